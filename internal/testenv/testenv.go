@@ -1,0 +1,33 @@
+// Package testenv gives tests what a plain checkout lacks. Each function skips
+// the test when its resource is missing, or fails it under SKIFF_TEST_STRICT,
+// which CI sets.
+package testenv
+
+import (
+	"os"
+	"testing"
+)
+
+// Shared returns the folder of outside test data.
+func Shared(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_SHARED") }
+
+// Python returns an interpreter that has the peers installed.
+func Python(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_PYTHON") }
+
+// Models returns the folder of models that the benchmark exports.
+func Models(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_MODELS") }
+
+// Network returns only if the test may download from the model hub.
+func Network(t testing.TB) { t.Helper(); need(t, "SKIFF_TEST_NETWORK") }
+
+func need(t testing.TB, variable string) string {
+	t.Helper()
+	value := os.Getenv(variable)
+	if value == "" {
+		if os.Getenv("SKIFF_TEST_STRICT") != "" {
+			t.Fatalf("%s is not set", variable)
+		}
+		t.Skipf("%s is not set", variable)
+	}
+	return value
+}

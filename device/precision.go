@@ -1,0 +1,38 @@
+package device
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Precision says how much accuracy a device may trade for speed.
+type Precision int
+
+const (
+	// Normal is float32, by any algorithm that stays within 1e-4 of the
+	// largest output.
+	Normal Precision = iota
+	// High is float32 throughout, without Winograd convolution.
+	High
+	// Low allows int8 or half precision where a device has kernels for them.
+	Low
+)
+
+var precisionNames = []string{"normal", "high", "low"}
+
+// ParsePrecision reads "high", "normal" or "low".
+func ParsePrecision(text string) (Precision, error) {
+	i := slices.Index(precisionNames, strings.ToLower(text))
+	if i < 0 {
+		return Normal, fmt.Errorf("precision %q: want high, normal or low", text)
+	}
+	return Precision(i), nil
+}
+
+func (p Precision) String() string {
+	if p < Normal || p > Low {
+		return fmt.Sprintf("Precision(%d)", int(p))
+	}
+	return precisionNames[p]
+}

@@ -1,0 +1,102 @@
+// Package memory gets host memory from the collector, and says how much of it
+// the process may use.
+package memory
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"sync"
+	"unsafe"
+)
+
+// Alignment is the cache line: a vector load from aligned memory never
+// straddles two lines.
+const Alignment = 64
+
+// Below this size zeroing is cheaper than avoiding it.
+const smallBlock = 32 << 10
+
+// Zeroed returns n aligned zero bytes.
+func Zeroed(n int) []byte {
+	if n <= 512 {
+		// The collector's size classes that are multiples of the alignment are
+		// aligned, so small blocks need no slack.
+		if block := make([]byte, RoundUp(n)); misalignment(block) == 0 {
+			return block[:n:n]
+		}
+	}
+	return aligned(make([]byte, n+Alignment), n)
+}
+
+// Raw returns n aligned bytes with unspecified contents.
+func Raw(n int) []byte {
+	if n < smallBlock {
+		return Zeroed(n)
+	}
+	// A Builder's buffer is the one allocation that Go leaves unzeroed.
+	var b strings.Builder
+	b.Grow(n + Alignment)
+	b.WriteByte(0)
+	return aligned(unsafe.Slice(unsafe.StringData(b.String()), b.Cap()), n)
+}
+
+func aligned(block []byte, n int) []byte {
+	start := (Alignment - misalignment(block)) % Alignment
+	block = block[start : start+n : start+n]
+	adviseHugePages(block)
+	return block
+}
+
+func misalignment(block []byte) int { return int(Address(block) % Alignment) }
+
+// RoundUp returns the least multiple of Alignment that holds n.
+func RoundUp(n int) int { return (n + Alignment - 1) &^ (Alignment - 1) }
+
+// Address returns where block starts, for comparing.
+func Address(block []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(block))) }
+
+// Overlap reports whether a and b share a byte.
+func Overlap(a, b []byte) bool {
+	return len(a) > 0 && len(b) > 0 &&
+		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
+}
+
+// Cast views the memory of a slice as elements of another pointer-free type.
+func Cast[To, From any](s []From) []To {
+	var to To
+	var from From
+	n := uintptr(len(s)) * unsafe.Sizeof(from) / unsafe.Sizeof(to)
+	if n == 0 {
+		return []To{}
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), n)
+}
+
+// Budget is a limit on bytes. Go cannot recover from running out of memory,
+// so sizes that come from outside are checked against one first.
+type Budget int
+
+// DefaultBudget is three quarters of the memory of the machine, the cgroup or
+// the address space, whichever is least.
+var DefaultBudget = sync.OnceValue(func() Budget {
+	return Budget(min(available()/4*3, math.MaxInt/2))
+})
+
+// Check returns an error if n bytes are too many.
+func (b Budget) Check(n int) error {
+	if n < 0 || n > int(b) {
+		return fmt.Errorf("needs %s, over the memory limit of %s", Format(n), Format(int(b)))
+	}
+	return nil
+}
+
+// Format writes a number of bytes for people.
+func Format(n int) string {
+	value, unit := float64(n), 0
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
+	for ; value >= 1024; unit++ {
+		value /= 1024
+	}
+	return fmt.Sprintf("%.4g %s", value, units[unit])
+}

@@ -1,0 +1,123 @@
+package hub
+
+import (
+	"crypto/rand"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/skiff/skiff/internal/atomicfile"
+)
+
+// A repoCache is one repository's folder, in the Python client's layout:
+//
+//	blobs/ETAG               contents
+//	snapshots/COMMIT/FILE    a relative link to a blob
+//	.no_exist/COMMIT/FILE    an empty mark: the commit has no such file
+//	refs/main                the commit last seen
+//
+// Its methods trust names, commits and etags to have been checked.
+type repoCache string
+
+func (c *Client) cache(repo string) repoCache {
+	return repoCache(filepath.Join(c.cacheDir, "models--"+strings.ReplaceAll(repo, "/", "--")))
+}
+
+func (r repoCache) path(parts ...string) string {
+	return filepath.Join(string(r), filepath.Join(parts...))
+}
+
+func (r repoCache) lockPath(etag string) string {
+	return r.path("..", ".locks", filepath.Base(string(r)), etag+".lock")
+}
+
+// mainCommit returns "" if the cache has no sound record.
+func (r repoCache) mainCommit() string {
+	saved, _ := os.ReadFile(r.path("refs", "main"))
+	if commit := strings.TrimSpace(string(saved)); sha1Pattern.MatchString(commit) {
+		return commit
+	}
+	return ""
+}
+
+func (r repoCache) setMainCommit(commit string) error {
+	if r.mainCommit() == commit {
+		return nil
+	}
+	if err := os.MkdirAll(r.path("refs"), 0o777); err != nil {
+		return err
+	}
+	return atomicfile.Write(r.path("refs", "main"), func(w io.Writer) error {
+		_, err := io.WriteString(w, commit)
+		return err
+	})
+}
+
+// lookUp returns "" and true for a file that the commit is known to lack.
+func (r repoCache) lookUp(commit, file string) (path string, known bool) {
+	if commit == "" {
+		return "", false
+	}
+	if path := r.path("snapshots", commit, file); isFile(path) {
+		return path, true
+	}
+	return "", isFile(r.path(".no_exist", commit, file))
+}
+
+// markMissing ignores failure, which costs only a request next time.
+func (r repoCache) markMissing(commit, file string) {
+	mark := r.path(".no_exist", commit, file)
+	if os.MkdirAll(filepath.Dir(mark), 0o777) == nil {
+		_ = os.WriteFile(mark, nil, 0o666)
+	}
+}
+
+func (r repoCache) files(commit string) (files []string) {
+	if commit == "" {
+		return nil
+	}
+	_ = fs.WalkDir(os.DirFS(r.path("snapshots", commit)), ".", func(file string, _ fs.DirEntry, _ error) error {
+		if isFile(r.path("snapshots", commit, file)) {
+			files = append(files, file)
+		}
+		return nil
+	})
+	return files
+}
+
+// symlink is a variable so that a test can take links away.
+var symlink = os.Symlink
+
+// link gives a blob its name in a snapshot, and returns that path.
+func (r repoCache) link(commit, file, etag string) (string, error) {
+	path, blob := r.path("snapshots", commit, file), r.path("blobs", etag)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return "", err
+	}
+	target, err := filepath.Rel(filepath.Dir(path), blob)
+	if err != nil {
+		return "", err
+	}
+	// The rename replaces a link whose blob was deleted.
+	temporary := r.path("blobs", rand.Text()+".incomplete")
+	if symlink(target, temporary) == nil {
+		defer os.Remove(temporary)
+		return path, os.Rename(temporary, path)
+	}
+	source, err := os.Open(blob)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	return path, atomicfile.WriteFile(path, func(f *os.File) error {
+		_, err := io.Copy(f, source)
+		return err
+	})
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}

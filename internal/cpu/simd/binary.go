@@ -1,0 +1,132 @@
+package simd
+
+// An Operand is a matrix whose row r starts at r*Stride. Stride may be 0.
+type Operand struct {
+	Data   []float32
+	Stride int
+	Scalar bool // one value stands for the whole row
+}
+
+func (o *Operand) reach(rows, cols int) {
+	if o.Scalar {
+		cols = 1
+	}
+	reach(o.Data, (rows-1)*o.Stride, cols)
+}
+
+// A BinaryFn is a function of two values.
+type BinaryFn int
+
+// The binary functions.
+const (
+	Add BinaryFn = iota
+	Sub
+	Mul
+	Div
+	Max   // NaN propagates from either side, and +0 > −0
+	Min   // likewise
+	PRelu // a·b if a < 0, else a
+)
+
+// Binary computes Y = Fn(A, B). At most one operand is Scalar. Y may be
+// exactly an operand.
+type Binary struct {
+	Fn         BinaryFn
+	Rows, Cols int
+	A, B       Operand
+	Y          []float32
+	YStride    int
+}
+
+// Run computes Y.
+func (k *Binary) Run() {
+	if k.Rows <= 0 || k.Cols <= 0 {
+		return
+	}
+	if k.A.Scalar && k.B.Scalar {
+		panic("simd: both operands of Binary are Scalar")
+	}
+	k.A.reach(k.Rows, k.Cols)
+	k.B.reach(k.Rows, k.Cols)
+	reach(k.Y, (k.Rows-1)*k.YStride, k.Cols)
+	if !k.vector() {
+		k.portable()
+	}
+}
+
+func (k *Binary) portable() {
+	for r := range k.Rows {
+		a, b, y := k.A.Data[r*k.A.Stride:], k.B.Data[r*k.B.Stride:], k.Y[r*k.YStride:][:k.Cols]
+		u, v := a[0], b[0]
+		fn, aScalar, bScalar := k.Fn, k.A.Scalar, k.B.Scalar
+		for i := range y {
+			if !aScalar {
+				u = a[i]
+			}
+			if !bScalar {
+				v = b[i]
+			}
+			switch fn {
+			case Add:
+				y[i] = u + v
+			case Sub:
+				y[i] = u - v
+			case Mul:
+				y[i] = u * v
+			case Div:
+				y[i] = u / v
+			case Max:
+				y[i] = max(u, v)
+			case Min:
+				y[i] = min(u, v)
+			case PRelu:
+				y[i] = leaky(u, v)
+			default:
+				panic("simd: unknown BinaryFn")
+			}
+		}
+	}
+}
+
+func leaky(x, slope float32) float32 {
+	if x < 0 {
+		return x * slope
+	}
+	return x
+}
+
+// MulAdd computes Y = A·B + C, rounded once where the processor can. No operand
+// is Scalar. Y may be exactly an operand.
+type MulAdd struct {
+	Rows, Cols int
+	A, B, C    Operand
+	Y          []float32
+	YStride    int
+}
+
+// Run computes Y.
+func (k *MulAdd) Run() {
+	if k.Rows <= 0 || k.Cols <= 0 {
+		return
+	}
+	if k.A.Scalar || k.B.Scalar || k.C.Scalar {
+		panic("simd: an operand of MulAdd is Scalar")
+	}
+	k.A.reach(k.Rows, k.Cols)
+	k.B.reach(k.Rows, k.Cols)
+	k.C.reach(k.Rows, k.Cols)
+	reach(k.Y, (k.Rows-1)*k.YStride, k.Cols)
+	if !k.vector() {
+		k.portable()
+	}
+}
+
+func (k *MulAdd) portable() {
+	for r := range k.Rows {
+		a, b, c := k.A.Data[r*k.A.Stride:], k.B.Data[r*k.B.Stride:], k.C.Data[r*k.C.Stride:]
+		y := k.Y[r*k.YStride:][:k.Cols]
+		for i := range y {
+			y[i] = a[i]*b[i] + c[i]
+		}
+	}
+}

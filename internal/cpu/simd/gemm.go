@@ -1,0 +1,217 @@
+package simd
+
+// Gemm computes one column panel of C = clamp(start + A·B + Residual), where
+// start is C if Accumulate is set, else Bias, else 0. Each sum is one chain of
+// multiply-adds in the order of B's rows.
+type Gemm struct {
+	M, N, K int // N ≤ PanelWidth; K may be 0
+
+	// Row i of A starts at ARows[i], or at i*AStride if ARows is nil. The sum
+	// takes K elements from row+s for each s of Segments in turn, while B's
+	// rows run on. Nil Segments are one segment at 0. Both tables ascend.
+	A               []float32
+	AStride         int
+	ARows, Segments []int32
+
+	// Each row of B is readable up to N rounded up to Lanes.
+	B       []float32
+	BStride int
+
+	C          []float32
+	CStride    int
+	Accumulate bool
+
+	Bias, Residual []float32 // either may be nil; Residual may be C
+	ResidualStride int
+	Clamp          Clamp
+
+	// Prefetch is pulled into the L2 cache evenly over the call.
+	Prefetch []float32
+}
+
+// Run computes the panel.
+func (k *Gemm) Run() {
+	if k.M <= 0 || k.N <= 0 {
+		return
+	}
+	if k.N > PanelWidth() || k.K < 0 {
+		panic("simd: Gemm needs N ≤ PanelWidth and K ≥ 0")
+	}
+	lastRow := k.row(k.M - 1)
+	if segments := k.segments(); len(segments) > 0 && k.K > 0 {
+		reach(k.A, lastRow+int(segments[len(segments)-1]), k.K)
+		reach(k.B, (len(segments)*k.K-1)*k.BStride, roundUpToLanes(k.N))
+	}
+	reach(k.C, (k.M-1)*k.CStride, k.N)
+	reachOptional(k.Bias, 0, k.N)
+	reachOptional(k.Residual, (k.M-1)*k.ResidualStride, k.N)
+	if !k.vector() {
+		k.portable()
+	}
+}
+
+func (k *Gemm) row(i int) int {
+	if k.ARows != nil {
+		return int(k.ARows[i])
+	}
+	return i * k.AStride
+}
+
+var oneSegment = []int32{0}
+
+func (k *Gemm) segments() []int32 {
+	if k.Segments == nil {
+		return oneSegment
+	}
+	return k.Segments
+}
+
+// A block is the part of C that the twin keeps in registers.
+type block [3][4]float32
+
+func (k *Gemm) portable() {
+	for i := 0; i < k.M; i += len(block{}) {
+		for j := 0; j < k.N; j += len(block{}[0]) {
+			var c block
+			rows, cols := min(len(c), k.M-i), min(len(c[0]), k.N-j)
+			for r := range rows {
+				if k.Accumulate {
+					copy(c[r][:cols], k.C[(i+r)*k.CStride+j:])
+				} else if k.Bias != nil {
+					copy(c[r][:cols], k.Bias[j:])
+				}
+			}
+			if k.K > 0 {
+				// A ragged block repeats its last row.
+				a0, a1, a2 := k.row(i), k.row(i+min(1, rows-1)), k.row(i+rows-1)
+				for n, s := range k.segments() {
+					c.addProduct(k.A[a0+int(s):][:k.K], k.A[a1+int(s):], k.A[a2+int(s):], k.B[n*k.K*k.BStride+j:], k.BStride)
+				}
+			}
+			for r := range rows {
+				for n, sum := range c[r][:cols] {
+					if k.Residual != nil {
+						sum += k.Residual[(i+r)*k.ResidualStride+j+n]
+					}
+					k.C[(i+r)*k.CStride+j+n] = k.Clamp.apply(sum)
+				}
+			}
+		}
+	}
+}
+
+func (c *block) addProduct(a0, a1, a2, b []float32, stride int) {
+	c00, c01, c02, c03 := c[0][0], c[0][1], c[0][2], c[0][3]
+	c10, c11, c12, c13 := c[1][0], c[1][1], c[1][2], c[1][3]
+	c20, c21, c22, c23 := c[2][0], c[2][1], c[2][2], c[2][3]
+	a1, a2 = a1[:len(a0)], a2[:len(a0)]
+	for n, x := range a0 {
+		row := b[n*stride : n*stride+4]
+		b0, b1, b2, b3 := row[0], row[1], row[2], row[3]
+		c00, c01, c02, c03 = c00+x*b0, c01+x*b1, c02+x*b2, c03+x*b3
+		x = a1[n]
+		c10, c11, c12, c13 = c10+x*b0, c11+x*b1, c12+x*b2, c13+x*b3
+		x = a2[n]
+		c20, c21, c22, c23 = c20+x*b0, c21+x*b1, c22+x*b2, c23+x*b3
+	}
+	*c = block{{c00, c01, c02, c03}, {c10, c11, c12, c13}, {c20, c21, c22, c23}}
+}
+
+// Gemv is Gemm for one row and any number of panels, with the same results.
+type Gemv struct {
+	N, K int
+	A    []float32
+
+	// Row k of panel p starts at p*PanelStride + k*BStride. The rows of the
+	// last panel are readable up to a whole number of vectors.
+	B                    []float32
+	BStride, PanelStride int
+
+	C              []float32
+	Accumulate     bool
+	Bias, Residual []float32 // either may be nil; Residual may be C
+	Clamp          Clamp
+}
+
+// Run computes the row.
+func (k *Gemv) Run() {
+	if k.N <= 0 {
+		return
+	}
+	if k.K > 0 {
+		last := (k.N - 1) / PanelWidth()
+		reach(k.A, 0, k.K)
+		reach(k.B, last*k.PanelStride+(k.K-1)*k.BStride, roundUpToLanes(k.N-last*PanelWidth()))
+	}
+	reach(k.C, 0, k.N)
+	reachOptional(k.Bias, 0, k.N)
+	reachOptional(k.Residual, 0, k.N)
+	if !k.vector() {
+		k.portable()
+	}
+}
+
+func (k *Gemv) portable() {
+	for j := 0; j < k.N; j += portableLanes {
+		var c [portableLanes]float32
+		cols := min(len(c), k.N-j)
+		if k.Accumulate {
+			copy(c[:cols], k.C[j:])
+		} else if k.Bias != nil {
+			copy(c[:cols], k.Bias[j:])
+		}
+		c0, c1, c2, c3, c4, c5, c6, c7 := c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]
+		start := j/portablePanel*k.PanelStride + j%portablePanel
+		for n := range k.K {
+			x, b := k.A[n], (*[portableLanes]float32)(k.B[start+n*k.BStride:])
+			c0, c1, c2, c3 = c0+x*b[0], c1+x*b[1], c2+x*b[2], c3+x*b[3]
+			c4, c5, c6, c7 = c4+x*b[4], c5+x*b[5], c6+x*b[6], c7+x*b[7]
+		}
+		c = [...]float32{c0, c1, c2, c3, c4, c5, c6, c7}
+		for n, sum := range c[:cols] {
+			if k.Residual != nil {
+				sum += k.Residual[j+n]
+			}
+			k.C[j+n] = k.Clamp.apply(sum)
+		}
+	}
+}
+
+// Dots computes C[n] = Σk A[k]·B[n*BStride+k], in another order than Gemm.
+type Dots struct {
+	N, K    int
+	A, B    []float32
+	BStride int
+	C       []float32
+}
+
+// Run computes the products.
+func (k *Dots) Run() {
+	if k.N <= 0 {
+		return
+	}
+	reach(k.C, 0, k.N)
+	if k.K <= 0 {
+		clear(k.C[:k.N])
+		return
+	}
+	reach(k.A, 0, k.K)
+	reach(k.B, (k.N-1)*k.BStride, k.K)
+	if !k.vector() {
+		k.portable()
+	}
+}
+
+func (k *Dots) portable() {
+	for n := range k.N {
+		a, b := k.A[:k.K], k.B[n*k.BStride:][:k.K]
+		var s0, s1, s2, s3 float32
+		for ; len(a) >= 4; a, b = a[4:], b[4:] {
+			s0, s1, s2, s3 = s0+a[0]*b[0], s1+a[1]*b[1], s2+a[2]*b[2], s3+a[3]*b[3]
+		}
+		for i, x := range a {
+			s0 += x * b[i]
+		}
+		k.C[n] = (s0 + s1) + (s2 + s3)
+	}
+}

@@ -1,0 +1,91 @@
+"""Export, check, time and report."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+
+from bench import chart, footprint, report, skiff, store, timing
+from bench.engine import Engine, EngineError
+from bench.options import parse
+from bench.peers import BASELINE, TITLES
+from bench.results import Entry
+from bench.suite import Model
+from bench.worker import Worker
+
+
+def export(models: list[Model]) -> None:
+    missing = [model.name for model in models if not store.is_complete(model)]
+    line = ["nice", "-n", "19", sys.executable, "-m", "bench.export", *missing]
+    if missing and subprocess.run(line, stdout=sys.stderr, check=False).returncode != 0:
+        raise EngineError("not every model could be exported; --only leaves some out")
+
+
+def write(path: Path, text: str) -> None:
+    with store.atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def publish(options: Namespace, peers: list[str], text: str, rows: Sequence[Entry | footprint.Footprint]) -> None:
+    setting = report.setting(peers)
+    print(f"{setting}\n\n{text}")
+    if options.json:
+        write(options.json, json.dumps({"setting": setting, "entries": list(map(asdict, rows))}, indent=1) + "\n")
+
+
+def compare_times(options: Namespace, binary: Path | None) -> bool:
+    entries = []
+    with ExitStack() as stack:
+        engines: dict[int, dict[str, Engine]] = {}
+        for threads in options.threads:
+            engines[threads] = {"skiff": skiff.Skiff(binary, threads)} if binary else {}
+            for name in options.peers:
+                engines[threads][name] = stack.enter_context(closing(Worker(name, threads)))
+        for model in options.models:
+            for case, threads in product(model.cases, options.threads):
+                # A case that isn't timed tests Skiff, so the slower peers are spared it.
+                chosen = {n: e for n, e in engines[threads].items() if case.timed or n in ("skiff", BASELINE)}
+                entry = timing.measure(model, case, threads, chosen, options.rounds)
+                entries.append(entry)
+                cells = ", ".join(f"{TITLES[name]} {report.cell(r)}" for name, r in entry.results.items())
+                print(f"{entry.name} on {threads}: {cells}", file=sys.stderr)
+    publish(options, options.peers, report.markdown(entries), entries)
+    if options.chart:
+        write(options.chart, chart.svg(entries))
+    return all(r.agrees for entry in entries for name, r in entry.results.items() if name in ("skiff", BASELINE))
+
+
+def compare_footprints(options: Namespace, binary: Path | None) -> bool:
+    rows = []
+    for model in options.models:
+        print(f"loading {model.name}", file=sys.stderr)
+        # A model loads the same for every case, and its last timed one needs the most memory.
+        case = next((case for case in reversed(model.cases) if case.timed), model.cases[0])
+        rows += [footprint.measure(model, case, threads, binary, options.rounds) for threads in options.threads]
+    publish(options, [BASELINE], footprint.markdown(rows), rows)
+    return not any(row.failure for row in rows)
+
+
+def main(options: Namespace) -> bool:
+    if options.export_only:
+        export(options.models)
+        return True
+    with tempfile.TemporaryDirectory() as folder:
+        binary = None if options.no_skiff else (options.skiff or skiff.build(Path(folder))).resolve()
+        export(options.models)
+        return (compare_footprints if options.footprint else compare_times)(options, binary)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(0 if main(parse()) else 1)
+    except EngineError as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

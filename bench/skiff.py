@@ -1,0 +1,56 @@
+"""Skiff, driven through its command line."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from bench import store
+from bench.agreement import relative_error
+from bench.engine import EngineError, Timing
+from bench.suite import Case, Model
+
+# Linux starts a program's peak memory at that of the process that ran it, so a small one must.
+THROUGH_SHELL = ["sh", "-c", '"$@"; exit', "sh"]
+
+
+def build(folder: Path) -> Path:
+    binary = folder / "skiff"
+    try:
+        subprocess.run(["go", "build", "-o", binary, "./cmd/skiff"], cwd=store.REPOSITORY, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise EngineError(f"could not build ./cmd/skiff: {error}") from error
+    return binary
+
+
+class Skiff:
+    def __init__(self, binary: Path, threads: int) -> None:
+        self.binary = binary
+        self.threads = threads
+
+    def check(self, model: Model, case: Case) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "out.npz"
+            self.command("run", model, case, "-o", str(path))
+            try:
+                return relative_error(store.load(path), store.load(store.want_path(model, case)))
+            except (OSError, ValueError) as error:
+                raise EngineError(str(error)) from error
+
+    def time(self, model: Model, case: Case, runs: int) -> Timing:
+        report = self.bench(model, case, runs)
+        if not report.get("flops") or not report.get("peak_gflops"):
+            return Timing(report["median_ms"])
+        return Timing(report["median_ms"], report["flops"] / (report["peak_gflops"] * self.threads * 1e6))
+
+    def bench(self, model: Model, case: Case, runs: int) -> dict[str, float]:
+        report: dict[str, float] = json.loads(self.command("bench", model, case, "--runs", str(runs), "--json"))
+        return report
+
+    def command(self, verb: str, model: Model, case: Case, *flags: str) -> str:
+        files = [str(store.onnx_path(model)), "-i", str(store.inputs_path(model, case))]
+        line = [*THROUGH_SHELL, str(self.binary), verb, *files, "--threads", str(self.threads), *flags]
+        done = subprocess.run(line, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise EngineError(done.stderr.strip() or f"exit status {done.returncode}")
+        return done.stdout

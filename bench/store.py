@@ -1,0 +1,53 @@
+"""The folder of models: MODEL/model.onnx, with CASE.in.npz and CASE.want.npz beside it."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from bench.inputs import Arrays
+from bench.suite import Case, Model
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+MODELS = Path(os.environ.get("SKIFF_MODELS") or REPOSITORY / ".cache" / "models").resolve()
+
+
+def onnx_path(model: Model) -> Path:
+    return MODELS / model.name / "model.onnx"
+
+
+def inputs_path(model: Model, case: Case) -> Path:
+    return MODELS / model.name / f"{case.name}.in.npz"
+
+
+def want_path(model: Model, case: Case) -> Path:
+    return MODELS / model.name / f"{case.name}.want.npz"
+
+
+def is_complete(model: Model) -> bool:
+    return onnx_path(model).exists() and all(
+        inputs_path(model, case).exists() and want_path(model, case).exists() for case in model.cases
+    )
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary name that becomes path if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+        partial = Path(folder) / "partial"
+        yield partial
+        partial.replace(path)
+
+
+def save(path: Path, arrays: Arrays) -> None:
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load(path: Path) -> Arrays:
+    with np.load(path) as archive:
+        return dict(archive)

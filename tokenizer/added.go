@@ -1,0 +1,108 @@
+package tokenizer
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// An addedToken is found in the text before the model sees it.
+type addedToken struct {
+	Content        string
+	SingleWord     bool `json:"single_word"` // no match inside a word
+	LStrip, RStrip bool // a match takes the white space beside it
+	Normalized     bool // matched after normalisation
+	Special        bool
+}
+
+type addedTokens struct {
+	ids             vocabulary
+	text            map[int32]string // as matched and decoded
+	special         map[int32]bool
+	raw, normalized addedMatcher
+}
+
+// newAddedTokens numbers tokens as the tokenizers library does, whatever ids the
+// file gives them: by the model's vocabulary, and then in order after it.
+func newAddedTokens(tokens []addedToken, v vocabulary, normalize func(string) (string, error)) (addedTokens, error) {
+	a := addedTokens{ids: vocabulary{}, text: map[int32]string{}, special: map[int32]bool{}}
+	raw, normalized, flags := vocabulary{}, vocabulary{}, map[int32]addedToken{}
+	next := int32(len(v))
+	for _, token := range tokens {
+		if token.Content == "" {
+			continue
+		}
+		id := max(a.ids.id(token.Content), v.id(token.Content))
+		if id == noID {
+			id = next
+			next++
+		}
+		text, patterns := token.Content, raw
+		if token.Normalized {
+			var err error
+			if text, err = normalize(text); err != nil {
+				return a, fmt.Errorf("added token %.40q: %w", token.Content, err)
+			}
+			patterns = normalized
+		}
+		if len(text) > maxTokenBytes {
+			return a, fmt.Errorf("added token %.40q is longer than %d bytes", token.Content, maxTokenBytes)
+		}
+		a.ids[token.Content], a.text[id], a.special[id] = id, text, token.Special
+		patterns[text], flags[id] = id, token
+	}
+	a.raw, a.normalized = addedMatcher{newTrie(raw), flags}, addedMatcher{newTrie(normalized), flags}
+	return a, nil
+}
+
+type addedMatcher struct {
+	tokens *trie
+	flags  map[int32]addedToken
+}
+
+// split goes through p in order. It appends the ids of added tokens, leftmost
+// and longest first, and gives each stretch between them to between.
+func (m addedMatcher) split(w *workspace, p piece, between func(piece) error) error {
+	text, done := p.text, 0
+	flush := func(end int) error {
+		if done >= end {
+			return nil
+		}
+		return between(p.slice(done, end))
+	}
+	for at := 0; at < len(text); {
+		if m.tokens.fromRoot[text[at]] == noNode {
+			at++
+			continue
+		}
+		id, length := m.tokens.longest(trieRoot, text[at:])
+		start, end := at, at+length
+		at += max(length, 1)
+		if length == 0 {
+			continue
+		}
+		token := m.flags[id]
+		if token.SingleWord && touchesWord(text[:start], text[end:]) {
+			continue
+		}
+		if token.LStrip && start > done {
+			start = done + len(strings.TrimRightFunc(text[done:start], unicode.IsSpace))
+		}
+		if token.RStrip { // from done, so that no run of spaces is read twice
+			end = len(text) - len(strings.TrimLeftFunc(text[max(end, done):], unicode.IsSpace))
+		}
+		if err := flush(start); err != nil {
+			return err
+		}
+		w.ids = append(w.ids, int64(id))
+		done = max(done, end)
+	}
+	return flush(len(text))
+}
+
+func touchesWord(before, after string) bool {
+	last, _ := utf8.DecodeLastRuneInString(before)
+	next, _ := utf8.DecodeRuneInString(after)
+	return isWordRune(last) || isWordRune(next)
+}

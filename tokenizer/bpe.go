@@ -1,0 +1,211 @@
+package tokenizer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// bpe starts from characters and joins neighbours, in the order of the file's merges.
+type bpe struct {
+	vocabulary     vocabulary
+	merges         map[[2]int32]merge
+	prefix, suffix string // on each character but the first, and on the last
+	bytes          byteTokens
+	unknown        int32
+	dropUnknown    bool
+	fuseUnknown    bool
+	wholeWords     bool // a word that is a token needs no merges
+}
+
+type merge struct{ rank, id int32 }
+
+func newBPE(spec *modelSpec) (model, vocabulary, error) {
+	if spec.Dropout != 0 {
+		return nil, nil, fmt.Errorf("dropout is %w", errUnsupported)
+	}
+	v, err := readVocabulary(spec.Vocab)
+	if err != nil {
+		return nil, nil, err
+	}
+	pairs, err := readMerges(spec.Merges)
+	if err != nil {
+		return nil, nil, fmt.Errorf("merges: %w", err)
+	}
+	m := &bpe{
+		vocabulary:  v,
+		merges:      make(map[[2]int32]merge, len(pairs)),
+		suffix:      spec.Suffix,
+		bytes:       v.byteTokens(spec.ByteFallback),
+		unknown:     v.unknown(spec.UnknownToken),
+		dropUnknown: spec.UnknownToken == nil,
+		fuseUnknown: spec.FuseUnknown,
+		wholeWords:  spec.IgnoreMerges,
+	}
+	if spec.Prefix != nil {
+		m.prefix = *spec.Prefix
+	}
+	if max(len(m.prefix), len(m.suffix)) > maxInsertBytes {
+		return nil, nil, fmt.Errorf("the prefix or suffix is longer than %d bytes", maxInsertBytes)
+	}
+	for rank, pair := range pairs {
+		if len(pair) != 2 {
+			return nil, nil, fmt.Errorf("merge %d has %d tokens, want 2", rank+1, len(pair))
+		}
+		left, right, joined := v.id(pair[0]), v.id(pair[1]), v.id(pair[0]+strings.TrimPrefix(pair[1], m.prefix))
+		if min(left, right, joined) == noID {
+			return nil, nil, fmt.Errorf("merge %.40q needs a token that is not in the vocabulary", pair)
+		}
+		m.merges[[2]int32{left, right}] = merge{int32(rank), joined}
+	}
+	return m, v, nil
+}
+
+// readMerges accepts both ["a b"] and the newer [["a", "b"]].
+func readMerges(raw json.RawMessage) (pairs [][]string, err error) {
+	if raw == nil {
+		return nil, errors.New("missing")
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(raw[1:]), []byte("[")) {
+		err = json.Unmarshal(raw, &pairs)
+		return pairs, err
+	}
+	var lines []string
+	err = json.Unmarshal(raw, &lines)
+	for _, line := range lines {
+		if !strings.HasPrefix(line, "#version") {
+			pairs = append(pairs, strings.Split(line, " "))
+		}
+	}
+	return pairs, err
+}
+
+// A symbol is a token in a linked list. A merge keeps the left one, and sets the right one's id to noID.
+type symbol struct{ id, previous, next int32 }
+
+func (m *bpe) encode(w *workspace, word string) error {
+	if m.wholeWords {
+		if id, ok := m.vocabulary[word]; ok {
+			w.ids = append(w.ids, int64(id))
+			return nil
+		}
+	}
+	if err := m.spell(w, word); err != nil {
+		return err
+	}
+	m.mergeAll(w)
+	for _, s := range w.symbols {
+		if s.id != noID {
+			w.ids = append(w.ids, int64(s.id))
+		}
+	}
+	return nil
+}
+
+// spell fills w.symbols with the tokens of a word's characters.
+func (m *bpe) spell(w *workspace, word string) error {
+	w.symbols = w.symbols[:0]
+	add := func(id int32) {
+		at := int32(len(w.symbols))
+		w.symbols = append(w.symbols, symbol{id, at - 1, at + 1})
+	}
+	pendingUnknown := false
+	for start, r := range word {
+		end := start + utf8.RuneLen(r)
+		token := word[start:end]
+		if start > 0 && m.prefix != "" {
+			token = m.prefix + token
+		}
+		if end == len(word) {
+			token += m.suffix
+		}
+		id, known := m.vocabulary[token]
+		switch {
+		case known:
+			if pendingUnknown {
+				add(m.unknown)
+			}
+			add(id)
+			pendingUnknown = false
+		case m.bytes.cover(token):
+			for i := range len(token) {
+				add(m.bytes[token[i]])
+			}
+		case m.dropUnknown:
+		case m.unknown == noID:
+			return errNoUnknown(token)
+		default:
+			if pendingUnknown && !m.fuseUnknown {
+				add(m.unknown)
+			}
+			pendingUnknown = true
+		}
+	}
+	if pendingUnknown {
+		add(m.unknown)
+	}
+	return nil
+}
+
+func (m *bpe) mergeAll(w *workspace) {
+	symbols, end := w.symbols, int32(len(w.symbols))
+	mergeAt := func(at int32) (merge, bool) {
+		if at < 0 || symbols[at].next == end {
+			return merge{}, false
+		}
+		found, ok := m.merges[[2]int32{symbols[at].id, symbols[symbols[at].next].id}]
+		return found, ok
+	}
+	offer := func(at int32) {
+		if found, ok := mergeAt(at); ok {
+			w.queue.push(found.rank, at)
+		}
+	}
+	for at := range end {
+		offer(at)
+	}
+	for len(w.queue) > 0 {
+		rank, at := w.queue.pop()
+		found, ok := mergeAt(at)
+		if !ok || found.rank != rank {
+			continue // an earlier merge took one of the two
+		}
+		left := &symbols[at]
+		right := &symbols[left.next]
+		left.id, left.next, right.id = found.id, right.next, noID
+		if left.next != end {
+			symbols[left.next].previous = at
+		}
+		offer(left.previous)
+		offer(at)
+	}
+}
+
+// A mergeQueue is a binary heap of rank<<32 | position. container/heap would allocate for each entry.
+type mergeQueue []int64
+
+func (q *mergeQueue) push(rank, at int32) {
+	*q = append(*q, int64(rank)<<32|int64(at))
+	for h, i := *q, len(*q)-1; i > 0 && h[i] < h[(i-1)/2]; i = (i - 1) / 2 {
+		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
+	}
+}
+
+func (q *mergeQueue) pop() (rank, at int32) {
+	h, last := *q, len(*q)-1
+	top := h[0]
+	h[0], *q = h[last], h[:last]
+	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {
+		if child+1 < last && h[child+1] < h[child] {
+			child++
+		}
+		if h[i] <= h[child] {
+			break
+		}
+		h[i], h[child] = h[child], h[i]
+	}
+	return int32(top >> 32), int32(top)
+}

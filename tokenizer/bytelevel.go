@@ -1,0 +1,90 @@
+package tokenizer
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// GPT-2 spells each byte as a visible character: itself in Latin-1 if that is
+// visible, and otherwise the next free one from U+0100.
+var byteRunes, runeBytes = func() (runes [256]rune, bytes map[rune]byte) {
+	bytes = map[rune]byte{}
+	free := rune(0x100)
+	for b := range runes {
+		runes[b] = rune(b)
+		if b <= ' ' || 0x7F <= b && b <= 0xA0 || b == 0xAD {
+			runes[b] = free
+			free++
+		}
+		bytes[runes[b]] = byte(b)
+	}
+	return runes, bytes
+}()
+
+func newByteLevel(spec *stepSpec) preTokenizer {
+	return func(parts []piece, p piece) ([]piece, error) {
+		if orTrue(spec.AddPrefixSpace) && p.text[0] != ' ' {
+			p.text = " " + p.text
+		}
+		var spelled strings.Builder // only ever appended to, so the parts can share it
+		spelled.Grow(len(p.text) + len(p.text)/4)
+		for at := 0; at < len(p.text); {
+			end, start := len(p.text), spelled.Len()
+			if orTrue(spec.UseRegex) {
+				end = at + gpt2WordLength(p.text[at:])
+			}
+			for i := at; i < end; i++ {
+				spelled.WriteRune(byteRunes[p.text[i]])
+			}
+			parts = append(parts, piece{spelled.String()[start:], p.first && at == 0})
+			at = end
+		}
+		return parts, nil
+	}
+}
+
+// gpt2WordLength matches, in linear time, the pattern that ByteLevel implies:
+//
+//	's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+
+func gpt2WordLength(text string) int {
+	if text[0] == '\'' {
+		for _, ending := range [...]string{"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"} {
+			if strings.HasPrefix(text, ending) {
+				return len(ending)
+			}
+		}
+	}
+	rest := strings.TrimPrefix(text, " ")
+	for _, class := range [...]func(rune) bool{unicode.IsLetter, unicode.IsNumber, isSymbol} {
+		if n := runLength(rest, class); n > 0 {
+			return len(text) - len(rest) + n
+		}
+	}
+	n := runLength(text, unicode.IsSpace)
+	if _, last := utf8.DecodeLastRuneInString(text[:n]); n < len(text) && n > last {
+		return n - last
+	}
+	return n
+}
+
+func isSymbol(r rune) bool {
+	return !unicode.IsSpace(r) && !unicode.IsLetter(r) && !unicode.IsNumber(r)
+}
+
+// decodeByteLevel takes a token with a character outside the alphabet, as an added one may have, as it stands.
+func decodeByteLevel(tokens []string) []string {
+	var out []byte
+	for _, token := range tokens {
+		start := len(out)
+		for _, r := range token {
+			b, ok := runeBytes[r]
+			if !ok {
+				out = append(out[:start], token...)
+				break
+			}
+			out = append(out, b)
+		}
+	}
+	return []string{repairUTF8(string(out))}
+}

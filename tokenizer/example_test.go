@@ -1,0 +1,33 @@
+package tokenizer_test
+
+import (
+	"fmt"
+	"log"
+
+	"github.com/skiff/skiff/tokenizer"
+)
+
+func Example() {
+	// A model's own file would come from tokenizer.Load.
+	t, err := tokenizer.Parse([]byte(`{
+		"normalizer": {"type": "BertNormalizer"},
+		"pre_tokenizer": {"type": "BertPreTokenizer"},
+		"model": {"type": "WordPiece", "unk_token": "[UNK]",
+			"vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "cafe": 3, "cat": 4, "##s": 5}},
+		"post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
+		"decoder": {"type": "WordPiece", "prefix": "##"}
+	}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	encoding, err := t.Encode("Café cats", tokenizer.Options{MaxLength: 256})
+	if err != nil {
+		log.Fatal(err)
+	}
+	text, err := t.Decode(encoding.IDs, true)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(encoding.IDs, text)
+	// Output: [1 3 4 5 2] [CLS] cafe cats [SEP]
+}

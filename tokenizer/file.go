@@ -1,0 +1,183 @@
+package tokenizer
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// These limits bound the work that a file can ask for each byte of text.
+const (
+	maxFileBytes   = 256 << 20
+	maxTokenBytes  = 4096
+	maxInsertBytes = 256 // for a prefix, a suffix or a replacement
+	maxSteps       = 32  // in one stage, nested sequences included
+)
+
+// Load reads a tokenizer.json file.
+func Load(path string) (*Tokenizer, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	t, err := Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return t, nil
+}
+
+// Parse reads the contents of a tokenizer.json file, and keeps no reference to them.
+func Parse(data []byte) (*Tokenizer, error) {
+	file, err := decodeFile(data)
+	if err != nil {
+		return nil, err
+	}
+	t := &Tokenizer{maxLength: file.Truncation.MaxLength, truncateLeft: file.Truncation.Direction == "Left"}
+	if t.maxLength < 0 {
+		return nil, fmt.Errorf("the truncation length %d is negative", t.maxLength)
+	}
+	var errs [5]error
+	t.normalizers, errs[0] = buildStage("normalizer", file.Normalizer, newNormalizer)
+	t.preTokenizers, errs[1] = newPreTokenizers(file.PreTokenizer)
+	t.model, t.vocabulary, errs[2] = newModel(file.Model)
+	t.single, t.pair, errs[3] = newTemplates(file.PostProcessor)
+	t.decoders, errs[4] = buildStage("decoder", file.Decoder, newDecoder)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	if t.added, err = newAddedTokens(file.AddedTokens, t.vocabulary, t.normalize); err != nil {
+		return nil, err
+	}
+	t.tokensByID = sync.OnceValue(func() map[int32]string {
+		tokens := t.vocabulary.invert()
+		for id, text := range t.added.text {
+			tokens[id] = text
+		}
+		return tokens
+	})
+	return t, nil
+}
+
+type fileSpec struct {
+	Truncation struct {
+		MaxLength int `json:"max_length"`
+		Direction string
+	}
+	AddedTokens   []addedToken `json:"added_tokens"`
+	Normalizer    *stepSpec
+	PreTokenizer  *stepSpec `json:"pre_tokenizer"`
+	Model         *modelSpec
+	PostProcessor *stepSpec `json:"post_processor"`
+	Decoder       *stepSpec
+}
+
+// A stepSpec has the settings of every type of step. A pointer marks one whose default isn't zero.
+type stepSpec struct {
+	Type string
+
+	Normalizers, PreTokenizers, Processors, Decoders []*stepSpec
+
+	CleanText          *bool `json:"clean_text"`
+	HandleChineseChars *bool `json:"handle_chinese_chars"`
+	StripAccents       *bool `json:"strip_accents"`
+	Lowercase          *bool
+	StripLeft          bool   `json:"strip_left"`
+	StripRight         bool   `json:"strip_right"`
+	Charsmap           []byte `json:"precompiled_charsmap"`
+	Prepend, Content   string
+	Pattern            patternSpec
+
+	Behavior, Delimiter, Replacement string
+	Invert                           bool
+	IndividualDigits                 bool   `json:"individual_digits"`
+	AddPrefixSpace                   *bool  `json:"add_prefix_space"`
+	UseRegex                         *bool  `json:"use_regex"`
+	PrependScheme                    string `json:"prepend_scheme"`
+	Split                            *bool
+
+	Single, Pair  []templateItemSpec
+	SpecialTokens map[string]struct{ IDs []uint32 } `json:"special_tokens"`
+	CLS, SEP      *namedID
+
+	Prefix, Suffix string
+	Cleanup        *bool
+	Start, Stop    int
+}
+
+func orTrue(setting *bool) bool { return setting == nil || *setting }
+
+func decodeFile(data []byte) (*fileSpec, error) {
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
+	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	switch start := bytes.TrimSpace(data); {
+	case len(start) == 0:
+		return nil, errors.New("not a tokenizer.json: the file is empty")
+	case bytes.HasPrefix(start, []byte("version https://git-lfs")):
+		return nil, errors.New("not a tokenizer.json: it is a Git LFS pointer (run git lfs pull)")
+	case start[0] == '<':
+		return nil, errors.New("not a tokenizer.json: it looks like an HTML page")
+	case !utf8.Valid(data):
+		return nil, errors.New("not a tokenizer.json: it is not UTF-8 text")
+	}
+	var file fileSpec
+	if err := json.Unmarshal(data, &file); err != nil {
+		return nil, fmt.Errorf("not a valid tokenizer.json: %w", err)
+	}
+	if file.Model == nil {
+		return nil, errors.New(`not a tokenizer.json: it has no "model"`)
+	}
+	return &file, nil
+}
+
+var errUnsupported = errors.New("not supported")
+
+// buildStage builds the steps of one stage in order, with sequences flattened.
+// The result is nil only if the file leaves the stage out.
+func buildStage[Step any](stage string, root *stepSpec, build func(*stepSpec) (Step, error)) ([]Step, error) {
+	if root == nil {
+		return nil, nil
+	}
+	steps := []Step{}
+	pending := []*stepSpec{root}
+	for seen := 0; len(pending) > 0; seen++ {
+		spec := cmp.Or(pending[0], &stepSpec{})
+		pending = pending[1:]
+		if seen == maxSteps {
+			return nil, fmt.Errorf("the %s has more than %d steps", stage, maxSteps)
+		}
+		if max(len(spec.Prepend), len(spec.Content), len(spec.Prefix), len(spec.Suffix)) > maxInsertBytes {
+			return nil, fmt.Errorf("%s %q: a setting is longer than %d bytes", stage, spec.Type, maxInsertBytes)
+		}
+		if spec.Type == "Sequence" {
+			pending = slices.Concat(spec.Normalizers, spec.PreTokenizers, spec.Processors, spec.Decoders, pending)
+			continue
+		}
+		step, err := build(spec)
+		if err != nil {
+			return nil, fmt.Errorf("%s %q: %w", stage, spec.Type, err)
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}

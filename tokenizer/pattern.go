@@ -1,0 +1,127 @@
+package tokenizer
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// matchTimeout stops a file's pattern that backtracks without end.
+const matchTimeout = 5 * time.Second
+
+type patternSpec struct{ String, Regex *string }
+
+// A pattern calls found with the byte range of each match, from left to right.
+type pattern func(text string, found func(start, end int)) error
+
+func newPattern(spec patternSpec) (pattern, error) {
+	switch {
+	case spec.String != nil && *spec.String != "":
+		return literalPattern(*spec.String), nil
+	case spec.Regex != nil:
+		return regexPattern(*spec.Regex)
+	}
+	return nil, errors.New("it has no pattern")
+}
+
+func literalPattern(literal string) pattern {
+	return func(text string, found func(start, end int)) error {
+		for at := 0; ; at += len(literal) {
+			i := strings.Index(text[at:], literal)
+			if i < 0 {
+				return nil
+			}
+			at += i
+			found(at, at+len(literal))
+		}
+	}
+}
+
+// runePattern matches single characters.
+func runePattern(matches func(rune) bool) pattern {
+	return func(text string, found func(start, end int)) error {
+		for at, r := range text {
+			if matches(r) {
+				found(at, at+utf8.RuneLen(r))
+			}
+		}
+		return nil
+	}
+}
+
+// runLength counts the bytes of the characters that start text and belong.
+func runLength(text string, belongs func(rune) bool) int {
+	for at, r := range text {
+		if !belongs(r) {
+			return at
+		}
+	}
+	return len(text)
+}
+
+func regexPattern(source string) (pattern, error) {
+	if len(source) > maxTokenBytes {
+		return nil, fmt.Errorf("the pattern is longer than %d bytes", maxTokenBytes)
+	}
+	if construct := foreignSyntax(source); construct != "" {
+		return nil, fmt.Errorf("pattern %q: %s is %w", source, construct, errUnsupported)
+	}
+	re, err := regexp2.Compile(source, regexp2.Multiline)
+	if err != nil {
+		return nil, err
+	}
+	re.MatchTimeout = matchTimeout
+	return func(text string, found func(start, end int)) error {
+		matches, err := re.FindAllStringIndex(text, -1)
+		if err != nil {
+			return fmt.Errorf("pattern %q: %w", source, err)
+		}
+		for _, match := range matches {
+			found(match[0], match[1])
+		}
+		return nil
+	}, nil
+}
+
+// foreignSyntax names a construct of Oniguruma, for which files are written,
+// that regexp2 would accept with another meaning.
+func foreignSyntax(source string) string {
+	inClass := false
+	for i := 0; i < len(source); i++ {
+		switch rest := source[i:]; {
+		case rest[0] == '\\':
+			i++
+		case inClass && rest[0] == '[':
+			return "a class inside a class"
+		case inClass && strings.HasPrefix(rest, "&&"):
+			return "an intersection of classes"
+		case !inClass && strings.HasPrefix(rest, "(?m"):
+			return "the flag m"
+		case rest[0] == '[' || rest[0] == ']':
+			inClass = rest[0] == '['
+		}
+	}
+	return ""
+}
+
+// newReplacer builds the Replace step, of a normalizer or a decoder.
+func newReplacer(spec *stepSpec) (normalizer, error) {
+	find, err := newPattern(spec.Pattern)
+	return func(text string) (string, error) {
+		var out strings.Builder
+		var tooLong error
+		done := 0
+		err := find(text, func(start, end int) {
+			if tooLong == nil {
+				out.WriteString(text[done:start])
+				out.WriteString(spec.Content)
+				done, tooLong = end, checkGrowth(len(text), out.Len())
+			}
+		})
+		return out.String() + text[done:], errors.Join(err, tooLong)
+	}, err
+}

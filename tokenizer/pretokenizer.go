@@ -1,0 +1,179 @@
+package tokenizer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A piece is a stretch of text on its way to the model.
+type piece struct {
+	text  string
+	first bool // it starts the whole text
+}
+
+func (p piece) slice(start, end int) piece { return piece{p.text[start:end], p.first && start == 0} }
+
+// A preTokenizer appends the parts of p, none of them empty.
+type preTokenizer func(parts []piece, p piece) ([]piece, error)
+
+func newPreTokenizers(root *stepSpec) ([]preTokenizer, error) {
+	seen := map[string]bool{}
+	return buildStage("pre_tokenizer", root, func(spec *stepSpec) (preTokenizer, error) {
+		// These two lengthen the text, and a chain of them would do so exponentially.
+		if seen[spec.Type] && (spec.Type == "ByteLevel" || spec.Type == "Metaspace") {
+			return nil, fmt.Errorf("more than one is %w", errUnsupported)
+		}
+		seen[spec.Type] = true
+		return newPreTokenizer(spec)
+	})
+}
+
+func newPreTokenizer(spec *stepSpec) (preTokenizer, error) {
+	switch spec.Type {
+	case "BertPreTokenizer":
+		return wordSplitter(bertWordLength), nil
+	case "Whitespace":
+		return wordSplitter(wordOrSymbolsLength), nil
+	case "WhitespaceSplit":
+		return splitter(runePattern(unicode.IsSpace), removed, false), nil
+	case "CharDelimiterSplit":
+		return splitter(literalPattern(spec.Delimiter), removed, false), checkOneRune("delimiter", spec.Delimiter)
+	case "Digits":
+		if spec.IndividualDigits {
+			return splitter(runePattern(unicode.IsNumber), isolated, false), nil
+		}
+		return splitter(runePattern(unicode.IsNumber), contiguous, false), nil
+	case "Punctuation":
+		how, err := parseBehavior(cmp.Or(spec.Behavior, "Isolated"))
+		return splitter(runePattern(isPunctuation), how, false), err
+	case "Split":
+		how, behaviorErr := parseBehavior(spec.Behavior)
+		find, patternErr := newPattern(spec.Pattern)
+		return splitter(find, how, spec.Invert), errors.Join(behaviorErr, patternErr)
+	case "Metaspace":
+		return newMetaspace(spec)
+	case "ByteLevel":
+		return newByteLevel(spec), nil
+	}
+	return nil, errUnsupported
+}
+
+func checkOneRune(name, value string) error {
+	if utf8.RuneCountInString(value) != 1 {
+		return fmt.Errorf("the %s %.40q is not one character", name, value)
+	}
+	return nil
+}
+
+// A behavior says what becomes of the matches at which a text is split.
+type behavior int
+
+const (
+	removed behavior = iota
+	isolated
+	mergedWithPrevious
+	mergedWithNext
+	contiguous
+)
+
+func parseBehavior(name string) (behavior, error) {
+	how, ok := map[string]behavior{
+		"Removed": removed, "Isolated": isolated, "Contiguous": contiguous,
+		"MergedWithPrevious": mergedWithPrevious, "MergedWithNext": mergedWithNext,
+	}[name]
+	if !ok {
+		return 0, fmt.Errorf("behavior %q is %w", name, errUnsupported)
+	}
+	return how, nil
+}
+
+// joins reports whether two neighbouring stretches, each a match or not, are one part.
+func (b behavior) joins(left, right bool) bool {
+	return b == mergedWithPrevious && !left && right || b == mergedWithNext && left && !right || b == contiguous && left == right
+}
+
+func splitter(find pattern, how behavior, invert bool) preTokenizer {
+	return func(parts []piece, p piece) ([]piece, error) {
+		start, end, wasMatch := 0, 0, false // the part being gathered, and its last stretch
+		flush := func() {
+			if start < end && (how != removed || !wasMatch) {
+				parts = append(parts, p.slice(start, end))
+			}
+			start = end
+		}
+		extend := func(to int, isMatch bool) {
+			if !how.joins(wasMatch, isMatch) {
+				flush()
+			}
+			end, wasMatch = to, isMatch
+		}
+		err := find(p.text, func(from, to int) {
+			if end < from {
+				extend(from, invert)
+			}
+			extend(to, !invert)
+		})
+		if end < len(p.text) {
+			extend(len(p.text), invert)
+		}
+		flush()
+		return parts, err
+	}
+}
+
+// wordSplitter drops white space, and has next measure each word.
+func wordSplitter(next func(string) int) preTokenizer {
+	return func(parts []piece, p piece) ([]piece, error) {
+		for at := 0; ; {
+			if at += runLength(p.text[at:], unicode.IsSpace); at == len(p.text) {
+				return parts, nil
+			}
+			end := at + next(p.text[at:])
+			parts = append(parts, p.slice(at, end))
+			at = end
+		}
+	}
+}
+
+func bertWordLength(text string) int {
+	_, first := utf8.DecodeRuneInString(text)
+	return max(first, runLength(text, func(r rune) bool { return !unicode.IsSpace(r) && !isPunctuation(r) }))
+}
+
+// wordOrSymbolsLength matches \w+|[^\w\s]+.
+func wordOrSymbolsLength(text string) int {
+	return max(runLength(text, isWordRune), runLength(text, func(r rune) bool { return !unicode.IsSpace(r) && !isWordRune(r) }))
+}
+
+// prependScheme says which pieces Metaspace starts with its mark.
+func prependScheme(spec *stepSpec) (string, error) {
+	scheme := cmp.Or(spec.PrependScheme, "always")
+	if scheme != "always" && scheme != "first" && scheme != "never" {
+		return "", fmt.Errorf("prepend_scheme %q is %w", scheme, errUnsupported)
+	}
+	if !orTrue(spec.AddPrefixSpace) {
+		scheme = "never"
+	}
+	return scheme, checkOneRune("replacement", spec.Replacement)
+}
+
+// newMetaspace writes spaces as SentencePiece does, with a visible mark.
+func newMetaspace(spec *stepSpec) (preTokenizer, error) {
+	scheme, err := prependScheme(spec)
+	mark := spec.Replacement
+	split := splitter(literalPattern(mark), mergedWithNext, false)
+	return func(parts []piece, p piece) ([]piece, error) {
+		p.text = strings.ReplaceAll(p.text, " ", mark)
+		if (scheme == "always" || scheme == "first" && p.first) && !strings.HasPrefix(p.text, mark) {
+			p.text = mark + p.text
+		}
+		if !orTrue(spec.Split) {
+			return append(parts, p), nil
+		}
+		return split(parts, p)
+	}, err
+}

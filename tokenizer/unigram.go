@@ -1,0 +1,111 @@
+package tokenizer
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"unicode/utf8"
+)
+
+// unknownPenalty is how far SentencePiece scores an unknown character below the rarest token.
+const unknownPenalty = 10
+
+// unigram finds the tokens whose scores have the greatest sum, by Viterbi's method.
+type unigram struct {
+	vocabulary   vocabulary
+	tokens       *trie
+	scores       []float64
+	bytes        byteTokens
+	unknown      int32
+	unknownScore float64
+}
+
+// A latticeNode is the best way found to a position in a word.
+type latticeNode struct {
+	score      float64
+	id, length int32 // of the last token; length 0 means not reached
+}
+
+func newUnigram(spec *modelSpec) (model, vocabulary, error) {
+	if spec.Vocab == nil {
+		return nil, nil, errNoVocabulary
+	}
+	var entries [][2]any
+	if err := json.Unmarshal(spec.Vocab, &entries); err != nil {
+		return nil, nil, fmt.Errorf("vocab: %w", err)
+	}
+	v := make(vocabulary, len(entries))
+	m := &unigram{vocabulary: v, scores: make([]float64, len(entries)), unknown: noID, unknownScore: math.Inf(1)}
+	for id, entry := range entries {
+		token, isText := entry[0].(string)
+		score, isNumber := entry[1].(float64)
+		if !isText || !isNumber {
+			return nil, nil, fmt.Errorf("vocab entry %d is not a token and its score", id)
+		}
+		v[token], m.scores[id] = int32(id), score
+		m.unknownScore = min(m.unknownScore, score-unknownPenalty)
+	}
+	if err := v.check(); err != nil {
+		return nil, nil, err
+	}
+	if spec.UnknownID != nil {
+		if m.unknown = *spec.UnknownID; m.unknown < 0 || int(m.unknown) >= len(entries) {
+			return nil, nil, fmt.Errorf("unk_id %d is not in the vocabulary", m.unknown)
+		}
+	}
+	m.tokens, m.bytes = newTrie(v), v.byteTokens(spec.ByteFallback)
+	return m, v, nil
+}
+
+func (m *unigram) encode(w *workspace, word string) error {
+	w.lattice = append(w.lattice[:0], make([]latticeNode, len(word)+1)...)
+	best := w.lattice
+	offer := func(start, end int, id int32, score float64) {
+		if score += best[start].score; best[end].length == 0 || score > best[end].score {
+			best[end] = latticeNode{score, id, int32(end - start)}
+		}
+	}
+	for start, r := range word {
+		runeEnd, spelled := start+utf8.RuneLen(r), false
+		for end, node := start+1, int32(trieRoot); end <= len(word); end++ {
+			if node = m.tokens.child(node, word[end-1]); node == noNode {
+				break
+			}
+			if id := m.tokens.ids[node]; id != noID {
+				offer(start, end, id, m.scores[id])
+				spelled = spelled || end == runeEnd
+			}
+		}
+		if !spelled {
+			offer(start, runeEnd, m.unknown, m.unknownScore)
+		}
+	}
+	return m.backtrack(w, word)
+}
+
+// backtrack appends the best path, where a run of unknown characters is one token.
+func (m *unigram) backtrack(w *workspace, word string) error {
+	best, first := w.lattice, len(w.ids)
+	for end := len(word); end > 0; {
+		id, start := best[end].id, end-int(best[end].length)
+		if id == m.unknown {
+			for start > 0 && best[start].id == m.unknown {
+				start -= int(best[start].length)
+			}
+			id = m.vocabulary.id(word[start:end])
+		}
+		if text := word[start:end]; id != noID {
+			w.ids = append(w.ids, int64(id))
+		} else if m.bytes.cover(text) {
+			for i := len(text) - 1; i >= 0; i-- {
+				w.ids = append(w.ids, int64(m.bytes[text[i]]))
+			}
+		} else if err := w.appendUnknown(m.unknown, text); err != nil {
+			return err
+		}
+		end = start
+	}
+	slices.Reverse(w.ids[first:])
+	return nil
+}

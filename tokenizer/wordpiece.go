@@ -1,0 +1,44 @@
+package tokenizer
+
+import "unicode/utf8"
+
+// wordPiece takes the longest token again and again. A word that it can't finish is unknown as a whole.
+type wordPiece struct {
+	tokens       *trie
+	continuation int32 // the node of "##", under which lie the tokens for the rest of a word
+	unknown      int32
+	maxWordRunes int
+}
+
+func newWordPiece(spec *modelSpec) (model, vocabulary, error) {
+	v, err := readVocabulary(spec.Vocab)
+	if err != nil {
+		return nil, nil, err
+	}
+	m := &wordPiece{tokens: newTrie(v), unknown: v.unknown(spec.UnknownToken), maxWordRunes: 100}
+	m.continuation = m.tokens.walk("##")
+	if spec.Prefix != nil {
+		m.continuation = m.tokens.walk(*spec.Prefix)
+	}
+	if spec.MaxWordRunes != nil {
+		m.maxWordRunes = *spec.MaxWordRunes
+	}
+	return m, v, nil
+}
+
+func (m *wordPiece) encode(w *workspace, word string) error {
+	if len(word) > m.maxWordRunes && utf8.RuneCountInString(word) > m.maxWordRunes {
+		return w.appendUnknown(m.unknown, word)
+	}
+	start := len(w.ids)
+	for rest, node := word, int32(trieRoot); rest != ""; node = m.continuation {
+		id, length := m.tokens.longest(node, rest)
+		if length == 0 {
+			w.ids = w.ids[:start]
+			return w.appendUnknown(m.unknown, word)
+		}
+		w.ids = append(w.ids, int64(id))
+		rest = rest[length:]
+	}
+	return nil
+}

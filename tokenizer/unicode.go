@@ -20,7 +20,7 @@ func isPunctuation(r rune) bool {
 	if r < utf8.RuneSelf { // ASCII's symbols count too
 		return '!' <= r && r <= '/' || ':' <= r && r <= '@' || '[' <= r && r <= '`' || '{' <= r && r <= '~'
 	}
-	return unicode.IsPunct(r) && unicode.Is(categorized, r)
+	return unicode.IsPunct(r) && unicode.Is(categorized, r) || r == 0x166D || r == 0x111C9 // since reclassified
 }
 
 func isControl(r rune) bool {
@@ -31,6 +31,12 @@ func isControl(r rune) bool {
 }
 
 func isNonspacingMark(r rune) bool {
+	switch r { // reclassified since Unicode 8
+	case 0x1734:
+		return true
+	case 0x1885, 0x1886, 0xA9BD, 0x111C9:
+		return false
+	}
 	return r >= utf8.RuneSelf && unicode.Is(unicode.Mn, r) && unicode.Is(categorized, r)
 }
 

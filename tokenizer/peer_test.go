@@ -1,0 +1,167 @@
+package tokenizer
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff/hub"
+	"github.com/skiff/skiff/internal/testenv"
+)
+
+var fragments = append(strings.Fields(`
+	a b ab abc c cab bab A the The cats sleeping unaffable tokenization don't I'm we'll THEY'RE 's do not
+	0 7 42 3.14 1,000,000 ½ ² ٣ Ⅷ . , ! ?! ... -- _ ( ) $5 a+b=c #tag ## @you https://example.com/a?b=c “q” … — ¿ € ™
+	café naïve Ångström İstanbul ıI Straße ẞ ΟΔΟΣ Привет Việt ǅ ﬁn Ｆｕｌｌ ｶﾞｷﾞ ㍿ ﷺ
+	中文 日本語のテキスト 。 、 한국어 𠮷 مَرْحَبًا שָׁלוֹם नमस्ते क्षि สวัสดีครับ น้ำ தமிழ்
+	😀 👍🏽 🇫🇷 🫠 ❤️ 1️⃣ ▁ ▁▁a Ġ
+	[CLS] [SEP] [MASK] [UNK] [mask] <s> </s> <unk> <mask> <pad> <|endoftext|> <|im_start|> <extra_id_1> <extra_id_10> <0x41> <l> <r> <w> <N> <n>`),
+	"", " ", "  ", "     ", "\t", "\n", "\r\n", "\n\n ", "\v", "\x00", "\x1c", "\x7f", "\u0085", "\u00a0", "\u00ad", "\u2003", "\u2028",
+	"\u200b", "\u200c", "\u200d", "\u200e", "\u2060", "\u3000", "\ufeff", "\ufffd", "\ue000", "\u0301", "e\u0301", "a\u0323\u0302",
+	"\u034f", "\u1112\u1161\u11ab", "👩\u200d👩\u200d👧", "\xff", "\xe2\x82", "\xf0\x9f\x98", "\xed\xa0\x80", "\xc0\xaf",
+	"\u166d\u1734\u1885\u1886\ua9bd\U000111c9", strings.Repeat("ab", 60), "z"+strings.Repeat("\u0301", 40),
+)
+
+func randomLine(r *rand.Rand) string {
+	var line strings.Builder
+	for range r.IntN(16) {
+		if r.IntN(12) == 0 {
+			line.WriteRune(r.Int32N(0x530)) // Latin, Greek and Cyrillic
+		}
+		line.WriteString(fragments[r.IntN(len(fragments))])
+		if r.IntN(2) == 0 {
+			line.WriteByte(' ')
+		}
+	}
+	return line.String()
+}
+
+type peerCase struct {
+	texts       []string
+	Hex         []string
+	Options     Options
+	KeepSpecial bool
+}
+
+func randomCases(n int) []peerCase {
+	r := rand.New(rand.NewPCG(1, 2))
+	cases := make([]peerCase, n)
+	for i := range cases {
+		c := peerCase{texts: []string{randomLine(r)}, Options: Options{NoSpecialTokens: r.IntN(4) == 0}, KeepSpecial: r.IntN(2) == 0}
+		if r.IntN(4) == 0 {
+			c.texts = append(c.texts, randomLine(r))
+		}
+		if r.IntN(3) == 0 {
+			c.Options.MaxLength = 4 + r.IntN(40)
+		}
+		cases[i] = c
+	}
+	return cases
+}
+
+func compareWithPeer(t *testing.T, path string, cases []peerCase) {
+	tokenizer, err := Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, c := range cases {
+		cases[i].Hex = nil
+		for _, text := range c.texts {
+			cases[i].Hex = append(cases[i].Hex, hex.EncodeToString([]byte(text)))
+		}
+	}
+	input, _ := json.Marshal(cases)
+	peer := exec.Command(testenv.Python(t), filepath.Join("testdata", "peer.py"), path)
+	peer.Stdin, peer.Stderr = bytes.NewReader(input), os.Stderr
+	output, err := peer.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var answers []struct {
+		Encoding
+		Text string
+	}
+	if err := json.Unmarshal(output, &answers); err != nil || len(answers) != len(cases) {
+		t.Fatalf("%d answers to %d cases: %v", len(answers), len(cases), err)
+	}
+	wrong := 0
+	for i, c := range cases {
+		got, err := tokenizer.Encode(c.texts[0], c.Options)
+		if len(c.texts) == 2 {
+			got, err = tokenizer.EncodePair(c.texts[0], c.texts[1], c.Options)
+		}
+		text, _ := tokenizer.Decode(got.IDs, c.KeepSpecial)
+		want := answers[i]
+		if err != nil || !slices.Equal(got.IDs, want.IDs) || !slices.Equal(got.TypeIDs, want.TypeIDs) || text != want.Text {
+			if wrong++; wrong <= 2 {
+				t.Errorf("%+q %+v: %v\n got %v %+q\nwant %v %+q", c.texts, c.Options, err, got, text, want.Encoding, want.Text)
+			}
+		}
+	}
+	if wrong > 0 {
+		t.Errorf("%d of %d cases differ", wrong, len(cases))
+	}
+}
+
+var realModels = []string{
+	"sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2", "FacebookAI/roberta-base",
+	"openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small", "FacebookAI/xlm-roberta-base",
+}
+
+func download(t testing.TB, repo string) string {
+	testenv.Network(t)
+	client, err := hub.New()
+	if err != nil {
+		t.Fatal(err)
+	}
+	path, err := client.File(t.Context(), repo, "tokenizer.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestRealModelsMatchPeer(t *testing.T) {
+	testenv.Python(t)
+	for _, repo := range realModels {
+		t.Run(repo, func(t *testing.T) { compareWithPeer(t, download(t, repo), randomCases(5000)) })
+	}
+}
+
+func TestStepsMatchPeer(t *testing.T) {
+	testenv.Python(t)
+	for _, test := range stepTests {
+		t.Run(test.name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "tokenizer.json")
+			if err := os.WriteFile(path, []byte("{"+test.file+"}"), 0o666); err != nil {
+				t.Fatal(err)
+			}
+			compareWithPeer(t, path, append(randomCases(600), peerCase{texts: []string{test.text}}))
+		})
+	}
+}
+
+func BenchmarkEncode(b *testing.B) {
+	text := strings.Repeat("The quick brown fox, unimpressed by tokenization, jumps over 12 lazy dogs. ", 10)
+	for _, repo := range realModels {
+		b.Run(repo, func(b *testing.B) {
+			tokenizer, err := Load(download(b, repo))
+			if err != nil {
+				b.Fatal(err)
+			}
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				if _, err := tokenizer.Encode(text, Options{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -18,8 +18,10 @@ def build(folder: Path) -> Path:
     binary = folder / "skiff"
     try:
         subprocess.run(["go", "build", "-o", binary, "./cmd/skiff"], cwd=store.REPOSITORY, check=True)
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise EngineError(f"could not build ./cmd/skiff: {error}") from error
+    except FileNotFoundError as error:
+        raise EngineError("go is not on the PATH") from error
+    except subprocess.CalledProcessError as error:
+        raise EngineError("could not build ./cmd/skiff") from error
     return binary
 
 

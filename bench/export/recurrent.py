@@ -15,8 +15,8 @@ class Tagger(nn.Module):
         self.head = nn.Linear(256, 64)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.head(self.layers(x)[0])
-        return x
+        logits: Tensor = self.head(self.layers(x)[0])
+        return logits
 
 
 def build(name: str, example: Arrays) -> Network:

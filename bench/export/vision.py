@@ -37,8 +37,8 @@ class UNet(nn.Module):
         x = self.bottom(x)
         for up, merge in zip(self.up, self.merge, strict=True):
             x = merge(torch.cat([skips.pop(), up(x)], dim=1))
-        x = self.head(x)
-        return x
+        logits: Tensor = self.head(x)
+        return logits
 
 
 @torch.no_grad()

@@ -20,9 +20,10 @@ class Mnn:
         self.threads = threads
         self.small_tiles = False
         if not self.path.exists():
-            subprocess.run([sys.executable, "-m", "bench.peers.mnn_convert", path, self.path], check=False)
-        if not self.path.exists():
-            raise RuntimeError("the converter refused the model")
+            line = [sys.executable, "-m", "bench.peers.mnn_convert", str(path), str(self.path)]
+            done = subprocess.run(line, capture_output=True, text=True, errors="replace", check=False)
+            if done.returncode != 0:
+                raise RuntimeError(f"could not convert: {(done.stdout + done.stderr)[-200:]}")
         self.load()
 
     def load(self) -> None:

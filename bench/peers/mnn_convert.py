@@ -1,39 +1,69 @@
-"""Convert an ONNX file for MNN. A process of its own, since the converter keeps global state."""
+"""Convert an ONNX file for MNN. A process of its own, since the converter keeps global state.
 
+Nodes that MNN refuses or gets wrong are first rewritten as equal ones, so that it can compete.
+"""
+
+import math
 import sys
 from pathlib import Path
 
 # The mnnconvert command wraps this extension, and also uploads usage logs.
 import _tools
+import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import NodeProto, TensorProto, numpy_helper
+from onnx.helper import make_node
 
 from bench import store
 
 
-def replace_scalar_fills(graph: onnx.GraphProto) -> None:
-    """Turn each ConstantOfShape of rank 0 into a Constant: MNN would compute it as zero."""
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    for node in graph.node:
-        if node.op_type == "Constant":
-            constants[node.output[0]] = node.attribute[0].t
-        elif node.op_type == "ConstantOfShape" and node.attribute:
-            shape = constants.get(node.input[0])
-            if shape is not None and list(shape.dims) == [0]:
-                value = node.attribute[0].t
-                value.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(value).reshape(())))
-                node.op_type = "Constant"
-                del node.input[:]
+def constant(name: str, value: np.typing.ArrayLike) -> NodeProto:
+    return make_node("Constant", [], [name], value=numpy_helper.from_array(np.asarray(value)))
+
+
+def exact_gelu(x: str, y: str) -> list[NodeProto]:
+    """Spell out the formula with erf: MNN computes the Gelu operator with tanh."""
+    return [
+        constant(f"{y}/root2", np.float32(math.sqrt(2))),
+        constant(f"{y}/one", np.float32(1)),
+        constant(f"{y}/half", np.float32(0.5)),
+        make_node("Div", [x, f"{y}/root2"], [f"{y}/scaled"]),
+        make_node("Erf", [f"{y}/scaled"], [f"{y}/erf"]),
+        make_node("Add", [f"{y}/erf", f"{y}/one"], [f"{y}/sum"]),
+        make_node("Mul", [x, f"{y}/sum"], [f"{y}/product"]),
+        make_node("Mul", [f"{y}/product", f"{y}/half"], [y]),
+    ]
+
+
+def rewrite(node: NodeProto, constants: dict[str, TensorProto]) -> list[NodeProto]:
+    y = node.output[0]
+    if node.op_type == "Gelu" and all(attribute.s == b"none" for attribute in node.attribute):
+        return exact_gelu(node.input[0], y)
+    if node.op_type == "IsNaN":  # MNN has no such operator
+        x = node.input[0]
+        return [make_node("Equal", [x, x], [f"{y}/number"]), make_node("Not", [f"{y}/number"], [y])]
+    if node.op_type == "ConstantOfShape" and node.attribute:  # MNN leaves a scalar one at zero
+        shape = constants.get(node.input[0])
+        if shape is not None and list(shape.dims) == [0]:
+            return [constant(y, numpy_helper.to_array(node.attribute[0].t).reshape(()))]
+    return [node]
 
 
 def convert(source: Path, target: Path) -> None:
     model = onnx.load(source)
-    replace_scalar_fills(model.graph)
+    graph = model.graph
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    nodes = [new for node in graph.node for new in rewrite(node, constants)]
+    del graph.node[:]
+    graph.node.extend(nodes)
     with store.atomic(target) as partial:
         mended = partial.with_suffix(".onnx")
         onnx.save(model, mended)
         files = ["--modelFile", str(mended), "--MNNModel", str(partial)]
         _tools.mnnconvert(["mnnconvert", "-f", "ONNX", *files, "--useGeluApproximation=0"])
+        if not partial.exists():
+            sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -24,13 +24,23 @@ const (
 	HardSigmoid // αx + β limited to [0, 1]
 	HardSwish   // x·HardSigmoid(x), with the same α and β
 
+	// Exp is 2ⁿ times a polynomial of degree 5, within 3 ULP.
 	Exp
+	// Log is n·ln 2 plus a polynomial of degree 9, within 2 ULP.
 	Log
+	// Erf is a ratio of polynomials of degrees 11 and 10, within 8 ULP.
 	Erf
+	// Tanh is a ratio of polynomials of degrees 9 and 8, within 6 ULP.
 	Tanh
+	// Sigmoid is 1/(1 + exp(−x)), within 8 ULP. It is 0 below −88.4.
 	Sigmoid
+	// Silu is x/(1 + exp(−x)), within 8 ULP. It is −0 below −88.4.
 	Silu
+	// Gelu is x·Φ(x), with log₂ of Φ's tail a polynomial of degree 6. It is
+	// within 8 ULP, or for x < 0 within 4e-7.
 	Gelu
+	// GeluTanh is x·Sigmoid(√(8/π)·(x + 0.044715x³)). It is within 4 ULP, or
+	// for x < 0 within 1e-7.
 	GeluTanh
 )
 

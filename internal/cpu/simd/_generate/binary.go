@@ -1,0 +1,60 @@
+package main
+
+func binaryFamily(instructionSet) []variant {
+	plain := func(op vectorOp) func(*builder, Vec, Vec) Vec {
+		return func(b *builder, x, y Vec) Vec { return b.Apply(op, x, y) }
+	}
+	var variants []variant
+	for _, fn := range []struct {
+		name    string
+		formula func(b *builder, x, y Vec) Vec
+	}{
+		{"Add", plain(opAdd)}, {"Sub", plain(opSub)}, {"Mul", plain(opMul)}, {"Div", plain(opDiv)},
+		{"Max", plain(opMax)}, {"Min", plain(opMin)}, {"PRelu", (*builder).leaky},
+	} {
+		for _, scalar := range []string{"A", "B", ""} {
+			name, when := "binary"+fn.name, "k.Fn == "+fn.name
+			if scalar != "" {
+				name, when = name+"Scalar"+scalar, when+" && k."+scalar+".Scalar"
+			}
+			variants = append(variants, variant{"Binary", name, when, func(b *builder) {
+				elementwise(b, []string{"A", "B"}, scalar, func(x []Vec) Vec { return fn.formula(b, x[0], x[1]) })
+			}})
+		}
+	}
+	return append(variants, variant{"MulAdd", "mulAdd", "", func(b *builder) {
+		elementwise(b, []string{"A", "B", "C"}, "", func(x []Vec) Vec { return b.Horner(x[0], x[1], x[2]) })
+	}})
+}
+
+// leaky is x·slope where x < 0, else x.
+func (b *builder) leaky(x, slope Vec) Vec {
+	scaled, negative := b.Mul(x, slope), b.IsLess(x, b.Const(0))
+	return b.Choose(bundleOf(len(scaled), negative.at), scaled, x)
+}
+
+// elementwise sets Y to a formula of the named Operands, of which the one named
+// scalar has one value for each row.
+func elementwise(b *builder, names []string, scalar string, formula func([]Vec) Vec) {
+	var matrices []matrix
+	for _, name := range names {
+		matrices = append(matrices, b.Matrix(name+" Operand.Data", name+" Operand.Stride"))
+	}
+	y, columns := b.Matrix("Y", "YStride"), b.Columns(b.Arg("Cols"), b.bundle)
+	b.EachRow(b.Arg("Rows"), append(matrices, y), func() {
+		values := make([]Vec, len(names))
+		for i, name := range names {
+			if name == scalar {
+				values[i] = b.Broadcast(matrices[i].At(0))
+			}
+		}
+		columns.Each(func(column Int, s span) {
+			for i, name := range names {
+				if name != scalar {
+					values[i] = b.Load(matrices[i].At(column), s)
+				}
+			}
+			b.Store(y.At(column), s, formula(values))
+		})
+	})
+}

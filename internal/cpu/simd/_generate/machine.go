@@ -1,0 +1,115 @@
+package main
+
+// An Int is an integer or a pointer: a Go int, or a machine's handle to a
+// register, a stack slot or a field of the arguments.
+type Int any
+
+// A vector is a machine's handle to a vector register or a constant.
+type vector any
+
+// A tailMask is a machine's handle to a choice of the first few lanes.
+type tailMask any
+
+// An Addr is base + index·scale + offset, counted in 4-byte elements.
+type Addr struct {
+	base, index   Int // index may be nil
+	scale, offset int // scale is 1 or 2
+}
+
+type intOp int
+
+const (
+	intSet intOp = iota
+	intAdd
+	intSub
+	intMul
+	intDiv // unsigned
+	intAnd
+)
+
+// A Cond compares two Ints, of which only the second may be a Go int.
+type Cond struct {
+	relation relation
+	a, b     Int
+}
+
+// Relations come in pairs, each beside its negation.
+type relation int
+
+const (
+	less relation = iota
+	notLess
+	greater
+	notGreater
+	equal
+	notEqual
+	anyBits // a&b ≠ 0, for a constant b
+	noBits
+)
+
+type vectorOp int
+
+const (
+	opAdd vectorOp = iota
+	opSub
+	opMul
+	opDiv
+	opMax     // NaN propagates, and +0 > −0
+	opMin     // likewise
+	opGreater // a > b ? a : b
+	opLesser  // a < b ? a : b
+	opAnd
+	opOr
+	opXor
+	opIsLess // a condition for choose
+	opIsEqual
+	opIntSub
+	opSqrt
+	opFloor
+	opCeil
+	opRound
+	opIntToFloat
+)
+
+// A machine emits one assembly file for one instruction set. Its registers are
+// virtual, but are never spilled: a kernel that needs too many fails to build.
+type machine interface {
+	function(name string, body func())
+	assembly() ([]byte, error)
+	flushingDenormals(body func())
+
+	// field is an argument, at an offset spelled with the macros of go_asm.h.
+	field(offset string) Int
+	newInt() Int
+	newSlot() Int
+	scratch(vectors int) Int // a pointer to aligned stack memory
+	integer(op intOp, dst, src Int)
+	address(dst Int, a Addr)
+	loadInt32(dst Int, a Addr)
+	label(name string)
+	jump(label string)
+	jumpIf(c Cond, label string)
+	prefetch(a Addr, cacheLevel int)
+
+	newVector() vector
+	constant(bits uint32) vector
+	inRegister(v vector) vector
+	move(dst, src vector)
+	tail(count Int) tailMask        // of count%lanes lanes
+	load(a Addr, t tailMask) vector // t may be nil; lanes outside it are 0
+	store(a Addr, t tailMask, v vector)
+	storeFirst(a Addr, lanes int, v vector)
+	fill(t tailMask, v, outside vector) vector
+	broadcast(a Addr) vector
+	broadcastField(field Int) vector
+	broadcastCount(n Int) vector // n as a float
+
+	unary(op vectorOp, a vector) vector
+	binary(op vectorOp, dst, a, b vector)
+	mulAdd(dst, a, b, c vector) // dst = a·b + c; cheapest if dst is a or c
+	choose(condition, yes, no vector) vector
+	shift(v vector, left int) vector        // of 32-bit integers; right shifts keep the sign
+	exchange(v vector, distance int) vector // lane i swaps with lane i^distance
+	// transpose returns the first columns of up to lanes rows.
+	transpose(rows []vector, columns int) []vector
+}

@@ -1925,10 +1925,11 @@ loop4:
 	VMULPS    Y0, Y2, Y6
 	VMULPS    Y0, Y3, Y7
 	VMULPS    Y0, Y4, Y8
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y9
-	VCMPPS    $0x11, constants<>+32(SB), Y2, Y10
-	VCMPPS    $0x11, constants<>+32(SB), Y3, Y11
-	VCMPPS    $0x11, constants<>+32(SB), Y4, Y12
+	VMOVUPS   constants<>+32(SB), Y12
+	VCMPPS    $0x11, Y12, Y1, Y9
+	VCMPPS    $0x11, Y12, Y2, Y10
+	VCMPPS    $0x11, Y12, Y3, Y11
+	VCMPPS    $0x11, Y12, Y4, Y12
 	VBLENDVPS Y9, Y5, Y1, Y1
 	VBLENDVPS Y10, Y6, Y2, Y2
 	VBLENDVPS Y11, Y7, Y3, Y3
@@ -1950,8 +1951,9 @@ skip3:
 	VMOVUPS   32(CX)(R8*4), Y2
 	VMULPS    Y0, Y1, Y3
 	VMULPS    Y0, Y2, Y4
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y5
-	VCMPPS    $0x11, constants<>+32(SB), Y2, Y6
+	VMOVUPS   constants<>+32(SB), Y6
+	VCMPPS    $0x11, Y6, Y1, Y5
+	VCMPPS    $0x11, Y6, Y2, Y6
 	VBLENDVPS Y5, Y3, Y1, Y1
 	VBLENDVPS Y6, Y4, Y2, Y2
 	VMOVUPS   Y1, (BX)(R8*4)
@@ -2032,10 +2034,11 @@ loop4:
 	VMULPS    Y5, Y1, Y5
 	VMULPS    Y6, Y2, Y6
 	VMULPS    Y7, Y3, Y7
-	VCMPPS    $0x11, constants<>+32(SB), Y0, Y8
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y9
-	VCMPPS    $0x11, constants<>+32(SB), Y2, Y10
-	VCMPPS    $0x11, constants<>+32(SB), Y3, Y11
+	VMOVUPS   constants<>+32(SB), Y11
+	VCMPPS    $0x11, Y11, Y0, Y8
+	VCMPPS    $0x11, Y11, Y1, Y9
+	VCMPPS    $0x11, Y11, Y2, Y10
+	VCMPPS    $0x11, Y11, Y3, Y11
 	VBLENDVPS Y8, Y4, Y0, Y0
 	VBLENDVPS Y9, Y5, Y1, Y1
 	VBLENDVPS Y10, Y6, Y2, Y2
@@ -2059,8 +2062,9 @@ skip3:
 	VMOVUPS   32(DX)(R8*4), Y3
 	VMULPS    Y2, Y0, Y2
 	VMULPS    Y3, Y1, Y3
-	VCMPPS    $0x11, constants<>+32(SB), Y0, Y4
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y5
+	VMOVUPS   constants<>+32(SB), Y5
+	VCMPPS    $0x11, Y5, Y0, Y4
+	VCMPPS    $0x11, Y5, Y1, Y5
 	VBLENDVPS Y4, Y2, Y0, Y0
 	VBLENDVPS Y5, Y3, Y1, Y1
 	VMOVUPS   Y0, (BX)(R8*4)

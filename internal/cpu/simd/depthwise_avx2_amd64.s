@@ -24,7 +24,7 @@ TEXT ·depthwiseW3S1P8AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+1023, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -58,7 +58,6 @@ skip4:
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
 	VMOVUPS Y0, Y7
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+1023
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -226,7 +225,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -235,15 +233,20 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
-	VMINPS       Y0, Y9, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip22
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
 
+skip22:
 skip21:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -285,7 +288,7 @@ TEXT ·depthwiseW3S1P7AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+511, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -318,7 +321,6 @@ skip4:
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+511
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -474,7 +476,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -482,14 +483,19 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y0, Y8, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip21
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VMINPS       Y1, Y7, Y1
+	VMINPS       Y2, Y7, Y2
+	VMINPS       Y3, Y7, Y3
+	VMINPS       Y4, Y7, Y4
+	VMINPS       Y5, Y7, Y5
+	VMINPS       Y6, Y7, Y6
+	VMINPS       Y0, Y7, Y0
 
+skip21:
 skip20:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -530,7 +536,7 @@ TEXT ·depthwiseW3S1P6AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+255, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -562,7 +568,6 @@ skip4:
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+255
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -704,20 +709,24 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y1, Y7, Y1
-	VMINPS       Y2, Y7, Y2
-	VMINPS       Y3, Y7, Y3
-	VMINPS       Y4, Y7, Y4
-	VMINPS       Y5, Y7, Y5
-	VMINPS       Y0, Y7, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip20
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y0, Y6, Y0
 
+skip20:
 skip19:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -756,7 +765,7 @@ TEXT ·depthwiseW3S1P5AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+127, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -787,7 +796,6 @@ skip4:
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+127
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -917,18 +925,22 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y1, Y6, Y1
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y0, Y6, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip19
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y0, Y5, Y0
 
+skip19:
 skip18:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -966,7 +978,7 @@ TEXT ·depthwiseW3S1P4AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+63, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -996,7 +1008,6 @@ skip4:
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+63
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -1112,16 +1123,20 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip17
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
-	VMINPS       Y0, Y5, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y0, Y4, Y0
 
+skip18:
 skip17:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -1157,7 +1172,7 @@ TEXT ·depthwiseW3S1P3AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+31, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -1186,7 +1201,6 @@ skip4:
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+31
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -1290,14 +1304,18 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y1, Y4, Y1
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y0, Y4, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip17
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VMINPS       Y0, Y3, Y0
 
+skip17:
 skip16:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -1332,7 +1350,7 @@ TEXT ·depthwiseW3S1P2AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+15, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -1360,7 +1378,6 @@ skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+15
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -1450,12 +1467,16 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip15
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y1, Y3, Y1
-	VMINPS       Y0, Y3, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip16
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y0, Y2, Y0
 
+skip16:
 skip15:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -1488,7 +1509,7 @@ TEXT ·depthwiseW3S1P1AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+7, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -1515,7 +1536,6 @@ loop3:
 skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+7
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -1593,10 +1613,14 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip14
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip15
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
+skip15:
 skip14:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -1628,7 +1652,7 @@ TEXT ·depthwiseW3S2P8AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+131071, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -1662,7 +1686,6 @@ skip4:
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
 	VMOVUPS Y0, Y7
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+131071
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -1880,7 +1903,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -1889,15 +1911,20 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
-	VMINPS       Y0, Y9, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip29
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
 
+skip29:
 skip28:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -1939,7 +1966,7 @@ TEXT ·depthwiseW3S2P7AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+32767, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -1972,7 +1999,6 @@ skip4:
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+32767
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -2170,7 +2196,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -2178,14 +2203,19 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y0, Y8, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip27
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VMINPS       Y1, Y7, Y1
+	VMINPS       Y2, Y7, Y2
+	VMINPS       Y3, Y7, Y3
+	VMINPS       Y4, Y7, Y4
+	VMINPS       Y5, Y7, Y5
+	VMINPS       Y6, Y7, Y6
+	VMINPS       Y0, Y7, Y0
 
+skip27:
 skip26:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -2226,7 +2256,7 @@ TEXT ·depthwiseW3S2P6AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+8191, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -2258,7 +2288,6 @@ skip4:
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+8191
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -2436,20 +2465,24 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y1, Y7, Y1
-	VMINPS       Y2, Y7, Y2
-	VMINPS       Y3, Y7, Y3
-	VMINPS       Y4, Y7, Y4
-	VMINPS       Y5, Y7, Y5
-	VMINPS       Y0, Y7, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y0, Y6, Y0
 
+skip25:
 skip24:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -2488,7 +2521,7 @@ TEXT ·depthwiseW3S2P5AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+2047, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -2519,7 +2552,6 @@ skip4:
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+2047
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -2677,18 +2709,22 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y1, Y6, Y1
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y0, Y6, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip23
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y0, Y5, Y0
 
+skip23:
 skip22:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -2726,7 +2762,7 @@ TEXT ·depthwiseW3S2P4AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+511, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -2756,7 +2792,6 @@ skip4:
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+511
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -2894,16 +2929,20 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
-	VMINPS       Y0, Y5, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip21
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y0, Y4, Y0
 
+skip21:
 skip20:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -2939,7 +2978,7 @@ TEXT ·depthwiseW3S2P3AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+127, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -2968,7 +3007,6 @@ skip4:
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+127
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -3086,14 +3124,18 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y1, Y4, Y1
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y0, Y4, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip19
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VMINPS       Y0, Y3, Y0
 
+skip19:
 skip18:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -3128,7 +3170,7 @@ TEXT ·depthwiseW3S2P2AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+31, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -3156,7 +3198,6 @@ skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+31
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -3254,12 +3295,16 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y1, Y3, Y1
-	VMINPS       Y0, Y3, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip17
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y0, Y2, Y0
 
+skip17:
 skip16:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -3292,7 +3337,7 @@ TEXT ·depthwiseW3S2P1AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+7, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -3319,7 +3364,6 @@ loop3:
 skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+7
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -3397,10 +3441,14 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip14
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip15
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
+skip15:
 skip14:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -3432,7 +3480,7 @@ TEXT ·depthwiseW5S1P8AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+4095, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -3466,7 +3514,6 @@ skip4:
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
 	VMOVUPS Y0, Y7
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+4095
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -3686,7 +3733,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip23
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -3695,15 +3741,20 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
-	VMINPS       Y0, Y9, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip24
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
 
+skip24:
 skip23:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -3745,7 +3796,7 @@ TEXT ·depthwiseW5S1P7AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+2047, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -3778,7 +3829,6 @@ skip4:
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+2047
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -3982,7 +4032,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -3990,14 +4039,19 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y0, Y8, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip23
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VMINPS       Y1, Y7, Y1
+	VMINPS       Y2, Y7, Y2
+	VMINPS       Y3, Y7, Y3
+	VMINPS       Y4, Y7, Y4
+	VMINPS       Y5, Y7, Y5
+	VMINPS       Y6, Y7, Y6
+	VMINPS       Y0, Y7, Y0
 
+skip23:
 skip22:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -4038,7 +4092,7 @@ TEXT ·depthwiseW5S1P6AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+1023, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -4070,7 +4124,6 @@ skip4:
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+1023
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -4256,20 +4309,24 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y1, Y7, Y1
-	VMINPS       Y2, Y7, Y2
-	VMINPS       Y3, Y7, Y3
-	VMINPS       Y4, Y7, Y4
-	VMINPS       Y5, Y7, Y5
-	VMINPS       Y0, Y7, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip22
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y0, Y6, Y0
 
+skip22:
 skip21:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -4308,7 +4365,7 @@ TEXT ·depthwiseW5S1P5AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+511, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -4339,7 +4396,6 @@ skip4:
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+511
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -4509,18 +4565,22 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y1, Y6, Y1
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y0, Y6, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip21
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y0, Y5, Y0
 
+skip21:
 skip20:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -4558,7 +4618,7 @@ TEXT ·depthwiseW5S1P4AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+255, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -4588,7 +4648,6 @@ skip4:
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+255
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -4740,16 +4799,20 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
-	VMINPS       Y0, Y5, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip20
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y0, Y4, Y0
 
+skip20:
 skip19:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -4785,7 +4848,7 @@ TEXT ·depthwiseW5S1P3AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+127, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -4814,7 +4877,6 @@ skip4:
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+127
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -4950,14 +5012,18 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y1, Y4, Y1
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y0, Y4, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip19
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VMINPS       Y0, Y3, Y0
 
+skip19:
 skip18:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -4992,7 +5058,7 @@ TEXT ·depthwiseW5S1P2AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+63, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -5020,7 +5086,6 @@ skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+63
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -5138,12 +5203,16 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip17
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y1, Y3, Y1
-	VMINPS       Y0, Y3, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y0, Y2, Y0
 
+skip18:
 skip17:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -5176,7 +5245,7 @@ TEXT ·depthwiseW5S1P1AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+31, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -5203,7 +5272,6 @@ loop3:
 skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+31
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -5305,10 +5373,14 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip17
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
+skip17:
 skip16:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -5340,7 +5412,7 @@ TEXT ·depthwiseW5S2P8AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+524287, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -5374,7 +5446,6 @@ skip4:
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
 	VMOVUPS Y0, Y7
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+524287
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -5644,7 +5715,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip30
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -5653,15 +5723,20 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
-	VMINPS       Y0, Y9, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip31
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
 
+skip31:
 skip30:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -5703,7 +5778,7 @@ TEXT ·depthwiseW5S2P7AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+131071, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -5736,7 +5811,6 @@ skip4:
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+131071
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -5982,7 +6056,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -5990,14 +6063,19 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y0, Y8, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip29
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VMINPS       Y1, Y7, Y1
+	VMINPS       Y2, Y7, Y2
+	VMINPS       Y3, Y7, Y3
+	VMINPS       Y4, Y7, Y4
+	VMINPS       Y5, Y7, Y5
+	VMINPS       Y6, Y7, Y6
+	VMINPS       Y0, Y7, Y0
 
+skip29:
 skip28:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -6038,7 +6116,7 @@ TEXT ·depthwiseW5S2P6AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+32767, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -6070,7 +6148,6 @@ skip4:
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+32767
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -6292,20 +6369,24 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y1, Y7, Y1
-	VMINPS       Y2, Y7, Y2
-	VMINPS       Y3, Y7, Y3
-	VMINPS       Y4, Y7, Y4
-	VMINPS       Y5, Y7, Y5
-	VMINPS       Y0, Y7, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip27
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y0, Y6, Y0
 
+skip27:
 skip26:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -6344,7 +6425,7 @@ TEXT ·depthwiseW5S2P5AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+8191, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -6375,7 +6456,6 @@ skip4:
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+8191
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -6573,18 +6653,22 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y1, Y6, Y1
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y0, Y6, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y0, Y5, Y0
 
+skip25:
 skip24:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -6622,7 +6706,7 @@ TEXT ·depthwiseW5S2P4AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+2047, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -6652,7 +6736,6 @@ skip4:
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+2047
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -6826,16 +6909,20 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
-	VMINPS       Y0, Y5, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip23
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y0, Y4, Y0
 
+skip23:
 skip22:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -6871,7 +6958,7 @@ TEXT ·depthwiseW5S2P3AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+511, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -6900,7 +6987,6 @@ skip4:
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+511
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -7050,14 +7136,18 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y1, Y4, Y1
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y0, Y4, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip21
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VMINPS       Y0, Y3, Y0
 
+skip21:
 skip20:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -7092,7 +7182,7 @@ TEXT ·depthwiseW5S2P2AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+127, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -7120,7 +7210,6 @@ skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+127
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -7246,12 +7335,16 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y1, Y3, Y1
-	VMINPS       Y0, Y3, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip19
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y0, Y2, Y0
 
+skip19:
 skip18:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -7284,7 +7377,7 @@ TEXT ·depthwiseW5S2P1AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+31, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -7311,7 +7404,6 @@ loop3:
 skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+31
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -7413,10 +7505,14 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip17
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
+skip17:
 skip16:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -7448,7 +7544,7 @@ TEXT ·depthwiseW7S1P8AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+16383, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -7482,7 +7578,6 @@ skip4:
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
 	VMOVUPS Y0, Y7
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+16383
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -7754,7 +7849,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip25
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -7763,15 +7857,20 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
-	VMINPS       Y0, Y9, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip26
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
 
+skip26:
 skip25:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -7813,7 +7912,7 @@ TEXT ·depthwiseW7S1P7AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+8191, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -7846,7 +7945,6 @@ skip4:
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+8191
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -8098,7 +8196,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -8106,14 +8203,19 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y0, Y8, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VMINPS       Y1, Y7, Y1
+	VMINPS       Y2, Y7, Y2
+	VMINPS       Y3, Y7, Y3
+	VMINPS       Y4, Y7, Y4
+	VMINPS       Y5, Y7, Y5
+	VMINPS       Y6, Y7, Y6
+	VMINPS       Y0, Y7, Y0
 
+skip25:
 skip24:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -8154,7 +8256,7 @@ TEXT ·depthwiseW7S1P6AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+4095, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -8186,7 +8288,6 @@ skip4:
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+4095
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -8416,20 +8517,24 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip23
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y1, Y7, Y1
-	VMINPS       Y2, Y7, Y2
-	VMINPS       Y3, Y7, Y3
-	VMINPS       Y4, Y7, Y4
-	VMINPS       Y5, Y7, Y5
-	VMINPS       Y0, Y7, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip24
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y0, Y6, Y0
 
+skip24:
 skip23:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -8468,7 +8573,7 @@ TEXT ·depthwiseW7S1P5AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+2047, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -8499,7 +8604,6 @@ skip4:
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+2047
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -8709,18 +8813,22 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y1, Y6, Y1
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y0, Y6, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip23
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y0, Y5, Y0
 
+skip23:
 skip22:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -8758,7 +8866,7 @@ TEXT ·depthwiseW7S1P4AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+1023, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -8788,7 +8896,6 @@ skip4:
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+1023
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -8976,16 +9083,20 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
-	VMINPS       Y0, Y5, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip22
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y0, Y4, Y0
 
+skip22:
 skip21:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -9021,7 +9132,7 @@ TEXT ·depthwiseW7S1P3AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+511, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -9050,7 +9161,6 @@ skip4:
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+511
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -9218,14 +9328,18 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y1, Y4, Y1
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y0, Y4, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip21
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VMINPS       Y0, Y3, Y0
 
+skip21:
 skip20:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -9260,7 +9374,7 @@ TEXT ·depthwiseW7S1P2AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+255, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -9288,7 +9402,6 @@ skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+255
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -9434,12 +9547,16 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y1, Y3, Y1
-	VMINPS       Y0, Y3, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip20
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y0, Y2, Y0
 
+skip20:
 skip19:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -9472,7 +9589,7 @@ TEXT ·depthwiseW7S1P1AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+127, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -9499,7 +9616,6 @@ loop3:
 skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+127
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -9625,10 +9741,14 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip19
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
+skip19:
 skip18:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -9660,7 +9780,7 @@ TEXT ·depthwiseW7S2P8AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+2097151, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -9694,7 +9814,6 @@ skip4:
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
 	VMOVUPS Y0, Y7
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+2097151
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -10016,7 +10135,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip32
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -10025,15 +10143,20 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
-	VMINPS       Y0, Y9, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip33
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VMINPS       Y0, Y8, Y0
 
+skip33:
 skip32:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -10075,7 +10198,7 @@ TEXT ·depthwiseW7S2P7AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+524287, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -10108,7 +10231,6 @@ skip4:
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
 	VMOVUPS Y0, Y6
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+524287
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -10402,7 +10524,6 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip30
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -10410,14 +10531,19 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	VMINPS       Y1, Y8, Y1
-	VMINPS       Y2, Y8, Y2
-	VMINPS       Y3, Y8, Y3
-	VMINPS       Y4, Y8, Y4
-	VMINPS       Y5, Y8, Y5
-	VMINPS       Y6, Y8, Y6
-	VMINPS       Y0, Y8, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip31
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VMINPS       Y1, Y7, Y1
+	VMINPS       Y2, Y7, Y2
+	VMINPS       Y3, Y7, Y3
+	VMINPS       Y4, Y7, Y4
+	VMINPS       Y5, Y7, Y5
+	VMINPS       Y6, Y7, Y6
+	VMINPS       Y0, Y7, Y0
 
+skip31:
 skip30:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -10458,7 +10584,7 @@ TEXT ·depthwiseW7S2P6AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+131071, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -10490,7 +10616,6 @@ skip4:
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	VMOVUPS Y0, Y5
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+131071
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -10756,20 +10881,24 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y1, Y7, Y1
-	VMINPS       Y2, Y7, Y2
-	VMINPS       Y3, Y7, Y3
-	VMINPS       Y4, Y7, Y4
-	VMINPS       Y5, Y7, Y5
-	VMINPS       Y0, Y7, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip29
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y0, Y6, Y0
 
+skip29:
 skip28:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -10808,7 +10937,7 @@ TEXT ·depthwiseW7S2P5AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+32767, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -10839,7 +10968,6 @@ skip4:
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+32767
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -11077,18 +11205,22 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y1, Y6, Y1
-	VMINPS       Y2, Y6, Y2
-	VMINPS       Y3, Y6, Y3
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y0, Y6, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip27
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
+	VMINPS       Y0, Y5, Y0
 
+skip27:
 skip26:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -11126,7 +11258,7 @@ TEXT ·depthwiseW7S2P4AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+8191, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -11156,7 +11288,6 @@ skip4:
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+8191
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -11366,16 +11497,20 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
-	VMINPS       Y0, Y5, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y0, Y4, Y0
 
+skip25:
 skip24:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -11411,7 +11546,7 @@ TEXT ·depthwiseW7S2P3AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+2047, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -11440,7 +11575,6 @@ skip4:
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+2047
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -11622,14 +11756,18 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y1, Y4, Y1
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y0, Y4, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip23
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
+	VMINPS       Y0, Y3, Y0
 
+skip23:
 skip22:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -11664,7 +11802,7 @@ TEXT ·depthwiseW7S2P2AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+511, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -11692,7 +11830,6 @@ skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
 	VMOVUPS Y0, Y1
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+511
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -11846,12 +11983,16 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y1, Y3, Y1
-	VMINPS       Y0, Y3, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip21
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y0, Y2, Y0
 
+skip21:
 skip20:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10
@@ -11884,7 +12025,7 @@ TEXT ·depthwiseW7S2P1AVX2(SB), $24-8
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Depthwise_Valid+0(AX), CX
+	MOVLQZX  Depthwise_Valid+0(AX), CX
 	ANDQ     $+127, CX
 	MOVQ     Depthwise_Channels+0(AX), DX
 	MOVQ     Depthwise_XPixel+0(AX), BX
@@ -11911,7 +12052,6 @@ loop3:
 skip4:
 	MOVQ    Depthwise_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
-	VMOVUPS Y0, Y0
 	CMPQ    CX, $+127
 	JNE     skip6
 	LEAQ    (SI)(R8*4), R9
@@ -12037,10 +12177,14 @@ end5:
 	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
 	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip19
+	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
+skip19:
 skip18:
 	LEAQ    (DI)(R8*4), R9
 	MOVQ    Depthwise_YPixel+0(AX), R10

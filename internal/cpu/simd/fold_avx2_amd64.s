@@ -57,28 +57,13 @@ loop4:
 	JEQ     skip6
 	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS (R9)(DI*4), Y0
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 32(R9)(DI*4), Y1
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 64(R9)(DI*4), Y2
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 96(R9)(DI*4), Y3
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 128(R9)(DI*4), Y4
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 160(R9)(DI*4), Y5
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 192(R9)(DI*4), Y6
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 224(R9)(DI*4), Y7
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
-	VMOVUPS Y4, Y4
-	VMOVUPS Y5, Y5
-	VMOVUPS Y6, Y6
-	VMOVUPS Y7, Y7
 	JMP     end5
 
 skip6:
@@ -151,7 +136,6 @@ skip7:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
 	JEQ          skip11
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
@@ -160,15 +144,20 @@ skip7:
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip12
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
+skip12:
 skip11:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
@@ -184,47 +173,40 @@ skip11:
 
 skip3:
 	CMPQ    DI, Window_Channels+0(AX)
-	JGE     skip12
+	JGE     skip13
 	TESTB   $0x20, Window_Channels+0(AX)
-	JEQ     skip13
+	JEQ     skip14
 	LEAQ    (CX)(DI*4), R8
 	CMPQ    Window_Bias+0(AX), $+0
-	JEQ     skip15
+	JEQ     skip16
 	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS (R9)(DI*4), Y0
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 32(R9)(DI*4), Y1
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 64(R9)(DI*4), Y2
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 96(R9)(DI*4), Y3
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
-	JMP     end14
+	JMP     end15
 
-skip15:
+skip16:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 	VMOVUPS constants<>+32(SB), Y2
 	VMOVUPS constants<>+32(SB), Y3
 
-end14:
+end15:
 	MOVQ Window_W+0(AX), R9
 	LEAQ (R9)(DI*4), R9
 	MOVQ Window_Rows+0(AX), R10
 	CMPQ R10, $+0
-	JLE  skip16
+	JLE  skip17
 
-loop17:
+loop18:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ Window_Cols+0(AX), R13
 	CMPQ R13, $+0
-	JLE  skip18
+	JLE  skip19
 
-loop19:
+loop20:
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R12), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -243,71 +225,72 @@ loop19:
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+0
-	JGT         loop19
+	JGT         loop20
 
-skip18:
+skip19:
 	MOVQ Window_XRow+0(AX), R11
 	LEAQ (R8)(R11*4), R8
 	MOVQ Window_WRow+0(AX), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+0
-	JGT  loop17
+	JGT  loop18
 
-skip16:
+skip17:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip20
+	JEQ          skip21
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip22
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip20:
+skip22:
+skip21:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
 	VMOVUPS Y2, 64(DX)(DI*4)
 	VMOVUPS Y3, 96(DX)(DI*4)
 	ADDQ    $+32, DI
 
-skip13:
+skip14:
 	TESTB   $0x10, Window_Channels+0(AX)
-	JEQ     skip21
+	JEQ     skip23
 	LEAQ    (CX)(DI*4), R8
 	CMPQ    Window_Bias+0(AX), $+0
-	JEQ     skip23
+	JEQ     skip25
 	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS (R9)(DI*4), Y0
-	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS 32(R9)(DI*4), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	JMP     end22
+	JMP     end24
 
-skip23:
+skip25:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end22:
+end24:
 	MOVQ Window_W+0(AX), R9
 	LEAQ (R9)(DI*4), R9
 	MOVQ Window_Rows+0(AX), R10
 	CMPQ R10, $+0
-	JLE  skip24
+	JLE  skip26
 
-loop25:
+loop27:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ Window_Cols+0(AX), R13
 	CMPQ R13, $+0
-	JLE  skip26
+	JLE  skip28
 
-loop27:
+loop29:
 	VMOVUPS     (R11), Y2
 	VMOVUPS     (R12), Y3
 	VFMADD231PS Y3, Y2, Y0
@@ -320,61 +303,64 @@ loop27:
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+0
-	JGT         loop27
+	JGT         loop29
 
-skip26:
+skip28:
 	MOVQ Window_XRow+0(AX), R11
 	LEAQ (R8)(R11*4), R8
 	MOVQ Window_WRow+0(AX), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+0
-	JGT  loop25
+	JGT  loop27
 
-skip24:
+skip26:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip28
+	JEQ          skip30
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y0, Y3, Y0
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip31
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip28:
+skip31:
+skip30:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
 	ADDQ    $+16, DI
 
-skip21:
+skip23:
 	TESTB   $0x08, Window_Channels+0(AX)
-	JEQ     skip29
+	JEQ     skip32
 	LEAQ    (CX)(DI*4), R8
 	CMPQ    Window_Bias+0(AX), $+0
-	JEQ     skip31
+	JEQ     skip34
 	MOVQ    Window_Bias+0(AX), R9
 	VMOVUPS (R9)(DI*4), Y0
-	VMOVUPS Y0, Y0
-	JMP     end30
+	JMP     end33
 
-skip31:
+skip34:
 	VMOVUPS constants<>+32(SB), Y0
 
-end30:
+end33:
 	MOVQ Window_W+0(AX), R9
 	LEAQ (R9)(DI*4), R9
 	MOVQ Window_Rows+0(AX), R10
 	CMPQ R10, $+0
-	JLE  skip32
+	JLE  skip35
 
-loop33:
+loop36:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ Window_Cols+0(AX), R13
 	CMPQ R13, $+0
-	JLE  skip34
+	JLE  skip37
 
-loop35:
+loop38:
 	VMOVUPS     (R11), Y1
 	VMOVUPS     (R12), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -384,59 +370,62 @@ loop35:
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+0
-	JGT         loop35
+	JGT         loop38
 
-skip34:
+skip37:
 	MOVQ Window_XRow+0(AX), R11
 	LEAQ (R8)(R11*4), R8
 	MOVQ Window_WRow+0(AX), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+0
-	JGT  loop33
+	JGT  loop36
 
-skip32:
+skip35:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip36
+	JEQ          skip39
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip40
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip36:
+skip40:
+skip39:
 	VMOVUPS Y0, (DX)(DI*4)
 	ADDQ    $+8, DI
 
-skip29:
+skip32:
 	TESTB      $0x07, Window_Channels+0(AX)
-	JEQ        skip37
+	JEQ        skip41
 	LEAQ       (CX)(DI*4), R8
 	CMPQ       Window_Bias+0(AX), $+0
-	JEQ        skip39
+	JEQ        skip43
 	MOVQ       Window_Bias+0(AX), R9
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPS (R9)(DI*4), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end38
+	JMP        end42
 
-skip39:
+skip43:
 	VMOVUPS constants<>+32(SB), Y0
 
-end38:
+end42:
 	MOVQ Window_W+0(AX), R9
 	LEAQ (R9)(DI*4), R9
 	MOVQ Window_Rows+0(AX), R10
 	CMPQ R10, $+0
-	JLE  skip40
+	JLE  skip44
 
-loop41:
+loop45:
 	MOVQ R8, R11
 	MOVQ R9, R12
 	MOVQ Window_Cols+0(AX), R13
 	CMPQ R13, $+0
-	JLE  skip42
+	JLE  skip46
 
-loop43:
+loop47:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPS  (R11), Y1, Y1
 	VMOVUPS     8(SP), Y2
@@ -448,31 +437,35 @@ loop43:
 	LEAQ        (R12)(R14*4), R12
 	SUBQ        $+1, R13
 	CMPQ        R13, $+0
-	JGT         loop43
+	JGT         loop47
 
-skip42:
+skip46:
 	MOVQ Window_XRow+0(AX), R11
 	LEAQ (R8)(R11*4), R8
 	MOVQ Window_WRow+0(AX), R11
 	LEAQ (R9)(R11*4), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+0
-	JGT  loop41
-
-skip40:
-	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip44
-	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
-	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	JGT  loop45
 
 skip44:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip48
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip49
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip49:
+skip48:
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPS Y0, Y1, (DX)(DI*4)
 
-skip37:
-skip12:
+skip41:
+skip13:
 	MOVQ Window_XPixel+0(AX), DI
 	LEAQ (CX)(DI*4), CX
 	MOVQ Window_YPixel+0(AX), DI
@@ -572,7 +565,6 @@ skip5:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
 	JEQ          skip9
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
@@ -581,15 +573,20 @@ skip5:
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
+skip10:
 skip9:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
@@ -605,9 +602,9 @@ skip9:
 
 skip3:
 	CMPQ    DI, Window_Channels+0(AX)
-	JGE     skip10
+	JGE     skip11
 	TESTB   $0x20, Window_Channels+0(AX)
-	JEQ     skip11
+	JEQ     skip12
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
@@ -615,15 +612,15 @@ skip3:
 	VMOVUPS constants<>+32(SB), Y3
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip12
+	JLE     skip13
 
-loop13:
+loop14:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip14
+	JLE  skip15
 
-loop15:
+loop16:
 	VMOVUPS (R10), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(R10), Y4
@@ -636,58 +633,62 @@ loop15:
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop15
+	JGT     loop16
 
-skip14:
+skip15:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop13
+	JGT  loop14
 
-skip12:
+skip13:
 	VBROADCASTSS Window_Scale+0(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip16
+	JEQ          skip17
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip16:
+skip18:
+skip17:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
 	VMOVUPS Y2, 64(DX)(DI*4)
 	VMOVUPS Y3, 96(DX)(DI*4)
 	ADDQ    $+32, DI
 
-skip11:
+skip12:
 	TESTB   $0x10, Window_Channels+0(AX)
-	JEQ     skip17
+	JEQ     skip19
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip18
+	JLE     skip20
 
-loop19:
+loop21:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip20
+	JLE  skip22
 
-loop21:
+loop23:
 	VMOVUPS (R10), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(R10), Y2
@@ -696,94 +697,102 @@ loop21:
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop21
+	JGT     loop23
 
-skip20:
+skip22:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop19
+	JGT  loop21
 
-skip18:
+skip20:
 	VBROADCASTSS Window_Scale+0(AX), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip22
+	JEQ          skip24
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y0, Y3, Y0
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip22:
+skip25:
+skip24:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
 	ADDQ    $+16, DI
 
-skip17:
+skip19:
 	TESTB   $0x08, Window_Channels+0(AX)
-	JEQ     skip23
+	JEQ     skip26
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+32(SB), Y0
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip24
+	JLE     skip27
 
-loop25:
+loop28:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip26
+	JLE  skip29
 
-loop27:
+loop30:
 	VMOVUPS (R10), Y1
 	VADDPS  Y1, Y0, Y0
 	MOVQ    Window_XCol+0(AX), R12
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop27
+	JGT     loop30
 
-skip26:
+skip29:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop25
+	JGT  loop28
 
-skip24:
+skip27:
 	VBROADCASTSS Window_Scale+0(AX), Y1
 	VMULPS       Y1, Y0, Y0
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip28
+	JEQ          skip31
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip32
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip28:
+skip32:
+skip31:
 	VMOVUPS Y0, (DX)(DI*4)
 	ADDQ    $+8, DI
 
-skip23:
+skip26:
 	TESTB   $0x07, Window_Channels+0(AX)
-	JEQ     skip29
+	JEQ     skip33
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+32(SB), Y0
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip30
+	JLE     skip34
 
-loop31:
+loop35:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip32
+	JLE  skip36
 
-loop33:
+loop37:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (R10), Y1, Y1
 	VADDPS     Y1, Y0, Y0
@@ -791,31 +800,35 @@ loop33:
 	LEAQ       (R10)(R12*4), R10
 	SUBQ       $+1, R11
 	CMPQ       R11, $+0
-	JGT        loop33
+	JGT        loop37
 
-skip32:
+skip36:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop31
+	JGT  loop35
 
-skip30:
+skip34:
 	VBROADCASTSS Window_Scale+0(AX), Y1
 	VMULPS       Y1, Y0, Y0
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip34
+	JEQ          skip38
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip39
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip34:
+skip39:
+skip38:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (DX)(DI*4)
 
-skip29:
-skip10:
+skip33:
+skip11:
 	MOVQ Window_XPixel+0(AX), DI
 	LEAQ (CX)(DI*4), CX
 	MOVQ Window_YPixel+0(AX), DI
@@ -1024,7 +1037,6 @@ skip5:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
 	JEQ          skip9
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
@@ -1033,15 +1045,20 @@ skip5:
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
+skip10:
 skip9:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
@@ -1057,9 +1074,9 @@ skip9:
 
 skip3:
 	CMPQ    DI, Window_Channels+0(AX)
-	JGE     skip10
+	JGE     skip11
 	TESTB   $0x20, Window_Channels+0(AX)
-	JEQ     skip11
+	JEQ     skip12
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+64(SB), Y0
 	VMOVUPS constants<>+64(SB), Y1
@@ -1067,15 +1084,15 @@ skip3:
 	VMOVUPS constants<>+64(SB), Y3
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip12
+	JLE     skip13
 
-loop13:
+loop14:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip14
+	JLE  skip15
 
-loop15:
+loop16:
 	VMOVUPS (R10), Y4
 	VMAXPS  Y4, Y0, Y5
 	VMAXPS  Y0, Y4, Y6
@@ -1104,53 +1121,57 @@ loop15:
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop15
+	JGT     loop16
 
-skip14:
+skip15:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop13
+	JGT  loop14
 
-skip12:
+skip13:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip16
+	JEQ          skip17
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip16:
+skip18:
+skip17:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
 	VMOVUPS Y2, 64(DX)(DI*4)
 	VMOVUPS Y3, 96(DX)(DI*4)
 	ADDQ    $+32, DI
 
-skip11:
+skip12:
 	TESTB   $0x10, Window_Channels+0(AX)
-	JEQ     skip17
+	JEQ     skip19
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+64(SB), Y0
 	VMOVUPS constants<>+64(SB), Y1
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip18
+	JLE     skip20
 
-loop19:
+loop21:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip20
+	JLE  skip22
 
-loop21:
+loop23:
 	VMOVUPS (R10), Y2
 	VMAXPS  Y2, Y0, Y3
 	VMAXPS  Y0, Y2, Y4
@@ -1167,46 +1188,50 @@ loop21:
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop21
+	JGT     loop23
 
-skip20:
+skip22:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop19
+	JGT  loop21
 
-skip18:
+skip20:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip22
+	JEQ          skip24
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y0, Y3, Y0
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip22:
+skip25:
+skip24:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
 	ADDQ    $+16, DI
 
-skip17:
+skip19:
 	TESTB   $0x08, Window_Channels+0(AX)
-	JEQ     skip23
+	JEQ     skip26
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+64(SB), Y0
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip24
+	JLE     skip27
 
-loop25:
+loop28:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip26
+	JLE  skip29
 
-loop27:
+loop30:
 	VMOVUPS (R10), Y1
 	VMAXPS  Y1, Y0, Y2
 	VMAXPS  Y0, Y1, Y3
@@ -1217,43 +1242,47 @@ loop27:
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop27
+	JGT     loop30
 
-skip26:
+skip29:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop25
+	JGT  loop28
 
-skip24:
+skip27:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip28
+	JEQ          skip31
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip32
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip28:
+skip32:
+skip31:
 	VMOVUPS Y0, (DX)(DI*4)
 	ADDQ    $+8, DI
 
-skip23:
+skip26:
 	TESTB   $0x07, Window_Channels+0(AX)
-	JEQ     skip29
+	JEQ     skip33
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+64(SB), Y0
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip30
+	JLE     skip34
 
-loop31:
+loop35:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip32
+	JLE  skip36
 
-loop33:
+loop37:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (R10), Y1, Y1
 	VMAXPS     Y1, Y0, Y2
@@ -1265,29 +1294,33 @@ loop33:
 	LEAQ       (R10)(R12*4), R10
 	SUBQ       $+1, R11
 	CMPQ       R11, $+0
-	JGT        loop33
+	JGT        loop37
 
-skip32:
+skip36:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop31
-
-skip30:
-	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip34
-	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
-	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	JGT  loop35
 
 skip34:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip38
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip39
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip39:
+skip38:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (DX)(DI*4)
 
-skip29:
-skip10:
+skip33:
+skip11:
 	MOVQ Window_XPixel+0(AX), DI
 	LEAQ (CX)(DI*4), CX
 	MOVQ Window_YPixel+0(AX), DI
@@ -1522,7 +1555,6 @@ skip5:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
 	JEQ          skip9
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
@@ -1531,15 +1563,20 @@ skip5:
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
+skip10:
 skip9:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
@@ -1555,9 +1592,9 @@ skip9:
 
 skip3:
 	CMPQ    DI, Window_Channels+0(AX)
-	JGE     skip10
+	JGE     skip11
 	TESTB   $0x20, Window_Channels+0(AX)
-	JEQ     skip11
+	JEQ     skip12
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+96(SB), Y0
 	VMOVUPS constants<>+96(SB), Y1
@@ -1565,15 +1602,15 @@ skip3:
 	VMOVUPS constants<>+96(SB), Y3
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip12
+	JLE     skip13
 
-loop13:
+loop14:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip14
+	JLE  skip15
 
-loop15:
+loop16:
 	VMOVUPS (R10), Y4
 	VMINPS  Y4, Y0, Y5
 	VMINPS  Y0, Y4, Y0
@@ -1594,53 +1631,57 @@ loop15:
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop15
+	JGT     loop16
 
-skip14:
+skip15:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop13
+	JGT  loop14
 
-skip12:
+skip13:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip16
+	JEQ          skip17
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip16:
+skip18:
+skip17:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
 	VMOVUPS Y2, 64(DX)(DI*4)
 	VMOVUPS Y3, 96(DX)(DI*4)
 	ADDQ    $+32, DI
 
-skip11:
+skip12:
 	TESTB   $0x10, Window_Channels+0(AX)
-	JEQ     skip17
+	JEQ     skip19
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+96(SB), Y0
 	VMOVUPS constants<>+96(SB), Y1
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip18
+	JLE     skip20
 
-loop19:
+loop21:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip20
+	JLE  skip22
 
-loop21:
+loop23:
 	VMOVUPS (R10), Y2
 	VMINPS  Y2, Y0, Y3
 	VMINPS  Y0, Y2, Y0
@@ -1653,46 +1694,50 @@ loop21:
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop21
+	JGT     loop23
 
-skip20:
+skip22:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop19
+	JGT  loop21
 
-skip18:
+skip20:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip22
+	JEQ          skip24
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y0, Y3, Y0
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip22:
+skip25:
+skip24:
 	VMOVUPS Y0, (DX)(DI*4)
 	VMOVUPS Y1, 32(DX)(DI*4)
 	ADDQ    $+16, DI
 
-skip17:
+skip19:
 	TESTB   $0x08, Window_Channels+0(AX)
-	JEQ     skip23
+	JEQ     skip26
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+96(SB), Y0
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip24
+	JLE     skip27
 
-loop25:
+loop28:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip26
+	JLE  skip29
 
-loop27:
+loop30:
 	VMOVUPS (R10), Y1
 	VMINPS  Y1, Y0, Y2
 	VMINPS  Y0, Y1, Y0
@@ -1701,43 +1746,47 @@ loop27:
 	LEAQ    (R10)(R12*4), R10
 	SUBQ    $+1, R11
 	CMPQ    R11, $+0
-	JGT     loop27
+	JGT     loop30
 
-skip26:
+skip29:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop25
+	JGT  loop28
 
-skip24:
+skip27:
 	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip28
+	JEQ          skip31
 	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip32
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip28:
+skip32:
+skip31:
 	VMOVUPS Y0, (DX)(DI*4)
 	ADDQ    $+8, DI
 
-skip23:
+skip26:
 	TESTB   $0x07, Window_Channels+0(AX)
-	JEQ     skip29
+	JEQ     skip33
 	LEAQ    (CX)(DI*4), R8
 	VMOVUPS constants<>+96(SB), Y0
 	MOVQ    Window_Rows+0(AX), R9
 	CMPQ    R9, $+0
-	JLE     skip30
+	JLE     skip34
 
-loop31:
+loop35:
 	MOVQ R8, R10
 	MOVQ Window_Cols+0(AX), R11
 	CMPQ R11, $+0
-	JLE  skip32
+	JLE  skip36
 
-loop33:
+loop37:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (R10), Y1, Y1
 	VMINPS     Y1, Y0, Y2
@@ -1747,29 +1796,33 @@ loop33:
 	LEAQ       (R10)(R12*4), R10
 	SUBQ       $+1, R11
 	CMPQ       R11, $+0
-	JGT        loop33
+	JGT        loop37
 
-skip32:
+skip36:
 	MOVQ Window_XRow+0(AX), R10
 	LEAQ (R8)(R10*4), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+0
-	JGT  loop31
-
-skip30:
-	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
-	JEQ          skip34
-	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
-	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	JGT  loop35
 
 skip34:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip38
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip39
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip39:
+skip38:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (DX)(DI*4)
 
-skip29:
-skip10:
+skip33:
+skip11:
 	MOVQ Window_XPixel+0(AX), DI
 	LEAQ (CX)(DI*4), CX
 	MOVQ Window_YPixel+0(AX), DI

@@ -21,7 +21,7 @@ GLOBL constants<>(SB), RODATA|NOPTR, $96
 
 // func gemm16AVX2(k *struct{})
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemm16AVX2(SB), $96-8
+TEXT ·gemm16AVX2(SB), $104-8
 	MOVQ     k+0(FP), CX
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
@@ -42,108 +42,117 @@ skip1:
 	MOVQ  AX, 72(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 80(SP)
-	MOVQ  Gemm_B+0(CX), AX
+	MOVQ  Gemm_B+0(CX), DX
 	MOVQ  $+0, 88(SP)
+	MOVQ  DX, 96(SP)
 	CMPQ  Gemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
+	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  $+4, AX
+	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	IMULQ Gemm_M+0(CX), BX
+	SHRQ  $0x01, BX
 	ADDQ  $+1, BX
-	MOVQ  Gemm_Prefetch+8+0(CX), AX
-	MOVQ  $+48, DX
+	MOVQ  SI, AX
+	MOVQ  $+6, DX
 	IMULQ DX, AX
+	MOVQ  BX, DI
+	IMULQ Gemm_M+0(CX), DI
 	XORL  DX, DX
-	DIVQ  BX
+	DIVQ  DI
 	ADDQ  $+1, AX
 	CMPQ  AX, $+64
 	JLE   skip3
 	MOVQ  $+64, AX
 
 skip3:
-	MOVQ AX, 88(SP)
-	MOVQ Gemm_Prefetch+0(CX), AX
+	MOVQ  AX, DX
+	IMULQ BX, DX
+	CMPQ  DX, SI
+	JLE   skip4
+	MOVQ  SI, AX
+	XORL  DX, DX
+	DIVQ  BX
+
+skip4:
+	MOVQ  AX, 88(SP)
+	MOVQ  Gemm_Prefetch+0(CX), DX
+	IMULQ AX, BX
+	SUBQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, 96(SP)
 
 skip2:
-	MOVQ $+0, DX
+	MOVQ $+0, AX
 
-next12:
+next13:
+	CMPQ DX, 96(SP)
+	JLE  skip14
+	MOVQ 96(SP), DX
+
+skip14:
 	MOVQ Gemm_M+0(CX), BX
-	SUBQ DX, BX
+	SUBQ AX, BX
 	CMPQ BX, $+14
-	JGE  tile11
+	JGE  tile12
 	CMPQ BX, $+0
-	JEQ  done4
+	JEQ  done5
 	CMPQ BX, $+1
-	JEQ  tile6
-	CMPQ BX, $+2
 	JEQ  tile7
-	CMPQ BX, $+3
+	CMPQ BX, $+2
 	JEQ  tile8
+	CMPQ BX, $+3
+	JEQ  tile9
 	CMPQ BX, $+4
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+5
-	JEQ  tile10
+	JEQ  tile11
 	CMPQ BX, $+7
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+8
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+9
-	JEQ  tile10
+	JEQ  tile11
 	CMPQ BX, $+13
-	JEQ  tile10
+	JEQ  tile11
 
-tile11:
+tile12:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip14
+	JEQ     skip16
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
 	VMOVUPS (SI)(BX*4), Y2
 	VMOVUPS 32(SI)(BX*4), Y3
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y4
 	VMOVUPS 32(SI), Y5
-	VMOVUPS Y4, Y4
-	VMOVUPS Y5, Y5
 	VMOVUPS (SI)(BX*4), Y6
 	VMOVUPS 32(SI)(BX*4), Y7
-	VMOVUPS Y6, Y6
-	VMOVUPS Y7, Y7
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y8
 	VMOVUPS 32(SI), Y9
-	VMOVUPS Y8, Y8
-	VMOVUPS Y9, Y9
 	VMOVUPS (SI)(BX*4), Y10
 	VMOVUPS 32(SI)(BX*4), Y11
-	VMOVUPS Y10, Y10
-	VMOVUPS Y11, Y11
-	JMP     end13
-
-skip14:
-	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip16
-	MOVQ    Gemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y0
-	MOVQ    Gemm_Bias+0(CX), BX
-	VMOVUPS 32(BX), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
 	JMP     end15
 
 skip16:
+	CMPQ    Gemm_Bias+0(CX), $+0
+	JEQ     skip18
+	MOVQ    Gemm_Bias+0(CX), BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	JMP     end17
+
+skip18:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end15:
+end17:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
@@ -155,58 +164,58 @@ end15:
 	VMOVUPS    Y0, Y10
 	VMOVUPS    Y1, Y11
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-end13:
+end15:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip17
+	JEQ        skip19
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
-
-skip17:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip19
-	MOVQ    Gemm_ARows+0(CX), R10
-	MOVLQSX (R10)(DX*4), BX
-	LEAQ    (R11)(BX*4), BX
-	MOVLQSX 4(R10)(DX*4), SI
-	LEAQ    (R11)(SI*4), SI
-	MOVLQSX 8(R10)(DX*4), DI
-	LEAQ    (R11)(DI*4), DI
-	MOVLQSX 12(R10)(DX*4), R8
-	LEAQ    (R11)(R8*4), R8
-	MOVLQSX 16(R10)(DX*4), R9
-	LEAQ    (R11)(R9*4), R9
-	MOVLQSX 20(R10)(DX*4), R10
-	LEAQ    (R11)(R10*4), R10
-	JMP     end18
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
 skip19:
+	MOVQ    Gemm_A+0(CX), R11
+	CMPQ    Gemm_ARows+0(CX), $+0
+	JEQ     skip21
+	MOVQ    Gemm_ARows+0(CX), R10
+	MOVLQSX (R10)(AX*4), BX
+	LEAQ    (R11)(BX*4), BX
+	MOVLQSX 4(R10)(AX*4), SI
+	LEAQ    (R11)(SI*4), SI
+	MOVLQSX 8(R10)(AX*4), DI
+	LEAQ    (R11)(DI*4), DI
+	MOVLQSX 12(R10)(AX*4), R8
+	LEAQ    (R11)(R8*4), R8
+	MOVLQSX 16(R10)(AX*4), R9
+	LEAQ    (R11)(R9*4), R9
+	MOVLQSX 20(R10)(AX*4), R10
+	LEAQ    (R11)(R10*4), R10
+	JMP     end20
+
+skip21:
 	MOVQ  Gemm_AStride+0(CX), R10
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
 	LEAQ  (BX)(R10*4), SI
@@ -215,23 +224,23 @@ skip19:
 	LEAQ  (R8)(R10*4), R9
 	LEAQ  (R9)(R10*4), R10
 
-end18:
+end20:
 	MOVQ Gemm_B+0(CX), R11
 	MOVQ Gemm_BStride+0(CX), R12
 	MOVQ 72(SP), R13
 	CMPQ R13, 80(SP)
-	JGE  skip20
+	JGE  skip22
 
-loop21:
+loop23:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
 	ADDQ    Gemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
-	JGE     skip22
+	JGE     skip24
 
-loop23:
+loop25:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (BX)(R14*4), Y14
@@ -272,8 +281,8 @@ loop23:
 	VBROADCASTSS 4(R10)(R14*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
@@ -315,19 +324,19 @@ loop23:
 	VBROADCASTSS 12(R10)(R14*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	ADDQ         $+4, R14
 	CMPQ         R14, R15
-	JLT          loop23
+	JLT          loop25
 
-skip22:
+skip24:
 	ADDQ $+3, R15
 	CMPQ R14, R15
-	JGE  skip24
+	JGE  skip26
 
-loop25:
+loop27:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (BX)(R14*4), Y14
@@ -351,17 +360,17 @@ loop25:
 	LEAQ         (R11)(R12*4), R11
 	ADDQ         $+1, R14
 	CMPQ         R14, R15
-	JLT          loop25
+	JLT          loop27
 
-skip24:
+skip26:
 	CMPQ R13, 80(SP)
-	JLT  loop21
+	JLT  loop23
 
-skip20:
+skip22:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip26
+	JEQ     skip28
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -392,39 +401,43 @@ skip20:
 	VMOVUPS 32(SI)(BX*4), Y12
 	VADDPS  Y12, Y11, Y11
 
-skip26:
+skip28:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip27
+	JEQ          skip29
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y12
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y13
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
-	VMINPS       Y0, Y13, Y0
-	VMINPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y12, Y2
 	VMAXPS       Y3, Y12, Y3
-	VMINPS       Y2, Y13, Y2
-	VMINPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y12, Y4
 	VMAXPS       Y5, Y12, Y5
-	VMINPS       Y4, Y13, Y4
-	VMINPS       Y5, Y13, Y5
 	VMAXPS       Y6, Y12, Y6
 	VMAXPS       Y7, Y12, Y7
-	VMINPS       Y6, Y13, Y6
-	VMINPS       Y7, Y13, Y7
 	VMAXPS       Y8, Y12, Y8
 	VMAXPS       Y9, Y12, Y9
-	VMINPS       Y8, Y13, Y8
-	VMINPS       Y9, Y13, Y9
 	VMAXPS       Y10, Y12, Y10
 	VMAXPS       Y11, Y12, Y11
-	VMINPS       Y10, Y13, Y10
-	VMINPS       Y11, Y13, Y11
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip30
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
 
-skip27:
+skip30:
+skip29:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -442,57 +455,44 @@ skip27:
 	VMOVUPS Y9, 32(SI)
 	VMOVUPS Y10, (SI)(BX*4)
 	VMOVUPS Y11, 32(SI)(BX*4)
-	ADDQ    $+6, DX
-	JMP     next12
+	ADDQ    $+6, AX
+	JMP     next13
 
-tile10:
+tile11:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip29
+	JEQ     skip32
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
 	VMOVUPS (SI)(BX*4), Y2
 	VMOVUPS 32(SI)(BX*4), Y3
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y4
 	VMOVUPS 32(SI), Y5
-	VMOVUPS Y4, Y4
-	VMOVUPS Y5, Y5
 	VMOVUPS (SI)(BX*4), Y6
 	VMOVUPS 32(SI)(BX*4), Y7
-	VMOVUPS Y6, Y6
-	VMOVUPS Y7, Y7
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y8
 	VMOVUPS 32(SI), Y9
-	VMOVUPS Y8, Y8
-	VMOVUPS Y9, Y9
-	JMP     end28
+	JMP     end31
 
-skip29:
+skip32:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip31
+	JEQ     skip34
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS 32(BX), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	JMP     end30
+	JMP     end33
 
-skip31:
+skip34:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end30:
+end33:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
@@ -502,54 +502,54 @@ end30:
 	VMOVUPS    Y0, Y8
 	VMOVUPS    Y1, Y9
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
+	PREFETCHT0 32(SI)
 
-end28:
+end31:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip32
+	JEQ        skip35
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
+	PREFETCHT0 32(SI)
 
-skip32:
+skip35:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip34
+	JEQ     skip37
 	MOVQ    Gemm_ARows+0(CX), R9
-	MOVLQSX (R9)(DX*4), BX
+	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
-	MOVLQSX 4(R9)(DX*4), SI
+	MOVLQSX 4(R9)(AX*4), SI
 	LEAQ    (R10)(SI*4), SI
-	MOVLQSX 8(R9)(DX*4), DI
+	MOVLQSX 8(R9)(AX*4), DI
 	LEAQ    (R10)(DI*4), DI
-	MOVLQSX 12(R9)(DX*4), R8
+	MOVLQSX 12(R9)(AX*4), R8
 	LEAQ    (R10)(R8*4), R8
-	MOVLQSX 16(R9)(DX*4), R9
+	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end33
+	JMP     end36
 
-skip34:
+skip37:
 	MOVQ  Gemm_AStride+0(CX), R9
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
 	LEAQ  (BX)(R9*4), SI
@@ -557,23 +557,23 @@ skip34:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end33:
+end36:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 72(SP), R12
 	CMPQ R12, 80(SP)
-	JGE  skip35
+	JGE  skip38
 
-loop36:
+loop39:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip37
+	JGE     skip40
 
-loop38:
+loop41:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (BX)(R13*4), Y12
@@ -608,8 +608,8 @@ loop38:
 	VBROADCASTSS 4(R9)(R13*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
@@ -645,19 +645,19 @@ loop38:
 	VBROADCASTSS 12(R9)(R13*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop38
+	JLT          loop41
 
-skip37:
+skip40:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip39
+	JGE  skip42
 
-loop40:
+loop43:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (BX)(R13*4), Y12
@@ -678,17 +678,17 @@ loop40:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop40
+	JLT          loop43
 
-skip39:
+skip42:
 	CMPQ R12, 80(SP)
-	JLT  loop36
+	JLT  loop39
 
-skip35:
+skip38:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip41
+	JEQ     skip44
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -715,35 +715,39 @@ skip35:
 	VMOVUPS 32(SI), Y10
 	VADDPS  Y10, Y9, Y9
 
-skip41:
+skip44:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip42
+	JEQ          skip45
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y10
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y11
 	VMAXPS       Y0, Y10, Y0
 	VMAXPS       Y1, Y10, Y1
-	VMINPS       Y0, Y11, Y0
-	VMINPS       Y1, Y11, Y1
 	VMAXPS       Y2, Y10, Y2
 	VMAXPS       Y3, Y10, Y3
-	VMINPS       Y2, Y11, Y2
-	VMINPS       Y3, Y11, Y3
 	VMAXPS       Y4, Y10, Y4
 	VMAXPS       Y5, Y10, Y5
-	VMINPS       Y4, Y11, Y4
-	VMINPS       Y5, Y11, Y5
 	VMAXPS       Y6, Y10, Y6
 	VMAXPS       Y7, Y10, Y7
-	VMINPS       Y6, Y11, Y6
-	VMINPS       Y7, Y11, Y7
 	VMAXPS       Y8, Y10, Y8
 	VMAXPS       Y9, Y10, Y9
-	VMINPS       Y8, Y11, Y8
-	VMINPS       Y9, Y11, Y9
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip46
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y10
+	VMINPS       Y0, Y10, Y0
+	VMINPS       Y1, Y10, Y1
+	VMINPS       Y2, Y10, Y2
+	VMINPS       Y3, Y10, Y3
+	VMINPS       Y4, Y10, Y4
+	VMINPS       Y5, Y10, Y5
+	VMINPS       Y6, Y10, Y6
+	VMINPS       Y7, Y10, Y7
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y9, Y10, Y9
 
-skip42:
+skip46:
+skip45:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -759,52 +763,41 @@ skip42:
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y9, 32(SI)
-	ADDQ    $+5, DX
-	JMP     next12
+	ADDQ    $+5, AX
+	JMP     next13
 
-tile9:
+tile10:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip44
+	JEQ     skip48
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
 	VMOVUPS (SI)(BX*4), Y2
 	VMOVUPS 32(SI)(BX*4), Y3
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y4
 	VMOVUPS 32(SI), Y5
-	VMOVUPS Y4, Y4
-	VMOVUPS Y5, Y5
 	VMOVUPS (SI)(BX*4), Y6
 	VMOVUPS 32(SI)(BX*4), Y7
-	VMOVUPS Y6, Y6
-	VMOVUPS Y7, Y7
-	JMP     end43
+	JMP     end47
 
-skip44:
+skip48:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip46
+	JEQ     skip50
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS 32(BX), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	JMP     end45
+	JMP     end49
 
-skip46:
+skip50:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end45:
+end49:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
@@ -812,71 +805,71 @@ end45:
 	VMOVUPS    Y0, Y6
 	VMOVUPS    Y1, Y7
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-end43:
+end47:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip51
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-skip47:
+skip51:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip53
 	MOVQ    Gemm_ARows+0(CX), R8
-	MOVLQSX (R8)(DX*4), BX
+	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
-	MOVLQSX 4(R8)(DX*4), SI
+	MOVLQSX 4(R8)(AX*4), SI
 	LEAQ    (R9)(SI*4), SI
-	MOVLQSX 8(R8)(DX*4), DI
+	MOVLQSX 8(R8)(AX*4), DI
 	LEAQ    (R9)(DI*4), DI
-	MOVLQSX 12(R8)(DX*4), R8
+	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end52
 
-skip49:
+skip53:
 	MOVQ  Gemm_AStride+0(CX), R8
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
 	LEAQ  (BX)(R8*4), SI
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end52:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 72(SP), R11
 	CMPQ R11, 80(SP)
-	JGE  skip50
+	JGE  skip54
 
-loop51:
+loop55:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip56
 
-loop53:
+loop57:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (BX)(R12*4), Y10
@@ -905,8 +898,8 @@ loop53:
 	VBROADCASTSS 4(R8)(R12*4), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
@@ -936,19 +929,19 @@ loop53:
 	VBROADCASTSS 12(R8)(R12*4), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop57
 
-skip52:
+skip56:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip58
 
-loop55:
+loop59:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (BX)(R12*4), Y10
@@ -966,17 +959,17 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop59
+
+skip58:
+	CMPQ R11, 80(SP)
+	JLT  loop55
 
 skip54:
-	CMPQ R11, 80(SP)
-	JLT  loop51
-
-skip50:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip56
+	JEQ     skip60
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -998,31 +991,35 @@ skip50:
 	VMOVUPS 32(SI)(BX*4), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip56:
+skip60:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip57
+	JEQ          skip61
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y8
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip62
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip57:
+skip62:
+skip61:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -1035,113 +1032,104 @@ skip57:
 	VMOVUPS Y5, 32(SI)
 	VMOVUPS Y6, (SI)(BX*4)
 	VMOVUPS Y7, 32(SI)(BX*4)
-	ADDQ    $+4, DX
-	JMP     next12
+	ADDQ    $+4, AX
+	JMP     next13
 
-tile8:
+tile9:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip59
+	JEQ     skip64
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
 	VMOVUPS (SI)(BX*4), Y2
 	VMOVUPS 32(SI)(BX*4), Y3
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y4
 	VMOVUPS 32(SI), Y5
-	VMOVUPS Y4, Y4
-	VMOVUPS Y5, Y5
-	JMP     end58
+	JMP     end63
 
-skip59:
+skip64:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip61
+	JEQ     skip66
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS 32(BX), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	JMP     end60
+	JMP     end65
 
-skip61:
+skip66:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end60:
+end65:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
 	VMOVUPS    Y1, Y5
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
+	PREFETCHT0 32(SI)
 
-end58:
+end63:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip62
+	JEQ        skip67
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
+	PREFETCHT0 32(SI)
 
-skip62:
+skip67:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip64
+	JEQ     skip69
 	MOVQ    Gemm_ARows+0(CX), DI
-	MOVLQSX (DI)(DX*4), BX
+	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
-	MOVLQSX 4(DI)(DX*4), SI
+	MOVLQSX 4(DI)(AX*4), SI
 	LEAQ    (R8)(SI*4), SI
-	MOVLQSX 8(DI)(DX*4), DI
+	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end63
+	JMP     end68
 
-skip64:
+skip69:
 	MOVQ  Gemm_AStride+0(CX), DI
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end63:
+end68:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 72(SP), R10
 	CMPQ R10, 80(SP)
-	JGE  skip65
+	JGE  skip70
 
-loop66:
+loop71:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip67
+	JGE     skip72
 
-loop68:
+loop73:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (BX)(R11*4), Y8
@@ -1164,8 +1152,8 @@ loop68:
 	VBROADCASTSS 4(DI)(R11*4), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
@@ -1189,19 +1177,19 @@ loop68:
 	VBROADCASTSS 12(DI)(R11*4), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop68
+	JLT          loop73
 
-skip67:
+skip72:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip69
+	JGE  skip74
 
-loop70:
+loop75:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (BX)(R11*4), Y8
@@ -1216,17 +1204,17 @@ loop70:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop70
+	JLT          loop75
 
-skip69:
+skip74:
 	CMPQ R10, 80(SP)
-	JLT  loop66
+	JLT  loop71
 
-skip65:
+skip70:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip71
+	JEQ     skip76
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -1244,27 +1232,31 @@ skip65:
 	VMOVUPS 32(SI), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip71:
+skip76:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip72
+	JEQ          skip77
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y7
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y0, Y7, Y0
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y2, Y7, Y2
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y4, Y7, Y4
-	VMINPS       Y5, Y7, Y5
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip78
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
 
-skip72:
+skip78:
+skip77:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -1275,99 +1267,92 @@ skip72:
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, 32(SI)
-	ADDQ    $+3, DX
-	JMP     next12
+	ADDQ    $+3, AX
+	JMP     next13
 
-tile7:
+tile8:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip74
+	JEQ     skip80
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
 	VMOVUPS (SI)(BX*4), Y2
 	VMOVUPS 32(SI)(BX*4), Y3
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
-	JMP     end73
+	JMP     end79
 
-skip74:
+skip80:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip82
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS 32(BX), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	JMP     end75
+	JMP     end81
 
-skip76:
+skip82:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end75:
+end81:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-end73:
+end79:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip77
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-skip77:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip79
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
-	MOVLQSX (SI)(DX*4), BX
+	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
-	MOVLQSX 4(SI)(DX*4), SI
+	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end78
+	JMP     end84
 
-skip79:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end78:
+end84:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 72(SP), R9
 	CMPQ R9, 80(SP)
-	JGE  skip80
+	JGE  skip86
 
-loop81:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip82
+	JGE     skip88
 
-loop83:
+loop89:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX)(R10*4), Y6
@@ -1384,8 +1369,8 @@ loop83:
 	VBROADCASTSS 4(SI)(R10*4), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
@@ -1403,19 +1388,19 @@ loop83:
 	VBROADCASTSS 12(SI)(R10*4), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop83
+	JLT          loop89
 
-skip82:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip84
+	JGE  skip90
 
-loop85:
+loop91:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX)(R10*4), Y6
@@ -1427,17 +1412,17 @@ loop85:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop91
 
-skip84:
+skip90:
 	CMPQ R9, 80(SP)
-	JLT  loop81
+	JLT  loop87
 
-skip80:
+skip86:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip86
+	JEQ     skip92
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -1450,23 +1435,27 @@ skip80:
 	VMOVUPS 32(SI)(BX*4), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip86:
+skip92:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip87
+	JEQ          skip93
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip94
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip87:
+skip94:
+skip93:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -1474,88 +1463,83 @@ skip87:
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(BX*4)
 	VMOVUPS Y3, 32(SI)(BX*4)
-	ADDQ    $+2, DX
-	JMP     next12
+	ADDQ    $+2, AX
+	JMP     next13
 
-tile6:
+tile7:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip89
+	JEQ     skip96
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	JMP     end88
+	JMP     end95
 
-skip89:
+skip96:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip98
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS 32(BX), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	JMP     end90
+	JMP     end97
 
-skip91:
+skip98:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end90:
+end97:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
-	PREFETCHT0 60(BX)
+	PREFETCHT0 32(BX)
 
-end88:
+end95:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip92
+	JEQ        skip99
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
-	PREFETCHT0 60(BX)
+	PREFETCHT0 32(BX)
 
-skip92:
+skip99:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip94
+	JEQ     skip101
 	MOVQ    Gemm_ARows+0(CX), BX
-	MOVLQSX (BX)(DX*4), BX
+	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end93
+	JMP     end100
 
-skip94:
+skip101:
 	MOVQ  Gemm_AStride+0(CX), BX
-	MOVQ  DX, DI
+	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end93:
+end100:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 72(SP), R8
 	CMPQ R8, 80(SP)
-	JGE  skip95
+	JGE  skip102
 
-loop96:
+loop103:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip97
+	JGE     skip104
 
-loop98:
+loop105:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -1566,8 +1550,8 @@ loop98:
 	VBROADCASTSS 4(BX)(R9*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
@@ -1579,19 +1563,19 @@ loop98:
 	VBROADCASTSS 12(BX)(R9*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop98
+	JLT          loop105
 
-skip97:
+skip104:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip99
+	JGE  skip106
 
-loop100:
+loop107:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -1600,17 +1584,17 @@ loop100:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop100
+	JLT          loop107
 
-skip99:
+skip106:
 	CMPQ R8, 80(SP)
-	JLT  loop96
+	JLT  loop103
 
-skip95:
+skip102:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip101
+	JEQ     skip108
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
@@ -1619,35 +1603,39 @@ skip95:
 	VMOVUPS 32(BX), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip101:
+skip108:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip102
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y0, Y3, Y0
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip110
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip102:
+skip110:
+skip109:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
-	ADDQ    $+1, DX
-	JMP     next12
+	ADDQ    $+1, AX
+	JMP     next13
 
-done4:
+done5:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func gemmUnder16AVX2(k *struct{})
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemmUnder16AVX2(SB), $128-8
+TEXT ·gemmUnder16AVX2(SB), $136-8
 	MOVQ     k+0(FP), CX
 	MOVQ     Gemm_N+0(CX), AX
 	ANDQ     $+7, AX
@@ -1674,115 +1662,124 @@ skip1:
 	MOVQ  AX, 104(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 112(SP)
-	MOVQ  Gemm_B+0(CX), AX
+	MOVQ  Gemm_B+0(CX), DX
 	MOVQ  $+0, 120(SP)
+	MOVQ  DX, 128(SP)
 	CMPQ  Gemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
+	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  $+4, AX
+	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	IMULQ Gemm_M+0(CX), BX
+	SHRQ  $0x01, BX
 	ADDQ  $+1, BX
-	MOVQ  Gemm_Prefetch+8+0(CX), AX
-	MOVQ  $+48, DX
+	MOVQ  SI, AX
+	MOVQ  $+6, DX
 	IMULQ DX, AX
+	MOVQ  BX, DI
+	IMULQ Gemm_M+0(CX), DI
 	XORL  DX, DX
-	DIVQ  BX
+	DIVQ  DI
 	ADDQ  $+1, AX
 	CMPQ  AX, $+64
 	JLE   skip3
 	MOVQ  $+64, AX
 
 skip3:
-	MOVQ AX, 120(SP)
-	MOVQ Gemm_Prefetch+0(CX), AX
+	MOVQ  AX, DX
+	IMULQ BX, DX
+	CMPQ  DX, SI
+	JLE   skip4
+	MOVQ  SI, AX
+	XORL  DX, DX
+	DIVQ  BX
+
+skip4:
+	MOVQ  AX, 120(SP)
+	MOVQ  Gemm_Prefetch+0(CX), DX
+	IMULQ AX, BX
+	SUBQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, 128(SP)
 
 skip2:
-	MOVQ $+0, DX
+	MOVQ $+0, AX
 
-next12:
+next13:
+	CMPQ DX, 128(SP)
+	JLE  skip14
+	MOVQ 128(SP), DX
+
+skip14:
 	MOVQ Gemm_M+0(CX), BX
-	SUBQ DX, BX
+	SUBQ AX, BX
 	CMPQ BX, $+14
-	JGE  tile11
+	JGE  tile12
 	CMPQ BX, $+0
-	JEQ  done4
+	JEQ  done5
 	CMPQ BX, $+1
-	JEQ  tile6
-	CMPQ BX, $+2
 	JEQ  tile7
-	CMPQ BX, $+3
+	CMPQ BX, $+2
 	JEQ  tile8
+	CMPQ BX, $+3
+	JEQ  tile9
 	CMPQ BX, $+4
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+5
-	JEQ  tile10
+	JEQ  tile11
 	CMPQ BX, $+7
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+8
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+9
-	JEQ  tile10
+	JEQ  tile11
 	CMPQ BX, $+13
-	JEQ  tile10
+	JEQ  tile11
 
-tile11:
+tile12:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip14
+	JEQ        skip16
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(SI), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
 	VMOVUPS    (SI)(BX*4), Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS 32(SI)(BX*4), Y3, Y3
-	VMOVUPS    Y2, Y2
-	VMOVUPS    Y3, Y3
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SI), Y4
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS 32(SI), Y5, Y5
-	VMOVUPS    Y4, Y4
-	VMOVUPS    Y5, Y5
 	VMOVUPS    (SI)(BX*4), Y6
 	VMOVUPS    (SP), Y7
 	VMASKMOVPS 32(SI)(BX*4), Y7, Y7
-	VMOVUPS    Y6, Y6
-	VMOVUPS    Y7, Y7
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SI), Y8
 	VMOVUPS    (SP), Y9
 	VMASKMOVPS 32(SI), Y9, Y9
-	VMOVUPS    Y8, Y8
-	VMOVUPS    Y9, Y9
 	VMOVUPS    (SI)(BX*4), Y10
 	VMOVUPS    (SP), Y11
 	VMASKMOVPS 32(SI)(BX*4), Y11, Y11
-	VMOVUPS    Y10, Y10
-	VMOVUPS    Y11, Y11
-	JMP        end13
-
-skip14:
-	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip16
-	MOVQ       Gemm_Bias+0(CX), BX
-	VMOVUPS    (BX), Y0
-	MOVQ       Gemm_Bias+0(CX), BX
-	VMOVUPS    (SP), Y1
-	VMASKMOVPS 32(BX), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
 	JMP        end15
 
 skip16:
+	CMPQ       Gemm_Bias+0(CX), $+0
+	JEQ        skip18
+	MOVQ       Gemm_Bias+0(CX), BX
+	VMOVUPS    (BX), Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS 32(BX), Y1, Y1
+	JMP        end17
+
+skip18:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end15:
+end17:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
@@ -1794,58 +1791,58 @@ end15:
 	VMOVUPS    Y0, Y10
 	VMOVUPS    Y1, Y11
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-end13:
+end15:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip17
+	JEQ        skip19
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
-
-skip17:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip19
-	MOVQ    Gemm_ARows+0(CX), R10
-	MOVLQSX (R10)(DX*4), BX
-	LEAQ    (R11)(BX*4), BX
-	MOVLQSX 4(R10)(DX*4), SI
-	LEAQ    (R11)(SI*4), SI
-	MOVLQSX 8(R10)(DX*4), DI
-	LEAQ    (R11)(DI*4), DI
-	MOVLQSX 12(R10)(DX*4), R8
-	LEAQ    (R11)(R8*4), R8
-	MOVLQSX 16(R10)(DX*4), R9
-	LEAQ    (R11)(R9*4), R9
-	MOVLQSX 20(R10)(DX*4), R10
-	LEAQ    (R11)(R10*4), R10
-	JMP     end18
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
 skip19:
+	MOVQ    Gemm_A+0(CX), R11
+	CMPQ    Gemm_ARows+0(CX), $+0
+	JEQ     skip21
+	MOVQ    Gemm_ARows+0(CX), R10
+	MOVLQSX (R10)(AX*4), BX
+	LEAQ    (R11)(BX*4), BX
+	MOVLQSX 4(R10)(AX*4), SI
+	LEAQ    (R11)(SI*4), SI
+	MOVLQSX 8(R10)(AX*4), DI
+	LEAQ    (R11)(DI*4), DI
+	MOVLQSX 12(R10)(AX*4), R8
+	LEAQ    (R11)(R8*4), R8
+	MOVLQSX 16(R10)(AX*4), R9
+	LEAQ    (R11)(R9*4), R9
+	MOVLQSX 20(R10)(AX*4), R10
+	LEAQ    (R11)(R10*4), R10
+	JMP     end20
+
+skip21:
 	MOVQ  Gemm_AStride+0(CX), R10
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
 	LEAQ  (BX)(R10*4), SI
@@ -1854,23 +1851,23 @@ skip19:
 	LEAQ  (R8)(R10*4), R9
 	LEAQ  (R9)(R10*4), R10
 
-end18:
+end20:
 	MOVQ Gemm_B+0(CX), R11
 	MOVQ Gemm_BStride+0(CX), R12
 	MOVQ 104(SP), R13
 	CMPQ R13, 112(SP)
-	JGE  skip20
+	JGE  skip22
 
-loop21:
+loop23:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
 	ADDQ    Gemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
-	JGE     skip22
+	JGE     skip24
 
-loop23:
+loop25:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (BX)(R14*4), Y14
@@ -1911,8 +1908,8 @@ loop23:
 	VBROADCASTSS 4(R10)(R14*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
@@ -1954,19 +1951,19 @@ loop23:
 	VBROADCASTSS 12(R10)(R14*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	ADDQ         $+4, R14
 	CMPQ         R14, R15
-	JLT          loop23
+	JLT          loop25
 
-skip22:
+skip24:
 	ADDQ $+3, R15
 	CMPQ R14, R15
-	JGE  skip24
+	JGE  skip26
 
-loop25:
+loop27:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (BX)(R14*4), Y14
@@ -1990,17 +1987,17 @@ loop25:
 	LEAQ         (R11)(R12*4), R11
 	ADDQ         $+1, R14
 	CMPQ         R14, R15
-	JLT          loop25
+	JLT          loop27
 
-skip24:
+skip26:
 	CMPQ R13, 112(SP)
-	JLT  loop21
+	JLT  loop23
 
-skip20:
+skip22:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip26
+	JEQ        skip28
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -2037,39 +2034,43 @@ skip20:
 	VMASKMOVPS 32(SI)(BX*4), Y12, Y12
 	VADDPS     Y12, Y11, Y11
 
-skip26:
+skip28:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip27
+	JEQ          skip29
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y12
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y13
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
-	VMINPS       Y0, Y13, Y0
-	VMINPS       Y1, Y13, Y1
 	VMAXPS       Y2, Y12, Y2
 	VMAXPS       Y3, Y12, Y3
-	VMINPS       Y2, Y13, Y2
-	VMINPS       Y3, Y13, Y3
 	VMAXPS       Y4, Y12, Y4
 	VMAXPS       Y5, Y12, Y5
-	VMINPS       Y4, Y13, Y4
-	VMINPS       Y5, Y13, Y5
 	VMAXPS       Y6, Y12, Y6
 	VMAXPS       Y7, Y12, Y7
-	VMINPS       Y6, Y13, Y6
-	VMINPS       Y7, Y13, Y7
 	VMAXPS       Y8, Y12, Y8
 	VMAXPS       Y9, Y12, Y9
-	VMINPS       Y8, Y13, Y8
-	VMINPS       Y9, Y13, Y9
 	VMAXPS       Y10, Y12, Y10
 	VMAXPS       Y11, Y12, Y11
-	VMINPS       Y10, Y13, Y10
-	VMINPS       Y11, Y13, Y11
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip30
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y12
+	VMINPS       Y0, Y12, Y0
+	VMINPS       Y1, Y12, Y1
+	VMINPS       Y2, Y12, Y2
+	VMINPS       Y3, Y12, Y3
+	VMINPS       Y4, Y12, Y4
+	VMINPS       Y5, Y12, Y5
+	VMINPS       Y6, Y12, Y6
+	VMINPS       Y7, Y12, Y7
+	VMINPS       Y8, Y12, Y8
+	VMINPS       Y9, Y12, Y9
+	VMINPS       Y10, Y12, Y10
+	VMINPS       Y11, Y12, Y11
 
-skip27:
+skip30:
+skip29:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -2093,63 +2094,50 @@ skip27:
 	VMOVUPS    Y10, (SI)(BX*4)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y11, Y0, 32(SI)(BX*4)
-	ADDQ       $+6, DX
-	JMP        next12
+	ADDQ       $+6, AX
+	JMP        next13
 
-tile10:
+tile11:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip29
+	JEQ        skip32
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(SI), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
 	VMOVUPS    (SI)(BX*4), Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS 32(SI)(BX*4), Y3, Y3
-	VMOVUPS    Y2, Y2
-	VMOVUPS    Y3, Y3
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SI), Y4
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS 32(SI), Y5, Y5
-	VMOVUPS    Y4, Y4
-	VMOVUPS    Y5, Y5
 	VMOVUPS    (SI)(BX*4), Y6
 	VMOVUPS    (SP), Y7
 	VMASKMOVPS 32(SI)(BX*4), Y7, Y7
-	VMOVUPS    Y6, Y6
-	VMOVUPS    Y7, Y7
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SI), Y8
 	VMOVUPS    (SP), Y9
 	VMASKMOVPS 32(SI), Y9, Y9
-	VMOVUPS    Y8, Y8
-	VMOVUPS    Y9, Y9
-	JMP        end28
+	JMP        end31
 
-skip29:
+skip32:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip34
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y0
-	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(BX), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
-	JMP        end30
+	JMP        end33
 
-skip31:
+skip34:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end30:
+end33:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
@@ -2159,54 +2147,54 @@ end30:
 	VMOVUPS    Y0, Y8
 	VMOVUPS    Y1, Y9
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
+	PREFETCHT0 32(SI)
 
-end28:
+end31:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip32
+	JEQ        skip35
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
+	PREFETCHT0 32(SI)
 
-skip32:
+skip35:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip34
+	JEQ     skip37
 	MOVQ    Gemm_ARows+0(CX), R9
-	MOVLQSX (R9)(DX*4), BX
+	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
-	MOVLQSX 4(R9)(DX*4), SI
+	MOVLQSX 4(R9)(AX*4), SI
 	LEAQ    (R10)(SI*4), SI
-	MOVLQSX 8(R9)(DX*4), DI
+	MOVLQSX 8(R9)(AX*4), DI
 	LEAQ    (R10)(DI*4), DI
-	MOVLQSX 12(R9)(DX*4), R8
+	MOVLQSX 12(R9)(AX*4), R8
 	LEAQ    (R10)(R8*4), R8
-	MOVLQSX 16(R9)(DX*4), R9
+	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end33
+	JMP     end36
 
-skip34:
+skip37:
 	MOVQ  Gemm_AStride+0(CX), R9
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
 	LEAQ  (BX)(R9*4), SI
@@ -2214,23 +2202,23 @@ skip34:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end33:
+end36:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 104(SP), R12
 	CMPQ R12, 112(SP)
-	JGE  skip35
+	JGE  skip38
 
-loop36:
+loop39:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip37
+	JGE     skip40
 
-loop38:
+loop41:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (BX)(R13*4), Y12
@@ -2265,8 +2253,8 @@ loop38:
 	VBROADCASTSS 4(R9)(R13*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
@@ -2302,19 +2290,19 @@ loop38:
 	VBROADCASTSS 12(R9)(R13*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop38
+	JLT          loop41
 
-skip37:
+skip40:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip39
+	JGE  skip42
 
-loop40:
+loop43:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (BX)(R13*4), Y12
@@ -2335,17 +2323,17 @@ loop40:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop40
+	JLT          loop43
 
-skip39:
+skip42:
 	CMPQ R12, 112(SP)
-	JLT  loop36
+	JLT  loop39
 
-skip35:
+skip38:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip41
+	JEQ        skip44
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -2377,35 +2365,39 @@ skip35:
 	VMASKMOVPS 32(SI), Y10, Y10
 	VADDPS     Y10, Y9, Y9
 
-skip41:
+skip44:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip42
+	JEQ          skip45
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y10
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y11
 	VMAXPS       Y0, Y10, Y0
 	VMAXPS       Y1, Y10, Y1
-	VMINPS       Y0, Y11, Y0
-	VMINPS       Y1, Y11, Y1
 	VMAXPS       Y2, Y10, Y2
 	VMAXPS       Y3, Y10, Y3
-	VMINPS       Y2, Y11, Y2
-	VMINPS       Y3, Y11, Y3
 	VMAXPS       Y4, Y10, Y4
 	VMAXPS       Y5, Y10, Y5
-	VMINPS       Y4, Y11, Y4
-	VMINPS       Y5, Y11, Y5
 	VMAXPS       Y6, Y10, Y6
 	VMAXPS       Y7, Y10, Y7
-	VMINPS       Y6, Y11, Y6
-	VMINPS       Y7, Y11, Y7
 	VMAXPS       Y8, Y10, Y8
 	VMAXPS       Y9, Y10, Y9
-	VMINPS       Y8, Y11, Y8
-	VMINPS       Y9, Y11, Y9
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip46
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y10
+	VMINPS       Y0, Y10, Y0
+	VMINPS       Y1, Y10, Y1
+	VMINPS       Y2, Y10, Y2
+	VMINPS       Y3, Y10, Y3
+	VMINPS       Y4, Y10, Y4
+	VMINPS       Y5, Y10, Y5
+	VMINPS       Y6, Y10, Y6
+	VMINPS       Y7, Y10, Y7
+	VMINPS       Y8, Y10, Y8
+	VMINPS       Y9, Y10, Y9
 
-skip42:
+skip46:
+skip45:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -2426,57 +2418,46 @@ skip42:
 	VMOVUPS    Y8, (SI)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y9, Y0, 32(SI)
-	ADDQ       $+5, DX
-	JMP        next12
+	ADDQ       $+5, AX
+	JMP        next13
 
-tile9:
+tile10:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip44
+	JEQ        skip48
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(SI), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
 	VMOVUPS    (SI)(BX*4), Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS 32(SI)(BX*4), Y3, Y3
-	VMOVUPS    Y2, Y2
-	VMOVUPS    Y3, Y3
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SI), Y4
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS 32(SI), Y5, Y5
-	VMOVUPS    Y4, Y4
-	VMOVUPS    Y5, Y5
 	VMOVUPS    (SI)(BX*4), Y6
 	VMOVUPS    (SP), Y7
 	VMASKMOVPS 32(SI)(BX*4), Y7, Y7
-	VMOVUPS    Y6, Y6
-	VMOVUPS    Y7, Y7
-	JMP        end43
+	JMP        end47
 
-skip44:
+skip48:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip46
+	JEQ        skip50
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y0
-	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(BX), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
-	JMP        end45
+	JMP        end49
 
-skip46:
+skip50:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end45:
+end49:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
@@ -2484,71 +2465,71 @@ end45:
 	VMOVUPS    Y0, Y6
 	VMOVUPS    Y1, Y7
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-end43:
+end47:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip51
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-skip47:
+skip51:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip53
 	MOVQ    Gemm_ARows+0(CX), R8
-	MOVLQSX (R8)(DX*4), BX
+	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
-	MOVLQSX 4(R8)(DX*4), SI
+	MOVLQSX 4(R8)(AX*4), SI
 	LEAQ    (R9)(SI*4), SI
-	MOVLQSX 8(R8)(DX*4), DI
+	MOVLQSX 8(R8)(AX*4), DI
 	LEAQ    (R9)(DI*4), DI
-	MOVLQSX 12(R8)(DX*4), R8
+	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end52
 
-skip49:
+skip53:
 	MOVQ  Gemm_AStride+0(CX), R8
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
 	LEAQ  (BX)(R8*4), SI
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end52:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 104(SP), R11
 	CMPQ R11, 112(SP)
-	JGE  skip50
+	JGE  skip54
 
-loop51:
+loop55:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip56
 
-loop53:
+loop57:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (BX)(R12*4), Y10
@@ -2577,8 +2558,8 @@ loop53:
 	VBROADCASTSS 4(R8)(R12*4), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
@@ -2608,19 +2589,19 @@ loop53:
 	VBROADCASTSS 12(R8)(R12*4), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop57
 
-skip52:
+skip56:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip58
 
-loop55:
+loop59:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (BX)(R12*4), Y10
@@ -2638,17 +2619,17 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop59
+
+skip58:
+	CMPQ R11, 112(SP)
+	JLT  loop55
 
 skip54:
-	CMPQ R11, 112(SP)
-	JLT  loop51
-
-skip50:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip56
+	JEQ        skip60
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -2674,31 +2655,35 @@ skip50:
 	VMASKMOVPS 32(SI)(BX*4), Y8, Y8
 	VADDPS     Y8, Y7, Y7
 
-skip56:
+skip60:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip57
+	JEQ          skip61
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y8
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
 	VMAXPS       Y4, Y8, Y4
 	VMAXPS       Y5, Y8, Y5
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip62
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
-skip57:
+skip62:
+skip61:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -2715,117 +2700,108 @@ skip57:
 	VMOVUPS    Y6, (SI)(BX*4)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y7, Y0, 32(SI)(BX*4)
-	ADDQ       $+4, DX
-	JMP        next12
+	ADDQ       $+4, AX
+	JMP        next13
 
-tile8:
+tile9:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip59
+	JEQ        skip64
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(SI), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
 	VMOVUPS    (SI)(BX*4), Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS 32(SI)(BX*4), Y3, Y3
-	VMOVUPS    Y2, Y2
-	VMOVUPS    Y3, Y3
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SI), Y4
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS 32(SI), Y5, Y5
-	VMOVUPS    Y4, Y4
-	VMOVUPS    Y5, Y5
-	JMP        end58
+	JMP        end63
 
-skip59:
+skip64:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip61
+	JEQ        skip66
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y0
-	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(BX), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
-	JMP        end60
+	JMP        end65
 
-skip61:
+skip66:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end60:
+end65:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
 	VMOVUPS    Y1, Y5
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
+	PREFETCHT0 32(SI)
 
-end58:
+end63:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip62
+	JEQ        skip67
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 60(SI)
+	PREFETCHT0 32(SI)
 
-skip62:
+skip67:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip64
+	JEQ     skip69
 	MOVQ    Gemm_ARows+0(CX), DI
-	MOVLQSX (DI)(DX*4), BX
+	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
-	MOVLQSX 4(DI)(DX*4), SI
+	MOVLQSX 4(DI)(AX*4), SI
 	LEAQ    (R8)(SI*4), SI
-	MOVLQSX 8(DI)(DX*4), DI
+	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end63
+	JMP     end68
 
-skip64:
+skip69:
 	MOVQ  Gemm_AStride+0(CX), DI
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end63:
+end68:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 104(SP), R10
 	CMPQ R10, 112(SP)
-	JGE  skip65
+	JGE  skip70
 
-loop66:
+loop71:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip67
+	JGE     skip72
 
-loop68:
+loop73:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (BX)(R11*4), Y8
@@ -2848,8 +2824,8 @@ loop68:
 	VBROADCASTSS 4(DI)(R11*4), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
@@ -2873,19 +2849,19 @@ loop68:
 	VBROADCASTSS 12(DI)(R11*4), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop68
+	JLT          loop73
 
-skip67:
+skip72:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip69
+	JGE  skip74
 
-loop70:
+loop75:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (BX)(R11*4), Y8
@@ -2900,17 +2876,17 @@ loop70:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop70
+	JLT          loop75
 
-skip69:
+skip74:
 	CMPQ R10, 112(SP)
-	JLT  loop66
+	JLT  loop71
 
-skip65:
+skip70:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip71
+	JEQ        skip76
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -2931,27 +2907,31 @@ skip65:
 	VMASKMOVPS 32(SI), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-skip71:
+skip76:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip72
+	JEQ          skip77
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y7
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y0, Y7, Y0
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y2, Y7, Y2
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y4, Y7, Y4
-	VMINPS       Y5, Y7, Y5
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip78
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
 
-skip72:
+skip78:
+skip77:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -2965,102 +2945,95 @@ skip72:
 	VMOVUPS    Y4, (SI)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y5, Y0, 32(SI)
-	ADDQ       $+3, DX
-	JMP        next12
+	ADDQ       $+3, AX
+	JMP        next13
 
-tile7:
+tile8:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip74
+	JEQ        skip80
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(SI), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
 	VMOVUPS    (SI)(BX*4), Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS 32(SI)(BX*4), Y3, Y3
-	VMOVUPS    Y2, Y2
-	VMOVUPS    Y3, Y3
-	JMP        end73
+	JMP        end79
 
-skip74:
+skip80:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip76
+	JEQ        skip82
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y0
-	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(BX), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
-	JMP        end75
+	JMP        end81
 
-skip76:
+skip82:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end75:
+end81:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-end73:
+end79:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip77
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 60(SI)
-	PREFETCHT0 60(SI)(BX*4)
+	PREFETCHT0 32(SI)
+	PREFETCHT0 32(SI)(BX*4)
 
-skip77:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip79
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
-	MOVLQSX (SI)(DX*4), BX
+	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
-	MOVLQSX 4(SI)(DX*4), SI
+	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end78
+	JMP     end84
 
-skip79:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end78:
+end84:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 104(SP), R9
 	CMPQ R9, 112(SP)
-	JGE  skip80
+	JGE  skip86
 
-loop81:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip82
+	JGE     skip88
 
-loop83:
+loop89:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX)(R10*4), Y6
@@ -3077,8 +3050,8 @@ loop83:
 	VBROADCASTSS 4(SI)(R10*4), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
@@ -3096,19 +3069,19 @@ loop83:
 	VBROADCASTSS 12(SI)(R10*4), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop83
+	JLT          loop89
 
-skip82:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip84
+	JGE  skip90
 
-loop85:
+loop91:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX)(R10*4), Y6
@@ -3120,17 +3093,17 @@ loop85:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop91
 
-skip84:
+skip90:
 	CMPQ R9, 112(SP)
-	JLT  loop81
+	JLT  loop87
 
-skip80:
+skip86:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip86
+	JEQ        skip92
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -3145,23 +3118,27 @@ skip80:
 	VMASKMOVPS 32(SI)(BX*4), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-skip86:
+skip92:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip87
+	JEQ          skip93
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip94
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip87:
+skip94:
+skip93:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -3171,90 +3148,85 @@ skip87:
 	VMOVUPS    Y2, (SI)(BX*4)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y3, Y0, 32(SI)(BX*4)
-	ADDQ       $+2, DX
-	JMP        next12
+	ADDQ       $+2, AX
+	JMP        next13
 
-tile6:
+tile7:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip89
+	JEQ        skip96
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	VMOVUPS    (BX), Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(BX), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
-	JMP        end88
+	JMP        end95
 
-skip89:
+skip96:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip91
+	JEQ        skip98
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y0
-	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS 32(BX), Y1, Y1
-	VMOVUPS    Y0, Y0
-	VMOVUPS    Y1, Y1
-	JMP        end90
+	JMP        end97
 
-skip91:
+skip98:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
-end90:
+end97:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
-	PREFETCHT0 60(BX)
+	PREFETCHT0 32(BX)
 
-end88:
+end95:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip92
+	JEQ        skip99
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
-	PREFETCHT0 60(BX)
+	PREFETCHT0 32(BX)
 
-skip92:
+skip99:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip94
+	JEQ     skip101
 	MOVQ    Gemm_ARows+0(CX), BX
-	MOVLQSX (BX)(DX*4), BX
+	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end93
+	JMP     end100
 
-skip94:
+skip101:
 	MOVQ  Gemm_AStride+0(CX), BX
-	MOVQ  DX, DI
+	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end93:
+end100:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 104(SP), R8
 	CMPQ R8, 112(SP)
-	JGE  skip95
+	JGE  skip102
 
-loop96:
+loop103:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip97
+	JGE     skip104
 
-loop98:
+loop105:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -3265,8 +3237,8 @@ loop98:
 	VBROADCASTSS 4(BX)(R9*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
@@ -3278,19 +3250,19 @@ loop98:
 	VBROADCASTSS 12(BX)(R9*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop98
+	JLT          loop105
 
-skip97:
+skip104:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip99
+	JGE  skip106
 
-loop100:
+loop107:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -3299,17 +3271,17 @@ loop100:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop100
+	JLT          loop107
 
-skip99:
+skip106:
 	CMPQ R8, 112(SP)
-	JLT  loop96
+	JLT  loop103
 
-skip95:
+skip102:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip101
+	JEQ        skip108
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
@@ -3319,36 +3291,40 @@ skip95:
 	VMASKMOVPS 32(BX), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip101:
+skip108:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip102
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y0, Y3, Y0
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip110
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip102:
+skip110:
+skip109:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	VMOVUPS    Y0, (BX)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y1, Y0, 32(BX)
-	ADDQ       $+1, DX
-	JMP        next12
+	ADDQ       $+1, AX
+	JMP        next13
 
-done4:
+done5:
 	VLDMXCSR 32(SP)
 	VZEROUPPER
 	RET
 
 // func gemm8AVX2(k *struct{})
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemm8AVX2(SB), $96-8
+TEXT ·gemm8AVX2(SB), $104-8
 	MOVQ     k+0(FP), CX
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
@@ -3369,150 +3345,167 @@ skip1:
 	MOVQ  AX, 72(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 80(SP)
-	MOVQ  Gemm_B+0(CX), AX
+	MOVQ  Gemm_B+0(CX), DX
 	MOVQ  $+0, 88(SP)
+	MOVQ  DX, 96(SP)
 	CMPQ  Gemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
+	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  $+4, AX
+	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	IMULQ Gemm_M+0(CX), BX
+	SHRQ  $0x01, BX
 	ADDQ  $+1, BX
-	MOVQ  Gemm_Prefetch+8+0(CX), AX
-	MOVQ  $+48, DX
+	MOVQ  SI, AX
+	MOVQ  $+6, DX
 	IMULQ DX, AX
+	MOVQ  BX, DI
+	IMULQ Gemm_M+0(CX), DI
 	XORL  DX, DX
-	DIVQ  BX
+	DIVQ  DI
 	ADDQ  $+1, AX
 	CMPQ  AX, $+64
 	JLE   skip3
 	MOVQ  $+64, AX
 
 skip3:
-	MOVQ AX, 88(SP)
-	MOVQ Gemm_Prefetch+0(CX), AX
+	MOVQ  AX, DX
+	IMULQ BX, DX
+	CMPQ  DX, SI
+	JLE   skip4
+	MOVQ  SI, AX
+	XORL  DX, DX
+	DIVQ  BX
+
+skip4:
+	MOVQ  AX, 88(SP)
+	MOVQ  Gemm_Prefetch+0(CX), DX
+	IMULQ AX, BX
+	SUBQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, 96(SP)
 
 skip2:
-	MOVQ $+0, DX
+	MOVQ $+0, AX
 
-next12:
+next13:
+	CMPQ DX, 96(SP)
+	JLE  skip14
+	MOVQ 96(SP), DX
+
+skip14:
 	MOVQ Gemm_M+0(CX), BX
-	SUBQ DX, BX
+	SUBQ AX, BX
 	CMPQ BX, $+14
-	JGE  tile11
+	JGE  tile12
 	CMPQ BX, $+0
-	JEQ  done4
+	JEQ  done5
 	CMPQ BX, $+1
-	JEQ  tile6
-	CMPQ BX, $+2
 	JEQ  tile7
-	CMPQ BX, $+3
+	CMPQ BX, $+2
 	JEQ  tile8
+	CMPQ BX, $+3
+	JEQ  tile9
 	CMPQ BX, $+4
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+5
-	JEQ  tile10
+	JEQ  tile11
 	CMPQ BX, $+7
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+8
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+9
-	JEQ  tile10
+	JEQ  tile11
 	CMPQ BX, $+13
-	JEQ  tile10
+	JEQ  tile11
 
-tile11:
+tile12:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip14
+	JEQ     skip16
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
-	VMOVUPS Y0, Y0
 	VMOVUPS (SI)(BX*4), Y1
-	VMOVUPS Y1, Y1
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y2
-	VMOVUPS Y2, Y2
 	VMOVUPS (SI)(BX*4), Y3
-	VMOVUPS Y3, Y3
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y4
-	VMOVUPS Y4, Y4
 	VMOVUPS (SI)(BX*4), Y5
-	VMOVUPS Y5, Y5
-	JMP     end13
-
-skip14:
-	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip16
-	MOVQ    Gemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS Y0, Y0
 	JMP     end15
 
 skip16:
+	CMPQ    Gemm_Bias+0(CX), $+0
+	JEQ     skip18
+	MOVQ    Gemm_Bias+0(CX), BX
+	VMOVUPS (BX), Y0
+	JMP     end17
+
+skip18:
 	VMOVUPS constants<>+32(SB), Y0
 
-end15:
+end17:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
 	VMOVUPS    Y0, Y4
 	VMOVUPS    Y0, Y5
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-end13:
+end15:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip17
+	JEQ        skip19
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
-
-skip17:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip19
-	MOVQ    Gemm_ARows+0(CX), R10
-	MOVLQSX (R10)(DX*4), BX
-	LEAQ    (R11)(BX*4), BX
-	MOVLQSX 4(R10)(DX*4), SI
-	LEAQ    (R11)(SI*4), SI
-	MOVLQSX 8(R10)(DX*4), DI
-	LEAQ    (R11)(DI*4), DI
-	MOVLQSX 12(R10)(DX*4), R8
-	LEAQ    (R11)(R8*4), R8
-	MOVLQSX 16(R10)(DX*4), R9
-	LEAQ    (R11)(R9*4), R9
-	MOVLQSX 20(R10)(DX*4), R10
-	LEAQ    (R11)(R10*4), R10
-	JMP     end18
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
 skip19:
+	MOVQ    Gemm_A+0(CX), R11
+	CMPQ    Gemm_ARows+0(CX), $+0
+	JEQ     skip21
+	MOVQ    Gemm_ARows+0(CX), R10
+	MOVLQSX (R10)(AX*4), BX
+	LEAQ    (R11)(BX*4), BX
+	MOVLQSX 4(R10)(AX*4), SI
+	LEAQ    (R11)(SI*4), SI
+	MOVLQSX 8(R10)(AX*4), DI
+	LEAQ    (R11)(DI*4), DI
+	MOVLQSX 12(R10)(AX*4), R8
+	LEAQ    (R11)(R8*4), R8
+	MOVLQSX 16(R10)(AX*4), R9
+	LEAQ    (R11)(R9*4), R9
+	MOVLQSX 20(R10)(AX*4), R10
+	LEAQ    (R11)(R10*4), R10
+	JMP     end20
+
+skip21:
 	MOVQ  Gemm_AStride+0(CX), R10
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
 	LEAQ  (BX)(R10*4), SI
@@ -3521,23 +3514,23 @@ skip19:
 	LEAQ  (R8)(R10*4), R9
 	LEAQ  (R9)(R10*4), R10
 
-end18:
+end20:
 	MOVQ Gemm_B+0(CX), R11
 	MOVQ Gemm_BStride+0(CX), R12
 	MOVQ 72(SP), R13
 	CMPQ R13, 80(SP)
-	JGE  skip20
+	JGE  skip22
 
-loop21:
+loop23:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
 	ADDQ    Gemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
-	JGE     skip22
+	JGE     skip24
 
-loop23:
+loop25:
 	VMOVUPS      (R11), Y6
 	VBROADCASTSS (BX)(R14*4), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -3564,8 +3557,8 @@ loop23:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS 4(R10)(R14*4), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	VMOVUPS      (R11), Y6
 	VBROADCASTSS 8(BX)(R14*4), Y7
@@ -3593,19 +3586,19 @@ loop23:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS 12(R10)(R14*4), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	ADDQ         $+4, R14
 	CMPQ         R14, R15
-	JLT          loop23
+	JLT          loop25
 
-skip22:
+skip24:
 	ADDQ $+3, R15
 	CMPQ R14, R15
-	JGE  skip24
+	JGE  skip26
 
-loop25:
+loop27:
 	VMOVUPS      (R11), Y6
 	VBROADCASTSS (BX)(R14*4), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -3622,17 +3615,17 @@ loop25:
 	LEAQ         (R11)(R12*4), R11
 	ADDQ         $+1, R14
 	CMPQ         R14, R15
-	JLT          loop25
+	JLT          loop27
 
-skip24:
+skip26:
 	CMPQ R13, 80(SP)
-	JLT  loop21
+	JLT  loop23
 
-skip20:
+skip22:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip26
+	JEQ     skip28
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -3651,27 +3644,31 @@ skip20:
 	VMOVUPS (SI)(BX*4), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip26:
+skip28:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip27
+	JEQ          skip29
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y7
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip30
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
 
-skip27:
+skip30:
+skip29:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -3683,96 +3680,90 @@ skip27:
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, (SI)(BX*4)
-	ADDQ    $+6, DX
-	JMP     next12
+	ADDQ    $+6, AX
+	JMP     next13
 
-tile10:
+tile11:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip29
+	JEQ     skip32
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
-	VMOVUPS Y0, Y0
 	VMOVUPS (SI)(BX*4), Y1
-	VMOVUPS Y1, Y1
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y2
-	VMOVUPS Y2, Y2
 	VMOVUPS (SI)(BX*4), Y3
-	VMOVUPS Y3, Y3
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y4
-	VMOVUPS Y4, Y4
-	JMP     end28
+	JMP     end31
 
-skip29:
+skip32:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip31
+	JEQ     skip34
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	VMOVUPS Y0, Y0
-	JMP     end30
+	JMP     end33
 
-skip31:
+skip34:
 	VMOVUPS constants<>+32(SB), Y0
 
-end30:
+end33:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
 	VMOVUPS    Y0, Y4
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
+	PREFETCHT0 (SI)
 
-end28:
+end31:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip32
+	JEQ        skip35
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
+	PREFETCHT0 (SI)
 
-skip32:
+skip35:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip34
+	JEQ     skip37
 	MOVQ    Gemm_ARows+0(CX), R9
-	MOVLQSX (R9)(DX*4), BX
+	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
-	MOVLQSX 4(R9)(DX*4), SI
+	MOVLQSX 4(R9)(AX*4), SI
 	LEAQ    (R10)(SI*4), SI
-	MOVLQSX 8(R9)(DX*4), DI
+	MOVLQSX 8(R9)(AX*4), DI
 	LEAQ    (R10)(DI*4), DI
-	MOVLQSX 12(R9)(DX*4), R8
+	MOVLQSX 12(R9)(AX*4), R8
 	LEAQ    (R10)(R8*4), R8
-	MOVLQSX 16(R9)(DX*4), R9
+	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end33
+	JMP     end36
 
-skip34:
+skip37:
 	MOVQ  Gemm_AStride+0(CX), R9
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
 	LEAQ  (BX)(R9*4), SI
@@ -3780,23 +3771,23 @@ skip34:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end33:
+end36:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 72(SP), R12
 	CMPQ R12, 80(SP)
-	JGE  skip35
+	JGE  skip38
 
-loop36:
+loop39:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip37
+	JGE     skip40
 
-loop38:
+loop41:
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS (BX)(R13*4), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -3819,8 +3810,8 @@ loop38:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS 4(R9)(R13*4), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS 8(BX)(R13*4), Y6
@@ -3844,19 +3835,19 @@ loop38:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS 12(R9)(R13*4), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop38
+	JLT          loop41
 
-skip37:
+skip40:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip39
+	JGE  skip42
 
-loop40:
+loop43:
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS (BX)(R13*4), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -3871,17 +3862,17 @@ loop40:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop40
+	JLT          loop43
 
-skip39:
+skip42:
 	CMPQ R12, 80(SP)
-	JLT  loop36
+	JLT  loop39
 
-skip35:
+skip38:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip41
+	JEQ     skip44
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -3898,25 +3889,29 @@ skip35:
 	VMOVUPS (SI), Y5
 	VADDPS  Y5, Y4, Y4
 
-skip41:
+skip44:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip42
+	JEQ          skip45
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y5
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip46
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip42:
+skip46:
+skip45:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -3927,109 +3922,104 @@ skip42:
 	VMOVUPS Y3, (SI)(BX*4)
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y4, (SI)
-	ADDQ    $+5, DX
-	JMP     next12
+	ADDQ    $+5, AX
+	JMP     next13
 
-tile9:
+tile10:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip44
+	JEQ     skip48
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
-	VMOVUPS Y0, Y0
 	VMOVUPS (SI)(BX*4), Y1
-	VMOVUPS Y1, Y1
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y2
-	VMOVUPS Y2, Y2
 	VMOVUPS (SI)(BX*4), Y3
-	VMOVUPS Y3, Y3
-	JMP     end43
+	JMP     end47
 
-skip44:
+skip48:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip46
+	JEQ     skip50
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	VMOVUPS Y0, Y0
-	JMP     end45
+	JMP     end49
 
-skip46:
+skip50:
 	VMOVUPS constants<>+32(SB), Y0
 
-end45:
+end49:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-end43:
+end47:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip51
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip51:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip53
 	MOVQ    Gemm_ARows+0(CX), R8
-	MOVLQSX (R8)(DX*4), BX
+	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
-	MOVLQSX 4(R8)(DX*4), SI
+	MOVLQSX 4(R8)(AX*4), SI
 	LEAQ    (R9)(SI*4), SI
-	MOVLQSX 8(R8)(DX*4), DI
+	MOVLQSX 8(R8)(AX*4), DI
 	LEAQ    (R9)(DI*4), DI
-	MOVLQSX 12(R8)(DX*4), R8
+	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end52
 
-skip49:
+skip53:
 	MOVQ  Gemm_AStride+0(CX), R8
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
 	LEAQ  (BX)(R8*4), SI
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end52:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 72(SP), R11
 	CMPQ R11, 80(SP)
-	JGE  skip50
+	JGE  skip54
 
-loop51:
+loop55:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip56
 
-loop53:
+loop57:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -4048,8 +4038,8 @@ loop53:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS 4(R8)(R12*4), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS 8(BX)(R12*4), Y5
@@ -4069,19 +4059,19 @@ loop53:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS 12(R8)(R12*4), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop57
 
-skip52:
+skip56:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip58
 
-loop55:
+loop59:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -4094,17 +4084,17 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop59
+
+skip58:
+	CMPQ R11, 80(SP)
+	JLT  loop55
 
 skip54:
-	CMPQ R11, 80(SP)
-	JLT  loop51
-
-skip50:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip56
+	JEQ     skip60
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -4118,23 +4108,27 @@ skip50:
 	VMOVUPS (SI)(BX*4), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip56:
+skip60:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip57
+	JEQ          skip61
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip62
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip57:
+skip62:
+skip61:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -4143,101 +4137,97 @@ skip57:
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y2, (SI)
 	VMOVUPS Y3, (SI)(BX*4)
-	ADDQ    $+4, DX
-	JMP     next12
+	ADDQ    $+4, AX
+	JMP     next13
 
-tile8:
+tile9:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip59
+	JEQ     skip64
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
-	VMOVUPS Y0, Y0
 	VMOVUPS (SI)(BX*4), Y1
-	VMOVUPS Y1, Y1
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS (SI), Y2
-	VMOVUPS Y2, Y2
-	JMP     end58
-
-skip59:
-	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip61
-	MOVQ    Gemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y0
-	VMOVUPS Y0, Y0
-	JMP     end60
-
-skip61:
-	VMOVUPS constants<>+32(SB), Y0
-
-end60:
-	VMOVUPS    Y0, Y1
-	VMOVUPS    Y0, Y2
-	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
-	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
-	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
-	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-
-end58:
-	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip62
-	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
-	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
-	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
-	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-
-skip62:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip64
-	MOVQ    Gemm_ARows+0(CX), DI
-	MOVLQSX (DI)(DX*4), BX
-	LEAQ    (R8)(BX*4), BX
-	MOVLQSX 4(DI)(DX*4), SI
-	LEAQ    (R8)(SI*4), SI
-	MOVLQSX 8(DI)(DX*4), DI
-	LEAQ    (R8)(DI*4), DI
 	JMP     end63
 
 skip64:
+	CMPQ    Gemm_Bias+0(CX), $+0
+	JEQ     skip66
+	MOVQ    Gemm_Bias+0(CX), BX
+	VMOVUPS (BX), Y0
+	JMP     end65
+
+skip66:
+	VMOVUPS constants<>+32(SB), Y0
+
+end65:
+	VMOVUPS    Y0, Y1
+	VMOVUPS    Y0, Y2
+	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       AX, SI
+	IMULQ      BX, SI
+	MOVQ       Gemm_C+0(CX), DI
+	LEAQ       (DI)(SI*4), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
+	LEAQ       (SI)(BX*8), SI
+	PREFETCHT0 (SI)
+
+end63:
+	CMPQ       Gemm_Residual+0(CX), $+0
+	JEQ        skip67
+	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       AX, SI
+	IMULQ      BX, SI
+	MOVQ       Gemm_Residual+0(CX), DI
+	LEAQ       (DI)(SI*4), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
+	LEAQ       (SI)(BX*8), SI
+	PREFETCHT0 (SI)
+
+skip67:
+	MOVQ    Gemm_A+0(CX), R8
+	CMPQ    Gemm_ARows+0(CX), $+0
+	JEQ     skip69
+	MOVQ    Gemm_ARows+0(CX), DI
+	MOVLQSX (DI)(AX*4), BX
+	LEAQ    (R8)(BX*4), BX
+	MOVLQSX 4(DI)(AX*4), SI
+	LEAQ    (R8)(SI*4), SI
+	MOVLQSX 8(DI)(AX*4), DI
+	LEAQ    (R8)(DI*4), DI
+	JMP     end68
+
+skip69:
 	MOVQ  Gemm_AStride+0(CX), DI
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end63:
+end68:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 72(SP), R10
 	CMPQ R10, 80(SP)
-	JGE  skip65
+	JGE  skip70
 
-loop66:
+loop71:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip67
+	JGE     skip72
 
-loop68:
+loop73:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (BX)(R11*4), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -4252,8 +4242,8 @@ loop68:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS 4(DI)(R11*4), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS 8(BX)(R11*4), Y4
@@ -4269,19 +4259,19 @@ loop68:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS 12(DI)(R11*4), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop68
+	JLT          loop73
 
-skip67:
+skip72:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip69
+	JGE  skip74
 
-loop70:
+loop75:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (BX)(R11*4), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -4292,17 +4282,17 @@ loop70:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop70
+	JLT          loop75
 
-skip69:
+skip74:
 	CMPQ R10, 80(SP)
-	JLT  loop66
+	JLT  loop71
 
-skip65:
+skip70:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip71
+	JEQ     skip76
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -4314,21 +4304,25 @@ skip65:
 	VMOVUPS (SI), Y3
 	VADDPS  Y3, Y2, Y2
 
-skip71:
+skip76:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip72
+	JEQ          skip77
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y3
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip78
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
 
-skip72:
+skip78:
+skip77:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -4336,90 +4330,87 @@ skip72:
 	VMOVUPS Y1, (SI)(BX*4)
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y2, (SI)
-	ADDQ    $+3, DX
-	JMP     next12
+	ADDQ    $+3, AX
+	JMP     next13
 
-tile7:
+tile8:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip74
+	JEQ     skip80
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y0
-	VMOVUPS Y0, Y0
 	VMOVUPS (SI)(BX*4), Y1
-	VMOVUPS Y1, Y1
-	JMP     end73
+	JMP     end79
 
-skip74:
+skip80:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip82
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	VMOVUPS Y0, Y0
-	JMP     end75
+	JMP     end81
 
-skip76:
+skip82:
 	VMOVUPS constants<>+32(SB), Y0
 
-end75:
+end81:
 	VMOVUPS    Y0, Y1
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-end73:
+end79:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip77
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-skip77:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip79
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
-	MOVLQSX (SI)(DX*4), BX
+	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
-	MOVLQSX 4(SI)(DX*4), SI
+	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end78
+	JMP     end84
 
-skip79:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end78:
+end84:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 72(SP), R9
 	CMPQ R9, 80(SP)
-	JGE  skip80
+	JGE  skip86
 
-loop81:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip82
+	JGE     skip88
 
-loop83:
+loop89:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -4430,8 +4421,8 @@ loop83:
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS 4(SI)(R10*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS 8(BX)(R10*4), Y3
@@ -4443,19 +4434,19 @@ loop83:
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS 12(SI)(R10*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop83
+	JLT          loop89
 
-skip82:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip84
+	JGE  skip90
 
-loop85:
+loop91:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -4464,17 +4455,17 @@ loop85:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop91
 
-skip84:
+skip90:
 	CMPQ R9, 80(SP)
-	JLT  loop81
+	JLT  loop87
 
-skip80:
+skip86:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip86
+	JEQ     skip92
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
@@ -4483,108 +4474,110 @@ skip80:
 	VMOVUPS (SI)(BX*4), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip86:
+skip92:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip87
+	JEQ          skip93
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip94
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip87:
+skip94:
+skip93:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(BX*4)
-	ADDQ    $+2, DX
-	JMP     next12
+	ADDQ    $+2, AX
+	JMP     next13
 
-tile6:
+tile7:
 	TESTB   $0x01, Gemm_Accumulate+0(CX)
-	JEQ     skip89
+	JEQ     skip96
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Y0
-	VMOVUPS Y0, Y0
-	JMP     end88
+	JMP     end95
 
-skip89:
+skip96:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip98
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y0
-	VMOVUPS Y0, Y0
-	JMP     end90
+	JMP     end97
 
-skip91:
+skip98:
 	VMOVUPS constants<>+32(SB), Y0
 
-end90:
+end97:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
-	PREFETCHT0 28(BX)
+	PREFETCHT0 (BX)
 
-end88:
+end95:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip92
+	JEQ        skip99
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
-	PREFETCHT0 28(BX)
+	PREFETCHT0 (BX)
 
-skip92:
+skip99:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip94
+	JEQ     skip101
 	MOVQ    Gemm_ARows+0(CX), BX
-	MOVLQSX (BX)(DX*4), BX
+	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end93
+	JMP     end100
 
-skip94:
+skip101:
 	MOVQ  Gemm_AStride+0(CX), BX
-	MOVQ  DX, DI
+	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end93:
+end100:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 72(SP), R8
 	CMPQ R8, 80(SP)
-	JGE  skip95
+	JGE  skip102
 
-loop96:
+loop103:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip97
+	JGE     skip104
 
-loop98:
+loop105:
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(R9*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	VMOVUPS      (SI)(DI*4), Y1
 	VBROADCASTSS 4(BX)(R9*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS 8(BX)(R9*4), Y2
@@ -4592,68 +4585,72 @@ loop98:
 	VMOVUPS      (SI)(DI*4), Y1
 	VBROADCASTSS 12(BX)(R9*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	PREFETCHT1   (AX)
-	ADDQ         88(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop98
+	JLT          loop105
 
-skip97:
+skip104:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip99
+	JGE  skip106
 
-loop100:
+loop107:
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(R9*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop100
+	JLT          loop107
 
-skip99:
+skip106:
 	CMPQ R8, 80(SP)
-	JLT  loop96
+	JLT  loop103
 
-skip95:
+skip102:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip101
+	JEQ     skip108
 	MOVQ    Gemm_ResidualStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip101:
+skip108:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip102
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y1
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip110
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip102:
+skip110:
+skip109:
 	MOVQ    Gemm_CStride+0(CX), BX
-	MOVQ    DX, SI
+	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    Gemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+1, DX
-	JMP     next12
+	ADDQ    $+1, AX
+	JMP     next13
 
-done4:
+done5:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func gemmUnder8AVX2(k *struct{})
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemmUnder8AVX2(SB), $128-8
+TEXT ·gemmUnder8AVX2(SB), $136-8
 	MOVQ     k+0(FP), CX
 	MOVQ     Gemm_N+0(CX), AX
 	ANDQ     $+7, AX
@@ -4680,157 +4677,174 @@ skip1:
 	MOVQ  AX, 104(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 112(SP)
-	MOVQ  Gemm_B+0(CX), AX
+	MOVQ  Gemm_B+0(CX), DX
 	MOVQ  $+0, 120(SP)
+	MOVQ  DX, 128(SP)
 	CMPQ  Gemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
+	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  $+4, AX
+	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	IMULQ Gemm_M+0(CX), BX
+	SHRQ  $0x01, BX
 	ADDQ  $+1, BX
-	MOVQ  Gemm_Prefetch+8+0(CX), AX
-	MOVQ  $+48, DX
+	MOVQ  SI, AX
+	MOVQ  $+6, DX
 	IMULQ DX, AX
+	MOVQ  BX, DI
+	IMULQ Gemm_M+0(CX), DI
 	XORL  DX, DX
-	DIVQ  BX
+	DIVQ  DI
 	ADDQ  $+1, AX
 	CMPQ  AX, $+64
 	JLE   skip3
 	MOVQ  $+64, AX
 
 skip3:
-	MOVQ AX, 120(SP)
-	MOVQ Gemm_Prefetch+0(CX), AX
+	MOVQ  AX, DX
+	IMULQ BX, DX
+	CMPQ  DX, SI
+	JLE   skip4
+	MOVQ  SI, AX
+	XORL  DX, DX
+	DIVQ  BX
+
+skip4:
+	MOVQ  AX, 120(SP)
+	MOVQ  Gemm_Prefetch+0(CX), DX
+	IMULQ AX, BX
+	SUBQ  BX, SI
+	ADDQ  DX, SI
+	MOVQ  SI, 128(SP)
 
 skip2:
-	MOVQ $+0, DX
+	MOVQ $+0, AX
 
-next12:
+next13:
+	CMPQ DX, 128(SP)
+	JLE  skip14
+	MOVQ 128(SP), DX
+
+skip14:
 	MOVQ Gemm_M+0(CX), BX
-	SUBQ DX, BX
+	SUBQ AX, BX
 	CMPQ BX, $+14
-	JGE  tile11
+	JGE  tile12
 	CMPQ BX, $+0
-	JEQ  done4
+	JEQ  done5
 	CMPQ BX, $+1
-	JEQ  tile6
-	CMPQ BX, $+2
 	JEQ  tile7
-	CMPQ BX, $+3
+	CMPQ BX, $+2
 	JEQ  tile8
+	CMPQ BX, $+3
+	JEQ  tile9
 	CMPQ BX, $+4
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+5
-	JEQ  tile10
+	JEQ  tile11
 	CMPQ BX, $+7
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+8
-	JEQ  tile9
+	JEQ  tile10
 	CMPQ BX, $+9
-	JEQ  tile10
+	JEQ  tile11
 	CMPQ BX, $+13
-	JEQ  tile10
+	JEQ  tile11
 
-tile11:
+tile12:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip14
+	JEQ        skip16
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    Y0, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (SI)(BX*4), Y1, Y1
-	VMOVUPS    Y1, Y1
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS (SI), Y2, Y2
-	VMOVUPS    Y2, Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS (SI)(BX*4), Y3, Y3
-	VMOVUPS    Y3, Y3
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SP), Y4
 	VMASKMOVPS (SI), Y4, Y4
-	VMOVUPS    Y4, Y4
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS (SI)(BX*4), Y5, Y5
-	VMOVUPS    Y5, Y5
-	JMP        end13
-
-skip14:
-	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip16
-	MOVQ       Gemm_Bias+0(CX), BX
-	VMOVUPS    (SP), Y0
-	VMASKMOVPS (BX), Y0, Y0
-	VMOVUPS    Y0, Y0
 	JMP        end15
 
 skip16:
+	CMPQ       Gemm_Bias+0(CX), $+0
+	JEQ        skip18
+	MOVQ       Gemm_Bias+0(CX), BX
+	VMOVUPS    (SP), Y0
+	VMASKMOVPS (BX), Y0, Y0
+	JMP        end17
+
+skip18:
 	VMOVUPS constants<>+32(SB), Y0
 
-end15:
+end17:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
 	VMOVUPS    Y0, Y4
 	VMOVUPS    Y0, Y5
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-end13:
+end15:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip17
+	JEQ        skip19
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
-
-skip17:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip19
-	MOVQ    Gemm_ARows+0(CX), R10
-	MOVLQSX (R10)(DX*4), BX
-	LEAQ    (R11)(BX*4), BX
-	MOVLQSX 4(R10)(DX*4), SI
-	LEAQ    (R11)(SI*4), SI
-	MOVLQSX 8(R10)(DX*4), DI
-	LEAQ    (R11)(DI*4), DI
-	MOVLQSX 12(R10)(DX*4), R8
-	LEAQ    (R11)(R8*4), R8
-	MOVLQSX 16(R10)(DX*4), R9
-	LEAQ    (R11)(R9*4), R9
-	MOVLQSX 20(R10)(DX*4), R10
-	LEAQ    (R11)(R10*4), R10
-	JMP     end18
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
 skip19:
+	MOVQ    Gemm_A+0(CX), R11
+	CMPQ    Gemm_ARows+0(CX), $+0
+	JEQ     skip21
+	MOVQ    Gemm_ARows+0(CX), R10
+	MOVLQSX (R10)(AX*4), BX
+	LEAQ    (R11)(BX*4), BX
+	MOVLQSX 4(R10)(AX*4), SI
+	LEAQ    (R11)(SI*4), SI
+	MOVLQSX 8(R10)(AX*4), DI
+	LEAQ    (R11)(DI*4), DI
+	MOVLQSX 12(R10)(AX*4), R8
+	LEAQ    (R11)(R8*4), R8
+	MOVLQSX 16(R10)(AX*4), R9
+	LEAQ    (R11)(R9*4), R9
+	MOVLQSX 20(R10)(AX*4), R10
+	LEAQ    (R11)(R10*4), R10
+	JMP     end20
+
+skip21:
 	MOVQ  Gemm_AStride+0(CX), R10
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
 	LEAQ  (BX)(R10*4), SI
@@ -4839,23 +4853,23 @@ skip19:
 	LEAQ  (R8)(R10*4), R9
 	LEAQ  (R9)(R10*4), R10
 
-end18:
+end20:
 	MOVQ Gemm_B+0(CX), R11
 	MOVQ Gemm_BStride+0(CX), R12
 	MOVQ 104(SP), R13
 	CMPQ R13, 112(SP)
-	JGE  skip20
+	JGE  skip22
 
-loop21:
+loop23:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
 	ADDQ    Gemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
-	JGE     skip22
+	JGE     skip24
 
-loop23:
+loop25:
 	VMOVUPS      (R11), Y6
 	VBROADCASTSS (BX)(R14*4), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -4882,8 +4896,8 @@ loop23:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS 4(R10)(R14*4), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	VMOVUPS      (R11), Y6
 	VBROADCASTSS 8(BX)(R14*4), Y7
@@ -4911,19 +4925,19 @@ loop23:
 	VFMADD231PS  Y6, Y7, Y4
 	VBROADCASTSS 12(R10)(R14*4), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	ADDQ         $+4, R14
 	CMPQ         R14, R15
-	JLT          loop23
+	JLT          loop25
 
-skip22:
+skip24:
 	ADDQ $+3, R15
 	CMPQ R14, R15
-	JGE  skip24
+	JGE  skip26
 
-loop25:
+loop27:
 	VMOVUPS      (R11), Y6
 	VBROADCASTSS (BX)(R14*4), Y7
 	VFMADD231PS  Y6, Y7, Y0
@@ -4940,17 +4954,17 @@ loop25:
 	LEAQ         (R11)(R12*4), R11
 	ADDQ         $+1, R14
 	CMPQ         R14, R15
-	JLT          loop25
+	JLT          loop27
 
-skip24:
+skip26:
 	CMPQ R13, 112(SP)
-	JLT  loop21
+	JLT  loop23
 
-skip20:
+skip22:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip26
+	JEQ        skip28
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -4975,27 +4989,31 @@ skip20:
 	VMASKMOVPS (SI)(BX*4), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-skip26:
+skip28:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip27
+	JEQ          skip29
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y7
 	VMAXPS       Y0, Y6, Y0
-	VMINPS       Y0, Y7, Y0
 	VMAXPS       Y1, Y6, Y1
-	VMINPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y6, Y2
-	VMINPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y6, Y3
-	VMINPS       Y3, Y7, Y3
 	VMAXPS       Y4, Y6, Y4
-	VMINPS       Y4, Y7, Y4
 	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y7, Y5
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip30
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMINPS       Y1, Y6, Y1
+	VMINPS       Y2, Y6, Y2
+	VMINPS       Y3, Y6, Y3
+	VMINPS       Y4, Y6, Y4
+	VMINPS       Y5, Y6, Y5
 
-skip27:
+skip30:
+skip29:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5013,102 +5031,96 @@ skip27:
 	VMASKMOVPS Y4, Y0, (SI)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y5, Y0, (SI)(BX*4)
-	ADDQ       $+6, DX
-	JMP        next12
+	ADDQ       $+6, AX
+	JMP        next13
 
-tile10:
+tile11:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip29
+	JEQ        skip32
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    Y0, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (SI)(BX*4), Y1, Y1
-	VMOVUPS    Y1, Y1
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS (SI), Y2, Y2
-	VMOVUPS    Y2, Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS (SI)(BX*4), Y3, Y3
-	VMOVUPS    Y3, Y3
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SP), Y4
 	VMASKMOVPS (SI), Y4, Y4
-	VMOVUPS    Y4, Y4
-	JMP        end28
+	JMP        end31
 
-skip29:
+skip32:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip34
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (BX), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end30
+	JMP        end33
 
-skip31:
+skip34:
 	VMOVUPS constants<>+32(SB), Y0
 
-end30:
+end33:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
 	VMOVUPS    Y0, Y4
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
+	PREFETCHT0 (SI)
 
-end28:
+end31:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip32
+	JEQ        skip35
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
+	PREFETCHT0 (SI)
 
-skip32:
+skip35:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip34
+	JEQ     skip37
 	MOVQ    Gemm_ARows+0(CX), R9
-	MOVLQSX (R9)(DX*4), BX
+	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
-	MOVLQSX 4(R9)(DX*4), SI
+	MOVLQSX 4(R9)(AX*4), SI
 	LEAQ    (R10)(SI*4), SI
-	MOVLQSX 8(R9)(DX*4), DI
+	MOVLQSX 8(R9)(AX*4), DI
 	LEAQ    (R10)(DI*4), DI
-	MOVLQSX 12(R9)(DX*4), R8
+	MOVLQSX 12(R9)(AX*4), R8
 	LEAQ    (R10)(R8*4), R8
-	MOVLQSX 16(R9)(DX*4), R9
+	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end33
+	JMP     end36
 
-skip34:
+skip37:
 	MOVQ  Gemm_AStride+0(CX), R9
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
 	LEAQ  (BX)(R9*4), SI
@@ -5116,23 +5128,23 @@ skip34:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end33:
+end36:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 104(SP), R12
 	CMPQ R12, 112(SP)
-	JGE  skip35
+	JGE  skip38
 
-loop36:
+loop39:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip37
+	JGE     skip40
 
-loop38:
+loop41:
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS (BX)(R13*4), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -5155,8 +5167,8 @@ loop38:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS 4(R9)(R13*4), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS 8(BX)(R13*4), Y6
@@ -5180,19 +5192,19 @@ loop38:
 	VFMADD231PS  Y5, Y6, Y3
 	VBROADCASTSS 12(R9)(R13*4), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop38
+	JLT          loop41
 
-skip37:
+skip40:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip39
+	JGE  skip42
 
-loop40:
+loop43:
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS (BX)(R13*4), Y6
 	VFMADD231PS  Y5, Y6, Y0
@@ -5207,17 +5219,17 @@ loop40:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop40
+	JLT          loop43
 
-skip39:
+skip42:
 	CMPQ R12, 112(SP)
-	JLT  loop36
+	JLT  loop39
 
-skip35:
+skip38:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip41
+	JEQ        skip44
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5239,25 +5251,29 @@ skip35:
 	VMASKMOVPS (SI), Y5, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip41:
+skip44:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip42
+	JEQ          skip45
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y5
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
 	VMAXPS       Y0, Y5, Y0
-	VMINPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y5, Y1
-	VMINPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y5, Y2
-	VMINPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y5, Y4
-	VMINPS       Y4, Y6, Y4
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip46
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y4, Y5, Y4
 
-skip42:
+skip46:
+skip45:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5273,114 +5289,109 @@ skip42:
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y4, Y0, (SI)
-	ADDQ       $+5, DX
-	JMP        next12
+	ADDQ       $+5, AX
+	JMP        next13
 
-tile9:
+tile10:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip44
+	JEQ        skip48
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    Y0, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (SI)(BX*4), Y1, Y1
-	VMOVUPS    Y1, Y1
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS (SI), Y2, Y2
-	VMOVUPS    Y2, Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS (SI)(BX*4), Y3, Y3
-	VMOVUPS    Y3, Y3
-	JMP        end43
+	JMP        end47
 
-skip44:
+skip48:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip46
+	JEQ        skip50
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (BX), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end45
+	JMP        end49
 
-skip46:
+skip50:
 	VMOVUPS constants<>+32(SB), Y0
 
-end45:
+end49:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-end43:
+end47:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip51
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip51:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip53
 	MOVQ    Gemm_ARows+0(CX), R8
-	MOVLQSX (R8)(DX*4), BX
+	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
-	MOVLQSX 4(R8)(DX*4), SI
+	MOVLQSX 4(R8)(AX*4), SI
 	LEAQ    (R9)(SI*4), SI
-	MOVLQSX 8(R8)(DX*4), DI
+	MOVLQSX 8(R8)(AX*4), DI
 	LEAQ    (R9)(DI*4), DI
-	MOVLQSX 12(R8)(DX*4), R8
+	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end52
 
-skip49:
+skip53:
 	MOVQ  Gemm_AStride+0(CX), R8
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
 	LEAQ  (BX)(R8*4), SI
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end52:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 104(SP), R11
 	CMPQ R11, 112(SP)
-	JGE  skip50
+	JGE  skip54
 
-loop51:
+loop55:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip56
 
-loop53:
+loop57:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -5399,8 +5410,8 @@ loop53:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS 4(R8)(R12*4), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS 8(BX)(R12*4), Y5
@@ -5420,19 +5431,19 @@ loop53:
 	VFMADD231PS  Y4, Y5, Y2
 	VBROADCASTSS 12(R8)(R12*4), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop57
 
-skip52:
+skip56:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip58
 
-loop55:
+loop59:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -5445,17 +5456,17 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop59
+
+skip58:
+	CMPQ R11, 112(SP)
+	JLT  loop55
 
 skip54:
-	CMPQ R11, 112(SP)
-	JLT  loop51
-
-skip50:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip56
+	JEQ        skip60
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5473,23 +5484,27 @@ skip50:
 	VMASKMOVPS (SI)(BX*4), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-skip56:
+skip60:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip57
+	JEQ          skip61
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
 	VMAXPS       Y0, Y4, Y0
-	VMINPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y4, Y2
-	VMINPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip62
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip57:
+skip62:
+skip61:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5502,105 +5517,101 @@ skip57:
 	VMASKMOVPS Y2, Y0, (SI)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y3, Y0, (SI)(BX*4)
-	ADDQ       $+4, DX
-	JMP        next12
+	ADDQ       $+4, AX
+	JMP        next13
 
-tile8:
+tile9:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip59
+	JEQ        skip64
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    Y0, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (SI)(BX*4), Y1, Y1
-	VMOVUPS    Y1, Y1
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS (SI), Y2, Y2
-	VMOVUPS    Y2, Y2
-	JMP        end58
+	JMP        end63
 
-skip59:
+skip64:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip61
+	JEQ        skip66
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (BX), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end60
+	JMP        end65
 
-skip61:
+skip66:
 	VMOVUPS constants<>+32(SB), Y0
 
-end60:
+end65:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
+	PREFETCHT0 (SI)
 
-end58:
+end63:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip62
+	JEQ        skip67
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
-	PREFETCHT0 28(SI)
+	PREFETCHT0 (SI)
 
-skip62:
+skip67:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip64
+	JEQ     skip69
 	MOVQ    Gemm_ARows+0(CX), DI
-	MOVLQSX (DI)(DX*4), BX
+	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
-	MOVLQSX 4(DI)(DX*4), SI
+	MOVLQSX 4(DI)(AX*4), SI
 	LEAQ    (R8)(SI*4), SI
-	MOVLQSX 8(DI)(DX*4), DI
+	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end63
+	JMP     end68
 
-skip64:
+skip69:
 	MOVQ  Gemm_AStride+0(CX), DI
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end63:
+end68:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 104(SP), R10
 	CMPQ R10, 112(SP)
-	JGE  skip65
+	JGE  skip70
 
-loop66:
+loop71:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip67
+	JGE     skip72
 
-loop68:
+loop73:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (BX)(R11*4), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -5615,8 +5626,8 @@ loop68:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS 4(DI)(R11*4), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS 8(BX)(R11*4), Y4
@@ -5632,19 +5643,19 @@ loop68:
 	VFMADD231PS  Y3, Y4, Y1
 	VBROADCASTSS 12(DI)(R11*4), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop68
+	JLT          loop73
 
-skip67:
+skip72:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip69
+	JGE  skip74
 
-loop70:
+loop75:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (BX)(R11*4), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -5655,17 +5666,17 @@ loop70:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop70
+	JLT          loop75
 
-skip69:
+skip74:
 	CMPQ R10, 112(SP)
-	JLT  loop66
+	JLT  loop71
 
-skip65:
+skip70:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip71
+	JEQ        skip76
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5680,21 +5691,25 @@ skip65:
 	VMASKMOVPS (SI), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip71:
+skip76:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip72
+	JEQ          skip77
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y3
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
 	VMAXPS       Y0, Y3, Y0
-	VMINPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip78
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
 
-skip72:
+skip78:
+skip77:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5705,93 +5720,90 @@ skip72:
 	LEAQ       (SI)(BX*8), SI
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y2, Y0, (SI)
-	ADDQ       $+3, DX
-	JMP        next12
+	ADDQ       $+3, AX
+	JMP        next13
 
-tile7:
+tile8:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip74
+	JEQ        skip80
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    Y0, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (SI)(BX*4), Y1, Y1
-	VMOVUPS    Y1, Y1
-	JMP        end73
+	JMP        end79
 
-skip74:
+skip80:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip76
+	JEQ        skip82
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (BX), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end75
+	JMP        end81
 
-skip76:
+skip82:
 	VMOVUPS constants<>+32(SB), Y0
 
-end75:
+end81:
 	VMOVUPS    Y0, Y1
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-end73:
+end79:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip77
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
-	PREFETCHT0 28(SI)
-	PREFETCHT0 28(SI)(BX*4)
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(BX*4)
 
-skip77:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip79
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
-	MOVLQSX (SI)(DX*4), BX
+	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
-	MOVLQSX 4(SI)(DX*4), SI
+	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end78
+	JMP     end84
 
-skip79:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
-	MOVQ  DX, BX
+	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end78:
+end84:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 104(SP), R9
 	CMPQ R9, 112(SP)
-	JGE  skip80
+	JGE  skip86
 
-loop81:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip82
+	JGE     skip88
 
-loop83:
+loop89:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -5802,8 +5814,8 @@ loop83:
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS 4(SI)(R10*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS 8(BX)(R10*4), Y3
@@ -5815,19 +5827,19 @@ loop83:
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS 12(SI)(R10*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop83
+	JLT          loop89
 
-skip82:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip84
+	JGE  skip90
 
-loop85:
+loop91:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -5836,17 +5848,17 @@ loop85:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop91
 
-skip84:
+skip90:
 	CMPQ R9, 112(SP)
-	JLT  loop81
+	JLT  loop87
 
-skip80:
+skip86:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip86
+	JEQ        skip92
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5857,19 +5869,23 @@ skip80:
 	VMASKMOVPS (SI)(BX*4), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip86:
+skip92:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip87
+	JEQ          skip93
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
 	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip94
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip87:
+skip94:
+skip93:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
@@ -5877,92 +5893,90 @@ skip87:
 	VMASKMOVPS Y0, Y2, (SI)
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS Y1, Y0, (SI)(BX*4)
-	ADDQ       $+2, DX
-	JMP        next12
+	ADDQ       $+2, AX
+	JMP        next13
 
-tile6:
+tile7:
 	TESTB      $0x01, Gemm_Accumulate+0(CX)
-	JEQ        skip89
+	JEQ        skip96
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (BX), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end88
+	JMP        end95
 
-skip89:
+skip96:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip91
+	JEQ        skip98
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y0
 	VMASKMOVPS (BX), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end90
+	JMP        end97
 
-skip91:
+skip98:
 	VMOVUPS constants<>+32(SB), Y0
 
-end90:
+end97:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
-	PREFETCHT0 28(BX)
+	PREFETCHT0 (BX)
 
-end88:
+end95:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip92
+	JEQ        skip99
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
-	PREFETCHT0 28(BX)
+	PREFETCHT0 (BX)
 
-skip92:
+skip99:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip94
+	JEQ     skip101
 	MOVQ    Gemm_ARows+0(CX), BX
-	MOVLQSX (BX)(DX*4), BX
+	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end93
+	JMP     end100
 
-skip94:
+skip101:
 	MOVQ  Gemm_AStride+0(CX), BX
-	MOVQ  DX, DI
+	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end93:
+end100:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 104(SP), R8
 	CMPQ R8, 112(SP)
-	JGE  skip95
+	JGE  skip102
 
-loop96:
+loop103:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip97
+	JGE     skip104
 
-loop98:
+loop105:
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(R9*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	VMOVUPS      (SI)(DI*4), Y1
 	VBROADCASTSS 4(BX)(R9*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS 8(BX)(R9*4), Y2
@@ -5970,36 +5984,36 @@ loop98:
 	VMOVUPS      (SI)(DI*4), Y1
 	VBROADCASTSS 12(BX)(R9*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	PREFETCHT1   (AX)
-	ADDQ         120(SP), AX
+	PREFETCHT1   (DX)
+	ADDQ         120(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop98
+	JLT          loop105
 
-skip97:
+skip104:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip99
+	JGE  skip106
 
-loop100:
+loop107:
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(R9*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop100
+	JLT          loop107
 
-skip99:
+skip106:
 	CMPQ R8, 112(SP)
-	JLT  loop96
+	JLT  loop103
 
-skip95:
+skip102:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip101
+	JEQ        skip108
 	MOVQ       Gemm_ResidualStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
@@ -6007,26 +6021,30 @@ skip95:
 	VMASKMOVPS (BX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-skip101:
+skip108:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip102
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y1
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	CMPQ         BX, $+2139095040
+	JEQ          skip110
+	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip102:
+skip110:
+skip109:
 	MOVQ       Gemm_CStride+0(CX), BX
-	MOVQ       DX, SI
+	MOVQ       AX, SI
 	IMULQ      BX, SI
 	MOVQ       Gemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)
-	ADDQ       $+1, DX
-	JMP        next12
+	ADDQ       $+1, AX
+	JMP        next13
 
-done4:
+done5:
 	VLDMXCSR 32(SP)
 	VZEROUPPER
 	RET
@@ -6075,14 +6093,6 @@ loop2:
 	VMOVUPS 192(R9)(R8*4), Y6
 	MOVQ    Gemv_C+0(AX), R9
 	VMOVUPS 224(R9)(R8*4), Y7
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
-	VMOVUPS Y4, Y4
-	VMOVUPS Y5, Y5
-	VMOVUPS Y6, Y6
-	VMOVUPS Y7, Y7
 	JMP     end3
 
 skip4:
@@ -6090,28 +6100,13 @@ skip4:
 	JEQ     skip6
 	MOVQ    Gemv_Bias+0(AX), R9
 	VMOVUPS (R9)(R8*4), Y0
-	MOVQ    Gemv_Bias+0(AX), R9
 	VMOVUPS 32(R9)(R8*4), Y1
-	MOVQ    Gemv_Bias+0(AX), R9
 	VMOVUPS 64(R9)(R8*4), Y2
-	MOVQ    Gemv_Bias+0(AX), R9
 	VMOVUPS 96(R9)(R8*4), Y3
-	MOVQ    Gemv_Bias+0(AX), R9
 	VMOVUPS 128(R9)(R8*4), Y4
-	MOVQ    Gemv_Bias+0(AX), R9
 	VMOVUPS 160(R9)(R8*4), Y5
-	MOVQ    Gemv_Bias+0(AX), R9
 	VMOVUPS 192(R9)(R8*4), Y6
-	MOVQ    Gemv_Bias+0(AX), R9
 	VMOVUPS 224(R9)(R8*4), Y7
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
-	VMOVUPS Y4, Y4
-	VMOVUPS Y5, Y5
-	VMOVUPS Y6, Y6
-	VMOVUPS Y7, Y7
 	JMP     end5
 
 skip6:
@@ -6188,7 +6183,6 @@ skip9:
 	TESTB        $0x01, Gemv_Clamp+Clamp_On+0(AX)
 	JEQ          skip10
 	VBROADCASTSS Gemv_Clamp+Clamp_Min+0(AX), Y8
-	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y9
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
@@ -6197,15 +6191,20 @@ skip9:
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	VMINPS       Y0, Y9, Y0
-	VMINPS       Y1, Y9, Y1
-	VMINPS       Y2, Y9, Y2
-	VMINPS       Y3, Y9, Y3
-	VMINPS       Y4, Y9, Y4
-	VMINPS       Y5, Y9, Y5
-	VMINPS       Y6, Y9, Y6
-	VMINPS       Y7, Y9, Y7
+	MOVLQZX      Gemv_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip11
+	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
 
+skip11:
 skip10:
 	MOVQ    Gemv_C+0(AX), R9
 	LEAQ    (R9)(R8*4), R9
@@ -6223,11 +6222,11 @@ skip10:
 
 skip1:
 	CMPQ    R8, Gemv_N+0(AX)
-	JGE     skip11
+	JGE     skip12
 	TESTB   $0x20, Gemv_N+0(AX)
-	JEQ     skip12
+	JEQ     skip13
 	TESTB   $0x01, Gemv_Accumulate+0(AX)
-	JEQ     skip14
+	JEQ     skip15
 	MOVQ    Gemv_C+0(AX), DI
 	VMOVUPS (DI)(R8*4), Y0
 	MOVQ    Gemv_C+0(AX), DI
@@ -6236,37 +6235,26 @@ skip1:
 	VMOVUPS 64(DI)(R8*4), Y2
 	MOVQ    Gemv_C+0(AX), DI
 	VMOVUPS 96(DI)(R8*4), Y3
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
-	JMP     end13
+	JMP     end14
 
-skip14:
+skip15:
 	CMPQ    Gemv_Bias+0(AX), $+0
-	JEQ     skip16
+	JEQ     skip17
 	MOVQ    Gemv_Bias+0(AX), DI
 	VMOVUPS (DI)(R8*4), Y0
-	MOVQ    Gemv_Bias+0(AX), DI
 	VMOVUPS 32(DI)(R8*4), Y1
-	MOVQ    Gemv_Bias+0(AX), DI
 	VMOVUPS 64(DI)(R8*4), Y2
-	MOVQ    Gemv_Bias+0(AX), DI
 	VMOVUPS 96(DI)(R8*4), Y3
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	VMOVUPS Y2, Y2
-	VMOVUPS Y3, Y3
-	JMP     end15
+	JMP     end16
 
-skip16:
+skip17:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 	VMOVUPS constants<>+32(SB), Y2
 	VMOVUPS constants<>+32(SB), Y3
 
-end15:
-end13:
+end16:
+end14:
 	MOVQ DX, DI
 	LEAQ (DX)(SI*4), DX
 	MOVQ DX, R9
@@ -6274,9 +6262,9 @@ end13:
 	MOVQ $+0, R10
 	MOVQ $+0, R11
 	CMPQ R10, Gemv_K+0(AX)
-	JGE  skip17
+	JGE  skip18
 
-loop18:
+loop19:
 	VBROADCASTSS (CX)(R10*4), Y4
 	VMOVUPS      (DI)(R11*4), Y5
 	VMOVUPS      32(DI)(R11*4), Y6
@@ -6289,11 +6277,11 @@ loop18:
 	ADDQ         BX, R11
 	ADDQ         $+1, R10
 	CMPQ         R10, Gemv_K+0(AX)
-	JLT          loop18
+	JLT          loop19
 
-skip17:
+skip18:
 	CMPQ    Gemv_Residual+0(AX), $+0
-	JEQ     skip19
+	JEQ     skip20
 	MOVQ    Gemv_Residual+0(AX), DI
 	LEAQ    (DI)(R8*4), DI
 	VMOVUPS (DI), Y4
@@ -6305,21 +6293,25 @@ skip17:
 	VMOVUPS 96(DI), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip19:
+skip20:
 	TESTB        $0x01, Gemv_Clamp+Clamp_On+0(AX)
-	JEQ          skip20
+	JEQ          skip21
 	VBROADCASTSS Gemv_Clamp+Clamp_Min+0(AX), Y4
-	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y5
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y0, Y5, Y0
-	VMINPS       Y1, Y5, Y1
-	VMINPS       Y2, Y5, Y2
-	VMINPS       Y3, Y5, Y3
+	MOVLQZX      Gemv_Clamp+Clamp_Max+0(AX), DI
+	CMPQ         DI, $+2139095040
+	JEQ          skip22
+	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
 
-skip20:
+skip22:
+skip21:
 	MOVQ    Gemv_C+0(AX), DI
 	LEAQ    (DI)(R8*4), DI
 	VMOVUPS Y0, (DI)
@@ -6328,44 +6320,39 @@ skip20:
 	VMOVUPS Y3, 96(DI)
 	ADDQ    $+32, R8
 
-skip12:
+skip13:
 	TESTB   $0x10, Gemv_N+0(AX)
-	JEQ     skip21
-	TESTB   $0x01, Gemv_Accumulate+0(AX)
 	JEQ     skip23
-	MOVQ    Gemv_C+0(AX), DI
-	VMOVUPS (DI)(R8*4), Y0
-	MOVQ    Gemv_C+0(AX), DI
-	VMOVUPS 32(DI)(R8*4), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
-	JMP     end22
-
-skip23:
-	CMPQ    Gemv_Bias+0(AX), $+0
+	TESTB   $0x01, Gemv_Accumulate+0(AX)
 	JEQ     skip25
-	MOVQ    Gemv_Bias+0(AX), DI
+	MOVQ    Gemv_C+0(AX), DI
 	VMOVUPS (DI)(R8*4), Y0
-	MOVQ    Gemv_Bias+0(AX), DI
+	MOVQ    Gemv_C+0(AX), DI
 	VMOVUPS 32(DI)(R8*4), Y1
-	VMOVUPS Y0, Y0
-	VMOVUPS Y1, Y1
 	JMP     end24
 
 skip25:
+	CMPQ    Gemv_Bias+0(AX), $+0
+	JEQ     skip27
+	MOVQ    Gemv_Bias+0(AX), DI
+	VMOVUPS (DI)(R8*4), Y0
+	VMOVUPS 32(DI)(R8*4), Y1
+	JMP     end26
+
+skip27:
 	VMOVUPS constants<>+32(SB), Y0
 	VMOVUPS constants<>+32(SB), Y1
 
+end26:
 end24:
-end22:
 	MOVQ DX, DI
 	LEAQ (DX)(SI*4), DX
 	MOVQ $+0, SI
 	MOVQ $+0, R9
 	CMPQ SI, Gemv_K+0(AX)
-	JGE  skip26
+	JGE  skip28
 
-loop27:
+loop29:
 	VBROADCASTSS (CX)(SI*4), Y2
 	VMOVUPS      (DI)(R9*4), Y3
 	VMOVUPS      32(DI)(R9*4), Y4
@@ -6374,11 +6361,11 @@ loop27:
 	ADDQ         BX, R9
 	ADDQ         $+1, SI
 	CMPQ         SI, Gemv_K+0(AX)
-	JLT          loop27
+	JLT          loop29
 
-skip26:
+skip28:
 	CMPQ    Gemv_Residual+0(AX), $+0
-	JEQ     skip28
+	JEQ     skip30
 	MOVQ    Gemv_Residual+0(AX), SI
 	LEAQ    (SI)(R8*4), SI
 	VMOVUPS (SI), Y2
@@ -6386,150 +6373,158 @@ skip26:
 	VMOVUPS 32(SI), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip28:
+skip30:
 	TESTB        $0x01, Gemv_Clamp+Clamp_On+0(AX)
-	JEQ          skip29
+	JEQ          skip31
 	VBROADCASTSS Gemv_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y0, Y3, Y0
-	VMINPS       Y1, Y3, Y1
+	MOVLQZX      Gemv_Clamp+Clamp_Max+0(AX), SI
+	CMPQ         SI, $+2139095040
+	JEQ          skip32
+	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
 
-skip29:
+skip32:
+skip31:
 	MOVQ    Gemv_C+0(AX), SI
 	LEAQ    (SI)(R8*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	ADDQ    $+16, R8
 
-skip21:
+skip23:
 	TESTB   $0x08, Gemv_N+0(AX)
-	JEQ     skip30
+	JEQ     skip33
 	TESTB   $0x01, Gemv_Accumulate+0(AX)
-	JEQ     skip32
+	JEQ     skip35
 	MOVQ    Gemv_C+0(AX), SI
 	VMOVUPS (SI)(R8*4), Y0
-	VMOVUPS Y0, Y0
-	JMP     end31
+	JMP     end34
 
-skip32:
+skip35:
 	CMPQ    Gemv_Bias+0(AX), $+0
-	JEQ     skip34
+	JEQ     skip37
 	MOVQ    Gemv_Bias+0(AX), SI
 	VMOVUPS (SI)(R8*4), Y0
-	VMOVUPS Y0, Y0
-	JMP     end33
+	JMP     end36
 
-skip34:
+skip37:
 	VMOVUPS constants<>+32(SB), Y0
 
-end33:
-end31:
+end36:
+end34:
 	MOVQ DX, SI
 	LEAQ 32(DX), DX
 	MOVQ $+0, DI
 	MOVQ $+0, R9
 	CMPQ DI, Gemv_K+0(AX)
-	JGE  skip35
+	JGE  skip38
 
-loop36:
+loop39:
 	VBROADCASTSS (CX)(DI*4), Y1
 	VMOVUPS      (SI)(R9*4), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	ADDQ         BX, R9
 	ADDQ         $+1, DI
 	CMPQ         DI, Gemv_K+0(AX)
-	JLT          loop36
+	JLT          loop39
 
-skip35:
+skip38:
 	CMPQ    Gemv_Residual+0(AX), $+0
-	JEQ     skip37
+	JEQ     skip40
 	MOVQ    Gemv_Residual+0(AX), SI
 	LEAQ    (SI)(R8*4), SI
 	VMOVUPS (SI), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip37:
+skip40:
 	TESTB        $0x01, Gemv_Clamp+Clamp_On+0(AX)
-	JEQ          skip38
+	JEQ          skip41
 	VBROADCASTSS Gemv_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Gemv_Clamp+Clamp_Max+0(AX), SI
+	CMPQ         SI, $+2139095040
+	JEQ          skip42
+	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip38:
+skip42:
+skip41:
 	MOVQ    Gemv_C+0(AX), SI
 	LEAQ    (SI)(R8*4), SI
 	VMOVUPS Y0, (SI)
 	ADDQ    $+8, R8
 
-skip30:
+skip33:
 	TESTB      $0x07, Gemv_N+0(AX)
-	JEQ        skip39
+	JEQ        skip43
 	TESTB      $0x01, Gemv_Accumulate+0(AX)
-	JEQ        skip41
+	JEQ        skip45
 	MOVQ       Gemv_C+0(AX), SI
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPS (SI)(R8*4), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end40
+	JMP        end44
 
-skip41:
+skip45:
 	CMPQ       Gemv_Bias+0(AX), $+0
-	JEQ        skip43
+	JEQ        skip47
 	MOVQ       Gemv_Bias+0(AX), SI
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPS (SI)(R8*4), Y0, Y0
-	VMOVUPS    Y0, Y0
-	JMP        end42
+	JMP        end46
 
-skip43:
+skip47:
 	VMOVUPS constants<>+32(SB), Y0
 
-end42:
-end40:
+end46:
+end44:
 	MOVQ DX, SI
 	LEAQ 32(DX), DX
 	MOVQ $+0, DX
 	MOVQ $+0, DI
 	CMPQ DX, Gemv_K+0(AX)
-	JGE  skip44
+	JGE  skip48
 
-loop45:
+loop49:
 	VBROADCASTSS (CX)(DX*4), Y1
 	VMOVUPS      (SI)(DI*4), Y2
 	VFMADD231PS  Y2, Y1, Y0
 	ADDQ         BX, DI
 	ADDQ         $+1, DX
 	CMPQ         DX, Gemv_K+0(AX)
-	JLT          loop45
+	JLT          loop49
 
-skip44:
+skip48:
 	CMPQ       Gemv_Residual+0(AX), $+0
-	JEQ        skip46
+	JEQ        skip50
 	MOVQ       Gemv_Residual+0(AX), CX
 	LEAQ       (CX)(R8*4), CX
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPS (CX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-skip46:
+skip50:
 	TESTB        $0x01, Gemv_Clamp+Clamp_On+0(AX)
-	JEQ          skip47
+	JEQ          skip51
 	VBROADCASTSS Gemv_Clamp+Clamp_Min+0(AX), Y1
-	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y0, Y1, Y0
-	VMINPS       Y0, Y2, Y0
+	MOVLQZX      Gemv_Clamp+Clamp_Max+0(AX), CX
+	CMPQ         CX, $+2139095040
+	JEQ          skip52
+	VBROADCASTSS Gemv_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
 
-skip47:
+skip52:
+skip51:
 	MOVQ       Gemv_C+0(AX), AX
 	LEAQ       (AX)(R8*4), AX
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPS Y0, Y1, (AX)
 
-skip39:
-skip11:
+skip43:
+skip12:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -110,7 +110,9 @@ func (r *trial) offsets(n, maxGap int) []int32 {
 	return table
 }
 
-func (r *trial) clamp() Clamp { return Clamp{r.flip(), -r.Float32(), r.Float32()} }
+func (r *trial) clamp() Clamp {
+	return Clamp{r.flip(), -r.Float32(), []float32{r.Float32(), inf}[r.IntN(2)]}
+}
 
 func clamped(c Clamp, x float64) float64 {
 	if c.On {

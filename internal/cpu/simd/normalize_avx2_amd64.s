@@ -208,46 +208,54 @@ loop14:
 	VMAXPS      Y3, Y6, Y3
 	VMAXPS      Y4, Y6, Y4
 	VMAXPS      Y5, Y6, Y5
-	VMOVUPS     constants<>+160(SB), Y6
-	VFMADD213PS constants<>+128(SB), Y2, Y6
-	VMOVUPS     constants<>+160(SB), Y7
-	VFMADD213PS constants<>+128(SB), Y3, Y7
-	VMOVUPS     constants<>+160(SB), Y8
-	VFMADD213PS constants<>+128(SB), Y4, Y8
-	VMOVUPS     constants<>+160(SB), Y9
-	VFMADD213PS constants<>+128(SB), Y5, Y9
-	VSUBPS      constants<>+128(SB), Y6, Y10
-	VSUBPS      constants<>+128(SB), Y7, Y11
-	VSUBPS      constants<>+128(SB), Y8, Y12
-	VSUBPS      constants<>+128(SB), Y9, Y13
-	VFMADD231PS constants<>+192(SB), Y10, Y2
-	VFMADD231PS constants<>+192(SB), Y11, Y3
-	VFMADD231PS constants<>+192(SB), Y12, Y4
-	VFMADD231PS constants<>+192(SB), Y13, Y5
-	VMOVUPS     constants<>+224(SB), Y10
-	VFMADD213PS constants<>+256(SB), Y2, Y10
-	VMOVUPS     constants<>+224(SB), Y11
-	VFMADD213PS constants<>+256(SB), Y3, Y11
-	VMOVUPS     constants<>+224(SB), Y12
-	VFMADD213PS constants<>+256(SB), Y4, Y12
-	VMOVUPS     constants<>+224(SB), Y13
-	VFMADD213PS constants<>+256(SB), Y5, Y13
-	VFMADD213PS constants<>+288(SB), Y2, Y10
-	VFMADD213PS constants<>+288(SB), Y3, Y11
-	VFMADD213PS constants<>+288(SB), Y4, Y12
-	VFMADD213PS constants<>+288(SB), Y5, Y13
-	VFMADD213PS constants<>+320(SB), Y2, Y10
-	VFMADD213PS constants<>+320(SB), Y3, Y11
-	VFMADD213PS constants<>+320(SB), Y4, Y12
-	VFMADD213PS constants<>+320(SB), Y5, Y13
-	VFMADD213PS constants<>+352(SB), Y2, Y10
-	VFMADD213PS constants<>+352(SB), Y3, Y11
-	VFMADD213PS constants<>+352(SB), Y4, Y12
-	VFMADD213PS constants<>+352(SB), Y5, Y13
-	VFMADD213PS constants<>+384(SB), Y2, Y10
-	VFMADD213PS constants<>+384(SB), Y3, Y11
-	VFMADD213PS constants<>+384(SB), Y4, Y12
-	VFMADD213PS constants<>+384(SB), Y5, Y13
+	VMOVUPS     constants<>+160(SB), Y10
+	VMOVUPS     constants<>+128(SB), Y9
+	VMOVUPS     Y9, Y6
+	VFMADD231PS Y10, Y2, Y6
+	VMOVUPS     Y9, Y7
+	VFMADD231PS Y10, Y3, Y7
+	VMOVUPS     Y9, Y8
+	VFMADD231PS Y10, Y4, Y8
+	VFMADD231PS Y10, Y5, Y9
+	VMOVUPS     constants<>+128(SB), Y13
+	VSUBPS      Y13, Y6, Y10
+	VSUBPS      Y13, Y7, Y11
+	VSUBPS      Y13, Y8, Y12
+	VSUBPS      Y13, Y9, Y13
+	VMOVUPS     constants<>+192(SB), Y14
+	VFMADD231PS Y14, Y10, Y2
+	VFMADD231PS Y14, Y11, Y3
+	VFMADD231PS Y14, Y12, Y4
+	VFMADD231PS Y14, Y13, Y5
+	VMOVUPS     constants<>+224(SB), Y14
+	VMOVUPS     constants<>+256(SB), Y13
+	VMOVUPS     Y13, Y10
+	VFMADD231PS Y14, Y2, Y10
+	VMOVUPS     Y13, Y11
+	VFMADD231PS Y14, Y3, Y11
+	VMOVUPS     Y13, Y12
+	VFMADD231PS Y14, Y4, Y12
+	VFMADD231PS Y14, Y5, Y13
+	VMOVUPS     constants<>+288(SB), Y14
+	VFMADD213PS Y14, Y2, Y10
+	VFMADD213PS Y14, Y3, Y11
+	VFMADD213PS Y14, Y4, Y12
+	VFMADD213PS Y14, Y5, Y13
+	VMOVUPS     constants<>+320(SB), Y14
+	VFMADD213PS Y14, Y2, Y10
+	VFMADD213PS Y14, Y3, Y11
+	VFMADD213PS Y14, Y4, Y12
+	VFMADD213PS Y14, Y5, Y13
+	VMOVUPS     constants<>+352(SB), Y14
+	VFMADD213PS Y14, Y2, Y10
+	VFMADD213PS Y14, Y3, Y11
+	VFMADD213PS Y14, Y4, Y12
+	VFMADD213PS Y14, Y5, Y13
+	VMOVUPS     constants<>+384(SB), Y14
+	VFMADD213PS Y14, Y2, Y10
+	VFMADD213PS Y14, Y3, Y11
+	VFMADD213PS Y14, Y4, Y12
+	VFMADD213PS Y14, Y5, Y13
 	VPSLLD      $0x17, Y6, Y2
 	VPSLLD      $0x17, Y7, Y3
 	VPSLLD      $0x17, Y8, Y4
@@ -280,26 +288,34 @@ skip13:
 	VMOVUPS     constants<>+96(SB), Y4
 	VMAXPS      Y2, Y4, Y2
 	VMAXPS      Y3, Y4, Y3
-	VMOVUPS     constants<>+160(SB), Y4
-	VFMADD213PS constants<>+128(SB), Y2, Y4
-	VMOVUPS     constants<>+160(SB), Y5
-	VFMADD213PS constants<>+128(SB), Y3, Y5
-	VSUBPS      constants<>+128(SB), Y4, Y6
-	VSUBPS      constants<>+128(SB), Y5, Y7
-	VFMADD231PS constants<>+192(SB), Y6, Y2
-	VFMADD231PS constants<>+192(SB), Y7, Y3
-	VMOVUPS     constants<>+224(SB), Y6
-	VFMADD213PS constants<>+256(SB), Y2, Y6
-	VMOVUPS     constants<>+224(SB), Y7
-	VFMADD213PS constants<>+256(SB), Y3, Y7
-	VFMADD213PS constants<>+288(SB), Y2, Y6
-	VFMADD213PS constants<>+288(SB), Y3, Y7
-	VFMADD213PS constants<>+320(SB), Y2, Y6
-	VFMADD213PS constants<>+320(SB), Y3, Y7
-	VFMADD213PS constants<>+352(SB), Y2, Y6
-	VFMADD213PS constants<>+352(SB), Y3, Y7
-	VFMADD213PS constants<>+384(SB), Y2, Y6
-	VFMADD213PS constants<>+384(SB), Y3, Y7
+	VMOVUPS     constants<>+160(SB), Y6
+	VMOVUPS     constants<>+128(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+128(SB), Y7
+	VSUBPS      Y7, Y4, Y6
+	VSUBPS      Y7, Y5, Y7
+	VMOVUPS     constants<>+192(SB), Y8
+	VFMADD231PS Y8, Y6, Y2
+	VFMADD231PS Y8, Y7, Y3
+	VMOVUPS     constants<>+224(SB), Y8
+	VMOVUPS     constants<>+256(SB), Y7
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y2, Y6
+	VFMADD231PS Y8, Y3, Y7
+	VMOVUPS     constants<>+288(SB), Y8
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+320(SB), Y8
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+352(SB), Y8
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+384(SB), Y8
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
 	VPSLLD      $0x17, Y4, Y2
 	VPSLLD      $0x17, Y5, Y3
 	VMULPS      Y2, Y6, Y2

@@ -353,106 +353,132 @@ loop2:
 	JGE  skip3
 
 loop4:
+	VMOVUPS     constants<>+64(SB), Y3
 	VMOVUPS     (CX)(R11*4), Y0
+	VANDPS      Y3, Y0, Y0
 	VMOVUPS     32(CX)(R11*4), Y1
+	VANDPS      Y3, Y1, Y1
 	VMOVUPS     (R9)(R11*4), Y2
-	VMOVUPS     32(R9)(R11*4), Y3
-	VANDPS      constants<>+64(SB), Y0, Y4
-	VANDPS      constants<>+64(SB), Y1, Y5
-	VANDPS      constants<>+64(SB), Y2, Y6
-	VANDPS      constants<>+64(SB), Y3, Y7
-	VMINPS      constants<>+96(SB), Y4, Y4
-	VMINPS      constants<>+96(SB), Y5, Y5
-	VMINPS      constants<>+96(SB), Y6, Y6
-	VMINPS      constants<>+96(SB), Y7, Y7
+	VANDPS      Y3, Y2, Y2
+	VMOVUPS     32(R9)(R11*4), Y4
+	VANDPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+96(SB), Y4
+	VMINPS      Y4, Y0, Y0
+	VMINPS      Y4, Y1, Y1
+	VMINPS      Y4, Y2, Y2
+	VMINPS      Y4, Y3, Y3
 	VMOVUPS     constants<>+128(SB), Y8
-	VFMADD213PS constants<>+160(SB), Y4, Y8
-	VMOVUPS     constants<>+128(SB), Y9
-	VFMADD213PS constants<>+160(SB), Y5, Y9
-	VMOVUPS     constants<>+128(SB), Y10
-	VFMADD213PS constants<>+160(SB), Y6, Y10
-	VMOVUPS     constants<>+128(SB), Y11
-	VFMADD213PS constants<>+160(SB), Y7, Y11
-	VFMADD213PS constants<>+192(SB), Y4, Y8
-	VFMADD213PS constants<>+192(SB), Y5, Y9
-	VFMADD213PS constants<>+192(SB), Y6, Y10
-	VFMADD213PS constants<>+192(SB), Y7, Y11
-	VFMADD213PS constants<>+224(SB), Y4, Y8
-	VFMADD213PS constants<>+224(SB), Y5, Y9
-	VFMADD213PS constants<>+224(SB), Y6, Y10
-	VFMADD213PS constants<>+224(SB), Y7, Y11
-	VFMADD213PS constants<>+256(SB), Y4, Y8
-	VFMADD213PS constants<>+256(SB), Y5, Y9
-	VFMADD213PS constants<>+256(SB), Y6, Y10
-	VFMADD213PS constants<>+256(SB), Y7, Y11
-	VFMADD213PS constants<>+288(SB), Y4, Y8
-	VFMADD213PS constants<>+288(SB), Y5, Y9
-	VFMADD213PS constants<>+288(SB), Y6, Y10
-	VFMADD213PS constants<>+288(SB), Y7, Y11
-	VFMADD213PS constants<>+320(SB), Y4, Y8
-	VFMADD213PS constants<>+320(SB), Y5, Y9
-	VFMADD213PS constants<>+320(SB), Y6, Y10
-	VFMADD213PS constants<>+320(SB), Y7, Y11
-	VADDPS      constants<>+352(SB), Y8, Y4
-	VADDPS      constants<>+352(SB), Y9, Y5
-	VADDPS      constants<>+352(SB), Y10, Y6
-	VADDPS      constants<>+352(SB), Y11, Y7
-	VSUBPS      constants<>+352(SB), Y4, Y12
-	VSUBPS      constants<>+352(SB), Y5, Y13
-	VSUBPS      constants<>+352(SB), Y6, Y14
-	VSUBPS      constants<>+352(SB), Y7, Y15
-	VSUBPS      Y12, Y8, Y8
-	VSUBPS      Y13, Y9, Y9
-	VSUBPS      Y14, Y10, Y10
-	VSUBPS      Y15, Y11, Y11
+	VMOVUPS     constants<>+160(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y0, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y1, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y2, Y6
+	VFMADD231PS Y8, Y3, Y7
+	VMOVUPS     constants<>+192(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+224(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+256(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+288(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+320(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+352(SB), Y3
+	VADDPS      Y3, Y4, Y0
+	VADDPS      Y3, Y5, Y1
+	VADDPS      Y3, Y6, Y2
+	VADDPS      Y3, Y7, Y3
+	VMOVUPS     constants<>+352(SB), Y11
+	VSUBPS      Y11, Y0, Y8
+	VSUBPS      Y11, Y1, Y9
+	VSUBPS      Y11, Y2, Y10
+	VSUBPS      Y11, Y3, Y11
+	VSUBPS      Y8, Y4, Y4
+	VSUBPS      Y9, Y5, Y5
+	VSUBPS      Y10, Y6, Y6
+	VSUBPS      Y11, Y7, Y7
 	VMOVUPS     constants<>+384(SB), Y12
-	VFMADD213PS constants<>+416(SB), Y8, Y12
-	VMOVUPS     constants<>+384(SB), Y13
-	VFMADD213PS constants<>+416(SB), Y9, Y13
-	VMOVUPS     constants<>+384(SB), Y14
-	VFMADD213PS constants<>+416(SB), Y10, Y14
-	VMOVUPS     constants<>+384(SB), Y15
-	VFMADD213PS constants<>+416(SB), Y11, Y15
-	VFMADD213PS constants<>+448(SB), Y8, Y12
-	VFMADD213PS constants<>+448(SB), Y9, Y13
-	VFMADD213PS constants<>+448(SB), Y10, Y14
-	VFMADD213PS constants<>+448(SB), Y11, Y15
-	VFMADD213PS constants<>+480(SB), Y8, Y12
-	VFMADD213PS constants<>+480(SB), Y9, Y13
-	VFMADD213PS constants<>+480(SB), Y10, Y14
-	VFMADD213PS constants<>+480(SB), Y11, Y15
-	VFMADD213PS constants<>+512(SB), Y8, Y12
-	VFMADD213PS constants<>+512(SB), Y9, Y13
-	VFMADD213PS constants<>+512(SB), Y10, Y14
-	VFMADD213PS constants<>+512(SB), Y11, Y15
-	VFMADD213PS constants<>+544(SB), Y8, Y12
-	VFMADD213PS constants<>+544(SB), Y9, Y13
-	VFMADD213PS constants<>+544(SB), Y10, Y14
-	VFMADD213PS constants<>+544(SB), Y11, Y15
-	VPSLLD      $0x17, Y4, Y4
-	VPSLLD      $0x17, Y5, Y5
-	VPSLLD      $0x17, Y6, Y6
-	VPSLLD      $0x17, Y7, Y7
-	VFMADD213PS constants<>+576(SB), Y4, Y12
-	VFMADD213PS constants<>+576(SB), Y5, Y13
-	VFMADD213PS constants<>+576(SB), Y6, Y14
-	VFMADD213PS constants<>+576(SB), Y7, Y15
-	VORPS       constants<>+608(SB), Y0, Y4
-	VORPS       constants<>+608(SB), Y1, Y5
-	VORPS       constants<>+608(SB), Y2, Y6
-	VORPS       constants<>+608(SB), Y3, Y7
-	VMULPS      constants<>+640(SB), Y0, Y0
-	VMULPS      constants<>+640(SB), Y1, Y1
-	VMULPS      constants<>+640(SB), Y2, Y2
-	VMULPS      constants<>+640(SB), Y3, Y3
-	VFMADD213PS Y0, Y4, Y12
-	VFMADD213PS Y1, Y5, Y13
-	VFMADD213PS Y2, Y6, Y14
-	VFMADD213PS Y3, Y7, Y15
-	VMOVUPS     Y12, (DX)(R11*4)
-	VMOVUPS     Y13, 32(DX)(R11*4)
-	VMOVUPS     Y14, (R10)(R11*4)
-	VMOVUPS     Y15, 32(R10)(R11*4)
+	VMOVUPS     constants<>+416(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+448(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+480(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+512(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VPSLLD      $0x17, Y0, Y0
+	VPSLLD      $0x17, Y1, Y1
+	VPSLLD      $0x17, Y2, Y2
+	VPSLLD      $0x17, Y3, Y3
+	VMOVUPS     constants<>+576(SB), Y4
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y4, Y1, Y9
+	VFMADD213PS Y4, Y2, Y10
+	VFMADD213PS Y4, Y3, Y11
+	VMOVUPS     constants<>+608(SB), Y3
+	VMOVUPS     (CX)(R11*4), Y0
+	VORPS       Y3, Y0, Y0
+	VMOVUPS     32(CX)(R11*4), Y1
+	VORPS       Y3, Y1, Y1
+	VMOVUPS     (R9)(R11*4), Y2
+	VORPS       Y3, Y2, Y2
+	VMOVUPS     32(R9)(R11*4), Y4
+	VORPS       Y3, Y4, Y3
+	VMOVUPS     constants<>+640(SB), Y7
+	VMOVUPS     (CX)(R11*4), Y4
+	VMULPS      Y7, Y4, Y4
+	VMOVUPS     32(CX)(R11*4), Y5
+	VMULPS      Y7, Y5, Y5
+	VMOVUPS     (R9)(R11*4), Y6
+	VMULPS      Y7, Y6, Y6
+	VMOVUPS     32(R9)(R11*4), Y12
+	VMULPS      Y7, Y12, Y7
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y5, Y1, Y9
+	VFMADD213PS Y6, Y2, Y10
+	VFMADD213PS Y7, Y3, Y11
+	VMOVUPS     Y8, (DX)(R11*4)
+	VMOVUPS     Y9, 32(DX)(R11*4)
+	VMOVUPS     Y10, (R10)(R11*4)
+	VMOVUPS     Y11, 32(R10)(R11*4)
 	ADDQ        $+16, R11
 	CMPQ        R11, R8
 	JLT         loop4
@@ -462,56 +488,78 @@ skip3:
 	JGE         skip5
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
+	VMOVUPS     constants<>+64(SB), Y1
 	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     (R9)(R11*4), Y1
-	VANDPS      constants<>+64(SB), Y0, Y2
-	VANDPS      constants<>+64(SB), Y1, Y3
-	VMINPS      constants<>+96(SB), Y2, Y2
-	VMINPS      constants<>+96(SB), Y3, Y3
+	VANDPS      Y1, Y0, Y0
+	VMOVUPS     (R9)(R11*4), Y2
+	VANDPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+96(SB), Y2
+	VMINPS      Y2, Y0, Y0
+	VMINPS      Y2, Y1, Y1
 	VMOVUPS     constants<>+128(SB), Y4
-	VFMADD213PS constants<>+160(SB), Y2, Y4
-	VMOVUPS     constants<>+128(SB), Y5
-	VFMADD213PS constants<>+160(SB), Y3, Y5
-	VFMADD213PS constants<>+192(SB), Y2, Y4
-	VFMADD213PS constants<>+192(SB), Y3, Y5
-	VFMADD213PS constants<>+224(SB), Y2, Y4
-	VFMADD213PS constants<>+224(SB), Y3, Y5
-	VFMADD213PS constants<>+256(SB), Y2, Y4
-	VFMADD213PS constants<>+256(SB), Y3, Y5
-	VFMADD213PS constants<>+288(SB), Y2, Y4
-	VFMADD213PS constants<>+288(SB), Y3, Y5
-	VFMADD213PS constants<>+320(SB), Y2, Y4
-	VFMADD213PS constants<>+320(SB), Y3, Y5
-	VADDPS      constants<>+352(SB), Y4, Y2
-	VADDPS      constants<>+352(SB), Y5, Y3
-	VSUBPS      constants<>+352(SB), Y2, Y6
-	VSUBPS      constants<>+352(SB), Y3, Y7
-	VSUBPS      Y6, Y4, Y4
-	VSUBPS      Y7, Y5, Y5
+	VMOVUPS     constants<>+160(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y0, Y2
+	VFMADD231PS Y4, Y1, Y3
+	VMOVUPS     constants<>+192(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+224(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+256(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+288(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+320(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+352(SB), Y1
+	VADDPS      Y1, Y2, Y0
+	VADDPS      Y1, Y3, Y1
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y0, Y4
+	VSUBPS      Y5, Y1, Y5
+	VSUBPS      Y4, Y2, Y2
+	VSUBPS      Y5, Y3, Y3
 	VMOVUPS     constants<>+384(SB), Y6
-	VFMADD213PS constants<>+416(SB), Y4, Y6
-	VMOVUPS     constants<>+384(SB), Y7
-	VFMADD213PS constants<>+416(SB), Y5, Y7
-	VFMADD213PS constants<>+448(SB), Y4, Y6
-	VFMADD213PS constants<>+448(SB), Y5, Y7
-	VFMADD213PS constants<>+480(SB), Y4, Y6
-	VFMADD213PS constants<>+480(SB), Y5, Y7
-	VFMADD213PS constants<>+512(SB), Y4, Y6
-	VFMADD213PS constants<>+512(SB), Y5, Y7
-	VFMADD213PS constants<>+544(SB), Y4, Y6
-	VFMADD213PS constants<>+544(SB), Y5, Y7
-	VPSLLD      $0x17, Y2, Y2
-	VPSLLD      $0x17, Y3, Y3
-	VFMADD213PS constants<>+576(SB), Y2, Y6
-	VFMADD213PS constants<>+576(SB), Y3, Y7
-	VORPS       constants<>+608(SB), Y0, Y2
-	VORPS       constants<>+608(SB), Y1, Y3
-	VMULPS      constants<>+640(SB), Y0, Y0
-	VMULPS      constants<>+640(SB), Y1, Y1
-	VFMADD213PS Y0, Y2, Y6
-	VFMADD213PS Y1, Y3, Y7
-	VMOVUPS     Y6, (DX)(R11*4)
-	VMOVUPS     Y7, (R10)(R11*4)
+	VMOVUPS     constants<>+416(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+448(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+480(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+512(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VPSLLD      $0x17, Y0, Y0
+	VPSLLD      $0x17, Y1, Y1
+	VMOVUPS     constants<>+576(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
+	VMOVUPS     constants<>+608(SB), Y1
+	VMOVUPS     (CX)(R11*4), Y0
+	VORPS       Y1, Y0, Y0
+	VMOVUPS     (R9)(R11*4), Y2
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     constants<>+640(SB), Y3
+	VMOVUPS     (CX)(R11*4), Y2
+	VMULPS      Y3, Y2, Y2
+	VMOVUPS     (R9)(R11*4), Y6
+	VMULPS      Y3, Y6, Y3
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y3, Y1, Y5
+	VMOVUPS     Y4, (DX)(R11*4)
+	VMOVUPS     Y5, (R10)(R11*4)
 	ADDQ        $+8, R11
 
 skip6:
@@ -521,50 +569,68 @@ skip6:
 	VMASKMOVPS  (CX)(R11*4), Y0, Y0
 	VMOVUPS     (SP), Y1
 	VMASKMOVPS  (R9)(R11*4), Y1, Y1
-	VANDPS      constants<>+64(SB), Y0, Y2
-	VANDPS      constants<>+64(SB), Y1, Y3
-	VMINPS      constants<>+96(SB), Y2, Y2
-	VMINPS      constants<>+96(SB), Y3, Y3
-	VMOVUPS     constants<>+128(SB), Y4
-	VFMADD213PS constants<>+160(SB), Y2, Y4
-	VMOVUPS     constants<>+128(SB), Y5
-	VFMADD213PS constants<>+160(SB), Y3, Y5
-	VFMADD213PS constants<>+192(SB), Y2, Y4
-	VFMADD213PS constants<>+192(SB), Y3, Y5
-	VFMADD213PS constants<>+224(SB), Y2, Y4
-	VFMADD213PS constants<>+224(SB), Y3, Y5
-	VFMADD213PS constants<>+256(SB), Y2, Y4
-	VFMADD213PS constants<>+256(SB), Y3, Y5
-	VFMADD213PS constants<>+288(SB), Y2, Y4
-	VFMADD213PS constants<>+288(SB), Y3, Y5
-	VFMADD213PS constants<>+320(SB), Y2, Y4
-	VFMADD213PS constants<>+320(SB), Y3, Y5
-	VADDPS      constants<>+352(SB), Y4, Y2
-	VADDPS      constants<>+352(SB), Y5, Y3
-	VSUBPS      constants<>+352(SB), Y2, Y6
-	VSUBPS      constants<>+352(SB), Y3, Y7
+	VMOVUPS     constants<>+64(SB), Y3
+	VANDPS      Y3, Y0, Y2
+	VANDPS      Y3, Y1, Y3
+	VMOVUPS     constants<>+96(SB), Y4
+	VMINPS      Y4, Y2, Y2
+	VMINPS      Y4, Y3, Y3
+	VMOVUPS     constants<>+128(SB), Y6
+	VMOVUPS     constants<>+160(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+192(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+224(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+256(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+288(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+320(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+352(SB), Y3
+	VADDPS      Y3, Y4, Y2
+	VADDPS      Y3, Y5, Y3
+	VMOVUPS     constants<>+352(SB), Y7
+	VSUBPS      Y7, Y2, Y6
+	VSUBPS      Y7, Y3, Y7
 	VSUBPS      Y6, Y4, Y4
 	VSUBPS      Y7, Y5, Y5
-	VMOVUPS     constants<>+384(SB), Y6
-	VFMADD213PS constants<>+416(SB), Y4, Y6
-	VMOVUPS     constants<>+384(SB), Y7
-	VFMADD213PS constants<>+416(SB), Y5, Y7
-	VFMADD213PS constants<>+448(SB), Y4, Y6
-	VFMADD213PS constants<>+448(SB), Y5, Y7
-	VFMADD213PS constants<>+480(SB), Y4, Y6
-	VFMADD213PS constants<>+480(SB), Y5, Y7
-	VFMADD213PS constants<>+512(SB), Y4, Y6
-	VFMADD213PS constants<>+512(SB), Y5, Y7
-	VFMADD213PS constants<>+544(SB), Y4, Y6
-	VFMADD213PS constants<>+544(SB), Y5, Y7
+	VMOVUPS     constants<>+384(SB), Y8
+	VMOVUPS     constants<>+416(SB), Y7
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y4, Y6
+	VFMADD231PS Y8, Y5, Y7
+	VMOVUPS     constants<>+448(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
+	VMOVUPS     constants<>+480(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
+	VMOVUPS     constants<>+512(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
+	VMOVUPS     constants<>+544(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
 	VPSLLD      $0x17, Y2, Y2
 	VPSLLD      $0x17, Y3, Y3
-	VFMADD213PS constants<>+576(SB), Y2, Y6
-	VFMADD213PS constants<>+576(SB), Y3, Y7
-	VORPS       constants<>+608(SB), Y0, Y2
-	VORPS       constants<>+608(SB), Y1, Y3
-	VMULPS      constants<>+640(SB), Y0, Y0
-	VMULPS      constants<>+640(SB), Y1, Y1
+	VMOVUPS     constants<>+576(SB), Y4
+	VFMADD213PS Y4, Y2, Y6
+	VFMADD213PS Y4, Y3, Y7
+	VMOVUPS     constants<>+608(SB), Y3
+	VORPS       Y3, Y0, Y2
+	VORPS       Y3, Y1, Y3
+	VMOVUPS     constants<>+640(SB), Y4
+	VMULPS      Y4, Y0, Y0
+	VMULPS      Y4, Y1, Y1
 	VFMADD213PS Y0, Y2, Y6
 	VFMADD213PS Y1, Y3, Y7
 	VMOVUPS     (SP), Y0
@@ -598,106 +664,132 @@ loop9:
 	JGE  skip10
 
 loop11:
+	VMOVUPS     constants<>+64(SB), Y3
 	VMOVUPS     (CX)(R9*4), Y0
+	VANDPS      Y3, Y0, Y0
 	VMOVUPS     32(CX)(R9*4), Y1
+	VANDPS      Y3, Y1, Y1
 	VMOVUPS     64(CX)(R9*4), Y2
-	VMOVUPS     96(CX)(R9*4), Y3
-	VANDPS      constants<>+64(SB), Y0, Y4
-	VANDPS      constants<>+64(SB), Y1, Y5
-	VANDPS      constants<>+64(SB), Y2, Y6
-	VANDPS      constants<>+64(SB), Y3, Y7
-	VMINPS      constants<>+96(SB), Y4, Y4
-	VMINPS      constants<>+96(SB), Y5, Y5
-	VMINPS      constants<>+96(SB), Y6, Y6
-	VMINPS      constants<>+96(SB), Y7, Y7
+	VANDPS      Y3, Y2, Y2
+	VMOVUPS     96(CX)(R9*4), Y4
+	VANDPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+96(SB), Y4
+	VMINPS      Y4, Y0, Y0
+	VMINPS      Y4, Y1, Y1
+	VMINPS      Y4, Y2, Y2
+	VMINPS      Y4, Y3, Y3
 	VMOVUPS     constants<>+128(SB), Y8
-	VFMADD213PS constants<>+160(SB), Y4, Y8
-	VMOVUPS     constants<>+128(SB), Y9
-	VFMADD213PS constants<>+160(SB), Y5, Y9
-	VMOVUPS     constants<>+128(SB), Y10
-	VFMADD213PS constants<>+160(SB), Y6, Y10
-	VMOVUPS     constants<>+128(SB), Y11
-	VFMADD213PS constants<>+160(SB), Y7, Y11
-	VFMADD213PS constants<>+192(SB), Y4, Y8
-	VFMADD213PS constants<>+192(SB), Y5, Y9
-	VFMADD213PS constants<>+192(SB), Y6, Y10
-	VFMADD213PS constants<>+192(SB), Y7, Y11
-	VFMADD213PS constants<>+224(SB), Y4, Y8
-	VFMADD213PS constants<>+224(SB), Y5, Y9
-	VFMADD213PS constants<>+224(SB), Y6, Y10
-	VFMADD213PS constants<>+224(SB), Y7, Y11
-	VFMADD213PS constants<>+256(SB), Y4, Y8
-	VFMADD213PS constants<>+256(SB), Y5, Y9
-	VFMADD213PS constants<>+256(SB), Y6, Y10
-	VFMADD213PS constants<>+256(SB), Y7, Y11
-	VFMADD213PS constants<>+288(SB), Y4, Y8
-	VFMADD213PS constants<>+288(SB), Y5, Y9
-	VFMADD213PS constants<>+288(SB), Y6, Y10
-	VFMADD213PS constants<>+288(SB), Y7, Y11
-	VFMADD213PS constants<>+320(SB), Y4, Y8
-	VFMADD213PS constants<>+320(SB), Y5, Y9
-	VFMADD213PS constants<>+320(SB), Y6, Y10
-	VFMADD213PS constants<>+320(SB), Y7, Y11
-	VADDPS      constants<>+352(SB), Y8, Y4
-	VADDPS      constants<>+352(SB), Y9, Y5
-	VADDPS      constants<>+352(SB), Y10, Y6
-	VADDPS      constants<>+352(SB), Y11, Y7
-	VSUBPS      constants<>+352(SB), Y4, Y12
-	VSUBPS      constants<>+352(SB), Y5, Y13
-	VSUBPS      constants<>+352(SB), Y6, Y14
-	VSUBPS      constants<>+352(SB), Y7, Y15
-	VSUBPS      Y12, Y8, Y8
-	VSUBPS      Y13, Y9, Y9
-	VSUBPS      Y14, Y10, Y10
-	VSUBPS      Y15, Y11, Y11
+	VMOVUPS     constants<>+160(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y0, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y1, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y2, Y6
+	VFMADD231PS Y8, Y3, Y7
+	VMOVUPS     constants<>+192(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+224(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+256(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+288(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+320(SB), Y8
+	VFMADD213PS Y8, Y0, Y4
+	VFMADD213PS Y8, Y1, Y5
+	VFMADD213PS Y8, Y2, Y6
+	VFMADD213PS Y8, Y3, Y7
+	VMOVUPS     constants<>+352(SB), Y3
+	VADDPS      Y3, Y4, Y0
+	VADDPS      Y3, Y5, Y1
+	VADDPS      Y3, Y6, Y2
+	VADDPS      Y3, Y7, Y3
+	VMOVUPS     constants<>+352(SB), Y11
+	VSUBPS      Y11, Y0, Y8
+	VSUBPS      Y11, Y1, Y9
+	VSUBPS      Y11, Y2, Y10
+	VSUBPS      Y11, Y3, Y11
+	VSUBPS      Y8, Y4, Y4
+	VSUBPS      Y9, Y5, Y5
+	VSUBPS      Y10, Y6, Y6
+	VSUBPS      Y11, Y7, Y7
 	VMOVUPS     constants<>+384(SB), Y12
-	VFMADD213PS constants<>+416(SB), Y8, Y12
-	VMOVUPS     constants<>+384(SB), Y13
-	VFMADD213PS constants<>+416(SB), Y9, Y13
-	VMOVUPS     constants<>+384(SB), Y14
-	VFMADD213PS constants<>+416(SB), Y10, Y14
-	VMOVUPS     constants<>+384(SB), Y15
-	VFMADD213PS constants<>+416(SB), Y11, Y15
-	VFMADD213PS constants<>+448(SB), Y8, Y12
-	VFMADD213PS constants<>+448(SB), Y9, Y13
-	VFMADD213PS constants<>+448(SB), Y10, Y14
-	VFMADD213PS constants<>+448(SB), Y11, Y15
-	VFMADD213PS constants<>+480(SB), Y8, Y12
-	VFMADD213PS constants<>+480(SB), Y9, Y13
-	VFMADD213PS constants<>+480(SB), Y10, Y14
-	VFMADD213PS constants<>+480(SB), Y11, Y15
-	VFMADD213PS constants<>+512(SB), Y8, Y12
-	VFMADD213PS constants<>+512(SB), Y9, Y13
-	VFMADD213PS constants<>+512(SB), Y10, Y14
-	VFMADD213PS constants<>+512(SB), Y11, Y15
-	VFMADD213PS constants<>+544(SB), Y8, Y12
-	VFMADD213PS constants<>+544(SB), Y9, Y13
-	VFMADD213PS constants<>+544(SB), Y10, Y14
-	VFMADD213PS constants<>+544(SB), Y11, Y15
-	VPSLLD      $0x17, Y4, Y4
-	VPSLLD      $0x17, Y5, Y5
-	VPSLLD      $0x17, Y6, Y6
-	VPSLLD      $0x17, Y7, Y7
-	VFMADD213PS constants<>+576(SB), Y4, Y12
-	VFMADD213PS constants<>+576(SB), Y5, Y13
-	VFMADD213PS constants<>+576(SB), Y6, Y14
-	VFMADD213PS constants<>+576(SB), Y7, Y15
-	VORPS       constants<>+608(SB), Y0, Y4
-	VORPS       constants<>+608(SB), Y1, Y5
-	VORPS       constants<>+608(SB), Y2, Y6
-	VORPS       constants<>+608(SB), Y3, Y7
-	VMULPS      constants<>+640(SB), Y0, Y0
-	VMULPS      constants<>+640(SB), Y1, Y1
-	VMULPS      constants<>+640(SB), Y2, Y2
-	VMULPS      constants<>+640(SB), Y3, Y3
-	VFMADD213PS Y0, Y4, Y12
-	VFMADD213PS Y1, Y5, Y13
-	VFMADD213PS Y2, Y6, Y14
-	VFMADD213PS Y3, Y7, Y15
-	VMOVUPS     Y12, (DX)(R9*4)
-	VMOVUPS     Y13, 32(DX)(R9*4)
-	VMOVUPS     Y14, 64(DX)(R9*4)
-	VMOVUPS     Y15, 96(DX)(R9*4)
+	VMOVUPS     constants<>+416(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+448(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+480(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+512(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VPSLLD      $0x17, Y0, Y0
+	VPSLLD      $0x17, Y1, Y1
+	VPSLLD      $0x17, Y2, Y2
+	VPSLLD      $0x17, Y3, Y3
+	VMOVUPS     constants<>+576(SB), Y4
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y4, Y1, Y9
+	VFMADD213PS Y4, Y2, Y10
+	VFMADD213PS Y4, Y3, Y11
+	VMOVUPS     constants<>+608(SB), Y3
+	VMOVUPS     (CX)(R9*4), Y0
+	VORPS       Y3, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y1
+	VORPS       Y3, Y1, Y1
+	VMOVUPS     64(CX)(R9*4), Y2
+	VORPS       Y3, Y2, Y2
+	VMOVUPS     96(CX)(R9*4), Y4
+	VORPS       Y3, Y4, Y3
+	VMOVUPS     constants<>+640(SB), Y7
+	VMOVUPS     (CX)(R9*4), Y4
+	VMULPS      Y7, Y4, Y4
+	VMOVUPS     32(CX)(R9*4), Y5
+	VMULPS      Y7, Y5, Y5
+	VMOVUPS     64(CX)(R9*4), Y6
+	VMULPS      Y7, Y6, Y6
+	VMOVUPS     96(CX)(R9*4), Y12
+	VMULPS      Y7, Y12, Y7
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y5, Y1, Y9
+	VFMADD213PS Y6, Y2, Y10
+	VFMADD213PS Y7, Y3, Y11
+	VMOVUPS     Y8, (DX)(R9*4)
+	VMOVUPS     Y9, 32(DX)(R9*4)
+	VMOVUPS     Y10, 64(DX)(R9*4)
+	VMOVUPS     Y11, 96(DX)(R9*4)
 	ADDQ        $+32, R9
 	CMPQ        R9, R8
 	JLT         loop11
@@ -707,86 +799,110 @@ skip10:
 	JGE         skip12
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
+	VMOVUPS     constants<>+64(SB), Y1
 	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VANDPS      constants<>+64(SB), Y0, Y2
-	VANDPS      constants<>+64(SB), Y1, Y3
-	VMINPS      constants<>+96(SB), Y2, Y2
-	VMINPS      constants<>+96(SB), Y3, Y3
+	VANDPS      Y1, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y2
+	VANDPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+96(SB), Y2
+	VMINPS      Y2, Y0, Y0
+	VMINPS      Y2, Y1, Y1
 	VMOVUPS     constants<>+128(SB), Y4
-	VFMADD213PS constants<>+160(SB), Y2, Y4
-	VMOVUPS     constants<>+128(SB), Y5
-	VFMADD213PS constants<>+160(SB), Y3, Y5
-	VFMADD213PS constants<>+192(SB), Y2, Y4
-	VFMADD213PS constants<>+192(SB), Y3, Y5
-	VFMADD213PS constants<>+224(SB), Y2, Y4
-	VFMADD213PS constants<>+224(SB), Y3, Y5
-	VFMADD213PS constants<>+256(SB), Y2, Y4
-	VFMADD213PS constants<>+256(SB), Y3, Y5
-	VFMADD213PS constants<>+288(SB), Y2, Y4
-	VFMADD213PS constants<>+288(SB), Y3, Y5
-	VFMADD213PS constants<>+320(SB), Y2, Y4
-	VFMADD213PS constants<>+320(SB), Y3, Y5
-	VADDPS      constants<>+352(SB), Y4, Y2
-	VADDPS      constants<>+352(SB), Y5, Y3
-	VSUBPS      constants<>+352(SB), Y2, Y6
-	VSUBPS      constants<>+352(SB), Y3, Y7
-	VSUBPS      Y6, Y4, Y4
-	VSUBPS      Y7, Y5, Y5
+	VMOVUPS     constants<>+160(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y0, Y2
+	VFMADD231PS Y4, Y1, Y3
+	VMOVUPS     constants<>+192(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+224(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+256(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+288(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+320(SB), Y4
+	VFMADD213PS Y4, Y0, Y2
+	VFMADD213PS Y4, Y1, Y3
+	VMOVUPS     constants<>+352(SB), Y1
+	VADDPS      Y1, Y2, Y0
+	VADDPS      Y1, Y3, Y1
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y0, Y4
+	VSUBPS      Y5, Y1, Y5
+	VSUBPS      Y4, Y2, Y2
+	VSUBPS      Y5, Y3, Y3
 	VMOVUPS     constants<>+384(SB), Y6
-	VFMADD213PS constants<>+416(SB), Y4, Y6
-	VMOVUPS     constants<>+384(SB), Y7
-	VFMADD213PS constants<>+416(SB), Y5, Y7
-	VFMADD213PS constants<>+448(SB), Y4, Y6
-	VFMADD213PS constants<>+448(SB), Y5, Y7
-	VFMADD213PS constants<>+480(SB), Y4, Y6
-	VFMADD213PS constants<>+480(SB), Y5, Y7
-	VFMADD213PS constants<>+512(SB), Y4, Y6
-	VFMADD213PS constants<>+512(SB), Y5, Y7
-	VFMADD213PS constants<>+544(SB), Y4, Y6
-	VFMADD213PS constants<>+544(SB), Y5, Y7
-	VPSLLD      $0x17, Y2, Y2
-	VPSLLD      $0x17, Y3, Y3
-	VFMADD213PS constants<>+576(SB), Y2, Y6
-	VFMADD213PS constants<>+576(SB), Y3, Y7
-	VORPS       constants<>+608(SB), Y0, Y2
-	VORPS       constants<>+608(SB), Y1, Y3
-	VMULPS      constants<>+640(SB), Y0, Y0
-	VMULPS      constants<>+640(SB), Y1, Y1
-	VFMADD213PS Y0, Y2, Y6
-	VFMADD213PS Y1, Y3, Y7
-	VMOVUPS     Y6, (DX)(R9*4)
-	VMOVUPS     Y7, 32(DX)(R9*4)
+	VMOVUPS     constants<>+416(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+448(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+480(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+512(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VPSLLD      $0x17, Y0, Y0
+	VPSLLD      $0x17, Y1, Y1
+	VMOVUPS     constants<>+576(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
+	VMOVUPS     constants<>+608(SB), Y1
+	VMOVUPS     (CX)(R9*4), Y0
+	VORPS       Y1, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y2
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     constants<>+640(SB), Y3
+	VMOVUPS     (CX)(R9*4), Y2
+	VMULPS      Y3, Y2, Y2
+	VMOVUPS     32(CX)(R9*4), Y6
+	VMULPS      Y3, Y6, Y3
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y3, Y1, Y5
+	VMOVUPS     Y4, (DX)(R9*4)
+	VMOVUPS     Y5, 32(DX)(R9*4)
 	ADDQ        $+16, R9
 
 skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
 	VMOVUPS     (CX)(R9*4), Y0
-	VANDPS      constants<>+64(SB), Y0, Y1
-	VMINPS      constants<>+96(SB), Y1, Y1
-	VMOVUPS     constants<>+128(SB), Y2
-	VFMADD213PS constants<>+160(SB), Y1, Y2
-	VFMADD213PS constants<>+192(SB), Y1, Y2
-	VFMADD213PS constants<>+224(SB), Y1, Y2
-	VFMADD213PS constants<>+256(SB), Y1, Y2
-	VFMADD213PS constants<>+288(SB), Y1, Y2
-	VFMADD213PS constants<>+320(SB), Y1, Y2
-	VADDPS      constants<>+352(SB), Y2, Y1
-	VSUBPS      constants<>+352(SB), Y1, Y3
-	VSUBPS      Y3, Y2, Y2
-	VMOVUPS     constants<>+384(SB), Y3
-	VFMADD213PS constants<>+416(SB), Y2, Y3
-	VFMADD213PS constants<>+448(SB), Y2, Y3
-	VFMADD213PS constants<>+480(SB), Y2, Y3
-	VFMADD213PS constants<>+512(SB), Y2, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y3
-	VPSLLD      $0x17, Y1, Y1
-	VFMADD213PS constants<>+576(SB), Y1, Y3
-	VORPS       constants<>+608(SB), Y0, Y1
-	VMULPS      constants<>+640(SB), Y0, Y0
-	VFMADD213PS Y0, Y1, Y3
-	VMOVUPS     Y3, (DX)(R9*4)
+	VANDPS      constants<>+64(SB), Y0, Y0
+	VMINPS      constants<>+96(SB), Y0, Y0
+	VMOVUPS     constants<>+128(SB), Y1
+	VFMADD213PS constants<>+160(SB), Y0, Y1
+	VFMADD213PS constants<>+192(SB), Y0, Y1
+	VFMADD213PS constants<>+224(SB), Y0, Y1
+	VFMADD213PS constants<>+256(SB), Y0, Y1
+	VFMADD213PS constants<>+288(SB), Y0, Y1
+	VFMADD213PS constants<>+320(SB), Y0, Y1
+	VADDPS      constants<>+352(SB), Y1, Y0
+	VSUBPS      constants<>+352(SB), Y0, Y2
+	VSUBPS      Y2, Y1, Y1
+	VMOVUPS     constants<>+384(SB), Y2
+	VFMADD213PS constants<>+416(SB), Y1, Y2
+	VFMADD213PS constants<>+448(SB), Y1, Y2
+	VFMADD213PS constants<>+480(SB), Y1, Y2
+	VFMADD213PS constants<>+512(SB), Y1, Y2
+	VFMADD213PS constants<>+544(SB), Y1, Y2
+	VPSLLD      $0x17, Y0, Y0
+	VFMADD213PS constants<>+576(SB), Y0, Y2
+	VMOVUPS     (CX)(R9*4), Y0
+	VORPS       constants<>+608(SB), Y0, Y0
+	VMOVUPS     (CX)(R9*4), Y1
+	VMULPS      constants<>+640(SB), Y1, Y1
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     Y2, (DX)(R9*4)
 	ADDQ        $+8, R9
 
 skip14:
@@ -862,72 +978,81 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     32(CX)(R11*4), Y1
-	VMOVUPS     (R9)(R11*4), Y2
-	VMOVUPS     32(R9)(R11*4), Y3
-	VMOVUPS     constants<>+672(SB), Y4
-	VMAXPS      Y0, Y4, Y5
-	VMAXPS      Y1, Y4, Y6
-	VMAXPS      Y2, Y4, Y7
-	VMAXPS      Y3, Y4, Y4
-	VMOVUPS     constants<>+704(SB), Y8
-	VMINPS      Y5, Y8, Y5
-	VMINPS      Y6, Y8, Y6
-	VMINPS      Y7, Y8, Y7
-	VMINPS      Y4, Y8, Y4
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      32(CX)(R11*4), Y0, Y2
+	VMAXPS      (R9)(R11*4), Y0, Y3
+	VMAXPS      32(R9)(R11*4), Y0, Y0
+	VMOVUPS     constants<>+704(SB), Y4
+	VMINPS      Y1, Y4, Y1
+	VMINPS      Y2, Y4, Y2
+	VMINPS      Y3, Y4, Y3
+	VMINPS      Y0, Y4, Y0
 	VMOVUPS     constants<>+736(SB), Y8
-	VFMADD213PS constants<>+352(SB), Y5, Y8
-	VMOVUPS     constants<>+736(SB), Y9
-	VFMADD213PS constants<>+352(SB), Y6, Y9
-	VMOVUPS     constants<>+736(SB), Y10
-	VFMADD213PS constants<>+352(SB), Y7, Y10
-	VMOVUPS     constants<>+736(SB), Y11
-	VFMADD213PS constants<>+352(SB), Y4, Y11
-	VSUBPS      constants<>+352(SB), Y8, Y12
-	VSUBPS      constants<>+352(SB), Y9, Y13
-	VSUBPS      constants<>+352(SB), Y10, Y14
-	VSUBPS      constants<>+352(SB), Y11, Y15
-	VFMADD231PS constants<>+768(SB), Y12, Y5
-	VFMADD231PS constants<>+768(SB), Y13, Y6
-	VFMADD231PS constants<>+768(SB), Y14, Y7
-	VFMADD231PS constants<>+768(SB), Y15, Y4
+	VMOVUPS     constants<>+352(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y1, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y2, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y3, Y6
+	VFMADD231PS Y8, Y0, Y7
+	VMOVUPS     constants<>+352(SB), Y11
+	VSUBPS      Y11, Y4, Y8
+	VSUBPS      Y11, Y5, Y9
+	VSUBPS      Y11, Y6, Y10
+	VSUBPS      Y11, Y7, Y11
+	VMOVUPS     constants<>+768(SB), Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y10, Y3
+	VFMADD231PS Y12, Y11, Y0
 	VMOVUPS     constants<>+800(SB), Y12
-	VFMADD213PS constants<>+832(SB), Y5, Y12
-	VMOVUPS     constants<>+800(SB), Y13
-	VFMADD213PS constants<>+832(SB), Y6, Y13
-	VMOVUPS     constants<>+800(SB), Y14
-	VFMADD213PS constants<>+832(SB), Y7, Y14
-	VMOVUPS     constants<>+800(SB), Y15
-	VFMADD213PS constants<>+832(SB), Y4, Y15
-	VFMADD213PS constants<>+864(SB), Y5, Y12
-	VFMADD213PS constants<>+864(SB), Y6, Y13
-	VFMADD213PS constants<>+864(SB), Y7, Y14
-	VFMADD213PS constants<>+864(SB), Y4, Y15
-	VFMADD213PS constants<>+896(SB), Y5, Y12
-	VFMADD213PS constants<>+896(SB), Y6, Y13
-	VFMADD213PS constants<>+896(SB), Y7, Y14
-	VFMADD213PS constants<>+896(SB), Y4, Y15
-	VFMADD213PS constants<>+928(SB), Y5, Y12
-	VFMADD213PS constants<>+928(SB), Y6, Y13
-	VFMADD213PS constants<>+928(SB), Y7, Y14
-	VFMADD213PS constants<>+928(SB), Y4, Y15
-	VFMADD213PS constants<>+544(SB), Y5, Y12
-	VFMADD213PS constants<>+544(SB), Y6, Y13
-	VFMADD213PS constants<>+544(SB), Y7, Y14
-	VFMADD213PS constants<>+544(SB), Y4, Y15
-	VPSLLD      $0x17, Y8, Y4
-	VPSLLD      $0x17, Y9, Y5
-	VPSLLD      $0x17, Y10, Y6
-	VPSLLD      $0x17, Y11, Y7
-	VFMADD213PS constants<>+544(SB), Y4, Y12
-	VFMADD213PS constants<>+544(SB), Y5, Y13
-	VFMADD213PS constants<>+544(SB), Y6, Y14
-	VFMADD213PS constants<>+544(SB), Y7, Y15
-	VDIVPS      Y12, Y0, Y0
-	VDIVPS      Y13, Y1, Y1
-	VDIVPS      Y14, Y2, Y2
-	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     constants<>+832(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y1, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y2, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y3, Y10
+	VFMADD231PS Y12, Y0, Y11
+	VMOVUPS     constants<>+864(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+896(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+928(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VPSLLD      $0x17, Y4, Y0
+	VPSLLD      $0x17, Y5, Y1
+	VPSLLD      $0x17, Y6, Y2
+	VPSLLD      $0x17, Y7, Y3
+	VMOVUPS     constants<>+544(SB), Y4
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y4, Y1, Y9
+	VFMADD213PS Y4, Y2, Y10
+	VFMADD213PS Y4, Y3, Y11
+	VMOVUPS     (CX)(R11*4), Y0
+	VDIVPS      Y8, Y0, Y0
+	VMOVUPS     32(CX)(R11*4), Y1
+	VDIVPS      Y9, Y1, Y1
+	VMOVUPS     (R9)(R11*4), Y2
+	VDIVPS      Y10, Y2, Y2
+	VMOVUPS     32(R9)(R11*4), Y3
+	VDIVPS      Y11, Y3, Y3
 	VMOVUPS     Y0, (DX)(R11*4)
 	VMOVUPS     Y1, 32(DX)(R11*4)
 	VMOVUPS     Y2, (R10)(R11*4)
@@ -941,40 +1066,49 @@ skip3:
 	JGE         skip5
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     (R9)(R11*4), Y1
-	VMOVUPS     constants<>+672(SB), Y2
-	VMAXPS      Y0, Y2, Y3
-	VMAXPS      Y1, Y2, Y2
-	VMOVUPS     constants<>+704(SB), Y4
-	VMINPS      Y3, Y4, Y3
-	VMINPS      Y2, Y4, Y2
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      (R9)(R11*4), Y0, Y0
+	VMOVUPS     constants<>+704(SB), Y2
+	VMINPS      Y1, Y2, Y1
+	VMINPS      Y0, Y2, Y0
 	VMOVUPS     constants<>+736(SB), Y4
-	VFMADD213PS constants<>+352(SB), Y3, Y4
-	VMOVUPS     constants<>+736(SB), Y5
-	VFMADD213PS constants<>+352(SB), Y2, Y5
-	VSUBPS      constants<>+352(SB), Y4, Y6
-	VSUBPS      constants<>+352(SB), Y5, Y7
-	VFMADD231PS constants<>+768(SB), Y6, Y3
-	VFMADD231PS constants<>+768(SB), Y7, Y2
+	VMOVUPS     constants<>+352(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y1, Y2
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+768(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
 	VMOVUPS     constants<>+800(SB), Y6
-	VFMADD213PS constants<>+832(SB), Y3, Y6
-	VMOVUPS     constants<>+800(SB), Y7
-	VFMADD213PS constants<>+832(SB), Y2, Y7
-	VFMADD213PS constants<>+864(SB), Y3, Y6
-	VFMADD213PS constants<>+864(SB), Y2, Y7
-	VFMADD213PS constants<>+896(SB), Y3, Y6
-	VFMADD213PS constants<>+896(SB), Y2, Y7
-	VFMADD213PS constants<>+928(SB), Y3, Y6
-	VFMADD213PS constants<>+928(SB), Y2, Y7
-	VFMADD213PS constants<>+544(SB), Y3, Y6
-	VFMADD213PS constants<>+544(SB), Y2, Y7
-	VPSLLD      $0x17, Y4, Y2
-	VPSLLD      $0x17, Y5, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y6
-	VFMADD213PS constants<>+544(SB), Y3, Y7
-	VDIVPS      Y6, Y0, Y0
-	VDIVPS      Y7, Y1, Y1
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y1, Y4
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     constants<>+864(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+928(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VPSLLD      $0x17, Y2, Y0
+	VPSLLD      $0x17, Y3, Y1
+	VMOVUPS     constants<>+544(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
+	VMOVUPS     (CX)(R11*4), Y0
+	VDIVPS      Y4, Y0, Y0
+	VMOVUPS     (R9)(R11*4), Y1
+	VDIVPS      Y5, Y1, Y1
 	VMOVUPS     Y0, (DX)(R11*4)
 	VMOVUPS     Y1, (R10)(R11*4)
 	ADDQ        $+8, R11
@@ -992,30 +1126,39 @@ skip6:
 	VMOVUPS     constants<>+704(SB), Y4
 	VMINPS      Y3, Y4, Y3
 	VMINPS      Y2, Y4, Y2
-	VMOVUPS     constants<>+736(SB), Y4
-	VFMADD213PS constants<>+352(SB), Y3, Y4
-	VMOVUPS     constants<>+736(SB), Y5
-	VFMADD213PS constants<>+352(SB), Y2, Y5
-	VSUBPS      constants<>+352(SB), Y4, Y6
-	VSUBPS      constants<>+352(SB), Y5, Y7
-	VFMADD231PS constants<>+768(SB), Y6, Y3
-	VFMADD231PS constants<>+768(SB), Y7, Y2
-	VMOVUPS     constants<>+800(SB), Y6
-	VFMADD213PS constants<>+832(SB), Y3, Y6
-	VMOVUPS     constants<>+800(SB), Y7
-	VFMADD213PS constants<>+832(SB), Y2, Y7
-	VFMADD213PS constants<>+864(SB), Y3, Y6
-	VFMADD213PS constants<>+864(SB), Y2, Y7
-	VFMADD213PS constants<>+896(SB), Y3, Y6
-	VFMADD213PS constants<>+896(SB), Y2, Y7
-	VFMADD213PS constants<>+928(SB), Y3, Y6
-	VFMADD213PS constants<>+928(SB), Y2, Y7
-	VFMADD213PS constants<>+544(SB), Y3, Y6
-	VFMADD213PS constants<>+544(SB), Y2, Y7
+	VMOVUPS     constants<>+736(SB), Y6
+	VMOVUPS     constants<>+352(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y3, Y4
+	VFMADD231PS Y6, Y2, Y5
+	VMOVUPS     constants<>+352(SB), Y7
+	VSUBPS      Y7, Y4, Y6
+	VSUBPS      Y7, Y5, Y7
+	VMOVUPS     constants<>+768(SB), Y8
+	VFMADD231PS Y8, Y6, Y3
+	VFMADD231PS Y8, Y7, Y2
+	VMOVUPS     constants<>+800(SB), Y8
+	VMOVUPS     constants<>+832(SB), Y7
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y3, Y6
+	VFMADD231PS Y8, Y2, Y7
+	VMOVUPS     constants<>+864(SB), Y8
+	VFMADD213PS Y8, Y3, Y6
+	VFMADD213PS Y8, Y2, Y7
+	VMOVUPS     constants<>+896(SB), Y8
+	VFMADD213PS Y8, Y3, Y6
+	VFMADD213PS Y8, Y2, Y7
+	VMOVUPS     constants<>+928(SB), Y8
+	VFMADD213PS Y8, Y3, Y6
+	VFMADD213PS Y8, Y2, Y7
+	VMOVUPS     constants<>+544(SB), Y8
+	VFMADD213PS Y8, Y3, Y6
+	VFMADD213PS Y8, Y2, Y7
 	VPSLLD      $0x17, Y4, Y2
 	VPSLLD      $0x17, Y5, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y6
-	VFMADD213PS constants<>+544(SB), Y3, Y7
+	VMOVUPS     constants<>+544(SB), Y4
+	VFMADD213PS Y4, Y2, Y6
+	VFMADD213PS Y4, Y3, Y7
 	VDIVPS      Y6, Y0, Y0
 	VDIVPS      Y7, Y1, Y1
 	VMOVUPS     (SP), Y2
@@ -1049,72 +1192,81 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     64(CX)(R9*4), Y2
-	VMOVUPS     96(CX)(R9*4), Y3
-	VMOVUPS     constants<>+672(SB), Y4
-	VMAXPS      Y0, Y4, Y5
-	VMAXPS      Y1, Y4, Y6
-	VMAXPS      Y2, Y4, Y7
-	VMAXPS      Y3, Y4, Y4
-	VMOVUPS     constants<>+704(SB), Y8
-	VMINPS      Y5, Y8, Y5
-	VMINPS      Y6, Y8, Y6
-	VMINPS      Y7, Y8, Y7
-	VMINPS      Y4, Y8, Y4
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y2
+	VMAXPS      64(CX)(R9*4), Y0, Y3
+	VMAXPS      96(CX)(R9*4), Y0, Y0
+	VMOVUPS     constants<>+704(SB), Y4
+	VMINPS      Y1, Y4, Y1
+	VMINPS      Y2, Y4, Y2
+	VMINPS      Y3, Y4, Y3
+	VMINPS      Y0, Y4, Y0
 	VMOVUPS     constants<>+736(SB), Y8
-	VFMADD213PS constants<>+352(SB), Y5, Y8
-	VMOVUPS     constants<>+736(SB), Y9
-	VFMADD213PS constants<>+352(SB), Y6, Y9
-	VMOVUPS     constants<>+736(SB), Y10
-	VFMADD213PS constants<>+352(SB), Y7, Y10
-	VMOVUPS     constants<>+736(SB), Y11
-	VFMADD213PS constants<>+352(SB), Y4, Y11
-	VSUBPS      constants<>+352(SB), Y8, Y12
-	VSUBPS      constants<>+352(SB), Y9, Y13
-	VSUBPS      constants<>+352(SB), Y10, Y14
-	VSUBPS      constants<>+352(SB), Y11, Y15
-	VFMADD231PS constants<>+768(SB), Y12, Y5
-	VFMADD231PS constants<>+768(SB), Y13, Y6
-	VFMADD231PS constants<>+768(SB), Y14, Y7
-	VFMADD231PS constants<>+768(SB), Y15, Y4
+	VMOVUPS     constants<>+352(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y1, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y2, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y3, Y6
+	VFMADD231PS Y8, Y0, Y7
+	VMOVUPS     constants<>+352(SB), Y11
+	VSUBPS      Y11, Y4, Y8
+	VSUBPS      Y11, Y5, Y9
+	VSUBPS      Y11, Y6, Y10
+	VSUBPS      Y11, Y7, Y11
+	VMOVUPS     constants<>+768(SB), Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y10, Y3
+	VFMADD231PS Y12, Y11, Y0
 	VMOVUPS     constants<>+800(SB), Y12
-	VFMADD213PS constants<>+832(SB), Y5, Y12
-	VMOVUPS     constants<>+800(SB), Y13
-	VFMADD213PS constants<>+832(SB), Y6, Y13
-	VMOVUPS     constants<>+800(SB), Y14
-	VFMADD213PS constants<>+832(SB), Y7, Y14
-	VMOVUPS     constants<>+800(SB), Y15
-	VFMADD213PS constants<>+832(SB), Y4, Y15
-	VFMADD213PS constants<>+864(SB), Y5, Y12
-	VFMADD213PS constants<>+864(SB), Y6, Y13
-	VFMADD213PS constants<>+864(SB), Y7, Y14
-	VFMADD213PS constants<>+864(SB), Y4, Y15
-	VFMADD213PS constants<>+896(SB), Y5, Y12
-	VFMADD213PS constants<>+896(SB), Y6, Y13
-	VFMADD213PS constants<>+896(SB), Y7, Y14
-	VFMADD213PS constants<>+896(SB), Y4, Y15
-	VFMADD213PS constants<>+928(SB), Y5, Y12
-	VFMADD213PS constants<>+928(SB), Y6, Y13
-	VFMADD213PS constants<>+928(SB), Y7, Y14
-	VFMADD213PS constants<>+928(SB), Y4, Y15
-	VFMADD213PS constants<>+544(SB), Y5, Y12
-	VFMADD213PS constants<>+544(SB), Y6, Y13
-	VFMADD213PS constants<>+544(SB), Y7, Y14
-	VFMADD213PS constants<>+544(SB), Y4, Y15
-	VPSLLD      $0x17, Y8, Y4
-	VPSLLD      $0x17, Y9, Y5
-	VPSLLD      $0x17, Y10, Y6
-	VPSLLD      $0x17, Y11, Y7
-	VFMADD213PS constants<>+544(SB), Y4, Y12
-	VFMADD213PS constants<>+544(SB), Y5, Y13
-	VFMADD213PS constants<>+544(SB), Y6, Y14
-	VFMADD213PS constants<>+544(SB), Y7, Y15
-	VDIVPS      Y12, Y0, Y0
-	VDIVPS      Y13, Y1, Y1
-	VDIVPS      Y14, Y2, Y2
-	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     constants<>+832(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y1, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y2, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y3, Y10
+	VFMADD231PS Y12, Y0, Y11
+	VMOVUPS     constants<>+864(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+896(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+928(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VPSLLD      $0x17, Y4, Y0
+	VPSLLD      $0x17, Y5, Y1
+	VPSLLD      $0x17, Y6, Y2
+	VPSLLD      $0x17, Y7, Y3
+	VMOVUPS     constants<>+544(SB), Y4
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y4, Y1, Y9
+	VFMADD213PS Y4, Y2, Y10
+	VFMADD213PS Y4, Y3, Y11
+	VMOVUPS     (CX)(R9*4), Y0
+	VDIVPS      Y8, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y1
+	VDIVPS      Y9, Y1, Y1
+	VMOVUPS     64(CX)(R9*4), Y2
+	VDIVPS      Y10, Y2, Y2
+	VMOVUPS     96(CX)(R9*4), Y3
+	VDIVPS      Y11, Y3, Y3
 	VMOVUPS     Y0, (DX)(R9*4)
 	VMOVUPS     Y1, 32(DX)(R9*4)
 	VMOVUPS     Y2, 64(DX)(R9*4)
@@ -1128,40 +1280,49 @@ skip10:
 	JGE         skip12
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     constants<>+672(SB), Y2
-	VMAXPS      Y0, Y2, Y3
-	VMAXPS      Y1, Y2, Y2
-	VMOVUPS     constants<>+704(SB), Y4
-	VMINPS      Y3, Y4, Y3
-	VMINPS      Y2, Y4, Y2
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y0
+	VMOVUPS     constants<>+704(SB), Y2
+	VMINPS      Y1, Y2, Y1
+	VMINPS      Y0, Y2, Y0
 	VMOVUPS     constants<>+736(SB), Y4
-	VFMADD213PS constants<>+352(SB), Y3, Y4
-	VMOVUPS     constants<>+736(SB), Y5
-	VFMADD213PS constants<>+352(SB), Y2, Y5
-	VSUBPS      constants<>+352(SB), Y4, Y6
-	VSUBPS      constants<>+352(SB), Y5, Y7
-	VFMADD231PS constants<>+768(SB), Y6, Y3
-	VFMADD231PS constants<>+768(SB), Y7, Y2
+	VMOVUPS     constants<>+352(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y1, Y2
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+768(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
 	VMOVUPS     constants<>+800(SB), Y6
-	VFMADD213PS constants<>+832(SB), Y3, Y6
-	VMOVUPS     constants<>+800(SB), Y7
-	VFMADD213PS constants<>+832(SB), Y2, Y7
-	VFMADD213PS constants<>+864(SB), Y3, Y6
-	VFMADD213PS constants<>+864(SB), Y2, Y7
-	VFMADD213PS constants<>+896(SB), Y3, Y6
-	VFMADD213PS constants<>+896(SB), Y2, Y7
-	VFMADD213PS constants<>+928(SB), Y3, Y6
-	VFMADD213PS constants<>+928(SB), Y2, Y7
-	VFMADD213PS constants<>+544(SB), Y3, Y6
-	VFMADD213PS constants<>+544(SB), Y2, Y7
-	VPSLLD      $0x17, Y4, Y2
-	VPSLLD      $0x17, Y5, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y6
-	VFMADD213PS constants<>+544(SB), Y3, Y7
-	VDIVPS      Y6, Y0, Y0
-	VDIVPS      Y7, Y1, Y1
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y1, Y4
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     constants<>+864(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+928(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VPSLLD      $0x17, Y2, Y0
+	VPSLLD      $0x17, Y3, Y1
+	VMOVUPS     constants<>+544(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
+	VMOVUPS     (CX)(R9*4), Y0
+	VDIVPS      Y4, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y1
+	VDIVPS      Y5, Y1, Y1
 	VMOVUPS     Y0, (DX)(R9*4)
 	VMOVUPS     Y1, 32(DX)(R9*4)
 	ADDQ        $+16, R9
@@ -1169,24 +1330,24 @@ skip10:
 skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y0
+	VMOVUPS     constants<>+704(SB), Y1
+	VMINPS      Y0, Y1, Y0
+	VMOVUPS     constants<>+736(SB), Y1
+	VFMADD213PS constants<>+352(SB), Y0, Y1
+	VSUBPS      constants<>+352(SB), Y1, Y2
+	VFMADD231PS constants<>+768(SB), Y2, Y0
+	VMOVUPS     constants<>+800(SB), Y2
+	VFMADD213PS constants<>+832(SB), Y0, Y2
+	VFMADD213PS constants<>+864(SB), Y0, Y2
+	VFMADD213PS constants<>+896(SB), Y0, Y2
+	VFMADD213PS constants<>+928(SB), Y0, Y2
+	VFMADD213PS constants<>+544(SB), Y0, Y2
+	VPSLLD      $0x17, Y1, Y0
+	VFMADD213PS constants<>+544(SB), Y0, Y2
 	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     constants<>+672(SB), Y1
-	VMAXPS      Y0, Y1, Y1
-	VMOVUPS     constants<>+704(SB), Y2
-	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+736(SB), Y2
-	VFMADD213PS constants<>+352(SB), Y1, Y2
-	VSUBPS      constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+768(SB), Y3, Y1
-	VMOVUPS     constants<>+800(SB), Y3
-	VFMADD213PS constants<>+832(SB), Y1, Y3
-	VFMADD213PS constants<>+864(SB), Y1, Y3
-	VFMADD213PS constants<>+896(SB), Y1, Y3
-	VFMADD213PS constants<>+928(SB), Y1, Y3
-	VFMADD213PS constants<>+544(SB), Y1, Y3
-	VPSLLD      $0x17, Y2, Y1
-	VFMADD213PS constants<>+544(SB), Y1, Y3
-	VDIVPS      Y3, Y0, Y0
+	VDIVPS      Y2, Y0, Y0
 	VMOVUPS     Y0, (DX)(R9*4)
 	ADDQ        $+8, R9
 
@@ -1258,31 +1419,31 @@ loop2:
 
 loop4:
 	VMOVUPS     (CX)(R11*4), Y2
+	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     32(CX)(R11*4), Y3
+	VFMADD213PS Y1, Y0, Y3
 	VMOVUPS     (R9)(R11*4), Y4
+	VFMADD213PS Y1, Y0, Y4
 	VMOVUPS     32(R9)(R11*4), Y5
-	VMOVUPS     Y1, Y6
-	VFMADD231PS Y0, Y2, Y6
-	VMOVUPS     Y1, Y7
-	VFMADD231PS Y0, Y3, Y7
-	VMOVUPS     Y1, Y8
-	VFMADD231PS Y0, Y4, Y8
-	VMOVUPS     Y1, Y9
-	VFMADD231PS Y0, Y5, Y9
-	VMOVUPS     constants<>+32(SB), Y10
-	VMAXPS      Y6, Y10, Y6
-	VMAXPS      Y7, Y10, Y7
-	VMAXPS      Y8, Y10, Y8
-	VMAXPS      Y9, Y10, Y9
-	VMOVUPS     constants<>+544(SB), Y10
-	VMINPS      Y6, Y10, Y6
-	VMINPS      Y7, Y10, Y7
-	VMINPS      Y8, Y10, Y8
-	VMINPS      Y9, Y10, Y9
-	VMULPS      Y6, Y2, Y2
-	VMULPS      Y7, Y3, Y3
-	VMULPS      Y8, Y4, Y4
-	VMULPS      Y9, Y5, Y5
+	VFMADD213PS Y1, Y0, Y5
+	VMOVUPS     constants<>+32(SB), Y6
+	VMAXPS      Y2, Y6, Y2
+	VMAXPS      Y3, Y6, Y3
+	VMAXPS      Y4, Y6, Y4
+	VMAXPS      Y5, Y6, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VMINPS      Y2, Y6, Y2
+	VMINPS      Y3, Y6, Y3
+	VMINPS      Y4, Y6, Y4
+	VMINPS      Y5, Y6, Y5
+	VMOVUPS     (CX)(R11*4), Y6
+	VMULPS      Y2, Y6, Y2
+	VMOVUPS     32(CX)(R11*4), Y6
+	VMULPS      Y3, Y6, Y3
+	VMOVUPS     (R9)(R11*4), Y6
+	VMULPS      Y4, Y6, Y4
+	VMOVUPS     32(R9)(R11*4), Y6
+	VMULPS      Y5, Y6, Y5
 	VMOVUPS     Y2, (DX)(R11*4)
 	VMOVUPS     Y3, 32(DX)(R11*4)
 	VMOVUPS     Y4, (R10)(R11*4)
@@ -1297,19 +1458,19 @@ skip3:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
 	VMOVUPS     (CX)(R11*4), Y2
+	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     (R9)(R11*4), Y3
-	VMOVUPS     Y1, Y4
-	VFMADD231PS Y0, Y2, Y4
-	VMOVUPS     Y1, Y5
-	VFMADD231PS Y0, Y3, Y5
-	VMOVUPS     constants<>+32(SB), Y6
-	VMAXPS      Y4, Y6, Y4
-	VMAXPS      Y5, Y6, Y5
-	VMOVUPS     constants<>+544(SB), Y6
-	VMINPS      Y4, Y6, Y4
-	VMINPS      Y5, Y6, Y5
-	VMULPS      Y4, Y2, Y2
-	VMULPS      Y5, Y3, Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     constants<>+32(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+544(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMINPS      Y3, Y4, Y3
+	VMOVUPS     (CX)(R11*4), Y4
+	VMULPS      Y2, Y4, Y2
+	VMOVUPS     (R9)(R11*4), Y4
+	VMULPS      Y3, Y4, Y3
 	VMOVUPS     Y2, (DX)(R11*4)
 	VMOVUPS     Y3, (R10)(R11*4)
 	ADDQ        $+8, R11
@@ -1365,31 +1526,31 @@ loop9:
 
 loop11:
 	VMOVUPS     (CX)(R9*4), Y2
+	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     32(CX)(R9*4), Y3
+	VFMADD213PS Y1, Y0, Y3
 	VMOVUPS     64(CX)(R9*4), Y4
+	VFMADD213PS Y1, Y0, Y4
 	VMOVUPS     96(CX)(R9*4), Y5
-	VMOVUPS     Y1, Y6
-	VFMADD231PS Y0, Y2, Y6
-	VMOVUPS     Y1, Y7
-	VFMADD231PS Y0, Y3, Y7
-	VMOVUPS     Y1, Y8
-	VFMADD231PS Y0, Y4, Y8
-	VMOVUPS     Y1, Y9
-	VFMADD231PS Y0, Y5, Y9
-	VMOVUPS     constants<>+32(SB), Y10
-	VMAXPS      Y6, Y10, Y6
-	VMAXPS      Y7, Y10, Y7
-	VMAXPS      Y8, Y10, Y8
-	VMAXPS      Y9, Y10, Y9
-	VMOVUPS     constants<>+544(SB), Y10
-	VMINPS      Y6, Y10, Y6
-	VMINPS      Y7, Y10, Y7
-	VMINPS      Y8, Y10, Y8
-	VMINPS      Y9, Y10, Y9
-	VMULPS      Y6, Y2, Y2
-	VMULPS      Y7, Y3, Y3
-	VMULPS      Y8, Y4, Y4
-	VMULPS      Y9, Y5, Y5
+	VFMADD213PS Y1, Y0, Y5
+	VMOVUPS     constants<>+32(SB), Y6
+	VMAXPS      Y2, Y6, Y2
+	VMAXPS      Y3, Y6, Y3
+	VMAXPS      Y4, Y6, Y4
+	VMAXPS      Y5, Y6, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VMINPS      Y2, Y6, Y2
+	VMINPS      Y3, Y6, Y3
+	VMINPS      Y4, Y6, Y4
+	VMINPS      Y5, Y6, Y5
+	VMOVUPS     (CX)(R9*4), Y6
+	VMULPS      Y2, Y6, Y2
+	VMOVUPS     32(CX)(R9*4), Y6
+	VMULPS      Y3, Y6, Y3
+	VMOVUPS     64(CX)(R9*4), Y6
+	VMULPS      Y4, Y6, Y4
+	VMOVUPS     96(CX)(R9*4), Y6
+	VMULPS      Y5, Y6, Y5
 	VMOVUPS     Y2, (DX)(R9*4)
 	VMOVUPS     Y3, 32(DX)(R9*4)
 	VMOVUPS     Y4, 64(DX)(R9*4)
@@ -1404,19 +1565,19 @@ skip10:
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
 	VMOVUPS     (CX)(R9*4), Y2
+	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     32(CX)(R9*4), Y3
-	VMOVUPS     Y1, Y4
-	VFMADD231PS Y0, Y2, Y4
-	VMOVUPS     Y1, Y5
-	VFMADD231PS Y0, Y3, Y5
-	VMOVUPS     constants<>+32(SB), Y6
-	VMAXPS      Y4, Y6, Y4
-	VMAXPS      Y5, Y6, Y5
-	VMOVUPS     constants<>+544(SB), Y6
-	VMINPS      Y4, Y6, Y4
-	VMINPS      Y5, Y6, Y5
-	VMULPS      Y4, Y2, Y2
-	VMULPS      Y5, Y3, Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     constants<>+32(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+544(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMINPS      Y3, Y4, Y3
+	VMOVUPS     (CX)(R9*4), Y4
+	VMULPS      Y2, Y4, Y2
+	VMOVUPS     32(CX)(R9*4), Y4
+	VMULPS      Y3, Y4, Y3
 	VMOVUPS     Y2, (DX)(R9*4)
 	VMOVUPS     Y3, 32(DX)(R9*4)
 	ADDQ        $+16, R9
@@ -1425,13 +1586,13 @@ skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
 	VMOVUPS     (CX)(R9*4), Y2
-	VMOVUPS     Y1, Y3
-	VFMADD231PS Y0, Y2, Y3
-	VMOVUPS     constants<>+32(SB), Y4
-	VMAXPS      Y3, Y4, Y3
-	VMOVUPS     constants<>+544(SB), Y4
-	VMINPS      Y3, Y4, Y3
-	VMULPS      Y3, Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     constants<>+32(SB), Y3
+	VMAXPS      Y2, Y3, Y2
+	VMOVUPS     constants<>+544(SB), Y3
+	VMINPS      Y2, Y3, Y2
+	VMOVUPS     (CX)(R9*4), Y3
+	VMULPS      Y2, Y3, Y2
 	VMOVUPS     Y2, (DX)(R9*4)
 	ADDQ        $+8, R9
 
@@ -1493,13 +1654,13 @@ loop2:
 
 loop4:
 	VMOVUPS (CX)(R11*4), Y0
-	VMOVUPS 32(CX)(R11*4), Y1
-	VMOVUPS (R9)(R11*4), Y2
-	VMOVUPS 32(R9)(R11*4), Y3
 	VMOVUPS Y0, (DX)(R11*4)
-	VMOVUPS Y1, 32(DX)(R11*4)
-	VMOVUPS Y2, (R10)(R11*4)
-	VMOVUPS Y3, 32(R10)(R11*4)
+	VMOVUPS 32(CX)(R11*4), Y0
+	VMOVUPS Y0, 32(DX)(R11*4)
+	VMOVUPS (R9)(R11*4), Y0
+	VMOVUPS Y0, (R10)(R11*4)
+	VMOVUPS 32(R9)(R11*4), Y0
+	VMOVUPS Y0, 32(R10)(R11*4)
 	ADDQ    $+16, R11
 	CMPQ    R11, R8
 	JLT     loop4
@@ -1510,9 +1671,9 @@ skip3:
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip6
 	VMOVUPS (CX)(R11*4), Y0
-	VMOVUPS (R9)(R11*4), Y1
 	VMOVUPS Y0, (DX)(R11*4)
-	VMOVUPS Y1, (R10)(R11*4)
+	VMOVUPS (R9)(R11*4), Y0
+	VMOVUPS Y0, (R10)(R11*4)
 	ADDQ    $+8, R11
 
 skip6:
@@ -1554,13 +1715,13 @@ loop9:
 
 loop11:
 	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS 32(CX)(R9*4), Y1
-	VMOVUPS 64(CX)(R9*4), Y2
-	VMOVUPS 96(CX)(R9*4), Y3
 	VMOVUPS Y0, (DX)(R9*4)
-	VMOVUPS Y1, 32(DX)(R9*4)
-	VMOVUPS Y2, 64(DX)(R9*4)
-	VMOVUPS Y3, 96(DX)(R9*4)
+	VMOVUPS 32(CX)(R9*4), Y0
+	VMOVUPS Y0, 32(DX)(R9*4)
+	VMOVUPS 64(CX)(R9*4), Y0
+	VMOVUPS Y0, 64(DX)(R9*4)
+	VMOVUPS 96(CX)(R9*4), Y0
+	VMOVUPS Y0, 96(DX)(R9*4)
 	ADDQ    $+32, R9
 	CMPQ    R9, R8
 	JLT     loop11
@@ -1571,9 +1732,9 @@ skip10:
 	TESTB   $0x10, Unary_Cols+0(AX)
 	JEQ     skip13
 	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS 32(CX)(R9*4), Y1
 	VMOVUPS Y0, (DX)(R9*4)
-	VMOVUPS Y1, 32(DX)(R9*4)
+	VMOVUPS 32(CX)(R9*4), Y0
+	VMOVUPS Y0, 32(DX)(R9*4)
 	ADDQ    $+16, R9
 
 skip13:
@@ -1633,80 +1794,82 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     32(CX)(R11*4), Y1
-	VMOVUPS     (R9)(R11*4), Y2
-	VMOVUPS     32(R9)(R11*4), Y3
-	VMOVUPS     constants<>+672(SB), Y4
-	VMAXPS      Y0, Y4, Y0
-	VMAXPS      Y1, Y4, Y1
-	VMAXPS      Y2, Y4, Y2
-	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      32(CX)(R11*4), Y0, Y2
+	VMAXPS      (R9)(R11*4), Y0, Y3
+	VMAXPS      32(R9)(R11*4), Y0, Y0
 	VMOVUPS     constants<>+704(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMOVUPS     constants<>+736(SB), Y4
-	VFMADD213PS constants<>+352(SB), Y0, Y4
-	VMOVUPS     constants<>+736(SB), Y5
-	VFMADD213PS constants<>+352(SB), Y1, Y5
-	VMOVUPS     constants<>+736(SB), Y6
-	VFMADD213PS constants<>+352(SB), Y2, Y6
-	VMOVUPS     constants<>+736(SB), Y7
-	VFMADD213PS constants<>+352(SB), Y3, Y7
-	VSUBPS      constants<>+352(SB), Y4, Y8
-	VSUBPS      constants<>+352(SB), Y5, Y9
-	VSUBPS      constants<>+352(SB), Y6, Y10
-	VSUBPS      constants<>+352(SB), Y7, Y11
-	VFMADD231PS constants<>+768(SB), Y8, Y0
-	VFMADD231PS constants<>+768(SB), Y9, Y1
-	VFMADD231PS constants<>+768(SB), Y10, Y2
-	VFMADD231PS constants<>+768(SB), Y11, Y3
-	VMOVUPS     constants<>+800(SB), Y8
-	VFMADD213PS constants<>+832(SB), Y0, Y8
-	VMOVUPS     constants<>+800(SB), Y9
-	VFMADD213PS constants<>+832(SB), Y1, Y9
-	VMOVUPS     constants<>+800(SB), Y10
-	VFMADD213PS constants<>+832(SB), Y2, Y10
-	VMOVUPS     constants<>+800(SB), Y11
-	VFMADD213PS constants<>+832(SB), Y3, Y11
-	VFMADD213PS constants<>+864(SB), Y0, Y8
-	VFMADD213PS constants<>+864(SB), Y1, Y9
-	VFMADD213PS constants<>+864(SB), Y2, Y10
-	VFMADD213PS constants<>+864(SB), Y3, Y11
-	VFMADD213PS constants<>+896(SB), Y0, Y8
-	VFMADD213PS constants<>+896(SB), Y1, Y9
-	VFMADD213PS constants<>+896(SB), Y2, Y10
-	VFMADD213PS constants<>+896(SB), Y3, Y11
-	VFMADD213PS constants<>+928(SB), Y0, Y8
-	VFMADD213PS constants<>+928(SB), Y1, Y9
-	VFMADD213PS constants<>+928(SB), Y2, Y10
-	VFMADD213PS constants<>+928(SB), Y3, Y11
-	VFMADD213PS constants<>+544(SB), Y0, Y8
-	VFMADD213PS constants<>+544(SB), Y1, Y9
-	VFMADD213PS constants<>+544(SB), Y2, Y10
-	VFMADD213PS constants<>+544(SB), Y3, Y11
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     constants<>+736(SB), Y8
+	VMOVUPS     constants<>+352(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y1, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y2, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y3, Y6
+	VFMADD231PS Y8, Y0, Y7
+	VMOVUPS     constants<>+352(SB), Y11
+	VSUBPS      Y11, Y4, Y8
+	VSUBPS      Y11, Y5, Y9
+	VSUBPS      Y11, Y6, Y10
+	VSUBPS      Y11, Y7, Y11
+	VMOVUPS     constants<>+768(SB), Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y10, Y3
+	VFMADD231PS Y12, Y11, Y0
+	VMOVUPS     constants<>+800(SB), Y12
+	VMOVUPS     constants<>+832(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y1, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y2, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y3, Y10
+	VFMADD231PS Y12, Y0, Y11
+	VMOVUPS     constants<>+864(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+896(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+928(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
 	VPSLLD      $0x17, Y4, Y0
 	VPSLLD      $0x17, Y5, Y1
 	VPSLLD      $0x17, Y6, Y2
 	VPSLLD      $0x17, Y7, Y3
-	VFMADD213PS constants<>+544(SB), Y0, Y8
-	VFMADD213PS constants<>+544(SB), Y1, Y9
-	VFMADD213PS constants<>+544(SB), Y2, Y10
-	VFMADD213PS constants<>+544(SB), Y3, Y11
+	VMOVUPS     constants<>+544(SB), Y4
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y4, Y1, Y9
+	VFMADD213PS Y4, Y2, Y10
+	VFMADD213PS Y4, Y3, Y11
 	VMOVUPS     constants<>+544(SB), Y0
-	VDIVPS      Y8, Y0, Y0
-	VMOVUPS     constants<>+544(SB), Y1
-	VDIVPS      Y9, Y1, Y1
-	VMOVUPS     constants<>+544(SB), Y2
-	VDIVPS      Y10, Y2, Y2
-	VMOVUPS     constants<>+544(SB), Y3
-	VDIVPS      Y11, Y3, Y3
-	VMOVUPS     Y0, (DX)(R11*4)
-	VMOVUPS     Y1, 32(DX)(R11*4)
-	VMOVUPS     Y2, (R10)(R11*4)
-	VMOVUPS     Y3, 32(R10)(R11*4)
+	VDIVPS      Y8, Y0, Y1
+	VDIVPS      Y9, Y0, Y2
+	VDIVPS      Y10, Y0, Y3
+	VDIVPS      Y11, Y0, Y0
+	VMOVUPS     Y1, (DX)(R11*4)
+	VMOVUPS     Y2, 32(DX)(R11*4)
+	VMOVUPS     Y3, (R10)(R11*4)
+	VMOVUPS     Y0, 32(R10)(R11*4)
 	ADDQ        $+16, R11
 	CMPQ        R11, R8
 	JLT         loop4
@@ -1716,44 +1879,50 @@ skip3:
 	JGE         skip5
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     (R9)(R11*4), Y1
-	VMOVUPS     constants<>+672(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      (R9)(R11*4), Y0, Y0
 	VMOVUPS     constants<>+704(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+736(SB), Y2
-	VFMADD213PS constants<>+352(SB), Y0, Y2
-	VMOVUPS     constants<>+736(SB), Y3
-	VFMADD213PS constants<>+352(SB), Y1, Y3
-	VSUBPS      constants<>+352(SB), Y2, Y4
-	VSUBPS      constants<>+352(SB), Y3, Y5
-	VFMADD231PS constants<>+768(SB), Y4, Y0
-	VFMADD231PS constants<>+768(SB), Y5, Y1
-	VMOVUPS     constants<>+800(SB), Y4
-	VFMADD213PS constants<>+832(SB), Y0, Y4
-	VMOVUPS     constants<>+800(SB), Y5
-	VFMADD213PS constants<>+832(SB), Y1, Y5
-	VFMADD213PS constants<>+864(SB), Y0, Y4
-	VFMADD213PS constants<>+864(SB), Y1, Y5
-	VFMADD213PS constants<>+896(SB), Y0, Y4
-	VFMADD213PS constants<>+896(SB), Y1, Y5
-	VFMADD213PS constants<>+928(SB), Y0, Y4
-	VFMADD213PS constants<>+928(SB), Y1, Y5
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMINPS      Y0, Y2, Y0
+	VMOVUPS     constants<>+736(SB), Y4
+	VMOVUPS     constants<>+352(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y1, Y2
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+768(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
+	VMOVUPS     constants<>+800(SB), Y6
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y1, Y4
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     constants<>+864(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+928(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
 	VPSLLD      $0x17, Y2, Y0
 	VPSLLD      $0x17, Y3, Y1
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMOVUPS     constants<>+544(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
 	VMOVUPS     constants<>+544(SB), Y0
-	VDIVPS      Y4, Y0, Y0
-	VMOVUPS     constants<>+544(SB), Y1
-	VDIVPS      Y5, Y1, Y1
-	VMOVUPS     Y0, (DX)(R11*4)
-	VMOVUPS     Y1, (R10)(R11*4)
+	VDIVPS      Y4, Y0, Y1
+	VDIVPS      Y5, Y0, Y0
+	VMOVUPS     Y1, (DX)(R11*4)
+	VMOVUPS     Y0, (R10)(R11*4)
 	ADDQ        $+8, R11
 
 skip6:
@@ -1769,38 +1938,46 @@ skip6:
 	VMOVUPS     constants<>+704(SB), Y2
 	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+736(SB), Y2
-	VFMADD213PS constants<>+352(SB), Y0, Y2
-	VMOVUPS     constants<>+736(SB), Y3
-	VFMADD213PS constants<>+352(SB), Y1, Y3
-	VSUBPS      constants<>+352(SB), Y2, Y4
-	VSUBPS      constants<>+352(SB), Y3, Y5
-	VFMADD231PS constants<>+768(SB), Y4, Y0
-	VFMADD231PS constants<>+768(SB), Y5, Y1
-	VMOVUPS     constants<>+800(SB), Y4
-	VFMADD213PS constants<>+832(SB), Y0, Y4
-	VMOVUPS     constants<>+800(SB), Y5
-	VFMADD213PS constants<>+832(SB), Y1, Y5
-	VFMADD213PS constants<>+864(SB), Y0, Y4
-	VFMADD213PS constants<>+864(SB), Y1, Y5
-	VFMADD213PS constants<>+896(SB), Y0, Y4
-	VFMADD213PS constants<>+896(SB), Y1, Y5
-	VFMADD213PS constants<>+928(SB), Y0, Y4
-	VFMADD213PS constants<>+928(SB), Y1, Y5
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMOVUPS     constants<>+736(SB), Y4
+	VMOVUPS     constants<>+352(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y0, Y2
+	VFMADD231PS Y4, Y1, Y3
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+768(SB), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS     constants<>+800(SB), Y6
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y0, Y4
+	VFMADD231PS Y6, Y1, Y5
+	VMOVUPS     constants<>+864(SB), Y6
+	VFMADD213PS Y6, Y0, Y4
+	VFMADD213PS Y6, Y1, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y0, Y4
+	VFMADD213PS Y6, Y1, Y5
+	VMOVUPS     constants<>+928(SB), Y6
+	VFMADD213PS Y6, Y0, Y4
+	VFMADD213PS Y6, Y1, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y0, Y4
+	VFMADD213PS Y6, Y1, Y5
 	VPSLLD      $0x17, Y2, Y0
 	VPSLLD      $0x17, Y3, Y1
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMOVUPS     constants<>+544(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
 	VMOVUPS     constants<>+544(SB), Y0
-	VDIVPS      Y4, Y0, Y0
-	VMOVUPS     constants<>+544(SB), Y1
-	VDIVPS      Y5, Y1, Y1
+	VDIVPS      Y4, Y0, Y1
+	VDIVPS      Y5, Y0, Y0
 	VMOVUPS     (SP), Y2
-	VMASKMOVPS  Y0, Y2, (DX)(R11*4)
-	VMOVUPS     (SP), Y0
-	VMASKMOVPS  Y1, Y0, (R10)(R11*4)
+	VMASKMOVPS  Y1, Y2, (DX)(R11*4)
+	VMOVUPS     (SP), Y1
+	VMASKMOVPS  Y0, Y1, (R10)(R11*4)
 
 skip7:
 skip5:
@@ -1828,80 +2005,82 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     64(CX)(R9*4), Y2
-	VMOVUPS     96(CX)(R9*4), Y3
-	VMOVUPS     constants<>+672(SB), Y4
-	VMAXPS      Y0, Y4, Y0
-	VMAXPS      Y1, Y4, Y1
-	VMAXPS      Y2, Y4, Y2
-	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y2
+	VMAXPS      64(CX)(R9*4), Y0, Y3
+	VMAXPS      96(CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+704(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMOVUPS     constants<>+736(SB), Y4
-	VFMADD213PS constants<>+352(SB), Y0, Y4
-	VMOVUPS     constants<>+736(SB), Y5
-	VFMADD213PS constants<>+352(SB), Y1, Y5
-	VMOVUPS     constants<>+736(SB), Y6
-	VFMADD213PS constants<>+352(SB), Y2, Y6
-	VMOVUPS     constants<>+736(SB), Y7
-	VFMADD213PS constants<>+352(SB), Y3, Y7
-	VSUBPS      constants<>+352(SB), Y4, Y8
-	VSUBPS      constants<>+352(SB), Y5, Y9
-	VSUBPS      constants<>+352(SB), Y6, Y10
-	VSUBPS      constants<>+352(SB), Y7, Y11
-	VFMADD231PS constants<>+768(SB), Y8, Y0
-	VFMADD231PS constants<>+768(SB), Y9, Y1
-	VFMADD231PS constants<>+768(SB), Y10, Y2
-	VFMADD231PS constants<>+768(SB), Y11, Y3
-	VMOVUPS     constants<>+800(SB), Y8
-	VFMADD213PS constants<>+832(SB), Y0, Y8
-	VMOVUPS     constants<>+800(SB), Y9
-	VFMADD213PS constants<>+832(SB), Y1, Y9
-	VMOVUPS     constants<>+800(SB), Y10
-	VFMADD213PS constants<>+832(SB), Y2, Y10
-	VMOVUPS     constants<>+800(SB), Y11
-	VFMADD213PS constants<>+832(SB), Y3, Y11
-	VFMADD213PS constants<>+864(SB), Y0, Y8
-	VFMADD213PS constants<>+864(SB), Y1, Y9
-	VFMADD213PS constants<>+864(SB), Y2, Y10
-	VFMADD213PS constants<>+864(SB), Y3, Y11
-	VFMADD213PS constants<>+896(SB), Y0, Y8
-	VFMADD213PS constants<>+896(SB), Y1, Y9
-	VFMADD213PS constants<>+896(SB), Y2, Y10
-	VFMADD213PS constants<>+896(SB), Y3, Y11
-	VFMADD213PS constants<>+928(SB), Y0, Y8
-	VFMADD213PS constants<>+928(SB), Y1, Y9
-	VFMADD213PS constants<>+928(SB), Y2, Y10
-	VFMADD213PS constants<>+928(SB), Y3, Y11
-	VFMADD213PS constants<>+544(SB), Y0, Y8
-	VFMADD213PS constants<>+544(SB), Y1, Y9
-	VFMADD213PS constants<>+544(SB), Y2, Y10
-	VFMADD213PS constants<>+544(SB), Y3, Y11
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     constants<>+736(SB), Y8
+	VMOVUPS     constants<>+352(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y1, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y2, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y3, Y6
+	VFMADD231PS Y8, Y0, Y7
+	VMOVUPS     constants<>+352(SB), Y11
+	VSUBPS      Y11, Y4, Y8
+	VSUBPS      Y11, Y5, Y9
+	VSUBPS      Y11, Y6, Y10
+	VSUBPS      Y11, Y7, Y11
+	VMOVUPS     constants<>+768(SB), Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y10, Y3
+	VFMADD231PS Y12, Y11, Y0
+	VMOVUPS     constants<>+800(SB), Y12
+	VMOVUPS     constants<>+832(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y1, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y2, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y3, Y10
+	VFMADD231PS Y12, Y0, Y11
+	VMOVUPS     constants<>+864(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+896(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+928(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
 	VPSLLD      $0x17, Y4, Y0
 	VPSLLD      $0x17, Y5, Y1
 	VPSLLD      $0x17, Y6, Y2
 	VPSLLD      $0x17, Y7, Y3
-	VFMADD213PS constants<>+544(SB), Y0, Y8
-	VFMADD213PS constants<>+544(SB), Y1, Y9
-	VFMADD213PS constants<>+544(SB), Y2, Y10
-	VFMADD213PS constants<>+544(SB), Y3, Y11
+	VMOVUPS     constants<>+544(SB), Y4
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y4, Y1, Y9
+	VFMADD213PS Y4, Y2, Y10
+	VFMADD213PS Y4, Y3, Y11
 	VMOVUPS     constants<>+544(SB), Y0
-	VDIVPS      Y8, Y0, Y0
-	VMOVUPS     constants<>+544(SB), Y1
-	VDIVPS      Y9, Y1, Y1
-	VMOVUPS     constants<>+544(SB), Y2
-	VDIVPS      Y10, Y2, Y2
-	VMOVUPS     constants<>+544(SB), Y3
-	VDIVPS      Y11, Y3, Y3
-	VMOVUPS     Y0, (DX)(R9*4)
-	VMOVUPS     Y1, 32(DX)(R9*4)
-	VMOVUPS     Y2, 64(DX)(R9*4)
-	VMOVUPS     Y3, 96(DX)(R9*4)
+	VDIVPS      Y8, Y0, Y1
+	VDIVPS      Y9, Y0, Y2
+	VDIVPS      Y10, Y0, Y3
+	VDIVPS      Y11, Y0, Y0
+	VMOVUPS     Y1, (DX)(R9*4)
+	VMOVUPS     Y2, 32(DX)(R9*4)
+	VMOVUPS     Y3, 64(DX)(R9*4)
+	VMOVUPS     Y0, 96(DX)(R9*4)
 	ADDQ        $+32, R9
 	CMPQ        R9, R8
 	JLT         loop11
@@ -1911,52 +2090,57 @@ skip10:
 	JGE         skip12
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     constants<>+672(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+704(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+736(SB), Y2
-	VFMADD213PS constants<>+352(SB), Y0, Y2
-	VMOVUPS     constants<>+736(SB), Y3
-	VFMADD213PS constants<>+352(SB), Y1, Y3
-	VSUBPS      constants<>+352(SB), Y2, Y4
-	VSUBPS      constants<>+352(SB), Y3, Y5
-	VFMADD231PS constants<>+768(SB), Y4, Y0
-	VFMADD231PS constants<>+768(SB), Y5, Y1
-	VMOVUPS     constants<>+800(SB), Y4
-	VFMADD213PS constants<>+832(SB), Y0, Y4
-	VMOVUPS     constants<>+800(SB), Y5
-	VFMADD213PS constants<>+832(SB), Y1, Y5
-	VFMADD213PS constants<>+864(SB), Y0, Y4
-	VFMADD213PS constants<>+864(SB), Y1, Y5
-	VFMADD213PS constants<>+896(SB), Y0, Y4
-	VFMADD213PS constants<>+896(SB), Y1, Y5
-	VFMADD213PS constants<>+928(SB), Y0, Y4
-	VFMADD213PS constants<>+928(SB), Y1, Y5
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMINPS      Y0, Y2, Y0
+	VMOVUPS     constants<>+736(SB), Y4
+	VMOVUPS     constants<>+352(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y1, Y2
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+768(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
+	VMOVUPS     constants<>+800(SB), Y6
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y1, Y4
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     constants<>+864(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+928(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
 	VPSLLD      $0x17, Y2, Y0
 	VPSLLD      $0x17, Y3, Y1
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMOVUPS     constants<>+544(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
 	VMOVUPS     constants<>+544(SB), Y0
-	VDIVPS      Y4, Y0, Y0
-	VMOVUPS     constants<>+544(SB), Y1
-	VDIVPS      Y5, Y1, Y1
-	VMOVUPS     Y0, (DX)(R9*4)
-	VMOVUPS     Y1, 32(DX)(R9*4)
+	VDIVPS      Y4, Y0, Y1
+	VDIVPS      Y5, Y0, Y0
+	VMOVUPS     Y1, (DX)(R9*4)
+	VMOVUPS     Y0, 32(DX)(R9*4)
 	ADDQ        $+16, R9
 
 skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     constants<>+672(SB), Y1
-	VMAXPS      Y0, Y1, Y0
+	VMOVUPS     constants<>+672(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+704(SB), Y1
 	VMINPS      Y0, Y1, Y0
 	VMOVUPS     constants<>+736(SB), Y1
@@ -2044,86 +2228,90 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     32(CX)(R11*4), Y1
-	VMOVUPS     (R9)(R11*4), Y2
-	VMOVUPS     32(R9)(R11*4), Y3
-	VMOVUPS     constants<>+960(SB), Y4
-	VMAXPS      Y0, Y4, Y0
-	VMAXPS      Y1, Y4, Y1
-	VMAXPS      Y2, Y4, Y2
-	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+960(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      32(CX)(R11*4), Y0, Y2
+	VMAXPS      (R9)(R11*4), Y0, Y3
+	VMAXPS      32(R9)(R11*4), Y0, Y0
 	VMOVUPS     constants<>+992(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMULPS      Y0, Y0, Y4
-	VMULPS      Y1, Y1, Y5
-	VMULPS      Y2, Y2, Y6
-	VMULPS      Y3, Y3, Y7
-	VMOVUPS     constants<>+1024(SB), Y8
-	VFMADD213PS constants<>+1056(SB), Y4, Y8
-	VMOVUPS     constants<>+1024(SB), Y9
-	VFMADD213PS constants<>+1056(SB), Y5, Y9
-	VMOVUPS     constants<>+1024(SB), Y10
-	VFMADD213PS constants<>+1056(SB), Y6, Y10
-	VMOVUPS     constants<>+1024(SB), Y11
-	VFMADD213PS constants<>+1056(SB), Y7, Y11
-	VFMADD213PS constants<>+1088(SB), Y4, Y8
-	VFMADD213PS constants<>+1088(SB), Y5, Y9
-	VFMADD213PS constants<>+1088(SB), Y6, Y10
-	VFMADD213PS constants<>+1088(SB), Y7, Y11
-	VFMADD213PS constants<>+1120(SB), Y4, Y8
-	VFMADD213PS constants<>+1120(SB), Y5, Y9
-	VFMADD213PS constants<>+1120(SB), Y6, Y10
-	VFMADD213PS constants<>+1120(SB), Y7, Y11
-	VFMADD213PS constants<>+544(SB), Y4, Y8
-	VFMADD213PS constants<>+544(SB), Y5, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y10
-	VFMADD213PS constants<>+544(SB), Y7, Y11
-	VMULPS      Y8, Y0, Y0
-	VMULPS      Y9, Y1, Y1
-	VMULPS      Y10, Y2, Y2
-	VMULPS      Y11, Y3, Y3
-	VMOVUPS     constants<>+1152(SB), Y8
-	VFMADD213PS constants<>+1184(SB), Y4, Y8
-	VMOVUPS     constants<>+1152(SB), Y9
-	VFMADD213PS constants<>+1184(SB), Y5, Y9
-	VMOVUPS     constants<>+1152(SB), Y10
-	VFMADD213PS constants<>+1184(SB), Y6, Y10
-	VMOVUPS     constants<>+1152(SB), Y11
-	VFMADD213PS constants<>+1184(SB), Y7, Y11
-	VFMADD213PS constants<>+1216(SB), Y4, Y8
-	VFMADD213PS constants<>+1216(SB), Y5, Y9
-	VFMADD213PS constants<>+1216(SB), Y6, Y10
-	VFMADD213PS constants<>+1216(SB), Y7, Y11
-	VFMADD213PS constants<>+1248(SB), Y4, Y8
-	VFMADD213PS constants<>+1248(SB), Y5, Y9
-	VFMADD213PS constants<>+1248(SB), Y6, Y10
-	VFMADD213PS constants<>+1248(SB), Y7, Y11
-	VFMADD213PS constants<>+544(SB), Y4, Y8
-	VFMADD213PS constants<>+544(SB), Y5, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y10
-	VFMADD213PS constants<>+544(SB), Y7, Y11
-	VDIVPS      Y8, Y0, Y0
-	VDIVPS      Y9, Y1, Y1
-	VDIVPS      Y10, Y2, Y2
-	VDIVPS      Y11, Y3, Y3
+	VMINPS      Y0, Y4, Y0
+	VMULPS      Y1, Y1, Y4
+	VMULPS      Y2, Y2, Y5
+	VMULPS      Y3, Y3, Y6
+	VMULPS      Y0, Y0, Y7
+	VMOVUPS     constants<>+1024(SB), Y12
+	VMOVUPS     constants<>+1056(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1088(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1120(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMULPS      Y8, Y1, Y1
+	VMULPS      Y9, Y2, Y2
+	VMULPS      Y10, Y3, Y3
+	VMULPS      Y11, Y0, Y0
+	VMOVUPS     constants<>+1152(SB), Y12
+	VMOVUPS     constants<>+1184(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1216(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1248(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VDIVPS      Y8, Y1, Y1
+	VDIVPS      Y9, Y2, Y2
+	VDIVPS      Y10, Y3, Y3
+	VDIVPS      Y11, Y0, Y0
 	VMOVUPS     constants<>+320(SB), Y4
-	VMAXPS      Y0, Y4, Y0
 	VMAXPS      Y1, Y4, Y1
 	VMAXPS      Y2, Y4, Y2
 	VMAXPS      Y3, Y4, Y3
+	VMAXPS      Y0, Y4, Y0
 	VMOVUPS     constants<>+544(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMOVUPS     Y0, (DX)(R11*4)
-	VMOVUPS     Y1, 32(DX)(R11*4)
-	VMOVUPS     Y2, (R10)(R11*4)
-	VMOVUPS     Y3, 32(R10)(R11*4)
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     Y1, (DX)(R11*4)
+	VMOVUPS     Y2, 32(DX)(R11*4)
+	VMOVUPS     Y3, (R10)(R11*4)
+	VMOVUPS     Y0, 32(R10)(R11*4)
 	ADDQ        $+16, R11
 	CMPQ        R11, R8
 	JLT         loop4
@@ -2133,48 +2321,54 @@ skip3:
 	JGE         skip5
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     (R9)(R11*4), Y1
-	VMOVUPS     constants<>+960(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+960(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      (R9)(R11*4), Y0, Y0
 	VMOVUPS     constants<>+992(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMULPS      Y0, Y0, Y2
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1024(SB), Y4
-	VFMADD213PS constants<>+1056(SB), Y2, Y4
-	VMOVUPS     constants<>+1024(SB), Y5
-	VFMADD213PS constants<>+1056(SB), Y3, Y5
-	VFMADD213PS constants<>+1088(SB), Y2, Y4
-	VFMADD213PS constants<>+1088(SB), Y3, Y5
-	VFMADD213PS constants<>+1120(SB), Y2, Y4
-	VFMADD213PS constants<>+1120(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
-	VMULPS      Y4, Y0, Y0
-	VMULPS      Y5, Y1, Y1
-	VMOVUPS     constants<>+1152(SB), Y4
-	VFMADD213PS constants<>+1184(SB), Y2, Y4
-	VMOVUPS     constants<>+1152(SB), Y5
-	VFMADD213PS constants<>+1184(SB), Y3, Y5
-	VFMADD213PS constants<>+1216(SB), Y2, Y4
-	VFMADD213PS constants<>+1216(SB), Y3, Y5
-	VFMADD213PS constants<>+1248(SB), Y2, Y4
-	VFMADD213PS constants<>+1248(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
-	VDIVPS      Y4, Y0, Y0
-	VDIVPS      Y5, Y1, Y1
+	VMINPS      Y0, Y2, Y0
+	VMULPS      Y1, Y1, Y2
+	VMULPS      Y0, Y0, Y3
+	VMOVUPS     constants<>+1024(SB), Y6
+	VMOVUPS     constants<>+1056(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1088(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1120(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMULPS      Y4, Y1, Y1
+	VMULPS      Y5, Y0, Y0
+	VMOVUPS     constants<>+1152(SB), Y6
+	VMOVUPS     constants<>+1184(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1216(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1248(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VDIVPS      Y4, Y1, Y1
+	VDIVPS      Y5, Y0, Y0
 	VMOVUPS     constants<>+320(SB), Y2
-	VMAXPS      Y0, Y2, Y0
 	VMAXPS      Y1, Y2, Y1
+	VMAXPS      Y0, Y2, Y0
 	VMOVUPS     constants<>+544(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     Y0, (DX)(R11*4)
-	VMOVUPS     Y1, (R10)(R11*4)
+	VMINPS      Y0, Y2, Y0
+	VMOVUPS     Y1, (DX)(R11*4)
+	VMOVUPS     Y0, (R10)(R11*4)
 	ADDQ        $+8, R11
 
 skip6:
@@ -2192,28 +2386,36 @@ skip6:
 	VMINPS      Y1, Y2, Y1
 	VMULPS      Y0, Y0, Y2
 	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1024(SB), Y4
-	VFMADD213PS constants<>+1056(SB), Y2, Y4
-	VMOVUPS     constants<>+1024(SB), Y5
-	VFMADD213PS constants<>+1056(SB), Y3, Y5
-	VFMADD213PS constants<>+1088(SB), Y2, Y4
-	VFMADD213PS constants<>+1088(SB), Y3, Y5
-	VFMADD213PS constants<>+1120(SB), Y2, Y4
-	VFMADD213PS constants<>+1120(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
+	VMOVUPS     constants<>+1024(SB), Y6
+	VMOVUPS     constants<>+1056(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1088(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1120(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
 	VMULPS      Y4, Y0, Y0
 	VMULPS      Y5, Y1, Y1
-	VMOVUPS     constants<>+1152(SB), Y4
-	VFMADD213PS constants<>+1184(SB), Y2, Y4
-	VMOVUPS     constants<>+1152(SB), Y5
-	VFMADD213PS constants<>+1184(SB), Y3, Y5
-	VFMADD213PS constants<>+1216(SB), Y2, Y4
-	VFMADD213PS constants<>+1216(SB), Y3, Y5
-	VFMADD213PS constants<>+1248(SB), Y2, Y4
-	VFMADD213PS constants<>+1248(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
+	VMOVUPS     constants<>+1152(SB), Y6
+	VMOVUPS     constants<>+1184(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1216(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1248(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
 	VDIVPS      Y4, Y0, Y0
 	VDIVPS      Y5, Y1, Y1
 	VMOVUPS     constants<>+320(SB), Y2
@@ -2253,86 +2455,90 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     64(CX)(R9*4), Y2
-	VMOVUPS     96(CX)(R9*4), Y3
-	VMOVUPS     constants<>+960(SB), Y4
-	VMAXPS      Y0, Y4, Y0
-	VMAXPS      Y1, Y4, Y1
-	VMAXPS      Y2, Y4, Y2
-	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+960(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y2
+	VMAXPS      64(CX)(R9*4), Y0, Y3
+	VMAXPS      96(CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+992(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMULPS      Y0, Y0, Y4
-	VMULPS      Y1, Y1, Y5
-	VMULPS      Y2, Y2, Y6
-	VMULPS      Y3, Y3, Y7
-	VMOVUPS     constants<>+1024(SB), Y8
-	VFMADD213PS constants<>+1056(SB), Y4, Y8
-	VMOVUPS     constants<>+1024(SB), Y9
-	VFMADD213PS constants<>+1056(SB), Y5, Y9
-	VMOVUPS     constants<>+1024(SB), Y10
-	VFMADD213PS constants<>+1056(SB), Y6, Y10
-	VMOVUPS     constants<>+1024(SB), Y11
-	VFMADD213PS constants<>+1056(SB), Y7, Y11
-	VFMADD213PS constants<>+1088(SB), Y4, Y8
-	VFMADD213PS constants<>+1088(SB), Y5, Y9
-	VFMADD213PS constants<>+1088(SB), Y6, Y10
-	VFMADD213PS constants<>+1088(SB), Y7, Y11
-	VFMADD213PS constants<>+1120(SB), Y4, Y8
-	VFMADD213PS constants<>+1120(SB), Y5, Y9
-	VFMADD213PS constants<>+1120(SB), Y6, Y10
-	VFMADD213PS constants<>+1120(SB), Y7, Y11
-	VFMADD213PS constants<>+544(SB), Y4, Y8
-	VFMADD213PS constants<>+544(SB), Y5, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y10
-	VFMADD213PS constants<>+544(SB), Y7, Y11
-	VMULPS      Y8, Y0, Y0
-	VMULPS      Y9, Y1, Y1
-	VMULPS      Y10, Y2, Y2
-	VMULPS      Y11, Y3, Y3
-	VMOVUPS     constants<>+1152(SB), Y8
-	VFMADD213PS constants<>+1184(SB), Y4, Y8
-	VMOVUPS     constants<>+1152(SB), Y9
-	VFMADD213PS constants<>+1184(SB), Y5, Y9
-	VMOVUPS     constants<>+1152(SB), Y10
-	VFMADD213PS constants<>+1184(SB), Y6, Y10
-	VMOVUPS     constants<>+1152(SB), Y11
-	VFMADD213PS constants<>+1184(SB), Y7, Y11
-	VFMADD213PS constants<>+1216(SB), Y4, Y8
-	VFMADD213PS constants<>+1216(SB), Y5, Y9
-	VFMADD213PS constants<>+1216(SB), Y6, Y10
-	VFMADD213PS constants<>+1216(SB), Y7, Y11
-	VFMADD213PS constants<>+1248(SB), Y4, Y8
-	VFMADD213PS constants<>+1248(SB), Y5, Y9
-	VFMADD213PS constants<>+1248(SB), Y6, Y10
-	VFMADD213PS constants<>+1248(SB), Y7, Y11
-	VFMADD213PS constants<>+544(SB), Y4, Y8
-	VFMADD213PS constants<>+544(SB), Y5, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y10
-	VFMADD213PS constants<>+544(SB), Y7, Y11
-	VDIVPS      Y8, Y0, Y0
-	VDIVPS      Y9, Y1, Y1
-	VDIVPS      Y10, Y2, Y2
-	VDIVPS      Y11, Y3, Y3
+	VMINPS      Y0, Y4, Y0
+	VMULPS      Y1, Y1, Y4
+	VMULPS      Y2, Y2, Y5
+	VMULPS      Y3, Y3, Y6
+	VMULPS      Y0, Y0, Y7
+	VMOVUPS     constants<>+1024(SB), Y12
+	VMOVUPS     constants<>+1056(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1088(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1120(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMULPS      Y8, Y1, Y1
+	VMULPS      Y9, Y2, Y2
+	VMULPS      Y10, Y3, Y3
+	VMULPS      Y11, Y0, Y0
+	VMOVUPS     constants<>+1152(SB), Y12
+	VMOVUPS     constants<>+1184(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1216(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1248(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VDIVPS      Y8, Y1, Y1
+	VDIVPS      Y9, Y2, Y2
+	VDIVPS      Y10, Y3, Y3
+	VDIVPS      Y11, Y0, Y0
 	VMOVUPS     constants<>+320(SB), Y4
-	VMAXPS      Y0, Y4, Y0
 	VMAXPS      Y1, Y4, Y1
 	VMAXPS      Y2, Y4, Y2
 	VMAXPS      Y3, Y4, Y3
+	VMAXPS      Y0, Y4, Y0
 	VMOVUPS     constants<>+544(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMOVUPS     Y0, (DX)(R9*4)
-	VMOVUPS     Y1, 32(DX)(R9*4)
-	VMOVUPS     Y2, 64(DX)(R9*4)
-	VMOVUPS     Y3, 96(DX)(R9*4)
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     Y1, (DX)(R9*4)
+	VMOVUPS     Y2, 32(DX)(R9*4)
+	VMOVUPS     Y3, 64(DX)(R9*4)
+	VMOVUPS     Y0, 96(DX)(R9*4)
 	ADDQ        $+32, R9
 	CMPQ        R9, R8
 	JLT         loop11
@@ -2342,56 +2548,61 @@ skip10:
 	JGE         skip12
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     constants<>+960(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+960(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+992(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMULPS      Y0, Y0, Y2
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1024(SB), Y4
-	VFMADD213PS constants<>+1056(SB), Y2, Y4
-	VMOVUPS     constants<>+1024(SB), Y5
-	VFMADD213PS constants<>+1056(SB), Y3, Y5
-	VFMADD213PS constants<>+1088(SB), Y2, Y4
-	VFMADD213PS constants<>+1088(SB), Y3, Y5
-	VFMADD213PS constants<>+1120(SB), Y2, Y4
-	VFMADD213PS constants<>+1120(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
-	VMULPS      Y4, Y0, Y0
-	VMULPS      Y5, Y1, Y1
-	VMOVUPS     constants<>+1152(SB), Y4
-	VFMADD213PS constants<>+1184(SB), Y2, Y4
-	VMOVUPS     constants<>+1152(SB), Y5
-	VFMADD213PS constants<>+1184(SB), Y3, Y5
-	VFMADD213PS constants<>+1216(SB), Y2, Y4
-	VFMADD213PS constants<>+1216(SB), Y3, Y5
-	VFMADD213PS constants<>+1248(SB), Y2, Y4
-	VFMADD213PS constants<>+1248(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
-	VDIVPS      Y4, Y0, Y0
-	VDIVPS      Y5, Y1, Y1
+	VMINPS      Y0, Y2, Y0
+	VMULPS      Y1, Y1, Y2
+	VMULPS      Y0, Y0, Y3
+	VMOVUPS     constants<>+1024(SB), Y6
+	VMOVUPS     constants<>+1056(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1088(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1120(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMULPS      Y4, Y1, Y1
+	VMULPS      Y5, Y0, Y0
+	VMOVUPS     constants<>+1152(SB), Y6
+	VMOVUPS     constants<>+1184(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1216(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1248(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VDIVPS      Y4, Y1, Y1
+	VDIVPS      Y5, Y0, Y0
 	VMOVUPS     constants<>+320(SB), Y2
-	VMAXPS      Y0, Y2, Y0
 	VMAXPS      Y1, Y2, Y1
+	VMAXPS      Y0, Y2, Y0
 	VMOVUPS     constants<>+544(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     Y0, (DX)(R9*4)
-	VMOVUPS     Y1, 32(DX)(R9*4)
+	VMINPS      Y0, Y2, Y0
+	VMOVUPS     Y1, (DX)(R9*4)
+	VMOVUPS     Y0, 32(DX)(R9*4)
 	ADDQ        $+16, R9
 
 skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     constants<>+960(SB), Y1
-	VMAXPS      Y0, Y1, Y0
+	VMOVUPS     constants<>+960(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+992(SB), Y1
 	VMINPS      Y0, Y1, Y0
 	VMULPS      Y0, Y0, Y1
@@ -2486,87 +2697,106 @@ loop2:
 
 loop4:
 	VMOVUPS     (CX)(R11*4), Y0
+	VMULPS      (CX)(R11*4), Y0, Y0
 	VMOVUPS     32(CX)(R11*4), Y1
+	VMULPS      32(CX)(R11*4), Y1, Y1
 	VMOVUPS     (R9)(R11*4), Y2
+	VMULPS      (R9)(R11*4), Y2, Y2
 	VMOVUPS     32(R9)(R11*4), Y3
-	VMULPS      Y0, Y0, Y4
-	VMULPS      Y1, Y1, Y5
-	VMULPS      Y2, Y2, Y6
-	VMULPS      Y3, Y3, Y7
-	VMOVUPS     constants<>+1280(SB), Y8
-	VFMADD213PS constants<>+1312(SB), Y4, Y8
-	VMOVUPS     constants<>+1280(SB), Y4
-	VFMADD213PS constants<>+1312(SB), Y5, Y4
+	VMULPS      32(R9)(R11*4), Y3, Y3
 	VMOVUPS     constants<>+1280(SB), Y5
-	VFMADD213PS constants<>+1312(SB), Y6, Y5
-	VMOVUPS     constants<>+1280(SB), Y6
-	VFMADD213PS constants<>+1312(SB), Y7, Y6
-	VMULPS      Y8, Y0, Y7
-	VMULPS      Y4, Y1, Y4
-	VMULPS      Y5, Y2, Y5
-	VMULPS      Y6, Y3, Y6
-	VMOVUPS     constants<>+672(SB), Y8
-	VMAXPS      Y7, Y8, Y7
-	VMAXPS      Y4, Y8, Y4
-	VMAXPS      Y5, Y8, Y5
-	VMAXPS      Y6, Y8, Y6
-	VMOVUPS     constants<>+704(SB), Y8
-	VMINPS      Y7, Y8, Y7
-	VMINPS      Y4, Y8, Y4
-	VMINPS      Y5, Y8, Y5
-	VMINPS      Y6, Y8, Y6
+	VMOVUPS     constants<>+1312(SB), Y6
+	VMOVUPS     Y6, Y4
+	VFMADD231PS Y5, Y0, Y4
+	VMOVUPS     Y6, Y0
+	VFMADD231PS Y5, Y1, Y0
+	VMOVUPS     Y6, Y1
+	VFMADD231PS Y5, Y2, Y1
+	VMOVUPS     Y6, Y2
+	VFMADD231PS Y5, Y3, Y2
+	VMOVUPS     (CX)(R11*4), Y3
+	VMULPS      Y4, Y3, Y3
+	VMOVUPS     32(CX)(R11*4), Y4
+	VMULPS      Y0, Y4, Y0
+	VMOVUPS     (R9)(R11*4), Y4
+	VMULPS      Y1, Y4, Y1
+	VMOVUPS     32(R9)(R11*4), Y4
+	VMULPS      Y2, Y4, Y2
+	VMOVUPS     constants<>+672(SB), Y4
+	VMAXPS      Y3, Y4, Y3
+	VMAXPS      Y0, Y4, Y0
+	VMAXPS      Y1, Y4, Y1
+	VMAXPS      Y2, Y4, Y2
+	VMOVUPS     constants<>+704(SB), Y4
+	VMINPS      Y3, Y4, Y3
+	VMINPS      Y0, Y4, Y0
+	VMINPS      Y1, Y4, Y1
+	VMINPS      Y2, Y4, Y2
 	VMOVUPS     constants<>+736(SB), Y8
-	VFMADD213PS constants<>+352(SB), Y7, Y8
-	VMOVUPS     constants<>+736(SB), Y9
-	VFMADD213PS constants<>+352(SB), Y4, Y9
-	VMOVUPS     constants<>+736(SB), Y10
-	VFMADD213PS constants<>+352(SB), Y5, Y10
-	VMOVUPS     constants<>+736(SB), Y11
-	VFMADD213PS constants<>+352(SB), Y6, Y11
-	VSUBPS      constants<>+352(SB), Y8, Y12
-	VSUBPS      constants<>+352(SB), Y9, Y13
-	VSUBPS      constants<>+352(SB), Y10, Y14
-	VSUBPS      constants<>+352(SB), Y11, Y15
-	VFMADD231PS constants<>+768(SB), Y12, Y7
-	VFMADD231PS constants<>+768(SB), Y13, Y4
-	VFMADD231PS constants<>+768(SB), Y14, Y5
-	VFMADD231PS constants<>+768(SB), Y15, Y6
+	VMOVUPS     constants<>+352(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y3, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y0, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y1, Y6
+	VFMADD231PS Y8, Y2, Y7
+	VMOVUPS     constants<>+352(SB), Y11
+	VSUBPS      Y11, Y4, Y8
+	VSUBPS      Y11, Y5, Y9
+	VSUBPS      Y11, Y6, Y10
+	VSUBPS      Y11, Y7, Y11
+	VMOVUPS     constants<>+768(SB), Y12
+	VFMADD231PS Y12, Y8, Y3
+	VFMADD231PS Y12, Y9, Y0
+	VFMADD231PS Y12, Y10, Y1
+	VFMADD231PS Y12, Y11, Y2
 	VMOVUPS     constants<>+800(SB), Y12
-	VFMADD213PS constants<>+832(SB), Y7, Y12
-	VMOVUPS     constants<>+800(SB), Y13
-	VFMADD213PS constants<>+832(SB), Y4, Y13
-	VMOVUPS     constants<>+800(SB), Y14
-	VFMADD213PS constants<>+832(SB), Y5, Y14
-	VMOVUPS     constants<>+800(SB), Y15
-	VFMADD213PS constants<>+832(SB), Y6, Y15
-	VFMADD213PS constants<>+864(SB), Y7, Y12
-	VFMADD213PS constants<>+864(SB), Y4, Y13
-	VFMADD213PS constants<>+864(SB), Y5, Y14
-	VFMADD213PS constants<>+864(SB), Y6, Y15
-	VFMADD213PS constants<>+896(SB), Y7, Y12
-	VFMADD213PS constants<>+896(SB), Y4, Y13
-	VFMADD213PS constants<>+896(SB), Y5, Y14
-	VFMADD213PS constants<>+896(SB), Y6, Y15
-	VFMADD213PS constants<>+928(SB), Y7, Y12
-	VFMADD213PS constants<>+928(SB), Y4, Y13
-	VFMADD213PS constants<>+928(SB), Y5, Y14
-	VFMADD213PS constants<>+928(SB), Y6, Y15
-	VFMADD213PS constants<>+544(SB), Y7, Y12
-	VFMADD213PS constants<>+544(SB), Y4, Y13
-	VFMADD213PS constants<>+544(SB), Y5, Y14
-	VFMADD213PS constants<>+544(SB), Y6, Y15
-	VPSLLD      $0x17, Y8, Y4
-	VPSLLD      $0x17, Y9, Y5
-	VPSLLD      $0x17, Y10, Y6
-	VPSLLD      $0x17, Y11, Y7
-	VFMADD213PS constants<>+544(SB), Y4, Y12
-	VFMADD213PS constants<>+544(SB), Y5, Y13
-	VFMADD213PS constants<>+544(SB), Y6, Y14
-	VFMADD213PS constants<>+544(SB), Y7, Y15
-	VDIVPS      Y12, Y0, Y0
-	VDIVPS      Y13, Y1, Y1
-	VDIVPS      Y14, Y2, Y2
-	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     constants<>+832(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y3, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y0, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y1, Y10
+	VFMADD231PS Y12, Y2, Y11
+	VMOVUPS     constants<>+864(SB), Y12
+	VFMADD213PS Y12, Y3, Y8
+	VFMADD213PS Y12, Y0, Y9
+	VFMADD213PS Y12, Y1, Y10
+	VFMADD213PS Y12, Y2, Y11
+	VMOVUPS     constants<>+896(SB), Y12
+	VFMADD213PS Y12, Y3, Y8
+	VFMADD213PS Y12, Y0, Y9
+	VFMADD213PS Y12, Y1, Y10
+	VFMADD213PS Y12, Y2, Y11
+	VMOVUPS     constants<>+928(SB), Y12
+	VFMADD213PS Y12, Y3, Y8
+	VFMADD213PS Y12, Y0, Y9
+	VFMADD213PS Y12, Y1, Y10
+	VFMADD213PS Y12, Y2, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y3, Y8
+	VFMADD213PS Y12, Y0, Y9
+	VFMADD213PS Y12, Y1, Y10
+	VFMADD213PS Y12, Y2, Y11
+	VPSLLD      $0x17, Y4, Y0
+	VPSLLD      $0x17, Y5, Y1
+	VPSLLD      $0x17, Y6, Y2
+	VPSLLD      $0x17, Y7, Y3
+	VMOVUPS     constants<>+544(SB), Y4
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y4, Y1, Y9
+	VFMADD213PS Y4, Y2, Y10
+	VFMADD213PS Y4, Y3, Y11
+	VMOVUPS     (CX)(R11*4), Y0
+	VDIVPS      Y8, Y0, Y0
+	VMOVUPS     32(CX)(R11*4), Y1
+	VDIVPS      Y9, Y1, Y1
+	VMOVUPS     (R9)(R11*4), Y2
+	VDIVPS      Y10, Y2, Y2
+	VMOVUPS     32(R9)(R11*4), Y3
+	VDIVPS      Y11, Y3, Y3
 	VMOVUPS     Y0, (DX)(R11*4)
 	VMOVUPS     Y1, 32(DX)(R11*4)
 	VMOVUPS     Y2, (R10)(R11*4)
@@ -2581,47 +2811,62 @@ skip3:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
 	VMOVUPS     (CX)(R11*4), Y0
+	VMULPS      (CX)(R11*4), Y0, Y0
 	VMOVUPS     (R9)(R11*4), Y1
-	VMULPS      Y0, Y0, Y2
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1280(SB), Y4
-	VFMADD213PS constants<>+1312(SB), Y2, Y4
-	VMOVUPS     constants<>+1280(SB), Y2
-	VFMADD213PS constants<>+1312(SB), Y3, Y2
-	VMULPS      Y4, Y0, Y3
-	VMULPS      Y2, Y1, Y2
-	VMOVUPS     constants<>+672(SB), Y4
-	VMAXPS      Y3, Y4, Y3
-	VMAXPS      Y2, Y4, Y2
-	VMOVUPS     constants<>+704(SB), Y4
-	VMINPS      Y3, Y4, Y3
-	VMINPS      Y2, Y4, Y2
+	VMULPS      (R9)(R11*4), Y1, Y1
+	VMOVUPS     constants<>+1280(SB), Y3
+	VMOVUPS     constants<>+1312(SB), Y4
+	VMOVUPS     Y4, Y2
+	VFMADD231PS Y3, Y0, Y2
+	VMOVUPS     Y4, Y0
+	VFMADD231PS Y3, Y1, Y0
+	VMOVUPS     (CX)(R11*4), Y1
+	VMULPS      Y2, Y1, Y1
+	VMOVUPS     (R9)(R11*4), Y2
+	VMULPS      Y0, Y2, Y0
+	VMOVUPS     constants<>+672(SB), Y2
+	VMAXPS      Y1, Y2, Y1
+	VMAXPS      Y0, Y2, Y0
+	VMOVUPS     constants<>+704(SB), Y2
+	VMINPS      Y1, Y2, Y1
+	VMINPS      Y0, Y2, Y0
 	VMOVUPS     constants<>+736(SB), Y4
-	VFMADD213PS constants<>+352(SB), Y3, Y4
-	VMOVUPS     constants<>+736(SB), Y5
-	VFMADD213PS constants<>+352(SB), Y2, Y5
-	VSUBPS      constants<>+352(SB), Y4, Y6
-	VSUBPS      constants<>+352(SB), Y5, Y7
-	VFMADD231PS constants<>+768(SB), Y6, Y3
-	VFMADD231PS constants<>+768(SB), Y7, Y2
+	VMOVUPS     constants<>+352(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y1, Y2
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+768(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
 	VMOVUPS     constants<>+800(SB), Y6
-	VFMADD213PS constants<>+832(SB), Y3, Y6
-	VMOVUPS     constants<>+800(SB), Y7
-	VFMADD213PS constants<>+832(SB), Y2, Y7
-	VFMADD213PS constants<>+864(SB), Y3, Y6
-	VFMADD213PS constants<>+864(SB), Y2, Y7
-	VFMADD213PS constants<>+896(SB), Y3, Y6
-	VFMADD213PS constants<>+896(SB), Y2, Y7
-	VFMADD213PS constants<>+928(SB), Y3, Y6
-	VFMADD213PS constants<>+928(SB), Y2, Y7
-	VFMADD213PS constants<>+544(SB), Y3, Y6
-	VFMADD213PS constants<>+544(SB), Y2, Y7
-	VPSLLD      $0x17, Y4, Y2
-	VPSLLD      $0x17, Y5, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y6
-	VFMADD213PS constants<>+544(SB), Y3, Y7
-	VDIVPS      Y6, Y0, Y0
-	VDIVPS      Y7, Y1, Y1
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y1, Y4
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     constants<>+864(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+928(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VPSLLD      $0x17, Y2, Y0
+	VPSLLD      $0x17, Y3, Y1
+	VMOVUPS     constants<>+544(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
+	VMOVUPS     (CX)(R11*4), Y0
+	VDIVPS      Y4, Y0, Y0
+	VMOVUPS     (R9)(R11*4), Y1
+	VDIVPS      Y5, Y1, Y1
 	VMOVUPS     Y0, (DX)(R11*4)
 	VMOVUPS     Y1, (R10)(R11*4)
 	ADDQ        $+8, R11
@@ -2635,10 +2880,12 @@ skip6:
 	VMASKMOVPS  (R9)(R11*4), Y1, Y1
 	VMULPS      Y0, Y0, Y2
 	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1280(SB), Y4
-	VFMADD213PS constants<>+1312(SB), Y2, Y4
-	VMOVUPS     constants<>+1280(SB), Y2
-	VFMADD213PS constants<>+1312(SB), Y3, Y2
+	VMOVUPS     constants<>+1280(SB), Y5
+	VMOVUPS     constants<>+1312(SB), Y6
+	VMOVUPS     Y6, Y4
+	VFMADD231PS Y5, Y2, Y4
+	VMOVUPS     Y6, Y2
+	VFMADD231PS Y5, Y3, Y2
 	VMULPS      Y4, Y0, Y3
 	VMULPS      Y2, Y1, Y2
 	VMOVUPS     constants<>+672(SB), Y4
@@ -2647,30 +2894,39 @@ skip6:
 	VMOVUPS     constants<>+704(SB), Y4
 	VMINPS      Y3, Y4, Y3
 	VMINPS      Y2, Y4, Y2
-	VMOVUPS     constants<>+736(SB), Y4
-	VFMADD213PS constants<>+352(SB), Y3, Y4
-	VMOVUPS     constants<>+736(SB), Y5
-	VFMADD213PS constants<>+352(SB), Y2, Y5
-	VSUBPS      constants<>+352(SB), Y4, Y6
-	VSUBPS      constants<>+352(SB), Y5, Y7
-	VFMADD231PS constants<>+768(SB), Y6, Y3
-	VFMADD231PS constants<>+768(SB), Y7, Y2
-	VMOVUPS     constants<>+800(SB), Y6
-	VFMADD213PS constants<>+832(SB), Y3, Y6
-	VMOVUPS     constants<>+800(SB), Y7
-	VFMADD213PS constants<>+832(SB), Y2, Y7
-	VFMADD213PS constants<>+864(SB), Y3, Y6
-	VFMADD213PS constants<>+864(SB), Y2, Y7
-	VFMADD213PS constants<>+896(SB), Y3, Y6
-	VFMADD213PS constants<>+896(SB), Y2, Y7
-	VFMADD213PS constants<>+928(SB), Y3, Y6
-	VFMADD213PS constants<>+928(SB), Y2, Y7
-	VFMADD213PS constants<>+544(SB), Y3, Y6
-	VFMADD213PS constants<>+544(SB), Y2, Y7
+	VMOVUPS     constants<>+736(SB), Y6
+	VMOVUPS     constants<>+352(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y3, Y4
+	VFMADD231PS Y6, Y2, Y5
+	VMOVUPS     constants<>+352(SB), Y7
+	VSUBPS      Y7, Y4, Y6
+	VSUBPS      Y7, Y5, Y7
+	VMOVUPS     constants<>+768(SB), Y8
+	VFMADD231PS Y8, Y6, Y3
+	VFMADD231PS Y8, Y7, Y2
+	VMOVUPS     constants<>+800(SB), Y8
+	VMOVUPS     constants<>+832(SB), Y7
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y3, Y6
+	VFMADD231PS Y8, Y2, Y7
+	VMOVUPS     constants<>+864(SB), Y8
+	VFMADD213PS Y8, Y3, Y6
+	VFMADD213PS Y8, Y2, Y7
+	VMOVUPS     constants<>+896(SB), Y8
+	VFMADD213PS Y8, Y3, Y6
+	VFMADD213PS Y8, Y2, Y7
+	VMOVUPS     constants<>+928(SB), Y8
+	VFMADD213PS Y8, Y3, Y6
+	VFMADD213PS Y8, Y2, Y7
+	VMOVUPS     constants<>+544(SB), Y8
+	VFMADD213PS Y8, Y3, Y6
+	VFMADD213PS Y8, Y2, Y7
 	VPSLLD      $0x17, Y4, Y2
 	VPSLLD      $0x17, Y5, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y6
-	VFMADD213PS constants<>+544(SB), Y3, Y7
+	VMOVUPS     constants<>+544(SB), Y4
+	VFMADD213PS Y4, Y2, Y6
+	VFMADD213PS Y4, Y3, Y7
 	VDIVPS      Y6, Y0, Y0
 	VDIVPS      Y7, Y1, Y1
 	VMOVUPS     (SP), Y2
@@ -2705,87 +2961,106 @@ loop9:
 
 loop11:
 	VMOVUPS     (CX)(R9*4), Y0
+	VMULPS      (CX)(R9*4), Y0, Y0
 	VMOVUPS     32(CX)(R9*4), Y1
+	VMULPS      32(CX)(R9*4), Y1, Y1
 	VMOVUPS     64(CX)(R9*4), Y2
+	VMULPS      64(CX)(R9*4), Y2, Y2
 	VMOVUPS     96(CX)(R9*4), Y3
-	VMULPS      Y0, Y0, Y4
-	VMULPS      Y1, Y1, Y5
-	VMULPS      Y2, Y2, Y6
-	VMULPS      Y3, Y3, Y7
-	VMOVUPS     constants<>+1280(SB), Y8
-	VFMADD213PS constants<>+1312(SB), Y4, Y8
-	VMOVUPS     constants<>+1280(SB), Y4
-	VFMADD213PS constants<>+1312(SB), Y5, Y4
+	VMULPS      96(CX)(R9*4), Y3, Y3
 	VMOVUPS     constants<>+1280(SB), Y5
-	VFMADD213PS constants<>+1312(SB), Y6, Y5
-	VMOVUPS     constants<>+1280(SB), Y6
-	VFMADD213PS constants<>+1312(SB), Y7, Y6
-	VMULPS      Y8, Y0, Y7
-	VMULPS      Y4, Y1, Y4
-	VMULPS      Y5, Y2, Y5
-	VMULPS      Y6, Y3, Y6
-	VMOVUPS     constants<>+672(SB), Y8
-	VMAXPS      Y7, Y8, Y7
-	VMAXPS      Y4, Y8, Y4
-	VMAXPS      Y5, Y8, Y5
-	VMAXPS      Y6, Y8, Y6
-	VMOVUPS     constants<>+704(SB), Y8
-	VMINPS      Y7, Y8, Y7
-	VMINPS      Y4, Y8, Y4
-	VMINPS      Y5, Y8, Y5
-	VMINPS      Y6, Y8, Y6
+	VMOVUPS     constants<>+1312(SB), Y6
+	VMOVUPS     Y6, Y4
+	VFMADD231PS Y5, Y0, Y4
+	VMOVUPS     Y6, Y0
+	VFMADD231PS Y5, Y1, Y0
+	VMOVUPS     Y6, Y1
+	VFMADD231PS Y5, Y2, Y1
+	VMOVUPS     Y6, Y2
+	VFMADD231PS Y5, Y3, Y2
+	VMOVUPS     (CX)(R9*4), Y3
+	VMULPS      Y4, Y3, Y3
+	VMOVUPS     32(CX)(R9*4), Y4
+	VMULPS      Y0, Y4, Y0
+	VMOVUPS     64(CX)(R9*4), Y4
+	VMULPS      Y1, Y4, Y1
+	VMOVUPS     96(CX)(R9*4), Y4
+	VMULPS      Y2, Y4, Y2
+	VMOVUPS     constants<>+672(SB), Y4
+	VMAXPS      Y3, Y4, Y3
+	VMAXPS      Y0, Y4, Y0
+	VMAXPS      Y1, Y4, Y1
+	VMAXPS      Y2, Y4, Y2
+	VMOVUPS     constants<>+704(SB), Y4
+	VMINPS      Y3, Y4, Y3
+	VMINPS      Y0, Y4, Y0
+	VMINPS      Y1, Y4, Y1
+	VMINPS      Y2, Y4, Y2
 	VMOVUPS     constants<>+736(SB), Y8
-	VFMADD213PS constants<>+352(SB), Y7, Y8
-	VMOVUPS     constants<>+736(SB), Y9
-	VFMADD213PS constants<>+352(SB), Y4, Y9
-	VMOVUPS     constants<>+736(SB), Y10
-	VFMADD213PS constants<>+352(SB), Y5, Y10
-	VMOVUPS     constants<>+736(SB), Y11
-	VFMADD213PS constants<>+352(SB), Y6, Y11
-	VSUBPS      constants<>+352(SB), Y8, Y12
-	VSUBPS      constants<>+352(SB), Y9, Y13
-	VSUBPS      constants<>+352(SB), Y10, Y14
-	VSUBPS      constants<>+352(SB), Y11, Y15
-	VFMADD231PS constants<>+768(SB), Y12, Y7
-	VFMADD231PS constants<>+768(SB), Y13, Y4
-	VFMADD231PS constants<>+768(SB), Y14, Y5
-	VFMADD231PS constants<>+768(SB), Y15, Y6
+	VMOVUPS     constants<>+352(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y3, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y0, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y1, Y6
+	VFMADD231PS Y8, Y2, Y7
+	VMOVUPS     constants<>+352(SB), Y11
+	VSUBPS      Y11, Y4, Y8
+	VSUBPS      Y11, Y5, Y9
+	VSUBPS      Y11, Y6, Y10
+	VSUBPS      Y11, Y7, Y11
+	VMOVUPS     constants<>+768(SB), Y12
+	VFMADD231PS Y12, Y8, Y3
+	VFMADD231PS Y12, Y9, Y0
+	VFMADD231PS Y12, Y10, Y1
+	VFMADD231PS Y12, Y11, Y2
 	VMOVUPS     constants<>+800(SB), Y12
-	VFMADD213PS constants<>+832(SB), Y7, Y12
-	VMOVUPS     constants<>+800(SB), Y13
-	VFMADD213PS constants<>+832(SB), Y4, Y13
-	VMOVUPS     constants<>+800(SB), Y14
-	VFMADD213PS constants<>+832(SB), Y5, Y14
-	VMOVUPS     constants<>+800(SB), Y15
-	VFMADD213PS constants<>+832(SB), Y6, Y15
-	VFMADD213PS constants<>+864(SB), Y7, Y12
-	VFMADD213PS constants<>+864(SB), Y4, Y13
-	VFMADD213PS constants<>+864(SB), Y5, Y14
-	VFMADD213PS constants<>+864(SB), Y6, Y15
-	VFMADD213PS constants<>+896(SB), Y7, Y12
-	VFMADD213PS constants<>+896(SB), Y4, Y13
-	VFMADD213PS constants<>+896(SB), Y5, Y14
-	VFMADD213PS constants<>+896(SB), Y6, Y15
-	VFMADD213PS constants<>+928(SB), Y7, Y12
-	VFMADD213PS constants<>+928(SB), Y4, Y13
-	VFMADD213PS constants<>+928(SB), Y5, Y14
-	VFMADD213PS constants<>+928(SB), Y6, Y15
-	VFMADD213PS constants<>+544(SB), Y7, Y12
-	VFMADD213PS constants<>+544(SB), Y4, Y13
-	VFMADD213PS constants<>+544(SB), Y5, Y14
-	VFMADD213PS constants<>+544(SB), Y6, Y15
-	VPSLLD      $0x17, Y8, Y4
-	VPSLLD      $0x17, Y9, Y5
-	VPSLLD      $0x17, Y10, Y6
-	VPSLLD      $0x17, Y11, Y7
-	VFMADD213PS constants<>+544(SB), Y4, Y12
-	VFMADD213PS constants<>+544(SB), Y5, Y13
-	VFMADD213PS constants<>+544(SB), Y6, Y14
-	VFMADD213PS constants<>+544(SB), Y7, Y15
-	VDIVPS      Y12, Y0, Y0
-	VDIVPS      Y13, Y1, Y1
-	VDIVPS      Y14, Y2, Y2
-	VDIVPS      Y15, Y3, Y3
+	VMOVUPS     constants<>+832(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y3, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y0, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y1, Y10
+	VFMADD231PS Y12, Y2, Y11
+	VMOVUPS     constants<>+864(SB), Y12
+	VFMADD213PS Y12, Y3, Y8
+	VFMADD213PS Y12, Y0, Y9
+	VFMADD213PS Y12, Y1, Y10
+	VFMADD213PS Y12, Y2, Y11
+	VMOVUPS     constants<>+896(SB), Y12
+	VFMADD213PS Y12, Y3, Y8
+	VFMADD213PS Y12, Y0, Y9
+	VFMADD213PS Y12, Y1, Y10
+	VFMADD213PS Y12, Y2, Y11
+	VMOVUPS     constants<>+928(SB), Y12
+	VFMADD213PS Y12, Y3, Y8
+	VFMADD213PS Y12, Y0, Y9
+	VFMADD213PS Y12, Y1, Y10
+	VFMADD213PS Y12, Y2, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y3, Y8
+	VFMADD213PS Y12, Y0, Y9
+	VFMADD213PS Y12, Y1, Y10
+	VFMADD213PS Y12, Y2, Y11
+	VPSLLD      $0x17, Y4, Y0
+	VPSLLD      $0x17, Y5, Y1
+	VPSLLD      $0x17, Y6, Y2
+	VPSLLD      $0x17, Y7, Y3
+	VMOVUPS     constants<>+544(SB), Y4
+	VFMADD213PS Y4, Y0, Y8
+	VFMADD213PS Y4, Y1, Y9
+	VFMADD213PS Y4, Y2, Y10
+	VFMADD213PS Y4, Y3, Y11
+	VMOVUPS     (CX)(R9*4), Y0
+	VDIVPS      Y8, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y1
+	VDIVPS      Y9, Y1, Y1
+	VMOVUPS     64(CX)(R9*4), Y2
+	VDIVPS      Y10, Y2, Y2
+	VMOVUPS     96(CX)(R9*4), Y3
+	VDIVPS      Y11, Y3, Y3
 	VMOVUPS     Y0, (DX)(R9*4)
 	VMOVUPS     Y1, 32(DX)(R9*4)
 	VMOVUPS     Y2, 64(DX)(R9*4)
@@ -2800,47 +3075,62 @@ skip10:
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
 	VMOVUPS     (CX)(R9*4), Y0
+	VMULPS      (CX)(R9*4), Y0, Y0
 	VMOVUPS     32(CX)(R9*4), Y1
-	VMULPS      Y0, Y0, Y2
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1280(SB), Y4
-	VFMADD213PS constants<>+1312(SB), Y2, Y4
-	VMOVUPS     constants<>+1280(SB), Y2
-	VFMADD213PS constants<>+1312(SB), Y3, Y2
-	VMULPS      Y4, Y0, Y3
-	VMULPS      Y2, Y1, Y2
-	VMOVUPS     constants<>+672(SB), Y4
-	VMAXPS      Y3, Y4, Y3
-	VMAXPS      Y2, Y4, Y2
-	VMOVUPS     constants<>+704(SB), Y4
-	VMINPS      Y3, Y4, Y3
-	VMINPS      Y2, Y4, Y2
+	VMULPS      32(CX)(R9*4), Y1, Y1
+	VMOVUPS     constants<>+1280(SB), Y3
+	VMOVUPS     constants<>+1312(SB), Y4
+	VMOVUPS     Y4, Y2
+	VFMADD231PS Y3, Y0, Y2
+	VMOVUPS     Y4, Y0
+	VFMADD231PS Y3, Y1, Y0
+	VMOVUPS     (CX)(R9*4), Y1
+	VMULPS      Y2, Y1, Y1
+	VMOVUPS     32(CX)(R9*4), Y2
+	VMULPS      Y0, Y2, Y0
+	VMOVUPS     constants<>+672(SB), Y2
+	VMAXPS      Y1, Y2, Y1
+	VMAXPS      Y0, Y2, Y0
+	VMOVUPS     constants<>+704(SB), Y2
+	VMINPS      Y1, Y2, Y1
+	VMINPS      Y0, Y2, Y0
 	VMOVUPS     constants<>+736(SB), Y4
-	VFMADD213PS constants<>+352(SB), Y3, Y4
-	VMOVUPS     constants<>+736(SB), Y5
-	VFMADD213PS constants<>+352(SB), Y2, Y5
-	VSUBPS      constants<>+352(SB), Y4, Y6
-	VSUBPS      constants<>+352(SB), Y5, Y7
-	VFMADD231PS constants<>+768(SB), Y6, Y3
-	VFMADD231PS constants<>+768(SB), Y7, Y2
+	VMOVUPS     constants<>+352(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y1, Y2
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     constants<>+352(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+768(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
 	VMOVUPS     constants<>+800(SB), Y6
-	VFMADD213PS constants<>+832(SB), Y3, Y6
-	VMOVUPS     constants<>+800(SB), Y7
-	VFMADD213PS constants<>+832(SB), Y2, Y7
-	VFMADD213PS constants<>+864(SB), Y3, Y6
-	VFMADD213PS constants<>+864(SB), Y2, Y7
-	VFMADD213PS constants<>+896(SB), Y3, Y6
-	VFMADD213PS constants<>+896(SB), Y2, Y7
-	VFMADD213PS constants<>+928(SB), Y3, Y6
-	VFMADD213PS constants<>+928(SB), Y2, Y7
-	VFMADD213PS constants<>+544(SB), Y3, Y6
-	VFMADD213PS constants<>+544(SB), Y2, Y7
-	VPSLLD      $0x17, Y4, Y2
-	VPSLLD      $0x17, Y5, Y3
-	VFMADD213PS constants<>+544(SB), Y2, Y6
-	VFMADD213PS constants<>+544(SB), Y3, Y7
-	VDIVPS      Y6, Y0, Y0
-	VDIVPS      Y7, Y1, Y1
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y1, Y4
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     constants<>+864(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+928(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VPSLLD      $0x17, Y2, Y0
+	VPSLLD      $0x17, Y3, Y1
+	VMOVUPS     constants<>+544(SB), Y2
+	VFMADD213PS Y2, Y0, Y4
+	VFMADD213PS Y2, Y1, Y5
+	VMOVUPS     (CX)(R9*4), Y0
+	VDIVPS      Y4, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y1
+	VDIVPS      Y5, Y1, Y1
 	VMOVUPS     Y0, (DX)(R9*4)
 	VMOVUPS     Y1, 32(DX)(R9*4)
 	ADDQ        $+16, R9
@@ -2849,27 +3139,29 @@ skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
 	VMOVUPS     (CX)(R9*4), Y0
-	VMULPS      Y0, Y0, Y1
-	VMOVUPS     constants<>+1280(SB), Y2
-	VFMADD213PS constants<>+1312(SB), Y1, Y2
-	VMULPS      Y2, Y0, Y1
-	VMOVUPS     constants<>+672(SB), Y2
-	VMAXPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+704(SB), Y2
-	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+736(SB), Y2
-	VFMADD213PS constants<>+352(SB), Y1, Y2
-	VSUBPS      constants<>+352(SB), Y2, Y3
-	VFMADD231PS constants<>+768(SB), Y3, Y1
-	VMOVUPS     constants<>+800(SB), Y3
-	VFMADD213PS constants<>+832(SB), Y1, Y3
-	VFMADD213PS constants<>+864(SB), Y1, Y3
-	VFMADD213PS constants<>+896(SB), Y1, Y3
-	VFMADD213PS constants<>+928(SB), Y1, Y3
-	VFMADD213PS constants<>+544(SB), Y1, Y3
-	VPSLLD      $0x17, Y2, Y1
-	VFMADD213PS constants<>+544(SB), Y1, Y3
-	VDIVPS      Y3, Y0, Y0
+	VMULPS      (CX)(R9*4), Y0, Y0
+	VMOVUPS     constants<>+1280(SB), Y1
+	VFMADD213PS constants<>+1312(SB), Y0, Y1
+	VMOVUPS     (CX)(R9*4), Y0
+	VMULPS      Y1, Y0, Y0
+	VMOVUPS     constants<>+672(SB), Y1
+	VMAXPS      Y0, Y1, Y0
+	VMOVUPS     constants<>+704(SB), Y1
+	VMINPS      Y0, Y1, Y0
+	VMOVUPS     constants<>+736(SB), Y1
+	VFMADD213PS constants<>+352(SB), Y0, Y1
+	VSUBPS      constants<>+352(SB), Y1, Y2
+	VFMADD231PS constants<>+768(SB), Y2, Y0
+	VMOVUPS     constants<>+800(SB), Y2
+	VFMADD213PS constants<>+832(SB), Y0, Y2
+	VFMADD213PS constants<>+864(SB), Y0, Y2
+	VFMADD213PS constants<>+896(SB), Y0, Y2
+	VFMADD213PS constants<>+928(SB), Y0, Y2
+	VFMADD213PS constants<>+544(SB), Y0, Y2
+	VPSLLD      $0x17, Y1, Y0
+	VFMADD213PS constants<>+544(SB), Y0, Y2
+	VMOVUPS     (CX)(R9*4), Y0
+	VDIVPS      Y2, Y0, Y0
 	VMOVUPS     Y0, (DX)(R9*4)
 	ADDQ        $+8, R9
 
@@ -2944,64 +3236,69 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     32(CX)(R11*4), Y1
-	VMOVUPS     (R9)(R11*4), Y2
-	VMOVUPS     32(R9)(R11*4), Y3
-	VMOVUPS     constants<>+1344(SB), Y4
-	VMAXPS      Y0, Y4, Y0
-	VMAXPS      Y1, Y4, Y1
-	VMAXPS      Y2, Y4, Y2
-	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+1344(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      32(CX)(R11*4), Y0, Y2
+	VMAXPS      (R9)(R11*4), Y0, Y3
+	VMAXPS      32(R9)(R11*4), Y0, Y0
 	VMOVUPS     constants<>+1376(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMOVUPS     constants<>+1440(SB), Y4
-	VFMADD213PS constants<>+1408(SB), Y0, Y4
-	VMOVUPS     constants<>+1440(SB), Y5
-	VFMADD213PS constants<>+1408(SB), Y1, Y5
-	VMOVUPS     constants<>+1440(SB), Y6
-	VFMADD213PS constants<>+1408(SB), Y2, Y6
-	VMOVUPS     constants<>+1440(SB), Y7
-	VFMADD213PS constants<>+1408(SB), Y3, Y7
-	VSUBPS      constants<>+1408(SB), Y4, Y8
-	VSUBPS      constants<>+1408(SB), Y5, Y9
-	VSUBPS      constants<>+1408(SB), Y6, Y10
-	VSUBPS      constants<>+1408(SB), Y7, Y11
-	VFMADD231PS constants<>+1472(SB), Y8, Y0
-	VFMADD231PS constants<>+1472(SB), Y9, Y1
-	VFMADD231PS constants<>+1472(SB), Y10, Y2
-	VFMADD231PS constants<>+1472(SB), Y11, Y3
-	VFMADD231PS constants<>+1504(SB), Y8, Y0
-	VFMADD231PS constants<>+1504(SB), Y9, Y1
-	VFMADD231PS constants<>+1504(SB), Y10, Y2
-	VFMADD231PS constants<>+1504(SB), Y11, Y3
-	VMOVUPS     constants<>+1536(SB), Y8
-	VFMADD213PS constants<>+832(SB), Y0, Y8
-	VMOVUPS     constants<>+1536(SB), Y9
-	VFMADD213PS constants<>+832(SB), Y1, Y9
-	VMOVUPS     constants<>+1536(SB), Y10
-	VFMADD213PS constants<>+832(SB), Y2, Y10
-	VMOVUPS     constants<>+1536(SB), Y11
-	VFMADD213PS constants<>+832(SB), Y3, Y11
-	VFMADD213PS constants<>+1568(SB), Y0, Y8
-	VFMADD213PS constants<>+1568(SB), Y1, Y9
-	VFMADD213PS constants<>+1568(SB), Y2, Y10
-	VFMADD213PS constants<>+1568(SB), Y3, Y11
-	VFMADD213PS constants<>+896(SB), Y0, Y8
-	VFMADD213PS constants<>+896(SB), Y1, Y9
-	VFMADD213PS constants<>+896(SB), Y2, Y10
-	VFMADD213PS constants<>+896(SB), Y3, Y11
-	VFMADD213PS constants<>+1600(SB), Y0, Y8
-	VFMADD213PS constants<>+1600(SB), Y1, Y9
-	VFMADD213PS constants<>+1600(SB), Y2, Y10
-	VFMADD213PS constants<>+1600(SB), Y3, Y11
-	VFMADD213PS constants<>+544(SB), Y0, Y8
-	VFMADD213PS constants<>+544(SB), Y1, Y9
-	VFMADD213PS constants<>+544(SB), Y2, Y10
-	VFMADD213PS constants<>+544(SB), Y3, Y11
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     constants<>+1440(SB), Y8
+	VMOVUPS     constants<>+1408(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y1, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y2, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y3, Y6
+	VFMADD231PS Y8, Y0, Y7
+	VMOVUPS     constants<>+1408(SB), Y11
+	VSUBPS      Y11, Y4, Y8
+	VSUBPS      Y11, Y5, Y9
+	VSUBPS      Y11, Y6, Y10
+	VSUBPS      Y11, Y7, Y11
+	VMOVUPS     constants<>+1472(SB), Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y10, Y3
+	VFMADD231PS Y12, Y11, Y0
+	VMOVUPS     constants<>+1504(SB), Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y10, Y3
+	VFMADD231PS Y12, Y11, Y0
+	VMOVUPS     constants<>+1536(SB), Y12
+	VMOVUPS     constants<>+832(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y1, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y2, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y3, Y10
+	VFMADD231PS Y12, Y0, Y11
+	VMOVUPS     constants<>+1568(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+896(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+1600(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
 	VPSRAD      $0x01, Y4, Y0
 	VPSRAD      $0x01, Y5, Y1
 	VPSRAD      $0x01, Y6, Y2
@@ -3039,36 +3336,43 @@ skip3:
 	JGE         skip5
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     (R9)(R11*4), Y1
-	VMOVUPS     constants<>+1344(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+1344(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      (R9)(R11*4), Y0, Y0
 	VMOVUPS     constants<>+1376(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+1440(SB), Y2
-	VFMADD213PS constants<>+1408(SB), Y0, Y2
-	VMOVUPS     constants<>+1440(SB), Y3
-	VFMADD213PS constants<>+1408(SB), Y1, Y3
-	VSUBPS      constants<>+1408(SB), Y2, Y4
-	VSUBPS      constants<>+1408(SB), Y3, Y5
-	VFMADD231PS constants<>+1472(SB), Y4, Y0
-	VFMADD231PS constants<>+1472(SB), Y5, Y1
-	VFMADD231PS constants<>+1504(SB), Y4, Y0
-	VFMADD231PS constants<>+1504(SB), Y5, Y1
-	VMOVUPS     constants<>+1536(SB), Y4
-	VFMADD213PS constants<>+832(SB), Y0, Y4
-	VMOVUPS     constants<>+1536(SB), Y5
-	VFMADD213PS constants<>+832(SB), Y1, Y5
-	VFMADD213PS constants<>+1568(SB), Y0, Y4
-	VFMADD213PS constants<>+1568(SB), Y1, Y5
-	VFMADD213PS constants<>+896(SB), Y0, Y4
-	VFMADD213PS constants<>+896(SB), Y1, Y5
-	VFMADD213PS constants<>+1600(SB), Y0, Y4
-	VFMADD213PS constants<>+1600(SB), Y1, Y5
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMINPS      Y0, Y2, Y0
+	VMOVUPS     constants<>+1440(SB), Y4
+	VMOVUPS     constants<>+1408(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y1, Y2
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     constants<>+1408(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+1472(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
+	VMOVUPS     constants<>+1504(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
+	VMOVUPS     constants<>+1536(SB), Y6
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y1, Y4
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     constants<>+1568(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+1600(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
 	VPSRAD      $0x01, Y2, Y0
 	VPSRAD      $0x01, Y3, Y1
 	VPSUBD      Y0, Y2, Y2
@@ -3098,28 +3402,37 @@ skip6:
 	VMOVUPS     constants<>+1376(SB), Y2
 	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+1440(SB), Y2
-	VFMADD213PS constants<>+1408(SB), Y0, Y2
-	VMOVUPS     constants<>+1440(SB), Y3
-	VFMADD213PS constants<>+1408(SB), Y1, Y3
-	VSUBPS      constants<>+1408(SB), Y2, Y4
-	VSUBPS      constants<>+1408(SB), Y3, Y5
-	VFMADD231PS constants<>+1472(SB), Y4, Y0
-	VFMADD231PS constants<>+1472(SB), Y5, Y1
-	VFMADD231PS constants<>+1504(SB), Y4, Y0
-	VFMADD231PS constants<>+1504(SB), Y5, Y1
-	VMOVUPS     constants<>+1536(SB), Y4
-	VFMADD213PS constants<>+832(SB), Y0, Y4
-	VMOVUPS     constants<>+1536(SB), Y5
-	VFMADD213PS constants<>+832(SB), Y1, Y5
-	VFMADD213PS constants<>+1568(SB), Y0, Y4
-	VFMADD213PS constants<>+1568(SB), Y1, Y5
-	VFMADD213PS constants<>+896(SB), Y0, Y4
-	VFMADD213PS constants<>+896(SB), Y1, Y5
-	VFMADD213PS constants<>+1600(SB), Y0, Y4
-	VFMADD213PS constants<>+1600(SB), Y1, Y5
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMOVUPS     constants<>+1440(SB), Y4
+	VMOVUPS     constants<>+1408(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y0, Y2
+	VFMADD231PS Y4, Y1, Y3
+	VMOVUPS     constants<>+1408(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+1472(SB), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS     constants<>+1504(SB), Y6
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS     constants<>+1536(SB), Y6
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y0, Y4
+	VFMADD231PS Y6, Y1, Y5
+	VMOVUPS     constants<>+1568(SB), Y6
+	VFMADD213PS Y6, Y0, Y4
+	VFMADD213PS Y6, Y1, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y0, Y4
+	VFMADD213PS Y6, Y1, Y5
+	VMOVUPS     constants<>+1600(SB), Y6
+	VFMADD213PS Y6, Y0, Y4
+	VFMADD213PS Y6, Y1, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y0, Y4
+	VFMADD213PS Y6, Y1, Y5
 	VPSRAD      $0x01, Y2, Y0
 	VPSRAD      $0x01, Y3, Y1
 	VPSUBD      Y0, Y2, Y2
@@ -3163,64 +3476,69 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     64(CX)(R9*4), Y2
-	VMOVUPS     96(CX)(R9*4), Y3
-	VMOVUPS     constants<>+1344(SB), Y4
-	VMAXPS      Y0, Y4, Y0
-	VMAXPS      Y1, Y4, Y1
-	VMAXPS      Y2, Y4, Y2
-	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+1344(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y2
+	VMAXPS      64(CX)(R9*4), Y0, Y3
+	VMAXPS      96(CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+1376(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMOVUPS     constants<>+1440(SB), Y4
-	VFMADD213PS constants<>+1408(SB), Y0, Y4
-	VMOVUPS     constants<>+1440(SB), Y5
-	VFMADD213PS constants<>+1408(SB), Y1, Y5
-	VMOVUPS     constants<>+1440(SB), Y6
-	VFMADD213PS constants<>+1408(SB), Y2, Y6
-	VMOVUPS     constants<>+1440(SB), Y7
-	VFMADD213PS constants<>+1408(SB), Y3, Y7
-	VSUBPS      constants<>+1408(SB), Y4, Y8
-	VSUBPS      constants<>+1408(SB), Y5, Y9
-	VSUBPS      constants<>+1408(SB), Y6, Y10
-	VSUBPS      constants<>+1408(SB), Y7, Y11
-	VFMADD231PS constants<>+1472(SB), Y8, Y0
-	VFMADD231PS constants<>+1472(SB), Y9, Y1
-	VFMADD231PS constants<>+1472(SB), Y10, Y2
-	VFMADD231PS constants<>+1472(SB), Y11, Y3
-	VFMADD231PS constants<>+1504(SB), Y8, Y0
-	VFMADD231PS constants<>+1504(SB), Y9, Y1
-	VFMADD231PS constants<>+1504(SB), Y10, Y2
-	VFMADD231PS constants<>+1504(SB), Y11, Y3
-	VMOVUPS     constants<>+1536(SB), Y8
-	VFMADD213PS constants<>+832(SB), Y0, Y8
-	VMOVUPS     constants<>+1536(SB), Y9
-	VFMADD213PS constants<>+832(SB), Y1, Y9
-	VMOVUPS     constants<>+1536(SB), Y10
-	VFMADD213PS constants<>+832(SB), Y2, Y10
-	VMOVUPS     constants<>+1536(SB), Y11
-	VFMADD213PS constants<>+832(SB), Y3, Y11
-	VFMADD213PS constants<>+1568(SB), Y0, Y8
-	VFMADD213PS constants<>+1568(SB), Y1, Y9
-	VFMADD213PS constants<>+1568(SB), Y2, Y10
-	VFMADD213PS constants<>+1568(SB), Y3, Y11
-	VFMADD213PS constants<>+896(SB), Y0, Y8
-	VFMADD213PS constants<>+896(SB), Y1, Y9
-	VFMADD213PS constants<>+896(SB), Y2, Y10
-	VFMADD213PS constants<>+896(SB), Y3, Y11
-	VFMADD213PS constants<>+1600(SB), Y0, Y8
-	VFMADD213PS constants<>+1600(SB), Y1, Y9
-	VFMADD213PS constants<>+1600(SB), Y2, Y10
-	VFMADD213PS constants<>+1600(SB), Y3, Y11
-	VFMADD213PS constants<>+544(SB), Y0, Y8
-	VFMADD213PS constants<>+544(SB), Y1, Y9
-	VFMADD213PS constants<>+544(SB), Y2, Y10
-	VFMADD213PS constants<>+544(SB), Y3, Y11
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     constants<>+1440(SB), Y8
+	VMOVUPS     constants<>+1408(SB), Y7
+	VMOVUPS     Y7, Y4
+	VFMADD231PS Y8, Y1, Y4
+	VMOVUPS     Y7, Y5
+	VFMADD231PS Y8, Y2, Y5
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y3, Y6
+	VFMADD231PS Y8, Y0, Y7
+	VMOVUPS     constants<>+1408(SB), Y11
+	VSUBPS      Y11, Y4, Y8
+	VSUBPS      Y11, Y5, Y9
+	VSUBPS      Y11, Y6, Y10
+	VSUBPS      Y11, Y7, Y11
+	VMOVUPS     constants<>+1472(SB), Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y10, Y3
+	VFMADD231PS Y12, Y11, Y0
+	VMOVUPS     constants<>+1504(SB), Y12
+	VFMADD231PS Y12, Y8, Y1
+	VFMADD231PS Y12, Y9, Y2
+	VFMADD231PS Y12, Y10, Y3
+	VFMADD231PS Y12, Y11, Y0
+	VMOVUPS     constants<>+1536(SB), Y12
+	VMOVUPS     constants<>+832(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y1, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y2, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y3, Y10
+	VFMADD231PS Y12, Y0, Y11
+	VMOVUPS     constants<>+1568(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+896(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+1600(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y1, Y8
+	VFMADD213PS Y12, Y2, Y9
+	VFMADD213PS Y12, Y3, Y10
+	VFMADD213PS Y12, Y0, Y11
 	VPSRAD      $0x01, Y4, Y0
 	VPSRAD      $0x01, Y5, Y1
 	VPSRAD      $0x01, Y6, Y2
@@ -3258,36 +3576,43 @@ skip10:
 	JGE         skip12
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     constants<>+1344(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+1344(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+1376(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constants<>+1440(SB), Y2
-	VFMADD213PS constants<>+1408(SB), Y0, Y2
-	VMOVUPS     constants<>+1440(SB), Y3
-	VFMADD213PS constants<>+1408(SB), Y1, Y3
-	VSUBPS      constants<>+1408(SB), Y2, Y4
-	VSUBPS      constants<>+1408(SB), Y3, Y5
-	VFMADD231PS constants<>+1472(SB), Y4, Y0
-	VFMADD231PS constants<>+1472(SB), Y5, Y1
-	VFMADD231PS constants<>+1504(SB), Y4, Y0
-	VFMADD231PS constants<>+1504(SB), Y5, Y1
-	VMOVUPS     constants<>+1536(SB), Y4
-	VFMADD213PS constants<>+832(SB), Y0, Y4
-	VMOVUPS     constants<>+1536(SB), Y5
-	VFMADD213PS constants<>+832(SB), Y1, Y5
-	VFMADD213PS constants<>+1568(SB), Y0, Y4
-	VFMADD213PS constants<>+1568(SB), Y1, Y5
-	VFMADD213PS constants<>+896(SB), Y0, Y4
-	VFMADD213PS constants<>+896(SB), Y1, Y5
-	VFMADD213PS constants<>+1600(SB), Y0, Y4
-	VFMADD213PS constants<>+1600(SB), Y1, Y5
-	VFMADD213PS constants<>+544(SB), Y0, Y4
-	VFMADD213PS constants<>+544(SB), Y1, Y5
+	VMINPS      Y0, Y2, Y0
+	VMOVUPS     constants<>+1440(SB), Y4
+	VMOVUPS     constants<>+1408(SB), Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS Y4, Y1, Y2
+	VFMADD231PS Y4, Y0, Y3
+	VMOVUPS     constants<>+1408(SB), Y5
+	VSUBPS      Y5, Y2, Y4
+	VSUBPS      Y5, Y3, Y5
+	VMOVUPS     constants<>+1472(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
+	VMOVUPS     constants<>+1504(SB), Y6
+	VFMADD231PS Y6, Y4, Y1
+	VFMADD231PS Y6, Y5, Y0
+	VMOVUPS     constants<>+1536(SB), Y6
+	VMOVUPS     constants<>+832(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y1, Y4
+	VFMADD231PS Y6, Y0, Y5
+	VMOVUPS     constants<>+1568(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+896(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+1600(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y1, Y4
+	VFMADD213PS Y6, Y0, Y5
 	VPSRAD      $0x01, Y2, Y0
 	VPSRAD      $0x01, Y3, Y1
 	VPSUBD      Y0, Y2, Y2
@@ -3307,9 +3632,8 @@ skip10:
 skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     constants<>+1344(SB), Y1
-	VMAXPS      Y0, Y1, Y0
+	VMOVUPS     constants<>+1344(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+1376(SB), Y1
 	VMINPS      Y0, Y1, Y0
 	VMOVUPS     constants<>+1440(SB), Y1
@@ -3403,94 +3727,100 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     32(CX)(R11*4), Y1
-	VMOVUPS     (R9)(R11*4), Y2
-	VMOVUPS     32(R9)(R11*4), Y3
-	VMOVUPS     constants<>+1632(SB), Y4
-	VMAXPS      Y0, Y4, Y0
-	VMAXPS      Y1, Y4, Y1
-	VMAXPS      Y2, Y4, Y2
-	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+1632(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      32(CX)(R11*4), Y0, Y2
+	VMAXPS      (R9)(R11*4), Y0, Y3
+	VMAXPS      32(R9)(R11*4), Y0, Y0
 	VMOVUPS     constants<>+1664(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMULPS      Y0, Y0, Y4
-	VMULPS      Y1, Y1, Y5
-	VMULPS      Y2, Y2, Y6
-	VMULPS      Y3, Y3, Y7
-	VMOVUPS     constants<>+1696(SB), Y8
-	VFMADD213PS constants<>+1728(SB), Y4, Y8
-	VMOVUPS     constants<>+1696(SB), Y9
-	VFMADD213PS constants<>+1728(SB), Y5, Y9
-	VMOVUPS     constants<>+1696(SB), Y10
-	VFMADD213PS constants<>+1728(SB), Y6, Y10
-	VMOVUPS     constants<>+1696(SB), Y11
-	VFMADD213PS constants<>+1728(SB), Y7, Y11
-	VFMADD213PS constants<>+1760(SB), Y4, Y8
-	VFMADD213PS constants<>+1760(SB), Y5, Y9
-	VFMADD213PS constants<>+1760(SB), Y6, Y10
-	VFMADD213PS constants<>+1760(SB), Y7, Y11
-	VFMADD213PS constants<>+1792(SB), Y4, Y8
-	VFMADD213PS constants<>+1792(SB), Y5, Y9
-	VFMADD213PS constants<>+1792(SB), Y6, Y10
-	VFMADD213PS constants<>+1792(SB), Y7, Y11
-	VFMADD213PS constants<>+1824(SB), Y4, Y8
-	VFMADD213PS constants<>+1824(SB), Y5, Y9
-	VFMADD213PS constants<>+1824(SB), Y6, Y10
-	VFMADD213PS constants<>+1824(SB), Y7, Y11
-	VFMADD213PS constants<>+1856(SB), Y4, Y8
-	VFMADD213PS constants<>+1856(SB), Y5, Y9
-	VFMADD213PS constants<>+1856(SB), Y6, Y10
-	VFMADD213PS constants<>+1856(SB), Y7, Y11
-	VMULPS      Y8, Y0, Y0
-	VMULPS      Y9, Y1, Y1
-	VMULPS      Y10, Y2, Y2
-	VMULPS      Y11, Y3, Y3
-	VMOVUPS     constants<>+1888(SB), Y8
-	VFMADD213PS constants<>+1920(SB), Y4, Y8
-	VMOVUPS     constants<>+1888(SB), Y9
-	VFMADD213PS constants<>+1920(SB), Y5, Y9
-	VMOVUPS     constants<>+1888(SB), Y10
-	VFMADD213PS constants<>+1920(SB), Y6, Y10
-	VMOVUPS     constants<>+1888(SB), Y11
-	VFMADD213PS constants<>+1920(SB), Y7, Y11
-	VFMADD213PS constants<>+1952(SB), Y4, Y8
-	VFMADD213PS constants<>+1952(SB), Y5, Y9
-	VFMADD213PS constants<>+1952(SB), Y6, Y10
-	VFMADD213PS constants<>+1952(SB), Y7, Y11
-	VFMADD213PS constants<>+1984(SB), Y4, Y8
-	VFMADD213PS constants<>+1984(SB), Y5, Y9
-	VFMADD213PS constants<>+1984(SB), Y6, Y10
-	VFMADD213PS constants<>+1984(SB), Y7, Y11
-	VFMADD213PS constants<>+2016(SB), Y4, Y8
-	VFMADD213PS constants<>+2016(SB), Y5, Y9
-	VFMADD213PS constants<>+2016(SB), Y6, Y10
-	VFMADD213PS constants<>+2016(SB), Y7, Y11
-	VFMADD213PS constants<>+544(SB), Y4, Y8
-	VFMADD213PS constants<>+544(SB), Y5, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y10
-	VFMADD213PS constants<>+544(SB), Y7, Y11
-	VDIVPS      Y8, Y0, Y0
-	VDIVPS      Y9, Y1, Y1
-	VDIVPS      Y10, Y2, Y2
-	VDIVPS      Y11, Y3, Y3
+	VMINPS      Y0, Y4, Y0
+	VMULPS      Y1, Y1, Y4
+	VMULPS      Y2, Y2, Y5
+	VMULPS      Y3, Y3, Y6
+	VMULPS      Y0, Y0, Y7
+	VMOVUPS     constants<>+1696(SB), Y12
+	VMOVUPS     constants<>+1728(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1760(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1792(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1824(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1856(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMULPS      Y8, Y1, Y1
+	VMULPS      Y9, Y2, Y2
+	VMULPS      Y10, Y3, Y3
+	VMULPS      Y11, Y0, Y0
+	VMOVUPS     constants<>+1888(SB), Y12
+	VMOVUPS     constants<>+1920(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1952(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1984(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+2016(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VDIVPS      Y8, Y1, Y1
+	VDIVPS      Y9, Y2, Y2
+	VDIVPS      Y10, Y3, Y3
+	VDIVPS      Y11, Y0, Y0
 	VMOVUPS     constants<>+320(SB), Y4
-	VMAXPS      Y0, Y4, Y0
 	VMAXPS      Y1, Y4, Y1
 	VMAXPS      Y2, Y4, Y2
 	VMAXPS      Y3, Y4, Y3
+	VMAXPS      Y0, Y4, Y0
 	VMOVUPS     constants<>+544(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMOVUPS     Y0, (DX)(R11*4)
-	VMOVUPS     Y1, 32(DX)(R11*4)
-	VMOVUPS     Y2, (R10)(R11*4)
-	VMOVUPS     Y3, 32(R10)(R11*4)
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     Y1, (DX)(R11*4)
+	VMOVUPS     Y2, 32(DX)(R11*4)
+	VMOVUPS     Y3, (R10)(R11*4)
+	VMOVUPS     Y0, 32(R10)(R11*4)
 	ADDQ        $+16, R11
 	CMPQ        R11, R8
 	JLT         loop4
@@ -3500,52 +3830,60 @@ skip3:
 	JGE         skip5
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
-	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     (R9)(R11*4), Y1
-	VMOVUPS     constants<>+1632(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+1632(SB), Y0
+	VMAXPS      (CX)(R11*4), Y0, Y1
+	VMAXPS      (R9)(R11*4), Y0, Y0
 	VMOVUPS     constants<>+1664(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMULPS      Y0, Y0, Y2
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1696(SB), Y4
-	VFMADD213PS constants<>+1728(SB), Y2, Y4
-	VMOVUPS     constants<>+1696(SB), Y5
-	VFMADD213PS constants<>+1728(SB), Y3, Y5
-	VFMADD213PS constants<>+1760(SB), Y2, Y4
-	VFMADD213PS constants<>+1760(SB), Y3, Y5
-	VFMADD213PS constants<>+1792(SB), Y2, Y4
-	VFMADD213PS constants<>+1792(SB), Y3, Y5
-	VFMADD213PS constants<>+1824(SB), Y2, Y4
-	VFMADD213PS constants<>+1824(SB), Y3, Y5
-	VFMADD213PS constants<>+1856(SB), Y2, Y4
-	VFMADD213PS constants<>+1856(SB), Y3, Y5
-	VMULPS      Y4, Y0, Y0
-	VMULPS      Y5, Y1, Y1
-	VMOVUPS     constants<>+1888(SB), Y4
-	VFMADD213PS constants<>+1920(SB), Y2, Y4
-	VMOVUPS     constants<>+1888(SB), Y5
-	VFMADD213PS constants<>+1920(SB), Y3, Y5
-	VFMADD213PS constants<>+1952(SB), Y2, Y4
-	VFMADD213PS constants<>+1952(SB), Y3, Y5
-	VFMADD213PS constants<>+1984(SB), Y2, Y4
-	VFMADD213PS constants<>+1984(SB), Y3, Y5
-	VFMADD213PS constants<>+2016(SB), Y2, Y4
-	VFMADD213PS constants<>+2016(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
-	VDIVPS      Y4, Y0, Y0
-	VDIVPS      Y5, Y1, Y1
+	VMINPS      Y0, Y2, Y0
+	VMULPS      Y1, Y1, Y2
+	VMULPS      Y0, Y0, Y3
+	VMOVUPS     constants<>+1696(SB), Y6
+	VMOVUPS     constants<>+1728(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1760(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1792(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1824(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1856(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMULPS      Y4, Y1, Y1
+	VMULPS      Y5, Y0, Y0
+	VMOVUPS     constants<>+1888(SB), Y6
+	VMOVUPS     constants<>+1920(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1952(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1984(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2016(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VDIVPS      Y4, Y1, Y1
+	VDIVPS      Y5, Y0, Y0
 	VMOVUPS     constants<>+320(SB), Y2
-	VMAXPS      Y0, Y2, Y0
 	VMAXPS      Y1, Y2, Y1
+	VMAXPS      Y0, Y2, Y0
 	VMOVUPS     constants<>+544(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     Y0, (DX)(R11*4)
-	VMOVUPS     Y1, (R10)(R11*4)
+	VMINPS      Y0, Y2, Y0
+	VMOVUPS     Y1, (DX)(R11*4)
+	VMOVUPS     Y0, (R10)(R11*4)
 	ADDQ        $+8, R11
 
 skip6:
@@ -3563,32 +3901,42 @@ skip6:
 	VMINPS      Y1, Y2, Y1
 	VMULPS      Y0, Y0, Y2
 	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1696(SB), Y4
-	VFMADD213PS constants<>+1728(SB), Y2, Y4
-	VMOVUPS     constants<>+1696(SB), Y5
-	VFMADD213PS constants<>+1728(SB), Y3, Y5
-	VFMADD213PS constants<>+1760(SB), Y2, Y4
-	VFMADD213PS constants<>+1760(SB), Y3, Y5
-	VFMADD213PS constants<>+1792(SB), Y2, Y4
-	VFMADD213PS constants<>+1792(SB), Y3, Y5
-	VFMADD213PS constants<>+1824(SB), Y2, Y4
-	VFMADD213PS constants<>+1824(SB), Y3, Y5
-	VFMADD213PS constants<>+1856(SB), Y2, Y4
-	VFMADD213PS constants<>+1856(SB), Y3, Y5
+	VMOVUPS     constants<>+1696(SB), Y6
+	VMOVUPS     constants<>+1728(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1760(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1792(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1824(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1856(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
 	VMULPS      Y4, Y0, Y0
 	VMULPS      Y5, Y1, Y1
-	VMOVUPS     constants<>+1888(SB), Y4
-	VFMADD213PS constants<>+1920(SB), Y2, Y4
-	VMOVUPS     constants<>+1888(SB), Y5
-	VFMADD213PS constants<>+1920(SB), Y3, Y5
-	VFMADD213PS constants<>+1952(SB), Y2, Y4
-	VFMADD213PS constants<>+1952(SB), Y3, Y5
-	VFMADD213PS constants<>+1984(SB), Y2, Y4
-	VFMADD213PS constants<>+1984(SB), Y3, Y5
-	VFMADD213PS constants<>+2016(SB), Y2, Y4
-	VFMADD213PS constants<>+2016(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
+	VMOVUPS     constants<>+1888(SB), Y6
+	VMOVUPS     constants<>+1920(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1952(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1984(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2016(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
 	VDIVPS      Y4, Y0, Y0
 	VDIVPS      Y5, Y1, Y1
 	VMOVUPS     constants<>+320(SB), Y2
@@ -3628,94 +3976,100 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     64(CX)(R9*4), Y2
-	VMOVUPS     96(CX)(R9*4), Y3
-	VMOVUPS     constants<>+1632(SB), Y4
-	VMAXPS      Y0, Y4, Y0
-	VMAXPS      Y1, Y4, Y1
-	VMAXPS      Y2, Y4, Y2
-	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+1632(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y2
+	VMAXPS      64(CX)(R9*4), Y0, Y3
+	VMAXPS      96(CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+1664(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMULPS      Y0, Y0, Y4
-	VMULPS      Y1, Y1, Y5
-	VMULPS      Y2, Y2, Y6
-	VMULPS      Y3, Y3, Y7
-	VMOVUPS     constants<>+1696(SB), Y8
-	VFMADD213PS constants<>+1728(SB), Y4, Y8
-	VMOVUPS     constants<>+1696(SB), Y9
-	VFMADD213PS constants<>+1728(SB), Y5, Y9
-	VMOVUPS     constants<>+1696(SB), Y10
-	VFMADD213PS constants<>+1728(SB), Y6, Y10
-	VMOVUPS     constants<>+1696(SB), Y11
-	VFMADD213PS constants<>+1728(SB), Y7, Y11
-	VFMADD213PS constants<>+1760(SB), Y4, Y8
-	VFMADD213PS constants<>+1760(SB), Y5, Y9
-	VFMADD213PS constants<>+1760(SB), Y6, Y10
-	VFMADD213PS constants<>+1760(SB), Y7, Y11
-	VFMADD213PS constants<>+1792(SB), Y4, Y8
-	VFMADD213PS constants<>+1792(SB), Y5, Y9
-	VFMADD213PS constants<>+1792(SB), Y6, Y10
-	VFMADD213PS constants<>+1792(SB), Y7, Y11
-	VFMADD213PS constants<>+1824(SB), Y4, Y8
-	VFMADD213PS constants<>+1824(SB), Y5, Y9
-	VFMADD213PS constants<>+1824(SB), Y6, Y10
-	VFMADD213PS constants<>+1824(SB), Y7, Y11
-	VFMADD213PS constants<>+1856(SB), Y4, Y8
-	VFMADD213PS constants<>+1856(SB), Y5, Y9
-	VFMADD213PS constants<>+1856(SB), Y6, Y10
-	VFMADD213PS constants<>+1856(SB), Y7, Y11
-	VMULPS      Y8, Y0, Y0
-	VMULPS      Y9, Y1, Y1
-	VMULPS      Y10, Y2, Y2
-	VMULPS      Y11, Y3, Y3
-	VMOVUPS     constants<>+1888(SB), Y8
-	VFMADD213PS constants<>+1920(SB), Y4, Y8
-	VMOVUPS     constants<>+1888(SB), Y9
-	VFMADD213PS constants<>+1920(SB), Y5, Y9
-	VMOVUPS     constants<>+1888(SB), Y10
-	VFMADD213PS constants<>+1920(SB), Y6, Y10
-	VMOVUPS     constants<>+1888(SB), Y11
-	VFMADD213PS constants<>+1920(SB), Y7, Y11
-	VFMADD213PS constants<>+1952(SB), Y4, Y8
-	VFMADD213PS constants<>+1952(SB), Y5, Y9
-	VFMADD213PS constants<>+1952(SB), Y6, Y10
-	VFMADD213PS constants<>+1952(SB), Y7, Y11
-	VFMADD213PS constants<>+1984(SB), Y4, Y8
-	VFMADD213PS constants<>+1984(SB), Y5, Y9
-	VFMADD213PS constants<>+1984(SB), Y6, Y10
-	VFMADD213PS constants<>+1984(SB), Y7, Y11
-	VFMADD213PS constants<>+2016(SB), Y4, Y8
-	VFMADD213PS constants<>+2016(SB), Y5, Y9
-	VFMADD213PS constants<>+2016(SB), Y6, Y10
-	VFMADD213PS constants<>+2016(SB), Y7, Y11
-	VFMADD213PS constants<>+544(SB), Y4, Y8
-	VFMADD213PS constants<>+544(SB), Y5, Y9
-	VFMADD213PS constants<>+544(SB), Y6, Y10
-	VFMADD213PS constants<>+544(SB), Y7, Y11
-	VDIVPS      Y8, Y0, Y0
-	VDIVPS      Y9, Y1, Y1
-	VDIVPS      Y10, Y2, Y2
-	VDIVPS      Y11, Y3, Y3
+	VMINPS      Y0, Y4, Y0
+	VMULPS      Y1, Y1, Y4
+	VMULPS      Y2, Y2, Y5
+	VMULPS      Y3, Y3, Y6
+	VMULPS      Y0, Y0, Y7
+	VMOVUPS     constants<>+1696(SB), Y12
+	VMOVUPS     constants<>+1728(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1760(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1792(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1824(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1856(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMULPS      Y8, Y1, Y1
+	VMULPS      Y9, Y2, Y2
+	VMULPS      Y10, Y3, Y3
+	VMULPS      Y11, Y0, Y0
+	VMOVUPS     constants<>+1888(SB), Y12
+	VMOVUPS     constants<>+1920(SB), Y11
+	VMOVUPS     Y11, Y8
+	VFMADD231PS Y12, Y4, Y8
+	VMOVUPS     Y11, Y9
+	VFMADD231PS Y12, Y5, Y9
+	VMOVUPS     Y11, Y10
+	VFMADD231PS Y12, Y6, Y10
+	VFMADD231PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1952(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+1984(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+2016(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VMOVUPS     constants<>+544(SB), Y12
+	VFMADD213PS Y12, Y4, Y8
+	VFMADD213PS Y12, Y5, Y9
+	VFMADD213PS Y12, Y6, Y10
+	VFMADD213PS Y12, Y7, Y11
+	VDIVPS      Y8, Y1, Y1
+	VDIVPS      Y9, Y2, Y2
+	VDIVPS      Y10, Y3, Y3
+	VDIVPS      Y11, Y0, Y0
 	VMOVUPS     constants<>+320(SB), Y4
-	VMAXPS      Y0, Y4, Y0
 	VMAXPS      Y1, Y4, Y1
 	VMAXPS      Y2, Y4, Y2
 	VMAXPS      Y3, Y4, Y3
+	VMAXPS      Y0, Y4, Y0
 	VMOVUPS     constants<>+544(SB), Y4
-	VMINPS      Y0, Y4, Y0
 	VMINPS      Y1, Y4, Y1
 	VMINPS      Y2, Y4, Y2
 	VMINPS      Y3, Y4, Y3
-	VMOVUPS     Y0, (DX)(R9*4)
-	VMOVUPS     Y1, 32(DX)(R9*4)
-	VMOVUPS     Y2, 64(DX)(R9*4)
-	VMOVUPS     Y3, 96(DX)(R9*4)
+	VMINPS      Y0, Y4, Y0
+	VMOVUPS     Y1, (DX)(R9*4)
+	VMOVUPS     Y2, 32(DX)(R9*4)
+	VMOVUPS     Y3, 64(DX)(R9*4)
+	VMOVUPS     Y0, 96(DX)(R9*4)
 	ADDQ        $+32, R9
 	CMPQ        R9, R8
 	JLT         loop11
@@ -3725,60 +4079,67 @@ skip10:
 	JGE         skip12
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VMOVUPS     constants<>+1632(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constants<>+1632(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y1
+	VMAXPS      32(CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+1664(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMULPS      Y0, Y0, Y2
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     constants<>+1696(SB), Y4
-	VFMADD213PS constants<>+1728(SB), Y2, Y4
-	VMOVUPS     constants<>+1696(SB), Y5
-	VFMADD213PS constants<>+1728(SB), Y3, Y5
-	VFMADD213PS constants<>+1760(SB), Y2, Y4
-	VFMADD213PS constants<>+1760(SB), Y3, Y5
-	VFMADD213PS constants<>+1792(SB), Y2, Y4
-	VFMADD213PS constants<>+1792(SB), Y3, Y5
-	VFMADD213PS constants<>+1824(SB), Y2, Y4
-	VFMADD213PS constants<>+1824(SB), Y3, Y5
-	VFMADD213PS constants<>+1856(SB), Y2, Y4
-	VFMADD213PS constants<>+1856(SB), Y3, Y5
-	VMULPS      Y4, Y0, Y0
-	VMULPS      Y5, Y1, Y1
-	VMOVUPS     constants<>+1888(SB), Y4
-	VFMADD213PS constants<>+1920(SB), Y2, Y4
-	VMOVUPS     constants<>+1888(SB), Y5
-	VFMADD213PS constants<>+1920(SB), Y3, Y5
-	VFMADD213PS constants<>+1952(SB), Y2, Y4
-	VFMADD213PS constants<>+1952(SB), Y3, Y5
-	VFMADD213PS constants<>+1984(SB), Y2, Y4
-	VFMADD213PS constants<>+1984(SB), Y3, Y5
-	VFMADD213PS constants<>+2016(SB), Y2, Y4
-	VFMADD213PS constants<>+2016(SB), Y3, Y5
-	VFMADD213PS constants<>+544(SB), Y2, Y4
-	VFMADD213PS constants<>+544(SB), Y3, Y5
-	VDIVPS      Y4, Y0, Y0
-	VDIVPS      Y5, Y1, Y1
+	VMINPS      Y0, Y2, Y0
+	VMULPS      Y1, Y1, Y2
+	VMULPS      Y0, Y0, Y3
+	VMOVUPS     constants<>+1696(SB), Y6
+	VMOVUPS     constants<>+1728(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1760(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1792(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1824(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1856(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMULPS      Y4, Y1, Y1
+	VMULPS      Y5, Y0, Y0
+	VMOVUPS     constants<>+1888(SB), Y6
+	VMOVUPS     constants<>+1920(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1952(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+1984(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2016(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VDIVPS      Y4, Y1, Y1
+	VDIVPS      Y5, Y0, Y0
 	VMOVUPS     constants<>+320(SB), Y2
-	VMAXPS      Y0, Y2, Y0
 	VMAXPS      Y1, Y2, Y1
+	VMAXPS      Y0, Y2, Y0
 	VMOVUPS     constants<>+544(SB), Y2
-	VMINPS      Y0, Y2, Y0
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     Y0, (DX)(R9*4)
-	VMOVUPS     Y1, 32(DX)(R9*4)
+	VMINPS      Y0, Y2, Y0
+	VMOVUPS     Y1, (DX)(R9*4)
+	VMOVUPS     Y0, 32(DX)(R9*4)
 	ADDQ        $+16, R9
 
 skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
-	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     constants<>+1632(SB), Y1
-	VMAXPS      Y0, Y1, Y0
+	VMOVUPS     constants<>+1632(SB), Y0
+	VMAXPS      (CX)(R9*4), Y0, Y0
 	VMOVUPS     constants<>+1664(SB), Y1
 	VMINPS      Y0, Y1, Y0
 	VMULPS      Y0, Y0, Y1
@@ -3876,64 +4237,92 @@ loop2:
 	JGE  skip3
 
 loop4:
+	VMOVUPS     constants<>+2048(SB), Y1
 	VMOVUPS     (CX)(R11*4), Y0
-	VMOVUPS     (R9)(R11*4), Y1
-	VCMPPS      $0x11, constants<>+2048(SB), Y0, Y2
-	VCMPPS      $0x11, constants<>+2048(SB), Y1, Y3
-	VMULPS      constants<>+2080(SB), Y0, Y4
-	VMULPS      constants<>+2080(SB), Y1, Y5
-	VBLENDVPS   Y2, Y4, Y0, Y4
-	VBLENDVPS   Y3, Y5, Y1, Y5
-	VPSUBD      constants<>+2112(SB), Y4, Y6
-	VPSUBD      constants<>+2112(SB), Y5, Y7
-	VPSRAD      $0x17, Y6, Y6
-	VPSRAD      $0x17, Y7, Y7
-	VPSLLD      $0x17, Y6, Y8
-	VPSLLD      $0x17, Y7, Y9
-	VPSUBD      Y8, Y4, Y4
-	VPSUBD      Y9, Y5, Y5
-	VSUBPS      constants<>+544(SB), Y4, Y4
-	VSUBPS      constants<>+544(SB), Y5, Y5
-	VCVTDQ2PS   Y6, Y6
-	VCVTDQ2PS   Y7, Y7
-	VSUBPS      constants<>+2144(SB), Y6, Y8
-	VSUBPS      constants<>+2144(SB), Y7, Y9
-	VBLENDVPS   Y2, Y8, Y6, Y2
-	VBLENDVPS   Y3, Y9, Y7, Y3
+	VCMPPS      $0x11, Y1, Y0, Y0
+	VMOVUPS     (R9)(R11*4), Y2
+	VCMPPS      $0x11, Y1, Y2, Y1
+	VMOVUPS     constants<>+2080(SB), Y3
+	VMOVUPS     (CX)(R11*4), Y2
+	VMULPS      Y3, Y2, Y2
+	VMOVUPS     (R9)(R11*4), Y4
+	VMULPS      Y3, Y4, Y3
+	VMOVUPS     (CX)(R11*4), Y4
+	VBLENDVPS   Y0, Y2, Y4, Y2
+	VMOVUPS     (R9)(R11*4), Y4
+	VBLENDVPS   Y1, Y3, Y4, Y3
+	VMOVUPS     constants<>+2112(SB), Y5
+	VPSUBD      Y5, Y2, Y4
+	VPSUBD      Y5, Y3, Y5
+	VPSRAD      $0x17, Y4, Y4
+	VPSRAD      $0x17, Y5, Y5
+	VPSLLD      $0x17, Y4, Y6
+	VPSLLD      $0x17, Y5, Y7
+	VPSUBD      Y6, Y2, Y2
+	VPSUBD      Y7, Y3, Y3
+	VMOVUPS     constants<>+544(SB), Y6
+	VSUBPS      Y6, Y2, Y2
+	VSUBPS      Y6, Y3, Y3
+	VCVTDQ2PS   Y4, Y4
+	VCVTDQ2PS   Y5, Y5
+	VMOVUPS     constants<>+2144(SB), Y7
+	VSUBPS      Y7, Y4, Y6
+	VSUBPS      Y7, Y5, Y7
+	VBLENDVPS   Y0, Y6, Y4, Y0
+	VBLENDVPS   Y1, Y7, Y5, Y1
 	VMOVUPS     constants<>+2176(SB), Y6
-	VFMADD213PS constants<>+2208(SB), Y4, Y6
-	VMOVUPS     constants<>+2176(SB), Y7
-	VFMADD213PS constants<>+2208(SB), Y5, Y7
-	VFMADD213PS constants<>+2240(SB), Y4, Y6
-	VFMADD213PS constants<>+2240(SB), Y5, Y7
-	VFMADD213PS constants<>+2272(SB), Y4, Y6
-	VFMADD213PS constants<>+2272(SB), Y5, Y7
-	VFMADD213PS constants<>+2304(SB), Y4, Y6
-	VFMADD213PS constants<>+2304(SB), Y5, Y7
-	VFMADD213PS constants<>+2336(SB), Y4, Y6
-	VFMADD213PS constants<>+2336(SB), Y5, Y7
-	VFMADD213PS constants<>+2368(SB), Y4, Y6
-	VFMADD213PS constants<>+2368(SB), Y5, Y7
-	VFMADD213PS constants<>+2400(SB), Y4, Y6
-	VFMADD213PS constants<>+2400(SB), Y5, Y7
-	VMULPS      Y4, Y4, Y8
-	VMULPS      Y5, Y5, Y9
-	VFMADD213PS Y4, Y8, Y6
-	VFMADD213PS Y5, Y9, Y7
-	VFMADD231PS constants<>+768(SB), Y2, Y6
-	VFMADD231PS constants<>+768(SB), Y3, Y7
-	VCMPPS      $0x11, constants<>+2432(SB), Y0, Y2
-	VCMPPS      $0x11, constants<>+2432(SB), Y1, Y3
-	VBLENDVPS   Y2, Y6, Y0, Y2
-	VBLENDVPS   Y3, Y7, Y1, Y3
-	VCMPPS      $0x11, constants<>+32(SB), Y0, Y4
-	VCMPPS      $0x11, constants<>+32(SB), Y1, Y5
-	VBLENDVPS   Y4, constants<>+2464(SB), Y2, Y2
-	VBLENDVPS   Y5, constants<>+2464(SB), Y3, Y3
-	VCMPPS      $0x00, constants<>+32(SB), Y0, Y0
-	VCMPPS      $0x00, constants<>+32(SB), Y1, Y1
-	VBLENDVPS   Y0, constants<>+2496(SB), Y2, Y0
-	VBLENDVPS   Y1, constants<>+2496(SB), Y3, Y1
+	VMOVUPS     constants<>+2208(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2240(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2272(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2304(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2336(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2368(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2400(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMULPS      Y2, Y2, Y6
+	VMULPS      Y3, Y3, Y7
+	VFMADD213PS Y2, Y6, Y4
+	VFMADD213PS Y3, Y7, Y5
+	VMOVUPS     constants<>+768(SB), Y2
+	VFMADD231PS Y2, Y0, Y4
+	VFMADD231PS Y2, Y1, Y5
+	VMOVUPS     constants<>+2432(SB), Y1
+	VMOVUPS     (CX)(R11*4), Y0
+	VCMPPS      $0x11, Y1, Y0, Y0
+	VMOVUPS     (R9)(R11*4), Y2
+	VCMPPS      $0x11, Y1, Y2, Y1
+	VMOVUPS     (CX)(R11*4), Y2
+	VBLENDVPS   Y0, Y4, Y2, Y0
+	VMOVUPS     (R9)(R11*4), Y2
+	VBLENDVPS   Y1, Y5, Y2, Y1
+	VMOVUPS     constants<>+32(SB), Y3
+	VMOVUPS     (CX)(R11*4), Y2
+	VCMPPS      $0x11, Y3, Y2, Y2
+	VMOVUPS     (R9)(R11*4), Y4
+	VCMPPS      $0x11, Y3, Y4, Y3
+	VBLENDVPS   Y2, constants<>+2464(SB), Y0, Y0
+	VBLENDVPS   Y3, constants<>+2464(SB), Y1, Y1
+	VMOVUPS     constants<>+32(SB), Y3
+	VMOVUPS     (CX)(R11*4), Y2
+	VCMPPS      $0x00, Y3, Y2, Y2
+	VMOVUPS     (R9)(R11*4), Y4
+	VCMPPS      $0x00, Y3, Y4, Y3
+	VBLENDVPS   Y2, constants<>+2496(SB), Y0, Y0
+	VBLENDVPS   Y3, constants<>+2496(SB), Y1, Y1
 	VMOVUPS     Y0, (DX)(R11*4)
 	VMOVUPS     Y1, (R10)(R11*4)
 	ADDQ        $+8, R11
@@ -3949,60 +4338,76 @@ skip3:
 	VMASKMOVPS  (CX)(R11*4), Y0, Y0
 	VMOVUPS     (SP), Y1
 	VMASKMOVPS  (R9)(R11*4), Y1, Y1
-	VCMPPS      $0x11, constants<>+2048(SB), Y0, Y2
-	VCMPPS      $0x11, constants<>+2048(SB), Y1, Y3
-	VMULPS      constants<>+2080(SB), Y0, Y4
-	VMULPS      constants<>+2080(SB), Y1, Y5
+	VMOVUPS     constants<>+2048(SB), Y3
+	VCMPPS      $0x11, Y3, Y0, Y2
+	VCMPPS      $0x11, Y3, Y1, Y3
+	VMOVUPS     constants<>+2080(SB), Y5
+	VMULPS      Y5, Y0, Y4
+	VMULPS      Y5, Y1, Y5
 	VBLENDVPS   Y2, Y4, Y0, Y4
 	VBLENDVPS   Y3, Y5, Y1, Y5
-	VPSUBD      constants<>+2112(SB), Y4, Y6
-	VPSUBD      constants<>+2112(SB), Y5, Y7
+	VMOVUPS     constants<>+2112(SB), Y7
+	VPSUBD      Y7, Y4, Y6
+	VPSUBD      Y7, Y5, Y7
 	VPSRAD      $0x17, Y6, Y6
 	VPSRAD      $0x17, Y7, Y7
 	VPSLLD      $0x17, Y6, Y8
 	VPSLLD      $0x17, Y7, Y9
 	VPSUBD      Y8, Y4, Y4
 	VPSUBD      Y9, Y5, Y5
-	VSUBPS      constants<>+544(SB), Y4, Y4
-	VSUBPS      constants<>+544(SB), Y5, Y5
+	VMOVUPS     constants<>+544(SB), Y8
+	VSUBPS      Y8, Y4, Y4
+	VSUBPS      Y8, Y5, Y5
 	VCVTDQ2PS   Y6, Y6
 	VCVTDQ2PS   Y7, Y7
-	VSUBPS      constants<>+2144(SB), Y6, Y8
-	VSUBPS      constants<>+2144(SB), Y7, Y9
+	VMOVUPS     constants<>+2144(SB), Y9
+	VSUBPS      Y9, Y6, Y8
+	VSUBPS      Y9, Y7, Y9
 	VBLENDVPS   Y2, Y8, Y6, Y2
 	VBLENDVPS   Y3, Y9, Y7, Y3
-	VMOVUPS     constants<>+2176(SB), Y6
-	VFMADD213PS constants<>+2208(SB), Y4, Y6
-	VMOVUPS     constants<>+2176(SB), Y7
-	VFMADD213PS constants<>+2208(SB), Y5, Y7
-	VFMADD213PS constants<>+2240(SB), Y4, Y6
-	VFMADD213PS constants<>+2240(SB), Y5, Y7
-	VFMADD213PS constants<>+2272(SB), Y4, Y6
-	VFMADD213PS constants<>+2272(SB), Y5, Y7
-	VFMADD213PS constants<>+2304(SB), Y4, Y6
-	VFMADD213PS constants<>+2304(SB), Y5, Y7
-	VFMADD213PS constants<>+2336(SB), Y4, Y6
-	VFMADD213PS constants<>+2336(SB), Y5, Y7
-	VFMADD213PS constants<>+2368(SB), Y4, Y6
-	VFMADD213PS constants<>+2368(SB), Y5, Y7
-	VFMADD213PS constants<>+2400(SB), Y4, Y6
-	VFMADD213PS constants<>+2400(SB), Y5, Y7
+	VMOVUPS     constants<>+2176(SB), Y8
+	VMOVUPS     constants<>+2208(SB), Y7
+	VMOVUPS     Y7, Y6
+	VFMADD231PS Y8, Y4, Y6
+	VFMADD231PS Y8, Y5, Y7
+	VMOVUPS     constants<>+2240(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
+	VMOVUPS     constants<>+2272(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
+	VMOVUPS     constants<>+2304(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
+	VMOVUPS     constants<>+2336(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
+	VMOVUPS     constants<>+2368(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
+	VMOVUPS     constants<>+2400(SB), Y8
+	VFMADD213PS Y8, Y4, Y6
+	VFMADD213PS Y8, Y5, Y7
 	VMULPS      Y4, Y4, Y8
 	VMULPS      Y5, Y5, Y9
 	VFMADD213PS Y4, Y8, Y6
 	VFMADD213PS Y5, Y9, Y7
-	VFMADD231PS constants<>+768(SB), Y2, Y6
-	VFMADD231PS constants<>+768(SB), Y3, Y7
-	VCMPPS      $0x11, constants<>+2432(SB), Y0, Y2
-	VCMPPS      $0x11, constants<>+2432(SB), Y1, Y3
+	VMOVUPS     constants<>+768(SB), Y4
+	VFMADD231PS Y4, Y2, Y6
+	VFMADD231PS Y4, Y3, Y7
+	VMOVUPS     constants<>+2432(SB), Y3
+	VCMPPS      $0x11, Y3, Y0, Y2
+	VCMPPS      $0x11, Y3, Y1, Y3
 	VBLENDVPS   Y2, Y6, Y0, Y2
 	VBLENDVPS   Y3, Y7, Y1, Y3
-	VCMPPS      $0x11, constants<>+32(SB), Y0, Y4
-	VCMPPS      $0x11, constants<>+32(SB), Y1, Y5
+	VMOVUPS     constants<>+32(SB), Y5
+	VCMPPS      $0x11, Y5, Y0, Y4
+	VCMPPS      $0x11, Y5, Y1, Y5
 	VBLENDVPS   Y4, constants<>+2464(SB), Y2, Y2
 	VBLENDVPS   Y5, constants<>+2464(SB), Y3, Y3
-	VCMPPS      $0x00, constants<>+32(SB), Y0, Y0
-	VCMPPS      $0x00, constants<>+32(SB), Y1, Y1
+	VMOVUPS     constants<>+32(SB), Y4
+	VCMPPS      $0x00, Y4, Y0, Y0
+	VCMPPS      $0x00, Y4, Y1, Y1
 	VBLENDVPS   Y0, constants<>+2496(SB), Y2, Y0
 	VBLENDVPS   Y1, constants<>+2496(SB), Y3, Y1
 	VMOVUPS     (SP), Y2
@@ -4036,64 +4441,92 @@ loop8:
 	JGE  skip9
 
 loop10:
+	VMOVUPS     constants<>+2048(SB), Y1
 	VMOVUPS     (CX)(R9*4), Y0
-	VMOVUPS     32(CX)(R9*4), Y1
-	VCMPPS      $0x11, constants<>+2048(SB), Y0, Y2
-	VCMPPS      $0x11, constants<>+2048(SB), Y1, Y3
-	VMULPS      constants<>+2080(SB), Y0, Y4
-	VMULPS      constants<>+2080(SB), Y1, Y5
-	VBLENDVPS   Y2, Y4, Y0, Y4
-	VBLENDVPS   Y3, Y5, Y1, Y5
-	VPSUBD      constants<>+2112(SB), Y4, Y6
-	VPSUBD      constants<>+2112(SB), Y5, Y7
-	VPSRAD      $0x17, Y6, Y6
-	VPSRAD      $0x17, Y7, Y7
-	VPSLLD      $0x17, Y6, Y8
-	VPSLLD      $0x17, Y7, Y9
-	VPSUBD      Y8, Y4, Y4
-	VPSUBD      Y9, Y5, Y5
-	VSUBPS      constants<>+544(SB), Y4, Y4
-	VSUBPS      constants<>+544(SB), Y5, Y5
-	VCVTDQ2PS   Y6, Y6
-	VCVTDQ2PS   Y7, Y7
-	VSUBPS      constants<>+2144(SB), Y6, Y8
-	VSUBPS      constants<>+2144(SB), Y7, Y9
-	VBLENDVPS   Y2, Y8, Y6, Y2
-	VBLENDVPS   Y3, Y9, Y7, Y3
+	VCMPPS      $0x11, Y1, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y2
+	VCMPPS      $0x11, Y1, Y2, Y1
+	VMOVUPS     constants<>+2080(SB), Y3
+	VMOVUPS     (CX)(R9*4), Y2
+	VMULPS      Y3, Y2, Y2
+	VMOVUPS     32(CX)(R9*4), Y4
+	VMULPS      Y3, Y4, Y3
+	VMOVUPS     (CX)(R9*4), Y4
+	VBLENDVPS   Y0, Y2, Y4, Y2
+	VMOVUPS     32(CX)(R9*4), Y4
+	VBLENDVPS   Y1, Y3, Y4, Y3
+	VMOVUPS     constants<>+2112(SB), Y5
+	VPSUBD      Y5, Y2, Y4
+	VPSUBD      Y5, Y3, Y5
+	VPSRAD      $0x17, Y4, Y4
+	VPSRAD      $0x17, Y5, Y5
+	VPSLLD      $0x17, Y4, Y6
+	VPSLLD      $0x17, Y5, Y7
+	VPSUBD      Y6, Y2, Y2
+	VPSUBD      Y7, Y3, Y3
+	VMOVUPS     constants<>+544(SB), Y6
+	VSUBPS      Y6, Y2, Y2
+	VSUBPS      Y6, Y3, Y3
+	VCVTDQ2PS   Y4, Y4
+	VCVTDQ2PS   Y5, Y5
+	VMOVUPS     constants<>+2144(SB), Y7
+	VSUBPS      Y7, Y4, Y6
+	VSUBPS      Y7, Y5, Y7
+	VBLENDVPS   Y0, Y6, Y4, Y0
+	VBLENDVPS   Y1, Y7, Y5, Y1
 	VMOVUPS     constants<>+2176(SB), Y6
-	VFMADD213PS constants<>+2208(SB), Y4, Y6
-	VMOVUPS     constants<>+2176(SB), Y7
-	VFMADD213PS constants<>+2208(SB), Y5, Y7
-	VFMADD213PS constants<>+2240(SB), Y4, Y6
-	VFMADD213PS constants<>+2240(SB), Y5, Y7
-	VFMADD213PS constants<>+2272(SB), Y4, Y6
-	VFMADD213PS constants<>+2272(SB), Y5, Y7
-	VFMADD213PS constants<>+2304(SB), Y4, Y6
-	VFMADD213PS constants<>+2304(SB), Y5, Y7
-	VFMADD213PS constants<>+2336(SB), Y4, Y6
-	VFMADD213PS constants<>+2336(SB), Y5, Y7
-	VFMADD213PS constants<>+2368(SB), Y4, Y6
-	VFMADD213PS constants<>+2368(SB), Y5, Y7
-	VFMADD213PS constants<>+2400(SB), Y4, Y6
-	VFMADD213PS constants<>+2400(SB), Y5, Y7
-	VMULPS      Y4, Y4, Y8
-	VMULPS      Y5, Y5, Y9
-	VFMADD213PS Y4, Y8, Y6
-	VFMADD213PS Y5, Y9, Y7
-	VFMADD231PS constants<>+768(SB), Y2, Y6
-	VFMADD231PS constants<>+768(SB), Y3, Y7
-	VCMPPS      $0x11, constants<>+2432(SB), Y0, Y2
-	VCMPPS      $0x11, constants<>+2432(SB), Y1, Y3
-	VBLENDVPS   Y2, Y6, Y0, Y2
-	VBLENDVPS   Y3, Y7, Y1, Y3
-	VCMPPS      $0x11, constants<>+32(SB), Y0, Y4
-	VCMPPS      $0x11, constants<>+32(SB), Y1, Y5
-	VBLENDVPS   Y4, constants<>+2464(SB), Y2, Y2
-	VBLENDVPS   Y5, constants<>+2464(SB), Y3, Y3
-	VCMPPS      $0x00, constants<>+32(SB), Y0, Y0
-	VCMPPS      $0x00, constants<>+32(SB), Y1, Y1
-	VBLENDVPS   Y0, constants<>+2496(SB), Y2, Y0
-	VBLENDVPS   Y1, constants<>+2496(SB), Y3, Y1
+	VMOVUPS     constants<>+2208(SB), Y5
+	VMOVUPS     Y5, Y4
+	VFMADD231PS Y6, Y2, Y4
+	VFMADD231PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2240(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2272(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2304(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2336(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2368(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMOVUPS     constants<>+2400(SB), Y6
+	VFMADD213PS Y6, Y2, Y4
+	VFMADD213PS Y6, Y3, Y5
+	VMULPS      Y2, Y2, Y6
+	VMULPS      Y3, Y3, Y7
+	VFMADD213PS Y2, Y6, Y4
+	VFMADD213PS Y3, Y7, Y5
+	VMOVUPS     constants<>+768(SB), Y2
+	VFMADD231PS Y2, Y0, Y4
+	VFMADD231PS Y2, Y1, Y5
+	VMOVUPS     constants<>+2432(SB), Y1
+	VMOVUPS     (CX)(R9*4), Y0
+	VCMPPS      $0x11, Y1, Y0, Y0
+	VMOVUPS     32(CX)(R9*4), Y2
+	VCMPPS      $0x11, Y1, Y2, Y1
+	VMOVUPS     (CX)(R9*4), Y2
+	VBLENDVPS   Y0, Y4, Y2, Y0
+	VMOVUPS     32(CX)(R9*4), Y2
+	VBLENDVPS   Y1, Y5, Y2, Y1
+	VMOVUPS     constants<>+32(SB), Y3
+	VMOVUPS     (CX)(R9*4), Y2
+	VCMPPS      $0x11, Y3, Y2, Y2
+	VMOVUPS     32(CX)(R9*4), Y4
+	VCMPPS      $0x11, Y3, Y4, Y3
+	VBLENDVPS   Y2, constants<>+2464(SB), Y0, Y0
+	VBLENDVPS   Y3, constants<>+2464(SB), Y1, Y1
+	VMOVUPS     constants<>+32(SB), Y3
+	VMOVUPS     (CX)(R9*4), Y2
+	VCMPPS      $0x00, Y3, Y2, Y2
+	VMOVUPS     32(CX)(R9*4), Y4
+	VCMPPS      $0x00, Y3, Y4, Y3
+	VBLENDVPS   Y2, constants<>+2496(SB), Y0, Y0
+	VBLENDVPS   Y3, constants<>+2496(SB), Y1, Y1
 	VMOVUPS     Y0, (DX)(R9*4)
 	VMOVUPS     Y1, 32(DX)(R9*4)
 	ADDQ        $+16, R9
@@ -4106,34 +4539,40 @@ skip9:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip12
 	VMOVUPS     (CX)(R9*4), Y0
-	VCMPPS      $0x11, constants<>+2048(SB), Y0, Y1
-	VMULPS      constants<>+2080(SB), Y0, Y2
-	VBLENDVPS   Y1, Y2, Y0, Y2
-	VPSUBD      constants<>+2112(SB), Y2, Y3
-	VPSRAD      $0x17, Y3, Y3
-	VPSLLD      $0x17, Y3, Y4
-	VPSUBD      Y4, Y2, Y2
-	VSUBPS      constants<>+544(SB), Y2, Y2
-	VCVTDQ2PS   Y3, Y3
-	VSUBPS      constants<>+2144(SB), Y3, Y4
-	VBLENDVPS   Y1, Y4, Y3, Y1
-	VMOVUPS     constants<>+2176(SB), Y3
-	VFMADD213PS constants<>+2208(SB), Y2, Y3
-	VFMADD213PS constants<>+2240(SB), Y2, Y3
-	VFMADD213PS constants<>+2272(SB), Y2, Y3
-	VFMADD213PS constants<>+2304(SB), Y2, Y3
-	VFMADD213PS constants<>+2336(SB), Y2, Y3
-	VFMADD213PS constants<>+2368(SB), Y2, Y3
-	VFMADD213PS constants<>+2400(SB), Y2, Y3
-	VMULPS      Y2, Y2, Y4
-	VFMADD213PS Y2, Y4, Y3
-	VFMADD231PS constants<>+768(SB), Y1, Y3
-	VCMPPS      $0x11, constants<>+2432(SB), Y0, Y1
-	VBLENDVPS   Y1, Y3, Y0, Y1
-	VCMPPS      $0x11, constants<>+32(SB), Y0, Y2
-	VBLENDVPS   Y2, constants<>+2464(SB), Y1, Y1
-	VCMPPS      $0x00, constants<>+32(SB), Y0, Y0
-	VBLENDVPS   Y0, constants<>+2496(SB), Y1, Y0
+	VCMPPS      $0x11, constants<>+2048(SB), Y0, Y0
+	VMOVUPS     (CX)(R9*4), Y1
+	VMULPS      constants<>+2080(SB), Y1, Y1
+	VMOVUPS     (CX)(R9*4), Y2
+	VBLENDVPS   Y0, Y1, Y2, Y1
+	VPSUBD      constants<>+2112(SB), Y1, Y2
+	VPSRAD      $0x17, Y2, Y2
+	VPSLLD      $0x17, Y2, Y3
+	VPSUBD      Y3, Y1, Y1
+	VSUBPS      constants<>+544(SB), Y1, Y1
+	VCVTDQ2PS   Y2, Y2
+	VSUBPS      constants<>+2144(SB), Y2, Y3
+	VBLENDVPS   Y0, Y3, Y2, Y0
+	VMOVUPS     constants<>+2176(SB), Y2
+	VFMADD213PS constants<>+2208(SB), Y1, Y2
+	VFMADD213PS constants<>+2240(SB), Y1, Y2
+	VFMADD213PS constants<>+2272(SB), Y1, Y2
+	VFMADD213PS constants<>+2304(SB), Y1, Y2
+	VFMADD213PS constants<>+2336(SB), Y1, Y2
+	VFMADD213PS constants<>+2368(SB), Y1, Y2
+	VFMADD213PS constants<>+2400(SB), Y1, Y2
+	VMULPS      Y1, Y1, Y3
+	VFMADD213PS Y1, Y3, Y2
+	VFMADD231PS constants<>+768(SB), Y0, Y2
+	VMOVUPS     (CX)(R9*4), Y0
+	VCMPPS      $0x11, constants<>+2432(SB), Y0, Y0
+	VMOVUPS     (CX)(R9*4), Y1
+	VBLENDVPS   Y0, Y2, Y1, Y0
+	VMOVUPS     (CX)(R9*4), Y1
+	VCMPPS      $0x11, constants<>+32(SB), Y1, Y1
+	VBLENDVPS   Y1, constants<>+2464(SB), Y0, Y0
+	VMOVUPS     (CX)(R9*4), Y1
+	VCMPPS      $0x00, constants<>+32(SB), Y1, Y1
+	VBLENDVPS   Y1, constants<>+2496(SB), Y0, Y0
 	VMOVUPS     Y0, (DX)(R9*4)
 	ADDQ        $+8, R9
 
@@ -4215,14 +4654,10 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS (CX)(R11*4), Y2
-	VMOVUPS 32(CX)(R11*4), Y3
-	VMOVUPS (R9)(R11*4), Y4
-	VMOVUPS 32(R9)(R11*4), Y5
-	VMAXPS  Y2, Y0, Y2
-	VMAXPS  Y3, Y0, Y3
-	VMAXPS  Y4, Y0, Y4
-	VMAXPS  Y5, Y0, Y5
+	VMAXPS  (CX)(R11*4), Y0, Y2
+	VMAXPS  32(CX)(R11*4), Y0, Y3
+	VMAXPS  (R9)(R11*4), Y0, Y4
+	VMAXPS  32(R9)(R11*4), Y0, Y5
 	VMINPS  Y2, Y1, Y2
 	VMINPS  Y3, Y1, Y3
 	VMINPS  Y4, Y1, Y4
@@ -4240,10 +4675,8 @@ skip3:
 	JGE     skip5
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip6
-	VMOVUPS (CX)(R11*4), Y2
-	VMOVUPS (R9)(R11*4), Y3
-	VMAXPS  Y2, Y0, Y2
-	VMAXPS  Y3, Y0, Y3
+	VMAXPS  (CX)(R11*4), Y0, Y2
+	VMAXPS  (R9)(R11*4), Y0, Y3
 	VMINPS  Y2, Y1, Y2
 	VMINPS  Y3, Y1, Y3
 	VMOVUPS Y2, (DX)(R11*4)
@@ -4292,14 +4725,10 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS (CX)(R9*4), Y2
-	VMOVUPS 32(CX)(R9*4), Y3
-	VMOVUPS 64(CX)(R9*4), Y4
-	VMOVUPS 96(CX)(R9*4), Y5
-	VMAXPS  Y2, Y0, Y2
-	VMAXPS  Y3, Y0, Y3
-	VMAXPS  Y4, Y0, Y4
-	VMAXPS  Y5, Y0, Y5
+	VMAXPS  (CX)(R9*4), Y0, Y2
+	VMAXPS  32(CX)(R9*4), Y0, Y3
+	VMAXPS  64(CX)(R9*4), Y0, Y4
+	VMAXPS  96(CX)(R9*4), Y0, Y5
 	VMINPS  Y2, Y1, Y2
 	VMINPS  Y3, Y1, Y3
 	VMINPS  Y4, Y1, Y4
@@ -4317,10 +4746,8 @@ skip10:
 	JGE     skip12
 	TESTB   $0x10, Unary_Cols+0(AX)
 	JEQ     skip13
-	VMOVUPS (CX)(R9*4), Y2
-	VMOVUPS 32(CX)(R9*4), Y3
-	VMAXPS  Y2, Y0, Y2
-	VMAXPS  Y3, Y0, Y3
+	VMAXPS  (CX)(R9*4), Y0, Y2
+	VMAXPS  32(CX)(R9*4), Y0, Y3
 	VMINPS  Y2, Y1, Y2
 	VMINPS  Y3, Y1, Y3
 	VMOVUPS Y2, (DX)(R9*4)
@@ -4330,8 +4757,7 @@ skip10:
 skip13:
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip14
-	VMOVUPS (CX)(R9*4), Y2
-	VMAXPS  Y2, Y0, Y2
+	VMAXPS  (CX)(R9*4), Y0, Y2
 	VMINPS  Y2, Y1, Y2
 	VMOVUPS Y2, (DX)(R9*4)
 	ADDQ    $+8, R9
@@ -4389,21 +4815,30 @@ loop2:
 
 loop4:
 	VMOVUPS   (CX)(R11*4), Y1
+	VMULPS    Y0, Y1, Y1
 	VMOVUPS   32(CX)(R11*4), Y2
+	VMULPS    Y0, Y2, Y2
 	VMOVUPS   (R9)(R11*4), Y3
+	VMULPS    Y0, Y3, Y3
 	VMOVUPS   32(R9)(R11*4), Y4
-	VMULPS    Y0, Y1, Y5
-	VMULPS    Y0, Y2, Y6
-	VMULPS    Y0, Y3, Y7
-	VMULPS    Y0, Y4, Y8
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y9
-	VCMPPS    $0x11, constants<>+32(SB), Y2, Y10
-	VCMPPS    $0x11, constants<>+32(SB), Y3, Y11
-	VCMPPS    $0x11, constants<>+32(SB), Y4, Y12
-	VBLENDVPS Y9, Y5, Y1, Y1
-	VBLENDVPS Y10, Y6, Y2, Y2
-	VBLENDVPS Y11, Y7, Y3, Y3
-	VBLENDVPS Y12, Y8, Y4, Y4
+	VMULPS    Y0, Y4, Y4
+	VMOVUPS   constants<>+32(SB), Y8
+	VMOVUPS   (CX)(R11*4), Y5
+	VCMPPS    $0x11, Y8, Y5, Y5
+	VMOVUPS   32(CX)(R11*4), Y6
+	VCMPPS    $0x11, Y8, Y6, Y6
+	VMOVUPS   (R9)(R11*4), Y7
+	VCMPPS    $0x11, Y8, Y7, Y7
+	VMOVUPS   32(R9)(R11*4), Y9
+	VCMPPS    $0x11, Y8, Y9, Y8
+	VMOVUPS   (CX)(R11*4), Y9
+	VBLENDVPS Y5, Y1, Y9, Y1
+	VMOVUPS   32(CX)(R11*4), Y5
+	VBLENDVPS Y6, Y2, Y5, Y2
+	VMOVUPS   (R9)(R11*4), Y5
+	VBLENDVPS Y7, Y3, Y5, Y3
+	VMOVUPS   32(R9)(R11*4), Y5
+	VBLENDVPS Y8, Y4, Y5, Y4
 	VMOVUPS   Y1, (DX)(R11*4)
 	VMOVUPS   Y2, 32(DX)(R11*4)
 	VMOVUPS   Y3, (R10)(R11*4)
@@ -4418,13 +4853,18 @@ skip3:
 	TESTB     $0x08, Unary_Cols+0(AX)
 	JEQ       skip6
 	VMOVUPS   (CX)(R11*4), Y1
+	VMULPS    Y0, Y1, Y1
 	VMOVUPS   (R9)(R11*4), Y2
-	VMULPS    Y0, Y1, Y3
-	VMULPS    Y0, Y2, Y4
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y5
-	VCMPPS    $0x11, constants<>+32(SB), Y2, Y6
-	VBLENDVPS Y5, Y3, Y1, Y1
-	VBLENDVPS Y6, Y4, Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   constants<>+32(SB), Y4
+	VMOVUPS   (CX)(R11*4), Y3
+	VCMPPS    $0x11, Y4, Y3, Y3
+	VMOVUPS   (R9)(R11*4), Y5
+	VCMPPS    $0x11, Y4, Y5, Y4
+	VMOVUPS   (CX)(R11*4), Y5
+	VBLENDVPS Y3, Y1, Y5, Y1
+	VMOVUPS   (R9)(R11*4), Y3
+	VBLENDVPS Y4, Y2, Y3, Y2
 	VMOVUPS   Y1, (DX)(R11*4)
 	VMOVUPS   Y2, (R10)(R11*4)
 	ADDQ      $+8, R11
@@ -4438,8 +4878,9 @@ skip6:
 	VMASKMOVPS (R9)(R11*4), Y2, Y2
 	VMULPS     Y0, Y1, Y3
 	VMULPS     Y0, Y2, Y4
-	VCMPPS     $0x11, constants<>+32(SB), Y1, Y5
-	VCMPPS     $0x11, constants<>+32(SB), Y2, Y6
+	VMOVUPS    constants<>+32(SB), Y6
+	VCMPPS     $0x11, Y6, Y1, Y5
+	VCMPPS     $0x11, Y6, Y2, Y6
 	VBLENDVPS  Y5, Y3, Y1, Y1
 	VBLENDVPS  Y6, Y4, Y2, Y2
 	VMOVUPS    (SP), Y3
@@ -4474,21 +4915,30 @@ loop9:
 
 loop11:
 	VMOVUPS   (CX)(R9*4), Y1
+	VMULPS    Y0, Y1, Y1
 	VMOVUPS   32(CX)(R9*4), Y2
+	VMULPS    Y0, Y2, Y2
 	VMOVUPS   64(CX)(R9*4), Y3
+	VMULPS    Y0, Y3, Y3
 	VMOVUPS   96(CX)(R9*4), Y4
-	VMULPS    Y0, Y1, Y5
-	VMULPS    Y0, Y2, Y6
-	VMULPS    Y0, Y3, Y7
-	VMULPS    Y0, Y4, Y8
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y9
-	VCMPPS    $0x11, constants<>+32(SB), Y2, Y10
-	VCMPPS    $0x11, constants<>+32(SB), Y3, Y11
-	VCMPPS    $0x11, constants<>+32(SB), Y4, Y12
-	VBLENDVPS Y9, Y5, Y1, Y1
-	VBLENDVPS Y10, Y6, Y2, Y2
-	VBLENDVPS Y11, Y7, Y3, Y3
-	VBLENDVPS Y12, Y8, Y4, Y4
+	VMULPS    Y0, Y4, Y4
+	VMOVUPS   constants<>+32(SB), Y8
+	VMOVUPS   (CX)(R9*4), Y5
+	VCMPPS    $0x11, Y8, Y5, Y5
+	VMOVUPS   32(CX)(R9*4), Y6
+	VCMPPS    $0x11, Y8, Y6, Y6
+	VMOVUPS   64(CX)(R9*4), Y7
+	VCMPPS    $0x11, Y8, Y7, Y7
+	VMOVUPS   96(CX)(R9*4), Y9
+	VCMPPS    $0x11, Y8, Y9, Y8
+	VMOVUPS   (CX)(R9*4), Y9
+	VBLENDVPS Y5, Y1, Y9, Y1
+	VMOVUPS   32(CX)(R9*4), Y5
+	VBLENDVPS Y6, Y2, Y5, Y2
+	VMOVUPS   64(CX)(R9*4), Y5
+	VBLENDVPS Y7, Y3, Y5, Y3
+	VMOVUPS   96(CX)(R9*4), Y5
+	VBLENDVPS Y8, Y4, Y5, Y4
 	VMOVUPS   Y1, (DX)(R9*4)
 	VMOVUPS   Y2, 32(DX)(R9*4)
 	VMOVUPS   Y3, 64(DX)(R9*4)
@@ -4503,13 +4953,18 @@ skip10:
 	TESTB     $0x10, Unary_Cols+0(AX)
 	JEQ       skip13
 	VMOVUPS   (CX)(R9*4), Y1
+	VMULPS    Y0, Y1, Y1
 	VMOVUPS   32(CX)(R9*4), Y2
-	VMULPS    Y0, Y1, Y3
-	VMULPS    Y0, Y2, Y4
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y5
-	VCMPPS    $0x11, constants<>+32(SB), Y2, Y6
-	VBLENDVPS Y5, Y3, Y1, Y1
-	VBLENDVPS Y6, Y4, Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   constants<>+32(SB), Y4
+	VMOVUPS   (CX)(R9*4), Y3
+	VCMPPS    $0x11, Y4, Y3, Y3
+	VMOVUPS   32(CX)(R9*4), Y5
+	VCMPPS    $0x11, Y4, Y5, Y4
+	VMOVUPS   (CX)(R9*4), Y5
+	VBLENDVPS Y3, Y1, Y5, Y1
+	VMOVUPS   32(CX)(R9*4), Y3
+	VBLENDVPS Y4, Y2, Y3, Y2
 	VMOVUPS   Y1, (DX)(R9*4)
 	VMOVUPS   Y2, 32(DX)(R9*4)
 	ADDQ      $+16, R9
@@ -4518,9 +4973,11 @@ skip13:
 	TESTB     $0x08, Unary_Cols+0(AX)
 	JEQ       skip14
 	VMOVUPS   (CX)(R9*4), Y1
-	VMULPS    Y0, Y1, Y2
-	VCMPPS    $0x11, constants<>+32(SB), Y1, Y3
-	VBLENDVPS Y3, Y2, Y1, Y1
+	VMULPS    Y0, Y1, Y1
+	VMOVUPS   (CX)(R9*4), Y2
+	VCMPPS    $0x11, constants<>+32(SB), Y2, Y2
+	VMOVUPS   (CX)(R9*4), Y3
+	VBLENDVPS Y2, Y1, Y3, Y1
 	VMOVUPS   Y1, (DX)(R9*4)
 	ADDQ      $+8, R9
 
@@ -4578,31 +5035,27 @@ loop2:
 
 loop4:
 	VMOVUPS     (CX)(R11*4), Y2
+	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     32(CX)(R11*4), Y3
+	VFMADD213PS Y1, Y0, Y3
 	VMOVUPS     (R9)(R11*4), Y4
+	VFMADD213PS Y1, Y0, Y4
 	VMOVUPS     32(R9)(R11*4), Y5
-	VMOVUPS     Y1, Y6
-	VFMADD231PS Y0, Y2, Y6
-	VMOVUPS     Y1, Y2
-	VFMADD231PS Y0, Y3, Y2
-	VMOVUPS     Y1, Y3
-	VFMADD231PS Y0, Y4, Y3
-	VMOVUPS     Y1, Y4
-	VFMADD231PS Y0, Y5, Y4
-	VMOVUPS     constants<>+32(SB), Y5
-	VMAXPS      Y6, Y5, Y6
-	VMAXPS      Y2, Y5, Y2
-	VMAXPS      Y3, Y5, Y3
-	VMAXPS      Y4, Y5, Y4
-	VMOVUPS     constants<>+544(SB), Y5
-	VMINPS      Y6, Y5, Y6
-	VMINPS      Y2, Y5, Y2
-	VMINPS      Y3, Y5, Y3
-	VMINPS      Y4, Y5, Y4
-	VMOVUPS     Y6, (DX)(R11*4)
-	VMOVUPS     Y2, 32(DX)(R11*4)
-	VMOVUPS     Y3, (R10)(R11*4)
-	VMOVUPS     Y4, 32(R10)(R11*4)
+	VFMADD213PS Y1, Y0, Y5
+	VMOVUPS     constants<>+32(SB), Y6
+	VMAXPS      Y2, Y6, Y2
+	VMAXPS      Y3, Y6, Y3
+	VMAXPS      Y4, Y6, Y4
+	VMAXPS      Y5, Y6, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VMINPS      Y2, Y6, Y2
+	VMINPS      Y3, Y6, Y3
+	VMINPS      Y4, Y6, Y4
+	VMINPS      Y5, Y6, Y5
+	VMOVUPS     Y2, (DX)(R11*4)
+	VMOVUPS     Y3, 32(DX)(R11*4)
+	VMOVUPS     Y4, (R10)(R11*4)
+	VMOVUPS     Y5, 32(R10)(R11*4)
 	ADDQ        $+16, R11
 	CMPQ        R11, R8
 	JLT         loop4
@@ -4613,19 +5066,17 @@ skip3:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
 	VMOVUPS     (CX)(R11*4), Y2
+	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     (R9)(R11*4), Y3
-	VMOVUPS     Y1, Y4
-	VFMADD231PS Y0, Y2, Y4
-	VMOVUPS     Y1, Y2
-	VFMADD231PS Y0, Y3, Y2
-	VMOVUPS     constants<>+32(SB), Y3
-	VMAXPS      Y4, Y3, Y4
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     constants<>+544(SB), Y3
-	VMINPS      Y4, Y3, Y4
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     Y4, (DX)(R11*4)
-	VMOVUPS     Y2, (R10)(R11*4)
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     constants<>+32(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+544(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMINPS      Y3, Y4, Y3
+	VMOVUPS     Y2, (DX)(R11*4)
+	VMOVUPS     Y3, (R10)(R11*4)
 	ADDQ        $+8, R11
 
 skip6:
@@ -4677,31 +5128,27 @@ loop9:
 
 loop11:
 	VMOVUPS     (CX)(R9*4), Y2
+	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     32(CX)(R9*4), Y3
+	VFMADD213PS Y1, Y0, Y3
 	VMOVUPS     64(CX)(R9*4), Y4
+	VFMADD213PS Y1, Y0, Y4
 	VMOVUPS     96(CX)(R9*4), Y5
-	VMOVUPS     Y1, Y6
-	VFMADD231PS Y0, Y2, Y6
-	VMOVUPS     Y1, Y2
-	VFMADD231PS Y0, Y3, Y2
-	VMOVUPS     Y1, Y3
-	VFMADD231PS Y0, Y4, Y3
-	VMOVUPS     Y1, Y4
-	VFMADD231PS Y0, Y5, Y4
-	VMOVUPS     constants<>+32(SB), Y5
-	VMAXPS      Y6, Y5, Y6
-	VMAXPS      Y2, Y5, Y2
-	VMAXPS      Y3, Y5, Y3
-	VMAXPS      Y4, Y5, Y4
-	VMOVUPS     constants<>+544(SB), Y5
-	VMINPS      Y6, Y5, Y6
-	VMINPS      Y2, Y5, Y2
-	VMINPS      Y3, Y5, Y3
-	VMINPS      Y4, Y5, Y4
-	VMOVUPS     Y6, (DX)(R9*4)
-	VMOVUPS     Y2, 32(DX)(R9*4)
-	VMOVUPS     Y3, 64(DX)(R9*4)
-	VMOVUPS     Y4, 96(DX)(R9*4)
+	VFMADD213PS Y1, Y0, Y5
+	VMOVUPS     constants<>+32(SB), Y6
+	VMAXPS      Y2, Y6, Y2
+	VMAXPS      Y3, Y6, Y3
+	VMAXPS      Y4, Y6, Y4
+	VMAXPS      Y5, Y6, Y5
+	VMOVUPS     constants<>+544(SB), Y6
+	VMINPS      Y2, Y6, Y2
+	VMINPS      Y3, Y6, Y3
+	VMINPS      Y4, Y6, Y4
+	VMINPS      Y5, Y6, Y5
+	VMOVUPS     Y2, (DX)(R9*4)
+	VMOVUPS     Y3, 32(DX)(R9*4)
+	VMOVUPS     Y4, 64(DX)(R9*4)
+	VMOVUPS     Y5, 96(DX)(R9*4)
 	ADDQ        $+32, R9
 	CMPQ        R9, R8
 	JLT         loop11
@@ -4712,29 +5159,26 @@ skip10:
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
 	VMOVUPS     (CX)(R9*4), Y2
+	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     32(CX)(R9*4), Y3
-	VMOVUPS     Y1, Y4
-	VFMADD231PS Y0, Y2, Y4
-	VMOVUPS     Y1, Y2
-	VFMADD231PS Y0, Y3, Y2
-	VMOVUPS     constants<>+32(SB), Y3
-	VMAXPS      Y4, Y3, Y4
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     constants<>+544(SB), Y3
-	VMINPS      Y4, Y3, Y4
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     Y4, (DX)(R9*4)
-	VMOVUPS     Y2, 32(DX)(R9*4)
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     constants<>+32(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMAXPS      Y3, Y4, Y3
+	VMOVUPS     constants<>+544(SB), Y4
+	VMINPS      Y2, Y4, Y2
+	VMINPS      Y3, Y4, Y3
+	VMOVUPS     Y2, (DX)(R9*4)
+	VMOVUPS     Y3, 32(DX)(R9*4)
 	ADDQ        $+16, R9
 
 skip13:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip14
 	VMOVUPS     (CX)(R9*4), Y2
-	VMOVUPS     Y1, Y3
-	VFMADD231PS Y0, Y2, Y3
-	VMOVUPS     constants<>+32(SB), Y2
-	VMAXPS      Y3, Y2, Y2
+	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     constants<>+32(SB), Y3
+	VMAXPS      Y2, Y3, Y2
 	VMOVUPS     constants<>+544(SB), Y3
 	VMINPS      Y2, Y3, Y2
 	VMOVUPS     Y2, (DX)(R9*4)
@@ -4797,12 +5241,12 @@ loop2:
 
 loop4:
 	VMOVUPS     (CX)(R11*4), Y2
-	VMOVUPS     32(CX)(R11*4), Y3
-	VMOVUPS     (R9)(R11*4), Y4
-	VMOVUPS     32(R9)(R11*4), Y5
 	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     32(CX)(R11*4), Y3
 	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     (R9)(R11*4), Y4
 	VFMADD213PS Y1, Y0, Y4
+	VMOVUPS     32(R9)(R11*4), Y5
 	VFMADD213PS Y1, Y0, Y5
 	VMOVUPS     Y2, (DX)(R11*4)
 	VMOVUPS     Y3, 32(DX)(R11*4)
@@ -4818,8 +5262,8 @@ skip3:
 	TESTB       $0x08, Unary_Cols+0(AX)
 	JEQ         skip6
 	VMOVUPS     (CX)(R11*4), Y2
-	VMOVUPS     (R9)(R11*4), Y3
 	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     (R9)(R11*4), Y3
 	VFMADD213PS Y1, Y0, Y3
 	VMOVUPS     Y2, (DX)(R11*4)
 	VMOVUPS     Y3, (R10)(R11*4)
@@ -4832,12 +5276,14 @@ skip6:
 	VMASKMOVPS  (CX)(R11*4), Y2, Y2
 	VMOVUPS     (SP), Y3
 	VMASKMOVPS  (R9)(R11*4), Y3, Y3
-	VFMADD213PS Y1, Y0, Y2
-	VFMADD213PS Y1, Y0, Y3
-	VMOVUPS     (SP), Y4
-	VMASKMOVPS  Y2, Y4, (DX)(R11*4)
-	VMOVUPS     (SP), Y2
-	VMASKMOVPS  Y3, Y2, (R10)(R11*4)
+	VMOVUPS     Y1, Y4
+	VFMADD231PS Y0, Y2, Y4
+	VMOVUPS     Y1, Y2
+	VFMADD231PS Y0, Y3, Y2
+	VMOVUPS     (SP), Y3
+	VMASKMOVPS  Y4, Y3, (DX)(R11*4)
+	VMOVUPS     (SP), Y3
+	VMASKMOVPS  Y2, Y3, (R10)(R11*4)
 
 skip7:
 skip5:
@@ -4866,12 +5312,12 @@ loop9:
 
 loop11:
 	VMOVUPS     (CX)(R9*4), Y2
-	VMOVUPS     32(CX)(R9*4), Y3
-	VMOVUPS     64(CX)(R9*4), Y4
-	VMOVUPS     96(CX)(R9*4), Y5
 	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     32(CX)(R9*4), Y3
 	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     64(CX)(R9*4), Y4
 	VFMADD213PS Y1, Y0, Y4
+	VMOVUPS     96(CX)(R9*4), Y5
 	VFMADD213PS Y1, Y0, Y5
 	VMOVUPS     Y2, (DX)(R9*4)
 	VMOVUPS     Y3, 32(DX)(R9*4)
@@ -4887,8 +5333,8 @@ skip10:
 	TESTB       $0x10, Unary_Cols+0(AX)
 	JEQ         skip13
 	VMOVUPS     (CX)(R9*4), Y2
-	VMOVUPS     32(CX)(R9*4), Y3
 	VFMADD213PS Y1, Y0, Y2
+	VMOVUPS     32(CX)(R9*4), Y3
 	VFMADD213PS Y1, Y0, Y3
 	VMOVUPS     Y2, (DX)(R9*4)
 	VMOVUPS     Y3, 32(DX)(R9*4)
@@ -4907,9 +5353,10 @@ skip14:
 	JEQ         skip15
 	VMOVUPS     32(SP), Y2
 	VMASKMOVPS  (CX)(R9*4), Y2, Y2
-	VFMADD213PS Y1, Y0, Y2
-	VMOVUPS     32(SP), Y3
-	VMASKMOVPS  Y2, Y3, (DX)(R9*4)
+	VMOVUPS     Y1, Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     32(SP), Y2
+	VMASKMOVPS  Y3, Y2, (DX)(R9*4)
 
 skip15:
 skip12:
@@ -4953,14 +5400,15 @@ loop2:
 	JGE  skip3
 
 loop4:
+	VMOVUPS constants<>+608(SB), Y3
 	VMOVUPS (CX)(R11*4), Y0
+	VXORPS  Y3, Y0, Y0
 	VMOVUPS 32(CX)(R11*4), Y1
+	VXORPS  Y3, Y1, Y1
 	VMOVUPS (R9)(R11*4), Y2
-	VMOVUPS 32(R9)(R11*4), Y3
-	VXORPS  constants<>+608(SB), Y0, Y0
-	VXORPS  constants<>+608(SB), Y1, Y1
-	VXORPS  constants<>+608(SB), Y2, Y2
-	VXORPS  constants<>+608(SB), Y3, Y3
+	VXORPS  Y3, Y2, Y2
+	VMOVUPS 32(R9)(R11*4), Y4
+	VXORPS  Y3, Y4, Y3
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, 32(DX)(R11*4)
 	VMOVUPS Y2, (R10)(R11*4)
@@ -4974,10 +5422,11 @@ skip3:
 	JGE     skip5
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip6
+	VMOVUPS constants<>+608(SB), Y1
 	VMOVUPS (CX)(R11*4), Y0
-	VMOVUPS (R9)(R11*4), Y1
-	VXORPS  constants<>+608(SB), Y0, Y0
-	VXORPS  constants<>+608(SB), Y1, Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS (R9)(R11*4), Y2
+	VXORPS  Y1, Y2, Y1
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, (R10)(R11*4)
 	ADDQ    $+8, R11
@@ -4989,8 +5438,9 @@ skip6:
 	VMASKMOVPS (CX)(R11*4), Y0, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (R9)(R11*4), Y1, Y1
-	VXORPS     constants<>+608(SB), Y0, Y0
-	VXORPS     constants<>+608(SB), Y1, Y1
+	VMOVUPS    constants<>+608(SB), Y2
+	VXORPS     Y2, Y0, Y0
+	VXORPS     Y2, Y1, Y1
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS Y0, Y2, (DX)(R11*4)
 	VMOVUPS    (SP), Y0
@@ -5022,14 +5472,15 @@ loop9:
 	JGE  skip10
 
 loop11:
+	VMOVUPS constants<>+608(SB), Y3
 	VMOVUPS (CX)(R9*4), Y0
+	VXORPS  Y3, Y0, Y0
 	VMOVUPS 32(CX)(R9*4), Y1
+	VXORPS  Y3, Y1, Y1
 	VMOVUPS 64(CX)(R9*4), Y2
-	VMOVUPS 96(CX)(R9*4), Y3
-	VXORPS  constants<>+608(SB), Y0, Y0
-	VXORPS  constants<>+608(SB), Y1, Y1
-	VXORPS  constants<>+608(SB), Y2, Y2
-	VXORPS  constants<>+608(SB), Y3, Y3
+	VXORPS  Y3, Y2, Y2
+	VMOVUPS 96(CX)(R9*4), Y4
+	VXORPS  Y3, Y4, Y3
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	VMOVUPS Y2, 64(DX)(R9*4)
@@ -5043,10 +5494,11 @@ skip10:
 	JGE     skip12
 	TESTB   $0x10, Unary_Cols+0(AX)
 	JEQ     skip13
+	VMOVUPS constants<>+608(SB), Y1
 	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS 32(CX)(R9*4), Y1
-	VXORPS  constants<>+608(SB), Y0, Y0
-	VXORPS  constants<>+608(SB), Y1, Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS 32(CX)(R9*4), Y2
+	VXORPS  Y1, Y2, Y1
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	ADDQ    $+16, R9
@@ -5110,14 +5562,15 @@ loop2:
 	JGE  skip3
 
 loop4:
+	VMOVUPS constants<>+64(SB), Y3
 	VMOVUPS (CX)(R11*4), Y0
+	VANDPS  Y3, Y0, Y0
 	VMOVUPS 32(CX)(R11*4), Y1
+	VANDPS  Y3, Y1, Y1
 	VMOVUPS (R9)(R11*4), Y2
-	VMOVUPS 32(R9)(R11*4), Y3
-	VANDPS  constants<>+64(SB), Y0, Y0
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VANDPS  constants<>+64(SB), Y2, Y2
-	VANDPS  constants<>+64(SB), Y3, Y3
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS 32(R9)(R11*4), Y4
+	VANDPS  Y3, Y4, Y3
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, 32(DX)(R11*4)
 	VMOVUPS Y2, (R10)(R11*4)
@@ -5131,10 +5584,11 @@ skip3:
 	JGE     skip5
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip6
+	VMOVUPS constants<>+64(SB), Y1
 	VMOVUPS (CX)(R11*4), Y0
-	VMOVUPS (R9)(R11*4), Y1
-	VANDPS  constants<>+64(SB), Y0, Y0
-	VANDPS  constants<>+64(SB), Y1, Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS (R9)(R11*4), Y2
+	VANDPS  Y1, Y2, Y1
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, (R10)(R11*4)
 	ADDQ    $+8, R11
@@ -5146,8 +5600,9 @@ skip6:
 	VMASKMOVPS (CX)(R11*4), Y0, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (R9)(R11*4), Y1, Y1
-	VANDPS     constants<>+64(SB), Y0, Y0
-	VANDPS     constants<>+64(SB), Y1, Y1
+	VMOVUPS    constants<>+64(SB), Y2
+	VANDPS     Y2, Y0, Y0
+	VANDPS     Y2, Y1, Y1
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS Y0, Y2, (DX)(R11*4)
 	VMOVUPS    (SP), Y0
@@ -5179,14 +5634,15 @@ loop9:
 	JGE  skip10
 
 loop11:
+	VMOVUPS constants<>+64(SB), Y3
 	VMOVUPS (CX)(R9*4), Y0
+	VANDPS  Y3, Y0, Y0
 	VMOVUPS 32(CX)(R9*4), Y1
+	VANDPS  Y3, Y1, Y1
 	VMOVUPS 64(CX)(R9*4), Y2
-	VMOVUPS 96(CX)(R9*4), Y3
-	VANDPS  constants<>+64(SB), Y0, Y0
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VANDPS  constants<>+64(SB), Y2, Y2
-	VANDPS  constants<>+64(SB), Y3, Y3
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS 96(CX)(R9*4), Y4
+	VANDPS  Y3, Y4, Y3
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	VMOVUPS Y2, 64(DX)(R9*4)
@@ -5200,10 +5656,11 @@ skip10:
 	JGE     skip12
 	TESTB   $0x10, Unary_Cols+0(AX)
 	JEQ     skip13
+	VMOVUPS constants<>+64(SB), Y1
 	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS 32(CX)(R9*4), Y1
-	VANDPS  constants<>+64(SB), Y0, Y0
-	VANDPS  constants<>+64(SB), Y1, Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS 32(CX)(R9*4), Y2
+	VANDPS  Y1, Y2, Y1
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	ADDQ    $+16, R9
@@ -5268,13 +5725,13 @@ loop2:
 
 loop4:
 	VMOVUPS (CX)(R11*4), Y0
+	VMULPS  (CX)(R11*4), Y0, Y0
 	VMOVUPS 32(CX)(R11*4), Y1
+	VMULPS  32(CX)(R11*4), Y1, Y1
 	VMOVUPS (R9)(R11*4), Y2
+	VMULPS  (R9)(R11*4), Y2, Y2
 	VMOVUPS 32(R9)(R11*4), Y3
-	VMULPS  Y0, Y0, Y0
-	VMULPS  Y1, Y1, Y1
-	VMULPS  Y2, Y2, Y2
-	VMULPS  Y3, Y3, Y3
+	VMULPS  32(R9)(R11*4), Y3, Y3
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, 32(DX)(R11*4)
 	VMOVUPS Y2, (R10)(R11*4)
@@ -5289,9 +5746,9 @@ skip3:
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip6
 	VMOVUPS (CX)(R11*4), Y0
+	VMULPS  (CX)(R11*4), Y0, Y0
 	VMOVUPS (R9)(R11*4), Y1
-	VMULPS  Y0, Y0, Y0
-	VMULPS  Y1, Y1, Y1
+	VMULPS  (R9)(R11*4), Y1, Y1
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, (R10)(R11*4)
 	ADDQ    $+8, R11
@@ -5337,13 +5794,13 @@ loop9:
 
 loop11:
 	VMOVUPS (CX)(R9*4), Y0
+	VMULPS  (CX)(R9*4), Y0, Y0
 	VMOVUPS 32(CX)(R9*4), Y1
+	VMULPS  32(CX)(R9*4), Y1, Y1
 	VMOVUPS 64(CX)(R9*4), Y2
+	VMULPS  64(CX)(R9*4), Y2, Y2
 	VMOVUPS 96(CX)(R9*4), Y3
-	VMULPS  Y0, Y0, Y0
-	VMULPS  Y1, Y1, Y1
-	VMULPS  Y2, Y2, Y2
-	VMULPS  Y3, Y3, Y3
+	VMULPS  96(CX)(R9*4), Y3, Y3
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	VMOVUPS Y2, 64(DX)(R9*4)
@@ -5358,9 +5815,9 @@ skip10:
 	TESTB   $0x10, Unary_Cols+0(AX)
 	JEQ     skip13
 	VMOVUPS (CX)(R9*4), Y0
+	VMULPS  (CX)(R9*4), Y0, Y0
 	VMOVUPS 32(CX)(R9*4), Y1
-	VMULPS  Y0, Y0, Y0
-	VMULPS  Y1, Y1, Y1
+	VMULPS  32(CX)(R9*4), Y1, Y1
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	ADDQ    $+16, R9
@@ -5369,7 +5826,7 @@ skip13:
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip14
 	VMOVUPS (CX)(R9*4), Y0
-	VMULPS  Y0, Y0, Y0
+	VMULPS  (CX)(R9*4), Y0, Y0
 	VMOVUPS Y0, (DX)(R9*4)
 	ADDQ    $+8, R9
 
@@ -5424,18 +5881,11 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS (CX)(R11*4), Y0
-	VMOVUPS 32(CX)(R11*4), Y1
-	VMOVUPS (R9)(R11*4), Y2
-	VMOVUPS 32(R9)(R11*4), Y3
-	VMOVUPS constants<>+544(SB), Y4
-	VDIVPS  Y0, Y4, Y0
-	VMOVUPS constants<>+544(SB), Y4
-	VDIVPS  Y1, Y4, Y1
-	VMOVUPS constants<>+544(SB), Y4
-	VDIVPS  Y2, Y4, Y2
-	VMOVUPS constants<>+544(SB), Y4
-	VDIVPS  Y3, Y4, Y3
+	VMOVUPS constants<>+544(SB), Y3
+	VDIVPS  (CX)(R11*4), Y3, Y0
+	VDIVPS  32(CX)(R11*4), Y3, Y1
+	VDIVPS  (R9)(R11*4), Y3, Y2
+	VDIVPS  32(R9)(R11*4), Y3, Y3
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, 32(DX)(R11*4)
 	VMOVUPS Y2, (R10)(R11*4)
@@ -5449,12 +5899,9 @@ skip3:
 	JGE     skip5
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip6
-	VMOVUPS (CX)(R11*4), Y0
-	VMOVUPS (R9)(R11*4), Y1
-	VMOVUPS constants<>+544(SB), Y2
-	VDIVPS  Y0, Y2, Y0
-	VMOVUPS constants<>+544(SB), Y2
-	VDIVPS  Y1, Y2, Y1
+	VMOVUPS constants<>+544(SB), Y1
+	VDIVPS  (CX)(R11*4), Y1, Y0
+	VDIVPS  (R9)(R11*4), Y1, Y1
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, (R10)(R11*4)
 	ADDQ    $+8, R11
@@ -5468,7 +5915,6 @@ skip6:
 	VMASKMOVPS (R9)(R11*4), Y1, Y1
 	VMOVUPS    constants<>+544(SB), Y2
 	VDIVPS     Y0, Y2, Y0
-	VMOVUPS    constants<>+544(SB), Y2
 	VDIVPS     Y1, Y2, Y1
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS Y0, Y2, (DX)(R11*4)
@@ -5501,18 +5947,11 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS 32(CX)(R9*4), Y1
-	VMOVUPS 64(CX)(R9*4), Y2
-	VMOVUPS 96(CX)(R9*4), Y3
-	VMOVUPS constants<>+544(SB), Y4
-	VDIVPS  Y0, Y4, Y0
-	VMOVUPS constants<>+544(SB), Y4
-	VDIVPS  Y1, Y4, Y1
-	VMOVUPS constants<>+544(SB), Y4
-	VDIVPS  Y2, Y4, Y2
-	VMOVUPS constants<>+544(SB), Y4
-	VDIVPS  Y3, Y4, Y3
+	VMOVUPS constants<>+544(SB), Y3
+	VDIVPS  (CX)(R9*4), Y3, Y0
+	VDIVPS  32(CX)(R9*4), Y3, Y1
+	VDIVPS  64(CX)(R9*4), Y3, Y2
+	VDIVPS  96(CX)(R9*4), Y3, Y3
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	VMOVUPS Y2, 64(DX)(R9*4)
@@ -5526,12 +5965,9 @@ skip10:
 	JGE     skip12
 	TESTB   $0x10, Unary_Cols+0(AX)
 	JEQ     skip13
-	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS 32(CX)(R9*4), Y1
-	VMOVUPS constants<>+544(SB), Y2
-	VDIVPS  Y0, Y2, Y0
-	VMOVUPS constants<>+544(SB), Y2
-	VDIVPS  Y1, Y2, Y1
+	VMOVUPS constants<>+544(SB), Y1
+	VDIVPS  (CX)(R9*4), Y1, Y0
+	VDIVPS  32(CX)(R9*4), Y1, Y1
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	ADDQ    $+16, R9
@@ -5539,9 +5975,8 @@ skip10:
 skip13:
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip14
-	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS constants<>+544(SB), Y1
-	VDIVPS  Y0, Y1, Y0
+	VMOVUPS constants<>+544(SB), Y0
+	VDIVPS  (CX)(R9*4), Y0, Y0
 	VMOVUPS Y0, (DX)(R9*4)
 	ADDQ    $+8, R9
 
@@ -5597,14 +6032,10 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS (CX)(R11*4), Y0
-	VMOVUPS 32(CX)(R11*4), Y1
-	VMOVUPS (R9)(R11*4), Y2
-	VMOVUPS 32(R9)(R11*4), Y3
-	VSQRTPS Y0, Y0
-	VSQRTPS Y1, Y1
-	VSQRTPS Y2, Y2
-	VSQRTPS Y3, Y3
+	VSQRTPS (CX)(R11*4), Y0
+	VSQRTPS 32(CX)(R11*4), Y1
+	VSQRTPS (R9)(R11*4), Y2
+	VSQRTPS 32(R9)(R11*4), Y3
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, 32(DX)(R11*4)
 	VMOVUPS Y2, (R10)(R11*4)
@@ -5618,10 +6049,8 @@ skip3:
 	JGE     skip5
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip6
-	VMOVUPS (CX)(R11*4), Y0
-	VMOVUPS (R9)(R11*4), Y1
-	VSQRTPS Y0, Y0
-	VSQRTPS Y1, Y1
+	VSQRTPS (CX)(R11*4), Y0
+	VSQRTPS (R9)(R11*4), Y1
 	VMOVUPS Y0, (DX)(R11*4)
 	VMOVUPS Y1, (R10)(R11*4)
 	ADDQ    $+8, R11
@@ -5666,14 +6095,10 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS 32(CX)(R9*4), Y1
-	VMOVUPS 64(CX)(R9*4), Y2
-	VMOVUPS 96(CX)(R9*4), Y3
-	VSQRTPS Y0, Y0
-	VSQRTPS Y1, Y1
-	VSQRTPS Y2, Y2
-	VSQRTPS Y3, Y3
+	VSQRTPS (CX)(R9*4), Y0
+	VSQRTPS 32(CX)(R9*4), Y1
+	VSQRTPS 64(CX)(R9*4), Y2
+	VSQRTPS 96(CX)(R9*4), Y3
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	VMOVUPS Y2, 64(DX)(R9*4)
@@ -5687,10 +6112,8 @@ skip10:
 	JGE     skip12
 	TESTB   $0x10, Unary_Cols+0(AX)
 	JEQ     skip13
-	VMOVUPS (CX)(R9*4), Y0
-	VMOVUPS 32(CX)(R9*4), Y1
-	VSQRTPS Y0, Y0
-	VSQRTPS Y1, Y1
+	VSQRTPS (CX)(R9*4), Y0
+	VSQRTPS 32(CX)(R9*4), Y1
 	VMOVUPS Y0, (DX)(R9*4)
 	VMOVUPS Y1, 32(DX)(R9*4)
 	ADDQ    $+16, R9
@@ -5698,8 +6121,7 @@ skip10:
 skip13:
 	TESTB   $0x08, Unary_Cols+0(AX)
 	JEQ     skip14
-	VMOVUPS (CX)(R9*4), Y0
-	VSQRTPS Y0, Y0
+	VSQRTPS (CX)(R9*4), Y0
 	VMOVUPS Y0, (DX)(R9*4)
 	ADDQ    $+8, R9
 
@@ -5754,14 +6176,10 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS  (CX)(R11*4), Y0
-	VMOVUPS  32(CX)(R11*4), Y1
-	VMOVUPS  (R9)(R11*4), Y2
-	VMOVUPS  32(R9)(R11*4), Y3
-	VROUNDPS $0x09, Y0, Y0
-	VROUNDPS $0x09, Y1, Y1
-	VROUNDPS $0x09, Y2, Y2
-	VROUNDPS $0x09, Y3, Y3
+	VROUNDPS $0x09, (CX)(R11*4), Y0
+	VROUNDPS $0x09, 32(CX)(R11*4), Y1
+	VROUNDPS $0x09, (R9)(R11*4), Y2
+	VROUNDPS $0x09, 32(R9)(R11*4), Y3
 	VMOVUPS  Y0, (DX)(R11*4)
 	VMOVUPS  Y1, 32(DX)(R11*4)
 	VMOVUPS  Y2, (R10)(R11*4)
@@ -5775,10 +6193,8 @@ skip3:
 	JGE      skip5
 	TESTB    $0x08, Unary_Cols+0(AX)
 	JEQ      skip6
-	VMOVUPS  (CX)(R11*4), Y0
-	VMOVUPS  (R9)(R11*4), Y1
-	VROUNDPS $0x09, Y0, Y0
-	VROUNDPS $0x09, Y1, Y1
+	VROUNDPS $0x09, (CX)(R11*4), Y0
+	VROUNDPS $0x09, (R9)(R11*4), Y1
 	VMOVUPS  Y0, (DX)(R11*4)
 	VMOVUPS  Y1, (R10)(R11*4)
 	ADDQ     $+8, R11
@@ -5823,14 +6239,10 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS  (CX)(R9*4), Y0
-	VMOVUPS  32(CX)(R9*4), Y1
-	VMOVUPS  64(CX)(R9*4), Y2
-	VMOVUPS  96(CX)(R9*4), Y3
-	VROUNDPS $0x09, Y0, Y0
-	VROUNDPS $0x09, Y1, Y1
-	VROUNDPS $0x09, Y2, Y2
-	VROUNDPS $0x09, Y3, Y3
+	VROUNDPS $0x09, (CX)(R9*4), Y0
+	VROUNDPS $0x09, 32(CX)(R9*4), Y1
+	VROUNDPS $0x09, 64(CX)(R9*4), Y2
+	VROUNDPS $0x09, 96(CX)(R9*4), Y3
 	VMOVUPS  Y0, (DX)(R9*4)
 	VMOVUPS  Y1, 32(DX)(R9*4)
 	VMOVUPS  Y2, 64(DX)(R9*4)
@@ -5844,10 +6256,8 @@ skip10:
 	JGE      skip12
 	TESTB    $0x10, Unary_Cols+0(AX)
 	JEQ      skip13
-	VMOVUPS  (CX)(R9*4), Y0
-	VMOVUPS  32(CX)(R9*4), Y1
-	VROUNDPS $0x09, Y0, Y0
-	VROUNDPS $0x09, Y1, Y1
+	VROUNDPS $0x09, (CX)(R9*4), Y0
+	VROUNDPS $0x09, 32(CX)(R9*4), Y1
 	VMOVUPS  Y0, (DX)(R9*4)
 	VMOVUPS  Y1, 32(DX)(R9*4)
 	ADDQ     $+16, R9
@@ -5855,8 +6265,7 @@ skip10:
 skip13:
 	TESTB    $0x08, Unary_Cols+0(AX)
 	JEQ      skip14
-	VMOVUPS  (CX)(R9*4), Y0
-	VROUNDPS $0x09, Y0, Y0
+	VROUNDPS $0x09, (CX)(R9*4), Y0
 	VMOVUPS  Y0, (DX)(R9*4)
 	ADDQ     $+8, R9
 
@@ -5911,14 +6320,10 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS  (CX)(R11*4), Y0
-	VMOVUPS  32(CX)(R11*4), Y1
-	VMOVUPS  (R9)(R11*4), Y2
-	VMOVUPS  32(R9)(R11*4), Y3
-	VROUNDPS $0x0a, Y0, Y0
-	VROUNDPS $0x0a, Y1, Y1
-	VROUNDPS $0x0a, Y2, Y2
-	VROUNDPS $0x0a, Y3, Y3
+	VROUNDPS $0x0a, (CX)(R11*4), Y0
+	VROUNDPS $0x0a, 32(CX)(R11*4), Y1
+	VROUNDPS $0x0a, (R9)(R11*4), Y2
+	VROUNDPS $0x0a, 32(R9)(R11*4), Y3
 	VMOVUPS  Y0, (DX)(R11*4)
 	VMOVUPS  Y1, 32(DX)(R11*4)
 	VMOVUPS  Y2, (R10)(R11*4)
@@ -5932,10 +6337,8 @@ skip3:
 	JGE      skip5
 	TESTB    $0x08, Unary_Cols+0(AX)
 	JEQ      skip6
-	VMOVUPS  (CX)(R11*4), Y0
-	VMOVUPS  (R9)(R11*4), Y1
-	VROUNDPS $0x0a, Y0, Y0
-	VROUNDPS $0x0a, Y1, Y1
+	VROUNDPS $0x0a, (CX)(R11*4), Y0
+	VROUNDPS $0x0a, (R9)(R11*4), Y1
 	VMOVUPS  Y0, (DX)(R11*4)
 	VMOVUPS  Y1, (R10)(R11*4)
 	ADDQ     $+8, R11
@@ -5980,14 +6383,10 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS  (CX)(R9*4), Y0
-	VMOVUPS  32(CX)(R9*4), Y1
-	VMOVUPS  64(CX)(R9*4), Y2
-	VMOVUPS  96(CX)(R9*4), Y3
-	VROUNDPS $0x0a, Y0, Y0
-	VROUNDPS $0x0a, Y1, Y1
-	VROUNDPS $0x0a, Y2, Y2
-	VROUNDPS $0x0a, Y3, Y3
+	VROUNDPS $0x0a, (CX)(R9*4), Y0
+	VROUNDPS $0x0a, 32(CX)(R9*4), Y1
+	VROUNDPS $0x0a, 64(CX)(R9*4), Y2
+	VROUNDPS $0x0a, 96(CX)(R9*4), Y3
 	VMOVUPS  Y0, (DX)(R9*4)
 	VMOVUPS  Y1, 32(DX)(R9*4)
 	VMOVUPS  Y2, 64(DX)(R9*4)
@@ -6001,10 +6400,8 @@ skip10:
 	JGE      skip12
 	TESTB    $0x10, Unary_Cols+0(AX)
 	JEQ      skip13
-	VMOVUPS  (CX)(R9*4), Y0
-	VMOVUPS  32(CX)(R9*4), Y1
-	VROUNDPS $0x0a, Y0, Y0
-	VROUNDPS $0x0a, Y1, Y1
+	VROUNDPS $0x0a, (CX)(R9*4), Y0
+	VROUNDPS $0x0a, 32(CX)(R9*4), Y1
 	VMOVUPS  Y0, (DX)(R9*4)
 	VMOVUPS  Y1, 32(DX)(R9*4)
 	ADDQ     $+16, R9
@@ -6012,8 +6409,7 @@ skip10:
 skip13:
 	TESTB    $0x08, Unary_Cols+0(AX)
 	JEQ      skip14
-	VMOVUPS  (CX)(R9*4), Y0
-	VROUNDPS $0x0a, Y0, Y0
+	VROUNDPS $0x0a, (CX)(R9*4), Y0
 	VMOVUPS  Y0, (DX)(R9*4)
 	ADDQ     $+8, R9
 
@@ -6068,14 +6464,10 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS  (CX)(R11*4), Y0
-	VMOVUPS  32(CX)(R11*4), Y1
-	VMOVUPS  (R9)(R11*4), Y2
-	VMOVUPS  32(R9)(R11*4), Y3
-	VROUNDPS $0x08, Y0, Y0
-	VROUNDPS $0x08, Y1, Y1
-	VROUNDPS $0x08, Y2, Y2
-	VROUNDPS $0x08, Y3, Y3
+	VROUNDPS $0x08, (CX)(R11*4), Y0
+	VROUNDPS $0x08, 32(CX)(R11*4), Y1
+	VROUNDPS $0x08, (R9)(R11*4), Y2
+	VROUNDPS $0x08, 32(R9)(R11*4), Y3
 	VMOVUPS  Y0, (DX)(R11*4)
 	VMOVUPS  Y1, 32(DX)(R11*4)
 	VMOVUPS  Y2, (R10)(R11*4)
@@ -6089,10 +6481,8 @@ skip3:
 	JGE      skip5
 	TESTB    $0x08, Unary_Cols+0(AX)
 	JEQ      skip6
-	VMOVUPS  (CX)(R11*4), Y0
-	VMOVUPS  (R9)(R11*4), Y1
-	VROUNDPS $0x08, Y0, Y0
-	VROUNDPS $0x08, Y1, Y1
+	VROUNDPS $0x08, (CX)(R11*4), Y0
+	VROUNDPS $0x08, (R9)(R11*4), Y1
 	VMOVUPS  Y0, (DX)(R11*4)
 	VMOVUPS  Y1, (R10)(R11*4)
 	ADDQ     $+8, R11
@@ -6137,14 +6527,10 @@ loop9:
 	JGE  skip10
 
 loop11:
-	VMOVUPS  (CX)(R9*4), Y0
-	VMOVUPS  32(CX)(R9*4), Y1
-	VMOVUPS  64(CX)(R9*4), Y2
-	VMOVUPS  96(CX)(R9*4), Y3
-	VROUNDPS $0x08, Y0, Y0
-	VROUNDPS $0x08, Y1, Y1
-	VROUNDPS $0x08, Y2, Y2
-	VROUNDPS $0x08, Y3, Y3
+	VROUNDPS $0x08, (CX)(R9*4), Y0
+	VROUNDPS $0x08, 32(CX)(R9*4), Y1
+	VROUNDPS $0x08, 64(CX)(R9*4), Y2
+	VROUNDPS $0x08, 96(CX)(R9*4), Y3
 	VMOVUPS  Y0, (DX)(R9*4)
 	VMOVUPS  Y1, 32(DX)(R9*4)
 	VMOVUPS  Y2, 64(DX)(R9*4)
@@ -6158,10 +6544,8 @@ skip10:
 	JGE      skip12
 	TESTB    $0x10, Unary_Cols+0(AX)
 	JEQ      skip13
-	VMOVUPS  (CX)(R9*4), Y0
-	VMOVUPS  32(CX)(R9*4), Y1
-	VROUNDPS $0x08, Y0, Y0
-	VROUNDPS $0x08, Y1, Y1
+	VROUNDPS $0x08, (CX)(R9*4), Y0
+	VROUNDPS $0x08, 32(CX)(R9*4), Y1
 	VMOVUPS  Y0, (DX)(R9*4)
 	VMOVUPS  Y1, 32(DX)(R9*4)
 	ADDQ     $+16, R9
@@ -6169,8 +6553,7 @@ skip10:
 skip13:
 	TESTB    $0x08, Unary_Cols+0(AX)
 	JEQ      skip14
-	VMOVUPS  (CX)(R9*4), Y0
-	VROUNDPS $0x08, Y0, Y0
+	VROUNDPS $0x08, (CX)(R9*4), Y0
 	VMOVUPS  Y0, (DX)(R9*4)
 	ADDQ     $+8, R9
 

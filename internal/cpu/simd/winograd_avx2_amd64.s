@@ -743,16 +743,20 @@ skip5:
 	TESTB        $0x01, WinogradOutput_Clamp+Clamp_On+0(AX)
 	JEQ          skip6
 	VBROADCASTSS WinogradOutput_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
 	VMAXPS       Y5, Y2, Y5
-	VMINPS       Y5, Y3, Y5
 	VMAXPS       Y7, Y2, Y7
-	VMINPS       Y7, Y3, Y7
 	VMAXPS       Y6, Y2, Y6
-	VMINPS       Y6, Y3, Y6
+	MOVLQZX      WinogradOutput_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip7
+	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y5, Y2, Y5
+	VMINPS       Y7, Y2, Y7
+	VMINPS       Y6, Y2, Y6
 
+skip7:
 skip6:
 	MOVQ        R11, R9
 	MOVQ        WinogradOutput_YRow+0(AX), R10
@@ -786,7 +790,7 @@ skip6:
 	VADDPS      Y0, Y7, Y7
 	VADDPS      Y0, Y6, Y6
 	CMPQ        WinogradOutput_Residual+0(AX), $+0
-	JEQ         skip7
+	JEQ         skip8
 	MOVQ        R12, R9
 	MOVQ        WinogradOutput_RRow+0(AX), R10
 	VMOVUPS     (R9), Y2
@@ -801,21 +805,25 @@ skip6:
 	MOVQ        WinogradOutput_RPixel+0(AX), R9
 	LEAQ        (R12)(R9*4), R12
 
-skip7:
-	TESTB        $0x01, WinogradOutput_Clamp+Clamp_On+0(AX)
-	JEQ          skip8
-	VBROADCASTSS WinogradOutput_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y3
-	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
-	VMAXPS       Y5, Y2, Y5
-	VMINPS       Y5, Y3, Y5
-	VMAXPS       Y7, Y2, Y7
-	VMINPS       Y7, Y3, Y7
-	VMAXPS       Y6, Y2, Y6
-	VMINPS       Y6, Y3, Y6
-
 skip8:
+	TESTB        $0x01, WinogradOutput_Clamp+Clamp_On+0(AX)
+	JEQ          skip9
+	VBROADCASTSS WinogradOutput_Clamp+Clamp_Min+0(AX), Y2
+	VMAXPS       Y1, Y2, Y1
+	VMAXPS       Y5, Y2, Y5
+	VMAXPS       Y7, Y2, Y7
+	VMAXPS       Y6, Y2, Y6
+	MOVLQZX      WinogradOutput_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y5, Y2, Y5
+	VMINPS       Y7, Y2, Y7
+	VMINPS       Y6, Y2, Y6
+
+skip10:
+skip9:
 	MOVQ        R11, R9
 	MOVQ        WinogradOutput_YRow+0(AX), R10
 	VMOVUPS     Y1, (R9)
@@ -848,7 +856,7 @@ skip8:
 	VADDPS      Y0, Y7, Y7
 	VADDPS      Y0, Y6, Y6
 	CMPQ        WinogradOutput_Residual+0(AX), $+0
-	JEQ         skip9
+	JEQ         skip11
 	MOVQ        R12, R9
 	MOVQ        WinogradOutput_RRow+0(AX), R10
 	VMOVUPS     (R9), Y2
@@ -863,21 +871,25 @@ skip8:
 	MOVQ        WinogradOutput_RPixel+0(AX), R9
 	LEAQ        (R12)(R9*4), R12
 
-skip9:
+skip11:
 	TESTB        $0x01, WinogradOutput_Clamp+Clamp_On+0(AX)
-	JEQ          skip10
+	JEQ          skip12
 	VBROADCASTSS WinogradOutput_Clamp+Clamp_Min+0(AX), Y2
-	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y3
 	VMAXPS       Y1, Y2, Y1
-	VMINPS       Y1, Y3, Y1
 	VMAXPS       Y5, Y2, Y5
-	VMINPS       Y5, Y3, Y5
 	VMAXPS       Y7, Y2, Y7
-	VMINPS       Y7, Y3, Y7
 	VMAXPS       Y6, Y2, Y6
-	VMINPS       Y6, Y3, Y6
+	MOVLQZX      WinogradOutput_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip13
+	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMINPS       Y5, Y2, Y5
+	VMINPS       Y7, Y2, Y7
+	VMINPS       Y6, Y2, Y6
 
-skip10:
+skip13:
+skip12:
 	MOVQ        R11, R9
 	MOVQ        WinogradOutput_YRow+0(AX), R10
 	VMOVUPS     Y1, (R9)
@@ -910,7 +922,7 @@ skip10:
 	VADDPS      Y0, Y7, Y7
 	VADDPS      Y0, Y6, Y6
 	CMPQ        WinogradOutput_Residual+0(AX), $+0
-	JEQ         skip11
+	JEQ         skip14
 	MOVQ        R12, R9
 	MOVQ        WinogradOutput_RRow+0(AX), R10
 	VMOVUPS     (R9), Y0
@@ -925,21 +937,25 @@ skip10:
 	MOVQ        WinogradOutput_RPixel+0(AX), R9
 	LEAQ        (R12)(R9*4), R12
 
-skip11:
+skip14:
 	TESTB        $0x01, WinogradOutput_Clamp+Clamp_On+0(AX)
-	JEQ          skip12
+	JEQ          skip15
 	VBROADCASTSS WinogradOutput_Clamp+Clamp_Min+0(AX), Y0
-	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y2
 	VMAXPS       Y1, Y0, Y1
-	VMINPS       Y1, Y2, Y1
 	VMAXPS       Y5, Y0, Y5
-	VMINPS       Y5, Y2, Y5
 	VMAXPS       Y7, Y0, Y7
-	VMINPS       Y7, Y2, Y7
 	VMAXPS       Y6, Y0, Y6
-	VMINPS       Y6, Y2, Y6
+	MOVLQZX      WinogradOutput_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip16
+	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y0
+	VMINPS       Y1, Y0, Y1
+	VMINPS       Y5, Y0, Y5
+	VMINPS       Y7, Y0, Y7
+	VMINPS       Y6, Y0, Y6
 
-skip12:
+skip16:
+skip15:
 	MOVQ    R11, R9
 	MOVQ    WinogradOutput_YRow+0(AX), R10
 	VMOVUPS Y1, (R9)
@@ -1250,12 +1266,16 @@ skip5:
 	TESTB        $0x01, WinogradOutput_Clamp+Clamp_On+0(AX)
 	JEQ          skip6
 	VBROADCASTSS WinogradOutput_Clamp+Clamp_Min+0(AX), Y3
-	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y4
 	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y4, Y2
+	MOVLQZX      WinogradOutput_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip7
+	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMINPS       Y2, Y3, Y2
 
+skip7:
 skip6:
 	MOVQ    R11, R9
 	MOVQ    WinogradOutput_YRow+0(AX), R10
@@ -1274,7 +1294,7 @@ skip6:
 	VADDPS  Y0, Y1, Y1
 	VADDPS  Y0, Y2, Y2
 	CMPQ    WinogradOutput_Residual+0(AX), $+0
-	JEQ     skip7
+	JEQ     skip8
 	MOVQ    R12, R9
 	MOVQ    WinogradOutput_RRow+0(AX), R10
 	VMOVUPS (R9), Y0
@@ -1284,17 +1304,21 @@ skip6:
 	MOVQ    WinogradOutput_RPixel+0(AX), R9
 	LEAQ    (R12)(R9*4), R12
 
-skip7:
-	TESTB        $0x01, WinogradOutput_Clamp+Clamp_On+0(AX)
-	JEQ          skip8
-	VBROADCASTSS WinogradOutput_Clamp+Clamp_Min+0(AX), Y0
-	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y3
-	VMAXPS       Y1, Y0, Y1
-	VMINPS       Y1, Y3, Y1
-	VMAXPS       Y2, Y0, Y2
-	VMINPS       Y2, Y3, Y2
-
 skip8:
+	TESTB        $0x01, WinogradOutput_Clamp+Clamp_On+0(AX)
+	JEQ          skip9
+	VBROADCASTSS WinogradOutput_Clamp+Clamp_Min+0(AX), Y0
+	VMAXPS       Y1, Y0, Y1
+	VMAXPS       Y2, Y0, Y2
+	MOVLQZX      WinogradOutput_Clamp+Clamp_Max+0(AX), R9
+	CMPQ         R9, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS WinogradOutput_Clamp+Clamp_Max+0(AX), Y0
+	VMINPS       Y1, Y0, Y1
+	VMINPS       Y2, Y0, Y2
+
+skip10:
+skip9:
 	MOVQ    R11, R9
 	MOVQ    WinogradOutput_YRow+0(AX), R10
 	VMOVUPS Y1, (R9)

@@ -3,8 +3,11 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
+	"slices"
 
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
@@ -36,19 +39,28 @@ func (m *amd64) assembly() ([]byte, error) {
 	if err := pass.Compile.Execute(file); err != nil {
 		return nil, err
 	}
+	for _, f := range file.Functions() {
+		f.Nodes = slices.DeleteFunc(f.Nodes, isIdleMove)
+	}
 	text, err := printer.NewGoAsm(printer.Config{}).Print(file)
 	_, text, _ = bytes.Cut(text, []byte("\n")) // avo's own header
 	return text, err
 }
 
+// isIdleMove finds the copies that register allocation made needless.
+func isIdleMove(n ir.Node) bool {
+	i, ok := n.(*ir.Instruction)
+	return ok && i.Opcode == "VMOVUPS" && i.Operands[0].Asm() == i.Operands[1].Asm()
+}
+
 func (m *amd64) flushingDenormals(body func()) {
 	const flushToZero, denormalsAreZero = 1 << 15, 1 << 6
 	saved := m.AllocLocal(8)
-	flushing, bits := saved.Offset(4), m.GP32()
+	flushing, state := saved.Offset(4), m.GP32()
 	m.VSTMXCSR(saved)
-	m.MOVL(saved, bits)
-	m.ORL(operand.U32(flushToZero|denormalsAreZero), bits)
-	m.MOVL(bits, flushing)
+	m.MOVL(saved, state)
+	m.ORL(operand.U32(flushToZero|denormalsAreZero), state)
+	m.MOVL(state, flushing)
 	m.VLDMXCSR(flushing)
 	body()
 	m.VLDMXCSR(saved)
@@ -95,7 +107,11 @@ func (m *amd64) memory(a Addr) operand.Mem {
 }
 
 func (m *amd64) integer(o intOp, dst, src Int) {
-	_, constant := src.(int)
+	n, constant := src.(int)
+	if constant && o == intDiv && n&(n-1) == 0 {
+		m.SHRQ(operand.U8(bits.TrailingZeros(uint(n))), op(dst))
+		return
+	}
 	if inMemory(dst) && inMemory(src) || constant && (o == intMul || o == intDiv) {
 		src = m.register(src)
 	}
@@ -108,7 +124,8 @@ func (m *amd64) integer(o intOp, dst, src Int) {
 	}
 	map[intOp]func(src, dst operand.Op){
 		intSet: m.MOVQ, intAdd: m.ADDQ, intSub: m.SUBQ, intAnd: m.ANDQ,
-		intMul: func(src, dst operand.Op) { m.IMULQ(src, dst) },
+		intSet32: m.MOVLQZX,
+		intMul:   func(src, dst operand.Op) { m.IMULQ(src, dst) },
 	}[o](op(src), op(dst))
 }
 
@@ -120,10 +137,10 @@ func (m *amd64) jump(label string)         { m.JMP(operand.LabelRef(label)) }
 func (m *amd64) jumpIf(c Cond, label string) {
 	switch {
 	case c.relation == anyBits || c.relation == noBits:
-		if bits := c.b.(int); bits < 256 && inMemory(c.a) {
-			m.TESTB(operand.U8(bits), op(c.a)) // a bool is one byte
+		if mask := c.b.(int); mask < 256 && inMemory(c.a) {
+			m.TESTB(operand.U8(mask), op(c.a)) // a bool is one byte
 		} else {
-			m.TESTQ(op(bits), op(c.a))
+			m.TESTQ(op(mask), op(c.a))
 		}
 	case inMemory(c.a) && inMemory(c.b):
 		m.CMPQ(m.register(c.a), op(c.b))

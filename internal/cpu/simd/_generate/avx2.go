@@ -7,8 +7,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// avx2 is the machine for AVX2 with FMA. Constants and tail masks stay in
-// memory, as there are only 16 registers.
+// avx2 is the machine for AVX2 with FMA. Constants, views and tail masks stay
+// in memory, as there are only 16 registers.
 type avx2 struct {
 	amd64
 	table     operand.Mem
@@ -70,6 +70,8 @@ func (m *avx2) load(a Addr, t tailMask) vector {
 	m.VMASKMOVPS(m.memory(a), m.ymm(t), v)
 	return v
 }
+
+func (m *avx2) view(a Addr) vector { return m.memory(a) }
 
 func (m *avx2) store(a Addr, t tailMask, v vector) {
 	if t == nil {
@@ -168,6 +170,9 @@ func (m *avx2) mulAdd(dst, a, b, c vector) {
 		m.VFMADD132PS(op(b), m.ymm(c), op(dst))
 	case dst == a:
 		m.VFMADD213PS(op(c), op(b), op(dst))
+	case inMemory(a):
+		m.move(dst, a)
+		m.mulAdd(dst, dst, b, c)
 	case inMemory(b):
 		m.move(dst, b)
 		m.mulAdd(dst, dst, a, c)

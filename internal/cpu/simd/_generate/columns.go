@@ -20,6 +20,14 @@ func (b *builder) Load(a Addr, s span) Vec {
 	return bundleOf(s.vectors, func(i int) vector { return b.m.load(a.Plus(i*b.lanes), s.mask(i)) })
 }
 
+// View is Load for values that are only read, and need not hold registers.
+func (b *builder) View(a Addr, s span) Vec {
+	if s.tail != nil {
+		return b.Load(a, s)
+	}
+	return bundleOf(s.vectors, func(i int) vector { return b.m.view(a.Plus(i * b.lanes)) })
+}
+
 func (b *builder) Store(a Addr, s span, v Vec) {
 	for i := range s.vectors {
 		b.m.store(a.Plus(i*b.lanes), s.mask(i), v[i])

@@ -24,7 +24,7 @@ func depthwiseFamily(instructionSet) []variant {
 func depthwise(b *builder, width, stride, pixels int) {
 	inputs := (pixels-1)*stride + width
 	all := 1<<inputs - 1
-	valid := b.Keep(b.Var(b.Arg("Valid")), all) // also drops the padding after the field
+	valid := b.Keep(b.Arg32("Valid"), all)
 	channels, xPixel := b.Var(b.Arg("Channels")), b.Var(b.Arg("XPixel"))
 	xBlock, yBlock := b.Pointer(At(b.Arg("X"), b.Arg("XOffset"))), b.Var(b.Arg("Y"))
 

@@ -38,6 +38,7 @@ type gemmPanel struct {
 	row                    Int // of the current tile
 	segments, segmentsEnd  Int
 	prefetch, prefetchStep Int // the step is in bytes
+	lastPrefetch           Int // where a tile starts if it is to end with Prefetch
 }
 
 func gemm(b *builder, columns span) {
@@ -57,6 +58,7 @@ func gemm(b *builder, columns span) {
 		}
 		next := b.newLabel("next")
 		b.m.label(next)
+		b.If(Greater(g.prefetch, g.lastPrefetch), func() { b.Set(g.prefetch, g.lastPrefetch) })
 		left := b.Dec(b.Var(b.Arg("M")), g.row)
 		b.m.jumpIf(Not(Less(left, plenty)), tiles[b.tileRows])
 		b.m.jumpIf(Equal(left, 0), done)
@@ -85,15 +87,19 @@ func (g *gemmPanel) planSegmentsAndPrefetch() {
 	g.segments, g.segmentsEnd = g.Slot(first), g.Slot(g.Pointer(At(first, count)))
 
 	// With nothing to fetch, the prefetches idle on B.
-	g.prefetch, g.prefetchStep = g.Var(g.Arg("B")), g.Slot(0)
+	g.prefetch = g.Var(g.Arg("B"))
+	g.prefetchStep, g.lastPrefetch = g.Slot(0), g.Slot(g.prefetch)
 	g.If(Greater(g.Len("Prefetch"), 0), func() {
-		// There are (M/tileRows)·count·K/stepsPerPrefetch prefetches.
-		work := g.Inc(g.Times(g.Times(count, g.Arg("K")), g.Arg("M")), 1)
-		step := g.Times(g.Var(g.Len("Prefetch")), 4*g.tileRows*stepsPerPrefetch)
-		g.Inc(g.Divide(step, work), 1)
+		bytes := g.Times(g.Var(g.Len("Prefetch")), 4)
+		perTile := g.Inc(g.Divide(g.Times(count, g.Arg("K")), stepsPerPrefetch), 1)
+		step := g.Inc(g.Divide(g.Times(g.Var(bytes), g.tileRows), g.Times(g.Var(perTile), g.Arg("M"))), 1)
 		g.If(Greater(step, cacheLine), func() { g.Set(step, cacheLine) })
+		// No tile may run past the end: each prefetch of an unmapped page walks
+		// the page tables, which can halve the speed.
+		g.If(Greater(g.Times(g.Var(step), perTile), bytes), func() { g.Divide(g.Set(step, bytes), perTile) })
 		g.Set(g.prefetchStep, step)
 		g.Set(g.prefetch, g.Arg("Prefetch"))
+		g.Set(g.lastPrefetch, g.Inc(g.Dec(bytes, g.Times(perTile, step)), g.prefetch))
 	})
 }
 
@@ -114,8 +120,8 @@ func (g *gemmPanel) tile(rows int) {
 			f(sum, w.Next())
 		}
 	}
-	// The row's last line: the panel before has touched any other.
-	warm := func(_ Vec, a Addr) { g.m.prefetch(a.Plus(g.columns.vectors*g.lanes-1), 1) }
+	// The row's last vector: the panel before has touched any earlier line.
+	warm := func(_ Vec, a Addr) { g.m.prefetch(a.Plus((g.columns.vectors-1)*g.lanes), 1) }
 
 	g.IfElse(True(g.Arg("Accumulate")), func() {
 		eachRow("C", "CStride", func(sum Vec, c Addr) { g.Assign(sum, g.Load(c, g.columns)) })
@@ -141,7 +147,7 @@ func (g *gemmPanel) tile(rows int) {
 // startFromBias sets sum to the Bias from column on, or to 0 if there is none.
 func (b *builder) startFromBias(sum Vec, column Int, s span) {
 	b.IfElse(NotNil(b.Arg("Bias")),
-		func() { b.Assign(sum, b.Load(At(b.Arg("Bias"), column), s)) },
+		func() { b.Assign(sum, b.Load(At(b.Var(b.Arg("Bias")), column), s)) },
 		func() { b.Assign(sum, b.Const(0)) })
 }
 

@@ -19,7 +19,8 @@ type Addr struct {
 type intOp int
 
 const (
-	intSet intOp = iota
+	intSet   intOp = iota
+	intSet32       // from a 32-bit field, unsigned
 	intAdd
 	intSub
 	intMul
@@ -97,6 +98,7 @@ type machine interface {
 	move(dst, src vector)
 	tail(count Int) tailMask        // of count%lanes lanes
 	load(a Addr, t tailMask) vector // t may be nil; lanes outside it are 0
+	view(a Addr) vector             // read-only, and may be loaded again at each use
 	store(a Addr, t tailMask, v vector)
 	storeFirst(a Addr, lanes int, v vector)
 	fill(t tailMask, v, outside vector) vector

@@ -18,6 +18,13 @@ type builder struct {
 // named with its struct's type, as in "A Operand.Stride".
 func (b *builder) Arg(name string) Int { return b.m.field(b.offset(name)) }
 
+// Arg32 loads the bits of a 32-bit field into a new register.
+func (b *builder) Arg32(name string) Int {
+	x := b.m.newInt()
+	b.m.integer(intSet32, x, b.Arg(name))
+	return x
+}
+
 // Len is the length of a slice field.
 func (b *builder) Len(name string) Int { return b.m.field(b.offset(name) + "+8") }
 

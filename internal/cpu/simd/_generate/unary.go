@@ -1,6 +1,6 @@
 package main
 
-// A formula maps a bundle. α and β are in registers only if it uses them.
+// A formula maps a bundle, which it must not overwrite. α and β are in registers only if it uses them.
 type formula func(b *builder, x, alpha, beta Vec) Vec
 
 func unaryFamily(set instructionSet) []variant {
@@ -31,7 +31,7 @@ func unaryFamily(set instructionSet) []variant {
 	add("Clip", n, (*builder).Clip)
 	add("LeakyRelu", n, func(b *builder, x, alpha, _ Vec) Vec { return b.leaky(x, alpha) })
 	add("HardSigmoid", n, hardSigmoid)
-	add("Affine", n, (*builder).Horner)
+	add("Affine", n, (*builder).MulAdd)
 	add("Neg", n, pure((*builder).Neg))
 	add("Abs", n, pure((*builder).Abs))
 	add("Square", n, pure(func(b *builder, x Vec) Vec { return b.Mul(x, x) }))
@@ -60,7 +60,7 @@ func unary(b *builder, bundle int, f formula) {
 				columns.Each(func(column Int, s span) {
 					var v Vec
 					for _, row := range xs {
-						v = append(v, b.Load(At(row, column), s)...)
+						v = append(v, b.View(At(row, column), s)...)
 					}
 					v = f(b, v, alpha, beta)
 					for i, row := range ys {

@@ -41,7 +41,17 @@ func (b *builder) Assign(dst, src Vec) Vec {
 // Copies makes n registers that hold v.
 func (b *builder) Copies(n int, v Vec) Vec { return b.Assign(b.Declare(n), v) }
 
+// shared loads a constant once for all of dst, as loads would otherwise be the
+// limit of a polynomial.
+func (b *builder) shared(dst, v Vec) Vec {
+	if len(v) < len(dst) {
+		return b.Hold(v)
+	}
+	return v
+}
+
 func (b *builder) into(dst Vec, op vectorOp, x, y Vec) Vec {
+	x, y = b.shared(dst, x), b.shared(dst, y)
 	for i := range dst {
 		b.m.binary(op, dst[i], x.at(i), y.at(i))
 	}
@@ -84,6 +94,7 @@ func (b *builder) Shift(x Vec, left int) Vec {
 }
 
 func (b *builder) mulAddInto(dst, x, y, z Vec) Vec {
+	y, z = b.shared(dst, y), b.shared(dst, z)
 	for i := range dst {
 		b.m.mulAdd(dst[i], x.at(i), y.at(i), z.at(i))
 	}
@@ -130,10 +141,15 @@ func (b *builder) Across(op vectorOp, x Vec) Vec {
 // ApplyClamp applies the arguments' Clamp, in place.
 func (b *builder) ApplyClamp(values ...Vec) {
 	b.If(True(b.Arg("Clamp Clamp.On")), func() {
-		low, high := b.FloatArg("Clamp Clamp.Min"), b.FloatArg("Clamp Clamp.Max")
-		for _, v := range values {
-			b.into(v, opGreater, low, v)
-			b.into(v, opLesser, high, v)
+		limit := func(op vectorOp, field string) {
+			bound := b.FloatArg(field)
+			for _, v := range values {
+				b.into(v, op, bound, v)
+			}
 		}
+		limit(opGreater, "Clamp Clamp.Min")
+		// ReLU has no upper bound, and a minimum costs as much as a multiply-add.
+		const infinity = 0x7f800000
+		b.If(Not(Equal(b.Arg32("Clamp Clamp.Max"), infinity)), func() { limit(opLesser, "Clamp Clamp.Max") })
 	})
 }

@@ -1,0 +1,56 @@
+package graph
+
+import (
+	"fmt"
+	"runtime/debug"
+)
+
+// failure carries an error up to the nearest Catch.
+type failure struct{ err error }
+
+func (f failure) Error() string { return f.err.Error() }
+
+// Failf abandons the work in hand with an error.
+func Failf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
+
+// Check abandons the work in hand if err is not nil.
+func Check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+// Catch, when deferred, stores a failure in err. Any other panic is stored as
+// a [*PanicError], since no input may kill the process.
+func Catch(err *error) {
+	if r := recover(); r != nil {
+		*err = asError(r)
+	}
+}
+
+// Blame, when deferred, puts the name of a culprit before a failure.
+func Blame(culprit func() string) {
+	if r := recover(); r != nil {
+		err := asError(r)
+		if name := culprit(); name != "" {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		panic(failure{err})
+	}
+}
+
+// PanicError is a panic that was not a failure: a fault in a kernel, ours or a
+// user's, and never the right answer to bad input.
+type PanicError struct {
+	Value any
+	Stack []byte
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
+
+func asError(recovered any) error {
+	if f, ok := recovered.(failure); ok {
+		return f.err
+	}
+	return &PanicError{Value: recovered, Stack: debug.Stack()}
+}

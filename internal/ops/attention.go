@@ -1,0 +1,63 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+)
+
+// Attention is softmax(q·kᵀ·Scale + mask)·v, for q [..., queries, depth],
+// k [..., keys, depth], v [..., keys, width] and an optional mask, whose
+// leading axes all broadcast.
+type Attention struct {
+	Scale float64
+	// ZeroNaN makes weights that are NaN zero, as in a row that is masked whole.
+	ZeroNaN bool
+	// QueriesFirst swaps the result's queries with the axis before them, which
+	// puts the heads of each query together.
+	QueriesFirst bool
+}
+
+func (o Attention) Infer(r *graph.Rule) {
+	r.Tensors(3, 4)
+	r.Declare(needFloat(r.SameDType(0)))
+	var batch []graph.Dim
+	for i := range r.In {
+		dims := r.Dims(i)
+		if len(dims) < 2 && i < 3 {
+			graph.Failf("input %d is %v, want at least a matrix", i, r.In[i])
+		}
+		batch = BroadcastDims(batch, dims[:max(len(dims)-2, 0)])
+	}
+	matrix := func(i int) []graph.Dim { return r.Dims(i)[len(r.Dims(i))-2:] }
+	q, k, v := matrix(0), matrix(1), matrix(2)
+	agree(q[1], k[1], "the depths of the queries and the keys")
+	keys := agree(k[0], v[0], "the numbers of keys and values")
+	if len(r.In) > 3 {
+		mustFit(r, 3, slices.Concat(batch, []graph.Dim{q[0], keys}), "the mask")
+	}
+	dims := slices.Concat(batch, []graph.Dim{q[0], v[1]})
+	if o.QueriesFirst {
+		heads := graph.Axis(-3, len(dims))
+		dims[heads], dims[heads+1] = dims[heads+1], dims[heads]
+	}
+	r.Shape(0, dims)
+}
+
+func (o Attention) Expand(b *Builder, in []Value) []Value {
+	return inFloat32(b, in, func(in []Value) Value {
+		scores := b.Scale(b.Op(MatMul{TransposeB: true}, in[0], in[1]), o.Scale)
+		if len(in) > 3 {
+			scores = b.Add(scores, in[3])
+		}
+		weights := b.Op(Softmax{Axis: -1}, scores)
+		if o.ZeroNaN {
+			weights = b.Op(Where{}, b.Op(NotEqual, weights, weights), Scalar(weights.DType, 0), weights)
+		}
+		y := b.Op(MatMul{}, weights, in[2])
+		if o.QueriesFirst {
+			return b.MoveAxis(y, y.Rank(), -2, -3)
+		}
+		return y
+	})
+}

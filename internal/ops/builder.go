@@ -1,0 +1,119 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Builder makes nodes. It reports misuse with [graph.Failf].
+type Builder struct {
+	// Origin is given to each new node.
+	Origin string
+}
+
+// Node applies an operator, and returns its outputs.
+func (b *Builder) Node(op graph.Op, in ...Value) []Value {
+	return graph.NewNode(b.Origin, op, in...).Out
+}
+
+// Op applies an operator, and returns its first output.
+func (b *Builder) Op(op graph.Op, in ...Value) Value { return b.Node(op, in...)[0] }
+
+// Ints returns a constant list of int64.
+func Ints(values ...int) Value {
+	wide := make([]int64, len(values))
+	for i, n := range values {
+		wide[i] = int64(n)
+	}
+	return graph.Const(graph.ArrayOf(wide, len(wide)))
+}
+
+// Filled returns a constant of any real type with the given elements.
+func Filled[T graph.Wide](dtype tensor.DType, values []T, dims ...int) Value {
+	a := graph.NewArray(dtype, dims, memory.DefaultBudget())
+	graph.Narrow(a.Bytes, dtype, values)
+	return graph.Const(&a)
+}
+
+// Scalar returns a constant of rank 0.
+func Scalar(dtype tensor.DType, value float64) Value { return Filled(dtype, []float64{value}) }
+
+// The methods below are shorthand for the operators that formulas use most.
+
+func (b *Builder) Add(x, y Value) Value { return b.Op(Add, x, y) }
+func (b *Builder) Sub(x, y Value) Value { return b.Op(Sub, x, y) }
+func (b *Builder) Mul(x, y Value) Value { return b.Op(Mul, x, y) }
+func (b *Builder) Div(x, y Value) Value { return b.Op(Div, x, y) }
+
+// Apply applies a function that has no parameters to each element.
+func (b *Builder) Apply(fn Function, x Value) Value { return b.Op(Unary{Fn: fn}, x) }
+
+// Scale returns x times a number.
+func (b *Builder) Scale(x Value, by float64) Value { return b.Mul(x, Scalar(x.DType, by)) }
+
+// Cast returns x with another element type.
+func (b *Builder) Cast(x Value, to tensor.DType) Value {
+	if x.DType == to {
+		return x
+	}
+	return b.Op(Cast{To: to}, x)
+}
+
+// Reduce folds the given axes of x to length 1.
+func (b *Builder) Reduce(fn Reduction, x Value, axes ...int) Value {
+	return b.Op(Reduce{Fn: fn, Keep: true}, x, Ints(axes...))
+}
+
+// Transpose returns x with axis perm[i] as its axis i.
+func (b *Builder) Transpose(x Value, perm ...int) Value {
+	if slices.Equal(perm, Sequence(len(perm))) && x.Rank() == len(perm) {
+		return x
+	}
+	return b.Op(Transpose{Perm: perm}, x)
+}
+
+// MoveAxis returns x, whose rank is given, with one axis at another position.
+func (b *Builder) MoveAxis(x Value, rank, from, to int) Value {
+	from, to = graph.Axis(from, rank), graph.Axis(to, rank)
+	return b.Transpose(x, slices.Insert(slices.Delete(Sequence(rank), from, from+1), to, from)...)
+}
+
+// Reshape returns x with other dimensions, of which one may be -1.
+func (b *Builder) Reshape(x Value, dims ...int) Value { return b.Op(Reshape{}, x, Ints(dims...)) }
+
+// Unsqueeze returns x with axes of length 1 at the given positions.
+func (b *Builder) Unsqueeze(x Value, axes ...int) Value {
+	if len(axes) == 0 {
+		return x
+	}
+	return b.Op(Unsqueeze{}, x, Ints(axes...))
+}
+
+// Squeeze returns x without the given axes, which have length 1.
+func (b *Builder) Squeeze(x Value, axes ...int) Value { return b.Op(Squeeze{}, x, Ints(axes...)) }
+
+// Slice returns the part of x from start up to end along one axis.
+func (b *Builder) Slice(x Value, axis, start, end int) Value {
+	return b.Op(Slice{}, x, Ints(start), Ints(end), Ints(axis), Ints(1))
+}
+
+// Shape returns the dimensions of x as a list of int64.
+func (b *Builder) Shape(x Value) Value { return b.Op(Shape{}, x) }
+
+// Dim returns one dimension of x as a list of one int64.
+func (b *Builder) Dim(x Value, axis int) Value { return b.Op(Gather{}, b.Shape(x), Ints(axis)) }
+
+// Concat joins values along an axis.
+func (b *Builder) Concat(axis int, values ...Value) Value { return b.Op(Concat{Axis: axis}, values...) }
+
+// Sequence returns 0, 1, ... n-1.
+func Sequence(n int) []int {
+	values := make([]int, n)
+	for i := range values {
+		values[i] = i
+	}
+	return values
+}

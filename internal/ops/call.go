@@ -1,0 +1,155 @@
+package ops
+
+import (
+	"context"
+	"unsafe"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/parallel"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Call is what a kernel works on.
+type Call struct {
+	In, Out []*graph.Array
+	// Rule holds the types of In and Out, as numbers.
+	Rule graph.Rule
+	*Workspace
+}
+
+// Workspace is what all the calls of one run share.
+type Workspace struct {
+	Context context.Context
+	Team    *parallel.Team
+	Budget  memory.Budget
+	// Copier is the device's one kernel for moving data; nil for the plain one.
+	Copier Copier
+	// Poison fills scratch memory with NaN, so that tests see stale reads.
+	Poison bool
+
+	scratch []byte
+	used    int
+}
+
+// Copier copies regions.
+type Copier interface {
+	Copy(w *Workspace, r *Region, dst, src *graph.Array)
+}
+
+// Copy copies a region from src to dst.
+func (w *Workspace) Copy(r Region, dst, src *graph.Array) {
+	if w.Copier == nil {
+		r.Copy(dst, src)
+		return
+	}
+	held := &Scratch[Region](w, 1)[0] // keeps r off the heap
+	*held = r
+	w.Copier.Copy(w, held, dst, src)
+}
+
+// Scratch returns n aligned elements with unspecified contents, which last
+// until the step ends. T must hold no pointers.
+func Scratch[T any](w *Workspace, n int) []T {
+	var element T
+	size := tensor.ShapeOf(n, int(unsafe.Sizeof(element))).Size()
+	graph.Check(w.Budget.Check(size))
+	end := w.used + memory.RoundUp(size)
+	if end > len(w.scratch) {
+		graph.Check(w.Budget.Check(end))
+		// Earlier pieces stay where they are; from the next run on all fit.
+		w.scratch = memory.Raw(end + end/4)
+	}
+	piece := w.scratch[w.used : w.used+size]
+	w.used = end
+	if w.Poison {
+		Poison(piece)
+	}
+	return memory.Cast[T](piece)
+}
+
+// Poison fills memory with bytes that are NaN in every floating-point type.
+func Poison(block []byte) {
+	if len(block) > 0 {
+		block[0] = 0xff
+	}
+	for done := 1; done < len(block); done *= 2 {
+		copy(block[done:], block[:done])
+	}
+}
+
+// EndStep takes back all scratch memory.
+func (w *Workspace) EndStep() { w.used = 0 }
+
+// Allocate gives an output of a [Sizing] operator its shape and memory.
+func (c *Call) Allocate(output int, dims ...int) *graph.Array {
+	*c.Out[output] = graph.NewArray(c.Rule.Out[output].DType, dims, c.Budget)
+	return c.Out[output]
+}
+
+// load returns the elements of a dense array as T, which must not be changed.
+func load[T graph.Wide](c *Call, a *graph.Array) []T {
+	if a.DType == tensor.DTypeOf[T]() {
+		return memory.Cast[T](a.Bytes)
+	}
+	values := Scratch[T](c.Workspace, a.Size())
+	graph.Widen(values, a.DType, a.Bytes)
+	return values
+}
+
+// loadBroadcast is load for an array that is repeated to fill dims.
+func loadBroadcast[T graph.Wide](c *Call, a *graph.Array, dims []int) []T {
+	values := load[T](c, a)
+	if len(values) == graph.Size(dims) {
+		return values
+	}
+	repeated := Scratch[T](c.Workspace, graph.Size(dims))
+	region := BroadcastRegion(a.Dims, dims)
+	copyRegion(&region, repeated, values)
+	return repeated
+}
+
+// produce has fill compute a dense array as T, and stores that in a.
+func produce[T graph.Wide](c *Call, a *graph.Array, fill func(y []T)) {
+	if a.DType == tensor.DTypeOf[T]() {
+		fill(memory.Cast[T](a.Bytes))
+		return
+	}
+	values := Scratch[T](c.Workspace, a.Size())
+	fill(values)
+	graph.Narrow(a.Bytes, a.DType, values)
+}
+
+// byClass runs the instance of a generic kernel that holds dtype exactly.
+func byClass[O any](op O, c *Call, dtype tensor.DType, float, signed, unsigned func(O, *Call)) {
+	switch {
+	case dtype.IsFloat():
+		float(op, c)
+	case dtype.IsUnsigned():
+		unsigned(op, c)
+	default:
+		signed(op, c)
+	}
+}
+
+// needReal fails unless plain kernels can compute with dtype.
+func needReal(dtype tensor.DType) tensor.DType {
+	if !graph.IsReal(dtype) {
+		graph.Failf("cannot compute with %v", dtype)
+	}
+	return dtype
+}
+
+// needFloat fails unless dtype is a real floating-point type.
+func needFloat(dtype tensor.DType) tensor.DType {
+	if !needReal(dtype).IsFloat() {
+		graph.Failf("want a floating-point type, got %v", dtype)
+	}
+	return dtype
+}
+
+// around returns the products of the dimensions before, at and after an axis.
+func around(dims []int, axis int) (outer, length, inner int) {
+	axis = graph.Axis(axis, len(dims))
+	return graph.Size(dims[:axis]), dims[axis], graph.Size(dims[axis+1:])
+}

@@ -1,0 +1,134 @@
+package ops
+
+import (
+	"strings"
+
+	"github.com/skiff/skiff/internal/graph"
+)
+
+// Fused is a MatMul or a convolution with the work that follows it:
+// Activation(Core(x·gate, w) + bias + residual). The inputs are x, w, and those
+// of bias, residual and gate that it has.
+type Fused struct {
+	Core       graph.Op
+	Bias       bool // one number for each place along the last axis
+	Residual   bool // of the result's shape
+	Gate       bool // [batch, 1..., channels], as in squeeze-and-excite
+	Activation Unary
+}
+
+// Operands are the inputs of a Fused by role. The optional ones may be zero.
+type Operands[T any] struct{ X, W, Bias, Residual, Gate T }
+
+// OperandsOf sorts a list that has an entry for each input of o.
+func OperandsOf[T any](o Fused, in []T) Operands[T] {
+	operands, rest := Operands[T]{X: in[0], W: in[1]}, in[2:]
+	if o.Bias {
+		operands.Bias, rest = rest[0], rest[1:]
+	}
+	if o.Residual {
+		operands.Residual, rest = rest[0], rest[1:]
+	}
+	if o.Gate {
+		operands.Gate = rest[0]
+	}
+	return operands
+}
+
+// Fuse applies a core to whichever operands are given.
+func (b *Builder) Fuse(core graph.Op, in Operands[Value], activation Unary) Value {
+	list := []Value{in.X, in.W}
+	for _, v := range []Value{in.Bias, in.Residual, in.Gate} {
+		if v != nil {
+			list = append(list, v)
+		}
+	}
+	if len(list) == 2 && activation == (Unary{}) {
+		return b.Op(core, list...)
+	}
+	return b.Op(Fused{core, in.Bias != nil, in.Residual != nil, in.Gate != nil, activation}, list...)
+}
+
+// AsFused returns a MatMul, a convolution or a Fused as a Fused.
+func AsFused(op graph.Op) (Fused, bool) {
+	switch op := op.(type) {
+	case Fused:
+		return op, true
+	case MatMul, Conv, ConvTranspose:
+		return Fused{Core: op}, true
+	}
+	return Fused{}, false
+}
+
+func (o Fused) Name() string {
+	return pick(o.Gate, "Gate+", "") + graph.OpName(o.Core) + pick(o.Bias, "+Bias", "") + pick(o.Residual, "+Residual", "") +
+		pick(o.Activation.Fn == Same, "", "+"+o.Activation.Name())
+}
+
+func (o Fused) Infer(r *graph.Rule) {
+	all := r.In
+	r.SameDType(0)
+	r.In = all[:2]
+	defer func() { r.In = all }()
+	o.Core.Infer(r)
+	x, y, in := all[0].Dims, r.Out[0].Dims, OperandsOf(o, all)
+	if o.Bias {
+		agree(in.Bias.Size(), y[graph.Axis(-1, len(y))], "the lengths of the bias and the result")
+	}
+	if o.Residual {
+		agree(in.Residual.Size(), graph.Product(y), "the sizes of the residual and the result")
+	}
+	if o.Gate {
+		agree(in.Gate.Size(), x[0].Mul(x[len(x)-1]), "the sizes of the gate and the channels")
+	}
+}
+
+func (o Fused) Expand(b *Builder, list []Value) []Value {
+	in := OperandsOf(o, list)
+	if o.Gate {
+		in.X = b.Mul(in.X, in.Gate)
+	}
+	y := b.Op(o.Core, in.X, in.W)
+	if o.Bias {
+		y = b.Add(y, in.Bias)
+	}
+	if o.Residual {
+		y = b.Add(y, in.Residual)
+	}
+	return []Value{b.Op(o.Activation, y)}
+}
+
+// Chain is element-wise operators of one element type that make one pass over
+// memory. Its result is that of its last link.
+type Chain struct{ Links []Link }
+
+// Link is a Unary or a Binary in a Chain. Its arguments count through the
+// chain's inputs, and then on through the results of the links.
+type Link struct {
+	Op   graph.Op
+	Args []int
+}
+
+func (o Chain) Name() string {
+	names := make([]string, len(o.Links))
+	for i, link := range o.Links {
+		names[i] = graph.OpName(link.Op)
+	}
+	return strings.Join(names, "+")
+}
+
+func (Chain) elementwise() {}
+
+func (Chain) Infer(r *graph.Rule) {
+	r.Tensors(1, -1)
+	r.Declare(r.SameDType(0))
+	broadcastAll(r)
+}
+
+func (o Chain) Expand(b *Builder, in []Value) []Value {
+	values := in[:len(in):len(in)]
+	for _, link := range o.Links {
+		values = append(values, b.Op(link.Op, Permute(values, link.Args)...))
+	}
+	return values[len(values)-1:]
+}

@@ -1,0 +1,126 @@
+package ops
+
+import (
+	"reflect"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Runner computes one step, for one run at a time.
+type Runner interface {
+	// Bind is called whenever shapes may have changed. The arrays of c have
+	// their dimensions and strides, but no memory yet.
+	Bind(c *Call)
+	// Run writes every element of the outputs, and allocates nothing. It is not
+	// called if they are all empty.
+	Run(c *Call)
+}
+
+// Access is how far from dense an array may be for a kernel.
+type Access uint8
+
+const (
+	// Dense is row-major with no gaps.
+	Dense Access = iota
+	// Pitched allows one gap after each run of the last axis.
+	Pitched
+	// Strided allows any strides that are not negative, if the last is 1.
+	Strided
+	// Packed is for a constant that the kernel has its own copy of. The array
+	// has dimensions, and no memory.
+	Packed
+)
+
+// Kernel is a way to compute one node, shared by all runs.
+type Kernel struct {
+	Name string
+	New  func() Runner
+	// Reads has an entry for each input, or stops short of those that are Dense.
+	Reads  []Access
+	Writes Access
+	// InPlace allows the output to be the very memory of any input.
+	InPlace bool
+}
+
+// Access returns what the kernel can take as one input.
+func (k *Kernel) Access(input int) Access {
+	if input < len(k.Reads) {
+		return k.Reads[input]
+	}
+	return Dense
+}
+
+// Setup is what the kernels of one plan share while they are made.
+type Setup struct {
+	Place     device.Place
+	Precision device.Precision
+	Budget    memory.Budget
+	// Once says that the plan runs once, so packing ahead gains nothing.
+	Once bool
+
+	staging []byte
+	packed  map[packKey]any
+}
+
+type packKey struct {
+	constant *graph.Constant
+	form     any
+}
+
+// Pack returns a constant in the form that pack gives it. Nodes that ask for
+// the same constant and form, which must be comparable, share the result. pack
+// must not keep its argument.
+func Pack[T any](s *Setup, v Value, form any, pack func(*graph.Array) T) T {
+	key := packKey{v.Constant, form}
+	if s.packed == nil {
+		s.packed = map[packKey]any{}
+	}
+	if _, ok := s.packed[key]; !ok {
+		s.packed[key] = pack(v.Constant.Borrow(&s.staging, s.Budget))
+	}
+	return s.packed[key].(T)
+}
+
+// Load returns the contents of a constant, shared by all nodes that ask.
+func (s *Setup) Load(v Value) *graph.Array {
+	key := packKey{constant: v.Constant}
+	if s.packed == nil {
+		s.packed = map[packKey]any{}
+	}
+	if _, ok := s.packed[key]; !ok {
+		s.packed[key] = v.Constant.Load(s.Budget)
+	}
+	return s.packed[key].(*graph.Array)
+}
+
+// Factory returns a kernel for a node, or nil if it has none that fits.
+type Factory func(n *graph.Node, s *Setup) *Kernel
+
+type kernelKey struct {
+	op    reflect.Type
+	kind  device.Kind
+	dtype tensor.DType
+}
+
+var kernels = map[kernelKey]Factory{}
+
+// Register adds a kernel for the operators of type T whose first output has an
+// element type, or has any if that is Invalid. It is for init functions.
+func Register[T graph.Op](kind device.Kind, dtype tensor.DType, factory Factory) {
+	kernels[kernelKey{reflect.TypeFor[T](), kind, dtype}] = factory
+}
+
+// Tuned returns the kernel that a kind of device has for a node, or nil.
+func Tuned(n *graph.Node, kind device.Kind, s *Setup) *Kernel {
+	for _, dtype := range [...]tensor.DType{n.Out[0].DType, tensor.Invalid} {
+		if factory, ok := kernels[kernelKey{reflect.TypeOf(n.Op), kind, dtype}]; ok {
+			if k := factory(n, s); k != nil {
+				return k
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package ops
+
+import (
+	"math"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Reduction is a way to fold many numbers into one.
+type Reduction uint8
+
+// The reductions. Of no elements they give their identity, and Mean gives NaN.
+const (
+	Sum Reduction = iota
+	Mean
+	Product
+	Maximum
+	Minimum
+)
+
+var reductions = [...]struct {
+	name string
+	step Binary
+}{Sum: {"Sum", Add}, Mean: {"Mean", Add}, Product: {"Prod", Mul}, Maximum: {"Max", Max}, Minimum: {"Min", Min}}
+
+// Reduce folds the axes of its first input that its second lists, or with no
+// such input all of them.
+type Reduce struct {
+	Fn   Reduction
+	Keep bool // the folded axes, with length 1
+}
+
+func (o Reduce) Name() string { return "Reduce" + reductions[o.Fn].name }
+
+// Axes returns the folded axes, if they are known.
+func (Reduce) Axes(r *graph.Rule) ([]int, bool) {
+	if len(r.In) == 1 {
+		return Sequence(len(r.Dims(0))), true
+	}
+	axes, known := graph.Numbers(r.Contents(1))
+	return graph.Axes(axes, len(r.Dims(0))), known
+}
+
+func (o Reduce) Infer(r *graph.Rule) {
+	r.Tensors(1, 2)
+	r.Declare(needReal(r.In[0].DType))
+	in := r.Dims(0)
+	if o.Keep {
+		r.Shape(0, graph.Unknowns(len(in)))
+	}
+	axes, known := o.Axes(r)
+	if !known {
+		r.Shape(0, graph.Unknowns(max(len(in)-pick(o.Keep, 0, len(r.Contents(1))), 0)))
+		return
+	}
+	r.Shape(0, folded(in, o.Keep, axes...))
+	if o.Fn == Product && len(axes) == 1 && trackable(&r.In[0]) {
+		track(&r.Out[0], []graph.Dim{graph.Product(tracked(&r.In[0]))})
+	}
+}
+
+func folded(in []graph.Dim, keep bool, axes ...int) []graph.Dim {
+	var dims []graph.Dim
+	for i, d := range in {
+		if !slices.Contains(axes, i) {
+			dims = append(dims, d)
+		} else if keep {
+			dims = append(dims, graph.Int(1))
+		}
+	}
+	return dims
+}
+
+func (o Reduce) Run(c *Call) {
+	byClass(o, c, c.In[0].DType, reduce[float64], reduce[int64], reduce[uint64])
+}
+
+func reduce[T graph.Wide](o Reduce, c *Call) {
+	in, x := c.In[0], load[T](c, c.In[0])
+	var room [tensor.MaxRank]int
+	kept := append(room[:0], in.Dims...)
+	if len(c.In) == 1 {
+		kept = nil
+	} else {
+		for _, axis := range load[int64](c, c.In[1]) {
+			kept[graph.Axis(int(axis), len(kept))] = 1
+		}
+	}
+	// The region pairs each result, as its source, with the elements that it folds.
+	region := BroadcastRegion(kept, in.Dims)
+	inner, step := region.Inner(), reductions[o.Fn].step
+	produce(c, c.Out[0], func(y []T) {
+		start := identity[T](step, in.DType)
+		for i := range y {
+			y[i] = start
+		}
+		region.Rows(func(result, at int) {
+			for _, value := range x[at:][:inner.Size] {
+				y[result] = combine(step, y[result], value)
+				result += inner.From
+			}
+		})
+		if n := len(x) / len(y); o.Fn == Mean && (n > 0 || in.DType.IsFloat()) {
+			for i := range y {
+				y[i] /= T(n)
+			}
+		}
+	})
+}
+
+// identity returns the element of dtype that step leaves others unchanged with.
+func identity[T graph.Wide](step Binary, dtype tensor.DType) T {
+	highest := ^uint64(0) >> (64 - dtype.Bits())
+	switch {
+	case step == Add:
+		return 0
+	case step == Mul:
+		return 1
+	case dtype.IsFloat():
+		return T(math.Inf(pick(step == Max, -1, 1)))
+	case dtype.IsUnsigned() || dtype == tensor.Bool:
+		return T(pick(step == Max, 0, highest))
+	}
+	return T(pick(step == Max, ^int64(highest>>1), int64(highest>>1)))
+}
+
+// CumSum gives the running sums of its first input along the axis that its
+// second names.
+type CumSum struct {
+	Exclusive bool // of the element itself
+	Reverse   bool
+}
+
+func (CumSum) Infer(r *graph.Rule) {
+	r.Tensors(2, 2)
+	r.Declare(needReal(r.In[0].DType))
+	if axis := r.In[1]; !axis.DType.IsInteger() || axis.Size().Differs(graph.Int(1)) {
+		graph.Failf("the axis is %v, want one integer", axis)
+	}
+	r.Shape(0, r.Dims(0))
+	if axis, ok := r.In[1].Ints(); ok {
+		graph.Axis(axis[0], len(r.Dims(0)))
+	}
+}
+
+func (o CumSum) Run(c *Call) {
+	byClass(o, c, c.In[0].DType, cumSum[float64], cumSum[int64], cumSum[uint64])
+}
+
+func cumSum[T graph.Wide](o CumSum, c *Call) {
+	x := load[T](c, c.In[0])
+	outer, length, inner := around(c.In[0].Dims, int(load[int64](c, c.In[1])[0]))
+	produce(c, c.Out[0], func(y []T) {
+		for line := range outer * inner {
+			var sum T
+			for i := range length {
+				at := (line/inner*length+pick(o.Reverse, length-1-i, i))*inner + line%inner
+				y[at] = pick(o.Exclusive, sum, sum+x[at])
+				sum += x[at]
+			}
+		}
+	})
+}

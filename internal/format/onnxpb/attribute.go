@@ -65,7 +65,7 @@ type Attribute struct {
 }
 
 func (d *decoder) attribute(message field) *Attribute {
-	a := &Attribute{}
+	a := &d.attributes.clone(Attribute{})[0]
 	var floats []byte
 	var seen AttrKind // the first version of the format states no kind
 	d.fields(message, func(f field) {

@@ -160,25 +160,28 @@ func (d *decoder) graph(message field) *Graph {
 }
 
 func (d *decoder) node(message field) *Node {
-	n := &Node{}
+	n := &d.nodes.clone(Node{})[0]
+	inputs, outputs, attributes := make([]string, 0, 8), make([]string, 0, 4), make([]*Attribute, 0, 8)
 	d.fields(message, func(f field) {
 		switch f.number {
 		case 1:
-			n.Inputs = append(n.Inputs, d.string(f))
+			inputs = append(inputs, d.string(f))
 		case 2:
-			n.Outputs = append(n.Outputs, d.string(f))
+			outputs = append(outputs, d.string(f))
 		case 3:
 			n.Name = d.string(f)
 		case 4:
 			n.OpType = d.string(f)
 		case 5:
-			n.Attributes = append(n.Attributes, d.attribute(f))
+			attributes = append(attributes, d.attribute(f))
 		case 7:
 			n.Domain = d.string(f)
 		case 8:
 			n.Overload = d.string(f)
 		}
 	})
+	n.Inputs, n.Outputs = d.names.clone(inputs...), d.names.clone(outputs...)
+	n.Attributes = d.attributeLists.clone(attributes...)
 	return n
 }
 

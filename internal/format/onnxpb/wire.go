@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -36,6 +37,32 @@ type decoder struct {
 	depth    int
 	budget   int64
 	err      error
+
+	// Allocating each small thing on its own would take half of the time.
+	text           strings.Builder
+	names          slab[string]
+	nodes          slab[Node]
+	attributes     slab[Attribute]
+	attributeLists slab[*Attribute]
+}
+
+// slab is the unused end of a block of values.
+type slab[T any] []T
+
+// clone is slices.Clone into the block, except that no values give nil.
+func (s *slab[T]) clone(values ...T) []T {
+	const blockSize = 112
+	n := len(values)
+	if n == 0 {
+		return nil
+	}
+	if n > len(*s) {
+		*s = make([]T, max(n, blockSize))
+	}
+	taken := (*s)[:n:n]
+	*s = (*s)[n:]
+	copy(taken, values)
+	return taken
 }
 
 // field is one field of a message. A number is in value, and the bytes of any
@@ -191,7 +218,19 @@ func (d *decoder) bytes(f field) []byte {
 	return data
 }
 
-func (d *decoder) string(f field) string { return string(d.bytes(f)) }
+func (d *decoder) string(f field) string {
+	data := d.bytes(f)
+	if len(data) > windowSize/16 {
+		return string(data)
+	}
+	if d.text.Cap()-d.text.Len() < len(data) {
+		d.text.Reset()
+		d.text.Grow(windowSize)
+	}
+	start := d.text.Len()
+	d.text.Write(data)
+	return d.text.String()[start:]
+}
 
 // ints appends a repeated varint field, packed or not.
 func (d *decoder) ints(list []int64, f field) []int64 {

@@ -58,9 +58,7 @@ def write(folder: Path) -> None:
         specs[name] = safetensors.TensorSpec(
             dtype=dtype, shape=[1, 3], data_ptr=data.ctypes.data, data_len=3 * bits // 8
         )
-    (folder / "peer-all.safetensors").write_bytes(
-        safetensors.serialize(specs, METADATA)
-    )
+    (folder / "peer-all.safetensors").write_bytes(safetensors.serialize(specs, METADATA))
 
 
 def check(folder: Path) -> None:
@@ -76,9 +74,10 @@ def check(folder: Path) -> None:
         got = (folder / f"skiff-peer-{major}.npy").read_bytes()
         assert got == (folder / "plain.npy").read_bytes()
     path = folder / "skiff-peer-all.safetensors"
-    original = safetensors.deserialize((folder / "peer-all.safetensors").read_bytes())
-    assert dict(safetensors.deserialize(path.read_bytes())) == dict(original)
-    assert safetensors.safe_open(path, "np").metadata() == METADATA
+    untyped: Any = safetensors
+    original = untyped.deserialize((folder / "peer-all.safetensors").read_bytes())
+    assert dict(untyped.deserialize(path.read_bytes())) == dict(original)
+    assert untyped.safe_open(path, "np").metadata() == METADATA
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ func TestLayout(t *testing.T) {
 	c := newClient(t)
 	wantFile(t, c, "config.json", config)
 	path := wantFile(t, c, "onnx/model.onnx", weights)
-	if err := wantError(t, c, "absent.json", "hf:org/model/absent.json: no such file"); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("%v is not fs.ErrNotExist", err)
+	if !wantError(t, c, "absent.json", "hf:org/model/absent.json: no such file") {
+		t.Error("the error is not fs.ErrNotExist")
 	}
 	if target, _ := os.Readlink(path); runtime.GOOS != "windows" && target != "../../../blobs/"+weightsHash {
 		t.Errorf("the link points at %q", target)
@@ -68,8 +68,8 @@ func TestCachedModelNeedsNoHub(t *testing.T) {
 			c := newClient(t)
 			c.refreshTimeout, c.askTimeout = 20*time.Millisecond, 20*time.Millisecond
 			wantFile(t, c, "config.json", config)
-			if err := wantError(t, c, "absent.json", "not in the cache"); !errors.Is(err, fs.ErrNotExist) {
-				t.Errorf("%v is not fs.ErrNotExist", err)
+			if !wantError(t, c, "absent.json", "not in the cache") {
+				t.Error("the error is not fs.ErrNotExist")
 			}
 			if files, err := c.Files(t.Context(), testRepo); !slices.Equal(files, []string{"config.json"}) {
 				t.Errorf("Files = %v, %v", files, err)
@@ -93,8 +93,8 @@ func TestRefusalsAndLateOutagesAreNotAbsence(t *testing.T) {
 			w.Header().Set("X-Error-Code", answer.code)
 			w.WriteHeader(answer.status)
 		})
-		if err := wantError(t, c, "other.json", answer.want); errors.Is(err, fs.ErrNotExist) {
-			t.Errorf("%v is fs.ErrNotExist", err)
+		if wantError(t, c, "other.json", answer.want) {
+			t.Error("the error is fs.ErrNotExist")
 		}
 	}
 }

@@ -2,7 +2,9 @@ package hub
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -119,13 +121,13 @@ func wantFile(t *testing.T, c *Client, file, want string) string {
 	return path
 }
 
-func wantError(t *testing.T, c *Client, file, want string) error {
+func wantError(t *testing.T, c *Client, file, want string) (notExist bool) {
 	t.Helper()
 	_, err := c.File(t.Context(), testRepo, file)
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("%s: got error %v, want %q", file, err, want)
 	}
-	return err
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func writeFile(t *testing.T, path, text string) {

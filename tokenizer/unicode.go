@@ -41,7 +41,7 @@ func isNonspacingMark(r rune) bool {
 }
 
 func isMark(r rune) bool {
-	return unicode.IsMark(r) && unicode.Is(normalizable, r)
+	return unicode.IsMark(r) && unicode.Is(normalizable, r) && r != 0x111C9 // then punctuation
 }
 
 // isWordRune is \w as Unicode defines it.

@@ -17,7 +17,8 @@ def main() -> None:
         if options["MaxLength"]:
             tokenizer.enable_truncation(options["MaxLength"], direction=direction)
         texts = [bytes.fromhex(text).decode(errors="replace") for text in case["Hex"]]
-        encoding = tokenizer.encode(*texts, add_special_tokens=not options["NoSpecialTokens"])
+        pair = texts[1] if len(texts) > 1 else None
+        encoding = tokenizer.encode(texts[0], pair, add_special_tokens=not options["NoSpecialTokens"])
         text = tokenizer.decode(encoding.ids, skip_special_tokens=not case["KeepSpecial"])
         answers.append({"IDs": encoding.ids, "TypeIDs": encoding.type_ids, "Text": text})
     json.dump(answers, sys.stdout)

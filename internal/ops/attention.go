@@ -33,10 +33,12 @@ func (o Attention) Infer(r *graph.Rule) {
 	q, k, v := matrix(0), matrix(1), matrix(2)
 	agree(q[1], k[1], "the depths of the queries and the keys")
 	keys := agree(k[0], v[0], "the numbers of keys and values")
+	dims := slices.Concat(batch, []graph.Dim{q[0], keys})
 	if len(r.In) > 3 {
-		mustFit(r, 3, slices.Concat(batch, []graph.Dim{q[0], keys}), "the mask")
+		dims = slices.Clone(BroadcastDims(dims, r.Dims(3)))
+		agree(keys, dims[len(dims)-1], "the keys and the mask's columns")
 	}
-	dims := slices.Concat(batch, []graph.Dim{q[0], v[1]})
+	dims[len(dims)-1] = v[1]
 	if o.QueriesFirst {
 		heads := graph.Axis(-3, len(dims))
 		dims[heads], dims[heads+1] = dims[heads+1], dims[heads]

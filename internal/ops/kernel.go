@@ -105,7 +105,11 @@ type kernelKey struct {
 	dtype tensor.DType
 }
 
-var kernels = map[kernelKey]Factory{}
+var (
+	kernels = map[kernelKey]Factory{}
+	// Copiers make the region kernel of each kind of device that has one.
+	Copiers = map[device.Kind]func() Copier{}
+)
 
 // Register adds a kernel for the operators of type T whose first output has an
 // element type, or has any if that is Invalid. It is for init functions.

@@ -1,0 +1,2 @@
+// Package cpu holds the tuned kernels.
+package cpu

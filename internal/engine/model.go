@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/skiff/skiff/internal/compile"
+	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/graph"
+)
+
+// ErrClosed is the error of a run on a model that has been closed.
+var ErrClosed = errors.New("the model is closed")
+
+// Model is a compiled model. It is safe for concurrent use.
+type Model struct {
+	inputs, outputs []format.Port
+	config          exec.Config
+	open            atomic.Pointer[compiled]
+}
+
+// compiled is what Close lets go of. Runs under way keep it alive.
+type compiled struct {
+	imported *format.Model
+	folder   *format.Folder
+	// usual takes the file at its word: inputs with defaults keep them, and
+	// dimensions with one name are equal. general assumes neither, and is made
+	// only if a run needs it.
+	usual   *program
+	general func() (*program, error)
+}
+
+type program struct {
+	graph *graph.Graph
+	plan  *exec.Plan
+	ports []int // for each input of the plan, its position in the model's
+	// defaults hold the contents of the ports that have them.
+	defaults []*graph.Array
+}
+
+// Load imports and compiles a model.
+func Load(source *Source, config exec.Config) (*Model, error) {
+	imported, err := source.Import(config.Budget)
+	if err != nil {
+		return nil, err
+	}
+	m, err := build(imported, source.folder, config)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source.name, err)
+	}
+	return m, nil
+}
+
+// New compiles a model that has no files.
+func New(imported *format.Model, config exec.Config) (*Model, error) {
+	return build(imported, format.InFS(nil), config)
+}
+
+func build(imported *format.Model, folder *format.Folder, config exec.Config) (*Model, error) {
+	if err := imported.Supported(); err != nil {
+		return nil, err
+	}
+	c := &compiled{imported: imported, folder: folder}
+	c.general = sync.OnceValues(func() (*program, error) { return c.compile(config, true) })
+	var err error
+	if c.usual, err = c.compile(config, false); err != nil {
+		return nil, err
+	}
+	m := &Model{inputs: imported.Inputs, outputs: slices.Clone(imported.Outputs), config: config}
+	for i, out := range c.usual.graph.Outputs {
+		m.outputs[i].Type = refine(m.outputs[i].Type, out.Type)
+	}
+	m.open.Store(c)
+	return m, nil
+}
+
+func (c *compiled) compile(config exec.Config, general bool) (p *program, err error) {
+	defer c.folder.Rest()
+	defer graph.Catch(&err)
+	g := c.imported.Graph
+	p = &program{defaults: make([]*graph.Array, len(g.Inputs))}
+	var w graph.Rewriter
+	for i, port := range c.imported.Inputs {
+		if port.Default != nil && !general {
+			w.Replace(g.Inputs[i], port.Default)
+			continue
+		}
+		p.ports = append(p.ports, i)
+		if general {
+			w.Replace(g.Inputs[i], new(graph.Scope).Input(port.Name, anonymous(port.Type)))
+		}
+		if port.Default != nil {
+			p.defaults[i] = port.Default.Constant.Load(config.Budget)
+		}
+	}
+	w.Walk(g, func(*graph.Node) []*graph.Value { return nil })
+	p.graph = compile.Optimize(w.Graph(g), config.Place, config.Budget)
+	p.plan, err = exec.NewPlan(p.graph, config)
+	return p, err
+}
+
+func anonymous(t graph.Type) graph.Type {
+	t.Dims = slices.Clone(t.Dims)
+	for i, d := range t.Dims {
+		if !d.IsConst() {
+			t.Dims[i] = graph.Unknown
+		}
+	}
+	return t
+}
+
+// refine returns an inferred type, with the file's names for what is open in it.
+func refine(declared, inferred graph.Type) graph.Type {
+	t := graph.Type{Kind: inferred.Kind, DType: inferred.DType, Ranked: inferred.Ranked, Item: inferred.Item}
+	if declared.Kind == t.Kind && !t.Ranked && (declared.DType == t.DType && declared.Ranked || declared.Item != nil) {
+		return declared
+	}
+	t.Dims = slices.Clone(inferred.Dims)
+	for i, d := range t.Dims {
+		if !d.IsConst() && declared.Rank() == t.Rank() && !declared.Dims[i].IsConst() && declared.Dims[i] != graph.Unknown {
+			t.Dims[i] = declared.Dims[i]
+		}
+	}
+	return t
+}
+
+// Inputs returns the model's inputs, which the caller must not change.
+func (m *Model) Inputs() []format.Port { return m.inputs }
+
+// Outputs returns the model's outputs, which the caller must not change.
+func (m *Model) Outputs() []format.Port { return m.outputs }
+
+// Config returns the model's settings.
+func (m *Model) Config() exec.Config { return m.config }
+
+// Imported returns the model as its file has it.
+func (m *Model) Imported() (*format.Model, error) {
+	c := m.open.Load()
+	if c == nil {
+		return nil, ErrClosed
+	}
+	return c.imported, nil
+}
+
+// Compiled returns the graph that usually runs, and a step for each of its nodes.
+func (m *Model) Compiled() (*graph.Graph, []exec.Step, error) {
+	c := m.open.Load()
+	if c == nil {
+		return nil, nil, ErrClosed
+	}
+	return c.usual.graph, c.usual.plan.Steps(), nil
+}
+
+// Close lets go of the weights, the arenas and the files.
+func (m *Model) Close() {
+	if c := m.open.Swap(nil); c != nil {
+		c.folder.Rest()
+	}
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/format/onnx"
+	"github.com/skiff/skiff/internal/format/sniff"
+	"github.com/skiff/skiff/internal/memory"
+)
+
+// Source is a model's main file, and the folder that holds its others.
+type Source struct {
+	name   string
+	file   *format.File
+	folder *format.Folder
+}
+
+// FromPath finds the model that a file or a folder holds.
+func FromPath(name string) (*Source, error) {
+	if strings.HasPrefix(name, "hf:") {
+		return nil, fmt.Errorf("%s is not a local file: fetch it with package hub first", name)
+	}
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, plainPathError(name, err)
+	}
+	if info.IsDir() {
+		main, err := findModel(os.DirFS(name), name)
+		if err != nil {
+			return nil, err
+		}
+		name = filepath.Join(name, main)
+	}
+	folder, err := format.OnDisk(filepath.Dir(name), filepath.Base(name))
+	if err != nil {
+		return nil, plainPathError(name, err)
+	}
+	return open(name, filepath.Base(name), folder)
+}
+
+// FromFS is FromPath within a file system.
+func FromFS(fsys fs.FS, name string) (*Source, error) {
+	info, err := fs.Stat(fsys, name)
+	if err != nil {
+		return nil, plainPathError(name, err)
+	}
+	if info.IsDir() {
+		dir, _ := fs.Sub(fsys, name) // the name is valid
+		main, err := findModel(dir, name)
+		if err != nil {
+			return nil, err
+		}
+		name = path.Join(name, main)
+	}
+	dir, err := fs.Sub(fsys, path.Dir(name))
+	if err != nil {
+		return nil, plainPathError(name, err)
+	}
+	return open(name, path.Base(name), format.InFS(dir))
+}
+
+// FromBytes borrows the contents of a model's one file.
+func FromBytes(data []byte) *Source {
+	return &Source{name: "model", file: format.InMemory(data), folder: format.InFS(nil)}
+}
+
+func open(name, base string, folder *format.Folder) (*Source, error) {
+	file, err := folder.Open(base)
+	if err != nil {
+		return nil, plainPathError(name, err)
+	}
+	return &Source{name: name, file: file, folder: folder}, nil
+}
+
+func plainPathError(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// findModel returns the file that a folder is known by.
+func findModel(dir fs.FS, name string) (string, error) {
+	for _, pattern := range []string{"model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx"} {
+		switch found, _ := fs.Glob(dir, pattern); {
+		case len(found) == 1:
+			return found[0], nil
+		case len(found) > 1:
+			return "", fmt.Errorf("%s holds several models (%s): name one", name, strings.Join(found, ", "))
+		}
+	}
+	return "", fmt.Errorf("%s holds no .onnx file", name)
+}
+
+// Import reads the model, but not its large weights. A model with unsupported
+// operators is no error here.
+func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
+	defer s.folder.Rest()
+	head := make([]byte, min(s.file.Size(), 1024))
+	if _, err := s.file.ReadAt(head, 0); err != nil && len(head) > 0 {
+		return nil, plainPathError(s.name, err)
+	}
+	if err := sniff.NotData(head); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	model, err := onnx.Import(s.file, s.folder, budget)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	return model, nil
+}

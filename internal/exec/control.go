@@ -1,0 +1,121 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func controlKernel(op ops.Nested, config Config, setup *ops.Setup) *ops.Kernel {
+	var plans []*Plan
+	for _, body := range op.Bodies() {
+		plans = append(plans, newPlan(body, config, setup))
+	}
+	return &ops.Kernel{Name: "control", New: func() ops.Runner {
+		return &control{op: op, plans: plans, frames: make([]*Frame, len(plans))}
+	}}
+}
+
+// control runs an If or a Loop. A body's results are new memory, so they can be
+// handed on without a copy.
+type control struct {
+	op     ops.Nested
+	plans  []*Plan
+	frames []*Frame
+}
+
+func (*control) Bind(*ops.Call) {}
+
+func (r *control) frame(c *ops.Call, body int) *Frame {
+	if r.frames[body] == nil {
+		r.frames[body] = r.plans[body].newFrame(c.Workspace)
+	}
+	return r.frames[body]
+}
+
+func (r *control) Run(c *ops.Call) {
+	if loop, ok := r.op.(ops.Loop); ok {
+		runLoop(c, loop, r.frame(c, 0))
+		return
+	}
+	branch := 1
+	if holds(c.In[0]) {
+		branch = 0
+	}
+	f := r.frame(c, branch)
+	for i, a := range c.In[1:] {
+		f.In[i] = *a
+	}
+	clear(f.Out)
+	f.run()
+	for i, a := range f.Out {
+		*c.Out[i] = a
+	}
+}
+
+func holds(condition *graph.Array) bool {
+	if condition.Size() != 1 {
+		graph.Failf("the condition is %v, want one bool", condition.Type())
+	}
+	return condition.Bytes[0] != 0
+}
+
+func runLoop(c *ops.Call, loop ops.Loop, f *Frame) {
+	trip, limit := make([]int64, 1), graph.Values[int64](c.In[0])[0]
+	for i, a := range c.In {
+		f.In[i] = *a
+	}
+	f.In[0] = *graph.ArrayOf(trip)
+	stacks := make([]stack, len(c.Out)-loop.Carried)
+	for ; trip[0] < limit && holds(&f.In[1]); trip[0]++ {
+		clear(f.Out)
+		f.run()
+		copy(f.In[1:], f.Out[:1+loop.Carried])
+		for i := range stacks {
+			stacks[i].push(&f.Out[1+loop.Carried+i], c.Budget)
+		}
+	}
+	for i := range loop.Carried {
+		if *c.Out[i] = f.In[2+i]; trip[0] == 0 {
+			*c.Out[i] = c.In[2+i].Clone()
+		}
+	}
+	for i, s := range stacks {
+		*c.Out[loop.Carried+i] = s.array(loop.Body.Outputs[1+loop.Carried+i].Type)
+	}
+}
+
+// stack joins arrays of one shape along a new first axis.
+type stack struct {
+	all   graph.Array
+	count int
+}
+
+func (s *stack) push(a *graph.Array, budget memory.Budget) {
+	if s.count > 0 && !slices.Equal(a.Dims, s.all.Dims) {
+		graph.Failf("trip %d gives the shape %s, but the first gave %s", s.count, graph.FormatDims(a.Dims), graph.FormatDims(s.all.Dims))
+	}
+	if len(a.Dims) == tensor.MaxRank || a.DType.Bits()%8 != 0 {
+		graph.Failf("cannot stack %v", a.Type())
+	}
+	// Growing by appending holds up to three times the size at once.
+	graph.ByteSize(a.DType, []int{3, s.count + 1, a.Size()}, budget)
+	s.all.Dims, s.count = a.Dims, s.count+1
+	s.all.Bytes, s.all.Strings = append(s.all.Bytes, a.Bytes...), append(s.all.Strings, a.Strings...)
+}
+
+func (s *stack) array(item graph.Type) graph.Array {
+	if s.count == 0 {
+		for _, d := range item.Dims {
+			if !d.IsConst() {
+				d = graph.Int(0)
+			}
+			s.all.Dims = append(s.all.Dims, d.Int())
+		}
+	}
+	s.all.DType, s.all.Dims = item.DType, slices.Concat([]int{s.count}, s.all.Dims)
+	return s.all
+}

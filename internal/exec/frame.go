@@ -1,0 +1,230 @@
+package exec
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// Frame runs a plan, one run at a time.
+type Frame struct {
+	// In holds the dense inputs, which are never written.
+	In []graph.Array
+	// Out receives the outputs. One that has an element type before the run is
+	// filled where it is, and may be the very memory of an input. The others
+	// get new memory.
+	Out []graph.Array
+	// States are read, and then updated in place where their capacity allows.
+	States []*graph.Array
+	// Observe, if set, is told of each step that does work.
+	Observe func(Event)
+
+	plan      *Plan
+	workspace *ops.Workspace
+	steps     []boundStep
+	values    []value
+	arena     arena
+	// reusable says that the binding is whole, and depends on shapes alone.
+	reusable bool
+	current  int // the step to blame
+}
+
+// boundStep is a step for the shapes at hand.
+type boundStep struct {
+	call   ops.Call
+	runner ops.Runner
+	moves  []move
+	mode   mode
+	fresh  []*block // those that this step is the first to write
+}
+
+type mode uint8
+
+const (
+	computed mode = iota
+	// skipped steps have outputs that are empty, or were computed in binding.
+	skipped
+	// selfSized steps give their outputs shapes and memory.
+	selfSized
+)
+
+// move is a copy from one of a step's inputs to one of its outputs.
+type move struct {
+	in, out int
+	region  ops.Region
+}
+
+// value is a slot for the shapes at hand.
+type value struct {
+	graph.Array
+	typ    graph.Type
+	result bool
+	// The array lies at offset bytes in block, over span bytes. With no block,
+	// it has memory of its own.
+	block        *block
+	offset, span int
+	// own is the block that starts with this value, if one does.
+	own block
+	// host is the value in whose block this one is to be written, and where.
+	host *value
+	view ops.View
+}
+
+func (p *Plan) newFrame(w *ops.Workspace) *Frame {
+	f := &Frame{
+		In: make([]graph.Array, p.inputs), Out: make([]graph.Array, p.outputs), States: make([]*graph.Array, p.states),
+		plan: p, workspace: w, steps: make([]boundStep, len(p.steps)), values: make([]value, len(p.slots)),
+	}
+	for i, s := range p.slots {
+		if v := &f.values[i]; s.constant != nil {
+			v.adopt(*s.constant)
+			v.typ = s.known
+		}
+	}
+	for i, s := range p.steps {
+		c := &f.steps[i].call
+		c.Workspace, c.Rule.In = w, make([]graph.Type, len(s.in))
+		for _, slot := range s.in {
+			c.In = append(c.In, &f.values[slot].Array)
+		}
+		for _, slot := range s.out {
+			c.Out = append(c.Out, &f.values[slot].Array)
+		}
+		if s.kernel != nil {
+			f.steps[i].runner = s.kernel.New()
+		}
+	}
+	return f
+}
+
+// adopt makes v an array whose memory is not the arena's.
+func (v *value) adopt(a graph.Array) {
+	v.Array, v.typ = a, a.Type()
+	v.own = block{memory: a.Bytes, refs: 1, last: never}
+	v.block, v.offset, v.span = &v.own, 0, len(a.Bytes)
+}
+
+// Run computes the outputs from the inputs. If it fails, outputs and states
+// that are written in place may be left partly written.
+func (f *Frame) Run(ctx context.Context) (err error) {
+	defer graph.Catch(&err)
+	f.workspace.Context = ctx
+	f.workspace.Team.Begin()
+	defer f.workspace.Team.End()
+	graph.Check(ctx.Err())
+	f.run()
+	return nil
+}
+
+// run binds as far as shapes are known, computes that far, and goes on.
+func (f *Frame) run() {
+	defer graph.Blame(func() string {
+		if f.current < len(f.steps) {
+			return f.plan.steps[f.current].origin
+		}
+		return ""
+	})
+	bound := f.takeParameters()
+	done := f.workspace.Context.Done()
+	for from, to := 0, len(f.steps); from < len(f.steps); from = to {
+		if !bound {
+			to = f.bind(from)
+		}
+		f.current = len(f.steps)
+		f.attachResults(from, to)
+		for f.current = from; f.current < to; f.current++ {
+			select {
+			case <-done:
+				f.current = len(f.steps)
+				graph.Check(f.workspace.Context.Err())
+			default:
+				f.runStep(&f.plan.steps[f.current], &f.steps[f.current])
+			}
+		}
+	}
+	f.deliverResults()
+}
+
+func (f *Frame) parameter(i int) *graph.Array {
+	if i < len(f.In) {
+		return &f.In[i]
+	}
+	return f.States[i-len(f.In)]
+}
+
+// takeParameters reports whether the last binding still holds.
+func (f *Frame) takeParameters() bool {
+	for i := range f.plan.parameters() {
+		a, v := f.parameter(i), &f.values[i]
+		f.reusable = f.reusable && a.Kind == graph.Tensor && a.DType == v.DType && slices.Equal(a.Dims, v.Dims)
+	}
+	for i := range f.plan.parameters() {
+		if a, v := f.parameter(i), &f.values[i]; f.reusable {
+			v.Array, v.own.memory = *a, a.Bytes
+		} else {
+			v.adopt(*a)
+		}
+	}
+	return f.reusable
+}
+
+func (f *Frame) runStep(s *step, b *boundStep) {
+	if f.workspace.Poison {
+		for _, block := range b.fresh {
+			ops.Poison(block.memory)
+		}
+	}
+	for _, slot := range s.out {
+		if v := &f.values[slot]; v.block != nil {
+			v.Bytes = v.block.memory[v.offset : v.offset+v.span]
+		} else if b.mode != selfSized {
+			v.Array = graph.NewArray(v.DType, v.Dims, f.workspace.Budget)
+			clear(v.Bytes) // the bits past the last packed element
+		}
+	}
+	if b.mode == skipped || b.mode == computed && b.runner == nil && len(b.moves) == 0 {
+		return
+	}
+	var start time.Time
+	if f.Observe != nil {
+		start = time.Now()
+	}
+	f.workspace.EndStep()
+	b.run()
+	if b.mode == selfSized {
+		for _, slot := range s.out {
+			f.values[slot].adopt(f.values[slot].Array)
+		}
+	}
+	if f.Observe != nil {
+		f.Observe(b.event(s, f.current, start))
+	}
+}
+
+func (b *boundStep) run() {
+	c := &b.call
+	switch {
+	case b.runner != nil:
+		b.runner.Run(c)
+	case b.mode == selfSized: // an Identity of a container
+		*c.Out[0] = *c.In[0]
+	default:
+		for i := range b.moves {
+			m := &b.moves[i]
+			if dst, src := c.Out[m.out], c.In[m.in]; !m.isIdle(dst, src) {
+				c.Copy(m.region, dst, src)
+			}
+		}
+	}
+}
+
+// isIdle reports whether every element is where it is to go already, as the old
+// part of a state that grows is.
+func (m *move) isIdle(dst, src *graph.Array) bool {
+	return len(dst.Bytes) > 0 && memory.Address(dst.Bytes) == memory.Address(src.Bytes) &&
+		m.region.From == m.region.To && m.keepsStrides()
+}

@@ -1,0 +1,177 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// width returns the bytes in one element, or 0 for values that have memory of
+// their own: strings, packed types and containers.
+func (v *value) width() int {
+	if v.Kind != graph.Tensor {
+		return 0
+	}
+	return v.DType.Bits() / 8
+}
+
+// chooseHosts goes backwards, and has values written straight into the result
+// or the concatenation that they would be copied to.
+func (f *Frame) chooseHosts(from, to int) {
+	for i := to - 1; i >= from; i-- {
+		s, b := &f.plan.steps[i], &f.steps[i]
+		out := &f.values[s.out[0]]
+		if s.kernel != nil || b.mode != computed || out.width() == 0 {
+			continue
+		}
+		concat, joins := s.op.(ops.Concat)
+		if out.host == nil && (joins || out.result) {
+			out.host, out.view = out, ops.ViewOf(&out.Array)
+		}
+		if joins {
+			for j, place := range concat.Places(b.call.In, out.view) {
+				f.offerHost(s.in[j], out.host, place, from)
+			}
+		} else if _, relabels := s.op.(ops.Relabeling); relabels && out.host != nil {
+			place := ops.ViewOf(b.call.In[0])
+			place.Offset = out.view.Offset
+			f.offerHost(s.in[0], out.host, place, from)
+		}
+	}
+}
+
+func (f *Frame) offerHost(slot int, host *value, place ops.View, from int) {
+	v, info := &f.values[slot], f.plan.slots[slot]
+	if info.producer < from || v.host != nil || v.span == 0 || f.steps[info.producer].mode != computed {
+		return
+	}
+	producer, writes := &f.plan.steps[info.producer], ops.Dense
+	if _, joins := producer.op.(ops.Concat); joins {
+		writes = ops.Strided
+	} else if producer.kernel != nil {
+		writes = producer.kernel.Writes
+	}
+	if access, ok := place.Access(); ok && access <= min(writes, info.access) {
+		v.host, v.view = host, place
+	}
+}
+
+// layOut gives the outputs of the current step their memory, and frees what the
+// step is the last to read.
+func (f *Frame) layOut(s *step, b *boundStep) {
+	b.moves, b.fresh = b.moves[:0], b.fresh[:0]
+	var views []ops.View
+	if viewer, ok := s.op.(ops.Viewer); ok && b.mode == computed {
+		views = viewer.Views(&b.call.Rule, ops.ViewOf(b.call.In[0]))
+	}
+	for i, slot := range s.out {
+		v := &f.values[slot]
+		if v.block != nil || b.mode == selfSized {
+			continue
+		}
+		if views != nil && f.takeView(slot, &f.values[s.in[0]], views[i]) {
+			continue
+		}
+		if v.width() > 0 {
+			f.allocate(s, b, slot)
+		}
+		if views != nil && v.span > 0 {
+			f.addMove(s, b, 0, i, views[i], ops.View{Strides: ops.DenseStrides(views[i].Dims)})
+		}
+	}
+	if concat, ok := s.op.(ops.Concat); ok && b.mode == computed {
+		for i, place := range concat.Places(b.call.In, ops.ViewOf(b.call.Out[0])) {
+			f.addMove(s, b, i, 0, ops.ViewOf(b.call.In[i]), place)
+		}
+	}
+	for _, slot := range s.frees {
+		if block := f.values[slot].block; block != nil {
+			f.arena.release(block, f.current)
+		}
+	}
+}
+
+// takeView makes a value a view of another, if all its readers can take that.
+func (f *Frame) takeView(slot int, source *value, view ops.View) bool {
+	v := &f.values[slot]
+	if v.host != nil || v.width() == 0 || v.span == 0 {
+		return false
+	}
+	view, ok := view.Reshape(v.Dims)
+	if !ok {
+		return false
+	}
+	if access, ok := view.Access(); !ok || access > f.plan.slots[slot].access {
+		return false
+	}
+	v.place(source.block, source.offset, view)
+	return true
+}
+
+func (v *value) place(b *block, base int, view ops.View) {
+	b.refs++
+	v.block, v.offset, v.span = b, base+view.Offset*v.width(), view.Span()*v.width()
+	if access, _ := view.Access(); access != ops.Dense {
+		v.Strides = view.Strides
+	}
+}
+
+func (f *Frame) allocate(s *step, b *boundStep, slot int) {
+	v := &f.values[slot]
+	owner := v
+	if v.host != nil {
+		owner = v.host
+	} else if donor := f.donor(s, v); donor != nil {
+		v.block, v.offset = donor.block, donor.offset
+		v.block.refs++
+		return
+	}
+	block := &owner.own
+	if !block.started {
+		block.started, block.first, block.last, block.size = true, f.current, never, owner.Size()*owner.width()
+		if !owner.result {
+			f.arena.reserve(block, f.workspace.Budget)
+			b.fresh = append(b.fresh, block)
+		}
+	}
+	if v.host != nil {
+		v.place(block, 0, v.view)
+	} else {
+		v.block = block
+		block.refs++
+	}
+}
+
+// donor returns an input whose memory the step can overwrite with v: it is in
+// the cache already.
+func (f *Frame) donor(s *step, v *value) *value {
+	for _, slot := range s.in {
+		in := &f.values[slot]
+		if in.block != nil && in.block.inArena && in.block.refs == 1 && slices.Contains(s.frees, slot) && s.canOverwrite(in, v) {
+			return in
+		}
+	}
+	return nil
+}
+
+// canOverwrite reports whether the step may write out over in.
+func (s *step) canOverwrite(in, out *value) bool {
+	return s.kernel != nil && s.kernel.InPlace && in.span == out.span && in.span > 0 &&
+		in.DType == out.DType && in.Strides == nil && out.Strides == nil
+}
+
+// addMove copies a view of an input to a view of an output, unless it is there.
+func (f *Frame) addMove(s *step, b *boundStep, in, out int, from, to ops.View) {
+	src, dst := &f.values[s.in[in]], &f.values[s.out[out]]
+	m := move{in, out, from.Into(to)}
+	there := src.block != nil && src.block == dst.block &&
+		src.offset+m.region.From*src.width() == dst.offset+m.region.To*dst.width() && m.keepsStrides()
+	if !there && m.region.Size() > 0 {
+		b.moves = append(b.moves, m)
+	}
+}
+
+func (m *move) keepsStrides() bool {
+	return !slices.ContainsFunc(m.region.Loops[:m.region.Rank], func(loop ops.Stride) bool { return loop.From != loop.To })
+}

@@ -1,0 +1,53 @@
+package exec
+
+import (
+	"time"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// Step describes one step of a plan.
+type Step struct {
+	Op     string `json:"op"`
+	Kernel string `json:"kernel"`
+	Origin string `json:"origin"`
+}
+
+// Event is one step of one run.
+type Event struct {
+	Step
+	Index    int
+	Start    time.Time
+	Duration time.Duration
+	Shape    string // of the first output
+	Flops    float64
+}
+
+// Steps describes the steps that stand for the graph's nodes, in order.
+func (p *Plan) Steps() []Step {
+	steps := make([]Step, len(p.steps)-p.outputs-p.states)
+	for i := range steps {
+		steps[i] = p.steps[i].describe()
+	}
+	return steps
+}
+
+func (s *step) describe() Step {
+	d := Step{Op: graph.OpName(s.op), Kernel: "view or copy", Origin: s.origin}
+	if s.kernel != nil {
+		d.Kernel = s.kernel.Name
+	}
+	return d
+}
+
+func (b *boundStep) event(s *step, index int, start time.Time) Event {
+	e := Event{Duration: time.Since(start), Step: s.describe(), Index: index, Start: start}
+	e.Shape, e.Flops = b.call.Out[0].Type().String(), ops.Flops(s.op, &b.call)
+	if variant, ok := b.runner.(interface{ Variant() string }); ok {
+		e.Kernel = variant.Variant()
+	} else if b.runner == nil {
+		e.Kernel = "copy"
+	}
+	return e
+}

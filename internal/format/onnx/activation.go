@@ -1,0 +1,99 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	register("",
+		define("Relu", 1, relu),
+		define("Clip", 1, clip),
+		define("Sigmoid", 1, unary(ops.Sigmoid)),
+		define("Tanh", 1, unary(ops.Tanh)),
+		define("Softplus", 1, unary(ops.Softplus)),
+		define("Softsign", 1, unary(ops.Softsign)),
+		define("LeakyRelu", 1, withAlpha(ops.LeakyRelu, 0.01)),
+		define("ThresholdedRelu", 10, withAlpha(ops.ThresholdedRelu, 1)),
+		define("Elu", 1, withAlpha(ops.Elu, 1)),
+		define("Selu", 6, func(n *node) value {
+			return n.Scale(withAlpha(ops.Elu, 1.67326319217681884765625)(n), n.float("gamma", 1.05070102214813232421875))
+		}),
+		define("Celu", 12, func(n *node) value {
+			alpha := like(n.in(0), n.float("alpha", 1))
+			return n.Mul(n.Op(ops.Unary{Fn: ops.Elu, Alpha: 1}, n.Div(n.in(0), alpha)), alpha)
+		}),
+		define("HardSigmoid", 1, func(n *node) value {
+			return n.apply(ops.Unary{Fn: ops.HardSigmoid, Alpha: n.float("alpha", 0.2), Beta: n.float("beta", 0.5)}, 1)
+		}),
+		define("HardSwish", 14, direct(ops.Unary{Fn: ops.HardSwish, Alpha: 1.0 / 6, Beta: 0.5}, 1)),
+		define("Gelu", 20, func(n *node) value {
+			return n.Apply(choice(n, "approximate", "none", map[string]ops.Function{"none": ops.Gelu, "tanh": ops.GeluTanh}), n.in(0))
+		}),
+		define("Mish", 18, func(n *node) value { return n.Mul(n.in(0), n.Apply(ops.Tanh, n.Apply(ops.Softplus, n.in(0)))) }),
+		define("Swish", 24, swish),
+		define("PRelu", 1, prelu),
+		define("Shrink", 9, shrink),
+	)
+}
+
+func withAlpha(fn ops.Function, fallback float32) func(*node) value {
+	return func(n *node) value { return n.apply(ops.Unary{Fn: fn, Alpha: n.float("alpha", fallback)}, 1) }
+}
+
+func relu(n *node) value {
+	x := n.in(0)
+	if x.DType.IsFloat() {
+		return n.Op(ops.Relu, x)
+	}
+	return n.Op(ops.Max, x, like(x, 0))
+}
+
+func clip(n *node) value {
+	x := n.in(0)
+	if n.opset < 11 {
+		return n.Op(ops.Unary{Fn: ops.Clip, Alpha: n.float("min", -math.MaxFloat32), Beta: n.float("max", math.MaxFloat32)}, x)
+	}
+	limits, fixed := [2]float64{math.Inf(-1), math.Inf(1)}, x.DType.IsFloat()
+	for i := range limits {
+		if bound := n.optional(1 + i); bound != nil && fixed {
+			limits[i], fixed = bound.Scalar()
+		}
+	}
+	if fixed {
+		return n.Op(ops.Unary{Fn: ops.Clip, Alpha: limits[0], Beta: limits[1]}, x)
+	}
+	for i, op := range []ops.Binary{ops.Max, ops.Min} {
+		if bound := n.optional(1 + i); bound != nil {
+			x = n.Op(op, x, n.scalar(bound))
+		}
+	}
+	return x
+}
+
+func swish(n *node) value {
+	x, alpha := n.in(0), n.float("alpha", 1)
+	if alpha == 1 {
+		return n.Apply(ops.Silu, x)
+	}
+	return n.Mul(x, n.Apply(ops.Sigmoid, n.Scale(x, alpha)))
+}
+
+func prelu(n *node) value {
+	x, slope := n.in(0), n.in(1)
+	if n.opset < 7 && slope.Rank() == 1 && x.Rank() != 1 {
+		slope = n.along(slope, x, 1) // one for each channel
+	}
+	return n.Op(ops.PRelu, x, slope)
+}
+
+func shrink(n *node) value {
+	x := n.in(0)
+	threshold, bias := n.float("lambd", 0.5), like(x, n.float("bias", 0))
+	y := n.where(n.Op(ops.Less, like(x, threshold), x), n.Sub(x, bias), like(x, 0))
+	if x.DType.IsUnsigned() {
+		return y
+	}
+	return n.where(n.Op(ops.Less, x, like(x, -threshold)), n.Add(x, bias), y)
+}

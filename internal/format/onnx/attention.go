@@ -1,0 +1,215 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	register("",
+		define("Attention", 23, attention),
+		define("RotaryEmbedding", 23, rotaryEmbedding),
+		define("LinearAttention", 27, linearAttention),
+	)
+}
+
+// splitHeads returns [batch, steps, heads·depth] as [batch, steps, heads, depth].
+func (n *node) splitHeads(x value, heads int) value {
+	return n.reshape(n.ranked(x, 3), n.dims(x, 0, 2), ops.Ints(heads, -1))
+}
+
+// joinHeads undoes splitHeads.
+func (n *node) joinHeads(x value) value {
+	return n.reshape(x, n.dims(x, 0, 2), n.product(n.dims(x, 2, toEnd)))
+}
+
+func attention(n *node) []value {
+	q, k, v := n.in(0), n.in(1), n.in(2)
+	packed := q.Rank() == 3 || !q.Ranked && n.has("q_num_heads")
+	headsFirst := func(x value, heads string) value {
+		if packed {
+			return n.Transpose(n.splitHeads(x, n.count(heads)), 0, 2, 1, 3)
+		}
+		return n.ranked(x, 4)
+	}
+	q, k, v = headsFirst(q, "q_num_heads"), headsFirst(k, "kv_num_heads"), headsFirst(v, "kv_num_heads")
+	if n.optional(4) != nil || n.optional(5) != nil {
+		k, v = n.Concat(2, n.ranked(n.in(4), 4), k), n.Concat(2, n.ranked(n.in(5), 4), v)
+	}
+	y, scores := n.attend(q, n.shareHeads(k, q), n.shareHeads(v, q), n.attentionBias(q, k))
+	if packed {
+		y = n.joinHeads(n.Transpose(y, 0, 2, 1, 3))
+	}
+	return []value{y, k, v, scores}
+}
+
+// shareHeads repeats each head of x for all the heads of q that use it.
+func (n *node) shareHeads(x, q value) value {
+	if x.Dims[1].Equal(q.Dims[1]) || x.Dims[1] == graph.Int(1) {
+		return x
+	}
+	group := n.Div(n.Dim(q, 1), n.Dim(x, 1))
+	return n.reshape(n.expand(n.Unsqueeze(x, 2), group, ops.Ints(1, 1)), n.Dim(x, 0), n.Dim(q, 1), n.dims(x, 2, 4))
+}
+
+// attentionBias returns what is added to the scores, or nil for nothing.
+func (n *node) attentionBias(q, k value) value {
+	bias, never := n.optional(3), like(q, math.Inf(-1))
+	if bias != nil {
+		if bias.DType == tensor.Bool {
+			bias = n.where(bias, like(q, 0), never)
+		}
+		bias = n.Cast(bias, q.DType)
+		// A mask that is too short hides the keys past its end.
+		missing := n.Sub(n.Dim(k, 2), n.Dim(bias, -1))
+		if count, ok := known(missing); !ok || count > 0 {
+			bias = n.Op(ops.Pad{}, bias, n.Concat(0, ops.Ints(0), n.Op(ops.Max, missing, integer(0))), never, ops.Ints(-1))
+		}
+	}
+	allow := func(low, high value) {
+		bias = n.where(n.Op(ops.LessOrEqual, low, high), pick(bias == nil, like(q, 0), bias), never)
+	}
+	keys, queries := n.upTo(n.Dim(k, 2)), n.positions(q, 2)
+	if past := n.optional(4); past != nil {
+		queries = n.Add(queries, n.Dim(past, 2))
+	}
+	if lengths := n.optional(6); lengths != nil {
+		lengths = n.along(n.ranked(lengths, 1), q, 0)
+		queries = n.Add(queries, n.Sub(lengths, n.Dim(q, 2)))
+		allow(keys, n.Sub(lengths, integer(1)))
+	}
+	if n.flag("is_causal") {
+		allow(keys, queries)
+	}
+	if reach := n.int("left_window_size", -1); reach >= 0 {
+		allow(n.Sub(queries, keys), integer(reach))
+	}
+	if reach := n.int("right_window_size", -1); reach >= 0 {
+		allow(n.Sub(keys, queries), integer(reach))
+	}
+	return bias
+}
+
+// overRootOfDepth divides x by the square root of the last dimension of q.
+func (n *node) overRootOfDepth(x, q value) value {
+	return n.Div(x, n.Cast(n.Apply(ops.Sqrt, n.Cast(n.Dim(q, -1), tensor.Float64)), x.DType))
+}
+
+// attend returns the result and, if they are wanted, the scores at some stage.
+func (n *node) attend(q, k, v, bias value) (y, scores value) {
+	scale, limit := n.float("scale", 1), n.float("softcap", 0)
+	if depth := q.Dims[3]; !n.has("scale") && depth.IsConst() {
+		scale = 1 / math.Sqrt(float64(depth.Int64()))
+	} else if !n.has("scale") {
+		q = n.overRootOfDepth(q, q)
+	}
+	if limit <= 0 && !n.wants(3) && v.DType == q.DType {
+		if bias == nil {
+			return n.Op(ops.Attention{Scale: scale}, q, k, v), nil
+		}
+		return n.Op(ops.Attention{Scale: scale, ZeroNaN: true}, q, k, v, bias), nil
+	}
+	raw := n.Scale(n.Op(ops.MatMul{TransposeB: true}, n.widen(q), n.widen(k)), scale)
+	capped := raw
+	if limit > 0 {
+		capped = n.Op(ops.Unary{Fn: ops.ScaledTanh, Alpha: limit, Beta: 1 / limit}, raw)
+	}
+	biased := capped
+	if bias != nil {
+		biased = n.Add(capped, n.widen(bias))
+	}
+	hidden := n.Op(ops.Equal, n.Reduce(ops.Maximum, biased, -1), like(raw, math.Inf(-1)))
+	weights := n.where(hidden, like(raw, 0), n.Op(ops.Softmax{Axis: -1}, biased))
+	stages, stage := []value{raw, capped, biased, weights}, n.int("qk_matmul_output_mode", 0)
+	if stage < 0 || stage >= len(stages) {
+		graph.Failf("qk_matmul_output_mode is %d, want 0 to 3", stage)
+	}
+	return n.Cast(n.Op(ops.MatMul{}, weights, n.Cast(v, raw.DType)), q.DType), n.Cast(stages[stage], q.DType)
+}
+
+func rotaryEmbedding(n *node) value {
+	x, heads := n.in(0), 1
+	packed := x.Rank() == 3 || !x.Ranked && n.flag("num_heads")
+	if packed {
+		x, heads = n.splitHeads(x, n.count("num_heads")), 2
+	}
+	x = n.ranked(x, 4)
+	table := func(input int) value {
+		t := n.in(input)
+		if positions := n.optional(3); positions != nil {
+			t = n.Op(ops.Gather{}, t, positions)
+		}
+		return n.Unsqueeze(n.ranked(t, 3), heads)
+	}
+	y, width := x, n.int("rotary_embedding_dim", 0)
+	if width > 0 {
+		y = n.Slice(x, 3, 0, width)
+	}
+	if y = n.rotate(y, table(1), table(2), n.flag("interleaved")); width > 0 {
+		y = n.Concat(3, y, n.Slice(x, 3, width, toEnd))
+	}
+	if packed {
+		return n.joinHeads(y)
+	}
+	return y
+}
+
+// rotate turns pairs along the last axis of x, which are neighbours if
+// interleaved, and otherwise half the axis apart.
+func (n *node) rotate(x, cos, sin value, interleaved bool) value {
+	pairs := x
+	if interleaved {
+		pairs = n.reshape(x, n.dims(x, 0, -1), ops.Ints(-1, 2))
+		cos, sin = n.Unsqueeze(cos, -1), n.Unsqueeze(sin, -1)
+	}
+	halves := n.Node(ops.Split{Axis: -1, Parts: 2}, pairs)
+	y := n.Concat(-1, n.Sub(n.Mul(halves[0], cos), n.Mul(halves[1], sin)), n.Add(n.Mul(halves[0], sin), n.Mul(halves[1], cos)))
+	if interleaved {
+		return n.reshape(y, n.Shape(x))
+	}
+	return y
+}
+
+// linearAttention keeps a [depth, width] state for each head, step by step.
+func linearAttention(n *node) []value {
+	rule := choice(n, "update_rule", "gated_delta", map[string]struct{ gated, delta bool }{
+		"linear": {}, "gated": {gated: true}, "delta": {delta: true}, "gated_delta": {true, true},
+	})
+	heads, readers := n.count("kv_num_heads"), n.count("q_num_heads")
+	if readers%heads != 0 {
+		graph.Failf("%d query heads cannot share %d key heads", readers, heads)
+	}
+	byHead := func(input int) value { return n.splitHeads(n.widen(n.in(input)), heads) }
+	q, k, v := byHead(0), n.Unsqueeze(byHead(1), 3), n.Unsqueeze(byHead(2), 3)
+	q = n.reshape(q, n.dims(q, 0, 3), ops.Ints(readers/heads, -1))
+	past := n.inOr(3, n.expand(zero(n.in(0).DType), n.Dim(k, 0), ops.Ints(heads), n.Dim(k, 4), n.Dim(v, 4)))
+	var decay, rate value
+	if rule.gated {
+		decay = n.Unsqueeze(n.Apply(ops.Exp, byHead(4)), 4)
+	}
+	if rule.delta {
+		rate = n.Unsqueeze(n.ranked(n.widen(n.in(5)), 3), 3, 4)
+	}
+	results := n.repeat(n.Dim(q, 1), []value{n.Cast(n.ranked(past, 4), q.DType)}, func(b body, trip value, carried []value) []value {
+		now := func(x value) value { return b.Op(ops.Gather{Axis: 1}, b.use(x), trip) }
+		state, key, news := carried[0], now(k), now(v)
+		if rule.gated {
+			state = b.Mul(state, now(decay))
+		}
+		if rule.delta {
+			news = b.Mul(now(rate), b.Sub(news, b.Op(ops.MatMul{}, key, state)))
+		}
+		state = b.Add(state, b.Mul(b.Transpose(key, 0, 1, 3, 2), news))
+		return []value{state, b.Op(ops.MatMul{}, now(q), state)}
+	})
+	y := n.reshape(n.MoveAxis(results[1], 5, 0, 1), n.dims(q, 0, 2), n.Mul(ops.Ints(readers), n.Dim(v, 4)))
+	if scale := n.float("scale", 0); scale != 0 {
+		y = n.Scale(y, scale)
+	} else {
+		y = n.overRootOfDepth(y, q)
+	}
+	return []value{n.Cast(y, n.in(0).DType), n.Cast(results[0], past.DType)}
+}

@@ -1,0 +1,79 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/format/onnxpb"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	register("",
+		define("Constant", 1, constant),
+		define("ConstantOfShape", 9, constantOfShape),
+		define("Range", 11, direct(ops.Range{}, 3)),
+		define("EyeLike", 9, func(n *node) value {
+			x := n.ranked(n.in(0), 2)
+			return n.Cast(n.Op(ops.Equal, n.diagonals(x), integer(n.int("k", 0))), n.dtype("dtype", x.DType))
+		}),
+		define("HannWindow", 17, cosineWindow(0.5, -0.5)),
+		define("HammingWindow", 17, cosineWindow(25.0/46, -21.0/46)),
+		define("BlackmanWindow", 17, cosineWindow(0.42, -0.5, 0.08)),
+	)
+}
+
+func constant(n *node) value {
+	for _, name := range []string{
+		"value", "sparse_value", "value_int", "value_ints", "value_float", "value_floats", "value_string", "value_strings",
+	} {
+		switch a := n.find(name); {
+		case a == nil:
+		case a.Kind == onnxpb.AttrTensor:
+			return n.scope.dense(a.Tensor)
+		case a.Kind == onnxpb.AttrSparseTensor:
+			return n.scope.sparse(a.SparseTensor)
+		case a.Kind == onnxpb.AttrInt:
+			return constantOf(tensor.Scalar(a.Int), nil)
+		case a.Kind == onnxpb.AttrFloat:
+			return constantOf(tensor.Scalar(a.Float), nil)
+		case a.Kind == onnxpb.AttrString:
+			return constantOf(tensor.Scalar(a.String), nil)
+		case a.Kind == onnxpb.AttrInts:
+			return listOf(a.Ints)
+		case a.Kind == onnxpb.AttrFloats:
+			return listOf(a.Floats)
+		case a.Kind == onnxpb.AttrStrings:
+			return listOf(a.Strings)
+		}
+	}
+	graph.Failf("it has no value")
+	return nil
+}
+
+func listOf[T tensor.Element](elements []T) value {
+	return graph.Const(graph.ArrayOf(elements, len(elements)))
+}
+
+func constantOfShape(n *node) value {
+	fill := zero(tensor.Float32)
+	if a := n.attribute("value", onnxpb.AttrTensor); a != nil {
+		fill = n.scalar(n.scope.dense(a.Tensor))
+	}
+	return n.Op(ops.Expand{}, fill, n.in(0))
+}
+
+// cosineWindow is the sum of weights[k]·cos(2πk·i/period).
+func cosineWindow(weights ...float64) func(*node) value {
+	return func(n *node) value {
+		size := n.scalar(n.int64s(n.in(0)))
+		period := n.Sub(size, integer(pick(n.int("periodic", 1) != 0, 0, 1)))
+		turns := n.Div(n.Cast(n.upTo(size), tensor.Float64), n.Cast(period, tensor.Float64))
+		sum := like(turns, weights[0])
+		for k, weight := range weights[1:] {
+			sum = n.Add(sum, n.Scale(n.Apply(ops.Cos, n.Scale(turns, 2*math.Pi*float64(k+1))), weight))
+		}
+		return n.Cast(sum, n.dtype("output_datatype", tensor.Float32))
+	}
+}

@@ -1,0 +1,173 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/format/onnxpb"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	register("",
+		define("SequenceEmpty", 11, func(n *node) value {
+			return n.collect(graph.Sequence, graph.Type{DType: n.dtype("dtype", tensor.Float32)})
+		}),
+		define("SequenceConstruct", 11, func(n *node) value { return n.collect(graph.Sequence, n.in(0).Type, n.rest(0)...) }),
+		define("SequenceLength", 11, func(n *node) value { return n.length(n.in(0)) }),
+		define("SequenceAt", 11, func(n *node) value { return n.item(n.in(0), n.in(1)) }),
+		define("SequenceInsert", 11, func(n *node) value { return n.insert(n.in(0), n.inOr(2, n.length(n.in(0))), n.in(1)) }),
+		define("SequenceErase", 11, func(n *node) value { return n.Op(ops.Splice{}, n.in(0), n.inOr(1, integer(-1))) }),
+		define("SplitToSequence", 11, splitToSequence),
+		define("ConcatFromSequence", 11, concatFromSequence),
+		define("SequenceMap", 17, sequenceMap),
+
+		define("Optional", 15, optional),
+		define("OptionalHasElement", 15, func(n *node) value {
+			if x := n.optional(0); x == nil || x.Kind != graph.Optional {
+				return truth(x != nil)
+			}
+			return n.Op(ops.Less, integer(0), n.length(n.in(0)))
+		}),
+		define("OptionalGetElement", 15, func(n *node) value {
+			if n.in(0).Kind != graph.Optional {
+				return n.in(0)
+			}
+			return n.item(n.in(0), integer(0))
+		}),
+	)
+}
+
+// maxUnrolled is the length up to which a sequence is built item by item, which
+// keeps the items' shapes known, and not by a loop.
+const maxUnrolled = 256
+
+func (n *node) collect(kind graph.Kind, item graph.Type, items ...value) value {
+	return n.Op(ops.Collect{Kind: kind, Item: graph.Type{Kind: item.Kind, DType: item.DType, Item: item.Item}}, items...)
+}
+
+// itemsOf returns the items of a container that was made of a fixed list.
+func itemsOf(container value) ([]value, bool) {
+	if op, ok := graph.Producer[ops.Collect](container); ok && op.Kind != graph.Map {
+		return container.Node.In, true
+	}
+	return nil, false
+}
+
+func itemType(container value) graph.Type {
+	if container.Item == nil || container.Kind == graph.Map {
+		graph.Failf("want a sequence or an optional, got %v", container.Type)
+	}
+	return *container.Item
+}
+
+func (n *node) length(container value) value {
+	if items, ok := itemsOf(container); ok {
+		return integer(len(items))
+	}
+	return n.Op(ops.Length{}, container)
+}
+
+func (n *node) item(container, position value) value {
+	items, _ := itemsOf(container)
+	if at, ok := known(position); ok && at >= -len(items) && at < len(items) {
+		return items[graph.Axis(at, len(items))]
+	}
+	return n.Op(ops.ItemAt{Item: itemType(container)}, container, position)
+}
+
+func (n *node) insert(sequence, position, x value) value {
+	items, fixed := itemsOf(sequence)
+	if at, ok := known(position); ok && fixed && at >= 0 && at <= len(items) && len(items) < maxUnrolled {
+		return n.collect(graph.Sequence, itemType(sequence), slices.Concat(items[:at], []value{x}, items[at:])...)
+	}
+	return n.Op(ops.Splice{}, sequence, position, x)
+}
+
+func splitToSequence(n *node) value {
+	x, axis, given := n.in(0), n.int("axis", 0), n.optional(1)
+	lengths, total := n.int64s(n.inOr(1, integer(1))), n.Dim(x, axis)
+	if rankOf(lengths) == 0 { // the length of every part but the last
+		count := n.Div(n.Add(total, n.Sub(lengths, integer(1))), lengths)
+		if parts, ok := known(count); ok && parts >= 0 && parts <= maxUnrolled {
+			lengths = n.Op(ops.Min, n.Sub(total, n.Mul(ops.Ints(ops.Sequence(parts)...), lengths)), lengths)
+		} else {
+			lengths = n.Op(ops.Min, n.Sub(total, n.Mul(n.upTo(count), lengths)), lengths)
+		}
+	}
+	finish := func(n *node, part value) value {
+		if given == nil && n.int("keepdims", 1) == 0 {
+			return n.Squeeze(part, axis)
+		}
+		return part
+	}
+	if count := lengths.Size(); count.IsConst() && count.Int() > 0 && count.Int() <= maxUnrolled {
+		var parts []value
+		for _, part := range n.Node(ops.Split{Axis: axis, Parts: count.Int()}, x, lengths) {
+			parts = append(parts, finish(n, part))
+		}
+		return n.collect(graph.Sequence, x.Type, parts...)
+	}
+	initial := []value{n.collect(graph.Sequence, x.Type), ops.Ints(0)}
+	return n.repeat(n.size(lengths), initial, func(b body, trip value, carried []value) []value {
+		end := b.Add(carried[1], b.Op(ops.Gather{}, b.use(lengths), trip))
+		return []value{b.insert(carried[0], trip, finish(b.node, b.cut(b.use(x), axis, carried[1], end))), end}
+	})[0]
+}
+
+func concatFromSequence(n *node) value {
+	sequence, axis := n.in(0), n.need("axis").int("axis", 0)
+	prepare := func(n *node, item value) value {
+		if n.flag("new_axis") {
+			return n.Unsqueeze(item, axis)
+		}
+		return item
+	}
+	if items, ok := itemsOf(sequence); ok && len(items) > 0 {
+		parts := make([]value, len(items))
+		for i, item := range items {
+			parts[i] = prepare(n, item)
+		}
+		return n.Concat(axis, parts...)
+	}
+	first := prepare(n, n.item(sequence, integer(0)))
+	return n.repeat(n.Sub(n.length(sequence), integer(1)), []value{first}, func(b body, trip value, carried []value) []value {
+		return []value{b.Concat(axis, carried[0], prepare(b.node, b.item(b.use(sequence), b.Add(trip, integer(1)))))}
+	})[0]
+}
+
+func sequenceMap(n *node) []value {
+	g, in := n.subgraph("body"), n.rest(0)
+	apply := func(b body, trip value) []value {
+		arguments := make([]value, len(in))
+		for i, v := range in {
+			if arguments[i] = b.use(v); v.Kind == graph.Sequence {
+				arguments[i] = b.item(arguments[i], trip)
+			}
+		}
+		return b.run(g, arguments...)
+	}
+	// A trial tells the types of the sequences, which start empty.
+	trial, c := n.newBody()
+	var empty []value
+	for _, result := range apply(trial, c.symbols.Input("trip", graph.TensorType(tensor.Int64))) {
+		empty = append(empty, n.collect(graph.Sequence, result.Type))
+	}
+	return n.repeat(n.length(n.in(0)), empty, func(b body, trip value, carried []value) []value {
+		results := apply(b, trip)
+		for i := range results {
+			results[i] = b.insert(carried[i], trip, results[i])
+		}
+		return results
+	})
+}
+
+func optional(n *node) value {
+	if x := n.optional(0); x != nil {
+		return n.collect(graph.Optional, x.Type, x)
+	}
+	t, err := typeOf(n.mustAttribute("type", onnxpb.AttrType).Type)
+	graph.Check(err)
+	return n.collect(graph.Optional, t)
+}

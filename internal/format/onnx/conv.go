@@ -1,0 +1,94 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	register("",
+		define("Conv", 1, func(n *node) value { return n.convolve(ops.Conv{Window: n.window(), Groups: n.int("group", 1)}) }),
+		define("ConvTranspose", 1, convTranspose),
+		define("CausalConvWithState", 27, causalConv),
+	)
+}
+
+var paddings = map[string]ops.Padding{
+	"NOTSET": ops.Explicit, "VALID": ops.Explicit, "SAME_UPPER": ops.SameUpper, "SAME_LOWER": ops.SameLower,
+}
+
+func (n *node) window() ops.Window {
+	w := ops.Window{Strides: n.ints("strides"), Dilations: n.ints("dilations"), Padding: choice(n, "auto_pad", "NOTSET", paddings)}
+	if n.text("auto_pad", "NOTSET") == "NOTSET" {
+		w.Pads = n.ints("pads")
+	}
+	return w
+}
+
+// channelsLast moves the channels of an image, which must have some rank.
+func (n *node) channelsLast(x value, rank int) value {
+	if rank < 3 || x.Ranked && x.Rank() != rank {
+		graph.Failf("the input is %v, want a batch, channels and %d spatial axes", x.Type, max(rank-2, 1))
+	}
+	return n.MoveAxis(x, rank, 1, -1)
+}
+
+func (n *node) channelsFirst(x value) value { return n.MoveAxis(x, rankOf(x), -1, 1) }
+
+// filterRank returns the rank of a convolution's input and filters.
+func (n *node) filterRank() int {
+	switch kernel := n.ints("kernel_shape"); {
+	case n.in(1).Ranked:
+		return n.in(1).Rank()
+	case kernel != nil:
+		return len(kernel) + 2
+	}
+	return rankOf(n.in(0))
+}
+
+func (n *node) convolve(op graph.Op) value {
+	rank := n.filterRank()
+	x, filters := n.channelsLast(n.in(0), rank), n.ranked(n.in(1), rank)
+	agrees := func(side int, d graph.Dim) bool { return !d.Differs(graph.Int(side)) }
+	if kernel := n.ints("kernel_shape"); kernel != nil && !slices.EqualFunc(kernel, filters.Dims[2:], agrees) {
+		graph.Failf("kernel_shape is %v, but the filters are %v", kernel, filters.Type)
+	}
+	y := n.Op(op, x, filters)
+	if bias := n.optional(2); bias != nil {
+		y = n.Add(y, n.ranked(bias, 1))
+	}
+	return n.channelsFirst(y)
+}
+
+func convTranspose(n *node) value {
+	op := ops.ConvTranspose{Window: n.window(), Groups: n.int("group", 1), Extra: n.ints("output_padding"), Size: n.ints("output_shape")}
+	if len(op.Size) > 2 && len(op.Size) == n.filterRank() {
+		op.Size = op.Size[2:] // some exporters list the batch and the channels too
+	}
+	return n.convolve(op)
+}
+
+func causalConv(n *node) []value {
+	x, filters := n.ranked(n.in(0), 3), n.ranked(n.in(1), 3)
+	channels := pick(filters.Dims[0].IsConst(), filters.Dims[0], x.Dims[1])
+	if !channels.IsConst() {
+		graph.Failf("the number of channels must be known before the model runs")
+	}
+	history := n.Sub(n.Dim(filters, 2), integer(1))
+	whole := n.Concat(2, n.inOr(3, n.expand(zero(x.DType), n.dims(x, 0, 2), history)), x)
+	y := n.plus(n.Op(ops.Conv{Groups: channels.Int()}, n.channelsLast(n.widen(whole), 3), n.widen(filters)), n.widened(2))
+	if choice(n, "activation", "none", map[string]bool{"none": false, "silu": true, "swish": true}) {
+		y = n.Apply(ops.Silu, y)
+	}
+	return []value{n.Cast(n.channelsFirst(y), x.DType), n.cut(whole, 2, n.Dim(x, 2), ops.Ints(toEnd))}
+}
+
+// widened returns an optional input with narrow floats as float32.
+func (n *node) widened(input int) value {
+	if v := n.optional(input); v != nil {
+		return n.widen(v)
+	}
+	return nil
+}

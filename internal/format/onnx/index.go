@@ -1,0 +1,87 @@
+package onnx
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	register("",
+		define("Gather", 1, func(n *node) value { return n.apply(ops.Gather{Axis: n.int("axis", 0)}, 2) }),
+		define("GatherElements", 11, func(n *node) value { return n.apply(ops.GatherElements{Axis: n.int("axis", 0)}, 2) }),
+		define("GatherND", 11, func(n *node) value { return n.apply(ops.GatherND{Batch: n.int("batch_dims", 0)}, 2) }),
+		define("Scatter", 9, scatterElements).until(10),
+		define("ScatterElements", 11, scatterElements),
+		define("ScatterND", 11, func(n *node) value { return n.apply(ops.ScatterND{Scattering: scattering(n)}, 3) }),
+		define("TensorScatter", 24, tensorScatter),
+		define("NonZero", 9, direct(ops.NonZero{}, 1)),
+		define("Compress", 9, compress),
+		define("OneHot", 9, oneHot),
+		define("Trilu", 14, trilu),
+		define("ReverseSequence", 10, reverseSequence),
+	)
+}
+
+var scatterings = map[string]ops.Scattering{
+	"none": {},
+	"add":  {Combine: true, By: ops.Add}, "mul": {Combine: true, By: ops.Mul},
+	"max": {Combine: true, By: ops.Max}, "min": {Combine: true, By: ops.Min},
+}
+
+func scattering(n *node) ops.Scattering { return choice(n, "reduction", "none", scatterings) }
+
+func scatterElements(n *node) value {
+	return n.apply(ops.ScatterElements{Axis: n.int("axis", 0), Scattering: scattering(n)}, 3)
+}
+
+func tensorScatter(n *node) value {
+	cache, update, axis := n.in(0), n.in(1), n.int("axis", -2)
+	places := n.positions(update, axis)
+	if starts := n.optional(2); starts != nil {
+		places = n.Add(places, n.along(starts, update, 0))
+	}
+	if choice(n, "mode", "linear", map[string]bool{"linear": false, "circular": true}) {
+		places = n.Op(ops.Mod, places, n.Dim(cache, axis))
+	}
+	return n.Op(ops.ScatterElements{Axis: axis}, cache, n.expand(places, n.Shape(update)), update)
+}
+
+func compress(n *node) value {
+	x := n.in(0)
+	if !n.has("axis") {
+		x = n.list(x)
+	}
+	return n.Op(ops.Gather{Axis: n.int("axis", 0)}, x, n.list(n.Op(ops.NonZero{}, n.ranked(n.in(1), 1))))
+}
+
+func oneHot(n *node) value {
+	axis, depth, values := n.int("axis", -1), n.scalar(n.int64s(n.in(1))), n.in(2)
+	indices := n.Unsqueeze(n.int64s(n.in(0)), axis)
+	if n.opset >= 11 {
+		indices = n.where(n.Op(ops.Less, indices, integer(0)), n.Add(indices, depth), indices)
+	}
+	return n.where(n.Op(ops.Equal, indices, n.along(n.upTo(depth), indices, axis)), n.at(values, 0, 1), n.at(values, 0, 0))
+}
+
+// diagonals returns column - row for the matrices in x.
+func (n *node) diagonals(x value) value { return n.Sub(n.positions(x, -1), n.positions(x, -2)) }
+
+func trilu(n *node) value {
+	x := n.in(0)
+	low, high := n.diagonals(x), n.scalar(n.inOr(1, integer(0)))
+	if n.int("upper", 1) != 0 {
+		low, high = high, low
+	}
+	return n.where(n.Op(ops.LessOrEqual, low, high), x, zero(x.DType))
+}
+
+func reverseSequence(n *node) value {
+	x, batch, time := n.in(0), n.int("batch_axis", 1), n.int("time_axis", 0)
+	if batch != 0 && batch != 1 || time != 1-batch {
+		graph.Failf("batch_axis is %d and time_axis is %d, want 0 and 1 in either order", batch, time)
+	}
+	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, batch)
+	sources := n.where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
+	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
+}

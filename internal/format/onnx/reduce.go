@@ -1,0 +1,105 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	register("",
+		define("ReduceSum", 1, func(n *node) value { return foldOf(n, 13).apply(ops.Sum, n.in(0)) }),
+		define("ReduceMean", 1, reduction(ops.Mean)),
+		define("ReduceProd", 1, reduction(ops.Product)),
+		define("ReduceMax", 1, reduction(ops.Maximum)),
+		define("ReduceMin", 1, reduction(ops.Minimum)),
+		define("ReduceL1", 1, sumBetween(ops.Abs, ops.Same)),
+		define("ReduceL2", 1, sumBetween(ops.Square, ops.Sqrt)),
+		define("ReduceSumSquare", 1, sumBetween(ops.Square, ops.Same)),
+		define("ReduceLogSum", 1, sumBetween(ops.Same, ops.Log)),
+		define("ReduceLogSumExp", 1, logSumExp),
+		define("ArgMax", 1, argMax(false)),
+		define("ArgMin", 1, argMax(true)),
+		define("TopK", 1, topK),
+		define("CumSum", 11, func(n *node) value {
+			return n.apply(ops.CumSum{Exclusive: n.flag("exclusive"), Reverse: n.flag("reverse")}, 2)
+		}),
+	)
+}
+
+// fold is the axes that a node reduces.
+type fold struct {
+	n    *node
+	axes value // nil for all
+	keep bool
+}
+
+// foldOf reads a node whose axes became an input in some opset.
+func foldOf(n *node, opset int) fold {
+	f := fold{n: n, axes: n.moved("axes", opset, 1), keep: n.int("keepdims", 1) != 0}
+	switch {
+	case n.flag("noop_with_empty_axes"):
+		f.axes = pick(f.axes == nil, ops.Ints(), f.axes)
+	case isEmpty(f.axes):
+		f.axes = nil
+	case !f.axes.Static():
+		// A list that turns out to be empty means all axes.
+		none := n.int64s(n.Op(ops.Equal, n.size(f.axes), integer(0)))
+		f.axes = n.Concat(0, n.list(f.axes), n.upTo(n.Mul(none, n.size(n.Shape(n.in(0))))))
+	}
+	return f
+}
+
+func (f fold) apply(fn ops.Reduction, x value) value {
+	if f.axes == nil {
+		return f.n.Op(ops.Reduce{Fn: fn, Keep: f.keep}, x)
+	}
+	return f.n.Op(ops.Reduce{Fn: fn, Keep: f.keep}, x, f.axes)
+}
+
+func reduction(fn ops.Reduction) func(*node) value {
+	return func(n *node) value { return foldOf(n, 18).apply(fn, n.in(0)) }
+}
+
+// sumBetween is after(Σ before(x)).
+func sumBetween(before, after ops.Function) func(*node) value {
+	return func(n *node) value {
+		x := n.widen(n.in(0))
+		if before != ops.Same {
+			x = n.Apply(before, x)
+		}
+		if x = foldOf(n, 18).apply(ops.Sum, x); after != ops.Same {
+			x = n.Apply(after, x)
+		}
+		return n.Cast(x, n.in(0).DType)
+	}
+}
+
+// logSumExp takes the greatest element out first, so that exp cannot overflow.
+func logSumExp(n *node) value {
+	x, f := n.widen(n.in(0)), foldOf(n, 18)
+	if !x.DType.IsFloat() {
+		x = n.Cast(x, tensor.Float64)
+	}
+	peak := fold{n: n, axes: f.axes, keep: true}.apply(ops.Maximum, x)
+	peak = n.where(n.Op(ops.Less, n.Apply(ops.Abs, peak), like(x, math.Inf(1))), peak, like(x, 0))
+	sum := f.apply(ops.Sum, n.Apply(ops.Exp, n.Sub(x, peak)))
+	return n.Cast(n.Add(n.Apply(ops.Log, sum), f.apply(ops.Maximum, peak)), n.in(0).DType)
+}
+
+func argMax(least bool) func(*node) value {
+	return func(n *node) value {
+		return n.apply(ops.ArgMax{
+			Axis: n.int("axis", 0), Keep: n.int("keepdims", 1) != 0, Least: least, Last: n.flag("select_last_index"),
+		}, 1)
+	}
+}
+
+func topK(n *node) []value {
+	op := ops.TopK{Axis: n.int("axis", -1), Least: n.int("largest", 1) == 0}
+	if n.opset < 10 {
+		return n.Node(op, n.in(0), ops.Ints(n.need("k").int("k", 0)))
+	}
+	return n.Node(op, n.in(0), n.in(1))
+}

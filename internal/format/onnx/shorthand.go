@@ -1,0 +1,169 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// toEnd is a bound past the end of any axis.
+const toEnd = math.MaxInt
+
+// integer returns a constant int64 of rank 0.
+func integer(x int) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
+
+// like returns a constant of rank 0 with the element type of x.
+func like(x value, number float64) value { return ops.Scalar(x.DType, number) }
+
+func truth(holds bool) value { return graph.Const(graph.ArrayOf([]bool{holds})) }
+
+// zero returns the zero of any element type, strings included.
+func zero(dtype tensor.DType) value { return constantOf(tensor.Zeros(dtype), nil) }
+
+func pick[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+// rankOf returns the rank of a value whose converter cannot do without it.
+func rankOf(x value) int {
+	if !x.Ranked {
+		graph.Failf("the rank of %v must be known before the model runs", x.Type)
+	}
+	return x.Rank()
+}
+
+// lengthOf returns the size of a list whose converter cannot do without it.
+func lengthOf(list value, most int) int {
+	size := list.Size()
+	if !size.IsConst() || size.Int() > most {
+		graph.Failf("want a list of a fixed length of at most %d, got %v", most, list.Type)
+	}
+	return size.Int()
+}
+
+// isEmpty reports whether an optional list is left out or has no elements.
+func isEmpty(list value) bool { return list == nil || list.Size() == graph.Int(0) }
+
+// known returns the number in a tensor of one integer or boolean, if it has a
+// fixed one.
+func known(x value) (int, bool) {
+	if numbers, ok := x.Ints(); ok && len(numbers) == 1 {
+		return numbers[0], true
+	}
+	return 0, false
+}
+
+// ranked returns x, which must have some rank, with that rank known.
+func (n *node) ranked(x value, rank int) value {
+	if x.Ranked && x.Rank() != rank {
+		graph.Failf("want %d dimensions, got %v", rank, x.Type)
+	}
+	return n.Transpose(x, ops.Sequence(rank)...)
+}
+
+// scalar returns a tensor of one element with rank 0.
+func (n *node) scalar(x value) value {
+	if x.Rank() == 0 {
+		return x
+	}
+	return n.Reshape(x)
+}
+
+// list returns the elements of x with rank 1.
+func (n *node) list(x value) value {
+	if x.Rank() == 1 {
+		return x
+	}
+	return n.Reshape(x, -1)
+}
+
+func (n *node) int64s(x value) value { return n.Cast(x, tensor.Int64) }
+
+// dims returns a run of the dimensions of x as a list.
+func (n *node) dims(x value, from, to int) value { return n.Slice(n.Shape(x), 0, from, to) }
+
+// size returns the number of elements of x, with rank 0.
+func (n *node) size(x value) value { return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(x)) }
+
+// product returns the product of a list, as a list.
+func (n *node) product(list value) value { return n.Reduce(ops.Product, list, 0) }
+
+// reshape returns x with the dimensions in several lists.
+func (n *node) reshape(x value, lists ...value) value {
+	return n.Op(ops.Reshape{}, x, n.Concat(0, lists...))
+}
+
+// expand broadcasts x with the dimensions in several lists.
+func (n *node) expand(x value, lists ...value) value {
+	return n.Op(ops.Expand{}, x, n.Concat(0, lists...))
+}
+
+// cut is Slice with bounds that are lists of one.
+func (n *node) cut(x value, axis int, start, end value) value {
+	return n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), ops.Ints(1))
+}
+
+// at returns the slice of x at an index, without that axis.
+func (n *node) at(x value, axis, index int) value {
+	return n.Op(ops.Gather{Axis: axis}, x, integer(index))
+}
+
+// upTo returns the list 0, 1, ... limit-1.
+func (n *node) upTo(limit value) value { return n.Op(ops.Range{}, integer(0), limit, integer(1)) }
+
+// axesFrom lists the axes of x from one on.
+func (n *node) axesFrom(x value, first int) value {
+	if x.Ranked {
+		return ops.Ints(ops.Sequence(x.Rank())[min(first, x.Rank()):]...)
+	}
+	return n.Op(ops.Range{}, integer(first), n.size(n.Shape(x)), integer(1))
+}
+
+// along shapes a list so that it broadcasts along one axis of x.
+func (n *node) along(list, x value, axis int) value {
+	if !x.Ranked && axis >= 0 {
+		return n.reshape(list, ops.Ints(-1), n.expand(ops.Ints(1), n.Shape(n.dims(x, axis+1, toEnd))))
+	}
+	rank := pick(x.Ranked, x.Rank(), tensor.MaxRank)
+	return n.Unsqueeze(list, ops.Sequence(rank - graph.Axis(axis, rank))[1:]...)
+}
+
+// positions returns each element's index along one axis of x, to be broadcast.
+func (n *node) positions(x value, axis int) value { return n.along(n.upTo(n.Dim(x, axis)), x, axis) }
+
+func (n *node) where(condition, yes, no value) value { return n.Op(ops.Where{}, condition, yes, no) }
+
+// widen returns narrow floats as float32, so that a formula rounds only once.
+func (n *node) widen(x value) value {
+	if x.DType.IsFloat() && x.DType.Bits() < 32 {
+		return n.Cast(x, tensor.Float32)
+	}
+	return x
+}
+
+// plus adds an optional term.
+func (n *node) plus(x, term value) value {
+	if term == nil {
+		return x
+	}
+	return n.Add(x, term)
+}
+
+// direct converts an operator that is one of ours, with so many inputs.
+func direct(op graph.Op, inputs int) func(*node) value {
+	return func(n *node) value { return n.apply(op, inputs) }
+}
+
+// apply applies op to the node's first inputs.
+func (n *node) apply(op graph.Op, inputs int) value {
+	in := make([]value, inputs)
+	for i := range in {
+		in[i] = n.in(i)
+	}
+	return n.Op(op, in...)
+}

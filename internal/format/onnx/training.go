@@ -1,0 +1,57 @@
+package onnx
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	register("",
+		define("Dropout", 1, dropout),
+		define("NegativeLogLikelihoodLoss", 12, func(n *node) value { return n.likelihoodLoss(n.in(0)) }),
+		define("SoftmaxCrossEntropyLoss", 12, func(n *node) []value {
+			logs := n.Op(ops.Softmax{Axis: 1, Log: true}, n.in(0))
+			return []value{n.likelihoodLoss(logs), logs}
+		}),
+	)
+}
+
+func dropout(n *node) []value {
+	x := n.in(0)
+	if ratio, training := n.inOr(1, ops.Scalar(tensor.Float32, 0.5)), n.optional(2); training != nil {
+		drops := training
+		if on, ok := known(training); !ok || on != 0 {
+			drops = n.Op(ops.And, training, n.Op(ops.NotEqual, ratio, like(ratio, 0)))
+		}
+		input := x
+		x = n.choose(drops, func(body) []value {
+			graph.Failf("dropping elements at random, in training mode, is not supported")
+			return nil
+		}, func(b body) []value { return []value{b.use(input)} })[0]
+	}
+	if !n.wants(1) {
+		return []value{x}
+	}
+	return []value{x, n.expand(pick(n.opset < 10, like(x, 1), truth(true)), n.Shape(x))}
+}
+
+// likelihoodLoss is the weighted loss for the logarithms of probabilities, with
+// the classes along axis 1.
+func (n *node) likelihoodLoss(logs value) value {
+	labels, counted := n.int64s(n.in(1)), truth(true)
+	if n.has("ignore_index") {
+		counted = n.Op(ops.NotEqual, labels, integer(n.int("ignore_index", 0)))
+		labels = n.where(counted, labels, integer(0))
+	}
+	weights := n.expand(like(logs, 1), n.Shape(labels))
+	if perClass := n.optional(2); perClass != nil {
+		weights = n.Op(ops.Gather{}, perClass, labels)
+	}
+	picked := n.Squeeze(n.Op(ops.GatherElements{Axis: 1}, logs, n.Unsqueeze(labels, 1)), 1)
+	loss := n.where(counted, n.Mul(n.Apply(ops.Neg, picked), weights), like(logs, 0))
+	sum := n.Op(ops.Reduce{Fn: ops.Sum}, loss)
+	return choice(n, "reduction", "mean", map[string]value{
+		"none": loss, "sum": sum, "mean": n.Div(sum, n.Op(ops.Reduce{Fn: ops.Sum}, n.where(counted, weights, like(logs, 0)))),
+	})
+}

@@ -21,7 +21,7 @@ func init() {
 		define("ReduceLogSumExp", 1, logSumExp),
 		define("ArgMax", 1, argMax(false)),
 		define("ArgMin", 1, argMax(true)),
-		define("TopK", 1, topK),
+		define("CumProd", 26, cumProd),
 		define("CumSum", 11, func(n *node) value {
 			return n.apply(ops.CumSum{Exclusive: n.flag("exclusive"), Reverse: n.flag("reverse")}, 2)
 		}),
@@ -96,10 +96,21 @@ func argMax(least bool) func(*node) value {
 	}
 }
 
-func topK(n *node) []value {
-	op := ops.TopK{Axis: n.int("axis", -1), Least: n.int("largest", 1) == 0}
-	if n.opset < 10 {
-		return n.Node(op, n.in(0), ops.Ints(n.need("k").int("k", 0)))
+// cumProd doubles, on each trip, how many factors each product has.
+func cumProd(n *node) value {
+	x, axes := n.widen(n.in(0)), n.list(n.int64s(n.in(1)))
+	length := n.Op(ops.Gather{}, n.Shape(x), axes)
+	shift := func(n *node, x, by, axes value) value {
+		amounts := n.Mul(by, pick(n.flag("reverse"), ops.Ints(-1, 1), ops.Ints(1, -1)))
+		return n.reshape(n.Op(ops.Pad{}, x, amounts, like(x, 1), axes), n.Shape(x))
 	}
-	return n.Node(op, n.in(0), n.in(1))
+	if n.flag("exclusive") {
+		x = shift(n, x, n.Op(ops.Min, length, integer(1)), axes)
+	}
+	results := n.loop(length, n.Op(ops.Less, integer(1), length), []value{x, integer(1)}, func(b body, _, _ value, carried []value) []value {
+		products, span := carried[0], carried[1]
+		doubled := b.Add(span, span)
+		return []value{b.Op(ops.Less, doubled, b.use(length)), b.Mul(products, shift(b.node, products, span, b.use(axes))), doubled}
+	})
+	return n.Cast(results[0], n.in(0).DType)
 }

@@ -1,0 +1,173 @@
+package onnx
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	register("",
+		define("AffineGrid", 20, affineGrid),
+		define("GridSample", 16, gridSample),
+		define("DeformConv", 19, deformConv),
+	)
+}
+
+// maxSampledAxes bounds the spatial axes of an image that is sampled, since the
+// taps multiply with each.
+const maxSampledAxes = 4
+
+func affineGrid(n *node) value {
+	theta, size := n.ranked(n.widen(n.in(0)), 3), n.in(1)
+	axes := lengthOf(size, 5) - 2
+	if axes < 2 {
+		graph.Failf("the size is %v, want 4 or 5 numbers", size.Type)
+	}
+	// Each column of theta is [batch, 1..., axes], and the first is for the last axis.
+	column := func(i int) value { return n.Unsqueeze(n.at(theta, 2, i), ops.Sequence(axes + 1)[1:]...) }
+	grid := column(axes)
+	for i := range axes {
+		side := n.at(size, 0, -1-i)
+		steps, span := n.Mul(n.upTo(side), integer(2)), n.Op(ops.Max, n.Sub(side, integer(1)), integer(1))
+		if !n.flag("align_corners") {
+			steps, span = n.Add(steps, integer(1)), side
+		}
+		coordinates := n.Div(n.Cast(n.Sub(steps, span), theta.DType), n.Cast(span, theta.DType))
+		grid = n.Add(grid, n.Mul(n.along(coordinates, grid, -2-i), column(i)))
+	}
+	return n.Cast(grid, n.in(0).DType)
+}
+
+// sampler reads an image between and beyond its pixels.
+type sampler struct {
+	interpolation ops.Interpolation
+	beyond        ops.PadMode
+	// aligned reflects about the centres of the outer pixels, and not their edges.
+	aligned bool
+}
+
+// tap is one of the pixels that make each sample.
+type tap struct{ index, weight value }
+
+// taps returns the pixels around some coordinates along an axis.
+func (s sampler) taps(n *node, at value) []tap {
+	if s.interpolation < ops.Linear {
+		return []tap{{n.int64s(n.Apply(ops.Round, at)), like(at, 1)}}
+	}
+	floor := n.Apply(ops.Floor, at)
+	past := n.Sub(at, floor)
+	short := n.Sub(like(at, 1), past)
+	from := func(offset int) value { return n.Add(n.int64s(floor), integer(offset)) }
+	if s.interpolation == ops.Linear {
+		return []tap{{from(0), short}, {from(1), past}}
+	}
+	// Keys's cubic with a = -0.75, at the distances d and 1+d.
+	near := func(d value) value {
+		return n.Add(n.Mul(n.Op(ops.Unary{Fn: ops.Affine, Alpha: 1.25, Beta: -2.25}, d), n.Mul(d, d)), like(d, 1))
+	}
+	far := func(d, rest value) value { return n.Scale(n.Mul(d, n.Mul(rest, rest)), -0.75) }
+	return []tap{{from(-1), far(past, short)}, {from(0), near(past)}, {from(1), near(short)}, {from(2), far(short, past)}}
+}
+
+// confine moves a tap onto an axis of some length.
+func (s sampler) confine(n *node, t tap, side value) tap {
+	last := n.Sub(side, integer(1))
+	if s.beyond == ops.PadReflect {
+		period := n.Op(ops.Max, n.Mul(pick(s.aligned, last, side), integer(2)), integer(1))
+		t.index = n.Op(ops.Mod, t.index, period)
+		t.index = n.Op(ops.Min, t.index, n.Sub(n.Sub(period, integer(pick(s.aligned, 0, 1))), t.index))
+	}
+	inside := n.Op(ops.Min, n.Op(ops.Max, t.index, integer(0)), last)
+	if s.beyond == ops.PadConstant {
+		t.weight = n.where(n.Op(ops.Equal, inside, t.index), t.weight, like(t.weight, 0))
+	}
+	return tap{inside, t.weight}
+}
+
+// sample reads [batch, channels, spatial...] at a [batch, points...] of pixel
+// coordinates for each spatial axis, and gives [batch, points..., channels].
+func (s sampler) sample(n *node, image value, coordinates []value) value {
+	if len(coordinates) < 1 || len(coordinates) > maxSampledAxes {
+		graph.Failf("cannot sample %d spatial axes: the limit is %d", len(coordinates), maxSampledAxes)
+	}
+	taps := []tap{{integer(0), like(coordinates[0], 1)}}
+	for axis, at := range coordinates {
+		var combined []tap
+		side := n.at(n.Shape(image), 0, 2+axis)
+		for _, t := range s.taps(n, n.Unsqueeze(at, -1)) {
+			t = s.confine(n, t, side)
+			for _, outer := range taps {
+				combined = append(combined, tap{n.Add(n.Mul(outer.index, side), t.index), n.Mul(outer.weight, t.weight)})
+			}
+		}
+		taps = combined
+	}
+	pixels := n.Transpose(n.reshape(image, n.dims(image, 0, 2), n.product(n.dims(image, 2, toEnd))), 0, 2, 1)
+	var sum value
+	for _, t := range taps {
+		read := n.Op(ops.GatherND{Batch: 1}, pixels, t.index)
+		if s.interpolation < ops.Linear { // exact for any element type
+			return n.where(n.Op(ops.Equal, t.weight, like(t.weight, 0)), zero(read.DType), read)
+		}
+		// Where, since a pixel that stands in for one outside may be infinite.
+		weighted := n.Mul(n.Cast(read, t.weight.DType), t.weight)
+		sum = n.plus(n.where(n.Op(ops.Equal, t.weight, like(t.weight, 0)), like(t.weight, 0), weighted), sum)
+	}
+	return n.Cast(sum, image.DType)
+}
+
+func gridSample(n *node) value {
+	s := sampler{
+		interpolation: choice(n, "mode", "linear", map[string]ops.Interpolation{
+			"nearest": ops.NearestHalfDown, "linear": ops.Linear, "bilinear": ops.Linear, "cubic": ops.Cubic, "bicubic": ops.Cubic,
+		}),
+		beyond: choice(n, "padding_mode", "zeros", map[string]ops.PadMode{
+			"zeros": ops.PadConstant, "border": ops.PadEdge, "reflection": ops.PadReflect,
+		}),
+		aligned: n.flag("align_corners"),
+	}
+	rank := rankOf(pick(n.in(0).Ranked, n.in(0), n.in(1)))
+	x, grid := n.ranked(n.in(0), rank), n.ranked(n.widen(n.in(1)), rank)
+	var coordinates []value
+	for axis := 2; axis < rank; axis++ {
+		side := n.Cast(n.Dim(x, axis), grid.DType)
+		share := n.Scale(n.Add(n.at(grid, -1, rank-1-axis), like(grid, 1)), 0.5)
+		if s.aligned {
+			coordinates = append(coordinates, n.Mul(share, n.Sub(side, like(grid, 1))))
+		} else {
+			coordinates = append(coordinates, n.Sub(n.Mul(share, side), like(grid, 0.5)))
+		}
+	}
+	return n.channelsFirst(s.sample(n, x, coordinates))
+}
+
+// deformConv samples the input at every tap of every window, and multiplies
+// those columns by the filters.
+func deformConv(n *node) value {
+	rank := n.filterRank()
+	x, filters, offsets := n.ranked(n.widen(n.in(0)), rank), n.ranked(n.widen(n.in(1)), rank), n.ranked(n.widen(n.in(2)), rank)
+	axes := max(rank-2, 1)
+	pads, strides, dilations := n.perAxis("pads", 2*axes, 0), n.perAxis("strides", axes, 1), n.perAxis("dilations", axes, 1)
+	batch, kernel, windows := n.Dim(x, 0), n.dims(filters, 2, toEnd), n.dims(offsets, 2, toEnd)
+	groups, offsetGroups := ops.Ints(n.int("group", 1)), ops.Ints(n.int("offset_group", 1))
+	images := n.Mul(batch, offsetGroups)
+	offsets = n.reshape(offsets, images, kernel, ops.Ints(axes), windows)
+	coordinates := make([]value, axes)
+	for axis := range axes {
+		shift := n.at(offsets, 1+axes, axis)
+		regular := n.Add(n.Mul(n.positions(shift, 1+axis), integer(dilations[axis])), n.Mul(n.positions(shift, 1+axes+axis), integer(strides[axis])))
+		coordinates[axis] = n.Add(shift, n.Cast(n.Sub(regular, integer(pads[axis])), shift.DType))
+	}
+	grouped := n.reshape(x, images, n.Div(n.Dim(x, 1), offsetGroups), n.dims(x, 2, toEnd))
+	columns := n.channelsFirst(sampler{interpolation: ops.Linear}.sample(n, grouped, coordinates))
+	if mask := n.widened(4); mask != nil {
+		columns = n.Mul(columns, n.reshape(mask, images, ops.Ints(1), kernel, windows))
+	}
+	depth := n.product(n.dims(filters, 1, toEnd))
+	y := n.Op(ops.MatMul{}, n.reshape(filters, groups, ops.Ints(-1), depth), n.reshape(columns, batch, groups, depth, n.product(windows)))
+	y = n.reshape(y, batch, n.Dim(filters, 0), windows)
+	if bias := n.widened(3); bias != nil {
+		y = n.Add(y, n.along(bias, y, 1))
+	}
+	return n.Cast(y, n.in(0).DType)
+}

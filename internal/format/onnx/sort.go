@@ -1,0 +1,49 @@
+package onnx
+
+import "github.com/skiff/skiff/internal/ops"
+
+func init() {
+	register("",
+		define("TopK", 1, topK),
+		define("Unique", 11, unique),
+	)
+}
+
+func topK(n *node) []value {
+	op := ops.TopK{Axis: n.int("axis", -1), Least: n.int("largest", 1) == 0}
+	if n.opset < 10 {
+		return n.Node(op, n.in(0), ops.Ints(n.need("k").int("k", 0)))
+	}
+	return n.Node(op, n.in(0), n.in(1))
+}
+
+// order returns the indices that sort a list, and keep equal elements in order.
+func (n *node) order(list value) value { return n.Node(ops.TopK{Least: true}, list, n.Shape(list))[1] }
+
+// take returns the slices of x at some indices along its first axis.
+func (n *node) take(x, indices value) value { return n.Op(ops.Gather{}, x, indices) }
+
+// unique sorts the slices by each column in turn, from the last, and then finds
+// where each run of equal ones starts.
+func unique(n *node) []value {
+	x, axis := n.in(0), n.int("axis", 0)
+	if !n.has("axis") {
+		x = n.list(x)
+	}
+	rows, count := n.Op(ops.Flatten{Axis: 1}, n.MoveAxis(x, rankOf(x), axis, 0)), n.Dim(x, axis)
+	order := n.repeat(n.Dim(rows, 1), []value{n.upTo(count)}, func(b body, trip value, carried []value) []value {
+		column := b.Op(ops.Gather{Axis: 1}, b.use(rows), b.Sub(integer(-1), trip))
+		return []value{b.take(carried[0], b.order(b.take(column, carried[0])))}
+	})[0]
+	sorted := n.take(rows, order)
+	differs := n.Op(ops.Reduce{Fn: ops.Maximum}, n.Op(ops.NotEqual, n.Slice(sorted, 0, 1, toEnd), n.Slice(sorted, 0, 0, -1)), ops.Ints(1))
+	fresh := n.cut(n.Concat(0, ops.Ints(1), n.int64s(differs)), 0, ops.Ints(0), count)
+	starts := n.list(n.Op(ops.NonZero{}, fresh))
+	firsts, counts := n.take(order, starts), n.Sub(n.Slice(n.Concat(0, starts, count), 0, 1, toEnd), starts)
+	inverse := n.Op(ops.ScatterElements{}, order, order, n.Sub(n.Op(ops.CumSum{}, fresh, integer(0)), integer(1)))
+	if n.int("sorted", 1) == 0 {
+		appearance := n.order(firsts)
+		firsts, counts, inverse = n.take(firsts, appearance), n.take(counts, appearance), n.take(n.order(appearance), inverse)
+	}
+	return []value{n.Op(ops.Gather{Axis: axis}, x, firsts), firsts, inverse, counts}
+}

@@ -166,7 +166,8 @@ func (o Resize) source(x, in, out, scale, start, end float64) float64 {
 	case PyTorchHalfPixel:
 		return pick(out > 1, (x+0.5)/scale-0.5, 0)
 	case AlignCorners:
-		return pick(out > 1, x*(in-1)/(out-1), 0)
+		// The standard aligns with the length before it is rounded down.
+		return pick(out > 1, x*(in-1)/(scale*in-1), 0)
 	case Asymmetric:
 		return x / scale
 	case HalfPixelForNearest:

@@ -29,7 +29,10 @@ func (s *scope) child() *scope {
 
 // find returns the value with a name that the survey has seen defined.
 func (s *scope) find(name string) value {
-	if v, ok := s.values[name]; ok || name == "" {
+	if name == "" {
+		return nil
+	}
+	if v, ok := s.values[name]; ok {
 		return v
 	}
 	if constant, ok := s.constants[name]; ok {
@@ -106,7 +109,9 @@ func originOf(n *onnxpb.Node) string {
 func (n *node) call(f *function) []value {
 	arguments := map[string]*onnxpb.Attribute{}
 	for _, a := range f.Defaults {
-		arguments[a.Name] = a
+		if a.RefName == "" {
+			arguments[a.Name] = a
+		}
 	}
 	for _, a := range n.source.Attributes {
 		if resolved := n.resolve(a); resolved != nil {

@@ -134,6 +134,7 @@ func growingLoops(depth int) Part {
 
 func TestFaultyModels(t *testing.T) {
 	for want, data := range map[string][]byte{
+		"names no operator":                       fromXToY(17, Node("", "x", "y")),
 		"cycle":                                   fromXToY(17, Node("Add", "x z", "y"), Node("Neg", "y", "z")),
 		`nothing defines the value "lost"`:        fromXToY(17, ifNode("x", "y", subgraph(nil, names("lost")), subgraph(nil, names("x")))),
 		`"y" is defined twice`:                    fromXToY(17, Node("Neg", "x", "y"), Node("Abs", "x", "y")),

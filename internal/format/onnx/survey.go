@@ -77,6 +77,9 @@ func checkDepth(depth int) {
 
 // nested surveys a node, and returns the outlines of the graphs that it runs.
 func (s *survey) nested(n *onnxpb.Node, versions opsets, depth int) []*outline {
+	if n.OpType == "" {
+		graph.Failf("%s names no operator", originOf(n))
+	}
 	var inner []*outline
 	for _, a := range n.Attributes {
 		if a.Graph != nil {

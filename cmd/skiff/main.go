@@ -1,0 +1,108 @@
+// Command skiff runs, inspects, times and checks neural networks, and embeds text.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skiff/skiff/internal/describe"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, restore) // a second Ctrl-C ends the process at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "skiff",
+		Short: "Run neural networks, in pure Go",
+		Long: `Skiff runs neural networks, in pure Go.
+
+A MODEL is an ONNX file, a folder that holds one, or hf:ORG/NAME[/FILE] from the
+Hugging Face Hub. The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
+		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
+  skiff run model.onnx -i in.npz -o out.npz
+  skiff bench hf:Xenova/all-MiniLM-L6-v2 --shape input_ids=1,128`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.AddCommand(newRun(), newInspect(), newBench(), newVerify(), newVersion())
+	return root
+}
+
+// execute runs a command line, and returns its exit status.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	out := &checkedWriter{Writer: stdout}
+	root := newRoot()
+	root.SetArgs(append([]string{}, args...)) // for nil, cobra takes the process's
+	root.SetIn(stdin)
+	root.SetOut(out)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil && out.err != nil {
+		err = failure{out.err}
+	}
+	_, failed := errors.AsType[failure](err)
+	switch {
+	case err == nil:
+		return 0
+	case !failed:
+		fmt.Fprintf(stderr, "skiff: %s\nRun '%s --help' for usage.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		return exitUsage
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "skiff: interrupted")
+	case !errors.Is(err, errReported):
+		fmt.Fprintln(stderr, "skiff:", describe.Printable(err.Error()))
+	}
+	return exitFailure
+}
+
+// failure is an error in a command's work. Any other, from cobra or from a
+// command's Args, is wrong usage.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// errReported is the failure of a command whose output has said it all.
+var errReported = errors.New("failed")
+
+// work makes a command's RunE.
+func work(do func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := do(cmd, args); err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+}
+
+// checkedWriter remembers a failed write, so that results lost to a full disk
+// are a failure wherever they were printed.
+type checkedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *checkedWriter) Write(p []byte) (n int, err error) {
+	if w.err == nil {
+		n, w.err = w.Writer.Write(p)
+	}
+	return n, w.err
+}

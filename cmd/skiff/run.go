@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/tensorfile"
+)
+
+type runCommand struct {
+	engine engineFlags
+	inputs inputFlags
+	output string
+	json   bool
+}
+
+func newRun() *cobra.Command {
+	c := &runCommand{}
+	cmd := &cobra.Command{
+		Use:   "run MODEL",
+		Short: "Run a model once",
+		Long: `Run a model once. Arrays go by the model's names for its inputs, and outputs
+keep the model's order. With neither -o nor --json, it prints a summary.`,
+		Example: `  skiff run model.onnx -i in.npz -o out.npz
+  skiff run model.onnx -i input_ids=ids.npy -i attention_mask=mask.npy
+  skiff run classifier.onnx -i image.npy --json`,
+		Args: oneModel,
+		RunE: work(c.run),
+	}
+	c.inputs.addTo(cmd)
+	cmd.Flags().VarP(parsed[string]{&c.output, tensorPath}, "output", "o", "write the outputs to `FILE`: .npz or .safetensors, or for one output .npy or .pb")
+	cmd.Flags().BoolVar(&c.json, "json", false, "print the outputs as JSON, which holds sequences and maps too")
+	c.engine.addTo(cmd)
+	return cmd
+}
+
+func tensorPath(path string) (string, error) {
+	_, err := tensorfile.FormatOf(path)
+	return path, err
+}
+
+func (c *runCommand) run(cmd *cobra.Command, args []string) error {
+	if err := checkFolderOf(c.output); err != nil {
+		return err
+	}
+	path, err := fetch(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	model, err := skiff.Load(path, c.engine.options()...)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	tensors, err := c.inputs.read(model.Inputs())
+	if err != nil {
+		return err
+	}
+	inputs := map[string]skiff.Value{}
+	for name, t := range tensors {
+		inputs[name] = t
+	}
+	outputs, err := model.RunValues(cmd.Context(), inputs)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, port := range model.Outputs() {
+		if !slices.Contains(names, port.Name) {
+			names = append(names, port.Name)
+		}
+	}
+	if c.output != "" {
+		if err := writeOutputs(c.output, names, outputs); err != nil || !c.json {
+			return err
+		}
+	}
+	if c.json {
+		return describe.WriteJSON(cmd.OutOrStdout(), names, outputs)
+	}
+	for _, name := range names {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", describe.Printable(name), describe.Summary(outputs[name]))
+	}
+	return nil
+}
+
+func writeOutputs(path string, names []string, outputs map[string]skiff.Value) error {
+	file := &tensorfile.File{}
+	for _, name := range names {
+		t, ok := outputs[name].(*tensor.Tensor)
+		if !ok {
+			return fmt.Errorf("output %q is not a tensor, so %s cannot hold it: use --json", name, path)
+		}
+		file.Tensors = append(file.Tensors, tensorfile.Named{Name: name, Tensor: t})
+	}
+	return tensorfile.Write(path, file)
+}

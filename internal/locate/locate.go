@@ -1,0 +1,150 @@
+// Package locate finds a model's files, whether its name is a path or starts
+// with hf:.
+package locate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff/hub"
+)
+
+// Finder finds models, one at a time. The zero Finder is ready to use.
+type Finder struct {
+	// Progress, if set, is told of downloads.
+	Progress func(hub.Progress)
+
+	client *hub.Client // made on first use, so that local models ignore HF_* settings
+}
+
+// Site is where one model's files are.
+type Site struct {
+	name   string
+	client *hub.Client // nil on disk
+	ref    hub.Ref
+	dir    string
+}
+
+// Find returns the site of a file, a folder or hf:ORG/NAME[/FILE].
+func (f *Finder) Find(name string) (*Site, error) {
+	if !strings.HasPrefix(name, hub.Prefix) {
+		return onDisk(name)
+	}
+	ref, err := hub.Parse(name)
+	if err != nil {
+		return nil, err
+	}
+	if f.client == nil {
+		var options []hub.Option
+		if f.Progress != nil {
+			options = append(options, hub.WithProgress(f.Progress))
+		}
+		if f.client, err = hub.New(options...); err != nil {
+			return nil, err
+		}
+	}
+	return &Site{name: name, client: f.client, ref: ref}, nil
+}
+
+func onDisk(name string) (*Site, error) {
+	info, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) && strings.Count(name, "/") == 1 && !strings.HasSuffix(name, ".onnx") {
+		if ref, refused := hub.Parse(hub.Prefix + name); refused == nil {
+			return nil, fmt.Errorf("%s: %w (on the hub, it would be %v)", name, errors.Unwrap(err), ref)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
+	}
+	if info.IsDir() {
+		return &Site{name: name, dir: name}, nil
+	}
+	return &Site{name: name, dir: filepath.Dir(name)}, nil
+}
+
+// String returns the name that the site was found by.
+func (s *Site) String() string { return s.name }
+
+// Model returns a path that skiff.Load takes, having downloaded the model and
+// its external weights if need be.
+func (s *Site) Model(ctx context.Context) (string, error) {
+	if s.client == nil {
+		return s.name, nil
+	}
+	file := s.ref.File
+	if file == "" {
+		var err error
+		if file, err = s.mainFile(ctx); err != nil {
+			return "", err
+		}
+	}
+	local, err := s.client.File(ctx, s.ref.Repo, file)
+	if err != nil {
+		return "", err
+	}
+	for _, location := range externalFiles(local) {
+		if _, err := s.client.File(ctx, s.ref.Repo, path.Join(path.Dir(file), location)); err != nil {
+			return "", err
+		}
+	}
+	return local, nil
+}
+
+// mainFile chooses in a repository as skiff.Load does in a folder. It asks for
+// the usual names first, since not every mirror can list files.
+func (s *Site) mainFile(ctx context.Context) (string, error) {
+	var missing error
+	for _, file := range []string{"model.onnx", "onnx/model.onnx"} {
+		if _, missing = s.client.File(ctx, s.ref.Repo, file); !errors.Is(missing, fs.ErrNotExist) {
+			return file, missing
+		}
+	}
+	files, err := s.client.Files(ctx, s.ref.Repo)
+	if err != nil {
+		return "", fmt.Errorf("%w; %w", missing, err)
+	}
+	for _, pattern := range []string{"*.onnx", "onnx/*.onnx"} {
+		found := slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+			matches, _ := path.Match(pattern, file)
+			return !matches
+		})
+		if len(found) == 1 {
+			return found[0], nil
+		} else if len(found) > 1 {
+			return "", fmt.Errorf("%s holds several models (%s): name one, as in %s/%s", s, strings.Join(found, ", "), s, found[0])
+		}
+	}
+	return "", fmt.Errorf("%s: found no .onnx file at its top or in onnx/: name one as %s/FILE", s, s)
+}
+
+// Companion returns the local path of a file that goes with the model, such as
+// its tokenizer. It looks beside the model, and then in the folder above if the
+// model's is called onnx or is within a repository. If there is no such file,
+// the error matches fs.ErrNotExist.
+func (s *Site) Companion(ctx context.Context, file string) (string, error) {
+	if !filepath.IsLocal(file) {
+		return "", fmt.Errorf("%s: the path %q leaves the model's folder", s, file)
+	}
+	if s.client != nil {
+		dir := path.Dir(s.ref.File)
+		local, err := s.client.File(ctx, s.ref.Repo, path.Join(dir, file))
+		if errors.Is(err, fs.ErrNotExist) && dir != "." {
+			return s.client.File(ctx, s.ref.Repo, path.Join(path.Dir(dir), file))
+		}
+		return local, err
+	}
+	local := filepath.Join(s.dir, file)
+	_, err := os.Stat(local)
+	if dir, _ := filepath.Abs(s.dir); errors.Is(err, fs.ErrNotExist) && filepath.Base(dir) == "onnx" {
+		local = filepath.Join(filepath.Dir(dir), file)
+		_, err = os.Stat(local)
+	}
+	return local, err
+}

@@ -1,11 +1,93 @@
-// Package compile makes a graph faster without changing what it computes.
+// Package compile makes a graph faster without changing what it computes. Each
+// pass takes a graph and gives another, or the same one if it found nothing.
 package compile
 
 import (
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/ops"
 )
 
-// Optimize runs the passes for a place. The reference place has none.
-func Optimize(g *graph.Graph, _ device.Place, _ memory.Budget) *graph.Graph { return g }
+type value = *graph.Value
+
+// maxRounds bounds a pass that is repeated until it finds nothing.
+const maxRounds = 6
+
+// Optimize runs the passes for a place. The reference place has none. Faults in
+// g that only folding brings to light are reported with [graph.Failf].
+func Optimize(g *graph.Graph, place device.Place, budget memory.Budget) *graph.Graph {
+	if place == device.Reference {
+		return g
+	}
+	c := &compiler{budget: budget, constants: map[constantKey]value{}, loaded: map[value]value{}}
+	return c.optimize(g)
+}
+
+type compiler struct {
+	budget    memory.Budget
+	constants map[constantKey]value
+	loaded    map[value]value
+}
+
+func (c *compiler) optimize(g *graph.Graph) *graph.Graph {
+	g = settle(g, c.fold)
+	g = settle(g, fuse)
+	g = settle(sinkTransposes(g), c.fold)
+	g = settle(g, fuse)
+	g = settle(joinProjections(fuseTails(g)), c.fold)
+	return fuseChains(c.optimizeBodies(g))
+}
+
+func settle(g *graph.Graph, pass func(*graph.Graph) *graph.Graph) *graph.Graph {
+	for range maxRounds {
+		next := pass(g)
+		if next == g {
+			break
+		}
+		g = next
+	}
+	return g
+}
+
+// rewrite gives each node of g to visit, which returns what stands for the
+// node's outputs, or nil to keep it.
+func rewrite(g *graph.Graph, visit func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value) *graph.Graph {
+	var w graph.Rewriter
+	w.Walk(g, func(n *graph.Node) []value { return visit(&w, &ops.Builder{Origin: n.Origin}, n) })
+	return w.Graph(g)
+}
+
+func one(v value) []value {
+	if v == nil {
+		return nil
+	}
+	return []value{v}
+}
+
+// attempt reports whether try succeeded. What fails ahead of time is left for a
+// run to report, since no run may ever reach it.
+func attempt(try func()) bool {
+	var err error
+	func() {
+		defer graph.Catch(&err)
+		try()
+	}()
+	if _, bug := err.(*graph.PanicError); bug { //nolint:errorlint // Catch does not wrap
+		graph.Check(err)
+	}
+	return err == nil
+}
+
+func (c *compiler) optimizeBodies(g *graph.Graph) *graph.Graph {
+	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) (out []value) {
+		if nested, ok := n.Op.(ops.Nested); ok {
+			bodies := nested.Bodies()
+			for i := range bodies {
+				attempt(func() { bodies[i] = c.optimize(bodies[i]) })
+			}
+			out = b.Node(nested.WithBodies(bodies), w.Values(n.In)...)
+		}
+		return out
+	})
+}

@@ -173,9 +173,9 @@ func (f *Frame) takeParameters() bool {
 }
 
 func (f *Frame) runStep(s *step, b *boundStep) {
-	if f.workspace.Poison {
+	if memory.Poisoned {
 		for _, block := range b.fresh {
-			ops.Poison(block.memory)
+			memory.Poison(block.memory)
 		}
 	}
 	for _, slot := range s.out {

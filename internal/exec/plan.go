@@ -17,10 +17,6 @@ import (
 	"github.com/skiff/skiff/internal/parallel"
 )
 
-// Poison makes frames fill memory with NaN before a step writes it, so that a
-// kernel that reads or leaves stale memory shows. Tests set it, before any run.
-var Poison bool
-
 // Config says where and how a plan runs.
 type Config struct {
 	Place     device.Place
@@ -190,7 +186,7 @@ func (p *Plan) Release(f *Frame) {
 var maxIdleFrames = 2 * runtime.NumCPU()
 
 func (c Config) workspace() *ops.Workspace {
-	w := &ops.Workspace{Team: parallel.NewTeam(c.Threads), Budget: c.Budget, Poison: Poison}
+	w := &ops.Workspace{Team: parallel.NewTeam(c.Threads), Budget: c.Budget}
 	if newCopier := ops.Copiers[c.hostKind()]; newCopier != nil {
 		w.Copier = newCopier()
 	}

@@ -48,11 +48,7 @@ func (f *Frame) destination(result int, v *value) []byte {
 	if f.isGiven(result, v) {
 		return f.Out[result].Bytes
 	}
-	fresh := memory.Raw(v.span)
-	if f.workspace.Poison {
-		ops.Poison(fresh)
-	}
-	return fresh
+	return memory.Raw(v.span)
 }
 
 // isGiven reports whether the caller supplied an output, and fails if it does

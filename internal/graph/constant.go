@@ -51,3 +51,12 @@ func (c *Constant) Borrow(buffer *[]byte, budget memory.Budget) *Array {
 	Check(c.read(a.Bytes))
 	return a
 }
+
+// ReadInto fills dst with the bytes of the contents.
+func (c *Constant) ReadInto(dst []byte) {
+	if c.data != nil {
+		copy(dst, c.data.Bytes)
+		return
+	}
+	Check(c.read(dst))
+}

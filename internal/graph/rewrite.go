@@ -58,9 +58,12 @@ func (w *Rewriter) Walk(g *Graph, visit func(n *Node) []*Value) {
 	}
 }
 
-// Graph returns the graph that stands for g. Nodes that its results no longer
-// need are gone.
+// Graph returns the graph that stands for g, which is g if nothing was replaced.
+// Nodes that its results no longer need are gone.
 func (w *Rewriter) Graph(g *Graph) *Graph {
+	if w.replaced == nil {
+		return g
+	}
 	outputs := make([]Output, len(g.Outputs))
 	for i, out := range g.Outputs {
 		outputs[i] = Output{Name: out.Name, Value: w.Value(out.Value)}

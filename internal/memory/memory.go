@@ -31,6 +31,28 @@ func Zeroed(n int) []byte {
 
 // Raw returns n aligned bytes with unspecified contents.
 func Raw(n int) []byte {
+	block := unzeroed(n)
+	if Poisoned {
+		Poison(block)
+	}
+	return block
+}
+
+// Poisoned has memory whose contents are unspecified filled with NaN, so that a
+// kernel that reads or leaves it shows. Tests set it before they start.
+var Poisoned bool
+
+// Poison fills memory with bytes that are NaN in every floating-point type.
+func Poison(block []byte) {
+	if len(block) > 0 {
+		block[0] = 0xff
+	}
+	for done := 1; done < len(block); done *= 2 {
+		copy(block[done:], block[:done])
+	}
+}
+
+func unzeroed(n int) []byte {
 	if n < smallBlock {
 		return Zeroed(n)
 	}

@@ -79,21 +79,22 @@ func (o Binary) Run(c *Call) {
 	byClass(o, c, c.In[0].DType, runFloats, runIntegers[int64], runIntegers[uint64])
 }
 
-func runFloats(o Binary, c *Call) {
-	zip(c, func(x, y float64) float64 {
-		switch o {
-		case Div:
-			return x / y
-		case Mod:
-			return towardDivisor(math.Mod(x, y), y)
-		case Rem:
-			return math.Mod(x, y)
-		case Pow:
-			return math.Pow(x, y)
-		}
-		return combine(o, x, y)
-	})
+// At returns the operator's value for two floats.
+func (o Binary) At(x, y float64) float64 {
+	switch o {
+	case Div:
+		return x / y
+	case Mod:
+		return towardDivisor(math.Mod(x, y), y)
+	case Rem:
+		return math.Mod(x, y)
+	case Pow:
+		return math.Pow(x, y)
+	}
+	return combine(o, x, y)
 }
+
+func runFloats(o Binary, c *Call) { zip(c, o.At) }
 
 func runIntegers[T int64 | uint64](o Binary, c *Call) {
 	zip(c, func(x, y T) T {

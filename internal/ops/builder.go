@@ -16,11 +16,11 @@ type Builder struct {
 
 // Node applies an operator, and returns its outputs.
 func (b *Builder) Node(op graph.Op, in ...Value) []Value {
-	return graph.NewNode(b.Origin, op, in...).Out
+	return slices.Clone(graph.NewNode(b.Origin, op, in...).Out)
 }
 
 // Op applies an operator, and returns its first output.
-func (b *Builder) Op(op graph.Op, in ...Value) Value { return b.Node(op, in...)[0] }
+func (b *Builder) Op(op graph.Op, in ...Value) Value { return graph.NewNode(b.Origin, op, in...).Out[0] }
 
 // Ints returns a constant list of int64.
 func Ints(values ...int) Value {

@@ -25,8 +25,6 @@ type Workspace struct {
 	Budget  memory.Budget
 	// Copier is the device's one kernel for moving data; nil for the plain one.
 	Copier Copier
-	// Poison fills scratch memory with NaN, so that tests see stale reads.
-	Poison bool
 
 	scratch []byte
 	used    int
@@ -62,20 +60,10 @@ func Scratch[T any](w *Workspace, n int) []T {
 	}
 	piece := w.scratch[w.used : w.used+size]
 	w.used = end
-	if w.Poison {
-		Poison(piece)
+	if memory.Poisoned {
+		memory.Poison(piece)
 	}
 	return memory.Cast[T](piece)
-}
-
-// Poison fills memory with bytes that are NaN in every floating-point type.
-func Poison(block []byte) {
-	if len(block) > 0 {
-		block[0] = 0xff
-	}
-	for done := 1; done < len(block); done *= 2 {
-		copy(block[done:], block[:done])
-	}
 }
 
 // EndStep takes back all scratch memory.

@@ -1,10 +1,6 @@
 package ops
 
-import (
-	"strings"
-
-	"github.com/skiff/skiff/internal/graph"
-)
+import "github.com/skiff/skiff/internal/graph"
 
 // Fused is a MatMul or a convolution with the work that follows it:
 // Activation(Core(x·gate, w) + bias + residual). The inputs are x, w, and those
@@ -12,7 +8,7 @@ import (
 type Fused struct {
 	Core       graph.Op
 	Bias       bool // one number for each place along the last axis
-	Residual   bool // of the result's shape
+	Residual   bool // with the result's size and last axis
 	Gate       bool // [batch, 1..., channels], as in squeeze-and-excite
 	Activation Unary
 }
@@ -93,42 +89,7 @@ func (o Fused) Expand(b *Builder, list []Value) []Value {
 		y = b.Add(y, in.Bias)
 	}
 	if o.Residual {
-		y = b.Add(y, in.Residual)
+		y = b.Add(y, b.Op(Reshape{}, in.Residual, b.Shape(y)))
 	}
 	return []Value{b.Op(o.Activation, y)}
-}
-
-// Chain is element-wise operators of one element type that make one pass over
-// memory. Its result is that of its last link.
-type Chain struct{ Links []Link }
-
-// Link is a Unary or a Binary in a Chain. Its arguments count through the
-// chain's inputs, and then on through the results of the links.
-type Link struct {
-	Op   graph.Op
-	Args []int
-}
-
-func (o Chain) Name() string {
-	names := make([]string, len(o.Links))
-	for i, link := range o.Links {
-		names[i] = graph.OpName(link.Op)
-	}
-	return strings.Join(names, "+")
-}
-
-func (Chain) elementwise() {}
-
-func (Chain) Infer(r *graph.Rule) {
-	r.Tensors(1, -1)
-	r.Declare(r.SameDType(0))
-	broadcastAll(r)
-}
-
-func (o Chain) Expand(b *Builder, in []Value) []Value {
-	values := in[:len(in):len(in)]
-	for _, link := range o.Links {
-		values = append(values, b.Op(link.Op, Permute(values, link.Args)...))
-	}
-	return values[len(values)-1:]
 }

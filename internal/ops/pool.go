@@ -65,7 +65,7 @@ func pool[T graph.Wide](o Pool, c *Call) {
 	var indices []int64
 	if o.Indices {
 		indices = memory.Cast[int64](c.Out[1].Bytes)
-		Poison(c.Out[1].Bytes) // -1, for a window that is all padding
+		memory.Poison(c.Out[1].Bytes) // -1, for a window that is all padding
 	}
 	produce(c, c.Out[0], func(y []T) {
 		for pixel := range len(y) / channels {

@@ -99,14 +99,12 @@ func (o Recurrent) Run(c *Call) {
 	produce(c, c.Out[0], func(y []float64) {
 		clear(y)
 		for row := range batch {
-			length := int64(steps)
+			length := steps
 			if o.Lengths {
-				if length = load[int64](c, c.In[len(c.In)-1])[row]; length < 0 || length > int64(steps) {
-					graph.Failf("sequence %d has length %d, but there are %d steps", row, length, steps)
-				}
+				length = SequenceLength(load[int64](c, c.In[len(c.In)-1]), row, steps)
 			}
-			for i := range int(length) {
-				at := pick(o.Reverse, int(length)-1-i, i)*batch + row
+			for i := range length {
+				at := pick(o.Reverse, length-1-i, i)*batch + row
 				s.step(x[at*wide:][:wide], h[row*hidden:][:hidden], cell[row*hidden:][:hidden])
 				copy(y[at*hidden:], h[row*hidden:][:hidden])
 			}
@@ -115,6 +113,14 @@ func (o Recurrent) Run(c *Call) {
 	for i, state := range [][]float64{h, cell}[:len(c.Out)-1] {
 		graph.Narrow(c.Out[1+i].Bytes, c.Out[0].DType, state)
 	}
+}
+
+// SequenceLength returns one of the lengths of a batch, or fails if it is out of range.
+func SequenceLength(lengths []int64, row, steps int) int {
+	if lengths[row] < 0 || lengths[row] > int64(steps) {
+		graph.Failf("sequence %d has length %d, but there are %d steps", row, lengths[row], steps)
+	}
+	return int(lengths[row])
 }
 
 type cellState struct {

@@ -1,5 +1,7 @@
 package simd
 
+import "math"
+
 // An Operand is a matrix whose row r starts at r*Stride. Stride may be 0.
 type Operand struct {
 	Data   []float32
@@ -26,6 +28,17 @@ const (
 	Max   // NaN propagates from either side, and +0 > −0
 	Min   // likewise
 	PRelu // a·b if a < 0, else a
+
+	// The comparisons give 1 or 0.
+	Less
+	LessOrEqual
+	Equal
+	NotEqual
+
+	// Keep is a if b ≠ 0, and Drop is a if b = 0. Otherwise each is −0, so their
+	// sum chooses between two values exactly.
+	Keep
+	Drop
 )
 
 // Binary computes Y = Fn(A, B). At most one operand is Scalar. Y may be
@@ -82,10 +95,22 @@ func (k *Binary) portable() {
 			case PRelu:
 				y[i] = leaky(u, v)
 			default:
-				panic("simd: unknown BinaryFn")
+				y[i] = fn.choose(u, v)
 			}
 		}
 	}
+}
+
+func (fn BinaryFn) choose(a, b float32) float32 {
+	switch {
+	case fn == Less && a < b, fn == LessOrEqual && a <= b, fn == Equal && a == b, fn == NotEqual && a != b:
+		return 1
+	case fn < Keep:
+		return 0
+	case (b != 0) == (fn == Keep):
+		return a
+	}
+	return math.Float32frombits(1 << 31)
 }
 
 func leaky(x, slope float32) float32 {

@@ -13,7 +13,15 @@ DATA constants<>+32(SB)/8, $0x0000000000000000
 DATA constants<>+40(SB)/8, $0x0000000000000000
 DATA constants<>+48(SB)/8, $0x0000000000000000
 DATA constants<>+56(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $64
+DATA constants<>+64(SB)/8, $0x3f8000003f800000
+DATA constants<>+72(SB)/8, $0x3f8000003f800000
+DATA constants<>+80(SB)/8, $0x3f8000003f800000
+DATA constants<>+88(SB)/8, $0x3f8000003f800000
+DATA constants<>+96(SB)/8, $0x8000000080000000
+DATA constants<>+104(SB)/8, $0x8000000080000000
+DATA constants<>+112(SB)/8, $0x8000000080000000
+DATA constants<>+120(SB)/8, $0x8000000080000000
+GLOBL constants<>(SB), RODATA|NOPTR, $128
 
 // func binaryAddScalarAAVX2(k *struct{})
 // Requires: AVX
@@ -2092,6 +2100,1914 @@ skip7:
 	VMULPS     Y1, Y0, Y1
 	VCMPPS     $0x11, constants<>+32(SB), Y0, Y2
 	VBLENDVPS  Y2, Y1, Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryLessScalarAAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryLessScalarAAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (CX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS (DX)(R8*4), Y1
+	VMOVUPS 32(DX)(R8*4), Y2
+	VMOVUPS 64(DX)(R8*4), Y3
+	VMOVUPS 96(DX)(R8*4), Y4
+	VCMPPS  $0x11, Y1, Y0, Y1
+	VCMPPS  $0x11, Y2, Y0, Y2
+	VCMPPS  $0x11, Y3, Y0, Y3
+	VCMPPS  $0x11, Y4, Y0, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VANDPS  Y5, Y1, Y1
+	VANDPS  Y5, Y2, Y2
+	VANDPS  Y5, Y3, Y3
+	VANDPS  Y5, Y4, Y4
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	VMOVUPS Y3, 64(BX)(R8*4)
+	VMOVUPS Y4, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (DX)(R8*4), Y1
+	VMOVUPS 32(DX)(R8*4), Y2
+	VCMPPS  $0x11, Y1, Y0, Y1
+	VCMPPS  $0x11, Y2, Y0, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VANDPS  Y3, Y1, Y1
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (DX)(R8*4), Y1
+	VCMPPS  $0x11, Y1, Y0, Y1
+	VANDPS  constants<>+64(SB), Y1, Y1
+	VMOVUPS Y1, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x11, Y1, Y0, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryLessScalarBAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryLessScalarBAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (DX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VMOVUPS 64(CX)(R8*4), Y3
+	VMOVUPS 96(CX)(R8*4), Y4
+	VCMPPS  $0x11, Y0, Y1, Y1
+	VCMPPS  $0x11, Y0, Y2, Y2
+	VCMPPS  $0x11, Y0, Y3, Y3
+	VCMPPS  $0x11, Y0, Y4, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VANDPS  Y5, Y1, Y1
+	VANDPS  Y5, Y2, Y2
+	VANDPS  Y5, Y3, Y3
+	VANDPS  Y5, Y4, Y4
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	VMOVUPS Y3, 64(BX)(R8*4)
+	VMOVUPS Y4, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VCMPPS  $0x11, Y0, Y1, Y1
+	VCMPPS  $0x11, Y0, Y2, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VANDPS  Y3, Y1, Y1
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (CX)(R8*4), Y1
+	VCMPPS  $0x11, Y0, Y1, Y1
+	VANDPS  constants<>+64(SB), Y1, Y1
+	VMOVUPS Y1, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (CX)(R8*4), Y1, Y1
+	VCMPPS     $0x11, Y0, Y1, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryLessAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryLessAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	MOVQ $+0, R8
+	CMPQ R8, SI
+	JGE  skip3
+
+loop4:
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS 32(CX)(R8*4), Y1
+	VMOVUPS 64(CX)(R8*4), Y2
+	VMOVUPS 96(CX)(R8*4), Y3
+	VMOVUPS (DX)(R8*4), Y4
+	VMOVUPS 32(DX)(R8*4), Y5
+	VMOVUPS 64(DX)(R8*4), Y6
+	VMOVUPS 96(DX)(R8*4), Y7
+	VCMPPS  $0x11, Y4, Y0, Y0
+	VCMPPS  $0x11, Y5, Y1, Y1
+	VCMPPS  $0x11, Y6, Y2, Y2
+	VCMPPS  $0x11, Y7, Y3, Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VANDPS  Y4, Y0, Y0
+	VANDPS  Y4, Y1, Y1
+	VANDPS  Y4, Y2, Y2
+	VANDPS  Y4, Y3, Y3
+	VMOVUPS Y0, (BX)(R8*4)
+	VMOVUPS Y1, 32(BX)(R8*4)
+	VMOVUPS Y2, 64(BX)(R8*4)
+	VMOVUPS Y3, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS 32(CX)(R8*4), Y1
+	VMOVUPS (DX)(R8*4), Y2
+	VMOVUPS 32(DX)(R8*4), Y3
+	VCMPPS  $0x11, Y2, Y0, Y0
+	VCMPPS  $0x11, Y3, Y1, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VANDPS  Y2, Y0, Y0
+	VANDPS  Y2, Y1, Y1
+	VMOVUPS Y0, (BX)(R8*4)
+	VMOVUPS Y1, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS (DX)(R8*4), Y1
+	VCMPPS  $0x11, Y1, Y0, Y0
+	VANDPS  constants<>+64(SB), Y0, Y0
+	VMOVUPS Y0, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y0
+	VMASKMOVPS (CX)(R8*4), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x11, Y1, Y0, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryLessOrEqualScalarAAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryLessOrEqualScalarAAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (CX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS (DX)(R8*4), Y1
+	VMOVUPS 32(DX)(R8*4), Y2
+	VMOVUPS 64(DX)(R8*4), Y3
+	VMOVUPS 96(DX)(R8*4), Y4
+	VCMPPS  $0x11, Y1, Y0, Y5
+	VCMPPS  $0x11, Y2, Y0, Y6
+	VCMPPS  $0x11, Y3, Y0, Y7
+	VCMPPS  $0x11, Y4, Y0, Y8
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VCMPPS  $0x00, Y2, Y0, Y2
+	VCMPPS  $0x00, Y3, Y0, Y3
+	VCMPPS  $0x00, Y4, Y0, Y4
+	VORPS   Y1, Y5, Y1
+	VORPS   Y2, Y6, Y2
+	VORPS   Y3, Y7, Y3
+	VORPS   Y4, Y8, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VANDPS  Y5, Y1, Y1
+	VANDPS  Y5, Y2, Y2
+	VANDPS  Y5, Y3, Y3
+	VANDPS  Y5, Y4, Y4
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	VMOVUPS Y3, 64(BX)(R8*4)
+	VMOVUPS Y4, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (DX)(R8*4), Y1
+	VMOVUPS 32(DX)(R8*4), Y2
+	VCMPPS  $0x11, Y1, Y0, Y3
+	VCMPPS  $0x11, Y2, Y0, Y4
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VCMPPS  $0x00, Y2, Y0, Y2
+	VORPS   Y1, Y3, Y1
+	VORPS   Y2, Y4, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VANDPS  Y3, Y1, Y1
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (DX)(R8*4), Y1
+	VCMPPS  $0x11, Y1, Y0, Y2
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VORPS   Y1, Y2, Y1
+	VANDPS  constants<>+64(SB), Y1, Y1
+	VMOVUPS Y1, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x11, Y1, Y0, Y2
+	VCMPPS     $0x00, Y1, Y0, Y0
+	VORPS      Y0, Y2, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryLessOrEqualScalarBAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryLessOrEqualScalarBAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (DX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VMOVUPS 64(CX)(R8*4), Y3
+	VMOVUPS 96(CX)(R8*4), Y4
+	VCMPPS  $0x11, Y0, Y1, Y5
+	VCMPPS  $0x11, Y0, Y2, Y6
+	VCMPPS  $0x11, Y0, Y3, Y7
+	VCMPPS  $0x11, Y0, Y4, Y8
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VCMPPS  $0x00, Y0, Y2, Y2
+	VCMPPS  $0x00, Y0, Y3, Y3
+	VCMPPS  $0x00, Y0, Y4, Y4
+	VORPS   Y1, Y5, Y1
+	VORPS   Y2, Y6, Y2
+	VORPS   Y3, Y7, Y3
+	VORPS   Y4, Y8, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VANDPS  Y5, Y1, Y1
+	VANDPS  Y5, Y2, Y2
+	VANDPS  Y5, Y3, Y3
+	VANDPS  Y5, Y4, Y4
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	VMOVUPS Y3, 64(BX)(R8*4)
+	VMOVUPS Y4, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VCMPPS  $0x11, Y0, Y1, Y3
+	VCMPPS  $0x11, Y0, Y2, Y4
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VCMPPS  $0x00, Y0, Y2, Y2
+	VORPS   Y1, Y3, Y1
+	VORPS   Y2, Y4, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VANDPS  Y3, Y1, Y1
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (CX)(R8*4), Y1
+	VCMPPS  $0x11, Y0, Y1, Y2
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VORPS   Y1, Y2, Y1
+	VANDPS  constants<>+64(SB), Y1, Y1
+	VMOVUPS Y1, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (CX)(R8*4), Y1, Y1
+	VCMPPS     $0x11, Y0, Y1, Y2
+	VCMPPS     $0x00, Y0, Y1, Y0
+	VORPS      Y0, Y2, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryLessOrEqualAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryLessOrEqualAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	MOVQ $+0, R8
+	CMPQ R8, SI
+	JGE  skip3
+
+loop4:
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS 32(CX)(R8*4), Y1
+	VMOVUPS 64(CX)(R8*4), Y2
+	VMOVUPS 96(CX)(R8*4), Y3
+	VMOVUPS (DX)(R8*4), Y4
+	VMOVUPS 32(DX)(R8*4), Y5
+	VMOVUPS 64(DX)(R8*4), Y6
+	VMOVUPS 96(DX)(R8*4), Y7
+	VCMPPS  $0x11, Y4, Y0, Y8
+	VCMPPS  $0x11, Y5, Y1, Y9
+	VCMPPS  $0x11, Y6, Y2, Y10
+	VCMPPS  $0x11, Y7, Y3, Y11
+	VCMPPS  $0x00, Y4, Y0, Y0
+	VCMPPS  $0x00, Y5, Y1, Y1
+	VCMPPS  $0x00, Y6, Y2, Y2
+	VCMPPS  $0x00, Y7, Y3, Y3
+	VORPS   Y0, Y8, Y0
+	VORPS   Y1, Y9, Y1
+	VORPS   Y2, Y10, Y2
+	VORPS   Y3, Y11, Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VANDPS  Y4, Y0, Y0
+	VANDPS  Y4, Y1, Y1
+	VANDPS  Y4, Y2, Y2
+	VANDPS  Y4, Y3, Y3
+	VMOVUPS Y0, (BX)(R8*4)
+	VMOVUPS Y1, 32(BX)(R8*4)
+	VMOVUPS Y2, 64(BX)(R8*4)
+	VMOVUPS Y3, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS 32(CX)(R8*4), Y1
+	VMOVUPS (DX)(R8*4), Y2
+	VMOVUPS 32(DX)(R8*4), Y3
+	VCMPPS  $0x11, Y2, Y0, Y4
+	VCMPPS  $0x11, Y3, Y1, Y5
+	VCMPPS  $0x00, Y2, Y0, Y0
+	VCMPPS  $0x00, Y3, Y1, Y1
+	VORPS   Y0, Y4, Y0
+	VORPS   Y1, Y5, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VANDPS  Y2, Y0, Y0
+	VANDPS  Y2, Y1, Y1
+	VMOVUPS Y0, (BX)(R8*4)
+	VMOVUPS Y1, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS (DX)(R8*4), Y1
+	VCMPPS  $0x11, Y1, Y0, Y2
+	VCMPPS  $0x00, Y1, Y0, Y0
+	VORPS   Y0, Y2, Y0
+	VANDPS  constants<>+64(SB), Y0, Y0
+	VMOVUPS Y0, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y0
+	VMASKMOVPS (CX)(R8*4), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x11, Y1, Y0, Y2
+	VCMPPS     $0x00, Y1, Y0, Y0
+	VORPS      Y0, Y2, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryEqualScalarAAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryEqualScalarAAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (CX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS (DX)(R8*4), Y1
+	VMOVUPS 32(DX)(R8*4), Y2
+	VMOVUPS 64(DX)(R8*4), Y3
+	VMOVUPS 96(DX)(R8*4), Y4
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VCMPPS  $0x00, Y2, Y0, Y2
+	VCMPPS  $0x00, Y3, Y0, Y3
+	VCMPPS  $0x00, Y4, Y0, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VANDPS  Y5, Y1, Y1
+	VANDPS  Y5, Y2, Y2
+	VANDPS  Y5, Y3, Y3
+	VANDPS  Y5, Y4, Y4
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	VMOVUPS Y3, 64(BX)(R8*4)
+	VMOVUPS Y4, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (DX)(R8*4), Y1
+	VMOVUPS 32(DX)(R8*4), Y2
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VCMPPS  $0x00, Y2, Y0, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VANDPS  Y3, Y1, Y1
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (DX)(R8*4), Y1
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VANDPS  constants<>+64(SB), Y1, Y1
+	VMOVUPS Y1, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, Y1, Y0, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryEqualScalarBAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryEqualScalarBAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (DX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VMOVUPS 64(CX)(R8*4), Y3
+	VMOVUPS 96(CX)(R8*4), Y4
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VCMPPS  $0x00, Y0, Y2, Y2
+	VCMPPS  $0x00, Y0, Y3, Y3
+	VCMPPS  $0x00, Y0, Y4, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VANDPS  Y5, Y1, Y1
+	VANDPS  Y5, Y2, Y2
+	VANDPS  Y5, Y3, Y3
+	VANDPS  Y5, Y4, Y4
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	VMOVUPS Y3, 64(BX)(R8*4)
+	VMOVUPS Y4, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VCMPPS  $0x00, Y0, Y2, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VANDPS  Y3, Y1, Y1
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (CX)(R8*4), Y1
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VANDPS  constants<>+64(SB), Y1, Y1
+	VMOVUPS Y1, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (CX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, Y0, Y1, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryEqualAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryEqualAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	MOVQ $+0, R8
+	CMPQ R8, SI
+	JGE  skip3
+
+loop4:
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS 32(CX)(R8*4), Y1
+	VMOVUPS 64(CX)(R8*4), Y2
+	VMOVUPS 96(CX)(R8*4), Y3
+	VMOVUPS (DX)(R8*4), Y4
+	VMOVUPS 32(DX)(R8*4), Y5
+	VMOVUPS 64(DX)(R8*4), Y6
+	VMOVUPS 96(DX)(R8*4), Y7
+	VCMPPS  $0x00, Y4, Y0, Y0
+	VCMPPS  $0x00, Y5, Y1, Y1
+	VCMPPS  $0x00, Y6, Y2, Y2
+	VCMPPS  $0x00, Y7, Y3, Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VANDPS  Y4, Y0, Y0
+	VANDPS  Y4, Y1, Y1
+	VANDPS  Y4, Y2, Y2
+	VANDPS  Y4, Y3, Y3
+	VMOVUPS Y0, (BX)(R8*4)
+	VMOVUPS Y1, 32(BX)(R8*4)
+	VMOVUPS Y2, 64(BX)(R8*4)
+	VMOVUPS Y3, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS 32(CX)(R8*4), Y1
+	VMOVUPS (DX)(R8*4), Y2
+	VMOVUPS 32(DX)(R8*4), Y3
+	VCMPPS  $0x00, Y2, Y0, Y0
+	VCMPPS  $0x00, Y3, Y1, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VANDPS  Y2, Y0, Y0
+	VANDPS  Y2, Y1, Y1
+	VMOVUPS Y0, (BX)(R8*4)
+	VMOVUPS Y1, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS (DX)(R8*4), Y1
+	VCMPPS  $0x00, Y1, Y0, Y0
+	VANDPS  constants<>+64(SB), Y0, Y0
+	VMOVUPS Y0, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y0
+	VMASKMOVPS (CX)(R8*4), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, Y1, Y0, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryNotEqualScalarAAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryNotEqualScalarAAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (CX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS (DX)(R8*4), Y1
+	VMOVUPS 32(DX)(R8*4), Y2
+	VMOVUPS 64(DX)(R8*4), Y3
+	VMOVUPS 96(DX)(R8*4), Y4
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VCMPPS  $0x00, Y2, Y0, Y2
+	VCMPPS  $0x00, Y3, Y0, Y3
+	VCMPPS  $0x00, Y4, Y0, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VANDPS  Y5, Y1, Y1
+	VANDPS  Y5, Y2, Y2
+	VANDPS  Y5, Y3, Y3
+	VANDPS  Y5, Y4, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VSUBPS  Y1, Y5, Y1
+	VSUBPS  Y2, Y5, Y2
+	VSUBPS  Y3, Y5, Y3
+	VSUBPS  Y4, Y5, Y4
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	VMOVUPS Y3, 64(BX)(R8*4)
+	VMOVUPS Y4, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (DX)(R8*4), Y1
+	VMOVUPS 32(DX)(R8*4), Y2
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VCMPPS  $0x00, Y2, Y0, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VANDPS  Y3, Y1, Y1
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VSUBPS  Y1, Y3, Y1
+	VSUBPS  Y2, Y3, Y2
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (DX)(R8*4), Y1
+	VCMPPS  $0x00, Y1, Y0, Y1
+	VANDPS  constants<>+64(SB), Y1, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVUPS Y1, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, Y1, Y0, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+64(SB), Y1
+	VSUBPS     Y0, Y1, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryNotEqualScalarBAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryNotEqualScalarBAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (DX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VMOVUPS 64(CX)(R8*4), Y3
+	VMOVUPS 96(CX)(R8*4), Y4
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VCMPPS  $0x00, Y0, Y2, Y2
+	VCMPPS  $0x00, Y0, Y3, Y3
+	VCMPPS  $0x00, Y0, Y4, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VANDPS  Y5, Y1, Y1
+	VANDPS  Y5, Y2, Y2
+	VANDPS  Y5, Y3, Y3
+	VANDPS  Y5, Y4, Y4
+	VMOVUPS constants<>+64(SB), Y5
+	VSUBPS  Y1, Y5, Y1
+	VSUBPS  Y2, Y5, Y2
+	VSUBPS  Y3, Y5, Y3
+	VSUBPS  Y4, Y5, Y4
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	VMOVUPS Y3, 64(BX)(R8*4)
+	VMOVUPS Y4, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS 32(CX)(R8*4), Y2
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VCMPPS  $0x00, Y0, Y2, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VANDPS  Y3, Y1, Y1
+	VANDPS  Y3, Y2, Y2
+	VMOVUPS constants<>+64(SB), Y3
+	VSUBPS  Y1, Y3, Y1
+	VSUBPS  Y2, Y3, Y2
+	VMOVUPS Y1, (BX)(R8*4)
+	VMOVUPS Y2, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (CX)(R8*4), Y1
+	VCMPPS  $0x00, Y0, Y1, Y1
+	VANDPS  constants<>+64(SB), Y1, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VSUBPS  Y1, Y2, Y1
+	VMOVUPS Y1, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (CX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, Y0, Y1, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+64(SB), Y1
+	VSUBPS     Y0, Y1, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryNotEqualAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryNotEqualAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	MOVQ $+0, R8
+	CMPQ R8, SI
+	JGE  skip3
+
+loop4:
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS 32(CX)(R8*4), Y1
+	VMOVUPS 64(CX)(R8*4), Y2
+	VMOVUPS 96(CX)(R8*4), Y3
+	VMOVUPS (DX)(R8*4), Y4
+	VMOVUPS 32(DX)(R8*4), Y5
+	VMOVUPS 64(DX)(R8*4), Y6
+	VMOVUPS 96(DX)(R8*4), Y7
+	VCMPPS  $0x00, Y4, Y0, Y0
+	VCMPPS  $0x00, Y5, Y1, Y1
+	VCMPPS  $0x00, Y6, Y2, Y2
+	VCMPPS  $0x00, Y7, Y3, Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VANDPS  Y4, Y0, Y0
+	VANDPS  Y4, Y1, Y1
+	VANDPS  Y4, Y2, Y2
+	VANDPS  Y4, Y3, Y3
+	VMOVUPS constants<>+64(SB), Y4
+	VSUBPS  Y0, Y4, Y0
+	VSUBPS  Y1, Y4, Y1
+	VSUBPS  Y2, Y4, Y2
+	VSUBPS  Y3, Y4, Y3
+	VMOVUPS Y0, (BX)(R8*4)
+	VMOVUPS Y1, 32(BX)(R8*4)
+	VMOVUPS Y2, 64(BX)(R8*4)
+	VMOVUPS Y3, 96(BX)(R8*4)
+	ADDQ    $+32, R8
+	CMPQ    R8, SI
+	JLT     loop4
+
+skip3:
+	CMPQ    R8, Binary_Cols+0(AX)
+	JGE     skip5
+	TESTB   $0x10, Binary_Cols+0(AX)
+	JEQ     skip6
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS 32(CX)(R8*4), Y1
+	VMOVUPS (DX)(R8*4), Y2
+	VMOVUPS 32(DX)(R8*4), Y3
+	VCMPPS  $0x00, Y2, Y0, Y0
+	VCMPPS  $0x00, Y3, Y1, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VANDPS  Y2, Y0, Y0
+	VANDPS  Y2, Y1, Y1
+	VMOVUPS constants<>+64(SB), Y2
+	VSUBPS  Y0, Y2, Y0
+	VSUBPS  Y1, Y2, Y1
+	VMOVUPS Y0, (BX)(R8*4)
+	VMOVUPS Y1, 32(BX)(R8*4)
+	ADDQ    $+16, R8
+
+skip6:
+	TESTB   $0x08, Binary_Cols+0(AX)
+	JEQ     skip7
+	VMOVUPS (CX)(R8*4), Y0
+	VMOVUPS (DX)(R8*4), Y1
+	VCMPPS  $0x00, Y1, Y0, Y0
+	VANDPS  constants<>+64(SB), Y0, Y0
+	VMOVUPS constants<>+64(SB), Y1
+	VSUBPS  Y0, Y1, Y0
+	VMOVUPS Y0, (BX)(R8*4)
+	ADDQ    $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y0
+	VMASKMOVPS (CX)(R8*4), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, Y1, Y0, Y0
+	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+64(SB), Y1
+	VSUBPS     Y0, Y1, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryKeepScalarAAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryKeepScalarAAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (CX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VMOVUPS   64(DX)(R8*4), Y3
+	VMOVUPS   96(DX)(R8*4), Y4
+	VMOVUPS   constants<>+32(SB), Y5
+	VCMPPS    $0x00, Y5, Y1, Y1
+	VCMPPS    $0x00, Y5, Y2, Y2
+	VCMPPS    $0x00, Y5, Y3, Y3
+	VCMPPS    $0x00, Y5, Y4, Y4
+	VBLENDVPS Y1, constants<>+96(SB), Y0, Y1
+	VBLENDVPS Y2, constants<>+96(SB), Y0, Y2
+	VBLENDVPS Y3, constants<>+96(SB), Y0, Y3
+	VBLENDVPS Y4, constants<>+96(SB), Y0, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
+
+skip3:
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VMOVUPS   constants<>+32(SB), Y3
+	VCMPPS    $0x00, Y3, Y1, Y1
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VBLENDVPS Y1, constants<>+96(SB), Y0, Y1
+	VBLENDVPS Y2, constants<>+96(SB), Y0, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
+
+skip6:
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x00, constants<>+32(SB), Y1, Y1
+	VBLENDVPS Y1, constants<>+96(SB), Y0, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, constants<>+32(SB), Y1, Y1
+	VBLENDVPS  Y1, constants<>+96(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryKeepScalarBAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryKeepScalarBAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (DX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VMOVUPS   64(CX)(R8*4), Y3
+	VMOVUPS   96(CX)(R8*4), Y4
+	VCMPPS    $0x00, constants<>+32(SB), Y0, Y5
+	VBLENDVPS Y5, constants<>+96(SB), Y1, Y1
+	VBLENDVPS Y5, constants<>+96(SB), Y2, Y2
+	VBLENDVPS Y5, constants<>+96(SB), Y3, Y3
+	VBLENDVPS Y5, constants<>+96(SB), Y4, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
+
+skip3:
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VCMPPS    $0x00, constants<>+32(SB), Y0, Y3
+	VBLENDVPS Y3, constants<>+96(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+96(SB), Y2, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
+
+skip6:
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y1
+	VCMPPS    $0x00, constants<>+32(SB), Y0, Y2
+	VBLENDVPS Y2, constants<>+96(SB), Y1, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (CX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, constants<>+32(SB), Y0, Y0
+	VBLENDVPS  Y0, constants<>+96(SB), Y1, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryKeepAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryKeepAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	MOVQ $+0, R8
+	CMPQ R8, SI
+	JGE  skip3
+
+loop4:
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   64(CX)(R8*4), Y2
+	VMOVUPS   96(CX)(R8*4), Y3
+	VMOVUPS   (DX)(R8*4), Y4
+	VMOVUPS   32(DX)(R8*4), Y5
+	VMOVUPS   64(DX)(R8*4), Y6
+	VMOVUPS   96(DX)(R8*4), Y7
+	VMOVUPS   constants<>+32(SB), Y8
+	VCMPPS    $0x00, Y8, Y4, Y4
+	VCMPPS    $0x00, Y8, Y5, Y5
+	VCMPPS    $0x00, Y8, Y6, Y6
+	VCMPPS    $0x00, Y8, Y7, Y7
+	VBLENDVPS Y4, constants<>+96(SB), Y0, Y0
+	VBLENDVPS Y5, constants<>+96(SB), Y1, Y1
+	VBLENDVPS Y6, constants<>+96(SB), Y2, Y2
+	VBLENDVPS Y7, constants<>+96(SB), Y3, Y3
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	VMOVUPS   Y2, 64(BX)(R8*4)
+	VMOVUPS   Y3, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
+
+skip3:
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   (DX)(R8*4), Y2
+	VMOVUPS   32(DX)(R8*4), Y3
+	VMOVUPS   constants<>+32(SB), Y4
+	VCMPPS    $0x00, Y4, Y2, Y2
+	VCMPPS    $0x00, Y4, Y3, Y3
+	VBLENDVPS Y2, constants<>+96(SB), Y0, Y0
+	VBLENDVPS Y3, constants<>+96(SB), Y1, Y1
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	ADDQ      $+16, R8
+
+skip6:
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x00, constants<>+32(SB), Y1, Y1
+	VBLENDVPS Y1, constants<>+96(SB), Y0, Y0
+	VMOVUPS   Y0, (BX)(R8*4)
+	ADDQ      $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y0
+	VMASKMOVPS (CX)(R8*4), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, constants<>+32(SB), Y1, Y1
+	VBLENDVPS  Y1, constants<>+96(SB), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryDropScalarAAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryDropScalarAAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (CX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VMOVUPS   64(DX)(R8*4), Y3
+	VMOVUPS   96(DX)(R8*4), Y4
+	VMOVUPS   constants<>+32(SB), Y5
+	VCMPPS    $0x00, Y5, Y1, Y1
+	VCMPPS    $0x00, Y5, Y2, Y2
+	VCMPPS    $0x00, Y5, Y3, Y3
+	VCMPPS    $0x00, Y5, Y4, Y4
+	VMOVUPS   constants<>+96(SB), Y5
+	VBLENDVPS Y1, Y0, Y5, Y1
+	VMOVUPS   constants<>+96(SB), Y5
+	VBLENDVPS Y2, Y0, Y5, Y2
+	VMOVUPS   constants<>+96(SB), Y5
+	VBLENDVPS Y3, Y0, Y5, Y3
+	VMOVUPS   constants<>+96(SB), Y5
+	VBLENDVPS Y4, Y0, Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
+
+skip3:
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VMOVUPS   constants<>+32(SB), Y3
+	VCMPPS    $0x00, Y3, Y1, Y1
+	VCMPPS    $0x00, Y3, Y2, Y2
+	VMOVUPS   constants<>+96(SB), Y3
+	VBLENDVPS Y1, Y0, Y3, Y1
+	VMOVUPS   constants<>+96(SB), Y3
+	VBLENDVPS Y2, Y0, Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
+
+skip6:
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x00, constants<>+32(SB), Y1, Y1
+	VMOVUPS   constants<>+96(SB), Y2
+	VBLENDVPS Y1, Y0, Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, constants<>+32(SB), Y1, Y1
+	VMOVUPS    constants<>+96(SB), Y2
+	VBLENDVPS  Y1, Y0, Y2, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryDropScalarBAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryDropScalarBAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	VBROADCASTSS (DX), Y0
+	MOVQ         $+0, R8
+	CMPQ         R8, SI
+	JGE          skip3
+
+loop4:
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VMOVUPS   64(CX)(R8*4), Y3
+	VMOVUPS   96(CX)(R8*4), Y4
+	VCMPPS    $0x00, constants<>+32(SB), Y0, Y5
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y5, Y1, Y6, Y1
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y5, Y2, Y6, Y2
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y5, Y3, Y6, Y3
+	VMOVUPS   constants<>+96(SB), Y6
+	VBLENDVPS Y5, Y4, Y6, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
+
+skip3:
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VCMPPS    $0x00, constants<>+32(SB), Y0, Y3
+	VMOVUPS   constants<>+96(SB), Y4
+	VBLENDVPS Y3, Y1, Y4, Y1
+	VMOVUPS   constants<>+96(SB), Y4
+	VBLENDVPS Y3, Y2, Y4, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
+
+skip6:
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y1
+	VCMPPS    $0x00, constants<>+32(SB), Y0, Y2
+	VMOVUPS   constants<>+96(SB), Y3
+	VBLENDVPS Y2, Y1, Y3, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (CX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, constants<>+32(SB), Y0, Y0
+	VMOVUPS    constants<>+96(SB), Y2
+	VBLENDVPS  Y0, Y1, Y2, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (BX)(R8*4)
+
+skip8:
+skip5:
+	MOVQ Binary_A+Operand_Stride+0(AX), R8
+	LEAQ (CX)(R8*4), CX
+	MOVQ Binary_B+Operand_Stride+0(AX), R8
+	LEAQ (DX)(R8*4), DX
+	MOVQ Binary_YStride+0(AX), R8
+	LEAQ (BX)(R8*4), BX
+	SUBQ $+1, DI
+	CMPQ DI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func binaryDropAVX2(k *struct{})
+// Requires: AVX
+TEXT ·binaryDropAVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Binary_A+Operand_Data+0(AX), CX
+	MOVQ    Binary_B+Operand_Data+0(AX), DX
+	MOVQ    Binary_Y+0(AX), BX
+	MOVQ    Binary_Cols+0(AX), SI
+	ANDQ    $-32, SI
+	MOVQ    Binary_Cols+0(AX), DI
+	ANDQ    $+7, DI
+	NEGQ    DI
+	LEAQ    constants<>+0(SB), R8
+	VMOVUPS 32(R8)(DI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Binary_Rows+0(AX), DI
+	CMPQ    DI, $+0
+	JLE     skip1
+
+loop2:
+	MOVQ $+0, R8
+	CMPQ R8, SI
+	JGE  skip3
+
+loop4:
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   64(CX)(R8*4), Y2
+	VMOVUPS   96(CX)(R8*4), Y3
+	VMOVUPS   (DX)(R8*4), Y4
+	VMOVUPS   32(DX)(R8*4), Y5
+	VMOVUPS   64(DX)(R8*4), Y6
+	VMOVUPS   96(DX)(R8*4), Y7
+	VMOVUPS   constants<>+32(SB), Y8
+	VCMPPS    $0x00, Y8, Y4, Y4
+	VCMPPS    $0x00, Y8, Y5, Y5
+	VCMPPS    $0x00, Y8, Y6, Y6
+	VCMPPS    $0x00, Y8, Y7, Y7
+	VMOVUPS   constants<>+96(SB), Y8
+	VBLENDVPS Y4, Y0, Y8, Y0
+	VMOVUPS   constants<>+96(SB), Y4
+	VBLENDVPS Y5, Y1, Y4, Y1
+	VMOVUPS   constants<>+96(SB), Y4
+	VBLENDVPS Y6, Y2, Y4, Y2
+	VMOVUPS   constants<>+96(SB), Y4
+	VBLENDVPS Y7, Y3, Y4, Y3
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	VMOVUPS   Y2, 64(BX)(R8*4)
+	VMOVUPS   Y3, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
+
+skip3:
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   (DX)(R8*4), Y2
+	VMOVUPS   32(DX)(R8*4), Y3
+	VMOVUPS   constants<>+32(SB), Y4
+	VCMPPS    $0x00, Y4, Y2, Y2
+	VCMPPS    $0x00, Y4, Y3, Y3
+	VMOVUPS   constants<>+96(SB), Y4
+	VBLENDVPS Y2, Y0, Y4, Y0
+	VMOVUPS   constants<>+96(SB), Y2
+	VBLENDVPS Y3, Y1, Y2, Y1
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	ADDQ      $+16, R8
+
+skip6:
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x00, constants<>+32(SB), Y1, Y1
+	VMOVUPS   constants<>+96(SB), Y2
+	VBLENDVPS Y1, Y0, Y2, Y0
+	VMOVUPS   Y0, (BX)(R8*4)
+	ADDQ      $+8, R8
+
+skip7:
+	TESTB      $0x07, Binary_Cols+0(AX)
+	JEQ        skip8
+	VMOVUPS    (SP), Y0
+	VMASKMOVPS (CX)(R8*4), Y0, Y0
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (DX)(R8*4), Y1, Y1
+	VCMPPS     $0x00, constants<>+32(SB), Y1, Y1
+	VMOVUPS    constants<>+96(SB), Y2
+	VBLENDVPS  Y1, Y0, Y2, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 

@@ -255,6 +255,42 @@ func (k *Binary) vector() bool {
 			binaryPReluScalarBAVX2(k)
 		case k.Fn == PRelu:
 			binaryPReluAVX2(k)
+		case k.Fn == Less && k.A.Scalar:
+			binaryLessScalarAAVX2(k)
+		case k.Fn == Less && k.B.Scalar:
+			binaryLessScalarBAVX2(k)
+		case k.Fn == Less:
+			binaryLessAVX2(k)
+		case k.Fn == LessOrEqual && k.A.Scalar:
+			binaryLessOrEqualScalarAAVX2(k)
+		case k.Fn == LessOrEqual && k.B.Scalar:
+			binaryLessOrEqualScalarBAVX2(k)
+		case k.Fn == LessOrEqual:
+			binaryLessOrEqualAVX2(k)
+		case k.Fn == Equal && k.A.Scalar:
+			binaryEqualScalarAAVX2(k)
+		case k.Fn == Equal && k.B.Scalar:
+			binaryEqualScalarBAVX2(k)
+		case k.Fn == Equal:
+			binaryEqualAVX2(k)
+		case k.Fn == NotEqual && k.A.Scalar:
+			binaryNotEqualScalarAAVX2(k)
+		case k.Fn == NotEqual && k.B.Scalar:
+			binaryNotEqualScalarBAVX2(k)
+		case k.Fn == NotEqual:
+			binaryNotEqualAVX2(k)
+		case k.Fn == Keep && k.A.Scalar:
+			binaryKeepScalarAAVX2(k)
+		case k.Fn == Keep && k.B.Scalar:
+			binaryKeepScalarBAVX2(k)
+		case k.Fn == Keep:
+			binaryKeepAVX2(k)
+		case k.Fn == Drop && k.A.Scalar:
+			binaryDropScalarAAVX2(k)
+		case k.Fn == Drop && k.B.Scalar:
+			binaryDropScalarBAVX2(k)
+		case k.Fn == Drop:
+			binaryDropAVX2(k)
 		default:
 			return false
 		}
@@ -685,6 +721,60 @@ func binaryPReluScalarBAVX2(k *Binary)
 
 //go:noescape
 func binaryPReluAVX2(k *Binary)
+
+//go:noescape
+func binaryLessScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryLessScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryLessAVX2(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualAVX2(k *Binary)
+
+//go:noescape
+func binaryEqualScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryEqualScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryEqualAVX2(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryNotEqualAVX2(k *Binary)
+
+//go:noescape
+func binaryKeepScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryKeepScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryKeepAVX2(k *Binary)
+
+//go:noescape
+func binaryDropScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryDropScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryDropAVX2(k *Binary)
 
 //go:noescape
 func mulAddAVX2(k *MulAdd)

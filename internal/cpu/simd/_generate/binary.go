@@ -11,6 +11,12 @@ func binaryFamily(instructionSet) []variant {
 	}{
 		{"Add", plain(opAdd)}, {"Sub", plain(opSub)}, {"Mul", plain(opMul)}, {"Div", plain(opDiv)},
 		{"Max", plain(opMax)}, {"Min", plain(opMin)}, {"PRelu", (*builder).leaky},
+		{"Less", func(b *builder, x, y Vec) Vec { return b.truth(b.IsLess(x, y)) }},
+		{"LessOrEqual", func(b *builder, x, y Vec) Vec { return b.truth(b.Apply(opOr, b.IsLess(x, y), b.IsEqual(x, y))) }},
+		{"Equal", func(b *builder, x, y Vec) Vec { return b.truth(b.IsEqual(x, y)) }},
+		{"NotEqual", func(b *builder, x, y Vec) Vec { return b.Sub(b.Const(1), b.truth(b.IsEqual(x, y))) }},
+		{"Keep", func(b *builder, x, y Vec) Vec { return b.Choose(b.isZero(y, len(x)), b.Bits(signBit), x) }},
+		{"Drop", func(b *builder, x, y Vec) Vec { return b.Choose(b.isZero(y, len(x)), x, b.Bits(signBit)) }},
 	} {
 		for _, scalar := range []string{"A", "B", ""} {
 			name, when := "binary"+fn.name, "k.Fn == "+fn.name
@@ -25,6 +31,14 @@ func binaryFamily(instructionSet) []variant {
 	return append(variants, variant{"MulAdd", "mulAdd", "", func(b *builder) {
 		elementwise(b, []string{"A", "B", "C"}, "", func(x []Vec) Vec { return b.Horner(x[0], x[1], x[2]) })
 	}})
+}
+
+// truth is 1 where a condition holds, and 0 elsewhere.
+func (b *builder) truth(condition Vec) Vec { return b.Apply(opAnd, condition, b.Const(1)) }
+
+// isZero is a condition for a bundle of at least n.
+func (b *builder) isZero(x Vec, n int) Vec {
+	return bundleOf(max(n, len(x)), b.IsEqual(x, b.Const(0)).at)
 }
 
 // leaky is x·slope where x < 0, else x.

@@ -71,13 +71,14 @@ func (b *builder) Map(op vectorOp, x Vec) Vec {
 
 const signBit = 1 << 31
 
-func (b *builder) Add(x, y Vec) Vec    { return b.Apply(opAdd, x, y) }
-func (b *builder) Sub(x, y Vec) Vec    { return b.Apply(opSub, x, y) }
-func (b *builder) Mul(x, y Vec) Vec    { return b.Apply(opMul, x, y) }
-func (b *builder) Div(x, y Vec) Vec    { return b.Apply(opDiv, x, y) }
-func (b *builder) IsLess(x, y Vec) Vec { return b.Apply(opIsLess, x, y) }
-func (b *builder) Abs(x Vec) Vec       { return b.Apply(opAnd, x, b.Bits(signBit-1)) }
-func (b *builder) Neg(x Vec) Vec       { return b.Apply(opXor, x, b.Bits(signBit)) }
+func (b *builder) Add(x, y Vec) Vec     { return b.Apply(opAdd, x, y) }
+func (b *builder) Sub(x, y Vec) Vec     { return b.Apply(opSub, x, y) }
+func (b *builder) Mul(x, y Vec) Vec     { return b.Apply(opMul, x, y) }
+func (b *builder) Div(x, y Vec) Vec     { return b.Apply(opDiv, x, y) }
+func (b *builder) IsLess(x, y Vec) Vec  { return b.Apply(opIsLess, x, y) }
+func (b *builder) IsEqual(x, y Vec) Vec { return b.Apply(opIsEqual, x, y) }
+func (b *builder) Abs(x Vec) Vec        { return b.Apply(opAnd, x, b.Bits(signBit-1)) }
+func (b *builder) Neg(x Vec) Vec        { return b.Apply(opXor, x, b.Bits(signBit)) }
 
 // AtLeast, AtMost and Clip let a NaN in x through.
 func (b *builder) AtLeast(x, low Vec) Vec    { return b.Apply(opGreater, b.Hold(low), x) }

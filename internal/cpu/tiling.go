@@ -1,0 +1,93 @@
+package cpu
+
+import (
+	"github.com/skiff/skiff/internal/cpu/simd"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/parallel"
+)
+
+// tiling shares one large product with packed weights between the team. In a
+// product of groups, each has its own columns of both sides.
+type tiling struct {
+	m, depth, width, groups int // depth and width are one group's
+	rows                    int // in a block
+	rowParts, colParts      int
+
+	whole   product // its b is unset
+	weights []float32
+	// aGroup is how far apart the groups' columns of a are.
+	aGroup int
+	// gather, if set, places the rows of a.
+	gather *gather
+	tables perWorker[int32]
+	// gate, if set, has a row of factors for each gateRows rows of a.
+	gate     []float32
+	gateRows int
+	gated    perWorker[float32]
+}
+
+func (t *tiling) bind(w *ops.Workspace, m, depth, width, groups int) {
+	t.m, t.depth, t.width, t.groups = m, depth, width, groups
+	t.rows = blockRows(m, depth)
+	tiles, columns := ceilDiv(m, simd.TileRows()), t.columnUnits()
+	parts := split(w, tiles*columns, max(depth, 1)*simd.PanelWidth()*simd.TileRows(), minPartProducts)
+	t.rowParts, t.colParts = ceilDiv(m, t.rows), 1
+	switch workers := w.Team.Size(); {
+	case parts == 1:
+	case m > width*groups || t.rowParts >= parts:
+		// The rows outweigh the weights, so each worker keeps to its own rows.
+		t.rowParts = min(roundUp(max(t.rowParts, min(parts, ceilDiv(tiles, 4))), workers), tiles)
+		t.rows = ceilDiv(tiles, t.rowParts) * simd.TileRows()
+		t.colParts = min(ceilDiv(min(parts, workers), t.rowParts), columns)
+	default:
+		t.colParts = min(roundUp(ceilDiv(parts, t.rowParts), workers), columns)
+	}
+}
+
+// columnUnits returns how many pieces the columns can be cut into.
+func (t *tiling) columnUnits() int { return t.groups * ceilDiv(t.width, simd.PanelWidth()) }
+
+func (t *tiling) run(w *ops.Workspace) {
+	if t.gather != nil {
+		t.tables = newPerWorker[int32](w, t.rows)
+	}
+	if t.gate != nil {
+		t.gated = newPerWorker[float32](w, t.rows*t.depth)
+	}
+	w.Team.For(t.rowParts*t.colParts, t)
+}
+
+func (t *tiling) Do(worker, part int) {
+	tile, width := simd.TileRows(), simd.PanelWidth()
+	row, end := parallel.Share(ceilDiv(t.m, tile), t.rowParts, part/t.colParts)
+	row, end = row*tile, min(end*tile, t.m)
+	p := t.whole
+	if t.gather != nil {
+		p.rows = t.tables.of(worker)[:end-row]
+		t.gather.place(p.rows, row)
+	} else {
+		p.a = p.a[min(row*p.aStride, len(p.a)):]
+	}
+	if t.gate != nil {
+		t.applyGate(&p, t.gated.of(worker), row, end)
+	}
+	a, panels, size := p.a, ceilDiv(t.width, width), packedSize(t.depth, t.width)
+	first, last := parallel.Share(t.columnUnits(), t.colParts, part%t.colParts)
+	for group := first / panels; group*panels < last; group++ {
+		p.a, p.b, p.next = a[group*t.aGroup:], packed(t.weights[group*size:], t.depth, t.width), t.weights[(group+1)*size:]
+		p.c, p.tail = t.whole.c[row*p.cStride+group*t.width:], t.whole.tail.at(row, group*t.width)
+		p.run(end-row, max(first-group*panels, 0)*width, min((last-group*panels)*width, t.width))
+	}
+}
+
+func (t *tiling) applyGate(p *product, gated []float32, first, end int) {
+	for row := first; row < end; {
+		rows := min(end, (row/t.gateRows+1)*t.gateRows) - row
+		k := simd.Binary{Fn: simd.Mul, Rows: rows, Cols: t.depth, Y: gated[(row-first)*t.depth:], YStride: t.depth}
+		k.A = simd.Operand{Data: p.a[(row-first)*p.aStride:], Stride: p.aStride}
+		k.B = simd.Operand{Data: t.gate[row/t.gateRows*t.depth:]}
+		k.Run()
+		row += rows
+	}
+	p.a, p.aStride = gated, t.depth
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/task"
+	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/tensorfile"
+)
+
+const (
+	// chunkTexts is enough for texts of equal length to meet in a batch.
+	chunkTexts = 1024
+	// Up to matrixTexts are compared in a matrix. Of more, the shownPairs closest
+	// among the first comparedTexts are listed.
+	matrixTexts   = 12
+	shownPairs    = 10
+	comparedTexts = 500
+	shownRunes    = 48
+)
+
+type embedCommand struct {
+	engine              engineFlags
+	model, file, output string
+	json                bool
+}
+
+func newEmbed() *cobra.Command {
+	c := &embedCommand{}
+	cmd := &cobra.Command{
+		Use:   "embed [TEXT...]",
+		Short: "Turn texts into vectors",
+		Long: `Turn texts into vectors: one row for each TEXT, and then for each line of --file.
+With neither -o nor --json, it prints how similar the texts are to each other.
+The default model, all-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
+		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
+  skiff embed --file lines.txt -o vectors.npy
+  cat lines.txt | skiff embed --model ./my-model --file - --json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 && c.file == "" {
+				return errors.New("want some TEXT, or --file")
+			}
+			return nil
+		},
+		RunE: work(c.run),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx file or hf:ORG/NAME[/FILE]")
+	flags.StringVar(&c.file, "file", "", "take a text from each line of `LINES`, or for - of standard input")
+	flags.VarP(parsed[string]{&c.output, npyPath}, "output", "o", "write float32[texts, size] to `FILE`, an .npy")
+	flags.BoolVar(&c.json, "json", false, "print the vectors as a JSON array of arrays")
+	c.engine.addTo(cmd)
+	return cmd
+}
+
+func npyPath(path string) (string, error) {
+	if format, _ := tensorfile.FormatOf(path); format != tensorfile.NPY {
+		return "", errors.New("want a name that ends in .npy")
+	}
+	return path, nil
+}
+
+func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
+	if err := checkFolderOf(c.output); err != nil {
+		return err
+	}
+	texts, err := openTexts(cmd, args, c.file)
+	if err != nil {
+		return err
+	}
+	defer texts.close()
+	ctx, bars := cmd.Context(), &downloadBars{cmd: cmd}
+	embedder, err := task.NewEmbedder(ctx, c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
+	bars.finish()
+	if err != nil {
+		return err
+	}
+	defer embedder.Close()
+	switch w := cmd.OutOrStdout(); {
+	case c.output != "":
+		return tensorfile.WriteRows(c.output, func(add func(*tensor.Tensor) error) error {
+			return c.stream(ctx, w, embedder, texts, add)
+		})
+	case c.json:
+		return c.stream(ctx, w, embedder, texts, func(*tensor.Tensor) error { return nil })
+	default:
+		return compareTexts(ctx, w, embedder, texts)
+	}
+}
+
+// stream gives each chunk's vectors to add, and under --json prints them.
+func (c *embedCommand) stream(ctx context.Context, w io.Writer, embedder *task.Embedder, texts *textSource, add func(*tensor.Tensor) error) error {
+	if !c.json {
+		w = io.Discard
+	}
+	out, separator := bufio.NewWriter(w), ""
+	out.WriteString("[")
+	for chunk, err := range texts.chunks(chunkTexts) {
+		if err != nil {
+			return err
+		}
+		vectors, err := embedder.Embed(ctx, chunk)
+		if err != nil {
+			return err
+		}
+		for i := 0; c.json && i < len(vectors); i++ {
+			row, err := json.Marshal(vectors[i])
+			if err != nil {
+				return fmt.Errorf("the vector of %q: %w", describe.Shorten(chunk[i], shownRunes), err)
+			}
+			fmt.Fprintf(out, "%s\n%s", separator, row)
+			separator = ","
+		}
+		if err := errors.Join(add(tensor.Of(slices.Concat(vectors...), len(vectors), embedder.Dim())), out.Flush()); err != nil {
+			return err
+		}
+	}
+	out.WriteString("\n]\n")
+	return out.Flush()
+}
+
+func compareTexts(ctx context.Context, w io.Writer, embedder *task.Embedder, texts *textSource) error {
+	var labels []string
+	var vectors [][]float32
+	scope := "all"
+	for chunk, err := range texts.chunks(comparedTexts) {
+		if err != nil {
+			return err
+		}
+		kept := chunk[:min(len(chunk), comparedTexts-len(labels))]
+		more, err := embedder.Embed(ctx, kept)
+		if err != nil {
+			return err
+		}
+		vectors = append(vectors, more...)
+		for _, text := range kept {
+			labels = append(labels, describe.Printable(describe.Shorten(text, shownRunes)))
+		}
+		if len(kept) < len(chunk) {
+			scope = "the first"
+			break
+		}
+	}
+	switch {
+	case len(labels) == 0:
+		return fmt.Errorf("%s has no lines", texts.name)
+	case len(labels) <= matrixTexts:
+		printMatrix(w, labels, vectors)
+	default:
+		fmt.Fprintf(w, "The closest pairs, by cosine similarity, among %s %d texts:\n", scope, len(labels))
+		for _, p := range describe.Closest(vectors, shownPairs) {
+			fmt.Fprintf(w, "%6.3f %4d  %s\n       %4d  %s\n", p.Cosine, p.First+1, labels[p.First], p.Second+1, labels[p.Second])
+		}
+	}
+	fmt.Fprintf(w, "\nEach text is a vector of %d numbers. Get them all with -o FILE.npy or --json.\n", embedder.Dim())
+	return nil
+}
+
+// printMatrix has the texts last, where their widths on a terminal don't matter.
+func printMatrix(w io.Writer, labels []string, vectors [][]float32) {
+	fmt.Fprint(w, "Cosine similarity:\n  ")
+	for i := range labels {
+		fmt.Fprintf(w, "%7d", i+1)
+	}
+	for i, label := range labels {
+		fmt.Fprintf(w, "\n%2d", i+1)
+		for _, other := range vectors {
+			fmt.Fprintf(w, "%7.3f", describe.Cosine(vectors[i], other))
+		}
+		fmt.Fprint(w, "  ", label)
+	}
+	fmt.Fprintln(w)
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff/internal/embedtest"
+	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/tensorfile"
+)
+
+func TestEmbed(t *testing.T) {
+	t.Chdir(embedtest.Folder(t, map[string]string{
+		"1_Pooling/config.json": `{"pooling_mode": "max"}`,
+		"many.txt":              strings.Repeat("a\nb c\n", chunkTexts) + "c",
+		"none.txt":              "",
+		"latin1.txt":            "a\ncaf\xe9\n",
+	}))
+	// The cosine of (3, 1, 6) and (5, 1, 8) is 64/√4140.
+	succeed(t, "embed --model . a c", " 1  1.000  0.995  a\n")
+	if summary := succeed(t, "embed --model . --file many.txt", "the first 500 texts"); strings.Count(summary, "\n") > 30 {
+		t.Errorf("the summary is long:\n%s", summary)
+	}
+	status, stdout, stderr := invoke(t, "\ufeffa\r\n\r\nb c\r\n", "embed --model . c --file - --json")
+	if want := "[\n[5,1,8],\n[3,1,6],\n[2,1,3],\n[5,1,12]\n]\n"; status != 0 || stdout != want {
+		t.Errorf("status %d, output %q, error %q", status, stdout, stderr)
+	}
+	for name, want := range map[string][]float32{
+		"none.txt": {},
+		"many.txt": append(slices.Repeat([]float32{3, 1, 6, 5, 1, 12}, chunkTexts), 5, 1, 8),
+	} {
+		succeed(t, "embed --model . -o out.npy --file "+name)
+		file, err := tensorfile.Read("out.npy")
+		check(t, err)
+		if got := file.Tensors[0].Tensor; got.Shape() != tensor.ShapeOf(len(want)/3, 3) || !slices.Equal(tensor.Data[float32](got), want) {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+	status, _, stderr = invoke(t, "", "embed --model . -o half.npy --file latin1.txt")
+	if _, err := os.Stat("half.npy"); status != exitFailure || !strings.Contains(stderr, "latin1.txt: line 2") || err == nil {
+		t.Errorf("status %d, error %q, and of the output %v", status, stderr, err)
+	}
+}
+
+func TestInterruptionEndsAWaitForInput(t *testing.T) {
+	stdin, typist := io.Pipe()
+	defer typist.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		_, _ = io.WriteString(typist, "a b\n")
+		_, _ = io.WriteString(typist, "c\n") // returns once the command has taken the first line
+		cancel()
+	}()
+	args := []string{"embed", "--model", embedtest.Folder(t, nil), "--file", "-"}
+	if status := execute(ctx, args, stdin, io.Discard, io.Discard); status != exitFailure {
+		t.Errorf("status %d", status)
+	}
+}

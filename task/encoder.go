@@ -1,0 +1,168 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/locate"
+	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/tokenizer"
+)
+
+// tokenInputs give the value of each input that a text network may have, for one
+// token. Padding is 0 in all of them.
+var tokenInputs = map[string]func(text tokenizer.Encoding, i int) int64{
+	"input_ids":      func(text tokenizer.Encoding, i int) int64 { return text.IDs[i] },
+	"token_type_ids": func(text tokenizer.Encoding, i int) int64 { return text.TypeIDs[i] },
+	"attention_mask": func(tokenizer.Encoding, int) int64 { return 1 },
+	"position_ids":   func(_ tokenizer.Encoding, i int) int64 { return int64(i) },
+}
+
+// encoder is a network from tokens to their states.
+type encoder struct {
+	batching
+	model   *skiff.Model
+	threads int
+	inputs  []skiff.Port
+	output  string
+	width   int  // of a state
+	pooled  bool // the output has a state for each text, and not for each token
+}
+
+// loadEncoder takes the network's own pooled output if it has one, unless the
+// caller will pool and there are token states.
+func loadEncoder(ctx context.Context, site *locate.Site, willPool bool, options []skiff.Option) (*encoder, error) {
+	path, err := site.Model(ctx)
+	if err != nil {
+		return nil, err
+	}
+	model, err := skiff.Load(path, options...)
+	if err != nil {
+		return nil, err
+	}
+	e := &encoder{model: model, threads: (*engine.Model)(model).Config().Threads}
+	if err = e.findInputs(); err == nil {
+		err = e.findOutput(ctx, willPool)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", site, err), model.Close())
+	}
+	return e, nil
+}
+
+func (e *encoder) findInputs() error {
+	for _, port := range e.model.Inputs() {
+		known := tokenInputs[port.Name] != nil && graph.IsReal(port.DType) && (port.AnyRank || port.Shape.Rank() == 2)
+		if !known && port.Optional {
+			continue
+		} else if !known {
+			return fmt.Errorf("it is not a text encoder: its input %v is not input_ids, attention_mask, token_type_ids or position_ids of rank 2", port)
+		}
+		e.inputs, e.masked = append(e.inputs, port), e.masked || port.Name == "attention_mask"
+		if !port.AnyRank {
+			e.rows, e.length = max(e.rows, port.Shape.At(0)), max(e.length, port.Shape.At(1))
+		}
+	}
+	switch {
+	case !slices.ContainsFunc(e.inputs, func(p skiff.Port) bool { return p.Name == "input_ids" }):
+		return errors.New("it is not a text encoder: it has no input_ids")
+	case e.length > 0 && !e.masked:
+		return fmt.Errorf("it takes exactly %d tokens, and has no attention_mask to hide padding", e.length)
+	}
+	return nil
+}
+
+func (e *encoder) findOutput(ctx context.Context, willPool bool) error {
+	ports := e.model.Outputs()
+	names := []string{"sentence_embedding", "last_hidden_state", "token_embeddings"}
+	if willPool {
+		names = append(names[1:], names[0])
+	}
+	port := ports[0]
+	for _, name := range slices.Backward(names) {
+		if at := slices.IndexFunc(ports, func(p skiff.Port) bool { return p.Name == name }); at >= 0 {
+			port = ports[at]
+		}
+	}
+	e.output = port.Name
+	shape := port.Shape
+	if port.AnyRank || shape.Rank() > 0 && shape.At(-1) < 0 {
+		probe, err := e.forward(ctx, []tokenizer.Encoding{{IDs: []int64{0}, TypeIDs: []int64{0}}}, max(e.length, 1))
+		if err != nil {
+			return err
+		}
+		shape = probe.Shape()
+	}
+	isFloat := port.DType.IsFloat() && graph.IsReal(port.DType)
+	if !isFloat || port.Name == "logits" || shape.Rank() < 2 || shape.Rank() > 3 || shape.At(-1) == 0 {
+		return fmt.Errorf("it is not a text encoder: want an output such as last_hidden_state, got %v", port)
+	}
+	e.width, e.pooled = shape.At(-1), shape.Rank() == 2
+	return nil
+}
+
+// concurrentRuns returns how many batches to run at once. A run takes helpers
+// while any core is free, so several could exceed a limit on threads.
+func (e *encoder) concurrentRuns() int {
+	if cores := runtime.GOMAXPROCS(0); e.threads >= cores {
+		return cores
+	}
+	return 1
+}
+
+// run returns the states of each text's own tokens, or its one pooled state. The
+// first text is the longest.
+func (e *encoder) run(ctx context.Context, batch []tokenizer.Encoding) ([][]float32, error) {
+	length := max(e.length, len(batch[0].IDs))
+	output, err := e.forward(ctx, batch, length)
+	if err != nil {
+		return nil, err
+	}
+	want := tensor.ShapeOf(max(e.rows, len(batch)), length, e.width)
+	if e.pooled {
+		want, length = tensor.ShapeOf(want.At(0), e.width), 1
+	}
+	if output.Shape() != want {
+		return nil, fmt.Errorf("output %q: want the shape [%v], got %v", e.output, want, output.Meta())
+	}
+	data, states := floats(output), make([][]float32, len(batch))
+	for row, text := range batch {
+		states[row] = data[row*length*e.width:][:min(len(text.IDs), length)*e.width]
+	}
+	return states, nil
+}
+
+func (e *encoder) forward(ctx context.Context, batch []tokenizer.Encoding, length int) (*tensor.Tensor, error) {
+	rows, inputs := max(e.rows, len(batch)), map[string]*tensor.Tensor{}
+	for _, port := range e.inputs {
+		t, err := tensor.Alloc(tensor.DefaultAllocator(), tensor.Meta{DType: port.DType, Shape: tensor.ShapeOf(rows, length)})
+		if err != nil {
+			return nil, fmt.Errorf("input %q: %w", port.Name, err)
+		}
+		value, values := tokenInputs[port.Name], make([]int64, length)
+		for row, text := range batch {
+			for i := range text.IDs {
+				values[i] = value(text, i)
+			}
+			graph.Narrow(t.Bytes()[row*length*(port.DType.Bits()/8):], port.DType, values[:len(text.IDs)])
+		}
+		inputs[port.Name] = t
+	}
+	outputs, err := e.model.Run(ctx, inputs)
+	return outputs[e.output], err
+}
+
+func floats(t *tensor.Tensor) []float32 {
+	if t.DType() == tensor.Float32 {
+		return tensor.Data[float32](t)
+	}
+	array, single := graph.FromTensor(t), tensor.Zeros(tensor.Float32, t.Shape().Size())
+	graph.Narrow(single.Bytes(), tensor.Float32, graph.Values[float64](&array))
+	return tensor.Data[float32](single)
+}

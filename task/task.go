@@ -1,0 +1,29 @@
+// Package task does whole jobs on raw text, with a model's own tokenizer and
+// settings.
+//
+// A model's name is a folder, an .onnx file with its other files beside it, or
+// hf:ORG/NAME[/FILE] for one that package hub fetches.
+package task
+
+import (
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/hub"
+)
+
+// Option is a setting of a task.
+type Option func(*options)
+
+type options struct {
+	model    []skiff.Option
+	progress func(hub.Progress)
+}
+
+// WithModelOptions loads the task's model with settings such as [skiff.WithThreads].
+func WithModelOptions(settings ...skiff.Option) Option {
+	return func(o *options) { o.model = append(o.model, settings...) }
+}
+
+// WithProgress has report called as the model's files are downloaded.
+func WithProgress(report func(hub.Progress)) Option {
+	return func(o *options) { o.progress = report }
+}

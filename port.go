@@ -35,17 +35,12 @@ func describe(ports []format.Port) []Port {
 		if t.Kind == graph.Tensor {
 			p.DType = t.DType
 		}
-		dims := make([]int, len(t.Dims))
-		p.DimNames = make([]string, len(t.Dims))
+		p.Shape, p.DimNames = t.Meta().Shape, make([]string, len(t.Dims))
 		for axis, d := range t.Dims {
-			if dims[axis] = d.Int(); !d.IsConst() {
-				dims[axis] = -1
-				if name := d.String(); !strings.Contains(name, "?") {
-					p.DimNames[axis] = name
-				}
+			if name := d.String(); !d.IsConst() && !strings.Contains(name, "?") {
+				p.DimNames[axis] = name
 			}
 		}
-		p.Shape = tensor.ShapeOf(dims...)
 		described[i] = p
 	}
 	return described

@@ -8,7 +8,7 @@ import (
 )
 
 func matMulKernel(op ops.Fused, core ops.MatMul, n *graph.Node, s *ops.Setup) *ops.Kernel {
-	if b := n.In[1]; b.Constant != nil && b.Rank() == 2 && !s.Once {
+	if b := n.In[1]; b.Constant != nil && b.Rank() == 2 {
 		w := newWeights(s, b, panels{core.TransposeB})
 		return &ops.Kernel{
 			Name: kernelName("packed gemm"), Reads: fusedReads(op, ops.Pitched, w.access()), Writes: ops.Pitched,

@@ -19,7 +19,7 @@ type form interface {
 }
 
 func newWeights(s *ops.Setup, v *graph.Value, f form) weights {
-	if v.Constant == nil || s.Once {
+	if v.Constant == nil {
 		return weights{form: f}
 	}
 	return weights{f, ops.Pack(s, v, f, func(w *graph.Array) []float32 {

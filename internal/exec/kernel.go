@@ -13,6 +13,11 @@ func chooseKernel(n *graph.Node, config Config, setup *ops.Setup) *ops.Kernel {
 	if k := ops.Tuned(n, config.hostKind(), setup); k != nil {
 		return k
 	}
+	if custom, ok := n.Op.(ops.Custom); ok {
+		if k := custom.Kernel(n, config.Place); k != nil {
+			return k
+		}
+	}
 	switch op := n.Op.(type) {
 	case ops.Viewer, ops.Concat:
 		return nil

@@ -46,6 +46,28 @@ func TensorType(dtype tensor.DType, dims ...Dim) Type {
 	return Type{DType: dtype, Ranked: true, Dims: dims}
 }
 
+// TypeOf returns the type of tensors like meta, whose negative dimensions are unknown.
+func TypeOf(meta tensor.Meta) Type {
+	t := TensorType(meta.DType, Dims(meta.Shape.Dims())...)
+	for i, d := range t.Dims {
+		if d.n < 0 {
+			t.Dims[i] = Unknown
+		}
+	}
+	return t
+}
+
+// Meta returns the element type and the shape, with -1 for what is not a number.
+func (t *Type) Meta() tensor.Meta {
+	var dims [tensor.MaxRank]int
+	for i, d := range t.Dims {
+		if dims[i] = -1; d.IsConst() {
+			dims[i] = d.Int()
+		}
+	}
+	return tensor.Meta{DType: t.DType, Shape: tensor.ShapeOf(dims[:len(t.Dims)]...)}
+}
+
 // Rank returns the number of dimensions, or -1 if that is unknown.
 func (t *Type) Rank() int {
 	if !t.Ranked {

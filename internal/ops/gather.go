@@ -22,6 +22,9 @@ func (o Gather) Infer(r *graph.Rule) {
 	if indices, ok := r.In[1].Ints(); ok {
 		from, elems := tracked(&r.In[0]), make([]graph.Dim, len(indices))
 		for i, index := range indices {
+			if index < -len(from) || index >= len(from) {
+				return // the kernel reports it
+			}
 			elems[i] = from[position(int64(index), len(from))]
 		}
 		track(&r.Out[0], elems)

@@ -58,8 +58,6 @@ type Setup struct {
 	Place     device.Place
 	Precision device.Precision
 	Budget    memory.Budget
-	// Once says that the plan runs once, so packing ahead gains nothing.
-	Once bool
 
 	staging []byte
 	packed  map[packKey]any

@@ -11,13 +11,15 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
-from bench import chart, footprint, report, skiff, store, timing
+from bench import chart, concurrency, embedding, footprint, report, skiff, store, timing
 from bench.engine import Engine, EngineError
 from bench.options import parse
 from bench.peers import BASELINE, TITLES
 from bench.results import Entry
 from bench.suite import Model
 from bench.worker import Worker
+
+Row = Entry | footprint.Footprint | embedding.Comparison | concurrency.Scaling
 
 
 def export(models: list[Model]) -> None:
@@ -32,7 +34,7 @@ def write(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def publish(options: Namespace, peers: list[str], text: str, rows: Sequence[Entry | footprint.Footprint]) -> None:
+def publish(options: Namespace, peers: list[str], text: str, rows: Sequence[Row]) -> None:
     setting = report.setting(peers)
     print(f"{setting}\n\n{text}")
     if options.json:
@@ -72,11 +74,29 @@ def compare_footprints(options: Namespace, binary: Path | None) -> bool:
     return not any(row.failure for row in rows)
 
 
+def compare_embedding(options: Namespace, folder: Path) -> bool:
+    program = skiff.build(folder, "./bench/embed")
+    rows = [embedding.measure(program, folder, threads, options.rounds) for threads in options.threads]
+    publish(options, [BASELINE], embedding.markdown(rows), rows)
+    return all(row.agrees for row in rows)
+
+
+def compare_concurrency(options: Namespace, folder: Path) -> bool:
+    program = skiff.build(folder, "./bench/concurrent")
+    export(options.models)
+    timed = [(model, case) for model in options.models for case in model.cases if case.timed]
+    rows = [concurrency.measure(program, model, case, options.rounds) for model, case in timed]
+    publish(options, [BASELINE], concurrency.markdown(rows), rows)
+    return True
+
+
 def main(options: Namespace) -> bool:
     if options.export_only:
         export(options.models)
         return True
     with tempfile.TemporaryDirectory() as folder:
+        if options.embed or options.concurrent:
+            return (compare_embedding if options.embed else compare_concurrency)(options, Path(folder))
         binary = None if options.no_skiff else (options.skiff or skiff.build(Path(folder))).resolve()
         export(options.models)
         return (compare_footprints if options.footprint else compare_times)(options, binary)

@@ -14,15 +14,22 @@ from bench.suite import Case, Model
 THROUGH_SHELL = ["sh", "-c", '"$@"; exit', "sh"]
 
 
-def build(folder: Path) -> Path:
-    binary = folder / "skiff"
+def build(folder: Path, package: str = "./cmd/skiff") -> Path:
+    binary = folder / Path(package).name
     try:
-        subprocess.run(["go", "build", "-o", binary, "./cmd/skiff"], cwd=store.REPOSITORY, check=True)
+        subprocess.run(["go", "build", "-o", binary, package], cwd=store.REPOSITORY, check=True)
     except FileNotFoundError as error:
         raise EngineError("go is not on the PATH") from error
     except subprocess.CalledProcessError as error:
-        raise EngineError("could not build ./cmd/skiff") from error
+        raise EngineError(f"could not build {package}") from error
     return binary
+
+
+def output_of(*line: object) -> str:
+    done = subprocess.run(list(map(str, line)), capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise EngineError(done.stderr.strip() or f"exit status {done.returncode}")
+    return done.stdout
 
 
 class Skiff:
@@ -51,8 +58,4 @@ class Skiff:
 
     def command(self, verb: str, model: Model, case: Case, *flags: str) -> str:
         files = [str(store.onnx_path(model)), "-i", str(store.inputs_path(model, case))]
-        line = [*THROUGH_SHELL, str(self.binary), verb, *files, "--threads", str(self.threads), *flags]
-        done = subprocess.run(line, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            raise EngineError(done.stderr.strip() or f"exit status {done.returncode}")
-        return done.stdout
+        return output_of(*THROUGH_SHELL, self.binary, verb, *files, "--threads", self.threads, *flags)

@@ -103,7 +103,7 @@ func (c *embedCommand) stream(ctx context.Context, w io.Writer, embedder *task.E
 		w = io.Discard
 	}
 	out, separator := bufio.NewWriter(w), ""
-	out.WriteString("[")
+	fmt.Fprint(out, "[")
 	for chunk, err := range texts.chunks(chunkTexts) {
 		if err != nil {
 			return err
@@ -124,7 +124,7 @@ func (c *embedCommand) stream(ctx context.Context, w io.Writer, embedder *task.E
 			return err
 		}
 	}
-	out.WriteString("\n]\n")
+	fmt.Fprint(out, "\n]\n")
 	return out.Flush()
 }
 

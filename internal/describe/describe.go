@@ -72,7 +72,7 @@ func Inspect(path string, config exec.Config, compile bool) (*Model, error) {
 		return nil, err
 	}
 	for i, step := range steps {
-		m.Plan = append(m.Plan, Step{step, m.compiled.Nodes[i].Out[0].Type.String()})
+		m.Plan = append(m.Plan, Step{step, m.compiled.Nodes[i].Out[0].String()})
 	}
 	return m, nil
 }

@@ -23,7 +23,7 @@ func (m *Model) WriteDot(w io.Writer) error {
 	sources := map[*graph.Value]string{}
 	connect := func(v *graph.Value, to string) {
 		if from, ok := sources[v]; ok {
-			fmt.Fprintf(b, "\t%s -> %s [label=%s];\n", from, to, label(v.Type.String()))
+			fmt.Fprintf(b, "\t%s -> %s [label=%s];\n", from, to, label(v.String()))
 		}
 	}
 	for i, in := range m.compiled.Inputs {

@@ -74,7 +74,7 @@ func spread(t *tensor.Tensor) string {
 func WriteJSON(w io.Writer, names []string, values map[string]skiff.Value) error {
 	b := bufio.NewWriter(w)
 	list(b, "{", len(names), "}\n", func(i int) {
-		b.WriteString(quote(names[i]) + ":")
+		fmt.Fprint(b, quote(names[i]) + ":")
 		writeValue(b, values[names[i]])
 	})
 	return b.Flush()
@@ -84,27 +84,27 @@ func writeValue(b *bufio.Writer, v skiff.Value) {
 	switch v := v.(type) {
 	case *tensor.Tensor:
 		fmt.Fprintf(b, `{"dtype":"%v","shape":[%s],"data":`, v.DType(), strings.ReplaceAll(v.Shape().String(), " ", ""))
-		list(b, "[", v.Shape().Size(), "]}", func(i int) { b.WriteString(jsonElement(v, i)) })
+		list(b, "[", v.Shape().Size(), "]}", func(i int) { fmt.Fprint(b, jsonElement(v, i)) })
 	case skiff.Sequence:
 		list(b, "[", len(v), "]", func(i int) { writeValue(b, v[i]) })
 	case skiff.Map:
 		list(b, "{", v.Keys.Shape().Size(), "}", func(i int) {
-			b.WriteString(quote(fmt.Sprint(element.At(v.Keys, i))) + ":" + jsonElement(v.Values, i))
+			fmt.Fprint(b, quote(fmt.Sprint(element.At(v.Keys, i))) + ":" + jsonElement(v.Values, i))
 		})
 	default:
-		b.WriteString("null")
+		fmt.Fprint(b, "null")
 	}
 }
 
 func list(b *bufio.Writer, before string, n int, after string, item func(i int)) {
-	b.WriteString(before)
+	fmt.Fprint(b, before)
 	for i := range n {
 		if i > 0 {
-			b.WriteByte(',')
+			fmt.Fprint(b, ",")
 		}
 		item(i)
 	}
-	b.WriteString(after)
+	fmt.Fprint(b, after)
 }
 
 func jsonElement(t *tensor.Tensor, i int) string {

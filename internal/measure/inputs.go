@@ -41,6 +41,7 @@ func MakeUp(ports []skiff.Port, given map[string]*tensor.Tensor, shapes map[stri
 			known.learn(port, t.Shape().Dims())
 		}
 	}
+	known.coverCache(ports)
 	inputs, random := map[string]*tensor.Tensor{}, rand.New(rand.NewPCG(1, 2))
 	maps.Copy(inputs, given)
 	for _, port := range ports {
@@ -93,6 +94,21 @@ func (s sizes) learn(port skiff.Port, dims []int) {
 	for axis, n := range dims {
 		if port.Shape.At(axis) < 0 {
 			s[dimName(port, axis)] = n
+		}
+	}
+}
+
+// coverCache sizes a decoder's mask for both its cache and its new tokens, which
+// few exporters state.
+func (s sizes) coverCache(ports []skiff.Port) {
+	find := func(word string, rank int) int {
+		return slices.IndexFunc(ports, func(p skiff.Port) bool { return mentions(p.Name, word) && p.Shape.Rank() == rank })
+	}
+	mask, ids, cache := find("attention_mask", 2), find("input_ids", 2), find("past", 4)
+	if mask >= 0 && ids >= 0 && cache >= 0 {
+		total := s.dims(ports[cache])[2] + s.dims(ports[ids])[1]
+		if name := dimName(ports[mask], 1); !strings.Contains(name, "+") {
+			s.size(name, total)
 		}
 	}
 }

@@ -49,6 +49,17 @@ func TestMadeUpInputsShareTheirDimensions(t *testing.T) {
 	}
 }
 
+func TestADecodersMaskCoversItsCache(t *testing.T) {
+	inputs, err := MakeUp([]skiff.Port{
+		port("input_ids", tensor.Int64, "batch", "length"),
+		port("attention_mask", tensor.Int64, "batch", "total"),
+		port("past.key", tensor.Float32, "batch", "heads", "past", "size"),
+	}, nil, map[string][]int{"length": {1}, "past.key": {2, 4, 64, 8}})
+	if err != nil || inputs["attention_mask"].Shape() != tensor.ShapeOf(2, 65) {
+		t.Errorf("got %v, %v", inputs["attention_mask"], err)
+	}
+}
+
 func TestProfileTakesMediansAndTotals(t *testing.T) {
 	var runs [][]exec.Event
 	for _, ms := range []time.Duration{9, 1, 2} {

@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"runtime/debug"
+	"strings"
 )
 
 // failure carries an error up to the nearest Catch.
@@ -28,11 +29,12 @@ func Catch(err *error) {
 	}
 }
 
-// Blame, when deferred, puts the name of a culprit before a failure.
+// Blame, when deferred, puts the name of a culprit before a failure, unless it is
+// there already: the steps of a body or a decomposition share their node's name.
 func Blame(culprit func() string) {
 	if r := recover(); r != nil {
 		err := asError(r)
-		if name := culprit(); name != "" {
+		if name := culprit(); name != "" && !strings.HasPrefix(err.Error(), name+": ") {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 		panic(failure{err})

@@ -13,6 +13,9 @@ import (
 
 // Every case of a model runs on one loaded model, against ONNX Runtime's outputs.
 func TestRealModels(t *testing.T) {
+	if testing.Short() {
+		t.Skip("real models are too slow for -short")
+	}
 	models, _ := filepath.Glob(filepath.Join(testenv.Models(t), "*", "model.onnx"))
 	if len(models) == 0 {
 		t.Fatal("no models: run bench/run --export-only")

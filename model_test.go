@@ -1,0 +1,162 @@
+package skiff_test
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/tensor"
+)
+
+func TestAdd(t *testing.T) {
+	data := modelOf("sum", input("x", 3, 4, 5), input("y", 3, 4, 5), node("Add", "x y", "sum"))
+	model := load(t, data, skiff.WithThreads(1), skiff.WithDevice(device.CPU))
+	in, out := model.Inputs()[0], model.Outputs()[0]
+	if in.Name != "x" || in.DType != tensor.Float32 || out.Shape != tensor.ShapeOf(3, 4, 5) {
+		t.Errorf("the model takes %v and gives %v", in, out)
+	}
+	ramp, doubled := make([]float32, 60), make([]float32, 60)
+	for i := range ramp {
+		ramp[i], doubled[i] = float32(i), float32(2*i)
+	}
+	x := tensor.Of(ramp, 3, 4, 5)
+	same(t, run(t, model, tensors{"x": x, "y": x})["sum"], tensor.Of(doubled, 3, 4, 5))
+}
+
+func TestPorts(t *testing.T) {
+	model := load(t, modelOf("y", input("x", "batch", nil, 3), input("w", 1), weight("w", floats(2)),
+		onnxtest.InputOf("any", onnxtest.Unranked(tensor.Int64)), node("Mul", "x w", "y")))
+	x := skiff.Port{Name: "x", Type: "float32[batch, ?, 3]", DType: tensor.Float32, Shape: tensor.ShapeOf(-1, -1, 3), DimNames: []string{"batch", "", ""}}
+	y := x
+	y.Name = "y"
+	want := []skiff.Port{x,
+		{Name: "w", Type: "float32[1]", DType: tensor.Float32, Shape: tensor.ShapeOf(1), DimNames: []string{""}, Optional: true},
+		{Name: "any", Type: "int64[...]", DType: tensor.Int64, DimNames: []string{}, AnyRank: true}, y,
+	}
+	if got := slices.Concat(model.Inputs(), model.Outputs()); !reflect.DeepEqual(got, want) {
+		t.Errorf("the ports are\n%#v\nwant\n%#v", got, want)
+	}
+}
+
+func TestShapesChangeOnOneModel(t *testing.T) {
+	for _, net := range networks {
+		reference, one := load(t, net.data, skiff.WithDevice(device.Reference)), load(t, net.data, skiff.WithThreads(1))
+		seven := load(t, net.data, skiff.WithThreads(7))
+		for _, x := range slices.Concat(net.inputs[1:], net.inputs) {
+			y := run(t, one, tensors{"x": x})["y"]
+			testenv.Near(t, net.name, y, run(t, reference, tensors{"x": x})["y"], 1e-4)
+			same(t, run(t, seven, tensors{"x": x})["y"], y)
+		}
+	}
+}
+
+func TestOutputsBelongToTheCaller(t *testing.T) {
+	model := load(t, modelOf("x w view y twin", input("x", 2), weight("w", floats(5, 6)),
+		node("Identity", "x", "view"), node("Neg", "x", "a"), node("Add", "a w", "y"), node("Identity", "y", "twin")))
+	want := tensors{"x": floats(1, 2), "w": floats(5, 6), "view": floats(1, 2), "y": floats(4, 4), "twin": floats(4, 4)}
+	for range 2 {
+		x := floats(1, 2)
+		outputs := run(t, model, tensors{"x": x})
+		same(t, x, floats(1, 2))
+		clear(x.Bytes())
+		run(t, model, tensors{"x": floats(8, 9)})
+		for name, y := range outputs {
+			same(t, y, want[name])
+			clear(y.Bytes()) // which must reach neither another output nor the model
+		}
+	}
+}
+
+func TestInitializerIsOverridden(t *testing.T) {
+	model := load(t, modelOf("y", input("x", 2), input("w", nil), weight("w", floats(2)), node("Neg", "w", "a"), node("Mul", "x a", "y")))
+	for range 2 {
+		same(t, run(t, model, tensors{"x": floats(1, 2)})["y"], floats(-2, -4))
+		same(t, run(t, model, tensors{"x": floats(1, 2), "w": floats(3, 5)})["y"], floats(-3, -10))
+	}
+}
+
+func TestDimensionNamesThatLie(t *testing.T) {
+	model := load(t, modelOf("y size", input("a", "n"), input("b", "n"), node("Add", "a b", "y"), node("Shape", "b", "size")))
+	for _, b := range []*tensor.Tensor{floats(10, 10), floats(10), floats(10, 10)} {
+		outputs := run(t, model, tensors{"a": floats(1, 2), "b": b})
+		same(t, outputs["y"], floats(11, 12))
+		same(t, outputs["size"], ints(int64(b.Shape().Size())))
+	}
+	_, err := model.Run(t.Context(), tensors{"a": floats(1, 2), "b": floats(1, 2, 3)})
+	failsWith(t, err, `input "b": want float32[n], got float32[3] (n is 2 in "a")`)
+}
+
+func TestRunSaysWhatIsWrong(t *testing.T) {
+	model := load(t, modelOf("y", input("image", "batch", 3, 2, 4), onnxtest.Input("at", tensor.Int64, 1), node("Gather", "image at", "y", onnxtest.Name("pick"))))
+	image, at := random(1, 1, 3, 2, 4), ints(0)
+	const wantImage = `input "image": want float32[batch, 3, 2, 4], got `
+	for want, inputs := range map[string]tensors{
+		`missing input "at" (int64[1])`:                                         {"image": image},
+		`missing input "image" (float32[batch, 3, 2, 4]), "at" (int64[1])`:      nil,
+		`the model has no input "img": its inputs are ["image" "at"]`:           {"img": image, "at": at},
+		`input "at": the tensor is nil`:                                         {"image": image, "at": nil},
+		`input "at": want int64[1], got float32[1]`:                             {"image": image, "at": floats(0)},
+		wantImage + "float32[1, 3, 2, 5]":                                       {"image": random(1, 1, 3, 2, 5), "at": at},
+		wantImage + "float32[1, 2, 4, 3] (channels last?)":                      {"image": random(1, 1, 2, 4, 3), "at": at},
+		wantImage + "float32[3, 2, 4] (no batch axis?)":                         {"image": random(1, 3, 2, 4), "at": at},
+		`node "pick" (Gather): index 7 is out of range for an axis of length 1`: {"image": image, "at": ints(7)},
+	} {
+		_, err := model.Run(t.Context(), inputs)
+		failsWith(t, err, want)
+		same(t, run(t, model, tensors{"image": image, "at": at})["y"], image)
+	}
+}
+
+// Dropout becomes an If whose branches have the same origin as itself.
+func TestErrorNamesItsNodeOnce(t *testing.T) {
+	model := load(t, modelOf("y", input("x", 1), onnxtest.Input("training", tensor.Bool), node("Dropout", "x _ training", "y")))
+	_, err := model.Run(t.Context(), tensors{"x": floats(1), "training": tensor.Of([]bool{true})})
+	failsWith(t, err, `node "y" (Dropout): dropping elements at random, in training mode, is not supported`)
+}
+
+func TestCancellation(t *testing.T) {
+	body := onnxtest.Graph(onnxtest.InputOf("trip", nil), onnxtest.InputOf("going", nil), onnxtest.InputOf("a", nil),
+		node("Neg", "a", "b"), onnxtest.OutputOf("going", nil), onnxtest.OutputOf("b", nil))
+	model := load(t, modelOf("y", onnxtest.Input("trips", tensor.Int64), input("x", 1), node("Loop", "trips _ x", "y", attr("body", body))))
+	loop := func(ctx context.Context, trips int64) (tensors, error) {
+		return model.Run(ctx, tensors{"trips": tensor.Of([]int64{trips}), "x": floats(1)})
+	}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := loop(cancelled, 1); !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled run gives %v", err)
+	}
+	brief, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+	defer cancel()
+	if _, err := loop(brief, 1<<62); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("an endless run gives %v", err)
+	}
+	outputs, err := loop(t.Context(), 3)
+	check(t, err)
+	same(t, outputs["y"], floats(-1))
+}
+
+func TestMemoryLimit(t *testing.T) {
+	limit := skiff.WithMemoryLimit(1 << 20)
+	model := load(t, modelOf("y", input("x", 1), onnxtest.Input("shape", tensor.Int64, 2), node("Expand", "x shape", "a"),
+		node("Softmax", "a", "b"), node("MatMul", "a b", "c"), node("ReduceMax", "c", "y", attr("keepdims", 0))), limit)
+	for side, want := range map[int64]string{
+		1000:    `node "a" (Expand): float32[1000, 1000] needs 3.815 MiB, over the memory limit of 1 MiB`,
+		500:     `node "b" (Softmax): the run needs 1.907 MiB, over the memory limit of 1 MiB`,
+		1 << 40: `node "a" (Expand): float32[1099511627776, 1099511627776] has a dimension that is negative or overflows`,
+	} {
+		_, err := model.Run(t.Context(), tensors{"x": floats(3), "shape": ints(side, side)})
+		failsWith(t, err, want)
+	}
+	same(t, run(t, model, tensors{"x": floats(3), "shape": ints(4, 4)})["y"], tensor.Of([]float32{3}))
+
+	_, err := skiff.LoadBytes(modelOf("w", weight("w", random(1, 600, 600))), limit)
+	failsWith(t, err, "model: float32[600, 600] needs 1.373 MiB, over the memory limit of 1 MiB")
+}

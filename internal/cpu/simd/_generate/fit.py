@@ -12,7 +12,8 @@ Array = NDArray[np.float64]
 
 def nodes(low: float, high: float) -> Array:
     """Chebyshev nodes, an even number so that none is the midpoint."""
-    return low + (high - low) * (1 - np.cos(np.pi * (np.arange(4000) + 0.5) / 4000)) / 2
+    cosines: Array = np.cos(np.pi * (np.arange(4000) + 0.5) / 4000)
+    return low + (high - low) * (1 - cosines) / 2
 
 
 def fit(name: str, x: Array, y: Array, weight: Array, top: int, bottom: int = 0) -> None:

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/cpu/simd"
@@ -12,6 +13,9 @@ import (
 func init() {
 	register[ops.Attention](func(n *graph.Node, _ *ops.Setup) *ops.Kernel {
 		op := n.Op.(ops.Attention)
+		if op.Causal && !(op.Scale > 0) { // hidden scores are -Inf before they are scaled
+			return nil
+		}
 		return &ops.Kernel{Name: kernelName("tiled attention"), Reads: allStrided, New: func() ops.Runner { return &attention{op: op} }}
 	})
 }
@@ -101,17 +105,19 @@ func (r *attention) Do(worker, part int) {
 			keys, values = r.packHead(worker, head)
 		}
 		rows, q := min(r.block, r.queries-row), r.at(&r.q, head, row)
+		seen := max(r.seen(row+rows-1), 1)
 		if r.few() {
 			for i := range rows {
-				k := simd.Dots{N: r.keys, K: r.depth, A: q[i*r.q.stride:], B: r.at(&r.k, head, 0), BStride: r.k.stride, C: scores[i*pitch:]}
+				k := simd.Dots{N: seen, K: r.depth, A: q[i*r.q.stride:], B: r.at(&r.k, head, 0), BStride: r.k.stride, C: scores[i*pitch:]}
 				k.Run()
 			}
 		} else {
 			// Whole vectors of scores are cheaper to store, and the panels are padded.
 			p := product{a: q, aStride: r.q.stride, b: keys, c: scores, cStride: pitch}
-			p.run(rows, 0, roundUp(r.keys, simd.Lanes()))
+			p.run(rows, 0, roundUp(seen, simd.Lanes()))
 		}
-		r.weigh(scores, pitch, head, row, rows)
+		r.weigh(scores, pitch, head, row, rows, seen)
+		values.rows = seen
 		p := product{a: scores, aStride: pitch, b: values, c: r.at(&r.y, head, row), cStride: r.y.stride}
 		p.run(rows, 0, r.width)
 	}
@@ -126,20 +132,33 @@ func (r *attention) packHead(worker, head int) (keys, values matrix) {
 	return keys, pack(r.valPanels.of(worker), r.at(&r.v, head, 0), r.keys, r.width, r.v.stride, false)
 }
 
-// weigh turns the scores of some queries into weights.
-func (r *attention) weigh(scores []float32, pitch, head, row, rows int) {
-	k := simd.Softmax{Rows: rows, Cols: r.keys, X: scores, XStride: pitch, Scale: float32(r.op.Scale), Y: scores, YStride: pitch}
+// seen returns how many keys a query sees.
+func (r *attention) seen(query int) int {
+	if r.op.Causal {
+		return max(query+1+r.keys-r.queries, 0)
+	}
+	return r.keys
+}
+
+// weigh turns the scores of some queries and the first keys into weights.
+func (r *attention) weigh(scores []float32, pitch, head, row, rows, keys int) {
+	for i := 0; i < rows && r.op.Causal; i++ {
+		for key := r.seen(row + i); key < keys; key++ {
+			scores[i*pitch+key] = float32(math.Inf(-1))
+		}
+	}
+	k := simd.Softmax{Rows: rows, Cols: keys, X: scores, XStride: pitch, Scale: float32(r.op.Scale), Y: scores, YStride: pitch}
 	if r.maskPerRow {
 		block := simd.Operand{Data: scores, Stride: pitch}
-		unary(ops.Unary{Fn: ops.Affine, Alpha: r.op.Scale}, scores, pitch, scores, pitch, rows, r.keys)
-		binary(simd.Add, block, block, simd.Operand{Data: r.at(&r.mask, head, row), Stride: r.mask.stride, Scalar: true}, rows, r.keys)
+		unary(ops.Unary{Fn: ops.Affine, Alpha: r.op.Scale}, scores, pitch, scores, pitch, rows, keys)
+		binary(simd.Add, block, block, simd.Operand{Data: r.at(&r.mask, head, row), Stride: r.mask.stride, Scalar: true}, rows, keys)
 		k.Scale = 1
 	} else if r.mask.data != nil {
 		k.Mask, k.MaskStride = r.at(&r.mask, head, row), r.mask.stride
 	}
 	k.Run()
 	for i := 0; i < rows && r.op.ZeroNaN; i++ {
-		if weights := scores[i*pitch:][:r.keys]; weights[0] != weights[0] { // if one is NaN, all are
+		if weights := scores[i*pitch:][:keys]; weights[0] != weights[0] { // if one is NaN, all are
 			clear(weights)
 		}
 	}

@@ -3,7 +3,9 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/skiff/skiff/internal/graph"
@@ -33,6 +35,32 @@ type Port struct {
 	Type graph.Type
 	// Default is the constant that an input has when it is left out, or nil.
 	Default *graph.Value
+}
+
+// Describe returns the model of a graph that no file holds. It names the ports
+// that have no names.
+func Describe(format string, g *graph.Graph) (*Model, error) {
+	m := &Model{Format: format, Operators: map[string]int{}, Graph: g}
+	for i, v := range g.Inputs {
+		v.Name = cmp.Or(v.Name, fmt.Sprint("input", i))
+		m.Inputs = append(m.Inputs, Port{Name: v.Name, Type: v.Type})
+	}
+	for i := range g.Outputs {
+		out := &g.Outputs[i]
+		out.Name = cmp.Or(out.Name, fmt.Sprint("output", i))
+		m.Outputs = append(m.Outputs, Port{Name: out.Name, Type: out.Type})
+	}
+	for _, n := range g.Nodes {
+		m.Operators[graph.OpName(n.Op)]++
+	}
+	for _, ports := range [][]Port{m.Inputs, m.Outputs} {
+		for i, port := range ports {
+			if slices.ContainsFunc(ports[:i], func(p Port) bool { return p.Name == port.Name }) {
+				return nil, fmt.Errorf("two ports have the name %q", port.Name)
+			}
+		}
+	}
+	return m, nil
 }
 
 // Supported returns an error that lists all unsupported operators, if any are.

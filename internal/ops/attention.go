@@ -1,9 +1,11 @@
 package ops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Attention is softmax(q·kᵀ·Scale + mask)·v, for q [..., queries, depth],
@@ -11,6 +13,9 @@ import (
 // leading axes all broadcast.
 type Attention struct {
 	Scale float64
+	// Causal hides from each query the keys after it, where the last query
+	// stands at the last key.
+	Causal bool
 	// ZeroNaN makes weights that are NaN zero, as in a row that is masked whole.
 	ZeroNaN bool
 	// QueriesFirst swaps the result's queries with the axis before them, which
@@ -52,6 +57,11 @@ func (o Attention) Expand(b *Builder, in []Value) []Value {
 		if len(in) > 3 {
 			scores = b.Add(scores, in[3])
 		}
+		if o.Causal {
+			keys, upTo := b.Dim(scores, -1), func(from, to Value) Value { return b.Op(Range{}, from, to, Ints(1)) }
+			places := b.Unsqueeze(upTo(b.Sub(keys, b.Dim(scores, -2)), keys), 1)
+			scores = b.Op(Where{}, b.Op(LessOrEqual, upTo(Ints(0), keys), places), scores, Scalar(scores.DType, math.Inf(-1)))
+		}
 		weights := b.Op(Softmax{Axis: -1}, scores)
 		if o.ZeroNaN {
 			weights = b.Op(Where{}, b.Op(NotEqual, weights, weights), Scalar(weights.DType, 0), weights)
@@ -62,4 +72,9 @@ func (o Attention) Expand(b *Builder, in []Value) []Value {
 		}
 		return y
 	})
+}
+
+// Hiding returns the mask to add to scores so that only those that seen marks count.
+func (b *Builder) Hiding(seen Value, dtype tensor.DType) Value {
+	return b.Op(Where{}, seen, Scalar(dtype, 0), Scalar(dtype, math.Inf(-1)))
 }

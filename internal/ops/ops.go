@@ -70,3 +70,9 @@ type Opaque interface {
 	graph.Op
 	opaque()
 }
+
+// Foreign, when embedded, makes an operator of another package Sizing and Opaque.
+type Foreign struct{}
+
+func (Foreign) sizing() {}
+func (Foreign) opaque() {}

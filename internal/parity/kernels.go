@@ -322,7 +322,7 @@ func (c *Case) attention() {
 		c.limit(1<<20, append(batch, queries, keys, depth.Add(width))...)
 		matrices := func(rows, cols dim) value { return c.strided(append(c.narrowed(batch), rows, cols)...) }
 		in := []value{c.strided(append(batch, queries, depth)...), matrices(keys, depth), matrices(keys, width)}
-		op := ops.Attention{Scale: oneOf(c, 1, 0.25, -0.5), ZeroNaN: c.coin(), QueriesFirst: len(batch) > 0 && c.coin()}
+		op := ops.Attention{Scale: oneOf(c, 1, 0.25, -0.5), Causal: c.IntN(3) == 0, ZeroNaN: c.coin(), QueriesFirst: len(batch) > 0 && c.coin()}
 		if c.rarely() { // only the mask has these axes
 			in[0], op.QueriesFirst = matrices(oneOf(c, queries, graph.Int(1)), depth), false
 		}

@@ -1,7 +1,10 @@
 // Package spelling finds what a misspelt name was meant to be.
 package spelling
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // maxLength bounds the work that a name from a file can cause.
 const maxLength = 256
@@ -20,6 +23,14 @@ func Closest(name string, known []string) string {
 		}
 	}
 	return closest
+}
+
+// Hint returns a suggestion to end an error with, or "".
+func Hint(name string, known []string) string {
+	if closest := Closest(name, known); closest != "" {
+		return fmt.Sprintf(" (did you mean %q?)", closest)
+	}
+	return ""
 }
 
 // distance counts the insertions, deletions, replacements and swaps of

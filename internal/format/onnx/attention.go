@@ -60,7 +60,7 @@ func (n *node) attentionBias(q, k value) value {
 	bias, never := n.optional(3), like(q, math.Inf(-1))
 	if bias != nil {
 		if bias.DType == tensor.Bool {
-			bias = n.where(bias, like(q, 0), never)
+			bias = n.Hiding(bias, q.DType)
 		}
 		bias = n.Cast(bias, q.DType)
 		// A mask that is too short hides the keys past its end.

@@ -1,0 +1,65 @@
+package expr
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+)
+
+// computeNow returns results that hold their contents or a failure, and nothing
+// of their operands.
+func (ex *Executor) computeNow(o *operation) []*Var {
+	var room [5]*graph.Array
+	in, err := room[:0], error(nil)
+	for _, v := range o.in {
+		if in = append(in, &v.data); !v.ready && err == nil {
+			err = v.failure()
+		}
+	}
+	if ex.closed {
+		err = errClosed
+	}
+	var arrays []graph.Array
+	if err == nil {
+		if arrays, err = ex.run(o, in); err != nil {
+			err = o.blame(err)
+		}
+	}
+	if err != nil {
+		return unready(must(o.name, func() *graph.Graph { return o.sketch((*Var).present) }), err)
+	}
+	out := make([]*Var, len(arrays))
+	for i, a := range arrays {
+		out[i] = &Var{data: a, ready: true}
+		for _, v := range o.in {
+			if v.input != nil && (a.Strings != nil || memory.Overlap(a.Bytes, v.data.Bytes)) {
+				v.share()
+			}
+		}
+	}
+	return out
+}
+
+func (ex *Executor) run(o *operation, in []*graph.Array) ([]graph.Array, error) {
+	if o.op != nil {
+		if _, err := ex.eager.Infer(o.op, in); err != nil {
+			return nil, err
+		}
+		return ex.eager.Run(ex.ctx, o.op)
+	}
+	g := must(o.name, func() *graph.Graph { return o.sketch((*Var).present) })
+	results, err := ex.eager.Evaluate(ex.ctx, g, in)
+	arrays := make([]graph.Array, len(results))
+	for i, a := range results {
+		arrays[i] = *a
+	}
+	return arrays, err
+}
+
+// present returns the type, with whatever contents there are now.
+func (v *Var) present() graph.Type {
+	t := v.known()
+	if v.ready {
+		t.Data = &v.data
+	}
+	return t
+}

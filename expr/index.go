@@ -1,0 +1,65 @@
+package expr
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Gather takes the slices of x along an axis that indices lists, like NumPy's
+// take. Here and in its kin, negative indices count from the end.
+func Gather(x, indices *Var, axis int) *Var {
+	o := operation{name: "Gather", op: ops.Gather{Axis: axis}, in: []*Var{x, indices}}
+	if o.along(axis); o.rows == nil {
+		o.rows = o.in[1:] // the embeddings of sequences are sequences
+	}
+	return o.result()
+}
+
+// GatherElements gives, for each index, the element of x at the same place but
+// with that index along axis, like NumPy's take_along_axis.
+func GatherElements(x, indices *Var, axis int) *Var {
+	return alongAxis("GatherElements", ops.GatherElements{Axis: axis}, axis, x, indices)[0]
+}
+
+// GatherND takes the slices of x that the tuples along the last axis of indices
+// point at.
+func GatherND(x, indices *Var) *Var { return apply("GatherND", ops.GatherND{}, x, indices) }
+
+func scatter(name string, op graph.Op, x, indices, updates *Var) *Var {
+	o := operation{name: name, op: op, in: []*Var{x, indices, updates}}
+	return o.along().result()
+}
+
+var adding = ops.Scattering{Combine: true, By: ops.Add}
+
+// ScatterElements returns x with updates written where [GatherElements] would
+// read. Of repeated indices the last wins.
+func ScatterElements(x, indices, updates *Var, axis int) *Var {
+	return scatter("ScatterElements", ops.ScatterElements{Axis: axis}, x, indices, updates)
+}
+
+// ScatterAddElements is [ScatterElements], but adds every update to what is there.
+func ScatterAddElements(x, indices, updates *Var, axis int) *Var {
+	return scatter("ScatterAddElements", ops.ScatterElements{Axis: axis, Scattering: adding}, x, indices, updates)
+}
+
+// ScatterND returns x with updates written where [GatherND] would read. Of
+// repeated indices the last wins.
+func ScatterND(x, indices, updates *Var) *Var {
+	return scatter("ScatterND", ops.ScatterND{}, x, indices, updates)
+}
+
+// ScatterAddND is [ScatterND], but adds every update to what is there.
+func ScatterAddND(x, indices, updates *Var) *Var {
+	return scatter("ScatterAddND", ops.ScatterND{Scattering: adding}, x, indices, updates)
+}
+
+// OneHot adds a last axis of some length, which is 1 at each index and 0 elsewhere.
+func OneHot(indices *Var, length int, dtype tensor.DType) *Var {
+	return compose("OneHot", func(b *ops.Builder, in []value) value {
+		at := b.Unsqueeze(in[0], -1)
+		zeros := b.Op(ops.Expand{}, ops.Scalar(dtype, 0), b.Concat(0, b.Shape(in[0]), ops.Ints(length)))
+		return b.Op(ops.ScatterElements{Axis: -1}, zeros, at, b.Op(ops.Expand{}, ops.Scalar(dtype, 1), b.Shape(at)))
+	}, indices).along().result()
+}

@@ -1,0 +1,113 @@
+package expr
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+)
+
+// postpone returns results that know their types, and how to be computed.
+func (ex *Executor) postpone(o operation) []*Var {
+	o.in = slices.Clone(o.in)
+	if ex.mode == LazyContent {
+		for i := len(o.in) - o.shaping; i < len(o.in); i++ {
+			o.in[i] = ex.freeze(o.in[i])
+		}
+	}
+	refresh(o.in)
+	o.out = unready(must(o.name, func() *graph.Graph { return o.sketch((*Var).known) }), nil)
+	ex.operations++
+	o.serial, o.checked = ex.operations, ex.clock
+	for _, result := range o.out {
+		result.from = &o
+	}
+	for _, v := range o.in {
+		if v.input != nil {
+			v.input.read = true
+		}
+	}
+	o.inherit()
+	return slices.Clone(o.out)
+}
+
+// freeze returns a constant with the contents that v has now, or else v.
+func (ex *Executor) freeze(v *Var) *Var {
+	t, err := v.Eval(ex.ctx)
+	if err != nil {
+		return v
+	}
+	return Const(t)
+}
+
+// inherit gives the results the history of the operands.
+func (o *operation) inherit() {
+	for _, result := range o.out {
+		for _, v := range o.in {
+			result.sources |= v.sources
+			result.written, result.resized = max(result.written, v.written), max(result.resized, v.resized)
+		}
+	}
+}
+
+// upstream returns the operations that lead to some Vars, producers first. It
+// goes no further than the Vars that follow refuses.
+func upstream(targets []*Var, follow func(*Var) bool) []*operation {
+	var found []*operation
+	var seen map[*operation]bool
+	reach := func(vars []*Var) {
+		for _, v := range vars {
+			if v.from != nil && follow(v) && !seen[v.from] {
+				if seen == nil {
+					seen = map[*operation]bool{}
+				}
+				seen[v.from], found = true, append(found, v.from)
+			}
+		}
+	}
+	reach(targets)
+	for i := 0; i < len(found); i++ {
+		reach(found[i].in)
+	}
+	slices.SortFunc(found, func(a, b *operation) int { return cmp.Compare(a.serial, b.serial) })
+	return found
+}
+
+func (v *Var) refresh() {
+	if v.from != nil {
+		refresh([]*Var{v})
+	}
+}
+
+// refresh carries writes to inputs down to some Vars: it drops the contents that
+// they outdate, and infers again the shapes.
+func refresh(targets []*Var) {
+	for _, o := range upstream(targets, func(v *Var) bool { return v.from.checked != v.ex.clock }) {
+		o.inherit()
+		first := o.out[0]
+		if first.written > o.checked {
+			for _, v := range o.out {
+				v.data, v.ready = graph.Array{}, false
+			}
+		}
+		if first.resized > o.checked {
+			o.reshape()
+		}
+		o.checked = first.ex.clock
+	}
+}
+
+// reshape infers the results' types again. Operands that no longer match are no
+// mistake yet, since another may be about to be resized.
+func (o *operation) reshape() {
+	var g *graph.Graph
+	err := attempt(func() { g = o.sketch((*Var).known) })
+	for i, v := range o.out {
+		if err == nil {
+			v.typ, v.err = typeOnly(g.Outputs[i].Value), nil
+			o.describe(v)
+			continue
+		}
+		v.typ, v.err = &graph.Type{DType: v.typ.DType, Ranked: v.typ.Ranked, Dims: graph.Unknowns(len(v.typ.Dims))}, o.blame(err)
+	}
+}

@@ -1,0 +1,57 @@
+package expr
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// MatMul multiplies the matrices in the last two axes, and broadcasts the others.
+// A vector is one row on the left, and one column on the right.
+func MatMul(a, b *Var) *Var {
+	o := operation{name: "MatMul", op: ops.MatMul{}, in: []*Var{a, b}}
+	return o.along(-1).result()
+}
+
+// Einsum evaluates an equation such as "bij,bjk->bik", as NumPy does. The operands
+// are contracted from left to right.
+func Einsum(equation string, operands ...*Var) *Var {
+	return compose("Einsum", func(b *ops.Builder, in []value) value { return b.Einsum(equation, in...) }, operands...).result()
+}
+
+// AttentionOptions are the settings of [Attention]. The zero value is the usual.
+type AttentionOptions struct {
+	// Mask broadcasts to [..., queries, keys]. Booleans say which keys a query
+	// sees, and floats are added to the scores.
+	Mask *Var
+	// Causal hides from each query the keys after it, where the last query
+	// stands at the last key.
+	Causal bool
+	// Scale multiplies the scores. Zero means one over the square root of the depth.
+	Scale float64
+}
+
+// Attention returns softmax(q·kᵀ·scale + mask)·v, for q [..., queries, depth],
+// k [..., keys, depth] and v [..., keys, width]. A query that sees no key gives zeros.
+func Attention(q, k, v *Var, options AttentionOptions) *Var {
+	operands := []*Var{q, k, v}
+	if options.Mask != nil {
+		operands = append(operands, options.Mask)
+	}
+	return compose("Attention", func(b *ops.Builder, in []value) value {
+		q := in[0]
+		op := ops.Attention{Scale: options.Scale, Causal: options.Causal, ZeroNaN: options.Mask != nil || options.Causal}
+		if depth := q.Dims[graph.Axis(-1, rankOf(q))]; op.Scale == 0 && depth.IsConst() {
+			op.Scale = 1 / math.Sqrt(float64(max(depth.Int(), 1)))
+		} else if op.Scale == 0 {
+			op.Scale, q = 1, b.Div(q, b.Apply(ops.Sqrt, b.Cast(b.Dim(q, -1), q.DType)))
+		}
+		all := []value{q, in[1], in[2]}
+		if len(in) > 3 && in[3].DType == tensor.Bool {
+			return b.Op(op, append(all, b.Hiding(in[3], q.DType))...)
+		}
+		return b.Op(op, append(all, in[3:]...)...)
+	}, operands...).result()
+}

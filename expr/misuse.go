@@ -1,0 +1,42 @@
+package expr
+
+import (
+	"fmt"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Try calls build, and returns the [*tensor.Error] that a mistake in it panics
+// with. Other panics go on.
+func Try(build func()) (err error) {
+	defer func() {
+		r := recover()
+		if mistake, ok := r.(*tensor.Error); ok {
+			err = mistake
+		} else if r != nil {
+			panic(r)
+		}
+	}()
+	build()
+	return nil
+}
+
+func misuse(name, format string, args ...any) *tensor.Error {
+	return &tensor.Error{Op: "expr." + name, Err: fmt.Errorf(format, args...)}
+}
+
+// attempt returns the failure of work in the engine.
+func attempt(work func()) (err error) {
+	defer graph.Catch(&err)
+	work()
+	return nil
+}
+
+// must reports a failure of work in the engine as the caller's mistake.
+func must[T any](name string, work func() T) (result T) {
+	if err := attempt(func() { result = work() }); err != nil {
+		panic(misuse(name, "%w", err))
+	}
+	return result
+}

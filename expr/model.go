@@ -1,0 +1,142 @@
+package expr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/spelling"
+)
+
+// Call applies a model to inputs given by name, and returns its outputs by name.
+// The model runs with its own options, and must stay open while it may be needed.
+func Call(model *skiff.Model, inputs map[string]*Var) map[string]*Var {
+	if model == nil {
+		panic(misuse("Call", "the model is nil"))
+	}
+	call := engine.Call{Model: (*engine.Model)(model), Inputs: slices.Sorted(maps.Keys(inputs))}
+	o := operation{name: "Call", op: call}
+	for _, name := range call.Inputs {
+		o.in = append(o.in, inputs[name])
+	}
+	outputs := map[string]*Var{}
+	for i, v := range o.results() {
+		name := call.Model.Outputs()[i].Name
+		outputs[name] = v.Named(name)
+	}
+	return outputs
+}
+
+// Apply applies an operator that was added with op.Register.
+func Apply(name string, attrs map[string]any, inputs ...*Var) []*Var {
+	definition := ops.Defined(name)
+	if definition == nil {
+		panic(misuse("Apply", "no operator %q is registered%s", name, spelling.Hint(name, ops.DefinedNames())))
+	}
+	attrs = maps.Clone(attrs)
+	o := operation{name: "Apply(" + name + ")", in: inputs, build: func(b *ops.Builder, in []value) []value {
+		return definition.Build(b, in, attrs)
+	}}
+	return o.results()
+}
+
+// Compile returns the model that computes lazy outputs from inputs. Its ports have
+// the Vars' names, or else input0, output0 and so on. An input's dimensions are
+// open where it was declared with -1. Params become weights, with the contents
+// that they have now, and called models become part of this one.
+func Compile(inputs, outputs []*Var, options ...skiff.Option) (*skiff.Model, error) {
+	config, err := engine.Configure(options)
+	if err != nil {
+		return nil, err
+	}
+	g, err := trace(inputs, outputs)
+	if err != nil {
+		return nil, err
+	}
+	described, err := format.Describe("expressions", g)
+	if err != nil {
+		return nil, err
+	}
+	m, err := engine.New(described, config)
+	return (*skiff.Model)(m), err
+}
+
+// trace returns the graph from inputs to outputs, with all else as constants.
+func trace(inputs, outputs []*Var) (g *graph.Graph, err error) {
+	if err := checkPorts(inputs, outputs); err != nil {
+		return nil, err
+	}
+	refresh(outputs)
+	j, varies := &job{feeds: inputs, results: outputs}, map[*Var]bool{}
+	types := make([]graph.Type, len(inputs))
+	for i, v := range inputs {
+		varies[v], types[i] = true, v.openType()
+	}
+	read := slices.Clone(outputs)
+	for _, o := range upstream(outputs, func(*Var) bool { return true }) {
+		for _, v := range o.in {
+			if v.input != nil && v.sources != paramSource && !varies[v] {
+				return nil, fmt.Errorf("the outputs depend on %s, which is not among the inputs", v.title())
+			}
+		}
+		if slices.ContainsFunc(o.in, func(v *Var) bool { return varies[v] }) {
+			j.work, read = append(j.work, o), append(read, o.in...)
+			for _, v := range o.out {
+				varies[v] = true
+			}
+		}
+	}
+	// The tuned kernels make the weights, where folding would use the plain ones.
+	if _, err := Eval(context.Background(), slices.DeleteFunc(read, func(v *Var) bool { return varies[v] })...); err != nil {
+		return nil, err
+	}
+	err = attempt(func() { g = j.graph(types, (*operation).inline) })
+	return g, err
+}
+
+func checkPorts(inputs, outputs []*Var) error {
+	switch {
+	case len(outputs) == 0:
+		return errors.New("a model needs an output")
+	case slices.Contains(inputs, nil) || slices.Contains(outputs, nil):
+		return errors.New("a Var is nil")
+	}
+	for i, v := range inputs {
+		switch {
+		case v.input == nil:
+			return fmt.Errorf("input %d is not an Input or a Param", i)
+		case v.ex.mode == Eager:
+			return errors.New("an Eager executor keeps no expressions to compile: use LazyFull")
+		case slices.Contains(inputs[:i], v):
+			return fmt.Errorf("%s is listed twice", v.title())
+		}
+	}
+	return nil
+}
+
+// openType returns the type of an input in a compiled model.
+func (v *Var) openType() graph.Type {
+	t := *v.typ
+	t.Dims = slices.Clone(t.Dims)
+	for axis, d := range v.input.declared {
+		if d == -1 && len(v.input.declared) == t.Rank() {
+			t.Dims[axis] = graph.Named(fmt.Sprint("dim", axis))
+		}
+	}
+	return t
+}
+
+// inline is lower, with a called model's own operators in place of the call.
+func (o *operation) inline(in []value) []value {
+	if call, ok := o.op.(engine.Call); ok {
+		return call.Inline(in)
+	}
+	return o.lower(in)
+}

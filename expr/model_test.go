@@ -1,0 +1,63 @@
+package expr_test
+
+import (
+	"testing"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/tensor"
+)
+
+// affine compiles y = x·w + 1 for any batch, and then changes w.
+func affine(t *testing.T) *skiff.Model {
+	t.Helper()
+	ex := executor(t, expr.LazyFull)
+	x, w := ex.Input(tensor.Float32, -1, 2).Named("x"), ex.Param(ramp(2, 2))
+	model, err := expr.Compile([]*expr.Var{x}, []*expr.Var{expr.Add(expr.MatMul(x, expr.Transpose(w)), 1).Named("y"), w})
+	check(t, err)
+	check(t, w.Update(func(w *tensor.Tensor) { clear(floats(w)) }))
+	t.Cleanup(func() { check(t, model.Close()) })
+	return model
+}
+
+func TestCompile(t *testing.T) {
+	model := affine(t)
+	equal(t, model.Inputs()[0].String(), "x float32[dim0, 2]")
+	equal(t, model.Outputs()[0].String(), "y float32[dim0, 2]")
+	out, err := model.Run(t.Context(), map[string]*tensor.Tensor{"x": ramp(2, 2)})
+	check(t, err)
+	same(t, floats(out["y"]), 2, 4, 4, 14)
+	same(t, floats(out["output1"]), 0, 1, 2, 3)
+
+	ex := executor(t, expr.LazyFull)
+	a, b, eager := ex.Input(tensor.Float32).Named("a"), ex.Input(tensor.Float32).Named("a"), executor(t, expr.Eager).Input(tensor.Float32)
+	for want, ports := range map[string][2][]*expr.Var{
+		"not among the inputs":        {{a}, {expr.Add(a, b)}},
+		`two ports have the name "a"`: {{a, b}, {expr.Add(a, b)}},
+		"not an Input":                {{expr.Neg(a)}, {a}},
+		"use LazyFull":                {{eager}, {eager}},
+	} {
+		_, err := expr.Compile(ports[0], ports[1])
+		says(t, err, want)
+	}
+}
+
+func TestCall(t *testing.T) {
+	model := affine(t)
+	inEveryMode(t, func(t *testing.T, ex *expr.Executor) {
+		x := inputOf(t, ex, ramp(1, 2))
+		y := expr.Neg(expr.Call(model, map[string]*expr.Var{"x": x})["y"])
+		equal(t, y.Shape(), tensor.ShapeOf(1, 2))
+		holds(t, y, -2, -4)
+		says(t, expr.Try(func() { expr.Call(model, map[string]*expr.Var{"z": x}) }), `no input "z"`)
+		says(t, expr.Try(func() { expr.Call(model, map[string]*expr.Var{"x": expr.Sum(x)}) }), "want float32[dim0, 2]")
+		if ex.Mode() == expr.Eager {
+			return
+		}
+		outer, err := expr.Compile([]*expr.Var{x}, []*expr.Var{y})
+		check(t, err)
+		out, err := outer.Run(t.Context(), map[string]*tensor.Tensor{"input0": tensor.Of([]float32{1, 0}, 1, 2)})
+		check(t, err)
+		same(t, floats(out["output0"]), -1, -3)
+	})
+}

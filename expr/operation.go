@@ -1,0 +1,183 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+type value = *graph.Value
+
+// recipe builds an operation from the engine's operators. It is followed again
+// when its operands are resized, so it takes what it needs of shapes from in.
+type recipe func(b *ops.Builder, in []value) []value
+
+// operation is one call of a function of this package.
+type operation struct {
+	name string
+	// op is the one operator that does the work. If there is none, build is set.
+	op    graph.Op
+	build recipe
+	in    []*Var
+	// shaping counts the last operands, whose contents decide the results' shapes.
+	shaping int
+
+	// rows lists the operands whose rows, and so whose LoD, the results keep.
+	rows []*Var
+	// label, if set, has the last word on a result's layout and LoD.
+	label func(result *Var)
+
+	// The rest is for lazy operations.
+	out     []*Var
+	serial  int // ascends from producers to consumers
+	checked tick
+}
+
+// apply makes the one result of an operator.
+func apply(name string, op graph.Op, in ...*Var) *Var {
+	o := operation{name: name, op: op, in: in}
+	return o.result()
+}
+
+// applyToRows is apply for an operator that keeps the rows of its operands.
+func applyToRows(name string, op graph.Op, in ...*Var) *Var {
+	o := operation{name: name, op: op, in: in, rows: in}
+	return o.result()
+}
+
+// compose returns the operation of a recipe with one result.
+func compose(name string, build func(b *ops.Builder, in []value) value, in ...*Var) *operation {
+	return &operation{name: name, in: in, build: func(b *ops.Builder, in []value) []value { return []value{build(b, in)} }}
+}
+
+// along says that the results keep the rows of the first operand, unless the
+// first axis is among those that the operation works along.
+func (o *operation) along(axes ...int) *operation {
+	if x := o.in[0]; x != nil && !slices.Contains(axes, 0) && !slices.Contains(axes, -x.Shape().Rank()) {
+		o.rows = o.in[:1]
+	}
+	return o
+}
+
+func (o *operation) result() *Var { return o.results()[0] }
+
+// results does the operation, or puts it off, as its operands' executor says.
+func (o *operation) results() []*Var {
+	var ex *Executor
+	for i, v := range o.in {
+		switch {
+		case v == nil:
+			panic(misuse(o.name, "operand %d is nil", i))
+		case ex == nil:
+			ex = v.ex
+		case v.ex != nil && v.ex != ex:
+			panic(misuse(o.name, "the operands belong to different executors"))
+		}
+	}
+	var out []*Var
+	switch {
+	case ex == nil:
+		borrowed := spare.Get().(*Executor)
+		defer spare.Put(borrowed)
+		out = borrowed.computeNow(o)
+	case ex.mode == Eager:
+		out = ex.computeNow(o)
+	default:
+		out = ex.postpone(*o)
+	}
+	for _, v := range out {
+		v.ex = ex
+		o.describe(v)
+	}
+	return out
+}
+
+// lower applies the operation to values of a graph.
+func (o *operation) lower(in []value) []value {
+	b := &ops.Builder{Origin: "expr." + o.name}
+	if o.op != nil {
+		return b.Node(o.op, in...)
+	}
+	return o.build(b, in)
+}
+
+// sketch returns the operation as a graph, on inputs of the given types.
+func (o *operation) sketch(typeOf func(*Var) graph.Type) *graph.Graph {
+	in := make([]value, len(o.in))
+	for i, v := range o.in {
+		in[i] = &graph.Value{Type: typeOf(v)}
+	}
+	var outputs []graph.Output
+	for _, v := range o.lower(in) {
+		if v.Kind != graph.Tensor {
+			graph.Failf("a result is %v, and expressions hold only tensors", v.Type)
+		}
+		outputs = append(outputs, graph.Output{Value: v})
+	}
+	return graph.New(in, outputs)
+}
+
+// unready returns results that have the types of a sketch's outputs, and no contents.
+func unready(g *graph.Graph, err error) []*Var {
+	out := make([]*Var, len(g.Outputs))
+	for i, result := range g.Outputs {
+		out[i] = &Var{typ: typeOnly(result.Value), err: err}
+	}
+	return out
+}
+
+// typeOnly copies a type, so that a Var does not hold on to a sketch's data.
+func typeOnly(v value) *graph.Type {
+	t := v.Type
+	t.Data = nil
+	return &t
+}
+
+// describe gives a result its layout and its LoD.
+func (o *operation) describe(result *Var) {
+	result.layout, result.lod = tensor.NCHW, nil
+	for _, v := range o.in {
+		if v.layout != tensor.NCHW && v.rank() == result.rank() {
+			result.layout = v.layout
+		}
+	}
+	for _, v := range slices.Backward(o.rows) {
+		if v.lod != nil && result.rank() > 0 && !v.length().Differs(result.length()) && o.alignsRows(v, result) {
+			result.lod = v.lod
+		}
+	}
+	if o.label != nil {
+		o.label(result)
+	}
+}
+
+// alignsRows reports whether broadcasting leaves an operand's first axis first.
+func (o *operation) alignsRows(operand, result *Var) bool {
+	switch o.op.(type) {
+	case ops.Elementwise, ops.MatMul:
+		return operand.rank() >= result.rank()
+	}
+	return true
+}
+
+func (v *Var) rank() int {
+	if v.ready {
+		return len(v.data.Dims)
+	}
+	return v.typ.Rank()
+}
+
+func (v *Var) length() graph.Dim { return v.known().Dims[0] }
+
+func (o *operation) blame(err error) error { return fmt.Errorf("expr.%s: %w", o.name, err) }
+
+// rankOf returns a rank that a recipe cannot do without.
+func rankOf(v value) int {
+	if !v.Ranked {
+		graph.Failf("the rank of %v is not known: reshape it first", v.Type)
+	}
+	return v.Rank()
+}

@@ -1,0 +1,194 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/skiff/skiff/internal/compile"
+	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// job is the operations that one read needs, as a function of the Vars that are ready.
+type job struct {
+	work []*operation
+	// feeds are the inputs of the function. Other operands that are ready are its constants.
+	feeds []*Var
+	// results begin with the Vars that were asked for.
+	results []*Var
+}
+
+func newJob(work []*operation, targets []*Var, into *graph.Array) *job {
+	j := &job{work: work, results: worthKeeping(work, targets)}
+	fed := map[*Var]bool{}
+	for _, o := range work {
+		for _, v := range o.in {
+			if v.ready && !fed[v] && (!o.canEmbed(v) || into != nil && memory.Overlap(into.Bytes, v.data.Bytes)) {
+				fed[v], j.feeds = true, append(j.feeds, v)
+			}
+		}
+	}
+	return j
+}
+
+// canEmbed reports whether an operand should be a constant of the graph. That
+// lets shapes fold and weights be packed, but the compiler would also fold work
+// on constants alone, with kernels that are slow.
+func (o *operation) canEmbed(v *Var) bool {
+	size := v.data.Size()
+	return v.isConstant() && (o.out[0].sources != 0 || size <= 1 || size <= graph.MaxElems && !v.data.DType.IsFloat())
+}
+
+// worthKeeping adds to the targets the costly values that would otherwise be
+// computed again when an input changes that they do not depend on. Cheap values
+// stay inside the plan, where they can be fused.
+func worthKeeping(work []*operation, targets []*Var) []*Var {
+	results, wanted := slices.Clone(targets), map[*Var]bool{}
+	for _, v := range targets {
+		wanted[v] = !v.from.isCheap() // for the sake of its siblings
+	}
+	for _, o := range slices.Backward(work) {
+		isWanted := slices.ContainsFunc(o.out, func(v *Var) bool { return wanted[v] })
+		for _, v := range o.in {
+			wanted[v] = wanted[v] || v.sources != o.out[0].sources || isWanted && o.isCheap()
+		}
+		for _, v := range o.out {
+			if isWanted && !o.isCheap() && !v.ready && !slices.Contains(targets, v) {
+				results = append(results, v)
+			}
+		}
+	}
+	return results
+}
+
+func (o *operation) isCheap() bool {
+	switch o.op.(type) {
+	case ops.Elementwise, ops.Viewer, ops.Measuring:
+		return true
+	}
+	return false
+}
+
+// graph lowers the job, with lower, for feeds of the given types.
+func (j *job) graph(types []graph.Type, lower func(*operation, []value) []value) *graph.Graph {
+	var scope graph.Scope
+	values, inputs := map[*Var]value{}, make([]value, len(j.feeds))
+	for i, v := range j.feeds {
+		inputs[i] = scope.Input(v.name, types[i])
+		values[v] = inputs[i]
+	}
+	valuesOf := func(vars []*Var) []value {
+		list := make([]value, len(vars))
+		for i, v := range vars {
+			if values[v] == nil {
+				contents := v.data
+				values[v] = graph.Const(&contents)
+			}
+			list[i] = values[v]
+		}
+		return list
+	}
+	var current *operation
+	defer graph.Blame(func() string { return "expr." + current.name })
+	for _, current = range j.work {
+		for i, result := range lower(current, valuesOf(current.in)) {
+			if values[current.out[i]] == nil {
+				values[current.out[i]] = result
+			}
+		}
+	}
+	var outputs []graph.Output
+	for i, v := range valuesOf(j.results) {
+		outputs = append(outputs, graph.Output{Name: j.results[i].name, Value: v})
+	}
+	return graph.New(inputs, outputs)
+}
+
+// program is a compiled job.
+type program struct {
+	feeds, results []*Var
+	types          []graph.Type // of the feeds
+	made           tick
+	frame          *exec.Frame
+}
+
+// maxPrograms is how many a Var keeps: one for each set of inputs that is written in turn.
+const maxPrograms = 4
+
+func (ex *Executor) programFor(j *job) (*program, error) {
+	owner := j.results[0]
+	var outgrown *program
+	for i, p := range owner.programs {
+		if p.made >= ex.recut && slices.Equal(p.feeds, j.feeds) && slices.Equal(p.results, j.results) {
+			if p.fits() {
+				return p, nil
+			}
+			outgrown, owner.programs = p, slices.Delete(owner.programs, i, i+1)
+			break
+		}
+	}
+	p := &program{feeds: j.feeds, results: j.results, made: ex.clock, types: widen(j.feeds, outgrown)}
+	err := ex.build(p, j)
+	if err != nil && outgrown != nil { // some recipes need numbers
+		p.types = widen(j.feeds, nil)
+		err = ex.build(p, j)
+	}
+	if err != nil {
+		return nil, err
+	}
+	owner.programs = slices.Insert(owner.programs[:min(len(owner.programs), maxPrograms-1)], 0, p)
+	ex.remember(p)
+	return p, nil
+}
+
+func (ex *Executor) build(p *program, j *job) error {
+	return attempt(func() {
+		g := compile.Optimize(j.graph(p.types, (*operation).lower), ex.config.Place, ex.config.Budget)
+		plan, err := exec.NewPlan(g, ex.config)
+		graph.Check(err)
+		p.frame = plan.Acquire()
+	})
+}
+
+// fits reports whether the feeds have shapes that the program was compiled for.
+func (p *program) fits() bool {
+	lengths := map[string]int{}
+	for i, v := range p.feeds {
+		fits := slices.EqualFunc(p.types[i].Dims, v.data.Dims, func(d graph.Dim, n int) bool {
+			if d.IsConst() {
+				return d.Int() == n
+			}
+			if _, seen := lengths[d.String()]; !seen && d != graph.Unknown {
+				lengths[d.String()] = n
+			}
+			return d == graph.Unknown || lengths[d.String()] == n
+		})
+		if !fits {
+			return false
+		}
+	}
+	return true
+}
+
+// widen returns the types to compile for. A dimension that has changed is left
+// open, so that the next resize compiles nothing. Those that have always been
+// equal share a name, which fusions can rely on.
+func widen(feeds []*Var, old *program) []graph.Type {
+	types, names := make([]graph.Type, len(feeds)), map[string]graph.Dim{}
+	for i, v := range feeds {
+		types[i] = graph.TypeOf(tensor.Meta{DType: v.data.DType, Shape: tensor.ShapeOf(v.data.Dims...)})
+		for axis := 0; old != nil && old.types[i].Rank() == types[i].Rank() && axis < types[i].Rank(); axis++ {
+			was, is := old.types[i].Dims[axis], types[i].Dims[axis]
+			if history := fmt.Sprint(was, " ", is); was != is {
+				if _, ok := names[history]; !ok {
+					names[history] = graph.Named(fmt.Sprint("n", len(names)))
+				}
+				types[i].Dims[axis] = names[history]
+			}
+		}
+	}
+	return types
+}

@@ -1,0 +1,112 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func reduce(name string, fn ops.Reduction, x *Var, axes []int) *Var {
+	if len(axes) == 0 {
+		return apply(name, ops.Reduce{Fn: fn}, x)
+	}
+	o := operation{name: name, op: ops.Reduce{Fn: fn}, in: []*Var{x, Ints(axes...)}}
+	return o.along(axes...).result()
+}
+
+// counted returns booleans as int64, so that they can be added up.
+func counted(x *Var) *Var {
+	if x != nil && x.DType() == tensor.Bool {
+		return Cast(x, tensor.Int64)
+	}
+	return x
+}
+
+// Sum adds up the elements along some axes, or with none along all, and drops
+// those axes. Of booleans it counts the true ones.
+func Sum(x *Var, axes ...int) *Var { return reduce("Sum", ops.Sum, counted(x), axes) }
+
+// Prod is [Sum] for the product.
+func Prod(x *Var, axes ...int) *Var { return reduce("Prod", ops.Product, counted(x), axes) }
+
+// Mean is [Sum] for the mean. That of integers or booleans is a float64.
+func Mean(x *Var, axes ...int) *Var {
+	if x != nil && !x.DType().IsFloat() {
+		x = Cast(x, tensor.Float64)
+	}
+	return reduce("Mean", ops.Mean, x, axes)
+}
+
+// Variance is [Mean] for the mean squared distance from the mean.
+func Variance(x *Var, axes ...int) *Var {
+	mean := KeepDims(Mean, x, axes...)
+	return Mean(Square(Sub(Cast(x, mean.DType()), mean)), axes...)
+}
+
+// Max is [Sum] for the greatest element. Of no elements it is the type's least value.
+func Max(x *Var, axes ...int) *Var { return reduce("Max", ops.Maximum, x, axes) }
+
+// Min is [Sum] for the least element. Of no elements it is the type's greatest value.
+func Min(x *Var, axes ...int) *Var { return reduce("Min", ops.Minimum, x, axes) }
+
+// Any is [Sum] for whether any element is true or not zero.
+func Any(x *Var, axes ...int) *Var { return reduce("Any", ops.Maximum, Cast(x, tensor.Bool), axes) }
+
+// All is [Sum] for whether all elements are true or not zero.
+func All(x *Var, axes ...int) *Var { return reduce("All", ops.Minimum, Cast(x, tensor.Bool), axes) }
+
+// KeepDims applies a reduction such as [Sum], and leaves its axes in place with
+// length 1, so that the result broadcasts with x.
+func KeepDims(reduction func(*Var, ...int) *Var, x *Var, axes ...int) *Var {
+	axes = slices.Clone(axes)
+	return compose("KeepDims", func(b *ops.Builder, in []value) value {
+		if len(axes) == 0 {
+			return b.Unsqueeze(in[0], ops.Sequence(rankOf(in[1]))...)
+		}
+		return b.Unsqueeze(in[0], axes...)
+	}, reduction(x, axes...), x).along().result()
+}
+
+func alongAxis(name string, op graph.Op, axis int, in ...*Var) []*Var {
+	o := operation{name: name, op: op, in: in}
+	return o.along(axis).results()
+}
+
+// ArgMax returns the int64 index of the first greatest element along an axis.
+func ArgMax(x *Var, axis int) *Var { return alongAxis("ArgMax", ops.ArgMax{Axis: axis}, axis, x)[0] }
+
+// ArgMin returns the int64 index of the first least element along an axis.
+func ArgMin(x *Var, axis int) *Var {
+	return alongAxis("ArgMin", ops.ArgMax{Axis: axis, Least: true}, axis, x)[0]
+}
+
+// CumSum returns the running sums along an axis.
+func CumSum(x *Var, axis int) *Var {
+	return alongAxis("CumSum", ops.CumSum{}, axis, counted(x), Ints(axis))[0]
+}
+
+// TopK returns the k greatest elements along an axis, greatest first, and their
+// int64 indices. Equal elements keep their order.
+func TopK(x *Var, k, axis int) (values, indices *Var) {
+	out := alongAxis("TopK", ops.TopK{Axis: axis}, axis, x, Ints(k))
+	return out[0], out[1]
+}
+
+// Sort returns the elements along an axis in ascending order, with NaN last.
+func Sort(x *Var, axis int) *Var { return sorted("Sort", x, axis, 0) }
+
+// ArgSort returns the int64 indices that sort an axis. Equal elements keep their order.
+func ArgSort(x *Var, axis int) *Var { return sorted("ArgSort", x, axis, 1) }
+
+func sorted(name string, x *Var, axis, output int) *Var {
+	return compose(name, func(b *ops.Builder, in []value) value {
+		length := b.Dim(in[0], graph.Axis(axis, rankOf(in[0])))
+		return b.Node(ops.TopK{Axis: axis, Least: true}, in[0], length)[output]
+	}, x).along(axis).result()
+}
+
+// NonZero returns the int64 indices of the elements that are not zero, with a row
+// for each axis.
+func NonZero(x *Var) *Var { return apply("NonZero", ops.NonZero{}, x) }

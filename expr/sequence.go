@@ -1,0 +1,182 @@
+package expr
+
+import (
+	"math"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// sequences is the last level of a LoD: where each sequence starts, and the last ends.
+type sequences []int
+
+func sequencesOf(x *Var) sequences {
+	if len(x.lod) == 0 {
+		graph.Failf("the operand has no LoD: give its tensor one with WithLoD")
+	}
+	return x.lod[len(x.lod)-1]
+}
+
+func (s sequences) count() int { return len(s) - 1 }
+
+func (s sequences) length(i int) int { return s[i+1] - s[i] }
+
+// each returns a list with a number for each sequence.
+func (s sequences) each(of func(i int) int) []int {
+	list := make([]int, s.count())
+	for i := range list {
+		list[i] = of(i)
+	}
+	return list
+}
+
+// owners returns, for each row, its sequence.
+func (s sequences) owners() value {
+	var owners []int
+	for i := range s.count() {
+		owners = append(owners, slices.Repeat([]int{i}, s.length(i))...)
+	}
+	return ops.Ints(owners...)
+}
+
+// rowsOf returns count rows like those of x, filled with one value.
+func rowsOf(b *ops.Builder, x, fill value, count int) value {
+	return b.Op(ops.Expand{}, fill, b.Concat(0, ops.Ints(count), b.Slice(b.Shape(x), 0, 1, End)))
+}
+
+// fold combines the rows of each sequence, from a starting value.
+func (s sequences) fold(b *ops.Builder, by ops.Binary, x, start value) value {
+	op := ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: by}}
+	return b.Op(op, rowsOf(b, x, start, s.count()), b.Unsqueeze(s.owners(), 1), x)
+}
+
+// take returns some rows of x, where -1 is a row of fill.
+func take(b *ops.Builder, x, fill, rows value) value {
+	return b.Op(ops.Gather{}, b.Concat(0, x, rowsOf(b, x, fill, 1)), rows)
+}
+
+// SequencePad turns the sequences in the last level of x's LoD into [sequences,
+// length, ...], filling up the shorter ones. A length of -1 is the longest's.
+func SequencePad[F Operand](x *Var, length int, fill F) *Var {
+	x, constant := pair("SequencePad", x, fill)
+	return compose("SequencePad", func(b *ops.Builder, in []value) value {
+		s, length := sequencesOf(x), length
+		if longest := slices.Max(s.each(s.length)); length == -1 {
+			length = longest
+		} else if length < longest {
+			graph.Failf("a sequence has %d rows, more than the length %d", longest, length)
+		}
+		steps, column := b.Op(ops.Range{}, ops.Ints(0), ops.Ints(length), ops.Ints(1)), func(list []int) value {
+			return b.Unsqueeze(ops.Ints(list...), 1)
+		}
+		within := b.Op(ops.Less, steps, column(s.each(s.length)))
+		return take(b, in[0], in[1], b.Op(ops.Where{}, within, b.Add(steps, column(s[:s.count()])), ops.Ints(-1)))
+	}, x, constant).result()
+}
+
+// SequenceUnpad undoes [SequencePad]: it joins the first lengths[i] rows of each
+// x[i], and gives the result their LoD.
+func SequenceUnpad(x *Var, lengths []int) *Var {
+	lengths, offsets := slices.Clone(lengths), []int{0}
+	for i, n := range lengths {
+		offsets = append(offsets, offsets[i]+n)
+	}
+	o := compose("SequenceUnpad", func(b *ops.Builder, in []value) value {
+		dims := in[0].Dims
+		if rankOf(in[0]) < 2 || len(lengths) == 0 || dims[0].Differs(graph.Int(len(lengths))) ||
+			slices.Min(lengths) < 0 || graph.Int(slices.Max(lengths)-1).AtLeast(dims[1]) {
+			graph.Failf("the lengths %v do not fit %v", lengths, in[0].Type)
+		}
+		var places []int
+		for i, n := range lengths {
+			for step := range n {
+				places = append(places, i, step)
+			}
+		}
+		return b.Op(ops.GatherND{}, in[0], b.Reshape(ops.Ints(places...), len(places)/2, 2))
+	}, x)
+	o.label = func(result *Var) { result.lod = tensor.LoD{offsets} }
+	return o.result()
+}
+
+// Pooling is how [SequencePool] makes one row of many.
+type Pooling int
+
+// The poolings.
+const (
+	PoolSum Pooling = iota
+	PoolMean
+	PoolSqrt // the sum over the square root of the length
+	PoolMax
+	PoolFirst
+	PoolLast
+)
+
+// SequencePool gives one row for each sequence in the last level of x's LoD, and
+// keeps the levels above. An empty sequence gives zeros.
+func SequencePool(x *Var, pooling Pooling) *Var {
+	o := compose("SequencePool", func(b *ops.Builder, in []value) value {
+		s, zero := sequencesOf(x), ops.Scalar(in[0].DType, 0)
+		unlessEmpty := func(row func(i int) int) value {
+			return ops.Ints(s.each(func(i int) int {
+				if s.length(i) == 0 {
+					return -1
+				}
+				return row(i)
+			})...)
+		}
+		first := func() value { return take(b, in[0], zero, unlessEmpty(func(i int) int { return s[i] })) }
+		switch pooling {
+		case PoolSum:
+			return s.fold(b, ops.Add, in[0], zero)
+		case PoolMean, PoolSqrt:
+			return s.average(b, in[0], pooling == PoolSqrt)
+		case PoolMax:
+			return s.fold(b, ops.Max, in[0], first())
+		case PoolFirst:
+			return first()
+		case PoolLast:
+			return take(b, in[0], zero, unlessEmpty(func(i int) int { return s[i+1] - 1 }))
+		}
+		graph.Failf("%d is not a pooling", pooling)
+		return nil
+	}, x)
+	o.label = func(result *Var) {
+		if len(x.lod) > 1 {
+			result.lod = x.lod[:len(x.lod)-1]
+		}
+	}
+	return o.result()
+}
+
+func (s sequences) average(b *ops.Builder, x value, root bool) value {
+	divisors := make([]float64, s.count())
+	for i := range divisors {
+		if divisors[i] = float64(max(s.length(i), 1)); root {
+			divisors[i] = math.Sqrt(divisors[i])
+		}
+	}
+	if !x.DType.IsFloat() {
+		graph.Failf("want a floating-point type, got %v", x.DType)
+	}
+	column := append([]int{s.count()}, slices.Repeat([]int{1}, rankOf(x)-1)...)
+	return b.Div(s.fold(b, ops.Add, x, ops.Scalar(x.DType, 0)), ops.Filled(x.DType, divisors, column...))
+}
+
+// SequenceSoftmax is [Softmax] along the rows of each sequence in the last level
+// of x's LoD.
+func SequenceSoftmax(x *Var) *Var {
+	return compose("SequenceSoftmax", func(b *ops.Builder, in []value) value {
+		s, dtype := sequencesOf(x), in[0].DType
+		if !dtype.IsFloat() {
+			graph.Failf("want a floating-point type, got %v", dtype)
+		}
+		spread := func(by ops.Binary, v value, start float64) value {
+			return b.Op(ops.Gather{}, s.fold(b, by, v, ops.Scalar(dtype, start)), s.owners())
+		}
+		powers := b.Apply(ops.Exp, b.Sub(in[0], spread(ops.Max, in[0], math.Inf(-1))))
+		return b.Div(powers, spread(ops.Add, powers, 0))
+	}, x).along().result()
+}

@@ -1,0 +1,162 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Var stands for a tensor: a constant, an input, or the result of an operator.
+type Var struct {
+	ex     *Executor // nil for a value that any goroutine may use
+	name   string
+	layout tensor.Layout
+	lod    tensor.LoD
+
+	// data holds the contents if ready is set. If not, typ is what is known of
+	// them, and err may say why they cannot be had.
+	data  graph.Array
+	ready bool
+	typ   *graph.Type
+	err   error
+
+	input *input     // nil unless it can be written
+	from  *operation // nil unless it may have to be computed
+	// sources has a bit for each input that the contents depend on.
+	sources uint64
+	// written and resized are when one of those last changed, in contents and in shape.
+	written, resized tick
+	programs         []*program // the latest first
+}
+
+// Const returns a value that belongs to no executor. It borrows t, which the
+// caller must not write to afterwards.
+func Const(t *tensor.Tensor) *Var {
+	if t == nil {
+		panic(misuse("Const", "the tensor is nil"))
+	}
+	v := &Var{layout: t.Layout(), lod: t.LoD()}
+	host, err := onHost(t)
+	if err != nil {
+		typ := graph.TypeOf(t.Meta())
+		v.typ, v.err = &typ, fmt.Errorf("expr.Const: %w", err)
+		return v
+	}
+	v.hold(graph.FromTensor(host))
+	return v
+}
+
+// Const is [Const] for a value that brings the executor's mode to the operators
+// that take it.
+func (ex *Executor) Const(t *tensor.Tensor) *Var {
+	v := Const(t)
+	v.ex = ex
+	return v
+}
+
+func onHost(t *tensor.Tensor) (*tensor.Tensor, error) {
+	switch {
+	case t == nil:
+		return nil, errors.New("the tensor is nil")
+	case t.Place().IsHost() && !t.Released():
+		return t, nil
+	}
+	return t.To(device.CPU)
+}
+
+// Named gives v a name, for errors and for the ports of a compiled model, and
+// returns v.
+func (v *Var) Named(name string) *Var {
+	v.name = name
+	return v
+}
+
+// Name returns the name that v was given, or "".
+func (v *Var) Name() string { return v.name }
+
+// DType returns the element type.
+func (v *Var) DType() tensor.DType {
+	if v.ready {
+		return v.data.DType
+	}
+	return v.typ.DType
+}
+
+// Shape returns the dimensions, with -1 for each that depends on data not yet
+// computed. It is empty if even the rank does.
+func (v *Var) Shape() tensor.Shape {
+	if v.refresh(); v.ready {
+		return tensor.ShapeOf(v.data.Dims...)
+	}
+	return v.typ.Meta().Shape
+}
+
+// Layout returns how to read the dimensions of an image.
+func (v *Var) Layout() tensor.Layout { return v.layout }
+
+// LoD returns a copy of the offsets that cut the rows into sequences, or nil.
+func (v *Var) LoD() tensor.LoD {
+	v.refresh()
+	lod := slices.Clone(v.lod)
+	for i := range lod {
+		lod[i] = slices.Clone(lod[i])
+	}
+	return lod
+}
+
+// String returns the contents if they are at hand, and otherwise the type. It
+// computes nothing.
+func (v *Var) String() string {
+	switch v.refresh(); {
+	case v.ready:
+		return v.data.Tensor().String()
+	case v.err != nil:
+		return fmt.Sprintf("%v (%v)", v.typ, v.err)
+	}
+	return v.typ.String()
+}
+
+func (v *Var) hold(contents graph.Array) { v.data, v.ready, v.err = contents, true, nil }
+
+// isConstant reports whether the contents are at hand and will never change.
+func (v *Var) isConstant() bool { return v.ready && v.sources == 0 }
+
+// known returns the type, with the contents only if they cannot change.
+func (v *Var) known() graph.Type {
+	if !v.ready {
+		return *v.typ
+	}
+	t := v.data.Type()
+	if v.isConstant() {
+		t.Data = &v.data
+	}
+	return t
+}
+
+// failure returns why contents that are not ready cannot be computed, if that is known.
+func (v *Var) failure() error {
+	if v.input != nil && !v.ready {
+		return fmt.Errorf("%s has not been written: call Set or Update first", v.title())
+	}
+	return v.err
+}
+
+func (v *Var) title() string {
+	if v.name != "" {
+		return fmt.Sprintf("the input %q", v.name)
+	}
+	return fmt.Sprintf("the input %v", v.known())
+}
+
+// tensor returns a tensor that aliases contents that are ready.
+func (v *Var) tensor() *tensor.Tensor {
+	t := v.data.Tensor().WithLayout(v.layout)
+	if cut, err := t.WithLoD(v.lod); err == nil { // the rows of a result may depend on data
+		return cut
+	}
+	return t
+}

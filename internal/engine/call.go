@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// Call is the operator that runs a model, with the plan and the packed weights
+// that it already has.
+type Call struct {
+	ops.Foreign
+	Model *Model
+	// Inputs has the model's name for each input of the node.
+	Inputs []string
+}
+
+func byName[T any](names []string, values []T) map[string]T {
+	named := make(map[string]T, len(names))
+	for i, name := range names {
+		named[name] = values[i]
+	}
+	return named
+}
+
+func (o Call) Infer(r *graph.Rule) {
+	given := byName(o.Inputs, r.In)
+	overrides, err := checkNames(o.Model.inputs, given)
+	graph.Check(err)
+	for _, port := range o.Model.inputs {
+		if t, ok := given[port.Name]; ok && !mayConform(&t, &port.Type) {
+			graph.Failf("input %q: want %v, got %v", port.Name, port.Type, t)
+		}
+	}
+	c := o.Model.open.Load()
+	for i, port := range o.Model.outputs {
+		if port.Type.Kind != graph.Tensor {
+			graph.Failf("output %q is %v, not a tensor", port.Name, port.Type)
+		}
+		r.Declare(port.Type.DType)
+		if c == nil || overrides || !c.usual.graph.Outputs[i].Ranked {
+			continue
+		}
+		dims := slices.Clone(c.usual.graph.Outputs[i].Dims)
+		for axis, d := range dims {
+			dims[axis] = d.Substitute(func(s graph.Source) graph.Dim {
+				if t := given[s.Value.Name]; s.Value.Node == nil && s.Axis < t.Rank() {
+					return t.Dims[s.Axis]
+				}
+				return graph.Unknown
+			})
+		}
+		r.Shape(i, dims)
+	}
+}
+
+func mayConform(t, want *graph.Type) bool {
+	if want.Kind == graph.Optional {
+		return true
+	}
+	return want.Kind == graph.Tensor && t.DType == want.DType &&
+		(!t.Ranked || !want.Ranked || slices.EqualFunc(t.Dims, want.Dims, func(a, b graph.Dim) bool { return !a.Differs(b) }))
+}
+
+func (o Call) Run(c *ops.Call) {
+	// The model has a team of its own, which needs this one's cores.
+	c.Team.End()
+	defer c.Team.Begin()
+	next := 0
+	graph.Check(Run(c.Context, o.Model, Request[*graph.Array]{
+		Inputs:  byName(o.Inputs, c.In),
+		Convert: func(dst, a *graph.Array, _ *graph.Type) error { *dst = *a; return nil },
+		Deliver: func(_ *format.Port, result *graph.Array) error {
+			*c.Out[next], next = *result, next+1
+			return nil
+		},
+	}))
+}
+
+// Inline applies the model's own operators to in.
+func (o Call) Inline(in []*graph.Value) []*graph.Value {
+	imported, err := o.Model.Imported()
+	graph.Check(err)
+	given, all := byName(o.Inputs, in), make([]*graph.Value, len(imported.Inputs))
+	for i, port := range imported.Inputs {
+		if all[i] = given[port.Name]; all[i] == nil {
+			all[i] = port.Default
+		}
+		if all[i] == nil || port.Type.Kind != graph.Tensor {
+			graph.Failf("input %q is %v, not a tensor", port.Name, port.Type)
+		}
+	}
+	return graph.Inline(imported.Graph, all)
+}

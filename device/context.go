@@ -28,7 +28,8 @@ type Driver interface {
 	Wait(ctx context.Context) error
 }
 
-// Provider finds and opens the devices of one kind.
+// Provider finds and opens the devices of one kind. Its methods may be called
+// from several goroutines at once, and may [Get] other places.
 type Provider interface {
 	// Count returns how many devices there are, or why none can be used.
 	Count() (int, error)
@@ -57,15 +58,19 @@ func (c *Context) Wait(ctx context.Context) error {
 	return c.driver.Wait(ctx)
 }
 
+// pool's lock is never held while a provider runs, since one may be slow, or
+// may itself call this package.
 var pool = struct {
 	sync.Mutex
 	kinds     []Kind
 	providers map[Kind]Provider
 	contexts  map[Place]*Context
+	opening   map[Place]*sync.Mutex // held by the one caller that opens a place
 }{
 	kinds:     []Kind{CPU.Kind, Reference.Kind},
 	providers: map[Kind]Provider{},
 	contexts:  map[Place]*Context{CPU: {place: CPU}, Reference: {place: Reference}},
+	opening:   map[Place]*sync.Mutex{},
 }
 
 // Register adds a kind of place. Its name is in lower case, without a colon.
@@ -88,10 +93,8 @@ func Register(kind Kind, provider Provider) error {
 
 // Places lists the places that exist, the host's first.
 func Places() []Place {
-	pool.Lock()
-	defer pool.Unlock()
 	var places []Place
-	for _, kind := range pool.kinds {
+	for _, kind := range kinds() {
 		n, _ := count(kind) // Get reports why a kind has no devices
 		for index := range n {
 			places = append(places, Place{Kind: kind, Index: index})
@@ -102,13 +105,11 @@ func Places() []Place {
 
 // Get returns the context of a place, opening the device on first use.
 func Get(place Place) (*Context, error) {
-	pool.Lock()
-	defer pool.Unlock()
-	if c, ok := pool.contexts[place]; ok {
+	if c := opened(place); c != nil {
 		return c, nil
 	}
-	if !slices.Contains(pool.kinds, place.Kind) {
-		known := strings.Trim(fmt.Sprint(pool.kinds), "[]")
+	if all := kinds(); !slices.Contains(all, place.Kind) {
+		known := strings.Trim(fmt.Sprint(all), "[]")
 		return nil, fmt.Errorf("unknown device %q: this program has %s", place, strings.ReplaceAll(known, " ", ", "))
 	}
 	n, err := count(place.Kind)
@@ -118,16 +119,51 @@ func Get(place Place) (*Context, error) {
 	if place.Index < 0 || place.Index >= n {
 		return nil, fmt.Errorf("device %s does not exist: found %d of kind %s", place, n, place.Kind)
 	}
-	driver, err := pool.providers[place.Kind].Open(place.Index)
+	return open(place)
+}
+
+func open(place Place) (*Context, error) {
+	pool.Lock()
+	if pool.opening[place] == nil {
+		pool.opening[place] = new(sync.Mutex)
+	}
+	turn, provider := pool.opening[place], pool.providers[place.Kind]
+	pool.Unlock()
+
+	turn.Lock()
+	defer turn.Unlock()
+	if c := opened(place); c != nil {
+		return c, nil
+	}
+	driver, err := provider.Open(place.Index)
 	if err != nil {
 		return nil, fmt.Errorf("device %s: %w", place, err)
 	}
+	if driver == nil {
+		return nil, fmt.Errorf("device %s: its provider gave no driver", place)
+	}
+	pool.Lock()
+	defer pool.Unlock()
 	pool.contexts[place] = &Context{place: place, driver: driver}
 	return pool.contexts[place], nil
 }
 
+func opened(place Place) *Context {
+	pool.Lock()
+	defer pool.Unlock()
+	return pool.contexts[place]
+}
+
+func kinds() []Kind {
+	pool.Lock()
+	defer pool.Unlock()
+	return slices.Clone(pool.kinds)
+}
+
 func count(kind Kind) (int, error) {
+	pool.Lock()
 	provider, ok := pool.providers[kind]
+	pool.Unlock()
 	if !ok {
 		return 1, nil
 	}

@@ -92,3 +92,34 @@ func TestRegisterRefuses(t *testing.T) {
 	refused(t, Register("cpu", &mockProvider{}), "already registered")
 	refused(t, Register("npu", nil), "no provider")
 }
+
+// hookedProvider calls back into the test from each of its methods.
+type hookedProvider struct{ count, open func() }
+
+func (p hookedProvider) Count() (int, error) { p.count(); return 1, nil }
+
+func (p hookedProvider) Open(int) (Driver, error) { p.open(); return faultyDriver{}, nil }
+
+func TestASlowProviderHoldsUpOnlyItsOwnPlace(t *testing.T) {
+	entered, proceed := make(chan bool), make(chan bool)
+	slow := Place{Kind: register(t, hookedProvider{func() {}, func() { entered <- true; <-proceed }})}
+	var group sync.WaitGroup
+	group.Go(func() { _, _ = Get(slow) })
+	<-entered
+	other := Place{Kind: register(t, &mockProvider{})}
+	if _, err := Get(other); err != nil || !slices.Contains(Places(), slow) {
+		t.Errorf("got %v and %v", err, Places())
+	}
+	close(proceed)
+	group.Wait()
+}
+
+func TestAProviderMayUseOtherPlaces(t *testing.T) {
+	inner := Place{Kind: register(t, &mockProvider{})}
+	var failure error
+	use := func() { _, failure = Get(inner) }
+	outer := Place{Kind: register(t, hookedProvider{use, use})}
+	if _, err := Get(outer); err != nil || failure != nil || !slices.Contains(Places(), outer) {
+		t.Errorf("got %v and %v", err, failure)
+	}
+}

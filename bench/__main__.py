@@ -11,7 +11,7 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
-from bench import chart, concurrency, embedding, footprint, report, skiff, store, timing
+from bench import arrays, chart, concurrency, embedding, footprint, report, skiff, store, timing
 from bench.engine import Engine, EngineError
 from bench.options import parse
 from bench.peers import BASELINE, TITLES
@@ -19,7 +19,7 @@ from bench.results import Entry
 from bench.suite import Model
 from bench.worker import Worker
 
-Row = Entry | footprint.Footprint | embedding.Comparison | concurrency.Scaling
+Row = Entry | footprint.Footprint | embedding.Comparison | concurrency.Scaling | arrays.Comparison
 
 
 def export(models: list[Model]) -> None:
@@ -90,11 +90,20 @@ def compare_concurrency(options: Namespace, folder: Path) -> bool:
     return True
 
 
+def compare_expressions(options: Namespace, folder: Path) -> bool:
+    program = skiff.build(folder, "./bench/expressions")
+    rows = [arrays.measure(program, job, options.rounds) for job in arrays.JOBS]
+    publish(options, ["NumPy", "torch"], arrays.markdown(rows), rows)
+    return all(row.agrees for row in rows)
+
+
 def main(options: Namespace) -> bool:
     if options.export_only:
         export(options.models)
         return True
     with tempfile.TemporaryDirectory() as folder:
+        if options.expressions:
+            return compare_expressions(options, Path(folder))
         if options.embed or options.concurrent:
             return (compare_embedding if options.embed else compare_concurrency)(options, Path(folder))
         binary = None if options.no_skiff else (options.skiff or skiff.build(Path(folder))).resolve()

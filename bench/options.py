@@ -53,6 +53,7 @@ def parse() -> argparse.Namespace:
     mode("--footprint", action="store_true", help="compare load time and peak memory with ONNX Runtime")
     mode("--embed", action="store_true", help="embed 32 texts of 8 to 256 tokens, against ONNX Runtime")
     mode("--concurrent", action="store_true", help="compare two goroutines on one model with one")
+    mode("--expressions", action="store_true", help="compare package expr with NumPy, PyTorch and gonum")
     subject = parser.add_mutually_exclusive_group().add_argument
     subject("--skiff", metavar="BINARY", type=Path, help="use this build instead of building ./cmd/skiff")
     subject("--no-skiff", action="store_true", help="run the peers alone")
@@ -64,11 +65,11 @@ def parse() -> argparse.Namespace:
         parser.error(str(error))
     if options.skiff and not options.skiff.is_file():
         parser.error(f"--skiff: {options.skiff} is not a file")
-    has_own_program = options.embed or options.concurrent
+    has_own_program = options.embed or options.concurrent or options.expressions
     if has_own_program and (options.skiff or options.no_skiff):
-        parser.error("--embed and --concurrent build a program of their own, and take neither --skiff nor --no-skiff")
-    if options.embed and options.only:
-        parser.error("--embed has one model, and takes no --only")
+        parser.error("this mode builds a program of its own, and takes neither --skiff nor --no-skiff")
+    if (options.embed or options.expressions) and options.only:
+        parser.error("--embed and --expressions have their own jobs, and take no --only")
     any_timed = any(case.timed for model in options.models for case in model.cases)
     if options.chart and (options.footprint or options.export_only or has_own_program or not any_timed):
         parser.error("--chart draws the main table, and this run makes none")

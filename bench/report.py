@@ -22,7 +22,7 @@ MEANS = (
 def setting(peers: list[str]) -> str:
     cpuinfo = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    versions = ", ".join(f"{TITLES[peer]} {version(peer)}" for peer in peers)
+    versions = ", ".join(f"{TITLES.get(peer, peer)} {version(peer)}" for peer in peers)
     return f"{found[1] if found else platform.machine()}, {platform.system()}; {versions}; float32"
 
 

@@ -15,9 +15,9 @@ THROUGH_SHELL = ["sh", "-c", '"$@"; exit', "sh"]
 
 
 def build(folder: Path, package: str = "./cmd/skiff") -> Path:
-    binary = folder / Path(package).name
+    binary = folder.resolve() / Path(package).name
     try:
-        subprocess.run(["go", "build", "-o", binary, package], cwd=store.REPOSITORY, check=True)
+        subprocess.run(["go", "build", "-o", binary], cwd=store.REPOSITORY / package, check=True)
     except FileNotFoundError as error:
         raise EngineError("go is not on the PATH") from error
     except subprocess.CalledProcessError as error:

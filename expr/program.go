@@ -149,7 +149,7 @@ func (ex *Executor) build(p *program, j *job) error {
 		g := compile.Optimize(j.graph(p.types, (*operation).lower), ex.config.Place, ex.config.Budget)
 		plan, err := exec.NewPlan(g, ex.config)
 		graph.Check(err)
-		p.frame = plan.Acquire()
+		p.frame = ex.eager.Frame(plan)
 	})
 }
 

@@ -1,6 +1,7 @@
 """Writes operands, and what NumPy and PyTorch make of them, to the .npz file named by the argument."""
 
 import sys
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,15 +10,15 @@ import torch.nn.functional as nn
 rng = np.random.default_rng(1)
 
 
-def floats(*shape):
+def floats(*shape: int) -> np.ndarray:
     return rng.standard_normal(shape).astype(np.float32)
 
 
-def torched(function, *args, **options):
+def torched(function: Callable[..., torch.Tensor], *args: object, **options: object) -> np.ndarray:
     return function(*(torch.from_numpy(x) if isinstance(x, np.ndarray) else x for x in args), **options).numpy()
 
 
-def put(x, index, updates, add):
+def put(x: np.ndarray, index: tuple[np.ndarray, ...], updates: np.ndarray, add: bool) -> np.ndarray:
     y = x.copy()
     if add:
         np.add.at(y, index, updates)
@@ -26,7 +27,7 @@ def put(x, index, updates, add):
     return y
 
 
-def softmax(x, axis):
+def softmax(x: np.ndarray, axis: int) -> np.ndarray:
     powers = np.exp(x - x.max(axis, keepdims=True))
     return powers / powers.sum(axis, keepdims=True)
 
@@ -37,8 +38,7 @@ i, j = rng.integers(-9, 9, (3, 4), dtype=np.int32), np.array([3, -2, 5, -7], np.
 along, tuples = np.argsort(floats(3, 4, 5))[..., :2].copy(), np.array([[0, 1], [2, -1], [0, 1]])
 image, filters, four, six = floats(2, 4, 9, 8), floats(6, 2, 3, 3), np.abs(floats(4)), floats(6)
 q, k, v, seen = floats(2, 3, 4, 8), floats(2, 3, 6, 8), floats(2, 3, 6, 5), floats(4, 6) > -0.5
-names = "a b row m pos unit i j along tuples image filters four six q k v seen".split()
-given = {name: globals()[name] for name in names}
+given = {name: x for name, x in globals().items() if isinstance(x, np.ndarray)}
 elements = (*np.indices(along.shape)[:2], along)
 cuts = np.split(m, [2, 2])
 attention = nn.scaled_dot_product_attention

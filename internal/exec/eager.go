@@ -34,6 +34,10 @@ func NewEager(config Config) *Eager {
 	return &Eager{config: config, call: ops.Call{Workspace: config.workspace()}, runners: map[runnerKey]ops.Runner{}}
 }
 
+// Frame returns a frame that shares e's scratch memory and team, so that many
+// small plans need only one of each.
+func (e *Eager) Frame(p *Plan) *Frame { return p.newFrame(e.call.Workspace) }
+
 // Infer checks op against dense inputs, and returns the types of its outputs.
 // They last until the next call.
 func (e *Eager) Infer(op graph.Op, in []*graph.Array) (out []graph.Type, err error) {

@@ -55,10 +55,14 @@ func copyPlanes(r *ops.Region, dst, src []float32) bool {
 	switch {
 	case inner.To != 1:
 		return false
-	case inner.From == 1 && inner.Size >= simd.Lanes() && inner.Size <= 256 && loops[len(loops)-1].Size*inner.Size < 4*blockFloats:
-		rows := loops[len(loops)-1]
+	case inner.From == 1 && inner.Size >= simd.Lanes() && inner.Size <= blockFloats:
+		rows, step := loops[len(loops)-1], blockFloats/inner.Size
 		r.Rank--
-		r.Rows(func(from, to int) { copyRows(dst[to:], rows.To, src[from:], rows.From, rows.Size, inner.Size) })
+		r.Rows(func(from, to int) {
+			for row := 0; row < rows.Size; row += step {
+				copyRows(dst[to+row*rows.To:], rows.To, src[from+row*rows.From:], rows.From, min(step, rows.Size-row), inner.Size)
+			}
+		})
 	case inner.From > 1 && across >= 0:
 		cols := loops[across]
 		copy(r.Loops[across:], r.Loops[across+1:r.Rank])

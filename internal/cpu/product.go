@@ -1,10 +1,15 @@
 package cpu
 
-import "github.com/skiff/skiff/internal/cpu/simd"
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/cpu/simd"
+)
 
 const (
-	// maxDepth keeps a block of one panel in the first-level cache.
-	maxDepth = 384
+	// maxDepth is the longest sum of one pass. A panel so deep overflows the
+	// first-level cache, which costs less than going over the results again.
+	maxDepth = 1024
 	// blockFloats of the left matrix stay in the second-level cache while the
 	// panels go by.
 	blockFloats = 56 << 10
@@ -67,10 +72,27 @@ type product struct {
 	rows, segments []int32
 	b              matrix
 	// next is what follows b, to fetch during its last panel.
-	next    []float32
+	next []float32
+	// coming is fetched instead of b, if there is any.
+	coming  lookahead
 	c       []float32
 	cStride int
 	tail    tail
+}
+
+// lookahead is memory to fetch into the cache, a share with each panel.
+type lookahead struct {
+	runs  [3][]float32
+	share int
+}
+
+func (l *lookahead) pending() bool { return len(l.runs[0])+len(l.runs[1])+len(l.runs[2]) > 0 }
+
+func (l *lookahead) next() []float32 {
+	run := &l.runs[slices.IndexFunc(l.runs[:], func(run []float32) bool { return len(run) > 0 })]
+	piece := (*run)[:min(len(*run), l.share)]
+	*run = (*run)[len(piece):]
+	return piece
 }
 
 // blockRows returns how many of m rows to take at a time, for sums of some depth.
@@ -107,6 +129,8 @@ func (p *product) run(m, first, end int) {
 			k.N, k.C, k.Bias = min(width, end-col), p.c[col:], from(p.tail.bias, col)
 			k.B = b.data[col/width*b.panelStride+row*b.rowStride:]
 			switch {
+			case p.coming.pending():
+				k.Prefetch = p.coming.next()
 			case col+width < end || last && end < b.cols:
 				k.Prefetch = p.ahead(col+width, row, rows, col+width < end)
 			case !last:

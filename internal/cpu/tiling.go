@@ -12,6 +12,9 @@ type tiling struct {
 	m, depth, width, groups int // depth and width are one group's
 	rows                    int // in a block
 	rowParts, colParts      int
+	// streams says that the weights stay in the cache, so it is the rows that
+	// must be fetched ahead.
+	streams bool
 
 	whole   product // its b is unset
 	weights []float32
@@ -26,9 +29,19 @@ type tiling struct {
 	gated    perWorker[float32]
 }
 
+// Weights of up to cachedWeights fit the second-level cache beside two blocks of
+// streamedFloats: the rows in hand, and the next.
+const (
+	cachedWeights  = 64 << 10
+	streamedFloats = 32 << 10
+)
+
 func (t *tiling) bind(w *ops.Workspace, m, depth, width, groups int) {
 	t.m, t.depth, t.width, t.groups = m, depth, width, groups
 	t.rows = blockRows(m, depth)
+	if t.streams = groups == 1 && depth*width <= cachedWeights && m > 2*t.rows; t.streams {
+		t.rows = min(t.rows, max(streamedFloats/(depth+2*width)/simd.TileRows(), 2)*simd.TileRows())
+	}
 	tiles, columns := ceilDiv(m, simd.TileRows()), t.columnUnits()
 	parts := split(w, tiles*columns, max(depth, 1)*simd.PanelWidth()*simd.TileRows(), minPartProducts)
 	t.rowParts, t.colParts = ceilDiv(m, t.rows), 1
@@ -71,6 +84,9 @@ func (t *tiling) Do(worker, part int) {
 	if t.gate != nil {
 		t.applyGate(&p, t.gated.of(worker), row, end)
 	}
+	if t.streams && t.colParts == 1 && end < t.m {
+		p.coming = t.block(end, min(end-row, t.m-end))
+	}
 	a, panels, size := p.a, ceilDiv(t.width, width), packedSize(t.depth, t.width)
 	first, last := parallel.Share(t.columnUnits(), t.colParts, part%t.colParts)
 	for group := first / panels; group*panels < last; group++ {
@@ -78,6 +94,23 @@ func (t *tiling) Do(worker, part int) {
 		p.c, p.tail = t.whole.c[row*p.cStride+group*t.width:], t.whole.tail.at(row, group*t.width)
 		p.run(end-row, max(first-group*panels, 0)*width, min((last-group*panels)*width, t.width))
 	}
+}
+
+// block returns the memory of some rows, to fetch during as many others.
+func (t *tiling) block(row, rows int) (l lookahead) {
+	span := func(data []float32, stride, width int) []float32 { return data[row*stride:][:(rows-1)*stride+width] }
+	w := &t.whole
+	if t.gather == nil && t.depth > 0 {
+		l.runs[0] = span(w.a, w.aStride, t.depth)
+	}
+	if w.tail.residual != nil {
+		l.runs[1] = span(w.tail.residual, w.tail.residualPitch, t.width)
+	}
+	l.runs[2] = span(w.c, w.cStride, t.width)
+	// The runs' ends waste up to two panels' shares.
+	total, panels := len(l.runs[0])+len(l.runs[1])+len(l.runs[2]), max(t.columnUnits()-2, 1)
+	l.share = max(min(ceilDiv(total, panels), simd.MostPrefetched(rows, t.depth)), 1)
+	return l
 }
 
 func (t *tiling) applyGate(p *product, gated []float32, first, end int) {

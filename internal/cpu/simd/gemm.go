@@ -29,6 +29,10 @@ type Gemm struct {
 	Prefetch []float32
 }
 
+// MostPrefetched returns how many floats a Gemm of m rows and depth k can fetch:
+// a cache line for every two steps of each tile.
+func MostPrefetched(m, k int) int { return m * k * 8 / TileRows() }
+
 // Run computes the panel.
 func (k *Gemm) Run() {
 	if k.M <= 0 || k.N <= 0 {

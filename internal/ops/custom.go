@@ -85,12 +85,12 @@ func (Custom) opaque() {}
 
 func (o Custom) Infer(r *graph.Rule) {
 	r.Tensors(0, -1)
-	in := make([]tensor.Meta, len(r.In))
+	in, static := make([]tensor.Meta, len(r.In)), true
 	for i, t := range r.In {
 		if !t.Ranked {
 			graph.Failf("the rank of input %d is not known, and the operator's shape rule needs it", i)
 		}
-		in[i] = t.Meta()
+		in[i], static = t.Meta(), static && t.Static()
 	}
 	out, err := o.Definition.Shape(in, o.Attrs)
 	graph.Check(err)
@@ -98,12 +98,31 @@ func (o Custom) Infer(r *graph.Rule) {
 		graph.Failf("the shape rule gave no outputs")
 	}
 	for i, meta := range out {
+		if _, err := meta.ByteSize(); err != nil && (static || meta.DType == tensor.Invalid) {
+			graph.Failf("output %d of the shape rule: %w", i, err)
+		}
 		r.Declare(meta.DType)
 		r.Shape(i, graph.TypeOf(meta).Dims)
 	}
 }
 
-func (o Custom) Expand(b *Builder, in []Value) []Value { return o.Definition.Expand(b, in, o.Attrs) }
+// Expand holds the decomposition to the shape rule, by which memory is laid out.
+func (o Custom) Expand(b *Builder, in []Value) []Value {
+	out, promised := o.Definition.Expand(b, in, o.Attrs), b.Node(o, in...)
+	if len(out) != len(promised) {
+		graph.Failf("the decomposition gives %d outputs, but the shape rule %d", len(out), len(promised))
+	}
+	for i, v := range out {
+		want := promised[i]
+		if v.DType != want.DType || v.Ranked && !slices.EqualFunc(v.Dims, want.Dims, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
+			graph.Failf("output %d is %v by the decomposition, but %v by the shape rule", i, v.Type, want.Type)
+		}
+		if dims, ok := graph.Numbers(want.Dims); ok && !v.Static() {
+			out[i] = b.Op(Reshape{}, v, Ints(dims...))
+		}
+	}
+	return out
+}
 
 // Kernel returns how to run the operator on a place: by the place's kernel, or
 // else by the decomposition, for which it returns nil, or else on the CPU.

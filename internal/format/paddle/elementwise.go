@@ -1,0 +1,120 @@
+package paddle
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	axis := attr("axis", -1)
+	for name, op := range map[string]ops.Binary{
+		"add": ops.Add, "sub": ops.Sub, "mul": ops.Mul, "div": ops.Div, "mod": ops.Mod, "pow": ops.Pow, "max": ops.Max, "min": ops.Min,
+	} {
+		define("elementwise_"+name, "X Y -> Out", binary(op, "X", "Y"), axis).keepsLoD("X")
+	}
+	define("elementwise_floordiv", "X Y -> Out", floorDivide, axis).keepsLoD("X")
+	for name, convert := range map[string]func(*node) value{
+		"equal": binary(ops.Equal, "X", "Y"), "not_equal": binary(ops.NotEqual, "X", "Y"),
+		"less_than": binary(ops.Less, "X", "Y"), "less_equal": binary(ops.LessOrEqual, "X", "Y"),
+		"greater_than": binary(ops.Less, "Y", "X"), "greater_equal": binary(ops.LessOrEqual, "Y", "X"),
+	} {
+		define(name, "X Y -> Out", convert, axis, attr("force_cpu", false)).keepsLoD("X")
+	}
+	for name, op := range map[string]ops.Binary{"and": ops.And, "or": ops.Or, "xor": ops.Xor} {
+		define("logical_"+name, "X Y -> Out", func(n *node) value { return n.Op(op, n.truths("X"), n.truths("Y")) }).keepsLoD("X")
+	}
+	define("logical_not", "X -> Out", func(n *node) value { return n.Op(ops.Xor, n.truths("X"), ops.Scalar(tensor.Bool, 1)) }).keepsLoD("X")
+	define("where", "X Y Condition -> Out", func(n *node) value { return n.where(n.in("Condition"), n.in("X"), n.in("Y")) }).keepsLoD("X")
+
+	define("sum", "X* -> Out", sum).keepsLoD("X")
+	define("cast", "X -> Out", func(n *node) value { return n.Cast(n.in("X"), n.dtype("out_dtype", n.in("X").DType)) },
+		elementType("out_dtype", 5).required(), elementType("in_dtype", unset)).keepsLoD("X")
+	define("scale", "X ScaleTensor@? -> Out", scale, attr("scale", 1.0), attr("bias", 0.0), attr("bias_after_scale", true)).keepsLoD("X")
+	define("pow", "X FactorTensor@? -> Out", func(n *node) value {
+		return n.Op(ops.Pow, n.in("X"), n.number(n.in("X").DType, "factor", "FactorTensor"))
+	}, attr("factor", 1.0)).keepsLoD("X")
+	define("clip", "X Min@? Max@? -> Out", clip, attr("min", math.Inf(-1)), attr("max", math.Inf(1))).keepsLoD("X")
+	define("dropout", "X Seed@? -> Out Mask~", dropout, attr("dropout_prob", 0.5).within(0, 1).computed(), attr("is_test", false),
+		word("dropout_implementation", "downgrade_in_infer", "upscale_in_train")).keepsLoD("X")
+}
+
+func binary(op graph.Op, left, right string) func(*node) value {
+	return func(n *node) value { return n.Op(op, n.operand(left, right), n.operand(right, left)) }
+}
+
+// operand returns one of two inputs. If it has the lower rank, it is lined up
+// with the other from "axis" on.
+func (n *node) operand(slot, other string) value {
+	x, axis := n.in(slot), n.int("axis")
+	if axis == -1 || rankOf(x) >= rankOf(n.in(other)) {
+		return x
+	}
+	return n.align(x, axis, n.in(other).Rank())
+}
+
+func (n *node) truths(slot string) value { return n.Cast(n.in(slot), tensor.Bool) }
+
+func floorDivide(n *node) value {
+	x, y := n.operand("X", "Y"), n.operand("Y", "X")
+	remainder := n.Op(ops.Mod, x, y)
+	if x.DType.IsFloat() {
+		return n.Apply(ops.Round, n.Div(n.Sub(x, remainder), y))
+	}
+	// The two remainders differ just where rounding toward zero rounds up.
+	return n.Sub(n.Div(x, y), n.Cast(n.Op(ops.NotEqual, remainder, n.Op(ops.Rem, x, y)), x.DType))
+}
+
+func sum(n *node) value {
+	total := n.in("X")
+	for _, x := range n.inputs["X"][1:] {
+		total = n.Add(total, x)
+	}
+	return total
+}
+
+func scale(n *node) value {
+	x := n.in("X")
+	shift := func(x value, now bool) value {
+		if !now || n.float("bias") == 0 {
+			return x
+		}
+		return n.Add(x, like(x, n.float("bias")))
+	}
+	after := n.flag("bias_after_scale")
+	return shift(n.Mul(shift(x, !after), n.number(x.DType, "scale", "ScaleTensor")), after)
+}
+
+func clip(n *node) value {
+	x, low, high := n.in("X"), n.float("min"), n.float("max")
+	if n.in("Min") == nil && n.in("Max") == nil {
+		if low > high {
+			graph.Failf("min %v is above max %v", low, high)
+		}
+		if x.DType.IsFloat() {
+			return n.Op(ops.Unary{Fn: ops.Clip, Alpha: low, Beta: high}, x)
+		}
+	}
+	// Programs say "no bound" with a number that an integer type cannot hold.
+	limit := pick(x.DType.IsFloat(), math.Inf(1), math.Ldexp(1, x.DType.Bits()-pick(x.DType.IsUnsigned(), 0, 1)))
+	if n.in("Min") != nil || low > pick(x.DType.IsUnsigned(), 0, -limit) {
+		x = n.Op(ops.Max, x, n.number(x.DType, "min", "Min"))
+	}
+	if n.in("Max") != nil || high < limit {
+		x = n.Op(ops.Min, x, n.number(x.DType, "max", "Max"))
+	}
+	return x
+}
+
+func dropout(n *node) value {
+	x := n.in("X")
+	if !n.flag("is_test") {
+		graph.Failf(`only the form for inference is supported: set "is_test"`)
+	}
+	if n.text("dropout_implementation") == "upscale_in_train" {
+		return x
+	}
+	return n.Mul(x, n.Sub(like(x, 1), n.number(x.DType, "dropout_prob", "")))
+}

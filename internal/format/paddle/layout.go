@@ -1,0 +1,151 @@
+package paddle
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	define("assign", "X -> Out", func(n *node) value { return n.in("X") }).keepsLoD("X")
+	define("reshape2", "X Shape@? ShapeTensor@*? -> Out XShape~", func(n *node) value {
+		return n.Op(ops.Reshape{ZeroCopies: true}, n.in("X"), n.integers("shape", "ShapeTensor", "Shape"))
+	}, ints("shape").atLeast(-1)).keepsLoD("X")
+	define("transpose2", "X -> Out XShape~", func(n *node) value {
+		return n.Op(ops.Transpose{Perm: append([]int{}, n.ints("axis")...)}, n.in("X"))
+	}, ints("axis").required())
+	define("squeeze2", "X -> Out XShape~", squeeze, ints("axes").computed()).keepsLoD("X")
+	define("unsqueeze2", "X AxesTensor@? AxesTensorList@*? -> Out XShape~", unsqueeze, ints("axes")).keepsLoD("X")
+	define("flatten_contiguous_range", "X -> Out XShape~", flatten, attr("start_axis", 1), attr("stop_axis", 1)).keepsLoD("X")
+
+	define("expand", "X ExpandTimes@? expand_times_tensor@*? -> Out", func(n *node) value {
+		return n.Op(ops.Tile{}, n.in("X"), n.integers("expand_times", "ExpandTimes", "expand_times_tensor"))
+	}, ints("expand_times"))
+	define("tile", "X RepeatTimes@? repeat_times_tensor@*? -> Out", tile, ints("repeat_times").computed()).keepsLoD("X")
+	define("expand_v2", "X Shape@? expand_shapes_tensor@*? -> Out", func(n *node) value {
+		return n.broadcast(n.in("X"), n.integers("shape", "Shape", "expand_shapes_tensor"))
+	}, ints("shape")).keepsLoD("X")
+	define("expand_as_v2", "X Y? -> Out", func(n *node) value {
+		if y := n.in("Y"); y != nil {
+			return n.broadcast(n.in("X"), n.Shape(y))
+		}
+		return n.broadcast(n.in("X"), n.integers("target_shape"))
+	}, ints("target_shape"))
+
+	define("concat", "X* AxisTensor@? -> Out", concat, attr("axis", 0)).keepsLoD("X")
+	define("stack", "X* -> Y", func(n *node) value {
+		return n.Concat(n.int("axis"), each(n.inputs["X"], func(x value) value { return n.Unsqueeze(x, n.int("axis")) })...)
+	}, attr("axis", 0)).keepsLoD("X")
+	define("split", "X AxisTensor@? SectionsTensorList@*? -> Out*", split,
+		ints("sections").atLeast(-1), attr("num", 0).atLeast(0), attr("axis", 0)).keepsLoD("X")
+	define("pad3d", "X Paddings@? -> Out", pad, ints("paddings"), attr("value", 0.0),
+		word("mode", "constant", "reflect", "replicate", "circular"), word("data_format", "NCDHW", "NDHWC")).keepsLoD("X")
+}
+
+// squeeze passes over a listed axis whose length is not 1. One whose length is
+// open is taken to be 1, since the result must have a rank.
+func squeeze(n *node) value {
+	x, listed := n.in("X"), n.fixed("axes")
+	if len(listed) == 0 {
+		return n.Op(ops.Squeeze{}, x)
+	}
+	var axes []int
+	for _, axis := range listed {
+		axis = graph.Axis(axis, max(rankOf(x), 1))
+		if x.Rank() > 0 && !x.Dims[axis].Differs(graph.Int(1)) && !slices.Contains(axes, axis) {
+			axes = append(axes, axis)
+		}
+	}
+	return n.Squeeze(x, axes...)
+}
+
+// unsqueeze inserts its axes one after another.
+func unsqueeze(n *node) value {
+	x, axes := n.in("X"), n.integers("axes", "AxesTensor", "AxesTensorList")
+	for i := range lengthOf(axes) {
+		x = n.Op(ops.Unsqueeze{}, x, n.Slice(axes, 0, i, i+1))
+	}
+	return x
+}
+
+func flatten(n *node) value {
+	x := n.in("X")
+	if rankOf(x) == 0 {
+		return n.flat(x)
+	}
+	first, last := graph.Axis(n.int("start_axis"), x.Rank()), graph.Axis(n.int("stop_axis"), x.Rank())
+	if first > last {
+		graph.Failf("start_axis %d is after stop_axis %d", first, last)
+	}
+	return n.reshape(x, n.dims(x, 0, first), n.Reduce(ops.Product, n.dims(x, first, last+1), 0), n.dims(x, last+1, toEnd))
+}
+
+// tile gives leading ones to the shorter of the shape and the counts.
+func tile(n *node) value {
+	x, counts := n.in("X"), n.integers("repeat_times", "RepeatTimes", "repeat_times_tensor")
+	extra := lengthOf(counts) - rankOf(x)
+	return n.Op(ops.Tile{}, n.Unsqueeze(x, ops.Sequence(max(extra, 0))...), n.Concat(0, repeat(1, max(-extra, 0)), counts))
+}
+
+func repeat(number, times int) value { return ops.Ints(slices.Repeat([]int{number}, times)...) }
+
+// broadcast stretches x to a shape, in which -1 keeps a dimension. Unlike
+// ops.Expand, it never stretches the shape to x.
+func (n *node) broadcast(x, shape value) value {
+	extra := lengthOf(shape) - rankOf(x)
+	if extra < 0 {
+		graph.Failf("cannot expand %v to %d dimensions", x.Type, lengthOf(shape))
+	}
+	shape = n.where(n.Op(ops.Equal, shape, integer(-1)), n.Concat(0, repeat(-1, extra), n.Shape(x)), shape)
+	y := n.Op(ops.Expand{}, x, shape)
+	wanted, _ := shape.Contents()
+	for i, d := range wanted {
+		if d.Differs(y.Dims[i]) {
+			graph.Failf("cannot expand %v to %s", x.Type, graph.FormatDims(wanted))
+		}
+	}
+	if graph.EqualDims(wanted, y.Dims) {
+		return y
+	}
+	return n.reshape(y, shape) // fails once the two are known to differ
+}
+
+func concat(n *node) value {
+	axis := graph.Axis(n.axis("axis", "AxisTensor"), rankOf(n.in("X")))
+	if axis == 0 {
+		n.sequences = n.inputs["X"]
+	}
+	return n.Concat(axis, n.inputs["X"]...)
+}
+
+func split(n *node) []value {
+	x := n.in("X")
+	op := ops.Split{Axis: graph.Axis(n.axis("axis", "AxisTensor"), rankOf(x)), Parts: n.int("num")}
+	if op.Axis == 0 {
+		n.sequences = nil
+	}
+	if op.Parts > 0 {
+		return n.Node(op, x)
+	}
+	sections := n.integers("sections", "SectionsTensorList")
+	if op.Parts = sections.Size().Int(); !sections.Static() || op.Parts == 0 {
+		graph.Failf(`want "num", or a fixed number of "sections"`)
+	}
+	return n.Node(op, x, sections)
+}
+
+var padModes = map[string]ops.PadMode{
+	"constant": ops.PadConstant, "reflect": ops.PadReflect, "replicate": ops.PadEdge, "circular": ops.PadWrap,
+}
+
+// pad has amounts for the left, right, top, bottom, front and back.
+func pad(n *node) value {
+	x, amounts := n.in("X"), n.integers("paddings", "Paddings")
+	if rankOf(x) != 5 || lengthOf(amounts) != 6 {
+		graph.Failf("want 5 dimensions and 6 paddings, got %v and %d", x.Type, lengthOf(amounts))
+	}
+	width := pick(n.text("data_format") == "NCDHW", 4, 3)
+	amounts = n.Op(ops.Gather{}, amounts, ops.Ints(0, 2, 4, 1, 3, 5))
+	return n.Op(ops.Pad{Mode: padModes[n.text("mode")]}, x, amounts, like(x, n.float("value")), ops.Ints(width, width-1, width-2))
+}

@@ -1,0 +1,34 @@
+package paddle
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	define("matmul_v2", "X Y -> Out", func(n *node) value { return n.matMul(n.flag("trans_x"), n.flag("trans_y")) },
+		attr("trans_x", false), attr("trans_y", false)).keepsLoD("X")
+	define("matmul", "X Y -> Out", func(n *node) value {
+		return n.times(n.matMul(n.flag("transpose_X"), n.flag("transpose_Y")), n.float("alpha"))
+	}, attr("transpose_X", false), attr("transpose_Y", false), attr("alpha", 1.0)).keepsLoD("X")
+	define("mul", "X Y -> Out", mul, attr("x_num_col_dims", 1).atLeast(1), attr("y_num_col_dims", 1).atLeast(1)).keepsLoD("X")
+}
+
+// matMul leaves a vector as it is, transposed or not.
+func (n *node) matMul(transposeX, transposeY bool) value {
+	x := n.in("X")
+	if transposeX && rankOf(x) > 1 {
+		x = n.MoveAxis(x, x.Rank(), -1, -2)
+	}
+	return n.Op(ops.MatMul{TransposeB: transposeY}, x, n.in("Y"))
+}
+
+// mul flattens each input to a matrix, and restores the outer axes of the product.
+func mul(n *node) value {
+	x, y, cutX, cutY := n.in("X"), n.in("Y"), n.int("x_num_col_dims"), n.int("y_num_col_dims")
+	if cutX >= rankOf(x) || cutY >= rankOf(y) {
+		graph.Failf("cannot cut %v and %v into matrices after %d and %d axes", x.Type, y.Type, cutX, cutY)
+	}
+	product := n.Op(ops.MatMul{}, n.Op(ops.Flatten{Axis: cutX}, x), n.Op(ops.Flatten{Axis: cutY}, y))
+	return n.reshape(product, n.dims(x, 0, cutX), n.dims(y, cutY, toEnd))
+}

@@ -1,0 +1,173 @@
+package paddle
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// node is what a converter works on. Its slots and attributes have been checked.
+type node struct {
+	*ops.Builder
+	inputs    map[string][]value
+	attrs     map[string]any
+	sequences []value
+}
+
+// in returns the value in a slot, or nil if it is left out.
+func (n *node) in(slot string) value {
+	if len(n.inputs[slot]) == 0 {
+		return nil
+	}
+	return n.inputs[slot][0]
+}
+
+func (n *node) flag(name string) bool     { return n.attrs[name].(bool) }
+func (n *node) int(name string) int       { return n.attrs[name].(int) }
+func (n *node) ints(name string) []int    { return n.attrs[name].([]int) }
+func (n *node) float(name string) float64 { return n.attrs[name].(float64) }
+func (n *node) text(name string) string   { return n.attrs[name].(string) }
+
+// dtype returns the element type that an attribute names, or fallback if it is unset.
+func (n *node) dtype(name string, fallback tensor.DType) tensor.DType {
+	return pick(n.int(name) == unset, fallback, dtypes[n.int(name)])
+}
+
+// integers returns a list of int64, from the first of the slots that is filled,
+// or else from the attribute.
+func (n *node) integers(name string, slots ...string) value {
+	for _, slot := range slots {
+		if parts := n.inputs[slot]; len(parts) > 0 {
+			return n.join(parts...)
+		}
+	}
+	switch v := n.attrs[name].(type) {
+	case value:
+		return n.join(v)
+	case int:
+		return ops.Ints(v)
+	}
+	return ops.Ints(n.ints(name)...)
+}
+
+// join returns the integers in some values as one list of int64.
+func (n *node) join(parts ...value) value {
+	lists := each(parts, func(part value) value {
+		if !part.DType.IsInteger() {
+			graph.Failf("want integers for a shape, a count or an axis, got %v", part.Type)
+		}
+		return n.Cast(n.flat(part), tensor.Int64)
+	})
+	if len(lists) == 1 {
+		return lists[0]
+	}
+	return n.Concat(0, lists...)
+}
+
+// fixed is integers for a list that no node can wait for.
+func (n *node) fixed(name string, slots ...string) []int {
+	list, ok := n.integers(name, slots...).Ints()
+	if !ok {
+		graph.Failf("%q must be known before the model runs", name)
+	}
+	return list
+}
+
+// axis is fixed for one number.
+func (n *node) axis(name string, slots ...string) int {
+	list := n.fixed(name, slots...)
+	if len(list) != 1 {
+		graph.Failf("%q is %v, want one number", name, list)
+	}
+	return list[0]
+}
+
+// number returns a scalar, from the slot if it is filled, or else from the attribute.
+func (n *node) number(dtype tensor.DType, name, slot string) value {
+	v := n.in(slot)
+	if v == nil {
+		if v, _ = n.attrs[name].(value); v == nil {
+			return ops.Scalar(dtype, n.float(name))
+		}
+	}
+	return n.Cast(n.Reshape(v), dtype)
+}
+
+// flat returns the elements of x with rank 1.
+func (n *node) flat(x value) value {
+	if x.Rank() == 1 {
+		return x
+	}
+	return n.Reshape(x, -1)
+}
+
+// dims returns a run of the dimensions of x as a list.
+func (n *node) dims(x value, from, to int) value { return n.Slice(n.Shape(x), 0, from, to) }
+
+// reshape returns x with the dimensions in several lists.
+func (n *node) reshape(x value, lists ...value) value {
+	return n.Op(ops.Reshape{}, x, n.Concat(0, lists...))
+}
+
+// align gives x trailing axes, so that it broadcasts from one axis of some rank on.
+func (n *node) align(x value, axis, rank int) value {
+	if axis < 0 || axis > rank-rankOf(x) {
+		graph.Failf("%v does not fit %d dimensions from axis %d on", x.Type, rank, axis)
+	}
+	return n.Unsqueeze(x, ops.Sequence(rank - axis)[x.Rank():]...)
+}
+
+func (n *node) where(condition, yes, no value) value { return n.Op(ops.Where{}, condition, yes, no) }
+
+// alongAxis applies an operator that keeps the rank. Paddle lets a scalar have
+// the axes 0 and -1.
+func (n *node) alongAxis(op graph.Op, x value, others ...value) []value {
+	if x.Rank() != 0 {
+		return n.Node(op, append([]value{x}, others...)...)
+	}
+	return each(n.alongAxis(op, n.flat(x), others...), func(y value) value { return n.Reshape(y) })
+}
+
+// toEnd is a bound past the end of any axis.
+const toEnd = math.MaxInt
+
+// like returns a constant of rank 0 with the element type of x.
+func like(x value, number float64) value { return ops.Scalar(x.DType, number) }
+
+// integer returns a constant int64 of rank 0.
+func integer(x int) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
+
+func rankOf(x value) int {
+	if !x.Ranked {
+		graph.Failf("the rank of %v must be known before the model runs", x.Type)
+	}
+	return x.Rank()
+}
+
+// lengthOf returns the size of a list that has an element for each of some axes.
+func lengthOf(list value) int {
+	size := list.Size()
+	if !size.IsConst() || size.Int() > tensor.MaxRank {
+		graph.Failf("want a list of a fixed length of at most %d, got %v", tensor.MaxRank, list.Type)
+	}
+	return size.Int()
+}
+
+func saturate(x int64) int { return int(min(max(x, math.MinInt), math.MaxInt)) }
+
+func pick[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func each[T, U any](list []T, convert func(T) U) []U {
+	converted := make([]U, len(list))
+	for i, x := range list {
+		converted[i] = convert(x)
+	}
+	return converted
+}

@@ -1,0 +1,73 @@
+package paddle
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	for name, log := range map[string]bool{"softmax": false, "log_softmax": true} {
+		define(name, "X -> Out", func(n *node) []value { return n.alongAxis(ops.Softmax{Axis: n.int("axis"), Log: log}, n.in("X")) },
+			attr("axis", -1)).keepsLoD("X")
+	}
+	epsilon := attr("epsilon", 1e-5).within(0, 1e-3)
+	define("batch_norm", "X Scale? Bias? Mean Variance -> Y MeanOut? VarianceOut? SavedMean~ SavedVariance~ ReserveSpace~", batchNorm,
+		epsilon, attr("momentum", 0.9), layout("data_layout"),
+		attr("is_test", false), attr("use_global_stats", false), attr("trainable_statistics", false)).keepsLoD("X")
+	define("layer_norm", "X Scale? Bias? -> Y Mean? Variance?", layerNorm, epsilon, attr("begin_norm_axis", 1)).keepsLoD("X")
+}
+
+// perChannel shapes a list, which has a number for each channel of x, to broadcast.
+func (n *node) perChannel(list, x value, last bool) value {
+	axis := graph.Axis(pick(last, -1, 1), rankOf(x))
+	if list.Size().Differs(x.Dims[axis]) {
+		graph.Failf("%v does not have a number for each of the %v channels", list.Type, x.Dims[axis])
+	}
+	return n.align(n.flat(list), axis, x.Rank())
+}
+
+// moments returns the mean and the variance over some axes, which they keep.
+func (n *node) moments(x value, axes ...int) (mean, variance value) {
+	mean = n.Reduce(ops.Mean, x, axes...)
+	return mean, n.Reduce(ops.Mean, n.Apply(ops.Square, n.Sub(x, mean)), axes...)
+}
+
+func batchNorm(n *node) []value {
+	results := []value{nil, n.in("Mean"), n.in("Variance")}
+	x := n.Cast(n.in("X"), results[1].DType) // half floats have statistics in float32
+	parameter := func(slot string, fallback float64) value {
+		if n.in(slot) == nil {
+			return like(x, fallback)
+		}
+		return n.perChannel(n.in(slot), x, n.isChannelsLast())
+	}
+	mean, variance := parameter("Mean", 0), parameter("Variance", 1)
+	if stored := n.flag("use_global_stats") || n.flag("is_test") && !n.flag("trainable_statistics"); !stored {
+		channels := pick(n.isChannelsLast(), x.Rank()-1, 1)
+		mean, variance = n.moments(x, slices.Delete(ops.Sequence(x.Rank()), channels, channels+1)...)
+		for i, batch := range []value{mean, variance} {
+			results[1+i] = n.Add(n.Scale(results[1+i], n.float("momentum")), n.Scale(n.flat(batch), 1-n.float("momentum")))
+		}
+	}
+	factor := n.Div(parameter("Scale", 1), n.Apply(ops.Sqrt, n.Add(variance, like(x, n.float("epsilon")))))
+	results[0] = n.Cast(n.Add(n.Mul(x, factor), n.Sub(parameter("Bias", 0), n.Mul(mean, factor))), n.in("X").DType)
+	return results
+}
+
+func layerNorm(n *node) []value {
+	x := n.in("X")
+	axes := ops.Sequence(rankOf(x))[graph.Axis(n.int("begin_norm_axis"), x.Rank()):]
+	in := []value{x}
+	for _, slot := range []string{"Scale", "Bias"} {
+		if v := n.in(slot); v != nil {
+			in = append(in, n.reshape(n.Cast(v, x.DType), n.dims(x, axes[0], toEnd)))
+		} else if slot == "Scale" && n.in("Bias") != nil {
+			in = append(in, like(x, 1))
+		}
+	}
+	mean, variance := n.moments(x, axes...)
+	y := n.Op(ops.Norm{Axes: len(axes), Epsilon: n.float("epsilon")}, in...)
+	return []value{y, n.Squeeze(mean, axes...), n.Squeeze(variance, axes...)}
+}

@@ -1,0 +1,157 @@
+// Package paddle says what PaddlePaddle's operators mean, under their legacy
+// names, slots and attributes.
+//
+// One table holds them, one file for each family. A converter only builds
+// nodes, and assumes no more than the ranks of its inputs, so it serves tensors
+// at hand and the symbolic values of a model alike.
+package paddle
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/spelling"
+)
+
+type value = *graph.Value
+
+// Slot is a named input or output.
+type Slot struct {
+	Name     string
+	Optional bool // Paddle's "dispensable"
+	List     bool // of one or more values, instead of exactly one
+	// Setting marks an input that is an attribute given at run time: a few
+	// numbers, which may decide the shapes of the outputs.
+	Setting bool
+	// Unwritten marks an output that only gradients read. It may be named, and
+	// gets no value.
+	Unwritten bool
+}
+
+// ParseSlot reads a name and its marks: * for List, ? for Optional, @ for
+// Setting and ~ for Unwritten.
+func ParseSlot(text string) Slot {
+	name := strings.TrimRight(text, "*?@~")
+	has := func(marks string) bool { return strings.ContainsAny(text[len(name):], marks) }
+	return Slot{Name: name, List: has("*"), Optional: has("?~"), Setting: has("@"), Unwritten: has("~")}
+}
+
+// String returns the name, with the marks that matter to a caller.
+func (s Slot) String() string { return s.Name + pick(s.List, "*", "") + pick(s.Optional, "?", "") }
+
+// Signature is what an operator takes and gives.
+type Signature struct {
+	Name            string
+	Inputs, Outputs []Slot
+	Attrs           []Attr
+}
+
+// Operator is a row of the table.
+type Operator struct {
+	Signature
+	// convert returns a value for each output that is written, in order. A list
+	// takes them all.
+	convert func(*node) []value
+	// The outputs in lodTo have the sequences of the first value in lodFrom,
+	// unless convert says otherwise.
+	lodFrom string
+	lodTo   []string
+}
+
+var table = map[string]*Operator{}
+
+// Lookup returns the operator with a name, or nil.
+func Lookup(name string) *Operator { return table[name] }
+
+// Names lists the operators, in order.
+func Names() []string { return slices.Sorted(maps.Keys(table)) }
+
+// define adds a row to the table. Its slots read as in "X Y? -> Out".
+func define[R value | []value](name, slots string, convert func(*node) R, attrs ...Attr) *Operator {
+	o := &Operator{Signature: Signature{Name: name, Attrs: attrs}}
+	inputs, outputs, _ := strings.Cut(slots, "->")
+	for text := range strings.FieldsSeq(inputs) {
+		o.Inputs = append(o.Inputs, ParseSlot(text))
+	}
+	for text := range strings.FieldsSeq(outputs) {
+		o.Outputs = append(o.Outputs, ParseSlot(text))
+	}
+	switch convert := any(convert).(type) {
+	case func(*node) []value:
+		o.convert = convert
+	case func(*node) value:
+		o.convert = func(n *node) []value { return []value{convert(n)} }
+	}
+	table[name] = o
+	return o
+}
+
+// keepsLoD names the input whose sequences the first output, and any others, have.
+func (o *Operator) keepsLoD(input string, others ...string) {
+	o.lodFrom, o.lodTo = input, append(others, o.Outputs[0].Name)
+}
+
+// Result is what an operator gives.
+type Result struct {
+	Outputs map[string][]*graph.Value
+	// Sequences has, for an output slot, the inputs whose LoDs, one after another,
+	// are its own if they fit its rows.
+	Sequences map[string][]*graph.Value
+}
+
+// Build applies the operator to values, under attributes that have been through
+// [Signature.Complete]. It reports faults with [graph.Failf].
+func (o *Operator) Build(b *ops.Builder, inputs map[string][]*graph.Value, attrs map[string]any) Result {
+	graph.Check(CheckSlots("input", o.Inputs, inputs))
+	n := &node{Builder: b, inputs: inputs, attrs: attrs}
+	if o.lodFrom != "" {
+		n.sequences = inputs[o.lodFrom][:1]
+	}
+	values, result := o.convert(n), Result{map[string][]value{}, map[string][]value{}}
+	for _, slot := range o.Outputs {
+		if !slot.Unwritten {
+			count := pick(slot.List, len(values), 1)
+			result.Outputs[slot.Name], values = values[:count], values[count:]
+		}
+	}
+	for _, slot := range o.lodTo {
+		result.Sequences[slot] = n.sequences
+	}
+	return result
+}
+
+// CheckSlots returns an error unless given fills the slots of one side of an
+// operator. An empty list leaves a slot out.
+func CheckSlots[T any](side string, slots []Slot, given map[string][]T) error {
+	if err := checkNames(side+" slot", given, slots, func(s Slot) string { return s.Name }); err != nil {
+		return err
+	}
+	for _, slot := range slots {
+		switch count := len(given[slot.Name]); {
+		case count == 0 && !slot.Optional:
+			return fmt.Errorf("the %s slot %q is missing", side, slot.Name)
+		case count > 1 && !slot.List:
+			return fmt.Errorf("the %s slot %q takes one variable, got %d", side, slot.Name, count)
+		}
+	}
+	return nil
+}
+
+func checkNames[V, D any](what string, given map[string]V, declared []D, nameOf func(D) string) error {
+	known := make([]string, len(declared))
+	for i, d := range declared {
+		known[i] = nameOf(d)
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if slices.Contains(known, name) {
+			continue
+		}
+		return fmt.Errorf("unknown %s %q%s", what, name, cmp.Or(spelling.Hint(name, known), fmt.Sprintf(": the operator has %q", known)))
+	}
+	return nil
+}

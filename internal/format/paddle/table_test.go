@@ -1,0 +1,116 @@
+package paddle
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Package op compares the operators' results with Paddle's.
+
+type (
+	slots = map[string][]value
+	attrs = map[string]any
+)
+
+// build returns the values in an operator's first output slot.
+func build(name string, in slots, given attrs) (out []value, err error) {
+	defer graph.Catch(&err)
+	o := Lookup(name)
+	all, err := o.Complete(given)
+	graph.Check(err)
+	return o.Build(&ops.Builder{}, in, all).Outputs[o.Outputs[0].Name], nil
+}
+
+func TestSymbolsSurvive(t *testing.T) {
+	var scope graph.Scope
+	var b ops.Builder
+	x := scope.Input("x", graph.TensorType(tensor.Float32, graph.Named("n"), graph.Int(1), graph.Named("h"), graph.Named("w")))
+	batch := b.Cast(b.Dim(x, 0), tensor.Int32)
+	n, one, h, w, two := x.Dims[0], x.Dims[1], x.Dims[2], x.Dims[3], graph.Int(2)
+	type dims = []graph.Dim
+	for _, c := range []struct {
+		name  string
+		in    slots
+		attrs attrs
+		want  dims
+	}{
+		{"reshape2", slots{"X": {x}, "ShapeTensor": {batch, ops.Ints(-1)}}, nil, dims{n, h.Mul(w)}},
+		{"flatten_contiguous_range", slots{"X": {x}}, attrs{"stop_axis": -1}, dims{n, h.Mul(w)}},
+		{"expand_v2", slots{"X": {x}, "expand_shapes_tensor": {ops.Ints(-1), batch, ops.Ints(-1, -1)}}, nil, dims{n, n, h, w}},
+		{"tile", slots{"X": {x}}, attrs{"repeat_times": b.Concat(0, batch, batch)}, dims{n, one, n.Mul(h), n.Mul(w)}},
+		{"nearest_interp_v2", slots{"X": {x}}, attrs{"scale": []int{2}, "align_corners": false}, dims{n, one, two.Mul(h), two.Mul(w)}},
+		{"pool2d", slots{"X": {x}}, attrs{"pooling_type": "avg", "adaptive": true, "ksize": ops.Ints(2, 3)}, dims{n, one, two, graph.Int(3)}},
+		{"squeeze2", slots{"X": {x}}, attrs{"axes": []int{1}}, dims{n, h, w}},
+	} {
+		out, err := build(c.name, c.in, c.attrs)
+		if err != nil {
+			t.Errorf("%s: %v", c.name, err)
+		} else if got := out[0].Dims; !graph.EqualDims(got, c.want) {
+			t.Errorf("%s: got %v, want %v", c.name, got, c.want)
+		}
+	}
+	axis := scope.Input("axis", graph.TensorType(tensor.Int32))
+	if _, err := build("concat", slots{"X": {x}, "AxisTensor": {axis}}, nil); err == nil || !strings.Contains(err.Error(), "must be known") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+func some[T any](count int, one func() T) []T {
+	return each(make([]T, count), func(T) T { return one() })
+}
+
+// A call with random tensors and attributes gives a result or an error, never a panic.
+func TestRandomCalls(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	eager := exec.NewEager(exec.Config{Place: device.CPU, Threads: 1, Budget: 1 << 20})
+	number := func() int { return oneOf(r, -2, -1, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 5, math.MaxInt, math.MinInt) }
+	for _, name := range Names() {
+		o := Lookup(name)
+		for range 100 * (1 + len(o.Attrs)) {
+			in, given := slots{}, attrs{}
+			for _, slot := range o.Inputs {
+				if slot.Optional && r.IntN(4) > 0 {
+					continue
+				}
+				in[slot.Name] = some(pick(slot.List, 1+r.IntN(3), 1), func() value {
+					dims := some(pick(slot.Setting, r.IntN(2), oneOf(r, 0, 1, 2, 4, 4, 4, 5)), func() int { return oneOf(r, 0, 1, 2, 2, 2, 2, 2, 2, 3) })
+					dtype := pick(slot.Setting != (r.IntN(5) == 0), tensor.Int64, tensor.Float32)
+					return ops.Filled(dtype, some(graph.Size(dims), func() int64 { return int64(number()) }), dims...)
+				})
+			}
+			for _, a := range o.Attrs {
+				if !a.Required && r.IntN(3) > 0 {
+					continue
+				}
+				switch a.Default.(type) {
+				case bool:
+					given[a.Name] = r.IntN(2) == 0
+				case int, float64:
+					given[a.Name] = number()
+				case string:
+					given[a.Name] = pick(r.IntN(2) == 0, a.Default, oneOf[any](r, "SAME", "NHWC", "avg", "channel", "element", "reflect"))
+				default:
+					given[a.Name] = some(oneOf(r, 0, 1, 2, 2, 2, 4, 6), number)
+				}
+			}
+			out, err := build(name, in, given)
+			if err == nil {
+				_, err = eager.Evaluate(t.Context(), graph.New(nil, each(out, func(v value) graph.Output { return graph.Output{Value: v} })), nil)
+			}
+			if fault := (*graph.PanicError)(nil); errors.As(err, &fault) {
+				t.Fatalf("%s of %v with %v: %v\n%s", name, in, given, err, fault.Stack)
+			}
+		}
+	}
+}

@@ -1,0 +1,230 @@
+package op
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/spelling"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Run computes the operator on a place, or on the CPU if the place has no kernel
+// for it. The inputs may be on any places, and the outputs end on this one.
+//
+// An output that scope or an ancestor already holds is filled if its type, shape
+// and place fit, even if it is also an input, and is otherwise replaced there.
+// Other outputs are set in scope. No new tensor shares memory with an input.
+//
+// A device's work may still be queued when Run returns. [device.Context.Wait]
+// and a read of an output both wait for it, and report its failure.
+func (o *Operator) Run(ctx context.Context, scope *Scope, place device.Place) (err error) {
+	defer graph.Catch(&err)
+	defer graph.Blame(func() string { return o.signature.Name })
+	if scope == nil {
+		graph.Failf("the scope is nil")
+	}
+	graph.Check(ctx.Err())
+	r := &run{Operator: o, ctx: ctx, scope: scope, engine: engineOf(place), sources: map[*graph.Value]*tensor.Tensor{}}
+	defer r.releaseLoans()
+	r.build()
+	if !r.launch() {
+		r.evaluate()
+	}
+	return nil
+}
+
+// run is one call of Run.
+type run struct {
+	*Operator
+	ctx    context.Context
+	scope  *Scope
+	engine *placeEngine
+
+	graph   *graph.Graph // its outputs are named for their variables
+	values  map[string][]*graph.Value
+	sources map[*graph.Value]*tensor.Tensor
+	lods    []tensor.LoD     // of the outputs
+	loans   []*tensor.Tensor // memory that the run took, and has not handed on
+}
+
+// build looks the inputs up, and makes the operator's graph for them.
+func (r *run) build() {
+	var symbols graph.Scope
+	var inputs []*graph.Value
+	r.values = map[string][]*graph.Value{}
+	for _, slot := range r.signature.Inputs {
+		for _, name := range r.inputs[slot.Name] {
+			var v *graph.Value
+			t := r.input(slot.Name, name)
+			if slot.Setting {
+				t = r.onHost(t)
+				a := graph.FromTensor(t)
+				v = graph.Const(&a)
+			} else {
+				v = symbols.Input(name, graph.TensorType(t.DType(), graph.Dims(t.Shape().Dims())...))
+				inputs = append(inputs, v)
+			}
+			r.values[slot.Name], r.sources[v] = append(r.values[slot.Name], v), t
+		}
+	}
+	result := r.entry.build(&ops.Builder{}, r.values, r.attrs)
+	var outputs []graph.Output
+	for _, slot := range r.signature.Outputs {
+		names, values := r.outputs[slot.Name], result.Outputs[slot.Name]
+		if len(names) > 0 && len(names) != len(values) {
+			graph.Failf("the output slot %q has %d variables for %d results", slot.Name, len(names), len(values))
+		}
+		for i, name := range names {
+			outputs = append(outputs, graph.Output{Name: name, Value: values[i]})
+			r.lods = append(r.lods, r.joinLoDs(result.Sequences[slot.Name]))
+		}
+	}
+	r.graph = graph.New(inputs, outputs)
+}
+
+func (r *run) input(slot, name string) *tensor.Tensor {
+	t, ok := r.scope.Get(name)
+	if !ok {
+		var known []string
+		for s := r.scope; s != nil; s = s.parent {
+			known = append(known, s.Names()...)
+		}
+		graph.Failf("input %s: the scope has no variable %q%s", slot, name, spelling.Hint(name, known))
+	}
+	if t.Released() {
+		graph.Failf("input %s: the variable %q was released", slot, name)
+	}
+	return t
+}
+
+// joinLoDs returns the sequences of some inputs one after another, or nil if
+// their levels differ.
+func (r *run) joinLoDs(inputs []*graph.Value) (joined tensor.LoD) {
+	for i, v := range inputs {
+		lod := r.sources[v].LoD()
+		if i == 0 {
+			joined = lod
+			continue
+		}
+		if len(lod) != len(joined) {
+			return nil
+		}
+		for level, offsets := range lod {
+			start := joined[level][len(joined[level])-1]
+			for _, offset := range offsets[1:] {
+				joined[level] = append(joined[level], start+offset)
+			}
+		}
+	}
+	return joined
+}
+
+func (r *run) allocate(place device.Place, meta tensor.Meta) *tensor.Tensor {
+	graph.ByteSize(meta.DType, meta.Shape.Dims(), r.engine.config.Budget)
+	t, err := tensor.AllocOn(place, meta)
+	graph.Check(err)
+	r.loans = append(r.loans, t)
+	return t
+}
+
+// moved returns t, or a copy of it on a place that can use it.
+func (r *run) moved(t *tensor.Tensor, place device.Place) *tensor.Tensor {
+	if t.Place() == place || t.Place().IsHost() && place.IsHost() {
+		return t
+	}
+	copied := r.allocate(place, t.Meta())
+	graph.Check(tensor.Copy(r.ctx, copied, t))
+	return copied
+}
+
+func (r *run) onHost(t *tensor.Tensor) *tensor.Tensor { return r.moved(t, device.CPU) }
+
+// releaseLoans leaves host memory to the collector, since a kernel's queued
+// work may still read it.
+func (r *run) releaseLoans() {
+	for _, t := range r.loans {
+		if !t.Place().IsHost() {
+			t.Release()
+		}
+	}
+}
+
+// launch hands the operator to a kernel that was added for the place, and
+// reports whether there is one that takes it.
+func (r *run) launch() bool {
+	place, first := r.engine.config.Place, slices.Concat(r.graph.Inputs, r.graph.Results())[0]
+	k, ok := r.kernel(place.Kind, first.DType)
+	if !ok {
+		return false
+	}
+	call := &Call{Place: place, In: map[string][]*tensor.Tensor{}, Out: map[string][]*tensor.Tensor{}, Attrs: r.attrs}
+	for slot, values := range r.values {
+		for _, v := range values {
+			t := r.sources[v]
+			if v.Constant == nil {
+				t = r.moved(t, place)
+			}
+			call.In[slot] = append(call.In[slot], t)
+		}
+	}
+	results, works := r.destinations(), false
+	for _, t := range results {
+		works = works || t.Shape().Size() > 0
+	}
+	rest := slices.Clone(results)
+	for _, slot := range r.signature.Outputs {
+		if count := len(r.outputs[slot.Name]); count > 0 {
+			call.Out[slot.Name], rest = rest[:count:count], rest[count:]
+		}
+	}
+	if works {
+		err := k.Run(r.ctx, call)
+		if r.user == nil && errors.Is(err, errors.ErrUnsupported) {
+			return false
+		}
+		graph.Check(err)
+	}
+	r.deliver(results)
+	return true
+}
+
+// evaluate computes the graph with the engine's kernels, in host memory.
+func (r *run) evaluate() {
+	var arrays []*graph.Array
+	taken := viewedConstants(r.graph) // memory that a result must not share
+	for _, v := range r.graph.Inputs {
+		t := r.onHost(r.sources[v])
+		a := graph.FromTensor(t)
+		arrays, taken = append(arrays, &a), append(taken, t)
+	}
+	results := make([]*tensor.Tensor, len(r.graph.Outputs))
+	for i, a := range r.engine.evaluate(r.ctx, r.graph, arrays) {
+		results[i] = a.Tensor()
+		copiedAnyway := r.engine.config.Place != device.CPU || r.held(i, results[i].Meta()) != nil
+		if overlapsAny(results[i], taken) && (len(results) > 1 || !copiedAnyway) {
+			results[i] = results[i].Clone()
+		}
+		taken = append(taken, results[i])
+	}
+	r.deliver(results)
+}
+
+// viewedConstants returns those that a result may be a view of.
+func viewedConstants(g *graph.Graph) (constants []*tensor.Tensor) {
+	values := g.Results()
+	for _, n := range g.Nodes {
+		if _, ok := n.Op.(ops.Viewer); ok {
+			values = append(values, n.In[0])
+		}
+	}
+	for _, v := range values {
+		if v.Data != nil {
+			constants = append(constants, v.Data.Tensor())
+		}
+	}
+	return constants
+}

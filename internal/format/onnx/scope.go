@@ -77,6 +77,8 @@ func (s *scope) convertNode(source *onnxpb.Node) {
 	var outputs []value
 	if f := s.functions[id]; f != nil {
 		outputs = n.call(f)
+	} else if d := custom(id); d != nil {
+		outputs = d.Build(&n.Builder, n.rest(0), n.plainAttributes())
 	} else {
 		outputs = table[id].convert(n)
 	}

@@ -111,6 +111,7 @@ func objection(n *onnxpb.Node, versions opsets) string {
 	d, known := table[id]
 	version, imported := versions[id.domain]
 	switch {
+	case custom(id) != nil:
 	case !known:
 		return id.String()
 	case !imported:

@@ -82,8 +82,8 @@ def layout() -> Iterator[Case]:
     yield case("range", Start=f32(0.5), End=f32(3), Step=f32(0.75))
     for axis in [0, 1, -1]:
         yield case("stack", "Y", X=[f(4, 2), f(4, 2), f(4, 2), f(4, 2)], axis=axis)
-    for order in [[2, 0, 1], [0, 2, 1]]:
-        yield case("transpose2", X=f(4, 2, 4), axis=order)
+    for axes in [[2, 0, 1], [0, 2, 1]]:
+        yield case("transpose2", X=f(4, 2, 4), axis=axes)
     for axes in [[], [1], [-1, 1], [0, 1]]:
         yield case("squeeze2", X=f(4, 1, 3, 1), axes=axes)
     for start, stop in [(1, 2), (0, -1), (1, -1), (2, 2)]:

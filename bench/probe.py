@@ -1,4 +1,4 @@
-"""Print ONNX Runtime's load time and peak memory, less those of Python and its imports."""
+"""Print ONNX Runtime's load time and peak memory, less those of Python with NumPy."""
 
 import json
 import resource
@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 from bench import store
-from bench.peers.onnxruntime import OnnxRuntime
 
 
 def peak_bytes() -> int:
@@ -16,6 +15,8 @@ def peak_bytes() -> int:
 
 def main(model: Path, inputs: Path, threads: int, runs: int) -> None:
     interpreter = peak_bytes()
+    from bench.peers.onnxruntime import OnnxRuntime  # its library counts, as Skiff's program does
+
     arrays = store.load(inputs)
     start = time.perf_counter()
     peer = OnnxRuntime(model, threads)

@@ -26,7 +26,11 @@ const (
 // formulas, applies the simplifications and merges nodes that are the same.
 func (c *compiler) fold(g *graph.Graph) *graph.Graph {
 	seen := twins{seed: maphash.MakeSeed(), nodes: map[uint64][]*graph.Node{}}
+	absorbed := absorbedTransposes(g)
 	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, old *graph.Node) []value {
+		if absorbed[old] {
+			return nil
+		}
 		in := w.Values(old.In)
 		for i, v := range in {
 			in[i] = c.canonical(v)
@@ -42,6 +46,22 @@ func (c *compiler) fold(g *graph.Graph) *graph.Graph {
 		}
 		return seen.first(n).Out
 	})
+}
+
+// absorbedTransposes finds those of weights that only products read. Folding one
+// would copy the weights, where each product can take them as they are.
+func absorbedTransposes(g *graph.Graph) map[*graph.Node]bool {
+	absorbed := map[*graph.Node]bool{}
+	for _, n := range g.Nodes {
+		for i, v := range n.In {
+			if swapsLastAxes(v) && v.Node.In[0].Constant != nil {
+				_, multiplies := n.Op.(ops.MatMul)
+				so, seen := absorbed[v.Node]
+				absorbed[v.Node] = multiplies && i == 1 && (so || !seen)
+			}
+		}
+	}
+	return absorbed
 }
 
 type constantKey struct {

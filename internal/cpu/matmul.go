@@ -33,9 +33,14 @@ func (p panels) shape(dims []int) (rows, cols int) {
 
 func (p panels) size(dims []int) int { return packedSize(p.shape(dims)) }
 
-func (p panels) pack(dst []float32, w *graph.Array) {
-	rows, cols := p.shape(w.Dims)
-	pack(dst, w.Floats(), rows, cols, w.Dims[1], p.transposed)
+func (p panels) pack(dst []float32, w *graph.Array) { p.packRows(dst, w.Dims, 0, w) }
+
+func (p panels) packRows(dst []float32, dims []int, first int, band *graph.Array) {
+	if p.transposed {
+		pack(dst[first*dims[1]:], band.Floats(), dims[1], band.Dims[0], dims[1], true)
+	} else {
+		packed(dst, dims[0], dims[1]).fill(first, band.Dims[0], band.Floats(), dims[1])
+	}
 }
 
 // linear multiplies by constant weights.

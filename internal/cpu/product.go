@@ -40,27 +40,33 @@ func unpacked(data []float32, rows, cols, stride int) matrix {
 // stride apart.
 func pack(dst, src []float32, rows, cols, stride int, transposed bool) matrix {
 	m, width := packed(dst, rows, cols), simd.PanelWidth()
-	if rows == 0 {
+	if !transposed {
+		m.fill(0, rows, src, stride)
 		return m
 	}
 	if cols%width != 0 {
 		clear(m.data[cols/width*m.panelStride:])
 	}
-	if transposed {
-		for col := 0; col < cols; col += width {
-			k := simd.Transpose{Rows: min(width, cols-col), Cols: rows, X: src[col*stride:], XStride: stride, Y: dst[col*rows:], YStride: width}
-			k.Run()
-		}
-		return m
+	for col := 0; col < cols && rows > 0; col += width {
+		k := simd.Transpose{Rows: min(width, cols-col), Cols: rows, X: src[col*stride:], XStride: stride, Y: dst[col*rows:], YStride: width}
+		k.Run()
+	}
+	return m
+}
+
+// fill copies some rows, which are stride apart in src, into a packed matrix.
+func (m matrix) fill(first, rows int, src []float32, stride int) {
+	width := simd.PanelWidth()
+	if m.cols%width != 0 {
+		clear(m.data[m.cols/width*m.panelStride+first*width:][:rows*width])
 	}
 	// A few rows at a time, so that the source is read in long runs.
 	const band = 16
 	for row := 0; row < rows; row += band {
-		for col := 0; col < cols; col += width {
-			copyRows(dst[col*rows+row*width:], width, src[row*stride+col:], stride, min(band, rows-row), min(width, cols-col))
+		for col := 0; col < m.cols; col += width {
+			copyRows(m.data[col*m.rows+(first+row)*width:], width, src[row*stride+col:], stride, min(band, rows-row), min(width, m.cols-col))
 		}
 	}
-	return m
 }
 
 // product is c = tail(a·b), for a block of rows that fits the cache.

@@ -18,13 +18,23 @@ type form interface {
 	pack(dst []float32, w *graph.Array)
 }
 
+// banded is a form that can take weights of some dimensions a few rows at a time.
+type banded interface {
+	packRows(dst []float32, dims []int, first int, band *graph.Array)
+}
+
 func newWeights(s *ops.Setup, v *graph.Value, f form) weights {
 	if v.Constant == nil {
 		return weights{form: f}
 	}
-	return weights{f, ops.Pack(s, v, f, func(w *graph.Array) []float32 {
-		packed := floats(f.size(w.Dims), s.Budget)
-		f.pack(packed, w)
+	return weights{f, ops.Pack(s, v, f, func() []float32 {
+		dims := ops.MustBeKnown(v.Type)
+		packed := floats(f.size(dims), s.Budget)
+		if inBands, ok := f.(banded); ok {
+			s.BorrowRows(v, func(first int, band *graph.Array) { inBands.packRows(packed, dims, first, band) })
+		} else {
+			f.pack(packed, s.Borrow(v))
+		}
 		return packed
 	})}
 }

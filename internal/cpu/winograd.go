@@ -1,9 +1,11 @@
 package cpu
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/skiff/skiff/internal/cpu/simd"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/parallel"
 )
@@ -21,15 +23,23 @@ func (t transformed) size(dims []int) int {
 	return points(t.tile) * skewed(packedSize(dims[1], dims[0]))
 }
 
-func (t transformed) pack(dst []float32, w *graph.Array) {
+func (t transformed) pack(dst []float32, w *graph.Array) { t.packRows(dst, w.Dims, 0, w) }
+
+func (t transformed) packRows(dst []float32, dims []int, first int, w *graph.Array) {
 	outputs, channels, width := w.Dims[0], w.Dims[1], simd.PanelWidth()
-	direct := memory.Cast[float32](memory.Raw(4 * 9 * channels * width))
+	held := directPanels.Get().(*[]float32)
+	defer directPanels.Put(held)
+	direct := slices.Grow((*held)[:0], 9*channels*width)[:9*channels*width]
+	*held = direct
 	for col := 0; col < outputs; col += width {
 		part := graph.Array{Dims: []int{min(width, outputs-col), channels, 3, 3}, Bytes: w.Bytes[4*9*channels*col:]}
 		filters{1}.pack(direct, &part)
-		t.transformPanel(dst[col*channels:], skewed(packedSize(channels, outputs)), direct, channels)
+		t.transformPanel(dst[(first+col)*channels:], skewed(packedSize(channels, dims[0])), direct, channels)
 	}
 }
+
+// directPanels hold one panel on its way to being transformed.
+var directPanels = sync.Pool{New: func() any { return new([]float32) }}
 
 // transform makes the weights from those packed for direct convolution.
 func (t transformed) transform(dst, direct []float32, channels, outputs int) {

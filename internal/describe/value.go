@@ -74,7 +74,7 @@ func spread(t *tensor.Tensor) string {
 func WriteJSON(w io.Writer, names []string, values map[string]skiff.Value) error {
 	b := bufio.NewWriter(w)
 	list(b, "{", len(names), "}\n", func(i int) {
-		fmt.Fprint(b, quote(names[i]) + ":")
+		fmt.Fprint(b, quote(names[i])+":")
 		writeValue(b, values[names[i]])
 	})
 	return b.Flush()
@@ -89,7 +89,7 @@ func writeValue(b *bufio.Writer, v skiff.Value) {
 		list(b, "[", len(v), "]", func(i int) { writeValue(b, v[i]) })
 	case skiff.Map:
 		list(b, "{", v.Keys.Shape().Size(), "}", func(i int) {
-			fmt.Fprint(b, quote(fmt.Sprint(element.At(v.Keys, i))) + ":" + jsonElement(v.Values, i))
+			fmt.Fprint(b, quote(fmt.Sprint(element.At(v.Keys, i)))+":"+jsonElement(v.Values, i))
 		})
 	default:
 		fmt.Fprint(b, "null")

@@ -40,7 +40,7 @@ func (f *Frame) inferShapes(from int) (to int, usedData bool) {
 			rule.In[i] = f.values[slot].typ
 		}
 		rule.Apply(s.op)
-		if _, sizes := s.op.(ops.Sizing); sizes || rule.Out[0].Kind != graph.Tensor {
+		if s.sizes || rule.Out[0].Kind != graph.Tensor {
 			b.mode = selfSized
 			f.declare(s, b)
 			return f.current + 1, usedData
@@ -91,7 +91,7 @@ func (f *Frame) declare(s *step, b *boundStep) {
 			continue
 		}
 		if !slices.EqualFunc(dims, t.Dims, func(n int, d graph.Dim) bool { return d == graph.Int(n) }) || !t.Ranked {
-			dims = ops.MustBeKnown(t)
+			dims = f.numbers(t)
 		}
 		v.Dims, v.span = dims, graph.ByteSize(t.DType, dims, f.workspace.Budget)
 		empty = empty && v.span == 0
@@ -101,16 +101,31 @@ func (f *Frame) declare(s *step, b *boundStep) {
 	}
 }
 
+// numbers is [ops.MustBeKnown], cut from a block that many values share.
+func (f *Frame) numbers(t graph.Type) []int {
+	if !t.Static() {
+		return ops.MustBeKnown(t)
+	}
+	if len(f.spareDims) < len(t.Dims) {
+		f.spareDims = make([]int, min(4*len(f.values), 512)+len(t.Dims))
+	}
+	dims := f.spareDims[:len(t.Dims):len(t.Dims)]
+	f.spareDims = f.spareDims[len(dims):]
+	for i, d := range t.Dims {
+		dims[i] = d.Int()
+	}
+	return dims
+}
+
 // precompute does a small step that depends on shapes alone. That takes it out
 // of the run, and lets the rules that follow see its result.
 func (f *Frame) precompute(s *step, b *boundStep) bool {
-	_, measures := s.op.(ops.Measuring)
-	if !ops.Foldable(s.op) || s.out[0] >= f.plan.firstResult() {
+	if !s.folds || s.out[0] >= f.plan.firstResult() {
 		return false
 	}
 	rule := &b.call.Rule
 	for i := range rule.In {
-		if rule.In[i].Data == nil && !measures {
+		if rule.In[i].Data == nil && !s.measures {
 			return false
 		}
 	}
@@ -121,7 +136,7 @@ func (f *Frame) precompute(s *step, b *boundStep) bool {
 	}
 	in := slices.Clone(b.call.In)
 	for i := range in {
-		if !measures {
+		if !s.measures {
 			in[i] = rule.In[i].Data
 		}
 	}

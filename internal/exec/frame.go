@@ -28,6 +28,7 @@ type Frame struct {
 	steps     []boundStep
 	values    []value
 	arena     arena
+	spareDims []int
 	// reusable says that the binding is whole, and depends on shapes alone.
 	reusable bool
 	current  int // the step to blame

@@ -33,7 +33,7 @@ func (f *Frame) chooseHosts(from, to int) {
 			for j, place := range concat.Places(b.call.In, out.view) {
 				f.offerHost(s.in[j], out.host, place, from)
 			}
-		} else if _, relabels := s.op.(ops.Relabeling); relabels && out.host != nil {
+		} else if s.relabels && out.host != nil {
 			place := ops.ViewOf(b.call.In[0])
 			place.Offset = out.view.Offset
 			f.offerHost(s.in[0], out.host, place, from)
@@ -62,8 +62,8 @@ func (f *Frame) offerHost(slot int, host *value, place ops.View, from int) {
 func (f *Frame) layOut(s *step, b *boundStep) {
 	b.moves, b.fresh = b.moves[:0], b.fresh[:0]
 	var views []ops.View
-	if viewer, ok := s.op.(ops.Viewer); ok && b.mode == computed {
-		views = viewer.Views(&b.call.Rule, ops.ViewOf(b.call.In[0]))
+	if s.viewer != nil && b.mode == computed {
+		views = s.viewer.Views(&b.call.Rule, ops.ViewOf(b.call.In[0]))
 	}
 	for i, slot := range s.out {
 		v := &f.values[slot]

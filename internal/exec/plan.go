@@ -43,6 +43,18 @@ type step struct {
 	kernel  *ops.Kernel // nil for a step that only moves data
 	in, out []int
 	frees   []int // the slots that no later step reads
+	// What op is, asked once: binding finds the runtime's tables out of the cache.
+	viewer                           ops.Viewer
+	sizes, measures, folds, relabels bool
+}
+
+func newStep(op graph.Op) step {
+	s := step{op: op, folds: ops.Foldable(op)}
+	s.viewer, _ = op.(ops.Viewer)
+	_, s.sizes = op.(ops.Sizing)
+	_, s.measures = op.(ops.Measuring)
+	_, s.relabels = op.(ops.Relabeling)
+	return s
 }
 
 type slot struct {
@@ -78,7 +90,9 @@ func newPlan(g *graph.Graph, config Config, setup *ops.Setup) *Plan {
 		sources = append(sources, b.read(v, ops.Strided))
 	}
 	for _, source := range sources {
-		p.steps = append(p.steps, step{op: ops.Identity{}, in: []int{source}, out: []int{b.addSlot(len(p.steps))}})
+		s := newStep(ops.Identity{})
+		s.in, s.out = []int{source}, []int{b.addSlot(len(p.steps))}
+		p.steps = append(p.steps, s)
 	}
 	p.findLifetimes()
 	return p
@@ -97,7 +111,8 @@ func (b *planner) addSlot(producer int) int {
 
 func (b *planner) addStep(n *graph.Node) {
 	defer graph.Blame(func() string { return n.Origin })
-	s := step{op: n.Op, origin: n.Origin, kernel: chooseKernel(n, b.config, b.setup)}
+	s := newStep(n.Op)
+	s.origin, s.kernel = n.Origin, chooseKernel(n, b.config, b.setup)
 	for i, v := range n.In {
 		s.in = append(s.in, b.read(v, s.access(i)))
 	}
@@ -129,10 +144,9 @@ func (b *planner) read(v *graph.Value, access ops.Access) int {
 
 // access returns what the step can take as one input.
 func (s *step) access(input int) ops.Access {
-	_, measures := s.op.(ops.Measuring)
 	_, joins := s.op.(ops.Concat)
 	switch {
-	case measures || joins || s.kernel == nil && input == 0:
+	case s.measures || joins || s.kernel == nil && input == 0:
 		return ops.Strided
 	case s.kernel == nil:
 		return ops.Dense

@@ -13,6 +13,8 @@ type Constant struct {
 	dims  []int
 	data  *Array
 	read  func(dst []byte) error
+	// readAt is set if any part can be read alone.
+	readAt func(dst []byte, offset int) error
 	// Cost counts the reads and operators that one load takes.
 	Cost int
 }
@@ -32,6 +34,13 @@ func Deferred(dtype tensor.DType, dims []int, cost int, read func(dst []byte) er
 	}
 }
 
+// Stored is Deferred for bytes that can be read from any offset.
+func Stored(dtype tensor.DType, dims []int, readAt func(dst []byte, offset int) error) *Value {
+	v := Deferred(dtype, dims, 1, func(dst []byte) error { return readAt(dst, 0) })
+	v.Constant.readAt = readAt
+	return v
+}
+
 // Load returns the contents, which the caller must not change.
 func (c *Constant) Load(budget memory.Budget) *Array {
 	var fresh []byte
@@ -43,13 +52,33 @@ func (c *Constant) Borrow(buffer *[]byte, budget memory.Budget) *Array {
 	if c.data != nil {
 		return c.data
 	}
-	size := ByteSize(c.dtype, c.dims, budget)
+	a := c.within(buffer, c.dims, budget)
+	Check(c.read(a.Bytes))
+	return a
+}
+
+// BorrowRows is Borrow for a few rows at a time, if the source allows that, and
+// otherwise for all at once. Every band but the last has a multiple of 64 rows.
+func (c *Constant) BorrowRows(buffer *[]byte, budget memory.Budget, visit func(first int, band *Array)) {
+	const bandBytes = 1 << 20
+	if c.readAt == nil || len(c.dims) == 0 || c.dtype.Bits() < 8 || Size(c.dims) == 0 {
+		visit(0, c.Borrow(buffer, budget))
+		return
+	}
+	rowBytes := ByteSize(c.dtype, c.dims[1:], budget)
+	for first, step := 0, max(bandBytes/64/rowBytes, 1)*64; first < c.dims[0]; first += step {
+		band := c.within(buffer, append([]int{min(step, c.dims[0]-first)}, c.dims[1:]...), budget)
+		Check(c.readAt(band.Bytes, first*rowBytes))
+		visit(first, band)
+	}
+}
+
+func (c *Constant) within(buffer *[]byte, dims []int, budget memory.Budget) *Array {
+	size := ByteSize(c.dtype, dims, budget)
 	if cap(*buffer) < size {
 		*buffer = memory.Raw(size)
 	}
-	a := &Array{DType: c.dtype, Dims: c.dims, Bytes: (*buffer)[:size]}
-	Check(c.read(a.Bytes))
-	return a
+	return &Array{DType: c.dtype, Dims: dims, Bytes: (*buffer)[:size]}
 }
 
 // ReadInto fills dst with the bytes of the contents.

@@ -20,7 +20,9 @@ func (b *Builder) Node(op graph.Op, in ...Value) []Value {
 }
 
 // Op applies an operator, and returns its first output.
-func (b *Builder) Op(op graph.Op, in ...Value) Value { return graph.NewNode(b.Origin, op, in...).Out[0] }
+func (b *Builder) Op(op graph.Op, in ...Value) Value {
+	return graph.NewNode(b.Origin, op, in...).Out[0]
+}
 
 // Ints returns a constant list of int64.
 func Ints(values ...int) Value {

@@ -68,30 +68,31 @@ type packKey struct {
 	form     any
 }
 
-// Pack returns a constant in the form that pack gives it. Nodes that ask for
-// the same constant and form, which must be comparable, share the result. pack
-// must not keep its argument.
-func Pack[T any](s *Setup, v Value, form any, pack func(*graph.Array) T) T {
+// Pack returns what pack makes of a constant, with [Setup.Borrow] or
+// [Setup.BorrowRows]. Nodes that ask for the same constant and form, which must be
+// comparable, share the result.
+func Pack[T any](s *Setup, v Value, form any, pack func() T) T {
 	key := packKey{v.Constant, form}
 	if s.packed == nil {
 		s.packed = map[packKey]any{}
 	}
 	if _, ok := s.packed[key]; !ok {
-		s.packed[key] = pack(v.Constant.Borrow(&s.staging, s.Budget))
+		s.packed[key] = pack()
 	}
 	return s.packed[key].(T)
 }
 
 // Load returns the contents of a constant, shared by all nodes that ask.
 func (s *Setup) Load(v Value) *graph.Array {
-	key := packKey{constant: v.Constant}
-	if s.packed == nil {
-		s.packed = map[packKey]any{}
-	}
-	if _, ok := s.packed[key]; !ok {
-		s.packed[key] = v.Constant.Load(s.Budget)
-	}
-	return s.packed[key].(*graph.Array)
+	return Pack(s, v, nil, func() *graph.Array { return v.Constant.Load(s.Budget) })
+}
+
+// Borrow returns the contents of a constant, until the next is borrowed.
+func (s *Setup) Borrow(v Value) *graph.Array { return v.Constant.Borrow(&s.staging, s.Budget) }
+
+// BorrowRows is Borrow in bands, which keeps a huge matrix from being held twice.
+func (s *Setup) BorrowRows(v Value, visit func(first int, band *graph.Array)) {
+	v.Constant.BorrowRows(&s.staging, s.Budget, visit)
 }
 
 // Factory returns a kernel for a node, or nil if it has none that fits.

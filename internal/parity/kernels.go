@@ -112,7 +112,7 @@ func (c *Case) batch() []dim {
 func (c *Case) matMul() {
 	c.retry(func() {
 		batch, op := c.batch(), ops.MatMul{TransposeB: c.coin()}
-		m, k, n := c.length(0, 1, 1, 2, 3, 5, 6, 7, 13, 50, 230), c.length(0, 1, 3, 8, 17, 64, 385, 800), c.length(1, 3, 8, 15, 16, 17, 24, 70, 300)
+		m, k, n := c.length(0, 1, 1, 2, 3, 5, 6, 7, 13, 50, 230), c.length(0, 1, 3, 8, 17, 64, 385, 1025, 2100), c.length(1, 3, 8, 15, 16, 17, 24, 70, 300)
 		c.limit(2<<20, append(batch, m, k, n)...)
 		left, right := append(c.narrowed(batch), m, k), []dim{k, n}
 		if op.TransposeB {

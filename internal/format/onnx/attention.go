@@ -39,7 +39,7 @@ func attention(n *node) []value {
 	if n.optional(4) != nil || n.optional(5) != nil {
 		k, v = n.Concat(2, n.ranked(n.in(4), 4), k), n.Concat(2, n.ranked(n.in(5), 4), v)
 	}
-	y, scores := n.attend(q, n.shareHeads(k, q), n.shareHeads(v, q), n.attentionBias(q, k))
+	y, scores := n.attend(q, n.shareHeads(k, q), n.shareHeads(v, q), n.attentionBias(q, k), n.fusesCausality(q, k))
 	if packed {
 		y = n.joinHeads(n.Transpose(y, 0, 2, 1, 3))
 	}
@@ -53,6 +53,20 @@ func (n *node) shareHeads(x, q value) value {
 	}
 	group := n.Div(n.Dim(q, 1), n.Dim(x, 1))
 	return n.reshape(n.expand(n.Unsqueeze(x, 2), group, ops.Ints(1, 1)), n.Dim(x, 0), n.Dim(q, 1), n.dims(x, 2, 4))
+}
+
+// fusesCausality reports whether the operator can hide later keys itself, with no
+// mask as large as the scores: it must have the last query at the last key.
+func (n *node) fusesCausality(q, k value) bool {
+	last := q.Dims[2]
+	if past := n.optional(4); past != nil {
+		last = last.Add(n.ranked(past, 4).Dims[2])
+	}
+	return n.flag("is_causal") && n.optional(6) == nil && n.fusesAttention() && last.Equal(k.Dims[2])
+}
+
+func (n *node) fusesAttention() bool {
+	return n.float("softcap", 0) <= 0 && !n.wants(3) && n.in(2).DType == n.in(0).DType
 }
 
 // attentionBias returns what is added to the scores, or nil for nothing.
@@ -81,7 +95,7 @@ func (n *node) attentionBias(q, k value) value {
 		queries = n.Add(queries, n.Sub(lengths, n.Dim(q, 2)))
 		allow(keys, n.Sub(lengths, integer(1)))
 	}
-	if n.flag("is_causal") {
+	if n.flag("is_causal") && !n.fusesCausality(q, k) {
 		allow(keys, queries)
 	}
 	if reach := n.int("left_window_size", -1); reach >= 0 {
@@ -99,18 +113,18 @@ func (n *node) overRootOfDepth(x, q value) value {
 }
 
 // attend returns the result and, if they are wanted, the scores at some stage.
-func (n *node) attend(q, k, v, bias value) (y, scores value) {
+func (n *node) attend(q, k, v, bias value, causal bool) (y, scores value) {
 	scale, limit := n.float("scale", 1), n.float("softcap", 0)
 	if depth := q.Dims[3]; !n.has("scale") && depth.IsConst() {
 		scale = 1 / math.Sqrt(float64(depth.Int64()))
 	} else if !n.has("scale") {
 		q = n.overRootOfDepth(q, q)
 	}
-	if limit <= 0 && !n.wants(3) && v.DType == q.DType {
+	if n.fusesAttention() {
 		if bias == nil {
-			return n.Op(ops.Attention{Scale: scale}, q, k, v), nil
+			return n.Op(ops.Attention{Scale: scale, Causal: causal}, q, k, v), nil
 		}
-		return n.Op(ops.Attention{Scale: scale, ZeroNaN: true}, q, k, v, bias), nil
+		return n.Op(ops.Attention{Scale: scale, Causal: causal, ZeroNaN: true}, q, k, v, bias), nil
 	}
 	raw := n.Scale(n.Op(ops.MatMul{TransposeB: true}, n.widen(q), n.widen(k)), scale)
 	capped := raw

@@ -51,7 +51,7 @@ func (w *weights) dense(t *onnxpb.Tensor) value {
 		if meta.DType == tensor.String || t.Length <= smallBytes {
 			w.made[t] = constantOf(t.Load(file))
 		} else {
-			w.made[t] = graph.Deferred(meta.DType, meta.Shape.Dims(), 1, func(dst []byte) error { return t.ReadInto(dst, file) })
+			w.made[t] = graph.Stored(meta.DType, meta.Shape.Dims(), func(dst []byte, offset int) error { return t.ReadPart(dst, offset, file) })
 		}
 	}
 	return w.made[t]

@@ -59,17 +59,23 @@ func (t *Tensor) Meta() (tensor.Meta, error) {
 // ReadInto fills dst, of Length bytes, with the elements. The file is the one
 // that Storage speaks of, and may be nil for InMemory.
 func (t *Tensor) ReadInto(dst []byte, file io.ReaderAt) error {
+	if t.err == nil && t.dtype != tensor.String && int64(len(dst)) != t.Length {
+		return t.named(fmt.Errorf("%d bytes cannot fill a buffer of %d", t.Length, len(dst)))
+	}
+	return t.ReadPart(dst, 0, file)
+}
+
+// ReadPart is [Tensor.ReadInto] for the bytes from an offset on.
+func (t *Tensor) ReadPart(dst []byte, offset int, file io.ReaderAt) error {
 	switch {
 	case t.err != nil:
 		return t.named(t.err)
 	case t.dtype == tensor.String:
 		return t.named(errors.New("strings cannot be read as bytes"))
-	case int64(len(dst)) != t.Length:
-		return t.named(fmt.Errorf("%d bytes cannot fill a buffer of %d", t.Length, len(dst)))
 	case t.Storage == InMemory:
-		copy(dst, t.Data)
+		copy(dst, t.Data[offset:])
 	default:
-		if err := readFull(file, dst, t.Offset); err != nil {
+		if err := readFull(file, dst, t.Offset+int64(offset)); err != nil {
 			return t.named(err)
 		}
 	}

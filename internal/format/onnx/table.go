@@ -9,7 +9,9 @@ import (
 )
 
 // newest is the last opset of each domain whose meaning is known.
-var newest = map[string]int{"": 27}
+var newest = map[string]int{
+	"": 27, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "ai.onnx.preview.training": 1, "com.microsoft": 1,
+}
 
 // Operator is an operator that can be imported.
 type Operator struct {

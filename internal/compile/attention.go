@@ -154,11 +154,11 @@ func join(b *ops.Builder, x value, group []*graph.Node) []value {
 	var widths []int
 	for _, n := range group {
 		weights, biases = append(weights, n.In[1]), append(biases, n.In[2:]...)
-		widths = append(widths, n.In[1].Dims[outputAxis(op.Core)].Int())
+		widths = append(widths, n.In[1].Dims[ops.OutputAxis(op.Core)].Int())
 	}
-	in := ops.Operands[value]{X: x, W: b.Concat(outputAxis(op.Core), weights...)}
+	in := ops.Operands[value]{X: x, W: b.Concat(ops.OutputAxis(op.Core), weights...)}
 	if op.Bias {
 		in.Bias = b.Concat(0, biases...)
 	}
-	return b.Node(ops.Split{Axis: -1, Parts: len(group)}, b.Fuse(op.Core, in, op.Activation), ops.Ints(widths...))
+	return b.Node(ops.Split{Axis: -1, Parts: len(group)}, b.Fuse(op, in), ops.Ints(widths...))
 }

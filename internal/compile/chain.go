@@ -22,11 +22,12 @@ func fuseChains(g *graph.Graph) *graph.Graph {
 		y := n.Out[0]
 		end := last[users[y][0]]
 		// A smaller value is computed apart, once, and not again for each repeat.
-		if end == nil || len(members[end]) == maxLinks || y.DType == tensor.Float32 && !sameShape(y, end.Out[0]) ||
+		narrows := y.DType != tensor.Float32 && y.DType != tensor.Bool
+		if end == nil || narrows || len(members[end]) == maxLinks || y.DType == tensor.Float32 && !sameShape(y, end.Out[0]) ||
 			slices.ContainsFunc(users[y], func(user *graph.Node) bool { return last[user] != end }) {
 			end = n
 		}
-		if end != n || y.DType == tensor.Float32 {
+		if end != n || y.DType != tensor.Bool {
 			last[n], members[end] = end, append(members[end], n)
 		}
 	}
@@ -44,7 +45,7 @@ func fuseChains(g *graph.Graph) *graph.Graph {
 				}
 			}
 		}
-		in, chain := w.Values(values), ops.Chain{}
+		in, chain := w.Values(values), ops.Chain{DType: n.Out[0].DType}
 		for _, member := range nodes {
 			link := ops.Link{Op: member.Op}
 			for _, v := range member.In {

@@ -31,9 +31,12 @@ type compiler struct {
 }
 
 func (c *compiler) optimize(g *graph.Graph) *graph.Graph {
-	g = settle(g, c.fold)
+	g = settle(replace(widenHalves(g), halfWeightRules), c.fold)
 	g = settle(g, fuse)
 	g = settle(sinkTransposes(g), c.fold)
+	if lowered := lowerQuantized(replace(g, c.quantizedRules())); lowered != g {
+		g = settle(sinkTransposes(settle(lowered, c.fold)), c.fold)
+	}
 	g = settle(g, fuse)
 	g = settle(joinProjections(fuseTails(g)), c.fold)
 	return fuseChains(c.optimizeBodies(g))
@@ -56,6 +59,14 @@ func rewrite(g *graph.Graph, visit func(w *graph.Rewriter, b *ops.Builder, n *gr
 	var w graph.Rewriter
 	w.Walk(g, func(n *graph.Node) []value { return visit(&w, &ops.Builder{Origin: n.Origin}, n) })
 	return w.Graph(g)
+}
+
+// replace applies rules whoever else uses what they match.
+func replace(g *graph.Graph, rules []rule) *graph.Graph {
+	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
+		m := match{Builder: b, current: w.Value}
+		return one(m.apply(rules, n.Out[0], func() bool { return len(n.Out) == 1 }))
+	})
 }
 
 func one(v value) []value {

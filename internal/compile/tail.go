@@ -18,6 +18,7 @@ type tail struct {
 	scale, shift   []float64
 	bias, residual value
 	activation     ops.Unary
+	output         ops.Codes
 	reshapes       []*graph.Node
 }
 
@@ -72,7 +73,10 @@ func keepsLastAxis(n *graph.Node, y value) bool {
 
 // absorb takes in a node that reads y, if it can.
 func (t *tail) absorb(n *graph.Node, y value) bool {
-	if t.activation.Fn != ops.Same {
+	if _, quantizes := n.Op.(ops.Quantize); quantizes && t.output.DType == 0 {
+		return t.absorbQuantize(n, y)
+	}
+	if t.activation.Fn != ops.Same || t.output.DType != 0 {
 		return false
 	}
 	if op, ok := n.Op.(ops.Unary); ok {
@@ -97,6 +101,17 @@ func (t *tail) absorb(n *graph.Node, y value) bool {
 	default:
 		return false
 	}
+	return true
+}
+
+func (t *tail) absorbQuantize(n *graph.Node, y value) bool {
+	_, integer := t.core.Op.(ops.Quantized)
+	scale, hasScale := n.In[1].Scalar()
+	zero, hasZero := n.In[2].Scalar()
+	if !integer || !ops.CanLink(n) || !hasScale || !hasZero || !sameShape(n.Out[0], y) {
+		return false
+	}
+	t.output = ops.Codes{DType: n.Out[0].DType, Scale: scale, Zero: zero}
 	return true
 }
 
@@ -136,19 +151,16 @@ func (t *tail) absorbConstant(op ops.Binary, k []float64) bool {
 	return false
 }
 
-// outputAxis returns the axis of a core's weights that its outputs are along.
-func outputAxis(core graph.Op) int {
-	product, multiplies := core.(ops.MatMul)
-	if _, transposed := core.(ops.ConvTranspose); transposed || multiplies && !product.TransposeB {
-		return 1
-	}
-	return 0
-}
-
 func (t *tail) canScale() bool {
+	switch t.core.Op.(type) {
+	case ops.Quantized:
+		return true
+	case ops.Coded:
+		return false
+	}
 	w := t.core.In[1]
 	_, multiplies := t.core.Op.(ops.MatMul)
-	return w.Constant != nil && (!multiplies || w.Rank() == 2) && w.Dims[outputAxis(t.core.Op)] == graph.Int(t.width)
+	return w.Constant != nil && (!multiplies || w.Rank() == 2) && w.Dims[ops.OutputAxis(t.core.Op)] == graph.Int(t.width)
 }
 
 func (t *tail) build(w *graph.Rewriter, b *ops.Builder, users map[value][]*graph.Node) value {
@@ -157,15 +169,22 @@ func (t *tail) build(w *graph.Rewriter, b *ops.Builder, users map[value][]*graph
 		in.X, in.Gate = ungate(t.core)
 	}
 	in.X, in.Gate = w.Value(in.X), w.Value(in.Gate)
-	if t.scale != nil {
-		in.W = scaleWeights(in.W, outputAxis(t.core.Op), t.scale)
+	op := ops.Fused{Core: t.core.Op, Activation: t.activation, Output: t.output}
+	if core, ok := op.Core.(ops.Quantized); ok && t.scale != nil {
+		core.Scales = slices.Clone(core.Scales)
+		for i, factor := range t.scale {
+			core.Scales[i] *= factor
+		}
+		op.Core = core
+	} else if t.scale != nil {
+		in.W = scaleWeights(in.W, ops.OutputAxis(t.core.Op), t.scale)
 	}
 	if t.shift != nil {
 		in.Bias = ops.Filled(tensor.Float32, t.shift, t.width)
 	} else if t.bias != nil {
 		in.Bias = b.Reshape(w.Value(t.bias), t.width)
 	}
-	y := b.Fuse(t.core.Op, in, t.activation)
+	y := b.Fuse(op, in)
 	for _, n := range t.reshapes {
 		y = b.Op(n.Op, append([]value{y}, w.Values(n.In[1:])...)...)
 	}

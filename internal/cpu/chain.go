@@ -15,9 +15,12 @@ import (
 const chainBlock = 1024
 
 func init() {
-	for _, add := range []func(ops.Factory){register[ops.Chain], register[ops.Unary], register[ops.Binary], register[ops.Where], register[ops.Cast]} {
+	for _, add := range []func(ops.Factory){register[ops.Chain], register[ops.Unary], register[ops.Binary], register[ops.Where], register[ops.Cast], register[ops.Dequantize]} {
 		add(chainKernel)
 	}
+	registerFor[ops.Chain](chainKernel, tensor.Uint8, tensor.Int8, tensor.Float16, tensor.BFloat16)
+	registerFor[ops.Quantize](chainKernel, tensor.Uint8, tensor.Int8)
+	registerFor[ops.Cast](chainKernel, tensor.Float16, tensor.BFloat16)
 }
 
 var (
@@ -33,7 +36,7 @@ func chainKernel(n *graph.Node, _ *ops.Setup) *ops.Kernel {
 		}
 		op.Links = []ops.Link{{Op: n.Op, Args: ops.Sequence(len(n.In))}}
 	}
-	p := compileChain(op, len(n.In))
+	p := compileChain(op, n.In)
 	return &ops.Kernel{Name: chainName, Reads: allStrided, Writes: ops.Pitched, InPlace: true, New: func() ops.Runner { return &chain{program: p} }}
 }
 
@@ -45,12 +48,14 @@ type program struct {
 }
 
 type instruction struct {
-	op        graph.Op // a Unary, a Binary with no kernel, or nil for fn
+	op        graph.Op // a Unary, a conversion, a Binary with no kernel, or nil for fn
 	fn        simd.BinaryFn
 	dst, a, b int
+	scale     int // of a quantisation, whose zero point is b
 }
 
-func compileChain(op ops.Chain, inputs int) program {
+func compileChain(op ops.Chain, in []*graph.Value) program {
+	inputs := len(in)
 	p := program{inputs: inputs, operands: inputs + 1}
 	var free []int
 	temporary := func() (operand int) {
@@ -67,7 +72,7 @@ func compileChain(op ops.Chain, inputs int) program {
 		if i < len(op.Links)-1 {
 			dst = temporary()
 		}
-		next := instruction{op: link.Op, dst: dst, a: args[0], b: args[len(args)-1]}
+		next := instruction{op: link.Op, dst: dst, a: args[0], b: args[len(args)-1], scale: args[len(args)/2]}
 		if fn, ok := binaryKernels[link.Op]; ok {
 			next.op, next.fn = nil, fn
 		} else if link.Op == (ops.Where{}) {
@@ -75,7 +80,7 @@ func compileChain(op ops.Chain, inputs int) program {
 			p.instructions = append(p.instructions,
 				instruction{fn: simd.Keep, dst: yes, a: args[1], b: args[0]}, instruction{fn: simd.Drop, dst: no, a: args[2], b: args[0]})
 			next, free = instruction{fn: simd.Add, dst: dst, a: yes, b: no}, append(free, yes, no)
-		} else if _, casts := link.Op.(ops.Cast); casts {
+		} else if cast, ok := link.Op.(ops.Cast); ok && cast.To == tensor.Float32 && (next.a > inputs || in[next.a].DType == tensor.Bool) {
 			next.op = ops.Unary{}
 		}
 		p.instructions, operandOf = append(p.instructions, next), append(operandOf, dst)
@@ -89,6 +94,13 @@ func compileChain(op ops.Chain, inputs int) program {
 	return p
 }
 
+// operand is a block of floats, or else of another type's bytes.
+type operand struct {
+	simd.Operand
+	dtype tensor.DType
+	bytes []byte
+}
+
 // chain runs a program over blocks of the two innermost loops of its result.
 type chain struct {
 	program
@@ -97,8 +109,8 @@ type chain struct {
 	sizes, strides       []int
 	blockRows, blockCols int
 	blocks, parts        int
-	views                []simd.Operand // the operands, for each worker
-	booleans             bool           // some input is
+	views                []operand // the operands, for each worker
+	booleans             bool      // some input is
 
 	call        *ops.Call
 	temporaries perWorker[float32]
@@ -114,7 +126,7 @@ func (r *chain) Bind(c *ops.Call) {
 	r.booleans = slices.ContainsFunc(c.In, func(a *graph.Array) bool { return a.DType == tensor.Bool })
 	if n := min(r.parts, 2); len(r.views) < n*r.operands {
 		// The gap keeps workers off each other's cache lines.
-		r.views = make([]simd.Operand, r.operands+(n-1)*c.Team.Size()*(r.operands+viewGap))
+		r.views = make([]operand, r.operands+(n-1)*c.Team.Size()*(r.operands+viewGap))
 	}
 }
 
@@ -194,19 +206,23 @@ func (r *chain) Do(worker, part int) {
 		rows, cols := min(r.blockRows, height-row), min(r.blockCols, width-col)
 		for i := range views {
 			if i > r.inputs {
-				views[i] = simd.Operand{Data: r.temporaries.of(worker)[i*chainBlock:], Stride: cols}
+				views[i].Operand = simd.Operand{Data: r.temporaries.of(worker)[i*chainBlock:], Stride: cols}
 				continue
 			}
 			strides := r.strides[i*loops:][:loops]
 			at := batchOffset(block/across/down, r.sizes[:loops-2], strides) + row*strides[loops-2] + col*strides[loops-1]
-			views[i] = simd.Operand{Stride: strides[loops-2], Scalar: strides[loops-1] == 0 && cols > 1}
-			switch {
-			case i == r.inputs:
-				views[i].Data = r.call.Out[0].Floats()[at:]
-			case r.call.In[i].DType == tensor.Bool:
-				widenBooleans(&views[i], r.temporaries.of(worker)[i*chainBlock:], r.call.In[i].Bytes[at:], rows, cols)
+			a, view := r.call.Out[0], &views[i]
+			if i < r.inputs {
+				a = r.call.In[i]
+			}
+			view.Stride, view.Scalar, view.dtype = strides[loops-2], strides[loops-1] == 0 && cols > 1, a.DType
+			switch a.DType {
+			case tensor.Float32:
+				view.Data = a.Floats()[at:]
+			case tensor.Bool:
+				widenBooleans(&view.Operand, r.temporaries.of(worker)[i*chainBlock:], a.Bytes[at:], rows, cols)
 			default:
-				views[i].Data = r.call.In[i].Floats()[at:]
+				view.bytes = a.Bytes[at*a.DType.Bits()/8:]
 			}
 		}
 		r.compute(views, rows, cols)
@@ -226,9 +242,9 @@ func widenBooleans(o *simd.Operand, dst []float32, src []byte, rows, cols int) {
 	o.Data, o.Stride = dst, cols
 }
 
-func (p *program) compute(views []simd.Operand, rows, cols int) {
+func (p *program) compute(views []operand, rows, cols int) {
 	for _, next := range p.instructions {
-		y, a, b := views[next.dst], views[next.a], views[next.b]
+		y, a, b := views[next.dst].Operand, views[next.a].Operand, views[next.b].Operand
 		switch op := next.op.(type) {
 		case ops.Unary:
 			if a.Scalar {
@@ -237,8 +253,16 @@ func (p *program) compute(views []simd.Operand, rows, cols int) {
 			unary(op, y.Data, y.Stride, a.Data, a.Stride, rows, cols)
 		case ops.Binary:
 			slowBinary(op, y, a, b, rows, cols)
-		default:
+		case nil:
 			binary(next.fn, y, a, b, rows, cols)
+		case ops.Cast:
+			convert(&views[next.dst], &views[next.a], 1, 0, rows, cols)
+		default:
+			zero := float32(views[next.b].bytes[0])
+			if views[next.b].dtype == tensor.Int8 {
+				zero = float32(int8(views[next.b].bytes[0]))
+			}
+			convert(&views[next.dst], &views[next.a], views[next.scale].Data[0], zero, rows, cols)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"slices"
-
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/cpu/simd"
 	"github.com/skiff/skiff/internal/graph"
@@ -76,9 +74,9 @@ func (r *conv) Bind(c *ops.Call) {
 	w, sweeps := c.In[1].Dims, r.core.Sweeps(c)
 	r.bind(c.Workspace, c.Out[0].Size()/w[0], graph.Size(w[1:]), w[0]/r.core.Groups, r.core.Groups)
 	r.aGroup, r.gather = w[1], nil
-	if slices.ContainsFunc(sweeps, func(s ops.Sweep) bool { return s.Kernel != 1 || s.Stride != 1 && s.In > 1 || s.Before+s.After != 0 }) {
+	if !isPointwise(sweeps) {
 		r.gather = &r.windows
-		r.windows.bind(c, sweeps, w[1])
+		r.windows.bind(c.Workspace, c.In[0].Dims, ops.Pitch(c.In[0]), sweeps, w[1])
 	}
 }
 
@@ -89,7 +87,7 @@ func (r *conv) Run(c *ops.Call) {
 		r.gate, r.gateRows = in.Gate.Floats(), r.m/y.Dims[0]
 	}
 	if r.gather != nil {
-		r.whole.a, r.whole.segments = r.windows.input(c), r.windows.segments
+		r.whole.a, r.whole.segments = r.windows.input(c.Workspace, r.whole.a, 0), r.windows.segments
 	}
 	r.tiling.weights = r.weights.get(c)
 	r.run(c.Workspace)

@@ -1,4 +1,4 @@
-// Package cpu holds the tuned float32 kernels. Each cuts its work to suit the
+// Package cpu holds the tuned kernels. Each cuts its work to suit the
 // caches and the team, and has package simd do the arithmetic.
 //
 // Work is split over outputs and never over a sum, so results are the same for
@@ -14,8 +14,12 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-func register[T graph.Op](factory ops.Factory) {
-	ops.Register[T](device.CPU.Kind, tensor.Float32, factory)
+func register[T graph.Op](factory ops.Factory) { registerFor[T](factory, tensor.Float32) }
+
+func registerFor[T graph.Op](factory ops.Factory, results ...tensor.DType) {
+	for _, dtype := range results {
+		ops.Register[T](device.CPU.Kind, dtype, factory)
+	}
 }
 
 func kernelName(name string) string { return name + " (" + simd.Name() + ")" }

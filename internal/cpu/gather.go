@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/parallel"
 	"github.com/skiff/skiff/tensor"
@@ -21,14 +22,19 @@ type gather struct {
 	segments      []int32
 
 	x, padded []float32
+	fill      uint32
 	pitch     int
 	parts     int
 }
 
-// bind takes the number of channels that each window reads.
-func (g *gather) bind(c *ops.Call, sweeps []ops.Sweep, depth int) {
-	x := c.In[0]
-	g.sweeps, g.dims, g.pitch, g.pads = sweeps, slices.Clone(x.Dims), ops.Pitch(x), false
+// isPointwise reports whether the windows are the input's pixels, in order.
+func isPointwise(sweeps []ops.Sweep) bool {
+	return !slices.ContainsFunc(sweeps, func(s ops.Sweep) bool { return s.Kernel != 1 || s.Stride != 1 && s.In > 1 || s.Before+s.After != 0 })
+}
+
+// bind takes the input's shape and pitch, and the number of channels that each window reads.
+func (g *gather) bind(w *ops.Workspace, dims []int, pitch int, sweeps []ops.Sweep, depth int) {
+	g.sweeps, g.dims, g.pitch, g.pads = sweeps, slices.Clone(dims), pitch, false
 	for i, s := range sweeps {
 		g.dims[i+1] = max(s.Before+s.In, (s.Out-1)*s.Stride+(s.Kernel-1)*s.Dilation+1)
 		g.pads = g.pads || g.dims[i+1] != s.In
@@ -54,7 +60,7 @@ func (g *gather) bind(c *ops.Call, sweeps []ops.Sweep, depth int) {
 			}
 		}
 	}
-	g.parts = split(c.Workspace, graph.Size(g.dims[:last-1]), g.strides[last-2], minPartElements)
+	g.parts = split(w, graph.Size(g.dims[:last-1]), g.strides[last-2], minPartElements)
 }
 
 // place fills table with the offsets of the windows from one on.
@@ -75,14 +81,25 @@ func (g *gather) place(table []int32, window int) {
 	}
 }
 
-// input returns the memory that the offsets are into.
-func (g *gather) input(c *ops.Call) []float32 {
-	if g.x = c.In[0].Floats(); !g.pads {
-		return g.x
+// input returns the memory that the offsets are into: x, padded with the bits of fill.
+func (g *gather) input(w *ops.Workspace, x []float32, fill uint32) []float32 {
+	if g.x, g.fill = x, fill; !g.pads {
+		return x
 	}
-	g.padded = ops.Scratch[float32](c.Workspace, graph.Size(g.dims))
-	c.Team.For(g.parts, g)
+	g.padded = ops.Scratch[float32](w, graph.Size(g.dims))
+	w.Team.For(g.parts, g)
 	return g.padded
+}
+
+func (g *gather) pad(dst []float32) {
+	if g.fill == 0 {
+		clear(dst)
+		return
+	}
+	words := memory.Cast[uint32](dst)
+	for i := range words {
+		words[i] = g.fill
+	}
 }
 
 // Do pads some rows.
@@ -97,11 +114,11 @@ func (g *gather) Do(_, part int) {
 			source, scale, rest, inside = source+at*scale, scale*s.In, rest/g.dims[i+1], inside && at >= 0 && at < s.In
 		}
 		if !inside {
-			clear(dst)
+			g.pad(dst)
 			continue
 		}
-		clear(dst[:across.Before*channels])
+		g.pad(dst[:across.Before*channels])
 		copyRows(dst[across.Before*channels:], channels, g.x[(source+rest*scale)*across.In*g.pitch:], g.pitch, across.In, channels)
-		clear(dst[(across.Before+across.In)*channels:])
+		g.pad(dst[(across.Before+across.In)*channels:])
 	}
 }

@@ -168,9 +168,5 @@ func (r *matMul) dots(p *product, b []float32, rows, cols int) {
 			k.Run()
 		}
 	}
-	if p.tail.bias != nil {
-		k := simd.Binary{Fn: simd.Add, Rows: rows, Cols: cols, A: simd.Operand{Data: p.c, Stride: r.N}, B: simd.Operand{Data: p.tail.bias}, Y: p.c, YStride: r.N}
-		k.Run()
-	}
-	p.tail.finish(p.c, r.N, 0, rows, cols)
+	p.tail.apply(p.c, r.N, rows, cols)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/skiff/skiff/internal/cpu/simd"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // tail is what a fused step does to its sums: add a bias and a residual, and
@@ -65,6 +66,14 @@ func (t *tail) activate(y []float32, pitch, rows, cols int) {
 	}
 }
 
+// apply does it all, in place.
+func (t *tail) apply(y []float32, pitch, rows, cols int) {
+	if block := (simd.Operand{Data: y, Stride: pitch}); t.bias != nil {
+		binary(simd.Add, block, block, simd.Operand{Data: t.bias}, rows, cols)
+	}
+	t.finish(y, pitch, 0, rows, cols)
+}
+
 // finish does all but the bias, in place, to the results from a row on.
 func (t *tail) finish(y []float32, pitch, row, rows, cols int) {
 	if t.residual != nil {
@@ -79,14 +88,22 @@ func (t *tail) finish(y []float32, pitch, row, rows, cols int) {
 }
 
 func init() {
-	for _, add := range []func(ops.Factory){register[ops.Fused], register[ops.MatMul], register[ops.Conv], register[ops.ConvTranspose]} {
+	for _, add := range []func(ops.Factory){register[ops.Fused], register[ops.MatMul], register[ops.Conv], register[ops.ConvTranspose], register[ops.Quantized], register[ops.Coded]} {
 		add(fusedKernel)
 	}
+	registerFor[ops.Fused](fusedKernel, tensor.Uint8, tensor.Int8)
 }
 
 func fusedKernel(n *graph.Node, s *ops.Setup) *ops.Kernel {
 	op, _ := ops.AsFused(n.Op)
+	if k := lowKernel(op, n, s); k != nil {
+		return k
+	}
 	switch core := op.Core.(type) {
+	case ops.Quantized:
+		return quantizedKernel(op, core, n, s)
+	case ops.Coded:
+		return codedKernel(op, core, n, s)
 	case ops.MatMul:
 		return matMulKernel(op, core, n, s)
 	case ops.Conv:

@@ -67,13 +67,22 @@ func (t *tiling) run(w *ops.Workspace) {
 	if t.gate != nil {
 		t.gated = newPerWorker[float32](w, t.rows*t.depth)
 	}
-	w.Team.For(t.rowParts*t.colParts, t)
+	w.Team.For(t.parts(), t)
+}
+
+func (t *tiling) parts() int { return t.rowParts * t.colParts }
+
+// part returns the rows and the column units of one part.
+func (t *tiling) part(part int) (row, end, first, last int) {
+	tile := simd.TileRows()
+	row, end = parallel.Share(ceilDiv(t.m, tile), t.rowParts, part/t.colParts)
+	first, last = parallel.Share(t.columnUnits(), t.colParts, part%t.colParts)
+	return row * tile, min(end*tile, t.m), first, last
 }
 
 func (t *tiling) Do(worker, part int) {
-	tile, width := simd.TileRows(), simd.PanelWidth()
-	row, end := parallel.Share(ceilDiv(t.m, tile), t.rowParts, part/t.colParts)
-	row, end = row*tile, min(end*tile, t.m)
+	width := simd.PanelWidth()
+	row, end, first, last := t.part(part)
 	p := t.whole
 	if t.gather != nil {
 		p.rows = t.tables.of(worker)[:end-row]
@@ -88,7 +97,6 @@ func (t *tiling) Do(worker, part int) {
 		p.coming = t.block(end, min(end-row, t.m-end))
 	}
 	a, panels, size := p.a, ceilDiv(t.width, width), packedSize(t.depth, t.width)
-	first, last := parallel.Share(t.columnUnits(), t.colParts, part%t.colParts)
 	for group := first / panels; group*panels < last; group++ {
 		p.a, p.b, p.next = a[group*t.aGroup:], packed(t.weights[group*size:], t.depth, t.width), t.weights[(group+1)*size:]
 		p.c, p.tail = t.whole.c[row*p.cStride+group*t.width:], t.whole.tail.at(row, group*t.width)

@@ -16,7 +16,7 @@ type native interface {
 	float32 | float64 | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
 
-// IsReal reports whether Widen and Narrow can convert an element type.
+// IsReal reports whether plain kernels can compute with an element type.
 func IsReal(dtype tensor.DType) bool {
 	switch dtype {
 	case tensor.Bool, tensor.Float16, tensor.BFloat16, tensor.Float32, tensor.Float64:
@@ -64,7 +64,10 @@ func Widen[T Wide](dst []T, dtype tensor.DType, src []byte) {
 			dst[i] = T(h.Float32())
 		}
 	default:
-		Failf("cannot compute with %v", dtype)
+		mustBeNarrow(dtype)
+		for i := range dst {
+			dst[i] = T(NarrowAt(dtype, src, i))
+		}
 	}
 }
 
@@ -103,6 +106,13 @@ func Narrow[T Wide](dst []byte, dtype tensor.DType, src []T) {
 			halves[i] = tensor.BF16Of(roundToOdd(float64(x)))
 		}
 	default:
+		mustBeNarrow(dtype)
+		Encode(dst, dtype, src, true, RoundUp)
+	}
+}
+
+func mustBeNarrow(dtype tensor.DType) {
+	if !IsNarrow(dtype) {
 		Failf("cannot compute with %v", dtype)
 	}
 }

@@ -8,9 +8,12 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// Chain is element-wise operators that make one pass over memory. Its result,
-// a float32, is that of its last link.
-type Chain struct{ Links []Link }
+// Chain is element-wise operators that make one pass over memory. Its result
+// is that of its last link.
+type Chain struct {
+	Links []Link
+	DType tensor.DType
+}
 
 // Link is one operator in a Chain. Its arguments count through the
 // chain's inputs, and then on through the results of the links.
@@ -29,9 +32,9 @@ func (o Chain) Name() string {
 
 func (Chain) elementwise() {}
 
-func (Chain) Infer(r *graph.Rule) {
+func (o Chain) Infer(r *graph.Rule) {
 	r.Tensors(1, -1)
-	r.Declare(tensor.Float32)
+	r.Declare(o.DType)
 	broadcastAll(r)
 }
 
@@ -44,7 +47,8 @@ func (o Chain) Expand(b *Builder, in []Value) []Value {
 }
 
 // CanLink reports whether a node can be in a Chain: it computes with float32,
-// or with the booleans that come of comparing those.
+// or with the booleans that come of comparing those, or converts between float32
+// and fewer bits.
 func CanLink(n *graph.Node) bool {
 	isFloat := func(v Value) bool { return v.DType == tensor.Float32 }
 	switch op := n.Op.(type) {
@@ -55,7 +59,16 @@ func CanLink(n *graph.Node) bool {
 	case Compare:
 		return isFloat(n.In[0])
 	case Cast:
-		return isFloat(n.Out[0]) && n.In[0].DType == tensor.Bool
+		from := n.In[0].DType
+		return isFloat(n.Out[0]) && (from == tensor.Bool || IsByte(from) || IsHalf(from)) || isFloat(n.In[0]) && IsHalf(op.To)
+	case Quantize:
+		return isFloat(n.In[0]) && IsByte(n.Out[0].DType) && n.In[1].Size() == graph.Int(1) && n.In[2].Size() == graph.Int(1)
+	case Dequantize:
+		return isFloat(n.Out[0]) && IsByte(n.In[0].DType) && IsByte(n.In[2].DType) &&
+			n.In[1].Size() == graph.Int(1) && n.In[2].Size() == graph.Int(1)
 	}
 	return false
 }
+
+// IsHalf reports whether a type is float16 or bfloat16.
+func IsHalf(dtype tensor.DType) bool { return dtype == tensor.Float16 || dtype == tensor.BFloat16 }

@@ -130,23 +130,3 @@ func repeated(c *Call, a *graph.Array) graph.Array {
 	region.Copy(&whole, a)
 	return whole
 }
-
-// Cast converts elements between real types. A float becomes an integer by
-// rounding toward zero.
-type Cast struct{ To tensor.DType }
-
-func (Cast) elementwise() {}
-
-func (o Cast) Infer(r *graph.Rule) {
-	r.Tensors(1, 1)
-	needReal(r.In[0].DType)
-	r.Declare(needReal(o.To))
-	r.Shape(0, r.Dims(0))
-	if o.To != tensor.Bool {
-		trackSame(r)
-	}
-}
-
-func (o Cast) Run(c *Call) { byClass(o, c, c.In[0].DType, cast[float64], cast[int64], cast[uint64]) }
-
-func cast[T graph.Wide](o Cast, c *Call) { graph.Narrow(c.Out[0].Bytes, o.To, load[T](c, c.In[0])) }

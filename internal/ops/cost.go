@@ -8,10 +8,13 @@ func Flops(op graph.Op, c *Call) float64 {
 	if fused, ok := op.(Fused); ok {
 		op = fused.Core
 	}
+	if quantized, ok := op.(Quantized); ok {
+		op = quantized.Core
+	}
 	last := func(a *graph.Array, back int) float64 { return float64(a.Dims[len(a.Dims)-back]) }
 	results := float64(c.Out[0].Size())
 	switch op.(type) {
-	case MatMul:
+	case MatMul, Coded:
 		return 2 * results * last(c.In[0], 1)
 	case Conv:
 		return 2 * results * float64(graph.Size(c.In[1].Dims[1:]))

@@ -1,6 +1,9 @@
 package ops
 
-import "github.com/skiff/skiff/internal/graph"
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
+)
 
 // Fused is a MatMul or a convolution with the work that follows it:
 // Activation(Core(x·gate, w) + bias + residual). The inputs are x, w, and those
@@ -11,6 +14,14 @@ type Fused struct {
 	Residual   bool // with the result's size and last axis
 	Gate       bool // [batch, 1..., channels], as in squeeze-and-excite
 	Activation Unary
+	// Output, if it has a type, quantises the result.
+	Output Codes
+}
+
+// Codes is a scale and a zero point for a whole tensor.
+type Codes struct {
+	DType       tensor.DType
+	Scale, Zero float64
 }
 
 // Operands are the inputs of a Fused by role. The optional ones may be zero.
@@ -31,18 +42,19 @@ func OperandsOf[T any](o Fused, in []T) Operands[T] {
 	return operands
 }
 
-// Fuse applies a core to whichever operands are given.
-func (b *Builder) Fuse(core graph.Op, in Operands[Value], activation Unary) Value {
+// Fuse applies op to whichever operands are given, and sets its flags to match.
+func (b *Builder) Fuse(op Fused, in Operands[Value]) Value {
 	list := []Value{in.X, in.W}
 	for _, v := range []Value{in.Bias, in.Residual, in.Gate} {
 		if v != nil {
 			list = append(list, v)
 		}
 	}
-	if len(list) == 2 && activation == (Unary{}) {
-		return b.Op(core, list...)
+	if len(list) == 2 && op.Activation == (Unary{}) && op.Output == (Codes{}) {
+		return b.Op(op.Core, list...)
 	}
-	return b.Op(Fused{core, in.Bias != nil, in.Residual != nil, in.Gate != nil, activation}, list...)
+	op.Bias, op.Residual, op.Gate = in.Bias != nil, in.Residual != nil, in.Gate != nil
+	return b.Op(op, list...)
 }
 
 // AsFused returns a MatMul, a convolution or a Fused as a Fused.
@@ -50,7 +62,7 @@ func AsFused(op graph.Op) (Fused, bool) {
 	switch op := op.(type) {
 	case Fused:
 		return op, true
-	case MatMul, Conv, ConvTranspose:
+	case MatMul, Conv, ConvTranspose, Quantized, Coded:
 		return Fused{Core: op}, true
 	}
 	return Fused{}, false
@@ -58,14 +70,20 @@ func AsFused(op graph.Op) (Fused, bool) {
 
 func (o Fused) Name() string {
 	return pick(o.Gate, "Gate+", "") + graph.OpName(o.Core) + pick(o.Bias, "+Bias", "") + pick(o.Residual, "+Residual", "") +
-		pick(o.Activation.Fn == Same, "", "+"+o.Activation.Name())
+		pick(o.Activation.Fn == Same, "", "+"+o.Activation.Name()) + pick(o.Output.DType == 0, "", "+Quantize")
 }
 
 func (o Fused) Infer(r *graph.Rule) {
 	all := r.In
-	r.SameDType(0)
 	r.In = all[:2]
 	defer func() { r.In = all }()
+	if o.Output.DType != 0 {
+		defer func() {
+			for i := range r.Out {
+				r.Out[i].DType = o.Output.DType
+			}
+		}()
+	}
 	o.Core.Infer(r)
 	x, y, in := all[0].Dims, r.Out[0].Dims, OperandsOf(o, all)
 	if o.Bias {
@@ -91,5 +109,8 @@ func (o Fused) Expand(b *Builder, list []Value) []Value {
 	if o.Residual {
 		y = b.Add(y, b.Op(Reshape{}, in.Residual, b.Shape(y)))
 	}
-	return []Value{b.Op(o.Activation, y)}
+	if y = b.Op(o.Activation, y); o.Output.DType != 0 {
+		y = b.Op(Quantize{}, y, Scalar(y.DType, o.Output.Scale), Scalar(o.Output.DType, o.Output.Zero))
+	}
+	return []Value{y}
 }

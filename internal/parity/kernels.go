@@ -16,6 +16,7 @@ var Kernels = map[string]func(*Case){
 	"Pointwise": (*Case).pointwise, "ConvTranspose": (*Case).convTranspose, "Pool": (*Case).pool,
 	"Chain": (*Case).chain, "Softmax": (*Case).softmax, "Norm": (*Case).norm, "Reduce": (*Case).reduce,
 	"Attention": (*Case).attention, "Recurrent": (*Case).recurrent, "Resize": (*Case).resize, "Copy": (*Case).regions,
+	"Integer": (*Case).integer, "Coded": (*Case).coded, "Conversion": (*Case).conversion,
 }
 
 var (

@@ -60,6 +60,113 @@ func (k *peak) vector() bool {
 	return true
 }
 
+func (k *ByteGemm) vector() bool {
+	switch active {
+	case avx2:
+		switch {
+		case k.N == 16:
+			byteGemm16AVX2(k)
+		case k.N > 8:
+			byteGemmUnder16AVX2(k)
+		case k.N == 8:
+			byteGemm8AVX2(k)
+		case k.N > 0:
+			byteGemmUnder8AVX2(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Unpack) vector() bool {
+	switch active {
+	case avx2:
+		switch {
+		case k.Format == Uint4:
+			unpackUint4AVX2(k)
+		case k.Format == Uint8:
+			unpackUint8AVX2(k)
+		case k.Format == Float16:
+			unpackFloat16AVX2(k)
+		case k.Format == BFloat16:
+			unpackBFloat16AVX2(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *CodedGemv) vector() bool {
+	switch active {
+	case avx2:
+		switch {
+		case k.Format == Uint4:
+			gemvUint4AVX2(k)
+		case k.Format == Uint8:
+			gemvUint8AVX2(k)
+		case k.Format == Float16:
+			gemvFloat16AVX2(k)
+		case k.Format == BFloat16:
+			gemvBFloat16AVX2(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Widen) vector() bool {
+	switch active {
+	case avx2:
+		switch {
+		case k.Format == Uint8:
+			widenUint8AVX2(k)
+		case k.Format == Int8:
+			widenInt8AVX2(k)
+		case k.Format == Float16:
+			widenFloat16AVX2(k)
+		case k.Format == BFloat16:
+			widenBFloat16AVX2(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Narrow) vector() bool {
+	switch active {
+	case avx2:
+		switch {
+		case k.Format == Uint8 && k.Scale == 1:
+			roundUint8AVX2(k)
+		case k.Format == Uint8:
+			narrowUint8AVX2(k)
+		case k.Format == Int8 && k.Scale == 1:
+			roundInt8AVX2(k)
+		case k.Format == Int8:
+			narrowInt8AVX2(k)
+		case k.Format == Float16:
+			narrowFloat16AVX2(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 func (k *Depthwise) vector() bool {
 	switch active {
 	case avx2:
@@ -493,6 +600,69 @@ func dotsAVX2(k *Dots)
 
 //go:noescape
 func peakAVX2(k *peak)
+
+//go:noescape
+func byteGemm16AVX2(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder16AVX2(k *ByteGemm)
+
+//go:noescape
+func byteGemm8AVX2(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder8AVX2(k *ByteGemm)
+
+//go:noescape
+func unpackUint4AVX2(k *Unpack)
+
+//go:noescape
+func unpackUint8AVX2(k *Unpack)
+
+//go:noescape
+func unpackFloat16AVX2(k *Unpack)
+
+//go:noescape
+func unpackBFloat16AVX2(k *Unpack)
+
+//go:noescape
+func gemvUint4AVX2(k *CodedGemv)
+
+//go:noescape
+func gemvUint8AVX2(k *CodedGemv)
+
+//go:noescape
+func gemvFloat16AVX2(k *CodedGemv)
+
+//go:noescape
+func gemvBFloat16AVX2(k *CodedGemv)
+
+//go:noescape
+func widenUint8AVX2(k *Widen)
+
+//go:noescape
+func widenInt8AVX2(k *Widen)
+
+//go:noescape
+func widenFloat16AVX2(k *Widen)
+
+//go:noescape
+func widenBFloat16AVX2(k *Widen)
+
+//go:noescape
+func roundUint8AVX2(k *Narrow)
+
+//go:noescape
+func narrowUint8AVX2(k *Narrow)
+
+//go:noescape
+func roundInt8AVX2(k *Narrow)
+
+//go:noescape
+func narrowInt8AVX2(k *Narrow)
+
+//go:noescape
+func narrowFloat16AVX2(k *Narrow)
 
 //go:noescape
 func depthwiseW3S1P8AVX2(k *Depthwise)

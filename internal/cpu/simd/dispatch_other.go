@@ -12,6 +12,11 @@ func (*Gemm) vector() bool           { return false }
 func (*Gemv) vector() bool           { return false }
 func (*Dots) vector() bool           { return false }
 func (*peak) vector() bool           { return false }
+func (*ByteGemm) vector() bool       { return false }
+func (*Unpack) vector() bool         { return false }
+func (*CodedGemv) vector() bool      { return false }
+func (*Widen) vector() bool          { return false }
+func (*Narrow) vector() bool         { return false }
 func (*Depthwise) vector() bool      { return false }
 func (*Window) vector() bool         { return false }
 func (*Reduce) vector() bool         { return false }

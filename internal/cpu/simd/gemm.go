@@ -35,8 +35,15 @@ func MostPrefetched(m, k int) int { return m * k * 8 / TileRows() }
 
 // Run computes the panel.
 func (k *Gemm) Run() {
+	if k.check() && !k.vector() {
+		k.portable()
+	}
+}
+
+// check reports whether there is work to do.
+func (k *Gemm) check() bool {
 	if k.M <= 0 || k.N <= 0 {
-		return
+		return false
 	}
 	if k.N > PanelWidth() || k.K < 0 {
 		panic("simd: Gemm needs N ≤ PanelWidth and K ≥ 0")
@@ -49,9 +56,7 @@ func (k *Gemm) Run() {
 	reach(k.C, (k.M-1)*k.CStride, k.N)
 	reachOptional(k.Bias, 0, k.N)
 	reachOptional(k.Residual, (k.M-1)*k.ResidualStride, k.N)
-	if !k.vector() {
-		k.portable()
-	}
+	return true
 }
 
 func (k *Gemm) row(i int) int {

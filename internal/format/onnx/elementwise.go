@@ -3,7 +3,6 @@ package onnx
 import (
 	"math"
 
-	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -66,8 +65,8 @@ func init() {
 		define("IsInf", 10, isInf),
 		define("Where", 9, direct(ops.Where{}, 3)),
 
-		define("Cast", 6, func(n *node) value { return n.Cast(n.in(0), n.need("to").dtype("to", 0)) }).unless(castsToUnreal),
-		define("CastLike", 15, func(n *node) value { return n.Cast(n.in(0), n.in(1).DType) }),
+		define("Cast", 6, func(n *node) value { return n.castTo(n.in(0), n.need("to").dtype("to", 0)) }),
+		define("CastLike", 15, func(n *node) value { return n.castTo(n.in(0), n.in(1).DType) }),
 	)
 }
 
@@ -133,13 +132,4 @@ func isInf(n *node) value {
 		return n.Op(ops.Equal, x, like(x, pick(n.int(attribute, 1) != 0, math.Inf(sign), math.NaN())))
 	}
 	return n.Op(ops.Or, infinity("detect_positive", 1), infinity("detect_negative", -1))
-}
-
-func castsToUnreal(n *onnxpb.Node) string {
-	for _, a := range n.Attributes {
-		if to, err := onnxpb.DTypeOf(a.Int); a.Name == "to" && err == nil && !graph.IsReal(to) {
-			return "to " + to.String()
-		}
-	}
-	return ""
 }

@@ -7,18 +7,18 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// avx2 is the machine for AVX2 with FMA. Constants, views and tail masks stay
+// avx2 is the machine for AVX2 with FMA, and the F16C that all such have. Constants, views and tail masks stay
 // in memory, as there are only 16 registers.
 type avx2 struct {
 	amd64
 	table     operand.Mem
-	constants map[uint32]operand.Mem
+	constants map[uint64]operand.Mem
 }
 
 const ymmBytes = 32
 
 func newAVX2() machine {
-	m := &avx2{amd64: amd64{Context: build.NewContext()}, constants: map[uint32]operand.Mem{}}
+	m := &avx2{amd64: amd64{Context: build.NewContext()}, constants: map[uint64]operand.Mem{}}
 	m.table = m.StaticGlobal("constants")
 	m.DataAttributes(attr.RODATA | attr.NOPTR)
 	// A tail mask is a window onto these two.
@@ -27,11 +27,14 @@ func newAVX2() machine {
 	return m
 }
 
-func (m *avx2) constant(bits uint32) vector {
+func (m *avx2) constant(bits uint32) vector { return m.words(uint64(bits)<<32 | uint64(bits)) }
+
+// words is a constant that repeats every 64 bits.
+func (m *avx2) words(bits uint64) operand.Mem {
 	if _, ok := m.constants[bits]; !ok {
 		m.constants[bits] = m.table.Offset(ymmBytes * len(m.constants))
 		for range ymmBytes / 8 {
-			m.AppendDatum(operand.U64(uint64(bits)<<32 | uint64(bits)))
+			m.AppendDatum(operand.U64(bits))
 		}
 	}
 	return m.constants[bits]
@@ -102,6 +105,48 @@ func (m *avx2) storeFirst(a Addr, lanes int, v vector) {
 	}
 }
 
+func (m *avx2) loadNarrow(a Addr, kind narrowKind) vector {
+	v := m.YMM()
+	[...]func(...operand.Op){m.VPMOVZXBD, m.VPMOVSXBD, m.VPMOVZXWD, m.VCVTPH2PS}[kind](m.memory(a), v)
+	return v
+}
+
+func (m *avx2) storeNarrow(a Addr, kind narrowKind, v []vector) {
+	if kind == halfFloats {
+		for i := range v {
+			m.VCVTPS2PH(operand.U8(0), op(v[i]), m.memory(a.Plus(4*i)))
+		}
+		return
+	}
+	// Packing works within halves, which leaves the words to be put in order.
+	at := func(i int) operand.Op { return op(v[i%len(v)]) }
+	first, second, order := m.YMM(), m.YMM(), m.YMM()
+	m.VPACKSSDW(at(1), at(0), first)
+	if len(v) > 2 {
+		m.VPACKSSDW(at(3), at(2), second)
+	} else {
+		second = first
+	}
+	[...]func(...operand.Op){m.VPACKUSWB, m.VPACKSSWB}[kind](second, first, first)
+	m.VPMOVZXBD(m.words(0x0703060205010400), order)
+	m.VPERMD(first, order, first)
+	switch len(v) {
+	case 1:
+		m.VMOVSD(first.AsX(), m.memory(a))
+	case 2:
+		m.VMOVUPS(first.AsX(), m.memory(a))
+	default:
+		m.VMOVUPS(first, m.memory(a))
+	}
+}
+
+func (m *avx2) addByteProducts(sum, a, b vector) {
+	pairs := m.YMM()
+	m.VPMADDUBSW(op(b), op(a), pairs)
+	m.VPMADDWD(op(m.constant(0x00010001)), pairs, pairs)
+	m.VPADDD(pairs, op(sum), op(sum))
+}
+
 func (m *avx2) fill(t tailMask, v, outside vector) vector { return m.choose(t, v, outside) }
 func (m *avx2) broadcast(a Addr) vector                   { return m.broadcastField(m.memory(a)) }
 
@@ -124,6 +169,8 @@ func (m *avx2) unary(o vectorOp, a vector) vector {
 		m.VSQRTPS(op(a), v)
 	case opIntToFloat:
 		m.VCVTDQ2PS(op(a), v)
+	case opFloatToInt:
+		m.VCVTPS2DQ(op(a), v)
 	case opRound, opFloor, opCeil:
 		m.VROUNDPS(map[vectorOp]operand.U8{opRound: 8, opFloor: 9, opCeil: 10}[o], op(a), v)
 	default:
@@ -157,7 +204,7 @@ func (m *avx2) binary(o vectorOp, dst, a, b vector) {
 		map[vectorOp]func(...operand.Op){
 			opAdd: m.VADDPS, opSub: m.VSUBPS, opMul: m.VMULPS, opDiv: m.VDIVPS,
 			opGreater: m.VMAXPS, opLesser: m.VMINPS,
-			opAnd: m.VANDPS, opOr: m.VORPS, opXor: m.VXORPS, opIntSub: m.VPSUBD,
+			opAnd: m.VANDPS, opOr: m.VORPS, opXor: m.VXORPS, opIntAdd: m.VPADDD, opIntSub: m.VPSUBD,
 		}[o](y, x, d)
 	}
 }

@@ -1,17 +1,7 @@
 package main
 
-import "fmt"
-
 func gemmFamily(set instructionSet) []variant {
-	var variants []variant
-	for vectors := set.panelVectors; vectors > 0; vectors-- {
-		width := vectors * set.lanes
-		variants = append(variants,
-			variant{"Gemm", fmt.Sprint("gemm", width), fmt.Sprint("k.N == ", width),
-				func(b *builder) { gemm(b, span{vectors: vectors}) }},
-			variant{"Gemm", fmt.Sprint("gemmUnder", width), fmt.Sprint("k.N > ", width-set.lanes),
-				func(b *builder) { gemm(b, span{vectors, b.m.tail(b.Arg("N"))}) }})
-	}
+	variants := gemmWidths(set, "Gemm", "gemm", func(b *builder, columns span) { gemm(b, columns, nil) })
 	return append(variants, variant{"Gemv", "gemv", "", gemv}, variant{"Dots", "dots", "", dots}, variant{"peak", "peak", "", peak})
 }
 
@@ -34,6 +24,7 @@ func (s instructionSet) nextTile(m int) int {
 // A gemmPanel is the state that the tiles of one Gemm share.
 type gemmPanel struct {
 	*builder
+	bytes                  *builder // has the further arguments of a ByteGemm; nil for floats
 	columns                span
 	row                    Int // of the current tile
 	segments, segmentsEnd  Int
@@ -41,9 +32,9 @@ type gemmPanel struct {
 	lastPrefetch           Int // where a tile starts if it is to end with Prefetch
 }
 
-func gemm(b *builder, columns span) {
+func gemm(b *builder, columns span, bytes *builder) {
 	b.m.flushingDenormals(func() {
-		g := gemmPanel{builder: b, columns: columns}
+		g := gemmPanel{builder: b, bytes: bytes, columns: columns}
 		g.planSegmentsAndPrefetch()
 		g.row = b.Var(0)
 
@@ -123,19 +114,31 @@ func (g *gemmPanel) tile(rows int) {
 	// The row's last vector: the panel before has touched any earlier line.
 	warm := func(_ Vec, a Addr) { g.m.prefetch(a.Plus((g.columns.vectors-1)*g.lanes), 1) }
 
-	g.IfElse(True(g.Arg("Accumulate")), func() {
-		eachRow("C", "CStride", func(sum Vec, c Addr) { g.Assign(sum, g.Load(c, g.columns)) })
-	}, func() {
-		g.startFromBias(sums[0], 0, g.columns)
+	spread := func() {
 		for _, sum := range sums[1:] {
 			g.Assign(sum, sums[0])
 		}
 		eachRow("C", "CStride", warm)
-	})
+	}
+	if g.bytes != nil {
+		g.Assign(sums[0], g.Load(At(g.Var(g.bytes.Arg("Offsets")), 0), span{vectors: g.columns.vectors}))
+		spread()
+	} else {
+		g.IfElse(True(g.Arg("Accumulate")), func() {
+			eachRow("C", "CStride", func(sum Vec, c Addr) { g.Assign(sum, g.Load(c, g.columns)) })
+		}, func() {
+			g.startFromBias(sums[0], 0, g.columns)
+			spread()
+		})
+	}
 	hasResidual := NotNil(g.Arg("Residual"))
 	g.If(hasResidual, func() { eachRow("Residual", "ResidualStride", warm) })
 
-	g.addProducts(sums, g.rowsOfA(rows))
+	a := g.rowsOfA(rows)
+	if g.addProducts(sums, a); g.bytes != nil {
+		g.addExcess(sums, a)
+		g.toFloats(sums)
+	}
 
 	g.If(hasResidual, func() {
 		eachRow("Residual", "ResidualStride", func(sum Vec, r Addr) { g.UpdateFrom(opAdd, sum, r, g.columns) })
@@ -181,7 +184,7 @@ func (g *gemmPanel) addProducts(sums []Vec, a []Int) {
 			for step := range n {
 				row := g.Load(panel.Next(), span{vectors: g.columns.vectors})
 				for i, sum := range sums {
-					g.AddProduct(sum, g.Broadcast(At(a[i], k).Plus(step)), row)
+					g.multiplyAdd(sum, g.Broadcast(At(a[i], k).Plus(step)), row)
 				}
 				if (step+1)%stepsPerPrefetch == 0 {
 					g.m.prefetch(At(g.prefetch, 0), 2)

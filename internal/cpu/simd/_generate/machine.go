@@ -64,13 +64,27 @@ const (
 	opXor
 	opIsLess // a condition for choose
 	opIsEqual
+	opIntAdd
 	opIntSub
 	opSqrt
 	opFloor
 	opCeil
 	opRound
 	opIntToFloat
+	opFloatToInt // to nearest, with ties to even
 )
+
+// A narrowKind is an element that takes a whole lane in a register, and less in memory.
+type narrowKind int
+
+const (
+	unsignedBytes narrowKind = iota
+	signedBytes
+	unsignedShorts
+	halfFloats // float32 in a register
+)
+
+func (k narrowKind) bytes() int { return 1 + int(k)/2 }
 
 // A machine emits one assembly file for one instruction set. Its registers are
 // virtual, but are never spilled: a kernel that needs too many fails to build.
@@ -101,6 +115,8 @@ type machine interface {
 	view(a Addr) vector             // read-only, and may be loaded again at each use
 	store(a Addr, t tailMask, v vector)
 	storeFirst(a Addr, lanes int, v vector)
+	loadNarrow(a Addr, kind narrowKind) vector
+	storeNarrow(a Addr, kind narrowKind, v []vector) // of 1, 2 or 4 vectors whose values fit
 	fill(t tailMask, v, outside vector) vector
 	broadcast(a Addr) vector
 	broadcastField(field Int) vector
@@ -109,6 +125,8 @@ type machine interface {
 	unary(op vectorOp, a vector) vector
 	binary(op vectorOp, dst, a, b vector)
 	mulAdd(dst, a, b, c vector) // dst = a·b + c; cheapest if dst is a or c
+	// addByteProducts adds to each lane the products of a's four uint8 and b's four int8.
+	addByteProducts(sum, a, b vector)
 	choose(condition, yes, no vector) vector
 	shift(v vector, left int) vector        // of 32-bit integers; right shifts keep the sign
 	exchange(v vector, distance int) vector // lane i swaps with lane i^distance

@@ -48,6 +48,9 @@ var families = []struct {
 	variants func(instructionSet) []variant
 }{
 	{"gemm", gemmFamily},
+	{"bytegemm", byteGemmFamily},
+	{"coded", codedFamily},
+	{"convert", convertFamily},
 	{"depthwise", depthwiseFamily},
 	{"fold", foldFamily},
 	{"binary", binaryFamily},
@@ -106,7 +109,7 @@ func (s instructionSet) variants() (types []string, byType map[string][]variant)
 func assemble(set instructionSet, variants []variant) []byte {
 	m := set.newMachine()
 	for _, v := range variants {
-		b := &builder{m: m, instructionSet: set, args: v.args}
+		b := &builder{m: m, instructionSet: set, args: v.args, labels: new(int)}
 		m.function(set.symbol(v), func() { v.body(b) })
 	}
 	text, err := m.assembly()

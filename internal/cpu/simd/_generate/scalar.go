@@ -11,7 +11,14 @@ type builder struct {
 	instructionSet
 	m      machine
 	args   string
-	labels int
+	labels *int
+}
+
+// embedded returns the builder for a struct that the arguments begin with.
+func (b *builder) embedded(args string) *builder {
+	inner := *b
+	inner.args = args
+	return &inner
 }
 
 // Arg is an integer or bool field, or the pointer of a slice. A nested field is
@@ -109,8 +116,8 @@ func NotNil(pointer Int) Cond      { return Not(Equal(pointer, 0)) }
 func Not(c Cond) Cond              { c.relation ^= 1; return c }
 
 func (b *builder) newLabel(kind string) string {
-	b.labels++
-	return fmt.Sprint(kind, b.labels)
+	*b.labels++
+	return fmt.Sprint(kind, *b.labels)
 }
 
 func (b *builder) If(c Cond, then func()) {

@@ -1,0 +1,82 @@
+package simd
+
+import "unsafe"
+
+// PairLimit bounds neighbouring weights in ByteGemm: AVX2 adds their products in
+// 16 bits, which would saturate if two of one sign came to more.
+const PairLimit = 128
+
+// ByteGemm is Gemm for integers. Each element of A is four uint8 and each of B
+// four int8, and their product is the sum of the four. It computes
+// C = clamp((Offsets + A·B)·Scales·RowScales + Bias + Residual), where the sum is
+// an exact int32. Accumulate is ignored.
+//
+// In B, the first two and the last two bytes of an element must keep to PairLimit.
+// What a weight has beyond that goes in Excess.
+type ByteGemm struct {
+	Gemm
+	// Offsets and Scales are readable up to N rounded up to Lanes.
+	Offsets   []int32
+	Scales    []float32
+	RowScales []float32 // may be nil
+
+	// Excess has a further row of B, PanelWidth long, for the element at each of
+	// Spots in a row of A. Spots ascend.
+	Spots  []int32
+	Excess []float32
+}
+
+// Run computes the panel.
+func (k *ByteGemm) Run() {
+	if !k.check() {
+		return
+	}
+	_ = k.Offsets[roundUpToLanes(k.N)-1]
+	reach(k.Scales, 0, roundUpToLanes(k.N))
+	reachOptional(k.RowScales, 0, k.M)
+	if n := len(k.Spots); n > 0 {
+		reach(k.A, k.row(k.M-1)+int(k.Spots[n-1]), 1)
+		reach(k.Excess, 0, n*PanelWidth())
+	}
+	if !k.vector() {
+		k.portable()
+	}
+}
+
+func (k *ByteGemm) portable() {
+	for i := range k.M {
+		var room [portablePanel]int32
+		sums, a := room[:k.N], k.A[min(k.row(i), len(k.A)):]
+		copy(sums, k.Offsets)
+		for n, s := range k.segments() {
+			for step := range k.K {
+				addByteProducts(sums, &a[int(s)+step], k.B[(n*k.K+step)*k.BStride:])
+			}
+		}
+		for n, spot := range k.Spots {
+			addByteProducts(sums, &a[spot], k.Excess[n*portablePanel:])
+		}
+		for j, sum := range sums {
+			y := float32(float32(sum) * k.Scales[j])
+			if k.RowScales != nil {
+				y = float32(y * k.RowScales[i])
+			}
+			if k.Bias != nil {
+				y += k.Bias[j]
+			}
+			if k.Residual != nil {
+				y += k.Residual[i*k.ResidualStride+j]
+			}
+			k.C[i*k.CStride+j] = k.Clamp.apply(y)
+		}
+	}
+}
+
+func addByteProducts(sums []int32, a *float32, b []float32) {
+	x := (*[4]uint8)(unsafe.Pointer(a))
+	x0, x1, x2, x3 := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
+	for j := range sums {
+		w := (*[4]int8)(unsafe.Pointer(&b[j]))
+		sums[j] += x0*int32(w[0]) + x1*int32(w[1]) + x2*int32(w[2]) + x3*int32(w[3])
+	}
+}

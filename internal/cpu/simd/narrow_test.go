@@ -1,0 +1,194 @@
+package simd
+
+import (
+	"math"
+	"testing"
+	"unsafe"
+
+	"github.com/x448/float16"
+)
+
+func bytesOf(s []float32) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), 4*len(s))
+}
+
+// noise returns n elements whose bytes are random.
+func (r *trial) noise(n int) []float32 {
+	s := r.output(n)
+	for i := range bytesOf(s) {
+		bytesOf(s)[i] = byte(r.Uint32())
+	}
+	return s
+}
+
+// pairs returns elements of four weights that keep to PairLimit, and often reach it.
+func (r *trial) pairs(n int) []float32 {
+	s := r.output(n)
+	for i := 0; i < 4*n; i += 2 {
+		a := r.between(-128, 127)
+		b := min(max(r.between(-200, 200), -128, -PairLimit-min(a, 0)), 127, PairLimit-max(a, 0))
+		bytesOf(s)[i], bytesOf(s)[i+1] = byte(a), byte(b)
+	}
+	return s
+}
+
+func TestByteGemm(t *testing.T) {
+	offsets := make([]int32, 64)
+	sweep(t, 14*16*6, 1e-6, func(r *trial, call int) kernel {
+		k := &ByteGemm{Gemm: Gemm{M: 1 + call%14, N: 1 + call/14%PanelWidth(), K: r.between(1, 14), AStride: r.IntN(20), Clamp: r.clamp()}}
+		segments, width := []int32{0}, roundUpToLanes(k.N)
+		if r.flip() {
+			k.Segments = []int32{1, 20}
+			segments = k.Segments
+		}
+		k.A = r.noise((k.M-1)*k.AStride + int(segments[len(segments)-1]) + k.K)
+		k.BStride, k.CStride, k.ResidualStride = r.stride(width), r.stride(k.N), r.stride(k.N)
+		k.Spots = []int32{0, 0, int32(k.K - 1)}[:r.IntN(4)]
+		k.B, k.Excess = r.pairs(extent(len(segments)*k.K, k.BStride, width)), r.pairs(len(k.Spots)*PanelWidth())
+		k.Offsets, k.Scales, k.RowScales, k.Bias = offsets[:width], r.input(width), r.optional(k.M), r.optional(k.N)
+		k.C, k.Residual = r.output(extent(k.M, k.CStride, k.N)), r.optional(extent(k.M, k.ResidualStride, k.N))
+		dot := func(a, b []float32) (sum float64) {
+			for i := range 4 {
+				sum += float64(bytesOf(a)[i]) * float64(int8(bytesOf(b)[i]))
+			}
+			return sum
+		}
+		for j := range k.N {
+			k.Offsets[j], k.Scales[j] = int32(r.between(-9999, 9999)), k.Scales[j]/(1<<18)
+			for i := range k.M {
+				sum, a := float64(k.Offsets[j]), k.A[i*k.AStride:]
+				for n := range len(segments) * k.K {
+					sum += dot(a[int(segments[n/k.K])+n%k.K:], k.B[n*k.BStride+j:])
+				}
+				for n, spot := range k.Spots {
+					sum += dot(a[spot:], k.Excess[n*PanelWidth()+j:])
+				}
+				if sum *= at(k.Scales, j); k.RowScales != nil {
+					sum *= at(k.RowScales, i)
+				}
+				r.want(&k.C[i*k.CStride+j], clamped(k.Clamp, sum+at(k.Bias, j)+at(k.Residual, i*k.ResidualStride+j)))
+			}
+		}
+		return k
+	})
+}
+
+// valueOf returns the number, not yet scaled, that element i of some codes holds.
+func valueOf(f Format, codes []byte, i int) float64 {
+	switch f {
+	case Uint4:
+		return float64(codes[i/2] >> (4 * (i % 2)) & 15)
+	case Uint8:
+		return float64(codes[i])
+	case Int8:
+		return float64(int8(codes[i]))
+	case Float16:
+		return float64(float16.Frombits(uint16(codes[2*i]) | uint16(codes[2*i+1])<<8).Float32())
+	}
+	return float64(math.Float32frombits(uint32(codes[2*i])<<16 | uint32(codes[2*i+1])<<24))
+}
+
+func TestWiden(t *testing.T) {
+	sweep(t, 4*70*3, 0, func(r *trial, call int) kernel {
+		k := &Widen{Conversion{Format: Format(call % 4), Rows: r.between(1, 3), Cols: 1 + call/4%70, Scale: r.value(), Zero: float32(r.IntN(100))}}
+		size := k.Format.Bits() / 8
+		k.FloatStride, k.CodeStride = r.stride(k.Cols), r.stride(k.Cols)*size
+		n := extent(k.Rows, k.CodeStride, k.Cols*size)
+		k.Codes, k.Floats = bytesOf(r.noise((n + 3) / 4))[-n&3:], r.output(extent(k.Rows, k.FloatStride, k.Cols))
+		for i := range k.Rows * k.Cols {
+			x := valueOf(k.Format, k.Codes[i/k.Cols*k.CodeStride:], i%k.Cols)
+			if size == 1 {
+				x = (x - float64(k.Zero)) * float64(k.Scale)
+			}
+			r.want(&k.Floats[i/k.Cols*k.FloatStride+i%k.Cols], x)
+		}
+		return k
+	})
+}
+
+// Each code must be as near to its number as any, and nothing around it may change.
+func TestNarrow(t *testing.T) {
+	region := bytesOf(guarded(t, 1<<16))
+	eachSet(t, func(t *testing.T) {
+		for call := range 4 * 70 * 2 {
+			k := Narrow{Conversion{Format: Format(call % 4), Rows: 2, Cols: 1 + call/4%70, Scale: []float32{1, 0.5}[call/280], Zero: 3}}
+			size := k.Format.Bits() / 8
+			k.FloatStride, k.CodeStride, k.Floats = k.Cols, (k.Cols+1)*size, random(2*k.Cols)
+			k.Codes = region[len(region)-k.CodeStride-k.Cols*size:]
+			for i := range k.Floats {
+				if k.Floats[i] *= 100; size == 1 && i%3 == 0 {
+					k.Floats[i] = float32(math.Round(float64(k.Floats[i]))) / 4
+				}
+			}
+			k.Codes[k.Cols*size] = 0xa5
+			if k.Run(); k.Codes[k.Cols*size] != 0xa5 {
+				t.Fatalf("%+v wrote between its rows", k)
+			}
+			for i, x := range k.Floats {
+				got, want, slack := valueOf(k.Format, k.Codes[i/k.Cols*k.CodeStride:], i%k.Cols), float64(x), 0.0
+				if _, exponent := math.Frexp(want); size == 2 {
+					slack = math.Ldexp(1, exponent-map[Format]int{Float16: 12, BFloat16: 9}[k.Format])
+				} else {
+					least := map[Format]float64{Int8: -128}[k.Format]
+					want = min(max(math.RoundToEven(want/float64(k.Scale))+3, least), least+255)
+				}
+				if math.Abs(got-want) > slack {
+					t.Fatalf("format %d: %v became %v, want %v", k.Format, x, got, want)
+				}
+			}
+		}
+	})
+}
+
+// coded returns random panels, and a function for their elements.
+func (r *trial) coded(call int) (Coded, func(panel, row, col int) float64) {
+	c, width := Coded{Format: []Format{Uint4, Uint8, Float16, BFloat16}[call%4], Panels: r.between(1, 3)}, PanelWidth()
+	c.Block = r.between(1, 4) * c.Format.RowsPerLine()
+	if c.K = c.Block; c.isScaled() {
+		c.K, c.ZeroStride = c.Block*r.between(1, 3), r.IntN(2)*width
+		blocks := c.Panels * c.K / c.Block
+		c.Scales, c.Zeros = r.input(blocks*width), r.input(extent(blocks, c.ZeroStride, width))
+	}
+	c.Lines = r.noise(c.Panels * c.K / c.Format.RowsPerLine() * width)
+	for i := 1; i < 4*len(c.Lines) && !c.isScaled(); i += 2 {
+		bytesOf(c.Lines)[i] = bytesOf(c.Lines)[i]&0x83 | 0x3c // a modest exponent
+	}
+	return c, func(panel, row, col int) float64 {
+		x, block := valueOf(c.Format, bytesOf(c.Lines), panel*c.K*width+c.Format.Place(row, col)), (panel*c.K+row)/c.Block
+		if c.isScaled() {
+			return (x - at(c.Zeros, block*c.ZeroStride+col)) * at(c.Scales, block*width+col)
+		}
+		return x
+	}
+}
+
+func TestUnpack(t *testing.T) {
+	sweep(t, 200, 1e-6, func(r *trial, call int) kernel {
+		c, element := r.coded(call)
+		k := &Unpack{c, r.output(c.Panels * c.K * PanelWidth())}
+		for i := range k.Y {
+			r.want(&k.Y[i], element(i/PanelWidth()/c.K, i/PanelWidth()%c.K, i%PanelWidth()))
+		}
+		return k
+	})
+}
+
+func TestCodedGemv(t *testing.T) {
+	sweep(t, 200, 1e-5, func(r *trial, call int) kernel {
+		c, element := r.coded(call)
+		k := &CodedGemv{c, r.input(c.K), r.input(c.K / c.Block), r.output(c.Panels * PanelWidth())}
+		clear(k.Sums)
+		for row := range k.A {
+			k.A[row] /= float32(int(1) << min(c.Format.Bits(), 8))
+			k.Sums[row/c.Block] += k.A[row]
+		}
+		for j := range k.C {
+			sum := 0.0
+			for row := range c.K {
+				sum += at(k.A, row) * element(j/PanelWidth(), row, j%PanelWidth())
+			}
+			r.want(&k.C[j], sum)
+		}
+		return k
+	})
+}

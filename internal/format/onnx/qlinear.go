@@ -1,0 +1,158 @@
+package onnx
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// These are the operators that ONNX Runtime's quantiser and optimiser write.
+func init() {
+	register("com.microsoft",
+		define("QuantizeLinear", 1, quantizeLinear),
+		define("DequantizeLinear", 1, dequantizeLinear),
+		define("QLinearConv", 1, qlinearConv),
+		define("QLinearAdd", 1, func(n *node) value { return n.encoded(n.Add(n.decoded(0), n.decoded(3)), 6, 0) }),
+		define("QLinearMul", 1, func(n *node) value { return n.encoded(n.Mul(n.decoded(0), n.decoded(3)), 6, 0) }),
+		define("QLinearWhere", 1, func(n *node) value { return n.encoded(n.where(n.in(0), n.decoded(1), n.decoded(4)), 7, 1) }),
+		define("QLinearSigmoid", 1, inFloats("Sigmoid")),
+		define("QLinearLeakyRelu", 1, inFloats("LeakyRelu")),
+		define("QLinearSoftmax", 1, inFloats("Softmax")),
+		define("QLinearReduceMean", 1, inFloats("ReduceMean")),
+		define("QLinearAveragePool", 1, inFloats("AveragePool")),
+		define("QLinearGlobalAveragePool", 1, inFloats("GlobalAveragePool")),
+		define("QLinearConcat", 1, qlinearConcat),
+		define("QGemm", 1, qgemm),
+		define("MatMulIntegerToFloat", 1, func(n *node) value {
+			return n.scaledProduct(n.integerMatMul(n.in(0), n.optional(4), n.in(1), n.optional(5)), n.perRow(n.in(2)), n.in(3), n.optional(6))
+		}),
+		define("DynamicQuantizeMatMul", 1, func(n *node) value {
+			a := n.Node(ops.DynamicQuantize{}, n.in(0))
+			return n.scaledProduct(n.integerMatMul(a[0], a[2], n.in(1), n.optional(3)), a[1], n.in(2), n.optional(4))
+		}),
+		define("MatMulNBits", 1, matMulNBits),
+		define("GatherBlockQuantized", 1, gatherBlockQuantized),
+	)
+}
+
+// decoded dequantises an input by the two that follow it.
+func (n *node) decoded(i int) value {
+	return n.Op(ops.Dequantize{}, n.in(i), n.scalar(n.in(i+1)), n.scalar(pointOrZero(n.optional(i+2), n.in(i))))
+}
+
+// encoded quantises y by an input and the next, to the type of another if that is left out.
+func (n *node) encoded(y value, scale, like int) value {
+	return n.Op(ops.Quantize{}, y, n.scalar(n.in(scale)), n.scalar(pointOrZero(n.optional(scale+1), n.in(like))))
+}
+
+// inFloats converts an operator that is one of ONNX's own, between quantisations.
+func inFloats(name string) func(*node) value {
+	return func(n *node) value {
+		x, last := n.decoded(0), n.flag("channels_last")
+		if last {
+			x = n.channelsFirst(x)
+		}
+		inner := *n
+		inner.inputs, inner.opset = []value{x}, n.int("opset", 13)
+		y := table[operatorID{name: name}].convert(&inner)[0]
+		if last {
+			y = n.channelsLast(y, rankOf(y))
+		}
+		return n.encoded(y, 3, 0)
+	}
+}
+
+func qlinearConcat(n *node) value {
+	var parts []value
+	for i := 2; i < len(n.inputs); i += 3 {
+		parts = append(parts, n.encoded(n.decoded(i), 0, i))
+	}
+	return n.Concat(n.need("axis").int("axis", 0), parts...)
+}
+
+func (n *node) scaledProduct(sums, left, right, bias value) value {
+	y := n.Mul(n.Cast(sums, tensor.Float32), n.Mul(n.widen(left), n.widen(n.perColumn(right))))
+	return n.plus(n.Cast(y, right.DType), bias)
+}
+
+func qgemm(n *node) value {
+	matrix := func(i int, transposed string) value {
+		return pick(n.flag(transposed), n.Transpose(n.ranked(n.in(i), 2), 1, 0), n.in(i))
+	}
+	sums := n.plus(n.integerMatMul(matrix(0, "transA"), n.in(2), matrix(3, "transB"), n.in(5)), n.optional(6))
+	left := n.times(n.scalar(n.in(1)), n.float("alpha", 1))
+	if scale := n.optional(7); scale != nil {
+		return n.requantize(sums, left, n.perColumn(n.in(4)), scale, pointOrZero(n.optional(8), n.in(0)))
+	}
+	n.optional(8)
+	return n.scaledProduct(sums, left, n.in(4), nil)
+}
+
+// unpacked returns the numbers of some bits that bytes hold, from the low bits up.
+// The last axis grows.
+func (n *node) unpacked(bytes value, bits int) value {
+	narrow, ok := map[int]tensor.DType{2: tensor.Uint2, 4: tensor.Uint4, 8: tensor.Uint8}[bits]
+	if !ok || bytes.DType != tensor.Uint8 || rankOf(bytes) < 1 {
+		graph.Failf("cannot take numbers of %d bits from %v", bits, bytes.Type)
+	}
+	if c := bytes.Constant; c != nil {
+		dims := ops.MustBeKnown(bytes.Type)
+		dims[len(dims)-1] *= 8 / bits
+		return graph.Deferred(narrow, dims, c.Cost+1, func(dst []byte) error { c.ReadInto(dst); return nil })
+	}
+	shifts := ops.Filled(tensor.Uint8, []int64{0, int64(bits), 4, 6}[:8/bits], 8/bits)
+	numbers := n.Op(ops.And, n.Op(ops.ShiftRight, n.Unsqueeze(bytes, -1), shifts), like(bytes, float64(int(1)<<bits-1)))
+	return n.reshape(numbers, n.dims(bytes, 0, -1), ops.Ints(-1))
+}
+
+func matMulNBits(n *node) value {
+	x, depth, width, bits, block := n.in(0), n.count("K"), n.count("N"), n.int("bits", 4), n.count("block_size")
+	blocks := (depth + block - 1) / block
+	codes, scales := n.unpacked(n.in(1), bits), n.Reshape(n.Cast(n.in(2), tensor.Float32), width, blocks, 1)
+	zeros := like(scales, float64(int(1)<<(bits-1)))
+	if given := n.optional(3); given != nil {
+		if given.DType == tensor.Uint8 {
+			given = n.unpacked(given, bits)
+		}
+		zeros = n.Unsqueeze(n.Slice(n.Reshape(n.Cast(given, tensor.Float32), width, -1), 1, 0, blocks), 2)
+	}
+	var w value
+	if groups := n.optional(4); groups != nil {
+		spread := func(v value) value {
+			return n.Op(ops.Gather{Axis: 1}, n.Squeeze(n.expand(v, n.Shape(scales)), 2), n.Slice(groups, 0, 0, depth))
+		}
+		w = n.Op(ops.Dequantize{}, n.Slice(n.Reshape(codes, width, -1), 1, 0, depth), spread(scales), spread(zeros))
+	} else {
+		w = n.Slice(n.Reshape(n.Op(ops.Dequantize{}, n.Reshape(codes, width, blocks, block), scales, zeros), width, -1), 1, 0, depth)
+	}
+	return n.plus(n.Cast(n.Op(ops.MatMul{TransposeB: true}, n.Cast(x, tensor.Float32), w), x.DType), n.optional(5))
+}
+
+// gatherBlockQuantized takes its slices before it dequantises them.
+func gatherBlockQuantized(n *node) value {
+	codes, indices, scales, zeros := n.in(0), n.in(1), n.in(2), n.optional(3)
+	rank, block, middle := rankOf(codes), n.int("block_size", 128), 0
+	axis, along := graph.Axis(n.int("gather_axis", 0), rank), graph.Axis(n.int("quantize_axis", 1), rank)
+	if bits := n.int("bits", 4); codes.DType == tensor.Uint8 {
+		if codes, middle = n.unpacked(codes, bits), 1<<(bits-1); zeros != nil {
+			zeros = n.unpacked(zeros, bits)
+		}
+	}
+	if block < 1 {
+		graph.Failf("block_size is %d", block)
+	}
+	take := func(v value) value { return n.Op(ops.Gather{Axis: axis}, v, indices) }
+	spread := func(v value) value {
+		if along == axis {
+			places := n.Op(ops.Mod, n.int64s(indices), n.scalar(n.Dim(codes, axis)))
+			return n.Op(ops.Gather{Axis: axis}, n.Cast(v, tensor.Float32), n.Div(places, integer(block)))
+		}
+		moved := pick(along < axis, along, along-rank)
+		return n.Op(ops.Gather{Axis: moved}, n.Cast(take(v), tensor.Float32), n.Div(n.upTo(n.Dim(codes, along)), integer(block)))
+	}
+	point := ops.Scalar(tensor.Float32, float64(middle))
+	if zeros != nil {
+		point = spread(zeros)
+	}
+	return n.Cast(n.Op(ops.Dequantize{}, take(codes), spread(scales), point), scales.DType)
+}

@@ -1,0 +1,64 @@
+package ops
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Cast converts elements between real and narrow types. A float becomes an integer
+// by rounding toward zero.
+type Cast struct {
+	To tensor.DType
+	// Saturate gives the nearest number that an integer or a narrow float can
+	// hold, where it would otherwise wrap or overflow. For an integer, NaN gives
+	// the least.
+	Saturate bool
+	Rounding graph.Rounding
+}
+
+func (Cast) elementwise() {}
+
+func (o Cast) Infer(r *graph.Rule) {
+	r.Tensors(1, 1)
+	for _, dtype := range []tensor.DType{r.In[0].DType, o.To} {
+		if !graph.IsNarrow(dtype) {
+			needReal(dtype)
+		}
+	}
+	r.Declare(o.To)
+	r.Shape(0, r.Dims(0))
+	if o.To != tensor.Bool && !o.Saturate {
+		trackSame(r)
+	}
+}
+
+func (o Cast) Run(c *Call) {
+	if !o.Saturate || !o.To.IsInteger() {
+		byClass(o, c, c.In[0].DType, cast[float64], cast[int64], cast[uint64])
+		return
+	}
+	low, high := Limits(o.To)
+	clamped := Scratch[float64](c.Workspace, c.In[0].Size())
+	for i, x := range load[float64](c, c.In[0]) {
+		clamped[i] = pick(x > low, min(x, high), low)
+	}
+	graph.Narrow(c.Out[0].Bytes, o.To, clamped)
+}
+
+func cast[T graph.Wide](o Cast, c *Call) {
+	if x := load[T](c, c.In[0]); graph.IsNarrow(o.To) {
+		graph.Encode(c.Out[0].Bytes, o.To, x, o.Saturate, o.Rounding)
+	} else {
+		graph.Narrow(c.Out[0].Bytes, o.To, x)
+	}
+}
+
+// Limits returns the least and the greatest value of an integer type of up to 32 bits.
+func Limits(dtype tensor.DType) (low, high float64) {
+	if dtype.IsUnsigned() {
+		return 0, math.Ldexp(1, dtype.Bits()) - 1
+	}
+	return -math.Ldexp(1, dtype.Bits()-1), math.Ldexp(1, dtype.Bits()-1) - 1
+}

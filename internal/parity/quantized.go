@@ -1,0 +1,110 @@
+package parity
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Scales here are powers of two, so that every way to reach a code gives the same one.
+
+// codes returns a constant over the whole range of an integer type, often at its ends.
+func (c *Case) codes(dtype tensor.DType, dims ...int) value {
+	low, high := ops.Limits(dtype)
+	values, extreme := make([]int64, graph.Size(dims)), c.rarely()
+	for i := range values {
+		if values[i] = int64(low) + c.Int64N(int64(high-low)+1); extreme {
+			values[i] = int64(oneOf(c, low, high, high))
+		}
+	}
+	return ops.Filled(dtype, values, dims...)
+}
+
+func (c *Case) powers(dims ...int) value {
+	values := make([]float64, graph.Size(dims))
+	for i := range values {
+		values[i] = oneOf(c, 1.0/64, 1.0/128, 1.0/256)
+	}
+	return ops.Filled(tensor.Float32, values, dims...)
+}
+
+func (c *Case) byteType() tensor.DType { return oneOf(c, tensor.Uint8, tensor.Int8) }
+
+// integer spells a product of bytes in each of the ways that models do.
+func (c *Case) integer() {
+	c.retry(func() {
+		n, k := oneOf(c, 1, 7, 16, 24, 70, 130), oneOf(c, 1, 3, 4, 16, 37, 300)
+		var core graph.Op = ops.MatMul{TransposeB: c.coin()}
+		dims, x := []int{k, n}, c.input(append(c.batch(), c.length(1, 2, 5, 13, 50, 230), graph.Int(k))...)
+		if c.coin() {
+			axes := oneOf(c, 1, 2, 2)
+			core, x = ops.Conv{Window: c.window(axes), Groups: 1}, c.input(c.image(axes, k)...)
+			dims = append([]int{n, k}, listOf(c, axes, 1, 1, 3)...)
+		} else if core.(ops.MatMul).TransposeB {
+			dims = []int{n, k}
+		}
+		along := slices.Repeat([]int{1}, len(dims))
+		along[ops.OutputAxis(core)] = oneOf(c, 1, n)
+		w, scale, zero := c.codes(c.byteType(), dims...), c.powers(), c.codes(c.byteType())
+		wZero, bytes := c.codes(w.DType, along...), c.Op(ops.Quantize{}, x, scale, zero)
+		var y value
+		switch c.IntN(4) {
+		case 0:
+			y = c.Op(ops.Integer{Core: core}, bytes, w, zero, wZero)
+			c.limit(1<<20, append(slices.Clone(y.Dims), graph.Int(graph.Size(dims)/n))...)
+			c.Output(y)
+			return
+		case 1:
+			sums := c.Add(c.Op(ops.Integer{Core: core}, bytes, w, zero, wZero), c.Cast(c.codes(tensor.Int16, n), tensor.Int32))
+			y = c.Mul(c.Cast(sums, tensor.Float32), c.Mul(scale, c.powers(n)))
+		case 2:
+			y = c.Op(core, c.Op(ops.Dequantize{}, bytes, scale, zero), c.Op(ops.Dequantize{}, w, c.powers(along...), wZero))
+		default:
+			in := c.Node(ops.DynamicQuantize{}, x)
+			y = c.tail(c.Mul(c.Cast(c.Op(ops.Integer{Core: core}, in[0], w, in[2], wZero), tensor.Float32), c.Mul(in[1], c.powers(n))))
+			scale = nil
+		}
+		c.limit(1<<20, append(slices.Clone(y.Dims), graph.Int(graph.Size(dims)/n))...)
+		if scale == nil || c.coin() {
+			c.deliver(c.tail(y))
+			return
+		}
+		c.Output(c.Op(ops.Quantize{}, c.Op(oneOf(c, ops.Relu, ops.Unary{}), y), scalar(oneOf(c, 1, 0.125)), c.codes(c.byteType())))
+	})
+}
+
+func (c *Case) coded() {
+	c.retry(func() {
+		op := ops.MatMul{TransposeB: c.coin()}
+		n, blocks, block := oneOf(c, 1, 15, 16, 40, 300), oneOf(c, 1, 2, 5, 40), oneOf(c, 3, 8, 16, 32)
+		matrix, dims, each := []int{blocks * block, n}, []int{blocks, block, n}, []int{blocks, 1, n}
+		if op.TransposeB {
+			matrix, dims, each = []int{n, blocks * block}, []int{n, blocks, block}, []int{n, blocks, 1}
+		}
+		x := c.pitched(c.length(1, 1, 2, 3, 7, 70), graph.Int(blocks*block))
+		c.limit(2<<20, append(slices.Clone(x.Dims), graph.Int(n))...)
+		if c.IntN(3) == 0 {
+			halves := ops.Filled(oneOf(c, tensor.Float16, tensor.BFloat16), graph.Values[float64](c.floats(matrix)), matrix...)
+			c.deliver(c.tail(c.Op(ops.Coded{MatMul: op}, x, halves)))
+			return
+		}
+		w := c.codes(oneOf(c, tensor.Uint4, tensor.Int4, tensor.Int8, tensor.Uint8, tensor.Int2), dims...)
+		decoded := c.Op(ops.Dequantize{}, w, c.powers(each...), c.codes(w.DType, oneOf(c, each, nil)...))
+		c.deliver(c.tail(c.Op(op, x, c.Reshape(decoded, matrix...))))
+	})
+}
+
+func (c *Case) conversion() {
+	x := c.strided(append(c.batch(), c.length(1, 5, 8, 16, 45, 1100, 20000))...)
+	if c.coin() {
+		halves := c.Cast(c.Scale(x, oneOf(c, 1, 1.0/(1<<18), 1<<17)), oneOf(c, tensor.Float16, tensor.BFloat16))
+		c.Output(halves, c.Apply(ops.Neg, c.Cast(halves, tensor.Float32)))
+		return
+	}
+	scale, zero := scalar(oneOf(c, 1, 0.25, 0.0071)), c.codes(c.byteType())
+	bytes := c.Op(ops.Quantize{}, c.Apply(ops.Neg, x), scale, zero)
+	sum := c.Add(c.Op(ops.Dequantize{}, bytes, c.powers(), zero), c.Cast(bytes, tensor.Float32))
+	c.Output(sum, c.Op(ops.Quantize{}, c.Apply(ops.Abs, sum), scalar(1), c.codes(c.byteType())))
+}

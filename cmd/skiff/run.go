@@ -1,13 +1,20 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )
@@ -15,6 +22,7 @@ import (
 type runCommand struct {
 	engine engineFlags
 	inputs inputFlags
+	values []string
 	output string
 	json   bool
 }
@@ -28,11 +36,13 @@ func newRun() *cobra.Command {
 keep the model's order. With neither -o nor --json, it prints a summary.`,
 		Example: `  skiff run model.onnx -i in.npz -o out.npz
   skiff run model.onnx -i input_ids=ids.npy -i attention_mask=mask.npy
-  skiff run classifier.onnx -i image.npy --json`,
+  skiff run classifier.onnx -i image.npy --json
+  skiff run pipeline.onnx --set colour=red --set size='[1.5, 2]' --json`,
 		Args: oneModel,
 		RunE: work(c.run),
 	}
 	c.inputs.addTo(cmd)
+	cmd.Flags().StringArrayVar(&c.values, "set", nil, "give an input as `NAME=JSON`, or NAME=@FILE of JSON; a string needs no quotes (repeatable)")
 	cmd.Flags().VarP(parsed[string]{&c.output, tensorPath}, "output", "o", "write the outputs to `FILE`: .npz or .safetensors, or for one output .npy or .pb")
 	cmd.Flags().BoolVar(&c.json, "json", false, "print the outputs as JSON, which holds sequences and maps too")
 	c.engine.addTo(cmd)
@@ -57,13 +67,9 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer model.Close()
-	tensors, err := c.inputs.read(model.Inputs())
+	inputs, err := c.gather(model)
 	if err != nil {
 		return err
-	}
-	inputs := map[string]skiff.Value{}
-	for name, t := range tensors {
-		inputs[name] = t
 	}
 	outputs, err := model.RunValues(cmd.Context(), inputs)
 	if err != nil {
@@ -87,6 +93,54 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", describe.Printable(name), describe.Summary(outputs[name]))
 	}
 	return nil
+}
+
+// gather returns the inputs that -i and --set give.
+func (c *runCommand) gather(model *skiff.Model) (map[string]skiff.Value, error) {
+	tensors, err := c.inputs.read(model.Inputs())
+	if err != nil {
+		return nil, err
+	}
+	inputs := map[string]skiff.Value{}
+	for name, t := range tensors {
+		inputs[name] = t
+	}
+	ports := (*engine.Model)(model).Inputs()
+	for _, flag := range c.values {
+		at := slices.IndexFunc(ports, func(p format.Port) bool { return strings.HasPrefix(flag, p.Name+"=") })
+		if at < 0 {
+			return nil, fmt.Errorf("--set %.40q: want NAME=JSON for one of the inputs %v", flag, model.Inputs())
+		}
+		port := ports[at]
+		if _, given := inputs[port.Name]; given {
+			return nil, fmt.Errorf("input %q is given twice", port.Name)
+		}
+		if inputs[port.Name], err = parseInput(flag[len(port.Name)+1:], port); err != nil {
+			return nil, fmt.Errorf("input %q: %w", port.Name, err)
+		}
+	}
+	return inputs, nil
+}
+
+func parseInput(text string, port format.Port) (skiff.Value, error) {
+	path, inFile := strings.CutPrefix(text, "@")
+	if !inFile {
+		return describe.ParseJSON([]byte(text), port.Type)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	limit := int(memory.DefaultBudget()) / 64 // parsed JSON is many times larger than its text
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %s for JSON: use -i", path, memory.Format(limit))
+	}
+	return describe.ParseJSON(bytes.TrimSpace(data), port.Type)
 }
 
 func writeOutputs(path string, names []string, outputs map[string]skiff.Value) error {

@@ -1,0 +1,63 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// attending is attention over [batch, heads, steps, depth], in which several
+// heads of q may share one of k and v.
+type attending struct {
+	q, k, v value
+	bias    value   // nil, or of rank 4 and added to the scores
+	scale   float64 // 0 for one over the root of the depth
+	causal  bool    // with the last query at the last key
+	// weigh, if set, stands for softmax. It keeps attention from being one step,
+	// and takes no account of bias and causal.
+	weigh func(scores value) value
+}
+
+// attendInGroups copies no head: those of q that share one get an axis of their
+// own, along which k and v broadcast.
+func (n *node) attendInGroups(a attending) value {
+	q, k, v, scale := a.q, a.k, a.v, a.scale
+	if depth := q.Dims[3]; scale == 0 && depth.IsConst() {
+		scale = 1 / math.Sqrt(float64(max(depth.Int64(), 1)))
+	} else if scale == 0 {
+		q, scale = n.overRootOfDepth(q, q), 1
+	}
+	group, ungroup := func(x value) value { return x }, func(x value) value { return x }
+	if !k.Dims[1].Equal(q.Dims[1]) {
+		groups := n.Concat(0, n.Dim(k, 1), n.Div(n.Dim(q, 1), n.Op(ops.Max, n.Dim(k, 1), integer(1))))
+		group = func(x value) value {
+			if x.Dims[1] == graph.Int(1) {
+				return n.Unsqueeze(x, 1)
+			}
+			return n.reshape(x, n.Dim(x, 0), n.Op(ops.Min, groups, n.Dim(x, 1)), n.dims(x, 2, 4))
+		}
+		ungroup = func(x value) value { return n.reshape(x, n.dims(a.q, 0, 3), n.Dim(x, -1)) }
+		q, k, v = group(q), n.Unsqueeze(k, 2), n.Unsqueeze(v, 2)
+	}
+	if a.weigh != nil {
+		scores := ungroup(n.Scale(n.Op(ops.MatMul{TransposeB: true}, q, k), scale))
+		return ungroup(n.Op(ops.MatMul{}, group(a.weigh(scores)), v))
+	}
+	in := []value{q, k, v}
+	if a.bias != nil {
+		in = append(in, group(a.bias))
+	}
+	return n.reshape(n.Op(ops.Attention{Scale: scale, Causal: a.causal}, in...), n.dims(a.q, 0, 3), n.Dim(v, -1))
+}
+
+// swapHeads goes between [batch, steps, heads, depth] and [batch, heads, steps, depth].
+func (n *node) swapHeads(x value) value { return n.Transpose(x, 0, 2, 1, 3) }
+
+// sumOf adds two terms, either of which may be nil.
+func (n *node) sumOf(x, y value) value {
+	if x == nil {
+		return y
+	}
+	return n.plus(x, y)
+}

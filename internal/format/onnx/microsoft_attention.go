@@ -1,0 +1,168 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/format/onnxpb"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	register("com.microsoft",
+		define("Attention", 1, func(n *node) []value {
+			projected := n.plus(n.Op(ops.MatMul{}, n.ranked(n.in(0), 3), n.ranked(n.in(1), 2)), n.optional(2))
+			return n.selfAttention(projected, n.optional(3), n.optional(4), n.optional(5))
+		}).unless(sets("do_rotary", "past_present_share_buffer")),
+		define("MultiHeadAttention", 1, multiHeadAttention).unless(feeds(8, "past_sequence_length", "cache_indirection")),
+	)
+}
+
+// sets objects to a node that has any of some attributes other than 0.
+func sets(names ...string) func(*onnxpb.Node) string {
+	return func(n *onnxpb.Node) string {
+		for _, a := range n.Attributes {
+			if slices.Contains(names, a.Name) && (a.Int != 0 || a.RefName != "") {
+				return a.Name
+			}
+		}
+		return ""
+	}
+}
+
+// feeds objects to a node that has any of the inputs from one on.
+func feeds(first int, names ...string) func(*onnxpb.Node) string {
+	return func(n *onnxpb.Node) string {
+		for i, name := range names {
+			if first+i < len(n.Inputs) && n.Inputs[first+i] != "" {
+				return name
+			}
+		}
+		return ""
+	}
+}
+
+// selfAttention returns the output and the present state of Microsoft's
+// Attention, given its queries, keys and values side by side. The rest may be nil.
+func (n *node) selfAttention(projected, mask, past, bias value) []value {
+	in := []value{projected}
+	if widths := n.ints("qkv_hidden_sizes"); widths != nil {
+		in = append(in, ops.Ints(widths...))
+	}
+	parts := n.Node(ops.Split{Axis: 2, Parts: 3}, in...)
+	for i, part := range parts {
+		parts[i] = n.swapHeads(n.splitHeads(part, n.count("num_heads")))
+	}
+	q, k, v := parts[0], parts[1], parts[2]
+	if past != nil {
+		halves := n.Node(ops.Split{Parts: 2}, n.ranked(past, 5), ops.Ints(1, 1))
+		k, v = n.Concat(2, n.Squeeze(halves[0], 0), k), n.Concat(2, n.Squeeze(halves[1], 0), v)
+	}
+	a := attending{q: q, k: k, v: v, scale: n.float("scale", 0), causal: n.flag("unidirectional")}
+	a.bias = n.paddingBias(a, mask, bias)
+	y := n.joinHeads(n.swapHeads(n.attendInGroups(a)))
+	if !n.wants(1) {
+		return []value{y}
+	}
+	return []value{y, n.Concat(0, n.Unsqueeze(k, 0), n.Unsqueeze(v, 0))}
+}
+
+func multiHeadAttention(n *node) []value {
+	a := attending{scale: n.float("scale", 0)}
+	a.q, a.k, a.v = n.projections()
+	before := ops.Ints(0)
+	last := a.q.Dims[2]
+	if n.optional(6) != nil || n.optional(7) != nil {
+		past := n.ranked(n.in(6), 4)
+		a.k, a.v = n.Concat(2, past, a.k), n.Concat(2, n.ranked(n.in(7), 4), a.v)
+		before, last = n.Dim(past, 2), last.Add(past.Dims[2])
+	}
+	a.bias = n.paddingBias(a, n.optional(4), n.optional(5))
+	if causal := n.flag("unidirectional"); causal && last.Equal(a.k.Dims[2]) && !n.wants(3) {
+		a.causal = true
+	} else if causal {
+		// A lone query sees every key, even if it is not the last.
+		before = n.where(n.Op(ops.Equal, n.Dim(a.q, 2), integer(1)), n.Dim(a.k, 2), before)
+		seen := n.Op(ops.LessOrEqual, n.upTo(n.Dim(a.k, 2)), n.Add(n.positions(a.q, 2), before))
+		a.bias = n.sumOf(a.bias, n.Unsqueeze(n.Hiding(seen, a.q.DType), 0, 1))
+	}
+	var biased value
+	if n.wants(3) {
+		a.weigh = func(scores value) value {
+			biased = n.plus(scores, a.bias)
+			return n.Op(ops.Softmax{Axis: -1}, biased)
+		}
+	}
+	y := n.joinHeads(n.swapHeads(n.attendInGroups(a)))
+	return []value{y, a.k, a.v, biased}
+}
+
+// projections returns the queries, keys and values of MultiHeadAttention, heads
+// first and with their bias.
+func (n *node) projections() (q, k, v value) {
+	unpack := func(x value, parts int) []value {
+		list := n.Node(ops.Split{Axis: 3, Parts: parts}, n.ranked(x, 5), ops.Ints(slices.Repeat([]int{1}, parts)...))
+		for i := range list {
+			list[i] = n.joinHeads(list[i])
+		}
+		return list
+	}
+	var parts []value
+	switch {
+	case n.optional(1) == nil:
+		parts = unpack(n.in(0), 3)
+	case n.optional(2) == nil:
+		parts = append([]value{n.in(0)}, unpack(n.in(1), 2)...)
+	default:
+		parts = []value{n.in(0), n.in(1), n.in(2)}
+	}
+	bias, start := n.optional(3), ops.Ints(0)
+	for i, x := range parts {
+		if i > 0 && rankOf(x) == 4 {
+			continue // from a cache, and so with its bias already
+		}
+		if x = n.ranked(x, 3); bias != nil {
+			end := n.Add(start, n.Dim(x, 2))
+			x, start = n.Add(x, n.cut(bias, 0, start, end)), end
+		}
+		parts[i] = n.swapHeads(n.splitHeads(x, n.count("num_heads")))
+	}
+	return parts[0], parts[1], parts[2]
+}
+
+// paddingBias returns what a mask in any of Microsoft's forms and a bias add to
+// the scores. Either may be nil.
+func (n *node) paddingBias(a attending, mask, bias value) value {
+	if bias != nil {
+		bias = n.ranked(bias, 4)
+	}
+	if mask == nil {
+		return bias
+	}
+	var seen value
+	switch keys, marked := n.Dim(a.k, 2), n.Op(ops.Less, like(mask, 0), mask); rankOf(mask) {
+	case 1:
+		seen = n.Unsqueeze(n.withinBounds(n.int64s(mask), n.Dim(a.q, 0), keys), 1, 2)
+	case 2:
+		seen = n.Unsqueeze(marked, 1, 2)
+	case 3:
+		seen = n.Unsqueeze(marked, 1)
+	case 4: // for the longest sequence that there can be
+		seen = n.cut(n.cut(marked, 2, n.Sub(keys, n.Dim(a.q, 2)), keys), 3, ops.Ints(0), keys)
+	default:
+		graph.Failf("the mask is %v, want 1 to 4 dimensions", mask.Type)
+	}
+	return n.plus(n.where(seen, like(a.q, 0), like(a.q, n.float("mask_filter_value", -10000))), bias)
+}
+
+// withinBounds marks the keys of each sequence that count. Bounds lists their
+// ends, and then nothing, their starts, or 2·batch+2 offsets that don't matter.
+func (n *node) withinBounds(bounds, batch, keys value) value {
+	length := n.Dim(bounds, 0)
+	hasOffsets := n.Op(ops.Equal, length, n.Add(n.Mul(batch, integer(3)), integer(2)))
+	used := n.cut(bounds, 0, ops.Ints(0), n.where(hasOffsets, batch, length))
+	rows := n.reshape(n.Concat(0, used, n.expand(integer(0), batch)), ops.Ints(-1), batch, ops.Ints(1))
+	positions := n.upTo(keys)
+	seen := n.Op(ops.And, n.Op(ops.Less, positions, n.at(rows, 0, 0)), n.Op(ops.LessOrEqual, n.at(rows, 0, 1), positions))
+	return n.reshape(seen, batch, keys)
+}

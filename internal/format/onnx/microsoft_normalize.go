@@ -1,0 +1,99 @@
+package onnx
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	// ONNX Runtime's optimiser writes this one into the standard's own domain.
+	register("", define("SimplifiedLayerNormalization", 1, func(n *node) []value {
+		axes := n.lastAxes(n.in(0))
+		_, inverse := n.statistics(n.in(0), ops.Norm{Axes: axes, Epsilon: n.epsilon(), RMS: true})
+		return []value{rmsNorm(n), inverse}
+	}))
+	register("com.microsoft",
+		define("SkipLayerNormalization", 1, func(n *node) []value { return n.skipNorm(false, n.optional(3), n.optional(4)) }),
+		define("SkipSimplifiedLayerNormalization", 1, func(n *node) []value { return n.skipNorm(true, nil, n.optional(3)) }),
+		define("EmbedLayerNormalization", 1, embedAndNorm),
+		define("GroupNorm", 1, func(n *node) value { return n.imageNorm(n.in(0)) }),
+		define("SkipGroupNorm", 1, skipGroupNorm),
+	)
+}
+
+// statistics returns the mean that a norm takes away, and the factor that it
+// then applies.
+func (n *node) statistics(x value, op ops.Norm) (mean, inverse value) {
+	x, axes := n.Cast(x, n.dtype("stash_type", tensor.Float32)), n.Sub(ops.Ints(ops.Sequence(op.Axes)...), integer(op.Axes))
+	mean, variance := n.moments(x, axes)
+	if op.RMS {
+		mean, variance = n.expand(like(x, 0), n.Shape(mean)), n.Op(ops.Reduce{Fn: ops.Mean, Keep: true}, n.Apply(ops.Square, x), axes)
+	}
+	return mean, n.Apply(ops.Reciprocal, n.Apply(ops.Sqrt, n.Add(variance, like(x, op.Epsilon))))
+}
+
+// lastAxisNorm is the norm of BERT's layers, whose shift may be nil.
+func (n *node) lastAxisNorm(x, scale, shift value, rms bool) (value, ops.Norm) {
+	op := ops.Norm{Axes: 1, Epsilon: n.float("epsilon", 1e-12), RMS: rms}
+	if shift == nil {
+		return n.Op(op, x, scale), op
+	}
+	return n.Op(op, x, scale, shift), op
+}
+
+func (n *node) skipNorm(rms bool, shift, bias value) []value {
+	sum := n.Add(n.plus(n.in(0), bias), n.in(1))
+	y, op := n.lastAxisNorm(sum, n.in(2), shift, rms)
+	mean, inverse := n.statistics(sum, op)
+	return []value{y, mean, inverse, sum}
+}
+
+func embedAndNorm(n *node) []value {
+	ids := n.ranked(n.in(0), 2)
+	embed := func(table int, indices value) value { return n.Op(ops.Gather{}, n.ranked(n.in(table), 2), indices) }
+	sum := n.Add(embed(2, ids), embed(3, n.inOr(8, n.upTo(n.Dim(ids, 1)))))
+	if segments := n.optional(1); segments != nil {
+		sum = n.Add(sum, embed(4, segments))
+	}
+	lengths := n.expand(zero(tensor.Int32), n.Dim(ids, 0))
+	if mask := n.optional(7); mask != nil {
+		lengths = n.Squeeze(n.Reduce(ops.Sum, n.Cast(n.Op(ops.Equal, n.ranked(mask, 2), like(mask, 1)), tensor.Int32), 1), 1)
+	}
+	y, _ := n.lastAxisNorm(sum, n.in(5), n.in(6), false)
+	return []value{y, lengths, sum}
+}
+
+func (n *node) hasChannelsLast() bool { return n.int("channels_last", 1) != 0 }
+
+// imageNorm is GroupNorm, whose scale and shift may be wider than its image.
+func (n *node) imageNorm(image value) value {
+	x, groups := n.widen(n.ranked(image, 4)), n.count("groups")
+	if n.hasChannelsLast() {
+		x = n.channelsFirst(x)
+	}
+	if x.Dims[1].IsConst() && x.Dims[1].Int()%groups != 0 {
+		graph.Failf("cannot cut %v channels into %d groups", x.Dims[1], groups)
+	}
+	parameter := func(i int) value { return n.along(n.Cast(n.in(i), x.DType), x, 1) }
+	y := n.Add(n.Mul(n.reshape(n.normalizeGroups(x, ops.Ints(groups)), n.Shape(x)), parameter(1)), parameter(2))
+	if n.flag("activation") {
+		y = n.Apply(ops.Silu, y)
+	}
+	if n.hasChannelsLast() {
+		y = n.channelsLast(y, 4)
+	}
+	return n.Cast(y, image.DType)
+}
+
+func skipGroupNorm(n *node) []value {
+	sum, skip := n.ranked(n.in(0), 4), n.in(3)
+	if bias := n.optional(4); bias != nil {
+		sum = n.Add(sum, n.along(bias, sum, pick(n.hasChannelsLast(), 3, 1)))
+	}
+	if rankOf(skip) == 2 { // [batch, channels]
+		skip = n.Unsqueeze(skip, pick(n.hasChannelsLast(), 1, 3), 2)
+	}
+	sum = n.Add(sum, skip)
+	return []value{n.imageNorm(sum), sum}
+}

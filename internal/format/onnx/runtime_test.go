@@ -1,0 +1,42 @@
+package onnx_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/verify"
+)
+
+// runtimeCases runs a script that writes cases with ONNX Runtime's outputs.
+func runtimeCases(t *testing.T, script string, arguments ...string) []string {
+	python, dir := testenv.Python(t), t.TempDir()
+	arguments = slices.Concat([]string{"-B", filepath.Join("testdata", script), dir}, arguments)
+	if out, err := exec.CommandContext(t.Context(), python, arguments...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	cases, err := verify.Find(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cases
+}
+
+func TestOtherDomainsMatchONNXRuntime(t *testing.T) {
+	for _, script := range []string{"ml_operators.py", "ml_exports.py", "microsoft_operators.py"} {
+		t.Run(strings.TrimSuffix(script, ".py"), func(t *testing.T) {
+			for _, dir := range runtimeCases(t, script) {
+				for _, place := range []device.Place{device.Reference, device.CPU} {
+					if err := verify.Case(t.Context(), dir, verify.Tolerance{Relative: 1e-4, Absolute: 2e-5}, skiff.WithDevice(place)); err != nil {
+						t.Errorf("%s on %v: %v", filepath.Base(dir), place, err)
+					}
+				}
+			}
+		})
+	}
+}

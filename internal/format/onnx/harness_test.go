@@ -1,7 +1,9 @@
 package onnx_test
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -117,9 +119,12 @@ func near(got, want *tensor.Tensor) bool {
 		return false
 	}
 	a, b := graph.FromTensor(got), graph.FromTensor(want)
+	if want.DType().IsInteger() {
+		return slices.Equal(graph.Values[int64](&a), graph.Values[int64](&b))
+	}
 	wanted := graph.Values[float64](&b)
 	for i, x := range graph.Values[float64](&a) {
-		if x != wanted[i] && !(math.Abs(x-wanted[i]) <= 1e-5*max(1, min(math.Abs(x), math.Abs(wanted[i])))) {
+		if cmp.Compare(x, wanted[i]) != 0 && !(math.Abs(x-wanted[i]) <= 1e-5*max(1, min(math.Abs(x), math.Abs(wanted[i])))) {
 			return false
 		}
 	}

@@ -60,12 +60,14 @@ func batchNorm(n *node) []value {
 	outputs := []value{nil}
 	if pick(n.opset < 14, n.wants(1), n.flag("training_mode")) {
 		mean, variance = n.moments(x, n.Concat(0, ops.Ints(0), n.axesFrom(x, 2)))
+		x = n.Sub(x, mean) // before scaling, or a large mean would cancel the digits of the result
 		mean, variance = n.list(mean), n.list(variance)
 		momentum := n.float("momentum", 0.9)
 		for i, current := range []value{mean, variance} {
 			running := n.Add(n.Scale(parameter(3+i), momentum), n.Scale(current, 1-momentum))
 			outputs = append(outputs, n.Cast(running, n.in(3+i).DType))
 		}
+		mean = like(x, 0)
 	}
 	scale := n.Div(parameter(1), n.deviation(variance))
 	shift := n.Sub(parameter(2), n.Mul(mean, scale))

@@ -8,7 +8,7 @@ import (
 
 func binary[A, B Operand](name string, op graph.Op, a A, b B) *Var {
 	x, y := pair(name, a, b)
-	return applyToRows(name, op, x, y)
+	return applyToElements(name, op, x, y)
 }
 
 // Add returns a + b.
@@ -81,14 +81,14 @@ func Not(x *Var) *Var {
 // Where takes each element from a where the boolean condition holds, and from b elsewhere.
 func Where[A, B Operand](condition *Var, a A, b B) *Var {
 	x, y := pair("Where", a, b)
-	return applyToRows("Where", ops.Where{}, condition, x, y)
+	return applyToElements("Where", ops.Where{}, condition, x, y)
 }
 
 // Cast converts x to another element type. Floats become integers by rounding
 // toward zero, and integers wrap.
 func Cast(x *Var, to tensor.DType) *Var {
 	if x != nil && x.DType() == to {
-		return applyToRows("Cast", ops.Identity{}, x)
+		return applyToElements("Cast", ops.Identity{}, x)
 	}
-	return applyToRows("Cast", ops.Cast{To: to}, x)
+	return applyToElements("Cast", ops.Cast{To: to}, x)
 }

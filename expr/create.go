@@ -99,7 +99,7 @@ func FullLike[N Number](x *Var, n N) *Var {
 	x, fill := pair("FullLike", x, n)
 	return compose("FullLike", func(b *ops.Builder, in []value) value {
 		return b.Op(ops.Expand{}, in[1], b.Shape(in[0]))
-	}, x, fill).along().result()
+	}, x, fill).along().keepingAxes().result()
 }
 
 // Arange counts from start up to, but without, stop.

@@ -2,14 +2,16 @@ package expr
 
 import "github.com/skiff/skiff/internal/ops"
 
-func unary(name string, fn ops.Function, x *Var) *Var { return applyToRows(name, ops.Unary{Fn: fn}, x) }
+func unary(name string, fn ops.Function, x *Var) *Var {
+	return applyToElements(name, ops.Unary{Fn: fn}, x)
+}
 
 // ofFloats is for a function whose values an integer type could not hold.
 func ofFloats(name string, op ops.Unary, x *Var) *Var {
 	if x != nil && !x.DType().IsFloat() {
 		panic(misuse(name, "want a floating-point type, got %v: use Cast", x.DType()))
 	}
-	return applyToRows(name, op, x)
+	return applyToElements(name, op, x)
 }
 
 // Neg returns -x.
@@ -95,7 +97,7 @@ func Relu(x *Var) *Var {
 	if x != nil && !x.DType().IsFloat() {
 		return binary("Relu", ops.Max, x, 0)
 	}
-	return applyToRows("Relu", ops.Relu, x)
+	return applyToElements("Relu", ops.Relu, x)
 }
 
 // LeakyRelu returns x, times slope where it is negative.

@@ -13,7 +13,7 @@ func Gather(x, indices *Var, axis int) *Var {
 	if o.along(axis); o.rows == nil {
 		o.rows = o.in[1:] // the embeddings of sequences are sequences
 	}
-	return o.result()
+	return o.keepingAxes().result()
 }
 
 // GatherElements gives, for each index, the element of x at the same place but
@@ -28,7 +28,7 @@ func GatherND(x, indices *Var) *Var { return apply("GatherND", ops.GatherND{}, x
 
 func scatter(name string, op graph.Op, x, indices, updates *Var) *Var {
 	o := operation{name: name, op: op, in: []*Var{x, indices, updates}}
-	return o.along().result()
+	return o.along().keepingAxes().result()
 }
 
 var adding = ops.Scattering{Combine: true, By: ops.Add}

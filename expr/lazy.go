@@ -102,12 +102,15 @@ func refresh(targets []*Var) {
 func (o *operation) reshape() {
 	var g *graph.Graph
 	err := attempt(func() { g = o.sketch((*Var).known) })
-	for i, v := range o.out {
-		if err == nil {
-			v.typ, v.err = typeOnly(g.Outputs[i].Value), nil
-			o.describe(v)
-			continue
-		}
+	for i := 0; i < len(o.out) && err == nil; i++ {
+		v := o.out[i]
+		v.typ, v.err = typeOnly(g.Outputs[i].Value), nil
+		err = o.describe(v)
+	}
+	if err == nil {
+		return
+	}
+	for _, v := range o.out {
 		v.typ, v.err = &graph.Type{DType: v.typ.DType, Ranked: v.typ.Ranked, Dims: graph.Unknowns(len(v.typ.Dims))}, o.blame(err)
 	}
 }

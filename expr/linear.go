@@ -12,7 +12,7 @@ import (
 // A vector is one row on the left, and one column on the right.
 func MatMul(a, b *Var) *Var {
 	o := operation{name: "MatMul", op: ops.MatMul{}, in: []*Var{a, b}}
-	return o.along(-1).result()
+	return o.along(-1).keepingAxes().result()
 }
 
 // Einsum evaluates an equation such as "bij,bjk->bik", as NumPy does. The operands

@@ -38,7 +38,7 @@ func norm(name string, op ops.Norm, x, scale, bias *Var) *Var {
 		}
 	}
 	o := operation{name: name, op: op, in: in}
-	return o.along().result()
+	return o.along().keepingAxes().result()
 }
 
 // BatchNorm applies (x - mean) / sqrt(variance + epsilon) · scale + bias, where
@@ -84,5 +84,5 @@ func perChannel(name string, op ops.Binary, x, list *Var) *Var {
 			return b.Op(op, in...)
 		}
 		return b.Op(op, in[0], b.Reshape(in[1], append([]int{-1}, slices.Repeat([]int{1}, in[0].Rank()-2)...)...))
-	}, x, list).along().result()
+	}, x, list).along().keepingAxes().result()
 }

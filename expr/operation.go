@@ -6,7 +6,6 @@ import (
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 type value = *graph.Value
@@ -27,6 +26,9 @@ type operation struct {
 
 	// rows lists the operands whose rows, and so whose LoD, the results keep.
 	rows []*Var
+	// images lists the operands whose axes, and so whose layout, results of the
+	// same rank keep.
+	images []*Var
 	// label, if set, has the last word on a result's layout and LoD.
 	label func(result *Var)
 
@@ -48,6 +50,12 @@ func applyToRows(name string, op graph.Op, in ...*Var) *Var {
 	return o.result()
 }
 
+// applyToElements is apply for an operator that leaves each element in its place.
+func applyToElements(name string, op graph.Op, in ...*Var) *Var {
+	o := operation{name: name, op: op, in: in, rows: in, images: in}
+	return o.result()
+}
+
 // compose returns the operation of a recipe with one result.
 func compose(name string, build func(b *ops.Builder, in []value) value, in ...*Var) *operation {
 	return &operation{name: name, in: in, build: func(b *ops.Builder, in []value) []value { return []value{build(b, in)} }}
@@ -59,6 +67,12 @@ func (o *operation) along(axes ...int) *operation {
 	if x := o.in[0]; x != nil && !slices.Contains(axes, 0) && !slices.Contains(axes, -x.Shape().Rank()) {
 		o.rows = o.in[:1]
 	}
+	return o
+}
+
+// keepingAxes says that the axes of the results mean what the first operand's do.
+func (o *operation) keepingAxes() *operation {
+	o.images = o.in[:1]
 	return o
 }
 
@@ -90,7 +104,9 @@ func (o *operation) results() []*Var {
 	}
 	for _, v := range out {
 		v.ex = ex
-		o.describe(v)
+		if err := o.describe(v); err != nil {
+			panic(misuse(o.name, "%w", err))
+		}
 	}
 	return out
 }
@@ -137,13 +153,11 @@ func typeOnly(v value) *graph.Type {
 }
 
 // describe gives a result its layout and its LoD.
-func (o *operation) describe(result *Var) {
-	result.layout, result.lod = tensor.NCHW, nil
-	for _, v := range o.in {
-		if v.layout != tensor.NCHW && v.rank() == result.rank() {
-			result.layout = v.layout
-		}
+func (o *operation) describe(result *Var) (err error) {
+	if result.layout, err = commonLayout(o.images, result.rank()); err != nil {
+		return err
 	}
+	result.lod = nil
 	for _, v := range slices.Backward(o.rows) {
 		if v.lod != nil && result.rank() > 0 && !v.length().Differs(result.length()) && o.alignsRows(v, result) {
 			result.lod = v.lod
@@ -152,6 +166,7 @@ func (o *operation) describe(result *Var) {
 	if o.label != nil {
 		o.label(result)
 	}
+	return nil
 }
 
 // alignsRows reports whether broadcasting leaves an operand's first axis first.

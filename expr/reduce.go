@@ -61,17 +61,19 @@ func All(x *Var, axes ...int) *Var { return reduce("All", ops.Minimum, Cast(x, t
 // length 1, so that the result broadcasts with x.
 func KeepDims(reduction func(*Var, ...int) *Var, x *Var, axes ...int) *Var {
 	axes = slices.Clone(axes)
-	return compose("KeepDims", func(b *ops.Builder, in []value) value {
+	o := compose("KeepDims", func(b *ops.Builder, in []value) value {
 		if len(axes) == 0 {
 			return b.Unsqueeze(in[0], ops.Sequence(rankOf(in[1]))...)
 		}
 		return b.Unsqueeze(in[0], axes...)
-	}, reduction(x, axes...), x).along().result()
+	}, reduction(x, axes...), x)
+	o.images = o.in[1:]
+	return o.along().result()
 }
 
 func alongAxis(name string, op graph.Op, axis int, in ...*Var) []*Var {
 	o := operation{name: name, op: op, in: in}
-	return o.along(axis).results()
+	return o.along(axis).keepingAxes().results()
 }
 
 // ArgMax returns the int64 index of the first greatest element along an axis.
@@ -104,7 +106,7 @@ func sorted(name string, x *Var, axis, output int) *Var {
 	return compose(name, func(b *ops.Builder, in []value) value {
 		length := b.Dim(in[0], graph.Axis(axis, rankOf(in[0])))
 		return b.Node(ops.TopK{Axis: axis, Least: true}, in[0], length)[output]
-	}, x).along(axis).result()
+	}, x).along(axis).keepingAxes().result()
 }
 
 // NonZero returns the int64 indices of the elements that are not zero, with a row

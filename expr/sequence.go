@@ -148,7 +148,7 @@ func SequencePool(x *Var, pooling Pooling) *Var {
 			result.lod = x.lod[:len(x.lod)-1]
 		}
 	}
-	return o.result()
+	return o.keepingAxes().result()
 }
 
 func (s sequences) average(b *ops.Builder, x value, root bool) value {
@@ -178,5 +178,5 @@ func SequenceSoftmax(x *Var) *Var {
 		}
 		powers := b.Apply(ops.Exp, b.Sub(in[0], spread(ops.Max, in[0], math.Inf(-1))))
 		return b.Div(powers, spread(ops.Add, powers, 0))
-	}, x).along().result()
+	}, x).along().keepingAxes().result()
 }

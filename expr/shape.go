@@ -48,23 +48,6 @@ func Transpose(x *Var, order ...int) *Var {
 	return o.result()
 }
 
-// ToLayout moves the channels of a batch of images to where a layout has them.
-func ToLayout(x *Var, layout tensor.Layout) *Var {
-	o := compose("ToLayout", func(b *ops.Builder, in []value) value {
-		switch {
-		case layout != tensor.NCHW && layout != tensor.NHWC:
-			graph.Failf("%v is not a layout", layout)
-		case layout == x.layout || rankOf(in[0]) < 3:
-			return b.Op(ops.Identity{}, in[0])
-		case layout == tensor.NHWC:
-			return b.MoveAxis(in[0], in[0].Rank(), 1, -1)
-		}
-		return b.MoveAxis(in[0], in[0].Rank(), -1, 1)
-	}, x)
-	o.label = func(result *Var) { result.layout = layout }
-	return o.along().result()
-}
-
 // BroadcastTo repeats x along its axes of length 1, and new ones in front, to fill dims.
 func BroadcastTo(x *Var, dims ...int) *Var {
 	return compose("BroadcastTo", func(b *ops.Builder, in []value) value {
@@ -73,7 +56,7 @@ func BroadcastTo(x *Var, dims ...int) *Var {
 			graph.Failf("%v does not broadcast to %s", in[0].Type, graph.FormatDims(shape))
 		}
 		return y
-	}, x, Ints(dims...)).result()
+	}, x, Ints(dims...)).keepingAxes().result()
 }
 
 // Tile repeats x along each axis as often as a list of integers says. The shorter
@@ -91,7 +74,7 @@ func Tile(x, repeats *Var) *Var {
 		return b.Op(ops.Tile{}, b.Unsqueeze(x, ops.Sequence(min(max(extra, 0), tensor.MaxRank+1))...), repeats)
 	}, x, repeats)
 	o.shaping = 1
-	return o.result()
+	return o.keepingAxes().result()
 }
 
 // Split cuts x along an axis into parts of the given lengths. One may be -1, and
@@ -110,7 +93,9 @@ func Concat(parts []*Var, axis int) *Var {
 	if len(parts) == 0 {
 		panic(misuse("Concat", "there are no parts"))
 	}
-	return alongAxis("Concat", ops.Concat{Axis: axis}, axis, parts...)[0]
+	o := operation{name: "Concat", op: ops.Concat{Axis: axis}, in: slices.Clone(parts)}
+	o.images = o.in
+	return o.along(axis).result()
 }
 
 // Stack joins parts of one shape along a new axis.
@@ -169,5 +154,6 @@ func pad(name string, mode ops.PadMode, x *Var, before, after []int, fill *Var) 
 	if len(before) != len(after) {
 		panic(misuse(name, "%d amounts before, but %d after", len(before), len(after)))
 	}
-	return apply(name, ops.Pad{Mode: mode}, x, Ints(slices.Concat(before, after)...), fill)
+	o := operation{name: name, op: ops.Pad{Mode: mode}, in: []*Var{x, Ints(slices.Concat(before, after)...), fill}}
+	return o.keepingAxes().result()
 }

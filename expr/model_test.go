@@ -5,6 +5,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -59,5 +60,22 @@ func TestCall(t *testing.T) {
 		out, err := outer.Run(t.Context(), map[string]*tensor.Tensor{"input0": tensor.Of([]float32{1, 0}, 1, 2)})
 		check(t, err)
 		same(t, floats(out["output0"]), -1, -3)
+	})
+}
+
+func TestCallDoesNotTrustDimensionNames(t *testing.T) {
+	model, err := skiff.LoadBytes(onnxtest.Model(17,
+		onnxtest.Input("a", tensor.Float32, "n", 2), onnxtest.Input("b", tensor.Float32, "n", 2), onnxtest.OutputOf("y", nil),
+		onnxtest.Node("Transpose", "b", "c"), onnxtest.Node("MatMul", "a c", "y")))
+	check(t, err)
+	defer model.Close()
+	inEveryMode(t, func(t *testing.T, ex *expr.Executor) {
+		a, open := inputOf(t, ex, ramp(1, 2)), ex.Input(tensor.Float32, -1, 2)
+		call := func(b *expr.Var) *expr.Var { return expr.Call(model, map[string]*expr.Var{"a": a, "b": b})["y"] }
+		equal(t, call(a).Shape(), tensor.ShapeOf(1, 1))
+		equal(t, call(open).Shape(), tensor.ShapeOf(1, -1))
+		y := call(inputOf(t, ex, ramp(3, 2)))
+		equal(t, y.Shape(), tensor.ShapeOf(1, 3))
+		holds(t, expr.Add(y, expr.FullLike(y, 1)), 2, 4, 6)
 	})
 }

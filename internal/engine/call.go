@@ -34,26 +34,49 @@ func (o Call) Infer(r *graph.Rule) {
 			graph.Failf("input %q: want %v, got %v", port.Name, port.Type, t)
 		}
 	}
-	c := o.Model.open.Load()
+	var g *graph.Graph // nil once the model is closed
+	if c := o.Model.open.Load(); c != nil {
+		if g = c.usual.graph; overrides || !namesHold(g.Inputs, given) {
+			g, err = c.loose()
+			graph.Check(err)
+		}
+	}
 	for i, port := range o.Model.outputs {
 		if port.Type.Kind != graph.Tensor {
 			graph.Failf("output %q is %v, not a tensor", port.Name, port.Type)
 		}
 		r.Declare(port.Type.DType)
-		if c == nil || overrides || !c.usual.graph.Outputs[i].Ranked {
+		if g == nil || !g.Outputs[i].Ranked {
 			continue
 		}
-		dims := slices.Clone(c.usual.graph.Outputs[i].Dims)
+		dims := slices.Clone(g.Outputs[i].Dims)
 		for axis, d := range dims {
-			dims[axis] = d.Substitute(func(s graph.Source) graph.Dim {
-				if t := given[s.Value.Name]; s.Value.Node == nil && s.Axis < t.Rank() {
-					return t.Dims[s.Axis]
-				}
-				return graph.Unknown
-			})
+			dims[axis] = d.Substitute(func(s graph.Source) graph.Dim { return givenDim(given, s) })
 		}
 		r.Shape(i, dims)
 	}
+}
+
+func givenDim(given map[string]graph.Type, s graph.Source) graph.Dim {
+	if t := given[s.Value.Name]; s.Value.Node == nil && s.Axis < t.Rank() {
+		return t.Dims[s.Axis]
+	}
+	return graph.Unknown
+}
+
+// namesHold reports whether the dimensions that share a name are sure to be equal.
+func namesHold(inputs []*graph.Value, given map[string]graph.Type) bool {
+	hold := true
+	for _, v := range inputs {
+		for axis, d := range v.Dims {
+			here := graph.Source{Value: v, Axis: axis}
+			d.Substitute(func(first graph.Source) graph.Dim {
+				hold = hold && (first == here || givenDim(given, first).Equal(givenDim(given, here)))
+				return graph.Unknown
+			})
+		}
+	}
+	return hold
 }
 
 func mayConform(t, want *graph.Type) bool {

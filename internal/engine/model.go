@@ -32,6 +32,8 @@ type compiled struct {
 	// only if a run needs it.
 	usual   *program
 	general func() (*program, error)
+	// loose is the graph of general before it is compiled.
+	loose func() (*graph.Graph, error)
 }
 
 type program struct {
@@ -65,6 +67,7 @@ func build(imported *format.Model, folder *format.Folder, config exec.Config) (*
 		return nil, err
 	}
 	c := &compiled{imported: imported, folder: folder}
+	c.loose = sync.OnceValues(c.loosen)
 	c.general = sync.OnceValues(func() (*program, error) { return c.compile(config, true) })
 	var err error
 	if c.usual, err = c.compile(config, false); err != nil {
@@ -82,6 +85,10 @@ func (c *compiled) compile(config exec.Config, general bool) (p *program, err er
 	defer c.folder.Rest()
 	defer graph.Catch(&err)
 	g := c.imported.Graph
+	if general {
+		g, err = c.loose()
+		graph.Check(err)
+	}
 	p = &program{defaults: make([]*graph.Array, len(g.Inputs))}
 	var w graph.Rewriter
 	for i, port := range c.imported.Inputs {
@@ -90,9 +97,6 @@ func (c *compiled) compile(config exec.Config, general bool) (p *program, err er
 			continue
 		}
 		p.ports = append(p.ports, i)
-		if general {
-			w.Replace(g.Inputs[i], new(graph.Scope).Input(port.Name, anonymous(port.Type)))
-		}
 		if port.Default != nil {
 			p.defaults[i] = port.Default.Constant.Load(config.Budget)
 		}
@@ -101,6 +105,18 @@ func (c *compiled) compile(config exec.Config, general bool) (p *program, err er
 	p.graph = compile.Optimize(w.Graph(g), config.Place, config.Budget)
 	p.plan, err = exec.NewPlan(p.graph, config)
 	return p, err
+}
+
+// loosen returns the imported graph with a symbol of its own for each open dimension.
+func (c *compiled) loosen() (_ *graph.Graph, err error) {
+	defer graph.Catch(&err)
+	g := c.imported.Graph
+	var w graph.Rewriter
+	for i, port := range c.imported.Inputs {
+		w.Replace(g.Inputs[i], new(graph.Scope).Input(port.Name, anonymous(port.Type)))
+	}
+	w.Walk(g, func(*graph.Node) []*graph.Value { return nil })
+	return w.Graph(g), nil
 }
 
 func anonymous(t graph.Type) graph.Type {

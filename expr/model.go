@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,7 +78,7 @@ func trace(inputs, outputs []*Var) (g *graph.Graph, err error) {
 	j, varies := &job{feeds: inputs, results: outputs}, map[*Var]bool{}
 	types := make([]graph.Type, len(inputs))
 	for i, v := range inputs {
-		varies[v], types[i] = true, v.openType()
+		varies[v], types[i] = true, v.openType(cmp.Or(v.name, fmt.Sprint("input", i)))
 	}
 	read := slices.Clone(outputs)
 	for _, o := range upstream(outputs, func(*Var) bool { return true }) {
@@ -121,13 +122,14 @@ func checkPorts(inputs, outputs []*Var) error {
 	return nil
 }
 
-// openType returns the type of an input in a compiled model.
-func (v *Var) openType() graph.Type {
+// openType returns the type of an input in a compiled model. Nothing says that
+// the open dimensions of two inputs are equal, so each is named for its port.
+func (v *Var) openType(port string) graph.Type {
 	t := *v.typ
 	t.Dims = slices.Clone(t.Dims)
 	for axis, d := range v.input.declared {
 		if d == -1 && len(v.input.declared) == t.Rank() {
-			t.Dims[axis] = graph.Named(fmt.Sprint("dim", axis))
+			t.Dims[axis] = graph.Named(fmt.Sprint(port, "_dim", axis))
 		}
 	}
 	return t

@@ -23,8 +23,8 @@ func affine(t *testing.T) *skiff.Model {
 
 func TestCompile(t *testing.T) {
 	model := affine(t)
-	equal(t, model.Inputs()[0].String(), "x float32[dim0, 2]")
-	equal(t, model.Outputs()[0].String(), "y float32[dim0, 2]")
+	equal(t, model.Inputs()[0].String(), "x float32[x_dim0, 2]")
+	equal(t, model.Outputs()[0].String(), "y float32[x_dim0, 2]")
 	out, err := model.Run(t.Context(), map[string]*tensor.Tensor{"x": ramp(2, 2)})
 	check(t, err)
 	same(t, floats(out["y"]), 2, 4, 4, 14)
@@ -51,7 +51,7 @@ func TestCall(t *testing.T) {
 		equal(t, y.Shape(), tensor.ShapeOf(1, 2))
 		holds(t, y, -2, -4)
 		says(t, expr.Try(func() { expr.Call(model, map[string]*expr.Var{"z": x}) }), `no input "z"`)
-		says(t, expr.Try(func() { expr.Call(model, map[string]*expr.Var{"x": expr.Sum(x)}) }), "want float32[dim0, 2]")
+		says(t, expr.Try(func() { expr.Call(model, map[string]*expr.Var{"x": expr.Sum(x)}) }), "want float32[x_dim0, 2]")
 		if ex.Mode() == expr.Eager {
 			return
 		}
@@ -78,4 +78,13 @@ func TestCallDoesNotTrustDimensionNames(t *testing.T) {
 		equal(t, y.Shape(), tensor.ShapeOf(1, 3))
 		holds(t, expr.Add(y, expr.FullLike(y, 1)), 2, 4, 6)
 	})
+}
+
+func TestEachInputHasItsOwnDimensions(t *testing.T) {
+	ex := executor(t, expr.LazyFull)
+	a, b := ex.Input(tensor.Float32, -1, 2).Named("a"), ex.Input(tensor.Float32, -1, 2)
+	model, err := expr.Compile([]*expr.Var{a, b}, []*expr.Var{expr.MatMul(a, expr.Transpose(b))})
+	check(t, err)
+	defer model.Close()
+	same(t, model.Outputs()[0].DimNames, "a_dim0", "input1_dim0")
 }

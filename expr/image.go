@@ -65,7 +65,7 @@ func onImages(name string, build func(b *ops.Builder, in []value, axes int) valu
 		last := append([]value{b.MoveAxis(in[0], rank, 1, -1)}, in[1:]...)
 		return b.MoveAxis(build(b, last, rank-2), rank, -1, 1)
 	}, operands...)
-	o.label = func(result *Var) { result.layout = operands[0].layout }
+	o.label = func(_ int, result *Var) { result.layout = operands[0].layout }
 	return o.along().result()
 }
 

@@ -37,6 +37,9 @@ func (ex *Executor) InputOf(meta tensor.Meta) *Var {
 			least.Shape = least.Shape.With(axis, 0)
 		}
 	}
+	if levels := len(meta.LoD); levels > 0 && len(meta.LoD[levels-1]) > 0 && meta.Shape.Rank() > 0 && meta.Shape.At(0) == -1 {
+		least.Shape = least.Shape.With(0, max(slices.Max(meta.LoD[levels-1]), 0))
+	}
 	if _, err := least.ByteSize(); err != nil {
 		panic(misuse("Input", "%w", err))
 	}

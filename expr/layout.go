@@ -22,7 +22,7 @@ func ToLayout(x *Var, layout tensor.Layout) *Var {
 		}
 		return b.MoveAxis(in[0], in[0].Rank(), -1, 1)
 	}, x)
-	o.label = func(result *Var) { result.layout = layout }
+	o.label = func(_ int, result *Var) { result.layout = layout }
 	return o.along().result()
 }
 
@@ -31,7 +31,7 @@ func WithLayout(x *Var, layout tensor.Layout) *Var {
 	if layout != tensor.NCHW && layout != tensor.NHWC {
 		panic(misuse("WithLayout", "%v is not a layout", layout))
 	}
-	o := operation{name: "WithLayout", op: ops.Identity{}, in: []*Var{x}, label: func(result *Var) { result.layout = layout }}
+	o := operation{name: "WithLayout", op: ops.Identity{}, in: []*Var{x}, label: func(_ int, result *Var) { result.layout = layout }}
 	return o.along().result()
 }
 

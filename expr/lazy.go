@@ -105,7 +105,7 @@ func (o *operation) reshape() {
 	for i := 0; i < len(o.out) && err == nil; i++ {
 		v := o.out[i]
 		v.typ, v.err = typeOnly(g.Outputs[i].Value), nil
-		err = o.describe(v)
+		err = o.describe(i, v)
 	}
 	if err == nil {
 		return

@@ -41,10 +41,17 @@ func Apply(name string, attrs map[string]any, inputs ...*Var) []*Var {
 	if definition == nil {
 		panic(misuse("Apply", "no operator %q is registered%s", name, spelling.Hint(name, ops.DefinedNames())))
 	}
-	attrs = maps.Clone(attrs)
-	o := operation{name: "Apply(" + name + ")", in: inputs, build: func(b *ops.Builder, in []value) []value {
-		return definition.Build(b, in, attrs)
+	attrs, inputs = maps.Clone(attrs), slices.Clone(inputs)
+	var given []ops.Label // by the latest lowering
+	o := operation{name: "Apply(" + name + ")", in: inputs, build: func(b *ops.Builder, in []value) (out []value) {
+		labels := make([]ops.Label, len(in))
+		for i, v := range inputs {
+			labels[i] = ops.Label{Layout: v.layout, LoD: v.lod}
+		}
+		out, given = definition.BuildLabelled(b, in, labels, attrs)
+		return out
 	}}
+	o.label = func(i int, result *Var) { result.layout, result.lod = given[i].Layout, given[i].LoD }
 	return o.results()
 }
 
@@ -67,6 +74,10 @@ func Compile(inputs, outputs []*Var, options ...skiff.Option) (*skiff.Model, err
 	}
 	m, err := engine.New(described, config)
 	return (*skiff.Model)(m), err
+}
+
+func init() {
+	engine.Trace = func(inputs, outputs any) (*graph.Graph, error) { return trace(inputs.([]*Var), outputs.([]*Var)) }
 }
 
 // trace returns the graph from inputs to outputs, with all else as constants.

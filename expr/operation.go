@@ -30,7 +30,7 @@ type operation struct {
 	// same rank keep.
 	images []*Var
 	// label, if set, has the last word on a result's layout and LoD.
-	label func(result *Var)
+	label func(i int, result *Var)
 
 	// The rest is for lazy operations.
 	out     []*Var
@@ -102,9 +102,9 @@ func (o *operation) results() []*Var {
 	default:
 		out = ex.postpone(*o)
 	}
-	for _, v := range out {
+	for i, v := range out {
 		v.ex = ex
-		if err := o.describe(v); err != nil {
+		if err := o.describe(i, v); err != nil {
 			panic(misuse(o.name, "%w", err))
 		}
 	}
@@ -153,7 +153,7 @@ func typeOnly(v value) *graph.Type {
 }
 
 // describe gives a result its layout and its LoD.
-func (o *operation) describe(result *Var) (err error) {
+func (o *operation) describe(i int, result *Var) (err error) {
 	if result.layout, err = commonLayout(o.images, result.rank()); err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (o *operation) describe(result *Var) (err error) {
 		}
 	}
 	if o.label != nil {
-		o.label(result)
+		o.label(i, result)
 	}
 	return nil
 }

@@ -97,7 +97,7 @@ func SequenceUnpad(x *Var, lengths []int) *Var {
 		}
 		return b.Op(ops.GatherND{}, in[0], b.Reshape(ops.Ints(places...), len(places)/2, 2))
 	}, x)
-	o.label = func(result *Var) { result.lod = tensor.LoD{offsets} }
+	o.label = func(_ int, result *Var) { result.lod = tensor.LoD{offsets} }
 	return o.result()
 }
 
@@ -143,7 +143,7 @@ func SequencePool(x *Var, pooling Pooling) *Var {
 		graph.Failf("%d is not a pooling", pooling)
 		return nil
 	}, x)
-	o.label = func(result *Var) {
+	o.label = func(_ int, result *Var) {
 		if len(x.lod) > 1 {
 			result.lod = x.lod[:len(x.lod)-1]
 		}

@@ -55,7 +55,11 @@ func (r *run) deliver(results []*tensor.Tensor) {
 	r.loans = slices.DeleteFunc(r.loans, func(t *tensor.Tensor) bool { return slices.Contains(final, t) })
 	for i, out := range r.graph.Outputs {
 		_, holder := r.scope.find(out.Name)
-		holder.Set(out.Name, withLoD(final[i], r.lods[i]))
+		t, label := final[i], r.labels[i]
+		if r.user != nil && t.Layout() != label.Layout { // Paddle's operators know no Layout
+			t = t.WithLayout(label.Layout)
+		}
+		holder.Set(out.Name, withLoD(t, label.LoD))
 	}
 }
 

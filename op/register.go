@@ -31,8 +31,9 @@ type Definition struct {
 	// Attrs holds each attribute's default, which fixes its type. With nil, it is
 	// required and may have any type.
 	Attrs Attrs
-	// Shape checks the inputs and attributes, and gives each output's element type
-	// and shape. It also runs before sizes are known, with -1 for such dimensions.
+	// Shape checks the inputs and attributes, and gives each output's element type,
+	// shape, layout and LoD. It also runs before sizes are known, with -1 for such
+	// dimensions.
 	Shape   func(in []tensor.Meta, attrs Attrs) ([]tensor.Meta, error)
 	Kernels []Kernel
 	// Decompose builds the operator from others. It is traced, so it must not read
@@ -102,9 +103,6 @@ func parseSlots(names []string) ([]paddle.Slot, error) {
 // entry ties the definition to the engine, which lists tensors by position.
 func (d *Definition) entry(s *paddle.Signature) *entry {
 	e := &entry{signature: s, user: &ops.Definition{Name: d.Name}}
-	e.build = func(b *ops.Builder, in map[string][]*graph.Value, attrs map[string]any) paddle.Result {
-		return paddle.Result{Outputs: bySlot(s.Outputs, e.user.Build(b, inOrder(s.Inputs, in), attrs))}
-	}
 	e.user.Check = func(inputs int, attrs ops.Attrs) (ops.Attrs, error) {
 		if err := checkCount(s.Inputs, inputs, "inputs"); err != nil {
 			return nil, err
@@ -130,10 +128,10 @@ func (d *Definition) entry(s *paddle.Signature) *entry {
 		}
 	}
 	if d.Decompose != nil {
-		e.user.Expand = func(_ *ops.Builder, in []*graph.Value, attrs ops.Attrs) []*graph.Value {
-			out := graph.Inline(d.trace(in, attrs), in)
-			graph.Check(checkCount(s.Outputs, len(out), "outputs from the decomposition"))
-			return out
+		e.user.Expand = func(in []*graph.Value, labels []ops.Label, attrs ops.Attrs) ([]*graph.Value, []ops.Label) {
+			g, given := d.trace(in, labels, attrs)
+			graph.Check(checkCount(s.Outputs, len(given), "outputs from the decomposition"))
+			return graph.Inline(g, in), given
 		}
 	}
 	return e
@@ -157,10 +155,10 @@ func bySlot[T any](slots []paddle.Slot, list []T) map[string][]T {
 	return sorted
 }
 
-// trace returns the decomposition as a graph, for inputs like these.
-func (d *Definition) trace(like []*graph.Value, attrs Attrs) *graph.Graph {
-	unoptimised := skiff.WithDevice(device.Reference)
-	ex, err := expr.NewExecutor(expr.LazyFull, unoptimised)
+// trace returns the decomposition as a graph, for inputs like these, and the
+// labels of its outputs.
+func (d *Definition) trace(like []*graph.Value, labels []ops.Label, attrs Attrs) (g *graph.Graph, given []ops.Label) {
+	ex, err := expr.NewExecutor(expr.LazyFull, skiff.WithDevice(device.Reference))
 	graph.Check(err)
 	defer ex.Close()
 	var in, out []*expr.Var
@@ -169,14 +167,14 @@ func (d *Definition) trace(like []*graph.Value, attrs Attrs) *graph.Graph {
 			if v.Kind != graph.Tensor || !v.Ranked {
 				graph.Failf("input %d is %v, but a decomposition needs a tensor of a known rank", i, v.Type)
 			}
-			in = append(in, ex.Input(v.DType, v.Meta().Shape.Dims()...))
+			in = append(in, ex.InputOf(labels[i].Meta(&v.Type)))
 		}
 		out = d.Decompose(slices.Clone(in), attrs)
 	}))
-	model, err := expr.Compile(in, out, unoptimised)
+	g, err = engine.Trace(in, out)
 	graph.Check(err)
-	defer model.Close()
-	imported, err := (*engine.Model)(model).Imported()
-	graph.Check(err)
-	return imported.Graph
+	for _, v := range out {
+		given = append(given, ops.Label{Layout: v.Layout(), LoD: v.LoD()})
+	}
+	return g, given
 }

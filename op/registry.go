@@ -42,9 +42,10 @@ type Call struct {
 // entry is an operator in the registry.
 type entry struct {
 	signature *paddle.Signature
-	build     func(b *ops.Builder, in map[string][]*graph.Value, attrs map[string]any) paddle.Result
-	user      *ops.Definition // nil for a built-in operator
-	kernels   sync.Map        // from kernelKey to Kernel
+	// A built-in operator has build, and a registered one user.
+	build   func(b *ops.Builder, in map[string][]*graph.Value, attrs map[string]any) paddle.Result
+	user    *ops.Definition
+	kernels sync.Map // from kernelKey to Kernel
 }
 
 type kernelKey struct {

@@ -47,7 +47,7 @@ type run struct {
 	graph   *graph.Graph // its outputs are named for their variables
 	values  map[string][]*graph.Value
 	sources map[*graph.Value]*tensor.Tensor
-	lods    []tensor.LoD     // of the outputs
+	labels  []ops.Label      // of the outputs
 	loans   []*tensor.Tensor // memory that the run took, and has not handed on
 }
 
@@ -71,19 +71,37 @@ func (r *run) build() {
 			r.values[slot.Name], r.sources[v] = append(r.values[slot.Name], v), t
 		}
 	}
-	result := r.entry.build(&ops.Builder{}, r.values, r.attrs)
+	results, labels := r.apply()
 	var outputs []graph.Output
 	for _, slot := range r.signature.Outputs {
-		names, values := r.outputs[slot.Name], result.Outputs[slot.Name]
+		names, values := r.outputs[slot.Name], results[slot.Name]
 		if len(names) > 0 && len(names) != len(values) {
 			graph.Failf("the output slot %q has %d variables for %d results", slot.Name, len(names), len(values))
 		}
 		for i, name := range names {
 			outputs = append(outputs, graph.Output{Name: name, Value: values[i]})
-			r.lods = append(r.lods, r.joinLoDs(result.Sequences[slot.Name]))
+			r.labels = append(r.labels, labels[slot.Name][i])
 		}
 	}
 	r.graph = graph.New(inputs, outputs)
+}
+
+// apply returns the results in each slot, and their labels.
+func (r *run) apply() (map[string][]*graph.Value, map[string][]ops.Label) {
+	if r.user == nil {
+		result, labels := r.entry.build(&ops.Builder{}, r.values, r.attrs), map[string][]ops.Label{}
+		for slot, values := range result.Outputs {
+			labels[slot] = slices.Repeat([]ops.Label{{LoD: r.joinLoDs(result.Sequences[slot])}}, len(values))
+		}
+		return result.Outputs, labels
+	}
+	in := inOrder(r.signature.Inputs, r.values)
+	labels := make([]ops.Label, len(in))
+	for i, v := range in {
+		labels[i] = ops.Label{Layout: r.sources[v].Layout(), LoD: r.sources[v].LoD()}
+	}
+	out, labels := r.user.BuildLabelled(&ops.Builder{}, in, labels, r.attrs)
+	return bySlot(r.signature.Outputs, out), bySlot(r.signature.Outputs, labels)
 }
 
 func (r *run) input(slot, name string) *tensor.Tensor {

@@ -18,6 +18,19 @@ type Attrs = map[string]any
 // UserKernel fills out from in. All of them are on place.
 type UserKernel func(ctx context.Context, place device.Place, in, out []*tensor.Tensor, attrs Attrs) error
 
+// Label is what a tensor has, and a value of a graph lacks.
+type Label struct {
+	Layout tensor.Layout
+	LoD    tensor.LoD
+}
+
+// Meta returns a type with its label.
+func (l Label) Meta(t *graph.Type) tensor.Meta {
+	meta := t.Meta()
+	meta.Layout, meta.LoD = l.Layout, l.LoD
+	return meta
+}
+
 // Definition is a user's operator.
 type Definition struct {
 	Name string
@@ -29,7 +42,8 @@ type Definition struct {
 	// Kernel returns the kernel for a kind of device and an element type, or nil.
 	Kernel func(kind device.Kind, dtype tensor.DType) UserKernel
 	// Expand is the decomposition, or nil. Shape may be nil if there is one.
-	Expand func(b *Builder, in []Value, attrs Attrs) []Value
+	// There is a label for each input and each output.
+	Expand func(in []Value, labels []Label, attrs Attrs) ([]Value, []Label)
 }
 
 var definitions = struct {
@@ -62,21 +76,38 @@ func DefinedNames() []string {
 	return slices.Sorted(maps.Keys(definitions.byName))
 }
 
-// Build applies the operator. With no shape rule it is its decomposition, which
-// the passes can then fuse with its neighbours.
+// Build applies the operator to values with no labels.
 func (d *Definition) Build(b *Builder, in []Value, attrs Attrs) []Value {
+	out, _ := d.BuildLabelled(b, in, make([]Label, len(in)), attrs)
+	return out
+}
+
+// BuildLabelled applies the operator, and gives the labels of its outputs. With no
+// shape rule it is its decomposition, which the passes can then fuse with its
+// neighbours.
+func (d *Definition) BuildLabelled(b *Builder, in []Value, labels []Label, attrs Attrs) ([]Value, []Label) {
 	attrs, err := d.Check(len(in), attrs)
 	graph.Check(err)
 	if d.Shape == nil {
-		return d.Expand(b, in, attrs)
+		return d.Expand(in, labels, attrs)
 	}
-	return b.Node(Custom{d, attrs}, in...)
+	op, types := Custom{d, attrs, labels}, make([]graph.Type, len(in))
+	out := b.Node(op, in...)
+	for i, v := range in {
+		types[i] = v.Type
+	}
+	var given []Label
+	for _, meta := range op.shapes(types) {
+		given = append(given, Label{meta.Layout, meta.LoD})
+	}
+	return out, given
 }
 
 // Custom applies a user's operator.
 type Custom struct {
 	Definition *Definition
 	Attrs      Attrs
+	Labels     []Label // of the inputs
 }
 
 func (o Custom) Name() string { return o.Definition.Name }
@@ -85,12 +116,20 @@ func (Custom) opaque() {}
 
 func (o Custom) Infer(r *graph.Rule) {
 	r.Tensors(0, -1)
-	in, static := make([]tensor.Meta, len(r.In)), true
-	for i, t := range r.In {
+	for i, meta := range o.shapes(r.In) {
+		r.Declare(meta.DType)
+		r.Shape(i, graph.TypeOf(meta).Dims)
+	}
+}
+
+// shapes runs the user's shape rule, and checks what it gives.
+func (o Custom) shapes(types []graph.Type) []tensor.Meta {
+	in, static := make([]tensor.Meta, len(types)), true
+	for i, t := range types {
 		if !t.Ranked {
 			graph.Failf("the rank of input %d is not known, and the operator's shape rule needs it", i)
 		}
-		in[i], static = t.Meta(), static && t.Static()
+		in[i], static = o.Labels[i].Meta(&t), static && t.Static()
 	}
 	out, err := o.Definition.Shape(in, o.Attrs)
 	graph.Check(err)
@@ -101,14 +140,14 @@ func (o Custom) Infer(r *graph.Rule) {
 		if _, err := meta.ByteSize(); err != nil && (static || meta.DType == tensor.Invalid) {
 			graph.Failf("output %d of the shape rule: %w", i, err)
 		}
-		r.Declare(meta.DType)
-		r.Shape(i, graph.TypeOf(meta).Dims)
 	}
+	return out
 }
 
 // Expand holds the decomposition to the shape rule, by which memory is laid out.
 func (o Custom) Expand(b *Builder, in []Value) []Value {
-	out, promised := o.Definition.Expand(b, in, o.Attrs), b.Node(o, in...)
+	out, _ := o.Definition.Expand(in, o.Labels, o.Attrs)
+	promised := b.Node(o, in...)
 	if len(out) != len(promised) {
 		graph.Failf("the decomposition gives %d outputs, but the shape rule %d", len(out), len(promised))
 	}
@@ -130,7 +169,7 @@ func (o Custom) Kernel(n *graph.Node, place device.Place) *Kernel {
 	dtype := slices.Concat(n.In, n.Out)[0].DType
 	for _, where := range []device.Place{place, device.CPU} {
 		if run := o.Definition.Kernel(where.Kind, dtype); run != nil {
-			return &Kernel{Name: "user's, on " + where.String(), New: func() Runner { return userRunner{run, where, o.Attrs} }}
+			return &Kernel{Name: "user's, on " + where.String(), New: func() Runner { return userRunner{o, run, where} }}
 		}
 		if o.Definition.Expand != nil {
 			return nil
@@ -141,9 +180,9 @@ func (o Custom) Kernel(n *graph.Node, place device.Place) *Kernel {
 }
 
 type userRunner struct {
+	op    Custom
 	run   UserKernel
 	place device.Place
-	attrs Attrs
 }
 
 func (userRunner) Bind(*Call) {}
@@ -151,7 +190,13 @@ func (userRunner) Bind(*Call) {}
 func (r userRunner) Run(c *Call) {
 	all := make([]*tensor.Tensor, len(c.In)+len(c.Out))
 	for i, a := range slices.Concat(c.In, c.Out) {
-		if all[i] = a.Tensor(); r.place.IsHost() {
+		all[i] = a.Tensor()
+		if i < len(c.In) {
+			var err error
+			all[i], err = all[i].WithLayout(r.op.Labels[i].Layout).WithLoD(r.op.Labels[i].LoD)
+			graph.Check(err)
+		}
+		if r.place.IsHost() {
 			continue
 		}
 		moved, err := tensor.AllocOn(r.place, all[i].Meta())
@@ -162,7 +207,7 @@ func (r userRunner) Run(c *Call) {
 		}
 		all[i] = moved
 	}
-	graph.Check(r.run(c.Context, r.place, all[:len(c.In):len(c.In)], all[len(c.In):], r.attrs))
+	graph.Check(r.run(c.Context, r.place, all[:len(c.In):len(c.In)], all[len(c.In):], r.op.Attrs))
 	for i := 0; i < len(c.Out) && !r.place.IsHost(); i++ {
 		graph.Check(tensor.Copy(c.Context, c.Out[i].Tensor(), all[len(c.In)+i]))
 	}

@@ -43,7 +43,7 @@ func Apply(name string, attrs map[string]any, inputs ...*Var) []*Var {
 	}
 	attrs, inputs = maps.Clone(attrs), slices.Clone(inputs)
 	var given []ops.Label // by the latest lowering
-	o := operation{name: "Apply(" + name + ")", in: inputs, build: func(b *ops.Builder, in []value) (out []value) {
+	o := operation{name: "Apply(" + name + ")", in: inputs, readsLoD: true, build: func(b *ops.Builder, in []value) (out []value) {
 		labels := make([]ops.Label, len(in))
 		for i, v := range inputs {
 			labels[i] = ops.Label{Layout: v.layout, LoD: v.lod}
@@ -59,12 +59,17 @@ func Apply(name string, attrs map[string]any, inputs ...*Var) []*Var {
 // the Vars' names, or else input0, output0 and so on. An input's dimensions are
 // open where it was declared with -1. Params become weights, with the contents
 // that they have now, and called models become part of this one.
+//
+// A model's inputs have no LoD, so an expression that reads one's is refused.
 func Compile(inputs, outputs []*Var, options ...skiff.Option) (*skiff.Model, error) {
 	config, err := engine.Configure(options)
 	if err != nil {
 		return nil, err
 	}
 	g, err := trace(inputs, outputs)
+	if err == nil {
+		err = checkLoDUnread(inputs, outputs)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +133,30 @@ func checkPorts(inputs, outputs []*Var) error {
 			return errors.New("an Eager executor keeps no expressions to compile: use LazyFull")
 		case slices.Contains(inputs[:i], v):
 			return fmt.Errorf("%s is listed twice", v.title())
+		}
+	}
+	return nil
+}
+
+// checkLoDUnread refuses what would cut every later input at the present offsets.
+func checkLoDUnread(inputs, outputs []*Var) error {
+	cutBy := map[*Var]*Var{} // the input that a value may have its LoD from
+	for _, v := range inputs {
+		if v.lod != nil {
+			cutBy[v] = v
+		}
+	}
+	for _, o := range upstream(outputs, func(*Var) bool { return true }) {
+		for _, v := range o.in {
+			source := cutBy[v]
+			if source != nil && o.readsLoD {
+				return fmt.Errorf("expr.%s reads the LoD of %s, which a model cannot follow: evaluate the expression instead, or fix the lengths with SequenceUnpad", o.name, source.title())
+			}
+			for _, result := range o.out {
+				if source != nil && result.lod != nil && slices.Contains(o.rows, v) {
+					cutBy[result] = source
+				}
+			}
 		}
 	}
 	return nil

@@ -88,3 +88,17 @@ func TestEachInputHasItsOwnDimensions(t *testing.T) {
 	defer model.Close()
 	same(t, model.Outputs()[0].DimNames, "a_dim0", "input1_dim0")
 }
+
+func TestCompileRefusesToFixAnInputsLoD(t *testing.T) {
+	x := inputOf(t, executor(t, expr.LazyFull), withLoD(t, ramp(3, 1), tensor.LoD{{0, 1, 3}})).Named("x")
+	y := expr.Relu(x)
+	for _, reader := range []*expr.Var{expr.SequencePool(y, expr.PoolSum), expr.SequenceSoftmax(x), expr.SequencePad(y, -1, 0)} {
+		_, err := expr.Compile([]*expr.Var{x}, []*expr.Var{reader})
+		says(t, err, `reads the LoD of the input "x"`)
+	}
+	fixed := expr.SequencePool(expr.SequenceUnpad(expr.Unsqueeze(y, 0), []int{2}), expr.PoolSum)
+	model, err := expr.Compile([]*expr.Var{x}, []*expr.Var{y, fixed})
+	check(t, err)
+	defer model.Close()
+	holds(t, expr.Call(model, map[string]*expr.Var{"x": expr.Ones(tensor.Float32, 3, 1)})["output1"], 2)
+}

@@ -29,6 +29,8 @@ type operation struct {
 	// images lists the operands whose axes, and so whose layout, results of the
 	// same rank keep.
 	images []*Var
+	// readsLoD says that the recipe builds its operands' LoD into the graph.
+	readsLoD bool
 	// label, if set, has the last word on a result's layout and LoD.
 	label func(i int, result *Var)
 

@@ -19,6 +19,13 @@ func sequencesOf(x *Var) sequences {
 	return x.lod[len(x.lod)-1]
 }
 
+// onSequences is compose for a recipe that calls sequencesOf.
+func onSequences(name string, build func(b *ops.Builder, in []value) value, in ...*Var) *operation {
+	o := compose(name, build, in...)
+	o.readsLoD = true
+	return o
+}
+
 func (s sequences) count() int { return len(s) - 1 }
 
 func (s sequences) length(i int) int { return s[i+1] - s[i] }
@@ -61,7 +68,7 @@ func take(b *ops.Builder, x, fill, rows value) value {
 // length, ...], filling up the shorter ones. A length of -1 is the longest's.
 func SequencePad[F Operand](x *Var, length int, fill F) *Var {
 	x, constant := pair("SequencePad", x, fill)
-	return compose("SequencePad", func(b *ops.Builder, in []value) value {
+	return onSequences("SequencePad", func(b *ops.Builder, in []value) value {
 		s, length := sequencesOf(x), length
 		if longest := slices.Max(s.each(s.length)); length == -1 {
 			length = longest
@@ -117,7 +124,7 @@ const (
 // SequencePool gives one row for each sequence in the last level of x's LoD, and
 // keeps the levels above. An empty sequence gives zeros.
 func SequencePool(x *Var, pooling Pooling) *Var {
-	o := compose("SequencePool", func(b *ops.Builder, in []value) value {
+	o := onSequences("SequencePool", func(b *ops.Builder, in []value) value {
 		s, zero := sequencesOf(x), ops.Scalar(in[0].DType, 0)
 		unlessEmpty := func(row func(i int) int) value {
 			return ops.Ints(s.each(func(i int) int {
@@ -168,7 +175,7 @@ func (s sequences) average(b *ops.Builder, x value, root bool) value {
 // SequenceSoftmax is [Softmax] along the rows of each sequence in the last level
 // of x's LoD.
 func SequenceSoftmax(x *Var) *Var {
-	return compose("SequenceSoftmax", func(b *ops.Builder, in []value) value {
+	return onSequences("SequenceSoftmax", func(b *ops.Builder, in []value) value {
 		s, dtype := sequencesOf(x), in[0].DType
 		if !dtype.IsFloat() {
 			graph.Failf("want a floating-point type, got %v", dtype)

@@ -90,7 +90,15 @@ func TestDimensionNamesThatLie(t *testing.T) {
 		same(t, outputs["size"], ints(int64(b.Shape().Size())))
 	}
 	_, err := model.Run(t.Context(), tensors{"a": floats(1, 2), "b": floats(1, 2, 3)})
-	failsWith(t, err, `input "b": want float32[n], got float32[3] (n is 2 in "a")`)
+	failsWith(t, err, `node "y" (Add): shapes [2] and [3] do not broadcast (hint: n is 2 in "a", but 3 in "b")`)
+}
+
+func TestDimensionNamesHideNoError(t *testing.T) {
+	model := load(t, modelOf("y", input("table", "n"), onnxtest.Input("at", tensor.Int64, "n"), node("Gather", "table at", "y")))
+	inputs := tensors{"table": floats(1, 2), "at": ints(9)}
+	_, err := model.Run(t.Context(), inputs)
+	failsWith(t, err, `node "y" (Gather): index 9 is out of range for an axis of length 2 (hint: n is 2 in "table", but 1 in "at")`)
+	failsWith(t, model.RunInto(t.Context(), inputs, tensors{"z": floats(0)}), `the model has no output "z": its outputs are ["y"]`)
 }
 
 func TestRunSaysWhatIsWrong(t *testing.T) {

@@ -51,7 +51,7 @@ func hint(a *graph.Array, want *graph.Type) string {
 }
 
 // checkSymbols says which dimensions that share a name differ, if any do.
-func checkSymbols(inputs []*graph.Value, arrays []graph.Array) error {
+func checkSymbols(inputs []*graph.Value, arrays []graph.Array) string {
 	for i, v := range inputs {
 		for axis, d := range v.Dims {
 			var first string
@@ -60,9 +60,9 @@ func checkSymbols(inputs []*graph.Value, arrays []graph.Array) error {
 				return graph.Int(arrays[slices.Index(inputs, s.Value)].Dims[s.Axis])
 			})
 			if got := arrays[i].Dims[axis]; want != graph.Int(got) {
-				return fmt.Errorf("input %q: want %v, got %v (%v is %v in %q)", v.Name, v.Type, arrays[i].Type(), d, want, first)
+				return fmt.Sprintf("%v is %v in %q, but %d in %q", d, want, first, got, v.Name)
 			}
 		}
 	}
-	return nil
+	return ""
 }

@@ -55,9 +55,9 @@ func Run[V any](ctx context.Context, m *Model, r Request[V]) error {
 	if err != nil {
 		return err
 	}
-	var disagreement error
+	var disagreement string
 	if !overrides {
-		if disagreement, err = run(ctx, m, c.usual, r, true); disagreement == nil {
+		if disagreement, err = run(ctx, m, c.usual, r, true); disagreement == "" {
 			return err
 		}
 	}
@@ -66,8 +66,8 @@ func Run[V any](ctx context.Context, m *Model, r Request[V]) error {
 	if err == nil {
 		_, err = run(ctx, m, p, r, false)
 	}
-	if err != nil && disagreement != nil && ctx.Err() == nil {
-		return disagreement
+	if err != nil && disagreement != "" && ctx.Err() == nil {
+		return fmt.Errorf("%w (hint: %s)", err, disagreement)
 	}
 	return err
 }
@@ -102,7 +102,7 @@ func unknownName[V any](what string, ports []format.Port, given map[string]V) er
 	return fmt.Errorf("the model has no %s %q: its %ss are %q", what, unknown[0], what, names)
 }
 
-func run[V any](ctx context.Context, m *Model, p *program, r Request[V], trustNames bool) (disagreement, err error) {
+func run[V any](ctx context.Context, m *Model, p *program, r Request[V], trustNames bool) (disagreement string, err error) {
 	defer graph.Catch(&err)
 	f := p.plan.Acquire()
 	defer p.plan.Release(f)
@@ -122,28 +122,28 @@ func run[V any](ctx context.Context, m *Model, p *program, r Request[V], trustNa
 			err = conform(&f.In[i], &port.Type)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("input %q: %w", port.Name, err)
-		}
-	}
-	if trustNames {
-		if disagreement = checkSymbols(p.graph.Inputs, f.In); disagreement != nil {
-			return disagreement, nil
+			return "", fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}
 	if err := m.takeOutputs(f, r.Into); err != nil {
-		return nil, err
+		return "", err
+	}
+	if trustNames {
+		if disagreement = checkSymbols(p.graph.Inputs, f.In); disagreement != "" {
+			return disagreement, nil
+		}
 	}
 	f.Observe = r.Observe
 	if err := f.Run(ctx); err != nil {
 		if misfit, ok := errors.AsType[*exec.OutputError](err); ok {
-			return nil, fmt.Errorf("output %q: %w", m.outputs[misfit.Index].Name, misfit)
+			return "", fmt.Errorf("output %q: %w", m.outputs[misfit.Index].Name, misfit)
 		}
-		return nil, err
+		return "", err
 	}
 	for i := 0; r.Deliver != nil && i < len(f.Out) && err == nil; i++ {
 		err = r.Deliver(&m.outputs[i], &f.Out[i])
 	}
-	return nil, err
+	return "", err
 }
 
 func (m *Model) takeOutputs(f *exec.Frame, into map[string]*tensor.Tensor) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -167,4 +168,25 @@ func TestMemoryLimit(t *testing.T) {
 
 	_, err := skiff.LoadBytes(modelOf("w", weight("w", random(1, 600, 600))), limit)
 	failsWith(t, err, "model: float32[600, 600] needs 1.373 MiB, over the memory limit of 1 MiB")
+}
+
+func TestAFailedRunLeavesNoSecondPlan(t *testing.T) {
+	const side = 1024
+	model := load(t, modelOf("y", input("a", "n", side), input("b", "n", side), weight("w", random(1, side, side)),
+		node("MatMul", "a w", "c"), node("Add", "c b", "y")))
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // pools last for two
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := heap()
+	if _, err := model.Run(t.Context(), tensors{"a": random(1, 2, side), "b": random(2, 3, side)}); err == nil {
+		t.Fatal("2 rows were added to 3")
+	}
+	if grown, weights := heap()-before, int64(4*side*side); grown > weights/2 {
+		t.Errorf("the heap grew by %d bytes, with %d of weights", grown, weights)
+	}
+	run(t, model, tensors{"a": random(1, 2, side), "b": random(2, 1, side)})
 }

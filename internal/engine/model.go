@@ -31,7 +31,7 @@ type compiled struct {
 	// dimensions with one name are equal. general assumes neither, and is made
 	// only if a run needs it.
 	usual   *program
-	general func() (*program, error)
+	general fallback
 	// loose is the graph of general before it is compiled.
 	loose func() (*graph.Graph, error)
 }
@@ -68,7 +68,7 @@ func build(imported *format.Model, folder *format.Folder, config exec.Config) (*
 	}
 	c := &compiled{imported: imported, folder: folder}
 	c.loose = sync.OnceValues(c.loosen)
-	c.general = sync.OnceValues(func() (*program, error) { return c.compile(config, true) })
+	c.general.compile = func() (*program, error) { return c.compile(config, true) }
 	var err error
 	if c.usual, err = c.compile(config, false); err != nil {
 		return nil, err

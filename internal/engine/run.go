@@ -62,9 +62,10 @@ func Run[V any](ctx context.Context, m *Model, r Request[V]) error {
 		}
 	}
 	// Exporters often give one name to dimensions that need not be equal.
-	p, err := c.general()
+	p, err := c.general.acquire()
 	if err == nil {
 		_, err = run(ctx, m, p, r, false)
+		c.general.release(err == nil)
 	}
 	if err != nil && disagreement != "" && ctx.Err() == nil {
 		return fmt.Errorf("%w (hint: %s)", err, disagreement)

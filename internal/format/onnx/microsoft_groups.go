@@ -42,7 +42,9 @@ func (n *node) rotateAt(x value, headsAxis int, positions, cos, sin value, inter
 	cos, sin = n.ranked(cos, 2), n.ranked(sin, 2)
 	// A negative position is sent out of range, and not counted from the end.
 	positions = n.where(n.Op(ops.Less, positions, integer(0)), n.Sub(positions, n.Dim(cos, 0)), positions)
-	rows := func(table value) value { return n.Unsqueeze(n.Op(ops.Gather{}, table, n.ranked(positions, 2)), headsAxis) }
+	rows := func(table value) value {
+		return n.Unsqueeze(n.Op(ops.Gather{}, table, n.ranked(positions, 2)), headsAxis)
+	}
 	if x.Dims[3].Equal(cos.Dims[1].Mul(graph.Int(2))) {
 		return n.rotate(x, rows(cos), rows(sin), interleaved)
 	}
@@ -71,9 +73,15 @@ func groupQueryAttention(n *node) []value {
 	lengths := n.Add(n.Reshape(n.int64s(n.in(5)), -1, 1), integer(1))
 	// The first prompt is padded on the right, and later steps are not padded.
 	before := n.where(n.Op(ops.Equal, steps, total), integer(0), n.Sub(lengths, steps))
-	positions := n.int64s(n.inOr(9, n.Add(before, n.upTo(steps))))
+	positions := n.Add(before, n.upTo(steps))
+	if given := n.optional(9); given != nil { // the first prompt counts on from the first of them
+		given = n.int64s(given)
+		positions = n.where(n.Op(ops.Equal, steps, total), n.Add(positions, n.Slice(n.list(given), 0, 0, 1)), given)
+	}
 	if n.flag("do_rotary") {
-		turn := func(x value) value { return n.rotateAt(x, 2, positions, n.in(7), n.in(8), n.flag("rotary_interleaved")) }
+		turn := func(x value) value {
+			return n.rotateAt(x, 2, positions, n.in(7), n.in(8), n.flag("rotary_interleaved"))
+		}
 		q, k = turn(q), turn(k)
 	}
 	extended := func(past int, x value) value {

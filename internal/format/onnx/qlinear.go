@@ -30,6 +30,11 @@ func init() {
 			a := n.Node(ops.DynamicQuantize{}, n.in(0))
 			return n.scaledProduct(n.integerMatMul(a[0], a[2], n.in(1), n.optional(3)), a[1], n.in(2), n.optional(4))
 		}),
+		define("QAttention", 1, func(n *node) []value {
+			sums := n.integerMatMul(n.ranked(n.in(0), 3), n.optional(6), n.ranked(n.in(1), 2), n.optional(7))
+			return n.selfAttention(n.scaledProduct(sums, n.scalar(n.in(3)), n.in(4), n.in(2)), n.optional(5), n.optional(8), nil)
+		}).unless(sets("do_rotary", "past_present_share_buffer")),
+		define("DynamicQuantizeLSTM", 1, dynamicQuantizeLSTM),
 		define("MatMulNBits", 1, matMulNBits),
 		define("GatherBlockQuantized", 1, gatherBlockQuantized),
 	)
@@ -86,6 +91,20 @@ func qgemm(n *node) value {
 	}
 	n.optional(8)
 	return n.scaledProduct(sums, left, n.in(4), nil)
+}
+
+// dynamicQuantizeLSTM is an LSTM on the numbers that the codes stand for. Unlike
+// ONNX Runtime, it does not round the hidden state to 8 bits at every step.
+func dynamicQuantizeLSTM(n *node) []value {
+	weights := func(codes, scale int) value {
+		w := n.Transpose(n.ranked(n.in(codes), 3), 0, 2, 1)
+		perGate := func(v value) value { return n.reshape(v, n.Dim(w, 0), ops.Ints(-1, 1)) }
+		return n.Op(ops.Dequantize{}, w, perGate(n.in(scale)), perGate(n.in(scale+1)))
+	}
+	inner := *n
+	inner.inputs = []value{n.Op(ops.Dequantize{}, n.Node(ops.DynamicQuantize{}, n.in(0))...), weights(1, 8), weights(2, 10)}
+	inner.inputs = append(inner.inputs, n.inputs[3:8]...)
+	return table[operatorID{name: "LSTM"}].convert(&inner)
 }
 
 // unpacked returns the numbers of some bits that bytes hold, from the low bits up.

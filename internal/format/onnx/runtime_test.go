@@ -3,7 +3,6 @@ package onnx_test
 import (
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,10 +13,9 @@ import (
 )
 
 // runtimeCases runs a script that writes cases with ONNX Runtime's outputs.
-func runtimeCases(t *testing.T, script string, arguments ...string) []string {
+func runtimeCases(t *testing.T, script string) []string {
 	python, dir := testenv.Python(t), t.TempDir()
-	arguments = slices.Concat([]string{"-B", filepath.Join("testdata", script), dir}, arguments)
-	if out, err := exec.CommandContext(t.Context(), python, arguments...).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), python, "-B", filepath.Join("testdata", script), dir).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	cases, err := verify.Find(dir)
@@ -28,8 +26,9 @@ func runtimeCases(t *testing.T, script string, arguments ...string) []string {
 }
 
 func TestOtherDomainsMatchONNXRuntime(t *testing.T) {
-	for _, script := range []string{"ml_operators.py", "ml_exports.py", "microsoft_operators.py"} {
+	for _, script := range []string{"ml_operators.py", "ml_exports.py", "microsoft_operators.py", "quantised_operators.py", "rare_operators.py"} {
 		t.Run(strings.TrimSuffix(script, ".py"), func(t *testing.T) {
+			t.Parallel()
 			for _, dir := range runtimeCases(t, script) {
 				for _, place := range []device.Place{device.Reference, device.CPU} {
 					if err := verify.Case(t.Context(), dir, verify.Tolerance{Relative: 1e-4, Absolute: 2e-5}, skiff.WithDevice(place)); err != nil {

@@ -7,7 +7,7 @@ import numpy as np
 from runtime_cases import case, floats, int32s, rng
 
 
-def ms(name: str, operator: str, inputs: list[Any], outputs: str = "y", **attributes: Any) -> None:
+def ms(name: str, operator: str, inputs: list[Any], outputs: str = "y", /, **attributes: Any) -> None:
     case(name, "com.microsoft." + operator, inputs, outputs, **attributes)
 
 
@@ -37,7 +37,7 @@ def attention() -> None:
 
 
 def multi_head() -> None:
-    def mha(name: str, inputs: list[Any], outputs: str = "y", **attributes: Any) -> None:
+    def mha(name: str, inputs: list[Any], outputs: str = "y", /, **attributes: Any) -> None:
         ms(name, "MultiHeadAttention", inputs, outputs, num_heads=2, **attributes)
 
     q, k, v, bias = floats(2, 3, 16), floats(2, 5, 16), floats(2, 5, 16), floats(48)
@@ -86,17 +86,20 @@ def group_query() -> None:
         for form, attributes in forms.items():
             batch, shared = len(lengths), {"window": 1, "rotary": 4}.get(form, 2)
             new = [floats(batch, steps, 32 * heads) for heads in (4, shared, shared)]
+            table = (16, 8 if form == "partial" else 16)
+            places = rng.integers(0, 9, (batch, steps))
             inputs = [
                 *([np.concatenate(new, 2), None, None] if form == "packed" else new),
                 *(floats(batch, shared, size, 32) if size else None for _ in range(2)),
                 int32s(lengths) - 1,
                 int32s(total),
-                *(floats(16, 8 if form == "partial" else 16) / 2 if "do_rotary" in attributes else None for _ in range(2)),
-                rng.integers(0, 16, (batch, steps)) if form == "placed" else None,
+                *(floats(*table) / 2 if "do_rotary" in attributes else None for _ in range(2)),
+                places if form == "placed" else None,
                 floats(1, 4, steps, total) if form == "biased" else None,
                 floats(4) if form == "sinks" else None,
             ]
-            ms(f"{stage}-{form}", "GroupQueryAttention", inputs, "y k v", num_heads=4, kv_num_heads=shared, **attributes)
+            counts = {"num_heads": 4, "kv_num_heads": shared}
+            ms(f"{stage}-{form}", "GroupQueryAttention", inputs, "y k v", **counts, **attributes)
 
 
 def rotary() -> None:
@@ -163,7 +166,13 @@ def fused() -> None:
     ms("usual", "GemmFastGelu", [x, floats(8, 8), bias], formula=dense)
     ms("strided", "NhwcConv", [floats(2, 5, 4, 3), floats(8, 1, 1, 3), bias], strides=[2, 1], formula=pointwise)
     convolution = [floats(2, 4, 6, 6), floats(6, 2, 3, 3), floats(6), floats(2, 6, 6, 6)]
-    for name, numbers in {"Relu": [], "Tanh": [], "LeakyRelu": [0.2], "Clip": [-1.0, 2], "HardSigmoid": [0.1, 0.4]}.items():
+    for name, numbers in {
+        "Relu": [],
+        "Tanh": [],
+        "LeakyRelu": [0.2],
+        "Clip": [-1.0, 2],
+        "HardSigmoid": [0.1, 0.4],
+    }.items():
         extra = {"activation_params": numbers} if numbers else {}
         ms(name, "FusedConv", convolution[: 3 + len(numbers) % 2], group=2, pads=[1] * 4, activation=name, **extra)
     for name, parameters in {
@@ -174,8 +183,8 @@ def fused() -> None:
         "Selu": {"alpha": 1.5, "gamma": 1.2},
         "ThresholdedRelu": {"alpha": 0.5},
     }.items():
-        extra = {"activation_" + key: number for key, number in parameters.items()}
-        ms(name, "FusedGemm", [floats(5, 3), floats(8, 5), bias], transA=1, transB=1, beta=0.5, activation=name, **extra)
+        named = {"activation": name} | {"activation_" + key: number for key, number in parameters.items()}
+        ms(name, "FusedGemm", [floats(5, 3), floats(8, 5), bias], transA=1, transB=1, beta=0.5, **named)
     for form in range(16):
         flags = {name: form >> bit & 1 for bit, name in enumerate(("transA", "transB", "transBatchA", "transBatchB"))}
         ms(str(form), "FusedMatMul", [floats(3, 3, 3, 3), floats(3, 3, 3, 3)], alpha=0.5, **flags)

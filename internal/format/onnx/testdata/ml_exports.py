@@ -1,5 +1,8 @@
 """Real exports from scikit-learn, XGBoost and LightGBM."""
 
+# The exporters have no types.
+# mypy: disable-error-code="import-untyped"
+
 import warnings
 from typing import Any
 
@@ -38,11 +41,17 @@ def pipeline() -> None:
         ]
     )
     model = make_pipeline(steps, ensemble.GradientBoostingClassifier(n_estimators=20, random_state=0))
-    model.fit(np.column_stack([with_gaps(train), colours[(classes["two"] + rng.integers(0, 2, 300))]]), words[classes["four"]])
+    model.fit(
+        np.column_stack([with_gaps(train), colours[(classes["two"] + rng.integers(0, 2, 300))]]), words[classes["four"]]
+    )
     ports = [(f"x{i}", FloatTensorType([None, 1])) for i in range(6)] + [("colour", StringTensorType([None, 1]))]
     feed = {f"x{i}": with_gaps(test[:, [i]]) for i in range(6)} | {"colour": rng.choice(colours, (150, 1))}
     for zipmap in (True, False):
-        save(f"pipeline-{zipmap}", to_onnx(model, initial_types=ports, options={"zipmap": zipmap}, target_opset=OPSETS), feed)
+        save(
+            f"pipeline-{zipmap}",
+            to_onnx(model, initial_types=ports, options={"zipmap": zipmap}, target_opset=OPSETS),
+            feed,
+        )
 
 
 def text() -> None:

@@ -11,7 +11,7 @@ MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRA
 EDGES = np.array([-np.inf, -1, -0.0, 0, 0.5, 1, 2, np.inf, np.nan], np.float32)
 
 
-def ml(name: str, operator: str, x: Any, outputs: str = "y", **attributes: Any) -> None:
+def ml(name: str, operator: str, x: Any, outputs: str = "y", /, **attributes: Any) -> None:
     case(name, "ai.onnx.ml." + operator, x if isinstance(x, list) else [x], outputs, **attributes)
 
 
@@ -41,7 +41,7 @@ def categories() -> None:
     doubles = {"values_tensor": from_array(np.array([0.1, 0.2])), "default_tensor": from_array(np.array([3.0]))}
     ml("tensors", "LabelEncoder", numbers, version=4, keys_tensor=from_array(np.array([0, 1])), **doubles)
     ml("texts", "OneHotEncoder", texts, cats_strings=["a", "b", "c"])
-    ml("floats", "OneHotEncoder", np.float32([1.5, 4, 2]), cats_int64s=[4, 2, 1], zeros=0)
+    ml("floats", "OneHotEncoder", np.array([1.5, 4, 2], np.float32), cats_int64s=[4, 2, 1], zeros=0)
     ml("texts", "DictVectorizer", {"c": 2.0, "a": 4.0, "z": 1.0}, string_vocabulary=["a", "b", "c"])
     ml("numbers", "DictVectorizer", {7: 2.0, 1: 4.0}, int64_vocabulary=[1, 3, 7])
     ml("list", "ZipMap", floats(3), classlabels_int64s=[4, 2, 9])
@@ -93,8 +93,10 @@ def numbered_trees(prefix: str, targets: int, count: int = 40) -> dict[str, Any]
 def trees() -> None:
     x = rng.choice(EDGES, (200, 3))
     for join in ("SUM", "AVERAGE", "MIN", "MAX"):
-        nodes = numbered_trees("target_", 3, 5 if join == "MAX" else 40)
+        nodes = numbered_trees("target_", 3)
         ml(join, "TreeEnsembleRegressor", x, n_targets=3, aggregate_function=join, base_values=floats(3), **nodes)
+    # No base: the standard does not say whether a target with no votes gets it.
+    ml("unvoted", "TreeEnsembleRegressor", x, n_targets=3, aggregate_function="MAX", **numbered_trees("target_", 3, 5))
     for by in TRANSFORMS[:4]:
         nodes = numbered_trees("class_", 3) | {"post_transform": by}
         ml(by, "TreeEnsembleClassifier", x, "y z", classlabels_strings=list("abc"), base_values=floats(3), **nodes)
@@ -105,18 +107,18 @@ def trees() -> None:
     nodes["target_weights_as_tensor"] = from_array(nodes.pop("target_weights").astype(np.float64))
     ml("doubles", "TreeEnsembleRegressor", x.astype(np.float64), version=3, n_targets=1, **nodes)
 
-    for join, dtype in enumerate((np.float32, np.float64, np.float32, np.float64)):
+    for number, dtype in enumerate((np.float32, np.float64, np.float32, np.float64)):
         modes, count = rng.integers(0, 7, 90).astype(np.uint8), 30
         sets = [[*rng.choice([1, 2, 3, 5, 8], 3, replace=False), np.nan] for mode in modes if mode == 6]
         forks = np.arange(90) % 3 == 0
         ml(
-            str(join),
+            str(number),
             "TreeEnsemble",
             rng.choice([*EDGES, 3, 5], (200, 3)).astype(dtype),
             version=5,
             n_targets=2,
-            aggregate_function=join,
-            post_transform=join,
+            aggregate_function=number,
+            post_transform=number % 2 * 3,  # ONNX Runtime swaps the standard's 1 and 2
             tree_roots=np.arange(count) * 3,
             nodes_modes=from_array(modes),
             nodes_featureids=rng.integers(0, 3, 90),

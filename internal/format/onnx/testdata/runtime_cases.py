@@ -1,7 +1,7 @@
 """Writes cases in ONNX's test layout, with ONNX Runtime's outputs, under the folder in the first argument."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,9 @@ def int32s(values: Any) -> Any:
 def stored(value: Any, name: str) -> Any:
     if isinstance(value, dict):
         items = {key: np.float32(x) if isinstance(x, float) else np.array(x) for key, x in value.items()}
-        return numpy_helper.from_dict({np.int64(k) if isinstance(k, int) else k.encode(): x for k, x in items.items()}, name)
+        return numpy_helper.from_dict(
+            {np.int64(k) if isinstance(k, int) else k.encode(): x for k, x in items.items()}, name
+        )
     if isinstance(value, list):
         return helper.make_sequence(name, onnx.SequenceProto.MAP, [stored(item, "") for item in value])
     return numpy_helper.from_array(value, name)
@@ -65,23 +67,28 @@ def case(
     outputs: str = "y",
     *,
     version: int = 1,
+    held: Collection[int] = (),
     formula: Callable[..., list[Any]] | None = None,
     **attributes: Any,
 ) -> None:
     """Saves one node twice: with fixed dimensions and with open ones.
 
     None is an input left out, and "_" an output. A formula stands in where ONNX Runtime has no CPU kernel.
+    The inputs numbered in held are stored in the model that has fixed dimensions.
     """
     domain, _, operator = operator.rpartition(".")
     names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
-    feed = {key: x for key, x in zip(names, inputs, strict=True) if key}
     results = [key.strip("_") for key in outputs.split()]
     node = helper.make_node(operator, names, results, domain=domain, **attributes)
     opsets = [helper.make_opsetid(*pair) for pair in ({"": 17} | {domain: version}).items()]
     want = formula(*inputs) if formula else None
     for fixed in (True, False):
+        weights = [stored(inputs[i], names[i]) for i in held if fixed and i < len(names) and names[i]]
+        feed = {key: inputs[i] for i, key in enumerate(names) if key and not (fixed and i in held)}
         ports = [declared(key, x, fixed) for key, x in feed.items()]
-        graph = helper.make_graph([node], name, ports, [onnx.ValueInfoProto(name=key) for key in results if key])
+        graph = helper.make_graph(
+            [node], name, ports, [onnx.ValueInfoProto(name=key) for key in results if key], weights
+        )
         if "scores" in results:  # its type is not inferred
             graph.output[-1].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10)

@@ -58,21 +58,25 @@ func batchNorm(n *node) []value {
 	parameter := func(i int) value { return n.Cast(n.in(i), x.DType) }
 	mean, variance := parameter(3), parameter(4)
 	outputs := []value{nil}
-	if pick(n.opset < 14, n.wants(1), n.flag("training_mode")) {
-		mean, variance = n.moments(x, n.Concat(0, ops.Ints(0), n.axesFrom(x, 2)))
+	spatial := n.int("spatial", 1) != 0 || mean.Rank() == 1
+	if pick(n.opset < 14, n.wants(1) || n.wants(2) || n.wants(3) || n.wants(4), n.flag("training_mode")) {
+		mean, variance = n.moments(x, pick(spatial, n.Concat(0, ops.Ints(0), n.axesFrom(x, 2)), ops.Ints(0)))
 		x = n.Sub(x, mean) // before scaling, or a large mean would cancel the digits of the result
-		mean, variance = n.list(mean), n.list(variance)
+		mean, variance = n.reshape(mean, n.Shape(n.in(3))), n.reshape(variance, n.Shape(n.in(4)))
 		momentum := n.float("momentum", 0.9)
 		for i, current := range []value{mean, variance} {
 			running := n.Add(n.Scale(parameter(3+i), momentum), n.Scale(current, 1-momentum))
 			outputs = append(outputs, n.Cast(running, n.in(3+i).DType))
+		}
+		if n.opset < 14 { // the batch's own statistics
+			outputs = append(outputs, n.Cast(mean, n.in(0).DType), n.Cast(variance, n.in(0).DType))
 		}
 		mean = like(x, 0)
 	}
 	scale := n.Div(parameter(1), n.deviation(variance))
 	shift := n.Sub(parameter(2), n.Mul(mean, scale))
 	// Without "spatial", the parameters already have the shape of one example.
-	if x.Rank() != 1 && (n.int("spatial", 1) != 0 || scale.Rank() == 1) {
+	if x.Rank() != 1 && spatial {
 		scale, shift = n.along(scale, x, 1), n.along(shift, x, 1)
 	}
 	outputs[0] = n.Cast(n.Add(n.Mul(x, scale), shift), n.in(0).DType)

@@ -26,6 +26,10 @@ func (n *node) castTo(x value, to tensor.DType) value {
 	if !graph.IsNarrow(to) || !to.IsFloat() || x.DType == to {
 		return n.Cast(x, to)
 	}
+	if n.opset < 24 && x.DType.IsFloat() && (to == tensor.Float8E4M3FNUZ || to == tensor.Float8E5M2FNUZ) {
+		x = n.widen(x) // infinities did not saturate in these types
+		x = n.where(n.Op(ops.Equal, n.Apply(ops.Abs, x), like(x, math.Inf(1))), like(x, math.NaN()), x)
+	}
 	rounding := choice(n, "round_mode", "up", map[string]graph.Rounding{"up": graph.RoundUp, "down": graph.RoundDown, "nearest": graph.RoundNearest})
 	return n.Op(ops.Cast{To: to, Saturate: n.int("saturate", 1) != 0, Rounding: rounding}, x)
 }

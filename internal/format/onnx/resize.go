@@ -9,7 +9,7 @@ import (
 
 func init() {
 	register("",
-		define("Upsample", 7, upsample).until(9),
+		define("Upsample", 1, upsample).until(9),
 		define("Resize", 10, resize),
 	)
 }
@@ -32,6 +32,10 @@ func upsample(n *node) value {
 	op := ops.Resize{Coordinates: ops.Asymmetric, Interpolation: choice(n, "mode", "nearest", map[string]ops.Interpolation{
 		"nearest": ops.NearestFloor, "linear": ops.Linear, "bilinear": ops.Linear,
 	})}
+	if n.opset < 7 {
+		scale := func(name string) float32 { return float32(n.need(name).float(name, 0)) }
+		return n.Op(op, n.in(0), listOf([]float32{1, 1, scale("height_scale"), scale("width_scale")}))
+	}
 	if n.opset < 9 {
 		return n.Op(op, n.in(0), listOf(n.need("scales").floats("scales")))
 	}

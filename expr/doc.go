@@ -18,8 +18,8 @@
 // # Types and shapes
 //
 // Shapes broadcast as in NumPy, and a negative axis counts from the end. Element
-// types are never promoted: use [Cast]. A Go number takes the type of the Var
-// beside it.
+// types of operands are never promoted: use [Cast]. A Go number takes the type of
+// the Var beside it.
 //
 // # Errors
 //

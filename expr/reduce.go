@@ -16,20 +16,26 @@ func reduce(name string, fn ops.Reduction, x *Var, axes []int) *Var {
 	return o.along(axes...).result()
 }
 
-// counted returns booleans as int64, so that they can be added up.
-func counted(x *Var) *Var {
-	if x != nil && x.DType() == tensor.Bool {
+// widened returns booleans and integers in 64 bits, so that they can be added up.
+func widened(x *Var) *Var {
+	switch {
+	case x == nil || x.DType() == tensor.Int64 || x.DType() == tensor.Uint64:
+		return x
+	case x.DType() == tensor.Bool || x.DType().IsInteger() && !x.DType().IsUnsigned():
 		return Cast(x, tensor.Int64)
+	case x.DType().IsInteger():
+		return Cast(x, tensor.Uint64)
 	}
 	return x
 }
 
 // Sum adds up the elements along some axes, or with none along all, and drops
-// those axes. Of booleans it counts the true ones.
-func Sum(x *Var, axes ...int) *Var { return reduce("Sum", ops.Sum, counted(x), axes) }
+// those axes. As in NumPy, booleans and integers give an int64, and unsigned
+// integers a uint64.
+func Sum(x *Var, axes ...int) *Var { return reduce("Sum", ops.Sum, widened(x), axes) }
 
 // Prod is [Sum] for the product.
-func Prod(x *Var, axes ...int) *Var { return reduce("Prod", ops.Product, counted(x), axes) }
+func Prod(x *Var, axes ...int) *Var { return reduce("Prod", ops.Product, widened(x), axes) }
 
 // Mean is [Sum] for the mean. That of integers or booleans is a float64.
 func Mean(x *Var, axes ...int) *Var {
@@ -84,9 +90,9 @@ func ArgMin(x *Var, axis int) *Var {
 	return alongAxis("ArgMin", ops.ArgMax{Axis: axis, Least: true}, axis, x)[0]
 }
 
-// CumSum returns the running sums along an axis.
+// CumSum returns the running sums along an axis, in the type that [Sum] gives.
 func CumSum(x *Var, axis int) *Var {
-	return alongAxis("CumSum", ops.CumSum{}, axis, counted(x), Ints(axis))[0]
+	return alongAxis("CumSum", ops.CumSum{}, axis, widened(x), Ints(axis))[0]
 }
 
 // TopK returns the k greatest elements along an axis, greatest first, and their

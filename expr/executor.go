@@ -40,11 +40,12 @@ var errClosed = errors.New("the executor is closed")
 
 // Executor has one mode and one place for life, and serves one goroutine at a time.
 type Executor struct {
-	mode   Mode
-	config exec.Config
-	ctx    context.Context
-	eager  *exec.Eager
-	closed bool
+	mode    Mode
+	options []skiff.Option
+	config  exec.Config
+	ctx     context.Context
+	eager   *exec.Eager
+	closed  bool
 
 	// clock counts writes to inputs, and recut is when one last changed its LoD.
 	clock, recut tick
@@ -66,7 +67,7 @@ func NewExecutor(mode Mode, options ...skiff.Option) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Executor{mode: mode, config: config, ctx: context.Background(), eager: exec.NewEager(config)}, nil
+	return &Executor{mode: mode, options: slices.Clone(options), config: config, ctx: context.Background(), eager: exec.NewEager(config)}, nil
 }
 
 // spare holds the executors that compute with values that have none.

@@ -58,10 +58,17 @@ func Apply(name string, attrs map[string]any, inputs ...*Var) []*Var {
 // Compile returns the model that computes lazy outputs from inputs. Its ports have
 // the Vars' names, or else input0, output0 and so on. An input's dimensions are
 // open where it was declared with -1. Params become weights, with the contents
-// that they have now, and called models become part of this one.
+// that they have now, and called models become part of this one. It has the
+// executor's options, but for those that are given here.
 //
 // A model's inputs have no LoD, so an expression that reads one's is refused.
 func Compile(inputs, outputs []*Var, options ...skiff.Option) (*skiff.Model, error) {
+	for _, v := range slices.Concat(inputs, outputs) {
+		if v != nil && v.ex != nil {
+			options = slices.Concat(v.ex.options, options)
+			break
+		}
+	}
 	config, err := engine.Configure(options)
 	if err != nil {
 		return nil, err

@@ -102,3 +102,16 @@ func TestCompileRefusesToFixAnInputsLoD(t *testing.T) {
 	defer model.Close()
 	holds(t, expr.Call(model, map[string]*expr.Var{"x": expr.Ones(tensor.Float32, 3, 1)})["output1"], 2)
 }
+
+func TestCompileStartsFromTheExecutorsOptions(t *testing.T) {
+	x := executor(t, expr.LazyFull, skiff.WithMemoryLimit(1000)).Input(tensor.Float32, -1)
+	run := func(options ...skiff.Option) error {
+		model, err := expr.Compile([]*expr.Var{x}, []*expr.Var{expr.Exp(x)}, options...)
+		check(t, err)
+		defer model.Close()
+		_, err = model.Run(t.Context(), map[string]*tensor.Tensor{"input0": ramp(1000)})
+		return err
+	}
+	says(t, run(skiff.WithThreads(1)), "over the memory limit")
+	check(t, run(skiff.WithMemoryLimit(0)))
+}

@@ -33,9 +33,13 @@ func norm(name string, op ops.Norm, x, scale, bias *Var) *Var {
 		scale = FullLike(bias, 1)
 	}
 	for _, v := range []*Var{scale, bias} {
-		if v != nil {
-			in, op.Axes = append(in, v), max(op.Axes, v.Shape().Rank())
+		if v == nil {
+			continue
 		}
+		if v.Rank() < 0 {
+			panic(misuse(name, "the rank of %v is not known: reshape it first", v))
+		}
+		in, op.Axes = append(in, v), max(op.Axes, v.Rank())
 	}
 	o := operation{name: name, op: op, in: in}
 	return o.along().keepingAxes().result()

@@ -14,3 +14,13 @@ func TestIntegersAreSummedIn64Bits(t *testing.T) {
 		same(t, tensor.Data[int64](eval(t, expr.Prod(inputOf(t, ex, tensor.Of([]int32{1 << 20, 1 << 20}, 2))))), 1<<40)
 	})
 }
+
+func TestAnUnknownRankIsNoScalar(t *testing.T) {
+	x := inputOf(t, executor(t, expr.LazyFull), list(1, 0, 2))
+	y := expr.Squeeze(expr.NonZero(x))
+	equal(t, expr.Sum(x).Rank(), 0)
+	equal(t, y.Rank(), -1)
+	says(t, expr.Try(func() { expr.RMSNorm(x, expr.Cast(y, tensor.Float32), 1) }), "is not known")
+	eval(t, y)
+	equal(t, y.Rank(), 1)
+}

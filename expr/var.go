@@ -87,12 +87,19 @@ func (v *Var) DType() tensor.DType {
 }
 
 // Shape returns the dimensions, with -1 for each that depends on data not yet
-// computed. It is empty if even the rank does.
+// computed. It is empty if even the rank does, which [Var.Rank] tells from a scalar.
 func (v *Var) Shape() tensor.Shape {
 	if v.refresh(); v.ready {
 		return tensor.ShapeOf(v.data.Dims...)
 	}
 	return v.typ.Meta().Shape
+}
+
+// Rank returns the number of dimensions, or -1 if that depends on data not yet
+// computed.
+func (v *Var) Rank() int {
+	v.refresh()
+	return v.rank()
 }
 
 // Layout returns how to read the dimensions of an image.

@@ -30,7 +30,7 @@ var layers = []string{
 	"internal/graph",
 	"tensor",
 	"device",
-	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/lines internal/memory internal/parallel internal/spelling",
+	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/lines internal/memory internal/parallel internal/picture internal/spelling",
 }
 
 // layerOf returns the layer of one of our packages, or -1 if it has none.

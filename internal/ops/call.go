@@ -136,6 +136,14 @@ func needFloat(dtype tensor.DType) tensor.DType {
 	return dtype
 }
 
+// needType fails unless t has one element type.
+func needType(t graph.Type, dtype tensor.DType) tensor.DType {
+	if t.DType != dtype {
+		graph.Failf("want elements of %v, got %v", dtype, t)
+	}
+	return dtype
+}
+
 // around returns the products of the dimensions before, at and after an axis.
 func around(dims []int, axis int) (outer, length, inner int) {
 	axis = graph.Axis(axis, len(dims))

@@ -55,6 +55,27 @@ func cast[T graph.Wide](o Cast, c *Call) {
 	}
 }
 
+// BitCast reads the bits of each element as another type of the same width.
+type BitCast struct{ To tensor.DType }
+
+func (o BitCast) Infer(r *graph.Rule) {
+	r.Tensors(1, 1)
+	if from := r.In[0].DType; from == tensor.String || o.To == tensor.String || from.Bits() != o.To.Bits() {
+		graph.Failf("cannot read the bits of %v as %v", from, o.To)
+	}
+	r.Declare(o.To)
+	r.Shape(0, r.Dims(0))
+}
+
+func (o BitCast) Run(c *Call) {
+	copy(c.Out[0].Bytes, c.In[0].Bytes)
+	if o.To == tensor.Bool { // any other byte is no Go bool
+		for i, b := range c.Out[0].Bytes {
+			c.Out[0].Bytes[i] = min(b, 1)
+		}
+	}
+}
+
 // Limits returns the least and the greatest value of an integer type of up to 32 bits.
 func Limits(dtype tensor.DType) (low, high float64) {
 	if dtype.IsUnsigned() {

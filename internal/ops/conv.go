@@ -48,6 +48,7 @@ func (o Conv) Run(c *Call) {
 	produce(c, c.Out[0], func(y []float64) {
 		clear(y)
 		for pixel := range len(y) / outputs {
+			graph.Check(c.Context.Err())
 			eachTap(sweeps, pixel, func(tap, input int) {
 				for out := range outputs {
 					channels := x[(input*o.Groups+out/(outputs/o.Groups))*depth:][:depth]
@@ -140,6 +141,7 @@ func (o ConvTranspose) Run(c *Call) {
 	produce(c, c.Out[0], func(y []float64) {
 		clear(y)
 		for pixel := range len(x) / max(channels, 1) {
+			graph.Check(c.Context.Err())
 			eachTap(sweeps, pixel, func(tap, output int) {
 				for in, value := range x[pixel*channels:][:channels] {
 					sums := y[(output*o.Groups+in/(channels/o.Groups))*width:]

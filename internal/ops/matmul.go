@@ -63,6 +63,7 @@ func multiply[T graph.Wide](o MatMul, c *Call) {
 	produce(c, c.Out[0], func(y []T) {
 		clear(y)
 		for row := range len(y) / p.N {
+			graph.Check(c.Context.Err())
 			left := a[(broadcastIndex(row/p.M, p.Batch, p.BatchA)*p.M+row%p.M)*p.K:][:p.K]
 			right, sums := b[broadcastIndex(row/p.M, p.Batch, p.BatchB)*p.K*p.N:], y[row*p.N:][:p.N]
 			for k, x := range left {

@@ -69,6 +69,7 @@ func pool[T graph.Wide](o Pool, c *Call) {
 	}
 	produce(c, c.Out[0], func(y []T) {
 		for pixel := range len(y) / channels {
+			graph.Check(c.Context.Err())
 			results := y[pixel*channels:][:channels]
 			for i := range results {
 				results[i] = identity[T](step, in.DType)

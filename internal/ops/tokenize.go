@@ -23,29 +23,20 @@ func (Tokenize) sizing() {}
 
 func (Tokenize) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
-	if r.In[0].DType != tensor.String {
-		graph.Failf("want strings, got %v", r.In[0])
-	}
-	r.Declare(tensor.String)
+	r.Declare(needType(r.In[0], tensor.String))
 	r.Shape(0, slices.Concat(r.Dims(0), graph.Unknowns(1)))
 }
 
 func (o Tokenize) Run(c *Call) {
-	rows, most := make([][]string, c.In[0].Size()), 0
+	rows := make([][]string, c.In[0].Size())
 	for i, text := range c.In[0].Strings {
 		graph.Check(c.Context.Err())
 		if !utf8.ValidString(text) {
 			graph.Failf("string %d is not UTF-8", i)
 		}
 		rows[i] = o.tokens(text)
-		most = max(most, len(rows[i]))
 	}
-	y := c.Allocate(0, slices.Concat(c.In[0].Dims, []int{most})...).Strings
-	for i, row := range rows {
-		for at := copy(y[i*most:], row); at < most; at++ {
-			y[i*most+at] = o.Padding
-		}
-	}
+	storeRagged(c, rows, o.Padding)
 }
 
 func (o Tokenize) tokens(text string) []string {

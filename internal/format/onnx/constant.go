@@ -1,8 +1,6 @@
 package onnx
 
 import (
-	"math"
-
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -18,9 +16,6 @@ func init() {
 			x := n.ranked(n.in(0), 2)
 			return n.Cast(n.Op(ops.Equal, n.diagonals(x), integer(n.int("k", 0))), n.dtype("dtype", x.DType))
 		}),
-		define("HannWindow", 17, cosineWindow(0.5, -0.5)),
-		define("HammingWindow", 17, cosineWindow(25.0/46, -21.0/46)),
-		define("BlackmanWindow", 17, cosineWindow(0.42, -0.5, 0.08)),
 	)
 }
 
@@ -62,18 +57,4 @@ func constantOfShape(n *node) value {
 		fill = n.scalar(n.scope.dense(a.Tensor))
 	}
 	return n.Op(ops.Expand{}, fill, n.in(0))
-}
-
-// cosineWindow is the sum of weights[k]·cos(2πk·i/period).
-func cosineWindow(weights ...float64) func(*node) value {
-	return func(n *node) value {
-		size := n.scalar(n.int64s(n.in(0)))
-		period := n.Sub(size, integer(pick(n.int("periodic", 1) != 0, 0, 1)))
-		turns := n.Div(n.Cast(n.upTo(size), tensor.Float64), n.Cast(period, tensor.Float64))
-		sum := like(turns, weights[0])
-		for k, weight := range weights[1:] {
-			sum = n.Add(sum, n.Scale(n.Apply(ops.Cos, n.Scale(turns, 2*math.Pi*float64(k+1))), weight))
-		}
-		return n.Cast(sum, n.dtype("output_datatype", tensor.Float32))
-	}
 }

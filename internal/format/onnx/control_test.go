@@ -108,10 +108,3 @@ func TestBranchThatCannotBeBuiltFailsOnlyIfTaken(t *testing.T) {
 	_, err := run(t, data, tensors{"c": tensor.Scalar(true), "x": floats(1, 2)}, device.CPU)
 	expectError(t, err, `node "bad" (Squeeze): axis 0`)
 }
-
-func TestDropoutRefusesOnlyToDrop(t *testing.T) {
-	data := Model(13, Input("x", tensor.Float32, 2), Input("training", tensor.Bool), OutputOf("y", nil), Node("Dropout", "x _ training", "y"))
-	expect(t, data, tensors{"training": tensor.Scalar(false), "x": floats(1, 2)}, tensors{"y": floats(1, 2)})
-	_, err := run(t, data, tensors{"training": tensor.Scalar(true), "x": floats(1, 2)}, device.CPU)
-	expectError(t, err, "training mode")
-}

@@ -66,6 +66,7 @@ func init() {
 		define("Where", 9, direct(ops.Where{}, 3)),
 
 		define("Cast", 6, func(n *node) value { return n.castTo(n.in(0), n.need("to").dtype("to", 0)) }),
+		define("BitCast", 26, func(n *node) value { return n.Op(ops.BitCast{To: n.need("to").dtype("to", 0)}, n.in(0)) }),
 		define("CastLike", 15, func(n *node) value { return n.castTo(n.in(0), n.in(1).DType) }),
 	)
 }

@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -18,22 +17,14 @@ func init() {
 }
 
 func dropout(n *node) []value {
-	x := n.in(0)
-	if ratio, training := n.inOr(1, ops.Scalar(tensor.Float32, 0.5)), n.optional(2); training != nil {
-		drops := training
-		if on, ok := known(training); !ok || on != 0 {
-			drops = n.Op(ops.And, training, n.Op(ops.NotEqual, ratio, like(ratio, 0)))
-		}
-		input := x
-		x = n.choose(drops, func(body) []value {
-			graph.Failf("dropping elements at random, in training mode, is not supported")
-			return nil
-		}, func(b body) []value { return []value{b.use(input)} })[0]
-	}
-	if !n.wants(1) {
-		return []value{x}
-	}
-	return []value{x, n.expand(pick(n.opset < 10, like(x, 1), truth(true)), n.Shape(x))}
+	x, ratio := n.in(0), n.inOr(1, ops.Scalar(tensor.Float32, 0.5))
+	return n.choose(n.inOr(2, truth(false)), func(b body) []value {
+		x, ratio := b.use(x), b.scalar(b.widen(b.use(ratio)))
+		kept := b.Op(ops.Xor, b.happens(ratio, b.Shape(x)), truth(true))
+		return []value{b.where(kept, b.Div(x, b.Cast(b.Sub(like(ratio, 1), ratio), x.DType)), zero(x.DType)), kept}
+	}, func(b body) []value {
+		return []value{b.use(x), b.expand(pick(n.opset < 10, like(x, 1), truth(true)), b.Shape(b.use(x)))}
+	})
 }
 
 // likelihoodLoss is the weighted loss for the logarithms of probabilities, with

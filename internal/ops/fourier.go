@@ -1,0 +1,87 @@
+package ops
+
+import (
+	"math/cmplx"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+)
+
+// Fourier is the discrete Fourier transform along the axis that its second input
+// gives. The last axis holds a real part, and perhaps an imaginary one. A third
+// input is the length of the transform, to which the first is cut or padded.
+type Fourier struct {
+	Inverse bool
+	// OneSided is for real signals, of whose spectra only the first half is kept.
+	OneSided bool
+}
+
+// extent returns the axis and the length of the transform.
+func (o Fourier) extent(r *graph.Rule) (axis int, length graph.Dim) {
+	dims := r.Dims(0)
+	r.Shape(0, graph.Unknowns(len(dims)))
+	given := r.Contents(1)
+	if len(given) != 1 || len(r.In) > 2 && len(r.Contents(2)) != 1 {
+		graph.Failf("the axis and the length must be single numbers")
+	}
+	if !given[0].IsConst() {
+		r.GiveUp()
+	}
+	if axis = graph.Axis(given[0].Int(), len(dims)); axis == len(dims)-1 {
+		graph.Failf("the last axis holds the parts of a number, and cannot be transformed")
+	}
+	switch {
+	case len(r.In) > 2:
+		return axis, r.Contents(2)[0]
+	case o.Inverse && o.OneSided:
+		return axis, dims[axis].Sub(graph.Int(1)).Mul(graph.Int(2))
+	}
+	return axis, dims[axis]
+}
+
+func (o Fourier) Infer(r *graph.Rule) {
+	r.Tensors(2, 3)
+	r.Declare(needFloat(r.In[0].DType))
+	axis, length := o.extent(r)
+	dims := slices.Clone(r.Dims(0))
+	if parts := dims[len(dims)-1]; parts.Differs(graph.Int(1)) && parts.Differs(graph.Int(2)) {
+		graph.Failf("the last dimension of %v must be 1 or 2", r.In[0])
+	}
+	if graph.Int(0).AtLeast(length) {
+		graph.Failf("the length of the transform is %v", length)
+	}
+	if o.OneSided && !o.Inverse {
+		length = length.Div(graph.Int(2)).Add(graph.Int(1))
+	}
+	dims[axis], dims[len(dims)-1] = length, graph.Int(pick(o.Inverse && o.OneSided, 1, 2))
+	r.Shape(0, dims)
+}
+
+func (o Fourier) Run(c *Call) {
+	axis, length := o.extent(&c.Rule)
+	n, last := length.Int(), len(c.In[0].Dims)-1
+	outer, given, inner := around(c.In[0].Dims[:last], axis)
+	parts, kept, outParts := c.In[0].Dims[last], c.Out[0].Dims[axis], c.Out[0].Dims[last]
+	x, transform, signal := load[float64](c, c.In[0]), newFFT(c.Workspace, n), Scratch[complex128](c.Workspace, n)
+	// The inverse is the transform of the conjugate, conjugated and scaled.
+	sign, scale := pick(o.Inverse, -1.0, 1), pick(o.Inverse, 1/float64(n), 1)
+	produce(c, c.Out[0], func(y []float64) {
+		for line := range outer * inner {
+			graph.Check(c.Context.Err())
+			clear(signal)
+			for i := range min(given, n) {
+				number := x[((line/inner*given+i)*inner+line%inner)*parts:]
+				signal[i] = complex(number[0], pick(parts == 2, sign*number[parts-1], 0))
+			}
+			for i := n/2 + 1; i < n && o.Inverse && o.OneSided; i++ {
+				signal[i] = cmplx.Conj(signal[n-i])
+			}
+			transform(signal)
+			for i, z := range signal[:kept] {
+				number := y[((line/inner*kept+i)*inner+line%inner)*outParts:]
+				number[outParts-1] = sign * scale * imag(z)
+				number[0] = scale * real(z)
+			}
+		}
+	})
+}

@@ -1,0 +1,121 @@
+package ops
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/tensor"
+)
+
+// JoinText appends each string of its second input to one of its first, with
+// broadcasting.
+type JoinText struct{}
+
+func (JoinText) Infer(r *graph.Rule) {
+	r.Tensors(2, 2)
+	r.SameDType(0)
+	r.Declare(needType(r.In[0], tensor.String))
+	broadcastAll(r)
+}
+
+func (JoinText) Run(c *Call) {
+	y, tails := c.Out[0].Strings, make([]string, c.Out[0].Size())
+	for i, side := range [][]string{y, tails} {
+		region := BroadcastRegion(c.In[i].Dims, c.Out[0].Dims)
+		copyRegion(&region, side, c.In[i].Strings)
+	}
+	size := 0
+	for i := range y {
+		size += len(y[i]) + len(tails[i])
+		graph.Check(c.Budget.Check(size))
+		y[i] += tails[i]
+	}
+}
+
+// ChangeCase puts each string in lower or upper case, letter by letter.
+type ChangeCase struct{ Upper bool }
+
+func (ChangeCase) Infer(r *graph.Rule) { inferPerString(r, tensor.String) }
+
+func (o ChangeCase) Run(c *Call) {
+	for i, text := range c.In[0].Strings {
+		c.Out[0].Strings[i] = pick(o.Upper, strings.ToUpper, strings.ToLower)(text)
+	}
+}
+
+// MatchText reports whether each string holds a match of a pattern.
+type MatchText struct{ Pattern *regexp.Regexp }
+
+func (MatchText) Infer(r *graph.Rule) { inferPerString(r, tensor.Bool) }
+
+func (o MatchText) Run(c *Call) {
+	for i, text := range c.In[0].Strings {
+		c.Out[0].Bytes[i] = pick[byte](o.Pattern.MatchString(text), 1, 0)
+	}
+}
+
+func inferPerString(r *graph.Rule, result tensor.DType) {
+	r.Tensors(1, 1)
+	needType(r.In[0], tensor.String)
+	r.Declare(result)
+	r.Shape(0, r.Dims(0))
+}
+
+// SplitText cuts each string along a new last axis, padded with empty strings, and
+// gives the int64 number of pieces too.
+type SplitText struct {
+	Delimiter string // "" stands for runs of white space, which give no empty pieces
+	MostCuts  int    // negative for no limit
+}
+
+func (SplitText) sizing() {}
+
+func (SplitText) Infer(r *graph.Rule) {
+	r.Tensors(1, 1)
+	r.Declare(needType(r.In[0], tensor.String), tensor.Int64)
+	r.Shape(0, slices.Concat(r.Dims(0), graph.Unknowns(1)))
+	r.Shape(1, r.Dims(0))
+}
+
+func (o SplitText) Run(c *Call) {
+	rows, counts := make([][]string, c.In[0].Size()), memory.Cast[int64](c.Allocate(1, c.In[0].Dims...).Bytes)
+	for i, text := range c.In[0].Strings {
+		rows[i] = o.pieces(text)
+		counts[i] = int64(len(rows[i]))
+	}
+	storeRagged(c, rows, "")
+}
+
+func (o SplitText) pieces(text string) (pieces []string) {
+	if o.Delimiter != "" {
+		return strings.SplitN(text, o.Delimiter, pick(o.MostCuts < 0, -1, min(o.MostCuts, len(text))+1))
+	}
+	for {
+		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
+			return pieces
+		}
+		end := strings.IndexFunc(text, unicode.IsSpace)
+		if end < 0 || len(pieces) == o.MostCuts {
+			return append(pieces, text)
+		}
+		pieces, text = append(pieces, text[:end]), text[end:]
+	}
+}
+
+// storeRagged makes the first output of a row for each string of the first input.
+func storeRagged(c *Call, rows [][]string, padding string) {
+	most := 0
+	for _, row := range rows {
+		most = max(most, len(row))
+	}
+	y := c.Allocate(0, slices.Concat(c.In[0].Dims, []int{most})...).Strings
+	for i, row := range rows {
+		for at := copy(y[i*most:], row); at < most; at++ {
+			y[i*most+at] = padding
+		}
+	}
+}

@@ -74,11 +74,11 @@ func newIntegerWeights(f filterShape, budget memory.Budget, fill func(output int
 // whether any is left.
 func takeRow(row []float32, columns []int16, length int) bool {
 	var left int16
-	bytes := memory.Cast[int8](row)
+	bytes, limit := memory.Cast[int8](row), simd.PairLimit()
 	for i := 0; i < len(bytes); i += 2 {
 		pair := columns[i/quad*length+i%quad:][:2]
 		a := min(max(pair[0], math.MinInt8), math.MaxInt8)
-		b := min(max(pair[1], math.MinInt8, -simd.PairLimit-min(a, 0)), math.MaxInt8, simd.PairLimit-max(a, 0))
+		b := min(max(pair[1], math.MinInt8, -limit-min(a, 0)), math.MaxInt8, limit-max(a, 0))
 		bytes[i], bytes[i+1], pair[0], pair[1] = int8(a), int8(b), pair[0]-a, pair[1]-b
 		left |= pair[0] | pair[1]
 	}
@@ -113,13 +113,13 @@ func quantizeWeights(core graph.Op, weights *graph.Array, budget memory.Budget) 
 		for c := range f.channels {
 			values[c] = src[c*f.channelStride]
 		}
-		var largest float32
+		var largest, largestPair float32
 		for c := 0; c < len(values); c += 2 {
 			a, b := values[c], values[c+1]
-			largest = max(largest, a, -a, b, -b, a+b, -a-b)
+			largest, largestPair = max(largest, a, -a, b, -b), max(largestPair, a+b, -a-b)
 		}
 		// Rounding may add 1 to a pair.
-		scale := largest / (simd.PairLimit - 1)
+		scale := max(largest/math.MaxInt8, largestPair/float32(simd.PairLimit()-1))
 		if scale > 0 && scale <= math.MaxFloat32 {
 			for c, value := range values {
 				column[c] = int16(math.RoundToEven(float64(value / scale)))

@@ -1142,25 +1142,25 @@ loop4:
 	VMOVUPS 64(DX)(R8*4), Y3
 	VMOVUPS 96(DX)(R8*4), Y4
 	VMAXPS  Y1, Y0, Y5
-	VMAXPS  Y0, Y1, Y6
-	VANDPS  Y5, Y6, Y5
-	VCMPPS  $0x03, Y1, Y0, Y6
-	VORPS   Y5, Y6, Y1
+	VMAXPS  Y0, Y1, Y1
+	VXORPS  Y5, Y1, Y1
+	VORPS   Y1, Y5, Y5
+	VSUBPS  Y1, Y5, Y1
 	VMAXPS  Y2, Y0, Y5
-	VMAXPS  Y0, Y2, Y6
-	VANDPS  Y5, Y6, Y5
-	VCMPPS  $0x03, Y2, Y0, Y6
-	VORPS   Y5, Y6, Y2
+	VMAXPS  Y0, Y2, Y2
+	VXORPS  Y5, Y2, Y2
+	VORPS   Y2, Y5, Y5
+	VSUBPS  Y2, Y5, Y2
 	VMAXPS  Y3, Y0, Y5
-	VMAXPS  Y0, Y3, Y6
-	VANDPS  Y5, Y6, Y5
-	VCMPPS  $0x03, Y3, Y0, Y6
-	VORPS   Y5, Y6, Y3
+	VMAXPS  Y0, Y3, Y3
+	VXORPS  Y5, Y3, Y3
+	VORPS   Y3, Y5, Y5
+	VSUBPS  Y3, Y5, Y3
 	VMAXPS  Y4, Y0, Y5
-	VMAXPS  Y0, Y4, Y6
-	VANDPS  Y5, Y6, Y5
-	VCMPPS  $0x03, Y4, Y0, Y6
-	VORPS   Y5, Y6, Y4
+	VMAXPS  Y0, Y4, Y4
+	VXORPS  Y5, Y4, Y4
+	VORPS   Y4, Y5, Y5
+	VSUBPS  Y4, Y5, Y4
 	VMOVUPS Y1, (BX)(R8*4)
 	VMOVUPS Y2, 32(BX)(R8*4)
 	VMOVUPS Y3, 64(BX)(R8*4)
@@ -1177,15 +1177,15 @@ skip3:
 	VMOVUPS (DX)(R8*4), Y1
 	VMOVUPS 32(DX)(R8*4), Y2
 	VMAXPS  Y1, Y0, Y3
-	VMAXPS  Y0, Y1, Y4
-	VANDPS  Y3, Y4, Y3
-	VCMPPS  $0x03, Y1, Y0, Y4
-	VORPS   Y3, Y4, Y1
+	VMAXPS  Y0, Y1, Y1
+	VXORPS  Y3, Y1, Y1
+	VORPS   Y1, Y3, Y3
+	VSUBPS  Y1, Y3, Y1
 	VMAXPS  Y2, Y0, Y3
-	VMAXPS  Y0, Y2, Y4
-	VANDPS  Y3, Y4, Y3
-	VCMPPS  $0x03, Y2, Y0, Y4
-	VORPS   Y3, Y4, Y2
+	VMAXPS  Y0, Y2, Y2
+	VXORPS  Y3, Y2, Y2
+	VORPS   Y2, Y3, Y3
+	VSUBPS  Y2, Y3, Y2
 	VMOVUPS Y1, (BX)(R8*4)
 	VMOVUPS Y2, 32(BX)(R8*4)
 	ADDQ    $+16, R8
@@ -1195,10 +1195,10 @@ skip6:
 	JEQ     skip7
 	VMOVUPS (DX)(R8*4), Y1
 	VMAXPS  Y1, Y0, Y2
-	VMAXPS  Y0, Y1, Y3
-	VANDPS  Y2, Y3, Y2
-	VCMPPS  $0x03, Y1, Y0, Y3
-	VORPS   Y2, Y3, Y1
+	VMAXPS  Y0, Y1, Y1
+	VXORPS  Y2, Y1, Y1
+	VORPS   Y1, Y2, Y2
+	VSUBPS  Y1, Y2, Y1
 	VMOVUPS Y1, (BX)(R8*4)
 	ADDQ    $+8, R8
 
@@ -1208,10 +1208,10 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
 	VMAXPS     Y1, Y0, Y2
-	VMAXPS     Y0, Y1, Y3
-	VANDPS     Y2, Y3, Y2
-	VCMPPS     $0x03, Y1, Y0, Y3
-	VORPS      Y2, Y3, Y0
+	VMAXPS     Y0, Y1, Y0
+	VXORPS     Y2, Y0, Y0
+	VORPS      Y0, Y2, Y2
+	VSUBPS     Y0, Y2, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -1262,25 +1262,25 @@ loop4:
 	VMOVUPS 64(CX)(R8*4), Y3
 	VMOVUPS 96(CX)(R8*4), Y4
 	VMAXPS  Y0, Y1, Y5
-	VMAXPS  Y1, Y0, Y6
-	VANDPS  Y5, Y6, Y5
-	VCMPPS  $0x03, Y0, Y1, Y6
-	VORPS   Y5, Y6, Y1
+	VMAXPS  Y1, Y0, Y1
+	VXORPS  Y5, Y1, Y1
+	VORPS   Y1, Y5, Y5
+	VSUBPS  Y1, Y5, Y1
 	VMAXPS  Y0, Y2, Y5
-	VMAXPS  Y2, Y0, Y6
-	VANDPS  Y5, Y6, Y5
-	VCMPPS  $0x03, Y0, Y2, Y6
-	VORPS   Y5, Y6, Y2
+	VMAXPS  Y2, Y0, Y2
+	VXORPS  Y5, Y2, Y2
+	VORPS   Y2, Y5, Y5
+	VSUBPS  Y2, Y5, Y2
 	VMAXPS  Y0, Y3, Y5
-	VMAXPS  Y3, Y0, Y6
-	VANDPS  Y5, Y6, Y5
-	VCMPPS  $0x03, Y0, Y3, Y6
-	VORPS   Y5, Y6, Y3
+	VMAXPS  Y3, Y0, Y3
+	VXORPS  Y5, Y3, Y3
+	VORPS   Y3, Y5, Y5
+	VSUBPS  Y3, Y5, Y3
 	VMAXPS  Y0, Y4, Y5
-	VMAXPS  Y4, Y0, Y6
-	VANDPS  Y5, Y6, Y5
-	VCMPPS  $0x03, Y0, Y4, Y6
-	VORPS   Y5, Y6, Y4
+	VMAXPS  Y4, Y0, Y4
+	VXORPS  Y5, Y4, Y4
+	VORPS   Y4, Y5, Y5
+	VSUBPS  Y4, Y5, Y4
 	VMOVUPS Y1, (BX)(R8*4)
 	VMOVUPS Y2, 32(BX)(R8*4)
 	VMOVUPS Y3, 64(BX)(R8*4)
@@ -1297,15 +1297,15 @@ skip3:
 	VMOVUPS (CX)(R8*4), Y1
 	VMOVUPS 32(CX)(R8*4), Y2
 	VMAXPS  Y0, Y1, Y3
-	VMAXPS  Y1, Y0, Y4
-	VANDPS  Y3, Y4, Y3
-	VCMPPS  $0x03, Y0, Y1, Y4
-	VORPS   Y3, Y4, Y1
+	VMAXPS  Y1, Y0, Y1
+	VXORPS  Y3, Y1, Y1
+	VORPS   Y1, Y3, Y3
+	VSUBPS  Y1, Y3, Y1
 	VMAXPS  Y0, Y2, Y3
-	VMAXPS  Y2, Y0, Y4
-	VANDPS  Y3, Y4, Y3
-	VCMPPS  $0x03, Y0, Y2, Y4
-	VORPS   Y3, Y4, Y2
+	VMAXPS  Y2, Y0, Y2
+	VXORPS  Y3, Y2, Y2
+	VORPS   Y2, Y3, Y3
+	VSUBPS  Y2, Y3, Y2
 	VMOVUPS Y1, (BX)(R8*4)
 	VMOVUPS Y2, 32(BX)(R8*4)
 	ADDQ    $+16, R8
@@ -1315,10 +1315,10 @@ skip6:
 	JEQ     skip7
 	VMOVUPS (CX)(R8*4), Y1
 	VMAXPS  Y0, Y1, Y2
-	VMAXPS  Y1, Y0, Y3
-	VANDPS  Y2, Y3, Y2
-	VCMPPS  $0x03, Y0, Y1, Y3
-	VORPS   Y2, Y3, Y1
+	VMAXPS  Y1, Y0, Y1
+	VXORPS  Y2, Y1, Y1
+	VORPS   Y1, Y2, Y2
+	VSUBPS  Y1, Y2, Y1
 	VMOVUPS Y1, (BX)(R8*4)
 	ADDQ    $+8, R8
 
@@ -1328,10 +1328,10 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (CX)(R8*4), Y1, Y1
 	VMAXPS     Y0, Y1, Y2
-	VMAXPS     Y1, Y0, Y3
-	VANDPS     Y2, Y3, Y2
-	VCMPPS     $0x03, Y0, Y1, Y3
-	VORPS      Y2, Y3, Y0
+	VMAXPS     Y1, Y0, Y0
+	VXORPS     Y2, Y0, Y0
+	VORPS      Y0, Y2, Y2
+	VSUBPS     Y0, Y2, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -1385,25 +1385,25 @@ loop4:
 	VMOVUPS 64(DX)(R8*4), Y6
 	VMOVUPS 96(DX)(R8*4), Y7
 	VMAXPS  Y4, Y0, Y8
-	VMAXPS  Y0, Y4, Y9
-	VANDPS  Y8, Y9, Y8
-	VCMPPS  $0x03, Y4, Y0, Y9
-	VORPS   Y8, Y9, Y0
+	VMAXPS  Y0, Y4, Y0
+	VXORPS  Y8, Y0, Y0
+	VORPS   Y0, Y8, Y8
+	VSUBPS  Y0, Y8, Y0
 	VMAXPS  Y5, Y1, Y4
-	VMAXPS  Y1, Y5, Y8
-	VANDPS  Y4, Y8, Y4
-	VCMPPS  $0x03, Y5, Y1, Y8
-	VORPS   Y4, Y8, Y1
+	VMAXPS  Y1, Y5, Y1
+	VXORPS  Y4, Y1, Y1
+	VORPS   Y1, Y4, Y4
+	VSUBPS  Y1, Y4, Y1
 	VMAXPS  Y6, Y2, Y4
-	VMAXPS  Y2, Y6, Y5
-	VANDPS  Y4, Y5, Y4
-	VCMPPS  $0x03, Y6, Y2, Y5
-	VORPS   Y4, Y5, Y2
+	VMAXPS  Y2, Y6, Y2
+	VXORPS  Y4, Y2, Y2
+	VORPS   Y2, Y4, Y4
+	VSUBPS  Y2, Y4, Y2
 	VMAXPS  Y7, Y3, Y4
-	VMAXPS  Y3, Y7, Y5
-	VANDPS  Y4, Y5, Y4
-	VCMPPS  $0x03, Y7, Y3, Y5
-	VORPS   Y4, Y5, Y3
+	VMAXPS  Y3, Y7, Y3
+	VXORPS  Y4, Y3, Y3
+	VORPS   Y3, Y4, Y4
+	VSUBPS  Y3, Y4, Y3
 	VMOVUPS Y0, (BX)(R8*4)
 	VMOVUPS Y1, 32(BX)(R8*4)
 	VMOVUPS Y2, 64(BX)(R8*4)
@@ -1422,15 +1422,15 @@ skip3:
 	VMOVUPS (DX)(R8*4), Y2
 	VMOVUPS 32(DX)(R8*4), Y3
 	VMAXPS  Y2, Y0, Y4
-	VMAXPS  Y0, Y2, Y5
-	VANDPS  Y4, Y5, Y4
-	VCMPPS  $0x03, Y2, Y0, Y5
-	VORPS   Y4, Y5, Y0
+	VMAXPS  Y0, Y2, Y0
+	VXORPS  Y4, Y0, Y0
+	VORPS   Y0, Y4, Y4
+	VSUBPS  Y0, Y4, Y0
 	VMAXPS  Y3, Y1, Y2
-	VMAXPS  Y1, Y3, Y4
-	VANDPS  Y2, Y4, Y2
-	VCMPPS  $0x03, Y3, Y1, Y4
-	VORPS   Y2, Y4, Y1
+	VMAXPS  Y1, Y3, Y1
+	VXORPS  Y2, Y1, Y1
+	VORPS   Y1, Y2, Y2
+	VSUBPS  Y1, Y2, Y1
 	VMOVUPS Y0, (BX)(R8*4)
 	VMOVUPS Y1, 32(BX)(R8*4)
 	ADDQ    $+16, R8
@@ -1441,10 +1441,10 @@ skip6:
 	VMOVUPS (CX)(R8*4), Y0
 	VMOVUPS (DX)(R8*4), Y1
 	VMAXPS  Y1, Y0, Y2
-	VMAXPS  Y0, Y1, Y3
-	VANDPS  Y2, Y3, Y2
-	VCMPPS  $0x03, Y1, Y0, Y3
-	VORPS   Y2, Y3, Y0
+	VMAXPS  Y0, Y1, Y0
+	VXORPS  Y2, Y0, Y0
+	VORPS   Y0, Y2, Y2
+	VSUBPS  Y0, Y2, Y0
 	VMOVUPS Y0, (BX)(R8*4)
 	ADDQ    $+8, R8
 
@@ -1456,10 +1456,10 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
 	VMAXPS     Y1, Y0, Y2
-	VMAXPS     Y0, Y1, Y3
-	VANDPS     Y2, Y3, Y2
-	VCMPPS     $0x03, Y1, Y0, Y3
-	VORPS      Y2, Y3, Y0
+	VMAXPS     Y0, Y1, Y0
+	VXORPS     Y2, Y0, Y0
+	VORPS      Y0, Y2, Y2
+	VSUBPS     Y0, Y2, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -1933,15 +1933,15 @@ loop4:
 	VMULPS    Y0, Y2, Y6
 	VMULPS    Y0, Y3, Y7
 	VMULPS    Y0, Y4, Y8
-	VMOVUPS   constants<>+32(SB), Y12
-	VCMPPS    $0x11, Y12, Y1, Y9
-	VCMPPS    $0x11, Y12, Y2, Y10
-	VCMPPS    $0x11, Y12, Y3, Y11
-	VCMPPS    $0x11, Y12, Y4, Y12
-	VBLENDVPS Y9, Y5, Y1, Y1
-	VBLENDVPS Y10, Y6, Y2, Y2
-	VBLENDVPS Y11, Y7, Y3, Y3
-	VBLENDVPS Y12, Y8, Y4, Y4
+	VMOVUPS   constants<>+32(SB), Y9
+	VCMPPS    $0x11, Y9, Y1, Y10
+	VCMPPS    $0x11, Y9, Y2, Y11
+	VCMPPS    $0x11, Y9, Y3, Y12
+	VCMPPS    $0x11, Y9, Y4, Y9
+	VBLENDVPS Y10, Y5, Y1, Y1
+	VBLENDVPS Y11, Y6, Y2, Y2
+	VBLENDVPS Y12, Y7, Y3, Y3
+	VBLENDVPS Y9, Y8, Y4, Y4
 	VMOVUPS   Y1, (BX)(R8*4)
 	VMOVUPS   Y2, 32(BX)(R8*4)
 	VMOVUPS   Y3, 64(BX)(R8*4)
@@ -1959,11 +1959,11 @@ skip3:
 	VMOVUPS   32(CX)(R8*4), Y2
 	VMULPS    Y0, Y1, Y3
 	VMULPS    Y0, Y2, Y4
-	VMOVUPS   constants<>+32(SB), Y6
-	VCMPPS    $0x11, Y6, Y1, Y5
-	VCMPPS    $0x11, Y6, Y2, Y6
-	VBLENDVPS Y5, Y3, Y1, Y1
-	VBLENDVPS Y6, Y4, Y2, Y2
+	VMOVUPS   constants<>+32(SB), Y5
+	VCMPPS    $0x11, Y5, Y1, Y6
+	VCMPPS    $0x11, Y5, Y2, Y5
+	VBLENDVPS Y6, Y3, Y1, Y1
+	VBLENDVPS Y5, Y4, Y2, Y2
 	VMOVUPS   Y1, (BX)(R8*4)
 	VMOVUPS   Y2, 32(BX)(R8*4)
 	ADDQ      $+16, R8
@@ -2042,15 +2042,15 @@ loop4:
 	VMULPS    Y5, Y1, Y5
 	VMULPS    Y6, Y2, Y6
 	VMULPS    Y7, Y3, Y7
-	VMOVUPS   constants<>+32(SB), Y11
-	VCMPPS    $0x11, Y11, Y0, Y8
-	VCMPPS    $0x11, Y11, Y1, Y9
-	VCMPPS    $0x11, Y11, Y2, Y10
-	VCMPPS    $0x11, Y11, Y3, Y11
-	VBLENDVPS Y8, Y4, Y0, Y0
-	VBLENDVPS Y9, Y5, Y1, Y1
-	VBLENDVPS Y10, Y6, Y2, Y2
-	VBLENDVPS Y11, Y7, Y3, Y3
+	VMOVUPS   constants<>+32(SB), Y8
+	VCMPPS    $0x11, Y8, Y0, Y9
+	VCMPPS    $0x11, Y8, Y1, Y10
+	VCMPPS    $0x11, Y8, Y2, Y11
+	VCMPPS    $0x11, Y8, Y3, Y8
+	VBLENDVPS Y9, Y4, Y0, Y0
+	VBLENDVPS Y10, Y5, Y1, Y1
+	VBLENDVPS Y11, Y6, Y2, Y2
+	VBLENDVPS Y8, Y7, Y3, Y3
 	VMOVUPS   Y0, (BX)(R8*4)
 	VMOVUPS   Y1, 32(BX)(R8*4)
 	VMOVUPS   Y2, 64(BX)(R8*4)
@@ -2070,11 +2070,11 @@ skip3:
 	VMOVUPS   32(DX)(R8*4), Y3
 	VMULPS    Y2, Y0, Y2
 	VMULPS    Y3, Y1, Y3
-	VMOVUPS   constants<>+32(SB), Y5
-	VCMPPS    $0x11, Y5, Y0, Y4
-	VCMPPS    $0x11, Y5, Y1, Y5
-	VBLENDVPS Y4, Y2, Y0, Y0
-	VBLENDVPS Y5, Y3, Y1, Y1
+	VMOVUPS   constants<>+32(SB), Y4
+	VCMPPS    $0x11, Y4, Y0, Y5
+	VCMPPS    $0x11, Y4, Y1, Y4
+	VBLENDVPS Y5, Y2, Y0, Y0
+	VBLENDVPS Y4, Y3, Y1, Y1
 	VMOVUPS   Y0, (BX)(R8*4)
 	VMOVUPS   Y1, 32(BX)(R8*4)
 	ADDQ      $+16, R8
@@ -2145,51 +2145,56 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (DX)(R8*4), Y1
-	VMOVUPS 32(DX)(R8*4), Y2
-	VMOVUPS 64(DX)(R8*4), Y3
-	VMOVUPS 96(DX)(R8*4), Y4
-	VCMPPS  $0x11, Y1, Y0, Y1
-	VCMPPS  $0x11, Y2, Y0, Y2
-	VCMPPS  $0x11, Y3, Y0, Y3
-	VCMPPS  $0x11, Y4, Y0, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y5, Y2, Y2
-	VANDPS  Y5, Y3, Y3
-	VANDPS  Y5, Y4, Y4
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	VMOVUPS Y3, 64(BX)(R8*4)
-	VMOVUPS Y4, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VMOVUPS   64(DX)(R8*4), Y3
+	VMOVUPS   96(DX)(R8*4), Y4
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VCMPPS    $0x11, Y2, Y0, Y2
+	VCMPPS    $0x11, Y3, Y0, Y3
+	VCMPPS    $0x11, Y4, Y0, Y4
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y1, constants<>+64(SB), Y5, Y1
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y2, constants<>+64(SB), Y5, Y2
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y3, constants<>+64(SB), Y5, Y3
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y4, constants<>+64(SB), Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (DX)(R8*4), Y1
-	VMOVUPS 32(DX)(R8*4), Y2
-	VCMPPS  $0x11, Y1, Y0, Y1
-	VCMPPS  $0x11, Y2, Y0, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VANDPS  Y3, Y1, Y1
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VCMPPS    $0x11, Y2, Y0, Y2
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y1, constants<>+64(SB), Y3, Y1
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y2, constants<>+64(SB), Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (DX)(R8*4), Y1
-	VCMPPS  $0x11, Y1, Y0, Y1
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VMOVUPS Y1, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -2197,7 +2202,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
 	VCMPPS     $0x11, Y1, Y0, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -2243,51 +2249,56 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VMOVUPS 64(CX)(R8*4), Y3
-	VMOVUPS 96(CX)(R8*4), Y4
-	VCMPPS  $0x11, Y0, Y1, Y1
-	VCMPPS  $0x11, Y0, Y2, Y2
-	VCMPPS  $0x11, Y0, Y3, Y3
-	VCMPPS  $0x11, Y0, Y4, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y5, Y2, Y2
-	VANDPS  Y5, Y3, Y3
-	VANDPS  Y5, Y4, Y4
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	VMOVUPS Y3, 64(BX)(R8*4)
-	VMOVUPS Y4, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VMOVUPS   64(CX)(R8*4), Y3
+	VMOVUPS   96(CX)(R8*4), Y4
+	VCMPPS    $0x11, Y0, Y1, Y1
+	VCMPPS    $0x11, Y0, Y2, Y2
+	VCMPPS    $0x11, Y0, Y3, Y3
+	VCMPPS    $0x11, Y0, Y4, Y4
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y1, constants<>+64(SB), Y5, Y1
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y2, constants<>+64(SB), Y5, Y2
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y3, constants<>+64(SB), Y5, Y3
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y4, constants<>+64(SB), Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VCMPPS  $0x11, Y0, Y1, Y1
-	VCMPPS  $0x11, Y0, Y2, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VANDPS  Y3, Y1, Y1
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VCMPPS    $0x11, Y0, Y1, Y1
+	VCMPPS    $0x11, Y0, Y2, Y2
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y1, constants<>+64(SB), Y3, Y1
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y2, constants<>+64(SB), Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Y1
-	VCMPPS  $0x11, Y0, Y1, Y1
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VMOVUPS Y1, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y1
+	VCMPPS    $0x11, Y0, Y1, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -2295,7 +2306,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (CX)(R8*4), Y1, Y1
 	VCMPPS     $0x11, Y0, Y1, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -2340,58 +2352,63 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS 32(CX)(R8*4), Y1
-	VMOVUPS 64(CX)(R8*4), Y2
-	VMOVUPS 96(CX)(R8*4), Y3
-	VMOVUPS (DX)(R8*4), Y4
-	VMOVUPS 32(DX)(R8*4), Y5
-	VMOVUPS 64(DX)(R8*4), Y6
-	VMOVUPS 96(DX)(R8*4), Y7
-	VCMPPS  $0x11, Y4, Y0, Y0
-	VCMPPS  $0x11, Y5, Y1, Y1
-	VCMPPS  $0x11, Y6, Y2, Y2
-	VCMPPS  $0x11, Y7, Y3, Y3
-	VMOVUPS constants<>+64(SB), Y4
-	VANDPS  Y4, Y0, Y0
-	VANDPS  Y4, Y1, Y1
-	VANDPS  Y4, Y2, Y2
-	VANDPS  Y4, Y3, Y3
-	VMOVUPS Y0, (BX)(R8*4)
-	VMOVUPS Y1, 32(BX)(R8*4)
-	VMOVUPS Y2, 64(BX)(R8*4)
-	VMOVUPS Y3, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   64(CX)(R8*4), Y2
+	VMOVUPS   96(CX)(R8*4), Y3
+	VMOVUPS   (DX)(R8*4), Y4
+	VMOVUPS   32(DX)(R8*4), Y5
+	VMOVUPS   64(DX)(R8*4), Y6
+	VMOVUPS   96(DX)(R8*4), Y7
+	VCMPPS    $0x11, Y4, Y0, Y0
+	VCMPPS    $0x11, Y5, Y1, Y1
+	VCMPPS    $0x11, Y6, Y2, Y2
+	VCMPPS    $0x11, Y7, Y3, Y3
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y0, constants<>+64(SB), Y4, Y0
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y1, constants<>+64(SB), Y4, Y1
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y2, constants<>+64(SB), Y4, Y2
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y3, constants<>+64(SB), Y4, Y3
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	VMOVUPS   Y2, 64(BX)(R8*4)
+	VMOVUPS   Y3, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS 32(CX)(R8*4), Y1
-	VMOVUPS (DX)(R8*4), Y2
-	VMOVUPS 32(DX)(R8*4), Y3
-	VCMPPS  $0x11, Y2, Y0, Y0
-	VCMPPS  $0x11, Y3, Y1, Y1
-	VMOVUPS constants<>+64(SB), Y2
-	VANDPS  Y2, Y0, Y0
-	VANDPS  Y2, Y1, Y1
-	VMOVUPS Y0, (BX)(R8*4)
-	VMOVUPS Y1, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   (DX)(R8*4), Y2
+	VMOVUPS   32(DX)(R8*4), Y3
+	VCMPPS    $0x11, Y2, Y0, Y0
+	VCMPPS    $0x11, Y3, Y1, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y0, constants<>+64(SB), Y2, Y0
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS (DX)(R8*4), Y1
-	VCMPPS  $0x11, Y1, Y0, Y0
-	VANDPS  constants<>+64(SB), Y0, Y0
-	VMOVUPS Y0, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x11, Y1, Y0, Y0
+	VMOVUPS   constants<>+32(SB), Y1
+	VBLENDVPS Y0, constants<>+64(SB), Y1, Y0
+	VMOVUPS   Y0, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -2401,7 +2418,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
 	VCMPPS     $0x11, Y1, Y0, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -2447,75 +2465,65 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (DX)(R8*4), Y1
-	VMOVUPS 32(DX)(R8*4), Y2
-	VMOVUPS 64(DX)(R8*4), Y3
-	VMOVUPS 96(DX)(R8*4), Y4
-	VCMPPS  $0x11, Y1, Y0, Y5
-	VCMPPS  $0x11, Y2, Y0, Y6
-	VCMPPS  $0x11, Y3, Y0, Y7
-	VCMPPS  $0x11, Y4, Y0, Y8
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VCMPPS  $0x00, Y2, Y0, Y2
-	VCMPPS  $0x00, Y3, Y0, Y3
-	VCMPPS  $0x00, Y4, Y0, Y4
-	VORPS   Y1, Y5, Y1
-	VORPS   Y2, Y6, Y2
-	VORPS   Y3, Y7, Y3
-	VORPS   Y4, Y8, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y5, Y2, Y2
-	VANDPS  Y5, Y3, Y3
-	VANDPS  Y5, Y4, Y4
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	VMOVUPS Y3, 64(BX)(R8*4)
-	VMOVUPS Y4, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VMOVUPS   64(DX)(R8*4), Y3
+	VMOVUPS   96(DX)(R8*4), Y4
+	VCMPPS    $0x12, Y1, Y0, Y1
+	VCMPPS    $0x12, Y2, Y0, Y2
+	VCMPPS    $0x12, Y3, Y0, Y3
+	VCMPPS    $0x12, Y4, Y0, Y4
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y1, constants<>+64(SB), Y5, Y1
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y2, constants<>+64(SB), Y5, Y2
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y3, constants<>+64(SB), Y5, Y3
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y4, constants<>+64(SB), Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (DX)(R8*4), Y1
-	VMOVUPS 32(DX)(R8*4), Y2
-	VCMPPS  $0x11, Y1, Y0, Y3
-	VCMPPS  $0x11, Y2, Y0, Y4
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VCMPPS  $0x00, Y2, Y0, Y2
-	VORPS   Y1, Y3, Y1
-	VORPS   Y2, Y4, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VANDPS  Y3, Y1, Y1
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VCMPPS    $0x12, Y1, Y0, Y1
+	VCMPPS    $0x12, Y2, Y0, Y2
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y1, constants<>+64(SB), Y3, Y1
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y2, constants<>+64(SB), Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (DX)(R8*4), Y1
-	VCMPPS  $0x11, Y1, Y0, Y2
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VORPS   Y1, Y2, Y1
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VMOVUPS Y1, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x12, Y1, Y0, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
 	JEQ        skip8
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
-	VCMPPS     $0x11, Y1, Y0, Y2
-	VCMPPS     $0x00, Y1, Y0, Y0
-	VORPS      Y0, Y2, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VCMPPS     $0x12, Y1, Y0, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -2561,75 +2569,65 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VMOVUPS 64(CX)(R8*4), Y3
-	VMOVUPS 96(CX)(R8*4), Y4
-	VCMPPS  $0x11, Y0, Y1, Y5
-	VCMPPS  $0x11, Y0, Y2, Y6
-	VCMPPS  $0x11, Y0, Y3, Y7
-	VCMPPS  $0x11, Y0, Y4, Y8
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VCMPPS  $0x00, Y0, Y2, Y2
-	VCMPPS  $0x00, Y0, Y3, Y3
-	VCMPPS  $0x00, Y0, Y4, Y4
-	VORPS   Y1, Y5, Y1
-	VORPS   Y2, Y6, Y2
-	VORPS   Y3, Y7, Y3
-	VORPS   Y4, Y8, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y5, Y2, Y2
-	VANDPS  Y5, Y3, Y3
-	VANDPS  Y5, Y4, Y4
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	VMOVUPS Y3, 64(BX)(R8*4)
-	VMOVUPS Y4, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VMOVUPS   64(CX)(R8*4), Y3
+	VMOVUPS   96(CX)(R8*4), Y4
+	VCMPPS    $0x12, Y0, Y1, Y1
+	VCMPPS    $0x12, Y0, Y2, Y2
+	VCMPPS    $0x12, Y0, Y3, Y3
+	VCMPPS    $0x12, Y0, Y4, Y4
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y1, constants<>+64(SB), Y5, Y1
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y2, constants<>+64(SB), Y5, Y2
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y3, constants<>+64(SB), Y5, Y3
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y4, constants<>+64(SB), Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VCMPPS  $0x11, Y0, Y1, Y3
-	VCMPPS  $0x11, Y0, Y2, Y4
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VCMPPS  $0x00, Y0, Y2, Y2
-	VORPS   Y1, Y3, Y1
-	VORPS   Y2, Y4, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VANDPS  Y3, Y1, Y1
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VCMPPS    $0x12, Y0, Y1, Y1
+	VCMPPS    $0x12, Y0, Y2, Y2
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y1, constants<>+64(SB), Y3, Y1
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y2, constants<>+64(SB), Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Y1
-	VCMPPS  $0x11, Y0, Y1, Y2
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VORPS   Y1, Y2, Y1
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VMOVUPS Y1, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y1
+	VCMPPS    $0x12, Y0, Y1, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
 	JEQ        skip8
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (CX)(R8*4), Y1, Y1
-	VCMPPS     $0x11, Y0, Y1, Y2
-	VCMPPS     $0x00, Y0, Y1, Y0
-	VORPS      Y0, Y2, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VCMPPS     $0x12, Y0, Y1, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -2674,72 +2672,63 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS 32(CX)(R8*4), Y1
-	VMOVUPS 64(CX)(R8*4), Y2
-	VMOVUPS 96(CX)(R8*4), Y3
-	VMOVUPS (DX)(R8*4), Y4
-	VMOVUPS 32(DX)(R8*4), Y5
-	VMOVUPS 64(DX)(R8*4), Y6
-	VMOVUPS 96(DX)(R8*4), Y7
-	VCMPPS  $0x11, Y4, Y0, Y8
-	VCMPPS  $0x11, Y5, Y1, Y9
-	VCMPPS  $0x11, Y6, Y2, Y10
-	VCMPPS  $0x11, Y7, Y3, Y11
-	VCMPPS  $0x00, Y4, Y0, Y0
-	VCMPPS  $0x00, Y5, Y1, Y1
-	VCMPPS  $0x00, Y6, Y2, Y2
-	VCMPPS  $0x00, Y7, Y3, Y3
-	VORPS   Y0, Y8, Y0
-	VORPS   Y1, Y9, Y1
-	VORPS   Y2, Y10, Y2
-	VORPS   Y3, Y11, Y3
-	VMOVUPS constants<>+64(SB), Y4
-	VANDPS  Y4, Y0, Y0
-	VANDPS  Y4, Y1, Y1
-	VANDPS  Y4, Y2, Y2
-	VANDPS  Y4, Y3, Y3
-	VMOVUPS Y0, (BX)(R8*4)
-	VMOVUPS Y1, 32(BX)(R8*4)
-	VMOVUPS Y2, 64(BX)(R8*4)
-	VMOVUPS Y3, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   64(CX)(R8*4), Y2
+	VMOVUPS   96(CX)(R8*4), Y3
+	VMOVUPS   (DX)(R8*4), Y4
+	VMOVUPS   32(DX)(R8*4), Y5
+	VMOVUPS   64(DX)(R8*4), Y6
+	VMOVUPS   96(DX)(R8*4), Y7
+	VCMPPS    $0x12, Y4, Y0, Y0
+	VCMPPS    $0x12, Y5, Y1, Y1
+	VCMPPS    $0x12, Y6, Y2, Y2
+	VCMPPS    $0x12, Y7, Y3, Y3
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y0, constants<>+64(SB), Y4, Y0
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y1, constants<>+64(SB), Y4, Y1
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y2, constants<>+64(SB), Y4, Y2
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y3, constants<>+64(SB), Y4, Y3
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	VMOVUPS   Y2, 64(BX)(R8*4)
+	VMOVUPS   Y3, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS 32(CX)(R8*4), Y1
-	VMOVUPS (DX)(R8*4), Y2
-	VMOVUPS 32(DX)(R8*4), Y3
-	VCMPPS  $0x11, Y2, Y0, Y4
-	VCMPPS  $0x11, Y3, Y1, Y5
-	VCMPPS  $0x00, Y2, Y0, Y0
-	VCMPPS  $0x00, Y3, Y1, Y1
-	VORPS   Y0, Y4, Y0
-	VORPS   Y1, Y5, Y1
-	VMOVUPS constants<>+64(SB), Y2
-	VANDPS  Y2, Y0, Y0
-	VANDPS  Y2, Y1, Y1
-	VMOVUPS Y0, (BX)(R8*4)
-	VMOVUPS Y1, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   (DX)(R8*4), Y2
+	VMOVUPS   32(DX)(R8*4), Y3
+	VCMPPS    $0x12, Y2, Y0, Y0
+	VCMPPS    $0x12, Y3, Y1, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y0, constants<>+64(SB), Y2, Y0
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS (DX)(R8*4), Y1
-	VCMPPS  $0x11, Y1, Y0, Y2
-	VCMPPS  $0x00, Y1, Y0, Y0
-	VORPS   Y0, Y2, Y0
-	VANDPS  constants<>+64(SB), Y0, Y0
-	VMOVUPS Y0, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x12, Y1, Y0, Y0
+	VMOVUPS   constants<>+32(SB), Y1
+	VBLENDVPS Y0, constants<>+64(SB), Y1, Y0
+	VMOVUPS   Y0, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -2748,10 +2737,9 @@ skip7:
 	VMASKMOVPS (CX)(R8*4), Y0, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
-	VCMPPS     $0x11, Y1, Y0, Y2
-	VCMPPS     $0x00, Y1, Y0, Y0
-	VORPS      Y0, Y2, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VCMPPS     $0x12, Y1, Y0, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -2797,51 +2785,56 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (DX)(R8*4), Y1
-	VMOVUPS 32(DX)(R8*4), Y2
-	VMOVUPS 64(DX)(R8*4), Y3
-	VMOVUPS 96(DX)(R8*4), Y4
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VCMPPS  $0x00, Y2, Y0, Y2
-	VCMPPS  $0x00, Y3, Y0, Y3
-	VCMPPS  $0x00, Y4, Y0, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y5, Y2, Y2
-	VANDPS  Y5, Y3, Y3
-	VANDPS  Y5, Y4, Y4
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	VMOVUPS Y3, 64(BX)(R8*4)
-	VMOVUPS Y4, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VMOVUPS   64(DX)(R8*4), Y3
+	VMOVUPS   96(DX)(R8*4), Y4
+	VCMPPS    $0x00, Y1, Y0, Y1
+	VCMPPS    $0x00, Y2, Y0, Y2
+	VCMPPS    $0x00, Y3, Y0, Y3
+	VCMPPS    $0x00, Y4, Y0, Y4
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y1, constants<>+64(SB), Y5, Y1
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y2, constants<>+64(SB), Y5, Y2
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y3, constants<>+64(SB), Y5, Y3
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y4, constants<>+64(SB), Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (DX)(R8*4), Y1
-	VMOVUPS 32(DX)(R8*4), Y2
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VCMPPS  $0x00, Y2, Y0, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VANDPS  Y3, Y1, Y1
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VCMPPS    $0x00, Y1, Y0, Y1
+	VCMPPS    $0x00, Y2, Y0, Y2
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y1, constants<>+64(SB), Y3, Y1
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y2, constants<>+64(SB), Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (DX)(R8*4), Y1
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VMOVUPS Y1, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x00, Y1, Y0, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -2849,7 +2842,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
 	VCMPPS     $0x00, Y1, Y0, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -2895,51 +2889,56 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VMOVUPS 64(CX)(R8*4), Y3
-	VMOVUPS 96(CX)(R8*4), Y4
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VCMPPS  $0x00, Y0, Y2, Y2
-	VCMPPS  $0x00, Y0, Y3, Y3
-	VCMPPS  $0x00, Y0, Y4, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y5, Y2, Y2
-	VANDPS  Y5, Y3, Y3
-	VANDPS  Y5, Y4, Y4
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	VMOVUPS Y3, 64(BX)(R8*4)
-	VMOVUPS Y4, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VMOVUPS   64(CX)(R8*4), Y3
+	VMOVUPS   96(CX)(R8*4), Y4
+	VCMPPS    $0x00, Y0, Y1, Y1
+	VCMPPS    $0x00, Y0, Y2, Y2
+	VCMPPS    $0x00, Y0, Y3, Y3
+	VCMPPS    $0x00, Y0, Y4, Y4
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y1, constants<>+64(SB), Y5, Y1
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y2, constants<>+64(SB), Y5, Y2
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y3, constants<>+64(SB), Y5, Y3
+	VMOVUPS   constants<>+32(SB), Y5
+	VBLENDVPS Y4, constants<>+64(SB), Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VCMPPS  $0x00, Y0, Y2, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VANDPS  Y3, Y1, Y1
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VCMPPS    $0x00, Y0, Y1, Y1
+	VCMPPS    $0x00, Y0, Y2, Y2
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y1, constants<>+64(SB), Y3, Y1
+	VMOVUPS   constants<>+32(SB), Y3
+	VBLENDVPS Y2, constants<>+64(SB), Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Y1
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VMOVUPS Y1, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y1
+	VCMPPS    $0x00, Y0, Y1, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -2947,7 +2946,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (CX)(R8*4), Y1, Y1
 	VCMPPS     $0x00, Y0, Y1, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -2992,58 +2992,63 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS 32(CX)(R8*4), Y1
-	VMOVUPS 64(CX)(R8*4), Y2
-	VMOVUPS 96(CX)(R8*4), Y3
-	VMOVUPS (DX)(R8*4), Y4
-	VMOVUPS 32(DX)(R8*4), Y5
-	VMOVUPS 64(DX)(R8*4), Y6
-	VMOVUPS 96(DX)(R8*4), Y7
-	VCMPPS  $0x00, Y4, Y0, Y0
-	VCMPPS  $0x00, Y5, Y1, Y1
-	VCMPPS  $0x00, Y6, Y2, Y2
-	VCMPPS  $0x00, Y7, Y3, Y3
-	VMOVUPS constants<>+64(SB), Y4
-	VANDPS  Y4, Y0, Y0
-	VANDPS  Y4, Y1, Y1
-	VANDPS  Y4, Y2, Y2
-	VANDPS  Y4, Y3, Y3
-	VMOVUPS Y0, (BX)(R8*4)
-	VMOVUPS Y1, 32(BX)(R8*4)
-	VMOVUPS Y2, 64(BX)(R8*4)
-	VMOVUPS Y3, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   64(CX)(R8*4), Y2
+	VMOVUPS   96(CX)(R8*4), Y3
+	VMOVUPS   (DX)(R8*4), Y4
+	VMOVUPS   32(DX)(R8*4), Y5
+	VMOVUPS   64(DX)(R8*4), Y6
+	VMOVUPS   96(DX)(R8*4), Y7
+	VCMPPS    $0x00, Y4, Y0, Y0
+	VCMPPS    $0x00, Y5, Y1, Y1
+	VCMPPS    $0x00, Y6, Y2, Y2
+	VCMPPS    $0x00, Y7, Y3, Y3
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y0, constants<>+64(SB), Y4, Y0
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y1, constants<>+64(SB), Y4, Y1
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y2, constants<>+64(SB), Y4, Y2
+	VMOVUPS   constants<>+32(SB), Y4
+	VBLENDVPS Y3, constants<>+64(SB), Y4, Y3
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	VMOVUPS   Y2, 64(BX)(R8*4)
+	VMOVUPS   Y3, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS 32(CX)(R8*4), Y1
-	VMOVUPS (DX)(R8*4), Y2
-	VMOVUPS 32(DX)(R8*4), Y3
-	VCMPPS  $0x00, Y2, Y0, Y0
-	VCMPPS  $0x00, Y3, Y1, Y1
-	VMOVUPS constants<>+64(SB), Y2
-	VANDPS  Y2, Y0, Y0
-	VANDPS  Y2, Y1, Y1
-	VMOVUPS Y0, (BX)(R8*4)
-	VMOVUPS Y1, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   (DX)(R8*4), Y2
+	VMOVUPS   32(DX)(R8*4), Y3
+	VCMPPS    $0x00, Y2, Y0, Y0
+	VCMPPS    $0x00, Y3, Y1, Y1
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y0, constants<>+64(SB), Y2, Y0
+	VMOVUPS   constants<>+32(SB), Y2
+	VBLENDVPS Y1, constants<>+64(SB), Y2, Y1
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS (DX)(R8*4), Y1
-	VCMPPS  $0x00, Y1, Y0, Y0
-	VANDPS  constants<>+64(SB), Y0, Y0
-	VMOVUPS Y0, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x00, Y1, Y0, Y0
+	VMOVUPS   constants<>+32(SB), Y1
+	VBLENDVPS Y0, constants<>+64(SB), Y1, Y0
+	VMOVUPS   Y0, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -3053,7 +3058,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
 	VCMPPS     $0x00, Y1, Y0, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
+	VMOVUPS    constants<>+32(SB), Y1
+	VBLENDVPS  Y0, constants<>+64(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -3099,61 +3105,56 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (DX)(R8*4), Y1
-	VMOVUPS 32(DX)(R8*4), Y2
-	VMOVUPS 64(DX)(R8*4), Y3
-	VMOVUPS 96(DX)(R8*4), Y4
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VCMPPS  $0x00, Y2, Y0, Y2
-	VCMPPS  $0x00, Y3, Y0, Y3
-	VCMPPS  $0x00, Y4, Y0, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y5, Y2, Y2
-	VANDPS  Y5, Y3, Y3
-	VANDPS  Y5, Y4, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VSUBPS  Y1, Y5, Y1
-	VSUBPS  Y2, Y5, Y2
-	VSUBPS  Y3, Y5, Y3
-	VSUBPS  Y4, Y5, Y4
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	VMOVUPS Y3, 64(BX)(R8*4)
-	VMOVUPS Y4, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VMOVUPS   64(DX)(R8*4), Y3
+	VMOVUPS   96(DX)(R8*4), Y4
+	VCMPPS    $0x00, Y1, Y0, Y1
+	VCMPPS    $0x00, Y2, Y0, Y2
+	VCMPPS    $0x00, Y3, Y0, Y3
+	VCMPPS    $0x00, Y4, Y0, Y4
+	VMOVUPS   constants<>+64(SB), Y5
+	VBLENDVPS Y1, constants<>+32(SB), Y5, Y1
+	VMOVUPS   constants<>+64(SB), Y5
+	VBLENDVPS Y2, constants<>+32(SB), Y5, Y2
+	VMOVUPS   constants<>+64(SB), Y5
+	VBLENDVPS Y3, constants<>+32(SB), Y5, Y3
+	VMOVUPS   constants<>+64(SB), Y5
+	VBLENDVPS Y4, constants<>+32(SB), Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (DX)(R8*4), Y1
-	VMOVUPS 32(DX)(R8*4), Y2
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VCMPPS  $0x00, Y2, Y0, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VANDPS  Y3, Y1, Y1
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VSUBPS  Y1, Y3, Y1
-	VSUBPS  Y2, Y3, Y2
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (DX)(R8*4), Y1
+	VMOVUPS   32(DX)(R8*4), Y2
+	VCMPPS    $0x00, Y1, Y0, Y1
+	VCMPPS    $0x00, Y2, Y0, Y2
+	VMOVUPS   constants<>+64(SB), Y3
+	VBLENDVPS Y1, constants<>+32(SB), Y3, Y1
+	VMOVUPS   constants<>+64(SB), Y3
+	VBLENDVPS Y2, constants<>+32(SB), Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (DX)(R8*4), Y1
-	VCMPPS  $0x00, Y1, Y0, Y1
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VMOVUPS constants<>+64(SB), Y2
-	VSUBPS  Y1, Y2, Y1
-	VMOVUPS Y1, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x00, Y1, Y0, Y1
+	VMOVUPS   constants<>+64(SB), Y2
+	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -3161,9 +3162,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
 	VCMPPS     $0x00, Y1, Y0, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
 	VMOVUPS    constants<>+64(SB), Y1
-	VSUBPS     Y0, Y1, Y0
+	VBLENDVPS  Y0, constants<>+32(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -3209,61 +3209,56 @@ loop2:
 	JGE          skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VMOVUPS 64(CX)(R8*4), Y3
-	VMOVUPS 96(CX)(R8*4), Y4
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VCMPPS  $0x00, Y0, Y2, Y2
-	VCMPPS  $0x00, Y0, Y3, Y3
-	VCMPPS  $0x00, Y0, Y4, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VANDPS  Y5, Y1, Y1
-	VANDPS  Y5, Y2, Y2
-	VANDPS  Y5, Y3, Y3
-	VANDPS  Y5, Y4, Y4
-	VMOVUPS constants<>+64(SB), Y5
-	VSUBPS  Y1, Y5, Y1
-	VSUBPS  Y2, Y5, Y2
-	VSUBPS  Y3, Y5, Y3
-	VSUBPS  Y4, Y5, Y4
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	VMOVUPS Y3, 64(BX)(R8*4)
-	VMOVUPS Y4, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VMOVUPS   64(CX)(R8*4), Y3
+	VMOVUPS   96(CX)(R8*4), Y4
+	VCMPPS    $0x00, Y0, Y1, Y1
+	VCMPPS    $0x00, Y0, Y2, Y2
+	VCMPPS    $0x00, Y0, Y3, Y3
+	VCMPPS    $0x00, Y0, Y4, Y4
+	VMOVUPS   constants<>+64(SB), Y5
+	VBLENDVPS Y1, constants<>+32(SB), Y5, Y1
+	VMOVUPS   constants<>+64(SB), Y5
+	VBLENDVPS Y2, constants<>+32(SB), Y5, Y2
+	VMOVUPS   constants<>+64(SB), Y5
+	VBLENDVPS Y3, constants<>+32(SB), Y5, Y3
+	VMOVUPS   constants<>+64(SB), Y5
+	VBLENDVPS Y4, constants<>+32(SB), Y5, Y4
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	VMOVUPS   Y3, 64(BX)(R8*4)
+	VMOVUPS   Y4, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VCMPPS  $0x00, Y0, Y2, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VANDPS  Y3, Y1, Y1
-	VANDPS  Y3, Y2, Y2
-	VMOVUPS constants<>+64(SB), Y3
-	VSUBPS  Y1, Y3, Y1
-	VSUBPS  Y2, Y3, Y2
-	VMOVUPS Y1, (BX)(R8*4)
-	VMOVUPS Y2, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y1
+	VMOVUPS   32(CX)(R8*4), Y2
+	VCMPPS    $0x00, Y0, Y1, Y1
+	VCMPPS    $0x00, Y0, Y2, Y2
+	VMOVUPS   constants<>+64(SB), Y3
+	VBLENDVPS Y1, constants<>+32(SB), Y3, Y1
+	VMOVUPS   constants<>+64(SB), Y3
+	VBLENDVPS Y2, constants<>+32(SB), Y3, Y2
+	VMOVUPS   Y1, (BX)(R8*4)
+	VMOVUPS   Y2, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Y1
-	VCMPPS  $0x00, Y0, Y1, Y1
-	VANDPS  constants<>+64(SB), Y1, Y1
-	VMOVUPS constants<>+64(SB), Y2
-	VSUBPS  Y1, Y2, Y1
-	VMOVUPS Y1, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y1
+	VCMPPS    $0x00, Y0, Y1, Y1
+	VMOVUPS   constants<>+64(SB), Y2
+	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
+	VMOVUPS   Y1, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -3271,9 +3266,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (CX)(R8*4), Y1, Y1
 	VCMPPS     $0x00, Y0, Y1, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
 	VMOVUPS    constants<>+64(SB), Y1
-	VSUBPS     Y0, Y1, Y0
+	VBLENDVPS  Y0, constants<>+32(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 
@@ -3318,68 +3312,63 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS 32(CX)(R8*4), Y1
-	VMOVUPS 64(CX)(R8*4), Y2
-	VMOVUPS 96(CX)(R8*4), Y3
-	VMOVUPS (DX)(R8*4), Y4
-	VMOVUPS 32(DX)(R8*4), Y5
-	VMOVUPS 64(DX)(R8*4), Y6
-	VMOVUPS 96(DX)(R8*4), Y7
-	VCMPPS  $0x00, Y4, Y0, Y0
-	VCMPPS  $0x00, Y5, Y1, Y1
-	VCMPPS  $0x00, Y6, Y2, Y2
-	VCMPPS  $0x00, Y7, Y3, Y3
-	VMOVUPS constants<>+64(SB), Y4
-	VANDPS  Y4, Y0, Y0
-	VANDPS  Y4, Y1, Y1
-	VANDPS  Y4, Y2, Y2
-	VANDPS  Y4, Y3, Y3
-	VMOVUPS constants<>+64(SB), Y4
-	VSUBPS  Y0, Y4, Y0
-	VSUBPS  Y1, Y4, Y1
-	VSUBPS  Y2, Y4, Y2
-	VSUBPS  Y3, Y4, Y3
-	VMOVUPS Y0, (BX)(R8*4)
-	VMOVUPS Y1, 32(BX)(R8*4)
-	VMOVUPS Y2, 64(BX)(R8*4)
-	VMOVUPS Y3, 96(BX)(R8*4)
-	ADDQ    $+32, R8
-	CMPQ    R8, SI
-	JLT     loop4
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   64(CX)(R8*4), Y2
+	VMOVUPS   96(CX)(R8*4), Y3
+	VMOVUPS   (DX)(R8*4), Y4
+	VMOVUPS   32(DX)(R8*4), Y5
+	VMOVUPS   64(DX)(R8*4), Y6
+	VMOVUPS   96(DX)(R8*4), Y7
+	VCMPPS    $0x00, Y4, Y0, Y0
+	VCMPPS    $0x00, Y5, Y1, Y1
+	VCMPPS    $0x00, Y6, Y2, Y2
+	VCMPPS    $0x00, Y7, Y3, Y3
+	VMOVUPS   constants<>+64(SB), Y4
+	VBLENDVPS Y0, constants<>+32(SB), Y4, Y0
+	VMOVUPS   constants<>+64(SB), Y4
+	VBLENDVPS Y1, constants<>+32(SB), Y4, Y1
+	VMOVUPS   constants<>+64(SB), Y4
+	VBLENDVPS Y2, constants<>+32(SB), Y4, Y2
+	VMOVUPS   constants<>+64(SB), Y4
+	VBLENDVPS Y3, constants<>+32(SB), Y4, Y3
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	VMOVUPS   Y2, 64(BX)(R8*4)
+	VMOVUPS   Y3, 96(BX)(R8*4)
+	ADDQ      $+32, R8
+	CMPQ      R8, SI
+	JLT       loop4
 
 skip3:
-	CMPQ    R8, Binary_Cols+0(AX)
-	JGE     skip5
-	TESTB   $0x10, Binary_Cols+0(AX)
-	JEQ     skip6
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS 32(CX)(R8*4), Y1
-	VMOVUPS (DX)(R8*4), Y2
-	VMOVUPS 32(DX)(R8*4), Y3
-	VCMPPS  $0x00, Y2, Y0, Y0
-	VCMPPS  $0x00, Y3, Y1, Y1
-	VMOVUPS constants<>+64(SB), Y2
-	VANDPS  Y2, Y0, Y0
-	VANDPS  Y2, Y1, Y1
-	VMOVUPS constants<>+64(SB), Y2
-	VSUBPS  Y0, Y2, Y0
-	VSUBPS  Y1, Y2, Y1
-	VMOVUPS Y0, (BX)(R8*4)
-	VMOVUPS Y1, 32(BX)(R8*4)
-	ADDQ    $+16, R8
+	CMPQ      R8, Binary_Cols+0(AX)
+	JGE       skip5
+	TESTB     $0x10, Binary_Cols+0(AX)
+	JEQ       skip6
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   32(CX)(R8*4), Y1
+	VMOVUPS   (DX)(R8*4), Y2
+	VMOVUPS   32(DX)(R8*4), Y3
+	VCMPPS    $0x00, Y2, Y0, Y0
+	VCMPPS    $0x00, Y3, Y1, Y1
+	VMOVUPS   constants<>+64(SB), Y2
+	VBLENDVPS Y0, constants<>+32(SB), Y2, Y0
+	VMOVUPS   constants<>+64(SB), Y2
+	VBLENDVPS Y1, constants<>+32(SB), Y2, Y1
+	VMOVUPS   Y0, (BX)(R8*4)
+	VMOVUPS   Y1, 32(BX)(R8*4)
+	ADDQ      $+16, R8
 
 skip6:
-	TESTB   $0x08, Binary_Cols+0(AX)
-	JEQ     skip7
-	VMOVUPS (CX)(R8*4), Y0
-	VMOVUPS (DX)(R8*4), Y1
-	VCMPPS  $0x00, Y1, Y0, Y0
-	VANDPS  constants<>+64(SB), Y0, Y0
-	VMOVUPS constants<>+64(SB), Y1
-	VSUBPS  Y0, Y1, Y0
-	VMOVUPS Y0, (BX)(R8*4)
-	ADDQ    $+8, R8
+	TESTB     $0x08, Binary_Cols+0(AX)
+	JEQ       skip7
+	VMOVUPS   (CX)(R8*4), Y0
+	VMOVUPS   (DX)(R8*4), Y1
+	VCMPPS    $0x00, Y1, Y0, Y0
+	VMOVUPS   constants<>+64(SB), Y1
+	VBLENDVPS Y0, constants<>+32(SB), Y1, Y0
+	VMOVUPS   Y0, (BX)(R8*4)
+	ADDQ      $+8, R8
 
 skip7:
 	TESTB      $0x07, Binary_Cols+0(AX)
@@ -3389,9 +3378,8 @@ skip7:
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (DX)(R8*4), Y1, Y1
 	VCMPPS     $0x00, Y1, Y0, Y0
-	VANDPS     constants<>+64(SB), Y0, Y0
 	VMOVUPS    constants<>+64(SB), Y1
-	VSUBPS     Y0, Y1, Y0
+	VBLENDVPS  Y0, constants<>+32(SB), Y1, Y0
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)(R8*4)
 

@@ -2,9 +2,14 @@ package simd
 
 import "unsafe"
 
-// PairLimit bounds neighbouring weights in ByteGemm: AVX2 adds their products in
-// 16 bits, which would saturate if two of one sign came to more.
-const PairLimit = 128
+// PairLimit bounds neighbouring weights in ByteGemm. Without VNNI, x86 adds their
+// products in 16 bits, which would saturate if two of one sign came to over 128.
+func PairLimit() int16 {
+	if active == avx2 || active == avx512 {
+		return 128
+	}
+	return 256
+}
 
 // ByteGemm is Gemm for integers. Each element of A is four uint8 and each of B
 // four int8, and their product is the sum of the four. It computes
@@ -45,7 +50,7 @@ func (k *ByteGemm) Run() {
 
 func (k *ByteGemm) portable() {
 	for i := range k.M {
-		var room [portablePanel]int32
+		var room [widestPanel]int32
 		sums, a := room[:k.N], k.A[min(k.row(i), len(k.A)):]
 		copy(sums, k.Offsets)
 		for n, s := range k.segments() {
@@ -54,7 +59,7 @@ func (k *ByteGemm) portable() {
 			}
 		}
 		for n, spot := range k.Spots {
-			addByteProducts(sums, &a[spot], k.Excess[n*portablePanel:])
+			addByteProducts(sums, &a[spot], k.Excess[n*PanelWidth():])
 		}
 		for j, sum := range sums {
 			y := float32(float32(sum) * k.Scales[j])

@@ -51,7 +51,9 @@ skip1:
 	MOVQ  $+4, AX
 	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	SHRQ  $0x01, BX
+	MOVQ  $+2, AX
+	IMULQ AX, BX
+	SHRQ  $0x02, BX
 	ADDQ  $+1, BX
 	MOVQ  SI, AX
 	MOVQ  $+6, DX
@@ -2445,7 +2447,9 @@ skip1:
 	MOVQ  $+4, AX
 	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	SHRQ  $0x01, BX
+	MOVQ  $+2, AX
+	IMULQ AX, BX
+	SHRQ  $0x02, BX
 	ADDQ  $+1, BX
 	MOVQ  SI, AX
 	MOVQ  $+6, DX
@@ -4881,7 +4885,9 @@ skip1:
 	MOVQ  $+4, AX
 	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	SHRQ  $0x01, BX
+	MOVQ  $+2, AX
+	IMULQ AX, BX
+	SHRQ  $0x02, BX
 	ADDQ  $+1, BX
 	MOVQ  SI, AX
 	MOVQ  $+6, DX
@@ -6639,7 +6645,9 @@ skip1:
 	MOVQ  $+4, AX
 	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	SHRQ  $0x01, BX
+	MOVQ  $+2, AX
+	IMULQ AX, BX
+	SHRQ  $0x02, BX
 	ADDQ  $+1, BX
 	MOVQ  SI, AX
 	MOVQ  $+6, DX

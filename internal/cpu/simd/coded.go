@@ -51,7 +51,7 @@ func (f Format) Place(row, col int) int {
 func (c *Coded) at(row, col int) float32 {
 	conversion := Conversion{Format: c.Format}
 	if block := row / c.Block; c.isScaled() {
-		conversion.Scale, conversion.Zero = c.Scales[block*portablePanel+col], c.Zeros[block*c.ZeroStride+col]
+		conversion.Scale, conversion.Zero = c.Scales[block*PanelWidth()+col], c.Zeros[block*c.ZeroStride+col]
 	}
 	return conversion.decode(unsafe.Slice((*byte)(unsafe.Pointer(&c.Lines[0])), 4*len(c.Lines)), c.Format.Place(row, col))
 }
@@ -72,7 +72,7 @@ func (k *Unpack) Run() {
 		return
 	}
 	for i := range y {
-		y[i] = k.at(i/portablePanel, i%portablePanel)
+		y[i] = k.at(i/PanelWidth(), i%PanelWidth())
 	}
 }
 
@@ -97,10 +97,10 @@ func (k *CodedGemv) Run() {
 	if k.vector() {
 		return
 	}
-	for j := range k.Panels * portablePanel {
+	for j := range k.Panels * PanelWidth() {
 		var sum float32
 		for row, x := range k.A[:k.K] {
-			sum += x * k.at(j/portablePanel*k.K+row, j%portablePanel)
+			sum += x * k.at(j/PanelWidth()*k.K+row, j%PanelWidth())
 		}
 		k.C[j] = sum
 	}

@@ -5,8 +5,10 @@
 package simd
 
 var geometries = [...]geometry{
-	portable: portableGeometry,
-	avx2:     {"avx2", 8, 16, 6},
+	portable:   portableGeometry,
+	avx2:       {"avx2", 8, 16, 6},
+	avx512:     {"avx512", 16, 64, 6},
+	avx512vnni: {"avx512vnni", 16, 64, 6},
 }
 
 func (k *Gemm) vector() bool {
@@ -24,6 +26,27 @@ func (k *Gemm) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.N == 64:
+			gemm64AVX512(k)
+		case k.N > 48:
+			gemmUnder64AVX512(k)
+		case k.N == 48:
+			gemm48AVX512(k)
+		case k.N > 32:
+			gemmUnder48AVX512(k)
+		case k.N == 32:
+			gemm32AVX512(k)
+		case k.N > 16:
+			gemmUnder32AVX512(k)
+		case k.N == 16:
+			gemm16AVX512(k)
+		case k.N > 0:
+			gemmUnder16AVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -34,6 +57,8 @@ func (k *Gemv) vector() bool {
 	switch active {
 	case avx2:
 		gemvAVX2(k)
+	case avx512, avx512vnni:
+		gemvAVX512(k)
 	default:
 		return false
 	}
@@ -44,6 +69,8 @@ func (k *Dots) vector() bool {
 	switch active {
 	case avx2:
 		dotsAVX2(k)
+	case avx512, avx512vnni:
+		dotsAVX512(k)
 	default:
 		return false
 	}
@@ -54,6 +81,8 @@ func (k *peak) vector() bool {
 	switch active {
 	case avx2:
 		peakAVX2(k)
+	case avx512, avx512vnni:
+		peakAVX512(k)
 	default:
 		return false
 	}
@@ -72,6 +101,48 @@ func (k *ByteGemm) vector() bool {
 			byteGemm8AVX2(k)
 		case k.N > 0:
 			byteGemmUnder8AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case k.N == 64:
+			byteGemm64AVX512(k)
+		case k.N > 48:
+			byteGemmUnder64AVX512(k)
+		case k.N == 48:
+			byteGemm48AVX512(k)
+		case k.N > 32:
+			byteGemmUnder48AVX512(k)
+		case k.N == 32:
+			byteGemm32AVX512(k)
+		case k.N > 16:
+			byteGemmUnder32AVX512(k)
+		case k.N == 16:
+			byteGemm16AVX512(k)
+		case k.N > 0:
+			byteGemmUnder16AVX512(k)
+		default:
+			return false
+		}
+	case avx512vnni:
+		switch {
+		case k.N == 64:
+			byteGemm64AVX512VNNI(k)
+		case k.N > 48:
+			byteGemmUnder64AVX512VNNI(k)
+		case k.N == 48:
+			byteGemm48AVX512VNNI(k)
+		case k.N > 32:
+			byteGemmUnder48AVX512VNNI(k)
+		case k.N == 32:
+			byteGemm32AVX512VNNI(k)
+		case k.N > 16:
+			byteGemmUnder32AVX512VNNI(k)
+		case k.N == 16:
+			byteGemm16AVX512VNNI(k)
+		case k.N > 0:
+			byteGemmUnder16AVX512VNNI(k)
 		default:
 			return false
 		}
@@ -96,6 +167,19 @@ func (k *Unpack) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Format == Uint4:
+			unpackUint4AVX512(k)
+		case k.Format == Uint8:
+			unpackUint8AVX512(k)
+		case k.Format == Float16:
+			unpackFloat16AVX512(k)
+		case k.Format == BFloat16:
+			unpackBFloat16AVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -114,6 +198,19 @@ func (k *CodedGemv) vector() bool {
 			gemvFloat16AVX2(k)
 		case k.Format == BFloat16:
 			gemvBFloat16AVX2(k)
+		default:
+			return false
+		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Format == Uint4:
+			gemvUint4AVX512(k)
+		case k.Format == Uint8:
+			gemvUint8AVX512(k)
+		case k.Format == Float16:
+			gemvFloat16AVX512(k)
+		case k.Format == BFloat16:
+			gemvBFloat16AVX512(k)
 		default:
 			return false
 		}
@@ -138,6 +235,19 @@ func (k *Widen) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Format == Uint8:
+			widenUint8AVX512(k)
+		case k.Format == Int8:
+			widenInt8AVX512(k)
+		case k.Format == Float16:
+			widenFloat16AVX512(k)
+		case k.Format == BFloat16:
+			widenBFloat16AVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -158,6 +268,21 @@ func (k *Narrow) vector() bool {
 			narrowInt8AVX2(k)
 		case k.Format == Float16:
 			narrowFloat16AVX2(k)
+		default:
+			return false
+		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Format == Uint8 && k.Scale == 1:
+			roundUint8AVX512(k)
+		case k.Format == Uint8:
+			narrowUint8AVX512(k)
+		case k.Format == Int8 && k.Scale == 1:
+			roundInt8AVX512(k)
+		case k.Format == Int8:
+			narrowInt8AVX512(k)
+		case k.Format == Float16:
+			narrowFloat16AVX512(k)
 		default:
 			return false
 		}
@@ -270,6 +395,107 @@ func (k *Depthwise) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 8:
+			depthwiseW3S1P8AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 7:
+			depthwiseW3S1P7AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 6:
+			depthwiseW3S1P6AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 5:
+			depthwiseW3S1P5AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 4:
+			depthwiseW3S1P4AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 3:
+			depthwiseW3S1P3AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 2:
+			depthwiseW3S1P2AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 1:
+			depthwiseW3S1P1AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 8:
+			depthwiseW3S2P8AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 7:
+			depthwiseW3S2P7AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 6:
+			depthwiseW3S2P6AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 5:
+			depthwiseW3S2P5AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 4:
+			depthwiseW3S2P4AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 3:
+			depthwiseW3S2P3AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 2:
+			depthwiseW3S2P2AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 1:
+			depthwiseW3S2P1AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 8:
+			depthwiseW5S1P8AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 7:
+			depthwiseW5S1P7AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 6:
+			depthwiseW5S1P6AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 5:
+			depthwiseW5S1P5AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 4:
+			depthwiseW5S1P4AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 3:
+			depthwiseW5S1P3AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 2:
+			depthwiseW5S1P2AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 1:
+			depthwiseW5S1P1AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 8:
+			depthwiseW5S2P8AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 7:
+			depthwiseW5S2P7AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 6:
+			depthwiseW5S2P6AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 5:
+			depthwiseW5S2P5AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 4:
+			depthwiseW5S2P4AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 3:
+			depthwiseW5S2P3AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 2:
+			depthwiseW5S2P2AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 1:
+			depthwiseW5S2P1AVX512(k)
+		case k.Width == 7 && k.Stride == 1 && k.Pixels == 8:
+			depthwiseW7S1P8AVX512(k)
+		case k.Width == 7 && k.Stride == 1 && k.Pixels == 7:
+			depthwiseW7S1P7AVX512(k)
+		case k.Width == 7 && k.Stride == 1 && k.Pixels == 6:
+			depthwiseW7S1P6AVX512(k)
+		case k.Width == 7 && k.Stride == 1 && k.Pixels == 5:
+			depthwiseW7S1P5AVX512(k)
+		case k.Width == 7 && k.Stride == 1 && k.Pixels == 4:
+			depthwiseW7S1P4AVX512(k)
+		case k.Width == 7 && k.Stride == 1 && k.Pixels == 3:
+			depthwiseW7S1P3AVX512(k)
+		case k.Width == 7 && k.Stride == 1 && k.Pixels == 2:
+			depthwiseW7S1P2AVX512(k)
+		case k.Width == 7 && k.Stride == 1 && k.Pixels == 1:
+			depthwiseW7S1P1AVX512(k)
+		case k.Width == 7 && k.Stride == 2 && k.Pixels == 8:
+			depthwiseW7S2P8AVX512(k)
+		case k.Width == 7 && k.Stride == 2 && k.Pixels == 7:
+			depthwiseW7S2P7AVX512(k)
+		case k.Width == 7 && k.Stride == 2 && k.Pixels == 6:
+			depthwiseW7S2P6AVX512(k)
+		case k.Width == 7 && k.Stride == 2 && k.Pixels == 5:
+			depthwiseW7S2P5AVX512(k)
+		case k.Width == 7 && k.Stride == 2 && k.Pixels == 4:
+			depthwiseW7S2P4AVX512(k)
+		case k.Width == 7 && k.Stride == 2 && k.Pixels == 3:
+			depthwiseW7S2P3AVX512(k)
+		case k.Width == 7 && k.Stride == 2 && k.Pixels == 2:
+			depthwiseW7S2P2AVX512(k)
+		case k.Width == 7 && k.Stride == 2 && k.Pixels == 1:
+			depthwiseW7S2P1AVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -291,6 +517,19 @@ func (k *Window) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Fold == FoldDot:
+			windowDotAVX512(k)
+		case k.Fold == FoldSum:
+			windowSumAVX512(k)
+		case k.Fold == FoldMax:
+			windowMaxAVX512(k)
+		case k.Fold == FoldMin:
+			windowMinAVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -307,6 +546,17 @@ func (k *Reduce) vector() bool {
 			reduceMaxAVX2(k)
 		case k.Fold == FoldMin:
 			reduceMinAVX2(k)
+		default:
+			return false
+		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Fold == FoldSum:
+			reduceSumAVX512(k)
+		case k.Fold == FoldMax:
+			reduceMaxAVX512(k)
+		case k.Fold == FoldMin:
+			reduceMinAVX512(k)
 		default:
 			return false
 		}
@@ -401,6 +651,89 @@ func (k *Binary) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Fn == Add && k.A.Scalar:
+			binaryAddScalarAAVX512(k)
+		case k.Fn == Add && k.B.Scalar:
+			binaryAddScalarBAVX512(k)
+		case k.Fn == Add:
+			binaryAddAVX512(k)
+		case k.Fn == Sub && k.A.Scalar:
+			binarySubScalarAAVX512(k)
+		case k.Fn == Sub && k.B.Scalar:
+			binarySubScalarBAVX512(k)
+		case k.Fn == Sub:
+			binarySubAVX512(k)
+		case k.Fn == Mul && k.A.Scalar:
+			binaryMulScalarAAVX512(k)
+		case k.Fn == Mul && k.B.Scalar:
+			binaryMulScalarBAVX512(k)
+		case k.Fn == Mul:
+			binaryMulAVX512(k)
+		case k.Fn == Div && k.A.Scalar:
+			binaryDivScalarAAVX512(k)
+		case k.Fn == Div && k.B.Scalar:
+			binaryDivScalarBAVX512(k)
+		case k.Fn == Div:
+			binaryDivAVX512(k)
+		case k.Fn == Max && k.A.Scalar:
+			binaryMaxScalarAAVX512(k)
+		case k.Fn == Max && k.B.Scalar:
+			binaryMaxScalarBAVX512(k)
+		case k.Fn == Max:
+			binaryMaxAVX512(k)
+		case k.Fn == Min && k.A.Scalar:
+			binaryMinScalarAAVX512(k)
+		case k.Fn == Min && k.B.Scalar:
+			binaryMinScalarBAVX512(k)
+		case k.Fn == Min:
+			binaryMinAVX512(k)
+		case k.Fn == PRelu && k.A.Scalar:
+			binaryPReluScalarAAVX512(k)
+		case k.Fn == PRelu && k.B.Scalar:
+			binaryPReluScalarBAVX512(k)
+		case k.Fn == PRelu:
+			binaryPReluAVX512(k)
+		case k.Fn == Less && k.A.Scalar:
+			binaryLessScalarAAVX512(k)
+		case k.Fn == Less && k.B.Scalar:
+			binaryLessScalarBAVX512(k)
+		case k.Fn == Less:
+			binaryLessAVX512(k)
+		case k.Fn == LessOrEqual && k.A.Scalar:
+			binaryLessOrEqualScalarAAVX512(k)
+		case k.Fn == LessOrEqual && k.B.Scalar:
+			binaryLessOrEqualScalarBAVX512(k)
+		case k.Fn == LessOrEqual:
+			binaryLessOrEqualAVX512(k)
+		case k.Fn == Equal && k.A.Scalar:
+			binaryEqualScalarAAVX512(k)
+		case k.Fn == Equal && k.B.Scalar:
+			binaryEqualScalarBAVX512(k)
+		case k.Fn == Equal:
+			binaryEqualAVX512(k)
+		case k.Fn == NotEqual && k.A.Scalar:
+			binaryNotEqualScalarAAVX512(k)
+		case k.Fn == NotEqual && k.B.Scalar:
+			binaryNotEqualScalarBAVX512(k)
+		case k.Fn == NotEqual:
+			binaryNotEqualAVX512(k)
+		case k.Fn == Keep && k.A.Scalar:
+			binaryKeepScalarAAVX512(k)
+		case k.Fn == Keep && k.B.Scalar:
+			binaryKeepScalarBAVX512(k)
+		case k.Fn == Keep:
+			binaryKeepAVX512(k)
+		case k.Fn == Drop && k.A.Scalar:
+			binaryDropScalarAAVX512(k)
+		case k.Fn == Drop && k.B.Scalar:
+			binaryDropScalarBAVX512(k)
+		case k.Fn == Drop:
+			binaryDropAVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -411,6 +744,8 @@ func (k *MulAdd) vector() bool {
 	switch active {
 	case avx2:
 		mulAddAVX2(k)
+	case avx512, avx512vnni:
+		mulAddAVX512(k)
 	default:
 		return false
 	}
@@ -468,6 +803,55 @@ func (k *Unary) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Fn == Gelu:
+			unaryGeluAVX512(k)
+		case k.Fn == Silu:
+			unarySiluAVX512(k)
+		case k.Fn == HardSwish:
+			unaryHardSwishAVX512(k)
+		case k.Fn == Copy:
+			unaryCopyAVX512(k)
+		case k.Fn == Sigmoid:
+			unarySigmoidAVX512(k)
+		case k.Fn == Tanh:
+			unaryTanhAVX512(k)
+		case k.Fn == GeluTanh:
+			unaryGeluTanhAVX512(k)
+		case k.Fn == Exp:
+			unaryExpAVX512(k)
+		case k.Fn == Erf:
+			unaryErfAVX512(k)
+		case k.Fn == Log:
+			unaryLogAVX512(k)
+		case k.Fn == Clip:
+			unaryClipAVX512(k)
+		case k.Fn == LeakyRelu:
+			unaryLeakyReluAVX512(k)
+		case k.Fn == HardSigmoid:
+			unaryHardSigmoidAVX512(k)
+		case k.Fn == Affine:
+			unaryAffineAVX512(k)
+		case k.Fn == Neg:
+			unaryNegAVX512(k)
+		case k.Fn == Abs:
+			unaryAbsAVX512(k)
+		case k.Fn == Square:
+			unarySquareAVX512(k)
+		case k.Fn == Reciprocal:
+			unaryReciprocalAVX512(k)
+		case k.Fn == Sqrt:
+			unarySqrtAVX512(k)
+		case k.Fn == Floor:
+			unaryFloorAVX512(k)
+		case k.Fn == Ceil:
+			unaryCeilAVX512(k)
+		case k.Fn == Round:
+			unaryRoundAVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -478,6 +862,8 @@ func (k *Softmax) vector() bool {
 	switch active {
 	case avx2:
 		softmaxAVX2(k)
+	case avx512, avx512vnni:
+		softmaxAVX512(k)
 	default:
 		return false
 	}
@@ -495,6 +881,15 @@ func (k *Norm) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.RMS:
+			rmsNormAVX512(k)
+		case !k.RMS:
+			layerNormAVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -503,7 +898,7 @@ func (k *Norm) vector() bool {
 
 func (k *Transpose) vector() bool {
 	switch active {
-	case avx2:
+	case avx2, avx512, avx512vnni:
 		switch {
 		case k.Rows >= 16 && k.Cols >= 8:
 			transposeBand16AVX2(k)
@@ -557,6 +952,15 @@ func (k *WinogradInput) vector() bool {
 		default:
 			return false
 		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Tile == 4:
+			winogradInput4AVX512(k)
+		case k.Tile == 2:
+			winogradInput2AVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -571,6 +975,15 @@ func (k *WinogradOutput) vector() bool {
 			winogradOutput4AVX2(k)
 		case k.Tile == 2:
 			winogradOutput2AVX2(k)
+		default:
+			return false
+		}
+	case avx512, avx512vnni:
+		switch {
+		case k.Tile == 4:
+			winogradOutput4AVX512(k)
+		case k.Tile == 2:
+			winogradOutput2AVX512(k)
 		default:
 			return false
 		}
@@ -593,13 +1006,46 @@ func gemm8AVX2(k *Gemm)
 func gemmUnder8AVX2(k *Gemm)
 
 //go:noescape
+func gemm64AVX512(k *Gemm)
+
+//go:noescape
+func gemmUnder64AVX512(k *Gemm)
+
+//go:noescape
+func gemm48AVX512(k *Gemm)
+
+//go:noescape
+func gemmUnder48AVX512(k *Gemm)
+
+//go:noescape
+func gemm32AVX512(k *Gemm)
+
+//go:noescape
+func gemmUnder32AVX512(k *Gemm)
+
+//go:noescape
+func gemm16AVX512(k *Gemm)
+
+//go:noescape
+func gemmUnder16AVX512(k *Gemm)
+
+//go:noescape
 func gemvAVX2(k *Gemv)
+
+//go:noescape
+func gemvAVX512(k *Gemv)
 
 //go:noescape
 func dotsAVX2(k *Dots)
 
 //go:noescape
+func dotsAVX512(k *Dots)
+
+//go:noescape
 func peakAVX2(k *peak)
+
+//go:noescape
+func peakAVX512(k *peak)
 
 //go:noescape
 func byteGemm16AVX2(k *ByteGemm)
@@ -614,6 +1060,54 @@ func byteGemm8AVX2(k *ByteGemm)
 func byteGemmUnder8AVX2(k *ByteGemm)
 
 //go:noescape
+func byteGemm64AVX512(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder64AVX512(k *ByteGemm)
+
+//go:noescape
+func byteGemm48AVX512(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder48AVX512(k *ByteGemm)
+
+//go:noescape
+func byteGemm32AVX512(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder32AVX512(k *ByteGemm)
+
+//go:noescape
+func byteGemm16AVX512(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder16AVX512(k *ByteGemm)
+
+//go:noescape
+func byteGemm64AVX512VNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder64AVX512VNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemm48AVX512VNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder48AVX512VNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemm32AVX512VNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder32AVX512VNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemm16AVX512VNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder16AVX512VNNI(k *ByteGemm)
+
+//go:noescape
 func unpackUint4AVX2(k *Unpack)
 
 //go:noescape
@@ -624,6 +1118,18 @@ func unpackFloat16AVX2(k *Unpack)
 
 //go:noescape
 func unpackBFloat16AVX2(k *Unpack)
+
+//go:noescape
+func unpackUint4AVX512(k *Unpack)
+
+//go:noescape
+func unpackUint8AVX512(k *Unpack)
+
+//go:noescape
+func unpackFloat16AVX512(k *Unpack)
+
+//go:noescape
+func unpackBFloat16AVX512(k *Unpack)
 
 //go:noescape
 func gemvUint4AVX2(k *CodedGemv)
@@ -638,6 +1144,18 @@ func gemvFloat16AVX2(k *CodedGemv)
 func gemvBFloat16AVX2(k *CodedGemv)
 
 //go:noescape
+func gemvUint4AVX512(k *CodedGemv)
+
+//go:noescape
+func gemvUint8AVX512(k *CodedGemv)
+
+//go:noescape
+func gemvFloat16AVX512(k *CodedGemv)
+
+//go:noescape
+func gemvBFloat16AVX512(k *CodedGemv)
+
+//go:noescape
 func widenUint8AVX2(k *Widen)
 
 //go:noescape
@@ -648,6 +1166,18 @@ func widenFloat16AVX2(k *Widen)
 
 //go:noescape
 func widenBFloat16AVX2(k *Widen)
+
+//go:noescape
+func widenUint8AVX512(k *Widen)
+
+//go:noescape
+func widenInt8AVX512(k *Widen)
+
+//go:noescape
+func widenFloat16AVX512(k *Widen)
+
+//go:noescape
+func widenBFloat16AVX512(k *Widen)
 
 //go:noescape
 func roundUint8AVX2(k *Narrow)
@@ -663,6 +1193,21 @@ func narrowInt8AVX2(k *Narrow)
 
 //go:noescape
 func narrowFloat16AVX2(k *Narrow)
+
+//go:noescape
+func roundUint8AVX512(k *Narrow)
+
+//go:noescape
+func narrowUint8AVX512(k *Narrow)
+
+//go:noescape
+func roundInt8AVX512(k *Narrow)
+
+//go:noescape
+func narrowInt8AVX512(k *Narrow)
+
+//go:noescape
+func narrowFloat16AVX512(k *Narrow)
 
 //go:noescape
 func depthwiseW3S1P8AVX2(k *Depthwise)
@@ -809,6 +1354,150 @@ func depthwiseW7S2P2AVX2(k *Depthwise)
 func depthwiseW7S2P1AVX2(k *Depthwise)
 
 //go:noescape
+func depthwiseW3S1P8AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S1P7AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S1P6AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S1P5AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S1P4AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S1P3AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S1P2AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S1P1AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S2P8AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S2P7AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S2P6AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S2P5AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S2P4AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S2P3AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S2P2AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW3S2P1AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S1P8AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S1P7AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S1P6AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S1P5AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S1P4AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S1P3AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S1P2AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S1P1AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S2P8AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S2P7AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S2P6AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S2P5AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S2P4AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S2P3AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S2P2AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW5S2P1AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S1P8AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S1P7AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S1P6AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S1P5AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S1P4AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S1P3AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S1P2AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S1P1AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S2P8AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S2P7AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S2P6AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S2P5AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S2P4AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S2P3AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S2P2AVX512(k *Depthwise)
+
+//go:noescape
+func depthwiseW7S2P1AVX512(k *Depthwise)
+
+//go:noescape
 func windowDotAVX2(k *Window)
 
 //go:noescape
@@ -821,6 +1510,18 @@ func windowMaxAVX2(k *Window)
 func windowMinAVX2(k *Window)
 
 //go:noescape
+func windowDotAVX512(k *Window)
+
+//go:noescape
+func windowSumAVX512(k *Window)
+
+//go:noescape
+func windowMaxAVX512(k *Window)
+
+//go:noescape
+func windowMinAVX512(k *Window)
+
+//go:noescape
 func reduceSumAVX2(k *Reduce)
 
 //go:noescape
@@ -828,6 +1529,15 @@ func reduceMaxAVX2(k *Reduce)
 
 //go:noescape
 func reduceMinAVX2(k *Reduce)
+
+//go:noescape
+func reduceSumAVX512(k *Reduce)
+
+//go:noescape
+func reduceMaxAVX512(k *Reduce)
+
+//go:noescape
+func reduceMinAVX512(k *Reduce)
 
 //go:noescape
 func binaryAddScalarAAVX2(k *Binary)
@@ -947,7 +1657,127 @@ func binaryDropScalarBAVX2(k *Binary)
 func binaryDropAVX2(k *Binary)
 
 //go:noescape
+func binaryAddScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryAddScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryAddAVX512(k *Binary)
+
+//go:noescape
+func binarySubScalarAAVX512(k *Binary)
+
+//go:noescape
+func binarySubScalarBAVX512(k *Binary)
+
+//go:noescape
+func binarySubAVX512(k *Binary)
+
+//go:noescape
+func binaryMulScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryMulScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryMulAVX512(k *Binary)
+
+//go:noescape
+func binaryDivScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryDivScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryDivAVX512(k *Binary)
+
+//go:noescape
+func binaryMaxScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryMaxScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryMaxAVX512(k *Binary)
+
+//go:noescape
+func binaryMinScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryMinScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryMinAVX512(k *Binary)
+
+//go:noescape
+func binaryPReluScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryPReluScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryPReluAVX512(k *Binary)
+
+//go:noescape
+func binaryLessScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryLessScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryLessAVX512(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualAVX512(k *Binary)
+
+//go:noescape
+func binaryEqualScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryEqualScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryEqualAVX512(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryNotEqualAVX512(k *Binary)
+
+//go:noescape
+func binaryKeepScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryKeepScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryKeepAVX512(k *Binary)
+
+//go:noescape
+func binaryDropScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryDropScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryDropAVX512(k *Binary)
+
+//go:noescape
 func mulAddAVX2(k *MulAdd)
+
+//go:noescape
+func mulAddAVX512(k *MulAdd)
 
 //go:noescape
 func unaryGeluAVX2(k *Unary)
@@ -1016,13 +1846,88 @@ func unaryCeilAVX2(k *Unary)
 func unaryRoundAVX2(k *Unary)
 
 //go:noescape
+func unaryGeluAVX512(k *Unary)
+
+//go:noescape
+func unarySiluAVX512(k *Unary)
+
+//go:noescape
+func unaryHardSwishAVX512(k *Unary)
+
+//go:noescape
+func unaryCopyAVX512(k *Unary)
+
+//go:noescape
+func unarySigmoidAVX512(k *Unary)
+
+//go:noescape
+func unaryTanhAVX512(k *Unary)
+
+//go:noescape
+func unaryGeluTanhAVX512(k *Unary)
+
+//go:noescape
+func unaryExpAVX512(k *Unary)
+
+//go:noescape
+func unaryErfAVX512(k *Unary)
+
+//go:noescape
+func unaryLogAVX512(k *Unary)
+
+//go:noescape
+func unaryClipAVX512(k *Unary)
+
+//go:noescape
+func unaryLeakyReluAVX512(k *Unary)
+
+//go:noescape
+func unaryHardSigmoidAVX512(k *Unary)
+
+//go:noescape
+func unaryAffineAVX512(k *Unary)
+
+//go:noescape
+func unaryNegAVX512(k *Unary)
+
+//go:noescape
+func unaryAbsAVX512(k *Unary)
+
+//go:noescape
+func unarySquareAVX512(k *Unary)
+
+//go:noescape
+func unaryReciprocalAVX512(k *Unary)
+
+//go:noescape
+func unarySqrtAVX512(k *Unary)
+
+//go:noescape
+func unaryFloorAVX512(k *Unary)
+
+//go:noescape
+func unaryCeilAVX512(k *Unary)
+
+//go:noescape
+func unaryRoundAVX512(k *Unary)
+
+//go:noescape
 func softmaxAVX2(k *Softmax)
+
+//go:noescape
+func softmaxAVX512(k *Softmax)
 
 //go:noescape
 func rmsNormAVX2(k *Norm)
 
 //go:noescape
 func layerNormAVX2(k *Norm)
+
+//go:noescape
+func rmsNormAVX512(k *Norm)
+
+//go:noescape
+func layerNormAVX512(k *Norm)
 
 //go:noescape
 func transposeBand16AVX2(k *Transpose)
@@ -1079,7 +1984,19 @@ func winogradInput4AVX2(k *WinogradInput)
 func winogradInput2AVX2(k *WinogradInput)
 
 //go:noescape
+func winogradInput4AVX512(k *WinogradInput)
+
+//go:noescape
+func winogradInput2AVX512(k *WinogradInput)
+
+//go:noescape
 func winogradOutput4AVX2(k *WinogradOutput)
 
 //go:noescape
 func winogradOutput2AVX2(k *WinogradOutput)
+
+//go:noescape
+func winogradOutput4AVX512(k *WinogradOutput)
+
+//go:noescape
+func winogradOutput2AVX512(k *WinogradOutput)

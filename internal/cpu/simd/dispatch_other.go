@@ -6,7 +6,7 @@ package simd
 
 var geometries = [...]geometry{portable: portableGeometry}
 
-func detect() instructionSet { return portable }
+func supported() []instructionSet { return nil }
 
 func (*Gemm) vector() bool           { return false }
 func (*Gemv) vector() bool           { return false }

@@ -30,8 +30,8 @@ type Gemm struct {
 }
 
 // MostPrefetched returns how many floats a Gemm of m rows and depth k can fetch:
-// a cache line for every two steps of each tile.
-func MostPrefetched(m, k int) int { return m * k * 8 / TileRows() }
+// half a row of a panel for every step of each tile.
+func MostPrefetched(m, k int) int { return m * k * PanelWidth() / 2 / TileRows() }
 
 // Run computes the panel.
 func (k *Gemm) Run() {
@@ -161,8 +161,9 @@ func (k *Gemv) Run() {
 }
 
 func (k *Gemv) portable() {
-	for j := 0; j < k.N; j += portableLanes {
-		var c [portableLanes]float32
+	const run = 8
+	for j := 0; j < k.N; j += run {
+		var c [run]float32
 		cols := min(len(c), k.N-j)
 		if k.Accumulate {
 			copy(c[:cols], k.C[j:])
@@ -170,9 +171,9 @@ func (k *Gemv) portable() {
 			copy(c[:cols], k.Bias[j:])
 		}
 		c0, c1, c2, c3, c4, c5, c6, c7 := c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]
-		start := j/portablePanel*k.PanelStride + j%portablePanel
+		start := j/PanelWidth()*k.PanelStride + j%PanelWidth()
 		for n := range k.K {
-			x, b := k.A[n], (*[portableLanes]float32)(k.B[start+n*k.BStride:])
+			x, b := k.A[n], (*[run]float32)(k.B[start+n*k.BStride:])
 			c0, c1, c2, c3 = c0+x*b[0], c1+x*b[1], c2+x*b[2], c3+x*b[3]
 			c4, c5, c6, c7 = c4+x*b[4], c5+x*b[5], c6+x*b[6], c7+x*b[7]
 		}

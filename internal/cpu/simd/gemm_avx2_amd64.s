@@ -51,7 +51,9 @@ skip1:
 	MOVQ  $+4, AX
 	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	SHRQ  $0x01, BX
+	MOVQ  $+2, AX
+	IMULQ AX, BX
+	SHRQ  $0x02, BX
 	ADDQ  $+1, BX
 	MOVQ  SI, AX
 	MOVQ  $+6, DX
@@ -1671,7 +1673,9 @@ skip1:
 	MOVQ  $+4, AX
 	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	SHRQ  $0x01, BX
+	MOVQ  $+2, AX
+	IMULQ AX, BX
+	SHRQ  $0x02, BX
 	ADDQ  $+1, BX
 	MOVQ  SI, AX
 	MOVQ  $+6, DX
@@ -3354,7 +3358,9 @@ skip1:
 	MOVQ  $+4, AX
 	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	SHRQ  $0x01, BX
+	MOVQ  $+2, AX
+	IMULQ AX, BX
+	SHRQ  $0x02, BX
 	ADDQ  $+1, BX
 	MOVQ  SI, AX
 	MOVQ  $+6, DX
@@ -4686,7 +4692,9 @@ skip1:
 	MOVQ  $+4, AX
 	IMULQ AX, SI
 	IMULQ Gemm_K+0(CX), BX
-	SHRQ  $0x01, BX
+	MOVQ  $+2, AX
+	IMULQ AX, BX
+	SHRQ  $0x02, BX
 	ADDQ  $+1, BX
 	MOVQ  SI, AX
 	MOVQ  $+6, DX

@@ -19,9 +19,6 @@ var (
 	specials = []float32{nan, inf, -inf, 0, negZero}
 )
 
-// runnableSets lists the twins, then the sets that this processor has.
-func runnableSets() []instructionSet { return slices.Compact([]instructionSet{portable, detect()}) }
-
 func using(set instructionSet, f func()) {
 	defer func(previous instructionSet) { active = previous }(active)
 	active = set
@@ -29,7 +26,7 @@ func using(set instructionSet, f func()) {
 }
 
 func eachSet(t *testing.T, test func(t *testing.T)) {
-	for _, set := range runnableSets() {
+	for _, set := range runnable() {
 		using(set, func() { t.Run(Name(), test) })
 	}
 }
@@ -164,6 +161,17 @@ func describe(v reflect.Value) string {
 // sweep runs the calls that build makes on the twin and on the assembly, and
 // holds each to the formula and the assembly to the twin.
 func sweep(t *testing.T, calls int, tolerance float64, build func(r *trial, call int) kernel) {
+	eachSet(t, func(t *testing.T) { sweepSet(t, calls, tolerance, build) })
+}
+
+// runTwin runs a kernel's twin on the layouts of the active set.
+func runTwin(k kernel) {
+	defer func(own geometry) { geometries[portable] = own }(geometries[portable])
+	geometries[portable] = geometries[active]
+	using(portable, k.Run)
+}
+
+func sweepSet(t *testing.T, calls int, tolerance float64, build func(r *trial, call int) kernel) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	regions := make([][]float32, 8)
 	for i := range regions {
@@ -181,11 +189,12 @@ func sweep(t *testing.T, calls int, tolerance float64, build func(r *trial, call
 		k = build(r, call)
 		before := slices.Concat(r.buffers...)
 		var twin []float32
-		for _, set := range runnableSets() {
-			using(set, k.Run)
+		for _, run := range []func(kernel){runTwin, kernel.Run} {
+			run(k)
 			after, n := slices.Concat(r.buffers...), 0
-			if set == portable {
-				twin = after
+			who := "the kernel"
+			if twin == nil {
+				twin, who = after, "the twin"
 			}
 			for b, buffer := range r.buffers {
 				for i, got := range buffer {
@@ -196,7 +205,7 @@ func sweep(t *testing.T, calls int, tolerance float64, build func(r *trial, call
 					}
 					if !ok {
 						t.Fatalf("%s %s: buffer %d[%d] went from %v to %v; an output: %v, formula %v, twin %v",
-							geometries[set].name, describe(reflect.ValueOf(k)), b, i, before[n], got, written, want, twin[n])
+							who, describe(reflect.ValueOf(k)), b, i, before[n], got, written, want, twin[n])
 					}
 					buffer[i] = before[n]
 					n++

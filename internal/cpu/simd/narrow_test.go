@@ -23,10 +23,11 @@ func (r *trial) noise(n int) []float32 {
 
 // pairs returns elements of four weights that keep to PairLimit, and often reach it.
 func (r *trial) pairs(n int) []float32 {
+	limit := int(PairLimit())
 	s := r.output(n)
 	for i := 0; i < 4*n; i += 2 {
 		a := r.between(-128, 127)
-		b := min(max(r.between(-200, 200), -128, -PairLimit-min(a, 0)), 127, PairLimit-max(a, 0))
+		b := min(max(r.between(-200, 200), -128, -limit-min(a, 0)), 127, limit-max(a, 0))
 		bytesOf(s)[i], bytesOf(s)[i+1] = byte(a), byte(b)
 	}
 	return s
@@ -34,7 +35,7 @@ func (r *trial) pairs(n int) []float32 {
 
 func TestByteGemm(t *testing.T) {
 	offsets := make([]int32, 64)
-	sweep(t, 14*16*6, 1e-6, func(r *trial, call int) kernel {
+	sweep(t, 14*64*2, 1e-6, func(r *trial, call int) kernel {
 		k := &ByteGemm{Gemm: Gemm{M: 1 + call%14, N: 1 + call/14%PanelWidth(), K: r.between(1, 14), AStride: r.IntN(20), Clamp: r.clamp()}}
 		segments, width := []int32{0}, roundUpToLanes(k.N)
 		if r.flip() {

@@ -470,7 +470,7 @@ TEXT ·rmsNormAVX2(SB), $32-8
 	LEAQ         constants<>+0(SB), R9
 	VMOVUPS      32(R9)(R8*4), Y0
 	VMOVUPS      Y0, (SP)
-	VMOVUPS      constants<>+32(SB), Y0
+	VXORPS       X0, X0, X0
 	VCVTSI2SSQ   Norm_Cols+0(AX), X0, X0
 	VBROADCASTSS X0, Y0
 	MOVQ         Norm_Rows+0(AX), R8
@@ -693,7 +693,7 @@ TEXT ·layerNormAVX2(SB), $32-8
 	LEAQ         constants<>+0(SB), R9
 	VMOVUPS      32(R9)(R8*4), Y0
 	VMOVUPS      Y0, (SP)
-	VMOVUPS      constants<>+32(SB), Y0
+	VXORPS       X0, X0, X0
 	VCVTSI2SSQ   Norm_Cols+0(AX), X0, X0
 	VBROADCASTSS X0, Y0
 	MOVQ         Norm_Rows+0(AX), R8

@@ -6,7 +6,7 @@ import (
 )
 
 func TestGemm(t *testing.T) {
-	sweep(t, 22*16*6, 1e-5, func(r *trial, call int) kernel {
+	sweep(t, 22*64*2, 1e-5, func(r *trial, call int) kernel {
 		k := &Gemm{M: 1 + call%22, N: 1 + call/22%PanelWidth(), K: r.IntN(14), AStride: r.IntN(20), Accumulate: r.flip(), Clamp: r.clamp()}
 		row, segments := func(i int) int { return i * k.AStride }, []int32{0}
 		if r.flip() {

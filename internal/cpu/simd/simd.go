@@ -16,6 +16,11 @@
 // callers should keep a call under about 100 µs.
 package simd
 
+import (
+	"os"
+	"strings"
+)
+
 //go:generate go run -C _generate . ..
 
 // An instructionSet is one back end of the generator.
@@ -24,6 +29,8 @@ type instructionSet int
 const (
 	portable instructionSet = iota
 	avx2
+	avx512
+	avx512vnni
 )
 
 // A geometry is what callers must know of an instruction set to lay out data.
@@ -32,17 +39,28 @@ type geometry struct {
 	lanes, panelWidth, tileRows int
 }
 
-// The twins read the same layouts as AVX2.
-const (
-	portableLanes = 8
-	portablePanel = 16
-)
+// The twins can read any set's layouts. By themselves, they take AVX2's.
+var portableGeometry = geometry{"go", 8, 16, 6}
 
-var portableGeometry = geometry{"go", portableLanes, portablePanel, 6}
+// widestPanel is the greatest PanelWidth of any set.
+const widestPanel = 64
 
-var active = detect()
+var active = choose(os.Getenv("SKIFF_ISA"), runnable())
 
-// Name names the instruction set in use: "avx2" or "go".
+// runnable lists the sets that this machine can run, from the twins up to the best.
+func runnable() []instructionSet { return append([]instructionSet{portable}, supported()...) }
+
+// choose returns the set of some name, or the best if there is none.
+func choose(name string, sets []instructionSet) instructionSet {
+	for _, set := range sets {
+		if strings.EqualFold(geometries[set].name, name) {
+			return set
+		}
+	}
+	return sets[len(sets)-1]
+}
+
+// Name names the instruction set in use.
 func Name() string { return geometries[active].name }
 
 // Lanes is the number of float32 values in a vector.

@@ -21,7 +21,7 @@ func sameBits(a, b []float32) bool {
 
 func TestCuttingTheWorkChangesNoBit(t *testing.T) {
 	eachSet(t, func(t *testing.T) {
-		const rows, depth = 19, 37
+		const rows, depth = 19, 67
 		n := PanelWidth()
 		a, b, bias := random(rows*depth), random(depth*n), random(n)
 		whole, parts := make([]float32, rows*n), make([]float32, rows*n)
@@ -50,7 +50,7 @@ func TestCuttingTheWorkChangesNoBit(t *testing.T) {
 		}
 		check("Dots")
 
-		const ch = 13
+		ch := Lanes() + 5
 		(&Depthwise{Channels: ch, Width: 3, Stride: 1, Rows: 3, Pixels: 7, Blocks: 1, Valid: math.MaxUint32, X: a, XPixel: ch, XRow: 9 * ch, W: b, Bias: bias, Y: whole, YPixel: ch}).Run()
 		(&Window{Fold: FoldDot, Channels: ch, Rows: 3, Cols: 3, Pixels: 7, X: a, XRow: 9 * ch, XCol: ch, XPixel: ch, W: b, WRow: 3 * ch, Bias: bias, Y: parts, YPixel: ch}).Run()
 		check("Window from Depthwise")

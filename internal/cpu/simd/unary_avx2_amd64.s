@@ -4237,20 +4237,20 @@ loop2:
 	JGE  skip3
 
 loop4:
-	VMOVUPS     constants<>+2048(SB), Y1
-	VMOVUPS     (CX)(R11*4), Y0
-	VCMPPS      $0x11, Y1, Y0, Y0
+	VMOVUPS     constants<>+2048(SB), Y0
+	VMOVUPS     (CX)(R11*4), Y1
+	VCMPPS      $0x11, Y0, Y1, Y1
 	VMOVUPS     (R9)(R11*4), Y2
-	VCMPPS      $0x11, Y1, Y2, Y1
+	VCMPPS      $0x11, Y0, Y2, Y0
 	VMOVUPS     constants<>+2080(SB), Y3
 	VMOVUPS     (CX)(R11*4), Y2
 	VMULPS      Y3, Y2, Y2
 	VMOVUPS     (R9)(R11*4), Y4
 	VMULPS      Y3, Y4, Y3
 	VMOVUPS     (CX)(R11*4), Y4
-	VBLENDVPS   Y0, Y2, Y4, Y2
+	VBLENDVPS   Y1, Y2, Y4, Y2
 	VMOVUPS     (R9)(R11*4), Y4
-	VBLENDVPS   Y1, Y3, Y4, Y3
+	VBLENDVPS   Y0, Y3, Y4, Y3
 	VMOVUPS     constants<>+2112(SB), Y5
 	VPSUBD      Y5, Y2, Y4
 	VPSUBD      Y5, Y3, Y5
@@ -4268,8 +4268,8 @@ loop4:
 	VMOVUPS     constants<>+2144(SB), Y7
 	VSUBPS      Y7, Y4, Y6
 	VSUBPS      Y7, Y5, Y7
-	VBLENDVPS   Y0, Y6, Y4, Y0
-	VBLENDVPS   Y1, Y7, Y5, Y1
+	VBLENDVPS   Y1, Y6, Y4, Y1
+	VBLENDVPS   Y0, Y7, Y5, Y0
 	VMOVUPS     constants<>+2176(SB), Y6
 	VMOVUPS     constants<>+2208(SB), Y5
 	VMOVUPS     Y5, Y4
@@ -4298,33 +4298,33 @@ loop4:
 	VFMADD213PS Y2, Y6, Y4
 	VFMADD213PS Y3, Y7, Y5
 	VMOVUPS     constants<>+768(SB), Y2
-	VFMADD231PS Y2, Y0, Y4
-	VFMADD231PS Y2, Y1, Y5
-	VMOVUPS     constants<>+2432(SB), Y1
-	VMOVUPS     (CX)(R11*4), Y0
-	VCMPPS      $0x11, Y1, Y0, Y0
+	VFMADD231PS Y2, Y1, Y4
+	VFMADD231PS Y2, Y0, Y5
+	VMOVUPS     constants<>+2432(SB), Y0
+	VMOVUPS     (CX)(R11*4), Y1
+	VCMPPS      $0x11, Y0, Y1, Y1
 	VMOVUPS     (R9)(R11*4), Y2
-	VCMPPS      $0x11, Y1, Y2, Y1
+	VCMPPS      $0x11, Y0, Y2, Y0
 	VMOVUPS     (CX)(R11*4), Y2
-	VBLENDVPS   Y0, Y4, Y2, Y0
+	VBLENDVPS   Y1, Y4, Y2, Y1
 	VMOVUPS     (R9)(R11*4), Y2
-	VBLENDVPS   Y1, Y5, Y2, Y1
-	VMOVUPS     constants<>+32(SB), Y3
-	VMOVUPS     (CX)(R11*4), Y2
-	VCMPPS      $0x11, Y3, Y2, Y2
+	VBLENDVPS   Y0, Y5, Y2, Y0
+	VMOVUPS     constants<>+32(SB), Y2
+	VMOVUPS     (CX)(R11*4), Y3
+	VCMPPS      $0x11, Y2, Y3, Y3
 	VMOVUPS     (R9)(R11*4), Y4
-	VCMPPS      $0x11, Y3, Y4, Y3
-	VBLENDVPS   Y2, constants<>+2464(SB), Y0, Y0
+	VCMPPS      $0x11, Y2, Y4, Y2
 	VBLENDVPS   Y3, constants<>+2464(SB), Y1, Y1
-	VMOVUPS     constants<>+32(SB), Y3
-	VMOVUPS     (CX)(R11*4), Y2
-	VCMPPS      $0x00, Y3, Y2, Y2
+	VBLENDVPS   Y2, constants<>+2464(SB), Y0, Y0
+	VMOVUPS     constants<>+32(SB), Y2
+	VMOVUPS     (CX)(R11*4), Y3
+	VCMPPS      $0x00, Y2, Y3, Y3
 	VMOVUPS     (R9)(R11*4), Y4
-	VCMPPS      $0x00, Y3, Y4, Y3
-	VBLENDVPS   Y2, constants<>+2496(SB), Y0, Y0
+	VCMPPS      $0x00, Y2, Y4, Y2
 	VBLENDVPS   Y3, constants<>+2496(SB), Y1, Y1
-	VMOVUPS     Y0, (DX)(R11*4)
-	VMOVUPS     Y1, (R10)(R11*4)
+	VBLENDVPS   Y2, constants<>+2496(SB), Y0, Y0
+	VMOVUPS     Y1, (DX)(R11*4)
+	VMOVUPS     Y0, (R10)(R11*4)
 	ADDQ        $+8, R11
 	CMPQ        R11, R8
 	JLT         loop4
@@ -4338,14 +4338,14 @@ skip3:
 	VMASKMOVPS  (CX)(R11*4), Y0, Y0
 	VMOVUPS     (SP), Y1
 	VMASKMOVPS  (R9)(R11*4), Y1, Y1
-	VMOVUPS     constants<>+2048(SB), Y3
-	VCMPPS      $0x11, Y3, Y0, Y2
-	VCMPPS      $0x11, Y3, Y1, Y3
+	VMOVUPS     constants<>+2048(SB), Y2
+	VCMPPS      $0x11, Y2, Y0, Y3
+	VCMPPS      $0x11, Y2, Y1, Y2
 	VMOVUPS     constants<>+2080(SB), Y5
 	VMULPS      Y5, Y0, Y4
 	VMULPS      Y5, Y1, Y5
-	VBLENDVPS   Y2, Y4, Y0, Y4
-	VBLENDVPS   Y3, Y5, Y1, Y5
+	VBLENDVPS   Y3, Y4, Y0, Y4
+	VBLENDVPS   Y2, Y5, Y1, Y5
 	VMOVUPS     constants<>+2112(SB), Y7
 	VPSUBD      Y7, Y4, Y6
 	VPSUBD      Y7, Y5, Y7
@@ -4363,8 +4363,8 @@ skip3:
 	VMOVUPS     constants<>+2144(SB), Y9
 	VSUBPS      Y9, Y6, Y8
 	VSUBPS      Y9, Y7, Y9
-	VBLENDVPS   Y2, Y8, Y6, Y2
-	VBLENDVPS   Y3, Y9, Y7, Y3
+	VBLENDVPS   Y3, Y8, Y6, Y3
+	VBLENDVPS   Y2, Y9, Y7, Y2
 	VMOVUPS     constants<>+2176(SB), Y8
 	VMOVUPS     constants<>+2208(SB), Y7
 	VMOVUPS     Y7, Y6
@@ -4393,23 +4393,23 @@ skip3:
 	VFMADD213PS Y4, Y8, Y6
 	VFMADD213PS Y5, Y9, Y7
 	VMOVUPS     constants<>+768(SB), Y4
-	VFMADD231PS Y4, Y2, Y6
-	VFMADD231PS Y4, Y3, Y7
-	VMOVUPS     constants<>+2432(SB), Y3
-	VCMPPS      $0x11, Y3, Y0, Y2
-	VCMPPS      $0x11, Y3, Y1, Y3
-	VBLENDVPS   Y2, Y6, Y0, Y2
-	VBLENDVPS   Y3, Y7, Y1, Y3
-	VMOVUPS     constants<>+32(SB), Y5
-	VCMPPS      $0x11, Y5, Y0, Y4
-	VCMPPS      $0x11, Y5, Y1, Y5
-	VBLENDVPS   Y4, constants<>+2464(SB), Y2, Y2
+	VFMADD231PS Y4, Y3, Y6
+	VFMADD231PS Y4, Y2, Y7
+	VMOVUPS     constants<>+2432(SB), Y2
+	VCMPPS      $0x11, Y2, Y0, Y3
+	VCMPPS      $0x11, Y2, Y1, Y2
+	VBLENDVPS   Y3, Y6, Y0, Y3
+	VBLENDVPS   Y2, Y7, Y1, Y2
+	VMOVUPS     constants<>+32(SB), Y4
+	VCMPPS      $0x11, Y4, Y0, Y5
+	VCMPPS      $0x11, Y4, Y1, Y4
 	VBLENDVPS   Y5, constants<>+2464(SB), Y3, Y3
+	VBLENDVPS   Y4, constants<>+2464(SB), Y2, Y2
 	VMOVUPS     constants<>+32(SB), Y4
 	VCMPPS      $0x00, Y4, Y0, Y0
 	VCMPPS      $0x00, Y4, Y1, Y1
-	VBLENDVPS   Y0, constants<>+2496(SB), Y2, Y0
-	VBLENDVPS   Y1, constants<>+2496(SB), Y3, Y1
+	VBLENDVPS   Y0, constants<>+2496(SB), Y3, Y0
+	VBLENDVPS   Y1, constants<>+2496(SB), Y2, Y1
 	VMOVUPS     (SP), Y2
 	VMASKMOVPS  Y0, Y2, (DX)(R11*4)
 	VMOVUPS     (SP), Y0
@@ -4441,20 +4441,20 @@ loop8:
 	JGE  skip9
 
 loop10:
-	VMOVUPS     constants<>+2048(SB), Y1
-	VMOVUPS     (CX)(R9*4), Y0
-	VCMPPS      $0x11, Y1, Y0, Y0
+	VMOVUPS     constants<>+2048(SB), Y0
+	VMOVUPS     (CX)(R9*4), Y1
+	VCMPPS      $0x11, Y0, Y1, Y1
 	VMOVUPS     32(CX)(R9*4), Y2
-	VCMPPS      $0x11, Y1, Y2, Y1
+	VCMPPS      $0x11, Y0, Y2, Y0
 	VMOVUPS     constants<>+2080(SB), Y3
 	VMOVUPS     (CX)(R9*4), Y2
 	VMULPS      Y3, Y2, Y2
 	VMOVUPS     32(CX)(R9*4), Y4
 	VMULPS      Y3, Y4, Y3
 	VMOVUPS     (CX)(R9*4), Y4
-	VBLENDVPS   Y0, Y2, Y4, Y2
+	VBLENDVPS   Y1, Y2, Y4, Y2
 	VMOVUPS     32(CX)(R9*4), Y4
-	VBLENDVPS   Y1, Y3, Y4, Y3
+	VBLENDVPS   Y0, Y3, Y4, Y3
 	VMOVUPS     constants<>+2112(SB), Y5
 	VPSUBD      Y5, Y2, Y4
 	VPSUBD      Y5, Y3, Y5
@@ -4472,8 +4472,8 @@ loop10:
 	VMOVUPS     constants<>+2144(SB), Y7
 	VSUBPS      Y7, Y4, Y6
 	VSUBPS      Y7, Y5, Y7
-	VBLENDVPS   Y0, Y6, Y4, Y0
-	VBLENDVPS   Y1, Y7, Y5, Y1
+	VBLENDVPS   Y1, Y6, Y4, Y1
+	VBLENDVPS   Y0, Y7, Y5, Y0
 	VMOVUPS     constants<>+2176(SB), Y6
 	VMOVUPS     constants<>+2208(SB), Y5
 	VMOVUPS     Y5, Y4
@@ -4502,33 +4502,33 @@ loop10:
 	VFMADD213PS Y2, Y6, Y4
 	VFMADD213PS Y3, Y7, Y5
 	VMOVUPS     constants<>+768(SB), Y2
-	VFMADD231PS Y2, Y0, Y4
-	VFMADD231PS Y2, Y1, Y5
-	VMOVUPS     constants<>+2432(SB), Y1
-	VMOVUPS     (CX)(R9*4), Y0
-	VCMPPS      $0x11, Y1, Y0, Y0
+	VFMADD231PS Y2, Y1, Y4
+	VFMADD231PS Y2, Y0, Y5
+	VMOVUPS     constants<>+2432(SB), Y0
+	VMOVUPS     (CX)(R9*4), Y1
+	VCMPPS      $0x11, Y0, Y1, Y1
 	VMOVUPS     32(CX)(R9*4), Y2
-	VCMPPS      $0x11, Y1, Y2, Y1
+	VCMPPS      $0x11, Y0, Y2, Y0
 	VMOVUPS     (CX)(R9*4), Y2
-	VBLENDVPS   Y0, Y4, Y2, Y0
+	VBLENDVPS   Y1, Y4, Y2, Y1
 	VMOVUPS     32(CX)(R9*4), Y2
-	VBLENDVPS   Y1, Y5, Y2, Y1
-	VMOVUPS     constants<>+32(SB), Y3
-	VMOVUPS     (CX)(R9*4), Y2
-	VCMPPS      $0x11, Y3, Y2, Y2
+	VBLENDVPS   Y0, Y5, Y2, Y0
+	VMOVUPS     constants<>+32(SB), Y2
+	VMOVUPS     (CX)(R9*4), Y3
+	VCMPPS      $0x11, Y2, Y3, Y3
 	VMOVUPS     32(CX)(R9*4), Y4
-	VCMPPS      $0x11, Y3, Y4, Y3
-	VBLENDVPS   Y2, constants<>+2464(SB), Y0, Y0
+	VCMPPS      $0x11, Y2, Y4, Y2
 	VBLENDVPS   Y3, constants<>+2464(SB), Y1, Y1
-	VMOVUPS     constants<>+32(SB), Y3
-	VMOVUPS     (CX)(R9*4), Y2
-	VCMPPS      $0x00, Y3, Y2, Y2
+	VBLENDVPS   Y2, constants<>+2464(SB), Y0, Y0
+	VMOVUPS     constants<>+32(SB), Y2
+	VMOVUPS     (CX)(R9*4), Y3
+	VCMPPS      $0x00, Y2, Y3, Y3
 	VMOVUPS     32(CX)(R9*4), Y4
-	VCMPPS      $0x00, Y3, Y4, Y3
-	VBLENDVPS   Y2, constants<>+2496(SB), Y0, Y0
+	VCMPPS      $0x00, Y2, Y4, Y2
 	VBLENDVPS   Y3, constants<>+2496(SB), Y1, Y1
-	VMOVUPS     Y0, (DX)(R9*4)
-	VMOVUPS     Y1, 32(DX)(R9*4)
+	VBLENDVPS   Y2, constants<>+2496(SB), Y0, Y0
+	VMOVUPS     Y1, (DX)(R9*4)
+	VMOVUPS     Y0, 32(DX)(R9*4)
 	ADDQ        $+16, R9
 	CMPQ        R9, R8
 	JLT         loop10
@@ -4822,23 +4822,23 @@ loop4:
 	VMULPS    Y0, Y3, Y3
 	VMOVUPS   32(R9)(R11*4), Y4
 	VMULPS    Y0, Y4, Y4
-	VMOVUPS   constants<>+32(SB), Y8
-	VMOVUPS   (CX)(R11*4), Y5
-	VCMPPS    $0x11, Y8, Y5, Y5
-	VMOVUPS   32(CX)(R11*4), Y6
-	VCMPPS    $0x11, Y8, Y6, Y6
-	VMOVUPS   (R9)(R11*4), Y7
-	VCMPPS    $0x11, Y8, Y7, Y7
+	VMOVUPS   constants<>+32(SB), Y5
+	VMOVUPS   (CX)(R11*4), Y6
+	VCMPPS    $0x11, Y5, Y6, Y6
+	VMOVUPS   32(CX)(R11*4), Y7
+	VCMPPS    $0x11, Y5, Y7, Y7
+	VMOVUPS   (R9)(R11*4), Y8
+	VCMPPS    $0x11, Y5, Y8, Y8
 	VMOVUPS   32(R9)(R11*4), Y9
-	VCMPPS    $0x11, Y8, Y9, Y8
+	VCMPPS    $0x11, Y5, Y9, Y5
 	VMOVUPS   (CX)(R11*4), Y9
-	VBLENDVPS Y5, Y1, Y9, Y1
-	VMOVUPS   32(CX)(R11*4), Y5
-	VBLENDVPS Y6, Y2, Y5, Y2
-	VMOVUPS   (R9)(R11*4), Y5
-	VBLENDVPS Y7, Y3, Y5, Y3
-	VMOVUPS   32(R9)(R11*4), Y5
-	VBLENDVPS Y8, Y4, Y5, Y4
+	VBLENDVPS Y6, Y1, Y9, Y1
+	VMOVUPS   32(CX)(R11*4), Y6
+	VBLENDVPS Y7, Y2, Y6, Y2
+	VMOVUPS   (R9)(R11*4), Y6
+	VBLENDVPS Y8, Y3, Y6, Y3
+	VMOVUPS   32(R9)(R11*4), Y6
+	VBLENDVPS Y5, Y4, Y6, Y4
 	VMOVUPS   Y1, (DX)(R11*4)
 	VMOVUPS   Y2, 32(DX)(R11*4)
 	VMOVUPS   Y3, (R10)(R11*4)
@@ -4856,15 +4856,15 @@ skip3:
 	VMULPS    Y0, Y1, Y1
 	VMOVUPS   (R9)(R11*4), Y2
 	VMULPS    Y0, Y2, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VMOVUPS   (CX)(R11*4), Y3
-	VCMPPS    $0x11, Y4, Y3, Y3
+	VMOVUPS   constants<>+32(SB), Y3
+	VMOVUPS   (CX)(R11*4), Y4
+	VCMPPS    $0x11, Y3, Y4, Y4
 	VMOVUPS   (R9)(R11*4), Y5
-	VCMPPS    $0x11, Y4, Y5, Y4
+	VCMPPS    $0x11, Y3, Y5, Y3
 	VMOVUPS   (CX)(R11*4), Y5
-	VBLENDVPS Y3, Y1, Y5, Y1
-	VMOVUPS   (R9)(R11*4), Y3
-	VBLENDVPS Y4, Y2, Y3, Y2
+	VBLENDVPS Y4, Y1, Y5, Y1
+	VMOVUPS   (R9)(R11*4), Y4
+	VBLENDVPS Y3, Y2, Y4, Y2
 	VMOVUPS   Y1, (DX)(R11*4)
 	VMOVUPS   Y2, (R10)(R11*4)
 	ADDQ      $+8, R11
@@ -4878,11 +4878,11 @@ skip6:
 	VMASKMOVPS (R9)(R11*4), Y2, Y2
 	VMULPS     Y0, Y1, Y3
 	VMULPS     Y0, Y2, Y4
-	VMOVUPS    constants<>+32(SB), Y6
-	VCMPPS     $0x11, Y6, Y1, Y5
-	VCMPPS     $0x11, Y6, Y2, Y6
-	VBLENDVPS  Y5, Y3, Y1, Y1
-	VBLENDVPS  Y6, Y4, Y2, Y2
+	VMOVUPS    constants<>+32(SB), Y5
+	VCMPPS     $0x11, Y5, Y1, Y6
+	VCMPPS     $0x11, Y5, Y2, Y5
+	VBLENDVPS  Y6, Y3, Y1, Y1
+	VBLENDVPS  Y5, Y4, Y2, Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS Y1, Y3, (DX)(R11*4)
 	VMOVUPS    (SP), Y1
@@ -4922,23 +4922,23 @@ loop11:
 	VMULPS    Y0, Y3, Y3
 	VMOVUPS   96(CX)(R9*4), Y4
 	VMULPS    Y0, Y4, Y4
-	VMOVUPS   constants<>+32(SB), Y8
-	VMOVUPS   (CX)(R9*4), Y5
-	VCMPPS    $0x11, Y8, Y5, Y5
-	VMOVUPS   32(CX)(R9*4), Y6
-	VCMPPS    $0x11, Y8, Y6, Y6
-	VMOVUPS   64(CX)(R9*4), Y7
-	VCMPPS    $0x11, Y8, Y7, Y7
+	VMOVUPS   constants<>+32(SB), Y5
+	VMOVUPS   (CX)(R9*4), Y6
+	VCMPPS    $0x11, Y5, Y6, Y6
+	VMOVUPS   32(CX)(R9*4), Y7
+	VCMPPS    $0x11, Y5, Y7, Y7
+	VMOVUPS   64(CX)(R9*4), Y8
+	VCMPPS    $0x11, Y5, Y8, Y8
 	VMOVUPS   96(CX)(R9*4), Y9
-	VCMPPS    $0x11, Y8, Y9, Y8
+	VCMPPS    $0x11, Y5, Y9, Y5
 	VMOVUPS   (CX)(R9*4), Y9
-	VBLENDVPS Y5, Y1, Y9, Y1
-	VMOVUPS   32(CX)(R9*4), Y5
-	VBLENDVPS Y6, Y2, Y5, Y2
-	VMOVUPS   64(CX)(R9*4), Y5
-	VBLENDVPS Y7, Y3, Y5, Y3
-	VMOVUPS   96(CX)(R9*4), Y5
-	VBLENDVPS Y8, Y4, Y5, Y4
+	VBLENDVPS Y6, Y1, Y9, Y1
+	VMOVUPS   32(CX)(R9*4), Y6
+	VBLENDVPS Y7, Y2, Y6, Y2
+	VMOVUPS   64(CX)(R9*4), Y6
+	VBLENDVPS Y8, Y3, Y6, Y3
+	VMOVUPS   96(CX)(R9*4), Y6
+	VBLENDVPS Y5, Y4, Y6, Y4
 	VMOVUPS   Y1, (DX)(R9*4)
 	VMOVUPS   Y2, 32(DX)(R9*4)
 	VMOVUPS   Y3, 64(DX)(R9*4)
@@ -4956,15 +4956,15 @@ skip10:
 	VMULPS    Y0, Y1, Y1
 	VMOVUPS   32(CX)(R9*4), Y2
 	VMULPS    Y0, Y2, Y2
-	VMOVUPS   constants<>+32(SB), Y4
-	VMOVUPS   (CX)(R9*4), Y3
-	VCMPPS    $0x11, Y4, Y3, Y3
+	VMOVUPS   constants<>+32(SB), Y3
+	VMOVUPS   (CX)(R9*4), Y4
+	VCMPPS    $0x11, Y3, Y4, Y4
 	VMOVUPS   32(CX)(R9*4), Y5
-	VCMPPS    $0x11, Y4, Y5, Y4
+	VCMPPS    $0x11, Y3, Y5, Y3
 	VMOVUPS   (CX)(R9*4), Y5
-	VBLENDVPS Y3, Y1, Y5, Y1
-	VMOVUPS   32(CX)(R9*4), Y3
-	VBLENDVPS Y4, Y2, Y3, Y2
+	VBLENDVPS Y4, Y1, Y5, Y1
+	VMOVUPS   32(CX)(R9*4), Y4
+	VBLENDVPS Y3, Y2, Y4, Y2
 	VMOVUPS   Y1, (DX)(R9*4)
 	VMOVUPS   Y2, 32(DX)(R9*4)
 	ADDQ      $+16, R9

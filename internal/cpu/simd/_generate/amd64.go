@@ -50,7 +50,7 @@ func (m *amd64) assembly() ([]byte, error) {
 // isIdleMove finds the copies that register allocation made needless.
 func isIdleMove(n ir.Node) bool {
 	i, ok := n.(*ir.Instruction)
-	return ok && i.Opcode == "VMOVUPS" && i.Operands[0].Asm() == i.Operands[1].Asm()
+	return ok && i.Opcode == "VMOVUPS" && len(i.Operands) == 2 && i.Operands[0].Asm() == i.Operands[1].Asm()
 }
 
 func (m *amd64) flushingDenormals(body func()) {

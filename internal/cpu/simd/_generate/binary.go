@@ -12,9 +12,9 @@ func binaryFamily(instructionSet) []variant {
 		{"Add", plain(opAdd)}, {"Sub", plain(opSub)}, {"Mul", plain(opMul)}, {"Div", plain(opDiv)},
 		{"Max", plain(opMax)}, {"Min", plain(opMin)}, {"PRelu", (*builder).leaky},
 		{"Less", func(b *builder, x, y Vec) Vec { return b.truth(b.IsLess(x, y)) }},
-		{"LessOrEqual", func(b *builder, x, y Vec) Vec { return b.truth(b.Apply(opOr, b.IsLess(x, y), b.IsEqual(x, y))) }},
+		{"LessOrEqual", func(b *builder, x, y Vec) Vec { return b.truth(b.Compare(isAtMost, x, y)) }},
 		{"Equal", func(b *builder, x, y Vec) Vec { return b.truth(b.IsEqual(x, y)) }},
-		{"NotEqual", func(b *builder, x, y Vec) Vec { return b.Sub(b.Const(1), b.truth(b.IsEqual(x, y))) }},
+		{"NotEqual", func(b *builder, x, y Vec) Vec { return b.Choose(b.IsEqual(x, y), b.Const(0), b.Const(1)) }},
 		{"Keep", func(b *builder, x, y Vec) Vec { return b.Choose(b.isZero(y, len(x)), b.Bits(signBit), x) }},
 		{"Drop", func(b *builder, x, y Vec) Vec { return b.Choose(b.isZero(y, len(x)), x, b.Bits(signBit)) }},
 	} {
@@ -34,7 +34,7 @@ func binaryFamily(instructionSet) []variant {
 }
 
 // truth is 1 where a condition holds, and 0 elsewhere.
-func (b *builder) truth(condition Vec) Vec { return b.Apply(opAnd, condition, b.Const(1)) }
+func (b *builder) truth(condition Vec) Vec { return b.Choose(condition, b.Const(1), b.Const(0)) }
 
 // isZero is a condition for a bundle of at least n.
 func (b *builder) isZero(x Vec, n int) Vec {

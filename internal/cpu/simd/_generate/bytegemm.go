@@ -26,7 +26,7 @@ func (g *gemmPanel) multiplyAdd(sum, a, b Vec) {
 		return
 	}
 	for i := range sum {
-		g.m.addByteProducts(sum[i], a[0], b[i])
+		g.addByteProducts(sum[i], a[0], b[i])
 	}
 }
 

@@ -6,18 +6,23 @@ func gemmFamily(set instructionSet) []variant {
 }
 
 const (
-	unroll           = 4 // steps of k in Gemm's inner loop
-	stepsPerPrefetch = 2
-	cacheLine        = 64
+	unroll    = 4 // steps of k in Gemm's inner loop
+	cacheLine = 64
 )
 
+// prefetches is how many lines Gemm fetches in some steps of k: half as many as
+// it reads of B, so two tiles can fetch a whole panel.
+func (s instructionSet) prefetches(steps int) int {
+	return steps * s.panelVectors * s.lanes * 4 / cacheLine / 2
+}
+
 // nextTile is the height of the next tile when m rows are left. It is as tall
-// as can be without leaving a tile that has too few chains to hide latency.
+// as can be without leaving a tile that is too short to hide latency and loads.
 func (s instructionSet) nextTile(m int) int {
 	if m <= s.tileRows {
 		return m
 	}
-	tiles, enough := (m+s.tileRows-1)/s.tileRows, s.chains/s.panelVectors
+	tiles, enough := (m+s.tileRows-1)/s.tileRows, s.tileRows*2/3
 	return min(s.tileRows, max(m-(tiles-1)*enough, (m+tiles-1)/tiles))
 }
 
@@ -25,6 +30,7 @@ func (s instructionSet) nextTile(m int) int {
 type gemmPanel struct {
 	*builder
 	bytes                  *builder // has the further arguments of a ByteGemm; nil for floats
+	addByteProducts        func(sum, a, b vector)
 	columns                span
 	row                    Int // of the current tile
 	segments, segmentsEnd  Int
@@ -82,7 +88,7 @@ func (g *gemmPanel) planSegmentsAndPrefetch() {
 	g.prefetchStep, g.lastPrefetch = g.Slot(0), g.Slot(g.prefetch)
 	g.If(Greater(g.Len("Prefetch"), 0), func() {
 		bytes := g.Times(g.Var(g.Len("Prefetch")), 4)
-		perTile := g.Inc(g.Divide(g.Times(count, g.Arg("K")), stepsPerPrefetch), 1)
+		perTile := g.Inc(g.Divide(g.Times(g.Times(count, g.Arg("K")), g.prefetches(unroll)), unroll), 1)
 		step := g.Inc(g.Divide(g.Times(g.Var(bytes), g.tileRows), g.Times(g.Var(perTile), g.Arg("M"))), 1)
 		g.If(Greater(step, cacheLine), func() { g.Set(step, cacheLine) })
 		// No tile may run past the end: each prefetch of an unmapped page walks
@@ -111,8 +117,12 @@ func (g *gemmPanel) tile(rows int) {
 			f(sum, w.Next())
 		}
 	}
-	// The row's last vector: the panel before has touched any earlier line.
-	warm := func(_ Vec, a Addr) { g.m.prefetch(a.Plus((g.columns.vectors-1)*g.lanes), 1) }
+	// From the row's last vector back: the panel before has touched any earlier line.
+	warm := func(_ Vec, a Addr) {
+		for at := (g.columns.vectors - 1) * g.lanes; at >= 0; at -= cacheLine / 4 {
+			g.m.prefetch(a.Plus(at), 1)
+		}
+	}
 
 	spread := func() {
 		for _, sum := range sums[1:] {
@@ -135,6 +145,9 @@ func (g *gemmPanel) tile(rows int) {
 	g.If(hasResidual, func() { eachRow("Residual", "ResidualStride", warm) })
 
 	a := g.rowsOfA(rows)
+	if g.bytes != nil {
+		g.addByteProducts = g.m.byteProducts()
+	}
 	if g.addProducts(sums, a); g.bytes != nil {
 		g.addExcess(sums, a)
 		g.toFloats(sums)
@@ -186,7 +199,7 @@ func (g *gemmPanel) addProducts(sums []Vec, a []Int) {
 				for i, sum := range sums {
 					g.multiplyAdd(sum, g.Broadcast(At(a[i], k).Plus(step)), row)
 				}
-				if (step+1)%stepsPerPrefetch == 0 {
+				for range g.prefetches(step+1) - g.prefetches(step) {
 					g.m.prefetch(At(g.prefetch, 0), 2)
 					g.Inc(g.prefetch, g.prefetchStep)
 				}

@@ -10,6 +10,9 @@ type vector any
 // A tailMask is a machine's handle to a choice of the first few lanes.
 type tailMask any
 
+// A condition is a machine's handle to the result of a comparison.
+type condition = vector
+
 // An Addr is base + index·scale + offset, counted in 4-byte elements.
 type Addr struct {
 	base, index   Int // index may be nil
@@ -62,8 +65,6 @@ const (
 	opAnd
 	opOr
 	opXor
-	opIsLess // a condition for choose
-	opIsEqual
 	opIntAdd
 	opIntSub
 	opSqrt
@@ -72,6 +73,15 @@ const (
 	opRound
 	opIntToFloat
 	opFloatToInt // to nearest, with ties to even
+)
+
+// A comparison is of floats, and is false of NaN.
+type comparison int
+
+const (
+	isLess comparison = iota
+	isAtMost
+	isEqual
 )
 
 // A narrowKind is an element that takes a whole lane in a register, and less in memory.
@@ -125,11 +135,17 @@ type machine interface {
 	unary(op vectorOp, a vector) vector
 	binary(op vectorOp, dst, a, b vector)
 	mulAdd(dst, a, b, c vector) // dst = a·b + c; cheapest if dst is a or c
-	// addByteProducts adds to each lane the products of a's four uint8 and b's four int8.
-	addByteProducts(sum, a, b vector)
-	choose(condition, yes, no vector) vector
+	// byteProducts readies an operation that adds to each lane the products of a's
+	// four uint8 and b's four int8.
+	byteProducts() func(sum, a, b vector)
+	compare(r comparison, a, b vector) condition
+	choose(c condition, yes, no vector) vector
 	shift(v vector, left int) vector        // of 32-bit integers; right shifts keep the sign
 	exchange(v vector, distance int) vector // lane i swaps with lane i^distance
+}
+
+// A transposer is a machine that has its own family of transposes.
+type transposer interface {
 	// transpose returns the first columns of up to lanes rows.
 	transpose(rows []vector, columns int) []vector
 }

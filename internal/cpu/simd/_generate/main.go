@@ -7,9 +7,7 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"go/format"
 	"log"
 	"os"
 	"path/filepath"
@@ -21,6 +19,9 @@ import (
 type instructionSet struct {
 	name, arch string // name is also the set's constant in package simd
 	newMachine func() machine
+	// A set may take some families, or all but some, from an earlier one.
+	base   string
+	borrow func(family string) bool
 
 	lanes        int
 	tileRows     int // Gemm's tile is tileRows × panelVectors
@@ -31,6 +32,23 @@ type instructionSet struct {
 
 var instructionSets = []instructionSet{
 	{name: "avx2", arch: "amd64", newMachine: newAVX2, lanes: 8, tileRows: 6, panelVectors: 2, chains: 8, bundle: 4},
+	{
+		name: "avx512", arch: "amd64", newMachine: newAVX512, lanes: 16, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
+		// Memory bounds a transpose, and the narrower kernels take smaller matrices.
+		base: "avx2", borrow: func(family string) bool { return family == "transpose" },
+	},
+	{
+		name: "avx512vnni", arch: "amd64", newMachine: newAVX512VNNI, lanes: 16, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
+		base: "avx512", borrow: func(family string) bool { return family != "bytegemm" },
+	},
+}
+
+// provider returns the set whose kernels of a family s runs.
+func (s instructionSet) provider(family string) instructionSet {
+	if s.base == "" || !s.borrow(family) {
+		return s
+	}
+	return instructionSets[slices.IndexFunc(instructionSets, func(o instructionSet) bool { return o.name == s.base })].provider(family)
 }
 
 // A variant is one assembly function. The first variant of an argument type
@@ -76,7 +94,9 @@ func main() {
 		}
 		byArch[set.arch] = append(byArch[set.arch], set)
 		for _, family := range families {
-			files[fmt.Sprintf("%s_%s_%s.s", family.name, set.name, set.arch)] = assemble(set, family.variants(set))
+			if set.provider(family.name).name == set.name {
+				files[fmt.Sprintf("%s_%s_%s.s", family.name, set.name, set.arch)] = assemble(set, family.variants(set))
+			}
 		}
 	}
 	for arch, sets := range byArch {
@@ -92,20 +112,6 @@ func main() {
 
 func (s instructionSet) symbol(v variant) string { return v.name + strings.ToUpper(s.name) }
 
-// variants returns the argument types in order, and the variants of each.
-func (s instructionSet) variants() (types []string, byType map[string][]variant) {
-	byType = map[string][]variant{}
-	for _, family := range families {
-		for _, v := range family.variants(s) {
-			if !slices.Contains(types, v.args) {
-				types = append(types, v.args)
-			}
-			byType[v.args] = append(byType[v.args], v)
-		}
-	}
-	return types, byType
-}
-
 func assemble(set instructionSet, variants []variant) []byte {
 	m := set.newMachine()
 	for _, v := range variants {
@@ -114,56 +120,7 @@ func assemble(set instructionSet, variants []variant) []byte {
 	}
 	text, err := m.assembly()
 	if err != nil {
-		log.Fatalf("%s: %v", set.name, err)
+		log.Fatalf("%s, in the family of %s: %v", set.name, variants[0].name, err)
 	}
 	return append([]byte(header+"//go:build !purego\n"), text...)
-}
-
-// dispatch writes direct calls: through a function value, the argument structs
-// would escape to the heap.
-func dispatch(sets []instructionSet) []byte {
-	var w, stubs bytes.Buffer
-	fmt.Fprint(&w, header, "//go:build !purego\n\npackage simd\n\nvar geometries = [...]geometry{\nportable: portableGeometry,\n")
-	for _, s := range sets {
-		fmt.Fprintf(&w, "%s: {%[1]q, %d, %d, %d},\n", s.name, s.lanes, s.lanes*s.panelVectors, s.tileRows)
-	}
-	fmt.Fprint(&w, "}\n")
-	types, _ := sets[0].variants()
-	for _, args := range types {
-		fmt.Fprintf(&w, "\nfunc (k *%s) vector() bool {\nswitch active {\n", args)
-		for _, s := range sets {
-			_, byType := s.variants()
-			var cases []string
-			for _, v := range byType[args] {
-				fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(k *%s)\n", s.symbol(v), args)
-				cases = append(cases, fmt.Sprintf("case %s:\n%s(k)\n", v.when, s.symbol(v)))
-			}
-			if first := byType[args][0]; first.when == "" {
-				fmt.Fprintf(&w, "case %s:\n%s(k)\n", s.name, s.symbol(first))
-			} else {
-				fmt.Fprintf(&w, "case %s:\nswitch {\n%sdefault:\nreturn false\n}\n", s.name, strings.Join(cases, ""))
-			}
-		}
-		fmt.Fprint(&w, "default:\nreturn false\n}\nreturn true\n}\n")
-	}
-	return gofmt(append(w.Bytes(), stubs.Bytes()...))
-}
-
-func dispatchToTwins(archs []string) []byte {
-	var w bytes.Buffer
-	fmt.Fprintf(&w, "%s//go:build purego || !(%s)\n\npackage simd\n\n", header, strings.Join(archs, " || "))
-	fmt.Fprint(&w, "var geometries = [...]geometry{portable: portableGeometry}\n\nfunc detect() instructionSet { return portable }\n\n")
-	types, _ := instructionSets[0].variants()
-	for _, args := range types {
-		fmt.Fprintf(&w, "func (*%s) vector() bool { return false }\n", args)
-	}
-	return gofmt(w.Bytes())
-}
-
-func gofmt(source []byte) []byte {
-	text, err := format.Source(source)
-	if err != nil {
-		log.Fatal(err)
-	}
-	return text
 }

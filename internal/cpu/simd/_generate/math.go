@@ -105,5 +105,5 @@ func (b *builder) log(x Vec) Vec {
 	zero := b.Const(0)
 	y = b.Choose(b.IsLess(x, b.Const(math.Inf(1))), y, x) // +Inf and NaN
 	y = b.Choose(b.IsLess(x, zero), b.Const(math.NaN()), y)
-	return b.Choose(b.Apply(opIsEqual, x, zero), b.Const(math.Inf(-1)), y)
+	return b.Choose(b.IsEqual(x, zero), b.Const(math.Inf(-1)), y)
 }

@@ -33,7 +33,7 @@ func transpose(b *builder, rows, cols int) {
 			for top := 0; top < rows; top += b.lanes {
 				block := bundleOf(min(rows, b.lanes), func(int) vector { return b.Load(x.Next(), source)[0] })
 				y := b.Walk(b.Pointer(At(yBand, corner).Plus(top)), yStride)
-				for _, column := range b.m.transpose(block, cols) {
+				for _, column := range b.m.(transposer).transpose(block, cols) {
 					if rows < b.lanes {
 						b.m.storeFirst(y.Next(), rows, column)
 					} else {

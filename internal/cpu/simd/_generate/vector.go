@@ -75,8 +75,8 @@ func (b *builder) Add(x, y Vec) Vec     { return b.Apply(opAdd, x, y) }
 func (b *builder) Sub(x, y Vec) Vec     { return b.Apply(opSub, x, y) }
 func (b *builder) Mul(x, y Vec) Vec     { return b.Apply(opMul, x, y) }
 func (b *builder) Div(x, y Vec) Vec     { return b.Apply(opDiv, x, y) }
-func (b *builder) IsLess(x, y Vec) Vec  { return b.Apply(opIsLess, x, y) }
-func (b *builder) IsEqual(x, y Vec) Vec { return b.Apply(opIsEqual, x, y) }
+func (b *builder) IsLess(x, y Vec) Vec  { return b.Compare(isLess, x, y) }
+func (b *builder) IsEqual(x, y Vec) Vec { return b.Compare(isEqual, x, y) }
 func (b *builder) Abs(x Vec) Vec        { return b.Apply(opAnd, x, b.Bits(signBit-1)) }
 func (b *builder) Neg(x Vec) Vec        { return b.Apply(opXor, x, b.Bits(signBit)) }
 
@@ -84,6 +84,12 @@ func (b *builder) Neg(x Vec) Vec        { return b.Apply(opXor, x, b.Bits(signBi
 func (b *builder) AtLeast(x, low Vec) Vec    { return b.Apply(opGreater, b.Hold(low), x) }
 func (b *builder) AtMost(x, high Vec) Vec    { return b.Apply(opLesser, b.Hold(high), x) }
 func (b *builder) Clip(x, low, high Vec) Vec { return b.AtMost(b.AtLeast(x, low), high) }
+
+// Compare returns conditions, which only Choose can read.
+func (b *builder) Compare(r comparison, x, y Vec) Vec {
+	y = b.shared(x, y)
+	return bundleOf(max(len(x), len(y)), func(i int) vector { return b.m.compare(r, x.at(i), y.at(i)) })
+}
 
 func (b *builder) Choose(condition, yes, no Vec) Vec {
 	return bundleOf(len(condition), func(i int) vector { return b.m.choose(condition[i], yes.at(i), no.at(i)) })

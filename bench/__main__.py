@@ -11,7 +11,7 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
-from bench import arrays, chart, concurrency, embedding, footprint, report, skiff, store, timing
+from bench import arrays, chart, concurrency, embedding, footprint, low, report, skiff, store, timing
 from bench.engine import Engine, EngineError
 from bench.options import parse
 from bench.peers import BASELINE, TITLES
@@ -19,10 +19,12 @@ from bench.results import Entry
 from bench.suite import Model
 from bench.worker import Worker
 
-Row = Entry | footprint.Footprint | embedding.Comparison | concurrency.Scaling | arrays.Comparison
+Row = Entry | footprint.Footprint | embedding.Comparison | concurrency.Scaling | arrays.Comparison | low.Comparison
 
 
 def export(models: list[Model]) -> None:
+    for model in models:
+        store.save_rule(model)
     missing = [model.name for model in models if not store.is_complete(model)]
     line = ["nice", "-n", "19", sys.executable, "-m", "bench.export", *missing]
     if missing and subprocess.run(line, stdout=sys.stderr, check=False).returncode != 0:
@@ -60,7 +62,7 @@ def compare_times(options: Namespace, binary: Path | None) -> bool:
     publish(options, options.peers, report.markdown(entries), entries)
     if options.chart:
         write(options.chart, chart.svg(entries))
-    return all(r.agrees for entry in entries for name, r in entry.results.items() if name in ("skiff", BASELINE))
+    return all(r.counts for entry in entries for name, r in entry.results.items() if name in ("skiff", BASELINE))
 
 
 def compare_footprints(options: Namespace, binary: Path | None) -> bool:
@@ -72,6 +74,13 @@ def compare_footprints(options: Namespace, binary: Path | None) -> bool:
         rows += [footprint.measure(model, case, threads, binary, options.rounds) for threads in options.threads]
     publish(options, [BASELINE], footprint.markdown(rows), rows)
     return not any(row.failure for row in rows)
+
+
+def compare_precisions(options: Namespace, binary: Path) -> bool:
+    entries = [(model, *entry) for model in options.models for entry in product(model.cases, options.threads)]
+    rows = [low.measure(binary, model, case, threads, options.rounds) for model, case, threads in entries]
+    publish(options, [], low.markdown(rows), rows)
+    return all(row.agrees for row in rows)
 
 
 def compare_embedding(options: Namespace, folder: Path) -> bool:
@@ -108,6 +117,8 @@ def main(options: Namespace) -> bool:
             return (compare_embedding if options.embed else compare_concurrency)(options, Path(folder))
         binary = None if options.no_skiff else (options.skiff or skiff.build(Path(folder))).resolve()
         export(options.models)
+        if options.low and binary:
+            return compare_precisions(options, binary)
         return (compare_footprints if options.footprint else compare_times)(options, binary)
 
 

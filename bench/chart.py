@@ -15,7 +15,7 @@ LONGEST = 2.1  # longer bars are cut, and keep their label
 def share(entries: list[Entry], engine: str) -> float | None:
     """Average over the entries that the engine got right."""
     pairs = ((entry.results[engine], entry.results[BASELINE]) for entry in entries)
-    ratios = [ours.ms / base.ms for ours, base in pairs if ours.agrees and base.agrees]
+    ratios = [ours.ms / base.ms for ours, base in pairs if ours.counts and base.counts]
     return geometric_mean(ratios) if ratios else None
 
 

@@ -18,7 +18,7 @@ class Timing:
 
 class Engine(Protocol):
     def check(self, model: Model, case: Case) -> float:
-        """Run the case, and return the error as a share of the largest expected output."""
+        """Run the case, and return the error that the model's rule measures."""
 
     def time(self, model: Model, case: Case, runs: int) -> Timing:
         """Time the case that was checked last."""

@@ -35,7 +35,7 @@ def parse() -> argparse.Namespace:
         metavar="PATTERN",
         action="append",
         default=[],
-        help="comma-separated globs over MODEL, MODEL/CASE and the groups cnn, other, wider (default: cnn,other)",
+        help=f"comma-separated globs over MODEL, MODEL/CASE and groups: {', '.join(suite.GROUPS)} (default: cnn,other)",
     )
     add(
         "--peers",
@@ -53,24 +53,28 @@ def parse() -> argparse.Namespace:
     mode("--footprint", action="store_true", help="compare load time and peak memory with ONNX Runtime")
     mode("--embed", action="store_true", help="embed 32 texts of 8 to 256 tokens, against ONNX Runtime")
     mode("--concurrent", action="store_true", help="compare two goroutines on one model with one")
+    mode("--low", action="store_true", help="compare MiniLM at low precision with Skiff's own float32")
     mode("--expressions", action="store_true", help="compare package expr with NumPy, PyTorch and gonum")
     subject = parser.add_mutually_exclusive_group().add_argument
     subject("--skiff", metavar="BINARY", type=Path, help="use this build instead of building ./cmd/skiff")
     subject("--no-skiff", action="store_true", help="run the peers alone")
 
     options = parser.parse_args()
+    patterns = [pattern for text in options.only for pattern in text.split(",")]
     try:
-        options.models = suite.select([pattern for text in options.only for pattern in text.split(",")])
+        options.models = suite.select(patterns or (["minilm"] if options.low else []))
     except ValueError as error:
         parser.error(str(error))
     if options.skiff and not options.skiff.is_file():
         parser.error(f"--skiff: {options.skiff} is not a file")
+    if options.low and (options.no_skiff or any(model.architecture != "minilm" for model in options.models)):
+        parser.error("--low runs Skiff alone, and only on MiniLM's float32 files")
     has_own_program = options.embed or options.concurrent or options.expressions
     if has_own_program and (options.skiff or options.no_skiff):
         parser.error("this mode builds a program of its own, and takes neither --skiff nor --no-skiff")
     if (options.embed or options.expressions) and options.only:
         parser.error("--embed and --expressions have their own jobs, and take no --only")
     any_timed = any(case.timed for model in options.models for case in model.cases)
-    if options.chart and (options.footprint or options.export_only or has_own_program or not any_timed):
+    if options.chart and (options.footprint or options.export_only or options.low or has_own_program or not any_timed):
         parser.error("--chart draws the main table, and this run makes none")
     return options

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from bench.agreement import TOLERANCE
+from bench.agreement import Rule
 from bench.peers import BASELINE, TITLES
 from bench.results import FASTEST, Entry, Result, mean_ratio
 
@@ -16,6 +16,8 @@ MEANS = (
     ("CNNs and others, against the fastest peer", ("cnn", "other"), FASTEST),
     ("wider group, against ONNX Runtime", ("wider",), BASELINE),
     ("wider group, against the fastest peer", ("wider",), FASTEST),
+    ("quantised group, against ONNX Runtime", ("quantised",), BASELINE),
+    ("zoo, against ONNX Runtime", ("zoo",), BASELINE),
 )
 
 
@@ -23,7 +25,7 @@ def setting(peers: list[str]) -> str:
     cpuinfo = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     versions = ", ".join(f"{TITLES.get(peer, peer)} {version(peer)}" for peer in peers)
-    return f"{found[1] if found else platform.machine()}, {platform.system()}; {versions}; float32"
+    return f"{found[1] if found else platform.machine()}, {platform.system()}; {versions}".removesuffix("; ")
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
@@ -88,15 +90,19 @@ def problems(entries: list[Entry]) -> Iterator[str]:
         for name, result in entry.results.items():
             if result.failure:
                 yield f"- {TITLES[name]} failed on {entry.name}: {result.failure[:300]}"
-            elif not result.agrees and not entry.runs:
+            elif not result.counts and not entry.runs:
                 yield f"- {TITLES[name]} is off by {result.error:.1e} on {entry.name}"
+
+
+def rules(entries: list[Entry]) -> str:
+    own = {entry.name.split("/")[0]: entry.results[BASELINE].rule for entry in entries}
+    others = ", ".join(f"{name}: {rule}" for name, rule in own.items() if rule != Rule())
+    return f"{Rule()} ({others})" if others else str(Rule())
 
 
 def markdown(entries: list[Entry]) -> str:
     timed = [entry for entry in entries if entry.runs]
-    parts = [
-        f"Median milliseconds. Outputs agree with ONNX Runtime's to {TOLERANCE:.0e} of the largest, unless marked."
-    ]
+    parts = [f"Median milliseconds. Outputs agree with ONNX Runtime's to {rules(entries)}, unless marked."]
     if timed:
         parts.append(entry_table(timed))
     if rated := sum(entry.ratio(BASELINE) is not None for entry in timed):

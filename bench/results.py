@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import geometric_mean, median
 
-from bench.agreement import TOLERANCE
+from bench.agreement import Rule
 
 FASTEST = "fastest"  # as a rival: whichever peer is quickest on an entry and agrees
 
@@ -14,6 +14,8 @@ FASTEST = "fastest"  # as a rival: whichever peer is quickest on an entry and ag
 class Result:
     """One engine on one entry."""
 
+    rule: Rule
+    excused: bool = False  # its time counts though its outputs are off
     rounds_ms: list[float] = field(default_factory=list)
     error: float = 0.0
     failure: str = ""
@@ -24,7 +26,11 @@ class Result:
 
     @property
     def agrees(self) -> bool:
-        return not self.failure and self.error <= TOLERANCE
+        return not self.failure and self.error <= self.rule.limit
+
+    @property
+    def counts(self) -> bool:
+        return self.agrees or self.excused and not self.failure
 
 
 @dataclass
@@ -41,7 +47,7 @@ class Entry:
 
     def ratio(self, rival: str) -> float | None:
         """Return Skiff's time over the rival's. A wrong answer has no time."""
-        times = {name: r.ms for name, r in self.results.items() if r.agrees and r.rounds_ms}
+        times = {name: r.ms for name, r in self.results.items() if r.counts and r.rounds_ms}
         ours = times.pop("skiff", None)
         theirs = min(times.values(), default=None) if rival == FASTEST else times.get(rival)
         return ours / theirs if ours and theirs else None

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from bench import store
-from bench.agreement import relative_error
 from bench.engine import EngineError, Timing
+from bench.inputs import Arrays
 from bench.suite import Case, Model
 
 # Linux starts a program's peak memory at that of the process that ran it, so a small one must.
@@ -33,18 +33,22 @@ def output_of(*line: object) -> str:
 
 
 class Skiff:
-    def __init__(self, binary: Path, threads: int) -> None:
+    def __init__(self, binary: Path, threads: int, precision: str = "normal") -> None:
         self.binary = binary
         self.threads = threads
+        self.precision = precision
 
-    def check(self, model: Model, case: Case) -> float:
+    def run(self, model: Model, case: Case) -> Arrays:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "out.npz"
             self.command("run", model, case, "-o", str(path))
-            try:
-                return relative_error(store.load(path), store.load(store.want_path(model, case)))
-            except (OSError, ValueError) as error:
-                raise EngineError(str(error)) from error
+            return store.load(path)
+
+    def check(self, model: Model, case: Case) -> float:
+        try:
+            return model.rule.error(self.run(model, case), store.load(store.want_path(model, case)))
+        except (OSError, ValueError) as error:
+            raise EngineError(str(error)) from error
 
     def time(self, model: Model, case: Case, runs: int) -> Timing:
         report = self.bench(model, case, runs)
@@ -58,4 +62,5 @@ class Skiff:
 
     def command(self, verb: str, model: Model, case: Case, *flags: str) -> str:
         files = [str(store.onnx_path(model)), "-i", str(store.inputs_path(model, case))]
-        return output_of(*THROUGH_SHELL, self.binary, verb, *files, "--threads", self.threads, *flags)
+        settings = ["--threads", self.threads, "--precision", self.precision]
+        return output_of(*THROUGH_SHELL, self.binary, verb, *files, *settings, *flags)

@@ -1,9 +1,11 @@
-"""The folder of models: MODEL/model.onnx, with CASE.in.npz and CASE.want.npz beside it."""
+"""The folder of models: MODEL/model.onnx, with rule.json, CASE.in.npz and CASE.want.npz beside it."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +43,12 @@ def atomic(path: Path) -> Iterator[Path]:
         partial = Path(folder) / "partial"
         yield partial
         partial.replace(path)
+
+
+def save_rule(model: Model) -> None:
+    """Leave the rule of agreement where the Go tests find it."""
+    with atomic(MODELS / model.name / "rule.json") as partial:
+        partial.write_text(json.dumps(asdict(model.rule)) + "\n", encoding="utf-8")
 
 
 def save(path: Path, arrays: Arrays) -> None:

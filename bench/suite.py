@@ -4,9 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
+from importlib import import_module
 from itertools import product
 
 from bench import inputs
+from bench.agreement import Rule
+
+GROUPS = ("cnn", "other", "wider", "quantised", "zoo")
 
 
 @dataclass(frozen=True)
@@ -20,15 +24,34 @@ class Case:
 class Model:
     name: str
     architecture: str  # entries of one architecture share one weight in the means
-    group: str  # "cnn", "other" or "wider"
+    group: str  # one of GROUPS
     cases: tuple[Case, ...]
     network: str = ""  # the key in bench.export, where it isn't the architecture
-    exporter: str = "torchscript"  # or "dynamo", or "hub" for a published ONNX file
+    exporter: str = "torchscript"  # or "dynamo", "published" for its makers' own file, or a form of quantisation
     attention: str = ""
+    needs: str = ""  # a model whose file or outputs this one's file or inputs are made from
+    rule: Rule = Rule()
+    int8: bool = False  # ONNX Runtime's fastest sums may saturate
 
 
 def image(name: str, size: int = 224) -> tuple[Case, ...]:
     return (Case(f"1x3x{size}x{size}", partial(inputs.noise, name, 1, 3, size, size)),)
+
+
+def sample(case: str, maker: str, *arguments: object, timed: bool = True) -> Case:
+    """Name a function of bench.export.samples, which only the exporting process imports."""
+    return Case(case, lambda: getattr(import_module("bench.export.samples"), maker)(*arguments), timed)
+
+
+def zoo(name: str, *cases: Case, needs: str = "", exporter: str = "torchscript") -> Model:
+    return Model(name, name.removesuffix("-encoder").removesuffix("-decoder"), "zoo", cases, "", exporter, needs=needs)
+
+
+def quantised(source: str, form: str, cases: tuple[Case, ...], rule: Rule) -> Model:
+    name, int8 = f"{source}-{form}", form in ("int8", "qdq", "qoperator")
+    if form == "int8":
+        return Model(name, name, "quantised", cases, exporter="published", rule=rule, int8=int8)
+    return Model(name, name, "quantised", cases, exporter=form, needs=source, rule=rule, int8=int8)
 
 
 def cnn(name: str, group: str = "cnn", size: int = 224) -> Model:
@@ -59,6 +82,7 @@ STEPS = (
     Case("1x1-past64", partial(inputs.step, 1, 64)),
     Case("3x1-past5", partial(inputs.step, 3, 5), timed=False),
 )
+PHOTO = (sample("1x3x224x224", "photo", "input", 224, 224),)
 WIDER_CNNS = (
     "resnet18",
     "efficientnet_b0",
@@ -70,7 +94,7 @@ WIDER_CNNS = (
 )
 
 MODELS = (
-    Model("minilm", "minilm", "other", SENTENCES, exporter="hub"),
+    Model("minilm", "minilm", "other", SENTENCES, exporter="published"),
     cnn("resnet50"),
     cnn("mobilenetv2"),
     cnn("mobilenetv3-small"),
@@ -82,19 +106,68 @@ MODELS = (
     *variants("distilgpt2-step", "distilgpt2", STEPS),
     *(cnn(name, "wider") for name in WIDER_CNNS),
     recurrent("lstm", "wider"),
+    # The limits are a few times ONNX Runtime's distance from itself, which bench/README.md lists.
+    quantised("minilm", "int8", SENTENCES, Rule(1e-2, cosine=True)),
+    quantised("minilm", "fp16", SENTENCES, Rule(2e-3)),
+    quantised("minilm", "q4", SENTENCES, Rule()),
+    quantised("resnet50", "qdq", PHOTO, Rule(2e-4, cosine=True)),
+    quantised("resnet50", "qoperator", PHOTO, Rule(2e-4, cosine=True)),
+    quantised("mobilenetv2", "qdq", image("input"), Rule(1e-2, cosine=True)),
+    zoo("piper", sample("sentence", "phonemes"), sample("3-words", "phonemes", 3, timed=False), exporter="published"),
+    zoo("whisper-tiny-encoder", sample("30s", "spectrogram"), needs="piper"),
+    zoo(
+        "whisper-tiny-decoder",
+        sample("1x16", "transcript", 16),
+        sample("1x4", "transcript", 4, timed=False),
+        needs="whisper-tiny-encoder",
+    ),
+    zoo(
+        "t5-small-encoder",
+        sample("sentence", "translation_requests", 1),
+        sample("3-padded", "translation_requests", 3, timed=False),
+    ),
+    zoo(
+        "t5-small-decoder",
+        sample("1x16", "translation", 16),
+        sample("1x1", "translation", 1, timed=False),
+        needs="t5-small-encoder",
+    ),
+    zoo(
+        "detr",
+        sample("1x3x427x640", "photo", "pixel_values", 427, 640),
+        sample("1x3x200x150", "photo", "pixel_values", 200, 150, timed=False),
+    ),
+    zoo("wav2vec2", sample("4s", "waveform", 4), sample("1s", "waveform", 1, timed=False), needs="piper"),
+    zoo(
+        "silero-vad",
+        sample("16kHz", "vad_chunks", 1, 16000),
+        sample("3x8kHz", "vad_chunks", 3, 8000, timed=False),
+        needs="piper",
+        exporter="published",
+    ),
+    zoo(
+        "magika",
+        sample("1-file", "file_ends", "model.go"),
+        sample("3-files", "file_ends", "README.md", "LICENSE", "bench/suite.py", timed=False),
+        exporter="published",
+    ),
 )
+
+
+def named(name: str) -> Model:
+    return next(model for model in MODELS if model.name == name)
 
 
 def select(patterns: list[str]) -> list[Model]:
     """Keep the cases that a glob matches by group, model or model/case.
 
-    With no pattern, that is all but the wider group. A pattern that matches nothing is an error.
+    With no pattern, that is the groups cnn and other. A pattern that matches nothing is an error.
     """
     patterns = patterns or ["cnn", "other"]
     for pattern in patterns:
         if not any(matches(pattern, m, c) for m in MODELS for c in m.cases):
             names = ", ".join(m.name for m in MODELS)
-            raise ValueError(f"{pattern!r} matches no group (cnn, other, wider) or model ({names})")
+            raise ValueError(f"{pattern!r} matches no group ({', '.join(GROUPS)}) or model ({names})")
     chosen = []
     for model in MODELS:
         cases = tuple(c for c in model.cases if any(matches(p, model, c) for p in patterns))

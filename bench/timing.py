@@ -22,7 +22,7 @@ def recording_failure(result: Result) -> Iterator[None]:
 
 
 def measure(model: Model, case: Case, threads: int, engines: Mapping[str, Engine], rounds: int | None) -> Entry:
-    results = {name: Result() for name in engines}
+    results = {name: Result(model.rule, excused=model.int8 and name == BASELINE) for name in engines}
     entry = Entry(f"{model.name}/{case.name}", model.architecture, model.group, threads, results)
     for name, engine in engines.items():
         with recording_failure(results[name]):

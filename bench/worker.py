@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from bench import peers, store
-from bench.agreement import TOLERANCE, relative_error
+from bench.agreement import Rule
 from bench.engine import EngineError, Timing
 from bench.suite import Case, Model
 
@@ -30,14 +30,14 @@ class Session:
         self.threads = threads
         self.path: Path | None = None
 
-    def check(self, path: Path, inputs: Path, outputs: Path) -> float:
+    def check(self, path: Path, inputs: Path, outputs: Path, rule: Rule) -> float:
         if path != self.path:
             self.peer = peers.find(self.name)(path, self.threads)
             self.path = path
         self.inputs, want = store.load(inputs), store.load(outputs)
         while True:
-            error = relative_error(self.peer.run(self.inputs), want)
-            if error <= TOLERANCE or not self.peer.tighten():
+            error = rule.error(self.peer.run(self.inputs), want)
+            if error <= rule.limit or not self.peer.tighten():
                 return error
 
     def time(self, runs: int) -> float:
@@ -75,7 +75,8 @@ class Worker:
         self.process: BaseProcess | None = None
 
     def check(self, model: Model, case: Case) -> float:
-        return self.ask("check", store.onnx_path(model), store.inputs_path(model, case), store.want_path(model, case))
+        files = store.onnx_path(model), store.inputs_path(model, case), store.want_path(model, case)
+        return self.ask("check", *files, model.rule)
 
     def time(self, model: Model, case: Case, runs: int) -> Timing:
         return Timing(self.ask("time", runs))

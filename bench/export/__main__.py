@@ -1,17 +1,15 @@
 """Export the models named on the command line, and record ONNX Runtime's outputs for their cases."""
 
-import shutil
 import sys
 import traceback
 from pathlib import Path
 
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download
 
 from bench import store, suite
 from bench.agreement import relative_error
-from bench.export import recurrent, vision
+from bench.export import published, recurrent, vision
 from bench.export.network import Network
 from bench.peers.onnxruntime import OnnxRuntime
 
@@ -21,6 +19,10 @@ EXPORT_TOLERANCE = 1e-3
 
 def build(model: suite.Model) -> Network:
     torch.manual_seed(0)
+    if model.group == "zoo":
+        from bench.export import zoo
+
+        return zoo.BUILDERS[model.name]()
     if model.attention:
         from bench.export import transformer
 
@@ -46,8 +48,12 @@ def write_model(model: suite.Model) -> None:
     for stale in [*path.parent.glob("*.npz"), *path.parent.glob("model.*")]:
         stale.unlink()
     with store.atomic(path) as partial:
-        if model.exporter == "hub":
-            shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), partial)
+        if model.exporter == "published":
+            published.fetch(model.name, partial)
+        elif model.group == "quantised":
+            from bench.export import quantised
+
+            quantised.write(model, partial)
         else:
             network = build(model)
             network.export(partial, model.exporter)
@@ -55,7 +61,7 @@ def write_model(model: suite.Model) -> None:
 
 
 def write_cases(model: suite.Model) -> None:
-    oracle = OnnxRuntime(store.onnx_path(model), threads=1)
+    oracle = OnnxRuntime(store.onnx_path(model), threads=1, exact=model.int8)
     for case in model.cases:
         if store.inputs_path(model, case).exists() and store.want_path(model, case).exists():
             continue
@@ -68,17 +74,23 @@ def write_cases(model: suite.Model) -> None:
         store.save(store.inputs_path(model, case), arrays)
 
 
+def complete(model: suite.Model) -> None:
+    if store.is_complete(model):
+        return
+    if model.needs:
+        complete(suite.named(model.needs))
+    print(f"exporting {model.name}", file=sys.stderr)
+    if not store.onnx_path(model).exists():
+        write_model(model)
+    write_cases(model)
+
+
 def main(names: list[str]) -> int:
     torch.set_num_threads(1)
     status = 0
     for model in suite.select(names):
-        if store.is_complete(model):
-            continue
-        print(f"exporting {model.name}", file=sys.stderr)
         try:
-            if not store.onnx_path(model).exists():
-                write_model(model)
-            write_cases(model)
+            complete(model)
         except Exception:
             traceback.print_exc()
             print(f"could not export {model.name}", file=sys.stderr)

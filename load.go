@@ -30,6 +30,9 @@ func WithMemoryLimit(bytes int64) Option { return func(o *engine.Options) { o.Me
 
 // Load compiles the model in a file, or in a folder that holds one. Weights in
 // other files must be in the model's folder or below it.
+//
+// If the model has unsupported operators, the error lists them all and matches
+// [errors.ErrUnsupported].
 func Load(path string, options ...Option) (*Model, error) {
 	source, err := engine.FromPath(path)
 	if err != nil {

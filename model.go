@@ -3,6 +3,7 @@ package skiff
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
@@ -22,8 +23,12 @@ func (m *Model) Inputs() []Port { return describe(m.engine().Inputs()) }
 // Outputs describes the outputs, in the model's order.
 func (m *Model) Outputs() []Port { return describe(m.engine().Outputs()) }
 
+// Metadata returns a copy of the notes in the model's file, such as its labels.
+func (m *Model) Metadata() map[string]string { return maps.Clone(m.engine().Metadata()) }
+
 // Run computes all the outputs, which are the caller's to keep. It never writes
-// to the inputs. Cancelling ctx stops it between two steps.
+// to the inputs. Cancelling ctx stops it between two steps. An error that is the
+// inputs' fault matches [ErrBadInput].
 func (m *Model) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
 	outputs := make(map[string]*tensor.Tensor, len(m.engine().Outputs()))
 	err := engine.Run(ctx, m.engine(), engine.Request[*tensor.Tensor]{
@@ -70,7 +75,7 @@ func (m *Model) RunValues(ctx context.Context, inputs map[string]Value) (map[str
 }
 
 // Close releases the weights and the working memory. Runs under way finish, and
-// later ones fail.
+// later ones fail with [ErrClosed].
 func (m *Model) Close() error {
 	m.engine().Close()
 	return nil

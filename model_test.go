@@ -190,3 +190,11 @@ func TestAFailedRunLeavesNoSecondPlan(t *testing.T) {
 	}
 	run(t, model, tensors{"a": random(1, 2, side), "b": random(2, 1, side)})
 }
+
+func TestMetadataIsACopy(t *testing.T) {
+	model := load(t, modelOf("x", input("x", 1), onnxtest.Metadata("labels", "cat dog")))
+	clear(model.Metadata())
+	if got := model.Metadata(); got["labels"] != "cat dog" {
+		t.Errorf("the metadata is %v", got)
+	}
+}

@@ -36,7 +36,7 @@ func (m Mode) String() string {
 	return [...]string{"Eager", "LazyContent", "LazyFull"}[m]
 }
 
-var errClosed = errors.New("the executor is closed")
+var errClosed = engine.Classify(errors.New("the executor is closed"), skiff.ErrClosed)
 
 // Executor has one mode and one place for life, and serves one goroutine at a time.
 type Executor struct {
@@ -84,7 +84,7 @@ func (ex *Executor) Mode() Mode { return ex.mode }
 func (ex *Executor) SetContext(ctx context.Context) { ex.ctx = ctx }
 
 // Close releases the plans and the working memory. Tensors that were read stay
-// valid, and all later work fails.
+// valid, and all later work fails with [skiff.ErrClosed].
 func (ex *Executor) Close() error {
 	for _, held := range ex.programs {
 		if p := held.Value(); p != nil {

@@ -13,12 +13,10 @@ import (
 	"github.com/skiff/skiff/internal/graph"
 )
 
-// ErrClosed is the error of a run on a model that has been closed.
-var ErrClosed = errors.New("the model is closed")
-
 // Model is a compiled model. It is safe for concurrent use.
 type Model struct {
 	inputs, outputs []format.Port
+	metadata        map[string]string
 	config          exec.Config
 	open            atomic.Pointer[compiled]
 }
@@ -64,7 +62,7 @@ func New(imported *format.Model, config exec.Config) (*Model, error) {
 
 func build(imported *format.Model, folder *format.Folder, config exec.Config) (*Model, error) {
 	if err := imported.Supported(); err != nil {
-		return nil, err
+		return nil, Classify(err, errors.ErrUnsupported)
 	}
 	c := &compiled{imported: imported, folder: folder}
 	c.loose = sync.OnceValues(c.loosen)
@@ -73,7 +71,7 @@ func build(imported *format.Model, folder *format.Folder, config exec.Config) (*
 	if c.usual, err = c.compile(config, false); err != nil {
 		return nil, err
 	}
-	m := &Model{inputs: imported.Inputs, outputs: slices.Clone(imported.Outputs), config: config}
+	m := &Model{inputs: imported.Inputs, outputs: slices.Clone(imported.Outputs), metadata: imported.Metadata, config: config}
 	for i, out := range c.usual.graph.Outputs {
 		m.outputs[i].Type = refine(m.outputs[i].Type, out.Type)
 	}
@@ -150,6 +148,9 @@ func (m *Model) Inputs() []format.Port { return m.inputs }
 // Outputs returns the model's outputs, which the caller must not change.
 func (m *Model) Outputs() []format.Port { return m.outputs }
 
+// Metadata returns the file's own notes, which the caller must not change.
+func (m *Model) Metadata() map[string]string { return m.metadata }
+
 // Config returns the model's settings.
 func (m *Model) Config() exec.Config { return m.config }
 
@@ -157,7 +158,7 @@ func (m *Model) Config() exec.Config { return m.config }
 func (m *Model) Imported() (*format.Model, error) {
 	c := m.open.Load()
 	if c == nil {
-		return nil, ErrClosed
+		return nil, errModelClosed
 	}
 	return c.imported, nil
 }
@@ -166,7 +167,7 @@ func (m *Model) Imported() (*format.Model, error) {
 func (m *Model) Compiled() (*graph.Graph, []exec.Step, error) {
 	c := m.open.Load()
 	if c == nil {
-		return nil, nil, ErrClosed
+		return nil, nil, errModelClosed
 	}
 	return c.usual.graph, c.usual.plan.Steps(), nil
 }

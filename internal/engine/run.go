@@ -49,11 +49,11 @@ func FromTensor(dst *graph.Array, t *tensor.Tensor, _ *graph.Type) error {
 func Run[V any](ctx context.Context, m *Model, r Request[V]) error {
 	c := m.open.Load()
 	if c == nil {
-		return ErrClosed
+		return errModelClosed
 	}
 	overrides, err := checkNames(m.inputs, r.Inputs)
 	if err != nil {
-		return err
+		return BadInput(err)
 	}
 	var disagreement string
 	if !overrides {
@@ -123,11 +123,11 @@ func run[V any](ctx context.Context, m *Model, p *program, r Request[V], trustNa
 			err = conform(&f.In[i], &port.Type)
 		}
 		if err != nil {
-			return "", fmt.Errorf("input %q: %w", port.Name, err)
+			return "", BadInput(fmt.Errorf("input %q: %w", port.Name, err))
 		}
 	}
 	if err := m.takeOutputs(f, r.Into); err != nil {
-		return "", err
+		return "", BadInput(err)
 	}
 	if trustNames {
 		if disagreement = checkSymbols(p.graph.Inputs, f.In); disagreement != "" {
@@ -137,9 +137,9 @@ func run[V any](ctx context.Context, m *Model, p *program, r Request[V], trustNa
 	f.Observe = r.Observe
 	if err := f.Run(ctx); err != nil {
 		if misfit, ok := errors.AsType[*exec.OutputError](err); ok {
-			return "", fmt.Errorf("output %q: %w", m.outputs[misfit.Index].Name, misfit)
+			return "", BadInput(fmt.Errorf("output %q: %w", m.outputs[misfit.Index].Name, misfit))
 		}
-		return "", err
+		return "", m.blameInputs(ctx, err)
 	}
 	for i := 0; r.Deliver != nil && i < len(f.Out) && err == nil; i++ {
 		err = r.Deliver(&m.outputs[i], &f.Out[i])

@@ -179,6 +179,11 @@ func (o Custom) Kernel(n *graph.Node, place device.Place) *Kernel {
 	return nil
 }
 
+// KernelError is the failure of a user's kernel, which may have any cause.
+type KernelError struct{ error }
+
+func (e KernelError) Unwrap() error { return e.error }
+
 type userRunner struct {
 	op    Custom
 	run   UserKernel
@@ -207,7 +212,9 @@ func (r userRunner) Run(c *Call) {
 		}
 		all[i] = moved
 	}
-	graph.Check(r.run(c.Context, r.place, all[:len(c.In):len(c.In)], all[len(c.In):], r.op.Attrs))
+	if err := r.run(c.Context, r.place, all[:len(c.In):len(c.In)], all[len(c.In):], r.op.Attrs); err != nil {
+		graph.Check(KernelError{err})
+	}
 	for i := 0; i < len(c.Out) && !r.place.IsHost(); i++ {
 		graph.Check(tensor.Copy(c.Context, c.Out[i].Tensor(), all[len(c.In)+i]))
 	}

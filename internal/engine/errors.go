@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// The classes of error, which package skiff explains.
+var (
+	ErrClosed   = errors.New("the model or executor is closed")
+	ErrBadInput = errors.New("bad input")
+)
+
+// classified is an error that also matches a class, which adds nothing to its text.
+type classified struct {
+	error
+	class error
+}
+
+func (c classified) Unwrap() []error { return []error{c.error, c.class} }
+
+// Classify returns err so that it matches class too.
+func Classify(err, class error) error { return classified{err, class} }
+
+// BadInput returns err so that it matches ErrBadInput.
+func BadInput(err error) error { return classified{err, ErrBadInput} }
+
+var errModelClosed = Classify(errors.New("the model is closed"), ErrClosed)
+
+// blameInputs classifies the failure of a plan. The built-in operators on the
+// host have no reason to fail but the values and sizes that they are given.
+func (m *Model) blameInputs(ctx context.Context, err error) error {
+	_, panicked := errors.AsType[*graph.PanicError](err)
+	_, users := errors.AsType[ops.KernelError](err)
+	if panicked || users || !m.config.Place.IsHost() || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return BadInput(err)
+}

@@ -58,28 +58,49 @@ type Progress struct {
 }
 
 // An Option configures a Client.
-type Option func(*Client)
+type Option func(*settings)
+
+// settings are what takes the place of the environment.
+type settings struct {
+	endpoint, cacheDir string
+	token              *string
+	progress           func(Progress)
+}
 
 // WithProgress has report called as bytes arrive, on the goroutine that called
 // [Client.File]. It isn't called for a cached file.
-func WithProgress(report func(Progress)) Option {
-	return func(c *Client) { c.progress = report }
-}
+func WithProgress(report func(Progress)) Option { return func(s *settings) { s.progress = report } }
 
-// New returns a client set up by HF_HOME, HF_HUB_CACHE, HF_ENDPOINT,
-// HF_HUB_OFFLINE, and HF_TOKEN or the token file of `hf auth login`.
+// WithEndpoint sets the URL of the hub or a mirror, in place of HF_ENDPOINT. It is
+// sent the token, wherever that came from.
+func WithEndpoint(url string) Option { return func(s *settings) { s.endpoint = url } }
+
+// WithToken sets the token, in place of HF_TOKEN and the token file. With "" none
+// is sent.
+func WithToken(token string) Option { return func(s *settings) { s.token = &token } }
+
+// WithCache sets the folder of the cache, in place of HF_HUB_CACHE.
+func WithCache(dir string) Option { return func(s *settings) { s.cacheDir = dir } }
+
+// New returns a client. What the options leave open is set by HF_HOME,
+// HF_HUB_CACHE, HF_ENDPOINT, HF_HUB_OFFLINE, and HF_TOKEN or the token file of
+// `hf auth login`.
 func New(options ...Option) (*Client, error) {
+	var s settings
+	for _, apply := range options {
+		if apply != nil {
+			apply(&s)
+		}
+	}
 	c := &Client{
+		progress:       s.progress,
 		refreshTimeout: 2 * time.Second,
 		askTimeout:     10 * time.Second,
 		stallTimeout:   30 * time.Second,
 		pins:           map[string]pin{},
 	}
-	if err := c.readEnvironment(); err != nil {
+	if err := c.configure(s); err != nil {
 		return nil, err
-	}
-	for _, option := range options {
-		option(c)
 	}
 	return c, nil
 }
@@ -230,20 +251,24 @@ func (c *Client) pin(repo string, p pin) string {
 	return c.pins[repo].commit
 }
 
-func (c *Client) readEnvironment() error {
-	endpoint := cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co")
+func (c *Client) configure(s settings) error {
+	endpoint := cmp.Or(s.endpoint, os.Getenv("HF_ENDPOINT"), "https://huggingface.co")
 	var err error
 	c.endpoint, err = url.Parse(strings.TrimRight(endpoint, "/"))
 	if err != nil || c.endpoint.Host == "" || (c.endpoint.Scheme != "https" && c.endpoint.Scheme != "http") {
-		return fmt.Errorf("HF_ENDPOINT is %q: want an http or https URL", endpoint)
+		return fmt.Errorf("the endpoint (HF_ENDPOINT) is %q: want an http or https URL", endpoint)
 	}
 	offline := cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))
 	c.offline = slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(offline))
 
 	home := cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache"), "huggingface"))
-	c.cacheDir, err = expandPath(cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub")))
+	c.cacheDir, err = expandPath(cmp.Or(s.cacheDir, os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub")))
 	if err != nil {
 		return fmt.Errorf("no folder for the model cache (set HF_HOME): %w", err)
+	}
+	if s.token != nil {
+		c.token = strings.TrimSpace(*s.token)
+		return nil
 	}
 	c.token = strings.TrimSpace(os.Getenv("HF_TOKEN"))
 	if path, err := expandPath(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(home, "token"))); c.token == "" && err == nil {

@@ -172,3 +172,17 @@ func TestEnvironment(t *testing.T) {
 		t.Error("a bad HF_ENDPOINT was accepted")
 	}
 }
+
+func TestOptionsOverrideTheEnvironment(t *testing.T) {
+	m := newMockHub(t)
+	t.Setenv("HF_ENDPOINT", "no-scheme")
+	t.Setenv("HF_TOKEN", "set")
+	for token, want := range map[string]string{"given": "Bearer given", "": ""} {
+		dir := t.TempDir()
+		path := wantFile(t, newClient(t, WithEndpoint(m.hub.URL), WithToken(token), WithCache(dir), nil), "config.json", config)
+		sent := m.hubLog[len(m.hubLog)-1].Get("Authorization")
+		if sent != want || path != filepath.Join(dir, "models--org--model", "snapshots", testCommit, "config.json") {
+			t.Errorf("sent %q, and got %s", sent, path)
+		}
+	}
+}

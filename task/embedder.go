@@ -34,7 +34,9 @@ type Embedder struct {
 func NewEmbedder(ctx context.Context, model string, settings ...Option) (*Embedder, error) {
 	var o options
 	for _, apply := range settings {
-		apply(&o)
+		if apply != nil {
+			apply(&o)
+		}
 	}
 	if _, err := engine.Configure(o.model); err != nil { // before a long download
 		return nil, err
@@ -43,7 +45,7 @@ func NewEmbedder(ctx context.Context, model string, settings ...Option) (*Embedd
 	if model == "" || model == defaultEmbedder {
 		model, weights = defaultEmbedder, defaultEmbedderWeights
 	}
-	finder := locate.Finder{Progress: o.progress}
+	finder := locate.Finder{Client: o.client, Progress: o.progress}
 	site, err := finder.Find(model)
 	if err != nil {
 		return nil, err

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/tensor"
@@ -177,4 +180,18 @@ func FuzzSettings(f *testing.F) {
 			t.Errorf("got %d elements, want %d", len(vectors[0]), e.Dim())
 		}
 	})
+}
+
+func TestTheGivenClientFetches(t *testing.T) {
+	t.Setenv("HF_ENDPOINT", "no-scheme")
+	t.Setenv("HF_HUB_OFFLINE", "0")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
+	defer server.Close()
+	client, err := hub.New(hub.WithEndpoint(server.URL), hub.WithToken(""), hub.WithCache(t.TempDir()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := NewEmbedder(t.Context(), "hf:org/model", nil, WithHub(client)); err == nil || !strings.Contains(err.Error(), "418") {
+		t.Errorf("the error is %v, want the server's", err)
+	}
 }

@@ -15,6 +15,7 @@ type Option func(*options)
 
 type options struct {
 	model    []skiff.Option
+	client   *hub.Client
 	progress func(hub.Progress)
 }
 
@@ -23,7 +24,11 @@ func WithModelOptions(settings ...skiff.Option) Option {
 	return func(o *options) { o.model = append(o.model, settings...) }
 }
 
-// WithProgress has report called as the model's files are downloaded.
+// WithHub fetches the model with client, and not one set up by the environment.
+func WithHub(client *hub.Client) Option { return func(o *options) { o.client = client } }
+
+// WithProgress has report called as the model's files are downloaded. A client
+// from [WithHub] reports to its own [hub.WithProgress] instead.
 func WithProgress(report func(hub.Progress)) Option {
 	return func(o *options) { o.progress = report }
 }

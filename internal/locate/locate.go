@@ -18,10 +18,10 @@ import (
 
 // Finder finds models, one at a time. The zero Finder is ready to use.
 type Finder struct {
-	// Progress, if set, is told of downloads.
+	// Client, if nil, is made on first use, so that local models ignore HF_* settings.
+	Client *hub.Client
+	// Progress, if set, is told of the downloads of a client that is made here.
 	Progress func(hub.Progress)
-
-	client *hub.Client // made on first use, so that local models ignore HF_* settings
 }
 
 // Site is where one model's files are.
@@ -41,16 +41,12 @@ func (f *Finder) Find(name string) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.client == nil {
-		var options []hub.Option
-		if f.Progress != nil {
-			options = append(options, hub.WithProgress(f.Progress))
-		}
-		if f.client, err = hub.New(options...); err != nil {
+	if f.Client == nil {
+		if f.Client, err = hub.New(hub.WithProgress(f.Progress)); err != nil {
 			return nil, err
 		}
 	}
-	return &Site{name: name, client: f.client, ref: ref}, nil
+	return &Site{name: name, client: f.Client, ref: ref}, nil
 }
 
 func onDisk(name string) (*Site, error) {

@@ -84,7 +84,7 @@ func BenchmarkNewShape(b *testing.B) {
 }
 
 func BenchmarkDenormals(b *testing.B) {
-	weights := func(dims ...int) *expr.Var { return expr.Mul(expr.Uniform(1, dims...), 0.01) }
+	weights := func(dims ...int) *expr.Var { return expr.Mul(expr.RandomUniform(1, dims...), 0.01) }
 	model := compiled(b, func(x *expr.Var) *expr.Var {
 		padded := expr.Window{Pads: []int{1}}
 		x = expr.Silu(expr.Conv(x, weights(32, 32, 3, 3), expr.ConvOptions{Window: padded}))

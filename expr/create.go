@@ -130,13 +130,13 @@ func Eye(dtype tensor.DType, rows, columns int) *Var {
 	return Cast(Equal(Unsqueeze(Arange(tensor.Int64, 0, rows, 1), 1), Arange(tensor.Int64, 0, columns, 1)), dtype)
 }
 
-// Uniform returns float32 numbers drawn evenly from [0, 1). They depend on the
+// RandomUniform returns float32 numbers drawn evenly from [0, 1). They depend on the
 // seed and on their position alone.
-func Uniform(seed int64, dims ...int) *Var {
-	return apply("Uniform", ops.Random{DType: tensor.Float32}, Ints(dims...), Const(tensor.Scalar(seed)))
+func RandomUniform(seed int64, dims ...int) *Var {
+	return apply("RandomUniform", ops.Random{DType: tensor.Float32}, Ints(dims...), Const(tensor.Scalar(seed)))
 }
 
-// Normal is [Uniform] for the standard normal distribution.
-func Normal(seed int64, dims ...int) *Var {
-	return apply("Normal", ops.Random{DType: tensor.Float32, Normal: true}, Ints(dims...), Const(tensor.Scalar(seed)))
+// RandomNormal is [RandomUniform] for the standard normal distribution.
+func RandomNormal(seed int64, dims ...int) *Var {
+	return apply("RandomNormal", ops.Random{DType: tensor.Float32, Normal: true}, Ints(dims...), Const(tensor.Scalar(seed)))
 }

@@ -92,11 +92,11 @@ func TestEachInputHasItsOwnDimensions(t *testing.T) {
 func TestCompileRefusesToFixAnInputsLoD(t *testing.T) {
 	x := inputOf(t, executor(t, expr.LazyFull), withLoD(t, ramp(3, 1), tensor.LoD{{0, 1, 3}})).Named("x")
 	y := expr.Relu(x)
-	for _, reader := range []*expr.Var{expr.SequencePool(y, expr.PoolSum), expr.SequenceSoftmax(x), expr.SequencePad(y, -1, 0)} {
+	for _, reader := range []*expr.Var{expr.SequencePool(y, expr.SequenceSum), expr.SequenceSoftmax(x), expr.SequencePad(y, -1, 0)} {
 		_, err := expr.Compile([]*expr.Var{x}, []*expr.Var{reader})
 		says(t, err, `reads the LoD of the input "x"`)
 	}
-	fixed := expr.SequencePool(expr.SequenceUnpad(expr.Unsqueeze(y, 0), []int{2}), expr.PoolSum)
+	fixed := expr.SequencePool(expr.SequenceUnpad(expr.Unsqueeze(y, 0), []int{2}), expr.SequenceSum)
 	model, err := expr.Compile([]*expr.Var{x}, []*expr.Var{y, fixed})
 	check(t, err)
 	defer model.Close()

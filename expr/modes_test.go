@@ -175,7 +175,7 @@ func TestLayoutAndLoDAreKept(t *testing.T) {
 		for _, reordered := range []*expr.Var{expr.Transpose(x), expr.Flip(x, 0), expr.Sum(x, 0), expr.Sort(x, -2)} {
 			equal(t, len(reordered.LoD()), 0)
 		}
-		pooled := expr.SequencePool(expr.Slice(x, 1, 0, 1), expr.PoolSum)
+		pooled := expr.SequencePool(expr.Slice(x, 1, 0, 1), expr.SequenceSum)
 		equal(t, fmt.Sprint(pooled.LoD()), "[[0 2]]")
 		holds(t, pooled, 0, 24)
 		says(t, x.Set(ramp(4, 4)), "is NHWC, but the tensor is NCHW")
@@ -203,11 +203,11 @@ func TestRandomValues(t *testing.T) {
 			t.Errorf("got %v, want about %v", got, want)
 		}
 	}
-	uniform, normal := expr.Uniform(1, 50000), expr.Normal(1, 50000)
+	uniform, normal := expr.RandomUniform(1, 50000), expr.RandomNormal(1, 50000)
 	near(expr.Mean(uniform), 0.5)
 	near(expr.Variance(uniform), 1.0/12)
 	near(expr.Mean(normal), 0)
 	near(expr.Variance(normal), 1)
-	near(expr.Mean(expr.Mul(normal, expr.Normal(2, 50000))), 0)
-	holds(t, expr.Uniform(1, 3), floats(eval(t, uniform))[:3]...)
+	near(expr.Mean(expr.Mul(normal, expr.RandomNormal(2, 50000))), 0)
+	holds(t, expr.RandomUniform(1, 3), floats(eval(t, uniform))[:3]...)
 }

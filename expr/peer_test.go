@@ -103,9 +103,9 @@ func formulas(given map[string]*Var) map[string]*Var {
 
 		"SequencePad": SequencePad(sequences, -1, 9), "SequenceUnpad": SequenceUnpad(a, []int{2, 0, 4}),
 		"SequenceSoftmax":  SequenceSoftmax(sequences),
-		"SequencePool.Sum": SequencePool(sequences, PoolSum), "SequencePool.Mean": SequencePool(sequences, PoolMean),
-		"SequencePool.Sqrt": SequencePool(sequences, PoolSqrt), "SequencePool.Max": SequencePool(sequences, PoolMax),
-		"SequencePool.First": SequencePool(sequences, PoolFirst), "SequencePool.Last": SequencePool(sequences, PoolLast),
+		"SequencePool.Sum": SequencePool(sequences, SequenceSum), "SequencePool.Mean": SequencePool(sequences, SequenceMean),
+		"SequencePool.Sqrt": SequencePool(sequences, SequenceSqrt), "SequencePool.Max": SequencePool(sequences, SequenceMax),
+		"SequencePool.First": SequencePool(sequences, SequenceFirst), "SequencePool.Last": SequencePool(sequences, SequenceLast),
 	}
 }
 

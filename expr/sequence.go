@@ -108,22 +108,22 @@ func SequenceUnpad(x *Var, lengths []int) *Var {
 	return o.result()
 }
 
-// Pooling is how [SequencePool] makes one row of many.
-type Pooling int
+// SequencePooling is how [SequencePool] makes one row of many.
+type SequencePooling int
 
 // The poolings.
 const (
-	PoolSum Pooling = iota
-	PoolMean
-	PoolSqrt // the sum over the square root of the length
-	PoolMax
-	PoolFirst
-	PoolLast
+	SequenceSum SequencePooling = iota
+	SequenceMean
+	SequenceSqrt // the sum over the square root of the length
+	SequenceMax
+	SequenceFirst
+	SequenceLast
 )
 
 // SequencePool gives one row for each sequence in the last level of x's LoD, and
 // keeps the levels above. An empty sequence gives zeros.
-func SequencePool(x *Var, pooling Pooling) *Var {
+func SequencePool(x *Var, pooling SequencePooling) *Var {
 	o := onSequences("SequencePool", func(b *ops.Builder, in []value) value {
 		s, zero := sequencesOf(x), ops.Scalar(in[0].DType, 0)
 		unlessEmpty := func(row func(i int) int) value {
@@ -136,15 +136,15 @@ func SequencePool(x *Var, pooling Pooling) *Var {
 		}
 		first := func() value { return take(b, in[0], zero, unlessEmpty(func(i int) int { return s[i] })) }
 		switch pooling {
-		case PoolSum:
+		case SequenceSum:
 			return s.fold(b, ops.Add, in[0], zero)
-		case PoolMean, PoolSqrt:
-			return s.average(b, in[0], pooling == PoolSqrt)
-		case PoolMax:
+		case SequenceMean, SequenceSqrt:
+			return s.average(b, in[0], pooling == SequenceSqrt)
+		case SequenceMax:
 			return s.fold(b, ops.Max, in[0], first())
-		case PoolFirst:
+		case SequenceFirst:
 			return first()
-		case PoolLast:
+		case SequenceLast:
 			return take(b, in[0], zero, unlessEmpty(func(i int) int { return s[i+1] - 1 }))
 		}
 		graph.Failf("%d is not a pooling", pooling)

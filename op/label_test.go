@@ -16,7 +16,7 @@ func TestAUsersOperatorCarriesLayoutAndLoD(t *testing.T) {
 	check(t, err)
 	labels := func(t *tensor.Tensor) string { return fmt.Sprint(t.Layout(), t.LoD()) }
 	pool := func(in []*expr.Var, _ op.Attrs) []*expr.Var {
-		return []*expr.Var{expr.SequencePool(expr.GlobalAvgPool(in[0]), expr.PoolSum)}
+		return []*expr.Var{expr.SequencePool(expr.GlobalAvgPool(in[0]), expr.SequenceSum)}
 	}
 	shape := func(in []tensor.Meta, _ op.Attrs) ([]tensor.Meta, error) {
 		return []tensor.Meta{{DType: in[0].DType, Shape: tensor.ShapeOf(2, 1, 1, 1), Layout: in[0].Layout, LoD: in[0].LoD[:1]}}, nil

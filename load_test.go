@@ -36,6 +36,11 @@ var (
 		"several/b.onnx":        {Data: whole},
 		"none/README.md":        {},
 		"empty.onnx":            {},
+		"x.npy":                 {Data: []byte("\x93NUMPY\x01\x00v\x00{'descr'")},
+		"config.json":           {Data: []byte("\n{\"layers\": 2}")},
+		"model.onnx.gz":         {Data: []byte("\x1f\x8b\x08\x00")},
+		"model.pt":              {Data: []byte("PK\x03\x04\x00\x00")},
+		"model.safetensors":     {Data: []byte("\x02\x00\x00\x00\x00\x00\x00\x00{}")},
 		"cut.onnx":              {Data: whole[:len(whole)/2]},
 		"pointer.onnx":          {Data: []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90\n")},
 		"page.onnx":             {Data: []byte("\n<!DOCTYPE html>\n<html><body>Sign in</body></html>")},
@@ -72,6 +77,11 @@ func TestLoadSaysWhatIsWrong(t *testing.T) {
 			"several":             " holds several models (a.onnx, b.onnx): name one",
 			"none":                " holds no .onnx file",
 			"empty.onnx":          ": the file is empty",
+			"x.npy":               ": the file is a NumPy array, not a model",
+			"config.json":         ": the file is JSON, not a model",
+			"model.onnx.gz":       ": the file is compressed with gzip: unpack it first",
+			"model.pt":            ": the file is a zip archive, such as an .npz or a PyTorch checkpoint: unpack the model, or export it to ONNX",
+			"model.safetensors":   ": the file is safetensors, which holds weights but no network: export the model to ONNX",
 			"cut.onnx":            ": the file is truncated: it has 37 bytes, and at least 33 more should follow",
 			"pointer.onnx":        `: the file is a Git LFS pointer, not the data: run "git lfs pull", or download the file itself`,
 			"page.onnx":           ": the file is an HTML page, not the data: download it again from a link to the raw file",
@@ -89,6 +99,8 @@ func TestLoadSaysWhatIsWrong(t *testing.T) {
 	})
 	_, err := skiff.Load("hf:org/name")
 	failsWith(t, err, "hf:org/name is not a local file: fetch it with package hub first")
+	_, err = skiff.Load(os.DevNull)
+	failsWith(t, err, os.DevNull+" is a pipe or a device: save the model to a file first")
 	_, err = skiff.LoadBytes(external("w.bin"))
 	failsWith(t, err, `model: node "y" (Mul): tensor "w": external data "w.bin": the model needs the file "w.bin" beside it: load it from a path or an fs.FS`)
 }

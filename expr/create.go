@@ -108,8 +108,15 @@ func Arange[N Number](dtype tensor.DType, start, stop, step N) *Var {
 	if !dtype.IsFloat() {
 		return apply(name, ops.Range{}, number(name, dtype, start), number(name, dtype, stop), number(name, dtype, step))
 	}
-	// In a narrower type the step's rounding could add an element.
-	return Cast(apply(name, ops.Range{}, number(name, tensor.Float64, start), number(name, tensor.Float64, stop), number(name, tensor.Float64, step)), dtype)
+	var bounds []*Var
+	for _, n := range []N{start, stop, step} {
+		v := number(name, tensor.Float64, n) // in a narrower type the step's rounding could add an element
+		if x := graph.Values[float64](&v.data)[0]; math.IsNaN(x) || math.IsInf(x, 0) {
+			panic(misuse(name, "from %v to %v in steps of %v: want finite numbers", start, stop, step))
+		}
+		bounds = append(bounds, v)
+	}
+	return Cast(apply(name, ops.Range{}, bounds...), dtype)
 }
 
 // Linspace returns count evenly spaced numbers from first to last.

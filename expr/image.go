@@ -122,10 +122,16 @@ func AvgPool(x *Var, kernel []int, window Window) *Var {
 }
 
 func pool(name string, fn ops.Reduction, x *Var, kernel []int, window Window) *Var {
+	if len(kernel) == 0 || slices.Min(kernel) < 1 {
+		panic(misuse(name, "the kernel is %v, want positive lengths", kernel))
+	}
 	if kernel, window = slices.Clone(kernel), window.clone(); len(window.Strides) == 0 {
 		window.Strides = kernel
 	}
 	return onImages(name, func(b *ops.Builder, in []value, axes int) value {
+		if len(kernel) != 1 && len(kernel) != axes {
+			graph.Failf("the kernel is %v, want one length, or one for each of %d spatial axes", kernel, axes)
+		}
 		return b.Op(ops.Pool{Window: window.resolve(axes), Fn: fn, Kernel: perAxis(kernel, axes)}, in[0])
 	}, x)
 }
@@ -150,7 +156,11 @@ func ResizeLinear(x *Var, size ...int) *Var {
 }
 
 func resize(name string, op ops.Resize, x *Var, size []int) *Var {
+	size = slices.Clone(size)
 	return onImages(name, func(b *ops.Builder, in []value, axes int) value {
+		if len(size) != axes {
+			graph.Failf("the size is %v, want a length for each of %d spatial axes", size, axes)
+		}
 		op.Axes = ops.Sequence(axes + 1)[1:]
 		return b.Op(op, in...)
 	}, x, Ints(size...))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"testing"
 
@@ -140,7 +141,7 @@ func TestCancelling(t *testing.T) {
 
 func TestMistakesPanic(t *testing.T) {
 	inEveryMode(t, func(t *testing.T, ex *expr.Executor) {
-		x, bytes := inputOf(t, ex, ramp(3)), ex.Input(tensor.Uint8, 3)
+		x, bytes, image := inputOf(t, ex, ramp(3)), ex.Input(tensor.Uint8, 3), inputOf(t, ex, ramp(1, 1, 2, 2))
 		for want, build := range map[string]func(){
 			"expr.Add: shapes [3] and [4] do not broadcast": func() { expr.Add(x, expr.Const(ramp(4))) },
 			"float32 and uint8 differ":                      func() { expr.Mul(x, bytes) },
@@ -152,6 +153,11 @@ func TestMistakesPanic(t *testing.T) {
 			"axis 1 is out of range":                        func() { expr.Sum(x, 1) },
 			"cannot split 3":                                func() { expr.Split(x, []int{2, 2}, 0) },
 			"does not broadcast to [1]":                     func() { expr.BroadcastTo(x, 1) },
+			"the kernel is [0], want positive":              func() { expr.MaxPool(image, []int{0}, expr.Window{}) },
+			"the kernel is [1 1 1], want one":               func() { expr.AvgPool(image, []int{1, 1, 1}, expr.Window{}) },
+			"an amount for all 4 axes":                      func() { expr.Pad(image, []int{1}, []int{1}, 0) },
+			"the size is [4], want a length for each of 2":  func() { expr.ResizeLinear(image, 4) },
+			"to NaN in steps of 1: want finite":             func() { expr.Arange(tensor.Float32, 0, math.NaN(), 1) },
 			"has no LoD":                                    func() { expr.SequenceSoftmax(x) },
 			`no operator "nothing"`:                         func() { expr.Apply("nothing", nil, x) },
 			"negative":                                      func() { ex.Input(tensor.Float32, -2) },

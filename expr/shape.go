@@ -154,6 +154,9 @@ func pad(name string, mode ops.PadMode, x *Var, before, after []int, fill *Var) 
 	if len(before) != len(after) {
 		panic(misuse(name, "%d amounts before, but %d after", len(before), len(after)))
 	}
+	if rank := x.Rank(); rank >= 0 && len(before) != rank {
+		panic(misuse(name, "before is %v and after %v, but each needs an amount for all %d axes", before, after, rank))
+	}
 	o := operation{name: name, op: ops.Pad{Mode: mode}, in: []*Var{x, Ints(slices.Concat(before, after)...), fill}}
 	return o.keepingAxes().result()
 }

@@ -187,6 +187,8 @@ func TestRegisterRefuses(t *testing.T) {
 		"the name is taken":        func(d *op.Definition) { d.Name = "relu" },
 		"needs a shape rule":       func(d *op.Definition) { d.Shape = nil },
 		"needs a Kind and a Run":   func(d *op.Definition) { d.Kernels[0].Run = nil },
+		`the kind "CPU"`:           func(d *op.Definition) { d.Kernels[0].Kind = "CPU" },
+		`the kind "cuda:1"`:        func(d *op.Definition) { d.Kernels[0].Kind = "cuda:1" },
 		"already has that kernel":  func(d *op.Definition) { d.Kernels = slices.Repeat(d.Kernels, 2) },
 		`slot "X*"`:                func(d *op.Definition) { d.Inputs[0] = "X*" },
 		`slot "X": want a name of`: func(d *op.Definition) { d.Inputs[1] = "X" },

@@ -91,9 +91,12 @@ func AddKernel(name string, kernel Kernel) error {
 }
 
 func (e *entry) add(k Kernel) error {
+	place, _ := device.ParsePlace(string(k.Kind)) // a kind may be registered after its kernels
 	switch {
 	case k.Kind == "" || k.Run == nil:
 		return errors.New("a kernel needs a Kind and a Run")
+	case place.Kind != k.Kind:
+		return fmt.Errorf("no place can have the kind %q: want a lower-case name without a colon", k.Kind)
 	case e.user == nil && (device.Place{Kind: k.Kind}).IsHost():
 		return fmt.Errorf("it is built in, and has its kernels for %s", k.Kind)
 	case e.user != nil && e.user.Shape == nil:

@@ -44,7 +44,28 @@ Hugging Face Hub. The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(newRun(), newInspect(), newBench(), newVerify(), newEmbed(), newVersion())
+	root.SetHelpCommand(newHelp())
 	return root
+}
+
+// newHelp stands for cobra's help command, which succeeds for an unknown topic.
+func newHelp() *cobra.Command {
+	return &cobra.Command{
+		Use:   "help [COMMAND]",
+		Short: "Show a command's flags and examples",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			topic, rest, err := cmd.Root().Find(args)
+			if err != nil {
+				return err
+			}
+			if len(rest) > 0 {
+				return fmt.Errorf("unknown command %q for %q", rest[0], topic.CommandPath())
+			}
+			topic.InitDefaultHelpFlag()
+			topic.InitDefaultVersionFlag()
+			return topic.Help()
+		},
+	}
 }
 
 // execute runs a command line, and returns its exit status.

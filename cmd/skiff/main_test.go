@@ -134,14 +134,14 @@ func TestWrongUsage(t *testing.T) {
 	for _, line := range []string{
 		"walk", "run", "run a b", "run a --fast", "run a -o out.txt", "run a --threads -1", "run a --precision best", "run a --device cpu:x",
 		"inspect a --dot --json", "bench a --runs 0", "bench a --shape 1,2", "bench a --shape x=1,-2",
-		"verify", "verify a --atol nan", "embed", "embed a -o out.npz", "version 2",
+		"verify", "verify a --atol nan", "embed", "embed a -o out.npz", "version 2", "help nope", "help run nope",
 	} {
 		if status, stdout, stderr := invoke(t, "", line); status != exitUsage || stdout != "" || !strings.Contains(stderr, "--help") {
 			t.Errorf("%s: status %d, output %q, error %q", line, status, stdout, stderr)
 		}
 	}
 	for _, cmd := range newRoot().Commands() {
-		succeed(t, cmd.Name()+" --help", "Examples:", "  skiff "+cmd.Name())
+		succeed(t, "help "+cmd.Name(), succeed(t, cmd.Name()+" --help", "Examples:", "  skiff "+cmd.Name()))
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -37,6 +38,8 @@ func FromPath(name string) (*Source, error) {
 			return nil, err
 		}
 		name = filepath.Join(name, main)
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is a pipe or a device: save the model to a file first", name)
 	}
 	folder, err := format.OnDisk(filepath.Dir(name), filepath.Base(name))
 	if err != nil {
@@ -112,7 +115,7 @@ func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
 	}
 	model, err := onnx.Import(s.file, s.folder, budget)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name, err)
+		return nil, fmt.Errorf("%s: %w", s.name, cmp.Or(sniff.NotModel(head), err))
 	}
 	return model, nil
 }

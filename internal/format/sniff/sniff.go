@@ -1,5 +1,5 @@
 // Package sniff recognises what people end up with in place of a model or a
-// tensor file when a download goes wrong.
+// tensor file when a download, or the choice of a file, goes wrong.
 package sniff
 
 import (
@@ -36,6 +36,27 @@ func NotData(head []byte) error {
 		return errors.New("the file is an HTML page, not the data: download it again from a link to the raw file")
 	case startsWith("<?xml"):
 		return errors.New("the file is an XML or HTML page, not the data: it may be a server's answer to a failed download")
+	}
+	return nil
+}
+
+// NotModel returns an error that says what a file is, if it starts as one of
+// those that lie beside models do. Ask only once the file has failed to load,
+// since a model may start so by chance.
+func NotModel(head []byte) error {
+	startsWith := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	text := bytes.TrimSpace(bytes.TrimPrefix(head, []byte("\xef\xbb\xbf")))
+	switch {
+	case startsWith("\x93NUMPY"):
+		return errors.New("the file is a NumPy array, not a model")
+	case startsWith("\x1f\x8b"):
+		return errors.New("the file is compressed with gzip: unpack it first")
+	case startsWith("PK\x03\x04"):
+		return errors.New("the file is a zip archive, such as an .npz or a PyTorch checkpoint: unpack the model, or export it to ONNX")
+	case len(head) > 8 && bytes.HasPrefix(head[4:], []byte("\x00\x00\x00\x00{")):
+		return errors.New("the file is safetensors, which holds weights but no network: export the model to ONNX")
+	case bytes.IndexAny(text, "{[") == 0 && bytes.IndexByte(head, 0) < 0:
+		return errors.New("the file is JSON, not a model")
 	}
 	return nil
 }

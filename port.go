@@ -1,10 +1,8 @@
 package skiff
 
 import (
-	"strings"
-
+	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
-	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -30,18 +28,7 @@ func (p Port) String() string { return p.Name + " " + p.Type }
 func describe(ports []format.Port) []Port {
 	described := make([]Port, len(ports))
 	for i, port := range ports {
-		t := port.Type
-		p := Port{Name: port.Name, Type: t.String(), AnyRank: !t.Ranked, Optional: port.Default != nil || t.Kind == graph.Optional}
-		if t.Kind == graph.Tensor {
-			p.DType = t.DType
-		}
-		p.Shape, p.DimNames = t.Meta().Shape, make([]string, len(t.Dims))
-		for axis, d := range t.Dims {
-			if name := d.String(); !d.IsConst() && !strings.Contains(name, "?") {
-				p.DimNames[axis] = name
-			}
-		}
-		described[i] = p
+		described[i] = Port(engine.Describe(port))
 	}
 	return described
 }

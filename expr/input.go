@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/host"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -67,7 +68,7 @@ func (ex *Executor) Param(t *tensor.Tensor) *Var {
 // Set copies t, with its LoD, into an input. Another shape resizes the input.
 // An input that no operator has read yet takes on an NHWC layout.
 func (v *Var) Set(t *tensor.Tensor) error {
-	t, err := onHost(t)
+	t, err := host.Tensor(t)
 	if err == nil {
 		err = v.writable()
 	}

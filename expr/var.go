@@ -1,12 +1,11 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/host"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -40,13 +39,13 @@ func Const(t *tensor.Tensor) *Var {
 		panic(misuse("Const", "the tensor is nil"))
 	}
 	v := &Var{layout: t.Layout(), lod: t.LoD()}
-	host, err := onHost(t)
+	contents, err := host.Tensor(t)
 	if err != nil {
 		typ := graph.TypeOf(t.Meta())
 		v.typ, v.err = &typ, fmt.Errorf("expr.Const: %w", err)
 		return v
 	}
-	v.hold(graph.FromTensor(host))
+	v.hold(graph.FromTensor(contents))
 	return v
 }
 
@@ -56,16 +55,6 @@ func (ex *Executor) Const(t *tensor.Tensor) *Var {
 	v := Const(t)
 	v.ex = ex
 	return v
-}
-
-func onHost(t *tensor.Tensor) (*tensor.Tensor, error) {
-	switch {
-	case t == nil:
-		return nil, errors.New("the tensor is nil")
-	case t.Place().IsHost() && !t.Released():
-		return t, nil
-	}
-	return t.To(device.CPU)
 }
 
 // Named gives v a name, for errors and for the ports of a compiled model, and

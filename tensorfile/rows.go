@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/internal/host"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -59,7 +60,7 @@ type rowWriter struct {
 }
 
 func (w *rowWriter) add(rows *tensor.Tensor) error {
-	rows, err := onHost(rows)
+	rows, err := host.Tensor(rows)
 	if err != nil {
 		return err
 	}

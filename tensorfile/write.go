@@ -1,15 +1,13 @@
 package tensorfile
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/atomicfile"
-	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/internal/host"
 )
 
 var encoders = map[Format]func(io.Writer, *File) error{
@@ -57,21 +55,11 @@ func Encode(w io.Writer, format Format, f *File) error {
 		if !single && (!utf8.ValidString(name) || strings.Contains(name, "\x00")) {
 			return fmt.Errorf("the name %q is not text", name)
 		}
-		t, err := onHost(named.Tensor)
+		t, err := host.Tensor(named.Tensor)
 		if err != nil {
 			return fmt.Errorf("tensor %q: %w", name, err)
 		}
 		ready.Tensors = append(ready.Tensors, Named{name, t})
 	}
 	return encode(w, ready)
-}
-
-func onHost(t *tensor.Tensor) (*tensor.Tensor, error) {
-	switch {
-	case t == nil:
-		return nil, errors.New("the tensor is nil")
-	case t.Place().IsHost() && !t.Released():
-		return t, nil
-	}
-	return t.To(device.CPU)
 }

@@ -157,8 +157,8 @@ func compareTexts(ctx context.Context, w io.Writer, embedder *task.Embedder, tex
 		printMatrix(w, labels, vectors)
 	default:
 		fmt.Fprintf(w, "The closest pairs, by cosine similarity, among %s %d texts:\n", scope, len(labels))
-		for _, p := range describe.Closest(vectors, shownPairs) {
-			fmt.Fprintf(w, "%6.3f %4d  %s\n       %4d  %s\n", p.Cosine, p.First+1, labels[p.First], p.Second+1, labels[p.Second])
+		for _, p := range closest(vectors, shownPairs) {
+			fmt.Fprintf(w, "%6.3f %4d  %s\n       %4d  %s\n", p.cosine, p.first+1, labels[p.first], p.second+1, labels[p.second])
 		}
 	}
 	fmt.Fprintf(w, "\nEach text is a vector of %d numbers. Get them all with -o FILE.npy or --json.\n", embedder.Dim())
@@ -174,7 +174,7 @@ func printMatrix(w io.Writer, labels []string, vectors [][]float32) {
 	for i, label := range labels {
 		fmt.Fprintf(w, "\n%2d", i+1)
 		for _, other := range vectors {
-			fmt.Fprintf(w, "%7.3f", describe.Cosine(vectors[i], other))
+			fmt.Fprintf(w, "%7.3f", cosine(vectors[i], other))
 		}
 		fmt.Fprint(w, "  ", label)
 	}

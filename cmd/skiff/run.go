@@ -15,6 +15,7 @@ import (
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/valuejson"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )
@@ -87,7 +88,7 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if c.json {
-		return describe.WriteJSON(cmd.OutOrStdout(), names, outputs)
+		return valuejson.Write(cmd.OutOrStdout(), names, outputs)
 	}
 	for _, name := range names {
 		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", describe.Printable(name), describe.Summary(outputs[name]))
@@ -125,7 +126,7 @@ func (c *runCommand) gather(model *skiff.Model) (map[string]skiff.Value, error) 
 func parseInput(text string, port format.Port) (skiff.Value, error) {
 	path, inFile := strings.CutPrefix(text, "@")
 	if !inFile {
-		return describe.ParseJSON([]byte(text), port.Type)
+		return valuejson.Parse([]byte(text), port.Type)
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -140,7 +141,7 @@ func parseInput(text string, port format.Port) (skiff.Value, error) {
 	if len(data) > limit {
 		return nil, fmt.Errorf("%s is over the limit of %s for JSON: use -i", path, memory.Format(limit))
 	}
-	return describe.ParseJSON(bytes.TrimSpace(data), port.Type)
+	return valuejson.Parse(bytes.TrimSpace(data), port.Type)
 }
 
 func writeOutputs(path string, names []string, outputs map[string]skiff.Value) error {

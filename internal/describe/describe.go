@@ -3,14 +3,11 @@
 package describe
 
 import (
-	"strconv"
-	"strings"
-	"unicode/utf8"
-
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Model describes a model as its file has it, and perhaps as it is compiled.
@@ -80,46 +77,22 @@ func Inspect(path string, config exec.Config, compile bool) (*Model, error) {
 func ports(declared []format.Port) []Port {
 	described := make([]Port, len(declared))
 	for i, port := range declared {
-		t := port.Type
-		p := Port{Name: port.Name, Type: t.String(), Optional: port.Default != nil || t.Kind == graph.Optional}
-		if t.Kind == graph.Tensor {
-			p.DType = t.DType.String()
+		from := engine.Describe(port)
+		p := Port{Name: from.Name, Type: from.Type, Optional: from.Optional}
+		if from.DType != tensor.Invalid {
+			p.DType = from.DType.String()
 		}
-		if t.Ranked {
-			p.Shape = make([]any, len(t.Dims))
+		if !from.AnyRank {
+			p.Shape = make([]any, from.Shape.Rank())
 		}
 		for axis := range p.Shape {
-			if d := t.Dims[axis]; d.IsConst() {
-				p.Shape[axis] = d.Int64()
-			} else if name := d.String(); !strings.Contains(name, "?") {
+			if length := from.Shape.At(axis); length >= 0 {
+				p.Shape[axis] = length
+			} else if name := from.DimNames[axis]; name != "" {
 				p.Shape[axis] = name
 			}
 		}
 		described[i] = p
 	}
 	return described
-}
-
-// Printable escapes whatever in text would break a line or command a terminal.
-func Printable(text string) string {
-	var b strings.Builder
-	for _, r := range text { // invalid bytes come as utf8.RuneError
-		if strconv.IsGraphic(r) || r == utf8.RuneError || r == '\u200c' || r == '\u200d' {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
-}
-
-// Shorten cuts text to a number of characters, and marks the cut.
-func Shorten(text string, most int) string {
-	count := 0
-	for at := range text {
-		if count++; count > most {
-			return text[:at] + "…"
-		}
-	}
-	return text
 }

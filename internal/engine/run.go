@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/host"
 	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
@@ -31,17 +31,11 @@ type Request[V any] struct {
 
 // FromTensor is the Convert of inputs that are tensors.
 func FromTensor(dst *graph.Array, t *tensor.Tensor, _ *graph.Type) error {
-	if t == nil {
-		return errors.New("the tensor is nil")
+	t, err := host.Tensor(t)
+	if err == nil {
+		dst.Alias(t)
 	}
-	if !t.Place().IsHost() || t.Released() {
-		var err error
-		if t, err = t.To(device.CPU); err != nil {
-			return err
-		}
-	}
-	dst.Alias(t)
-	return nil
+	return err
 }
 
 // Run runs a model. With no Deliver, and shapes that the last run had, it

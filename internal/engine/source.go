@@ -89,17 +89,29 @@ func plainPathError(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// findModel returns the file that a folder is known by.
-func findModel(dir fs.FS, name string) (string, error) {
+// Candidates returns the files that a folder or a repository may be known by:
+// those of the first pattern, in order of preference, that match finds any for.
+func Candidates(match func(pattern string) ([]string, error)) ([]string, error) {
 	for _, pattern := range []string{"model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx"} {
-		switch found, _ := fs.Glob(dir, pattern); {
-		case len(found) == 1:
-			return found[0], nil
-		case len(found) > 1:
-			return "", fmt.Errorf("%s holds several models (%s): name one", name, strings.Join(found, ", "))
+		if found, err := match(pattern); err != nil || len(found) > 0 {
+			return found, err
 		}
 	}
-	return "", fmt.Errorf("%s holds no .onnx file", name)
+	return nil, nil
+}
+
+// findModel returns the file that a folder is known by.
+func findModel(dir fs.FS, name string) (string, error) {
+	found, err := Candidates(func(pattern string) ([]string, error) { return fs.Glob(dir, pattern) })
+	switch {
+	case err != nil:
+		return "", plainPathError(name, err)
+	case len(found) == 0:
+		return "", fmt.Errorf("%s holds no .onnx file", name)
+	case len(found) > 1:
+		return "", fmt.Errorf("%s holds several models (%s): name one", name, strings.Join(found, ", "))
+	}
+	return found[0], nil
 }
 
 // Import reads the model, but not its large weights. A model with unsupported

@@ -12,8 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skiff/skiff/hub"
+	"github.com/skiff/skiff/internal/engine"
 )
 
 // Finder finds models, one at a time. The zero Finder is ready to use.
@@ -94,30 +96,35 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 }
 
 // mainFile chooses in a repository as skiff.Load does in a folder. It asks for
-// the usual names first, since not every mirror can list files.
+// plain names one by one, since not every mirror can list files.
 func (s *Site) mainFile(ctx context.Context) (string, error) {
 	var missing error
-	for _, file := range []string{"model.onnx", "onnx/model.onnx"} {
-		if _, missing = s.client.File(ctx, s.ref.Repo, file); !errors.Is(missing, fs.ErrNotExist) {
-			return file, missing
+	list := sync.OnceValues(func() ([]string, error) { return s.client.Files(ctx, s.ref.Repo) })
+	found, err := engine.Candidates(func(pattern string) ([]string, error) {
+		if !strings.Contains(pattern, "*") {
+			if _, missing = s.client.File(ctx, s.ref.Repo, pattern); errors.Is(missing, fs.ErrNotExist) {
+				return nil, nil
+			}
+			return []string{pattern}, missing
 		}
-	}
-	files, err := s.client.Files(ctx, s.ref.Repo)
-	if err != nil {
-		return "", fmt.Errorf("%w; %w", missing, err)
-	}
-	for _, pattern := range []string{"*.onnx", "onnx/*.onnx"} {
-		found := slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		files, err := list()
+		if err != nil {
+			return nil, fmt.Errorf("%w; %w", missing, err)
+		}
+		return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
 			matches, _ := path.Match(pattern, file)
 			return !matches
-		})
-		if len(found) == 1 {
-			return found[0], nil
-		} else if len(found) > 1 {
-			return "", fmt.Errorf("%s holds several models (%s): name one, as in %s/%s", s, strings.Join(found, ", "), s, found[0])
-		}
+		}), nil
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case len(found) == 0:
+		return "", fmt.Errorf("%s: found no .onnx file at its top or in onnx/: name one as %s/FILE", s, s)
+	case len(found) > 1:
+		return "", fmt.Errorf("%s holds several models (%s): name one, as in %s/%s", s, strings.Join(found, ", "), s, found[0])
 	}
-	return "", fmt.Errorf("%s: found no .onnx file at its top or in onnx/: name one as %s/FILE", s, s)
+	return found[0], nil
 }
 
 // Companion returns the local path of a file that goes with the model, such as

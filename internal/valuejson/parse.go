@@ -1,4 +1,4 @@
-package describe
+package valuejson
 
 import (
 	"bytes"
@@ -14,10 +14,10 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// ParseJSON reads a value of some type, as [WriteJSON] writes it or with nested
+// Parse reads a value of some type, as [Write] writes it or with nested
 // arrays for a tensor. For strings, text that does not start as JSON's strings,
 // arrays and objects do is one string.
-func ParseJSON(text []byte, t graph.Type) (v skiff.Value, err error) {
+func Parse(text []byte, t graph.Type) (v skiff.Value, err error) {
 	defer graph.Catch(&err)
 	if t.Kind == graph.Tensor && t.DType == tensor.String && bytes.IndexAny(text, `"[{`) != 0 {
 		return valueOf(string(text), &t), nil

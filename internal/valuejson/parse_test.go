@@ -1,4 +1,4 @@
-package describe
+package valuejson
 
 import (
 	"errors"
@@ -46,12 +46,12 @@ var parsings = []struct {
 	{flags, `{}`, "an array for a sequence"},
 }
 
-func TestParseJSON(t *testing.T) {
+func TestParse(t *testing.T) {
 	for _, p := range parsings {
 		var got strings.Builder
-		if v, err := ParseJSON([]byte(p.text), p.t); err != nil {
+		if v, err := Parse([]byte(p.text), p.t); err != nil {
 			got.WriteString(err.Error())
-		} else if err := WriteJSON(&got, []string{"x"}, map[string]skiff.Value{"x": v}); err != nil {
+		} else if err := Write(&got, []string{"x"}, map[string]skiff.Value{"x": v}); err != nil {
 			t.Fatal(err)
 		}
 		if !strings.Contains(got.String(), p.want) {
@@ -60,12 +60,12 @@ func TestParseJSON(t *testing.T) {
 	}
 }
 
-func FuzzParseJSON(f *testing.F) {
+func FuzzParse(f *testing.F) {
 	for i, p := range parsings {
 		f.Add(uint(i), p.text)
 	}
 	f.Fuzz(func(t *testing.T, kind uint, text string) {
-		if _, err := ParseJSON([]byte(text), parsings[kind%uint(len(parsings))].t); errors.As(err, new(*graph.PanicError)) {
+		if _, err := Parse([]byte(text), parsings[kind%uint(len(parsings))].t); errors.As(err, new(*graph.PanicError)) {
 			t.Fatal(err)
 		}
 	})

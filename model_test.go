@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -125,9 +126,11 @@ func TestRunSaysWhatIsWrong(t *testing.T) {
 
 // Dropout becomes an If whose branches have the same origin as itself.
 func TestErrorNamesItsNodeOnce(t *testing.T) {
-	model := load(t, modelOf("y", input("x", 1), onnxtest.Input("training", tensor.Bool), node("Dropout", "x _ training", "y")))
-	_, err := model.Run(t.Context(), tensors{"x": floats(1), "training": tensor.Of([]bool{true})})
-	failsWith(t, err, `node "y" (Dropout): dropping elements at random, in training mode, is not supported`)
+	model := load(t, modelOf("y", input("x", 1), input("ratio", "n"), onnxtest.Input("training", tensor.Bool), node("Dropout", "x ratio training", "y")))
+	_, err := model.Run(t.Context(), tensors{"x": floats(1), "ratio": floats(0, 0), "training": tensor.Of([]bool{true})})
+	if err == nil || strings.Count(err.Error(), `node "y" (Dropout): `) != 1 {
+		t.Errorf("two ratios give %v", err)
+	}
 }
 
 func TestCancellation(t *testing.T) {
@@ -171,24 +174,26 @@ func TestMemoryLimit(t *testing.T) {
 }
 
 func TestAFailedRunLeavesNoSecondPlan(t *testing.T) {
-	const side = 1024
-	model := load(t, modelOf("y", input("a", "n", side), input("b", "n", side), weight("w", random(1, side, side)),
-		node("MatMul", "a w", "c"), node("Add", "c b", "y")))
-	heap := func() int64 {
-		var stats runtime.MemStats
+	const side, weights = 1024, 4 << 20
+	model := load(t, modelOf("y", input("a", "n", side), onnxtest.Input("at", tensor.Int64, "n"), input("b", "n", side), weight("w", random(1, side, side)),
+		node("MatMul", "a w", "c"), node("Add", "c b", "d"), node("Gather", "d at", "y")))
+	stats := func() (stats runtime.MemStats) {
 		runtime.GC()
 		runtime.GC() // pools last for two
 		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
+		return stats
 	}
-	before := heap()
-	if _, err := model.Run(t.Context(), tensors{"a": random(1, 2, side), "b": random(2, 3, side)}); err == nil {
-		t.Fatal("2 rows were added to 3")
+	two, three := random(1, 2, side), random(2, 3, side)
+	before := stats()
+	_, err := model.Run(t.Context(), tensors{"a": two, "b": three, "at": ints(0)})
+	if took := stats().TotalAlloc - before.TotalAlloc; err == nil || took > weights/2 {
+		t.Errorf("shapes that do not fit took %d bytes, and gave %v", took, err)
 	}
-	if grown, weights := heap()-before, int64(4*side*side); grown > weights/2 {
-		t.Errorf("the heap grew by %d bytes, with %d of weights", grown, weights)
+	_, err = model.Run(t.Context(), tensors{"a": two, "b": two, "at": ints(9)})
+	if after := stats(); err == nil || after.HeapAlloc > before.HeapAlloc+weights/2 {
+		t.Errorf("a bad index took the heap from %d to %d bytes, and gave %v", before.HeapAlloc, after.HeapAlloc, err)
 	}
-	run(t, model, tensors{"a": random(1, 2, side), "b": random(2, 1, side)})
+	run(t, model, tensors{"a": two, "b": two, "at": ints(1)})
 }
 
 func TestMetadataIsACopy(t *testing.T) {

@@ -1,6 +1,12 @@
 package engine
 
-import "sync"
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/skiff/skiff/internal/graph"
+)
 
 // fallback holds a program that few models need. It has its own copy of the
 // weights, so it is made for a run, and kept only once a run has succeeded.
@@ -10,7 +16,7 @@ type fallback struct {
 	mu      sync.Mutex
 	program *program
 	users   int
-	proven  bool
+	proven  atomic.Bool
 }
 
 // acquire returns the program. Unless it fails, release must follow.
@@ -31,8 +37,35 @@ func (f *fallback) acquire() (*program, error) {
 func (f *fallback) release(succeeded bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.proven = f.proven || succeeded
-	if f.users--; f.users == 0 && !f.proven {
+	if succeeded {
+		f.proven.Store(true)
+	}
+	if f.users--; f.users == 0 && !f.proven.Load() {
 		f.program = nil
 	}
+}
+
+// checkShapes runs the shape rules alone on a program's inputs, which spares a
+// hopeless run the making of the general program.
+func (c *compiled) checkShapes(p *program, arrays []graph.Array) (err error) {
+	if c.general.proven.Load() {
+		return nil
+	}
+	defer func() {
+		if _, panicked := errors.AsType[*graph.PanicError](err); err != nil && !panicked {
+			err = BadInput(err)
+		}
+	}()
+	defer graph.Catch(&err)
+	in := make([]*graph.Value, len(c.imported.Inputs))
+	for i, port := range c.imported.Inputs {
+		in[i] = port.Default
+	}
+	for i, at := range p.ports {
+		if in[at] = c.imported.Graph.Inputs[at]; arrays[i].Kind == graph.Tensor {
+			in[at] = &graph.Value{Type: graph.TensorType(arrays[i].DType, graph.Dims(arrays[i].Dims)...)}
+		}
+	}
+	graph.Inline(c.imported.Graph, in)
+	return nil
 }

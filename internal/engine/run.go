@@ -51,14 +51,17 @@ func Run[V any](ctx context.Context, m *Model, r Request[V]) error {
 	}
 	var disagreement string
 	if !overrides {
-		if disagreement, err = run(ctx, m, c.usual, r, true); disagreement == "" {
+		if disagreement, err = run(ctx, m, c, c.usual, r); disagreement == "" {
 			return err
 		}
 	}
 	// Exporters often give one name to dimensions that need not be equal.
-	p, err := c.general.acquire()
+	var p *program
 	if err == nil {
-		_, err = run(ctx, m, p, r, false)
+		p, err = c.general.acquire()
+	}
+	if err == nil {
+		_, err = run(ctx, m, c, p, r)
 		c.general.release(err == nil)
 	}
 	if err != nil && disagreement != "" && ctx.Err() == nil {
@@ -97,7 +100,9 @@ func unknownName[V any](what string, ports []format.Port, given map[string]V) er
 	return fmt.Errorf("the model has no %s %q: its %ss are %q", what, unknown[0], what, names)
 }
 
-func run[V any](ctx context.Context, m *Model, p *program, r Request[V], trustNames bool) (disagreement string, err error) {
+// run stops short if the usual program is given dimensions that share a name and
+// differ. It then says which, and fails if no program could take them.
+func run[V any](ctx context.Context, m *Model, c *compiled, p *program, r Request[V]) (disagreement string, err error) {
 	defer graph.Catch(&err)
 	f := p.plan.Acquire()
 	defer p.plan.Release(f)
@@ -123,9 +128,9 @@ func run[V any](ctx context.Context, m *Model, p *program, r Request[V], trustNa
 	if err := m.takeOutputs(f, r.Into); err != nil {
 		return "", BadInput(err)
 	}
-	if trustNames {
+	if p == c.usual {
 		if disagreement = checkSymbols(p.graph.Inputs, f.In); disagreement != "" {
-			return disagreement, nil
+			return disagreement, c.checkShapes(p, f.In)
 		}
 	}
 	f.Observe = r.Observe

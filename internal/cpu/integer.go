@@ -65,7 +65,7 @@ type integer struct {
 	shares  tiling
 	windows gather
 	gathers bool
-	spots   []int32 // the weights', within a window
+	excess  []excess // the weights', with its spots within a window
 
 	k       simd.ByteGemm // the whole product
 	tail    tail
@@ -78,14 +78,20 @@ func (r *integer) Bind(c *ops.Call) {
 	w := r.weights
 	r.input.bind(c.Workspace, c.In[0])
 	r.shares.bind(c.Workspace, c.Out[0].Size()/w.outputs, w.depth, w.outputs, 1)
-	r.spots, r.gathers = w.spots, false
+	r.excess, r.gathers = w.excess, false
 	if conv, ok := r.core.(ops.Conv); ok && !isPointwise(conv.Sweeps(c)) {
 		dims := slices.Clone(c.In[0].Dims)
 		dims[len(dims)-1], r.gathers = r.input.stride, true
 		r.windows.bind(c.Workspace, dims, r.input.stride, conv.Sweeps(c), r.input.stride)
-		r.spots = make([]int32, len(w.spots))
-		for i, length := 0, int32(w.depth/len(r.windows.segments)); i < len(w.spots); i++ {
-			r.spots[i] = r.windows.segments[w.spots[i]/length] + w.spots[i]%length
+		r.excess = slices.Clone(w.excess)
+		length := int32(w.depth / len(r.windows.segments))
+		for panel, e := range w.excess {
+			r.excess[panel].spots = slices.Clone(e.spots)
+			for i, spot := range e.spots {
+				if spot >= 0 {
+					r.excess[panel].spots[i] = r.windows.segments[spot/length] + spot%length
+				}
+			}
 		}
 	}
 }
@@ -108,13 +114,13 @@ func (r *integer) Run(c *ops.Call) {
 		r.tables = newPerWorker[int32](c.Workspace, r.shares.rows)
 	}
 	if r.y.DType != tensor.Float32 {
-		r.results = newPerWorker[float32](c.Workspace, r.shares.rows*narrowedPanels*simd.PanelWidth())
+		r.results = newPerWorker[float32](c.Workspace, r.shares.rows*narrowedColumns)
 	}
 	c.Team.For(r.shares.parts(), r)
 }
 
-// narrowedPanels are quantised together, which writes whole cache lines.
-const narrowedPanels = 4
+// narrowedColumns are whole panels. They are quantised together, which writes whole cache lines.
+const narrowedColumns = 64
 
 func (r *integer) Do(worker, part int) {
 	w, width, k := r.weights, simd.PanelWidth(), r.k
@@ -128,15 +134,15 @@ func (r *integer) Do(worker, part int) {
 	k.RowScales = from(r.input.rowScales, row)
 	for panel := first; panel < last; panel++ {
 		col := panel * width
-		t, size, held := r.tail.at(row, col), w.depth*width, (panel-first)%narrowedPanels*width
+		t, size, held := r.tail.at(row, col), w.depth*width, (panel-first)*width%narrowedColumns
 		k.N, k.Bias, k.Residual = min(width, w.outputs-col), t.bias, t.residual
 		k.B, k.Prefetch = w.panels[panel*size:], w.panels[(panel+1)*size:min((panel+2)*size, len(w.panels))]
 		k.Offsets, k.Scales = r.k.Offsets[col:], r.k.Scales[col:]
-		k.Spots, k.Excess = r.spots[w.starts[panel]:w.starts[panel+1]], w.excess[w.starts[panel]*width:]
+		k.Spots, k.Excess = r.excess[panel].spots, r.excess[panel].weights
 		if r.y.DType == tensor.Float32 {
 			k.C, k.CStride = r.y.Floats()[row*ops.Pitch(r.y)+col:], ops.Pitch(r.y)
 		} else {
-			k.C, k.CStride = r.results.of(worker)[held:], narrowedPanels*width
+			k.C, k.CStride = r.results.of(worker)[held:], narrowedColumns
 		}
 		k.Run()
 		t.activate(k.C, k.CStride, k.M, k.N)

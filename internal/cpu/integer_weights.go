@@ -18,17 +18,20 @@ const quad = 4
 //
 // The fast instruction is exact only for pairs of weights within simd.PairLimit.
 // Few trained weights are not, so what those have in excess is kept apart, and
-// costs the kernel one more step for each row of a panel that has any.
+// costs the kernel one more step for each vector that has any.
 type integerWeights struct {
 	outputs, depth int // depth is in quads
 	panels         []float32
-	// The excess of panel p is rows starts[p] to starts[p+1], for the quads at spots.
-	starts []int
-	spots  []int32
-	excess []float32
+	excess         []excess // of each panel
 	// sums and scales have a number for each output, up to whole panels.
 	sums   []int32
 	scales []float32
+}
+
+// excess is the Spots and the Excess of a simd.ByteGemm.
+type excess struct {
+	spots   []int32
+	weights []float32
 }
 
 // filterShape says where the weight of an output, a channel and a tap is.
@@ -45,7 +48,7 @@ func filterShapeOf(core graph.Op, dims []int) filterShape {
 // newIntegerWeights has fill set each output's weights, which start as zeros, and return their scale.
 func newIntegerWeights(f filterShape, budget memory.Budget, fill func(output int, column []int16) float32) *integerWeights {
 	width := simd.PanelWidth()
-	w := &integerWeights{outputs: f.outputs, depth: f.taps * ceilDiv(f.channels, quad), starts: []int{0}}
+	w := &integerWeights{outputs: f.outputs, depth: f.taps * ceilDiv(f.channels, quad)}
 	w.panels = floats(packedSize(w.depth, w.outputs), budget)
 	w.sums, w.scales = make([]int32, roundUp(w.outputs, width)), make([]float32, roundUp(w.outputs, width))
 	length := w.depth * quad
@@ -59,15 +62,28 @@ func newIntegerWeights(f filterShape, budget memory.Budget, fill func(output int
 				w.sums[first+j] += int32(weight)
 			}
 		}
-		for k := range w.depth {
-			for left := takeRow(w.panels[first*w.depth+k*width:][:width], columns[k*quad:], length); left; {
-				w.spots, w.excess = append(w.spots, int32(k)), append(w.excess, make([]float32, width)...)
-				left = takeRow(w.excess[len(w.excess)-width:], columns[k*quad:], length)
-			}
-		}
-		w.starts = append(w.starts, len(w.spots))
+		w.excess = append(w.excess, fillPanel(w.panels[first*w.depth:], columns, w.depth))
 	}
 	return w
+}
+
+// fillPanel moves columns of some depth into a panel, and returns what does not fit.
+func fillPanel(panel []float32, columns []int16, depth int) (e excess) {
+	width, lanes, length := simd.PanelWidth(), simd.Lanes(), depth*quad
+	for first := 0; first < width; first += lanes {
+		for k := range depth {
+			quads := columns[first*length+k*quad:]
+			for left := takeRow(panel[k*width+first:][:lanes], quads, length); left; {
+				e.spots, e.weights = append(e.spots, int32(k)), append(e.weights, make([]float32, lanes)...)
+				left = takeRow(e.weights[len(e.weights)-lanes:], quads, length)
+			}
+		}
+		e.spots = append(e.spots, -1)
+	}
+	if e.weights == nil {
+		return excess{}
+	}
+	return e
 }
 
 // takeRow moves to row as much of a quad of each column as is safe, and reports

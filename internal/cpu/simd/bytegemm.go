@@ -25,8 +25,8 @@ type ByteGemm struct {
 	Scales    []float32
 	RowScales []float32 // may be nil
 
-	// Excess has a further row of B, PanelWidth long, for the element at each of
-	// Spots in a row of A. Spots ascend.
+	// Spots is empty, or has a list for each vector of columns, which ends in -1.
+	// A spot is an element in a row of A, and has a further vector of B in Excess.
 	Spots  []int32
 	Excess []float32
 }
@@ -39,12 +39,23 @@ func (k *ByteGemm) Run() {
 	_ = k.Offsets[roundUpToLanes(k.N)-1]
 	reach(k.Scales, 0, roundUpToLanes(k.N))
 	reachOptional(k.RowScales, 0, k.M)
-	if n := len(k.Spots); n > 0 {
-		reach(k.A, k.row(k.M-1)+int(k.Spots[n-1]), 1)
-		reach(k.Excess, 0, n*PanelWidth())
-	}
+	k.checkSpots()
 	if !k.vector() {
 		k.portable()
+	}
+}
+
+func (k *ByteGemm) checkSpots() {
+	furthest, lists := int32(-1), 0
+	for _, spot := range k.Spots {
+		furthest, lists = max(furthest, spot), lists+int(uint32(spot)>>31)
+	}
+	if len(k.Spots) > 0 && lists*Lanes() < k.N {
+		panic("simd: ByteGemm needs a list of spots for each vector")
+	}
+	if furthest >= 0 {
+		reach(k.A, k.row(k.M-1)+int(furthest), 1)
+		reach(k.Excess, 0, (len(k.Spots)-lists)*Lanes())
 	}
 }
 
@@ -58,8 +69,14 @@ func (k *ByteGemm) portable() {
 				addByteProducts(sums, &a[int(s)+step], k.B[(n*k.K+step)*k.BStride:])
 			}
 		}
-		for n, spot := range k.Spots {
-			addByteProducts(sums, &a[spot], k.Excess[n*PanelWidth():])
+		rest, excess := sums, k.Excess
+		for _, spot := range k.Spots {
+			if columns := min(len(rest), Lanes()); spot < 0 {
+				rest = rest[columns:]
+			} else {
+				addByteProducts(rest[:columns], &a[spot], excess)
+				excess = excess[Lanes():]
+			}
 		}
 		for j, sum := range sums {
 			y := float32(float32(sum) * k.Scales[j])

@@ -454,64 +454,86 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (BX)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS (SI)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS (DI)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS (R8)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS (R9)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS (R10)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y12
+	VBROADCASTSS (BX)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VBROADCASTSS (SI)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VBROADCASTSS (DI)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VBROADCASTSS (R8)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VBROADCASTSS (R9)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y8, Y8
+	VBROADCASTSS (R10)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
-	VPMADDUBSW   Y13, Y14, Y12
+	LEAQ         32(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop26
+
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Y12
+	VBROADCASTSS (BX)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS (SI)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS (DI)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS (R8)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	VBROADCASTSS (R9)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y9, Y9
+	VBROADCASTSS (R10)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
+	LEAQ         32(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         64(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop28
 
+skip27:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y12
@@ -541,7 +563,7 @@ skip24:
 	VCVTDQ2PS    Y11, Y11
 	VMULPS       Y13, Y11, Y11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip29
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y12
 	VMULPS       Y12, Y0, Y0
@@ -562,9 +584,9 @@ skip24:
 	VMULPS       Y12, Y10, Y10
 	VMULPS       Y12, Y11, Y11
 
-skip26:
+skip29:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip30
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y12
 	VMOVUPS 32(BX), Y13
@@ -581,9 +603,9 @@ skip26:
 	VADDPS  Y12, Y10, Y10
 	VADDPS  Y13, Y11, Y11
 
-skip27:
+skip30:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip31
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -616,9 +638,9 @@ skip27:
 	VMOVUPS 32(SI)(BX*4), Y12
 	VADDPS  Y12, Y11, Y11
 
-skip28:
+skip31:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip32
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y12
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
@@ -634,7 +656,7 @@ skip28:
 	VMAXPS       Y11, Y12, Y11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip33
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
@@ -649,8 +671,8 @@ skip28:
 	VMINPS       Y10, Y12, Y10
 	VMINPS       Y11, Y12, Y11
 
-skip30:
-skip29:
+skip33:
+skip32:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -698,7 +720,7 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip34
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -712,10 +734,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 
-skip31:
+skip34:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip36
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -727,9 +749,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end35
 
-skip33:
+skip36:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -739,23 +761,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end35:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 72(SP), R12
 	CMPQ R12, 80(SP)
-	JGE  skip34
+	JGE  skip37
 
-loop35:
+loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip39
 
-loop37:
+loop40:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (BX)(R13*4), Y12
@@ -912,14 +934,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop40
 
-skip36:
+skip39:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip41
 
-loop39:
+loop42:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (BX)(R13*4), Y12
@@ -960,65 +982,86 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop42
 
-skip38:
+skip41:
 	CMPQ R12, 80(SP)
-	JLT  loop35
+	JLT  loop38
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip37:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip43
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip44
 
-loop41:
-	MOVLQSX      (R10), R12
+loop45:
 	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS (BX)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y0, Y0
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS (SI)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y2, Y2
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS (DI)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y4, Y4
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS (R8)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y6, Y6
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS (R9)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y10
+	VBROADCASTSS (BX)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y0, Y0
+	VBROADCASTSS (SI)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y2, Y2
+	VBROADCASTSS (DI)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y4, Y4
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y6, Y6
+	VBROADCASTSS (R9)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y8, Y8
-	VPMADDUBSW   Y11, Y12, Y10
+	LEAQ         32(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop45
+
+skip44:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
+
+loop47:
+	VMOVUPS      (R11), Y10
+	VBROADCASTSS (BX)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (SI)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (DI)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	VBROADCASTSS (R9)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y9, Y9
+	LEAQ         32(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         64(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop47
 
-skip40:
+skip46:
+skip43:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
@@ -1043,7 +1086,7 @@ skip40:
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       Y11, Y9, Y9
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip48
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y10
 	VMULPS       Y10, Y0, Y0
@@ -1061,9 +1104,9 @@ skip40:
 	VMULPS       Y10, Y8, Y8
 	VMULPS       Y10, Y9, Y9
 
-skip42:
+skip48:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip49
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y10
 	VMOVUPS 32(BX), Y11
@@ -1078,9 +1121,9 @@ skip42:
 	VADDPS  Y10, Y8, Y8
 	VADDPS  Y11, Y9, Y9
 
-skip43:
+skip49:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip50
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1109,9 +1152,9 @@ skip43:
 	VMOVUPS 32(SI), Y10
 	VADDPS  Y10, Y9, Y9
 
-skip44:
+skip50:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip51
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y10
 	VMAXPS       Y0, Y10, Y0
 	VMAXPS       Y1, Y10, Y1
@@ -1125,7 +1168,7 @@ skip44:
 	VMAXPS       Y9, Y10, Y9
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip52
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y10
 	VMINPS       Y0, Y10, Y0
 	VMINPS       Y1, Y10, Y1
@@ -1138,8 +1181,8 @@ skip44:
 	VMINPS       Y8, Y10, Y8
 	VMINPS       Y9, Y10, Y9
 
-skip46:
-skip45:
+skip52:
+skip51:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1181,7 +1224,7 @@ tile10:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip53
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1193,10 +1236,10 @@ tile10:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip47:
+skip53:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip55
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -1206,9 +1249,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end54
 
-skip49:
+skip55:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -1217,23 +1260,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end54:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 72(SP), R11
 	CMPQ R11, 80(SP)
-	JGE  skip50
+	JGE  skip56
 
-loop51:
+loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip58
 
-loop53:
+loop59:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (BX)(R12*4), Y10
@@ -1362,14 +1405,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop59
 
-skip52:
+skip58:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip60
 
-loop55:
+loop61:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (BX)(R12*4), Y10
@@ -1403,58 +1446,78 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop61
 
-skip54:
+skip60:
 	CMPQ R11, 80(SP)
-	JLT  loop51
-
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
-
-loop57:
-	MOVLQSX      (R9), R11
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSS (BX)(R11*4), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     constants<>+64(SB), Y11, Y11
-	VPADDD       Y11, Y0, Y0
-	VPMADDUBSW   Y9, Y10, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS (SI)(R11*4), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     constants<>+64(SB), Y11, Y11
-	VPADDD       Y11, Y2, Y2
-	VPMADDUBSW   Y9, Y10, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS (DI)(R11*4), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     constants<>+64(SB), Y11, Y11
-	VPADDD       Y11, Y4, Y4
-	VPMADDUBSW   Y9, Y10, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPMADDUBSW   Y8, Y10, Y8
-	VPMADDWD     constants<>+64(SB), Y8, Y8
-	VPADDD       Y8, Y6, Y6
-	VPMADDUBSW   Y9, Y10, Y8
-	VPMADDWD     constants<>+64(SB), Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	LEAQ         4(R9), R9
-	LEAQ         64(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	JLT  loop57
 
 skip56:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip62
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip63
+
+loop64:
+	VMOVUPS      (R10), Y8
+	VBROADCASTSS (BX)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS (SI)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS (DI)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y8
+	VPMADDWD     constants<>+64(SB), Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	LEAQ         32(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop64
+
+skip63:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip65
+
+loop66:
+	VMOVUPS      (R10), Y8
+	VBROADCASTSS (BX)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (SI)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (DI)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y8
+	VPMADDWD     constants<>+64(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	LEAQ         32(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop66
+
+skip65:
+skip62:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
@@ -1475,7 +1538,7 @@ skip56:
 	VCVTDQ2PS    Y7, Y7
 	VMULPS       Y9, Y7, Y7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip67
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y8
 	VMULPS       Y8, Y0, Y0
@@ -1490,9 +1553,9 @@ skip56:
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 
-skip58:
+skip67:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip68
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y8
 	VMOVUPS 32(BX), Y9
@@ -1505,9 +1568,9 @@ skip58:
 	VADDPS  Y8, Y6, Y6
 	VADDPS  Y9, Y7, Y7
 
-skip59:
+skip68:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip69
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1531,9 +1594,9 @@ skip59:
 	VMOVUPS 32(SI)(BX*4), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip60:
+skip69:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip70
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y8
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
@@ -1545,7 +1608,7 @@ skip60:
 	VMAXPS       Y7, Y8, Y7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip71
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMINPS       Y1, Y8, Y1
@@ -1556,8 +1619,8 @@ skip60:
 	VMINPS       Y6, Y8, Y6
 	VMINPS       Y7, Y8, Y7
 
-skip62:
-skip61:
+skip71:
+skip70:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1593,7 +1656,7 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip72
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1604,10 +1667,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 
-skip63:
+skip72:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip74
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -1615,9 +1678,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end73
 
-skip65:
+skip74:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -1625,23 +1688,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end73:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 72(SP), R10
 	CMPQ R10, 80(SP)
-	JGE  skip66
+	JGE  skip75
 
-loop67:
+loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip77
 
-loop69:
+loop78:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (BX)(R11*4), Y8
@@ -1742,14 +1805,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop78
 
-skip68:
+skip77:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip79
 
-loop71:
+loop80:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (BX)(R11*4), Y8
@@ -1776,51 +1839,70 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop80
 
-skip70:
+skip79:
 	CMPQ R10, 80(SP)
-	JLT  loop67
+	JLT  loop76
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip75:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip81
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip82
 
-loop73:
-	MOVLQSX      (R8), R10
+loop83:
 	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VBROADCASTSS (BX)(R10*4), Y8
-	VPMADDUBSW   Y6, Y8, Y9
-	VPMADDWD     constants<>+64(SB), Y9, Y9
-	VPADDD       Y9, Y0, Y0
-	VPMADDUBSW   Y7, Y8, Y8
-	VPMADDWD     constants<>+64(SB), Y8, Y8
-	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS (SI)(R10*4), Y8
-	VPMADDUBSW   Y6, Y8, Y9
-	VPMADDWD     constants<>+64(SB), Y9, Y9
-	VPADDD       Y9, Y2, Y2
-	VPMADDUBSW   Y7, Y8, Y8
-	VPMADDWD     constants<>+64(SB), Y8, Y8
-	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS (DI)(R10*4), Y8
-	VPMADDUBSW   Y6, Y8, Y6
+	VBROADCASTSS (BX)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     constants<>+64(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (SI)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     constants<>+64(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
-	VPMADDUBSW   Y7, Y8, Y6
+	LEAQ         32(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop83
+
+skip82:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip84
+
+loop85:
+	VMOVUPS      (R9), Y6
+	VBROADCASTSS (BX)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     constants<>+64(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     constants<>+64(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (DI)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
+	LEAQ         32(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         64(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop85
 
-skip72:
+skip84:
+skip81:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
@@ -1837,7 +1919,7 @@ skip72:
 	VCVTDQ2PS    Y5, Y5
 	VMULPS       Y7, Y5, Y5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip86
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y6
 	VMULPS       Y6, Y0, Y0
@@ -1849,9 +1931,9 @@ skip72:
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
 
-skip74:
+skip86:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip87
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y6
 	VMOVUPS 32(BX), Y7
@@ -1862,9 +1944,9 @@ skip74:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y7, Y5, Y5
 
-skip75:
+skip87:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip88
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1884,9 +1966,9 @@ skip75:
 	VMOVUPS 32(SI), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip76:
+skip88:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip89
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
@@ -1896,7 +1978,7 @@ skip76:
 	VMAXPS       Y5, Y6, Y5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip90
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
@@ -1905,8 +1987,8 @@ skip76:
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
 
-skip78:
-skip77:
+skip90:
+skip89:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1936,7 +2018,7 @@ tile8:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip91
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1945,41 +2027,41 @@ tile8:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip79:
+skip91:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip93
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end92
 
-skip81:
+skip93:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end92:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 72(SP), R9
 	CMPQ R9, 80(SP)
-	JGE  skip82
+	JGE  skip94
 
-loop83:
+loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip96
 
-loop85:
+loop97:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX)(R10*4), Y6
@@ -2052,14 +2134,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop97
 
-skip84:
+skip96:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip98
 
-loop87:
+loop99:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX)(R10*4), Y6
@@ -2079,44 +2161,62 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop99
 
-skip86:
+skip98:
 	CMPQ R9, 80(SP)
-	JLT  loop83
+	JLT  loop95
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip94:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip100
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip101
 
-loop89:
-	MOVLQSX      (DI), R9
+loop102:
 	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VBROADCASTSS (BX)(R9*4), Y6
-	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     constants<>+64(SB), Y7, Y7
-	VPADDD       Y7, Y0, Y0
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (SI)(R9*4), Y6
-	VPMADDUBSW   Y4, Y6, Y4
+	VBROADCASTSS (BX)(R9*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     constants<>+64(SB), Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS (SI)(R9*4), Y5
+	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
-	VPMADDUBSW   Y5, Y6, Y4
+	LEAQ         32(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop102
+
+skip101:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip103
+
+loop104:
+	VMOVUPS      (R8), Y4
+	VBROADCASTSS (BX)(R9*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     constants<>+64(SB), Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS (SI)(R9*4), Y5
+	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
+	LEAQ         32(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         64(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop104
 
-skip88:
+skip103:
+skip100:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
@@ -2129,7 +2229,7 @@ skip88:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y5, Y3, Y3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip105
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y4
 	VMULPS       Y4, Y0, Y0
@@ -2138,9 +2238,9 @@ skip88:
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-skip90:
+skip105:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip106
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y5
@@ -2149,9 +2249,9 @@ skip90:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y5, Y3, Y3
 
-skip91:
+skip106:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip107
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2166,9 +2266,9 @@ skip91:
 	VMOVUPS 32(SI)(BX*4), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip92:
+skip107:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip108
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -2176,15 +2276,15 @@ skip92:
 	VMAXPS       Y3, Y4, Y3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 
-skip94:
-skip93:
+skip109:
+skip108:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2208,7 +2308,7 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip110
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -2216,38 +2316,38 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
 
-skip95:
+skip110:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip112
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end111
 
-skip97:
+skip112:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end111:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 72(SP), R8
 	CMPQ R8, 80(SP)
-	JGE  skip98
+	JGE  skip113
 
-loop99:
+loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip115
 
-loop101:
+loop116:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -2292,14 +2392,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop116
 
-skip100:
+skip115:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip117
 
-loop103:
+loop118:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -2312,37 +2412,54 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop118
 
-skip102:
+skip117:
 	CMPQ R8, 80(SP)
-	JLT  loop99
+	JLT  loop114
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip113:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip119
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip120
 
-loop105:
-	MOVLQSX      (SI), R8
+loop121:
 	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (BX)(R8*4), Y4
-	VPMADDUBSW   Y2, Y4, Y2
+	VBROADCASTSS (BX)(R8*4), Y3
+	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
-	VPMADDUBSW   Y3, Y4, Y2
+	LEAQ         32(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop121
+
+skip120:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip122
+
+loop123:
+	VMOVUPS      (DI), Y2
+	VBROADCASTSS (BX)(R8*4), Y3
+	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
+	LEAQ         32(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         64(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop123
 
-skip104:
+skip122:
+skip119:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
@@ -2351,24 +2468,24 @@ skip104:
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y3, Y1, Y1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip124
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 
-skip106:
+skip124:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip125
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y3
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 
-skip107:
+skip125:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip126
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2379,21 +2496,21 @@ skip107:
 	VMOVUPS 32(BX), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip108:
+skip126:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip127
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
-skip110:
-skip109:
+skip128:
+skip127:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2850,64 +2967,86 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (BX)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS (SI)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS (DI)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS (R8)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS (R9)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     constants<>+64(SB), Y15, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDUBSW   Y13, Y14, Y14
-	VPMADDWD     constants<>+64(SB), Y14, Y14
-	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS (R10)(R13*4), Y14
-	VPMADDUBSW   Y12, Y14, Y12
+	VBROADCASTSS (BX)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VBROADCASTSS (SI)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VBROADCASTSS (DI)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VBROADCASTSS (R8)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VBROADCASTSS (R9)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y8, Y8
+	VBROADCASTSS (R10)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
-	VPMADDUBSW   Y13, Y14, Y12
+	LEAQ         32(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop26
+
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Y12
+	VBROADCASTSS (BX)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y1, Y1
+	VBROADCASTSS (SI)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y3, Y3
+	VBROADCASTSS (DI)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y5, Y5
+	VBROADCASTSS (R8)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y7, Y7
+	VBROADCASTSS (R9)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y9, Y9
+	VBROADCASTSS (R10)(R13*4), Y13
+	VPMADDUBSW   Y12, Y13, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
+	LEAQ         32(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         64(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop28
 
+skip27:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y12
@@ -2937,7 +3076,7 @@ skip24:
 	VCVTDQ2PS    Y11, Y11
 	VMULPS       Y13, Y11, Y11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip29
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y12
 	VMULPS       Y12, Y0, Y0
@@ -2958,9 +3097,9 @@ skip24:
 	VMULPS       Y12, Y10, Y10
 	VMULPS       Y12, Y11, Y11
 
-skip26:
+skip29:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip27
+	JEQ        skip30
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y12
 	VMOVUPS    (SP), Y13
@@ -2978,9 +3117,9 @@ skip26:
 	VADDPS     Y12, Y10, Y10
 	VADDPS     Y13, Y11, Y11
 
-skip27:
+skip30:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip28
+	JEQ        skip31
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3019,9 +3158,9 @@ skip27:
 	VMASKMOVPS 32(SI)(BX*4), Y12, Y12
 	VADDPS     Y12, Y11, Y11
 
-skip28:
+skip31:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip32
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y12
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
@@ -3037,7 +3176,7 @@ skip28:
 	VMAXPS       Y11, Y12, Y11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip33
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
@@ -3052,8 +3191,8 @@ skip28:
 	VMINPS       Y10, Y12, Y10
 	VMINPS       Y11, Y12, Y11
 
-skip30:
-skip29:
+skip33:
+skip32:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3107,7 +3246,7 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip34
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3121,10 +3260,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 
-skip31:
+skip34:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip36
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -3136,9 +3275,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end35
 
-skip33:
+skip36:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -3148,23 +3287,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end35:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 104(SP), R12
 	CMPQ R12, 112(SP)
-	JGE  skip34
+	JGE  skip37
 
-loop35:
+loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip39
 
-loop37:
+loop40:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (BX)(R13*4), Y12
@@ -3321,14 +3460,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop40
 
-skip36:
+skip39:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip41
 
-loop39:
+loop42:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (BX)(R13*4), Y12
@@ -3369,65 +3508,86 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop42
 
-skip38:
+skip41:
 	CMPQ R12, 112(SP)
-	JLT  loop35
+	JLT  loop38
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip37:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip43
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip44
 
-loop41:
-	MOVLQSX      (R10), R12
+loop45:
 	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS (BX)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y0, Y0
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS (SI)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y2, Y2
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS (DI)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y4, Y4
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS (R8)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y6, Y6
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS (R9)(R12*4), Y12
-	VPMADDUBSW   Y10, Y12, Y10
+	VBROADCASTSS (BX)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y0, Y0
+	VBROADCASTSS (SI)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y2, Y2
+	VBROADCASTSS (DI)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y4, Y4
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y6, Y6
+	VBROADCASTSS (R9)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y8, Y8
-	VPMADDUBSW   Y11, Y12, Y10
+	LEAQ         32(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop45
+
+skip44:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
+
+loop47:
+	VMOVUPS      (R11), Y10
+	VBROADCASTSS (BX)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (SI)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (DI)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (R8)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y11
+	VPMADDWD     constants<>+64(SB), Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	VBROADCASTSS (R9)(R12*4), Y11
+	VPMADDUBSW   Y10, Y11, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y9, Y9
+	LEAQ         32(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         64(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop47
 
-skip40:
+skip46:
+skip43:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
@@ -3452,7 +3612,7 @@ skip40:
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       Y11, Y9, Y9
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip48
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y10
 	VMULPS       Y10, Y0, Y0
@@ -3470,9 +3630,9 @@ skip40:
 	VMULPS       Y10, Y8, Y8
 	VMULPS       Y10, Y9, Y9
 
-skip42:
+skip48:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip43
+	JEQ        skip49
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y10
 	VMOVUPS    (SP), Y11
@@ -3488,9 +3648,9 @@ skip42:
 	VADDPS     Y10, Y8, Y8
 	VADDPS     Y11, Y9, Y9
 
-skip43:
+skip49:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip44
+	JEQ        skip50
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3524,9 +3684,9 @@ skip43:
 	VMASKMOVPS 32(SI), Y10, Y10
 	VADDPS     Y10, Y9, Y9
 
-skip44:
+skip50:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip51
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y10
 	VMAXPS       Y0, Y10, Y0
 	VMAXPS       Y1, Y10, Y1
@@ -3540,7 +3700,7 @@ skip44:
 	VMAXPS       Y9, Y10, Y9
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip52
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y10
 	VMINPS       Y0, Y10, Y0
 	VMINPS       Y1, Y10, Y1
@@ -3553,8 +3713,8 @@ skip44:
 	VMINPS       Y8, Y10, Y8
 	VMINPS       Y9, Y10, Y9
 
-skip46:
-skip45:
+skip52:
+skip51:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3601,7 +3761,7 @@ tile10:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip53
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3613,10 +3773,10 @@ tile10:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip47:
+skip53:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip55
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -3626,9 +3786,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end54
 
-skip49:
+skip55:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -3637,23 +3797,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end54:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 104(SP), R11
 	CMPQ R11, 112(SP)
-	JGE  skip50
+	JGE  skip56
 
-loop51:
+loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip58
 
-loop53:
+loop59:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (BX)(R12*4), Y10
@@ -3782,14 +3942,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop59
 
-skip52:
+skip58:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip60
 
-loop55:
+loop61:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (BX)(R12*4), Y10
@@ -3823,58 +3983,78 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop61
 
-skip54:
+skip60:
 	CMPQ R11, 112(SP)
-	JLT  loop51
-
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
-
-loop57:
-	MOVLQSX      (R9), R11
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSS (BX)(R11*4), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     constants<>+64(SB), Y11, Y11
-	VPADDD       Y11, Y0, Y0
-	VPMADDUBSW   Y9, Y10, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS (SI)(R11*4), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     constants<>+64(SB), Y11, Y11
-	VPADDD       Y11, Y2, Y2
-	VPMADDUBSW   Y9, Y10, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS (DI)(R11*4), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     constants<>+64(SB), Y11, Y11
-	VPADDD       Y11, Y4, Y4
-	VPMADDUBSW   Y9, Y10, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS (R8)(R11*4), Y10
-	VPMADDUBSW   Y8, Y10, Y8
-	VPMADDWD     constants<>+64(SB), Y8, Y8
-	VPADDD       Y8, Y6, Y6
-	VPMADDUBSW   Y9, Y10, Y8
-	VPMADDWD     constants<>+64(SB), Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	LEAQ         4(R9), R9
-	LEAQ         64(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	JLT  loop57
 
 skip56:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip62
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip63
+
+loop64:
+	VMOVUPS      (R10), Y8
+	VBROADCASTSS (BX)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VBROADCASTSS (SI)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VBROADCASTSS (DI)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y8
+	VPMADDWD     constants<>+64(SB), Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	LEAQ         32(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop64
+
+skip63:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip65
+
+loop66:
+	VMOVUPS      (R10), Y8
+	VBROADCASTSS (BX)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y1, Y1
+	VBROADCASTSS (SI)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y3, Y3
+	VBROADCASTSS (DI)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     constants<>+64(SB), Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VBROADCASTSS (R8)(R11*4), Y9
+	VPMADDUBSW   Y8, Y9, Y8
+	VPMADDWD     constants<>+64(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	LEAQ         32(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop66
+
+skip65:
+skip62:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
@@ -3895,7 +4075,7 @@ skip56:
 	VCVTDQ2PS    Y7, Y7
 	VMULPS       Y9, Y7, Y7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip67
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y8
 	VMULPS       Y8, Y0, Y0
@@ -3910,9 +4090,9 @@ skip56:
 	VMULPS       Y8, Y6, Y6
 	VMULPS       Y8, Y7, Y7
 
-skip58:
+skip67:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip59
+	JEQ        skip68
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y8
 	VMOVUPS    (SP), Y9
@@ -3926,9 +4106,9 @@ skip58:
 	VADDPS     Y8, Y6, Y6
 	VADDPS     Y9, Y7, Y7
 
-skip59:
+skip68:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip60
+	JEQ        skip69
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3956,9 +4136,9 @@ skip59:
 	VMASKMOVPS 32(SI)(BX*4), Y8, Y8
 	VADDPS     Y8, Y7, Y7
 
-skip60:
+skip69:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip70
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y8
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
@@ -3970,7 +4150,7 @@ skip60:
 	VMAXPS       Y7, Y8, Y7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip71
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMINPS       Y1, Y8, Y1
@@ -3981,8 +4161,8 @@ skip60:
 	VMINPS       Y6, Y8, Y6
 	VMINPS       Y7, Y8, Y7
 
-skip62:
-skip61:
+skip71:
+skip70:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4022,7 +4202,7 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip72
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4033,10 +4213,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 
-skip63:
+skip72:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip74
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -4044,9 +4224,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end73
 
-skip65:
+skip74:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -4054,23 +4234,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end73:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 104(SP), R10
 	CMPQ R10, 112(SP)
-	JGE  skip66
+	JGE  skip75
 
-loop67:
+loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip77
 
-loop69:
+loop78:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (BX)(R11*4), Y8
@@ -4171,14 +4351,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop78
 
-skip68:
+skip77:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip79
 
-loop71:
+loop80:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (BX)(R11*4), Y8
@@ -4205,51 +4385,70 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop80
 
-skip70:
+skip79:
 	CMPQ R10, 112(SP)
-	JLT  loop67
+	JLT  loop76
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip75:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip81
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip82
 
-loop73:
-	MOVLQSX      (R8), R10
+loop83:
 	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	VBROADCASTSS (BX)(R10*4), Y8
-	VPMADDUBSW   Y6, Y8, Y9
-	VPMADDWD     constants<>+64(SB), Y9, Y9
-	VPADDD       Y9, Y0, Y0
-	VPMADDUBSW   Y7, Y8, Y8
-	VPMADDWD     constants<>+64(SB), Y8, Y8
-	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS (SI)(R10*4), Y8
-	VPMADDUBSW   Y6, Y8, Y9
-	VPMADDWD     constants<>+64(SB), Y9, Y9
-	VPADDD       Y9, Y2, Y2
-	VPMADDUBSW   Y7, Y8, Y8
-	VPMADDWD     constants<>+64(SB), Y8, Y8
-	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS (DI)(R10*4), Y8
-	VPMADDUBSW   Y6, Y8, Y6
+	VBROADCASTSS (BX)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     constants<>+64(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (SI)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     constants<>+64(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
-	VPMADDUBSW   Y7, Y8, Y6
+	LEAQ         32(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop83
+
+skip82:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip84
+
+loop85:
+	VMOVUPS      (R9), Y6
+	VBROADCASTSS (BX)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     constants<>+64(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     constants<>+64(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (DI)(R10*4), Y7
+	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
+	LEAQ         32(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         64(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop85
 
-skip72:
+skip84:
+skip81:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
@@ -4266,7 +4465,7 @@ skip72:
 	VCVTDQ2PS    Y5, Y5
 	VMULPS       Y7, Y5, Y5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip86
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y6
 	VMULPS       Y6, Y0, Y0
@@ -4278,9 +4477,9 @@ skip72:
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
 
-skip74:
+skip86:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip75
+	JEQ        skip87
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y6
 	VMOVUPS    (SP), Y7
@@ -4292,9 +4491,9 @@ skip74:
 	VADDPS     Y6, Y4, Y4
 	VADDPS     Y7, Y5, Y5
 
-skip75:
+skip87:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip76
+	JEQ        skip88
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4317,9 +4516,9 @@ skip75:
 	VMASKMOVPS 32(SI), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-skip76:
+skip88:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip89
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
@@ -4329,7 +4528,7 @@ skip76:
 	VMAXPS       Y5, Y6, Y5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip90
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
@@ -4338,8 +4537,8 @@ skip76:
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
 
-skip78:
-skip77:
+skip90:
+skip89:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4372,7 +4571,7 @@ tile8:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip91
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4381,41 +4580,41 @@ tile8:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip79:
+skip91:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip93
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end92
 
-skip81:
+skip93:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end92:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 104(SP), R9
 	CMPQ R9, 112(SP)
-	JGE  skip82
+	JGE  skip94
 
-loop83:
+loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip96
 
-loop85:
+loop97:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX)(R10*4), Y6
@@ -4488,14 +4687,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop97
 
-skip84:
+skip96:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip98
 
-loop87:
+loop99:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX)(R10*4), Y6
@@ -4515,44 +4714,62 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop99
 
-skip86:
+skip98:
 	CMPQ R9, 112(SP)
-	JLT  loop83
+	JLT  loop95
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip94:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip100
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip101
 
-loop89:
-	MOVLQSX      (DI), R9
+loop102:
 	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	VBROADCASTSS (BX)(R9*4), Y6
-	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     constants<>+64(SB), Y7, Y7
-	VPADDD       Y7, Y0, Y0
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (SI)(R9*4), Y6
-	VPMADDUBSW   Y4, Y6, Y4
+	VBROADCASTSS (BX)(R9*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     constants<>+64(SB), Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS (SI)(R9*4), Y5
+	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
-	VPMADDUBSW   Y5, Y6, Y4
+	LEAQ         32(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop102
+
+skip101:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip103
+
+loop104:
+	VMOVUPS      (R8), Y4
+	VBROADCASTSS (BX)(R9*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     constants<>+64(SB), Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS (SI)(R9*4), Y5
+	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
+	LEAQ         32(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         64(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop104
 
-skip88:
+skip103:
+skip100:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y4
 	VMOVUPS      32(BX), Y5
@@ -4565,7 +4782,7 @@ skip88:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y5, Y3, Y3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip105
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y4
 	VMULPS       Y4, Y0, Y0
@@ -4574,9 +4791,9 @@ skip88:
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-skip90:
+skip105:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip91
+	JEQ        skip106
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y4
 	VMOVUPS    (SP), Y5
@@ -4586,9 +4803,9 @@ skip90:
 	VADDPS     Y4, Y2, Y2
 	VADDPS     Y5, Y3, Y3
 
-skip91:
+skip106:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip92
+	JEQ        skip107
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4605,9 +4822,9 @@ skip91:
 	VMASKMOVPS 32(SI)(BX*4), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-skip92:
+skip107:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip108
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -4615,15 +4832,15 @@ skip92:
 	VMAXPS       Y3, Y4, Y3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 
-skip94:
-skip93:
+skip109:
+skip108:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4649,7 +4866,7 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip110
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4657,38 +4874,38 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
 
-skip95:
+skip110:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip112
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end111
 
-skip97:
+skip112:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end111:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 104(SP), R8
 	CMPQ R8, 112(SP)
-	JGE  skip98
+	JGE  skip113
 
-loop99:
+loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip115
 
-loop101:
+loop116:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -4733,14 +4950,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop116
 
-skip100:
+skip115:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip117
 
-loop103:
+loop118:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX)(R9*4), Y4
@@ -4753,37 +4970,54 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop118
 
-skip102:
+skip117:
 	CMPQ R8, 112(SP)
-	JLT  loop99
+	JLT  loop114
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip113:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip119
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip120
 
-loop105:
-	MOVLQSX      (SI), R8
+loop121:
 	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (BX)(R8*4), Y4
-	VPMADDUBSW   Y2, Y4, Y2
+	VBROADCASTSS (BX)(R8*4), Y3
+	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
-	VPMADDUBSW   Y3, Y4, Y2
+	LEAQ         32(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop121
+
+skip120:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip122
+
+loop123:
+	VMOVUPS      (DI), Y2
+	VBROADCASTSS (BX)(R8*4), Y3
+	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
+	LEAQ         32(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         64(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop123
 
-skip104:
+skip122:
+skip119:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y2
 	VMOVUPS      32(BX), Y3
@@ -4792,15 +5026,15 @@ skip104:
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y3, Y1, Y1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip124
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 
-skip106:
+skip124:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip107
+	JEQ        skip125
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y2
 	VMOVUPS    (SP), Y3
@@ -4808,9 +5042,9 @@ skip106:
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y3, Y1, Y1
 
-skip107:
+skip125:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip108
+	JEQ        skip126
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4822,21 +5056,21 @@ skip107:
 	VMASKMOVPS 32(BX), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip108:
+skip126:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip127
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
-skip110:
-skip109:
+skip128:
+skip127:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5187,14 +5421,16 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Y6
 	VBROADCASTSS (BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
@@ -5220,12 +5456,13 @@ loop25:
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
+	LEAQ         32(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         64(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y6
@@ -5242,7 +5479,7 @@ skip24:
 	VCVTDQ2PS    Y5, Y5
 	VMULPS       Y6, Y5, Y5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip27
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y6
 	VMULPS       Y6, Y0, Y0
@@ -5257,9 +5494,9 @@ skip24:
 	VBROADCASTSS 20(BX)(AX*4), Y6
 	VMULPS       Y6, Y5, Y5
 
-skip26:
+skip27:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip28
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y6
 	VADDPS  Y6, Y0, Y0
@@ -5269,9 +5506,9 @@ skip26:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip27:
+skip28:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip29
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5292,9 +5529,9 @@ skip27:
 	VMOVUPS (SI)(BX*4), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip28:
+skip29:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip30
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
@@ -5304,7 +5541,7 @@ skip28:
 	VMAXPS       Y5, Y6, Y5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip31
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
@@ -5313,8 +5550,8 @@ skip28:
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
 
+skip31:
 skip30:
-skip29:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5351,7 +5588,7 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip32
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5365,10 +5602,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip31:
+skip32:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip34
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -5380,9 +5617,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end33
 
-skip33:
+skip34:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -5392,23 +5629,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end33:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 72(SP), R12
 	CMPQ R12, 80(SP)
-	JGE  skip34
+	JGE  skip35
 
-loop35:
+loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip37
 
-loop37:
+loop38:
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS (BX)(R13*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
@@ -5501,14 +5738,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop38
 
-skip36:
+skip37:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip39
 
-loop39:
+loop40:
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS (BX)(R13*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
@@ -5533,21 +5770,23 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop40
 
-skip38:
+skip39:
 	CMPQ R12, 80(SP)
-	JLT  loop35
+	JLT  loop36
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip35:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip41
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip42
 
-loop41:
-	MOVLQSX      (R10), R12
+loop43:
 	VMOVUPS      (R11), Y5
 	VBROADCASTSS (BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
@@ -5569,13 +5808,14 @@ loop41:
 	VPMADDUBSW   Y5, Y6, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y4, Y4
+	LEAQ         32(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         64(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop43
 
-skip40:
+skip42:
+skip41:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y5
 	VCVTDQ2PS    Y0, Y0
@@ -5589,7 +5829,7 @@ skip40:
 	VCVTDQ2PS    Y4, Y4
 	VMULPS       Y5, Y4, Y4
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y5
 	VMULPS       Y5, Y0, Y0
@@ -5602,9 +5842,9 @@ skip40:
 	VBROADCASTSS 16(BX)(AX*4), Y5
 	VMULPS       Y5, Y4, Y4
 
-skip42:
+skip44:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip45
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y5
 	VADDPS  Y5, Y0, Y0
@@ -5613,9 +5853,9 @@ skip42:
 	VADDPS  Y5, Y3, Y3
 	VADDPS  Y5, Y4, Y4
 
-skip43:
+skip45:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip46
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5634,9 +5874,9 @@ skip43:
 	VMOVUPS (SI), Y5
 	VADDPS  Y5, Y4, Y4
 
-skip44:
+skip46:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip47
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y5
 	VMAXPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y5, Y1
@@ -5645,7 +5885,7 @@ skip44:
 	VMAXPS       Y4, Y5, Y4
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip48
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMINPS       Y1, Y5, Y1
@@ -5653,8 +5893,8 @@ skip44:
 	VMINPS       Y3, Y5, Y3
 	VMINPS       Y4, Y5, Y4
 
-skip46:
-skip45:
+skip48:
+skip47:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5687,7 +5927,7 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip49
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5699,10 +5939,10 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip49:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -5712,9 +5952,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end50
 
-skip49:
+skip51:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -5723,23 +5963,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end50:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 72(SP), R11
 	CMPQ R11, 80(SP)
-	JGE  skip50
+	JGE  skip52
 
-loop51:
+loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip54
 
-loop53:
+loop55:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -5816,14 +6056,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop55
 
-skip52:
+skip54:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip56
 
-loop55:
+loop57:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -5844,21 +6084,23 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop57
 
-skip54:
+skip56:
 	CMPQ R11, 80(SP)
-	JLT  loop51
+	JLT  loop53
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip52:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip58
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip59
 
-loop57:
-	MOVLQSX      (R9), R11
+loop60:
 	VMOVUPS      (R10), Y4
 	VBROADCASTSS (BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -5876,13 +6118,14 @@ loop57:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
+	LEAQ         32(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         64(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop60
 
-skip56:
+skip59:
+skip58:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y4
 	VCVTDQ2PS    Y0, Y0
@@ -5894,7 +6137,7 @@ skip56:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y4, Y3, Y3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip61
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y4
 	VMULPS       Y4, Y0, Y0
@@ -5905,9 +6148,9 @@ skip56:
 	VBROADCASTSS 12(BX)(AX*4), Y4
 	VMULPS       Y4, Y3, Y3
 
-skip58:
+skip61:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip62
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y4
 	VADDPS  Y4, Y0, Y0
@@ -5915,9 +6158,9 @@ skip58:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip59:
+skip62:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip63
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5933,9 +6176,9 @@ skip59:
 	VMOVUPS (SI)(BX*4), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip60:
+skip63:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip64
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -5943,15 +6186,15 @@ skip60:
 	VMAXPS       Y3, Y4, Y3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip65
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 
-skip62:
-skip61:
+skip65:
+skip64:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5980,7 +6223,7 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip66
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5991,10 +6234,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip63:
+skip66:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip68
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -6002,9 +6245,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end67
 
-skip65:
+skip68:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -6012,23 +6255,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end67:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 72(SP), R10
 	CMPQ R10, 80(SP)
-	JGE  skip66
+	JGE  skip69
 
-loop67:
+loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip71
 
-loop69:
+loop72:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (BX)(R11*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
@@ -6089,14 +6332,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop72
 
-skip68:
+skip71:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip73
 
-loop71:
+loop74:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (BX)(R11*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
@@ -6113,21 +6356,23 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop74
 
-skip70:
+skip73:
 	CMPQ R10, 80(SP)
-	JLT  loop67
+	JLT  loop70
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip69:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip75
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip76
 
-loop73:
-	MOVLQSX      (R8), R10
+loop77:
 	VMOVUPS      (R9), Y3
 	VBROADCASTSS (BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
@@ -6141,13 +6386,14 @@ loop73:
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
+	LEAQ         32(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         64(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop77
 
-skip72:
+skip76:
+skip75:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y3
 	VCVTDQ2PS    Y0, Y0
@@ -6157,7 +6403,7 @@ skip72:
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y3, Y2, Y2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip78
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y3
 	VMULPS       Y3, Y0, Y0
@@ -6166,18 +6412,18 @@ skip72:
 	VBROADCASTSS 8(BX)(AX*4), Y3
 	VMULPS       Y3, Y2, Y2
 
-skip74:
+skip78:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip79
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y3
 	VADDPS  Y3, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y3, Y2, Y2
 
-skip75:
+skip79:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip80
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6191,23 +6437,23 @@ skip75:
 	VMOVUPS (SI), Y3
 	VADDPS  Y3, Y2, Y2
 
-skip76:
+skip80:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip81
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 
-skip78:
-skip77:
+skip82:
+skip81:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6232,7 +6478,7 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -6241,41 +6487,41 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end84
 
-skip81:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end84:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 72(SP), R9
 	CMPQ R9, 80(SP)
-	JGE  skip82
+	JGE  skip86
 
-loop83:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip88
 
-loop85:
+loop89:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
@@ -6320,14 +6566,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop89
 
-skip84:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip90
 
-loop87:
+loop91:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
@@ -6340,21 +6586,23 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop91
+
+skip90:
+	CMPQ R9, 80(SP)
+	JLT  loop87
 
 skip86:
-	CMPQ R9, 80(SP)
-	JLT  loop83
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip92
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip93
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
-
-loop89:
-	MOVLQSX      (DI), R9
+loop94:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
@@ -6364,13 +6612,14 @@ loop89:
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
+	LEAQ         32(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         64(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop94
 
-skip88:
+skip93:
+skip92:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y2
 	VCVTDQ2PS    Y0, Y0
@@ -6378,24 +6627,24 @@ skip88:
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y2, Y1, Y1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip95
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y2
 	VMULPS       Y2, Y0, Y0
 	VBROADCASTSS 4(BX)(AX*4), Y2
 	VMULPS       Y2, Y1, Y1
 
-skip90:
+skip95:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip96
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
-skip91:
+skip96:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip97
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6406,21 +6655,21 @@ skip91:
 	VMOVUPS (SI)(BX*4), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip92:
+skip97:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip99
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
-skip94:
-skip93:
+skip99:
+skip98:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6441,7 +6690,7 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip100
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -6449,38 +6698,38 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
-skip95:
+skip100:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip102
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end101
 
-skip97:
+skip102:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end101:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 72(SP), R8
 	CMPQ R8, 80(SP)
-	JGE  skip98
+	JGE  skip103
 
-loop99:
+loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip105
 
-loop101:
+loop106:
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(R9*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
@@ -6509,14 +6758,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop106
 
-skip100:
+skip105:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip107
 
-loop103:
+loop108:
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(R9*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
@@ -6525,53 +6774,56 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop108
 
-skip102:
+skip107:
 	CMPQ R8, 80(SP)
-	JLT  loop99
+	JLT  loop104
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip103:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip109
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip110
 
-loop105:
-	MOVLQSX      (SI), R8
+loop111:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS (BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
+	LEAQ         32(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         64(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop111
 
-skip104:
+skip110:
+skip109:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y1
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       Y1, Y0, Y0
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip112
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y1
 	VMULPS       Y1, Y0, Y0
 
-skip106:
+skip112:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip113
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip107:
+skip113:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip114
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6580,19 +6832,19 @@ skip107:
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip108:
+skip114:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip115
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y1
 	VMAXPS       Y0, Y1, Y0
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip116
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y1
 	VMINPS       Y0, Y1, Y0
 
-skip110:
-skip109:
+skip116:
+skip115:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6947,14 +7199,16 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Y6
 	VBROADCASTSS (BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
@@ -6980,12 +7234,13 @@ loop25:
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
+	LEAQ         32(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         64(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y6
@@ -7002,7 +7257,7 @@ skip24:
 	VCVTDQ2PS    Y5, Y5
 	VMULPS       Y6, Y5, Y5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip27
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y6
 	VMULPS       Y6, Y0, Y0
@@ -7017,9 +7272,9 @@ skip24:
 	VBROADCASTSS 20(BX)(AX*4), Y6
 	VMULPS       Y6, Y5, Y5
 
-skip26:
+skip27:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip27
+	JEQ        skip28
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y6
 	VMASKMOVPS (BX), Y6, Y6
@@ -7030,9 +7285,9 @@ skip26:
 	VADDPS     Y6, Y4, Y4
 	VADDPS     Y6, Y5, Y5
 
-skip27:
+skip28:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip28
+	JEQ        skip29
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7059,9 +7314,9 @@ skip27:
 	VMASKMOVPS (SI)(BX*4), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-skip28:
+skip29:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip30
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
@@ -7071,7 +7326,7 @@ skip28:
 	VMAXPS       Y5, Y6, Y5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip31
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
@@ -7080,8 +7335,8 @@ skip28:
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
 
+skip31:
 skip30:
-skip29:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7124,7 +7379,7 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip32
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7138,10 +7393,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip31:
+skip32:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip34
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -7153,9 +7408,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end33
 
-skip33:
+skip34:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -7165,23 +7420,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end33:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 104(SP), R12
 	CMPQ R12, 112(SP)
-	JGE  skip34
+	JGE  skip35
 
-loop35:
+loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip37
 
-loop37:
+loop38:
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS (BX)(R13*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
@@ -7274,14 +7529,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop38
 
-skip36:
+skip37:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip39
 
-loop39:
+loop40:
 	VMOVUPS      (R10), Y5
 	VBROADCASTSS (BX)(R13*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
@@ -7306,21 +7561,23 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop40
 
-skip38:
+skip39:
 	CMPQ R12, 112(SP)
-	JLT  loop35
+	JLT  loop36
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip35:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip41
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip42
 
-loop41:
-	MOVLQSX      (R10), R12
+loop43:
 	VMOVUPS      (R11), Y5
 	VBROADCASTSS (BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
@@ -7342,13 +7599,14 @@ loop41:
 	VPMADDUBSW   Y5, Y6, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y4, Y4
+	LEAQ         32(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         64(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop43
 
-skip40:
+skip42:
+skip41:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y5
 	VCVTDQ2PS    Y0, Y0
@@ -7362,7 +7620,7 @@ skip40:
 	VCVTDQ2PS    Y4, Y4
 	VMULPS       Y5, Y4, Y4
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y5
 	VMULPS       Y5, Y0, Y0
@@ -7375,9 +7633,9 @@ skip40:
 	VBROADCASTSS 16(BX)(AX*4), Y5
 	VMULPS       Y5, Y4, Y4
 
-skip42:
+skip44:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip43
+	JEQ        skip45
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS (BX), Y5, Y5
@@ -7387,9 +7645,9 @@ skip42:
 	VADDPS     Y5, Y3, Y3
 	VADDPS     Y5, Y4, Y4
 
-skip43:
+skip45:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip44
+	JEQ        skip46
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7413,9 +7671,9 @@ skip43:
 	VMASKMOVPS (SI), Y5, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip44:
+skip46:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip47
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y5
 	VMAXPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y5, Y1
@@ -7424,7 +7682,7 @@ skip44:
 	VMAXPS       Y4, Y5, Y4
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip48
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMINPS       Y1, Y5, Y1
@@ -7432,8 +7690,8 @@ skip44:
 	VMINPS       Y3, Y5, Y3
 	VMINPS       Y4, Y5, Y4
 
-skip46:
-skip45:
+skip48:
+skip47:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7471,7 +7729,7 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip49
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7483,10 +7741,10 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip49:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -7496,9 +7754,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end50
 
-skip49:
+skip51:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -7507,23 +7765,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end50:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 104(SP), R11
 	CMPQ R11, 112(SP)
-	JGE  skip50
+	JGE  skip52
 
-loop51:
+loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip54
 
-loop53:
+loop55:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -7600,14 +7858,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop55
 
-skip52:
+skip54:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip56
 
-loop55:
+loop57:
 	VMOVUPS      (R9), Y4
 	VBROADCASTSS (BX)(R12*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -7628,21 +7886,23 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop57
 
-skip54:
+skip56:
 	CMPQ R11, 112(SP)
-	JLT  loop51
+	JLT  loop53
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip52:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip58
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip59
 
-loop57:
-	MOVLQSX      (R9), R11
+loop60:
 	VMOVUPS      (R10), Y4
 	VBROADCASTSS (BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -7660,13 +7920,14 @@ loop57:
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
+	LEAQ         32(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         64(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop60
 
-skip56:
+skip59:
+skip58:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y4
 	VCVTDQ2PS    Y0, Y0
@@ -7678,7 +7939,7 @@ skip56:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       Y4, Y3, Y3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip61
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y4
 	VMULPS       Y4, Y0, Y0
@@ -7689,9 +7950,9 @@ skip56:
 	VBROADCASTSS 12(BX)(AX*4), Y4
 	VMULPS       Y4, Y3, Y3
 
-skip58:
+skip61:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip59
+	JEQ        skip62
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y4
 	VMASKMOVPS (BX), Y4, Y4
@@ -7700,9 +7961,9 @@ skip58:
 	VADDPS     Y4, Y2, Y2
 	VADDPS     Y4, Y3, Y3
 
-skip59:
+skip62:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip60
+	JEQ        skip63
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7722,9 +7983,9 @@ skip59:
 	VMASKMOVPS (SI)(BX*4), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-skip60:
+skip63:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip64
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -7732,15 +7993,15 @@ skip60:
 	VMAXPS       Y3, Y4, Y3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip65
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 
-skip62:
-skip61:
+skip65:
+skip64:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7773,7 +8034,7 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip66
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7784,10 +8045,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip63:
+skip66:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip68
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -7795,9 +8056,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end67
 
-skip65:
+skip68:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -7805,23 +8066,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end67:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 104(SP), R10
 	CMPQ R10, 112(SP)
-	JGE  skip66
+	JGE  skip69
 
-loop67:
+loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip71
 
-loop69:
+loop72:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (BX)(R11*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
@@ -7882,14 +8143,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop72
 
-skip68:
+skip71:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip73
 
-loop71:
+loop74:
 	VMOVUPS      (R8), Y3
 	VBROADCASTSS (BX)(R11*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
@@ -7906,21 +8167,23 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop74
 
-skip70:
+skip73:
 	CMPQ R10, 112(SP)
-	JLT  loop67
+	JLT  loop70
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip69:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip75
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip76
 
-loop73:
-	MOVLQSX      (R8), R10
+loop77:
 	VMOVUPS      (R9), Y3
 	VBROADCASTSS (BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
@@ -7934,13 +8197,14 @@ loop73:
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
+	LEAQ         32(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         64(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop77
 
-skip72:
+skip76:
+skip75:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y3
 	VCVTDQ2PS    Y0, Y0
@@ -7950,7 +8214,7 @@ skip72:
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       Y3, Y2, Y2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip78
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y3
 	VMULPS       Y3, Y0, Y0
@@ -7959,9 +8223,9 @@ skip72:
 	VBROADCASTSS 8(BX)(AX*4), Y3
 	VMULPS       Y3, Y2, Y2
 
-skip74:
+skip78:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip75
+	JEQ        skip79
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS (BX), Y3, Y3
@@ -7969,9 +8233,9 @@ skip74:
 	VADDPS     Y3, Y1, Y1
 	VADDPS     Y3, Y2, Y2
 
-skip75:
+skip79:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip76
+	JEQ        skip80
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7988,23 +8252,23 @@ skip75:
 	VMASKMOVPS (SI), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-skip76:
+skip80:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip81
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 
-skip78:
-skip77:
+skip82:
+skip81:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8032,7 +8296,7 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8041,41 +8305,41 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end84
 
-skip81:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end84:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 104(SP), R9
 	CMPQ R9, 112(SP)
-	JGE  skip82
+	JGE  skip86
 
-loop83:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip88
 
-loop85:
+loop89:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
@@ -8120,14 +8384,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop89
 
-skip84:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip90
 
-loop87:
+loop91:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R10*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
@@ -8140,21 +8404,23 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop91
+
+skip90:
+	CMPQ R9, 112(SP)
+	JLT  loop87
 
 skip86:
-	CMPQ R9, 112(SP)
-	JLT  loop83
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip92
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip93
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
-
-loop89:
-	MOVLQSX      (DI), R9
+loop94:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
@@ -8164,13 +8430,14 @@ loop89:
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
+	LEAQ         32(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         64(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop94
 
-skip88:
+skip93:
+skip92:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y2
 	VCVTDQ2PS    Y0, Y0
@@ -8178,25 +8445,25 @@ skip88:
 	VCVTDQ2PS    Y1, Y1
 	VMULPS       Y2, Y1, Y1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip95
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y2
 	VMULPS       Y2, Y0, Y0
 	VBROADCASTSS 4(BX)(AX*4), Y2
 	VMULPS       Y2, Y1, Y1
 
-skip90:
+skip95:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip91
+	JEQ        skip96
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS (BX), Y2, Y2
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y2, Y1, Y1
 
-skip91:
+skip96:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip92
+	JEQ        skip97
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8209,21 +8476,21 @@ skip91:
 	VMASKMOVPS (SI)(BX*4), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip92:
+skip97:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip99
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
-skip94:
-skip93:
+skip99:
+skip98:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8246,7 +8513,7 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip100
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8254,38 +8521,38 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
-skip95:
+skip100:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip102
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end101
 
-skip97:
+skip102:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end101:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 104(SP), R8
 	CMPQ R8, 112(SP)
-	JGE  skip98
+	JGE  skip103
 
-loop99:
+loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip105
 
-loop101:
+loop106:
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(R9*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
@@ -8314,14 +8581,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop106
 
-skip100:
+skip105:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip107
 
-loop103:
+loop108:
 	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(R9*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
@@ -8330,54 +8597,57 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop108
 
-skip102:
+skip107:
 	CMPQ R8, 112(SP)
-	JLT  loop99
+	JLT  loop104
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip103:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip109
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip110
 
-loop105:
-	MOVLQSX      (SI), R8
+loop111:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS (BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
+	LEAQ         32(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         64(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop111
 
-skip104:
+skip110:
+skip109:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Y1
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       Y1, Y0, Y0
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip112
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Y1
 	VMULPS       Y1, Y0, Y0
 
-skip106:
+skip112:
 	CMPQ       Gemm_Bias+0(CX), $+0
-	JEQ        skip107
+	JEQ        skip113
 	MOVQ       Gemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (BX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-skip107:
+skip113:
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip108
+	JEQ        skip114
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8387,19 +8657,19 @@ skip107:
 	VMASKMOVPS (BX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-skip108:
+skip114:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip115
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y1
 	VMAXPS       Y0, Y1, Y0
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip116
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y1
 	VMINPS       Y0, Y1, Y0
 
-skip110:
-skip109:
+skip116:
+skip115:
 	MOVQ       Gemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI

@@ -699,102 +699,162 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z25
-	VMOVUPS      64(R12), Z26
-	VMOVUPS      128(R12), Z27
-	VMOVUPS      192(R12), Z28
-	VBROADCASTSS (BX)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z0, Z0
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z1, Z1
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z2, Z2
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z3, Z3
-	VBROADCASTSS (SI)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z4, Z4
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z5, Z5
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z6, Z6
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z7, Z7
-	VBROADCASTSS (DI)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z8, Z8
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z9, Z9
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z10, Z10
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z11, Z11
-	VBROADCASTSS (R8)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z12, Z12
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z13, Z13
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z14, Z14
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z15, Z15
-	VBROADCASTSS (R9)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z16, Z16
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z17, Z17
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z18, Z18
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z19, Z19
-	VBROADCASTSS (R10)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z25
+	VBROADCASTSS (BX)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z0, Z0
+	VBROADCASTSS (SI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z4, Z4
+	VBROADCASTSS (DI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z8, Z8
+	VBROADCASTSS (R8)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z12, Z12
+	VBROADCASTSS (R9)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z16, Z16
+	VBROADCASTSS (R10)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z25
 	VPMADDWD     Z24, Z25, Z25
 	VPADDD       Z25, Z20, Z20
-	VPMADDUBSW   Z26, Z29, Z25
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop26
+
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z25
+	VBROADCASTSS (BX)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z1, Z1
+	VBROADCASTSS (SI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z5, Z5
+	VBROADCASTSS (DI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z9, Z9
+	VBROADCASTSS (R8)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z13, Z13
+	VBROADCASTSS (R9)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z17, Z17
+	VBROADCASTSS (R10)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z25
 	VPMADDWD     Z24, Z25, Z25
 	VPADDD       Z25, Z21, Z21
-	VPMADDUBSW   Z27, Z29, Z25
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip29
+
+loop30:
+	VMOVUPS      (R12), Z25
+	VBROADCASTSS (BX)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z2, Z2
+	VBROADCASTSS (SI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z6, Z6
+	VBROADCASTSS (DI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z10, Z10
+	VBROADCASTSS (R8)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z14, Z14
+	VBROADCASTSS (R9)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z18, Z18
+	VBROADCASTSS (R10)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z25
 	VPMADDWD     Z24, Z25, Z25
 	VPADDD       Z25, Z22, Z22
-	VPMADDUBSW   Z28, Z29, Z25
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop30
+
+skip29:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip31
+
+loop32:
+	VMOVUPS      (R12), Z25
+	VBROADCASTSS (BX)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z3, Z3
+	VBROADCASTSS (SI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z7, Z7
+	VBROADCASTSS (DI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z11, Z11
+	VBROADCASTSS (R8)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z15, Z15
+	VBROADCASTSS (R9)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z19, Z19
+	VBROADCASTSS (R10)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z25
 	VPMADDWD     Z24, Z25, Z25
 	VPADDD       Z25, Z23, Z23
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop32
 
+skip31:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z24
@@ -850,7 +910,7 @@ skip24:
 	VCVTDQ2PS    Z23, Z23
 	VMULPS       Z27, Z23, Z23
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip33
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z24
 	VMULPS       Z24, Z0, Z0
@@ -883,9 +943,9 @@ skip24:
 	VMULPS       Z24, Z22, Z22
 	VMULPS       Z24, Z23, Z23
 
-skip26:
+skip33:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip34
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z24
 	VMOVUPS 64(BX), Z25
@@ -916,9 +976,9 @@ skip26:
 	VADDPS  Z26, Z22, Z22
 	VADDPS  Z27, Z23, Z23
 
-skip27:
+skip34:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip35
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -975,9 +1035,9 @@ skip27:
 	VMOVUPS 192(SI)(BX*4), Z24
 	VADDPS  Z24, Z23, Z23
 
-skip28:
+skip35:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip36
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -1005,7 +1065,7 @@ skip28:
 	VMAXPS       Z23, Z24, Z23
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip37
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -1032,8 +1092,8 @@ skip28:
 	VMINPS       Z22, Z24, Z22
 	VMINPS       Z23, Z24, Z23
 
-skip30:
-skip29:
+skip37:
+skip36:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1118,7 +1178,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip38
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1147,10 +1207,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip38:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip40
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -1162,9 +1222,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end39
 
-skip33:
+skip40:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -1174,24 +1234,24 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end39:
 	VBROADCASTSS constants<>+4(SB), Z20
 	MOVQ         Gemm_B+0(CX), R10
 	MOVQ         Gemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
-	JGE          skip34
+	JGE          skip41
 
-loop35:
+loop42:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip43
 
-loop37:
+loop44:
 	VMOVUPS      (R10), Z21
 	VMOVUPS      64(R10), Z22
 	VMOVUPS      128(R10), Z23
@@ -1488,14 +1548,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop44
 
-skip36:
+skip43:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip45
 
-loop39:
+loop46:
 	VMOVUPS      (R10), Z21
 	VMOVUPS      64(R10), Z22
 	VMOVUPS      128(R10), Z23
@@ -1572,97 +1632,154 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop46
 
-skip38:
+skip45:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop42
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip41:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip47
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip48
 
-loop41:
-	MOVLQSX      (R10), R12
+loop49:
 	VMOVUPS      (R11), Z21
-	VMOVUPS      64(R11), Z22
-	VMOVUPS      128(R11), Z23
-	VMOVUPS      192(R11), Z24
-	VBROADCASTSS (BX)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z0, Z0
-	VPMADDUBSW   Z22, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z1, Z1
-	VPMADDUBSW   Z23, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z2, Z2
-	VPMADDUBSW   Z24, Z25, Z25
-	VPMADDWD     Z20, Z25, Z25
-	VPADDD       Z25, Z3, Z3
-	VBROADCASTSS (SI)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z4, Z4
-	VPMADDUBSW   Z22, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z5, Z5
-	VPMADDUBSW   Z23, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z6, Z6
-	VPMADDUBSW   Z24, Z25, Z25
-	VPMADDWD     Z20, Z25, Z25
-	VPADDD       Z25, Z7, Z7
-	VBROADCASTSS (DI)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z8, Z8
-	VPMADDUBSW   Z22, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z9, Z9
-	VPMADDUBSW   Z23, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z10, Z10
-	VPMADDUBSW   Z24, Z25, Z25
-	VPMADDWD     Z20, Z25, Z25
-	VPADDD       Z25, Z11, Z11
-	VBROADCASTSS (R8)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z12, Z12
-	VPMADDUBSW   Z22, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z13, Z13
-	VPMADDUBSW   Z23, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z14, Z14
-	VPMADDUBSW   Z24, Z25, Z25
-	VPMADDWD     Z20, Z25, Z25
-	VPADDD       Z25, Z15, Z15
-	VBROADCASTSS (R9)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z21
+	VBROADCASTSS (BX)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z0, Z0
+	VBROADCASTSS (SI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z4, Z4
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z8, Z8
+	VBROADCASTSS (R8)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z12, Z12
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z21
 	VPMADDWD     Z20, Z21, Z21
 	VPADDD       Z21, Z16, Z16
-	VPMADDUBSW   Z22, Z25, Z21
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop49
+
+skip48:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip50
+
+loop51:
+	VMOVUPS      (R11), Z21
+	VBROADCASTSS (BX)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z1, Z1
+	VBROADCASTSS (SI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z5, Z5
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z9, Z9
+	VBROADCASTSS (R8)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z13, Z13
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z21
 	VPMADDWD     Z20, Z21, Z21
 	VPADDD       Z21, Z17, Z17
-	VPMADDUBSW   Z23, Z25, Z21
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop51
+
+skip50:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip52
+
+loop53:
+	VMOVUPS      (R11), Z21
+	VBROADCASTSS (BX)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z2, Z2
+	VBROADCASTSS (SI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z6, Z6
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z10, Z10
+	VBROADCASTSS (R8)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z14, Z14
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z21
 	VPMADDWD     Z20, Z21, Z21
 	VPADDD       Z21, Z18, Z18
-	VPMADDUBSW   Z24, Z25, Z21
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop53
+
+skip52:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip54
+
+loop55:
+	VMOVUPS      (R11), Z21
+	VBROADCASTSS (BX)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z3, Z3
+	VBROADCASTSS (SI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z7, Z7
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z11, Z11
+	VBROADCASTSS (R8)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z15, Z15
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z21
 	VPMADDWD     Z20, Z21, Z21
 	VPADDD       Z21, Z19, Z19
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop55
 
-skip40:
+skip54:
+skip47:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
@@ -1709,7 +1826,7 @@ skip40:
 	VCVTDQ2PS    Z19, Z19
 	VMULPS       Z23, Z19, Z19
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip56
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z20
 	VMULPS       Z20, Z0, Z0
@@ -1737,9 +1854,9 @@ skip40:
 	VMULPS       Z20, Z18, Z18
 	VMULPS       Z20, Z19, Z19
 
-skip42:
+skip56:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip57
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z20
 	VMOVUPS 64(BX), Z21
@@ -1766,9 +1883,9 @@ skip42:
 	VADDPS  Z22, Z18, Z18
 	VADDPS  Z23, Z19, Z19
 
-skip43:
+skip57:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip58
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1817,9 +1934,9 @@ skip43:
 	VMOVUPS 192(SI), Z20
 	VADDPS  Z20, Z19, Z19
 
-skip44:
+skip58:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip59
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z20
 	VMAXPS       Z0, Z20, Z0
 	VMAXPS       Z1, Z20, Z1
@@ -1843,7 +1960,7 @@ skip44:
 	VMAXPS       Z19, Z20, Z19
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip60
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z20
 	VMINPS       Z0, Z20, Z0
 	VMINPS       Z1, Z20, Z1
@@ -1866,8 +1983,8 @@ skip44:
 	VMINPS       Z18, Z20, Z18
 	VMINPS       Z19, Z20, Z19
 
-skip46:
-skip45:
+skip60:
+skip59:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1939,7 +2056,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip61
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1963,10 +2080,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip61:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip63
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -1976,9 +2093,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end62
 
-skip49:
+skip63:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -1987,24 +2104,24 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end62:
 	VBROADCASTSS constants<>+4(SB), Z16
 	MOVQ         Gemm_B+0(CX), R9
 	MOVQ         Gemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
-	JGE          skip50
+	JGE          skip64
 
-loop51:
+loop65:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip66
 
-loop53:
+loop67:
 	VMOVUPS      (R9), Z17
 	VMOVUPS      64(R9), Z18
 	VMOVUPS      128(R9), Z19
@@ -2249,14 +2366,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop67
 
-skip52:
+skip66:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip68
 
-loop55:
+loop69:
 	VMOVUPS      (R9), Z17
 	VMOVUPS      64(R9), Z18
 	VMOVUPS      128(R9), Z19
@@ -2320,84 +2437,138 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop69
 
-skip54:
+skip68:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop65
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip64:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip70
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip71
 
-loop57:
-	MOVLQSX      (R9), R11
+loop72:
 	VMOVUPS      (R10), Z17
-	VMOVUPS      64(R10), Z18
-	VMOVUPS      128(R10), Z19
-	VMOVUPS      192(R10), Z20
-	VBROADCASTSS (BX)(R11*4), Z21
-	VPMADDUBSW   Z17, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z0, Z0
-	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z1, Z1
-	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z2, Z2
-	VPMADDUBSW   Z20, Z21, Z21
-	VPMADDWD     Z16, Z21, Z21
-	VPADDD       Z21, Z3, Z3
-	VBROADCASTSS (SI)(R11*4), Z21
-	VPMADDUBSW   Z17, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z4, Z4
-	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z5, Z5
-	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z6, Z6
-	VPMADDUBSW   Z20, Z21, Z21
-	VPMADDWD     Z16, Z21, Z21
-	VPADDD       Z21, Z7, Z7
-	VBROADCASTSS (DI)(R11*4), Z21
-	VPMADDUBSW   Z17, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z8, Z8
-	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z9, Z9
-	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z10, Z10
-	VPMADDUBSW   Z20, Z21, Z21
-	VPMADDWD     Z16, Z21, Z21
-	VPADDD       Z21, Z11, Z11
-	VBROADCASTSS (R8)(R11*4), Z21
-	VPMADDUBSW   Z17, Z21, Z17
+	VBROADCASTSS (BX)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z0, Z0
+	VBROADCASTSS (SI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z4, Z4
+	VBROADCASTSS (DI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z8, Z8
+	VBROADCASTSS (R8)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z17
 	VPMADDWD     Z16, Z17, Z17
 	VPADDD       Z17, Z12, Z12
-	VPMADDUBSW   Z18, Z21, Z17
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop72
+
+skip71:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip73
+
+loop74:
+	VMOVUPS      (R10), Z17
+	VBROADCASTSS (BX)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z1, Z1
+	VBROADCASTSS (SI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z5, Z5
+	VBROADCASTSS (DI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z9, Z9
+	VBROADCASTSS (R8)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z17
 	VPMADDWD     Z16, Z17, Z17
 	VPADDD       Z17, Z13, Z13
-	VPMADDUBSW   Z19, Z21, Z17
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop74
+
+skip73:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip75
+
+loop76:
+	VMOVUPS      (R10), Z17
+	VBROADCASTSS (BX)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z2, Z2
+	VBROADCASTSS (SI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z6, Z6
+	VBROADCASTSS (DI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z10, Z10
+	VBROADCASTSS (R8)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z17
 	VPMADDWD     Z16, Z17, Z17
 	VPADDD       Z17, Z14, Z14
-	VPMADDUBSW   Z20, Z21, Z17
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop76
+
+skip75:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip77
+
+loop78:
+	VMOVUPS      (R10), Z17
+	VBROADCASTSS (BX)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z3, Z3
+	VBROADCASTSS (SI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z7, Z7
+	VBROADCASTSS (DI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z11, Z11
+	VBROADCASTSS (R8)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z17
 	VPMADDWD     Z16, Z17, Z17
 	VPADDD       Z17, Z15, Z15
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop78
 
-skip56:
+skip77:
+skip70:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
@@ -2436,7 +2607,7 @@ skip56:
 	VCVTDQ2PS    Z15, Z15
 	VMULPS       Z19, Z15, Z15
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip79
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z16
 	VMULPS       Z16, Z0, Z0
@@ -2459,9 +2630,9 @@ skip56:
 	VMULPS       Z16, Z14, Z14
 	VMULPS       Z16, Z15, Z15
 
-skip58:
+skip79:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip80
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z16
 	VMOVUPS 64(BX), Z17
@@ -2484,9 +2655,9 @@ skip58:
 	VADDPS  Z18, Z14, Z14
 	VADDPS  Z19, Z15, Z15
 
-skip59:
+skip80:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip81
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2526,9 +2697,9 @@ skip59:
 	VMOVUPS 192(SI)(BX*4), Z16
 	VADDPS  Z16, Z15, Z15
 
-skip60:
+skip81:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z16
 	VMAXPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z16, Z1
@@ -2548,7 +2719,7 @@ skip60:
 	VMAXPS       Z15, Z16, Z15
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip83
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z16
 	VMINPS       Z0, Z16, Z0
 	VMINPS       Z1, Z16, Z1
@@ -2567,8 +2738,8 @@ skip60:
 	VMINPS       Z14, Z16, Z14
 	VMINPS       Z15, Z16, Z15
 
-skip62:
-skip61:
+skip83:
+skip82:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2627,7 +2798,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip84
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -2647,10 +2818,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip84:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip86
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -2658,9 +2829,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end85
 
-skip65:
+skip86:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -2668,24 +2839,24 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end85:
 	VBROADCASTSS constants<>+4(SB), Z12
 	MOVQ         Gemm_B+0(CX), R8
 	MOVQ         Gemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
-	JGE          skip66
+	JGE          skip87
 
-loop67:
+loop88:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip89
 
-loop69:
+loop90:
 	VMOVUPS      (R8), Z13
 	VMOVUPS      64(R8), Z14
 	VMOVUPS      128(R8), Z15
@@ -2878,14 +3049,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop90
 
-skip68:
+skip89:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip91
 
-loop71:
+loop92:
 	VMOVUPS      (R8), Z13
 	VMOVUPS      64(R8), Z14
 	VMOVUPS      128(R8), Z15
@@ -2936,71 +3107,122 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop92
 
-skip70:
+skip91:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop88
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip87:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip93
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip94
 
-loop73:
-	MOVLQSX      (R8), R10
+loop95:
 	VMOVUPS      (R9), Z13
-	VMOVUPS      64(R9), Z14
-	VMOVUPS      128(R9), Z15
-	VMOVUPS      192(R9), Z16
-	VBROADCASTSS (BX)(R10*4), Z17
-	VPMADDUBSW   Z13, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z0, Z0
-	VPMADDUBSW   Z14, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z1, Z1
-	VPMADDUBSW   Z15, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z2, Z2
-	VPMADDUBSW   Z16, Z17, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z3, Z3
-	VBROADCASTSS (SI)(R10*4), Z17
-	VPMADDUBSW   Z13, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z4, Z4
-	VPMADDUBSW   Z14, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z5, Z5
-	VPMADDUBSW   Z15, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z6, Z6
-	VPMADDUBSW   Z16, Z17, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z7, Z7
-	VBROADCASTSS (DI)(R10*4), Z17
-	VPMADDUBSW   Z13, Z17, Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z0, Z0
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z4, Z4
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z8, Z8
-	VPMADDUBSW   Z14, Z17, Z13
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop95
+
+skip94:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip96
+
+loop97:
+	VMOVUPS      (R9), Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z9, Z9
-	VPMADDUBSW   Z15, Z17, Z13
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop97
+
+skip96:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip98
+
+loop99:
+	VMOVUPS      (R9), Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z2, Z2
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z6, Z6
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z10, Z10
-	VPMADDUBSW   Z16, Z17, Z13
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop99
+
+skip98:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip100
+
+loop101:
+	VMOVUPS      (R9), Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z11, Z11
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop101
 
-skip72:
+skip100:
+skip93:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
@@ -3031,7 +3253,7 @@ skip72:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z15, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip102
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -3049,9 +3271,9 @@ skip72:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip74:
+skip102:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip103
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
@@ -3070,9 +3292,9 @@ skip74:
 	VADDPS  Z14, Z10, Z10
 	VADDPS  Z15, Z11, Z11
 
-skip75:
+skip103:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip104
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -3104,9 +3326,9 @@ skip75:
 	VMOVUPS 192(SI), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip76:
+skip104:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip105
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -3122,7 +3344,7 @@ skip76:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip106
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -3137,8 +3359,8 @@ skip76:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip78:
-skip77:
+skip106:
+skip105:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -3184,7 +3406,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip107
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3199,42 +3421,42 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip107:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip109
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end108
 
-skip81:
+skip109:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end108:
 	VBROADCASTSS constants<>+4(SB), Z8
 	MOVQ         Gemm_B+0(CX), DI
 	MOVQ         Gemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
-	JGE          skip82
+	JGE          skip110
 
-loop83:
+loop111:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip112
 
-loop85:
+loop113:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
 	VMOVUPS      128(DI), Z11
@@ -3375,14 +3597,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop113
 
-skip84:
+skip112:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip114
 
-loop87:
+loop115:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
 	VMOVUPS      128(DI), Z11
@@ -3420,58 +3642,106 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop115
 
-skip86:
+skip114:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop111
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip110:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip116
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip117
 
-loop89:
-	MOVLQSX      (DI), R9
+loop118:
 	VMOVUPS      (R8), Z9
-	VMOVUPS      64(R8), Z10
-	VMOVUPS      128(R8), Z11
-	VMOVUPS      192(R8), Z12
-	VBROADCASTSS (BX)(R9*4), Z13
-	VPMADDUBSW   Z9, Z13, Z14
-	VPMADDWD     Z8, Z14, Z14
-	VPADDD       Z14, Z0, Z0
-	VPMADDUBSW   Z10, Z13, Z14
-	VPMADDWD     Z8, Z14, Z14
-	VPADDD       Z14, Z1, Z1
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z8, Z14, Z14
-	VPADDD       Z14, Z2, Z2
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z8, Z13, Z13
-	VPADDD       Z13, Z3, Z3
-	VBROADCASTSS (SI)(R9*4), Z13
-	VPMADDUBSW   Z9, Z13, Z9
+	VBROADCASTSS (BX)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z0, Z0
+	VBROADCASTSS (SI)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
 	VPMADDWD     Z8, Z9, Z9
 	VPADDD       Z9, Z4, Z4
-	VPMADDUBSW   Z10, Z13, Z9
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop118
+
+skip117:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip119
+
+loop120:
+	VMOVUPS      (R8), Z9
+	VBROADCASTSS (BX)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VBROADCASTSS (SI)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
 	VPMADDWD     Z8, Z9, Z9
 	VPADDD       Z9, Z5, Z5
-	VPMADDUBSW   Z11, Z13, Z9
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop120
+
+skip119:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip121
+
+loop122:
+	VMOVUPS      (R8), Z9
+	VBROADCASTSS (BX)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z2, Z2
+	VBROADCASTSS (SI)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
 	VPMADDWD     Z8, Z9, Z9
 	VPADDD       Z9, Z6, Z6
-	VPMADDUBSW   Z12, Z13, Z9
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop122
+
+skip121:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip123
+
+loop124:
+	VMOVUPS      (R8), Z9
+	VBROADCASTSS (BX)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	VBROADCASTSS (SI)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
 	VPMADDWD     Z8, Z9, Z9
 	VPADDD       Z9, Z7, Z7
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop124
 
-skip88:
+skip123:
+skip116:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -3494,7 +3764,7 @@ skip88:
 	VCVTDQ2PS    Z7, Z7
 	VMULPS       Z11, Z7, Z7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip125
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z8
 	VMULPS       Z8, Z0, Z0
@@ -3507,9 +3777,9 @@ skip88:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip90:
+skip125:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip126
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
@@ -3524,9 +3794,9 @@ skip90:
 	VADDPS  Z10, Z6, Z6
 	VADDPS  Z11, Z7, Z7
 
-skip91:
+skip126:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip127
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -3549,9 +3819,9 @@ skip91:
 	VMOVUPS 192(SI)(BX*4), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip92:
+skip127:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -3563,7 +3833,7 @@ skip92:
 	VMAXPS       Z7, Z8, Z7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip129
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -3574,8 +3844,8 @@ skip92:
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 
-skip94:
-skip93:
+skip129:
+skip128:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -3608,7 +3878,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip130
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3619,39 +3889,39 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip130:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip132
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end131
 
-skip97:
+skip132:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end131:
 	VBROADCASTSS constants<>+4(SB), Z4
 	MOVQ         Gemm_B+0(CX), SI
 	MOVQ         Gemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
-	JGE          skip98
+	JGE          skip133
 
-loop99:
+loop134:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip135
 
-loop101:
+loop136:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -3740,14 +4010,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop136
 
-skip100:
+skip135:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip137
 
-loop103:
+loop138:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -3772,45 +4042,90 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop138
 
-skip102:
+skip137:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop134
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip133:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip139
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip140
 
-loop105:
-	MOVLQSX      (SI), R8
+loop141:
 	VMOVUPS      (DI), Z5
-	VMOVUPS      64(DI), Z6
-	VMOVUPS      128(DI), Z7
-	VMOVUPS      192(DI), Z8
-	VBROADCASTSS (BX)(R8*4), Z9
-	VPMADDUBSW   Z5, Z9, Z5
+	VBROADCASTSS (BX)(R8*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z0, Z0
-	VPMADDUBSW   Z6, Z9, Z5
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop141
+
+skip140:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip142
+
+loop143:
+	VMOVUPS      (DI), Z5
+	VBROADCASTSS (BX)(R8*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z1, Z1
-	VPMADDUBSW   Z7, Z9, Z5
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop143
+
+skip142:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip144
+
+loop145:
+	VMOVUPS      (DI), Z5
+	VBROADCASTSS (BX)(R8*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z2, Z2
-	VPMADDUBSW   Z8, Z9, Z5
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop145
+
+skip144:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip146
+
+loop147:
+	VMOVUPS      (DI), Z5
+	VBROADCASTSS (BX)(R8*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z3, Z3
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop147
 
-skip104:
+skip146:
+skip139:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
@@ -3825,7 +4140,7 @@ skip104:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z7, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip148
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -3833,9 +4148,9 @@ skip104:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip106:
+skip148:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip149
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
@@ -3846,9 +4161,9 @@ skip106:
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
 
-skip107:
+skip149:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip150
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -3863,9 +4178,9 @@ skip107:
 	VMOVUPS 192(BX), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip108:
+skip150:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip151
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -3873,15 +4188,15 @@ skip108:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip152
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip110:
-skip109:
+skip152:
+skip151:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -4594,102 +4909,162 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z25
-	VMOVUPS      64(R12), Z26
-	VMOVUPS      128(R12), Z27
-	VMOVUPS      192(R12), Z28
-	VBROADCASTSS (BX)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z0, Z0
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z1, Z1
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z2, Z2
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z3, Z3
-	VBROADCASTSS (SI)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z4, Z4
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z5, Z5
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z6, Z6
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z7, Z7
-	VBROADCASTSS (DI)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z8, Z8
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z9, Z9
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z10, Z10
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z11, Z11
-	VBROADCASTSS (R8)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z12, Z12
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z13, Z13
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z14, Z14
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z15, Z15
-	VBROADCASTSS (R9)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z16, Z16
-	VPMADDUBSW   Z26, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z17, Z17
-	VPMADDUBSW   Z27, Z29, Z30
-	VPMADDWD     Z24, Z30, Z30
-	VPADDD       Z30, Z18, Z18
-	VPMADDUBSW   Z28, Z29, Z29
-	VPMADDWD     Z24, Z29, Z29
-	VPADDD       Z29, Z19, Z19
-	VBROADCASTSS (R10)(R13*4), Z29
-	VPMADDUBSW   Z25, Z29, Z25
+	VBROADCASTSS (BX)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z0, Z0
+	VBROADCASTSS (SI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z4, Z4
+	VBROADCASTSS (DI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z8, Z8
+	VBROADCASTSS (R8)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z12, Z12
+	VBROADCASTSS (R9)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z16, Z16
+	VBROADCASTSS (R10)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z25
 	VPMADDWD     Z24, Z25, Z25
 	VPADDD       Z25, Z20, Z20
-	VPMADDUBSW   Z26, Z29, Z25
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop26
+
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z25
+	VBROADCASTSS (BX)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z1, Z1
+	VBROADCASTSS (SI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z5, Z5
+	VBROADCASTSS (DI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z9, Z9
+	VBROADCASTSS (R8)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z13, Z13
+	VBROADCASTSS (R9)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z17, Z17
+	VBROADCASTSS (R10)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z25
 	VPMADDWD     Z24, Z25, Z25
 	VPADDD       Z25, Z21, Z21
-	VPMADDUBSW   Z27, Z29, Z25
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip29
+
+loop30:
+	VMOVUPS      (R12), Z25
+	VBROADCASTSS (BX)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z2, Z2
+	VBROADCASTSS (SI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z6, Z6
+	VBROADCASTSS (DI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z10, Z10
+	VBROADCASTSS (R8)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z14, Z14
+	VBROADCASTSS (R9)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z18, Z18
+	VBROADCASTSS (R10)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z25
 	VPMADDWD     Z24, Z25, Z25
 	VPADDD       Z25, Z22, Z22
-	VPMADDUBSW   Z28, Z29, Z25
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop30
+
+skip29:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip31
+
+loop32:
+	VMOVUPS      (R12), Z25
+	VBROADCASTSS (BX)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z3, Z3
+	VBROADCASTSS (SI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z7, Z7
+	VBROADCASTSS (DI)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z11, Z11
+	VBROADCASTSS (R8)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z15, Z15
+	VBROADCASTSS (R9)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z26
+	VPMADDWD     Z24, Z26, Z26
+	VPADDD       Z26, Z19, Z19
+	VBROADCASTSS (R10)(R13*4), Z26
+	VPMADDUBSW   Z25, Z26, Z25
 	VPMADDWD     Z24, Z25, Z25
 	VPADDD       Z25, Z23, Z23
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop32
 
+skip31:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z24
@@ -4745,7 +5120,7 @@ skip24:
 	VCVTDQ2PS    Z23, Z23
 	VMULPS       Z27, Z23, Z23
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip33
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z24
 	VMULPS       Z24, Z0, Z0
@@ -4778,9 +5153,9 @@ skip24:
 	VMULPS       Z24, Z22, Z22
 	VMULPS       Z24, Z23, Z23
 
-skip26:
+skip33:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip27
+	JEQ       skip34
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z24
 	VMOVUPS   64(BX), Z25
@@ -4811,9 +5186,9 @@ skip26:
 	VADDPS    Z26, Z22, Z22
 	VADDPS    Z27, Z23, Z23
 
-skip27:
+skip34:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip28
+	JEQ       skip35
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -4870,9 +5245,9 @@ skip27:
 	VMOVUPS.Z 192(SI)(BX*4), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip28:
+skip35:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip36
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -4900,7 +5275,7 @@ skip28:
 	VMAXPS       Z23, Z24, Z23
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip37
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -4927,8 +5302,8 @@ skip28:
 	VMINPS       Z22, Z24, Z22
 	VMINPS       Z23, Z24, Z23
 
-skip30:
-skip29:
+skip37:
+skip36:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5013,7 +5388,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip38
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5042,10 +5417,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip38:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip40
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -5057,9 +5432,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end39
 
-skip33:
+skip40:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -5069,24 +5444,24 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end39:
 	VBROADCASTSS constants<>+4(SB), Z20
 	MOVQ         Gemm_B+0(CX), R10
 	MOVQ         Gemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
-	JGE          skip34
+	JGE          skip41
 
-loop35:
+loop42:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip43
 
-loop37:
+loop44:
 	VMOVUPS      (R10), Z21
 	VMOVUPS      64(R10), Z22
 	VMOVUPS      128(R10), Z23
@@ -5383,14 +5758,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop44
 
-skip36:
+skip43:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip45
 
-loop39:
+loop46:
 	VMOVUPS      (R10), Z21
 	VMOVUPS      64(R10), Z22
 	VMOVUPS      128(R10), Z23
@@ -5467,97 +5842,154 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop46
 
-skip38:
+skip45:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop42
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip41:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip47
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip48
 
-loop41:
-	MOVLQSX      (R10), R12
+loop49:
 	VMOVUPS      (R11), Z21
-	VMOVUPS      64(R11), Z22
-	VMOVUPS      128(R11), Z23
-	VMOVUPS      192(R11), Z24
-	VBROADCASTSS (BX)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z0, Z0
-	VPMADDUBSW   Z22, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z1, Z1
-	VPMADDUBSW   Z23, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z2, Z2
-	VPMADDUBSW   Z24, Z25, Z25
-	VPMADDWD     Z20, Z25, Z25
-	VPADDD       Z25, Z3, Z3
-	VBROADCASTSS (SI)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z4, Z4
-	VPMADDUBSW   Z22, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z5, Z5
-	VPMADDUBSW   Z23, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z6, Z6
-	VPMADDUBSW   Z24, Z25, Z25
-	VPMADDWD     Z20, Z25, Z25
-	VPADDD       Z25, Z7, Z7
-	VBROADCASTSS (DI)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z8, Z8
-	VPMADDUBSW   Z22, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z9, Z9
-	VPMADDUBSW   Z23, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z10, Z10
-	VPMADDUBSW   Z24, Z25, Z25
-	VPMADDWD     Z20, Z25, Z25
-	VPADDD       Z25, Z11, Z11
-	VBROADCASTSS (R8)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z12, Z12
-	VPMADDUBSW   Z22, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z13, Z13
-	VPMADDUBSW   Z23, Z25, Z26
-	VPMADDWD     Z20, Z26, Z26
-	VPADDD       Z26, Z14, Z14
-	VPMADDUBSW   Z24, Z25, Z25
-	VPMADDWD     Z20, Z25, Z25
-	VPADDD       Z25, Z15, Z15
-	VBROADCASTSS (R9)(R12*4), Z25
-	VPMADDUBSW   Z21, Z25, Z21
+	VBROADCASTSS (BX)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z0, Z0
+	VBROADCASTSS (SI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z4, Z4
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z8, Z8
+	VBROADCASTSS (R8)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z12, Z12
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z21
 	VPMADDWD     Z20, Z21, Z21
 	VPADDD       Z21, Z16, Z16
-	VPMADDUBSW   Z22, Z25, Z21
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop49
+
+skip48:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip50
+
+loop51:
+	VMOVUPS      (R11), Z21
+	VBROADCASTSS (BX)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z1, Z1
+	VBROADCASTSS (SI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z5, Z5
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z9, Z9
+	VBROADCASTSS (R8)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z13, Z13
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z21
 	VPMADDWD     Z20, Z21, Z21
 	VPADDD       Z21, Z17, Z17
-	VPMADDUBSW   Z23, Z25, Z21
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop51
+
+skip50:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip52
+
+loop53:
+	VMOVUPS      (R11), Z21
+	VBROADCASTSS (BX)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z2, Z2
+	VBROADCASTSS (SI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z6, Z6
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z10, Z10
+	VBROADCASTSS (R8)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z14, Z14
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z21
 	VPMADDWD     Z20, Z21, Z21
 	VPADDD       Z21, Z18, Z18
-	VPMADDUBSW   Z24, Z25, Z21
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop53
+
+skip52:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip54
+
+loop55:
+	VMOVUPS      (R11), Z21
+	VBROADCASTSS (BX)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z3, Z3
+	VBROADCASTSS (SI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z7, Z7
+	VBROADCASTSS (DI)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z11, Z11
+	VBROADCASTSS (R8)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z22
+	VPMADDWD     Z20, Z22, Z22
+	VPADDD       Z22, Z15, Z15
+	VBROADCASTSS (R9)(R12*4), Z22
+	VPMADDUBSW   Z21, Z22, Z21
 	VPMADDWD     Z20, Z21, Z21
 	VPADDD       Z21, Z19, Z19
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop55
 
-skip40:
+skip54:
+skip47:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
@@ -5604,7 +6036,7 @@ skip40:
 	VCVTDQ2PS    Z19, Z19
 	VMULPS       Z23, Z19, Z19
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip56
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z20
 	VMULPS       Z20, Z0, Z0
@@ -5632,9 +6064,9 @@ skip40:
 	VMULPS       Z20, Z18, Z18
 	VMULPS       Z20, Z19, Z19
 
-skip42:
+skip56:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip43
+	JEQ       skip57
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z20
 	VMOVUPS   64(BX), Z21
@@ -5661,9 +6093,9 @@ skip42:
 	VADDPS    Z22, Z18, Z18
 	VADDPS    Z23, Z19, Z19
 
-skip43:
+skip57:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip44
+	JEQ       skip58
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -5712,9 +6144,9 @@ skip43:
 	VMOVUPS.Z 192(SI), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip44:
+skip58:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip59
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z20
 	VMAXPS       Z0, Z20, Z0
 	VMAXPS       Z1, Z20, Z1
@@ -5738,7 +6170,7 @@ skip44:
 	VMAXPS       Z19, Z20, Z19
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip60
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z20
 	VMINPS       Z0, Z20, Z0
 	VMINPS       Z1, Z20, Z1
@@ -5761,8 +6193,8 @@ skip44:
 	VMINPS       Z18, Z20, Z18
 	VMINPS       Z19, Z20, Z19
 
-skip46:
-skip45:
+skip60:
+skip59:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5834,7 +6266,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip61
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5858,10 +6290,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip61:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip63
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -5871,9 +6303,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end62
 
-skip49:
+skip63:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -5882,24 +6314,24 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end62:
 	VBROADCASTSS constants<>+4(SB), Z16
 	MOVQ         Gemm_B+0(CX), R9
 	MOVQ         Gemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
-	JGE          skip50
+	JGE          skip64
 
-loop51:
+loop65:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip66
 
-loop53:
+loop67:
 	VMOVUPS      (R9), Z17
 	VMOVUPS      64(R9), Z18
 	VMOVUPS      128(R9), Z19
@@ -6144,14 +6576,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop67
 
-skip52:
+skip66:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip68
 
-loop55:
+loop69:
 	VMOVUPS      (R9), Z17
 	VMOVUPS      64(R9), Z18
 	VMOVUPS      128(R9), Z19
@@ -6215,84 +6647,138 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop69
 
-skip54:
+skip68:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop65
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip64:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip70
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip71
 
-loop57:
-	MOVLQSX      (R9), R11
+loop72:
 	VMOVUPS      (R10), Z17
-	VMOVUPS      64(R10), Z18
-	VMOVUPS      128(R10), Z19
-	VMOVUPS      192(R10), Z20
-	VBROADCASTSS (BX)(R11*4), Z21
-	VPMADDUBSW   Z17, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z0, Z0
-	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z1, Z1
-	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z2, Z2
-	VPMADDUBSW   Z20, Z21, Z21
-	VPMADDWD     Z16, Z21, Z21
-	VPADDD       Z21, Z3, Z3
-	VBROADCASTSS (SI)(R11*4), Z21
-	VPMADDUBSW   Z17, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z4, Z4
-	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z5, Z5
-	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z6, Z6
-	VPMADDUBSW   Z20, Z21, Z21
-	VPMADDWD     Z16, Z21, Z21
-	VPADDD       Z21, Z7, Z7
-	VBROADCASTSS (DI)(R11*4), Z21
-	VPMADDUBSW   Z17, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z8, Z8
-	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z9, Z9
-	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     Z16, Z22, Z22
-	VPADDD       Z22, Z10, Z10
-	VPMADDUBSW   Z20, Z21, Z21
-	VPMADDWD     Z16, Z21, Z21
-	VPADDD       Z21, Z11, Z11
-	VBROADCASTSS (R8)(R11*4), Z21
-	VPMADDUBSW   Z17, Z21, Z17
+	VBROADCASTSS (BX)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z0, Z0
+	VBROADCASTSS (SI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z4, Z4
+	VBROADCASTSS (DI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z8, Z8
+	VBROADCASTSS (R8)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z17
 	VPMADDWD     Z16, Z17, Z17
 	VPADDD       Z17, Z12, Z12
-	VPMADDUBSW   Z18, Z21, Z17
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop72
+
+skip71:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip73
+
+loop74:
+	VMOVUPS      (R10), Z17
+	VBROADCASTSS (BX)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z1, Z1
+	VBROADCASTSS (SI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z5, Z5
+	VBROADCASTSS (DI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z9, Z9
+	VBROADCASTSS (R8)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z17
 	VPMADDWD     Z16, Z17, Z17
 	VPADDD       Z17, Z13, Z13
-	VPMADDUBSW   Z19, Z21, Z17
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop74
+
+skip73:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip75
+
+loop76:
+	VMOVUPS      (R10), Z17
+	VBROADCASTSS (BX)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z2, Z2
+	VBROADCASTSS (SI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z6, Z6
+	VBROADCASTSS (DI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z10, Z10
+	VBROADCASTSS (R8)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z17
 	VPMADDWD     Z16, Z17, Z17
 	VPADDD       Z17, Z14, Z14
-	VPMADDUBSW   Z20, Z21, Z17
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop76
+
+skip75:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip77
+
+loop78:
+	VMOVUPS      (R10), Z17
+	VBROADCASTSS (BX)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z3, Z3
+	VBROADCASTSS (SI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z7, Z7
+	VBROADCASTSS (DI)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z18
+	VPMADDWD     Z16, Z18, Z18
+	VPADDD       Z18, Z11, Z11
+	VBROADCASTSS (R8)(R11*4), Z18
+	VPMADDUBSW   Z17, Z18, Z17
 	VPMADDWD     Z16, Z17, Z17
 	VPADDD       Z17, Z15, Z15
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop78
 
-skip56:
+skip77:
+skip70:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
@@ -6331,7 +6817,7 @@ skip56:
 	VCVTDQ2PS    Z15, Z15
 	VMULPS       Z19, Z15, Z15
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip79
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z16
 	VMULPS       Z16, Z0, Z0
@@ -6354,9 +6840,9 @@ skip56:
 	VMULPS       Z16, Z14, Z14
 	VMULPS       Z16, Z15, Z15
 
-skip58:
+skip79:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip59
+	JEQ       skip80
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z16
 	VMOVUPS   64(BX), Z17
@@ -6379,9 +6865,9 @@ skip58:
 	VADDPS    Z18, Z14, Z14
 	VADDPS    Z19, Z15, Z15
 
-skip59:
+skip80:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip60
+	JEQ       skip81
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -6421,9 +6907,9 @@ skip59:
 	VMOVUPS.Z 192(SI)(BX*4), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip60:
+skip81:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z16
 	VMAXPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z16, Z1
@@ -6443,7 +6929,7 @@ skip60:
 	VMAXPS       Z15, Z16, Z15
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip83
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z16
 	VMINPS       Z0, Z16, Z0
 	VMINPS       Z1, Z16, Z1
@@ -6462,8 +6948,8 @@ skip60:
 	VMINPS       Z14, Z16, Z14
 	VMINPS       Z15, Z16, Z15
 
-skip62:
-skip61:
+skip83:
+skip82:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6522,7 +7008,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip84
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -6542,10 +7028,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip84:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip86
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -6553,9 +7039,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end85
 
-skip65:
+skip86:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -6563,24 +7049,24 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end85:
 	VBROADCASTSS constants<>+4(SB), Z12
 	MOVQ         Gemm_B+0(CX), R8
 	MOVQ         Gemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
-	JGE          skip66
+	JGE          skip87
 
-loop67:
+loop88:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip89
 
-loop69:
+loop90:
 	VMOVUPS      (R8), Z13
 	VMOVUPS      64(R8), Z14
 	VMOVUPS      128(R8), Z15
@@ -6773,14 +7259,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop90
 
-skip68:
+skip89:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip91
 
-loop71:
+loop92:
 	VMOVUPS      (R8), Z13
 	VMOVUPS      64(R8), Z14
 	VMOVUPS      128(R8), Z15
@@ -6831,71 +7317,122 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop92
 
-skip70:
+skip91:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop88
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip87:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip93
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip94
 
-loop73:
-	MOVLQSX      (R8), R10
+loop95:
 	VMOVUPS      (R9), Z13
-	VMOVUPS      64(R9), Z14
-	VMOVUPS      128(R9), Z15
-	VMOVUPS      192(R9), Z16
-	VBROADCASTSS (BX)(R10*4), Z17
-	VPMADDUBSW   Z13, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z0, Z0
-	VPMADDUBSW   Z14, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z1, Z1
-	VPMADDUBSW   Z15, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z2, Z2
-	VPMADDUBSW   Z16, Z17, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z3, Z3
-	VBROADCASTSS (SI)(R10*4), Z17
-	VPMADDUBSW   Z13, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z4, Z4
-	VPMADDUBSW   Z14, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z5, Z5
-	VPMADDUBSW   Z15, Z17, Z18
-	VPMADDWD     Z12, Z18, Z18
-	VPADDD       Z18, Z6, Z6
-	VPMADDUBSW   Z16, Z17, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z7, Z7
-	VBROADCASTSS (DI)(R10*4), Z17
-	VPMADDUBSW   Z13, Z17, Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z0, Z0
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z4, Z4
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z8, Z8
-	VPMADDUBSW   Z14, Z17, Z13
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop95
+
+skip94:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip96
+
+loop97:
+	VMOVUPS      (R9), Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z9, Z9
-	VPMADDUBSW   Z15, Z17, Z13
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop97
+
+skip96:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip98
+
+loop99:
+	VMOVUPS      (R9), Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z2, Z2
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z6, Z6
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z10, Z10
-	VPMADDUBSW   Z16, Z17, Z13
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop99
+
+skip98:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip100
+
+loop101:
+	VMOVUPS      (R9), Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z11, Z11
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop101
 
-skip72:
+skip100:
+skip93:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
@@ -6926,7 +7463,7 @@ skip72:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z15, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip102
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -6944,9 +7481,9 @@ skip72:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip74:
+skip102:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip75
+	JEQ       skip103
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS   64(BX), Z13
@@ -6965,9 +7502,9 @@ skip74:
 	VADDPS    Z14, Z10, Z10
 	VADDPS    Z15, Z11, Z11
 
-skip75:
+skip103:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip76
+	JEQ       skip104
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -6999,9 +7536,9 @@ skip75:
 	VMOVUPS.Z 192(SI), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip76:
+skip104:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip105
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -7017,7 +7554,7 @@ skip76:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip106
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -7032,8 +7569,8 @@ skip76:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip78:
-skip77:
+skip106:
+skip105:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -7079,7 +7616,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip107
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7094,42 +7631,42 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip107:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip109
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end108
 
-skip81:
+skip109:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end108:
 	VBROADCASTSS constants<>+4(SB), Z8
 	MOVQ         Gemm_B+0(CX), DI
 	MOVQ         Gemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
-	JGE          skip82
+	JGE          skip110
 
-loop83:
+loop111:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip112
 
-loop85:
+loop113:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
 	VMOVUPS      128(DI), Z11
@@ -7270,14 +7807,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop113
 
-skip84:
+skip112:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip114
 
-loop87:
+loop115:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
 	VMOVUPS      128(DI), Z11
@@ -7315,58 +7852,106 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop115
 
-skip86:
+skip114:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop111
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip110:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip116
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip117
 
-loop89:
-	MOVLQSX      (DI), R9
+loop118:
 	VMOVUPS      (R8), Z9
-	VMOVUPS      64(R8), Z10
-	VMOVUPS      128(R8), Z11
-	VMOVUPS      192(R8), Z12
-	VBROADCASTSS (BX)(R9*4), Z13
-	VPMADDUBSW   Z9, Z13, Z14
-	VPMADDWD     Z8, Z14, Z14
-	VPADDD       Z14, Z0, Z0
-	VPMADDUBSW   Z10, Z13, Z14
-	VPMADDWD     Z8, Z14, Z14
-	VPADDD       Z14, Z1, Z1
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z8, Z14, Z14
-	VPADDD       Z14, Z2, Z2
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z8, Z13, Z13
-	VPADDD       Z13, Z3, Z3
-	VBROADCASTSS (SI)(R9*4), Z13
-	VPMADDUBSW   Z9, Z13, Z9
+	VBROADCASTSS (BX)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z0, Z0
+	VBROADCASTSS (SI)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
 	VPMADDWD     Z8, Z9, Z9
 	VPADDD       Z9, Z4, Z4
-	VPMADDUBSW   Z10, Z13, Z9
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop118
+
+skip117:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip119
+
+loop120:
+	VMOVUPS      (R8), Z9
+	VBROADCASTSS (BX)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VBROADCASTSS (SI)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
 	VPMADDWD     Z8, Z9, Z9
 	VPADDD       Z9, Z5, Z5
-	VPMADDUBSW   Z11, Z13, Z9
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop120
+
+skip119:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip121
+
+loop122:
+	VMOVUPS      (R8), Z9
+	VBROADCASTSS (BX)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z2, Z2
+	VBROADCASTSS (SI)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
 	VPMADDWD     Z8, Z9, Z9
 	VPADDD       Z9, Z6, Z6
-	VPMADDUBSW   Z12, Z13, Z9
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop122
+
+skip121:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip123
+
+loop124:
+	VMOVUPS      (R8), Z9
+	VBROADCASTSS (BX)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	VBROADCASTSS (SI)(R9*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
 	VPMADDWD     Z8, Z9, Z9
 	VPADDD       Z9, Z7, Z7
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop124
 
-skip88:
+skip123:
+skip116:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -7389,7 +7974,7 @@ skip88:
 	VCVTDQ2PS    Z7, Z7
 	VMULPS       Z11, Z7, Z7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip125
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z8
 	VMULPS       Z8, Z0, Z0
@@ -7402,9 +7987,9 @@ skip88:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip90:
+skip125:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip91
+	JEQ       skip126
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z8
 	VMOVUPS   64(BX), Z9
@@ -7419,9 +8004,9 @@ skip90:
 	VADDPS    Z10, Z6, Z6
 	VADDPS    Z11, Z7, Z7
 
-skip91:
+skip126:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip92
+	JEQ       skip127
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -7444,9 +8029,9 @@ skip91:
 	VMOVUPS.Z 192(SI)(BX*4), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip92:
+skip127:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -7458,7 +8043,7 @@ skip92:
 	VMAXPS       Z7, Z8, Z7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip129
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -7469,8 +8054,8 @@ skip92:
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 
-skip94:
-skip93:
+skip129:
+skip128:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -7503,7 +8088,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip130
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7514,39 +8099,39 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip130:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip132
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end131
 
-skip97:
+skip132:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end131:
 	VBROADCASTSS constants<>+4(SB), Z4
 	MOVQ         Gemm_B+0(CX), SI
 	MOVQ         Gemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
-	JGE          skip98
+	JGE          skip133
 
-loop99:
+loop134:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip135
 
-loop101:
+loop136:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -7635,14 +8220,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop136
 
-skip100:
+skip135:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip137
 
-loop103:
+loop138:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -7667,45 +8252,90 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop138
 
-skip102:
+skip137:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop134
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip133:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip139
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip140
 
-loop105:
-	MOVLQSX      (SI), R8
+loop141:
 	VMOVUPS      (DI), Z5
-	VMOVUPS      64(DI), Z6
-	VMOVUPS      128(DI), Z7
-	VMOVUPS      192(DI), Z8
-	VBROADCASTSS (BX)(R8*4), Z9
-	VPMADDUBSW   Z5, Z9, Z5
+	VBROADCASTSS (BX)(R8*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z0, Z0
-	VPMADDUBSW   Z6, Z9, Z5
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop141
+
+skip140:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip142
+
+loop143:
+	VMOVUPS      (DI), Z5
+	VBROADCASTSS (BX)(R8*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z1, Z1
-	VPMADDUBSW   Z7, Z9, Z5
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop143
+
+skip142:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip144
+
+loop145:
+	VMOVUPS      (DI), Z5
+	VBROADCASTSS (BX)(R8*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z2, Z2
-	VPMADDUBSW   Z8, Z9, Z5
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop145
+
+skip144:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip146
+
+loop147:
+	VMOVUPS      (DI), Z5
+	VBROADCASTSS (BX)(R8*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z3, Z3
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop147
 
-skip104:
+skip146:
+skip139:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
@@ -7720,7 +8350,7 @@ skip104:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z7, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip148
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -7728,9 +8358,9 @@ skip104:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip106:
+skip148:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip107
+	JEQ       skip149
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z4
 	VMOVUPS   64(BX), Z5
@@ -7741,9 +8371,9 @@ skip106:
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z7, Z3, Z3
 
-skip107:
+skip149:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip108
+	JEQ       skip150
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -7758,9 +8388,9 @@ skip107:
 	VMOVUPS.Z 192(BX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip108:
+skip150:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip151
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -7768,15 +8398,15 @@ skip108:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip152
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip110:
-skip109:
+skip152:
+skip151:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -8371,83 +9001,124 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z19
-	VMOVUPS      64(R12), Z20
-	VMOVUPS      128(R12), Z21
-	VBROADCASTSS (BX)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z0, Z0
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z1, Z1
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z2, Z2
-	VBROADCASTSS (SI)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z3, Z3
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z4, Z4
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z5, Z5
-	VBROADCASTSS (DI)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z6, Z6
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z7, Z7
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z8, Z8
-	VBROADCASTSS (R8)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z9, Z9
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z10, Z10
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z11, Z11
-	VBROADCASTSS (R9)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z12, Z12
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z13, Z13
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z14, Z14
-	VBROADCASTSS (R10)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z19
+	VBROADCASTSS (BX)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z0, Z0
+	VBROADCASTSS (SI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z3, Z3
+	VBROADCASTSS (DI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z6, Z6
+	VBROADCASTSS (R8)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z9, Z9
+	VBROADCASTSS (R9)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z12, Z12
+	VBROADCASTSS (R10)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z19
 	VPMADDWD     Z18, Z19, Z19
 	VPADDD       Z19, Z15, Z15
-	VPMADDUBSW   Z20, Z22, Z19
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop26
+
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z19
+	VBROADCASTSS (BX)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z1, Z1
+	VBROADCASTSS (SI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z4, Z4
+	VBROADCASTSS (DI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z7, Z7
+	VBROADCASTSS (R8)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z10, Z10
+	VBROADCASTSS (R9)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z13, Z13
+	VBROADCASTSS (R10)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z19
 	VPMADDWD     Z18, Z19, Z19
 	VPADDD       Z19, Z16, Z16
-	VPMADDUBSW   Z21, Z22, Z19
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip29
+
+loop30:
+	VMOVUPS      (R12), Z19
+	VBROADCASTSS (BX)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z2, Z2
+	VBROADCASTSS (SI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z5, Z5
+	VBROADCASTSS (DI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z8, Z8
+	VBROADCASTSS (R8)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z11, Z11
+	VBROADCASTSS (R9)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z14, Z14
+	VBROADCASTSS (R10)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z19
 	VPMADDWD     Z18, Z19, Z19
 	VPADDD       Z19, Z17, Z17
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop30
 
+skip29:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z18
@@ -8490,7 +9161,7 @@ skip24:
 	VCVTDQ2PS    Z17, Z17
 	VMULPS       Z20, Z17, Z17
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip31
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z18
 	VMULPS       Z18, Z0, Z0
@@ -8517,9 +9188,9 @@ skip24:
 	VMULPS       Z18, Z16, Z16
 	VMULPS       Z18, Z17, Z17
 
-skip26:
+skip31:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip32
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z18
 	VMOVUPS 64(BX), Z19
@@ -8543,9 +9214,9 @@ skip26:
 	VADDPS  Z19, Z16, Z16
 	VADDPS  Z20, Z17, Z17
 
-skip27:
+skip32:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip33
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -8590,9 +9261,9 @@ skip27:
 	VMOVUPS 128(SI)(BX*4), Z18
 	VADDPS  Z18, Z17, Z17
 
-skip28:
+skip33:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip34
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z18
 	VMAXPS       Z0, Z18, Z0
 	VMAXPS       Z1, Z18, Z1
@@ -8614,7 +9285,7 @@ skip28:
 	VMAXPS       Z17, Z18, Z17
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip35
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z18
 	VMINPS       Z0, Z18, Z0
 	VMINPS       Z1, Z18, Z1
@@ -8635,8 +9306,8 @@ skip28:
 	VMINPS       Z16, Z18, Z16
 	VMINPS       Z17, Z18, Z17
 
-skip30:
-skip29:
+skip35:
+skip34:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -8705,7 +9376,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip36
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8729,10 +9400,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip36:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip38
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -8744,9 +9415,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end37
 
-skip33:
+skip38:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -8756,24 +9427,24 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end37:
 	VBROADCASTSS constants<>+4(SB), Z15
 	MOVQ         Gemm_B+0(CX), R10
 	MOVQ         Gemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
-	JGE          skip34
+	JGE          skip39
 
-loop35:
+loop40:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip41
 
-loop37:
+loop42:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -9006,14 +9677,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop42
 
-skip36:
+skip41:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip43
 
-loop39:
+loop44:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -9074,81 +9745,120 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop44
 
-skip38:
+skip43:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop40
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip39:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip45
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
 
-loop41:
-	MOVLQSX      (R10), R12
+loop47:
 	VMOVUPS      (R11), Z16
-	VMOVUPS      64(R11), Z17
-	VMOVUPS      128(R11), Z18
-	VBROADCASTSS (BX)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z0, Z0
-	VPMADDUBSW   Z17, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z1, Z1
-	VPMADDUBSW   Z18, Z19, Z19
-	VPMADDWD     Z15, Z19, Z19
-	VPADDD       Z19, Z2, Z2
-	VBROADCASTSS (SI)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z3, Z3
-	VPMADDUBSW   Z17, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z4, Z4
-	VPMADDUBSW   Z18, Z19, Z19
-	VPMADDWD     Z15, Z19, Z19
-	VPADDD       Z19, Z5, Z5
-	VBROADCASTSS (DI)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z6, Z6
-	VPMADDUBSW   Z17, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z7, Z7
-	VPMADDUBSW   Z18, Z19, Z19
-	VPMADDWD     Z15, Z19, Z19
-	VPADDD       Z19, Z8, Z8
-	VBROADCASTSS (R8)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z9, Z9
-	VPMADDUBSW   Z17, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z10, Z10
-	VPMADDUBSW   Z18, Z19, Z19
-	VPMADDWD     Z15, Z19, Z19
-	VPADDD       Z19, Z11, Z11
-	VBROADCASTSS (R9)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z16
+	VBROADCASTSS (BX)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z0, Z0
+	VBROADCASTSS (SI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z3, Z3
+	VBROADCASTSS (DI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z6, Z6
+	VBROADCASTSS (R8)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z9, Z9
+	VBROADCASTSS (R9)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z16
 	VPMADDWD     Z15, Z16, Z16
 	VPADDD       Z16, Z12, Z12
-	VPMADDUBSW   Z17, Z19, Z16
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop47
+
+skip46:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip48
+
+loop49:
+	VMOVUPS      (R11), Z16
+	VBROADCASTSS (BX)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z1, Z1
+	VBROADCASTSS (SI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z4, Z4
+	VBROADCASTSS (DI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z7, Z7
+	VBROADCASTSS (R8)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z10, Z10
+	VBROADCASTSS (R9)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z16
 	VPMADDWD     Z15, Z16, Z16
 	VPADDD       Z16, Z13, Z13
-	VPMADDUBSW   Z18, Z19, Z16
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop49
+
+skip48:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip50
+
+loop51:
+	VMOVUPS      (R11), Z16
+	VBROADCASTSS (BX)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z2, Z2
+	VBROADCASTSS (SI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z5, Z5
+	VBROADCASTSS (DI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z8, Z8
+	VBROADCASTSS (R8)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z11, Z11
+	VBROADCASTSS (R9)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z16
 	VPMADDWD     Z15, Z16, Z16
 	VPADDD       Z16, Z14, Z14
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop51
 
-skip40:
+skip50:
+skip45:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z15
 	VMOVUPS      64(BX), Z16
@@ -9184,7 +9894,7 @@ skip40:
 	VCVTDQ2PS    Z14, Z14
 	VMULPS       Z17, Z14, Z14
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip52
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z15
 	VMULPS       Z15, Z0, Z0
@@ -9207,9 +9917,9 @@ skip40:
 	VMULPS       Z15, Z13, Z13
 	VMULPS       Z15, Z14, Z14
 
-skip42:
+skip52:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip53
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z15
 	VMOVUPS 64(BX), Z16
@@ -9230,9 +9940,9 @@ skip42:
 	VADDPS  Z16, Z13, Z13
 	VADDPS  Z17, Z14, Z14
 
-skip43:
+skip53:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip54
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -9271,9 +9981,9 @@ skip43:
 	VMOVUPS 128(SI), Z15
 	VADDPS  Z15, Z14, Z14
 
-skip44:
+skip54:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip55
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z15
 	VMAXPS       Z0, Z15, Z0
 	VMAXPS       Z1, Z15, Z1
@@ -9292,7 +10002,7 @@ skip44:
 	VMAXPS       Z14, Z15, Z14
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip56
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z15
 	VMINPS       Z0, Z15, Z0
 	VMINPS       Z1, Z15, Z1
@@ -9310,8 +10020,8 @@ skip44:
 	VMINPS       Z13, Z15, Z13
 	VMINPS       Z14, Z15, Z14
 
-skip46:
-skip45:
+skip56:
+skip55:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -9370,7 +10080,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip57
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -9390,10 +10100,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip57:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip59
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -9403,9 +10113,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end58
 
-skip49:
+skip59:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -9414,24 +10124,24 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end58:
 	VBROADCASTSS constants<>+4(SB), Z12
 	MOVQ         Gemm_B+0(CX), R9
 	MOVQ         Gemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
-	JGE          skip50
+	JGE          skip60
 
-loop51:
+loop61:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip62
 
-loop53:
+loop63:
 	VMOVUPS      (R9), Z13
 	VMOVUPS      64(R9), Z14
 	VMOVUPS      128(R9), Z15
@@ -9624,14 +10334,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop63
 
-skip52:
+skip62:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip64
 
-loop55:
+loop65:
 	VMOVUPS      (R9), Z13
 	VMOVUPS      64(R9), Z14
 	VMOVUPS      128(R9), Z15
@@ -9682,71 +10392,108 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop65
 
-skip54:
+skip64:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop61
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip60:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip66
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip67
 
-loop57:
-	MOVLQSX      (R9), R11
+loop68:
 	VMOVUPS      (R10), Z13
-	VMOVUPS      64(R10), Z14
-	VMOVUPS      128(R10), Z15
-	VBROADCASTSS (BX)(R11*4), Z16
-	VPMADDUBSW   Z13, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z0, Z0
-	VPMADDUBSW   Z14, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z1, Z1
-	VPMADDUBSW   Z15, Z16, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z2, Z2
-	VBROADCASTSS (SI)(R11*4), Z16
-	VPMADDUBSW   Z13, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z3, Z3
-	VPMADDUBSW   Z14, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z4, Z4
-	VPMADDUBSW   Z15, Z16, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z5, Z5
-	VBROADCASTSS (DI)(R11*4), Z16
-	VPMADDUBSW   Z13, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z6, Z6
-	VPMADDUBSW   Z14, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z7, Z7
-	VPMADDUBSW   Z15, Z16, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z8, Z8
-	VBROADCASTSS (R8)(R11*4), Z16
-	VPMADDUBSW   Z13, Z16, Z13
+	VBROADCASTSS (BX)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z0, Z0
+	VBROADCASTSS (SI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (DI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z6, Z6
+	VBROADCASTSS (R8)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z9, Z9
-	VPMADDUBSW   Z14, Z16, Z13
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop68
+
+skip67:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip69
+
+loop70:
+	VMOVUPS      (R10), Z13
+	VBROADCASTSS (BX)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (SI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z4, Z4
+	VBROADCASTSS (DI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z10, Z10
-	VPMADDUBSW   Z15, Z16, Z13
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop70
+
+skip69:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip71
+
+loop72:
+	VMOVUPS      (R10), Z13
+	VBROADCASTSS (BX)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z2, Z2
+	VBROADCASTSS (SI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z8, Z8
+	VBROADCASTSS (R8)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z11, Z11
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop72
 
-skip56:
+skip71:
+skip66:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
@@ -9776,7 +10523,7 @@ skip56:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z14, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip73
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -9795,9 +10542,9 @@ skip56:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip58:
+skip73:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip74
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
@@ -9815,9 +10562,9 @@ skip58:
 	VADDPS  Z13, Z10, Z10
 	VADDPS  Z14, Z11, Z11
 
-skip59:
+skip74:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip75
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -9849,9 +10596,9 @@ skip59:
 	VMOVUPS 128(SI)(BX*4), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip60:
+skip75:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip76
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -9867,7 +10614,7 @@ skip60:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip77
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -9882,8 +10629,8 @@ skip60:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip62:
-skip61:
+skip77:
+skip76:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -9932,7 +10679,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip78
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -9949,10 +10696,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip78:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip80
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -9960,9 +10707,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end79
 
-skip65:
+skip80:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -9970,24 +10717,24 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end79:
 	VBROADCASTSS constants<>+4(SB), Z9
 	MOVQ         Gemm_B+0(CX), R8
 	MOVQ         Gemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
-	JGE          skip66
+	JGE          skip81
 
-loop67:
+loop82:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip83
 
-loop69:
+loop84:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -10140,14 +10887,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop84
 
-skip68:
+skip83:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip85
 
-loop71:
+loop86:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -10188,61 +10935,96 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop86
 
-skip70:
+skip85:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop82
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip81:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip87
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip88
 
-loop73:
-	MOVLQSX      (R8), R10
+loop89:
 	VMOVUPS      (R9), Z10
-	VMOVUPS      64(R9), Z11
-	VMOVUPS      128(R9), Z12
-	VBROADCASTSS (BX)(R10*4), Z13
-	VPMADDUBSW   Z10, Z13, Z14
-	VPMADDWD     Z9, Z14, Z14
-	VPADDD       Z14, Z0, Z0
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z9, Z14, Z14
-	VPADDD       Z14, Z1, Z1
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z9, Z13, Z13
-	VPADDD       Z13, Z2, Z2
-	VBROADCASTSS (SI)(R10*4), Z13
-	VPMADDUBSW   Z10, Z13, Z14
-	VPMADDWD     Z9, Z14, Z14
-	VPADDD       Z14, Z3, Z3
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z9, Z14, Z14
-	VPADDD       Z14, Z4, Z4
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z9, Z13, Z13
-	VPADDD       Z13, Z5, Z5
-	VBROADCASTSS (DI)(R10*4), Z13
-	VPMADDUBSW   Z10, Z13, Z10
+	VBROADCASTSS (BX)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z0, Z0
+	VBROADCASTSS (SI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z3, Z3
+	VBROADCASTSS (DI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z10
 	VPMADDWD     Z9, Z10, Z10
 	VPADDD       Z10, Z6, Z6
-	VPMADDUBSW   Z11, Z13, Z10
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop89
+
+skip88:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip90
+
+loop91:
+	VMOVUPS      (R9), Z10
+	VBROADCASTSS (BX)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS (DI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z10
 	VPMADDWD     Z9, Z10, Z10
 	VPADDD       Z10, Z7, Z7
-	VPMADDUBSW   Z12, Z13, Z10
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop91
+
+skip90:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip92
+
+loop93:
+	VMOVUPS      (R9), Z10
+	VBROADCASTSS (BX)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z2, Z2
+	VBROADCASTSS (SI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z10
 	VPMADDWD     Z9, Z10, Z10
 	VPADDD       Z10, Z8, Z8
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop93
 
-skip72:
+skip92:
+skip87:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
@@ -10266,7 +11048,7 @@ skip72:
 	VCVTDQ2PS    Z8, Z8
 	VMULPS       Z11, Z8, Z8
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip94
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z9
 	VMULPS       Z9, Z0, Z0
@@ -10281,9 +11063,9 @@ skip72:
 	VMULPS       Z9, Z7, Z7
 	VMULPS       Z9, Z8, Z8
 
-skip74:
+skip94:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip95
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z9
 	VMOVUPS 64(BX), Z10
@@ -10298,9 +11080,9 @@ skip74:
 	VADDPS  Z10, Z7, Z7
 	VADDPS  Z11, Z8, Z8
 
-skip75:
+skip95:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip96
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -10326,9 +11108,9 @@ skip75:
 	VMOVUPS 128(SI), Z9
 	VADDPS  Z9, Z8, Z8
 
-skip76:
+skip96:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip97
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z9
 	VMAXPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z9, Z1
@@ -10341,7 +11123,7 @@ skip76:
 	VMAXPS       Z8, Z9, Z8
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z9
 	VMINPS       Z0, Z9, Z0
 	VMINPS       Z1, Z9, Z1
@@ -10353,8 +11135,8 @@ skip76:
 	VMINPS       Z7, Z9, Z7
 	VMINPS       Z8, Z9, Z8
 
-skip78:
-skip77:
+skip98:
+skip97:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -10393,7 +11175,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip99
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -10406,42 +11188,42 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip99:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip101
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end100
 
-skip81:
+skip101:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end100:
 	VBROADCASTSS constants<>+4(SB), Z6
 	MOVQ         Gemm_B+0(CX), DI
 	MOVQ         Gemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
-	JGE          skip82
+	JGE          skip102
 
-loop83:
+loop103:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip104
 
-loop85:
+loop105:
 	VMOVUPS      (DI), Z7
 	VMOVUPS      64(DI), Z8
 	VMOVUPS      128(DI), Z9
@@ -10554,14 +11336,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop105
 
-skip84:
+skip104:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip106
 
-loop87:
+loop107:
 	VMOVUPS      (DI), Z7
 	VMOVUPS      64(DI), Z8
 	VMOVUPS      128(DI), Z9
@@ -10592,51 +11374,84 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop107
 
-skip86:
+skip106:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop103
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip102:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip108
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip109
 
-loop89:
-	MOVLQSX      (DI), R9
+loop110:
 	VMOVUPS      (R8), Z7
-	VMOVUPS      64(R8), Z8
-	VMOVUPS      128(R8), Z9
-	VBROADCASTSS (BX)(R9*4), Z10
-	VPMADDUBSW   Z7, Z10, Z11
-	VPMADDWD     Z6, Z11, Z11
-	VPADDD       Z11, Z0, Z0
-	VPMADDUBSW   Z8, Z10, Z11
-	VPMADDWD     Z6, Z11, Z11
-	VPADDD       Z11, Z1, Z1
-	VPMADDUBSW   Z9, Z10, Z10
-	VPMADDWD     Z6, Z10, Z10
-	VPADDD       Z10, Z2, Z2
-	VBROADCASTSS (SI)(R9*4), Z10
-	VPMADDUBSW   Z7, Z10, Z7
+	VBROADCASTSS (BX)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z0, Z0
+	VBROADCASTSS (SI)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z3, Z3
-	VPMADDUBSW   Z8, Z10, Z7
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop110
+
+skip109:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip111
+
+loop112:
+	VMOVUPS      (R8), Z7
+	VBROADCASTSS (BX)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VBROADCASTSS (SI)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z4, Z4
-	VPMADDUBSW   Z9, Z10, Z7
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop112
+
+skip111:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip113
+
+loop114:
+	VMOVUPS      (R8), Z7
+	VBROADCASTSS (BX)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z2, Z2
+	VBROADCASTSS (SI)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z5, Z5
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop114
 
-skip88:
+skip113:
+skip108:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
@@ -10654,7 +11469,7 @@ skip88:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z8, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip115
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -10665,9 +11480,9 @@ skip88:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip90:
+skip115:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip116
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
@@ -10679,9 +11494,9 @@ skip90:
 	VADDPS  Z7, Z4, Z4
 	VADDPS  Z8, Z5, Z5
 
-skip91:
+skip116:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip117
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -10700,9 +11515,9 @@ skip91:
 	VMOVUPS 128(SI)(BX*4), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip92:
+skip117:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip118
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -10712,7 +11527,7 @@ skip92:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip119
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -10721,8 +11536,8 @@ skip92:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
-skip94:
-skip93:
+skip119:
+skip118:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -10751,7 +11566,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip120
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -10761,39 +11576,39 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip120:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip122
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end121
 
-skip97:
+skip122:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end121:
 	VBROADCASTSS constants<>+4(SB), Z3
 	MOVQ         Gemm_B+0(CX), SI
 	MOVQ         Gemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
-	JGE          skip98
+	JGE          skip123
 
-loop99:
+loop124:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip125
 
-loop101:
+loop126:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -10866,14 +11681,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop126
 
-skip100:
+skip125:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip127
 
-loop103:
+loop128:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -10894,41 +11709,72 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop128
 
-skip102:
+skip127:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop124
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip123:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip129
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip130
 
-loop105:
-	MOVLQSX      (SI), R8
+loop131:
 	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
-	VMOVUPS      128(DI), Z6
-	VBROADCASTSS (BX)(R8*4), Z7
-	VPMADDUBSW   Z4, Z7, Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPMADDUBSW   Z4, Z5, Z4
 	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z4, Z0, Z0
-	VPMADDUBSW   Z5, Z7, Z4
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop131
+
+skip130:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip132
+
+loop133:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPMADDUBSW   Z4, Z5, Z4
 	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z4, Z1, Z1
-	VPMADDUBSW   Z6, Z7, Z4
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop133
+
+skip132:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip134
+
+loop135:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPMADDUBSW   Z4, Z5, Z4
 	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z4, Z2, Z2
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop135
 
-skip104:
+skip134:
+skip129:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z3
 	VMOVUPS      64(BX), Z4
@@ -10940,16 +11786,16 @@ skip104:
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z5, Z2, Z2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip136
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
 
-skip106:
+skip136:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip137
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z3
 	VMOVUPS 64(BX), Z4
@@ -10958,9 +11804,9 @@ skip106:
 	VADDPS  Z4, Z1, Z1
 	VADDPS  Z5, Z2, Z2
 
-skip107:
+skip137:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip138
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -10973,23 +11819,23 @@ skip107:
 	VMOVUPS 128(BX), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip108:
+skip138:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip139
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip140
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
-skip110:
-skip109:
+skip140:
+skip139:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11588,83 +12434,124 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z19
-	VMOVUPS      64(R12), Z20
-	VMOVUPS      128(R12), Z21
-	VBROADCASTSS (BX)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z0, Z0
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z1, Z1
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z2, Z2
-	VBROADCASTSS (SI)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z3, Z3
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z4, Z4
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z5, Z5
-	VBROADCASTSS (DI)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z6, Z6
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z7, Z7
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z8, Z8
-	VBROADCASTSS (R8)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z9, Z9
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z10, Z10
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z11, Z11
-	VBROADCASTSS (R9)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z12, Z12
-	VPMADDUBSW   Z20, Z22, Z23
-	VPMADDWD     Z18, Z23, Z23
-	VPADDD       Z23, Z13, Z13
-	VPMADDUBSW   Z21, Z22, Z22
-	VPMADDWD     Z18, Z22, Z22
-	VPADDD       Z22, Z14, Z14
-	VBROADCASTSS (R10)(R13*4), Z22
-	VPMADDUBSW   Z19, Z22, Z19
+	VBROADCASTSS (BX)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z0, Z0
+	VBROADCASTSS (SI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z3, Z3
+	VBROADCASTSS (DI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z6, Z6
+	VBROADCASTSS (R8)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z9, Z9
+	VBROADCASTSS (R9)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z12, Z12
+	VBROADCASTSS (R10)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z19
 	VPMADDWD     Z18, Z19, Z19
 	VPADDD       Z19, Z15, Z15
-	VPMADDUBSW   Z20, Z22, Z19
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop26
+
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z19
+	VBROADCASTSS (BX)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z1, Z1
+	VBROADCASTSS (SI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z4, Z4
+	VBROADCASTSS (DI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z7, Z7
+	VBROADCASTSS (R8)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z10, Z10
+	VBROADCASTSS (R9)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z13, Z13
+	VBROADCASTSS (R10)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z19
 	VPMADDWD     Z18, Z19, Z19
 	VPADDD       Z19, Z16, Z16
-	VPMADDUBSW   Z21, Z22, Z19
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip29
+
+loop30:
+	VMOVUPS      (R12), Z19
+	VBROADCASTSS (BX)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z2, Z2
+	VBROADCASTSS (SI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z5, Z5
+	VBROADCASTSS (DI)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z8, Z8
+	VBROADCASTSS (R8)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z11, Z11
+	VBROADCASTSS (R9)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z20
+	VPMADDWD     Z18, Z20, Z20
+	VPADDD       Z20, Z14, Z14
+	VBROADCASTSS (R10)(R13*4), Z20
+	VPMADDUBSW   Z19, Z20, Z19
 	VPMADDWD     Z18, Z19, Z19
 	VPADDD       Z19, Z17, Z17
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop30
 
+skip29:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z18
@@ -11707,7 +12594,7 @@ skip24:
 	VCVTDQ2PS    Z17, Z17
 	VMULPS       Z20, Z17, Z17
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip31
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z18
 	VMULPS       Z18, Z0, Z0
@@ -11734,9 +12621,9 @@ skip24:
 	VMULPS       Z18, Z16, Z16
 	VMULPS       Z18, Z17, Z17
 
-skip26:
+skip31:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip27
+	JEQ       skip32
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z18
 	VMOVUPS   64(BX), Z19
@@ -11760,9 +12647,9 @@ skip26:
 	VADDPS    Z19, Z16, Z16
 	VADDPS    Z20, Z17, Z17
 
-skip27:
+skip32:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip28
+	JEQ       skip33
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -11807,9 +12694,9 @@ skip27:
 	VMOVUPS.Z 128(SI)(BX*4), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip28:
+skip33:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip34
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z18
 	VMAXPS       Z0, Z18, Z0
 	VMAXPS       Z1, Z18, Z1
@@ -11831,7 +12718,7 @@ skip28:
 	VMAXPS       Z17, Z18, Z17
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip35
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z18
 	VMINPS       Z0, Z18, Z0
 	VMINPS       Z1, Z18, Z1
@@ -11852,8 +12739,8 @@ skip28:
 	VMINPS       Z16, Z18, Z16
 	VMINPS       Z17, Z18, Z17
 
-skip30:
-skip29:
+skip35:
+skip34:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11922,7 +12809,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip36
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -11946,10 +12833,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip36:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip38
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -11961,9 +12848,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end37
 
-skip33:
+skip38:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -11973,24 +12860,24 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end37:
 	VBROADCASTSS constants<>+4(SB), Z15
 	MOVQ         Gemm_B+0(CX), R10
 	MOVQ         Gemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
-	JGE          skip34
+	JGE          skip39
 
-loop35:
+loop40:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip41
 
-loop37:
+loop42:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -12223,14 +13110,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop42
 
-skip36:
+skip41:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip43
 
-loop39:
+loop44:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -12291,81 +13178,120 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop44
 
-skip38:
+skip43:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop40
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip39:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip45
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
 
-loop41:
-	MOVLQSX      (R10), R12
+loop47:
 	VMOVUPS      (R11), Z16
-	VMOVUPS      64(R11), Z17
-	VMOVUPS      128(R11), Z18
-	VBROADCASTSS (BX)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z0, Z0
-	VPMADDUBSW   Z17, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z1, Z1
-	VPMADDUBSW   Z18, Z19, Z19
-	VPMADDWD     Z15, Z19, Z19
-	VPADDD       Z19, Z2, Z2
-	VBROADCASTSS (SI)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z3, Z3
-	VPMADDUBSW   Z17, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z4, Z4
-	VPMADDUBSW   Z18, Z19, Z19
-	VPMADDWD     Z15, Z19, Z19
-	VPADDD       Z19, Z5, Z5
-	VBROADCASTSS (DI)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z6, Z6
-	VPMADDUBSW   Z17, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z7, Z7
-	VPMADDUBSW   Z18, Z19, Z19
-	VPMADDWD     Z15, Z19, Z19
-	VPADDD       Z19, Z8, Z8
-	VBROADCASTSS (R8)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z9, Z9
-	VPMADDUBSW   Z17, Z19, Z20
-	VPMADDWD     Z15, Z20, Z20
-	VPADDD       Z20, Z10, Z10
-	VPMADDUBSW   Z18, Z19, Z19
-	VPMADDWD     Z15, Z19, Z19
-	VPADDD       Z19, Z11, Z11
-	VBROADCASTSS (R9)(R12*4), Z19
-	VPMADDUBSW   Z16, Z19, Z16
+	VBROADCASTSS (BX)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z0, Z0
+	VBROADCASTSS (SI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z3, Z3
+	VBROADCASTSS (DI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z6, Z6
+	VBROADCASTSS (R8)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z9, Z9
+	VBROADCASTSS (R9)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z16
 	VPMADDWD     Z15, Z16, Z16
 	VPADDD       Z16, Z12, Z12
-	VPMADDUBSW   Z17, Z19, Z16
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop47
+
+skip46:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip48
+
+loop49:
+	VMOVUPS      (R11), Z16
+	VBROADCASTSS (BX)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z1, Z1
+	VBROADCASTSS (SI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z4, Z4
+	VBROADCASTSS (DI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z7, Z7
+	VBROADCASTSS (R8)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z10, Z10
+	VBROADCASTSS (R9)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z16
 	VPMADDWD     Z15, Z16, Z16
 	VPADDD       Z16, Z13, Z13
-	VPMADDUBSW   Z18, Z19, Z16
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop49
+
+skip48:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip50
+
+loop51:
+	VMOVUPS      (R11), Z16
+	VBROADCASTSS (BX)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z2, Z2
+	VBROADCASTSS (SI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z5, Z5
+	VBROADCASTSS (DI)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z8, Z8
+	VBROADCASTSS (R8)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z17
+	VPMADDWD     Z15, Z17, Z17
+	VPADDD       Z17, Z11, Z11
+	VBROADCASTSS (R9)(R12*4), Z17
+	VPMADDUBSW   Z16, Z17, Z16
 	VPMADDWD     Z15, Z16, Z16
 	VPADDD       Z16, Z14, Z14
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop51
 
-skip40:
+skip50:
+skip45:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z15
 	VMOVUPS      64(BX), Z16
@@ -12401,7 +13327,7 @@ skip40:
 	VCVTDQ2PS    Z14, Z14
 	VMULPS       Z17, Z14, Z14
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip52
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z15
 	VMULPS       Z15, Z0, Z0
@@ -12424,9 +13350,9 @@ skip40:
 	VMULPS       Z15, Z13, Z13
 	VMULPS       Z15, Z14, Z14
 
-skip42:
+skip52:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip43
+	JEQ       skip53
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z15
 	VMOVUPS   64(BX), Z16
@@ -12447,9 +13373,9 @@ skip42:
 	VADDPS    Z16, Z13, Z13
 	VADDPS    Z17, Z14, Z14
 
-skip43:
+skip53:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip44
+	JEQ       skip54
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -12488,9 +13414,9 @@ skip43:
 	VMOVUPS.Z 128(SI), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip44:
+skip54:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip55
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z15
 	VMAXPS       Z0, Z15, Z0
 	VMAXPS       Z1, Z15, Z1
@@ -12509,7 +13435,7 @@ skip44:
 	VMAXPS       Z14, Z15, Z14
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip56
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z15
 	VMINPS       Z0, Z15, Z0
 	VMINPS       Z1, Z15, Z1
@@ -12527,8 +13453,8 @@ skip44:
 	VMINPS       Z13, Z15, Z13
 	VMINPS       Z14, Z15, Z14
 
-skip46:
-skip45:
+skip56:
+skip55:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -12587,7 +13513,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip57
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -12607,10 +13533,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip57:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip59
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -12620,9 +13546,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end58
 
-skip49:
+skip59:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -12631,24 +13557,24 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end58:
 	VBROADCASTSS constants<>+4(SB), Z12
 	MOVQ         Gemm_B+0(CX), R9
 	MOVQ         Gemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
-	JGE          skip50
+	JGE          skip60
 
-loop51:
+loop61:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip62
 
-loop53:
+loop63:
 	VMOVUPS      (R9), Z13
 	VMOVUPS      64(R9), Z14
 	VMOVUPS      128(R9), Z15
@@ -12841,14 +13767,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop63
 
-skip52:
+skip62:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip64
 
-loop55:
+loop65:
 	VMOVUPS      (R9), Z13
 	VMOVUPS      64(R9), Z14
 	VMOVUPS      128(R9), Z15
@@ -12899,71 +13825,108 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop65
 
-skip54:
+skip64:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop61
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip60:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip66
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip67
 
-loop57:
-	MOVLQSX      (R9), R11
+loop68:
 	VMOVUPS      (R10), Z13
-	VMOVUPS      64(R10), Z14
-	VMOVUPS      128(R10), Z15
-	VBROADCASTSS (BX)(R11*4), Z16
-	VPMADDUBSW   Z13, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z0, Z0
-	VPMADDUBSW   Z14, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z1, Z1
-	VPMADDUBSW   Z15, Z16, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z2, Z2
-	VBROADCASTSS (SI)(R11*4), Z16
-	VPMADDUBSW   Z13, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z3, Z3
-	VPMADDUBSW   Z14, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z4, Z4
-	VPMADDUBSW   Z15, Z16, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z5, Z5
-	VBROADCASTSS (DI)(R11*4), Z16
-	VPMADDUBSW   Z13, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z6, Z6
-	VPMADDUBSW   Z14, Z16, Z17
-	VPMADDWD     Z12, Z17, Z17
-	VPADDD       Z17, Z7, Z7
-	VPMADDUBSW   Z15, Z16, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z8, Z8
-	VBROADCASTSS (R8)(R11*4), Z16
-	VPMADDUBSW   Z13, Z16, Z13
+	VBROADCASTSS (BX)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z0, Z0
+	VBROADCASTSS (SI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (DI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z6, Z6
+	VBROADCASTSS (R8)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z9, Z9
-	VPMADDUBSW   Z14, Z16, Z13
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop68
+
+skip67:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip69
+
+loop70:
+	VMOVUPS      (R10), Z13
+	VBROADCASTSS (BX)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (SI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z4, Z4
+	VBROADCASTSS (DI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z10, Z10
-	VPMADDUBSW   Z15, Z16, Z13
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop70
+
+skip69:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip71
+
+loop72:
+	VMOVUPS      (R10), Z13
+	VBROADCASTSS (BX)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z2, Z2
+	VBROADCASTSS (SI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z8, Z8
+	VBROADCASTSS (R8)(R11*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z11, Z11
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop72
 
-skip56:
+skip71:
+skip66:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
@@ -12993,7 +13956,7 @@ skip56:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z14, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip73
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -13012,9 +13975,9 @@ skip56:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip58:
+skip73:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip59
+	JEQ       skip74
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS   64(BX), Z13
@@ -13032,9 +13995,9 @@ skip58:
 	VADDPS    Z13, Z10, Z10
 	VADDPS    Z14, Z11, Z11
 
-skip59:
+skip74:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip60
+	JEQ       skip75
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -13066,9 +14029,9 @@ skip59:
 	VMOVUPS.Z 128(SI)(BX*4), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip60:
+skip75:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip76
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -13084,7 +14047,7 @@ skip60:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip77
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -13099,8 +14062,8 @@ skip60:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip62:
-skip61:
+skip77:
+skip76:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -13149,7 +14112,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip78
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -13166,10 +14129,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip78:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip80
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -13177,9 +14140,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end79
 
-skip65:
+skip80:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -13187,24 +14150,24 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end79:
 	VBROADCASTSS constants<>+4(SB), Z9
 	MOVQ         Gemm_B+0(CX), R8
 	MOVQ         Gemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
-	JGE          skip66
+	JGE          skip81
 
-loop67:
+loop82:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip83
 
-loop69:
+loop84:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -13357,14 +14320,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop84
 
-skip68:
+skip83:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip85
 
-loop71:
+loop86:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -13405,61 +14368,96 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop86
 
-skip70:
+skip85:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop82
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip81:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip87
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip88
 
-loop73:
-	MOVLQSX      (R8), R10
+loop89:
 	VMOVUPS      (R9), Z10
-	VMOVUPS      64(R9), Z11
-	VMOVUPS      128(R9), Z12
-	VBROADCASTSS (BX)(R10*4), Z13
-	VPMADDUBSW   Z10, Z13, Z14
-	VPMADDWD     Z9, Z14, Z14
-	VPADDD       Z14, Z0, Z0
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z9, Z14, Z14
-	VPADDD       Z14, Z1, Z1
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z9, Z13, Z13
-	VPADDD       Z13, Z2, Z2
-	VBROADCASTSS (SI)(R10*4), Z13
-	VPMADDUBSW   Z10, Z13, Z14
-	VPMADDWD     Z9, Z14, Z14
-	VPADDD       Z14, Z3, Z3
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z9, Z14, Z14
-	VPADDD       Z14, Z4, Z4
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z9, Z13, Z13
-	VPADDD       Z13, Z5, Z5
-	VBROADCASTSS (DI)(R10*4), Z13
-	VPMADDUBSW   Z10, Z13, Z10
+	VBROADCASTSS (BX)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z0, Z0
+	VBROADCASTSS (SI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z3, Z3
+	VBROADCASTSS (DI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z10
 	VPMADDWD     Z9, Z10, Z10
 	VPADDD       Z10, Z6, Z6
-	VPMADDUBSW   Z11, Z13, Z10
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop89
+
+skip88:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip90
+
+loop91:
+	VMOVUPS      (R9), Z10
+	VBROADCASTSS (BX)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VBROADCASTSS (DI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z10
 	VPMADDWD     Z9, Z10, Z10
 	VPADDD       Z10, Z7, Z7
-	VPMADDUBSW   Z12, Z13, Z10
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop91
+
+skip90:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip92
+
+loop93:
+	VMOVUPS      (R9), Z10
+	VBROADCASTSS (BX)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z2, Z2
+	VBROADCASTSS (SI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z11
+	VPMADDWD     Z9, Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z11
+	VPMADDUBSW   Z10, Z11, Z10
 	VPMADDWD     Z9, Z10, Z10
 	VPADDD       Z10, Z8, Z8
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop93
 
-skip72:
+skip92:
+skip87:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
@@ -13483,7 +14481,7 @@ skip72:
 	VCVTDQ2PS    Z8, Z8
 	VMULPS       Z11, Z8, Z8
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip94
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z9
 	VMULPS       Z9, Z0, Z0
@@ -13498,9 +14496,9 @@ skip72:
 	VMULPS       Z9, Z7, Z7
 	VMULPS       Z9, Z8, Z8
 
-skip74:
+skip94:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip75
+	JEQ       skip95
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z9
 	VMOVUPS   64(BX), Z10
@@ -13515,9 +14513,9 @@ skip74:
 	VADDPS    Z10, Z7, Z7
 	VADDPS    Z11, Z8, Z8
 
-skip75:
+skip95:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip76
+	JEQ       skip96
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -13543,9 +14541,9 @@ skip75:
 	VMOVUPS.Z 128(SI), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip76:
+skip96:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip97
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z9
 	VMAXPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z9, Z1
@@ -13558,7 +14556,7 @@ skip76:
 	VMAXPS       Z8, Z9, Z8
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z9
 	VMINPS       Z0, Z9, Z0
 	VMINPS       Z1, Z9, Z1
@@ -13570,8 +14568,8 @@ skip76:
 	VMINPS       Z7, Z9, Z7
 	VMINPS       Z8, Z9, Z8
 
-skip78:
-skip77:
+skip98:
+skip97:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -13610,7 +14608,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip99
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -13623,42 +14621,42 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip99:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip101
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end100
 
-skip81:
+skip101:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end100:
 	VBROADCASTSS constants<>+4(SB), Z6
 	MOVQ         Gemm_B+0(CX), DI
 	MOVQ         Gemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
-	JGE          skip82
+	JGE          skip102
 
-loop83:
+loop103:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip104
 
-loop85:
+loop105:
 	VMOVUPS      (DI), Z7
 	VMOVUPS      64(DI), Z8
 	VMOVUPS      128(DI), Z9
@@ -13771,14 +14769,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop105
 
-skip84:
+skip104:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip106
 
-loop87:
+loop107:
 	VMOVUPS      (DI), Z7
 	VMOVUPS      64(DI), Z8
 	VMOVUPS      128(DI), Z9
@@ -13809,51 +14807,84 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop107
 
-skip86:
+skip106:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop103
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip102:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip108
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip109
 
-loop89:
-	MOVLQSX      (DI), R9
+loop110:
 	VMOVUPS      (R8), Z7
-	VMOVUPS      64(R8), Z8
-	VMOVUPS      128(R8), Z9
-	VBROADCASTSS (BX)(R9*4), Z10
-	VPMADDUBSW   Z7, Z10, Z11
-	VPMADDWD     Z6, Z11, Z11
-	VPADDD       Z11, Z0, Z0
-	VPMADDUBSW   Z8, Z10, Z11
-	VPMADDWD     Z6, Z11, Z11
-	VPADDD       Z11, Z1, Z1
-	VPMADDUBSW   Z9, Z10, Z10
-	VPMADDWD     Z6, Z10, Z10
-	VPADDD       Z10, Z2, Z2
-	VBROADCASTSS (SI)(R9*4), Z10
-	VPMADDUBSW   Z7, Z10, Z7
+	VBROADCASTSS (BX)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z0, Z0
+	VBROADCASTSS (SI)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z3, Z3
-	VPMADDUBSW   Z8, Z10, Z7
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop110
+
+skip109:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip111
+
+loop112:
+	VMOVUPS      (R8), Z7
+	VBROADCASTSS (BX)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VBROADCASTSS (SI)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z4, Z4
-	VPMADDUBSW   Z9, Z10, Z7
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop112
+
+skip111:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip113
+
+loop114:
+	VMOVUPS      (R8), Z7
+	VBROADCASTSS (BX)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z2, Z2
+	VBROADCASTSS (SI)(R9*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z5, Z5
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop114
 
-skip88:
+skip113:
+skip108:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
@@ -13871,7 +14902,7 @@ skip88:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z8, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip115
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -13882,9 +14913,9 @@ skip88:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip90:
+skip115:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip91
+	JEQ       skip116
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z6
 	VMOVUPS   64(BX), Z7
@@ -13896,9 +14927,9 @@ skip90:
 	VADDPS    Z7, Z4, Z4
 	VADDPS    Z8, Z5, Z5
 
-skip91:
+skip116:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip92
+	JEQ       skip117
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -13917,9 +14948,9 @@ skip91:
 	VMOVUPS.Z 128(SI)(BX*4), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip92:
+skip117:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip118
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -13929,7 +14960,7 @@ skip92:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip119
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -13938,8 +14969,8 @@ skip92:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
-skip94:
-skip93:
+skip119:
+skip118:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -13968,7 +14999,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip120
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -13978,39 +15009,39 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip120:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip122
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end121
 
-skip97:
+skip122:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end121:
 	VBROADCASTSS constants<>+4(SB), Z3
 	MOVQ         Gemm_B+0(CX), SI
 	MOVQ         Gemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
-	JGE          skip98
+	JGE          skip123
 
-loop99:
+loop124:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip125
 
-loop101:
+loop126:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -14083,14 +15114,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop126
 
-skip100:
+skip125:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip127
 
-loop103:
+loop128:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -14111,41 +15142,72 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop128
 
-skip102:
+skip127:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop124
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip123:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip129
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip130
 
-loop105:
-	MOVLQSX      (SI), R8
+loop131:
 	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
-	VMOVUPS      128(DI), Z6
-	VBROADCASTSS (BX)(R8*4), Z7
-	VPMADDUBSW   Z4, Z7, Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPMADDUBSW   Z4, Z5, Z4
 	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z4, Z0, Z0
-	VPMADDUBSW   Z5, Z7, Z4
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop131
+
+skip130:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip132
+
+loop133:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPMADDUBSW   Z4, Z5, Z4
 	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z4, Z1, Z1
-	VPMADDUBSW   Z6, Z7, Z4
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop133
+
+skip132:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip134
+
+loop135:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPMADDUBSW   Z4, Z5, Z4
 	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z4, Z2, Z2
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop135
 
-skip104:
+skip134:
+skip129:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z3
 	VMOVUPS      64(BX), Z4
@@ -14157,16 +15219,16 @@ skip104:
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z5, Z2, Z2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip136
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
 
-skip106:
+skip136:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip107
+	JEQ       skip137
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z3
 	VMOVUPS   64(BX), Z4
@@ -14175,9 +15237,9 @@ skip106:
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z5, Z2, Z2
 
-skip107:
+skip137:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip108
+	JEQ       skip138
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -14190,23 +15252,23 @@ skip107:
 	VMOVUPS.Z 128(BX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip108:
+skip138:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip139
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip140
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
-skip110:
-skip109:
+skip140:
+skip139:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -14687,64 +15749,86 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z13
-	VMOVUPS      64(R12), Z14
-	VBROADCASTSS (BX)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z0, Z0
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z1, Z1
-	VBROADCASTSS (SI)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z2, Z2
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z3, Z3
-	VBROADCASTSS (DI)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z4, Z4
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z5, Z5
-	VBROADCASTSS (R8)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z6, Z6
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z7, Z7
-	VBROADCASTSS (R9)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z8, Z8
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z9, Z9
-	VBROADCASTSS (R10)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z13
+	VBROADCASTSS (BX)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z0, Z0
+	VBROADCASTSS (SI)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z2, Z2
+	VBROADCASTSS (DI)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z4, Z4
+	VBROADCASTSS (R8)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z6, Z6
+	VBROADCASTSS (R9)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z8, Z8
+	VBROADCASTSS (R10)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z10, Z10
-	VPMADDUBSW   Z14, Z15, Z13
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop26
+
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z13
+	VBROADCASTSS (BX)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (SI)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (DI)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (R8)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R9)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (R10)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z11, Z11
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop28
 
+skip27:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
@@ -14774,7 +15858,7 @@ skip24:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z13, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip29
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -14795,9 +15879,9 @@ skip24:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip26:
+skip29:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip30
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
@@ -14814,9 +15898,9 @@ skip26:
 	VADDPS  Z12, Z10, Z10
 	VADDPS  Z13, Z11, Z11
 
-skip27:
+skip30:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip31
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -14849,9 +15933,9 @@ skip27:
 	VMOVUPS 64(SI)(BX*4), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip28:
+skip31:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip32
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -14867,7 +15951,7 @@ skip28:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip33
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -14882,8 +15966,8 @@ skip28:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip30:
-skip29:
+skip33:
+skip32:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -14936,7 +16020,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip34
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -14955,10 +16039,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip34:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip36
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -14970,9 +16054,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end35
 
-skip33:
+skip36:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -14982,24 +16066,24 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end35:
 	VBROADCASTSS constants<>+4(SB), Z10
 	MOVQ         Gemm_B+0(CX), R10
 	MOVQ         Gemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
-	JGE          skip34
+	JGE          skip37
 
-loop35:
+loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip39
 
-loop37:
+loop40:
 	VMOVUPS      (R10), Z11
 	VMOVUPS      64(R10), Z12
 	VBROADCASTSS (BX)(R13*4), Z13
@@ -15168,14 +16252,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop40
 
-skip36:
+skip39:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip41
 
-loop39:
+loop42:
 	VMOVUPS      (R10), Z11
 	VMOVUPS      64(R10), Z12
 	VBROADCASTSS (BX)(R13*4), Z13
@@ -15220,65 +16304,86 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop42
 
-skip38:
+skip41:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop38
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip37:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip43
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip44
 
-loop41:
-	MOVLQSX      (R10), R12
+loop45:
 	VMOVUPS      (R11), Z11
-	VMOVUPS      64(R11), Z12
-	VBROADCASTSS (BX)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z10, Z14, Z14
-	VPADDD       Z14, Z0, Z0
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z10, Z13, Z13
-	VPADDD       Z13, Z1, Z1
-	VBROADCASTSS (SI)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z10, Z14, Z14
-	VPADDD       Z14, Z2, Z2
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z10, Z13, Z13
-	VPADDD       Z13, Z3, Z3
-	VBROADCASTSS (DI)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z10, Z14, Z14
-	VPADDD       Z14, Z4, Z4
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z10, Z13, Z13
-	VPADDD       Z13, Z5, Z5
-	VBROADCASTSS (R8)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z10, Z14, Z14
-	VPADDD       Z14, Z6, Z6
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z10, Z13, Z13
-	VPADDD       Z13, Z7, Z7
-	VBROADCASTSS (R9)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z11
+	VBROADCASTSS (BX)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z0, Z0
+	VBROADCASTSS (SI)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z2, Z2
+	VBROADCASTSS (DI)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z4, Z4
+	VBROADCASTSS (R8)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z6, Z6
+	VBROADCASTSS (R9)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z11
 	VPMADDWD     Z10, Z11, Z11
 	VPADDD       Z11, Z8, Z8
-	VPMADDUBSW   Z12, Z13, Z11
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop45
+
+skip44:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
+
+loop47:
+	VMOVUPS      (R11), Z11
+	VBROADCASTSS (BX)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z1, Z1
+	VBROADCASTSS (SI)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z3, Z3
+	VBROADCASTSS (DI)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z5, Z5
+	VBROADCASTSS (R8)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z7, Z7
+	VBROADCASTSS (R9)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z11
 	VPMADDWD     Z10, Z11, Z11
 	VPADDD       Z11, Z9, Z9
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop47
 
-skip40:
+skip46:
+skip43:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z10
 	VMOVUPS      64(BX), Z11
@@ -15303,7 +16408,7 @@ skip40:
 	VCVTDQ2PS    Z9, Z9
 	VMULPS       Z11, Z9, Z9
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip48
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z10
 	VMULPS       Z10, Z0, Z0
@@ -15321,9 +16426,9 @@ skip40:
 	VMULPS       Z10, Z8, Z8
 	VMULPS       Z10, Z9, Z9
 
-skip42:
+skip48:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip49
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z10
 	VMOVUPS 64(BX), Z11
@@ -15338,9 +16443,9 @@ skip42:
 	VADDPS  Z10, Z8, Z8
 	VADDPS  Z11, Z9, Z9
 
-skip43:
+skip49:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip50
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15369,9 +16474,9 @@ skip43:
 	VMOVUPS 64(SI), Z10
 	VADDPS  Z10, Z9, Z9
 
-skip44:
+skip50:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip51
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z10
 	VMAXPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z10, Z1
@@ -15385,7 +16490,7 @@ skip44:
 	VMAXPS       Z9, Z10, Z9
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip52
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z10
 	VMINPS       Z0, Z10, Z0
 	VMINPS       Z1, Z10, Z1
@@ -15398,8 +16503,8 @@ skip44:
 	VMINPS       Z8, Z10, Z8
 	VMINPS       Z9, Z10, Z9
 
-skip46:
-skip45:
+skip52:
+skip51:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15445,7 +16550,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip53
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -15461,10 +16566,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip53:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip55
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -15474,9 +16579,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end54
 
-skip49:
+skip55:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -15485,24 +16590,24 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end54:
 	VBROADCASTSS constants<>+4(SB), Z8
 	MOVQ         Gemm_B+0(CX), R9
 	MOVQ         Gemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
-	JGE          skip50
+	JGE          skip56
 
-loop51:
+loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip58
 
-loop53:
+loop59:
 	VMOVUPS      (R9), Z9
 	VMOVUPS      64(R9), Z10
 	VBROADCASTSS (BX)(R12*4), Z11
@@ -15643,14 +16748,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop59
 
-skip52:
+skip58:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip60
 
-loop55:
+loop61:
 	VMOVUPS      (R9), Z9
 	VMOVUPS      64(R9), Z10
 	VBROADCASTSS (BX)(R12*4), Z11
@@ -15688,58 +16793,78 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop61
 
-skip54:
+skip60:
 	CMPQ R11, 144(SP)
-	JLT  loop51
-
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
-
-loop57:
-	MOVLQSX      (R9), R11
-	VMOVUPS      (R10), Z9
-	VMOVUPS      64(R10), Z10
-	VBROADCASTSS (BX)(R11*4), Z11
-	VPMADDUBSW   Z9, Z11, Z12
-	VPMADDWD     Z8, Z12, Z12
-	VPADDD       Z12, Z0, Z0
-	VPMADDUBSW   Z10, Z11, Z11
-	VPMADDWD     Z8, Z11, Z11
-	VPADDD       Z11, Z1, Z1
-	VBROADCASTSS (SI)(R11*4), Z11
-	VPMADDUBSW   Z9, Z11, Z12
-	VPMADDWD     Z8, Z12, Z12
-	VPADDD       Z12, Z2, Z2
-	VPMADDUBSW   Z10, Z11, Z11
-	VPMADDWD     Z8, Z11, Z11
-	VPADDD       Z11, Z3, Z3
-	VBROADCASTSS (DI)(R11*4), Z11
-	VPMADDUBSW   Z9, Z11, Z12
-	VPMADDWD     Z8, Z12, Z12
-	VPADDD       Z12, Z4, Z4
-	VPMADDUBSW   Z10, Z11, Z11
-	VPMADDWD     Z8, Z11, Z11
-	VPADDD       Z11, Z5, Z5
-	VBROADCASTSS (R8)(R11*4), Z11
-	VPMADDUBSW   Z9, Z11, Z9
-	VPMADDWD     Z8, Z9, Z9
-	VPADDD       Z9, Z6, Z6
-	VPMADDUBSW   Z10, Z11, Z9
-	VPMADDWD     Z8, Z9, Z9
-	VPADDD       Z9, Z7, Z7
-	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	JLT  loop57
 
 skip56:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip62
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip63
+
+loop64:
+	VMOVUPS      (R10), Z9
+	VBROADCASTSS (BX)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z0, Z0
+	VBROADCASTSS (SI)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z2, Z2
+	VBROADCASTSS (DI)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z4, Z4
+	VBROADCASTSS (R8)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z6, Z6
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop64
+
+skip63:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip65
+
+loop66:
+	VMOVUPS      (R10), Z9
+	VBROADCASTSS (BX)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VBROADCASTSS (SI)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	VBROADCASTSS (DI)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	VBROADCASTSS (R8)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z7, Z7
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop66
+
+skip65:
+skip62:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -15760,7 +16885,7 @@ skip56:
 	VCVTDQ2PS    Z7, Z7
 	VMULPS       Z9, Z7, Z7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip67
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z8
 	VMULPS       Z8, Z0, Z0
@@ -15775,9 +16900,9 @@ skip56:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip58:
+skip67:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip68
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
@@ -15790,9 +16915,9 @@ skip58:
 	VADDPS  Z8, Z6, Z6
 	VADDPS  Z9, Z7, Z7
 
-skip59:
+skip68:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip69
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15816,9 +16941,9 @@ skip59:
 	VMOVUPS 64(SI)(BX*4), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip60:
+skip69:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip70
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -15830,7 +16955,7 @@ skip60:
 	VMAXPS       Z7, Z8, Z7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip71
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -15841,8 +16966,8 @@ skip60:
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 
-skip62:
-skip61:
+skip71:
+skip70:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15881,7 +17006,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip72
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -15895,10 +17020,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip72:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip74
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -15906,9 +17031,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end73
 
-skip65:
+skip74:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -15916,24 +17041,24 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end73:
 	VBROADCASTSS constants<>+4(SB), Z6
 	MOVQ         Gemm_B+0(CX), R8
 	MOVQ         Gemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
-	JGE          skip66
+	JGE          skip75
 
-loop67:
+loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip77
 
-loop69:
+loop78:
 	VMOVUPS      (R8), Z7
 	VMOVUPS      64(R8), Z8
 	VBROADCASTSS (BX)(R11*4), Z9
@@ -16046,14 +17171,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop78
 
-skip68:
+skip77:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip79
 
-loop71:
+loop80:
 	VMOVUPS      (R8), Z7
 	VMOVUPS      64(R8), Z8
 	VBROADCASTSS (BX)(R11*4), Z9
@@ -16084,51 +17209,70 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop80
 
-skip70:
+skip79:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop76
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip75:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip81
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip82
 
-loop73:
-	MOVLQSX      (R8), R10
+loop83:
 	VMOVUPS      (R9), Z7
-	VMOVUPS      64(R9), Z8
-	VBROADCASTSS (BX)(R10*4), Z9
-	VPMADDUBSW   Z7, Z9, Z10
-	VPMADDWD     Z6, Z10, Z10
-	VPADDD       Z10, Z0, Z0
-	VPMADDUBSW   Z8, Z9, Z9
-	VPMADDWD     Z6, Z9, Z9
-	VPADDD       Z9, Z1, Z1
-	VBROADCASTSS (SI)(R10*4), Z9
-	VPMADDUBSW   Z7, Z9, Z10
-	VPMADDWD     Z6, Z10, Z10
-	VPADDD       Z10, Z2, Z2
-	VPMADDUBSW   Z8, Z9, Z9
-	VPMADDWD     Z6, Z9, Z9
-	VPADDD       Z9, Z3, Z3
-	VBROADCASTSS (DI)(R10*4), Z9
-	VPMADDUBSW   Z7, Z9, Z7
+	VBROADCASTSS (BX)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z0, Z0
+	VBROADCASTSS (SI)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z4, Z4
-	VPMADDUBSW   Z8, Z9, Z7
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop83
+
+skip82:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip84
+
+loop85:
+	VMOVUPS      (R9), Z7
+	VBROADCASTSS (BX)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z3, Z3
+	VBROADCASTSS (DI)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z5, Z5
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop85
 
-skip72:
+skip84:
+skip81:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
@@ -16145,7 +17289,7 @@ skip72:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z7, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip86
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -16157,9 +17301,9 @@ skip72:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip74:
+skip86:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip87
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
@@ -16170,9 +17314,9 @@ skip74:
 	VADDPS  Z6, Z4, Z4
 	VADDPS  Z7, Z5, Z5
 
-skip75:
+skip87:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip88
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16192,9 +17336,9 @@ skip75:
 	VMOVUPS 64(SI), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip76:
+skip88:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip89
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -16204,7 +17348,7 @@ skip76:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip90
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -16213,8 +17357,8 @@ skip76:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
-skip78:
-skip77:
+skip90:
+skip89:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16246,7 +17390,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip91
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -16257,42 +17401,42 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip91:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip93
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end92
 
-skip81:
+skip93:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end92:
 	VBROADCASTSS constants<>+4(SB), Z4
 	MOVQ         Gemm_B+0(CX), DI
 	MOVQ         Gemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
-	JGE          skip82
+	JGE          skip94
 
-loop83:
+loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip96
 
-loop85:
+loop97:
 	VMOVUPS      (DI), Z5
 	VMOVUPS      64(DI), Z6
 	VBROADCASTSS (BX)(R10*4), Z7
@@ -16377,14 +17521,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop97
 
-skip84:
+skip96:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip98
 
-loop87:
+loop99:
 	VMOVUPS      (DI), Z5
 	VMOVUPS      64(DI), Z6
 	VBROADCASTSS (BX)(R10*4), Z7
@@ -16408,44 +17552,62 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop99
 
-skip86:
+skip98:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop95
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip94:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip100
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip101
 
-loop89:
-	MOVLQSX      (DI), R9
+loop102:
 	VMOVUPS      (R8), Z5
-	VMOVUPS      64(R8), Z6
-	VBROADCASTSS (BX)(R9*4), Z7
-	VPMADDUBSW   Z5, Z7, Z8
-	VPMADDWD     Z4, Z8, Z8
-	VPADDD       Z8, Z0, Z0
-	VPMADDUBSW   Z6, Z7, Z7
-	VPMADDWD     Z4, Z7, Z7
-	VPADDD       Z7, Z1, Z1
-	VBROADCASTSS (SI)(R9*4), Z7
-	VPMADDUBSW   Z5, Z7, Z5
+	VBROADCASTSS (BX)(R9*4), Z6
+	VPMADDUBSW   Z5, Z6, Z6
+	VPMADDWD     Z4, Z6, Z6
+	VPADDD       Z6, Z0, Z0
+	VBROADCASTSS (SI)(R9*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z2, Z2
-	VPMADDUBSW   Z6, Z7, Z5
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop102
+
+skip101:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip103
+
+loop104:
+	VMOVUPS      (R8), Z5
+	VBROADCASTSS (BX)(R9*4), Z6
+	VPMADDUBSW   Z5, Z6, Z6
+	VPMADDWD     Z4, Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VBROADCASTSS (SI)(R9*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z3, Z3
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop104
 
-skip88:
+skip103:
+skip100:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
@@ -16458,7 +17620,7 @@ skip88:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z5, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip105
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -16467,9 +17629,9 @@ skip88:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip90:
+skip105:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip106
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
@@ -16478,9 +17640,9 @@ skip90:
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z5, Z3, Z3
 
-skip91:
+skip106:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip107
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16495,9 +17657,9 @@ skip91:
 	VMOVUPS 64(SI)(BX*4), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip92:
+skip107:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip108
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -16505,15 +17667,15 @@ skip92:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip94:
-skip93:
+skip109:
+skip108:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16538,7 +17700,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip110
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -16547,39 +17709,39 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip110:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip112
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end111
 
-skip97:
+skip112:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end111:
 	VBROADCASTSS constants<>+4(SB), Z2
 	MOVQ         Gemm_B+0(CX), SI
 	MOVQ         Gemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
-	JGE          skip98
+	JGE          skip113
 
-loop99:
+loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip115
 
-loop101:
+loop116:
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VBROADCASTSS (BX)(R9*4), Z5
@@ -16636,14 +17798,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop116
 
-skip100:
+skip115:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip117
 
-loop103:
+loop118:
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VBROADCASTSS (BX)(R9*4), Z5
@@ -16660,37 +17822,54 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop118
 
-skip102:
+skip117:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop114
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip113:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip119
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip120
 
-loop105:
-	MOVLQSX      (SI), R8
+loop121:
 	VMOVUPS      (DI), Z3
-	VMOVUPS      64(DI), Z4
-	VBROADCASTSS (BX)(R8*4), Z5
-	VPMADDUBSW   Z3, Z5, Z3
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPMADDUBSW   Z3, Z4, Z3
 	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z3, Z0, Z0
-	VPMADDUBSW   Z4, Z5, Z3
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop121
+
+skip120:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip122
+
+loop123:
+	VMOVUPS      (DI), Z3
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPMADDUBSW   Z3, Z4, Z3
 	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z3, Z1, Z1
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop123
 
-skip104:
+skip122:
+skip119:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z3
@@ -16699,24 +17878,24 @@ skip104:
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z3, Z1, Z1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip124
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z2
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip106:
+skip124:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip125
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z3
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 
-skip107:
+skip125:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip126
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16727,21 +17906,21 @@ skip107:
 	VMOVUPS 64(BX), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip108:
+skip126:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip127
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
-skip110:
-skip109:
+skip128:
+skip127:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -17226,64 +18405,86 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z13
-	VMOVUPS      64(R12), Z14
-	VBROADCASTSS (BX)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z0, Z0
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z1, Z1
-	VBROADCASTSS (SI)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z2, Z2
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z3, Z3
-	VBROADCASTSS (DI)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z4, Z4
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z5, Z5
-	VBROADCASTSS (R8)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z6, Z6
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z7, Z7
-	VBROADCASTSS (R9)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     Z12, Z16, Z16
-	VPADDD       Z16, Z8, Z8
-	VPMADDUBSW   Z14, Z15, Z15
-	VPMADDWD     Z12, Z15, Z15
-	VPADDD       Z15, Z9, Z9
-	VBROADCASTSS (R10)(R13*4), Z15
-	VPMADDUBSW   Z13, Z15, Z13
+	VBROADCASTSS (BX)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z0, Z0
+	VBROADCASTSS (SI)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z2, Z2
+	VBROADCASTSS (DI)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z4, Z4
+	VBROADCASTSS (R8)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z6, Z6
+	VBROADCASTSS (R9)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z8, Z8
+	VBROADCASTSS (R10)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z10, Z10
-	VPMADDUBSW   Z14, Z15, Z13
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop26
+
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z13
+	VBROADCASTSS (BX)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (SI)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (DI)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (R8)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R9)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z14
+	VPMADDWD     Z12, Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (R10)(R13*4), Z14
+	VPMADDUBSW   Z13, Z14, Z13
 	VPMADDWD     Z12, Z13, Z13
 	VPADDD       Z13, Z11, Z11
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop28
 
+skip27:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
@@ -17313,7 +18514,7 @@ skip24:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z13, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip29
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -17334,9 +18535,9 @@ skip24:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip26:
+skip29:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip27
+	JEQ       skip30
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS.Z 64(BX), K1, Z13
@@ -17353,9 +18554,9 @@ skip26:
 	VADDPS    Z12, Z10, Z10
 	VADDPS    Z13, Z11, Z11
 
-skip27:
+skip30:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip28
+	JEQ       skip31
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -17388,9 +18589,9 @@ skip27:
 	VMOVUPS.Z 64(SI)(BX*4), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip28:
+skip31:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip32
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -17406,7 +18607,7 @@ skip28:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip33
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -17421,8 +18622,8 @@ skip28:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip30:
-skip29:
+skip33:
+skip32:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -17475,7 +18676,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip34
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -17494,10 +18695,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip34:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip36
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -17509,9 +18710,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end35
 
-skip33:
+skip36:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -17521,24 +18722,24 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end35:
 	VBROADCASTSS constants<>+4(SB), Z10
 	MOVQ         Gemm_B+0(CX), R10
 	MOVQ         Gemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
-	JGE          skip34
+	JGE          skip37
 
-loop35:
+loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip39
 
-loop37:
+loop40:
 	VMOVUPS      (R10), Z11
 	VMOVUPS      64(R10), Z12
 	VBROADCASTSS (BX)(R13*4), Z13
@@ -17707,14 +18908,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop40
 
-skip36:
+skip39:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip41
 
-loop39:
+loop42:
 	VMOVUPS      (R10), Z11
 	VMOVUPS      64(R10), Z12
 	VBROADCASTSS (BX)(R13*4), Z13
@@ -17759,65 +18960,86 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop42
 
-skip38:
+skip41:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop38
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip37:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip43
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip44
 
-loop41:
-	MOVLQSX      (R10), R12
+loop45:
 	VMOVUPS      (R11), Z11
-	VMOVUPS      64(R11), Z12
-	VBROADCASTSS (BX)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z10, Z14, Z14
-	VPADDD       Z14, Z0, Z0
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z10, Z13, Z13
-	VPADDD       Z13, Z1, Z1
-	VBROADCASTSS (SI)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z10, Z14, Z14
-	VPADDD       Z14, Z2, Z2
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z10, Z13, Z13
-	VPADDD       Z13, Z3, Z3
-	VBROADCASTSS (DI)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z10, Z14, Z14
-	VPADDD       Z14, Z4, Z4
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z10, Z13, Z13
-	VPADDD       Z13, Z5, Z5
-	VBROADCASTSS (R8)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z14
-	VPMADDWD     Z10, Z14, Z14
-	VPADDD       Z14, Z6, Z6
-	VPMADDUBSW   Z12, Z13, Z13
-	VPMADDWD     Z10, Z13, Z13
-	VPADDD       Z13, Z7, Z7
-	VBROADCASTSS (R9)(R12*4), Z13
-	VPMADDUBSW   Z11, Z13, Z11
+	VBROADCASTSS (BX)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z0, Z0
+	VBROADCASTSS (SI)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z2, Z2
+	VBROADCASTSS (DI)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z4, Z4
+	VBROADCASTSS (R8)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z6, Z6
+	VBROADCASTSS (R9)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z11
 	VPMADDWD     Z10, Z11, Z11
 	VPADDD       Z11, Z8, Z8
-	VPMADDUBSW   Z12, Z13, Z11
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop45
+
+skip44:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
+
+loop47:
+	VMOVUPS      (R11), Z11
+	VBROADCASTSS (BX)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z1, Z1
+	VBROADCASTSS (SI)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z3, Z3
+	VBROADCASTSS (DI)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z5, Z5
+	VBROADCASTSS (R8)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z12
+	VPMADDWD     Z10, Z12, Z12
+	VPADDD       Z12, Z7, Z7
+	VBROADCASTSS (R9)(R12*4), Z12
+	VPMADDUBSW   Z11, Z12, Z11
 	VPMADDWD     Z10, Z11, Z11
 	VPADDD       Z11, Z9, Z9
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop47
 
-skip40:
+skip46:
+skip43:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z10
 	VMOVUPS      64(BX), Z11
@@ -17842,7 +19064,7 @@ skip40:
 	VCVTDQ2PS    Z9, Z9
 	VMULPS       Z11, Z9, Z9
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip48
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z10
 	VMULPS       Z10, Z0, Z0
@@ -17860,9 +19082,9 @@ skip40:
 	VMULPS       Z10, Z8, Z8
 	VMULPS       Z10, Z9, Z9
 
-skip42:
+skip48:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip43
+	JEQ       skip49
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z10
 	VMOVUPS.Z 64(BX), K1, Z11
@@ -17877,9 +19099,9 @@ skip42:
 	VADDPS    Z10, Z8, Z8
 	VADDPS    Z11, Z9, Z9
 
-skip43:
+skip49:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip44
+	JEQ       skip50
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -17908,9 +19130,9 @@ skip43:
 	VMOVUPS.Z 64(SI), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip44:
+skip50:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip51
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z10
 	VMAXPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z10, Z1
@@ -17924,7 +19146,7 @@ skip44:
 	VMAXPS       Z9, Z10, Z9
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip52
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z10
 	VMINPS       Z0, Z10, Z0
 	VMINPS       Z1, Z10, Z1
@@ -17937,8 +19159,8 @@ skip44:
 	VMINPS       Z8, Z10, Z8
 	VMINPS       Z9, Z10, Z9
 
-skip46:
-skip45:
+skip52:
+skip51:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -17984,7 +19206,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip53
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -18000,10 +19222,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip53:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip55
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -18013,9 +19235,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end54
 
-skip49:
+skip55:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -18024,24 +19246,24 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end54:
 	VBROADCASTSS constants<>+4(SB), Z8
 	MOVQ         Gemm_B+0(CX), R9
 	MOVQ         Gemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
-	JGE          skip50
+	JGE          skip56
 
-loop51:
+loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip58
 
-loop53:
+loop59:
 	VMOVUPS      (R9), Z9
 	VMOVUPS      64(R9), Z10
 	VBROADCASTSS (BX)(R12*4), Z11
@@ -18182,14 +19404,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop59
 
-skip52:
+skip58:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip60
 
-loop55:
+loop61:
 	VMOVUPS      (R9), Z9
 	VMOVUPS      64(R9), Z10
 	VBROADCASTSS (BX)(R12*4), Z11
@@ -18227,58 +19449,78 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop61
 
-skip54:
+skip60:
 	CMPQ R11, 144(SP)
-	JLT  loop51
-
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
-
-loop57:
-	MOVLQSX      (R9), R11
-	VMOVUPS      (R10), Z9
-	VMOVUPS      64(R10), Z10
-	VBROADCASTSS (BX)(R11*4), Z11
-	VPMADDUBSW   Z9, Z11, Z12
-	VPMADDWD     Z8, Z12, Z12
-	VPADDD       Z12, Z0, Z0
-	VPMADDUBSW   Z10, Z11, Z11
-	VPMADDWD     Z8, Z11, Z11
-	VPADDD       Z11, Z1, Z1
-	VBROADCASTSS (SI)(R11*4), Z11
-	VPMADDUBSW   Z9, Z11, Z12
-	VPMADDWD     Z8, Z12, Z12
-	VPADDD       Z12, Z2, Z2
-	VPMADDUBSW   Z10, Z11, Z11
-	VPMADDWD     Z8, Z11, Z11
-	VPADDD       Z11, Z3, Z3
-	VBROADCASTSS (DI)(R11*4), Z11
-	VPMADDUBSW   Z9, Z11, Z12
-	VPMADDWD     Z8, Z12, Z12
-	VPADDD       Z12, Z4, Z4
-	VPMADDUBSW   Z10, Z11, Z11
-	VPMADDWD     Z8, Z11, Z11
-	VPADDD       Z11, Z5, Z5
-	VBROADCASTSS (R8)(R11*4), Z11
-	VPMADDUBSW   Z9, Z11, Z9
-	VPMADDWD     Z8, Z9, Z9
-	VPADDD       Z9, Z6, Z6
-	VPMADDUBSW   Z10, Z11, Z9
-	VPMADDWD     Z8, Z9, Z9
-	VPADDD       Z9, Z7, Z7
-	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	JLT  loop57
 
 skip56:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip62
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip63
+
+loop64:
+	VMOVUPS      (R10), Z9
+	VBROADCASTSS (BX)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z0, Z0
+	VBROADCASTSS (SI)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z2, Z2
+	VBROADCASTSS (DI)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z4, Z4
+	VBROADCASTSS (R8)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z6, Z6
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop64
+
+skip63:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip65
+
+loop66:
+	VMOVUPS      (R10), Z9
+	VBROADCASTSS (BX)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VBROADCASTSS (SI)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	VBROADCASTSS (DI)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z10
+	VPMADDWD     Z8, Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	VBROADCASTSS (R8)(R11*4), Z10
+	VPMADDUBSW   Z9, Z10, Z9
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z7, Z7
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop66
+
+skip65:
+skip62:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -18299,7 +19541,7 @@ skip56:
 	VCVTDQ2PS    Z7, Z7
 	VMULPS       Z9, Z7, Z7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip67
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z8
 	VMULPS       Z8, Z0, Z0
@@ -18314,9 +19556,9 @@ skip56:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip58:
+skip67:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip59
+	JEQ       skip68
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z8
 	VMOVUPS.Z 64(BX), K1, Z9
@@ -18329,9 +19571,9 @@ skip58:
 	VADDPS    Z8, Z6, Z6
 	VADDPS    Z9, Z7, Z7
 
-skip59:
+skip68:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip60
+	JEQ       skip69
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -18355,9 +19597,9 @@ skip59:
 	VMOVUPS.Z 64(SI)(BX*4), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip60:
+skip69:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip70
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -18369,7 +19611,7 @@ skip60:
 	VMAXPS       Z7, Z8, Z7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip71
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -18380,8 +19622,8 @@ skip60:
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 
-skip62:
-skip61:
+skip71:
+skip70:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -18420,7 +19662,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip72
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -18434,10 +19676,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip72:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip74
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -18445,9 +19687,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end73
 
-skip65:
+skip74:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -18455,24 +19697,24 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end73:
 	VBROADCASTSS constants<>+4(SB), Z6
 	MOVQ         Gemm_B+0(CX), R8
 	MOVQ         Gemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
-	JGE          skip66
+	JGE          skip75
 
-loop67:
+loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip77
 
-loop69:
+loop78:
 	VMOVUPS      (R8), Z7
 	VMOVUPS      64(R8), Z8
 	VBROADCASTSS (BX)(R11*4), Z9
@@ -18585,14 +19827,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop78
 
-skip68:
+skip77:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip79
 
-loop71:
+loop80:
 	VMOVUPS      (R8), Z7
 	VMOVUPS      64(R8), Z8
 	VBROADCASTSS (BX)(R11*4), Z9
@@ -18623,51 +19865,70 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop80
 
-skip70:
+skip79:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop76
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip75:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip81
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip82
 
-loop73:
-	MOVLQSX      (R8), R10
+loop83:
 	VMOVUPS      (R9), Z7
-	VMOVUPS      64(R9), Z8
-	VBROADCASTSS (BX)(R10*4), Z9
-	VPMADDUBSW   Z7, Z9, Z10
-	VPMADDWD     Z6, Z10, Z10
-	VPADDD       Z10, Z0, Z0
-	VPMADDUBSW   Z8, Z9, Z9
-	VPMADDWD     Z6, Z9, Z9
-	VPADDD       Z9, Z1, Z1
-	VBROADCASTSS (SI)(R10*4), Z9
-	VPMADDUBSW   Z7, Z9, Z10
-	VPMADDWD     Z6, Z10, Z10
-	VPADDD       Z10, Z2, Z2
-	VPMADDUBSW   Z8, Z9, Z9
-	VPMADDWD     Z6, Z9, Z9
-	VPADDD       Z9, Z3, Z3
-	VBROADCASTSS (DI)(R10*4), Z9
-	VPMADDUBSW   Z7, Z9, Z7
+	VBROADCASTSS (BX)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z0, Z0
+	VBROADCASTSS (SI)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z4, Z4
-	VPMADDUBSW   Z8, Z9, Z7
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop83
+
+skip82:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip84
+
+loop85:
+	VMOVUPS      (R9), Z7
+	VBROADCASTSS (BX)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z8
+	VPMADDWD     Z6, Z8, Z8
+	VPADDD       Z8, Z3, Z3
+	VBROADCASTSS (DI)(R10*4), Z8
+	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z5, Z5
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop85
 
-skip72:
+skip84:
+skip81:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
@@ -18684,7 +19945,7 @@ skip72:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z7, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip86
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -18696,9 +19957,9 @@ skip72:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip74:
+skip86:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip75
+	JEQ       skip87
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z6
 	VMOVUPS.Z 64(BX), K1, Z7
@@ -18709,9 +19970,9 @@ skip74:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z7, Z5, Z5
 
-skip75:
+skip87:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip76
+	JEQ       skip88
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -18731,9 +19992,9 @@ skip75:
 	VMOVUPS.Z 64(SI), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip76:
+skip88:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip89
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -18743,7 +20004,7 @@ skip76:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip90
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -18752,8 +20013,8 @@ skip76:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
-skip78:
-skip77:
+skip90:
+skip89:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -18785,7 +20046,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip91
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -18796,42 +20057,42 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip91:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip93
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end92
 
-skip81:
+skip93:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end92:
 	VBROADCASTSS constants<>+4(SB), Z4
 	MOVQ         Gemm_B+0(CX), DI
 	MOVQ         Gemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
-	JGE          skip82
+	JGE          skip94
 
-loop83:
+loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip96
 
-loop85:
+loop97:
 	VMOVUPS      (DI), Z5
 	VMOVUPS      64(DI), Z6
 	VBROADCASTSS (BX)(R10*4), Z7
@@ -18916,14 +20177,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop97
 
-skip84:
+skip96:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip98
 
-loop87:
+loop99:
 	VMOVUPS      (DI), Z5
 	VMOVUPS      64(DI), Z6
 	VBROADCASTSS (BX)(R10*4), Z7
@@ -18947,44 +20208,62 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop99
 
-skip86:
+skip98:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop95
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip94:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip100
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip101
 
-loop89:
-	MOVLQSX      (DI), R9
+loop102:
 	VMOVUPS      (R8), Z5
-	VMOVUPS      64(R8), Z6
-	VBROADCASTSS (BX)(R9*4), Z7
-	VPMADDUBSW   Z5, Z7, Z8
-	VPMADDWD     Z4, Z8, Z8
-	VPADDD       Z8, Z0, Z0
-	VPMADDUBSW   Z6, Z7, Z7
-	VPMADDWD     Z4, Z7, Z7
-	VPADDD       Z7, Z1, Z1
-	VBROADCASTSS (SI)(R9*4), Z7
-	VPMADDUBSW   Z5, Z7, Z5
+	VBROADCASTSS (BX)(R9*4), Z6
+	VPMADDUBSW   Z5, Z6, Z6
+	VPMADDWD     Z4, Z6, Z6
+	VPADDD       Z6, Z0, Z0
+	VBROADCASTSS (SI)(R9*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z2, Z2
-	VPMADDUBSW   Z6, Z7, Z5
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop102
+
+skip101:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip103
+
+loop104:
+	VMOVUPS      (R8), Z5
+	VBROADCASTSS (BX)(R9*4), Z6
+	VPMADDUBSW   Z5, Z6, Z6
+	VPMADDWD     Z4, Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VBROADCASTSS (SI)(R9*4), Z6
+	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z3, Z3
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop104
 
-skip88:
+skip103:
+skip100:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
@@ -18997,7 +20276,7 @@ skip88:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z5, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip105
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -19006,9 +20285,9 @@ skip88:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip90:
+skip105:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip91
+	JEQ       skip106
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z4
 	VMOVUPS.Z 64(BX), K1, Z5
@@ -19017,9 +20296,9 @@ skip90:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z5, Z3, Z3
 
-skip91:
+skip106:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip92
+	JEQ       skip107
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -19034,9 +20313,9 @@ skip91:
 	VMOVUPS.Z 64(SI)(BX*4), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip92:
+skip107:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip108
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -19044,15 +20323,15 @@ skip92:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip94:
-skip93:
+skip109:
+skip108:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -19077,7 +20356,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip110
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -19086,39 +20365,39 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip110:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip112
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end111
 
-skip97:
+skip112:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end111:
 	VBROADCASTSS constants<>+4(SB), Z2
 	MOVQ         Gemm_B+0(CX), SI
 	MOVQ         Gemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
-	JGE          skip98
+	JGE          skip113
 
-loop99:
+loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip115
 
-loop101:
+loop116:
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VBROADCASTSS (BX)(R9*4), Z5
@@ -19175,14 +20454,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop116
 
-skip100:
+skip115:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip117
 
-loop103:
+loop118:
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VBROADCASTSS (BX)(R9*4), Z5
@@ -19199,37 +20478,54 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop118
 
-skip102:
+skip117:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop114
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip113:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip119
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip120
 
-loop105:
-	MOVLQSX      (SI), R8
+loop121:
 	VMOVUPS      (DI), Z3
-	VMOVUPS      64(DI), Z4
-	VBROADCASTSS (BX)(R8*4), Z5
-	VPMADDUBSW   Z3, Z5, Z3
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPMADDUBSW   Z3, Z4, Z3
 	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z3, Z0, Z0
-	VPMADDUBSW   Z4, Z5, Z3
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop121
+
+skip120:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip122
+
+loop123:
+	VMOVUPS      (DI), Z3
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPMADDUBSW   Z3, Z4, Z3
 	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z3, Z1, Z1
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop123
 
-skip104:
+skip122:
+skip119:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z3
@@ -19238,24 +20534,24 @@ skip104:
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z3, Z1, Z1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip124
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z2
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip106:
+skip124:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip107
+	JEQ       skip125
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z2
 	VMOVUPS.Z 64(BX), K1, Z3
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 
-skip107:
+skip125:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip108
+	JEQ       skip126
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -19266,21 +20562,21 @@ skip107:
 	VMOVUPS.Z 64(BX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip108:
+skip126:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip127
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
-skip110:
-skip109:
+skip128:
+skip127:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -19647,14 +20943,16 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z7
 	VBROADCASTSS (BX)(R13*4), Z8
 	VPMADDUBSW   Z7, Z8, Z8
@@ -19680,12 +20978,13 @@ loop25:
 	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z5, Z5
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
@@ -19702,7 +21001,7 @@ skip24:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z6, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip27
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -19717,9 +21016,9 @@ skip24:
 	VBROADCASTSS 20(BX)(AX*4), Z6
 	VMULPS       Z6, Z5, Z5
 
-skip26:
+skip27:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip28
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VADDPS  Z6, Z0, Z0
@@ -19729,9 +21028,9 @@ skip26:
 	VADDPS  Z6, Z4, Z4
 	VADDPS  Z6, Z5, Z5
 
-skip27:
+skip28:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip29
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -19752,9 +21051,9 @@ skip27:
 	VMOVUPS (SI)(BX*4), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip28:
+skip29:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip30
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -19764,7 +21063,7 @@ skip28:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip31
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -19773,8 +21072,8 @@ skip28:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
+skip31:
 skip30:
-skip29:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -19811,7 +21110,7 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip32
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -19825,10 +21124,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip31:
+skip32:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip34
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -19840,9 +21139,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end33
 
-skip33:
+skip34:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -19852,24 +21151,24 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end33:
 	VBROADCASTSS constants<>+4(SB), Z5
 	MOVQ         Gemm_B+0(CX), R10
 	MOVQ         Gemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
-	JGE          skip34
+	JGE          skip35
 
-loop35:
+loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip37
 
-loop37:
+loop38:
 	VMOVUPS      (R10), Z6
 	VBROADCASTSS (BX)(R13*4), Z7
 	VPMADDUBSW   Z6, Z7, Z7
@@ -19974,14 +21273,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop38
 
-skip36:
+skip37:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip39
 
-loop39:
+loop40:
 	VMOVUPS      (R10), Z6
 	VBROADCASTSS (BX)(R13*4), Z7
 	VPMADDUBSW   Z6, Z7, Z7
@@ -20010,21 +21309,23 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop40
 
-skip38:
+skip39:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop36
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip35:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip41
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip42
 
-loop41:
-	MOVLQSX      (R10), R12
+loop43:
 	VMOVUPS      (R11), Z6
 	VBROADCASTSS (BX)(R12*4), Z7
 	VPMADDUBSW   Z6, Z7, Z7
@@ -20046,13 +21347,14 @@ loop41:
 	VPMADDUBSW   Z6, Z7, Z6
 	VPMADDWD     Z5, Z6, Z6
 	VPADDD       Z6, Z4, Z4
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop43
 
-skip40:
+skip42:
+skip41:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z5
 	VCVTDQ2PS    Z0, Z0
@@ -20066,7 +21368,7 @@ skip40:
 	VCVTDQ2PS    Z4, Z4
 	VMULPS       Z5, Z4, Z4
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z5
 	VMULPS       Z5, Z0, Z0
@@ -20079,9 +21381,9 @@ skip40:
 	VBROADCASTSS 16(BX)(AX*4), Z5
 	VMULPS       Z5, Z4, Z4
 
-skip42:
+skip44:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip45
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z5
 	VADDPS  Z5, Z0, Z0
@@ -20090,9 +21392,9 @@ skip42:
 	VADDPS  Z5, Z3, Z3
 	VADDPS  Z5, Z4, Z4
 
-skip43:
+skip45:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip46
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -20111,9 +21413,9 @@ skip43:
 	VMOVUPS (SI), Z5
 	VADDPS  Z5, Z4, Z4
 
-skip44:
+skip46:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip47
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z5, Z1
@@ -20122,7 +21424,7 @@ skip44:
 	VMAXPS       Z4, Z5, Z4
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip48
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z5
 	VMINPS       Z0, Z5, Z0
 	VMINPS       Z1, Z5, Z1
@@ -20130,8 +21432,8 @@ skip44:
 	VMINPS       Z3, Z5, Z3
 	VMINPS       Z4, Z5, Z4
 
-skip46:
-skip45:
+skip48:
+skip47:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -20164,7 +21466,7 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip49
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -20176,10 +21478,10 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip49:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -20189,9 +21491,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end50
 
-skip49:
+skip51:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -20200,24 +21502,24 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end50:
 	VBROADCASTSS constants<>+4(SB), Z4
 	MOVQ         Gemm_B+0(CX), R9
 	MOVQ         Gemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
-	JGE          skip50
+	JGE          skip52
 
-loop51:
+loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip54
 
-loop53:
+loop55:
 	VMOVUPS      (R9), Z5
 	VBROADCASTSS (BX)(R12*4), Z6
 	VPMADDUBSW   Z5, Z6, Z6
@@ -20306,14 +21608,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop55
 
-skip52:
+skip54:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip56
 
-loop55:
+loop57:
 	VMOVUPS      (R9), Z5
 	VBROADCASTSS (BX)(R12*4), Z6
 	VPMADDUBSW   Z5, Z6, Z6
@@ -20338,21 +21640,23 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop57
 
-skip54:
+skip56:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop53
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip52:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip58
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip59
 
-loop57:
-	MOVLQSX      (R9), R11
+loop60:
 	VMOVUPS      (R10), Z5
 	VBROADCASTSS (BX)(R11*4), Z6
 	VPMADDUBSW   Z5, Z6, Z6
@@ -20370,13 +21674,14 @@ loop57:
 	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z3, Z3
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop60
 
-skip56:
+skip59:
+skip58:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VCVTDQ2PS    Z0, Z0
@@ -20388,7 +21693,7 @@ skip56:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z4, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip61
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -20399,9 +21704,9 @@ skip56:
 	VBROADCASTSS 12(BX)(AX*4), Z4
 	VMULPS       Z4, Z3, Z3
 
-skip58:
+skip61:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip62
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VADDPS  Z4, Z0, Z0
@@ -20409,9 +21714,9 @@ skip58:
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z4, Z3, Z3
 
-skip59:
+skip62:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip63
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -20427,9 +21732,9 @@ skip59:
 	VMOVUPS (SI)(BX*4), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip60:
+skip63:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip64
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -20437,15 +21742,15 @@ skip60:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip65
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip62:
-skip61:
+skip65:
+skip64:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -20474,7 +21779,7 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip66
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -20485,10 +21790,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip63:
+skip66:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip68
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -20496,9 +21801,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end67
 
-skip65:
+skip68:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -20506,24 +21811,24 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end67:
 	VBROADCASTSS constants<>+4(SB), Z3
 	MOVQ         Gemm_B+0(CX), R8
 	MOVQ         Gemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
-	JGE          skip66
+	JGE          skip69
 
-loop67:
+loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip71
 
-loop69:
+loop72:
 	VMOVUPS      (R8), Z4
 	VBROADCASTSS (BX)(R11*4), Z5
 	VPMADDUBSW   Z4, Z5, Z5
@@ -20596,14 +21901,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop72
 
-skip68:
+skip71:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip73
 
-loop71:
+loop74:
 	VMOVUPS      (R8), Z4
 	VBROADCASTSS (BX)(R11*4), Z5
 	VPMADDUBSW   Z4, Z5, Z5
@@ -20624,21 +21929,23 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop74
 
-skip70:
+skip73:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop70
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip69:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip75
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip76
 
-loop73:
-	MOVLQSX      (R8), R10
+loop77:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (BX)(R10*4), Z5
 	VPMADDUBSW   Z4, Z5, Z5
@@ -20652,13 +21959,14 @@ loop73:
 	VPMADDUBSW   Z4, Z5, Z4
 	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z4, Z2, Z2
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop77
 
-skip72:
+skip76:
+skip75:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z3
 	VCVTDQ2PS    Z0, Z0
@@ -20668,7 +21976,7 @@ skip72:
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z3, Z2, Z2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip78
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z3
 	VMULPS       Z3, Z0, Z0
@@ -20677,18 +21985,18 @@ skip72:
 	VBROADCASTSS 8(BX)(AX*4), Z3
 	VMULPS       Z3, Z2, Z2
 
-skip74:
+skip78:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip79
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z3
 	VADDPS  Z3, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z3, Z2, Z2
 
-skip75:
+skip79:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip80
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -20702,23 +22010,23 @@ skip75:
 	VMOVUPS (SI), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip76:
+skip80:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip81
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
-skip78:
-skip77:
+skip82:
+skip81:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -20743,7 +22051,7 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -20752,42 +22060,42 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end84
 
-skip81:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end84:
 	VBROADCASTSS constants<>+4(SB), Z2
 	MOVQ         Gemm_B+0(CX), DI
 	MOVQ         Gemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
-	JGE          skip82
+	JGE          skip86
 
-loop83:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip88
 
-loop85:
+loop89:
 	VMOVUPS      (DI), Z3
 	VBROADCASTSS (BX)(R10*4), Z4
 	VPMADDUBSW   Z3, Z4, Z4
@@ -20844,14 +22152,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop89
 
-skip84:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip90
 
-loop87:
+loop91:
 	VMOVUPS      (DI), Z3
 	VBROADCASTSS (BX)(R10*4), Z4
 	VPMADDUBSW   Z3, Z4, Z4
@@ -20868,21 +22176,23 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop91
+
+skip90:
+	CMPQ R9, 144(SP)
+	JLT  loop87
 
 skip86:
-	CMPQ R9, 144(SP)
-	JLT  loop83
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip92
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip93
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
-
-loop89:
-	MOVLQSX      (DI), R9
+loop94:
 	VMOVUPS      (R8), Z3
 	VBROADCASTSS (BX)(R9*4), Z4
 	VPMADDUBSW   Z3, Z4, Z4
@@ -20892,13 +22202,14 @@ loop89:
 	VPMADDUBSW   Z3, Z4, Z3
 	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z3, Z1, Z1
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop94
 
-skip88:
+skip93:
+skip92:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z2
 	VCVTDQ2PS    Z0, Z0
@@ -20906,24 +22217,24 @@ skip88:
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z2, Z1, Z1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip95
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z2
 	VMULPS       Z2, Z0, Z0
 	VBROADCASTSS 4(BX)(AX*4), Z2
 	VMULPS       Z2, Z1, Z1
 
-skip90:
+skip95:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip96
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z2
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z2, Z1, Z1
 
-skip91:
+skip96:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip97
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -20934,21 +22245,21 @@ skip91:
 	VMOVUPS (SI)(BX*4), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip92:
+skip97:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip99
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
-skip94:
-skip93:
+skip99:
+skip98:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -20969,7 +22280,7 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip100
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -20977,39 +22288,39 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
-skip95:
+skip100:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip102
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end101
 
-skip97:
+skip102:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end101:
 	VBROADCASTSS constants<>+4(SB), Z1
 	MOVQ         Gemm_B+0(CX), SI
 	MOVQ         Gemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
-	JGE          skip98
+	JGE          skip103
 
-loop99:
+loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip105
 
-loop101:
+loop106:
 	VMOVUPS      (SI), Z2
 	VBROADCASTSS (BX)(R9*4), Z3
 	VPMADDUBSW   Z2, Z3, Z2
@@ -21050,14 +22361,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop106
 
-skip100:
+skip105:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip107
 
-loop103:
+loop108:
 	VMOVUPS      (SI), Z2
 	VBROADCASTSS (BX)(R9*4), Z3
 	VPMADDUBSW   Z2, Z3, Z2
@@ -21070,53 +22381,56 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop108
 
-skip102:
+skip107:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop104
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip103:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip109
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip110
 
-loop105:
-	MOVLQSX      (SI), R8
+loop111:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (BX)(R8*4), Z3
 	VPMADDUBSW   Z2, Z3, Z2
 	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z2, Z0, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop111
 
-skip104:
+skip110:
+skip109:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z1
 	VCVTDQ2PS    Z0, Z0
 	VMULPS       Z1, Z0, Z0
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip112
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z1
 	VMULPS       Z1, Z0, Z0
 
-skip106:
+skip112:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip113
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip107:
+skip113:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip114
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -21125,19 +22439,19 @@ skip107:
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip108:
+skip114:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip115
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z1
 	VMAXPS       Z0, Z1, Z0
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip116
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z1
 	VMINPS       Z0, Z1, Z0
 
-skip110:
-skip109:
+skip116:
+skip115:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -21508,14 +22822,16 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z7
 	VBROADCASTSS (BX)(R13*4), Z8
 	VPMADDUBSW   Z7, Z8, Z8
@@ -21541,12 +22857,13 @@ loop25:
 	VPMADDUBSW   Z7, Z8, Z7
 	VPMADDWD     Z6, Z7, Z7
 	VPADDD       Z7, Z5, Z5
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
@@ -21563,7 +22880,7 @@ skip24:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z6, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip27
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -21578,9 +22895,9 @@ skip24:
 	VBROADCASTSS 20(BX)(AX*4), Z6
 	VMULPS       Z6, Z5, Z5
 
-skip26:
+skip27:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip27
+	JEQ       skip28
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z6
 	VADDPS    Z6, Z0, Z0
@@ -21590,9 +22907,9 @@ skip26:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z6, Z5, Z5
 
-skip27:
+skip28:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip28
+	JEQ       skip29
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -21613,9 +22930,9 @@ skip27:
 	VMOVUPS.Z (SI)(BX*4), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip28:
+skip29:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip30
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -21625,7 +22942,7 @@ skip28:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip31
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -21634,8 +22951,8 @@ skip28:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
+skip31:
 skip30:
-skip29:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -21672,7 +22989,7 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip32
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -21686,10 +23003,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip31:
+skip32:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip34
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -21701,9 +23018,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end33
 
-skip33:
+skip34:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -21713,24 +23030,24 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end33:
 	VBROADCASTSS constants<>+4(SB), Z5
 	MOVQ         Gemm_B+0(CX), R10
 	MOVQ         Gemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
-	JGE          skip34
+	JGE          skip35
 
-loop35:
+loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip37
 
-loop37:
+loop38:
 	VMOVUPS      (R10), Z6
 	VBROADCASTSS (BX)(R13*4), Z7
 	VPMADDUBSW   Z6, Z7, Z7
@@ -21835,14 +23152,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop38
 
-skip36:
+skip37:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip39
 
-loop39:
+loop40:
 	VMOVUPS      (R10), Z6
 	VBROADCASTSS (BX)(R13*4), Z7
 	VPMADDUBSW   Z6, Z7, Z7
@@ -21871,21 +23188,23 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop40
 
-skip38:
+skip39:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop36
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip35:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip41
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip42
 
-loop41:
-	MOVLQSX      (R10), R12
+loop43:
 	VMOVUPS      (R11), Z6
 	VBROADCASTSS (BX)(R12*4), Z7
 	VPMADDUBSW   Z6, Z7, Z7
@@ -21907,13 +23226,14 @@ loop41:
 	VPMADDUBSW   Z6, Z7, Z6
 	VPMADDWD     Z5, Z6, Z6
 	VPADDD       Z6, Z4, Z4
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop43
 
-skip40:
+skip42:
+skip41:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z5
 	VCVTDQ2PS    Z0, Z0
@@ -21927,7 +23247,7 @@ skip40:
 	VCVTDQ2PS    Z4, Z4
 	VMULPS       Z5, Z4, Z4
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z5
 	VMULPS       Z5, Z0, Z0
@@ -21940,9 +23260,9 @@ skip40:
 	VBROADCASTSS 16(BX)(AX*4), Z5
 	VMULPS       Z5, Z4, Z4
 
-skip42:
+skip44:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip43
+	JEQ       skip45
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z5
 	VADDPS    Z5, Z0, Z0
@@ -21951,9 +23271,9 @@ skip42:
 	VADDPS    Z5, Z3, Z3
 	VADDPS    Z5, Z4, Z4
 
-skip43:
+skip45:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip44
+	JEQ       skip46
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -21972,9 +23292,9 @@ skip43:
 	VMOVUPS.Z (SI), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip44:
+skip46:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip47
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z5, Z1
@@ -21983,7 +23303,7 @@ skip44:
 	VMAXPS       Z4, Z5, Z4
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip48
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z5
 	VMINPS       Z0, Z5, Z0
 	VMINPS       Z1, Z5, Z1
@@ -21991,8 +23311,8 @@ skip44:
 	VMINPS       Z3, Z5, Z3
 	VMINPS       Z4, Z5, Z4
 
-skip46:
-skip45:
+skip48:
+skip47:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -22025,7 +23345,7 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip49
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -22037,10 +23357,10 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip49:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -22050,9 +23370,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end50
 
-skip49:
+skip51:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -22061,24 +23381,24 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end50:
 	VBROADCASTSS constants<>+4(SB), Z4
 	MOVQ         Gemm_B+0(CX), R9
 	MOVQ         Gemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
-	JGE          skip50
+	JGE          skip52
 
-loop51:
+loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip54
 
-loop53:
+loop55:
 	VMOVUPS      (R9), Z5
 	VBROADCASTSS (BX)(R12*4), Z6
 	VPMADDUBSW   Z5, Z6, Z6
@@ -22167,14 +23487,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop55
 
-skip52:
+skip54:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip56
 
-loop55:
+loop57:
 	VMOVUPS      (R9), Z5
 	VBROADCASTSS (BX)(R12*4), Z6
 	VPMADDUBSW   Z5, Z6, Z6
@@ -22199,21 +23519,23 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop57
 
-skip54:
+skip56:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop53
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip52:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip58
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip59
 
-loop57:
-	MOVLQSX      (R9), R11
+loop60:
 	VMOVUPS      (R10), Z5
 	VBROADCASTSS (BX)(R11*4), Z6
 	VPMADDUBSW   Z5, Z6, Z6
@@ -22231,13 +23553,14 @@ loop57:
 	VPMADDUBSW   Z5, Z6, Z5
 	VPMADDWD     Z4, Z5, Z5
 	VPADDD       Z5, Z3, Z3
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop60
 
-skip56:
+skip59:
+skip58:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VCVTDQ2PS    Z0, Z0
@@ -22249,7 +23572,7 @@ skip56:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z4, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip61
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -22260,9 +23583,9 @@ skip56:
 	VBROADCASTSS 12(BX)(AX*4), Z4
 	VMULPS       Z4, Z3, Z3
 
-skip58:
+skip61:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip59
+	JEQ       skip62
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -22270,9 +23593,9 @@ skip58:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip59:
+skip62:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip60
+	JEQ       skip63
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -22288,9 +23611,9 @@ skip59:
 	VMOVUPS.Z (SI)(BX*4), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip60:
+skip63:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip64
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -22298,15 +23621,15 @@ skip60:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip65
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip62:
-skip61:
+skip65:
+skip64:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -22335,7 +23658,7 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip66
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -22346,10 +23669,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip63:
+skip66:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip68
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -22357,9 +23680,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end67
 
-skip65:
+skip68:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -22367,24 +23690,24 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end67:
 	VBROADCASTSS constants<>+4(SB), Z3
 	MOVQ         Gemm_B+0(CX), R8
 	MOVQ         Gemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
-	JGE          skip66
+	JGE          skip69
 
-loop67:
+loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip71
 
-loop69:
+loop72:
 	VMOVUPS      (R8), Z4
 	VBROADCASTSS (BX)(R11*4), Z5
 	VPMADDUBSW   Z4, Z5, Z5
@@ -22457,14 +23780,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop72
 
-skip68:
+skip71:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip73
 
-loop71:
+loop74:
 	VMOVUPS      (R8), Z4
 	VBROADCASTSS (BX)(R11*4), Z5
 	VPMADDUBSW   Z4, Z5, Z5
@@ -22485,21 +23808,23 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop74
 
-skip70:
+skip73:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop70
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip69:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip75
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip76
 
-loop73:
-	MOVLQSX      (R8), R10
+loop77:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (BX)(R10*4), Z5
 	VPMADDUBSW   Z4, Z5, Z5
@@ -22513,13 +23838,14 @@ loop73:
 	VPMADDUBSW   Z4, Z5, Z4
 	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z4, Z2, Z2
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop77
 
-skip72:
+skip76:
+skip75:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z3
 	VCVTDQ2PS    Z0, Z0
@@ -22529,7 +23855,7 @@ skip72:
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z3, Z2, Z2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip78
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z3
 	VMULPS       Z3, Z0, Z0
@@ -22538,18 +23864,18 @@ skip72:
 	VBROADCASTSS 8(BX)(AX*4), Z3
 	VMULPS       Z3, Z2, Z2
 
-skip74:
+skip78:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip75
+	JEQ       skip79
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
-skip75:
+skip79:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip76
+	JEQ       skip80
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -22563,23 +23889,23 @@ skip75:
 	VMOVUPS.Z (SI), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip76:
+skip80:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip81
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
-skip78:
-skip77:
+skip82:
+skip81:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -22604,7 +23930,7 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -22613,42 +23939,42 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end84
 
-skip81:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end84:
 	VBROADCASTSS constants<>+4(SB), Z2
 	MOVQ         Gemm_B+0(CX), DI
 	MOVQ         Gemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
-	JGE          skip82
+	JGE          skip86
 
-loop83:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip88
 
-loop85:
+loop89:
 	VMOVUPS      (DI), Z3
 	VBROADCASTSS (BX)(R10*4), Z4
 	VPMADDUBSW   Z3, Z4, Z4
@@ -22705,14 +24031,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop89
 
-skip84:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip90
 
-loop87:
+loop91:
 	VMOVUPS      (DI), Z3
 	VBROADCASTSS (BX)(R10*4), Z4
 	VPMADDUBSW   Z3, Z4, Z4
@@ -22729,21 +24055,23 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop91
+
+skip90:
+	CMPQ R9, 144(SP)
+	JLT  loop87
 
 skip86:
-	CMPQ R9, 144(SP)
-	JLT  loop83
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip92
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip93
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
-
-loop89:
-	MOVLQSX      (DI), R9
+loop94:
 	VMOVUPS      (R8), Z3
 	VBROADCASTSS (BX)(R9*4), Z4
 	VPMADDUBSW   Z3, Z4, Z4
@@ -22753,13 +24081,14 @@ loop89:
 	VPMADDUBSW   Z3, Z4, Z3
 	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z3, Z1, Z1
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop94
 
-skip88:
+skip93:
+skip92:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z2
 	VCVTDQ2PS    Z0, Z0
@@ -22767,24 +24096,24 @@ skip88:
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z2, Z1, Z1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip95
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z2
 	VMULPS       Z2, Z0, Z0
 	VBROADCASTSS 4(BX)(AX*4), Z2
 	VMULPS       Z2, Z1, Z1
 
-skip90:
+skip95:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip91
+	JEQ       skip96
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
-skip91:
+skip96:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip92
+	JEQ       skip97
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -22795,21 +24124,21 @@ skip91:
 	VMOVUPS.Z (SI)(BX*4), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip92:
+skip97:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip99
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
-skip94:
-skip93:
+skip99:
+skip98:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -22830,7 +24159,7 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip100
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -22838,39 +24167,39 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
-skip95:
+skip100:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip102
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end101
 
-skip97:
+skip102:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end101:
 	VBROADCASTSS constants<>+4(SB), Z1
 	MOVQ         Gemm_B+0(CX), SI
 	MOVQ         Gemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
-	JGE          skip98
+	JGE          skip103
 
-loop99:
+loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip105
 
-loop101:
+loop106:
 	VMOVUPS      (SI), Z2
 	VBROADCASTSS (BX)(R9*4), Z3
 	VPMADDUBSW   Z2, Z3, Z2
@@ -22911,14 +24240,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop106
 
-skip100:
+skip105:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip107
 
-loop103:
+loop108:
 	VMOVUPS      (SI), Z2
 	VBROADCASTSS (BX)(R9*4), Z3
 	VPMADDUBSW   Z2, Z3, Z2
@@ -22931,53 +24260,56 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop108
 
-skip102:
+skip107:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop104
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip103:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip109
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip110
 
-loop105:
-	MOVLQSX      (SI), R8
+loop111:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (BX)(R8*4), Z3
 	VPMADDUBSW   Z2, Z3, Z2
 	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z2, Z0, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop111
 
-skip104:
+skip110:
+skip109:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z1
 	VCVTDQ2PS    Z0, Z0
 	VMULPS       Z1, Z0, Z0
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip112
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z1
 	VMULPS       Z1, Z0, Z0
 
-skip106:
+skip112:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip107
+	JEQ       skip113
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip107:
+skip113:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip108
+	JEQ       skip114
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -22986,19 +24318,19 @@ skip107:
 	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip108:
+skip114:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip115
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z1
 	VMAXPS       Z0, Z1, Z0
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip116
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z1
 	VMINPS       Z0, Z1, Z0
 
-skip110:
-skip109:
+skip116:
+skip115:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI

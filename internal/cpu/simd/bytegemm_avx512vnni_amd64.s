@@ -457,54 +457,114 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (BX)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z0
-	VPDPBUSD     Z25, Z28, Z1
-	VPDPBUSD     Z26, Z28, Z2
-	VPDPBUSD     Z27, Z28, Z3
-	VBROADCASTSS (SI)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z4
-	VPDPBUSD     Z25, Z28, Z5
-	VPDPBUSD     Z26, Z28, Z6
-	VPDPBUSD     Z27, Z28, Z7
-	VBROADCASTSS (DI)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z8
-	VPDPBUSD     Z25, Z28, Z9
-	VPDPBUSD     Z26, Z28, Z10
-	VPDPBUSD     Z27, Z28, Z11
-	VBROADCASTSS (R8)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z12
-	VPDPBUSD     Z25, Z28, Z13
-	VPDPBUSD     Z26, Z28, Z14
-	VPDPBUSD     Z27, Z28, Z15
-	VBROADCASTSS (R9)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z16
-	VPDPBUSD     Z25, Z28, Z17
-	VPDPBUSD     Z26, Z28, Z18
-	VPDPBUSD     Z27, Z28, Z19
-	VBROADCASTSS (R10)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z20
-	VPDPBUSD     Z25, Z28, Z21
-	VPDPBUSD     Z26, Z28, Z22
-	VPDPBUSD     Z27, Z28, Z23
+	VBROADCASTSS (BX)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z0
+	VBROADCASTSS (SI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z4
+	VBROADCASTSS (DI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z8
+	VBROADCASTSS (R8)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z12
+	VBROADCASTSS (R9)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z16
+	VBROADCASTSS (R10)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z20
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z24
+	VBROADCASTSS (BX)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z1
+	VBROADCASTSS (SI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z5
+	VBROADCASTSS (DI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z9
+	VBROADCASTSS (R8)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z13
+	VBROADCASTSS (R9)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z17
+	VBROADCASTSS (R10)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z21
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip29
+
+loop30:
+	VMOVUPS      (R12), Z24
+	VBROADCASTSS (BX)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z2
+	VBROADCASTSS (SI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z6
+	VBROADCASTSS (DI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z10
+	VBROADCASTSS (R8)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z14
+	VBROADCASTSS (R9)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z18
+	VBROADCASTSS (R10)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z22
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop30
+
+skip29:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip31
+
+loop32:
+	VMOVUPS      (R12), Z24
+	VBROADCASTSS (BX)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z3
+	VBROADCASTSS (SI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z7
+	VBROADCASTSS (DI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z11
+	VBROADCASTSS (R8)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z15
+	VBROADCASTSS (R9)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z19
+	VBROADCASTSS (R10)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z23
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop32
+
+skip31:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z24
@@ -560,7 +620,7 @@ skip24:
 	VCVTDQ2PS    Z23, Z23
 	VMULPS       Z27, Z23, Z23
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip33
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z24
 	VMULPS       Z24, Z0, Z0
@@ -593,9 +653,9 @@ skip24:
 	VMULPS       Z24, Z22, Z22
 	VMULPS       Z24, Z23, Z23
 
-skip26:
+skip33:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip34
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z24
 	VMOVUPS 64(BX), Z25
@@ -626,9 +686,9 @@ skip26:
 	VADDPS  Z26, Z22, Z22
 	VADDPS  Z27, Z23, Z23
 
-skip27:
+skip34:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip35
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -685,9 +745,9 @@ skip27:
 	VMOVUPS 192(SI)(BX*4), Z24
 	VADDPS  Z24, Z23, Z23
 
-skip28:
+skip35:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip36
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -715,7 +775,7 @@ skip28:
 	VMAXPS       Z23, Z24, Z23
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip37
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -742,8 +802,8 @@ skip28:
 	VMINPS       Z22, Z24, Z22
 	VMINPS       Z23, Z24, Z23
 
-skip30:
-skip29:
+skip37:
+skip36:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -828,7 +888,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip38
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -857,10 +917,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip38:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip40
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -872,9 +932,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end39
 
-skip33:
+skip40:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -884,23 +944,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end39:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
-	JGE  skip34
+	JGE  skip41
 
-loop35:
+loop42:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip43
 
-loop37:
+loop44:
 	VMOVUPS      (R10), Z20
 	VMOVUPS      64(R10), Z21
 	VMOVUPS      128(R10), Z22
@@ -1037,14 +1097,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop44
 
-skip36:
+skip43:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip45
 
-loop39:
+loop46:
 	VMOVUPS      (R10), Z20
 	VMOVUPS      64(R10), Z21
 	VMOVUPS      128(R10), Z22
@@ -1081,57 +1141,114 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop46
 
-skip38:
+skip45:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop42
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip41:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip47
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip48
 
-loop41:
-	MOVLQSX      (R10), R12
+loop49:
 	VMOVUPS      (R11), Z20
-	VMOVUPS      64(R11), Z21
-	VMOVUPS      128(R11), Z22
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z0
-	VPDPBUSD     Z21, Z24, Z1
-	VPDPBUSD     Z22, Z24, Z2
-	VPDPBUSD     Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z4
-	VPDPBUSD     Z21, Z24, Z5
-	VPDPBUSD     Z22, Z24, Z6
-	VPDPBUSD     Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z8
-	VPDPBUSD     Z21, Z24, Z9
-	VPDPBUSD     Z22, Z24, Z10
-	VPDPBUSD     Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z12
-	VPDPBUSD     Z21, Z24, Z13
-	VPDPBUSD     Z22, Z24, Z14
-	VPDPBUSD     Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z16
-	VPDPBUSD     Z21, Z24, Z17
-	VPDPBUSD     Z22, Z24, Z18
-	VPDPBUSD     Z23, Z24, Z19
+	VBROADCASTSS (BX)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z0
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z4
+	VBROADCASTSS (DI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z8
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z12
+	VBROADCASTSS (R9)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z16
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop49
 
-skip40:
+skip48:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip50
+
+loop51:
+	VMOVUPS      (R11), Z20
+	VBROADCASTSS (BX)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z1
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z5
+	VBROADCASTSS (DI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z9
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z13
+	VBROADCASTSS (R9)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z17
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop51
+
+skip50:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip52
+
+loop53:
+	VMOVUPS      (R11), Z20
+	VBROADCASTSS (BX)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z2
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z6
+	VBROADCASTSS (DI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z10
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z14
+	VBROADCASTSS (R9)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z18
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop53
+
+skip52:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip54
+
+loop55:
+	VMOVUPS      (R11), Z20
+	VBROADCASTSS (BX)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z3
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z7
+	VBROADCASTSS (DI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z11
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z15
+	VBROADCASTSS (R9)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z19
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop55
+
+skip54:
+skip47:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
@@ -1178,7 +1295,7 @@ skip40:
 	VCVTDQ2PS    Z19, Z19
 	VMULPS       Z23, Z19, Z19
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip56
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z20
 	VMULPS       Z20, Z0, Z0
@@ -1206,9 +1323,9 @@ skip40:
 	VMULPS       Z20, Z18, Z18
 	VMULPS       Z20, Z19, Z19
 
-skip42:
+skip56:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip57
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z20
 	VMOVUPS 64(BX), Z21
@@ -1235,9 +1352,9 @@ skip42:
 	VADDPS  Z22, Z18, Z18
 	VADDPS  Z23, Z19, Z19
 
-skip43:
+skip57:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip58
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1286,9 +1403,9 @@ skip43:
 	VMOVUPS 192(SI), Z20
 	VADDPS  Z20, Z19, Z19
 
-skip44:
+skip58:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip59
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z20
 	VMAXPS       Z0, Z20, Z0
 	VMAXPS       Z1, Z20, Z1
@@ -1312,7 +1429,7 @@ skip44:
 	VMAXPS       Z19, Z20, Z19
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip60
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z20
 	VMINPS       Z0, Z20, Z0
 	VMINPS       Z1, Z20, Z1
@@ -1335,8 +1452,8 @@ skip44:
 	VMINPS       Z18, Z20, Z18
 	VMINPS       Z19, Z20, Z19
 
-skip46:
-skip45:
+skip60:
+skip59:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1408,7 +1525,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip61
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1432,10 +1549,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip61:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip63
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -1445,9 +1562,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end62
 
-skip49:
+skip63:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -1456,23 +1573,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end62:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
-	JGE  skip50
+	JGE  skip64
 
-loop51:
+loop65:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip66
 
-loop53:
+loop67:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VMOVUPS      128(R9), Z18
@@ -1589,14 +1706,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop67
 
-skip52:
+skip66:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip68
 
-loop55:
+loop69:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VMOVUPS      128(R9), Z18
@@ -1628,52 +1745,106 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop69
 
-skip54:
+skip68:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop65
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip64:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip70
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip71
 
-loop57:
-	MOVLQSX      (R9), R11
+loop72:
 	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	VPDPBUSD     Z16, Z20, Z0
-	VPDPBUSD     Z17, Z20, Z1
-	VPDPBUSD     Z18, Z20, Z2
-	VPDPBUSD     Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	VPDPBUSD     Z16, Z20, Z4
-	VPDPBUSD     Z17, Z20, Z5
-	VPDPBUSD     Z18, Z20, Z6
-	VPDPBUSD     Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	VPDPBUSD     Z16, Z20, Z8
-	VPDPBUSD     Z17, Z20, Z9
-	VPDPBUSD     Z18, Z20, Z10
-	VPDPBUSD     Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	VPDPBUSD     Z16, Z20, Z12
-	VPDPBUSD     Z17, Z20, Z13
-	VPDPBUSD     Z18, Z20, Z14
-	VPDPBUSD     Z19, Z20, Z15
+	VBROADCASTSS (BX)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z0
+	VBROADCASTSS (SI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z4
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z8
+	VBROADCASTSS (R8)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z12
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop72
 
-skip56:
+skip71:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip73
+
+loop74:
+	VMOVUPS      (R10), Z16
+	VBROADCASTSS (BX)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z1
+	VBROADCASTSS (SI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z5
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z9
+	VBROADCASTSS (R8)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z13
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop74
+
+skip73:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip75
+
+loop76:
+	VMOVUPS      (R10), Z16
+	VBROADCASTSS (BX)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z2
+	VBROADCASTSS (SI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z6
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z10
+	VBROADCASTSS (R8)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z14
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop76
+
+skip75:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip77
+
+loop78:
+	VMOVUPS      (R10), Z16
+	VBROADCASTSS (BX)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z3
+	VBROADCASTSS (SI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z7
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z11
+	VBROADCASTSS (R8)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z15
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop78
+
+skip77:
+skip70:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
@@ -1712,7 +1883,7 @@ skip56:
 	VCVTDQ2PS    Z15, Z15
 	VMULPS       Z19, Z15, Z15
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip79
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z16
 	VMULPS       Z16, Z0, Z0
@@ -1735,9 +1906,9 @@ skip56:
 	VMULPS       Z16, Z14, Z14
 	VMULPS       Z16, Z15, Z15
 
-skip58:
+skip79:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip80
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z16
 	VMOVUPS 64(BX), Z17
@@ -1760,9 +1931,9 @@ skip58:
 	VADDPS  Z18, Z14, Z14
 	VADDPS  Z19, Z15, Z15
 
-skip59:
+skip80:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip81
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1802,9 +1973,9 @@ skip59:
 	VMOVUPS 192(SI)(BX*4), Z16
 	VADDPS  Z16, Z15, Z15
 
-skip60:
+skip81:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z16
 	VMAXPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z16, Z1
@@ -1824,7 +1995,7 @@ skip60:
 	VMAXPS       Z15, Z16, Z15
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip83
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z16
 	VMINPS       Z0, Z16, Z0
 	VMINPS       Z1, Z16, Z1
@@ -1843,8 +2014,8 @@ skip60:
 	VMINPS       Z14, Z16, Z14
 	VMINPS       Z15, Z16, Z15
 
-skip62:
-skip61:
+skip83:
+skip82:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1903,7 +2074,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip84
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1923,10 +2094,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip84:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip86
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -1934,9 +2105,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end85
 
-skip65:
+skip86:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -1944,23 +2115,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end85:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
-	JGE  skip66
+	JGE  skip87
 
-loop67:
+loop88:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip89
 
-loop69:
+loop90:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -2057,14 +2228,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop90
 
-skip68:
+skip89:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip91
 
-loop71:
+loop92:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -2091,47 +2262,98 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop92
 
-skip70:
+skip91:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop88
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip87:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip93
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip94
 
-loop73:
-	MOVLQSX      (R8), R10
+loop95:
 	VMOVUPS      (R9), Z12
-	VMOVUPS      64(R9), Z13
-	VMOVUPS      128(R9), Z14
-	VMOVUPS      192(R9), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	VPDPBUSD     Z12, Z16, Z0
-	VPDPBUSD     Z13, Z16, Z1
-	VPDPBUSD     Z14, Z16, Z2
-	VPDPBUSD     Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	VPDPBUSD     Z12, Z16, Z4
-	VPDPBUSD     Z13, Z16, Z5
-	VPDPBUSD     Z14, Z16, Z6
-	VPDPBUSD     Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	VPDPBUSD     Z12, Z16, Z8
-	VPDPBUSD     Z13, Z16, Z9
-	VPDPBUSD     Z14, Z16, Z10
-	VPDPBUSD     Z15, Z16, Z11
+	VBROADCASTSS (BX)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z0
+	VBROADCASTSS (SI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z4
+	VBROADCASTSS (DI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z8
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop95
 
-skip72:
+skip94:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip96
+
+loop97:
+	VMOVUPS      (R9), Z12
+	VBROADCASTSS (BX)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z1
+	VBROADCASTSS (SI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z5
+	VBROADCASTSS (DI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z9
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop97
+
+skip96:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip98
+
+loop99:
+	VMOVUPS      (R9), Z12
+	VBROADCASTSS (BX)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z2
+	VBROADCASTSS (SI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z6
+	VBROADCASTSS (DI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z10
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop99
+
+skip98:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip100
+
+loop101:
+	VMOVUPS      (R9), Z12
+	VBROADCASTSS (BX)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z3
+	VBROADCASTSS (SI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z7
+	VBROADCASTSS (DI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z11
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop101
+
+skip100:
+skip93:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
@@ -2162,7 +2384,7 @@ skip72:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z15, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip102
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -2180,9 +2402,9 @@ skip72:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip74:
+skip102:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip103
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
@@ -2201,9 +2423,9 @@ skip74:
 	VADDPS  Z14, Z10, Z10
 	VADDPS  Z15, Z11, Z11
 
-skip75:
+skip103:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip104
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2235,9 +2457,9 @@ skip75:
 	VMOVUPS 192(SI), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip76:
+skip104:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip105
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -2253,7 +2475,7 @@ skip76:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip106
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -2268,8 +2490,8 @@ skip76:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip78:
-skip77:
+skip106:
+skip105:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2315,7 +2537,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip107
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -2330,41 +2552,41 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip107:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip109
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end108
 
-skip81:
+skip109:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end108:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
-	JGE  skip82
+	JGE  skip110
 
-loop83:
+loop111:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip112
 
-loop85:
+loop113:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -2441,14 +2663,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop113
 
-skip84:
+skip112:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip114
 
-loop87:
+loop115:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -2470,42 +2692,90 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop115
 
-skip86:
+skip114:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop111
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip110:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip116
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip117
 
-loop89:
-	MOVLQSX      (DI), R9
+loop118:
 	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS      192(R8), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	VPDPBUSD     Z8, Z12, Z0
-	VPDPBUSD     Z9, Z12, Z1
-	VPDPBUSD     Z10, Z12, Z2
-	VPDPBUSD     Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	VPDPBUSD     Z8, Z12, Z4
-	VPDPBUSD     Z9, Z12, Z5
-	VPDPBUSD     Z10, Z12, Z6
-	VPDPBUSD     Z11, Z12, Z7
+	VBROADCASTSS (BX)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z0
+	VBROADCASTSS (SI)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z4
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop118
 
-skip88:
+skip117:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip119
+
+loop120:
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (BX)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z1
+	VBROADCASTSS (SI)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z5
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop120
+
+skip119:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip121
+
+loop122:
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (BX)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS (SI)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z6
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop122
+
+skip121:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip123
+
+loop124:
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (BX)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z3
+	VBROADCASTSS (SI)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z7
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop124
+
+skip123:
+skip116:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -2528,7 +2798,7 @@ skip88:
 	VCVTDQ2PS    Z7, Z7
 	VMULPS       Z11, Z7, Z7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip125
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z8
 	VMULPS       Z8, Z0, Z0
@@ -2541,9 +2811,9 @@ skip88:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip90:
+skip125:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip126
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
@@ -2558,9 +2828,9 @@ skip90:
 	VADDPS  Z10, Z6, Z6
 	VADDPS  Z11, Z7, Z7
 
-skip91:
+skip126:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip127
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2583,9 +2853,9 @@ skip91:
 	VMOVUPS 192(SI)(BX*4), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip92:
+skip127:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -2597,7 +2867,7 @@ skip92:
 	VMAXPS       Z7, Z8, Z7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip129
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -2608,8 +2878,8 @@ skip92:
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 
-skip94:
-skip93:
+skip129:
+skip128:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2642,7 +2912,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip130
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -2653,38 +2923,38 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip130:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip132
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end131
 
-skip97:
+skip132:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end131:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
-	JGE  skip98
+	JGE  skip133
 
-loop99:
+loop134:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip135
 
-loop101:
+loop136:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -2741,14 +3011,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop136
 
-skip100:
+skip135:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip137
 
-loop103:
+loop138:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -2765,37 +3035,82 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop138
 
-skip102:
+skip137:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop134
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip133:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip139
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip140
 
-loop105:
-	MOVLQSX      (SI), R8
+loop141:
 	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
-	VMOVUPS      128(DI), Z6
-	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	VPDPBUSD     Z4, Z8, Z0
-	VPDPBUSD     Z5, Z8, Z1
-	VPDPBUSD     Z6, Z8, Z2
-	VPDPBUSD     Z7, Z8, Z3
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop141
 
-skip104:
+skip140:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip142
+
+loop143:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop143
+
+skip142:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip144
+
+loop145:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop145
+
+skip144:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip146
+
+loop147:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop147
+
+skip146:
+skip139:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
@@ -2810,7 +3125,7 @@ skip104:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z7, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip148
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -2818,9 +3133,9 @@ skip104:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip106:
+skip148:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip149
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
@@ -2831,9 +3146,9 @@ skip106:
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
 
-skip107:
+skip149:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip150
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2848,9 +3163,9 @@ skip107:
 	VMOVUPS 192(BX), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip108:
+skip150:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip151
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -2858,15 +3173,15 @@ skip108:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip152
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip110:
-skip109:
+skip152:
+skip151:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -3338,54 +3653,114 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (BX)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z0
-	VPDPBUSD     Z25, Z28, Z1
-	VPDPBUSD     Z26, Z28, Z2
-	VPDPBUSD     Z27, Z28, Z3
-	VBROADCASTSS (SI)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z4
-	VPDPBUSD     Z25, Z28, Z5
-	VPDPBUSD     Z26, Z28, Z6
-	VPDPBUSD     Z27, Z28, Z7
-	VBROADCASTSS (DI)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z8
-	VPDPBUSD     Z25, Z28, Z9
-	VPDPBUSD     Z26, Z28, Z10
-	VPDPBUSD     Z27, Z28, Z11
-	VBROADCASTSS (R8)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z12
-	VPDPBUSD     Z25, Z28, Z13
-	VPDPBUSD     Z26, Z28, Z14
-	VPDPBUSD     Z27, Z28, Z15
-	VBROADCASTSS (R9)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z16
-	VPDPBUSD     Z25, Z28, Z17
-	VPDPBUSD     Z26, Z28, Z18
-	VPDPBUSD     Z27, Z28, Z19
-	VBROADCASTSS (R10)(R13*4), Z28
-	VPDPBUSD     Z24, Z28, Z20
-	VPDPBUSD     Z25, Z28, Z21
-	VPDPBUSD     Z26, Z28, Z22
-	VPDPBUSD     Z27, Z28, Z23
+	VBROADCASTSS (BX)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z0
+	VBROADCASTSS (SI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z4
+	VBROADCASTSS (DI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z8
+	VBROADCASTSS (R8)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z12
+	VBROADCASTSS (R9)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z16
+	VBROADCASTSS (R10)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z20
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z24
+	VBROADCASTSS (BX)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z1
+	VBROADCASTSS (SI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z5
+	VBROADCASTSS (DI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z9
+	VBROADCASTSS (R8)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z13
+	VBROADCASTSS (R9)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z17
+	VBROADCASTSS (R10)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z21
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip29
+
+loop30:
+	VMOVUPS      (R12), Z24
+	VBROADCASTSS (BX)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z2
+	VBROADCASTSS (SI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z6
+	VBROADCASTSS (DI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z10
+	VBROADCASTSS (R8)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z14
+	VBROADCASTSS (R9)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z18
+	VBROADCASTSS (R10)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z22
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop30
+
+skip29:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip31
+
+loop32:
+	VMOVUPS      (R12), Z24
+	VBROADCASTSS (BX)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z3
+	VBROADCASTSS (SI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z7
+	VBROADCASTSS (DI)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z11
+	VBROADCASTSS (R8)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z15
+	VBROADCASTSS (R9)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z19
+	VBROADCASTSS (R10)(R13*4), Z25
+	VPDPBUSD     Z24, Z25, Z23
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop32
+
+skip31:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z24
@@ -3441,7 +3816,7 @@ skip24:
 	VCVTDQ2PS    Z23, Z23
 	VMULPS       Z27, Z23, Z23
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip33
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z24
 	VMULPS       Z24, Z0, Z0
@@ -3474,9 +3849,9 @@ skip24:
 	VMULPS       Z24, Z22, Z22
 	VMULPS       Z24, Z23, Z23
 
-skip26:
+skip33:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip27
+	JEQ       skip34
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z24
 	VMOVUPS   64(BX), Z25
@@ -3507,9 +3882,9 @@ skip26:
 	VADDPS    Z26, Z22, Z22
 	VADDPS    Z27, Z23, Z23
 
-skip27:
+skip34:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip28
+	JEQ       skip35
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -3566,9 +3941,9 @@ skip27:
 	VMOVUPS.Z 192(SI)(BX*4), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip28:
+skip35:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip36
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
@@ -3596,7 +3971,7 @@ skip28:
 	VMAXPS       Z23, Z24, Z23
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip37
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
@@ -3623,8 +3998,8 @@ skip28:
 	VMINPS       Z22, Z24, Z22
 	VMINPS       Z23, Z24, Z23
 
-skip30:
-skip29:
+skip37:
+skip36:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -3709,7 +4084,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip38
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3738,10 +4113,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip38:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip40
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -3753,9 +4128,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end39
 
-skip33:
+skip40:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -3765,23 +4140,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end39:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
-	JGE  skip34
+	JGE  skip41
 
-loop35:
+loop42:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip43
 
-loop37:
+loop44:
 	VMOVUPS      (R10), Z20
 	VMOVUPS      64(R10), Z21
 	VMOVUPS      128(R10), Z22
@@ -3918,14 +4293,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop44
 
-skip36:
+skip43:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip45
 
-loop39:
+loop46:
 	VMOVUPS      (R10), Z20
 	VMOVUPS      64(R10), Z21
 	VMOVUPS      128(R10), Z22
@@ -3962,57 +4337,114 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop46
 
-skip38:
+skip45:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop42
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip41:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip47
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip48
 
-loop41:
-	MOVLQSX      (R10), R12
+loop49:
 	VMOVUPS      (R11), Z20
-	VMOVUPS      64(R11), Z21
-	VMOVUPS      128(R11), Z22
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS (BX)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z0
-	VPDPBUSD     Z21, Z24, Z1
-	VPDPBUSD     Z22, Z24, Z2
-	VPDPBUSD     Z23, Z24, Z3
-	VBROADCASTSS (SI)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z4
-	VPDPBUSD     Z21, Z24, Z5
-	VPDPBUSD     Z22, Z24, Z6
-	VPDPBUSD     Z23, Z24, Z7
-	VBROADCASTSS (DI)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z8
-	VPDPBUSD     Z21, Z24, Z9
-	VPDPBUSD     Z22, Z24, Z10
-	VPDPBUSD     Z23, Z24, Z11
-	VBROADCASTSS (R8)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z12
-	VPDPBUSD     Z21, Z24, Z13
-	VPDPBUSD     Z22, Z24, Z14
-	VPDPBUSD     Z23, Z24, Z15
-	VBROADCASTSS (R9)(R12*4), Z24
-	VPDPBUSD     Z20, Z24, Z16
-	VPDPBUSD     Z21, Z24, Z17
-	VPDPBUSD     Z22, Z24, Z18
-	VPDPBUSD     Z23, Z24, Z19
+	VBROADCASTSS (BX)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z0
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z4
+	VBROADCASTSS (DI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z8
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z12
+	VBROADCASTSS (R9)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z16
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop49
 
-skip40:
+skip48:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip50
+
+loop51:
+	VMOVUPS      (R11), Z20
+	VBROADCASTSS (BX)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z1
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z5
+	VBROADCASTSS (DI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z9
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z13
+	VBROADCASTSS (R9)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z17
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop51
+
+skip50:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip52
+
+loop53:
+	VMOVUPS      (R11), Z20
+	VBROADCASTSS (BX)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z2
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z6
+	VBROADCASTSS (DI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z10
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z14
+	VBROADCASTSS (R9)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z18
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop53
+
+skip52:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip54
+
+loop55:
+	VMOVUPS      (R11), Z20
+	VBROADCASTSS (BX)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z3
+	VBROADCASTSS (SI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z7
+	VBROADCASTSS (DI)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z11
+	VBROADCASTSS (R8)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z15
+	VBROADCASTSS (R9)(R12*4), Z21
+	VPDPBUSD     Z20, Z21, Z19
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop55
+
+skip54:
+skip47:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z20
 	VMOVUPS      64(BX), Z21
@@ -4059,7 +4491,7 @@ skip40:
 	VCVTDQ2PS    Z19, Z19
 	VMULPS       Z23, Z19, Z19
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip56
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z20
 	VMULPS       Z20, Z0, Z0
@@ -4087,9 +4519,9 @@ skip40:
 	VMULPS       Z20, Z18, Z18
 	VMULPS       Z20, Z19, Z19
 
-skip42:
+skip56:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip43
+	JEQ       skip57
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z20
 	VMOVUPS   64(BX), Z21
@@ -4116,9 +4548,9 @@ skip42:
 	VADDPS    Z22, Z18, Z18
 	VADDPS    Z23, Z19, Z19
 
-skip43:
+skip57:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip44
+	JEQ       skip58
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -4167,9 +4599,9 @@ skip43:
 	VMOVUPS.Z 192(SI), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip44:
+skip58:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip59
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z20
 	VMAXPS       Z0, Z20, Z0
 	VMAXPS       Z1, Z20, Z1
@@ -4193,7 +4625,7 @@ skip44:
 	VMAXPS       Z19, Z20, Z19
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip60
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z20
 	VMINPS       Z0, Z20, Z0
 	VMINPS       Z1, Z20, Z1
@@ -4216,8 +4648,8 @@ skip44:
 	VMINPS       Z18, Z20, Z18
 	VMINPS       Z19, Z20, Z19
 
-skip46:
-skip45:
+skip60:
+skip59:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -4289,7 +4721,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip61
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4313,10 +4745,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip61:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip63
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -4326,9 +4758,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end62
 
-skip49:
+skip63:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -4337,23 +4769,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end62:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
-	JGE  skip50
+	JGE  skip64
 
-loop51:
+loop65:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip66
 
-loop53:
+loop67:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VMOVUPS      128(R9), Z18
@@ -4470,14 +4902,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop67
 
-skip52:
+skip66:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip68
 
-loop55:
+loop69:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VMOVUPS      128(R9), Z18
@@ -4509,52 +4941,106 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop69
 
-skip54:
+skip68:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop65
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip64:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip70
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip71
 
-loop57:
-	MOVLQSX      (R9), R11
+loop72:
 	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (BX)(R11*4), Z20
-	VPDPBUSD     Z16, Z20, Z0
-	VPDPBUSD     Z17, Z20, Z1
-	VPDPBUSD     Z18, Z20, Z2
-	VPDPBUSD     Z19, Z20, Z3
-	VBROADCASTSS (SI)(R11*4), Z20
-	VPDPBUSD     Z16, Z20, Z4
-	VPDPBUSD     Z17, Z20, Z5
-	VPDPBUSD     Z18, Z20, Z6
-	VPDPBUSD     Z19, Z20, Z7
-	VBROADCASTSS (DI)(R11*4), Z20
-	VPDPBUSD     Z16, Z20, Z8
-	VPDPBUSD     Z17, Z20, Z9
-	VPDPBUSD     Z18, Z20, Z10
-	VPDPBUSD     Z19, Z20, Z11
-	VBROADCASTSS (R8)(R11*4), Z20
-	VPDPBUSD     Z16, Z20, Z12
-	VPDPBUSD     Z17, Z20, Z13
-	VPDPBUSD     Z18, Z20, Z14
-	VPDPBUSD     Z19, Z20, Z15
+	VBROADCASTSS (BX)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z0
+	VBROADCASTSS (SI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z4
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z8
+	VBROADCASTSS (R8)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z12
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop72
 
-skip56:
+skip71:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip73
+
+loop74:
+	VMOVUPS      (R10), Z16
+	VBROADCASTSS (BX)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z1
+	VBROADCASTSS (SI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z5
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z9
+	VBROADCASTSS (R8)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z13
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop74
+
+skip73:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip75
+
+loop76:
+	VMOVUPS      (R10), Z16
+	VBROADCASTSS (BX)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z2
+	VBROADCASTSS (SI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z6
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z10
+	VBROADCASTSS (R8)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z14
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop76
+
+skip75:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip77
+
+loop78:
+	VMOVUPS      (R10), Z16
+	VBROADCASTSS (BX)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z3
+	VBROADCASTSS (SI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z7
+	VBROADCASTSS (DI)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z11
+	VBROADCASTSS (R8)(R11*4), Z17
+	VPDPBUSD     Z16, Z17, Z15
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop78
+
+skip77:
+skip70:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z16
 	VMOVUPS      64(BX), Z17
@@ -4593,7 +5079,7 @@ skip56:
 	VCVTDQ2PS    Z15, Z15
 	VMULPS       Z19, Z15, Z15
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip79
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z16
 	VMULPS       Z16, Z0, Z0
@@ -4616,9 +5102,9 @@ skip56:
 	VMULPS       Z16, Z14, Z14
 	VMULPS       Z16, Z15, Z15
 
-skip58:
+skip79:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip59
+	JEQ       skip80
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z16
 	VMOVUPS   64(BX), Z17
@@ -4641,9 +5127,9 @@ skip58:
 	VADDPS    Z18, Z14, Z14
 	VADDPS    Z19, Z15, Z15
 
-skip59:
+skip80:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip60
+	JEQ       skip81
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -4683,9 +5169,9 @@ skip59:
 	VMOVUPS.Z 192(SI)(BX*4), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip60:
+skip81:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z16
 	VMAXPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z16, Z1
@@ -4705,7 +5191,7 @@ skip60:
 	VMAXPS       Z15, Z16, Z15
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip83
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z16
 	VMINPS       Z0, Z16, Z0
 	VMINPS       Z1, Z16, Z1
@@ -4724,8 +5210,8 @@ skip60:
 	VMINPS       Z14, Z16, Z14
 	VMINPS       Z15, Z16, Z15
 
-skip62:
-skip61:
+skip83:
+skip82:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -4784,7 +5270,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip84
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4804,10 +5290,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip84:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip86
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -4815,9 +5301,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end85
 
-skip65:
+skip86:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -4825,23 +5311,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end85:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
-	JGE  skip66
+	JGE  skip87
 
-loop67:
+loop88:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip89
 
-loop69:
+loop90:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -4938,14 +5424,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop90
 
-skip68:
+skip89:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip91
 
-loop71:
+loop92:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -4972,47 +5458,98 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop92
 
-skip70:
+skip91:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop88
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip87:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip93
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip94
 
-loop73:
-	MOVLQSX      (R8), R10
+loop95:
 	VMOVUPS      (R9), Z12
-	VMOVUPS      64(R9), Z13
-	VMOVUPS      128(R9), Z14
-	VMOVUPS      192(R9), Z15
-	VBROADCASTSS (BX)(R10*4), Z16
-	VPDPBUSD     Z12, Z16, Z0
-	VPDPBUSD     Z13, Z16, Z1
-	VPDPBUSD     Z14, Z16, Z2
-	VPDPBUSD     Z15, Z16, Z3
-	VBROADCASTSS (SI)(R10*4), Z16
-	VPDPBUSD     Z12, Z16, Z4
-	VPDPBUSD     Z13, Z16, Z5
-	VPDPBUSD     Z14, Z16, Z6
-	VPDPBUSD     Z15, Z16, Z7
-	VBROADCASTSS (DI)(R10*4), Z16
-	VPDPBUSD     Z12, Z16, Z8
-	VPDPBUSD     Z13, Z16, Z9
-	VPDPBUSD     Z14, Z16, Z10
-	VPDPBUSD     Z15, Z16, Z11
+	VBROADCASTSS (BX)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z0
+	VBROADCASTSS (SI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z4
+	VBROADCASTSS (DI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z8
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop95
 
-skip72:
+skip94:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip96
+
+loop97:
+	VMOVUPS      (R9), Z12
+	VBROADCASTSS (BX)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z1
+	VBROADCASTSS (SI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z5
+	VBROADCASTSS (DI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z9
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop97
+
+skip96:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip98
+
+loop99:
+	VMOVUPS      (R9), Z12
+	VBROADCASTSS (BX)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z2
+	VBROADCASTSS (SI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z6
+	VBROADCASTSS (DI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z10
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop99
+
+skip98:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip100
+
+loop101:
+	VMOVUPS      (R9), Z12
+	VBROADCASTSS (BX)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z3
+	VBROADCASTSS (SI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z7
+	VBROADCASTSS (DI)(R10*4), Z13
+	VPDPBUSD     Z12, Z13, Z11
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop101
+
+skip100:
+skip93:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
@@ -5043,7 +5580,7 @@ skip72:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z15, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip102
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -5061,9 +5598,9 @@ skip72:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip74:
+skip102:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip75
+	JEQ       skip103
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS   64(BX), Z13
@@ -5082,9 +5619,9 @@ skip74:
 	VADDPS    Z14, Z10, Z10
 	VADDPS    Z15, Z11, Z11
 
-skip75:
+skip103:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip76
+	JEQ       skip104
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -5116,9 +5653,9 @@ skip75:
 	VMOVUPS.Z 192(SI), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip76:
+skip104:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip105
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -5134,7 +5671,7 @@ skip76:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip106
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -5149,8 +5686,8 @@ skip76:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip78:
-skip77:
+skip106:
+skip105:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5196,7 +5733,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip107
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5211,41 +5748,41 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip107:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip109
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end108
 
-skip81:
+skip109:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end108:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
-	JGE  skip82
+	JGE  skip110
 
-loop83:
+loop111:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip112
 
-loop85:
+loop113:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -5322,14 +5859,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop113
 
-skip84:
+skip112:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip114
 
-loop87:
+loop115:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -5351,42 +5888,90 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop115
 
-skip86:
+skip114:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop111
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip110:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip116
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip117
 
-loop89:
-	MOVLQSX      (DI), R9
+loop118:
 	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS      192(R8), Z11
-	VBROADCASTSS (BX)(R9*4), Z12
-	VPDPBUSD     Z8, Z12, Z0
-	VPDPBUSD     Z9, Z12, Z1
-	VPDPBUSD     Z10, Z12, Z2
-	VPDPBUSD     Z11, Z12, Z3
-	VBROADCASTSS (SI)(R9*4), Z12
-	VPDPBUSD     Z8, Z12, Z4
-	VPDPBUSD     Z9, Z12, Z5
-	VPDPBUSD     Z10, Z12, Z6
-	VPDPBUSD     Z11, Z12, Z7
+	VBROADCASTSS (BX)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z0
+	VBROADCASTSS (SI)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z4
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop118
 
-skip88:
+skip117:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip119
+
+loop120:
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (BX)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z1
+	VBROADCASTSS (SI)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z5
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop120
+
+skip119:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip121
+
+loop122:
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (BX)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS (SI)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z6
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop122
+
+skip121:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip123
+
+loop124:
+	VMOVUPS      (R8), Z8
+	VBROADCASTSS (BX)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z3
+	VBROADCASTSS (SI)(R9*4), Z9
+	VPDPBUSD     Z8, Z9, Z7
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop124
+
+skip123:
+skip116:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -5409,7 +5994,7 @@ skip88:
 	VCVTDQ2PS    Z7, Z7
 	VMULPS       Z11, Z7, Z7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip125
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z8
 	VMULPS       Z8, Z0, Z0
@@ -5422,9 +6007,9 @@ skip88:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip90:
+skip125:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip91
+	JEQ       skip126
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z8
 	VMOVUPS   64(BX), Z9
@@ -5439,9 +6024,9 @@ skip90:
 	VADDPS    Z10, Z6, Z6
 	VADDPS    Z11, Z7, Z7
 
-skip91:
+skip126:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip92
+	JEQ       skip127
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -5464,9 +6049,9 @@ skip91:
 	VMOVUPS.Z 192(SI)(BX*4), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip92:
+skip127:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -5478,7 +6063,7 @@ skip92:
 	VMAXPS       Z7, Z8, Z7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip129
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -5489,8 +6074,8 @@ skip92:
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 
-skip94:
-skip93:
+skip129:
+skip128:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5523,7 +6108,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip130
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5534,38 +6119,38 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip130:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip132
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end131
 
-skip97:
+skip132:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end131:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
-	JGE  skip98
+	JGE  skip133
 
-loop99:
+loop134:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip135
 
-loop101:
+loop136:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -5622,14 +6207,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop136
 
-skip100:
+skip135:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip137
 
-loop103:
+loop138:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -5646,37 +6231,82 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop138
 
-skip102:
+skip137:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop134
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip133:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip139
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip140
 
-loop105:
-	MOVLQSX      (SI), R8
+loop141:
 	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
-	VMOVUPS      128(DI), Z6
-	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (BX)(R8*4), Z8
-	VPDPBUSD     Z4, Z8, Z0
-	VPDPBUSD     Z5, Z8, Z1
-	VPDPBUSD     Z6, Z8, Z2
-	VPDPBUSD     Z7, Z8, Z3
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop141
 
-skip104:
+skip140:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip142
+
+loop143:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop143
+
+skip142:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip144
+
+loop145:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop145
+
+skip144:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip146
+
+loop147:
+	VMOVUPS      (DI), Z4
+	VBROADCASTSS (BX)(R8*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop147
+
+skip146:
+skip139:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
@@ -5691,7 +6321,7 @@ skip104:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z7, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip148
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -5699,9 +6329,9 @@ skip104:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip106:
+skip148:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip107
+	JEQ       skip149
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z4
 	VMOVUPS   64(BX), Z5
@@ -5712,9 +6342,9 @@ skip106:
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z7, Z3, Z3
 
-skip107:
+skip149:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip108
+	JEQ       skip150
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -5729,9 +6359,9 @@ skip107:
 	VMOVUPS.Z 192(BX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip108:
+skip150:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip151
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -5739,15 +6369,15 @@ skip108:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip152
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip110:
-skip109:
+skip152:
+skip151:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6161,47 +6791,88 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z18
-	VMOVUPS      64(R12), Z19
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS (BX)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z0
-	VPDPBUSD     Z19, Z21, Z1
-	VPDPBUSD     Z20, Z21, Z2
-	VBROADCASTSS (SI)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z3
-	VPDPBUSD     Z19, Z21, Z4
-	VPDPBUSD     Z20, Z21, Z5
-	VBROADCASTSS (DI)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z6
-	VPDPBUSD     Z19, Z21, Z7
-	VPDPBUSD     Z20, Z21, Z8
-	VBROADCASTSS (R8)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z9
-	VPDPBUSD     Z19, Z21, Z10
-	VPDPBUSD     Z20, Z21, Z11
-	VBROADCASTSS (R9)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z12
-	VPDPBUSD     Z19, Z21, Z13
-	VPDPBUSD     Z20, Z21, Z14
-	VBROADCASTSS (R10)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z15
-	VPDPBUSD     Z19, Z21, Z16
-	VPDPBUSD     Z20, Z21, Z17
+	VBROADCASTSS (BX)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z0
+	VBROADCASTSS (SI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z3
+	VBROADCASTSS (DI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z6
+	VBROADCASTSS (R8)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z9
+	VBROADCASTSS (R9)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z12
+	VBROADCASTSS (R10)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z15
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z18
+	VBROADCASTSS (BX)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z1
+	VBROADCASTSS (SI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z4
+	VBROADCASTSS (DI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z7
+	VBROADCASTSS (R8)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z10
+	VBROADCASTSS (R9)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z13
+	VBROADCASTSS (R10)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z16
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip29
+
+loop30:
+	VMOVUPS      (R12), Z18
+	VBROADCASTSS (BX)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z2
+	VBROADCASTSS (SI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z5
+	VBROADCASTSS (DI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z8
+	VBROADCASTSS (R8)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z11
+	VBROADCASTSS (R9)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z14
+	VBROADCASTSS (R10)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z17
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop30
+
+skip29:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z18
@@ -6244,7 +6915,7 @@ skip24:
 	VCVTDQ2PS    Z17, Z17
 	VMULPS       Z20, Z17, Z17
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip31
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z18
 	VMULPS       Z18, Z0, Z0
@@ -6271,9 +6942,9 @@ skip24:
 	VMULPS       Z18, Z16, Z16
 	VMULPS       Z18, Z17, Z17
 
-skip26:
+skip31:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip32
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z18
 	VMOVUPS 64(BX), Z19
@@ -6297,9 +6968,9 @@ skip26:
 	VADDPS  Z19, Z16, Z16
 	VADDPS  Z20, Z17, Z17
 
-skip27:
+skip32:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip33
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6344,9 +7015,9 @@ skip27:
 	VMOVUPS 128(SI)(BX*4), Z18
 	VADDPS  Z18, Z17, Z17
 
-skip28:
+skip33:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip34
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z18
 	VMAXPS       Z0, Z18, Z0
 	VMAXPS       Z1, Z18, Z1
@@ -6368,7 +7039,7 @@ skip28:
 	VMAXPS       Z17, Z18, Z17
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip35
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z18
 	VMINPS       Z0, Z18, Z0
 	VMINPS       Z1, Z18, Z1
@@ -6389,8 +7060,8 @@ skip28:
 	VMINPS       Z16, Z18, Z16
 	VMINPS       Z17, Z18, Z17
 
-skip30:
-skip29:
+skip35:
+skip34:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6459,7 +7130,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip36
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -6483,10 +7154,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip36:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip38
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -6498,9 +7169,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end37
 
-skip33:
+skip38:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -6510,23 +7181,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end37:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
-	JGE  skip34
+	JGE  skip39
 
-loop35:
+loop40:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip41
 
-loop37:
+loop42:
 	VMOVUPS      (R10), Z15
 	VMOVUPS      64(R10), Z16
 	VMOVUPS      128(R10), Z17
@@ -6639,14 +7310,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop42
 
-skip36:
+skip41:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip43
 
-loop39:
+loop44:
 	VMOVUPS      (R10), Z15
 	VMOVUPS      64(R10), Z16
 	VMOVUPS      128(R10), Z17
@@ -6677,51 +7348,90 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop44
 
-skip38:
+skip43:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop40
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip39:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip45
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
 
-loop41:
-	MOVLQSX      (R10), R12
+loop47:
 	VMOVUPS      (R11), Z15
-	VMOVUPS      64(R11), Z16
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS (BX)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z0
-	VPDPBUSD     Z16, Z18, Z1
-	VPDPBUSD     Z17, Z18, Z2
-	VBROADCASTSS (SI)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z3
-	VPDPBUSD     Z16, Z18, Z4
-	VPDPBUSD     Z17, Z18, Z5
-	VBROADCASTSS (DI)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z6
-	VPDPBUSD     Z16, Z18, Z7
-	VPDPBUSD     Z17, Z18, Z8
-	VBROADCASTSS (R8)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z9
-	VPDPBUSD     Z16, Z18, Z10
-	VPDPBUSD     Z17, Z18, Z11
-	VBROADCASTSS (R9)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z12
-	VPDPBUSD     Z16, Z18, Z13
-	VPDPBUSD     Z17, Z18, Z14
+	VBROADCASTSS (BX)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z0
+	VBROADCASTSS (SI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z3
+	VBROADCASTSS (DI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z6
+	VBROADCASTSS (R8)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z9
+	VBROADCASTSS (R9)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z12
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop47
 
-skip40:
+skip46:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip48
+
+loop49:
+	VMOVUPS      (R11), Z15
+	VBROADCASTSS (BX)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z1
+	VBROADCASTSS (SI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z4
+	VBROADCASTSS (DI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z7
+	VBROADCASTSS (R8)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z10
+	VBROADCASTSS (R9)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z13
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop49
+
+skip48:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip50
+
+loop51:
+	VMOVUPS      (R11), Z15
+	VBROADCASTSS (BX)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z2
+	VBROADCASTSS (SI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z5
+	VBROADCASTSS (DI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z8
+	VBROADCASTSS (R8)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z11
+	VBROADCASTSS (R9)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z14
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop51
+
+skip50:
+skip45:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z15
 	VMOVUPS      64(BX), Z16
@@ -6757,7 +7467,7 @@ skip40:
 	VCVTDQ2PS    Z14, Z14
 	VMULPS       Z17, Z14, Z14
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip52
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z15
 	VMULPS       Z15, Z0, Z0
@@ -6780,9 +7490,9 @@ skip40:
 	VMULPS       Z15, Z13, Z13
 	VMULPS       Z15, Z14, Z14
 
-skip42:
+skip52:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip53
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z15
 	VMOVUPS 64(BX), Z16
@@ -6803,9 +7513,9 @@ skip42:
 	VADDPS  Z16, Z13, Z13
 	VADDPS  Z17, Z14, Z14
 
-skip43:
+skip53:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip54
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6844,9 +7554,9 @@ skip43:
 	VMOVUPS 128(SI), Z15
 	VADDPS  Z15, Z14, Z14
 
-skip44:
+skip54:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip55
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z15
 	VMAXPS       Z0, Z15, Z0
 	VMAXPS       Z1, Z15, Z1
@@ -6865,7 +7575,7 @@ skip44:
 	VMAXPS       Z14, Z15, Z14
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip56
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z15
 	VMINPS       Z0, Z15, Z0
 	VMINPS       Z1, Z15, Z1
@@ -6883,8 +7593,8 @@ skip44:
 	VMINPS       Z13, Z15, Z13
 	VMINPS       Z14, Z15, Z14
 
-skip46:
-skip45:
+skip56:
+skip55:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6943,7 +7653,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip57
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -6963,10 +7673,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip57:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip59
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -6976,9 +7686,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end58
 
-skip49:
+skip59:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -6987,23 +7697,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end58:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
-	JGE  skip50
+	JGE  skip60
 
-loop51:
+loop61:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip62
 
-loop53:
+loop63:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VMOVUPS      128(R9), Z14
@@ -7100,14 +7810,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop63
 
-skip52:
+skip62:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip64
 
-loop55:
+loop65:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VMOVUPS      128(R9), Z14
@@ -7134,47 +7844,84 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop65
 
-skip54:
+skip64:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop61
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip60:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip66
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip67
 
-loop57:
-	MOVLQSX      (R9), R11
+loop68:
 	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      128(R10), Z14
-	VBROADCASTSS (BX)(R11*4), Z15
-	VPDPBUSD     Z12, Z15, Z0
-	VPDPBUSD     Z13, Z15, Z1
-	VPDPBUSD     Z14, Z15, Z2
-	VBROADCASTSS (SI)(R11*4), Z15
-	VPDPBUSD     Z12, Z15, Z3
-	VPDPBUSD     Z13, Z15, Z4
-	VPDPBUSD     Z14, Z15, Z5
-	VBROADCASTSS (DI)(R11*4), Z15
-	VPDPBUSD     Z12, Z15, Z6
-	VPDPBUSD     Z13, Z15, Z7
-	VPDPBUSD     Z14, Z15, Z8
-	VBROADCASTSS (R8)(R11*4), Z15
-	VPDPBUSD     Z12, Z15, Z9
-	VPDPBUSD     Z13, Z15, Z10
-	VPDPBUSD     Z14, Z15, Z11
+	VBROADCASTSS (BX)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z0
+	VBROADCASTSS (SI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z3
+	VBROADCASTSS (DI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z6
+	VBROADCASTSS (R8)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z9
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop68
 
-skip56:
+skip67:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip69
+
+loop70:
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (BX)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z1
+	VBROADCASTSS (SI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z4
+	VBROADCASTSS (DI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z7
+	VBROADCASTSS (R8)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z10
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop70
+
+skip69:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip71
+
+loop72:
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (BX)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z2
+	VBROADCASTSS (SI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z5
+	VBROADCASTSS (DI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z8
+	VBROADCASTSS (R8)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z11
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop72
+
+skip71:
+skip66:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
@@ -7204,7 +7951,7 @@ skip56:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z14, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip73
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -7223,9 +7970,9 @@ skip56:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip58:
+skip73:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip74
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
@@ -7243,9 +7990,9 @@ skip58:
 	VADDPS  Z13, Z10, Z10
 	VADDPS  Z14, Z11, Z11
 
-skip59:
+skip74:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip75
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -7277,9 +8024,9 @@ skip59:
 	VMOVUPS 128(SI)(BX*4), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip60:
+skip75:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip76
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -7295,7 +8042,7 @@ skip60:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip77
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -7310,8 +8057,8 @@ skip60:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip62:
-skip61:
+skip77:
+skip76:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -7360,7 +8107,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip78
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7377,10 +8124,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip78:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip80
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -7388,9 +8135,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end79
 
-skip65:
+skip80:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -7398,23 +8145,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end79:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
-	JGE  skip66
+	JGE  skip81
 
-loop67:
+loop82:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip83
 
-loop69:
+loop84:
 	VMOVUPS      (R8), Z9
 	VMOVUPS      64(R8), Z10
 	VMOVUPS      128(R8), Z11
@@ -7495,14 +8242,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop84
 
-skip68:
+skip83:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip85
 
-loop71:
+loop86:
 	VMOVUPS      (R8), Z9
 	VMOVUPS      64(R8), Z10
 	VMOVUPS      128(R8), Z11
@@ -7525,43 +8272,78 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop86
 
-skip70:
+skip85:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop82
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip81:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip87
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip88
 
-loop73:
-	MOVLQSX      (R8), R10
+loop89:
 	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS      128(R9), Z11
-	VBROADCASTSS (BX)(R10*4), Z12
-	VPDPBUSD     Z9, Z12, Z0
-	VPDPBUSD     Z10, Z12, Z1
-	VPDPBUSD     Z11, Z12, Z2
-	VBROADCASTSS (SI)(R10*4), Z12
-	VPDPBUSD     Z9, Z12, Z3
-	VPDPBUSD     Z10, Z12, Z4
-	VPDPBUSD     Z11, Z12, Z5
-	VBROADCASTSS (DI)(R10*4), Z12
-	VPDPBUSD     Z9, Z12, Z6
-	VPDPBUSD     Z10, Z12, Z7
-	VPDPBUSD     Z11, Z12, Z8
+	VBROADCASTSS (BX)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z0
+	VBROADCASTSS (SI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z3
+	VBROADCASTSS (DI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z6
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop89
 
-skip72:
+skip88:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip90
+
+loop91:
+	VMOVUPS      (R9), Z9
+	VBROADCASTSS (BX)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z1
+	VBROADCASTSS (SI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z4
+	VBROADCASTSS (DI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z7
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop91
+
+skip90:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip92
+
+loop93:
+	VMOVUPS      (R9), Z9
+	VBROADCASTSS (BX)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z2
+	VBROADCASTSS (SI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z5
+	VBROADCASTSS (DI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z8
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop93
+
+skip92:
+skip87:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
@@ -7585,7 +8367,7 @@ skip72:
 	VCVTDQ2PS    Z8, Z8
 	VMULPS       Z11, Z8, Z8
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip94
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z9
 	VMULPS       Z9, Z0, Z0
@@ -7600,9 +8382,9 @@ skip72:
 	VMULPS       Z9, Z7, Z7
 	VMULPS       Z9, Z8, Z8
 
-skip74:
+skip94:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip95
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z9
 	VMOVUPS 64(BX), Z10
@@ -7617,9 +8399,9 @@ skip74:
 	VADDPS  Z10, Z7, Z7
 	VADDPS  Z11, Z8, Z8
 
-skip75:
+skip95:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip96
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -7645,9 +8427,9 @@ skip75:
 	VMOVUPS 128(SI), Z9
 	VADDPS  Z9, Z8, Z8
 
-skip76:
+skip96:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip97
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z9
 	VMAXPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z9, Z1
@@ -7660,7 +8442,7 @@ skip76:
 	VMAXPS       Z8, Z9, Z8
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z9
 	VMINPS       Z0, Z9, Z0
 	VMINPS       Z1, Z9, Z1
@@ -7672,8 +8454,8 @@ skip76:
 	VMINPS       Z7, Z9, Z7
 	VMINPS       Z8, Z9, Z8
 
-skip78:
-skip77:
+skip98:
+skip97:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -7712,7 +8494,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip99
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7725,41 +8507,41 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip99:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip101
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end100
 
-skip81:
+skip101:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end100:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
-	JGE  skip82
+	JGE  skip102
 
-loop83:
+loop103:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip104
 
-loop85:
+loop105:
 	VMOVUPS      (DI), Z6
 	VMOVUPS      64(DI), Z7
 	VMOVUPS      128(DI), Z8
@@ -7824,14 +8606,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop105
 
-skip84:
+skip104:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip106
 
-loop87:
+loop107:
 	VMOVUPS      (DI), Z6
 	VMOVUPS      64(DI), Z7
 	VMOVUPS      128(DI), Z8
@@ -7850,39 +8632,72 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop107
 
-skip86:
+skip106:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop103
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip102:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip108
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip109
 
-loop89:
-	MOVLQSX      (DI), R9
+loop110:
 	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VMOVUPS      128(R8), Z8
-	VBROADCASTSS (BX)(R9*4), Z9
-	VPDPBUSD     Z6, Z9, Z0
-	VPDPBUSD     Z7, Z9, Z1
-	VPDPBUSD     Z8, Z9, Z2
-	VBROADCASTSS (SI)(R9*4), Z9
-	VPDPBUSD     Z6, Z9, Z3
-	VPDPBUSD     Z7, Z9, Z4
-	VPDPBUSD     Z8, Z9, Z5
+	VBROADCASTSS (BX)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop110
 
-skip88:
+skip109:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip111
+
+loop112:
+	VMOVUPS      (R8), Z6
+	VBROADCASTSS (BX)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (SI)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop112
+
+skip111:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip113
+
+loop114:
+	VMOVUPS      (R8), Z6
+	VBROADCASTSS (BX)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (SI)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop114
+
+skip113:
+skip108:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
@@ -7900,7 +8715,7 @@ skip88:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z8, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip115
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -7911,9 +8726,9 @@ skip88:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip90:
+skip115:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip116
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
@@ -7925,9 +8740,9 @@ skip90:
 	VADDPS  Z7, Z4, Z4
 	VADDPS  Z8, Z5, Z5
 
-skip91:
+skip116:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip117
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -7946,9 +8761,9 @@ skip91:
 	VMOVUPS 128(SI)(BX*4), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip92:
+skip117:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip118
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -7958,7 +8773,7 @@ skip92:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip119
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -7967,8 +8782,8 @@ skip92:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
-skip94:
-skip93:
+skip119:
+skip118:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -7997,7 +8812,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip120
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8007,38 +8822,38 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip120:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip122
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end121
 
-skip97:
+skip122:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end121:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
-	JGE  skip98
+	JGE  skip123
 
-loop99:
+loop124:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip125
 
-loop101:
+loop126:
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VMOVUPS      128(SI), Z5
@@ -8087,14 +8902,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop126
 
-skip100:
+skip125:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip127
 
-loop103:
+loop128:
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VMOVUPS      128(SI), Z5
@@ -8109,35 +8924,66 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop128
 
-skip102:
+skip127:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop124
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip123:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip129
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip130
 
-loop105:
-	MOVLQSX      (SI), R8
+loop131:
 	VMOVUPS      (DI), Z3
-	VMOVUPS      64(DI), Z4
-	VMOVUPS      128(DI), Z5
-	VBROADCASTSS (BX)(R8*4), Z6
-	VPDPBUSD     Z3, Z6, Z0
-	VPDPBUSD     Z4, Z6, Z1
-	VPDPBUSD     Z5, Z6, Z2
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPDPBUSD     Z3, Z4, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop131
 
-skip104:
+skip130:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip132
+
+loop133:
+	VMOVUPS      (DI), Z3
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPDPBUSD     Z3, Z4, Z1
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop133
+
+skip132:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip134
+
+loop135:
+	VMOVUPS      (DI), Z3
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPDPBUSD     Z3, Z4, Z2
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop135
+
+skip134:
+skip129:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z3
 	VMOVUPS      64(BX), Z4
@@ -8149,16 +8995,16 @@ skip104:
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z5, Z2, Z2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip136
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
 
-skip106:
+skip136:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip137
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z3
 	VMOVUPS 64(BX), Z4
@@ -8167,9 +9013,9 @@ skip106:
 	VADDPS  Z4, Z1, Z1
 	VADDPS  Z5, Z2, Z2
 
-skip107:
+skip137:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip138
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -8182,23 +9028,23 @@ skip107:
 	VMOVUPS 128(BX), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip108:
+skip138:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip139
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip140
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
-skip110:
-skip109:
+skip140:
+skip139:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -8616,47 +9462,88 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z18
-	VMOVUPS      64(R12), Z19
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS (BX)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z0
-	VPDPBUSD     Z19, Z21, Z1
-	VPDPBUSD     Z20, Z21, Z2
-	VBROADCASTSS (SI)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z3
-	VPDPBUSD     Z19, Z21, Z4
-	VPDPBUSD     Z20, Z21, Z5
-	VBROADCASTSS (DI)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z6
-	VPDPBUSD     Z19, Z21, Z7
-	VPDPBUSD     Z20, Z21, Z8
-	VBROADCASTSS (R8)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z9
-	VPDPBUSD     Z19, Z21, Z10
-	VPDPBUSD     Z20, Z21, Z11
-	VBROADCASTSS (R9)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z12
-	VPDPBUSD     Z19, Z21, Z13
-	VPDPBUSD     Z20, Z21, Z14
-	VBROADCASTSS (R10)(R13*4), Z21
-	VPDPBUSD     Z18, Z21, Z15
-	VPDPBUSD     Z19, Z21, Z16
-	VPDPBUSD     Z20, Z21, Z17
+	VBROADCASTSS (BX)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z0
+	VBROADCASTSS (SI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z3
+	VBROADCASTSS (DI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z6
+	VBROADCASTSS (R8)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z9
+	VBROADCASTSS (R9)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z12
+	VBROADCASTSS (R10)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z15
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z18
+	VBROADCASTSS (BX)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z1
+	VBROADCASTSS (SI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z4
+	VBROADCASTSS (DI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z7
+	VBROADCASTSS (R8)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z10
+	VBROADCASTSS (R9)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z13
+	VBROADCASTSS (R10)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z16
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip29
+
+loop30:
+	VMOVUPS      (R12), Z18
+	VBROADCASTSS (BX)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z2
+	VBROADCASTSS (SI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z5
+	VBROADCASTSS (DI)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z8
+	VBROADCASTSS (R8)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z11
+	VBROADCASTSS (R9)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z14
+	VBROADCASTSS (R10)(R13*4), Z19
+	VPDPBUSD     Z18, Z19, Z17
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop30
+
+skip29:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z18
@@ -8699,7 +9586,7 @@ skip24:
 	VCVTDQ2PS    Z17, Z17
 	VMULPS       Z20, Z17, Z17
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip31
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z18
 	VMULPS       Z18, Z0, Z0
@@ -8726,9 +9613,9 @@ skip24:
 	VMULPS       Z18, Z16, Z16
 	VMULPS       Z18, Z17, Z17
 
-skip26:
+skip31:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip27
+	JEQ       skip32
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z18
 	VMOVUPS   64(BX), Z19
@@ -8752,9 +9639,9 @@ skip26:
 	VADDPS    Z19, Z16, Z16
 	VADDPS    Z20, Z17, Z17
 
-skip27:
+skip32:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip28
+	JEQ       skip33
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -8799,9 +9686,9 @@ skip27:
 	VMOVUPS.Z 128(SI)(BX*4), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip28:
+skip33:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip34
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z18
 	VMAXPS       Z0, Z18, Z0
 	VMAXPS       Z1, Z18, Z1
@@ -8823,7 +9710,7 @@ skip28:
 	VMAXPS       Z17, Z18, Z17
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip35
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z18
 	VMINPS       Z0, Z18, Z0
 	VMINPS       Z1, Z18, Z1
@@ -8844,8 +9731,8 @@ skip28:
 	VMINPS       Z16, Z18, Z16
 	VMINPS       Z17, Z18, Z17
 
-skip30:
-skip29:
+skip35:
+skip34:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -8914,7 +9801,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip36
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8938,10 +9825,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip36:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip38
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -8953,9 +9840,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end37
 
-skip33:
+skip38:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -8965,23 +9852,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end37:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
-	JGE  skip34
+	JGE  skip39
 
-loop35:
+loop40:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip41
 
-loop37:
+loop42:
 	VMOVUPS      (R10), Z15
 	VMOVUPS      64(R10), Z16
 	VMOVUPS      128(R10), Z17
@@ -9094,14 +9981,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop42
 
-skip36:
+skip41:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip43
 
-loop39:
+loop44:
 	VMOVUPS      (R10), Z15
 	VMOVUPS      64(R10), Z16
 	VMOVUPS      128(R10), Z17
@@ -9132,51 +10019,90 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop44
 
-skip38:
+skip43:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop40
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip39:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip45
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
 
-loop41:
-	MOVLQSX      (R10), R12
+loop47:
 	VMOVUPS      (R11), Z15
-	VMOVUPS      64(R11), Z16
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS (BX)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z0
-	VPDPBUSD     Z16, Z18, Z1
-	VPDPBUSD     Z17, Z18, Z2
-	VBROADCASTSS (SI)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z3
-	VPDPBUSD     Z16, Z18, Z4
-	VPDPBUSD     Z17, Z18, Z5
-	VBROADCASTSS (DI)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z6
-	VPDPBUSD     Z16, Z18, Z7
-	VPDPBUSD     Z17, Z18, Z8
-	VBROADCASTSS (R8)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z9
-	VPDPBUSD     Z16, Z18, Z10
-	VPDPBUSD     Z17, Z18, Z11
-	VBROADCASTSS (R9)(R12*4), Z18
-	VPDPBUSD     Z15, Z18, Z12
-	VPDPBUSD     Z16, Z18, Z13
-	VPDPBUSD     Z17, Z18, Z14
+	VBROADCASTSS (BX)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z0
+	VBROADCASTSS (SI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z3
+	VBROADCASTSS (DI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z6
+	VBROADCASTSS (R8)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z9
+	VBROADCASTSS (R9)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z12
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop47
 
-skip40:
+skip46:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip48
+
+loop49:
+	VMOVUPS      (R11), Z15
+	VBROADCASTSS (BX)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z1
+	VBROADCASTSS (SI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z4
+	VBROADCASTSS (DI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z7
+	VBROADCASTSS (R8)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z10
+	VBROADCASTSS (R9)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z13
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop49
+
+skip48:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip50
+
+loop51:
+	VMOVUPS      (R11), Z15
+	VBROADCASTSS (BX)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z2
+	VBROADCASTSS (SI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z5
+	VBROADCASTSS (DI)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z8
+	VBROADCASTSS (R8)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z11
+	VBROADCASTSS (R9)(R12*4), Z16
+	VPDPBUSD     Z15, Z16, Z14
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop51
+
+skip50:
+skip45:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z15
 	VMOVUPS      64(BX), Z16
@@ -9212,7 +10138,7 @@ skip40:
 	VCVTDQ2PS    Z14, Z14
 	VMULPS       Z17, Z14, Z14
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip52
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z15
 	VMULPS       Z15, Z0, Z0
@@ -9235,9 +10161,9 @@ skip40:
 	VMULPS       Z15, Z13, Z13
 	VMULPS       Z15, Z14, Z14
 
-skip42:
+skip52:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip43
+	JEQ       skip53
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z15
 	VMOVUPS   64(BX), Z16
@@ -9258,9 +10184,9 @@ skip42:
 	VADDPS    Z16, Z13, Z13
 	VADDPS    Z17, Z14, Z14
 
-skip43:
+skip53:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip44
+	JEQ       skip54
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -9299,9 +10225,9 @@ skip43:
 	VMOVUPS.Z 128(SI), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip44:
+skip54:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip55
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z15
 	VMAXPS       Z0, Z15, Z0
 	VMAXPS       Z1, Z15, Z1
@@ -9320,7 +10246,7 @@ skip44:
 	VMAXPS       Z14, Z15, Z14
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip56
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z15
 	VMINPS       Z0, Z15, Z0
 	VMINPS       Z1, Z15, Z1
@@ -9338,8 +10264,8 @@ skip44:
 	VMINPS       Z13, Z15, Z13
 	VMINPS       Z14, Z15, Z14
 
-skip46:
-skip45:
+skip56:
+skip55:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -9398,7 +10324,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip57
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -9418,10 +10344,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip57:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip59
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -9431,9 +10357,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end58
 
-skip49:
+skip59:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -9442,23 +10368,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end58:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
-	JGE  skip50
+	JGE  skip60
 
-loop51:
+loop61:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip62
 
-loop53:
+loop63:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VMOVUPS      128(R9), Z14
@@ -9555,14 +10481,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop63
 
-skip52:
+skip62:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip64
 
-loop55:
+loop65:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VMOVUPS      128(R9), Z14
@@ -9589,47 +10515,84 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop65
 
-skip54:
+skip64:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop61
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip60:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip66
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip67
 
-loop57:
-	MOVLQSX      (R9), R11
+loop68:
 	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      128(R10), Z14
-	VBROADCASTSS (BX)(R11*4), Z15
-	VPDPBUSD     Z12, Z15, Z0
-	VPDPBUSD     Z13, Z15, Z1
-	VPDPBUSD     Z14, Z15, Z2
-	VBROADCASTSS (SI)(R11*4), Z15
-	VPDPBUSD     Z12, Z15, Z3
-	VPDPBUSD     Z13, Z15, Z4
-	VPDPBUSD     Z14, Z15, Z5
-	VBROADCASTSS (DI)(R11*4), Z15
-	VPDPBUSD     Z12, Z15, Z6
-	VPDPBUSD     Z13, Z15, Z7
-	VPDPBUSD     Z14, Z15, Z8
-	VBROADCASTSS (R8)(R11*4), Z15
-	VPDPBUSD     Z12, Z15, Z9
-	VPDPBUSD     Z13, Z15, Z10
-	VPDPBUSD     Z14, Z15, Z11
+	VBROADCASTSS (BX)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z0
+	VBROADCASTSS (SI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z3
+	VBROADCASTSS (DI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z6
+	VBROADCASTSS (R8)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z9
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop68
 
-skip56:
+skip67:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip69
+
+loop70:
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (BX)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z1
+	VBROADCASTSS (SI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z4
+	VBROADCASTSS (DI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z7
+	VBROADCASTSS (R8)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z10
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop70
+
+skip69:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip71
+
+loop72:
+	VMOVUPS      (R10), Z12
+	VBROADCASTSS (BX)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z2
+	VBROADCASTSS (SI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z5
+	VBROADCASTSS (DI)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z8
+	VBROADCASTSS (R8)(R11*4), Z13
+	VPDPBUSD     Z12, Z13, Z11
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop72
+
+skip71:
+skip66:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
 	VMOVUPS      64(BX), Z13
@@ -9659,7 +10622,7 @@ skip56:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z14, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip73
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -9678,9 +10641,9 @@ skip56:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip58:
+skip73:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip59
+	JEQ       skip74
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS   64(BX), Z13
@@ -9698,9 +10661,9 @@ skip58:
 	VADDPS    Z13, Z10, Z10
 	VADDPS    Z14, Z11, Z11
 
-skip59:
+skip74:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip60
+	JEQ       skip75
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -9732,9 +10695,9 @@ skip59:
 	VMOVUPS.Z 128(SI)(BX*4), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip60:
+skip75:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip76
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -9750,7 +10713,7 @@ skip60:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip77
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -9765,8 +10728,8 @@ skip60:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip62:
-skip61:
+skip77:
+skip76:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -9815,7 +10778,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip78
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -9832,10 +10795,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip78:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip80
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -9843,9 +10806,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end79
 
-skip65:
+skip80:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -9853,23 +10816,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end79:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
-	JGE  skip66
+	JGE  skip81
 
-loop67:
+loop82:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip83
 
-loop69:
+loop84:
 	VMOVUPS      (R8), Z9
 	VMOVUPS      64(R8), Z10
 	VMOVUPS      128(R8), Z11
@@ -9950,14 +10913,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop84
 
-skip68:
+skip83:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip85
 
-loop71:
+loop86:
 	VMOVUPS      (R8), Z9
 	VMOVUPS      64(R8), Z10
 	VMOVUPS      128(R8), Z11
@@ -9980,43 +10943,78 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop86
 
-skip70:
+skip85:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop82
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip81:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip87
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip88
 
-loop73:
-	MOVLQSX      (R8), R10
+loop89:
 	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS      128(R9), Z11
-	VBROADCASTSS (BX)(R10*4), Z12
-	VPDPBUSD     Z9, Z12, Z0
-	VPDPBUSD     Z10, Z12, Z1
-	VPDPBUSD     Z11, Z12, Z2
-	VBROADCASTSS (SI)(R10*4), Z12
-	VPDPBUSD     Z9, Z12, Z3
-	VPDPBUSD     Z10, Z12, Z4
-	VPDPBUSD     Z11, Z12, Z5
-	VBROADCASTSS (DI)(R10*4), Z12
-	VPDPBUSD     Z9, Z12, Z6
-	VPDPBUSD     Z10, Z12, Z7
-	VPDPBUSD     Z11, Z12, Z8
+	VBROADCASTSS (BX)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z0
+	VBROADCASTSS (SI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z3
+	VBROADCASTSS (DI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z6
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop89
 
-skip72:
+skip88:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip90
+
+loop91:
+	VMOVUPS      (R9), Z9
+	VBROADCASTSS (BX)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z1
+	VBROADCASTSS (SI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z4
+	VBROADCASTSS (DI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z7
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop91
+
+skip90:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip92
+
+loop93:
+	VMOVUPS      (R9), Z9
+	VBROADCASTSS (BX)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z2
+	VBROADCASTSS (SI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z5
+	VBROADCASTSS (DI)(R10*4), Z10
+	VPDPBUSD     Z9, Z10, Z8
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop93
+
+skip92:
+skip87:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z9
 	VMOVUPS      64(BX), Z10
@@ -10040,7 +11038,7 @@ skip72:
 	VCVTDQ2PS    Z8, Z8
 	VMULPS       Z11, Z8, Z8
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip94
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z9
 	VMULPS       Z9, Z0, Z0
@@ -10055,9 +11053,9 @@ skip72:
 	VMULPS       Z9, Z7, Z7
 	VMULPS       Z9, Z8, Z8
 
-skip74:
+skip94:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip75
+	JEQ       skip95
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z9
 	VMOVUPS   64(BX), Z10
@@ -10072,9 +11070,9 @@ skip74:
 	VADDPS    Z10, Z7, Z7
 	VADDPS    Z11, Z8, Z8
 
-skip75:
+skip95:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip76
+	JEQ       skip96
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -10100,9 +11098,9 @@ skip75:
 	VMOVUPS.Z 128(SI), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip76:
+skip96:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip97
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z9
 	VMAXPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z9, Z1
@@ -10115,7 +11113,7 @@ skip76:
 	VMAXPS       Z8, Z9, Z8
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z9
 	VMINPS       Z0, Z9, Z0
 	VMINPS       Z1, Z9, Z1
@@ -10127,8 +11125,8 @@ skip76:
 	VMINPS       Z7, Z9, Z7
 	VMINPS       Z8, Z9, Z8
 
-skip78:
-skip77:
+skip98:
+skip97:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -10167,7 +11165,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip99
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -10180,41 +11178,41 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip99:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip101
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end100
 
-skip81:
+skip101:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end100:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
-	JGE  skip82
+	JGE  skip102
 
-loop83:
+loop103:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip104
 
-loop85:
+loop105:
 	VMOVUPS      (DI), Z6
 	VMOVUPS      64(DI), Z7
 	VMOVUPS      128(DI), Z8
@@ -10279,14 +11277,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop105
 
-skip84:
+skip104:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip106
 
-loop87:
+loop107:
 	VMOVUPS      (DI), Z6
 	VMOVUPS      64(DI), Z7
 	VMOVUPS      128(DI), Z8
@@ -10305,39 +11303,72 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop107
 
-skip86:
+skip106:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop103
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip102:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip108
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip109
 
-loop89:
-	MOVLQSX      (DI), R9
+loop110:
 	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VMOVUPS      128(R8), Z8
-	VBROADCASTSS (BX)(R9*4), Z9
-	VPDPBUSD     Z6, Z9, Z0
-	VPDPBUSD     Z7, Z9, Z1
-	VPDPBUSD     Z8, Z9, Z2
-	VBROADCASTSS (SI)(R9*4), Z9
-	VPDPBUSD     Z6, Z9, Z3
-	VPDPBUSD     Z7, Z9, Z4
-	VPDPBUSD     Z8, Z9, Z5
+	VBROADCASTSS (BX)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop110
 
-skip88:
+skip109:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip111
+
+loop112:
+	VMOVUPS      (R8), Z6
+	VBROADCASTSS (BX)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (SI)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop112
+
+skip111:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip113
+
+loop114:
+	VMOVUPS      (R8), Z6
+	VBROADCASTSS (BX)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (SI)(R9*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop114
+
+skip113:
+skip108:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
@@ -10355,7 +11386,7 @@ skip88:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z8, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip115
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -10366,9 +11397,9 @@ skip88:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip90:
+skip115:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip91
+	JEQ       skip116
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z6
 	VMOVUPS   64(BX), Z7
@@ -10380,9 +11411,9 @@ skip90:
 	VADDPS    Z7, Z4, Z4
 	VADDPS    Z8, Z5, Z5
 
-skip91:
+skip116:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip92
+	JEQ       skip117
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -10401,9 +11432,9 @@ skip91:
 	VMOVUPS.Z 128(SI)(BX*4), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip92:
+skip117:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip118
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -10413,7 +11444,7 @@ skip92:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip119
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -10422,8 +11453,8 @@ skip92:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
-skip94:
-skip93:
+skip119:
+skip118:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -10452,7 +11483,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip120
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -10462,38 +11493,38 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip120:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip122
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end121
 
-skip97:
+skip122:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end121:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
-	JGE  skip98
+	JGE  skip123
 
-loop99:
+loop124:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip125
 
-loop101:
+loop126:
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VMOVUPS      128(SI), Z5
@@ -10542,14 +11573,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop126
 
-skip100:
+skip125:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip127
 
-loop103:
+loop128:
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VMOVUPS      128(SI), Z5
@@ -10564,35 +11595,66 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop128
 
-skip102:
+skip127:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop124
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip123:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip129
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip130
 
-loop105:
-	MOVLQSX      (SI), R8
+loop131:
 	VMOVUPS      (DI), Z3
-	VMOVUPS      64(DI), Z4
-	VMOVUPS      128(DI), Z5
-	VBROADCASTSS (BX)(R8*4), Z6
-	VPDPBUSD     Z3, Z6, Z0
-	VPDPBUSD     Z4, Z6, Z1
-	VPDPBUSD     Z5, Z6, Z2
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPDPBUSD     Z3, Z4, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop131
 
-skip104:
+skip130:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip132
+
+loop133:
+	VMOVUPS      (DI), Z3
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPDPBUSD     Z3, Z4, Z1
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop133
+
+skip132:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip134
+
+loop135:
+	VMOVUPS      (DI), Z3
+	VBROADCASTSS (BX)(R8*4), Z4
+	VPDPBUSD     Z3, Z4, Z2
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop135
+
+skip134:
+skip129:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z3
 	VMOVUPS      64(BX), Z4
@@ -10604,16 +11666,16 @@ skip104:
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z5, Z2, Z2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip136
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z3
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
 
-skip106:
+skip136:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip107
+	JEQ       skip137
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z3
 	VMOVUPS   64(BX), Z4
@@ -10622,9 +11684,9 @@ skip106:
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z5, Z2, Z2
 
-skip107:
+skip137:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip108
+	JEQ       skip138
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -10637,23 +11699,23 @@ skip107:
 	VMOVUPS.Z 128(BX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip108:
+skip138:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip139
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip140
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
-skip110:
-skip109:
+skip140:
+skip139:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11013,40 +12075,62 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z12
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS (BX)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z0
-	VPDPBUSD     Z13, Z14, Z1
-	VBROADCASTSS (SI)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z2
-	VPDPBUSD     Z13, Z14, Z3
-	VBROADCASTSS (DI)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z4
-	VPDPBUSD     Z13, Z14, Z5
-	VBROADCASTSS (R8)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z6
-	VPDPBUSD     Z13, Z14, Z7
-	VBROADCASTSS (R9)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z8
-	VPDPBUSD     Z13, Z14, Z9
-	VBROADCASTSS (R10)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z10
-	VPDPBUSD     Z13, Z14, Z11
+	VBROADCASTSS (BX)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z0
+	VBROADCASTSS (SI)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z2
+	VBROADCASTSS (DI)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z4
+	VBROADCASTSS (R8)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z6
+	VBROADCASTSS (R9)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z8
+	VBROADCASTSS (R10)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z10
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z12
+	VBROADCASTSS (BX)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z1
+	VBROADCASTSS (SI)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z3
+	VBROADCASTSS (DI)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z5
+	VBROADCASTSS (R8)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z7
+	VBROADCASTSS (R9)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z9
+	VBROADCASTSS (R10)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z11
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
@@ -11076,7 +12160,7 @@ skip24:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z13, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip29
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -11097,9 +12181,9 @@ skip24:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip26:
+skip29:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip30
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
@@ -11116,9 +12200,9 @@ skip26:
 	VADDPS  Z12, Z10, Z10
 	VADDPS  Z13, Z11, Z11
 
-skip27:
+skip30:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip31
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11151,9 +12235,9 @@ skip27:
 	VMOVUPS 64(SI)(BX*4), Z12
 	VADDPS  Z12, Z11, Z11
 
-skip28:
+skip31:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip32
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -11169,7 +12253,7 @@ skip28:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip33
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -11184,8 +12268,8 @@ skip28:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip30:
-skip29:
+skip33:
+skip32:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11238,7 +12322,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip34
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -11257,10 +12341,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip34:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip36
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -11272,9 +12356,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end35
 
-skip33:
+skip36:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -11284,23 +12368,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end35:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
-	JGE  skip34
+	JGE  skip37
 
-loop35:
+loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip39
 
-loop37:
+loop40:
 	VMOVUPS      (R10), Z10
 	VMOVUPS      64(R10), Z11
 	VBROADCASTSS (BX)(R13*4), Z12
@@ -11389,14 +12473,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop40
 
-skip36:
+skip39:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip41
 
-loop39:
+loop42:
 	VMOVUPS      (R10), Z10
 	VMOVUPS      64(R10), Z11
 	VBROADCASTSS (BX)(R13*4), Z12
@@ -11421,45 +12505,66 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop42
 
-skip38:
+skip41:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop38
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip37:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip43
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip44
 
-loop41:
-	MOVLQSX      (R10), R12
+loop45:
 	VMOVUPS      (R11), Z10
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS (BX)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z0
-	VPDPBUSD     Z11, Z12, Z1
-	VBROADCASTSS (SI)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z2
-	VPDPBUSD     Z11, Z12, Z3
-	VBROADCASTSS (DI)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z4
-	VPDPBUSD     Z11, Z12, Z5
-	VBROADCASTSS (R8)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z6
-	VPDPBUSD     Z11, Z12, Z7
-	VBROADCASTSS (R9)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z8
-	VPDPBUSD     Z11, Z12, Z9
+	VBROADCASTSS (BX)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z0
+	VBROADCASTSS (SI)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z2
+	VBROADCASTSS (DI)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z4
+	VBROADCASTSS (R8)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z6
+	VBROADCASTSS (R9)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z8
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop45
 
-skip40:
+skip44:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
+
+loop47:
+	VMOVUPS      (R11), Z10
+	VBROADCASTSS (BX)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z1
+	VBROADCASTSS (SI)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z3
+	VBROADCASTSS (DI)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z5
+	VBROADCASTSS (R8)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z7
+	VBROADCASTSS (R9)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z9
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop47
+
+skip46:
+skip43:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z10
 	VMOVUPS      64(BX), Z11
@@ -11484,7 +12589,7 @@ skip40:
 	VCVTDQ2PS    Z9, Z9
 	VMULPS       Z11, Z9, Z9
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip48
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z10
 	VMULPS       Z10, Z0, Z0
@@ -11502,9 +12607,9 @@ skip40:
 	VMULPS       Z10, Z8, Z8
 	VMULPS       Z10, Z9, Z9
 
-skip42:
+skip48:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip49
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z10
 	VMOVUPS 64(BX), Z11
@@ -11519,9 +12624,9 @@ skip42:
 	VADDPS  Z10, Z8, Z8
 	VADDPS  Z11, Z9, Z9
 
-skip43:
+skip49:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip50
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11550,9 +12655,9 @@ skip43:
 	VMOVUPS 64(SI), Z10
 	VADDPS  Z10, Z9, Z9
 
-skip44:
+skip50:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip51
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z10
 	VMAXPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z10, Z1
@@ -11566,7 +12671,7 @@ skip44:
 	VMAXPS       Z9, Z10, Z9
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip52
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z10
 	VMINPS       Z0, Z10, Z0
 	VMINPS       Z1, Z10, Z1
@@ -11579,8 +12684,8 @@ skip44:
 	VMINPS       Z8, Z10, Z8
 	VMINPS       Z9, Z10, Z9
 
-skip46:
-skip45:
+skip52:
+skip51:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11626,7 +12731,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip53
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -11642,10 +12747,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip53:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip55
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -11655,9 +12760,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end54
 
-skip49:
+skip55:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -11666,23 +12771,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end54:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
-	JGE  skip50
+	JGE  skip56
 
-loop51:
+loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip58
 
-loop53:
+loop59:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (BX)(R12*4), Z10
@@ -11759,14 +12864,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop59
 
-skip52:
+skip58:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip60
 
-loop55:
+loop61:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (BX)(R12*4), Z10
@@ -11788,42 +12893,62 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop61
 
-skip54:
+skip60:
 	CMPQ R11, 144(SP)
-	JLT  loop51
-
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
-
-loop57:
-	MOVLQSX      (R9), R11
-	VMOVUPS      (R10), Z8
-	VMOVUPS      64(R10), Z9
-	VBROADCASTSS (BX)(R11*4), Z10
-	VPDPBUSD     Z8, Z10, Z0
-	VPDPBUSD     Z9, Z10, Z1
-	VBROADCASTSS (SI)(R11*4), Z10
-	VPDPBUSD     Z8, Z10, Z2
-	VPDPBUSD     Z9, Z10, Z3
-	VBROADCASTSS (DI)(R11*4), Z10
-	VPDPBUSD     Z8, Z10, Z4
-	VPDPBUSD     Z9, Z10, Z5
-	VBROADCASTSS (R8)(R11*4), Z10
-	VPDPBUSD     Z8, Z10, Z6
-	VPDPBUSD     Z9, Z10, Z7
-	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	JLT  loop57
 
 skip56:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip62
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip63
+
+loop64:
+	VMOVUPS      (R10), Z8
+	VBROADCASTSS (BX)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z0
+	VBROADCASTSS (SI)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS (DI)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z4
+	VBROADCASTSS (R8)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z6
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop64
+
+skip63:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip65
+
+loop66:
+	VMOVUPS      (R10), Z8
+	VBROADCASTSS (BX)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z1
+	VBROADCASTSS (SI)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z3
+	VBROADCASTSS (DI)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z5
+	VBROADCASTSS (R8)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z7
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop66
+
+skip65:
+skip62:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -11844,7 +12969,7 @@ skip56:
 	VCVTDQ2PS    Z7, Z7
 	VMULPS       Z9, Z7, Z7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip67
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z8
 	VMULPS       Z8, Z0, Z0
@@ -11859,9 +12984,9 @@ skip56:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip58:
+skip67:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip68
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
@@ -11874,9 +12999,9 @@ skip58:
 	VADDPS  Z8, Z6, Z6
 	VADDPS  Z9, Z7, Z7
 
-skip59:
+skip68:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip69
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11900,9 +13025,9 @@ skip59:
 	VMOVUPS 64(SI)(BX*4), Z8
 	VADDPS  Z8, Z7, Z7
 
-skip60:
+skip69:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip70
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -11914,7 +13039,7 @@ skip60:
 	VMAXPS       Z7, Z8, Z7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip71
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -11925,8 +13050,8 @@ skip60:
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 
-skip62:
-skip61:
+skip71:
+skip70:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -11965,7 +13090,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip72
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -11979,10 +13104,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip72:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip74
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -11990,9 +13115,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end73
 
-skip65:
+skip74:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -12000,23 +13125,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end73:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
-	JGE  skip66
+	JGE  skip75
 
-loop67:
+loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip77
 
-loop69:
+loop78:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VBROADCASTSS (BX)(R11*4), Z8
@@ -12081,14 +13206,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop78
 
-skip68:
+skip77:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip79
 
-loop71:
+loop80:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VBROADCASTSS (BX)(R11*4), Z8
@@ -12107,39 +13232,58 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop80
 
-skip70:
+skip79:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop76
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip75:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip81
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip82
 
-loop73:
-	MOVLQSX      (R8), R10
+loop83:
 	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VBROADCASTSS (BX)(R10*4), Z8
-	VPDPBUSD     Z6, Z8, Z0
-	VPDPBUSD     Z7, Z8, Z1
-	VBROADCASTSS (SI)(R10*4), Z8
-	VPDPBUSD     Z6, Z8, Z2
-	VPDPBUSD     Z7, Z8, Z3
-	VBROADCASTSS (DI)(R10*4), Z8
-	VPDPBUSD     Z6, Z8, Z4
-	VPDPBUSD     Z7, Z8, Z5
+	VBROADCASTSS (BX)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop83
 
-skip72:
+skip82:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip84
+
+loop85:
+	VMOVUPS      (R9), Z6
+	VBROADCASTSS (BX)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (DI)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop85
+
+skip84:
+skip81:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
@@ -12156,7 +13300,7 @@ skip72:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z7, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip86
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -12168,9 +13312,9 @@ skip72:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip74:
+skip86:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip87
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
@@ -12181,9 +13325,9 @@ skip74:
 	VADDPS  Z6, Z4, Z4
 	VADDPS  Z7, Z5, Z5
 
-skip75:
+skip87:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip88
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -12203,9 +13347,9 @@ skip75:
 	VMOVUPS 64(SI), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip76:
+skip88:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip89
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -12215,7 +13359,7 @@ skip76:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip90
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -12224,8 +13368,8 @@ skip76:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
-skip78:
-skip77:
+skip90:
+skip89:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -12257,7 +13401,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip91
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -12268,41 +13412,41 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip91:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip93
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end92
 
-skip81:
+skip93:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end92:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
-	JGE  skip82
+	JGE  skip94
 
-loop83:
+loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip96
 
-loop85:
+loop97:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VBROADCASTSS (BX)(R10*4), Z6
@@ -12355,14 +13499,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop97
 
-skip84:
+skip96:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip98
 
-loop87:
+loop99:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VBROADCASTSS (BX)(R10*4), Z6
@@ -12378,36 +13522,54 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop99
 
-skip86:
+skip98:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop95
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip94:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip100
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip101
 
-loop89:
-	MOVLQSX      (DI), R9
+loop102:
 	VMOVUPS      (R8), Z4
-	VMOVUPS      64(R8), Z5
-	VBROADCASTSS (BX)(R9*4), Z6
-	VPDPBUSD     Z4, Z6, Z0
-	VPDPBUSD     Z5, Z6, Z1
-	VBROADCASTSS (SI)(R9*4), Z6
-	VPDPBUSD     Z4, Z6, Z2
-	VPDPBUSD     Z5, Z6, Z3
+	VBROADCASTSS (BX)(R9*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (SI)(R9*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop102
 
-skip88:
+skip101:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip103
+
+loop104:
+	VMOVUPS      (R8), Z4
+	VBROADCASTSS (BX)(R9*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (SI)(R9*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop104
+
+skip103:
+skip100:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
@@ -12420,7 +13582,7 @@ skip88:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z5, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip105
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -12429,9 +13591,9 @@ skip88:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip90:
+skip105:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip106
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
@@ -12440,9 +13602,9 @@ skip90:
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z5, Z3, Z3
 
-skip91:
+skip106:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip107
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -12457,9 +13619,9 @@ skip91:
 	VMOVUPS 64(SI)(BX*4), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip92:
+skip107:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip108
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -12467,15 +13629,15 @@ skip92:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip94:
-skip93:
+skip109:
+skip108:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -12500,7 +13662,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip110
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -12509,38 +13671,38 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip110:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip112
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end111
 
-skip97:
+skip112:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end111:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
-	JGE  skip98
+	JGE  skip113
 
-loop99:
+loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip115
 
-loop101:
+loop116:
 	VMOVUPS      (SI), Z2
 	VMOVUPS      64(SI), Z3
 	VBROADCASTSS (BX)(R9*4), Z4
@@ -12581,14 +13743,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop116
 
-skip100:
+skip115:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip117
 
-loop103:
+loop118:
 	VMOVUPS      (SI), Z2
 	VMOVUPS      64(SI), Z3
 	VBROADCASTSS (BX)(R9*4), Z4
@@ -12601,33 +13763,50 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop118
 
-skip102:
+skip117:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop114
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip113:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip119
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip120
 
-loop105:
-	MOVLQSX      (SI), R8
+loop121:
 	VMOVUPS      (DI), Z2
-	VMOVUPS      64(DI), Z3
-	VBROADCASTSS (BX)(R8*4), Z4
-	VPDPBUSD     Z2, Z4, Z0
-	VPDPBUSD     Z3, Z4, Z1
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop121
 
-skip104:
+skip120:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip122
+
+loop123:
+	VMOVUPS      (DI), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop123
+
+skip122:
+skip119:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z3
@@ -12636,24 +13815,24 @@ skip104:
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z3, Z1, Z1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip124
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z2
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip106:
+skip124:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip125
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z3
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 
-skip107:
+skip125:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip126
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -12664,21 +13843,21 @@ skip107:
 	VMOVUPS 64(BX), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip108:
+skip126:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip127
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
-skip110:
-skip109:
+skip128:
+skip127:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -13042,40 +14221,62 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z12
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS (BX)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z0
-	VPDPBUSD     Z13, Z14, Z1
-	VBROADCASTSS (SI)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z2
-	VPDPBUSD     Z13, Z14, Z3
-	VBROADCASTSS (DI)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z4
-	VPDPBUSD     Z13, Z14, Z5
-	VBROADCASTSS (R8)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z6
-	VPDPBUSD     Z13, Z14, Z7
-	VBROADCASTSS (R9)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z8
-	VPDPBUSD     Z13, Z14, Z9
-	VBROADCASTSS (R10)(R13*4), Z14
-	VPDPBUSD     Z12, Z14, Z10
-	VPDPBUSD     Z13, Z14, Z11
+	VBROADCASTSS (BX)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z0
+	VBROADCASTSS (SI)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z2
+	VBROADCASTSS (DI)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z4
+	VBROADCASTSS (R8)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z6
+	VBROADCASTSS (R9)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z8
+	VBROADCASTSS (R10)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z10
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip27
+
+loop28:
+	VMOVUPS      (R12), Z12
+	VBROADCASTSS (BX)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z1
+	VBROADCASTSS (SI)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z3
+	VBROADCASTSS (DI)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z5
+	VBROADCASTSS (R8)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z7
+	VBROADCASTSS (R9)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z9
+	VBROADCASTSS (R10)(R13*4), Z13
+	VPDPBUSD     Z12, Z13, Z11
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
+	LEAQ         4(R11), R11
+	CMPQ         R13, $+0
+	JGE          loop28
+
+skip27:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z12
@@ -13105,7 +14306,7 @@ skip24:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       Z13, Z11, Z11
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip29
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z12
 	VMULPS       Z12, Z0, Z0
@@ -13126,9 +14327,9 @@ skip24:
 	VMULPS       Z12, Z10, Z10
 	VMULPS       Z12, Z11, Z11
 
-skip26:
+skip29:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip27
+	JEQ       skip30
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS.Z 64(BX), K1, Z13
@@ -13145,9 +14346,9 @@ skip26:
 	VADDPS    Z12, Z10, Z10
 	VADDPS    Z13, Z11, Z11
 
-skip27:
+skip30:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip28
+	JEQ       skip31
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -13180,9 +14381,9 @@ skip27:
 	VMOVUPS.Z 64(SI)(BX*4), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip28:
+skip31:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip32
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
@@ -13198,7 +14399,7 @@ skip28:
 	VMAXPS       Z11, Z12, Z11
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip33
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
@@ -13213,8 +14414,8 @@ skip28:
 	VMINPS       Z10, Z12, Z10
 	VMINPS       Z11, Z12, Z11
 
-skip30:
-skip29:
+skip33:
+skip32:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -13267,7 +14468,7 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip34
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -13286,10 +14487,10 @@ tile11:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip31:
+skip34:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip36
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -13301,9 +14502,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end35
 
-skip33:
+skip36:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -13313,23 +14514,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end35:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
-	JGE  skip34
+	JGE  skip37
 
-loop35:
+loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip39
 
-loop37:
+loop40:
 	VMOVUPS      (R10), Z10
 	VMOVUPS      64(R10), Z11
 	VBROADCASTSS (BX)(R13*4), Z12
@@ -13418,14 +14619,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop40
 
-skip36:
+skip39:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip41
 
-loop39:
+loop42:
 	VMOVUPS      (R10), Z10
 	VMOVUPS      64(R10), Z11
 	VBROADCASTSS (BX)(R13*4), Z12
@@ -13450,45 +14651,66 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop42
 
-skip38:
+skip41:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop38
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip37:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip43
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip44
 
-loop41:
-	MOVLQSX      (R10), R12
+loop45:
 	VMOVUPS      (R11), Z10
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS (BX)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z0
-	VPDPBUSD     Z11, Z12, Z1
-	VBROADCASTSS (SI)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z2
-	VPDPBUSD     Z11, Z12, Z3
-	VBROADCASTSS (DI)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z4
-	VPDPBUSD     Z11, Z12, Z5
-	VBROADCASTSS (R8)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z6
-	VPDPBUSD     Z11, Z12, Z7
-	VBROADCASTSS (R9)(R12*4), Z12
-	VPDPBUSD     Z10, Z12, Z8
-	VPDPBUSD     Z11, Z12, Z9
+	VBROADCASTSS (BX)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z0
+	VBROADCASTSS (SI)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z2
+	VBROADCASTSS (DI)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z4
+	VBROADCASTSS (R8)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z6
+	VBROADCASTSS (R9)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z8
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop45
 
-skip40:
+skip44:
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip46
+
+loop47:
+	VMOVUPS      (R11), Z10
+	VBROADCASTSS (BX)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z1
+	VBROADCASTSS (SI)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z3
+	VBROADCASTSS (DI)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z5
+	VBROADCASTSS (R8)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z7
+	VBROADCASTSS (R9)(R12*4), Z11
+	VPDPBUSD     Z10, Z11, Z9
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
+	LEAQ         4(R10), R10
+	CMPQ         R12, $+0
+	JGE          loop47
+
+skip46:
+skip43:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z10
 	VMOVUPS      64(BX), Z11
@@ -13513,7 +14735,7 @@ skip40:
 	VCVTDQ2PS    Z9, Z9
 	VMULPS       Z11, Z9, Z9
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip48
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z10
 	VMULPS       Z10, Z0, Z0
@@ -13531,9 +14753,9 @@ skip40:
 	VMULPS       Z10, Z8, Z8
 	VMULPS       Z10, Z9, Z9
 
-skip42:
+skip48:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip43
+	JEQ       skip49
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z10
 	VMOVUPS.Z 64(BX), K1, Z11
@@ -13548,9 +14770,9 @@ skip42:
 	VADDPS    Z10, Z8, Z8
 	VADDPS    Z11, Z9, Z9
 
-skip43:
+skip49:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip44
+	JEQ       skip50
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -13579,9 +14801,9 @@ skip43:
 	VMOVUPS.Z 64(SI), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip44:
+skip50:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip51
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z10
 	VMAXPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z10, Z1
@@ -13595,7 +14817,7 @@ skip44:
 	VMAXPS       Z9, Z10, Z9
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip52
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z10
 	VMINPS       Z0, Z10, Z0
 	VMINPS       Z1, Z10, Z1
@@ -13608,8 +14830,8 @@ skip44:
 	VMINPS       Z8, Z10, Z8
 	VMINPS       Z9, Z10, Z9
 
-skip46:
-skip45:
+skip52:
+skip51:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -13655,7 +14877,7 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip53
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -13671,10 +14893,10 @@ tile10:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip53:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip55
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -13684,9 +14906,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end54
 
-skip49:
+skip55:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -13695,23 +14917,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end54:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
-	JGE  skip50
+	JGE  skip56
 
-loop51:
+loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip58
 
-loop53:
+loop59:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (BX)(R12*4), Z10
@@ -13788,14 +15010,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop59
 
-skip52:
+skip58:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip60
 
-loop55:
+loop61:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (BX)(R12*4), Z10
@@ -13817,42 +15039,62 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop61
 
-skip54:
+skip60:
 	CMPQ R11, 144(SP)
-	JLT  loop51
-
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
-
-loop57:
-	MOVLQSX      (R9), R11
-	VMOVUPS      (R10), Z8
-	VMOVUPS      64(R10), Z9
-	VBROADCASTSS (BX)(R11*4), Z10
-	VPDPBUSD     Z8, Z10, Z0
-	VPDPBUSD     Z9, Z10, Z1
-	VBROADCASTSS (SI)(R11*4), Z10
-	VPDPBUSD     Z8, Z10, Z2
-	VPDPBUSD     Z9, Z10, Z3
-	VBROADCASTSS (DI)(R11*4), Z10
-	VPDPBUSD     Z8, Z10, Z4
-	VPDPBUSD     Z9, Z10, Z5
-	VBROADCASTSS (R8)(R11*4), Z10
-	VPDPBUSD     Z8, Z10, Z6
-	VPDPBUSD     Z9, Z10, Z7
-	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	JLT  loop57
 
 skip56:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip62
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip63
+
+loop64:
+	VMOVUPS      (R10), Z8
+	VBROADCASTSS (BX)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z0
+	VBROADCASTSS (SI)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS (DI)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z4
+	VBROADCASTSS (R8)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z6
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop64
+
+skip63:
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip65
+
+loop66:
+	VMOVUPS      (R10), Z8
+	VBROADCASTSS (BX)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z1
+	VBROADCASTSS (SI)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z3
+	VBROADCASTSS (DI)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z5
+	VBROADCASTSS (R8)(R11*4), Z9
+	VPDPBUSD     Z8, Z9, Z7
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
+	LEAQ         4(R9), R9
+	CMPQ         R11, $+0
+	JGE          loop66
+
+skip65:
+skip62:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z8
 	VMOVUPS      64(BX), Z9
@@ -13873,7 +15115,7 @@ skip56:
 	VCVTDQ2PS    Z7, Z7
 	VMULPS       Z9, Z7, Z7
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip67
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z8
 	VMULPS       Z8, Z0, Z0
@@ -13888,9 +15130,9 @@ skip56:
 	VMULPS       Z8, Z6, Z6
 	VMULPS       Z8, Z7, Z7
 
-skip58:
+skip67:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip59
+	JEQ       skip68
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z8
 	VMOVUPS.Z 64(BX), K1, Z9
@@ -13903,9 +15145,9 @@ skip58:
 	VADDPS    Z8, Z6, Z6
 	VADDPS    Z9, Z7, Z7
 
-skip59:
+skip68:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip60
+	JEQ       skip69
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -13929,9 +15171,9 @@ skip59:
 	VMOVUPS.Z 64(SI)(BX*4), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip60:
+skip69:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip70
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
@@ -13943,7 +15185,7 @@ skip60:
 	VMAXPS       Z7, Z8, Z7
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip71
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
@@ -13954,8 +15196,8 @@ skip60:
 	VMINPS       Z6, Z8, Z6
 	VMINPS       Z7, Z8, Z7
 
-skip62:
-skip61:
+skip71:
+skip70:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -13994,7 +15236,7 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip72
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -14008,10 +15250,10 @@ tile9:
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 
-skip63:
+skip72:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip74
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -14019,9 +15261,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end73
 
-skip65:
+skip74:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -14029,23 +15271,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end73:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
-	JGE  skip66
+	JGE  skip75
 
-loop67:
+loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip77
 
-loop69:
+loop78:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VBROADCASTSS (BX)(R11*4), Z8
@@ -14110,14 +15352,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop78
 
-skip68:
+skip77:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip79
 
-loop71:
+loop80:
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
 	VBROADCASTSS (BX)(R11*4), Z8
@@ -14136,39 +15378,58 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop80
 
-skip70:
+skip79:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop76
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip75:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip81
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip82
 
-loop73:
-	MOVLQSX      (R8), R10
+loop83:
 	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VBROADCASTSS (BX)(R10*4), Z8
-	VPDPBUSD     Z6, Z8, Z0
-	VPDPBUSD     Z7, Z8, Z1
-	VBROADCASTSS (SI)(R10*4), Z8
-	VPDPBUSD     Z6, Z8, Z2
-	VPDPBUSD     Z7, Z8, Z3
-	VBROADCASTSS (DI)(R10*4), Z8
-	VPDPBUSD     Z6, Z8, Z4
-	VPDPBUSD     Z7, Z8, Z5
+	VBROADCASTSS (BX)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop83
 
-skip72:
+skip82:
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip84
+
+loop85:
+	VMOVUPS      (R9), Z6
+	VBROADCASTSS (BX)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (DI)(R10*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
+	LEAQ         4(R8), R8
+	CMPQ         R10, $+0
+	JGE          loop85
+
+skip84:
+skip81:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
 	VMOVUPS      64(BX), Z7
@@ -14185,7 +15446,7 @@ skip72:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z7, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip86
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -14197,9 +15458,9 @@ skip72:
 	VMULPS       Z6, Z4, Z4
 	VMULPS       Z6, Z5, Z5
 
-skip74:
+skip86:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip75
+	JEQ       skip87
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z6
 	VMOVUPS.Z 64(BX), K1, Z7
@@ -14210,9 +15471,9 @@ skip74:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z7, Z5, Z5
 
-skip75:
+skip87:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip76
+	JEQ       skip88
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -14232,9 +15493,9 @@ skip75:
 	VMOVUPS.Z 64(SI), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip76:
+skip88:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip89
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -14244,7 +15505,7 @@ skip76:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip90
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -14253,8 +15514,8 @@ skip76:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
-skip78:
-skip77:
+skip90:
+skip89:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -14286,7 +15547,7 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip91
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -14297,41 +15558,41 @@ tile8:
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip91:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip93
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end92
 
-skip81:
+skip93:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end92:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
-	JGE  skip82
+	JGE  skip94
 
-loop83:
+loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip96
 
-loop85:
+loop97:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VBROADCASTSS (BX)(R10*4), Z6
@@ -14384,14 +15645,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop97
 
-skip84:
+skip96:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip98
 
-loop87:
+loop99:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VBROADCASTSS (BX)(R10*4), Z6
@@ -14407,36 +15668,54 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop99
 
-skip86:
+skip98:
 	CMPQ R9, 144(SP)
-	JLT  loop83
+	JLT  loop95
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
+skip94:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip100
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip101
 
-loop89:
-	MOVLQSX      (DI), R9
+loop102:
 	VMOVUPS      (R8), Z4
-	VMOVUPS      64(R8), Z5
-	VBROADCASTSS (BX)(R9*4), Z6
-	VPDPBUSD     Z4, Z6, Z0
-	VPDPBUSD     Z5, Z6, Z1
-	VBROADCASTSS (SI)(R9*4), Z6
-	VPDPBUSD     Z4, Z6, Z2
-	VPDPBUSD     Z5, Z6, Z3
+	VBROADCASTSS (BX)(R9*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (SI)(R9*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop102
 
-skip88:
+skip101:
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip103
+
+loop104:
+	VMOVUPS      (R8), Z4
+	VBROADCASTSS (BX)(R9*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (SI)(R9*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
+	LEAQ         4(DI), DI
+	CMPQ         R9, $+0
+	JGE          loop104
+
+skip103:
+skip100:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
@@ -14449,7 +15728,7 @@ skip88:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z5, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip105
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -14458,9 +15737,9 @@ skip88:
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z4, Z3, Z3
 
-skip90:
+skip105:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip91
+	JEQ       skip106
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z4
 	VMOVUPS.Z 64(BX), K1, Z5
@@ -14469,9 +15748,9 @@ skip90:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z5, Z3, Z3
 
-skip91:
+skip106:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip92
+	JEQ       skip107
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -14486,9 +15765,9 @@ skip91:
 	VMOVUPS.Z 64(SI)(BX*4), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip92:
+skip107:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip108
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -14496,15 +15775,15 @@ skip92:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip109
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip94:
-skip93:
+skip109:
+skip108:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -14529,7 +15808,7 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip110
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -14538,38 +15817,38 @@ tile7:
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
-skip95:
+skip110:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip112
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end111
 
-skip97:
+skip112:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end111:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
-	JGE  skip98
+	JGE  skip113
 
-loop99:
+loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip115
 
-loop101:
+loop116:
 	VMOVUPS      (SI), Z2
 	VMOVUPS      64(SI), Z3
 	VBROADCASTSS (BX)(R9*4), Z4
@@ -14610,14 +15889,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop116
 
-skip100:
+skip115:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip117
 
-loop103:
+loop118:
 	VMOVUPS      (SI), Z2
 	VMOVUPS      64(SI), Z3
 	VBROADCASTSS (BX)(R9*4), Z4
@@ -14630,33 +15909,50 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop118
 
-skip102:
+skip117:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop114
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip113:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip119
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip120
 
-loop105:
-	MOVLQSX      (SI), R8
+loop121:
 	VMOVUPS      (DI), Z2
-	VMOVUPS      64(DI), Z3
-	VBROADCASTSS (BX)(R8*4), Z4
-	VPDPBUSD     Z2, Z4, Z0
-	VPDPBUSD     Z3, Z4, Z1
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop121
 
-skip104:
+skip120:
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip122
+
+loop123:
+	VMOVUPS      (DI), Z2
+	VBROADCASTSS (BX)(R8*4), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
+	LEAQ         4(SI), SI
+	CMPQ         R8, $+0
+	JGE          loop123
+
+skip122:
+skip119:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z2
 	VMOVUPS      64(BX), Z3
@@ -14665,24 +15961,24 @@ skip104:
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z3, Z1, Z1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip124
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z2
 	VMULPS       Z2, Z0, Z0
 	VMULPS       Z2, Z1, Z1
 
-skip106:
+skip124:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip107
+	JEQ       skip125
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z2
 	VMOVUPS.Z 64(BX), K1, Z3
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 
-skip107:
+skip125:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip108
+	JEQ       skip126
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -14693,21 +15989,21 @@ skip107:
 	VMOVUPS.Z 64(BX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip108:
+skip126:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip127
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip128
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
-skip110:
-skip109:
+skip128:
+skip127:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15013,14 +16309,16 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z6
 	VBROADCASTSS (BX)(R13*4), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -15034,12 +16332,13 @@ loop25:
 	VPDPBUSD     Z6, Z7, Z4
 	VBROADCASTSS (R10)(R13*4), Z7
 	VPDPBUSD     Z6, Z7, Z5
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
@@ -15056,7 +16355,7 @@ skip24:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z6, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip27
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -15071,9 +16370,9 @@ skip24:
 	VBROADCASTSS 20(BX)(AX*4), Z6
 	VMULPS       Z6, Z5, Z5
 
-skip26:
+skip27:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip27
+	JEQ     skip28
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VADDPS  Z6, Z0, Z0
@@ -15083,9 +16382,9 @@ skip26:
 	VADDPS  Z6, Z4, Z4
 	VADDPS  Z6, Z5, Z5
 
-skip27:
+skip28:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip28
+	JEQ     skip29
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15106,9 +16405,9 @@ skip27:
 	VMOVUPS (SI)(BX*4), Z6
 	VADDPS  Z6, Z5, Z5
 
-skip28:
+skip29:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip30
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -15118,7 +16417,7 @@ skip28:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip31
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -15127,8 +16426,8 @@ skip28:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
+skip31:
 skip30:
-skip29:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15165,7 +16464,7 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip32
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -15179,10 +16478,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip31:
+skip32:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip34
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -15194,9 +16493,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end33
 
-skip33:
+skip34:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -15206,23 +16505,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end33:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
-	JGE  skip34
+	JGE  skip35
 
-loop35:
+loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip37
 
-loop37:
+loop38:
 	VMOVUPS      (R10), Z5
 	VBROADCASTSS (BX)(R13*4), Z6
 	VPDPBUSD     Z5, Z6, Z0
@@ -15287,14 +16586,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop38
 
-skip36:
+skip37:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip39
 
-loop39:
+loop40:
 	VMOVUPS      (R10), Z5
 	VBROADCASTSS (BX)(R13*4), Z6
 	VPDPBUSD     Z5, Z6, Z0
@@ -15313,21 +16612,23 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop40
 
-skip38:
+skip39:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop36
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip35:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip41
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip42
 
-loop41:
-	MOVLQSX      (R10), R12
+loop43:
 	VMOVUPS      (R11), Z5
 	VBROADCASTSS (BX)(R12*4), Z6
 	VPDPBUSD     Z5, Z6, Z0
@@ -15339,13 +16640,14 @@ loop41:
 	VPDPBUSD     Z5, Z6, Z3
 	VBROADCASTSS (R9)(R12*4), Z6
 	VPDPBUSD     Z5, Z6, Z4
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop43
 
-skip40:
+skip42:
+skip41:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z5
 	VCVTDQ2PS    Z0, Z0
@@ -15359,7 +16661,7 @@ skip40:
 	VCVTDQ2PS    Z4, Z4
 	VMULPS       Z5, Z4, Z4
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z5
 	VMULPS       Z5, Z0, Z0
@@ -15372,9 +16674,9 @@ skip40:
 	VBROADCASTSS 16(BX)(AX*4), Z5
 	VMULPS       Z5, Z4, Z4
 
-skip42:
+skip44:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip43
+	JEQ     skip45
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z5
 	VADDPS  Z5, Z0, Z0
@@ -15383,9 +16685,9 @@ skip42:
 	VADDPS  Z5, Z3, Z3
 	VADDPS  Z5, Z4, Z4
 
-skip43:
+skip45:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip44
+	JEQ     skip46
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15404,9 +16706,9 @@ skip43:
 	VMOVUPS (SI), Z5
 	VADDPS  Z5, Z4, Z4
 
-skip44:
+skip46:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip47
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z5, Z1
@@ -15415,7 +16717,7 @@ skip44:
 	VMAXPS       Z4, Z5, Z4
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip48
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z5
 	VMINPS       Z0, Z5, Z0
 	VMINPS       Z1, Z5, Z1
@@ -15423,8 +16725,8 @@ skip44:
 	VMINPS       Z3, Z5, Z3
 	VMINPS       Z4, Z5, Z4
 
-skip46:
-skip45:
+skip48:
+skip47:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15457,7 +16759,7 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip49
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -15469,10 +16771,10 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip49:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -15482,9 +16784,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end50
 
-skip49:
+skip51:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -15493,23 +16795,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end50:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
-	JGE  skip50
+	JGE  skip52
 
-loop51:
+loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip54
 
-loop53:
+loop55:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (BX)(R12*4), Z5
 	VPDPBUSD     Z4, Z5, Z0
@@ -15566,14 +16868,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop55
 
-skip52:
+skip54:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip56
 
-loop55:
+loop57:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (BX)(R12*4), Z5
 	VPDPBUSD     Z4, Z5, Z0
@@ -15590,21 +16892,23 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop57
 
-skip54:
+skip56:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop53
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip52:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip58
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip59
 
-loop57:
-	MOVLQSX      (R9), R11
+loop60:
 	VMOVUPS      (R10), Z4
 	VBROADCASTSS (BX)(R11*4), Z5
 	VPDPBUSD     Z4, Z5, Z0
@@ -15614,13 +16918,14 @@ loop57:
 	VPDPBUSD     Z4, Z5, Z2
 	VBROADCASTSS (R8)(R11*4), Z5
 	VPDPBUSD     Z4, Z5, Z3
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop60
 
-skip56:
+skip59:
+skip58:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VCVTDQ2PS    Z0, Z0
@@ -15632,7 +16937,7 @@ skip56:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z4, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip61
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -15643,9 +16948,9 @@ skip56:
 	VBROADCASTSS 12(BX)(AX*4), Z4
 	VMULPS       Z4, Z3, Z3
 
-skip58:
+skip61:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip59
+	JEQ     skip62
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VADDPS  Z4, Z0, Z0
@@ -15653,9 +16958,9 @@ skip58:
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z4, Z3, Z3
 
-skip59:
+skip62:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip60
+	JEQ     skip63
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15671,9 +16976,9 @@ skip59:
 	VMOVUPS (SI)(BX*4), Z4
 	VADDPS  Z4, Z3, Z3
 
-skip60:
+skip63:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip64
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -15681,15 +16986,15 @@ skip60:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip65
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip62:
-skip61:
+skip65:
+skip64:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15718,7 +17023,7 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip66
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -15729,10 +17034,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip63:
+skip66:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip68
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -15740,9 +17045,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end67
 
-skip65:
+skip68:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -15750,23 +17055,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end67:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
-	JGE  skip66
+	JGE  skip69
 
-loop67:
+loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip71
 
-loop69:
+loop72:
 	VMOVUPS      (R8), Z3
 	VBROADCASTSS (BX)(R11*4), Z4
 	VPDPBUSD     Z3, Z4, Z0
@@ -15815,14 +17120,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop72
 
-skip68:
+skip71:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip73
 
-loop71:
+loop74:
 	VMOVUPS      (R8), Z3
 	VBROADCASTSS (BX)(R11*4), Z4
 	VPDPBUSD     Z3, Z4, Z0
@@ -15837,21 +17142,23 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop74
 
-skip70:
+skip73:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop70
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip69:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip75
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip76
 
-loop73:
-	MOVLQSX      (R8), R10
+loop77:
 	VMOVUPS      (R9), Z3
 	VBROADCASTSS (BX)(R10*4), Z4
 	VPDPBUSD     Z3, Z4, Z0
@@ -15859,13 +17166,14 @@ loop73:
 	VPDPBUSD     Z3, Z4, Z1
 	VBROADCASTSS (DI)(R10*4), Z4
 	VPDPBUSD     Z3, Z4, Z2
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop77
 
-skip72:
+skip76:
+skip75:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z3
 	VCVTDQ2PS    Z0, Z0
@@ -15875,7 +17183,7 @@ skip72:
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z3, Z2, Z2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip78
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z3
 	VMULPS       Z3, Z0, Z0
@@ -15884,18 +17192,18 @@ skip72:
 	VBROADCASTSS 8(BX)(AX*4), Z3
 	VMULPS       Z3, Z2, Z2
 
-skip74:
+skip78:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip75
+	JEQ     skip79
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z3
 	VADDPS  Z3, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z3, Z2, Z2
 
-skip75:
+skip79:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip76
+	JEQ     skip80
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15909,23 +17217,23 @@ skip75:
 	VMOVUPS (SI), Z3
 	VADDPS  Z3, Z2, Z2
 
-skip76:
+skip80:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip81
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
-skip78:
-skip77:
+skip82:
+skip81:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -15950,7 +17258,7 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -15959,41 +17267,41 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end84
 
-skip81:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end84:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
-	JGE  skip82
+	JGE  skip86
 
-loop83:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip88
 
-loop85:
+loop89:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (BX)(R10*4), Z3
 	VPDPBUSD     Z2, Z3, Z0
@@ -16034,14 +17342,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop89
 
-skip84:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip90
 
-loop87:
+loop91:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (BX)(R10*4), Z3
 	VPDPBUSD     Z2, Z3, Z0
@@ -16054,33 +17362,36 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop91
+
+skip90:
+	CMPQ R9, 144(SP)
+	JLT  loop87
 
 skip86:
-	CMPQ R9, 144(SP)
-	JLT  loop83
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip92
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip93
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
-
-loop89:
-	MOVLQSX      (DI), R9
+loop94:
 	VMOVUPS      (R8), Z2
 	VBROADCASTSS (BX)(R9*4), Z3
 	VPDPBUSD     Z2, Z3, Z0
 	VBROADCASTSS (SI)(R9*4), Z3
 	VPDPBUSD     Z2, Z3, Z1
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop94
 
-skip88:
+skip93:
+skip92:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z2
 	VCVTDQ2PS    Z0, Z0
@@ -16088,24 +17399,24 @@ skip88:
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z2, Z1, Z1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip95
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z2
 	VMULPS       Z2, Z0, Z0
 	VBROADCASTSS 4(BX)(AX*4), Z2
 	VMULPS       Z2, Z1, Z1
 
-skip90:
+skip95:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip91
+	JEQ     skip96
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z2
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z2, Z1, Z1
 
-skip91:
+skip96:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip92
+	JEQ     skip97
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16116,21 +17427,21 @@ skip91:
 	VMOVUPS (SI)(BX*4), Z2
 	VADDPS  Z2, Z1, Z1
 
-skip92:
+skip97:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip99
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
-skip94:
-skip93:
+skip99:
+skip98:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16151,7 +17462,7 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip100
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -16159,38 +17470,38 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
-skip95:
+skip100:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip102
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end101
 
-skip97:
+skip102:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end101:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
-	JGE  skip98
+	JGE  skip103
 
-loop99:
+loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip105
 
-loop101:
+loop106:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (BX)(R9*4), Z2
 	VPDPBUSD     Z1, Z2, Z0
@@ -16223,14 +17534,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop106
 
-skip100:
+skip105:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip107
 
-loop103:
+loop108:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (BX)(R9*4), Z2
 	VPDPBUSD     Z1, Z2, Z0
@@ -16241,51 +17552,54 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop108
 
-skip102:
+skip107:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop104
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip103:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip109
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip110
 
-loop105:
-	MOVLQSX      (SI), R8
+loop111:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS (BX)(R8*4), Z2
 	VPDPBUSD     Z1, Z2, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop111
 
-skip104:
+skip110:
+skip109:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z1
 	VCVTDQ2PS    Z0, Z0
 	VMULPS       Z1, Z0, Z0
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip112
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z1
 	VMULPS       Z1, Z0, Z0
 
-skip106:
+skip112:
 	CMPQ    Gemm_Bias+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip113
 	MOVQ    Gemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip107:
+skip113:
 	CMPQ    Gemm_Residual+0(CX), $+0
-	JEQ     skip108
+	JEQ     skip114
 	MOVQ    Gemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16294,19 +17608,19 @@ skip107:
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip108:
+skip114:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip115
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z1
 	VMAXPS       Z0, Z1, Z0
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip116
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z1
 	VMINPS       Z0, Z1, Z0
 
-skip110:
-skip109:
+skip116:
+skip115:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16616,14 +17930,16 @@ skip22:
 	JLT  loop19
 
 skip18:
-	MOVQ ByteGemm_Spots+0(CX), R11
-	MOVQ ByteGemm_Excess+0(CX), R12
-	MOVQ ByteGemm_Spots+8+0(CX), R14
-	CMPQ R14, $+0
-	JLE  skip24
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip24
+	MOVQ    ByteGemm_Spots+0(CX), R11
+	MOVQ    ByteGemm_Excess+0(CX), R12
+	MOVLQSX (R11), R13
+	LEAQ    4(R11), R11
+	CMPQ    R13, $+0
+	JLT     skip25
 
-loop25:
-	MOVLQSX      (R11), R13
+loop26:
 	VMOVUPS      (R12), Z6
 	VBROADCASTSS (BX)(R13*4), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -16637,12 +17953,13 @@ loop25:
 	VPDPBUSD     Z6, Z7, Z4
 	VBROADCASTSS (R10)(R13*4), Z7
 	VPDPBUSD     Z6, Z7, Z5
+	LEAQ         64(R12), R12
+	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
-	LEAQ         256(R12), R12
-	SUBQ         $+1, R14
-	CMPQ         R14, $+0
-	JGT          loop25
+	CMPQ         R13, $+0
+	JGE          loop26
 
+skip25:
 skip24:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z6
@@ -16659,7 +17976,7 @@ skip24:
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z6, Z5, Z5
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip26
+	JEQ          skip27
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z6
 	VMULPS       Z6, Z0, Z0
@@ -16674,9 +17991,9 @@ skip24:
 	VBROADCASTSS 20(BX)(AX*4), Z6
 	VMULPS       Z6, Z5, Z5
 
-skip26:
+skip27:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip27
+	JEQ       skip28
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z6
 	VADDPS    Z6, Z0, Z0
@@ -16686,9 +18003,9 @@ skip26:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z6, Z5, Z5
 
-skip27:
+skip28:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip28
+	JEQ       skip29
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -16709,9 +18026,9 @@ skip27:
 	VMOVUPS.Z (SI)(BX*4), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip28:
+skip29:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip29
+	JEQ          skip30
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
@@ -16721,7 +18038,7 @@ skip28:
 	VMAXPS       Z5, Z6, Z5
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip30
+	JEQ          skip31
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
@@ -16730,8 +18047,8 @@ skip28:
 	VMINPS       Z4, Z6, Z4
 	VMINPS       Z5, Z6, Z5
 
+skip31:
 skip30:
-skip29:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -16768,7 +18085,7 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip31
+	JEQ        skip32
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -16782,10 +18099,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip31:
+skip32:
 	MOVQ    Gemm_A+0(CX), R10
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip33
+	JEQ     skip34
 	MOVQ    Gemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -16797,9 +18114,9 @@ skip31:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end32
+	JMP     end33
 
-skip33:
+skip34:
 	MOVQ  Gemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -16809,23 +18126,23 @@ skip33:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end32:
+end33:
 	MOVQ Gemm_B+0(CX), R10
 	MOVQ Gemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
-	JGE  skip34
+	JGE  skip35
 
-loop35:
+loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
 	ADDQ    Gemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
-	JGE     skip36
+	JGE     skip37
 
-loop37:
+loop38:
 	VMOVUPS      (R10), Z5
 	VBROADCASTSS (BX)(R13*4), Z6
 	VPDPBUSD     Z5, Z6, Z0
@@ -16890,14 +18207,14 @@ loop37:
 	LEAQ         (R10)(R11*8), R10
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop37
+	JLT          loop38
 
-skip36:
+skip37:
 	ADDQ $+3, R14
 	CMPQ R13, R14
-	JGE  skip38
+	JGE  skip39
 
-loop39:
+loop40:
 	VMOVUPS      (R10), Z5
 	VBROADCASTSS (BX)(R13*4), Z6
 	VPDPBUSD     Z5, Z6, Z0
@@ -16916,21 +18233,23 @@ loop39:
 	LEAQ         (R10)(R11*4), R10
 	ADDQ         $+1, R13
 	CMPQ         R13, R14
-	JLT          loop39
+	JLT          loop40
 
-skip38:
+skip39:
 	CMPQ R12, 144(SP)
-	JLT  loop35
+	JLT  loop36
 
-skip34:
-	MOVQ ByteGemm_Spots+0(CX), R10
-	MOVQ ByteGemm_Excess+0(CX), R11
-	MOVQ ByteGemm_Spots+8+0(CX), R13
-	CMPQ R13, $+0
-	JLE  skip40
+skip35:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip41
+	MOVQ    ByteGemm_Spots+0(CX), R10
+	MOVQ    ByteGemm_Excess+0(CX), R11
+	MOVLQSX (R10), R12
+	LEAQ    4(R10), R10
+	CMPQ    R12, $+0
+	JLT     skip42
 
-loop41:
-	MOVLQSX      (R10), R12
+loop43:
 	VMOVUPS      (R11), Z5
 	VBROADCASTSS (BX)(R12*4), Z6
 	VPDPBUSD     Z5, Z6, Z0
@@ -16942,13 +18261,14 @@ loop41:
 	VPDPBUSD     Z5, Z6, Z3
 	VBROADCASTSS (R9)(R12*4), Z6
 	VPDPBUSD     Z5, Z6, Z4
+	LEAQ         64(R11), R11
+	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
-	LEAQ         256(R11), R11
-	SUBQ         $+1, R13
-	CMPQ         R13, $+0
-	JGT          loop41
+	CMPQ         R12, $+0
+	JGE          loop43
 
-skip40:
+skip42:
+skip41:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z5
 	VCVTDQ2PS    Z0, Z0
@@ -16962,7 +18282,7 @@ skip40:
 	VCVTDQ2PS    Z4, Z4
 	VMULPS       Z5, Z4, Z4
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip42
+	JEQ          skip44
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z5
 	VMULPS       Z5, Z0, Z0
@@ -16975,9 +18295,9 @@ skip40:
 	VBROADCASTSS 16(BX)(AX*4), Z5
 	VMULPS       Z5, Z4, Z4
 
-skip42:
+skip44:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip43
+	JEQ       skip45
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z5
 	VADDPS    Z5, Z0, Z0
@@ -16986,9 +18306,9 @@ skip42:
 	VADDPS    Z5, Z3, Z3
 	VADDPS    Z5, Z4, Z4
 
-skip43:
+skip45:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip44
+	JEQ       skip46
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -17007,9 +18327,9 @@ skip43:
 	VMOVUPS.Z (SI), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip44:
+skip46:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip45
+	JEQ          skip47
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z5, Z1
@@ -17018,7 +18338,7 @@ skip44:
 	VMAXPS       Z4, Z5, Z4
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip46
+	JEQ          skip48
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z5
 	VMINPS       Z0, Z5, Z0
 	VMINPS       Z1, Z5, Z1
@@ -17026,8 +18346,8 @@ skip44:
 	VMINPS       Z3, Z5, Z3
 	VMINPS       Z4, Z5, Z4
 
-skip46:
-skip45:
+skip48:
+skip47:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -17060,7 +18380,7 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip47
+	JEQ        skip49
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -17072,10 +18392,10 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip47:
+skip49:
 	MOVQ    Gemm_A+0(CX), R9
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip49
+	JEQ     skip51
 	MOVQ    Gemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -17085,9 +18405,9 @@ skip47:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end48
+	JMP     end50
 
-skip49:
+skip51:
 	MOVQ  Gemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -17096,23 +18416,23 @@ skip49:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end48:
+end50:
 	MOVQ Gemm_B+0(CX), R9
 	MOVQ Gemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
-	JGE  skip50
+	JGE  skip52
 
-loop51:
+loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
 	ADDQ    Gemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
-	JGE     skip52
+	JGE     skip54
 
-loop53:
+loop55:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (BX)(R12*4), Z5
 	VPDPBUSD     Z4, Z5, Z0
@@ -17169,14 +18489,14 @@ loop53:
 	LEAQ         (R9)(R10*8), R9
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop53
+	JLT          loop55
 
-skip52:
+skip54:
 	ADDQ $+3, R13
 	CMPQ R12, R13
-	JGE  skip54
+	JGE  skip56
 
-loop55:
+loop57:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (BX)(R12*4), Z5
 	VPDPBUSD     Z4, Z5, Z0
@@ -17193,21 +18513,23 @@ loop55:
 	LEAQ         (R9)(R10*4), R9
 	ADDQ         $+1, R12
 	CMPQ         R12, R13
-	JLT          loop55
+	JLT          loop57
 
-skip54:
+skip56:
 	CMPQ R11, 144(SP)
-	JLT  loop51
+	JLT  loop53
 
-skip50:
-	MOVQ ByteGemm_Spots+0(CX), R9
-	MOVQ ByteGemm_Excess+0(CX), R10
-	MOVQ ByteGemm_Spots+8+0(CX), R12
-	CMPQ R12, $+0
-	JLE  skip56
+skip52:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip58
+	MOVQ    ByteGemm_Spots+0(CX), R9
+	MOVQ    ByteGemm_Excess+0(CX), R10
+	MOVLQSX (R9), R11
+	LEAQ    4(R9), R9
+	CMPQ    R11, $+0
+	JLT     skip59
 
-loop57:
-	MOVLQSX      (R9), R11
+loop60:
 	VMOVUPS      (R10), Z4
 	VBROADCASTSS (BX)(R11*4), Z5
 	VPDPBUSD     Z4, Z5, Z0
@@ -17217,13 +18539,14 @@ loop57:
 	VPDPBUSD     Z4, Z5, Z2
 	VBROADCASTSS (R8)(R11*4), Z5
 	VPDPBUSD     Z4, Z5, Z3
+	LEAQ         64(R10), R10
+	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
-	LEAQ         256(R10), R10
-	SUBQ         $+1, R12
-	CMPQ         R12, $+0
-	JGT          loop57
+	CMPQ         R11, $+0
+	JGE          loop60
 
-skip56:
+skip59:
+skip58:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z4
 	VCVTDQ2PS    Z0, Z0
@@ -17235,7 +18558,7 @@ skip56:
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z4, Z3, Z3
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip58
+	JEQ          skip61
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z4
 	VMULPS       Z4, Z0, Z0
@@ -17246,9 +18569,9 @@ skip56:
 	VBROADCASTSS 12(BX)(AX*4), Z4
 	VMULPS       Z4, Z3, Z3
 
-skip58:
+skip61:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip59
+	JEQ       skip62
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -17256,9 +18579,9 @@ skip58:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip59:
+skip62:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip60
+	JEQ       skip63
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -17274,9 +18597,9 @@ skip59:
 	VMOVUPS.Z (SI)(BX*4), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip60:
+skip63:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip61
+	JEQ          skip64
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
@@ -17284,15 +18607,15 @@ skip60:
 	VMAXPS       Z3, Z4, Z3
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip62
+	JEQ          skip65
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
 
-skip62:
-skip61:
+skip65:
+skip64:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -17321,7 +18644,7 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip63
+	JEQ        skip66
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -17332,10 +18655,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip63:
+skip66:
 	MOVQ    Gemm_A+0(CX), R8
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip65
+	JEQ     skip68
 	MOVQ    Gemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -17343,9 +18666,9 @@ skip63:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end64
+	JMP     end67
 
-skip65:
+skip68:
 	MOVQ  Gemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -17353,23 +18676,23 @@ skip65:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end64:
+end67:
 	MOVQ Gemm_B+0(CX), R8
 	MOVQ Gemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
-	JGE  skip66
+	JGE  skip69
 
-loop67:
+loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
 	ADDQ    Gemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
-	JGE     skip68
+	JGE     skip71
 
-loop69:
+loop72:
 	VMOVUPS      (R8), Z3
 	VBROADCASTSS (BX)(R11*4), Z4
 	VPDPBUSD     Z3, Z4, Z0
@@ -17418,14 +18741,14 @@ loop69:
 	LEAQ         (R8)(R9*8), R8
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop69
+	JLT          loop72
 
-skip68:
+skip71:
 	ADDQ $+3, R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip73
 
-loop71:
+loop74:
 	VMOVUPS      (R8), Z3
 	VBROADCASTSS (BX)(R11*4), Z4
 	VPDPBUSD     Z3, Z4, Z0
@@ -17440,21 +18763,23 @@ loop71:
 	LEAQ         (R8)(R9*4), R8
 	ADDQ         $+1, R11
 	CMPQ         R11, R12
-	JLT          loop71
+	JLT          loop74
 
-skip70:
+skip73:
 	CMPQ R10, 144(SP)
-	JLT  loop67
+	JLT  loop70
 
-skip66:
-	MOVQ ByteGemm_Spots+0(CX), R8
-	MOVQ ByteGemm_Excess+0(CX), R9
-	MOVQ ByteGemm_Spots+8+0(CX), R11
-	CMPQ R11, $+0
-	JLE  skip72
+skip69:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip75
+	MOVQ    ByteGemm_Spots+0(CX), R8
+	MOVQ    ByteGemm_Excess+0(CX), R9
+	MOVLQSX (R8), R10
+	LEAQ    4(R8), R8
+	CMPQ    R10, $+0
+	JLT     skip76
 
-loop73:
-	MOVLQSX      (R8), R10
+loop77:
 	VMOVUPS      (R9), Z3
 	VBROADCASTSS (BX)(R10*4), Z4
 	VPDPBUSD     Z3, Z4, Z0
@@ -17462,13 +18787,14 @@ loop73:
 	VPDPBUSD     Z3, Z4, Z1
 	VBROADCASTSS (DI)(R10*4), Z4
 	VPDPBUSD     Z3, Z4, Z2
+	LEAQ         64(R9), R9
+	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
-	LEAQ         256(R9), R9
-	SUBQ         $+1, R11
-	CMPQ         R11, $+0
-	JGT          loop73
+	CMPQ         R10, $+0
+	JGE          loop77
 
-skip72:
+skip76:
+skip75:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z3
 	VCVTDQ2PS    Z0, Z0
@@ -17478,7 +18804,7 @@ skip72:
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z3, Z2, Z2
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip74
+	JEQ          skip78
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z3
 	VMULPS       Z3, Z0, Z0
@@ -17487,18 +18813,18 @@ skip72:
 	VBROADCASTSS 8(BX)(AX*4), Z3
 	VMULPS       Z3, Z2, Z2
 
-skip74:
+skip78:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip75
+	JEQ       skip79
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
-skip75:
+skip79:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip76
+	JEQ       skip80
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -17512,23 +18838,23 @@ skip75:
 	VMOVUPS.Z (SI), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip76:
+skip80:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip77
+	JEQ          skip81
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip78
+	JEQ          skip82
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
-skip78:
-skip77:
+skip82:
+skip81:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -17553,7 +18879,7 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip79
+	JEQ        skip83
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -17562,41 +18888,41 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip79:
+skip83:
 	MOVQ    Gemm_A+0(CX), DI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip81
+	JEQ     skip85
 	MOVQ    Gemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end80
+	JMP     end84
 
-skip81:
+skip85:
 	MOVQ  Gemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end80:
+end84:
 	MOVQ Gemm_B+0(CX), DI
 	MOVQ Gemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
-	JGE  skip82
+	JGE  skip86
 
-loop83:
+loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
 	ADDQ    Gemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
-	JGE     skip84
+	JGE     skip88
 
-loop85:
+loop89:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (BX)(R10*4), Z3
 	VPDPBUSD     Z2, Z3, Z0
@@ -17637,14 +18963,14 @@ loop85:
 	LEAQ         (DI)(R8*8), DI
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop85
+	JLT          loop89
 
-skip84:
+skip88:
 	ADDQ $+3, R11
 	CMPQ R10, R11
-	JGE  skip86
+	JGE  skip90
 
-loop87:
+loop91:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (BX)(R10*4), Z3
 	VPDPBUSD     Z2, Z3, Z0
@@ -17657,33 +18983,36 @@ loop87:
 	LEAQ         (DI)(R8*4), DI
 	ADDQ         $+1, R10
 	CMPQ         R10, R11
-	JLT          loop87
+	JLT          loop91
+
+skip90:
+	CMPQ R9, 144(SP)
+	JLT  loop87
 
 skip86:
-	CMPQ R9, 144(SP)
-	JLT  loop83
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip92
+	MOVQ    ByteGemm_Spots+0(CX), DI
+	MOVQ    ByteGemm_Excess+0(CX), R8
+	MOVLQSX (DI), R9
+	LEAQ    4(DI), DI
+	CMPQ    R9, $+0
+	JLT     skip93
 
-skip82:
-	MOVQ ByteGemm_Spots+0(CX), DI
-	MOVQ ByteGemm_Excess+0(CX), R8
-	MOVQ ByteGemm_Spots+8+0(CX), R10
-	CMPQ R10, $+0
-	JLE  skip88
-
-loop89:
-	MOVLQSX      (DI), R9
+loop94:
 	VMOVUPS      (R8), Z2
 	VBROADCASTSS (BX)(R9*4), Z3
 	VPDPBUSD     Z2, Z3, Z0
 	VBROADCASTSS (SI)(R9*4), Z3
 	VPDPBUSD     Z2, Z3, Z1
+	LEAQ         64(R8), R8
+	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
-	LEAQ         256(R8), R8
-	SUBQ         $+1, R10
-	CMPQ         R10, $+0
-	JGT          loop89
+	CMPQ         R9, $+0
+	JGE          loop94
 
-skip88:
+skip93:
+skip92:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z2
 	VCVTDQ2PS    Z0, Z0
@@ -17691,24 +19020,24 @@ skip88:
 	VCVTDQ2PS    Z1, Z1
 	VMULPS       Z2, Z1, Z1
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip90
+	JEQ          skip95
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z2
 	VMULPS       Z2, Z0, Z0
 	VBROADCASTSS 4(BX)(AX*4), Z2
 	VMULPS       Z2, Z1, Z1
 
-skip90:
+skip95:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip91
+	JEQ       skip96
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
-skip91:
+skip96:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip92
+	JEQ       skip97
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -17719,21 +19048,21 @@ skip91:
 	VMOVUPS.Z (SI)(BX*4), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip92:
+skip97:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip93
+	JEQ          skip98
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip94
+	JEQ          skip99
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
-skip94:
-skip93:
+skip99:
+skip98:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -17754,7 +19083,7 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 	CMPQ       Gemm_Residual+0(CX), $+0
-	JEQ        skip95
+	JEQ        skip100
 	MOVQ       Gemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -17762,38 +19091,38 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
-skip95:
+skip100:
 	MOVQ    Gemm_A+0(CX), SI
 	CMPQ    Gemm_ARows+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip102
 	MOVQ    Gemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end96
+	JMP     end101
 
-skip97:
+skip102:
 	MOVQ  Gemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end96:
+end101:
 	MOVQ Gemm_B+0(CX), SI
 	MOVQ Gemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
-	JGE  skip98
+	JGE  skip103
 
-loop99:
+loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
 	ADDQ    Gemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
-	JGE     skip100
+	JGE     skip105
 
-loop101:
+loop106:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (BX)(R9*4), Z2
 	VPDPBUSD     Z1, Z2, Z0
@@ -17826,14 +19155,14 @@ loop101:
 	LEAQ         (SI)(DI*8), SI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop101
+	JLT          loop106
 
-skip100:
+skip105:
 	ADDQ $+3, R10
 	CMPQ R9, R10
-	JGE  skip102
+	JGE  skip107
 
-loop103:
+loop108:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (BX)(R9*4), Z2
 	VPDPBUSD     Z1, Z2, Z0
@@ -17844,51 +19173,54 @@ loop103:
 	LEAQ         (SI)(DI*4), SI
 	ADDQ         $+1, R9
 	CMPQ         R9, R10
-	JLT          loop103
+	JLT          loop108
 
-skip102:
+skip107:
 	CMPQ R8, 144(SP)
-	JLT  loop99
+	JLT  loop104
 
-skip98:
-	MOVQ ByteGemm_Spots+0(CX), SI
-	MOVQ ByteGemm_Excess+0(CX), DI
-	MOVQ ByteGemm_Spots+8+0(CX), R9
-	CMPQ R9, $+0
-	JLE  skip104
+skip103:
+	CMPQ    ByteGemm_Spots+8+0(CX), $+0
+	JLE     skip109
+	MOVQ    ByteGemm_Spots+0(CX), SI
+	MOVQ    ByteGemm_Excess+0(CX), DI
+	MOVLQSX (SI), R8
+	LEAQ    4(SI), SI
+	CMPQ    R8, $+0
+	JLT     skip110
 
-loop105:
-	MOVLQSX      (SI), R8
+loop111:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS (BX)(R8*4), Z2
 	VPDPBUSD     Z1, Z2, Z0
+	LEAQ         64(DI), DI
+	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
-	LEAQ         256(DI), DI
-	SUBQ         $+1, R9
-	CMPQ         R9, $+0
-	JGT          loop105
+	CMPQ         R8, $+0
+	JGE          loop111
 
-skip104:
+skip110:
+skip109:
 	MOVQ         ByteGemm_Scales+0(CX), BX
 	VMOVUPS      (BX), Z1
 	VCVTDQ2PS    Z0, Z0
 	VMULPS       Z1, Z0, Z0
 	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip106
+	JEQ          skip112
 	MOVQ         ByteGemm_RowScales+0(CX), BX
 	VBROADCASTSS (BX)(AX*4), Z1
 	VMULPS       Z1, Z0, Z0
 
-skip106:
+skip112:
 	CMPQ      Gemm_Bias+0(CX), $+0
-	JEQ       skip107
+	JEQ       skip113
 	MOVQ      Gemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip107:
+skip113:
 	CMPQ      Gemm_Residual+0(CX), $+0
-	JEQ       skip108
+	JEQ       skip114
 	MOVQ      Gemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
@@ -17897,19 +19229,19 @@ skip107:
 	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip108:
+skip114:
 	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip109
+	JEQ          skip115
 	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z1
 	VMAXPS       Z0, Z1, Z0
 	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip110
+	JEQ          skip116
 	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z1
 	VMINPS       Z0, Z1, Z0
 
-skip110:
-skip109:
+skip116:
+skip115:
 	MOVQ    Gemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI

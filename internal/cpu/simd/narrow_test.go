@@ -2,6 +2,7 @@ package simd
 
 import (
 	"math"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -44,8 +45,14 @@ func TestByteGemm(t *testing.T) {
 		}
 		k.A = r.noise((k.M-1)*k.AStride + int(segments[len(segments)-1]) + k.K)
 		k.BStride, k.CStride, k.ResidualStride = r.stride(width), r.stride(k.N), r.stride(k.N)
-		k.Spots = []int32{0, 0, int32(k.K - 1)}[:r.IntN(4)]
-		k.B, k.Excess = r.pairs(extent(len(segments)*k.K, k.BStride, width)), r.pairs(len(k.Spots)*PanelWidth())
+		var owners []int // the vector of each spot
+		for vector := range width / Lanes() * r.IntN(2) {
+			for range r.IntN(3) {
+				k.Spots, owners = append(k.Spots, int32(r.IntN(k.K))), append(owners, vector)
+			}
+			k.Spots = append(k.Spots, -1)
+		}
+		k.B, k.Excess = r.pairs(extent(len(segments)*k.K, k.BStride, width)), r.pairs(len(owners)*Lanes())
 		k.Offsets, k.Scales, k.RowScales, k.Bias = offsets[:width], r.input(width), r.optional(k.M), r.optional(k.N)
 		k.C, k.Residual = r.output(extent(k.M, k.CStride, k.N)), r.optional(extent(k.M, k.ResidualStride, k.N))
 		dot := func(a, b []float32) (sum float64) {
@@ -61,8 +68,10 @@ func TestByteGemm(t *testing.T) {
 				for n := range len(segments) * k.K {
 					sum += dot(a[int(segments[n/k.K])+n%k.K:], k.B[n*k.BStride+j:])
 				}
-				for n, spot := range k.Spots {
-					sum += dot(a[spot:], k.Excess[n*PanelWidth()+j:])
+				for n, spot := range slices.DeleteFunc(slices.Clone(k.Spots), func(spot int32) bool { return spot < 0 }) {
+					if owners[n] == j/Lanes() {
+						sum += dot(a[spot:], k.Excess[n*Lanes()+j%Lanes():])
+					}
 				}
 				if sum *= at(k.Scales, j); k.RowScales != nil {
 					sum *= at(k.RowScales, i)

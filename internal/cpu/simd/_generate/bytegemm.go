@@ -31,15 +31,23 @@ func (g *gemmPanel) multiplyAdd(sum, a, b Vec) {
 }
 
 func (g *gemmPanel) addExcess(sums []Vec, a []Int) {
-	spot, excess, k := g.Var(g.bytes.Arg("Spots")), g.Var(g.bytes.Arg("Excess")), g.m.newInt()
-	g.Repeat(g.bytes.Len("Spots"), func() {
-		g.m.loadInt32(k, At(spot, 0))
-		row := g.Load(At(excess, 0), span{vectors: g.columns.vectors})
-		for i, sum := range sums {
-			g.multiplyAdd(sum, g.Broadcast(At(a[i], k)), row)
+	g.If(Greater(g.bytes.Len("Spots"), 0), func() {
+		spot, excess, k := g.Var(g.bytes.Arg("Spots")), g.Var(g.bytes.Arg("Excess")), g.m.newInt()
+		next := func() {
+			g.m.loadInt32(k, At(spot, 0))
+			g.Advance(spot, 1)
 		}
-		g.Advance(spot, 1)
-		g.Advance(excess, g.panelVectors*g.lanes)
+		for v := range g.columns.vectors {
+			next()
+			g.While(Not(Less(k, 0)), func() {
+				weights := g.Load(At(excess, 0), oneVector)
+				for i, sum := range sums {
+					g.multiplyAdd(sum[v:v+1], g.Broadcast(At(a[i], k)), weights)
+				}
+				g.Advance(excess, g.lanes)
+				next()
+			})
+		}
 	})
 }
 

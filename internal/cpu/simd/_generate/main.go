@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // An instructionSet is a machine and the tile sizes that suit its registers.
@@ -85,7 +86,13 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: _generate FOLDER")
 	}
-	files := map[string][]byte{}
+	write := func(name string, text []byte) {
+		if err := os.WriteFile(filepath.Join(os.Args[1], name), text, 0o644); err != nil {
+			log.Fatal(err)
+		}
+	}
+	var writing sync.WaitGroup // avo takes seconds to allocate a family's registers
+	defer writing.Wait()
 	byArch := map[string][]instructionSet{}
 	var archs []string
 	for _, set := range instructionSets {
@@ -95,19 +102,16 @@ func main() {
 		byArch[set.arch] = append(byArch[set.arch], set)
 		for _, family := range families {
 			if set.provider(family.name).name == set.name {
-				files[fmt.Sprintf("%s_%s_%s.s", family.name, set.name, set.arch)] = assemble(set, family.variants(set))
+				writing.Go(func() {
+					write(fmt.Sprintf("%s_%s_%s.s", family.name, set.name, set.arch), assemble(set, family.variants(set)))
+				})
 			}
 		}
 	}
 	for arch, sets := range byArch {
-		files["dispatch_"+arch+".go"] = dispatch(sets)
+		write("dispatch_"+arch+".go", dispatch(sets))
 	}
-	files["dispatch_other.go"] = dispatchToTwins(archs)
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(os.Args[1], name), text, 0o644); err != nil {
-			log.Fatal(err)
-		}
-	}
+	write("dispatch_other.go", dispatchToTwins(archs))
 }
 
 func (s instructionSet) symbol(v variant) string { return v.name + strings.ToUpper(s.name) }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/skiff/skiff/expr" //nolint:staticcheck // the table reads as formulas
+	. "github.com/skiff/skiff/expr" // the table reads as formulas
 	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"

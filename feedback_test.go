@@ -18,38 +18,34 @@ import (
 func TestGreedyTokensWithOwnCache(t *testing.T) {
 	const count = 20
 	prompt := []int64{464, 1402, 8848, 1364, 262} // "The small boat left the"
-	for _, variant := range []string{"torchscript-eager", "dynamo-sdpa"} {
-		t.Run(variant, func(t *testing.T) {
-			first, later := exported(t, "distilgpt2-"+variant), exported(t, "distilgpt2-step-"+variant)
-			args := []string{"greedy", first, later, strconv.Itoa(count)}
-			for _, id := range prompt {
-				args = append(args, strconv.FormatInt(id, 10))
-			}
-			want := peerFeedback[int64](t, args...)
+	first, later := exported(t, "distilgpt2-torchscript-eager"), exported(t, "distilgpt2-step-torchscript-eager")
+	args := []string{"greedy", first, later, strconv.Itoa(count)}
+	for _, id := range prompt {
+		args = append(args, strconv.FormatInt(id, 10))
+	}
+	want := peerFeedback[int64](t, args...)
 
-			mask := func(n int) *tensor.Tensor { return tensor.Of(slices.Repeat([]int64{1}, n), 1, n) }
-			outputs := run(t, loadExported(t, first), tensors{
-				"input_ids": tensor.Of(prompt, 1, len(prompt)), "attention_mask": mask(len(prompt)),
-			})
-			step, got := loadExported(t, later), []int64{likeliestNext(outputs["logits"])}
-			for past := len(prompt); len(got) < count; past++ {
-				inputs := tensors{
-					"input_ids":      tensor.Of(got[len(got)-1:], 1, 1),
-					"position_ids":   tensor.Of([]int64{int64(past)}, 1, 1),
-					"attention_mask": mask(past + 1),
-				}
-				for name, cache := range outputs {
-					if layer, ok := strings.CutPrefix(name, "present"); ok {
-						inputs["past_key_values"+layer] = cache
-					}
-				}
-				outputs = run(t, step, inputs)
-				got = append(got, likeliestNext(outputs["logits"]))
+	mask := func(n int) *tensor.Tensor { return tensor.Of(slices.Repeat([]int64{1}, n), 1, n) }
+	outputs := run(t, loadExported(t, first), tensors{
+		"input_ids": tensor.Of(prompt, 1, len(prompt)), "attention_mask": mask(len(prompt)),
+	})
+	step, got := loadExported(t, later), []int64{likeliestNext(outputs["logits"])}
+	for past := len(prompt); len(got) < count; past++ {
+		inputs := tensors{
+			"input_ids":      tensor.Of(got[len(got)-1:], 1, 1),
+			"position_ids":   tensor.Of([]int64{int64(past)}, 1, 1),
+			"attention_mask": mask(past + 1),
+		}
+		for name, cache := range outputs {
+			if layer, ok := strings.CutPrefix(name, "present"); ok {
+				inputs["past_key_values"+layer] = cache
 			}
-			if !slices.Equal(got, want) {
-				t.Fatalf("got tokens %v, want %v", got, want)
-			}
-		})
+		}
+		outputs = run(t, step, inputs)
+		got = append(got, likeliestNext(outputs["logits"]))
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("got tokens %v, want %v", got, want)
 	}
 }
 

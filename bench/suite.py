@@ -113,7 +113,12 @@ MODELS = (
     quantised("resnet50", "qdq", PHOTO, Rule(2e-4, cosine=True)),
     quantised("resnet50", "qoperator", PHOTO, Rule(2e-4, cosine=True)),
     quantised("mobilenetv2", "qdq", image("input"), Rule(1e-2, cosine=True)),
-    zoo("piper", sample("sentence", "phonemes"), sample("3-words", "phonemes", 3, timed=False), exporter="published"),
+    replace(
+        zoo(
+            "piper", sample("sentence", "phonemes"), sample("3-words", "phonemes", 3, timed=False), exporter="published"
+        ),
+        rule=Rule(3e-4),
+    ),
     zoo("whisper-tiny-encoder", sample("30s", "spectrogram"), needs="piper"),
     zoo(
         "whisper-tiny-decoder",

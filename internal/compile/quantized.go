@@ -57,6 +57,9 @@ func (c *compiler) quantizedRules() []rule {
 	static := sums(x, scalar("zero"))
 	decoded := viewed(as("decoded", is(ops.Dequantize{}, x, scalar("scale"), scalar("zero"))))
 	weights := as("weights", is(ops.Dequantize{}, constant("w"), constant("w scale"), constant("w zero")))
+	term := func(name string) pattern {
+		return is(ops.Dequantize{}, as(name, such(func(v value) bool { return ops.IsByte(v.DType) })), scalar(name+" scale"), scalar(name+" zero"))
+	}
 	return []rule{
 		{as("y", oneOf(node[ops.MatMul](nil, decoded, weights), node[ops.Conv](nil, decoded, weights))), func(m *match) value {
 			if !ops.IsByte(m.old("x").DType) || !isFloat32(m.old("y")) || m.old("zero").DType != m.old("x").DType ||
@@ -74,6 +77,7 @@ func (c *compiler) quantizedRules() []rule {
 			return y
 		}},
 		{as("y", node[ops.MatMul](nil, x, as("matrix", oneOf(weights, node[ops.Reshape](nil, weights, constant("shape")))))), codedProduct},
+		{is(ops.Quantize{}, add(term("a"), term("b")), scalar("scale"), scalar("zero")), addCodes},
 		{as("y", node(func(op ops.Pool) bool { return op.Fn == ops.Maximum && !op.Indices }, x)), poolBytes},
 	}
 }
@@ -163,6 +167,18 @@ func codedProduct(m *match) value {
 		return nil
 	}
 	return m.Op(op, m.get("x"), m.Reshape(w, ops.MustBeKnown(matrix.Type)...))
+}
+
+// addCodes takes each term straight to the scale of the sum, which spares a division.
+func addCodes(m *match) value {
+	scale := m.number("scale", 1)
+	if !(scale > 0) || !isFloat32(m.old("scale")) || m.old("scale").Rank()+m.old("a scale").Rank()+m.old("b scale").Rank() > 0 {
+		return nil
+	}
+	term := func(name string) value {
+		return m.Op(ops.Dequantize{}, m.get(name), ops.Scalar(tensor.Float32, m.number(name+" scale", 1)/scale), m.get(name+" zero"))
+	}
+	return m.Op(ops.Quantize{}, m.Add(term("a"), term("b")), ops.Scalar(tensor.Float32, 1), m.get("zero"))
 }
 
 func poolBytes(m *match) value {

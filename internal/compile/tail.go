@@ -111,6 +111,11 @@ func (t *tail) absorbQuantize(n *graph.Node, y value) bool {
 	if !integer || !ops.CanLink(n) || !hasScale || !hasZero || !sameShape(n.Out[0], y) {
 		return false
 	}
+	// A division for each result would cost more than a short sum does.
+	if fn := t.activation.Fn; scale > 0 && t.bias == nil && t.residual == nil && (fn == ops.Same || fn == ops.Clip) &&
+		t.absorbConstant(ops.Div, []float64{scale}) {
+		t.activation.Alpha, t.activation.Beta, scale = t.activation.Alpha/scale, t.activation.Beta/scale, 1
+	}
 	t.output = ops.Codes{DType: n.Out[0].DType, Scale: scale, Zero: zero}
 	return true
 }

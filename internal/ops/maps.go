@@ -50,4 +50,6 @@ func (Entries) Infer(r *graph.Rule) {
 	r.Shape(1, graph.Unknowns(1))
 }
 
-func (Entries) Run(c *Call) { *c.Out[0], *c.Out[1] = c.In[0].Items[0].Clone(), c.In[0].Items[1].Clone() }
+func (Entries) Run(c *Call) {
+	*c.Out[0], *c.Out[1] = c.In[0].Items[0].Clone(), c.In[0].Items[1].Clone()
+}

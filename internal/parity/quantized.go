@@ -106,5 +106,7 @@ func (c *Case) conversion() {
 	scale, zero := scalar(oneOf(c, 1, 0.25, 0.0071)), c.codes(c.byteType())
 	bytes := c.Op(ops.Quantize{}, c.Apply(ops.Neg, x), scale, zero)
 	sum := c.Add(c.Op(ops.Dequantize{}, bytes, c.powers(), zero), c.Cast(bytes, tensor.Float32))
+	decoded := func() value { return c.Op(ops.Dequantize{}, bytes, c.powers(), c.codes(bytes.DType)) }
+	c.Output(c.Op(ops.Quantize{}, c.Add(decoded(), decoded()), c.powers(), c.codes(c.byteType())))
 	c.Output(sum, c.Op(ops.Quantize{}, c.Apply(ops.Abs, sum), scalar(1), c.codes(c.byteType())))
 }

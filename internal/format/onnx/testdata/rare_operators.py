@@ -1,5 +1,7 @@
 """Forms of the operators on signals, boxes and text that the standard's own cases leave out."""
 
+from typing import Any
+
 import numpy as np
 from runtime_cases import case, floats, rng
 
@@ -22,7 +24,12 @@ def boxes() -> None:
     owners = rng.integers(0, 2, 9)
     for version in (10, 16):
         for samples in (0, 2):
-            options = {"output_height": 3, "output_width": 2, "spatial_scale": 0.5, "sampling_ratio": samples}
+            options: dict[str, Any] = {
+                "output_height": 3,
+                "output_width": 2,
+                "spatial_scale": 0.5,
+                "sampling_ratio": samples,
+            }
             case(f"align_{version}_{samples}", "RoiAlign", [images, corners, owners], version=version, **options)
     regions = np.column_stack([owners, corners]).astype(np.float32)
     case("pool", "MaxRoiPool", [images, regions], version=17, pooled_shape=[3, 2], spatial_scale=0.5)
@@ -36,7 +43,12 @@ def texts() -> None:
     words = np.array(["a", "b", "c", "d"], object)[rng.integers(0, 4, (3, 30))]
     pool = {"pool_strings": list("ababbccaabcddd"), "ngram_counts": [0, 2, 8], "ngram_indexes": list(range(7))}
     for mode in ("TF", "IDF", "TFIDF"):
-        options = {"min_gram_length": 1, "max_gram_length": 3, "max_skip_count": 2, "weights": floats(7).tolist()}
+        options: dict[str, Any] = {
+            "min_gram_length": 1,
+            "max_gram_length": 3,
+            "max_skip_count": 2,
+            "weights": floats(7).tolist(),
+        }
         case(f"grams_{mode}", "TfIdfVectorizer", [words], version=17, mode=mode, **pool, **options)
     lines = np.array([" a  b c ", "", "a,,b,c", "x"], object)
     case("split", "StringSplit", [lines], "y z", version=20)

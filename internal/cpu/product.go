@@ -120,9 +120,10 @@ func (p *product) run(m, first, end int) {
 	depth, together := evenly(length, maxDepth), evenly(segments, max(maxDepth/max(length, 1), 1))
 	k := simd.Gemm{M: m, AStride: p.aStride, ARows: p.rows, BStride: b.rowStride, CStride: p.cStride, ResidualStride: p.tail.residualPitch}
 	for row := 0; ; {
-		segment, at := 0, row
+		at := row
 		if p.segments != nil {
-			segment, at = row/length, row%length
+			segment := row / length
+			at = row % length
 			k.Segments = p.segments[segment:min(segment+together, segments)]
 		}
 		k.A, k.K, k.Accumulate = p.a[at:], min(depth, length-at), row > 0

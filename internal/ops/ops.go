@@ -76,3 +76,8 @@ type Foreign struct{}
 
 func (Foreign) sizing() {}
 func (Foreign) opaque() {}
+
+var _ interface {
+	sizing()
+	opaque()
+} = Foreign{}

@@ -26,8 +26,9 @@ type Pad struct{ Mode PadMode }
 // Amounts returns the padding before and after every axis.
 func (Pad) Amounts(r *graph.Rule) (before, after []graph.Dim) {
 	rank, pads := len(r.Dims(0)), r.Contents(1)
-	axes, known := Sequence(rank), true
+	axes := Sequence(rank)
 	if len(r.In) > 3 {
+		var known bool
 		if axes, known = graph.Numbers(r.Contents(3)); !known {
 			return graph.Unknowns(rank), graph.Unknowns(rank)
 		}

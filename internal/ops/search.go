@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
@@ -51,7 +52,7 @@ func argMax[T graph.Wide](o ArgMax, c *Call) {
 	}
 }
 
-func isNaN[T graph.Wide](x T) bool { return cmp.Less(x, 0) && !(x < 0) }
+func isNaN[T graph.Wide](x T) bool { return math.IsNaN(float64(x)) }
 
 // TopK gives, in order, as many of the greatest elements along an axis as its
 // second input says, and their int64 indices. Equal elements keep their order,

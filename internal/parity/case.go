@@ -190,7 +190,7 @@ func listing(g *graph.Graph) string {
 			if v.Constant != nil {
 				letter = "c"
 			}
-			names = append(names, fmt.Sprintf("%s%d%s", letter, numbers[v], strings.TrimPrefix(v.Type.String(), "float32")))
+			names = append(names, fmt.Sprintf("%s%d%s", letter, numbers[v], strings.TrimPrefix(v.String(), "float32")))
 		}
 		return names
 	}

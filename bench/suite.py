@@ -106,7 +106,7 @@ MODELS = (
     *variants("distilgpt2-step", "distilgpt2", STEPS),
     *(cnn(name, "wider") for name in WIDER_CNNS),
     recurrent("lstm", "wider"),
-    # The limits are a few times ONNX Runtime's distance from itself, which bench/README.md lists.
+    # bench/README.md gives the reasons for these limits.
     quantised("minilm", "int8", SENTENCES, Rule(1e-2, cosine=True)),
     quantised("minilm", "fp16", SENTENCES, Rule(2e-3)),
     quantised("minilm", "q4", SENTENCES, Rule()),

@@ -75,7 +75,7 @@ func TestLoadSaysWhatIsWrong(t *testing.T) {
 	eachLoader(t, func(t *testing.T, load func(string) (*skiff.Model, error)) {
 		for name, want := range map[string]string{
 			"several":             " holds several models (a.onnx, b.onnx): name one",
-			"none":                " holds no .onnx file",
+			"none":                " holds no .onnx, .pdmodel, .pdiparams or .mnn file",
 			"empty.onnx":          ": the file is empty",
 			"x.npy":               ": the file is a NumPy array, not a model",
 			"config.json":         ": the file is JSON, not a model",

@@ -19,6 +19,7 @@ import (
 // Source is a model's main file, and the folder that holds its others.
 type Source struct {
 	name   string
+	base   string // the main file's name in folder
 	file   *format.File
 	folder *format.Folder
 }
@@ -71,7 +72,7 @@ func FromFS(fsys fs.FS, name string) (*Source, error) {
 
 // FromBytes borrows the contents of a model's one file.
 func FromBytes(data []byte) *Source {
-	return &Source{name: "model", file: format.InMemory(data), folder: format.InFS(nil)}
+	return &Source{name: "model", base: "model", file: format.InMemory(data), folder: format.InFS(nil)}
 }
 
 func open(name, base string, folder *format.Folder) (*Source, error) {
@@ -79,7 +80,7 @@ func open(name, base string, folder *format.Folder) (*Source, error) {
 	if err != nil {
 		return nil, plainPathError(name, err)
 	}
-	return &Source{name: name, file: file, folder: folder}, nil
+	return &Source{name: name, base: base, file: file, folder: folder}, nil
 }
 
 func plainPathError(name string, err error) error {
@@ -89,10 +90,17 @@ func plainPathError(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
+// patterns are in order of preference. A Paddle program in JSON with a name of
+// its own is found by its weights, since other JSON files lie beside models.
+var patterns = []string{
+	"model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx",
+	"inference.json", "inference.pdmodel", "*.pdmodel", "*.pdiparams", "__model__", "*.mnn",
+}
+
 // Candidates returns the files that a folder or a repository may be known by:
 // those of the first pattern, in order of preference, that match finds any for.
 func Candidates(match func(pattern string) ([]string, error)) ([]string, error) {
-	for _, pattern := range []string{"model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx"} {
+	for _, pattern := range patterns {
 		if found, err := match(pattern); err != nil || len(found) > 0 {
 			return found, err
 		}
@@ -107,11 +115,32 @@ func findModel(dir fs.FS, name string) (string, error) {
 	case err != nil:
 		return "", plainPathError(name, err)
 	case len(found) == 0:
-		return "", fmt.Errorf("%s holds no .onnx file", name)
+		return "", fmt.Errorf("%s holds no .onnx, .pdmodel, .pdiparams or .mnn file", name)
 	case len(found) > 1:
 		return "", fmt.Errorf("%s holds several models (%s): name one", name, strings.Join(found, ", "))
 	}
 	return found[0], nil
+}
+
+// importer reads the model in file, which has a name in folder.
+type importer func(file *format.File, name string, folder *format.Folder, budget memory.Budget) (*format.Model, error)
+
+// formats are those that the start of a file gives away.
+var formats = []struct {
+	is   func(head []byte, size int64) bool
+	read importer
+}{}
+
+// importerOf falls back on ONNX, whose files have no mark.
+func importerOf(head []byte, size int64) importer {
+	for _, f := range formats {
+		if f.is(head, size) {
+			return f.read
+		}
+	}
+	return func(file *format.File, _ string, folder *format.Folder, budget memory.Budget) (*format.Model, error) {
+		return onnx.Import(file, folder, budget)
+	}
 }
 
 // Import reads the model, but not its large weights. A model with unsupported
@@ -125,7 +154,7 @@ func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
 	if err := sniff.NotData(head); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
-	model, err := onnx.Import(s.file, s.folder, budget)
+	model, err := importerOf(head, s.file.Size())(s.file, s.base, s.folder, budget)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, cmp.Or(sniff.NotModel(head), err))
 	}

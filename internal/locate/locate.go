@@ -51,9 +51,12 @@ func (f *Finder) Find(name string) (*Site, error) {
 	return &Site{name: name, client: f.Client, ref: ref}, nil
 }
 
+// extensions end the names of files, and not of repositories.
+var extensions = []string{".onnx", ".pdmodel", ".pdiparams", ".json", ".mnn"}
+
 func onDisk(name string) (*Site, error) {
 	info, err := os.Stat(name)
-	if errors.Is(err, fs.ErrNotExist) && strings.Count(name, "/") == 1 && !strings.HasSuffix(name, ".onnx") {
+	if errors.Is(err, fs.ErrNotExist) && strings.Count(name, "/") == 1 && !slices.Contains(extensions, path.Ext(name)) {
 		if ref, refused := hub.Parse(hub.Prefix + name); refused == nil {
 			return nil, fmt.Errorf("%s: %w (on the hub, it would be %v)", name, errors.Unwrap(err), ref)
 		}
@@ -87,6 +90,9 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := s.fetchPartner(ctx, file); err != nil {
+		return "", err
+	}
 	for _, location := range externalFiles(local) {
 		if _, err := s.client.File(ctx, s.ref.Repo, path.Join(path.Dir(file), location)); err != nil {
 			return "", err
@@ -95,10 +101,26 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 	return local, nil
 }
 
+// fetchPartner downloads the file that a Paddle or MNN file pairs with by name.
+// If there is none, loading says whether one was needed.
+func (s *Site) fetchPartner(ctx context.Context, file string) error {
+	stem := strings.TrimSuffix(file, path.Ext(file))
+	partners := map[string][]string{
+		".json": {stem + ".pdiparams"}, ".pdmodel": {stem + ".pdiparams"}, ".pdiparams": {stem + ".json", stem + ".pdmodel"},
+		".mnn": {file + ".weight"},
+	}
+	for _, partner := range partners[path.Ext(file)] {
+		if _, err := s.client.File(ctx, s.ref.Repo, partner); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
 // mainFile chooses in a repository as skiff.Load does in a folder. It asks for
 // plain names one by one, since not every mirror can list files.
 func (s *Site) mainFile(ctx context.Context) (string, error) {
-	var missing error
+	var missing, unlisted error
 	list := sync.OnceValues(func() ([]string, error) { return s.client.Files(ctx, s.ref.Repo) })
 	found, err := engine.Candidates(func(pattern string) ([]string, error) {
 		if !strings.Contains(pattern, "*") {
@@ -108,8 +130,8 @@ func (s *Site) mainFile(ctx context.Context) (string, error) {
 			return []string{pattern}, missing
 		}
 		files, err := list()
-		if err != nil {
-			return nil, fmt.Errorf("%w; %w", missing, err)
+		if err != nil && unlisted == nil {
+			unlisted = fmt.Errorf("%w; %w", missing, err)
 		}
 		return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
 			matches, _ := path.Match(pattern, file)
@@ -119,8 +141,10 @@ func (s *Site) mainFile(ctx context.Context) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
+	case len(found) == 0 && unlisted != nil:
+		return "", unlisted
 	case len(found) == 0:
-		return "", fmt.Errorf("%s: found no .onnx file at its top or in onnx/: name one as %s/FILE", s, s)
+		return "", fmt.Errorf("%s: found no .onnx, .pdmodel, .pdiparams or .mnn file at its top or in onnx/: name one as %s/FILE", s, s)
 	case len(found) > 1:
 		return "", fmt.Errorf("%s holds several models (%s): name one, as in %s/%s", s, strings.Join(found, ", "), s, found[0])
 	}

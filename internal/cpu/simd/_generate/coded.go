@@ -40,7 +40,7 @@ func (p codedPanels) eachRow(body func(row int, codes Vec), afterLine func(rows 
 	left, rows := p.Var(p.Arg("Block")), 32/p.bits
 	p.DoWhile(Greater(left, 0), func() {
 		var words Vec
-		if p.coding.name != "Float16" {
+		if p.name != "Float16" {
 			words = p.Load(At(p.lines, 0), p.row)
 		}
 		for line := 0; line < p.panelVectors*p.lanes; line += cacheLine / 4 {

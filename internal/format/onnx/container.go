@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -149,9 +150,9 @@ func sequenceMap(n *node) []value {
 		return b.run(g, arguments...)
 	}
 	// A trial tells the types of the sequences, which start empty.
-	trial, c := n.newBody()
+	c := &format.Closure{}
 	var empty []value
-	for _, result := range apply(trial, c.symbols.Input("trip", graph.TensorType(tensor.Int64))) {
+	for _, result := range apply(n.bodyIn(c), c.Input("trip", graph.TensorType(tensor.Int64))) {
 		empty = append(empty, n.collect(graph.Sequence, result.Type))
 	}
 	return n.repeat(n.length(n.in(0)), empty, func(b body, trip value, carried []value) []value {

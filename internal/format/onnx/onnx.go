@@ -78,7 +78,7 @@ func (s *scope) build(g *onnxpb.Graph, m *format.Model) *graph.Graph {
 		port := &m.Outputs[i]
 		outputs[i] = graph.Output{Name: port.Name, Value: v}
 		if isUnstated(port.Type) {
-			port.Type = rankOnly(v.Type)
+			port.Type = format.RankOnly(v.Type)
 		}
 	}
 	return graph.New(inputs, outputs)

@@ -98,8 +98,3 @@ func admits(t, u graph.Type) bool {
 }
 
 func isUnstated(t graph.Type) bool { return t.Kind == graph.Tensor && t.DType == tensor.Invalid }
-
-// rankOnly returns t without its dimensions and contents.
-func rankOnly(t graph.Type) graph.Type {
-	return graph.Type{Kind: t.Kind, DType: t.DType, Item: t.Item, Ranked: t.Ranked, Dims: graph.Unknowns(len(t.Dims))}
-}

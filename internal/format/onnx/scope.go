@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -20,7 +21,7 @@ type scope struct {
 	values    map[string]value // nil for an input that a call leaves out
 	constants map[string]func() value
 	// closure is set if the parent's values belong to another graph.
-	closure *closure
+	closure *format.Closure
 }
 
 func (s *scope) child() *scope {
@@ -41,11 +42,7 @@ func (s *scope) find(name string) value {
 	if s.parent == nil {
 		graph.Failf("nothing defines the value %q", name)
 	}
-	v := s.parent.find(name)
-	if s.closure != nil {
-		return s.closure.capture(v)
-	}
-	return v
+	return s.closure.Capture(s.parent.find(name))
 }
 
 // convert converts g within s, given its inputs, and returns its outputs.
@@ -54,7 +51,7 @@ func (s *scope) convert(g *onnxpb.Graph, inputs map[string]value) []value {
 	inner.values, inner.constants = inputs, s.initializers(g)
 	for _, source := range s.outlines[g].nodes {
 		if s.credit--; s.credit < 0 {
-			refuseOn(errors.New("loops nest too deeply for the shapes of their values to be found"))
+			format.RefuseOn(errors.New("loops nest too deeply for the shapes of their values to be found"))
 		}
 		inner.convertNode(source)
 	}
@@ -122,7 +119,7 @@ func (n *node) call(f *function) []value {
 	}
 	for name, a := range arguments {
 		if a.Graph != nil {
-			refuseOn(fmt.Errorf("attribute %q: passing a graph to a function is not supported", name))
+			format.RefuseOn(fmt.Errorf("attribute %q: passing a graph to a function is not supported", name))
 		}
 	}
 	inputs := map[string]value{}

@@ -46,7 +46,7 @@ func (w *weights) initializers(g *onnxpb.Graph) map[string]func() value {
 func (w *weights) dense(t *onnxpb.Tensor) value {
 	if w.made[t] == nil {
 		meta, err := t.Meta()
-		refuseOn(err)
+		format.RefuseOn(err)
 		file := w.fileOf(t)
 		if meta.DType == tensor.String || t.Length <= smallBytes {
 			w.made[t] = constantOf(t.Load(file))
@@ -62,7 +62,7 @@ func (w *weights) sparse(t *onnxpb.SparseTensor) value {
 		return w.made[t]
 	}
 	meta, err := t.Meta()
-	refuseOn(err)
+	format.RefuseOn(err)
 	size := graph.ByteSize(meta.DType, meta.Shape.Dims(), w.budget)
 	files := map[*onnxpb.Tensor]*format.File{t.Values: w.fileOf(t.Values), t.Indices: w.fileOf(t.Indices)}
 	load := func(part *onnxpb.Tensor) (*tensor.Tensor, error) { return part.Load(files[part]) }
@@ -92,24 +92,13 @@ func (w *weights) fileOf(t *onnxpb.Tensor) *format.File {
 		err = fmt.Errorf("%w: want %d bytes at offset %d, but it has %d", onnxpb.ErrTruncated, t.Length, t.Offset, file.Size())
 	}
 	if err != nil {
-		refuseOn(fmt.Errorf("tensor %q: external data %q: %w", t.Name, t.Location, err))
+		format.RefuseOn(fmt.Errorf("tensor %q: external data %q: %w", t.Name, t.Location, err))
 	}
 	return file
 }
 
 func constantOf(t *tensor.Tensor, err error) value {
-	refuseOn(err)
+	format.RefuseOn(err)
 	a := graph.FromTensor(t)
 	return graph.Const(&a)
-}
-
-// refusal is a fault that stops an import even in a branch that may never run.
-type refusal struct{ error }
-
-func (r refusal) Unwrap() error { return r.error }
-
-func refuseOn(err error) {
-	if err != nil {
-		graph.Check(refusal{err})
-	}
 }

@@ -41,7 +41,11 @@ def boxes() -> None:
 
 def texts() -> None:
     words = np.array(["a", "b", "c", "d"], object)[rng.integers(0, 4, (3, 30))]
-    pool: dict[str, Any] = {"pool_strings": list("ababbccaabcddd"), "ngram_counts": [0, 2, 8], "ngram_indexes": list(range(7))}
+    pool: dict[str, Any] = {
+        "pool_strings": list("ababbccaabcddd"),
+        "ngram_counts": [0, 2, 8],
+        "ngram_indexes": list(range(7)),
+    }
     for mode in ("TF", "IDF", "TFIDF"):
         options: dict[str, Any] = {
             "min_gram_length": 1,

@@ -42,7 +42,7 @@ class Comparison:
 
 
 def operand(seed: int, side: int) -> NDArray[np.float32]:
-    return np.asarray((np.arange(side * side) * seed % 251).astype(np.float32) / 125 - 1).reshape(side, side)
+    return ((np.arange(side * side) * seed % 251).astype(np.float32) / 125 - 1).reshape(side, side).astype(np.float32)
 
 
 def prepare(job: str) -> Callable[[], Any]:

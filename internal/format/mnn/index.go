@@ -1,0 +1,120 @@
+package mnn
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	define("Gather", "axis", gather)
+	define("GatherV2", "axis", gather)
+	define("GatherElements", "", func(n *node) value { return n.Op(ops.GatherElements{Axis: n.fixedOr(2, 0)}, n.in(0), n.in(1)) })
+	define("GatherND", "axis", func(n *node) value { return n.Op(ops.GatherND{Batch: n.int("axis")}, n.in(0), n.in(1)) })
+	define("ScatterElements", "opType", func(n *node) value {
+		return n.Op(ops.ScatterElements{Axis: n.fixedOr(3, 0), Scattering: n.scattering()}, n.in(0), n.in(1), n.in(2))
+	})
+	define("ScatterNd", "opType", func(n *node) value {
+		updates := n.in(1)
+		n.tag = n.inputs[1].layout
+		return n.Op(ops.ScatterND{Scattering: n.scattering()}, n.inOr(3, n.expand(like(updates, 0), n.in(2))), n.in(0), updates)
+	})
+	define("Where", "", func(n *node) value { return n.Transpose(n.Op(ops.NonZero{}, n.in(0)), 1, 0) })
+	define("OneHot", "dType axis=-1", oneHot)
+	define("Range", "", func(n *node) value { return n.Op(ops.Range{}, n.scalar(n.in(0)), n.scalar(n.in(1)), n.scalar(n.in(2))) })
+	define("LinSpace", "", func(n *node) value {
+		start, count := n.scalar(n.in(0)), n.scalar(n.in(2))
+		step := n.Div(n.Sub(n.scalar(n.in(1)), start), n.Cast(n.Op(ops.Max, n.Sub(count, integer(1)), integer(1)), start.DType))
+		return n.Add(start, n.Mul(n.Cast(n.upTo(count), start.DType), step))
+	})
+	define("MatrixBandPart", "", bandPart)
+	define("ReverseSequence", "batchDim seqDim", reverseSequence)
+	define("TopKV2", "T sorted largest=1", func(n *node) []value {
+		return n.Node(ops.TopK{Axis: n.fixedOr(2, -1), Least: !n.flag("largest")}, n.in(0), n.list(n.in(1)))
+	})
+	define("NonMaxSuppressionV2", "", suppress)
+	define("RandomUniform", randomFields, random)
+	define("RandomNormal", randomFields, random)
+}
+
+func gather(n *node) value {
+	const axisParameters = 4
+	x, indices, axis := n.in(0), n.in(1), n.fixedOr(2, 0)
+	if n.op.source.byte("main_type") == axisParameters {
+		axis = n.int("axis")
+	}
+	// MNN's converter spells an index that may count from the end (i + length) mod length.
+	if mod := made(indices, ops.Mod); mod != nil && x.Ranked {
+		length, known := mod[1].Contents()
+		sum := made(mod[0], ops.Add)
+		if known && mod[1].Rank() == 0 && length[0].Equal(x.Dims[graph.Axis(axis, x.Rank())]) && sum != nil && sum[1] == mod[1] {
+			indices = sum[0]
+		}
+	}
+	// A table of halves is widened a row at a time.
+	if narrow := made(x, ops.Cast{To: tensor.Float32}); narrow != nil && narrow[0].Constant != nil {
+		return n.Cast(n.Op(ops.Gather{Axis: axis}, narrow[0], indices), x.DType)
+	}
+	return n.Op(ops.Gather{Axis: axis}, x, indices)
+}
+
+func (n *node) scattering() ops.Scattering {
+	if !n.table.Exists() || n.int("opType") < 0 {
+		return ops.Scattering{}
+	}
+	by, ok := map[int]ops.Binary{0: ops.Add, 1: ops.Sub, 2: ops.Mul, 8: ops.Min, 9: ops.Max}[n.int("opType")]
+	if !ok {
+		graph.Failf("it cannot combine updates by the function %d", n.int("opType"))
+	}
+	return ops.Scattering{Combine: true, By: by}
+}
+
+func oneHot(n *node) value {
+	axis, depth := n.int("axis"), n.scalar(n.Cast(n.in(1), tensor.Int64))
+	indices := n.Unsqueeze(n.Cast(n.in(0), tensor.Int64), axis)
+	indices = n.where(n.Op(ops.Less, indices, integer(0)), n.Add(indices, depth), indices)
+	return n.where(n.Op(ops.Equal, indices, n.along(n.upTo(depth), indices, axis)), n.scalar(n.in(2)), n.scalar(n.in(3)))
+}
+
+// bandPart keeps so many diagonals below and above the main one, or all for -1.
+func bandPart(n *node) value {
+	x := n.in(0)
+	rows, columns := n.positions(x, -2), n.positions(x, -1)
+	within := func(distance, most value) value {
+		return n.Op(ops.Or, n.Op(ops.Less, most, integer(0)), n.Op(ops.LessOrEqual, distance, most))
+	}
+	kept := n.Op(ops.And, within(n.Sub(rows, columns), n.scalar(n.in(1))), within(n.Sub(columns, rows), n.scalar(n.in(2))))
+	return n.where(kept, x, like(x, 0))
+}
+
+func reverseSequence(n *node) value {
+	x, time := n.in(0), n.int("seqDim")
+	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, n.int("batchDim"))
+	sources := n.where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
+	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
+}
+
+// suppress has ONNX's form for a batch, and TensorFlow's for one list of boxes.
+func suppress(n *node) value {
+	boxes, scores := n.in(0), n.in(1)
+	single := rankOf(boxes) == 2
+	if single {
+		boxes, scores = n.Unsqueeze(boxes, 0), n.Unsqueeze(scores, 0, 1)
+	}
+	kept := n.Op(ops.Suppress{}, boxes, scores, n.in(2), n.inOr(3, like(boxes, 0)), n.inOr(4, like(boxes, math.Inf(-1))))
+	if single {
+		return n.at(kept, 1, 2)
+	}
+	return kept
+}
+
+// For normal numbers, low is the mean and high the deviation.
+const randomFields = "seed seed2 type=1 low high=1"
+
+func random(n *node) value {
+	normal, low, high := n.op.kind == "RandomNormal", n.float("low"), n.float("high")
+	numbers := n.Op(ops.NewDraw(uint32(n.int("seed")^n.int("seed2")), normal), n.list(n.in(0)))
+	return n.Cast(n.Op(ops.Unary{Fn: ops.Affine, Alpha: pick(normal, high, high-low), Beta: low}, numbers), working(n.dtype("type")))
+}

@@ -1,0 +1,262 @@
+package mnn
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	for _, kind := range []string{"Identity", "Dropout"} {
+		define(kind, "", func(n *node) []value {
+			for _, t := range n.inputs {
+				n.tags = append(n.tags, t.layout)
+			}
+			return n.all()
+		})
+	}
+	define("ConvertTensor", "source dest", convertTensor)
+	define("Shape", "hasStart start hasEnd end", shape)
+	define("Rank", "", func(n *node) value {
+		n.tag = n.op.source.layout("defaultDimentionFormat")
+		return n.scalar(n.Shape(n.Shape(n.in(0))))
+	})
+	define("Size", "", func(n *node) value { return n.scalar(n.product(n.Shape(n.in(0)))) })
+	define("Reshape", "dims dimType", reshape)
+	define("Flatten", "axis endAxis", flatten)
+	define("Squeeze", "squeezeDims", func(n *node) value {
+		if axes := n.axes("squeezeDims"); axes != nil {
+			return n.Op(ops.Squeeze{}, n.in(0), axes)
+		}
+		return n.Op(ops.Squeeze{}, n.in(0))
+	})
+	define("Unsqueeze", "squeezeDims", func(n *node) value {
+		return n.Op(ops.Unsqueeze{}, n.in(0), pick(n.axes("squeezeDims") == nil, ops.Ints(), n.axes("squeezeDims")))
+	})
+	define("ExpandDims", "T Tdim axis", func(n *node) value { return n.Unsqueeze(n.in(0), n.fixedOr(1, n.int("axis"))) })
+	define("Permute", "dims", func(n *node) value { return n.Op(ops.Transpose{Perm: n.ints("dims")}, n.in(0)) })
+	define("Transpose", "", func(n *node) value { return n.Op(ops.Transpose{Perm: n.fixed(1)}, n.in(0)) })
+	define("Concat", "axis", concat)
+	define("Pack", "dataType axis", func(n *node) value {
+		parts := n.all()
+		for i, x := range parts {
+			parts[i] = n.Unsqueeze(x, n.int("axis"))
+		}
+		return n.Concat(n.int("axis"), parts...)
+	})
+	define("Tile", "", func(n *node) value { return n.Op(ops.Tile{}, n.in(0), n.list(n.in(1))) })
+	define("BroadcastTo", "", func(n *node) value { return n.expand(n.in(0), n.list(n.in(1))) })
+	define("Fill", "", func(n *node) value {
+		n.tag = n.op.source.layout("defaultDimentionFormat")
+		return n.expand(n.scalar(n.in(1)), n.list(n.in(0)))
+	})
+	define("ZerosLike", "", func(n *node) value { return n.expand(like(n.in(0), 0), n.Shape(n.in(0))) })
+	define("Padding", "mode", pad)
+	define("DepthToSpace", "blockSize mode", depthToSpace)
+	define("SpaceToDepth", "blockSize mode", spaceToDepth)
+	define("SpaceToBatchND", "blockShape padding", spaceToBatch)
+	define("BatchToSpaceND", "blockShape padding", batchToSpace)
+}
+
+// axes returns the list in a field, or else in the second input; or nil if it is empty.
+func (n *node) axes(name string) value {
+	if list := n.ints(name); len(list) > 0 {
+		return ops.Ints(list...)
+	}
+	if list := n.optional(1); list != nil && list.Size() != graph.Int(0) {
+		return n.list(list)
+	}
+	return nil
+}
+
+// expand broadcasts x, and keeps it as booleans if it stands for those.
+func (n *node) expand(x, dims value) value {
+	if truth := truthOf(x); truth != nil {
+		return n.number(n.Op(ops.Expand{}, truth, dims))
+	}
+	return n.Op(ops.Expand{}, x, dims)
+}
+
+func convertTensor(n *node) value {
+	x, from := n.in(0), n.tag
+	n.tag = n.layout("dest")
+	if (from == nhwc) == (n.tag == nhwc) || rankOf(x) < 3 {
+		return x
+	}
+	if rows := rowsOf(x, from); rows != nil {
+		return n.asPixels(rows, n.tag)
+	}
+	return n.MoveAxis(x, x.Rank(), pick(from == nhwc, -1, 1), pick(from == nhwc, 1, -1))
+}
+
+func shape(n *node) value {
+	x, blocked := n.in(0), n.tag == nc4hw4
+	n.tag = n.op.source.layout("defaultDimentionFormat")
+	dims := n.Shape(x)
+	if blocked && n.tag == nhwc {
+		dims = n.Op(ops.Gather{}, n.Concat(0, dims, ops.Ints(1, 1, 1, 1)), ops.Ints(0, 2, 3, 1))
+	}
+	if n.flag("hasStart") || n.flag("hasEnd") {
+		return n.Slice(dims, 0, pick(n.flag("hasStart"), n.int("start"), 0), pick(n.flag("hasEnd"), n.int("end"), toEnd))
+	}
+	return dims
+}
+
+func reshape(n *node) value {
+	x, op, target := n.in(0), ops.Reshape{ZeroCopies: true}, ops.Ints(n.ints("dims")...)
+	if n.optional(1) != nil {
+		op.ZeroCopies, target = n.inputs[1].layout != nhwc, n.list(n.in(1))
+	}
+	if n.tag == nc4hw4 && n.layout("dimType") == nhwc && rankOf(x) > 2 && lengthOf(target) > 2 {
+		if n.optional(1) == nil { // the field has the channels second
+			target = n.Concat(0, n.Slice(target, 0, 0, 1), n.Slice(target, 0, 2, toEnd), n.Slice(target, 0, 1, 2))
+		}
+		return n.restore(n.Op(op, n.image(x.Rank()), target))
+	}
+	y := n.Op(op, x, target)
+	// MNN's converter returns to a shape by way of others.
+	for source, steps := x, 0; y.Ranked && steps < 4; steps++ {
+		if source.Ranked && graph.EqualDims(source.Dims, y.Dims) {
+			return source
+		}
+		if _, relabels := graph.Producer[ops.Relabeling](source); !relabels {
+			break
+		}
+		source = source.Node.In[0]
+	}
+	if rows := rowsOf(x, n.tag); rows != nil && target.Data != nil && y.Static() {
+		return n.Reshape(rows, ops.MustBeKnown(y.Type)...)
+	}
+	return y
+}
+
+func flatten(n *node) value {
+	x, first, last := n.in(0), n.int("axis"), n.int("endAxis")
+	if last == 0 {
+		return n.Op(ops.Flatten{Axis: first}, x)
+	}
+	first, last = graph.Axis(first, rankOf(x)), graph.Axis(last, x.Rank())
+	return n.reshape(x, n.dims(x, 0, first), n.product(n.dims(x, first, last+1)), n.dims(x, last+1, toEnd))
+}
+
+func concat(n *node) value {
+	parts, axis := n.all(), n.int("axis")
+	if axis == n.tagAxis(parts[0].Rank()) && len(parts) > 1 {
+		if whole := n.regroup(parts); whole != nil {
+			return whole
+		}
+	}
+	// MNN takes a number for a list of one, and ignores the rank of an empty part.
+	filled := slices.DeleteFunc(slices.Clone(parts), func(x value) bool { return x.Rank() == 1 && x.Size() == graph.Int(0) })
+	if len(filled) > 0 {
+		parts = filled
+	}
+	for i, x := range parts {
+		if x.Rank() == 0 {
+			parts[i] = n.list(x)
+		}
+	}
+	return n.Concat(axis, parts...)
+}
+
+// tagAxis returns the axis of the channels of an image of some rank.
+func (n *node) tagAxis(rank int) int { return pick(n.tag == nhwc, rank-1, 1) }
+
+// pad takes a list of the amounts before and after each axis in turn.
+func pad(n *node) value {
+	const symmetric = ops.PadMode(255)
+	x, pairs := n.in(0), n.list(n.in(1))
+	mode := among("mode", n.byte("mode"), ops.PadConstant, ops.PadReflect, symmetric, ops.PadEdge)
+	var order, axes []int
+	for side := range 2 {
+		for axis := range lengthOf(pairs) / 2 {
+			order, axes = append(order, 2*axis+side), append(axes, axis)
+		}
+	}
+	if mode != symmetric {
+		fill := like(x, 0)
+		if v := n.optional(2); v != nil && v.Size() != graph.Int(0) {
+			fill = n.Cast(n.scalar(v), x.DType)
+		}
+		return n.Op(ops.Pad{Mode: mode}, x, n.Op(ops.Gather{}, pairs, ops.Ints(order...)), fill, ops.Ints(axes[:len(axes)/2]...))
+	}
+	for axis := range len(axes) / 2 {
+		before, after := n.Slice(pairs, 0, 2*axis, 2*axis+1), n.Slice(pairs, 0, 2*axis+1, 2*axis+2)
+		head := n.Op(ops.Slice{}, x, ops.Ints(0), before, ops.Ints(axis), ops.Ints(1))
+		tail := n.Op(ops.Slice{}, x, n.Sub(n.Dim(x, axis), after), ops.Ints(toEnd), ops.Ints(axis), ops.Ints(1))
+		x = n.Concat(axis, n.reverse(head, axis), x, n.reverse(tail, axis))
+	}
+	return x
+}
+
+func (n *node) blockSide() value {
+	if n.int("blockSize") < 1 {
+		graph.Failf("blockSize is %d", n.int("blockSize"))
+	}
+	return ops.Ints(n.int("blockSize"))
+}
+
+func depthToSpace(n *node) value {
+	x, side := n.image(4), n.blockSide()
+	depth := n.Div(n.Dim(x, 3), n.Mul(side, side))
+	var blocks value
+	if n.flag("mode") { // the depth varies slowest
+		blocks = n.Transpose(n.reshape(x, n.dims(x, 0, 3), depth, side, side), 0, 1, 4, 2, 5, 3)
+	} else {
+		blocks = n.Transpose(n.reshape(x, n.dims(x, 0, 3), side, side, depth), 0, 1, 3, 2, 4, 5)
+	}
+	return n.restore(n.reshape(blocks, n.Dim(x, 0), n.Mul(n.dims(x, 1, 3), side), depth))
+}
+
+func spaceToDepth(n *node) value {
+	x, side := n.image(4), n.blockSide()
+	rows, columns := n.Div(n.Dim(x, 1), side), n.Div(n.Dim(x, 2), side)
+	blocks := n.Transpose(n.reshape(x, n.Dim(x, 0), rows, side, columns, side, n.Dim(x, 3)), 0, 1, 3, 2, 4, 5)
+	return n.restore(n.reshape(blocks, n.Dim(x, 0), rows, columns, n.Mul(n.Dim(x, 3), n.Mul(side, side))))
+}
+
+// blocks returns the sides of a block, and the margins before each axis and then after each.
+func (n *node) blocks() (sides []int, margins value) {
+	var pairs []int
+	if len(n.inputs) > 2 {
+		sides, pairs = n.fixed(1), n.fixed(2)
+	} else {
+		sides, pairs = n.child("blockShape", fields(blobFields)).ints("int32s"), n.child("padding", fields(blobFields)).ints("int32s")
+	}
+	if len(sides) == 0 || len(sides) > tensor.MaxRank/2-1 || len(pairs) != 2*len(sides) || slices.Min(sides) < 1 {
+		graph.Failf("it cannot have blocks of %d axes with %d margins", len(sides), len(pairs))
+	}
+	return sides, n.settle(n.Reshape(n.Transpose(n.Reshape(ops.Ints(pairs...), -1, 2), 1, 0), -1), 3)
+}
+
+// blockOrder takes [batch, rows, side, columns, side, rest] to [side, side, batch, rows, columns, rest].
+func blockOrder(axes int) []int {
+	var sides, others []int
+	for i := range axes {
+		sides, others = append(sides, 2*i+2), append(others, 2*i+1)
+	}
+	return slices.Concat(sides, []int{0}, others, []int{2*axes + 1})
+}
+
+func spaceToBatch(n *node) value {
+	sides, margins := n.blocks()
+	x, axes := n.image(rankOf(n.in(0))), len(sides)
+	x = n.Op(ops.Pad{}, x, margins, like(x, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...))
+	dims, rest := []value{n.Dim(x, 0)}, n.dims(x, axes+1, toEnd)
+	for i, side := range sides {
+		dims = append(dims, n.Div(n.Dim(x, i+1), integer(side)), ops.Ints(side))
+	}
+	y := n.Transpose(n.reshape(x, append(dims, n.product(rest))...), blockOrder(axes)...)
+	return n.restore(n.reshape(y, n.product(n.dims(y, 0, axes+1)), n.dims(y, axes+1, -1), rest))
+}
+
+func batchToSpace(n *node) value {
+	sides, margins := n.blocks()
+	x, axes, block := n.image(rankOf(n.in(0))), len(sides), ops.Ints(sides...)
+	batch, image, rest := n.Div(n.Dim(x, 0), n.product(block)), n.dims(x, 1, axes+1), n.dims(x, axes+1, toEnd)
+	y := n.Transpose(n.reshape(x, block, batch, image, n.product(rest)), ops.Invert(blockOrder(axes))...)
+	y = n.reshape(y, batch, n.Mul(image, block), rest)
+	return n.restore(n.Op(ops.Pad{}, y, n.Sub(integer(0), margins), like(y, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...)))
+}

@@ -1,0 +1,95 @@
+package mnn
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	define("Pooling", "padX padY isGlobal kernelX kernelY strideX strideY type padType dataType ceilModel=1 pads countType", pool)
+	except("Pooling", func(o *operation) string { return pick(len(o.outputs) > 1, "with indices", "") })
+	define("Pooling3D", "strides kernels pads type padType isGlobal", pool3D)
+	define("ROIPooling", regionFields, func(n *node) value {
+		regions, images := n.regions()
+		return n.restore(n.Op(ops.RoiPool{Bins: n.bins()}, n.image(4), regions, images))
+	})
+	define("ROIAlign", regionFields, func(n *node) value {
+		regions, images := n.regions()
+		op := ops.RoiAlign{Bins: n.bins(), Samples: max(n.int("samplingRatio"), 0), HalfPixel: n.flag("aligned")}
+		return n.restore(n.Op(op, n.image(4), regions, images))
+	})
+	except("ROIAlign", func(o *operation) string { return pick(o.parameters.flag("poolType"), "", "by maximum") })
+}
+
+func (n *node) poolFunction() ops.Reduction {
+	return among("type", n.byte("type"), ops.Maximum, ops.Mean)
+}
+
+func (n *node) poolAll() value {
+	axes := ops.Sequence(max(rankOf(n.in(0)), 2))
+	return n.Reduce(n.poolFunction(), n.in(0), pick(n.tag == nhwc, axes[1:len(axes)-1], axes[2:])...)
+}
+
+func pool(n *node) value {
+	const unstated, withPadding = 0, 1
+	if n.flag("isGlobal") {
+		return n.poolAll()
+	}
+	lone := n.in(0).Rank() == 3 // a line, which MNN takes for a column of pixels
+	if lone {
+		n.inputs[0].value = n.Unsqueeze(n.in(0), pick(n.tag == nhwc, 2, 3))
+	}
+	x, listed, mode, counting := n.image(4), n.ints("pads"), n.byte("padType"), n.byte("countType")
+	pads := slices.Repeat(n.pair("pad"), 2)
+	switch len(listed) {
+	case 2:
+		pads = []int{listed[0], 0, listed[1], 0}
+	case 4:
+		pads = listed
+	}
+	op := ops.Pool{
+		Window: padded(ops.Window{Strides: n.pair("stride")}, mode, pads), Fn: n.poolFunction(), Kernel: n.pair("kernel"),
+		Ceil: mode == explicitPadding && n.flag("ceilModel"),
+	}
+	op.CountPadding = op.Fn == ops.Mean && (counting == withPadding || counting == unstated && mode == explicitPadding && !n.has("pads"))
+	for axis, side := range x.Dims[1:3] {
+		if side.IsConst() && mode != samePadding { // MNN cuts a window down to the image
+			op.Kernel[axis] = min(op.Kernel[axis], side.Int()+pads[axis]+pads[axis+2])
+		}
+	}
+	y := n.Op(op, x)
+	if lone {
+		y = n.Squeeze(y, 2)
+	}
+	return n.restore(y)
+}
+
+func pool3D(n *node) value {
+	if n.flag("isGlobal") {
+		return n.poolAll()
+	}
+	kernel, pads := n.ints("kernels"), n.ints("pads")
+	if len(pads) == len(kernel) {
+		pads = slices.Repeat(pads, 2)
+	}
+	op := ops.Pool{Window: padded(ops.Window{Strides: n.ints("strides")}, n.byte("padType"), pads), Fn: n.poolFunction(), Kernel: kernel}
+	op.CountPadding = op.Fn == ops.Mean && op.Pads != nil
+	return n.restore(n.Op(op, n.image(rankOf(n.in(0)))))
+}
+
+const regionFields = "pooledWidth pooledHeight spatialScale samplingRatio=-1 aligned poolType=1"
+
+func (n *node) bins() ops.Bins {
+	return ops.Bins{Rows: n.int("pooledHeight"), Columns: n.int("pooledWidth"), Scale: float32(n.float("spatialScale"))}
+}
+
+// regions returns the corners of each, and its image: a third input, or else a first column.
+func (n *node) regions() (corners, images value) {
+	if images = n.optional(2); images != nil {
+		return n.Reshape(n.in(1), -1, 4), n.Cast(n.list(images), tensor.Int64)
+	}
+	rows := n.Reshape(n.in(1), -1, 5)
+	return n.Slice(rows, 1, 1, toEnd), n.Cast(n.at(rows, 1, 0), tensor.Int64)
+}

@@ -1,0 +1,144 @@
+package mnn
+
+import (
+	"math"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	define("Slice", "axis slicePoints sourceType", split)
+	define("Unpack", "axis", func(n *node) []value {
+		parts := n.Node(ops.Split{Axis: n.int("axis"), Parts: len(n.op.outputs)}, n.in(0))
+		for i, part := range parts {
+			parts[i] = n.Squeeze(part, n.int("axis"))
+		}
+		return parts
+	})
+	define("SliceTf", "", sliceBySize)
+	define("StridedSlice", "Index T beginMask endMask ellipsisMask newAxisMask shrinkAxisMask fromType", stridedSlice)
+	define("Crop", "axis=2 offset", crop)
+	define("Reverse", "", func(n *node) value {
+		x := n.in(0)
+		for _, axis := range graph.Axes(n.fixed(1), rankOf(x)) {
+			x = n.reverse(x, axis)
+		}
+		return x
+	})
+}
+
+func ones(count int) value { return ops.Ints(slices.Repeat([]int{1}, count)...) }
+
+func (n *node) reverse(x value, axis int) value {
+	return n.Op(ops.Slice{}, x, ops.Ints(-1), ops.Ints(math.MinInt), ops.Ints(axis), ops.Ints(-1))
+}
+
+func split(n *node) []value {
+	const caffe, torch = 0, 4
+	x, points, op := n.in(0), n.ints("slicePoints"), ops.Split{Axis: n.int("axis"), Parts: len(n.op.outputs)}
+	switch source := n.byte("sourceType"); {
+	case n.optional(1) != nil:
+		return n.Node(op, x, n.list(n.in(1)))
+	case source == caffe && len(points) > 0: // they are where the cuts are
+		lengths := slices.Clone(points)
+		for i := 1; i < len(points); i++ {
+			lengths[i] -= points[i-1]
+		}
+		points = append(lengths, -1)[:min(len(points)+1, op.Parts)]
+	case len(points) == 1 && source == torch:
+		points = append(slices.Repeat(points, max(op.Parts-1, 0)), -1)
+	case len(points) == 1 && source == 1 && points[0] > op.Parts && points[0] <= maxParts:
+		op.Parts, points = points[0], nil
+	case len(points) <= 1:
+		points = nil
+	}
+	if points == nil {
+		return n.Node(op, x)
+	}
+	op.Parts = len(points)
+	return n.Node(op, x, ops.Ints(points...))
+}
+
+// maxParts bounds a split whose parts are not all listed.
+const maxParts = 1 << 10
+
+// bounds returns a list in which int32's extremes are past the ends of any axis.
+func (n *node) bounds(input int) value {
+	list := n.list(n.in(input))
+	numbers, fixed := list.Ints()
+	if !fixed {
+		return list
+	}
+	for i, bound := range numbers {
+		if bound >= math.MaxInt32 || bound <= -math.MaxInt32 {
+			numbers[i] = pick(bound > 0, math.MaxInt, math.MinInt)
+		}
+	}
+	return ops.Ints(numbers...)
+}
+
+func isNatural(list value) bool {
+	elements, known := list.Contents()
+	return known && !slices.ContainsFunc(elements, func(d graph.Dim) bool { return !d.AtLeast(graph.Int(0)) })
+}
+
+// sliceBySize takes starts and sizes, of which -1 is the rest of an axis.
+func sliceBySize(n *node) value {
+	x, starts, sizes := n.in(0), n.list(n.in(1)), n.list(n.in(2))
+	count := lengthOf(starts)
+	if numbers, fixed := starts.Ints(); fixed && slices.ContainsFunc(numbers, func(start int) bool { return start < 0 }) {
+		starts = n.where(n.Op(ops.Less, starts, integer(0)), n.Add(starts, n.dims(x, 0, count)), starts)
+	}
+	ends := n.Add(starts, sizes)
+	if !isNatural(sizes) {
+		ends = n.where(n.Op(ops.Less, sizes, integer(0)), integer(toEnd), ends)
+	}
+	return n.Op(ops.Slice{}, x, starts, ends, ops.Ints(ops.Sequence(count)...), ones(count))
+}
+
+func stridedSlice(n *node) value {
+	x, starts, ends := n.in(0), n.bounds(1), n.bounds(2)
+	count := lengthOf(starts)
+	if n.int("fromType") == 1 { // ONNX's
+		return n.Op(ops.Slice{}, x, starts, ends, n.list(n.inOr(3, ops.Ints(ops.Sequence(count)...))), n.list(n.inOr(4, ones(count))))
+	}
+	steps := n.list(n.inOr(3, ones(count)))
+	masked := func(name string, i int) bool { return n.int(name)>>i&1 != 0 }
+	added := 0
+	for i := range count {
+		added += pick(masked("newAxisMask", i) && !masked("ellipsisMask", i), 1, 0)
+	}
+	axis := 0
+	for i := range count {
+		entry := func(list value) value { return n.settle(n.Slice(list, 0, i, i+1), 1) }
+		switch start, end, step := entry(starts), entry(ends), entry(steps); {
+		case masked("ellipsisMask", i):
+			axis += max(rankOf(n.in(0))-(count-1-added), 0)
+		case masked("newAxisMask", i):
+			x, axis = n.Unsqueeze(x, axis), axis+1
+		case masked("shrinkAxisMask", i):
+			x = n.Op(ops.Gather{Axis: axis}, x, n.scalar(pick(masked("beginMask", i), integer(0), start)))
+		default:
+			edge := func(backward, forward int) value {
+				return n.settle(n.where(n.Op(ops.Less, step, integer(0)), integer(backward), integer(forward)), 2)
+			}
+			start, end = pick(masked("beginMask", i), edge(-1, 0), start), pick(masked("endMask", i), edge(math.MinInt, toEnd), end)
+			x, axis = n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), step), axis+1
+		}
+	}
+	return x
+}
+
+// crop cuts its first input to the size of its second, from an axis on.
+func crop(n *node) value {
+	x, offsets := n.in(0), n.ints("offset")
+	first := graph.Axis(n.int("axis"), rankOf(x))
+	axes := ops.Sequence(x.Rank())[first:]
+	if len(offsets) <= 1 {
+		offsets = slices.Repeat(append(offsets, 0)[:1], len(axes))
+	}
+	starts := ops.Ints(offsets...)
+	return n.Op(ops.Slice{}, x, starts, n.Add(starts, n.dims(n.in(1), first, toEnd)), ops.Ints(axes...), ones(len(axes)))
+}

@@ -11,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/format/mnn"
 	"github.com/skiff/skiff/internal/format/onnx"
+	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/format/sniff"
 	"github.com/skiff/skiff/internal/memory"
 )
@@ -94,7 +96,7 @@ func plainPathError(name string, err error) error {
 // its own is found by its weights, since other JSON files lie beside models.
 var patterns = []string{
 	"model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx",
-	"inference.json", "inference.pdmodel", "*.pdmodel", "*.pdiparams", "__model__", "*.mnn",
+	"inference.json", "inference.pdmodel", "*.pdmodel", "*.pdiparams", "__model__", "*.mnn", "model.json",
 }
 
 // Candidates returns the files that a folder or a repository may be known by:
@@ -115,6 +117,9 @@ func findModel(dir fs.FS, name string) (string, error) {
 	case err != nil:
 		return "", plainPathError(name, err)
 	case len(found) == 0:
+		if checkpoints, _ := fs.Glob(dir, "*.pdparams"); len(checkpoints) > 0 {
+			return checkpoints[0], nil // importing it says what to do
+		}
 		return "", fmt.Errorf("%s holds no .onnx, .pdmodel, .pdiparams or .mnn file", name)
 	case len(found) > 1:
 		return "", fmt.Errorf("%s holds several models (%s): name one", name, strings.Join(found, ", "))
@@ -129,7 +134,10 @@ type importer func(file *format.File, name string, folder *format.Folder, budget
 var formats = []struct {
 	is   func(head []byte, size int64) bool
 	read importer
-}{}
+}{
+	{paddle.Is, paddle.Import},
+	{mnn.Is, mnn.Import},
+}
 
 // importerOf falls back on ONNX, whose files have no mark.
 func importerOf(head []byte, size int64) importer {
@@ -139,7 +147,11 @@ func importerOf(head []byte, size int64) importer {
 		}
 	}
 	return func(file *format.File, _ string, folder *format.Folder, budget memory.Budget) (*format.Model, error) {
-		return onnx.Import(file, folder, budget)
+		model, err := onnx.Import(file, folder, budget)
+		if err != nil {
+			return nil, cmp.Or(sniff.NotModel(head), err)
+		}
+		return model, nil
 	}
 }
 
@@ -156,7 +168,7 @@ func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
 	}
 	model, err := importerOf(head, s.file.Size())(s.file, s.base, s.folder, budget)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name, cmp.Or(sniff.NotModel(head), err))
+		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	return model, nil
 }

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/internal/format/paddlefile"
 )
 
 // Attr declares an attribute.
@@ -47,11 +47,7 @@ func word(name string, words ...string) Attr {
 	return a
 }
 
-// dtypes are Paddle's numbers for element types.
-var dtypes = map[int]tensor.DType{
-	0: tensor.Bool, 1: tensor.Int16, 2: tensor.Int32, 3: tensor.Int64, 4: tensor.Float16, 5: tensor.Float32,
-	6: tensor.Float64, 20: tensor.Uint8, 21: tensor.Int8, 22: tensor.BFloat16, 23: tensor.Complex64, 24: tensor.Complex128,
-}
+var dtypes = paddlefile.DTypes
 
 // unset is the default of an element type that follows the input's.
 const unset = -1

@@ -15,7 +15,17 @@ func init() {
 	define("fill_any_like", "X -> Out", func(n *node) value {
 		return n.Op(ops.Expand{}, n.number(n.dtype("dtype", n.in("X").DType), "value", ""), n.Shape(n.in("X")))
 	}, attr("value", 0.0).computed(), elementType("dtype", unset)).keepsLoD("X")
-	define("range", "Start@ End@ Step@ -> Out", func(n *node) value { return n.Op(ops.Range{}, n.in("Start"), n.in("End"), n.in("Step")) })
+	define("fill_constant_batch_size_like", "Input -> Out", fillLikeBatch, ints("shape").required(), attr("value", 0.0), attr("str_value", ""),
+		elementType("dtype", 5), attr("input_dim_idx", 0), attr("output_dim_idx", 0))
+	defineForModels("assign_value", "-> Out", func(n *node) value { return n.listed(n.dtype("dtype", tensor.Float32)) },
+		ints("shape"), elementType("dtype", unset), Attr{Name: "values"})
+	define("range", "Start@ End@ Step@ -> Out", func(n *node) value {
+		dtype := n.dtype("dtype", n.in("Start").DType)
+		return n.Op(ops.Range{}, each([]string{"Start", "End", "Step"}, func(slot string) value { return n.Cast(n.in(slot), dtype) })...)
+	}, elementType("dtype", unset))
+	define("one_hot_v2", "X depth_tensor@? -> Out", oneHot, attr("depth", -1), elementType("dtype", 5)).keepsLoD("X")
+	define("size", "Input -> Out", func(n *node) value { return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(n.in("Input"))) })
+	defineForModels("shape64", "Input -> Out", func(n *node) value { return n.Shape(n.in("Input")) })
 	define("shape", "Input -> Out", func(n *node) value { return n.Cast(n.Shape(n.in("Input")), tensor.Int32) })
 }
 
@@ -33,4 +43,37 @@ func (n *node) filling() value {
 		graph.Failf("str_value is %q, want a number", text)
 	}
 	return ops.Scalar(dtype, number)
+}
+
+func fillLikeBatch(n *node) value {
+	shape := n.integers("shape")
+	at := graph.Axis(n.int("output_dim_idx"), lengthOf(shape))
+	shape = n.Concat(0, n.Slice(shape, 0, 0, at), n.Dim(n.in("Input"), n.int("input_dim_idx")), n.Slice(shape, 0, at+1, toEnd))
+	return n.Op(ops.Expand{}, n.filling(), shape)
+}
+
+// listed returns the constant that the attributes "values" and "shape" spell out.
+func (n *node) listed(dtype tensor.DType) value {
+	count, size := countOf(n.attrs["values"]), graph.Product(graph.Dims(n.ints("shape")))
+	if size != graph.Int(count) || !graph.IsReal(dtype) {
+		graph.Failf("%d values do not fill %v%s", count, dtype, graph.FormatDims(n.ints("shape")))
+	}
+	if whole, ok := n.attrs["values"].([]int); ok {
+		return ops.Filled(dtype, each(whole, func(x int) int64 { return int64(x) }), n.ints("shape")...)
+	}
+	floats, _ := n.attrs["values"].([]float64)
+	return ops.Filled(dtype, floats, n.ints("shape")...)
+}
+
+// countOf returns the length of a list of numbers, or 0 for anything else.
+func countOf(list any) int {
+	whole, _ := list.([]int)
+	floats, _ := list.([]float64)
+	return len(whole) + len(floats)
+}
+
+// oneHot looks each index up among the classes, so that one out of range is an error.
+func oneHot(n *node) value {
+	classes := n.upTo(n.integers("depth", "depth_tensor"))
+	return n.Cast(n.Op(ops.Equal, n.Unsqueeze(n.rowsAt(classes, n.in("X")), -1), classes), n.dtype("dtype", tensor.Float32))
 }

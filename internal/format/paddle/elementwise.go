@@ -25,7 +25,12 @@ func init() {
 	}
 	for name, op := range map[string]ops.Binary{"and": ops.And, "or": ops.Or, "xor": ops.Xor} {
 		define("logical_"+name, "X Y -> Out", func(n *node) value { return n.Op(op, n.truths("X"), n.truths("Y")) }).keepsLoD("X")
+		define("bitwise_"+name, "X Y -> Out", func(n *node) value { return n.Op(op, n.in("X"), n.in("Y")) }).keepsLoD("X")
 	}
+	define("bitwise_not", "X -> Out", func(n *node) value {
+		return n.Op(ops.Xor, n.in("X"), ops.Filled(n.in("X").DType, []int64{-1}))
+	}).keepsLoD("X")
+	define("increment", "X -> Out", func(n *node) value { return n.Add(n.in("X"), like(n.in("X"), n.float("step"))) }, attr("step", 1.0)).keepsLoD("X")
 	define("logical_not", "X -> Out", func(n *node) value { return n.Op(ops.Xor, n.truths("X"), ops.Scalar(tensor.Bool, 1)) }).keepsLoD("X")
 	define("where", "X Y Condition -> Out", func(n *node) value { return n.where(n.in("Condition"), n.in("X"), n.in("Y")) }).keepsLoD("X")
 
@@ -88,8 +93,16 @@ func scale(n *node) value {
 }
 
 func clip(n *node) value {
-	x, low, high := n.in("X"), n.float("min"), n.float("max")
-	if n.in("Min") == nil && n.in("Max") == nil {
+	x := n.in("X")
+	bound := func(name, slot string) (float64, bool) {
+		if v := n.in(slot); v != nil {
+			return v.Scalar()
+		}
+		return n.float(name), true
+	}
+	low, hasLow := bound("min", "Min")
+	high, hasHigh := bound("max", "Max")
+	if hasLow && hasHigh {
 		if low > high {
 			graph.Failf("min %v is above max %v", low, high)
 		}
@@ -99,10 +112,10 @@ func clip(n *node) value {
 	}
 	// Programs say "no bound" with a number that an integer type cannot hold.
 	limit := pick(x.DType.IsFloat(), math.Inf(1), math.Ldexp(1, x.DType.Bits()-pick(x.DType.IsUnsigned(), 0, 1)))
-	if n.in("Min") != nil || low > pick(x.DType.IsUnsigned(), 0, -limit) {
+	if !hasLow || low > pick(x.DType.IsUnsigned(), 0, -limit) {
 		x = n.Op(ops.Max, x, n.number(x.DType, "min", "Min"))
 	}
-	if n.in("Max") != nil || high < limit {
+	if !hasHigh || high < limit {
 		x = n.Op(ops.Min, x, n.number(x.DType, "max", "Max"))
 	}
 	return x

@@ -23,17 +23,75 @@ func init() {
 	define("gather", "X Index Axis@? -> Out", gather, attr("axis", 0)).keepsLoD("X")
 	define("gather_nd", "X Index -> Out", func(n *node) value { return n.Op(ops.GatherND{}, n.in("X"), n.in("Index")) }).keepsLoD("X")
 	define("lookup_table_v2", "W Ids -> Out", lookup, attr("padding_idx", -1).atLeast(-1)).keepsLoD("Ids")
+	defineForModels("lookup_table", "W Ids -> Out", func(n *node) value {
+		n.inputs["Ids"] = []value{n.Squeeze(n.in("Ids"), -1)}
+		return lookup(n)
+	}, attr("padding_idx", -1).atLeast(-1)).keepsLoD("Ids")
+	define("index_select", "X Index -> Out", func(n *node) value {
+		return n.Op(ops.Gather{Axis: n.int("dim")}, n.in("X"), n.flat(n.in("Index")))
+	}, attr("dim", 0)).keepsLoD("X")
+	define("take_along_axis", "Input Index -> Result", func(n *node) value {
+		return n.Op(ops.GatherElements{Axis: n.int("Axis")}, n.in("Input"), n.in("Index"))
+	}, attr("Axis", 0).required())
+	define("where_index", "Condition -> Out", func(n *node) value { return n.Transpose(n.Op(ops.NonZero{}, n.in("Condition")), 1, 0) })
+	define("masked_select", "X Mask -> Y", func(n *node) value {
+		x := n.Op(ops.Expand{}, n.in("X"), n.Shape(n.in("Mask")))
+		return n.Op(ops.Gather{}, n.flat(x), n.Squeeze(n.Op(ops.NonZero{}, n.flat(n.Op(ops.Expand{}, n.in("Mask"), n.Shape(x)))), 0))
+	})
+	defineForModels("set_value", "Input ValueTensor? StartsTensorList@*? EndsTensorList@*? StepsTensorList@*? -> Out", setValue,
+		ints("axes"), ints("starts"), ints("ends"), ints("steps"), ints("decrease_axes"), ints("none_axes"), ints("shape"), Attr{Name: "values"},
+	).keepsLoD("Input")
 }
 
-func (n *node) slice(steps value) value {
-	x, axes, dropped := n.in("Input"), n.ints("axes"), n.ints("decrease_axis")
-	starts, ends := n.integers("starts", "StartsTensor", "StartsTensorList"), n.integers("ends", "EndsTensor", "EndsTensorList")
+// bounds returns those of a slice along "axes", of which some are then dropped.
+func (n *node) bounds(dropped []int) (starts, ends value) {
+	axes := n.ints("axes")
+	starts, ends = n.integers("starts", "StartsTensor", "StartsTensorList"), n.integers("ends", "EndsTensor", "EndsTensorList")
 	if known, ok := ends.Ints(); len(dropped) > 0 && (!ok || slices.Contains(known, 0)) {
 		// x[i] is the slice from i to i+1, which for -1 must not end at 0.
 		last := each(axes, func(axis int) int { return pick(slices.Contains(dropped, axis), -1, toEnd) })
 		ends = n.where(n.Op(ops.Equal, ends, integer(0)), n.where(n.Op(ops.Equal, starts, ops.Ints(last...)), integer(toEnd), ends), ends)
 	}
-	return n.Squeeze(n.Op(ops.Slice{}, x, starts, ends, ops.Ints(axes...), steps), dropped...)
+	return starts, ends
+}
+
+func (n *node) slice(steps value) value {
+	dropped := n.ints("decrease_axis")
+	starts, ends := n.bounds(dropped)
+	return n.Squeeze(n.Op(ops.Slice{}, n.in("Input"), starts, ends, n.integers("axes"), steps), dropped...)
+}
+
+// setValue writes to a slice. It narrows the input axis by axis, and then scatters
+// each part back into the one before.
+func setValue(n *node) value {
+	x, given, dropped := n.in("Input"), n.in("ValueTensor"), n.ints("decrease_axes")
+	if given == nil {
+		given = n.listed(x.DType)
+	}
+	axes, steps := graph.Axes(n.ints("axes"), rankOf(x)), n.integers("steps", "StepsTensorList")
+	starts, ends := n.bounds(dropped)
+	parts, places := []value{x}, make([]value, len(axes))
+	for i, axis := range axes {
+		one := func(list value) value { return n.Slice(list, 0, i, i+1) }
+		places[i] = n.Op(ops.Slice{}, n.upTo(n.Dim(x, axis)), one(starts), one(ends), ops.Ints(0), one(steps))
+		parts = append(parts, n.Op(ops.Gather{Axis: axis}, parts[i], places[i]))
+	}
+	region, seen := parts[len(axes)], []value{ops.Ints()} // seen is the shape that indexing would give
+	for axis := range x.Rank() + 1 {
+		for _, added := range n.ints("none_axes") {
+			if min(added, x.Rank()) == axis {
+				seen = append(seen, ops.Ints(1))
+			}
+		}
+		if axis < x.Rank() && !slices.Contains(dropped, axis) {
+			seen = append(seen, n.Dim(region, axis))
+		}
+	}
+	y := n.reshape(n.Op(ops.Expand{}, n.Cast(given, x.DType), n.Concat(0, seen...)), n.Shape(region))
+	for i, axis := range slices.Backward(axes) {
+		y = n.Op(ops.ScatterElements{Axis: axis}, parts[i], n.Op(ops.Expand{}, n.align(places[i], axis, x.Rank()), n.Shape(y)), y)
+	}
+	return y
 }
 
 func gather(n *node) value {
@@ -52,11 +110,15 @@ func lookup(n *node) value {
 	if rankOf(rows) != 2 {
 		graph.Failf("the table is %v, want a matrix", rows.Type)
 	}
-	// A negative id is out of range, and must not count from the end.
-	height := n.Cast(n.Reshape(n.Dim(rows, 0)), ids.DType)
-	y := n.Op(ops.Gather{}, rows, n.where(n.Op(ops.Less, ids, like(ids, 0)), n.Sub(ids, height), ids))
+	y := n.rowsAt(rows, ids)
 	if padding := n.int("padding_idx"); padding >= 0 {
 		return n.where(n.Unsqueeze(n.Op(ops.Equal, ids, like(ids, float64(padding))), -1), like(y, 0), y)
 	}
 	return y
+}
+
+// rowsAt is Gather, except that a negative id is out of range.
+func (n *node) rowsAt(rows, ids value) value {
+	height := n.Cast(n.Reshape(n.Dim(rows, 0)), ids.DType)
+	return n.Op(ops.Gather{}, rows, n.where(n.Op(ops.Less, ids, like(ids, 0)), n.Sub(ids, height), ids))
 }

@@ -92,6 +92,9 @@ func (n *node) number(dtype tensor.DType, name, slot string) value {
 			return ops.Scalar(dtype, n.float(name))
 		}
 	}
+	if number, ok := v.Scalar(); ok && v.DType.IsFloat() { // PIR scales even a shape by a float
+		return ops.Scalar(dtype, number)
+	}
 	return n.Cast(n.Reshape(v), dtype)
 }
 
@@ -118,6 +121,9 @@ func (n *node) align(x value, axis, rank int) value {
 	}
 	return n.Unsqueeze(x, ops.Sequence(rank - axis)[x.Rank():]...)
 }
+
+// upTo returns 0, 1, ... limit-1.
+func (n *node) upTo(limit value) value { return n.Op(ops.Range{}, integer(0), limit, integer(1)) }
 
 func (n *node) where(condition, yes, no value) value { return n.Op(ops.Where{}, condition, yes, no) }
 

@@ -12,11 +12,15 @@ func init() {
 		define(name, "X -> Out", func(n *node) []value { return n.alongAxis(ops.Softmax{Axis: n.int("axis"), Log: log}, n.in("X")) },
 			attr("axis", -1)).keepsLoD("X")
 	}
-	epsilon := attr("epsilon", 1e-5).within(0, 1e-3)
+	epsilon := attr("epsilon", 1e-5).within(0, float64(float32(1e-3))) // as a file holds it
 	define("batch_norm", "X Scale? Bias? Mean Variance -> Y MeanOut? VarianceOut? SavedMean~ SavedVariance~ ReserveSpace~", batchNorm,
 		epsilon, attr("momentum", 0.9), layout("data_layout"),
 		attr("is_test", false), attr("use_global_stats", false), attr("trainable_statistics", false)).keepsLoD("X")
 	define("layer_norm", "X Scale? Bias? -> Y Mean? Variance?", layerNorm, epsilon, attr("begin_norm_axis", 1)).keepsLoD("X")
+	define("group_norm", "X Scale? Bias? -> Y Mean~ Variance~", func(n *node) value { return n.groupNorm(ops.Ints(n.int("groups"))) },
+		attr("epsilon", 1e-5).within(0, 1), attr("groups", 1).atLeast(1).required(), layout("data_layout")).keepsLoD("X")
+	define("instance_norm", "X Scale? Bias? -> Y SavedMean~ SavedVariance~", func(n *node) value { return n.groupNorm(n.Dim(n.in("X"), 1)) },
+		epsilon).keepsLoD("X")
 }
 
 // perChannel shapes a list, which has a number for each channel of x, to broadcast.
@@ -70,4 +74,20 @@ func layerNorm(n *node) []value {
 	mean, variance := n.moments(x, axes...)
 	y := n.Op(ops.Norm{Axes: len(axes), Epsilon: n.float("epsilon")}, in...)
 	return []value{y, n.Squeeze(mean, axes...), n.Squeeze(variance, axes...)}
+}
+
+func (n *node) groupNorm(groups value) value {
+	x, last := n.in("X"), n.isChannelsLast()
+	channels := pick(last, -1, 1)
+	y := n.MoveAxis(x, rankOf(x), channels, 1)
+	grouped := n.reshape(y, n.Dim(y, 0), groups, n.Div(n.Reduce(ops.Product, n.dims(y, 1, toEnd), 0), groups))
+	y = n.reshape(n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, grouped), n.Shape(y))
+	y = n.MoveAxis(y, x.Rank(), 1, channels)
+	if scale := n.in("Scale"); scale != nil {
+		y = n.Mul(y, n.perChannel(n.Cast(scale, x.DType), x, last))
+	}
+	if bias := n.in("Bias"); bias != nil {
+		y = n.Add(y, n.perChannel(n.Cast(bias, x.DType), x, last))
+	}
+	return y
 }

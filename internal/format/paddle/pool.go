@@ -12,6 +12,10 @@ func init() {
 		word("pooling_type", "max", "avg").required(), ints("ksize", 1, 1).atLeast(1, 2).computed().required(),
 		attr("global_pooling", false), attr("adaptive", false), attr("ceil_mode", false), attr("exclusive", true),
 	})...).keepsLoD("X")
+	defineForModels("max_pool2d_with_index", "X -> Out Mask~", func(n *node) value {
+		n.attrs["pooling_type"] = "max"
+		return pool(n)
+	}, slices.Concat(windowAttrs, []Attr{ints("ksize").required(), attr("global_pooling", false), attr("adaptive", false), attr("ceil_mode", false)})...)
 }
 
 func pool(n *node) value {
@@ -77,11 +81,10 @@ func (n *node) adaptivePool(fn ops.Reduction, x value, size []int) value {
 // ⌊i·length/count⌋ up to ⌈(i+1)·length/count⌉. It gathers each at one width, by
 // repeating its last element.
 func (n *node) poolAxis(fn ops.Reduction, x value, axis, count int) value {
-	upTo := func(limit value) value { return n.Op(ops.Range{}, integer(0), limit, integer(1)) }
 	length, windows := n.Dim(x, axis), integer(count)
-	scaled := n.Mul(n.Unsqueeze(upTo(windows), 1), length)
+	scaled := n.Mul(n.Unsqueeze(n.upTo(windows), 1), length)
 	first, last := n.Div(scaled, windows), n.Div(n.Sub(n.Add(scaled, length), integer(1)), windows)
-	taps := n.Add(first, upTo(n.Add(n.Div(length, windows), integer(2))))
+	taps := n.Add(first, n.upTo(n.Add(n.Div(length, windows), integer(2))))
 	gathered := n.Op(ops.Gather{Axis: axis}, x, n.Op(ops.Min, taps, last))
 	if fn == ops.Maximum {
 		return n.Op(ops.Reduce{Fn: fn}, gathered, ops.Ints(axis+1))

@@ -1,6 +1,8 @@
 package paddle
 
 import (
+	"math"
+
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -23,6 +25,12 @@ func init() {
 	define("top_k_v2", "X K@? -> Out Indices", func(n *node) []value {
 		return n.alongAxis(ops.TopK{Axis: n.int("axis"), Least: !n.flag("largest")}, n.in("X"), n.integers("k", "K"))
 	}, attr("k", 1), attr("axis", -1), attr("largest", true), attr("sorted", true)).keepsLoD("X", "Indices")
+	define("argsort", "X -> Out Indices", func(n *node) []value {
+		x := n.in("X")
+		return n.alongAxis(ops.TopK{Axis: n.int("axis"), Least: !n.flag("descending")}, x, n.Dim(pick(x.Rank() == 0, n.flat(x), x), n.int("axis")))
+	}, attr("axis", -1), attr("descending", false)).keepsLoD("X", "Indices")
+	define("mean", "X -> Out", func(n *node) value { return n.Op(ops.Reduce{Fn: ops.Mean}, n.in("X")) })
+	define("p_norm", "X -> Out", vectorNorm, attr("porder", 2.0), attr("axis", -1), attr("keepdim", false), attr("asvector", false))
 	define("cumsum", "X -> Out", cumSum,
 		attr("axis", -1).computed(), attr("flatten", false), attr("exclusive", false), attr("reverse", false)).keepsLoD("X")
 }
@@ -63,4 +71,24 @@ func cumSum(n *node) []value {
 		x = n.flat(x)
 	}
 	return n.alongAxis(ops.CumSum{Exclusive: n.flag("exclusive"), Reverse: n.flag("reverse")}, x, n.integers("axis"))
+}
+
+func vectorNorm(n *node) value {
+	x, order := n.in("X"), n.float("porder")
+	reduce := func(fn ops.Reduction, terms value) value {
+		op := ops.Reduce{Fn: fn, Keep: n.flag("keepdim")}
+		if n.flag("asvector") || x.Rank() == 0 {
+			return n.Op(op, terms)
+		}
+		return n.Op(op, terms, n.integers("axis"))
+	}
+	switch {
+	case order == 0:
+		return reduce(ops.Sum, n.Cast(n.Op(ops.NotEqual, x, like(x, 0)), x.DType))
+	case order == 2:
+		return n.Apply(ops.Sqrt, reduce(ops.Sum, n.Apply(ops.Square, x)))
+	case math.IsInf(order, 0):
+		return reduce(pick(order > 0, ops.Maximum, ops.Minimum), n.Apply(ops.Abs, x))
+	}
+	return n.Op(ops.Pow, reduce(ops.Sum, n.Op(ops.Pow, n.Apply(ops.Abs, x), like(x, order))), like(x, 1/order))
 }

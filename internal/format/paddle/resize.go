@@ -10,10 +10,25 @@ import (
 
 func init() {
 	for _, method := range []string{"nearest", "bilinear"} {
-		define(method+"_interp_v2", "X OutSize@? SizeTensor@*? Scale@? -> Out", interpolate,
+		const slots = "X OutSize@? SizeTensor@*? Scale@? -> Out"
+		attrs := []Attr{
 			word("interp_method", method), layout("data_layout"), attr("align_corners", true), attr("align_mode", 1),
-			NewAttr("scale", []float64{}), attr("out_h", 0), attr("out_w", 0), attr("out_d", 0)).keepsLoD("X")
+			attr("out_h", 0), attr("out_w", 0), attr("out_d", 0),
+		}
+		define(method+"_interp_v2", slots, interpolate, append(attrs, NewAttr("scale", []float64{}))...).keepsLoD("X")
+		defineForModels(method+"_interp", slots, interpolateV1, append(attrs, attr("scale", 0.0))...)
 	}
+}
+
+// interpolateV1 has one scale, which decides only the size.
+func interpolateV1(n *node) value {
+	x, axes := n.image("X")
+	if n.in("SizeTensor") == nil && n.in("OutSize") == nil && (n.in("Scale") != nil || n.float("scale") > 0) {
+		sides := n.Cast(n.dims(x, axes[0], axes[1]+1), tensor.Float32)
+		n.inputs["SizeTensor"] = []value{n.Cast(n.Mul(sides, n.number(tensor.Float32, "scale", "Scale")), tensor.Int64)}
+	}
+	n.inputs["Scale"], n.attrs["scale"] = nil, []float64{}
+	return interpolate(n)
 }
 
 func interpolate(n *node) value {

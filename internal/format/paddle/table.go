@@ -1,9 +1,12 @@
 // Package paddle says what PaddlePaddle's operators mean, under their legacy
-// names, slots and attributes.
+// names, slots and attributes, and turns Paddle's programs into graphs.
 //
-// One table holds them, one file for each family. A converter only builds
+// One table holds the operators, one file for each family. A converter only builds
 // nodes, and assumes no more than the ranks of its inputs, so it serves tensors
 // at hand and the symbolic values of a model alike.
+//
+// A survey first spells a program of either format in the table's terms, and finds
+// every unsupported operator. Scopes then convert it block by block.
 package paddle
 
 import (
@@ -61,6 +64,8 @@ type Operator struct {
 	// unless convert says otherwise.
 	lodFrom string
 	lodTo   []string
+	// forModels marks an operator that has a meaning only within a program.
+	forModels bool
 }
 
 var table = map[string]*Operator{}
@@ -68,8 +73,10 @@ var table = map[string]*Operator{}
 // Lookup returns the operator with a name, or nil.
 func Lookup(name string) *Operator { return table[name] }
 
-// Names lists the operators, in order.
-func Names() []string { return slices.Sorted(maps.Keys(table)) }
+// Names lists, in order, the operators that can be called on their own.
+func Names() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(table)), func(name string) bool { return table[name].forModels })
+}
 
 // define adds a row to the table. Its slots read as in "X Y? -> Out".
 func define[R value | []value](name, slots string, convert func(*node) R, attrs ...Attr) *Operator {
@@ -89,6 +96,17 @@ func define[R value | []value](name, slots string, convert func(*node) R, attrs 
 	}
 	table[name] = o
 	return o
+}
+
+// defineForModels is define for a row that only the importer uses.
+func defineForModels(name, slots string, convert func(*node) value, attrs ...Attr) *Operator {
+	o := define(name, slots, convert, attrs...)
+	o.forModels = true
+	return o
+}
+
+func (s *Signature) hasAttr(name string) bool {
+	return slices.ContainsFunc(s.Attrs, func(a Attr) bool { return a.Name == name })
 }
 
 // keepsLoD names the input whose sequences the first output, and any others, have.

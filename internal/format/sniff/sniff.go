@@ -49,6 +49,9 @@ func NotModel(head []byte) error {
 	switch {
 	case startsWith("\x93NUMPY"):
 		return errors.New("the file is a NumPy array, not a model")
+	case len(head) > 1 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5:
+		return errors.New("the file is a Python pickle, such as a .pdparams training checkpoint, which holds weights but no network: " +
+			"export the model with paddle.jit.save, or to ONNX")
 	case startsWith("\x1f\x8b"):
 		return errors.New("the file is compressed with gzip: unpack it first")
 	case startsWith("PK\x03\x04"):

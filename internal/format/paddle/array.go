@@ -1,0 +1,51 @@
+package paddle
+
+import (
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// A tensor array is a sequence.
+func init() {
+	defineForModels("lod_array_length", "X -> Out", func(n *node) value { return n.Op(ops.Length{}, n.in("X")) })
+	defineForModels("read_from_array", "X I -> Out", func(n *node) value { return n.item(n.in("X"), n.in("I")) })
+	defineForModels("write_to_array", "Array X I -> Out", writeToArray)
+	defineForModels("tensor_array_to_tensor", "X -> Out OutIndex~", joinArray, attr("axis", 0), attr("use_stack", false))
+}
+
+func (n *node) item(array, position value) value {
+	if array.Kind != graph.Sequence {
+		graph.Failf("want a tensor array, got %v", array.Type)
+	}
+	return n.Op(ops.ItemAt{Item: *array.Item}, array, position)
+}
+
+// writeToArray replaces an item, or adds one just past the end.
+func writeToArray(n *node) value {
+	array, x, position := n.in("Array"), n.in("X"), n.Cast(n.Reshape(n.in("I")), tensor.Int64)
+	if _, ok := graph.Producer[ops.Length](n.in("I")); ok && n.in("I").Node.In[0] == array {
+		return n.Op(ops.Splice{}, array, position, x)
+	}
+	shorter := format.Choose(n.Builder, n.Op(ops.Less, position, n.Op(ops.Length{}, array)),
+		func(c *format.Closure) []value {
+			return []value{n.Op(ops.Splice{}, c.Capture(array), c.Capture(position))}
+		},
+		func(c *format.Closure) []value { return []value{c.Capture(array)} })
+	return n.Op(ops.Splice{}, shorter[0], position, x)
+}
+
+func joinArray(n *node) value {
+	array, axis := n.in("X"), n.int("axis")
+	part := func(array, position value) value {
+		if n.flag("use_stack") {
+			return n.Unsqueeze(n.item(array, position), axis)
+		}
+		return n.item(array, position)
+	}
+	first, trips := part(array, integer(0)), n.Sub(n.Op(ops.Length{}, array), integer(1))
+	return format.Loop(n.Builder, trips, ops.Scalar(tensor.Bool, 1), []value{first}, func(c *format.Closure, trip, going value, carried []value) []value {
+		return []value{going, n.Concat(axis, carried[0], part(c.Capture(array), n.Add(trip, integer(1))))}
+	})[0]
+}

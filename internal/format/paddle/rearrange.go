@@ -1,0 +1,111 @@
+package paddle
+
+import (
+	"math"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// maxParts bounds the tensors in a list.
+const maxParts = 1 << 16
+
+func init() {
+	define("unbind", "X -> Out*", unbind, attr("axis", 0))
+	define("unstack", "X -> Y*", unbind, attr("axis", 0), attr("num", 0))
+	define("meshgrid", "X* -> Out*", func(n *node) []value { return n.grid(each(n.inputs["X"], n.flat)...) })
+	define("flip", "X -> Out", func(n *node) value {
+		count := len(n.ints("axis"))
+		return n.Op(ops.Slice{}, n.in("X"), repeat(-1, count), repeat(math.MinInt, count), n.integers("axis"), repeat(-1, count))
+	}, ints("axis").required()).keepsLoD("X")
+	define("roll", "X ShiftsTensor@? -> Out", roll, ints("shifts"), ints("axis")).keepsLoD("X")
+	define("pad", "X -> Out", padAll, ints("paddings").required(), attr("pad_value", 0.0).computed()).keepsLoD("X")
+	define("tril_triu", "X -> Out", triangle, attr("diagonal", 0), attr("lower", true).required()).keepsLoD("X")
+	define("pixel_shuffle", "X -> Out", pixelShuffle, attr("upscale_factor", 1).atLeast(1), layout("data_format"))
+	define("channel_shuffle", "X -> Out", channelShuffle, attr("groups", 1).atLeast(1), layout("data_format"))
+}
+
+func unbind(n *node) []value {
+	x := n.in("X")
+	axis := graph.Axis(n.int("axis"), rankOf(x))
+	count, _ := n.attrs["num"].(int)
+	if x.Dims[axis].IsConst() {
+		count = x.Dims[axis].Int()
+	}
+	if count < 1 || count > maxParts {
+		graph.Failf("axis %d of %v must have a fixed length of 1 to %d", axis, x.Type, maxParts)
+	}
+	return each(n.Node(ops.Split{Axis: axis, Parts: count}, x), func(part value) value { return n.Squeeze(part, axis) })
+}
+
+// grid spreads each list along its own axis of a shape that has one for each.
+func (n *node) grid(lists ...value) []value {
+	if len(lists) > tensor.MaxRank {
+		graph.Failf("a grid has at most %d axes, got %d", tensor.MaxRank, len(lists))
+	}
+	shape, spread := n.Concat(0, each(lists, n.Shape)...), make([]value, len(lists))
+	for axis, list := range lists {
+		spread[axis] = n.Op(ops.Expand{}, n.align(list, axis, len(lists)), shape)
+	}
+	return spread
+}
+
+// roll takes x as a list if no axes are given.
+func roll(n *node) value {
+	x, axes, shifts := n.in("X"), n.ints("axis"), n.integers("shifts", "ShiftsTensor")
+	if len(axes) == 0 {
+		x, axes = n.flat(x), []int{0}
+	}
+	if lengthOf(shifts) != len(axes) {
+		graph.Failf("want a shift for each of %d axes, got %d", len(axes), lengthOf(shifts))
+	}
+	for i, axis := range axes {
+		length := n.Dim(x, axis)
+		cut := n.Sub(length, n.Op(ops.Mod, n.Slice(shifts, 0, i, i+1), n.Op(ops.Max, length, integer(1))))
+		x = n.Concat(axis, n.Op(ops.Slice{}, x, cut, length, ops.Ints(axis), ops.Ints(1)), n.Op(ops.Slice{}, x, ops.Ints(0), cut, ops.Ints(axis), ops.Ints(1)))
+	}
+	return n.reshape(x, n.Shape(n.in("X")))
+}
+
+// padAll has the amounts before and after each axis in turn.
+func padAll(n *node) value {
+	x, amounts := n.in("X"), n.ints("paddings")
+	if len(amounts) != 2*rankOf(x) {
+		graph.Failf("want two paddings for each dimension of %v, got %v", x.Type, amounts)
+	}
+	sides := make([]int, len(amounts))
+	for i, amount := range amounts {
+		sides[i%2*x.Rank()+i/2] = amount
+	}
+	return n.Op(ops.Pad{}, x, ops.Ints(sides...), n.number(x.DType, "pad_value", ""), ops.Ints(ops.Sequence(x.Rank())...))
+}
+
+func triangle(n *node) value {
+	x := n.in("X")
+	if rankOf(x) < 2 {
+		graph.Failf("want at least 2 dimensions, got %v", x.Type)
+	}
+	pair := []value{n.Sub(n.upTo(n.Dim(x, -1)), n.Unsqueeze(n.upTo(n.Dim(x, -2)), 1)), integer(n.int("diagonal"))}
+	if !n.flag("lower") {
+		slices.Reverse(pair)
+	}
+	return n.where(n.Op(ops.LessOrEqual, pair...), x, like(x, 0))
+}
+
+func pixelShuffle(n *node) value {
+	factor := ops.Ints(n.int("upscale_factor"))
+	return n.channelsLast("X", func(x value) value {
+		channels := n.Div(n.Div(n.Dim(x, 3), factor), factor)
+		blocks := n.Transpose(n.reshape(x, n.dims(x, 0, 3), channels, factor, factor), 0, 1, 4, 2, 5, 3)
+		return n.reshape(blocks, n.Dim(x, 0), n.Mul(n.dims(x, 1, 3), factor), channels)
+	})
+}
+
+func channelShuffle(n *node) value {
+	x, _ := n.image("X")
+	axis, groups := pick(n.isChannelsLast(), 3, 1), ops.Ints(n.int("groups"))
+	grouped := n.reshape(x, n.dims(x, 0, axis), groups, n.Div(n.Dim(x, axis), groups), n.dims(x, axis+1, toEnd))
+	return n.reshape(n.MoveAxis(grouped, 5, axis, axis+1), n.Shape(x))
+}

@@ -1,0 +1,122 @@
+package paddle
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// offsetsSlot is the slot in which the importer gives the last level of X's LoD.
+const offsetsSlot = "Offsets"
+
+var offsetsType = graph.TensorType(tensor.Int64, graph.Unknown)
+
+func init() {
+	defineForModels("sequence_pool", "X Offsets -> Out MaxIndex~", sequencePool,
+		word("pooltype", "AVERAGE", "SUM", "SQRT", "MAX", "FIRST", "LAST"), attr("pad_value", 0.0)).keepsLoD("X")
+	defineForModels("sequence_softmax", "X Offsets -> Out", func(n *node) value {
+		x, runs := n.in("X"), n.runs()
+		powers := n.Apply(ops.Exp, n.Sub(x, n.Op(ops.Gather{}, n.fold(ops.Max, x, runs), runs.owners)))
+		return n.Div(powers, n.Op(ops.Gather{}, n.fold(ops.Add, powers, runs), runs.owners))
+	}).keepsLoD("X")
+	define("sequence_mask", "X MaxLenTensor@? -> Y", sequenceMask, attr("maxlen", -1), elementType("out_dtype", 3))
+}
+
+// lod says that a variable's rows are cut as the first levels of an input's are.
+type lod struct {
+	input  string
+	levels int
+}
+
+func (o *Operator) needsOffsets() bool {
+	return slices.ContainsFunc(o.Inputs, func(s Slot) bool { return s.Name == offsetsSlot })
+}
+
+// offsetsOf returns the last level of a LoD, which becomes an input of the model.
+func (s *scope) offsetsOf(l lod) value {
+	if l.levels < 1 {
+		graph.Failf("its input has no LoD that comes from an input of the model")
+	}
+	if s.parent != nil {
+		return s.closure.Capture(s.parent.offsetsOf(l))
+	}
+	name := fmt.Sprintf("%s.lod%d", l.input, l.levels-1)
+	if s.offsets[name] == nil {
+		s.offsets[name] = s.symbols.Input(name, offsetsType)
+	}
+	return s.offsets[name]
+}
+
+// runs cuts rows into sequences.
+type runs struct {
+	starts, lengths value // of each sequence
+	owners          value // the sequence of each row
+}
+
+func (n *node) runs() runs { return n.cutAt(n.in(offsetsSlot), n.Dim(n.in("X"), 0)) }
+
+// cutAt fails, when it runs, unless the offsets go from 0 up to rows.
+func (n *node) cutAt(offsets, rows value) runs {
+	steps := n.Sub(n.Concat(0, offsets, rows), n.Concat(0, ops.Ints(0), offsets))
+	slack := n.Concat(0, steps, n.Sub(integer(0), n.Op(ops.Gather{}, steps, ops.Ints(0, -1))))
+	given := offsets
+	offsets = format.Choose(n.Builder, n.Op(ops.LessOrEqual, integer(0), n.Reduce(ops.Minimum, slack, 0)),
+		func(c *format.Closure) []value { return []value{c.Capture(given)} },
+		func(*format.Closure) []value {
+			graph.Failf("the offsets of the sequences must start at 0, never decrease, and end at the number of rows")
+			return nil
+		})[0]
+	starts, ends := n.Slice(offsets, 0, 0, -1), n.Slice(offsets, 0, 1, toEnd)
+	ended := n.Op(ops.CumSum{}, n.tally(ends, n.Add(rows, integer(1))), integer(0))
+	return runs{starts, n.Sub(ends, starts), n.Slice(ended, 0, 0, -1)}
+}
+
+// tally counts how often each number below a limit is in a list.
+func (n *node) tally(list, limit value) value {
+	add := ops.ScatterElements{Scattering: ops.Scattering{Combine: true, By: ops.Add}}
+	return n.Op(add, n.Op(ops.Expand{}, integer(0), limit), list, n.Op(ops.Expand{}, integer(1), n.Shape(list)))
+}
+
+// fold adds, or takes the greatest of, the rows of each sequence.
+func (n *node) fold(by ops.Binary, x value, r runs) value {
+	start := n.Op(ops.Expand{}, like(x, pick(by == ops.Max, math.Inf(-1), 0)), n.Concat(0, n.Shape(r.starts), n.dims(x, 1, toEnd)))
+	return n.Op(ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: by}}, start, n.Unsqueeze(r.owners, 1), x)
+}
+
+func sequencePool(n *node) value {
+	x, runs := n.in("X"), n.runs()
+	lengths := n.align(runs.lengths, 0, rankOf(x))
+	row := func(at value) value { // an empty sequence may start past the last row
+		spare := n.Op(ops.Pad{}, x, ops.Ints(0, 1), like(x, 0), ops.Ints(0))
+		return n.Op(ops.Gather{}, spare, at)
+	}
+	var y value
+	switch n.text("pooltype") {
+	case "SUM":
+		y = n.fold(ops.Add, x, runs)
+	case "AVERAGE":
+		y = n.Div(n.fold(ops.Add, x, runs), n.Cast(lengths, x.DType))
+	case "SQRT":
+		y = n.Div(n.fold(ops.Add, x, runs), n.Apply(ops.Sqrt, n.Cast(lengths, x.DType)))
+	case "MAX":
+		y = n.fold(ops.Max, x, runs)
+	case "FIRST":
+		y = row(runs.starts)
+	default:
+		y = row(n.Add(runs.starts, n.Sub(runs.lengths, integer(1))))
+	}
+	return n.where(n.Op(ops.Equal, lengths, integer(0)), like(x, n.float("pad_value")), y)
+}
+
+func sequenceMask(n *node) value {
+	lengths, width := n.Cast(n.in("X"), tensor.Int64), n.integers("maxlen", "MaxLenTensor")
+	if known, ok := width.Ints(); ok && len(known) == 1 && known[0] < 0 {
+		width = n.Op(ops.Reduce{Fn: ops.Maximum}, lengths)
+	}
+	return n.Cast(n.Op(ops.Less, n.upTo(width), n.Unsqueeze(lengths, -1)), n.dtype("out_dtype", tensor.Int64))
+}

@@ -52,6 +52,6 @@ class Mnn:
 
 
 def variable(array: np.typing.NDArray[Any]) -> Any:
-    if array.dtype == np.int64:
+    if array.dtype.kind == "i":
         return MNN.expr.const(array.astype(np.int32), list(array.shape), MNN.expr.NCHW, MNN.expr.int)
     return MNN.expr.const(array, list(array.shape), MNN.expr.NCHW, MNN.expr.float)

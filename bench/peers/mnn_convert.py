@@ -5,6 +5,7 @@ Nodes that MNN refuses or gets wrong are first rewritten as equal ones, so that 
 
 import math
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 # The mnnconvert command wraps this extension, and also uploads usage logs.
@@ -49,7 +50,7 @@ def rewrite(node: NodeProto, constants: dict[str, TensorProto]) -> list[NodeProt
     return [node]
 
 
-def convert(source: Path, target: Path) -> None:
+def convert(source: Path, target: Path, *flags: str) -> None:
     model = onnx.load(source)
     graph = model.graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
@@ -60,11 +61,18 @@ def convert(source: Path, target: Path) -> None:
     with store.atomic(target) as partial:
         mended = partial.with_suffix(".onnx")
         onnx.save(model, mended)
-        files = ["--modelFile", str(mended), "--MNNModel", str(partial)]
-        _tools.mnnconvert(["mnnconvert", "-f", "ONNX", *files, "--useGeluApproximation=0"])
-        if not partial.exists():
-            sys.exit(1)
+        run("ONNX", mended, partial, "--useGeluApproximation=0", *flags)
+        if (weights := partial.with_name(f"{partial.name}.weight")).exists():
+            weights.replace(target.with_name(f"{target.name}.weight"))
+
+
+def run(framework: str, source: Path, target: Path, *flags: str) -> None:
+    files = ["--modelFile", str(source.resolve()), "--MNNModel", str(target.resolve())]
+    with chdir(target.parent):  # the converter leaves a file where it runs
+        _tools.mnnconvert(["mnnconvert", "-f", framework, *files, *flags])
+    if not target.exists():
+        sys.exit(1)
 
 
 if __name__ == "__main__":
-    convert(Path(sys.argv[1]), Path(sys.argv[2]))
+    convert(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])

@@ -15,10 +15,23 @@ func init() {
 	for kind, convert := range map[string]func(*node) value{
 		"Convolution": conv, "ConvolutionDepthwise": conv, "Deconvolution": deconv, "DeconvolutionDepthwise": deconv,
 	} {
-		define(kind, planar, convert)
+		define(kind, planar, ofAnyRank(convert))
 	}
 	define("Convolution3D", "common weight bias external", conv3D)
 	define("ConvTranspose3D", "common weight bias external", conv3D)
+}
+
+// ofAnyRank lets the input be a line or an image, where only a run can tell which.
+func ofAnyRank(convert func(*node) value) func(*node) value {
+	return func(n *node) value {
+		x := n.in(0)
+		if x.Ranked {
+			return convert(n)
+		}
+		n.inputs[0].value = n.Op(ops.Reshape{}, x, n.Op(ops.Gather{}, n.Concat(0, n.Shape(x), ones(4)), ops.Ints(0, 1, 2, 3)))
+		y := convert(n)
+		return n.Op(ops.Reshape{}, y, n.Op(ops.Slice{}, n.Shape(y), ops.Ints(0), n.Shape(n.Shape(x)), ops.Ints(0), ones(1)))
+	}
 }
 
 var (

@@ -122,7 +122,7 @@ func unary(op ops.Unary) func(*node, value) value {
 func function(fn ops.Function) func(*node, value) value { return unary(ops.Unary{Fn: fn}) }
 
 var unaries = map[int]func(*node, value) value{
-	0: function(ops.Abs), 1: function(ops.Neg), 2: function(ops.Floor), 3: function(ops.Ceil), 4: function(ops.Square),
+	0: function(ops.Abs), 2: function(ops.Floor), 3: function(ops.Ceil), 4: function(ops.Square),
 	5: function(ops.Sqrt), 7: function(ops.Exp), 8: function(ops.Log), 9: function(ops.Sin), 10: function(ops.Cos),
 	11: function(ops.Tan), 12: function(ops.Asin), 13: function(ops.Acos), 14: function(ops.Atan),
 	15: function(ops.Reciprocal), 16: function(ops.Log1p), 17: function(ops.Softplus), 18: function(ops.Acosh),
@@ -130,6 +130,7 @@ var unaries = map[int]func(*node, value) value{
 	24: function(ops.Cosh), 25: function(ops.Erf), 29: function(ops.Sigmoid), 30: function(ops.Tanh),
 	32: function(ops.GeluTanh), 33: function(ops.Gelu), 34: function(ops.Silu),
 
+	1:  negate,
 	6:  func(n *node, x value) value { return n.Apply(ops.Reciprocal, n.Apply(ops.Sqrt, x)) },
 	23: round,
 	26: func(n *node, x value) value { return n.Sub(like(x, 1), n.Apply(ops.Erf, x)) },
@@ -160,7 +161,7 @@ func logical(op ops.Binary) formula {
 }
 
 var binaries = map[int]formula{
-	0: arithmetic(ops.Add), 1: subtract, 2: multiply, 3: arithmetic(ops.Div), 4: arithmetic(ops.Max), 5: arithmetic(ops.Min),
+	0: arithmetic(ops.Add), 1: arithmetic(ops.Sub), 2: multiply, 3: arithmetic(ops.Div), 4: arithmetic(ops.Max), 5: arithmetic(ops.Min),
 	6: arithmetic(ops.Pow), 7: arithmetic(ops.Div), 8: arithmetic(ops.Min), 9: arithmetic(ops.Max),
 	10: comparison(ops.Less, true), 11: comparison(ops.LessOrEqual, true), 12: comparison(ops.Less, false),
 	15: comparison(ops.Equal, false), 16: comparison(ops.LessOrEqual, false), 22: comparison(ops.NotEqual, false),
@@ -175,12 +176,20 @@ var binaries = map[int]formula{
 	29: func(n *node, x, y value) value { return n.Mul(x, n.Apply(ops.Silu, y)) },
 }
 
-// subtract also finds "not", which MNN spells 1 - x.
-func subtract(n *node, x, y value) value {
-	if one, _ := x.Scalar(); one == 1 && x.Rank() == 0 && truthOf(y) != nil {
-		return n.number(n.Op(ops.Equal, truthOf(y), ops.Scalar(tensor.Bool, 0)))
+// negate also finds "not", which MNN spells -(x - 1).
+func negate(n *node, x value) value {
+	difference := made(x, ops.Sub)
+	if difference == nil || truthOf(difference[0]) == nil {
+		return n.Apply(ops.Neg, x)
 	}
-	return n.Sub(x, y)
+	if one, _ := difference[1].Scalar(); one != 1 || difference[0].Rank() != x.Rank() {
+		return n.Apply(ops.Neg, x)
+	}
+	truth := truthOf(difference[0])
+	if sides := made(truth, ops.Equal); sides != nil {
+		return n.number(n.Op(ops.NotEqual, sides...))
+	}
+	return n.number(n.Op(ops.Equal, truth, ops.Scalar(tensor.Bool, 0)))
 }
 
 // multiply also finds "and".

@@ -2,6 +2,7 @@ package mnn
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -50,13 +51,20 @@ func rowsOf(x value, l layout) value {
 
 // rowsFor returns the input of a linear layer of some width, or nil if x is a true image.
 func (n *node) rowsFor(x value, width int) value {
-	if _, reshaped := graph.Producer[ops.Reshape](x); !reshaped || pixelWidth(x, n.tag) != width {
+	_, reshaped := graph.Producer[ops.Reshape](x)
+	converted := strings.HasSuffix(n.op.name, "__matmul_converted")
+	switch {
+	case !reshaped && !converted || pixelWidth(x, n.tag) != width:
 		return nil
+	case !reshaped:
+		return n.Reshape(x, -1, width)
 	}
-	if rows := rowsOf(x, n.tag); rows != nil {
+	rows := x.Node.In[0]
+	// A reshape may have hidden the width, which the name then vouches for.
+	if rowsOf(x, n.tag) != nil || converted && rows.Rank() == 3 && !rows.Dims[2].IsConst() {
 		return rows
 	}
-	return n.Reshape(x.Node.In[0], -1, width)
+	return n.Reshape(rows, -1, width)
 }
 
 // asPixels undoes rowsOf.

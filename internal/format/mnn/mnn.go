@@ -8,7 +8,6 @@ package mnn
 
 import (
 	"encoding/binary"
-	"errors"
 	"maps"
 	"slices"
 
@@ -16,8 +15,6 @@ import (
 	"github.com/skiff/skiff/internal/format/mnn/flat"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
-	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 type value = *graph.Value
@@ -85,91 +82,7 @@ func Import(file *format.File, name string, folder *format.Folder, budget memory
 		if net.byte("usage") == fixedShapes || !im.buildForAnyBatch(main, m) {
 			m.Graph = im.build(main, m)
 		}
+		tieInputs(m)
 	}
 	return m, nil
-}
-
-// fixedShapes is the usage of a model that was lowered for the shapes that it declares.
-const fixedShapes = 2
-
-// buildForAnyBatch opens each input's first dimension that is 1, which is what MNN's
-// converter writes for an open one. It reports whether the graph allows that.
-func (im *importer) buildForAnyBatch(g *network, m *format.Model) bool {
-	open := format.Model{Inputs: slices.Clone(m.Inputs), Outputs: m.Outputs}
-	for i, port := range open.Inputs {
-		if dims := port.Type.Dims; len(dims) > 0 && dims[0] == graph.Int(1) {
-			open.Inputs[i].Type.Dims = append([]graph.Dim{graph.Unknown}, dims[1:]...)
-		}
-	}
-	var err error
-	func() {
-		defer graph.Catch(&err)
-		open.Graph = im.build(g, &open)
-	}()
-	if errors.As(err, new(*graph.PanicError)) {
-		graph.Check(err)
-	}
-	if err == nil {
-		m.Inputs, m.Graph = open.Inputs, open.Graph
-	}
-	return err == nil
-}
-
-// ports returns the main graph's. The file does not give the outputs' types.
-func (g *network) ports() (inputs, outputs []format.Port) {
-	seen := map[string]bool{}
-	for _, o := range g.ops {
-		if o.kind != "Input" {
-			continue
-		}
-		if len(o.outputs) != 1 {
-			graph.Failf("%s has %d outputs, want 1", o.origin(), len(o.outputs))
-		}
-		name, dims := g.name(o.outputs[0]), o.parameters.ints("dims")
-		if seen[name] {
-			graph.Failf("input %q is declared twice", name)
-		}
-		seen[name] = true
-		if len(dims) > tensor.MaxRank {
-			graph.Failf("input %q has %d dimensions, but the limit is %d", name, len(dims), tensor.MaxRank)
-		}
-		t := graph.TensorType(o.parameters.dtype("dtype"))
-		for _, d := range dims {
-			t.Dims = append(t.Dims, pick(d > 0, graph.Int(d), graph.Unknown))
-		}
-		inputs = append(inputs, format.Port{Name: name, Type: t})
-	}
-	if len(g.outputs) == 0 {
-		graph.Failf("the model has no outputs")
-	}
-	for _, i := range g.outputs {
-		outputs = append(outputs, format.Port{Name: g.name(i)})
-	}
-	return inputs, outputs
-}
-
-// build converts the main graph, and gives the outputs their types.
-func (im *importer) build(g *network, m *format.Model) *graph.Graph {
-	var symbols graph.Scope
-	var b ops.Builder
-	im.credit = 16*im.nodes + 1<<15
-	inputs, arguments := make([]value, len(m.Inputs)), map[int]tagged{}
-	for i, port := range m.Inputs {
-		inputs[i] = symbols.Input(port.Name, port.Type)
-		arguments[g.inputs[i]] = tagged{value: b.Cast(inputs[i], working(port.Type.DType)), layout: declared}
-	}
-	s := im.convert(g, arguments, 0)
-	outputs := make([]graph.Output, len(m.Outputs))
-	for i, index := range g.outputs {
-		v := s.find(index).value
-		if v.DType == tensor.Int64 {
-			v = b.Cast(v, tensor.Int32)
-		}
-		outputs[i] = graph.Output{Name: m.Outputs[i].Name, Value: v}
-		m.Outputs[i].Type = graph.Type{DType: v.DType, Ranked: v.Ranked}
-		for _, d := range v.Dims {
-			m.Outputs[i].Type.Dims = append(m.Outputs[i].Type.Dims, pick(d.IsConst(), d, graph.Unknown))
-		}
-	}
-	return graph.New(inputs, outputs)
 }

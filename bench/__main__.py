@@ -11,7 +11,7 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
-from bench import arrays, chart, concurrency, embedding, footprint, low, report, skiff, store, timing
+from bench import arrays, chart, concurrency, embedding, footprint, formats, low, report, skiff, store, timing
 from bench.engine import Engine, EngineError
 from bench.options import parse
 from bench.peers import BASELINE, TITLES
@@ -83,6 +83,13 @@ def compare_precisions(options: Namespace, binary: Path) -> bool:
     return all(row.agrees for row in rows)
 
 
+def compare_formats(options: Namespace, binary: Path, folder: Path) -> bool:
+    jobs = [job for model in options.models for job in formats.jobs(model, folder)]
+    rows = [formats.measure(binary, job, threads, options.rounds) for job, threads in product(jobs, options.threads)]
+    publish(options, ["mnn", "paddlepaddle"], formats.markdown(rows), rows)
+    return all(row.results["skiff"].agrees for row in rows)
+
+
 def compare_embedding(options: Namespace, folder: Path) -> bool:
     program = skiff.build(folder, "./bench/embed")
     rows = [embedding.measure(program, folder, threads, options.rounds) for threads in options.threads]
@@ -117,6 +124,8 @@ def main(options: Namespace) -> bool:
             return (compare_embedding if options.embed else compare_concurrency)(options, Path(folder))
         binary = None if options.no_skiff else (options.skiff or skiff.build(Path(folder))).resolve()
         export(options.models)
+        if options.formats and binary:
+            return compare_formats(options, binary, Path(folder))
         if options.low and binary:
             return compare_precisions(options, binary)
         return (compare_footprints if options.footprint else compare_times)(options, binary)

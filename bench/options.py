@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bench import peers, suite
+from bench import formats, peers, suite
 
 
 def positive(text: str) -> int:
@@ -54,6 +54,7 @@ def parse() -> argparse.Namespace:
     mode("--embed", action="store_true", help="embed 32 texts of 8 to 256 tokens, against ONNX Runtime")
     mode("--concurrent", action="store_true", help="compare two goroutines on one model with one")
     mode("--low", action="store_true", help="compare MiniLM at low precision with Skiff's own float32")
+    mode("--formats", action="store_true", help="compare with MNN and Paddle Inference on their own files")
     mode("--expressions", action="store_true", help="compare package expr with NumPy, PyTorch and gonum")
     subject = parser.add_mutually_exclusive_group().add_argument
     subject("--skiff", metavar="BINARY", type=Path, help="use this build instead of building ./cmd/skiff")
@@ -62,13 +63,17 @@ def parse() -> argparse.Namespace:
     options = parser.parse_args()
     patterns = [pattern for text in options.only for pattern in text.split(",")]
     try:
-        options.models = suite.select(patterns or (["minilm"] if options.low else []))
+        options.models = suite.select(
+            patterns or (["minilm"] if options.low else formats.MODELS if options.formats else [])
+        )
     except ValueError as error:
         parser.error(str(error))
     if options.skiff and not options.skiff.is_file():
         parser.error(f"--skiff: {options.skiff} is not a file")
     if options.low and (options.no_skiff or any(model.architecture != "minilm" for model in options.models)):
         parser.error("--low runs Skiff alone, and only on MiniLM's float32 files")
+    if options.formats and (options.no_skiff or options.chart):
+        parser.error("--formats takes neither --no-skiff nor --chart")
     has_own_program = options.embed or options.concurrent or options.expressions
     if has_own_program and (options.skiff or options.no_skiff):
         parser.error("this mode builds a program of its own, and takes neither --skiff nor --no-skiff")

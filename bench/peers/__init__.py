@@ -8,12 +8,20 @@ from bench.inputs import Arrays
 
 BASELINE = "onnxruntime"
 CLASSES = {"onnxruntime": "OnnxRuntime", "openvino": "OpenVino", "mnn": "Mnn"}
-TITLES = {"skiff": "Skiff", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "mnn": "MNN"}
+NATIVE_CLASSES = {"paddle": "Paddle"}  # these read no ONNX
+TITLES = {
+    "skiff": "Skiff",
+    "onnx": "Skiff on the ONNX form",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "mnn": "MNN",
+    "paddle": "Paddle",
+}
 
 
 class Peer(Protocol):
     def __init__(self, path: Path, threads: int) -> None:
-        """Load the ONNX file, by way of a converted copy beside it if the engine has a format."""
+        """Load a file. An engine with a format of its own keeps a converted copy beside an ONNX one."""
 
     def tighten(self) -> bool:
         """Move to slower and more exact settings, and tell whether there were any."""
@@ -23,5 +31,5 @@ class Peer(Protocol):
 
 
 def find(name: str) -> type[Peer]:
-    peer: type[Peer] = getattr(import_module(f"bench.peers.{name}"), CLASSES[name])
+    peer: type[Peer] = getattr(import_module(f"bench.peers.{name}"), (CLASSES | NATIVE_CLASSES)[name])
     return peer

@@ -15,7 +15,11 @@ func init() {
 	define("BinaryOp", "opType T activationType", binaryOp)
 	except("BinaryOp", unknownTo(binaries))
 	define("Eltwise", "type coeff", eltwise)
-	define("Select", "", func(n *node) value { return n.where(n.truth(n.in(0)), n.in(1), n.in(2)) })
+	define("Select", "", func(n *node) value {
+		// MNN's converter may pair floats with an integer zero.
+		dtype := pick(n.in(1).DType.IsFloat(), n.in(1), n.in(2)).DType
+		return n.where(n.truth(n.in(0)), n.Cast(n.in(1), dtype), n.Cast(n.in(2), dtype))
+	})
 	define("Cast", "srcT dstT", func(n *node) value {
 		if n.int("dstT") == typeBool {
 			return n.number(n.truth(n.in(0)))

@@ -189,6 +189,8 @@ func TestLargeQuantisedMatrix(t *testing.T) {
 func TestErrors(t *testing.T) {
 	escaping := weighted(table{6: []int64{0, 16, 0}}, 0, 0, 0, 0).net
 	escaping[3].([]table)[3][7] = "../secret"
+	calibrated := linear(2, 2, nil)
+	calibrated[1] = []table{{1: 4, 4: table{0: float32(0.1)}}}
 	recursive := op(opIf, table{0: "a", 1: "a", 2: []table{names("p")}, 3: []table{names("q", "q")}}, 1, 0)
 	for want, files := range map[string]fstest.MapFS{
 		"put that file beside it":         folder(apart.net, nil),
@@ -204,6 +206,7 @@ func TestErrors(t *testing.T) {
 		"the file holds 8":                folder(net(constant(1, dims(3), 1, 2)), nil),
 		"nothing defines the tensor":      folder(net(op(opUnary, table{}, 1, 7)), nil),
 		"but the tensor has 6":            folder(raster(dims(3), 4, 0, 0, 1, 0, 0, 0, 1, 1, 1, 3), nil),
+		"int8 activations":                folder(calibrated, nil),
 		"one runs itself":                 folder(branches(recursive, recursive), nil),
 		"unsupported operators: Svd, UnaryOp (function 27), operator 9999": folder(
 			net(input(0, nchw, 1), op(153, table{}, 2, 0), op(9999, table{}, 3, 2), op(opUnary, table{0: 27}, 1, 3)), nil),

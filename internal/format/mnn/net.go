@@ -14,7 +14,7 @@ var (
 		tensorName tensorNumber usage subgraphs`)
 	subgraphFields = fields("name inputs outputs tensors nodes extraTensorDescribe")
 	opFields       = fields("inputIndexes main_type main name outputIndexes type defaultDimentionFormat=1 externalPath")
-	describeFields = fields("blob index name regions")
+	describeFields = fields("blob index name regions quantInfo")
 )
 
 // network is the main graph or a subgraph. Tensors are known by their numbers.
@@ -64,6 +64,10 @@ func (im *importer) readNetwork(r record, names, nodes string) *network {
 	}
 	for _, d := range r.children("extraTensorDescribe", describeFields) {
 		g.described[d.int("index")] = d
+		// The ranges of such tensors may stand for activations, so floats would be wrong.
+		if d.child("quantInfo", fields("scale")).float("scale") != 0 {
+			im.unsupported["int8 activations (convert the float model with --weightQuantBits instead)"] = true
+		}
 	}
 	return g
 }

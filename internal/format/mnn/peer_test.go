@@ -24,7 +24,7 @@ func oracle(t *testing.T, subject string) string {
 	root, _ := filepath.Abs(filepath.Join("..", "..", ".."))
 	cmd.Env = append(os.Environ(), "PYTHONPATH="+root)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Errorf("%v: %s", err, out[max(len(out)-2000, 0):])
+		t.Errorf("%v: %s", err, out[max(len(out)-1000, 0):])
 	}
 	return dir
 }
@@ -101,6 +101,7 @@ func TestNetworksMatchMNN(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"mobilenetv2", "mobilenetv3-small", "resnet50", "unet", "minilm", "gru"} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			source := filepath.Join(testenv.Models(t), name)
 			if _, err := os.Stat(source); err != nil && name == "unet" {
 				t.Skip("the model has not been exported")

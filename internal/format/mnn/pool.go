@@ -1,6 +1,7 @@
 package mnn
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/skiff/skiff/internal/ops"
@@ -49,8 +50,9 @@ func pool(n *node) value {
 	case 4:
 		pads = listed
 	}
+	strides := []int{cmp.Or(n.int("strideY"), 1), cmp.Or(n.int("strideX"), 1)} // the converter leaves a default at 0
 	op := ops.Pool{
-		Window: padded(ops.Window{Strides: n.pair("stride")}, mode, pads), Fn: n.poolFunction(), Kernel: n.pair("kernel"),
+		Window: padded(ops.Window{Strides: strides}, mode, pads), Fn: n.poolFunction(), Kernel: n.pair("kernel"),
 		Ceil: mode == explicitPadding && n.flag("ceilModel"),
 	}
 	op.CountPadding = op.Fn == ops.Mean && (counting == withPadding || counting == unstated && mode == explicitPadding && !n.has("pads"))

@@ -15,7 +15,7 @@ var (
 	extraFields     = fields("type engine info attr")
 	attributeFields = fields("s i b key type f tensor list")
 	listFields      = fields("s i")
-	copyFields      = fields("src dst size origin")
+	copyFields      = fields("src dst size")
 	viewFields      = fields("offset stride")
 )
 
@@ -64,12 +64,12 @@ func (n *node) regionsOf() (dims []int, regions []region) {
 	}
 	described := n.scope.described[n.op.outputs[0]]
 	n.tag = described.child("blob", fields(blobFields)).layout("dataFormat")
-	for _, r := range described.children("regions", copyFields) {
+	for i, r := range described.children("regions", copyFields) {
 		side := func(name string) view {
 			v := r.child(name, viewFields)
 			return view{v.int("offset"), v.ints("stride")}
 		}
-		regions = append(regions, region{n.scope.find(r.int("origin")).value, side("src"), side("dst"), r.ints("size")})
+		regions = append(regions, region{n.in(i), side("src"), side("dst"), r.ints("size")})
 	}
 	return n.scope.shapeOf(n.op), regions
 }

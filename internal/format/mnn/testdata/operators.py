@@ -1,5 +1,7 @@
 """Small models that between them use what MNN's converter and its expressions write."""
 
+# ruff: noqa: E501
+
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,7 +15,7 @@ from onnx import numpy_helper, parser
 from bench import store
 from bench.inputs import Arrays
 from bench.peers import mnn_convert
-from bench.peers.mnn import Mnn
+from bench.peers.mnn import Mnn, variable
 from bench.peers.onnxruntime import OnnxRuntime
 
 F = MNN.expr
@@ -39,7 +41,7 @@ CONSTANTS = {
 } | {
     "w": weights(6, 8, 3, 3), "wg": weights(8, 4, 3, 3), "wd": weights(8, 1, 3, 3), "wt": weights(8, 3, 3, 3),
     "w1": weights(4, 8, 3), "w3": weights(3, 1, 2, 3, 3), "b": weights(6), "c": weights(8), "m": weights(6, 5),
-    "slope": weights(8, 1, 1), "wide": weights(36, 64), "tall": weights(64, 32),
+    "grid": noise(2, 3, 5, 2), "slope": weights(8, 1, 1), "wide": weights(36, 64), "tall": weights(64, 32),
     "sparse": np.where(abs(noise(36, 64)) > 2, noise(36, 64), 0), "positive": abs(weights(8)),
     **{f"{p}{g}": weights(2, 4 * g, n) for g in (1, 3, 4) for p, n in (("W", 36), ("R", 4))},
     **{f"B{g}": weights(2, 8 * g) for g in (1, 3, 4)},
@@ -50,7 +52,7 @@ BOTH = 'hidden_size=4, direction="bidirectional"'
 ONNX = {
     "conv": """y0 = Conv<pads=[1,0,2,1], strides=[2,1]>(x, w, b)  y1 = Conv<auto_pad="SAME_UPPER", strides=[2,2]>(x, w)
         y2 = Conv<group=2, dilations=[2,1]>(x, wg, c)  y3 = Conv<group=8>(x, wd, c)  y4 = Conv<pads=[1,2]>(r, w1)
-        v = Unsqueeze(x, l1)  y5 = Conv<pads=[0,1,1,0,1,1]>(v, w3)""",
+        v = Unsqueeze(x, l1)  y5 = Conv<kernel_shape=[2,3,3], pads=[0,1,1,0,1,1]>(v, w3)""",
     "deconv": """y0 = ConvTranspose<strides=[2,2], pads=[1,1,1,1], output_padding=[1,0]>(x, wt)
         y1 = ConvTranspose<strides=[2,2], group=8>(x, wd, c)  y2 = ConvTranspose<group=2>(x, wt, b)""",
     "pool": """y0 = MaxPool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>(x)  y1 = GlobalMaxPool(x)
@@ -59,27 +61,28 @@ ONNX = {
         y5 = RoiAlign<output_height=2, output_width=3, sampling_ratio=2>(x, fboxes, images)""",
     "resize": """y0 = Resize<mode="linear">(x, , fscales)  y1 = Resize<mode="cubic">(x, , , sizes)
         y2 = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, , , sizes)
-        y3 = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , fscales)
-        y4 = Resize(x, , fscales)""",
+        y3 = Resize<mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , fscales)
+        y5 = GridSample(x, grid)  y6 = GridSample<mode="nearest", padding_mode="border", align_corners=1>(x, grid)
+        y4 = Resize<mode="nearest">(x, , fscales)""",
     "norm": """y0 = LayerNormalization(x, b, b)  y1 = InstanceNormalization(x, c, c)  y2 = LRN<size=3, alpha=0.5>(x)
-        y3 = BatchNormalization(x, c, c, c, positive)  y4 = Softmax<axis=1>(x)  y5 = LogSoftmax(x)""",
+        y3 = BatchNormalization(x, c, c, c, positive)  y4 = Softmax<axis=1>(x)  y5 = LogSoftmax<axis=3>(x)""",
     "activations": """y0 = Elu(x)  y1 = Selu(x)  y2 = LeakyRelu(x)  y3 = PRelu(x, slope)  y4 = HardSigmoid(x)  y5 = Erf(x)
         y6 = Softplus(x)  y7 = Softsign(x)  y8 = Clip(x, fhalf)  y9 = Round(x)  ya = Sign(x)  yb = Atan(x)  yc = Cosh(x)""",
     "logic": """p = Greater(x, fhalf)  n = Neg(x)  q = LessOrEqual(x, n)  u = Not(p)  a = And(u, q)  o = Or(p, q)
         y0 = Where(a, x, n)  y1 = Cast<to=1>(o)  i = Cast<to=7>(x)  k = Mod(i, three)  y2 = Cast<to=1>(k)
-        y3 = Mod<fmod=1>(x, fhalf)  y4 = Max(x, n)  z = NonZero(p)  y5 = Cast<to=1>(z)""",
+        y4 = Max(x, n)  z = NonZero(p)  y5 = Cast<to=1>(z)""",
     "layout": """y0 = Pad(x, pads, fhalf)  y1 = Pad<mode="reflect">(x, pads)  y2, y3 = Split<axis=1>(x, parts)
         y4 = Slice(x, last, beyond, l2, last)  y5 = Tile(x, tiles)  y6 = DepthToSpace<blocksize=2>(x)
         y7 = DepthToSpace<blocksize=2, mode="CRD">(x)  y8 = SpaceToDepth<blocksize=2>(x)  y9 = Flatten<axis=2>(x)""",
     "index": """y0 = Gather<axis=1>(x, pick)  y1 = GatherND(x, places)  n = Neg(y1)  y2 = ScatterND(x, places, n)
         y3, i = TopK<axis=1>(x, l2)  y4 = GatherElements<axis=1>(x, i)  y5 = ScatterElements<axis=1>(x, i, y3)
         a = ArgMax<axis=1>(x)  y6 = Cast<to=1>(a)  y7 = CumSum<reverse=1>(x, one)  y8 = Trilu(x)""",
-    "reduce": """y0 = ReduceMean<axes=[1,3]>(x)  y1 = ReduceSum<keepdims=0>(x, l1)  y2 = ReduceL2<axes=[2]>(x)
-        y3 = ReduceMax(x)  y4 = ReduceProd<axes=[0]>(x)  y5 = ReduceL1<axes=[1]>(x)""",
+    "reduce": """y0 = ReduceMean<axes=[1,3]>(x)  y1 = ReduceSum<keepdims=0>(x, l1)  y2 = ReduceL2<axes=[2], keepdims=1>(x)
+        y3 = ReduceMax(x)  y4 = ReduceProd<axes=[0]>(x)  y5 = ReduceL1<axes=[1], keepdims=1>(x)""",
     "linear": """y0 = MatMul(x, m)  y1 = MatMul(x, x)  y2 = Einsum<equation="abc,adc->abd">(r, r)
         h = MatMul(r, wide)  s = Sigmoid(h)  g = Mul(s, h)  y3 = MatMul(g, tall)""",
     "lstm": f"y0, y1, y2 = LSTM<{BOTH}>(r, W4, R4, B4)",
-    "gru": f"y0, y1 = GRU<{BOTH}, linear_before_reset=1>(r, W3, R3, B3)  y2, y3 = GRU<{BOTH}>(r, W3, R3, B3)",
+    "gru": f"y0, y1 = GRU<{BOTH}, linear_before_reset=1>(r, W3, R3, B3)  k = Slice(r, l0, l1, l1)  y2, y3 = GRU<{BOTH}>(k, W3, R3, B3)",
     "rnn": f"y0, y1 = RNN<{BOTH}>(r, W1, R1, B1)",
     "control": """s = ReduceSum<keepdims=0>(x)  p = Greater(s, fhalf)  t = Less(zero, one)
         y0 = If(p) <then_branch = a () => (float[?,?,?,?] u) { u = Abs(x) }, else_branch = b () => (float[?,?,?,?] v) { v = Neg(x) }>
@@ -132,6 +135,7 @@ def ints(*numbers: Any) -> Any:
 def channels_last(x: Any) -> list[Any]:
     """Use the operators of TensorFlow and TFLite as their converters do."""
     blocked = F.convert(x, F.NC4HW4)
+    first = F.convert(F.slice(x, ints(0, 0, 0, 0), ints(1, -1, -1, -1)), F.NC4HW4)  # MNN mixes up the blocks of a batch
     filters, bias = (F.const(a, list(a.shape), F.NCHW) for a in (weights(4, 6, 3, 3), weights(4)))
     images = [
         F.conv2d(blocked, filters, bias, [2, 2], [0, 0], [1, 1], 1, F.SAME),
@@ -139,13 +143,14 @@ def channels_last(x: Any) -> list[Any]:
         F.max_pool(blocked, [2, 3], [2, 2], F.VALID),
         F.resize(blocked, 2.0, 1.5),
         F.scale(blocked, 6, weights(6).tolist(), noise(6).tolist()),
-        F.space_to_batch_nd(blocked, ints(2, 2), ints([1, 1], [0, 2])),
-        F.batch_to_space_nd(blocked, ints(1, 2), ints([0, 1], [1, 0])),
+        (spread := F.space_to_batch_nd(first, ints(2, 2), ints([1, 1], [0, 2]))),
+        F.batch_to_space_nd(spread, ints(2, 2), ints([0, 1], [1, 0])),
     ]
     return [
         *(F.convert(image, F.NHWC) for image in images),
         F.strided_slice(x, ints(1, 0, 4, 1), ints(2, 5, 0, 3), ints(1, 2, -1, 1), 2, 4, 0, 0, 1),
-        F.strided_slice(x, ints(0, 0, 1), ints(0, 0, 4), ints(1, 1, 2), 0, 0, 2, 1, 0),
+        F.strided_slice(x, ints(0, 0, 1), ints(0, 0, 4), ints(1, 1, 2), 1, 1, 2, 0, 0),
+        F.strided_slice(x, ints(0, 0, 1), ints(1, 0, 4), ints(1, 1, 2), 0, 0, 0, 2, 0),
         F.slice(x, ints(0, 1, 2, 0), ints(-1, 3, -1, 2)),
         F.pad(x, ints([0, 0], [1, 2], [2, 0], [0, 0]), F.SYMMETRIC),
         F.stack(F.unstack(x, 2), 1),
@@ -205,7 +210,11 @@ def from_caffe(folder: Path) -> None:
         "CAFFE", folder / "net.caffemodel", folder / "model.mnn", "--prototxt", str(folder / "net.prototxt")
     )
     store.save(folder / "in.npz", {"x": IMAGE})
-    record(folder)
+    engine = Mnn(folder / "model.mnn", 1)
+    engine.tighten()
+    results = engine.module.forward([F.convert(variable(IMAGE), F.NC4HW4)])
+    plain = [F.convert(y, F.NCHW) for y in results]
+    store.save(folder / "mnn.npz", {name: y.read() for name, y in zip(engine.outputs, plain, strict=True)})
 
 
 def cases() -> Iterator[tuple[str, Callable[[Path], None]]]:

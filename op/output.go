@@ -27,6 +27,9 @@ func (r *run) destinations() []*tensor.Tensor {
 		taken = append(taken, t)
 	}
 	for i, out := range r.engine.settle(r.graph).Outputs {
+		if !out.Static() {
+			graph.Failf("a device's kernel cannot be given the output %v, whose shape depends on the data or overflows", out.Type)
+		}
 		meta := tensor.Meta{DType: out.DType, Shape: tensor.ShapeOf(ops.MustBeKnown(out.Type)...)}
 		t := r.held(i, meta)
 		if t == nil || overlapsAny(t, taken) {

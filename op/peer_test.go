@@ -54,15 +54,27 @@ func TestAgainstPaddle(t *testing.T) {
 					}
 				}
 			}
-			for name, got := range c.run(t, place) {
-				if want := c.want[name]; got.DType() != want.DType() || got.Shape() != want.Shape() {
-					t.Errorf("a device's kernel is given %v, want %v", got.Meta(), want.Meta())
-				}
-			}
+			c.checkOnDevice(t, place)
 			for name, got := range c.runAsModel(t) {
 				testenv.Near(t, "as a model", got, c.want[name], 1e-5)
 			}
 		})
+	}
+}
+
+func (c *peerCase) checkOnDevice(t *testing.T, place device.Place) {
+	if slices.Contains([]string{"where_index", "masked_select", "multiclass_nms3"}, c.Op) || c.Attrs["maxlen"] == -1 {
+		o, err := op.Create(c.Op, c.Inputs, c.Outputs, c.Attrs)
+		check(t, err)
+		if err := o.Run(t.Context(), scopeOf(c.in), place); err == nil || !strings.Contains(err.Error(), "depends on the data") {
+			t.Errorf("got %v, want a refusal of the output's shape", err)
+		}
+		return
+	}
+	for name, got := range c.run(t, place) {
+		if want := c.want[name]; got.DType() != want.DType() || got.Shape() != want.Shape() {
+			t.Errorf("a device's kernel is given %v, want %v", got.Meta(), want.Meta())
+		}
 	}
 }
 

@@ -6,13 +6,17 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/format/onnxpb"
+	"github.com/skiff/skiff/internal/format/paddlefile"
+	"github.com/skiff/skiff/internal/format/sniff"
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // locations is a set of paths, relative to a model's folder.
 type locations map[string]bool
 
-// externalFiles lists the files that an ONNX model keeps weights in. A model
-// that cannot be read has none, and loading it says what is wrong.
+// externalFiles lists the files that an ONNX model keeps weights in, or those of a
+// Paddle program that has one for each parameter. A model that cannot be read has
+// none, and loading it says what is wrong.
 func externalFiles(path string) []string {
 	file, err := os.Open(path)
 	if err != nil {
@@ -22,6 +26,10 @@ func externalFiles(path string) []string {
 	info, err := file.Stat()
 	if err != nil {
 		return nil
+	}
+	head := make([]byte, sniff.HeadSize)
+	if n, _ := file.ReadAt(head, 0); paddlefile.IsProgram(head[:n]) {
+		return parameterFiles(file, info.Size())
 	}
 	model, err := onnxpb.ReadModel(file, info.Size())
 	if err != nil {
@@ -34,6 +42,15 @@ func externalFiles(path string) []string {
 		found.addGraphs(&onnxpb.Graph{Nodes: function.Nodes})
 	}
 	return slices.Sorted(maps.Keys(found))
+}
+
+func parameterFiles(file *os.File, size int64) (names []string) {
+	if program, err := paddlefile.ReadProgram(file, size, memory.DefaultBudget()); err == nil {
+		for _, p := range program.Parameters {
+			names = append(names, p.Label)
+		}
+	}
+	return names
 }
 
 func (l locations) addGraphs(graphs ...*onnxpb.Graph) {

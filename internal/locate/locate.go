@@ -16,6 +16,7 @@ import (
 
 	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/format/paddle"
 )
 
 // Finder finds models, one at a time. The zero Finder is ready to use.
@@ -90,8 +91,9 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := s.fetchPartner(ctx, file); err != nil {
-		return "", err
+	paired, err := s.fetchPartner(ctx, file)
+	if err != nil || paired {
+		return local, err
 	}
 	for _, location := range externalFiles(local) {
 		if _, err := s.client.File(ctx, s.ref.Repo, path.Join(path.Dir(file), location)); err != nil {
@@ -101,20 +103,24 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 	return local, nil
 }
 
-// fetchPartner downloads the file that a Paddle or MNN file pairs with by name.
-// If there is none, loading says whether one was needed.
-func (s *Site) fetchPartner(ctx context.Context, file string) error {
-	stem := strings.TrimSuffix(file, path.Ext(file))
-	partners := map[string][]string{
-		".json": {stem + ".pdiparams"}, ".pdmodel": {stem + ".pdiparams"}, ".pdiparams": {stem + ".json", stem + ".pdmodel"},
-		".mnn": {file + ".weight"},
-	}
-	for _, partner := range partners[path.Ext(file)] {
-		if _, err := s.client.File(ctx, s.ref.Repo, partner); !errors.Is(err, fs.ErrNotExist) {
-			return err
+// fetchPartner downloads the file that a Paddle or MNN file pairs with by name,
+// and reports whether there is one.
+func (s *Site) fetchPartner(ctx context.Context, file string) (bool, error) {
+	var partners []string
+	switch dir, name := path.Split(file); {
+	case path.Ext(name) == ".mnn":
+		partners = []string{file + ".weight"}
+	case slices.Contains([]string{".json", ".pdmodel", ".pdiparams"}, path.Ext(name)) || name == "__model__":
+		for _, partner := range paddle.Partners(name) {
+			partners = append(partners, dir+partner)
 		}
 	}
-	return nil
+	for _, partner := range partners {
+		if _, err := s.client.File(ctx, s.ref.Repo, partner); !errors.Is(err, fs.ErrNotExist) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // mainFile chooses in a repository as skiff.Load does in a folder. It asks for

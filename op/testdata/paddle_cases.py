@@ -280,8 +280,93 @@ def statistics() -> Iterator[Case]:
     yield case("layer_norm", "Y Mean Variance", X=x, begin_norm_axis=2, epsilon=1e-3)
 
 
+def rearrangements() -> Iterator[Case]:
+    x = f(4, 3, 5)
+    yield case("unbind", "Out Out Out", X=x, axis=1)
+    yield case("unstack", "Y Y Y", X=x, axis=-2, num=3)
+    yield case("meshgrid", "Out Out", X=[f(3), f(2)])
+    yield case("flip", X=x, axis=[1, -1])
+    yield from rivals("roll", {"X": x, "axis": [1, 2]}, ShiftsTensor=i32(4, 0), shifts=[1, -2])
+    yield case("roll", X=x, shifts=[7])
+    yield case("pad", X=x, paddings=[0, 0, 1, 2, 3, 0], pad_value=1.5)
+    for lower, diagonal in product([False, True], [-1, 0, 2]):
+        yield case("tril_triu", X=x, lower=lower, diagonal=diagonal)
+    for order in ["NCHW", "NHWC"]:
+        yield case("pixel_shuffle", X=images(order, 8, 3, 5), upscale_factor=2, data_format=order)
+        yield case("channel_shuffle", X=images(order, 6, 3, 5), groups=2, data_format=order)
+        yield case("group_norm", "Y", X=images(order, 6, 3, 5), Scale=f(6), Bias=f(6), groups=2, data_layout=order)
+    yield case("instance_norm", "Y", X=f(2, 3, 4, 5), Scale=f(3), Bias=f(3))
+    yield case("fill_constant_batch_size_like", Input=x, shape=[2, -1], value=1.5, input_dim_idx=2, output_dim_idx=1)
+    yield case("size", Input=x)
+    yield case("bmm", X=x, Y=f(4, 5, 2))
+    yield case("einsum", Operands=[x, f(5, 2)], equation="bij,jk->kbi")
+
+
+def selections() -> Iterator[Case]:
+    x = f(4, 3, 5)
+    yield case("index_select", X=x, Index=i32(2, 0), dim=1)
+    yield case("take_along_axis", "Result", Input=x, Index=whole(4, 2, 5, low=0, high=3), Axis=1)
+    yield case("where_index", Condition=x > 0)
+    yield case("masked_select", "Y", X=x, Mask=x > 0)
+    yield from rivals("one_hot_v2", {"X": i32(0, 2, 1)}, depth_tensor=i32(4), depth=3)
+    yield case("sequence_mask", "Y", X=i32(0, 2, 3), maxlen=-1, out_dtype=5)
+    yield case("sequence_mask", "Y", X=i32(0, 2, 3), maxlen=5, out_dtype=3)
+    for descending in [False, True]:
+        yield case("argsort", "Out Indices", X=x, axis=1, descending=descending)
+    for order in [0.0, 1.0, 2.0, 3.0]:
+        yield case("p_norm", X=x, porder=order, axis=1, keepdim=order == 2)
+    yield case("mean", X=x)
+    yield case("increment", X=i32(3), step=2.0)
+    for v, w in [(whole(4, 3), whole(4, 3)), (x > 0, x < 1)]:
+        yield case("bitwise_not", X=v)
+        for op in ["and", "or", "xor"]:
+            yield case(f"bitwise_{op}", X=v, Y=w)
+
+
+def detection() -> Iterator[Case]:
+    for aware in [False, True]:
+        head = {
+            "X": f(2, 16 + 2 * aware, 4, 6),
+            "ImgSize": i32(40, 60, 64, 48).reshape(2, 2),
+            "anchors": [10, 13, 16, 30],
+        }
+        yield case(
+            "yolo_box", "Boxes Scores", **head, class_num=3, conf_thresh=0.3, downsample_ratio=8, iou_aware=aware
+        )
+    corners = f(2, 30, 2, low=0, high=20)
+    boxes = np.concatenate([corners, corners + f(2, 30, 2, low=8, high=20)], 2)
+    for normalized, (before, after, least) in product([False, True], [(-1, -1, 0.2), (9, 7, 0.2), (9, 7, 2.0)]):
+        limits = {"nms_top_k": before, "keep_top_k": after, "score_threshold": least, "normalized": normalized}
+        yield case("multiclass_nms3", "Out Index NmsRoisNum", BBoxes=boxes, Scores=f(2, 3, 30, low=0, high=1), **limits)
+    for aligned in [False, True]:
+        bins = {"pooled_height": 2, "pooled_width": 3, "spatial_scale": 0.25, "aligned": aligned}
+        yield case("roi_align", X=f(2, 3, 9, 8), ROIs=boxes[0, :5], RoisNum=i32(2, 3), **bins)
+
+
+def recurrence() -> Iterator[Case]:
+    for (mode, gates), lengths in product(
+        {"LSTM": 4, "GRU": 3, "RNN_TANH": 1}.items(), [{}, {"SequenceLength": i32(5, 2)}]
+    ):
+        states = [f(2, 2, 4) for _ in range(2 if mode == "LSTM" else 1)]
+        weights = [f(4 * gates, *rest, low=-1, high=1) for rest in [(3,), (4,), (3,), (4,), (), (), (), ()]]
+        sizes = {"input_size": 3, "hidden_size": 4, "num_layers": 1, "is_bidirec": True, "is_test": True}
+        outputs = "Out" + " State" * len(states)
+        yield case("rnn", outputs, Input=f(5, 2, 3), PreState=states, WeightList=weights, mode=mode, **sizes, **lengths)
+
+
 def cases() -> Iterator[Case]:
-    for family in [layout, indexing, elementwise, activations, products, statistics]:
+    for family in [
+        layout,
+        indexing,
+        elementwise,
+        activations,
+        products,
+        statistics,
+        rearrangements,
+        selections,
+        detection,
+        recurrence,
+    ]:
         yield from family()
     for order in ["NCHW", "NHWC"]:
         yield from windows(order)

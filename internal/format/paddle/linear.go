@@ -11,7 +11,7 @@ func init() {
 	define("matmul", "X Y -> Out", func(n *node) value {
 		return n.times(n.matMul(n.flag("transpose_X"), n.flag("transpose_Y")), n.float("alpha"))
 	}, attr("transpose_X", false), attr("transpose_Y", false), attr("alpha", 1.0)).keepsLoD("X")
-	define("bmm", "X Y -> Out", func(n *node) value { return n.matMul(false, false) })
+	define("bmm", "X Y -> Out", func(n *node) value { return n.matMul(false, false) }).keepsLoD("X")
 	defineForModels("linear_v2", "X Y Bias -> Out", func(n *node) value { return n.Add(n.matMul(false, n.flag("transpose_weight")), n.in("Bias")) },
 		attr("transpose_weight", false)).keepsLoD("X")
 	define("einsum", "Operands* -> Out InnerCache*~ XShape*~", func(n *node) value { return n.Einsum(n.text("equation"), n.inputs["Operands"]...) },

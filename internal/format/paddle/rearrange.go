@@ -13,7 +13,7 @@ import (
 const maxParts = 1 << 16
 
 func init() {
-	define("unbind", "X -> Out*", unbind, attr("axis", 0))
+	define("unbind", "X -> Out*", unbind, attr("axis", 0)).keepsLoD("X")
 	define("unstack", "X -> Y*", unbind, attr("axis", 0), attr("num", 0))
 	define("meshgrid", "X* -> Out*", func(n *node) []value { return n.grid(each(n.inputs["X"], n.flat)...) })
 	define("flip", "X -> Out", func(n *node) value {

@@ -134,7 +134,8 @@ func (f *files) readRecords(values map[string]value, file *format.File, name str
 		case record.DType != p.DType || !slices.EqualFunc(record.Dims, p.Dims, func(got, want int) bool { return got == want || want < 0 }):
 			mismatch("%q should be %v, but is %v%s", p.Label, typeOf(p), record.DType, graph.FormatDims(record.Dims))
 		}
-		values[p.Label], offset = stored(file, record), record.End
+		v := stored(file, record)
+		v.Name, values[p.Label], offset = p.Label, v, record.End
 	}
 	if offset < file.Size() {
 		mismatch("it has %d bytes more than the %d tensors need", file.Size()-offset, len(parameters))

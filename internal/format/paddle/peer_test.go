@@ -1,0 +1,84 @@
+package paddle_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/tensorfile"
+)
+
+// python runs a script of testdata, and returns the folder that it fills.
+func python(t *testing.T, script string, args ...string) string {
+	t.Helper()
+	interpreter, dir := testenv.Python(t), t.TempDir()
+	if out, err := exec.Command(interpreter, append([]string{"-B", filepath.Join("testdata", script), dir}, args...)...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return dir
+}
+
+// compare runs the model in a folder on the two sets of inputs there, beside Paddle's outputs.
+func compare(t *testing.T, sets string) {
+	model, err := skiff.Load(sets)
+	check(t, err)
+	defer model.Close()
+	for set := range 2 {
+		in, err := tensorfile.Read(filepath.Join(sets, fmt.Sprintf("in%d.npz", set)))
+		check(t, err)
+		want, err := tensorfile.Read(filepath.Join(sets, fmt.Sprintf("out%d.npz", set)))
+		check(t, err)
+		inputs := map[string]*tensor.Tensor{}
+		for i, port := range model.Inputs() {
+			inputs[port.Name] = in.Get(fmt.Sprint("arr_", i))
+		}
+		got, err := model.Run(t.Context(), inputs)
+		check(t, err)
+		if want.Get(fmt.Sprint("arr_", len(model.Outputs()))) != nil {
+			t.Errorf("the model has only %d outputs", len(model.Outputs()))
+		}
+		for i, port := range model.Outputs() {
+			testenv.Near(t, fmt.Sprintf("set %d, %s", set, port.Name), got[port.Name], want.Get(fmt.Sprint("arr_", i)), 1e-4)
+		}
+	}
+}
+
+func compareAll(t *testing.T, dir string) {
+	models, err := os.ReadDir(dir)
+	if check(t, err); len(models) == 0 {
+		t.Fatal("there are no models")
+	}
+	for _, m := range models {
+		t.Run(m.Name(), func(t *testing.T) { compare(t, filepath.Join(dir, m.Name())) })
+	}
+}
+
+func TestSavedByPaddle(t *testing.T) { compareAll(t, python(t, "models.py")) }
+
+func TestLegacyPrograms(t *testing.T) { compareAll(t, python(t, "legacy.py")) }
+
+// Those that come without weights get random ones.
+func TestPublishedModels(t *testing.T) {
+	compareAll(t, python(t, "models.py", filepath.Join(testenv.Shared(t), "paddle")))
+}
+
+func TestPublishedProgramsWithoutWeights(t *testing.T) {
+	for _, name := range []string{"PP-OCRv5_mobile_rec_program_only", "SLANet_program_only"} {
+		path := filepath.Join(testenv.Shared(t), "paddle", name)
+		source, err := engine.FromPath(path)
+		check(t, err)
+		model, err := source.Import(memory.DefaultBudget())
+		if check(t, err); model.Graph == nil {
+			t.Errorf("%s: %v", name, model.Supported())
+		}
+		_, err = skiff.Load(path)
+		expect(t, err, "the weights are missing: put inference.pdiparams beside inference.json")
+	}
+}

@@ -20,7 +20,8 @@ var layers = []string{
 	"expr",
 	"skiff",
 	"internal/engine",
-	"internal/parity internal/embedtest", // for tests
+	"internal/parity internal/embedtest internal/ocrtest", // for tests
+	"internal/grad",
 	"internal/format",
 	"internal/compile",
 	"internal/exec",
@@ -30,7 +31,7 @@ var layers = []string{
 	"internal/graph",
 	"tensor",
 	"device",
-	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/lines internal/memory internal/parallel internal/picture internal/spelling",
+	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/lines internal/memory internal/parallel internal/picture internal/spelling internal/textline",
 }
 
 // layerOf returns the layer of one of our packages, or -1 if it has none.

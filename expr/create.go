@@ -147,3 +147,11 @@ func RandomUniform(seed int64, dims ...int) *Var {
 func RandomNormal(seed int64, dims ...int) *Var {
 	return apply("RandomNormal", ops.Random{DType: tensor.Float32, Normal: true}, Ints(dims...), Const(tensor.Scalar(seed)))
 }
+
+// RandomLike is [RandomUniform] in the type and the shape of x, with a seed that is
+// one int64. A step that adds to its seed draws new numbers on each run.
+func RandomLike(x, seed *Var) *Var {
+	return compose("RandomLike", func(b *ops.Builder, in []value) value {
+		return b.Op(ops.Random{DType: in[0].DType}, b.Shape(in[0]), in[1])
+	}, x, seed).along().keepingAxes().result()
+}

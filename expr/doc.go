@@ -21,6 +21,12 @@
 // types of operands are never promoted: use [Cast]. A Go number takes the type of
 // the Var beside it.
 //
+// # Gradients
+//
+// [Grad] differentiates an expression, a [Step] updates parameters in place, and
+// [Executor.Tune] turns weights of a loaded model into parameters. Packages nn and
+// optim are built on them.
+//
 // # Errors
 //
 // A mistake in building an expression, such as shapes that do not match, panics

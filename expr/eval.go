@@ -137,28 +137,38 @@ func (ex *Executor) compute(ctx context.Context, targets []*Var, into *graph.Arr
 			}
 		}
 	}
-	j := newJob(work, targets, into)
+	j, given := newJob(work, targets, into), []graph.Array(nil)
+	if into != nil {
+		given = append(given, *into)
+	}
+	out, err := ex.execute(ctx, j, given)
+	for i := len(given); i < len(out); i++ {
+		j.results[i].keep(out[i])
+	}
+	return err
+}
+
+// execute returns the results of a job, of which the first are written to given memory.
+func (ex *Executor) execute(ctx context.Context, j *job, given []graph.Array) ([]graph.Array, error) {
+	for _, v := range j.feeds {
+		if !v.ready {
+			return nil, v.failure()
+		}
+	}
 	p, err := ex.programFor(j)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for i, v := range j.feeds {
 		p.frame.In[i] = v.data
 	}
 	defer clear(p.frame.In)
 	defer clear(p.frame.Out)
-	if into != nil {
-		p.frame.Out[0] = *into
-	}
+	copy(p.frame.Out, given)
 	if err := p.frame.Run(ctx); err != nil {
-		return err
+		return nil, err
 	}
-	for i, v := range j.results {
-		if i > 0 || into == nil {
-			v.keep(p.frame.Out[i])
-		}
-	}
-	return nil
+	return slices.Clone(p.frame.Out), nil
 }
 
 // keep gives a result its contents. If they can never change, how they were made

@@ -53,15 +53,24 @@ func (o *operation) inherit() {
 // upstream returns the operations that lead to some Vars, producers first. It
 // goes no further than the Vars that follow refuses.
 func upstream(targets []*Var, follow func(*Var) bool) []*operation {
+	return leadingTo(targets, func(v *Var) *operation {
+		if v.from == nil || !follow(v) {
+			return nil
+		}
+		return v.from
+	})
+}
+
+func leadingTo(targets []*Var, producer func(*Var) *operation) []*operation {
 	var found []*operation
 	var seen map[*operation]bool
 	reach := func(vars []*Var) {
 		for _, v := range vars {
-			if v.from != nil && follow(v) && !seen[v.from] {
+			if o := producer(v); o != nil && !seen[o] {
 				if seen == nil {
 					seen = map[*operation]bool{}
 				}
-				seen[v.from], found = true, append(found, v.from)
+				seen[o], found = true, append(found, o)
 			}
 		}
 	}

@@ -22,17 +22,30 @@ func Call(model *skiff.Model, inputs map[string]*Var) map[string]*Var {
 	if model == nil {
 		panic(misuse("Call", "the model is nil"))
 	}
-	call := engine.Call{Model: (*engine.Model)(model), Inputs: slices.Sorted(maps.Keys(inputs))}
-	o := operation{name: "Call", op: call}
+	_, o := callOf((*engine.Model)(model), inputs)
+	return namedOutputs((*engine.Model)(model), o.results())
+}
+
+func callOf(model *engine.Model, inputs map[string]*Var) (engine.Call, *operation) {
+	call := engine.Call{Model: model, Inputs: slices.Sorted(maps.Keys(inputs))}
+	o := &operation{name: "Call", op: call}
 	for _, name := range call.Inputs {
 		o.in = append(o.in, inputs[name])
 	}
+	return call, o
+}
+
+func namedOutputs(model *engine.Model, results []*Var) map[string]*Var {
 	outputs := map[string]*Var{}
-	for i, v := range o.results() {
-		name := call.Model.Outputs()[i].Name
-		outputs[name] = v.Named(name)
+	for i, port := range model.Outputs() {
+		outputs[port.Name] = results[i].Named(port.Name)
 	}
 	return outputs
+}
+
+func (o *operation) callsModel() bool {
+	_, calls := o.op.(engine.Call)
+	return calls
 }
 
 // Apply applies an operator that was added with op.Register.
@@ -185,7 +198,7 @@ func (v *Var) openType(port string) graph.Type {
 // inline is lower, with a called model's own operators in place of the call.
 func (o *operation) inline(in []value) []value {
 	if call, ok := o.op.(engine.Call); ok {
-		return call.Inline(in)
+		return call.Inline(&graph.Rewriter{}, in)
 	}
 	return o.lower(in)
 }

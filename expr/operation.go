@@ -34,7 +34,10 @@ type operation struct {
 	// label, if set, has the last word on a result's layout and LoD.
 	label func(i int, result *Var)
 
-	// The rest is for lazy operations.
+	// pull, if set, is a shorter way to the operands' gradients. It may return nil.
+	pull func(b *ops.Builder, in, out, given []value, wanted []bool) []value
+
+	// The rest is for operations that are lazy or recorded.
 	out     []*Var
 	serial  int // ascends from producers to consumers
 	checked tick
@@ -100,7 +103,9 @@ func (o *operation) results() []*Var {
 		defer spare.Put(borrowed)
 		out = borrowed.computeNow(o)
 	case ex.mode == Eager:
-		out = ex.computeNow(o)
+		if out = ex.computeNow(o); slices.ContainsFunc(o.in, (*Var).isRecorded) && o.passesGradients() {
+			ex.record(*o, out)
+		}
 	default:
 		out = ex.postpone(*o)
 	}

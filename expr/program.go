@@ -19,10 +19,12 @@ type job struct {
 	feeds []*Var
 	// results begin with the Vars that were asked for.
 	results []*Var
+	// programs is where its compiled forms are kept.
+	programs *[]*program
 }
 
 func newJob(work []*operation, targets []*Var, into *graph.Array) *job {
-	j := &job{work: work, results: worthKeeping(work, targets)}
+	j := &job{work: work, results: worthKeeping(work, targets), programs: &targets[0].programs}
 	fed := map[*Var]bool{}
 	for _, o := range work {
 		for _, v := range o.in {
@@ -119,17 +121,17 @@ type program struct {
 const maxPrograms = 4
 
 func (ex *Executor) programFor(j *job) (*program, error) {
-	owner := j.results[0]
 	var outgrown *program
-	for i, p := range owner.programs {
+	for i, p := range *j.programs {
 		if p.made >= ex.recut && slices.Equal(p.feeds, j.feeds) && slices.Equal(p.results, j.results) {
 			if p.fits() {
 				return p, nil
 			}
-			outgrown, owner.programs = p, slices.Delete(owner.programs, i, i+1)
+			outgrown, *j.programs = p, slices.Delete(*j.programs, i, i+1)
 			break
 		}
 	}
+	refresh(j.results)
 	p := &program{feeds: j.feeds, results: j.results, made: ex.clock, types: widen(j.feeds, outgrown)}
 	err := ex.build(p, j)
 	if err != nil && outgrown != nil { // some recipes need numbers
@@ -139,7 +141,7 @@ func (ex *Executor) programFor(j *job) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	owner.programs = slices.Insert(owner.programs[:min(len(owner.programs), maxPrograms-1)], 0, p)
+	*j.programs = slices.Insert((*j.programs)[:min(len(*j.programs), maxPrograms-1)], 0, p)
 	ex.remember(p)
 	return p, nil
 }

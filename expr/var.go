@@ -25,6 +25,10 @@ type Var struct {
 
 	input *input     // nil unless it can be written
 	from  *operation // nil unless it may have to be computed
+	// tape is the eager work that made it, if that depends on a Param.
+	tape *operation
+	// snapshotOf is the input whose contents it had when a tape took it.
+	snapshotOf *Var
 	// sources has a bit for each input that the contents depend on.
 	sources uint64
 	// written and resized are when one of those last changed, in contents and in shape.

@@ -39,6 +39,10 @@ type Definition struct {
 	// Decompose builds the operator from others. It is traced, so it must not read
 	// the elements of its inputs, and may see -1 in their shapes.
 	Decompose func(in []*expr.Var, attrs Attrs) []*expr.Var
+	// Gradient gives that of each input, or nil for zero, from those of the outputs.
+	// It is traced too, and needs Shape. Without it, [expr.Grad] goes through the
+	// decomposition, or fails if there is none.
+	Gradient func(in, out, ofOut []*expr.Var, attrs Attrs) []*expr.Var
 }
 
 // Register adds an operator for the life of the program. Models that use it must
@@ -53,6 +57,9 @@ func Register(d Definition) error {
 func (d *Definition) register() error {
 	if d.Name == "" || len(d.Outputs) == 0 || d.Shape == nil && d.Decompose == nil {
 		return errors.New("it needs a name, an output, and a shape rule or a decomposition")
+	}
+	if d.Gradient != nil && d.Shape == nil {
+		return errors.New("a gradient needs a shape rule")
 	}
 	s, err := d.signature()
 	if err != nil {
@@ -129,12 +136,37 @@ func (d *Definition) entry(s *paddle.Signature) *entry {
 	}
 	if d.Decompose != nil {
 		e.user.Expand = func(in []*graph.Value, labels []ops.Label, attrs ops.Attrs) ([]*graph.Value, []ops.Label) {
-			g, given := d.trace(in, labels, attrs)
+			g, given := trace(in, labels, func(in []*expr.Var) []*expr.Var { return d.Decompose(in, attrs) })
 			graph.Check(checkCount(s.Outputs, len(given), "outputs from the decomposition"))
 			return graph.Inline(g, in), given
 		}
 	}
+	if d.Gradient != nil {
+		e.user.Gradient = d.traceGradient
+	}
 	return e
+}
+
+func (d *Definition) traceGradient(operands []*graph.Value, inputs int, labels []ops.Label, attrs ops.Attrs) []*graph.Value {
+	var flowing []int
+	g, _ := trace(operands, labels, func(all []*expr.Var) (results []*expr.Var) {
+		outputs := (len(all) - inputs) / 2
+		found := d.Gradient(all[:inputs:inputs], all[inputs:][:outputs:outputs], all[inputs+outputs:], attrs)
+		if len(found) != inputs {
+			graph.Failf("got %d gradients, want one for each of %d inputs", len(found), inputs)
+		}
+		for i, v := range found {
+			if v != nil {
+				flowing, results = append(flowing, i), append(results, v)
+			}
+		}
+		return append(results, all[0]) // a graph needs an output
+	})
+	gradients, results := make([]*graph.Value, inputs), graph.Inline(g, operands)
+	for at, i := range flowing {
+		gradients[i] = results[at]
+	}
+	return gradients
 }
 
 func checkCount(slots []paddle.Slot, count int, what string) error {
@@ -155,9 +187,9 @@ func bySlot[T any](slots []paddle.Slot, list []T) map[string][]T {
 	return sorted
 }
 
-// trace returns the decomposition as a graph, for inputs like these, and the
+// trace returns some expressions as a graph, for inputs like these, and the
 // labels of its outputs.
-func (d *Definition) trace(like []*graph.Value, labels []ops.Label, attrs Attrs) (g *graph.Graph, given []ops.Label) {
+func trace(like []*graph.Value, labels []ops.Label, build func(in []*expr.Var) []*expr.Var) (g *graph.Graph, given []ops.Label) {
 	ex, err := expr.NewExecutor(expr.LazyFull, skiff.WithDevice(device.Reference))
 	graph.Check(err)
 	defer ex.Close()
@@ -169,7 +201,7 @@ func (d *Definition) trace(like []*graph.Value, labels []ops.Label, attrs Attrs)
 			}
 			in = append(in, ex.InputOf(labels[i].Meta(&v.Type)))
 		}
-		out = d.Decompose(slices.Clone(in), attrs)
+		out = build(slices.Clone(in))
 	}))
 	g, err = engine.Trace(in, out)
 	graph.Check(err)

@@ -54,19 +54,31 @@ func (r *attention) Bind(c *ops.Call) {
 		slices.Reverse(order[rank-3 : rank-1])
 		out = ops.View{Dims: ops.Permute(out.Dims, order), Strides: ops.Permute(out.Strides, order)}
 	}
-	r.batch, r.queries, r.width = out.Dims[:rank-2], out.Dims[rank-2], out.Dims[rank-1]
-	r.keys, r.depth = c.In[1].Dims[len(c.In[1].Dims)-2], lastDim(c.In[1])
-	r.y = matrices{batch: out.Strides, stride: out.Strides[rank-2]}
-	for i, m := range []*matrices{&r.q, &r.k, &r.v, &r.mask}[:len(c.In)] {
-		m.batch, m.stride = matrixStrides(c.In[i], rank-2)
-	}
-	r.maskPerRow = len(c.In) > 3 && (len(c.In[3].Dims) == 0 || lastDim(c.In[3]) == 1)
+	r.measure(c.In, out)
 	r.block = min(roundUp(evenly(r.queries, max(scoreFloats/max(r.keys, 1), minQueries)), simd.TileRows()), r.queries)
 	r.blocks = ceilDiv(r.queries, r.block)
 	r.units = graph.Size(r.batch) * r.blocks
 	r.parts = split(c.Workspace, r.units, max(r.block, simd.TileRows())*r.keys*(r.depth+r.width), minPartProducts)
 	if heads := graph.Size(r.batch); r.parts > 1 && heads%c.Team.Size() == 0 && heads <= 4*r.parts {
 		r.parts = heads // so that no head is packed twice
+	}
+}
+
+// measure takes the sizes and the strides of the inputs and the result.
+func (r *attention) measure(in []*graph.Array, out ops.View) {
+	rank := len(out.Dims)
+	r.batch, r.queries, r.width = out.Dims[:rank-2], out.Dims[rank-2], out.Dims[rank-1]
+	r.keys, r.depth = in[1].Dims[len(in[1].Dims)-2], lastDim(in[1])
+	r.y = matrices{batch: out.Strides, stride: out.Strides[rank-2]}
+	for i, m := range []*matrices{&r.q, &r.k, &r.v, &r.mask}[:len(in)] {
+		m.batch, m.stride = matrixStrides(in[i], rank-2)
+	}
+	r.maskPerRow = len(in) > 3 && (len(in[3].Dims) == 0 || lastDim(in[3]) == 1)
+}
+
+func (r *attention) attach(in []*graph.Array) {
+	for i, m := range []*matrices{&r.q, &r.k, &r.v, &r.mask}[:len(in)] {
+		m.data = in[i].Floats()
 	}
 }
 
@@ -78,9 +90,7 @@ func (r *attention) Run(c *ops.Call) {
 		clear(r.y.data)
 		return
 	}
-	for i, m := range []*matrices{&r.q, &r.k, &r.v, &r.mask}[:len(c.In)] {
-		m.data = c.In[i].Floats()
-	}
+	r.attach(c.In)
 	r.scores = newPerWorker[float32](c.Workspace, r.block*roundUp(r.keys, simd.PanelWidth()))
 	if !r.few() {
 		r.keyPanels = newPerWorker[float32](c.Workspace, packedSize(r.depth, roundUp(r.keys, simd.Lanes())))

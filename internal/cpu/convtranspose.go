@@ -101,8 +101,7 @@ func (r *convTranspose) Do(_, part int) {
 func (r *convTranspose) addRow(y []float32, inputRow, tapRow int) {
 	a, p := &r.across, &r.product
 	for tap := range a.Kernel {
-		shift := a.At(0, tap)
-		first, end := ceilDiv(max(-shift, 0), a.Stride), min(ceilDiv(max(a.In-shift, 0), a.Stride), a.Out)
+		first, end := a.Reached(tap)
 		for group := 0; group < p.groups && first < end; group++ {
 			cols := r.outputs / p.groups
 			sums := simd.Operand{Data: y[a.At(first, tap)*r.yPitch+group*cols:], Stride: a.Stride * r.yPitch}

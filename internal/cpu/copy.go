@@ -75,6 +75,9 @@ func copyPlanes(r *ops.Region, dst, src []float32) bool {
 }
 
 func transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	if rows == 0 || cols == 0 {
+		return
+	}
 	height := min(rows, max(transposeBlock, transposeBlock*transposeBlock/cols))
 	width := transposeBlock * transposeBlock / min(height, transposeBlock)
 	for col := 0; col < cols; col += width {

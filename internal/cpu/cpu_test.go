@@ -17,7 +17,9 @@ var reached = map[string][]string{
 	"ConvTranspose": {"transposed convolution"}, "Pool": {"pool"}, "Chain": {"element-wise"}, "Softmax": {"softmax"},
 	"Norm": {"norm"}, "Reduce": {"reduce"}, "Attention": {"tiled attention"}, "Recurrent": {"recurrent"},
 	"Resize": {"resize"}, "Copy": {"copy"}, "Integer": {"int8 gemm"}, "Conversion": {"element-wise"},
-	"Coded": {"uint4 gemm", "int4 gemm", "int8 gemm", "int2 gemm", "float16 gemm", "bfloat16 gemm"},
+	"FilterGradient": {"filter gradient"}, "Unpool": {"pool gradient"}, "NormGradient": {"norm gradient"},
+	"AttentionGradient": {"tiled attention gradient"},
+	"Coded":             {"uint4 gemm", "int4 gemm", "int8 gemm", "int2 gemm", "float16 gemm", "bfloat16 gemm"},
 }
 
 // The purego build tag turns this on the portable kernels.

@@ -25,8 +25,8 @@ func byName[T any](names []string, values []T) map[string]T {
 	return named
 }
 
-func (o Call) Infer(r *graph.Rule) {
-	given := byName(o.Inputs, r.In)
+// checkInputs reports whether any of them stands in for a default.
+func (o Call) checkInputs(given map[string]graph.Type) bool {
 	overrides, err := checkNames(o.Model.inputs, given)
 	graph.Check(err)
 	for _, port := range o.Model.inputs {
@@ -34,9 +34,16 @@ func (o Call) Infer(r *graph.Rule) {
 			graph.Failf("input %q: want %v, got %v", port.Name, port.Type, t)
 		}
 	}
+	return overrides
+}
+
+func (o Call) Infer(r *graph.Rule) {
+	given := byName(o.Inputs, r.In)
+	overrides := o.checkInputs(given)
 	var g *graph.Graph // nil once the model is closed
 	if c := o.Model.open.Load(); c != nil {
 		if g = c.usual.graph; overrides || !namesHold(g.Inputs, given) {
+			var err error
 			g, err = c.loose()
 			graph.Check(err)
 		}
@@ -102,18 +109,22 @@ func (o Call) Run(c *ops.Call) {
 	}))
 }
 
-// Inline applies the model's own operators to in.
-func (o Call) Inline(in []*graph.Value) []*graph.Value {
+// Inline applies the model's own operators to in, with the replacements that w has.
+func (o Call) Inline(w *graph.Rewriter, in []*graph.Value) []*graph.Value {
 	imported, err := o.Model.Imported()
 	graph.Check(err)
-	given, all := byName(o.Inputs, in), make([]*graph.Value, len(imported.Inputs))
+	given, all, types := byName(o.Inputs, in), make([]*graph.Value, len(imported.Inputs)), map[string]graph.Type{}
+	for name, v := range given {
+		types[name] = v.Type
+	}
+	o.checkInputs(types)
 	for i, port := range imported.Inputs {
 		if all[i] = given[port.Name]; all[i] == nil {
-			all[i] = port.Default
+			all[i] = w.Value(port.Default)
 		}
 		if all[i] == nil || port.Type.Kind != graph.Tensor {
 			graph.Failf("input %q is %v, not a tensor", port.Name, port.Type)
 		}
 	}
-	return graph.Inline(imported.Graph, all)
+	return w.Inline(imported.Graph, all)
 }

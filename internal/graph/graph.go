@@ -33,7 +33,7 @@ func OpName(op Op) string {
 // Value is an input, a constant, or an output of a node.
 type Value struct {
 	Type
-	Name     string    // of an input
+	Name     string    // of an input, or of a weight that its file names
 	Constant *Constant // nil unless it is one
 	Node     *Node     // nil for inputs and constants
 	Index    int       // among the outputs of Node
@@ -81,18 +81,27 @@ type Graph struct {
 // New returns the graph that computes outputs from inputs.
 func New(inputs []*Value, outputs []Output, states ...State) *Graph {
 	g := &Graph{Inputs: inputs, Outputs: outputs, States: states}
-	seen := map[*Node]bool{}
-	for pending := g.Results(); len(pending) > 0; {
-		n := pending[len(pending)-1].Node
+	g.Nodes = Between(nil, g.Results())
+	return g
+}
+
+// Between returns the nodes that some results need, each after its producers. It
+// looks no further back than the given values.
+func Between(given, results []*Value) (nodes []*Node) {
+	seen, isGiven := map[*Node]bool{}, make(map[*Value]bool, len(given))
+	for _, v := range given {
+		isGiven[v] = true
+	}
+	for pending := slices.Clone(results); len(pending) > 0; {
+		v := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
-		if n != nil && !seen[n] {
-			seen[n] = true
-			g.Nodes = append(g.Nodes, n)
+		if n := v.Node; n != nil && !seen[n] && !isGiven[v] {
+			seen[n], nodes = true, append(nodes, n)
 			pending = append(pending, n.In...)
 		}
 	}
-	slices.SortFunc(g.Nodes, func(a, b *Node) int { return cmp.Compare(a.serial, b.serial) })
-	return g
+	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.serial, b.serial) })
+	return nodes
 }
 
 // Parameters returns the inputs, and then the current values of the states.

@@ -77,8 +77,10 @@ func (w *Rewriter) Graph(g *Graph) *Graph {
 }
 
 // Inline applies g to other values, and returns its outputs.
-func Inline(g *Graph, in []*Value) []*Value {
-	var w Rewriter
+func Inline(g *Graph, in []*Value) []*Value { return new(Rewriter).Inline(g, in) }
+
+// Inline is [Inline] with the replacements that w has already.
+func (w *Rewriter) Inline(g *Graph, in []*Value) []*Value {
 	for i, v := range g.Inputs {
 		w.Replace(v, in[i])
 	}

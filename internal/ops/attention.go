@@ -53,16 +53,7 @@ func (o Attention) Infer(r *graph.Rule) {
 
 func (o Attention) Expand(b *Builder, in []Value) []Value {
 	return inFloat32(b, in, func(in []Value) Value {
-		scores := b.Scale(b.Op(MatMul{TransposeB: true}, in[0], in[1]), o.Scale)
-		if len(in) > 3 {
-			scores = b.Add(scores, in[3])
-		}
-		if o.Causal {
-			keys, upTo := b.Dim(scores, -1), func(from, to Value) Value { return b.Op(Range{}, from, to, Ints(1)) }
-			places := b.Unsqueeze(upTo(b.Sub(keys, b.Dim(scores, -2)), keys), 1)
-			scores = b.Op(Where{}, b.Op(LessOrEqual, upTo(Ints(0), keys), places), scores, Scalar(scores.DType, math.Inf(-1)))
-		}
-		weights := b.Op(Softmax{Axis: -1}, scores)
+		weights := b.Op(Softmax{Axis: -1}, o.scores(b, in))
 		if o.ZeroNaN {
 			weights = b.Op(Where{}, b.Op(NotEqual, weights, weights), Scalar(weights.DType, 0), weights)
 		}
@@ -72,6 +63,19 @@ func (o Attention) Expand(b *Builder, in []Value) []Value {
 		}
 		return y
 	})
+}
+
+func (o Attention) scores(b *Builder, in []Value) Value {
+	scores := b.Scale(b.Op(MatMul{TransposeB: true}, in[0], in[1]), o.Scale)
+	if len(in) > 3 {
+		scores = b.Add(scores, in[3])
+	}
+	if o.Causal {
+		keys, upTo := b.Dim(scores, -1), func(from, to Value) Value { return b.Op(Range{}, from, to, Ints(1)) }
+		places := b.Unsqueeze(upTo(b.Sub(keys, b.Dim(scores, -2)), keys), 1)
+		scores = b.Op(Where{}, b.Op(LessOrEqual, upTo(Ints(0), keys), places), scores, Scalar(scores.DType, math.Inf(-1)))
+	}
+	return scores
 }
 
 // Hiding returns the mask to add to scores so that only those that seen marks count.

@@ -124,7 +124,24 @@ func (o ConvTranspose) unpadded(axis int, in, kernel graph.Dim) graph.Dim {
 // Sweeps returns the windows of the convolution that this is the adjoint of, so
 // each one's In is a length of the output here.
 func (o ConvTranspose) Sweeps(c *Call) []Sweep {
-	sweeps := o.sweeps(c.Out[0].Dims, c.In[0].Dims, c.In[1].Dims[2:])
+	return o.cropped(o.sweeps(c.Out[0].Dims, c.In[0].Dims, c.In[1].Dims[2:]))
+}
+
+// Adjoint returns the window of the convolution that this is the adjoint of.
+func (o ConvTranspose) Adjoint(in, out, kernel []graph.Dim) Window {
+	if o.Size == nil && o.Padding == Explicit {
+		return o.Window
+	}
+	o.Padding = pick(o.Padding == Explicit, SameLower, o.Padding) // so that Plan asks for the sizes that matter
+	sweeps := o.Plan(out, in, kernel)
+	if o.Size != nil && slices.ContainsFunc(sweeps, func(s Sweep) bool { return s.In == 0 }) {
+		graph.Failf("the padding depends on the size of the image, which must then be known before the run")
+	}
+	return WindowOf(o.cropped(sweeps))
+}
+
+// cropped gives sweeps the padding that the size of the output calls for.
+func (o ConvTranspose) cropped(sweeps []Sweep) []Sweep {
 	for axis := range sweeps {
 		if s := &sweeps[axis]; o.Size != nil || o.Padding != Explicit {
 			total := max(o.unpadded(axis, graph.Int(s.Out), graph.Int(s.Kernel)).Int()-s.In, 0)

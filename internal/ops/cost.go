@@ -18,6 +18,10 @@ func Flops(op graph.Op, c *Call) float64 {
 		return 2 * results * last(c.In[0], 1)
 	case Conv:
 		return 2 * results * float64(graph.Size(c.In[1].Dims[1:]))
+	case FilterGradient:
+		return 2 * float64(c.In[1].Size()) * float64(graph.Size(c.Out[0].Dims[1:]))
+	case AttentionGradient:
+		return 2 * results / max(last(c.In[1], 1), 1) * last(c.In[2], 2) * (3*last(c.In[2], 1) + 2*last(c.In[3], 1))
 	case ConvTranspose:
 		return 2 * float64(c.In[0].Size()) * float64(graph.Size(c.In[1].Dims[1:]))
 	case Attention:

@@ -44,6 +44,9 @@ type Definition struct {
 	// Expand is the decomposition, or nil. Shape may be nil if there is one.
 	// There is a label for each input and each output.
 	Expand func(in []Value, labels []Label, attrs Attrs) ([]Value, []Label)
+	// Gradient, if set, takes the inputs, the outputs and then the outputs' gradients.
+	// It gives a gradient, or nil, for each input.
+	Gradient func(operands []Value, inputs int, labels []Label, attrs Attrs) []Value
 }
 
 var definitions = struct {
@@ -161,6 +164,25 @@ func (o Custom) Expand(b *Builder, in []Value) []Value {
 		}
 	}
 	return out
+}
+
+// Gradient holds the user's gradients to the types of the inputs.
+func (o Custom) Gradient(in, out, given []Value) []Value {
+	types := make([]graph.Type, len(in))
+	for i, v := range in {
+		types[i] = v.Type
+	}
+	var ofOutputs []Label
+	for _, meta := range o.shapes(types) {
+		ofOutputs = append(ofOutputs, Label{meta.Layout, meta.LoD})
+	}
+	found := o.Definition.Gradient(slices.Concat(in, out, given), len(in), slices.Concat(o.Labels, ofOutputs, ofOutputs), o.Attrs)
+	for i, gradient := range found {
+		if gradient != nil {
+			mustMatch(gradient.Type, in[i].Type)
+		}
+	}
+	return found
 }
 
 // Kernel returns how to run the operator on a place: by the place's kernel, or

@@ -105,6 +105,9 @@ func (o ScatterND) Run(c *Call) {
 	o.run(c, func(visit func(i, at, n int)) { eachTuple(c, 0, visit) })
 }
 
+// Slices visits where each slice of the updates is, where it goes, and its length.
+func (ScatterND) Slices(c *Call, visit func(from, to, length int)) { eachTuple(c, 0, visit) }
+
 func (s Scattering) infer(r *graph.Rule) {
 	r.Tensors(3, 3)
 	declareIndexed(r)

@@ -51,6 +51,8 @@ const (
 	ScaledTanh
 	HardSigmoid
 	HardSwish
+	// Functions counts those above.
+	Functions
 )
 
 // Unary applies a function to each element. The zero Unary changes nothing.

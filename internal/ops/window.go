@@ -48,6 +48,12 @@ func (s *Sweep) Taps(out int) (first, end int) {
 	return first, end
 }
 
+// Reached returns the range of outputs for which a tap falls on the input.
+func (s *Sweep) Reached(tap int) (first, end int) {
+	shift := s.At(0, tap)
+	return (max(-shift, 0) + s.Stride - 1) / s.Stride, min((max(s.In-shift, 0)+s.Stride-1)/s.Stride, s.Out)
+}
+
 // At returns where a tap of an output reads.
 func (s *Sweep) At(out, tap int) int { return out*s.Stride - s.Before + tap*s.Dilation }
 
@@ -123,6 +129,35 @@ func (w Window) sweeps(in, out, kernel []int) []Sweep {
 		sweeps[axis] = w.sweep(axis, in[axis+1], out[axis+1], k)
 	}
 	return sweeps
+}
+
+// Plan is the windows from one shape to another, as far as they are known before a
+// run. Along an axis whose length is not, In and Out are 0.
+func (w Window) Plan(in, out, kernel []graph.Dim) []Sweep {
+	sweeps := make([]Sweep, len(kernel))
+	for axis, k := range kernel {
+		switch length, results := in[axis+1], out[axis+1]; {
+		case !k.IsConst():
+			graph.Failf("the size of the kernel must be known before the run")
+		case length.IsConst() && results.IsConst():
+			sweeps[axis] = w.sweep(axis, length.Int(), results.Int(), k.Int())
+		case w.Padding == Explicit || w.explicit(axis).Stride == 1:
+			sweeps[axis] = w.sweep(axis, 0, 0, k.Int())
+		default:
+			graph.Failf("the padding depends on the size of the image, which must then be known before the run")
+		}
+	}
+	return sweeps
+}
+
+// WindowOf returns the window that has some sweeps, with explicit padding.
+func WindowOf(sweeps []Sweep) Window {
+	w := Window{Pads: make([]int, 2*len(sweeps))}
+	for axis, s := range sweeps {
+		w.Strides, w.Dilations = append(w.Strides, s.Stride), append(w.Dilations, s.Dilation)
+		w.Pads[axis], w.Pads[len(sweeps)+axis] = s.Before, s.After
+	}
+	return w
 }
 
 // eachTap visits the taps of one output pixel that fall on the input. Pixels and

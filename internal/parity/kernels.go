@@ -17,6 +17,8 @@ var Kernels = map[string]func(*Case){
 	"Chain": (*Case).chain, "Softmax": (*Case).softmax, "Norm": (*Case).norm, "Reduce": (*Case).reduce,
 	"Attention": (*Case).attention, "Recurrent": (*Case).recurrent, "Resize": (*Case).resize, "Copy": (*Case).regions,
 	"Integer": (*Case).integer, "Coded": (*Case).coded, "Conversion": (*Case).conversion,
+	"FilterGradient": (*Case).filterGradient, "Unpool": (*Case).unpool, "NormGradient": (*Case).normGradient,
+	"AttentionGradient": (*Case).attentionGradient,
 }
 
 var (

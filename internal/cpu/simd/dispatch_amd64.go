@@ -896,6 +896,44 @@ func (k *Norm) vector() bool {
 	return true
 }
 
+func (k *SoftmaxGradient) vector() bool {
+	switch active {
+	case avx2:
+		softmaxGradientAVX2(k)
+	case avx512, avx512vnni:
+		softmaxGradientAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *NormGradient) vector() bool {
+	switch active {
+	case avx2:
+		switch {
+		case k.RMS:
+			rmsNormGradientAVX2(k)
+		case !k.RMS:
+			layerNormGradientAVX2(k)
+		default:
+			return false
+		}
+	case avx512, avx512vnni:
+		switch {
+		case k.RMS:
+			rmsNormGradientAVX512(k)
+		case !k.RMS:
+			layerNormGradientAVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 func (k *Transpose) vector() bool {
 	switch active {
 	case avx2, avx512, avx512vnni:
@@ -1928,6 +1966,24 @@ func rmsNormAVX512(k *Norm)
 
 //go:noescape
 func layerNormAVX512(k *Norm)
+
+//go:noescape
+func softmaxGradientAVX2(k *SoftmaxGradient)
+
+//go:noescape
+func softmaxGradientAVX512(k *SoftmaxGradient)
+
+//go:noescape
+func rmsNormGradientAVX2(k *NormGradient)
+
+//go:noescape
+func layerNormGradientAVX2(k *NormGradient)
+
+//go:noescape
+func rmsNormGradientAVX512(k *NormGradient)
+
+//go:noescape
+func layerNormGradientAVX512(k *NormGradient)
 
 //go:noescape
 func transposeBand16AVX2(k *Transpose)

@@ -8,23 +8,25 @@ var geometries = [...]geometry{portable: portableGeometry}
 
 func supported() []instructionSet { return nil }
 
-func (*Gemm) vector() bool           { return false }
-func (*Gemv) vector() bool           { return false }
-func (*Dots) vector() bool           { return false }
-func (*peak) vector() bool           { return false }
-func (*ByteGemm) vector() bool       { return false }
-func (*Unpack) vector() bool         { return false }
-func (*CodedGemv) vector() bool      { return false }
-func (*Widen) vector() bool          { return false }
-func (*Narrow) vector() bool         { return false }
-func (*Depthwise) vector() bool      { return false }
-func (*Window) vector() bool         { return false }
-func (*Reduce) vector() bool         { return false }
-func (*Binary) vector() bool         { return false }
-func (*MulAdd) vector() bool         { return false }
-func (*Unary) vector() bool          { return false }
-func (*Softmax) vector() bool        { return false }
-func (*Norm) vector() bool           { return false }
-func (*Transpose) vector() bool      { return false }
-func (*WinogradInput) vector() bool  { return false }
-func (*WinogradOutput) vector() bool { return false }
+func (*Gemm) vector() bool            { return false }
+func (*Gemv) vector() bool            { return false }
+func (*Dots) vector() bool            { return false }
+func (*peak) vector() bool            { return false }
+func (*ByteGemm) vector() bool        { return false }
+func (*Unpack) vector() bool          { return false }
+func (*CodedGemv) vector() bool       { return false }
+func (*Widen) vector() bool           { return false }
+func (*Narrow) vector() bool          { return false }
+func (*Depthwise) vector() bool       { return false }
+func (*Window) vector() bool          { return false }
+func (*Reduce) vector() bool          { return false }
+func (*Binary) vector() bool          { return false }
+func (*MulAdd) vector() bool          { return false }
+func (*Unary) vector() bool           { return false }
+func (*Softmax) vector() bool         { return false }
+func (*Norm) vector() bool            { return false }
+func (*SoftmaxGradient) vector() bool { return false }
+func (*NormGradient) vector() bool    { return false }
+func (*Transpose) vector() bool       { return false }
+func (*WinogradInput) vector() bool   { return false }
+func (*WinogradOutput) vector() bool  { return false }

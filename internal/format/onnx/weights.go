@@ -35,7 +35,11 @@ func newWeights(file *format.File, folder *format.Folder, budget memory.Budget) 
 func (w *weights) initializers(g *onnxpb.Graph) map[string]func() value {
 	byName := make(map[string]func() value, len(g.Initializers))
 	for _, t := range g.Initializers {
-		byName[t.Name] = func() value { return w.dense(t) }
+		byName[t.Name] = func() value {
+			v := w.dense(t)
+			v.Name = t.Name
+			return v
+		}
 	}
 	for _, t := range g.SparseInitializers {
 		byName[t.Values.Name] = func() value { return w.sparse(t) }

@@ -67,7 +67,7 @@ func window(b *builder, f fold) {
 }
 
 // foldRow folds the terms of a row, and returns the result in every lane.
-func (b *builder) foldRow(f fold, c columns, term func(column Int, s span) Vec) Vec {
+func (b *builder) foldRow(f fold, c columns, term term) Vec {
 	result := b.Copies(1, b.Const(f.identity))
 	c.Each(func(column Int, s span) {
 		b.Update(f.op, result, b.Merge(f.op, b.Fill(s, term(column, s), f.identity)))

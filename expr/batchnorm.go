@@ -1,0 +1,70 @@
+package expr
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// BatchNormTraining is [BatchNorm] by the batch's own mean and variance for each
+// channel, which it also returns. The variance has no correction for bias.
+func BatchNormTraining(x, scale, bias *Var, epsilon float64) (y, mean, variance *Var) {
+	n := batchNorm{x, epsilon}
+	o := operation{name: "BatchNormTraining", in: []*Var{x, scale, bias}, build: n.forward, pull: n.backward}
+	out := o.along().keepingAxes().results()
+	return out[0], out[1], out[2]
+}
+
+type batchNorm struct {
+	x       *Var
+	epsilon float64
+}
+
+func (n batchNorm) moveChannels(b *ops.Builder, v value, from, to int) value {
+	if n.x.layout == tensor.NHWC {
+		return v
+	}
+	return b.MoveAxis(v, rankOf(v), from, to)
+}
+
+func (batchNorm) perChannel(b *ops.Builder, fn ops.Reduction, v value) value {
+	return b.Op(ops.Reduce{Fn: fn}, v, ops.Ints(ops.Sequence(v.Rank()-1)...))
+}
+
+func (n batchNorm) deviation(b *ops.Builder, variance value) value {
+	return b.Apply(ops.Sqrt, b.Add(variance, ops.Scalar(variance.DType, n.epsilon)))
+}
+
+func (n batchNorm) forward(b *ops.Builder, in []value) []value {
+	if rankOf(in[0]) < 2 || rankOf(in[1]) != 1 || !graph.EqualDims(in[1].Dims, in[2].Dims) {
+		graph.Failf("want a batch with channels and two lists, got %v, %v and %v", in[0].Type, in[1].Type, in[2].Type)
+	}
+	x := n.moveChannels(b, in[0], 1, -1)
+	if channels := x.Dims[x.Rank()-1]; channels.Differs(in[1].Dims[0]) {
+		graph.Failf("the scale is %v, but there are %v channels", in[1].Type, channels)
+	}
+	mean := n.perChannel(b, ops.Mean, x)
+	centred := b.Sub(x, mean)
+	variance := n.perChannel(b, ops.Mean, b.Apply(ops.Square, centred))
+	y := b.Add(b.Mul(centred, b.Div(in[1], n.deviation(b, variance))), in[2])
+	return []value{n.moveChannels(b, y, -1, 1), mean, variance}
+}
+
+// backward needs two sums and one pass, where the formula's own gradient has many.
+func (n batchNorm) backward(b *ops.Builder, in, out, given []value, wanted []bool) []value {
+	if given[1] != nil || given[2] != nil {
+		return nil
+	}
+	g, centred := n.moveChannels(b, given[0], 1, -1), b.Sub(n.moveChannels(b, in[0], 1, -1), out[1])
+	deviation, count := n.deviation(b, out[2]), b.Cast(b.Op(ops.Reduce{Fn: ops.Product}, b.Slice(b.Shape(g), 0, 0, -1)), g.DType)
+	ofBias, ofScale := n.perChannel(b, ops.Sum, g), b.Div(n.perChannel(b, ops.Sum, b.Mul(g, centred)), deviation)
+	along, drift := b.Div(ofScale, b.Mul(deviation, count)), b.Div(ofBias, count)
+	gain := b.Div(in[1], deviation)
+	parts := []value{n.moveChannels(b, b.Mul(b.Sub(b.Sub(g, drift), b.Mul(centred, along)), gain), -1, 1), ofScale, ofBias}
+	for i := range parts {
+		if !wanted[i] {
+			parts[i] = nil
+		}
+	}
+	return parts
+}

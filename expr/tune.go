@@ -1,0 +1,77 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Weight is a constant of a model, which holds floats.
+type Weight struct {
+	// Name is the file's, or is made from Node if the file gives none.
+	Name string
+	// Node describes the first node that reads it. Exporters often number the
+	// weights, and leave a layer's name to its nodes.
+	Node  string
+	DType tensor.DType
+	Shape tensor.Shape
+}
+
+// Tunable is a model with Params in place of some of its weights.
+type Tunable struct {
+	model   *engine.Model
+	weights []value
+	params  []*Var
+}
+
+// Tune makes a Param of each of a model's weights that choose accepts. The model
+// itself does not change, and must stay open. Weights that a branch or a loop
+// reads are not offered.
+func (ex *Executor) Tune(model *skiff.Model, choose func(Weight) bool) (*Tunable, error) {
+	if model == nil || choose == nil {
+		return nil, errors.New("the model or the choice of weights is nil")
+	}
+	t := &Tunable{model: (*engine.Model)(model)}
+	imported, err := t.model.Imported()
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range imported.Weights() {
+		if !choose(Weight{w.Name, w.Node, w.Value.DType, w.Value.Meta().Shape}) {
+			continue
+		}
+		if err := attempt(func() {
+			param := ex.Param(w.Value.Constant.Load(ex.config.Budget).Tensor()).Named(w.Name)
+			t.weights, t.params = append(t.weights, w.Value), append(t.params, param)
+		}); err != nil {
+			return nil, fmt.Errorf("weight %q: %w", w.Name, err)
+		}
+	}
+	if t.params == nil {
+		return nil, fmt.Errorf("none of the model's %d weights was chosen", len(imported.Weights()))
+	}
+	return t, nil
+}
+
+// Params returns the chosen weights, under their names, in the order of their use.
+func (t *Tunable) Params() []*Var { return slices.Clone(t.params) }
+
+// Call is [Call] with the Params as they are. It runs with the executor's options.
+func (t *Tunable) Call(inputs map[string]*Var) map[string]*Var {
+	call, o := callOf(t.model, inputs)
+	o.op, o.in = nil, append(o.in, t.params...)
+	o.build = func(_ *ops.Builder, in []value) []value {
+		var w graph.Rewriter
+		for i, weight := range t.weights {
+			w.Replace(weight, in[len(call.Inputs)+i])
+		}
+		return call.Inline(&w, in[:len(call.Inputs)])
+	}
+	return namedOutputs(t.model, o.results())
+}

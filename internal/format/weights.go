@@ -1,0 +1,54 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// Weight is a constant that could be trained.
+type Weight struct {
+	Name  string // unique in the model
+	Node  string // the origin of its first reader
+	Value *graph.Value
+}
+
+// Weights lists the constants of floats, in the order of their use. It leaves out
+// lone numbers that have no name, and those that a body reads.
+func (m *Model) Weights() (weights []Weight) {
+	met, defaults, named := map[value]bool{}, map[value]value{}, map[string]int{}
+	for i, port := range m.Inputs {
+		defaults[m.Graph.Inputs[i]] = port.Default
+	}
+	markInBodies(m.Graph, met, false)
+	for _, n := range m.Graph.Nodes {
+		for i, v := range n.In {
+			if v = cmp.Or(defaults[v], v); met[v] || v.Constant == nil || !v.DType.IsFloat() || !graph.IsReal(v.DType) || v.Name == "" && v.Rank() == 0 {
+				continue
+			}
+			name := cmp.Or(v.Name, fmt.Sprintf("%s, input %d", n.Origin, i))
+			if named[name]++; named[name] > 1 {
+				name = fmt.Sprintf("%s #%d", name, named[name])
+			}
+			met[v], weights = true, append(weights, Weight{name, n.Origin, v})
+		}
+	}
+	return weights
+}
+
+func markInBodies(g *graph.Graph, marks map[value]bool, inside bool) {
+	if inside {
+		for v := range g.Users() {
+			marks[v] = true
+		}
+	}
+	for _, n := range g.Nodes {
+		if nested, ok := n.Op.(ops.Nested); ok {
+			for _, body := range nested.Bodies() {
+				markInBodies(body, marks, true)
+			}
+		}
+	}
+}

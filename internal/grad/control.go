@@ -1,0 +1,154 @@
+package grad
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	rule(branch)
+	rule(loop)
+	rule(func(d *node, op ops.Recurrent) { d.through(func(in []value) []value { return d.recur(op, in) }) })
+	rule(func(d *node, op ops.Custom) {
+		switch {
+		case op.Definition.Gradient != nil:
+			for i, gradient := range op.Gradient(d.in, d.out, each(ops.Sequence(len(d.out)), d.gradient)) {
+				d.give(i, func() value { return gradient })
+			}
+		case op.Definition.Expand != nil:
+			d.through(func(in []value) []value { return op.Expand(d.Builder, in) })
+		default:
+			refuse(op)
+		}
+	})
+}
+
+func (d *node) needTensors() {
+	if slices.ContainsFunc(slices.Concat(d.in, d.out), func(v value) bool { return v.Kind != graph.Tensor }) {
+		graph.Failf("%s has no gradient where it takes or gives anything but tensors", graph.OpName(d.op))
+	}
+}
+
+// branch runs the branch that was taken again, with its gradient.
+func branch(d *node, op ops.If) {
+	d.needTensors()
+	backward := func(body *graph.Graph) format.Branch {
+		return func(c *format.Closure) (results []value) {
+			in := each(d.in[1:], c.Capture)
+			for i, gradient := range Through(d.Builder, in, d.wanted[1:], each(d.given, c.Capture), func(in []value) []value { return graph.Inline(body, in) }) {
+				if d.wanted[1+i] {
+					results = append(results, d.orZeros(gradient, in[i]))
+				}
+			}
+			return results
+		}
+	}
+	found := format.Choose(d.Builder, d.in[0], backward(op.Then), backward(op.Else))
+	for i, v := range d.in {
+		d.give(i, func() (gradient value) {
+			gradient, found = d.shaped(found[0], v), found[1:]
+			return gradient
+		})
+	}
+}
+
+// repeat is a loop of a number of trips, which gives the next carried values and then those to stack.
+func (d *node) repeat(trips value, initial []value, build func(c *format.Closure, trip value, carried []value) []value) []value {
+	return format.Loop(d.Builder, trips, ops.Scalar(tensor.Bool, 1), initial, func(c *format.Closure, trip, going value, carried []value) []value {
+		return append([]value{going}, build(c, trip, carried)...)
+	})
+}
+
+// history runs a loop again, and stacks the number and the carried values of each trip.
+func (d *node) history(op ops.Loop) (trips value, states []value) {
+	in := op.Body.Inputs
+	outputs := slices.Clone(op.Body.Outputs[:1+op.Carried])
+	for _, v := range slices.Concat(in[:1], in[2:][:op.Carried]) {
+		outputs = append(outputs, graph.Output{Value: v})
+	}
+	stacks := d.Node(ops.Loop{Body: graph.New(in, outputs), Carried: op.Carried}, d.in...)[op.Carried:]
+	return d.Squeeze(d.Dim(stacks[0], 0), 0), stacks[1:]
+}
+
+// loop goes through the trips backwards. It carries the gradients of the carried
+// values, and the running sums for the values that stay the same.
+func loop(d *node, op ops.Loop) {
+	d.needTensors()
+	trips, states := d.history(op)
+	var carried, sliced []int // positions among the inputs
+	var initial []value
+	users := op.Body.Users()
+	for i, v := range d.in {
+		switch readers := users[op.Body.Inputs[i]]; {
+		case i < 2 || !v.DType.IsFloat():
+		case i < 2+op.Carried:
+			carried, initial = append(carried, i), append(initial, d.gradient(i-2))
+		case d.wanted[i] && len(readers) == 1 && takesOneSlice(readers[0]):
+			sliced = append(sliced, i)
+		case d.wanted[i]:
+			carried, initial = append(carried, i), append(initial, Zeros(d.Builder, v))
+		}
+	}
+	found := d.repeat(trips, initial, func(c *format.Closure, trip value, gradients []value) []value {
+		trip = d.Sub(d.Sub(c.Capture(trips), trip), integer(1))
+		now := func(stack value) value {
+			if stack == nil {
+				return nil
+			}
+			return d.Op(ops.Gather{}, c.Capture(stack), trip)
+		}
+		in := slices.Concat([]value{trip, ops.Scalar(tensor.Bool, 1)}, each(states, now), each(d.in[2+op.Carried:], c.Capture))
+		return d.undoTrip(op, in, carried, sliced, gradients, each(d.given[op.Carried:], now))
+	})
+	for at, i := range carried {
+		d.give(i, func() value { return d.shaped(found[at], d.in[i]) })
+	}
+	for at, i := range sliced {
+		x, places, gradients := d.in[i], found[len(carried)+2*at], found[len(carried)+2*at+1]
+		gradients = d.Op(ops.Reshape{}, gradients, d.Concat(0, d.Dim(places, 0), d.Slice(d.Shape(x), 0, 1, rank(x))))
+		d.found[i] = d.Op(ops.ScatterND{Scattering: adding}, Zeros(d.Builder, x), d.Unsqueeze(places, 1), gradients)
+	}
+}
+
+// takesOneSlice finds how a body reads a sequence. To sum its gradient whole on
+// each trip would take quadratic time.
+func takesOneSlice(n *graph.Node) bool {
+	return n != nil && n.Op == (ops.Gather{}) && n.In[1].Rank() == 0
+}
+
+// undoTrip returns the gradients to carry to the trip before, and then the place
+// and the gradient of each slice that this one read.
+func (d *node) undoTrip(op ops.Loop, in []value, carried, sliced []int, gradients, ofStacked []value) (results []value) {
+	var inlined graph.Rewriter
+	out := inlined.Inline(op.Body, each(in, func(v value) value { return d.Op(ops.Identity{}, v) }))
+	given := slices.Concat(make([]value, 1+op.Carried), ofStacked)
+	var wanted, places []value
+	for at, i := range carried {
+		if wanted = append(wanted, inlined.Value(op.Body.Inputs[i])); i < 2+op.Carried {
+			given[i-1] = gradients[at]
+		}
+	}
+	users := op.Body.Users()
+	for _, i := range sliced {
+		reader := users[op.Body.Inputs[i]][0]
+		wanted, places = append(wanted, inlined.Value(reader.Out[0])), append(places, inlined.Value(reader.In[1]))
+	}
+	for i, gradient := range given {
+		if gradient != nil {
+			given[i] = d.shaped(gradient, out[i])
+		}
+	}
+	for at, gradient := range Pull(out, given, wanted, in) {
+		if at >= len(carried) {
+			results = append(results, places[at-len(carried)])
+		} else if carried[at] >= 2+op.Carried {
+			gradient = plus(d.Builder, gradients[at], gradient)
+		}
+		results = append(results, d.orZeros(gradient, wanted[at]))
+	}
+	return results
+}

@@ -1,0 +1,134 @@
+package grad
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	rule(matMul)
+	rule(attention)
+	rule(func(d *node, _ ops.Distances) {
+		d.through(func(in []value) []value {
+			gaps := d.Sub(d.Unsqueeze(in[0], 1), in[1])
+			return []value{d.Op(ops.Reduce{Fn: ops.Sum}, d.Apply(ops.Square, gaps), ops.Ints(2))}
+		})
+	})
+	rule(fourier)
+	rule(resize)
+}
+
+func matMul(d *node, op ops.MatMul) {
+	a, b, g := d.in[0], d.in[1], d.given[0]
+	if rank(b) == 1 {
+		b, g, op = d.Unsqueeze(b, 1), d.Unsqueeze(g, -1), ops.MatMul{}
+	}
+	if rank(a) == 1 {
+		a, g = d.Unsqueeze(a, 0), d.Unsqueeze(g, -2)
+	}
+	d.give(0, func() value { return d.shaped(d.sumTo(d.Op(ops.MatMul{TransposeB: !op.TransposeB}, g, b), a), d.in[0]) })
+	d.give(1, func() value {
+		if b.Rank() == 2 { // one long sum, and not a batch of short ones
+			a, g = d.Op(ops.Flatten{Axis: a.Rank() - 1}, a), d.Op(ops.Flatten{Axis: g.Rank() - 1}, g)
+		}
+		if op.TransposeB {
+			a, g = g, a
+		}
+		return d.shaped(d.sumTo(d.transposedTimes(a, g), b), d.in[1])
+	})
+}
+
+// transposedTimes is aᵀ·b.
+func (d *node) transposedTimes(a, b value) value {
+	return d.Op(ops.MatMul{}, d.MoveAxis(a, rank(a), -1, -2), b)
+}
+
+// attention computes the weights again, so the forward pass need not keep them.
+func attention(d *node, op ops.Attention) {
+	q, k, v, g := d.in[0], d.in[1], d.in[2], d.given[0]
+	if op.QueriesFirst {
+		g = d.MoveAxis(g, rank(g), -3, -2)
+	}
+	op.QueriesFirst = false
+	if !d.wants(3) && alike(q, k, v, g) && q.Dims[q.Rank()-2].Equal(g.Dims[g.Rank()-2]) {
+		for i, gradient := range d.Node(ops.AttentionGradient{Attention: op}, append([]value{g}, d.in...)...) {
+			d.give(i, func() value { return gradient })
+		}
+		return
+	}
+	for i, gradient := range op.Gradients(d.Builder, g, d.in) {
+		d.giveBroadcast(i, func() value { return gradient })
+	}
+}
+
+// alike reports whether some matrices have the same batch axes.
+func alike(matrices ...value) bool {
+	batch := func(v value) []graph.Dim { return v.Dims[:rank(v)-2] }
+	for _, v := range matrices {
+		if !graph.EqualDims(batch(v), batch(matrices[0])) {
+			return false
+		}
+	}
+	return true
+}
+
+// fourier's adjoint is the transform the other way, but for its scale.
+func fourier(d *node, op ops.Fourier) {
+	x, g := d.in[0], d.given[0]
+	axis := graph.Axis(known(d.in[1], "the axis")[0], rank(x))
+	length := d.Dim(x, axis)
+	if len(d.in) > 2 {
+		length = d.Reshape(d.Cast(d.in[2], length.DType), 1)
+	} else if op.Inverse {
+		length = d.Dim(g, axis)
+	}
+	back := d.Op(ops.Fourier{Inverse: !op.Inverse, OneSided: op.Inverse && op.OneSided}, g, d.in[1], length)
+	if op.Inverse && op.OneSided {
+		// Each frequency stands for two, but for those that are their own mirror.
+		twice := d.Op(ops.Range{}, ops.Ints(0), d.Mul(d.Dim(back, axis), ops.Ints(2)), ops.Ints(2))
+		copies := d.Add(d.indicator(ops.NotEqual, d.Op(ops.Mod, twice, length), ops.Ints(0)), ops.Ints(1))
+		back = d.Mul(back, d.Unsqueeze(d.Cast(copies, x.DType), ops.Sequence(x.Rank() - axis)[1:]...))
+	}
+	if scale := d.Cast(length, x.DType); op.Inverse {
+		back = d.Div(back, scale)
+	} else {
+		back = d.Mul(back, scale)
+	}
+	d.found[0] = d.fitted(back, x)
+}
+
+// fitted cuts, or pads with zeros, the end of each axis of v to the shape of like.
+func (d *node) fitted(v, like value) value {
+	if graph.EqualDims(v.Dims, like.Dims) {
+		return v
+	}
+	amounts := d.Concat(0, ops.Ints(make([]int, rank(v))...), d.Sub(d.Shape(like), d.Shape(v)))
+	return d.shaped(d.Op(ops.Pad{}, v, amounts, ops.Scalar(v.DType, 0)), like)
+}
+
+// resize is linear along each axis, so resizing an identity gives that axis's matrix.
+func resize(d *node, op ops.Resize) {
+	x, g, axes := d.in[0], d.given[0], op.Axes
+	d.forbid(1, "its scales")
+	d.forbid(2, "its region")
+	if axes == nil {
+		axes = ops.Sequence(rank(x))
+	}
+	if op.Aspect != ops.Stretch {
+		graph.Failf("Resize has no gradient where it keeps the aspect")
+	}
+	op.Axes, op.Outside = []int{0}, 0
+	for i, axis := range graph.Axes(axes, rank(x)) {
+		settings := []value{d.Slice(d.in[1], 0, i, i+1)}
+		if len(d.in) > 2 {
+			settings = append(settings, d.Op(ops.Gather{}, d.in[2], ops.Ints(i, i+len(axes))))
+		} else if x.Dims[axis].Equal(d.out[0].Dims[axis]) && (d.in[1].DType.IsInteger() || d.in[1].Data != nil && graph.Values[float64](d.in[1].Data)[i] == 1) {
+			continue
+		}
+		places := d.Op(ops.Range{}, ops.Ints(0), d.Dim(x, axis), ops.Ints(1))
+		identity := d.Cast(d.Op(ops.Equal, d.Unsqueeze(places, 1), places), x.DType)
+		matrix := d.Op(op, append([]value{identity}, settings...)...)
+		g = d.MoveAxis(d.Op(ops.MatMul{}, d.MoveAxis(g, x.Rank(), axis, -1), matrix), x.Rank(), -1, axis)
+	}
+	d.found[0] = d.shaped(g, x)
+}

@@ -1,0 +1,64 @@
+package grad
+
+import "github.com/skiff/skiff/internal/ops"
+
+func init() {
+	rule(reduce)
+	rule(func(d *node, op ops.CumSum) {
+		op.Reverse = !op.Reverse
+		d.found[0] = d.Op(op, d.given[0], d.in[1])
+	})
+	rule(func(d *node, _ ops.Range) {
+		g := d.given[0]
+		total := func(v, like value) value { return d.shaped(d.Op(ops.Reduce{Fn: ops.Sum}, v), like) }
+		d.give(0, func() value { return total(g, d.in[0]) })
+		d.give(2, func() value {
+			return total(d.Mul(g, d.Cast(d.Op(ops.Range{}, integer(0), d.count(g), integer(1)), g.DType)), d.in[2])
+		})
+	})
+	rule(func(d *node, op ops.Softmax) {
+		if y, g := d.out[0], d.given[0]; op.Log {
+			d.found[0] = d.Sub(g, d.Mul(d.Apply(ops.Exp, y), d.Reduce(ops.Sum, g, op.Axis)))
+		} else {
+			d.found[0] = d.Mul(y, d.Sub(g, d.Reduce(ops.Sum, d.Mul(g, y), op.Axis)))
+		}
+	})
+	rule(norm)
+}
+
+func reduce(d *node, op ops.Reduce) {
+	x, y, g := d.in[0], d.out[0], d.given[0]
+	if !op.Keep && len(d.in) > 1 {
+		y, g = d.Op(ops.Unsqueeze{}, y, d.in[1]), d.Op(ops.Unsqueeze{}, g, d.in[1])
+	}
+	fold := func(fn ops.Reduction, v value) value {
+		return d.Op(ops.Reduce{Fn: fn, Keep: true}, append([]value{v}, d.in[1:]...)...)
+	}
+	switch op.Fn {
+	case ops.Sum:
+	case ops.Mean:
+		folded := d.Div(d.count(x), d.Op(ops.Max, d.count(y), integer(1)))
+		g = d.Div(g, d.Cast(folded, x.DType))
+	case ops.Product:
+		// Each element's slope is the product of the others, which is 0 if any of them is.
+		zeros := d.indicator(ops.Equal, x, like(x, 0))
+		safe := d.Add(x, zeros)
+		g = d.Mul(d.indicator(ops.Equal, fold(ops.Sum, zeros), zeros), d.Div(d.Mul(g, fold(ops.Product, safe)), safe))
+	default: // ties share
+		chosen := d.indicator(ops.Equal, x, y)
+		g = d.Mul(chosen, d.Div(g, fold(ops.Sum, chosen)))
+	}
+	d.found[0] = d.shaped(d.Op(ops.Expand{}, g, d.Shape(x)), x)
+}
+
+func norm(d *node, op ops.Norm) {
+	x, g := d.in[0], d.given[0]
+	d.giveBroadcast(2, func() value { return g })
+	d.giveBroadcast(1, func() value { return d.Mul(g, d.Op(op, x)) })
+	d.give(0, func() value {
+		if len(d.in) > 1 {
+			g = d.Mul(g, d.in[1])
+		}
+		return d.Op(ops.NormGradient{Norm: op}, x, g)
+	})
+}

@@ -5,28 +5,37 @@ import (
 	"image/color"
 )
 
-// fromLuma returns the pixels of an image with its chroma interpolated, where
-// package image would repeat it.
-func fromLuma(m *image.YCbCr, video bool) func(x, y int) (r, g, b uint8) {
+// fromLuma reads an image with its chroma interpolated, where package image
+// would repeat it.
+func fromLuma(m *image.YCbCr, video bool) rowReader {
 	halfHigh := m.SubsampleRatio == image.YCbCrSubsampleRatio420 || m.SubsampleRatio == image.YCbCrSubsampleRatio440
 	halfWide := m.SubsampleRatio == image.YCbCrSubsampleRatio420 || m.SubsampleRatio == image.YCbCrSubsampleRatio422
 	// beside returns a pixel that has the second nearest sample of chroma.
-	beside := func(at, size int, halved bool) int {
+	beside := func(at, from, to int, halved bool) int {
 		if !halved {
 			return at
 		}
-		return min(max(at+at%2*2-1, 0), size-1)
+		return min(max(at+at&1*2-1, from), to-1)
 	}
-	return func(x, y int) (r, g, b uint8) {
-		x2, y2 := beside(x, m.Rect.Max.X, halfWide), beside(y, m.Rect.Max.Y, halfHigh)
-		near, across, down, far := m.COffset(x, y), m.COffset(x2, y), m.COffset(x, y2), m.COffset(x2, y2)
-		blend := func(plane []byte) uint8 {
-			return uint8((9*int(plane[near]) + 3*int(plane[across]) + 3*int(plane[down]) + int(plane[far]) + 8) >> 4)
+	left, top := m.Rect.Min.X, m.Rect.Min.Y
+	columns := make([][2]int, m.Rect.Dx())
+	for i := range columns {
+		columns[i] = [2]int{m.COffset(left+i, top), m.COffset(beside(left+i, left, m.Rect.Max.X, halfWide), top)}
+	}
+	return func(row []byte, y int) {
+		near, far := m.COffset(left, y), m.COffset(left, beside(y, top, m.Rect.Max.Y, halfHigh))
+		luma := m.Y[m.YOffset(left, y):]
+		for i, c := range columns {
+			blend := func(plane []byte) uint8 {
+				return uint8((9*int(plane[near+c[0]]) + 3*int(plane[near+c[1]]) + 3*int(plane[far+c[0]]) + int(plane[far+c[1]]) + 8) >> 4)
+			}
+			p := row[4*i:][:4]
+			if p[3] = 255; video {
+				p[0], p[1], p[2] = fromVideo(luma[i], blend(m.Cb), blend(m.Cr))
+			} else {
+				p[0], p[1], p[2] = color.YCbCrToRGB(luma[i], blend(m.Cb), blend(m.Cr))
+			}
 		}
-		if video {
-			return fromVideo(m.Y[m.YOffset(x, y)], blend(m.Cb), blend(m.Cr))
-		}
-		return color.YCbCrToRGB(m.Y[m.YOffset(x, y)], blend(m.Cb), blend(m.Cr))
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"golang.org/x/image/bmp"
-	"golang.org/x/image/tiff"
 	"golang.org/x/image/webp"
 )
 
@@ -27,6 +26,21 @@ type RGB struct {
 	Pix           []byte
 }
 
+// ColorModel is part of [image.Image].
+func (m RGB) ColorModel() color.Model { return color.RGBAModel }
+
+// Bounds is part of [image.Image].
+func (m RGB) Bounds() image.Rectangle { return image.Rect(0, 0, m.Width, m.Height) }
+
+// At is part of [image.Image].
+func (m RGB) At(x, y int) color.Color {
+	if !image.Pt(x, y).In(m.Bounds()) {
+		return color.RGBA{}
+	}
+	p := m.Pix[3*(y*m.Width+x):]
+	return color.RGBA{p[0], p[1], p[2], 255}
+}
+
 // The formats are not looked up in package image, where a program may have added
 // others that this package does not know how to bound.
 var formats = []struct {
@@ -37,62 +51,71 @@ var formats = []struct {
 	{"PNG", "\x89PNG", png.DecodeConfig, png.Decode},
 	{"JPEG", "\xff\xd8", jpeg.DecodeConfig, jpeg.Decode},
 	{"BMP", "BM", bmp.DecodeConfig, bmp.Decode},
-	{"TIFF", "II*\x00", tiff.DecodeConfig, tiff.Decode},
-	{"TIFF", "MM\x00*", tiff.DecodeConfig, tiff.Decode},
+	{"TIFF", "II*\x00", tiffConfig, decodeTIFF},
+	{"TIFF", "MM\x00*", tiffConfig, decodeTIFF},
 	{"WebP", "RIFF", webp.DecodeConfig, webp.Decode},
 	{"PNM", "P", pnmConfig, decodePNM},
 }
 
-// Decode returns the pixels of a file, without their transparency.
+// Decode returns the pixels of a file as they are stored, without their transparency.
 func Decode(file []byte) (RGB, error) {
+	m, video, err := decode(file)
+	if err != nil {
+		return RGB{}, err
+	}
+	return flatten(m, video), nil
+}
+
+// View returns a file as a person should see it: turned as its EXIF data says,
+// and on a background that its visible parts stand out from.
+func View(file []byte) (RGB, error) {
+	m, video, err := decode(file)
+	if err != nil {
+		return RGB{}, err
+	}
+	return compose(m, video).turned(orientation(file)), nil
+}
+
+// From is [View] for an image that is already decoded. Its top left pixel becomes (0, 0).
+func From(m image.Image) (RGB, error) {
+	if own, ok := m.(RGB); ok {
+		return own, nil
+	}
+	if err := checkSize(m.Bounds().Dx(), m.Bounds().Dy()); err != nil {
+		return RGB{}, err
+	}
+	return compose(m, false), nil
+}
+
+// decode also reports whether luma, if there is any, runs from 16 to 235 as in video.
+func decode(file []byte) (m image.Image, video bool, err error) {
 	for _, f := range formats {
 		if !strings.HasPrefix(string(file[:min(len(file), 4)]), f.magic) {
 			continue
 		}
 		size, err := f.header(bytes.NewReader(file))
 		if err != nil {
-			return RGB{}, fmt.Errorf("bad %s image: %w", f.name, err)
+			return nil, false, fmt.Errorf("bad %s image: %w", f.name, err)
 		}
-		if float64(size.Width)*float64(size.Height) > MaxPixels {
-			return RGB{}, fmt.Errorf("the image has %d×%d pixels, but the limit is %d", size.Width, size.Height, MaxPixels)
+		if err := checkSize(size.Width, size.Height); err != nil {
+			return nil, false, err
 		}
-		m, err := f.decode(bytes.NewReader(file))
-		if err != nil {
-			return RGB{}, fmt.Errorf("bad %s image: %w", f.name, err)
+		if m, err = f.decode(bytes.NewReader(file)); err != nil {
+			return nil, false, fmt.Errorf("bad %s image: %w", f.name, err)
 		}
-		return flatten(m, f.name == "WebP"), nil
+		return m, f.name == "WebP", nil
 	}
-	return RGB{}, errors.New("not a PNG, JPEG, BMP, TIFF, WebP or PNM image")
+	return nil, false, errors.New("not a PNG, JPEG, BMP, TIFF, WebP or PNM image")
 }
 
-// flatten reads an image whose luma, if it has one, runs from 16 to 235 for video.
-func flatten(m image.Image, video bool) RGB {
-	bounds := m.Bounds()
-	out := RGB{Width: bounds.Dx(), Height: bounds.Dy()}
-	out.Pix = make([]byte, 0, 3*out.Width*out.Height)
-	pixel := func(x, y int) (r, g, b uint8) { return straight(m.At(x, y)) }
-	switch m := m.(type) {
-	case *image.NYCbCrA:
-		pixel = fromLuma(&m.YCbCr, video)
-	case *image.YCbCr:
-		pixel = fromLuma(m, video)
+func checkSize(width, height int) error {
+	switch {
+	case width <= 0 || height <= 0:
+		return fmt.Errorf("the image is empty: it has %d×%d pixels", width, height)
+	case float64(width)*float64(height) > MaxPixels:
+		return fmt.Errorf("the image has %d×%d pixels, but the limit is %d in all: shrink it, or cut it into parts", width, height, MaxPixels)
 	}
-	for y := bounds.Min.Y; y < bounds.Max.Y; y++ {
-		for x := bounds.Min.X; x < bounds.Max.X; x++ {
-			r, g, b := pixel(x, y)
-			out.Pix = append(out.Pix, r, g, b)
-		}
-	}
-	return out
-}
-
-// straight returns a colour that is not multiplied by its alpha.
-func straight(c color.Color) (r, g, b uint8) {
-	if deep, ok := c.(color.NRGBA64); ok {
-		return uint8(deep.R >> 8), uint8(deep.G >> 8), uint8(deep.B >> 8)
-	}
-	plain := color.NRGBAModel.Convert(c).(color.NRGBA)
-	return plain.R, plain.G, plain.B
+	return nil
 }
 
 // Gray returns the luma of BT.601.

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"image"
+	"image/color"
+	"image/draw"
+	"image/png"
+	"io"
+
+	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/task"
+)
+
+var (
+	boxColour   = image.NewUniform(color.RGBA{230, 40, 40, 255})
+	startColour = image.NewUniform(color.RGBA{0, 110, 255, 255})
+)
+
+// drawBoxes writes an image with each line outlined. The side that a line starts
+// at has its own colour.
+func drawBoxes(path string, m image.Image, lines []task.Line) error {
+	out := image.NewRGBA(m.Bounds())
+	draw.Draw(out, out.Rect, m, out.Rect.Min, draw.Src)
+	size := 2 + min(out.Rect.Dx(), out.Rect.Dy())/1000
+	pen := image.Rect(0, 0, size, size).Sub(image.Pt(size/2, size/2))
+	for _, line := range lines {
+		for i, colour := range []image.Image{boxColour, boxColour, boxColour, startColour} {
+			from, side := line.Box[i], line.Box[(i+1)%4].Sub(line.Box[i])
+			steps := max(side.X, -side.X, side.Y, -side.Y, 1)
+			for step := range steps + 1 {
+				draw.Draw(out, pen.Add(from.Add(side.Mul(step).Div(steps))), colour, image.Point{}, draw.Src)
+			}
+		}
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return png.Encode(w, out) })
+}

@@ -1,0 +1,199 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/task"
+)
+
+// largestImageFile holds the most pixels allowed at eight bytes each, and headers.
+const largestImageFile = 1<<30 + 1<<24
+
+type ocrCommand struct {
+	engine engineFlags
+	models task.OCRModels
+	draw   string
+	json   bool
+}
+
+func newOCR() *cobra.Command {
+	c := &ocrCommand{}
+	cmd := &cobra.Command{
+		Use:   "ocr IMAGE...",
+		Short: "Read the text in images",
+		Long: `Read the text in images, whichever way up, and print its lines in reading order.
+An IMAGE is a PNG, JPEG, WebP, BMP, TIFF or PNM file of up to 134 million pixels,
+or - for standard input. The default models, PP-OCRv5's mobile pair for Chinese,
+English and Japanese, are downloaded on first use.`,
+		Example: `  skiff ocr receipt.jpg
+  skiff ocr page.png --json --draw boxes.png
+  skiff ocr scans/*.tif --det det.onnx --rec rec.mnn --characters keys.txt`,
+		Args: c.checkArgs,
+		RunE: work(c.run),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.models.Detector, "det", "", "find lines with `MODEL`")
+	flags.StringVar(&c.models.Classifier, "cls", "", "tell which lines are upside down with `MODEL`, and not by reading them")
+	flags.StringVar(&c.models.Recognizer, "rec", "", "read lines with `MODEL`")
+	flags.StringVar(&c.models.Characters, "characters", "", "take --rec's characters from `FILE`: one on each line, or an inference.yml")
+	flags.BoolVar(&c.json, "json", false, "print an object for each image, with boxes and confidence")
+	flags.Var(parsed[string]{&c.draw, pngPath}, "draw", "write the image with its boxes to `FILE`, a .png")
+	c.engine.addTo(cmd)
+	return cmd
+}
+
+func pngPath(path string) (string, error) {
+	if !strings.EqualFold(filepath.Ext(path), ".png") {
+		return "", errors.New("want a name that ends in .png")
+	}
+	return path, nil
+}
+
+func (c *ocrCommand) checkArgs(_ *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return errors.New("want an IMAGE")
+	case c.draw == "":
+		return nil
+	case len(args) > 1:
+		return fmt.Errorf("--draw takes one IMAGE, got %d", len(args))
+	}
+	input, _ := os.Stat(args[0])
+	if output, err := os.Stat(c.draw); err == nil && os.SameFile(input, output) {
+		return errors.New("--draw would overwrite the IMAGE: give it another name")
+	}
+	return nil
+}
+
+// run goes on past an image that cannot be read, and fails at the end.
+func (c *ocrCommand) run(cmd *cobra.Command, args []string) (failed error) {
+	if err := checkFolderOf(c.draw); err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	var reader *task.OCR // loaded for the first good image, so that a wrong name costs no download
+	for i, name := range args {
+		m, err := loadImage(ctx, name, cmd.InOrStdin())
+		if err == nil && reader == nil {
+			bars := &downloadBars{cmd: cmd}
+			reader, err = task.NewOCR(ctx, c.models, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
+			bars.finish()
+			if err != nil {
+				return err
+			}
+			defer reader.Close()
+		}
+		var lines []task.Line
+		if err == nil {
+			lines, err = reader.Read(ctx, m)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(name+": "+err.Error()))
+			failed = errReported
+			continue
+		}
+		if c.json {
+			err = printLinesAsJSON(cmd.OutOrStdout(), name, m.Bounds().Size(), lines)
+		} else {
+			err = printLines(cmd.OutOrStdout(), args, i, lines)
+		}
+		if err == nil && c.draw != "" {
+			err = drawBoxes(c.draw, m, lines)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return failed
+}
+
+// loadImage gives up a wait for a pipe when ctx ends.
+func loadImage(ctx context.Context, name string, stdin io.Reader) (image.Image, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = readImageFile(name, stdin)
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if named, ok := errors.AsType[*os.PathError](err); ok {
+			return nil, named.Err
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return task.DecodeImage(data)
+}
+
+func readImageFile(name string, in io.Reader) ([]byte, error) {
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(in, largestImageFile+1))
+	if len(data) > largestImageFile {
+		return nil, errors.New("the file is over 1 GiB: shrink the image, or cut it into parts")
+	}
+	return data, err
+}
+
+// printLines heads each of several images as head(1) does.
+func printLines(w io.Writer, names []string, i int, lines []task.Line) error {
+	var text strings.Builder
+	if i > 0 {
+		text.WriteByte('\n')
+	}
+	if len(names) > 1 {
+		fmt.Fprintf(&text, "==> %s <==\n", describe.Printable(names[i]))
+	}
+	for _, line := range lines {
+		fmt.Fprintln(&text, describe.Printable(line.Text))
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func printLinesAsJSON(w io.Writer, name string, size image.Point, lines []task.Line) error {
+	type line struct {
+		Text       string    `json:"text"`
+		Confidence float64   `json:"confidence"`
+		Box        [4][2]int `json:"box"`
+	}
+	page := struct {
+		Image  string `json:"image"`
+		Width  int    `json:"width"`
+		Height int    `json:"height"`
+		Lines  []line `json:"lines"`
+	}{name, size.X, size.Y, make([]line, len(lines))}
+	for i, l := range lines {
+		page.Lines[i] = line{Text: l.Text, Confidence: math.Round(l.Confidence*1e4) / 1e4}
+		for j, p := range l.Box {
+			page.Lines[i].Box[j] = [2]int{p.X, p.Y}
+		}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(page)
+}

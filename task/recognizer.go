@@ -1,0 +1,134 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff/internal/textline"
+)
+
+const (
+	lineHeight = 48
+	// A line is padded to narrowestLine, as in training, or squeezed to widestLine.
+	narrowestLine, widestLine = 320, 8000
+	// columnWidth is the pixels for each column of the output.
+	columnWidth = 8
+
+	charactersKey = "PostProcess.character_dict"
+)
+
+// recognizer is a CTC network: it gives each character's probability in each
+// narrow column of a line.
+type recognizer struct {
+	*imageNetwork
+	classes []string // the first is the blank
+}
+
+// reading is what a box says, when read the way that it faces.
+type reading struct {
+	box        textline.Box
+	text       string
+	characters int
+	confidence float64
+}
+
+func newRecognizer(ctx context.Context, n *imageNetwork, charactersPath string) (*recognizer, error) {
+	shape, err := n.settings.numbers("RecResizeImg.image_shape", largestFixedSide, 3, lineHeight, narrowestLine)
+	if err != nil {
+		return nil, err
+	}
+	n.height = cmp.Or(n.height, int(shape[1]), lineHeight)
+	width := cmp.Or(n.width, narrowestLine)
+	values, got, err := n.run(ctx, newCanvas(signedLevels, width, n.height, width))
+	if err != nil {
+		return nil, err
+	}
+	if got.Rank() != 3 || got.At(0) != 1 || len(values) == 0 {
+		return nil, fmt.Errorf("it does not recognise text: want an output of [1, columns, characters], got [%v]", got)
+	}
+	count, sum := got.At(2), 0.0
+	for _, p := range values[:count] {
+		sum += math.Abs(float64(p))
+	}
+	if !(math.Abs(sum-1) < 0.05) {
+		return nil, errors.New("its outputs are not probabilities: export it with its softmax")
+	}
+	characters, source, err := findCharacters(n, charactersPath)
+	if err != nil {
+		return nil, err
+	}
+	// A list has no blank, and as a rule no space.
+	if len(characters) != count-2 && len(characters) != count-1 {
+		return nil, fmt.Errorf("it has %d characters besides the blank and the space, but %s lists %d: give the list that it was trained with",
+			count-2, source, len(characters))
+	}
+	return &recognizer{n, slices.Concat([]string{""}, characters, []string{" "})[:count]}, nil
+}
+
+func findCharacters(n *imageNetwork, path string) (characters []string, source string, err error) {
+	switch extension, metadata := filepath.Ext(path), n.model.Metadata()["character"]; {
+	case extension == ".yml" || extension == ".yaml":
+		settings, err := readSettings(path)
+		return settings[charactersKey], path, err
+	case path != "":
+		characters, err = readLines(path)
+		return characters, path, err
+	case metadata != "":
+		return splitLines(metadata), "its metadata", nil
+	case n.settings[charactersKey] != nil:
+		return n.settings[charactersKey], "its " + settingsFile, nil
+	}
+	return nil, "", fmt.Errorf("its characters are neither in its metadata nor in an %s beside it: "+
+		"name a list such as ppocr_keys_v1.txt with --characters, or in Go with OCRModels.Characters", settingsFile)
+}
+
+// fitted returns a box's width at some height, within a limit.
+func fitted(b textline.Box, height, limit int) int {
+	return int(min(math.Ceil(float64(height)*b.Width/b.Height), float64(limit)))
+}
+
+// read takes one line at a time: a batch is no faster, and would need padding.
+func (r *recognizer) read(ctx context.Context, page *textline.Page, box textline.Box) (reading, error) {
+	used := fitted(box, r.height, cmp.Or(r.width, widestLine))
+	width := cmp.Or(r.width, max((used+columnWidth-1)/columnWidth*columnWidth, narrowestLine))
+	canvas := newCanvas(signedLevels, width, r.height, used)
+	page.Crop(canvas, box, 0, r.height)
+	values, shape, err := r.run(ctx, canvas)
+	if err == nil && (shape.Rank() != 3 || shape.At(2) != len(r.classes)) {
+		err = fmt.Errorf("want an output of [1, columns, %d], got [%v]", len(r.classes), shape)
+	}
+	if err != nil {
+		return reading{}, r.blame(err)
+	}
+	x := decodeCTC(values, r.classes)
+	x.box = box
+	return x, nil
+}
+
+// decodeCTC takes each column's likeliest class, merges repeats and drops blanks.
+func decodeCTC(probabilities []float32, classes []string) (x reading) {
+	var text strings.Builder
+	previous := 0
+	for column := range slices.Chunk(probabilities, len(classes)) {
+		best, most := 0, column[0]
+		for i := 1; i < len(column) && most <= 0.5; i++ { // nothing can beat a half
+			if column[i] > most {
+				best, most = i, column[i]
+			}
+		}
+		if best != 0 && best != previous {
+			text.WriteString(classes[best])
+			x.characters++
+			x.confidence += min(float64(most), 1)
+		}
+		previous = best
+	}
+	x.text, x.confidence = strings.TrimSpace(text.String()), x.confidence/float64(max(x.characters, 1))
+	return x
+}

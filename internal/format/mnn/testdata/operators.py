@@ -41,6 +41,7 @@ CONSTANTS = {
 } | {
     "w": weights(6, 8, 3, 3), "wg": weights(8, 4, 3, 3), "wd": weights(8, 1, 3, 3), "wt": weights(8, 3, 3, 3),
     "w1": weights(4, 8, 3), "w3": weights(3, 1, 2, 3, 3), "b": weights(6), "c": weights(8), "m": weights(6, 5),
+    "W": weights(1, 12, 36), "R": weights(1, 12, 4), "B": weights(1, 24),
     "grid": noise(2, 3, 5, 2), "slope": weights(8, 1, 1), "wide": weights(36, 64), "tall": weights(64, 32),
     "sparse": np.where(abs(noise(36, 64)) > 2, noise(36, 64), 0), "positive": abs(weights(8)),
     **{f"{p}{g}": weights(2, 4 * g, n) for g in (1, 3, 4) for p, n in (("W", 36), ("R", 4))},
@@ -51,7 +52,7 @@ CONSTANTS = {
 BOTH = 'hidden_size=4, direction="bidirectional"'
 ONNX = {
     "conv": """y0 = Conv<pads=[1,0,2,1], strides=[2,1]>(x, w, b)  y1 = Conv<auto_pad="SAME_UPPER", strides=[2,2]>(x, w)
-        y2 = Conv<group=2, dilations=[2,1]>(x, wg, c)  y3 = Conv<group=8>(x, wd, c)  y4 = Conv<pads=[1,2]>(r, w1)
+        y2 = Conv<group=2, dilations=[2,1]>(x, wg, c)  y3 = Conv<group=8>(x, wd, c)
         v = Unsqueeze(x, l1)  y5 = Conv<kernel_shape=[2,3,3], pads=[0,1,1,0,1,1]>(v, w3)""",
     "deconv": """y0 = ConvTranspose<strides=[2,2], pads=[1,1,1,1], output_padding=[1,0]>(x, wt)
         y1 = ConvTranspose<strides=[2,2], group=8>(x, wd, c)  y2 = ConvTranspose<group=2>(x, wt, b)""",
@@ -82,7 +83,7 @@ ONNX = {
     "linear": """y0 = MatMul(x, m)  y1 = MatMul(x, x)  y2 = Einsum<equation="abc,adc->abd">(r, r)
         h = MatMul(r, wide)  s = Sigmoid(h)  g = Mul(s, h)  y3 = MatMul(g, tall)""",
     "lstm": f"y0, y1, y2 = LSTM<{BOTH}>(r, W4, R4, B4)",
-    "gru": f"y0, y1 = GRU<{BOTH}, linear_before_reset=1>(r, W3, R3, B3)  k = Slice(r, l0, l1, l1)  y2, y3 = GRU<{BOTH}>(k, W3, R3, B3)",
+    "gru": f"y0, y1 = GRU<{BOTH}, linear_before_reset=1>(r, W3, R3, B3)",
     "rnn": f"y0, y1 = RNN<{BOTH}>(r, W1, R1, B1)",
     "control": """s = ReduceSum<keepdims=0>(x)  p = Greater(s, fhalf)  t = Less(zero, one)
         y0 = If(p) <then_branch = a () => (float[?,?,?,?] u) { u = Abs(x) }, else_branch = b () => (float[?,?,?,?] v) { v = Neg(x) }>
@@ -92,6 +93,9 @@ ONNX = {
 WEIGHTED = (
     "h = MatMul(r, wide)  y0 = MatMul(h, tall)  y1 = Conv(x, w, b)  y2 = MatMul(r, sparse)  y3 = ConvTranspose(x, wt)"
 )
+# MNN's converter changes the meaning of these, so MNN is their oracle.
+EARLY_RESET = " y2, y3 = GRU<hidden_size=4>(r, W, R, B)"
+LINE = " y4 = Conv<kernel_shape=[3], pads=[1,2]>(r, w1)"
 STATIC = """u = Conv(x, w, b)  t = Transpose<perm=[0,3,1,2]>(u)  y0 = Relu(t)  p = Pad(x, pads)  y1 = Abs(p)
     k = Concat<axis=1>(x, x)  y2 = Neg(k)"""
 
@@ -135,7 +139,6 @@ def ints(*numbers: Any) -> Any:
 def channels_last(x: Any) -> list[Any]:
     """Use the operators of TensorFlow and TFLite as their converters do."""
     blocked = F.convert(x, F.NC4HW4)
-    first = F.convert(F.slice(x, ints(0, 0, 0, 0), ints(1, -1, -1, -1)), F.NC4HW4)  # MNN mixes up the blocks of a batch
     filters, bias = (F.const(a, list(a.shape), F.NCHW) for a in (weights(4, 6, 3, 3), weights(4)))
     images = [
         F.conv2d(blocked, filters, bias, [2, 2], [0, 0], [1, 1], 1, F.SAME),
@@ -143,8 +146,8 @@ def channels_last(x: Any) -> list[Any]:
         F.max_pool(blocked, [2, 3], [2, 2], F.VALID),
         F.resize(blocked, 2.0, 1.5),
         F.scale(blocked, 6, weights(6).tolist(), noise(6).tolist()),
-        (spread := F.space_to_batch_nd(first, ints(2, 2), ints([1, 1], [0, 2]))),
-        F.batch_to_space_nd(spread, ints(2, 2), ints([0, 1], [1, 0])),
+        F.space_to_batch_nd(blocked, ints(2, 2), ints([1, 1], [0, 2])),
+        F.batch_to_space_nd(blocked, ints(1, 2), ints([0, 1], [1, 0])),
     ]
     return [
         *(F.convert(image, F.NHWC) for image in images),
@@ -163,6 +166,15 @@ def channels_last(x: Any) -> list[Any]:
     ]
 
 
+def blocks() -> Arrays:
+    """Give TensorFlow's definitions of two outputs, in which MNN 3.6.1 puts elements out of place."""
+    padded = np.pad(IMAGE, [(0, 0), (1, 1), (0, 2), (0, 0)])
+    return {
+        "y5": padded.reshape(2, 5, 2, 4, 2, 6).transpose(2, 4, 0, 1, 3, 5).reshape(8, 5, 4, 6),
+        "y6": IMAGE.transpose(1, 2, 0, 3).reshape(1, 8, 12, 6)[:, :7, 1:].copy(),
+    }
+
+
 def from_expressions(folder: Path) -> None:
     F.lazy_eval(True)
     x = F.placeholder(list(IMAGE.shape), F.NHWC, F.float)
@@ -173,7 +185,7 @@ def from_expressions(folder: Path) -> None:
         y.name = f"y{i}"
     F.save(outputs, str(folder / "model.mnn"))
     store.save(folder / "in.npz", {"x": IMAGE})
-    store.save(folder / "mnn.npz", {y.name: y.read() for y in outputs})
+    store.save(folder / "mnn.npz", {y.name: y.read() for y in outputs} | blocks())
 
 
 def message(number: int, payload: bytes) -> bytes:
@@ -221,7 +233,8 @@ def cases() -> Iterator[tuple[str, Callable[[Path], None]]]:
     for name, text in ONNX.items():
         yield name, partial(from_onnx, text, [])
     for name in ("lstm", "gru"):
-        yield f"{name}-whole", partial(from_onnx, ONNX[name], ["--useOriginRNNImpl"])
+        yield f"{name}-whole", partial(from_onnx, ONNX[name] + EARLY_RESET * (name == "gru"), ["--useOriginRNNImpl"])
+    yield "altered", partial(from_onnx, EARLY_RESET + LINE, [], exact=False)
     yield "external", partial(from_onnx, ONNX["norm"] + WEIGHTED.replace("y", "yy"), ["--saveExternalData"])
     yield "static", partial(from_onnx, STATIC, ["--saveStaticModel"])
     for bits in range(2, 9):

@@ -112,7 +112,7 @@ func (c *peerCase) runAsModel(t *testing.T) variables {
 		for _, name := range c.Inputs[slot.Name] {
 			a := graph.FromTensor(c.in[name])
 			v, typ := graph.Const(&a), a.Type()
-			if !slot.Setting && c.Op != "squeeze2" {
+			if !slot.Setting && c.Op != "squeeze2" && c.Op != "unbind" {
 				typ.Dims = graph.Unknowns(len(a.Dims))
 			}
 			if !strings.HasPrefix(slot.Name, "Axis") {

@@ -32,7 +32,7 @@ func (m *Model) Metadata() map[string]string { return maps.Clone(m.engine().Meta
 func (m *Model) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
 	outputs := make(map[string]*tensor.Tensor, len(m.engine().Outputs()))
 	err := engine.Run(ctx, m.engine(), engine.Request[*tensor.Tensor]{
-		Inputs: inputs, Convert: engine.FromTensor,
+		Inputs: m.engine().WithOffsets(inputs), Convert: engine.FromTensor,
 		Deliver: func(port *format.Port, result *graph.Array) error {
 			if result.Kind != graph.Tensor {
 				return fmt.Errorf("output %q is %v, not a tensor: use RunValues", port.Name, port.Type)
@@ -55,7 +55,7 @@ func (m *Model) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (map[
 // Given every output, and the shapes of the run before, it allocates nothing,
 // unless the model has shapes that depend on its data.
 func (m *Model) RunInto(ctx context.Context, inputs, outputs map[string]*tensor.Tensor) error {
-	return engine.Run(ctx, m.engine(), engine.Request[*tensor.Tensor]{Inputs: inputs, Convert: engine.FromTensor, Into: outputs})
+	return engine.Run(ctx, m.engine(), engine.Request[*tensor.Tensor]{Inputs: m.engine().WithOffsets(inputs), Convert: engine.FromTensor, Into: outputs})
 }
 
 // RunValues is [Model.Run] for a model that takes or gives more than tensors.

@@ -114,6 +114,9 @@ var pooled = legacy([]int{-1}, operator("square", "X=x -> Out=a"), operator("seq
 func TestSequences(t *testing.T) {
 	files, x := folder{"m.pdmodel": pooled}, floats(-1, 2, 4)
 	files.gives(t, ".", tensors{"x": x, "x.lod0": tensor.Of([]int64{0, 1, 1, 3}, 4)}, floats(1, 7, 10))
+	cut, err := x.WithLoD(tensor.LoD{{0, 1, 1, 3}})
+	check(t, err)
+	files.gives(t, ".", tensors{"x": cut}, floats(1, 7, 10))
 	for _, offsets := range [][]int64{{1, 3}, {0, 2}, {0, 4}, {0, 2, 1, 3}, {}} {
 		_, err := files.run(t, ".", tensors{"x": x, "x.lod0": tensor.Of(offsets, len(offsets))})
 		expect(t, err, "must start at 0, never decrease, and end at the number of rows")

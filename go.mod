@@ -3,6 +3,7 @@ module github.com/skiff/skiff
 go 1.26.0
 
 require (
+	github.com/ardanlabs/jinja v1.8.0
 	github.com/clipperhouse/uax29/v2 v2.7.0
 	github.com/dlclark/regexp2/v2 v2.13.3
 	github.com/spf13/cobra v1.10.2

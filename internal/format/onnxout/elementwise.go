@@ -1,0 +1,165 @@
+package onnxout
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	define((*node).unary)
+	define((*node).binary)
+	define((*node).compare)
+	define((*node).cast)
+	direct[ops.Where]("Where")
+	define(func(n *node, op ops.BitCast) []value {
+		n.since(26)
+		return n.as("BitCast", attrs{"to": op.To}, n.in...)
+	})
+}
+
+func (n *node) unary(op ops.Unary) []value {
+	x := n.in[0]
+	switch op.Fn {
+	case ops.Same:
+		return n.in
+	case ops.Floor, ops.Ceil, ops.Round:
+		if x.DType.IsInteger() {
+			return n.in
+		}
+	case ops.Square:
+		return just(n.Mul(x, x))
+	case ops.Log1p:
+		// Kahan's: the quotient makes up for the digits that 1 + x rounds away.
+		sum := n.Add(x, like(x, 1))
+		kept := n.Sub(sum, like(x, 1))
+		ratio := n.Op(ops.Where{}, n.Op(ops.Equal, kept, x), like(x, 1), n.Div(x, kept))
+		return just(n.Op(ops.Where{}, n.Op(ops.Equal, kept, like(x, 0)), x, n.Mul(n.Apply(ops.Log, sum), ratio)))
+	case ops.Silu:
+		return just(n.Mul(x, n.Apply(ops.Sigmoid, x)))
+	case ops.Gelu, ops.GeluTanh:
+		return just(n.gelu(x, op.Fn))
+	case ops.Affine:
+		if op.Alpha != 1 {
+			x = n.Scale(x, op.Alpha)
+		}
+		return just(pick(op.Beta == 0, x, n.Add(x, like(x, op.Beta))))
+	case ops.Clip:
+		if op == ops.Relu {
+			break
+		}
+		return n.as("Clip", nil, x, like(x, op.Alpha), like(x, op.Beta))
+	case ops.LeakyRelu, ops.ThresholdedRelu, ops.Elu:
+		return n.as(op.Name(), attrs{"alpha": op.Alpha}, x)
+	case ops.ScaledTanh:
+		return just(n.Scale(n.Apply(ops.Tanh, n.Scale(x, op.Beta)), op.Alpha))
+	case ops.HardSigmoid:
+		return n.as("HardSigmoid", attrs{"alpha": op.Alpha, "beta": op.Beta}, x)
+	case ops.HardSwish:
+		if op.Fn = ops.HardSigmoid; float32(op.Alpha) != 1.0/6 || op.Beta != 0.5 {
+			return just(n.Mul(x, n.Op(op, x)))
+		}
+		return n.as("HardSwish", nil, x)
+	}
+	return n.as(op.Name(), nil, x)
+}
+
+// gelu is spelled as PyTorch spells it, which is what runtimes know how to fuse.
+func (n *node) gelu(x value, fn ops.Function) value {
+	if n.opset >= 20 {
+		return n.one(x.Type, "Gelu", attrs{"approximate": pick(fn == ops.Gelu, "none", "tanh")}, x)
+	}
+	odd := n.Apply(ops.Erf, n.Div(x, like(x, math.Sqrt2)))
+	if fn == ops.GeluTanh {
+		odd = n.Apply(ops.Tanh, n.Scale(n.Add(x, n.Scale(n.Op(ops.Pow, x, like(x, 3)), 0.044715)), math.Sqrt(2/math.Pi)))
+	}
+	return n.Scale(n.Mul(x, n.Add(odd, like(x, 1))), 0.5)
+}
+
+func (n *node) binary(op ops.Binary) []value {
+	x, y := n.in[0], n.in[1]
+	switch op {
+	case ops.Add:
+		if out := n.biased(x, y); out != nil {
+			return out
+		}
+	case ops.Rem:
+		return n.as("Mod", attrs{"fmod": true}, x, y)
+	case ops.Mod:
+		if x.DType.IsFloat() {
+			rest, zero := n.Op(ops.Rem, x, y), like(x, 0)
+			opposed := n.Op(ops.Less, n.Mul(n.Apply(ops.Sign, rest), n.Apply(ops.Sign, y)), zero)
+			return just(n.Op(ops.Where{}, opposed, n.Add(rest, y), rest))
+		}
+	case ops.PRelu:
+		if !isOne(y, x) && !(x.Ranked && graph.EqualDims(x.Dims, n.out[0].Dims)) { // ONNX broadcasts only the slope
+			return just(n.Op(ops.Where{}, n.Op(ops.Less, x, like(x, 0)), n.Mul(x, y), x))
+		}
+	case ops.And, ops.Or, ops.Xor:
+		if x.DType != tensor.Bool {
+			n.since(18)
+			return n.as("Bitwise"+op.Name(), nil, x, y)
+		}
+	case ops.ShiftLeft, ops.ShiftRight:
+		return n.shift(op, x, y)
+	}
+	return n.as(op.Name(), nil, x, y)
+}
+
+// shift takes signed numbers by way of unsigned ones, which are all that ONNX shifts.
+func (n *node) shift(op ops.Binary, x, by value) []value {
+	if x.DType.IsUnsigned() {
+		return n.as("BitShift", attrs{"direction": pick(op == ops.ShiftLeft, "LEFT", "RIGHT")}, x, by)
+	}
+	shifted := func(v value) value {
+		return n.Cast(n.Op(op, n.Cast(v, tensor.Uint64), n.Cast(by, tensor.Uint64)), x.DType)
+	}
+	if op == ops.ShiftLeft {
+		return just(shifted(x))
+	}
+	inverted := func(v value) value { return n.Sub(like(x, -1), v) }
+	return just(n.Op(ops.Where{}, n.Op(ops.Less, x, like(x, 0)), inverted(shifted(inverted(x))), shifted(x)))
+}
+
+func (n *node) compare(op ops.Compare) []value {
+	x, y := n.in[0], n.in[1]
+	truth, known := y.Ints()
+	switch {
+	case op == ops.NotEqual && x == y && x.DType.IsFloat():
+		return n.as("IsNaN", nil, x)
+	case op == ops.NotEqual:
+		return n.as("Not", nil, n.Op(ops.Equal, x, y))
+	case op == ops.Equal && x.DType == tensor.Bool && known && y.Rank() == 0 && truth[0] == 0:
+		return n.as("Not", nil, x)
+	case x.DType == tensor.String && op != ops.Equal:
+		graph.Failf("of strings")
+	case x.DType == tensor.String:
+		n.since(19)
+	}
+	return n.as(op.Name(), nil, x, y)
+}
+
+var roundModes = map[graph.Rounding]string{graph.RoundUp: "up", graph.RoundDown: "down", graph.RoundNearest: "nearest"}
+
+func (n *node) cast(op ops.Cast) []value {
+	x, a := n.in[0], attrs{"to": op.To}
+	switch {
+	case op.To.IsInteger() && op.Saturate:
+		if op.To.Bits() > 32 {
+			graph.Failf("saturating to %v", op.To)
+		}
+		low, high := ops.Limits(op.To)
+		x = n.Cast(x, pick(op.To.Bits() > 16 || x.DType == tensor.Float64, tensor.Float64, tensor.Float32))
+		x = n.Op(ops.Where{}, n.Op(ops.Less, like(x, low), x), n.Op(ops.Min, x, like(x, high)), like(x, low))
+	case op.To.IsFloat() && graph.IsNarrow(op.To):
+		if a["saturate"] = op.Saturate; op.To == tensor.Float8E8M0 {
+			a["round_mode"] = roundModes[op.Rounding]
+		}
+		if op.Saturate && (op.To == tensor.Float8E4M3FNUZ || op.To == tensor.Float8E5M2FNUZ) {
+			n.since(24) // before it, infinities did not saturate
+		}
+	}
+	return n.as("Cast", a, x)
+}

@@ -1,0 +1,142 @@
+package onnxout
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	define(func(n *node, _ ops.Identity) []value { return n.in })
+	define(func(n *node, _ ops.Detach) []value { return n.in })
+	direct[ops.Shape]("Shape")
+	define(func(n *node, op ops.Flatten) []value { return n.as("Flatten", attrs{"axis": op.Axis}, n.in...) })
+	define(func(n *node, op ops.Concat) []value {
+		return pick(len(n.in) == 1, n.in, n.as("Concat", attrs{"axis": op.Axis}, n.in...))
+	})
+	define(func(n *node, _ ops.Squeeze) []value { return n.withAxes("Squeeze") })
+	define(func(n *node, _ ops.Unsqueeze) []value { return n.withAxes("Unsqueeze") })
+	define(func(n *node, _ ops.Expand) []value { return n.withLists("Expand", nil) })
+	define(func(n *node, _ ops.Tile) []value { return n.withLists("Tile", nil) })
+	define(func(n *node, _ ops.Slice) []value { return n.withLists("Slice", nil) })
+	define(func(n *node, _ ops.Range) []value {
+		return n.as("Range", nil, n.scalar(n.in[0]), n.scalar(n.in[1]), n.scalar(n.in[2]))
+	})
+	define(func(n *node, op ops.Transpose) []value {
+		if len(op.Perm) == 0 {
+			return n.as("Transpose", nil, n.in...)
+		}
+		return n.as("Transpose", attrs{"perm": op.Order(len(op.Perm))}, n.in...)
+	})
+	define((*node).reshape)
+	define((*node).split)
+	define((*node).pad)
+
+	define(func(n *node, op ops.Gather) []value {
+		return n.as("Gather", attrs{"axis": op.Axis}, n.in[0], n.indices(n.in[1]))
+	})
+	define(func(n *node, op ops.GatherElements) []value {
+		return n.as("GatherElements", attrs{"axis": op.Axis}, n.in[0], n.indices(n.in[1]))
+	})
+	define(func(n *node, op ops.GatherND) []value {
+		return n.as("GatherND", attrs{"batch_dims": op.Batch}, n.in[0], n.Cast(n.in[1], tensor.Int64))
+	})
+	define(func(n *node, op ops.ScatterElements) []value {
+		return n.scatter("ScatterElements", attrs{"axis": op.Axis}, op.Scattering)
+	})
+	define(func(n *node, op ops.ScatterND) []value { return n.scatter("ScatterND", attrs{}, op.Scattering) })
+}
+
+// withLists converts an operator whose inputs after the first are lists of integers.
+func (n *node) withLists(op string, a attrs) []value {
+	in := slices.Clone(n.in)
+	for i := 1; i < len(in); i++ {
+		in[i] = n.int64s(in[i])
+	}
+	return n.as(op, a, in...)
+}
+
+func (n *node) withAxes(op string) []value {
+	if len(n.in) > 1 && n.in[1].Size() == graph.Int(0) { // which some runtimes take for all axes
+		return n.in[:1]
+	}
+	return n.withLists(op, nil)
+}
+
+func (n *node) reshape(op ops.Reshape) []value {
+	if dims, known := n.in[1].Ints(); op.ZeroCopies || known && !slices.Contains(dims, 0) {
+		return n.withLists("Reshape", nil)
+	}
+	return n.withLists("Reshape", attrs{"allowzero": true})
+}
+
+func (n *node) split(op ops.Split) []value {
+	x, a := n.in[0], attrs{"axis": op.Axis}
+	lengths := make([]graph.Dim, op.Parts)
+	for i, y := range n.out {
+		if lengths[i] = graph.Unknown; y.Ranked {
+			lengths[i] = y.Dims[graph.Axis(op.Axis, y.Rank())]
+		}
+	}
+	if numbers, known := graph.Numbers(lengths); known {
+		return n.as("Split", a, x, ops.Ints(numbers...))
+	}
+	total := n.Dim(x, op.Axis)
+	if len(n.in) == 1 {
+		each := n.Div(n.Add(total, ops.Ints(op.Parts-1)), ops.Ints(op.Parts))
+		left := n.Sub(total, n.Mul(each, ops.Ints(ops.Sequence(op.Parts)...)))
+		return n.as("Split", a, x, n.Op(ops.Max, n.Op(ops.Min, left, each), integer(0)))
+	}
+	listed := n.int64s(n.in[1])
+	if listed.Elems != nil && !slices.ContainsFunc(listed.Elems, func(d graph.Dim) bool { return !d.AtLeast(graph.Int(0)) }) {
+		return n.as("Split", a, x, listed)
+	}
+	// The sum counts the -1 that stands for the rest.
+	rest := n.Sub(total, n.Add(n.Reduce(ops.Sum, listed, 0), integer(1)))
+	return n.as("Split", a, x, n.Op(ops.Where{}, n.Op(ops.Less, listed, integer(0)), rest, listed))
+}
+
+var padModes = map[ops.PadMode]string{ops.PadConstant: "constant", ops.PadEdge: "edge", ops.PadReflect: "reflect", ops.PadWrap: "wrap"}
+
+func (n *node) pad(op ops.Pad) []value {
+	x, amounts, a := n.in[0], n.int64s(n.in[1]), attrs{"mode": padModes[op.Mode]}
+	if op.Mode == ops.PadWrap {
+		n.since(19)
+	}
+	if len(n.in) > 3 {
+		axes, known := n.in[3].Ints()
+		if !known || !x.Ranked {
+			n.since(18)
+			return n.as("Pad", a, x, amounts, n.scalar(n.in[2]), n.int64s(n.in[3]))
+		}
+		amounts = n.forAllAxes(amounts, ops.Ints(make([]int, 2*x.Rank())...), axes, x.Rank())
+	}
+	return n.as("Pad", a, x, amounts, n.scalar(n.in[2]))
+}
+
+// forAllAxes returns others, which has one or two runs of a number for each axis,
+// with those of the listed axes replaced by the given ones.
+func (n *node) forAllAxes(given, others value, axes []int, rank int) value {
+	places := ops.Sequence(others.Dims[0].Int())
+	for run := range len(places) / rank {
+		for i, axis := range graph.Axes(axes, rank) {
+			places[run*rank+axis] = len(places) + run*len(axes) + i
+		}
+	}
+	return n.Op(ops.Gather{}, n.Concat(0, others, given), ops.Ints(places...))
+}
+
+func (n *node) scatter(op string, a attrs, how ops.Scattering) []value {
+	if how.Combine {
+		if !slices.Contains([]ops.Binary{ops.Add, ops.Mul, ops.Max, ops.Min}, how.By) {
+			graph.Failf("by %s", how.By.Name())
+		}
+		if a["reduction"] = strings.ToLower(how.By.Name()); how.By == ops.Max || how.By == ops.Min {
+			n.since(18)
+		}
+	}
+	return n.as(op, a, n.in[0], n.Cast(n.in[1], tensor.Int64), n.in[2])
+}

@@ -1,0 +1,125 @@
+package onnxout
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	direct[ops.DynamicQuantize]("DynamicQuantizeLinear")
+	define((*node).quantize)
+	define(func(n *node, _ ops.Dequantize) []value {
+		x := n.in[0]
+		if x.DType != n.in[2].DType || x.DType == tensor.Uint32 || x.DType == tensor.Float8E8M0 {
+			return nil
+		}
+		if x.DType == tensor.Int32 && !isZero(n.in[2]) { // which ONNX takes it to be
+			return nil
+		}
+		return n.linear("DequantizeLinear", attrs{}, x.DType)
+	})
+	define(func(n *node, op ops.Integer) []value {
+		core, multiplies := op.Core.(ops.MatMul)
+		if !multiplies {
+			return viaPlanar(n, op)
+		}
+		x, w := n.in[0], n.right(core, n.in[1])
+		wZero := n.along(n.in[3], n.in[1], pick(core.TransposeB, 0, 1))
+		if !isOne(n.in[2], x) || wZero == nil || wZero.Rank() > 0 && w.Rank() != 2 {
+			return nil
+		}
+		return n.as("MatMulInteger", nil, x, w, n.scalar(n.in[2]), wZero)
+	})
+}
+
+// isZero reports whether v is a constant of zeros, in whatever shape.
+func isZero(v value) bool {
+	c := original(v).Constant
+	return c != nil && !slices.ContainsFunc(c.Load(memory.DefaultBudget()).Bytes, func(b byte) bool { return b != 0 })
+}
+
+// along returns v as a scalar, or as a list for one axis of x, or else nil.
+func (n *node) along(v, x value, axis int) value {
+	switch {
+	case isOne(v, x):
+		return n.scalar(v)
+	case axisOf(v, x) == axis && axis >= 0:
+		return n.list(v)
+	}
+	return nil
+}
+
+func (n *node) quantize(op ops.Quantize) []value {
+	if out := n.qlinear(); out != nil {
+		return out
+	}
+	codes, a := n.in[2].DType, attrs{}
+	if codes.Bits() > 16 || codes == tensor.Float8E8M0 {
+		return nil
+	}
+	if op.Overflows && codes.IsFloat() {
+		a["saturate"] = false
+	}
+	return n.linear("QuantizeLinear", a, codes)
+}
+
+// linear converts a quantisation or its inverse, if its parameters are for the
+// whole tensor or for one axis.
+func (n *node) linear(op string, a attrs, codes tensor.DType) []value {
+	x := n.in[0]
+	axis := max(axisOf(n.in[1], x), axisOf(n.in[2], x))
+	scale, zero := n.along(n.in[1], x, axis), n.along(n.in[2], x, axis)
+	if scale == nil || zero == nil || scale.DType != tensor.Float32 || scale.Rank() < zero.Rank() {
+		return nil
+	}
+	if axis >= 0 {
+		a["axis"] = axis
+	}
+	if zero.Rank() < scale.Rank() {
+		zero = n.Op(ops.Expand{}, zero, n.Shape(scale))
+	}
+	if codes.Bits() == 16 {
+		n.since(21)
+	}
+	return n.as(op, a, x, scale, zero)
+}
+
+func (n *node) integerConv(op ops.Integer) []value {
+	x, w := n.in[0], n.in[1]
+	if isOne(n.in[2], x) && (isOne(n.in[3], w) || isZero(n.in[3])) { // ONNX Runtime takes one zero point for all filters
+		wZero := pick(isOne(n.in[3], w), n.in[3], like(w, 0))
+		return n.as("ConvInteger", convAttrs(op.Core.(ops.Conv), n.out[0].Node), x, w, n.scalar(n.in[2]), n.scalar(wZero))
+	}
+	in := slices.Concat(just(n.Transpose(x, toLast(x.Rank())...)), n.in[1:])
+	return just(n.MoveAxis(op.Expand(&n.Builder, in)[0], x.Rank(), -1, 1))
+}
+
+// qlinear converts the quantisation of an integer convolution's scaled sums as one
+// node with it. It returns nil if the input is anything else.
+func (n *node) qlinear() []value {
+	unit, _ := n.in[1].Scalar()
+	product := operands(n.in[0], ops.Mul)
+	if unit != 1 || product == nil || operands(product[0], ops.Cast{To: tensor.Float32}) == nil {
+		return nil
+	}
+	sums := product[0].Node.In[0]
+	var bias value
+	if terms := operands(sums, ops.Add); terms != nil && perChannel(terms[1], terms[0]) {
+		sums, bias = terms[0], n.list(terms[1])
+	}
+	op, in := inner[planar](n, sums)
+	exact, ok := op.Op.(ops.Integer)
+	if in == nil || !ok || !isOne(in[2], in[0]) || !isOne(n.in[2], sums) || n.in[2].DType != in[0].DType {
+		return nil
+	}
+	factor, wZero := n.along(product[1], sums, 1), n.along(in[3], in[1], 0)
+	if factor == nil || wZero == nil {
+		return nil
+	}
+	one := like(factor, 1)
+	return n.as("QLinearConv", convAttrs(exact.Core.(ops.Conv), sums.Node),
+		in[0], one, n.scalar(in[2]), in[1], factor, wZero, one, n.scalar(n.in[2]), bias)
+}

@@ -1,0 +1,45 @@
+package onnxout
+
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	define((*node).random)
+	// ONNX does not say what stream a seed gives, so only the distribution is kept.
+	define(func(n *node, op ops.Draw) []value {
+		return n.as(pick(op.Normal, "RandomNormalLike", "RandomUniformLike"), nil, n.Op(ops.Expand{}, like(n.out[0], 0), n.int64s(n.in[0])))
+	})
+}
+
+var significantBits = map[tensor.DType]int{tensor.Float64: 53, tensor.Float32: 24, tensor.Float16: 11, tensor.BFloat16: 8}
+
+// random spells out the generator, so that every runtime gives the same numbers.
+// It multiplies as int64, which wraps in the same way and which more runtimes have.
+func (n *node) random(op ops.Random) []value {
+	word := func(x uint64) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
+	shifted := func(x value, by int) value {
+		return n.Cast(n.Op(ops.ShiftRight, n.Cast(x, tensor.Uint64), ops.Scalar(tensor.Uint64, float64(by))), tensor.Int64)
+	}
+	mix := func(x value) value {
+		x = n.Mul(n.Op(ops.Xor, x, shifted(x, 30)), word(0xbf58476d1ce4e5b9))
+		x = n.Mul(n.Op(ops.Xor, x, shifted(x, 27)), word(0x94d049bb133111eb))
+		return n.Op(ops.Xor, x, shifted(x, 31))
+	}
+	shape, key, bits := n.int64s(n.in[0]), mix(n.scalar(n.in[1])), pick(op.Normal, 53, significantBits[op.DType])
+	uniform := func(first int) value {
+		places := n.Op(ops.Range{}, integer(first), n.Mul(n.Op(ops.Reduce{Fn: ops.Product}, shape), integer(2)), integer(2))
+		whole := shifted(mix(n.Add(key, n.Mul(places, word(0x9e3779b97f4a7c15)))), 64-bits)
+		return n.Scale(n.Cast(whole, tensor.Float64), math.Ldexp(1, -bits))
+	}
+	y := uniform(0)
+	if op.Normal {
+		// Not every runtime has the cosine of a float64.
+		turn := n.Apply(ops.Sin, n.Op(ops.Unary{Fn: ops.Affine, Alpha: 2 * math.Pi, Beta: math.Pi / 2}, uniform(1)))
+		y = n.Mul(n.Apply(ops.Sqrt, n.Scale(n.Apply(ops.Log, n.Sub(like(y, 1), y)), -2)), turn)
+	}
+	return just(n.Op(ops.Reshape{}, n.Cast(y, op.DType), shape))
+}

@@ -67,15 +67,16 @@ func moves(op graph.Op) bool {
 // minHalfWeights is the size from which a matrix is kept in 16 bits. A product
 // with one row is then as fast as the weights can be read, and one with many
 // pays a little to widen them.
-const minHalfWeights = 1 << 20
+const minHalfWeights = 16 << 10
 
 var (
 	halfWeights = as("w", such(func(v value) bool {
 		return v.Constant != nil && ops.IsHalf(v.DType) && v.Rank() == 2 && v.Size().Int() >= minHalfWeights
 	}))
-	swappedHalves   = as("swapped", node[ops.Transpose](nil, halfWeights))
+	widened         = func(p pattern) pattern { return is(ops.Cast{To: tensor.Float32}, p) }
+	swapped         = func(p pattern) pattern { return as("swapped", node[ops.Transpose](nil, p)) }
 	halfWeightRules = []rule{{
-		as("y", node[ops.MatMul](nil, x, is(ops.Cast{To: tensor.Float32}, oneOf(halfWeights, swappedHalves)))),
+		as("y", node[ops.MatMul](nil, x, oneOf(widened(oneOf(halfWeights, swapped(halfWeights))), swapped(widened(halfWeights))))),
 		func(m *match) value {
 			op := opOf[ops.MatMul](m, "y")
 			if swapped := m.old("swapped"); swapped != nil && swapsLastAxes(swapped) {

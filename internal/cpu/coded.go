@@ -3,20 +3,32 @@ package cpu
 import (
 	"slices"
 
+	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/cpu/simd"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/parallel"
+	"github.com/skiff/skiff/tensor"
 )
 
 func codedKernel(op ops.Fused, core ops.Coded, n *graph.Node, s *ops.Setup) *ops.Kernel {
 	w := n.In[1]
+	kernel := func(dtype tensor.DType, matrix simd.Coded) *ops.Kernel {
+		return &ops.Kernel{
+			Name: kernelName(dtype.String() + " gemm"), Reads: fusedReads(op, ops.Pitched, ops.Packed), Writes: ops.Pitched,
+			New: func() ops.Runner { return &coded{op: op, matrix: matrix} },
+		}
+	}
 	f, format := filterShapeOf(core.MatMul, ops.MustBeKnown(w.Type)), simd.Uint8
 	if w.DType.Bits() < 8 {
 		format = simd.Uint4
 	} else if w.DType.IsFloat() {
 		format = formats[w.DType]
+	}
+	type lowForm struct{ ops.MatMul }
+	if s.Precision == device.Low && w.DType.IsFloat() && f.channels%(lowBlock/2) == 0 {
+		return kernel(tensor.Uint8, ops.Pack(s, w, lowForm{core.MatMul}, func() simd.Coded { return quantizeHalves(core.MatMul, w, s) }))
 	}
 	matrix := simd.Coded{Format: format, Panels: ceilDiv(f.outputs, simd.PanelWidth()), K: f.channels, Block: f.channels}
 	if core.Block > 0 {
@@ -37,10 +49,7 @@ func codedKernel(op ops.Fused, core ops.Coded, n *graph.Node, s *ops.Setup) *ops
 			matrix.Zeros = slices.Clone(matrix.Zeros[:simd.PanelWidth()])
 		}
 	}
-	return &ops.Kernel{
-		Name: kernelName(w.DType.String() + " gemm"), Reads: fusedReads(op, ops.Pitched, ops.Packed), Writes: ops.Pitched,
-		New: func() ops.Runner { return &coded{op: op, matrix: matrix} },
-	}
+	return kernel(w.DType, matrix)
 }
 
 func packLines(m simd.Coded, core ops.MatMul, w *graph.Value, s *ops.Setup) []float32 {

@@ -109,7 +109,7 @@ func (r *integer) Run(c *ops.Call) {
 		k.Offsets[i] += int32(offset)
 	}
 	if r.gathers {
-		k.A, k.Segments = r.windows.input(c.Workspace, in.quads, uint32(in.zero)*0x01010101), r.windows.segments
+		k.A, k.Segments = r.windows.input(c.Workspace, in.quads, uint32(uint8(in.zero))*0x01010101), r.windows.segments
 		k.K /= len(k.Segments)
 		r.tables = newPerWorker[int32](c.Workspace, r.shares.rows)
 	}

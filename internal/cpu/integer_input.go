@@ -11,7 +11,8 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// byteInput makes the left side of an integer product: rows of uint8 in whole quads.
+// byteInput makes the left side of an integer product: rows of bytes in whole quads,
+// signed or not as the kernel wants.
 type byteInput struct {
 	// perRow quantises floats with a scale for each row, and not as DynamicQuantize does.
 	perRow                 bool
@@ -35,7 +36,7 @@ func (in *byteInput) bind(w *ops.Workspace, x *graph.Array) {
 func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, zero int) {
 	in.x, in.zero, in.scale, in.rowScales = x, zero, 1, nil
 	switch {
-	case x.DType == tensor.Uint8 && in.channels%quad == 0 && memory.Address(x.Bytes)%quad == 0:
+	case formats[x.DType] == simd.InputFormat() && x.DType != tensor.Float32 && in.channels%quad == 0 && memory.Address(x.Bytes)%quad == 0:
 		in.quads = memory.Cast[float32](x.Bytes)
 		return
 	case x.DType == tensor.Int8:
@@ -44,6 +45,9 @@ func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, zero int) {
 		in.zero, in.rowScales = 128, ops.Scratch[float32](w, in.rows)
 	case x.DType == tensor.Float32:
 		in.findScale(w)
+	}
+	if simd.InputFormat() == simd.Int8 {
+		in.zero -= 128
 	}
 	in.quads = ops.Scratch[float32](w, in.rows*in.stride)
 	w.Team.For(in.parts, in)
@@ -96,7 +100,7 @@ func (in *byteInput) Do(_, part int) {
 			continue
 		}
 		k := simd.Narrow{Conversion: simd.Conversion{
-			Format: simd.Uint8, Rows: rows, Cols: in.channels, Scale: in.scale, Zero: float32(in.zero),
+			Format: simd.InputFormat(), Rows: rows, Cols: in.channels, Scale: in.scale, Zero: float32(in.zero),
 			Floats: in.x.Floats()[row*ops.Pitch(in.x):], FloatStride: ops.Pitch(in.x), Codes: dst, CodeStride: in.stride * quad,
 		}}
 		if in.perRow {
@@ -110,7 +114,7 @@ func (in *byteInput) Do(_, part int) {
 
 func (in *byteInput) copyBytes(dst, src []byte) {
 	var flip byte
-	if in.x.DType == tensor.Int8 {
+	if formats[in.x.DType] != simd.InputFormat() {
 		flip = 0x80
 	}
 	if in.channels%quad == 0 && memory.Address(src)%quad == 0 {

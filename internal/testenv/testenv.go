@@ -17,6 +17,9 @@ func Python(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_PYTHON
 // Models returns the folder of models that the benchmark exports.
 func Models(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_MODELS") }
 
+// ArmAssembler returns GNU's assembler for arm64.
+func ArmAssembler(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_ARM_AS") }
+
 // Network returns only if the test may download from the model hub.
 func Network(t testing.TB) { t.Helper(); need(t, "SKIFF_TEST_NETWORK") }
 

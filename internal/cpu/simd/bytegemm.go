@@ -2,16 +2,27 @@ package simd
 
 import "unsafe"
 
-// PairLimit bounds neighbouring weights in ByteGemm. Without VNNI, x86 adds their
-// products in 16 bits, which would saturate if two of one sign came to over 128.
+// PairLimit bounds neighbouring weights in ByteGemm. A set with no dot product adds
+// their products in 16 bits, which would overflow if two of one sign came to more.
 func PairLimit() int16 {
-	if active == avx2 || active == avx512 {
+	switch active {
+	case avx2, avx512:
 		return 128
+	case neon:
+		return 255
 	}
 	return 256
 }
 
-// ByteGemm is Gemm for integers. Each element of A is four uint8 and each of B
+// InputFormat is that of the bytes in ByteGemm's A: Uint8 or Int8.
+func InputFormat() Format {
+	if geometries[active].signed {
+		return Int8
+	}
+	return Uint8
+}
+
+// ByteGemm is Gemm for integers. Each element of A is four bytes and each of B
 // four int8, and their product is the sum of the four. It computes
 // C = clamp((Offsets + A·B)·Scales·RowScales + Bias + Residual), where the sum is
 // an exact int32. Accumulate is ignored.
@@ -97,6 +108,9 @@ func (k *ByteGemm) portable() {
 func addByteProducts(sums []int32, a *float32, b []float32) {
 	x := (*[4]uint8)(unsafe.Pointer(a))
 	x0, x1, x2, x3 := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
+	if InputFormat() == Int8 {
+		x0, x1, x2, x3 = int32(int8(x0)), int32(int8(x1)), int32(int8(x2)), int32(int8(x3))
+	}
 	for j := range sums {
 		w := (*[4]int8)(unsafe.Pointer(&b[j]))
 		sums[j] += x0*int32(w[0]) + x1*int32(w[1]) + x2*int32(w[2]) + x3*int32(w[3])

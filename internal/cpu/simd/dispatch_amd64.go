@@ -6,9 +6,9 @@ package simd
 
 var geometries = [...]geometry{
 	portable:   portableGeometry,
-	avx2:       {"avx2", 8, 16, 6},
-	avx512:     {"avx512", 16, 64, 6},
-	avx512vnni: {"avx512vnni", 16, 64, 6},
+	avx2:       {"avx2", 8, 16, 6, false},
+	avx512:     {"avx512", 16, 64, 6, false},
+	avx512vnni: {"avx512vnni", 16, 64, 6, false},
 }
 
 func (k *Gemm) vector() bool {

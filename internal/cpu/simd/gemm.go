@@ -161,7 +161,7 @@ func (k *Gemv) Run() {
 }
 
 func (k *Gemv) portable() {
-	const run = 8
+	const run = 4 // the fewest lanes of any set
 	for j := 0; j < k.N; j += run {
 		var c [run]float32
 		cols := min(len(c), k.N-j)
@@ -170,14 +170,13 @@ func (k *Gemv) portable() {
 		} else if k.Bias != nil {
 			copy(c[:cols], k.Bias[j:])
 		}
-		c0, c1, c2, c3, c4, c5, c6, c7 := c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]
+		c0, c1, c2, c3 := c[0], c[1], c[2], c[3]
 		start := j/PanelWidth()*k.PanelStride + j%PanelWidth()
 		for n := range k.K {
 			x, b := k.A[n], (*[run]float32)(k.B[start+n*k.BStride:])
 			c0, c1, c2, c3 = c0+x*b[0], c1+x*b[1], c2+x*b[2], c3+x*b[3]
-			c4, c5, c6, c7 = c4+x*b[4], c5+x*b[5], c6+x*b[6], c7+x*b[7]
 		}
-		c = [...]float32{c0, c1, c2, c3, c4, c5, c6, c7}
+		c = [...]float32{c0, c1, c2, c3}
 		for n, sum := range c[:cols] {
 			if k.Residual != nil {
 				sum += k.Residual[j+n]

@@ -57,7 +57,11 @@ func TestByteGemm(t *testing.T) {
 		k.C, k.Residual = r.output(extent(k.M, k.CStride, k.N)), r.optional(extent(k.M, k.ResidualStride, k.N))
 		dot := func(a, b []float32) (sum float64) {
 			for i := range 4 {
-				sum += float64(bytesOf(a)[i]) * float64(int8(bytesOf(b)[i]))
+				x := float64(bytesOf(a)[i])
+				if InputFormat() == Int8 && x > 127 {
+					x -= 256
+				}
+				sum += x * float64(int8(bytesOf(b)[i]))
 			}
 			return sum
 		}

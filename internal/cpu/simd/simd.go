@@ -31,16 +31,19 @@ const (
 	avx2
 	avx512
 	avx512vnni
+	neon
+	neondot
 )
 
 // A geometry is what callers must know of an instruction set to lay out data.
 type geometry struct {
 	name                        string
 	lanes, panelWidth, tileRows int
+	signed                      bool // the bytes that ByteGemm takes on the left are
 }
 
 // The twins can read any set's layouts. By themselves, they take AVX2's.
-var portableGeometry = geometry{"go", 8, 16, 6}
+var portableGeometry = geometry{"go", 8, 16, 6, false}
 
 // widestPanel is the greatest PanelWidth of any set.
 const widestPanel = 64

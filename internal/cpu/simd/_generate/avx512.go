@@ -101,11 +101,11 @@ func (m *avx512) choose(c condition, yes, no vector) vector {
 }
 
 func (m *avx512) exchange(v vector, distance int) vector {
-	const swapHalves, swapNeighbours = operand.U8(0x4e), operand.U8(0xb1)
+	const halves, neighbours = operand.U8(0x4e), operand.U8(0xb1)
 	swapped, shuffle := m.ZMM(), m.VSHUFPS
 	if distance >= 4 {
 		shuffle, distance = m.VSHUFF32X4, distance/4
 	}
-	shuffle(map[int]operand.U8{2: swapHalves, 1: swapNeighbours}[distance], op(v), op(v), swapped)
+	shuffle(map[int]operand.U8{2: halves, 1: neighbours}[distance], op(v), op(v), swapped)
 	return swapped
 }

@@ -25,7 +25,7 @@ func dispatch(sets []instructionSet) []byte {
 	var w, stubs bytes.Buffer
 	fmt.Fprint(&w, header, "//go:build !purego\n\npackage simd\n\nvar geometries = [...]geometry{\nportable: portableGeometry,\n")
 	for _, s := range sets {
-		fmt.Fprintf(&w, "%s: {%[1]q, %d, %d, %d},\n", s.name, s.lanes, s.lanes*s.panelVectors, s.tileRows)
+		fmt.Fprintf(&w, "%s: {%[1]q, %d, %d, %d, %t},\n", s.name, s.lanes, s.lanes*s.panelVectors, s.tileRows, s.signed)
 	}
 	fmt.Fprint(&w, "}\n")
 	for _, family := range families {

@@ -136,7 +136,7 @@ type machine interface {
 	binary(op vectorOp, dst, a, b vector)
 	mulAdd(dst, a, b, c vector) // dst = a·b + c; cheapest if dst is a or c
 	// byteProducts readies an operation that adds to each lane the products of a's
-	// four uint8 and b's four int8.
+	// four bytes and b's four int8. The set says whether a's are signed.
 	byteProducts() func(sum, a, b vector)
 	compare(r comparison, a, b vector) condition
 	choose(c condition, yes, no vector) vector

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from bench.ocr import models
 from bench.ocr.engines import Lines, Rapid, Skiff
 from bench.ocr.pages import FONTS, POSES, Page, render
@@ -22,29 +24,31 @@ class Result:
     lines: Lines
     seconds: float
 
-    def errors(self, own_order: bool) -> int:
+    def errors(self, own_order: bool, space: str) -> int:
         """Unless own_order, boxes are sorted by where the text truly is, so that only their reading counts."""
         lines = self.lines if own_order else sorted(self.lines, key=lambda line: self.page.place(line[1]))
-        return distance(plain(self.page.lines), plain([text for text, _ in lines]))
+        return distance(plain(self.page.lines, space), plain([text for text, _ in lines], space))
 
 
-def plain(lines: list[str]) -> str:
-    """Drops white space, and the difference between full-width and ASCII punctuation."""
-    return "".join(unicodedata.normalize("NFKC", "".join(lines)).split())
+def plain(lines: list[str], space: str) -> str:
+    """Puts space for each gap, and ASCII for full-width punctuation."""
+    return space.join(unicodedata.normalize("NFKC", " ".join(lines)).split())
 
 
 def distance(a: str, b: str) -> int:
-    """Levenshtein's."""
-    row = list(range(len(b) + 1))
-    for i, x in enumerate(a):
-        above, row = row, [i + 1]
-        for j, y in enumerate(b):
-            row.append(min(above[j] + (x != y), above[j + 1] + 1, row[j] + 1))
-    return row[-1]
+    """Levenshtein's, a row at a time. The running minimum accounts for insertions."""
+    codes, steps = np.array([ord(c) for c in b]), np.arange(len(b) + 1)
+    row = steps
+    for i, c in enumerate(a):
+        row = np.concatenate([[i + 1], np.minimum(row[:-1] + (codes != ord(c)), row[1:] + 1)])
+        row = np.minimum.accumulate(row - steps) + steps
+    return int(row[-1])
 
 
-def error_rate(results: list[Result], own_order: bool = False) -> float:
-    return 100 * sum(r.errors(own_order) for r in results) / sum(len(plain(r.page.lines)) for r in results)
+def error_rate(results: list[Result], own_order: bool = False, space: str = "") -> float:
+    return (
+        100 * sum(r.errors(own_order, space) for r in results) / sum(len(plain(r.page.lines, space)) for r in results)
+    )
 
 
 def milliseconds(results: list[Result]) -> float:
@@ -61,6 +65,7 @@ def report(results: dict[str, list[Result]]) -> None:
         for pose in POSES:
             row(f"{language}, {pose}", lambda rs: f"{error_rate(rs):.2f}%", (language, pose))
     row("all pages", lambda rs: f"{error_rate(rs):.2f}%")
+    row("all pages, counting spaces", lambda rs: f"{error_rate(rs, space=' '):.2f}%")
     row("all pages, in the engine's own order", lambda rs: f"{error_rate(rs, own_order=True):.2f}%")
     row("time for a page", lambda rs: f"{milliseconds(rs):.0f} ms")
 
@@ -92,7 +97,8 @@ def main() -> int:
             time.sleep(0.05)  # lets spinning workers park
     report(results)
     peer, *ours = results.values()
-    return int(any(error_rate(r) > error_rate(peer) + 1 or milliseconds(r) > milliseconds(peer) for r in ours))
+    worse = any(error_rate(r, space=space) > error_rate(peer, space=space) + 1 for r in ours for space in ("", " "))
+    return int(worse or any(milliseconds(r) > milliseconds(peer) for r in ours))
 
 
 if __name__ == "__main__":

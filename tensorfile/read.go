@@ -8,13 +8,14 @@ import (
 	"os"
 	"strings"
 
+	"github.com/skiff/skiff/internal/format/safetensors"
 	"github.com/skiff/skiff/internal/format/sniff"
 	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
 var (
-	errTruncated = errors.New("the file is truncated")
+	errTruncated = safetensors.ErrTruncated
 	errUnknown   = errors.New("not a tensor file (" + formatNames + "), or one that is truncated")
 )
 
@@ -76,7 +77,7 @@ func decode(r io.ReaderAt, size int64) (*File, error) {
 			return nil, err
 		}
 		return &File{Tensors: []Named{{Tensor: t}}}, nil
-	case isSafetensors(head): // before .npz, since its first bytes are any number
+	case safetensors.Is(head): // before .npz, since its first bytes are any number
 		return readSafetensors(r, size, &left)
 	case startsLike(head, "PK\x03\x04"), startsLike(head, "PK\x05\x06"):
 		return readNPZ(r, size, &left)

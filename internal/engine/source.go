@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/format/mnn"
 	"github.com/skiff/skiff/internal/format/onnx"
 	"github.com/skiff/skiff/internal/format/paddle"
@@ -97,6 +98,7 @@ func plainPathError(name string, err error) error {
 var patterns = []string{
 	"model.onnx", "onnx/model.onnx", "*.onnx", "onnx/*.onnx",
 	"inference.json", "inference.pdmodel", "*.pdmodel", "*.pdiparams", "__model__", "*.mnn", "model.json",
+	checkpoint.Config,
 }
 
 // Candidates returns the files that a folder or a repository may be known by:
@@ -166,9 +168,13 @@ func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
 	if err := sniff.NotData(head); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
-	model, err := importerOf(head, s.file.Size())(s.file, s.base, s.folder, budget)
+	read := importerOf(head, s.file.Size())
+	if checkpoint.Is(s.base, head, s.folder) {
+		read = checkpoint.Import
+	}
+	model, err := read(s.file, s.base, s.folder, budget)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name, err)
+		return nil, fmt.Errorf("%s: %w", s.name, checkpoint.Advise(err, filepath.Dir(s.name)))
 	}
 	return model, nil
 }

@@ -35,6 +35,14 @@ type Port struct {
 	Type graph.Type
 	// Default is the constant that an input has when it is left out, or nil.
 	Default *graph.Value
+	// Fill, if set, is a constant of rank 0 that the input is full of when it is
+	// left out. It then has the shape of the model's first input.
+	Fill *graph.Value
+}
+
+// Optional reports whether an input may be left out.
+func (p *Port) Optional() bool {
+	return p.Default != nil || p.Fill != nil || p.Type.Kind == graph.Optional
 }
 
 // Describe returns the model of a graph that no file holds. It names the ports

@@ -1,0 +1,170 @@
+package checkpoint
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/format/safetensors"
+	"github.com/skiff/skiff/internal/format/sniff"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// The weights are in one file, or in those that an index lists.
+const (
+	Weights = "model.safetensors"
+	Index   = "model.safetensors.index.json"
+)
+
+// smallBytes is the size up to which a weight is read at once, as in ONNX files.
+const smallBytes = 4 << 10
+
+// weights are a checkpoint's tensors, by their names without the base's prefix.
+type weights struct {
+	stored map[string]stored
+	made   map[string]value
+	// imagined weights are whatever is asked for, and cannot be read.
+	imagined bool
+}
+
+type stored struct {
+	*safetensors.Entry
+	data *io.SectionReader
+}
+
+// oldNames are TensorFlow's for the scale and the bias of a norm.
+var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")
+
+// openWeights reads the headers of the files that main, a file in folder, stands for.
+func openWeights(folder *format.Folder, main, base string) *weights {
+	w := &weights{stored: map[string]stored{}, made: map[string]value{}}
+	for _, name := range weightFiles(folder, main) {
+		file, header, err := openHeader(folder, name)
+		if err != nil {
+			graph.Failf("%s: %w", name, err)
+		}
+		for _, e := range header.Entries {
+			key := oldNames.Replace(strings.TrimPrefix(e.Name, base+"."))
+			if twin, ok := w.stored[key]; ok {
+				graph.Failf("%s: the weight %q is there already, as %q", name, e.Name, twin.Name)
+			}
+			w.stored[key] = stored{e, header.Data(file, e)}
+		}
+	}
+	return w
+}
+
+func openHeader(folder *format.Folder, name string) (*format.File, *safetensors.Header, error) {
+	file, err := folder.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fs.ErrNotExist
+	} else if err != nil {
+		return nil, nil, err
+	}
+	head := make([]byte, min(file.Size(), sniff.HeadSize))
+	if _, err := file.ReadAt(head, 0); err != nil && len(head) > 0 {
+		return nil, nil, err
+	}
+	if !safetensors.Is(head) {
+		return nil, nil, cmp.Or(sniff.NotData(head), errors.New("not a safetensors file"))
+	}
+	header, err := safetensors.ReadHeader(file, file.Size())
+	return file, header, err
+}
+
+func weightFiles(folder *format.Folder, main string) []string {
+	exists := func(name string) bool {
+		_, err := folder.Open(name)
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	switch {
+	case main == Config && exists(Weights):
+		return []string{Weights}
+	case main != Config && main != Index && (main == Weights || !exists(Index)):
+		return []string{main}
+	case !exists(Index):
+		graph.Check(ErrNoWeights)
+	}
+	shards, err := Shards(readSmall(folder, Index))
+	graph.Check(err)
+	if main != Config && main != Index && !slices.Contains(shards, main) {
+		return []string{main}
+	}
+	return shards
+}
+
+// ErrNoWeights is the error for a config with no safetensors beside it.
+var ErrNoWeights = errors.New("found no " + Weights + " or " + Index + ". Weights in pytorch_model.bin are a pickle, " +
+	"which only Python reads: load the model with transformers, and save_pretrained writes safetensors")
+
+// Shards returns the files that an index lists.
+func Shards(index []byte) ([]string, error) {
+	var parsed struct {
+		Files map[string]string `json:"weight_map"`
+	}
+	if err := json.Unmarshal(index, &parsed); err != nil {
+		return nil, fmt.Errorf("%s: %w", Index, err)
+	}
+	if len(parsed.Files) == 0 {
+		return nil, fmt.Errorf("%s has no weight_map", Index)
+	}
+	return slices.Compact(slices.Sorted(maps.Values(parsed.Files))), nil
+}
+
+// readSmall returns the whole of a JSON file.
+func readSmall(folder *format.Folder, name string) []byte {
+	file, err := folder.Open(name)
+	graph.Check(err)
+	if file.Size() > safetensors.MaxHeader {
+		graph.Failf("%s has %d bytes, but the limit is %d", name, file.Size(), safetensors.MaxHeader)
+	}
+	data, err := io.ReadAll(io.NewSectionReader(file, 0, file.Size()))
+	graph.Check(err)
+	return data
+}
+
+func (w *weights) has(name string) bool { return w.imagined || w.stored[name].Entry != nil }
+
+// get returns a weight in the type that it is stored in, and the same value each time.
+func (w *weights) get(name string, dims []int) value {
+	if w.imagined {
+		return graph.Deferred(tensor.Float32, dims, 1, func([]byte) error { return ErrNoWeights })
+	}
+	s, ok := w.stored[name]
+	switch {
+	case !ok:
+		graph.Failf("the checkpoint has no weight %q", name)
+	case !slices.Equal(s.Shape, dims):
+		graph.Failf("the weight %q is %v, but %s implies %s", s.Name, s.Meta, Config, graph.FormatDims(dims))
+	case s.Meta.DType != tensor.Float32 && !ops.IsHalf(s.Meta.DType):
+		refuse("the weight %q is %v, not float32, float16 or bfloat16", s.Name, s.Meta.DType)
+	}
+	if w.made[name] == nil {
+		w.made[name] = s.constant()
+		w.made[name].Name = s.Name
+	}
+	return w.made[name]
+}
+
+func (s stored) constant() value {
+	v := graph.Stored(s.Meta.DType, s.Shape, func(dst []byte, offset int) error {
+		if n, err := s.data.ReadAt(dst, int64(offset)); n < len(dst) {
+			return fmt.Errorf("read the weight %q: %w", s.Name, err)
+		}
+		return nil
+	})
+	if s.data.Size() <= smallBytes {
+		return graph.Const(v.Constant.Load(memory.DefaultBudget()))
+	}
+	return v
+}

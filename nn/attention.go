@@ -1,0 +1,84 @@
+package nn
+
+import (
+	"cmp"
+
+	"github.com/skiff/skiff/expr"
+)
+
+// Attention lets queries [batch, queries, width] attend to keys and values [batch,
+// keys, width]. A mask broadcasts to [batch, heads, queries, keys], and is true
+// where a key is seen, which is the opposite of PyTorch's MultiheadAttention.
+type Attention func(queries, keys, values *expr.Var, options expr.AttentionOptions) *expr.Var
+
+// MultiHeadAttention has the parameters in_proj_weight [3·width, width] and
+// in_proj_bias, for queries, keys and values in turn, and a linear layer out_proj.
+func MultiHeadAttention(m *Module, width, heads int) Attention {
+	const op = "MultiHeadAttention"
+	if heads < 1 || width%heads != 0 {
+		panic(misuse(op, "cannot cut a width of %d into %d heads", width, heads))
+	}
+	weight, bias := m.Param("in_proj_weight", Xavier, 3*width, width), m.Param("in_proj_bias", Constant(0), 3*width)
+	output := Linear(m.Sub("out_proj"), width, width)
+	m.Initialize("out_proj.bias", Constant(0))
+	return func(queries, keys, values *expr.Var, options expr.AttentionOptions) *expr.Var {
+		parts := []*expr.Var{queries, keys, values}
+		for _, x := range parts {
+			if needLength(op, x, -1, weight, 1); x.Rank() != 3 {
+				panic(misuse(op, "an input is %v, want [batch, length, %d]", typeOf(x), width))
+			}
+		}
+		if queries == keys && keys == values {
+			parts = expr.SplitEqual(expr.Add(project(op, queries, weight), bias), 3, -1)
+		} else {
+			weights, biases := expr.SplitEqual(weight, 3, 0), expr.SplitEqual(bias, 3, 0)
+			for i, x := range parts {
+				parts[i] = expr.Add(project(op, x, weights[i]), biases[i])
+			}
+		}
+		for i, x := range parts {
+			parts[i] = expr.Transpose(reshapeEnd(x, 1, heads, width/heads), 0, 2, 1, 3)
+		}
+		mixed := expr.Attention(parts[0], parts[1], parts[2], options)
+		return output(reshapeEnd(expr.Transpose(mixed, 0, 2, 1, 3), 2, width))
+	}
+}
+
+// TransformerOptions are the settings of [TransformerBlock].
+type TransformerOptions struct {
+	// Hidden is the width inside the feed-forward part. Zero means 4·width.
+	Hidden int
+	// Activation is that of the feed-forward part. Nil means Relu.
+	Activation Layer
+	// Dropout applies after the attention, the activation and the feed-forward part,
+	// but not to the attention's probabilities.
+	Dropout float64
+	// NormFirst normalises the input of each part, and not its sum with the output.
+	NormFirst bool
+}
+
+// Block is a layer over [batch, length, width] that takes the options of an [Attention].
+type Block func(x *expr.Var, options expr.AttentionOptions) *expr.Var
+
+// TransformerBlock is self-attention and a feed-forward part, each with a residual
+// sum and a layer norm. Like PyTorch's TransformerEncoderLayer, it has the layers
+// self_attn, linear1, linear2, norm1 and norm2.
+func TransformerBlock(m *Module, width, heads int, options TransformerOptions) Block {
+	hidden, dropout := cmp.Or(options.Hidden, 4*width), Dropout(m, options.Dropout)
+	if options.Activation == nil {
+		options.Activation = expr.Relu
+	}
+	attend := MultiHeadAttention(m.Sub("self_attn"), width, heads)
+	feedForward := Sequence(Linear(m.Sub("linear1"), width, hidden), options.Activation, dropout, Linear(m.Sub("linear2"), hidden, width))
+	norm1, norm2 := LayerNorm(m.Sub("norm1"), width, defaultEpsilon), LayerNorm(m.Sub("norm2"), width, defaultEpsilon)
+	residual := func(x *expr.Var, part, norm Layer) *expr.Var {
+		if options.NormFirst {
+			return expr.Add(x, dropout(part(norm(x))))
+		}
+		return norm(expr.Add(x, dropout(part(x))))
+	}
+	return func(x *expr.Var, seen expr.AttentionOptions) *expr.Var {
+		x = residual(x, func(x *expr.Var) *expr.Var { return attend(x, x, x, seen) }, norm1)
+		return residual(x, feedForward, norm2)
+	}
+}

@@ -1,0 +1,161 @@
+package optim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/tensorfile"
+)
+
+// The format, which docs/training.md describes.
+const (
+	version = 1
+
+	versionKey   = "skiff.checkpoint"
+	stepsKey     = "steps"
+	optimizerKey = "optimizer"
+	batchesKey   = "batches"
+
+	slotPrefix = "optimizer/"
+	randomName = "random_state"
+)
+
+// state lists all that a checkpoint holds.
+func (t *Trainer) state() []*expr.Var {
+	return slices.Concat(t.module.Params(), t.module.Buffers(), slices.Concat(t.slots...))
+}
+
+// Save writes a checkpoint, in safetensors format: the parameters, the buffers with
+// the random state, the optimizer's state and the position in the data. Whenever
+// the process stops, path is the old checkpoint or the new one.
+//
+// It refuses after a failed step, and with [ErrDiverged] if a number is not finite.
+func (t *Trainer) Save(path string) error {
+	if t.failure != nil {
+		return fmt.Errorf("%s was not written: %w", path, t.failure)
+	}
+	f := &tensorfile.File{Metadata: map[string]string{
+		versionKey: strconv.Itoa(version), stepsKey: strconv.Itoa(t.done), optimizerKey: t.options.Optimizer.name(),
+	}}
+	if t.options.Batches != nil {
+		f.Metadata[batchesKey] = t.options.Batches.String()
+	}
+	buffers := t.module.Buffers()
+	for _, v := range t.state() {
+		contents, err := v.Eval(context.Background())
+		if err != nil {
+			return err
+		}
+		// A buffer may be a mask, in which an infinity is no fault.
+		if x, found := firstFault(contents, !slices.Contains(buffers, v)); found {
+			return fmt.Errorf("%s was not written: step %d: %w: %q holds %v", path, t.done, ErrDiverged, v.Name(), x)
+		}
+		f.Tensors = append(f.Tensors, tensorfile.Named{Name: v.Name(), Tensor: contents})
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return tensorfile.Encode(w, tensorfile.Safetensors, f) })
+}
+
+// Load goes on from a checkpoint of the same model, kind of optimizer and batches.
+// If it does not fit, nothing changes. If there is none, the error is fs.ErrNotExist.
+func (t *Trainer) Load(path string) error {
+	f, err := tensorfile.Read(path)
+	if err != nil {
+		return err
+	}
+	if err := t.restore(f); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func (t *Trainer) restore(f *tensorfile.File) error {
+	done, err := t.checkMetadata(f.Metadata)
+	if err != nil {
+		return err
+	}
+	state := t.state()
+	if err := checkTensors(f, state); err != nil {
+		return err
+	}
+	for _, v := range state {
+		if err := v.Set(f.Get(v.Name()).WithLayout(v.Layout())); err != nil {
+			t.failure = err
+			return err
+		}
+	}
+	t.done, t.failure = done, nil
+	return nil
+}
+
+func (t *Trainer) checkMetadata(metadata map[string]string) (done int, err error) {
+	switch found := metadata[versionKey]; found {
+	case strconv.Itoa(version):
+	case "":
+		return 0, errors.New("it is not a checkpoint: for weights alone, use nn.Module.Restore")
+	default:
+		return 0, fmt.Errorf("it is a checkpoint of version %q, and this Skiff reads version %d", found, version)
+	}
+	if done, err = strconv.Atoi(metadata[stepsKey]); err != nil || done < 0 {
+		return 0, fmt.Errorf("its count of steps is %q", metadata[stepsKey])
+	}
+	if found, want := metadata[optimizerKey], t.options.Optimizer.name(); found != want {
+		return 0, fmt.Errorf("it was trained with %q, but the optimizer is %s", found, want)
+	}
+	if found, want := metadata[batchesKey], t.options.Batches; found != "" && want != nil && found != want.String() {
+		return 0, fmt.Errorf("it was trained on %s, but the data is %v", found, want)
+	}
+	return done, nil
+}
+
+func checkTensors(f *tensorfile.File, state []*expr.Var) error {
+	known := map[string]bool{}
+	for _, v := range state {
+		found, want := f.Get(v.Name()), tensor.Meta{DType: v.DType(), Shape: v.Shape()}
+		if known[v.Name()] = true; found == nil {
+			return fmt.Errorf("%q is in the model, but not in the checkpoint", v.Name())
+		}
+		if found.DType() != want.DType || found.Shape() != want.Shape {
+			return fmt.Errorf("%q is %v in the model, but %v in the checkpoint", v.Name(), want, found.Meta())
+		}
+	}
+	var extra []string
+	for _, named := range f.Tensors {
+		if !known[named.Name] {
+			extra = append(extra, named.Name)
+		}
+	}
+	if extra != nil {
+		at := max(slices.IndexFunc(extra, func(name string) bool { return !strings.HasPrefix(name, slotPrefix) }), 0)
+		return fmt.Errorf("%q is in the checkpoint, but not in the model", extra[at])
+	}
+	return nil
+}
+
+// firstFault finds a NaN, or if infinities is set one of those too.
+func firstFault(t *tensor.Tensor, infinities bool) (float64, bool) {
+	switch t.DType() {
+	case tensor.Float32:
+		return firstFaultOf(tensor.Data[float32](t), infinities)
+	case tensor.Float64:
+		return firstFaultOf(tensor.Data[float64](t), infinities)
+	}
+	return 0, false
+}
+
+func firstFaultOf[T float32 | float64](data []T, infinities bool) (float64, bool) {
+	for _, element := range data {
+		if x := float64(element); math.IsNaN(x) || infinities && math.IsInf(x, 0) {
+			return x, true
+		}
+	}
+	return 0, false
+}

@@ -15,11 +15,11 @@ type tail struct {
 	core  *graph.Node
 	width int // of the last axis
 	// Constant steps gather into y·scale + shift; each is nil until it is needed.
-	scale, shift   []float64
-	bias, residual value
-	activation     ops.Unary
-	output         ops.Codes
-	reshapes       []*graph.Node
+	scale, shift     []float64
+	bias, residual   value
+	activation, then ops.Unary
+	output           ops.Codes
+	reshapes         []*graph.Node
 }
 
 // fuseTails folds batch norms and other constant scalings into weights, and makes
@@ -76,8 +76,11 @@ func (t *tail) absorb(n *graph.Node, y value) bool {
 	if _, quantizes := n.Op.(ops.Quantize); quantizes && t.output.DType == 0 {
 		return t.absorbQuantize(n, y)
 	}
-	if t.activation.Fn != ops.Same || t.output.DType != 0 {
+	if t.output.DType != 0 {
 		return false
+	}
+	if t.activation.Fn != ops.Same {
+		return t.absorbAfterActivation(n, y)
 	}
 	if op, ok := n.Op.(ops.Unary); ok {
 		t.activation = op
@@ -104,6 +107,23 @@ func (t *tail) absorb(n *graph.Node, y value) bool {
 	return true
 }
 
+// absorbAfterActivation takes in a product with one number, and then a sum with one.
+func (t *tail) absorbAfterActivation(n *graph.Node, y value) bool {
+	op, _ := n.Op.(ops.Binary)
+	if len(n.In) != 2 || !sameShape(n.Out[0], y) {
+		return false
+	}
+	switch k, known := n.In[1-slices.Index(n.In, y)].Scalar(); {
+	case known && op == ops.Mul && t.then.Fn == ops.Same:
+		t.then = ops.Unary{Fn: ops.Affine, Alpha: k, Beta: math.Copysign(0, -1)}
+	case known && n.Op == ops.Add && t.then.Fn != ops.Same && t.then.Beta == 0:
+		t.then.Beta = k
+	default:
+		return false
+	}
+	return true
+}
+
 func (t *tail) absorbQuantize(n *graph.Node, y value) bool {
 	_, integer := t.core.Op.(ops.Quantized)
 	scale, hasScale := n.In[1].Scalar()
@@ -112,7 +132,7 @@ func (t *tail) absorbQuantize(n *graph.Node, y value) bool {
 		return false
 	}
 	// A division for each result would cost more than a short sum does.
-	if fn := t.activation.Fn; scale > 0 && t.bias == nil && t.residual == nil && (fn == ops.Same || fn == ops.Clip) &&
+	if fn := t.activation.Fn; scale > 0 && t.then.Fn == ops.Same && t.bias == nil && t.residual == nil && (fn == ops.Same || fn == ops.Clip) &&
 		t.absorbConstant(ops.Div, []float64{scale}) {
 		t.activation.Alpha, t.activation.Beta, scale = t.activation.Alpha/scale, t.activation.Beta/scale, 1
 	}
@@ -174,7 +194,7 @@ func (t *tail) build(w *graph.Rewriter, b *ops.Builder, users map[value][]*graph
 		in.X, in.Gate = ungate(t.core)
 	}
 	in.X, in.Gate = w.Value(in.X), w.Value(in.Gate)
-	op := ops.Fused{Core: t.core.Op, Activation: t.activation, Output: t.output}
+	op := ops.Fused{Core: t.core.Op, Activation: t.activation, Then: t.then, Output: t.output}
 	if core, ok := op.Core.(ops.Quantized); ok && t.scale != nil {
 		core.Scales = slices.Clone(core.Scales)
 		for i, factor := range t.scale {

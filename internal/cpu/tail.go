@@ -11,14 +11,14 @@ import (
 // apply an activation. A clamp is done in registers, and any other activation
 // while the sums are in the first-level cache.
 type tail struct {
-	bias, residual []float32
-	residualPitch  int
-	clamp          simd.Clamp
-	activation     ops.Unary
+	bias, residual   []float32
+	residualPitch    int
+	clamp            simd.Clamp
+	activation, then ops.Unary
 }
 
 func newTail(op ops.Fused, c *ops.Call) tail {
-	in, t := ops.OperandsOf(op, c.In), tail{activation: op.Activation}
+	in, t := ops.OperandsOf(op, c.In), tail{activation: op.Activation, then: op.Then}
 	if op.Bias {
 		t.bias = in.Bias.Floats()
 	}
@@ -61,8 +61,10 @@ func (t *tail) biasOrZeros(w *ops.Workspace, n int) []float32 {
 
 // activate applies an activation that is not a clamp, in place.
 func (t *tail) activate(y []float32, pitch, rows, cols int) {
-	if t.activation.Fn != ops.Same {
-		unary(t.activation, y, pitch, y, pitch, rows, cols)
+	for _, op := range [...]*ops.Unary{&t.activation, &t.then} {
+		if op.Fn != ops.Same {
+			unary(*op, y, pitch, y, pitch, rows, cols)
+		}
 	}
 }
 

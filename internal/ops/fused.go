@@ -14,6 +14,8 @@ type Fused struct {
 	Residual   bool // with the result's size and last axis
 	Gate       bool // [batch, 1..., channels], as in squeeze-and-excite
 	Activation Unary
+	// Then follows the activation. It is an Affine, or nothing.
+	Then Unary
 	// Output, if it has a type, quantises the result.
 	Output Codes
 }
@@ -70,7 +72,8 @@ func AsFused(op graph.Op) (Fused, bool) {
 
 func (o Fused) Name() string {
 	return pick(o.Gate, "Gate+", "") + graph.OpName(o.Core) + pick(o.Bias, "+Bias", "") + pick(o.Residual, "+Residual", "") +
-		pick(o.Activation.Fn == Same, "", "+"+o.Activation.Name()) + pick(o.Output.DType == 0, "", "+Quantize")
+		pick(o.Activation.Fn == Same, "", "+"+o.Activation.Name()) + pick(o.Then.Fn == Same, "", "+Affine") +
+		pick(o.Output.DType == 0, "", "+Quantize")
 }
 
 func (o Fused) Infer(r *graph.Rule) {
@@ -109,7 +112,7 @@ func (o Fused) Expand(b *Builder, list []Value) []Value {
 	if o.Residual {
 		y = b.Add(y, b.Op(Reshape{}, in.Residual, b.Shape(y)))
 	}
-	if y = b.Op(o.Activation, y); o.Output.DType != 0 {
+	if y = b.Op(o.Then, b.Op(o.Activation, y)); o.Output.DType != 0 {
 		y = b.Op(Quantize{}, y, Scalar(y.DType, o.Output.Scale), Scalar(o.Output.DType, o.Output.Zero))
 	}
 	return []Value{y}

@@ -99,7 +99,9 @@ func (c *Case) tail(y value) value {
 		y = c.Add(c.pitched(y.Dims...), y)
 	}
 	if c.coin() {
-		y = c.Op(oneOf(c, activations...), y)
+		if y = c.Op(oneOf(c, activations...), y); c.rarely() {
+			y = c.Add(c.Scale(y, 1.5), scalar(-0.25))
+		}
 	}
 	return y
 }

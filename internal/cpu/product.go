@@ -138,7 +138,7 @@ func (p *product) run(m, first, end int) {
 			switch {
 			case p.coming.pending():
 				k.Prefetch = p.coming.next()
-			case col+width < end || last && end < b.cols:
+			case col+width < end || last && col+width < b.cols:
 				k.Prefetch = p.ahead(col+width, row, rows, col+width < end)
 			case !last:
 				k.Prefetch = p.ahead(first, row+rows, min(rows, b.rows-row-rows), true)

@@ -34,6 +34,10 @@ func matMul(d *node, op ops.MatMul) {
 		if op.TransposeB {
 			a, g = g, a
 		}
+		if _, turned := graph.Producer[ops.Transpose](b); turned && b.Rank() == 2 {
+			// This cancels the transpose's own gradient, and spares turning the weights.
+			return d.shaped(d.Transpose(d.transposedTimes(g, a), 1, 0), b)
+		}
 		return d.shaped(d.sumTo(d.transposedTimes(a, g), b), d.in[1])
 	})
 }

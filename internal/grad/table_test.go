@@ -145,6 +145,7 @@ func products() (all []example) {
 		of(ops.MatMul{}, shape{3}, shape{2, 3, 2}), of(ops.MatMul{TransposeB: true}, shape{2, 3}, shape{3}), of(ops.MatMul{}, shape{3}, shape{3}),
 		of(ops.Attention{Scale: 0.7}, q, k, v), of(ops.Attention{Scale: 0.7, Causal: true, QueriesFirst: true}, q, k, v),
 		of(ops.Attention{Scale: 0.7}, q, shape{2, 1, 4, 2}, shape{4, 3}, shape{3, 4}),
+		formula("by a transpose", func(in []value) []value { return b.Node(ops.MatMul{}, in[0], b.Transpose(in[1], 1, 0)) }, shape{2, 3, 4}, shape{5, 4}),
 		of(ops.Distances{}, shape{2, 3}, shape{4, 3}),
 		of(ops.Resize{Interpolation: ops.Linear}, shape{2, 3, 4}, ints(2, 5, 3)),
 		of(ops.Resize{Axes: []int{2, 1}, Interpolation: ops.Cubic, CubicA: -0.75, Antialias: true}, shape{1, 5, 3}, scales(1.1, 0.5)),

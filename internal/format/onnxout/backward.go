@@ -16,20 +16,29 @@ func init() {
 // channels change places, and so do the strides and the dilations.
 func (n *node) filterGradient(op ops.FilterGradient) []value {
 	x, g, rank := n.in[0], n.in[1], rankOf(n.in[0])
-	window := ops.WindowOf(op.Conv.Plan(x.Dims, g.Dims, n.out[0].Dims[2:]))
+	window := op.Conv.Window
 	window.Strides, window.Dilations = window.Dilations, window.Strides
 	groups := ops.Ints(op.Conv.Groups)
 	pixels, depth := n.Slice(n.Shape(x), 0, 1, -1), n.Div(n.Dim(x, -1), groups)
 	grouped := n.Op(ops.Reshape{}, x, n.Concat(0, n.Dim(x, 0), pixels, groups, depth))
 	images := n.Transpose(grouped, slices.Concat([]int{rank, rank - 1, 0}, ops.Sequence(rank - 1)[1:])...)
 	images = n.Op(ops.Reshape{}, images, n.Concat(0, depth, n.Mul(groups, n.Dim(x, 0)), pixels))
+	kernel := n.Slice(n.int64s(n.in[2]), 0, 2, rank)
+	if window.Padding != ops.Explicit {
+		images, window.Padding, window.Pads = n.padded(images, op.Conv.Window, kernel), ops.Explicit, nil
+	}
 	y := n.Op(planar{ops.Conv{Window: window, Groups: op.Conv.Groups}}, images, n.MoveAxis(g, rank, -1, 0))
-	return just(n.MoveAxis(n.crop(y, 2, n.Slice(n.int64s(n.in[2]), 0, 2, rank), rank-2), rank, 1, 0))
+	return just(n.MoveAxis(n.crop(y, 2, kernel, rank-2), rank, 1, 0))
 }
 
 func (n *node) unpool(op ops.Unpool) []value {
 	g, x, pool, rank := n.in[0], n.in[1], op.Pool, rankOf(n.in[1])
+	pixels := n.Slice(n.Shape(x), 0, 1, -1)
+	ones := n.Op(ops.Expand{}, like(x, 1), n.Concat(0, ops.Ints(1), pixels, ops.Ints(1)))
 	if pool.Fn == ops.Maximum {
+		if pool.Pads != nil || pool.Dilations != nil { // a window that is all padding passes nothing back
+			g = n.Op(ops.Where{}, n.Op(ops.Equal, n.Op(pool, ones), like(x, 1)), g, like(g, 0))
+		}
 		pool.Indices = true
 		flat := func(v value) value {
 			return n.Op(ops.Reshape{}, v, n.Concat(0, n.Dim(v, 0), n.Reduce(ops.Product, n.Slice(n.Shape(v), 0, 1, -1), 0), n.Dim(v, -1)))
@@ -38,9 +47,8 @@ func (n *node) unpool(op ops.Unpool) []value {
 		sums := n.Op(add, n.Op(ops.Expand{}, like(x, 0), n.Shape(flat(x))), flat(n.Node(pool, x)[1]), flat(g))
 		return just(n.Op(ops.Reshape{}, sums, n.Shape(x)))
 	}
-	pixels := n.Slice(n.Shape(x), 0, 1, -1)
 	if pool.Fn == ops.Mean { // the mean of ones over their sum is one over the count
-		ones, sum := n.Op(ops.Expand{}, like(x, 1), n.Concat(0, ops.Ints(1), pixels, ops.Ints(1))), pool
+		sum := pool
 		sum.Fn = ops.Sum
 		g = n.Mul(g, n.Div(n.Op(pool, ones), n.Op(ops.Max, n.Op(sum, ones), like(x, 1))))
 	}
@@ -50,10 +58,6 @@ func (n *node) unpool(op ops.Unpool) []value {
 	g = n.Op(ops.Reshape{}, n.MoveAxis(g, rank, -1, 1), n.Concat(0, n.Reduce(ops.Product, planes, 0), ops.Ints(1), n.Slice(n.Shape(g), 0, 1, -1)))
 	filter := ops.Filled(x.DType, slices.Repeat([]float64{1}, graph.Size(pool.Kernel)), slices.Concat([]int{1, 1}, pool.Kernel)...)
 	window.Pads = nil
-	spread := n.Op(planar{ops.ConvTranspose{Window: window, Groups: 1}}, g, filter)
-	// The last pixels may be in no window.
-	missing := n.Op(ops.Max, n.Sub(n.Add(before, pixels), n.Slice(n.Shape(spread), 0, 2, rank)), integer(0))
-	spread = n.Op(ops.Pad{}, spread, n.Concat(0, ops.Ints(make([]int, rank+2)...), missing), like(x, 0))
-	spread = n.Op(ops.Slice{}, spread, before, n.Add(before, pixels), ops.Ints(ops.Sequence(rank)[2:]...), ops.Ints(slices.Repeat([]int{1}, rank-2)...))
+	spread := n.cutOut(n.Op(planar{ops.ConvTranspose{Window: window, Groups: 1}}, g, filter), before, pixels, rank)
 	return just(n.MoveAxis(n.Op(ops.Reshape{}, spread, n.Concat(0, planes, pixels)), rank, 1, -1))
 }

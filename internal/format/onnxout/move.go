@@ -52,6 +52,15 @@ func init() {
 
 // withLists converts an operator whose inputs after the first are lists of integers.
 func (n *node) withLists(op string, a attrs) []value {
+	// ONNX Runtime cannot reshape packed types, so such weights are stored reshaped.
+	if y, source := n.out[0], original(n.out[0]); source.Constant != nil && graph.IsNarrow(y.DType) && y.Static() {
+		stored := graph.Deferred(y.DType, ops.MustBeKnown(y.Type), 1, func(dst []byte) error {
+			source.Constant.ReadInto(dst)
+			return nil
+		})
+		stored.Name = source.Name
+		return just(stored)
+	}
 	in := slices.Clone(n.in)
 	for i := 1; i < len(in); i++ {
 		in[i] = n.int64s(in[i])

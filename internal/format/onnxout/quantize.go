@@ -3,6 +3,7 @@ package onnxout
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -37,6 +38,9 @@ func init() {
 
 // isZero reports whether v is a constant of zeros, in whatever shape.
 func isZero(v value) bool {
+	if in := operands(v, ops.Expand{}); in != nil {
+		v = in[0]
+	}
 	c := original(v).Constant
 	return c != nil && !slices.ContainsFunc(c.Load(memory.DefaultBudget()).Bytes, func(b byte) bool { return b != 0 })
 }
@@ -88,13 +92,21 @@ func (n *node) linear(op string, a attrs, codes tensor.DType) []value {
 }
 
 func (n *node) integerConv(op ops.Integer) []value {
-	x, w := n.in[0], n.in[1]
-	if isOne(n.in[2], x) && (isOne(n.in[3], w) || isZero(n.in[3])) { // ONNX Runtime takes one zero point for all filters
-		wZero := pick(isOne(n.in[3], w), n.in[3], like(w, 0))
-		return n.as("ConvInteger", convAttrs(op.Core.(ops.Conv), n.out[0].Node), x, w, n.scalar(n.in[2]), n.scalar(wZero))
+	a, x := n.convInput(op.Core.(ops.Conv), n.out[0].Node)
+	w, zeros := n.in[1], n.along(n.in[3], n.in[1], 0)
+	if !isOne(n.in[2], x) || zeros == nil {
+		graph.Failf("with zero points that vary within an image or a filter")
 	}
-	in := slices.Concat(just(n.Transpose(x, toLast(x.Rank())...)), n.in[1:])
-	return just(n.MoveAxis(op.Expand(&n.Builder, in)[0], x.Rank(), -1, 1))
+	sums := func(w, zero value) value { return n.as("ConvInteger", a, x, w, n.scalar(n.in[2]), zero)[0] }
+	switch {
+	case zeros.Rank() == 0:
+		return just(sums(w, zeros))
+	case isZero(zeros):
+		return just(sums(w, nil))
+	}
+	// ONNX Runtime takes only one zero point for all filters: Σx·(w - z) = Σx·w - z·Σx.
+	zeros = n.Unsqueeze(n.Cast(zeros, tensor.Int32), ops.Sequence(x.Rank() - 1)[1:]...)
+	return just(n.Sub(sums(w, nil), n.Mul(zeros, sums(n.Op(ops.Expand{}, like(w, 1), n.Shape(w)), nil))))
 }
 
 // qlinear converts the quantisation of an integer convolution's scaled sums as one
@@ -120,6 +132,6 @@ func (n *node) qlinear() []value {
 		return nil
 	}
 	one := like(factor, 1)
-	return n.as("QLinearConv", convAttrs(exact.Core.(ops.Conv), sums.Node),
-		in[0], one, n.scalar(in[2]), in[1], factor, wZero, one, n.scalar(n.in[2]), bias)
+	a, x := n.convInput(exact.Core.(ops.Conv), sums.Node)
+	return n.as("QLinearConv", a, x, one, n.scalar(in[2]), in[1], factor, wZero, one, n.scalar(n.in[2]), bias)
 }

@@ -65,7 +65,10 @@ func (n *node) recurrent(op ops.Recurrent) []value {
 	}
 	out := n.make(slices.Repeat([]graph.Type{{DType: x.DType}}, len(n.out)), op.Name(), cellAttrs(op, hidden), in...)
 	for i, v := range out {
-		out[i] = n.Squeeze(v, pick(i == 0, 1, 0))
+		// ONNX Runtime ends an empty sequence with zeros, and not with its first state.
+		if out[i] = n.Squeeze(v, pick(i == 0, 1, 0)); i > 0 && op.Lengths && !isZero(n.in[2+i]) {
+			out[i] = n.Op(ops.Where{}, n.Unsqueeze(n.Op(ops.Equal, in[4], like(in[4], 0)), 1), n.in[2+i], out[i])
+		}
 	}
 	return out
 }
@@ -75,6 +78,9 @@ func (n *node) recurrent(op ops.Recurrent) []value {
 func (n *node) unmultiplied(products value, width int) (x, weights, bias value) {
 	zeros := ops.Filled(products.DType, make([]float64, width), width)
 	x, bias = products, zeros
+	if source := original(x); graph.EqualDims(source.Dims, x.Dims) {
+		x = source
+	}
 	if terms := operands(x, ops.Add); terms != nil && terms[1].Rank() == 1 && axisOf(terms[1], x) == 2 {
 		x, bias = terms[0], terms[1]
 	}

@@ -21,8 +21,9 @@ var (
 )
 
 func (n *node) resize(op ops.Resize) []value {
-	if op.Coordinates == ops.HalfPixelForNearest && op.Interpolation == ops.NearestFloor {
-		op.Coordinates, op.Interpolation = ops.HalfPixel, ops.NearestHalfUp // the same, in the words of later opsets
+	if op.Coordinates == ops.HalfPixelForNearest && (op.Interpolation == ops.NearestFloor || op.Interpolation == ops.NearestHalfDown) {
+		// The same, in the words of the opsets that have dropped that mapping.
+		op.Coordinates, op.Interpolation = ops.HalfPixel, pick(op.Interpolation == ops.NearestFloor, ops.NearestHalfUp, ops.NearestCeil)
 	}
 	x, sized, a := n.in[0], n.in[1].DType.IsInteger(), n.resizeAttrs(op)
 	target := n.Cast(n.list(n.in[1]), pick(sized, tensor.Int64, tensor.Float32))

@@ -71,101 +71,40 @@ func spelledOut(w ops.Window, x, y value, kernel []graph.Dim) ops.Window {
 	return ops.WindowOf(w.Plan(x.Dims[1:], y.Dims[1:], kernel))
 }
 
-func convAttrs(op ops.Conv, source *graph.Node) attrs {
-	kernel := source.In[1].Dims[2:]
-	a := windowAttrs(spelledOut(op.Window, source.In[0], source.Out[0], kernel), kernel)
-	a["group"] = op.Groups
-	return a
-}
-
-// convolve converts a planar convolution and a bias, which may be nil. It
-// returns nil for any other planar operator.
-func (n *node) convolve(source *graph.Node, bias value) []value {
-	switch op := source.Op.(planar).Op.(type) {
-	case ops.Conv:
-		return n.as("Conv", convAttrs(op, source), source.In[0], source.In[1], bias)
-	case ops.ConvTranspose:
-		return n.as("ConvTranspose", transposedAttrs(op, source), source.In[0], source.In[1], bias)
-	}
-	return nil
-}
-
-func transposedAttrs(op ops.ConvTranspose, source *graph.Node) attrs {
-	x, kernel, y := source.In[0].Dims[1:], source.In[1].Dims[2:], source.Out[0].Dims[1:]
-	if _, known := graph.Numbers(slices.Concat(x[1:], kernel)); known && (op.Size != nil || op.Padding != ops.Explicit) {
-		op.Window, op.Size, op.Extra = op.Adjoint(x, y, kernel), nil, make([]int, len(kernel))
-		for axis, s := range op.Plan(y, x, kernel) {
-			op.Extra[axis] = s.In + s.Before + s.After - (s.Out-1)*s.Stride - (s.Kernel-1)*s.Dilation - 1
-			// Less padding is the same, and runtimes want the extra to be under the stride.
-			taken := min(op.Extra[axis], s.After)
-			op.Extra[axis], op.Pads[len(kernel)+axis] = op.Extra[axis]-taken, s.After-taken
-		}
-	}
-	a := windowAttrs(op.Window, kernel)
-	if a["group"] = op.Groups; op.Extra != nil {
-		a["output_padding"] = op.Extra
-	}
-	if op.Size != nil {
-		a["output_shape"] = op.Size
-	}
-	return a
-}
-
-func (n *node) pool(op ops.Pool) []value {
-	x, kernel := n.in[0], graph.Dims(op.Kernel)
-	window := spelledOut(op.Window, x, n.out[0], kernel)
-	a := windowAttrs(window, kernel)
-	if op.Ceil && op.Padding == ops.Explicit {
-		if op.Fn == ops.Sum {
-			return just(n.sumOverhanging(op))
-		}
-		if a["ceil_mode"] = true; n.dropsWindow(op) {
-			n.since(22)
-		}
-	}
-	if op.Fn != ops.Maximum {
-		if a["count_include_pad"] = op.CountPadding || op.Fn == ops.Sum; a["dilations"] != nil {
-			n.since(19)
-		}
-		out := n.as("AveragePool", a, x)
-		return pick(op.Fn == ops.Sum, just(n.Scale(out[0], float64(graph.Size(op.Kernel)))), out)
-	}
-	out := n.as("MaxPool", a, x)
-	if op.Indices { // ONNX counts on through the channels and the batch
-		out[1] = n.Op(ops.Mod, out[1], n.Reduce(ops.Product, n.Slice(n.Shape(x), 0, 2, x.Rank()), 0))
-	}
-	return out
-}
-
-// dropsWindow reports whether rounding up would start a window in the padding,
-// which older opsets count in the shape although no runtime computes it.
-func (n *node) dropsWindow(op ops.Pool) bool {
-	return slices.ContainsFunc(op.Plan(n.in[0].Dims[1:], n.out[0].Dims[1:], graph.Dims(op.Kernel)), func(s ops.Sweep) bool {
-		return s.In > 0 && overhang(s) < 0
-	})
-}
-
-// overhang returns how far the last window reaches past the padding.
-func overhang(s ops.Sweep) int { return s.At(s.Out-1, s.Kernel-1) + 1 - s.In - s.After }
-
-// sumOverhanging pads with enough zeros for every window, since a mean would not
-// count those of an overhang.
-func (n *node) sumOverhanging(op ops.Pool) value {
-	x, axes := n.in[0], len(op.Kernel)
-	pads, counts := make([]int, 2*x.Rank()), make([]value, axes)
-	for axis, s := range op.Plan(x.Dims[1:], n.out[0].Dims[1:], graph.Dims(op.Kernel)) {
-		pads[2+axis], pads[x.Rank()+2+axis] = s.Before, s.After+s.Stride-1
-		counts[axis] = n.Div(n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.Stride-1)), ops.Ints(s.Stride))
-		whole := n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.After+s.Stride-(s.Kernel-1)*s.Dilation-1))
-		counts[axis] = n.Op(ops.Max, counts[axis], n.Div(whole, ops.Ints(s.Stride)))
-	}
-	op.Ceil, op.Pads = false, nil
-	y := n.Op(planar{op}, n.Op(ops.Pad{}, x, ops.Ints(pads...), like(x, 0)))
-	return n.crop(y, 2, n.Concat(0, counts...), axes)
-}
-
 // crop returns the start of x along some neighbouring axes.
 func (n *node) crop(x value, first int, lengths value, axes int) value {
 	return n.Op(ops.Slice{}, x, ops.Ints(make([]int, axes)...), lengths,
 		ops.Ints(ops.Sequence(first + axes)[first:]...), ops.Ints(slices.Repeat([]int{1}, axes)...))
+}
+
+// cutOut returns the part of channels-first images that has some sides and starts
+// at a corner. What lies past their end is zeros.
+func (n *node) cutOut(x, corner, sides value, rank int) value {
+	ends := n.Add(corner, sides)
+	missing := n.Op(ops.Max, n.Sub(ends, n.sides(x, rank)), integer(0))
+	x = n.Op(ops.Pad{}, x, n.Concat(0, ops.Ints(make([]int, rank+2)...), missing), like(x, 0))
+	return n.Op(ops.Slice{}, x, corner, ends, ops.Ints(ops.Sequence(rank)[2:]...), ops.Ints(slices.Repeat([]int{1}, rank-2)...))
+}
+
+// sides returns the spatial shape of channels-first images, or of filters.
+func (n *node) sides(x value, rank int) value { return n.Slice(n.Shape(x), 0, 2, rank) }
+
+// listOr returns a number for each of some axes, which is fallback if none are given.
+func listOr(given []int, axes, fallback int) value {
+	return ops.Ints(pick(given == nil, slices.Repeat([]int{fallback}, axes), given)...)
+}
+
+// shareBefore returns how much of a total of automatic padding comes first.
+func (n *node) shareBefore(total value, padding ops.Padding) value {
+	return n.Div(n.Add(n.Op(ops.Max, total, integer(0)), integer(pick(padding == ops.SameUpper, 0, 1))), integer(2))
+}
+
+// padded applies a window's automatic padding to channels-first images.
+func (n *node) padded(x value, w ops.Window, kernel value) value {
+	axes, sides, one := x.Rank()-2, n.sides(x, x.Rank()), integer(1)
+	strides := listOr(w.Strides, axes, 1)
+	last := n.Add(n.Mul(n.Div(n.Sub(sides, one), strides), strides), n.Mul(n.Sub(kernel, one), listOr(w.Dilations, axes, 1)))
+	total := n.Op(ops.Max, n.Sub(n.Add(last, one), sides), integer(0))
+	before, none := n.shareBefore(total, w.Padding), ops.Ints(0, 0)
+	return n.Op(ops.Pad{}, x, n.Concat(0, none, before, none, n.Sub(total, before)), like(x, 0))
 }

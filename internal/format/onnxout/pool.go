@@ -1,0 +1,70 @@
+package onnxout
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func (n *node) pool(op ops.Pool) []value {
+	x, kernel := n.in[0], graph.Dims(op.Kernel)
+	switch op.Fn {
+	case ops.Minimum:
+		op.Fn = ops.Maximum
+		out := n.Node(planar{op}, n.Apply(ops.Neg, x))
+		out[0] = n.Apply(ops.Neg, out[0])
+		return out
+	case ops.Product:
+		return nil
+	}
+	window := spelledOut(op.Window, x, n.out[0], kernel)
+	a := windowAttrs(window, kernel)
+	if op.Ceil && op.Padding == ops.Explicit {
+		if op.Fn == ops.Sum {
+			return just(n.sumOverhanging(op))
+		}
+		if a["ceil_mode"] = true; n.dropsWindow(op) {
+			n.since(22)
+		}
+	}
+	if op.Fn != ops.Maximum {
+		if a["count_include_pad"] = op.CountPadding || op.Fn == ops.Sum; a["dilations"] != nil {
+			n.since(19)
+		}
+		out := n.as("AveragePool", a, x)
+		return pick(op.Fn == ops.Sum, just(n.Scale(out[0], float64(graph.Size(op.Kernel)))), out)
+	}
+	out := n.as("MaxPool", a, x)
+	if op.Indices { // ONNX counts on through the channels and the batch
+		out[1] = n.Op(ops.Mod, out[1], n.Reduce(ops.Product, n.Slice(n.Shape(x), 0, 2, x.Rank()), 0))
+	}
+	return out
+}
+
+// dropsWindow reports whether rounding up would start a window in the padding,
+// which older opsets count in the shape although no runtime computes it.
+func (n *node) dropsWindow(op ops.Pool) bool {
+	return slices.ContainsFunc(op.Plan(n.in[0].Dims[1:], n.out[0].Dims[1:], graph.Dims(op.Kernel)), func(s ops.Sweep) bool {
+		return s.In > 0 && overhang(s) < 0
+	})
+}
+
+// overhang returns how far the last window reaches past the padding.
+func overhang(s ops.Sweep) int { return s.At(s.Out-1, s.Kernel-1) + 1 - s.In - s.After }
+
+// sumOverhanging pads with enough zeros for every window, since a mean would not
+// count those of an overhang.
+func (n *node) sumOverhanging(op ops.Pool) value {
+	x, axes := n.in[0], len(op.Kernel)
+	pads, counts := make([]int, 2*x.Rank()), make([]value, axes)
+	for axis, s := range op.Plan(x.Dims[1:], n.out[0].Dims[1:], graph.Dims(op.Kernel)) {
+		pads[2+axis], pads[x.Rank()+2+axis] = s.Before, s.After+s.Stride-1
+		counts[axis] = n.Div(n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.Stride-1)), ops.Ints(s.Stride))
+		whole := n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.After+s.Stride-(s.Kernel-1)*s.Dilation-1))
+		counts[axis] = n.Op(ops.Max, counts[axis], n.Div(whole, ops.Ints(s.Stride)))
+	}
+	op.Ceil, op.Pads = false, nil
+	y := n.Op(planar{op}, n.Op(ops.Pad{}, x, ops.Ints(pads...), like(x, 0)))
+	return n.crop(y, 2, n.Concat(0, counts...), axes)
+}

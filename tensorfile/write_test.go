@@ -8,12 +8,13 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/skiff/skiff/internal/format/safetensors"
 	"github.com/skiff/skiff/tensor"
 )
 
 func holds(format Format, dtype tensor.DType) bool {
 	if format == Safetensors {
-		return safetensorsTypes[dtype] != ""
+		return safetensors.Types[dtype] != ""
 	}
 	return format == PB || dtype == tensor.String || npyCodes[dtype] != ""
 }

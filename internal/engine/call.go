@@ -40,6 +40,11 @@ func (o Call) checkInputs(given map[string]graph.Type) bool {
 func (o Call) Infer(r *graph.Rule) {
 	given := byName(o.Inputs, r.In)
 	overrides := o.checkInputs(given)
+	for _, port := range o.Model.inputs {
+		if _, ok := given[port.Name]; !ok && port.Fill != nil {
+			given[port.Name] = given[o.Model.inputs[0].Name]
+		}
+	}
 	var g *graph.Graph // nil once the model is closed
 	if c := o.Model.open.Load(); c != nil {
 		if g = c.usual.graph; overrides || !namesHold(g.Inputs, given) {
@@ -119,7 +124,10 @@ func (o Call) Inline(w *graph.Rewriter, in []*graph.Value) []*graph.Value {
 	}
 	o.checkInputs(types)
 	for i, port := range imported.Inputs {
-		if all[i] = given[port.Name]; all[i] == nil {
+		if all[i] = given[port.Name]; all[i] == nil && port.Fill != nil {
+			b := ops.Builder{Origin: port.Name}
+			all[i] = b.Op(ops.Expand{}, port.Fill, b.Shape(all[0]))
+		} else if all[i] == nil {
 			all[i] = w.Value(port.Default)
 		}
 		if all[i] == nil || port.Type.Kind != graph.Tensor {

@@ -32,6 +32,8 @@ type compiled struct {
 	general fallback
 	// loose is the graph of general before it is compiled.
 	loose func() (*graph.Graph, error)
+	// fillers serve the inputs that have a Fill, by their positions.
+	fillers []filler
 }
 
 type program struct {
@@ -64,7 +66,7 @@ func build(imported *format.Model, folder *format.Folder, config exec.Config) (*
 	if err := imported.Supported(); err != nil {
 		return nil, Classify(err, errors.ErrUnsupported)
 	}
-	c := &compiled{imported: imported, folder: folder}
+	c := &compiled{imported: imported, folder: folder, fillers: make([]filler, len(imported.Inputs))}
 	c.loose = sync.OnceValues(c.loosen)
 	c.general.compile = func() (*program, error) { return c.compile(config, true) }
 	var err error

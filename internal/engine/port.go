@@ -20,7 +20,7 @@ type Port struct {
 // Describe returns what callers are told of an input or an output.
 func Describe(port format.Port) Port {
 	t := port.Type
-	p := Port{Name: port.Name, Type: t.String(), AnyRank: !t.Ranked, Optional: port.Default != nil || t.Kind == graph.Optional}
+	p := Port{Name: port.Name, Type: t.String(), AnyRank: !t.Ranked, Optional: port.Optional()}
 	if t.Kind == graph.Tensor {
 		p.DType = t.DType
 	}

@@ -76,7 +76,7 @@ func checkNames[V any](ports []format.Port, inputs map[string]V) (overrides bool
 	for i := range ports {
 		if _, given := inputs[ports[i].Name]; given {
 			known, overrides = known+1, overrides || ports[i].Default != nil
-		} else if ports[i].Default == nil && ports[i].Type.Kind != graph.Optional {
+		} else if !ports[i].Optional() {
 			missing = append(missing, fmt.Sprintf("%q (%v)", ports[i].Name, ports[i].Type))
 		}
 	}
@@ -115,6 +115,8 @@ func run[V any](ctx context.Context, m *Model, c *compiled, p *program, r Reques
 		case port.Default != nil:
 			f.In[i] = *p.defaults[at]
 			continue
+		case port.Fill != nil:
+			c.fillers[at].fill(&f.In[i], port.Fill.Data, f.In[0].Dims, m.config.Budget)
 		default:
 			f.In[i] = graph.Array{Kind: graph.Optional}
 		}

@@ -53,7 +53,7 @@ func (f *Finder) Find(name string) (*Site, error) {
 }
 
 // extensions end the names of files, and not of repositories.
-var extensions = []string{".onnx", ".pdmodel", ".pdiparams", ".json", ".mnn"}
+var extensions = []string{".onnx", ".pdmodel", ".pdiparams", ".json", ".mnn", ".safetensors"}
 
 func onDisk(name string) (*Site, error) {
 	info, err := os.Stat(name)
@@ -86,6 +86,9 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 		if file, err = s.mainFile(ctx); err != nil {
 			return "", err
 		}
+	}
+	if inCheckpoint(file) {
+		return s.fetchCheckpoint(ctx, file)
 	}
 	local, err := s.client.File(ctx, s.ref.Repo, file)
 	if err != nil {
@@ -143,14 +146,14 @@ func (s *Site) mainFile(ctx context.Context) (string, error) {
 			matches, _ := path.Match(pattern, file)
 			return !matches
 		}), nil
-	})
+	}, func(file string) ([]byte, error) { return s.readJSON(ctx, file) })
 	switch {
 	case err != nil:
 		return "", err
 	case len(found) == 0 && unlisted != nil:
 		return "", unlisted
 	case len(found) == 0:
-		return "", fmt.Errorf("%s: found no .onnx, .pdmodel, .pdiparams or .mnn file at its top or in onnx/: name one as %s/FILE", s, s)
+		return "", fmt.Errorf("%s: found no .onnx, .pdmodel, .pdiparams or .mnn file and no config.json at its top or in onnx/: name one as %s/FILE", s, s)
 	case len(found) > 1:
 		return "", fmt.Errorf("%s holds several models (%s): name one, as in %s/%s", s, strings.Join(found, ", "), s, found[0])
 	}

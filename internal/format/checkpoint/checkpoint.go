@@ -36,7 +36,14 @@ type architecture struct {
 }
 
 // architectures are keyed by model_type.
-var architectures = map[string]architecture{}
+var architectures = map[string]architecture{
+	"bert":        {"bert", textHeads, bert},
+	"distilbert":  {"distilbert", textHeads, distilBERT},
+	"roberta":     {"roberta", textHeads, roberta},
+	"xlm-roberta": {"roberta", textHeads, roberta},
+	"vit":         {"vit", imageHeads, vit},
+	"resnet":      {"resnet", imageHeads, resNet},
+}
 
 // Is reports whether a file is a checkpoint's config, or its weights beside one.
 func Is(name string, head []byte, folder *format.Folder) bool {
@@ -68,7 +75,7 @@ func Check(config []byte) (err error) {
 func (c config) architecture() (a architecture, head string) {
 	modelType := c.text("model_type", "")
 	if modelType == "" {
-		graph.Failf("%s has no model_type, so it is not a checkpoint of transformers", Config)
+		refuse("it names no model_type, so it is not a checkpoint of transformers")
 	}
 	a, ok := architectures[modelType]
 	if !ok {
@@ -79,6 +86,9 @@ func (c config) architecture() (a architecture, head string) {
 		if c.has(key) {
 			refuse("the setting %s is not supported", key)
 		}
+	}
+	if len(setting[map[string]any](c, "pruned_heads", nil)) > 0 {
+		c.refuse("pruned_heads")
 	}
 	classes := setting[[]string](c, "architectures", nil)
 	if len(classes) == 0 {

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 
@@ -52,6 +53,27 @@ func (c config) number(key string, otherwise float64) float64 {
 // size returns the length of an axis.
 func (c config) size(key string, otherwise int) int {
 	return within(key, setting(c, key, otherwise), 1, maxSize)
+}
+
+// sizes returns a list of lengths.
+func (c config) sizes(key string, otherwise ...int) []int {
+	list := setting(c, key, otherwise)
+	for _, n := range list {
+		within("an element of "+key, n, 1, maxSize)
+	}
+	return list
+}
+
+// sides returns a height and a width, which one number may stand for.
+func (c config) sides(key string, otherwise int) []int {
+	if !bytes.HasPrefix(c[key], []byte("[")) {
+		return []int{c.size(key, otherwise), c.size(key, otherwise)}
+	}
+	both := c.sizes(key)
+	if len(both) != 2 {
+		graph.Failf("%s has %d elements, want a height and a width", key, len(both))
+	}
+	return both
 }
 
 // layers returns a number of layers.

@@ -26,8 +26,11 @@ const (
 	Index   = "model.safetensors.index.json"
 )
 
-// smallBytes is the size up to which a weight is read at once, as in ONNX files.
-const smallBytes = 4 << 10
+const (
+	// smallBytes is the size up to which a weight is read at once, as in ONNX files.
+	smallBytes = 4 << 10
+	maxJSON    = 64 << 20
+)
 
 // weights are a checkpoint's tensors, by their names without the base's prefix.
 type weights struct {
@@ -118,17 +121,30 @@ func Shards(index []byte) ([]string, error) {
 	if len(parsed.Files) == 0 {
 		return nil, fmt.Errorf("%s has no weight_map", Index)
 	}
-	return slices.Compact(slices.Sorted(maps.Values(parsed.Files))), nil
+	shards := slices.Compact(slices.Sorted(maps.Values(parsed.Files)))
+	for _, name := range shards {
+		if !fs.ValidPath(name) {
+			return nil, fmt.Errorf("%s: the path %q leaves the model's folder", Index, name)
+		}
+	}
+	return shards, nil
 }
 
-// readSmall returns the whole of a JSON file.
-func readSmall(folder *format.Folder, name string) []byte {
+// ReadJSON returns the whole of a config or an index.
+func ReadJSON(folder *format.Folder, name string) ([]byte, error) {
+	defer folder.Rest()
 	file, err := folder.Open(name)
-	graph.Check(err)
-	if file.Size() > safetensors.MaxHeader {
-		graph.Failf("%s has %d bytes, but the limit is %d", name, file.Size(), safetensors.MaxHeader)
+	if err != nil {
+		return nil, err
 	}
-	data, err := io.ReadAll(io.NewSectionReader(file, 0, file.Size()))
+	if file.Size() > maxJSON {
+		return nil, fmt.Errorf("%s has %d bytes, but the limit is %d", name, file.Size(), maxJSON)
+	}
+	return io.ReadAll(io.NewSectionReader(file, 0, file.Size()))
+}
+
+func readSmall(folder *format.Folder, name string) []byte {
+	data, err := ReadJSON(folder, name)
 	graph.Check(err)
 	return data
 }

@@ -1,22 +1,14 @@
 package task
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"strings"
 
-	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
 
-const (
-	defaultEmbedder = "hf:sentence-transformers/all-MiniLM-L6-v2"
-	// defaultEmbedderWeights has the same network as an ONNX file, but not its settings.
-	defaultEmbedderWeights = "hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
-)
+const defaultEmbedder = "hf:sentence-transformers/all-MiniLM-L6-v2"
 
 // Embedder turns texts into vectors, as the sentence-transformers library does.
 // It is safe for any number of goroutines.
@@ -32,21 +24,8 @@ type Embedder struct {
 // sentence-transformers files state. Without those, a vector is the mean over a
 // text's tokens, and is not normalised.
 func NewEmbedder(ctx context.Context, model string, settings ...Option) (*Embedder, error) {
-	var o options
-	for _, apply := range settings {
-		if apply != nil {
-			apply(&o)
-		}
-	}
-	if _, err := engine.Configure(o.model); err != nil { // before a long download
-		return nil, err
-	}
-	weights := model
-	if model == "" || model == defaultEmbedder {
-		model, weights = defaultEmbedder, defaultEmbedderWeights
-	}
-	finder := locate.Finder{Client: o.client, Progress: o.progress}
-	site, err := finder.Find(model)
+	model = cmp.Or(model, defaultEmbedder)
+	site, o, err := find(model, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -57,24 +36,12 @@ func NewEmbedder(ctx context.Context, model string, settings ...Option) (*Embedd
 	if e.tokenizer, err = loadTokenizer(ctx, site); err != nil {
 		return nil, err
 	}
-	if site, err = finder.Find(weights); err != nil {
-		return nil, err
-	}
-	if e.encoder, err = loadEncoder(ctx, site, len(e.recipe.pooling) > 0, o.model); err != nil {
+	findStates := func(network *encoder) error { return network.findStates(ctx, len(e.recipe.pooling) > 0) }
+	if e.encoder, err = loadEncoder(ctx, site, o.model, findStates); err != nil {
 		return nil, err
 	}
 	e.recipe.complete(e.tokenizer, e.encoder)
 	return e, nil
-}
-
-func loadTokenizer(ctx context.Context, site *locate.Site) (*tokenizer.Tokenizer, error) {
-	path, err := site.Companion(ctx, "tokenizer.json")
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s needs a tokenizer.json with it: %w", site, err)
-	} else if err != nil {
-		return nil, err
-	}
-	return tokenizer.Load(path)
 }
 
 // Dim returns the length of each vector.
@@ -83,34 +50,15 @@ func (e *Embedder) Dim() int { return e.recipe.kept }
 // Embed returns a vector for each text, in order. A text past the model's length
 // limit is cut. It batches the texts itself, so give it many at once.
 func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
-	encodings, lengths := make([]tokenizer.Encoding, len(texts)), make([]int, len(texts))
-	err := forEach(ctx, len(texts), e.encoder.threads, func(_ context.Context, i int) (err error) {
-		if encodings[i], err = e.encode(texts[i]); err != nil {
-			return fmt.Errorf("text %d: %w", i, err)
-		}
-		lengths[i] = len(encodings[i].IDs)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
 	vectors := make([][]float32, len(texts))
-	for i, n := range lengths {
-		if n == 0 {
+	encode := func(i int) (tokenizer.Encoding, error) { return e.encode(texts[i]) }
+	err := e.encoder.runAll(ctx, len(texts), encode, func(i int, states []float32) error {
+		if states == nil {
 			vectors[i] = make([]float32, e.Dim())
+		} else {
+			vectors[i] = e.recipe.vector(states, e.encoder.width)
 		}
-	}
-	batches := group(lengths, e.encoder.batching)
-	err = forEach(ctx, len(batches), e.encoder.concurrentRuns(), func(ctx context.Context, i int) error {
-		batch := make([]tokenizer.Encoding, len(batches[i]))
-		for row, text := range batches[i] {
-			batch[row] = encodings[text]
-		}
-		states, err := e.encoder.run(ctx, batch)
-		for row := range states {
-			vectors[batches[i][row]] = e.recipe.vector(states[row], e.encoder.width)
-		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err

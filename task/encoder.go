@@ -35,9 +35,7 @@ type encoder struct {
 	pooled  bool // the output has a state for each text, and not for each token
 }
 
-// loadEncoder takes the network's own pooled output if it has one, unless the
-// caller will pool and there are token states.
-func loadEncoder(ctx context.Context, site *locate.Site, willPool bool, options []skiff.Option) (*encoder, error) {
+func loadEncoder(ctx context.Context, site *locate.Site, options []skiff.Option, findOutput func(*encoder) error) (*encoder, error) {
 	path, err := site.Model(ctx)
 	if err != nil {
 		return nil, err
@@ -48,7 +46,7 @@ func loadEncoder(ctx context.Context, site *locate.Site, willPool bool, options 
 	}
 	e := &encoder{model: model, threads: (*engine.Model)(model).Config().Threads}
 	if err = e.findInputs(); err == nil {
-		err = e.findOutput(ctx, willPool)
+		err = findOutput(e)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", site, err), model.Close())
@@ -78,7 +76,9 @@ func (e *encoder) findInputs() error {
 	return nil
 }
 
-func (e *encoder) findOutput(ctx context.Context, willPool bool) error {
+// findStates takes the network's own pooled output if it has one, unless the
+// caller will pool and there are token states.
+func (e *encoder) findStates(ctx context.Context, willPool bool) error {
 	ports := e.model.Outputs()
 	names := []string{"sentence_embedding", "last_hidden_state", "token_embeddings"}
 	if willPool {
@@ -114,6 +114,47 @@ func (e *encoder) concurrentRuns() int {
 		return cores
 	}
 	return 1
+}
+
+// fit returns a limit on tokens that the network can take.
+func (e *encoder) fit(most int) int {
+	if e.length > 0 {
+		return min(most, e.length)
+	}
+	return most
+}
+
+// runAll encodes n texts and runs them in batches. It calls take, on several
+// goroutines, with what run gives for each, or with nil if that has no tokens.
+func (e *encoder) runAll(ctx context.Context, n int, encode func(i int) (tokenizer.Encoding, error), take func(i int, states []float32) error) error {
+	encodings, lengths := make([]tokenizer.Encoding, n), make([]int, n)
+	err := forEach(ctx, n, e.threads, func(_ context.Context, i int) (err error) {
+		encodings[i], err = encode(i)
+		if lengths[i] = len(encodings[i].IDs); err == nil && lengths[i] == 0 {
+			err = take(i, nil)
+		}
+		if err != nil {
+			return fmt.Errorf("text %d: %w", i, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	batches := group(lengths, e.batching)
+	return forEach(ctx, len(batches), e.concurrentRuns(), func(ctx context.Context, i int) error {
+		batch := make([]tokenizer.Encoding, len(batches[i]))
+		for row, text := range batches[i] {
+			batch[row] = encodings[text]
+		}
+		states, err := e.run(ctx, batch)
+		for row := range states {
+			if err := take(batches[i][row], states[row]); err != nil {
+				return fmt.Errorf("text %d: %w", batches[i][row], err)
+			}
+		}
+		return err
+	})
 }
 
 // run returns the states of each text's own tokens, or its one pooled state. The

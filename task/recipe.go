@@ -93,10 +93,7 @@ func readRecipe(ctx context.Context, site *locate.Site, whole bool) (recipe, err
 
 // complete fills in what the files left unsaid, and what the network rules out.
 func (r *recipe) complete(t *tokenizer.Tokenizer, e *encoder) {
-	r.maxTokens = cmp.Or(r.maxTokens, t.MaxLength(), usualMaxTokens)
-	if e.length > 0 {
-		r.maxTokens = min(r.maxTokens, e.length)
-	}
+	r.maxTokens = e.fit(cmp.Or(r.maxTokens, t.MaxLength(), usualMaxTokens))
 	if len(r.pooling) == 0 || e.pooled {
 		r.pooling = []pooling{poolMean}
 	}

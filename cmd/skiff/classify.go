@@ -1,0 +1,171 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/task"
+)
+
+// imageExtensions include some that cannot be decoded, so that the name of a
+// picture is never scored as a sentence.
+var imageExtensions = strings.Fields(".png .jpg .jpeg .webp .bmp .tif .tiff .pnm .ppm .pgm .pbm .gif .heic .avif .svg")
+
+type classifyCommand struct {
+	engine      engineFlags
+	model, file string
+	top         int
+	text, json  bool
+	printed     int // inputs, so far
+}
+
+func newClassify() *cobra.Command {
+	c := &classifyCommand{top: 5}
+	cmd := &cobra.Command{
+		Use:   "classify IMAGE... | TEXT...",
+		Short: "Label images or texts",
+		Long: `Label images or texts, and print the best labels with their probabilities.
+An argument is an IMAGE if it names a file, ends as an image's name does, or is - for
+standard input. The default models are downloaded on first use: ResNet-50 for images
+(100 MB), and for texts DistilBERT SST-2 (270 MB), which tells their sentiment.`,
+		Example: `  skiff classify cat.jpg
+  skiff classify "I loved every minute" "What a waste of time"
+  skiff classify photos/*.png --model hf:google/vit-base-patch16-224 --top 1 --json`,
+		Args: c.checkArgs,
+		RunE: work(func(cmd *cobra.Command, args []string) error {
+			if c.text {
+				return c.runOnTexts(cmd, args)
+			}
+			return c.runOnImages(cmd, args)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx file or hf:ORG/NAME[/FILE]")
+	flags.StringVar(&c.file, "file", "", "take a text from each line of `LINES`, or for - of standard input")
+	flags.BoolVar(&c.text, "text", false, "take every argument as a TEXT")
+	flags.Var(parsed[int]{&c.top, parseTop}, "top", "print the best `N` labels, or for 0 all")
+	flags.BoolVar(&c.json, "json", false, "print an object for each input")
+	c.engine.addTo(cmd)
+	return cmd
+}
+
+func namesImage(arg string) bool {
+	info, err := os.Stat(arg)
+	return arg == "-" || err == nil && !info.IsDir() || slices.Contains(imageExtensions, strings.ToLower(filepath.Ext(arg)))
+}
+
+// checkArgs also settles whether the inputs are texts.
+func (c *classifyCommand) checkArgs(_ *cobra.Command, args []string) error {
+	if len(args) == 0 && c.file == "" {
+		return errors.New("want an IMAGE, some TEXT, or --file")
+	}
+	image := slices.IndexFunc(args, namesImage)
+	if c.text = c.text || image < 0; !c.text && (c.file != "" || slices.ContainsFunc(args, func(arg string) bool { return !namesImage(arg) })) {
+		return fmt.Errorf("%q names an image, but there are texts too: give one kind, or --text", args[image])
+	}
+	return nil
+}
+
+func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
+	texts, err := openTexts(cmd, args, c.file)
+	if err != nil {
+		return err
+	}
+	defer texts.close()
+	ctx, bars := cmd.Context(), &downloadBars{cmd: cmd}
+	classifier, err := task.NewTextClassifier(ctx, c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
+	bars.finish()
+	if err != nil {
+		return err
+	}
+	defer classifier.Close()
+	for chunk, err := range texts.chunks(chunkTexts) {
+		if err != nil {
+			return err
+		}
+		labels, err := classifier.Classify(ctx, chunk)
+		for i := 0; err == nil && i < len(chunk); i++ {
+			err = c.print(cmd.OutOrStdout(), chunk[i], labels[i], len(args) > 1 || c.file != "")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runOnImages goes on past an image that cannot be read, and fails at the end.
+func (c *classifyCommand) runOnImages(cmd *cobra.Command, names []string) (failed error) {
+	ctx := cmd.Context()
+	var classifier *task.ImageClassifier // loaded for the first good image, so that a wrong name costs no download
+	for _, name := range names {
+		m, err := loadImage(ctx, name, cmd.InOrStdin())
+		if err == nil && classifier == nil {
+			bars := &downloadBars{cmd: cmd}
+			classifier, err = task.NewImageClassifier(ctx, c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
+			bars.finish()
+			if err != nil {
+				return err
+			}
+			defer classifier.Close()
+		}
+		var labels []task.Label
+		if err == nil {
+			labels, err = classifier.Classify(ctx, m)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(name+": "+err.Error()))
+			failed = errReported
+		} else if err := c.print(cmd.OutOrStdout(), name, labels, len(names) > 1); err != nil {
+			return err
+		}
+	}
+	return failed
+}
+
+// print heads each of several inputs as head(1) does.
+func (c *classifyCommand) print(w io.Writer, input string, labels []task.Label, several bool) error {
+	if labels = best(labels, c.top); c.json {
+		return printLabelsAsJSON(w, input, labels)
+	}
+	var text strings.Builder
+	if c.printed++; c.printed > 1 {
+		text.WriteByte('\n')
+	}
+	if several {
+		fmt.Fprintf(&text, "==> %s <==\n", describe.Printable(describe.Shorten(input, listedRunes)))
+	}
+	for _, label := range labels {
+		fmt.Fprintf(&text, "%.4f  %s\n", label.Score, describe.Printable(label.Name))
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func printLabelsAsJSON(w io.Writer, input string, labels []task.Label) error {
+	type label struct {
+		Label string  `json:"label"`
+		Score float32 `json:"score"`
+	}
+	result := struct {
+		Input  string  `json:"input"`
+		Labels []label `json:"labels"`
+	}{input, make([]label, len(labels))}
+	for i, l := range labels {
+		result.Labels[i] = label{l.Name, float32(l.Score)}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}

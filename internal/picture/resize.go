@@ -1,0 +1,102 @@
+package picture
+
+import (
+	"image"
+	"math"
+)
+
+// Filter is a way to resample, under Pillow's number for it.
+type Filter int
+
+// The filters.
+const (
+	Lanczos Filter = 1 + iota
+	Bilinear
+	Bicubic
+)
+
+var kernels = map[Filter]struct {
+	radius float64
+	at     func(distance float64) float64
+}{
+	Lanczos:  {3, func(x float64) float64 { return sinc(x) * sinc(x/3) }},
+	Bilinear: {1, func(x float64) float64 { return 1 - x }},
+	Bicubic: {2, func(x float64) float64 { // Keys's, with a = -1/2
+		if x < 1 {
+			return (1.5*x-2.5)*x*x + 1
+		}
+		return -0.5 * (((x-5)*x+8)*x - 4)
+	}},
+}
+
+func sinc(x float64) float64 {
+	if x == 0 {
+		return 1
+	}
+	return math.Sin(math.Pi*x) / (math.Pi * x)
+}
+
+// fractionBits is the precision of Pillow's weights.
+const fractionBits = 22
+
+// taps make one output pixel from a run of the input's.
+type taps struct {
+	first   int
+	weights []int32
+}
+
+// taps returns those of the outputs from one up to another, of all that there
+// are. In shrinking, the kernel widens so that every input pixel counts.
+func (f Filter) taps(inputs, outputs, from, to int) []taps {
+	kernel, scale := kernels[f], float64(inputs)/float64(outputs)
+	spread, all := max(scale, 1), make([]taps, to-from)
+	for i := range all {
+		centre, reach := (float64(from+i)+0.5)*scale, kernel.radius*spread
+		first, end := max(int(centre-reach+0.5), 0), min(int(centre+reach+0.5), inputs)
+		weight := func(at int) float64 {
+			if distance := math.Abs(float64(at)-centre+0.5) / spread; distance < kernel.radius {
+				return kernel.at(distance)
+			}
+			return 0
+		}
+		total := 0.0
+		for at := first; at < end; at++ {
+			total += weight(at)
+		}
+		all[i] = taps{first, make([]int32, end-first)}
+		for j := range all[i].weights {
+			all[i].weights[j] = int32(math.Round(weight(first+j) / total * (1 << fractionBits)))
+		}
+	}
+	return all
+}
+
+// apply writes one pixel from those that are step bytes apart in src.
+func (t taps) apply(dst, src []byte, step int) {
+	var r, g, b int
+	for j, w := range t.weights {
+		p := src[j*step:][:3]
+		r, g, b = r+int(w)*int(p[0]), g+int(w)*int(p[1]), b+int(w)*int(p[2])
+	}
+	for c, sum := range [...]int{r, g, b} {
+		dst[c] = byte(min(max((sum+1<<(fractionBits-1))>>fractionBits, 0), 255))
+	}
+}
+
+// Resize returns a part of the image as it would be at another size, and spends
+// nothing on the rest. As in Pillow, rows are resampled first, and rounded to bytes.
+func (m RGB) Resize(size image.Point, part image.Rectangle, f Filter) RGB {
+	across, down := f.taps(m.Width, size.X, part.Min.X, part.Max.X), f.taps(m.Height, size.Y, part.Min.Y, part.Max.Y)
+	out := RGB{Width: part.Dx(), Height: part.Dy(), Pix: make([]byte, 3*part.Dx()*part.Dy())}
+	top, last := down[0].first, down[len(down)-1]
+	column := make([]byte, 3*(last.first+len(last.weights)-top)) // one at a time, since a thin image may be very tall
+	for x, horizontal := range across {
+		for y := range len(column) / 3 {
+			horizontal.apply(column[3*y:], m.Pix[3*((top+y)*m.Width+horizontal.first):], 3)
+		}
+		for y, vertical := range down {
+			vertical.apply(out.Pix[3*(y*out.Width+x):], column[3*(vertical.first-top):], 3)
+		}
+	}
+	return out
+}

@@ -1,0 +1,68 @@
+package task
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Label is one of a model's classes, and how well an input fits it.
+type Label struct {
+	Name string
+	// Score is a probability. Those of one input add up to 1, unless the model is
+	// multi-label or has one class. For a regression it is the model's own number.
+	Score float64
+}
+
+// classes is what config.json says of a model's logits.
+type classes struct {
+	ModelType string         `json:"model_type"`
+	Names     map[int]string `json:"id2label"`
+	Problem   string         `json:"problem_type"`
+}
+
+func (s *settingsReader) classes() (c classes) {
+	s.read("config.json", &c, false)
+	return c
+}
+
+// rank returns every class, the best first, as transformers' pipelines score them.
+func (c classes) rank(logits []float32) ([]Label, error) {
+	if err := checkFinite(logits); err != nil {
+		return nil, err
+	}
+	if len(c.Names) > 0 && len(c.Names) != len(logits) {
+		return nil, fmt.Errorf("the model gives %d logits, but its config.json has %d labels", len(logits), len(c.Names))
+	}
+	largest, total := float64(slices.Max(logits)), 0.0
+	for _, x := range logits {
+		total += math.Exp(float64(x) - largest)
+	}
+	labels := make([]Label, len(logits))
+	for i, logit := range logits {
+		score := float64(logit)
+		switch {
+		case c.Problem == "regression":
+		case c.Problem == "multi_label_classification" || len(logits) == 1:
+			score = sigmoid(score)
+		default:
+			score = math.Exp(score-largest) / total
+		}
+		if labels[i] = (Label{c.Names[i], score}); labels[i].Name == "" {
+			labels[i].Name = fmt.Sprint("LABEL_", i)
+		}
+	}
+	slices.SortStableFunc(labels, func(a, b Label) int { return cmp.Compare(b.Score, a.Score) })
+	return labels, nil
+}
+
+func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+
+func checkFinite(logits []float32) error {
+	if slices.ContainsFunc(logits, func(x float32) bool { return x-x != 0 }) {
+		return errors.New("the model gave a logit that is not a finite number")
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/tokenizer"
+)
+
+// scorer is a network from a text, or a pair, to a row of logits.
+type scorer struct {
+	classes
+	tokenizer *tokenizer.Tokenizer
+	cut       tokenizer.Options
+	encoder   *encoder
+}
+
+func loadScorer(ctx context.Context, model string, settings []Option) (*scorer, error) {
+	site, o, err := find(model, settings)
+	if err != nil {
+		return nil, err
+	}
+	files := &settingsReader{ctx: ctx, site: site}
+	s, most := &scorer{classes: files.classes()}, files.architectureLimit()
+	if files.err != nil {
+		return nil, files.err
+	}
+	if s.tokenizer, err = loadTokenizer(ctx, site); err != nil {
+		return nil, err
+	}
+	if s.encoder, err = loadEncoder(ctx, site, o.model, (*encoder).findLogits); err != nil {
+		return nil, err
+	}
+	s.cut.MaxLength = s.encoder.fit(cmp.Or(most, s.tokenizer.MaxLength(), usualMaxTokens))
+	// These have no embedding for a second text, whatever their tokenizers number it.
+	if slices.Contains(offsetPositions, s.ModelType) {
+		s.encoder.inputs = slices.DeleteFunc(s.encoder.inputs, func(p skiff.Port) bool { return p.Optional && p.Name == "token_type_ids" })
+	}
+	return s, nil
+}
+
+func (e *encoder) findLogits() error {
+	port, err := logitsOf(e.model)
+	if err != nil {
+		return fmt.Errorf("it does not score whole texts: %w", err)
+	}
+	e.output, e.width, e.pooled = port.Name, port.Shape.At(1), true
+	return nil
+}
+
+func logitsOf(model *skiff.Model) (skiff.Port, error) {
+	ports := model.Outputs()
+	for _, p := range ports {
+		if p.Name == "logits" && p.DType.IsFloat() && p.Shape.Rank() == 2 && p.Shape.At(1) > 0 {
+			return p, nil
+		}
+	}
+	return skiff.Port{}, fmt.Errorf("want the output logits [batch, classes], got %v", ports)
+}
+
+// score calls take, on several goroutines, with the logits of each of n inputs.
+func (s *scorer) score(ctx context.Context, n int, encode func(i int) (tokenizer.Encoding, error), take func(i int, logits []float32) error) error {
+	return s.encoder.runAll(ctx, n, encode, func(i int, logits []float32) error {
+		if logits == nil {
+			return errors.New("it has no tokens")
+		}
+		return take(i, logits)
+	})
+}

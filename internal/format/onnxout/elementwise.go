@@ -94,7 +94,7 @@ func (n *node) binary(op ops.Binary) []value {
 			return just(n.Op(ops.Where{}, opposed, n.Add(rest, y), rest))
 		}
 	case ops.PRelu:
-		if !isOne(y, x) && !(x.Ranked && graph.EqualDims(x.Dims, n.out[0].Dims)) { // ONNX broadcasts only the slope
+		if !isOne(y, x) && (!x.Ranked || !graph.EqualDims(x.Dims, n.out[0].Dims)) { // ONNX broadcasts only the slope
 			return just(n.Op(ops.Where{}, n.Op(ops.Less, x, like(x, 0)), n.Mul(x, y), x))
 		}
 	case ops.And, ops.Or, ops.Xor:

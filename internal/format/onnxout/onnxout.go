@@ -153,7 +153,7 @@ func (e *exporter) fresh(name string) *wire {
 func (e *exporter) constant(v value) *wire {
 	var key any = v
 	if a := v.Data; v.Name == "" && a != nil && a.DType != tensor.String && a.Size() <= graph.MaxElems {
-		key = fmt.Sprint(a.DType, a.Dims, a.Bytes)
+		key = fmt.Sprint(a.DType, a.Dims, string(a.Bytes))
 	}
 	if e.constants[key] == nil {
 		e.admit(v.Type)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -99,6 +100,11 @@ func compareWithPeer(t *testing.T, path string, cases []peerCase) {
 		}
 		text, _ := tokenizer.Decode(got.IDs, c.KeepSpecial)
 		want := answers[i]
+		// A cut may leave a stray byte token, for which Decode spoils a whole run.
+		pieces := streamed(t, tokenizer.NewStream(nil, c.KeepSpecial), got.IDs)
+		if c.Options.MaxLength == 0 && strings.Join(pieces, "") != text {
+			err = fmt.Errorf("the stream gives %+q", pieces)
+		}
 		if err != nil || !slices.Equal(got.IDs, want.IDs) || !slices.Equal(got.TypeIDs, want.TypeIDs) || text != want.Text {
 			if wrong++; wrong <= 2 {
 				t.Errorf("%+q %+v: %v\n got %v %+q\nwant %v %+q", c.texts, c.Options, err, got, text, want.Encoding, want.Text)
@@ -111,7 +117,7 @@ func compareWithPeer(t *testing.T, path string, cases []peerCase) {
 }
 
 var realModels = []string{
-	"sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2", "FacebookAI/roberta-base",
+	"google-bert/bert-base-cased", "sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2", "FacebookAI/roberta-base",
 	"openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small", "FacebookAI/xlm-roberta-base",
 }
 

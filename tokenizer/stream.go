@@ -1,0 +1,76 @@
+package tokenizer
+
+import "strings"
+
+// A Stream decodes ids as they come, and never splits a character. It serves one
+// goroutine at a time.
+//
+// Its pieces join to what [Tokenizer.Decode] gives, except that ids outside the
+// vocabulary give no text (models pad theirs), and that a stray byte token does
+// not spoil the characters already given.
+type Stream struct {
+	tokenizer   *Tokenizer
+	keepSpecial bool
+	// A token's text depends on the one before, so ids begins with some whose
+	// text has been given.
+	ids   []int64
+	given int
+}
+
+// NewStream returns a stream for the ids that follow a prompt, which may be nil.
+// It drops special tokens unless keepSpecial is set.
+func (t *Tokenizer) NewStream(prompt []int64, keepSpecial bool) *Stream {
+	s := &Stream{tokenizer: t, keepSpecial: keepSpecial}
+	for _, id := range prompt {
+		if s.shows(id) {
+			s.ids = append(s.ids, id)
+		}
+	}
+	s.given = len(s.ids)
+	return s
+}
+
+func (s *Stream) shows(id int64) bool {
+	_, known := s.tokenizer.tokensByID()[int32(id)]
+	return known && id == int64(int32(id)) && (s.keepSpecial || !s.tokenizer.added.special[int32(id)])
+}
+
+// Add returns the text that an id completes, which may be none.
+func (s *Stream) Add(id int64) (string, error) {
+	if !s.shows(id) {
+		return "", nil
+	}
+	s.ids = append(s.ids, id)
+	text, err := s.held()
+	if text == "" || strings.HasSuffix(text, "\uFFFD") {
+		return "", err
+	}
+	s.advance()
+	return text, nil
+}
+
+// Flush returns the text that is held back, with U+FFFD for an unfinished character.
+func (s *Stream) Flush() (string, error) {
+	if s.given == len(s.ids) {
+		return "", nil
+	}
+	defer s.advance()
+	return s.held()
+}
+
+func (s *Stream) held() (string, error) {
+	before, err := s.tokenizer.Decode(s.ids[:s.given], true)
+	if err != nil {
+		return "", err
+	}
+	all, err := s.tokenizer.Decode(s.ids, true)
+	if text, extends := strings.CutPrefix(all, before); extends || err != nil {
+		return text, err
+	}
+	return s.tokenizer.Decode(s.ids[s.given:], true)
+}
+
+func (s *Stream) advance() {
+	s.ids = append(s.ids[:0], s.ids[s.given:]...)
+	s.given = len(s.ids)
+}

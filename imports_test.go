@@ -16,7 +16,7 @@ var layers = []string{
 	"serve",
 	"task",
 	"nn optim",
-	"hub tokenizer tensorfile internal/locate internal/describe internal/measure internal/valuejson internal/verify",
+	"hub tokenizer tensorfile internal/decodertest internal/locate internal/describe internal/measure internal/valuejson internal/verify",
 	"op",
 	"expr",
 	"skiff",

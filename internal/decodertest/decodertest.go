@@ -1,0 +1,134 @@
+// Package decodertest makes tiny language models for tests. Their tokens are the
+// 256 bytes, and then the special tokens <end> and <turn>.
+package decodertest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/tensorfile"
+)
+
+const (
+	// End is the id of <end>, which starts and ends texts.
+	End = 256
+	// Turn is the id of <turn>, which ends a message.
+	Turn = 257
+	// Vocabulary has two ids that are no token, as padded vocabularies do.
+	Vocabulary = 260
+
+	// Template writes "role:content<turn>" for each message, and then "assistant:".
+	Template = `{% for m in messages %}{% if m.role not in ["system", "user", "assistant"] %}{{ raise_exception("unknown role") }}{% endif %}` +
+		`{{ m.role }}:{{ m.content }}{{ eos_token }}{% endfor %}{% if add_generation_prompt %}assistant:{% endif %}`
+)
+
+// Settings are added to a config.json, or replace its own.
+type Settings = map[string]any
+
+type model struct {
+	config  Settings
+	weights []tensorfile.Named
+}
+
+func (m *model) add(name string, values []float32, dims ...int) {
+	m.weights = append(m.weights, tensorfile.Named{Name: name + ".weight", Tensor: tensor.Of(values, dims...)})
+}
+
+// Random returns the folder of a Llama with two layers of seeded weights, which never ends a text.
+func Random(t testing.TB, settings Settings) string {
+	const width, inner, heads, groups, depth = 32, 48, 4, 2, 16
+	m := model{config: Settings{
+		"hidden_size": width, "intermediate_size": inner, "num_hidden_layers": 2,
+		"num_attention_heads": heads, "num_key_value_heads": groups, "head_dim": depth,
+	}}
+	r := rand.New(rand.NewPCG(5, 6))
+	add := func(name string, mean float32, dims ...int) {
+		values := make([]float32, tensor.ShapeOf(dims...).Size())
+		for i := range values {
+			values[i] = mean + float32(r.NormFloat64())/4
+		}
+		m.add(name, values, dims...)
+	}
+	add("model.embed_tokens", 0, Vocabulary, width)
+	for _, layer := range []string{"model.layers.0.", "model.layers.1."} {
+		add(layer+"input_layernorm", 1, width)
+		add(layer+"self_attn.q_proj", 0, heads*depth, width)
+		add(layer+"self_attn.k_proj", 0, groups*depth, width)
+		add(layer+"self_attn.v_proj", 0, groups*depth, width)
+		add(layer+"self_attn.o_proj", 0, width, heads*depth)
+		add(layer+"post_attention_layernorm", 1, width)
+		add(layer+"mlp.gate_proj", 0, inner, width)
+		add(layer+"mlp.up_proj", 0, inner, width)
+		add(layer+"mlp.down_proj", 0, width, inner)
+	}
+	add("model.norm", 1, width)
+	add("lm_head", 0, Vocabulary, width)
+	return m.write(t, settings)
+}
+
+// Reciting returns the folder of a Llama with no layers. After a byte of the
+// script, which must have none twice, it writes the next; after any other, last.
+func Reciting(t testing.TB, script string, last int, settings Settings) string {
+	const n = Vocabulary
+	m := model{config: Settings{"hidden_size": n, "num_hidden_layers": 0, "num_attention_heads": 1, "bos_token_id": End, "eos_token_id": End}}
+	table, head, ones := make([]float32, n*n), make([]float32, n*n), make([]float32, n)
+	for id := range n {
+		table[id*n+id], head[last*n+id], ones[id] = 1, 1, 1
+	}
+	for i := 1; i < len(script); i++ {
+		head[int(script[i])*n+int(script[i-1])] = 2
+	}
+	m.add("model.embed_tokens", table, n, n)
+	m.add("model.norm", ones, n)
+	m.add("lm_head", head, n, n)
+	return m.write(t, settings)
+}
+
+func (m *model) write(t testing.TB, settings Settings) string {
+	t.Helper()
+	dir := t.TempDir()
+	maps.Copy(m.config, Settings{"model_type": "llama", "vocab_size": Vocabulary, "max_position_embeddings": 2048})
+	maps.Copy(m.config, settings)
+	WriteJSON(t, filepath.Join(dir, "config.json"), m.config)
+	WriteTokenizer(t, dir)
+	if err := tensorfile.Write(filepath.Join(dir, "model.safetensors"), &tensorfile.File{Tensors: m.weights}); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// WriteTokenizer writes the tokenizer, and its settings with [Template].
+func WriteTokenizer(t testing.TB, dir string) {
+	t.Helper()
+	vocabulary := map[string]int{}
+	for b := range 256 {
+		vocabulary[fmt.Sprintf("<0x%02X>", b)] = b
+	}
+	special := func(id int, text string) Settings {
+		return Settings{"id": id, "content": text, "special": true, "single_word": false, "lstrip": false, "rstrip": false, "normalized": false}
+	}
+	WriteJSON(t, filepath.Join(dir, "tokenizer.json"), Settings{
+		"model":        Settings{"type": "BPE", "byte_fallback": true, "vocab": vocabulary, "merges": []string{}},
+		"added_tokens": []Settings{special(End, "<end>"), special(Turn, "<turn>")},
+		"decoder":      Settings{"type": "ByteFallback"},
+	})
+	WriteJSON(t, filepath.Join(dir, "tokenizer_config.json"), Settings{"chat_template": Template, "eos_token": "<turn>"})
+}
+
+// WriteJSON writes a file of settings.
+func WriteJSON(t testing.TB, path string, settings Settings) {
+	t.Helper()
+	data, err := json.Marshal(settings)
+	if err == nil {
+		err = os.WriteFile(path, data, 0o666)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,221 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/task"
+)
+
+// maxPromptBytes is more than any context holds.
+const maxPromptBytes = 16 << 20
+
+type generateCommand struct {
+	engine           engineFlags
+	sampling         task.Sampling
+	seed             int64
+	model, system    string
+	chat, raw, stats bool
+}
+
+func newGenerate() *cobra.Command {
+	c := &generateCommand{}
+	cmd := &cobra.Command{
+		Use:   "generate [PROMPT]",
+		Short: "Generate text with a language model",
+		Long: `Generate text with a language model, and print it as it comes. A model with a chat
+template answers PROMPT, and any other continues it. For -, the prompt is read
+from standard input. The default model, SmolLM2-135M-Instruct, is downloaded on
+first use (270 MB).`,
+		Example: `  skiff generate "What is the capital of France?"
+  skiff generate --chat --temperature 0.7 --top-p 0.9
+  skiff generate --model hf:distilbert/distilgpt2 --max-tokens 30 "Once upon a time"`,
+		Args: c.check,
+		RunE: work(c.run),
+	}
+	flags, s := cmd.Flags(), &c.sampling
+	flags.StringVar(&c.model, "model", "", "use `MODEL`: a checkpoint's folder or hf:ORG/NAME")
+	flags.BoolVar(&c.chat, "chat", false, "hold a conversation, with a turn for each line of standard input")
+	flags.BoolVar(&c.raw, "raw", false, "continue PROMPT, without the chat template")
+	flags.StringVar(&c.system, "system", "", "begin with the system message `TEXT`")
+	flags.IntVar(&s.MaxTokens, "max-tokens", 512, "stop after `N` new tokens; 0 is no limit")
+	flags.Float64Var(&s.Temperature, "temperature", 0, "sample at temperature `T`; 0 takes the likeliest token")
+	flags.IntVar(&s.TopK, "top-k", 0, "sample from the `K` likeliest tokens")
+	flags.Float64Var(&s.TopP, "top-p", 1, "sample from the fewest tokens whose probabilities reach `P`")
+	flags.Float64Var(&s.RepetitionPenalty, "repetition-penalty", 1, "weigh against the tokens so far, by a `FACTOR` above 1")
+	flags.Int64Var(&c.seed, "seed", 0, "sample repeatably, from seed `N` (default random)")
+	flags.StringArrayVar(&s.Stop, "stop", nil, "stop before `TEXT`; may be repeated")
+	flags.BoolVar(&c.stats, "stats", false, "print token counts and speeds to standard error")
+	c.engine.addTo(cmd)
+	return cmd
+}
+
+func (c *generateCommand) check(cmd *cobra.Command, args []string) error {
+	changed := cmd.Flags().Changed
+	if changed("seed") {
+		c.sampling.Seed = &c.seed
+	}
+	switch {
+	case len(args) > 1:
+		return fmt.Errorf("want one PROMPT, got %d arguments: put it in quotes", len(args))
+	case len(args) == 0 && !c.chat:
+		return errors.New("want a PROMPT, or --chat")
+	case c.raw && (c.chat || c.system != ""):
+		return errors.New("--chat and --system need the chat template, which --raw turns off")
+	case c.chat && len(args) == 1 && args[0] == "-":
+		return errors.New("--chat reads standard input already: leave out the -")
+	case (changed("top-k") || changed("top-p")) && !changed("temperature"):
+		c.sampling.Temperature = 1 // at 0 they would do nothing
+	}
+	return c.sampling.Validate()
+}
+
+func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
+	ctx, bars := cmd.Context(), &downloadBars{cmd: cmd}
+	generator, err := task.NewGenerator(ctx, c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
+	bars.finish()
+	if err != nil {
+		return err
+	}
+	defer generator.Close()
+	if !generator.CanChat() && (c.chat || c.system != "") {
+		return fmt.Errorf("%s has no chat template, which --chat and --system need", c.model)
+	}
+	chat := generator.NewChat()
+	if c.system != "" {
+		chat.Messages = []task.Message{{Role: "system", Content: c.system}}
+	}
+	for _, prompt := range args {
+		if prompt == "-" {
+			if prompt, err = unlessCancelled(ctx, func() (string, error) { return readPrompt(cmd.InOrStdin()) }); err != nil {
+				return err
+			}
+		}
+		tokens := chat.Say(ctx, prompt, c.sampling)
+		if c.raw || !generator.CanChat() {
+			tokens = generator.Generate(ctx, prompt, c.sampling)
+		}
+		if err := c.print(cmd, tokens); err != nil {
+			return err
+		}
+	}
+	if c.chat {
+		return c.converse(cmd, chat)
+	}
+	return nil
+}
+
+func readPrompt(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxPromptBytes+1))
+	if len(data) > maxPromptBytes {
+		return "", fmt.Errorf("the prompt is over the limit of %d MiB", maxPromptBytes>>20)
+	}
+	return string(data), err
+}
+
+// unlessCancelled lets Ctrl-C end the wait for input.
+func unlessCancelled(ctx context.Context, read func() (string, error)) (string, error) {
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func (c *generateCommand) converse(cmd *cobra.Command, chat *task.Chat) error {
+	lines, typed := bufio.NewScanner(cmd.InOrStdin()), isTerminal(cmd.InOrStdin())
+	lines.Buffer(nil, maxPromptBytes)
+	for {
+		if typed {
+			cmd.PrintErr("> ")
+		}
+		line, err := unlessCancelled(cmd.Context(), func() (string, error) {
+			if lines.Scan() {
+				return strings.TrimSpace(lines.Text()), nil
+			}
+			return "", errors.Join(io.EOF, lines.Err())
+		})
+		switch {
+		case errors.Is(err, io.EOF):
+			return lines.Err()
+		case line == "/reset":
+			chat.Messages = chat.Messages[:min(len(c.system), 1)]
+		case line != "":
+			err = c.print(cmd, chat.Say(cmd.Context(), line, c.sampling))
+		}
+		if typed && errors.Is(err, skiff.ErrBadInput) {
+			cmd.PrintErrf("skiff: %s (/reset forgets the conversation)\n", describe.Printable(err.Error()))
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+// withoutControls keeps a model from sending commands to the terminal.
+func withoutControls(r rune) rune {
+	if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		return -1
+	}
+	return r
+}
+
+func (c *generateCommand) print(cmd *cobra.Command, tokens iter.Seq2[task.Token, error]) error {
+	w, start := cmd.OutOrStdout(), time.Now()
+	var last task.Token
+	var reading time.Duration
+	for token, err := range tokens {
+		if err != nil {
+			if last.Usage.Generated > 0 {
+				fmt.Fprintln(w)
+			}
+			return err
+		}
+		if last = token; token.Usage.Generated == 1 {
+			reading, start = time.Since(start), time.Now()
+		}
+		if _, err := io.WriteString(w, strings.Map(withoutControls, token.Text)); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintln(w)
+	u := last.Usage
+	if c.stats {
+		cmd.PrintErrf("prompt: %d tokens (%d cached), %.1f a second; new: %d tokens, %.1f a second\n", u.Prompt, u.Cached,
+			float64(u.Prompt-u.Cached)/reading.Seconds(), u.Generated, float64(u.Generated-1)/max(time.Since(start).Seconds(), 1e-9))
+	}
+	if last.Finish == task.FinishLength && u.Generated != c.sampling.MaxTokens {
+		cmd.PrintErrln("skiff: stopped, since the model's context is full")
+	} else if last.Finish == task.FinishLength && !cmd.Flags().Changed("max-tokens") {
+		cmd.PrintErrf("skiff: stopped after %d tokens; --max-tokens allows more\n", u.Generated)
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff/internal/decodertest"
+)
+
+func TestGenerate(t *testing.T) {
+	chats := decodertest.Reciting(t, ":Hi\x1b!", decodertest.End, decodertest.Settings{"max_position_embeddings": 64})
+	plain := decodertest.Reciting(t, "abc", decodertest.End, nil)
+	check(t, os.Remove(filepath.Join(plain, "tokenizer_config.json")))
+	for _, test := range []struct {
+		model, line, stdin string
+		status             int
+		stdout, stderr     string
+	}{
+		{chats, "hello", "", 0, "Hi!\n", ""},
+		{chats, "--raw H", "", 0, "i!\n", ""},
+		{chats, "--stop i --stop x hello", "", 0, "H\n", ""},
+		{chats, "--max-tokens 2 --top-k 1 --seed 3 hello", "", 0, "Hi\n", ""},
+		{chats, "--chat --stats a", "\nb\n", 0, "Hi!\nHi!\n", "prompt: 39 tokens (21 cached)"},
+		{chats, "--chat --stats --system s", "a\n/reset\nb", 0, "Hi!\nHi!\n", "prompt: 26 tokens (14 cached)"},
+		{chats, "--raw -", strings.Repeat(":", 62), 0, "Hi\n", "context is full"},
+		{chats, "-", strings.Repeat("long", 50), exitFailure, "", "has 216 tokens, but the model's context holds 64"},
+		{plain, "a", "", 0, "bc\n", ""},
+		{plain, "--chat", "", exitFailure, "", "has no chat template"},
+		{chats, "", "", exitUsage, "", "want a PROMPT"},
+		{chats, "two words", "", exitUsage, "", "quotes"},
+		{chats, "--raw --chat", "", exitUsage, "", "--raw"},
+		{chats, "--temperature NaN a", "", exitUsage, "", "temperature"},
+		{chats, "--top-k 5 --top-p 7 a", "", exitUsage, "", "top-p"},
+	} {
+		t.Chdir(test.model)
+		status, stdout, stderr := invoke(t, test.stdin, "generate --model . "+test.line)
+		if status != test.status || stdout != test.stdout || !strings.Contains(stderr, test.stderr) || test.stderr == "" && stderr != "" {
+			t.Errorf("%s: status %d, output %q, and: %s", test.line, status, stdout, stderr)
+		}
+	}
+}
+
+// silence is input that never comes, from a user who presses Ctrl-C.
+type silence struct {
+	interrupt func()
+	over      <-chan struct{}
+}
+
+func (s silence) Read([]byte) (int, error) {
+	s.interrupt()
+	<-s.over
+	return 0, io.EOF
+}
+
+func TestChatIsInterruptedWhileItWaits(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var stderr strings.Builder
+	status := execute(ctx, []string{"generate", "--chat", "--model", decodertest.Random(t, nil)}, silence{cancel, t.Context().Done()}, io.Discard, &stderr)
+	if status != exitFailure || stderr.String() != "skiff: interrupted\n" {
+		t.Errorf("status %d: %s", status, &stderr)
+	}
+}

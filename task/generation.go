@@ -1,0 +1,154 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/tokenizer"
+)
+
+// Token is one step of a generation.
+type Token struct {
+	ID int64
+	// Text is what the token adds, in whole characters. It is empty for a special
+	// token, and while what has come could be part of a character or a stop string.
+	Text string
+	// Finish is set on the last token alone.
+	Finish Finish
+	// Usage counts up to and including this token.
+	Usage Usage
+}
+
+// Finish is why a generation ended, in the words of OpenAI's API.
+type Finish string
+
+const (
+	// FinishStop says that the model ended the text, or wrote a stop string.
+	FinishStop Finish = "stop"
+	// FinishLength says that MaxTokens was reached, or the context is full.
+	FinishLength Finish = "length"
+)
+
+// Usage counts the tokens of a generation.
+type Usage struct {
+	Prompt int
+	// Cached is how many of the prompt's were not computed again.
+	Cached    int
+	Generated int
+}
+
+// Generate continues a text, with no chat template. Each token is computed when
+// the loop asks for it, so leaving the loop ends the work, and cancelling ctx
+// stops it within a token.
+//
+// An error ends the sequence. One that is the caller's fault, such as a prompt
+// that is too long, comes before any token and matches [skiff.ErrBadInput].
+func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampling) iter.Seq2[Token, error] {
+	return tokens(func(yield func(Token) bool) error {
+		encoding, err := g.tokenizer.Encode(prompt, tokenizer.Options{})
+		if err != nil {
+			return engine.BadInput(err)
+		}
+		ids := encoding.IDs
+		if len(ids) == 0 {
+			ids = slices.Clone(g.start)
+		}
+		run := generation{Generator: g, cache: g.decoder.NewCache(), stream: g.tokenizer.NewStream(ids, false), ends: g.ends}
+		return run.extend(ctx, ids, sampling, yield)
+	})
+}
+
+// tokens makes a sequence that ends with the error of produce, if it has one.
+func tokens(produce func(yield func(Token) bool) error) iter.Seq2[Token, error] {
+	return func(yield func(Token, error) bool) {
+		if err := produce(func(t Token) bool { return yield(t, nil) }); err != nil {
+			yield(Token{}, err)
+		}
+	}
+}
+
+// generation is the making of one text.
+type generation struct {
+	*Generator
+	cache  *engine.Cache
+	stream *tokenizer.Stream
+	ends   []int64
+	stops  stopper
+}
+
+func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling, yield func(Token) bool) error {
+	if err := errors.Join(sampling.Validate(), r.checkPrompt(len(ids))); err != nil {
+		return engine.BadInput(err)
+	}
+	r.stopAt(sampling.Stop)
+	sampler, usage := newSampler(sampling, ids), Usage{Prompt: len(ids), Cached: r.cache.Reusable(ids)}
+	for {
+		logits, err := r.cache.Next(ctx, ids)
+		if err != nil {
+			return err
+		}
+		usage.Generated++
+		token := Token{Usage: usage}
+		if token.ID, err = sampler.next(logits); err != nil {
+			return err
+		}
+		if ids = append(ids, token.ID); usage.Generated == sampling.MaxTokens || len(ids) == r.Context() {
+			token.Finish = FinishLength
+		}
+		if err := r.spell(&token); err != nil {
+			return err
+		}
+		if !yield(token) || token.Finish != "" {
+			return nil
+		}
+	}
+}
+
+func (g *Generator) checkPrompt(length int) error {
+	switch {
+	case length == 0:
+		return errors.New("the prompt is empty, and the model has no token to start a text with")
+	case length >= g.Context():
+		return fmt.Errorf("the prompt has %d tokens, but the model's context holds %d, new tokens included", length, g.Context())
+	}
+	return nil
+}
+
+// stopAt takes a stop string that spells a special token by its id, since it never shows in the text.
+func (r *generation) stopAt(stops []string) {
+	r.stops.stops = stops
+	for _, stop := range stops {
+		if id, ok := r.tokenizer.ID(stop); ok {
+			if text, _ := r.tokenizer.Decode([]int64{id}, false); text == "" {
+				r.ends = append(slices.Clip(r.ends), id)
+			}
+		}
+	}
+}
+
+// spell gives a token its text, and marks it if it stops the generation.
+func (r *generation) spell(t *Token) (err error) {
+	var text string
+	if slices.Contains(r.ends, t.ID) {
+		t.Finish = FinishStop
+	} else if text, err = r.stream.Add(t.ID); err != nil {
+		return err
+	}
+	if t.Finish != "" {
+		rest, err := r.stream.Flush()
+		if text += rest; err != nil {
+			return err
+		}
+	}
+	var stopped bool
+	if t.Text, stopped = r.stops.add(text); stopped {
+		t.Finish = FinishStop
+	} else if t.Finish != "" {
+		t.Text += r.stops.held
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/locate"
+	"github.com/skiff/skiff/tokenizer"
+)
+
+const defaultGenerator = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+// Generator continues texts and answers messages with a language model. It is
+// safe for any number of goroutines, whose generations share its weights.
+type Generator struct {
+	decoder   *engine.Decoder
+	tokenizer *tokenizer.Tokenizer
+	template  *chatTemplate // nil if the model has none
+	// start stands for an empty prompt, and any of ends closes a text.
+	start, ends tokenIDs
+}
+
+// NewGenerator loads a checkpoint of GPT-2 or the Llama family, or for ""
+// SmolLM2-135M-Instruct from the hub.
+func NewGenerator(ctx context.Context, model string, settings ...Option) (*Generator, error) {
+	var o options
+	for _, apply := range settings {
+		if apply != nil {
+			apply(&o)
+		}
+	}
+	config, err := engine.Configure(o.model)
+	if err != nil {
+		return nil, err
+	}
+	if model == "" {
+		model = defaultGenerator
+	}
+	finder := locate.Finder{Client: o.client, Progress: o.progress}
+	site, err := finder.Find(model)
+	if err != nil {
+		return nil, err
+	}
+	path, err := site.Decoder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := &Generator{}
+	if g.tokenizer, err = loadTokenizer(ctx, site); err != nil {
+		return nil, err
+	}
+	if err := g.readSettings(&settingsReader{ctx: ctx, site: site}); err != nil {
+		return nil, err
+	}
+	if g.decoder, err = loadDecoder(path, config); err != nil {
+		return nil, fmt.Errorf("%s: %w", site, err)
+	}
+	return g, nil
+}
+
+func loadDecoder(path string, config exec.Config) (*engine.Decoder, error) {
+	source, err := engine.FromPath(path)
+	if err != nil {
+		return nil, err
+	}
+	return engine.LoadDecoder(source, config)
+}
+
+// tokenIDs is a setting that is one id or a list.
+type tokenIDs []int64
+
+func (t *tokenIDs) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' && data[0] != 'n' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]int64)(t))
+}
+
+func (g *Generator) readSettings(files *settingsReader) error {
+	for _, file := range []string{checkpoint.Config, "generation_config.json"} {
+		var stated struct {
+			Start tokenIDs `json:"bos_token_id"`
+			Ends  tokenIDs `json:"eos_token_id"`
+		}
+		if files.read(file, &stated, false); stated.Start != nil {
+			g.start = stated.Start
+		}
+		if stated.Ends != nil {
+			g.ends = stated.Ends
+		}
+	}
+	g.template = readChatTemplate(files)
+	return files.err
+}
+
+// Context returns the most tokens that a prompt and what follows it may have together.
+func (g *Generator) Context() int { return g.decoder.Context() }
+
+// CanChat reports whether the model has the chat template that [Generator.Reply] and a [Chat] need.
+func (g *Generator) CanChat() bool { return g.template != nil }
+
+// Close releases the model. Generations under way fail at their next token.
+func (g *Generator) Close() error {
+	g.decoder.Close()
+	return nil
+}

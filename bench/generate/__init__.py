@@ -1,0 +1,1 @@
+"""Compares Skiff's text generation with llama.cpp's."""

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"log"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/tensor"
+	"github.com/skiff/skiff/tokenizer"
+)
+
+const (
+	window  = 512
+	windows = 16
+)
+
+// perplexity is over every token but the first of windows spread through a text.
+func perplexity(folder, file string, options []skiff.Option) float64 {
+	text, err := os.ReadFile(file)
+	check(err)
+	t, err := tokenizer.Load(filepath.Join(folder, "tokenizer.json"))
+	check(err)
+	encoding, err := t.Encode(string(text), tokenizer.Options{})
+	check(err)
+	if len(encoding.IDs) < window*windows {
+		log.Fatalf("%s has %d tokens, want at least %d", file, len(encoding.IDs), window*windows)
+	}
+	model, err := skiff.Load(filepath.Join(folder, "config.json"), options...)
+	check(err)
+	defer model.Close()
+	var surprise float64
+	for i := range windows {
+		ids := encoding.IDs[i*(len(encoding.IDs)/windows):][:window]
+		outputs, err := model.Run(context.Background(), map[string]*tensor.Tensor{"input_ids": tensor.Of(ids, 1, window)})
+		check(err)
+		logits := tensor.Data[float32](outputs["logits"])
+		vocabulary := len(logits) / window
+		for at, next := range ids[1:] {
+			row := logits[at*vocabulary:][:vocabulary]
+			top, total := slices.Max(row), 0.0
+			for _, logit := range row {
+				total += math.Exp(float64(logit - top))
+			}
+			surprise += math.Log(total) - float64(row[next]-top)
+		}
+	}
+	return math.Exp(surprise / (windows * (window - 1)))
+}

@@ -102,7 +102,7 @@ func checkParams(m *nn.Module, params []*expr.Var) error {
 	for i, v := range params {
 		switch {
 		case !slices.Contains(all, v):
-			return fmt.Errorf("Params[%d] is not a parameter of the module: add it with Adopt", i)
+			return fmt.Errorf("the module lacks Params[%d]: add it with Adopt", i)
 		case slices.Contains(params[:i], v):
 			return fmt.Errorf("%q is listed twice", v.Name())
 		case v.DType() != tensor.Float32 && v.DType() != tensor.Float64:

@@ -65,19 +65,25 @@ func transformer(m *nn.Module) nn.Layer {
 	}
 }
 
-// data returns batchCount batches of inputs and labels, on a new first axis.
+// data returns batchCount batches of inputs and labels, on a new first axis. The
+// inputs hint at their labels, since learning pure noise magnifies rounding errors.
 func (n network) data() (inputs, labels *tensor.Tensor) {
-	random := rand.New(rand.NewPCG(1, 2))
-	fill := func(t *tensor.Tensor, limit int64) *tensor.Tensor {
-		for i := range t.Shape().Size() {
-			if t.DType() == tensor.Float32 {
-				tensor.Data[float32](t)[i] = random.Float32()
+	random, rows := rand.New(rand.NewPCG(1, 2)), batchCount*n.batch[0]
+	inputs = tensor.Zeros(n.dtype, append([]int{batchCount}, n.batch...)...)
+	answers, width := make([]int64, rows), inputs.Shape().Size()/rows
+	for row := range answers {
+		answers[row] = random.Int64N(classes)
+		for i := range width {
+			level := random.Float32()
+			if int64(i*classes/width) == answers[row] {
+				level = (float32(answers[row]) + level) / classes
+			}
+			if n.dtype == tensor.Float32 {
+				tensor.Data[float32](inputs)[row*width+i] = level
 			} else {
-				tensor.Data[int64](t)[i] = random.Int64N(limit)
+				tensor.Data[int64](inputs)[row*width+i] = int64(level * (vocabulary - 1))
 			}
 		}
-		return t
 	}
-	inputs = tensor.Zeros(n.dtype, append([]int{batchCount}, n.batch...)...)
-	return fill(inputs, vocabulary), fill(tensor.Zeros(tensor.Int64, batchCount, n.batch[0]), classes)
+	return inputs, tensor.Of(answers, batchCount, -1)
 }

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
-from bench import arrays, chart, concurrency, embedding, footprint, formats, low, report, skiff, store, timing
+from bench import arrays, chart, concurrency, embedding, footprint, formats, low, report, skiff, store, timing, training
 from bench.engine import Engine, EngineError
 from bench.options import parse
 from bench.peers import BASELINE, TITLES
@@ -19,7 +19,15 @@ from bench.results import Entry
 from bench.suite import Model
 from bench.worker import Worker
 
-Row = Entry | footprint.Footprint | embedding.Comparison | concurrency.Scaling | arrays.Comparison | low.Comparison
+Row = (
+    Entry
+    | footprint.Footprint
+    | embedding.Comparison
+    | concurrency.Scaling
+    | arrays.Comparison
+    | low.Comparison
+    | training.Comparison
+)
 
 
 def export(models: list[Model]) -> None:
@@ -113,11 +121,21 @@ def compare_expressions(options: Namespace, folder: Path) -> bool:
     return all(row.agrees for row in rows)
 
 
+def compare_training(options: Namespace, folder: Path) -> bool:
+    program = skiff.build(folder, "./bench/training")
+    jobs = product(training.STEPS, options.threads)
+    rows = [training.measure(program, folder, network, threads, options.rounds) for network, threads in jobs]
+    publish(options, ["torch"], training.markdown(rows), rows)
+    return all(row.agrees for row in rows)
+
+
 def main(options: Namespace) -> bool:
     if options.export_only:
         export(options.models)
         return True
     with tempfile.TemporaryDirectory() as folder:
+        if options.training:
+            return compare_training(options, Path(folder))
         if options.expressions:
             return compare_expressions(options, Path(folder))
         if options.embed or options.concurrent:

@@ -56,6 +56,7 @@ def parse() -> argparse.Namespace:
     mode("--low", action="store_true", help="compare MiniLM at low precision with Skiff's own float32")
     mode("--formats", action="store_true", help="compare with MNN and Paddle Inference on their own files")
     mode("--expressions", action="store_true", help="compare package expr with NumPy, PyTorch and gonum")
+    mode("--training", action="store_true", help="compare a step of training, and its memory, with PyTorch")
     subject = parser.add_mutually_exclusive_group().add_argument
     subject("--skiff", metavar="BINARY", type=Path, help="use this build instead of building ./cmd/skiff")
     subject("--no-skiff", action="store_true", help="run the peers alone")
@@ -74,11 +75,11 @@ def parse() -> argparse.Namespace:
         parser.error("--low runs Skiff alone, and only on MiniLM's float32 files")
     if options.formats and (options.no_skiff or options.chart):
         parser.error("--formats takes neither --no-skiff nor --chart")
-    has_own_program = options.embed or options.concurrent or options.expressions
+    has_own_program = options.embed or options.concurrent or options.expressions or options.training
     if has_own_program and (options.skiff or options.no_skiff):
         parser.error("this mode builds a program of its own, and takes neither --skiff nor --no-skiff")
-    if (options.embed or options.expressions) and options.only:
-        parser.error("--embed and --expressions have their own jobs, and take no --only")
+    if (options.embed or options.expressions or options.training) and options.only:
+        parser.error("--embed, --expressions and --training have their own jobs, and take no --only")
     any_timed = any(case.timed for model in options.models for case in model.cases)
     if options.chart and (options.footprint or options.export_only or options.low or has_own_program or not any_timed):
         parser.error("--chart draws the main table, and this run makes none")

@@ -185,3 +185,22 @@ func TestMemoryStaysFlat(t *testing.T) {
 		runtime.KeepAlive(c)
 	}
 }
+
+func TestSequenceLayersTakeASmallerLastBatch(t *testing.T) {
+	train := func(mode expr.Mode) *tensor.Tensor {
+		m := newModule(t, mode)
+		words, block := nn.Embedding(m.Sub("words"), 7, 8), nn.TransformerBlock(m.Sub("block"), 8, 2, nn.TransformerOptions{Dropout: 0.2})
+		lstm, gru := nn.LSTM(m.Sub("lstm"), 8, 4, nn.RecurrentOptions{Bidirectional: true}), nn.GRU(m.Sub("gru"), 8, 7, nn.RecurrentOptions{})
+		ids, all := m.Executor().Input(tensor.Int64, -1, 3), expr.Reshape(expr.Mod(expr.Arange(tensor.Int64, 0, 21, 1), 7), -1, 3)
+		batches, err := nn.NewBatches(map[*expr.Var]*tensor.Tensor{ids: eval(t, all)}, 3, 1)
+		check(t, err)
+		trainer, err := optim.NewTrainer(m, func() *expr.Var {
+			x, _ := lstm(block(words(ids), expr.AttentionOptions{Causal: true}), nil, nn.State{})
+			x, _ = gru(x, nil, nn.State{})
+			return nn.CrossEntropy(x, ids)
+		}, optim.Options{Optimizer: optim.SGD{Momentum: 0.5}, Rate: optim.Constant(0.5), Batches: batches})
+		check(t, err)
+		return tensor.Of((&classifier{Trainer: trainer}).trainTo(t, 6), -1)
+	}
+	testenv.Near(t, "the losses", train(expr.LazyFull), train(expr.Eager), 1e-4)
+}

@@ -1,15 +1,15 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/format/checkpoint"
-	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -28,21 +28,7 @@ type Generator struct {
 // NewGenerator loads a checkpoint of GPT-2 or the Llama family, or for ""
 // SmolLM2-135M-Instruct from the hub.
 func NewGenerator(ctx context.Context, model string, settings ...Option) (*Generator, error) {
-	var o options
-	for _, apply := range settings {
-		if apply != nil {
-			apply(&o)
-		}
-	}
-	config, err := engine.Configure(o.model)
-	if err != nil {
-		return nil, err
-	}
-	if model == "" {
-		model = defaultGenerator
-	}
-	finder := locate.Finder{Client: o.client, Progress: o.progress}
-	site, err := finder.Find(model)
+	site, o, err := find(cmp.Or(model, defaultGenerator), settings)
 	if err != nil {
 		return nil, err
 	}
@@ -57,13 +43,17 @@ func NewGenerator(ctx context.Context, model string, settings ...Option) (*Gener
 	if err := g.readSettings(&settingsReader{ctx: ctx, site: site}); err != nil {
 		return nil, err
 	}
-	if g.decoder, err = loadDecoder(path, config); err != nil {
+	if g.decoder, err = loadDecoder(path, o.model); err != nil {
 		return nil, fmt.Errorf("%s: %w", site, err)
 	}
 	return g, nil
 }
 
-func loadDecoder(path string, config exec.Config) (*engine.Decoder, error) {
+func loadDecoder(path string, settings []skiff.Option) (*engine.Decoder, error) {
+	config, err := engine.Configure(settings)
+	if err != nil {
+		return nil, err
+	}
 	source, err := engine.FromPath(path)
 	if err != nil {
 		return nil, err

@@ -188,8 +188,10 @@ func TestChatKeepsItsCache(t *testing.T) {
 	if got := say("b").last.Usage; got != (Usage{Prompt: first + second, Cached: first + len("Hi!"), Generated: 4}) {
 		t.Errorf("the second turn counts %+v", got)
 	}
-	for range chat.Say(t.Context(), "c", Sampling{}) {
-		break
+	for token, err := range chat.Say(t.Context(), "c", Sampling{}) {
+		if err != nil || token.Text == "H" {
+			break
+		}
 	}
 	want := []Message{{"system", "s"}, {"user", "a"}, {"assistant", "Hi!"}, {"user", "b"}, {"assistant", "Hi!"}, {"user", "c"}, {"assistant", "H"}}
 	if !slices.Equal(chat.Messages, want) {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )
@@ -28,7 +30,8 @@ const (
 		`{{ m.role }}:{{ m.content }}{{ eos_token }}{% endfor %}{% if add_generation_prompt %}assistant:{% endif %}`
 )
 
-// Settings are added to a config.json, or replace its own.
+// Settings are added to a config.json, or replace its own. A "dtype" of
+// "bfloat16" has the weights saved so.
 type Settings = map[string]any
 
 type model struct {
@@ -37,7 +40,16 @@ type model struct {
 }
 
 func (m *model) add(name string, values []float32, dims ...int) {
-	m.weights = append(m.weights, tensorfile.Named{Name: name + ".weight", Tensor: tensor.Of(values, dims...)})
+	m.weights = append(m.weights, tensorfile.Named{Name: name, Tensor: tensor.Of(values, dims...)})
+}
+
+// seed adds weights that are scattered about a mean.
+func (m *model) seed(name string, mean float32, dims ...int) {
+	r, values := rand.New(rand.NewPCG(5, uint64(len(m.weights)))), make([]float32, tensor.ShapeOf(dims...).Size())
+	for i := range values {
+		values[i] = mean + float32(r.NormFloat64())/4
+	}
+	m.add(name, values, dims...)
 }
 
 // Random returns the folder of a Llama with two layers of seeded weights, which never ends a text.
@@ -47,14 +59,7 @@ func Random(t testing.TB, settings Settings) string {
 		"hidden_size": width, "intermediate_size": inner, "num_hidden_layers": 2,
 		"num_attention_heads": heads, "num_key_value_heads": groups, "head_dim": depth,
 	}}
-	r := rand.New(rand.NewPCG(5, 6))
-	add := func(name string, mean float32, dims ...int) {
-		values := make([]float32, tensor.ShapeOf(dims...).Size())
-		for i := range values {
-			values[i] = mean + float32(r.NormFloat64())/4
-		}
-		m.add(name, values, dims...)
-	}
+	add := func(name string, mean float32, dims ...int) { m.seed(name+".weight", mean, dims...) }
 	add("model.embed_tokens", 0, Vocabulary, width)
 	for _, layer := range []string{"model.layers.0.", "model.layers.1."} {
 		add(layer+"input_layernorm", 1, width)
@@ -72,6 +77,26 @@ func Random(t testing.TB, settings Settings) string {
 	return m.write(t, settings)
 }
 
+// RandomGPT2 is [Random] for a GPT-2 of one layer.
+func RandomGPT2(t testing.TB, settings Settings) string {
+	const width, positions = 32, 1024
+	m := model{config: Settings{"model_type": "gpt2", "n_embd": width, "n_layer": 1, "n_head": 2, "n_positions": positions}}
+	add := func(name string, mean float32, dims ...int) {
+		m.seed(name+".weight", mean, dims...)
+		m.seed(name+".bias", 0, dims[len(dims)-1])
+	}
+	m.seed("wte.weight", 0, Vocabulary, width)
+	m.seed("wpe.weight", 0, positions, width)
+	add("h.0.ln_1", 1, width)
+	add("h.0.attn.c_attn", 0, width, 3*width)
+	add("h.0.attn.c_proj", 0, width, width)
+	add("h.0.ln_2", 1, width)
+	add("h.0.mlp.c_fc", 0, width, 4*width)
+	add("h.0.mlp.c_proj", 0, 4*width, width)
+	add("ln_f", 1, width)
+	return m.write(t, settings)
+}
+
 // Reciting returns the folder of a Llama with no layers. After a byte of the
 // script, which must have none twice, it writes the next; after any other, last.
 func Reciting(t testing.TB, script string, last int, settings Settings) string {
@@ -84,18 +109,23 @@ func Reciting(t testing.TB, script string, last int, settings Settings) string {
 	for i := 1; i < len(script); i++ {
 		head[int(script[i])*n+int(script[i-1])] = 2
 	}
-	m.add("model.embed_tokens", table, n, n)
-	m.add("model.norm", ones, n)
-	m.add("lm_head", head, n, n)
+	m.add("model.embed_tokens.weight", table, n, n)
+	m.add("model.norm.weight", ones, n)
+	m.add("lm_head.weight", head, n, n)
 	return m.write(t, settings)
 }
 
 func (m *model) write(t testing.TB, settings Settings) string {
 	t.Helper()
 	dir := t.TempDir()
-	maps.Copy(m.config, Settings{"model_type": "llama", "vocab_size": Vocabulary, "max_position_embeddings": 2048})
-	maps.Copy(m.config, settings)
-	WriteJSON(t, filepath.Join(dir, "config.json"), m.config)
+	config := Settings{"model_type": "llama", "vocab_size": Vocabulary, "max_position_embeddings": 2048}
+	maps.Copy(config, m.config)
+	maps.Copy(config, settings)
+	for i := 0; config["dtype"] == "bfloat16" && i < len(m.weights); i++ {
+		wide := graph.FromTensor(m.weights[i].Tensor)
+		m.weights[i].Tensor = ops.Filled(tensor.BFloat16, graph.Values[float64](&wide), wide.Dims...).Data.Tensor()
+	}
+	WriteJSON(t, filepath.Join(dir, "config.json"), config)
 	WriteTokenizer(t, dir)
 	if err := tensorfile.Write(filepath.Join(dir, "model.safetensors"), &tensorfile.File{Tensors: m.weights}); err != nil {
 		t.Fatal(err)

@@ -38,26 +38,51 @@ func someTokens(n int) []int64 {
 	return ids
 }
 
-// The whole text at once, on the plain kernels, is what each way of reaching it must give.
+// logitsOf runs a checkpoint on a whole text, with no cache.
+func logitsOf(t *testing.T, dir string, inputs map[string]*tensor.Tensor) (logits []float32) {
+	t.Helper()
+	err := Run(t.Context(), must(Load(must(FromPath(dir)), onCPU())), Request[*tensor.Tensor]{
+		Inputs: inputs, Convert: FromTensor,
+		Deliver: func(_ *format.Port, result *graph.Array) error { logits = result.Floats(); return nil },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return logits
+}
+
 func TestCacheAgreesWithWholeText(t *testing.T) {
-	for _, tied := range []bool{false, true} {
-		dir := decodertest.Random(t, decodertest.Settings{"tie_word_embeddings": tied})
-		config, ids := onCPU(), someTokens(maxSteps+30)
-		cache := must(LoadDecoder(must(FromPath(dir)), config)).NewCache()
-		config.Place = device.Reference
-		var whole []float32
-		err := Run(t.Context(), must(Load(must(FromPath(dir)), config)), Request[*tensor.Tensor]{
-			Inputs: map[string]*tensor.Tensor{"input_ids": tensor.Of(ids, 1, len(ids))}, Convert: FromTensor,
-			Deliver: func(_ *format.Port, logits *graph.Array) error { whole = logits.Floats(); return nil },
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
+	for _, dir := range []string{
+		decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"}),
+		decodertest.Random(t, decodertest.Settings{"tie_word_embeddings": true}),
+		decodertest.RandomGPT2(t, nil),
+	} {
+		cache, ids := must(LoadDecoder(must(FromPath(dir)), onCPU())).NewCache(), someTokens(maxSteps+30)
+		whole := logitsOf(t, dir, map[string]*tensor.Tensor{"input_ids": tensor.Of(ids, 1, len(ids))})
 		// It grows by one and by many, past its room, repeats, and goes back.
 		for _, n := range []int{1, 2, 5, 128, 255, 256, 257, 257, 100, 3, len(ids)} {
 			got, size := must(cache.Next(t.Context(), ids[:n])), decodertest.Vocabulary
 			testenv.Near(t, "the logits", tensor.Of(got, size), tensor.Of(whole[(n-1)*size:n*size], size), 1e-4)
 		}
+	}
+}
+
+// Rotary positions are relative, so padding before a text changes nothing.
+func TestDecoderIgnoresPadding(t *testing.T) {
+	dir, size := decodertest.Random(t, nil), 2*decodertest.Vocabulary
+	want := logitsOf(t, dir, map[string]*tensor.Tensor{"input_ids": tensor.Of([]int64{5, 6}, 1, 2)})
+	got := logitsOf(t, dir, map[string]*tensor.Tensor{
+		"input_ids": tensor.Of([]int64{9, 9, 5, 6}, 1, 4), "attention_mask": tensor.Of([]int64{0, 0, 1, 1}, 1, 4),
+	})
+	testenv.Near(t, "the logits", tensor.Of(got[size:], size), tensor.Of(want, size), 1e-4)
+}
+
+func TestDecoderKeepsWeightsNarrow(t *testing.T) {
+	d := must(LoadDecoder(must(FromPath(decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"}))), onCPU()))
+	_, steps, _ := d.model.Compiled()
+	products := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Op, "MatMul") })
+	if len(products) != 2*4+1 || slices.ContainsFunc(products, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "bfloat16") }) {
+		t.Errorf("want four products in each layer and one for the logits, all of bfloat16, got %v", products)
 	}
 }
 

@@ -84,18 +84,27 @@ func (t taps) apply(dst, src []byte, step int) {
 }
 
 // Resize returns a part of the image as it would be at another size, and spends
-// nothing on the rest. As in Pillow, rows are resampled first, and rounded to bytes.
+// nothing on the rest. As in Pillow 13, pixels are rounded to bytes between the two
+// passes, and the height comes first if it loses over twice as many as the width.
 func (m RGB) Resize(size image.Point, part image.Rectangle, f Filter) RGB {
-	across, down := f.taps(m.Width, size.X, part.Min.X, part.Max.X), f.taps(m.Height, size.Y, part.Min.Y, part.Max.Y)
 	out := RGB{Width: part.Dx(), Height: part.Dy(), Pix: make([]byte, 3*part.Dx()*part.Dy())}
-	top, last := down[0].first, down[len(down)-1]
-	column := make([]byte, 3*(last.first+len(last.weights)-top)) // one at a time, since a thin image may be very tall
-	for x, horizontal := range across {
-		for y := range len(column) / 3 {
-			horizontal.apply(column[3*y:], m.Pix[3*((top+y)*m.Width+horizontal.first):], 3)
+	type pass struct {
+		taps    []taps
+		in, out int // bytes between neighbours along its axis
+	}
+	first := pass{f.taps(m.Width, size.X, part.Min.X, part.Max.X), 3, 3}
+	second := pass{f.taps(m.Height, size.Y, part.Min.Y, part.Max.Y), 3 * m.Width, 3 * out.Width}
+	if m.Height-size.Y > 2*max(m.Width-size.X, 0) {
+		first, second = second, first
+	}
+	start, last := second.taps[0].first, second.taps[len(second.taps)-1]
+	line := make([]byte, 3*(last.first+len(last.weights)-start)) // one at a time, since it may be very long
+	for i, a := range first.taps {
+		for j := range len(line) / 3 {
+			a.apply(line[3*j:], m.Pix[a.first*first.in+(start+j)*second.in:], first.in)
 		}
-		for y, vertical := range down {
-			vertical.apply(out.Pix[3*(y*out.Width+x):], column[3*(vertical.first-top):], 3)
+		for j, b := range second.taps {
+			b.apply(out.Pix[i*first.out+j*second.out:], line[3*(b.first-start):], 3)
 		}
 	}
 	return out

@@ -47,7 +47,7 @@ var architectures = map[string]architecture{
 
 // Is reports whether a file is a checkpoint's config, or its weights beside one.
 func Is(name string, head []byte, folder *format.Folder) bool {
-	if name != Config && name != Index && !safetensors.Is(head) {
+	if name != Config && name != Index && name != Weights && !safetensors.Is(head) {
 		return false
 	}
 	_, err := folder.Open(Config)

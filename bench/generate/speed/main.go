@@ -31,6 +31,7 @@ var (
 	cpuProfile = flag.String("cpuprofile", "", "write a profile of the timed runs to this `file`")
 	steps      = flag.Bool("steps", false, "print the time of each kind of step to standard error")
 	text       = flag.String("perplexity", "", "print the perplexity of the text in this `file` instead")
+	windows    = flag.Int("windows", 16, "how many pieces of the text the perplexity is over")
 	bandwidth  = flag.Bool("bandwidth", false, "print the bytes a second that memory can be read at instead")
 )
 
@@ -48,7 +49,7 @@ func main() {
 	case flag.NArg() != 1:
 		log.Fatal("usage: speed [flags] CHECKPOINT")
 	case *text != "":
-		result = perplexity(flag.Arg(0), *text, options)
+		result = perplexity(flag.Arg(0), *text, max(*windows, 1), options)
 	default:
 		result = speeds(flag.Arg(0), options)
 	}

@@ -13,13 +13,10 @@ import (
 	"github.com/skiff/skiff/tokenizer"
 )
 
-const (
-	window  = 512
-	windows = 16
-)
+const window = 512
 
 // perplexity is over every token but the first of windows spread through a text.
-func perplexity(folder, file string, options []skiff.Option) float64 {
+func perplexity(folder, file string, windows int, options []skiff.Option) float64 {
 	text, err := os.ReadFile(file)
 	check(err)
 	t, err := tokenizer.Load(filepath.Join(folder, "tokenizer.json"))
@@ -48,5 +45,5 @@ func perplexity(folder, file string, options []skiff.Option) float64 {
 			surprise += math.Log(total) - float64(row[next]-top)
 		}
 	}
-	return math.Exp(surprise / (windows * (window - 1)))
+	return math.Exp(surprise / float64(windows*(window-1)))
 }

@@ -1,7 +1,7 @@
 // Package task does whole jobs on raw text and images, with a model's own
 // tokenizer and settings.
 //
-// A model's name is a folder, an .onnx file with its other files beside it, or
+// A model's name is a folder, a model's file with its other files beside it, or
 // hf:ORG/NAME[/FILE] for one that package hub fetches.
 package task
 

@@ -33,8 +33,9 @@ func newRoot() *cobra.Command {
 		Short: "Run neural networks, in pure Go",
 		Long: `Skiff runs neural networks, in pure Go.
 
-A MODEL is an ONNX file, a folder that holds one, or hf:ORG/NAME[/FILE] from the
-Hugging Face Hub. The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
+A MODEL is an ONNX, Paddle or MNN file, a folder that holds one or a checkpoint,
+or hf:ORG/NAME[/FILE] from the Hugging Face Hub.
+The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
   skiff run model.onnx -i in.npz -o out.npz
   skiff bench hf:Xenova/all-MiniLM-L6-v2 --shape input_ids=1,128`,

@@ -156,7 +156,11 @@ func binary(d *node, op ops.Binary) {
 	case ops.Max, ops.Min:
 		// A tie is shared.
 		share := func(own, other value) value {
-			return d.Mul(g, d.Mul(d.indicator(ops.Equal, own, y), d.affine(d.indicator(ops.Equal, other, y), -0.5, 1)))
+			tie := d.indicator(ops.Equal, own, other)
+			if op == ops.Max {
+				own, other = other, own
+			}
+			return d.Mul(g, d.Add(d.indicator(ops.Less, own, other), d.Scale(tie, 0.5)))
 		}
 		left, right = func() value { return share(a, b) }, func() value { return share(b, a) }
 	case ops.PRelu:

@@ -166,6 +166,11 @@ func (d *node) forbid(input int, what string) {
 	}
 }
 
+// again returns the first output, for a rule that looks for it among the inputs.
+// The one at hand may be from a plan that rounded those differently. Within one
+// plan, the compiler merges the two.
+func (d *node) again() value { return d.Node(d.op, d.in...)[0] }
+
 // gradient returns that of an output.
 func (d *node) gradient(output int) value { return d.orZeros(d.given[output], d.out[output]) }
 

@@ -108,7 +108,7 @@ func (d *node) scatterAlong(axis int, indices value) {
 
 // scatter takes the operators that read, and that add to, the places of the updates.
 func (d *node) scatter(how ops.Scattering, reading, adding graph.Op) {
-	x, indices, updates, y, g := d.in[0], d.in[1], d.in[2], d.out[0], d.given[0]
+	x, indices, updates, g := d.in[0], d.in[1], d.in[2], d.given[0]
 	read := func(v value) value { return d.Op(reading, v, indices) }
 	switch {
 	case !how.Combine:
@@ -126,6 +126,7 @@ func (d *node) scatter(how ops.Scattering, reading, adding graph.Op) {
 			return d.Mul(alone, d.Div(read(d.Mul(g, d.Op(d.op, x, indices, safe))), safe))
 		})
 	default: // the greatest or the least, which ties share
+		y := d.again()
 		kept, taken := d.indicator(ops.Equal, x, y), d.indicator(ops.Equal, updates, read(y))
 		share := d.Div(g, d.Op(adding, kept, indices, taken))
 		d.give(0, func() value { return d.Mul(kept, share) })

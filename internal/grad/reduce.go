@@ -1,6 +1,9 @@
 package grad
 
-import "github.com/skiff/skiff/internal/ops"
+import (
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
 
 func init() {
 	rule(reduce)
@@ -28,9 +31,13 @@ func init() {
 
 func reduce(d *node, op ops.Reduce) {
 	x, y, g := d.in[0], d.out[0], d.given[0]
-	if !op.Keep && len(d.in) > 1 {
-		y, g = d.Op(ops.Unsqueeze{}, y, d.in[1]), d.Op(ops.Unsqueeze{}, g, d.in[1])
+	kept := func(v value) value {
+		if op.Keep || len(d.in) == 1 {
+			return v
+		}
+		return d.Op(ops.Unsqueeze{}, v, d.in[1])
 	}
+	g = kept(g)
 	fold := func(fn ops.Reduction, v value) value {
 		return d.Op(ops.Reduce{Fn: fn, Keep: true}, append([]value{v}, d.in[1:]...)...)
 	}
@@ -38,14 +45,18 @@ func reduce(d *node, op ops.Reduce) {
 	case ops.Sum:
 	case ops.Mean:
 		folded := d.Div(d.count(x), d.Op(ops.Max, d.count(y), integer(1)))
-		g = d.Div(g, d.Cast(folded, x.DType))
+		wide := x.DType
+		if wide.Bits() < 32 { // a half float cannot hold a large count
+			wide = tensor.Float32
+		}
+		g = d.Cast(d.Div(d.Cast(g, wide), d.Cast(folded, wide)), x.DType)
 	case ops.Product:
 		// Each element's slope is the product of the others, which is 0 if any of them is.
 		zeros := d.indicator(ops.Equal, x, like(x, 0))
 		safe := d.Add(x, zeros)
 		g = d.Mul(d.indicator(ops.Equal, fold(ops.Sum, zeros), zeros), d.Div(d.Mul(g, fold(ops.Product, safe)), safe))
 	default: // ties share
-		chosen := d.indicator(ops.Equal, x, y)
+		chosen := d.indicator(ops.Equal, x, kept(d.again()))
 		g = d.Mul(chosen, d.Div(g, fold(ops.Sum, chosen)))
 	}
 	d.found[0] = d.shaped(d.Op(ops.Expand{}, g, d.Shape(x)), x)

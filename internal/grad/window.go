@@ -22,8 +22,11 @@ func init() {
 	})
 	rule(convTranspose)
 	rule(func(d *node, op ops.Pool) {
-		op.Indices = false
-		d.found[0] = d.Op(ops.Unpool{Pool: op}, d.given[0], d.in[0], d.out[0])
+		y := d.out[0]
+		if op.Indices = false; op.Fn == ops.Maximum {
+			y = d.again()
+		}
+		d.found[0] = d.Op(ops.Unpool{Pool: op}, d.given[0], d.in[0], y)
 	})
 	rule(unpool)
 }

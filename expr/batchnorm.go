@@ -11,6 +11,11 @@ import (
 func BatchNormTraining(x, scale, bias *Var, epsilon float64) (y, mean, variance *Var) {
 	n := batchNorm{x, epsilon}
 	o := operation{name: "BatchNormTraining", in: []*Var{x, scale, bias}, build: n.forward, pull: n.backward}
+	o.label = func(i int, result *Var) {
+		if i > 0 { // a list for the channels, even if there are as many rows
+			result.lod = nil
+		}
+	}
 	out := o.along().keepingAxes().results()
 	return out[0], out[1], out[2]
 }

@@ -3,11 +3,13 @@ package expr_test
 import (
 	"math"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/skiff/skiff"
 	. "github.com/skiff/skiff/expr"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -188,5 +190,55 @@ func TestEagerTrainingKeepsNoOldTapes(t *testing.T) {
 	}
 	if before, after := heap(), heap(); after > before+200<<10 {
 		t.Errorf("the heap grew from %d to %d bytes", before, after)
+	}
+}
+
+// A model's plan folds the scale into the filters, so it rounds unlike the gradient's.
+func TestGradientOfAModelThatEndsInAMaximum(t *testing.T) {
+	data := eval(t, RandomNormal(0, 1, 4, 9, 9))
+	for _, top := range []func(*Var) *Var{
+		func(x *Var) *Var { return Max(x, 2, 3) },
+		func(x *Var) *Var { return Maximum(x, 0.1) },
+		func(x *Var) *Var { return MaxPool(ToLayout(x, tensor.NHWC), []int{2}, Window{}) },
+	} {
+		f := func(x *Var) *Var {
+			return top(Mul(Conv(x, RandomNormal(1, 8, 4, 3, 3), ConvOptions{}), RandomNormal(2, 8, 1, 1)))
+		}
+		in := inputOf(t, executor(t, LazyFull), data).Named("x")
+		model, err := Compile([]*Var{in}, []*Var{f(in).Named("y")})
+		check(t, err)
+		defer model.Close()
+		want := eval(t, gradient(t, Sum(f(in)), in))
+		inEveryMode(t, func(t *testing.T, ex *Executor) {
+			x := ex.Param(data)
+			testenv.Near(t, "gradient", eval(t, gradient(t, Sum(Call(model, map[string]*Var{"x": x})["y"]), x)), want, 1e-5)
+		})
+	}
+}
+
+func TestGradientOfAMeanOfMoreThanAHalfFloatCanCount(t *testing.T) {
+	w := executor(t, Eager).Param(tensor.Zeros(tensor.Float16, 1<<17))
+	holds(t, Cast(Max(gradient(t, Mul(Mean(w), 1024), w)), tensor.Float32), 1.0/128)
+}
+
+func TestTheMomentsOfABatchHaveNoLoD(t *testing.T) {
+	x, err := tensor.Zeros(tensor.Float32, 2, 2).WithLoD(tensor.LoD{{0, 1, 2}})
+	check(t, err)
+	if y, mean, _ := BatchNormTraining(Const(x), Const(list(1, 1)), Const(list(0, 0)), 1); y.LoD() == nil || mean.LoD() != nil {
+		t.Errorf("the result has %v and the mean %v", y.LoD(), mean.LoD())
+	}
+}
+
+func TestTuneOffersNeitherStatisticsNorScalesOfAResize(t *testing.T) {
+	model, err := skiff.LoadBytes(onnxtest.Model(10, onnxtest.Input("x", tensor.Float32, 1, 1, 1, 1), onnxtest.OutputOf("y", nil),
+		onnxtest.Initializer("gain", list(2)), onnxtest.Initializer("bias", list(3)), onnxtest.Initializer("mean", list(0)),
+		onnxtest.Initializer("variance", list(1)), onnxtest.Initializer("scales", list(1, 1, 2, 2)),
+		onnxtest.Node("BatchNormalization", "x gain bias mean variance", "h"), onnxtest.Node("Resize", "h scales", "y")))
+	check(t, err)
+	defer model.Close()
+	var offered []string
+	_, err = executor(t, Eager).Tune(model, func(w Weight) bool { offered = append(offered, w.Name); return true })
+	if check(t, err); !slices.Equal(offered, []string{"gain", "bias"}) {
+		t.Errorf("it offered %q", offered)
 	}
 }

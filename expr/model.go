@@ -27,6 +27,7 @@ func Call(model *skiff.Model, inputs map[string]*Var) map[string]*Var {
 }
 
 func callOf(model *engine.Model, inputs map[string]*Var) (engine.Call, *operation) {
+	inputs = engine.AddOffsets(model, inputs, (*Var).LoD, offsetsOf)
 	call := engine.Call{Model: model, Inputs: slices.Sorted(maps.Keys(inputs))}
 	o := &operation{name: "Call", op: call}
 	for _, name := range call.Inputs {

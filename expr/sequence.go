@@ -26,6 +26,16 @@ func onSequences(name string, build func(b *ops.Builder, in []value) value, in .
 	return o
 }
 
+// offsetsOf returns one level of x's LoD, as a list.
+func offsetsOf(x *Var, level int) *Var {
+	return onSequences("Call", func(*ops.Builder, []value) value {
+		if level >= len(x.lod) {
+			graph.Failf("the model reads level %d of an input's LoD, which has %d levels", level, len(x.lod))
+		}
+		return ops.Ints(x.lod[level]...)
+	}, x).result()
+}
+
 func (s sequences) count() int { return len(s) - 1 }
 
 func (s sequences) length(i int) int { return s[i+1] - s[i] }

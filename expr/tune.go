@@ -31,8 +31,8 @@ type Tunable struct {
 }
 
 // Tune makes a Param of each of a model's weights that choose accepts. The model
-// itself does not change, and must stay open. Weights that a branch or a loop
-// reads are not offered.
+// itself does not change, and must stay open. A batch norm's statistics are not
+// offered, nor are the weights that a branch or a loop reads.
 func (ex *Executor) Tune(model *skiff.Model, choose func(Weight) bool) (*Tunable, error) {
 	if model == nil || choose == nil {
 		return nil, errors.New("the model or the choice of weights is nil")

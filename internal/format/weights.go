@@ -16,7 +16,8 @@ type Weight struct {
 }
 
 // Weights lists the constants of floats, in the order of their use. It leaves out
-// lone numbers that have no name, and those that a body reads.
+// lone numbers that have no name, statistics, a resize's settings, and those that a
+// body reads.
 func (m *Model) Weights() (weights []Weight) {
 	met, defaults, named := map[value]bool{}, map[value]value{}, map[string]int{}
 	for i, port := range m.Inputs {
@@ -25,6 +26,9 @@ func (m *Model) Weights() (weights []Weight) {
 	markInBodies(m.Graph, met, false)
 	for _, n := range m.Graph.Nodes {
 		for i, v := range n.In {
+			if _, resizes := n.Op.(ops.Resize); resizes && i > 0 || v.Statistic {
+				continue
+			}
 			if v = cmp.Or(defaults[v], v); met[v] || v.Constant == nil || !v.DType.IsFloat() || !graph.IsReal(v.DType) || v.Name == "" && v.Rank() == 0 {
 				continue
 			}
@@ -36,6 +40,14 @@ func (m *Model) Weights() (weights []Weight) {
 		}
 	}
 	return weights
+}
+
+// MarkStatistics keeps a batch norm's mean and variance out of [Model.Weights]. A
+// step along its gradient could make a variance negative.
+func MarkStatistics(values ...value) {
+	for _, v := range values {
+		v.Statistic = true
+	}
 }
 
 func markInBodies(g *graph.Graph, marks map[value]bool, inside bool) {

@@ -37,6 +37,8 @@ type Value struct {
 	Constant *Constant // nil unless it is one
 	Node     *Node     // nil for inputs and constants
 	Index    int       // among the outputs of Node
+	// Statistic marks what was measured from data, which training leaves alone.
+	Statistic bool
 }
 
 // Node applies an operator to values.

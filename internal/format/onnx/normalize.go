@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -57,6 +58,7 @@ func batchNorm(n *node) []value {
 	x := n.widen(n.in(0))
 	parameter := func(i int) value { return n.Cast(n.in(i), x.DType) }
 	mean, variance := parameter(3), parameter(4)
+	format.MarkStatistics(n.in(3), n.in(4))
 	outputs := []value{nil}
 	spatial := n.int("spatial", 1) != 0 || mean.Rank() == 1
 	if pick(n.opset < 14, n.wants(1) || n.wants(2) || n.wants(3) || n.wants(4), n.flag("training_mode")) {

@@ -7,9 +7,11 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/skiff/skiff/expr"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -152,4 +154,29 @@ func FuzzImport(f *testing.F) {
 			t.Fatalf("%v\n%s", err, fault.Stack)
 		}
 	})
+}
+
+func TestACallFollowsTheLoDOfAnInput(t *testing.T) {
+	model, err := folder{"m.pdmodel": pooled}.load(".")
+	check(t, err)
+	defer model.Close()
+	ex, err := expr.NewExecutor(expr.LazyFull)
+	check(t, err)
+	defer ex.Close()
+	cut := func(offsets ...int) *tensor.Tensor {
+		x, err := floats(-1, 2, 4).WithLoD(tensor.LoD{offsets})
+		check(t, err)
+		return x
+	}
+	x := ex.Param(cut(0, 1, 3))
+	y := expr.Call(model, map[string]*expr.Var{"x": x})["y"]
+	gradients, err := expr.Grad(expr.Sum(y), x)
+	check(t, err)
+	for _, want := range [][]*tensor.Tensor{{floats(1, 10), floats(-2, 2, 4)}, {floats(2.5, 16), floats(-1, 2, 8)}} {
+		got, err := expr.Eval(t.Context(), y, gradients[0])
+		check(t, err)
+		testenv.Near(t, "y", got[0], want[0], 1e-6)
+		testenv.Near(t, "gradient", got[1], want[1], 1e-6)
+		check(t, x.Set(cut(0, 2, 3)))
+	}
 }

@@ -3,6 +3,7 @@ package paddle
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -40,6 +41,7 @@ func (n *node) moments(x value, axes ...int) (mean, variance value) {
 
 func batchNorm(n *node) []value {
 	results := []value{nil, n.in("Mean"), n.in("Variance")}
+	format.MarkStatistics(results[1:]...)
 	x := n.Cast(n.in("X"), results[1].DType) // half floats have statistics in float32
 	parameter := func(slot string, fallback float64) value {
 		if n.in(slot) == nil {

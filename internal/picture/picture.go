@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"golang.org/x/image/bmp"
+	"golang.org/x/image/tiff"
 	"golang.org/x/image/webp"
 )
 
@@ -50,7 +51,7 @@ var formats = []struct {
 }{
 	{"PNG", "\x89PNG", png.DecodeConfig, png.Decode},
 	{"JPEG", "\xff\xd8", jpeg.DecodeConfig, jpeg.Decode},
-	{"BMP", "BM", bmp.DecodeConfig, bmp.Decode},
+	{"BMP", "BM", bmpConfig, decodeBMP},
 	{"TIFF", "II*\x00", tiffConfig, decodeTIFF},
 	{"TIFF", "MM\x00*", tiffConfig, decodeTIFF},
 	{"WebP", "RIFF", webp.DecodeConfig, webp.Decode},
@@ -95,17 +96,25 @@ func decode(file []byte) (m image.Image, video bool, err error) {
 		}
 		size, err := f.header(bytes.NewReader(file))
 		if err != nil {
-			return nil, false, fmt.Errorf("bad %s image: %w", f.name, err)
+			return nil, false, unread(f.name, err)
 		}
 		if err := checkSize(size.Width, size.Height); err != nil {
 			return nil, false, err
 		}
 		if m, err = f.decode(bytes.NewReader(file)); err != nil {
-			return nil, false, fmt.Errorf("bad %s image: %w", f.name, err)
+			return nil, false, unread(f.name, err)
 		}
 		return m, f.name == "WebP", nil
 	}
 	return nil, false, errors.New("not a PNG, JPEG, BMP, TIFF, WebP or PNM image")
+}
+
+// unread tells a sound file of a kind that has no decoder from a damaged one.
+func unread(format string, err error) error {
+	if errors.Is(err, bmp.ErrUnsupported) || errors.As(err, new(jpeg.UnsupportedError)) || errors.As(err, new(tiff.UnsupportedError)) {
+		return fmt.Errorf("this kind of %s image cannot be read: save it as PNG (%w)", format, err)
+	}
+	return fmt.Errorf("bad %s image: %w", format, err)
 }
 
 func checkSize(width, height int) error {

@@ -33,7 +33,7 @@ func init() {
 
 func (d *node) inputGradient(op ops.Conv, g, w, x value) value {
 	rank(x)
-	sweeps := op.Window.Plan(x.Dims, g.Dims, w.Dims[2:])
+	sweeps := op.Plan(x.Dims, g.Dims, w.Dims[2:])
 	if flipped, ok := turned(sweeps); ok && op.Groups == 1 || ok && w.Dims[1] == graph.Int(1) && w.Dims[0] == graph.Int(op.Groups) {
 		// As a convolution, it has Winograd and the depthwise kernels.
 		axes := ops.Sequence(w.Rank())[2:]

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -66,6 +67,7 @@ func (n net) convNorm(name string, x value, width, kernel, stride int) value {
 	const epsilon = 1e-5
 	c, b := n.in(name, "convolution"), n.in(name, "normalization")
 	x = c.Op(ops.Conv{Window: centred(kernel, stride), Groups: 1}, x, c.weight("weight", width, widthOf(x), kernel, kernel))
+	format.MarkStatistics(b.stored("running_mean", width), b.stored("running_var", width))
 	deviation := b.Apply(ops.Sqrt, b.Add(b.weight("running_var", width), ops.Scalar(tensor.Float32, epsilon)))
 	scale := b.Div(b.weight("weight", width), deviation)
 	return b.Add(b.Mul(x, scale), b.Sub(b.weight("bias", width), b.Mul(b.weight("running_mean", width), scale)))

@@ -41,7 +41,7 @@ func (n *node) filters() (filters, value) {
 	s := n.scope
 	plain := func(p piece, dtype tensor.DType) filters {
 		return filters{count: int(p.length) / (dtype.Bits() / 8), shaped: func(dims ...int) value {
-			return n.Cast(s.constant(p, dtype, dims...), tensor.Float32)
+			return n.Cast(n.named(s.constant(p, dtype, dims...), "weight"), tensor.Float32)
 		}}
 	}
 	q := n.child("quanParameter", quantFields)
@@ -58,7 +58,9 @@ func (n *node) filters() (filters, value) {
 		return plain(buffer, tensor.Float32), bias
 	}
 	z := n.quantised(q, buffer)
-	return filters{count: z.count, quantised: z, shaped: func(dims ...int) value { return deferred(tensor.Float32, dims, z.decode) }}, bias
+	return filters{count: z.count, quantised: z, shaped: func(dims ...int) value {
+		return n.named(deferred(tensor.Float32, dims, z.decode), "weight")
+	}}, bias
 }
 
 // deferred returns a constant that fill writes when it is needed.
@@ -93,7 +95,7 @@ func (n *node) scattered(q record, index piece) filters {
 	graph.ByteSize(tensor.Float32, []int{count}, budget)
 	origin := n.Origin
 	return filters{count: count, shaped: func(dims ...int) value {
-		return deferred(tensor.Float32, dims, func(dst []float32) {
+		return n.named(deferred(tensor.Float32, dims, func(dst []float32) {
 			clear(dst)
 			numbers := values()
 			for i, at := range memory.Cast[uint32](index.load(budget)) {
@@ -102,7 +104,7 @@ func (n *node) scattered(q record, index piece) filters {
 				}
 				dst[at] = numbers[i]
 			}
-		})
+		}), "weight")
 	}}
 }
 

@@ -208,7 +208,7 @@ func init() {
 	for _, kind := range []string{"Const", "TrainableParam"} {
 		define(kind, blobFields, func(n *node) value {
 			n.tag = n.layout("dataFormat")
-			v := n.scope.blob(n.op, n.record)
+			v := n.named(n.scope.blob(n.op, n.record), "value")
 			if v.Data != nil && v.DType == tensor.Int32 {
 				return ops.Filled(tensor.Int64, graph.Values[int64](v.Data), v.Data.Dims...)
 			}

@@ -161,7 +161,13 @@ func (n *node) vector(name string, position int) value {
 	if p.length == 0 {
 		return nil
 	}
-	return n.scope.constant(p, tensor.Float32, int(p.length/4))
+	return n.named(n.scope.constant(p, tensor.Float32, int(p.length/4)), name)
+}
+
+// named gives a weight the name that fine-tuning, and so its checkpoints, know it by.
+func (n *node) named(weight value, field string) value {
+	weight.Name = n.op.name + "." + field
+	return weight
 }
 
 // needVector is vector for one that is required.

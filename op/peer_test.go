@@ -146,7 +146,7 @@ func (c *peerCase) runAsModel(t *testing.T) variables {
 
 func runPaddle(t *testing.T) (cases []*peerCase) {
 	python, dir := testenv.Python(t), t.TempDir()
-	if out, err := exec.Command(python, "-B", filepath.Join("testdata", "paddle_peer.py"), dir).CombinedOutput(); err != nil {
+	if out, err := exec.Command(python, filepath.Join("testdata", "paddle_peer.py"), dir).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	text, err := os.ReadFile(filepath.Join(dir, "cases.json"))

@@ -47,7 +47,7 @@ func TestOCRWithPPOCRv4(t *testing.T) {
 	python := testenv.Python(t)
 	testenv.Network(t)
 	dir := t.TempDir()
-	fetch := exec.CommandContext(t.Context(), python, "-B", "../bench/ocr/models.py", dir, "v4", "v4-paddle")
+	fetch := exec.CommandContext(t.Context(), python, "../bench/ocr/models.py", dir, "v4", "v4-paddle")
 	var complaints bytes.Buffer
 	fetch.Stderr = &complaints
 	output, err := fetch.Output()

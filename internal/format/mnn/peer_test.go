@@ -20,7 +20,7 @@ const tolerance = 1e-4
 func oracle(t *testing.T, subject string) string {
 	t.Helper()
 	dir := t.TempDir()
-	cmd := exec.CommandContext(t.Context(), testenv.Python(t), "-B", filepath.Join("testdata", "oracle.py"), dir, subject)
+	cmd := exec.CommandContext(t.Context(), testenv.Python(t), filepath.Join("testdata", "oracle.py"), dir, subject)
 	root, _ := filepath.Abs(filepath.Join("..", "..", ".."))
 	cmd.Env = append(os.Environ(), "PYTHONPATH="+root)
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -15,7 +15,7 @@ import (
 // runtimeCases runs a script that writes cases with ONNX Runtime's outputs.
 func runtimeCases(t *testing.T, script string) []string {
 	python, dir := testenv.Python(t), t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), python, "-B", filepath.Join("testdata", script), dir).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), python, filepath.Join("testdata", script), dir).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	cases, err := verify.Find(dir)

@@ -19,7 +19,7 @@ import (
 func python(t *testing.T, script string, args ...string) string {
 	t.Helper()
 	interpreter, dir := testenv.Python(t), t.TempDir()
-	if out, err := exec.Command(interpreter, append([]string{"-B", filepath.Join("testdata", script), dir}, args...)...).CombinedOutput(); err != nil {
+	if out, err := exec.Command(interpreter, append([]string{filepath.Join("testdata", script), dir}, args...)...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return dir

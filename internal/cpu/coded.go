@@ -28,7 +28,9 @@ func codedKernel(op ops.Fused, core ops.Coded, n *graph.Node, s *ops.Setup) *ops
 	}
 	type lowForm struct{ ops.MatMul }
 	if s.Precision == device.Low && w.DType.IsFloat() && f.channels%(lowBlock/2) == 0 {
-		return kernel(tensor.Uint8, ops.Pack(s, w, lowForm{core.MatMul}, func() simd.Coded { return quantizeHalves(core.MatMul, w, s) }))
+		return kernel(tensor.Uint8, ops.Pack(s, w, lowForm{core.MatMul}, func() simd.Coded { return quantizeBlocks(core.MatMul, w, s) }))
+	} else if w.DType == tensor.Float32 {
+		return nil
 	}
 	matrix := simd.Coded{Format: format, Panels: ceilDiv(f.outputs, simd.PanelWidth()), K: f.channels, Block: f.channels}
 	if core.Block > 0 {

@@ -7,15 +7,16 @@ import (
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // lowBlock is how many 8-bit weights share a scale, or half as many if that divides
 // the sum. It divides the height of a band of rows.
 const lowBlock = 64
 
-// quantizeHalves makes 8-bit codes of 16-bit weights. The inputs stay floats: these
+// quantizeBlocks makes 8-bit codes of float weights. The inputs stay floats: these
 // are the weights of language models, whose activations have outliers.
-func quantizeHalves(core ops.MatMul, w *graph.Value, s *ops.Setup) simd.Coded {
+func quantizeBlocks(core ops.MatMul, w *graph.Value, s *ops.Setup) simd.Coded {
 	const middle = 128
 	f, width := filterShapeOf(core, ops.MustBeKnown(w.Type)), simd.PanelWidth()
 	m := simd.Coded{Format: simd.Uint8, Panels: ceilDiv(f.outputs, width), K: f.channels, Block: lowBlock, Zeros: make([]float32, width)}
@@ -32,18 +33,20 @@ func quantizeHalves(core ops.MatMul, w *graph.Value, s *ops.Setup) simd.Coded {
 	column := make([]uint16, m.Block)
 	conversion := simd.Conversion{Rows: 1, Cols: m.Block, Floats: values}
 	s.BorrowRows(w, func(first int, band *graph.Array) {
-		part, halves := filterShapeOf(core, band.Dims), memory.Cast[uint16](band.Bytes)
+		part := filterShapeOf(core, band.Dims)
 		firstOutput, firstChannel := first, 0
 		if !core.TransposeB {
 			firstOutput, firstChannel = 0, first
 		}
 		for start := 0; start < part.channels; start += m.Block {
 			for output := range part.outputs {
-				for i := range column {
-					column[i] = halves[output*part.outputStride+(start+i)*part.channelStride]
+				if at := output*part.outputStride + start*part.channelStride; w.DType == tensor.Float32 {
+					copyEvery(values, band.Floats()[at:], part.channelStride)
+				} else {
+					copyEvery(column, memory.Cast[uint16](band.Bytes)[at:], part.channelStride)
+					conversion.Format, conversion.Codes = formats[w.DType], memory.Cast[byte](column)
+					(&simd.Widen{Conversion: conversion}).Run()
 				}
-				conversion.Format, conversion.Codes = formats[w.DType], memory.Cast[byte](column)
-				(&simd.Widen{Conversion: conversion}).Run()
 				low, high := rangeOf(values)
 				scale := max(high, -low) / math.MaxInt8
 				conversion.Format, conversion.Codes, conversion.Scale, conversion.Zero = simd.Uint8, memory.Cast[byte](bytes), scale, middle
@@ -58,4 +61,10 @@ func quantizeHalves(core ops.MatMul, w *graph.Value, s *ops.Setup) simd.Coded {
 		}
 	})
 	return m
+}
+
+func copyEvery[T any](dst, src []T, stride int) {
+	for i := range dst {
+		dst[i] = src[i*stride]
+	}
 }

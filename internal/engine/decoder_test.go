@@ -86,6 +86,29 @@ func TestDecoderKeepsWeightsNarrow(t *testing.T) {
 	}
 }
 
+// Inputs must stay floats whatever the weights came as: quantising them too raises
+// distilgpt2's perplexity by half.
+func TestLowDecoderQuantisesOnlyWeights(t *testing.T) {
+	config, ids := onCPU(), someTokens(20)
+	config.Precision = device.Low
+	for dir, want := range map[string]int{
+		decodertest.RandomGPT2(t, nil):                                       4 + 1,
+		decodertest.RandomGPT2(t, decodertest.Settings{"dtype": "bfloat16"}): 4 + 1,
+		decodertest.Random(t, nil):                                           2*3 + 1, // down_proj's sums are no whole blocks
+	} {
+		d := must(LoadDecoder(must(FromPath(dir)), config))
+		_, steps, _ := d.model.Compiled()
+		if coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "uint8 gemm") }); len(coded) != want {
+			t.Errorf("want %d products of floats and codes, got %v", want, coded)
+		}
+		exact, cache := must(LoadDecoder(must(FromPath(dir)), onCPU())).NewCache(), d.NewCache()
+		for _, n := range []int{19, 20} { // many rows, and then one
+			got, size := must(cache.Next(t.Context(), ids[:n])), decodertest.Vocabulary
+			testenv.Near(t, "the logits", tensor.Of(got, size), tensor.Of(must(exact.Next(t.Context(), ids[:n])), size), 0.05)
+		}
+	}
+}
+
 type countingCopier struct{ elements *int }
 
 func (c countingCopier) Copy(_ *ops.Workspace, r *ops.Region, dst, src *graph.Array) {

@@ -9,6 +9,7 @@ import (
 
 // Coded is a MatMul of float32 by a constant matrix that is kept in fewer bits:
 // as float16 or bfloat16, or as integers that stand for (code - zero)·scale.
+// At low precision floats, float32 too, may become such integers, but the input never does.
 type Coded struct {
 	MatMul MatMul
 	// Block is how many neighbours in a sum share a scale and a zero point; 0 for floats.

@@ -57,8 +57,9 @@ func (d decoder) split(x value, axis int, lengths ...int) []value {
 }
 
 // multiply keeps weights of 16 bits so whatever their size: each token reads them all.
+// It also keeps the input from being quantised, which its outliers would not survive.
 func (d decoder) multiply(op ops.MatMul, x, weights value) value {
-	if ops.IsHalf(weights.DType) {
+	if ops.IsHalf(weights.DType) || d.quantizes {
 		return d.Op(ops.Coded{MatMul: op}, x, weights)
 	}
 	return d.Op(op, x, weights)

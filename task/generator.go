@@ -84,6 +84,7 @@ func (g *Generator) readSettings(files *settingsReader) error {
 			g.ends = stated.Ends
 		}
 	}
+	g.start = slices.DeleteFunc(g.start, func(id int64) bool { return id < 0 }) // some configs write -1 for none
 	g.template = readChatTemplate(files)
 	return files.err
 }

@@ -83,7 +83,7 @@ func TestTokensWithNoText(t *testing.T) {
 }
 
 func TestGenerateRefusals(t *testing.T) {
-	g, ctx := openGenerator(t, decodertest.Random(t, decodertest.Settings{"max_position_embeddings": 64})), t.Context()
+	g, ctx := openGenerator(t, decodertest.Random(t, decodertest.Settings{"max_position_embeddings": 64, "bos_token_id": -1})), t.Context()
 	for want, tokens := range map[string]iter.Seq2[Token, error]{
 		"has 100 tokens, but the model's context holds 64": g.Generate(ctx, strings.Repeat("a", 100), Sampling{}),
 		"has 64 tokens":       g.Generate(ctx, strings.Repeat("a", 64), Sampling{}),

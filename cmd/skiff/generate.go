@@ -67,6 +67,9 @@ func (c *generateCommand) check(cmd *cobra.Command, args []string) error {
 	if changed("seed") {
 		c.sampling.Seed = &c.seed
 	}
+	if c.sampling.TopP == 0 && c.sampling.TopK >= 0 {
+		c.sampling.TopK = 1 // one token reaches it, but a TopP of 0 is unset and keeps all
+	}
 	switch {
 	case len(args) > 1:
 		return fmt.Errorf("want one PROMPT, got %d arguments: put it in quotes", len(args))

@@ -24,6 +24,7 @@ func TestGenerate(t *testing.T) {
 		{chats, "--raw H", "", 0, "i!\n", ""},
 		{chats, "--stop i --stop x hello", "", 0, "H\n", ""},
 		{chats, "--max-tokens 2 --top-k 1 --seed 3 hello", "", 0, "Hi\n", ""},
+		{chats, "--top-p 0 --temperature 1000 hello", "", 0, "Hi!\n", ""},
 		{chats, "--chat --stats a", "\nb\n", 0, "Hi!\nHi!\n", "prompt: 39 tokens (21 cached)"},
 		{chats, "--chat --stats --system s", "a\n/reset\nb", 0, "Hi!\nHi!\n", "prompt: 26 tokens (14 cached)"},
 		{chats, "--raw -", strings.Repeat(":", 62), 0, "Hi\n", "context is full"},

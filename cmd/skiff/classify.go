@@ -58,9 +58,11 @@ standard input. The default models are downloaded on first use: ResNet-50 for im
 	return cmd
 }
 
+// namesImage holds of a folder only if it is written as a path, since a word may happen to name one.
 func namesImage(arg string) bool {
 	info, err := os.Stat(arg)
-	return arg == "-" || err == nil && !info.IsDir() || slices.Contains(imageExtensions, strings.ToLower(filepath.Ext(arg)))
+	exists := err == nil && (!info.IsDir() || filepath.Base(arg) != arg)
+	return arg == "-" || exists || slices.Contains(imageExtensions, strings.ToLower(filepath.Ext(arg)))
 }
 
 // checkArgs also settles whether the inputs are texts.

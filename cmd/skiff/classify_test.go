@@ -39,4 +39,7 @@ func TestClassifyImages(t *testing.T) {
 	if status != exitFailure || stdout != "==> - <==\n"+want || !strings.Contains(stderr, "lost.jpg: ") {
 		t.Errorf("status %d, output %q, error %q", status, stdout, stderr)
 	}
+	if status, _, stderr := invoke(t, "", "classify --model . ./"); status != exitFailure || !strings.HasPrefix(stderr, "skiff: ./: ") {
+		t.Errorf("a folder gives status %d, error %q", status, stderr)
+	}
 }

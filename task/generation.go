@@ -112,8 +112,8 @@ func (g *Generator) checkPrompt(length int) error {
 	switch {
 	case length == 0:
 		return errors.New("the prompt is empty, and the model has no token to start a text with")
-	case length >= g.Context():
-		return fmt.Errorf("the prompt has %d tokens, but the model's context holds %d, new tokens included", length, g.Context())
+	case length >= g.ContextLength():
+		return fmt.Errorf("the prompt has %d tokens, but the model's context holds %d, new tokens included", length, g.ContextLength())
 	}
 	return nil
 }

@@ -89,8 +89,8 @@ func (g *Generator) readSettings(files *settingsReader) error {
 	return files.err
 }
 
-// Context returns the most tokens that a prompt and what follows it may have together.
-func (g *Generator) Context() int { return g.decoder.Context() }
+// ContextLength returns the most tokens that a prompt and what follows it may have together.
+func (g *Generator) ContextLength() int { return g.decoder.Context() }
 
 // CanChat reports whether the model has the chat template that [Generator.Reply] and a [Chat] need.
 func (g *Generator) CanChat() bool { return g.template != nil }

@@ -108,15 +108,18 @@ func (r *filterGradient) Do(worker, part int) {
 func (r *filterGradient) packWindows(panel, x []float32, table []int32, first, cols int) {
 	segments, width := r.windows.segments, simd.PanelWidth()
 	length := r.taps * r.channels / len(segments)
-	for row, rows := 0, 0; row < len(table); row += rows {
+	for row := 0; row < len(table); {
 		step := table[min(row+1, len(table)-1)] - table[row]
-		for rows = 1; row+rows < len(table) && table[row+rows]-table[row+rows-1] == step; {
+		rows := 1
+		for row+rows < len(table) && table[row+rows]-table[row+rows-1] == step {
 			rows++
 		}
-		for col, n := first, 0; col < first+cols; col += n {
-			n = min(length-col%length, first+cols-col)
+		for col := first; col < first+cols; {
+			n := min(length-col%length, first+cols-col)
 			copyRows(panel[row*width+col-first:], width, x[int(table[row]+segments[col/length])+col%length:], int(step), rows, n)
+			col += n
 		}
+		row += rows
 	}
 }
 

@@ -50,7 +50,7 @@ func npy(descr, fortran, shape, data string) []byte {
 	return append(binary.LittleEndian.AppendUint32([]byte("\x93NUMPY\x02\x00"), uint32(len(header))), header+data...)
 }
 
-func safetensors(header, data string) []byte {
+func safetensorsOf(header, data string) []byte {
 	return append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header+data...)
 }
 
@@ -120,14 +120,14 @@ func TestFaultyFiles(t *testing.T) {
 		"refused as a zip bomb": zipOf(make([]byte, 2<<20),
 			zip.FileHeader{Name: "a", Method: zip.Deflate, CompressedSize64: 2 << 20, UncompressedSize64: 2 << 30}),
 
-		"two tensors":          safetensors("{"+entry("a", "U8", 0, 2)+","+entry("a", "U8", 2, 4)+"}", "abcd"),
-		"overlap or leave":     safetensors("{"+entry("a", "U8", 0, 2)+","+entry("b", "U8", 1, 3)+"}", "abc"),
-		"needs 8 bytes":        safetensors("{"+entry("a", "F32", 0, 2)+"}", "ab"),
-		`"F6_E2M3"`:            safetensors("{"+entry("a", "F6_E2M3", 0, 2)+"}", "ab"),
-		"follow the last":      safetensors("{}", "ab"),
-		"want a shape":         safetensors(`{"a":null}`, ""),
-		"follows the JSON":     safetensors("{}x", ""),
-		"safetensors header: ": safetensors("{", ""),
+		"two tensors":          safetensorsOf("{"+entry("a", "U8", 0, 2)+","+entry("a", "U8", 2, 4)+"}", "abcd"),
+		"overlap or leave":     safetensorsOf("{"+entry("a", "U8", 0, 2)+","+entry("b", "U8", 1, 3)+"}", "abc"),
+		"needs 8 bytes":        safetensorsOf("{"+entry("a", "F32", 0, 2)+"}", "ab"),
+		`"F6_E2M3"`:            safetensorsOf("{"+entry("a", "F6_E2M3", 0, 2)+"}", "ab"),
+		"follow the last":      safetensorsOf("{}", "ab"),
+		"want a shape":         safetensorsOf(`{"a":null}`, ""),
+		"follows the JSON":     safetensorsOf("{}x", ""),
+		"safetensors header: ": safetensorsOf("{", ""),
 	} {
 		_, err := Parse(data)
 		refused(t, err, want)

@@ -96,7 +96,7 @@ func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling,
 		if token.ID, err = sampler.next(logits); err != nil {
 			return err
 		}
-		if ids = append(ids, token.ID); usage.Generated == sampling.MaxTokens || len(ids) == r.Context() {
+		if ids = append(ids, token.ID); usage.Generated == sampling.MaxTokens || len(ids) == r.ContextLength() {
 			token.Finish = FinishLength
 		}
 		if err := r.spell(&token); err != nil {

@@ -85,13 +85,15 @@ func findColumns(lines []placed) (from, to int, gutter float64) {
 			continue
 		}
 		x := candidate.x.from - candidate.y.size()/4
-		for start, end := 0, 0; start < len(lines); start = end + 1 {
-			for end = start; end < len(lines) && (lines[end].x.to <= x || lines[end].x.from >= x); {
+		for start := 0; start < len(lines); {
+			end := start
+			for end < len(lines) && (lines[end].x.to <= x || lines[end].x.from >= x) {
 				end++
 			}
 			if end-start > to-from && areColumns(divide(lines[start:end], x)) {
 				from, to, gutter = start, end, x
 			}
+			start = end + 1
 		}
 	}
 	return from, to, gutter

@@ -37,6 +37,7 @@ func (f Fold) combine(a, b float32) float32 {
 
 // Window folds a Rows×Cols window of channels-last input, row by row, for each
 // of Pixels outputs. The window may be empty. Y must not overlap X.
+// With one pixel, Bias may be Y, to add to it.
 type Window struct {
 	Fold                         Fold
 	Channels, Rows, Cols, Pixels int
@@ -80,11 +81,12 @@ func (k *Window) portable() {
 	fold, identity := k.Fold, k.Fold.identity()
 	for p := range k.Pixels {
 		y := k.Y[p*k.YPixel:][:k.Channels]
-		for i := range y {
-			y[i] = identity
-		}
-		if fold == FoldDot {
+		if fold == FoldDot && k.Bias != nil {
 			copy(y, k.Bias)
+		} else {
+			for i := range y {
+				y[i] = identity
+			}
 		}
 		for r := range k.Rows {
 			for c := range k.Cols {

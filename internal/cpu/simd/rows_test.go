@@ -27,6 +27,10 @@ func TestWindow(t *testing.T) {
 			k.Y = r.output(extent(k.Pixels, k.YPixel, k.Channels))
 			if fold == FoldDot {
 				k.W, k.Bias = r.input(extent(k.Rows, k.WRow, k.Cols*k.Channels)), r.optional(k.Channels)
+				if k.Pixels == 1 && k.Bias != nil && r.flip() {
+					copy(k.Y, k.Bias)
+					k.Bias = k.Y
+				}
 			}
 			for e := range k.Pixels * k.Channels {
 				p, ch := e/k.Channels, e%k.Channels

@@ -129,19 +129,19 @@ func readPrompt(r io.Reader) (string, error) {
 }
 
 // unlessCancelled lets Ctrl-C end the wait for input.
-func unlessCancelled(ctx context.Context, read func() (string, error)) (string, error) {
-	var text string
+func unlessCancelled[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var input, none T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		text, err = read()
+		input, err = read()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return text, err
+		return input, err
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return none, ctx.Err()
 	}
 }
 

@@ -123,22 +123,11 @@ func (c *ocrCommand) run(cmd *cobra.Command, args []string) (failed error) {
 
 // loadImage gives up a wait for a pipe when ctx ends.
 func loadImage(ctx context.Context, name string, stdin io.Reader) (image.Image, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = readImageFile(name, stdin)
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case err := <-done:
-		if named, ok := errors.AsType[*os.PathError](err); ok {
-			return nil, named.Err
-		} else if err != nil {
-			return nil, err
-		}
+	data, err := unlessCancelled(ctx, func() ([]byte, error) { return readImageFile(name, stdin) })
+	if named, ok := errors.AsType[*os.PathError](err); ok {
+		return nil, named.Err
+	} else if err != nil {
+		return nil, err
 	}
 	return task.DecodeImage(data)
 }

@@ -20,6 +20,12 @@ func Models(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_MODELS
 // ArmAssembler returns GNU's assembler for arm64.
 func ArmAssembler(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_ARM_AS") }
 
+// GPU returns the device to test on, such as "opencl" or "cuda:1".
+func GPU(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_GPU") }
+
+// CUDA returns the folder that .ci/cuda fills: NVRTC in lib, and NVIDIA's headers in include.
+func CUDA(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_CUDA") }
+
 // Network returns only if the test may download from the model hub.
 func Network(t testing.TB) { t.Helper(); need(t, "SKIFF_TEST_NETWORK") }
 

@@ -26,13 +26,13 @@ var layers = []string{
 	"internal/format",
 	"internal/compile",
 	"internal/exec",
-	"internal/cpu gpu",
+	"internal/cpu gpu internal/gpu",
 	"internal/ops",
-	"internal/element internal/host internal/testenv",
+	"internal/element internal/host internal/testenv internal/gpu/driver/drivertest",
 	"internal/graph",
 	"tensor",
 	"device",
-	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/lines internal/memory internal/parallel internal/picture internal/spelling internal/textline",
+	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/gpu/driver internal/lines internal/memory internal/parallel internal/picture internal/spelling internal/textline",
 }
 
 // layerOf returns the layer of one of our packages, or -1 if it has none.

@@ -28,6 +28,13 @@ type Driver interface {
 	Wait(ctx context.Context) error
 }
 
+// Copier is a [Driver] that can copy within its device. Otherwise such copies go
+// through the host.
+type Copier interface {
+	// Copy queues a copy of the first bytes of src to dst.
+	Copy(dst, src Buffer, bytes int) error
+}
+
 // Provider finds and opens the devices of one kind. Its methods may be called
 // from several goroutines at once, and may [Get] other places.
 type Provider interface {

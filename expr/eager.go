@@ -13,6 +13,8 @@ func (ex *Executor) computeNow(o *operation) []*Var {
 	for _, v := range o.in {
 		if in = append(in, &v.data); !v.ready && err == nil {
 			err = v.failure()
+		} else if v.isParam() && err == nil && !ex.closed {
+			err = v.settle()
 		}
 	}
 	if ex.closed {
@@ -58,7 +60,7 @@ func (ex *Executor) run(o *operation, in []*graph.Array) ([]graph.Array, error) 
 // present returns the type, with whatever contents there are now.
 func (v *Var) present() graph.Type {
 	t := v.known()
-	if v.ready {
+	if v.ready && v.data.Remote == nil {
 		t.Data = &v.data
 	}
 	return t

@@ -35,7 +35,9 @@ func Eval(ctx context.Context, vars ...*Var) ([]*tensor.Tensor, error) {
 	results := make([]*tensor.Tensor, len(vars))
 	for i, v := range vars {
 		v.share()
-		results[i] = v.tensor()
+		if results[i], err = v.read(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return results, nil
 }
@@ -64,8 +66,10 @@ func (v *Var) EvalInto(ctx context.Context, dst *tensor.Tensor) error {
 	}
 	if missing != nil {
 		err = v.ex.compute(ctx, missing, &into)
-	} else if err = tensor.Copy(ctx, dst, v.tensor()); err != nil {
+	} else if into.DType != v.data.DType || !slices.Equal(into.Dims, v.data.Dims) {
 		err = &exec.OutputError{Want: v.known(), Got: into.Type()}
+	} else {
+		err = tensor.Copy(ctx, dst, v.data.Tensor())
 	}
 	for _, source := range overwritten {
 		source.ex.overwrite(source)
@@ -153,6 +157,11 @@ func (ex *Executor) execute(ctx context.Context, j *job, given []graph.Array) ([
 	for _, v := range j.feeds {
 		if !v.ready {
 			return nil, v.failure()
+		}
+		if v.isParam() {
+			if err := v.settle(); err != nil {
+				return nil, err
+			}
 		}
 	}
 	p, err := ex.programFor(j)

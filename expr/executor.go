@@ -67,6 +67,7 @@ func NewExecutor(mode Mode, options ...skiff.Option) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Resident = true
 	return &Executor{mode: mode, options: slices.Clone(options), config: config, ctx: context.Background(), eager: exec.NewEager(config)}, nil
 }
 
@@ -88,7 +89,7 @@ func (ex *Executor) SetContext(ctx context.Context) { ex.ctx = ctx }
 func (ex *Executor) Close() error {
 	for _, held := range ex.programs {
 		if p := held.Value(); p != nil {
-			*p = program{}
+			p.close()
 		}
 	}
 	ex.closed, ex.programs, ex.eager = true, nil, nil

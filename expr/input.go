@@ -85,7 +85,7 @@ func (v *Var) Set(t *tensor.Tensor) error {
 	if err := v.fit(source.Dims, t.LoD()); err != nil {
 		return err
 	}
-	if !v.ready || v.input.shared {
+	if !v.isOwn() {
 		if err := v.allocate(); err != nil {
 			return err
 		}
@@ -103,9 +103,12 @@ func (v *Var) Update(write func(*tensor.Tensor)) error {
 	if err := v.writable(); err != nil {
 		return err
 	}
-	if old := v.data; !v.ready || v.input.shared {
+	if old := v.data; !v.isOwn() {
 		if !v.typ.Static() {
 			return fmt.Errorf("%s has open dimensions: call Resize or Set first", v.title())
+		}
+		if err := attempt(func() { old = *v.onHost(v.ex.ctx) }); err != nil {
+			return err
 		}
 		if err := v.allocate(); err != nil {
 			return err
@@ -114,7 +117,7 @@ func (v *Var) Update(write func(*tensor.Tensor)) error {
 		copy(v.data.Strings, old.Strings)
 	}
 	defer v.touch()
-	write(v.tensor())
+	write(v.tensorOf(&v.data))
 	return nil
 }
 
@@ -164,6 +167,9 @@ func (v *Var) fit(dims []int, lod tensor.LoD) error {
 	}
 	return nil
 }
+
+// isOwn reports whether an input has host memory that nothing else can see.
+func (v *Var) isOwn() bool { return v.ready && !v.input.shared && v.data.Remote == nil }
 
 func (v *Var) allocate() error {
 	return attempt(func() {

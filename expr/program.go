@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -86,7 +87,7 @@ func (j *job) graph(types []graph.Type, lower func(*operation, []value) []value)
 		list := make([]value, len(vars))
 		for i, v := range vars {
 			if values[v] == nil {
-				contents := v.data
+				contents := *v.onHost(context.Background())
 				values[v] = graph.Const(&contents)
 			}
 			list[i] = values[v]
@@ -114,7 +115,17 @@ type program struct {
 	feeds, results []*Var
 	types          []graph.Type // of the feeds
 	made           tick
+	plan           *exec.Plan
 	frame          *exec.Frame
+}
+
+// close hands back device memory, and leaves a program that fits no job.
+func (p *program) close() {
+	if p.plan != nil {
+		p.frame.Close()
+		p.plan.Close()
+	}
+	*p = program{}
 }
 
 // maxPrograms is how many a Var keeps: one for each set of inputs that is written in turn.
@@ -128,6 +139,7 @@ func (ex *Executor) programFor(j *job) (*program, error) {
 				return p, nil
 			}
 			outgrown, *j.programs = p, slices.Delete(*j.programs, i, i+1)
+			defer p.close()
 			break
 		}
 	}
@@ -141,7 +153,10 @@ func (ex *Executor) programFor(j *job) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	*j.programs = slices.Insert((*j.programs)[:min(len(*j.programs), maxPrograms-1)], 0, p)
+	if *j.programs = slices.Insert(*j.programs, 0, p); len(*j.programs) > maxPrograms {
+		(*j.programs)[maxPrograms].close()
+		*j.programs = (*j.programs)[:maxPrograms]
+	}
 	ex.remember(p)
 	return p, nil
 }
@@ -151,7 +166,7 @@ func (ex *Executor) build(p *program, j *job) error {
 		g := compile.Optimize(j.graph(p.types, (*operation).lower), ex.config.Place, ex.config.Budget)
 		plan, err := exec.NewPlan(g, ex.config)
 		graph.Check(err)
-		p.frame = ex.eager.Frame(plan)
+		p.plan, p.frame = plan, ex.eager.Frame(plan)
 	})
 }
 

@@ -69,10 +69,11 @@ func (s *Step) Run(ctx context.Context) ([]*tensor.Tensor, error) {
 		if !v.ready {
 			return nil, v.failure()
 		}
-		if into[i] = v.data; v.input.shared {
-			if err := attempt(func() { into[i] = graph.NewArray(v.data.DType, v.data.Dims, s.ex.config.Budget) }); err != nil {
-				return nil, err
-			}
+		if err := v.settle(); err != nil {
+			return nil, err
+		}
+		if err := attempt(func() { into[i] = v.destination() }); err != nil {
+			return nil, err
 		}
 	}
 	out, err := s.ex.execute(context.WithoutCancel(ctx), s.job, into)
@@ -88,9 +89,24 @@ func (s *Step) Run(ctx context.Context) ([]*tensor.Tensor, error) {
 	}
 	var results []*tensor.Tensor
 	for i, v := range s.targets[len(s.to):] {
-		results = append(results, (&Var{data: out[len(s.to)+i], layout: v.layout, lod: v.LoD()}).tensor())
+		t, err := (&Var{data: out[len(s.to)+i], layout: v.layout, lod: v.LoD()}).read(context.WithoutCancel(ctx))
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, t)
 	}
 	return results, nil
+}
+
+// destination returns memory for an input's next contents: its own, unless something else can see that.
+func (v *Var) destination() graph.Array {
+	switch {
+	case !v.input.shared:
+		return v.data
+	case v.data.Remote != nil:
+		return graph.NewRemote(v.ex.config.Place, v.data.DType, v.data.Dims)
+	}
+	return graph.NewArray(v.data.DType, v.data.Dims, v.ex.config.Budget)
 }
 
 // plan computes what depends on no input, and makes a job of the rest.

@@ -1,11 +1,13 @@
 package expr
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/host"
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -113,7 +115,11 @@ func (v *Var) LoD() tensor.LoD {
 func (v *Var) String() string {
 	switch v.refresh(); {
 	case v.ready:
-		return v.data.Tensor().String()
+		t, err := v.read(context.Background())
+		if err != nil {
+			return fmt.Sprintf("%v (%v)", v.data.Type(), err)
+		}
+		return t.String()
 	case v.err != nil:
 		return fmt.Sprintf("%v (%v)", v.typ, v.err)
 	}
@@ -131,7 +137,7 @@ func (v *Var) known() graph.Type {
 		return *v.typ
 	}
 	t := v.data.Type()
-	if v.isConstant() {
+	if v.isConstant() && v.data.Remote == nil {
 		t.Data = &v.data
 	}
 	return t
@@ -152,9 +158,28 @@ func (v *Var) title() string {
 	return fmt.Sprintf("the input %v", v.known())
 }
 
-// tensor returns a tensor that aliases contents that are ready.
-func (v *Var) tensor() *tensor.Tensor {
-	t := v.data.Tensor().WithLayout(v.layout)
+// onHost returns contents that are ready, or a copy of them if they are on a device.
+func (v *Var) onHost(ctx context.Context) *graph.Array {
+	return v.data.OnHost(ctx, memory.DefaultBudget())
+}
+
+// read is onHost, as a tensor.
+func (v *Var) read(ctx context.Context) (t *tensor.Tensor, err error) {
+	defer graph.Catch(&err)
+	return v.tensorOf(v.onHost(ctx)), nil
+}
+
+// settle moves the contents to the executor's device, to stay until they are written.
+func (v *Var) settle() error {
+	if v.ex.config.Place.IsHost() {
+		return nil
+	}
+	return attempt(func() { v.data = v.ex.eager.Hold(&v.data) })
+}
+
+// tensorOf returns a tensor that aliases some contents, and has v's layout and LoD.
+func (v *Var) tensorOf(contents *graph.Array) *tensor.Tensor {
+	t := contents.Tensor().WithLayout(v.layout)
 	if cut, err := t.WithLoD(v.lod); err == nil { // the rows of a result may depend on data
 		return cut
 	}

@@ -210,18 +210,20 @@ func (r *run) launch() bool {
 	return true
 }
 
-// evaluate computes the graph with the engine's kernels, in host memory.
+// evaluate computes the graph with the engine's kernels.
 func (r *run) evaluate() {
 	var arrays []*graph.Array
 	taken := viewedConstants(r.graph) // memory that a result must not share
 	for _, v := range r.graph.Inputs {
-		t := r.onHost(r.sources[v])
-		a := graph.FromTensor(t)
-		arrays, taken = append(arrays, &a), append(taken, t)
+		a := r.array(r.sources[v])
+		arrays, taken = append(arrays, &a), append(taken, a.Tensor())
 	}
 	results := make([]*tensor.Tensor, len(r.graph.Outputs))
 	for i, a := range r.engine.evaluate(r.ctx, r.graph, arrays) {
-		results[i] = a.Tensor()
+		if results[i] = a.Tensor(); a.Remote != nil {
+			r.loans = append(r.loans, results[i])
+			continue
+		}
 		copiedAnyway := r.engine.config.Place != device.CPU || r.held(i, results[i].Meta()) != nil
 		if overlapsAny(results[i], taken) && (len(results) > 1 || !copiedAnyway) {
 			results[i] = results[i].Clone()
@@ -229,6 +231,14 @@ func (r *run) evaluate() {
 		taken = append(taken, results[i])
 	}
 	r.deliver(results)
+}
+
+// array returns an input where the engine can read it.
+func (r *run) array(t *tensor.Tensor) graph.Array {
+	if place := r.engine.config.Place; t.Place() == place && ops.Accelerated(place) && graph.CanBeRemote(graph.Tensor, t.DType()) {
+		return graph.FromRemote(t)
+	}
+	return graph.FromTensor(r.onHost(t))
 }
 
 // viewedConstants returns those that a result may be a view of.

@@ -105,13 +105,16 @@ func Copy(ctx context.Context, dst, src *Tensor) error {
 	}
 	data := src.bytes
 	if !src.place.IsHost() {
-		if data = dst.bytes; !dst.place.IsHost() {
-			size, _ := src.meta.ByteSize() // checked when src was made
-			data = memory.Raw(size)
-		}
 		driver, err := driverOf(src.place)
 		if err != nil {
 			return err
+		}
+		size, _ := src.meta.ByteSize() // checked when src was made
+		if copier, ok := driver.(device.Copier); ok && dst.place == src.place {
+			return copier.Copy(dst.lease.buffer, src.lease.buffer, size)
+		}
+		if data = dst.bytes; !dst.place.IsHost() {
+			data = memory.Raw(size)
 		}
 		if err := driver.Download(ctx, data, src.lease.buffer); err != nil {
 			return fmt.Errorf("read from %v: %w", src.place, err)

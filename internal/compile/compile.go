@@ -20,11 +20,13 @@ func Optimize(g *graph.Graph, place device.Place, budget memory.Budget) *graph.G
 	if place == device.Reference {
 		return g
 	}
-	c := &compiler{budget: budget, constants: map[constantKey]value{}, loaded: map[value]value{}}
+	c := &compiler{inFloats: ops.Accelerated(place), budget: budget, constants: map[constantKey]value{}, loaded: map[value]value{}}
 	return c.optimize(g)
 }
 
 type compiler struct {
+	// inFloats leaves quantised products as floats, for a device with no integer kernels.
+	inFloats  bool
 	budget    memory.Budget
 	constants map[constantKey]value
 	loaded    map[value]value
@@ -34,7 +36,11 @@ func (c *compiler) optimize(g *graph.Graph) *graph.Graph {
 	g = settle(replace(widenHalves(g), halfWeightRules), c.fold)
 	g = settle(g, fuse)
 	g = settle(sinkTransposes(g), c.fold)
-	if lowered := lowerQuantized(replace(g, c.quantizedRules())); lowered != g {
+	found := g
+	if !c.inFloats {
+		found = replace(g, c.quantizedRules())
+	}
+	if lowered := lowerQuantized(found); lowered != g {
 		g = settle(sinkTransposes(settle(lowered, c.fold)), c.fold)
 	}
 	g = settle(g, fuse)

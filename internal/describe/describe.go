@@ -68,8 +68,8 @@ func Inspect(path string, config exec.Config, compile bool) (*Model, error) {
 	if m.compiled, steps, err = loaded.Compiled(); err != nil {
 		return nil, err
 	}
-	for i, step := range steps {
-		m.Plan = append(m.Plan, Step{step, m.compiled.Nodes[i].Out[0].String()})
+	for _, step := range steps {
+		m.Plan = append(m.Plan, Step{step, step.Output.String()})
 	}
 	return m, nil
 }

@@ -30,9 +30,13 @@ func (m *Model) WriteDot(w io.Writer) error {
 		sources[in] = fmt.Sprint("input", i)
 		fmt.Fprintf(b, "\t%s [shape=ellipse, label=%s];\n", sources[in], label(in.Name))
 	}
+	kernels := map[*graph.Node][]string{}
+	for _, step := range m.Plan {
+		kernels[step.Node] = append(kernels[step.Node], step.Kernel)
+	}
 	for i, node := range m.compiled.Nodes {
-		id, step := fmt.Sprint("step", i), m.Plan[i]
-		fmt.Fprintf(b, "\t%s [label=%s];\n", id, label(step.Op, step.Kernel, step.Origin))
+		id := fmt.Sprint("step", i)
+		fmt.Fprintf(b, "\t%s [label=%s];\n", id, label(graph.OpName(node.Op), strings.Join(kernels[node], "; "), node.Origin))
 		for _, in := range node.In {
 			connect(in, id)
 		}

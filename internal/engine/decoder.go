@@ -12,6 +12,7 @@ import (
 	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/ops"
 )
 
 const (
@@ -105,6 +106,10 @@ func (c *Cache) reserve(states []graph.State, positions int) {
 		a, dims := &c.states[i], []int{len(c.ids)}
 		for _, d := range state.Current.Dims[1:] {
 			dims = append(dims, d.Int())
+		}
+		if ops.Accelerated(c.decoder.model.config.Place) { // the run makes room there
+			*a = graph.Array{DType: state.Current.DType, Dims: dims, Remote: a.Remote}
+			continue
 		}
 		size := graph.ByteSize(state.Current.DType, dims[1:], budget)
 		*a = graph.Array{DType: state.Current.DType, Dims: dims, Bytes: a.Bytes[:len(c.ids)*size]}

@@ -30,12 +30,13 @@ func BadInput(err error) error { return classified{err, ErrBadInput} }
 
 var errModelClosed = Classify(errors.New("the model is closed"), ErrClosed)
 
-// blameInputs classifies the failure of a plan. The built-in operators on the
-// host have no reason to fail but the values and sizes that they are given.
+// blameInputs classifies the failure of a plan. The built-in operators
+// have no reason to fail but the values and sizes that they are given.
 func (m *Model) blameInputs(ctx context.Context, err error) error {
 	_, panicked := errors.AsType[*graph.PanicError](err)
-	_, users := errors.AsType[ops.KernelError](err)
-	if panicked || users || !m.config.Place.IsHost() || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
+	_, broken := errors.AsType[graph.DeviceError](err)
+	foreign := !m.config.Place.IsHost() && !ops.Accelerated(m.config.Place)
+	if panicked || broken || foreign || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return BadInput(err)

@@ -16,6 +16,7 @@ type fallback struct {
 	mu      sync.Mutex
 	program *program
 	users   int
+	closed  bool
 	proven  atomic.Bool
 }
 
@@ -40,7 +41,20 @@ func (f *fallback) release(succeeded bool) {
 	if succeeded {
 		f.proven.Store(true)
 	}
-	if f.users--; f.users == 0 && !f.proven.Load() {
+	f.users--
+	f.dropIfUnwanted()
+}
+
+func (f *fallback) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.closed = true
+	f.dropIfUnwanted()
+}
+
+func (f *fallback) dropIfUnwanted() {
+	if f.program != nil && f.users == 0 && (f.closed || !f.proven.Load()) {
+		f.program.plan.Close()
 		f.program = nil
 	}
 }

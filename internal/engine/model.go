@@ -165,7 +165,7 @@ func (m *Model) Imported() (*format.Model, error) {
 	return c.imported, nil
 }
 
-// Compiled returns the graph that usually runs, and a step for each of its nodes.
+// Compiled returns the graph that usually runs, and its steps.
 func (m *Model) Compiled() (*graph.Graph, []exec.Step, error) {
 	c := m.open.Load()
 	if c == nil {
@@ -178,5 +178,7 @@ func (m *Model) Compiled() (*graph.Graph, []exec.Step, error) {
 func (m *Model) Close() {
 	if c := m.open.Swap(nil); c != nil {
 		c.folder.Rest()
+		c.usual.plan.Close()
+		c.general.close()
 	}
 }

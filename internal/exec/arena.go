@@ -14,7 +14,7 @@ const never = math.MaxInt
 // block is memory that values share: one's own, its views, and what is written
 // in place in it.
 type block struct {
-	memory      []byte
+	memory      storage
 	refs        int // the values in it that are alive
 	first, last int // the steps that first write it and last read it
 	size        int
@@ -25,12 +25,16 @@ type block struct {
 
 	// A result that cannot be written where it belongs while inputs are still
 	// read is written to spare, and copied to destination at the end.
-	spare, destination []byte
+	spare, destination storage
+	detoured           bool
 }
 
 // arena hands out offsets as steps are bound, and then backs them with memory.
 type arena struct {
-	memory  []byte
+	remote  bool
+	memory  storage
+	size    int
+	retired []storage // outgrown, but in use until the run ends
 	top     int
 	gaps    []gap // in order
 	pending []*block
@@ -38,7 +42,18 @@ type arena struct {
 
 type gap struct{ start, end int }
 
-func (a *arena) reset() { a.top, a.gaps, a.pending = 0, a.gaps[:0], a.pending[:0] }
+func (a *arena) reset() {
+	for _, old := range a.retired {
+		old.release()
+	}
+	a.top, a.gaps, a.pending, a.retired = 0, a.gaps[:0], a.pending[:0], nil
+}
+
+func (a *arena) close() {
+	a.reset()
+	a.memory.release()
+	a.memory, a.size = storage{}, 0
+}
 
 // reserve puts a block in the smallest gap that fits, or else at the top.
 func (a *arena) reserve(b *block, budget memory.Budget) {
@@ -85,15 +100,22 @@ func (a *arena) release(b *block, step int) {
 	a.gaps = slices.Replace(a.gaps, i, j, freed)
 }
 
-// commit gives memory to the blocks reserved since the last call. If the arena
-// must grow, earlier blocks stay where they are for the rest of the run.
-func (a *arena) commit(budget memory.Budget) {
-	if a.top > len(a.memory) {
+// commit gives memory to the blocks reserved since the last call, which may be the
+// whole of them. If the arena must grow, earlier blocks stay where they are for the run.
+func (a *arena) commit(config *Config, whole bool) {
+	if a.top > a.size || a.remote && a.memory.remote == nil && len(a.pending) > 0 {
 		// Shapes that grow by a little at a time should not each cost an arena.
-		a.memory = memory.Raw(min(max(a.top, len(a.memory)/2*3), int(budget)))
+		size := min(max(a.top, a.size/2*3), int(config.Budget))
+		if whole {
+			a.memory.release()
+		} else if a.remote {
+			a.retired = append(a.retired, a.memory)
+		}
+		a.memory, a.size = storage{}, 0
+		a.memory, a.size = newStorage(config.Place, a.remote, size), size
 	}
 	for _, b := range a.pending {
-		b.memory = a.memory[b.offset : b.offset+b.size]
+		b.memory = a.memory.cut(b.offset, b.size)
 	}
 	a.pending = a.pending[:0]
 }

@@ -13,6 +13,7 @@ func (f *Frame) bind(from int) int {
 	f.reusable = false
 	if from == 0 {
 		f.arena.reset()
+		f.remoteArena.reset()
 	}
 	to, usedData := f.inferShapes(from)
 	f.chooseHosts(from, to)
@@ -20,7 +21,8 @@ func (f *Frame) bind(from int) int {
 		f.layOut(&f.plan.steps[f.current], &f.steps[f.current])
 	}
 	f.current = len(f.steps)
-	f.arena.commit(f.workspace.Budget)
+	f.arena.commit(&f.plan.config, from == 0)
+	f.remoteArena.commit(&f.plan.config, from == 0)
 	for f.current = from; f.current < to; f.current++ {
 		if b := &f.steps[f.current]; b.runner != nil && b.mode != skipped {
 			b.runner.Bind(&b.call)
@@ -85,7 +87,7 @@ func (f *Frame) declare(s *step, b *boundStep) {
 	for i, slot := range s.out {
 		v, t := &f.values[slot], b.call.Rule.Out[i]
 		dims, spare := v.Dims, v.own.spare
-		*v = value{Array: graph.Array{Kind: t.Kind, DType: t.DType}, typ: t, result: slot >= f.plan.firstResult()}
+		*v = value{Array: graph.Array{Kind: t.Kind, DType: t.DType}, typ: t, remote: s.remote, result: slot >= f.plan.firstResult()}
 		v.own.spare = spare
 		if b.mode == selfSized {
 			continue

@@ -11,6 +11,7 @@ import (
 
 func controlKernel(op ops.Nested, config Config, setup *ops.Setup) *ops.Kernel {
 	var plans []*Plan
+	config.Resident = false // conditions and stacks are the host's
 	for _, body := range op.Bodies() {
 		plans = append(plans, newPlan(body, config, setup))
 	}
@@ -34,6 +35,14 @@ func (r *control) frame(c *ops.Call, body int) *Frame {
 		r.frames[body] = r.plans[body].newFrame(c.Workspace)
 	}
 	return r.frames[body]
+}
+
+func (r *control) close() {
+	for _, f := range r.frames {
+		if f != nil {
+			f.Close()
+		}
+	}
 }
 
 func (r *control) Run(c *ops.Call) {

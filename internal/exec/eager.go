@@ -11,7 +11,7 @@ import (
 
 // Eager computes operators as they come, going from the table straight to the
 // kernel. It serves one goroutine at a time. Results are new memory, or dense
-// views of the inputs.
+// views of the inputs. On an accelerated place, both may be in its memory.
 type Eager struct {
 	config Config
 	call   ops.Call
@@ -31,6 +31,7 @@ const maxRunners = 256
 
 // NewEager returns an Eager that runs where config says.
 func NewEager(config Config) *Eager {
+	config.Resident = true
 	return &Eager{config: config, call: ops.Call{Workspace: config.workspace()}, runners: map[runnerKey]ops.Runner{}}
 }
 
@@ -67,6 +68,9 @@ func (e *Eager) Run(ctx context.Context, op graph.Op) (out []graph.Array, err er
 	defer graph.Catch(&err)
 	graph.Check(ctx.Err())
 	c := &e.call
+	if e.wantsDevice(c.In) {
+		return e.runRemote(ctx, op), nil
+	}
 	c.Context, c.Out, out = ctx, c.Out[:0], make([]graph.Array, len(c.Rule.Out))
 	c.Team.Begin()
 	defer e.end()
@@ -149,6 +153,13 @@ func (e *Eager) newRunner(op graph.Op) ops.Runner {
 // Evaluate computes a graph from its inputs, one node at a time.
 func (e *Eager) Evaluate(ctx context.Context, g *graph.Graph, in []*graph.Array) (out []*graph.Array, err error) {
 	defer graph.Catch(&err)
+	if e.wantsDevice(in) {
+		results := e.evaluateRemote(ctx, g, in)
+		for i := range results {
+			out = append(out, &results[i])
+		}
+		return out, nil
+	}
 	arrays, users := map[*graph.Value]*graph.Array{}, g.Users()
 	for i, v := range g.Inputs {
 		arrays[v] = in[i]

@@ -23,12 +23,13 @@ type Frame struct {
 	// Observe, if set, is told of each step that does work.
 	Observe func(Event)
 
-	plan      *Plan
-	workspace *ops.Workspace
-	steps     []boundStep
-	values    []value
-	arena     arena
-	spareDims []int
+	plan        *Plan
+	workspace   *ops.Workspace
+	steps       []boundStep
+	values      []value
+	arena       arena
+	remoteArena arena
+	spareDims   []int
 	// reusable says that the binding is whole, and depends on shapes alone.
 	reusable bool
 	current  int // the step to blame
@@ -62,8 +63,8 @@ type move struct {
 // value is a slot for the shapes at hand.
 type value struct {
 	graph.Array
-	typ    graph.Type
-	result bool
+	typ            graph.Type
+	result, remote bool
 	// The array lies at offset bytes in block, over span bytes. With no block,
 	// it has memory of its own.
 	block        *block
@@ -79,6 +80,7 @@ func (p *Plan) newFrame(w *ops.Workspace) *Frame {
 	f := &Frame{
 		In: make([]graph.Array, p.inputs), Out: make([]graph.Array, p.outputs), States: make([]*graph.Array, p.states),
 		plan: p, workspace: w, steps: make([]boundStep, len(p.steps)), values: make([]value, len(p.slots)),
+		remoteArena: arena{remote: true},
 	}
 	for i, s := range p.slots {
 		if v := &f.values[i]; s.constant != nil {
@@ -104,9 +106,27 @@ func (p *Plan) newFrame(w *ops.Workspace) *Frame {
 
 // adopt makes v an array whose memory is not the arena's.
 func (v *value) adopt(a graph.Array) {
-	v.Array, v.typ = a, a.Type()
-	v.own = block{memory: a.Bytes, refs: 1, last: never}
-	v.block, v.offset, v.span = &v.own, 0, len(a.Bytes)
+	v.Array, v.typ, v.remote, v.span = a, a.Type(), a.Remote != nil, len(a.Bytes)
+	if v.remote {
+		v.span = a.Size() * v.width()
+	}
+	v.own = block{memory: storageOf(&a), size: v.span, refs: 1, last: never}
+	v.block, v.offset = &v.own, 0
+}
+
+// Close hands back the frame's device memory.
+func (f *Frame) Close() {
+	f.remoteArena.close()
+	f.reusable = false
+	for i := range f.steps {
+		if r, ok := f.steps[i].runner.(*control); ok {
+			r.close()
+		}
+	}
+	for i := f.plan.firstResult(); i < len(f.values); i++ {
+		f.values[i].own.spare.release()
+		f.values[i].own.spare = storage{}
+	}
 }
 
 // Run computes the outputs from the inputs. If it fails, outputs and states
@@ -117,6 +137,14 @@ func (f *Frame) Run(ctx context.Context) (err error) {
 	f.workspace.Team.Begin()
 	defer f.workspace.Team.End()
 	graph.Check(ctx.Err())
+	if queue := f.workspace.Queue; queue != nil {
+		defer queue.End()
+		for i := range f.plan.parameters() {
+			if remote := f.parameter(i).Remote; remote != nil {
+				queue.Depend(remote)
+			}
+		}
+	}
 	f.run()
 	return nil
 }
@@ -161,11 +189,11 @@ func (f *Frame) parameter(i int) *graph.Array {
 func (f *Frame) takeParameters() bool {
 	for i := range f.plan.parameters() {
 		a, v := f.parameter(i), &f.values[i]
-		f.reusable = f.reusable && a.Kind == graph.Tensor && a.DType == v.DType && slices.Equal(a.Dims, v.Dims)
+		f.reusable = f.reusable && a.Kind == graph.Tensor && a.DType == v.DType && slices.Equal(a.Dims, v.Dims) && v.remote == (a.Remote != nil)
 	}
 	for i := range f.plan.parameters() {
 		if a, v := f.parameter(i), &f.values[i]; f.reusable {
-			v.Array, v.own.memory = *a, a.Bytes
+			v.Array, v.own.memory = *a, storageOf(a)
 		} else {
 			v.adopt(*a)
 		}
@@ -176,12 +204,12 @@ func (f *Frame) takeParameters() bool {
 func (f *Frame) runStep(s *step, b *boundStep) {
 	if memory.Poisoned {
 		for _, block := range b.fresh {
-			memory.Poison(block.memory)
+			memory.Poison(block.memory.bytes)
 		}
 	}
 	for _, slot := range s.out {
 		if v := &f.values[slot]; v.block != nil {
-			v.Bytes = v.block.memory[v.offset : v.offset+v.span]
+			v.block.memory.cut(v.offset, v.span).fill(&v.Array)
 		} else if b.mode != selfSized {
 			v.Array = graph.NewArray(v.DType, v.Dims, f.workspace.Budget)
 			clear(v.Bytes) // the bits past the last packed element
@@ -202,6 +230,9 @@ func (f *Frame) runStep(s *step, b *boundStep) {
 		}
 	}
 	if f.Observe != nil {
+		if s.remote {
+			f.workspace.Queue.Wait(f.workspace.Context)
+		}
 		f.Observe(b.event(s, f.current, start))
 	}
 }
@@ -226,6 +257,5 @@ func (b *boundStep) run() {
 // isIdle reports whether every element is where it is to go already, as the old
 // part of a state that grows is.
 func (m *move) isIdle(dst, src *graph.Array) bool {
-	return len(dst.Bytes) > 0 && memory.Address(dst.Bytes) == memory.Address(src.Bytes) &&
-		m.region.From == m.region.To && m.keepsStrides()
+	return storageOf(dst).startsWith(storageOf(src)) && m.region.From == m.region.To && m.keepsStrides()
 }

@@ -103,10 +103,10 @@ func TestCopiesAndArena(t *testing.T) {
 				if copies != c.copies || f.arena.top != c.arena*len(in.Bytes) {
 					t.Errorf("%d copies in an arena of %d bytes, want %d in %d", copies, f.arena.top, c.copies, c.arena*len(in.Bytes))
 				}
-				if i > 0 && memory.Address(f.arena.memory) != arena {
+				if i > 0 && memory.Address(f.arena.memory.bytes) != arena {
 					t.Errorf("run %d has a new arena", i)
 				}
-				arena = memory.Address(f.arena.memory)
+				arena = memory.Address(f.arena.memory.bytes)
 			}
 		})
 	}

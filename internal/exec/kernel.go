@@ -3,12 +3,13 @@ package exec
 import (
 	"slices"
 
+	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
 
-// chooseKernel returns the best way to compute a node, or nil if it only moves
-// data.
+// chooseKernel returns the best way to compute a node in host memory, or nil if it
+// only moves data.
 func chooseKernel(n *graph.Node, config Config, setup *ops.Setup) *ops.Kernel {
 	if k := ops.Tuned(n, config.hostKind(), setup); k != nil {
 		return k
@@ -24,6 +25,9 @@ func chooseKernel(n *graph.Node, config Config, setup *ops.Setup) *ops.Kernel {
 	case ops.Nested:
 		return controlKernel(op, config, setup)
 	case ops.Composite:
+		if ops.Accelerated(config.Place) {
+			config.Place = device.CPU
+		}
 		return &ops.Kernel{Name: "decomposed", New: func() ops.Runner { return &decomposed{op: op, config: config} }}
 	case ops.Plain:
 		return &ops.Kernel{Name: "plain", New: func() ops.Runner { return plain{op} }}

@@ -43,7 +43,7 @@ func (f *Frame) chooseHosts(from, to int) {
 
 func (f *Frame) offerHost(slot int, host *value, place ops.View, from int) {
 	v, info := &f.values[slot], f.plan.slots[slot]
-	if info.producer < from || v.host != nil || v.span == 0 || f.steps[info.producer].mode != computed {
+	if info.producer < from || v.host != nil || v.span == 0 || v.remote != host.remote || f.steps[info.producer].mode != computed {
 		return
 	}
 	producer, writes := &f.plan.steps[info.producer], ops.Dense
@@ -87,7 +87,7 @@ func (f *Frame) layOut(s *step, b *boundStep) {
 	}
 	for _, slot := range s.frees {
 		if block := f.values[slot].block; block != nil {
-			f.arena.release(block, f.current)
+			f.arenaOf(&f.values[slot]).release(block, f.current)
 		}
 	}
 }
@@ -95,7 +95,7 @@ func (f *Frame) layOut(s *step, b *boundStep) {
 // takeView makes a value a view of another, if all its readers can take that.
 func (f *Frame) takeView(slot int, source *value, view ops.View) bool {
 	v := &f.values[slot]
-	if v.host != nil || v.width() == 0 || v.span == 0 {
+	if v.host != nil || v.width() == 0 || v.span == 0 || v.remote != source.remote {
 		return false
 	}
 	view, ok := view.Reshape(v.Dims)
@@ -107,6 +107,13 @@ func (f *Frame) takeView(slot int, source *value, view ops.View) bool {
 	}
 	v.place(source.block, source.offset, view)
 	return true
+}
+
+func (f *Frame) arenaOf(v *value) *arena {
+	if v.remote {
+		return &f.remoteArena
+	}
+	return &f.arena
 }
 
 func (v *value) place(b *block, base int, view ops.View) {
@@ -131,7 +138,7 @@ func (f *Frame) allocate(s *step, b *boundStep, slot int) {
 	if !block.started {
 		block.started, block.first, block.last, block.size = true, f.current, never, owner.Size()*owner.width()
 		if !owner.result {
-			f.arena.reserve(block, f.workspace.Budget)
+			f.arenaOf(v).reserve(block, f.workspace.Budget)
 			b.fresh = append(b.fresh, block)
 		}
 	}

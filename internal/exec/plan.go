@@ -23,6 +23,9 @@ type Config struct {
 	Precision device.Precision
 	Threads   int
 	Budget    memory.Budget
+	// Resident lets the inputs be on an accelerated place, and leaves there the
+	// outputs that it computes. States always stay there.
+	Resident bool
 }
 
 // Plan is a graph made ready to run. It is safe for concurrent use.
@@ -32,9 +35,12 @@ type Plan struct {
 	// slots begin with the graph's inputs and states, and end with its results.
 	slots                   []slot
 	inputs, outputs, states int
+	setup                   *ops.Setup // holds the weights that are on the device
 
-	mu   sync.Mutex
-	idle []*Frame
+	mu      sync.Mutex
+	idle    []*Frame
+	running int
+	closed  bool
 }
 
 type step struct {
@@ -43,6 +49,12 @@ type step struct {
 	kernel  *ops.Kernel // nil for a step that only moves data
 	in, out []int
 	frees   []int // the slots that no later step reads
+	// remote says that the outputs are on the device, crosses that the input may be
+	// on the other side, and fallsBack that the host works for want of a kernel.
+	remote, crosses, fallsBack bool
+	// For reports: the graph's node that the step is or is part of, and its first output.
+	node   *graph.Node
+	output *graph.Value
 	// What op is, asked once: binding finds the runtime's tables out of the cache.
 	viewer                           ops.Viewer
 	sizes, measures, folds, relabels bool
@@ -62,112 +74,26 @@ type slot struct {
 	known    graph.Type // of a constant
 	producer int        // a step, or -1
 	access   ops.Access // the most that all readers accept
+	// eitherSide marks a parameter that each run may give on the host or on the device.
+	remote, eitherSide bool
 }
 
 // NewPlan chooses kernels for g, and packs its weights.
 func NewPlan(g *graph.Graph, config Config) (p *Plan, err error) {
+	setup := config.setup()
+	defer func() {
+		if setup.Finish(); err != nil {
+			setup.Release()
+		}
+	}()
 	defer graph.Catch(&err)
-	return newPlan(g, config, config.setup()), nil
+	p = newPlan(g, config, setup)
+	p.setup = setup
+	return p, nil
 }
 
 func (c Config) setup() *ops.Setup {
 	return &ops.Setup{Place: c.Place, Precision: c.Precision, Budget: c.Budget}
-}
-
-func newPlan(g *graph.Graph, config Config, setup *ops.Setup) *Plan {
-	p := &Plan{config: config, inputs: len(g.Inputs), outputs: len(g.Outputs), states: len(g.States)}
-	b := planner{Plan: p, setup: setup, slotOf: map[*graph.Value]int{}}
-	for _, v := range g.Parameters() {
-		b.slotOf[v] = b.addSlot(-1)
-	}
-	for _, n := range g.Nodes {
-		b.addStep(n)
-	}
-	// Each result is a copy, which binding elides by having the producer write
-	// it. Reading all sources first keeps the results' slots together.
-	var sources []int
-	for _, v := range g.Results() {
-		sources = append(sources, b.read(v, ops.Strided))
-	}
-	for _, source := range sources {
-		s := newStep(ops.Identity{})
-		s.in, s.out = []int{source}, []int{b.addSlot(len(p.steps))}
-		p.steps = append(p.steps, s)
-	}
-	p.findLifetimes()
-	return p
-}
-
-type planner struct {
-	*Plan
-	setup  *ops.Setup
-	slotOf map[*graph.Value]int
-}
-
-func (b *planner) addSlot(producer int) int {
-	b.slots = append(b.slots, slot{producer: producer, access: ops.Strided})
-	return len(b.slots) - 1
-}
-
-func (b *planner) addStep(n *graph.Node) {
-	defer graph.Blame(func() string { return n.Origin })
-	s := newStep(n.Op)
-	s.origin, s.kernel = n.Origin, chooseKernel(n, b.config, b.setup)
-	for i, v := range n.In {
-		s.in = append(s.in, b.read(v, s.access(i)))
-	}
-	for _, v := range n.Out {
-		b.slotOf[v] = b.addSlot(len(b.steps))
-		s.out = append(s.out, b.slotOf[v])
-	}
-	b.steps = append(b.steps, s)
-}
-
-func (b *planner) read(v *graph.Value, access ops.Access) int {
-	i, ok := b.slotOf[v]
-	if !ok {
-		if v.Constant == nil {
-			graph.Failf("the value %q is not an input of the graph", v.Name)
-		}
-		i = b.addSlot(-1)
-		b.slotOf[v] = i
-		b.slots[i].known = v.Type
-		b.slots[i].constant = &graph.Array{DType: v.DType, Dims: ops.MustBeKnown(v.Type)}
-	}
-	if v.Constant != nil && access != ops.Packed {
-		b.slots[i].constant = b.setup.Load(v)
-		b.slots[i].known.Data = b.slots[i].constant
-	}
-	b.slots[i].access = min(b.slots[i].access, access)
-	return i
-}
-
-// access returns what the step can take as one input.
-func (s *step) access(input int) ops.Access {
-	_, joins := s.op.(ops.Concat)
-	switch {
-	case s.measures || joins || s.kernel == nil && input == 0:
-		return ops.Strided
-	case s.kernel == nil:
-		return ops.Dense
-	}
-	return s.kernel.Access(input)
-}
-
-func (p *Plan) findLifetimes() {
-	last := make([]int, len(p.slots))
-	for i, s := range p.steps {
-		for _, slots := range [][]int{s.in, s.out} {
-			for _, slot := range slots {
-				last[slot] = i
-			}
-		}
-	}
-	for slot, i := range last[:p.firstResult()] {
-		if p.slots[slot].constant == nil && i < len(p.steps) {
-			p.steps[i].frees = append(p.steps[i].frees, slot)
-		}
-	}
 }
 
 func (p *Plan) parameters() int { return p.inputs + p.states }
@@ -178,6 +104,7 @@ func (p *Plan) firstResult() int { return len(p.slots) - p.outputs - p.states }
 func (p *Plan) Acquire() *Frame {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.running++
 	if last := len(p.idle) - 1; last >= 0 {
 		f := p.idle[last]
 		p.idle[last], p.idle = nil, p.idle[:last]
@@ -191,8 +118,24 @@ func (p *Plan) Release(f *Frame) {
 	f.Observe = nil
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) < maxIdleFrames {
+	if p.running--; len(p.idle) < maxIdleFrames && !p.closed {
 		p.idle = append(p.idle, f)
+		return
+	}
+	if f.Close(); p.closed && p.running == 0 {
+		p.setup.Release()
+	}
+}
+
+// Close hands back the plan's device memory, once the runs under way have ended.
+func (p *Plan) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range p.idle {
+		f.Close()
+	}
+	if p.idle, p.closed = nil, true; p.running == 0 {
+		p.setup.Release()
 	}
 }
 
@@ -203,6 +146,9 @@ func (c Config) workspace() *ops.Workspace {
 	w := &ops.Workspace{Team: parallel.NewTeam(c.Threads), Budget: c.Budget}
 	if newCopier := ops.Copiers[c.hostKind()]; newCopier != nil {
 		w.Copier = newCopier()
+	}
+	if newQueue := ops.Queues[c.Place.Kind]; newQueue != nil {
+		w.Queue = newQueue(c.Place)
 	}
 	return w
 }

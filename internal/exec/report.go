@@ -12,6 +12,12 @@ type Step struct {
 	Op     string `json:"op"`
 	Kernel string `json:"kernel"`
 	Origin string `json:"origin"`
+	// Fallback says that the CPU does the work because the device has no kernel for it.
+	Fallback bool `json:"fallback,omitempty"`
+	// Node is the graph's node that the step is or is part of, or nil for a copy
+	// between the host and a device. Output is the step's first.
+	Node   *graph.Node  `json:"-"`
+	Output *graph.Value `json:"-"`
 }
 
 // Event is one step of one run.
@@ -24,7 +30,8 @@ type Event struct {
 	Flops    float64
 }
 
-// Steps describes the steps that stand for the graph's nodes, in order.
+// Steps describes the steps that stand for the graph's nodes, in order. On the host
+// there is one for each.
 func (p *Plan) Steps() []Step {
 	steps := make([]Step, len(p.steps)-p.outputs-p.states)
 	for i := range steps {
@@ -34,9 +41,17 @@ func (p *Plan) Steps() []Step {
 }
 
 func (s *step) describe() Step {
-	d := Step{Op: graph.OpName(s.op), Kernel: "view or copy", Origin: s.origin}
-	if s.kernel != nil {
+	d := Step{Op: graph.OpName(s.op), Kernel: "view or copy", Origin: s.origin, Fallback: s.fallsBack, Node: s.node, Output: s.output}
+	switch {
+	case s.kernel != nil:
 		d.Kernel = s.kernel.Name
+	case s.crosses && s.remote:
+		d.Op = "ToDevice"
+	case s.crosses:
+		d.Op = "ToHost"
+	}
+	if s.fallsBack {
+		d.Kernel += ", on the CPU"
 	}
 	return d
 }

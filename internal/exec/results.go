@@ -26,29 +26,34 @@ func (f *Frame) attachResults(from, to int) {
 			continue
 		}
 		b := v.block
-		b.memory, b.destination = f.destination(i, v), nil
-		if !f.canWriteDirectly(b) {
-			if cap(b.spare) < v.span {
-				b.spare = memory.Raw(v.span)
+		b.memory = f.destination(i, v)
+		if b.detoured = v.remote != (b.memory.remote != nil) || !f.canWriteDirectly(b); b.detoured {
+			if !b.spare.holds(v.remote, v.span) {
+				b.spare.release()
+				b.spare = storage{}
+				b.spare = newStorage(f.plan.config.Place, v.remote, v.span)
 			}
-			b.memory, b.destination = b.spare[:v.span], b.memory
+			b.memory, b.destination = b.spare.cut(0, v.span), b.memory
 		}
 	}
 }
 
-func (f *Frame) destination(result int, v *value) []byte {
-	if result >= len(f.Out) {
-		state := f.States[result-len(f.Out)]
-		if v.span <= cap(state.Bytes) {
-			return state.Bytes[:v.span]
-		}
+func (f *Frame) destination(result int, v *value) storage {
+	switch place := f.plan.config.Place; {
+	case result >= len(f.Out):
 		// Doubling makes a state that grows a step at a time cost a constant.
-		return memory.Raw(min(max(v.span, 2*cap(state.Bytes)), int(f.workspace.Budget)))[:v.span]
+		state := f.States[result-len(f.Out)]
+		room := storageOf(state)
+		if !room.holds(v.remote, v.span) {
+			room = newStorage(place, v.remote, min(max(v.span, 2*state.Size()*v.width()), int(f.workspace.Budget)))
+		}
+		return room.cut(0, v.span)
+	case f.isGiven(result, v):
+		return storageOf(&f.Out[result])
+	case v.remote:
+		return storage{remote: graph.NewRemote(place, v.DType, v.Dims).Remote}
 	}
-	if f.isGiven(result, v) {
-		return f.Out[result].Bytes
-	}
-	return memory.Raw(v.span)
+	return storage{bytes: memory.Raw(v.span)}
 }
 
 // isGiven reports whether the caller supplied an output, and fails if it does
@@ -66,7 +71,7 @@ func (f *Frame) isGiven(result int, v *value) bool {
 func (f *Frame) canWriteDirectly(result *block) bool {
 	for i := range f.plan.parameters() {
 		input := &f.values[i].own
-		if memory.Overlap(input.memory, result.memory) && input.last >= result.first &&
+		if input.memory.overlaps(result.memory) && input.last >= result.first &&
 			!f.overwritesLast(input, result) && !f.appends(input, result) {
 			return false
 		}
@@ -79,7 +84,7 @@ func (f *Frame) canWriteDirectly(result *block) bool {
 func (f *Frame) overwritesLast(input, result *block) bool {
 	s := &f.plan.steps[result.first]
 	out := &f.values[s.out[0]]
-	return input.last == result.first && out.block == result && out.span == len(input.memory) && out.offset == 0 &&
+	return input.last == result.first && out.block == result && out.span == input.size && out.offset == 0 &&
 		!slices.ContainsFunc(s.in, func(slot int) bool {
 			return f.values[slot].block == input && !s.canOverwrite(&f.values[slot], out)
 		})
@@ -94,7 +99,7 @@ func (f *Frame) appends(input, result *block) bool {
 			continue
 		}
 		head, out := &f.values[s.in[0]], &f.values[s.out[0]]
-		if moves := f.steps[i].moves; head.block == input && head.span == len(input.memory) && len(moves) > 0 {
+		if moves := f.steps[i].moves; head.block == input && head.span == input.size && len(moves) > 0 {
 			return head.Strides == nil && out.offset == 0 && moves[0].in == 0 && moves[0].keepsStrides()
 		}
 	}
@@ -106,9 +111,12 @@ func (f *Frame) deliverResults() {
 		v := &f.values[f.plan.firstResult()+i]
 		result := v.Array
 		if v.width() > 0 {
-			if result.Bytes = v.block.memory; v.block.destination != nil {
-				result.Bytes = v.block.destination
-				copy(result.Bytes, v.Bytes)
+			if v.block.memory.fill(&result); v.block.detoured {
+				v.block.destination.fill(&result)
+				f.copyWhole(result, &v.Array)
+			}
+			if result.Remote != nil {
+				f.workspace.Queue.Publish(result.Remote)
 			}
 		}
 		switch {
@@ -120,5 +128,15 @@ func (f *Frame) deliverResults() {
 			copy(f.Out[i].Bytes, v.Bytes)
 			copy(f.Out[i].Strings, v.Strings)
 		}
+	}
+}
+
+func (f *Frame) copyWhole(dst graph.Array, src *graph.Array) {
+	if size := src.Size(); dst.Remote == nil && src.Remote == nil {
+		copy(dst.Bytes, src.Bytes)
+	} else if size > 0 {
+		var all ops.Region
+		all.Nest(size, 1, 1)
+		f.workspace.Copy(all, new(dst), src)
 	}
 }

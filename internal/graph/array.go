@@ -7,8 +7,8 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// Array is the contents of a value, in host memory. Its Dims and Strides are
-// replaced, never changed, so copies of an Array may share them.
+// Array is the contents of a value. Its Dims and Strides are replaced, never
+// changed, so copies of an Array may share them.
 type Array struct {
 	Kind  Kind
 	DType tensor.DType
@@ -18,6 +18,8 @@ type Array struct {
 	Strides []int
 	Bytes   []byte
 	Strings []string
+	// Remote stands for Bytes if the array is on a device.
+	Remote *Remote
 	// Items are a sequence's tensors, an optional's one or none, or a map's
 	// keys and its values. They never change.
 	Items []Array
@@ -52,6 +54,9 @@ func (a *Array) Alias(t *tensor.Tensor) {
 
 // Tensor returns a tensor that aliases a dense array.
 func (a *Array) Tensor() *tensor.Tensor {
+	if a.Remote != nil {
+		return a.Remote.Owner
+	}
 	if a.DType == tensor.String {
 		return tensor.Of(a.Strings, a.Dims...)
 	}

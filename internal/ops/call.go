@@ -23,8 +23,10 @@ type Workspace struct {
 	Context context.Context
 	Team    *parallel.Team
 	Budget  memory.Budget
-	// Copier is the device's one kernel for moving data; nil for the plain one.
+	// Copier is the host's one kernel for moving data; nil for the plain one.
 	Copier Copier
+	// Queue is nil unless the place is accelerated.
+	Queue Queue
 
 	scratch []byte
 	used    int
@@ -37,13 +39,16 @@ type Copier interface {
 
 // Copy copies a region from src to dst.
 func (w *Workspace) Copy(r Region, dst, src *graph.Array) {
-	if w.Copier == nil {
+	copier := w.Copier
+	if dst.Remote != nil || src.Remote != nil {
+		copier = w.Queue
+	} else if copier == nil {
 		r.Copy(dst, src)
 		return
 	}
 	held := &Scratch[Region](w, 1)[0] // keeps r off the heap
 	*held = r
-	w.Copier.Copy(w, held, dst, src)
+	copier.Copy(w, held, dst, src)
 }
 
 // Scratch returns n aligned elements with unspecified contents, which last
@@ -144,8 +149,8 @@ func needType(t graph.Type, dtype tensor.DType) tensor.DType {
 	return dtype
 }
 
-// around returns the products of the dimensions before, at and after an axis.
-func around(dims []int, axis int) (outer, length, inner int) {
+// Around returns the products of the dimensions before, at and after an axis.
+func Around(dims []int, axis int) (outer, length, inner int) {
 	axis = graph.Axis(axis, len(dims))
 	return graph.Size(dims[:axis]), dims[axis], graph.Size(dims[axis+1:])
 }

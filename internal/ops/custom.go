@@ -201,11 +201,6 @@ func (o Custom) Kernel(n *graph.Node, place device.Place) *Kernel {
 	return nil
 }
 
-// KernelError is the failure of a user's kernel, which may have any cause.
-type KernelError struct{ error }
-
-func (e KernelError) Unwrap() error { return e.error }
-
 type userRunner struct {
 	op    Custom
 	run   UserKernel
@@ -235,7 +230,7 @@ func (r userRunner) Run(c *Call) {
 		all[i] = moved
 	}
 	if err := r.run(c.Context, r.place, all[:len(c.In):len(c.In)], all[len(c.In):], r.op.Attrs); err != nil {
-		graph.Check(KernelError{err})
+		graph.Check(graph.DeviceError{Err: err})
 	}
 	for i := 0; i < len(c.Out) && !r.place.IsHost(); i++ {
 		graph.Check(tensor.Copy(c.Context, c.Out[i].Tensor(), all[len(c.In)+i]))

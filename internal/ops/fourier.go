@@ -60,7 +60,7 @@ func (o Fourier) Infer(r *graph.Rule) {
 func (o Fourier) Run(c *Call) {
 	axis, length := o.extent(&c.Rule)
 	n, last := length.Int(), len(c.In[0].Dims)-1
-	outer, given, inner := around(c.In[0].Dims[:last], axis)
+	outer, given, inner := Around(c.In[0].Dims[:last], axis)
 	parts, kept, outParts := c.In[0].Dims[last], c.Out[0].Dims[axis], c.Out[0].Dims[last]
 	x, transform, signal := load[float64](c, c.In[0]), newFFT(c.Workspace, n), Scratch[complex128](c.Workspace, n)
 	// The inverse is the transform of the conjugate, conjugated and scaled.

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
@@ -33,7 +34,7 @@ func (o Gather) Infer(r *graph.Rule) {
 
 func (o Gather) Run(c *Call) {
 	x, y, indices := c.In[0], c.Out[0], load[int64](c, c.In[1])
-	outer, length, inner := around(x.Dims, o.Axis)
+	outer, length, inner := Around(x.Dims, o.Axis)
 	for row := range outer {
 		for i, index := range indices {
 			copyRun(y, (row*len(indices)+i)*inner, x, (row*length+position(index, length))*inner, inner)
@@ -222,7 +223,12 @@ func eachTuple(c *Call, batch int, visit func(i, at, n int)) {
 
 func position(index int64, length int) int {
 	if index < -int64(length) || index >= int64(length) {
-		graph.Failf("index %d is out of range for an axis of length %d", index, length)
+		graph.Failf("%s", OutOfRange(index, int64(length)))
 	}
 	return int(index) + pick(index < 0, length, 0)
+}
+
+// OutOfRange is the message for a bad index.
+func OutOfRange(index, length int64) string {
+	return fmt.Sprintf("index %d is out of range for an axis of length %d", index, length)
 }

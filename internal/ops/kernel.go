@@ -43,6 +43,8 @@ type Kernel struct {
 	Writes Access
 	// InPlace allows the output to be the very memory of any input.
 	InPlace bool
+	// Settings lists the inputs that a device's kernel reads in host memory.
+	Settings []int
 }
 
 // Access returns what the kernel can take as one input.
@@ -61,6 +63,7 @@ type Setup struct {
 
 	staging []byte
 	packed  map[packKey]any
+	remote  []*tensor.Tensor
 }
 
 type packKey struct {
@@ -85,6 +88,28 @@ func Pack[T any](s *Setup, v Value, form any, pack func() T) T {
 // Load returns the contents of a constant, shared by all nodes that ask.
 func (s *Setup) Load(v Value) *graph.Array {
 	return Pack(s, v, nil, func() *graph.Array { return v.Constant.Load(s.Budget) })
+}
+
+// LoadRemote is Load, into the place's memory.
+func (s *Setup) LoadRemote(v Value) *graph.Array {
+	return Pack(s, v, s.Place, func() *graph.Array { return s.Upload(s.Borrow(v)) })
+}
+
+// Upload returns a copy of an array in the place's memory, which lasts until Release.
+func (s *Setup) Upload(a *graph.Array) *graph.Array {
+	moved := a.To(s.Place)
+	s.remote = append(s.remote, moved.Remote.Owner)
+	return &moved
+}
+
+// Finish lets go of all that only the making of kernels needs.
+func (s *Setup) Finish() { s.staging, s.packed = nil, nil }
+
+// Release hands back what was uploaded.
+func (s *Setup) Release() {
+	for _, t := range s.remote {
+		t.Release()
+	}
 }
 
 // Borrow returns the contents of a constant, until the next is borrowed.

@@ -51,7 +51,7 @@ func (o NGrams) Infer(r *graph.Rule) {
 
 func (o NGrams) Run(c *Call) {
 	x, y := load[int64](c, c.In[0]), c.Out[0].Floats()
-	rows, length, _ := around(c.In[0].Dims, -1)
+	rows, length, _ := Around(c.In[0].Dims, -1)
 	clear(y)
 	for row := range rows {
 		words := x[row*length:][:length]

@@ -151,7 +151,7 @@ func (o CumSum) Run(c *Call) {
 
 func cumSum[T graph.Wide](o CumSum, c *Call) {
 	x := load[T](c, c.In[0])
-	outer, length, inner := around(c.In[0].Dims, int(load[int64](c, c.In[1])[0]))
+	outer, length, inner := Around(c.In[0].Dims, int(load[int64](c, c.In[1])[0]))
 	produce(c, c.Out[0], func(y []T) {
 		for line := range outer * inner {
 			var sum T

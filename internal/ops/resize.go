@@ -220,7 +220,7 @@ func (o Resize) weight(d float64) float64 {
 func (o Resize) Run(c *Call) {
 	x, dims := load[float64](c, c.In[0]), slices.Clone(c.In[0].Dims)
 	for _, f := range o.Filters(c) {
-		outer, length, inner := around(dims, f.Axis)
+		outer, length, inner := Around(dims, f.Axis)
 		dims[f.Axis] = len(f.Outside)
 		y := Scratch[float64](c.Workspace, tensor.ShapeOf(dims...).Size())
 		for row := range outer * len(f.Outside) {

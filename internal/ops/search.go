@@ -39,7 +39,7 @@ func (o ArgMax) Run(c *Call) {
 
 func argMax[T graph.Wide](o ArgMax, c *Call) {
 	x, y := load[T](c, c.In[0]), memory.Cast[int64](c.Out[0].Bytes)
-	_, length, inner := around(c.In[0].Dims, o.Axis)
+	_, length, inner := Around(c.In[0].Dims, o.Axis)
 	for line := range y {
 		values, best := x[line/inner*length*inner+line%inner:], 0
 		for i := 1; i < length; i++ {
@@ -79,8 +79,8 @@ func (o TopK) Run(c *Call) { byClass(o, c, c.In[0].DType, topK[float64], topK[in
 
 func topK[T graph.Wide](o TopK, c *Call) {
 	x, indices := load[T](c, c.In[0]), memory.Cast[int64](c.Out[1].Bytes)
-	outer, length, inner := around(c.In[0].Dims, o.Axis)
-	_, k, _ := around(c.Out[0].Dims, o.Axis)
+	outer, length, inner := Around(c.In[0].Dims, o.Axis)
+	_, k, _ := Around(c.Out[0].Dims, o.Axis)
 	order := Scratch[int](c.Workspace, length)
 	produce(c, c.Out[0], func(y []T) {
 		for line := range outer * inner {

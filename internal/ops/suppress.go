@@ -34,7 +34,7 @@ func (Suppress) Infer(r *graph.Rule) {
 }
 
 func (Suppress) Run(c *Call) {
-	batch, classes, count := around(c.In[1].Dims, 1)
+	batch, classes, count := Around(c.In[1].Dims, 1)
 	most, limit, least := memory.Cast[int64](c.In[2].Bytes)[0], c.In[3].Floats()[0], c.In[4].Floats()[0]
 	ranking, rows := Scratch[int](c.Workspace, count), []int64{}
 	for line := 0; line < batch*classes && count > 0; line++ {

@@ -1,7 +1,6 @@
 // Package library calls C libraries that are found at run time, without cgo.
 //
-// On Linux a program that can do so needs the system's dynamic loader. The build
-// tag nogpu gives the ability up, and keeps the program static.
+// On Linux a program that can do so needs the system's dynamic loader.
 package library
 
 import (

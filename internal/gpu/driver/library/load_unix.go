@@ -1,4 +1,4 @@
-//go:build ((linux && !android) || (darwin && !ios)) && (amd64 || arm64) && !nogpu
+//go:build ((linux && !android) || (darwin && !ios)) && (amd64 || arm64)
 
 package library
 

@@ -1,4 +1,4 @@
-//go:build (amd64 || arm64) && !nogpu
+//go:build (amd64 || arm64)
 
 package library
 

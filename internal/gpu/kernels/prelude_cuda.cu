@@ -1,0 +1,25 @@
+typedef long long i64;
+typedef unsigned long long u64;
+
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP)
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define SHARED __shared__
+#define BARRIER __syncthreads()
+#define THREAD ((int)threadIdx.x)
+#define BLOCK ((int)blockIdx.x)
+#define UNROLL _Pragma("unroll")
+#define INFINITY __int_as_float(0x7f800000)
+
+FUNCTION float fromBits(unsigned bits) { return __uint_as_float(bits); }
+FUNCTION unsigned toBits(float x) { return __float_as_uint(x); }
+FUNCTION float fromHalf(unsigned short bits) {
+	float x;
+	asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+	return x;
+}
+FUNCTION unsigned short toHalf(float x) {
+	unsigned short bits;
+	asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+	return bits;
+}

@@ -1,0 +1,2 @@
+EACH(i, a.count);
+y[i] = a.start + i * a.step;

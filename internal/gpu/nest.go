@@ -1,0 +1,48 @@
+package gpu
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// nest is loops that step through some arrays together, the innermost first.
+type nest struct {
+	sizes   []int
+	strides [][]int // for each array
+}
+
+// newNest returns the fewest loops that go through dims, given each array's strides along them.
+func newNest(dims []int, strides ...[]int) nest {
+	n := nest{strides: make([][]int, len(strides))}
+	for axis, size := range slices.Backward(dims) {
+		if size == 1 {
+			continue
+		}
+		last := len(n.sizes) - 1
+		merges := last >= 0
+		for i := 0; merges && i < len(strides); i++ {
+			merges = strides[i][axis] == n.strides[i][last]*n.sizes[last]
+		}
+		if merges {
+			n.sizes[last] *= size
+			continue
+		}
+		n.sizes = append(n.sizes, size)
+		for i := range strides {
+			n.strides[i] = append(n.strides[i], strides[i][axis])
+		}
+	}
+	return n
+}
+
+// broadcastStrides returns the strides of an array that is repeated to a rank.
+func broadcastStrides(view ops.View, rank int) []int {
+	strides := make([]int, rank)
+	for axis, size := range view.Dims {
+		if size != 1 {
+			strides[rank-len(view.Dims)+axis] = view.Strides[axis]
+		}
+	}
+	return strides
+}

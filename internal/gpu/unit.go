@@ -1,0 +1,83 @@
+package gpu
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/gpu/driver"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+)
+
+// unit is an open device. It is the [device.Driver] of its place.
+type unit struct {
+	device   driver.Device
+	pool     pool
+	programs programs
+	faults   faultLog
+}
+
+func newUnit(d driver.Device, dialect Dialect) *unit {
+	return &unit{device: d, pool: pool{device: d, info: d.Info()}, programs: programs{device: d, dialect: dialect}}
+}
+
+func (u *unit) String() string {
+	return fmt.Sprintf("%s (%s)", u.pool.info.Name, memory.Format(u.pool.info.Memory))
+}
+
+func (u *unit) Allocate(bytes int) (device.Buffer, error) {
+	b, err := u.pool.allocate(bytes)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (u *unit) Upload(dst device.Buffer, src []byte) (err error) {
+	defer graph.Catch(&err)
+	b := dst.(*buffer)
+	b.faults.Store(nil)
+	return u.device.Write(b.span(0, len(src)), 0, src)
+}
+
+func (u *unit) Download(ctx context.Context, dst []byte, src device.Buffer) (err error) {
+	defer graph.Catch(&err)
+	b := src.(*buffer)
+	u.wait(ctx)
+	graph.Check(b.failures().first())
+	return u.device.Read(dst, b.span(0, len(dst)), 0)
+}
+
+func (u *unit) Copy(dst, src device.Buffer, bytes int) (err error) {
+	defer graph.Catch(&err)
+	to, from := dst.(*buffer), src.(*buffer)
+	if to == from {
+		return nil
+	}
+	to.faults.Store(from.faults.Load())
+	return u.device.Copy(to.span(0, bytes), 0, from.span(0, bytes), 0, bytes)
+}
+
+func (u *unit) Wait(ctx context.Context) (err error) {
+	defer graph.Catch(&err)
+	u.wait(ctx)
+	return u.faults.drain()
+}
+
+// wait gives up when ctx ends, though the work that is queued goes on.
+func (u *unit) wait(ctx context.Context) {
+	graph.Check(ctx.Err())
+	if ctx.Done() == nil {
+		check(u.device.Finish())
+		return
+	}
+	finished := make(chan error, 1)
+	go func() { finished <- u.device.Finish() }()
+	select {
+	case err := <-finished:
+		check(err)
+	case <-ctx.Done():
+		graph.Check(ctx.Err())
+	}
+}

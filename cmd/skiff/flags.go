@@ -39,7 +39,7 @@ func (e *engineFlags) addTo(cmd *cobra.Command) {
 	e.place = device.CPU
 	flags := cmd.Flags()
 	flags.Var(parsed[int]{&e.threads, parseThreads}, "threads", "use at most `N` cores (default all)")
-	flags.Var(parsed[device.Place]{&e.place, device.ParsePlace}, "device", "run on `DEVICE`: cpu, or reference for the plain kernels")
+	flags.Var(parsed[device.Place]{&e.place, device.ParsePlace}, "device", "run on `DEVICE`: cpu, opencl[:N], cuda[:N], or reference for the plain kernels; see 'skiff devices'")
 	flags.Var(parsed[device.Precision]{&e.precision, device.ParsePrecision}, "precision", "trade accuracy for speed: `LEVEL` is high, normal or low")
 }
 

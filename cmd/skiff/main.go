@@ -44,7 +44,7 @@ The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.AddCommand(newRun(), newInspect(), newBench(), newVerify(), newConvert(), newEmbed(), newRerank(), newClassify(), newGenerate(), newOCR(), newVersion())
+	root.AddCommand(newRun(), newInspect(), newBench(), newVerify(), newConvert(), newEmbed(), newRerank(), newClassify(), newGenerate(), newOCR(), newDevices(), newVersion())
 	root.SetHelpCommand(newHelp())
 	return root
 }

@@ -109,7 +109,7 @@ func TestEachFaultGetsOneClearLine(t *testing.T) {
 		"run model.onnx -i absent.npy":         "absent.npy",
 		"run model.onnx -i x.npy -o out.npy":   "holds one tensor",
 		"run model.onnx -i x.npy -o no/y.npz":  "there is no folder no",
-		"run model.onnx --device cuda":         "cuda",
+		"run model.onnx --device abacus":       `unknown device "abacus"`,
 		"run list.onnx -i x.npy -o out.npz":    "use --json",
 		"run truncated.onnx -i x.npy":          "truncated.onnx: ",
 		"inspect truncated.onnx":               "is truncated",
@@ -134,7 +134,7 @@ func TestWrongUsage(t *testing.T) {
 	for _, line := range []string{
 		"walk", "run", "run a b", "run a --fast", "run a -o out.txt", "run a --threads -1", "run a --precision best", "run a --device cpu:x",
 		"inspect a --dot --json", "bench a --runs 0", "bench a --shape 1,2", "bench a --shape x=1,-2",
-		"verify", "verify a --atol nan", "embed", "embed a -o out.npz", "version 2", "help nope", "help run nope",
+		"verify", "verify a --atol nan", "embed", "embed a -o out.npz", "version 2", "devices cuda", "help nope", "help run nope",
 	} {
 		if status, stdout, stderr := invoke(t, "", line); status != exitUsage || stdout != "" || !strings.Contains(stderr, "--help") {
 			t.Errorf("%s: status %d, output %q, error %q", line, status, stdout, stderr)

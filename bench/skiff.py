@@ -14,10 +14,11 @@ from bench.suite import Case, Model
 THROUGH_SHELL = ["sh", "-c", '"$@"; exit', "sh"]
 
 
-def build(folder: Path, package: str = "./cmd/skiff") -> Path:
+def build(folder: Path, package: str = "./cmd/skiff", tags: str = "") -> Path:
     binary = folder.resolve() / Path(package).name
+    flags = ["-tags", tags] if tags else []
     try:
-        subprocess.run(["go", "build", "-o", binary], cwd=store.REPOSITORY / package, check=True)
+        subprocess.run(["go", "build", *flags, "-o", binary], cwd=store.REPOSITORY / package, check=True)
     except FileNotFoundError as error:
         raise EngineError("go is not on the PATH") from error
     except subprocess.CalledProcessError as error:

@@ -35,6 +35,9 @@ var errModelClosed = Classify(errors.New("the model is closed"), ErrClosed)
 func (m *Model) blameInputs(ctx context.Context, err error) error {
 	_, panicked := errors.AsType[*graph.PanicError](err)
 	_, broken := errors.AsType[graph.DeviceError](err)
+	if broken && m.open.Load() == nil { // Close took the weights before the run began
+		return errModelClosed
+	}
 	foreign := !m.config.Place.IsHost() && !ops.Accelerated(m.config.Place)
 	if panicked || broken || foreign || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
 		return err

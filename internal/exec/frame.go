@@ -138,7 +138,7 @@ func (f *Frame) Run(ctx context.Context) (err error) {
 	defer f.workspace.Team.End()
 	graph.Check(ctx.Err())
 	if queue := f.workspace.Queue; queue != nil {
-		defer queue.End()
+		defer f.endQueue()
 		for i := range f.plan.parameters() {
 			if remote := f.parameter(i).Remote; remote != nil {
 				queue.Depend(remote)
@@ -147,6 +147,16 @@ func (f *Frame) Run(ctx context.Context) (err error) {
 	}
 	f.run()
 	return nil
+}
+
+// endQueue gives the outputs the run's failures. One that ends early may have written some.
+func (f *Frame) endQueue() {
+	for i := range f.Out {
+		if remote := f.Out[i].Remote; remote != nil {
+			f.workspace.Queue.Publish(remote)
+		}
+	}
+	f.workspace.Queue.End()
 }
 
 // run binds as far as shapes are known, computes that far, and goes on.

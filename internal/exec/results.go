@@ -115,13 +115,10 @@ func (f *Frame) deliverResults() {
 				v.block.destination.fill(&result)
 				f.copyWhole(result, &v.Array)
 			}
-			if result.Remote != nil {
-				f.workspace.Queue.Publish(result.Remote)
-			}
 		}
 		switch {
 		case i >= len(f.Out):
-			*f.States[i-len(f.Out)] = result
+			f.replaceState(f.States[i-len(f.Out)], result)
 		case !f.isGiven(i, v):
 			f.Out[i] = result
 		case v.width() == 0:
@@ -129,6 +126,15 @@ func (f *Frame) deliverResults() {
 			copy(f.Out[i].Strings, v.Strings)
 		}
 	}
+}
+
+func (f *Frame) replaceState(state *graph.Array, next graph.Array) {
+	if next.Remote != nil {
+		if f.workspace.Queue.Publish(next.Remote); !storageOf(state).overlaps(storageOf(&next)) {
+			storageOf(state).release()
+		}
+	}
+	*state = next
 }
 
 func (f *Frame) copyWhole(dst graph.Array, src *graph.Array) {

@@ -34,6 +34,8 @@ var elements = map[tensor.DType]element{
 	tensor.Uint64:   integer("u64", "u64"),
 }
 
+var widest = map[string]tensor.DType{"float": tensor.Float32, "i64": tensor.Int64, "u64": tensor.Uint64}
+
 func computes(dtype tensor.DType) bool { return elements[dtype].stored != "" }
 
 func (e element) loaded(x string) string { return strings.Replace(e.load, "%s", x, 1) }
@@ -45,10 +47,9 @@ func word(dtype tensor.DType) string {
 	return [...]string{"unsigned char", "unsigned short", "unsigned", "u64", "u128"}[bits.Len(uint(dtype.Bits()/16))]
 }
 
-// computeWith defines T, LOAD and STORE.
-func (l *launch) computeWith(dtype tensor.DType) {
-	e := elements[dtype]
-	l.define("T", e.wide)
-	l.define("LOAD(v)", e.loaded("v"))
-	l.define("STORE(v)", e.narrowed("v"))
+// computeWith defines T, LOAD and STORE, for two element types of one class.
+func (l *launch) computeWith(x, y tensor.DType) {
+	l.define("T", elements[x].wide)
+	l.define("LOAD(v)", elements[x].loaded("v"))
+	l.define("STORE(v)", elements[y].narrowed("v"))
 }

@@ -29,7 +29,7 @@ type site struct {
 	message func(first, second int64) string
 }
 
-// maxUnread bounds the faults that wait to be read. Past it, work waits for the oldest.
+// maxUnread bounds the faults that wait to be read. Past it, work waits and all are read.
 const maxUnread = 64
 
 // result waits for the run, and returns its failure.
@@ -62,9 +62,9 @@ func (list faults) first() error {
 
 // with returns the faults of both lists that may still matter.
 func (list faults) with(others ...*fault) (joined faults) {
-	failed := false
-	for i, f := range slices.Concat(list, others) {
-		if i < len(list)+len(others)-maxUnread || f.read.Load() {
+	failed, full := false, len(list)+len(others) > maxUnread
+	for _, f := range slices.Concat(list, others) {
+		if full || f.read.Load() {
 			if f.result() == nil || failed {
 				continue
 			}

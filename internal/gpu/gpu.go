@@ -2,7 +2,7 @@
 // share, serves every [driver.Device].
 //
 // Sizes are arguments, so a kernel is compiled for its element types and its fused
-// functions alone. Nothing is summed with atomics, so runs repeat bit for bit.
+// functions alone. Nothing is summed by atomics, so runs repeat bit for bit.
 package gpu
 
 import (

@@ -75,6 +75,9 @@ func registerGather[T graph.Op](describe func(op T, x, indices []int) indexing) 
 	})
 }
 
+// maxTurns keeps a launch short, since a display's driver ends one that takes seconds.
+const maxTurns = 1 << 16
+
 // registerScatter takes, with the indexing, the one of its axes along which updates may meet.
 func registerScatter[T graph.Op](describe func(op T, x, indices []int) (indexing, int), scattering func(T) ops.Scattering) {
 	register(tensor.Invalid, func(op T, n *graph.Node, _ *ops.Setup) *ops.Kernel {
@@ -91,17 +94,20 @@ func registerScatter[T graph.Op](describe func(op T, x, indices []int) (indexing
 			by, axis := describe(op, y.Dims, c.In[1].Dims)
 			update, apart := ops.DenseStrides(by.dims), slices.Clone(by.dims)
 			apart[axis] = 1
-			l := q.begin("scatter")
-			l.computeWith(y.DType)
-			l.define("COMBINE(x, y)", combine)
-			l.array("x", c.In[2])
-			l.array("y", y)
-			l.loops("rank", "sizes", newNest(apart, by.data, by.tuple, update), "data", "tuple", "update")
-			l.int("turns", by.dims[axis])
-			l.int("nextTuple", by.tuple[axis])
-			l.int("nextUpdate", update[axis])
-			l.indices(origin, by, c.In[1])
-			l.each(graph.Size(apart))
+			for first := 0; first < by.dims[axis]; first += maxTurns {
+				l := q.begin("scatter")
+				l.computeWith(y.DType, y.DType)
+				l.define("COMBINE(x, y)", combine)
+				l.array("x", c.In[2])
+				l.array("y", y)
+				l.loops("rank", "sizes", newNest(apart, by.data, by.tuple, update), "data", "tuple", "update")
+				l.int("first", first)
+				l.int("turns", min(by.dims[axis]-first, maxTurns))
+				l.int("nextTuple", by.tuple[axis])
+				l.int("nextUpdate", update[axis])
+				l.indices(origin, by, c.In[1])
+				l.each(graph.Size(apart))
+			}
 		})
 	})
 }

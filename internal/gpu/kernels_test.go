@@ -82,6 +82,11 @@ var others = map[string]func(c *parity.Case){
 			c.Output(c.Op(ops.ScatterElements{Axis: 1, Scattering: how}, x, few, c.Input(3, 9, 4)), c.Op(ops.ScatterND{Scattering: how}, x, tuples, c.Input(4, 7, 5)))
 		}
 	},
+	"long sums": func(c *parity.Case) {
+		x := c.Op(ops.Unary{Fn: ops.Affine, Alpha: 1e-6, Beta: 1.1}, c.Input(400_000, 3))
+		c.Output(c.Reduce(ops.Mean, x, 0), c.Reduce(ops.Mean, x, 0, 1), c.Op(ops.CumSum{}, x, ops.Ints(0)))
+		c.Output(c.Op(ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: ops.Max}}, c.Input(4), whole(c, tensor.Int64, 4, 70_000, 1), c.Input(70_000)))
+	},
 	"made": func(c *parity.Case) {
 		x := c.Input(c.Symbol(70, 300))
 		c.Output(c.Op(ops.Range{}, ops.Ints(5), c.Dim(x, 0), ops.Ints(3)), c.Op(ops.Random{DType: tensor.Float32}, c.Shape(x), ops.Ints(-7)))

@@ -72,7 +72,7 @@ func (l *launch) pointer(name, element string, a *graph.Array, first int) {
 		graph.Failf("%v is too large for a GPU's kernels, which take up to %d elements", a.Type(), maxElements)
 	}
 	width := a.DType.Bits() / 8
-	l.buffers = append(l.buffers, a.Remote.Buffer.(*buffer).span(a.Remote.Offset, span*width))
+	l.buffers = append(l.buffers, bufferOf(a).span(a.Remote.Offset, span*width))
 	l.pointers = append(l.pointers, pointer{name, element})
 	l.wide(name+"Offset", int64(a.Remote.Offset+first*width))
 }
@@ -157,8 +157,11 @@ func (l *launch) window(name string, sweeps []ops.Sweep) {
 func (l *launch) mayFail(s site) {
 	q := l.q
 	if q.open == nil {
-		record, _ := q.upload(graph.ArrayOf(make([]int64, 3), 3))
-		q.open = &fault{record: record.Remote.Buffer.(*buffer)}
+		var none [3 * 8]byte
+		record, err := q.unit.records.allocate(len(none))
+		check(err)
+		q.open = &fault{record: record}
+		q.unit.write(record, 0, none[:])
 	}
 	q.open.sites = append(q.open.sites, s)
 	l.array("fault", &graph.Array{DType: tensor.Int64, Dims: []int{3}, Remote: &graph.Remote{Buffer: q.open.record}})
@@ -194,7 +197,7 @@ func (l *launch) run(groups int) {
 	l.align()
 	k, err := l.q.unit.programs.kernel(l)
 	check(err)
-	check(l.q.unit.device.Launch(k, groups, l.buffers, l.args))
+	check(l.q.unit.pool.retrying(func() error { return l.q.unit.device.Launch(k, groups, l.buffers, l.args) }))
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -19,6 +19,8 @@ import (
 type pool struct {
 	device driver.Device
 	info   driver.Info
+	// keeps has the pool hold its memory even when none is in use.
+	keeps bool
 
 	mu             sync.Mutex
 	idle           map[int][]driver.Memory // by size
@@ -56,9 +58,7 @@ func (p *pool) allocate(bytes int) (*buffer, error) {
 	if errors.Is(err, driver.ErrNoMemory) {
 		runtime.GC()
 		time.Sleep(cleanUpTime)
-		p.mu.Lock()
 		p.trim()
-		p.mu.Unlock()
 		m, err = p.take(size)
 	}
 	if err != nil {
@@ -88,15 +88,15 @@ func (p *pool) sweepIsDue() bool {
 }
 
 func (p *pool) take(size int) (m driver.Memory, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if idle := p.idle[size]; len(idle) > 0 {
-		m, p.idle[size], p.used = idle[len(idle)-1], idle[:len(idle)-1], p.used+size
+	m, stale := p.reuse(size)
+	if m != 0 {
 		return m, nil
 	}
-	if p.held-p.used > p.used+leastSweep { // sizes that are no longer asked for
+	if stale {
 		p.trim()
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	// Some drivers give memory that they lack, and fail at its first use.
 	if err = driver.ErrNoMemory; p.held+size <= p.info.Memory {
 		m, err = p.device.Allocate(size)
@@ -108,14 +108,38 @@ func (p *pool) take(size int) (m driver.Memory, err error) {
 	return m, nil
 }
 
+// reuse returns idle memory, or else whether much is idle in sizes that are no longer asked for.
+func (p *pool) reuse(size int) (m driver.Memory, stale bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if idle := p.idle[size]; len(idle) > 0 {
+		m, p.idle[size], p.used = idle[len(idle)-1], idle[:len(idle)-1], p.used+size
+	}
+	return m, p.held-p.used > p.used+leastSweep
+}
+
+// trim frees the idle memory. That may wait for the queue, so it holds no lock.
 func (p *pool) trim() {
-	for size, idle := range p.idle {
+	p.mu.Lock()
+	all := p.idle
+	p.idle, p.held = nil, p.used
+	p.mu.Unlock()
+	for _, idle := range all {
 		for _, m := range idle {
 			_ = p.device.Free(m) // a device that is lost says so at the next wait
-			p.held -= size
 		}
 	}
-	p.idle = nil
+}
+
+// retrying gives a second try to a call that fails for want of memory, as any may
+// where the driver allocates late.
+func (p *pool) retrying(call func() error) error {
+	err := call()
+	if errors.Is(err, driver.ErrNoMemory) {
+		p.trim()
+		err = call()
+	}
+	return err
 }
 
 // Release returns all memory to the driver once none is in use.
@@ -125,12 +149,13 @@ func (b *buffer) Release() {
 	}
 	p := b.pool
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	if p.idle == nil {
 		p.idle = map[int][]driver.Memory{}
 	}
 	p.idle[b.size] = append(p.idle[b.size], b.memory)
-	if p.used -= b.size; p.used == 0 {
+	p.used -= b.size
+	unused := p.used == 0
+	if p.mu.Unlock(); unused && !p.keeps {
 		p.trim()
 	}
 }

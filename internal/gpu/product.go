@@ -128,7 +128,7 @@ func (p *product) delegate(q *queue) bool {
 			pitch = columns
 		}
 		fits = fits && pitch >= columns && a.Size() <= maxElements
-		m := driver.Matrix{Memory: a.Remote.Buffer.(*buffer).span(a.Remote.Offset, 0), Offset: a.Remote.Offset, Pitch: pitch}
+		m := driver.Matrix{Memory: bufferOf(a).span(a.Remote.Offset, 0), Offset: a.Remote.Offset, Pitch: pitch}
 		if len(p.batch.sizes) > 0 {
 			m.Next = p.batch.strides[operand][0]
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/skiff/skiff/internal/gpu/driver"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -58,29 +57,25 @@ func (q *queue) End() {
 }
 
 func (q *queue) Copy(w *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
-	d, width, size := q.unit.device, src.DType.Bits()/8, r.Size()
 	if inner := r.Inner(); r.Rank > 1 || inner.From != 1 || inner.To != 1 {
 		q.copyRegion(r, dst, src)
 		return
 	}
-	at := func(a *graph.Array, element int) (driver.Memory, int) {
-		offset := a.Remote.Offset + element*width
-		return a.Remote.Buffer.(*buffer).span(offset, size*width), offset
-	}
+	width := src.DType.Bits() / 8
+	from, to, bytes := r.From*width, r.To*width, r.Size()*width
 	switch {
 	case src.Remote == nil:
-		to, offset := at(dst, r.To)
-		check(d.Write(to, offset, src.Bytes[r.From*width:][:size*width]))
+		q.unit.write(bufferOf(dst), dst.Remote.Offset+to, src.Bytes[from:][:bytes])
 	case dst.Remote == nil:
 		q.Wait(w.Context)
-		from, offset := at(src, r.From)
-		check(d.Read(dst.Bytes[r.To*width:][:size*width], from, offset))
+		from += src.Remote.Offset
+		check(q.unit.device.Read(dst.Bytes[to:][:bytes], bufferOf(src).span(from, bytes), from))
 	default:
-		to, toOffset := at(dst, r.To)
-		from, fromOffset := at(src, r.From)
-		check(d.Copy(to, toOffset, from, fromOffset, size*width))
+		q.unit.copy(bufferOf(dst), dst.Remote.Offset+to, bufferOf(src), src.Remote.Offset+from, bytes)
 	}
 }
+
+func bufferOf(a *graph.Array) *buffer { return a.Remote.Buffer.(*buffer) }
 
 func (q *queue) copyRegion(r *ops.Region, dst, src *graph.Array) {
 	var sizes, from, to []int

@@ -29,21 +29,39 @@ func (l *launch) folding(fn ops.Reduction, dtype tensor.DType) {
 	l.define("IDENTITY", how[1])
 }
 
+// slab is the most elements that one group folds. Longer rows take further passes,
+// which keeps all of the device busy, and rounding errors small.
+const slab = 4096
+
 // reduce gives each element of y, which kept finds in x, the fold over a second nest.
 func reduce(q *queue, fn ops.Reduction, x, y *graph.Array, kept, folded nest) {
-	length, divisor := graph.Size(folded.sizes), 1
-	if fn == ops.Mean && (length > 0 || x.DType.IsFloat()) {
-		divisor = length
+	results, length := y.Size(), graph.Size(folded.sizes)
+	pass := func(from, to *graph.Array, divisor int) {
+		total := graph.Size(folded.sizes)
+		l := q.begin("reduce")
+		l.computeWith(from.DType, to.DType)
+		l.folding(fn, x.DType)
+		l.array("x", from)
+		l.array("y", to)
+		l.loops("rank", "sizes", kept, "from")
+		l.loops("foldedRank", "foldedSizes", folded, "foldedFrom")
+		l.int("results", results)
+		l.int("total", total)
+		l.int("divisor", divisor)
+		l.rows(to.Size(), min(total, slab), len(kept.sizes) > 0 && kept.strides[0][0] == 1)
 	}
-	l := q.begin("reduce")
-	l.computeWith(x.DType)
-	l.folding(fn, x.DType)
-	l.array("x", x)
-	l.array("y", y)
-	l.loops("rank", "sizes", kept, "from")
-	l.loops("foldedRank", "foldedSizes", folded, "foldedFrom")
-	l.int("divisor", divisor)
-	l.rows(y.Size(), length, len(kept.sizes) > 0 && kept.strides[0][0] == 1)
+	from := x
+	for left := length; left > slab; {
+		left = ceilDiv(left, slab)
+		partial, release := q.scratch(widest[elements[x.DType].wide], left, results)
+		defer release()
+		pass(from, partial, 1)
+		from, kept, folded = partial, newNest([]int{results}, []int{1}), newNest([]int{left}, []int{results})
+	}
+	if fn != ops.Mean || length == 0 && !x.DType.IsFloat() {
+		length = 1
+	}
+	pass(from, y, length)
 }
 
 func newReduce(op ops.Reduce, n *graph.Node, _ *ops.Setup) *ops.Kernel {
@@ -70,7 +88,7 @@ func newArgMax(op ops.ArgMax, n *graph.Node, _ *ops.Setup) *ops.Kernel {
 	return kernel("arg max", func(q *queue, c *ops.Call) {
 		outer, length, inner := ops.Around(c.In[0].Dims, op.Axis)
 		l := q.begin("argmax")
-		l.computeWith(c.In[0].DType)
+		l.computeWith(c.In[0].DType, c.In[0].DType)
 		l.array("x", c.In[0])
 		l.array("y", c.Out[0])
 		l.int("inner", inner)
@@ -87,7 +105,7 @@ func newCumSum(op ops.CumSum, n *graph.Node, _ *ops.Setup) *ops.Kernel {
 	return kernel("running sum", func(q *queue, c *ops.Call) {
 		outer, length, inner := ops.Around(c.In[0].Dims, int(graph.Values[int64](c.In[1])[0]))
 		l := q.begin("cumsum")
-		l.computeWith(c.In[0].DType)
+		l.computeWith(c.In[0].DType, c.In[0].DType)
 		l.array("x", c.In[0])
 		l.array("y", c.Out[0])
 		l.int("length", length)

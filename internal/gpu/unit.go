@@ -14,12 +14,16 @@ import (
 type unit struct {
 	device   driver.Device
 	pool     pool
+	records  pool // of faults, which must not keep the other from being trimmed
 	programs programs
 	faults   faultLog
 }
 
 func newUnit(d driver.Device, dialect Dialect) *unit {
-	return &unit{device: d, pool: pool{device: d, info: d.Info()}, programs: programs{device: d, dialect: dialect}}
+	return &unit{
+		device: d, pool: pool{device: d, info: d.Info()}, records: pool{device: d, info: d.Info(), keeps: true},
+		programs: programs{device: d, dialect: dialect},
+	}
 }
 
 func (u *unit) String() string {
@@ -38,7 +42,8 @@ func (u *unit) Upload(dst device.Buffer, src []byte) (err error) {
 	defer graph.Catch(&err)
 	b := dst.(*buffer)
 	b.faults.Store(nil)
-	return u.device.Write(b.span(0, len(src)), 0, src)
+	u.write(b, 0, src)
+	return nil
 }
 
 func (u *unit) Download(ctx context.Context, dst []byte, src device.Buffer) (err error) {
@@ -56,13 +61,24 @@ func (u *unit) Copy(dst, src device.Buffer, bytes int) (err error) {
 		return nil
 	}
 	to.faults.Store(from.faults.Load())
-	return u.device.Copy(to.span(0, bytes), 0, from.span(0, bytes), 0, bytes)
+	u.copy(to, 0, from, 0, bytes)
+	return nil
 }
 
 func (u *unit) Wait(ctx context.Context) (err error) {
 	defer graph.Catch(&err)
 	u.wait(ctx)
 	return u.faults.drain()
+}
+
+func (u *unit) write(to *buffer, offset int, src []byte) {
+	check(u.pool.retrying(func() error { return u.device.Write(to.span(offset, len(src)), offset, src) }))
+}
+
+func (u *unit) copy(to *buffer, toOffset int, from *buffer, fromOffset, bytes int) {
+	check(u.pool.retrying(func() error {
+		return u.device.Copy(to.span(toOffset, bytes), toOffset, from.span(fromOffset, bytes), fromOffset, bytes)
+	}))
 }
 
 // wait gives up when ctx ends, though the work that is queued goes on.

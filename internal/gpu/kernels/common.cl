@@ -48,7 +48,7 @@ typedef struct { u64 low, high; } u128;
 
 // FAIL records the run's first failing step, and two numbers for its message.
 #define FAIL(first, second) \
-	if (fault[0] == 0 || fault[0] == a.site) { fault[0] = a.site; fault[1] = (first); fault[2] = (second); }
+	if (CLAIM(fault, a.site)) { fault[1] = (first); fault[2] = (second); }
 
 // POSITION makes an index count from the front. One out of range fails, and becomes 0.
 #define POSITION(index, length) \

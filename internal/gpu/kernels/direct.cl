@@ -7,6 +7,6 @@ float sum = 0;
 TAPS(a.window, tap, t) {
 	const int pixel = a.transposed ? outputOf(a.window, here, tap) : inputOf(a.window, here, tap);
 	for (int c = 0; pixel >= 0 && c < a.depth; c++)
-		sum += x[pixel * a.xPitch + channel0 + c] * WEIGHT(w[(t * a.depth + c) * a.outputs + column]);
+		sum = fma(x[pixel * a.xPitch + channel0 + c], WEIGHT(w[(t * a.depth + c) * a.outputs + column]), sum);
 }
 y[i] = TAIL(sum, i, column);

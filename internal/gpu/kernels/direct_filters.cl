@@ -7,6 +7,6 @@ const Point tap = POINT(row / a.depth, a.window.taps);
 float sum = 0;
 for (int out = first; out < min(a.pixels, first + a.slab); out++) {
 	const int pixel = inputOf(a.window, POINT(out, a.window.out), tap);
-	if (pixel >= 0) sum += x[pixel * a.xPitch + channel] * w[out * a.outputs + column];
+	if (pixel >= 0) sum = fma(x[pixel * a.xPitch + channel], w[out * a.outputs + column], sum);
 }
 y[i] = sum;

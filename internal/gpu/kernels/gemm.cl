@@ -64,7 +64,7 @@ for (int k0 = first; k0 < end; k0 += SIDE) {
 		for (int i = 0; i < SHARE; i++)
 #pragma unroll
 			for (int j = 0; j < SHARE; j++)
-				sums[i][j] += left[k][major * SHARE + i] * right[k][minor * SHARE + j];
+				sums[i][j] = fma(left[k][major * SHARE + i], right[k][minor * SHARE + j], sums[i][j]);
 	BARRIER;
 }
 

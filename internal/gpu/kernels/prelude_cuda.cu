@@ -8,6 +8,7 @@ typedef unsigned long long u64;
 #define BARRIER __syncthreads()
 #define THREAD ((int)threadIdx.x)
 #define BLOCK ((int)blockIdx.x)
+#define CLAIM(word, value) (atomicCAS((int *)(word), 0, value) == 0)
 #define UNROLL _Pragma("unroll")
 #define INFINITY __int_as_float(0x7f800000)
 

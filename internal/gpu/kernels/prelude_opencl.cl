@@ -1,3 +1,6 @@
+// A fused product and sum would round unlike the CPU, before a Floor or a comparison.
+#pragma OPENCL FP_CONTRACT OFF
+
 typedef long i64;
 typedef ulong u64;
 
@@ -8,6 +11,7 @@ typedef ulong u64;
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define THREAD ((int)get_local_id(0))
 #define BLOCK ((int)get_group_id(0))
+#define CLAIM(word, value) (atomic_cmpxchg((volatile GLOBAL int *)(word), 0, value) == 0)
 // Unrolled by force, a tile takes PoCL several times as long to compile.
 #define UNROLL
 

@@ -1,7 +1,7 @@
 // Updates that may meet belong to one thread, which takes them in order. So the
 // result is the CPU's, and the same on every run.
 EACH(i, a.count);
-int start = 0, tuple = 0, from = 0;
+int start = 0, tuple = a.first * a.nextTuple, from = a.first * a.nextUpdate;
 WALK(i, a.rank, a.sizes, start += at * a.data[d]; tuple += at * a.tuple[d]; from += at * a.update[d]);
 for (int turn = 0; turn < a.turns; turn++, tuple += a.nextTuple, from += a.nextUpdate) {
 	int to = start;

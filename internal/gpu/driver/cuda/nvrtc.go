@@ -136,12 +136,15 @@ func (c *compiler) compile(source string) ([]byte, error) {
 	}
 	defer func() { c.programDestroy.Call(uintptr(unsafe.Pointer(&program))) }()
 
-	// By default division and roots are rounded correctly, and subnormals are kept.
+	// By default division and roots are rounded correctly, and subnormals are kept. Products
+	// and sums are fused only where the source asks, or they would round unlike the CPU.
 	var pins runtime.Pinner
 	defer pins.Unpin()
-	option := library.CString("--gpu-architecture=" + c.target())
-	pins.Pin(option)
-	if err := c.call(&c.programCompile, program, 1, uintptr(unsafe.Pointer(&option))); err != nil {
+	options := [...]*byte{library.CString("--gpu-architecture=" + c.target()), library.CString("--fmad=false")}
+	for _, option := range options {
+		pins.Pin(option)
+	}
+	if err := c.call(&c.programCompile, program, uintptr(len(options)), uintptr(unsafe.Pointer(&options))); err != nil {
 		log, _ := c.output(program, &c.logSize, &c.log)
 		return nil, fmt.Errorf("%w\n%s", err, library.Text(log))
 	}

@@ -13,7 +13,7 @@ const module = "github.com/skiff/skiff"
 // those below. A folder stands for all in it that is not listed by itself.
 var layers = []string{
 	"cmd bench examples",
-	"serve",
+	"serve internal/inference",
 	"task",
 	"nn optim",
 	"hub tokenizer tensorfile internal/decodertest internal/locate internal/describe internal/measure internal/valuejson internal/verify",
@@ -32,7 +32,7 @@ var layers = []string{
 	"internal/graph",
 	"tensor",
 	"device",
-	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/gpu/driver internal/lines internal/memory internal/parallel internal/picture internal/spelling internal/textline",
+	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/gpu/driver internal/lines internal/memory internal/parallel internal/picture internal/plainjson internal/version internal/spelling internal/textline",
 }
 
 // layerOf returns the layer of one of our packages, or -1 if it has none.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -25,7 +27,7 @@ type Embedder struct {
 // text's tokens, and is not normalised.
 func NewEmbedder(ctx context.Context, model string, settings ...Option) (*Embedder, error) {
 	model = cmp.Or(model, defaultEmbedder)
-	site, o, err := find(model, settings)
+	site, o, err := locate.With(model, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +39,7 @@ func NewEmbedder(ctx context.Context, model string, settings ...Option) (*Embedd
 		return nil, err
 	}
 	findStates := func(network *encoder) error { return network.findStates(ctx, len(e.recipe.pooling) > 0) }
-	if e.encoder, err = loadEncoder(ctx, site, o.model, findStates); err != nil {
+	if e.encoder, err = loadEncoder(ctx, site, o.Model, findStates); err != nil {
 		return nil, err
 	}
 	e.recipe.complete(e.tokenizer, e.encoder)
@@ -65,6 +67,15 @@ func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, erro
 	}
 	return vectors, nil
 }
+
+// Tokens returns how many tokens of a text the model reads, its special ones too.
+func (e *Embedder) Tokens(text string) (int, error) {
+	encoding, err := e.encode(text)
+	return len(encoding.IDs), err
+}
+
+// Model returns the network from tokens to states, which closes with the embedder.
+func (e *Embedder) Model() *skiff.Model { return e.encoder.model }
 
 func (e *Embedder) encode(text string) (tokenizer.Encoding, error) {
 	text = e.recipe.prompt + text

@@ -49,7 +49,7 @@ func loadEncoder(ctx context.Context, site *locate.Site, options []skiff.Option,
 		err = findOutput(e)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", site, err), model.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", site, engine.Classify(err, errors.ErrUnsupported)), model.Close())
 	}
 	return e, nil
 }

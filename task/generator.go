@@ -10,6 +10,7 @@ import (
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -28,7 +29,7 @@ type Generator struct {
 // NewGenerator loads a checkpoint of GPT-2 or the Llama family, or for ""
 // SmolLM2-135M-Instruct from the hub.
 func NewGenerator(ctx context.Context, model string, settings ...Option) (*Generator, error) {
-	site, o, err := find(cmp.Or(model, defaultGenerator), settings)
+	site, o, err := locate.With(cmp.Or(model, defaultGenerator), settings)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +44,7 @@ func NewGenerator(ctx context.Context, model string, settings ...Option) (*Gener
 	if err := g.readSettings(&settingsReader{ctx: ctx, site: site}); err != nil {
 		return nil, err
 	}
-	if g.decoder, err = loadDecoder(path, o.model); err != nil {
+	if g.decoder, err = loadDecoder(path, o.Model); err != nil {
 		return nil, fmt.Errorf("%s: %w", site, err)
 	}
 	return g, nil

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/internal/picture"
 	"github.com/skiff/skiff/tensor"
 )
@@ -31,7 +32,7 @@ type ImageClassifier struct {
 // ImageNet's 1,000 classes. The labels are those in the model's config.json, and
 // images are prepared as its preprocessor_config.json says.
 func NewImageClassifier(ctx context.Context, model string, settings ...Option) (*ImageClassifier, error) {
-	site, o, err := find(cmp.Or(model, defaultImageClassifier), settings)
+	site, o, err := locate.With(cmp.Or(model, defaultImageClassifier), settings)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func NewImageClassifier(ctx context.Context, model string, settings ...Option) (
 	if err != nil {
 		return nil, err
 	}
-	if c.model, err = skiff.Load(path, o.model...); err != nil {
+	if c.model, err = skiff.Load(path, o.Model...); err != nil {
 		return nil, err
 	}
 	if _, err = logitsOf(c.model); !slices.ContainsFunc(c.model.Inputs(), func(p skiff.Port) bool { return p.Name == pixelInput }) {

@@ -59,33 +59,27 @@ type OCR struct {
 
 // NewOCR loads the models, or for the zero OCRModels PP-OCRv5's mobile pair.
 func NewOCR(ctx context.Context, models OCRModels, settings ...Option) (*OCR, error) {
-	var o options
-	for _, apply := range settings {
-		if apply != nil {
-			apply(&o)
-		}
-	}
-	config, err := engine.Configure(o.model) // before a long download
+	o, err := locate.Apply(settings)
 	if err != nil {
 		return nil, err
 	}
+	config, _ := engine.Configure(o.Model) // checked already
 	// Lines are read at the same time. A run takes helpers while any core is free,
 	// so under a lower limit each must keep to one thread.
-	lineOptions := o.model
+	lineOptions := o.Model
 	if config.Threads < runtime.GOMAXPROCS(0) {
-		lineOptions = append(slices.Clone(o.model), skiff.WithThreads(1))
+		lineOptions = append(slices.Clone(o.Model), skiff.WithThreads(1))
 	}
 	r := &OCR{threads: min(config.Threads, runtime.GOMAXPROCS(0))}
-	finder := &locate.Finder{Client: o.client, Progress: o.progress}
 	load := func(name, role string, options []skiff.Option, prepare func(*imageNetwork) error) error {
-		network, err := loadImageNetwork(ctx, finder, name, role, options)
+		network, err := loadImageNetwork(ctx, &o.Finder, name, role, options)
 		if err != nil {
 			return err
 		}
 		r.models = append(r.models, network.model)
 		return network.blame(prepare(network))
 	}
-	err = load(cmp.Or(models.Detector, defaultDetector), "detector", o.model, func(n *imageNetwork) (err error) {
+	err = load(cmp.Or(models.Detector, defaultDetector), "detector", o.Model, func(n *imageNetwork) (err error) {
 		r.detector, err = newDetector(ctx, n)
 		return err
 	})

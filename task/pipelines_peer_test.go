@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/internal/picture"
 	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensorfile"
@@ -126,7 +127,7 @@ func TestDefaultsMatchTransformers(t *testing.T) {
 
 // comparePixels allows far less than one level in 255, so every byte must be Pillow's.
 func comparePixels(t *testing.T, dir string, images []picture.RGB) {
-	site, _, err := find(dir, nil)
+	site, _, err := locate.With[Option](dir, nil)
 	must(t, err)
 	files := &settingsReader{ctx: t.Context(), site: site}
 	p := files.preprocessor("")

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/sniff"
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
@@ -82,7 +83,8 @@ func readRecipe(ctx context.Context, site *locate.Site, whole bool) (recipe, err
 		case standard && name == "Normalize" && i > 1:
 			r.normalize = true
 		default:
-			files.failf("modules.json: the module %s is not supported: want Transformer, Pooling and perhaps Normalize", module.Type)
+			refusal := fmt.Errorf("the module %s is not supported: want Transformer, Pooling and perhaps Normalize", module.Type)
+			files.failf("modules.json: %w", engine.Classify(refusal, errors.ErrUnsupported))
 		}
 	}
 	if modules == nil {

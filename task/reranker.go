@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -56,6 +57,9 @@ func (r *Reranker) Rerank(ctx context.Context, query string, texts []string) ([]
 	slices.SortStableFunc(matches, func(a, b Match) int { return cmp.Compare(b.Logit, a.Logit) })
 	return matches, nil
 }
+
+// Model returns the network from tokens to logits, which closes with the reranker.
+func (r *Reranker) Model() *skiff.Model { return r.scorer.encoder.model }
 
 // Close releases the model.
 func (r *Reranker) Close() error { return r.scorer.encoder.model.Close() }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -20,7 +21,7 @@ type scorer struct {
 }
 
 func loadScorer(ctx context.Context, model string, settings []Option) (*scorer, error) {
-	site, o, err := find(model, settings)
+	site, o, err := locate.With(model, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +33,7 @@ func loadScorer(ctx context.Context, model string, settings []Option) (*scorer, 
 	if s.tokenizer, err = loadTokenizer(ctx, site); err != nil {
 		return nil, err
 	}
-	if s.encoder, err = loadEncoder(ctx, site, o.model, (*encoder).findLogits); err != nil {
+	if s.encoder, err = loadEncoder(ctx, site, o.Model, (*encoder).findLogits); err != nil {
 		return nil, err
 	}
 	s.cut.MaxLength = s.encoder.fit(cmp.Or(most, s.tokenizer.MaxLength(), usualMaxTokens))

@@ -83,9 +83,8 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer texts.close()
-	ctx, bars := cmd.Context(), &downloadBars{cmd: cmd}
-	classifier, err := task.NewTextClassifier(ctx, c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
-	bars.finish()
+	ctx := cmd.Context()
+	classifier, err := loadTask(cmd, &c.engine, c.model, task.NewTextClassifier)
 	if err != nil {
 		return err
 	}
@@ -112,9 +111,7 @@ func (c *classifyCommand) runOnImages(cmd *cobra.Command, names []string) (faile
 	for _, name := range names {
 		m, err := loadImage(ctx, name, cmd.InOrStdin())
 		if err == nil && classifier == nil {
-			bars := &downloadBars{cmd: cmd}
-			classifier, err = task.NewImageClassifier(ctx, c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
-			bars.finish()
+			classifier, err = loadTask(cmd, &c.engine, c.model, task.NewImageClassifier)
 			if err != nil {
 				return err
 			}

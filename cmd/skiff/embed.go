@@ -78,9 +78,8 @@ func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer texts.close()
-	ctx, bars := cmd.Context(), &downloadBars{cmd: cmd}
-	embedder, err := task.NewEmbedder(ctx, c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
-	bars.finish()
+	ctx := cmd.Context()
+	embedder, err := loadTask(cmd, &c.engine, c.model, task.NewEmbedder)
 	if err != nil {
 		return err
 	}

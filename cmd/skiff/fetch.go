@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"path"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,7 @@ import (
 	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/internal/locate"
+	"github.com/skiff/skiff/task"
 )
 
 // fetch returns the local path of a MODEL argument.
@@ -22,6 +24,13 @@ func fetch(cmd *cobra.Command, name string) (string, error) {
 		return "", err
 	}
 	return site.Model(cmd.Context())
+}
+
+// loadTask loads a model for a task, with the command's flags and with bars for its downloads.
+func loadTask[Name, Task any](cmd *cobra.Command, flags *engineFlags, model Name, load func(context.Context, Name, ...task.Option) (Task, error)) (Task, error) {
+	bars := &downloadBars{cmd: cmd}
+	defer bars.finish()
+	return load(cmd.Context(), model, task.WithModelOptions(flags.options()...), task.WithProgress(bars.report))
 }
 
 // downloadBars shows downloads, one after another, if standard error is a terminal.

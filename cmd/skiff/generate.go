@@ -86,9 +86,8 @@ func (c *generateCommand) check(cmd *cobra.Command, args []string) error {
 }
 
 func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
-	ctx, bars := cmd.Context(), &downloadBars{cmd: cmd}
-	generator, err := task.NewGenerator(ctx, c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
-	bars.finish()
+	ctx := cmd.Context()
+	generator, err := loadTask(cmd, &c.engine, c.model, task.NewGenerator)
 	if err != nil {
 		return err
 	}

@@ -87,9 +87,7 @@ func (c *ocrCommand) run(cmd *cobra.Command, args []string) (failed error) {
 	for i, name := range args {
 		m, err := loadImage(ctx, name, cmd.InOrStdin())
 		if err == nil && reader == nil {
-			bars := &downloadBars{cmd: cmd}
-			reader, err = task.NewOCR(ctx, c.models, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
-			bars.finish()
+			reader, err = loadTask(cmd, &c.engine, c.models, task.NewOCR)
 			if err != nil {
 				return err
 			}

@@ -80,9 +80,7 @@ func (c *rerankCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		texts = append(texts, text)
 	}
-	bars := &downloadBars{cmd: cmd}
-	reranker, err := task.NewReranker(cmd.Context(), c.model, task.WithModelOptions(c.engine.options()...), task.WithProgress(bars.report))
-	bars.finish()
+	reranker, err := loadTask(cmd, &c.engine, c.model, task.NewReranker)
 	if err != nil {
 		return err
 	}

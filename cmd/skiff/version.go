@@ -3,11 +3,11 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff/internal/cpu/simd"
+	"github.com/skiff/skiff/internal/version"
 )
 
 func newVersion() *cobra.Command {
@@ -16,14 +16,10 @@ func newVersion() *cobra.Command {
 		Short:   "Show the version, and the instruction set in use",
 		Example: "  skiff version",
 		Args:    cobra.NoArgs,
-		Run:     func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version()) },
+		Run:     func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), versionLine()) },
 	}
 }
 
-func version() string {
-	module := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		module = info.Main.Version
-	}
-	return fmt.Sprintf("skiff %s, %s, %s/%s, %s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH, simd.Name())
+func versionLine() string {
+	return fmt.Sprintf("skiff %s, %s, %s/%s, %s", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH, simd.Name())
 }

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skiff/skiff/serve"
+)
+
+const keyVariable = "SKIFF_API_KEY"
+
+type serveCommand struct {
+	engine  engineFlags
+	config  serve.Config
+	address string
+	level   slog.Level
+	json    bool
+	// names and models are the arguments, in order.
+	names, models []string
+}
+
+func newServe() *cobra.Command {
+	c := &serveCommand{}
+	cmd := &cobra.Command{
+		Use:   "serve NAME=MODEL...",
+		Short: "Serve models over HTTP",
+		Long: `Serve models over HTTP: any with the Open Inference Protocol (KServe v2), and text
+models with OpenAI's API for embeddings and chat, or with /v1/rerank.
+If ` + keyVariable + ` is set, requests must bring it as a bearer token.
+SIGTERM or Ctrl-C ends the server once it has answered the requests that it has.`,
+		Example: `  skiff serve minilm=hf:sentence-transformers/all-MiniLM-L6-v2
+  skiff serve --addr 0.0.0.0:8080 digits=model.onnx chat=hf:HuggingFaceTB/SmolLM2-135M-Instruct`,
+		Args: c.parse,
+		RunE: work(c.run),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.address, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
+	flags.Int64Var(&c.config.MaxBody, "max-body", 0, "refuse a request of over `BYTES` (default 64 MiB)")
+	flags.IntVar(&c.config.MaxBatch, "max-batch", 0, "refuse a request of over `N` texts (default 2048)")
+	flags.IntVar(&c.config.MaxQueue, "max-queue", 0, "let `N` requests wait or run (default 256)")
+	flags.IntVar(&c.config.MaxRuns, "max-runs", 0, "let each model do `N` runs at once (default one for each core)")
+	flags.DurationVar(&c.config.Timeout, "timeout", 0, "give up on a request after `TIME` (default 1m)")
+	flags.TextVar(&c.level, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")
+	flags.BoolVar(&c.json, "log-json", false, "log in JSON")
+	c.engine.addTo(cmd)
+	return cmd
+}
+
+func (c *serveCommand) parse(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("want at least one NAME=MODEL")
+	}
+	for _, arg := range args {
+		name, model, _ := strings.Cut(arg, "=")
+		if name == "" || model == "" || slices.Contains(c.names, name) {
+			return fmt.Errorf("%q: want NAME=MODEL, with a name of its own", arg)
+		}
+		c.names, c.models = append(c.names, name), append(c.models, model)
+	}
+	if _, _, err := net.SplitHostPort(c.address); err != nil {
+		return fmt.Errorf("--addr: %w", err)
+	}
+	_, err := serve.New(nil, c.config)
+	return err
+}
+
+func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
+	options := &slog.HandlerOptions{Level: c.level}
+	if c.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options)); c.json {
+		c.config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+	}
+	key, set := os.LookupEnv(keyVariable)
+	if c.config.APIKey = strings.TrimSpace(key); set && c.config.APIKey == "" { // a secret that is missing must not open the server
+		return errors.New(keyVariable + " is set, but empty")
+	}
+	listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", c.address) // before a long download
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if !set && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		c.config.Logger.Warn("other machines can reach the server, and " + keyVariable + " is not set")
+	}
+	models := map[string]serve.Model{}
+	for i, name := range c.names {
+		if models[name], err = loadTask(cmd, &c.engine, c.models[i], serve.Load); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		defer models[name].Close()
+	}
+	server, err := serve.New(models, c.config)
+	if err != nil {
+		return err
+	}
+	return server.Serve(cmd.Context(), listener)
+}

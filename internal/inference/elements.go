@@ -1,0 +1,133 @@
+package inference
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/valuejson"
+	"github.com/skiff/skiff/tensor"
+)
+
+var nonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+
+// quoteNonFinite makes JSON of the bare NaN and Infinity that Python's encoders write.
+func quoteNonFinite(text []byte) []byte {
+	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
+		return text
+	}
+	return nonFinite.ReplaceAllFunc(text, func(token []byte) []byte {
+		if token[0] == '"' {
+			return token
+		}
+		return fmt.Appendf(nil, "%q", token)
+	})
+}
+
+// scalars returns those in valid JSON, at any depth of lists.
+func scalars(data []byte) iter.Seq[[]byte] {
+	separates := func(c byte) bool { return c <= ' ' || c == ',' || c == '[' || c == ']' }
+	return func(yield func([]byte) bool) {
+		for end := 0; end < len(data); end++ {
+			start := end
+			if data[end] == '"' {
+				for end++; end < len(data)-1 && data[end] != '"'; end++ {
+					if data[end] == '\\' {
+						end++
+					}
+				}
+			}
+			for end < len(data) && !separates(data[end]) {
+				end++
+			}
+			if end > start && !yield(data[start:min(end, len(data))]) {
+				return
+			}
+		}
+	}
+}
+
+// fromJSON reads flat or nested elements. It counts them first, so that a shape cannot claim memory.
+func fromJSON(meta tensor.Meta, data []byte) (*tensor.Tensor, error) {
+	count := 0
+	for range scalars(data) {
+		count++
+	}
+	if count != meta.Shape.Size() {
+		return nil, fmt.Errorf("the shape %v has %d elements, but the data has %d", meta.Shape.Dims(), meta.Shape.Size(), count)
+	}
+	t, err := tensor.Alloc(tensor.DefaultAllocator(), meta)
+	if err != nil {
+		return nil, err
+	}
+	i, set := 0, setter(t)
+	for token := range scalars(data) {
+		if !set(i, token) {
+			return nil, fmt.Errorf("element %d is %.40s, which %s cannot hold", i, token, Datatype(meta.DType))
+		}
+		i++
+	}
+	return t, nil
+}
+
+// setter returns a function that stores one token, if the element type can hold it.
+func setter(t *tensor.Tensor) func(i int, token []byte) bool {
+	dtype := t.DType()
+	switch {
+	case dtype == tensor.String:
+		texts := tensor.Data[string](t)
+		return func(i int, token []byte) bool { return token[0] == '"' && json.Unmarshal(token, &texts[i]) == nil }
+	case dtype == tensor.Bool:
+		truths := tensor.Data[bool](t)
+		return func(i int, token []byte) bool {
+			truths[i] = string(token) == "true" || string(token) == "1"
+			return truths[i] || string(token) == "false" || string(token) == "0"
+		}
+	case dtype.IsFloat():
+		return narrowing(t, func(token string) (float64, error) {
+			if token == `"NaN"` || token == `"Infinity"` || token == `"-Infinity"` {
+				token = token[1 : len(token)-1]
+			}
+			return strconv.ParseFloat(token, max(dtype.Bits(), 32))
+		})
+	case dtype.IsUnsigned():
+		return narrowing(t, func(token string) (uint64, error) {
+			return strconv.ParseUint(strings.TrimSuffix(token, ".0"), 10, dtype.Bits())
+		})
+	}
+	return narrowing(t, func(token string) (int64, error) {
+		return strconv.ParseInt(strings.TrimSuffix(token, ".0"), 10, dtype.Bits())
+	})
+}
+
+func narrowing[T graph.Wide](t *tensor.Tensor, parse func(string) (T, error)) func(int, []byte) bool {
+	data, width, one := t.Bytes(), t.DType().Bits()/8, make([]T, 1)
+	return func(i int, token []byte) bool {
+		var err error
+		one[0], err = parse(string(token))
+		graph.Narrow(data[i*width:], t.DType(), one)
+		return err == nil
+	}
+}
+
+func toJSON(t *tensor.Tensor) ([]byte, error) {
+	if t.DType() == tensor.String && slices.ContainsFunc(tensor.Data[string](t), func(text string) bool { return !utf8.ValidString(text) }) {
+		return nil, errors.New("it has bytes that JSON cannot hold: ask for binary data")
+	}
+	data := []byte{'['}
+	for i := range t.Shape().Size() {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		data = append(data, valuejson.Element(t, i)...)
+	}
+	return append(data, ']'), nil
+}

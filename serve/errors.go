@@ -1,0 +1,70 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/skiff/skiff"
+)
+
+// statusClientLeft is nginx's. It is only logged and counted.
+const statusClientLeft = 499
+
+// statusError is an error that knows its status.
+type statusError struct {
+	error
+	status int
+}
+
+func refusal(status int, format string, args ...any) error {
+	return statusError{fmt.Errorf(format, args...), status}
+}
+
+func badRequest(format string, args ...any) error {
+	return refusal(http.StatusBadRequest, format, args...)
+}
+
+func (x *exchange) statusOf(err error) int {
+	if known, ok := errors.AsType[statusError](err); ok {
+		return known.status
+	}
+	switch {
+	case errors.Is(x.ctx.Err(), context.DeadlineExceeded):
+		return http.StatusGatewayTimeout
+	case x.ctx.Err() != nil:
+		return statusClientLeft
+	case errors.Is(err, skiff.ErrBadInput):
+		return http.StatusBadRequest
+	case errors.Is(err, skiff.ErrClosed):
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
+
+func (x *exchange) refuse(status int, err error) {
+	if status == http.StatusTooManyRequests {
+		x.w.Header().Set("Retry-After", "1")
+	}
+	x.discardBody()
+	_ = x.replyWith(status, x.errorBody(status, err)) // it fails only if the client has left
+}
+
+// errorBody has the form of the protocol that the path belongs to.
+func (x *exchange) errorBody(status int, err error) object {
+	message, kind := err.Error(), "invalid_request_error"
+	switch {
+	case status == http.StatusGatewayTimeout:
+		message, kind = fmt.Sprintf("the request took more than the server's limit of %v", x.config.Timeout), "server_error"
+	case status == http.StatusTooManyRequests:
+		kind = "rate_limit_error"
+	case status >= http.StatusInternalServerError:
+		kind = "server_error"
+	}
+	if !strings.HasPrefix(x.r.URL.Path, "/v1/") {
+		return object{"error": message}
+	}
+	return object{"error": object{"message": message, "type": kind, "param": nil, "code": nil}}
+}

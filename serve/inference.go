@@ -1,0 +1,149 @@
+package serve
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/inference"
+	"github.com/skiff/skiff/internal/version"
+	"github.com/skiff/skiff/tensor"
+)
+
+// modelVersion is the one that every model has.
+const modelVersion = "1"
+
+func (x *exchange) live() error { return x.reply(object{"live": true}) }
+
+func (x *exchange) ready() error {
+	if x.draining.Load() {
+		return x.replyWith(http.StatusServiceUnavailable, object{"ready": false})
+	}
+	return x.reply(object{"ready": true})
+}
+
+func (x *exchange) serverMetadata() error {
+	return x.reply(object{"name": "skiff", "version": version.String(), "extensions": []string{"binary_tensor_data"}})
+}
+
+func (x *exchange) modelNames() error {
+	return x.reply(object{"models": append([]string{}, x.names...)})
+}
+
+// pathModel returns the model that the path names.
+func (x *exchange) pathModel(a ability) (*served, error) {
+	m, err := x.model(x.r.PathValue("model"), a)
+	if given := x.r.PathValue("version"); err == nil && given != "" && given != modelVersion {
+		return nil, refusal(http.StatusNotFound, "the model %q has no version %.40q, only %s", m.name, given, modelVersion)
+	}
+	return m, err
+}
+
+func (x *exchange) modelReady() error {
+	m, err := x.pathModel(exists)
+	if err != nil {
+		return err
+	}
+	return x.reply(object{"name": m.name, "ready": true})
+}
+
+func (x *exchange) modelMetadata() error {
+	m, err := x.pathModel(exists)
+	if err != nil {
+		return err
+	}
+	var inputs, outputs []skiff.Port
+	if m.Network != nil {
+		inputs, outputs = m.Network.Inputs(), m.Network.Outputs()
+	}
+	return x.reply(object{"name": m.name, "versions": []string{modelVersion}, "platform": "skiff", "inputs": tensorsOf(inputs), "outputs": tensorsOf(outputs)})
+}
+
+// carried returns the ports that the protocol has a datatype for.
+func carried(ports []skiff.Port) []skiff.Port {
+	return slices.DeleteFunc(ports, func(p skiff.Port) bool { return inference.Datatype(p.DType) == "" })
+}
+
+func tensorsOf(ports []skiff.Port) []object {
+	list := []object{}
+	for _, p := range carried(ports) {
+		shape := append([]int{}, p.Shape.Dims()...)
+		if p.AnyRank { // the protocol cannot say that
+			shape = []int{-1}
+		}
+		list = append(list, object{"name": p.Name, "datatype": inference.Datatype(p.DType), "shape": shape})
+	}
+	return list
+}
+
+func (x *exchange) infer() error {
+	m, err := x.pathModel(infers)
+	if err != nil {
+		return err
+	}
+	var header []byte
+	var data [][]byte
+	// Decoding waits its turn too, since tensors can take several times the bytes of their JSON.
+	err = x.run(m, func() error {
+		request, err := inference.Parse(x.body, x.r.Header.Get(inference.HeaderLength))
+		if err != nil {
+			return badRequest("%w", err)
+		}
+		if err := chooseOutputs(request, m.Network); err != nil {
+			return err
+		}
+		results, err := runTensors(x.ctx, m.Network, request.Inputs)
+		if err != nil {
+			return err
+		}
+		if header, data, err = request.Respond(m.name, modelVersion, results); err != nil {
+			return badRequest("%w", err)
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case data == nil:
+		return x.write(http.StatusOK, "application/json", header)
+	}
+	x.w.Header().Set(inference.HeaderLength, strconv.Itoa(len(header)))
+	return x.write(http.StatusOK, "application/octet-stream", slices.Insert(data, 0, header)...)
+}
+
+// chooseOutputs checks those that a request names, or gives it all.
+func chooseOutputs(request *inference.Request, network *skiff.Model) error {
+	var names []string
+	for _, port := range carried(network.Outputs()) {
+		names = append(names, port.Name)
+	}
+	for i, wanted := range request.Outputs {
+		if !slices.Contains(names, wanted.Name) {
+			return badRequest("the model has no output %.80q that the protocol can carry: it has %q", wanted.Name, names)
+		}
+		if slices.ContainsFunc(request.Outputs[:i], func(w inference.Wanted) bool { return w.Name == wanted.Name }) {
+			return badRequest("the output %q is asked for twice", wanted.Name)
+		}
+	}
+	if len(request.Outputs) == 0 {
+		for _, name := range names {
+			request.Outputs = append(request.Outputs, inference.Wanted{Name: name, Binary: request.Binary})
+		}
+	}
+	return nil
+}
+
+// runTensors leaves out the outputs that are no tensors, such as a classifier's maps.
+func runTensors(ctx context.Context, network *skiff.Model, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
+	values, results := map[string]skiff.Value{}, map[string]*tensor.Tensor{}
+	for name, t := range inputs {
+		values[name] = t
+	}
+	values, err := network.RunValues(ctx, values)
+	for name, v := range values {
+		results[name], _ = v.(*tensor.Tensor)
+	}
+	return results, err
+}

@@ -1,0 +1,52 @@
+package serve
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	headerTime, idleTime = 10 * time.Second, 2 * time.Minute
+	maxHeaderBytes       = 64 << 10
+	// lastCall is how long open connections may still bring a request when draining begins.
+	lastCall = time.Second
+)
+
+// Serve answers on a listener until ctx ends, and then drains: it takes no new connection,
+// and returns once it has answered the requests of those that it has.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	var open atomic.Int64
+	server := &http.Server{
+		Handler: s, ReadHeaderTimeout: headerTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
+		},
+	}
+	defer server.Close()
+	ended := make(chan error, 1)
+	go func() { ended <- server.Serve(listener) }()
+	s.config.Logger.Info("listening", "address", listener.Addr().String(), "models", s.names)
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+	}
+
+	s.config.Logger.Info("draining", "requests", s.admitted.Load())
+	s.draining.Store(true)
+	_ = listener.Close()
+	<-ended
+	// Shutdown would drop a request that is on its way over an idle or a new connection.
+	// Each answer now closes its connection, so the busy ones go first.
+	for end := time.Now().Add(lastCall); open.Load() > 0 && time.Now().Before(end); {
+		time.Sleep(lastCall / 100)
+	}
+	finish, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.Timeout+replyTime)
+	defer cancel()
+	return server.Shutdown(finish)
+}

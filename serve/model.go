@@ -1,0 +1,147 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/locate"
+	"github.com/skiff/skiff/task"
+)
+
+// Model is what is served under one name. Each field that is set answers its own routes.
+type Model struct {
+	// Network answers /v2/models/NAME/infer.
+	Network *skiff.Model
+	// Embedder answers /v1/embeddings.
+	Embedder *task.Embedder
+	// Reranker answers /v1/rerank.
+	Reranker *task.Reranker
+	// Generator answers /v1/chat/completions and /v1/completions.
+	Generator *task.Generator
+
+	// unfit says why a network of tokens is no embedder or reranker.
+	unfit error
+}
+
+// Load opens a file, a folder or hf:ORG/NAME[/FILE]. The checkpoint of a language
+// model becomes a Generator. Anything else is a Network, and if it reads tokens and
+// has a tokenizer, also an Embedder or a Reranker with the same weights.
+func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
+	site, settings, err := locate.With(model, options)
+	if err != nil {
+		return m, err
+	}
+	if _, err := site.Decoder(ctx); err == nil {
+		// An export may have a language model's settings, and not its checkpoint.
+		if m.Generator, err = task.NewGenerator(ctx, model, options...); !errors.Is(err, fs.ErrNotExist) {
+			return m, err
+		}
+	}
+	path, err := site.Model(ctx)
+	if err != nil {
+		return m, err
+	}
+	if err = m.loadTask(ctx, model, path, settings, options); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) {
+		m.unfit, err = err, nil
+	}
+	if m.Network == nil && err == nil {
+		m.Network, err = skiff.Load(path, settings.Model...)
+	}
+	return m, err
+}
+
+// loadTask chooses by the model's ports, which it can see without reading the weights.
+func (m *Model) loadTask(ctx context.Context, model, path string, settings locate.Settings, options []task.Option) error {
+	config, _ := engine.Configure(settings.Model) // checked already
+	described, err := describe.Inspect(path, config, false)
+	has := func(ports []describe.Port, name string) int {
+		return slices.IndexFunc(ports, func(p describe.Port) bool { return p.Name == name })
+	}
+	if err != nil || has(described.Inputs, "input_ids") < 0 {
+		return err
+	}
+	if i := has(described.Outputs, "logits"); i < 0 {
+		if m.Embedder, err = task.NewEmbedder(ctx, model, options...); err == nil {
+			m.Network = m.Embedder.Model()
+		}
+	} else if shape := described.Outputs[i].Shape; len(shape) == 2 && (shape[1] == 1 || shape[1] == 2) {
+		if m.Reranker, err = task.NewReranker(ctx, model, options...); err == nil {
+			m.Network = m.Reranker.Model()
+		}
+	}
+	return err
+}
+
+// Close releases all that the model holds.
+func (m Model) Close() (err error) {
+	if m.Network != nil {
+		err = m.Network.Close()
+	}
+	if m.Embedder != nil {
+		err = errors.Join(err, m.Embedder.Close())
+	}
+	if m.Reranker != nil {
+		err = errors.Join(err, m.Reranker.Close())
+	}
+	if m.Generator != nil {
+		err = errors.Join(err, m.Generator.Close())
+	}
+	return err
+}
+
+// ability is something that a model may do.
+type ability struct {
+	verb string
+	has  func(Model) bool
+}
+
+var (
+	infers    = ability{"run tensors", func(m Model) bool { return m.Network != nil }}
+	embeds    = ability{"embed", func(m Model) bool { return m.Embedder != nil }}
+	reranks   = ability{"rerank", func(m Model) bool { return m.Reranker != nil }}
+	generates = ability{"generate text", func(m Model) bool { return m.Generator != nil }}
+	exists    = ability{has: func(Model) bool { return true }}
+)
+
+func (m Model) abilities() (verbs []string) {
+	for _, a := range []ability{infers, embeds, reranks, generates} {
+		if a.has(m) {
+			verbs = append(verbs, a.verb)
+		}
+	}
+	return verbs
+}
+
+// served is a model in a server.
+type served struct {
+	Model
+	name    string
+	runs    chan struct{} // has an element for each run under way
+	batcher *batcher
+}
+
+// model returns the one that a request names. It need name none if only one has the ability.
+func (x *exchange) model(name string, a ability) (*served, error) {
+	if name == "" {
+		if able := slices.DeleteFunc(slices.Clone(x.names), func(name string) bool { return !a.has(x.models[name].Model) }); len(able) == 1 {
+			name = able[0]
+		} else {
+			return nil, badRequest("model: want one of %q", x.names)
+		}
+	}
+	m := x.models[name]
+	if m == nil {
+		return nil, refusal(http.StatusNotFound, "there is no model %.80q: the server has %q", name, x.names)
+	}
+	if x.modelName = name; !a.has(m.Model) {
+		return nil, badRequest("the model %q cannot %s: it can %s", name, a.verb, strings.Join(m.abilities(), " and "))
+	}
+	return m, nil
+}

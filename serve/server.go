@@ -1,0 +1,99 @@
+package serve
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Server is an [http.Handler] for some models. It has no goroutines when idle, and does
+// not close its models.
+type Server struct {
+	config  Config
+	models  map[string]*served
+	names   []string // in order
+	started time.Time
+	mux     *http.ServeMux
+	metrics *metrics
+
+	admitted, bodyBytes atomic.Int64
+	draining            atomic.Bool
+}
+
+// New returns a server for models by name.
+func New(models map[string]Model, config Config) (*Server, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{config: config, models: map[string]*served{}, names: slices.Sorted(maps.Keys(models)), started: time.Now(), mux: http.NewServeMux()}
+	for name, m := range models {
+		if name == "" || !utf8.ValidString(name) || m.abilities() == nil {
+			return nil, fmt.Errorf("the model %q needs a name, and a field that is set", name)
+		}
+	}
+	if s.metrics, err = newMetrics(s); err != nil {
+		return nil, err
+	}
+	for _, name := range s.names {
+		m := &served{Model: models[name], name: name, runs: make(chan struct{}, config.MaxRuns)}
+		if s.models[name] = m; m.Embedder != nil {
+			m.batcher = &batcher{embed: m.Embedder.Embed, workers: config.MaxRuns, observe: s.metrics.batches.WithLabelValues(name).Observe}
+		}
+		if m.unfit != nil {
+			config.Logger.Warn("the model will serve tensors alone", "model", name, "reason", m.unfit)
+		}
+	}
+	s.addRoutes()
+	return s, nil
+}
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// route is a path, and the one method that it takes. POST is work, and so is queued.
+type route struct {
+	method, path string
+	handle       func(*exchange) error
+	// probe marks a route that needs no key, and is logged only for debugging.
+	probe bool
+}
+
+func (s *Server) addRoutes() {
+	const get, post = http.MethodGet, http.MethodPost
+	exposition := promhttp.HandlerFor(s.config.Registry, promhttp.HandlerOpts{})
+	routes := []route{
+		{method: get, path: "/v2/health/live", handle: (*exchange).live, probe: true},
+		{method: get, path: "/v2/health/ready", handle: (*exchange).ready, probe: true},
+		{method: get, path: "/v2", handle: (*exchange).serverMetadata},
+		{method: get, path: "/v2/{$}", handle: (*exchange).serverMetadata},
+		{method: get, path: "/v2/models", handle: (*exchange).modelNames},
+		{method: get, path: "/v1/models", handle: (*exchange).listModels},
+		{method: get, path: "/v1/models/{model...}", handle: (*exchange).showModel},
+		{method: post, path: "/v1/embeddings", handle: (*exchange).embeddings},
+		{method: post, path: "/v1/rerank", handle: (*exchange).rerank},
+		{method: post, path: "/v1/chat/completions", handle: (*exchange).chat},
+		{method: post, path: "/v1/completions", handle: (*exchange).complete},
+		{method: get, path: "/metrics", handle: func(x *exchange) error {
+			x.status = http.StatusOK
+			exposition.ServeHTTP(x.w, x.r)
+			return nil
+		}},
+		{path: "/", handle: func(x *exchange) error { return refusal(http.StatusNotFound, "there is no route %.200q", x.r.URL.Path) }},
+	}
+	for _, model := range []string{"/v2/models/{model}", "/v2/models/{model}/versions/{version}"} {
+		routes = append(routes,
+			route{method: get, path: model, handle: (*exchange).modelMetadata},
+			route{method: get, path: model + "/ready", handle: (*exchange).modelReady},
+			route{method: post, path: model + "/infer", handle: (*exchange).infer})
+	}
+	for _, route := range routes {
+		s.mux.HandleFunc(route.path, func(w http.ResponseWriter, r *http.Request) { s.answer(route, w, r) })
+	}
+}

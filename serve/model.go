@@ -11,6 +11,7 @@ import (
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/task"
 )
@@ -40,7 +41,7 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 	}
 	if _, err := site.Decoder(ctx); err == nil {
 		// An export may have a language model's settings, and not its checkpoint.
-		if m.Generator, err = task.NewGenerator(ctx, model, options...); !errors.Is(err, fs.ErrNotExist) {
+		if m.Generator, err = task.NewGenerator(ctx, model, options...); !errors.Is(err, checkpoint.ErrNoWeights) {
 			return m, err
 		}
 	}

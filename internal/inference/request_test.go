@@ -1,0 +1,69 @@
+package inference
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func one(datatype, shape, rest string) string {
+	return fmt.Sprintf(`{"inputs":[{"name":"x","datatype":%q,"shape":%s,%s}]}`, datatype, shape, rest)
+}
+
+func TestElementsInBothForms(t *testing.T) {
+	for _, c := range []struct{ datatype, shape, given, written, bytes string }{
+		{"BOOL", "[3]", "[true, 0, 1]", "[true,false,true]", "\x01\x00\x01"},
+		{"INT8", "[2,1]", "[[-128], [127.0]]", "[-128,127]", "\x80\x7f"},
+		{"UINT64", "[]", "[18446744073709551615]", "[18446744073709551615]", "\xff\xff\xff\xff\xff\xff\xff\xff"},
+		{"FP16", "[2]", "[1, -Infinity]", `[1,"-Infinity"]`, "\x00\x3c\x00\xfc"},
+		{"BF16", "[1]", "[-2e0]", "[-2]", "\x00\xc0"},
+		{"FP32", "[2]", `[0.1, "Infinity"]`, `[0.1,"Infinity"]`, "\xcd\xcc\xcc\x3d\x00\x00\x80\x7f"},
+		{"BYTES", "[3]", `["NaN, \"]\\", "", "\u00e9"]`, `["NaN, \"]\\","","é"]`, "\x08\x00\x00\x00NaN, \"]\\\x00\x00\x00\x00\x02\x00\x00\x00é"},
+		{"INT32", "[0,5]", "[]", "[]", ""},
+	} {
+		header := one(c.datatype, c.shape, fmt.Sprintf(`"parameters":{"binary_data_size":%d}`, len(c.bytes)))
+		for body, length := range map[string]string{one(c.datatype, c.shape, `"data":`+c.given): "", header + c.bytes: strconv.Itoa(len(header))} {
+			r, err := Parse([]byte(body), length)
+			if err != nil {
+				t.Fatalf("%q: %v", body, err)
+			}
+			r.Outputs = []Wanted{{"x", false}, {"x", true}}
+			text, data, err := r.Respond("m", "1", r.Inputs)
+			if err != nil || !strings.Contains(string(text), `"shape":`+c.shape+`,"data":`+c.written) || string(data[0]) != c.bytes {
+				t.Errorf("%q gave %s %q (%v)", body, text, data, err)
+			}
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	sized := func(datatype, shape string, size int) string {
+		return one(datatype, shape, fmt.Sprintf(`"parameters":{"binary_data_size":%d}`, size))
+	}
+	for _, c := range []struct{ header, bytes, want string }{
+		{one("FLOAT", "[1]", `"data":[1]`), "", "unknown datatype"},
+		{one("FP32", "null", `"data":[1]`), "", "no shape"},
+		{one("FP32", "[-1]", `"data":[1]`), "", "negative"},
+		{one("FP32", "[1,1,1,1,1,1,1,1,1,1,1,1,1]", `"data":[1]`), "", "limit is 12"},
+		{one("FP32", "[2147483647,2147483647,2147483647]", `"data":[1]`), "", "overflow"},
+		{one("FP32", "[1000000,1000]", `"data":[1]`), "", "but the data has 1"},
+		{one("FP32", "[1]", `"data":[null]`), "", "element 0 is null"},
+		{one("FP32", "[1]", `"data":[1e39]`), "", "FP32 cannot hold"},
+		{one("UINT8", "[2]", `"data":[1,256]`), "", "element 1 is 256"},
+		{one("INT32", "[1]", `"data":[1.5]`), "", "INT32 cannot hold"},
+		{one("BYTES", "[1]", `"data":[1]`), "", "BYTES cannot hold"},
+		{one("FP32", "[1]", `"data":null`), "", "either data or"},
+		{one("FP32", "[1]", `"data":[1]`), "more", "belong to no input"},
+		{sized("FP32", "[1]", 8), "four", "4 bytes are left"},
+		{sized("FP32", "[2]", 4), "four", "needs 8 bytes"},
+		{sized("BOOL", "[1]", 1), "\x02", "0 or 1"},
+		{sized("BYTES", "[1]", 4), "\xff\xff\xff\xff", "past the end"},
+		{sized("BYTES", "[2]", 4), "\x00\x00\x00\x00", "has 2 strings"},
+		{`{"inputs":[` + strings.Repeat("{},", maxPorts) + "{}]}", "", "over 4096"},
+	} {
+		if _, err := Parse([]byte(c.header+c.bytes), strconv.Itoa(len(c.header))); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.200s gave %v, want %q", c.header, err, c.want)
+		}
+	}
+}

@@ -1,0 +1,29 @@
+package serve_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net/http/httptest"
+	"strings"
+
+	"github.com/skiff/skiff/serve"
+)
+
+func Example() {
+	xor, err := serve.Load(context.Background(), "../testdata/xor.onnx")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer xor.Close()
+	handler, err := serve.New(map[string]serve.Model{"xor": xor}, serve.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	body := `{"inputs": [{"name": "x", "datatype": "FP32", "shape": [2, 2], "data": [0, 1, 1, 1]}]}`
+	answer := httptest.NewRecorder()
+	handler.ServeHTTP(answer, httptest.NewRequest("POST", "/v2/models/xor/infer", strings.NewReader(body)))
+	fmt.Println(answer.Body)
+	// Output: {"model_name":"xor","model_version":"1","id":"","outputs":[{"name":"y","datatype":"FP32","shape":[2,1],"data":[1,0]}]}
+}

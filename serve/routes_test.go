@@ -1,0 +1,118 @@
+package serve_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff/internal/decodertest"
+	"github.com/skiff/skiff/internal/embedtest"
+	"github.com/skiff/skiff/serve"
+)
+
+type routeCase struct {
+	path, body string
+	status     int
+	want       string
+}
+
+const infer, embed, rerank, chat = "/v2/models/xor/infer", "/v1/embeddings", "/v1/rerank", "/v1/chat/completions"
+
+const hello = `"messages":[{"role":"user","content":"hello"}],"temperature":0`
+
+var routeCases = []routeCase{
+	{"/v2/health/live", "", 200, `{"live":true}`},
+	{"/v2/health/ready", "", 200, `{"ready":true}`},
+	{"/v2", "", 200, `"extensions":["binary_tensor_data"]`},
+	{"/v2/models/xor/versions/1", "", 200, `"inputs":[{"datatype":"FP32","name":"x","shape":[-1,2]}]`},
+	{"/v2/models/embed", "", 200, `"name":"input_ids"`},
+	{"/v2/models/chat/ready", "", 200, `"ready":true`},
+	{"/v2/models/xor/versions/2", "", 404, "no version"},
+	{"/v2/models/nor", "", 404, `{"error":"there is no model \"nor\"`},
+	{"/v3", "", 404, "no route"},
+	{infer, "", 405, "takes POST"},
+	{infer, xorRequest, 200, `"outputs":[{"name":"y","datatype":"FP32","shape":[2`},
+	{infer, "\ufeff" + xorRequest, 200, `"data":[1,0]`},
+	{infer, `{"inputs":[`, 400, "malformed at byte 11"},
+	{infer, `{"inputs":7}`, 400, "want a list, got a JSON number"},
+	{infer, `{}`, 400, `missing input \"x\"`},
+	{infer, strings.Replace(xorRequest, "FP32", "FP64", 1), 400, "want float32"},
+	{infer, strings.Replace(xorRequest, "{", `{"outputs":[{"name":"z"}],`, 1), 400, `no output \"z\"`},
+	{"/v2/models/chat/infer", `{}`, 400, "cannot run tensors: it can generate text"},
+
+	{"/v1/models", "", 200, `"id":"rank"`},
+	{"/v1/models/rank", "", 200, `"object":"model"`},
+	// The mean of the ids 1, 3 and 2, a one, and their sum.
+	{embed, `{"input":"a"}`, 200, `"embedding":[2,1,6]}],"model":"embed","object":"list","usage":{"prompt_tokens":3,`},
+	{embed, `{"model":"embed","input":["b b","a"],"encoding_format":"base64"}`, 200, `"index":1,"embedding":"AAAAQAAAgD8AAMBA"`},
+	{embed, `{"input":[]}`, 400, `"message":"input: want at least one text"`},
+	{embed, `{"input":[[1,2]]}`, 400, "token ids"},
+	{embed, `{"input":["a",null]}`, 400, "got null"},
+	{embed, `{"input":"a","dimensions":2}`, 400, "the model gives 3"},
+	{embed, `{"input":"a","encoding_format":"hex"}`, 400, "encoding_format"},
+	{embed, `{"model":"xor","input":"a"}`, 400, "cannot embed"},
+
+	{rerank, `{"query":"a","documents":["a",{"text":"c"},"b"],"top_n":1,"return_documents":true}`, 200,
+		`"results":[{"document":{"text":"c"},"index":1,"relevance_score":0.9999977396`}, // 1/(1+e⁻¹³)
+	{rerank, `{"documents":["a"]}`, 400, "query"},
+
+	{chat, `{` + hello + `}`, 200, `"finish_reason":"stop","index":0,"logprobs":null,"message":{"content":"Hi!","role":"assistant"}`},
+	{chat, `{` + hello + `,"max_completion_tokens":2,"n":1,"tools":[ ]}`, 200, `"usage":{"completion_tokens":2,"prompt_tokens":21,"total_tokens":23}`},
+	{chat, `{` + hello + `,"stop":"!"}`, 200, `"content":"Hi"`},
+	{chat, `{` + hello + `,"stream":true}`, 200, `"delta":{"content":"H","role":"assistant"},"finish_reason":null`},
+	{chat, `{` + hello + `,"stream":true,"stream_options":{"include_usage":true}}`, 200, "\"total_tokens\":25}}\n\ndata: [DONE]\n\n"},
+	{chat, `{` + hello + `,"n":2}`, 400, "n is not supported"},
+	{chat, `{` + hello + `,"top_p":7}`, 400, "7"},
+	{chat, `{"stream":true,"messages":[{"role":"cat","content":"x"}]}`, 400, "unknown role"},
+	{chat, `{"messages":[{"role":"user","content":[{"type":"image_url"}]}]}`, 400, "messages[0].content"},
+	{chat, `{}`, 400, "no messages"},
+	{"/v1/completions", `{"prompt":"H","temperature":0,"max_tokens":1}`, 200, `"finish_reason":"length","index":0,"logprobs":null,"text":"i"`},
+}
+
+func TestRoutes(t *testing.T) {
+	s := newServer(t, serve.Config{})
+	for _, c := range routeCases {
+		expect(t, call(t.Context(), s, c.path, c.body), c.status, c.want)
+	}
+}
+
+func FuzzRequests(f *testing.F) {
+	posts := []string{infer, embed, rerank, chat, "/v1/completions", "/v2/models/embed/infer"}
+	for _, c := range routeCases {
+		if i := slices.Index(posts, c.path); i >= 0 {
+			f.Add(uint8(i), c.body, "")
+		}
+	}
+	const header = `{"inputs":[{"name":"x","datatype":"FP32","shape":[1,2],"parameters":{"binary_data_size":8}}],"parameters":{"binary_data_output":true}}`
+	f.Add(uint8(0), header+"12345678", strconv.Itoa(len(header)))
+	f.Add(uint8(5), `{"inputs":[{"name":"input_ids","datatype":"INT64","shape":[1,1],"data":[9]},{"name":"attention_mask","datatype":"INT32","shape":[1,1],"data":[1]}]}`, "")
+	s := newServer(f, serve.Config{})
+	f.Fuzz(func(t *testing.T, route uint8, body, length string) {
+		w := call(t.Context(), s, posts[int(route)%len(posts)], body, "Inference-Header-Content-Length", length)
+		if w.Code >= 500 || w.Code != 200 && !json.Valid(w.Body.Bytes()) {
+			t.Fatalf("%d %s", w.Code, w.Body)
+		}
+	})
+}
+
+func TestLoadFallsBackToTensors(t *testing.T) {
+	bare := embedtest.Folder(t, nil)
+	check(t, os.Remove(filepath.Join(bare, "tokenizer.json")))
+	export := embedtest.Folder(t, nil)
+	config, err := os.ReadFile(filepath.Join(decodertest.RandomGPT2(t, nil), "config.json"))
+	check(t, err)
+	check(t, os.WriteFile(filepath.Join(export, "config.json"), config, 0o666))
+	if m := load(t, bare); m.Network == nil || m.Embedder != nil {
+		t.Errorf("with no tokenizer: %+v", m)
+	}
+	if m := load(t, export); m.Network == nil || m.Generator != nil {
+		t.Errorf("an export with a language model's settings: %+v", m)
+	}
+	if _, err := serve.Load(t.Context(), embedtest.Folder(t, map[string]string{"tokenizer.json": "{"})); err == nil {
+		t.Error("a damaged tokenizer was passed over")
+	}
+}

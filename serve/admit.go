@@ -23,15 +23,18 @@ func (x *exchange) admit(handle func(*exchange) error) error {
 	if x.r.ContentLength > x.config.MaxBody {
 		return x.tooLarge()
 	}
-	if x.admitted.Add(1) > int64(x.config.MaxQueue) {
-		x.admitted.Add(-1)
-		return busy("its queue is full")
+	if x.admitted.Load() >= int64(x.config.MaxQueue) {
+		return errQueueFull
 	}
-	defer x.admitted.Add(-1)
 	meter := &meter{exchange: x}
 	defer func() { x.bodyBytes.Add(-meter.count) }()
 	if err := x.readBody(meter); err != nil {
 		return err
+	}
+	// Only now does it take a place, so that uploads which stall fill no queue.
+	defer x.admitted.Add(-1)
+	if x.admitted.Add(1) > int64(x.config.MaxQueue) {
+		return errQueueFull
 	}
 	return handle(x)
 }
@@ -41,8 +44,6 @@ func (x *exchange) tooLarge() error {
 }
 
 func (x *exchange) readBody(meter *meter) (err error) {
-	connection := http.NewResponseController(x.w)
-	_ = connection.SetReadDeadline(x.begun.Add(x.config.Timeout))
 	// A few bytes of compressed data can go on for ever and give nothing.
 	wire := io.LimitReader(x.r.Body, x.config.MaxBody+1)
 	switch encoding := strings.ToLower(x.r.Header.Get("Content-Encoding")); encoding {
@@ -63,11 +64,13 @@ func (x *exchange) readBody(meter *meter) (err error) {
 		return err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return refusal(http.StatusRequestTimeout, "the body did not arrive within %v", x.config.Timeout)
+	case err != nil && x.ctx.Err() != nil:
+		return err
 	case err != nil:
 		return badRequest("the body cannot be read: %w", err)
 	}
 	// From here on the connection is read only to learn that the client has left.
-	_ = connection.SetReadDeadline(time.Time{})
+	_ = http.NewResponseController(x.w).SetReadDeadline(time.Time{})
 	return nil
 }
 
@@ -90,8 +93,8 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// discardBody reads what is left of a request that is refused. Many clients send all
-// before they read, and would see a broken connection in place of the answer.
+// discardBody reads what is left of a request whose body is not wanted. Many clients
+// send all before they read, and would see a broken connection in place of the answer.
 func (x *exchange) discardBody() {
 	if x.body != nil || x.r.ContentLength == 0 {
 		return
@@ -105,7 +108,7 @@ func (x *exchange) discardBody() {
 // patience is how much longer the request may wait for its turn.
 func (x *exchange) patience() time.Duration { return x.config.Timeout/2 - time.Since(x.begun) }
 
-var errNoTurn = busy("the request's turn did not come")
+var errQueueFull, errNoTurn = busy("its queue is full"), busy("the request's turn did not come")
 
 // run does some work when the model has room for it.
 func (x *exchange) run(m *served, work func() error) error {

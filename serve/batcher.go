@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,7 +17,7 @@ const gatheredTexts = 128
 // batcher embeds the texts of concurrent requests together. It never waits for more
 // to come: a batch is whatever arrived while the workers were busy.
 type batcher struct {
-	embed   func(context.Context, []string) ([][]float32, error)
+	embed   func(context.Context, []string) (vectors [][]float32, tokens []int, err error)
 	observe func(texts float64)
 	workers int
 
@@ -30,12 +31,24 @@ type job struct {
 	texts   []string
 	done    chan struct{}
 	vectors [][]float32
+	tokens  int
 	err     error
 }
 
-// do returns errNoTurn if the texts still wait when patience ends.
-func (b *batcher) do(ctx context.Context, texts []string, patience time.Duration) ([][]float32, error) {
-	j := &job{ctx: ctx, texts: texts, done: make(chan struct{})}
+// do returns errNoTurn if none of the texts has begun when patience ends. A large
+// request queues again for each piece, so that small ones get their turns.
+func (b *batcher) do(ctx context.Context, texts []string, patience time.Duration) (vectors [][]float32, tokens int, err error) {
+	for piece := range slices.Chunk(texts, gatheredTexts) {
+		j := &job{ctx: ctx, texts: piece, done: make(chan struct{})}
+		if err := b.await(j, patience); err != nil {
+			return nil, 0, err
+		}
+		vectors, tokens, patience = append(vectors, j.vectors...), tokens+j.tokens, math.MaxInt64
+	}
+	return vectors, tokens, nil
+}
+
+func (b *batcher) await(j *job, patience time.Duration) error {
 	var late <-chan time.Time
 	b.mu.Lock()
 	if b.working < b.workers {
@@ -48,13 +61,13 @@ func (b *batcher) do(ctx context.Context, texts []string, patience time.Duration
 	for {
 		select {
 		case <-j.done:
-			return j.vectors, j.err
-		case <-ctx.Done():
+			return j.err
+		case <-j.ctx.Done():
 			b.withdraw(j)
-			return nil, ctx.Err()
+			return j.ctx.Err()
 		case <-late:
 			if b.withdraw(j) {
-				return nil, errNoTurn
+				return errNoTurn
 			}
 		}
 	}
@@ -90,7 +103,7 @@ func (b *batcher) next() []*job {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	n := 0
-	for texts := 0; n < len(b.waiting) && (n == 0 || texts+len(b.waiting[n].texts) <= gatheredTexts); n++ {
+	for texts := 0; n < len(b.waiting) && texts+len(b.waiting[n].texts) <= gatheredTexts; n++ {
 		texts += len(b.waiting[n].texts)
 	}
 	if n == 0 {
@@ -117,9 +130,16 @@ func (b *batcher) run(jobs []*job) (err error) {
 		})()
 	}
 	b.observe(float64(len(texts)))
-	vectors, err := b.embed(ctx, texts)
-	for i := 0; err == nil && i < len(jobs); i++ {
-		jobs[i].vectors, vectors = vectors[:len(jobs[i].texts)], vectors[len(jobs[i].texts):]
+	vectors, tokens, err := b.embed(ctx, texts)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, j := range jobs {
+		n := len(j.texts)
+		for _, count := range tokens[:n] {
+			j.tokens += count
+		}
+		j.vectors, vectors, tokens = vectors[:n], vectors[n:], tokens[n:]
+	}
+	return nil
 }

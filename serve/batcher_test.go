@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,20 +14,20 @@ import (
 // gated embeds a text as its length, and tells of each batch before it waits to be let through.
 func gated() (b *batcher, batches chan []string, gate chan struct{}) {
 	batches, gate = make(chan []string, 9), make(chan struct{})
-	return &batcher{workers: 1, observe: func(float64) {}, embed: func(ctx context.Context, texts []string) (vectors [][]float32, _ error) {
+	return &batcher{workers: 1, observe: func(float64) {}, embed: func(ctx context.Context, texts []string) (vectors [][]float32, tokens []int, _ error) {
 		batches <- texts
 		select {
 		case <-gate:
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, nil, ctx.Err()
 		}
 		for _, text := range texts {
 			if text == "bad" {
-				return nil, errors.New(text)
+				return nil, nil, errors.New(text)
 			}
-			vectors = append(vectors, []float32{float32(len(text))})
+			vectors, tokens = append(vectors, []float32{float32(len(text))}), append(tokens, 1)
 		}
-		return vectors, nil
+		return vectors, tokens, nil
 	}}, batches, gate
 }
 
@@ -50,7 +52,7 @@ func TestBatchesAreWhatCameMeanwhile(t *testing.T) {
 		start := time.Now()
 		first, second, third := ask(t.Context(), b, "a"), ask(t.Context(), b, "bb", "ccc"), ask(t.Context(), b, "bad")
 		close(gate)
-		same(t, <-first+<-second+<-third, "[[1]] <nil>[[2] [3]] <nil>[] bad")
+		same(t, <-first+<-second+<-third, "[[1]] 1 <nil>[[2] [3]] 2 <nil>[] 0 bad")
 		same(t, [][]string{<-batches, <-batches}, "[[a] [bb ccc bad]]")
 		same(t, time.Since(start), "0s")
 	})
@@ -69,7 +71,7 @@ func TestBatchGoesOnWhileAClientRemains(t *testing.T) {
 		leaveLate()
 		synctest.Wait()
 		close(gate)
-		same(t, <-stays, "[[3]] <nil>")
+		same(t, <-stays, "[[3]] 1 <nil>")
 	})
 }
 
@@ -77,8 +79,20 @@ func TestPatienceEndsOnlyAWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, _, gate := gated()
 		runs, waits := ask(t.Context(), b, "a"), ask(t.Context(), b, "b")
-		same(t, <-waits, "[] "+errNoTurn.Error())
+		same(t, <-waits, "[] 0 "+errNoTurn.Error())
 		close(gate)
-		same(t, <-runs, "[[1]] <nil>")
+		same(t, <-runs, "[[1]] 1 <nil>")
+	})
+}
+
+func TestSmallRequestsPassLargeOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, batches, gate := gated()
+		large, small := ask(t.Context(), b, slices.Repeat([]string{"a"}, 3*gatheredTexts)...), ask(t.Context(), b, "small")
+		close(gate)
+		<-batches
+		same(t, <-batches, "[small]")
+		same(t, <-small, "[[5]] 1 <nil>")
+		same(t, strings.Count(<-large, "[1]"), fmt.Sprint(3*gatheredTexts))
 	})
 }

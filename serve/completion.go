@@ -14,9 +14,10 @@ import (
 
 // completionRequest is a request for chat, or for the continuing of a prompt.
 type completionRequest struct {
-	Model    string
-	Prompt   json.RawMessage
-	Messages []struct {
+	Model  string
+	Prompt json.RawMessage
+	// Messages drops what is past its end, since each takes many times the bytes of its JSON.
+	Messages [maxMessages + 1]*struct {
 		Role    string
 		Content json.RawMessage
 	}
@@ -38,18 +39,21 @@ type completionRequest struct {
 // unsupported lists the fields that would change the answer, with the values that do not.
 var unsupported = map[string][]string{
 	"n": {"1"}, "best_of": {"1"}, "echo": {"false"}, "suffix": {`""`}, "logprobs": {"false"}, "logit_bias": {"{}"}, "tools": {"[]"}, "functions": {"[]"},
-	"frequency_penalty": {"0", "0.0"}, "presence_penalty": {"0", "0.0"}, "response_format": {`{"type":"text"}`},
+	"tool_choice": {`"none"`, `"auto"`}, "top_logprobs": {"0"}, "frequency_penalty": {"0", "0.0"}, "presence_penalty": {"0", "0.0"}, "response_format": {`{"type":"text"}`},
 }
 
 // maxPromptBytes is more than the longest context holds, and bounds the work of tokenizing.
 const maxPromptBytes = 4 << 20
 
-func (x *exchange) readCompletion() (r completionRequest, m *served, s task.Sampling, err error) {
+const maxMessages = 2048
+
+func (x *exchange) readCompletion() (r *completionRequest, m *served, s task.Sampling, err error) {
+	r = new(completionRequest)
 	if len(x.body) > maxPromptBytes {
 		return r, m, s, refusal(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes for a completion", maxPromptBytes)
 	}
 	var fields map[string]json.RawMessage
-	if err = cmp.Or(x.decode(&r), x.decode(&fields)); err != nil {
+	if err = cmp.Or(x.decode(r), x.decode(&fields)); err != nil {
 		return r, m, s, err
 	}
 	if m, err = x.model(r.Model, generates); err != nil {
@@ -60,12 +64,12 @@ func (x *exchange) readCompletion() (r completionRequest, m *served, s task.Samp
 			return r, m, s, badRequest("%s is not supported, but as %s", name, unsupported[name][0])
 		}
 	}
-	s, err = x.sampling(&r)
+	s, err = x.sampling(r)
 	return r, m, s, err
 }
 
 func (x *exchange) sampling(r *completionRequest) (s task.Sampling, err error) {
-	s = task.Sampling{Temperature: *cmp.Or(r.Temperature, new(1.0)), TopP: *cmp.Or(r.TopP, new(1.0)), TopK: r.TopK, RepetitionPenalty: r.RepetitionPenalty, Seed: r.Seed}
+	s = task.Sampling{Temperature: *cmp.Or(r.Temperature, new(1.0)), TopP: *cmp.Or(r.TopP, new(1.0)), TopK: max(r.TopK, 0), RepetitionPenalty: r.RepetitionPenalty, Seed: r.Seed}
 	if s.TopP == 0 { // here it keeps the likeliest alone, and not all
 		s.TopK = 1
 	}
@@ -77,31 +81,41 @@ func (x *exchange) sampling(r *completionRequest) (s task.Sampling, err error) {
 	if s.Stop, err = x.texts("stop", r.Stop); err != nil {
 		return s, err
 	}
+	s.Stop = slices.DeleteFunc(s.Stop, func(stop string) bool { return stop == "" })
 	if err := s.Validate(); err != nil {
 		return s, badRequest("%w", err)
 	}
 	return s, nil
 }
 
+// roles has what chat templates call each of OpenAI's.
+var roles = map[string]string{"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+
 func (x *exchange) chat() error {
 	request, m, sampling, err := x.readCompletion()
 	if err != nil {
 		return err
 	}
-	messages := make([]task.Message, len(request.Messages))
+	var messages []task.Message
 	for i, given := range request.Messages {
-		parts, err := x.batch(fmt.Sprintf("messages[%d].content", i), given.Content)
+		switch {
+		case given == nil:
+			continue
+		case i == maxMessages:
+			return refusal(http.StatusRequestEntityTooLarge, "messages has over the limit of %d", maxMessages)
+		case roles[given.Role] == "":
+			return badRequest("messages[%d].role: want system, developer, user, assistant or tool, got %.40q", i, given.Role)
+		}
+		parts, err := x.texts(fmt.Sprintf("messages[%d].content", i), given.Content)
 		if err != nil {
 			return err
 		}
-		if messages[i] = (task.Message{Role: given.Role, Content: strings.Join(parts, "\n")}); given.Role == "developer" {
-			messages[i].Role = "system"
-		}
+		messages = append(messages, task.Message{Role: roles[given.Role], Content: strings.Join(parts, "\n")})
 	}
 	if !m.Generator.CanChat() {
 		return badRequest("the model %q has no chat template: use /v1/completions", m.name)
 	}
-	return x.generate(m, &request, chatForm, m.Generator.Reply(x.ctx, messages, sampling))
+	return x.generate(m, request, chatForm, m.Generator.Reply(x.ctx, messages, sampling))
 }
 
 func (x *exchange) complete() error {
@@ -116,5 +130,5 @@ func (x *exchange) complete() error {
 		return badRequest("prompt: want one text, got %d", len(prompts))
 	}
 	sampling.MaxTokens = cmp.Or(sampling.MaxTokens, 16) // as in OpenAI's API
-	return x.generate(m, &request, textForm, m.Generator.Generate(x.ctx, prompts[0], sampling))
+	return x.generate(m, request, textForm, m.Generator.Generate(x.ctx, prompts[0], sampling))
 }

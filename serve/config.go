@@ -7,43 +7,33 @@ import (
 	"math"
 	"runtime"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 )
 
 // Config sets a server's limits. The zero value of each field is its default.
 type Config struct {
-	// APIKey, if set, must come as a bearer token with every request but the health checks.
+	// APIKey, if set, must come as a bearer token with every request but those for health and readiness.
 	APIKey string
 	// MaxBody is the most bytes in a request, after decompression too: 64 MiB. More is a
 	// 413. All the requests under way may have four times that together.
 	MaxBody int64
-	// MaxBatch is the most texts in a request: 2,048. More is a 413.
-	MaxBatch int
+	// MaxTexts is the most texts in a request: 2,048. More is a 413.
+	MaxTexts int
 	// MaxQueue is the most requests that may wait or run at once: 256. More get a 429.
 	MaxQueue int
-	// MaxRuns is how many runs each model does at once: one for each core.
+	// MaxRuns is how many runs each model does at once, and how many batches of embeddings: one for each core.
 	MaxRuns int
 	// Timeout bounds a request from its headers to its last byte: a minute. One that
 	// waits half of that for its turn gets a 429, and one that runs past it a 504.
 	Timeout time.Duration
 	// Logger gets a record for each request, and none of their contents: [slog.Default].
 	Logger *slog.Logger
-	// Registry takes the server's metrics, and is what /metrics shows: a new one, with
-	// the Go runtime's and the process's.
-	Registry *prometheus.Registry
 }
 
 func (c Config) withDefaults() (Config, error) {
-	if c.MaxBody < 0 || c.MaxBody > math.MaxInt/16 || c.MaxBatch < 0 || c.MaxQueue < 0 || c.MaxRuns < 0 || c.Timeout < 0 {
+	if c.MaxBody < 0 || c.MaxBody > math.MaxInt/16 || c.MaxTexts < 0 || c.MaxQueue < 0 || c.MaxRuns < 0 || c.Timeout < 0 {
 		return c, errors.New("a limit is negative, or too large")
 	}
-	c.MaxBody, c.MaxBatch, c.MaxQueue = cmp.Or(c.MaxBody, 64<<20), cmp.Or(c.MaxBatch, 2048), cmp.Or(c.MaxQueue, 256)
+	c.MaxBody, c.MaxTexts, c.MaxQueue = cmp.Or(c.MaxBody, 64<<20), cmp.Or(c.MaxTexts, 2048), cmp.Or(c.MaxQueue, 256)
 	c.MaxRuns, c.Timeout, c.Logger = cmp.Or(c.MaxRuns, runtime.GOMAXPROCS(0)), cmp.Or(c.Timeout, time.Minute), cmp.Or(c.Logger, slog.Default())
-	if c.Registry == nil {
-		c.Registry = prometheus.NewRegistry()
-		c.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	}
 	return c, nil
 }

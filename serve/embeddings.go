@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/task"
@@ -30,7 +31,7 @@ func (x *exchange) embeddings() error {
 	if err != nil {
 		return err
 	}
-	texts, err := x.batch("input", request.Input)
+	texts, err := x.documents("input", request.Input)
 	switch dim := m.Embedder.Dim(); {
 	case err != nil:
 		return err
@@ -39,17 +40,15 @@ func (x *exchange) embeddings() error {
 	case request.Dimensions != 0 && request.Dimensions != dim:
 		return badRequest("dimensions: the model gives %d, and no other number", dim)
 	}
-	vectors, err := m.batcher.do(x.ctx, texts, x.patience())
+	vectors, tokens, err := m.batcher.do(x.ctx, texts, x.patience())
 	if err != nil {
 		return err
 	}
-	data, tokens := make([]embedding, len(texts)), 0
+	data := make([]embedding, len(texts))
 	for i, vector := range vectors {
 		if data[i] = (embedding{"embedding", i, vector}); request.Format == "base64" {
 			data[i].Embedding = memory.Cast[byte](vector) // which JSON writes so
 		}
-		n, _ := m.Embedder.Tokens(texts[i]) // it has just been encoded
-		tokens += n
 	}
 	x.countTokens("embedded", tokens)
 	return x.reply(object{"object": "list", "model": m.name, "data": data, "usage": object{"prompt_tokens": tokens, "total_tokens": tokens}})
@@ -71,7 +70,7 @@ func (x *exchange) rerank() error {
 	if err != nil {
 		return err
 	}
-	texts, err := x.batch("documents", request.Documents)
+	texts, err := x.documents("documents", request.Documents)
 	switch {
 	case err != nil:
 		return err
@@ -98,5 +97,14 @@ func (x *exchange) rerank() error {
 	return x.reply(object{"id": rand.Text(), "model": m.name, "results": results})
 }
 
-// maxQueryBytes bounds a text that is encoded once for each document.
-const maxQueryBytes = 64 << 10
+// A text is tokenized whole before it is cut, which cannot be cancelled; and a query
+// once for each document.
+const maxTextBytes, maxQueryBytes = 1 << 20, 64 << 10
+
+func (x *exchange) documents(field string, raw json.RawMessage) ([]string, error) {
+	texts, err := x.batch(field, raw)
+	if i := slices.IndexFunc(texts, func(text string) bool { return len(text) > maxTextBytes }); i >= 0 {
+		return nil, refusal(http.StatusRequestEntityTooLarge, "%s: text %d is over the limit of %d bytes", field, i, maxTextBytes)
+	}
+	return texts, err
+}

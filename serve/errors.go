@@ -52,6 +52,9 @@ func (x *exchange) refuse(status int, err error) {
 	_ = x.replyWith(status, x.errorBody(status, err)) // it fails only if the client has left
 }
 
+// codes are those of OpenAI's that clients branch on.
+var codes = map[int]any{http.StatusUnauthorized: "invalid_api_key", http.StatusNotFound: "model_not_found", http.StatusTooManyRequests: "rate_limit_exceeded"}
+
 // errorBody has the form of the protocol that the path belongs to.
 func (x *exchange) errorBody(status int, err error) object {
 	message, kind := err.Error(), "invalid_request_error"
@@ -66,5 +69,5 @@ func (x *exchange) errorBody(status int, err error) object {
 	if !strings.HasPrefix(x.r.URL.Path, "/v1/") {
 		return object{"error": message}
 	}
-	return object{"error": object{"message": message, "type": kind, "param": nil, "code": nil}}
+	return object{"error": object{"message": message, "type": kind, "param": nil, "code": codes[status]}}
 }

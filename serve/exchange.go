@@ -40,6 +40,9 @@ func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	x.ctx = ctx
 	_ = http.NewResponseController(w).SetWriteDeadline(deadline.Add(replyTime)) // a user's wrapper may have no deadlines
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(deadline)
+	}
 	err := x.dispatch(route)
 	status := x.status
 	if err != nil {
@@ -61,6 +64,7 @@ func (x *exchange) dispatch(route route) (err error) {
 		return refusal(http.StatusMethodNotAllowed, "this route takes %s", route.method)
 	}
 	if route.method != http.MethodPost {
+		x.discardBody()
 		return route.handle(x)
 	}
 	return x.admit(route.handle)

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/skiff/skiff/task"
 )
@@ -50,7 +51,7 @@ func (x *exchange) generate(m *served, request *completionRequest, f form, token
 				choice["finish_reason"] = last.Finish
 			}
 		}
-		return object{"id": id, "object": kind, "created": x.begun.Unix(), "model": m.name, "choices": append([]object{}, choices...)}
+		return object{"id": id, "object": kind, "created": x.begun.Unix(), "model": m.name, "choices": append([]object{}, choices...), "usage": nil}
 	}
 	err := x.run(m, func() error {
 		for token, err := range tokens {
@@ -102,6 +103,7 @@ func (x *exchange) sendEvent(data []byte) error {
 		x.w.Header().Set("Cache-Control", "no-cache")
 		x.writeHeader(http.StatusOK, "text/event-stream")
 	}
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(replyTime)) // a slow reader holds up a run
 	_, err := fmt.Fprintf(x.w, "data: %s\n\n", data)
 	if err = cmp.Or(err, http.NewResponseController(x.w).Flush()); err != nil && !errors.Is(err, http.ErrNotSupported) {
 		return refusal(statusClientLeft, "%w", err)

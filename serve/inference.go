@@ -17,11 +17,14 @@ const modelVersion = "1"
 
 func (x *exchange) live() error { return x.reply(object{"live": true}) }
 
-func (x *exchange) ready() error {
-	if x.draining.Load() {
-		return x.replyWith(http.StatusServiceUnavailable, object{"ready": false})
+func (x *exchange) ready() error { return x.readiness(object{}) }
+
+func (x *exchange) readiness(body object) error {
+	ready := !x.draining.Load()
+	if body["ready"] = ready; !ready {
+		return x.replyWith(http.StatusServiceUnavailable, body)
 	}
-	return x.reply(object{"ready": true})
+	return x.reply(body)
 }
 
 func (x *exchange) serverMetadata() error {
@@ -43,10 +46,10 @@ func (x *exchange) pathModel(a ability) (*served, error) {
 
 func (x *exchange) modelReady() error {
 	m, err := x.pathModel(exists)
-	if err != nil {
-		return err
+	if err != nil { // which would tell the models' names to one who has no key
+		return refusal(http.StatusNotFound, "there is no such model or version")
 	}
-	return x.reply(object{"name": m.name, "ready": true})
+	return x.readiness(object{"name": m.name})
 }
 
 func (x *exchange) modelMetadata() error {

@@ -44,12 +44,13 @@ func compressed(t *testing.T, text string) string {
 }
 
 func TestSizes(t *testing.T) {
-	s, padded := newServer(t, serve.Config{MaxBody: 1000, MaxBatch: 2}), xorRequest+strings.Repeat(" ", 1000)
+	s, padded := newServer(t, serve.Config{MaxBody: 1000, MaxTexts: 2}), xorRequest+strings.Repeat(" ", 1000)
 	expect(t, call(t.Context(), s, infer, padded), 413, "1000 bytes")
 	expect(t, call(t.Context(), s, infer, compressed(t, padded), "Content-Encoding", "gzip"), 413, "1000 bytes")
 	expect(t, call(t.Context(), s, infer, xorRequest, "Content-Encoding", "gzip"), 400, "gzip")
 	expect(t, call(t.Context(), s, infer, xorRequest, "Content-Encoding", "br"), 415)
 	expect(t, call(t.Context(), s, embed, `{"input":["a","b","c"]}`), 413, "2 texts")
+	expect(t, call(t.Context(), newServer(t, serve.Config{}), embed, `{"input":"`+strings.Repeat("a", 1<<20+1)+`"}`), 413, "text 0")
 	for range 10 { // each gives its room back
 		expect(t, call(t.Context(), s, infer, compressed(t, padded[:1000]), "Content-Encoding", "gzip"), 200)
 	}
@@ -82,9 +83,7 @@ func TestFullQueueAndClientsThatLeave(t *testing.T) {
 func TestBodiesShareALimit(t *testing.T) {
 	s := newServer(t, serve.Config{MaxBody: int64(len(endless)), MaxRuns: 1})
 	defer occupy(t, s, 4, endless)()
-	for call(t.Context(), s, infer, xorRequest).Code != 429 { // until all four are read
-		runtime.Gosched()
-	}
+	expect(t, call(t.Context(), s, infer, xorRequest), 429, "large requests")
 }
 
 func TestTimeout(t *testing.T) {
@@ -108,8 +107,10 @@ func TestDrain(t *testing.T) {
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
 	check(t, err)
 	defer conn.Close()
-	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: skiff\r\nContent-Length: %d\r\n\r\n%s", infer, len(xorRequest), xorRequest[:9])
-	await(t, s, "skiff_requests_in_flight 1")
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: skiff\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n%s", infer, len(xorRequest), xorRequest[:9])
+	_, err = conn.Read(make([]byte, 1)) // it is being read
+	check(t, err)
+	await(t, s, "skiff_requests_in_flight 0")
 	for stop(); call(t.Context(), s, "/v2/health/ready", "").Code != 503; {
 		runtime.Gosched()
 	}

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -48,5 +49,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	finish, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.Timeout+replyTime)
 	defer cancel()
-	return server.Shutdown(finish)
+	if err := server.Shutdown(finish); errors.Is(err, context.DeadlineExceeded) {
+		s.config.Logger.Warn("closing connections that outlasted the timeout", "connections", open.Load())
+	}
+	return nil
 }

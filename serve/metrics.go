@@ -1,19 +1,22 @@
 package serve
 
 import (
-	"fmt"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 )
 
 // metrics have labels from the routes and the models alone, so that no client can add series.
 type metrics struct {
+	registry         *prometheus.Registry
 	requests, tokens *prometheus.CounterVec
 	seconds, batches *prometheus.HistogramVec
 }
 
-func newMetrics(s *Server) (*metrics, error) {
+func newMetrics(admitted *atomic.Int64) *metrics {
 	m := &metrics{
+		registry: prometheus.NewRegistry(),
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "skiff_requests_total", Help: "Requests that have ended.",
 		}, []string{"route", "model", "code"}),
@@ -27,15 +30,12 @@ func newMetrics(s *Server) (*metrics, error) {
 			Name: "skiff_embedding_batch_texts", Help: "Texts that were embedded together.", Buckets: prometheus.ExponentialBuckets(1, 2, 12),
 		}, []string{"model"}),
 	}
-	admitted := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "skiff_requests_in_flight", Help: "Requests that wait or run.",
-	}, func() float64 { return float64(s.admitted.Load()) })
-	for _, c := range []prometheus.Collector{m.requests, m.seconds, m.tokens, m.batches, admitted} {
-		if err := s.config.Registry.Register(c); err != nil {
-			return nil, fmt.Errorf("metrics: %w", err)
-		}
-	}
-	return m, nil
+	inFlight := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "skiff_requests_in_flight", Help: "Requests that wait for a model or run on one.",
+	}, func() float64 { return float64(admitted.Load()) })
+	m.registry.MustRegister(m.requests, m.seconds, m.tokens, m.batches, inFlight,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
 }
 
 func (x *exchange) countTokens(kind string, n int) {

@@ -42,8 +42,8 @@ func (x *exchange) texts(field string, raw json.RawMessage) ([]string, error) {
 	for decoder.More() {
 		var item json.RawMessage
 		var part struct{ Type, Text *string }
-		if len(list) == x.config.MaxBatch {
-			return nil, refusal(http.StatusRequestEntityTooLarge, "%s has over the limit of %d texts", field, x.config.MaxBatch)
+		if len(list) == x.config.MaxTexts {
+			return nil, refusal(http.StatusRequestEntityTooLarge, "%s has over the limit of %d texts", field, x.config.MaxTexts)
 		}
 		if decoder.Decode(&item) == nil && json.Unmarshal(item, &part.Text) != nil {
 			part.Text = nil

@@ -67,7 +67,7 @@ var routeCases = []routeCase{
 	{chat, `{` + hello + `,"stream":true,"stream_options":{"include_usage":true}}`, 200, "\"total_tokens\":25}}\n\ndata: [DONE]\n\n"},
 	{chat, `{` + hello + `,"n":2}`, 400, "n is not supported"},
 	{chat, `{` + hello + `,"top_p":7}`, 400, "7"},
-	{chat, `{"stream":true,"messages":[{"role":"cat","content":"x"}]}`, 400, "unknown role"},
+	{chat, `{"stream":true,"messages":[{"role":"tool","content":"x"}]}`, 400, "unknown role"},
 	{chat, `{"messages":[{"role":"user","content":[{"type":"image_url"}]}]}`, 400, "messages[0].content"},
 	{chat, `{}`, 400, "no messages"},
 	{"/v1/completions", `{"prompt":"H","temperature":0,"max_tokens":1}`, 200, `"finish_reason":"length","index":0,"logprobs":null,"text":"i"`},

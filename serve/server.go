@@ -13,7 +13,7 @@ import (
 )
 
 // Server is an [http.Handler] for some models. It has no goroutines when idle, and does
-// not close its models.
+// not close its models. It sets each request's read and write deadlines itself.
 type Server struct {
 	config  Config
 	models  map[string]*served
@@ -38,13 +38,11 @@ func New(models map[string]Model, config Config) (*Server, error) {
 			return nil, fmt.Errorf("the model %q needs a name, and a field that is set", name)
 		}
 	}
-	if s.metrics, err = newMetrics(s); err != nil {
-		return nil, err
-	}
+	s.metrics = newMetrics(&s.admitted)
 	for _, name := range s.names {
 		m := &served{Model: models[name], name: name, runs: make(chan struct{}, config.MaxRuns)}
 		if s.models[name] = m; m.Embedder != nil {
-			m.batcher = &batcher{embed: m.Embedder.Embed, workers: config.MaxRuns, observe: s.metrics.batches.WithLabelValues(name).Observe}
+			m.batcher = &batcher{embed: m.Embedder.EmbedAndCount, workers: config.MaxRuns, observe: s.metrics.batches.WithLabelValues(name).Observe}
 		}
 		if m.unfit != nil {
 			config.Logger.Warn("the model will serve tensors alone", "model", name, "reason", m.unfit)
@@ -67,7 +65,7 @@ type route struct {
 
 func (s *Server) addRoutes() {
 	const get, post = http.MethodGet, http.MethodPost
-	exposition := promhttp.HandlerFor(s.config.Registry, promhttp.HandlerOpts{})
+	exposition := promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})
 	routes := []route{
 		{method: get, path: "/v2/health/live", handle: (*exchange).live, probe: true},
 		{method: get, path: "/v2/health/ready", handle: (*exchange).ready, probe: true},
@@ -90,7 +88,7 @@ func (s *Server) addRoutes() {
 	for _, model := range []string{"/v2/models/{model}", "/v2/models/{model}/versions/{version}"} {
 		routes = append(routes,
 			route{method: get, path: model, handle: (*exchange).modelMetadata},
-			route{method: get, path: model + "/ready", handle: (*exchange).modelReady},
+			route{method: get, path: model + "/ready", handle: (*exchange).modelReady, probe: true},
 			route{method: post, path: model + "/infer", handle: (*exchange).infer})
 	}
 	for _, route := range routes {

@@ -52,9 +52,19 @@ func (e *Embedder) Dim() int { return e.recipe.kept }
 // Embed returns a vector for each text, in order. A text past the model's length
 // limit is cut. It batches the texts itself, so give it many at once.
 func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, error) {
-	vectors := make([][]float32, len(texts))
-	encode := func(i int) (tokenizer.Encoding, error) { return e.encode(texts[i]) }
-	err := e.encoder.runAll(ctx, len(texts), encode, func(i int, states []float32) error {
+	vectors, _, err := e.EmbedAndCount(ctx, texts)
+	return vectors, err
+}
+
+// EmbedAndCount is [Embedder.Embed], and also says how many tokens the model read of each text.
+func (e *Embedder) EmbedAndCount(ctx context.Context, texts []string) (vectors [][]float32, tokens []int, err error) {
+	vectors, tokens = make([][]float32, len(texts)), make([]int, len(texts))
+	encode := func(i int) (tokenizer.Encoding, error) {
+		encoding, err := e.encode(texts[i])
+		tokens[i] = len(encoding.IDs)
+		return encoding, err
+	}
+	err = e.encoder.runAll(ctx, len(texts), encode, func(i int, states []float32) error {
 		if states == nil {
 			vectors[i] = make([]float32, e.Dim())
 		} else {
@@ -63,15 +73,9 @@ func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, erro
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return vectors, nil
-}
-
-// Tokens returns how many tokens of a text the model reads, its special ones too.
-func (e *Embedder) Tokens(text string) (int, error) {
-	encoding, err := e.encode(text)
-	return len(encoding.IDs), err
+	return vectors, tokens, nil
 }
 
 // Model returns the network from tokens to states, which closes with the embedder.

@@ -23,7 +23,7 @@ func TestServeUntilInterrupted(t *testing.T) {
 	check(t, json.NewDecoder(logs).Decode(&listening))
 	go io.Copy(io.Discard, logs) //nolint:errcheck // it ends with the pipe
 	for key, want := range map[string]int{"sesame": 200, "": 401} {
-		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+listening.Address+"/v2/models/xor/ready", nil)
+		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+listening.Address+"/v2/models/xor", nil)
 		request.Close, request.Header["Authorization"] = true, []string{"Bearer " + key}
 		response, err := http.DefaultClient.Do(request)
 		check(t, err)
@@ -39,7 +39,7 @@ func TestServeUntilInterrupted(t *testing.T) {
 func TestServeRefuses(t *testing.T) {
 	for line, want := range map[string]int{
 		"serve": exitUsage, "serve model.onnx": exitUsage, "serve a=x a=y": exitUsage, "serve --addr 8080 a=x": exitUsage,
-		"serve --max-queue -1 a=x": exitUsage, "serve --addr 127.0.0.1:0 a=missing.onnx": exitFailure,
+		"serve --max-queue -1 a=x": exitUsage, "serve --max-body 1TB a=x": exitUsage, "serve --addr 127.0.0.1:0 a=missing.onnx": exitFailure,
 	} {
 		if status, _, stderr := invoke(t, "", line); status != want {
 			t.Errorf("%s: status %d: %s", line, status, stderr)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,19 +16,41 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-var nonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
-
 // quoteNonFinite makes JSON of the bare NaN and Infinity that Python's encoders write.
 func quoteNonFinite(text []byte) []byte {
-	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
+	var quoted []byte
+	done := 0
+	for i := 0; i < len(text); i++ {
+		word := ""
+		switch text[i] {
+		case '"':
+			i = closingQuote(text, i)
+		case 'N':
+			word = "NaN"
+		case 'I':
+			word = "Infinity"
+		case '-':
+			word = "-Infinity"
+		}
+		if word != "" && bytes.HasPrefix(text[i:], []byte(word)) {
+			quoted = append(append(append(append(quoted, text[done:i]...), '"'), word...), '"')
+			done, i = i+len(word), i+len(word)-1
+		}
+	}
+	if quoted == nil {
 		return text
 	}
-	return nonFinite.ReplaceAllFunc(text, func(token []byte) []byte {
-		if token[0] == '"' {
-			return token
+	return append(quoted, text[done:]...)
+}
+
+// closingQuote returns where the string that opens at i ends, which may be past the text.
+func closingQuote(text []byte, i int) int {
+	for i++; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
 		}
-		return fmt.Appendf(nil, "%q", token)
-	})
+	}
+	return i
 }
 
 // scalars returns those in valid JSON, at any depth of lists.
@@ -39,11 +60,7 @@ func scalars(data []byte) iter.Seq[[]byte] {
 		for end := 0; end < len(data); end++ {
 			start := end
 			if data[end] == '"' {
-				for end++; end < len(data)-1 && data[end] != '"'; end++ {
-					if data[end] == '\\' {
-						end++
-					}
-				}
+				end = closingQuote(data, end)
 			}
 			for end < len(data) && !separates(data[end]) {
 				end++

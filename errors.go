@@ -8,8 +8,8 @@ var (
 	ErrClosed = engine.ErrClosed
 
 	// ErrBadInput matches, by [errors.Is], the error of a run that other
-	// arguments could have avoided: a wrong name, type or shape, and on the CPU
-	// also a value that an operator refuses, such as an index out of range, or a
-	// size past the memory limit. A user's kernel may wrap it too.
+	// arguments could have avoided: a wrong name, type or shape, a value that an
+	// operator refuses, such as an index out of range, or a size past the memory
+	// limit. On a user's own place, a kernel's error matches only if it wraps this.
 	ErrBadInput = engine.ErrBadInput
 )

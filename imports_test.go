@@ -18,7 +18,7 @@ var layers = []string{
 	"nn optim",
 	"hub tokenizer tensorfile internal/decodertest internal/locate internal/describe internal/measure internal/valuejson internal/verify",
 	"op",
-	"expr",
+	"expr internal/modeltest",
 	"skiff",
 	"internal/engine",
 	"internal/parity internal/embedtest internal/ocrtest", // for tests

@@ -23,9 +23,9 @@ func WithPrecision(precision device.Precision) Option {
 	return func(o *engine.Options) { o.Precision = precision }
 }
 
-// WithMemoryLimit sets the most bytes that one tensor, or the working memory of
-// one run, may take. Past it a load or a run fails with an error. The default,
-// and 0, is three quarters of what the machine or the cgroup has.
+// WithMemoryLimit sets the most bytes that one tensor may take, or one run for its
+// working memory and outputs. Past it a load or a run fails with an error. The
+// default, and 0, is three quarters of what the machine or the cgroup has.
 func WithMemoryLimit(bytes int64) Option { return func(o *engine.Options) { o.MemoryLimit = bytes } }
 
 // Load compiles the model in a file, or in a folder that holds one. Weights in

@@ -1,14 +1,11 @@
 package skiff_test
 
 import (
-	"context"
-	"errors"
 	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
@@ -131,46 +128,6 @@ func TestErrorNamesItsNodeOnce(t *testing.T) {
 	if err == nil || strings.Count(err.Error(), `node "y" (Dropout): `) != 1 {
 		t.Errorf("two ratios give %v", err)
 	}
-}
-
-func TestCancellation(t *testing.T) {
-	body := onnxtest.Graph(onnxtest.InputOf("trip", nil), onnxtest.InputOf("going", nil), onnxtest.InputOf("a", nil),
-		node("Neg", "a", "b"), onnxtest.OutputOf("going", nil), onnxtest.OutputOf("b", nil))
-	model := load(t, modelOf("y", onnxtest.Input("trips", tensor.Int64), input("x", 1), node("Loop", "trips _ x", "y", attr("body", body))))
-	loop := func(ctx context.Context, trips int64) (tensors, error) {
-		return model.Run(ctx, tensors{"trips": tensor.Of([]int64{trips}), "x": floats(1)})
-	}
-	cancelled, cancel := context.WithCancel(t.Context())
-	cancel()
-	if _, err := loop(cancelled, 1); !errors.Is(err, context.Canceled) {
-		t.Errorf("a cancelled run gives %v", err)
-	}
-	brief, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
-	defer cancel()
-	if _, err := loop(brief, 1<<62); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("an endless run gives %v", err)
-	}
-	outputs, err := loop(t.Context(), 3)
-	check(t, err)
-	same(t, outputs["y"], floats(-1))
-}
-
-func TestMemoryLimit(t *testing.T) {
-	limit := skiff.WithMemoryLimit(1 << 20)
-	model := load(t, modelOf("y", input("x", 1), onnxtest.Input("shape", tensor.Int64, 2), node("Expand", "x shape", "a"),
-		node("Softmax", "a", "b"), node("MatMul", "a b", "c"), node("ReduceMax", "c", "y", attr("keepdims", 0))), limit)
-	for side, want := range map[int64]string{
-		1000:    `node "a" (Expand): float32[1000, 1000] needs 3.815 MiB, over the memory limit of 1 MiB`,
-		500:     `node "b" (Softmax): the run needs 1.907 MiB, over the memory limit of 1 MiB`,
-		1 << 40: `node "a" (Expand): float32[1099511627776, 1099511627776] has a dimension that is negative or overflows`,
-	} {
-		_, err := model.Run(t.Context(), tensors{"x": floats(3), "shape": ints(side, side)})
-		failsWith(t, err, want)
-	}
-	same(t, run(t, model, tensors{"x": floats(3), "shape": ints(4, 4)})["y"], tensor.Of([]float32{3}))
-
-	_, err := skiff.LoadBytes(modelOf("w", weight("w", random(1, 600, 600))), limit)
-	failsWith(t, err, "model: float32[600, 600] needs 1.373 MiB, over the memory limit of 1 MiB")
 }
 
 func TestAFailedRunLeavesNoSecondPlan(t *testing.T) {

@@ -2,15 +2,18 @@ package skiff_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
@@ -95,4 +98,63 @@ func BenchmarkDenormals(b *testing.B) {
 		return runner(b, model, map[string]*tensor.Tensor{"x": tensor.Of(slices.Repeat([]float32{value}, 32*64*64), 1, 32, 64, 64)})
 	}
 	ratio(b, "denormal/normal", func() {}, on(1000*math.SmallestNonzeroFloat32), on(1))
+}
+
+// graphsOf returns models of about n nodes, each of a form that strains another part of the compiler.
+func graphsOf(n int) map[string]func() []byte {
+	v := func(i int) string { return fmt.Sprint("v", i) }
+	chain := func(nodes int, link func(i int, from, to string) []onnxtest.Part) func() []byte {
+		return func() []byte {
+			parts := []onnxtest.Part{input("v0", "n", 8), weight("axis", ints(1))}
+			for i := range n / nodes {
+				parts = append(parts, link(i, v(i), v(i+1))...)
+			}
+			return modelOf(v(n/nodes), parts...)
+		}
+	}
+	wide := func(finish func(names string) ([]onnxtest.Part, string)) func() []byte {
+		return func() []byte {
+			parts, names := []onnxtest.Part{input("v0", "n", 8)}, []string{}
+			for i := 1; i <= n; i++ {
+				parts, names = append(parts, node("Elu", "v0", v(i), attr("alpha", float64(i)))), append(names, v(i))
+			}
+			last, outputs := finish(strings.Join(names, " "))
+			return modelOf(outputs, append(parts, last...)...)
+		}
+	}
+	type parts = []onnxtest.Part
+	return map[string]func() []byte{
+		"element-wise": chain(1, func(_ int, from, to string) parts { return parts{node("Tanh", from, to)} }),
+		"layers": chain(4, func(i int, from, to string) parts {
+			return parts{weight("w"+to, random(i, 8, 8)), node("MatMul", from+" w"+to, "a"+to), node("Relu", "a"+to, "b"+to), node("Add", "b"+to+" "+from, "c"+to), node("Softmax", "c"+to, to)}
+		}),
+		"shapes": chain(4, func(_ int, from, to string) parts {
+			return parts{node("Shape", from, "a"+to), node("Transpose", from, "b"+to), node("Neg", "b"+to, "c"+to), node("Reshape", "c"+to+" a"+to, to)}
+		}),
+		"open sizes": chain(4, func(_ int, from, to string) parts {
+			return parts{node("ReduceSum", from+" axis", "a"+to, attr("keepdims", 0)), node("Cast", "a"+to, "b"+to, attr("to", 9)), node("Compress", from+" b"+to, "c"+to, attr("axis", 0)), node("Cos", "c"+to, to)}
+		}),
+		"skips": chain(2, func(i int, from, to string) parts {
+			return parts{node("Softmax", from, "a"+to), node("Add", "a"+to+" "+v(max(min(i, n/2-1-i), 0)), to)}
+		}),
+		"concat":  wide(func(names string) (parts, string) { return parts{node("Concat", names, "y", attr("axis", 1))}, "y" }),
+		"sum":     wide(func(names string) (parts, string) { return parts{node("Sum", names, "y")}, "y" }),
+		"outputs": wide(func(names string) (parts, string) { return nil, names }),
+	}
+}
+
+// BenchmarkGraphSize loads, compiles and runs once.
+func BenchmarkGraphSize(b *testing.B) {
+	for _, form := range slices.Sorted(maps.Keys(graphsOf(0))) {
+		for _, n := range []int{5_000, 50_000} {
+			b.Run(fmt.Sprint(form, "/", n), func(b *testing.B) {
+				data := graphsOf(n)[form]()
+				for b.Loop() {
+					model, err := skiff.LoadBytes(data)
+					check(b, err)
+					runner(b, model, tensors{"v0": random(1, 2, 8)})()
+				}
+			})
+		}
+	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/skiff/skiff/hub"
 )
 
-func ExampleParse() {
-	ref, err := hub.Parse("hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx")
+func ExampleParseRef() {
+	ref, err := hub.ParseRef("hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -18,8 +18,8 @@ type Ref struct {
 	File string // with forward slashes; empty for the whole repository
 }
 
-// Parse reads a name of the form hf:ORG/NAME[/FILE].
-func Parse(name string) (Ref, error) {
+// ParseRef reads a name of the form hf:ORG/NAME[/FILE].
+func ParseRef(name string) (Ref, error) {
 	rest, ok := strings.CutPrefix(name, Prefix)
 	parts := strings.SplitN(strings.TrimSuffix(rest, "/"), "/", 3)
 	if !ok || len(parts) < 2 {
@@ -37,7 +37,7 @@ func Parse(name string) (Ref, error) {
 	return ref, nil
 }
 
-// String returns the name that Parse reads.
+// String returns the name that ParseRef reads.
 func (r Ref) String() string {
 	if r.File == "" {
 		return Prefix + r.Repo

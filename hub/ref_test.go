@@ -11,8 +11,8 @@ func TestParseRefuses(t *testing.T) {
 		"", "a/b", "hf:", "hf:gpt2", "hf:/a/b", "hf:../b", "hf:a/..", "hf:a--b/c", "hf:a/b c",
 		"hf:a/b/../c", "hf:a/b//c", "hf:a/b/.", `hf:a/b/..\c`, "hf:a/b/c\x00",
 	} {
-		if ref, err := Parse(name); err == nil {
-			t.Errorf("Parse(%q) = %v, want an error", name, ref)
+		if ref, err := ParseRef(name); err == nil {
+			t.Errorf("ParseRef(%q) = %v, want an error", name, ref)
 		}
 	}
 }
@@ -21,12 +21,12 @@ func FuzzParse(f *testing.F) {
 	f.Add("hf:org/name-1.5/onnx/model.onnx")
 	f.Add("hf:org/name/")
 	f.Fuzz(func(t *testing.T, name string) {
-		ref, err := Parse(name)
+		ref, err := ParseRef(name)
 		if err != nil {
 			return
 		}
 		if ref.String() != strings.TrimSuffix(name, "/") || !filepath.IsLocal(filepath.Join(".", ref.File)) {
-			t.Errorf("Parse(%q) = %#v", name, ref)
+			t.Errorf("ParseRef(%q) = %#v", name, ref)
 		}
 	})
 }

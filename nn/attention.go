@@ -69,7 +69,7 @@ func TransformerBlock(m *Module, width, heads int, options TransformerOptions) B
 		options.Activation = expr.Relu
 	}
 	attend := MultiHeadAttention(m.Sub("self_attn"), width, heads)
-	feedForward := Sequence(Linear(m.Sub("linear1"), width, hidden), options.Activation, dropout, Linear(m.Sub("linear2"), hidden, width))
+	feedForward := Sequential(Linear(m.Sub("linear1"), width, hidden), options.Activation, dropout, Linear(m.Sub("linear2"), hidden, width))
 	norm1, norm2 := LayerNorm(m.Sub("norm1"), width, defaultEpsilon), LayerNorm(m.Sub("norm2"), width, defaultEpsilon)
 	residual := func(x *expr.Var, part, norm Layer) *expr.Var {
 		if options.NormFirst {

@@ -5,7 +5,7 @@
 // expr, such as Relu, is a layer too:
 //
 //	m := nn.NewModule(ex, seed)
-//	net := nn.Sequence(nn.Linear(m.Sub("hidden"), 784, 128), expr.Relu, nn.Linear(m.Sub("out"), 128, 10))
+//	net := nn.Sequential(nn.Linear(m.Sub("hidden"), 784, 128), expr.Relu, nn.Linear(m.Sub("out"), 128, 10))
 //
 // Parameters are float32, and have the names, shapes and first distributions that
 // PyTorch gives them. Sequences have the batch first.

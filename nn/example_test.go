@@ -17,7 +17,7 @@ func Example() {
 	defer ex.Close()
 
 	m := nn.NewModule(ex, 1)
-	net := nn.Sequence(
+	net := nn.Sequential(
 		nn.Conv(m.Sub("conv"), 1, 8, []int{3, 3}, nn.ConvOptions{NoBias: true}), expr.Relu,
 		nn.MaxPool([]int{2}, expr.Window{}), nn.Flatten, nn.Dropout(m, 0.1),
 		nn.Linear(m.Sub("scores"), 8*13*13, 10),

@@ -10,10 +10,10 @@ import (
 // Layer is a function of one Var.
 type Layer func(x *expr.Var) *expr.Var
 
-// Sequence applies layers in turn.
-func Sequence(layers ...Layer) Layer {
+// Sequential applies layers in turn.
+func Sequential(layers ...Layer) Layer {
 	if at := slices.IndexFunc(layers, func(l Layer) bool { return l == nil }); at >= 0 {
-		panic(misuse("Sequence", "layer %d is nil", at))
+		panic(misuse("Sequential", "layer %d is nil", at))
 	}
 	layers = slices.Clone(layers)
 	return func(x *expr.Var) *expr.Var {

@@ -55,11 +55,11 @@ var layers = map[string]struct {
 	"batch_norm": {images, func(m *nn.Module) nn.Layer { return nn.BatchNorm(m, 4, nn.BatchNormOptions{}) }},
 	"batch_norm_nhwc": {images, func(m *nn.Module) nn.Layer {
 		last := func(x *expr.Var) *expr.Var { return expr.ToLayout(x, tensor.NHWC) }
-		return nn.Sequence(last, nn.BatchNorm(m, 4, nn.BatchNormOptions{}), nn.Flatten)
+		return nn.Sequential(last, nn.BatchNorm(m, 4, nn.BatchNormOptions{}), nn.Flatten)
 	}},
 	"batch_norm_twice": {rows, func(m *nn.Module) nn.Layer {
 		norm := nn.BatchNorm(m, 8, nn.BatchNormOptions{Epsilon: 1e-3, Momentum: 0.3})
-		return nn.Sequence(norm, expr.Tanh, norm)
+		return nn.Sequential(norm, expr.Tanh, norm)
 	}},
 	"layer_norm": {sequences, func(m *nn.Module) nn.Layer { return nn.LayerNorm(m, 8, 1e-5) }},
 	"rms_norm":   {sequences, func(m *nn.Module) nn.Layer { return nn.RMSNorm(m, 8, 1e-6) }},

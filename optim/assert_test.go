@@ -64,7 +64,7 @@ func (v variant) on(t *testing.T, m *nn.Module) *classifier {
 	t.Helper()
 	rows := expr.Sin(expr.Reshape(expr.Arange(tensor.Float32, 0, 30, 1), 10, 3))
 	c := &classifier{module: m, x: eval(t, rows).Clone(), labels: eval(t, expr.ArgMax(rows, 1)).Clone()}
-	net := nn.Sequence(
+	net := nn.Sequential(
 		nn.LinearNoBias(m.Sub("hidden"), 3, v.hidden), nn.BatchNorm(m.Sub("norm"), v.hidden, nn.BatchNormOptions{}),
 		expr.Tanh, nn.Dropout(m, 0.25), nn.Linear(m.Sub("scores"), v.hidden, 3),
 	)

@@ -104,7 +104,7 @@ func (t *Trainer) checkMetadata(metadata map[string]string) (done int, err error
 	default:
 		return 0, fmt.Errorf("it is a checkpoint of version %q, and this Skiff reads version %d", found, version)
 	}
-	if done, err = strconv.Atoi(metadata[stepsKey]); err != nil || done < 0 {
+	if done, err = strconv.Atoi(metadata[stepsKey]); err != nil || done < 0 || done > math.MaxInt/2 {
 		return 0, fmt.Errorf("its count of steps is %q", metadata[stepsKey])
 	}
 	if found, want := metadata[optimizerKey], t.options.Optimizer.name(); found != want {

@@ -192,3 +192,31 @@ func TestFiniteLossWithInfiniteGradientIsNotSaved(t *testing.T) {
 		t.Errorf("%v is not ErrDiverged", err)
 	}
 }
+
+func FuzzLoad(f *testing.F) {
+	seed, err := os.ReadFile("testdata/version1.safetensors")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed)
+	f.Fuzz(func(t *testing.T, file []byte) {
+		path, c := filepath.Join(t.TempDir(), "checkpoint"), newClassifier(t)
+		check(t, os.WriteFile(path, file, 0o666))
+		if c.Load(path) != nil {
+			return
+		}
+		if _, err := c.Step(t.Context()); err != nil && !errors.Is(err, optim.ErrDiverged) {
+			t.Errorf("a checkpoint that was accepted fails: %v", err)
+		}
+	})
+}
+
+func TestLastCountOfSteps(t *testing.T) {
+	c := newClassifier(t)
+	path, _ := c.saved(t)
+	f, err := tensorfile.Read(path)
+	check(t, err)
+	f.Metadata["steps"] = fmt.Sprint(math.MaxInt)
+	check(t, tensorfile.Write(path+".safetensors", f))
+	refused(t, c.Load(path+".safetensors"), "count of steps")
+}

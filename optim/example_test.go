@@ -31,7 +31,7 @@ func Example() {
 	exitOn(err)
 	defer ex.Close()
 	m := nn.NewModule(ex, 1)
-	net := nn.Sequence(nn.Linear(m.Sub("hidden"), 2, 16), expr.Tanh, nn.Linear(m.Sub("scores"), 16, 2))
+	net := nn.Sequential(nn.Linear(m.Sub("hidden"), 2, 16), expr.Tanh, nn.Linear(m.Sub("scores"), 16, 2))
 
 	x, labels := ex.Input(tensor.Float32, -1, 2).Named("x"), ex.Input(tensor.Int64, -1)
 	batches, err := nn.NewBatches(map[*expr.Var]*tensor.Tensor{x: points, labels: answers}, 2, 1)

@@ -34,7 +34,7 @@ func (g *Generator) reply(ctx context.Context, cache *engine.Cache, messages []M
 	if err != nil {
 		return err
 	}
-	encoding, err := g.tokenizer.Encode(prompt, tokenizer.Options{NoSpecialTokens: true}) // the template writes them
+	encoding, err := g.tokenizer.Encode(prompt, tokenizer.EncodeOptions{NoSpecialTokens: true}) // the template writes them
 	if err != nil {
 		return engine.BadInput(err)
 	}

@@ -25,9 +25,9 @@ type Embedder struct {
 // Pooling, normalisation, lower-casing and the length limit are as the model's
 // sentence-transformers files state. Without those, a vector is the mean over a
 // text's tokens, and is not normalised.
-func NewEmbedder(ctx context.Context, model string, settings ...Option) (*Embedder, error) {
+func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedder, error) {
 	model = cmp.Or(model, defaultEmbedder)
-	site, o, err := locate.With(model, settings)
+	site, o, err := locate.With(model, options)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (e *Embedder) encode(text string) (tokenizer.Encoding, error) {
 		// İ is the one letter whose lower case is two characters.
 		text = strings.ToLower(strings.ReplaceAll(text, "İ", "i\u0307"))
 	}
-	return e.tokenizer.Encode(text, tokenizer.Options{MaxLength: e.recipe.maxTokens})
+	return e.tokenizer.Encode(text, tokenizer.EncodeOptions{MaxLength: e.recipe.maxTokens})
 }
 
 // Close releases the model.

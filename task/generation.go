@@ -49,7 +49,7 @@ type Usage struct {
 // that is too long, comes before any token and matches [skiff.ErrBadInput].
 func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampling) iter.Seq2[Token, error] {
 	return tokens(func(yield func(Token) bool) error {
-		encoding, err := g.tokenizer.Encode(prompt, tokenizer.Options{})
+		encoding, err := g.tokenizer.Encode(prompt, tokenizer.EncodeOptions{})
 		if err != nil {
 			return engine.BadInput(err)
 		}

@@ -28,8 +28,8 @@ type Generator struct {
 
 // NewGenerator loads a checkpoint of GPT-2 or the Llama family, or for ""
 // SmolLM2-135M-Instruct from the hub.
-func NewGenerator(ctx context.Context, model string, settings ...Option) (*Generator, error) {
-	site, o, err := locate.With(cmp.Or(model, defaultGenerator), settings)
+func NewGenerator(ctx context.Context, model string, options ...Option) (*Generator, error) {
+	site, o, err := locate.With(cmp.Or(model, defaultGenerator), options)
 	if err != nil {
 		return nil, err
 	}
@@ -50,8 +50,8 @@ func NewGenerator(ctx context.Context, model string, settings ...Option) (*Gener
 	return g, nil
 }
 
-func loadDecoder(path string, settings []skiff.Option) (*engine.Decoder, error) {
-	config, err := engine.Configure(settings)
+func loadDecoder(path string, options []skiff.Option) (*engine.Decoder, error) {
+	config, err := engine.Configure(options)
 	if err != nil {
 		return nil, err
 	}

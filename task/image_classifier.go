@@ -31,8 +31,8 @@ type ImageClassifier struct {
 // NewImageClassifier loads a model, or for "" ResNet-50 from the hub, which knows
 // ImageNet's 1,000 classes. The labels are those in the model's config.json, and
 // images are prepared as its preprocessor_config.json says.
-func NewImageClassifier(ctx context.Context, model string, settings ...Option) (*ImageClassifier, error) {
-	site, o, err := locate.With(cmp.Or(model, defaultImageClassifier), settings)
+func NewImageClassifier(ctx context.Context, model string, options ...Option) (*ImageClassifier, error) {
+	site, o, err := locate.With(cmp.Or(model, defaultImageClassifier), options)
 	if err != nil {
 		return nil, err
 	}

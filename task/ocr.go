@@ -58,8 +58,8 @@ type OCR struct {
 }
 
 // NewOCR loads the models, or for the zero OCRModels PP-OCRv5's mobile pair.
-func NewOCR(ctx context.Context, models OCRModels, settings ...Option) (*OCR, error) {
-	o, err := locate.Apply(settings)
+func NewOCR(ctx context.Context, models OCRModels, options ...Option) (*OCR, error) {
+	o, err := locate.Apply(options)
 	if err != nil {
 		return nil, err
 	}

@@ -27,8 +27,8 @@ type Match struct {
 
 // NewReranker loads a cross-encoder, or for "" ms-marco-MiniLM-L6-v2 from the hub.
 // The model gives one logit, or two of which the second means relevant.
-func NewReranker(ctx context.Context, model string, settings ...Option) (*Reranker, error) {
-	s, err := loadScorer(ctx, cmp.Or(model, defaultReranker), settings)
+func NewReranker(ctx context.Context, model string, options ...Option) (*Reranker, error) {
+	s, err := loadScorer(ctx, cmp.Or(model, defaultReranker), options)
 	if err != nil {
 		return nil, err
 	}

@@ -16,12 +16,12 @@ import (
 type scorer struct {
 	classes
 	tokenizer *tokenizer.Tokenizer
-	cut       tokenizer.Options
+	cut       tokenizer.EncodeOptions
 	encoder   *encoder
 }
 
-func loadScorer(ctx context.Context, model string, settings []Option) (*scorer, error) {
-	site, o, err := locate.With(model, settings)
+func loadScorer(ctx context.Context, model string, options []Option) (*scorer, error) {
+	site, o, err := locate.With(model, options)
 	if err != nil {
 		return nil, err
 	}

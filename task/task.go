@@ -14,9 +14,9 @@ import (
 // Option is a setting of a task.
 type Option func(*locate.Settings)
 
-// WithModelOptions loads the task's model with settings such as [skiff.WithThreads].
-func WithModelOptions(settings ...skiff.Option) Option {
-	return func(o *locate.Settings) { o.Model = append(o.Model, settings...) }
+// WithModelOptions loads the task's model with options such as [skiff.WithThreads].
+func WithModelOptions(options ...skiff.Option) Option {
+	return func(o *locate.Settings) { o.Model = append(o.Model, options...) }
 }
 
 // WithHub fetches the model with client, and not one set up by the environment.

@@ -16,8 +16,8 @@ type TextClassifier struct{ scorer *scorer }
 // NewTextClassifier loads a model, or for "" DistilBERT SST-2 from the hub, which
 // tells whether English is POSITIVE or NEGATIVE. The labels are those in the
 // model's config.json.
-func NewTextClassifier(ctx context.Context, model string, settings ...Option) (*TextClassifier, error) {
-	s, err := loadScorer(ctx, cmp.Or(model, defaultTextClassifier), settings)
+func NewTextClassifier(ctx context.Context, model string, options ...Option) (*TextClassifier, error) {
+	s, err := loadScorer(ctx, cmp.Or(model, defaultTextClassifier), options)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,8 @@ func DefaultAllocator() Allocator { return collected{} }
 
 type collected struct{}
 
-func (collected) Allocate(bytes int) ([]byte, error) {
+func (collected) Allocate(bytes int) (_ []byte, err error) {
+	defer memory.Catch(&err)
 	if err := memory.DefaultBudget().Check(bytes); err != nil {
 		return nil, err
 	}
@@ -88,10 +89,22 @@ func (p *Pool) Allocate(bytes int) ([]byte, error) {
 	capacity := sizeClass(bytes)
 	block := p.take(capacity)
 	if block == nil {
-		return memory.Zeroed(capacity)[:bytes], nil
+		return p.grow(capacity, bytes)
 	}
 	clear(block[:bytes])
 	return block[:bytes], nil
+}
+
+func (p *Pool) grow(capacity, bytes int) (block []byte, err error) {
+	defer func() {
+		if err != nil {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.stats.InUse -= capacity
+		}
+	}()
+	defer memory.Catch(&err)
+	return memory.Zeroed(capacity)[:bytes], nil
 }
 
 func (p *Pool) take(capacity int) []byte {

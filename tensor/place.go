@@ -94,7 +94,8 @@ func (t *Tensor) To(place device.Place) (*Tensor, error) {
 
 // Copy overwrites dst with src. They have one type and shape, and may be on
 // any places.
-func Copy(ctx context.Context, dst, src *Tensor) error {
+func Copy(ctx context.Context, dst, src *Tensor) (err error) {
+	defer memory.Catch(&err)
 	defer runtime.KeepAlive(dst)
 	defer runtime.KeepAlive(src)
 	if dst.Released() || src.Released() {

@@ -61,7 +61,8 @@ func Decode(r io.Reader) (*File, error) {
 	return Parse(data)
 }
 
-func decode(r io.ReaderAt, size int64) (*File, error) {
+func decode(r io.ReaderAt, size int64) (_ *File, err error) {
+	defer memory.Catch(&err)
 	head := make([]byte, min(size, sniff.HeadSize))
 	if err := readFull(io.NewSectionReader(r, 0, size), head); err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	encoding, err := t.Encode("Café cats", tokenizer.Options{MaxLength: 256})
+	encoding, err := t.Encode("Café cats", tokenizer.EncodeOptions{MaxLength: 256})
 	if err != nil {
 		log.Fatal(err)
 	}

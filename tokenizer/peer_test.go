@@ -47,7 +47,7 @@ func randomLine(r *rand.Rand) string {
 type peerCase struct {
 	texts       []string
 	Hex         []string
-	Options     Options
+	Options     EncodeOptions
 	KeepSpecial bool
 }
 
@@ -55,7 +55,7 @@ func randomCases(n int) []peerCase {
 	r := rand.New(rand.NewPCG(1, 2))
 	cases := make([]peerCase, n)
 	for i := range cases {
-		c := peerCase{texts: []string{randomLine(r)}, Options: Options{NoSpecialTokens: r.IntN(4) == 0}, KeepSpecial: r.IntN(2) == 0}
+		c := peerCase{texts: []string{randomLine(r)}, Options: EncodeOptions{NoSpecialTokens: r.IntN(4) == 0}, KeepSpecial: r.IntN(2) == 0}
 		if r.IntN(4) == 0 {
 			c.texts = append(c.texts, randomLine(r))
 		}
@@ -164,7 +164,7 @@ func BenchmarkEncode(b *testing.B) {
 			}
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
-				if _, err := tokenizer.Encode(text, Options{}); err != nil {
+				if _, err := tokenizer.Encode(text, EncodeOptions{}); err != nil {
 					b.Fatal(err)
 				}
 			}

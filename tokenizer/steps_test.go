@@ -128,7 +128,7 @@ func TestSteps(t *testing.T) {
 	for _, test := range stepTests {
 		t.Run(test.name, func(t *testing.T) {
 			tokenizer := mustParse(t, test.file)
-			got, err := tokenizer.Encode(test.text, Options{})
+			got, err := tokenizer.Encode(test.text, EncodeOptions{})
 			if err != nil || test.ids != "" && fmt.Sprint(got.IDs) != test.ids {
 				t.Errorf("got %v, %v, want %s", got.IDs, err, test.ids)
 			}

@@ -55,7 +55,7 @@ func TestStreamJoinsToDecode(t *testing.T) {
 	for _, test := range stepTests {
 		tokenizer, r := mustParse(t, test.file), rand.New(rand.NewPCG(3, 4))
 		for i := range 100 {
-			encoding, _ := tokenizer.Encode(test.text+randomLine(r), Options{})
+			encoding, _ := tokenizer.Encode(test.text+randomLine(r), EncodeOptions{})
 			want, _ := tokenizer.Decode(encoding.IDs, i%2 == 0)
 			if got := strings.Join(streamed(t, tokenizer.NewStream(nil, i%2 == 0), encoding.IDs), ""); got != want {
 				t.Fatalf("%s: got %+q, want %+q", test.name, got, want)

@@ -43,8 +43,8 @@ type workspace struct {
 	lattice []latticeNode
 }
 
-// Options adjust an encoding. The zero value adds special tokens and cuts nothing.
-type Options struct {
+// EncodeOptions adjust an encoding. The zero value adds special tokens and cuts nothing.
+type EncodeOptions struct {
 	// MaxLength limits the number of ids, special tokens included; 0 is no
 	// limit. Of a pair, the longer text is cut first. Tokens go from the end,
 	// unless the file says to truncate on the left.
@@ -61,12 +61,12 @@ type Encoding struct {
 }
 
 // Encode tokenizes a text of up to 64 MiB. Invalid UTF-8 reads as U+FFFD.
-func (t *Tokenizer) Encode(text string, options Options) (Encoding, error) {
+func (t *Tokenizer) Encode(text string, options EncodeOptions) (Encoding, error) {
 	return t.encode(t.single, options, text)
 }
 
 // EncodePair tokenizes two texts as one input, such as a query and a passage.
-func (t *Tokenizer) EncodePair(first, second string, options Options) (Encoding, error) {
+func (t *Tokenizer) EncodePair(first, second string, options EncodeOptions) (Encoding, error) {
 	return t.encode(t.pair, options, first, second)
 }
 
@@ -112,7 +112,7 @@ func (t *Tokenizer) Decode(ids []int64, keepSpecial bool) (string, error) {
 	return strings.Join(tokens, ""), nil
 }
 
-func (t *Tokenizer) encode(frame template, options Options, texts ...string) (Encoding, error) {
+func (t *Tokenizer) encode(frame template, options EncodeOptions, texts ...string) (Encoding, error) {
 	room := math.MaxInt
 	if options.MaxLength != 0 {
 		room = options.MaxLength

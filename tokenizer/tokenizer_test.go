@@ -25,24 +25,24 @@ func TestPairsAndLimits(t *testing.T) {
 	tokenizer := mustParse(t, tinyBert)
 	for _, test := range []struct {
 		first, second string
-		options       Options
+		options       EncodeOptions
 		want          string
 	}{
-		{"a", "b b", Options{}, "{[1 3 2 4 4 2] [0 0 0 1 1 1]}"},
-		{"", "", Options{}, "{[1 2 2] [0 0 1]}"},
-		{"a", "b b b b", Options{MaxLength: 6}, "{[1 3 2 4 4 2] [0 0 0 1 1 1]}"},
-		{"a a a a", "b b b", Options{MaxLength: 6}, "{[1 3 3 2 4 2] [0 0 0 0 1 1]}"},
-		{"a a a", "b b b", Options{MaxLength: 3, NoSpecialTokens: true}, "{[3 4 4] [0 1 1]}"},
+		{"a", "b b", EncodeOptions{}, "{[1 3 2 4 4 2] [0 0 0 1 1 1]}"},
+		{"", "", EncodeOptions{}, "{[1 2 2] [0 0 1]}"},
+		{"a", "b b b b", EncodeOptions{MaxLength: 6}, "{[1 3 2 4 4 2] [0 0 0 1 1 1]}"},
+		{"a a a a", "b b b", EncodeOptions{MaxLength: 6}, "{[1 3 3 2 4 2] [0 0 0 0 1 1]}"},
+		{"a a a", "b b b", EncodeOptions{MaxLength: 3, NoSpecialTokens: true}, "{[3 4 4] [0 1 1]}"},
 	} {
 		if got, err := tokenizer.EncodePair(test.first, test.second, test.options); err != nil || fmt.Sprint(got) != test.want {
 			t.Errorf("%+v: got %v, %v", test, got, err)
 		}
 	}
-	if got, _ := tokenizer.Encode("a abc b", Options{MaxLength: 4}); !slices.Equal(got.IDs, []int64{1, 3, 5, 2}) {
+	if got, _ := tokenizer.Encode("a abc b", EncodeOptions{MaxLength: 4}); !slices.Equal(got.IDs, []int64{1, 3, 5, 2}) {
 		t.Errorf("got %v", got.IDs)
 	}
 	for _, limit := range []int{-1, 1} {
-		if _, err := tokenizer.Encode("a", Options{MaxLength: limit}); err == nil {
+		if _, err := tokenizer.Encode("a", EncodeOptions{MaxLength: limit}); err == nil {
 			t.Errorf("the limit %d was accepted", limit)
 		}
 	}
@@ -112,7 +112,7 @@ func TestEncodeRefusals(t *testing.T) {
 		"times as long":          normalizing(`{"type": "Sequence", "normalizers": [` + double + `{"type": "NFC"}]}`),
 		"lacks an unknown token": `"model": {"vocab": [["b", 0]]}`,
 	} {
-		if _, err := mustParse(t, file).Encode("a", Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := mustParse(t, file).Encode("a", EncodeOptions{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -123,7 +123,7 @@ func TestLongRuns(t *testing.T) {
 	for _, test := range stepTests {
 		tokenizer := mustParse(t, test.file)
 		for _, unit := range []string{"a", " ", "\u0301"} {
-			if _, err := tokenizer.Encode(strings.Repeat(unit, 1<<16), Options{}); err != nil {
+			if _, err := tokenizer.Encode(strings.Repeat(unit, 1<<16), EncodeOptions{}); err != nil {
 				t.Errorf("%s, %q: %v", test.name, unit, err)
 			}
 		}
@@ -136,9 +136,9 @@ func TestConcurrentUse(t *testing.T) {
 		var group sync.WaitGroup
 		for seed := range uint64(8) {
 			line := randomLine(rand.New(rand.NewPCG(seed, 0)))
-			want, _ := alone.Encode(line, Options{})
+			want, _ := alone.Encode(line, EncodeOptions{})
 			group.Go(func() {
-				got, _ := shared.Encode(line, Options{})
+				got, _ := shared.Encode(line, EncodeOptions{})
 				if _, err := shared.Decode(got.IDs, true); err != nil || !slices.Equal(got.IDs, want.IDs) {
 					t.Errorf("%s: got %v, %v, want %v", test.name, got.IDs, err, want.IDs)
 				}
@@ -157,7 +157,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		got, err := tokenizer.EncodePair(text, text, Options{MaxLength: 20})
+		got, err := tokenizer.EncodePair(text, text, EncodeOptions{MaxLength: 20})
 		if err == nil && (len(got.IDs) > 20 || len(got.IDs) != len(got.TypeIDs)) {
 			t.Errorf("got %v", got)
 		}

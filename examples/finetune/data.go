@@ -52,7 +52,7 @@ func readData(ctx context.Context, client *hub.Client, path string) (d dataset, 
 		if !found {
 			return d, fmt.Errorf("%s:%d: want a label, a tab and a text", path, i+1)
 		}
-		encoding, err := words.Encode(text, tokenizer.Options{MaxLength: maxTokens})
+		encoding, err := words.Encode(text, tokenizer.EncodeOptions{MaxLength: maxTokens})
 		if err != nil {
 			return d, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}

@@ -93,7 +93,7 @@ func run(ctx context.Context, s settings, results io.Writer) error {
 	}
 	m := nn.NewModule(ex, seed)
 	m.Adopt(encoder.Params()...)
-	head := nn.Sequence(nn.Dropout(m, 0.1), nn.Linear(m.Sub("head"), width, len(data.classes)))
+	head := nn.Sequential(nn.Dropout(m, 0.1), nn.Linear(m.Sub("head"), width, len(data.classes)))
 	log.Printf("training %d weights of %s, and a head", len(encoder.Params()), lastLayer)
 
 	ids, mask := ex.Input(tensor.Int64, -1, -1).Named("input_ids"), ex.Input(tensor.Int64, -1, -1).Named("attention_mask")

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 )
 
@@ -38,8 +39,9 @@ func (m *Model) blameInputs(ctx context.Context, err error) error {
 	if broken && m.open.Load() == nil { // Close took the weights before the run began
 		return errModelClosed
 	}
+	_, exhausted := errors.AsType[memory.Exhausted](err)
 	foreign := !m.config.Place.IsHost() && !ops.Accelerated(m.config.Place)
-	if panicked || broken || foreign || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
+	if panicked || broken || exhausted || foreign || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return BadInput(err)

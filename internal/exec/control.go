@@ -112,6 +112,7 @@ func (s *stack) push(a *graph.Array, budget memory.Budget) {
 	}
 	// Growing by appending holds up to three times the size at once.
 	graph.ByteSize(a.DType, []int{3, s.count + 1, a.Size()}, budget)
+	memory.Admit(3 * a.Footprint())
 	s.all.Dims, s.count = a.Dims, s.count+1
 	s.all.Bytes, s.all.Strings = append(s.all.Bytes, a.Bytes...), append(s.all.Strings, a.Strings...)
 }

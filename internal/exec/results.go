@@ -19,6 +19,7 @@ func (e *OutputError) Error() string { return fmt.Sprintf("want %v, got %v", e.W
 
 // attachResults gives memory to the results whose steps are among those bound.
 func (f *Frame) attachResults(from, to int) {
+	f.checkOutputs(to)
 	for i := range f.plan.outputs + f.plan.states {
 		slot := f.plan.firstResult() + i
 		v := &f.values[slot]
@@ -34,6 +35,20 @@ func (f *Frame) attachResults(from, to int) {
 				b.spare = newStorage(f.plan.config.Place, v.remote, v.span)
 			}
 			b.memory, b.destination = b.spare.cut(0, v.span), b.memory
+		}
+	}
+}
+
+// checkOutputs holds the new outputs that are bound so far, and the arena, to the budget.
+func (f *Frame) checkOutputs(bound int) {
+	size := f.arena.top
+	for i := range f.Out {
+		slot := f.plan.firstResult() + i
+		if v := &f.values[slot]; f.plan.slots[slot].producer < bound && f.Out[i].DType == 0 && !v.remote {
+			size += v.span
+			if err := f.workspace.Budget.Check(size); err != nil {
+				graph.Failf("the run, with its outputs, %w", err)
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
@@ -71,6 +72,7 @@ func NewArray(dtype tensor.DType, dims []int, budget memory.Budget) Array {
 	a := Array{DType: dtype, Dims: dims}
 	size := ByteSize(dtype, dims, budget)
 	if dtype == tensor.String {
+		memory.Admit(size)
 		a.Strings = make([]string, a.Size())
 	} else {
 		a.Bytes = memory.Raw(size)
@@ -124,3 +126,15 @@ func (a *Array) Type() Type {
 
 // Floats returns the memory of a float32 array.
 func (a *Array) Floats() []float32 { return memory.Cast[float32](a.Bytes) }
+
+// Footprint returns the bytes that a takes, with its items and its strings' contents.
+func (a *Array) Footprint() int {
+	size := len(a.Bytes) + len(a.Strings)*int(unsafe.Sizeof("")) + len(a.Items)*int(unsafe.Sizeof(*a))
+	for _, text := range a.Strings {
+		size += len(text)
+	}
+	for i := range a.Items {
+		size += a.Items[i].Footprint()
+	}
+	return size
+}

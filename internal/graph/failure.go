@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // failure carries an error up to the nearest Catch.
@@ -51,8 +53,11 @@ type PanicError struct {
 func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
 
 func asError(recovered any) error {
-	if f, ok := recovered.(failure); ok {
-		return f.err
+	switch r := recovered.(type) {
+	case failure:
+		return r.err
+	case memory.Exhausted:
+		return r
 	}
 	return &PanicError{Value: recovered, Stack: debug.Stack()}
 }

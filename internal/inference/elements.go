@@ -53,19 +53,33 @@ func closingQuote(text []byte, i int) int {
 	return i
 }
 
-// scalars returns those in valid JSON, at any depth of lists.
-func scalars(data []byte) iter.Seq[[]byte] {
-	separates := func(c byte) bool { return c <= ' ' || c == ',' || c == '[' || c == ']' }
+func isBracket(c byte) bool { return c == '[' || c == ']' }
+
+// tokens returns the brackets and scalars in valid JSON.
+func tokens(data []byte) iter.Seq[[]byte] {
+	separates := func(c byte) bool { return c <= ' ' || c == ',' }
 	return func(yield func([]byte) bool) {
-		for end := 0; end < len(data); end++ {
-			start := end
-			if data[end] == '"' {
-				end = closingQuote(data, end)
+		for start, end := 0, 1; start < len(data); start, end = end, end+1 {
+			if separates(data[start]) {
+				continue
+			} else if data[start] == '"' {
+				end = min(closingQuote(data, start), len(data))
 			}
-			for end < len(data) && !separates(data[end]) {
+			for !isBracket(data[start]) && end < len(data) && !separates(data[end]) && !isBracket(data[end]) {
 				end++
 			}
-			if end > start && !yield(data[start:min(end, len(data))]) {
+			if !yield(data[start:end]) {
+				return
+			}
+		}
+	}
+}
+
+// scalars returns those in valid JSON, at any depth of lists.
+func scalars(data []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for token := range tokens(data) {
+			if !isBracket(token[0]) && !yield(token) {
 				return
 			}
 		}
@@ -92,7 +106,40 @@ func fromJSON(meta tensor.Meta, data []byte) (*tensor.Tensor, error) {
 		}
 		i++
 	}
-	return t, nil
+	return t, checkNesting(meta.Shape.Dims(), data)
+}
+
+// checkNesting refuses lists that are ragged, or that cut across the shape as a transposed
+// matrix does. They may join dimensions, and a flat list joins all. The data has no objects.
+func checkNesting(dims []int, data []byte) error {
+	blocks := []int{1}
+	for _, n := range slices.Backward(dims) {
+		blocks = append(blocks, n*blocks[len(blocks)-1])
+	}
+	var starts []int       // the first element of each open list
+	sizes := map[int]int{} // of the lists at each depth
+	count, depth := 0, 0   // of the elements so far
+	for token := range tokens(data) {
+		switch token[0] {
+		case '[':
+			starts = append(starts, count)
+		case ']':
+			last := len(starts) - 1
+			size := count - starts[last]
+			if want, seen := sizes[last]; seen && size != want {
+				return fmt.Errorf("the data is ragged: the list at element %d has %d elements, and those before it %d", starts[last], size, want)
+			} else if !seen && !slices.Contains(blocks, size) {
+				return fmt.Errorf("the data has a list of %d elements, which does not fit the shape %v: nest it as the shape, or not at all", size, dims)
+			}
+			sizes[last], starts = size, starts[:last]
+		default:
+			if count > 0 && len(starts) != depth {
+				return fmt.Errorf("the data is ragged: element %d is in %d lists, and those before it in %d", count, len(starts), depth)
+			}
+			count, depth = count+1, len(starts)
+		}
+	}
+	return nil
 }
 
 // setter returns a function that stores one token, if the element type can hold it.

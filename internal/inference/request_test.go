@@ -20,6 +20,8 @@ func TestElementsInBothForms(t *testing.T) {
 		{"BF16", "[1]", "[-2e0]", "[-2]", "\x00\xc0"},
 		{"FP32", "[2]", `[0.1, "Infinity"]`, `[0.1,"Infinity"]`, "\xcd\xcc\xcc\x3d\x00\x00\x80\x7f"},
 		{"BYTES", "[3]", `["NaN, \"]\\", "", "\u00e9"]`, `["NaN, \"]\\","","é"]`, "\x08\x00\x00\x00NaN, \"]\\\x00\x00\x00\x00\x02\x00\x00\x00é"},
+		{"UINT8", "[1,2,2]", "[[1, 2], [3, 4]]", "[1,2,3,4]", "\x01\x02\x03\x04"},
+		{"INT32", "[2,0]", "[[], []]", "[]", ""},
 		{"INT32", "[0,5]", "[]", "[]", ""},
 	} {
 		header := one(c.datatype, c.shape, fmt.Sprintf(`"parameters":{"binary_data_size":%d}`, len(c.bytes)))
@@ -48,6 +50,11 @@ func TestRefusals(t *testing.T) {
 		{one("FP32", "[1,1,1,1,1,1,1,1,1,1,1,1,1]", `"data":[1]`), "", "limit is 12"},
 		{one("FP32", "[2147483647,2147483647,2147483647]", `"data":[1]`), "", "overflow"},
 		{one("FP32", "[1000000,1000]", `"data":[1]`), "", "but the data has 1"},
+		{one("FP32", "[2,2]", `"data":[[1],[2,3,4]]`), "", "list at element 1 has 3 elements, and those before it 1"},
+		{one("FP32", "[2,2]", `"data":[[1,2],[3,4],[]]`), "", "ragged"},
+		{one("FP32", "[2,2]", `"data":[[1,2],3,4]`), "", "element 2 is in 1 lists"},
+		{one("FP32", "[2,3]", `"data":[[1,2],[3,4],[5,6]]`), "", "does not fit the shape [2 3]"},
+		{one("BYTES", "[2]", `"data":[{"]]":"]"}]`), "", "BYTES cannot hold"},
 		{one("FP32", "[1]", `"data":[null]`), "", "element 0 is null"},
 		{one("FP32", "[1]", `"data":[1e39]`), "", "FP32 cannot hold"},
 		{one("UINT8", "[2]", `"data":[1,256]`), "", "element 1 is 256"},

@@ -40,7 +40,7 @@ func (f *Finder) Find(name string) (*Site, error) {
 	if !strings.HasPrefix(name, hub.Prefix) {
 		return onDisk(name)
 	}
-	ref, err := hub.Parse(name)
+	ref, err := hub.ParseRef(name)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ var extensions = []string{".onnx", ".pdmodel", ".pdiparams", ".json", ".mnn", ".
 func onDisk(name string) (*Site, error) {
 	info, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) && strings.Count(name, "/") == 1 && !slices.Contains(extensions, path.Ext(name)) {
-		if ref, refused := hub.Parse(hub.Prefix + name); refused == nil {
+		if ref, refused := hub.ParseRef(hub.Prefix + name); refused == nil {
 			return nil, fmt.Errorf("%s: %w (on the hub, it would be %v)", name, errors.Unwrap(err), ref)
 		}
 	}

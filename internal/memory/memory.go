@@ -3,10 +3,7 @@
 package memory
 
 import (
-	"fmt"
-	"math"
 	"strings"
-	"sync"
 	"unsafe"
 )
 
@@ -17,7 +14,7 @@ const Alignment = 64
 // Below this size zeroing is cheaper than avoiding it.
 const smallBlock = 32 << 10
 
-// Zeroed returns n aligned zero bytes.
+// Zeroed returns n aligned zero bytes. Like [Raw], it may panic with [Exhausted].
 func Zeroed(n int) []byte {
 	if n <= 512 {
 		// The collector's size classes that are multiples of the alignment are
@@ -26,6 +23,7 @@ func Zeroed(n int) []byte {
 			return block[:n:n]
 		}
 	}
+	defer admit(n)()
 	return aligned(make([]byte, n+Alignment), n)
 }
 
@@ -56,6 +54,7 @@ func unzeroed(n int) []byte {
 	if n < smallBlock {
 		return Zeroed(n)
 	}
+	defer admit(n)()
 	// A Builder's buffer is the one allocation that Go leaves unzeroed.
 	var b strings.Builder
 	b.Grow(n + Alignment)
@@ -93,32 +92,4 @@ func Cast[To, From any](s []From) []To {
 		return []To{}
 	}
 	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), n)
-}
-
-// Budget is a limit on bytes. Go cannot recover from running out of memory,
-// so sizes that come from outside are checked against one first.
-type Budget int
-
-// DefaultBudget is three quarters of the memory of the machine, the cgroup or
-// the address space, whichever is least.
-var DefaultBudget = sync.OnceValue(func() Budget {
-	return Budget(min(available()/4*3, math.MaxInt/2))
-})
-
-// Check returns an error if n bytes are too many.
-func (b Budget) Check(n int) error {
-	if n < 0 || n > int(b) {
-		return fmt.Errorf("needs %s, over the memory limit of %s", Format(n), Format(int(b)))
-	}
-	return nil
-}
-
-// Format writes a number of bytes for people.
-func Format(n int) string {
-	value, unit := float64(n), 0
-	units := []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
-	for ; value >= 1024; unit++ {
-		value /= 1024
-	}
-	return fmt.Sprintf("%.4g %s", value, units[unit])
 }

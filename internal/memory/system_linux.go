@@ -18,21 +18,23 @@ func adviseHugePages(block []byte) {
 	}
 }
 
-func available() uint64 {
-	least := ^uint64(0)
+func readLimits() limits {
+	l := limits{physical: unlimited, backed: unlimited, group: groupLimit(os.DirFS("/")), addresses: unlimited}
 	var info syscall.Sysinfo_t
 	if syscall.Sysinfo(&info) == nil {
-		least = uint64(info.Totalram) * uint64(info.Unit) //nolint:unconvert // 32 bits on some processors
+		//nolint:unconvert // 32 bits on some processors
+		l.physical, l.backed = uint64(info.Totalram)*uint64(info.Unit), (uint64(info.Totalram)+uint64(info.Totalswap))*uint64(info.Unit)
 	}
 	var space syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_AS, &space) == nil {
-		least = min(least, space.Cur)
+		l.addresses = space.Cur
 	}
-	for _, file := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
-		text, _ := os.ReadFile(file)
-		if limit, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
-			least = min(least, limit)
-		}
-	}
-	return least
+	return l
+}
+
+func addressesInUse() uint64 {
+	text, _ := os.ReadFile("/proc/self/statm")
+	first, _, _ := strings.Cut(string(text), " ")
+	pages, _ := strconv.ParseUint(first, 10, 64)
+	return pages * uint64(os.Getpagesize())
 }

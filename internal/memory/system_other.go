@@ -2,14 +2,20 @@
 
 package memory
 
-import "runtime"
+import (
+	"cmp"
+	"runtime"
+)
 
 func adviseHugePages([]byte) {}
 
-// available is a guess: only Linux is asked.
-func available() uint64 {
+func addressesInUse() uint64 { return 0 }
+
+// readLimits sets no ceiling, since these systems make more swap as they need it.
+func readLimits() limits {
+	guess := uint64(32 << 30)
 	if runtime.GOARCH == "wasm" {
-		return 2 << 30
+		guess = 2 << 30
 	}
-	return 32 << 30
+	return limits{physical: cmp.Or(physicalMemory(), guess), backed: unlimited, group: unlimited, addresses: unlimited}
 }

@@ -80,6 +80,13 @@ func (c *Call) Allocate(output int, dims ...int) *graph.Array {
 	return c.Out[output]
 }
 
+// spend counts bytes that a step is about to allocate a piece at a time.
+func (c *Call) spend(total *int, bytes int) {
+	*total += bytes
+	graph.Check(c.Budget.Check(*total))
+	memory.Admit(bytes)
+}
+
 // load returns the elements of a dense array as T, which must not be changed.
 func load[T graph.Wide](c *Call, a *graph.Array) []T {
 	if a.DType == tensor.DTypeOf[T]() {

@@ -35,7 +35,9 @@ func (o Collect) Infer(r *graph.Rule) {
 
 func (o Collect) Run(c *Call) {
 	*c.Out[0] = graph.Array{Kind: o.Kind, DType: c.Rule.Out[0].DType, Items: make([]graph.Array, len(c.In))}
+	size := 0
 	for i, a := range c.In {
+		c.spend(&size, a.Footprint())
 		c.Out[0].Items[i] = a.Clone()
 	}
 }
@@ -96,6 +98,9 @@ func (Splice) Run(c *Call) {
 	if len(c.In) == 2 {
 		items = slices.Concat(items[:at], items[at+1:])
 	} else {
+		if err := c.Budget.Check(c.In[0].Footprint() + c.In[2].Footprint()); err != nil {
+			graph.Failf("the sequence %w", err)
+		}
 		items = slices.Concat(items[:at], []graph.Array{c.In[2].Clone()}, items[at:])
 	}
 	*c.Out[0] = graph.Array{Kind: graph.Sequence, Items: items}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unsafe"
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
@@ -30,8 +31,7 @@ func (JoinText) Run(c *Call) {
 	}
 	size := 0
 	for i := range y {
-		size += len(y[i]) + len(tails[i])
-		graph.Check(c.Budget.Check(size))
+		c.spend(&size, len(y[i])+len(tails[i]))
 		y[i] += tails[i]
 	}
 }
@@ -42,7 +42,9 @@ type ChangeCase struct{ Upper bool }
 func (ChangeCase) Infer(r *graph.Rule) { inferPerString(r, tensor.String) }
 
 func (o ChangeCase) Run(c *Call) {
+	size := 0
 	for i, text := range c.In[0].Strings {
+		c.spend(&size, len(text))
 		c.Out[0].Strings[i] = pick(o.Upper, strings.ToUpper, strings.ToLower)(text)
 	}
 }
@@ -83,11 +85,25 @@ func (SplitText) Infer(r *graph.Rule) {
 
 func (o SplitText) Run(c *Call) {
 	rows, counts := make([][]string, c.In[0].Size()), memory.Cast[int64](c.Allocate(1, c.In[0].Dims...).Bytes)
+	size := 0
 	for i, text := range c.In[0].Strings {
+		c.spend(&size, o.mostPieces(text)*stringSize)
 		rows[i] = o.pieces(text)
 		counts[i] = int64(len(rows[i]))
 	}
 	storeRagged(c, rows, "")
+}
+
+const stringSize = int(unsafe.Sizeof(""))
+
+func (o SplitText) mostPieces(text string) (count int) {
+	if o.Delimiter != "" {
+		return strings.Count(text, o.Delimiter) + 1
+	}
+	for range strings.FieldsSeq(text) {
+		count++
+	}
+	return count
 }
 
 func (o SplitText) pieces(text string) (pieces []string) {

@@ -29,12 +29,14 @@ func (Tokenize) Infer(r *graph.Rule) {
 
 func (o Tokenize) Run(c *Call) {
 	rows := make([][]string, c.In[0].Size())
+	size := 0
 	for i, text := range c.In[0].Strings {
 		graph.Check(c.Context.Err())
 		if !utf8.ValidString(text) {
 			graph.Failf("string %d is not UTF-8", i)
 		}
 		rows[i] = o.tokens(text)
+		c.spend(&size, cap(rows[i])*stringSize)
 	}
 	storeRagged(c, rows, o.Padding)
 }

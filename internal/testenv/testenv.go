@@ -14,6 +14,9 @@ func Shared(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_SHARED
 // Python returns an interpreter that has the peers installed.
 func Python(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_PYTHON") }
 
+// Clients returns the Python environment that .ci/clients fills with the server's clients.
+func Clients(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_CLIENTS") }
+
 // Models returns the folder of models that the benchmark exports.
 func Models(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_MODELS") }
 

@@ -21,7 +21,7 @@ func perplexity(folder, file string, windows int, options []skiff.Option) float6
 	check(err)
 	t, err := tokenizer.Load(filepath.Join(folder, "tokenizer.json"))
 	check(err)
-	encoding, err := t.Encode(string(text), tokenizer.Options{})
+	encoding, err := t.Encode(string(text), tokenizer.EncodeOptions{})
 	check(err)
 	if len(encoding.IDs) < window*windows {
 		log.Fatalf("%s has %d tokens, want at least %d", file, len(encoding.IDs), window*windows)

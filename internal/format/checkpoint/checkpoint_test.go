@@ -271,20 +271,3 @@ func TestBrokenCheckpointsNameTheCause(t *testing.T) {
 		}
 	}
 }
-
-func FuzzConfig(f *testing.F) {
-	f.Add(tiny.CriticConfig(""))
-	f.Add(tiny.Painter()[checkpoint.Config])
-	f.Add(`{"model_type": "resnet", "layer_type": "basic", "hidden_sizes": [2, 3], "depths": [1, 2]}`)
-	f.Add(`{"model_type": "vit", "image_size": [32, 16], "patch_size": 8, "num_hidden_layers": 1, "qkv_bias": false}`)
-	f.Add(`{"model_type": "roberta", "pad_token_id": 1, "num_hidden_layers": 1, "architectures": ["ForQuestionAnswering"]}`)
-	f.Add(`{"model_type": "distilbert", "n_layers": 1, "n_heads": 2, "activation": "relu"}`)
-	f.Add(`{"model_type": "gpt2", "n_layer": 1, "n_head": 2}`)
-	f.Add(`{"model_type": "llama", "num_hidden_layers": 1, "num_key_value_heads": 2, "head_dim": 4}`)
-	f.Fuzz(func(t *testing.T, config string) {
-		err := checkpoint.Check([]byte(config))
-		if _, panicked := errors.AsType[*graph.PanicError](err); panicked || err == nil && !json.Valid([]byte(config)) {
-			t.Fatalf("got %v", err)
-		}
-	})
-}

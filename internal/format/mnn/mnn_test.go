@@ -1,7 +1,6 @@
 package mnn_test
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/modeltest"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
@@ -254,35 +254,16 @@ func TestIs(t *testing.T) {
 }
 
 func FuzzImport(f *testing.F) {
-	for _, e := range examples {
-		f.Add(encode(e.net))
+	var files [][2][]byte
+	for _, name := range slices.Sorted(maps.Keys(examples)) {
+		files = append(files, [2][]byte{encode(examples[name].net)})
 	}
 	// Every operator is seeded, on inputs and parameters that few of them can use.
 	for kind := range 605 {
 		if kind < 160 || kind > 255 && kind < 310 || kind > 599 {
-			f.Add(encode(net(input(0, nchw, 1, 2, 2, 2), op(opConst, table{0: dims(2), 2: 3, 5: dims(1, 2)}, 2), op(kind, table{}, 1, []int{0, 2, 2, 2}[:1+kind%4]...))))
+			constant := op(opConst, table{0: dims(2), 2: 3, 5: dims(1, 2)}, 2)
+			files = append(files, [2][]byte{encode(net(input(0, nchw, 1, 2, 2, 2), constant, op(kind, table{}, 1, []int{0, 2, 2, 2}[:1+kind%4]...)))})
 		}
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		mnn.Is(data, int64(len(data)))
-		m, err := importBytes(data)
-		if err == nil && m.Graph != nil {
-			err = loadConstants(m.Graph)
-		}
-		if panicked, ok := errors.AsType[*graph.PanicError](err); ok {
-			t.Fatalf("%v\n%s", err, panicked.Stack)
-		}
-	})
-}
-
-func loadConstants(g *graph.Graph) (err error) {
-	defer graph.Catch(&err)
-	for _, n := range g.Nodes {
-		for _, v := range n.In {
-			if v.Constant != nil {
-				v.Constant.Load(1 << 24)
-			}
-		}
-	}
-	return nil
+	modeltest.Fuzz(f, "m.mnn", "m.mnn.weight", files...)
 }

@@ -1,45 +1,43 @@
 package onnx_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/format/onnx"
 	. "github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/modeltest"
 	"github.com/skiff/skiff/tensor"
 )
 
 // checkNoPanic loads and runs a model, which may fail in any other way.
 func checkNoPanic(t *testing.T, data []byte, in tensors) {
 	t.Helper()
-	m, err := skiff.LoadBytes(data, skiff.WithDevice(device.Reference), skiff.WithMemoryLimit(1<<20))
-	if err == nil {
-		defer m.Close()
-		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond) // a loop may be endless
-		defer cancel()
-		_, err = m.Run(ctx, in)
-	}
-	if fault := new(graph.PanicError); errors.As(err, &fault) {
-		t.Fatalf("%v\n%s", err, fault.Stack)
+	for _, place := range []device.Place{device.Reference, device.CPU} {
+		m, err := skiff.LoadBytes(data, skiff.WithDevice(place), skiff.WithMemoryLimit(modeltest.Budget))
+		if modeltest.NoPanic(t, err); err != nil {
+			return
+		}
+		modeltest.Run(t, m, in)
 	}
 }
 
 func FuzzImport(f *testing.F) {
+	var examples [][2][]byte
 	for _, e := range slices.Concat(operatorExamples, controlExamples) {
-		f.Add(e.model(declarations[0].declare))
-		f.Add(e.model(declarations[2].declare))
+		for _, how := range declarations {
+			examples = append(examples, [2][]byte{e.model(how.declare)})
+		}
 	}
-	f.Fuzz(func(t *testing.T, data []byte) { checkNoPanic(t, data, nil) })
+	external := Model(17, External("w", tensor.Float32, []int64{2}, "m.data", 4, 8), Node("Neg", "w", "y"), OutputOf("y", nil))
+	modeltest.Fuzz(f, "m.onnx", "m.data", append(examples, [2][]byte{external, make([]byte, 12)})...)
 }
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

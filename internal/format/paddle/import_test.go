@@ -5,12 +5,9 @@ import (
 	"io/fs"
 	"strings"
 	"testing"
-	"testing/fstest"
 
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/format"
-	"github.com/skiff/skiff/internal/format/paddle"
-	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/modeltest"
 	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
@@ -144,16 +141,18 @@ func TestMalformedPrograms(t *testing.T) {
 	}
 }
 
-func FuzzImport(f *testing.F) {
-	for _, program := range []string{affineLegacy, affinePIR, flowLegacy, flowPIR, pooled} {
-		f.Add([]byte(program), []byte(w10+w2))
+func fuzzFormat(f *testing.F, name, affine string, others ...string) {
+	examples := [][2][]byte{{[]byte(affine), []byte(w10 + w2)}}
+	for _, program := range others {
+		examples = append(examples, [2][]byte{[]byte(program)})
 	}
-	f.Fuzz(func(t *testing.T, program, weights []byte) {
-		_, err := paddle.Import(format.InMemory(program), "m.json", format.InFS(fstest.MapFS{"m.pdiparams": {Data: weights}}), 1<<24)
-		if fault, ok := errors.AsType[*graph.PanicError](err); ok {
-			t.Fatalf("%v\n%s", err, fault.Stack)
-		}
-	})
+	modeltest.Fuzz(f, name, "m.pdiparams", examples...)
+}
+
+func FuzzLegacy(f *testing.F) { fuzzFormat(f, "m.pdmodel", affineLegacy, flowLegacy, pooled) }
+
+func FuzzPIR(f *testing.F) {
+	fuzzFormat(f, "m.json", affinePIR, flowPIR)
 }
 
 func TestACallFollowsTheLoDOfAnInput(t *testing.T) {

@@ -1,0 +1,95 @@
+package skiffbeam
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/register"
+
+	"github.com/skiff/skiff"
+)
+
+func init() {
+	register.DoFn6x1[context.Context, beam.Window, beam.EventTime, beam.X, Tensors, emitTensors, error](&inferFn{})
+	register.Emitter3[beam.EventTime, beam.X, Tensors]()
+}
+
+// Infer turns a PCollection<KV<K, Tensors>> of a model's inputs into a
+// PCollection<KV<K, Tensors>> of its outputs.
+//
+// Elements whose tensors differ only in the first dimension are joined along it, and the
+// outputs are cut apart again. That is done only if the model leaves this dimension open on
+// every input and output. Set BatchSize to 1 if it is open but is no batch, as a length of time is.
+func Infer(s beam.Scope, config Config, inputs beam.PCollection) beam.PCollection {
+	config.mustBeValid()
+	return beam.ParDo(s.Scope("skiffbeam.Infer"), &inferFn{Config: config}, inputs)
+}
+
+var models shelf[*skiff.Model]
+
+type emitTensors = func(beam.EventTime, beam.X, Tensors)
+
+type inferFn struct {
+	Config Config
+	model  *skiff.Model
+	batch  batch[Tensors, Tensors]
+}
+
+func (f *inferFn) Setup() (err error) {
+	f.model, err = models.get(f.Config, func() (*skiff.Model, error) { return skiff.Load(f.Config.Model, f.Config.options()...) })
+	if err != nil {
+		return err
+	}
+	f.batch.limit, f.batch.run = f.Config.batchSize(), f.run
+	if slices.ContainsFunc(slices.Concat(f.model.Inputs(), f.model.Outputs()), lacksBatch) {
+		f.batch.limit = 1
+	}
+	return nil
+}
+
+func lacksBatch(p skiff.Port) bool { return p.Shape.Rank() == 0 || p.Shape.At(0) >= 0 }
+
+func (f *inferFn) StartBundle(emitTensors) { f.batch.reset() }
+
+func (f *inferFn) ProcessElement(ctx context.Context, w beam.Window, time beam.EventTime, key beam.X, inputs Tensors, emit emitTensors) error {
+	return f.batch.add(ctx, w, time, key, inputs, emit)
+}
+
+func (f *inferFn) FinishBundle(ctx context.Context, emit emitTensors) error {
+	return f.batch.flush(ctx, emit)
+}
+
+func (f *inferFn) run(ctx context.Context, elements []Tensors) ([]Tensors, error) {
+	results := make([]Tensors, len(elements))
+	for _, group := range joinable(elements) {
+		alike := make([]Tensors, len(group))
+		for i, at := range group {
+			alike[i] = elements[at]
+		}
+		outputs, err := f.runJoined(ctx, alike)
+		if err != nil {
+			return nil, err
+		}
+		for i, at := range group {
+			results[at] = outputs[i]
+		}
+	}
+	return results, nil
+}
+
+func (f *inferFn) runJoined(ctx context.Context, elements []Tensors) ([]Tensors, error) {
+	if len(elements) == 1 {
+		outputs, err := f.model.Run(ctx, elements[0])
+		return []Tensors{outputs}, err
+	}
+	inputs, rows, err := join(elements)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := f.model.Run(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	return split(outputs, rows)
+}

@@ -12,7 +12,7 @@ const module = "github.com/skiff/skiff"
 // layers run from the top down, and a package may import from its own layer and
 // those below. A folder stands for all in it that is not listed by itself.
 var layers = []string{
-	"cmd bench examples",
+	"cmd bench deploy examples",
 	"serve internal/inference",
 	"task",
 	"nn optim",

@@ -8,7 +8,7 @@ ARG TARGETARCH
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /skiff ./cmd/skiff && mkdir /cache
 
 FROM scratch
-COPY --from=build /skiff /skiff
+COPY --from=build /skiff /src/LICENSE /
 # The certificates and the cache serve hf: models.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build --chown=65532:65532 /cache /cache

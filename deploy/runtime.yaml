@@ -3,7 +3,7 @@ kind: ServingRuntime
 metadata:
   name: skiff
 spec:
-  annotations:
+  annotations: # with SKIFF_API_KEY set, the scraper must bring the key
     prometheus.kserve.io/port: "8080"
     prometheus.kserve.io/path: /metrics
   supportedModelFormats:

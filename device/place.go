@@ -48,3 +48,14 @@ func (p Place) String() string {
 	}
 	return fmt.Sprintf("%s:%d", p.Kind, p.Index)
 }
+
+// MarshalText writes what [Place.String] does.
+func (p Place) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads what [ParsePlace] does, and no text as the zero Place.
+func (p *Place) UnmarshalText(text []byte) (err error) {
+	if *p = (Place{}); len(text) > 0 {
+		*p, err = ParsePlace(string(text))
+	}
+	return err
+}

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 )
@@ -24,4 +25,20 @@ func TestParsePlace(t *testing.T) {
 		_, err := ParsePlace(text)
 		refused(t, err, "want a name such as")
 	}
+}
+
+func TestSettingsAreNamesInJSON(t *testing.T) {
+	type settings struct {
+		Place, Unset Place
+		Precision    Precision
+	}
+	const text = `{"Place":"cuda:1","Unset":"","Precision":"low"}`
+	var got settings
+	if err := json.Unmarshal([]byte(text), &got); err != nil || got != (settings{Place: Place{"cuda", 1}, Precision: Low}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if written, _ := json.Marshal(got); string(written) != text {
+		t.Errorf("got %s", written)
+	}
+	refused(t, json.Unmarshal([]byte(`{"Precision":"half"}`), &got), "want high, normal or low")
 }

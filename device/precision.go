@@ -36,3 +36,12 @@ func (p Precision) String() string {
 	}
 	return precisionNames[p]
 }
+
+// MarshalText writes what [Precision.String] does.
+func (p Precision) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads what [ParsePrecision] does.
+func (p *Precision) UnmarshalText(text []byte) (err error) {
+	*p, err = ParsePrecision(string(text))
+	return err
+}

@@ -89,10 +89,10 @@ func TestALazyGradientFollowsWritesAndResizes(t *testing.T) {
 // Each function has a recipe of several operators, or a gradient of its own.
 func TestRecipesMatchFiniteDifferences(t *testing.T) {
 	draw := func(seed int64, dims ...int) *Var { return Cast(RandomNormal(seed, dims...), tensor.Float64) }
-	channel := func(x *Var, i int) *Var { return Slice(Reshape(x, -1), 0, i, i+3) }
+	channel := func(x *Var, i int) *Var { return Slice(Reshape(x, -1), i, i+3, 0) }
 	for name, f := range map[string]func(x *Var) *Var{
 		"convolution": func(x *Var) *Var {
-			y := Conv(x, Slice(x, 2, 0, 2), ConvOptions{Window: Window{Same: true}, Bias: Slice(channel(x, 0), 0, 0, 2)})
+			y := Conv(x, Slice(x, 0, 2, 2), ConvOptions{Window: Window{Same: true}, Bias: Slice(channel(x, 0), 0, 2, 0)})
 			return MaxPool(Relu(y), []int{2}, Window{})
 		},
 		"batch norm": func(x *Var) *Var { y, _, _ := BatchNormTraining(x, channel(x, 0), channel(x, 5), 0.1); return y },

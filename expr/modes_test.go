@@ -181,7 +181,7 @@ func TestLayoutAndLoDAreKept(t *testing.T) {
 		for _, reordered := range []*expr.Var{expr.Transpose(x), expr.Flip(x, 0), expr.Sum(x, 0), expr.Sort(x, -2)} {
 			equal(t, len(reordered.LoD()), 0)
 		}
-		pooled := expr.SequencePool(expr.Slice(x, 1, 0, 1), expr.SequenceSum)
+		pooled := expr.SequencePool(expr.Slice(x, 0, 1, 1), expr.SequenceSum)
 		equal(t, fmt.Sprint(pooled.LoD()), "[[0 2]]")
 		holds(t, pooled, 0, 24)
 		says(t, x.Set(ramp(4, 4)), "is NHWC, but the tensor is NCHW")

@@ -91,13 +91,13 @@ func formulas(given map[string]*Var) map[string]*Var {
 		"BroadcastTo": BroadcastTo(b, 2, 3, 2, 5), "Tile": Tile(b, Ints(2, 3)), "Tile.longer": Tile(row, Ints(2, 1, 3)),
 		"Split": Split(a, []int{1, -1, 2}, 2)[1], "SplitEqual": SplitEqual(a, 2, 1)[1],
 		"Concat": Concat([]*Var{a, b}, 1), "Stack": Stack([]*Var{a, pos}, -2),
-		"Slice": Slice(a, 1, 1, -1), "SliceStep": SliceStep(a, -1, 3, -End, -2), "Flip": Flip(a, 0),
+		"Slice": Slice(a, 1, -1, 1), "SliceStep": SliceStep(a, 3, -End, -2, -1), "Flip": Flip(a, 0),
 		"Pad": Pad(m, before, after, 7), "PadEdge": PadEdge(m, before, after),
 		"PadReflect": PadReflect(m, before, after), "PadWrap": PadWrap(m, before, after),
 
 		"Gather": Gather(a, tuples, 1), "GatherElements": GatherElements(a, along, 2), "GatherND": GatherND(a, tuples),
-		"ScatterElements":    ScatterElements(a, along, Slice(a, 2, 0, 2), 2),
-		"ScatterAddElements": ScatterAddElements(a, along, Slice(a, 2, 0, 2), 2),
+		"ScatterElements":    ScatterElements(a, along, Slice(a, 0, 2, 2), 2),
+		"ScatterAddElements": ScatterAddElements(a, along, Slice(a, 0, 2, 2), 2),
 		"ScatterND":          ScatterND(a, tuples, Squeeze(b)), "ScatterAddND": ScatterAddND(a, tuples, Squeeze(b)),
 		"OneHot": OneHot(tuples, 4, tensor.Float32),
 
@@ -120,7 +120,7 @@ func imageFormulas(given map[string]*Var) map[string]func(*Var) *Var {
 		},
 		"Conv.same": func(x *Var) *Var { return Conv(x, filters, ConvOptions{Window: Window{Same: true}, Groups: 2}) },
 		"ConvTranspose": func(x *Var) *Var {
-			return ConvTranspose(x, Slice(filters, 0, 0, 4), ConvOptions{Window: Window{Strides: two, Pads: one}})
+			return ConvTranspose(x, Slice(filters, 0, 4, 0), ConvOptions{Window: Window{Strides: two, Pads: one}})
 		},
 		"MaxPool":       func(x *Var) *Var { return MaxPool(x, two, Window{}) },
 		"AvgPool":       func(x *Var) *Var { return AvgPool(x, []int{3, 3}, Window{Strides: two, Pads: one}) },

@@ -26,7 +26,7 @@ var steps = []func(a, b *expr.Var) *expr.Var{
 	func(a, _ *expr.Var) *expr.Var { return expr.Transpose(a) },
 	func(a, _ *expr.Var) *expr.Var { return expr.Softmax(a, -1) },
 	func(a, _ *expr.Var) *expr.Var { return expr.Sort(a, 0) },
-	func(a, _ *expr.Var) *expr.Var { return expr.Slice(a, -1, 1, expr.End) },
+	func(a, _ *expr.Var) *expr.Var { return expr.Slice(a, 1, expr.End, -1) },
 	func(a, _ *expr.Var) *expr.Var { return expr.Split(a, []int{1, -1}, 0)[1] },
 	func(a, _ *expr.Var) *expr.Var { return expr.Tile(a, expr.Ints(2, 1)) },
 	func(a, b *expr.Var) *expr.Var { return expr.Concat([]*expr.Var{a, b}, -1) },

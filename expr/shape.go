@@ -114,15 +114,15 @@ const End = math.MaxInt
 
 // Slice returns the part of an axis from start up to, but without, stop. Negative
 // bounds count from the end, and bounds out of range are clamped.
-func Slice(x *Var, axis, start, stop int) *Var { return SliceStep(x, axis, start, stop, 1) }
+func Slice(x *Var, start, stop, axis int) *Var { return SliceStep(x, start, stop, 1, axis) }
 
 // SliceStep is [Slice] in steps, which may go backwards.
-func SliceStep(x *Var, axis, start, stop, step int) *Var {
+func SliceStep(x *Var, start, stop, step, axis int) *Var {
 	return alongAxis("Slice", ops.Slice{}, axis, x, Ints(start), Ints(stop), Ints(axis), Ints(step))[0]
 }
 
 // Flip reverses an axis.
-func Flip(x *Var, axis int) *Var { return SliceStep(x, axis, -1, -End, -1) }
+func Flip(x *Var, axis int) *Var { return SliceStep(x, -1, -End, -1, axis) }
 
 // Pad adds elements of fill before and after each axis. A negative amount crops.
 func Pad[F Operand](x *Var, before, after []int, fill F) *Var {

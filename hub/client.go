@@ -52,7 +52,7 @@ const outageMemory = 30 * time.Second
 
 // Progress is the state of one download.
 type Progress struct {
-	Ref
+	Ref   Ref
 	Done  int64 // bytes so far, with those of an earlier attempt
 	Total int64 // -1 while unknown; equal to Done in the last report of a whole file
 }

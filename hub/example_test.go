@@ -19,7 +19,7 @@ func ExampleParseRef() {
 
 func ExampleClient_File() {
 	client, err := hub.New(hub.WithProgress(func(p hub.Progress) {
-		log.Printf("%s: %d of %d bytes", p.File, p.Done, p.Total)
+		log.Printf("%s: %d of %d bytes", p.Ref.File, p.Done, p.Total)
 	}))
 	if err != nil {
 		log.Fatal(err)

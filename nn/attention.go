@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Attention lets queries [batch, queries, width] attend to keys and values [batch,
@@ -11,17 +12,29 @@ import (
 // where a key is seen, which is the opposite of PyTorch's MultiheadAttention.
 type Attention func(queries, keys, values *expr.Var, options expr.AttentionOptions) *expr.Var
 
+// MultiHeadOptions are the settings of [MultiHeadAttention]. The zero value is the usual.
+type MultiHeadOptions struct {
+	// NoBias leaves both biases out.
+	NoBias bool
+}
+
 // MultiHeadAttention has the parameters in_proj_weight [3·width, width] and
 // in_proj_bias, for queries, keys and values in turn, and a linear layer out_proj.
-func MultiHeadAttention(m *Module, width, heads int) Attention {
+func MultiHeadAttention(m *Module, width, heads int, options MultiHeadOptions) Attention {
 	const op = "MultiHeadAttention"
 	if heads < 1 || width%heads != 0 {
 		panic(misuse(op, "cannot cut a width of %d into %d heads", width, heads))
 	}
-	weight, bias := m.Param("in_proj_weight", Xavier, 3*width, width), m.Param("in_proj_bias", Constant(0), 3*width)
-	output := Linear(m.Sub("out_proj"), width, width)
-	m.Initialize("out_proj.bias", Constant(0))
-	return func(queries, keys, values *expr.Var, options expr.AttentionOptions) *expr.Var {
+	weight := m.Param("in_proj_weight", Xavier, 3*width, width)
+	bias, linear := expr.Zeros(tensor.Float32, 3*width), LinearNoBias
+	if !options.NoBias {
+		bias, linear = m.Param("in_proj_bias", Constant(0), 3*width), Linear
+	}
+	output := linear(m.Sub("out_proj"), width, width)
+	if !options.NoBias {
+		m.Initialize("out_proj.bias", Constant(0))
+	}
+	return func(queries, keys, values *expr.Var, seen expr.AttentionOptions) *expr.Var {
 		parts := []*expr.Var{queries, keys, values}
 		for _, x := range parts {
 			if needLength(op, x, -1, weight, 1); x.Rank() != 3 {
@@ -39,7 +52,7 @@ func MultiHeadAttention(m *Module, width, heads int) Attention {
 		for i, x := range parts {
 			parts[i] = expr.Transpose(reshapeEnd(x, 1, heads, width/heads), 0, 2, 1, 3)
 		}
-		mixed := expr.Attention(parts[0], parts[1], parts[2], options)
+		mixed := expr.Attention(parts[0], parts[1], parts[2], seen)
 		return output(reshapeEnd(expr.Transpose(mixed, 0, 2, 1, 3), 2, width))
 	}
 }
@@ -68,9 +81,9 @@ func TransformerBlock(m *Module, width, heads int, options TransformerOptions) B
 	if options.Activation == nil {
 		options.Activation = expr.Relu
 	}
-	attend := MultiHeadAttention(m.Sub("self_attn"), width, heads)
+	attend := MultiHeadAttention(m.Sub("self_attn"), width, heads, MultiHeadOptions{})
 	feedForward := Sequential(Linear(m.Sub("linear1"), width, hidden), options.Activation, dropout, Linear(m.Sub("linear2"), hidden, width))
-	norm1, norm2 := LayerNorm(m.Sub("norm1"), width, defaultEpsilon), LayerNorm(m.Sub("norm2"), width, defaultEpsilon)
+	norm1, norm2 := LayerNorm(m.Sub("norm1"), width, NormOptions{}), LayerNorm(m.Sub("norm2"), width, NormOptions{})
 	residual := func(x *expr.Var, part, norm Layer) *expr.Var {
 		if options.NormFirst {
 			return expr.Add(x, dropout(part(norm(x))))

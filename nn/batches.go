@@ -64,7 +64,7 @@ func checkData(v *expr.Var, t *tensor.Tensor) error {
 // PerEpoch returns how many batches take each row once.
 func (b *Batches) PerEpoch() int { return (b.rows-1)/b.size + 1 }
 
-// String describes all that the order depends on.
+// String describes all that the order depends on. Checkpoints hold it, so its wording never changes.
 func (b *Batches) String() string {
 	return fmt.Sprintf("%d rows in batches of %d with seed %d", b.rows, b.size, b.seed)
 }

@@ -93,5 +93,5 @@ func typeOf(v *expr.Var) string {
 
 // reshapeEnd gives x other dimensions in place of its last few. The others follow resizes.
 func reshapeEnd(x *expr.Var, last int, dims ...int) *expr.Var {
-	return expr.ReshapeTo(x, expr.Concat([]*expr.Var{expr.Slice(expr.ShapeOf(x), 0, 0, -last), expr.Ints(dims...)}, 0))
+	return expr.ReshapeTo(x, expr.Concat([]*expr.Var{expr.Slice(expr.ShapeOf(x), 0, -last, 0), expr.Ints(dims...)}, 0))
 }

@@ -16,7 +16,7 @@ func CrossEntropy(scores, labels *expr.Var) *expr.Var {
 	}
 	shape := expr.ShapeOf(scores)
 	labels = unwrapped(op, labels, expr.Gather(shape, expr.Squeeze(expr.Ints(-1)), 0))
-	labels = expr.Unsqueeze(expr.ReshapeTo(labels, expr.Slice(shape, 0, 0, -1)), -1)
+	labels = expr.Unsqueeze(expr.ReshapeTo(labels, expr.Slice(shape, 0, -1, 0)), -1)
 	return expr.Neg(expr.Mean(expr.GatherElements(expr.LogSoftmax(scores, -1), labels, -1)))
 }
 

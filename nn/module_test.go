@@ -109,12 +109,12 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		`"weight" is taken`:                 func(m *nn.Module) { nn.Linear(m, 2, 2); nn.Linear(m, 2, 2) },
 		`[2, 3], but "fc.weight" wants 4`:   func(m *nn.Module) { nn.Linear(m.Sub("fc"), 4, 2)(x) },
 		`[2, 3], but "weight" wants 1`:      func(m *nn.Module) { nn.BatchNorm(m, 1, nn.BatchNormOptions{})(x) },
-		"the input is nil":                  func(m *nn.Module) { nn.LayerNorm(m, 3, 1e-5)(nil) },
+		"the input is nil":                  func(m *nn.Module) { nn.LayerNorm(m, 3, nn.NormOptions{})(nil) },
 		"positive dimensions":               func(m *nn.Module) { nn.Linear(m, 0, 2) },
 		"into 2 groups":                     func(m *nn.Module) { nn.Conv(m, 3, 4, []int{3}, nn.ConvOptions{Groups: 2}) },
-		"into 3 heads":                      func(m *nn.Module) { nn.MultiHeadAttention(m, 8, 3) },
+		"into 3 heads":                      func(m *nn.Module) { nn.MultiHeadAttention(m, 8, 3, nn.MultiHeadOptions{}) },
 		"the probability is 1":              func(m *nn.Module) { nn.Dropout(m, 1) },
-		"epsilon is 0":                      func(m *nn.Module) { nn.RMSNorm(m, 3, 0) },
+		"epsilon is -1":                     func(m *nn.Module) { nn.RMSNorm(m, 3, nn.NormOptions{Epsilon: -1}) },
 		"want integers":                     func(m *nn.Module) { nn.Embedding(m, 3, 3)(x) },
 		"want [batch, steps, features]":     func(m *nn.Module) { nn.GRU(m, 3, 3, nn.RecurrentOptions{})(x, nil, nn.State{}) },
 		"Input is float32[12, 4], want":     func(m *nn.Module) { nn.LSTM(m, 4, 3, nn.RecurrentOptions{})(expr.Unsqueeze(x, 0), nil, nn.State{}) },
@@ -156,5 +156,16 @@ func TestResizedTargetsDoNotBroadcast(t *testing.T) {
 	for _, loss := range losses {
 		_, err := loss.Eval(t.Context())
 		refused(t, err, "cannot reshape")
+	}
+}
+
+// The biases start at zero, and a weight depends on its name alone.
+func TestAttentionWithoutBiases(t *testing.T) {
+	x := expr.RandomNormal(1, 2, 3, 4)
+	with, without := newModule(t, expr.Eager, 1), newModule(t, expr.Eager, 1)
+	want := floats(t, nn.MultiHeadAttention(with, 4, 2, nn.MultiHeadOptions{})(x, x, x, expr.AttentionOptions{}))
+	got := floats(t, nn.MultiHeadAttention(without, 4, 2, nn.MultiHeadOptions{NoBias: true})(x, x, x, expr.AttentionOptions{}))
+	if !slices.Equal(got, want) || len(without.Params()) != 2 {
+		t.Errorf("got %v from %d parameters, want %v from 2", got, len(without.Params()), want)
 	}
 }

@@ -50,9 +50,15 @@ func BatchNorm(m *Module, channels int, options BatchNormOptions) Layer {
 	}
 }
 
-// LayerNorm gives the last axis zero mean and unit variance, and applies a weight
-// and a bias. The usual epsilon is 1e-5.
-func LayerNorm(m *Module, width int, epsilon float64) Layer {
+// NormOptions are the settings of [LayerNorm] and [RMSNorm]. The zero value is the usual.
+type NormOptions struct {
+	// Epsilon is added to the variance. Zero means 1e-5.
+	Epsilon float64
+}
+
+// LayerNorm gives the last axis zero mean and unit variance, and applies a weight and a bias.
+func LayerNorm(m *Module, width int, options NormOptions) Layer {
+	epsilon := cmp.Or(options.Epsilon, defaultEpsilon)
 	checkEpsilon("LayerNorm", epsilon)
 	weight, bias := m.Param("weight", Constant(1), width), m.Param("bias", Constant(0), width)
 	return func(x *expr.Var) *expr.Var {
@@ -62,7 +68,8 @@ func LayerNorm(m *Module, width int, epsilon float64) Layer {
 }
 
 // RMSNorm is [LayerNorm] that leaves the mean in, and has no bias.
-func RMSNorm(m *Module, width int, epsilon float64) Layer {
+func RMSNorm(m *Module, width int, options NormOptions) Layer {
+	epsilon := cmp.Or(options.Epsilon, defaultEpsilon)
 	checkEpsilon("RMSNorm", epsilon)
 	weight := m.Param("weight", Constant(1), width)
 	return func(x *expr.Var) *expr.Var {

@@ -61,11 +61,11 @@ var layers = map[string]struct {
 		norm := nn.BatchNorm(m, 8, nn.BatchNormOptions{Epsilon: 1e-3, Momentum: 0.3})
 		return nn.Sequential(norm, expr.Tanh, norm)
 	}},
-	"layer_norm": {sequences, func(m *nn.Module) nn.Layer { return nn.LayerNorm(m, 8, 1e-5) }},
-	"rms_norm":   {sequences, func(m *nn.Module) nn.Layer { return nn.RMSNorm(m, 8, 1e-6) }},
+	"layer_norm": {sequences, func(m *nn.Module) nn.Layer { return nn.LayerNorm(m, 8, nn.NormOptions{}) }},
+	"rms_norm":   {sequences, func(m *nn.Module) nn.Layer { return nn.RMSNorm(m, 8, nn.NormOptions{Epsilon: 1e-6}) }},
 	"embedding": {sequences, func(m *nn.Module) nn.Layer {
 		table := nn.Embedding(m, 8, 4)
-		return func(x *expr.Var) *expr.Var { return expr.Mul(table(expr.ArgMax(x, -1)), expr.Slice(x, -1, 0, 4)) }
+		return func(x *expr.Var) *expr.Var { return expr.Mul(table(expr.ArgMax(x, -1)), expr.Slice(x, 0, 4, -1)) }
 	}},
 	"max_pool": {images, fixed(nn.MaxPool([]int{3}, halving))},
 	"avg_pool": {images, fixed(nn.AvgPool([]int{3}, halving))},
@@ -79,9 +79,9 @@ var layers = map[string]struct {
 		}
 	}},
 	"attention": {sequences, func(m *nn.Module) nn.Layer {
-		attend := nn.MultiHeadAttention(m, 8, 2)
+		attend := nn.MultiHeadAttention(m, 8, 2, nn.MultiHeadOptions{})
 		return func(x *expr.Var) *expr.Var {
-			return attend(expr.Slice(x, 1, 0, 2), x, expr.Tanh(x), expr.AttentionOptions{Mask: expr.Less(expr.Ints(0, 1, 2, 3, 4), 3)})
+			return attend(expr.Slice(x, 0, 2, 1), x, expr.Tanh(x), expr.AttentionOptions{Mask: expr.Less(expr.Ints(0, 1, 2, 3, 4), 3)})
 		}
 	}},
 	"transformer":        {sequences, block(2, nn.TransformerOptions{}, expr.AttentionOptions{})},

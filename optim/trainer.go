@@ -18,8 +18,8 @@ var ErrDiverged = errors.New("training diverged")
 
 var errNoSchedule = errors.New("there is no schedule of rates: try optim.Constant(1e-3)")
 
-// Options are the settings of a [Trainer]. It needs an Optimizer and a Rate.
-type Options struct {
+// TrainerOptions are the settings of a [Trainer]. It needs an Optimizer and a Rate.
+type TrainerOptions struct {
 	Optimizer Optimizer
 	Rate      Schedule
 	// ClipValue, unless it is zero, bounds the magnitude of each element of the gradients.
@@ -37,7 +37,7 @@ type Options struct {
 type Trainer struct {
 	module  *nn.Module
 	loss    func() *expr.Var
-	options Options
+	options TrainerOptions
 	slots   [][]*expr.Var // for each of options.Params
 	// factors are inputs, so that a new rate compiles nothing.
 	factors []*expr.Var
@@ -50,7 +50,7 @@ type Trainer struct {
 // NewTrainer returns a trainer for the parameters that the outermost module m has
 // now. It calls loss in training mode, for one float: on each step if the executor
 // is eager, and on the first if it is lazy. So loss should read its data from Inputs.
-func NewTrainer(m *nn.Module, loss func() *expr.Var, options Options) (*Trainer, error) {
+func NewTrainer(m *nn.Module, loss func() *expr.Var, options TrainerOptions) (*Trainer, error) {
 	if err := check(m, loss, options); err != nil {
 		return nil, fmt.Errorf("optim.NewTrainer: %w", err)
 	}
@@ -77,12 +77,12 @@ func NewTrainer(m *nn.Module, loss func() *expr.Var, options Options) (*Trainer,
 	return t, nil
 }
 
-func check(m *nn.Module, loss func() *expr.Var, options Options) error {
+func check(m *nn.Module, loss func() *expr.Var, options TrainerOptions) error {
 	switch {
 	case m == nil || loss == nil:
 		return errors.New("the module or the loss is nil")
 	case m.Get(randomName) == nil:
-		return errors.New("the module is a Sub: give the outermost, and choose a part with Options.Params")
+		return errors.New("the module is a Sub: give the outermost, and choose a part with TrainerOptions.Params")
 	case options.Optimizer == nil:
 		return errors.New("there is no optimizer: try optim.Adam{}")
 	case options.Rate == nil:

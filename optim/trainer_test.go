@@ -38,16 +38,16 @@ func adam(b1, b2, epsilon, decay, decoupled float64) formula {
 
 func TestUpdatesFollowTheirFormulas(t *testing.T) {
 	for _, c := range []struct {
-		options optim.Options
+		options optim.TrainerOptions
 		formula formula
 	}{
-		{optim.Options{Optimizer: optim.SGD{}}, sgd(0, 0, false)},
-		{optim.Options{Optimizer: optim.SGD{}, ClipNorm: 3}, sgd(0, 0, false)},
-		{optim.Options{Optimizer: optim.SGD{Momentum: 0.9, WeightDecay: 0.1}, ClipValue: 2, ClipNorm: 2.1}, sgd(0.9, 0.1, false)},
-		{optim.Options{Optimizer: optim.SGD{Momentum: 0.5, Nesterov: true}}, sgd(0.5, 0, true)},
-		{optim.Options{Optimizer: optim.Adam{}}, adam(0.9, 0.999, 1e-8, 0, 0)},
-		{optim.Options{Optimizer: optim.Adam{Betas: [2]float64{0, 0.9}, Epsilon: 0.1, WeightDecay: 0.2}}, adam(0, 0.9, 0.1, 0.2, 0)},
-		{optim.Options{Optimizer: optim.AdamW{WeightDecay: 0.2}}, adam(0.9, 0.999, 1e-8, 0, 0.2)},
+		{optim.TrainerOptions{Optimizer: optim.SGD{}}, sgd(0, 0, false)},
+		{optim.TrainerOptions{Optimizer: optim.SGD{}, ClipNorm: 3}, sgd(0, 0, false)},
+		{optim.TrainerOptions{Optimizer: optim.SGD{Momentum: 0.9, WeightDecay: 0.1}, ClipValue: 2, ClipNorm: 2.1}, sgd(0.9, 0.1, false)},
+		{optim.TrainerOptions{Optimizer: optim.SGD{Momentum: 0.5, Nesterov: true}}, sgd(0.5, 0, true)},
+		{optim.TrainerOptions{Optimizer: optim.Adam{}}, adam(0.9, 0.999, 1e-8, 0, 0)},
+		{optim.TrainerOptions{Optimizer: optim.Adam{Betas: [2]float64{0, 0.9}, Epsilon: 0.1, WeightDecay: 0.2}}, adam(0, 0.9, 0.1, 0.2, 0)},
+		{optim.TrainerOptions{Optimizer: optim.AdamW{WeightDecay: 0.2}}, adam(0.9, 0.999, 1e-8, 0, 0.2)},
 	} {
 		c.options.Rate = optim.StepDecay(0.1, 0.5, 4)
 		want, state := []float64{1, -2}, make([][2]float64, 2)
@@ -118,7 +118,7 @@ func TestModesAgree(t *testing.T) {
 func TestOnlyChosenParamsChange(t *testing.T) {
 	m := newModule(t, expr.LazyFull)
 	frozen, w := m.Param("frozen", nn.Constant(3)), m.Sub("head").Param("w", nn.Constant(1))
-	options := optim.Options{Optimizer: optim.SGD{}, Rate: optim.Constant(1), Params: m.Sub("head").Params()}
+	options := optim.TrainerOptions{Optimizer: optim.SGD{}, Rate: optim.Constant(1), Params: m.Sub("head").Params()}
 	trainer, err := optim.NewTrainer(m, func() *expr.Var { return expr.Mul(frozen, w) }, options)
 	check(t, err)
 	(&classifier{Trainer: trainer}).trainTo(t, 2)
@@ -141,7 +141,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	m := newModule(t, expr.LazyFull)
 	w, unused := m.Param("w", nn.Constant(1), 2), m.Param("unused", nn.Constant(1))
 	rate, sum := optim.Constant(1), func() *expr.Var { return expr.Sum(w) }
-	for want, options := range map[string]optim.Options{
+	for want, options := range map[string]optim.TrainerOptions{
 		"no optimizer":                {Rate: rate},
 		"no schedule":                 {Optimizer: optim.SGD{}},
 		"but no Momentum":             {Optimizer: optim.SGD{Nesterov: true}, Rate: rate},
@@ -159,7 +159,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		}
 		refused(t, err, want)
 	}
-	_, err := optim.NewTrainer(m.Sub("part"), sum, optim.Options{Optimizer: optim.SGD{}, Rate: rate})
+	_, err := optim.NewTrainer(m.Sub("part"), sum, optim.TrainerOptions{Optimizer: optim.SGD{}, Rate: rate})
 	refused(t, err, "give the outermost")
 }
 
@@ -198,7 +198,7 @@ func TestSequenceLayersTakeASmallerLastBatch(t *testing.T) {
 			x, _ := lstm(block(words(ids), expr.AttentionOptions{Causal: true}), nil, nn.State{})
 			x, _ = gru(x, nil, nn.State{})
 			return nn.CrossEntropy(x, ids)
-		}, optim.Options{Optimizer: optim.SGD{Momentum: 0.5}, Rate: optim.Constant(0.5), Batches: batches})
+		}, optim.TrainerOptions{Optimizer: optim.SGD{Momentum: 0.5}, Rate: optim.Constant(0.5), Batches: batches})
 		check(t, err)
 		return tensor.Of((&classifier{Trainer: trainer}).trainTo(t, 6), -1)
 	}

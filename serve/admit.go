@@ -23,7 +23,7 @@ func (x *exchange) admit(handle func(*exchange) error) error {
 	if x.r.ContentLength > x.config.MaxBody {
 		return x.tooLarge()
 	}
-	if x.admitted.Load() >= int64(x.config.MaxQueue) {
+	if x.admitted.Load() >= int64(x.config.MaxRequests) {
 		return errQueueFull
 	}
 	meter := &meter{exchange: x}
@@ -33,7 +33,7 @@ func (x *exchange) admit(handle func(*exchange) error) error {
 	}
 	// Only now does it take a place, so that uploads which stall fill no queue.
 	defer x.admitted.Add(-1)
-	if x.admitted.Add(1) > int64(x.config.MaxQueue) {
+	if x.admitted.Add(1) > int64(x.config.MaxRequests) {
 		return errQueueFull
 	}
 	return handle(x)

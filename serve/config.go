@@ -18,8 +18,8 @@ type Config struct {
 	MaxBody int64
 	// MaxTexts is the most texts in a request: 2,048. More is a 413.
 	MaxTexts int
-	// MaxQueue is the most requests that may wait or run at once: 256. More get a 429.
-	MaxQueue int
+	// MaxRequests is the most requests that may wait or run at once: 256. More get a 429.
+	MaxRequests int
 	// MaxRuns is how many runs each model does at once, and how many batches of embeddings: one for each core.
 	MaxRuns int
 	// Timeout bounds a request from its headers to its last byte: a minute. One that
@@ -30,10 +30,10 @@ type Config struct {
 }
 
 func (c Config) withDefaults() (Config, error) {
-	if c.MaxBody < 0 || c.MaxBody > math.MaxInt/16 || c.MaxTexts < 0 || c.MaxQueue < 0 || c.MaxRuns < 0 || c.Timeout < 0 {
+	if c.MaxBody < 0 || c.MaxBody > math.MaxInt/16 || c.MaxTexts < 0 || c.MaxRequests < 0 || c.MaxRuns < 0 || c.Timeout < 0 {
 		return c, errors.New("a limit is negative, or too large")
 	}
-	c.MaxBody, c.MaxTexts, c.MaxQueue = cmp.Or(c.MaxBody, 64<<20), cmp.Or(c.MaxTexts, 2048), cmp.Or(c.MaxQueue, 256)
+	c.MaxBody, c.MaxTexts, c.MaxRequests = cmp.Or(c.MaxBody, 64<<20), cmp.Or(c.MaxTexts, 2048), cmp.Or(c.MaxRequests, 256)
 	c.MaxRuns, c.Timeout, c.Logger = cmp.Or(c.MaxRuns, runtime.GOMAXPROCS(0)), cmp.Or(c.Timeout, time.Minute), cmp.Or(c.Logger, slog.Default())
 	return c, nil
 }

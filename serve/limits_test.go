@@ -68,7 +68,7 @@ func occupy(t *testing.T, s http.Handler, n int, body string) (leave func()) {
 }
 
 func TestFullQueueAndClientsThatLeave(t *testing.T) {
-	s := newServer(t, serve.Config{MaxQueue: 2, MaxRuns: 1})
+	s := newServer(t, serve.Config{MaxRequests: 2, MaxRuns: 1})
 	leave := occupy(t, s, 2, endless)
 	w := call(t.Context(), s, infer, xorRequest)
 	if expect(t, w, 429, "queue is full"); w.Header().Get("Retry-After") == "" {

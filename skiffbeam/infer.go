@@ -11,7 +11,7 @@ import (
 )
 
 func init() {
-	register.DoFn6x1[context.Context, beam.Window, beam.EventTime, beam.X, Tensors, emitTensors, error](&inferFn{})
+	register.DoFn7x1[context.Context, beam.PaneInfo, beam.Window, beam.EventTime, beam.X, Tensors, emitTensors, error](&inferFn{})
 	register.Emitter3[beam.EventTime, beam.X, Tensors]()
 }
 
@@ -19,8 +19,9 @@ func init() {
 // PCollection<KV<K, Tensors>> of its outputs.
 //
 // Elements whose tensors differ only in the first dimension are joined along it, and the
-// outputs are cut apart again. That is done only if the model leaves this dimension open on
-// every input and output. Set BatchSize to 1 if it is open but is no batch, as a length of time is.
+// outputs are cut apart again. By default that is done only if the model gives this dimension
+// one name on every input and output. Set BatchSize above 1 if it is a batch all the same,
+// or to 1 if it has one name but is no batch, as a length of time is not.
 func Infer(s beam.Scope, config Config, inputs beam.PCollection) beam.PCollection {
 	config.mustBeValid()
 	return beam.ParDo(s.Scope("skiffbeam.Infer"), &inferFn{Config: config}, inputs)
@@ -42,18 +43,27 @@ func (f *inferFn) Setup() (err error) {
 		return err
 	}
 	f.batch.limit, f.batch.run = f.Config.batchSize(), f.run
-	if slices.ContainsFunc(slices.Concat(f.model.Inputs(), f.model.Outputs()), lacksBatch) {
+	if !hasBatch(slices.Concat(f.model.Inputs(), f.model.Outputs()), f.Config.BatchSize > 1) {
 		f.batch.limit = 1
 	}
 	return nil
 }
 
-func lacksBatch(p skiff.Port) bool { return p.Shape.Rank() == 0 || p.Shape.At(0) >= 0 }
+func hasBatch(ports []skiff.Port, promised bool) bool {
+	for _, p := range ports {
+		open := p.Shape.Rank() > 0 && p.Shape.At(0) < 0
+		named := open && p.DimNames[0] != "" && p.DimNames[0] == ports[0].DimNames[0]
+		if !named && (!promised || !open && !p.AnyRank) {
+			return false
+		}
+	}
+	return true
+}
 
 func (f *inferFn) StartBundle(emitTensors) { f.batch.reset() }
 
-func (f *inferFn) ProcessElement(ctx context.Context, w beam.Window, time beam.EventTime, key beam.X, inputs Tensors, emit emitTensors) error {
-	return f.batch.add(ctx, w, time, key, inputs, emit)
+func (f *inferFn) ProcessElement(ctx context.Context, pane beam.PaneInfo, w beam.Window, time beam.EventTime, key beam.X, inputs Tensors, emit emitTensors) error {
+	return f.batch.add(ctx, pane, w, time, key, inputs, emit)
 }
 
 func (f *inferFn) FinishBundle(ctx context.Context, emit emitTensors) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -83,7 +84,7 @@ func describeOutputs(key string, outputs Tensors) string {
 	return fmt.Sprintf("%s: %v %q", key, tensor.Data[float32](outputs["y"]), tensor.Data[string](outputs["same"]))
 }
 
-func inferPipeline(t *testing.T, rows any, node onnxtest.Part, elements ...any) (*beam.Pipeline, beam.PCollection) {
+func inferPipeline(t *testing.T, rows any, batchSize int, node onnxtest.Part, elements ...any) (*beam.Pipeline, beam.PCollection) {
 	path := filepath.Join(t.TempDir(), "model.onnx")
 	model := onnxtest.Model(17,
 		onnxtest.Input("x", tensor.Float32, rows, "m"), onnxtest.Input("words", tensor.String, rows),
@@ -93,12 +94,12 @@ func inferPipeline(t *testing.T, rows any, node onnxtest.Part, elements ...any) 
 		t.Fatal(err)
 	}
 	p, s := beam.NewPipelineWithRoot()
-	outputs := Infer(s, Config{Model: path}, beam.ParDo(s, rowsOf, beam.Create(s, elements...)))
+	outputs := Infer(s, Config{Model: path, BatchSize: batchSize}, beam.ParDo(s, rowsOf, beam.Create(s, elements...)))
 	return p, beam.ParDo(s, describeOutputs, beam.Reshuffle(s, outputs)) // through the coder
 }
 
 func TestInferJoinsWhatIsAlike(t *testing.T) {
-	p, lines := inferPipeline(t, "n", onnxtest.Node("Neg", "x", "y"), "1 2", "7", "3 4;5 6", "8;9")
+	p, lines := inferPipeline(t, "n", 8, onnxtest.Node("Neg", "x", "y"), "1 2", "7", "3 4;5 6", "8;9")
 	passert.Equals(p.Root(), lines, `1 2: [-1 -2] ["1 2"]`, `7: [-7] ["7"]`, `3 4;5 6: [-3 -4 -5 -6] ["3 4" "5 6"]`, `8;9: [-8 -9] ["8" "9"]`)
 	if got := largestBatch(ptest.RunAndValidate(t, p)); got != 4 {
 		t.Errorf("the largest batch had %d elements, want 4", got)
@@ -106,13 +107,32 @@ func TestInferJoinsWhatIsAlike(t *testing.T) {
 }
 
 func TestInferWithAFixedBatch(t *testing.T) {
-	p, lines := inferPipeline(t, 1, onnxtest.Node("Neg", "x", "y"), "1", "2")
+	p, lines := inferPipeline(t, 1, 8, onnxtest.Node("Neg", "x", "y"), "1", "2")
 	passert.Equals(p.Root(), lines, `1: [-1] ["1"]`, `2: [-2] ["2"]`)
 	ptest.RunAndValidate(t, p)
 }
 
+func TestInferJoinsByDefaultOnlyUnderOneName(t *testing.T) {
+	p, lines := inferPipeline(t, "n", 0, onnxtest.Node("Transpose", "x", "y"), "1 2", "3 4")
+	passert.Equals(p.Root(), lines, `1 2: [1 2] ["1 2"]`, `3 4: [3 4] ["3 4"]`)
+	ptest.RunAndValidate(t, p)
+
+	p, _ = inferPipeline(t, "i", 0, onnxtest.Node("Neg", "x", "y"), "1 2", "3 4")
+	if got := largestBatch(ptest.RunAndValidate(t, p)); got != 2 {
+		t.Errorf("the largest batch had %d elements, want 2", got)
+	}
+}
+
+func TestCoderKeepsLayoutAndLoD(t *testing.T) {
+	x, _ := tensor.Zeros(tensor.Int4, 3, 1, 1, 2).WithLayout(tensor.NHWC).WithLoD(tensor.LoD{{0, 1, 3}})
+	encoded, _ := encodeTensors(Tensors{"x": x})
+	if got, err := decodeTensors(encoded); err != nil || !reflect.DeepEqual(got["x"].Meta(), x.Meta()) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestInferRefusesOutputsThatLoseTheBatch(t *testing.T) {
-	p, _ := inferPipeline(t, "n", onnxtest.Node("Transpose", "x", "y"), "1 2 3", "4 5 6")
+	p, _ := inferPipeline(t, "n", 8, onnxtest.Node("Transpose", "x", "y"), "1 2 3", "4 5 6")
 	if err := ptest.Run(p); err == nil || !strings.Contains(err.Error(), "set BatchSize to 1") {
 		t.Errorf("got %v", err)
 	}

@@ -2,52 +2,70 @@ package skiffbeam
 
 import (
 	"bytes"
-	"encoding/binary"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )
 
-// Tensors are one element's inputs or outputs, by name. Beam has a coder for them,
-// which keeps neither a tensor's layout nor its LoD.
+// Tensors are one element's inputs or outputs, by name. Beam has a coder for them.
 type Tensors map[string]*tensor.Tensor
 
 func init() { beam.RegisterCoder(reflect.TypeFor[Tensors](), encodeTensors, decodeTensors) }
 
-// encodeTensors writes each tensor's length and then its TensorProto, which holds any type.
+// Runners store encoded elements, so the encoding has a version. After it, each tensor has
+// its labels in JSON and then its TensorProto, which holds any type, each after its length.
+const coderVersion = 1
+
+type labels struct {
+	Layout tensor.Layout `json:"layout,omitempty"`
+	LoD    tensor.LoD    `json:"lod,omitempty"`
+}
+
 func encodeTensors(ts Tensors) ([]byte, error) {
-	var all []byte
+	all := []byte{coderVersion}
 	for _, name := range slices.Sorted(maps.Keys(ts)) {
-		var one bytes.Buffer
-		if err := tensorfile.Encode(&one, tensorfile.PB, &tensorfile.File{Tensors: []tensorfile.Named{{Name: name, Tensor: ts[name]}}}); err != nil {
+		t := ts[name]
+		var proto bytes.Buffer
+		if err := tensorfile.Encode(&proto, tensorfile.PB, &tensorfile.File{Tensors: []tensorfile.Named{{Name: name, Tensor: t}}}); err != nil {
 			return nil, err
 		}
-		all = append(binary.AppendUvarint(all, uint64(one.Len())), one.Bytes()...)
+		header, _ := json.Marshal(labels{t.Layout(), t.LoD()}) // integers cannot fail
+		all = protowire.AppendBytes(protowire.AppendBytes(all, header), proto.Bytes())
 	}
 	return all, nil
 }
 
 func decodeTensors(data []byte) (Tensors, error) {
+	if len(data) == 0 || data[0] != coderVersion {
+		return nil, fmt.Errorf("skiffbeam: the encoded tensors are not of version %d", coderVersion)
+	}
 	ts := Tensors{}
-	for len(data) > 0 {
-		size, n := binary.Uvarint(data)
-		if n <= 0 || size > uint64(len(data)-n) {
-			return nil, errors.New("skiffbeam: the encoded tensors are cut short")
+	for data = data[1:]; len(data) > 0; {
+		header, n := protowire.ConsumeBytes(data)
+		proto, m := protowire.ConsumeBytes(data[max(n, 0):])
+		var l labels
+		if n < 0 || m < 0 || json.Unmarshal(header, &l) != nil || l.Layout > tensor.NHWC {
+			return nil, errors.New("skiffbeam: the encoded tensors are damaged")
 		}
-		file, err := tensorfile.Parse(data[n:][:size])
+		file, err := tensorfile.Parse(proto)
 		if err != nil {
 			return nil, err
 		}
 		for _, named := range file.Tensors {
-			ts[named.Name] = named.Tensor
+			if ts[named.Name], err = named.Tensor.WithLayout(l.Layout).WithLoD(l.LoD); err != nil {
+				return nil, err
+			}
 		}
-		data = data[n:][size:]
+		data = data[n+m:]
 	}
 	return ts, nil
 }

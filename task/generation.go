@@ -57,7 +57,7 @@ func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampli
 		if len(ids) == 0 {
 			ids = slices.Clone(g.start)
 		}
-		run := generation{Generator: g, cache: g.decoder.NewCache(), stream: g.tokenizer.NewStream(ids, false), ends: g.ends}
+		run := generation{Generator: g, cache: g.decoder.NewCache(), stream: g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{}), ends: g.ends}
 		return run.extend(ctx, ids, sampling, yield)
 	})
 }
@@ -123,7 +123,7 @@ func (r *generation) stopAt(stops []string) {
 	r.stops.stops = stops
 	for _, stop := range stops {
 		if id, ok := r.tokenizer.ID(stop); ok {
-			if text, _ := r.tokenizer.Decode([]int64{id}, false); text == "" {
+			if text, _ := r.tokenizer.Decode([]int64{id}, tokenizer.DecodeOptions{}); text == "" {
 				r.ends = append(slices.Clip(r.ends), id)
 			}
 		}

@@ -42,8 +42,8 @@ type OCRModels struct {
 // Line is a line of text in an image.
 type Line struct {
 	Text string
-	// Confidence is the mean probability of its characters, from 0.5 to 1.
-	Confidence float64
+	// Score is the mean probability of its characters, from 0.5 to 1.
+	Score float64
 	// Box has its corners, clockwise from the top left of the text as it is read.
 	Box [4]image.Point
 }
@@ -138,7 +138,7 @@ func (r *OCR) Read(ctx context.Context, m image.Image) ([]Line, error) {
 	}
 	lines := make([]Line, len(readings))
 	for i, at := range textline.Order(boxes) {
-		lines[i] = Line{Text: readings[at].text, Confidence: readings[at].confidence}
+		lines[i] = Line{Text: readings[at].text, Score: readings[at].confidence}
 		for j, p := range boxes[at].Corners() {
 			inside := func(x float64, size int) int { return min(max(int(math.Round(x)), 0), size) }
 			lines[i].Box[j] = m.Bounds().Min.Add(image.Pt(inside(p.X, page.Width), inside(p.Y, page.Height)))

@@ -29,6 +29,6 @@ func ExampleOCR() {
 		log.Fatal(err)
 	}
 	for _, line := range lines {
-		fmt.Println(line.Text, line.Confidence, line.Box)
+		fmt.Println(line.Text, line.Score, line.Box)
 	}
 }

@@ -67,7 +67,7 @@ func TestOCRBoxes(t *testing.T) {
 		"a part":      {ocrtest.Page(0, "rgbr").SubImage(image.Rect(60, 50, 140, 80)), [4]image.Point{{60, 56}, {136, 56}, {136, 80}, {60, 80}}},
 	} {
 		lines, err := reader.Read(t.Context(), c.page)
-		if err != nil || len(lines) != 1 || lines[0].Text != "rgbr" || lines[0].Box != c.want || lines[0].Confidence < 0.8 || lines[0].Confidence > 1 {
+		if err != nil || len(lines) != 1 || lines[0].Text != "rgbr" || lines[0].Box != c.want || lines[0].Score < 0.8 || lines[0].Score > 1 {
 			t.Errorf("%s: got %v and %v, want the box %v", name, lines, err, c.want)
 		}
 	}

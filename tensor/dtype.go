@@ -93,6 +93,20 @@ func (d DType) String() string {
 	return dtypes[d].name
 }
 
+// MarshalText writes what [DType.String] does.
+func (d DType) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText reads a name such as "float32".
+func (d *DType) UnmarshalText(text []byte) error {
+	for i := range dtypes {
+		if DType(i).String() == string(text) {
+			*d = DType(i)
+			return nil
+		}
+	}
+	return fmt.Errorf("%.40q is not an element type", text)
+}
+
 // Bits returns the size of one element, or 0 for String.
 func (d DType) Bits() int { return dtypes[d].bits }
 

@@ -1,9 +1,11 @@
 package tensor
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -50,5 +52,16 @@ func TestHalvesSurviveFloat32(t *testing.T) {
 		if x := BF16(bits).Float32(); x == x && BF16Of(x) != BF16(bits) {
 			t.Fatalf("bfloat16 %#x changed", bits)
 		}
+	}
+}
+
+func TestTypesAreNamesInJSON(t *testing.T) {
+	const text = `["float32","uint2"]`
+	var got []DType
+	if err := json.Unmarshal([]byte(text), &got); err != nil || !slices.Equal(got, []DType{Float32, Uint2}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if written, _ := json.Marshal(got); string(written) != text || json.Unmarshal([]byte(`["float"]`), &got) == nil {
+		t.Errorf("got %s, or a wrong name passed", written)
 	}
 }

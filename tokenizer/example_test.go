@@ -24,7 +24,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	text, err := t.Decode(encoding.IDs, true)
+	text, err := t.Decode(encoding.IDs, tokenizer.DecodeOptions{KeepSpecialTokens: true})
 	if err != nil {
 		log.Fatal(err)
 	}

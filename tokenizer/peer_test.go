@@ -98,10 +98,10 @@ func compareWithPeer(t *testing.T, path string, cases []peerCase) {
 		if len(c.texts) == 2 {
 			got, err = tokenizer.EncodePair(c.texts[0], c.texts[1], c.Options)
 		}
-		text, _ := tokenizer.Decode(got.IDs, c.KeepSpecial)
+		text, _ := tokenizer.Decode(got.IDs, DecodeOptions{KeepSpecialTokens: c.KeepSpecial})
 		want := answers[i]
 		// A cut may leave a stray byte token, for which Decode spoils a whole run.
-		pieces := streamed(t, tokenizer.NewStream(nil, c.KeepSpecial), got.IDs)
+		pieces := streamed(t, tokenizer.NewStream(nil, DecodeOptions{KeepSpecialTokens: c.KeepSpecial}), got.IDs)
 		if c.Options.MaxLength == 0 && strings.Join(pieces, "") != text {
 			err = fmt.Errorf("the stream gives %+q", pieces)
 		}

@@ -132,7 +132,7 @@ func TestSteps(t *testing.T) {
 			if err != nil || test.ids != "" && fmt.Sprint(got.IDs) != test.ids {
 				t.Errorf("got %v, %v, want %s", got.IDs, err, test.ids)
 			}
-			if text, err := tokenizer.Decode(got.IDs, true); err != nil || test.decoded != "" && text != test.decoded {
+			if text, err := tokenizer.Decode(got.IDs, DecodeOptions{KeepSpecialTokens: true}); err != nil || test.decoded != "" && text != test.decoded {
 				t.Errorf("got %q, %v, want %q", text, err, test.decoded)
 			}
 		})

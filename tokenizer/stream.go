@@ -18,9 +18,8 @@ type Stream struct {
 }
 
 // NewStream returns a stream for the ids that follow a prompt, which may be nil.
-// It drops special tokens unless keepSpecial is set.
-func (t *Tokenizer) NewStream(prompt []int64, keepSpecial bool) *Stream {
-	s := &Stream{tokenizer: t, keepSpecial: keepSpecial}
+func (t *Tokenizer) NewStream(prompt []int64, options DecodeOptions) *Stream {
+	s := &Stream{tokenizer: t, keepSpecial: options.KeepSpecialTokens}
 	for _, id := range prompt {
 		if s.shows(id) {
 			s.ids = append(s.ids, id)
@@ -59,15 +58,15 @@ func (s *Stream) Flush() (string, error) {
 }
 
 func (s *Stream) held() (string, error) {
-	before, err := s.tokenizer.Decode(s.ids[:s.given], true)
+	before, err := s.tokenizer.Decode(s.ids[:s.given], DecodeOptions{KeepSpecialTokens: true})
 	if err != nil {
 		return "", err
 	}
-	all, err := s.tokenizer.Decode(s.ids, true)
+	all, err := s.tokenizer.Decode(s.ids, DecodeOptions{KeepSpecialTokens: true})
 	if text, extends := strings.CutPrefix(all, before); extends || err != nil {
 		return text, err
 	}
-	return s.tokenizer.Decode(s.ids[s.given:], true)
+	return s.tokenizer.Decode(s.ids[s.given:], DecodeOptions{KeepSpecialTokens: true})
 }
 
 func (s *Stream) advance() {

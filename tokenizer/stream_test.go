@@ -44,7 +44,7 @@ func TestStreamGivesWholeCharacters(t *testing.T) {
 			"a stray byte":                {[]int64{0xC3, 0xA9, 0xE2, 256}, []string{"", "é", "", "\uFFFD a", ""}},
 			"ids with no token":           {[]int64{0xC3, 999, -1, 1 << 32, 0xA9}, []string{"", "", "", "", "é", ""}},
 		} {
-			if got := streamed(t, tokenizer.NewStream([]int64{256}, false), test.ids); !slices.Equal(got, test.want) {
+			if got := streamed(t, tokenizer.NewStream([]int64{256}, DecodeOptions{}), test.ids); !slices.Equal(got, test.want) {
 				t.Errorf("%s: got %q, want %q", name, got, test.want)
 			}
 		}
@@ -56,8 +56,8 @@ func TestStreamJoinsToDecode(t *testing.T) {
 		tokenizer, r := mustParse(t, test.file), rand.New(rand.NewPCG(3, 4))
 		for i := range 100 {
 			encoding, _ := tokenizer.Encode(test.text+randomLine(r), EncodeOptions{})
-			want, _ := tokenizer.Decode(encoding.IDs, i%2 == 0)
-			if got := strings.Join(streamed(t, tokenizer.NewStream(nil, i%2 == 0), encoding.IDs), ""); got != want {
+			want, _ := tokenizer.Decode(encoding.IDs, DecodeOptions{KeepSpecialTokens: i%2 == 0})
+			if got := strings.Join(streamed(t, tokenizer.NewStream(nil, DecodeOptions{KeepSpecialTokens: i%2 == 0}), encoding.IDs), ""); got != want {
 				t.Fatalf("%s: got %+q, want %+q", test.name, got, want)
 			}
 		}

@@ -83,8 +83,14 @@ func (t *Tokenizer) ID(token string) (id int64, ok bool) {
 	return int64(found), ok
 }
 
-// Decode turns ids into text. It drops special tokens unless keepSpecial is set.
-func (t *Tokenizer) Decode(ids []int64, keepSpecial bool) (string, error) {
+// DecodeOptions adjust a decoding. The zero value drops special tokens.
+type DecodeOptions struct {
+	// KeepSpecialTokens writes out those such as [CLS].
+	KeepSpecialTokens bool
+}
+
+// Decode turns ids into text.
+func (t *Tokenizer) Decode(ids []int64, options DecodeOptions) (string, error) {
 	byID := t.tokensByID()
 	tokens := make([]string, 0, len(ids))
 	for _, id := range ids {
@@ -92,7 +98,7 @@ func (t *Tokenizer) Decode(ids []int64, keepSpecial bool) (string, error) {
 		if !ok || id != int64(int32(id)) {
 			return "", fmt.Errorf("token id %d is not in the vocabulary", id)
 		}
-		if keepSpecial || !t.added.special[int32(id)] {
+		if options.KeepSpecialTokens || !t.added.special[int32(id)] {
 			tokens = append(tokens, token)
 		}
 	}

@@ -53,11 +53,11 @@ func TestLookUps(t *testing.T) {
 	if id, ok := tokenizer.ID("<s>"); id != 10 || !ok || tokenizer.MaxLength() != 128 {
 		t.Errorf("ID = %d, %t; MaxLength = %d", id, ok, tokenizer.MaxLength())
 	}
-	if text, err := tokenizer.Decode([]int64{10, 3}, false); text != "a" {
+	if text, err := tokenizer.Decode([]int64{10, 3}, DecodeOptions{}); text != "a" {
 		t.Errorf("Decode = %q, %v", text, err)
 	}
 	for _, id := range []int64{-1, 11, 1 << 32} {
-		if _, err := tokenizer.Decode([]int64{id}, true); err == nil {
+		if _, err := tokenizer.Decode([]int64{id}, DecodeOptions{KeepSpecialTokens: true}); err == nil {
 			t.Errorf("id %d was decoded", id)
 		}
 	}
@@ -139,7 +139,7 @@ func TestConcurrentUse(t *testing.T) {
 			want, _ := alone.Encode(line, EncodeOptions{})
 			group.Go(func() {
 				got, _ := shared.Encode(line, EncodeOptions{})
-				if _, err := shared.Decode(got.IDs, true); err != nil || !slices.Equal(got.IDs, want.IDs) {
+				if _, err := shared.Decode(got.IDs, DecodeOptions{KeepSpecialTokens: true}); err != nil || !slices.Equal(got.IDs, want.IDs) {
 					t.Errorf("%s: got %v, %v, want %v", test.name, got.IDs, err, want.IDs)
 				}
 			})
@@ -161,7 +161,7 @@ func FuzzParse(f *testing.F) {
 		if err == nil && (len(got.IDs) > 20 || len(got.IDs) != len(got.TypeIDs)) {
 			t.Errorf("got %v", got)
 		}
-		if decoded, _ := tokenizer.Decode(got.IDs, true); !utf8.ValidString(decoded) {
+		if decoded, _ := tokenizer.Decode(got.IDs, DecodeOptions{KeepSpecialTokens: true}); !utf8.ValidString(decoded) {
 			t.Errorf("decoded %q", decoded)
 		}
 	})

@@ -28,7 +28,7 @@ var networks = map[string]network{
 	"transformer": {tensor.Int64, []int{16, 64}, transformer},
 }
 
-var optimizers = map[string]optim.Options{
+var optimizers = map[string]optim.TrainerOptions{
 	"sgd":   {Optimizer: optim.SGD{Momentum: 0.9, WeightDecay: 1e-4}, Rate: optim.Constant(3e-3)},
 	"adam":  {Optimizer: optim.Adam{}, Rate: optim.Constant(1e-4)},
 	"adamw": {Optimizer: optim.AdamW{WeightDecay: 0.1}, Rate: optim.Constant(1e-4), ClipNorm: 1},

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"runtime/pprof"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -173,7 +171,7 @@ func printReport(w io.Writer, r *measure.Report) error {
 	if r.Profile != nil {
 		t.row("step", costHeading, "operator", "kernel", "output", "origin")
 		for _, s := range r.Profile.Steps {
-			t.row(s.Index, costCell(s.Cost), s.Op, s.Kernel, s.Shape, s.Origin)
+			t.row(s.Index, costCell(s.Cost), s.Op, s.Kernel, s.Output, s.Origin)
 		}
 		t.row()
 		t.row("steps", costHeading, "operator")
@@ -182,8 +180,8 @@ func printReport(w io.Writer, r *measure.Report) error {
 		}
 		t.row()
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.Inputs)) {
-		t.row("input", name+" "+r.Inputs[name])
+	for _, input := range r.Inputs {
+		t.row("input", input.Name+" "+input.Type)
 	}
 	t.row("device", fmt.Sprintf("%s (%s), threads: %d", r.Device, r.InstructionSet, r.Threads))
 	t.row("load", fmt.Sprintf("%.1f ms", r.LoadMS))

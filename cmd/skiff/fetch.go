@@ -52,7 +52,7 @@ func (d *downloadBars) report(p hub.Progress) {
 		d.finish()
 		d.current, d.progress = p.Ref, mpb.New(mpb.WithOutput(d.cmd.ErrOrStderr()), mpb.WithWidth(40))
 		d.bar = d.progress.AddBar(0,
-			mpb.PrependDecorators(decor.Name(describe.Printable(path.Base(p.File)))),
+			mpb.PrependDecorators(decor.Name(describe.Printable(path.Base(p.Ref.File)))),
 			mpb.AppendDecorators(decor.CountersKibiByte("% .1f / % .1f")))
 	}
 	d.bar.SetTotal(max(p.Total, p.Done), false)

@@ -84,7 +84,7 @@ func TestRefusalsInEightGibibytes(t *testing.T) {
 		{"a large tensor", "run file", giving(list("shape", 1<<16, 1<<15), Node("ConstantOfShape", "shape", "y")), "needs 8 GiB, over the memory limit"},
 		{"a large Expand", "run file", giving(expanded(1<<20, 1<<20)...), "needs 4 TiB, over the memory limit"},
 		{"overflow", "run file", giving(expanded(1<<31-1, 1<<31-1, 1<<31-1)...), "overflows"},
-		{"short weights", "run file", giving(RawInitializer("y", tensor.Float32, []int64{1 << 30}, make([]byte, 8))), "8 bytes"},
+		{"short weights", "run file", giving(RawInitializer("y", tensor.Float32, []int64{1 << 30}, make([]byte, 8))), "needs 4294967296 bytes, but has 8"},
 		{"a cycle", "run file", giving(Node("Neg", "y", "z"), Node("Neg", "z", "y")), "cycle"},
 		{"deep nesting", "run file", giving(Initializer("c", tensor.Scalar(true)), nestedBranches(2000)), "deep"},
 		{"a zip bomb", "run " + xor + " -i file", zipBomb(), "zip bomb"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -169,7 +170,7 @@ func TestBench(t *testing.T) {
 	var r measure.Report
 	check(t, json.Unmarshal([]byte(succeed(t, "bench model.onnx --shape batch=5 --runs 3 --json --trace trace.json",
 		`"median_ms"`, `"min_ms"`, `"p99_ms"`, `"load_ms"`, `"peak_rss_bytes"`, `"flops"`, `"peak_gflops"`)), &r))
-	if r.Runs != 3 || r.Inputs["x"] != "float32[5, 2]" || r.Flops < 2*5*2*2 || r.MinMS > r.MedianMS || r.MedianMS > r.P99MS || r.PeakRSSBytes < 1<<20 {
+	if r.Runs != 3 || fmt.Sprint(r.Inputs) != "[{x float32[5, 2] float32 [5 2]}]" || r.Flops < 2*5*2*2 || r.MinMS > r.MedianMS || r.MedianMS > r.P99MS || r.PeakRSSBytes < 1<<20 {
 		t.Errorf("got %+v", r)
 	}
 	var trace struct{ TraceEvents []struct{ Name, Ph string } }

@@ -48,7 +48,7 @@ English and Japanese, are downloaded on first use.`,
 	flags.StringVar(&c.models.Classifier, "cls", "", "tell which lines are upside down with `MODEL`, and not by reading them")
 	flags.StringVar(&c.models.Recognizer, "rec", "", "read lines with `MODEL`")
 	flags.StringVar(&c.models.Characters, "characters", "", "take --rec's characters from `FILE`: one on each line, or an inference.yml")
-	flags.BoolVar(&c.json, "json", false, "print an object for each image, with boxes and confidence")
+	flags.BoolVar(&c.json, "json", false, "print an object for each image, with boxes and scores")
 	flags.Var(parsed[string]{&c.draw, pngPath}, "draw", "write the image with its boxes to `FILE`, a .png")
 	c.engine.addTo(cmd)
 	return cmd
@@ -164,18 +164,18 @@ func printLines(w io.Writer, names []string, i int, lines []task.Line) error {
 
 func printLinesAsJSON(w io.Writer, name string, size image.Point, lines []task.Line) error {
 	type line struct {
-		Text       string    `json:"text"`
-		Confidence float64   `json:"confidence"`
-		Box        [4][2]int `json:"box"`
+		Text  string    `json:"text"`
+		Score float64   `json:"score"`
+		Box   [4][2]int `json:"box"`
 	}
 	page := struct {
-		Image  string `json:"image"`
+		Input  string `json:"input"`
 		Width  int    `json:"width"`
 		Height int    `json:"height"`
 		Lines  []line `json:"lines"`
 	}{name, size.X, size.Y, make([]line, len(lines))}
 	for i, l := range lines {
-		page.Lines[i] = line{Text: l.Text, Confidence: math.Round(l.Confidence*1e4) / 1e4}
+		page.Lines[i] = line{Text: l.Text, Score: math.Round(l.Score*1e4) / 1e4}
 		for j, p := range l.Box {
 			page.Lines[i].Box[j] = [2]int{p.X, p.Y}
 		}

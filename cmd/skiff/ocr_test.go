@@ -34,7 +34,7 @@ func TestOCR(t *testing.T) {
 		"a.png":                       "rgbr\nbbg\n",
 		"a.png b.png --cls cls.onnx":  "==> a.png <==\nrgbr\nbbg\n\n==> b.png <==\ngrg\n",
 		"b.png --characters keys.txt": "212\n",
-		"blank.png --json":            `{"image":"blank.png","width":256,"height":256,"lines":[]}` + "\n",
+		"blank.png --json":            `{"input":"blank.png","width":256,"height":256,"lines":[]}` + "\n",
 	} {
 		if got := succeed(t, tinyOCR+line); got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
@@ -46,13 +46,13 @@ func TestOCR(t *testing.T) {
 
 	var page struct {
 		Lines []struct {
-			Text       string
-			Confidence float64
-			Box        [4][2]int
+			Text  string
+			Score float64
+			Box   [4][2]int
 		}
 	}
 	check(t, json.Unmarshal([]byte(succeed(t, tinyOCR+"a.png --json --draw out.png")), &page))
-	if l := page.Lines; len(l) != 2 || l[0].Text != "rgbr" || l[0].Confidence < 0.8 || l[0].Box != [4][2]int{{56, 56}, {136, 56}, {136, 84}, {56, 84}} {
+	if l := page.Lines; len(l) != 2 || l[0].Text != "rgbr" || l[0].Score < 0.8 || l[0].Box != [4][2]int{{56, 56}, {136, 56}, {136, 84}, {56, 84}} {
 		t.Errorf("got %v", page)
 	}
 	file, err := os.ReadFile("out.png")

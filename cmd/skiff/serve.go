@@ -44,7 +44,7 @@ SIGTERM or Ctrl-C ends the server once it has answered the requests that it has.
 	flags.StringVar(&c.address, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
 	flags.Var(parsed[int64]{&c.config.MaxBody, parseBytes}, "max-body", "refuse a request of over `SIZE` (default 64MiB)")
 	flags.IntVar(&c.config.MaxTexts, "max-texts", 0, "refuse a request of over `N` texts (default 2048)")
-	flags.IntVar(&c.config.MaxQueue, "max-queue", 0, "let `N` requests wait or run (default 256)")
+	flags.IntVar(&c.config.MaxRequests, "max-requests", 0, "let `N` requests wait or run (default 256)")
 	flags.IntVar(&c.config.MaxRuns, "max-runs", 0, "let each model do `N` runs at once (default one for each core)")
 	flags.DurationVar(&c.config.Timeout, "timeout", 0, "give up on a request after `TIME` (default 1m)")
 	flags.TextVar(&c.level, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")

@@ -39,7 +39,7 @@ func TestServeUntilInterrupted(t *testing.T) {
 func TestServeRefuses(t *testing.T) {
 	for line, want := range map[string]int{
 		"serve": exitUsage, "serve model.onnx": exitUsage, "serve a=x a=y": exitUsage, "serve --addr 8080 a=x": exitUsage,
-		"serve --max-queue -1 a=x": exitUsage, "serve --max-body 1TB a=x": exitUsage, "serve --addr 127.0.0.1:0 a=missing.onnx": exitFailure,
+		"serve --max-requests -1 a=x": exitUsage, "serve --max-body 1TB a=x": exitUsage, "serve --addr 127.0.0.1:0 a=missing.onnx": exitFailure,
 	} {
 		if status, _, stderr := invoke(t, "", line); status != want {
 			t.Errorf("%s: status %d: %s", line, status, stderr)

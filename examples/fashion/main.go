@@ -121,7 +121,7 @@ func train(ctx context.Context, s settings, m *nn.Module, net nn.Layer, data set
 		return err
 	}
 	steps := s.epochs * batches.PerEpoch()
-	trainer, err := optim.NewTrainer(m, func() *expr.Var { return nn.CrossEntropy(net(scaled(pixels)), labels) }, optim.Options{
+	trainer, err := optim.NewTrainer(m, func() *expr.Var { return nn.CrossEntropy(net(scaled(pixels)), labels) }, optim.TrainerOptions{
 		Optimizer: optim.AdamW{WeightDecay: 0.01},
 		Rate:      optim.Warmup(steps/20, optim.Cosine(2e-3, 0, steps-steps/20)),
 		Batches:   batches,

@@ -128,7 +128,7 @@ func run(ctx context.Context, s settings, results io.Writer) error {
 
 func train(ctx context.Context, m *nn.Module, loss func() *expr.Var, batches *nn.Batches, epochs int) error {
 	steps := epochs * batches.PerEpoch()
-	trainer, err := optim.NewTrainer(m, loss, optim.Options{
+	trainer, err := optim.NewTrainer(m, loss, optim.TrainerOptions{
 		Optimizer: optim.AdamW{WeightDecay: 0.01},
 		Rate:      optim.Warmup(steps/10, optim.Cosine(5e-4, 0, steps-steps/10)),
 		ClipNorm:  1,

@@ -53,6 +53,9 @@ func WriteFile(path string, fill func(*os.File) error) error {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == temporary {
+			return &fs.PathError{Op: pathErr.Op, Path: path, Err: pathErr.Err}
+		}
 		return err
 	}
 	return os.Rename(temporary, path)

@@ -89,7 +89,10 @@ func scalars(data []byte) iter.Seq[[]byte] {
 // fromJSON reads flat or nested elements. It counts them first, so that a shape cannot claim memory.
 func fromJSON(meta tensor.Meta, data []byte) (*tensor.Tensor, error) {
 	count := 0
-	for range scalars(data) {
+	for token := range scalars(data) {
+		if token[0] == '{' {
+			return nil, fmt.Errorf("element %d is an object, which %s cannot hold", count, Datatype(meta.DType))
+		}
 		count++
 	}
 	if count != meta.Shape.Size() {

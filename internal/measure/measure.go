@@ -32,20 +32,28 @@ const (
 
 // Report is the outcome of a benchmark.
 type Report struct {
-	Device         string            `json:"device"`
-	InstructionSet string            `json:"instruction_set"`
-	Threads        int               `json:"threads"`
-	Inputs         map[string]string `json:"inputs"`
-	Runs           int               `json:"runs"`
-	MedianMS       float64           `json:"median_ms"`
-	MinMS          float64           `json:"min_ms"`
-	P99MS          float64           `json:"p99_ms"`
-	LoadMS         float64           `json:"load_ms"`
-	PeakRSSBytes   int64             `json:"peak_rss_bytes"`
+	Device         string  `json:"device"`
+	InstructionSet string  `json:"instruction_set"`
+	Threads        int     `json:"threads"`
+	Inputs         []Input `json:"inputs"`
+	Runs           int     `json:"runs"`
+	MedianMS       float64 `json:"median_ms"`
+	MinMS          float64 `json:"min_ms"`
+	P99MS          float64 `json:"p99_ms"`
+	LoadMS         float64 `json:"load_ms"`
+	PeakRSSBytes   int64   `json:"peak_rss_bytes"`
 	// Flops is the arithmetic of one run, and PeakGFLOPS the most that one core does.
 	Flops      float64  `json:"flops"`
 	PeakGFLOPS float64  `json:"peak_gflops"`
 	Profile    *Profile `json:"profile,omitempty"`
+}
+
+// Input is what a benchmark gave one port.
+type Input struct {
+	Name  string       `json:"name"`
+	Type  string       `json:"type"`
+	DType tensor.DType `json:"dtype"`
+	Shape []int        `json:"shape"`
 }
 
 // Bench is a model with its inputs and outputs, warmed up.
@@ -89,13 +97,15 @@ func (b *Bench) Time(ctx context.Context, runs int) (*Report, error) {
 	slices.Sort(times)
 	config := (*engine.Model)(b.model).Config()
 	r := &Report{
-		Device: config.Place.String(), InstructionSet: simd.Name(), Threads: config.Threads, Inputs: map[string]string{},
+		Device: config.Place.String(), InstructionSet: simd.Name(), Threads: config.Threads, Inputs: []Input{},
 		Runs: len(times), MedianMS: medianMS(times), MinMS: Milliseconds(times[0]),
 		P99MS:        Milliseconds(times[int(math.Ceil(0.99*float64(len(times))))-1]),
 		PeakRSSBytes: peakMemory(), Flops: b.flops, PeakGFLOPS: simd.PeakGFLOPS(),
 	}
-	for name, t := range b.inputs {
-		r.Inputs[name] = t.Meta().String()
+	for _, port := range b.model.Inputs() {
+		if t := b.inputs[port.Name]; t != nil {
+			r.Inputs = append(r.Inputs, Input{port.Name, t.Meta().String(), t.DType(), append([]int{}, t.Shape().Dims()...)})
+		}
 	}
 	return r, nil
 }

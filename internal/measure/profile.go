@@ -38,7 +38,8 @@ type Cost struct {
 type Step struct {
 	Index int `json:"index"`
 	exec.Step
-	Shape string `json:"shape"`
+	// Output is the type of its first output.
+	Output string `json:"output"`
 	Cost
 }
 
@@ -75,7 +76,7 @@ func summarize(runs [][]exec.Event) *Profile {
 	for _, index := range slices.Sorted(maps.Keys(events)) {
 		slices.Sort(times[index])
 		e := events[index]
-		step := Step{Index: index, Step: e.Step, Shape: e.Shape, Cost: Cost{MedianMS: medianMS(times[index]), Flops: e.Flops}}
+		step := Step{Index: index, Step: e.Step, Output: e.Shape, Cost: Cost{MedianMS: medianMS(times[index]), Flops: e.Flops}}
 		p.Steps, totalMS = append(p.Steps, step), totalMS+step.MedianMS
 
 		at := slices.IndexFunc(p.Operators, func(o Operator) bool { return o.Op == e.Op })
@@ -124,7 +125,7 @@ func (p *Profile) WriteTrace(w io.Writer) error {
 			spans = append(spans, span{
 				Name: e.Op, Phase: "X", Process: 1, Thread: 1,
 				Start: 1e3 * Milliseconds(e.Start.Sub(origin)), Duration: 1e3 * Milliseconds(e.Duration),
-				Args: map[string]any{"run": run, "step": e.Index, "kernel": e.Kernel, "origin": e.Origin, "shape": e.Shape, "flops": e.Flops},
+				Args: map[string]any{"run": run, "step": e.Index, "kernel": e.Kernel, "origin": e.Origin, "output": e.Shape, "flops": e.Flops},
 			})
 		}
 	}

@@ -82,6 +82,9 @@ func jsonFloat(x float64, bits int) string {
 	case math.IsInf(x, -1):
 		return `"-Infinity"`
 	}
+	if x == 0 && math.Signbit(x) {
+		return "-0.0" // Python reads -0 as an integer, which has no sign
+	}
 	return strconv.FormatFloat(x, 'g', -1, bits)
 }
 

@@ -8,7 +8,7 @@ import numpy as np
 from httpx import HTTPStatusError
 from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
 from kserve.protocol.infer_type import RequestedOutput
-from samples import ADDRESS, ELEMENTS, KEY, MIXED, MIXED_RESULTS, NON_FINITE, Array, bits, shaped
+from samples import ADDRESS, ELEMENTS, MIXED, MIXED_RESULTS, NON_FINITE, Array, bits, key, shaped
 
 URL = f"http://{ADDRESS}"
 
@@ -25,8 +25,7 @@ class KServe(unittest.IsolatedAsyncioTestCase):
 
     async def infer(self, model: str, inputs: list[Any], binary: bool, **options: Any) -> Any:
         request = InferRequest(model, inputs, parameters={"binary_data_output": binary}, **options)
-        # A copy, since the client leaves its own headers in what it is given.
-        return await self.client.infer(URL, request, model, headers=dict(KEY))
+        return await self.client.infer(URL, request, model, headers=key())
 
     async def test_health(self) -> None:
         self.assertIs(await self.client.is_server_live(URL), True)
@@ -64,11 +63,11 @@ class KServe(unittest.IsolatedAsyncioTestCase):
     async def test_nested_lists(self) -> None:
         response = await self.infer("INT32", [InferInput("x", [2, 2], "INT32", [[1, 2], [3, 4]])], False)
         self.assertEqual(response.outputs[0].as_numpy().tolist(), [[1, 2], [3, 4]])
-        with self.assertRaisesRegex(HTTPStatusError, "^input \"x\": the data is ragged.*'400 "):
+        with self.assertRaisesRegex(HTTPStatusError, '^input "x": the data is ragged.*\'400 '):
             await self.infer("INT32", [InferInput("x", [2, 2], "INT32", [[1], [2, 3, 4]])], False)
 
     async def test_absent_model(self) -> None:
-        with self.assertRaisesRegex(HTTPStatusError, "^there is no model \"absent\".*'404 "):
+        with self.assertRaisesRegex(HTTPStatusError, '^there is no model "absent".*\'404 '):
             await self.infer("absent", [InferInput("x", [1], "INT32", [1])], False)
 
 

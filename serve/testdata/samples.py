@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 ADDRESS = os.environ["ADDRESS"]
-KEY = {"Authorization": f"Bearer {os.environ['KEY']}"}
+
+
+def key() -> dict[str, str]:
+    """Return new headers, since the clients leave their own in what they are given."""
+    return {"Authorization": f"Bearer {os.environ['KEY']}"}
 
 
 def integers(dtype: Any) -> Array:

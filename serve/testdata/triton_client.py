@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from samples import ADDRESS, ELEMENTS, KEY, MIXED, MIXED_RESULTS, NON_FINITE, Array, bits, shaped
+from samples import ADDRESS, ELEMENTS, MIXED, MIXED_RESULTS, NON_FINITE, Array, bits, key, shaped
 from tritonclient.http import InferenceServerClient, InferInput, InferRequestedOutput
 from tritonclient.utils import InferenceServerException
 
@@ -20,7 +20,7 @@ class Triton(unittest.TestCase):
 
     def echo(self, datatype: str, array: Array, binary_in: bool, binary_out: bool, **options: Any) -> Any:
         inputs, outputs = [given("x", datatype, array, binary_in)], [InferRequestedOutput("y", binary_out)]
-        result = self.client.infer(datatype, inputs, outputs=outputs, headers=KEY, **options)
+        result = self.client.infer(datatype, inputs, outputs=outputs, headers=key(), **options)
         self.assertEqual("data" in result.get_output("y"), not binary_out)
         return result.as_numpy("y")
 
@@ -33,8 +33,8 @@ class Triton(unittest.TestCase):
         self.assertFalse(self.client.is_model_ready("absent"))
 
     def test_metadata(self) -> None:
-        self.assertEqual(self.client.get_server_metadata(KEY)["extensions"], ["binary_tensor_data"])
-        model = self.client.get_model_metadata("mixed", "1", KEY)
+        self.assertEqual(self.client.get_server_metadata(key())["extensions"], ["binary_tensor_data"])
+        model = self.client.get_model_metadata("mixed", "1", key())
         self.assertEqual(model["inputs"][2], {"name": "matrix", "datatype": "FP64", "shape": [-1, 3]})
         self.assertEqual([output["name"] for output in model["outputs"]], list(MIXED_RESULTS))
 
@@ -60,7 +60,7 @@ class Triton(unittest.TestCase):
             inputs = [given(name, *MIXED[name], binary) for name, binary in zip(MIXED, forms, strict=True)]
             named = list(map(InferRequestedOutput, reversed(MIXED_RESULTS), forms))
             for outputs in (None, named):
-                result = self.client.infer("mixed", inputs, "1", outputs, request_id="r1", priority=1, headers=KEY)
+                result = self.client.infer("mixed", inputs, "1", outputs, request_id="r1", priority=1, headers=key())
                 self.assertEqual(result.get_response()["id"], "r1")
                 for name, want in MIXED_RESULTS.items():
                     self.assertEqual(bits(result.as_numpy(name)), bits(want))
@@ -73,16 +73,16 @@ class Triton(unittest.TestCase):
 
     def test_requests_at_once(self) -> None:
         arrays = [np.full(i, i, np.int64) for i in range(1, 9)]
-        pending = [self.client.async_infer("INT64", [given("x", "INT64", a, True)], headers=KEY) for a in arrays]
+        pending = [self.client.async_infer("INT64", [given("x", "INT64", a, True)], headers=key()) for a in arrays]
         self.assertEqual([bits(p.get_result().as_numpy("y")) for p in pending], list(map(bits, arrays)))
 
     def test_errors(self) -> None:
         small, large = np.zeros(2, np.float32), np.zeros(2 << 20, np.float32)
         for model, array, headers, status, message in (
-            ("FP64", small, KEY, "400", 'input "x": want float64'),
+            ("FP64", small, key(), "400", 'input "x": want float64'),
             ("FP32", small, None, "401", "the API key is missing"),
-            ("absent", small, KEY, "404", 'there is no model "absent"'),
-            ("FP32", large, KEY, "413", "the body is over the limit"),
+            ("absent", small, key(), "404", 'there is no model "absent"'),
+            ("FP32", large, key(), "413", "the body is over the limit"),
         ):
             with self.subTest(status):
                 with self.assertRaises(InferenceServerException) as caught:

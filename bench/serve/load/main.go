@@ -48,7 +48,7 @@ func compare(w *workload) float64 {
 			return w.closedLoop(s, *turn)
 		}
 	}
-	cores := runtime.NumCPU()
+	cores := runtime.GOMAXPROCS(0)
 	contestants := []struct {
 		name  string
 		run   func() float64

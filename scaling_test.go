@@ -137,6 +137,13 @@ func graphsOf(n int) map[string]func() []byte {
 		"skips": chain(2, func(i int, from, to string) parts {
 			return parts{node("Softmax", from, "a"+to), node("Add", "a"+to+" "+v(max(min(i, n/2-1-i), 0)), to)}
 		}),
+		"ports": func() []byte {
+			all, outputs := parts{}, []string{}
+			for i := range n {
+				all, outputs = append(all, input(v(i), "n", 8), node("Neg", v(i), "y"+v(i))), append(outputs, "y"+v(i))
+			}
+			return modelOf(strings.Join(outputs, " "), all...)
+		},
 		"concat":  wide(func(names string) (parts, string) { return parts{node("Concat", names, "y", attr("axis", 1))}, "y" }),
 		"sum":     wide(func(names string) (parts, string) { return parts{node("Sum", names, "y")}, "y" }),
 		"outputs": wide(func(names string) (parts, string) { return nil, names }),
@@ -152,7 +159,11 @@ func BenchmarkGraphSize(b *testing.B) {
 				for b.Loop() {
 					model, err := skiff.LoadBytes(data)
 					check(b, err)
-					runner(b, model, tensors{"v0": random(1, 2, 8)})()
+					inputs := tensors{}
+					for _, port := range model.Inputs() {
+						inputs[port.Name] = random(1, 2, 8)
+					}
+					runner(b, model, inputs)()
 				}
 			})
 		}

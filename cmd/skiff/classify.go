@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
 	"io"
 	"os"
 	"path/filepath"
@@ -104,33 +105,13 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// runOnImages goes on past an image that cannot be read, and fails at the end.
-func (c *classifyCommand) runOnImages(cmd *cobra.Command, names []string) (failed error) {
-	ctx := cmd.Context()
-	var classifier *task.ImageClassifier // loaded for the first good image, so that a wrong name costs no download
-	for _, name := range names {
-		m, err := loadImage(ctx, name, cmd.InOrStdin())
-		if err == nil && classifier == nil {
-			classifier, err = loadTask(cmd, &c.engine, c.model, task.NewImageClassifier)
-			if err != nil {
-				return err
-			}
-			defer classifier.Close()
-		}
-		var labels []task.Label
-		if err == nil {
-			labels, err = classifier.Classify(ctx, m)
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(name+": "+err.Error()))
-			failed = errReported
-		} else if err := c.print(cmd.OutOrStdout(), name, labels, len(names) > 1); err != nil {
-			return err
-		}
+func (c *classifyCommand) runOnImages(cmd *cobra.Command, names []string) error {
+	load := func() (*task.ImageClassifier, error) {
+		return loadTask(cmd, &c.engine, c.model, task.NewImageClassifier)
 	}
-	return failed
+	return eachImage(cmd, names, load, (*task.ImageClassifier).Classify, func(i int, _ image.Image, labels []task.Label) error {
+		return c.print(cmd.OutOrStdout(), names[i], labels, len(names) > 1)
+	})
 }
 
 // print heads each of several inputs as head(1) does.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,9 +16,6 @@ import (
 	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/task"
 )
-
-// largestImageFile holds the most pixels allowed at eight bytes each, and headers.
-const largestImageFile = 1<<30 + 1<<24
 
 type ocrCommand struct {
 	engine engineFlags
@@ -77,73 +73,22 @@ func (c *ocrCommand) checkArgs(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// run goes on past an image that cannot be read, and fails at the end.
-func (c *ocrCommand) run(cmd *cobra.Command, args []string) (failed error) {
+func (c *ocrCommand) run(cmd *cobra.Command, args []string) error {
 	if err := checkFolderOf(c.draw); err != nil {
 		return err
 	}
-	ctx := cmd.Context()
-	var reader *task.OCR // loaded for the first good image, so that a wrong name costs no download
-	for i, name := range args {
-		m, err := loadImage(ctx, name, cmd.InOrStdin())
-		if err == nil && reader == nil {
-			reader, err = loadTask(cmd, &c.engine, c.models, task.NewOCR)
-			if err != nil {
-				return err
-			}
-			defer reader.Close()
-		}
-		var lines []task.Line
-		if err == nil {
-			lines, err = reader.Read(ctx, m)
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(name+": "+err.Error()))
-			failed = errReported
-			continue
-		}
+	load := func() (*task.OCR, error) { return loadTask(cmd, &c.engine, c.models, task.NewOCR) }
+	return eachImage(cmd, args, load, (*task.OCR).Read, func(i int, m image.Image, lines []task.Line) (err error) {
 		if c.json {
-			err = printLinesAsJSON(cmd.OutOrStdout(), name, m.Bounds().Size(), lines)
+			err = printLinesAsJSON(cmd.OutOrStdout(), args[i], m.Bounds().Size(), lines)
 		} else {
 			err = printLines(cmd.OutOrStdout(), args, i, lines)
 		}
 		if err == nil && c.draw != "" {
 			err = drawBoxes(c.draw, m, lines)
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return failed
-}
-
-// loadImage gives up a wait for a pipe when ctx ends.
-func loadImage(ctx context.Context, name string, stdin io.Reader) (image.Image, error) {
-	data, err := unlessCancelled(ctx, func() ([]byte, error) { return readImageFile(name, stdin) })
-	if named, ok := errors.AsType[*os.PathError](err); ok {
-		return nil, named.Err
-	} else if err != nil {
-		return nil, err
-	}
-	return task.DecodeImage(data)
-}
-
-func readImageFile(name string, in io.Reader) ([]byte, error) {
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
-	}
-	data, err := io.ReadAll(io.LimitReader(in, largestImageFile+1))
-	if len(data) > largestImageFile {
-		return nil, errors.New("the file is over 1 GiB: shrink the image, or cut it into parts")
-	}
-	return data, err
+		return err
+	})
 }
 
 // printLines heads each of several images as head(1) does.

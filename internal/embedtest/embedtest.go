@@ -7,11 +7,10 @@ package embedtest
 
 import (
 	"maps"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -47,15 +46,5 @@ func Folder(t testing.TB, files map[string]string) string {
 	t.Helper()
 	all := map[string]string{"onnx/model.onnx": Network("batch", "length"), "tokenizer.json": tokenizer}
 	maps.Copy(all, files)
-	dir := t.TempDir()
-	for name, contents := range all {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(contents), 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
+	return testenv.Folder(t, all)
 }

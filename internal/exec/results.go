@@ -28,7 +28,8 @@ func (f *Frame) attachResults(from, to int) {
 		}
 		b := v.block
 		b.memory = f.destination(i, v)
-		if b.detoured = v.remote != (b.memory.remote != nil) || !f.canWriteDirectly(b); b.detoured {
+		fresh := i < len(f.Out) && f.Out[i].DType == 0
+		if b.detoured = v.remote != (b.memory.remote != nil) || !fresh && !f.canWriteDirectly(b); b.detoured {
 			if !b.spare.holds(v.remote, v.span) {
 				b.spare.release()
 				b.spare = storage{}

@@ -64,3 +64,6 @@ func markInBodies(g *graph.Graph, marks map[value]bool, inside bool) {
 		}
 	}
 }
+
+// SmallBytes is the size up to which a constant is read at once, so that shape rules can see it.
+const SmallBytes = 4 << 10

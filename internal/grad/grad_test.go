@@ -2,12 +2,8 @@ package grad_test
 
 import (
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"math"
 	"math/rand/v2"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -20,6 +16,7 @@ import (
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -176,25 +173,6 @@ var noGradient = map[string]string{
 	"to differentiate them is a clear error": "Append BitCast Collect Couple DynamicQuantize Entries Forest ItemAt Quantize RoiAlign RoiPool Splice Zip",
 }
 
-// operatorTypes reads the names of the types of package ops that have a shape rule or a kernel.
-func operatorTypes(t *testing.T) (names []string) {
-	files, _ := filepath.Glob("../ops/*.go")
-	for _, name := range files {
-		file, err := parser.ParseFile(token.NewFileSet(), name, nil, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, declaration := range file.Decls {
-			if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv != nil && (f.Name.Name == "Infer" || f.Name.Name == "Run") {
-				if receiver, ok := f.Recv.List[0].Type.(*ast.Ident); ok && receiver.IsExported() {
-					names = append(names, receiver.Name)
-				}
-			}
-		}
-	}
-	return append(names, "Detach")
-}
-
 func TestEveryOperatorIsInTheTableOrHasNoGradient(t *testing.T) {
 	accounted := map[string]bool{}
 	for _, e := range examples() {
@@ -208,7 +186,7 @@ func TestEveryOperatorIsInTheTableOrHasNoGradient(t *testing.T) {
 			accounted[reflect.TypeOf(n.Op).Name()] = true
 		}
 	}
-	known := operatorTypes(t)
+	known := append(testenv.OperatorTypes(t, "../ops", "Infer", "Run"), "Detach")
 	for _, names := range noGradient {
 		for _, name := range strings.Fields(names) {
 			if accounted[name] = true; !slices.Contains(known, name) {

@@ -76,6 +76,14 @@ func (t *Type) Rank() int {
 	return len(t.Dims)
 }
 
+// KnownRank is Rank for a formula that cannot do without it.
+func (t *Type) KnownRank() int {
+	if !t.Ranked {
+		Failf("the rank of %v must be known before the model runs", *t)
+	}
+	return len(t.Dims)
+}
+
 // Static reports whether t is a tensor's type with every dimension a number.
 func (t *Type) Static() bool {
 	return t.Ranked && !slices.ContainsFunc(t.Dims, func(d Dim) bool { return !d.IsConst() })

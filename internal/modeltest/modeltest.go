@@ -28,7 +28,7 @@ var (
 const (
 	// Budget is small, so that what it allows is also quick.
 	Budget       = 1 << 20
-	maxSeedBytes = 16 << 10
+	maxSeedBytes = 128 << 10
 	maxInput     = 1 << 14
 )
 

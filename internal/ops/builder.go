@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
@@ -110,6 +111,51 @@ func (b *Builder) Dim(x Value, axis int) Value { return b.Op(Gather{}, b.Shape(x
 
 // Concat joins values along an axis.
 func (b *Builder) Concat(axis int, values ...Value) Value { return b.Op(Concat{Axis: axis}, values...) }
+
+// Ranked returns x, which must have some rank, with that rank known.
+func (b *Builder) Ranked(x Value, rank int) Value {
+	if x.Ranked && x.Rank() != rank {
+		graph.Failf("want %d dimensions, got %v", rank, x.Type)
+	}
+	return b.Transpose(x, Sequence(rank)...)
+}
+
+// Dims returns a run of the dimensions of x as a list.
+func (b *Builder) Dims(x Value, from, to int) Value { return b.Slice(b.Shape(x), 0, from, to) }
+
+// ProductOf returns the product of a list, as a list.
+func (b *Builder) ProductOf(list Value) Value { return b.Reduce(Product, list, 0) }
+
+// ReshapeTo returns x with the dimensions in several lists.
+func (b *Builder) ReshapeTo(x Value, lists ...Value) Value {
+	return b.Op(Reshape{}, x, b.Concat(0, lists...))
+}
+
+// At returns the slice of x at an index, without that axis.
+func (b *Builder) At(x Value, axis, index int) Value {
+	return b.Op(Gather{Axis: axis}, x, Filled(tensor.Int64, []int64{int64(index)}))
+}
+
+// Reverse returns x with one axis backwards.
+func (b *Builder) Reverse(x Value, axis int) Value {
+	return b.Op(Slice{}, x, Ints(-1), Ints(math.MinInt), Ints(axis), Ints(-1))
+}
+
+// UpTo returns the list 0, 1, ... limit-1.
+func (b *Builder) UpTo(limit Value) Value {
+	return b.Op(Range{}, Scalar(tensor.Int64, 0), limit, Scalar(tensor.Int64, 1))
+}
+
+// Where takes each element from yes or from no.
+func (b *Builder) Where(condition, yes, no Value) Value { return b.Op(Where{}, condition, yes, no) }
+
+// Plus adds a term that may be nil.
+func (b *Builder) Plus(x, term Value) Value {
+	if term == nil {
+		return x
+	}
+	return b.Add(x, term)
+}
 
 // Sequence returns 0, 1, ... n-1.
 func Sequence(n int) []int {

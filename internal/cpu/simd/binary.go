@@ -119,39 +119,3 @@ func leaky(x, slope float32) float32 {
 	}
 	return x
 }
-
-// MulAdd computes Y = A·B + C, rounded once where the processor can. No operand
-// is Scalar. Y may be exactly an operand.
-type MulAdd struct {
-	Rows, Cols int
-	A, B, C    Operand
-	Y          []float32
-	YStride    int
-}
-
-// Run computes Y.
-func (k *MulAdd) Run() {
-	if k.Rows <= 0 || k.Cols <= 0 {
-		return
-	}
-	if k.A.Scalar || k.B.Scalar || k.C.Scalar {
-		panic("simd: an operand of MulAdd is Scalar")
-	}
-	k.A.reach(k.Rows, k.Cols)
-	k.B.reach(k.Rows, k.Cols)
-	k.C.reach(k.Rows, k.Cols)
-	reach(k.Y, (k.Rows-1)*k.YStride, k.Cols)
-	if !k.vector() {
-		k.portable()
-	}
-}
-
-func (k *MulAdd) portable() {
-	for r := range k.Rows {
-		a, b, c := k.A.Data[r*k.A.Stride:], k.B.Data[r*k.B.Stride:], k.C.Data[r*k.C.Stride:]
-		y := k.Y[r*k.YStride:][:k.Cols]
-		for i := range y {
-			y[i] = a[i]*b[i] + c[i]
-		}
-	}
-}

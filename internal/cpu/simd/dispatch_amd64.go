@@ -740,18 +740,6 @@ func (k *Binary) vector() bool {
 	return true
 }
 
-func (k *MulAdd) vector() bool {
-	switch active {
-	case avx2:
-		mulAddAVX2(k)
-	case avx512, avx512vnni:
-		mulAddAVX512(k)
-	default:
-		return false
-	}
-	return true
-}
-
 func (k *Unary) vector() bool {
 	switch active {
 	case avx2:
@@ -1810,12 +1798,6 @@ func binaryDropScalarBAVX512(k *Binary)
 
 //go:noescape
 func binaryDropAVX512(k *Binary)
-
-//go:noescape
-func mulAddAVX2(k *MulAdd)
-
-//go:noescape
-func mulAddAVX512(k *MulAdd)
 
 //go:noescape
 func unaryGeluAVX2(k *Unary)

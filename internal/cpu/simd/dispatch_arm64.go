@@ -445,16 +445,6 @@ func (k *Binary) vector() bool {
 	return true
 }
 
-func (k *MulAdd) vector() bool {
-	switch active {
-	case neon, neondot:
-		mulAddNEON(k)
-	default:
-		return false
-	}
-	return true
-}
-
 func (k *Unary) vector() bool {
 	switch active {
 	case neon, neondot:
@@ -1044,9 +1034,6 @@ func binaryDropScalarBNEON(k *Binary)
 
 //go:noescape
 func binaryDropNEON(k *Binary)
-
-//go:noescape
-func mulAddNEON(k *MulAdd)
 
 //go:noescape
 func unaryGeluNEON(k *Unary)

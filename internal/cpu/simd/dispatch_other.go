@@ -21,7 +21,6 @@ func (*Depthwise) vector() bool       { return false }
 func (*Window) vector() bool          { return false }
 func (*Reduce) vector() bool          { return false }
 func (*Binary) vector() bool          { return false }
-func (*MulAdd) vector() bool          { return false }
 func (*Unary) vector() bool           { return false }
 func (*Softmax) vector() bool         { return false }
 func (*Norm) vector() bool            { return false }

@@ -130,19 +130,6 @@ func TestBinary(t *testing.T) {
 	}
 }
 
-func TestMulAdd(t *testing.T) {
-	sweep(t, 150, 2e-7, func(r *trial, call int) kernel {
-		k := &MulAdd{Rows: r.between(1, 3), Cols: 1 + call/2}
-		k.A, k.B, k.C = r.operand(k.Rows, k.Cols, false), r.operand(k.Rows, k.Cols, false), r.operand(k.Rows, k.Cols, false)
-		k.Y, k.YStride = r.result(k.Rows, k.Cols, k.C)
-		for e := range k.Rows * k.Cols {
-			i, j := e/k.Cols, e%k.Cols
-			r.want(&k.Y[i*k.YStride+j], k.A.at(i, j)*k.B.at(i, j)+k.C.at(i, j))
-		}
-		return k
-	})
-}
-
 func TestUnary(t *testing.T) {
 	for _, f := range unaryFormulas {
 		t.Run(f.name, func(t *testing.T) {

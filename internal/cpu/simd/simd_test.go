@@ -102,7 +102,6 @@ func TestShortSlicesPanic(t *testing.T) {
 		"Window":          &Window{Fold: FoldMax, Channels: 16, Rows: 2, Cols: 1, Pixels: 1, X: s, XRow: 16, Y: long},
 		"Reduce":          &Reduce{Fold: FoldSum, Rows: 32, Cols: 1, X: long, Y: s},
 		"Binary":          &Binary{Rows: 1, Cols: 32, A: Operand{Data: long}, B: Operand{Data: s}, Y: long},
-		"MulAdd":          &MulAdd{Rows: 1, Cols: 32, A: Operand{Data: long}, B: Operand{Data: long}, C: Operand{Data: s}, Y: long},
 		"negative stride": &Unary{Rows: 2, Cols: 8, X: long, XStride: -1, Y: long},
 		"Softmax":         &Softmax{Rows: 1, Cols: 32, X: long, Mask: s, Y: long},
 		"Norm":            &Norm{Rows: 1, Cols: 32, X: long, Gain: s, Y: long},
@@ -131,7 +130,6 @@ func TestEmptyWorkNeedsNoMemory(t *testing.T) {
 		(&Window{Channels: 1}).Run()
 		(&Reduce{Cols: 1}).Run()
 		(&Binary{Rows: 1}).Run()
-		(&MulAdd{Rows: 1}).Run()
 		(&Unary{Rows: 1}).Run()
 		(&Softmax{Rows: 1}).Run()
 		(&Norm{Rows: 1}).Run()

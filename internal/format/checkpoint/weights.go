@@ -27,9 +27,7 @@ const (
 )
 
 const (
-	// smallBytes is the size up to which a weight is read at once, as in ONNX files.
-	smallBytes = 4 << 10
-	maxJSON    = 64 << 20
+	maxJSON = 64 << 20
 )
 
 // weights are a checkpoint's tensors, by their names without the base's prefix.
@@ -179,7 +177,7 @@ func (s stored) constant() value {
 		}
 		return nil
 	})
-	if s.data.Size() <= smallBytes {
+	if s.data.Size() <= format.SmallBytes {
 		return graph.Const(v.Constant.Load(memory.DefaultBudget()))
 	}
 	return v

@@ -68,7 +68,7 @@ func (n *node) holds(x value) value {
 	if truth := truthOf(x); truth != nil {
 		return n.scalar(truth)
 	}
-	return n.settle(n.Op(ops.Less, like(x, 0), n.at(n.list(x), 0, 0)), 3)
+	return n.settle(n.Op(ops.Less, like(x, 0), n.At(n.list(x), 0, 0)), 3)
 }
 
 // arguments gives the node's inputs the names that its subgraphs know them by.

@@ -84,7 +84,7 @@ func (n *node) planar() (convolution, record) {
 	window := ops.Window{Strides: common.pair("stride")[:axes], Dilations: common.pair("dilate")[:axes]}
 	c := convolution{
 		window: padded(window, common.byte("padMode"), pads), kernel: common.pair("kernel")[:axes],
-		groups: max(common.int("group"), 1), activation: activationOf(common), x: n.ranked(n.in(0), axes+2),
+		groups: max(common.int("group"), 1), activation: activationOf(common), x: n.Ranked(n.in(0), axes+2),
 	}
 	if n.op.kind == "ConvolutionDepthwise" || n.op.kind == "DeconvolutionDepthwise" {
 		c.groups = common.int("outputCount")
@@ -103,7 +103,7 @@ func activationOf(common record) ops.Unary {
 }
 
 func (n *node) finish(y, bias value, activation ops.Unary) value {
-	if y = n.plus(y, bias); activation.Fn != ops.Same {
+	if y = n.Plus(y, bias); activation.Fn != ops.Same {
 		return n.Op(activation, y)
 	}
 	return y
@@ -128,7 +128,7 @@ func (n *node) computed(c *convolution, inputs int) {
 	if c.filters = n.in(1); c.x.Rank() == 3 && c.filters.Rank() == 4 {
 		c.filters = n.Squeeze(c.filters, 3)
 	}
-	if c.filters = n.ranked(c.filters, c.x.Rank()); inputs > 2 {
+	if c.filters = n.Ranked(c.filters, c.x.Rank()); inputs > 2 {
 		c.bias = n.list(n.in(2))
 	}
 }
@@ -217,7 +217,7 @@ func deconv(n *node) value {
 	// TensorFlow gives the result's shape, to which the whole of it is cut.
 	op.Padding, op.Pads = ops.Explicit, nil
 	y := n.Op(op, n.image(4), c.filters)
-	excess := n.Sub(n.dims(y, 1, 3), n.Slice(n.list(n.in(len(n.inputs)-1)), 0, 1, 3))
+	excess := n.Sub(n.Dims(y, 1, 3), n.Slice(n.list(n.in(len(n.inputs)-1)), 0, 1, 3))
 	before := ops.Ints(append(c.window.Pads, 0, 0)[:2]...)
 	if c.window.Padding == ops.SameUpper {
 		before = n.Div(n.Op(ops.Max, excess, integer(0)), integer(2))

@@ -18,7 +18,7 @@ func init() {
 	define("Select", "", func(n *node) value {
 		// MNN's converter may pair floats with an integer zero.
 		dtype := pick(n.in(1).DType.IsFloat(), n.in(1), n.in(2)).DType
-		return n.where(n.truth(n.in(0)), n.Cast(n.in(1), dtype), n.Cast(n.in(2), dtype))
+		return n.Where(n.truth(n.in(0)), n.Cast(n.in(1), dtype), n.Cast(n.in(2), dtype))
 	})
 	define("Cast", "srcT dstT", func(n *node) value {
 		if n.int("dstT") == typeBool {
@@ -213,9 +213,9 @@ func floorDivide(n *node, x, y value) value {
 
 func atan2(n *node, y, x value) value {
 	zero := like(x, 0)
-	ratio := n.where(n.Op(ops.Equal, y, zero), zero, n.Div(y, x))
-	turn := n.where(n.Op(ops.Less, y, zero), like(x, -math.Pi), like(x, math.Pi))
-	return n.Add(n.Apply(ops.Atan, ratio), n.where(n.Op(ops.Less, x, zero), turn, zero))
+	ratio := n.Where(n.Op(ops.Equal, y, zero), zero, n.Div(y, x))
+	turn := n.Where(n.Op(ops.Less, y, zero), like(x, -math.Pi), like(x, math.Pi))
+	return n.Add(n.Apply(ops.Atan, ratio), n.Where(n.Op(ops.Less, x, zero), turn, zero))
 }
 
 func binaryOp(n *node) value {

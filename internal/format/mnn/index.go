@@ -27,7 +27,7 @@ func init() {
 	define("LinSpace", "", func(n *node) value {
 		start, count := n.scalar(n.in(0)), n.scalar(n.in(2))
 		step := n.Div(n.Sub(n.scalar(n.in(1)), start), n.Cast(n.Op(ops.Max, n.Sub(count, integer(1)), integer(1)), start.DType))
-		return n.Add(start, n.Mul(n.Cast(n.upTo(count), start.DType), step))
+		return n.Add(start, n.Mul(n.Cast(n.UpTo(count), start.DType), step))
 	})
 	define("MatrixBandPart", "", bandPart)
 	define("ReverseSequence", "batchDim seqDim", reverseSequence)
@@ -74,8 +74,8 @@ func (n *node) scattering() ops.Scattering {
 func oneHot(n *node) value {
 	axis, depth := n.int("axis"), n.scalar(n.Cast(n.in(1), tensor.Int64))
 	indices := n.Unsqueeze(n.Cast(n.in(0), tensor.Int64), axis)
-	indices = n.where(n.Op(ops.Less, indices, integer(0)), n.Add(indices, depth), indices)
-	return n.where(n.Op(ops.Equal, indices, n.along(n.upTo(depth), indices, axis)), n.scalar(n.in(2)), n.scalar(n.in(3)))
+	indices = n.Where(n.Op(ops.Less, indices, integer(0)), n.Add(indices, depth), indices)
+	return n.Where(n.Op(ops.Equal, indices, n.along(n.UpTo(depth), indices, axis)), n.scalar(n.in(2)), n.scalar(n.in(3)))
 }
 
 // bandPart keeps so many diagonals below and above the main one, or all for -1.
@@ -86,26 +86,26 @@ func bandPart(n *node) value {
 		return n.Op(ops.Or, n.Op(ops.Less, most, integer(0)), n.Op(ops.LessOrEqual, distance, most))
 	}
 	kept := n.Op(ops.And, within(n.Sub(rows, columns), n.scalar(n.in(1))), within(n.Sub(columns, rows), n.scalar(n.in(2))))
-	return n.where(kept, x, like(x, 0))
+	return n.Where(kept, x, like(x, 0))
 }
 
 func reverseSequence(n *node) value {
 	x, time := n.in(0), n.int("seqDim")
 	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, n.int("batchDim"))
-	sources := n.where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
+	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
 	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
 }
 
 // suppress has ONNX's form for a batch, and TensorFlow's for one list of boxes.
 func suppress(n *node) value {
 	boxes, scores := n.in(0), n.in(1)
-	single := rankOf(boxes) == 2
+	single := boxes.KnownRank() == 2
 	if single {
 		boxes, scores = n.Unsqueeze(boxes, 0), n.Unsqueeze(scores, 0, 1)
 	}
 	kept := n.Op(ops.Suppress{}, boxes, scores, n.in(2), n.inOr(3, like(boxes, 0)), n.inOr(4, like(boxes, math.Inf(-1))))
 	if single {
-		return n.at(kept, 1, 2)
+		return n.At(kept, 1, 2)
 	}
 	return kept
 }

@@ -23,7 +23,7 @@ func init() {
 		n.tag = n.op.source.layout("defaultDimentionFormat")
 		return n.scalar(n.Shape(n.Shape(n.in(0))))
 	})
-	define("Size", "", func(n *node) value { return n.scalar(n.product(n.Shape(n.in(0)))) })
+	define("Size", "", func(n *node) value { return n.scalar(n.ProductOf(n.Shape(n.in(0)))) })
 	define("Reshape", "dims dimType", reshape)
 	define("Flatten", "axis endAxis", flatten)
 	define("Squeeze", "squeezeDims", func(n *node) value {
@@ -82,7 +82,7 @@ func (n *node) expand(x, dims value) value {
 func convertTensor(n *node) value {
 	x, from := n.in(0), n.tag
 	n.tag = n.layout("dest")
-	if (from == nhwc) == (n.tag == nhwc) || rankOf(x) < 3 {
+	if (from == nhwc) == (n.tag == nhwc) || x.KnownRank() < 3 {
 		return x
 	}
 	if rows := rowsOf(x, from); rows != nil {
@@ -109,7 +109,7 @@ func reshape(n *node) value {
 	if n.optional(1) != nil {
 		op.ZeroCopies, target = n.inputs[1].layout != nhwc, n.list(n.in(1))
 	}
-	if n.tag == nc4hw4 && n.layout("dimType") == nhwc && rankOf(x) > 2 && lengthOf(target) > 2 {
+	if n.tag == nc4hw4 && n.layout("dimType") == nhwc && x.KnownRank() > 2 && lengthOf(target) > 2 {
 		if n.optional(1) == nil { // the field has the channels second
 			target = n.Concat(0, n.Slice(target, 0, 0, 1), n.Slice(target, 0, 2, toEnd), n.Slice(target, 0, 1, 2))
 		}
@@ -137,8 +137,8 @@ func flatten(n *node) value {
 	if last == 0 {
 		return n.Op(ops.Flatten{Axis: first}, x)
 	}
-	first, last = graph.Axis(first, rankOf(x)), graph.Axis(last, x.Rank())
-	return n.reshape(x, n.dims(x, 0, first), n.product(n.dims(x, first, last+1)), n.dims(x, last+1, toEnd))
+	first, last = graph.Axis(first, x.KnownRank()), graph.Axis(last, x.Rank())
+	return n.ReshapeTo(x, n.Dims(x, 0, first), n.ProductOf(n.Dims(x, first, last+1)), n.Dims(x, last+1, toEnd))
 }
 
 func concat(n *node) value {
@@ -186,7 +186,7 @@ func pad(n *node) value {
 		before, after := n.Slice(pairs, 0, 2*axis, 2*axis+1), n.Slice(pairs, 0, 2*axis+1, 2*axis+2)
 		head := n.Op(ops.Slice{}, x, ops.Ints(0), before, ops.Ints(axis), ops.Ints(1))
 		tail := n.Op(ops.Slice{}, x, n.Sub(n.Dim(x, axis), after), ops.Ints(toEnd), ops.Ints(axis), ops.Ints(1))
-		x = n.Concat(axis, n.reverse(head, axis), x, n.reverse(tail, axis))
+		x = n.Concat(axis, n.Reverse(head, axis), x, n.Reverse(tail, axis))
 	}
 	return x
 }
@@ -203,18 +203,18 @@ func depthToSpace(n *node) value {
 	depth := n.Div(n.Dim(x, 3), n.Mul(side, side))
 	var blocks value
 	if n.flag("mode") { // the depth varies slowest
-		blocks = n.Transpose(n.reshape(x, n.dims(x, 0, 3), depth, side, side), 0, 1, 4, 2, 5, 3)
+		blocks = n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 3), depth, side, side), 0, 1, 4, 2, 5, 3)
 	} else {
-		blocks = n.Transpose(n.reshape(x, n.dims(x, 0, 3), side, side, depth), 0, 1, 3, 2, 4, 5)
+		blocks = n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 3), side, side, depth), 0, 1, 3, 2, 4, 5)
 	}
-	return n.restore(n.reshape(blocks, n.Dim(x, 0), n.Mul(n.dims(x, 1, 3), side), depth))
+	return n.restore(n.ReshapeTo(blocks, n.Dim(x, 0), n.Mul(n.Dims(x, 1, 3), side), depth))
 }
 
 func spaceToDepth(n *node) value {
 	x, side := n.image(4), n.blockSide()
 	rows, columns := n.Div(n.Dim(x, 1), side), n.Div(n.Dim(x, 2), side)
-	blocks := n.Transpose(n.reshape(x, n.Dim(x, 0), rows, side, columns, side, n.Dim(x, 3)), 0, 1, 3, 2, 4, 5)
-	return n.restore(n.reshape(blocks, n.Dim(x, 0), rows, columns, n.Mul(n.Dim(x, 3), n.Mul(side, side))))
+	blocks := n.Transpose(n.ReshapeTo(x, n.Dim(x, 0), rows, side, columns, side, n.Dim(x, 3)), 0, 1, 3, 2, 4, 5)
+	return n.restore(n.ReshapeTo(blocks, n.Dim(x, 0), rows, columns, n.Mul(n.Dim(x, 3), n.Mul(side, side))))
 }
 
 // blocks returns the sides of a block, and the margins before each axis and then after each.
@@ -242,21 +242,21 @@ func blockOrder(axes int) []int {
 
 func spaceToBatch(n *node) value {
 	sides, margins := n.blocks()
-	x, axes := n.image(rankOf(n.in(0))), len(sides)
+	x, axes := n.image(n.in(0).KnownRank()), len(sides)
 	x = n.Op(ops.Pad{}, x, margins, like(x, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...))
-	dims, rest := []value{n.Dim(x, 0)}, n.dims(x, axes+1, toEnd)
+	dims, rest := []value{n.Dim(x, 0)}, n.Dims(x, axes+1, toEnd)
 	for i, side := range sides {
 		dims = append(dims, n.Div(n.Dim(x, i+1), integer(side)), ops.Ints(side))
 	}
-	y := n.Transpose(n.reshape(x, append(dims, n.product(rest))...), blockOrder(axes)...)
-	return n.restore(n.reshape(y, n.product(n.dims(y, 0, axes+1)), n.dims(y, axes+1, -1), rest))
+	y := n.Transpose(n.ReshapeTo(x, append(dims, n.ProductOf(rest))...), blockOrder(axes)...)
+	return n.restore(n.ReshapeTo(y, n.ProductOf(n.Dims(y, 0, axes+1)), n.Dims(y, axes+1, -1), rest))
 }
 
 func batchToSpace(n *node) value {
 	sides, margins := n.blocks()
-	x, axes, block := n.image(rankOf(n.in(0))), len(sides), ops.Ints(sides...)
-	batch, image, rest := n.Div(n.Dim(x, 0), n.product(block)), n.dims(x, 1, axes+1), n.dims(x, axes+1, toEnd)
-	y := n.Transpose(n.reshape(x, block, batch, image, n.product(rest)), ops.Invert(blockOrder(axes))...)
-	y = n.reshape(y, batch, n.Mul(image, block), rest)
+	x, axes, block := n.image(n.in(0).KnownRank()), len(sides), ops.Ints(sides...)
+	batch, image, rest := n.Div(n.Dim(x, 0), n.ProductOf(block)), n.Dims(x, 1, axes+1), n.Dims(x, axes+1, toEnd)
+	y := n.Transpose(n.ReshapeTo(x, block, batch, image, n.ProductOf(rest)), ops.Invert(blockOrder(axes))...)
+	y = n.ReshapeTo(y, batch, n.Mul(image, block), rest)
 	return n.restore(n.Op(ops.Pad{}, y, n.Sub(integer(0), margins), like(y, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...)))
 }

@@ -19,10 +19,10 @@ func init() {
 
 func (n *node) matMul(swapA, swapB string) value {
 	a, b := n.in(0), n.in(1)
-	if n.flag(swapA) && rankOf(a) > 1 {
+	if n.flag(swapA) && a.KnownRank() > 1 {
 		a = n.MoveAxis(a, a.Rank(), -1, -2)
 	}
-	return n.plus(n.Op(ops.MatMul{TransposeB: n.flag(swapB) && b.Rank() != 1}, a, b), n.optional(2))
+	return n.Plus(n.Op(ops.MatMul{TransposeB: n.flag(swapB) && b.Rank() != 1}, a, b), n.optional(2))
 }
 
 // pixelWidth returns the channels of images of one pixel, or 0 if x is not such.

@@ -59,14 +59,14 @@ func layerNorm(n *node) value {
 			}
 		}
 		for i := 1; i < len(in) && op.Axes > 1; i++ {
-			in[i] = n.reshape(in[i], n.dims(x, -op.Axes, toEnd))
+			in[i] = n.ReshapeTo(in[i], n.Dims(x, -op.Axes, toEnd))
 		}
 		return n.Op(op, in...)
 	}
 	switch groups := n.int("group"); {
 	case groups > 1:
 		op.Axes = 1
-		return n.reshape(normalize(n.reshape(x, n.Dim(x, 0), ops.Ints(groups, -1))), n.Shape(x))
+		return n.ReshapeTo(normalize(n.ReshapeTo(x, n.Dim(x, 0), ops.Ints(groups, -1))), n.Shape(x))
 	case n.tag == nc4hw4 && pixelWidth(x, n.tag) > 0:
 		op.Axes = 1
 		return n.asPixels(normalize(n.Reshape(x, -1, pixelWidth(x, n.tag))), n.tag)
@@ -75,9 +75,9 @@ func layerNorm(n *node) value {
 }
 
 func groupNorm(n *node) value {
-	x := n.MoveAxis(n.in(0), rankOf(n.in(0)), n.channelAxis(), 1)
-	y := n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, n.reshape(x, n.Dim(x, 0), ops.Ints(n.int("group"), -1)))
-	y = n.affine(n.MoveAxis(n.reshape(y, n.Shape(x)), x.Rank(), 1, n.channelAxis()), n.vector("gamma", 0), n.bias("beta", 1))
+	x := n.MoveAxis(n.in(0), n.in(0).KnownRank(), n.channelAxis(), 1)
+	y := n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, n.ReshapeTo(x, n.Dim(x, 0), ops.Ints(n.int("group"), -1)))
+	y = n.affine(n.MoveAxis(n.ReshapeTo(y, n.Shape(x)), x.Rank(), 1, n.channelAxis()), n.vector("gamma", 0), n.bias("beta", 1))
 	if n.int("bSwish") != 0 {
 		return n.Apply(ops.Silu, y)
 	}
@@ -91,10 +91,10 @@ func localResponseNorm(n *node) value {
 	squares, pool := n.Apply(ops.Square, x), ops.Pool{Fn: ops.Mean, CountPadding: true}
 	if n.int("regionType") == 0 {
 		pool.Kernel, pool.Pads = []int{size}, []int{before, after}
-		squares = n.reshape(squares, ops.Ints(-1), n.Dim(x, 3), ops.Ints(1))
+		squares = n.ReshapeTo(squares, ops.Ints(-1), n.Dim(x, 3), ops.Ints(1))
 	} else {
 		pool.Kernel, pool.Pads = []int{size, size}, []int{before, before, after, after}
 	}
-	base := n.Add(n.Scale(n.reshape(n.Op(pool, squares), n.Shape(x)), n.float("alpha")), like(x, n.float("bias")))
+	base := n.Add(n.Scale(n.ReshapeTo(n.Op(pool, squares), n.Shape(x)), n.float("alpha")), like(x, n.float("bias")))
 	return n.restore(n.Div(x, n.Op(ops.Pow, base, like(x, n.float("beta")))))
 }

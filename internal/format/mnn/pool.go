@@ -29,7 +29,7 @@ func (n *node) poolFunction() ops.Reduction {
 }
 
 func (n *node) poolAll() value {
-	axes := ops.Sequence(max(rankOf(n.in(0)), 2))
+	axes := ops.Sequence(max(n.in(0).KnownRank(), 2))
 	return n.Reduce(n.poolFunction(), n.in(0), pick(n.tag == nhwc, axes[1:len(axes)-1], axes[2:])...)
 }
 
@@ -78,7 +78,7 @@ func pool3D(n *node) value {
 	}
 	op := ops.Pool{Window: padded(ops.Window{Strides: n.ints("strides")}, n.byte("padType"), pads), Fn: n.poolFunction(), Kernel: kernel}
 	op.CountPadding = op.Fn == ops.Mean && op.Pads != nil
-	return n.restore(n.Op(op, n.image(rankOf(n.in(0)))))
+	return n.restore(n.Op(op, n.image(n.in(0).KnownRank())))
 }
 
 const regionFields = "pooledWidth pooledHeight spatialScale samplingRatio=-1 aligned poolType=1"
@@ -93,5 +93,5 @@ func (n *node) regions() (corners, images value) {
 		return n.Reshape(n.in(1), -1, 4), n.Cast(n.list(images), tensor.Int64)
 	}
 	rows := n.Reshape(n.in(1), -1, 5)
-	return n.Slice(rows, 1, 1, toEnd), n.Cast(n.at(rows, 1, 0), tensor.Int64)
+	return n.Slice(rows, 1, 1, toEnd), n.Cast(n.At(rows, 1, 0), tensor.Int64)
 }

@@ -28,7 +28,7 @@ func (n *node) recur(op ops.Recurrent, products, weights, bias value, states ...
 	for _, state := range states {
 		first := zero
 		if state != nil {
-			first = n.reshape(state, ops.Ints(-1), hidden)
+			first = n.ReshapeTo(state, ops.Ints(-1), hidden)
 		}
 		in = append(in, n.expand(first, n.Concat(0, n.Dim(products, 1), hidden)))
 	}
@@ -56,19 +56,19 @@ func (n *node) directed(input, direction int) value {
 	if n.optional(input) == nil {
 		return nil
 	}
-	return n.at(n.in(input), 0, direction)
+	return n.At(n.in(input), 0, direction)
 }
 
 // recurrent takes ONNX's inputs, with the two biases summed and no lengths.
 func (n *node) recurrent(cell ops.Cell) []value {
-	count := n.ranked(n.in(1), 3).Dims[0]
+	count := n.Ranked(n.in(1), 3).Dims[0]
 	if count != graph.Int(1) && count != graph.Int(2) {
 		graph.Failf("it has %v directions, want 1 or 2", count)
 	}
 	return n.directions(count.Int(), func(d int) []value {
-		products := n.plus(n.Op(ops.MatMul{TransposeB: true}, n.ranked(n.in(0), 3), n.directed(1, d)), n.directed(3, d))
+		products := n.Plus(n.Op(ops.MatMul{TransposeB: true}, n.Ranked(n.in(0), 3), n.directed(1, d)), n.directed(3, d))
 		states := []value{n.directed(4, d), n.directed(5, d)}[:pick(cell == ops.LSTM, 2, 1)]
-		return n.recur(cellOf(cell, d == 1), products, n.at(n.in(2), 0, d), nil, states...)
+		return n.recur(cellOf(cell, d == 1), products, n.At(n.in(2), 0, d), nil, states...)
 	})
 }
 
@@ -81,7 +81,7 @@ func sequenceGRU(n *node) []value {
 		op, at := cellOf(ops.GRU, d == 1), 1+5*d
 		op.ResetAfter = n.flag("linearBeforeReset")
 		weights, bias := n.Concat(1, n.in(at), n.in(at+2)), n.Concat(0, n.list(n.in(at+1)), n.list(n.in(at+3)))
-		products := n.Add(n.Op(ops.MatMul{}, n.ranked(n.in(0), 3), n.Slice(weights, 0, 0, -hidden)), bias)
+		products := n.Add(n.Op(ops.MatMul{}, n.Ranked(n.in(0), 3), n.Slice(weights, 0, 0, -hidden)), bias)
 		return n.recur(op, products, n.Transpose(n.Slice(weights, 0, -hidden, toEnd), 1, 0), n.list(n.in(at+4)), n.directed(1+5*count, d))
 	})
 	return pick(n.flag("keepAllOutputs"), outputs, outputs[1:])
@@ -181,9 +181,9 @@ func (n *node) refold(op ops.Recurrent, product *operation) []value {
 	dims := filterDims(f.count, layer.child("common", planarFields).int("outputCount"), 1, []int{1}, false)
 	in, steps := n.all(), n.Slice(n.in(2), 0, 0, 2)
 	products := pick(rowsOf(in[3], nchw) != nil, rowsOf(in[3], nchw), in[3])
-	results := n.recur(op, n.reshape(products, steps, ops.Ints(dims[0])), f.shaped(dims[:2]...), bias, in[4:]...)
+	results := n.recur(op, n.ReshapeTo(products, steps, ops.Ints(dims[0])), f.shaped(dims[:2]...), bias, in[4:]...)
 	if op.Reverse { // a loop stacks in the order of its trips
-		results[0] = n.reverse(results[0], 0)
+		results[0] = n.Reverse(results[0], 0)
 	}
 	outputs := in[2:4]
 	for _, y := range append(results[1:], results[0]) {

@@ -59,10 +59,10 @@ func argMax(n *node) value {
 	if axis != flattened {
 		return n.Cast(n.Node(ops.TopK{Axis: axis, Least: least}, x, count)[1], tensor.Float32)
 	}
-	best := n.Node(ops.TopK{Axis: 2, Least: least}, n.reshape(x, n.Dim(x, 0), ops.Ints(1, -1)), count)
+	best := n.Node(ops.TopK{Axis: 2, Least: least}, n.ReshapeTo(x, n.Dim(x, 0), ops.Ints(1, -1)), count)
 	y := n.Cast(best[1], tensor.Float32)
 	if n.int("outMaxVal") != 0 {
 		y = n.Concat(1, y, best[0])
 	}
-	return n.Unsqueeze(y, ops.Sequence(max(rankOf(x), 3))[3:]...)
+	return n.Unsqueeze(y, ops.Sequence(max(x.KnownRank(), 3))[3:]...)
 }

@@ -19,7 +19,7 @@ func init() {
 }
 
 func (n *node) spatialAxes() []int {
-	axes := ops.Sequence(max(rankOf(n.in(0)), 2))
+	axes := ops.Sequence(max(n.in(0).KnownRank(), 2))
 	return pick(n.tag == nhwc, axes[1:len(axes)-1], axes[2:])
 }
 

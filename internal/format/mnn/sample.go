@@ -20,7 +20,7 @@ func init() {
 // im2Col gives a row for each channel and tap, and a column for each window. MNN's
 // converter makes a convolution of three axes from it and planar ones.
 func im2Col(n *node) value {
-	x := n.ranked(n.in(0), 4)
+	x := n.Ranked(n.in(0), 4)
 	c, _ := n.planar()
 	if slices.Min(slices.Concat(c.kernel, c.window.Strides, c.window.Dilations)) < 1 || c.window.Pads == nil {
 		graph.Failf("want a positive kernel, strides and dilations, and explicit padding")
@@ -29,7 +29,7 @@ func im2Col(n *node) value {
 	for axis := 1; axis >= 0; axis-- {
 		reach := integer((c.kernel[axis] - 1) * c.window.Dilations[axis])
 		starts := n.Op(ops.Range{}, integer(0), n.scalar(n.Sub(n.Dim(x, 2+axis), reach)), integer(c.window.Strides[axis]))
-		taps := n.Mul(n.upTo(integer(c.kernel[axis])), integer(c.window.Dilations[axis]))
+		taps := n.Mul(n.UpTo(integer(c.kernel[axis])), integer(c.window.Dilations[axis]))
 		x = n.Op(ops.Gather{Axis: 2 + axis}, x, n.Add(n.Unsqueeze(taps, 1), starts))
 	}
 	n.tag = nchw
@@ -41,16 +41,16 @@ type tap struct{ index, weight value }
 
 // gridSample reads an image at coordinates from -1 to 1, of which the first is for the last axis.
 func gridSample(n *node) value {
-	rank := rankOf(n.in(0))
+	rank := n.in(0).KnownRank()
 	if rank != 4 && rank != 5 {
 		graph.Failf("the input is %v, want 2 or 3 spatial axes", n.in(0).Type)
 	}
-	x, grid := n.image(rank), n.ranked(n.in(1), rank)
-	taps := []tap{{n.positions(n.at(grid, -1, 0), 0), like(x, 1)}}
+	x, grid := n.image(rank), n.Ranked(n.in(1), rank)
+	taps := []tap{{n.positions(n.At(grid, -1, 0), 0), like(x, 1)}}
 	for axis := 1; axis < rank-1; axis++ {
 		side := n.scalar(n.Dim(x, axis))
 		var next []tap
-		for _, t := range n.taps(n.at(grid, -1, rank-2-axis), side) {
+		for _, t := range n.taps(n.At(grid, -1, rank-2-axis), side) {
 			for _, outer := range taps {
 				next = append(next, tap{n.Add(n.Mul(outer.index, side), t.index), n.Mul(outer.weight, t.weight)})
 			}
@@ -60,7 +60,7 @@ func gridSample(n *node) value {
 	var y value
 	pixels := n.Op(ops.Flatten{Axis: -1}, x)
 	for _, t := range taps {
-		y = n.plus(n.Mul(n.Op(ops.Gather{}, pixels, t.index), n.Unsqueeze(t.weight, -1)), y)
+		y = n.Plus(n.Mul(n.Op(ops.Gather{}, pixels, t.index), n.Unsqueeze(t.weight, -1)), y)
 	}
 	return n.restore(y)
 }
@@ -81,7 +81,7 @@ func (n *node) taps(coordinates, side value) []tap {
 		index := n.Cast(t.index, tensor.Int64)
 		taps[i].index = n.Op(ops.Min, n.Op(ops.Max, index, integer(0)), last)
 		if !n.flag("paddingMode") { // beyond the edges are zeros
-			taps[i].weight = n.where(n.Op(ops.Equal, index, taps[i].index), t.weight, like(one, 0))
+			taps[i].weight = n.Where(n.Op(ops.Equal, index, taps[i].index), t.weight, like(one, 0))
 		}
 	}
 	return taps

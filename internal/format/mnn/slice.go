@@ -22,18 +22,14 @@ func init() {
 	define("Crop", "axis=2 offset", crop)
 	define("Reverse", "", func(n *node) value {
 		x := n.in(0)
-		for _, axis := range graph.Axes(n.fixed(1), rankOf(x)) {
-			x = n.reverse(x, axis)
+		for _, axis := range graph.Axes(n.fixed(1), x.KnownRank()) {
+			x = n.Reverse(x, axis)
 		}
 		return x
 	})
 }
 
 func ones(count int) value { return ops.Ints(slices.Repeat([]int{1}, count)...) }
-
-func (n *node) reverse(x value, axis int) value {
-	return n.Op(ops.Slice{}, x, ops.Ints(-1), ops.Ints(math.MinInt), ops.Ints(axis), ops.Ints(-1))
-}
 
 func split(n *node) []value {
 	const caffe, torch = 0, 4
@@ -89,11 +85,11 @@ func sliceBySize(n *node) value {
 	x, starts, sizes := n.in(0), n.list(n.in(1)), n.list(n.in(2))
 	count := lengthOf(starts)
 	if numbers, fixed := starts.Ints(); fixed && slices.ContainsFunc(numbers, func(start int) bool { return start < 0 }) {
-		starts = n.where(n.Op(ops.Less, starts, integer(0)), n.Add(starts, n.dims(x, 0, count)), starts)
+		starts = n.Where(n.Op(ops.Less, starts, integer(0)), n.Add(starts, n.Dims(x, 0, count)), starts)
 	}
 	ends := n.Add(starts, sizes)
 	if !isNatural(sizes) {
-		ends = n.where(n.Op(ops.Less, sizes, integer(0)), integer(toEnd), ends)
+		ends = n.Where(n.Op(ops.Less, sizes, integer(0)), integer(toEnd), ends)
 	}
 	return n.Op(ops.Slice{}, x, starts, ends, ops.Ints(ops.Sequence(count)...), ones(count))
 }
@@ -115,14 +111,14 @@ func stridedSlice(n *node) value {
 		entry := func(list value) value { return n.settle(n.Slice(list, 0, i, i+1), 1) }
 		switch start, end, step := entry(starts), entry(ends), entry(steps); {
 		case masked("ellipsisMask", i):
-			axis += max(rankOf(n.in(0))-(count-1-added), 0)
+			axis += max(n.in(0).KnownRank()-(count-1-added), 0)
 		case masked("newAxisMask", i):
 			x, axis = n.Unsqueeze(x, axis), axis+1
 		case masked("shrinkAxisMask", i):
 			x = n.Op(ops.Gather{Axis: axis}, x, n.scalar(pick(masked("beginMask", i), integer(0), start)))
 		default:
 			edge := func(backward, forward int) value {
-				return n.settle(n.where(n.Op(ops.Less, step, integer(0)), integer(backward), integer(forward)), 2)
+				return n.settle(n.Where(n.Op(ops.Less, step, integer(0)), integer(backward), integer(forward)), 2)
 			}
 			start, end = pick(masked("beginMask", i), edge(-1, 0), start), pick(masked("endMask", i), edge(math.MinInt, toEnd), end)
 			x, axis = n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), step), axis+1
@@ -134,11 +130,11 @@ func stridedSlice(n *node) value {
 // crop cuts its first input to the size of its second, from an axis on.
 func crop(n *node) value {
 	x, offsets := n.in(0), n.ints("offset")
-	first := graph.Axis(n.int("axis"), rankOf(x))
+	first := graph.Axis(n.int("axis"), x.KnownRank())
 	axes := ops.Sequence(x.Rank())[first:]
 	if len(offsets) <= 1 {
 		offsets = slices.Repeat(append(offsets, 0)[:1], len(axes))
 	}
 	starts := ops.Ints(offsets...)
-	return n.Op(ops.Slice{}, x, starts, n.Add(starts, n.dims(n.in(1), first, toEnd)), ops.Ints(axes...), ones(len(axes)))
+	return n.Op(ops.Slice{}, x, starts, n.Add(starts, n.Dims(n.in(1), first, toEnd)), ops.Ints(axes...), ones(len(axes)))
 }

@@ -15,10 +15,6 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// smallBytes is the size up to which a constant is read at once, so that shape
-// rules can see it.
-const smallBytes = 4 << 10
-
 const blobFields = "dims dataFormat dataType=1 uint8s int8s int32s int64s float32s strings external"
 
 // store finds a model's weights, in its own file or in the one beside it.
@@ -133,7 +129,7 @@ func (s *store) constant(p piece, dtype tensor.DType, dims ...int) value {
 		refuse(fmt.Errorf("its weights are %v%s, which take %d bytes, but the file holds %d: it is damaged, or was saved without weights",
 			dtype, graph.FormatDims(dims), size, p.length))
 	}
-	if p.length <= smallBytes {
+	if p.length <= format.SmallBytes {
 		return graph.Const(&graph.Array{DType: dtype, Dims: dims, Bytes: p.load(s.budget)})
 	}
 	return graph.Stored(dtype, dims, p.readAt)

@@ -91,9 +91,9 @@ func prelu(n *node) value {
 func shrink(n *node) value {
 	x := n.in(0)
 	threshold, bias := n.float("lambd", 0.5), like(x, n.float("bias", 0))
-	y := n.where(n.Op(ops.Less, like(x, threshold), x), n.Sub(x, bias), like(x, 0))
+	y := n.Where(n.Op(ops.Less, like(x, threshold), x), n.Sub(x, bias), like(x, 0))
 	if x.DType.IsUnsigned() {
 		return y
 	}
-	return n.where(n.Op(ops.Less, x, like(x, -threshold)), n.Add(x, bias), y)
+	return n.Where(n.Op(ops.Less, x, like(x, -threshold)), n.Add(x, bias), y)
 }

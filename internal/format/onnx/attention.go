@@ -18,12 +18,12 @@ func init() {
 
 // splitHeads returns [batch, steps, heads·depth] as [batch, steps, heads, depth].
 func (n *node) splitHeads(x value, heads int) value {
-	return n.reshape(n.ranked(x, 3), n.dims(x, 0, 2), ops.Ints(heads, -1))
+	return n.ReshapeTo(n.Ranked(x, 3), n.Dims(x, 0, 2), ops.Ints(heads, -1))
 }
 
 // joinHeads undoes splitHeads.
 func (n *node) joinHeads(x value) value {
-	return n.reshape(x, n.dims(x, 0, 2), n.product(n.dims(x, 2, toEnd)))
+	return n.ReshapeTo(x, n.Dims(x, 0, 2), n.ProductOf(n.Dims(x, 2, toEnd)))
 }
 
 func attention(n *node) []value {
@@ -33,11 +33,11 @@ func attention(n *node) []value {
 		if packed {
 			return n.Transpose(n.splitHeads(x, n.count(heads)), 0, 2, 1, 3)
 		}
-		return n.ranked(x, 4)
+		return n.Ranked(x, 4)
 	}
 	q, k, v = headsFirst(q, "q_num_heads"), headsFirst(k, "kv_num_heads"), headsFirst(v, "kv_num_heads")
 	if n.optional(4) != nil || n.optional(5) != nil {
-		k, v = n.Concat(2, n.ranked(n.in(4), 4), k), n.Concat(2, n.ranked(n.in(5), 4), v)
+		k, v = n.Concat(2, n.Ranked(n.in(4), 4), k), n.Concat(2, n.Ranked(n.in(5), 4), v)
 	}
 	y, scores := n.attend(q, n.shareHeads(k, q), n.shareHeads(v, q), n.attentionBias(q, k), n.fusesCausality(q, k))
 	if packed {
@@ -52,7 +52,7 @@ func (n *node) shareHeads(x, q value) value {
 		return x
 	}
 	group := n.Div(n.Dim(q, 1), n.Dim(x, 1))
-	return n.reshape(n.expand(n.Unsqueeze(x, 2), group, ops.Ints(1, 1)), n.Dim(x, 0), n.Dim(q, 1), n.dims(x, 2, 4))
+	return n.ReshapeTo(n.expand(n.Unsqueeze(x, 2), group, ops.Ints(1, 1)), n.Dim(x, 0), n.Dim(q, 1), n.Dims(x, 2, 4))
 }
 
 // fusesCausality reports whether the operator can hide later keys itself, with no
@@ -60,7 +60,7 @@ func (n *node) shareHeads(x, q value) value {
 func (n *node) fusesCausality(q, k value) bool {
 	last := q.Dims[2]
 	if past := n.optional(4); past != nil {
-		last = last.Add(n.ranked(past, 4).Dims[2])
+		last = last.Add(n.Ranked(past, 4).Dims[2])
 	}
 	return n.flag("is_causal") && n.optional(6) == nil && n.fusesAttention() && last.Equal(k.Dims[2])
 }
@@ -84,14 +84,14 @@ func (n *node) attentionBias(q, k value) value {
 		}
 	}
 	allow := func(low, high value) {
-		bias = n.where(n.Op(ops.LessOrEqual, low, high), pick(bias == nil, like(q, 0), bias), never)
+		bias = n.Where(n.Op(ops.LessOrEqual, low, high), pick(bias == nil, like(q, 0), bias), never)
 	}
-	keys, queries := n.upTo(n.Dim(k, 2)), n.positions(q, 2)
+	keys, queries := n.UpTo(n.Dim(k, 2)), n.positions(q, 2)
 	if past := n.optional(4); past != nil {
 		queries = n.Add(queries, n.Dim(past, 2))
 	}
 	if lengths := n.optional(6); lengths != nil {
-		lengths = n.along(n.ranked(lengths, 1), q, 0)
+		lengths = n.along(n.Ranked(lengths, 1), q, 0)
 		queries = n.Add(queries, n.Sub(lengths, n.Dim(q, 2)))
 		allow(keys, n.Sub(lengths, integer(1)))
 	}
@@ -136,7 +136,7 @@ func (n *node) attend(q, k, v, bias value, causal bool) (y, scores value) {
 		biased = n.Add(capped, n.widen(bias))
 	}
 	hidden := n.Op(ops.Equal, n.Reduce(ops.Maximum, biased, -1), like(raw, math.Inf(-1)))
-	weights := n.where(hidden, like(raw, 0), n.Op(ops.Softmax{Axis: -1}, biased))
+	weights := n.Where(hidden, like(raw, 0), n.Op(ops.Softmax{Axis: -1}, biased))
 	stages, stage := []value{raw, capped, biased, weights}, n.int("qk_matmul_output_mode", 0)
 	if stage < 0 || stage >= len(stages) {
 		graph.Failf("qk_matmul_output_mode is %d, want 0 to 3", stage)
@@ -150,13 +150,13 @@ func rotaryEmbedding(n *node) value {
 	if packed {
 		x, heads = n.splitHeads(x, n.count("num_heads")), 2
 	}
-	x = n.ranked(x, 4)
+	x = n.Ranked(x, 4)
 	table := func(input int) value {
 		t := n.in(input)
 		if positions := n.optional(3); positions != nil {
 			t = n.Op(ops.Gather{}, t, positions)
 		}
-		return n.Unsqueeze(n.ranked(t, 3), heads)
+		return n.Unsqueeze(n.Ranked(t, 3), heads)
 	}
 	y, width := x, n.int("rotary_embedding_dim", 0)
 	if width > 0 {
@@ -176,13 +176,13 @@ func rotaryEmbedding(n *node) value {
 func (n *node) rotate(x, cos, sin value, interleaved bool) value {
 	pairs := x
 	if interleaved {
-		pairs = n.reshape(x, n.dims(x, 0, -1), ops.Ints(-1, 2))
+		pairs = n.ReshapeTo(x, n.Dims(x, 0, -1), ops.Ints(-1, 2))
 		cos, sin = n.Unsqueeze(cos, -1), n.Unsqueeze(sin, -1)
 	}
 	halves := n.Node(ops.Split{Axis: -1, Parts: 2}, pairs)
 	y := n.Concat(-1, n.Sub(n.Mul(halves[0], cos), n.Mul(halves[1], sin)), n.Add(n.Mul(halves[0], sin), n.Mul(halves[1], cos)))
 	if interleaved {
-		return n.reshape(y, n.Shape(x))
+		return n.ReshapeTo(y, n.Shape(x))
 	}
 	return y
 }
@@ -198,16 +198,16 @@ func linearAttention(n *node) []value {
 	}
 	byHead := func(input int) value { return n.splitHeads(n.widen(n.in(input)), heads) }
 	q, k, v := byHead(0), n.Unsqueeze(byHead(1), 3), n.Unsqueeze(byHead(2), 3)
-	q = n.reshape(q, n.dims(q, 0, 3), ops.Ints(readers/heads, -1))
+	q = n.ReshapeTo(q, n.Dims(q, 0, 3), ops.Ints(readers/heads, -1))
 	past := n.inOr(3, n.expand(zero(n.in(0).DType), n.Dim(k, 0), ops.Ints(heads), n.Dim(k, 4), n.Dim(v, 4)))
 	var decay, rate value
 	if rule.gated {
 		decay = n.Unsqueeze(n.Apply(ops.Exp, byHead(4)), 4)
 	}
 	if rule.delta {
-		rate = n.Unsqueeze(n.ranked(n.widen(n.in(5)), 3), 3, 4)
+		rate = n.Unsqueeze(n.Ranked(n.widen(n.in(5)), 3), 3, 4)
 	}
-	results := n.repeat(n.Dim(q, 1), []value{n.Cast(n.ranked(past, 4), q.DType)}, func(b body, trip value, carried []value) []value {
+	results := n.repeat(n.Dim(q, 1), []value{n.Cast(n.Ranked(past, 4), q.DType)}, func(b body, trip value, carried []value) []value {
 		now := func(x value) value { return b.Op(ops.Gather{Axis: 1}, b.use(x), trip) }
 		state, key, news := carried[0], now(k), now(v)
 		if rule.gated {
@@ -219,7 +219,7 @@ func linearAttention(n *node) []value {
 		state = b.Add(state, b.Mul(b.Transpose(key, 0, 1, 3, 2), news))
 		return []value{state, b.Op(ops.MatMul{}, now(q), state)}
 	})
-	y := n.reshape(n.MoveAxis(results[1], 5, 0, 1), n.dims(q, 0, 2), n.Mul(ops.Ints(readers), n.Dim(v, 4)))
+	y := n.ReshapeTo(n.MoveAxis(results[1], 5, 0, 1), n.Dims(q, 0, 2), n.Mul(ops.Ints(readers), n.Dim(v, 4)))
 	if scale := n.float("scale", 0); scale != 0 {
 		y = n.Scale(y, scale)
 	} else {

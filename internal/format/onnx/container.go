@@ -89,12 +89,12 @@ func (n *node) insert(sequence, position, x value) value {
 func splitToSequence(n *node) value {
 	x, axis, given := n.in(0), n.int("axis", 0), n.optional(1)
 	lengths, total := n.int64s(n.inOr(1, integer(1))), n.Dim(x, axis)
-	if rankOf(lengths) == 0 { // the length of every part but the last
+	if lengths.KnownRank() == 0 { // the length of every part but the last
 		count := n.Div(n.Add(total, n.Sub(lengths, integer(1))), lengths)
 		if parts, ok := known(count); ok && parts >= 0 && parts <= maxUnrolled {
 			lengths = n.Op(ops.Min, n.Sub(total, n.Mul(ops.Ints(ops.Sequence(parts)...), lengths)), lengths)
 		} else {
-			lengths = n.Op(ops.Min, n.Sub(total, n.Mul(n.upTo(count), lengths)), lengths)
+			lengths = n.Op(ops.Min, n.Sub(total, n.Mul(n.UpTo(count), lengths)), lengths)
 		}
 	}
 	finish := func(n *node, part value) value {

@@ -102,10 +102,10 @@ func (n *node) scan(states, sequences []value, directions string) []value {
 	places, prepended := n.listed("scan_output_axes", len(stacks)), n.listed("scan_output_directions", len(stacks))
 	for i := range stacks {
 		if prepended[i] != 0 {
-			stacks[i] = n.reverse(stacks[i], 0)
+			stacks[i] = n.Reverse(stacks[i], 0)
 		}
 		if places[i] != 0 {
-			stacks[i] = n.MoveAxis(stacks[i], rankOf(stacks[i]), 0, places[i])
+			stacks[i] = n.MoveAxis(stacks[i], stacks[i].KnownRank(), 0, places[i])
 		}
 	}
 	return outputs
@@ -118,8 +118,4 @@ func (n *node) listed(name string, count int) []int {
 		graph.Failf("attribute %q is %v, want %d numbers", name, list, count)
 	}
 	return pick(list == nil, make([]int, count), list)
-}
-
-func (n *node) reverse(x value, axis int) value {
-	return n.Op(ops.Slice{}, x, ops.Ints(-1), ops.Ints(math.MinInt), ops.Ints(axis), ops.Ints(-1))
 }

@@ -35,7 +35,7 @@ func (n *node) channelsLast(x value, rank int) value {
 	return n.MoveAxis(x, rank, 1, -1)
 }
 
-func (n *node) channelsFirst(x value) value { return n.MoveAxis(x, rankOf(x), -1, 1) }
+func (n *node) channelsFirst(x value) value { return n.MoveAxis(x, x.KnownRank(), -1, 1) }
 
 // filterRank returns the rank of a convolution's input and filters.
 func (n *node) filterRank() int {
@@ -45,19 +45,19 @@ func (n *node) filterRank() int {
 	case kernel != nil:
 		return len(kernel) + 2
 	}
-	return rankOf(n.in(0))
+	return n.in(0).KnownRank()
 }
 
 func (n *node) convolve(op graph.Op) value {
 	rank := n.filterRank()
-	x, filters := n.channelsLast(n.in(0), rank), n.ranked(n.in(1), rank)
+	x, filters := n.channelsLast(n.in(0), rank), n.Ranked(n.in(1), rank)
 	agrees := func(side int, d graph.Dim) bool { return !d.Differs(graph.Int(side)) }
 	if kernel := n.ints("kernel_shape"); kernel != nil && !slices.EqualFunc(kernel, filters.Dims[2:], agrees) {
 		graph.Failf("kernel_shape is %v, but the filters are %v", kernel, filters.Type)
 	}
 	y := n.Op(op, x, filters)
 	if bias := n.optional(2); bias != nil {
-		y = n.Add(y, n.ranked(bias, 1))
+		y = n.Add(y, n.Ranked(bias, 1))
 	}
 	return n.channelsFirst(y)
 }
@@ -71,14 +71,14 @@ func convTranspose(n *node) value {
 }
 
 func causalConv(n *node) []value {
-	x, filters := n.ranked(n.in(0), 3), n.ranked(n.in(1), 3)
+	x, filters := n.Ranked(n.in(0), 3), n.Ranked(n.in(1), 3)
 	channels := pick(filters.Dims[0].IsConst(), filters.Dims[0], x.Dims[1])
 	if !channels.IsConst() {
 		graph.Failf("the number of channels must be known before the model runs")
 	}
 	history := n.Sub(n.Dim(filters, 2), integer(1))
-	whole := n.Concat(2, n.inOr(3, n.expand(zero(x.DType), n.dims(x, 0, 2), history)), x)
-	y := n.plus(n.Op(ops.Conv{Groups: channels.Int()}, n.channelsLast(n.widen(whole), 3), n.widen(filters)), n.widened(2))
+	whole := n.Concat(2, n.inOr(3, n.expand(zero(x.DType), n.Dims(x, 0, 2), history)), x)
+	y := n.Plus(n.Op(ops.Conv{Groups: channels.Int()}, n.channelsLast(n.widen(whole), 3), n.widen(filters)), n.widened(2))
 	if choice(n, "activation", "none", map[string]bool{"none": false, "silu": true, "swish": true}) {
 		y = n.Apply(ops.Silu, y)
 	}

@@ -47,11 +47,11 @@ func roiAlign(n *node) value {
 			map[string]bool{"half_pixel": true, "output_half_pixel": false}),
 		Greatest: choice(n, "mode", "avg", map[string]bool{"avg": false, "max": true}),
 	}
-	return n.channelsFirst(n.Op(op, n.channelsLast(n.in(0), 4), n.ranked(n.in(1), 2), n.ranked(n.int64s(n.in(2)), 1)))
+	return n.channelsFirst(n.Op(op, n.channelsLast(n.in(0), 4), n.Ranked(n.in(1), 2), n.Ranked(n.int64s(n.in(2)), 1)))
 }
 
 func maxRoiPool(n *node) value {
-	regions := n.ranked(n.in(1), 2)
+	regions := n.Ranked(n.in(1), 2)
 	op := ops.RoiPool{Bins: n.bins(n.need("pooled_shape").ints("pooled_shape")...)}
-	return n.channelsFirst(n.Op(op, n.channelsLast(n.in(0), 4), n.Slice(regions, 1, 1, toEnd), n.Cast(n.at(regions, 1, 0), tensor.Int64)))
+	return n.channelsFirst(n.Op(op, n.channelsLast(n.in(0), 4), n.Slice(regions, 1, 1, toEnd), n.Cast(n.At(regions, 1, 0), tensor.Int64)))
 }

@@ -78,7 +78,7 @@ func unary(fn ops.Function) func(*node) value { return direct(ops.Unary{Fn: fn},
 func (n *node) operands() (x, y value) {
 	x, y = n.in(0), n.in(1)
 	if n.opset < 7 && n.flag("broadcast") && n.has("axis") {
-		if end := rankOf(x) - graph.Axis(n.int("axis", 0), x.Rank()); end > rankOf(y) {
+		if end := x.KnownRank() - graph.Axis(n.int("axis", 0), x.Rank()); end > y.KnownRank() {
 			y = n.Unsqueeze(y, ops.Sequence(end)[y.Rank():]...)
 		}
 	}

@@ -35,9 +35,9 @@ func (n *node) attendInGroups(a attending) value {
 			if x.Dims[1] == graph.Int(1) {
 				return n.Unsqueeze(x, 1)
 			}
-			return n.reshape(x, n.Dim(x, 0), n.Op(ops.Min, groups, n.Dim(x, 1)), n.dims(x, 2, 4))
+			return n.ReshapeTo(x, n.Dim(x, 0), n.Op(ops.Min, groups, n.Dim(x, 1)), n.Dims(x, 2, 4))
 		}
-		ungroup = func(x value) value { return n.reshape(x, n.dims(a.q, 0, 3), n.Dim(x, -1)) }
+		ungroup = func(x value) value { return n.ReshapeTo(x, n.Dims(a.q, 0, 3), n.Dim(x, -1)) }
 		q, k, v = group(q), n.Unsqueeze(k, 2), n.Unsqueeze(v, 2)
 	}
 	if a.weigh != nil {
@@ -48,7 +48,7 @@ func (n *node) attendInGroups(a attending) value {
 	if a.bias != nil {
 		in = append(in, group(a.bias))
 	}
-	return n.reshape(n.Op(ops.Attention{Scale: scale, Causal: a.causal}, in...), n.dims(a.q, 0, 3), n.Dim(v, -1))
+	return n.ReshapeTo(n.Op(ops.Attention{Scale: scale, Causal: a.causal}, in...), n.Dims(a.q, 0, 3), n.Dim(v, -1))
 }
 
 // swapHeads goes between [batch, steps, heads, depth] and [batch, heads, steps, depth].
@@ -59,5 +59,5 @@ func (n *node) sumOf(x, y value) value {
 	if x == nil {
 		return y
 	}
-	return n.plus(x, y)
+	return n.Plus(x, y)
 }

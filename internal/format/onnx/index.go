@@ -52,16 +52,16 @@ func compress(n *node) value {
 	if !n.has("axis") {
 		x = n.list(x)
 	}
-	return n.Op(ops.Gather{Axis: n.int("axis", 0)}, x, n.list(n.Op(ops.NonZero{}, n.ranked(n.in(1), 1))))
+	return n.Op(ops.Gather{Axis: n.int("axis", 0)}, x, n.list(n.Op(ops.NonZero{}, n.Ranked(n.in(1), 1))))
 }
 
 func oneHot(n *node) value {
 	axis, depth, values := n.int("axis", -1), n.scalar(n.int64s(n.in(1))), n.in(2)
 	indices := n.Unsqueeze(n.int64s(n.in(0)), axis)
 	if n.opset >= 11 {
-		indices = n.where(n.Op(ops.Less, indices, integer(0)), n.Add(indices, depth), indices)
+		indices = n.Where(n.Op(ops.Less, indices, integer(0)), n.Add(indices, depth), indices)
 	}
-	return n.where(n.Op(ops.Equal, indices, n.along(n.upTo(depth), indices, axis)), n.at(values, 0, 1), n.at(values, 0, 0))
+	return n.Where(n.Op(ops.Equal, indices, n.along(n.UpTo(depth), indices, axis)), n.At(values, 0, 1), n.At(values, 0, 0))
 }
 
 // diagonals returns column - row for the matrices in x.
@@ -73,7 +73,7 @@ func trilu(n *node) value {
 	if n.int("upper", 1) != 0 {
 		low, high = high, low
 	}
-	return n.where(n.Op(ops.LessOrEqual, low, high), x, zero(x.DType))
+	return n.Where(n.Op(ops.LessOrEqual, low, high), x, zero(x.DType))
 }
 
 func reverseSequence(n *node) value {
@@ -82,6 +82,6 @@ func reverseSequence(n *node) value {
 		graph.Failf("batch_axis is %d and time_axis is %d, want 0 and 1 in either order", batch, time)
 	}
 	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, batch)
-	sources := n.where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
+	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
 	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
 }

@@ -31,7 +31,7 @@ func init() {
 
 func shape(n *node) value {
 	if n.has("start") || n.has("end") {
-		return n.dims(n.in(0), n.int("start", 0), n.int("end", toEnd))
+		return n.Dims(n.in(0), n.int("start", 0), n.int("end", toEnd))
 	}
 	return n.Shape(n.in(0))
 }
@@ -63,7 +63,7 @@ func slice(n *node) value {
 		steps = pick(steps == nil, ops.Ints(slices.Repeat([]int{1}, count.Int())...), steps)
 	}
 	if axes == nil {
-		axes = n.upTo(n.size(starts))
+		axes = n.UpTo(n.size(starts))
 	}
 	if steps == nil {
 		steps = n.expand(integer(1), n.Shape(starts))
@@ -97,20 +97,20 @@ func centerCropPad(n *node) value {
 }
 
 func depthToSpace(n *node) value {
-	x, side := n.ranked(n.in(0), 4), n.count("blocksize")
-	batch, image, block := n.Dim(x, 0), n.dims(x, 2, 4), ops.Ints(side, side)
-	depth := n.Div(n.Dim(x, 1), n.product(block))
+	x, side := n.Ranked(n.in(0), 4), n.count("blocksize")
+	batch, image, block := n.Dim(x, 0), n.Dims(x, 2, 4), ops.Ints(side, side)
+	depth := n.Div(n.Dim(x, 1), n.ProductOf(block))
 	if choice(n, "mode", "DCR", map[string]bool{"DCR": true, "CRD": false}) {
-		x = n.Transpose(n.reshape(x, batch, block, depth, image), 0, 3, 4, 1, 5, 2)
+		x = n.Transpose(n.ReshapeTo(x, batch, block, depth, image), 0, 3, 4, 1, 5, 2)
 	} else {
-		x = n.Transpose(n.reshape(x, batch, depth, block, image), 0, 1, 4, 2, 5, 3)
+		x = n.Transpose(n.ReshapeTo(x, batch, depth, block, image), 0, 1, 4, 2, 5, 3)
 	}
-	return n.reshape(x, batch, depth, n.Mul(image, block))
+	return n.ReshapeTo(x, batch, depth, n.Mul(image, block))
 }
 
 func spaceToDepth(n *node) value {
-	x, side := n.ranked(n.in(0), 4), ops.Ints(n.count("blocksize"))
+	x, side := n.Ranked(n.in(0), 4), ops.Ints(n.count("blocksize"))
 	rows, columns := n.Div(n.Dim(x, 2), side), n.Div(n.Dim(x, 3), side)
-	blocks := n.Transpose(n.reshape(x, n.dims(x, 0, 2), rows, side, columns, side), 0, 3, 5, 1, 2, 4)
-	return n.reshape(blocks, n.Dim(x, 0), n.product(n.dims(blocks, 1, 4)), rows, columns)
+	blocks := n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 2), rows, side, columns, side), 0, 3, 5, 1, 2, 4)
+	return n.ReshapeTo(blocks, n.Dim(x, 0), n.ProductOf(n.Dims(blocks, 1, 4)), rows, columns)
 }

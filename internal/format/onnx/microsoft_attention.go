@@ -11,7 +11,7 @@ import (
 func init() {
 	register("com.microsoft",
 		define("Attention", 1, func(n *node) []value {
-			projected := n.plus(n.Op(ops.MatMul{}, n.ranked(n.in(0), 3), n.ranked(n.in(1), 2)), n.optional(2))
+			projected := n.Plus(n.Op(ops.MatMul{}, n.Ranked(n.in(0), 3), n.Ranked(n.in(1), 2)), n.optional(2))
 			return n.selfAttention(projected, n.optional(3), n.optional(4), n.optional(5))
 		}).unless(sets("do_rotary", "past_present_share_buffer")),
 		define("MultiHeadAttention", 1, multiHeadAttention).unless(feeds(8, "past_sequence_length", "cache_indirection")),
@@ -55,7 +55,7 @@ func (n *node) selfAttention(projected, mask, past, bias value) []value {
 	}
 	q, k, v := parts[0], parts[1], parts[2]
 	if past != nil {
-		halves := n.Node(ops.Split{Parts: 2}, n.ranked(past, 5), ops.Ints(1, 1))
+		halves := n.Node(ops.Split{Parts: 2}, n.Ranked(past, 5), ops.Ints(1, 1))
 		k, v = n.Concat(2, n.Squeeze(halves[0], 0), k), n.Concat(2, n.Squeeze(halves[1], 0), v)
 	}
 	a := attending{q: q, k: k, v: v, scale: n.float("scale", 0), causal: n.flag("unidirectional")}
@@ -73,8 +73,8 @@ func multiHeadAttention(n *node) []value {
 	before := ops.Ints(0)
 	last := a.q.Dims[2]
 	if n.optional(6) != nil || n.optional(7) != nil {
-		past := n.ranked(n.in(6), 4)
-		a.k, a.v = n.Concat(2, past, a.k), n.Concat(2, n.ranked(n.in(7), 4), a.v)
+		past := n.Ranked(n.in(6), 4)
+		a.k, a.v = n.Concat(2, past, a.k), n.Concat(2, n.Ranked(n.in(7), 4), a.v)
 		before, last = n.Dim(past, 2), last.Add(past.Dims[2])
 	}
 	a.bias = n.paddingBias(a, n.optional(4), n.optional(5))
@@ -82,14 +82,14 @@ func multiHeadAttention(n *node) []value {
 		a.causal = true
 	} else if causal {
 		// A lone query sees every key, even if it is not the last.
-		before = n.where(n.Op(ops.Equal, n.Dim(a.q, 2), integer(1)), n.Dim(a.k, 2), before)
-		seen := n.Op(ops.LessOrEqual, n.upTo(n.Dim(a.k, 2)), n.Add(n.positions(a.q, 2), before))
+		before = n.Where(n.Op(ops.Equal, n.Dim(a.q, 2), integer(1)), n.Dim(a.k, 2), before)
+		seen := n.Op(ops.LessOrEqual, n.UpTo(n.Dim(a.k, 2)), n.Add(n.positions(a.q, 2), before))
 		a.bias = n.sumOf(a.bias, n.Unsqueeze(n.Hiding(seen, a.q.DType), 0, 1))
 	}
 	var biased value
 	if n.wants(3) {
 		a.weigh = func(scores value) value {
-			biased = n.plus(scores, a.bias)
+			biased = n.Plus(scores, a.bias)
 			return n.Op(ops.Softmax{Axis: -1}, biased)
 		}
 	}
@@ -101,7 +101,7 @@ func multiHeadAttention(n *node) []value {
 // first and with their bias.
 func (n *node) projections() (q, k, v value) {
 	unpack := func(x value, parts int) []value {
-		list := n.Node(ops.Split{Axis: 3, Parts: parts}, n.ranked(x, 5), ops.Ints(slices.Repeat([]int{1}, parts)...))
+		list := n.Node(ops.Split{Axis: 3, Parts: parts}, n.Ranked(x, 5), ops.Ints(slices.Repeat([]int{1}, parts)...))
 		for i := range list {
 			list[i] = n.joinHeads(list[i])
 		}
@@ -118,10 +118,10 @@ func (n *node) projections() (q, k, v value) {
 	}
 	bias, start := n.optional(3), ops.Ints(0)
 	for i, x := range parts {
-		if i > 0 && rankOf(x) == 4 {
+		if i > 0 && x.KnownRank() == 4 {
 			continue // from a cache, and so with its bias already
 		}
-		if x = n.ranked(x, 3); bias != nil {
+		if x = n.Ranked(x, 3); bias != nil {
 			end := n.Add(start, n.Dim(x, 2))
 			x, start = n.Add(x, n.cut(bias, 0, start, end)), end
 		}
@@ -134,13 +134,13 @@ func (n *node) projections() (q, k, v value) {
 // the scores. Either may be nil.
 func (n *node) paddingBias(a attending, mask, bias value) value {
 	if bias != nil {
-		bias = n.ranked(bias, 4)
+		bias = n.Ranked(bias, 4)
 	}
 	if mask == nil {
 		return bias
 	}
 	var seen value
-	switch keys, marked := n.Dim(a.k, 2), n.Op(ops.Less, like(mask, 0), mask); rankOf(mask) {
+	switch keys, marked := n.Dim(a.k, 2), n.Op(ops.Less, like(mask, 0), mask); mask.KnownRank() {
 	case 1:
 		seen = n.Unsqueeze(n.withinBounds(n.int64s(mask), n.Dim(a.q, 0), keys), 1, 2)
 	case 2:
@@ -152,7 +152,7 @@ func (n *node) paddingBias(a attending, mask, bias value) value {
 	default:
 		graph.Failf("the mask is %v, want 1 to 4 dimensions", mask.Type)
 	}
-	return n.plus(n.where(seen, like(a.q, 0), like(a.q, n.float("mask_filter_value", -10000))), bias)
+	return n.Plus(n.Where(seen, like(a.q, 0), like(a.q, n.float("mask_filter_value", -10000))), bias)
 }
 
 // withinBounds marks the keys of each sequence that count. Bounds lists their
@@ -160,9 +160,9 @@ func (n *node) paddingBias(a attending, mask, bias value) value {
 func (n *node) withinBounds(bounds, batch, keys value) value {
 	length := n.Dim(bounds, 0)
 	hasOffsets := n.Op(ops.Equal, length, n.Add(n.Mul(batch, integer(3)), integer(2)))
-	used := n.cut(bounds, 0, ops.Ints(0), n.where(hasOffsets, batch, length))
-	rows := n.reshape(n.Concat(0, used, n.expand(integer(0), batch)), ops.Ints(-1), batch, ops.Ints(1))
-	positions := n.upTo(keys)
-	seen := n.Op(ops.And, n.Op(ops.Less, positions, n.at(rows, 0, 0)), n.Op(ops.LessOrEqual, n.at(rows, 0, 1), positions))
-	return n.reshape(seen, batch, keys)
+	used := n.cut(bounds, 0, ops.Ints(0), n.Where(hasOffsets, batch, length))
+	rows := n.ReshapeTo(n.Concat(0, used, n.expand(integer(0), batch)), ops.Ints(-1), batch, ops.Ints(1))
+	positions := n.UpTo(keys)
+	seen := n.Op(ops.And, n.Op(ops.Less, positions, n.At(rows, 0, 0)), n.Op(ops.LessOrEqual, n.At(rows, 0, 1), positions))
+	return n.ReshapeTo(seen, batch, keys)
 }

@@ -12,8 +12,8 @@ func init() {
 	register("com.microsoft",
 		define("Gelu", 1, unary(ops.Gelu)),
 		define("BiasGelu", 1, func(n *node) value { return n.Apply(ops.Gelu, n.Add(n.in(0), n.in(1))) }),
-		define("FastGelu", 1, func(n *node) value { return n.Apply(ops.GeluTanh, n.plus(n.in(0), n.optional(1))) }),
-		define("GemmFastGelu", 1, func(n *node) value { return n.Apply(ops.GeluTanh, n.plus(n.apply(ops.MatMul{}, 2), n.optional(2))) }),
+		define("FastGelu", 1, func(n *node) value { return n.Apply(ops.GeluTanh, n.Plus(n.in(0), n.optional(1))) }),
+		define("GemmFastGelu", 1, func(n *node) value { return n.Apply(ops.GeluTanh, n.Plus(n.apply(ops.MatMul{}, 2), n.optional(2))) }),
 		define("QuickGelu", 1, func(n *node) value {
 			x, alpha := n.in(0), n.float("alpha", 1.702)
 			return pick(alpha == 1, n.Apply(ops.Silu, x), n.Mul(x, n.Apply(ops.Sigmoid, n.Scale(x, alpha))))
@@ -25,12 +25,12 @@ func init() {
 		define("BiasAdd", 1, func(n *node) value { return n.Add(n.Add(n.in(0), n.in(1)), n.in(2)) }),
 
 		define("FusedConv", 1, func(n *node) value {
-			y := n.plus(n.convolve(ops.Conv{Window: n.window(), Groups: n.int("group", 1)}), n.optional(3))
+			y := n.Plus(n.convolve(ops.Conv{Window: n.window(), Groups: n.int("group", 1)}), n.optional(3))
 			return n.activated(y, n.floats("activation_params"))
 		}),
 		define("NhwcConv", 1, func(n *node) value {
 			op := ops.Conv{Window: n.window(), Groups: n.int("group", 1)}
-			return n.plus(n.Op(op, n.in(0), n.channelsFirst(n.in(1))), n.optional(2))
+			return n.Plus(n.Op(op, n.in(0), n.channelsFirst(n.in(1))), n.optional(2))
 		}),
 		define("FusedGemm", 1, func(n *node) value { return n.activatedByName(gemm(n)) }),
 		define("FusedMatMul", 1, fusedMatMul),
@@ -79,12 +79,12 @@ func fusedMatMul(n *node) value {
 	operand := func(i int, side string) value {
 		x := n.in(i)
 		if n.flag("transBatch" + side) {
-			if rankOf(x) < 3 {
+			if x.KnownRank() < 3 {
 				graph.Failf("transBatch%s needs a batch, but the input is %v", side, x.Type)
 			}
 			x = n.MoveAxis(x, x.Rank(), 0, -2)
 		}
-		if n.flag("trans"+side) && rankOf(x) > 1 {
+		if n.flag("trans"+side) && x.KnownRank() > 1 {
 			x = n.MoveAxis(x, x.Rank(), -1, -2)
 		}
 		return x

@@ -19,15 +19,15 @@ func init() {
 }
 
 func rotateByCache(n *node) value {
-	x, positions, cos := n.in(0), n.int64s(n.in(1)), n.ranked(n.in(2), 2)
-	flat, heads := rankOf(x) != 4, 1
+	x, positions, cos := n.in(0), n.int64s(n.in(1)), n.Ranked(n.in(2), 2)
+	flat, heads := x.KnownRank() != 4, 1
 	if flat && n.flag("num_heads") {
 		x, heads = n.splitHeads(x, n.count("num_heads")), 2
 	} else if flat {
-		x, heads = n.reshape(n.ranked(x, 3), n.dims(x, 0, 2), ops.Ints(-1), n.Mul(n.Dim(cos, 1), integer(2))), 2
+		x, heads = n.ReshapeTo(n.Ranked(x, 3), n.Dims(x, 0, 2), ops.Ints(-1), n.Mul(n.Dim(cos, 1), integer(2))), 2
 	}
-	if rankOf(positions) < 2 { // that of the first step
-		positions = n.Unsqueeze(n.Add(n.upTo(n.Dim(x, 3-heads)), n.scalar(positions)), 0)
+	if positions.KnownRank() < 2 { // that of the first step
+		positions = n.Unsqueeze(n.Add(n.UpTo(n.Dim(x, 3-heads)), n.scalar(positions)), 0)
 	}
 	y := n.rotateAt(x, heads, positions, cos, n.in(3), n.flag("interleaved"))
 	if flat {
@@ -39,11 +39,11 @@ func rotateByCache(n *node) value {
 // rotateAt turns as much of each head as the tables are wide for, by their rows
 // at positions, which is [batch, steps].
 func (n *node) rotateAt(x value, headsAxis int, positions, cos, sin value, interleaved bool) value {
-	cos, sin = n.ranked(cos, 2), n.ranked(sin, 2)
+	cos, sin = n.Ranked(cos, 2), n.Ranked(sin, 2)
 	// A negative position is sent out of range, and not counted from the end.
-	positions = n.where(n.Op(ops.Less, positions, integer(0)), n.Sub(positions, n.Dim(cos, 0)), positions)
+	positions = n.Where(n.Op(ops.Less, positions, integer(0)), n.Sub(positions, n.Dim(cos, 0)), positions)
 	rows := func(table value) value {
-		return n.Unsqueeze(n.Op(ops.Gather{}, table, n.ranked(positions, 2)), headsAxis)
+		return n.Unsqueeze(n.Op(ops.Gather{}, table, n.Ranked(positions, 2)), headsAxis)
 	}
 	if x.Dims[3].Equal(cos.Dims[1].Mul(graph.Int(2))) {
 		return n.rotate(x, rows(cos), rows(sin), interleaved)
@@ -68,15 +68,15 @@ func (n *node) groupedProjections() (q, k, v value) {
 func groupQueryAttention(n *node) []value {
 	q, k, v := n.groupedProjections()
 	// Taking the total from a shape lets all layers wait just once for its value.
-	keys := n.upTo(n.scalar(n.int64s(n.in(6))))
+	keys := n.UpTo(n.scalar(n.int64s(n.in(6))))
 	steps, total := n.Dim(q, 1), n.Dim(keys, 0)
 	lengths := n.Add(n.Reshape(n.int64s(n.in(5)), -1, 1), integer(1))
 	// The first prompt is padded on the right, and later steps are not padded.
-	before := n.where(n.Op(ops.Equal, steps, total), integer(0), n.Sub(lengths, steps))
-	positions := n.Add(before, n.upTo(steps))
+	before := n.Where(n.Op(ops.Equal, steps, total), integer(0), n.Sub(lengths, steps))
+	positions := n.Add(before, n.UpTo(steps))
 	if given := n.optional(9); given != nil { // the first prompt counts on from the first of them
 		given = n.int64s(given)
-		positions = n.where(n.Op(ops.Equal, steps, total), n.Add(positions, n.Slice(n.list(given), 0, 0, 1)), given)
+		positions = n.Where(n.Op(ops.Equal, steps, total), n.Add(positions, n.Slice(n.list(given), 0, 0, 1)), given)
 	}
 	if n.flag("do_rotary") {
 		turn := func(x value) value {
@@ -89,7 +89,7 @@ func groupQueryAttention(n *node) []value {
 		return n.Op(ops.Append{}, n.inOr(past, n.Slice(x, 2, 0, 0)), x, before, total)
 	}
 	presentKeys, presentValues := extended(3, k), extended(4, v)
-	used := func(x value, axis int) value { return n.cut(n.ranked(x, 4), axis, ops.Ints(0), total) }
+	used := func(x value, axis int) value { return n.cut(n.Ranked(x, 4), axis, ops.Ints(0), total) }
 	a := attending{q: n.swapHeads(q), k: used(presentKeys, 2), v: used(presentValues, 2), scale: n.float("scale", 0), causal: n.int("causal", 1) != 0}
 	limit, sinks := n.float("softcap", 0), n.optional(11)
 	if sinks == nil && n.int("smooth_softmax", 0) == 1 {
@@ -119,7 +119,7 @@ func (n *node) keysSeen(causal, fused bool, keys, lengths, before, steps value) 
 		if window > 0 {
 			alike = n.Op(ops.And, alike, n.Op(ops.LessOrEqual, total, integer(window)))
 		}
-		first = n.where(alike, n.Sub(steps, integer(1)), first)
+		first = n.Where(alike, n.Sub(steps, integer(1)), first)
 	}
 	queries := n.Unsqueeze(n.Add(before, n.Op(ops.Range{}, first, steps, integer(1))), 2)
 	// A query that is padding stands at the last real key, so that it sees some.
@@ -140,6 +140,6 @@ func (n *node) cappedSoftmax(scores, bias value, limit float64, sinks value) val
 	if scores = n.Add(scores, bias); sinks == nil {
 		return n.Op(ops.Softmax{Axis: -1}, scores)
 	}
-	sinks = n.expand(n.Reshape(sinks, -1, 1, 1), n.dims(scores, 0, 3), ops.Ints(1))
+	sinks = n.expand(n.Reshape(sinks, -1, 1, 1), n.Dims(scores, 0, 3), ops.Ints(1))
 	return n.Slice(n.Op(ops.Softmax{Axis: -1}, n.Concat(3, scores, sinks)), 3, 0, -1)
 }

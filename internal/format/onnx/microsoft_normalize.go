@@ -43,22 +43,22 @@ func (n *node) lastAxisNorm(x, scale, shift value, rms bool) (value, ops.Norm) {
 }
 
 func (n *node) skipNorm(rms bool, shift, bias value) []value {
-	sum := n.Add(n.plus(n.in(0), bias), n.in(1))
+	sum := n.Add(n.Plus(n.in(0), bias), n.in(1))
 	y, op := n.lastAxisNorm(sum, n.in(2), shift, rms)
 	mean, inverse := n.statistics(sum, op)
 	return []value{y, mean, inverse, sum}
 }
 
 func embedAndNorm(n *node) []value {
-	ids := n.ranked(n.in(0), 2)
-	embed := func(table int, indices value) value { return n.Op(ops.Gather{}, n.ranked(n.in(table), 2), indices) }
-	sum := n.Add(embed(2, ids), embed(3, n.inOr(8, n.upTo(n.Dim(ids, 1)))))
+	ids := n.Ranked(n.in(0), 2)
+	embed := func(table int, indices value) value { return n.Op(ops.Gather{}, n.Ranked(n.in(table), 2), indices) }
+	sum := n.Add(embed(2, ids), embed(3, n.inOr(8, n.UpTo(n.Dim(ids, 1)))))
 	if segments := n.optional(1); segments != nil {
 		sum = n.Add(sum, embed(4, segments))
 	}
 	lengths := n.expand(zero(tensor.Int32), n.Dim(ids, 0))
 	if mask := n.optional(7); mask != nil {
-		lengths = n.Squeeze(n.Reduce(ops.Sum, n.Cast(n.Op(ops.Equal, n.ranked(mask, 2), like(mask, 1)), tensor.Int32), 1), 1)
+		lengths = n.Squeeze(n.Reduce(ops.Sum, n.Cast(n.Op(ops.Equal, n.Ranked(mask, 2), like(mask, 1)), tensor.Int32), 1), 1)
 	}
 	y, _ := n.lastAxisNorm(sum, n.in(5), n.in(6), false)
 	return []value{y, lengths, sum}
@@ -68,7 +68,7 @@ func (n *node) hasChannelsLast() bool { return n.int("channels_last", 1) != 0 }
 
 // imageNorm is GroupNorm, whose scale and shift may be wider than its image.
 func (n *node) imageNorm(image value) value {
-	x, groups := n.widen(n.ranked(image, 4)), n.count("groups")
+	x, groups := n.widen(n.Ranked(image, 4)), n.count("groups")
 	if n.hasChannelsLast() {
 		x = n.channelsFirst(x)
 	}
@@ -76,7 +76,7 @@ func (n *node) imageNorm(image value) value {
 		graph.Failf("cannot cut %v channels into %d groups", x.Dims[1], groups)
 	}
 	parameter := func(i int) value { return n.along(n.Cast(n.in(i), x.DType), x, 1) }
-	y := n.Add(n.Mul(n.reshape(n.normalizeGroups(x, ops.Ints(groups)), n.Shape(x)), parameter(1)), parameter(2))
+	y := n.Add(n.Mul(n.ReshapeTo(n.normalizeGroups(x, ops.Ints(groups)), n.Shape(x)), parameter(1)), parameter(2))
 	if n.flag("activation") {
 		y = n.Apply(ops.Silu, y)
 	}
@@ -87,11 +87,11 @@ func (n *node) imageNorm(image value) value {
 }
 
 func skipGroupNorm(n *node) []value {
-	sum, skip := n.ranked(n.in(0), 4), n.in(3)
+	sum, skip := n.Ranked(n.in(0), 4), n.in(3)
 	if bias := n.optional(4); bias != nil {
 		sum = n.Add(sum, n.along(bias, sum, pick(n.hasChannelsLast(), 3, 1)))
 	}
-	if rankOf(skip) == 2 { // [batch, channels]
+	if skip.KnownRank() == 2 { // [batch, channels]
 		skip = n.Unsqueeze(skip, pick(n.hasChannelsLast(), 1, 3), 2)
 	}
 	sum = n.Add(sum, skip)

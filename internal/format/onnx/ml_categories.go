@@ -70,7 +70,7 @@ func encodeLabels(n *node) value {
 // spreadOut puts values at their places along a last axis of zeros. Those whose
 // place is its length are dropped.
 func (n *node) spreadOut(values, places value, length int) value {
-	zeros := n.expand(zero(values.DType), n.dims(places, 0, -1), ops.Ints(length+1))
+	zeros := n.expand(zero(values.DType), n.Dims(places, 0, -1), ops.Ints(length+1))
 	return n.Slice(n.Op(ops.ScatterElements{Axis: -1}, zeros, places, values), -1, 0, length)
 }
 
@@ -100,6 +100,6 @@ func castMap(n *node) value {
 		length = n.count("max_map")
 	}
 	// A negative key is sent out of range, and not counted from the end.
-	places := n.where(n.Op(ops.Less, keys, like(keys, 0)), n.Sub(keys, like(keys, float64(length+1))), n.Op(ops.Min, keys, like(keys, float64(length))))
+	places := n.Where(n.Op(ops.Less, keys, like(keys, 0)), n.Sub(keys, like(keys, float64(length+1))), n.Op(ops.Min, keys, like(keys, float64(length))))
 	return n.Unsqueeze(n.spreadOut(values, places, length), 0)
 }

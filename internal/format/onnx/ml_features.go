@@ -73,7 +73,7 @@ func (n *node) examples(x value) value {
 		return n.Reshape(x, 1, -1)
 	case -1:
 		several := n.Op(ops.Less, integer(1), n.size(n.Shape(x)))
-		return n.Op(ops.Flatten{Axis: 1}, n.reshape(x, n.expand(ops.Ints(1), n.where(several, ops.Ints(0), ops.Ints(1))), n.Shape(x)))
+		return n.Op(ops.Flatten{Axis: 1}, n.ReshapeTo(x, n.expand(ops.Ints(1), n.Where(several, ops.Ints(0), ops.Ints(1))), n.Shape(x)))
 	}
 	return n.Op(ops.Flatten{Axis: 1}, x)
 }
@@ -84,7 +84,7 @@ func (n *node) perFeature(list, x value) value {
 	if list = n.Cast(list, x.DType); list.Size() == graph.Int(1) {
 		return n.scalar(list)
 	}
-	return n.reshape(list, n.Dim(x, -1)) // fails where a sum would broadcast x
+	return n.ReshapeTo(list, n.Dim(x, -1)) // fails where a sum would broadcast x
 }
 
 func extractFeatures(n *node) value {
@@ -116,7 +116,7 @@ func impute(n *node) value {
 	default:
 		missing = n.Op(ops.Equal, x, like(x, marker))
 	}
-	return n.where(missing, n.perFeature(n.mustTable(pick(x.DType.IsFloat(), "imputed_value_floats", "imputed_value_int64s")), x), x)
+	return n.Where(missing, n.perFeature(n.mustTable(pick(x.DType.IsFloat(), "imputed_value_floats", "imputed_value_int64s")), x), x)
 }
 
 func normalizeRows(n *node) value {
@@ -126,7 +126,7 @@ func normalizeRows(n *node) value {
 		"L1":  n.Reduce(ops.Sum, n.Apply(ops.Abs, x), -1),
 		"L2":  n.Apply(ops.Sqrt, n.Reduce(ops.Sum, n.Apply(ops.Square, x), -1)),
 	})
-	return n.Div(x, n.where(n.Op(ops.Equal, norm, like(x, 0)), like(x, 1), norm))
+	return n.Div(x, n.Where(n.Op(ops.Equal, norm, like(x, 0)), like(x, 1), norm))
 }
 
 func scaleFeatures(n *node) value {

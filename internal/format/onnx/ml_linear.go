@@ -83,7 +83,7 @@ func supportVectorRegressor(n *node) value {
 		y = n.linearScores(1, nil)
 	}
 	if y = n.Add(y, n.Slice(n.mustTable("rho"), 0, 0, 1)); n.flag("one_class") {
-		return n.where(n.Op(ops.Less, like(y, 0), y), like(y, 1), like(y, -1))
+		return n.Where(n.Op(ops.Less, like(y, 0), y), like(y, 1), like(y, -1))
 	}
 	return n.transformed(y, n.postTransform())
 }

@@ -35,7 +35,7 @@ func (n *node) transformed(scores value, by transform) value {
 		return n.Apply(ops.Sigmoid, scores)
 	case bySoftmaxOfNonZero:
 		absent := n.Op(ops.LessOrEqual, n.Apply(ops.Abs, scores), like(scores, 1e-7))
-		return n.where(absent, like(scores, 0), n.Op(ops.Softmax{Axis: -1}, n.where(absent, like(scores, math.Inf(-1)), scores)))
+		return n.Where(absent, like(scores, 0), n.Op(ops.Softmax{Axis: -1}, n.Where(absent, like(scores, math.Inf(-1)), scores)))
 	case byProbit:
 		return n.probit(scores)
 	}

@@ -32,7 +32,7 @@ func alongAxis(apply func(n *node, x value, axis int) value) func(*node) value {
 		if n.opset >= 13 || axis == -1 || axis == x.Rank()-1 {
 			return apply(n, x, axis)
 		}
-		return n.reshape(apply(n, n.Op(ops.Flatten{Axis: axis}, x), 1), n.Shape(x))
+		return n.ReshapeTo(apply(n, n.Op(ops.Flatten{Axis: axis}, x), 1), n.Shape(x))
 	}
 }
 
@@ -64,7 +64,7 @@ func batchNorm(n *node) []value {
 	if pick(n.opset < 14, n.wants(1) || n.wants(2) || n.wants(3) || n.wants(4), n.flag("training_mode")) {
 		mean, variance = n.moments(x, pick(spatial, n.Concat(0, ops.Ints(0), n.axesFrom(x, 2)), ops.Ints(0)))
 		x = n.Sub(x, mean) // before scaling, or a large mean would cancel the digits of the result
-		mean, variance = n.reshape(mean, n.Shape(n.in(3))), n.reshape(variance, n.Shape(n.in(4)))
+		mean, variance = n.ReshapeTo(mean, n.Shape(n.in(3))), n.ReshapeTo(variance, n.Shape(n.in(4)))
 		momentum := n.float("momentum", 0.9)
 		for i, current := range []value{mean, variance} {
 			running := n.Add(n.Scale(parameter(3+i), momentum), n.Scale(current, 1-momentum))
@@ -91,7 +91,7 @@ func (n *node) lastAxes(x value) int {
 	if axis < 0 && axis >= -tensor.MaxRank {
 		return -axis
 	}
-	return rankOf(x) - graph.Axis(axis, x.Rank())
+	return x.KnownRank() - graph.Axis(axis, x.Rank())
 }
 
 func layerNorm(n *node) []value {
@@ -121,14 +121,14 @@ func rmsNorm(n *node) value {
 func instanceNorm(n *node) value {
 	x := n.in(0)
 	if x.Rank() < 3 {
-		return n.affine(n.reshape(n.normalizeGroups(x, n.Dim(x, 1)), n.Shape(x)))
+		return n.affine(n.ReshapeTo(n.normalizeGroups(x, n.Dim(x, 1)), n.Shape(x)))
 	}
 	return n.Op(ops.Norm{Axes: x.Rank() - 2, Epsilon: n.epsilon()}, x, n.along(n.in(1), x, 1), n.along(n.in(2), x, 1))
 }
 
 // normalizeGroups returns x as [batch, groups, the rest], each row normalised.
 func (n *node) normalizeGroups(x, groups value) value {
-	return n.Op(ops.Norm{Axes: 1, Epsilon: n.epsilon()}, n.reshape(x, n.Dim(x, 0), groups, ops.Ints(-1)))
+	return n.Op(ops.Norm{Axes: 1, Epsilon: n.epsilon()}, n.ReshapeTo(x, n.Dim(x, 0), groups, ops.Ints(-1)))
 }
 
 // affine applies the node's scale and bias along axis 1.
@@ -143,9 +143,9 @@ func groupNorm(n *node) value {
 	}
 	y := n.normalizeGroups(x, ops.Ints(groups))
 	if n.opset < 21 { // the scale and bias were for groups, and not for channels
-		return n.reshape(n.affine(y), n.Shape(x))
+		return n.ReshapeTo(n.affine(y), n.Shape(x))
 	}
-	return n.affine(n.reshape(y, n.Shape(x)))
+	return n.affine(n.ReshapeTo(y, n.Shape(x)))
 }
 
 func meanVarianceNorm(n *node) value {
@@ -160,7 +160,7 @@ func lpNorm(n *node) value {
 		graph.Failf("p is %d, want 1 or 2", p)
 	}
 	norm := n.lp(x, func(x value) value { return n.Reduce(ops.Sum, x, n.int("axis", -1)) })
-	return n.Cast(n.Div(x, n.where(n.Op(ops.Equal, norm, like(x, 0)), like(x, 1), norm)), n.in(0).DType)
+	return n.Cast(n.Div(x, n.Where(n.Op(ops.Equal, norm, like(x, 0)), like(x, 1), norm)), n.in(0).DType)
 }
 
 // lp returns the p-norm of the elements that sum adds up.
@@ -180,7 +180,7 @@ func (n *node) lp(x value, sum func(value) value) value {
 func localResponseNorm(n *node) value {
 	x, size := n.widen(n.in(0)), n.count("size")
 	pool := ops.Pool{Fn: ops.Sum, Kernel: []int{size}, Window: ops.Window{Pads: []int{(size - 1) / 2, size / 2}}}
-	sums := n.Op(pool, n.reshape(n.Apply(ops.Square, x), n.dims(x, 0, 2), ops.Ints(-1)))
-	base := n.Add(n.Scale(n.reshape(sums, n.Shape(x)), n.float("alpha", 1e-4)/float64(size)), like(x, n.float("bias", 1)))
+	sums := n.Op(pool, n.ReshapeTo(n.Apply(ops.Square, x), n.Dims(x, 0, 2), ops.Ints(-1)))
+	base := n.Add(n.Scale(n.ReshapeTo(sums, n.Shape(x)), n.float("alpha", 1e-4)/float64(size)), like(x, n.float("bias", 1)))
 	return n.Cast(n.Div(x, n.Op(ops.Pow, base, like(x, n.float("beta", 0.75)))), n.in(0).DType)
 }

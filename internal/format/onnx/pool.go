@@ -58,7 +58,7 @@ func maxPool(n *node) []value {
 	}
 	// ONNX counts on through the channels and the batch.
 	planes := n.Add(n.Mul(n.positions(pixels, 0), n.Dim(x, 1)), n.positions(pixels, 1))
-	return []value{outputs[0], n.Add(n.Mul(planes, n.product(n.dims(x, 2, toEnd))), pixels)}
+	return []value{outputs[0], n.Add(n.Mul(planes, n.ProductOf(n.Dims(x, 2, toEnd))), pixels)}
 }
 
 // perAxis returns an attribute that has so many numbers, each at least least,
@@ -78,9 +78,9 @@ func maxUnpool(n *node) value {
 	x, kernel := n.in(0), n.need("kernel_shape").ints("kernel_shape")
 	axes := len(kernel)
 	pads, strides := n.perAxis("pads", 2*axes, 0), ops.Ints(n.perAxis("strides", axes, 1)...)
-	sides := n.Add(n.Mul(n.Sub(n.dims(n.ranked(x, axes+2), 2, toEnd), integer(1)), strides), ops.Ints(kernel...))
-	dims := n.Concat(0, n.dims(x, 0, 2), n.Sub(sides, n.Add(ops.Ints(pads[:axes]...), ops.Ints(pads[axes:]...))))
-	y := n.reshape(n.Op(ops.ScatterElements{}, n.expand(zero(x.DType), n.product(dims)), n.list(n.in(1)), n.list(x)), dims)
+	sides := n.Add(n.Mul(n.Sub(n.Dims(n.Ranked(x, axes+2), 2, toEnd), integer(1)), strides), ops.Ints(kernel...))
+	dims := n.Concat(0, n.Dims(x, 0, 2), n.Sub(sides, n.Add(ops.Ints(pads[:axes]...), ops.Ints(pads[axes:]...))))
+	y := n.ReshapeTo(n.Op(ops.ScatterElements{}, n.expand(zero(x.DType), n.ProductOf(dims)), n.list(n.in(1)), n.list(x)), dims)
 	if wanted := n.optional(2); wanted != nil {
 		return n.Op(ops.Pad{}, y, n.Concat(0, ops.Ints(make([]int, axes+2)...), n.Sub(wanted, dims)), zero(x.DType))
 	}
@@ -89,23 +89,23 @@ func maxUnpool(n *node) value {
 
 // col2Im adds each column into a padded image, and then crops that.
 func col2Im(n *node) value {
-	x, image, block := n.ranked(n.in(0), 3), n.in(1), n.in(2)
+	x, image, block := n.Ranked(n.in(0), 3), n.in(1), n.in(2)
 	axes := lengthOf(image, tensor.MaxRank)
 	pads, strides, dilations := n.perAxis("pads", 2*axes, 0), n.perAxis("strides", axes, 1), n.perAxis("dilations", axes, 1)
 	before := ops.Ints(pads[:axes]...)
 	padded := n.Add(n.Add(image, before), ops.Ints(pads[axes:]...))
 	places := ops.Filled(tensor.Int64, []int64{0}, 1, 1) // [taps, windows]
 	for axis := range axes {
-		side := n.at(padded, 0, axis)
-		taps := n.Mul(n.upTo(n.at(block, 0, axis)), integer(dilations[axis]))
-		starts := n.Op(ops.Range{}, integer(0), n.Sub(side, n.at(taps, 0, -1)), integer(strides[axis]))
+		side := n.At(padded, 0, axis)
+		taps := n.Mul(n.UpTo(n.At(block, 0, axis)), integer(dilations[axis]))
+		starts := n.Op(ops.Range{}, integer(0), n.Sub(side, n.At(taps, 0, -1)), integer(strides[axis]))
 		places = n.Add(n.Unsqueeze(n.Mul(places, side), 1, 3), n.Add(n.Unsqueeze(taps, 1, 2), starts))
 		places = n.Op(ops.Flatten{Axis: 2}, places)
 	}
 	planes := n.Concat(0, n.Dim(x, 0), n.Div(n.Dim(x, 1), n.Dim(places, 0)))
-	columns := n.reshape(n.reshape(x, planes, n.Shape(places)), planes, ops.Ints(-1))
+	columns := n.ReshapeTo(n.ReshapeTo(x, planes, n.Shape(places)), planes, ops.Ints(-1))
 	y := n.Op(ops.ScatterElements{Axis: 2, Scattering: scatterings["add"]},
-		n.expand(zero(x.DType), planes, n.product(padded)), n.expand(n.list(places), n.Shape(columns)), columns)
-	y = n.reshape(y, planes, padded)
+		n.expand(zero(x.DType), planes, n.ProductOf(padded)), n.expand(n.list(places), n.Shape(columns)), columns)
+	y = n.ReshapeTo(y, planes, padded)
 	return n.Op(ops.Slice{}, y, before, n.Add(before, image), n.axesFrom(y, 2), ops.Ints(slices.Repeat([]int{1}, axes)...))
 }

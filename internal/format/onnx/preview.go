@@ -17,7 +17,7 @@ func init() {
 
 func flexAttention(n *node) value {
 	dtype := n.dtype("softmax_precision", n.widen(n.in(0)).DType)
-	operand := func(i int) value { return n.Cast(n.ranked(n.in(i), 4), dtype) }
+	operand := func(i int) value { return n.Cast(n.Ranked(n.in(i), 4), dtype) }
 	modified := func(name string, x value) value {
 		if !n.has(name) {
 			return x
@@ -26,7 +26,7 @@ func flexAttention(n *node) value {
 		if len(results) != 1 {
 			graph.Failf("%s has %d outputs, want 1", name, len(results))
 		}
-		return n.reshape(n.Cast(results[0], dtype), n.Shape(x))
+		return n.ReshapeTo(n.Cast(results[0], dtype), n.Shape(x))
 	}
 	a := attending{q: operand(0), k: operand(1), v: operand(2), scale: n.float("scale", 0)}
 	if n.has("score_mod") || n.has("prob_mod") {
@@ -75,7 +75,7 @@ func (n *node) damped(x, squares value) value {
 
 // afterFirst returns 1 in the first step and a factor later, in the type of the tensor.
 func (n *node) afterFirst(u update, factor value) value {
-	return n.Cast(n.where(n.Op(ops.Less, like(u.step, 0), u.step), factor, like(factor, 1)), u.x.DType)
+	return n.Cast(n.Where(n.Op(ops.Less, like(u.step, 0), u.step), factor, like(factor, 1)), u.x.DType)
 }
 
 func adagrad(n *node, u update) []value {

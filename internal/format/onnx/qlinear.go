@@ -14,7 +14,7 @@ func init() {
 		define("QLinearConv", 1, qlinearConv),
 		define("QLinearAdd", 1, func(n *node) value { return n.encoded(n.Add(n.decoded(0), n.decoded(3)), 6, 0) }),
 		define("QLinearMul", 1, func(n *node) value { return n.encoded(n.Mul(n.decoded(0), n.decoded(3)), 6, 0) }),
-		define("QLinearWhere", 1, func(n *node) value { return n.encoded(n.where(n.in(0), n.decoded(1), n.decoded(4)), 7, 1) }),
+		define("QLinearWhere", 1, func(n *node) value { return n.encoded(n.Where(n.in(0), n.decoded(1), n.decoded(4)), 7, 1) }),
 		define("QLinearSigmoid", 1, inFloats("Sigmoid")),
 		define("QLinearLeakyRelu", 1, inFloats("LeakyRelu")),
 		define("QLinearSoftmax", 1, inFloats("Softmax")),
@@ -31,7 +31,7 @@ func init() {
 			return n.scaledProduct(n.integerMatMul(a[0], a[2], n.in(1), n.optional(3)), a[1], n.in(2), n.optional(4))
 		}),
 		define("QAttention", 1, func(n *node) []value {
-			sums := n.integerMatMul(n.ranked(n.in(0), 3), n.optional(6), n.ranked(n.in(1), 2), n.optional(7))
+			sums := n.integerMatMul(n.Ranked(n.in(0), 3), n.optional(6), n.Ranked(n.in(1), 2), n.optional(7))
 			return n.selfAttention(n.scaledProduct(sums, n.scalar(n.in(3)), n.in(4), n.in(2)), n.optional(5), n.optional(8), nil)
 		}).unless(sets("do_rotary", "past_present_share_buffer")),
 		define("DynamicQuantizeLSTM", 1, dynamicQuantizeLSTM),
@@ -61,7 +61,7 @@ func inFloats(name string) func(*node) value {
 		inner.inputs, inner.opset = []value{x}, n.int("opset", 13)
 		y := table[operatorID{name: name}].convert(&inner)[0]
 		if last {
-			y = n.channelsLast(y, rankOf(y))
+			y = n.channelsLast(y, y.KnownRank())
 		}
 		return n.encoded(y, 3, 0)
 	}
@@ -77,14 +77,14 @@ func qlinearConcat(n *node) value {
 
 func (n *node) scaledProduct(sums, left, right, bias value) value {
 	y := n.Mul(n.Cast(sums, tensor.Float32), n.Mul(n.widen(left), n.widen(n.perColumn(right))))
-	return n.plus(n.Cast(y, right.DType), bias)
+	return n.Plus(n.Cast(y, right.DType), bias)
 }
 
 func qgemm(n *node) value {
 	matrix := func(i int, transposed string) value {
-		return pick(n.flag(transposed), n.Transpose(n.ranked(n.in(i), 2), 1, 0), n.in(i))
+		return pick(n.flag(transposed), n.Transpose(n.Ranked(n.in(i), 2), 1, 0), n.in(i))
 	}
-	sums := n.plus(n.integerMatMul(matrix(0, "transA"), n.in(2), matrix(3, "transB"), n.in(5)), n.optional(6))
+	sums := n.Plus(n.integerMatMul(matrix(0, "transA"), n.in(2), matrix(3, "transB"), n.in(5)), n.optional(6))
 	left := n.times(n.scalar(n.in(1)), n.float("alpha", 1))
 	if scale := n.optional(7); scale != nil {
 		return n.requantize(sums, left, n.perColumn(n.in(4)), scale, pointOrZero(n.optional(8), n.in(0)))
@@ -97,8 +97,8 @@ func qgemm(n *node) value {
 // ONNX Runtime, it does not round the hidden state to 8 bits at every step.
 func dynamicQuantizeLSTM(n *node) []value {
 	weights := func(codes, scale int) value {
-		w := n.Transpose(n.ranked(n.in(codes), 3), 0, 2, 1)
-		perGate := func(v value) value { return n.reshape(v, n.Dim(w, 0), ops.Ints(-1, 1)) }
+		w := n.Transpose(n.Ranked(n.in(codes), 3), 0, 2, 1)
+		perGate := func(v value) value { return n.ReshapeTo(v, n.Dim(w, 0), ops.Ints(-1, 1)) }
 		return n.Op(ops.Dequantize{}, w, perGate(n.in(scale)), perGate(n.in(scale+1)))
 	}
 	inner := *n
@@ -111,7 +111,7 @@ func dynamicQuantizeLSTM(n *node) []value {
 // The last axis grows.
 func (n *node) unpacked(bytes value, bits int) value {
 	narrow, ok := map[int]tensor.DType{2: tensor.Uint2, 4: tensor.Uint4, 8: tensor.Uint8}[bits]
-	if !ok || bytes.DType != tensor.Uint8 || rankOf(bytes) < 1 {
+	if !ok || bytes.DType != tensor.Uint8 || bytes.KnownRank() < 1 {
 		graph.Failf("cannot take numbers of %d bits from %v", bits, bytes.Type)
 	}
 	if c := bytes.Constant; c != nil {
@@ -121,7 +121,7 @@ func (n *node) unpacked(bytes value, bits int) value {
 	}
 	shifts := ops.Filled(tensor.Uint8, []int64{0, int64(bits), 4, 6}[:8/bits], 8/bits)
 	numbers := n.Op(ops.And, n.Op(ops.ShiftRight, n.Unsqueeze(bytes, -1), shifts), like(bytes, float64(int(1)<<bits-1)))
-	return n.reshape(numbers, n.dims(bytes, 0, -1), ops.Ints(-1))
+	return n.ReshapeTo(numbers, n.Dims(bytes, 0, -1), ops.Ints(-1))
 }
 
 func matMulNBits(n *node) value {
@@ -144,13 +144,13 @@ func matMulNBits(n *node) value {
 	} else {
 		w = n.Slice(n.Reshape(n.Op(ops.Dequantize{}, n.Reshape(codes, width, blocks, block), scales, zeros), width, -1), 1, 0, depth)
 	}
-	return n.plus(n.Cast(n.Op(ops.MatMul{TransposeB: true}, n.Cast(x, tensor.Float32), w), x.DType), n.optional(5))
+	return n.Plus(n.Cast(n.Op(ops.MatMul{TransposeB: true}, n.Cast(x, tensor.Float32), w), x.DType), n.optional(5))
 }
 
 // gatherBlockQuantized takes its slices before it dequantises them.
 func gatherBlockQuantized(n *node) value {
 	codes, indices, scales, zeros := n.in(0), n.in(1), n.in(2), n.optional(3)
-	rank, block, middle := rankOf(codes), n.int("block_size", 128), 0
+	rank, block, middle := codes.KnownRank(), n.int("block_size", 128), 0
 	axis, along := graph.Axis(n.int("gather_axis", 0), rank), graph.Axis(n.int("quantize_axis", 1), rank)
 	if bits := n.int("bits", 4); codes.DType == tensor.Uint8 {
 		if codes, middle = n.unpacked(codes, bits), 1<<(bits-1); zeros != nil {
@@ -167,7 +167,7 @@ func gatherBlockQuantized(n *node) value {
 			return n.Op(ops.Gather{Axis: axis}, n.Cast(v, tensor.Float32), n.Div(places, integer(block)))
 		}
 		moved := pick(along < axis, along, along-rank)
-		return n.Op(ops.Gather{Axis: moved}, n.Cast(take(v), tensor.Float32), n.Div(n.upTo(n.Dim(codes, along)), integer(block)))
+		return n.Op(ops.Gather{Axis: moved}, n.Cast(take(v), tensor.Float32), n.Div(n.UpTo(n.Dim(codes, along)), integer(block)))
 	}
 	point := ops.Scalar(tensor.Float32, float64(middle))
 	if zeros != nil {

@@ -28,7 +28,7 @@ func (n *node) castTo(x value, to tensor.DType) value {
 	}
 	if n.opset < 24 && x.DType.IsFloat() && (to == tensor.Float8E4M3FNUZ || to == tensor.Float8E5M2FNUZ) {
 		x = n.widen(x) // infinities did not saturate in these types
-		x = n.where(n.Op(ops.Equal, n.Apply(ops.Abs, x), like(x, math.Inf(1))), like(x, math.NaN()), x)
+		x = n.Where(n.Op(ops.Equal, n.Apply(ops.Abs, x), like(x, math.Inf(1))), like(x, math.NaN()), x)
 	}
 	rounding := choice(n, "round_mode", "up", map[string]graph.Rounding{"up": graph.RoundUp, "down": graph.RoundDown, "nearest": graph.RoundNearest})
 	return n.Op(ops.Cast{To: to, Saturate: n.int("saturate", 1) != 0, Rounding: rounding}, x)
@@ -60,15 +60,15 @@ func (n *node) perSlice(op graph.Op, x, scale, point value) value {
 	case block < 0 || block > math.MaxInt32:
 		graph.Failf("block_size is %d", block)
 	case block > 0 && scale.Size() != graph.Int(1):
-		axis = graph.Axis(axis, rankOf(x))
-		if blocks := n.ranked(scale, x.Rank()).Dims[axis]; x.Static() && blocks.Mul(graph.Int(block)) == x.Dims[axis] {
+		axis = graph.Axis(axis, x.KnownRank())
+		if blocks := n.Ranked(scale, x.Rank()).Dims[axis]; x.Static() && blocks.Mul(graph.Int(block)) == x.Dims[axis] {
 			dims := ops.MustBeKnown(x.Type)
 			x = n.Reshape(x, slices.Concat(dims[:axis], []int{blocks.Int(), block}, dims[axis+1:])...)
 			spread = func(v value) value { return n.Unsqueeze(v, axis+1) }
 			result = func(y value) value { return n.Reshape(y, dims...) }
 			break
 		}
-		owners := n.Div(n.upTo(n.Dim(x, axis)), integer(block))
+		owners := n.Div(n.UpTo(n.Dim(x, axis)), integer(block))
 		spread = func(v value) value { return n.Op(ops.Gather{Axis: axis}, v, owners) }
 	case x.Rank() == 0 || x.Rank() == 1 && axis == 1:
 		spread = n.list // with no such axis, a list can only be one number
@@ -104,7 +104,7 @@ func (n *node) integerMatMul(a, aPoint, b, bPoint value) value {
 
 // integerConv gives the sums to finish, if it is not nil, with the channels last.
 func (n *node) integerConv(x, xPoint, w, wPoint value, finish func(sums value) value) value {
-	rank, last := rankOf(w), n.flag("channels_last")
+	rank, last := w.KnownRank(), n.flag("channels_last")
 	if !last {
 		x = n.channelsLast(x, rank)
 	}
@@ -134,6 +134,6 @@ func qlinearMatMul(n *node) value {
 
 func qlinearConv(n *node) value {
 	return n.integerConv(n.in(0), n.in(2), n.in(3), n.in(5), func(sums value) value {
-		return n.requantize(n.plus(sums, n.optional(8)), n.scalar(n.in(1)), n.perColumn(n.in(4)), n.in(6), n.in(7))
+		return n.requantize(n.Plus(sums, n.optional(8)), n.scalar(n.in(1)), n.perColumn(n.in(4)), n.in(6), n.in(7))
 	})
 }

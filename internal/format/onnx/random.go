@@ -51,7 +51,7 @@ func random(form func(*node) (value, tensor.DType), normal bool) func(*node) val
 
 // multinomial counts the classes whose cumulative chance a uniform number has passed.
 func multinomial(n *node) value {
-	logs := n.Cast(n.ranked(n.in(0), 2), tensor.Float64)
+	logs := n.Cast(n.Ranked(n.in(0), 2), tensor.Float64)
 	bounds := n.Unsqueeze(n.Op(ops.CumSum{}, n.Op(ops.Softmax{Axis: 1}, logs), integer(1)), 1)
 	draws := n.draw(n.Concat(0, n.Dim(logs, 0), ops.Ints(n.int("sample_size", 1), 1)), false)
 	passed := n.Op(ops.LessOrEqual, n.Slice(bounds, 2, 0, -1), n.Mul(draws, n.Slice(bounds, 2, -1, toEnd)))

@@ -87,7 +87,7 @@ func recurrent(cell ops.Cell, defaults ...string) func(*node) []value {
 				y = n.Concat(-3, part...)
 			}
 			if n.flag("layout") {
-				y = n.MoveAxis(y, rankOf(y), -2, 0)
+				y = n.MoveAxis(y, y.KnownRank(), -2, 0)
 			}
 			outputs = append(outputs, y)
 		}
@@ -99,9 +99,9 @@ func recurrent(cell ops.Cell, defaults ...string) func(*node) []value {
 func (n *node) recur(op ops.Recurrent, direction int) []value {
 	// of returns this direction's part of an input of some rank.
 	of := func(input, rank, axis int) value {
-		return n.Squeeze(n.Slice(n.ranked(n.in(input), rank), axis, direction, direction+1), axis)
+		return n.Squeeze(n.Slice(n.Ranked(n.in(input), rank), axis, direction, direction+1), axis)
 	}
-	x, weights, batchFirst := n.ranked(n.in(0), 3), of(2, 3, 0), n.flag("layout")
+	x, weights, batchFirst := n.Ranked(n.in(0), 3), of(2, 3, 0), n.flag("layout")
 	if batchFirst {
 		x = n.Transpose(x, 1, 0, 2)
 	}
@@ -123,7 +123,7 @@ func (n *node) recur(op ops.Recurrent, direction int) []value {
 		in = append(in, of(7, 2, 0))
 	}
 	if op.Lengths = n.optional(4) != nil; op.Lengths {
-		in = append(in, n.ranked(n.in(4), 1))
+		in = append(in, n.Ranked(n.in(4), 1))
 	}
 	return n.Node(op, in...)
 }

@@ -46,7 +46,7 @@ func foldOf(n *node, opset int) fold {
 	case !f.axes.Static():
 		// A list that turns out to be empty means all axes.
 		none := n.int64s(n.Op(ops.Equal, n.size(f.axes), integer(0)))
-		f.axes = n.Concat(0, n.list(f.axes), n.upTo(n.Mul(none, n.size(n.Shape(n.in(0))))))
+		f.axes = n.Concat(0, n.list(f.axes), n.UpTo(n.Mul(none, n.size(n.Shape(n.in(0))))))
 	}
 	return f
 }
@@ -83,7 +83,7 @@ func logSumExp(n *node) value {
 		x = n.Cast(x, tensor.Float64)
 	}
 	peak := fold{n: n, axes: f.axes, keep: true}.apply(ops.Maximum, x)
-	peak = n.where(n.Op(ops.Less, n.Apply(ops.Abs, peak), like(x, math.Inf(1))), peak, like(x, 0))
+	peak = n.Where(n.Op(ops.Less, n.Apply(ops.Abs, peak), like(x, math.Inf(1))), peak, like(x, 0))
 	sum := f.apply(ops.Sum, n.Apply(ops.Exp, n.Sub(x, peak)))
 	return n.Cast(n.Add(n.Apply(ops.Log, sum), f.apply(ops.Maximum, peak)), n.in(0).DType)
 }
@@ -102,7 +102,7 @@ func cumProd(n *node) value {
 	length := n.Op(ops.Gather{}, n.Shape(x), axes)
 	shift := func(n *node, x, by, axes value) value {
 		amounts := n.Mul(by, pick(n.flag("reverse"), ops.Ints(-1, 1), ops.Ints(1, -1)))
-		return n.reshape(n.Op(ops.Pad{}, x, amounts, like(x, 1), axes), n.Shape(x))
+		return n.ReshapeTo(n.Op(ops.Pad{}, x, amounts, like(x, 1), axes), n.Shape(x))
 	}
 	if n.flag("exclusive") {
 		x = shift(n, x, n.Op(ops.Min, length, integer(1)), axes)

@@ -18,17 +18,17 @@ func init() {
 const maxSampledAxes = 4
 
 func affineGrid(n *node) value {
-	theta, size := n.ranked(n.widen(n.in(0)), 3), n.in(1)
+	theta, size := n.Ranked(n.widen(n.in(0)), 3), n.in(1)
 	axes := lengthOf(size, 5) - 2
 	if axes < 2 {
 		graph.Failf("the size is %v, want 4 or 5 numbers", size.Type)
 	}
 	// Each column of theta is [batch, 1..., axes], and the first is for the last axis.
-	column := func(i int) value { return n.Unsqueeze(n.at(theta, 2, i), ops.Sequence(axes + 1)[1:]...) }
+	column := func(i int) value { return n.Unsqueeze(n.At(theta, 2, i), ops.Sequence(axes + 1)[1:]...) }
 	grid := column(axes)
 	for i := range axes {
-		side := n.at(size, 0, -1-i)
-		steps, span := n.Mul(n.upTo(side), integer(2)), n.Op(ops.Max, n.Sub(side, integer(1)), integer(1))
+		side := n.At(size, 0, -1-i)
+		steps, span := n.Mul(n.UpTo(side), integer(2)), n.Op(ops.Max, n.Sub(side, integer(1)), integer(1))
 		if !n.flag("align_corners") {
 			steps, span = n.Add(steps, integer(1)), side
 		}
@@ -79,7 +79,7 @@ func (s sampler) confine(n *node, t tap, side value) tap {
 	}
 	inside := n.Op(ops.Min, n.Op(ops.Max, t.index, integer(0)), last)
 	if s.beyond == ops.PadConstant {
-		t.weight = n.where(n.Op(ops.Equal, inside, t.index), t.weight, like(t.weight, 0))
+		t.weight = n.Where(n.Op(ops.Equal, inside, t.index), t.weight, like(t.weight, 0))
 	}
 	return tap{inside, t.weight}
 }
@@ -93,7 +93,7 @@ func (s sampler) sample(n *node, image value, coordinates []value) value {
 	taps := []tap{{integer(0), like(coordinates[0], 1)}}
 	for axis, at := range coordinates {
 		var combined []tap
-		side := n.at(n.Shape(image), 0, 2+axis)
+		side := n.At(n.Shape(image), 0, 2+axis)
 		for _, t := range s.taps(n, n.Unsqueeze(at, -1)) {
 			t = s.confine(n, t, side)
 			for _, outer := range taps {
@@ -102,16 +102,16 @@ func (s sampler) sample(n *node, image value, coordinates []value) value {
 		}
 		taps = combined
 	}
-	pixels := n.Transpose(n.reshape(image, n.dims(image, 0, 2), n.product(n.dims(image, 2, toEnd))), 0, 2, 1)
+	pixels := n.Transpose(n.ReshapeTo(image, n.Dims(image, 0, 2), n.ProductOf(n.Dims(image, 2, toEnd))), 0, 2, 1)
 	var sum value
 	for _, t := range taps {
 		read := n.Op(ops.GatherND{Batch: 1}, pixels, t.index)
 		if s.interpolation < ops.Linear { // exact for any element type
-			return n.where(n.Op(ops.Equal, t.weight, like(t.weight, 0)), zero(read.DType), read)
+			return n.Where(n.Op(ops.Equal, t.weight, like(t.weight, 0)), zero(read.DType), read)
 		}
 		// Where, since a pixel that stands in for one outside may be infinite.
 		weighted := n.Mul(n.Cast(read, t.weight.DType), t.weight)
-		sum = n.plus(n.where(n.Op(ops.Equal, t.weight, like(t.weight, 0)), like(t.weight, 0), weighted), sum)
+		sum = n.Plus(n.Where(n.Op(ops.Equal, t.weight, like(t.weight, 0)), like(t.weight, 0), weighted), sum)
 	}
 	return n.Cast(sum, image.DType)
 }
@@ -126,12 +126,12 @@ func gridSample(n *node) value {
 		}),
 		aligned: n.flag("align_corners"),
 	}
-	rank := rankOf(pick(n.in(0).Ranked, n.in(0), n.in(1)))
-	x, grid := n.ranked(n.in(0), rank), n.ranked(n.widen(n.in(1)), rank)
+	rank := pick(n.in(0).Ranked, n.in(0), n.in(1)).KnownRank()
+	x, grid := n.Ranked(n.in(0), rank), n.Ranked(n.widen(n.in(1)), rank)
 	var coordinates []value
 	for axis := 2; axis < rank; axis++ {
 		side := n.Cast(n.Dim(x, axis), grid.DType)
-		share := n.Scale(n.Add(n.at(grid, -1, rank-1-axis), like(grid, 1)), 0.5)
+		share := n.Scale(n.Add(n.At(grid, -1, rank-1-axis), like(grid, 1)), 0.5)
 		if s.aligned {
 			coordinates = append(coordinates, n.Mul(share, n.Sub(side, like(grid, 1))))
 		} else {
@@ -145,27 +145,27 @@ func gridSample(n *node) value {
 // those columns by the filters.
 func deformConv(n *node) value {
 	rank := n.filterRank()
-	x, filters, offsets := n.ranked(n.widen(n.in(0)), rank), n.ranked(n.widen(n.in(1)), rank), n.ranked(n.widen(n.in(2)), rank)
+	x, filters, offsets := n.Ranked(n.widen(n.in(0)), rank), n.Ranked(n.widen(n.in(1)), rank), n.Ranked(n.widen(n.in(2)), rank)
 	axes := max(rank-2, 1)
 	pads, strides, dilations := n.perAxis("pads", 2*axes, 0), n.perAxis("strides", axes, 1), n.perAxis("dilations", axes, 1)
-	batch, kernel, windows := n.Dim(x, 0), n.dims(filters, 2, toEnd), n.dims(offsets, 2, toEnd)
+	batch, kernel, windows := n.Dim(x, 0), n.Dims(filters, 2, toEnd), n.Dims(offsets, 2, toEnd)
 	groups, offsetGroups := ops.Ints(n.int("group", 1)), ops.Ints(n.int("offset_group", 1))
 	images := n.Mul(batch, offsetGroups)
-	offsets = n.reshape(offsets, images, kernel, ops.Ints(axes), windows)
+	offsets = n.ReshapeTo(offsets, images, kernel, ops.Ints(axes), windows)
 	coordinates := make([]value, axes)
 	for axis := range axes {
-		shift := n.at(offsets, 1+axes, axis)
+		shift := n.At(offsets, 1+axes, axis)
 		regular := n.Add(n.Mul(n.positions(shift, 1+axis), integer(dilations[axis])), n.Mul(n.positions(shift, 1+axes+axis), integer(strides[axis])))
 		coordinates[axis] = n.Add(shift, n.Cast(n.Sub(regular, integer(pads[axis])), shift.DType))
 	}
-	grouped := n.reshape(x, images, n.Div(n.Dim(x, 1), offsetGroups), n.dims(x, 2, toEnd))
+	grouped := n.ReshapeTo(x, images, n.Div(n.Dim(x, 1), offsetGroups), n.Dims(x, 2, toEnd))
 	columns := n.channelsFirst(sampler{interpolation: ops.Linear}.sample(n, grouped, coordinates))
 	if mask := n.widened(4); mask != nil {
-		columns = n.Mul(columns, n.reshape(mask, images, ops.Ints(1), kernel, windows))
+		columns = n.Mul(columns, n.ReshapeTo(mask, images, ops.Ints(1), kernel, windows))
 	}
-	depth := n.product(n.dims(filters, 1, toEnd))
-	y := n.Op(ops.MatMul{}, n.reshape(filters, groups, ops.Ints(-1), depth), n.reshape(columns, batch, groups, depth, n.product(windows)))
-	y = n.reshape(y, batch, n.Dim(filters, 0), windows)
+	depth := n.ProductOf(n.Dims(filters, 1, toEnd))
+	y := n.Op(ops.MatMul{}, n.ReshapeTo(filters, groups, ops.Ints(-1), depth), n.ReshapeTo(columns, batch, groups, depth, n.ProductOf(windows)))
+	y = n.ReshapeTo(y, batch, n.Dim(filters, 0), windows)
 	if bias := n.widened(3); bias != nil {
 		y = n.Add(y, n.along(bias, y, 1))
 	}

@@ -29,14 +29,6 @@ func pick[T any](condition bool, yes, no T) T {
 	return no
 }
 
-// rankOf returns the rank of a value whose converter cannot do without it.
-func rankOf(x value) int {
-	if !x.Ranked {
-		graph.Failf("the rank of %v must be known before the model runs", x.Type)
-	}
-	return x.Rank()
-}
-
 // lengthOf returns the size of a list whose converter cannot do without it.
 func lengthOf(list value, most int) int {
 	size := list.Size()
@@ -58,14 +50,6 @@ func known(x value) (int, bool) {
 	return 0, false
 }
 
-// ranked returns x, which must have some rank, with that rank known.
-func (n *node) ranked(x value, rank int) value {
-	if x.Ranked && x.Rank() != rank {
-		graph.Failf("want %d dimensions, got %v", rank, x.Type)
-	}
-	return n.Transpose(x, ops.Sequence(rank)...)
-}
-
 // scalar returns a tensor of one element with rank 0.
 func (n *node) scalar(x value) value {
 	if x.Rank() == 0 {
@@ -84,19 +68,8 @@ func (n *node) list(x value) value {
 
 func (n *node) int64s(x value) value { return n.Cast(x, tensor.Int64) }
 
-// dims returns a run of the dimensions of x as a list.
-func (n *node) dims(x value, from, to int) value { return n.Slice(n.Shape(x), 0, from, to) }
-
 // size returns the number of elements of x, with rank 0.
 func (n *node) size(x value) value { return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(x)) }
-
-// product returns the product of a list, as a list.
-func (n *node) product(list value) value { return n.Reduce(ops.Product, list, 0) }
-
-// reshape returns x with the dimensions in several lists.
-func (n *node) reshape(x value, lists ...value) value {
-	return n.Op(ops.Reshape{}, x, n.Concat(0, lists...))
-}
 
 // expand broadcasts x with the dimensions in several lists.
 func (n *node) expand(x value, lists ...value) value {
@@ -107,14 +80,6 @@ func (n *node) expand(x value, lists ...value) value {
 func (n *node) cut(x value, axis int, start, end value) value {
 	return n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), ops.Ints(1))
 }
-
-// at returns the slice of x at an index, without that axis.
-func (n *node) at(x value, axis, index int) value {
-	return n.Op(ops.Gather{Axis: axis}, x, integer(index))
-}
-
-// upTo returns the list 0, 1, ... limit-1.
-func (n *node) upTo(limit value) value { return n.Op(ops.Range{}, integer(0), limit, integer(1)) }
 
 // axesFrom lists the axes of x from one on.
 func (n *node) axesFrom(x value, first int) value {
@@ -127,16 +92,14 @@ func (n *node) axesFrom(x value, first int) value {
 // along shapes a list so that it broadcasts along one axis of x.
 func (n *node) along(list, x value, axis int) value {
 	if !x.Ranked && axis >= 0 {
-		return n.reshape(list, ops.Ints(-1), n.expand(ops.Ints(1), n.Shape(n.dims(x, axis+1, toEnd))))
+		return n.ReshapeTo(list, ops.Ints(-1), n.expand(ops.Ints(1), n.Shape(n.Dims(x, axis+1, toEnd))))
 	}
 	rank := pick(x.Ranked, x.Rank(), tensor.MaxRank)
 	return n.Unsqueeze(list, ops.Sequence(rank - graph.Axis(axis, rank))[1:]...)
 }
 
 // positions returns each element's index along one axis of x, to be broadcast.
-func (n *node) positions(x value, axis int) value { return n.along(n.upTo(n.Dim(x, axis)), x, axis) }
-
-func (n *node) where(condition, yes, no value) value { return n.Op(ops.Where{}, condition, yes, no) }
+func (n *node) positions(x value, axis int) value { return n.along(n.UpTo(n.Dim(x, axis)), x, axis) }
 
 // widen returns narrow floats as float32, so that a formula rounds only once.
 func (n *node) widen(x value) value {
@@ -144,14 +107,6 @@ func (n *node) widen(x value) value {
 		return n.Cast(x, tensor.Float32)
 	}
 	return x
-}
-
-// plus adds an optional term.
-func (n *node) plus(x, term value) value {
-	if term == nil {
-		return x
-	}
-	return n.Add(x, term)
 }
 
 // direct converts an operator that is one of ours, with so many inputs.

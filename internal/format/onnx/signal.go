@@ -34,15 +34,15 @@ func stft(n *node) value {
 	if signal.Rank() == 2 { // as PyTorch writes it
 		signal = n.Unsqueeze(signal, 2)
 	}
-	signal = n.ranked(signal, 3)
-	samples := n.at(n.Shape(signal), 0, 1)
+	signal = n.Ranked(signal, 3)
+	samples := n.At(n.Shape(signal), 0, 1)
 	length := samples
 	if window != nil {
 		length = n.size(window)
 	}
 	length = n.scalar(n.int64s(n.inOr(3, length)))
 	starts := n.Op(ops.Range{}, integer(0), n.Add(n.Sub(samples, length), integer(1)), step)
-	frames := n.Op(ops.Gather{Axis: 1}, signal, n.Add(n.Unsqueeze(starts, 1), n.upTo(length)))
+	frames := n.Op(ops.Gather{Axis: 1}, signal, n.Add(n.Unsqueeze(starts, 1), n.UpTo(length)))
 	if window != nil {
 		frames = n.Mul(frames, n.Reshape(window, -1, 1))
 	}
@@ -53,7 +53,7 @@ func stft(n *node) value {
 // steps of log(1 + hertz/700).
 func melWeights(n *node) value {
 	number := func(i int) value { return n.Cast(n.scalar(n.in(i)), tensor.Float64) }
-	count := func(limit value) value { return n.Cast(n.upTo(n.int64s(limit)), tensor.Float64) }
+	count := func(limit value) value { return n.Cast(n.UpTo(n.int64s(limit)), tensor.Float64) }
 	plus := func(x value, by float64) value { return n.Add(x, like(x, by)) }
 	mel := func(hertz value) value { return n.Apply(ops.Log1p, n.Div(hertz, like(hertz, 700))) }
 	points, low, high := plus(number(0), 2), mel(number(3)), mel(number(4))
@@ -72,7 +72,7 @@ func cosineWindow(weights ...float64) func(*node) value {
 	return func(n *node) value {
 		size := n.scalar(n.int64s(n.in(0)))
 		period := n.Sub(size, integer(pick(n.int("periodic", 1) != 0, 0, 1)))
-		turns := n.Div(n.Cast(n.upTo(size), tensor.Float64), n.Cast(period, tensor.Float64))
+		turns := n.Div(n.Cast(n.UpTo(size), tensor.Float64), n.Cast(period, tensor.Float64))
 		sum := like(turns, weights[0])
 		for k, weight := range weights[1:] {
 			sum = n.Add(sum, n.Scale(n.Apply(ops.Cos, n.Scale(turns, 2*math.Pi*float64(k+1))), weight))

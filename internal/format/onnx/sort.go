@@ -30,8 +30,8 @@ func unique(n *node) []value {
 	if !n.has("axis") {
 		x = n.list(x)
 	}
-	rows, count := n.Op(ops.Flatten{Axis: 1}, n.MoveAxis(x, rankOf(x), axis, 0)), n.Dim(x, axis)
-	order := n.repeat(n.Dim(rows, 1), []value{n.upTo(count)}, func(b body, trip value, carried []value) []value {
+	rows, count := n.Op(ops.Flatten{Axis: 1}, n.MoveAxis(x, x.KnownRank(), axis, 0)), n.Dim(x, axis)
+	order := n.repeat(n.Dim(rows, 1), []value{n.UpTo(count)}, func(b body, trip value, carried []value) []value {
 		column := b.Op(ops.Gather{Axis: 1}, b.use(rows), b.Sub(integer(-1), trip))
 		return []value{b.take(carried[0], b.order(b.take(column, carried[0])))}
 	})[0]

@@ -47,7 +47,7 @@ func stringNormalizer(n *node) value {
 		kept := n.take(words, n.list(n.Op(ops.NonZero{}, absent)))
 		// One empty string stands for none.
 		kept = n.cut(n.Concat(0, kept, listOf([]string{""})), 0, ops.Ints(0), n.Op(ops.Max, n.Shape(kept), ops.Ints(1)))
-		x = n.reshape(kept, n.dims(x, 0, -1), n.Shape(kept))
+		x = n.ReshapeTo(kept, n.Dims(x, 0, -1), n.Shape(kept))
 	}
 	return n.Op(choice(n, "case_change_action", "NONE", map[string]graph.Op{
 		"NONE": ops.Identity{}, "LOWER": ops.ChangeCase{}, "UPPER": ops.ChangeCase{Upper: true},

@@ -21,7 +21,7 @@ func dropout(n *node) []value {
 	return n.choose(n.inOr(2, truth(false)), func(b body) []value {
 		x, ratio := b.use(x), b.scalar(b.widen(b.use(ratio)))
 		kept := b.Op(ops.Xor, b.happens(ratio, b.Shape(x)), truth(true))
-		return []value{b.where(kept, b.Div(x, b.Cast(b.Sub(like(ratio, 1), ratio), x.DType)), zero(x.DType)), kept}
+		return []value{b.Where(kept, b.Div(x, b.Cast(b.Sub(like(ratio, 1), ratio), x.DType)), zero(x.DType)), kept}
 	}, func(b body) []value {
 		return []value{b.use(x), b.expand(pick(n.opset < 10, like(x, 1), truth(true)), b.Shape(b.use(x)))}
 	})
@@ -33,16 +33,16 @@ func (n *node) likelihoodLoss(logs value) value {
 	labels, counted := n.int64s(n.in(1)), truth(true)
 	if n.has("ignore_index") {
 		counted = n.Op(ops.NotEqual, labels, integer(n.int("ignore_index", 0)))
-		labels = n.where(counted, labels, integer(0))
+		labels = n.Where(counted, labels, integer(0))
 	}
 	weights := n.expand(like(logs, 1), n.Shape(labels))
 	if perClass := n.optional(2); perClass != nil {
 		weights = n.Op(ops.Gather{}, perClass, labels)
 	}
 	picked := n.Squeeze(n.Op(ops.GatherElements{Axis: 1}, logs, n.Unsqueeze(labels, 1)), 1)
-	loss := n.where(counted, n.Mul(n.Apply(ops.Neg, picked), weights), like(logs, 0))
+	loss := n.Where(counted, n.Mul(n.Apply(ops.Neg, picked), weights), like(logs, 0))
 	sum := n.Op(ops.Reduce{Fn: ops.Sum}, loss)
 	return choice(n, "reduction", "mean", map[string]value{
-		"none": loss, "sum": sum, "mean": n.Div(sum, n.Op(ops.Reduce{Fn: ops.Sum}, n.where(counted, weights, like(logs, 0)))),
+		"none": loss, "sum": sum, "mean": n.Div(sum, n.Op(ops.Reduce{Fn: ops.Sum}, n.Where(counted, weights, like(logs, 0)))),
 	})
 }

@@ -10,10 +10,6 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// smallBytes is the size up to which a constant is read at once, so that shape
-// rules can see it.
-const smallBytes = 4 << 10
-
 // weights makes constants of a model's tensors, one for each however often a
 // function or a body that holds it is converted.
 type weights struct {
@@ -52,7 +48,7 @@ func (w *weights) dense(t *onnxpb.Tensor) value {
 		meta, err := t.Meta()
 		format.RefuseOn(err)
 		file := w.fileOf(t)
-		if meta.DType == tensor.String || t.Length <= smallBytes {
+		if meta.DType == tensor.String || t.Length <= format.SmallBytes {
 			w.made[t] = constantOf(t.Load(file))
 		} else {
 			w.made[t] = graph.Stored(meta.DType, meta.Shape.Dims(), func(dst []byte, offset int) error { return t.ReadPart(dst, offset, file) })
@@ -70,7 +66,7 @@ func (w *weights) sparse(t *onnxpb.SparseTensor) value {
 	size := graph.ByteSize(meta.DType, meta.Shape.Dims(), w.budget)
 	files := map[*onnxpb.Tensor]*format.File{t.Values: w.fileOf(t.Values), t.Indices: w.fileOf(t.Indices)}
 	load := func(part *onnxpb.Tensor) (*tensor.Tensor, error) { return part.Load(files[part]) }
-	if meta.DType == tensor.String || size <= smallBytes {
+	if meta.DType == tensor.String || size <= format.SmallBytes {
 		w.budget -= memory.Budget(size) // a few bytes of the file can ask for any number of strings
 		w.made[t] = constantOf(t.Dense(load))
 		return w.made[t]

@@ -74,7 +74,7 @@ func (n *node) softplus(x value, beta float64) value {
 	scaled := n.times(x, beta)
 	y := n.times(n.Apply(ops.Softplus, scaled), 1/beta)
 	if threshold := n.float("threshold"); threshold < 20 { // from there on, the two agree to 1e-10
-		return n.where(n.Op(ops.Less, like(x, threshold), scaled), x, y)
+		return n.Where(n.Op(ops.Less, like(x, threshold), scaled), x, y)
 	}
 	return y
 }
@@ -94,7 +94,7 @@ func prelu(n *node) value {
 	case "channel":
 		slope = n.perChannel(slope, x, n.text("data_format")[1] != 'C')
 	default:
-		slope = n.reshape(slope, n.dims(x, 1, toEnd))
+		slope = n.ReshapeTo(slope, n.Dims(x, 1, toEnd))
 	}
 	return n.Op(ops.PRelu, x, slope)
 }

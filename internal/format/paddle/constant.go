@@ -74,6 +74,6 @@ func countOf(list any) int {
 
 // oneHot looks each index up among the classes, so that one out of range is an error.
 func oneHot(n *node) value {
-	classes := n.upTo(n.integers("depth", "depth_tensor"))
+	classes := n.UpTo(n.integers("depth", "depth_tensor"))
 	return n.Cast(n.Op(ops.Equal, n.Unsqueeze(n.rowsAt(classes, n.in("X")), -1), classes), n.dtype("dtype", tensor.Float32))
 }

@@ -30,7 +30,7 @@ func (n *node) isChannelsLast() bool {
 
 // image returns a batch of images, and its two spatial axes.
 func (n *node) image(slot string) (x value, axes []int) {
-	if x = n.in(slot); rankOf(x) != 4 {
+	if x = n.in(slot); x.KnownRank() != 4 {
 		graph.Failf("%s is %v, want 4 dimensions", slot, x.Type)
 	}
 	return x, pick(n.isChannelsLast(), []int{1, 2}, []int{2, 3})
@@ -62,7 +62,7 @@ func (n *node) window() ops.Window {
 
 // samePadding returns how much "SAME" adds to each spatial axis of channels-last images.
 func (n *node) samePadding(x, kernel value) value {
-	covered := n.Add(n.Op(ops.Mod, n.Sub(n.dims(x, 1, 3), integer(1)), n.integers("strides")), integer(1)) // by the last window
+	covered := n.Add(n.Op(ops.Mod, n.Sub(n.Dims(x, 1, 3), integer(1)), n.integers("strides")), integer(1)) // by the last window
 	return n.Op(ops.Max, n.Sub(kernel, covered), integer(0))
 }
 
@@ -85,9 +85,9 @@ func convTranspose(n *node) value {
 		y := n.Op(op, x, filter)
 		if same {
 			// Paddle cuts off what a forward convolution would add to the input.
-			total := n.samePadding(x, n.dims(filter, 2, 4))
+			total := n.samePadding(x, n.Dims(filter, 2, 4))
 			before := n.Div(total, integer(2))
-			y = n.crop(y, before, n.Sub(n.Add(n.dims(y, 1, 3), before), total))
+			y = n.crop(y, before, n.Sub(n.Add(n.Dims(y, 1, 3), before), total))
 		}
 		if sized {
 			return n.cropToSize(y, size, slack)
@@ -102,7 +102,7 @@ func (n *node) crop(images, starts, ends value) value {
 
 // cropToSize takes at most slack from the end of each side of y.
 func (n *node) cropToSize(y, size value, slack []int) value {
-	largest := n.dims(y, 1, 3)
+	largest := n.Dims(y, 1, 3)
 	smallest := n.Sub(largest, ops.Ints(slack...))
 	nearest := n.Op(ops.Min, n.Op(ops.Max, size, smallest), largest)
 	wanted, isKnown := size.Ints()
@@ -110,5 +110,5 @@ func (n *node) cropToSize(y, size value, slack []int) value {
 		graph.Failf("output_size is %v, but the nearest that the strides allow is %v", wanted, possible)
 	}
 	// The reshape fails once the two are known to differ.
-	return n.reshape(n.crop(y, ops.Ints(0, 0), nearest), n.Dim(y, 0), size, n.Dim(y, 3))
+	return n.ReshapeTo(n.crop(y, ops.Ints(0, 0), nearest), n.Dim(y, 0), size, n.Dim(y, 3))
 }

@@ -28,9 +28,9 @@ func yoloBox(n *node) []value {
 	if anchors == 0 || len(n.ints("anchors"))%2 != 0 || classes > math.MaxInt32-5 {
 		graph.Failf("want pairs of anchors and a number of classes, got %v and %d", n.ints("anchors"), classes)
 	}
-	batch, grid, floats := n.Dim(x, 0), n.dims(x, 2, 4), func(v value) value { return n.Cast(v, x.DType) }
+	batch, grid, floats := n.Dim(x, 0), n.Dims(x, 2, 4), func(v value) value { return n.Cast(v, x.DType) }
 	cellsOf := func(from, to, width int) value { // as [batch, anchors, rows, columns, width]
-		return n.Transpose(n.reshape(n.Slice(x, 1, from, to), batch, ops.Ints(anchors, width), grid), 0, 1, 3, 4, 2)
+		return n.Transpose(n.ReshapeTo(n.Slice(x, 1, from, to), batch, ops.Ints(anchors, width), grid), 0, 1, 3, 4, 2)
 	}
 	start := pick(n.flag("iou_aware"), anchors, 0)
 	parts := n.Node(ops.Split{Axis: 4, Parts: 4}, cellsOf(start, toEnd, 5+classes), ops.Ints(2, 2, 1, classes))
@@ -41,9 +41,9 @@ func yoloBox(n *node) []value {
 
 	// From here on, the last axis has x before y.
 	swap := func(v value) value { return floats(n.Op(ops.Gather{Axis: -1}, v, ops.Ints(1, 0))) }
-	image := n.reshape(swap(n.in("ImgSize")), batch, ops.Ints(1, 1, 1, 2))
+	image := n.ReshapeTo(swap(n.in("ImgSize")), batch, ops.Ints(1, 1, 1, 2))
 	cell, stretch := n.Div(image, swap(grid)), n.float("scale_x_y")
-	places := n.grid(n.upTo(n.Dim(x, 2)), n.upTo(n.Dim(x, 3)))
+	places := n.grid(n.UpTo(n.Dim(x, 2)), n.UpTo(n.Dim(x, 3)))
 	corner := floats(n.Concat(2, n.Unsqueeze(places[1], 2), n.Unsqueeze(places[0], 2)))
 	centre := n.Mul(n.Add(corner, n.Op(ops.Unary{Fn: ops.Affine, Alpha: stretch, Beta: (1 - stretch) / 2}, n.Op(sigmoid, parts[0]))), cell)
 	priors := n.Scale(n.Reshape(floats(ops.Ints(n.ints("anchors")...)), anchors, 1, 1, 2), 0.5/float64(n.int("downsample_ratio")))
@@ -55,14 +55,14 @@ func yoloBox(n *node) []value {
 
 	faint, count := n.Op(ops.Less, confidence, like(x, n.float("conf_thresh"))), n.Mul(n.Reduce(ops.Product, grid, 0), integer(anchors))
 	return each([]value{n.Concat(4, low, high), n.Mul(confidence, n.Op(sigmoid, parts[3]))}, func(v value) value {
-		return n.reshape(n.where(faint, like(x, 0), v), batch, count, n.Dim(v, 4))
+		return n.ReshapeTo(n.Where(faint, like(x, 0), v), batch, count, n.Dim(v, 4))
 	})
 }
 
 // suppress gives rows of a class, a score and a box: by image, class and then score.
 func suppress(n *node) []value {
 	boxes, scores := n.in("BBoxes"), n.in("Scores")
-	if rankOf(boxes) != 3 || rankOf(scores) != 3 {
+	if boxes.KnownRank() != 3 || scores.KnownRank() != 3 {
 		graph.Failf("want boxes [batch, n, 4] and scores [batch, classes, n], got %v and %v", boxes.Type, scores.Type)
 	}
 	if n.float("nms_eta") < 1 && n.float("nms_threshold") > 0.5 {
@@ -74,7 +74,7 @@ func suppress(n *node) []value {
 		corners = n.Add(corners, ops.Filled(tensor.Float32, []float64{0, 0, 1, 1}, 4))
 	}
 	if label := n.int("background_label"); label >= 0 {
-		candidates = n.where(n.Unsqueeze(n.Op(ops.Equal, n.upTo(n.Dim(scores, 1)), integer(label)), 1), never, candidates)
+		candidates = n.Where(n.Unsqueeze(n.Op(ops.Equal, n.UpTo(n.Dim(scores, 1)), integer(label)), 1), never, candidates)
 	}
 	if most := n.int("nms_top_k"); most >= 0 {
 		best := n.Node(ops.TopK{Axis: 2}, candidates, n.Op(ops.Min, n.Dim(scores, 2), integer(most)))
@@ -99,7 +99,7 @@ func (n *node) bestOfEachImage(rows, scores value, most int) value {
 	order := n.Node(ops.TopK{}, n.Op(ops.GatherND{}, scores, rows), count)[1]
 	order = take(order, n.Node(ops.TopK{Least: true}, take(images, order), count)[1])
 	starts := n.Op(ops.CumSum{Exclusive: true}, n.tally(images, n.Dim(scores, 0)), integer(0))
-	ranks := n.Sub(n.Op(ops.ScatterElements{}, order, order, n.upTo(count)), take(starts, images))
+	ranks := n.Sub(n.Op(ops.ScatterElements{}, order, order, n.UpTo(count)), take(starts, images))
 	return take(rows, n.Squeeze(n.Op(ops.NonZero{}, n.Op(ops.Less, ranks, integer(most))), 0))
 }
 

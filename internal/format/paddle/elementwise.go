@@ -32,7 +32,7 @@ func init() {
 	}).keepsLoD("X")
 	define("increment", "X -> Out", func(n *node) value { return n.Add(n.in("X"), like(n.in("X"), n.float("step"))) }, attr("step", 1.0)).keepsLoD("X")
 	define("logical_not", "X -> Out", func(n *node) value { return n.Op(ops.Xor, n.truths("X"), ops.Scalar(tensor.Bool, 1)) }).keepsLoD("X")
-	define("where", "X Y Condition -> Out", func(n *node) value { return n.where(n.in("Condition"), n.in("X"), n.in("Y")) }).keepsLoD("X")
+	define("where", "X Y Condition -> Out", func(n *node) value { return n.Where(n.in("Condition"), n.in("X"), n.in("Y")) }).keepsLoD("X")
 
 	define("sum", "X* -> Out", sum).keepsLoD("X")
 	define("cast", "X -> Out", func(n *node) value { return n.Cast(n.in("X"), n.dtype("out_dtype", n.in("X").DType)) },
@@ -54,7 +54,7 @@ func binary(op graph.Op, left, right string) func(*node) value {
 // with the other from "axis" on.
 func (n *node) operand(slot, other string) value {
 	x, axis := n.in(slot), n.int("axis")
-	if axis == -1 || rankOf(x) >= rankOf(n.in(other)) {
+	if axis == -1 || x.KnownRank() >= n.in(other).KnownRank() {
 		return x
 	}
 	return n.align(x, axis, n.in(other).Rank())

@@ -11,7 +11,7 @@ func init() {
 	const bounds = "Input StartsTensor@? EndsTensor@? StartsTensorList@*? EndsTensorList@*?"
 	attrs := []Attr{ints("axes").required(), ints("starts"), ints("ends"), ints("decrease_axis"), ints("infer_flags")}
 	define("slice", bounds+" -> Out", func(n *node) value {
-		if slices.Contains(graph.Axes(n.ints("axes"), rankOf(n.in("Input"))), 0) {
+		if slices.Contains(graph.Axes(n.ints("axes"), n.in("Input").KnownRank()), 0) {
 			n.sequences = nil
 		}
 		return n.slice(repeat(1, len(n.ints("axes"))))
@@ -50,7 +50,7 @@ func (n *node) bounds(dropped []int) (starts, ends value) {
 	if known, ok := ends.Ints(); len(dropped) > 0 && (!ok || slices.Contains(known, 0)) {
 		// x[i] is the slice from i to i+1, which for -1 must not end at 0.
 		last := each(axes, func(axis int) int { return pick(slices.Contains(dropped, axis), -1, toEnd) })
-		ends = n.where(n.Op(ops.Equal, ends, integer(0)), n.where(n.Op(ops.Equal, starts, ops.Ints(last...)), integer(toEnd), ends), ends)
+		ends = n.Where(n.Op(ops.Equal, ends, integer(0)), n.Where(n.Op(ops.Equal, starts, ops.Ints(last...)), integer(toEnd), ends), ends)
 	}
 	return starts, ends
 }
@@ -68,12 +68,12 @@ func setValue(n *node) value {
 	if given == nil {
 		given = n.listed(x.DType)
 	}
-	axes, steps := graph.Axes(n.ints("axes"), rankOf(x)), n.integers("steps", "StepsTensorList")
+	axes, steps := graph.Axes(n.ints("axes"), x.KnownRank()), n.integers("steps", "StepsTensorList")
 	starts, ends := n.bounds(dropped)
 	parts, places := []value{x}, make([]value, len(axes))
 	for i, axis := range axes {
 		one := func(list value) value { return n.Slice(list, 0, i, i+1) }
-		places[i] = n.Op(ops.Slice{}, n.upTo(n.Dim(x, axis)), one(starts), one(ends), ops.Ints(0), one(steps))
+		places[i] = n.Op(ops.Slice{}, n.UpTo(n.Dim(x, axis)), one(starts), one(ends), ops.Ints(0), one(steps))
 		parts = append(parts, n.Op(ops.Gather{Axis: axis}, parts[i], places[i]))
 	}
 	region, seen := parts[len(axes)], []value{ops.Ints()} // seen is the shape that indexing would give
@@ -87,7 +87,7 @@ func setValue(n *node) value {
 			seen = append(seen, n.Dim(region, axis))
 		}
 	}
-	y := n.reshape(n.Op(ops.Expand{}, n.Cast(given, x.DType), n.Concat(0, seen...)), n.Shape(region))
+	y := n.ReshapeTo(n.Op(ops.Expand{}, n.Cast(given, x.DType), n.Concat(0, seen...)), n.Shape(region))
 	for i, axis := range slices.Backward(axes) {
 		y = n.Op(ops.ScatterElements{Axis: axis}, parts[i], n.Op(ops.Expand{}, n.align(places[i], axis, x.Rank()), n.Shape(y)), y)
 	}
@@ -96,7 +96,7 @@ func setValue(n *node) value {
 
 func gather(n *node) value {
 	index := n.in("Index")
-	if rankOf(index) > 1 { // a column stands for a list
+	if index.KnownRank() > 1 { // a column stands for a list
 		if index.Rank() > 2 || index.Dims[1].Differs(graph.Int(1)) {
 			graph.Failf("the index is %v, want a number, a list or a column", index.Type)
 		}
@@ -107,12 +107,12 @@ func gather(n *node) value {
 
 func lookup(n *node) value {
 	ids, rows := n.in("Ids"), n.in("W")
-	if rankOf(rows) != 2 {
+	if rows.KnownRank() != 2 {
 		graph.Failf("the table is %v, want a matrix", rows.Type)
 	}
 	y := n.rowsAt(rows, ids)
 	if padding := n.int("padding_idx"); padding >= 0 {
-		return n.where(n.Unsqueeze(n.Op(ops.Equal, ids, like(ids, float64(padding))), -1), like(y, 0), y)
+		return n.Where(n.Unsqueeze(n.Op(ops.Equal, ids, like(ids, float64(padding))), -1), like(y, 0), y)
 	}
 	return y
 }
@@ -120,5 +120,5 @@ func lookup(n *node) value {
 // rowsAt is Gather, except that a negative id is out of range.
 func (n *node) rowsAt(rows, ids value) value {
 	height := n.Cast(n.Reshape(n.Dim(rows, 0)), ids.DType)
-	return n.Op(ops.Gather{}, rows, n.where(n.Op(ops.Less, ids, like(ids, 0)), n.Sub(ids, height), ids))
+	return n.Op(ops.Gather{}, rows, n.Where(n.Op(ops.Less, ids, like(ids, 0)), n.Sub(ids, height), ids))
 }

@@ -52,7 +52,7 @@ func squeeze(n *node) value {
 	}
 	var axes []int
 	for _, axis := range listed {
-		axis = graph.Axis(axis, max(rankOf(x), 1))
+		axis = graph.Axis(axis, max(x.KnownRank(), 1))
 		if x.Rank() > 0 && !x.Dims[axis].Differs(graph.Int(1)) && !slices.Contains(axes, axis) {
 			axes = append(axes, axis)
 		}
@@ -71,20 +71,20 @@ func unsqueeze(n *node) value {
 
 func flatten(n *node) value {
 	x := n.in("X")
-	if rankOf(x) == 0 {
+	if x.KnownRank() == 0 {
 		return n.flat(x)
 	}
 	first, last := graph.Axis(n.int("start_axis"), x.Rank()), graph.Axis(n.int("stop_axis"), x.Rank())
 	if first > last {
 		graph.Failf("start_axis %d is after stop_axis %d", first, last)
 	}
-	return n.reshape(x, n.dims(x, 0, first), n.Reduce(ops.Product, n.dims(x, first, last+1), 0), n.dims(x, last+1, toEnd))
+	return n.ReshapeTo(x, n.Dims(x, 0, first), n.Reduce(ops.Product, n.Dims(x, first, last+1), 0), n.Dims(x, last+1, toEnd))
 }
 
 // tile gives leading ones to the shorter of the shape and the counts.
 func tile(n *node) value {
 	x, counts := n.in("X"), n.integers("repeat_times", "RepeatTimes", "repeat_times_tensor")
-	extra := lengthOf(counts) - rankOf(x)
+	extra := lengthOf(counts) - x.KnownRank()
 	return n.Op(ops.Tile{}, n.Unsqueeze(x, ops.Sequence(max(extra, 0))...), n.Concat(0, repeat(1, max(-extra, 0)), counts))
 }
 
@@ -93,11 +93,11 @@ func repeat(number, times int) value { return ops.Ints(slices.Repeat([]int{numbe
 // broadcast stretches x to a shape, in which -1 keeps a dimension. Unlike
 // ops.Expand, it never stretches the shape to x.
 func (n *node) broadcast(x, shape value) value {
-	extra := lengthOf(shape) - rankOf(x)
+	extra := lengthOf(shape) - x.KnownRank()
 	if extra < 0 {
 		graph.Failf("cannot expand %v to %d dimensions", x.Type, lengthOf(shape))
 	}
-	shape = n.where(n.Op(ops.Equal, shape, integer(-1)), n.Concat(0, repeat(-1, extra), n.Shape(x)), shape)
+	shape = n.Where(n.Op(ops.Equal, shape, integer(-1)), n.Concat(0, repeat(-1, extra), n.Shape(x)), shape)
 	y := n.Op(ops.Expand{}, x, shape)
 	wanted, _ := shape.Contents()
 	for i, d := range wanted {
@@ -108,11 +108,11 @@ func (n *node) broadcast(x, shape value) value {
 	if graph.EqualDims(wanted, y.Dims) {
 		return y
 	}
-	return n.reshape(y, shape) // fails once the two are known to differ
+	return n.ReshapeTo(y, shape) // fails once the two are known to differ
 }
 
 func concat(n *node) value {
-	axis := graph.Axis(n.axis("axis", "AxisTensor"), rankOf(n.in("X")))
+	axis := graph.Axis(n.axis("axis", "AxisTensor"), n.in("X").KnownRank())
 	if axis == 0 {
 		n.sequences = n.inputs["X"]
 	}
@@ -121,7 +121,7 @@ func concat(n *node) value {
 
 func split(n *node) []value {
 	x := n.in("X")
-	op := ops.Split{Axis: graph.Axis(n.axis("axis", "AxisTensor"), rankOf(x)), Parts: n.int("num")}
+	op := ops.Split{Axis: graph.Axis(n.axis("axis", "AxisTensor"), x.KnownRank()), Parts: n.int("num")}
 	if op.Axis == 0 {
 		n.sequences = nil
 	}
@@ -142,7 +142,7 @@ var padModes = map[string]ops.PadMode{
 // pad has amounts for the left, right, top, bottom, front and back.
 func pad(n *node) value {
 	x, amounts := n.in("X"), n.integers("paddings", "Paddings")
-	if rankOf(x) != 5 || lengthOf(amounts) != 6 {
+	if x.KnownRank() != 5 || lengthOf(amounts) != 6 {
 		graph.Failf("want 5 dimensions and 6 paddings, got %v and %d", x.Type, lengthOf(amounts))
 	}
 	width := pick(n.text("data_format") == "NCDHW", 4, 3)

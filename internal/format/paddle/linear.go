@@ -22,7 +22,7 @@ func init() {
 // matMul leaves a vector as it is, transposed or not.
 func (n *node) matMul(transposeX, transposeY bool) value {
 	x := n.in("X")
-	if transposeX && rankOf(x) > 1 {
+	if transposeX && x.KnownRank() > 1 {
 		x = n.MoveAxis(x, x.Rank(), -1, -2)
 	}
 	return n.Op(ops.MatMul{TransposeB: transposeY}, x, n.in("Y"))
@@ -31,9 +31,9 @@ func (n *node) matMul(transposeX, transposeY bool) value {
 // mul flattens each input to a matrix, and restores the outer axes of the product.
 func mul(n *node) value {
 	x, y, cutX, cutY := n.in("X"), n.in("Y"), n.int("x_num_col_dims"), n.int("y_num_col_dims")
-	if cutX >= rankOf(x) || cutY >= rankOf(y) {
+	if cutX >= x.KnownRank() || cutY >= y.KnownRank() {
 		graph.Failf("cannot cut %v and %v into matrices after %d and %d axes", x.Type, y.Type, cutX, cutY)
 	}
 	product := n.Op(ops.MatMul{}, n.Op(ops.Flatten{Axis: cutX}, x), n.Op(ops.Flatten{Axis: cutY}, y))
-	return n.reshape(product, n.dims(x, 0, cutX), n.dims(y, cutY, toEnd))
+	return n.ReshapeTo(product, n.Dims(x, 0, cutX), n.Dims(y, cutY, toEnd))
 }

@@ -106,26 +106,13 @@ func (n *node) flat(x value) value {
 	return n.Reshape(x, -1)
 }
 
-// dims returns a run of the dimensions of x as a list.
-func (n *node) dims(x value, from, to int) value { return n.Slice(n.Shape(x), 0, from, to) }
-
-// reshape returns x with the dimensions in several lists.
-func (n *node) reshape(x value, lists ...value) value {
-	return n.Op(ops.Reshape{}, x, n.Concat(0, lists...))
-}
-
 // align gives x trailing axes, so that it broadcasts from one axis of some rank on.
 func (n *node) align(x value, axis, rank int) value {
-	if axis < 0 || axis > rank-rankOf(x) {
+	if axis < 0 || axis > rank-x.KnownRank() {
 		graph.Failf("%v does not fit %d dimensions from axis %d on", x.Type, rank, axis)
 	}
 	return n.Unsqueeze(x, ops.Sequence(rank - axis)[x.Rank():]...)
 }
-
-// upTo returns 0, 1, ... limit-1.
-func (n *node) upTo(limit value) value { return n.Op(ops.Range{}, integer(0), limit, integer(1)) }
-
-func (n *node) where(condition, yes, no value) value { return n.Op(ops.Where{}, condition, yes, no) }
 
 // alongAxis applies an operator that keeps the rank. Paddle lets a scalar have
 // the axes 0 and -1.
@@ -144,13 +131,6 @@ func like(x value, number float64) value { return ops.Scalar(x.DType, number) }
 
 // integer returns a constant int64 of rank 0.
 func integer(x int) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
-
-func rankOf(x value) int {
-	if !x.Ranked {
-		graph.Failf("the rank of %v must be known before the model runs", x.Type)
-	}
-	return x.Rank()
-}
 
 // lengthOf returns the size of a list that has an element for each of some axes.
 func lengthOf(list value) int {

@@ -26,7 +26,7 @@ func init() {
 
 // perChannel shapes a list, which has a number for each channel of x, to broadcast.
 func (n *node) perChannel(list, x value, last bool) value {
-	axis := graph.Axis(pick(last, -1, 1), rankOf(x))
+	axis := graph.Axis(pick(last, -1, 1), x.KnownRank())
 	if list.Size().Differs(x.Dims[axis]) {
 		graph.Failf("%v does not have a number for each of the %v channels", list.Type, x.Dims[axis])
 	}
@@ -64,11 +64,11 @@ func batchNorm(n *node) []value {
 
 func layerNorm(n *node) []value {
 	x := n.in("X")
-	axes := ops.Sequence(rankOf(x))[graph.Axis(n.int("begin_norm_axis"), x.Rank()):]
+	axes := ops.Sequence(x.KnownRank())[graph.Axis(n.int("begin_norm_axis"), x.Rank()):]
 	in := []value{x}
 	for _, slot := range []string{"Scale", "Bias"} {
 		if v := n.in(slot); v != nil {
-			in = append(in, n.reshape(n.Cast(v, x.DType), n.dims(x, axes[0], toEnd)))
+			in = append(in, n.ReshapeTo(n.Cast(v, x.DType), n.Dims(x, axes[0], toEnd)))
 		} else if slot == "Scale" && n.in("Bias") != nil {
 			in = append(in, like(x, 1))
 		}
@@ -81,9 +81,9 @@ func layerNorm(n *node) []value {
 func (n *node) groupNorm(groups value) value {
 	x, last := n.in("X"), n.isChannelsLast()
 	channels := pick(last, -1, 1)
-	y := n.MoveAxis(x, rankOf(x), channels, 1)
-	grouped := n.reshape(y, n.Dim(y, 0), groups, n.Div(n.Reduce(ops.Product, n.dims(y, 1, toEnd), 0), groups))
-	y = n.reshape(n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, grouped), n.Shape(y))
+	y := n.MoveAxis(x, x.KnownRank(), channels, 1)
+	grouped := n.ReshapeTo(y, n.Dim(y, 0), groups, n.Div(n.Reduce(ops.Product, n.Dims(y, 1, toEnd), 0), groups))
+	y = n.ReshapeTo(n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, grouped), n.Shape(y))
 	y = n.MoveAxis(y, x.Rank(), 1, channels)
 	if scale := n.in("Scale"); scale != nil {
 		y = n.Mul(y, n.perChannel(n.Cast(scale, x.DType), x, last))

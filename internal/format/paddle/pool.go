@@ -82,14 +82,14 @@ func (n *node) adaptivePool(fn ops.Reduction, x value, size []int) value {
 // repeating its last element.
 func (n *node) poolAxis(fn ops.Reduction, x value, axis, count int) value {
 	length, windows := n.Dim(x, axis), integer(count)
-	scaled := n.Mul(n.Unsqueeze(n.upTo(windows), 1), length)
+	scaled := n.Mul(n.Unsqueeze(n.UpTo(windows), 1), length)
 	first, last := n.Div(scaled, windows), n.Div(n.Sub(n.Add(scaled, length), integer(1)), windows)
-	taps := n.Add(first, n.upTo(n.Add(n.Div(length, windows), integer(2))))
+	taps := n.Add(first, n.UpTo(n.Add(n.Div(length, windows), integer(2))))
 	gathered := n.Op(ops.Gather{Axis: axis}, x, n.Op(ops.Min, taps, last))
 	if fn == ops.Maximum {
 		return n.Op(ops.Reduce{Fn: fn}, gathered, ops.Ints(axis+1))
 	}
-	inside := n.where(n.align(n.Op(ops.LessOrEqual, taps, last), axis, 5), gathered, like(x, 0))
+	inside := n.Where(n.align(n.Op(ops.LessOrEqual, taps, last), axis, 5), gathered, like(x, 0))
 	widths := n.Cast(n.Add(n.Sub(last, first), integer(1)), x.DType)
 	return n.Div(n.Op(ops.Reduce{Fn: ops.Sum}, inside, ops.Ints(axis+1)), n.align(widths, axis, 4))
 }

@@ -29,7 +29,7 @@ func init() {
 
 func unbind(n *node) []value {
 	x := n.in("X")
-	axis := graph.Axis(n.int("axis"), rankOf(x))
+	axis := graph.Axis(n.int("axis"), x.KnownRank())
 	count, _ := n.attrs["num"].(int)
 	if x.Dims[axis].IsConst() {
 		count = x.Dims[axis].Int()
@@ -66,13 +66,13 @@ func roll(n *node) value {
 		cut := n.Sub(length, n.Op(ops.Mod, n.Slice(shifts, 0, i, i+1), n.Op(ops.Max, length, integer(1))))
 		x = n.Concat(axis, n.Op(ops.Slice{}, x, cut, length, ops.Ints(axis), ops.Ints(1)), n.Op(ops.Slice{}, x, ops.Ints(0), cut, ops.Ints(axis), ops.Ints(1)))
 	}
-	return n.reshape(x, n.Shape(n.in("X")))
+	return n.ReshapeTo(x, n.Shape(n.in("X")))
 }
 
 // padAll has the amounts before and after each axis in turn.
 func padAll(n *node) value {
 	x, amounts := n.in("X"), n.ints("paddings")
-	if len(amounts) != 2*rankOf(x) {
+	if len(amounts) != 2*x.KnownRank() {
 		graph.Failf("want two paddings for each dimension of %v, got %v", x.Type, amounts)
 	}
 	sides := make([]int, len(amounts))
@@ -84,28 +84,28 @@ func padAll(n *node) value {
 
 func triangle(n *node) value {
 	x := n.in("X")
-	if rankOf(x) < 2 {
+	if x.KnownRank() < 2 {
 		graph.Failf("want at least 2 dimensions, got %v", x.Type)
 	}
-	pair := []value{n.Sub(n.upTo(n.Dim(x, -1)), n.Unsqueeze(n.upTo(n.Dim(x, -2)), 1)), integer(n.int("diagonal"))}
+	pair := []value{n.Sub(n.UpTo(n.Dim(x, -1)), n.Unsqueeze(n.UpTo(n.Dim(x, -2)), 1)), integer(n.int("diagonal"))}
 	if !n.flag("lower") {
 		slices.Reverse(pair)
 	}
-	return n.where(n.Op(ops.LessOrEqual, pair...), x, like(x, 0))
+	return n.Where(n.Op(ops.LessOrEqual, pair...), x, like(x, 0))
 }
 
 func pixelShuffle(n *node) value {
 	factor := ops.Ints(n.int("upscale_factor"))
 	return n.channelsLast("X", func(x value) value {
 		channels := n.Div(n.Div(n.Dim(x, 3), factor), factor)
-		blocks := n.Transpose(n.reshape(x, n.dims(x, 0, 3), channels, factor, factor), 0, 1, 4, 2, 5, 3)
-		return n.reshape(blocks, n.Dim(x, 0), n.Mul(n.dims(x, 1, 3), factor), channels)
+		blocks := n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 3), channels, factor, factor), 0, 1, 4, 2, 5, 3)
+		return n.ReshapeTo(blocks, n.Dim(x, 0), n.Mul(n.Dims(x, 1, 3), factor), channels)
 	})
 }
 
 func channelShuffle(n *node) value {
 	x, _ := n.image("X")
 	axis, groups := pick(n.isChannelsLast(), 3, 1), ops.Ints(n.int("groups"))
-	grouped := n.reshape(x, n.dims(x, 0, axis), groups, n.Div(n.Dim(x, axis), groups), n.dims(x, axis+1, toEnd))
-	return n.reshape(n.MoveAxis(grouped, 5, axis, axis+1), n.Shape(x))
+	grouped := n.ReshapeTo(x, n.Dims(x, 0, axis), groups, n.Div(n.Dim(x, axis), groups), n.Dims(x, axis+1, toEnd))
+	return n.ReshapeTo(n.MoveAxis(grouped, 5, axis, axis+1), n.Shape(x))
 }

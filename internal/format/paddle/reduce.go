@@ -60,7 +60,7 @@ func (n *node) argMax(least bool) value {
 	}
 	if n.flag("flatten") || x.Rank() == 0 {
 		index := n.Op(ops.ArgMax{Least: least}, n.flat(x))
-		return n.Cast(n.Unsqueeze(index, ops.Sequence(pick(keep, rankOf(x), 0))...), dtype)
+		return n.Cast(n.Unsqueeze(index, ops.Sequence(pick(keep, x.KnownRank(), 0))...), dtype)
 	}
 	return n.Cast(n.Op(ops.ArgMax{Axis: n.axis("axis"), Keep: keep, Least: least}, x), dtype)
 }

@@ -24,7 +24,7 @@ func init() {
 func interpolateV1(n *node) value {
 	x, axes := n.image("X")
 	if n.in("SizeTensor") == nil && n.in("OutSize") == nil && (n.in("Scale") != nil || n.float("scale") > 0) {
-		sides := n.Cast(n.dims(x, axes[0], axes[1]+1), tensor.Float32)
+		sides := n.Cast(n.Dims(x, axes[0], axes[1]+1), tensor.Float32)
 		n.inputs["SizeTensor"] = []value{n.Cast(n.Mul(sides, n.number(tensor.Float32, "scale", "Scale")), tensor.Int64)}
 	}
 	n.inputs["Scale"], n.attrs["scale"] = nil, []float64{}
@@ -45,7 +45,7 @@ func interpolate(n *node) value {
 	if n.in("OutSize") == nil || n.in("SizeTensor") != nil {
 		n.sequences = nil // as Paddle has it
 	}
-	scales, sides := n.scales(), n.dims(x, axes[0], axes[1]+1)
+	scales, sides := n.scales(), n.Dims(x, axes[0], axes[1]+1)
 	var size value
 	switch {
 	case n.in("SizeTensor") != nil:
@@ -64,13 +64,13 @@ func interpolate(n *node) value {
 	}
 	if n.in("OutSize") != nil || mayKeepSize(scales) {
 		// Paddle copies an image whose size stays, whatever the scale.
-		scales = n.where(n.Reduce(ops.Minimum, n.Op(ops.Equal, size, sides), 0), like(scales, 1), scales)
+		scales = n.Where(n.Reduce(ops.Minimum, n.Op(ops.Equal, size, sides), 0), like(scales, 1), scales)
 	}
 	if n.in("OutSize") == nil {
 		return n.Op(op, x, scales)
 	}
 	// The scale still spaces the samples, of which a lone one is the first pixel.
-	scales = n.where(n.Op(ops.Equal, size, integer(1)), like(scales, 1), scales)
+	scales = n.Where(n.Op(ops.Equal, size, integer(1)), like(scales, 1), scales)
 	reach := n.Add(n.Cast(n.Div(n.Cast(size, tensor.Float32), scales), tensor.Int64), integer(2))
 	x = n.Op(ops.Pad{Mode: ops.PadEdge}, x, n.Concat(0, repeat(0, 2), n.Sub(reach, sides)), like(x, 0), ops.Ints(axes...))
 	return n.Op(ops.Slice{}, n.Op(op, x, scales), repeat(0, 2), size, ops.Ints(axes...), repeat(1, 2))

@@ -84,13 +84,13 @@ func (n *node) tally(list, limit value) value {
 
 // fold adds, or takes the greatest of, the rows of each sequence.
 func (n *node) fold(by ops.Binary, x value, r runs) value {
-	start := n.Op(ops.Expand{}, like(x, pick(by == ops.Max, math.Inf(-1), 0)), n.Concat(0, n.Shape(r.starts), n.dims(x, 1, toEnd)))
+	start := n.Op(ops.Expand{}, like(x, pick(by == ops.Max, math.Inf(-1), 0)), n.Concat(0, n.Shape(r.starts), n.Dims(x, 1, toEnd)))
 	return n.Op(ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: by}}, start, n.Unsqueeze(r.owners, 1), x)
 }
 
 func sequencePool(n *node) value {
 	x, runs := n.in("X"), n.runs()
-	lengths := n.align(runs.lengths, 0, rankOf(x))
+	lengths := n.align(runs.lengths, 0, x.KnownRank())
 	row := func(at value) value { // an empty sequence may start past the last row
 		spare := n.Op(ops.Pad{}, x, ops.Ints(0, 1), like(x, 0), ops.Ints(0))
 		return n.Op(ops.Gather{}, spare, at)
@@ -110,7 +110,7 @@ func sequencePool(n *node) value {
 	default:
 		y = row(n.Add(runs.starts, n.Sub(runs.lengths, integer(1))))
 	}
-	return n.where(n.Op(ops.Equal, lengths, integer(0)), like(x, n.float("pad_value")), y)
+	return n.Where(n.Op(ops.Equal, lengths, integer(0)), like(x, n.float("pad_value")), y)
 }
 
 func sequenceMask(n *node) value {
@@ -118,5 +118,5 @@ func sequenceMask(n *node) value {
 	if known, ok := width.Ints(); ok && len(known) == 1 && known[0] < 0 {
 		width = n.Op(ops.Reduce{Fn: ops.Maximum}, lengths)
 	}
-	return n.Cast(n.Op(ops.Less, n.upTo(width), n.Unsqueeze(lengths, -1)), n.dtype("out_dtype", tensor.Int64))
+	return n.Cast(n.Op(ops.Less, n.UpTo(width), n.Unsqueeze(lengths, -1)), n.dtype("out_dtype", tensor.Int64))
 }

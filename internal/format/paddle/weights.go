@@ -16,10 +16,6 @@ import (
 	"github.com/skiff/skiff/internal/memory"
 )
 
-// smallBytes is the size up to which a constant is kept at hand, so that shape
-// rules can see it.
-const smallBytes = 4 << 10
-
 // files are those of one model.
 type files struct {
 	folder                   *format.Folder
@@ -147,7 +143,7 @@ func stored(file *format.File, r paddlefile.Record) value {
 		_, err := io.ReadFull(io.NewSectionReader(file, r.Start+int64(offset), int64(len(dst))), dst)
 		return err
 	}
-	if r.End-r.Start > smallBytes {
+	if r.End-r.Start > format.SmallBytes {
 		return graph.Stored(r.DType, r.Dims, readAt)
 	}
 	a := graph.NewArray(r.DType, r.Dims, memory.DefaultBudget())

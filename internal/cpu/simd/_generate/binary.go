@@ -28,9 +28,7 @@ func binaryFamily(instructionSet) []variant {
 			}})
 		}
 	}
-	return append(variants, variant{"MulAdd", "mulAdd", "", func(b *builder) {
-		elementwise(b, []string{"A", "B", "C"}, "", func(x []Vec) Vec { return b.Horner(x[0], x[1], x[2]) })
-	}})
+	return variants
 }
 
 // truth is 1 where a condition holds, and 0 elsewhere.

@@ -6,12 +6,11 @@ import (
 	"encoding/json"
 	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/skiff/skiff/internal/format/safetensors"
+	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -38,19 +37,10 @@ type Files map[string]string
 // file is left out.
 func (f Files) Folder(t testing.TB, changes Files) string {
 	t.Helper()
-	all, dir := maps.Clone(f), t.TempDir()
+	all := maps.Clone(f)
 	maps.Copy(all, changes)
 	maps.DeleteFunc(all, func(_, contents string) bool { return contents == "" })
-	for name, contents := range all {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(contents), 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
+	return testenv.Folder(t, all)
 }
 
 // Good and Bad are the ids of the two words that Critic heeds.

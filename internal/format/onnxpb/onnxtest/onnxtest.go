@@ -190,9 +190,6 @@ func InputOf(name string, t Type) Part { return valueInfo(11, name, t) }
 // OutputOf is an output of any type.
 func OutputOf(name string, t Type) Part { return valueInfo(12, name, t) }
 
-// ValueInfo states the type of an inner value.
-func ValueInfo(name string, t Type) Part { return valueInfo(13, name, t) }
-
 func valueInfo(number protowire.Number, name string, t Type) Part {
 	if t == nil {
 		return Part{graph: Field(number, Text(1, name))}

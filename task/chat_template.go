@@ -1,9 +1,11 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -109,8 +111,43 @@ func (t *chatTemplate) render(messages []Message) (prompt string, err error) {
 	for name, token := range t.tokens {
 		variables[name] = token
 	}
-	if prompt, err = template.Render(variables); err != nil {
+	values := map[string]jinja.Value{"range": boundedRange()}
+	for name, v := range variables {
+		values[name] = jinja.FromGoValue(v)
+	}
+	if prompt, err = template.RenderValues(values); err != nil {
 		return "", engine.BadInput(fmt.Errorf("the chat template refuses the messages: %w", err))
 	}
 	return prompt, nil
+}
+
+// maxRanged bounds the numbers that all calls of range give in one rendering. The
+// interpreter's own has no bound, and the length may come from a message.
+const maxRanged = 1 << 20
+
+func boundedRange() jinja.Value {
+	left := maxRanged
+	return jinja.NewCallable("range", func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+		if len(args) < 1 || len(args) > 3 || slices.ContainsFunc(args, func(v jinja.Value) bool { return !v.IsInt() }) {
+			return jinja.Undefined(), errors.New("range takes one to three integers")
+		}
+		bounds := []int64{0, 0, 1} // start, stop and step
+		for i, arg := range args {
+			bounds[i] = arg.AsInt()
+		}
+		if len(args) == 1 {
+			bounds[0], bounds[1] = 0, bounds[0]
+		}
+		if bounds[2] == 0 {
+			return jinja.Undefined(), errors.New("range has a step of 0")
+		}
+		var numbers []jinja.Value
+		for n := bounds[0]; cmp.Compare(bounds[1], n) == cmp.Compare(bounds[2], 0); n += bounds[2] {
+			if left--; left < 0 {
+				return jinja.Undefined(), fmt.Errorf("range gives over %d numbers", maxRanged)
+			}
+			numbers = append(numbers, jinja.NewInt(n))
+		}
+		return jinja.NewList(numbers), nil
+	})
 }

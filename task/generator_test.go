@@ -223,6 +223,8 @@ func TestWhereTemplatesComeFrom(t *testing.T) {
 		{settings{"chat_template": named, "bos_token": settings{"content": "<end>"}}, "", "<end>list"},
 		{settings{"chat_template": "old"}, "{% if true %}\r\n{{ messages[0].content }}\r\n{% endif %}!\r\n", "hello\n!"},
 		{settings{"chat_template": "{% for %}"}, "", "cannot be read"},
+		{settings{"chat_template": "{{ range(2)|join }} {{ range(1, 3)|join }} {{ range(5, -1, -2)|join }}"}, "", "01 12 531"},
+		{settings{"chat_template": "{% for i in range(1000000000000) %}{% endfor %}"}, "", "range gives over"},
 		{settings{}, "", "has no chat template"},
 	} {
 		dir := decodertest.Reciting(t, "", decodertest.End, nil)

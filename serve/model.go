@@ -131,11 +131,13 @@ type served struct {
 // model returns the one that a request names. It need name none if only one has the ability.
 func (x *exchange) model(name string, a ability) (*served, error) {
 	if name == "" {
-		if able := slices.DeleteFunc(slices.Clone(x.names), func(name string) bool { return !a.has(x.models[name].Model) }); len(able) == 1 {
-			name = able[0]
-		} else {
-			return nil, badRequest("model: want one of %q", x.names)
+		able := slices.DeleteFunc(slices.Clone(x.names), func(name string) bool { return !a.has(x.models[name].Model) })
+		if len(able) == 0 {
+			return nil, badRequest("model: the server has none that can %s", a.verb)
+		} else if len(able) > 1 {
+			return nil, badRequest("model: want one of %q", able)
 		}
+		name = able[0]
 	}
 	m := x.models[name]
 	if m == nil {

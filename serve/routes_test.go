@@ -2,6 +2,7 @@ package serve_test
 
 import (
 	"encoding/json"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,4 +116,10 @@ func TestLoadFallsBackToTensors(t *testing.T) {
 	if _, err := serve.Load(t.Context(), embedtest.Folder(t, map[string]string{"tokenizer.json": "{"})); err == nil {
 		t.Error("a damaged tokenizer was passed over")
 	}
+}
+
+func TestNoModelCanAnswer(t *testing.T) {
+	s, err := serve.New(map[string]serve.Model{"xor": load(t, "../testdata/xor.onnx")}, serve.Config{Logger: slog.New(slog.DiscardHandler)})
+	check(t, err)
+	expect(t, call(t.Context(), s, embed, `{"input": "a"}`), 400, "has none that can embed")
 }

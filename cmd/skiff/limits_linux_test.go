@@ -86,7 +86,7 @@ func TestRefusalsInEightGibibytes(t *testing.T) {
 		{"overflow", "run file", giving(expanded(1<<31-1, 1<<31-1, 1<<31-1)...), "overflows"},
 		{"short weights", "run file", giving(RawInitializer("y", tensor.Float32, []int64{1 << 30}, make([]byte, 8))), "needs 4294967296 bytes, but has 8"},
 		{"a cycle", "run file", giving(Node("Neg", "y", "z"), Node("Neg", "z", "y")), "cycle"},
-		{"deep nesting", "run file", giving(Initializer("c", tensor.Scalar(true)), nestedBranches(2000)), "deep"},
+		{"deep nesting", "run file", giving(Initializer("c", tensor.Scalar(true)), nestedBranches(300)), "deep"},
 		{"a zip bomb", "run " + xor + " -i file", zipBomb(), "zip bomb"},
 		{"a bad index", "run file", giving(list("a", 1, 2), list("i", 2), Node("Gather", "a i", "y")), "index 2 is out of range"},
 		{"a path that leaves", "run file", giving(External("y", tensor.Uint8, []int64{1}, "../data", 0, 1)), "leaves the model's folder"},

@@ -96,3 +96,41 @@ func TestChangingShapesLeaveNothingBehind(t *testing.T) {
 		t.Errorf("from %d bytes and %d goroutines to %d and %d", bytes, goroutines, after, now)
 	}
 }
+
+func TestResultsOfBranchesCountWhileTheyLive(t *testing.T) {
+	// Each of eight branches gives a quarter of the limit. Either all are read at the end, or each by the next.
+	branches := func(chained bool) []byte {
+		parts, last, all := []onnxtest.Part{input("x", "n"), onnxtest.Input("c", tensor.Bool)}, "x", ""
+		for _, name := range strings.Fields("a b d e f g h i") {
+			body := func(op string) onnxtest.Subgraph {
+				return onnxtest.Graph(node(op, last, "r"), onnxtest.OutputOf("r", nil))
+			}
+			parts, all = append(parts, node("If", "c", name, attr("then_branch", body("Neg")), attr("else_branch", body("Abs")))), all+" "+name
+			if last = name; chained {
+				all = name
+			}
+		}
+		return modelOf("y", append(parts, node("Max", all, "y"))...)
+	}
+	x, limit := random(1, 1<<16), skiff.WithMemoryLimit(1<<20)
+	inputs := tensors{"x": x, "c": tensor.Scalar(true)}
+	same(t, run(t, load(t, branches(true), limit), inputs)["y"], x)
+	if _, err := load(t, branches(false), limit).Run(t.Context(), inputs); err == nil || !strings.Contains(err.Error(), "over the memory limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCostlyConstantsAreLeftToARun(t *testing.T) {
+	ones := []onnxtest.Part{weight("shape", ints(1, 1, 512, 512)), node("ConstantOfShape", "shape", "a")}
+	for _, costly := range []onnxtest.Part{
+		node("Conv", "a a", "y", attr("pads", []int{255, 255, 255, 255})),
+		node("AveragePool", "a", "y", attr("kernel_shape", []int{512, 512}), attr("pads", []int{255, 255, 255, 255})),
+	} {
+		model := load(t, modelOf("y", append(ones, costly)...), skiff.WithMemoryLimit(16<<20))
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+		if _, err := model.Run(cancelled, nil); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+	}
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/skiff/skiff/internal/graph"
 )
 
 const (
@@ -70,9 +72,13 @@ func forEach(ctx context.Context, n, workers int, do func(ctx context.Context, i
 	inner, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var next atomic.Int64
+	safely := func(i int) (err error) {
+		defer graph.Catch(&err) // no caller could recover on another goroutine
+		return do(inner, i)
+	}
 	work := func() {
 		for i := next.Add(1) - 1; i < int64(n) && inner.Err() == nil; i = next.Add(1) - 1 {
-			if err := do(inner, int(i)); err != nil {
+			if err := safely(int(i)); err != nil {
 				cancel(err)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -193,5 +194,20 @@ func TestTheGivenClientFetches(t *testing.T) {
 	}
 	if _, err := NewEmbedder(t.Context(), "hf:org/model", nil, WithHub(client)); err == nil || !strings.Contains(err.Error(), "418") {
 		t.Errorf("the error is %v, want the server's", err)
+	}
+}
+
+func TestRefusesAVastWidth(t *testing.T) {
+	network := onnxtest.Model(17, onnxtest.Input("input_ids", tensor.Int64, "b", "s"), onnxtest.Initializer("one", tensor.Scalar[float32](1)),
+		onnxtest.Initializer("shape", tensor.Of([]int64{1, 1, 1 << 30}, 3)), onnxtest.Node("Expand", "one shape", "y"), onnxtest.OutputOf("y", nil))
+	if _, err := NewEmbedder(t.Context(), embedtest.Folder(t, files{"onnx/model.onnx": string(network)})); err == nil || !strings.Contains(err.Error(), "wider than the limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRefusesATokenizerThatIsNoFile(t *testing.T) {
+	dir := testenv.Folder(t, files{"model.onnx": embedtest.Network("b", "s"), "tokenizer.json/inner": "{}"})
+	if _, err := NewEmbedder(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		t.Errorf("got %v", err)
 	}
 }

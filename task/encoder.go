@@ -76,6 +76,9 @@ func (e *encoder) findInputs() error {
 	return nil
 }
 
+// maxWidth bounds a vector, which a text with no tokens gets without a run to check its size.
+const maxWidth = 1 << 18
+
 // findStates takes the network's own pooled output if it has one, unless the
 // caller will pool and there are token states.
 func (e *encoder) findStates(ctx context.Context, willPool bool) error {
@@ -102,6 +105,9 @@ func (e *encoder) findStates(ctx context.Context, willPool bool) error {
 	isFloat := port.DType.IsFloat() && graph.IsReal(port.DType)
 	if !isFloat || port.Name == "logits" || shape.Rank() < 2 || shape.Rank() > 3 || shape.At(-1) == 0 {
 		return fmt.Errorf("it is not a text encoder: want an output such as last_hidden_state, got %v", port)
+	}
+	if shape.At(-1) > maxWidth {
+		return fmt.Errorf("its output %v is wider than the limit of %d", port, maxWidth)
 	}
 	e.width, e.pooled = shape.At(-1), shape.Rank() == 2
 	return nil

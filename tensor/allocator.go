@@ -19,7 +19,8 @@ type Allocator interface {
 
 // Alloc returns a new tensor of zeros on the CPU. Strings always come from
 // the collector.
-func Alloc(allocator Allocator, meta Meta) (*Tensor, error) {
+func Alloc(allocator Allocator, meta Meta) (_ *Tensor, err error) {
+	defer memory.Catch(&err)
 	size, err := meta.ByteSize()
 	if err != nil {
 		return nil, err
@@ -30,7 +31,7 @@ func Alloc(allocator Allocator, meta Meta) (*Tensor, error) {
 		if err := memory.DefaultBudget().Check(size); err != nil {
 			return nil, fmt.Errorf("%v %w", meta, err)
 		}
-		t.strings = make([]string, meta.Shape.Size())
+		t.strings = memory.Make[string](meta.Shape.Size())
 		return t, nil
 	}
 	block, err := allocator.Allocate(size)

@@ -53,7 +53,7 @@ func readNPY(r io.Reader, size int64, left *budget) (*tensor.Tensor, error) {
 	if err := cmp.Or(left.take(held), left.take(stored)); err != nil {
 		return nil, fmt.Errorf("%v %w", h.meta, err)
 	}
-	texts := make([]string, h.meta.Shape.Size())
+	texts := memory.Make[string](h.meta.Shape.Size())
 	for i := 0; len(data) > 0; i, data = i+1, data[h.itemSize:] {
 		texts[i] = decodeString(data[:h.itemSize], h.unicode)
 	}

@@ -13,6 +13,24 @@ import (
 // matchTimeout stops a file's pattern that backtracks without end.
 const matchTimeout = 5 * time.Second
 
+// pace stops patterns that stay within that on each of many matches or pieces of one text.
+type pace struct {
+	begun   time.Time
+	allowed time.Duration
+}
+
+// newPace allows some twenty times what real tokenizers take for each byte.
+func newPace(bytes int) pace {
+	return pace{time.Now(), matchTimeout + time.Duration(bytes)*10*time.Microsecond}
+}
+
+func (p pace) check() error {
+	if time.Since(p.begun) > p.allowed {
+		return fmt.Errorf("tokenizing took over %v: a pattern in the file is too slow on this text", p.allowed.Round(time.Second))
+	}
+	return nil
+}
+
 type patternSpec struct{ String, Regex *string }
 
 // A pattern calls found with the byte range of each match, from left to right.
@@ -76,12 +94,19 @@ func regexPattern(source string) (pattern, error) {
 	}
 	re.MatchTimeout = matchTimeout
 	return func(text string, found func(start, end int)) error {
-		matches, err := re.FindAllStringIndex(text, -1)
+		pace, done := newPace(len(text)), -1
+		match, err := re.FindStringMatch(text)
+		for ; match != nil; match, err = re.FindNextMatch(match) {
+			if start, length := match.ByteRange(); length > 0 || start != done {
+				done = start + length
+				found(start, done)
+			}
+			if err := pace.check(); err != nil {
+				return err
+			}
+		}
 		if err != nil {
 			return fmt.Errorf("pattern %q: %w", source, err)
-		}
-		for _, match := range matches {
-			found(match[0], match[1])
 		}
 		return nil
 	}, nil

@@ -8,6 +8,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -41,6 +42,7 @@ type workspace struct {
 	symbols []symbol
 	queue   mergeQueue
 	lattice []latticeNode
+	pace    pace
 }
 
 // EncodeOptions adjust an encoding. The zero value adds special tokens and cuts nothing.
@@ -140,7 +142,7 @@ func (t *Tokenizer) encode(frame template, options EncodeOptions, texts ...strin
 		if len(text) > maxTextBytes {
 			return Encoding{}, fmt.Errorf("a text of %d bytes is over the limit of %d", len(text), maxTextBytes)
 		}
-		w := workspace{ids: make([]int64, 0, min(len(text)/3+1, enough))}
+		w := workspace{ids: make([]int64, 0, min(len(text)/3+1, enough)), pace: newPace(len(text))}
 		if err := t.tokenize(&w, repairUTF8(text), enough); err != nil {
 			return Encoding{}, err
 		}
@@ -170,7 +172,7 @@ func shareRoom(a, b, room int) [2]int {
 func (t *Tokenizer) tokenize(w *workspace, text string, enough int) error {
 	return t.added.raw.split(w, piece{text, true}, func(p piece) error {
 		normalized, err := t.normalize(p.text)
-		if err != nil {
+		if err = cmp.Or(err, w.pace.check()); err != nil {
 			return err
 		}
 		return t.added.normalized.split(w, piece{normalized, p.first && t.keepsFirstRune(p.text)}, func(p piece) error {
@@ -178,7 +180,8 @@ func (t *Tokenizer) tokenize(w *workspace, text string, enough int) error {
 			for _, step := range t.preTokenizers {
 				parts := make([]piece, 0, len(p.text)/4+1)
 				for _, word := range words {
-					if parts, err = step(parts, word); err != nil {
+					parts, err = step(parts, word)
+					if err = cmp.Or(err, w.pace.check()); err != nil {
 						return err
 					}
 				}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -165,4 +166,12 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("decoded %q", decoded)
 		}
 	})
+}
+
+func TestOneDeadlineForAllPieces(t *testing.T) {
+	tokenizer := mustParse(t, `"model": {"type": "WordLevel", "vocab": {"a": 0}, "unk_token": "a"}`)
+	late := workspace{pace: pace{time.Now().Add(-time.Minute), matchTimeout}}
+	if err := tokenizer.tokenize(&late, "a", 1); err == nil || !strings.Contains(err.Error(), "too slow") {
+		t.Errorf("got %v", err)
+	}
 }

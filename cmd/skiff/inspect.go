@@ -103,7 +103,7 @@ func printModel(w io.Writer, m *describe.Model) error {
 		t.row("", "step", "operator", "kernel", "output", "origin")
 	}
 	for i, step := range m.Plan {
-		t.row("", i, step.Op, step.Kernel, describe.Shorten(step.Output, 60), step.Origin)
+		t.row("", i, step.Op, step.Kernel, describe.Shorten(step.Output, 60), cmp.Or(step.Origin, "-"))
 	}
 	return t.Flush()
 }

@@ -30,6 +30,9 @@ type compiler struct {
 	budget    memory.Budget
 	constants map[constantKey]value
 	loaded    map[value]value
+	// flops and grown, in bytes, are what folding has cost so far.
+	flops float64
+	grown int
 }
 
 func (c *compiler) optimize(g *graph.Graph) *graph.Graph {

@@ -20,6 +20,8 @@ const (
 	growthFloor = 1 << 20
 	// maxCost bounds the recipe of a deferred constant.
 	maxCost = 16
+	// flopsPerByte of the budget bounds the products that one compilation folds, which cannot be cancelled.
+	flopsPerByte = 16
 )
 
 // fold computes what depends on constants alone, turns arithmetic on shapes into
@@ -112,7 +114,7 @@ func (c *compiler) evaluate(n *graph.Node) (out []value) {
 	for _, v := range n.Out {
 		written += c.bytes(v)
 	}
-	if written > growthFloor && written/maxGrowth > read {
+	if written > growthFloor && written/maxGrowth > read || !c.afford(n, read, written) {
 		return nil
 	}
 	compute := func() []*graph.Array {
@@ -140,6 +142,25 @@ func (c *compiler) evaluate(n *graph.Node) (out []value) {
 		}))
 	}
 	return out
+}
+
+// afford counts the work and the growth of a fold, unless all of them together would be too much.
+func (c *compiler) afford(n *graph.Node, read, written int) bool {
+	shapes := func(values []value) (arrays []*graph.Array) {
+		for _, v := range values {
+			arrays = append(arrays, &graph.Array{Dims: ops.MustBeKnown(v.Type)})
+		}
+		return arrays
+	}
+	flops, grown := c.flops+ops.Flops(n.Op, &ops.Call{In: shapes(n.In), Out: shapes(n.Out)}), c.grown
+	if written > smallBytes {
+		grown += max(written-read, 0)
+	}
+	if flops > flopsPerByte*float64(c.budget) || grown > int(c.budget) {
+		return false
+	}
+	c.flops, c.grown = flops, grown
+	return true
 }
 
 // foldShapes replaces a list whose elements are all known by a formula for it.

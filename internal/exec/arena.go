@@ -20,6 +20,9 @@ type block struct {
 	size        int
 	started     bool
 
+	// loose is the size of memory that a step made for itself, while that is held.
+	loose int
+
 	inArena bool
 	offset  int
 

@@ -30,6 +30,7 @@ type Frame struct {
 	arena       arena
 	remoteArena arena
 	spareDims   []int
+	loose       int // the sum of the blocks'
 	// reusable says that the binding is whole, and depends on shapes alone.
 	reusable bool
 	current  int // the step to blame
@@ -168,6 +169,7 @@ func (f *Frame) run() {
 		return ""
 	})
 	bound := f.takeParameters()
+	f.loose = 0
 	done := f.workspace.Context.Done()
 	for from, to := 0, len(f.steps); from < len(f.steps); from = to {
 		if !bound {
@@ -182,6 +184,7 @@ func (f *Frame) run() {
 				graph.Check(f.workspace.Context.Err())
 			default:
 				f.runStep(&f.plan.steps[f.current], &f.steps[f.current])
+				f.dropLoose(&f.plan.steps[f.current])
 			}
 		}
 	}
@@ -235,9 +238,7 @@ func (f *Frame) runStep(s *step, b *boundStep) {
 	f.workspace.EndStep()
 	b.run()
 	if b.mode == selfSized {
-		for _, slot := range s.out {
-			f.values[slot].adopt(f.values[slot].Array)
-		}
+		f.holdLoose(s)
 	}
 	if f.Observe != nil {
 		if s.remote {

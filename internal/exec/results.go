@@ -28,7 +28,7 @@ func (f *Frame) attachResults(from, to int) {
 		}
 		b := v.block
 		b.memory = f.destination(i, v)
-		fresh := i < len(f.Out) && f.Out[i].DType == 0
+		fresh := i < len(f.Out) && !f.given(i)
 		if b.detoured = v.remote != (b.memory.remote != nil) || !fresh && !f.canWriteDirectly(b); b.detoured {
 			if !b.spare.holds(v.remote, v.span) {
 				b.spare.release()
@@ -36,20 +36,6 @@ func (f *Frame) attachResults(from, to int) {
 				b.spare = newStorage(f.plan.config.Place, v.remote, v.span)
 			}
 			b.memory, b.destination = b.spare.cut(0, v.span), b.memory
-		}
-	}
-}
-
-// checkOutputs holds the new outputs that are bound so far, and the arena, to the budget.
-func (f *Frame) checkOutputs(bound int) {
-	size := f.arena.top
-	for i := range f.Out {
-		slot := f.plan.firstResult() + i
-		if v := &f.values[slot]; f.plan.slots[slot].producer < bound && f.Out[i].DType == 0 && !v.remote {
-			size += v.span
-			if err := f.workspace.Budget.Check(size); err != nil {
-				graph.Failf("the run, with its outputs, %w", err)
-			}
 		}
 	}
 }
@@ -64,7 +50,8 @@ func (f *Frame) destination(result int, v *value) storage {
 			room = newStorage(place, v.remote, min(max(v.span, 2*state.Size()*v.width()), int(f.workspace.Budget)))
 		}
 		return room.cut(0, v.span)
-	case f.isGiven(result, v):
+	case f.given(result):
+		f.checkFit(result, v)
 		return storageOf(&f.Out[result])
 	case v.remote:
 		return storage{remote: graph.NewRemote(place, v.DType, v.Dims).Remote}
@@ -72,14 +59,13 @@ func (f *Frame) destination(result int, v *value) storage {
 	return storage{bytes: memory.Raw(v.span)}
 }
 
-// isGiven reports whether the caller supplied an output, and fails if it does
-// not fit.
-func (f *Frame) isGiven(result int, v *value) bool {
-	out := &f.Out[result]
-	if out.DType != 0 && (out.Kind != v.Kind || out.DType != v.DType || !slices.Equal(out.Dims, v.Dims)) {
-		graph.Check(&OutputError{Index: result, Want: v.Type(), Got: out.Type()})
+// given reports whether the caller supplied an output.
+func (f *Frame) given(output int) bool { return f.Out[output].DType != 0 }
+
+func (f *Frame) checkFit(output int, v *value) {
+	if out := &f.Out[output]; out.Kind != v.Kind || out.DType != v.DType || !slices.Equal(out.Dims, v.Dims) {
+		graph.Check(&OutputError{Index: output, Want: v.Type(), Got: out.Type()})
 	}
-	return out.DType != 0
 }
 
 // canWriteDirectly reports whether writing a result leaves every input that
@@ -126,6 +112,9 @@ func (f *Frame) deliverResults() {
 	for i := range f.plan.outputs + f.plan.states {
 		v := &f.values[f.plan.firstResult()+i]
 		result := v.Array
+		if i < len(f.Out) && f.given(i) {
+			f.checkFit(i, v)
+		}
 		if v.width() > 0 {
 			if v.block.memory.fill(&result); v.block.detoured {
 				v.block.destination.fill(&result)
@@ -135,7 +124,7 @@ func (f *Frame) deliverResults() {
 		switch {
 		case i >= len(f.Out):
 			f.replaceState(f.States[i-len(f.Out)], result)
-		case !f.isGiven(i, v):
+		case !f.given(i):
 			f.Out[i] = result
 		case v.width() == 0:
 			copy(f.Out[i].Bytes, v.Bytes)

@@ -72,8 +72,7 @@ func NewArray(dtype tensor.DType, dims []int, budget memory.Budget) Array {
 	a := Array{DType: dtype, Dims: dims}
 	size := ByteSize(dtype, dims, budget)
 	if dtype == tensor.String {
-		memory.Admit(size)
-		a.Strings = make([]string, a.Size())
+		a.Strings = memory.Make[string](a.Size())
 	} else {
 		a.Bytes = memory.Raw(size)
 	}

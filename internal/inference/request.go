@@ -3,6 +3,7 @@
 package inference
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -77,6 +78,9 @@ type shape []int
 func (s *shape) UnmarshalJSON(text []byte) error {
 	if len(text) > maxShapeBytes {
 		return fmt.Errorf("a shape is too long: the limit is %d dimensions", tensor.MaxRank)
+	}
+	if !bytes.HasPrefix(text, []byte("null")) && bytes.Contains(text, []byte("null")) { // which Go would read as 0
+		return errors.New("a shape holds null: want whole numbers")
 	}
 	return json.Unmarshal(text, (*[]int)(s))
 }

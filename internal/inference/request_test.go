@@ -55,6 +55,8 @@ func TestRefusals(t *testing.T) {
 		{one("FP32", "[2,2]", `"data":[[1,2],3,4]`), "", "element 2 is in 1 lists"},
 		{one("FP32", "[2,3]", `"data":[[1,2],[3,4],[5,6]]`), "", "does not fit the shape [2 3]"},
 		{one("BYTES", "[2]", `"data":[{"]]":"]"}]`), "", "BYTES cannot hold"},
+		{one("FP32", "[null,2]", `"data":[]`), "", "shape holds null"},
+		{one("FP32", "[1.5]", `"data":[]`), "", "inputs.shape: want a whole number"},
 		{one("FP32", "[1]", `"data":[null]`), "", "element 0 is null"},
 		{one("FP32", "[1]", `"data":[1e39]`), "", "FP32 cannot hold"},
 		{one("UINT8", "[2]", `"data":[1,256]`), "", "element 1 is 256"},

@@ -177,10 +177,13 @@ func (s *Site) Companion(ctx context.Context, file string) (string, error) {
 		return local, err
 	}
 	local := filepath.Join(s.dir, file)
-	_, err := os.Stat(local)
+	info, err := os.Stat(local)
 	if dir, _ := filepath.Abs(s.dir); errors.Is(err, fs.ErrNotExist) && filepath.Base(dir) == "onnx" {
 		local = filepath.Join(filepath.Dir(dir), file)
-		_, err = os.Stat(local)
+		info, err = os.Stat(local)
+	}
+	if err == nil && !info.Mode().IsRegular() { // reading a pipe could wait for ever
+		return "", fmt.Errorf("%s is not a regular file", local)
 	}
 	return local, err
 }

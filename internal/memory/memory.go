@@ -36,6 +36,13 @@ func Raw(n int) []byte {
 	return block
 }
 
+// Make is make for a size that comes from outside. Like [Raw], it may panic with [Exhausted].
+func Make[T any](n int) []T {
+	var element T
+	defer admit(n * int(unsafe.Sizeof(element)))()
+	return make([]T, n)
+}
+
 // Poisoned has memory whose contents are unspecified filled with NaN, so that a
 // kernel that reads or leaves it shows. Tests set it before they start.
 var Poisoned bool

@@ -14,6 +14,8 @@ func Foldable(op graph.Op) bool {
 	switch op.(type) {
 	case Opaque, Sizing:
 		return false
+	case Pool, RoiAlign, RoiPool: // their sizes do not bound their work, and only a run can be cancelled
+		return false
 	case Plain, Viewer:
 		return true
 	}

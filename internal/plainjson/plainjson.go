@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 )
 
 // Decode is json.Unmarshal, for text that may begin with a byte-order mark.
@@ -18,7 +19,7 @@ func Decode(text []byte, into any) error {
 		return fmt.Errorf("the JSON is malformed at byte %d: %w", syntax.Offset, err)
 	}
 	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: want %s, got a JSON %.40s", cmp.Or(misfit.Field, "the JSON"), describe(misfit.Type), misfit.Value)
+		return fmt.Errorf("%s: want %s, got a JSON %.40s", cmp.Or(strings.ToLower(misfit.Field), "the JSON"), describe(misfit.Type), misfit.Value)
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 
@@ -23,7 +24,7 @@ func Example() {
 
 	body := `{"inputs": [{"name": "x", "datatype": "FP32", "shape": [2, 2], "data": [0, 1, 1, 1]}]}`
 	answer := httptest.NewRecorder()
-	handler.ServeHTTP(answer, httptest.NewRequest("POST", "/v2/models/xor/infer", strings.NewReader(body)))
+	handler.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, "/v2/models/xor/infer", strings.NewReader(body)))
 	fmt.Println(answer.Body)
 	// Output: {"model_name":"xor","model_version":"1","id":"","outputs":[{"name":"y","datatype":"FP32","shape":[2,1],"data":[1,0]}]}
 }

@@ -22,7 +22,9 @@ func toInputs(pair []float32) (string, skiffbeam.Tensors) {
 	return fmt.Sprint(pair), skiffbeam.Tensors{"x": tensor.Of(pair, 1, 2)}
 }
 
-func show(key string, outputs skiffbeam.Tensors) { fmt.Println(key, tensor.Data[float32](outputs["y"])) }
+func show(key string, outputs skiffbeam.Tensors) {
+	fmt.Println(key, tensor.Data[float32](outputs["y"]))
+}
 
 func ExampleInfer() {
 	p, s := beam.NewPipelineWithRoot()

@@ -16,14 +16,12 @@ folder = Path(os.environ["MODEL"])
 network = OnnxRuntime(folder / "onnx" / "model.onnx", int(os.environ["THREADS"]))
 tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 tokenizer.enable_padding()
-app = FastAPI()
 
 
 class Request(BaseModel):
     input: list[str]
 
 
-@app.post("/v1/embeddings")
 def embed(request: Request) -> Response:
     rows = tokenizer.encode_batch(request.input)
     ids = np.array([row.ids for row in rows], np.int64)
@@ -33,3 +31,7 @@ def embed(request: Request) -> Response:
     vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True)
     data = [{"index": i, "embedding": base64.b64encode(v.tobytes()).decode()} for i, v in enumerate(vectors)]
     return Response(orjson.dumps({"data": data}), media_type="application/json")
+
+
+app = FastAPI()
+app.post("/v1/embeddings")(embed)

@@ -41,7 +41,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	s.config.Logger.Info("draining", "requests", s.admitted.Load())
 	s.draining.Store(true)
 	_ = listener.Close()
-	_ = <-ended // that the listener is closed
+	<-ended //nolint:errcheck // it says that the listener is closed
 	// Shutdown would drop a request that is on its way over an idle or a new connection.
 	// Each answer now closes its connection, so the busy ones go first.
 	for end := time.Now().Add(lastCall); open.Load() > 0 && time.Now().Before(end); {

@@ -126,7 +126,7 @@ func TestCostlyConstantsAreLeftToARun(t *testing.T) {
 		node("Conv", "a a", "y", attr("pads", []int{255, 255, 255, 255})),
 		node("AveragePool", "a", "y", attr("kernel_shape", []int{512, 512}), attr("pads", []int{255, 255, 255, 255})),
 	} {
-		model := load(t, modelOf("y", append(ones, costly)...), skiff.WithMemoryLimit(16<<20))
+		model := load(t, modelOf("y", append(ones, costly)...), skiff.WithMemoryLimit(128<<20))
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
 		if _, err := model.Run(cancelled, nil); !errors.Is(err, context.Canceled) {

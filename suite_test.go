@@ -43,7 +43,8 @@ func TestONNXNodeSuite(t *testing.T) {
 	for _, dir := range cases {
 		name := filepath.Base(dir)
 		err := verify.Case(t.Context(), dir, verify.Standard)
-		switch _, listed := known[name]; {
+		switch reason, listed := known[name]; {
+		case strings.Contains(reason, "one draw"): // ours may be the same by chance
 		case err == nil && listed:
 			t.Errorf("%s passes: take it out of %s", name, knownFailuresFile)
 		case err == nil:

@@ -49,11 +49,15 @@ func (f *inferFn) Setup() (err error) {
 	return nil
 }
 
+// hasBatch reports whether all ports leave their first dimension open: under one
+// name, unless the user has promised that it is a batch.
 func hasBatch(ports []skiff.Port, promised bool) bool {
 	for _, p := range ports {
 		open := p.Shape.Rank() > 0 && p.Shape.At(0) < 0
-		named := open && p.DimNames[0] != "" && p.DimNames[0] == ports[0].DimNames[0]
-		if !named && (!promised || !open && !p.AnyRank) {
+		if promised && (open || p.AnyRank) {
+			continue
+		}
+		if !open || p.DimNames[0] == "" || p.DimNames[0] != ports[0].DimNames[0] {
 			return false
 		}
 	}

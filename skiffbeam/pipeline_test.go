@@ -17,6 +17,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/testing/passert"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/testing/ptest"
 
+	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/tensor"
@@ -169,4 +170,11 @@ func FuzzDecodeTensors(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAFirstPortOfAnyRank(t *testing.T) {
+	ports := []skiff.Port{{AnyRank: true}, {Shape: tensor.ShapeOf(-1), DimNames: []string{"n"}}}
+	if hasBatch(ports, false) || !hasBatch(ports, true) {
+		t.Error("want a batch only if one is promised")
+	}
 }

@@ -61,7 +61,7 @@ func (n batchNorm) backward(b *ops.Builder, in, out, given []value, wanted []boo
 		return nil
 	}
 	g, centred := n.moveChannels(b, given[0], 1, -1), b.Sub(n.moveChannels(b, in[0], 1, -1), out[1])
-	deviation, count := n.deviation(b, out[2]), b.Cast(b.Op(ops.Reduce{Fn: ops.Product}, b.Slice(b.Shape(g), 0, 0, -1)), g.DType)
+	deviation, count := n.deviation(b, out[2]), b.Cast(b.Op(ops.Reduce{Fn: ops.Product}, b.Dims(g, 0, -1)), g.DType)
 	ofBias, ofScale := n.perChannel(b, ops.Sum, g), b.Div(n.perChannel(b, ops.Sum, b.Mul(g, centred)), deviation)
 	along, drift := b.Div(ofScale, b.Mul(deviation, count)), b.Div(ofBias, count)
 	gain := b.Div(in[1], deviation)

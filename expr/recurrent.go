@@ -62,7 +62,7 @@ func recur(op ops.Recurrent, order []int, x *Var, w RecurrentWeights, options Re
 				operands, rest = append(operands, rest[0]), rest[1:]
 				continue
 			}
-			shape := b.Concat(0, b.Slice(b.Shape(x), 0, 0, 1), b.Slice(b.Shape(in[2]), 0, 1, 2))
+			shape := b.Concat(0, b.Dims(x, 0, 1), b.Dims(in[2], 1, 2))
 			operands = append(operands, b.Op(ops.Expand{}, ops.Scalar(x.DType, 0), shape))
 		}
 		out := b.Node(op, append(operands, rest...)...)

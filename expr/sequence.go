@@ -60,7 +60,7 @@ func (s sequences) owners() value {
 
 // rowsOf returns count rows like those of x, filled with one value.
 func rowsOf(b *ops.Builder, x, fill value, count int) value {
-	return b.Op(ops.Expand{}, fill, b.Concat(0, ops.Ints(count), b.Slice(b.Shape(x), 0, 1, End)))
+	return b.Op(ops.Expand{}, fill, b.Concat(0, ops.Ints(count), b.Dims(x, 1, End)))
 }
 
 // fold combines the rows of each sequence, from a starting value.
@@ -89,7 +89,7 @@ func SequencePad[F Operand](x *Var, length int, fill F) *Var {
 			return b.Unsqueeze(ops.Ints(list...), 1)
 		}
 		within := b.Op(ops.Less, steps, column(s.each(s.length)))
-		return take(b, in[0], in[1], b.Op(ops.Where{}, within, b.Add(steps, column(s[:s.count()])), ops.Ints(-1)))
+		return take(b, in[0], in[1], b.Where(within, b.Add(steps, column(s[:s.count()])), ops.Ints(-1)))
 	}, x, constant).result()
 }
 

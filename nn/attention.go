@@ -26,12 +26,12 @@ func MultiHeadAttention(m *Module, width, heads int, options MultiHeadOptions) A
 		panic(misuse(op, "cannot cut a width of %d into %d heads", width, heads))
 	}
 	weight := m.Param("in_proj_weight", Xavier, 3*width, width)
-	bias, linear := expr.Zeros(tensor.Float32, 3*width), LinearNoBias
-	if !options.NoBias {
-		bias, linear = m.Param("in_proj_bias", Constant(0), 3*width), Linear
-	}
-	output := linear(m.Sub("out_proj"), width, width)
-	if !options.NoBias {
+	var bias *expr.Var
+	var output Layer
+	if options.NoBias {
+		bias, output = expr.Zeros(tensor.Float32, 3*width), LinearNoBias(m.Sub("out_proj"), width, width)
+	} else {
+		bias, output = m.Param("in_proj_bias", Constant(0), 3*width), Linear(m.Sub("out_proj"), width, width)
 		m.Initialize("out_proj.bias", Constant(0))
 	}
 	return func(queries, keys, values *expr.Var, seen expr.AttentionOptions) *expr.Var {

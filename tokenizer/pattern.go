@@ -19,7 +19,7 @@ type pace struct {
 	allowed time.Duration
 }
 
-// newPace allows some twenty times what real tokenizers take for each byte.
+// newPace allows each byte about a hundred times what an ordinary pattern takes.
 func newPace(bytes int) pace {
 	return pace{time.Now(), matchTimeout + time.Duration(bytes)*10*time.Microsecond}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	. "github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -38,15 +39,6 @@ func limited(t *testing.T, dir, ulimit, args string) string {
 		t.Errorf("%s: %v\n%.2000s", args, cmd.ProcessState, said)
 	}
 	return string(said)
-}
-
-func folderWith(t *testing.T, name string, data []byte) string {
-	t.Helper()
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, name), data, 0o666); err != nil {
-		t.Fatal(err)
-	}
-	return dir
 }
 
 func giving(parts ...Part) []byte { return Model(17, append(parts, OutputOf("y", nil))...) }
@@ -93,7 +85,7 @@ func TestRefusalsInEightGibibytes(t *testing.T) {
 		{"a hub path that leaves", "run hf:org/name/../../x.onnx", nil, "../../x.onnx"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if said := limited(t, folderWith(t, "file", c.file), "-v 8388608", c.args); !strings.Contains(said, c.want) {
+			if said := limited(t, testenv.Folder(t, map[string]string{"file": string(c.file)}), "-v 8388608", c.args); !strings.Contains(said, c.want) {
 				t.Errorf("it said %.2000s, want %q", said, c.want)
 			}
 		})
@@ -106,10 +98,7 @@ func TestFailedWritesKeepTheOldFile(t *testing.T) {
 	for output, args := range map[string]string{
 		"old.npy": "run file -o", "old.npz": "run file -o", "old.safetensors": "run file -o", "old.onnx": "convert file -o",
 	} {
-		dir := folderWith(t, "file", model)
-		if err := os.WriteFile(filepath.Join(dir, output), []byte("old"), 0o666); err != nil {
-			t.Fatal(err)
-		}
+		dir := testenv.Folder(t, map[string]string{"file": string(model), output: "old"})
 		said := limited(t, dir, "-f 8", args+" "+output)
 		kept, _ := os.ReadFile(filepath.Join(dir, output))
 		if entries, _ := os.ReadDir(dir); !strings.Contains(said, "too large") || !strings.Contains(said, output) || string(kept) != "old" || len(entries) != 2 {

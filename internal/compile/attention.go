@@ -63,9 +63,9 @@ func attentionMask(m *match) value {
 	zero := ops.Scalar(floor.DType, 0)
 	var selection value
 	if keep := m.get("keep"); keep != nil {
-		selection = m.Op(ops.Where{}, keep, zero, floor)
+		selection = m.Where(keep, zero, floor)
 	} else {
-		selection = m.Op(ops.Where{}, m.get("drop"), floor, zero)
+		selection = m.Where(m.get("drop"), floor, zero)
 	}
 	if mask == nil {
 		return selection

@@ -112,18 +112,16 @@ func (s *stack) push(a *graph.Array, budget memory.Budget) {
 	}
 	// Growing by appending holds up to three times the size at once.
 	graph.ByteSize(a.DType, []int{3, s.count + 1, a.Size()}, budget)
-	s.all.Bytes, s.all.Strings = grow(s.all.Bytes, len(a.Bytes)), grow(s.all.Strings, len(a.Strings))
 	s.all.Dims, s.count = a.Dims, s.count+1
-	s.all.Bytes, s.all.Strings = append(s.all.Bytes, a.Bytes...), append(s.all.Strings, a.Strings...)
+	s.all.Bytes, s.all.Strings = extend(s.all.Bytes, a.Bytes), extend(s.all.Strings, a.Strings)
 }
 
-// grow makes room for n more elements, if the process has it.
-func grow[T any](list []T, n int) []T {
-	if len(list)+n <= cap(list) {
-		return list
+// extend is append, if the process has the room.
+func extend[T any](list, more []T) []T {
+	if len(list)+len(more) > cap(list) {
+		list = append(memory.Make[T](len(list) + max(len(more), len(list)/2))[:0], list...)
 	}
-	room := len(list) + max(n, len(list)/2)
-	return append(memory.Make[T](room)[:0], list...)
+	return append(list, more...)
 }
 
 func (s *stack) array(item graph.Type) graph.Array {

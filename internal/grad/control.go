@@ -109,7 +109,7 @@ func loop(d *node, op ops.Loop) {
 	}
 	for at, i := range sliced {
 		x, places, gradients := d.in[i], found[len(carried)+2*at], found[len(carried)+2*at+1]
-		gradients = d.Op(ops.Reshape{}, gradients, d.Concat(0, d.Dim(places, 0), d.Slice(d.Shape(x), 0, 1, rank(x))))
+		gradients = d.ReshapeTo(gradients, d.Dim(places, 0), d.Dims(x, 1, rank(x)))
 		d.found[i] = d.Op(ops.ScatterND{Scattering: adding}, Zeros(d.Builder, x), d.Unsqueeze(places, 1), gradients)
 	}
 }

@@ -15,8 +15,8 @@ func init() {
 	rule(binary)
 	rule(func(d *node, _ ops.Where) {
 		g := d.given[0]
-		d.giveBroadcast(1, func() value { return d.Op(ops.Where{}, d.in[0], g, like(g, 0)) })
-		d.giveBroadcast(2, func() value { return d.Op(ops.Where{}, d.in[0], like(g, 0), g) })
+		d.giveBroadcast(1, func() value { return d.Where(d.in[0], g, like(g, 0)) })
+		d.giveBroadcast(2, func() value { return d.Where(d.in[0], like(g, 0), g) })
 	})
 	rule(func(d *node, _ ops.Cast) { d.found[0] = d.Cast(d.given[0], d.in[0].DType) })
 	rule(func(d *node, _ ops.Dequantize) {
@@ -115,7 +115,7 @@ func (d *node) slope(op ops.Unary, x, y value) value {
 	case ops.ThresholdedRelu:
 		return above(x, op.Alpha)
 	case ops.Elu:
-		return d.Op(ops.Where{}, d.Op(ops.Less, like(x, 0), x), like(x, 1), d.affine(y, 1, op.Alpha))
+		return d.Where(d.Op(ops.Less, like(x, 0), x), like(x, 1), d.affine(y, 1, op.Alpha))
 	case ops.ScaledTanh:
 		return quadratic(of(ops.Tanh, d.Scale(x, op.Beta)), -op.Alpha*op.Beta, op.Alpha*op.Beta)
 	case ops.HardSigmoid:
@@ -164,7 +164,7 @@ func binary(d *node, op ops.Binary) {
 		}
 		left, right = func() value { return share(a, b) }, func() value { return share(b, a) }
 	case ops.PRelu:
-		left = func() value { return d.Op(ops.Where{}, d.Op(ops.Less, like(a, 0), a), g, d.Mul(g, b)) }
+		left = func() value { return d.Where(d.Op(ops.Less, like(a, 0), a), g, d.Mul(g, b)) }
 		right = func() value { return d.Mul(g, d.Op(ops.Min, a, like(a, 0))) }
 	default:
 		refuse(op)

@@ -76,7 +76,7 @@ func slice(d *node, _ ops.Slice) {
 	along := func(v value) value { return d.Op(ops.Gather{}, d.Shape(v), axes) }
 	whole, zero := along(x), ops.Ints(0)
 	starts = d.Cast(starts, tensor.Int64)
-	starts = d.Op(ops.Where{}, d.Op(ops.Less, starts, zero), d.Add(starts, whole), starts)
+	starts = d.Where(d.Op(ops.Less, starts, zero), d.Add(starts, whole), starts)
 	before := d.Op(ops.Min, d.Op(ops.Max, starts, zero), whole)
 	amounts := d.Concat(0, before, d.Sub(d.Sub(whole, before), along(d.out[0])))
 	d.found[0] = d.shaped(d.Op(ops.Pad{}, d.given[0], amounts, like(x, 0), axes), x)
@@ -96,9 +96,9 @@ func gather(d *node, op ops.Gather) {
 	x, indices := d.in[0], d.in[1]
 	axis, shape := graph.Axis(op.Axis, rank(x)), d.Shape(x)
 	before, after, count := d.Slice(shape, 0, 0, axis), d.Slice(shape, 0, axis+1, x.Rank()), d.Reshape(d.count(indices), 1)
-	slices := d.MoveAxis(d.Op(ops.Reshape{}, d.given[0], d.Concat(0, before, count, after)), x.Rank(), axis, 0)
+	slices := d.MoveAxis(d.ReshapeTo(d.given[0], before, count, after), x.Rank(), axis, 0)
 	zeros := d.Op(ops.Expand{}, like(x, 0), d.Concat(0, d.Dim(x, axis), before, after))
-	places := d.Op(ops.Reshape{}, indices, d.Concat(0, count, ops.Ints(1)))
+	places := d.ReshapeTo(indices, count, ops.Ints(1))
 	d.found[0] = d.MoveAxis(d.Op(ops.ScatterND{Scattering: adding}, zeros, places, slices), x.Rank(), 0, axis)
 }
 

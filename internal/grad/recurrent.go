@@ -17,9 +17,9 @@ func (d *node) recur(op ops.Recurrent, in []value) []value {
 		y := next[0]
 		if op.Lengths {
 			within := d.Unsqueeze(d.Op(ops.Less, at, d.Cast(in[len(in)-1], at.DType)), 1)
-			y = d.Op(ops.Where{}, within, y, like(y, 0))
+			y = d.Where(within, y, like(y, 0))
 			for i := range next {
-				next[i] = d.Op(ops.Where{}, within, next[i], old[i])
+				next[i] = d.Where(within, next[i], old[i])
 			}
 		}
 		for i := range next {

@@ -31,8 +31,8 @@ func (d *node) sumTo(v, like value) value {
 // sumIfRepeated sums an axis if, at run time, a length turns out to be 1.
 func (d *node) sumIfRepeated(v value, axis int, length value) value {
 	shape := d.Shape(v)
-	repeats := d.Op(ops.Where{}, d.Op(ops.Equal, length, ops.Ints(1)), d.Dim(v, axis), ops.Ints(1))
-	split := d.Op(ops.Reshape{}, v, d.Concat(0, d.Slice(shape, 0, 0, axis), repeats, length, d.Slice(shape, 0, axis+1, v.Rank())))
+	repeats := d.Where(d.Op(ops.Equal, length, ops.Ints(1)), d.Dim(v, axis), ops.Ints(1))
+	split := d.ReshapeTo(v, d.Slice(shape, 0, 0, axis), repeats, length, d.Slice(shape, 0, axis+1, v.Rank()))
 	return d.Op(ops.Reduce{Fn: ops.Sum}, split, ops.Ints(axis))
 }
 

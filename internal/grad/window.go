@@ -88,8 +88,8 @@ func unpool(d *node, op ops.Unpool) {
 		op.Pool.Indices = true
 		flat := func(v value) value {
 			shape := d.Shape(v)
-			pixels := d.Reduce(ops.Product, d.Slice(shape, 0, 1, -1), 0)
-			return d.Op(ops.Reshape{}, v, d.Concat(0, d.Dim(v, 0), pixels, d.Dim(v, -1)))
+			pixels := d.ProductOf(d.Slice(shape, 0, 1, -1))
+			return d.ReshapeTo(v, d.Dim(v, 0), pixels, d.Dim(v, -1))
 		}
 		places := d.Node(op.Pool, d.in[1])[1]
 		return d.shaped(d.Op(ops.GatherElements{Axis: 1}, flat(d.given[0]), flat(places)), d.in[0])

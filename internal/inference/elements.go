@@ -115,6 +115,9 @@ func fromJSON(meta tensor.Meta, data []byte) (*tensor.Tensor, error) {
 // checkNesting refuses lists that are ragged, or that cut across the shape as a transposed
 // matrix does. They may join dimensions, and a flat list joins all. The data has no objects.
 func checkNesting(dims []int, data []byte) error {
+	if bytes.Count(data, []byte("[")) <= 1 { // flat, as clients send it
+		return nil
+	}
 	blocks := []int{1}
 	for _, n := range slices.Backward(dims) {
 		blocks = append(blocks, n*blocks[len(blocks)-1])

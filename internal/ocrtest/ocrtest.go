@@ -8,12 +8,12 @@ package ocrtest
 import (
 	"image"
 	"image/color"
+	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -81,21 +81,12 @@ func Recognizer(characters string) []byte {
 // no characters) and files to a temporary folder.
 func Folder(t testing.TB, files map[string]string) string {
 	t.Helper()
-	all := map[string][]byte{"det.onnx": Detector(), "cls.onnx": Classifier(), "rec.onnx": Recognizer("r\ng\nb"), "bare/model.onnx": Recognizer("")}
-	for name, contents := range files {
-		all[name] = []byte(contents)
+	all := map[string]string{
+		"det.onnx": string(Detector()), "cls.onnx": string(Classifier()),
+		"rec.onnx": string(Recognizer("r\ng\nb")), "bare/model.onnx": string(Recognizer("")),
 	}
-	dir := t.TempDir()
-	for name, contents := range all {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, contents, 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
+	maps.Copy(all, files)
+	return testenv.Folder(t, all)
 }
 
 // Side is a page's width and height.

@@ -55,7 +55,7 @@ func (o Attention) Expand(b *Builder, in []Value) []Value {
 	return inFloat32(b, in, func(in []Value) Value {
 		weights := b.Op(Softmax{Axis: -1}, o.scores(b, in))
 		if o.ZeroNaN {
-			weights = b.Op(Where{}, b.Op(NotEqual, weights, weights), Scalar(weights.DType, 0), weights)
+			weights = b.Where(b.Op(NotEqual, weights, weights), Scalar(weights.DType, 0), weights)
 		}
 		y := b.Op(MatMul{}, weights, in[2])
 		if o.QueriesFirst {
@@ -73,12 +73,12 @@ func (o Attention) scores(b *Builder, in []Value) Value {
 	if o.Causal {
 		keys, upTo := b.Dim(scores, -1), func(from, to Value) Value { return b.Op(Range{}, from, to, Ints(1)) }
 		places := b.Unsqueeze(upTo(b.Sub(keys, b.Dim(scores, -2)), keys), 1)
-		scores = b.Op(Where{}, b.Op(LessOrEqual, upTo(Ints(0), keys), places), scores, Scalar(scores.DType, math.Inf(-1)))
+		scores = b.Where(b.Op(LessOrEqual, upTo(Ints(0), keys), places), scores, Scalar(scores.DType, math.Inf(-1)))
 	}
 	return scores
 }
 
 // Hiding returns the mask to add to scores so that only those that seen marks count.
 func (b *Builder) Hiding(seen Value, dtype tensor.DType) Value {
-	return b.Op(Where{}, seen, Scalar(dtype, 0), Scalar(dtype, math.Inf(-1)))
+	return b.Where(seen, Scalar(dtype, 0), Scalar(dtype, math.Inf(-1)))
 }

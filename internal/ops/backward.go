@@ -158,7 +158,7 @@ func (o Attention) Gradients(b *Builder, g Value, in []Value) []Value {
 	weights, ofWeights := b.Op(Softmax{Axis: -1}, scores), b.Op(MatMul{TransposeB: true}, g, in[2])
 	if o.ZeroNaN { // with no NaN on the way, which a second derivative would meet
 		hidden := b.Op(NotEqual, weights, weights)
-		weights = b.Op(Where{}, hidden, zero, b.Op(Softmax{Axis: -1}, b.Op(Where{}, hidden, zero, scores)))
+		weights = b.Where(hidden, zero, b.Op(Softmax{Axis: -1}, b.Where(hidden, zero, scores)))
 	}
 	ofScores := b.Mul(weights, b.Sub(ofWeights, b.Reduce(Sum, b.Mul(ofWeights, weights), -1)))
 	scaled := b.Scale(ofScores, o.Scale)

@@ -138,7 +138,7 @@ func (b *Builder) diagonal(t term) term {
 		}
 		others := slices.DeleteFunc(Sequence(rank), func(axis int) bool { return axis == first || axis == second })
 		x, side := b.Transpose(t.value, slices.Concat(others, []int{first, second})...), b.Dim(t.value, first)
-		flat := b.Op(Reshape{}, x, b.Concat(0, b.Slice(b.Shape(x), 0, 0, rank-2), b.Mul(side, side)))
+		flat := b.ReshapeTo(x, b.Dims(x, 0, rank-2), b.Mul(side, side))
 		places := b.Mul(b.Op(Range{}, Ints(0), side, Ints(1)), b.Add(side, Ints(1)))
 		return b.diagonal(term{b.Op(Gather{Axis: -1}, flat, places), append(Permute(t.labels, others), l)})
 	}
@@ -164,10 +164,10 @@ func (b *Builder) contract(x, y term, needed func(label) bool) term {
 	inner := x.those(func(l label) bool { return !needed(l) })
 	rows, columns := x.those(func(l label) bool { return !y.has(l) }), y.those(func(l label) bool { return !x.has(l) })
 	matrices := func(t term, down, across []label) Value {
-		dims := b.Concat(0, b.dimsOf(t, batch), b.Reduce(Product, b.dimsOf(t, down), 0), b.Reduce(Product, b.dimsOf(t, across), 0))
+		dims := b.Concat(0, b.dimsOf(t, batch), b.ProductOf(b.dimsOf(t, down)), b.ProductOf(b.dimsOf(t, across)))
 		return b.Op(Reshape{}, b.arrange(t, slices.Concat(batch, down, across)), dims)
 	}
 	product := b.Op(MatMul{}, matrices(x, rows, inner), matrices(y, inner, columns))
-	dims := b.Concat(0, b.Slice(b.Shape(product), 0, 0, len(batch)), b.dimsOf(x, rows), b.dimsOf(y, columns))
+	dims := b.Concat(0, b.Dims(product, 0, len(batch)), b.dimsOf(x, rows), b.dimsOf(y, columns))
 	return term{b.Op(Reshape{}, product, dims), slices.Concat(batch, rows, columns)}
 }

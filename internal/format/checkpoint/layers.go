@@ -64,7 +64,7 @@ func (n net) joinHeads(x value) value {
 
 // reshapeRows gives other dimensions to what follows the batch and the steps.
 func (n net) reshapeRows(x value, dims ...int) value {
-	return n.Op(ops.Reshape{}, x, n.Concat(0, n.Slice(n.Shape(x), 0, 0, 2), ops.Ints(dims...)))
+	return n.ReshapeTo(x, n.Dims(x, 0, 2), ops.Ints(dims...))
 }
 
 // attend is multi-head attention over [batch, steps, width], with a mask to add or none.
@@ -78,7 +78,7 @@ func (n net) attend(q, k, v value, heads int, mask ...value) value {
 // so that a row that is all padding gives no NaN.
 func (n net) padding(mask value) value {
 	hidden := n.Op(ops.Equal, n.Unsqueeze(mask, 1, 2), ops.Scalar(mask.DType, 0))
-	return n.Op(ops.Where{}, hidden, ops.Scalar(tensor.Float32, -math.MaxFloat32), ops.Scalar(tensor.Float32, 0))
+	return n.Where(hidden, ops.Scalar(tensor.Float32, -math.MaxFloat32), ops.Scalar(tensor.Float32, 0))
 }
 
 // positions returns 0, 1, ... for the steps of [batch, steps, ...].

@@ -16,7 +16,7 @@ func vit(n net, head string) {
 	e, p := n.in("embeddings"), n.in("embeddings.patch_embeddings.projection")
 	cut := ops.Conv{Window: ops.Window{Strides: patch}, Groups: 1}
 	x := p.Op(cut, p.Transpose(pixels, 0, 2, 3, 1), p.weight("weight", width, channels, patch[0], patch[1]))
-	x = p.Op(ops.Reshape{}, p.Add(x, p.weight("bias", width)), p.Concat(0, p.Dim(pixels, 0), ops.Ints(patches, width)))
+	x = p.ReshapeTo(p.Add(x, p.weight("bias", width)), p.Dim(pixels, 0), ops.Ints(patches, width))
 	class := e.Op(ops.Expand{}, e.weight("cls_token", 1, 1, width), e.Concat(0, e.Dim(pixels, 0), ops.Ints(1, width)))
 	x = e.Add(e.Concat(1, class, x), e.weight("position_embeddings", 1, 1+patches, width))
 

@@ -19,10 +19,10 @@ func (n *node) filterGradient(op ops.FilterGradient) []value {
 	window := op.Conv.Window
 	window.Strides, window.Dilations = window.Dilations, window.Strides
 	groups := ops.Ints(op.Conv.Groups)
-	pixels, depth := n.Slice(n.Shape(x), 0, 1, -1), n.Div(n.Dim(x, -1), groups)
-	grouped := n.Op(ops.Reshape{}, x, n.Concat(0, n.Dim(x, 0), pixels, groups, depth))
+	pixels, depth := n.Dims(x, 1, -1), n.Div(n.Dim(x, -1), groups)
+	grouped := n.ReshapeTo(x, n.Dim(x, 0), pixels, groups, depth)
 	images := n.Transpose(grouped, slices.Concat([]int{rank, rank - 1, 0}, ops.Sequence(rank - 1)[1:])...)
-	images = n.Op(ops.Reshape{}, images, n.Concat(0, depth, n.Mul(groups, n.Dim(x, 0)), pixels))
+	images = n.ReshapeTo(images, depth, n.Mul(groups, n.Dim(x, 0)), pixels)
 	kernel := n.Slice(n.int64s(n.in[2]), 0, 2, rank)
 	if window.Padding != ops.Explicit {
 		images, window.Padding, window.Pads = n.padded(images, op.Conv.Window, kernel), ops.Explicit, nil
@@ -33,15 +33,15 @@ func (n *node) filterGradient(op ops.FilterGradient) []value {
 
 func (n *node) unpool(op ops.Unpool) []value {
 	g, x, pool, rank := n.in[0], n.in[1], op.Pool, rankOf(n.in[1])
-	pixels := n.Slice(n.Shape(x), 0, 1, -1)
+	pixels := n.Dims(x, 1, -1)
 	ones := n.Op(ops.Expand{}, like(x, 1), n.Concat(0, ops.Ints(1), pixels, ops.Ints(1)))
 	if pool.Fn == ops.Maximum {
 		if pool.Pads != nil || pool.Dilations != nil { // a window that is all padding passes nothing back
-			g = n.Op(ops.Where{}, n.Op(ops.Equal, n.Op(pool, ones), like(x, 1)), g, like(g, 0))
+			g = n.Where(n.Op(ops.Equal, n.Op(pool, ones), like(x, 1)), g, like(g, 0))
 		}
 		pool.Indices = true
 		flat := func(v value) value {
-			return n.Op(ops.Reshape{}, v, n.Concat(0, n.Dim(v, 0), n.Reduce(ops.Product, n.Slice(n.Shape(v), 0, 1, -1), 0), n.Dim(v, -1)))
+			return n.ReshapeTo(v, n.Dim(v, 0), n.ProductOf(n.Dims(v, 1, -1)), n.Dim(v, -1))
 		}
 		add := ops.ScatterElements{Axis: 1, Scattering: ops.Scattering{Combine: true, By: ops.Add}}
 		sums := n.Op(add, n.Op(ops.Expand{}, like(x, 0), n.Shape(flat(x))), flat(n.Node(pool, x)[1]), flat(g))
@@ -55,9 +55,9 @@ func (n *node) unpool(op ops.Unpool) []value {
 	// Each channel is spread over its windows as an image of its own.
 	window := ops.WindowOf(pool.Plan(x.Dims, n.in[0].Dims, graph.Dims(pool.Kernel)))
 	before, planes := ops.Ints(window.Pads[:rank-2]...), n.Concat(0, n.Dim(x, 0), n.Dim(x, -1))
-	g = n.Op(ops.Reshape{}, n.MoveAxis(g, rank, -1, 1), n.Concat(0, n.Reduce(ops.Product, planes, 0), ops.Ints(1), n.Slice(n.Shape(g), 0, 1, -1)))
+	g = n.ReshapeTo(n.MoveAxis(g, rank, -1, 1), n.ProductOf(planes), ops.Ints(1), n.Dims(g, 1, -1))
 	filter := ops.Filled(x.DType, slices.Repeat([]float64{1}, graph.Size(pool.Kernel)), slices.Concat([]int{1, 1}, pool.Kernel)...)
 	window.Pads = nil
 	spread := n.cutOut(n.Op(planar{ops.ConvTranspose{Window: window, Groups: 1}}, g, filter), before, pixels, rank)
-	return just(n.MoveAxis(n.Op(ops.Reshape{}, spread, n.Concat(0, planes, pixels)), rank, 1, -1))
+	return just(n.MoveAxis(n.ReshapeTo(spread, planes, pixels), rank, 1, -1))
 }

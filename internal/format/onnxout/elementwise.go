@@ -35,8 +35,8 @@ func (n *node) unary(op ops.Unary) []value {
 		// Kahan's: the quotient makes up for the digits that 1 + x rounds away.
 		sum := n.Add(x, like(x, 1))
 		kept := n.Sub(sum, like(x, 1))
-		ratio := n.Op(ops.Where{}, n.Op(ops.Equal, kept, x), like(x, 1), n.Div(x, kept))
-		return just(n.Op(ops.Where{}, n.Op(ops.Equal, kept, like(x, 0)), x, n.Mul(n.Apply(ops.Log, sum), ratio)))
+		ratio := n.Where(n.Op(ops.Equal, kept, x), like(x, 1), n.Div(x, kept))
+		return just(n.Where(n.Op(ops.Equal, kept, like(x, 0)), x, n.Mul(n.Apply(ops.Log, sum), ratio)))
 	case ops.Silu:
 		return just(n.Mul(x, n.Apply(ops.Sigmoid, x)))
 	case ops.Gelu, ops.GeluTanh:
@@ -91,11 +91,11 @@ func (n *node) binary(op ops.Binary) []value {
 		if x.DType.IsFloat() {
 			rest, zero := n.Op(ops.Rem, x, y), like(x, 0)
 			opposed := n.Op(ops.Less, n.Mul(n.Apply(ops.Sign, rest), n.Apply(ops.Sign, y)), zero)
-			return just(n.Op(ops.Where{}, opposed, n.Add(rest, y), rest))
+			return just(n.Where(opposed, n.Add(rest, y), rest))
 		}
 	case ops.PRelu:
 		if !isOne(y, x) && (!x.Ranked || !graph.EqualDims(x.Dims, n.out[0].Dims)) { // ONNX broadcasts only the slope
-			return just(n.Op(ops.Where{}, n.Op(ops.Less, x, like(x, 0)), n.Mul(x, y), x))
+			return just(n.Where(n.Op(ops.Less, x, like(x, 0)), n.Mul(x, y), x))
 		}
 	case ops.And, ops.Or, ops.Xor:
 		if x.DType != tensor.Bool {
@@ -120,7 +120,7 @@ func (n *node) shift(op ops.Binary, x, by value) []value {
 		return just(shifted(x))
 	}
 	inverted := func(v value) value { return n.Sub(like(x, -1), v) }
-	return just(n.Op(ops.Where{}, n.Op(ops.Less, x, like(x, 0)), inverted(shifted(inverted(x))), shifted(x)))
+	return just(n.Where(n.Op(ops.Less, x, like(x, 0)), inverted(shifted(inverted(x))), shifted(x)))
 }
 
 func (n *node) compare(op ops.Compare) []value {
@@ -152,7 +152,7 @@ func (n *node) cast(op ops.Cast) []value {
 		}
 		low, high := ops.Limits(op.To)
 		x = n.Cast(x, pick(op.To.Bits() > 16 || x.DType == tensor.Float64, tensor.Float64, tensor.Float32))
-		x = n.Op(ops.Where{}, n.Op(ops.Less, like(x, low), x), n.Op(ops.Min, x, like(x, high)), like(x, low))
+		x = n.Where(n.Op(ops.Less, like(x, low), x), n.Op(ops.Min, x, like(x, high)), like(x, low))
 	case op.To.IsFloat() && graph.IsNarrow(op.To):
 		if a["saturate"] = op.Saturate; op.To == tensor.Float8E8M0 {
 			a["round_mode"] = roundModes[op.Rounding]

@@ -105,7 +105,7 @@ func (n *node) split(op ops.Split) []value {
 	}
 	// The sum counts the -1 that stands for the rest.
 	rest := n.Sub(total, n.Add(n.Reduce(ops.Sum, listed, 0), integer(1)))
-	return n.as("Split", a, x, n.Op(ops.Where{}, n.Op(ops.Less, listed, integer(0)), rest, listed))
+	return n.as("Split", a, x, n.Where(n.Op(ops.Less, listed, integer(0)), rest, listed))
 }
 
 var padModes = map[ops.PadMode]string{ops.PadConstant: "constant", ops.PadEdge: "edge", ops.PadReflect: "reflect", ops.PadWrap: "wrap"}

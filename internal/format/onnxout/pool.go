@@ -37,7 +37,7 @@ func (n *node) pool(op ops.Pool) []value {
 	}
 	out := n.as("MaxPool", a, x)
 	if op.Indices { // ONNX counts on through the channels and the batch
-		out[1] = n.Op(ops.Mod, out[1], n.Reduce(ops.Product, n.Slice(n.Shape(x), 0, 2, x.Rank()), 0))
+		out[1] = n.Op(ops.Mod, out[1], n.ProductOf(n.Dims(x, 2, x.Rank())))
 	}
 	return out
 }

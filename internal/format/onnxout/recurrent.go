@@ -67,7 +67,7 @@ func (n *node) recurrent(op ops.Recurrent) []value {
 	for i, v := range out {
 		// ONNX Runtime ends an empty sequence with zeros, and not with its first state.
 		if out[i] = n.Squeeze(v, pick(i == 0, 1, 0)); i > 0 && op.Lengths && !isZero(n.in[2+i]) {
-			out[i] = n.Op(ops.Where{}, n.Unsqueeze(n.Op(ops.Equal, in[4], like(in[4], 0)), 1), n.in[2+i], out[i])
+			out[i] = n.Where(n.Unsqueeze(n.Op(ops.Equal, in[4], like(in[4], 0)), 1), n.in[2+i], out[i])
 		}
 	}
 	return out

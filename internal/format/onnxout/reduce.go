@@ -66,7 +66,7 @@ func (n *node) norm(op ops.Norm) []value {
 	}) {
 		return n.as("LayerNormalization", a, n.in...)
 	}
-	y := n.as("LayerNormalization", a, x, n.Op(ops.Expand{}, like(x, 1), n.Slice(n.Shape(x), 0, -op.Axes, math.MaxInt)))[0]
+	y := n.as("LayerNormalization", a, x, n.Op(ops.Expand{}, like(x, 1), n.Dims(x, -op.Axes, math.MaxInt)))[0]
 	for i, v := range n.in[1:] {
 		y = n.Op(pick(i == 0, ops.Mul, ops.Add), y, v)
 	}

@@ -53,7 +53,7 @@ func (n *node) appendSteps(ops.Append) []value {
 	length := n.Op(ops.Max, n.Dim(old, 2), n.int64s(n.in[3]))
 	steps := n.Unsqueeze(n.Op(ops.Range{}, integer(0), length, integer(1)), 1)
 	later := n.Add(n.Dim(old, 2), n.Op(ops.Min, n.Sub(steps, kept), n.Dim(fresh, 2)))
-	places := n.Op(ops.Expand{}, n.Op(ops.Where{}, n.Op(ops.Less, steps, kept), steps, later), n.Concat(0, n.Dim(fresh, 1), length, n.Dim(fresh, 3)))
+	places := n.Op(ops.Expand{}, n.Where(n.Op(ops.Less, steps, kept), steps, later), n.Concat(0, n.Dim(fresh, 1), length, n.Dim(fresh, 3)))
 	all := n.Op(ops.Pad{}, n.Concat(2, old, fresh), ops.Ints(0, 0, 0, 0, 0, 0, 1, 0), like(old, 0))
 	return n.Node(ops.GatherElements{Axis: 2}, all, places)
 }

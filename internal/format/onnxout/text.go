@@ -27,7 +27,7 @@ func init() {
 		a := attrs{"case_change_action": pick(op.Upper, "UPPER", "LOWER")}
 		words := n.one(graph.TensorType(tensor.String, graph.Unknown), "StringNormalizer", a, n.list(n.in[0]))
 		// It gives one empty string for none.
-		count := n.Reduce(ops.Product, n.Shape(n.in[0]), 0)
+		count := n.ProductOf(n.Shape(n.in[0]))
 		return just(n.Op(ops.Reshape{}, n.crop(words, 0, count, 1), n.Shape(n.in[0])))
 	})
 }

@@ -87,7 +87,7 @@ func (n *node) cutOut(x, corner, sides value, rank int) value {
 }
 
 // sides returns the spatial shape of channels-first images, or of filters.
-func (n *node) sides(x value, rank int) value { return n.Slice(n.Shape(x), 0, 2, rank) }
+func (n *node) sides(x value, rank int) value { return n.Dims(x, 2, rank) }
 
 // listOr returns a number for each of some axes, which is fallback if none are given.
 func listOr(given []int, axes, fallback int) value {

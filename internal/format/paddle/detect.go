@@ -53,7 +53,7 @@ func yoloBox(n *node) []value {
 		low, high = n.Op(ops.Relu, low), n.Op(ops.Min, high, n.Sub(image, like(x, 1)))
 	}
 
-	faint, count := n.Op(ops.Less, confidence, like(x, n.float("conf_thresh"))), n.Mul(n.Reduce(ops.Product, grid, 0), integer(anchors))
+	faint, count := n.Op(ops.Less, confidence, like(x, n.float("conf_thresh"))), n.Mul(n.ProductOf(grid), integer(anchors))
 	return each([]value{n.Concat(4, low, high), n.Mul(confidence, n.Op(sigmoid, parts[3]))}, func(v value) value {
 		return n.ReshapeTo(n.Where(faint, like(x, 0), v), batch, count, n.Dim(v, 4))
 	})

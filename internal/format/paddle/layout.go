@@ -78,7 +78,7 @@ func flatten(n *node) value {
 	if first > last {
 		graph.Failf("start_axis %d is after stop_axis %d", first, last)
 	}
-	return n.ReshapeTo(x, n.Dims(x, 0, first), n.Reduce(ops.Product, n.Dims(x, first, last+1), 0), n.Dims(x, last+1, toEnd))
+	return n.ReshapeTo(x, n.Dims(x, 0, first), n.ProductOf(n.Dims(x, first, last+1)), n.Dims(x, last+1, toEnd))
 }
 
 // tile gives leading ones to the shorter of the shape and the counts.

@@ -82,7 +82,7 @@ func (n *node) groupNorm(groups value) value {
 	x, last := n.in("X"), n.isChannelsLast()
 	channels := pick(last, -1, 1)
 	y := n.MoveAxis(x, x.KnownRank(), channels, 1)
-	grouped := n.ReshapeTo(y, n.Dim(y, 0), groups, n.Div(n.Reduce(ops.Product, n.Dims(y, 1, toEnd), 0), groups))
+	grouped := n.ReshapeTo(y, n.Dim(y, 0), groups, n.Div(n.ProductOf(n.Dims(y, 1, toEnd)), groups))
 	y = n.ReshapeTo(n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, grouped), n.Shape(y))
 	y = n.MoveAxis(y, x.Rank(), 1, channels)
 	if scale := n.in("Scale"); scale != nil {

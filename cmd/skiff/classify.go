@@ -1,11 +1,8 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"image"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/task"
 )
 
@@ -103,49 +99,4 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return nil
-}
-
-func (c *classifyCommand) runOnImages(cmd *cobra.Command, names []string) error {
-	load := func() (*task.ImageClassifier, error) {
-		return loadTask(cmd, &c.engine, c.model, task.NewImageClassifier)
-	}
-	return eachImage(cmd, names, load, (*task.ImageClassifier).Classify, func(i int, _ image.Image, labels []task.Label) error {
-		return c.print(cmd.OutOrStdout(), names[i], labels, len(names) > 1)
-	})
-}
-
-// print heads each of several inputs as head(1) does.
-func (c *classifyCommand) print(w io.Writer, input string, labels []task.Label, several bool) error {
-	if labels = best(labels, c.top); c.json {
-		return printLabelsAsJSON(w, input, labels)
-	}
-	var text strings.Builder
-	if c.printed++; c.printed > 1 {
-		text.WriteByte('\n')
-	}
-	if several {
-		fmt.Fprintf(&text, "==> %s <==\n", describe.Printable(describe.Shorten(input, listedRunes)))
-	}
-	for _, label := range labels {
-		fmt.Fprintf(&text, "%.4f  %s\n", label.Score, describe.Printable(label.Name))
-	}
-	_, err := io.WriteString(w, text.String())
-	return err
-}
-
-func printLabelsAsJSON(w io.Writer, input string, labels []task.Label) error {
-	type label struct {
-		Label string  `json:"label"`
-		Score float32 `json:"score"`
-	}
-	result := struct {
-		Input  string  `json:"input"`
-		Labels []label `json:"labels"`
-	}{input, make([]label, len(labels))}
-	for i, l := range labels {
-		result.Labels[i] = label{l.Name, float32(l.Score)}
-	}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
 }

@@ -9,6 +9,7 @@ package checkpoint
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -50,8 +51,9 @@ func Is(name string, head []byte, folder *format.Folder) bool {
 	if name != Config && name != Index && name != Weights && !safetensors.Is(head) {
 		return false
 	}
+	// A config that is there and cannot be opened is Import's to report.
 	_, err := folder.Open(Config)
-	return err == nil
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Import reads the checkpoint in folder, given a file of which Is holds. Large

@@ -19,15 +19,15 @@ type addedToken struct {
 type addedTokens struct {
 	ids             vocabulary
 	text            map[int32]string // as matched and decoded
-	special         map[int32]bool
+	tokens          map[int32]addedToken
 	raw, normalized addedMatcher
 }
 
 // newAddedTokens numbers tokens as the tokenizers library does, whatever ids the
 // file gives them: by the model's vocabulary, and then in order after it.
 func newAddedTokens(tokens []addedToken, v vocabulary, normalize func(string) (string, error)) (addedTokens, error) {
-	a := addedTokens{ids: vocabulary{}, text: map[int32]string{}, special: map[int32]bool{}}
-	raw, normalized, flags := vocabulary{}, vocabulary{}, map[int32]addedToken{}
+	a := addedTokens{ids: vocabulary{}, text: map[int32]string{}, tokens: map[int32]addedToken{}}
+	raw, normalized := vocabulary{}, vocabulary{}
 	next := int32(len(v))
 	for _, token := range tokens {
 		if token.Content == "" {
@@ -49,10 +49,10 @@ func newAddedTokens(tokens []addedToken, v vocabulary, normalize func(string) (s
 		if len(text) > maxTokenBytes {
 			return a, fmt.Errorf("added token %.40q is longer than %d bytes", token.Content, maxTokenBytes)
 		}
-		a.ids[token.Content], a.text[id], a.special[id] = id, text, token.Special
-		patterns[text], flags[id] = id, token
+		a.ids[token.Content], a.text[id], a.tokens[id] = id, text, token
+		patterns[text] = id
 	}
-	a.raw, a.normalized = addedMatcher{newTrie(raw), flags}, addedMatcher{newTrie(normalized), flags}
+	a.raw, a.normalized = addedMatcher{newTrie(raw), a.tokens}, addedMatcher{newTrie(normalized), a.tokens}
 	return a, nil
 }
 
@@ -61,15 +61,25 @@ type addedMatcher struct {
 	flags  map[int32]addedToken
 }
 
-// split goes through p in order. It appends the ids of added tokens, leftmost
-// and longest first, and gives each stretch between them to between.
-func (m addedMatcher) split(w *workspace, p piece, between func(piece) error) error {
-	text, done := p.text, 0
+// findsAny reports whether a text holds a token that is wanted.
+func (m addedMatcher) findsAny(text string, wanted func(id int32) bool) bool {
+	for at := range len(text) {
+		if id, length := m.tokens.longest(trieRoot, text[at:]); length > 0 && wanted(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// split goes through a text in order. It appends the ids of added tokens, leftmost
+// and longest first, and gives the bounds of each stretch between them to between.
+func (m addedMatcher) split(w *workspace, text string, literal []Span, between func(start, end int) error) error {
+	done := 0
 	flush := func(end int) error {
 		if done >= end {
 			return nil
 		}
-		return between(p.slice(done, end))
+		return between(done, end)
 	}
 	for at := 0; at < len(text); {
 		if m.tokens.fromRoot[text[at]] == noNode {
@@ -78,10 +88,11 @@ func (m addedMatcher) split(w *workspace, p piece, between func(piece) error) er
 		}
 		id, length := m.tokens.longest(trieRoot, text[at:])
 		start, end := at, at+length
-		at += max(length, 1)
-		if length == 0 {
+		if length == 0 || overlaps(literal, start, end) && w.literal.forbids(id) {
+			at++
 			continue
 		}
+		at = end
 		token := m.flags[id]
 		if token.SingleWord && touchesWord(text[:start], text[end:]) {
 			continue
@@ -96,6 +107,9 @@ func (m addedMatcher) split(w *workspace, p piece, between func(piece) error) er
 			return err
 		}
 		w.ids = append(w.ids, int64(id))
+		if err := w.settle(); err != nil {
+			return err
+		}
 		done = max(done, end)
 	}
 	return flush(len(text))

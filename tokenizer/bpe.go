@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -19,6 +21,7 @@ type bpe struct {
 	dropUnknown    bool
 	fuseUnknown    bool
 	wholeWords     bool // a word that is a token needs no merges
+	longestToken   int  // in bytes, and so the most symbols that become one
 }
 
 type merge struct{ rank, id int32 }
@@ -50,6 +53,10 @@ func newBPE(spec *modelSpec) (model, vocabulary, error) {
 	}
 	if max(len(m.prefix), len(m.suffix)) > maxInsertBytes {
 		return nil, nil, fmt.Errorf("the prefix or suffix is longer than %d bytes", maxInsertBytes)
+	}
+	m.longestToken = 1
+	for token := range v {
+		m.longestToken = max(m.longestToken, len(token))
 	}
 	for rank, pair := range pairs {
 		if len(pair) != 2 {
@@ -107,13 +114,20 @@ func (m *bpe) encode(w *workspace, word string) error {
 
 // spell fills w.symbols with the tokens of a word's characters.
 func (m *bpe) spell(w *workspace, word string) error {
-	w.symbols = w.symbols[:0]
+	most := math.MaxInt // symbols, past which even the longest tokens would be too many
+	if w.refuses && w.enough < math.MaxInt/m.longestToken {
+		most = w.enough * m.longestToken
+	}
+	w.symbols = slices.Grow(w.symbols[:0], min(len(word), most))
 	add := func(id int32) {
 		at := int32(len(w.symbols))
 		w.symbols = append(w.symbols, symbol{id, at - 1, at + 1})
 	}
 	pendingUnknown := false
 	for start, r := range word {
+		if len(w.symbols) > most {
+			return errEnough
+		}
 		end := start + utf8.RuneLen(r)
 		token := word[start:end]
 		if start > 0 && m.prefix != "" {
@@ -164,6 +178,7 @@ func (m *bpe) mergeAll(w *workspace) {
 			w.queue.push(found.rank, at)
 		}
 	}
+	w.queue = slices.Grow(w.queue, len(symbols))
 	for at := range end {
 		offer(at)
 	}

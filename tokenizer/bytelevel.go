@@ -22,25 +22,34 @@ var byteRunes, runeBytes = func() (runes [256]rune, bytes map[rune]byte) {
 	return runes, bytes
 }()
 
+// spelledBytes is the size of the buffers that short words share.
+const spelledBytes = 4 << 10
+
 func newByteLevel(spec *stepSpec) preTokenizer {
-	return func(parts []piece, p piece) ([]piece, error) {
+	return func(p piece, emit sink) error {
 		if orTrue(spec.AddPrefixSpace) && p.text[0] != ' ' {
 			p.text = " " + p.text
 		}
 		var spelled strings.Builder // only ever appended to, so the parts can share it
-		spelled.Grow(len(p.text) + len(p.text)/4)
 		for at := 0; at < len(p.text); {
-			end, start := len(p.text), spelled.Len()
+			end := len(p.text)
 			if orTrue(spec.UseRegex) {
 				end = at + gpt2WordLength(p.text[at:])
 			}
+			if most := 2 * (end - at); most > spelled.Cap()-spelled.Len() {
+				spelled.Reset()
+				spelled.Grow(max(most, min(2*(len(p.text)-at), spelledBytes)))
+			}
+			start := spelled.Len()
 			for i := at; i < end; i++ {
 				spelled.WriteRune(byteRunes[p.text[i]])
 			}
-			parts = append(parts, piece{spelled.String()[start:], p.first && at == 0})
+			if err := emit(piece{spelled.String()[start:], p.first && at == 0}); err != nil {
+				return err
+			}
 			at = end
 		}
-		return parts, nil
+		return nil
 	}
 }
 

@@ -33,8 +33,8 @@ func (p pace) check() error {
 
 type patternSpec struct{ String, Regex *string }
 
-// A pattern calls found with the byte range of each match, from left to right.
-type pattern func(text string, found func(start, end int)) error
+// A pattern calls found with the byte range of each match, from left to right, until that fails.
+type pattern func(text string, found func(start, end int) error) error
 
 func newPattern(spec patternSpec) (pattern, error) {
 	switch {
@@ -47,24 +47,29 @@ func newPattern(spec patternSpec) (pattern, error) {
 }
 
 func literalPattern(literal string) pattern {
-	return func(text string, found func(start, end int)) error {
+	return func(text string, found func(start, end int) error) error {
 		for at := 0; ; at += len(literal) {
 			i := strings.Index(text[at:], literal)
 			if i < 0 {
 				return nil
 			}
 			at += i
-			found(at, at+len(literal))
+			if err := found(at, at+len(literal)); err != nil {
+				return err
+			}
 		}
 	}
 }
 
 // runePattern matches single characters.
 func runePattern(matches func(rune) bool) pattern {
-	return func(text string, found func(start, end int)) error {
+	return func(text string, found func(start, end int) error) error {
 		for at, r := range text {
-			if matches(r) {
-				found(at, at+utf8.RuneLen(r))
+			if !matches(r) {
+				continue
+			}
+			if err := found(at, at+utf8.RuneLen(r)); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -93,13 +98,15 @@ func regexPattern(source string) (pattern, error) {
 		return nil, err
 	}
 	re.MatchTimeout = matchTimeout
-	return func(text string, found func(start, end int)) error {
+	return func(text string, found func(start, end int) error) error {
 		pace, done := newPace(len(text)), -1
 		match, err := re.FindStringMatch(text)
 		for ; match != nil; match, err = re.FindNextMatch(match) {
 			if start, length := match.ByteRange(); length > 0 || start != done {
 				done = start + length
-				found(start, done)
+				if err := found(start, done); err != nil {
+					return err
+				}
 			}
 			if err := pace.check(); err != nil {
 				return err
@@ -138,15 +145,13 @@ func newReplacer(spec *stepSpec) (normalizer, error) {
 	find, err := newPattern(spec.Pattern)
 	return func(text string) (string, error) {
 		var out strings.Builder
-		var tooLong error
 		done := 0
-		err := find(text, func(start, end int) {
-			if tooLong == nil {
-				out.WriteString(text[done:start])
-				out.WriteString(spec.Content)
-				done, tooLong = end, checkGrowth(len(text), out.Len())
-			}
+		err := find(text, func(start, end int) error {
+			out.WriteString(text[done:start])
+			out.WriteString(spec.Content)
+			done = end
+			return checkGrowth(len(text), out.Len())
 		})
-		return out.String() + text[done:], errors.Join(err, tooLong)
+		return out.String() + text[done:], err
 	}, err
 }

@@ -17,8 +17,11 @@ type piece struct {
 
 func (p piece) slice(start, end int) piece { return piece{p.text[start:end], p.first && start == 0} }
 
-// A preTokenizer appends the parts of p, none of them empty.
-type preTokenizer func(parts []piece, p piece) ([]piece, error)
+// A sink takes the pieces of a text in order. Its error ends the work.
+type sink func(piece) error
+
+// A preTokenizer emits the parts of p, none of them empty.
+type preTokenizer func(p piece, emit sink) error
 
 func newPreTokenizers(root *stepSpec) ([]preTokenizer, error) {
 	seen := map[string]bool{}
@@ -97,43 +100,53 @@ func (b behavior) joins(left, right bool) bool {
 }
 
 func splitter(find pattern, how behavior, invert bool) preTokenizer {
-	return func(parts []piece, p piece) ([]piece, error) {
+	return func(p piece, emit sink) error {
 		start, end, wasMatch := 0, 0, false // the part being gathered, and its last stretch
-		flush := func() {
-			if start < end && (how != removed || !wasMatch) {
-				parts = append(parts, p.slice(start, end))
-			}
+		flush := func() error {
+			part := p.slice(start, end)
 			start = end
+			if part.text == "" || how == removed && wasMatch {
+				return nil
+			}
+			return emit(part)
 		}
-		extend := func(to int, isMatch bool) {
+		extend := func(to int, isMatch bool) (err error) {
 			if !how.joins(wasMatch, isMatch) {
-				flush()
+				err = flush()
 			}
 			end, wasMatch = to, isMatch
+			return err
 		}
-		err := find(p.text, func(from, to int) {
+		err := find(p.text, func(from, to int) error {
 			if end < from {
-				extend(from, invert)
+				if err := extend(from, invert); err != nil {
+					return err
+				}
 			}
-			extend(to, !invert)
+			return extend(to, !invert)
 		})
-		if end < len(p.text) {
-			extend(len(p.text), invert)
+		if err == nil && end < len(p.text) {
+			err = extend(len(p.text), invert)
 		}
-		flush()
-		return parts, err
+		if err != nil {
+			return err
+		}
+		return flush()
 	}
 }
 
 // wordSplitter drops white space, and has next measure each word.
 func wordSplitter(next func(string) int) preTokenizer {
-	return func(parts []piece, p piece) ([]piece, error) {
+	return func(p piece, emit sink) error {
 		for at := 0; ; {
-			if at += runLength(p.text[at:], unicode.IsSpace); at == len(p.text) {
-				return parts, nil
+			at += runLength(p.text[at:], unicode.IsSpace)
+			if at == len(p.text) {
+				return nil
 			}
 			end := at + next(p.text[at:])
-			parts = append(parts, p.slice(at, end))
+			if err := emit(p.slice(at, end)); err != nil {
+				return err
+			}
 			at = end
 		}
 	}
@@ -166,14 +179,14 @@ func newMetaspace(spec *stepSpec) (preTokenizer, error) {
 	scheme, err := prependScheme(spec)
 	mark := spec.Replacement
 	split := splitter(literalPattern(mark), mergedWithNext, false)
-	return func(parts []piece, p piece) ([]piece, error) {
+	return func(p piece, emit sink) error {
 		p.text = strings.ReplaceAll(p.text, " ", mark)
 		if (scheme == "always" || scheme == "first" && p.first) && !strings.HasPrefix(p.text, mark) {
 			p.text = mark + p.text
 		}
 		if !orTrue(spec.Split) {
-			return append(parts, p), nil
+			return emit(p)
 		}
-		return split(parts, p)
+		return split(p, emit)
 	}, err
 }

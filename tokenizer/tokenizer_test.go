@@ -170,8 +170,8 @@ func FuzzParse(f *testing.F) {
 
 func TestOneDeadlineForAllPieces(t *testing.T) {
 	tokenizer := mustParse(t, `"model": {"type": "WordLevel", "vocab": {"a": 0}, "unk_token": "a"}`)
-	late := workspace{pace: pace{time.Now().Add(-time.Minute), matchTimeout}}
-	if err := tokenizer.tokenize(&late, "a", 1); err == nil || !strings.Contains(err.Error(), "too slow") {
+	late := workspace{enough: 9, pace: pace{time.Now().Add(-time.Minute), matchTimeout}}
+	if err := tokenizer.tokenize(&late, "a"); err == nil || !strings.Contains(err.Error(), "too slow") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package skiff_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -132,5 +133,31 @@ func TestCostlyConstantsAreLeftToARun(t *testing.T) {
 		if _, err := model.Run(cancelled, nil); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+// tiled is a graph from x to y that holds three times the bytes of x meanwhile.
+func tiled(x, y string, inside ...onnxtest.Part) []onnxtest.Part {
+	parts := []onnxtest.Part{node("Concat", x+" "+x+" "+x, y+"3", attr("axis", 0)), node("Softmax", y+"3", y+"s")}
+	parts = append(parts, inside...)
+	return append(parts, node("Mul", y+"s inner"+y, y+"m"), node("ReduceMax", y+"m", y))
+}
+
+func TestNestedBodiesShareTheirRunsLimit(t *testing.T) {
+	nested := func(depth int) []byte {
+		parts := tiled("x", "y0", node("ReduceMin", "y0s", "innery0"))
+		for level := 1; level <= depth; level++ {
+			below, y := fmt.Sprint("y", level-1), fmt.Sprint("y", level)
+			taken := onnxtest.Graph(append(parts, onnxtest.OutputOf(below, nil))...)
+			other := onnxtest.Graph(node("ReduceMin", y+"s", "other"), onnxtest.OutputOf("other", nil))
+			parts = tiled("x", y, node("If", "c", "inner"+y, attr("then_branch", taken), attr("else_branch", other)))
+		}
+		return modelOf(fmt.Sprint("y", depth), append(parts, input("x", "n"), onnxtest.Input("c", tensor.Bool))...)
+	}
+	inputs := tensors{"x": random(1, 20_000), "c": tensor.Scalar(true)} // each level holds a quarter to a half of the limit
+	run(t, load(t, nested(1), skiff.WithMemoryLimit(1<<20)), inputs)
+	_, err := load(t, nested(6), skiff.WithMemoryLimit(1<<20)).Run(t.Context(), inputs)
+	if err == nil || !strings.Contains(err.Error(), "over the memory limit of 1 MiB") {
+		t.Errorf("got %v", err)
 	}
 }

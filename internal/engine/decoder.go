@@ -85,7 +85,7 @@ func (c *Cache) Next(ctx context.Context, ids []int64) (logits []float32, err er
 		return nil, BadInput(fmt.Errorf("a text of %d tokens is longer than the model's context of %d", len(ids), c.decoder.context))
 	}
 	c.ids = c.ids[:c.Reusable(ids)]
-	c.reserve(open.usual.graph.States, len(ids))
+	c.reserve(memory.AccountOf(ctx), open.usual.graph.States, len(ids))
 	for steps := range slices.Chunk(ids[len(c.ids):], maxSteps) {
 		if err := c.run(ctx, open.usual.plan, steps); err != nil {
 			return nil, c.decoder.model.blameInputs(ctx, err)
@@ -97,7 +97,7 @@ func (c *Cache) Next(ctx context.Context, ids []int64) (logits []float32, err er
 
 // reserve cuts the states to the tokens that are kept, and gives them room for
 // some positions in all. Room comes in powers of two, so growing costs a constant.
-func (c *Cache) reserve(states []graph.State, positions int) {
+func (c *Cache) reserve(account *memory.Account, states []graph.State, positions int) {
 	if c.states == nil {
 		c.states = make([]graph.Array, len(states))
 	}
@@ -119,7 +119,10 @@ func (c *Cache) reserve(states []graph.State, positions int) {
 		if int(budget)/len(states)/size < room {
 			graph.Failf("a cache for %d tokens would take over the memory limit of %d bytes", room, budget)
 		}
-		a.Bytes = append(memory.Raw(room * size)[:0], a.Bytes...)
+		graph.Check(account.Take(room * size))
+		outgrown := a.Bytes
+		a.Bytes = append(memory.Raw(room * size)[:0], outgrown...)
+		account.Give(cap(outgrown))
 	}
 }
 

@@ -41,6 +41,7 @@ func (m *Model) blameInputs(ctx context.Context, err error) error {
 	}
 	_, exhausted := errors.AsType[memory.Exhausted](err)
 	foreign := !m.config.Place.IsHost() && !ops.Accelerated(m.config.Place)
+	exhausted = exhausted || errors.Is(err, memory.ErrBusy)
 	if panicked || broken || exhausted || foreign || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}

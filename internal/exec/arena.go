@@ -11,6 +11,9 @@ import (
 // never is later than every step.
 const never = math.MaxInt
 
+// maxSlack bounds what an arena takes beyond its need, which no budget counts.
+const maxSlack = 8 << 20
+
 // block is memory that values share: one's own, its views, and what is written
 // in place in it.
 type block struct {
@@ -108,7 +111,7 @@ func (a *arena) release(b *block, step int) {
 func (a *arena) commit(config *Config, whole bool) {
 	if a.top > a.size || a.remote && a.memory.remote == nil && len(a.pending) > 0 {
 		// Shapes that grow by a little at a time should not each cost an arena.
-		size := min(max(a.top, a.size/2*3), int(config.Budget))
+		size := min(max(a.top, a.size/2*3), a.top+maxSlack, int(config.Budget))
 		if whole {
 			a.memory.release()
 		} else if a.remote {

@@ -1,21 +1,85 @@
 package exec
 
-import "github.com/skiff/skiff/internal/graph"
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
+)
 
-// The arena holds itself to the budget. What follows adds the run's other memory.
+// A run's budget covers its arena, its new outputs, the memory that steps make for
+// themselves, and the same of every body that is running inside it.
 
-// checkOutputs holds the new outputs that are bound so far, and all else, to the budget.
-func (f *Frame) checkOutputs(bound int) {
-	size := f.arena.top + f.loose
+// retainedShare is the part of the budget that the arenas of idle bodies may keep for their next runs.
+const retainedShare = 16
+
+// beginAccount charges a run with what the frame has kept. With no room for that, it starts afresh.
+func (f *Frame) beginAccount(account *memory.Account) {
+	f.spare.Forget()
+	f.spare = nil
+	if f.workspace.Meter.Begin(account) != nil {
+		f.Close()
+		f.workspace.DropScratch()
+	}
+}
+
+// endAccount leaves the results on the run's account, and the frame as a spare of its pool.
+func (f *Frame) endAccount() {
+	meter := &f.workspace.Meter
+	if !meter.Charging() {
+		return
+	}
+	results := f.results + f.loose
+	pinned := results // kernels point at the tensors of their last run
+	for i := range f.plan.parameters() {
+		pinned += f.values[i].Footprint()
+	}
+	f.spare = meter.End(results, pinned, f.evict)
+}
+
+// count holds the frame, with those around it, to the budget. It comes before allocating.
+func (f *Frame) count(what string) {
+	meter := &f.workspace.Meter
+	meter.InUse = f.outside + f.arena.top + f.loose + f.results
+	if err := f.workspace.Budget.Check(meter.InUse); err != nil {
+		graph.Failf("%s %w", what, err)
+	}
+	graph.Check(meter.Cover(0))
+}
+
+// countOutputs takes in the new outputs that are bound so far.
+func (f *Frame) countOutputs(bound int) {
+	f.results = 0
 	for i := range f.Out {
 		slot := f.plan.firstResult() + i
-		if v := &f.values[slot]; f.plan.slots[slot].producer < bound && !f.given(i) && !v.remote && v.own.loose == 0 {
-			size += v.span
-			if err := f.workspace.Budget.Check(size); err != nil {
-				graph.Failf("the run, with its outputs, %w", err)
-			}
+		v := &f.values[slot]
+		if f.plan.slots[slot].producer < bound && !f.given(i) && !v.remote && v.own.loose == 0 {
+			f.results = min(f.results+v.span, int(f.workspace.Budget)+1) // the sum must not overflow
 		}
 	}
+	f.count("the run, with its outputs,")
+}
+
+// runInside runs the frame of a body or a decomposition, within a step that holds some bytes of its own.
+func (f *Frame) runInside(held int) {
+	meter := &f.workspace.Meter
+	around := meter.InUse
+	f.outside = around + held
+	meter.Retained -= f.retained
+	f.retained = 0
+	defer func() {
+		meter.InUse = around
+		f.retained = f.arena.size
+		meter.Retained += f.retained
+	}()
+	f.run()
+}
+
+// rest follows the last of a step's calls of runInside. It returns the frame, or nil if there is no room to keep it.
+func (f *Frame) rest() *Frame {
+	if f.workspace.Meter.Retained <= int(f.workspace.Budget)/retainedShare {
+		return f
+	}
+	f.Close()
+	return nil
 }
 
 // holdLoose takes in the outputs of a step that gave them their memory.
@@ -26,9 +90,7 @@ func (f *Frame) holdLoose(s *step) {
 		v.own.loose = v.Footprint()
 		f.loose += v.own.loose
 	}
-	if err := f.workspace.Budget.Check(f.arena.top + f.loose); err != nil {
-		graph.Failf("the run %w", err)
-	}
+	f.count("the run")
 }
 
 // dropLoose lets go of such memory once a step has been the last to read it.
@@ -41,7 +103,9 @@ func (f *Frame) dropLoose(s *step) {
 		if b := v.block; b != nil && b.loose > 0 {
 			v.Bytes, v.Strings, v.Items = nil, nil, nil
 			if b.last == f.current {
-				f.loose, b.loose, b.memory = f.loose-b.loose, 0, storage{}
+				f.loose -= b.loose
+				f.workspace.Meter.InUse -= b.loose
+				b.loose, b.memory = 0, storage{}
 			}
 		}
 	}

@@ -48,6 +48,7 @@ func (r *control) close() {
 func (r *control) Run(c *ops.Call) {
 	if loop, ok := r.op.(ops.Loop); ok {
 		runLoop(c, loop, r.frame(c, 0))
+		r.frames[0] = r.frames[0].rest()
 		return
 	}
 	branch := 1
@@ -59,10 +60,11 @@ func (r *control) Run(c *ops.Call) {
 		f.In[i] = *a
 	}
 	clear(f.Out)
-	f.run()
+	f.runInside(0)
 	for i, a := range f.Out {
 		*c.Out[i] = a
 	}
+	r.frames[branch] = f.rest()
 }
 
 func holds(condition *graph.Array) bool {
@@ -79,12 +81,17 @@ func runLoop(c *ops.Call, loop ops.Loop, f *Frame) {
 	}
 	f.In[0] = *graph.ArrayOf(trip)
 	stacks := make([]stack, len(c.Out)-loop.Carried)
+	held := 0 // of the trips so far
 	for ; trip[0] < limit && holds(&f.In[1]); trip[0]++ {
 		clear(f.Out)
-		f.run()
+		f.runInside(held)
 		copy(f.In[1:], f.Out[:1+loop.Carried])
+		held = 0
+		for i := range f.Out {
+			held += f.Out[i].Footprint()
+		}
 		for i := range stacks {
-			stacks[i].push(&f.Out[1+loop.Carried+i], c.Budget)
+			held += stacks[i].push(&f.Out[1+loop.Carried+i], c.Workspace, held)
 		}
 	}
 	for i := range loop.Carried {
@@ -103,7 +110,8 @@ type stack struct {
 	count int
 }
 
-func (s *stack) push(a *graph.Array, budget memory.Budget) {
+// push returns the bytes that the stack then holds, beside others that its loop does.
+func (s *stack) push(a *graph.Array, w *ops.Workspace, others int) int {
 	if s.count > 0 && !slices.Equal(a.Dims, s.all.Dims) {
 		graph.Failf("trip %d gives the shape %s, but the first gave %s", s.count, graph.FormatDims(a.Dims), graph.FormatDims(s.all.Dims))
 	}
@@ -111,9 +119,11 @@ func (s *stack) push(a *graph.Array, budget memory.Budget) {
 		graph.Failf("cannot stack %v", a.Type())
 	}
 	// Growing by appending holds up to three times the size at once.
-	graph.ByteSize(a.DType, []int{3, s.count + 1, a.Size()}, budget)
+	most := graph.ByteSize(a.DType, []int{3, s.count + 1, a.Size()}, w.Budget)
+	graph.Check(w.Meter.Cover(others + most))
 	s.all.Dims, s.count = a.Dims, s.count+1
 	s.all.Bytes, s.all.Strings = extend(s.all.Bytes, a.Bytes), extend(s.all.Strings, a.Strings)
+	return most / 2
 }
 
 // extend is append, if the process has the room.

@@ -75,6 +75,7 @@ func (e *Eager) Run(ctx context.Context, op graph.Op) (out []graph.Array, err er
 	c.Team.Begin()
 	defer e.end()
 	c.EndStep()
+	c.Meter.InUse = 0
 	for i := range out {
 		c.Out = append(c.Out, &out[i])
 	}

@@ -30,7 +30,15 @@ type Frame struct {
 	arena       arena
 	remoteArena arena
 	spareDims   []int
-	loose       int // the sum of the blocks'
+
+	// In bytes: the blocks' loose memory, the new outputs, what the frames around this
+	// one hold, and the arena while it is counted as retained.
+	loose, results, outside, retained int
+	// spare stands for an idle frame in the pool that its last run was charged to.
+	spare *memory.Spare
+	// evict is that pool's way to be rid of it.
+	evict func()
+
 	// reusable says that the binding is whole, and depends on shapes alone.
 	reusable bool
 	current  int // the step to blame
@@ -115,12 +123,15 @@ func (v *value) adopt(a graph.Array) {
 	v.block, v.offset = &v.own, 0
 }
 
-// Close hands back the frame's device memory.
+// Close hands back the frame's arenas, and its other device memory.
 func (f *Frame) Close() {
+	f.workspace.Meter.Retained -= f.retained
+	f.retained = 0
+	f.arena.close()
 	f.remoteArena.close()
 	f.reusable = false
 	for i := range f.steps {
-		if r, ok := f.steps[i].runner.(*control); ok {
+		if r, ok := f.steps[i].runner.(nesting); ok {
 			r.close()
 		}
 	}
@@ -130,11 +141,15 @@ func (f *Frame) Close() {
 	}
 }
 
+// nesting is a runner that has frames of its own.
+type nesting interface{ close() }
+
 // Run computes the outputs from the inputs. If it fails, outputs and states
 // that are written in place may be left partly written.
 func (f *Frame) Run(ctx context.Context) (err error) {
 	defer graph.Catch(&err)
 	f.workspace.Context = ctx
+	f.beginAccount(memory.AccountOf(ctx))
 	f.workspace.Team.Begin()
 	defer f.workspace.Team.End()
 	graph.Check(ctx.Err())
@@ -169,7 +184,7 @@ func (f *Frame) run() {
 		return ""
 	})
 	bound := f.takeParameters()
-	f.loose = 0
+	f.loose, f.results = 0, 0
 	done := f.workspace.Context.Done()
 	for from, to := 0, len(f.steps); from < len(f.steps); from = to {
 		if !bound {

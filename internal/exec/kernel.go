@@ -53,6 +53,7 @@ func (d *decomposed) Bind(c *ops.Call) {
 	if d.frame != nil && slices.EqualFunc(d.types, c.Rule.In, func(a, b graph.Type) bool { return slices.Equal(a.Dims, b.Dims) }) {
 		return
 	}
+	d.close()
 	var scope graph.Scope
 	var inputs []*graph.Value
 	for _, t := range c.Rule.In {
@@ -73,5 +74,11 @@ func (d *decomposed) Run(c *ops.Call) {
 	for i, a := range c.Out {
 		d.frame.Out[i] = *a
 	}
-	d.frame.run()
+	d.frame.runInside(0)
+}
+
+func (d *decomposed) close() {
+	if d.frame != nil {
+		d.frame.Close()
+	}
 }

@@ -7,6 +7,7 @@ package exec
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/skiff/skiff/device"
@@ -110,7 +111,19 @@ func (p *Plan) Acquire() *Frame {
 		p.idle[last], p.idle = nil, p.idle[:last]
 		return f
 	}
-	return p.newFrame(p.config.workspace())
+	f := p.newFrame(p.config.workspace())
+	f.evict = func() { p.evict(f) }
+	return f
+}
+
+// evict lets go of a frame, unless a run has taken it meanwhile.
+func (p *Plan) evict(f *Frame) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.Index(p.idle, f); i >= 0 {
+		p.idle = slices.Delete(p.idle, i, i+1)
+		f.Close()
+	}
 }
 
 // Release keeps a frame, with its arena and its binding, for a later run.
@@ -118,11 +131,15 @@ func (p *Plan) Release(f *Frame) {
 	f.Observe = nil
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.running--; len(p.idle) < maxIdleFrames && !p.closed {
+	p.running--
+	f.endAccount()
+	if len(p.idle) < maxIdleFrames && !p.closed {
 		p.idle = append(p.idle, f)
 		return
 	}
-	if f.Close(); p.closed && p.running == 0 {
+	f.spare.Forget()
+	f.Close()
+	if p.closed && p.running == 0 {
 		p.setup.Release()
 	}
 }
@@ -132,6 +149,7 @@ func (p *Plan) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, f := range p.idle {
+		f.spare.Forget()
 		f.Close()
 	}
 	if p.idle, p.closed = nil, true; p.running == 0 {

@@ -19,7 +19,7 @@ func (e *OutputError) Error() string { return fmt.Sprintf("want %v, got %v", e.W
 
 // attachResults gives memory to the results whose steps are among those bound.
 func (f *Frame) attachResults(from, to int) {
-	f.checkOutputs(to)
+	f.countOutputs(to)
 	for i := range f.plan.outputs + f.plan.states {
 		slot := f.plan.firstResult() + i
 		v := &f.values[slot]

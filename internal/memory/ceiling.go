@@ -74,6 +74,19 @@ func admit(n int) (done func()) {
 	return checking.Unlock
 }
 
+// Room collects garbage, and returns how many bytes the process holds and how many more it may take.
+func Room() (held, room int) {
+	debug.FreeOSMemory()
+	u := currentUse()
+	return int(u.held), int(min(system().room(u), math.MaxInt/4))
+}
+
+func (l limits) room(u use) uint64 {
+	less := func(a, b uint64) uint64 { return a - min(a, b) }
+	resident := less(min(l.physical, l.group)/20*19, u.held)
+	return min(resident, less(l.addresses, less(u.addresses+spareAddresses, u.reusable)))
+}
+
 type use struct {
 	held      uint64 // by the runtime, and not handed back
 	reusable  uint64 // addresses of the heap that hold nothing

@@ -23,6 +23,7 @@ type Workspace struct {
 	Context context.Context
 	Team    *parallel.Team
 	Budget  memory.Budget
+	Meter   memory.Meter
 	// Copier is the host's one kernel for moving data; nil for the plain one.
 	Copier Copier
 	// Queue is nil unless the place is accelerated.
@@ -61,7 +62,9 @@ func Scratch[T any](w *Workspace, n int) []T {
 	if end > len(w.scratch) {
 		graph.Check(w.Budget.Check(end))
 		// Earlier pieces stay where they are; from the next run on all fit.
-		w.scratch = memory.Raw(end + end/4)
+		grown := end + end/4
+		graph.Check(w.Meter.Cover(grown))
+		w.scratch, w.Meter.Scratch = memory.Raw(grown), grown
 	}
 	piece := w.scratch[w.used : w.used+size]
 	w.used = end
@@ -74,9 +77,14 @@ func Scratch[T any](w *Workspace, n int) []T {
 // EndStep takes back all scratch memory.
 func (w *Workspace) EndStep() { w.used = 0 }
 
+// DropScratch lets go of the scratch memory, between runs.
+func (w *Workspace) DropScratch() { w.scratch, w.Meter.Scratch = nil, 0 }
+
 // Allocate gives an output of a [Sizing] operator its shape and memory.
 func (c *Call) Allocate(output int, dims ...int) *graph.Array {
-	*c.Out[output] = graph.NewArray(c.Rule.Out[output].DType, dims, c.Budget)
+	dtype := c.Rule.Out[output].DType
+	graph.Check(c.Meter.Cover(graph.ByteSize(dtype, dims, c.Budget)))
+	*c.Out[output] = graph.NewArray(dtype, dims, c.Budget)
 	return c.Out[output]
 }
 
@@ -84,6 +92,7 @@ func (c *Call) Allocate(output int, dims ...int) *graph.Array {
 func (c *Call) spend(total *int, bytes int) {
 	*total += bytes
 	graph.Check(c.Budget.Check(*total))
+	graph.Check(c.Meter.Cover(*total))
 	memory.Admit(bytes)
 }
 

@@ -51,6 +51,9 @@ type Executor struct {
 	clock, recut tick
 	operations   int
 	inputs       int
+	// openSources has the bits of the inputs that have open dimensions.
+	openSources  uint64
+	measurements []measurement
 	// programs belong to the Vars that they compute, and are here for Close.
 	programs []weak.Pointer[program]
 }

@@ -47,7 +47,7 @@ func checkGrad(y *Var, by []*Var) error {
 	if y == nil || slices.Contains(by, nil) {
 		return errors.New("a Var is nil")
 	}
-	if size := y.Shape().Size(); !y.DType().IsFloat() || size >= 0 && size != 1 {
+	if size := y.shape().Size(); !y.DType().IsFloat() || size >= 0 && size != 1 {
 		return fmt.Errorf("the result is %v, want one float: take its Sum or its Mean", y.known())
 	}
 	for i, v := range by {

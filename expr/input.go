@@ -48,6 +48,9 @@ func (ex *Executor) InputOf(meta tensor.Meta) *Var {
 	ex.inputs++
 	v := &Var{ex: ex, layout: meta.Layout, lod: meta.LoD, typ: &typ, input: &input{declared: meta.Shape.Dims()}, sources: 1 << (ex.inputs % 63)}
 	v.lod = v.LoD()
+	if slices.Contains(v.input.declared, -1) {
+		ex.openSources |= v.sources
+	}
 	return v
 }
 
@@ -130,7 +133,7 @@ func (v *Var) Resize(dims ...int) error {
 	if len(dims) > tensor.MaxRank || tensor.ShapeOf(dims...).Size() < 0 {
 		return fmt.Errorf("%s cannot have the shape %s", v.title(), graph.FormatDims(dims))
 	}
-	if v.Shape() == tensor.ShapeOf(dims...) {
+	if v.shape() == tensor.ShapeOf(dims...) {
 		return nil
 	}
 	return v.fit(dims, nil)

@@ -37,6 +37,9 @@ func (ex *Executor) freeze(v *Var) *Var {
 	if err != nil {
 		return v
 	}
+	if v.mayBeOpen() && !v.isStatic() {
+		v.measure("LazyContent fixed an open dimension")
+	}
 	return Const(t)
 }
 

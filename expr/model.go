@@ -75,7 +75,8 @@ func Apply(name string, attrs map[string]any, inputs ...*Var) []*Var {
 // that they have now, and called models become part of this one. It has the
 // executor's options, but for those that are given here.
 //
-// A model's inputs have no LoD, so an expression that reads one's is refused.
+// A model's inputs have no LoD, so an expression that reads one's is refused. So is
+// one that was built after [Var.Shape] gave the length of an open dimension.
 func Compile(inputs, outputs []*Var, options ...skiff.Option) (*skiff.Model, error) {
 	for _, v := range slices.Concat(inputs, outputs) {
 		if v != nil && v.ex != nil {
@@ -89,7 +90,7 @@ func Compile(inputs, outputs []*Var, options ...skiff.Option) (*skiff.Model, err
 	}
 	g, err := trace(inputs, outputs)
 	if err == nil {
-		err = checkLoDUnread(inputs, outputs)
+		err = cmp.Or(checkLoDUnread(inputs, outputs), checkUnmeasured(inputs, outputs))
 	}
 	if err != nil {
 		return nil, err

@@ -69,7 +69,7 @@ func compose(name string, build func(b *ops.Builder, in []value) value, in ...*V
 // along says that the results keep the rows of the first operand, unless the
 // first axis is among those that the operation works along.
 func (o *operation) along(axes ...int) *operation {
-	if x := o.in[0]; x != nil && !slices.Contains(axes, 0) && !slices.Contains(axes, -x.Shape().Rank()) {
+	if x := o.in[0]; x != nil && !slices.Contains(axes, 0) && !slices.Contains(axes, -x.shape().Rank()) {
 		o.rows = o.in[:1]
 	}
 	return o

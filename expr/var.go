@@ -36,6 +36,11 @@ type Var struct {
 	// written and resized are when one of those last changed, in contents and in shape.
 	written, resized tick
 	programs         []*program // the latest first
+	// static is the type that a compiled model would give it, as inferred at staticAt.
+	static   *graph.Type
+	staticAt tick
+	// measured says that the executor knows of a read of its open dimensions.
+	measured bool
 }
 
 // Const returns a value that belongs to no executor. It borrows t, which the
@@ -79,15 +84,6 @@ func (v *Var) DType() tensor.DType {
 		return v.data.DType
 	}
 	return v.typ.DType
-}
-
-// Shape returns the dimensions, with -1 for each that depends on data not yet
-// computed. It is empty if even the rank does, which [Var.Rank] tells from a scalar.
-func (v *Var) Shape() tensor.Shape {
-	if v.refresh(); v.ready {
-		return tensor.ShapeOf(v.data.Dims...)
-	}
-	return v.typ.Meta().Shape
 }
 
 // Rank returns the number of dimensions, or -1 if that depends on data not yet

@@ -16,6 +16,13 @@ func Gather(x, indices *Var, axis int) *Var {
 	return o.keepingAxes().result()
 }
 
+// Lookup is [Gather] along the first axis for ids, such as tokens. A negative one is an error.
+func Lookup(table, ids *Var) *Var {
+	o := operation{name: "Lookup", op: ops.Gather{IDs: true}, in: []*Var{table, ids}}
+	o.rows = o.in[1:]
+	return o.keepingAxes().result()
+}
+
 // GatherElements gives, for each index, the element of x at the same place but
 // with that index along axis, like NumPy's take_along_axis.
 func GatherElements(x, indices *Var, axis int) *Var {

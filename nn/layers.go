@@ -45,7 +45,7 @@ func project(op string, x, weight *expr.Var) *expr.Var {
 // An integer outside [0, count) is an error.
 func Embedding(m *Module, count, width int) Layer {
 	weight := m.Param("weight", Normal(1), count, width)
-	return func(ids *expr.Var) *expr.Var { return expr.Gather(weight, unwrapped("Embedding", ids, count), 0) }
+	return func(ids *expr.Var) *expr.Var { return expr.Lookup(weight, integers("Embedding", ids)) }
 }
 
 // Dropout, in training mode, zeroes each element with some probability, and scales
@@ -64,19 +64,18 @@ func Dropout(m *Module, probability float64) Layer {
 	}
 }
 
-// unwrapped moves negative indices out of range, since expr would count them from the end.
-func unwrapped[N expr.Operand](op string, indices *expr.Var, count N) *expr.Var {
+// integers returns indices as int64.
+func integers(op string, indices *expr.Var) *expr.Var {
 	if indices == nil || !indices.DType().IsInteger() {
 		panic(misuse(op, "the indices are %v, want integers", typeOf(indices)))
 	}
-	indices = expr.Cast(indices, tensor.Int64)
-	return expr.Where(expr.Less(indices, 0), expr.Sub(indices, count), indices)
+	return expr.Cast(indices, tensor.Int64)
 }
 
 // needLength refuses an x whose length on one axis differs from a parameter's on another.
 func needLength(op string, x *expr.Var, axis int, param *expr.Var, paramAxis int) {
 	want := param.Shape().At(paramAxis)
-	if x == nil || x.Rank() >= 0 && (x.Rank() <= max(axis, 0) || differ(x.Shape().At(axis), want)) {
+	if x == nil || x.Rank() >= 0 && (x.Rank() <= max(axis, 0) || differ(x.StaticShape().At(axis), want)) {
 		panic(misuse(op, "the input is %v, but %q wants %d on its axis %d", typeOf(x), param.Name(), want, axis))
 	}
 }
@@ -88,7 +87,7 @@ func typeOf(v *expr.Var) string {
 	if v == nil {
 		return "nil"
 	}
-	return tensor.Meta{DType: v.DType(), Shape: v.Shape()}.String()
+	return tensor.Meta{DType: v.DType(), Shape: v.StaticShape()}.String()
 }
 
 // reshapeEnd gives x other dimensions in place of its last few. The others follow resizes.

@@ -11,11 +11,14 @@ import (
 // Reading it fails if a label is negative or not less than the number of classes.
 func CrossEntropy(scores, labels *expr.Var) *expr.Var {
 	const op = "CrossEntropy"
-	if scores == nil || labels == nil || scores.Rank() < 1 || !agree(scores.Shape().Dims()[:scores.Rank()-1], labels) {
+	if scores == nil || labels == nil || scores.Rank() < 1 || !agree(scores.StaticShape().Dims()[:scores.Rank()-1], labels) {
 		panic(misuse(op, "the scores are %v and the labels %v, want [..., classes] and [...]", typeOf(scores), typeOf(labels)))
 	}
 	shape := expr.ShapeOf(scores)
-	labels = unwrapped(op, labels, expr.Gather(shape, expr.Squeeze(expr.Ints(-1)), 0))
+	// GatherElements would count a negative label from the end, so each is first looked up among the classes.
+	zeroPerClass := expr.Tile(expr.Ints(0), expr.Slice(shape, -1, expr.End, 0))
+	labels = integers(op, labels)
+	labels = expr.Add(labels, expr.Lookup(zeroPerClass, labels))
 	labels = expr.Unsqueeze(expr.ReshapeTo(labels, expr.Slice(shape, 0, -1, 0)), -1)
 	return expr.Neg(expr.Mean(expr.GatherElements(expr.LogSoftmax(scores, -1), labels, -1)))
 }
@@ -34,7 +37,7 @@ func SquaredError(outputs, targets *expr.Var) *expr.Var {
 
 // matched returns targets that cannot broadcast against the outputs, even once resized.
 func matched(op string, outputs, targets *expr.Var) *expr.Var {
-	if outputs == nil || targets == nil || !agree(outputs.Shape().Dims(), targets) {
+	if outputs == nil || targets == nil || !agree(outputs.StaticShape().Dims(), targets) {
 		panic(misuse(op, "the outputs are %v and the targets %v, want one shape", typeOf(outputs), typeOf(targets)))
 	}
 	if outputs.Rank() > 2 && outputs.Layout() != targets.Layout() {
@@ -44,5 +47,5 @@ func matched(op string, outputs, targets *expr.Var) *expr.Var {
 }
 
 func agree(dims []int, v *expr.Var) bool {
-	return slices.EqualFunc(dims, v.Shape().Dims(), func(a, b int) bool { return !differ(a, b) })
+	return slices.EqualFunc(dims, v.StaticShape().Dims(), func(a, b int) bool { return !differ(a, b) })
 }

@@ -1,6 +1,7 @@
 package nn_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -140,7 +141,7 @@ func TestIndicesOutOfRangeAreErrors(t *testing.T) {
 			check(t, indices.Set(tensor.Of([]int64{0, index}, 2)))
 			for _, v := range []*expr.Var{nn.CrossEntropy(m.Param("scores", nn.Normal(1), 2, 3), indices), nn.Embedding(m, 3, 2)(indices)} {
 				_, err := v.Eval(t.Context())
-				refused(t, err, "out of range")
+				refused(t, err, fmt.Sprintf("the id %d is out of range: want 0 to 2", index))
 			}
 		}
 	}

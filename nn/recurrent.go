@@ -85,7 +85,7 @@ func unstack(op string, state *expr.Var, passes int) []*expr.Var {
 	if state == nil {
 		return make([]*expr.Var, passes)
 	}
-	if state.Rank() != 3 || differ(state.Shape().At(0), passes) {
+	if state.Rank() != 3 || differ(state.StaticShape().At(0), passes) {
 		panic(misuse(op, "a first state is %v, want [%d, batch, hidden]", typeOf(state), passes))
 	}
 	parts := expr.SplitEqual(state, passes, 0)

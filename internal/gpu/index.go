@@ -13,7 +13,7 @@ func init() {
 		outer, length, inner := ops.Around(x, op.Axis)
 		return indexing{
 			dims: []int{outer, graph.Size(indices), inner}, data: []int{length * inner, 0, 1}, tuple: []int{0, 1, 0},
-			lengths: []int{length}, strides: []int{inner},
+			lengths: []int{length}, strides: []int{inner}, ids: op.IDs,
 		}
 	})
 	registerGather(func(op ops.GatherElements, x, indices []int) indexing { return byElements(op.Axis, x, indices) })
@@ -31,6 +31,7 @@ type indexing struct {
 	dims, data, tuple []int
 	// lengths and strides are those of the data's axes that a tuple of indices is for.
 	lengths, strides []int
+	ids              bool // a negative index is an error
 }
 
 func byElements(axis int, x, indices []int) indexing {
@@ -56,7 +57,12 @@ func (l *launch) indices(origin string, by indexing, indices *graph.Array) {
 	l.int("depth", len(by.lengths))
 	l.ints("lengths", by.lengths, tensor.MaxRank)
 	l.ints("strides", by.strides, tensor.MaxRank)
-	l.mayFail(site{origin, ops.OutOfRange})
+	wraps, message := 1, ops.OutOfRange
+	if by.ids {
+		wraps, message = 0, ops.UnknownID
+	}
+	l.int("wraps", wraps)
+	l.mayFail(site{origin, message})
 }
 
 func registerGather[T graph.Op](describe func(op T, x, indices []int) indexing) {

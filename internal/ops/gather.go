@@ -9,7 +9,11 @@ import (
 
 // Gather takes the slices of its first input along an axis that its second
 // input lists. Negative indices count from the end, here and in its kin.
-type Gather struct{ Axis int }
+type Gather struct {
+	Axis int
+	// IDs says that the indices are ids, such as tokens or labels, so a negative one is an error.
+	IDs bool
+}
 
 func (o Gather) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
@@ -23,7 +27,7 @@ func (o Gather) Infer(r *graph.Rule) {
 	if indices, ok := r.In[1].Ints(); ok {
 		from, elems := tracked(&r.In[0]), make([]graph.Dim, len(indices))
 		for i, index := range indices {
-			if index < -len(from) || index >= len(from) {
+			if index < -len(from) || index >= len(from) || o.IDs && index < 0 {
 				return // the kernel reports it
 			}
 			elems[i] = from[position(int64(index), len(from))]
@@ -35,6 +39,11 @@ func (o Gather) Infer(r *graph.Rule) {
 func (o Gather) Run(c *Call) {
 	x, y, indices := c.In[0], c.Out[0], load[int64](c, c.In[1])
 	outer, length, inner := Around(x.Dims, o.Axis)
+	for _, index := range indices {
+		if o.IDs && (index < 0 || index >= int64(length)) {
+			graph.Failf("%s", UnknownID(index, int64(length)))
+		}
+	}
 	for row := range outer {
 		for i, index := range indices {
 			copyRun(y, (row*len(indices)+i)*inner, x, (row*length+position(index, length))*inner, inner)
@@ -231,4 +240,9 @@ func position(index int64, length int) int {
 // OutOfRange is the message for a bad index.
 func OutOfRange(index, length int64) string {
 	return fmt.Sprintf("index %d is out of range for an axis of length %d", index, length)
+}
+
+// UnknownID is the message for an id that has no row.
+func UnknownID(id, count int64) string {
+	return fmt.Sprintf("the id %d is out of range: want 0 to %d", id, count-1)
 }

@@ -110,9 +110,9 @@ func (d decoder) embed(name string, vocabulary, width int, tied bool) value {
 	if tied && d.caches && !d.quantizes && d.table.DType == tensor.Float32 {
 		// A product packs a copy of a matrix, but reads a batch of one where it lies.
 		d.table = d.Unsqueeze(d.table, 0)
-		return d.Squeeze(d.Op(ops.Gather{Axis: 1}, d.table, d.ids), 0)
+		return d.Squeeze(d.Op(ops.Gather{Axis: 1, IDs: true}, d.table, d.ids), 0)
 	}
-	return d.Cast(d.Op(ops.Gather{}, d.table, d.ids), tensor.Float32)
+	return d.Cast(d.Op(ops.Gather{IDs: true}, d.table, d.ids), tensor.Float32)
 }
 
 // predict gives the logits of the tokens that could follow.

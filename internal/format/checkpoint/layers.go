@@ -31,7 +31,7 @@ func (n net) layerNorm(name string, x value, epsilon float64) value {
 // embedding is an Embedding module. Only the rows that are taken are widened.
 func (n net) embedding(name string, ids value, rows, width int) value {
 	n = n.in(name)
-	return n.Cast(n.Op(ops.Gather{}, n.stored("weight", rows, width), ids), tensor.Float32)
+	return n.Cast(n.Op(ops.Gather{IDs: true}, n.stored("weight", rows, width), ids), tensor.Float32)
 }
 
 var activations = map[string]ops.Unary{

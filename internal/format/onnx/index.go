@@ -8,7 +8,7 @@ import (
 
 func init() {
 	register("",
-		define("Gather", 1, func(n *node) value { return n.apply(ops.Gather{Axis: n.int("axis", 0)}, 2) }),
+		define("Gather", 1, gather),
 		define("GatherElements", 11, func(n *node) value { return n.apply(ops.GatherElements{Axis: n.int("axis", 0)}, 2) }),
 		define("GatherND", 11, func(n *node) value { return n.apply(ops.GatherND{Batch: n.int("batch_dims", 0)}, 2) }),
 		define("Scatter", 9, scatterElements).until(10),
@@ -84,4 +84,50 @@ func reverseSequence(n *node) value {
 	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, batch)
 	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
 	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
+}
+
+// gather counts negative indices from the end, unless they are ids.
+func gather(n *node) value {
+	table, indices, axis := n.in(0), n.in(1), n.int("axis", 0)
+	if axis != 0 || table.Rank() < 1 {
+		return n.Op(ops.Gather{Axis: axis}, table, indices)
+	}
+	if ids := guardedIDs(indices, table.Dims[0]); ids != nil {
+		return n.Op(ops.Gather{IDs: true}, table, ids)
+	}
+	return n.Op(ops.Gather{IDs: table.Constant != nil && areTokenIDs(indices)}, table, indices)
+}
+
+// guardedIDs returns x of Where(x < 0, x - rows, x), which is how ONNX spells ids that
+// must not be negative. For any other value it returns nil.
+func guardedIDs(indices value, rows graph.Dim) value {
+	if _, chooses := graph.Producer[ops.Where](indices); !chooses {
+		return nil
+	}
+	negative, moved, x := indices.Node.In[0], indices.Node.In[1], indices.Node.In[2]
+	is := func(v value, op graph.Op, right graph.Dim) bool {
+		if v.Node == nil || v.Node.Op != op || v.Node.In[0] != x || v.Node.In[1].Rank() != 0 {
+			return false
+		}
+		contents, known := v.Node.In[1].Contents()
+		return known && contents[0].Equal(right)
+	}
+	if is(negative, ops.Less, graph.Int(0)) && is(moved, ops.Sub, rows) {
+		return x
+	}
+	return nil
+}
+
+// areTokenIDs reports whether a value is the input that transformers' exports take tokens in,
+// perhaps reshaped. PyTorch refuses a negative one, and its exporter loses that check.
+func areTokenIDs(v value) bool {
+	for v.Node != nil {
+		switch v.Node.Op.(type) {
+		case ops.Relabeling, ops.Cast:
+			v = v.Node.In[0]
+		default:
+			return false
+		}
+	}
+	return v.Constant == nil && (v.Name == "input_ids" || v.Name == "token_type_ids")
 }

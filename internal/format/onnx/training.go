@@ -35,6 +35,8 @@ func (n *node) likelihoodLoss(logs value) value {
 		counted = n.Op(ops.NotEqual, labels, integer(n.int("ignore_index", 0)))
 		labels = n.Where(counted, labels, integer(0))
 	}
+	classes := n.UpTo(n.Dim(logs, 1))
+	labels = n.Op(ops.Gather{IDs: true}, classes, labels) // a negative label is no class
 	weights := n.expand(like(logs, 1), n.Shape(labels))
 	if perClass := n.optional(2); perClass != nil {
 		weights = n.Op(ops.Gather{}, perClass, labels)

@@ -36,7 +36,12 @@ func init() {
 	define((*node).pad)
 
 	define(func(n *node, op ops.Gather) []value {
-		return n.as("Gather", attrs{"axis": op.Axis}, n.in[0], n.indices(n.in[1]))
+		indices := n.indices(n.in[1])
+		if op.IDs { // ONNX counts a negative index from the end, so it is moved out of range
+			length := n.Cast(n.Reshape(n.Dim(n.in[0], op.Axis)), indices.DType)
+			indices = n.Where(n.Op(ops.Less, indices, ops.Scalar(indices.DType, 0)), n.Sub(indices, length), indices)
+		}
+		return n.as("Gather", attrs{"axis": op.Axis}, n.in[0], indices)
 	})
 	define(func(n *node, op ops.GatherElements) []value {
 		return n.as("GatherElements", attrs{"axis": op.Axis}, n.in[0], n.indices(n.in[1]))

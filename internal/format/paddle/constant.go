@@ -75,5 +75,5 @@ func countOf(list any) int {
 // oneHot looks each index up among the classes, so that one out of range is an error.
 func oneHot(n *node) value {
 	classes := n.UpTo(n.integers("depth", "depth_tensor"))
-	return n.Cast(n.Op(ops.Equal, n.Unsqueeze(n.rowsAt(classes, n.in("X")), -1), classes), n.dtype("dtype", tensor.Float32))
+	return n.Cast(n.Op(ops.Equal, n.Unsqueeze(n.Op(ops.Gather{IDs: true}, classes, n.in("X")), -1), classes), n.dtype("dtype", tensor.Float32))
 }

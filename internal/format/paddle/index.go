@@ -110,15 +110,9 @@ func lookup(n *node) value {
 	if rows.KnownRank() != 2 {
 		graph.Failf("the table is %v, want a matrix", rows.Type)
 	}
-	y := n.rowsAt(rows, ids)
+	y := n.Op(ops.Gather{IDs: true}, rows, ids)
 	if padding := n.int("padding_idx"); padding >= 0 {
 		return n.Where(n.Unsqueeze(n.Op(ops.Equal, ids, like(ids, float64(padding))), -1), like(y, 0), y)
 	}
 	return y
-}
-
-// rowsAt is Gather, except that a negative id is out of range.
-func (n *node) rowsAt(rows, ids value) value {
-	height := n.Cast(n.Reshape(n.Dim(rows, 0)), ids.DType)
-	return n.Op(ops.Gather{}, rows, n.Where(n.Op(ops.Less, ids, like(ids, 0)), n.Sub(ids, height), ids))
 }

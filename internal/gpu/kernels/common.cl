@@ -50,9 +50,9 @@ typedef struct { u64 low, high; } u128;
 #define FAIL(first, second) \
 	if (CLAIM(fault, a.site)) { fault[1] = (first); fault[2] = (second); }
 
-// POSITION makes an index count from the front. One out of range fails, and becomes 0.
+// POSITION makes an index count from the front, if a.wraps is 1. One out of range fails, and becomes 0.
 #define POSITION(index, length) \
-	if (index < -(i64)(length) || index >= (length)) { FAIL(index, length); index = 0; } \
+	if (index < -(i64)(length) * a.wraps || index >= (length)) { FAIL(index, length); index = 0; } \
 	else if (index < 0) index += (length)
 
 FUNCTION float sigmoid(float x) { return 1.0f / (1.0f + exp(-x)); }

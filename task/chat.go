@@ -38,7 +38,7 @@ func (g *Generator) reply(ctx context.Context, cache *engine.Cache, messages []M
 	if err != nil {
 		return engine.BadInput(err)
 	}
-	run := generation{Generator: g, cache: cache, stream: g.tokenizer.NewStream(nil, tokenizer.DecodeOptions{}), ends: g.ends}
+	run := generation{Generator: g, cache: cache, stream: g.tokenizer.NewStream(nil, tokenizer.DecodeOptions{}), ends: g.config.Ends}
 	if id, ok := g.tokenizer.ID(g.template.tokens["eos_token"]); ok {
 		run.ends = append(slices.Clip(run.ends), id) // the end of a turn, which a config may not list
 	}

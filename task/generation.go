@@ -29,7 +29,7 @@ type Finish string
 const (
 	// FinishStop says that the model ended the text, or wrote a stop string.
 	FinishStop Finish = "stop"
-	// FinishLength says that MaxTokens was reached, or the context is full.
+	// FinishLength says that MaxTokens or MaxLength was reached, or the context is full.
 	FinishLength Finish = "length"
 )
 
@@ -49,17 +49,36 @@ type Usage struct {
 // that is too long, comes before any token and matches [skiff.ErrBadInput].
 func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampling) iter.Seq2[Token, error] {
 	return tokens(func(yield func(Token) bool) error {
-		encoding, err := g.tokenizer.Encode(prompt, tokenizer.EncodeOptions{})
+		ids, err := g.encode(prompt, tokenizer.EncodeOptions{})
 		if err != nil {
-			return engine.BadInput(err)
+			return err
 		}
-		ids := encoding.IDs
 		if len(ids) == 0 {
-			ids = slices.Clone(g.start)
+			ids = slices.Clone(g.config.Start)
 		}
-		run := generation{Generator: g, cache: g.decoder.NewCache(), stream: g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{}), ends: g.ends}
+		run := generation{Generator: g, cache: g.decoder.NewCache(), stream: g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{}), ends: g.config.Ends}
 		return run.extend(ctx, ids, sampling, yield)
 	})
+}
+
+// overrunShown is how many contexts long a prompt may be, and still have its tokens counted for the error.
+const overrunShown = 4
+
+// encode gives up on a prompt that is far past the context.
+func (g *Generator) encode(prompt string, options tokenizer.EncodeOptions) ([]int64, error) {
+	options.MaxLength, options.NoTruncation = overrunShown*g.ContextLength(), true
+	encoding, err := g.tokenizer.Encode(prompt, options)
+	if errors.Is(err, tokenizer.ErrTooLong) {
+		err = g.tooLong(fmt.Sprint("over ", options.MaxLength))
+	}
+	if err != nil {
+		return nil, engine.BadInput(err)
+	}
+	return encoding.IDs, nil
+}
+
+func (g *Generator) tooLong(tokens any) error {
+	return fmt.Errorf("the prompt has %v tokens, but the model's context holds %d, new tokens included", tokens, g.ContextLength())
 }
 
 // tokens makes a sequence that ends with the error of produce, if it has one.
@@ -81,11 +100,11 @@ type generation struct {
 }
 
 func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling, yield func(Token) bool) error {
-	if err := errors.Join(sampling.Validate(), r.checkPrompt(len(ids))); err != nil {
+	if err := errors.Join(sampling.Validate(), r.checkPrompt(len(ids), sampling.MaxLength)); err != nil {
 		return engine.BadInput(err)
 	}
 	r.stopAt(sampling.Stop)
-	sampler, usage := newSampler(sampling, ids), Usage{Prompt: len(ids), Cached: r.cache.Reusable(ids)}
+	sampler, usage := newSampler(sampling, ids, r.ends...), Usage{Prompt: len(ids), Cached: r.cache.Reusable(ids)}
 	for {
 		logits, err := r.cache.Next(ctx, ids)
 		if err != nil {
@@ -96,7 +115,8 @@ func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling,
 		if token.ID, err = sampler.next(logits); err != nil {
 			return err
 		}
-		if ids = append(ids, token.ID); usage.Generated == sampling.MaxTokens || len(ids) == r.ContextLength() {
+		ids = append(ids, token.ID)
+		if usage.Generated == sampling.MaxTokens || len(ids) == sampling.MaxLength || len(ids) == r.ContextLength() {
 			token.Finish = FinishLength
 		}
 		if err := r.spell(&token); err != nil {
@@ -108,12 +128,14 @@ func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling,
 	}
 }
 
-func (g *Generator) checkPrompt(length int) error {
+func (g *Generator) checkPrompt(length, maxLength int) error {
 	switch {
 	case length == 0:
 		return errors.New("the prompt is empty, and the model has no token to start a text with")
 	case length >= g.ContextLength():
-		return fmt.Errorf("the prompt has %d tokens, but the model's context holds %d, new tokens included", length, g.ContextLength())
+		return g.tooLong(length)
+	case maxLength > 0 && length >= maxLength:
+		return fmt.Errorf("the prompt has %d tokens, but max_length is %d, new tokens included: give a number of new tokens", length, maxLength)
 	}
 	return nil
 }

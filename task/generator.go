@@ -3,13 +3,10 @@ package task
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
@@ -22,8 +19,7 @@ type Generator struct {
 	decoder   *engine.Decoder
 	tokenizer *tokenizer.Tokenizer
 	template  *chatTemplate // nil if the model has none
-	// start stands for an empty prompt, and any of ends closes a text.
-	start, ends tokenIDs
+	config    generationConfig
 }
 
 // NewGenerator loads a checkpoint of GPT-2 or the Llama family, or for ""
@@ -62,30 +58,8 @@ func loadDecoder(path string, options []skiff.Option) (*engine.Decoder, error) {
 	return engine.LoadDecoder(source, config)
 }
 
-// tokenIDs is a setting that is one id or a list.
-type tokenIDs []int64
-
-func (t *tokenIDs) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' && data[0] != 'n' {
-		data = slices.Concat([]byte("["), data, []byte("]"))
-	}
-	return json.Unmarshal(data, (*[]int64)(t))
-}
-
 func (g *Generator) readSettings(files *settingsReader) error {
-	for _, file := range []string{checkpoint.Config, "generation_config.json"} {
-		var stated struct {
-			Start tokenIDs `json:"bos_token_id"`
-			Ends  tokenIDs `json:"eos_token_id"`
-		}
-		if files.read(file, &stated, false); stated.Start != nil {
-			g.start = stated.Start
-		}
-		if stated.Ends != nil {
-			g.ends = stated.Ends
-		}
-	}
-	g.start = slices.DeleteFunc(g.start, func(id int64) bool { return id < 0 }) // some configs write -1 for none
+	g.config = readGenerationConfig(files)
 	g.template = readChatTemplate(files)
 	return files.err
 }

@@ -11,21 +11,32 @@ import (
 
 // Sampling says how tokens are chosen, and when to stop. The zero value takes
 // the likeliest token each time, until the model ends the text or its context is
-// full. The steps apply in the order of the fields, as in transformers.
+// full; [Generator.Sampling] gives the model's own settings. The steps apply in
+// the order of the fields, as in transformers.
 type Sampling struct {
 	// RepetitionPenalty, above 1, weighs against the tokens of the prompt and
 	// the text so far. 0 is the same as 1.
 	RepetitionPenalty float64
+	// NoRepeatNgram keeps any run of that many tokens from coming twice; 0 allows all.
+	NoRepeatNgram int
+	// Banned lists runs of token ids that the text may not complete.
+	Banned [][]int64
+	// MinTokens keeps the model from ending the text before it has that many new tokens.
+	MinTokens int
 	// Temperature divides the logits. At 0 the likeliest token is taken.
 	Temperature float64
 	// TopK keeps that many of the likeliest tokens; 0 keeps all.
 	TopK int
 	// TopP keeps the fewest tokens whose probabilities reach it; 0 keeps all.
 	TopP float64
+	// MinP keeps the tokens that have at least that share of the likeliest one's probability.
+	MinP float64
 	// Seed makes the draws repeatable. With nil they differ each time.
 	Seed *int64
 	// MaxTokens limits the number of new tokens; 0 is no limit.
 	MaxTokens int
+	// MaxLength limits the prompt and the new tokens together; 0 is the model's context.
+	MaxLength int
 	// Stop ends the text before the first of these strings that appears in it.
 	Stop []string
 }
@@ -42,8 +53,14 @@ func (s Sampling) Validate() error {
 		return fmt.Errorf("a top-k of %d: want 0 or more", s.TopK)
 	case !within(s.TopP, 1):
 		return fmt.Errorf("a top-p of %v: want 0 to 1", s.TopP)
-	case s.MaxTokens < 0:
-		return fmt.Errorf("a limit of %d tokens: want 0 or more", s.MaxTokens)
+	case !within(s.MinP, 1):
+		return fmt.Errorf("a min-p of %v: want 0 to 1", s.MinP)
+	case min(s.MaxTokens, s.MinTokens, s.MaxLength) < 0:
+		return fmt.Errorf("a limit of %d tokens: want 0 or more", min(s.MaxTokens, s.MinTokens, s.MaxLength))
+	case s.NoRepeatNgram < 0:
+		return fmt.Errorf("n-grams of %d tokens: want 0 or more", s.NoRepeatNgram)
+	case slices.ContainsFunc(s.Banned, func(ids []int64) bool { return len(ids) == 0 || slices.Min(ids) < 0 }):
+		return fmt.Errorf("the banned tokens %.80s: want lists of ids that are not empty or negative", fmt.Sprint(s.Banned))
 	case slices.Contains(s.Stop, ""):
 		return errors.New("a stop string is empty")
 	}
@@ -54,7 +71,10 @@ func (s Sampling) Validate() error {
 type sampler struct {
 	Sampling
 	random     *rand.Rand
+	text       []int64 // the prompt, and the tokens chosen so far
 	seen       map[int64]bool
+	prompted   int     // the prompt's length
+	ends       []int64 // the tokens that MinTokens holds back
 	candidates []candidate
 }
 
@@ -64,12 +84,13 @@ type candidate struct {
 	weight float64 // in proportion to its probability
 }
 
-func newSampler(settings Sampling, prompt []int64) *sampler {
+func newSampler(settings Sampling, prompt []int64, ends ...int64) *sampler {
 	seed := rand.Uint64()
 	if settings.Seed != nil {
 		seed = uint64(*settings.Seed)
 	}
 	s := &sampler{Sampling: settings, random: rand.New(rand.NewPCG(seed, 0)), seen: map[int64]bool{}}
+	s.text, s.prompted, s.ends = slices.Clone(prompt), len(prompt), ends
 	for _, id := range prompt {
 		s.seen[id] = true
 	}
@@ -79,6 +100,7 @@ func newSampler(settings Sampling, prompt []int64) *sampler {
 // next chooses a token. It may change the logits.
 func (s *sampler) next(logits []float32) (int64, error) {
 	s.penalize(logits)
+	s.forbid(logits)
 	best, top := 0, float32(math.Inf(-1))
 	for id, logit := range logits {
 		if !(logit <= top) {
@@ -92,9 +114,10 @@ func (s *sampler) next(logits []float32) (int64, error) {
 	}
 	id := int64(best)
 	if s.Temperature > 0 {
-		id = s.draw(s.nucleus(s.likeliest(logits), top))
+		id = s.draw(s.heavyEnough(s.nucleus(s.likeliest(logits), top)))
 	}
 	s.seen[id] = true
+	s.text = append(s.text, id)
 	return id, nil
 }
 
@@ -110,6 +133,32 @@ func (s *sampler) penalize(logits []float32) {
 			logit /= s.RepetitionPenalty
 		}
 		logits[id] = float32(max(min(logit, math.MaxFloat32), -math.MaxFloat32))
+	}
+}
+
+// forbid rules out the tokens that NoRepeatNgram, Banned and MinTokens do not allow next.
+func (s *sampler) forbid(logits []float32) {
+	ruleOut := func(id int64) {
+		if 0 <= id && id < int64(len(logits)) {
+			logits[id] = float32(math.Inf(-1))
+		}
+	}
+	ruleOutEnd := func(run []int64) {
+		last := len(run) - 1
+		if last <= len(s.text) && slices.Equal(run[:last], s.text[len(s.text)-last:]) {
+			ruleOut(run[last])
+		}
+	}
+	for end := s.NoRepeatNgram; s.NoRepeatNgram > 0 && end <= len(s.text); end++ {
+		ruleOutEnd(s.text[end-s.NoRepeatNgram : end])
+	}
+	for _, run := range s.Banned {
+		ruleOutEnd(run)
+	}
+	if len(s.text)-s.prompted < s.MinTokens {
+		for _, id := range s.ends {
+			ruleOut(id)
+		}
 	}
 }
 
@@ -154,6 +203,19 @@ func (s *sampler) nucleus(list []candidate, top float32) (kept []candidate, mass
 		if mass += c.weight; mass >= s.TopP*total {
 			return list[:i+1], mass
 		}
+	}
+	return list, mass
+}
+
+// heavyEnough applies MinP. The likeliest token weighs 1.
+func (s *sampler) heavyEnough(list []candidate, mass float64) ([]candidate, float64) {
+	if s.MinP == 0 {
+		return list, mass
+	}
+	list = slices.DeleteFunc(list, func(c candidate) bool { return c.weight < s.MinP })
+	mass = 0
+	for _, c := range list {
+		mass += c.weight
 	}
 	return list, mass
 }

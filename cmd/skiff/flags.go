@@ -30,6 +30,20 @@ func (p parsed[T]) Set(text string) (err error) {
 	return err
 }
 
+// optional is a flag for a number that stays nil unless it is given.
+type optional[T int | int64 | float64] struct{ value **T }
+
+func (o optional[T]) String() string { return "" }
+func (o optional[T]) Type() string   { return "number" }
+
+func (o optional[T]) Set(text string) error {
+	*o.value = new(T)
+	if _, err := fmt.Sscanln(text, *o.value); err != nil {
+		return fmt.Errorf("want a number of the type %T", **o.value)
+	}
+	return nil
+}
+
 // engineFlags are those of every command that runs a model.
 type engineFlags struct {
 	threads   int

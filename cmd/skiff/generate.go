@@ -22,10 +22,13 @@ import (
 // maxPromptBytes is more than any context holds.
 const maxPromptBytes = 16 << 20
 
+// usualMaxTokens ends a text that neither the user nor the model has limited.
+const usualMaxTokens = 512
+
 type generateCommand struct {
 	engine           engineFlags
-	sampling         task.Sampling
-	seed             int64
+	given            task.Overrides
+	sampling         task.Sampling // with the model's own settings, once it is loaded
 	model, system    string
 	chat, raw, stats bool
 }
@@ -38,38 +41,33 @@ func newGenerate() *cobra.Command {
 		Long: `Generate text with a language model, and print it as it comes. A model with a chat
 template answers PROMPT, and any other continues it. For -, the prompt is read
 from standard input. The default model, SmolLM2-135M-Instruct, is downloaded on
-first use (270 MB).`,
+first use (270 MB). Sampling flags that are left out follow the model's
+generation_config.json; a model that states none takes the likeliest tokens.`,
 		Example: `  skiff generate "What is the capital of France?"
   skiff generate --chat --temperature 0.7 --top-p 0.9
   skiff generate --model hf:distilbert/distilgpt2 --max-tokens 30 "Once upon a time"`,
 		Args: c.check,
 		RunE: work(c.run),
 	}
-	flags, s := cmd.Flags(), &c.sampling
+	flags, given := cmd.Flags(), &c.given
 	flags.StringVar(&c.model, "model", "", "use `MODEL`: a checkpoint's folder or hf:ORG/NAME")
 	flags.BoolVar(&c.chat, "chat", false, "hold a conversation, with a turn for each line of standard input")
 	flags.BoolVar(&c.raw, "raw", false, "continue PROMPT, without the chat template")
 	flags.StringVar(&c.system, "system", "", "begin with the system message `TEXT`")
-	flags.IntVar(&s.MaxTokens, "max-tokens", 512, "stop after `N` new tokens; 0 is no limit")
-	flags.Float64Var(&s.Temperature, "temperature", 0, "sample at temperature `T`; 0 takes the likeliest token")
-	flags.IntVar(&s.TopK, "top-k", 0, "sample from the `K` likeliest tokens")
-	flags.Float64Var(&s.TopP, "top-p", 1, "sample from the fewest tokens whose probabilities reach `P`")
-	flags.Float64Var(&s.RepetitionPenalty, "repetition-penalty", 1, "weigh against the tokens so far, by a `FACTOR` above 1")
-	flags.Int64Var(&c.seed, "seed", 0, "sample repeatably, from seed `N` (default random)")
-	flags.StringArrayVar(&s.Stop, "stop", nil, "stop before `TEXT`; may be repeated")
+	flags.Var(optional[int]{&given.MaxTokens}, "max-tokens", "stop after `N` new tokens; 0 is no limit (default the model's, or 512)")
+	flags.Var(optional[float64]{&given.Temperature}, "temperature", "sample at temperature `T`; 0 takes the likeliest token")
+	flags.Var(optional[int]{&given.TopK}, "top-k", "sample from the `K` likeliest tokens; 0 is all")
+	flags.Var(optional[float64]{&given.TopP}, "top-p", "sample from the fewest tokens whose probabilities reach `P`")
+	flags.Var(optional[float64]{&given.MinP}, "min-p", "sample from the tokens with at least `P` of the likeliest one's probability")
+	flags.Var(optional[float64]{&given.RepetitionPenalty}, "repetition-penalty", "weigh against the tokens so far, by a `FACTOR` above 1")
+	flags.Var(optional[int64]{&given.Seed}, "seed", "sample repeatably, from seed `N` (default random)")
+	flags.StringArrayVar(&given.Stop, "stop", nil, "stop before `TEXT`; may be repeated")
 	flags.BoolVar(&c.stats, "stats", false, "print token counts and speeds to standard error")
 	c.engine.addTo(cmd)
 	return cmd
 }
 
-func (c *generateCommand) check(cmd *cobra.Command, args []string) error {
-	changed := cmd.Flags().Changed
-	if changed("seed") {
-		c.sampling.Seed = &c.seed
-	}
-	if c.sampling.TopP == 0 && c.sampling.TopK >= 0 {
-		c.sampling.TopK = 1 // one token reaches it, but a TopP of 0 is unset and keeps all
-	}
+func (c *generateCommand) check(_ *cobra.Command, args []string) error {
 	switch {
 	case len(args) > 1:
 		return fmt.Errorf("want one PROMPT, got %d arguments: put it in quotes", len(args))
@@ -79,10 +77,8 @@ func (c *generateCommand) check(cmd *cobra.Command, args []string) error {
 		return errors.New("--chat and --system need the chat template, which --raw turns off")
 	case c.chat && len(args) == 1 && args[0] == "-":
 		return errors.New("--chat reads standard input already: leave out the -")
-	case (changed("top-k") || changed("top-p")) && !changed("temperature"):
-		c.sampling.Temperature = 1 // at 0 they would do nothing
 	}
-	return c.sampling.Validate()
+	return c.given.Validate()
 }
 
 func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
@@ -92,6 +88,12 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer generator.Close()
+	if c.sampling, err = generator.Sampling(c.given); err != nil {
+		return err
+	}
+	if c.given.MaxTokens == nil && c.sampling.MaxTokens == 0 && c.sampling.MaxLength == 0 {
+		c.sampling.MaxTokens = usualMaxTokens
+	}
 	if !generator.CanChat() && (c.chat || c.system != "") {
 		return fmt.Errorf("%s has no chat template, which --chat and --system need", c.model)
 	}
@@ -214,9 +216,9 @@ func (c *generateCommand) print(cmd *cobra.Command, tokens iter.Seq2[task.Token,
 		cmd.PrintErrf("prompt: %d tokens (%d cached), %.1f a second; new: %d tokens, %.1f a second\n", u.Prompt, u.Cached,
 			float64(u.Prompt-u.Cached)/reading.Seconds(), u.Generated, float64(u.Generated-1)/max(time.Since(start).Seconds(), 1e-9))
 	}
-	if last.Finish == task.FinishLength && u.Generated != c.sampling.MaxTokens {
+	if last.Finish == task.FinishLength && u.Generated != c.sampling.MaxTokens && u.Prompt+u.Generated != c.sampling.MaxLength {
 		cmd.PrintErrln("skiff: stopped, since the model's context is full")
-	} else if last.Finish == task.FinishLength && !cmd.Flags().Changed("max-tokens") {
+	} else if last.Finish == task.FinishLength && c.given.MaxTokens == nil {
 		cmd.PrintErrf("skiff: stopped after %d tokens; --max-tokens allows more\n", u.Generated)
 	}
 	return nil

@@ -15,6 +15,8 @@ func TestGenerate(t *testing.T) {
 	chats := decodertest.Reciting(t, ":Hi\x1b!", decodertest.End, decodertest.Settings{"max_position_embeddings": 64})
 	plain := decodertest.Reciting(t, "abc", decodertest.End, nil)
 	check(t, os.Remove(filepath.Join(plain, "tokenizer_config.json")))
+	limited := decodertest.Reciting(t, "abc", 'x', nil)
+	decodertest.WriteJSON(t, filepath.Join(limited, "generation_config.json"), decodertest.Settings{"max_new_tokens": 2, "suppress_tokens": []int{'c'}})
 	for _, test := range []struct {
 		model, line, stdin string
 		status             int
@@ -29,6 +31,9 @@ func TestGenerate(t *testing.T) {
 		{chats, "--chat --stats --system s", "a\n/reset\nb", 0, "Hi!\nHi!\n", "prompt: 26 tokens (14 cached)"},
 		{chats, "--raw -", strings.Repeat(":", 62), 0, "Hi\n", "context is full"},
 		{chats, "-", strings.Repeat("long", 50), exitFailure, "", "has 216 tokens, but the model's context holds 64"},
+		{limited, "--raw a", "", 0, "bx\n", "stopped after 2 tokens"},
+		{limited, "--raw --max-tokens 3 a", "", 0, "bxx\n", ""},
+		{chats, "--max-tokens 1.5 a", "", exitUsage, "", "want a number"},
 		{plain, "a", "", 0, "bc\n", ""},
 		{plain, "--chat", "", exitFailure, "", "has no chat template"},
 		{chats, "", "", exitUsage, "", "want a PROMPT"},

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/skiff/skiff/internal/atomicfile"
@@ -16,7 +17,9 @@ import (
 //	blobs/ETAG               contents
 //	snapshots/COMMIT/FILE    a relative link to a blob
 //	.no_exist/COMMIT/FILE    an empty mark: the commit has no such file
-//	refs/main                the commit last seen
+//	refs/REVISION            the commit last seen for a branch or a tag
+//	trees/COMMIT.json        the commit's files, if Python has listed them
+//	listings/COMMIT.json     the same if Skiff has; Python's form needs more than names
 //
 // Its methods trust names, commits and etags to have been checked.
 type repoCache string
@@ -33,24 +36,29 @@ func (r repoCache) lockPath(etag string) string {
 	return r.path("..", ".locks", filepath.Base(string(r)), etag+".lock")
 }
 
-// mainCommit returns "" if the cache has no sound record.
-func (r repoCache) mainCommit() string {
-	saved, _ := os.ReadFile(r.path("refs", "main"))
+// ref returns the commit of a branch or a tag, or "" if the cache has no sound record.
+func (r repoCache) ref(name string) string {
+	saved, _ := os.ReadFile(r.path("refs", name))
 	if commit := strings.TrimSpace(string(saved)); sha1Pattern.MatchString(commit) {
 		return commit
 	}
 	return ""
 }
 
-func (r repoCache) setMainCommit(commit string) error {
-	if r.mainCommit() == commit {
-		return nil
+func (r repoCache) setRef(name, commit string) {
+	if r.ref(name) != commit {
+		note(r.path("refs", name), []byte(commit))
 	}
-	if err := os.MkdirAll(r.path("refs"), 0o777); err != nil {
-		return err
+}
+
+// note writes down what the hub said. It ignores failure, which costs only a
+// request next time, so that a read-only cache is still of use.
+func note(path string, content []byte) {
+	if os.MkdirAll(filepath.Dir(path), 0o777) != nil {
+		return
 	}
-	return atomicfile.Write(r.path("refs", "main"), func(w io.Writer) error {
-		_, err := io.WriteString(w, commit)
+	_ = atomicfile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(content)
 		return err
 	})
 }
@@ -63,17 +71,16 @@ func (r repoCache) lookUp(commit, file string) (path string, known bool) {
 	if path := r.path("snapshots", commit, file); isFile(path) {
 		return path, true
 	}
-	return "", isFile(r.path(".no_exist", commit, file))
-}
-
-// markMissing ignores failure, which costs only a request next time.
-func (r repoCache) markMissing(commit, file string) {
-	mark := r.path(".no_exist", commit, file)
-	if os.MkdirAll(filepath.Dir(mark), 0o777) == nil {
-		_ = os.WriteFile(mark, nil, 0o666)
+	if isFile(r.path(".no_exist", commit, file)) {
+		return "", true
 	}
+	tree := r.tree(commit)
+	return "", len(tree) > 0 && !slices.Contains(tree, file)
 }
 
+func (r repoCache) markMissing(commit, file string) { note(r.path(".no_exist", commit, file), nil) }
+
+// files returns those of a commit's files that have been fetched.
 func (r repoCache) files(commit string) (files []string) {
 	if commit == "" {
 		return nil

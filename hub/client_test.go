@@ -2,13 +2,11 @@ package hub
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"testing"
 	"time"
 )
@@ -47,31 +45,32 @@ func TestCopiesWhereLinksFail(t *testing.T) {
 	}
 }
 
-func TestCachedModelNeedsNoHub(t *testing.T) {
+func TestCacheAnswersOnlyWhatTheHubSaid(t *testing.T) {
 	for name, cutOff := range map[string]func(*testing.T, *mockHub){
 		"offline": func(t *testing.T, m *mockHub) {
 			t.Setenv("HF_HUB_OFFLINE", "true")
 			m.set(&m.onHub, func(http.ResponseWriter, *http.Request) { t.Error("a request was made") })
 		},
 		"stalled": func(_ *testing.T, m *mockHub) { m.set(&m.onHub, stall) },
-		"dropped": func(_ *testing.T, m *mockHub) {
-			m.set(&m.onHub, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-		},
-		"failing": func(_ *testing.T, m *mockHub) {
-			m.set(&m.onHub, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
-		},
+		"dropped": func(_ *testing.T, m *mockHub) { m.set(&m.onHub, drop) },
+		"failing": func(_ *testing.T, m *mockHub) { m.set(&m.onHub, answer(502)) },
+		"limited": func(_ *testing.T, m *mockHub) { m.set(&m.onHub, answer(429)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMockHub(t)
 			wantFile(t, newClient(t), "config.json", config)
+			wantError(t, newClient(t), "absent.json", "no such file")
 			cutOff(t, m)
 			c := newClient(t)
-			c.refreshTimeout, c.askTimeout = 20*time.Millisecond, 20*time.Millisecond
+			c.quickTimeout, c.askTimeout = 20*time.Millisecond, 20*time.Millisecond
 			wantFile(t, c, "config.json", config)
-			if !wantError(t, c, "absent.json", "not in the cache") {
+			if !wantError(t, c, "absent.json", "no such file") {
 				t.Error("the error is not fs.ErrNotExist")
 			}
-			if files, err := c.Files(t.Context(), testRepo); !slices.Equal(files, []string{"config.json"}) {
+			if wantError(t, c, "onnx/model.onnx", "onnx/model.onnx: not in the cache") {
+				t.Error("a file that was never asked for counts as absent")
+			}
+			if files, err := c.Files(t.Context(), testRepo); !errors.Is(err, ErrNotCached) {
 				t.Errorf("Files = %v, %v", files, err)
 			}
 			if _, err := c.File(t.Context(), "org/other", "config.json"); err == nil || errors.Is(err, fs.ErrNotExist) {
@@ -101,25 +100,62 @@ func TestRefusalsAndLateOutagesAreNotAbsence(t *testing.T) {
 
 func TestFollowsNewCommit(t *testing.T) {
 	m := newMockHub(t)
-	old := "ffffffffffffffffffffffffffffffffffffffff"
-	writeFile(t, filepath.Join(m.repoDir, "refs", "main"), old)
-	writeFile(t, filepath.Join(m.repoDir, "snapshots", old, "config.json"), "old")
+	writeFile(t, filepath.Join(m.repoDir, "refs", "main"), oldCommit)
+	writeFile(t, filepath.Join(m.repoDir, "snapshots", oldCommit, "config.json"), "old")
 	wantFile(t, newClient(t), "config.json", config)
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	wantFile(t, newClient(t), "config.json", config)
 }
 
-func TestFiles(t *testing.T) {
+func TestMirrorsDenialsAreRecorded(t *testing.T) {
 	m := newMockHub(t)
-	if files, err := newClient(t).Files(t.Context(), testRepo); !slices.Equal(files, []string{"config.json", "onnx/model.onnx"}) {
-		t.Errorf("Files = %v, %v", files, err)
-	}
-	for _, body := range []string{"<html>", `{"sha": ".."}`, fmt.Sprintf(`{"sha": %q, "siblings": [{"rfilename": "../x"}]}`, testCommit)} {
-		m.set(&m.onHub, serveText(body))
-		if files, err := newClient(t).Files(t.Context(), testRepo); err == nil {
-			t.Errorf("%s gave %v", body, files)
+	m.set(&m.onHub, m.serveMirror)
+	c := newClient(t)
+	wantError(t, c, "before.json", "no such file")
+	wantFile(t, c, "config.json", config)
+	wantError(t, c, "after.json", "no such file")
+	wantError(t, newClient(t), "alone.json", "no such file")
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	for _, file := range []string{"before.json", "after.json", "alone.json"} {
+		if !wantError(t, newClient(t), file, "no such file") {
+			t.Errorf("%s: the error is not fs.ErrNotExist", file)
 		}
 	}
+}
+
+func TestMirrorThatLacksTheCommitDeniesNothing(t *testing.T) {
+	m := newMockHub(t)
+	writeFile(t, filepath.Join(m.repoDir, "refs", "main"), oldCommit)
+	writeFile(t, filepath.Join(m.repoDir, "snapshots", oldCommit, "config.json"), "old")
+	m.set(&m.onHub, answer(404))
+	for _, repo := range []string{testRepo, testRepo + "@" + oldCommit} {
+		c := newClient(t)
+		if _, err := c.File(t.Context(), repo, "modules.json"); !errors.Is(err, ErrNotCached) {
+			t.Errorf("%s: got %v", repo, err)
+		}
+		if _, err := c.File(t.Context(), repo, "config.json"); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestTokenVariables(t *testing.T) {
+	m := newMockHub(t)
+	writeFile(t, filepath.Join(os.Getenv("HF_HOME"), "token"), "saved")
+	wantSent := func(want string, options ...Option) {
+		t.Helper()
+		wantFile(t, newClient(t, options...), "config.json", config)
+		if sent := m.hubLog[len(m.hubLog)-1].Get("Authorization"); sent != want {
+			t.Errorf("sent %q, want %q", sent, want)
+		}
+	}
+	t.Setenv("HUGGING_FACE_HUB_TOKEN", "older")
+	wantSent("Bearer older")
+	t.Setenv("HF_TOKEN", "newer")
+	wantSent("Bearer newer")
+	t.Setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "yes")
+	wantSent("")
+	wantSent("Bearer given", WithToken("given"))
 }
 
 func TestTokenStaysOnTheHub(t *testing.T) {

@@ -16,35 +16,30 @@ import (
 	"time"
 )
 
-// maxAttempts bounds the requests for one file, each resuming where the last broke off.
-const maxAttempts = 5
-
-var errCorrupt = errors.New("the download is corrupt")
+var (
+	errCorrupt  = errors.New("the download is corrupt")
+	errBrokeOff = errors.New("the download broke off")
+)
 
 // store puts a file in the cache and returns its path in the snapshot.
-func (c *Client) store(ctx context.Context, ref Ref, remote remoteFile) (string, error) {
-	cache := c.cache(ref.Repo)
-	unlock, err := lock(ctx, cache.lockPath(remote.etag))
+func (c *Client) store(ctx context.Context, rev *revision, file string, remote remoteFile) (string, error) {
+	unlock, err := lock(ctx, rev.cache.lockPath(remote.etag))
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	path, _ := cache.lookUp(remote.commit, ref.File) // the lock's last holder may have done the work
-	if path == "" {
-		if blob := cache.path("blobs", remote.etag); !isFile(blob) {
-			if err := c.download(ctx, ref, remote, blob); err != nil {
-				return "", err
-			}
-		}
-		if path, err = cache.link(remote.commit, ref.File, remote.etag); err != nil {
+	if path, _ := rev.cache.lookUp(remote.commit, file); path != "" {
+		return path, nil // the lock's last holder did the work
+	}
+	if blob := rev.cache.path("blobs", remote.etag); !isFile(blob) {
+		if err := c.download(ctx, rev, file, remote, blob); err != nil {
 			return "", err
 		}
 	}
-	// This comes last, so that a failed update leaves the old snapshot in use.
-	return path, cache.setMainCommit(remote.commit)
+	return rev.cache.link(remote.commit, file, remote.etag)
 }
 
-func (c *Client) download(ctx context.Context, ref Ref, remote remoteFile, blob string) error {
+func (c *Client) download(ctx context.Context, rev *revision, file string, remote remoteFile, blob string) error {
 	if err := os.MkdirAll(filepath.Dir(blob), 0o777); err != nil {
 		return err
 	}
@@ -52,11 +47,14 @@ func (c *Client) download(ctx context.Context, ref Ref, remote remoteFile, blob 
 	if err != nil {
 		return err
 	}
-	t := transfer{client: c, ref: ref, remote: remote, file: partial}
-	if t.done, err = partial.Seek(0, io.SeekEnd); err == nil {
+	t := transfer{client: c, ref: Ref{rev.spelling, file}, remote: remote, file: partial}
+	t.address = c.fileURL(rev.repo, remote.commit, file)
+	t.done, err = partial.Seek(0, io.SeekEnd)
+	if err == nil {
 		err = t.complete(ctx)
 	}
-	if err = cmp.Or(err, partial.Close()); err == nil {
+	err = cmp.Or(err, partial.Close())
+	if err == nil {
 		return os.Rename(partial.Name(), blob)
 	}
 	if errors.Is(err, errCorrupt) || t.done == 0 {
@@ -67,18 +65,23 @@ func (c *Client) download(ctx context.Context, ref Ref, remote remoteFile, blob 
 
 // A transfer fills a partial file.
 type transfer struct {
-	client *Client
-	ref    Ref
-	remote remoteFile
-	file   *os.File
-	done   int64
+	client  *Client
+	ref     Ref
+	address string
+	remote  remoteFile
+	file    *os.File
+	done    int64
 }
 
+// complete resumes a download for as long as that gets it further.
 func (t *transfer) complete(ctx context.Context) error {
 	inherited := t.done > 0
-	for attempt := 1; ; attempt++ {
-		before := t.done
+	furthest, retries := t.done, 0
+	for {
 		err := t.receive(ctx)
+		if t.done > furthest {
+			furthest, retries = t.done, 0
+		}
 		if err == nil {
 			err = t.verify()
 		}
@@ -90,11 +93,18 @@ func (t *transfer) complete(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, errCorrupt) && inherited: // the old bytes may be to blame
-			inherited = false
+			inherited, furthest = false, 0
 			if err := t.restart(); err != nil {
 				return err
 			}
-		case !isOutage(err) || t.done <= before || attempt >= maxAttempts:
+		case errors.Is(err, errBrokeOff) && retries < maxRetries:
+			retries++
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(t.client.firstPause):
+			}
+		default:
 			return err
 		}
 	}
@@ -116,13 +126,8 @@ func (t *transfer) receive(ctx context.Context) error {
 	if t.remote.size >= 0 && t.done >= t.remote.size {
 		return nil
 	}
-	patience := t.client.stallTimeout
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no data for %v", patience)) })
-	defer watchdog.Stop()
-
-	response, err := t.client.send(ctx, http.MethodGet, t.client.fileURL(t.ref, t.remote.commit), t.done)
+	p := patience{silence: t.client.stallTimeout, retries: maxRetries}
+	response, err := t.client.send(ctx, p, http.MethodGet, t.address, t.done)
 	if err != nil {
 		return err
 	}
@@ -132,9 +137,7 @@ func (t *transfer) receive(ctx context.Context) error {
 	}
 	buffer := make([]byte, 256<<10)
 	for {
-		watchdog.Reset(patience)
 		n, readErr := response.Body.Read(buffer)
-		watchdog.Stop()
 		if t.remote.size >= 0 && t.done+int64(n) > t.remote.size {
 			return fmt.Errorf("%w: it is longer than the %d bytes announced", errCorrupt, t.remote.size)
 		}
@@ -142,14 +145,15 @@ func (t *transfer) receive(ctx context.Context) error {
 		if _, err := t.file.WriteAt(buffer[:n], t.done); err != nil {
 			return err
 		}
-		if t.done += int64(n); t.done != t.remote.size {
+		t.done += int64(n)
+		if t.done != t.remote.size {
 			t.report()
 		}
 		if readErr == io.EOF && t.done >= t.remote.size {
 			return nil
 		}
 		if readErr != nil {
-			return outageError{fmt.Errorf("the download broke off after %d bytes: %w", t.done, cmp.Or(context.Cause(ctx), readErr))}
+			return fmt.Errorf("%w after %d bytes: %w", errBrokeOff, t.done, readErr)
 		}
 	}
 }

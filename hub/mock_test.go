@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,6 +18,7 @@ import (
 
 const (
 	testRepo   = "org/model"
+	oldCommit  = "ffffffffffffffffffffffffffffffffffffffff"
 	testCommit = "0123456789abcdef0123456789abcdef01234567"
 	config     = "hello\n"
 	configHash = "ce013625030ba8dba906f756967f9e9ca394464a" // from git hash-object
@@ -54,13 +56,18 @@ func newMockHub(t *testing.T) *mockHub {
 	m.hub, m.storage = start(&m.onHub, &m.hubLog), start(&m.onStorage, &m.storageLog)
 	home := isolate(t)
 	t.Setenv("HF_ENDPOINT", m.hub.URL)
+	t.Setenv("HF_HUB_ETAG_TIMEOUT", "0")
+	t.Setenv("HF_HUB_DOWNLOAD_TIMEOUT", "0")
 	m.repoDir = filepath.Join(home, "hub", "models--org--model")
 	return m
 }
 
 // isolate gives the test an empty HF_HOME, with no token.
 func isolate(t *testing.T) string {
-	for _, name := range []string{"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"} {
+	for _, name := range []string{
+		"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE",
+		"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN",
+	} {
 		t.Setenv(name, "")
 		os.Unsetenv(name)
 	}
@@ -95,6 +102,35 @@ func (m *mockHub) serveHub(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// serveMirror answers for an absent file, or revision, with a 404 and nothing more.
+func (m *mockHub) serveMirror(w http.ResponseWriter, r *http.Request) {
+	trial := httptest.NewRecorder()
+	m.serveHub(trial, r)
+	if trial.Code == http.StatusNotFound {
+		w.WriteHeader(http.StatusNotFound)
+		return
+	}
+	m.serveHub(w, r)
+}
+
+func (m *mockHub) requests() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.hubLog)
+}
+
+// answer gives a status, with headers as pairs of a name and a value.
+func answer(status int, headers ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		for pair := range slices.Chunk(headers, 2) {
+			w.Header().Set(pair[0], pair[1])
+		}
+		w.WriteHeader(status)
+	}
+}
+
+func drop(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+
 func serveText(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(text))
@@ -109,6 +145,7 @@ func newClient(t *testing.T, options ...Option) *Client {
 	if err != nil {
 		t.Fatal(err)
 	}
+	c.firstPause = time.Millisecond
 	return c
 }
 

@@ -18,6 +18,9 @@ func TestSharesCacheWithPython(t *testing.T) {
 	c := newClient(t)
 	path := wantFile(t, c, "onnx/model.onnx", weights)
 	wantError(t, c, "absent.json", "no such file")
+	if _, err := c.Files(t.Context(), testRepo); err != nil {
+		t.Fatal(err)
+	}
 	out, err := exec.Command(python, "-W", "ignore", "-c", `
 import huggingface_hub as hub
 print(hub.hf_hub_download("org/model", "onnx/model.onnx", local_files_only=True))

@@ -3,6 +3,7 @@ package hub
 import (
 	"fmt"
 	"io/fs"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -14,27 +15,28 @@ const Prefix = "hf:"
 
 // A Ref names a model's repository, and perhaps one file in it.
 type Ref struct {
-	Repo string // ORG/NAME
+	Repo string // ORG/NAME[@REVISION], as [Client.File] takes it
 	File string // with forward slashes; empty for the whole repository
 }
 
-// ParseRef reads a name of the form hf:ORG/NAME[/FILE].
+// ParseRef reads a name of the form hf:ORG/NAME[@REVISION][/FILE].
+//
+// A revision is a commit, a tag or a branch, and is main if left out. A slash in it
+// is written %2F, which refs/pr/N and refs/convert/NAME can do without.
 func ParseRef(name string) (Ref, error) {
-	rest, ok := strings.CutPrefix(name, Prefix)
-	parts := strings.SplitN(strings.TrimSuffix(rest, "/"), "/", 3)
-	if !ok || len(parts) < 2 {
-		return Ref{}, fmt.Errorf("%q is not of the form hf:ORG/NAME[/FILE]", name)
+	parts := namePattern.FindStringSubmatch(strings.TrimSuffix(name, "/"))
+	if parts == nil {
+		return Ref{}, fmt.Errorf("%q is not of the form hf:ORG/NAME[@REVISION][/FILE]", name)
 	}
-	ref := Ref{Repo: parts[0] + "/" + parts[1]}
-	err := checkRepo(ref.Repo)
-	if err == nil && len(parts) == 3 {
-		ref.File = parts[2]
-		err = checkFile(ref.File)
+	file, hasFile := strings.CutPrefix(parts[2], "/")
+	_, _, err := splitRepo(parts[1])
+	if err == nil && hasFile {
+		err = checkFile(file)
 	}
 	if err != nil {
 		return Ref{}, err
 	}
-	return ref, nil
+	return Ref{Repo: parts[1], File: file}, nil
 }
 
 // String returns the name that ParseRef reads.
@@ -46,10 +48,29 @@ func (r Ref) String() string {
 }
 
 var (
-	repoPattern   = regexp.MustCompile(`^\w([\w.-]{0,94}\w)?/\w([\w.-]{0,94}\w)?$`)
+	namePattern = regexp.MustCompile(`^hf:([^/@]*/[^/@]*(?:@(?:refs/pr/|refs/convert/)?[^/]*)?)(/.*)?$`)
+	// The cache has the hub's oldest models under a NAME alone.
+	repoPattern   = regexp.MustCompile(`^(\w([\w.-]{0,94}\w)?/)?\w([\w.-]{0,94}\w)?$`)
 	sha1Pattern   = regexp.MustCompile(`^[0-9a-f]{40}$`)
 	sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
+
+// splitRepo reads ORG/NAME[@REVISION].
+func splitRepo(spelling string) (repo, revision string, err error) {
+	repo, escaped, hasRevision := strings.Cut(spelling, "@")
+	if err := checkRepo(repo); err != nil {
+		return "", "", err
+	}
+	if !hasRevision {
+		return repo, "main", nil
+	}
+	// A revision names a file in the cache, and Git forbids these characters.
+	revision, err = url.PathUnescape(escaped)
+	if err != nil || checkFile(revision) != nil || strings.ContainsAny(revision, " ~^:?*[") {
+		return "", "", fmt.Errorf("%q is not a revision: want a commit, a tag or a branch after the @", escaped)
+	}
+	return repo, revision, nil
+}
 
 // checkRepo applies the hub's rules. Without "--", no two repositories share a cache folder.
 func checkRepo(repo string) error {

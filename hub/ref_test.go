@@ -10,6 +10,8 @@ func TestParseRefuses(t *testing.T) {
 	for _, name := range []string{
 		"", "a/b", "hf:", "hf:gpt2", "hf:/a/b", "hf:../b", "hf:a/..", "hf:a--b/c", "hf:a/b c",
 		"hf:a/b/../c", "hf:a/b//c", "hf:a/b/.", `hf:a/b/..\c`, "hf:a/b/c\x00",
+		"hf:a@v1", "hf:a@v1/b", "hf:a/b@", "hf:a/b@/c", "hf:a/b@..", "hf:a/b@..%2F..%2Fc", "hf:a/b@%2Fc", "hf:a/b@%",
+		"hf:a/b@refs/pr/..", "hf:a/b@v1:Q4", "hf:a/b:Q4",
 	} {
 		if ref, err := ParseRef(name); err == nil {
 			t.Errorf("ParseRef(%q) = %v, want an error", name, ref)
@@ -17,15 +19,34 @@ func TestParseRefuses(t *testing.T) {
 	}
 }
 
+func TestParseRevisions(t *testing.T) {
+	for name, want := range map[string]Ref{
+		"hf:a/b@v1.0":                    {"a/b@v1.0", ""},
+		"hf:a/b@v1/onnx/m@2.onnx":        {"a/b@v1", "onnx/m@2.onnx"},
+		"hf:a/b/m@2.onnx":                {"a/b", "m@2.onnx"},
+		"hf:a/b@refs/pr/12":              {"a/b@refs/pr/12", ""},
+		"hf:a/b@refs/pr/12/model.onnx":   {"a/b@refs/pr/12", "model.onnx"},
+		"hf:a/b@team%2Ftrial/model.onnx": {"a/b@team%2Ftrial", "model.onnx"},
+	} {
+		if got, err := ParseRef(name); got != want {
+			t.Errorf("ParseRef(%q) = %#v, %v", name, got, err)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add("hf:org/name-1.5/onnx/model.onnx")
 	f.Add("hf:org/name/")
+	f.Add("hf:org/name@refs/pr/1/a")
+	f.Add("hf:org/name@a%2Fb")
 	f.Fuzz(func(t *testing.T, name string) {
 		ref, err := ParseRef(name)
 		if err != nil {
 			return
 		}
-		if ref.String() != strings.TrimSuffix(name, "/") || !filepath.IsLocal(filepath.Join(".", ref.File)) {
+		_, revision, _ := splitRepo(ref.Repo)
+		staysInside := filepath.IsLocal(revision) && filepath.IsLocal(filepath.Join(".", ref.File))
+		if ref.String() != strings.TrimSuffix(name, "/") || !staysInside {
 			t.Errorf("ParseRef(%q) = %#v", name, ref)
 		}
 	})

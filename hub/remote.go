@@ -3,39 +3,16 @@ package hub
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 )
 
-const (
-	maxRedirects    = 10
-	maxListingBytes = 64 << 20
-)
-
-// A missingError matches fs.ErrNotExist.
-type missingError string
-
-const errNoSuchFile = missingError("no such file on the hub")
-
-func (e missingError) Error() string      { return string(e) }
-func (missingError) Is(target error) bool { return target == fs.ErrNotExist }
-
-// An outageError is the lack of an answer from the hub, as opposed to a refusal.
-type outageError struct{ error }
-
-func (e outageError) Unwrap() error { return e.error }
-
-func isOutage(err error) bool {
-	_, ok := errors.AsType[outageError](err)
-	return ok
-}
+// maxWitnesses bounds the requests that explain one bare 404.
+const maxWitnesses = 3
 
 // A remoteFile is what the hub says of a file.
 type remoteFile struct {
@@ -45,79 +22,56 @@ type remoteFile struct {
 	size    int64  // -1 if unknown
 }
 
-func (c *Client) fileURL(ref Ref, revision string) string {
-	path := url.URL{Path: "/" + ref.Repo + "/resolve/" + revision + "/" + ref.File}
-	return c.endpoint.String() + path.EscapedPath()
-}
-
-// send makes a request for the bytes from offset on.
-func (c *Client) send(ctx context.Context, method, address string, offset int64) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, address, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("User-Agent", "skiff")
-	request.Header.Set("Accept-Encoding", "identity") // sizes and ranges must count the file's own bytes
-	if offset > 0 {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
-	}
-	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
-	}
-	response, err := (&http.Client{CheckRedirect: c.checkRedirect}).Do(request)
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		// The URL is left out, since after a redirect it carries a signature.
-		return nil, outageError{fmt.Errorf("can't reach %s: %w", c.endpoint.Host, urlErr.Err)}
-	}
-	return response, err
-}
-
-func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
-	if len(via) > maxRedirects {
-		return errors.New("too many redirects")
-	}
-	// net/http alone would give the token to subdomains and to other ports.
-	onHub := next.URL.Scheme == c.endpoint.Scheme && strings.EqualFold(next.URL.Host, c.endpoint.Host)
-	if !onHub || via[len(via)-1].Header.Get("Authorization") == "" {
-		next.Header.Del("Authorization")
-	}
-	if !onHub && next.Method == http.MethodHead && next.Response.Header.Get("X-Linked-Etag") != "" {
-		return http.ErrUseLastResponse // the hub describes a large file as it redirects to storage
-	}
-	return nil
-}
-
-func statusError(response *http.Response) error {
-	status := response.StatusCode
-	answer := strings.TrimSpace(fmt.Sprintf("the hub answered %d %s", status, http.StatusText(status)))
-	switch {
-	case status >= 500 || status == http.StatusTooManyRequests:
-		return outageError{errors.New(answer)}
-	case response.Header.Get("X-Error-Code") == "GatedRepo":
-		return fmt.Errorf("%s: the model is gated; accept its terms on the hub and set HF_TOKEN", answer)
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound:
-		return fmt.Errorf("%s: check the model's name, and set HF_TOKEN if it is private", answer)
-	}
-	return errors.New(answer)
+func (c *Client) fileURL(repo, revision, file string) string {
+	escaped := url.URL{Path: file}
+	return c.endpoint.String() + "/" + repo + "/resolve/" + url.PathEscape(revision) + "/" + escaped.EscapedPath()
 }
 
 func checkCommit(commit string) error {
 	if !sha1Pattern.MatchString(commit) {
-		return fmt.Errorf("the server gave %.80q for a commit hash; is HF_ENDPOINT, or a proxy, not a model hub?", commit)
+		return fmt.Errorf("the server gave %.80q for a commit; is HF_ENDPOINT, or a proxy, not a model hub?", commit)
 	}
 	return nil
 }
 
-func (c *Client) describe(ctx context.Context, ref Ref, revision string) (remoteFile, error) {
-	response, err := c.send(ctx, http.MethodHead, c.fileURL(ref, revision), 0)
+// lookFor is describe, and also finds the commit that a bare 404 speaks of.
+//
+// Mirrors give that answer for a revision that they lack, too. It would make a
+// partly cached model pass for a whole one, so they must own to a cached file.
+func (c *Client) lookFor(ctx context.Context, p patience, rev *revision, file string) (remoteFile, error) {
+	remote, err := c.describe(ctx, p, rev, file)
+	if err != nil || remote.commit != "" {
+		return remote, err
+	}
+	commit, _ := rev.current()
+	if rev.isConfirmed() {
+		return remoteFile{missing: true, commit: commit}, nil
+	}
+	witnesses := rev.cache.files(commit)
+	if len(witnesses) == 0 {
+		return remote, nil
+	}
+	for _, witness := range witnesses[:min(len(witnesses), maxWitnesses)] {
+		seen, err := c.describe(ctx, p, rev, witness)
+		if err != nil || seen.commit != "" {
+			return remoteFile{missing: true, commit: seen.commit}, err
+		}
+	}
+	return remote, errors.New("the hub does not serve this revision of the model: check it, and HF_ENDPOINT")
+}
+
+func (c *Client) describe(ctx context.Context, p patience, rev *revision, name string) (remoteFile, error) {
+	response, err := c.send(ctx, p, http.MethodHead, c.fileURL(rev.repo, rev.target(), name), 0)
 	if err != nil {
 		return remoteFile{}, err
 	}
 	defer response.Body.Close()
 	header := response.Header
 	file := remoteFile{commit: header.Get("X-Repo-Commit"), size: -1}
-	if response.StatusCode == http.StatusNotFound && cmp.Or(header.Get("X-Error-Code"), "EntryNotFound") == "EntryNotFound" {
-		if file.missing = true; file.commit == "" {
+	code := header.Get("X-Error-Code")
+	file.missing = response.StatusCode == http.StatusNotFound && (code == "EntryNotFound" || code == "")
+	if file.missing {
+		if file.commit == "" {
 			return file, nil
 		}
 		return file, checkCommit(file.commit)
@@ -135,34 +89,7 @@ func (c *Client) describe(ctx context.Context, ref Ref, revision string) (remote
 	}
 	file.etag = strings.Trim(strings.TrimPrefix(cmp.Or(header.Get("X-Linked-Etag"), header.Get("Etag")), "W/"), `"`)
 	if !sha1Pattern.MatchString(file.etag) && !sha256Pattern.MatchString(file.etag) {
-		return file, fmt.Errorf("the server's ETag %.80q is not a SHA-1 or SHA-256 hash, so the file can't be checked", file.etag)
+		return file, fmt.Errorf("the server's ETag %.80q is no SHA-1 or SHA-256 to check the file by", file.etag)
 	}
 	return file, nil
-}
-
-func (c *Client) list(ctx context.Context, repo, revision string) (files []string, commit string, err error) {
-	response, err := c.send(ctx, http.MethodGet, c.endpoint.String()+"/api/models/"+repo+"/revision/"+revision, 0)
-	if err != nil {
-		return nil, "", err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, "", statusError(response)
-	}
-	var info struct {
-		SHA      string
-		Siblings []struct {
-			Name string `json:"rfilename"`
-		}
-	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxListingBytes)).Decode(&info); err != nil {
-		return nil, "", fmt.Errorf("read the hub's answer: %w", err)
-	}
-	for _, sibling := range info.Siblings {
-		if err := checkFile(sibling.Name); err != nil {
-			return nil, "", err
-		}
-		files = append(files, sibling.Name)
-	}
-	return files, info.SHA, checkCommit(info.SHA)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -25,7 +26,9 @@ var patterns = []string{
 // Candidates returns the files that a folder or a repository may be known by:
 // those of the first pattern, in order of preference, that match finds any for.
 // It may read a file that match has found.
-func Candidates(match func(pattern string) ([]string, error), read func(file string) ([]byte, error)) ([]string, error) {
+func Candidates(
+	match func(pattern string) ([]string, error), read func(file string) ([]byte, error),
+) ([]string, error) {
 	buildable := sync.OnceValues(func() (bool, error) {
 		if found, err := match(checkpoint.Config); err != nil || len(found) == 0 {
 			return false, err
@@ -48,11 +51,22 @@ func Candidates(match func(pattern string) ([]string, error), read func(file str
 	return nil, nil
 }
 
-// findModel returns the file that a folder is known by.
-func findModel(dir fs.FS, name string) (string, error) {
-	found, err := Candidates(
+// HasUsualName reports whether a candidate is a repository's model whatever other
+// files there are, unlike one that a wildcard found.
+func HasUsualName(file string) bool {
+	return file != checkpoint.Config && slices.Contains(patterns, file)
+}
+
+// CandidatesIn is Candidates for a folder.
+func CandidatesIn(dir fs.FS) ([]string, error) {
+	return Candidates(
 		func(pattern string) ([]string, error) { return fs.Glob(dir, pattern) },
 		func(file string) ([]byte, error) { return checkpoint.ReadJSON(format.InFS(dir), file) })
+}
+
+// findModel returns the file that a folder is known by.
+func findModel(dir fs.FS, name string) (string, error) {
+	found, err := CandidatesIn(dir)
 	switch {
 	case err != nil:
 		return "", plainPathError(name, err)

@@ -23,9 +23,10 @@ const keptSize = 1 << 20
 // Folder is where a model's files are.
 type Folder struct {
 	fsys fs.FS
-	// dir and home are set on disk: a link may lead within the model's folder,
-	// or to where the model itself leads, as in the hub's cache.
+	// On disk, a link may lead within dir, or within home, where the model itself
+	// leads, or to the blobs of the hub's snapshot that the model is in.
 	dir, home string
+	snapshot  *Snapshot
 
 	mu    sync.Mutex
 	files map[string]*File
@@ -33,18 +34,17 @@ type Folder struct {
 
 // OnDisk returns the folder dir, in which main is a file of the model's.
 func OnDisk(dir, main string) (*Folder, error) {
-	dir, err := filepath.Abs(dir)
+	dir, err := realPath(dir)
 	if err != nil {
-		return nil, err
-	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return nil, err
 	}
 	target, err := filepath.EvalSymlinks(filepath.Join(dir, main))
 	if err != nil {
 		return nil, err
 	}
-	return &Folder{fsys: os.DirFS(dir), dir: dir, home: filepath.Dir(target)}, nil
+	folder := &Folder{fsys: os.DirFS(dir), dir: dir, home: filepath.Dir(target)}
+	folder.snapshot = snapshotOf(filepath.Join(dir, main))
+	return folder, nil
 }
 
 // InFS returns the root of fsys as a folder; with nil, one that has no files.
@@ -77,7 +77,7 @@ func (d *Folder) Open(name string) (*File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !within(d.dir, target) && !within(d.home, target) {
+		if !d.mayLeadTo(target) {
 			return nil, fmt.Errorf("the link %q leaves the model's folder", name)
 		}
 	}
@@ -94,6 +94,13 @@ func (d *Folder) Open(name string) (*File, error) {
 	}
 	d.files[clean] = f
 	return f, nil
+}
+
+func (d *Folder) mayLeadTo(target string) bool {
+	if d.snapshot != nil && d.snapshot.stores(target) {
+		return true
+	}
+	return within(d.dir, target) || within(d.home, target)
 }
 
 func within(dir, target string) bool {

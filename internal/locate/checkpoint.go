@@ -8,36 +8,39 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
+	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/checkpoint"
 )
 
 func inCheckpoint(file string) bool {
-	return path.Base(file) == checkpoint.Config || path.Base(file) == checkpoint.Index || path.Ext(file) == ".safetensors"
+	name := path.Base(file)
+	return name == checkpoint.Config || name == checkpoint.Index || path.Ext(name) == ".safetensors"
 }
 
 // fetchCheckpoint downloads the checkpoint that a file is part of, and returns
 // the file's path. It fetches no weights for a config that cannot be built.
 func (s *Site) fetchCheckpoint(ctx context.Context, file string) (string, error) {
 	dir, name := path.Split(file)
-	config, err := s.readJSON(ctx, dir+checkpoint.Config)
+	config, err := readJSON(s.client.File(ctx, s.ref.Repo, dir+checkpoint.Config))
 	if err != nil {
 		return "", err
 	}
 	if err := checkpoint.Check(config); err != nil {
-		return "", fmt.Errorf("%s: %s: %w", s, checkpoint.Config, checkpoint.Advise(err, s.ref.Repo))
+		return "", fmt.Errorf("%s: %s: %w", s, checkpoint.Config, s.advise(err))
 	}
 	local, err := s.client.File(ctx, s.ref.Repo, file)
 	if err != nil || name == checkpoint.Weights {
 		return local, err
 	}
-	if name == checkpoint.Config {
+	if name == checkpoint.Config && !s.hasOnlyShardsAtHand(ctx, dir) {
 		if _, err := s.client.File(ctx, s.ref.Repo, dir+checkpoint.Weights); !errors.Is(err, fs.ErrNotExist) {
 			return local, err
 		}
 	}
-	index, err := s.readJSON(ctx, dir+checkpoint.Index)
+	index, err := readJSON(s.client.File(ctx, s.ref.Repo, dir+checkpoint.Index))
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && name == checkpoint.Config:
 		return "", fmt.Errorf("%s: %w (%w)", s, checkpoint.ErrNoWeights, err)
@@ -58,8 +61,28 @@ func (s *Site) fetchCheckpoint(ctx context.Context, file string) (string, error)
 	return local, nil
 }
 
-func (s *Site) readJSON(ctx context.Context, file string) ([]byte, error) {
-	local, err := s.client.File(ctx, s.ref.Repo, file)
+// advise adds how to export a model that is refused, unless a revision was named:
+// the exporter would fetch the main branch.
+func (s *Site) advise(err error) error {
+	if strings.Contains(s.ref.Repo, "@") {
+		return err
+	}
+	return checkpoint.Advise(err, s.ref.Repo)
+}
+
+// hasOnlyShardsAtHand reports whether the cache has a checkpoint's index, while the
+// hub is silent on whether the same weights come in one file too.
+func (s *Site) hasOnlyShardsAtHand(ctx context.Context, dir string) bool {
+	client := s.client.Impatient()
+	if _, err := client.File(ctx, s.ref.Repo, dir+checkpoint.Weights); !errors.Is(err, hub.ErrNotCached) {
+		return false
+	}
+	_, err := client.File(ctx, s.ref.Repo, dir+checkpoint.Index)
+	return err == nil
+}
+
+// readJSON takes what a client's File returns.
+func readJSON(local string, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -20,14 +20,15 @@ func (s *Site) Decoder(ctx context.Context) (string, error) {
 	if s.client == nil && s.name != s.dir {
 		file = filepath.Base(s.name)
 	}
+	const need = "generating needs a checkpoint, which is a " + checkpoint.Config + " and safetensors"
+	if !inCheckpoint(file) {
+		return "", fmt.Errorf("%s: %s: name its folder", s, need)
+	}
 	local, err := s.Companion(ctx, checkpoint.Config)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%s: generating needs a checkpoint, which is a %s and safetensors: %w", s, checkpoint.Config, err)
+		return "", fmt.Errorf("%s: %s: %w", s, need, err)
 	} else if err != nil {
 		return "", err
-	}
-	if !inCheckpoint(file) {
-		return "", fmt.Errorf("%s: generating needs a checkpoint, which is a %s and safetensors: name its folder", s, checkpoint.Config)
 	}
 	config, err := checkpoint.ReadJSON(format.InFS(os.DirFS(filepath.Dir(local))), checkpoint.Config)
 	if err == nil {

@@ -3,6 +3,7 @@
 package locate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,52 +13,55 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/paddle"
 )
 
 // Finder finds models, one at a time. The zero Finder is ready to use.
 type Finder struct {
-	// Client, if nil, is made on first use, so that local models ignore HF_* settings.
+	// Client, if nil, is made when needed, so that local models ignore HF_* settings.
 	Client *hub.Client
 	// Progress, if set, is told of the downloads of a client that is made here.
 	Progress func(hub.Progress)
+
+	made *hub.Client
 }
 
 // Site is where one model's files are.
 type Site struct {
-	name   string
-	client *hub.Client // nil on disk
-	ref    hub.Ref
-	dir    string
+	name     string
+	client   *hub.Client // nil on disk
+	ref      hub.Ref
+	dir      string
+	snapshot *snapshot // set if dir is in the hub's cache
 }
 
-// Find returns the site of a file, a folder or hf:ORG/NAME[/FILE].
+// Find returns the site of a file, a folder or hf:ORG/NAME[@REVISION][/FILE].
 func (f *Finder) Find(name string) (*Site, error) {
 	if !strings.HasPrefix(name, hub.Prefix) {
-		return onDisk(name)
+		return f.onDisk(name)
 	}
 	ref, err := hub.ParseRef(name)
 	if err != nil {
 		return nil, err
 	}
-	if f.Client == nil {
-		if f.Client, err = hub.New(hub.WithProgress(f.Progress)); err != nil {
+	if f.Client == nil && f.made == nil {
+		f.made, err = hub.New(hub.WithProgress(f.Progress))
+		if err != nil {
 			return nil, err
 		}
 	}
-	return &Site{name: name, client: f.Client, ref: ref}, nil
+	return &Site{name: name, client: cmp.Or(f.Client, f.made), ref: ref}, nil
 }
 
 // extensions end the names of files, and not of repositories.
 var extensions = []string{".onnx", ".pdmodel", ".pdiparams", ".json", ".mnn", ".safetensors"}
 
-func onDisk(name string) (*Site, error) {
+func (f *Finder) onDisk(name string) (*Site, error) {
 	info, err := os.Stat(name)
-	if errors.Is(err, fs.ErrNotExist) && strings.Count(name, "/") == 1 && !slices.Contains(extensions, path.Ext(name)) {
+	likeRepo := strings.Count(name, "/") == 1 && !slices.Contains(extensions, path.Ext(name))
+	if errors.Is(err, fs.ErrNotExist) && likeRepo {
 		if ref, refused := hub.ParseRef(hub.Prefix + name); refused == nil {
 			return nil, fmt.Errorf("%s: %w (on the hub, it would be %v)", name, errors.Unwrap(err), ref)
 		}
@@ -65,10 +69,11 @@ func onDisk(name string) (*Site, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 	}
-	if info.IsDir() {
-		return &Site{name: name, dir: name}, nil
+	dir := name
+	if !info.IsDir() {
+		dir = filepath.Dir(name)
 	}
-	return &Site{name: name, dir: filepath.Dir(name)}, nil
+	return &Site{name: name, dir: dir, snapshot: f.snapshotAt(dir)}, nil
 }
 
 // String returns the name that the site was found by.
@@ -77,13 +82,17 @@ func (s *Site) String() string { return s.name }
 // Model returns a path that skiff.Load takes, having downloaded the model and
 // its external weights if need be.
 func (s *Site) Model(ctx context.Context) (string, error) {
+	if s.snapshot != nil && s.name == s.dir {
+		return s.name, s.snapshot.checkChoice(ctx, s.dir)
+	}
 	if s.client == nil {
 		return s.name, nil
 	}
 	file := s.ref.File
 	if file == "" {
 		var err error
-		if file, err = s.mainFile(ctx); err != nil {
+		file, err = s.mainFile(ctx)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -126,44 +135,10 @@ func (s *Site) fetchPartner(ctx context.Context, file string) (bool, error) {
 	return false, nil
 }
 
-// mainFile chooses in a repository as skiff.Load does in a folder. It asks for
-// plain names one by one, since not every mirror can list files.
-func (s *Site) mainFile(ctx context.Context) (string, error) {
-	var missing, unlisted error
-	list := sync.OnceValues(func() ([]string, error) { return s.client.Files(ctx, s.ref.Repo) })
-	found, err := engine.Candidates(func(pattern string) ([]string, error) {
-		if !strings.Contains(pattern, "*") {
-			if _, missing = s.client.File(ctx, s.ref.Repo, pattern); errors.Is(missing, fs.ErrNotExist) {
-				return nil, nil
-			}
-			return []string{pattern}, missing
-		}
-		files, err := list()
-		if err != nil && unlisted == nil {
-			unlisted = fmt.Errorf("%w; %w", missing, err)
-		}
-		return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
-			matches, _ := path.Match(pattern, file)
-			return !matches
-		}), nil
-	}, func(file string) ([]byte, error) { return s.readJSON(ctx, file) })
-	switch {
-	case err != nil:
-		return "", err
-	case len(found) == 0 && unlisted != nil:
-		return "", unlisted
-	case len(found) == 0:
-		return "", fmt.Errorf("%s: found no .onnx, .pdmodel, .pdiparams or .mnn file and no config.json at its top or in onnx/: name one as %s/FILE", s, s)
-	case len(found) > 1:
-		return "", fmt.Errorf("%s holds several models (%s): name one, as in %s/%s", s, strings.Join(found, ", "), s, found[0])
-	}
-	return found[0], nil
-}
-
 // Companion returns the local path of a file that goes with the model, such as
 // its tokenizer. It looks beside the model, and then in the folder above if the
 // model's is called onnx or is within a repository. If there is no such file,
-// the error matches fs.ErrNotExist.
+// the error matches fs.ErrNotExist. That a cache lacks it is another error.
 func (s *Site) Companion(ctx context.Context, file string) (string, error) {
 	if !filepath.IsLocal(file) {
 		return "", fmt.Errorf("%s: the path %q leaves the model's folder", s, file)
@@ -176,14 +151,26 @@ func (s *Site) Companion(ctx context.Context, file string) (string, error) {
 		}
 		return local, err
 	}
-	local := filepath.Join(s.dir, file)
-	info, err := os.Stat(local)
+	local, err := s.inFolder(ctx, s.dir, file)
 	if dir, _ := filepath.Abs(s.dir); errors.Is(err, fs.ErrNotExist) && filepath.Base(dir) == "onnx" {
-		local = filepath.Join(filepath.Dir(dir), file)
-		info, err = os.Stat(local)
+		return s.inFolder(ctx, filepath.Dir(dir), file)
 	}
-	if err == nil && !info.Mode().IsRegular() { // reading a pipe could wait for ever
+	return local, err
+}
+
+func (s *Site) inFolder(ctx context.Context, dir, file string) (string, error) {
+	local := filepath.Join(dir, file)
+	info, err := os.Stat(local)
+	switch {
+	case err == nil && !info.Mode().IsRegular(): // reading a pipe could wait for ever
 		return "", fmt.Errorf("%s is not a regular file", local)
+	case !errors.Is(err, fs.ErrNotExist):
+		return local, err
+	case s.snapshot != nil:
+		return s.snapshot.fetch(ctx, dir, file)
+	}
+	if target, notLink := os.Readlink(local); notLink == nil {
+		return "", fmt.Errorf("%s is a link to %s, which is missing: copy the files, not the links", local, target)
 	}
 	return local, err
 }

@@ -14,35 +14,19 @@ import (
 // Message is one turn of a conversation.
 type Message struct {
 	// Role is "system", "user", "assistant", or another that the model's template knows.
-	Role    string `json:"role"`
+	Role string `json:"role"`
+	// Content is only text: a special token that is written in it does not count as one.
 	Content string `json:"content"`
+	// Name, which few templates use, tells apart speakers with one role.
+	Name string `json:"name,omitempty"`
 }
 
 // Reply writes the assistant's next message, through the model's chat template.
 // Its tokens and errors are as those of [Generator.Generate].
 func (g *Generator) Reply(ctx context.Context, messages []Message, sampling Sampling) iter.Seq2[Token, error] {
 	return tokens(func(yield func(Token) bool) error {
-		return g.reply(ctx, g.decoder.NewCache(), messages, sampling, yield)
+		return g.NewChat().answer(ctx, messages, sampling, yield)
 	})
-}
-
-func (g *Generator) reply(ctx context.Context, cache *engine.Cache, messages []Message, sampling Sampling, yield func(Token) bool) error {
-	if g.template == nil {
-		return engine.BadInput(errors.New("the model has no chat template, so it can only continue a text"))
-	}
-	prompt, err := g.template.render(messages)
-	if err != nil {
-		return err
-	}
-	encoding, err := g.tokenizer.Encode(prompt, tokenizer.EncodeOptions{NoSpecialTokens: true}) // the template writes them
-	if err != nil {
-		return engine.BadInput(err)
-	}
-	run := generation{Generator: g, cache: cache, stream: g.tokenizer.NewStream(nil, tokenizer.DecodeOptions{}), ends: g.config.Ends}
-	if id, ok := g.tokenizer.ID(g.template.tokens["eos_token"]); ok {
-		run.ends = append(slices.Clip(run.ends), id) // the end of a turn, which a config may not list
-	}
-	return run.extend(ctx, encoding.IDs, sampling, yield)
 }
 
 // Chat is a conversation that keeps its cache between turns, so that a turn
@@ -51,6 +35,9 @@ type Chat struct {
 	// Messages are the turns so far. They may be changed between turns, which
 	// costs computing again from the first change.
 	Messages []Message
+	// Variables are given to the chat template, as transformers' chat_template_kwargs
+	// are: "enable_thinking", for one. Each is read as its JSON.
+	Variables map[string]any
 
 	generator *Generator
 	cache     *engine.Cache
@@ -65,16 +52,46 @@ func (g *Generator) NewChat(messages ...Message) *Chat {
 // Messages, the reply as far as it came. A turn that fails before its first
 // token adds nothing.
 func (c *Chat) Say(ctx context.Context, text string, sampling Sampling) iter.Seq2[Token, error] {
+	return c.turn(ctx, sampling, Message{Role: "user", Content: text})
+}
+
+// Reply is [Chat.Say] for Messages as they stand.
+func (c *Chat) Reply(ctx context.Context, sampling Sampling) iter.Seq2[Token, error] {
+	return c.turn(ctx, sampling)
+}
+
+func (c *Chat) turn(ctx context.Context, sampling Sampling, added ...Message) iter.Seq2[Token, error] {
 	return tokens(func(yield func(Token) bool) error {
-		messages := append(slices.Clip(c.Messages), Message{"user", text})
+		messages := slices.Concat(c.Messages, added)
 		var pieces []string
-		err := c.generator.reply(ctx, c.cache, messages, sampling, func(t Token) bool {
+		err := c.answer(ctx, messages, sampling, func(t Token) bool {
 			pieces = append(pieces, t.Text)
 			return yield(t)
 		})
 		if pieces != nil {
-			c.Messages = append(messages, Message{"assistant", strings.Join(pieces, "")})
+			c.Messages = append(messages, Message{Role: "assistant", Content: strings.Join(pieces, "")})
 		}
 		return err
 	})
+}
+
+func (c *Chat) answer(ctx context.Context, messages []Message, sampling Sampling, yield func(Token) bool) error {
+	g := c.generator
+	if g.template == nil {
+		return engine.BadInput(errors.New("the model has no chat template, so it can only continue a text"))
+	}
+	prompt, err := g.template.render(ctx, messages, c.Variables)
+	if err != nil {
+		return err
+	}
+	ids, err := g.encode(prompt.String, g.template.encodeOptions(prompt))
+	if err != nil {
+		return err
+	}
+	stream := g.tokenizer.NewStream(nil, tokenizer.DecodeOptions{})
+	run := generation{Generator: g, cache: c.cache, stream: stream, ends: g.config.Ends}
+	if id, ok := g.tokenizer.ID(g.template.tokens["eos_token"]); ok {
+		run.ends = append(slices.Clip(run.ends), id) // the end of a turn, which a config may not list
+	}
+	return run.extend(ctx, ids, sampling, yield)
 }

@@ -2,58 +2,75 @@ package task
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/ardanlabs/jinja"
-
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/generate/jinja"
+	"github.com/skiff/skiff/tokenizer"
 )
 
 // chatTemplate writes messages as the text that a model was tuned on.
 type chatTemplate struct {
-	// compiled waits for its first use, so that a model whose template cannot
+	source string
+	// parsed waits for its first use, so that a model whose template cannot
 	// be read still continues texts.
-	compiled func() (*jinja.Template, error)
-	tokens   map[string]string // such as eos_token
+	parsed func() (*jinja.Template, error)
+	tokens map[string]string // such as eos_token
+	// controls, if the model lists them, are the added tokens that a message must not pose as.
+	controls []string
 }
-
-var namedTokens = []string{"bos_token", "eos_token", "unk_token", "pad_token", "sep_token", "cls_token", "mask_token"}
 
 // readChatTemplate returns nil for a model that has none.
 func readChatTemplate(files *settingsReader) *chatTemplate {
-	var config, older map[string]any
-	files.read("tokenizer_config.json", &config, false)
-	source := readTemplateFile(files)
-	if source == "" {
-		source = defaultTemplate(config["chat_template"])
+	var config map[string]any
+	var listed struct {
+		Controls []string `json:"chat_control_tokens"`
 	}
+	files.read("tokenizer_config.json", &config, false)
+	files.read("tokenizer_config.json", &listed, false)
+	source := cmp.Or(readTemplateFile(files), defaultTemplate(config["chat_template"]))
 	if source == "" {
 		return nil
 	}
-	t := &chatTemplate{tokens: map[string]string{}, compiled: sync.OnceValues(func() (*jinja.Template, error) {
-		// Jinja drops the newline that ends a file.
-		return jinja.Compile(strings.TrimSuffix(source, "\n"))
-	})}
-	if config["eos_token"] == nil {
+	t := &chatTemplate{source: source, tokens: map[string]string{}, controls: listed.Controls}
+	t.parsed = sync.OnceValues(func() (*jinja.Template, error) { return jinja.Parse(source) })
+	t.addTokens(config)
+	if config["added_tokens_decoder"] == nil {
+		var older map[string]any
 		files.read("special_tokens_map.json", &older, false)
-	}
-	for _, settings := range []map[string]any{older, config} {
-		for _, name := range namedTokens {
-			token := settings[name]
-			if described, ok := token.(map[string]any); ok {
-				token = described["content"]
-			}
-			if text, ok := token.(string); ok {
-				t.tokens[name] = text
-			}
-		}
+		t.addTokens(older)
 	}
 	return t
+}
+
+// addTokens takes the special tokens that a tokenizer's settings give names to.
+func (t *chatTemplate) addTokens(settings map[string]any) {
+	add := func(name string, token any) {
+		if described, ok := token.(map[string]any); ok {
+			token = described["content"]
+		}
+		if text, ok := token.(string); ok {
+			t.tokens[name] = text
+		}
+	}
+	for name, token := range settings {
+		if strings.HasSuffix(name, "_token") {
+			add(name, token)
+		}
+	}
+	for _, key := range []string{"extra_special_tokens", "model_specific_special_tokens"} {
+		named, _ := settings[key].(map[string]any)
+		for name, token := range named {
+			add(name, token)
+		}
+	}
 }
 
 func readTemplateFile(files *settingsReader) string {
@@ -86,68 +103,74 @@ func defaultTemplate(setting any) string {
 	return source
 }
 
+// plainRole matches a role that may be part of a special token, as in Phi-3's <|user|>.
+var plainRole = regexp.MustCompile(`^\w+$`)
+
+// argumentNames are what transformers takes beside a template's variables, and not as one.
+var argumentNames = []string{"messages", "chat_template", "continue_final_message"}
+
 // render returns the prompt for the assistant's next turn.
-func (t *chatTemplate) render(messages []Message) (prompt string, err error) {
-	defer func() {
-		if fault := recover(); fault != nil { // the interpreter panics on some values of the wrong kind
-			err = fmt.Errorf("the chat template failed: %v", fault)
-		}
-	}()
-	template, err := t.compiled()
+func (t *chatTemplate) render(ctx context.Context, messages []Message, given map[string]any) (jinja.Text, error) {
+	template, err := t.parsed()
 	if err != nil {
-		return "", fmt.Errorf("the chat template cannot be read: %w", err)
+		return jinja.Text{}, fmt.Errorf("the chat template cannot be read: %w", err)
 	}
+	variables, err := t.variables(messages, given)
+	if err != nil {
+		return jinja.Text{}, engine.BadInput(err)
+	}
+	prompt, err := template.Render(ctx, variables)
+	if err != nil && ctx.Err() == nil {
+		err = engine.BadInput(fmt.Errorf("the chat template refuses the messages: %w", err))
+	}
+	return prompt, err
+}
+
+func (t *chatTemplate) variables(messages []Message, given map[string]any) (map[string]any, error) {
 	if len(messages) == 0 {
-		return "", engine.BadInput(errors.New("there are no messages to reply to"))
+		return nil, errors.New("there are no messages to reply to")
 	}
 	list := make([]any, len(messages))
 	for i, m := range messages {
 		if m.Role == "" {
-			return "", engine.BadInput(fmt.Errorf("message %d has no role", i))
+			return nil, fmt.Errorf("message %d has no role", i)
 		}
-		list[i] = map[string]any{"role": m.Role, "content": m.Content}
+		var role any = m.Role
+		if plainRole.MatchString(m.Role) {
+			role = jinja.Trusted(m.Role)
+		}
+		message := jinja.Object{{Key: "role", Value: role}, {Key: "content", Value: m.Content}}
+		if m.Name != "" {
+			message = append(message, jinja.Member{Key: "name", Value: m.Name})
+		}
+		list[i] = message
 	}
 	variables := map[string]any{"messages": list, "add_generation_prompt": true, "tools": nil, "documents": nil}
 	for name, token := range t.tokens {
-		variables[name] = token
+		variables[name] = jinja.Trusted(token)
 	}
-	values := map[string]jinja.Value{"range": boundedRange()}
-	for name, v := range variables {
-		values[name] = jinja.FromGoValue(v)
+	for name, value := range given {
+		if slices.Contains(argumentNames, name) {
+			return nil, fmt.Errorf("%q cannot be set as a variable of the chat template", name)
+		}
+		variables[name] = value
 	}
-	if prompt, err = template.RenderValues(values); err != nil {
-		return "", engine.BadInput(fmt.Errorf("the chat template refuses the messages: %w", err))
-	}
-	return prompt, nil
+	return variables, nil
 }
 
-// maxRanged bounds the numbers that all calls of range give in one rendering. The
-// interpreter's own has no bound, and the length may come from a message.
-const maxRanged = 1 << 20
+// encodeOptions let only the template's own text give special tokens, which it writes all of.
+func (t *chatTemplate) encodeOptions(prompt jinja.Text) tokenizer.EncodeOptions {
+	options := tokenizer.EncodeOptions{NoSpecialTokens: true, Reserved: t.reserves}
+	for _, span := range prompt.Untrusted {
+		options.Literal = append(options.Literal, tokenizer.Span(span))
+	}
+	return options
+}
 
-func boundedRange() jinja.Value {
-	left := maxRanged
-	return jinja.NewCallable("range", func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-		if len(args) < 1 || len(args) > 3 || slices.ContainsFunc(args, func(v jinja.Value) bool { return !v.IsInt() }) {
-			return jinja.Undefined(), errors.New("range takes one to three integers")
-		}
-		bounds := []int64{0, 0, 1} // start, stop and step
-		for i, arg := range args {
-			bounds[i] = arg.AsInt()
-		}
-		if len(args) == 1 {
-			bounds[0], bounds[1] = 0, bounds[0]
-		}
-		if bounds[2] == 0 {
-			return jinja.Undefined(), errors.New("range has a step of 0")
-		}
-		var numbers []jinja.Value
-		for n := bounds[0]; cmp.Compare(bounds[1], n) == cmp.Compare(bounds[2], 0); n += bounds[2] {
-			if left--; left < 0 {
-				return jinja.Undefined(), fmt.Errorf("range gives over %d numbers", maxRanged)
-			}
-			numbers = append(numbers, jinja.NewInt(n))
-		}
-		return jinja.NewList(numbers), nil
-	})
+// reserves reports whether an added token marks out the conversation, though it is not called special.
+func (t *chatTemplate) reserves(token string) bool {
+	if t.controls != nil {
+		return slices.Contains(t.controls, token)
+	}
+	return strings.TrimSpace(token) != "" && strings.Contains(t.source, token)
 }

@@ -56,7 +56,7 @@ func TestDecodersMatchTransformers(t *testing.T) {
 	}
 	const small = `"hidden_size": 48, "intermediate_size": 80, "num_hidden_layers": 2, "num_attention_heads": 6, "num_key_value_heads": 2, `
 	const story = "The history of the lighthouse begins in 1823, when a café owner from"
-	talk := []Message{{"system", "Be brief"}, {"user", ` Say "café" <b> `}, {"assistant", "Café. Anything else?"}, {"user", "Why is the sky blue?"}}
+	talk := []Message{{Role: "system", Content: "Be brief"}, {Role: "user", Content: ` Say "café" <b> `}, {Role: "assistant", Content: "Café. Anything else?"}, {Role: "user", Content: "Why is the sky blue?"}}
 	cases := []decoderCase{
 		seeded("Llama with biases", "float32", small+`"model_type": "llama", "attention_bias": true, "mlp_bias": true, "tie_word_embeddings": true`),
 		seeded("Llama 3", "bfloat16", small+`"model_type": "llama", "head_dim": 32, "rope_parameters": {"rope_type": "llama3", "rope_theta": 5e4,
@@ -136,8 +136,8 @@ func compareTokens(t *testing.T, c decoderCase, want decoderAnswer) {
 		t.Errorf("got %v, %v, want %v", got.ids, got.err, want.Greedy)
 	}
 	if c.Messages != nil {
-		if got, err := g.template.render(c.Messages); got != want.Rendered {
-			t.Errorf("the template gives %q, %v, want %q", got, err, want.Rendered)
+		if got, err := g.template.render(t.Context(), c.Messages, nil); got.String != want.Rendered {
+			t.Errorf("the template gives %q, %v, want %q", got.String, err, want.Rendered)
 		}
 		if got := record(g.Reply(t.Context(), c.Messages, sampling)); !slices.Equal(got.ids, want.Reply) {
 			t.Errorf("the reply is %v, %v, want %v", got.ids, got.err, want.Reply)

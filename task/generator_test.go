@@ -176,7 +176,7 @@ func TestGenerationsShareOneModel(t *testing.T) {
 
 func TestChatKeepsItsCache(t *testing.T) {
 	g := openGenerator(t, decodertest.Reciting(t, ":Hi!", decodertest.Turn, decodertest.Settings{"max_position_embeddings": 100}))
-	chat := g.NewChat(Message{"system", "s"})
+	chat := g.NewChat(Message{Role: "system", Content: "s"})
 	say := func(text string) transcript { return record(chat.Say(t.Context(), text, Sampling{})) }
 	const first, second = len("system:s.user:a.assistant:"), len("Hi!.user:b.assistant:")
 	if got := say("a").last; got.Usage != (Usage{Prompt: first, Generated: 4}) || got.Finish != FinishStop {
@@ -193,7 +193,7 @@ func TestChatKeepsItsCache(t *testing.T) {
 			break
 		}
 	}
-	want := []Message{{"system", "s"}, {"user", "a"}, {"assistant", "Hi!"}, {"user", "b"}, {"assistant", "Hi!"}, {"user", "c"}, {"assistant", "H"}}
+	want := []Message{{Role: "system", Content: "s"}, {Role: "user", Content: "a"}, {Role: "assistant", Content: "Hi!"}, {Role: "user", Content: "b"}, {Role: "assistant", Content: "Hi!"}, {Role: "user", Content: "c"}, {Role: "assistant", Content: "H"}}
 	if !slices.Equal(chat.Messages, want) {
 		t.Errorf("got %v", chat.Messages)
 	}
@@ -206,7 +206,7 @@ func TestChatRepliesAsWithNoCache(t *testing.T) {
 		if i == 2 {
 			chat.Messages[0].Content = "changed"
 		}
-		want := record(g.Reply(t.Context(), append(slices.Clone(chat.Messages), Message{"user", text}), sampling))
+		want := record(g.Reply(t.Context(), append(slices.Clone(chat.Messages), Message{Role: "user", Content: text}), sampling))
 		if got := record(chat.Say(t.Context(), text, sampling)); got.err != nil || !slices.Equal(got.ids, want.ids) {
 			t.Errorf("turn %d: got %+v, want %v", i, got, want.ids)
 		}
@@ -224,7 +224,7 @@ func TestWhereTemplatesComeFrom(t *testing.T) {
 		{settings{"chat_template": "old"}, "{% if true %}\r\n{{ messages[0].content }}\r\n{% endif %}!\r\n", "hello\n!"},
 		{settings{"chat_template": "{% for %}"}, "", "cannot be read"},
 		{settings{"chat_template": "{{ range(2)|join }} {{ range(1, 3)|join }} {{ range(5, -1, -2)|join }}"}, "", "01 12 531"},
-		{settings{"chat_template": "{% for i in range(1000000000000) %}{% endfor %}"}, "", "range gives over"},
+		{settings{"chat_template": "{% for i in range(1000000000000) %}{% endfor %}"}, "", "range"},
 		{settings{}, "", "has no chat template"},
 	} {
 		dir := decodertest.Reciting(t, "", decodertest.End, nil)
@@ -232,13 +232,13 @@ func TestWhereTemplatesComeFrom(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "chat_template.jinja"), []byte(test.file), 0o666); err != nil {
 			t.Fatal(err)
 		}
-		g, messages := openGenerator(t, dir), []Message{{"user", "hello"}}
+		g, messages := openGenerator(t, dir), []Message{{Role: "user", Content: "hello"}}
 		if err := record(g.Reply(t.Context(), messages, Sampling{})).err; err != nil {
 			if !strings.Contains(err.Error(), test.want) {
 				t.Errorf("want %q, got %v", test.want, err)
 			}
-		} else if got, _ := g.template.render(messages); got != test.want {
-			t.Errorf("got %q, want %q", got, test.want)
+		} else if got, _ := g.template.render(t.Context(), messages, nil); got.String != test.want {
+			t.Errorf("got %q, want %q", got.String, test.want)
 		}
 	}
 }

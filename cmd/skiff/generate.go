@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/internal/plainjson"
 	"github.com/skiff/skiff/task"
 )
 
@@ -30,6 +32,7 @@ type generateCommand struct {
 	given            task.Overrides
 	sampling         task.Sampling // with the model's own settings, once it is loaded
 	model, system    string
+	variables        map[string]any
 	chat, raw, stats bool
 }
 
@@ -54,6 +57,8 @@ generation_config.json; a model that states none takes the likeliest tokens.`,
 	flags.BoolVar(&c.chat, "chat", false, "hold a conversation, with a turn for each line of standard input")
 	flags.BoolVar(&c.raw, "raw", false, "continue PROMPT, without the chat template")
 	flags.StringVar(&c.system, "system", "", "begin with the system message `TEXT`")
+	flags.Var(parsed[map[string]any]{&c.variables, parseVariables}, "chat-template-kwargs",
+		`give the chat template the variables in `+"`JSON`"+`, such as {"enable_thinking": false}`)
 	flags.Var(optional[int]{&given.MaxTokens}, "max-tokens", "stop after `N` new tokens; 0 is no limit (default the model's, or 512)")
 	flags.Var(optional[float64]{&given.Temperature}, "temperature", "sample at temperature `T`; 0 takes the likeliest token")
 	flags.Var(optional[int]{&given.TopK}, "top-k", "sample from the `K` likeliest tokens; 0 is all")
@@ -67,14 +72,26 @@ generation_config.json; a model that states none takes the likeliest tokens.`,
 	return cmd
 }
 
+func parseVariables(text string) (map[string]any, error) {
+	var members map[string]json.RawMessage // which keep the order of their keys
+	err := plainjson.Decode([]byte(text), &members)
+	variables := map[string]any{}
+	for name, value := range members {
+		variables[name] = value
+	}
+	return variables, err
+}
+
+func (c *generateCommand) needsTemplate() bool { return c.chat || c.system != "" || c.variables != nil }
+
 func (c *generateCommand) check(_ *cobra.Command, args []string) error {
 	switch {
 	case len(args) > 1:
 		return fmt.Errorf("want one PROMPT, got %d arguments: put it in quotes", len(args))
 	case len(args) == 0 && !c.chat:
 		return errors.New("want a PROMPT, or --chat")
-	case c.raw && (c.chat || c.system != ""):
-		return errors.New("--chat and --system need the chat template, which --raw turns off")
+	case c.raw && c.needsTemplate():
+		return errors.New("--chat, --system and --chat-template-kwargs need the chat template, which --raw turns off")
 	case c.chat && len(args) == 1 && args[0] == "-":
 		return errors.New("--chat reads standard input already: leave out the -")
 	}
@@ -94,10 +111,11 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 	if c.given.MaxTokens == nil && c.sampling.MaxTokens == 0 && c.sampling.MaxLength == 0 {
 		c.sampling.MaxTokens = usualMaxTokens
 	}
-	if !generator.CanChat() && (c.chat || c.system != "") {
-		return fmt.Errorf("%s has no chat template, which --chat and --system need", c.model)
+	if !generator.CanChat() && c.needsTemplate() {
+		return fmt.Errorf("%s has no chat template, which --chat, --system and --chat-template-kwargs need", c.model)
 	}
 	chat := generator.NewChat()
+	chat.Variables = c.variables
 	if c.system != "" {
 		chat.Messages = []task.Message{{Role: "system", Content: c.system}}
 	}

@@ -1,8 +1,8 @@
 package serve
 
 import (
+	"cmp"
 	"context"
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,135 +11,200 @@ import (
 	"github.com/skiff/skiff/internal/graph"
 )
 
-// gatheredTexts is enough for texts of equal length to meet, and soon done.
-const gatheredTexts = 128
+const (
+	// turnTokens is the work that a worker takes at once: enough to fill its batches, and soon done.
+	turnTokens = 512
+	// A request of up to shortTokens need not wait for the end of a long one's turn.
+	shortTokens = 256
+)
 
-// batcher embeds the texts of concurrent requests together. It never waits for more
-// to come: a batch is whatever arrived while the workers were busy.
+// batcher shares an embedder between requests by fair queueing: the one that has had the fewest
+// tokens since it came goes next. A turn takes texts from as many requests as fit, and never
+// waits for more to come.
 type batcher struct {
-	embed   func(context.Context, []string) (vectors [][]float32, tokens []int, err error)
-	observe func(texts float64)
+	embed   func(context.Context, []string) ([][]float32, error)
 	workers int
 
 	mu      sync.Mutex
-	waiting []*job
-	working int
+	waiting []*job // those with texts that have not begun
+	// clock is the tokens that a request would have had, had it always been waiting.
+	clock int
+	// working counts the workers, and onLong those in a turn of a long request.
+	working, onLong int
 }
 
+// job is one request.
 type job struct {
 	ctx     context.Context
 	texts   []string
-	done    chan struct{}
+	tokens  []int
+	short   bool
 	vectors [][]float32
-	tokens  int
+	done    chan struct{}
 	err     error
+
+	// Under the batcher's lock:
+	left    []int // the texts that have not begun, the longest first, so that equal ones meet
+	running int   // turns
+	served  int   // on the batcher's clock
 }
 
-// do returns errNoTurn if none of the texts has begun when patience ends. A large
-// request queues again for each piece, so that small ones get their turns.
-func (b *batcher) do(ctx context.Context, texts []string, patience time.Duration) (vectors [][]float32, tokens int, err error) {
-	for piece := range slices.Chunk(texts, gatheredTexts) {
-		j := &job{ctx: ctx, texts: piece, done: make(chan struct{})}
-		if err := b.await(j, patience); err != nil {
-			return nil, 0, err
-		}
-		vectors, tokens, patience = append(vectors, j.vectors...), tokens+j.tokens, math.MaxInt64
-	}
-	return vectors, tokens, nil
+// part is the texts that one job has in a turn.
+type part struct {
+	*job
+	indices []int
 }
 
-func (b *batcher) await(j *job, patience time.Duration) error {
-	var late <-chan time.Time
-	b.mu.Lock()
-	if b.working < b.workers {
-		b.working++
-		go b.work([]*job{j})
-	} else {
-		b.waiting, late = append(b.waiting, j), time.After(patience)
+// do returns errNoTurn if none of the texts has begun when patience ends.
+func (b *batcher) do(ctx context.Context, texts []string, tokens []int, patience time.Duration) ([][]float32, error) {
+	j := &job{ctx: ctx, texts: texts, tokens: tokens, vectors: make([][]float32, len(texts)), done: make(chan struct{})}
+	total := 0
+	for i := range texts {
+		j.left = append(j.left, i)
+		total += tokens[i]
 	}
-	b.mu.Unlock()
+	j.short = total <= shortTokens
+	slices.SortStableFunc(j.left, func(a, b int) int { return tokens[b] - tokens[a] })
+	b.enqueue(j)
+	defer b.withdraw(j, true)
+	late := time.After(patience)
 	for {
 		select {
 		case <-j.done:
-			return j.err
-		case <-j.ctx.Done():
-			b.withdraw(j)
-			return j.ctx.Err()
+			if j.err != nil {
+				return nil, j.err
+			}
+			return j.vectors, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		case <-late:
-			if b.withdraw(j) {
-				return errNoTurn
+			if b.withdraw(j, false) {
+				return nil, errNoTurn
 			}
 		}
 	}
 }
 
-func (b *batcher) withdraw(j *job) (waited bool) {
+// enqueue starts a worker if there is room for one. A turn cannot be interrupted, and one long
+// text on a large model takes a second, so short requests get one worker more beside long ones.
+func (b *batcher) enqueue(j *job) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	i := slices.Index(b.waiting, j)
-	if i >= 0 {
-		b.waiting = slices.Delete(b.waiting, i, i+1)
+	j.served = b.clock
+	b.waiting = append(b.waiting, j)
+	for turn := b.nextTurn(); turn != nil; turn = b.nextTurn() {
+		go b.work(turn)
 	}
-	return i >= 0
 }
 
-func (b *batcher) work(jobs []*job) {
-	for ; len(jobs) > 0; jobs = b.next() {
-		if err := b.run(jobs); err != nil && len(jobs) > 1 {
-			for i := range jobs { // one request's fault must not fail another
-				jobs[i].err = b.run(jobs[i : i+1])
+// withdraw takes a job out of the queue: one that has begun only if forced.
+func (b *batcher) withdraw(j *job, force bool) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !force && len(j.left) < len(j.texts) {
+		return false
+	}
+	b.waiting = slices.DeleteFunc(b.waiting, func(other *job) bool { return other == j })
+	return true
+}
+
+// nextTurn counts a worker in and returns its turn, or returns nil if none should start.
+func (b *batcher) nextTurn() (turn []part) {
+	extra := b.working >= b.workers
+	if len(b.waiting) == 0 || b.working > b.workers || extra && b.onLong == 0 {
+		return nil
+	}
+	slices.SortStableFunc(b.waiting, func(a, b *job) int { return cmp.Compare(a.served, b.served) })
+	tokens := 0
+	for _, j := range b.waiting {
+		// Short requests go in turns of their own, which a long one's texts would slow.
+		if extra && !j.short || turn != nil && j.short != turn[0].short {
+			continue
+		}
+		n := 0
+		for ; n < len(j.left) && (tokens == 0 || tokens+j.tokens[j.left[n]] <= turnTokens); n++ {
+			cost := max(j.tokens[j.left[n]], 1)
+			tokens += cost
+			j.served += cost
+		}
+		if n > 0 {
+			turn = append(turn, part{j, j.left[:n]})
+			j.left = j.left[n:]
+			j.running++
+		}
+	}
+	if turn == nil {
+		return nil
+	}
+	b.clock += (tokens + len(b.waiting) - 1) / len(b.waiting)
+	b.waiting = slices.DeleteFunc(b.waiting, func(j *job) bool { return len(j.left) == 0 })
+	b.working++
+	if !turn[0].short {
+		b.onLong++
+	}
+	return turn
+}
+
+func (b *batcher) work(turn []part) {
+	for turn != nil {
+		errs := make([]error, len(turn))
+		errs[0] = b.run(turn)
+		if errs[0] != nil && len(turn) > 1 {
+			for i := range turn { // one request's fault must not fail another
+				errs[i] = b.run(turn[i : i+1])
 			}
-		} else if err != nil {
-			jobs[0].err = err
 		}
-		for _, j := range jobs {
-			close(j.done)
-		}
+		turn = b.finish(turn, errs)
 	}
 }
 
-// next returns the oldest jobs, or retires the worker.
-func (b *batcher) next() []*job {
+// finish answers the jobs that a turn has completed or failed, and returns the worker's next turn.
+func (b *batcher) finish(turn []part, errs []error) []part {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	n := 0
-	for texts := 0; n < len(b.waiting) && texts+len(b.waiting[n].texts) <= gatheredTexts; n++ {
-		texts += len(b.waiting[n].texts)
+	for i, p := range turn {
+		p.running--
+		if errs[i] != nil {
+			p.err, p.left = errs[i], nil
+		}
+		if p.running == 0 && len(p.left) == 0 {
+			close(p.done)
+		}
 	}
-	if n == 0 {
-		b.working--
+	b.waiting = slices.DeleteFunc(b.waiting, func(j *job) bool { return len(j.left) == 0 })
+	b.working--
+	if !turn[0].short {
+		b.onLong--
 	}
-	jobs := slices.Clone(b.waiting[:n])
-	b.waiting = slices.Delete(b.waiting, 0, n)
-	return jobs
+	return b.nextTurn()
 }
 
 // run stops once every job's client has left.
-func (b *batcher) run(jobs []*job) (err error) {
+func (b *batcher) run(turn []part) (err error) {
 	defer graph.Catch(&err)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var texts []string
 	var gone atomic.Int64
-	for _, j := range jobs {
-		texts = append(texts, j.texts...)
-		defer context.AfterFunc(j.ctx, func() {
-			if gone.Add(1) == int64(len(jobs)) {
+	for _, p := range turn {
+		for _, i := range p.indices {
+			texts = append(texts, p.texts[i])
+		}
+		forget := context.AfterFunc(p.ctx, func() {
+			if gone.Add(1) == int64(len(turn)) {
 				cancel()
 			}
-		})()
+		})
+		defer forget()
 	}
-	b.observe(float64(len(texts)))
-	vectors, tokens, err := b.embed(ctx, texts)
+	vectors, err := b.embed(ctx, texts)
 	if err != nil {
 		return err
 	}
-	for _, j := range jobs {
-		n := len(j.texts)
-		for _, count := range tokens[:n] {
-			j.tokens += count
+	for _, p := range turn {
+		for _, i := range p.indices {
+			p.vectors[i], vectors = vectors[0], vectors[1:]
 		}
-		j.vectors, vectors, tokens = vectors[:n], vectors[n:], tokens[n:]
 	}
 	return nil
 }

@@ -13,28 +13,32 @@ import (
 
 // gated embeds a text as its length, and tells of each batch before it waits to be let through.
 func gated() (b *batcher, batches chan []string, gate chan struct{}) {
-	batches, gate = make(chan []string, 9), make(chan struct{})
-	return &batcher{workers: 1, observe: func(float64) {}, embed: func(ctx context.Context, texts []string) (vectors [][]float32, tokens []int, _ error) {
+	batches, gate = make(chan []string, 99), make(chan struct{})
+	return &batcher{workers: 1, embed: func(ctx context.Context, texts []string) (vectors [][]float32, _ error) {
 		batches <- texts
 		select {
 		case <-gate:
 		case <-ctx.Done():
-			return nil, nil, ctx.Err()
+			return nil, ctx.Err()
 		}
 		for _, text := range texts {
 			if text == "bad" {
-				return nil, nil, errors.New(text)
+				return nil, errors.New(text)
 			}
-			vectors, tokens = append(vectors, []float32{float32(len(text))}), append(tokens, 1)
+			vectors = append(vectors, []float32{float32(len(text))})
 		}
-		return vectors, tokens, nil
+		return vectors, nil
 	}}, batches, gate
 }
 
-// ask starts a request, and returns when it runs or waits.
+// ask starts a request whose texts have a token for each byte, and returns when it runs or waits.
 func ask(ctx context.Context, b *batcher, texts ...string) <-chan string {
 	answer := make(chan string, 1)
-	go func() { answer <- fmt.Sprint(b.do(ctx, texts, time.Hour)) }()
+	var tokens []int
+	for _, text := range texts {
+		tokens = append(tokens, len(text))
+	}
+	go func() { answer <- fmt.Sprint(b.do(ctx, texts, tokens, time.Hour)) }()
 	synctest.Wait()
 	return answer
 }
@@ -52,8 +56,8 @@ func TestBatchesAreWhatCameMeanwhile(t *testing.T) {
 		start := time.Now()
 		first, second, third := ask(t.Context(), b, "a"), ask(t.Context(), b, "bb", "ccc"), ask(t.Context(), b, "bad")
 		close(gate)
-		same(t, <-first+<-second+<-third, "[[1]] 1 <nil>[[2] [3]] 2 <nil>[] 0 bad")
-		same(t, [][]string{<-batches, <-batches}, "[[a] [bb ccc bad]]")
+		same(t, <-first+<-second+<-third, "[[1]] <nil>[[2] [3]] <nil>[] bad")
+		same(t, [][]string{<-batches, <-batches}, "[[a] [ccc bb bad]]")
 		same(t, time.Since(start), "0s")
 	})
 }
@@ -71,7 +75,7 @@ func TestBatchGoesOnWhileAClientRemains(t *testing.T) {
 		leaveLate()
 		synctest.Wait()
 		close(gate)
-		same(t, <-stays, "[[3]] 1 <nil>")
+		same(t, <-stays, "[[3]] <nil>")
 	})
 }
 
@@ -79,20 +83,42 @@ func TestPatienceEndsOnlyAWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, _, gate := gated()
 		runs, waits := ask(t.Context(), b, "a"), ask(t.Context(), b, "b")
-		same(t, <-waits, "[] 0 "+errNoTurn.Error())
+		same(t, <-waits, "[] "+errNoTurn.Error())
 		close(gate)
-		same(t, <-runs, "[[1]] 1 <nil>")
+		same(t, <-runs, "[[1]] <nil>")
 	})
 }
 
-func TestSmallRequestsPassLargeOnes(t *testing.T) {
+// bulk returns the texts of some turns, each of two texts of one letter.
+func bulk(letter string, turns int) []string {
+	return slices.Repeat([]string{strings.Repeat(letter, turnTokens/2)}, 2*turns)
+}
+
+func TestShortRequestWaitsForNoLongOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, batches, gate := gated()
-		large, small := ask(t.Context(), b, slices.Repeat([]string{"a"}, 3*gatheredTexts)...), ask(t.Context(), b, "small")
+		first, second := ask(t.Context(), b, bulk("a", 3)...), ask(t.Context(), b, bulk("b", 3)...)
+		short := ask(t.Context(), b, "short")
+		same(t, len(<-batches), "2")
+		same(t, <-batches, "[short]") // while the first turn is still at the gate
 		close(gate)
-		<-batches
-		same(t, <-batches, "[small]")
-		same(t, <-small, "[[5]] 1 <nil>")
-		same(t, strings.Count(<-large, "[1]"), fmt.Sprint(3*gatheredTexts))
+		same(t, <-short, "[[5]] <nil>")
+		same(t, strings.Count(<-first+<-second, "[256]"), "12")
+	})
+}
+
+func TestLongRequestsShareByTokens(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, batches, gate := gated()
+		few := ask(t.Context(), b, bulk("a", 4)...)
+		many := ask(t.Context(), b, slices.Repeat([]string{"b"}, 2*turnTokens)...)
+		close(gate)
+		<-few
+		<-many
+		order := ""
+		for range 6 {
+			order += (<-batches)[0][:1]
+		}
+		same(t, order, "aabbaa") // two turns each while both wait, though one has 512 times the texts
 	})
 }

@@ -1,9 +1,7 @@
 package serve
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -12,123 +10,146 @@ import (
 	"github.com/skiff/skiff/task"
 )
 
-// completionRequest is a request for chat, or for the continuing of a prompt.
+const (
+	// maxPromptBytes is more than the longest context holds.
+	maxPromptBytes = 4 << 20
+	maxMessages    = 2048
+	maxVariables   = 256
+	// usualCompletionTokens is OpenAI's limit for a completion that states none.
+	usualCompletionTokens = 16
+)
+
+// completionRequest is what a request for chat and one for the continuing of a prompt have in common.
 type completionRequest struct {
-	Model  string
-	Prompt json.RawMessage
-	// Messages drops what is past its end, since each takes many times the bytes of its JSON.
-	Messages [maxMessages + 1]*struct {
-		Role    string
-		Content json.RawMessage
-	}
-	Stream        bool
-	StreamOptions struct {
-		IncludeUsage bool `json:"include_usage"`
-	} `json:"stream_options"`
-
-	Temperature       *float64
-	TopP              *float64 `json:"top_p"`
-	TopK              int      `json:"top_k"`
-	RepetitionPenalty float64  `json:"repetition_penalty"`
-	Seed              *int64
-	Stop              json.RawMessage
-	MaxTokens         *int `json:"max_tokens"`
-	MaxCompletion     *int `json:"max_completion_tokens"`
+	size                 int // of the body
+	model                *served
+	sampling             task.Sampling
+	stream, streamsUsage bool
 }
 
-// unsupported lists the fields that would change the answer, with the values that do not.
-var unsupported = map[string][]string{
-	"n": {"1"}, "best_of": {"1"}, "echo": {"false"}, "suffix": {`""`}, "logprobs": {"false"}, "logit_bias": {"{}"}, "tools": {"[]"}, "functions": {"[]"},
-	"tool_choice": {`"none"`, `"auto"`}, "top_logprobs": {"0"}, "frequency_penalty": {"0", "0.0"}, "presence_penalty": {"0", "0.0"}, "response_format": {`{"type":"text"}`},
-}
+// readCompletion takes the fields that only the route has.
+func (x *exchange) readCompletion(own fields) (*completionRequest, error) {
+	r := &completionRequest{size: len(x.body)}
+	if r.size > maxPromptBytes {
+		return nil, refusal(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes for a completion", maxPromptBytes)
+	}
+	var model string
+	var given task.Overrides
+	var maxCompletionTokens *int
+	all := fields{
+		"model": &model, "stream": &r.stream,
+		"stream_options": fields{"include_usage": &r.streamsUsage, "include_obfuscation": ignored},
 
-// maxPromptBytes is more than the longest context holds, and bounds the work of tokenizing.
-const maxPromptBytes = 4 << 20
+		"temperature": &given.Temperature, "top_p": &given.TopP, "top_k": &given.TopK, "min_p": &given.MinP,
+		"repetition_penalty": &given.RepetitionPenalty, "seed": &given.Seed, "stop": x.texts(&given.Stop),
+		"min_tokens": &given.MinTokens, "max_tokens": &given.MaxTokens, "max_completion_tokens": &maxCompletionTokens,
 
-const maxMessages = 2048
+		"n": only("1"), "logprobs": only("false"), "top_logprobs": only("0"), "logit_bias": only("{}"),
+		"frequency_penalty": only("0"), "presence_penalty": only("0"), "response_format": only(`{"type":"text"}`),
+		"ignore_eos": only("false"), "skip_special_tokens": only("true"),
 
-func (x *exchange) readCompletion() (r *completionRequest, m *served, s task.Sampling, err error) {
-	r = new(completionRequest)
-	if len(x.body) > maxPromptBytes {
-		return r, m, s, refusal(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes for a completion", maxPromptBytes)
+		"user": ignored, "metadata": ignored, "store": ignored, "service_tier": ignored, "safety_identifier": ignored,
+		"prompt_cache_key": ignored, "prompt_cache_retention": ignored, "cache_prompt": ignored, "keep_alive": ignored,
 	}
-	var fields map[string]json.RawMessage
-	if err = cmp.Or(x.decode(r), x.decode(&fields)); err != nil {
-		return r, m, s, err
+	maps.Copy(all, own)
+	err := x.decode(all)
+	if err != nil {
+		return nil, err
 	}
-	if m, err = x.model(r.Model, generates); err != nil {
-		return r, m, s, err
+	if r.model, err = x.model(model, generates); err != nil {
+		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(unsupported)) {
-		if value := strings.Join(strings.Fields(string(fields[name])), ""); value != "" && value != "null" && !slices.Contains(unsupported[name], value) {
-			return r, m, s, badRequest("%s is not supported, but as %s", name, unsupported[name][0])
-		}
+	if maxCompletionTokens != nil {
+		given.MaxTokens = maxCompletionTokens
 	}
-	s, err = x.sampling(r)
-	return r, m, s, err
-}
-
-func (x *exchange) sampling(r *completionRequest) (s task.Sampling, err error) {
-	s = task.Sampling{Temperature: *cmp.Or(r.Temperature, new(1.0)), TopP: *cmp.Or(r.TopP, new(1.0)), TopK: max(r.TopK, 0), RepetitionPenalty: r.RepetitionPenalty, Seed: r.Seed}
-	if s.TopP == 0 { // here it keeps the likeliest alone, and not all
-		s.TopK = 1
+	if given.MaxTokens != nil && *given.MaxTokens < 1 {
+		return nil, badRequest("max_tokens: want at least 1, got %d", *given.MaxTokens)
 	}
-	if most := cmp.Or(r.MaxCompletion, r.MaxTokens); most != nil {
-		if s.MaxTokens = *most; *most < 1 {
-			return s, badRequest("max_tokens: want at least 1, got %d", *most)
-		}
+	if given.TopK != nil && *given.TopK == -1 { // vLLM's way to keep all
+		given.TopK = new(0)
 	}
-	if s.Stop, err = x.texts("stop", r.Stop); err != nil {
-		return s, err
+	given.Stop = slices.DeleteFunc(given.Stop, func(stop string) bool { return stop == "" })
+	if r.sampling, err = r.model.Generator.Sampling(given); err != nil {
+		return nil, badRequest("%w", err)
 	}
-	s.Stop = slices.DeleteFunc(s.Stop, func(stop string) bool { return stop == "" })
-	if err := s.Validate(); err != nil {
-		return s, badRequest("%w", err)
-	}
-	return s, nil
+	return r, nil
 }
 
 // roles has what chat templates call each of OpenAI's.
 var roles = map[string]string{"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
 
-func (x *exchange) chat() error {
-	request, m, sampling, err := x.readCompletion()
-	if err != nil {
-		return err
-	}
-	var messages []task.Message
-	for i, given := range request.Messages {
-		switch {
-		case given == nil:
-			continue
-		case i == maxMessages:
-			return refusal(http.StatusRequestEntityTooLarge, "messages has over the limit of %d", maxMessages)
-		case roles[given.Role] == "":
-			return badRequest("messages[%d].role: want system, developer, user, assistant or tool, got %.40q", i, given.Role)
-		}
-		parts, err := x.texts(fmt.Sprintf("messages[%d].content", i), given.Content)
+func (x *exchange) messages(into *[]task.Message) member {
+	return list(maxMessages, "messages", func(path string, value json.RawMessage) error {
+		var role, name string
+		var parts []string
+		err := fields{
+			"role": &role, "name": &name, "content": x.texts(&parts),
+			"tool_calls": only("[]"), "annotations": ignored, "refusal": only(`""`), "reasoning_content": only(`""`),
+		}.read(path, value)
 		if err != nil {
 			return err
 		}
-		messages = append(messages, task.Message{Role: roles[given.Role], Content: strings.Join(parts, "\n")})
+		if roles[role] == "" {
+			return badRequest("%s.role: want system, developer, user, assistant or tool, got %.40q", path, role)
+		}
+		*into = append(*into, task.Message{Role: roles[role], Name: name, Content: strings.Join(parts, "\n")})
+		return nil
+	})
+}
+
+// variables keeps each value as JSON, so that its keys keep their order.
+func variables(into map[string]any) member {
+	return func(path string, value json.RawMessage) error {
+		var given map[string]json.RawMessage
+		if err := fill(&given, path, value); err != nil {
+			return err
+		}
+		if len(given) > maxVariables {
+			return refusal(http.StatusRequestEntityTooLarge, "%s has over the limit of %d variables", path, maxVariables)
+		}
+		for name, v := range given {
+			into[name] = v
+		}
+		return nil
 	}
-	if !m.Generator.CanChat() {
-		return badRequest("the model %q has no chat template: use /v1/completions", m.name)
+}
+
+func (x *exchange) chat() error {
+	var messages []task.Message
+	templateVariables := map[string]any{}
+	request, err := x.readCompletion(fields{
+		"messages": x.messages(&messages), "chat_template_kwargs": variables(templateVariables),
+
+		"tools": only("[]"), "tool_choice": only(`"none"`, `"auto"`), "parallel_tool_calls": ignored,
+		"functions": only("[]"), "function_call": only(`"none"`, `"auto"`), "modalities": only(`["text"]`),
+		"add_generation_prompt": only("true"), "continue_final_message": only("false"), "prediction": ignored,
+	})
+	if err != nil {
+		return err
 	}
-	return x.generate(m, request, chatForm, m.Generator.Reply(x.ctx, messages, sampling))
+	generator := request.model.Generator
+	if !generator.CanChat() {
+		return badRequest("the model %q has no chat template: use /v1/completions", request.model.name)
+	}
+	chat := generator.NewChat(messages...)
+	chat.Variables = templateVariables
+	return x.generate(request, chatForm, chat.Reply(x.ctx, request.sampling))
 }
 
 func (x *exchange) complete() error {
-	request, m, sampling, err := x.readCompletion()
+	var prompts []string
+	request, err := x.readCompletion(fields{
+		"prompt": x.texts(&prompts), "best_of": only("1"), "echo": only("false"), "suffix": only(`""`),
+	})
 	if err != nil {
 		return err
 	}
-	prompts, err := x.batch("prompt", request.Prompt)
-	if err != nil {
-		return err
-	} else if len(prompts) > 1 {
+	if len(prompts) != 1 {
 		return badRequest("prompt: want one text, got %d", len(prompts))
 	}
-	sampling.MaxTokens = cmp.Or(sampling.MaxTokens, 16) // as in OpenAI's API
-	return x.generate(m, request, textForm, m.Generator.Generate(x.ctx, prompts[0], sampling))
+	sampling := request.sampling
+	if sampling.MaxTokens == 0 && sampling.MaxLength == 0 {
+		sampling.MaxTokens = usualCompletionTokens
+	}
+	return x.generate(request, textForm, request.model.Generator.Generate(x.ctx, prompts[0], sampling))
 }

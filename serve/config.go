@@ -7,14 +7,25 @@ import (
 	"math"
 	"runtime"
 	"time"
+
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // Config sets a server's limits. The zero value of each field is its default.
 type Config struct {
 	// APIKey, if set, must come as a bearer token with every request but those for health and readiness.
 	APIKey string
-	// MaxBody is the most bytes in a request, after decompression too: 64 MiB. More is a
-	// 413. All the requests under way may have four times that together.
+	// AllowedOrigins are the web pages, such as "https://example.com", whose scripts may call the
+	// server; "*" is any. Other cross-origin requests get a 403.
+	AllowedOrigins []string
+	// AllowedHosts are the names, beside localhost and IP addresses, by which a server on a loopback
+	// address may be reached, such as a proxy's; "*" is any. Others get a 403.
+	AllowedHosts []string
+	// MemoryLimit is the most bytes that all requests may hold together, for their bodies,
+	// tokens, runs, caches and replies: three quarters of what the process has left when
+	// the server is made. A request gets a 429 if others hold the room, and a 413 if it needs more.
+	MemoryLimit int64
+	// MaxBody is the most bytes in a request, after decompression too: 64 MiB. More is a 413.
 	MaxBody int64
 	// MaxTexts is the most texts in a request: 2,048. More is a 413.
 	MaxTexts int
@@ -24,16 +35,22 @@ type Config struct {
 	MaxRuns int
 	// Timeout bounds a request from its headers to its last byte: a minute. One that
 	// waits half of that for its turn gets a 429, and one that runs past it a 504.
+	// For a stream, it bounds only the wait for each token.
 	Timeout time.Duration
 	// Logger gets a record for each request, and none of their contents: [slog.Default].
 	Logger *slog.Logger
 }
 
 func (c Config) withDefaults() (Config, error) {
-	if c.MaxBody < 0 || c.MaxBody > math.MaxInt/16 || c.MaxTexts < 0 || c.MaxRequests < 0 || c.MaxRuns < 0 || c.Timeout < 0 {
+	if c.MaxBody < 0 || c.MaxBody > math.MaxInt/16 || c.MaxTexts < 0 || c.MaxRequests < 0 || c.MaxRuns < 0 || c.Timeout < 0 ||
+		c.MemoryLimit < 0 || c.MemoryLimit > math.MaxInt/4 {
 		return c, errors.New("a limit is negative, or too large")
 	}
 	c.MaxBody, c.MaxTexts, c.MaxRequests = cmp.Or(c.MaxBody, 64<<20), cmp.Or(c.MaxTexts, 2048), cmp.Or(c.MaxRequests, 256)
 	c.MaxRuns, c.Timeout, c.Logger = cmp.Or(c.MaxRuns, runtime.GOMAXPROCS(0)), cmp.Or(c.Timeout, time.Minute), cmp.Or(c.Logger, slog.Default())
+	if c.MemoryLimit == 0 {
+		_, room := memory.Room()
+		c.MemoryLimit = int64(room / 4 * 3) // the rest is for garbage, and for what is too small to count
+	}
 	return c, nil
 }

@@ -1,14 +1,19 @@
 package serve
 
 import (
-	"cmp"
-	"crypto/rand"
-	"encoding/json"
+	"context"
 	"net/http"
+	"runtime"
 	"slices"
 
 	"github.com/skiff/skiff/internal/memory"
-	"github.com/skiff/skiff/task"
+)
+
+const (
+	// maxTextBytes bounds the work of normalising a text, which is done whole and cannot be cancelled.
+	maxTextBytes = 1 << 20
+	// tokenizingCost is the bytes that a byte of text may take while it is tokenized.
+	tokenizingCost = 24
 )
 
 type embedding struct {
@@ -18,93 +23,97 @@ type embedding struct {
 }
 
 func (x *exchange) embeddings() error {
-	var request struct {
-		Model      string
-		Input      json.RawMessage
-		Format     string `json:"encoding_format"`
-		Dimensions int
-	}
-	if err := x.decode(&request); err != nil {
-		return err
-	}
-	m, err := x.model(request.Model, embeds)
+	var model, format string
+	var texts []string
+	var dimensions int
+	err := x.decode(fields{
+		"model": &model, "input": x.texts(&texts), "encoding_format": &format, "dimensions": &dimensions,
+		"truncate": only("true"), "user": ignored, "keep_alive": ignored,
+	})
 	if err != nil {
 		return err
 	}
-	texts, err := x.documents("input", request.Input)
-	switch dim := m.Embedder.Dim(); {
-	case err != nil:
+	m, err := x.model(model, embeds)
+	if err != nil {
 		return err
-	case request.Format != "" && request.Format != "float" && request.Format != "base64":
-		return badRequest("encoding_format: want float or base64, got %.40q", request.Format)
-	case request.Dimensions != 0 && request.Dimensions != dim:
+	}
+	if err := checkDocuments("input", texts); err != nil {
+		return err
+	}
+	switch dim := m.Embedder.Dim(); {
+	case format != "" && format != "float" && format != "base64":
+		return badRequest("encoding_format: want float or base64, got %.40q", format)
+	case dimensions != 0 && dimensions != dim:
 		return badRequest("dimensions: the model gives %d, and no other number", dim)
 	}
-	vectors, tokens, err := m.batcher.do(x.ctx, texts, x.patience())
+	vectors, tokens, err := x.embed(m, texts)
 	if err != nil {
 		return err
-	}
-	data := make([]embedding, len(texts))
-	for i, vector := range vectors {
-		if data[i] = (embedding{"embedding", i, vector}); request.Format == "base64" {
-			data[i].Embedding = memory.Cast[byte](vector) // which JSON writes so
-		}
 	}
 	x.countTokens("embedded", tokens)
-	return x.reply(object{"object": "list", "model": m.name, "data": data, "usage": object{"prompt_tokens": tokens, "total_tokens": tokens}})
-}
-
-// rerank has the form that Cohere and Jina gave it.
-func (x *exchange) rerank() error {
-	var request struct {
-		Model           string
-		Query           *string
-		Documents       json.RawMessage
-		TopN            int  `json:"top_n"`
-		ReturnDocuments bool `json:"return_documents"`
-	}
-	if err := x.decode(&request); err != nil {
-		return err
-	}
-	m, err := x.model(request.Model, reranks)
-	if err != nil {
-		return err
-	}
-	texts, err := x.documents("documents", request.Documents)
-	switch {
-	case err != nil:
-		return err
-	case request.Query == nil:
-		return badRequest("query: want a text")
-	case len(*request.Query) > maxQueryBytes:
-		return refusal(http.StatusRequestEntityTooLarge, "query is over the limit of %d bytes", maxQueryBytes)
-	case request.TopN < 0:
-		return badRequest("top_n: %d is negative", request.TopN)
-	}
-	var matches []task.Match
-	if err := x.run(m, func() (err error) {
-		matches, err = m.Reranker.Rerank(x.ctx, *request.Query, texts)
-		return err
-	}); err != nil {
-		return err
-	}
-	results := make([]object, min(cmp.Or(request.TopN, len(matches)), len(matches)))
-	for i, match := range matches[:len(results)] {
-		if results[i] = (object{"index": match.Index, "relevance_score": match.Score}); request.ReturnDocuments {
-			results[i]["document"] = object{"text": texts[match.Index]}
+	item := func(i int) any {
+		if format == "base64" {
+			return embedding{"embedding", i, memory.Cast[byte](vectors[i])} // which JSON writes so
 		}
+		return embedding{"embedding", i, vectors[i]}
 	}
-	return x.reply(object{"id": rand.Text(), "model": m.name, "results": results})
+	usage := object{"prompt_tokens": tokens, "total_tokens": tokens}
+	return x.replyWithList("data", len(vectors), item, object{"object": "list", "model": m.name, "usage": usage})
 }
 
-// A text is tokenized whole before it is cut, which cannot be cancelled; and a query
-// once for each document.
-const maxTextBytes, maxQueryBytes = 1 << 20, 64 << 10
-
-func (x *exchange) documents(field string, raw json.RawMessage) ([]string, error) {
-	texts, err := x.batch(field, raw)
-	if i := slices.IndexFunc(texts, func(text string) bool { return len(text) > maxTextBytes }); i >= 0 {
-		return nil, refusal(http.StatusRequestEntityTooLarge, "%s: text %d is over the limit of %d bytes", field, i, maxTextBytes)
+// embed counts the tokens first, since the work is shared out by them.
+func (x *exchange) embed(m *served, texts []string) (vectors [][]float32, tokens int, err error) {
+	const floatBytes = 4
+	tokenizing := tokenizingCost * longest(texts)
+	if err := x.account.Take(tokenizing + len(texts)*m.Embedder.Dim()*floatBytes); err != nil {
+		return nil, 0, err
 	}
-	return texts, err
+	counts := make([]int, len(texts))
+	for i, text := range texts {
+		if err := x.ctx.Err(); err != nil {
+			return nil, 0, err
+		}
+		if counts[i], err = m.Embedder.CountTokens(text); err != nil {
+			return nil, 0, badRequest("input[%d]: %w", i, err)
+		}
+		tokens += counts[i]
+	}
+	x.account.Give(tokenizing)
+	vectors, err = m.batcher.do(x.ctx, texts, counts, x.patience())
+	return vectors, tokens, err
+}
+
+// embedTurn returns the work of a model's batcher. A turn serves several requests, so it has an account of its own.
+func (s *Server) embedTurn(m *served) func(context.Context, []string) ([][]float32, error) {
+	return func(ctx context.Context, texts []string) ([][]float32, error) {
+		s.metrics.batches.WithLabelValues(m.name).Observe(float64(len(texts)))
+		account := s.memory.Open()
+		defer account.Close()
+		if err := account.Take(tokenizingAtOnce(texts, 0)); err != nil {
+			return nil, err
+		}
+		return m.Embedder.Embed(memory.WithAccount(ctx, account), texts)
+	}
+}
+
+// tokenizingAtOnce returns the memory for tokenizing texts on every core, each with some bytes more.
+func tokenizingAtOnce(texts []string, more int) int {
+	return min(len(texts), runtime.GOMAXPROCS(0)) * tokenizingCost * (longest(texts) + more)
+}
+
+func longest(texts []string) (bytes int) {
+	for _, text := range texts {
+		bytes = max(bytes, len(text))
+	}
+	return bytes
+}
+
+func checkDocuments(field string, texts []string) error {
+	if len(texts) == 0 {
+		return badRequest("%s: want at least one text", field)
+	}
+	if i := slices.IndexFunc(texts, func(text string) bool { return len(text) > maxTextBytes }); i >= 0 {
+		return refusal(http.StatusRequestEntityTooLarge, "%s: text %d is over the limit of %d bytes", field, i, maxTextBytes)
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // statusClientLeft is nginx's. It is only logged and counted.
@@ -19,6 +20,8 @@ type statusError struct {
 	status int
 }
 
+func (e statusError) Unwrap() error { return e.error }
+
 func refusal(status int, format string, args ...any) error {
 	return statusError{fmt.Errorf(format, args...), status}
 }
@@ -27,12 +30,26 @@ func badRequest(format string, args ...any) error {
 	return refusal(http.StatusBadRequest, format, args...)
 }
 
+// memoryStatus returns the status for a lack of memory, or 0 for any other error.
+func memoryStatus(err error) int {
+	if _, exhausted := errors.AsType[memory.Exhausted](err); exhausted || errors.Is(err, memory.ErrBusy) {
+		return http.StatusTooManyRequests
+	}
+	if errors.Is(err, memory.ErrTooLarge) {
+		return http.StatusRequestEntityTooLarge
+	}
+	return 0
+}
+
 func (x *exchange) statusOf(err error) int {
+	if status := memoryStatus(err); status != 0 {
+		return status
+	}
 	if known, ok := errors.AsType[statusError](err); ok {
 		return known.status
 	}
 	switch {
-	case errors.Is(x.ctx.Err(), context.DeadlineExceeded):
+	case errors.Is(context.Cause(x.ctx), context.DeadlineExceeded):
 		return http.StatusGatewayTimeout
 	case x.ctx.Err() != nil:
 		return statusClientLeft
@@ -48,6 +65,8 @@ func (x *exchange) refuse(status int, err error) {
 	if status == http.StatusTooManyRequests {
 		x.w.Header().Set("Retry-After", "1")
 	}
+	x.body = nil
+	x.account.Close() // the rest of an upload may be slow to come
 	x.discardBody()
 	_ = x.replyWith(status, x.errorBody(status, err)) // it fails only if the client has left
 }

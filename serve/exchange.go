@@ -1,10 +1,10 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/plainjson"
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // exchange is one request and its response.
@@ -21,28 +21,29 @@ type exchange struct {
 	*Server
 	w     http.ResponseWriter
 	r     *http.Request
-	ctx   context.Context
 	begun time.Time
-	body  []byte
+	// ctx ends when the client leaves or the timer fires, and charges runs to the account.
+	ctx     context.Context
+	timer   *time.Timer
+	account *memory.Account
+
+	body              []byte
+	received, hadTurn bool
 
 	// For the log and the metrics.
 	status    int // 0 until the headers are written
 	modelName string
 }
 
-// replyTime is how long after the timeout a client may take to read its answer.
-const replyTime = 5 * time.Second
-
 func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
-	x := &exchange{Server: s, w: w, r: r, begun: time.Now()}
-	deadline := x.begun.Add(s.config.Timeout)
-	ctx, cancel := context.WithDeadline(r.Context(), deadline)
-	defer cancel()
+	x := &exchange{Server: s, w: w, r: r, begun: time.Now(), account: s.memory.Open()}
+	defer x.account.Close()
+	ctx, cancel := context.WithCancelCause(memory.WithAccount(r.Context(), x.account))
+	defer cancel(nil)
 	x.ctx = ctx
-	_ = http.NewResponseController(w).SetWriteDeadline(deadline.Add(replyTime)) // a user's wrapper may have no deadlines
-	if r.ContentLength != 0 {
-		_ = http.NewResponseController(w).SetReadDeadline(deadline)
-	}
+	x.timer = time.AfterFunc(s.config.Timeout, func() { cancel(context.DeadlineExceeded) })
+	defer x.timer.Stop()
+	_ = http.NewResponseController(w).SetWriteDeadline(x.begun.Add(s.config.Timeout + replyTime)) // a user's wrapper may have no deadlines
 	err := x.dispatch(route)
 	status := x.status
 	if err != nil {
@@ -55,6 +56,12 @@ func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
 
 func (x *exchange) dispatch(route route) (err error) {
 	defer graph.Catch(&err)
+	if err := cmp.Or(x.checkHost(), x.checkOrigin()); err != nil {
+		return err
+	}
+	if x.isPreflight() {
+		return x.answerPreflight()
+	}
 	if !route.probe && !x.authorized() {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 		return refusal(http.StatusUnauthorized, "the API key is missing or wrong: send it as Authorization: Bearer KEY")
@@ -75,53 +82,6 @@ func (x *exchange) authorized() bool {
 	scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
 	given, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(x.config.APIKey))
 	return x.config.APIKey == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], want[:]) == 1
-}
-
-// decode reads the body's JSON.
-func (x *exchange) decode(into any) error {
-	if err := plainjson.Decode(x.body, into); err != nil {
-		return badRequest("%w", err)
-	}
-	return nil
-}
-
-func (x *exchange) writeHeader(status int, contentType string) {
-	header := x.w.Header()
-	header.Set("Content-Type", contentType)
-	header.Set("X-Content-Type-Options", "nosniff")
-	if x.draining.Load() {
-		header.Set("Connection", "close")
-	}
-	x.status = status
-	x.w.WriteHeader(status)
-}
-
-func (x *exchange) write(status int, contentType string, parts ...[]byte) error {
-	length := 0
-	for _, part := range parts {
-		length += len(part)
-	}
-	x.w.Header().Set("Content-Length", strconv.Itoa(length))
-	x.writeHeader(status, contentType)
-	for _, part := range parts {
-		if _, err := x.w.Write(part); err != nil {
-			return refusal(statusClientLeft, "%w", err)
-		}
-	}
-	return nil
-}
-
-// object is JSON that is only written.
-type object = map[string]any
-
-func (x *exchange) reply(body any) error { return x.replyWith(http.StatusOK, body) }
-
-func (x *exchange) replyWith(status int, body any) error {
-	text, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	return x.write(status, "application/json", text)
 }
 
 func (x *exchange) record(route route, status int, err error) {

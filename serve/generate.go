@@ -3,13 +3,8 @@ package serve
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"iter"
-	"net/http"
 	"strings"
-	"time"
 
 	"github.com/skiff/skiff/task"
 )
@@ -39,9 +34,13 @@ var (
 	}
 )
 
+// promptCost is the bytes that a byte of a request may take, until its prompt is written and tokenized.
+const promptCost = 16 + tokenizingCost
+
 // generate writes tokens as they come, or all at the end. A stream's headers wait for
 // its first token, so that a bad prompt still gets its status.
-func (x *exchange) generate(m *served, request *completionRequest, f form, tokens iter.Seq2[task.Token, error]) error {
+func (x *exchange) generate(request *completionRequest, f form, tokens iter.Seq2[task.Token, error]) error {
+	m := request.model
 	var text strings.Builder
 	var last task.Token
 	id := f.prefix + rand.Text()
@@ -54,13 +53,24 @@ func (x *exchange) generate(m *served, request *completionRequest, f form, token
 		return object{"id": id, "object": kind, "created": x.begun.Unix(), "model": m.name, "choices": append([]object{}, choices...), "usage": nil}
 	}
 	err := x.run(m, func() error {
+		preparing := promptCost * request.size
+		if err := x.account.Take(preparing); err != nil {
+			return err
+		}
 		for token, err := range tokens {
 			if err != nil {
 				return err
 			}
-			if last = token; !request.Stream {
+			if token.Usage.Generated == 1 {
+				x.account.Give(preparing)
+			}
+			last = token
+			if !request.stream {
 				text.WriteString(token.Text)
-			} else if token.Text != "" || token.Finish != "" || x.status == 0 {
+				continue
+			}
+			x.timer.Reset(x.config.Timeout)
+			if token.Text != "" || token.Finish != "" || x.status == 0 {
 				if err := x.send(response(f.chunkObject, f.piece(token.Text, x.status == 0))); err != nil {
 					return err
 				}
@@ -81,32 +91,10 @@ func (x *exchange) generate(m *served, request *completionRequest, f form, token
 		return err
 	case err != nil:
 		return err
-	case !request.Stream:
+	case !request.stream:
 		return x.reply(withUsage(response(f.object, f.whole(text.String()))))
-	case request.StreamOptions.IncludeUsage:
+	case request.streamsUsage:
 		err = x.send(withUsage(response(f.chunkObject)))
 	}
 	return cmp.Or(err, x.sendEvent([]byte("[DONE]")))
-}
-
-func (x *exchange) send(body object) error {
-	data, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	return x.sendEvent(data)
-}
-
-// sendEvent writes one server-sent event.
-func (x *exchange) sendEvent(data []byte) error {
-	if x.status == 0 {
-		x.w.Header().Set("Cache-Control", "no-cache")
-		x.writeHeader(http.StatusOK, "text/event-stream")
-	}
-	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(replyTime)) // a slow reader holds up a run
-	_, err := fmt.Fprintf(x.w, "data: %s\n\n", data)
-	if err = cmp.Or(err, http.NewResponseController(x.w).Flush()); err != nil && !errors.Is(err, http.ErrNotSupported) {
-		return refusal(statusClientLeft, "%w", err)
-	}
-	return nil
 }

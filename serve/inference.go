@@ -86,11 +86,10 @@ func (x *exchange) infer() error {
 	if err != nil {
 		return err
 	}
-	var header []byte
-	var data [][]byte
+	var response *inference.Response
 	// Decoding waits its turn too, since tensors can take several times the bytes of their JSON.
 	err = x.run(m, func() error {
-		request, err := inference.Parse(x.body, x.r.Header.Get(inference.HeaderLength))
+		request, err := inference.Parse(x.body, x.r.Header.Get(inference.HeaderLength), x.account)
 		if err != nil {
 			return badRequest("%w", err)
 		}
@@ -101,19 +100,19 @@ func (x *exchange) infer() error {
 		if err != nil {
 			return err
 		}
-		if header, data, err = request.Respond(m.name, modelVersion, results); err != nil {
+		if response, err = request.Respond(m.name, modelVersion, results); err != nil {
 			return badRequest("%w", err)
 		}
 		return nil
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case data == nil:
-		return x.write(http.StatusOK, "application/json", header)
 	}
-	x.w.Header().Set(inference.HeaderLength, strconv.Itoa(len(header)))
-	return x.write(http.StatusOK, "application/octet-stream", slices.Insert(data, 0, header)...)
+	if !response.HasBinary() {
+		return x.write(http.StatusOK, "application/json", response.Write)
+	}
+	x.w.Header().Set(inference.HeaderLength, strconv.Itoa(response.JSONLength()))
+	return x.write(http.StatusOK, "application/octet-stream", response.Write)
 }
 
 // chooseOutputs checks those that a request names, or gives it all.

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/skiff/skiff/serve"
@@ -80,12 +81,6 @@ func TestFullQueueAndClientsThatLeave(t *testing.T) {
 	await(t, s, `skiff_requests_total{code="499",model="spin",route="/v2/models/{model}/infer"} 2`)
 }
 
-func TestBodiesShareALimit(t *testing.T) {
-	s := newServer(t, serve.Config{MaxBody: int64(len(endless)), MaxRuns: 1})
-	defer occupy(t, s, 4, endless)()
-	expect(t, call(t.Context(), s, infer, xorRequest), 429, "large requests")
-}
-
 func TestTimeout(t *testing.T) {
 	s, statuses := newServer(t, serve.Config{Timeout: 400 * time.Millisecond, MaxRuns: 1}), make(chan *httptest.ResponseRecorder)
 	for range 2 {
@@ -95,6 +90,21 @@ func TestTimeout(t *testing.T) {
 	slices.SortFunc(both, func(a, b *httptest.ResponseRecorder) int { return a.Code - b.Code })
 	expect(t, both[0], 429, "turn did not come")
 	expect(t, both[1], 504, "400ms")
+}
+
+// dawdler takes some time over each event.
+type dawdler struct{ *httptest.ResponseRecorder }
+
+func (d dawdler) Flush() { time.Sleep(time.Second) }
+
+func TestTimeoutSparesAStreamThatGoesOn(t *testing.T) {
+	s := growing(t, serve.Config{Timeout: 3 * time.Second})
+	synctest.Test(t, func(t *testing.T) {
+		w := dawdler{httptest.NewRecorder()}
+		body := strings.NewReader(`{"prompt":"a","stream":true,"max_tokens":40,"stream_options":{"include_usage":true}}`)
+		s.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/completions", body))
+		expect(t, w.ResponseRecorder, 200, `"completion_tokens":40`, "[DONE]")
+	})
 }
 
 func TestDrain(t *testing.T) {
@@ -107,7 +117,7 @@ func TestDrain(t *testing.T) {
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
 	check(t, err)
 	defer conn.Close()
-	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: skiff\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n%s", infer, len(xorRequest), xorRequest[:9])
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n%s", infer, len(xorRequest), xorRequest[:9])
 	_, err = conn.Read(make([]byte, 1)) // it is being read
 	check(t, err)
 	await(t, s, "skiff_requests_in_flight 0")

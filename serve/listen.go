@@ -2,12 +2,13 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/skiff/skiff/internal/memory"
 )
 
 const (
@@ -24,6 +25,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler: s, ReadHeaderTimeout: headerTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+		BaseContext: func(net.Listener) context.Context {
+			return context.WithValue(context.Background(), listenerKey{}, listener.Addr())
+		},
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
 		},
@@ -31,7 +35,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer server.Close()
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(listener) }()
-	s.config.Logger.Info("listening", "address", listener.Addr().String(), "models", s.names)
+	s.config.Logger.Info("listening", "address", listener.Addr().String(), "models", s.names, "memory", memory.Format(s.memory.Size()))
 	select {
 	case err := <-ended:
 		return err
@@ -47,10 +51,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	for end := time.Now().Add(lastCall); open.Load() > 0 && time.Now().Before(end); {
 		time.Sleep(lastCall / 100)
 	}
-	finish, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.Timeout+replyTime)
-	defer cancel()
-	if err := server.Shutdown(finish); errors.Is(err, context.DeadlineExceeded) {
-		s.config.Logger.Warn("closing connections that outlasted the timeout", "connections", open.Load())
-	}
+	// Every request has deadlines of its own, and a stream that makes progress is not cut.
+	_ = server.Shutdown(context.WithoutCancel(ctx)) // it says that the listener is closed
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // metrics have labels from the routes and the models alone, so that no client can add series.
@@ -14,7 +16,7 @@ type metrics struct {
 	seconds, batches *prometheus.HistogramVec
 }
 
-func newMetrics(admitted *atomic.Int64) *metrics {
+func newMetrics(admitted *atomic.Int64, pool *memory.Pool) *metrics {
 	m := &metrics{
 		registry: prometheus.NewRegistry(),
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -33,7 +35,10 @@ func newMetrics(admitted *atomic.Int64) *metrics {
 	inFlight := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "skiff_requests_in_flight", Help: "Requests that wait for a model or run on one.",
 	}, func() float64 { return float64(admitted.Load()) })
-	m.registry.MustRegister(m.requests, m.seconds, m.tokens, m.batches, inFlight,
+	held := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "skiff_request_memory_bytes", Help: "Memory that requests hold, out of the server's limit.",
+	}, func() float64 { return float64(pool.Held()) })
+	m.registry.MustRegister(m.requests, m.seconds, m.tokens, m.batches, inFlight, held,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // Server is an [http.Handler] for some models. It has no goroutines when idle, and does
@@ -21,9 +23,12 @@ type Server struct {
 	started time.Time
 	mux     *http.ServeMux
 	metrics *metrics
+	memory  *memory.Pool
+	origins *http.CrossOriginProtection
 
-	admitted, bodyBytes atomic.Int64
-	draining            atomic.Bool
+	admitted  atomic.Int64 // requests that wait or run
+	uploading atomic.Int64 // bytes of the bodies that have not all come
+	draining  atomic.Bool
 }
 
 // New returns a server for models by name.
@@ -38,11 +43,16 @@ func New(models map[string]Model, config Config) (*Server, error) {
 			return nil, fmt.Errorf("the model %q needs a name, and a field that is set", name)
 		}
 	}
-	s.metrics = newMetrics(&s.admitted)
+	if s.origins, err = newOriginCheck(config.AllowedOrigins); err != nil {
+		return nil, err
+	}
+	s.memory = memory.NewPool(int(config.MemoryLimit))
+	s.metrics = newMetrics(&s.admitted, s.memory)
 	for _, name := range s.names {
 		m := &served{Model: models[name], name: name, runs: make(chan struct{}, config.MaxRuns)}
-		if s.models[name] = m; m.Embedder != nil {
-			m.batcher = &batcher{embed: m.Embedder.EmbedAndCount, workers: config.MaxRuns, observe: s.metrics.batches.WithLabelValues(name).Observe}
+		s.models[name] = m
+		if m.Embedder != nil {
+			m.batcher = &batcher{embed: s.embedTurn(m), workers: config.MaxRuns}
 		}
 		if m.unfit != nil {
 			config.Logger.Warn("the model will serve tensors alone", "model", name, "reason", m.unfit)

@@ -16,6 +16,7 @@ import (
 	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/serve"
+	"github.com/skiff/skiff/task"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -26,9 +27,9 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func load(t testing.TB, path string) serve.Model {
+func load(t testing.TB, path string, options ...skiff.Option) serve.Model {
 	t.Helper()
-	m, err := serve.Load(t.Context(), path)
+	m, err := serve.Load(t.Context(), path, task.WithModelOptions(options...))
 	check(t, err)
 	t.Cleanup(func() { check(t, m.Close()) })
 	return m

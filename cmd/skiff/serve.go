@@ -6,11 +6,13 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/serve"
 )
 
@@ -42,14 +44,17 @@ SIGTERM or Ctrl-C ends the server once it has answered the requests that it has.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.address, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
+	flags.StringArrayVar(&c.config.AllowedOrigins, "allow-origin", nil, "let web pages from `ORIGIN`, or for * any, call the server; may be repeated")
+	flags.StringArrayVar(&c.config.AllowedHosts, "allow-host", nil, "on a loopback address, answer to the host `NAME` too, or for * any; may be repeated")
 	flags.Var(parsed[int64]{&c.config.MaxBody, parseBytes}, "max-body", "refuse a request of over `SIZE` (default 64MiB)")
 	flags.IntVar(&c.config.MaxTexts, "max-texts", 0, "refuse a request of over `N` texts (default 2048)")
 	flags.IntVar(&c.config.MaxRequests, "max-requests", 0, "let `N` requests wait or run (default 256)")
 	flags.IntVar(&c.config.MaxRuns, "max-runs", 0, "let each model do `N` runs at once (default one for each core)")
-	flags.DurationVar(&c.config.Timeout, "timeout", 0, "give up on a request after `TIME` (default 1m)")
+	flags.DurationVar(&c.config.Timeout, "timeout", 0, "give up on a request, or on a stream's next token, after `TIME` (default 1m)")
 	flags.TextVar(&c.level, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")
 	flags.BoolVar(&c.json, "log-json", false, "log in JSON")
 	c.engine.addTo(cmd)
+	flags.Lookup("memory-limit").Usage = "let all requests together take up to `SIZE`, such as 2GiB (default 3/4 of what the models leave)"
 	return cmd
 }
 
@@ -67,6 +72,7 @@ func (c *serveCommand) parse(_ *cobra.Command, args []string) error {
 	if _, _, err := net.SplitHostPort(c.address); err != nil {
 		return fmt.Errorf("--addr: %w", err)
 	}
+	c.config.MemoryLimit = c.engine.memory
 	_, err := serve.New(nil, c.config)
 	return err
 }
@@ -94,6 +100,10 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		defer models[name].Close()
+	}
+	if os.Getenv("GOMEMLIMIT") == "" { // the collector knows no limit of the system's
+		held, room := memory.Room()
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(held + room)))
 	}
 	server, err := serve.New(models, c.config)
 	if err != nil {

@@ -28,7 +28,7 @@ func Summary(v skiff.Value) string {
 	case skiff.Map:
 		head, count = "map", v.Keys.Shape().Size()
 		item = func(i int) string {
-			return fmt.Sprintf("%s: %s", valuejson.Element(v.Keys, i), valuejson.Element(v.Values, i))
+			return fmt.Sprintf("%s: %s", valuejson.AppendElement(nil, v.Keys, i), valuejson.AppendElement(nil, v.Values, i))
 		}
 	default:
 		return "none"

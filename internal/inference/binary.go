@@ -4,22 +4,31 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
 // lengthBytes come before each string.
 const lengthBytes = 4
 
-func fromBinary(meta tensor.Meta, data []byte) (*tensor.Tensor, error) {
+func fromBinary(meta tensor.Meta, data []byte, account *memory.Account) (*tensor.Tensor, error) {
 	if meta.DType == tensor.Bool && slices.ContainsFunc(data, func(b byte) bool { return b > 1 }) {
 		return nil, errors.New("a BOOL is a byte of 0 or 1")
 	}
 	if meta.DType != tensor.String {
+		if err := account.Take(len(data)); err != nil { // data that is not aligned is copied
+			return nil, err
+		}
 		return tensor.FromBytes(meta, data)
 	}
-	var texts []string
+	most := tensor.Meta{DType: tensor.String, Shape: tensor.ShapeOf(min(meta.Shape.Size(), len(data)/lengthBytes))}
+	if err := account.Take(footprint(most, data)); err != nil {
+		return nil, err
+	}
+	texts := make([]string, 0, most.Shape.Size())
 	for len(data) > 0 && len(texts) < meta.Shape.Size() {
 		if len(data) < lengthBytes || uint64(binary.LittleEndian.Uint32(data)) > uint64(len(data)-lengthBytes) {
 			return nil, fmt.Errorf("string %d runs past the end of the data", len(texts))
@@ -33,13 +42,29 @@ func fromBinary(meta tensor.Meta, data []byte) (*tensor.Tensor, error) {
 	return tensor.Of(texts, meta.Shape.Dims()...), nil
 }
 
-func toBinary(t *tensor.Tensor) []byte {
+func binarySize(t *tensor.Tensor) int {
 	if t.DType() != tensor.String {
-		return t.Bytes()
+		return len(t.Bytes())
 	}
-	var data []byte
+	size := 0
 	for _, text := range tensor.Data[string](t) {
-		data = append(binary.LittleEndian.AppendUint32(data, uint32(len(text))), text...)
+		size += lengthBytes + len(text)
 	}
-	return data
+	return size
+}
+
+func writeBinary(w io.Writer, t *tensor.Tensor) error {
+	if t.DType() != tensor.String {
+		_, err := w.Write(t.Bytes())
+		return err
+	}
+	var item []byte
+	for _, text := range tensor.Data[string](t) {
+		item = binary.LittleEndian.AppendUint32(item[:0], uint32(len(text)))
+		item = append(item, text...)
+		if _, err := w.Write(item); err != nil {
+			return err
+		}
+	}
+	return nil
 }

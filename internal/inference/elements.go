@@ -3,16 +3,14 @@ package inference
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/valuejson"
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -87,7 +85,7 @@ func scalars(data []byte) iter.Seq[[]byte] {
 }
 
 // fromJSON reads flat or nested elements. It counts them first, so that a shape cannot claim memory.
-func fromJSON(meta tensor.Meta, data []byte) (*tensor.Tensor, error) {
+func fromJSON(meta tensor.Meta, data []byte, account *memory.Account) (*tensor.Tensor, error) {
 	count := 0
 	for token := range scalars(data) {
 		if token[0] == '{' {
@@ -97,6 +95,9 @@ func fromJSON(meta tensor.Meta, data []byte) (*tensor.Tensor, error) {
 	}
 	if count != meta.Shape.Size() {
 		return nil, fmt.Errorf("the shape %v has %d elements, but the data has %d", meta.Shape.Dims(), meta.Shape.Size(), count)
+	}
+	if err := account.Take(footprint(meta, data)); err != nil {
+		return nil, err
 	}
 	t, err := tensor.Alloc(tensor.DefaultAllocator(), meta)
 	if err != nil {
@@ -188,16 +189,11 @@ func narrowing[T graph.Wide](t *tensor.Tensor, parse func(string) (T, error)) fu
 	}
 }
 
-func toJSON(t *tensor.Tensor) ([]byte, error) {
-	if t.DType() == tensor.String && slices.ContainsFunc(tensor.Data[string](t), func(text string) bool { return !utf8.ValidString(text) }) {
-		return nil, errors.New("it has bytes that JSON cannot hold: ask for binary data")
+// footprint returns the bytes of a tensor whose size has been checked, given the data that it is read from.
+func footprint(meta tensor.Meta, data []byte) int {
+	size, _ := meta.ByteSize()
+	if meta.DType == tensor.String {
+		size += len(data)
 	}
-	data := []byte{'['}
-	for i := range t.Shape().Size() {
-		if i > 0 {
-			data = append(data, ',')
-		}
-		data = append(data, valuejson.Element(t, i)...)
-	}
-	return append(data, ']'), nil
+	return size
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/plainjson"
 	"github.com/skiff/skiff/tensor"
 )
@@ -92,8 +93,12 @@ func (p *ports) list() []*port {
 	return slices.DeleteFunc(p[:], func(p *port) bool { return p == nil })
 }
 
+// decodingCost is the bytes that reading a byte of JSON may take: a copy with NaN in quotes, and one of that.
+const decodingCost = 3
+
 // Parse reads a body, given the value of its HeaderLength. The tensors may alias it.
-func Parse(body []byte, headerLength string) (*Request, error) {
+// The account, which may be nil, is charged with their memory.
+func Parse(body []byte, headerLength string, account *memory.Account) (*Request, error) {
 	var raw []byte
 	if headerLength != "" {
 		n, err := strconv.Atoi(headerLength)
@@ -107,6 +112,11 @@ func Parse(body []byte, headerLength string) (*Request, error) {
 		Parameters      parameters
 		Inputs, Outputs ports
 	}
+	decoding := decodingCost * len(body)
+	if err := account.Take(decoding); err != nil {
+		return nil, err
+	}
+	defer account.Give(decoding)
 	if err := plainjson.Decode(quoteNonFinite(body), &given); err != nil {
 		return nil, err
 	}
@@ -119,7 +129,7 @@ func Parse(body []byte, headerLength string) (*Request, error) {
 			return nil, fmt.Errorf("input %d needs a name of its own, and has %.80q", i, in.Name)
 		}
 		var err error
-		if r.Inputs[in.Name], raw, err = in.tensor(raw); err != nil {
+		if r.Inputs[in.Name], raw, err = in.tensor(raw, account); err != nil {
 			return nil, fmt.Errorf("input %.80q: %w", in.Name, err)
 		}
 	}
@@ -136,7 +146,7 @@ func Parse(body []byte, headerLength string) (*Request, error) {
 }
 
 // tensor takes its binary data, if it has that, from the start of raw.
-func (p *port) tensor(raw []byte) (t *tensor.Tensor, rest []byte, err error) {
+func (p *port) tensor(raw []byte, account *memory.Account) (t *tensor.Tensor, rest []byte, err error) {
 	dtype, err := dtypeOf(p.Datatype)
 	switch {
 	case err != nil:
@@ -158,12 +168,12 @@ func (p *port) tensor(raw []byte) (t *tensor.Tensor, rest []byte, err error) {
 	case inJSON == (size != nil):
 		return nil, nil, errors.New("want either data or binary_data_size")
 	case inJSON:
-		t, err = fromJSON(meta, p.Data)
+		t, err = fromJSON(meta, p.Data, account)
 		return t, raw, err
 	case *size < 0 || *size > len(raw):
 		return nil, nil, fmt.Errorf("binary_data_size is %d, but %d bytes are left after the JSON, whose length is in %s", *size, len(raw), HeaderLength)
 	default:
-		t, err = fromBinary(meta, raw[:*size:*size])
+		t, err = fromBinary(meta, raw[:*size:*size], account)
 		return t, raw[*size:], err
 	}
 }

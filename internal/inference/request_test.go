@@ -1,6 +1,7 @@
 package inference
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -26,13 +27,19 @@ func TestElementsInBothForms(t *testing.T) {
 	} {
 		header := one(c.datatype, c.shape, fmt.Sprintf(`"parameters":{"binary_data_size":%d}`, len(c.bytes)))
 		for body, length := range map[string]string{one(c.datatype, c.shape, `"data":`+c.given): "", header + c.bytes: strconv.Itoa(len(header))} {
-			r, err := Parse([]byte(body), length)
+			r, err := Parse([]byte(body), length, nil)
 			if err != nil {
 				t.Fatalf("%q: %v", body, err)
 			}
 			r.Outputs = []Wanted{{"x", false}, {"x", true}}
-			text, data, err := r.Respond("m", "1", r.Inputs)
-			if err != nil || !strings.Contains(string(text), `"shape":`+c.shape+`,"data":`+c.written) || string(data[0]) != c.bytes {
+			response, err := r.Respond("m", "1", r.Inputs)
+			if err != nil {
+				t.Fatalf("%q: %v", body, err)
+			}
+			var written strings.Builder
+			err = response.Write(&written)
+			text, data := written.String()[:response.JSONLength()], written.String()[response.JSONLength():]
+			if err != nil || !json.Valid([]byte(text)) || !strings.Contains(text, `"shape":`+c.shape+`,"data":`+c.written) || data != c.bytes {
 				t.Errorf("%q gave %s %q (%v)", body, text, data, err)
 			}
 		}
@@ -71,7 +78,7 @@ func TestRefusals(t *testing.T) {
 		{sized("BYTES", "[2]", 4), "\x00\x00\x00\x00", "has 2 strings"},
 		{`{"inputs":[` + strings.Repeat("{},", maxPorts) + "{}]}", "", "over 4096"},
 	} {
-		if _, err := Parse([]byte(c.header+c.bytes), strconv.Itoa(len(c.header))); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Parse([]byte(c.header+c.bytes), strconv.Itoa(len(c.header)), nil); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.200s gave %v, want %q", c.header, err, c.want)
 		}
 	}

@@ -31,12 +31,13 @@ func writeValue(b *bufio.Writer, v skiff.Value) {
 	switch v := v.(type) {
 	case *tensor.Tensor:
 		fmt.Fprintf(b, `{"dtype":"%v","shape":[%s],"data":`, v.DType(), strings.ReplaceAll(v.Shape().String(), " ", ""))
-		list(b, "[", v.Shape().Size(), "]}", func(i int) { fmt.Fprint(b, Element(v, i)) })
+		_ = WriteElements(b, v) // Flush reports it
+		fmt.Fprint(b, "}")
 	case skiff.Sequence:
 		list(b, "[", len(v), "]", func(i int) { writeValue(b, v[i]) })
 	case skiff.Map:
 		list(b, "{", v.Keys.Shape().Size(), "}", func(i int) {
-			fmt.Fprint(b, quote(fmt.Sprint(element.At(v.Keys, i)))+":"+Element(v.Values, i))
+			fmt.Fprintf(b, "%s:%s", quote(fmt.Sprint(element.At(v.Keys, i))), AppendElement(nil, v.Values, i))
 		})
 	default:
 		fmt.Fprint(b, "null")
@@ -54,38 +55,60 @@ func list(b *bufio.Writer, before string, n int, after string, item func(i int))
 	fmt.Fprint(b, after)
 }
 
-// Element returns the JSON of one element of a tensor.
-func Element(t *tensor.Tensor, i int) string {
+// WriteElements writes the elements of a tensor as a flat list, a few thousand at a time.
+func WriteElements(w io.Writer, t *tensor.Tensor) error {
+	const pieceBytes = 32 << 10
+	text := []byte{'['}
+	for i := range t.Shape().Size() {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = AppendElement(text, t, i)
+		if len(text) >= pieceBytes {
+			if _, err := w.Write(text); err != nil {
+				return err
+			}
+			text = text[:0]
+		}
+	}
+	_, err := w.Write(append(text, ']'))
+	return err
+}
+
+// AppendElement appends the JSON of one element of a tensor.
+func AppendElement(text []byte, t *tensor.Tensor, i int) []byte {
+	if t.DType() == tensor.Float32 { // the usual type, without a value on the heap
+		return appendFloat(text, float64(tensor.Data[float32](t)[i]), 32)
+	}
 	bits := 32
 	if t.DType() == tensor.Float64 || t.DType() == tensor.Complex128 {
 		bits = 64
 	}
 	switch x := element.At(t, i).(type) {
 	case string:
-		return quote(x)
+		return append(text, quote(x)...)
 	case float64:
-		return jsonFloat(x, bits)
+		return appendFloat(text, x, bits)
 	case complex128:
-		return "[" + jsonFloat(real(x), bits) + "," + jsonFloat(imag(x), bits) + "]"
+		return fmt.Appendf(text, "[%s,%s]", appendFloat(nil, real(x), bits), appendFloat(nil, imag(x), bits))
 	default:
-		return fmt.Sprint(x)
+		return fmt.Append(text, x)
 	}
 }
 
-// jsonFloat spells what JSON has no number for as protobuf's JSON does.
-func jsonFloat(x float64, bits int) string {
+// appendFloat spells what JSON has no number for as protobuf's JSON does.
+func appendFloat(text []byte, x float64, bits int) []byte {
 	switch {
 	case math.IsNaN(x):
-		return `"NaN"`
+		return append(text, `"NaN"`...)
 	case math.IsInf(x, 1):
-		return `"Infinity"`
+		return append(text, `"Infinity"`...)
 	case math.IsInf(x, -1):
-		return `"-Infinity"`
+		return append(text, `"-Infinity"`...)
+	case x == 0 && math.Signbit(x):
+		return append(text, "-0.0"...) // Python reads -0 as an integer, which has no sign
 	}
-	if x == 0 && math.Signbit(x) {
-		return "-0.0" // Python reads -0 as an integer, which has no sign
-	}
-	return strconv.FormatFloat(x, 'g', -1, bits)
+	return strconv.AppendFloat(text, x, 'g', -1, bits)
 }
 
 func quote(text string) string {

@@ -1,0 +1,88 @@
+package serve
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+	"slices"
+
+	"github.com/skiff/skiff/task"
+)
+
+const (
+	// maxQueryBytes is low because a query is tokenized again with each document.
+	maxQueryBytes = 64 << 10
+	// turnBytes of text are about a turn's worth of tokens.
+	turnBytes = 4 * turnTokens
+)
+
+// rerank has the form that Cohere and Jina gave it.
+func (x *exchange) rerank() error {
+	var model string
+	var query *string
+	var texts []string
+	var topN int
+	var returnDocuments bool
+	err := x.decode(fields{
+		"model": &model, "query": &query, "documents": x.texts(&texts), "top_n": &topN, "return_documents": &returnDocuments,
+		"truncate": only("true"), "raw_scores": only("false"), "user": ignored,
+	})
+	if err != nil {
+		return err
+	}
+	m, err := x.model(model, reranks)
+	if err != nil {
+		return err
+	}
+	switch err := checkDocuments("documents", texts); {
+	case err != nil:
+		return err
+	case query == nil:
+		return badRequest("query: want a text")
+	case len(*query) > maxQueryBytes:
+		return refusal(http.StatusRequestEntityTooLarge, "query is over the limit of %d bytes", maxQueryBytes)
+	case topN < 0:
+		return badRequest("top_n: %d is negative", topN)
+	}
+	matches, err := x.rank(m, *query, texts)
+	if err != nil {
+		return err
+	}
+	if topN > 0 {
+		matches = matches[:min(topN, len(matches))]
+	}
+	item := func(i int) any {
+		result := object{"index": matches[i].Index, "relevance_score": matches[i].Score}
+		if returnDocuments {
+			result["document"] = object{"text": texts[matches[i].Index]}
+		}
+		return result
+	}
+	return x.replyWithList("results", len(matches), item, object{"id": rand.Text(), "model": m.name})
+}
+
+// rank queues again for each few texts, so that a short request waits for no long one.
+func (x *exchange) rank(m *served, query string, texts []string) (matches []task.Match, err error) {
+	if err := x.account.Take(tokenizingAtOnce(texts, len(query))); err != nil {
+		return nil, err
+	}
+	for start, end := 0, 0; start < len(texts); start = end {
+		for bytes := 0; end < len(texts) && bytes < turnBytes; end++ {
+			bytes += len(query) + len(texts[end]) + 1
+		}
+		var some []task.Match
+		err := x.run(m, func() (err error) {
+			some, err = m.Reranker.Rerank(x.ctx, query, texts[start:end])
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, match := range some {
+			match.Index += start
+			matches = append(matches, match)
+		}
+	}
+	slices.SortStableFunc(matches, func(a, b task.Match) int { return cmp.Compare(b.Logit, a.Logit) })
+	return matches, nil
+}

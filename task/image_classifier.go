@@ -60,7 +60,7 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 }
 
 // Classify returns all the labels for an image, the best first. [DecodeImage]
-// reads one from a file.
+// reads one from a file, and [DecodePages] each page of a TIFF file.
 func (c *ImageClassifier) Classify(ctx context.Context, m image.Image) ([]Label, error) {
 	if m == nil {
 		return nil, errors.New("the image is nil")

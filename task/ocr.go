@@ -101,17 +101,6 @@ func NewOCR(ctx context.Context, models OCRModels, options ...Option) (*OCR, err
 	return r, nil
 }
 
-// DecodeImage decodes a PNG, JPEG, WebP, BMP, TIFF or PNM file of up to 2²⁷
-// pixels. The result is turned as the file's EXIF data says, and is opaque: what
-// was transparent is white, or black or grey if white would hide the rest.
-func DecodeImage(file []byte) (image.Image, error) {
-	m, err := picture.View(file)
-	if err != nil {
-		return nil, err
-	}
-	return m, nil
-}
-
 // Read returns an image's lines in reading order, whichever way up it is.
 // Transparency and the limit on pixels are as for [DecodeImage].
 func (r *OCR) Read(ctx context.Context, m image.Image) ([]Line, error) {

@@ -32,3 +32,16 @@ func ExampleOCR() {
 		fmt.Println(line.Text, line.Score, line.Box)
 	}
 }
+
+func ExampleDecodePages() {
+	file, err := os.ReadFile("scan.tif")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for page, err := range task.DecodePages(file) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(page.Bounds().Size())
+	}
+}

@@ -12,7 +12,8 @@ func (c *classifyCommand) runOnImages(cmd *cobra.Command, names []string) error 
 	load := func() (*task.ImageClassifier, error) {
 		return loadTask(cmd, &c.engine, c.model, task.NewImageClassifier)
 	}
-	return eachImage(cmd, names, load, (*task.ImageClassifier).Classify, func(i int, _ image.Image, labels []task.Label) error {
-		return c.print(cmd.OutOrStdout(), names[i], labels, len(names) > 1)
-	})
+	show := func(at page, _ image.Image, labels []task.Label) error {
+		return c.printPage(cmd.OutOrStdout(), at, labels, len(names) > 1 || at.several)
+	}
+	return eachImage(cmd, names, load, (*task.ImageClassifier).Classify, show)
 }

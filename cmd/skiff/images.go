@@ -6,33 +6,56 @@ import (
 	"fmt"
 	"image"
 	"io"
+	"iter"
 	"os"
 
 	"github.com/skiff/skiff/internal/describe"
-	"github.com/skiff/skiff/task"
+	"github.com/skiff/skiff/internal/picture/imagefile"
 	"github.com/spf13/cobra"
 )
 
 // largestImageFile holds the most pixels allowed at eight bytes each, and headers.
 const largestImageFile = 1<<30 + 1<<24
 
-// eachImage does a task on each of some files, and shows its result. It goes on past an image
-// that cannot be read, and fails at the end. The task is loaded for the first good image, so
-// that a wrong name costs no download.
+// page says where an image is from.
+type page struct {
+	file    string
+	number  int  // from 1 in a TIFF file, and otherwise 0
+	several bool // whether the file has other pages
+}
+
+func (p page) String() string { return p.file + p.suffix() }
+
+// suffix tells a page from the others of its file.
+func (p page) suffix() string {
+	if !p.several {
+		return ""
+	}
+	return fmt.Sprintf(", page %d", p.number)
+}
+
+// eachImage does a task on each page of some files, and shows its result. It goes on past
+// an image that cannot be read, and fails at the end. The task is loaded for the first good
+// image, so that a wrong name costs no download.
 func eachImage[Task io.Closer, Result any](cmd *cobra.Command, names []string, load func() (Task, error),
-	do func(Task, context.Context, image.Image) (Result, error), show func(i int, m image.Image, result Result) error,
+	do func(Task, context.Context, image.Image) (Result, error), show func(page, image.Image, Result) error,
 ) (failed error) {
 	ctx := cmd.Context()
 	var loaded Task
 	ready := false
-	for i, name := range names {
-		m, err := loadImage(ctx, name, cmd.InOrStdin())
+	defer func() {
+		if ready {
+			_ = loaded.Close()
+		}
+	}()
+	for at, decode := range pagesOf(ctx, names, cmd.InOrStdin()) {
+		m, err := decode()
 		if err == nil && !ready {
-			if loaded, err = load(); err != nil {
+			loaded, err = load()
+			if err != nil {
 				return err
 			}
 			ready = true
-			defer loaded.Close()
 		}
 		var result Result
 		if err == nil {
@@ -40,25 +63,47 @@ func eachImage[Task io.Closer, Result any](cmd *cobra.Command, names []string, l
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
-		} else if err != nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(name+": "+err.Error()))
+		}
+		if err != nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(fmt.Sprintf("%v: %v", at, err)))
 			failed = errReported
-		} else if err := show(i, m, result); err != nil {
+			continue
+		}
+		if err := show(at, m, result); err != nil {
 			return err
 		}
 	}
 	return failed
 }
 
-// loadImage gives up a wait for a pipe when ctx ends.
-func loadImage(ctx context.Context, name string, stdin io.Reader) (image.Image, error) {
+// pagesOf yields each page of some files with a way to decode it. What is wrong with
+// a file as a whole follows its pages, as one more that fails.
+func pagesOf(ctx context.Context, names []string, stdin io.Reader) iter.Seq2[page, func() (image.Image, error)] {
+	return func(yield func(page, func() (image.Image, error)) bool) {
+		for _, name := range names {
+			pages, err := openImageFile(ctx, name, stdin)
+			for _, p := range pages {
+				if !yield(page{name, p.Number, len(pages) > 1}, p.Decode) {
+					return
+				}
+			}
+			if err != nil && !yield(page{file: name}, func() (image.Image, error) { return nil, err }) {
+				return
+			}
+		}
+	}
+}
+
+// openImageFile gives up a wait for a pipe when ctx ends.
+func openImageFile(ctx context.Context, name string, stdin io.Reader) ([]imagefile.Page, error) {
 	data, err := unlessCancelled(ctx, func() ([]byte, error) { return readImageFile(name, stdin) })
 	if named, ok := errors.AsType[*os.PathError](err); ok {
 		return nil, named.Err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	return task.DecodeImage(data)
+	return imagefile.Pages(data)
 }
 
 func readImageFile(name string, in io.Reader) ([]byte, error) {

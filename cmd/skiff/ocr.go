@@ -22,6 +22,8 @@ type ocrCommand struct {
 	models task.OCRModels
 	draw   string
 	json   bool
+
+	printed bool // whether any image's lines have been
 }
 
 func newOCR() *cobra.Command {
@@ -30,9 +32,9 @@ func newOCR() *cobra.Command {
 		Use:   "ocr IMAGE...",
 		Short: "Read the text in images",
 		Long: `Read the text in images, whichever way up, and print its lines in reading order.
-An IMAGE is a PNG, JPEG, WebP, BMP, TIFF or PNM file of up to 134 million pixels,
-or - for standard input. The default models, PP-OCRv5's mobile pair for Chinese,
-English and Japanese, are downloaded on first use.`,
+An IMAGE is a PNG, JPEG, GIF, WebP, BMP, TIFF or PNM file of up to 134 million pixels,
+or - for standard input. Every page of a TIFF is read. The default models, PP-OCRv5's
+mobile pair for Chinese, English and Japanese, are downloaded on first use.`,
 		Example: `  skiff ocr receipt.jpg
   skiff ocr page.png --json --draw boxes.png
   skiff ocr scans/*.tif --det det.onnx --rec rec.mnn --characters keys.txt`,
@@ -44,8 +46,9 @@ English and Japanese, are downloaded on first use.`,
 	flags.StringVar(&c.models.Classifier, "cls", "", "tell which lines are upside down with `MODEL`, and not by reading them")
 	flags.StringVar(&c.models.Recognizer, "rec", "", "read lines with `MODEL`")
 	flags.StringVar(&c.models.Characters, "characters", "", "take --rec's characters from `FILE`: one on each line, or an inference.yml")
-	flags.BoolVar(&c.json, "json", false, "print an object for each image, with boxes and scores")
-	flags.Var(parsed[string]{&c.draw, pngPath}, "draw", "write the image with its boxes to `FILE`, a .png")
+	flags.BoolVar(&c.json, "json", false, "print an object for each image or page, with boxes and scores")
+	flags.Var(parsed[string]{&c.draw, pngPath}, "draw",
+		"write the image with its boxes to `FILE`, a .png; several pages go to NAME-1.png and so on")
 	c.engine.addTo(cmd)
 	return cmd
 }
@@ -66,8 +69,12 @@ func (c *ocrCommand) checkArgs(_ *cobra.Command, args []string) error {
 	case len(args) > 1:
 		return fmt.Errorf("--draw takes one IMAGE, got %d", len(args))
 	}
-	input, _ := os.Stat(args[0])
-	if output, err := os.Stat(c.draw); err == nil && os.SameFile(input, output) {
+	return checkOverwrite(args[0], c.draw)
+}
+
+func checkOverwrite(name, drawing string) error {
+	input, _ := os.Stat(name)
+	if output, err := os.Stat(drawing); err == nil && os.SameFile(input, output) {
 		return errors.New("--draw would overwrite the IMAGE: give it another name")
 	}
 	return nil
@@ -78,27 +85,41 @@ func (c *ocrCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	load := func() (*task.OCR, error) { return loadTask(cmd, &c.engine, c.models, task.NewOCR) }
-	return eachImage(cmd, args, load, (*task.OCR).Read, func(i int, m image.Image, lines []task.Line) (err error) {
+	return eachImage(cmd, args, load, (*task.OCR).Read, func(at page, m image.Image, lines []task.Line) (err error) {
 		if c.json {
-			err = printLinesAsJSON(cmd.OutOrStdout(), args[i], m.Bounds().Size(), lines)
+			err = printLinesAsJSON(cmd.OutOrStdout(), at, m.Bounds().Size(), lines)
 		} else {
-			err = printLines(cmd.OutOrStdout(), args, i, lines)
+			err = c.printLines(cmd.OutOrStdout(), at, lines, len(args) > 1 || at.several)
 		}
-		if err == nil && c.draw != "" {
-			err = drawBoxes(c.draw, m, lines)
+		if err != nil || c.draw == "" {
+			return err
 		}
-		return err
+		return c.drawPage(at, m, lines)
 	})
 }
 
+// drawPage gives each of several pages a file of its own: out-1.png, out-2.png and so on.
+func (c *ocrCommand) drawPage(at page, m image.Image, lines []task.Line) error {
+	path := c.draw
+	if at.several {
+		extension := filepath.Ext(path)
+		path = fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, extension), at.number, extension)
+	}
+	if err := checkOverwrite(at.file, path); err != nil {
+		return err
+	}
+	return drawBoxes(path, m, lines)
+}
+
 // printLines heads each of several images as head(1) does.
-func printLines(w io.Writer, names []string, i int, lines []task.Line) error {
+func (c *ocrCommand) printLines(w io.Writer, at page, lines []task.Line, several bool) error {
 	var text strings.Builder
-	if i > 0 {
+	if c.printed {
 		text.WriteByte('\n')
 	}
-	if len(names) > 1 {
-		fmt.Fprintf(&text, "==> %s <==\n", describe.Printable(names[i]))
+	c.printed = true
+	if several {
+		fmt.Fprintf(&text, "==> %s <==\n", describe.Printable(at.String()))
 	}
 	for _, line := range lines {
 		fmt.Fprintln(&text, describe.Printable(line.Text))
@@ -107,25 +128,26 @@ func printLines(w io.Writer, names []string, i int, lines []task.Line) error {
 	return err
 }
 
-func printLinesAsJSON(w io.Writer, name string, size image.Point, lines []task.Line) error {
+func printLinesAsJSON(w io.Writer, at page, size image.Point, lines []task.Line) error {
 	type line struct {
 		Text  string    `json:"text"`
 		Score float64   `json:"score"`
 		Box   [4][2]int `json:"box"`
 	}
-	page := struct {
+	result := struct {
 		Input  string `json:"input"`
+		Page   int    `json:"page,omitempty"`
 		Width  int    `json:"width"`
 		Height int    `json:"height"`
 		Lines  []line `json:"lines"`
-	}{name, size.X, size.Y, make([]line, len(lines))}
+	}{at.file, at.number, size.X, size.Y, make([]line, len(lines))}
 	for i, l := range lines {
-		page.Lines[i] = line{Text: l.Text, Score: math.Round(l.Score*1e4) / 1e4}
+		result.Lines[i] = line{Text: l.Text, Score: math.Round(l.Score*1e4) / 1e4}
 		for j, p := range l.Box {
-			page.Lines[i].Box[j] = [2]int{p.X, p.Y}
+			result.Lines[i].Box[j] = [2]int{p.X, p.Y}
 		}
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(page)
+	return encoder.Encode(result)
 }

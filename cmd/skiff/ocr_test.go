@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/internal/ocrtest"
+	tiff "github.com/skiff/skiff/internal/picture/tifftest"
 )
 
 const tinyOCR = "ocr --det det.onnx --rec rec.onnx "
@@ -63,6 +64,33 @@ func TestOCR(t *testing.T) {
 		if got := drawn.At(at.X, at.Y); got != want {
 			t.Errorf("at %v: got %v, want %v", at, got, want)
 		}
+	}
+}
+
+func TestOCRReadsEveryPage(t *testing.T) {
+	scan := string(tiff.File(tiff.Of(ocrtest.Page(0, "rgbr")), tiff.Of(ocrtest.Page(180, "grg"))))
+	t.Chdir(ocrtest.Folder(t, map[string]string{"a.tif": scan, "scan-1.png": scan}))
+	want := "==> a.tif, page 1 <==\nrgbr\n\n==> a.tif, page 2 <==\ngrg\n"
+	if got := succeed(t, tinyOCR+"a.tif"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	lines := strings.Split(succeed(t, tinyOCR+"a.tif --json --draw out.png"), "\n")
+	if len(lines) != 3 || !strings.HasPrefix(lines[1], `{"input":"a.tif","page":2,`) ||
+		!strings.Contains(lines[1], "grg") {
+		t.Errorf("got %q", lines)
+	}
+	for name, onBox := range map[string]image.Point{"out-1.png": {100, 56}, "out-2.png": {170, 200}} {
+		file, err := os.ReadFile(name)
+		check(t, err)
+		drawn, err := png.Decode(bytes.NewReader(file))
+		check(t, err)
+		if got := drawn.At(onBox.X, onBox.Y); got != boxColour.C {
+			t.Errorf("%s has %v at %v", name, got, onBox)
+		}
+	}
+	status, _, stderr := invoke(t, "", tinyOCR+"scan-1.png --draw scan.png")
+	if status != exitFailure || !strings.Contains(stderr, "overwrite") {
+		t.Errorf("status %d, error %q", status, stderr)
 	}
 }
 

@@ -3,19 +3,13 @@
 package picture
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"image"
 	"image/color"
-	"image/jpeg"
-	"image/png"
-	"io"
-	"strings"
 
-	"golang.org/x/image/bmp"
 	"golang.org/x/image/tiff"
-	"golang.org/x/image/webp"
+
+	"github.com/skiff/skiff/internal/picture/tiffpage"
 )
 
 // MaxPixels bounds an image, whose header may claim any size.
@@ -42,24 +36,12 @@ func (m RGB) At(x, y int) color.Color {
 	return color.RGBA{p[0], p[1], p[2], 255}
 }
 
-// The formats are not looked up in package image, where a program may have added
-// others that this package does not know how to bound.
-var formats = []struct {
-	name, magic string
-	header      func(io.Reader) (image.Config, error)
-	decode      func(io.Reader) (image.Image, error)
-}{
-	{"PNG", "\x89PNG", png.DecodeConfig, png.Decode},
-	{"JPEG", "\xff\xd8", jpeg.DecodeConfig, jpeg.Decode},
-	{"BMP", "BM", bmpConfig, decodeBMP},
-	{"TIFF", "II*\x00", tiffConfig, decodeTIFF},
-	{"TIFF", "MM\x00*", tiffConfig, decodeTIFF},
-	{"WebP", "RIFF", webp.DecodeConfig, webp.Decode},
-	{"PNM", "P", pnmConfig, decodePNM},
-}
-
 // Decode returns the pixels of a file as they are stored, without their transparency.
+// Of a TIFF file it returns the first page.
 func Decode(file []byte) (RGB, error) {
+	if tiffpage.Is(file) {
+		return decodeFirstPage(file)
+	}
 	m, video, err := decode(file)
 	if err != nil {
 		return RGB{}, err
@@ -67,14 +49,46 @@ func Decode(file []byte) (RGB, error) {
 	return flatten(m, video), nil
 }
 
-// View returns a file as a person should see it: turned as its EXIF data says,
-// and on a background that its visible parts stand out from.
+func decodeFirstPage(file []byte) (RGB, error) {
+	pages, err := tiffpage.List(file)
+	if len(pages) == 0 {
+		return RGB{}, err
+	}
+	m, err := decodePage(pages[0], tiff.Decode)
+	if err != nil {
+		return RGB{}, err
+	}
+	return flatten(m, false), nil
+}
+
+func decodePage(page tiffpage.Page, library tiffpage.Library) (image.Image, error) {
+	if err := checkSize(page.Size()); err != nil {
+		return nil, err
+	}
+	return page.Decode(library)
+}
+
+// View returns a file other than a TIFF as a person should see it: turned as its
+// metadata says, and on a background that its visible parts stand out from.
 func View(file []byte) (RGB, error) {
 	m, video, err := decode(file)
 	if err != nil {
 		return RGB{}, err
 	}
-	return compose(m, video).turned(orientation(file)), nil
+	pixels := compose(m, video)
+	if find := formatOf(file).metadata; find != nil {
+		pixels = pixels.turned(find(file).orientation())
+	}
+	return pixels, nil
+}
+
+// ViewPage is [View] for a page of a TIFF file.
+func ViewPage(page tiffpage.Page, library tiffpage.Library) (RGB, error) {
+	m, err := decodePage(page, library)
+	if err != nil {
+		return RGB{}, err
+	}
+	return compose(m, false).turned(orientation(page.Orientation(), page.XMP())), nil
 }
 
 // From is [View] for an image that is already decoded. Its top left pixel becomes (0, 0).
@@ -88,41 +102,13 @@ func From(m image.Image) (RGB, error) {
 	return compose(m, false), nil
 }
 
-// decode also reports whether luma, if there is any, runs from 16 to 235 as in video.
-func decode(file []byte) (m image.Image, video bool, err error) {
-	for _, f := range formats {
-		if !strings.HasPrefix(string(file[:min(len(file), 4)]), f.magic) {
-			continue
-		}
-		size, err := f.header(bytes.NewReader(file))
-		if err != nil {
-			return nil, false, unread(f.name, err)
-		}
-		if err := checkSize(size.Width, size.Height); err != nil {
-			return nil, false, err
-		}
-		if m, err = f.decode(bytes.NewReader(file)); err != nil {
-			return nil, false, unread(f.name, err)
-		}
-		return m, f.name == "WebP", nil
-	}
-	return nil, false, errors.New("not a PNG, JPEG, BMP, TIFF, WebP or PNM image")
-}
-
-// unread tells a sound file of a kind that has no decoder from a damaged one.
-func unread(format string, err error) error {
-	if errors.Is(err, bmp.ErrUnsupported) || errors.As(err, new(jpeg.UnsupportedError)) || errors.As(err, new(tiff.UnsupportedError)) {
-		return fmt.Errorf("this kind of %s image cannot be read: save it as PNG (%w)", format, err)
-	}
-	return fmt.Errorf("bad %s image: %w", format, err)
-}
-
 func checkSize(width, height int) error {
 	switch {
 	case width <= 0 || height <= 0:
 		return fmt.Errorf("the image is empty: it has %d×%d pixels", width, height)
 	case float64(width)*float64(height) > MaxPixels:
-		return fmt.Errorf("the image has %d×%d pixels, but the limit is %d in all: shrink it, or cut it into parts", width, height, MaxPixels)
+		return fmt.Errorf("the image has %d×%d pixels, but the limit is %d in all: shrink it, or cut it into parts",
+			width, height, MaxPixels)
 	}
 	return nil
 }

@@ -10,7 +10,8 @@ type Filter int
 
 // The filters.
 const (
-	Lanczos Filter = 1 + iota
+	Nearest Filter = iota
+	Lanczos
 	Bilinear
 	Bicubic
 )
@@ -48,6 +49,9 @@ type taps struct {
 // taps returns those of the outputs from one up to another, of all that there
 // are. In shrinking, the kernel widens so that every input pixel counts.
 func (f Filter) taps(inputs, outputs, from, to int) []taps {
+	if f == Nearest {
+		return nearestTaps(inputs, outputs, from, to)
+	}
 	kernel, scale := kernels[f], float64(inputs)/float64(outputs)
 	spread, all := max(scale, 1), make([]taps, to-from)
 	for i := range all {
@@ -67,6 +71,18 @@ func (f Filter) taps(inputs, outputs, from, to int) []taps {
 		for j := range all[i].weights {
 			all[i].weights[j] = int32(math.Round(weight(first+j) / total * (1 << fractionBits)))
 		}
+	}
+	return all
+}
+
+// nearestTaps picks the pixel under each output's centre. Where that is on an edge,
+// it rounds as PyTorch does, which transformers uses by default.
+func nearestTaps(inputs, outputs, from, to int) []taps {
+	scale := float32(inputs) / float32(outputs)
+	all, whole := make([]taps, to-from), []int32{1 << fractionBits}
+	for i := range all {
+		centre := float32((float64(from+i) + 0.5) * float64(scale))
+		all[i] = taps{min(int(centre), inputs-1), whole}
 	}
 	return all
 }

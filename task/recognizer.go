@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,8 +18,6 @@ const (
 	narrowestLine, widestLine = 320, 8000
 	// columnWidth is the pixels for each column of the output.
 	columnWidth = 8
-
-	charactersKey = "PostProcess.character_dict"
 )
 
 // recognizer is a CTC network: it gives each character's probability in each
@@ -59,33 +56,11 @@ func newRecognizer(ctx context.Context, n *imageNetwork, charactersPath string) 
 	if !(math.Abs(sum-1) < 0.05) {
 		return nil, errors.New("its outputs are not probabilities: export it with its softmax")
 	}
-	characters, source, err := findCharacters(n, charactersPath)
+	classes, err := findClasses(n, charactersPath, count)
 	if err != nil {
 		return nil, err
 	}
-	// A list has no blank, and as a rule no space.
-	if len(characters) != count-2 && len(characters) != count-1 {
-		return nil, fmt.Errorf("it has %d characters besides the blank and the space, but %s lists %d: give the list that it was trained with",
-			count-2, source, len(characters))
-	}
-	return &recognizer{n, slices.Concat([]string{""}, characters, []string{" "})[:count]}, nil
-}
-
-func findCharacters(n *imageNetwork, path string) (characters []string, source string, err error) {
-	switch extension, metadata := filepath.Ext(path), n.model.Metadata()["character"]; {
-	case extension == ".yml" || extension == ".yaml":
-		settings, err := readSettings(path)
-		return settings[charactersKey], path, err
-	case path != "":
-		characters, err = readLines(path)
-		return characters, path, err
-	case metadata != "":
-		return splitLines(metadata), "its metadata", nil
-	case n.settings[charactersKey] != nil:
-		return n.settings[charactersKey], "its " + settingsFile, nil
-	}
-	return nil, "", fmt.Errorf("its characters are neither in its metadata nor in an %s beside it: "+
-		"name a list such as ppocr_keys_v1.txt with --characters, or in Go with OCRModels.Characters", settingsFile)
+	return &recognizer{n, classes}, nil
 }
 
 // fitted returns a box's width at some height, within a limit.

@@ -10,6 +10,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/skiff/skiff/internal/textline"
 )
 
@@ -17,27 +21,38 @@ const (
 	settingsFile = "inference.yml"
 	// largestList is a hundred times the size of PP-OCRv5's.
 	largestList = 16 << 20
+
+	mostSettings, deepestSetting = 1 << 20, 64
+	// longestKey is far longer than any key that is looked up.
+	longestKey = 100
 )
 
 // inferenceSettings is a PaddleX inference.yml. Each key's scalars are under its
 // parent's name and its own, as in "PostProcess.thresh".
 type inferenceSettings map[string][]string
 
-// readLines returns the lines of a small UTF-8 file.
-func readLines(path string) ([]string, error) {
+// readText returns a small text file in UTF-8.
+func readText(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, largestList+1))
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(decoded, largestList+1))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if len(data) > largestList || !utf8.Valid(data) {
-		return nil, fmt.Errorf("%s: want UTF-8 text of up to %d MiB", path, largestList>>20)
+		return "", fmt.Errorf("%s: want UTF-8 text of up to %d MiB", path, largestList>>20)
 	}
-	return splitLines(string(data)), nil
+	return string(data), nil
+}
+
+// readLines returns the lines of a small text file.
+func readLines(path string) ([]string, error) {
+	text, err := readText(path)
+	return splitLines(text), err
 }
 
 // splitLines trims nothing else, since spaces of several kinds are characters.
@@ -49,67 +64,67 @@ func splitLines(text string) []string {
 	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 }
 
-// readSettings reads the YAML that PaddleX writes: blocks, with a scalar to a line.
 func readSettings(path string) (inferenceSettings, error) {
-	lines, err := readLines(path)
+	text, err := readText(path)
 	if err != nil {
 		return nil, err
 	}
-	type key struct {
-		indent int
-		name   string
-	}
-	settings, keys := inferenceSettings{}, []key{{-1, ""}, {-1, ""}}
-	for i, line := range lines {
-		value := strings.TrimLeft(line, " ")
-		if value == "" || value[0] == '#' {
-			continue
-		}
-		for strings.HasPrefix(value, "- ") {
-			value = strings.TrimLeft(value[1:], " ")
-		}
-		indent := len(line) - len(value)
-		for keys[len(keys)-1].indent >= indent {
-			keys = keys[:len(keys)-1]
-		}
-		if name, rest, isKey := strings.Cut(value+" ", ": "); isKey && !strings.ContainsAny(value[:1], `'"`) {
-			keys, value = append(keys, key{indent, name}), rest
-		}
-		if value = strings.Trim(value, " "); value == "" {
-			continue
-		}
-		scalars, err := scalarsOf(value)
-		if err != nil {
-			return nil, fmt.Errorf("%s: line %d: %w", path, i+1, err)
-		}
-		name := keys[len(keys)-2].name + "." + keys[len(keys)-1].name
-		settings[name] = append(settings[name], scalars...)
+	settings, err := parseSettings(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return settings, nil
 }
 
-// yamlEscapes rewrites the escapes that Go lacks or reads otherwise.
-var yamlEscapes = strings.NewReplacer(`\\`, `\\`, `\x`, `\u00`, `\_`, `\u00a0`, `\N`, `\u0085`, `\L`, `\u2028`, `\P`, `\u2029`,
-	`\e`, `\u001b`, `\0`, `\u0000`, `\ `, ` `, `\/`, `/`)
-
-func scalarsOf(value string) ([]string, error) {
-	last := value[len(value)-1]
-	switch {
-	case value[0] == '"':
-		text, err := strconv.Unquote(yamlEscapes.Replace(value))
-		if err != nil {
-			return nil, fmt.Errorf("%s is not a whole string", value)
-		}
-		return []string{text}, nil
-	case value[0] == '\'' && (len(value) < 2 || last != '\''):
-		return nil, fmt.Errorf("%s is not a whole string", value)
-	case value[0] == '\'':
-		return []string{strings.ReplaceAll(value[1:len(value)-1], "''", "'")}, nil
-	case value[0] == '[' && last == ']':
-		return strings.Fields(strings.ReplaceAll(value[1:len(value)-1], ",", " ")), nil
+// parseSettings keeps each scalar as it is written, since 0 and ~ are characters too.
+func parseSettings(text string) (inferenceSettings, error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
+		return nil, err
 	}
-	value, _, _ = strings.Cut(value, " #")
-	return []string{strings.TrimRight(value, " ")}, nil
+	w := settingsWalk{settings: inferenceSettings{}}
+	w.visit(&root, "", "", 0)
+	if w.tooLarge {
+		return nil, fmt.Errorf("want up to %d values, nested up to %d deep", mostSettings, deepestSetting)
+	}
+	return w.settings, nil
+}
+
+// settingsWalk counts what it visits, since aliases can repeat a node without end.
+type settingsWalk struct {
+	settings inferenceSettings
+	visited  int
+	tooLarge bool
+}
+
+func (w *settingsWalk) visit(node *yaml.Node, parent, key string, depth int) {
+	w.visited++
+	w.tooLarge = w.tooLarge || w.visited > mostSettings || depth > deepestSetting
+	if w.tooLarge {
+		return
+	}
+	switch node.Kind {
+	case yaml.ScalarNode:
+		if node.Value != "" || node.Style != 0 {
+			name := parent + "." + key
+			w.settings[name] = append(w.settings[name], node.Value)
+		}
+	case yaml.AliasNode:
+		w.visit(node.Alias, parent, key, depth+1)
+	case yaml.MappingNode:
+		for pair := range slices.Chunk(node.Content, 2) {
+			switch name := pair[0].Value; {
+			case name == "<<": // a merge: the value's keys are this mapping's own
+				w.visit(pair[1], parent, key, depth+1)
+			case len(name) <= longestKey:
+				w.visit(pair[1], key, name, depth+1)
+			}
+		}
+	default:
+		for _, item := range node.Content {
+			w.visit(item, parent, key, depth+1)
+		}
+	}
 }
 
 // numbers returns a key's values, which must be as many as the fallback has and
@@ -127,7 +142,8 @@ func (s inferenceSettings) numbers(key string, most float64, fallback ...float64
 		}
 	}
 	if len(values) != len(fallback) || slices.ContainsFunc(values, func(x float64) bool { return !(0 <= x && x <= most) }) {
-		return fallback, fmt.Errorf("%s: %s: want the like of %v, from 0 to %v, got %v", settingsFile, key, fallback, most, texts)
+		return fallback, fmt.Errorf("%s: %s: want the like of %v, from 0 to %v, got %v",
+			settingsFile, key, fallback, most, texts)
 	}
 	return values, nil
 }

@@ -123,7 +123,7 @@ func TestWrongClassifiersAreRefusedByName(t *testing.T) {
 	for want, file := range map[string]string{
 		"needs a preprocessor_config.json": "",
 		"DonutImageProcessor":              `{"image_processor_type": "DonutImageProcessor"}`,
-		"resample 0":                       `{"resample": 0}`,
+		"resample 4":                       `{"resample": 4}`,
 		"size: want":                       `{"size": {"longest_edge": 9}}`,
 		"crop_pct is 0":                    `{"crop_pct": 0}`,
 		"image_std":                        `{"image_std": [1, 0, 1]}`,

@@ -5,83 +5,67 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"image"
 	"slices"
 	"strings"
 
 	"github.com/skiff/skiff/internal/picture"
-	"github.com/skiff/skiff/tensor"
 )
 
 const (
 	preprocessorFile = "preprocessor_config.json"
+	// processorFile may hold the same settings, and then comes first.
+	processorFile = "processor_config.json"
 	// From warpedSide up, ConvNeXT's processor squeezes the whole image into its square.
 	warpedSide = 384
-	// longestSide bounds a thin image once its shorter side is scaled.
-	longestSide = 1 << 30
 )
 
-// preprocessor is one of transformers' image processors: resize, crop, rescale
-// and normalise.
+// preprocessor is one of transformers' image processors: resize, crop, rescale,
+// normalise and pad.
 type preprocessor struct {
-	Resize    bool           `json:"do_resize"`
+	Resize    toggle         `json:"do_resize"`
 	Size      extent         `json:"size"`
+	Square    toggle         `json:"default_to_square"` // whether a lone size is both sides, or the shorter
 	Filter    picture.Filter `json:"resample"`
-	Crop      bool           `json:"do_center_crop"`
+	Crop      toggle         `json:"do_center_crop"`
 	CropSize  extent         `json:"crop_size"`
 	CropShare float64        `json:"crop_pct"`
-	Rescale   bool           `json:"do_rescale"`
+	Rescale   toggle         `json:"do_rescale"`
 	Factor    float64        `json:"rescale_factor"`
-	Normalize bool           `json:"do_normalize"`
+	Normalize toggle         `json:"do_normalize"`
 	Mean      perChannel     `json:"image_mean"`
 	Deviation perChannel     `json:"image_std"`
+	Pad       toggle         `json:"do_pad"`
+	PadSize   extent         `json:"pad_size"`
+
+	// Whether the family takes notice of crop_pct, and of do_pad.
+	cropsByShare, pads bool
 }
 
-// extent is a height and a width, or else the length of the shorter side.
-type extent struct {
-	Height, Width int
-	Shortest      int `json:"shortest_edge"`
-	Longest       int `json:"longest_edge"`
-}
+// toggle is a setting that null turns off, as None does in Python.
+type toggle bool
 
-func square(side int) extent { return extent{Height: side, Width: side} }
-
-// UnmarshalJSON takes a lone number for the kind of extent that e already is.
-func (e *extent) UnmarshalJSON(data []byte) error {
-	var side int
-	switch {
-	case string(data) == "null":
-	case json.Unmarshal(data, &side) != nil:
-		type plain extent
-		*e = extent{}
-		return json.Unmarshal(data, (*plain)(e))
-	case e.Shortest > 0:
-		e.Shortest = side
-	default:
-		*e = square(side)
-	}
-	return nil
-}
-
-func (e extent) isBox() bool {
-	return min(e.Height, e.Width) > 0 && max(e.Height, e.Width) <= largestFixedSide && e.Shortest == 0 && e.Longest == 0
-}
-
-func (e extent) isEdge() bool {
-	return e.Shortest > 0 && e.Shortest <= largestFixedSide && e == extent{Shortest: e.Shortest}
+func (t *toggle) UnmarshalJSON(data []byte) error {
+	*t = false
+	return json.Unmarshal(data, (*bool)(t))
 }
 
 // perChannel is three numbers, which a file may give as one.
 type perChannel []float64
 
 func (p *perChannel) UnmarshalJSON(data []byte) error {
-	var all float64
 	if string(data) == "null" {
 		return nil
-	} else if json.Unmarshal(data, &all) != nil {
-		return json.Unmarshal(data, (*[]float64)(p))
 	}
-	*p = perChannel{all, all, all}
+	numbers := make([]float64, 1)
+	if json.Unmarshal(data, &numbers[0]) != nil {
+		if err := json.Unmarshal(data, &numbers); err != nil {
+			return err
+		}
+	}
+	if len(numbers) == 1 {
+		numbers = slices.Repeat(numbers, 3)
+	}
+	*p = numbers
 	return nil
 }
 
@@ -92,12 +76,14 @@ func processorDefaults(family string) (p preprocessor, known bool) {
 		Normalize: true, Mean: perChannel{0.5, 0.5, 0.5}, Deviation: perChannel{0.5, 0.5, 0.5},
 	}
 	switch family {
-	case "vit":
-		p.Size = square(224)
+	case "vit", "swin":
+		p.Size, p.Square, p.pads = square(224), true, true
 	case "deit":
-		p.Size, p.Filter, p.Crop = square(256), picture.Bicubic, true
-	case "convnext", "resnet":
-		p.Size, p.Filter, p.CropShare = extent{Shortest: warpedSide}, picture.Bicubic, 224.0/256
+		p.Size, p.Square, p.pads = square(256), true, true
+		p.Filter, p.Crop = picture.Bicubic, true
+	case "convnext", "convnextv2", "regnet", "resnet":
+		p.Size, p.Filter = extent{Shortest: warpedSide}, picture.Bicubic
+		p.CropShare, p.cropsByShare = 224.0/256, true
 	case "mobilenetv2", "mobilenet_v2":
 		p.Size, p.Crop = extent{Shortest: 256}, true
 	default:
@@ -106,98 +92,101 @@ func processorDefaults(family string) (p preprocessor, known bool) {
 	return p, true
 }
 
-// preprocessor reads the model's file. One that names no processor means the
+// processorName is how a file names its image processor.
+type processorName struct {
+	Processor string `json:"image_processor_type"`
+	Extractor string `json:"feature_extractor_type"`
+}
+
+// processorSettings returns the image processor's settings, and the name of their file.
+func (s *settingsReader) processorSettings() (settings json.RawMessage, file string) {
+	var whole struct {
+		Settings json.RawMessage `json:"image_processor"`
+	}
+	s.read(processorFile, &whole, false)
+	if whole.Settings != nil && string(whole.Settings) != "null" {
+		return whole.Settings, processorFile
+	}
+	s.read(preprocessorFile, &settings, true)
+	return settings, preprocessorFile
+}
+
+// preprocessor reads the model's files. If they name no processor, it is the
 // usual one of the architecture.
 func (s *settingsReader) preprocessor(modelType string) preprocessor {
-	var named struct {
-		Processor string `json:"image_processor_type"`
-		Extractor string `json:"feature_extractor_type"`
+	var inConfig processorName
+	s.read("config.json", &inConfig, false)
+	settings, file := s.processorSettings()
+	if s.err != nil {
+		return preprocessor{}
 	}
-	s.read(preprocessorFile, &named, true)
-	name := cmp.Or(named.Processor, named.Extractor, modelType)
-	family, _, _ := strings.Cut(strings.Replace(name, "FeatureExtractor", "ImageProcessor", 1), "ImageProcessor")
-	p, known := processorDefaults(strings.ToLower(family))
-	if !known {
-		s.failf("%s: the image processor %.60q is not supported: want ViT's, DeiT's, ConvNext's or MobileNetV2's", preprocessorFile, name)
-	}
-	byShare := p.CropShare > 0
-	s.read(preprocessorFile, &p, true)
-	if err := p.settle(byShare); err != nil {
-		s.failf("%s: %w", preprocessorFile, err)
+	p, err := parsePreprocessor(settings, cmp.Or(inConfig.Processor, modelType))
+	if err != nil {
+		s.failf("%s: %w", file, err)
 	}
 	return p
 }
 
-// settle checks the settings, and puts ConvNeXT's crop_pct in the others' terms.
-func (p *preprocessor) settle(byShare bool) error {
-	if side := p.Size.Shortest; byShare && p.Resize && p.Size.isEdge() {
-		switch {
-		case p.Crop:
-			return errors.New("do_center_crop is not supported together with crop_pct")
-		case p.CropShare < 0.1 || p.CropShare > 1:
-			return fmt.Errorf("crop_pct is %v, want 0.1 to 1", p.CropShare)
-		case side >= warpedSide:
-			p.Size = square(side)
-		default:
-			p.Size.Shortest, p.Crop, p.CropSize = int(float64(side)/p.CropShare), true, square(side)
-		}
+func parsePreprocessor(settings []byte, usualName string) (preprocessor, error) {
+	var named processorName
+	if err := json.Unmarshal(settings, &named); err != nil {
+		return preprocessor{}, err
 	}
-	switch {
-	case p.Resize && !p.Size.isBox() && !p.Size.isEdge():
-		return fmt.Errorf("size: want a height and a width, or a shortest_edge, from 1 to %d", largestFixedSide)
-	case p.Crop && !p.CropSize.isBox():
-		return fmt.Errorf("crop_size: want a height and a width from 1 to %d", largestFixedSide)
-	case p.Filter < picture.Lanczos || p.Filter > picture.Bicubic:
-		return fmt.Errorf("resample %d is not supported: want 1 (Lanczos), 2 (bilinear) or 3 (bicubic)", p.Filter)
-	case p.Normalize && (len(p.Mean) != 3 || len(p.Deviation) != 3 || slices.Contains(p.Deviation, 0)):
-		return errors.New("want three numbers in image_mean, and three that are not 0 in image_std")
+	name := cmp.Or(named.Processor, named.Extractor, usualName)
+	family, _, _ := strings.Cut(strings.Replace(name, "FeatureExtractor", "ImageProcessor", 1), "ImageProcessor")
+	p, known := processorDefaults(strings.ToLower(family))
+	if !known {
+		return p, fmt.Errorf("the image processor %.60q is not supported: "+
+			"want ViT's, DeiT's, ConvNext's or MobileNetV2's", name)
+	}
+	if err := json.Unmarshal(settings, &p); err != nil {
+		return p, err
+	}
+	if err := p.settle(); err != nil {
+		return p, err
+	}
+	return p, p.check()
+}
+
+// settle gives lone sizes their meaning, and puts ConvNeXT's crop_pct in the other settings' terms.
+func (p *preprocessor) settle() error {
+	p.Size = p.Size.settled(bool(p.Square))
+	p.CropSize = p.CropSize.settled(true)
+	p.PadSize = p.PadSize.settled(true)
+	// With no size, padding is to the largest image of a batch, and ours have one.
+	p.Pad = p.Pad && toggle(p.pads) && p.PadSize != extent{}
+
+	if !p.cropsByShare || !bool(p.Resize) || !p.Size.isEdge() {
+		return nil
+	}
+	switch side := p.Size.Shortest; {
+	case bool(p.Crop):
+		return errors.New("do_center_crop is not supported together with crop_pct")
+	case p.CropShare < 0.1 || p.CropShare > 1:
+		return fmt.Errorf("crop_pct is %v, want 0.1 to 1", p.CropShare)
+	case side >= warpedSide:
+		p.Size = square(side)
+	default:
+		p.Size = extent{Shortest: int(float64(side) / p.CropShare)}
+		p.Crop, p.CropSize = true, square(side)
 	}
 	return nil
 }
 
-// frame returns the size that an image is scaled to, and the part of that which is kept.
-func (p *preprocessor) frame(size image.Point) (image.Point, image.Rectangle, error) {
-	if p.Resize && p.Size.isBox() {
-		size = image.Pt(p.Size.Width, p.Size.Height)
-	} else if p.Resize {
-		shorter := int64(min(size.X, size.Y))
-		scaled := func(side int) int { return int(min(int64(side)*int64(p.Size.Shortest)/shorter, longestSide)) }
-		size = image.Pt(scaled(size.X), scaled(size.Y))
+func (p *preprocessor) check() error {
+	switch {
+	case bool(p.Resize) && !p.Size.isBox() && !p.Size.isEdge() && !p.Size.isLimit():
+		return fmt.Errorf("size: want a height and a width, a shortest_edge, or a max_height and a max_width, "+
+			"from 1 to %d", largestFixedSide)
+	case bool(p.Crop) && !p.CropSize.isBox():
+		return fmt.Errorf("crop_size: want a height and a width from 1 to %d", largestFixedSide)
+	case bool(p.Pad) && !p.PadSize.isBox():
+		return fmt.Errorf("pad_size: want a height and a width from 1 to %d", largestFixedSide)
+	case bool(p.Resize) && (p.Filter < picture.Nearest || p.Filter > picture.Bicubic):
+		return fmt.Errorf("resample %d is not supported: want 0 (nearest), 1 (Lanczos), 2 (bilinear) or 3 (bicubic)",
+			p.Filter)
+	case bool(p.Normalize) && (len(p.Mean) != 3 || len(p.Deviation) != 3 || slices.Contains(p.Deviation, 0)):
+		return errors.New("want three numbers in image_mean, and three that are not 0 in image_std")
 	}
-	part := image.Rectangle{Max: size}
-	if p.Crop {
-		kept := image.Pt(p.CropSize.Width, p.CropSize.Height)
-		if kept.X > size.X || kept.Y > size.Y {
-			return size, part, fmt.Errorf("the model's crop of %d×%d pixels does not fit in %d×%d", kept.X, kept.Y, size.X, size.Y)
-		}
-		part = image.Rectangle{Max: kept}.Add(size.Sub(kept).Div(2))
-	}
-	if max(part.Dx(), part.Dy()) > largestFixedSide {
-		return size, part, fmt.Errorf("the model would be given %d×%d pixels, but the limit is %d a side", part.Dx(), part.Dy(), largestFixedSide)
-	}
-	return size, part, nil
-}
-
-// pixels returns float32[1, 3, height, width].
-func (p *preprocessor) pixels(m picture.RGB) (*tensor.Tensor, error) {
-	size, part, err := p.frame(m.Bounds().Size())
-	if err != nil {
-		return nil, err
-	}
-	m = m.Resize(size, part, p.Filter)
-	area := m.Width * m.Height
-	data := make([]float32, 3*area)
-	for c := range 3 {
-		scale, offset := 1.0, 0.0
-		if p.Rescale {
-			scale = p.Factor
-		}
-		if p.Normalize {
-			scale, offset = scale/p.Deviation[c], -p.Mean[c]/p.Deviation[c]
-		}
-		for i := range area {
-			data[c*area+i] = float32(float64(m.Pix[3*i+c])*scale + offset)
-		}
-	}
-	return tensor.Of(data, 1, 3, m.Height, m.Width), nil
+	return nil
 }

@@ -27,6 +27,11 @@ import (
 
 const hubCommit = "0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a"
 
+const pooledModules = `[
+	{"path": "", "type": "sentence_transformers.models.Transformer"},
+	{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}
+]`
+
 // serveAsHub makes a folder every repository of a hub, with an empty cache, and
 // returns the folder that org/model has in that.
 func serveAsHub(t *testing.T, dir string) string {
@@ -79,6 +84,7 @@ func TestPartlyCachedModelIsRefused(t *testing.T) {
 	for _, form := range []string{"name", "commit", "path"} {
 		t.Run(form, func(t *testing.T) {
 			cache := serveAsHub(t, embedtest.Folder(t, map[string]string{
+				"modules.json":          pooledModules,
 				"1_Pooling/config.json": `{"pooling_mode": "max"}`,
 			}))
 			prefetch(t, "tokenizer.json", "onnx/model.onnx")
@@ -207,6 +213,7 @@ func TestHubModelsComeWithTheirOtherFiles(t *testing.T) {
 	weights := make([]float32, size)
 	weights[size-1] = 7
 	serveAsHub(t, embedtest.Folder(t, map[string]string{
+		"modules.json":          pooledModules,
 		"1_Pooling/config.json": `{"pooling_mode": "max"}`,
 		"big/data/weights":      string(tensor.Of(weights, size).Bytes()),
 		"big/sum.onnx": string(onnxtest.Model(17,
@@ -219,7 +226,5 @@ func TestHubModelsComeWithTheirOtherFiles(t *testing.T) {
 		succeed(t, "inspect hf:org/model", "input_ids")
 		succeed(t, "embed c --json --model hf:org/model", "[5,1,8]")
 		succeed(t, "embed c --json --model hf:org/model/onnx/model.onnx", "[5,1,8]")
-		// The default model must not run with some of its settings missing.
-		wantFailure(t, "embed c", "modules.json")
 	}
 }

@@ -1,6 +1,8 @@
 package mnn
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -55,22 +57,80 @@ func interpolate(n *node) value {
 	if len(op.Axes) < 1 || len(op.Axes) > 3 {
 		graph.Failf("the input is %v, want 1 to 3 spatial axes", x.Type)
 	}
+	op, target := n.resizeTarget(op)
+	if op.Interpolation < ops.Linear {
+		return n.nearest(op, target)
+	}
+	return n.Op(op, x, target)
+}
+
+// resizeTarget returns the sizes or the scales, and op with the axes that they are for.
+func (n *node) resizeTarget(op ops.Resize) (ops.Resize, value) {
 	if dims := n.scope.shapeOf(n.op); dims != nil {
 		op.Axes = nil
-		return n.Op(op, x, ops.Ints(dims...))
+		return op, ops.Ints(dims...)
 	}
 	if target := n.optional(1); target != nil {
-		if target = n.list(target); lengthOf(target) == x.Rank() {
+		target = n.list(target)
+		if lengthOf(target) == n.in(0).Rank() {
 			op.Axes = nil
-			return n.Op(op, x, target)
+			return op, target
 		}
-		return n.Op(op, x, n.Cast(target, tensor.Int64))
+		return op, n.Cast(target, tensor.Int64)
 	}
 	sizes := []int{n.int("outputDepth"), n.int("outputHeight"), n.int("outputWidth")}
 	scales := []float64{n.float("depthScale"), n.float("heightScale"), n.float("widthScale")}
 	first := pick(len(op.Axes) == 3, 0, 1)
 	if sizes[1] != 0 && sizes[2] != 0 {
-		return n.Op(op, x, ops.Ints(sizes[first:][:len(op.Axes)]...))
+		return op, ops.Ints(sizes[first:][:len(op.Axes)]...)
 	}
-	return n.Op(op, x, n.scaled(op.Axes, floatList(scales[first:][:len(op.Axes)]...)))
+	return op, n.scaled(op.Axes, floatList(scales[first:][:len(op.Axes)]...))
+}
+
+// nearest picks the pixels that MNN's float32 arithmetic does.
+func (n *node) nearest(op ops.Resize, target value) value {
+	x := n.in(0)
+	if want := pick(op.Axes == nil, x.Rank(), len(op.Axes)); lengthOf(target) != want {
+		graph.Failf("the size is %v, want %d numbers", target.Type, want)
+	}
+	y := x
+	for i, axis := range slices.Backward(n.spatialAxes()) {
+		length, given := n.Dim(x, axis), n.At(target, 0, pick(op.Axes == nil, axis, i))
+		size := n.Cast(given, tensor.Int64)
+		if given.DType.IsFloat() {
+			size = n.Cast(n.Mul(n.Cast(length, given.DType), given), tensor.Int64)
+		}
+		var step value
+		switch {
+		case op.Coordinates == ops.AlignCorners:
+			gaps := n.Op(ops.Max, n.Sub(size, ops.Ints(1)), ops.Ints(1))
+			step = n.Ratio(n.Sub(length, ops.Ints(1)), gaps)
+		case given.DType.IsFloat():
+			step = n.Ratio(ops.Ints(1), given)
+		default:
+			step = n.Ratio(length, size)
+		}
+		y = n.PixelsAt(y, axis, n.nearestPositions(op, n.RoundToFloat32(step), size))
+	}
+	return y
+}
+
+// nearestPositions returns where each output pixel lies in the input, ready to be rounded down.
+func (n *node) nearestPositions(op ops.Resize, step, size value) value {
+	offset := ops.Scalar(tensor.Float64, 0)
+	switch op.Coordinates {
+	case ops.HalfPixelForNearest:
+		offset = n.Scale(step, 0.5)
+	case ops.HalfPixel, ops.PyTorchHalfPixel:
+		offset = n.RoundToFloat32(n.Sub(n.Scale(step, 0.5), ops.Scalar(tensor.Float64, 0.5)))
+	}
+	if op.Coordinates == ops.PyTorchHalfPixel {
+		offset = n.Where(n.Op(ops.Equal, size, ops.Ints(1)), ops.Scalar(tensor.Float64, 0), offset)
+	}
+	positions := n.RoundToFloat32(n.Add(n.Multiples(step, size), offset))
+	if op.Interpolation == ops.NearestFloor {
+		return positions
+	}
+	const justUnderHalf = float64(float32(0.499)) // MNN's way to round halves down
+	return n.RoundToFloat32(n.Add(positions, ops.Scalar(tensor.Float64, justUnderHalf)))
 }

@@ -18,19 +18,29 @@ import (
 // python runs a script of testdata, and returns the folder that it fills.
 func python(t *testing.T, script string, args ...string) string {
 	t.Helper()
-	interpreter, dir := testenv.Python(t), t.TempDir()
-	if out, err := exec.Command(interpreter, append([]string{filepath.Join("testdata", script), dir}, args...)...).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	dir := t.TempDir()
+	pythonIn(t, dir, script, args...)
 	return dir
 }
 
-// compare runs the model in a folder on the two sets of inputs there, beside Paddle's outputs.
-func compare(t *testing.T, sets string) {
-	model, err := skiff.Load(sets)
+func pythonIn(t *testing.T, dir, script string, args ...string) {
+	t.Helper()
+	args = append([]string{filepath.Join("testdata", script), dir}, args...)
+	if out, err := exec.Command(testenv.Python(t), args...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+// compare runs a model on each set of inputs in a folder, beside Paddle's outputs.
+func compare(t *testing.T, path, sets string) {
+	model, err := skiff.Load(path)
 	check(t, err)
 	defer model.Close()
-	for set := range 2 {
+	files, err := filepath.Glob(filepath.Join(sets, "in*.npz"))
+	if check(t, err); len(files) < 2 {
+		t.Fatalf("there are %d sets of inputs", len(files))
+	}
+	for set := range files {
 		in, err := tensorfile.Read(filepath.Join(sets, fmt.Sprintf("in%d.npz", set)))
 		check(t, err)
 		want, err := tensorfile.Read(filepath.Join(sets, fmt.Sprintf("out%d.npz", set)))
@@ -56,13 +66,33 @@ func compareAll(t *testing.T, dir string) {
 		t.Fatal("there are no models")
 	}
 	for _, m := range models {
-		t.Run(m.Name(), func(t *testing.T) { compare(t, filepath.Join(dir, m.Name())) })
+		sets := filepath.Join(dir, m.Name())
+		t.Run(m.Name(), func(t *testing.T) { compare(t, sets, sets) })
 	}
 }
 
 func TestSavedByPaddle(t *testing.T) { compareAll(t, python(t, "models.py")) }
 
 func TestLegacyPrograms(t *testing.T) { compareAll(t, python(t, "legacy.py")) }
+
+func TestResizesPickPaddlesPixels(t *testing.T) {
+	dir := python(t, "resize.py", "pir")
+	pythonIn(t, dir, "resize.py", "legacy")
+	compareAll(t, dir)
+	folders, err := filepath.Glob(filepath.Join(dir, "*"))
+	check(t, err)
+	for _, sets := range folders {
+		t.Run("exported "+filepath.Base(sets), func(t *testing.T) {
+			model, err := skiff.Load(sets)
+			check(t, err)
+			defer model.Close()
+			path := filepath.Join(sets, "model.onnx")
+			check(t, model.ExportONNX(path))
+			compare(t, path, sets)
+		})
+	}
+	pythonIn(t, dir, "resize.py", "onnx")
+}
 
 // Those that come without weights get random ones.
 func TestPublishedModels(t *testing.T) {

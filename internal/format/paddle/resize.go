@@ -1,6 +1,7 @@
 package paddle
 
 import (
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
@@ -20,78 +21,155 @@ func init() {
 	}
 }
 
-// interpolateV1 has one scale, which decides only the size.
+// interpolateV1 has one scale for both axes, which is unset unless it is positive.
 func interpolateV1(n *node) value {
-	x, axes := n.image("X")
-	if n.in("SizeTensor") == nil && n.in("OutSize") == nil && (n.in("Scale") != nil || n.float("scale") > 0) {
-		sides := n.Cast(n.Dims(x, axes[0], axes[1]+1), tensor.Float32)
-		n.inputs["SizeTensor"] = []value{n.Cast(n.Mul(sides, n.number(tensor.Float32, "scale", "Scale")), tensor.Int64)}
-	}
-	n.inputs["Scale"], n.attrs["scale"] = nil, []float64{}
+	scale := n.float("scale")
+	n.attrs["scale"] = pick(scale > 0, []float64{scale}, []float64{})
 	return interpolate(n)
 }
 
+// resizing is what a call's slots and attributes come to. Its lists have the height and the width.
+type resizing struct {
+	*node
+	x           value
+	axes        []int
+	sides, size value // of the input and of the output
+	// scales space the samples. They are float64, or nil if the sizes do that.
+	scales value
+	// scalesGiveSize is false if the size was given beside the scales.
+	scalesGiveSize bool
+}
+
 func interpolate(n *node) value {
-	x, axes := n.image("X")
-	op, corners := ops.Resize{Axes: axes, Interpolation: ops.Linear, Coordinates: ops.Asymmetric}, n.flag("align_corners")
-	if n.text("interp_method") == "nearest" {
-		op.Interpolation = pick(corners, ops.NearestHalfUp, ops.NearestFloor)
-	} else if n.int("align_mode") == 0 {
-		op.Coordinates = ops.PyTorchHalfPixel
-	}
-	if corners {
-		op.Coordinates = ops.AlignCorners
-	}
 	if n.in("OutSize") == nil || n.in("SizeTensor") != nil {
 		n.sequences = nil // as Paddle has it
 	}
-	scales, sides := n.scales(), n.Dims(x, axes[0], axes[1]+1)
-	var size value
+	r := resizing{node: n, scales: n.scales()}
+	r.x, r.axes = n.image("X")
+	r.sides = n.Dims(r.x, r.axes[0], r.axes[1]+1)
 	switch {
 	case n.in("SizeTensor") != nil:
-		return n.Op(op, x, n.integers("", "SizeTensor"))
+		r.size, r.scales = n.integers("", "SizeTensor"), nil
 	case n.in("OutSize") != nil:
-		size = n.integers("", "OutSize")
-	case scales != nil:
-		size = n.Cast(n.Mul(n.Cast(sides, tensor.Float32), scales), tensor.Int64)
+		r.size = n.integers("", "OutSize")
+	case r.scales != nil:
+		r.size, r.scalesGiveSize = r.scaledSides(), true
 	case min(n.int("out_h"), n.int("out_w")) < 1:
 		graph.Failf(`want a size or a scale, but "out_h" and "out_w" are %d and %d`, n.int("out_h"), n.int("out_w"))
 	default:
-		size = ops.Ints(n.int("out_h"), n.int("out_w"))
+		r.size = ops.Ints(n.int("out_h"), n.int("out_w"))
 	}
-	if scales == nil || corners {
-		return n.Op(op, x, size)
+	if r.size.Size().Differs(graph.Int(2)) {
+		graph.Failf("the size is %v, want a height and a width", r.size.Type)
 	}
-	if n.in("OutSize") != nil || mayKeepSize(scales) {
-		// Paddle copies an image whose size stays, whatever the scale.
-		scales = n.Where(n.Reduce(ops.Minimum, n.Op(ops.Equal, size, sides), 0), like(scales, 1), scales)
+	if n.flag("align_corners") {
+		r.scales = nil
 	}
-	if n.in("OutSize") == nil {
-		return n.Op(op, x, scales)
+	if n.text("interp_method") == "nearest" {
+		return r.nearest()
+	}
+	return r.bilinear()
+}
+
+// scales returns a float64 for each of two axes, or nil if none are given.
+func (n *node) scales() value {
+	scales := n.attrs["scale"].([]float64)
+	if given := n.in("Scale"); given != nil && given.Data == nil {
+		return n.Op(ops.Expand{}, n.Cast(n.flat(given), tensor.Float64), ops.Ints(2))
+	} else if given != nil {
+		scales = graph.Values[float64](given.Data)
+	}
+	switch {
+	case len(scales) == 0:
+		return nil
+	case len(scales) > 2 || !(slices.Min(scales) > 0 && slices.Max(scales) < 1<<31):
+		graph.Failf("scale is %v, want one or two positive numbers", scales)
+	}
+	return ops.Filled(tensor.Float64, []float64{scales[0], scales[len(scales)-1]}, 2)
+}
+
+// everyScale reports whether the scales are constants that pass a test.
+func (r resizing) everyScale(passes func(float64) bool) bool {
+	if r.scales == nil || r.scales.Data == nil {
+		return false
+	}
+	scales := graph.Values[float64](r.scales.Data)
+	return passes(scales[0]) && passes(scales[1])
+}
+
+func isWhole(x float64) bool { return x == math.Floor(x) }
+
+func (r resizing) scaledSides() value {
+	if r.everyScale(isWhole) { // integers keep the symbols of open sides
+		return r.Mul(r.sides, ops.Filled(tensor.Int64, graph.Values[float64](r.scales.Data), 2))
+	}
+	return r.Cast(r.Mul(r.Cast(r.sides, tensor.Float64), r.scales), tensor.Int64)
+}
+
+// spacing returns the scales, or ones if the size stays: Paddle then copies the image.
+func (r resizing) spacing() value {
+	if r.scalesGiveSize && r.everyScale(func(scale float64) bool { return scale <= 1 || scale >= 2 }) {
+		return r.scales
+	}
+	stays := r.Reduce(ops.Minimum, r.Op(ops.Equal, r.size, r.sides), 0)
+	return r.Where(stays, like(r.scales, 1), r.scales)
+}
+
+// float32s casts scales, and keeps constants constant so that Resize knows its output's size.
+func (r resizing) float32s(scales value) value {
+	if scales.Data == nil {
+		return r.Cast(scales, tensor.Float32)
+	}
+	return ops.Filled(tensor.Float32, graph.Values[float64](scales.Data), 2)
+}
+
+func (r resizing) nearest() value {
+	isPowerOfTwo := func(scale float64) bool { return scale == math.Exp2(float64(math.Ilogb(scale))) }
+	if r.scalesGiveSize && r.everyScale(isPowerOfTwo) { // nothing is rounded, so every runtime agrees
+		op := ops.Resize{Axes: r.axes, Interpolation: ops.NearestFloor, Coordinates: ops.Asymmetric}
+		return r.Op(op, r.x, r.float32s(r.scales))
+	}
+	corners := r.flag("align_corners")
+	var steps value
+	switch {
+	case corners:
+		gaps := r.Op(ops.Max, r.Sub(r.size, integer(1)), integer(1))
+		steps = r.Ratio(r.Sub(r.sides, integer(1)), gaps)
+	case r.scales != nil:
+		steps = r.Div(like(r.scales, 1), r.spacing())
+	default:
+		steps = r.Ratio(r.sides, r.size)
+	}
+	y := r.x
+	for i, axis := range slices.Backward(r.axes) { // the short rows go first, while there are fewest
+		positions := r.Multiples(r.At(steps, 0, i), r.At(r.size, 0, i))
+		if corners {
+			positions = r.Add(positions, like(positions, 0.5))
+		}
+		y = r.PixelsAt(y, axis, positions)
+	}
+	return y
+}
+
+func (r resizing) bilinear() value {
+	op := ops.Resize{Axes: r.axes, Interpolation: ops.Linear, Coordinates: ops.Asymmetric}
+	if r.flag("align_corners") {
+		op.Coordinates = ops.AlignCorners
+	} else if r.int("align_mode") == 0 {
+		op.Coordinates = ops.PyTorchHalfPixel
+	}
+	if r.scales == nil {
+		return r.Op(op, r.x, r.size)
+	}
+	scales := r.float32s(r.spacing())
+	// Resize finds a size in float32, which is exact for a scale of few binary digits.
+	if r.scalesGiveSize && r.everyScale(func(scale float64) bool { return isWhole(scale * 64) }) {
+		return r.Op(op, r.x, scales)
 	}
 	// The scale still spaces the samples, of which a lone one is the first pixel.
-	scales = n.Where(n.Op(ops.Equal, size, integer(1)), like(scales, 1), scales)
-	reach := n.Add(n.Cast(n.Div(n.Cast(size, tensor.Float32), scales), tensor.Int64), integer(2))
-	x = n.Op(ops.Pad{Mode: ops.PadEdge}, x, n.Concat(0, repeat(0, 2), n.Sub(reach, sides)), like(x, 0), ops.Ints(axes...))
-	return n.Op(ops.Slice{}, n.Op(op, x, scales), repeat(0, 2), size, ops.Ints(axes...), repeat(1, 2))
-}
-
-func mayKeepSize(scales value) bool {
-	return scales.Data == nil || !slices.ContainsFunc(scales.Data.Floats(), func(s float32) bool { return s < 1 || s >= 2 })
-}
-
-// scales returns a float32 for each of two axes, or nil if none are given.
-func (n *node) scales() value {
-	if given := n.in("Scale"); given != nil {
-		return n.Op(ops.Expand{}, n.Cast(n.flat(given), tensor.Float32), ops.Ints(2))
-	}
-	scales := n.attrs["scale"].([]float64)
-	switch len(scales) {
-	case 0:
-		return nil
-	case 1, 2:
-		return ops.Filled(tensor.Float32, []float64{scales[0], scales[len(scales)-1]}, 2)
-	}
-	graph.Failf("scale is %v, want one or two numbers", scales)
-	return nil
+	scales = r.Where(r.Op(ops.Equal, r.size, integer(1)), like(scales, 1), scales)
+	reach := r.Add(r.Cast(r.Div(r.Cast(r.size, tensor.Float32), scales), tensor.Int64), integer(2))
+	amounts, axes := r.Concat(0, repeat(0, 2), r.Sub(reach, r.sides)), ops.Ints(r.axes...)
+	padded := r.Op(ops.Pad{Mode: ops.PadEdge}, r.x, amounts, like(r.x, 0), axes)
+	return r.Op(ops.Slice{}, r.Op(op, padded, scales), repeat(0, 2), r.size, axes, repeat(1, 2))
 }

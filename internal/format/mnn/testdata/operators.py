@@ -100,6 +100,23 @@ STATIC = """u = Conv(x, w, b)  t = Transpose<perm=[0,3,1,2]>(u)  y0 = Relu(t)  p
     k = Concat<axis=1>(x, x)  y2 = Neg(k)"""
 
 
+def nearest(mapping: str, rounding: str) -> str:
+    """Resize to sizes, and by scales, at which float32's errors choose the pixel."""
+    resize = f'Resize<mode="nearest", coordinate_transformation_mode="{mapping}", nearest_mode="{rounding}">'
+    lines = ["shape = Constant<value=int64[4] {1, 1, 3, 192}>()  image = Reshape(x, shape)"]
+    for side in (2, 7, 14, 22, 26, 30, 62):
+        lines.append(f"e{side} = Constant<value=int64[1] {{{side}}}>()  i{side} = Slice(image, l0, e{side}, last)")
+        for size in (1, 11, 22, 23, 44, 46, 47, 60, 82, 83):
+            name = f"{side}_to_{size}"
+            lines.append(f"s{name} = Constant<value=int64[4] {{1, 1, 2, {size}}}>()")
+            lines.append(f"y{name} = {resize}(i{side}, , , s{name})")
+        for percent in (55, 85, 110, 170, 200, 300):
+            name = f"{side}_by_{percent}"
+            lines.append(f"s{name} = Constant<value=float[4] {{1, 1, 2, {percent / 100}}}>()")
+            lines.append(f"y{name} = {resize}(i{side}, , s{name})")
+    return "\n".join(lines)
+
+
 def record(folder: Path) -> None:
     """Save what MNN gives, at its most exact."""
     engine = Mnn(folder / "model.mnn", 1)
@@ -235,6 +252,9 @@ def cases() -> Iterator[tuple[str, Callable[[Path], None]]]:
     for name in ("lstm", "gru"):
         yield f"{name}-whole", partial(from_onnx, ONNX[name] + EARLY_RESET * (name == "gru"), ["--useOriginRNNImpl"])
     yield "altered", partial(from_onnx, EARLY_RESET + LINE, [], exact=False)
+    for mapping in ("asymmetric", "half_pixel", "pytorch_half_pixel", "align_corners", "tf_half_pixel_for_nn"):
+        for rounding in ("floor", "round_prefer_floor"):
+            yield f"nearest-{mapping}-{rounding}", partial(from_onnx, nearest(mapping, rounding), [], exact=False)
     yield "external", partial(from_onnx, ONNX["norm"] + WEIGHTED.replace("y", "yy"), ["--saveExternalData"])
     yield "static", partial(from_onnx, STATIC, ["--saveStaticModel"])
     for bits in range(2, 9):

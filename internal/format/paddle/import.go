@@ -23,6 +23,8 @@ type importer struct {
 	// credit is how many more operators may be converted. A loop's body is
 	// converted again until its types settle, which nesting would make exponential.
 	credit int
+	// forks is how many more copies of the rest of the program open squeezes may add.
+	forks int
 	// offsets has the inputs that stand for levels of LoD, once they are needed.
 	offsets map[string]value
 	symbols graph.Scope
@@ -62,7 +64,10 @@ func Import(file *format.File, name string, folder *format.Folder, budget memory
 		graph.Failf("the program has no outputs: save it with paddle.jit.save or paddle.static.save_inference_model")
 	}
 	if len(m.Unsupported) == 0 {
-		im := &importer{budget: budget, weights: files.read(program.Parameters), credit: 16*s.size + 1<<15, offsets: map[string]value{}}
+		im := &importer{
+			budget: budget, weights: files.read(program.Parameters), offsets: map[string]value{},
+			credit: 32*s.size + 1<<15, forks: maxForks,
+		}
 		m.Graph = im.build(main, s, m)
 	}
 	return m, nil
@@ -106,10 +111,10 @@ func (im *importer) build(main *block, s *survey, m *format.Model) *graph.Graph 
 		inputs = append(inputs, im.symbols.Input(feed.name, m.Inputs[i].Type))
 		root.values[feed.variable] = variable{inputs[i], lod{feed.name, max(main.Vars[feed.variable].Levels, 1)}}
 	}
-	root.run()
+	results := root.finish(main.calls, each(s.fetches, func(p port) string { return p.variable }))
 	outputs := make([]graph.Output, len(s.fetches))
 	for i, fetch := range s.fetches {
-		outputs[i] = graph.Output{Name: fetch.name, Value: root.find(fetch.variable).value}
+		outputs[i] = graph.Output{Name: fetch.name, Value: results[i]}
 		m.Outputs[i].Type = format.RankOnly(outputs[i].Type)
 	}
 	for _, name := range slices.Sorted(maps.Keys(im.offsets)) {

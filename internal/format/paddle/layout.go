@@ -43,23 +43,6 @@ func init() {
 		word("mode", "constant", "reflect", "replicate", "circular"), word("data_format", "NCDHW", "NDHWC")).keepsLoD("X")
 }
 
-// squeeze passes over a listed axis whose length is not 1. One whose length is
-// open is taken to be 1, since the result must have a rank.
-func squeeze(n *node) value {
-	x, listed := n.in("X"), n.fixed("axes")
-	if len(listed) == 0 {
-		return n.Op(ops.Squeeze{}, x)
-	}
-	var axes []int
-	for _, axis := range listed {
-		axis = graph.Axis(axis, max(x.KnownRank(), 1))
-		if x.Rank() > 0 && !x.Dims[axis].Differs(graph.Int(1)) && !slices.Contains(axes, axis) {
-			axes = append(axes, axis)
-		}
-	}
-	return n.Squeeze(x, axes...)
-}
-
 // unsqueeze inserts its axes one after another.
 func unsqueeze(n *node) value {
 	x, axes := n.in("X"), n.integers("axes", "AxesTensor", "AxesTensorList")

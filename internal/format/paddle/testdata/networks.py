@@ -161,6 +161,15 @@ class Head(nn.Layer):
         return multiclass_nms(boxes, F.sigmoid(scores), {"normalized": False}), larger
 
 
+class Squeezer(nn.Layer):
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear = nn.Linear(4, 3)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return F.softmax(self.linear(x.squeeze([1, 2])), 1), x[:, 0, 0].squeeze().sum(0, keepdim=True)
+
+
 class Assorted(nn.Layer):
     def __init__(self) -> None:
         super().__init__()
@@ -222,5 +231,6 @@ NETWORKS: dict[str, Callable[[], Case]] = {
     "head": lambda: Case(Head(), [[floats(1, 7, 4, 6)], [floats(2, 7, 5, 5)]]),
     "flow": lambda: sequences(Flow(), 8),
     "decoder": lambda: sequences(Decoder(), 8),
+    "squeezer": lambda: Case(Squeezer(), [[floats(*d, 4)] for d in [(2, 1, 1), (2, 3, 1), (3, 1, 2), (1, 2, 2)]]),
     "assorted": lambda: Case(Assorted(), [[floats(1, 8, 4, 6)], [floats(2, 8, 6, 5)]]),
 }

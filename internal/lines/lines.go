@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -20,7 +21,7 @@ const MaxBytes = 64 << 20
 // text is UTF-8, or UTF-16 if a byte order mark says so. An error ends it.
 func Read(r io.Reader) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		text, err := decoded(r)
+		text, err := Decode(r)
 		if err != nil {
 			yield("", err)
 			return
@@ -30,11 +31,12 @@ func Read(r io.Reader) iter.Seq2[string, error] {
 		scanner.Split(new(splitter).split)
 		number := 1
 		for ; scanner.Scan(); number++ {
-			if line := scanner.Bytes(); !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-				yield("", fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", number))
+			line := scanner.Text()
+			if err := Check(line, number); err != nil {
+				yield("", err)
 				return
 			}
-			if !yield(scanner.Text(), nil) {
+			if !yield(line, nil) {
 				return
 			}
 		}
@@ -46,14 +48,30 @@ func Read(r io.Reader) iter.Seq2[string, error] {
 	}
 }
 
-// decoded returns r as UTF-8 with no byte order mark.
-func decoded(r io.Reader) (io.Reader, error) {
+// Check returns an error unless the line of some number is text.
+func Check(line string, number int) error {
+	if strings.Contains(line, "\x00") {
+		return fmt.Errorf("line %d is not UTF-8 text, or has a stray NUL byte: save the file as UTF-8", number)
+	}
+	if !utf8.ValidString(line) {
+		return fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", number)
+	}
+	return nil
+}
+
+// Decode returns r as UTF-8 with no byte order mark. It refuses well-known binary
+// files by name, and leaves the rest to [Check].
+func Decode(r io.Reader) (io.Reader, error) {
 	b := bufio.NewReader(r)
-	head, err := b.Peek(3)
-	switch {
-	case err != nil && err != io.EOF:
+	head, err := b.Peek(longestMagic)
+	if err != nil && err != io.EOF {
 		return nil, err
-	case string(head) == "\xef\xbb\xbf":
+	}
+	if err := refuseBinary(head); err != nil {
+		return nil, err
+	}
+	switch {
+	case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
 		_, err = b.Discard(3)
 		return b, err
 	case bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")):

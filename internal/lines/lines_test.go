@@ -41,6 +41,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestFaultsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
+		"PK\x03\x04\x14\x00":                    "a workbook (.xlsx, .ods)",
+		"%PDF-1.7\n":                            "not text, but a PDF",
 		"a\ncaf\xe9":                            "line 2 is not UTF-8",
 		"a\x00b\x00":                            "line 1 is not UTF-8",
 		"a\n" + strings.Repeat("x", MaxBytes+1): "line 2 is past the limit of 64 MiB",

@@ -1,28 +1,22 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff/task"
 )
 
-// imageExtensions include some that cannot be decoded, so that the name of a
-// picture is never scored as a sentence.
-var imageExtensions = strings.Fields(".png .jpg .jpeg .webp .bmp .tif .tiff .pnm .ppm .pgm .pbm .gif .heic .avif .svg")
-
 type classifyCommand struct {
-	engine      engineFlags
-	model, file string
-	top         int
-	text, json  bool
-	printed     int // inputs, so far
+	engine engineFlags
+	textFlags
+	model   string
+	top     int
+	json    bool
+	printed int // inputs, so far
 }
 
 func newClassify() *cobra.Command {
@@ -32,10 +26,12 @@ func newClassify() *cobra.Command {
 		Short: "Label images or texts",
 		Long: `Label images or texts, and print the best labels with their probabilities.
 An argument is an IMAGE if it names a file, ends as an image's name does, or is - for
-standard input. The default models are downloaded on first use: ResNet-50 for images
-(100 MB), and for texts DistilBERT SST-2 (270 MB), which tells their sentiment.`,
+standard input. A file of texts goes after --file, and a blank text gets no label.
+The default models are downloaded on first use: ResNet-50 for images (100 MB), and
+for texts DistilBERT SST-2 (270 MB), which tells their sentiment.`,
 		Example: `  skiff classify cat.jpg
   skiff classify "I loved every minute" "What a waste of time"
+  skiff classify --file reviews.csv --column text --json
   skiff classify photos/*.png --model hf:google/vit-base-patch16-224 --top 1 --json`,
 		Args: c.checkArgs,
 		RunE: work(func(cmd *cobra.Command, args []string) error {
@@ -47,19 +43,11 @@ standard input. The default models are downloaded on first use: ResNet-50 for im
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx file or hf:ORG/NAME[/FILE]")
-	flags.StringVar(&c.file, "file", "", "take a text from each line of `LINES`, or for - of standard input")
-	flags.BoolVar(&c.text, "text", false, "take every argument as a TEXT")
+	c.textFlags.addTo(cmd)
 	flags.Var(parsed[int]{&c.top, parseTop}, "top", "print the best `N` labels, or for 0 all")
 	flags.BoolVar(&c.json, "json", false, "print an object for each input")
 	c.engine.addTo(cmd)
 	return cmd
-}
-
-// namesImage holds of a folder only if it is written as a path, since a word may happen to name one.
-func namesImage(arg string) bool {
-	info, err := os.Stat(arg)
-	exists := err == nil && (!info.IsDir() || filepath.Base(arg) != arg)
-	return arg == "-" || exists || slices.Contains(imageExtensions, strings.ToLower(filepath.Ext(arg)))
 }
 
 // checkArgs also settles whether the inputs are texts.
@@ -67,15 +55,26 @@ func (c *classifyCommand) checkArgs(_ *cobra.Command, args []string) error {
 	if len(args) == 0 && c.file == "" {
 		return errors.New("want an IMAGE, some TEXT, or --file")
 	}
-	image := slices.IndexFunc(args, namesImage)
-	if c.text = c.text || image < 0; !c.text && (c.file != "" || slices.ContainsFunc(args, func(arg string) bool { return !namesImage(arg) })) {
-		return fmt.Errorf("%q names an image, but there are texts too: give one kind, or --text", args[image])
+	var images, others []string
+	for _, arg := range args {
+		if !c.text && mayNameImage(arg) {
+			images = append(images, arg)
+		} else {
+			others = append(others, arg)
+		}
 	}
+	if err := c.check(others); err != nil {
+		return err
+	}
+	if len(images) > 0 && (len(others) > 0 || c.file != "") {
+		return fmt.Errorf("%q names an image, but there are texts too: give one kind, or --text", images[0])
+	}
+	c.text = len(images) == 0
 	return nil
 }
 
 func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
-	texts, err := openTexts(cmd, args, c.file)
+	texts, err := c.open(cmd, args)
 	if err != nil {
 		return err
 	}
@@ -90,13 +89,29 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		labels, err := classifier.Classify(ctx, chunk)
-		for i := 0; err == nil && i < len(chunk); i++ {
-			err = c.print(cmd.OutOrStdout(), chunk[i], labels[i], len(args) > 1 || c.file != "")
-		}
+		labels, err := labelTexts(ctx, classifier, chunk)
 		if err != nil {
 			return err
 		}
+		for i, text := range chunk {
+			if err := c.print(cmd.OutOrStdout(), text, labels[i], len(args) > 1 || c.file != ""); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+// labelTexts gives a blank text no labels.
+func labelTexts(ctx context.Context, classifier *task.TextClassifier, texts []string) ([][]task.Label, error) {
+	written, places := withoutBlanks(texts)
+	found, err := classifier.Classify(ctx, written)
+	if err != nil {
+		return nil, err
+	}
+	labels := make([][]task.Label, len(texts))
+	for i, place := range places {
+		labels[place] = found[i]
+	}
+	return labels, nil
 }

@@ -43,3 +43,14 @@ func TestClassifyImages(t *testing.T) {
 		t.Errorf("a folder gives status %d, error %q", status, stderr)
 	}
 }
+
+func TestBlankTextsGetNoLabel(t *testing.T) {
+	t.Chdir(tiny.Critic().Folder(t, tiny.Files{"lines.txt": "\ngood\n \n", "rows.csv": "n;text\n1;\n2;good\n3; \n"}))
+	want := `{"input":"","labels":[]}` + "\n" + succeed(t, "classify --model . --json good", `"label":"good"`) +
+		`{"input":" ","labels":[]}` + "\n"
+	for _, file := range []string{"lines.txt", "rows.csv --column text"} {
+		if got := succeed(t, "classify --model . --json --file "+file); got != want {
+			t.Errorf("%s: got %q, want %q", file, got, want)
+		}
+	}
+}

@@ -29,9 +29,10 @@ const (
 )
 
 type embedCommand struct {
-	engine              engineFlags
-	model, file, output string
-	json                bool
+	engine engineFlags
+	textFlags
+	model, output string
+	json          bool
 }
 
 func newEmbed() *cobra.Command {
@@ -39,23 +40,24 @@ func newEmbed() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "embed [TEXT...]",
 		Short: "Turn texts into vectors",
-		Long: `Turn texts into vectors: one row for each TEXT, and then for each line of --file.
+		Long: `Turn texts into vectors: one row for each TEXT, and then for each text of --file.
 With neither -o nor --json, it prints how similar the texts are to each other.
 The default model, all-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
   skiff embed --file lines.txt -o vectors.npy
+  skiff embed --file reviews.csv --column text -o vectors.npy
   cat lines.txt | skiff embed --model ./my-model --file - --json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 && c.file == "" {
 				return errors.New("want some TEXT, or --file")
 			}
-			return nil
+			return c.check(args)
 		},
 		RunE: work(c.run),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx file or hf:ORG/NAME[/FILE]")
-	flags.StringVar(&c.file, "file", "", "take a text from each line of `LINES`, or for - of standard input")
+	c.textFlags.addTo(cmd)
 	flags.VarP(parsed[string]{&c.output, npyPath}, "output", "o", "write float32[texts, size] to `FILE`, an .npy")
 	flags.BoolVar(&c.json, "json", false, "print the vectors as a JSON array of arrays")
 	c.engine.addTo(cmd)
@@ -73,7 +75,7 @@ func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
 	if err := checkFolderOf(c.output); err != nil {
 		return err
 	}
-	texts, err := openTexts(cmd, args, c.file)
+	texts, err := c.open(cmd, args)
 	if err != nil {
 		return err
 	}
@@ -151,7 +153,7 @@ func compareTexts(ctx context.Context, w io.Writer, embedder *task.Embedder, tex
 	}
 	switch {
 	case len(labels) == 0:
-		return fmt.Errorf("%s has no lines", texts.name)
+		return fmt.Errorf("%s has no texts", texts.name)
 	case len(labels) <= matrixTexts:
 		printMatrix(w, labels, vectors)
 	default:

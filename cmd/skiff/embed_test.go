@@ -60,3 +60,28 @@ func TestInterruptionEndsAWaitForInput(t *testing.T) {
 		t.Errorf("status %d", status)
 	}
 }
+
+func TestEmbedTables(t *testing.T) {
+	const csv = "id,Text\r\n1,\"b\r\nc\"\r\n2,\r\n3,a\r\n"
+	t.Chdir(embedtest.Folder(t, map[string]string{
+		"1_Pooling/config.json": `{"pooling_mode": "max"}`,
+		"rows.csv":              csv,
+		"rows.jsonl":            `{"text": "b\nc"}` + "\n" + `{"text": null}` + "\n" + `{"text": "a"}`,
+		"ragged.tsv":            "id\ttext\n1\ta\n2\n",
+	}))
+	for _, flags := range []string{"rows.csv --column text", "- --column TEXT", "rows.jsonl"} {
+		status, stdout, stderr := invoke(t, csv, "embed --model . --json --file "+flags)
+		if want := "[\n[5,1,12],\n[2,1,3],\n[3,1,6]\n]\n"; status != 0 || stdout != want {
+			t.Errorf("%s: status %d, output %q, error %q", flags, status, stdout, stderr)
+		}
+	}
+	for flags, want := range map[string]string{
+		"rows.csv --model absent":            `rows.csv: there are several columns, "id", "Text"`,
+		"ragged.tsv --column text --model .": "ragged.tsv: line 3 has only 1 of",
+	} {
+		status, _, stderr := invoke(t, "", "embed --file "+flags)
+		if status != exitFailure || !strings.Contains(stderr, want) {
+			t.Errorf("%s: status %d, error %q", flags, status, stderr)
+		}
+	}
+}

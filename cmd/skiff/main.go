@@ -39,9 +39,10 @@ The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
   skiff run model.onnx -i in.npz -o out.npz
   skiff bench hf:Xenova/all-MiniLM-L6-v2 --shape input_ids=1,128`,
-		Version:       versionLine(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:           versionLine(),
+		PersistentPreRunE: checkEncoding,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(newRun(), newInspect(), newBench(), newVerify(), newConvert(), newEmbed(), newRerank(), newClassify(), newGenerate(), newOCR(), newServe(), newDevices(), newVersion())

@@ -18,10 +18,11 @@ import (
 const listedRunes = 100
 
 type rerankCommand struct {
-	engine      engineFlags
-	model, file string
-	top         int
-	json        bool
+	engine engineFlags
+	textFlags
+	model string
+	top   int
+	json  bool
 }
 
 func newRerank() *cobra.Command {
@@ -29,8 +30,9 @@ func newRerank() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rerank QUERY TEXT...",
 		Short: "Order texts by how well they answer a query",
-		Long: `Order texts by how well they answer a query: each TEXT, and then each line of --file.
+		Long: `Order texts by how well they answer a query: each TEXT, and then each text of --file.
 It prints the probability that a text is relevant, its number and the text, best first.
+A blank text keeps its number, but is not ranked.
 The default model, ms-marco-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 		Example: `  skiff rerank "who wrote Hamlet?" "A hamlet is a small village." "Shakespeare wrote Hamlet."
   skiff rerank "refund policy" --file passages.txt --top 5 --json`,
@@ -38,13 +40,13 @@ The default model, ms-marco-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 			if len(args) == 0 || len(args) == 1 && c.file == "" {
 				return errors.New("want a QUERY, and some TEXT or --file")
 			}
-			return nil
+			return c.check(args)
 		},
 		RunE: work(c.run),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx file or hf:ORG/NAME[/FILE]")
-	flags.StringVar(&c.file, "file", "", "take a text from each line of `LINES`, or for - of standard input")
+	c.textFlags.addTo(cmd)
 	flags.Var(parsed[int]{&c.top, parseTop}, "top", "print only the best `N` (default all)")
 	flags.BoolVar(&c.json, "json", false, "print a JSON array with each text's index, score and logit")
 	c.engine.addTo(cmd)
@@ -68,7 +70,7 @@ func best[T any](list []T, top int) []T {
 }
 
 func (c *rerankCommand) run(cmd *cobra.Command, args []string) error {
-	source, err := openTexts(cmd, args[1:], c.file)
+	source, err := c.open(cmd, args[1:])
 	if err != nil {
 		return err
 	}
@@ -80,16 +82,21 @@ func (c *rerankCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		texts = append(texts, text)
 	}
+	written, places := withoutBlanks(texts)
 	reranker, err := loadTask(cmd, &c.engine, c.model, task.NewReranker)
 	if err != nil {
 		return err
 	}
 	defer reranker.Close()
-	matches, err := reranker.Rerank(cmd.Context(), args[0], texts)
+	matches, err := reranker.Rerank(cmd.Context(), args[0], written)
 	if err != nil {
 		return err
 	}
-	if matches = best(matches, c.top); c.json {
+	matches = best(matches, c.top)
+	for i, m := range matches {
+		matches[i].Index = places[m.Index]
+	}
+	if c.json {
 		return printMatchesAsJSON(cmd.OutOrStdout(), texts, matches)
 	}
 	out, digits := bufio.NewWriter(cmd.OutOrStdout()), len(strconv.Itoa(len(texts)))

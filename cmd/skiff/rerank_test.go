@@ -59,3 +59,14 @@ func TestHubCheckpoints(t *testing.T) {
 		}
 	}
 }
+
+func TestBlankTextsAreNotRanked(t *testing.T) {
+	t.Chdir(tiny.Critic().Folder(t, tiny.Files{"rows.tsv": "n\ttext\n1\t\n2\tbad\n3\t \n4\tgood\n", "blank.txt": "\n"}))
+	want := fmt.Sprintf("%.4f  4  good\n%.4f  2  bad\n", chance(1, 5), chance(-1, 5))
+	if got := succeed(t, "rerank --model . query --file rows.tsv --column text"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got := succeed(t, "rerank --model . query --file blank.txt --json"); got != "[]\n" {
+		t.Errorf("got %q", got)
+	}
+}

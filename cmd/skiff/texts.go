@@ -2,43 +2,122 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff/internal/lines"
+	tables "github.com/skiff/skiff/internal/table"
 )
 
 // chunkBytes bounds the memory of a chunk of long texts.
 const chunkBytes = 8 << 20
 
-// textSource is a command's arguments, and then the lines of a file.
+// textFlags are those of every command that takes texts.
+type textFlags struct {
+	file, column string
+	// text says that no argument names a file.
+	text bool
+}
+
+func (f *textFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.file, "file", "",
+		"take a text from each line of `FILE`, or each row if it is CSV, TSV or JSON; - is standard input")
+	flags.StringVar(&f.column, "column", "", "take the texts from the column `NAME` of --file, if it has several")
+	flags.BoolVar(&f.text, "text", false, "take every argument as a TEXT, even one that names a file")
+}
+
+// check refuses arguments that were probably not meant as texts.
+func (f *textFlags) check(args []string) error {
+	if f.column != "" && f.file == "" {
+		return errors.New("--column needs --file")
+	}
+	if f.text {
+		return nil
+	}
+	for _, arg := range args {
+		if err := refuseFileName(arg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// textSource is a command's arguments, and then the lines or a column of a file.
 type textSource struct {
 	args []string
 	name string
 	file io.ReadCloser // nil if there is none
+	rows iter.Seq2[string, error]
 }
 
-// openTexts takes "" for no file, and "-" for standard input.
-func openTexts(cmd *cobra.Command, args []string, path string) (*textSource, error) {
-	s := &textSource{args: args, name: path}
-	switch path {
+// open reads a table's header at once, so that a wrong column costs no download.
+func (f *textFlags) open(cmd *cobra.Command, args []string) (*textSource, error) {
+	s := &textSource{args: args, name: f.file}
+	switch f.file {
 	case "":
 		return s, nil
 	case "-":
 		s.name, s.file = "standard input", io.NopCloser(cmd.InOrStdin())
 	default:
-		file, err := os.Open(path)
+		file, err := os.Open(f.file)
 		if err != nil {
 			return nil, err
 		}
 		s.file = file
 	}
 	s.file = interruptible(cmd.Context(), s.file)
+	if f.column == "" && !tables.IsName(f.file) {
+		s.rows = lines.Read(s.file)
+		return s, nil
+	}
+	rows, err := readColumn(s.file, f.file, f.column)
+	if err != nil {
+		s.close()
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	s.rows = rows
 	return s, nil
+}
+
+func readColumn(file io.Reader, fileName, column string) (iter.Seq2[string, error], error) {
+	t, err := tables.Open(file, fileName, column)
+	if err != nil {
+		return nil, err
+	}
+	column, err = t.Column(column)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(string, error) bool) {
+		for record, err := range t.Records() {
+			var text string
+			if err == nil {
+				text, err = record.Text(column)
+			}
+			if !yield(text, err) {
+				return
+			}
+		}
+	}, nil
+}
+
+// withoutBlanks returns the texts that have more than spaces, and the place of each among all.
+// A model would score a blank one too, and the score would mean nothing.
+func withoutBlanks(all []string) (texts []string, places []int) {
+	for i, text := range all {
+		if strings.TrimSpace(text) != "" {
+			texts = append(texts, text)
+			places = append(places, i)
+		}
+	}
+	return texts, places
 }
 
 // interruptible lets ctx end a read that waits on a terminal or a pipe.
@@ -69,11 +148,11 @@ func (s *textSource) all(yield func(string, error) bool) {
 	if s.file == nil {
 		return
 	}
-	for line, err := range lines.Read(s.file) {
+	for text, err := range s.rows {
 		if err != nil {
 			err = fmt.Errorf("%s: %w", s.name, err)
 		}
-		if !yield(line, err) {
+		if !yield(text, err) {
 			return
 		}
 	}
@@ -90,7 +169,9 @@ func (s *textSource) chunks(size int) iter.Seq2[[]string, error] {
 				yield(nil, err)
 				return
 			}
-			if chunk, bytes = append(chunk, text), bytes+len(text); len(chunk) == size || bytes >= chunkBytes {
+			chunk = append(chunk, text)
+			bytes += len(text)
+			if len(chunk) == size || bytes >= chunkBytes {
 				if !yield(chunk, nil) {
 					return
 				}

@@ -59,7 +59,7 @@ func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
 	}
 	model, err := read(s.file, s.base, s.folder, budget)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name, checkpoint.Advise(err, filepath.Dir(s.name)))
+		return nil, fmt.Errorf("%s: %w", s.name, checkpoint.AdviseInFolder(err, filepath.Dir(s.name)))
 	}
 	return model, nil
 }

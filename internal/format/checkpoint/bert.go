@@ -20,6 +20,7 @@ func bert(n net, head string) {
 func (n net) bertEncoder(ids, positions value, vocabulary int) value {
 	only(n.config, "position_embedding_type", "absolute")
 	only(n.config, "is_decoder", false)
+	only(n.config, "is_causal", false)
 	only(n.config, "add_cross_attention", false)
 	width, heads, epsilon := n.size("hidden_size", 768), n.size("num_attention_heads", 12), n.number("layer_norm_eps", 1e-12)
 	mask, types := n.padding(n.optional("attention_mask", 1)), n.optional("token_type_ids", 0)

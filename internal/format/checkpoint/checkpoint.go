@@ -8,7 +8,6 @@ package checkpoint
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -60,6 +59,7 @@ func Is(name string, head []byte, folder *format.Folder) bool {
 // weights stay in their files until they are needed.
 func Import(_ *format.File, name string, folder *format.Folder, _ memory.Budget) (_ *format.Model, err error) {
 	defer graph.Catch(&err)
+	refuseAdapter(folder)
 	c := parseConfig(readSmall(folder, Config))
 	a, head := c.architecture()
 	return newNet(c, openWeights(folder, name, a.base)).build(a, head), nil
@@ -77,17 +77,15 @@ func Check(config []byte) (err error) {
 func (c config) architecture() (a architecture, head string) {
 	modelType := c.text("model_type", "")
 	if modelType == "" {
-		refuse("it names no model_type, so it is not a checkpoint of transformers")
+		c.refusef("it names no model_type, so it is not a checkpoint of transformers")
 	}
 	a, ok := architectures[modelType]
 	if !ok {
-		refuse("the architecture %.60q is not one of %s", modelType, strings.Join(slices.Sorted(maps.Keys(architectures)), ", "))
+		known := slices.Sorted(maps.Keys(architectures))
+		c.refusef("the architecture %.60q is not one of %s", modelType, strings.Join(known, ", "))
 	}
-	// Such a model shares a model_type with one of ours, but not its arithmetic.
-	for _, key := range []string{"quantization_config", "auto_map"} {
-		if c.has(key) {
-			refuse("the setting %s is not supported", key)
-		}
+	if key := c.foreignSetting(); key != "" {
+		c.refusef("the setting %s is not supported", key)
 	}
 	if len(setting[map[string]any](c, "pruned_heads", nil)) > 0 {
 		c.refuse("pruned_heads")
@@ -102,24 +100,21 @@ func (c config) architecture() (a architecture, head string) {
 		}
 	}
 	if head == "" {
-		refuse("the class %.60q is not supported", classes[0])
+		c.refusef("the class %.60q is not supported", classes[0])
 	}
 	return a, head
 }
 
-// refusal is a sound checkpoint that cannot be built here.
-type refusal string
-
-func (r refusal) Error() string   { return string(r) }
-func (refusal) Is(err error) bool { return err == errors.ErrUnsupported }
-
-func refuse(message string, args ...any) { graph.Check(refusal(fmt.Sprintf(message, args...))) }
-
-// Advise adds to a refusal the command that exports a folder or a repository
-// to ONNX. It leaves other errors as they are.
-func Advise(err error, model string) error {
-	if _, ok := errors.AsType[refusal](err); !ok {
-		return err
+// foreignSetting returns a setting with which a model shares a model_type with
+// others, but not their arithmetic or the place of their weights, or else "".
+func (c config) foreignSetting() string {
+	for _, key := range []string{"quantization_config", "auto_map", "per_layer_config"} {
+		if c.has(key) {
+			return key
+		}
 	}
-	return fmt.Errorf("%w: export it with `optimum-cli export onnx --model %s OUT`, and load OUT", err, model)
+	if file := c.text("transformers_weights", Weights); file != Weights && file != Index {
+		return "transformers_weights"
+	}
+	return ""
 }

@@ -3,6 +3,7 @@ package checkpoint_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -96,6 +97,8 @@ func sharded() tiny.Files {
 }
 
 func TestEveryWayOfSavingLoads(t *testing.T) {
+	marked := sharded()
+	marked[checkpoint.Index] = "\ufeff" + marked[checkpoint.Index]
 	for name, c := range map[string]struct {
 		changes tiny.Files
 		file    string
@@ -106,6 +109,8 @@ func TestEveryWayOfSavingLoads(t *testing.T) {
 		"other weights":  {tiny.Files{checkpoint.Weights: "", "best.safetensors": tiny.CriticWeights().File()}, "best.safetensors"},
 		"shards":         {sharded(), ""},
 		"by a shard":     {sharded(), "b.safetensors"},
+		"a BOM":          {tiny.Files{checkpoint.Config: "\ufeff" + tiny.CriticConfig("")}, ""},
+		"an index's BOM": {marked, ""},
 		"no prefix":      {renamed("bert.", ""), ""},
 		"gamma and beta": {renamed("Norm.weight", "Norm.gamma", "Norm.bias", "Norm.beta"), ""},
 		"float16":        {retyped(tensor.Float16), ""},
@@ -231,18 +236,59 @@ func configured(more string) tiny.Files {
 func TestRefusalsSayHowToExport(t *testing.T) {
 	for want, changes := range map[string]tiny.Files{
 		`architecture "mpnet"`:                     configured(`"model_type": "mpnet"`),
-		`class "BertForMultipleChoice"`:            configured(`"architectures": ["BertForMultipleChoice"]`),
 		`position_embedding_type = "relative_key"`: configured(`"position_embedding_type": "relative_key"`),
 		`hidden_act = "mish"`:                      configured(`"hidden_act": "mish"`),
-		"is_decoder = true":                        configured(`"is_decoder": true`),
 		"pruned_heads":                             configured(`"pruned_heads": {"0": [0]}`),
-		"quantization_config":                      configured(`"quantization_config": {}`),
-		"no model_type":                            {checkpoint.Config: `{"architecture": "resnet18"}`},
-		"int8":                                     retyped(tensor.Int8),
 	} {
 		dir := tiny.Critic().Folder(t, changes)
 		_, err := skiff.Load(dir)
-		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "optimum-cli export onnx --model "+dir) {
+		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) ||
+			!strings.Contains(err.Error(), "--task text-classification") {
+			t.Errorf("%s: got %v", want, err)
+		}
+	}
+}
+
+func TestAdviceKeepsTheSettings(t *testing.T) {
+	const export = "optimum-cli export onnx --model %s --library-name transformers --task feature-extraction %s"
+	refusal := checkpoint.Check([]byte(`{"model_type": "mpnet", "architectures": ["MPNetForMaskedLM"]}`))
+	check := func(got error, want string) {
+		t.Helper()
+		if !strings.Contains(got.Error(), want) {
+			t.Errorf("got %v, want %s in it", got, want)
+		}
+	}
+	const fetch = " && hf download org/name --include '*.json' --local-dir OUT`"
+	check(checkpoint.Advise(refusal, "org/name"), fmt.Sprintf(export, "org/name", "OUT")+fetch)
+	inside := "'" + filepath.Join("my model", "onnx") + "'"
+	check(checkpoint.AdviseInFolder(refusal, "my model"), fmt.Sprintf(export, "'my model'", inside))
+}
+
+func TestNoAdviceWhereAnExportWouldNotServe(t *testing.T) {
+	llama := func(more string) tiny.Files {
+		return tiny.Files{checkpoint.Config: `{"model_type": "llama", ` + more + "}"}
+	}
+	for want, changes := range map[string]tiny.Files{
+		`architecture "nomic_bert"`:     configured(`"model_type": "nomic_bert"`),
+		`architecture "mpnet"`:          configured(`"model_type": "mpnet", "auto_map": {}`),
+		`class "BertForMultipleChoice"`: configured(`"architectures": ["BertForMultipleChoice"]`),
+		"is_decoder = true":             configured(`"is_decoder": true`),
+		"is_causal = true":              configured(`"is_causal": true`),
+		"quantization_config":           configured(`"quantization_config": {}`),
+		"per_layer_config":              configured(`"per_layer_config": {}`),
+		"transformers_weights":          configured(`"transformers_weights": "best.safetensors"`),
+		"no model_type":                 {checkpoint.Config: `{"architecture": "resnet18"}`},
+		"int8":                          retyped(tensor.Int8),
+		"adapter_config.json":           {checkpoint.Adapter: "{}"},
+		"is_causal = false":             llama(`"is_causal": false`),
+		"sliding_window = 4":            llama(`"sliding_window": 4`),
+		"attention_chunk_size = 4":      llama(`"attention_chunk_size": 4`),
+		"rope_parameters":               llama(`"rope_parameters": {"full_attention": {"rope_theta": 5}}`),
+		`rope_type "yarn"`:              llama(`"rope_scaling": {}, "rope_parameters": {"rope_type": "yarn"}`),
+	} {
+		_, err := skiff.Load(tiny.Critic().Folder(t, changes))
+		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "optimum-cli") {
 			t.Errorf("%s: got %v", want, err)
 		}
 	}

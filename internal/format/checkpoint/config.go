@@ -17,10 +17,21 @@ const (
 // transformers has for it, which stands for null too.
 type config map[string]json.RawMessage
 
+// aliases are, by model_type, the common names that override an architecture's own.
+var aliases = map[string]map[string]string{
+	"distilbert": {"hidden_size": "dim", "num_attention_heads": "n_heads", "num_hidden_layers": "n_layers"},
+	"gpt2":       {"hidden_size": "n_embd", "num_attention_heads": "n_head", "num_hidden_layers": "n_layer"},
+}
+
 func parseConfig(data []byte) config {
 	var c config
 	if err := json.Unmarshal(data, &c); err != nil {
 		graph.Failf("%s is not a JSON object: %w", Config, err)
+	}
+	for alias, key := range aliases[c.text("model_type", "")] {
+		if c.has(alias) {
+			c[key] = c[alias]
+		}
 	}
 	return c
 }
@@ -97,8 +108,6 @@ func only[T comparable](c config, key string, supported ...T) T {
 	}
 	return v
 }
-
-func (c config) refuse(key string) { refuse("the setting %s = %.60s is not supported", key, c[key]) }
 
 // labels returns how many classes a head tells apart.
 func (c config) labels() int {

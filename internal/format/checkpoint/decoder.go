@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -103,10 +104,43 @@ func (d decoder) linears(x value, biased bool, modules ...module) []value {
 	return d.split(y, -1, lengths...)
 }
 
-// embed looks the tokens up. If tied, the same table will give the logits.
+// attendsToAll refuses the settings with which a token sees more or less than all
+// that came before it. Transformers' cache keeps to a window in any architecture.
+func (d decoder) attendsToAll() {
+	only(d.config, "is_causal", true)
+	for _, kind := range setting[[]string](d.config, "layer_types", nil) {
+		if kind != "full_attention" {
+			d.refuse("layer_types")
+		}
+	}
+	if d.has("layer_types") {
+		return
+	}
+	windows := []string{"attention_chunk_size", "sliding_window"}
+	if strings.HasPrefix(d.text("model_type", ""), "qwen") {
+		windows = windows[:1] // use_sliding_window turns the other on
+	}
+	for _, key := range windows {
+		if d.size(key, d.context) < d.context {
+			d.refuse(key)
+		}
+	}
+}
+
+// embed looks the tokens up. If tied, the same table will give the logits. As in
+// transformers, either of a tied pair may be the one that was saved, and two that
+// differ are not tied.
 func (d decoder) embed(name string, vocabulary, width int, tied bool) value {
+	const head = "lm_head.weight"
 	d = d.in(name)
-	d.table, d.tied = d.stored("weight", vocabulary, width), tied
+	table := d.in("weight").Origin
+	switch {
+	case tied && !d.weights.has(table) && d.weights.has(head):
+		table = head
+	case tied && d.weights.has(head):
+		tied = d.weights.equal(table, head)
+	}
+	d.table, d.tied = d.weights.get(table, []int{vocabulary, width}), tied
 	if tied && d.caches && !d.quantizes && d.table.DType == tensor.Float32 {
 		// A product packs a copy of a matrix, but reads a batch of one where it lies.
 		d.table = d.Unsqueeze(d.table, 0)

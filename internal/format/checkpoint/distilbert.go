@@ -9,6 +9,7 @@ import (
 // with no token types and no pooler.
 func distilBERT(n net, head string) {
 	const epsilon = 1e-12
+	only(n.config, "is_causal", false)
 	width, heads := n.size("dim", 768), n.size("n_heads", 12)
 	ids := n.input("input_ids", tensor.Int64, batch, sequence)
 	mask := n.padding(n.optional("attention_mask", 1))

@@ -32,7 +32,7 @@ func FuzzConfig(f *testing.F) {
 
 func FuzzImport(f *testing.F) {
 	var examples [][2][]byte
-	scaled := decodertest.Settings{"num_hidden_layers": 1, "rope_theta": 100, "sliding_window": 4, "tie_word_embeddings": true,
+	scaled := decodertest.Settings{"num_hidden_layers": 1, "rope_theta": 100, "tie_word_embeddings": true,
 		"rope_scaling": decodertest.Settings{"rope_type": "llama3", "factor": 2, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8}}
 	for _, dir := range []string{
 		tiny.Critic().Folder(f, nil), tiny.Painter().Folder(f, nil),

@@ -27,6 +27,7 @@ type Decoder struct {
 // a plan that turns the weights of its products into bytes.
 func ImportDecoder(name string, folder *format.Folder, quantizes bool) (_ *Decoder, err error) {
 	defer graph.Catch(&err)
+	refuseAdapter(folder)
 	config, err := ReadJSON(folder, Config)
 	graph.Check(err)
 	c := parseConfig(config)

@@ -14,7 +14,8 @@ func init() { addDecoder("gpt2", "transformer", "LMHeadModel", gpt2) }
 func gpt2(d decoder) {
 	only(d.config, "add_cross_attention", false)
 	width, layers, epsilon := d.size("n_embd", 768), d.layers("n_layer", 12), d.number("layer_norm_epsilon", 1e-5)
-	d.context = d.size("n_positions", 1024)
+	d.context = d.size("n_positions", d.size("max_position_embeddings", 1024))
+	d.attendsToAll()
 
 	x := d.embed("wte", d.size("vocab_size", 50257), width, d.flag("tie_word_embeddings", true))
 	x = d.wanted(d.Add(x, d.embedding("wpe", d.places, d.context, width)), layers)

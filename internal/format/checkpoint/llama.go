@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -12,12 +11,18 @@ import (
 func init() {
 	addDecoder("llama", "model", "ForCausalLM", func(d decoder) {
 		biased := d.flag("attention_bias", false)
-		llama{vocabulary: 32000, context: 2048, inputBias: biased, outputBias: biased, mlpBias: d.flag("mlp_bias", false)}.build(d)
+		llama{
+			vocabulary: 32000, context: 2048, inner: 11008,
+			inputBias: biased, outputBias: biased, mlpBias: d.flag("mlp_bias", false),
+		}.build(d)
 	})
-	addDecoder("qwen2", "model", "ForCausalLM", llama{vocabulary: 151936, context: 32768, inputBias: true}.build)
+	addDecoder("qwen2", "model", "ForCausalLM", llama{vocabulary: 151936, context: 32768, inner: 22016, inputBias: true}.build)
 	addDecoder("qwen3", "model", "ForCausalLM", func(d decoder) {
 		biased := d.flag("attention_bias", false)
-		llama{vocabulary: 151936, context: 32768, depth: 128, inputBias: biased, outputBias: biased, normsHeads: true}.build(d)
+		llama{
+			vocabulary: 151936, context: 32768, inner: 22016, depth: 128,
+			inputBias: biased, outputBias: biased, normsHeads: true,
+		}.build(d)
 	})
 }
 
@@ -25,18 +30,16 @@ func init() {
 // et al., 2023): RMS norms, rotary positions and a gated MLP, here with grouped
 // queries. Its fields are where its relatives differ.
 type llama struct {
-	vocabulary, context, depth     int // for a config that states none
-	inputBias, outputBias, mlpBias bool
-	normsHeads                     bool // of the queries and the keys
+	vocabulary, context, inner, depth int // for a config that states none
+	inputBias, outputBias, mlpBias    bool
+	normsHeads                        bool // of the queries and the keys
 }
 
 func (m llama) build(d decoder) {
 	only(d.config, "use_sliding_window", false)
-	if slices.ContainsFunc(setting[[]string](d.config, "layer_types", nil), func(kind string) bool { return kind != "full_attention" }) {
-		d.refuse("layer_types")
-	}
 	width, layers := d.size("hidden_size", 4096), d.layers("num_hidden_layers", 32)
 	d.context = d.size("max_position_embeddings", m.context)
+	d.attendsToAll()
 	turn := newRotation(d.in("rotary_emb"), d.size("head_dim", cmp.Or(m.depth, width/d.size("num_attention_heads", 32))))
 
 	x := d.wanted(d.embed("embed_tokens", d.size("vocab_size", m.vocabulary), width, d.flag("tie_word_embeddings", false)), layers)
@@ -64,7 +67,7 @@ func (m llama) attention(d decoder, x value, turn rotation) value {
 }
 
 func (m llama) mlp(d decoder, x value) value {
-	inner := d.size("intermediate_size", 11008)
+	inner := d.size("intermediate_size", m.inner)
 	halves := d.linears(x, m.mlpBias, module{"gate_proj", inner}, module{"up_proj", inner})
 	return d.linears(d.Mul(d.activate("hidden_act", "silu", halves[0]), halves[1]), m.mlpBias, module{"down_proj", widthOf(x)})[0]
 }

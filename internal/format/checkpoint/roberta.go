@@ -17,7 +17,11 @@ func roberta(n net, head string) {
 	counted := e.Cast(e.Op(ops.NotEqual, ids, pad), tensor.Int64)
 	positions := e.Add(e.Mul(e.Op(ops.CumSum{}, counted, ops.Scalar(tensor.Int64, 1)), counted), pad)
 
-	x := n.bertEncoder(ids, positions, n.size("vocab_size", 50265))
+	vocabulary := 50265
+	if n.text("model_type", "") == "xlm-roberta" {
+		vocabulary = 30522
+	}
+	x := n.bertEncoder(ids, positions, n.size("vocab_size", vocabulary))
 	if head == sequenceClassifier {
 		c := n.in("classifier")
 		n.output("logits", c.linear("out_proj", c.Apply(ops.Tanh, c.linear("dense", c.first(x), widthOf(x))), n.labels()))

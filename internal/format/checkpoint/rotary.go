@@ -23,7 +23,7 @@ func newRotation(d decoder, depth int) rotation {
 	if depth%2 != 0 || depth > maxDepth {
 		graph.Failf("head_dim is %d, want an even number up to %d", depth, maxDepth)
 	}
-	rates := ops.Filled(tensor.Float32, frequencies(d.config, depth), depth/2)
+	rates := ops.Filled(tensor.Float32, frequencies(d.config, depth, d.context), depth/2)
 	angles := d.Mul(d.shaped(d.Cast(d.places, tensor.Float32), 1, 1), rates)
 	cos, sin := d.Apply(ops.Cos, angles), d.Apply(ops.Sin, angles)
 	return rotation{depth, d.Concat(3, cos, cos), d.Concat(3, d.Apply(ops.Neg, sin), sin)}
@@ -36,12 +36,15 @@ func (r rotation) apply(d decoder, x value, heads int) value {
 }
 
 // frequencies returns θ^(-2i/depth) in radians a position, slowed as the config says.
-func frequencies(c config, depth int) []float64 {
+func frequencies(c config, depth, context int) []float64 {
 	key := "rope_parameters" // since transformers 5
-	if c.has("rope_scaling") {
+	if len(setting[config](c, "rope_scaling", nil)) > 0 {
 		key = "rope_scaling"
 	}
 	rope := setting[config](c, key, nil)
+	if rope.has("full_attention") { // parameters for each type of layer
+		c.refuse(key)
+	}
 	only(c, "rope_interleaved", false)
 	only(c, "partial_rotary_factor", 1.0)
 	only(rope, "partial_rotary_factor", 1.0)
@@ -59,12 +62,13 @@ func frequencies(c config, depth int) []float64 {
 			rate /= factor
 		case "llama3":
 			// Waves that turned few times within the first context are slowed, and those that turned many are not.
-			turns := rope.number("original_max_position_embeddings", 8192) * rate / (2 * math.Pi)
+			const original = "original_max_position_embeddings"
+			turns := c.number(original, rope.number(original, float64(context))) * rate / (2 * math.Pi)
 			few, many := rope.number("low_freq_factor", 1), rope.number("high_freq_factor", 4)
 			kept := min(max((turns-few)/(many-few), 0), 1)
 			rate *= kept + (1-kept)/factor
 		default:
-			refuse("the setting %s has the rope_type %.60q, which is not one of default, linear and llama3", key, kind)
+			c.refusef("the setting %s has the rope_type %.60q, which is not default, linear or llama3", key, kind)
 		}
 		rates[i] = rate
 	}

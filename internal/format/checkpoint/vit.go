@@ -8,6 +8,7 @@ import (
 
 // vit is Dosovitskiy et al., "An Image is Worth 16x16 Words" (2020).
 func vit(n net, head string) {
+	only(n.config, "is_causal", false)
 	width, heads, epsilon := n.size("hidden_size", 768), n.size("num_attention_heads", 12), n.number("layer_norm_eps", 1e-12)
 	channels, image, patch := n.size("num_channels", 3), n.sides("image_size", 224), n.sides("patch_size", 16)
 	patches := within("the number of patches", min(image[0]/patch[0], 1<<15)*min(image[1]/patch[1], 1<<15), 1, maxSize)

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/safetensors"
@@ -26,9 +30,10 @@ const (
 	Index   = "model.safetensors.index.json"
 )
 
-const (
-	maxJSON = 64 << 20
-)
+// Adapter is the config of a PEFT adapter, such as LoRA, whose weights change those beside it.
+const Adapter = "adapter_config.json"
+
+const maxJSON = 64 << 20
 
 // weights are a checkpoint's tensors, by their names without the base's prefix.
 type weights struct {
@@ -108,6 +113,16 @@ func weightFiles(folder *format.Folder, main string) []string {
 var ErrNoWeights = errors.New("found no " + Weights + " or " + Index + ". Weights in pytorch_model.bin are a pickle, " +
 	"which only Python reads: load the model with transformers, and save_pretrained writes safetensors")
 
+// ErrAdapter is the error for a checkpoint with an adapter.
+var ErrAdapter error = refusal{reason: "the adapter in " + Adapter + " is not supported: " +
+	"merge it into the weights with PEFT's merge_and_unload, and save the result to a new folder"}
+
+func refuseAdapter(folder *format.Folder) {
+	if _, err := folder.Open(Adapter); !errors.Is(err, fs.ErrNotExist) {
+		graph.Check(ErrAdapter)
+	}
+}
+
 // Shards returns the files that an index lists.
 func Shards(index []byte) ([]string, error) {
 	var parsed struct {
@@ -128,7 +143,7 @@ func Shards(index []byte) ([]string, error) {
 	return shards, nil
 }
 
-// ReadJSON returns the whole of a config or an index.
+// ReadJSON returns the whole of a config or an index, without a byte order mark.
 func ReadJSON(folder *format.Folder, name string) ([]byte, error) {
 	defer folder.Rest()
 	file, err := folder.Open(name)
@@ -138,7 +153,8 @@ func ReadJSON(folder *format.Folder, name string) ([]byte, error) {
 	if file.Size() > maxJSON {
 		return nil, fmt.Errorf("%s has %d bytes, but the limit is %d", name, file.Size(), maxJSON)
 	}
-	return io.ReadAll(io.NewSectionReader(file, 0, file.Size()))
+	contents := io.NewSectionReader(file, 0, file.Size())
+	return io.ReadAll(transform.NewReader(contents, unicode.BOMOverride(transform.Nop)))
 }
 
 func readSmall(folder *format.Folder, name string) []byte {
@@ -148,6 +164,28 @@ func readSmall(folder *format.Folder, name string) []byte {
 }
 
 func (w *weights) has(name string) bool { return w.imagined || w.stored[name].Entry != nil }
+
+// equal reports whether two weights that are there are copies of one.
+func (w *weights) equal(first, second string) bool {
+	if w.imagined {
+		return true
+	}
+	a, b := w.stored[first], w.stored[second]
+	if a.DType != b.DType || !slices.Equal(a.Shape, b.Shape) {
+		return false
+	}
+	const chunk = 64 << 10
+	x, y := make([]byte, chunk), make([]byte, chunk)
+	for offset := int64(0); offset < a.data.Size(); offset += chunk {
+		n := min(chunk, a.data.Size()-offset)
+		graph.Check(a.read(x[:n], offset))
+		graph.Check(b.read(y[:n], offset))
+		if !bytes.Equal(x[:n], y[:n]) {
+			return false
+		}
+	}
+	return true
+}
 
 // get returns a weight in the type that it is stored in, and the same value each time.
 func (w *weights) get(name string, dims []int) value {
@@ -161,7 +199,8 @@ func (w *weights) get(name string, dims []int) value {
 	case !slices.Equal(s.Shape, dims):
 		graph.Failf("the weight %q is %v, but %s implies %s", s.Name, s.Meta, Config, graph.FormatDims(dims))
 	case s.Meta.DType != tensor.Float32 && !ops.IsHalf(s.Meta.DType):
-		refuse("the weight %q is %v, not float32, float16 or bfloat16", s.Name, s.Meta.DType)
+		reason := fmt.Sprintf("the weight %q is %v, not float32, float16 or bfloat16", s.Name, s.Meta.DType)
+		graph.Check(refusal{reason: reason})
 	}
 	if w.made[name] == nil {
 		w.made[name] = s.constant()
@@ -170,12 +209,16 @@ func (w *weights) get(name string, dims []int) value {
 	return w.made[name]
 }
 
+func (s stored) read(dst []byte, offset int64) error {
+	if n, err := s.data.ReadAt(dst, offset); n < len(dst) {
+		return fmt.Errorf("read the weight %q: %w", s.Name, err)
+	}
+	return nil
+}
+
 func (s stored) constant() value {
 	v := graph.Stored(s.Meta.DType, s.Shape, func(dst []byte, offset int) error {
-		if n, err := s.data.ReadAt(dst, int64(offset)); n < len(dst) {
-			return fmt.Errorf("read the weight %q: %w", s.Name, err)
-		}
-		return nil
+		return s.read(dst, int64(offset))
 	})
 	if s.data.Size() <= format.SmallBytes {
 		return graph.Const(v.Constant.Load(memory.DefaultBudget()))

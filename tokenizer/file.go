@@ -25,7 +25,9 @@ const (
 )
 
 // Load reads a tokenizer.json file.
-func Load(path string) (*Tokenizer, error) {
+func Load(path string) (*Tokenizer, error) { return load(path, Parse) }
+
+func load(path string, parse func([]byte) (*Tokenizer, error)) (*Tokenizer, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -35,7 +37,7 @@ func Load(path string) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := Parse(data)
+	t, err := parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -48,6 +50,10 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return file.build()
+}
+
+func (file *fileSpec) build() (_ *Tokenizer, err error) {
 	t := &Tokenizer{maxLength: file.Truncation.MaxLength, truncateLeft: file.Truncation.Direction == "Left"}
 	if t.maxLength < 0 {
 		return nil, fmt.Errorf("the truncation length %d is negative", t.maxLength)
@@ -61,7 +67,12 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	if t.added, err = newAddedTokens(file.AddedTokens, t.vocabulary, t.normalize); err != nil {
+	added := make([]addedToken, len(file.AddedTokens))
+	for i, token := range file.AddedTokens {
+		added[i] = token.addedToken
+	}
+	t.added, err = newAddedTokens(added, t.vocabulary, t.normalize)
+	if err != nil {
 		return nil, err
 	}
 	t.tokensByID = sync.OnceValue(func() map[int32]string {
@@ -79,12 +90,21 @@ type fileSpec struct {
 		MaxLength int `json:"max_length"`
 		Direction string
 	}
-	AddedTokens   []addedToken `json:"added_tokens"`
+	Padding struct {
+		Token string `json:"pad_token"`
+	}
+	AddedTokens   []numberedToken `json:"added_tokens"`
 	Normalizer    *stepSpec
 	PreTokenizer  *stepSpec `json:"pre_tokenizer"`
 	Model         *modelSpec
 	PostProcessor *stepSpec `json:"post_processor"`
 	Decoder       *stepSpec
+}
+
+// A numberedToken's id only puts it in order among those of other files.
+type numberedToken struct {
+	addedToken
+	ID int64
 }
 
 // A stepSpec has the settings of every type of step. A pointer marks one whose default isn't zero.
@@ -122,11 +142,16 @@ type stepSpec struct {
 
 func orTrue(setting *bool) bool { return setting == nil || *setting }
 
+func withoutBOM(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
+}
+
 func decodeFile(data []byte) (*fileSpec, error) {
 	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("the file is over the limit of %d MiB", maxFileBytes>>20)
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := withoutBOM(data)
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +176,21 @@ func decodeFile(data []byte) (*fileSpec, error) {
 }
 
 var errUnsupported = errors.New("not supported")
+
+func sequence(steps ...*stepSpec) *stepSpec { return &stepSpec{Type: "Sequence", Normalizers: steps} }
+
+// find returns the first step of a type in a stage, or nil.
+func (s *stepSpec) find(kind string) *stepSpec {
+	if s == nil || s.Type == kind {
+		return s
+	}
+	for _, step := range slices.Concat(s.Normalizers, s.PreTokenizers, s.Processors, s.Decoders) {
+		if found := step.find(kind); found != nil {
+			return found
+		}
+	}
+	return nil
+}
 
 // buildStage builds the steps of one stage in order, with sequences flattened.
 // The result is nil only if the file leaves the stage out.

@@ -76,13 +76,30 @@ func newProcessor(spec *stepSpec) ([2]template, error) {
 		if spec.CLS == nil || spec.SEP == nil {
 			return [2]template{}, errors.New(`it needs "cls" and "sep"`)
 		}
-		cls, sep, first := slot{specialSlot, int64(*spec.CLS), 0}, slot{specialSlot, int64(*spec.SEP), 0}, slot{text: 0}
 		if spec.Type == "RobertaProcessing" {
-			return [2]template{{cls, first, sep}, {cls, first, sep, sep, {text: 1}, sep}}, nil
+			return robertaTemplates(int64(*spec.CLS), int64(*spec.SEP)), nil
 		}
-		return [2]template{{cls, first, sep}, {cls, first, sep, {text: 1, typeID: 1}, {specialSlot, sep.id, 1}}}, nil
+		return bertTemplates(int64(*spec.CLS), int64(*spec.SEP)), nil
 	}
 	return [2]template{}, errUnsupported
+}
+
+// bertTemplates are [CLS] A [SEP] and [CLS] A [SEP] B [SEP].
+func bertTemplates(startID, endID int64) [2]template {
+	start, end := slot{specialSlot, startID, 0}, slot{specialSlot, endID, 0}
+	return [2]template{{start, {text: 0}, end}, {start, {text: 0}, end, {text: 1, typeID: 1}, {specialSlot, endID, 1}}}
+}
+
+// robertaTemplates are <s> A </s> and <s> A </s> </s> B </s>, all of one type.
+func robertaTemplates(startID, endID int64) [2]template {
+	start, end := slot{specialSlot, startID, 0}, slot{specialSlot, endID, 0}
+	return [2]template{{start, {text: 0}, end}, {start, {text: 0}, end, end, {text: 1}, end}}
+}
+
+func (t template) clearTypes() {
+	for i := range t {
+		t[i].typeID = 0
+	}
 }
 
 type templateItemSpec struct {

@@ -84,6 +84,29 @@ func TestRerankOrdersPairs(t *testing.T) {
 	}
 }
 
+func crossEncoder(more string) tiny.Files {
+	return tiny.Files{
+		"modules.json":                      modules("Transformer"),
+		"config_sentence_transformers.json": `{"model_type": "CrossEncoder", ` + more + "}",
+	}
+}
+
+func TestOnlyARerankerTakesACrossEncodersSettings(t *testing.T) {
+	changes := crossEncoder(`"prompts": {"q": "good good "}, "default_prompt_name": "q"`)
+	changes["sentence_bert_config.json"] = `{"max_seq_length": 7}`
+	dir := tiny.Critic().Folder(t, changes)
+	// The query's first two words and the text's first two are left.
+	matches, err := opened(t, NewReranker, dir).Rerank(t.Context(), "bad", []string{"so bad bad"})
+	if err != nil || math.Abs(matches[0].Logit-tiny.Praise(1, 7)) > 1e-5 {
+		t.Errorf("got %v, %v; want the logit %v", matches, err, tiny.Praise(1, 7))
+	}
+	p := logistic(tiny.Praise(1, 8))
+	labels, err := opened(t, NewTextClassifier, dir).Classify(t.Context(), []string{"so so so so so good"})
+	if err != nil || !sameLabels(labels[0], []Label{{"good", p}, {"bad", 1 - p}}) {
+		t.Errorf("got %v, %v; want %v for good", labels, err, p)
+	}
+}
+
 func TestImagesAreCroppedToTheirMiddle(t *testing.T) {
 	classifier := opened(t, NewImageClassifier, tiny.Painter().Folder(t, nil))
 	total := math.Exp(1) + math.Exp(0.2) + 1
@@ -111,11 +134,12 @@ func TestWrongClassifiersAreRefusedByName(t *testing.T) {
 		}
 	}
 	for want, changes := range map[string]tiny.Files{
-		"it has 3 classes":           criticWith(`"num_labels": 3`, 1, 0, 1, 0, 1, 0),
-		"does not score whole texts": {"config.json": tiny.CriticConfig(`, "architectures": ["BertForTokenClassification"]`)},
-		"needs a tokenizer.json":     {"vocab.txt": ""},
-		"vocab.txt has no [PAD]":     {"vocab.txt": "good\n"},
-		"BertJapaneseTokenizer":      {"tokenizer_config.json": `{"tokenizer_class": "BertJapaneseTokenizer"}`},
+		"it has 3 classes":            criticWith(`"num_labels": 3`, 1, 0, 1, 0, 1, 0),
+		"does not score whole texts":  {"config.json": tiny.CriticConfig(`, "architectures": ["BertForTokenClassification"]`)},
+		"activation_fn torch.nn.Tanh": crossEncoder(`"activation_fn": "torch.nn.Tanh"`),
+		"needs a tokenizer.json":      {"vocab.txt": ""},
+		"vocab.txt has no [PAD]":      {"vocab.txt": "good\n"},
+		"BertJapaneseTokenizer":       {"tokenizer_config.json": `{"tokenizer_class": "BertJapaneseTokenizer"}`},
 	} {
 		_, err := NewReranker(t.Context(), tiny.Critic().Folder(t, changes))
 		refuses(want, err)

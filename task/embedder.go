@@ -3,7 +3,6 @@ package task
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/locate"
@@ -24,7 +23,7 @@ type Embedder struct {
 //
 // Pooling, normalisation, lower-casing and the length limit are as the model's
 // sentence-transformers files state. Without those, a vector is the mean over a
-// text's tokens, and is not normalised.
+// text's tokens, or a language model's last state, and is not normalised.
 func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedder, error) {
 	model = cmp.Or(model, defaultEmbedder)
 	site, o, err := locate.With(model, options)
@@ -32,10 +31,10 @@ func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedde
 		return nil, err
 	}
 	e := &Embedder{}
-	if e.recipe, err = readRecipe(ctx, site, model == defaultEmbedder); err != nil {
+	if e.recipe, err = readRecipe(ctx, site); err != nil {
 		return nil, err
 	}
-	if e.tokenizer, err = loadTokenizer(ctx, site); err != nil {
+	if e.tokenizer, err = e.recipe.loadTokenizer(ctx, site); err != nil {
 		return nil, err
 	}
 	findStates := func(network *encoder) error { return network.findStates(ctx, len(e.recipe.pooling) > 0) }
@@ -82,12 +81,7 @@ func (e *Embedder) EmbedAndCount(ctx context.Context, texts []string) (vectors [
 func (e *Embedder) Model() *skiff.Model { return e.encoder.model }
 
 func (e *Embedder) encode(text string) (tokenizer.Encoding, error) {
-	text = e.recipe.prompt + text
-	if e.recipe.lowerCase {
-		// İ is the one letter whose lower case is two characters.
-		text = strings.ToLower(strings.ReplaceAll(text, "İ", "i\u0307"))
-	}
-	return e.tokenizer.Encode(text, tokenizer.EncodeOptions{MaxLength: e.recipe.maxTokens})
+	return e.tokenizer.Encode(e.recipe.prompt+text, tokenizer.EncodeOptions{MaxLength: e.recipe.maxTokens})
 }
 
 // Close releases the model.

@@ -25,13 +25,22 @@ type files = map[string]string
 func modules(names ...string) string {
 	var list []string
 	for _, name := range names {
-		list = append(list, `{"path": "1_`+name+`", "type": "sentence_transformers.models.`+name+`"}`)
+		folder := "1_" + name
+		if name == "Transformer" {
+			folder = ""
+		}
+		list = append(list, `{"path": "`+folder+`", "type": "sentence_transformers.models.`+name+`"}`)
 	}
 	return "[" + strings.Join(list, ",") + "]"
 }
 
 func pooledBy(config string) files {
 	return files{"modules.json": modules("Transformer", "Pooling"), "1_Pooling/config.json": config}
+}
+
+// saved is a model whose Transformer module has these settings.
+func saved(config string) files {
+	return files{"modules.json": modules("Transformer"), "sentence_bert_config.json": config}
 }
 
 func open(t *testing.T, name string) *Embedder {
@@ -72,11 +81,22 @@ func TestSettingsComeFromTheModelsFiles(t *testing.T) {
 			"modules.json": modules("Transformer", "Pooling"), "1_Pooling/config.json": `{}`,
 			"config_sentence_transformers.json": `{"prompts": {"q": "c "}, "default_prompt_name": "q"}`,
 		}, "a", mean},
-		"lower case":         {files{"sentence_bert_config.json": `{"do_lower_case": true}`}, "C A", mean},
-		"own limit":          {files{"sentence_bert_config.json": `{"max_seq_length": 3}`, "tokenizer_config.json": `{"model_max_length": 9}`}, "c a", cut},
-		"tokenizer's limit":  {files{"tokenizer_config.json": `{"model_max_length": 3}`, "config.json": `{"max_position_embeddings": 9}`}, "c a", cut},
-		"network's limit":    {files{"tokenizer_config.json": `{"model_max_length": 1e30}`, "config.json": `{"max_position_embeddings": 3}`}, "c a", cut},
-		"offset positions":   {files{"config.json": `{"model_type": "roberta", "max_position_embeddings": 5}`}, "c a", cut},
+		"lower case":        {files{"sentence_bert_config.json": `{"do_lower_case": true}`}, "C A", mean},
+		"own limit":         {files{"sentence_bert_config.json": `{"max_seq_length": 3}`, "tokenizer_config.json": `{"model_max_length": 9}`}, "c a", cut},
+		"tokenizer's limit": {files{"tokenizer_config.json": `{"model_max_length": 3}`, "config.json": `{"max_position_embeddings": 9}`}, "c a", cut},
+		"network's limit":   {files{"tokenizer_config.json": `{"model_max_length": 1e30}`, "config.json": `{"max_position_embeddings": 3}`}, "c a", cut},
+		"offset positions":  {files{"config.json": `{"model_type": "roberta", "max_position_embeddings": 5}`}, "c a", cut},
+		"lower case, but not of a special token": {files{
+			"sentence_bert_config.json": `{"do_lower_case": true}`, "tokenizer_config.json": `{"sep_token": "[SEP]"}`,
+		}, "C [SEP]", []float32{2.5, 1, 10}},
+		"the tokenizer's arguments": {
+			saved(`{"max_seq_length": 9, "tokenizer_args": {"model_max_length": 3, "truncation_side": "left"}}`), "a c", cut},
+		"the call's arguments": {saved(`{"processing_kwargs": {"text": {"max_length": 3}}}`), "c a", cut},
+		"another name": {files{
+			"modules.json": modules("Transformer"), "sentence_roberta_config.json": `{"max_seq_length": 3}`,
+		}, "c a", cut},
+		"old limit":          {files{"tokenizer_config.json": `{"max_len": 3}`}, "c a", cut},
+		"a language model":   {files{"config.json": `{"architectures": ["GemmaForCausalLM"]}`}, "c a", []float32{2, 1, 11}},
 		"fixed, and shorter": {files{"onnx/model.onnx": embedtest.Network(1, 3)}, "c a", cut},
 		"fixed, and larger":  {files{"onnx/model.onnx": embedtest.Network(3, 8)}, "c a", mean},
 		"pooled by the network": {files{"onnx/model.onnx": string(onnxtest.Model(17,
@@ -116,6 +136,37 @@ func TestUnusableModelsAreRefusedByName(t *testing.T) {
 		"got logits":                    other("input_ids", "logits"),
 	} {
 		if _, err := NewEmbedder(t.Context(), embedtest.Folder(t, contents)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q in it", err, want)
+		}
+	}
+}
+
+func TestSettingsThatAreNotAppliedAreRefusedByName(t *testing.T) {
+	withModel := func(config string) files {
+		return files{"modules.json": modules("Transformer"), "config_sentence_transformers.json": config}
+	}
+	const transformer = `{"path": "0_Transformer", "type": "sentence_transformers.models.Transformer"}`
+	normalized := pooledBy("{}")
+	normalized["modules.json"] = strings.Replace(modules("Transformer", "Pooling", "Normalize"), "models.N", "base.N", 1)
+	normalized["1_Normalize/config.json"] = `{"module_input_name": "token_embeddings"}`
+	for want, contents := range map[string]files{
+		`folder "0_Transformer"`:        {"modules.json": "[" + transformer + "]"},
+		"lists no modules":              {"modules.json": "[]"},
+		"adapter_config.json":           {"adapter_config.json": "{}"},
+		"chat_template":                 {"chat_template.jinja": "{{ messages }}"},
+		"module_input_name":             normalized,
+		`model_type "SparseEncoder"`:    withModel(`{"model_type": "SparseEncoder"}`),
+		`default_prompt_name "passage"`: withModel(`{"default_prompt_name": "passage"}`),
+		"tokenizer_name_or_path":        saved(`{"tokenizer_name_or_path": "other"}`),
+		"num_hidden_layers":             saved(`{"config_args": {"num_hidden_layers": 1}}`),
+		"variant":                       saved(`{"model_kwargs": {"variant": "ema", "dtype": "float32"}}`),
+		"add_eos_token":                 saved(`{"processor_kwargs": {"add_eos_token": true}}`),
+		"add_special_tokens":            saved(`{"processing_kwargs": {"text": {"add_special_tokens": false}}}`),
+		`transformer_task "fill-mask"`:  saved(`{"transformer_task": "fill-mask"}`),
+		"modality_config":               saved(`{"modality_config": {"text": {"method_output_name": "pooler_output"}}}`),
+	} {
+		_, err := NewEmbedder(t.Context(), embedtest.Folder(t, contents))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q in it", err, want)
 		}
 	}

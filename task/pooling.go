@@ -1,6 +1,9 @@
 package task
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // pooling fills dst from the states of a text's tokens, which are rows of
 // len(dst). There is at least one, and dst starts as zeros.
@@ -23,12 +26,49 @@ var poolingModes = []poolingMode{
 	{"weightedmean", "pooling_mode_weightedmean_tokens", func(dst, states []float32) {
 		weigh(dst, states, func(i, n float64) float64 { return (i + 1) / (n * (n + 1) / 2) })
 	}},
-	{"lasttoken", "pooling_mode_lasttoken", func(dst, states []float32) { copy(dst, states[len(states)-len(dst):]) }},
+	{"lasttoken", "pooling_mode_lasttoken", poolLast},
+}
+
+// pooling reads both forms of a Pooling module's file: a list of modes, or the
+// older flag for each.
+func (s *settingsReader) pooling(file string, prompted, required bool) []pooling {
+	var config map[string]any
+	s.read(file, &config, required)
+	if config == nil {
+		return nil
+	}
+	if prompted && config["include_prompt"] == false {
+		s.refusef("%s: include_prompt set to false is not supported with a default prompt", file)
+	}
+	names, isList := config["pooling_mode"].([]any)
+	if name := config["pooling_mode"]; name != nil && !isList {
+		names = []any{name}
+	}
+	var chosen []pooling
+	for _, name := range names {
+		at := slices.IndexFunc(poolingModes, func(m poolingMode) bool { return name == m.name })
+		if at < 0 {
+			s.refusef("%s: the pooling mode %v is not supported", file, name)
+			return nil
+		}
+		chosen = append(chosen, poolingModes[at].pool)
+	}
+	for _, mode := range poolingModes {
+		if names == nil && config[mode.flag] == true {
+			chosen = append(chosen, mode.pool)
+		}
+	}
+	if chosen == nil {
+		return []pooling{poolMean}
+	}
+	return chosen
 }
 
 func poolMean(dst, states []float32) {
 	weigh(dst, states, func(_, n float64) float64 { return 1 / n })
 }
+
+func poolLast(dst, states []float32) { copy(dst, states[len(states)-len(dst):]) }
 
 func poolMax(dst, states []float32) {
 	copy(dst, states)

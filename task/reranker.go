@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/tokenizer"
@@ -26,9 +27,10 @@ type Match struct {
 }
 
 // NewReranker loads a cross-encoder, or for "" ms-marco-MiniLM-L6-v2 from the hub.
-// The model gives one logit, or two of which the second means relevant.
+// The model gives one logit, or two of which the second means relevant. Its
+// default prompt, if it has one, goes before the query.
 func NewReranker(ctx context.Context, model string, options ...Option) (*Reranker, error) {
-	s, err := loadScorer(ctx, cmp.Or(model, defaultReranker), options)
+	s, err := loadScorer(ctx, cmp.Or(model, defaultReranker), options, readCrossEncoder)
 	if err != nil {
 		return nil, err
 	}
@@ -38,10 +40,42 @@ func NewReranker(ctx context.Context, model string, options ...Option) (*Reranke
 	return &Reranker{s}, nil
 }
 
+// readCrossEncoder reads the files that sentence-transformers' CrossEncoder does.
+func readCrossEncoder(files *settingsReader) textSettings {
+	var network struct {
+		Own struct {
+			Activation string `json:"activation_fn"`
+		} `json:"sentence_transformers"`
+		Activation string `json:"sbert_ce_default_activation_function"`
+	}
+	files.read("config.json", &network, false)
+	activation := cmp.Or(network.Own.Activation, network.Activation)
+
+	var text textSettings
+	if saved := files.savedModel(); saved.Kind == "CrossEncoder" {
+		text = files.textSettings(saved, sequenceClassification)
+		for _, m := range saved.afterTransformer() {
+			files.refusef("modules.json: the module %s is not supported: want only a Transformer", m.Type)
+		}
+		activation = cmp.Or(saved.Activation, activation)
+	} else {
+		files.refuseChatTemplate()
+	}
+	files.refuseAdapter()
+
+	// A Match has the results of both of these.
+	name := lastName(activation)
+	if activation != "" && (!strings.HasPrefix(activation, "torch.") || name != "Identity" && name != "Sigmoid") {
+		files.refusef("the activation_fn %.80s is not supported: want Sigmoid or Identity", activation)
+	}
+	return text
+}
+
 // Rerank returns a match for each text, the best first. Of a query and a text that
 // pass the model's length limit together, the longer is cut.
 func (r *Reranker) Rerank(ctx context.Context, query string, texts []string) ([]Match, error) {
 	s, matches := r.scorer, make([]Match, len(texts))
+	query = s.prompt + query
 	encode := func(i int) (tokenizer.Encoding, error) { return s.tokenizer.EncodePair(query, texts[i], s.cut) }
 	err := s.score(ctx, len(texts), encode, func(i int, logits []float32) error {
 		logit := float64(logits[0])

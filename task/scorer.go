@@ -15,31 +15,42 @@ import (
 // scorer is a network from a text, or a pair, to a row of logits.
 type scorer struct {
 	classes
+	prompt    string // before the first text
 	tokenizer *tokenizer.Tokenizer
 	cut       tokenizer.EncodeOptions
 	encoder   *encoder
 }
 
-func loadScorer(ctx context.Context, model string, options []Option) (*scorer, error) {
+// loadScorer takes the function that says how the job prepares its texts.
+func loadScorer(
+	ctx context.Context, model string, options []Option, readText func(*settingsReader) textSettings,
+) (*scorer, error) {
 	site, o, err := locate.With(model, options)
 	if err != nil {
 		return nil, err
 	}
 	files := &settingsReader{ctx: ctx, site: site}
-	s, most := &scorer{classes: files.classes()}, files.architectureLimit()
+	text := readText(files)
+	s := &scorer{classes: files.classes(), prompt: text.prompt}
+	var network struct {
+		Types int `json:"type_vocab_size"`
+	}
+	files.read("config.json", &network, false)
+	most := text.limit(files)
 	if files.err != nil {
 		return nil, files.err
 	}
-	if s.tokenizer, err = loadTokenizer(ctx, site); err != nil {
+	if s.tokenizer, err = text.loadTokenizer(ctx, site); err != nil {
 		return nil, err
 	}
 	if s.encoder, err = loadEncoder(ctx, site, o.Model, (*encoder).findLogits); err != nil {
 		return nil, err
 	}
 	s.cut.MaxLength = s.encoder.fit(cmp.Or(most, s.tokenizer.MaxLength(), usualMaxTokens))
-	// These have no embedding for a second text, whatever their tokenizers number it.
-	if slices.Contains(offsetPositions, s.ModelType) {
-		s.encoder.inputs = slices.DeleteFunc(s.encoder.inputs, func(p skiff.Port) bool { return p.Optional && p.Name == "token_type_ids" })
+	// Such a network has no embedding for a second text, whatever its tokenizer numbers it.
+	if network.Types == 1 {
+		isTypes := func(p skiff.Port) bool { return p.Optional && p.Name == "token_type_ids" }
+		s.encoder.inputs = slices.DeleteFunc(s.encoder.inputs, isTypes)
 	}
 	return s, nil
 }

@@ -17,7 +17,12 @@ type TextClassifier struct{ scorer *scorer }
 // tells whether English is POSITIVE or NEGATIVE. The labels are those in the
 // model's config.json.
 func NewTextClassifier(ctx context.Context, model string, options ...Option) (*TextClassifier, error) {
-	s, err := loadScorer(ctx, cmp.Or(model, defaultTextClassifier), options)
+	// The pipeline reads none of sentence-transformers' files.
+	readText := func(files *settingsReader) textSettings {
+		files.refuseKnownAdapter()
+		return textSettings{}
+	}
+	s, err := loadScorer(ctx, cmp.Or(model, defaultTextClassifier), options, readText)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
@@ -15,79 +17,86 @@ import (
 
 // wordPieceClasses are the tokenizers that a vocab.txt describes in full. Others,
 // such as those for Japanese, split words in ways of their own.
-var wordPieceClasses = []string{"", "BertTokenizer", "BertTokenizerFast", "DistilBertTokenizer", "DistilBertTokenizerFast"}
+var wordPieceClasses = []string{"BertTokenizer", "DistilBertTokenizer"}
 
+// loadTokenizer gives the tokenizer that transformers' AutoTokenizer does.
 func loadTokenizer(ctx context.Context, site *locate.Site) (*tokenizer.Tokenizer, error) {
+	return textSettings{}.loadTokenizer(ctx, site)
+}
+
+func (t textSettings) loadTokenizer(ctx context.Context, site *locate.Site) (*tokenizer.Tokenizer, error) {
+	files := &settingsReader{ctx: ctx, site: site}
 	path, missing := site.Companion(ctx, "tokenizer.json")
-	if missing == nil {
-		return tokenizer.Load(path)
-	} else if !errors.Is(missing, fs.ErrNotExist) {
+	if errors.Is(missing, fs.ErrNotExist) {
+		return t.loadWordPiece(files, missing)
+	} else if missing != nil {
 		return nil, missing
 	}
-	path, err := site.Companion(ctx, "vocab.txt")
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s needs a tokenizer.json with it: %w", site, missing)
-	} else if err != nil {
-		return nil, err
+	settings, _ := t.tokenizerSettings(files, "")
+	if files.err != nil {
+		return nil, files.err
+	}
+	return settings.Load(path)
+}
+
+// tokenizerSettings also returns the name of the class: the one stated, or else usualClass.
+func (t textSettings) tokenizerSettings(files *settingsReader, usualClass string) (tokenizer.Settings, string) {
+	var network, tokens struct {
+		Type  string `json:"model_type"`
+		Class string `json:"tokenizer_class"`
+	}
+	var stated members
+	files.read("config.json", &network, false)
+	files.read("tokenizer_config.json", &tokens, false)
+	files.read("tokenizer_config.json", &stated, false)
+
+	class := cmp.Or(tokens.Class, network.Class, usualClass)
+	config := members{}
+	maps.Copy(config, stated)
+	maps.Copy(config, t.overrides)
+	config["tokenizer_class"], _ = json.Marshal(class) // a string cannot fail
+
+	settings := tokenizer.Settings{ModelType: network.Type, Lowercase: t.lowerCase}
+	settings.Config, _ = json.Marshal(config) // nor can what was read as JSON
+	if config["added_tokens_decoder"] == nil {
+		files.read("special_tokens_map.json", (*json.RawMessage)(&settings.SpecialTokens), false)
+		files.read("added_tokens.json", (*json.RawMessage)(&settings.AddedTokens), false)
+	}
+	return settings, class
+}
+
+// loadWordPiece is for a BERT that was saved before there was a tokenizer.json.
+func (t textSettings) loadWordPiece(files *settingsReader, missing error) (*tokenizer.Tokenizer, error) {
+	path := files.find("vocab.txt", false)
+	if path == "" {
+		return nil, cmp.Or(files.err, fmt.Errorf("%s needs a tokenizer.json with it: %w", files.site, missing))
 	}
 	words, err := readLines(path)
 	if err != nil {
 		return nil, err
 	}
-	files := &settingsReader{ctx: ctx, site: site}
-	description := files.wordPiece(words)
-	if files.err != nil {
-		return nil, files.err
-	}
-	t, err := tokenizer.Parse(description)
-	if err != nil {
-		return nil, fmt.Errorf("%s: vocab.txt: %w", site, err)
-	}
-	return t, nil
-}
-
-// wordPiece returns the tokenizer.json that transformers would make for a BERT
-// that was saved before there was such a file.
-func (s *settingsReader) wordPiece(words []string) []byte {
-	type object = map[string]any
-	config := struct {
-		Class        string `json:"tokenizer_class"`
-		LowerCase    bool   `json:"do_lower_case"`
-		Chinese      bool   `json:"tokenize_chinese_chars"`
-		StripAccents *bool  `json:"strip_accents"`
-	}{LowerCase: true, Chinese: true}
-	var added map[string]int
-	s.read("config.json", &config, false) // which may name the class
-	s.read("tokenizer_config.json", &config, false)
-	s.read("added_tokens.json", &added, false)
-	if !slices.Contains(wordPieceClasses, config.Class) {
-		s.failf("a %.60s needs a tokenizer.json", config.Class)
-	}
-	ids, tokens := map[string]int{}, []object{}
+	ids := map[string]int{}
 	for id, word := range words {
 		ids[word] = id
 	}
-	specials := []string{"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}
-	for _, special := range specials {
+	settings, class := t.tokenizerSettings(files, wordPieceClasses[0])
+	if !slices.Contains(wordPieceClasses, strings.TrimSuffix(class, "Fast")) {
+		files.failf("a %.60s needs a tokenizer.json", class)
+	}
+	for _, special := range []string{"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"} {
 		if _, ok := ids[special]; !ok {
-			s.failf("vocab.txt has no %s, so the model needs a tokenizer.json", special)
-		}
-		tokens = append(tokens, object{"id": ids[special], "content": special, "special": true, "normalized": false})
-	}
-	for _, word := range slices.SortedFunc(maps.Keys(added), func(a, b string) int { return added[a] - added[b] }) {
-		if !slices.Contains(specials, word) {
-			tokens = append(tokens, object{"id": added[word], "content": word, "normalized": true})
+			files.failf("vocab.txt has no %s, so the model needs a tokenizer.json", special)
 		}
 	}
-	description, _ := json.Marshal(object{ // strings and integers cannot fail
-		"added_tokens": tokens,
-		"normalizer": object{
-			"type": "BertNormalizer", "clean_text": true,
-			"lowercase": config.LowerCase, "handle_chinese_chars": config.Chinese, "strip_accents": config.StripAccents,
-		},
-		"pre_tokenizer":  object{"type": "BertPreTokenizer"},
-		"model":          object{"type": "WordPiece", "unk_token": "[UNK]", "vocab": ids},
-		"post_processor": object{"type": "BertProcessing", "cls": []any{"[CLS]", ids["[CLS]"]}, "sep": []any{"[SEP]", ids["[SEP]"]}},
-	})
-	return description
+	if files.err != nil {
+		return nil, files.err
+	}
+	// The class supplies every other step.
+	model := map[string]any{"type": "WordPiece", "vocab": ids}
+	description, _ := json.Marshal(map[string]any{"model": model}) // strings and integers cannot fail
+	loaded, err := settings.Parse(description)
+	if err != nil {
+		return nil, fmt.Errorf("%s: vocab.txt: %w", files.site, err)
+	}
+	return loaded, nil
 }

@@ -1,0 +1,112 @@
+package task
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/format/sniff"
+	"github.com/skiff/skiff/internal/locate"
+)
+
+const maxSettingsBytes = 16 << 20
+
+// settingsReader reads a model's JSON files, and keeps the first error.
+//
+// It should be asked for an optional file only where transformers or
+// sentence-transformers would be. Of any other, a cache that they filled does not
+// know whether it exists, which is an error offline.
+type settingsReader struct {
+	ctx  context.Context
+	site *locate.Site
+	err  error
+}
+
+// members are those of a JSON object.
+type members = map[string]json.RawMessage
+
+func (s *settingsReader) failf(format string, args ...any) {
+	if s.err == nil {
+		s.err = fmt.Errorf("%s: %w", s.site, fmt.Errorf(format, args...))
+	}
+}
+
+// refusef is failf for a sound setting that is not supported.
+func (s *settingsReader) refusef(format string, args ...any) {
+	s.failf("%w", engine.Classify(fmt.Errorf(format, args...), errors.ErrUnsupported))
+}
+
+// find returns the local path of a file, or "" if there is none or reading has failed.
+func (s *settingsReader) find(file string, required bool) string {
+	if s.err != nil {
+		return ""
+	}
+	local, err := s.site.Companion(s.ctx, file)
+	if err == nil {
+		return local
+	}
+	if required || !errors.Is(err, fs.ErrNotExist) {
+		s.err = err
+	}
+	return ""
+}
+
+func (s *settingsReader) read(file string, into any, required bool) {
+	local := s.find(file, required)
+	if local == "" {
+		return
+	}
+	if err := readJSON(local, into); err != nil {
+		s.failf("%s: %w", file, err)
+	}
+}
+
+func (s *settingsReader) refuseAdapter() {
+	if s.find(checkpoint.Adapter, false) != "" {
+		s.failf("%w", checkpoint.ErrAdapter)
+	}
+}
+
+// refuseKnownAdapter is refuseAdapter for the jobs of transformers alone. That
+// looks for an adapter only if PEFT is installed, so its cache may not know.
+func (s *settingsReader) refuseKnownAdapter() {
+	if _, err := s.site.Companion(s.ctx, checkpoint.Adapter); err == nil {
+		s.failf("%w", checkpoint.ErrAdapter)
+	}
+}
+
+func readJSON(path string, into any) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, maxSettingsBytes+1))
+	if err != nil {
+		return err
+	}
+	if len(data) > maxSettingsBytes {
+		return fmt.Errorf("it is over the limit of %d MiB", maxSettingsBytes>>20)
+	}
+	err = json.Unmarshal(data, into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+		return cmp.Or(sniff.NotData(data[:min(len(data), 1024)]), fmt.Errorf("line %d: %w", line, err))
+	}
+	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(misfit.Field, "it"), misfit.Value)
+	}
+	return err
+}

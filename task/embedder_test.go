@@ -90,13 +90,17 @@ func TestSettingsComeFromTheModelsFiles(t *testing.T) {
 			"sentence_bert_config.json": `{"do_lower_case": true}`, "tokenizer_config.json": `{"sep_token": "[SEP]"}`,
 		}, "C [SEP]", []float32{2.5, 1, 10}},
 		"the tokenizer's arguments": {
-			saved(`{"max_seq_length": 9, "tokenizer_args": {"model_max_length": 3, "truncation_side": "left"}}`), "a c", cut},
+			saved(`{"max_seq_length": 9, "tokenizer_args": {"model_max_length": 3, "truncation_side": "left"}}`),
+			"a c", cut,
+		},
 		"the call's arguments": {saved(`{"processing_kwargs": {"text": {"max_length": 3}}}`), "c a", cut},
 		"another name": {files{
 			"modules.json": modules("Transformer"), "sentence_roberta_config.json": `{"max_seq_length": 3}`,
 		}, "c a", cut},
-		"old limit":          {files{"tokenizer_config.json": `{"max_len": 3}`}, "c a", cut},
-		"a language model":   {files{"config.json": `{"architectures": ["GemmaForCausalLM"]}`}, "c a", []float32{2, 1, 11}},
+		"old limit": {files{"tokenizer_config.json": `{"max_len": 3}`}, "c a", cut},
+		"a language model": {
+			files{"config.json": `{"architectures": ["GemmaForCausalLM"]}`}, "c a", []float32{2, 1, 11},
+		},
 		"fixed, and shorter": {files{"onnx/model.onnx": embedtest.Network(1, 3)}, "c a", cut},
 		"fixed, and larger":  {files{"onnx/model.onnx": embedtest.Network(3, 8)}, "c a", mean},
 		"pooled by the network": {files{"onnx/model.onnx": string(onnxtest.Model(17,
@@ -147,7 +151,8 @@ func TestSettingsThatAreNotAppliedAreRefusedByName(t *testing.T) {
 	}
 	const transformer = `{"path": "0_Transformer", "type": "sentence_transformers.models.Transformer"}`
 	normalized := pooledBy("{}")
-	normalized["modules.json"] = strings.Replace(modules("Transformer", "Pooling", "Normalize"), "models.N", "base.N", 1)
+	all := modules("Transformer", "Pooling", "Normalize")
+	normalized["modules.json"] = strings.Replace(all, "models.N", "base.N", 1)
 	normalized["1_Normalize/config.json"] = `{"module_input_name": "token_embeddings"}`
 	for want, contents := range map[string]files{
 		`folder "0_Transformer"`:        {"modules.json": "[" + transformer + "]"},
@@ -163,7 +168,7 @@ func TestSettingsThatAreNotAppliedAreRefusedByName(t *testing.T) {
 		"add_eos_token":                 saved(`{"processor_kwargs": {"add_eos_token": true}}`),
 		"add_special_tokens":            saved(`{"processing_kwargs": {"text": {"add_special_tokens": false}}}`),
 		`transformer_task "fill-mask"`:  saved(`{"transformer_task": "fill-mask"}`),
-		"modality_config":               saved(`{"modality_config": {"text": {"method_output_name": "pooler_output"}}}`),
+		"modality_config":               saved(`{"modality_config": {"text": {"method": "encode"}}}`),
 	} {
 		_, err := NewEmbedder(t.Context(), embedtest.Folder(t, contents))
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -130,7 +130,7 @@ func (k class) check(file *fileSpec, c config) error {
 	}
 	bert := file.Normalizer.find("BertNormalizer")
 	lowercase := file.Normalizer.find("Lowercase") != nil || bert != nil && orTrue(bert.Lowercase)
-	byteLevel, metaspace := file.PreTokenizer.find("ByteLevel"), file.PreTokenizer.find("Metaspace")
+	spacer := cmp.Or(file.PreTokenizer.find("ByteLevel"), file.PreTokenizer.find("Metaspace"))
 	differs := func(stated *bool, actual bool) bool { return stated != nil && *stated != actual }
 	var key string
 	switch {
@@ -140,8 +140,7 @@ func (k class) check(file *fileSpec, c config) error {
 		key = "strip_accents"
 	case bert != nil && differs(c.SplitHan, orTrue(bert.HandleChineseChars)):
 		key = "tokenize_chinese_chars"
-	case byteLevel != nil && differs(c.AddPrefixSpace, orTrue(byteLevel.AddPrefixSpace)),
-		metaspace != nil && differs(c.AddPrefixSpace, orTrue(metaspace.AddPrefixSpace) && metaspace.PrependScheme != "never"):
+	case spacer != nil && differs(c.AddPrefixSpace, orTrue(spacer.AddPrefixSpace) && spacer.PrependScheme != "never"):
 		key = "add_prefix_space"
 	default:
 		return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -161,12 +162,11 @@ func (c config) adjust(t *Tokenizer, class class) error {
 // matchNoSpecialTokens makes special tokens plain text, wherever a text spells them.
 func (t *Tokenizer) matchNoSpecialTokens() error {
 	var plain []addedToken
-	for _, token := range t.added.tokens {
-		if !token.Special {
+	for _, id := range slices.Sorted(maps.Keys(t.added.tokens)) {
+		if token := t.added.tokens[id]; !token.Special {
 			plain = append(plain, token)
 		}
 	}
-	slices.SortFunc(plain, func(a, b addedToken) int { return cmp.Compare(t.added.ids[a.Content], t.added.ids[b.Content]) })
 	matchers, err := newAddedTokens(plain, t.added.ids, t.normalize)
 	t.added.raw, t.added.normalized = matchers.raw, matchers.normalized
 	return err

@@ -36,16 +36,21 @@ func TestSettingsOverrideTheFile(t *testing.T) {
 		"none":          {casedBert, Settings{}, "A", "[1 4 2]"},
 		"implied class": {casedBert, stating("bert", ""), "A á", "[1 3 3 2]"},
 		"no class": {
-			casedBert, stating("bert", `"tokenizer_class": "PreTrainedTokenizerFast", "do_lower_case": true`), "A", "[1 4 2]",
+			casedBert, stating("bert", `"tokenizer_class": "PreTrainedTokenizerFast", "do_lower_case": true`),
+			"A", "[1 4 2]",
 		},
-		"cased":       {casedBert, stating("bert", `"do_lower_case": false`), "A á", "[1 4 5 2]"},
-		"accents":     {casedBert, stating("bert", `"strip_accents": false`), "Á", "[1 5 2]"},
-		"Chinese":     {casedBert, stating("bert", `"tokenize_chinese_chars": false`), "中中", "[1 0 2]"},
-		"left":        {casedBert, stating("", `"truncation_side": "left"`), "A a a á", "[1 3 3 5 2]"},
-		"named":       {casedBert, stating("bert", `"cls_token": "[MASK]"`), "[SEP]", "[8 2 2]"},
-		"split":       {casedBert, stating("bert", `"split_special_tokens": true`), "[SEP]", "[1 0 0 0 2]"},
-		"added":       {casedBert, stating("bert", `"added_tokens_decoder": {"9": {"content": "<q>"}}`), "<Q>", "[1 9 2]"},
-		"extra":       {casedBert, stating("", `"extra_special_tokens": ["<q>"], "z_token": "<z>"`), "<q><z>", "[1 10 9 2]"},
+		"cased":   {casedBert, stating("bert", `"do_lower_case": false`), "A á", "[1 4 5 2]"},
+		"accents": {casedBert, stating("bert", `"strip_accents": false`), "Á", "[1 5 2]"},
+		"Chinese": {casedBert, stating("bert", `"tokenize_chinese_chars": false`), "中中", "[1 0 2]"},
+		"left":    {casedBert, stating("", `"truncation_side": "left"`), "A a a á", "[1 3 3 5 2]"},
+		"named":   {casedBert, stating("bert", `"cls_token": "[MASK]"`), "[SEP]", "[8 2 2]"},
+		"split":   {casedBert, stating("bert", `"split_special_tokens": true`), "[SEP]", "[1 0 0 0 2]"},
+		"added": {
+			casedBert, stating("bert", `"added_tokens_decoder": {"9": {"content": "<q>"}}`), "<Q>", "[1 9 2]",
+		},
+		"extra": {
+			casedBert, stating("", `"extra_special_tokens": ["<q>"], "z_token": "<z>"`), "<q><z>", "[1 10 9 2]",
+		},
 		"old files":   {casedBert, oldFiles, "<m><q>", "[1 10 9 2]"},
 		"lower case":  {casedBert, Settings{Lowercase: true}, "Á", "[1 5 2]"},
 		"prefix":      {bytePairs, stating("gpt2", `"add_prefix_space": true`), "a", "[2]"},
@@ -59,7 +64,8 @@ func TestSettingsOverrideTheFile(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 			continue
 		}
-		if got, err := tokenizer.Encode(c.text, EncodeOptions{MaxLength: 5}); err != nil || fmt.Sprint(got.IDs) != c.want {
+		got, err := tokenizer.Encode(c.text, EncodeOptions{MaxLength: 5})
+		if err != nil || fmt.Sprint(got.IDs) != c.want {
 			t.Errorf("%s: got %v, %v; want %s", name, got.IDs, err, c.want)
 		}
 	}

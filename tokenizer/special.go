@@ -11,7 +11,9 @@ import (
 )
 
 // standardTokens are the keys that every class has, in the order in which their tokens get ids.
-var standardTokens = []string{"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}
+var standardTokens = []string{
+	"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token",
+}
 
 // A statedToken is a token in a file of settings: its text alone, or an object with its flags.
 type statedToken addedToken
@@ -112,7 +114,8 @@ func (s Settings) readTokens(file *fileSpec, class class) (specialTokens, map[in
 	)
 	added, isSpecial := map[int64]statedToken{}, special.contents()
 	for _, content := range slices.Sorted(maps.Keys(ids)) {
-		added[ids[content]] = statedToken{Content: content, Special: isSpecial[content], Normalized: !isSpecial[content]}
+		token := statedToken{Content: content, Special: isSpecial[content], Normalized: !isSpecial[content]}
+		added[ids[content]] = token
 	}
 	for _, token := range file.AddedTokens {
 		added[token.ID] = statedToken(token.addedToken)

@@ -54,7 +54,8 @@ func TestOtherSpellingsOfASettingMeanTheSame(t *testing.T) {
 		"an alias": {decodertest.RandomGPT2, settings{"num_attention_heads": 4}, settings{"n_head": 4}},
 		"empty scaling": {
 			decodertest.Random,
-			settings{"rope_scaling": settings{}, "rope_parameters": settings{"rope_theta": 5}}, settings{"rope_theta": 5},
+			settings{"rope_scaling": settings{}, "rope_parameters": settings{"rope_theta": 5}},
+			settings{"rope_theta": 5},
 		},
 		"the first context, outside": {
 			decodertest.Random,

@@ -16,7 +16,9 @@ func init() {
 			inputBias: biased, outputBias: biased, mlpBias: d.flag("mlp_bias", false),
 		}.build(d)
 	})
-	addDecoder("qwen2", "model", "ForCausalLM", llama{vocabulary: 151936, context: 32768, inner: 22016, inputBias: true}.build)
+	addDecoder("qwen2", "model", "ForCausalLM", func(d decoder) {
+		llama{vocabulary: 151936, context: 32768, inner: 22016, inputBias: true}.build(d)
+	})
 	addDecoder("qwen3", "model", "ForCausalLM", func(d decoder) {
 		biased := d.flag("attention_bias", false)
 		llama{

@@ -81,7 +81,7 @@ func (s *settingsReader) refuseAdapter() {
 // refuseKnownAdapter is refuseAdapter for the jobs of transformers alone. That
 // looks for an adapter only if PEFT is installed, so its cache may not know.
 func (s *settingsReader) refuseKnownAdapter() {
-	if _, err := s.site.Companion(s.ctx, checkpoint.Adapter); err == nil {
+	if _, err := s.site.Impatient().Companion(s.ctx, checkpoint.Adapter); err == nil {
 		s.failf("%w", checkpoint.ErrAdapter)
 	}
 }

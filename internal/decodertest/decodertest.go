@@ -73,7 +73,9 @@ func Random(t testing.TB, settings Settings) string {
 		add(layer+"mlp.down_proj", 0, width, inner)
 	}
 	add("model.norm", 1, width)
-	add("lm_head", 0, Vocabulary, width)
+	if settings["tie_word_embeddings"] != true {
+		add("lm_head", 0, Vocabulary, width)
+	}
 	return m.write(t, settings)
 }
 

@@ -113,7 +113,9 @@ func Reciting(t testing.TB, script string, last int, settings Settings) string {
 	}
 	m.add("model.embed_tokens.weight", table, n, n)
 	m.add("model.norm.weight", ones, n)
-	m.add("lm_head.weight", head, n, n)
+	if settings["tie_word_embeddings"] != true {
+		m.add("lm_head.weight", head, n, n)
+	}
 	return m.write(t, settings)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/checkpoint"
@@ -31,7 +32,7 @@ type Model struct {
 	unfit error
 }
 
-// Load opens a file, a folder or hf:ORG/NAME[/FILE]. The checkpoint of a language
+// Load opens a file, a folder or hf:ORG/NAME[@REVISION][/FILE]. The checkpoint of a language
 // model becomes a Generator. Anything else is a Network, and if it reads tokens and
 // has a tokenizer, also an Embedder or a Reranker with the same weights.
 func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
@@ -39,7 +40,9 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 	if err != nil {
 		return m, err
 	}
-	if _, err := site.Decoder(ctx); err == nil {
+	if _, err := site.Decoder(ctx); errors.Is(err, hub.ErrNotCached) {
+		return m, err
+	} else if err == nil {
 		// An export may have a language model's settings, and not its checkpoint.
 		if m.Generator, err = task.NewGenerator(ctx, model, options...); !errors.Is(err, checkpoint.ErrNoWeights) {
 			return m, err

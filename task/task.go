@@ -2,7 +2,7 @@
 // tokenizer and settings.
 //
 // A model's name is a folder, a model's file with its other files beside it, or
-// hf:ORG/NAME[/FILE] for one that package hub fetches.
+// hf:ORG/NAME[@REVISION][/FILE] for one that package hub fetches.
 package task
 
 import (

@@ -34,7 +34,7 @@ func newRoot() *cobra.Command {
 		Long: `Skiff runs neural networks, in pure Go.
 
 A MODEL is an ONNX, Paddle or MNN file, a folder that holds one or a checkpoint,
-or hf:ORG/NAME[/FILE] from the Hugging Face Hub.
+or hf:ORG/NAME[@REVISION][/FILE] from the Hugging Face Hub.
 The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
   skiff run model.onnx -i in.npz -o out.npz

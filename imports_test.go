@@ -31,7 +31,7 @@ var layers = []string{
 	"internal/element internal/host internal/testenv internal/gpu/driver/drivertest",
 	"internal/graph",
 	"tensor",
-	"device internal/table",
+	"device internal/table internal/generate/jinja",
 	"internal/atomicfile internal/cpu/simd internal/format/sniff internal/gpu/driver internal/lines internal/memory internal/parallel internal/picture internal/plainjson internal/version internal/spelling internal/textline",
 }
 

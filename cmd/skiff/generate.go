@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -144,8 +145,13 @@ func readPrompt(r io.Reader) (string, error) {
 	if len(data) > maxPromptBytes {
 		return "", fmt.Errorf("the prompt is over the limit of %d MiB", maxPromptBytes>>20)
 	}
+	if !utf8.Valid(data) {
+		return "", errNotUTF8
+	}
 	return string(data), err
 }
+
+var errNotUTF8 = errors.New("standard input is not UTF-8 text")
 
 // unlessCancelled lets Ctrl-C end the wait for input.
 func unlessCancelled[T any](ctx context.Context, read func() (T, error)) (T, error) {
@@ -180,6 +186,8 @@ func (c *generateCommand) converse(cmd *cobra.Command, chat *task.Chat) error {
 		switch {
 		case errors.Is(err, io.EOF):
 			return lines.Err()
+		case !utf8.ValidString(line):
+			return errNotUTF8
 		case line == "/reset":
 			chat.Messages = chat.Messages[:min(len(c.system), 1)]
 		case line != "":

@@ -34,6 +34,8 @@ func TestGenerate(t *testing.T) {
 		{limited, "--raw a", "", 0, "bx\n", "stopped after 2 tokens"},
 		{limited, "--raw --max-tokens 3 a", "", 0, "bxx\n", ""},
 		{chats, "--max-tokens 1.5 a", "", exitUsage, "", "want a number"},
+		{chats, "-", "caf\xe9", exitFailure, "", "not UTF-8"},
+		{chats, "--chat", "caf\xe9\n", exitFailure, "", "not UTF-8"},
 		{plain, "a", "", 0, "bc\n", ""},
 		{plain, "--chat", "", exitFailure, "", "has no chat template"},
 		{chats, "", "", exitUsage, "", "want a PROMPT"},

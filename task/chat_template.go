@@ -13,6 +13,7 @@ import (
 
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/generate/jinja"
+	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -28,49 +29,19 @@ type chatTemplate struct {
 }
 
 // readChatTemplate returns nil for a model that has none.
-func readChatTemplate(files *settingsReader) *chatTemplate {
-	var config map[string]any
-	var listed struct {
+func readChatTemplate(files *settingsReader, tokens map[string]string) *chatTemplate {
+	var config struct {
+		Template any      `json:"chat_template"`
 		Controls []string `json:"chat_control_tokens"`
 	}
 	files.read("tokenizer_config.json", &config, false)
-	files.read("tokenizer_config.json", &listed, false)
-	source := cmp.Or(readTemplateFile(files), defaultTemplate(config["chat_template"]))
+	source := cmp.Or(readTemplateFile(files), defaultTemplate(config.Template))
 	if source == "" {
 		return nil
 	}
-	t := &chatTemplate{source: source, tokens: map[string]string{}, controls: listed.Controls}
+	t := &chatTemplate{source: source, tokens: tokens, controls: config.Controls}
 	t.parsed = sync.OnceValues(func() (*jinja.Template, error) { return jinja.Parse(source) })
-	t.addTokens(config)
-	if config["added_tokens_decoder"] == nil {
-		var older map[string]any
-		files.read("special_tokens_map.json", &older, false)
-		t.addTokens(older)
-	}
 	return t
-}
-
-// addTokens takes the special tokens that a tokenizer's settings give names to.
-func (t *chatTemplate) addTokens(settings map[string]any) {
-	add := func(name string, token any) {
-		if described, ok := token.(map[string]any); ok {
-			token = described["content"]
-		}
-		if text, ok := token.(string); ok {
-			t.tokens[name] = text
-		}
-	}
-	for name, token := range settings {
-		if strings.HasSuffix(name, "_token") {
-			add(name, token)
-		}
-	}
-	for _, key := range []string{"extra_special_tokens", "model_specific_special_tokens"} {
-		named, _ := settings[key].(map[string]any)
-		for name, token := range named {
-			add(name, token)
-		}
-	}
 }
 
 func readTemplateFile(files *settingsReader) string {
@@ -120,7 +91,8 @@ func (t *chatTemplate) render(ctx context.Context, messages []Message, given map
 		return jinja.Text{}, engine.BadInput(err)
 	}
 	prompt, err := template.Render(ctx, variables)
-	if err != nil && ctx.Err() == nil {
+	outOfMemory := errors.Is(err, memory.ErrBusy) || errors.Is(err, memory.ErrTooLarge)
+	if err != nil && ctx.Err() == nil && !outOfMemory {
 		err = engine.BadInput(fmt.Errorf("the chat template refuses the messages: %w", err))
 	}
 	return prompt, err

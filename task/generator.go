@@ -59,8 +59,9 @@ func loadDecoder(path string, options []skiff.Option) (*engine.Decoder, error) {
 }
 
 func (g *Generator) readSettings(files *settingsReader) error {
+	files.refuseAdapter()
 	g.config = readGenerationConfig(files)
-	g.template = readChatTemplate(files)
+	g.template = readChatTemplate(files, g.tokenizer.NamedTokens())
 	return files.err
 }
 

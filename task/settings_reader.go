@@ -72,15 +72,9 @@ func (s *settingsReader) read(file string, into any, required bool) {
 	}
 }
 
+// refuseAdapter takes a cache that knows of no adapter at its word. transformers
+// looks for one only if PEFT is installed, so a whole cache may not know.
 func (s *settingsReader) refuseAdapter() {
-	if s.find(checkpoint.Adapter, false) != "" {
-		s.failf("%w", checkpoint.ErrAdapter)
-	}
-}
-
-// refuseKnownAdapter is refuseAdapter for the jobs of transformers alone. That
-// looks for an adapter only if PEFT is installed, so its cache may not know.
-func (s *settingsReader) refuseKnownAdapter() {
 	if _, err := s.site.Impatient().Companion(s.ctx, checkpoint.Adapter); err == nil {
 		s.failf("%w", checkpoint.ErrAdapter)
 	}

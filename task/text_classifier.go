@@ -19,7 +19,7 @@ type TextClassifier struct{ scorer *scorer }
 func NewTextClassifier(ctx context.Context, model string, options ...Option) (*TextClassifier, error) {
 	// The pipeline reads none of sentence-transformers' files.
 	readText := func(files *settingsReader) textSettings {
-		files.refuseKnownAdapter()
+		files.refuseAdapter()
 		return textSettings{}
 	}
 	s, err := loadScorer(ctx, cmp.Or(model, defaultTextClassifier), options, readText)

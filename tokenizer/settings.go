@@ -88,6 +88,7 @@ func (s Settings) Parse(data []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.named = special.byName()
 	if err := class.setTemplates(t, special); err != nil {
 		return nil, err
 	}

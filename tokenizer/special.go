@@ -81,6 +81,16 @@ func (s *specialTokens) all() (tokens []statedToken) {
 	return append(tokens, s.extra...)
 }
 
+func (s *specialTokens) byName() map[string]string {
+	texts := map[string]string{}
+	for name, token := range s.named {
+		if token.Content != "" {
+			texts[name] = token.Content
+		}
+	}
+	return texts
+}
+
 func (s *specialTokens) contents() map[string]bool {
 	contents := map[string]bool{}
 	for _, token := range s.all() {

@@ -9,6 +9,7 @@ package tokenizer
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 )
 
@@ -24,6 +25,7 @@ type Tokenizer struct {
 	decoders      []decoder
 	maxLength     int
 	truncateLeft  bool
+	named         map[string]string
 }
 
 // A model appends the ids of a word to w.ids.
@@ -34,6 +36,9 @@ type model interface {
 // MaxLength returns the file's truncation length, or 0 if it has none. Encoding
 // doesn't apply it, since it often differs from the model's own limit.
 func (t *Tokenizer) MaxLength() int { return t.maxLength }
+
+// NamedTokens returns the special tokens that [Settings] give a role, by names such as "eos_token".
+func (t *Tokenizer) NamedTokens() map[string]string { return maps.Clone(t.named) }
 
 // ID returns the id of a token as the file spells it, such as "[PAD]".
 func (t *Tokenizer) ID(token string) (id int64, ok bool) {

@@ -17,7 +17,7 @@ import (
 // These include kinds that cannot be read, so that a file's name is never taken for a sentence.
 var (
 	imageExtensions = strings.Fields(
-		".png .jpg .jpeg .jfif .webp .bmp .tif .tiff .pnm .ppm .pgm .pbm .gif .heic .heif .avif .svg")
+		".png .jpg .jpeg .jfif .webp .bmp .tif .tiff .pnm .ppm .pgm .pbm .gif .heic .heif .avif .jxl .svg .pdf")
 	textExtensions = strings.Fields(".txt .text .md .log .xlsx .xls .ods .parquet")
 )
 

@@ -52,7 +52,7 @@ func TestHubCheckpoints(t *testing.T) {
 		succeed(t, "rerank --model hf:org/model query good", fmt.Sprintf("%.4f", chance(1, 5)))
 		succeed(t, "inspect hf:org/model/whole/config.json", "checkpoint, bert", "logits")
 		succeed(t, "bench hf:org/model --runs 1 --shape input_ids=1,4")
-		for folder, want := range map[string]string{"pickle": "pytorch_model.bin", "mpnet": "optimum-cli export onnx --model org/model "} {
+		for folder, want := range map[string]string{"pickle": "pytorch_model.bin", "mpnet": `"mpnet"`} {
 			if status, _, stderr := invoke(t, "", "inspect hf:org/model/"+folder+"/config.json"); status != exitFailure || !strings.Contains(stderr, want) {
 				t.Errorf("%s: status %d, error %q", folder, status, stderr)
 			}

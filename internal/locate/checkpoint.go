@@ -29,7 +29,7 @@ func (s *Site) fetchCheckpoint(ctx context.Context, file string) (string, error)
 		return "", err
 	}
 	if err := checkpoint.Check(config); err != nil {
-		return "", fmt.Errorf("%s: %s: %w", s, checkpoint.Config, s.advise(err))
+		return "", fmt.Errorf("%s: %s: %w", s, checkpoint.Config, s.advise(err, dir))
 	}
 	local, err := s.client.File(ctx, s.ref.Repo, file)
 	if err != nil || name == checkpoint.Weights {
@@ -61,10 +61,10 @@ func (s *Site) fetchCheckpoint(ctx context.Context, file string) (string, error)
 	return local, nil
 }
 
-// advise adds how to export a model that is refused, unless a revision was named:
-// the exporter would fetch the main branch.
-func (s *Site) advise(err error) error {
-	if strings.Contains(s.ref.Repo, "@") {
+// advise adds how to export a model that is refused, unless a revision or a folder was
+// named: the exporter would fetch the root of the main branch.
+func (s *Site) advise(err error, dir string) error {
+	if strings.Contains(s.ref.Repo, "@") || dir != "" {
 		return err
 	}
 	return checkpoint.Advise(err, s.ref.Repo)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/internal/lines"
+	"github.com/skiff/skiff/internal/plainjson"
 )
 
 // jsonRows reads a record from each value of a file, or from each item of its one array.
@@ -146,7 +147,7 @@ func (r *Record) add(name string, value json.RawMessage) error {
 	case 'n':
 		cell.Text = ""
 	case '"':
-		if err := json.Unmarshal(value, &cell.Text); err != nil {
+		if err := plainjson.Decode(value, &cell.Text); err != nil {
 			return err
 		}
 	}

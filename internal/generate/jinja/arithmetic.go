@@ -19,6 +19,9 @@ func (r *renderer) compute(operator string, left, right any) any {
 	if format, ok := left.(str); ok && operator == "%" {
 		return r.percentFormat(format, right)
 	}
+	if operator == "-" {
+		refuseSets(left, right)
+	}
 	requireDefined(left)
 	requireDefined(right)
 	var result any
@@ -164,9 +167,34 @@ func (r *renderer) computeFloats(operator string, a, b float64) float64 {
 		_, remainder := r.divideFloats(a, b)
 		return remainder
 	}
-	result := math.Pow(a, b)
-	if isFinite(a) && isFinite(b) && !isFinite(result) {
-		fail("%g to the power of %g is not a finite real number", a, b)
+	return r.floatPower(a, b)
+}
+
+// floatPower avoids math.Pow, whose last digit often differs from Python's.
+func (r *renderer) floatPower(base, exponent float64) float64 {
+	const maxExponent, bits = 1 << 16, 256
+	if exponent == 0.5 && base > 0 {
+		return math.Sqrt(base)
+	}
+	if !isFinite(base) || exponent != math.Trunc(exponent) || math.Abs(exponent) > maxExponent {
+		unsupported("%g to the power of %g", base, exponent)
+	}
+	r.step(slowFloatSteps)
+	factor := big.NewFloat(base).SetPrec(bits)
+	product := big.NewFloat(1).SetPrec(bits)
+	if exponent < 0 {
+		requireNonzero(base)
+		factor.Quo(product, factor)
+	}
+	for n := int(math.Abs(exponent)); n > 0; n /= 2 {
+		if n%2 == 1 {
+			product.Mul(product, factor)
+		}
+		factor.Mul(factor, factor)
+	}
+	result, _ := product.Float64()
+	if !isFinite(result) {
+		fail("%g to the power of %g is too large", base, exponent)
 	}
 	return result
 }

@@ -68,6 +68,7 @@ func caseBuiltin(rule caseRule) builtin {
 
 // changeCase goes by characters, so that each keeps its mark even if its length changes.
 func (r *renderer) changeCase(s str, rule caseRule) str {
+	r.step(len(s.text))
 	b := r.newBuilder()
 	b.reserve(len(s.text))
 	previous := rune(-1)
@@ -101,6 +102,10 @@ func (r *renderer) inCase(text string, c rune, want letterCase) string {
 	case titleCase:
 		return cases.Title(language.Und).String(text)
 	case foldedCase:
+		if unicode.Is(unicode.Cherokee, c) {
+			// Unicode folds this script to its capitals, which package cases gets wrong.
+			return strings.ToUpper(text)
+		}
 		return cases.Fold().String(text)
 	}
 	return cases.Lower(language.Und).String(text)

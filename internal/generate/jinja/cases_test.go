@@ -59,6 +59,10 @@ var jinjaCases = []struct{ source, want string }{
 	// operators
 	{`{{ 1 + 2 * 3 - 4 / 2 }} {{ 2 ** 3 ** 2 }} {{ -2 ** 2 }} {{ 2 ** -1 }} {{ true + true }}`, `5.0 64 4 0.5 2`},
 	{`{{ -7 // 2 }} {{ -7 % 3 }} {{ 7 % -3 }} {{ -7.5 // 2 }} {{ -7.5 % 2 }} {{ 1 // 0.1 }}`, `-4 2 -2 -4.0 0.5 9.0`},
+	{
+		`{{ 2 ** 0.5 }} {{ 1e-7 ** -7 }} {{ 1.1 ** 30 }} {{ 10 ** -5 }}`,
+		`1.4142135623730951 1.0000000000000003e+49 17.44940226888645 1e-05`,
+	},
 	{`{{ 1 ~ 2 * 3 ~ none ~ missing }} {{ 'a' + 'b' | upper }} {{ -n | abs }}`, `16None aB 5`},
 	{`{{ 'ab' * 2 }} {{ 2 * [1] }} {{ (1,) + (2,) }} {{ 'a' * -1 }}|`, `abab [1, 1] (1, 2) |`},
 	{`{{ 0 or '' or 'x' }} {{ 1 and [] and 2 }} {{ not 1 == 2 }}`, `x [] True`},
@@ -224,6 +228,7 @@ var jinjaCases = []struct{ source, want string }{
 		`(True, False, True, True, True, False)`,
 	},
 	{`{{ '-'.join(['a', 'b']), '-'.join(d) }}`, `('a-b', 'b-a')`},
+	{`{{ 'Ꭰꭰ'.casefold() }}`, `ᎠᎠ`},
 	{`{{ '-'.join(xs) }}`, fails},
 	{`{{ 'a'.split('') }}`, fails},
 
@@ -337,7 +342,7 @@ var jinjaCases = []struct{ source, want string }{
 		`(True, False, False, True, True, True)`,
 	},
 	{`{{ range is callable, 'trim' is filter, 'x' is test, xs | select is sequence }}`, `(True, True, False, False)`},
-	{`{% if false %}{{ 1 | nothing }}{% endif %}{{ 1 is nothing if false }}ok`, fails},
+	{`{% if false %}{{ 1 | nothing }}{% endif %}{{ 1 | nothing if false }}ok`, `ok`},
 	{`{% for x in [] %}{{ 1 | nothing }}{% endfor %}`, fails},
 
 	// syntax errors

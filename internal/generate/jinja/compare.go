@@ -72,7 +72,7 @@ func (r *renderer) equalSequences(left, right *sequence) bool {
 		return true
 	}
 	if left.isView() && right.isView() {
-		unsupported("comparing two views of dicts")
+		refuseSets(left, right)
 	}
 	return left.kind == right.kind && r.equalItems(left.items, right.items)
 }
@@ -119,6 +119,7 @@ func (r *renderer) order(left, right any) (int, bool) {
 			return r.orderItems(left.items, right.items)
 		}
 	}
+	refuseSets(left, right)
 	requireDefined(left)
 	requireDefined(right)
 	fail("values of types %s and %s have no order", typeName(left), typeName(right))

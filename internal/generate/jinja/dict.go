@@ -81,7 +81,7 @@ func (r *renderer) hashTuple(items []any) (hashKey, bool) {
 func (r *renderer) wantKey(v any) hashKey {
 	key, ok := r.hash(v)
 	if !ok {
-		fail("a value of type %s cannot be a key", typeName(v))
+		unsupported("a key of type %s", typeName(v))
 	}
 	return key
 }

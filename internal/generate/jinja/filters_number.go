@@ -114,7 +114,7 @@ func parseInt(text string, base int) (int64, bool) {
 }
 
 func (r *renderer) parseFloat(text string) (float64, bool) {
-	r.step(patternSteps * min(len(text), maxSteps/patternSteps))
+	r.step(patternSteps * len(text))
 	if !floatTextPattern.MatchString(text) {
 		return 0, false
 	}

@@ -162,11 +162,10 @@ func selectattrFilter(keeps bool) builtin {
 }
 
 func wantPositive(v any, callee string) int {
-	count := wantCount(v)
-	if count < 1 {
-		unsupported("%s with the count %d", callee, count)
+	if count, ok := asInt(v); !ok || count < 1 {
+		unsupported("%s with a count that is not a positive integer", callee)
 	}
-	return count
+	return wantCount(v)
 }
 
 func batchFilter(r *renderer, subject any, args arguments) any {

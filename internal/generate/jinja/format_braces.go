@@ -29,7 +29,11 @@ func formatMethod(r *renderer, subject any, args arguments) any {
 }
 
 func formatMapMethod(r *renderer, subject any, args arguments) any {
-	f := braceFormatter{r: r, named: wantDict(args.bindInOrder(required("mapping"))[0])}
+	named, ok := args.bindInOrder(required("mapping"))[0].(*dict)
+	if !ok {
+		unsupported("format_map with anything but a dict")
+	}
+	f := braceFormatter{r: r, named: named}
 	return f.format(subject.(str))
 }
 
@@ -56,9 +60,9 @@ func (f *braceFormatter) format(rest str) str {
 
 // writeField returns the length of the field at which format starts.
 func (f *braceFormatter) writeField(b *builder, format str) int {
-	field := fieldPattern.FindStringSubmatch(format.text)
+	field := fieldPattern.FindStringSubmatch(format.text[:min(len(format.text), maxField)])
 	if field == nil {
-		fail("the format has a malformed field at %.20q", format.text)
+		fail("the field at %.20q is malformed, or longer than %d bytes", format.text, maxField)
 	}
 	f.r.step(patternSteps * len(field[0]))
 	name, accesses, conversion, specText := field[1], field[2], field[3], field[4]
@@ -125,7 +129,10 @@ func (r *renderer) indexOrKey(text string) any {
 }
 
 func (r *renderer) parseSpec(text str, forNumber bool) formatSpec {
-	r.step(patternSteps * min(len(text.text), maxSteps/patternSteps))
+	if len(text.text) > maxField {
+		exceed("a format specification is longer than %d bytes", maxField)
+	}
+	r.step(patternSteps * len(text.text))
 	found := specPattern.FindStringSubmatch(text.text)
 	if found == nil {
 		fail("the format specification %.40q is malformed or not supported", text.text)

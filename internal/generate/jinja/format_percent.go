@@ -32,9 +32,9 @@ func (r *renderer) percentFormat(format str, operand any) str {
 		}
 		b.write(format.cut(0, at))
 		format = format.from(at)
-		field := percentPattern.FindStringSubmatch(format.text)
+		field := percentPattern.FindStringSubmatch(format.text[:min(len(format.text), maxField)])
 		if field == nil {
-			fail("the format ends in the middle of a field")
+			fail("a field of the format does not end within %d bytes", maxField)
 		}
 		r.step(patternSteps * len(field[0]))
 		if key := field[1]; key != "" {

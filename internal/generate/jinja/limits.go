@@ -7,6 +7,7 @@ const (
 	maxNesting = 200       // of tags and brackets in the source
 	maxDepth   = 1000      // of running statements, expressions and calls, and of nested values
 	maxSteps   = 100_000_000
+	maxField   = 1024 // bytes in one field of a format
 	maxDigits  = 4300 // of a number, as in Python
 
 	// MaxMemory is the most bytes that one rendering builds, its copy of the variables and its result included.

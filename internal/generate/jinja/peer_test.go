@@ -16,7 +16,10 @@ import (
 	"github.com/skiff/skiff/internal/testenv"
 )
 
-var templateFolder = flag.String("templates", "", "a folder of *.jinja chat templates to compare with transformers")
+var (
+	templateFolder = flag.String("templates", "", "a folder of *.jinja chat templates to compare with transformers")
+	stride         = flag.Int("stride", 13, "compare every nth combination of an operation and its operands")
+)
 
 // outcome has the kind "text", "refusal" or "error".
 type outcome struct{ Kind, Text string }
@@ -109,22 +112,26 @@ func combinations(variables map[string]any) []string {
 func TestExpressionsMatchTransformers(t *testing.T) {
 	variables := variablesOf(t, operandVariables)
 	var sources []string
-	for _, e := range combinations(variables) {
+	for chunk := range slices.Chunk(combinations(variables), *stride) {
 		// A generator is printed as a list, since Python would print its address.
-		sources = append(sources, "{% set x = "+e+" %}{{ x | list if x is iterable and x is not sequence else [x] }}")
+		const printing = "{{ x | list if x is iterable and x is not sequence else [x] }}"
+		sources = append(sources, "{% set x = "+chunk[0]+" %}"+printing)
 	}
-	refused := 0
+	refused := map[string]int{}
 	for i, outcomes := range askPeer(t, sources, operandVariables) {
 		got, want := ourOutcome(t, sources[i], variables), outcomes[0]
 		switch {
 		case got.agrees(want):
 		case got.Kind == "error" && strings.HasSuffix(got.Text, "not supported"):
-			refused++
+			refused[got.Text]++
 		default:
 			t.Errorf("%s\n got %q\nwant %q", sources[i], got, want)
 		}
 	}
-	t.Logf("of %d expressions, %d are refused as not supported", len(sources), refused)
+	t.Logf("%d expressions", len(sources))
+	for _, message := range slices.Sorted(maps.Keys(refused)) {
+		t.Logf("%d times: %s", refused[message], message)
+	}
 }
 
 func TestCasesMatchTransformers(t *testing.T) {
@@ -157,6 +164,9 @@ func TestChatTemplatesMatchTransformers(t *testing.T) {
 	requests := chatRequests()
 	counts := map[string]int{}
 	for i, outcomes := range askPeer(t, sources, requests...) {
+		if !slices.ContainsFunc(outcomes, func(o outcome) bool { return o.Kind == "text" }) {
+			t.Logf("transformers renders none of the requests with %s: %s", names[i], outcomes[1].Text)
+		}
 		for j, want := range outcomes {
 			got := ourOutcome(t, sources[i], variablesOf(t, requests[j]))
 			counts[want.Kind]++

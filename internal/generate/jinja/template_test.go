@@ -79,6 +79,8 @@ func TestTakesGoValues(t *testing.T) {
 		{json.RawMessage(` {"z": 1, "a": [1.0, 1e2, -0, -0.0], "z": 2} `), "{'z': 2, 'a': [1.0, 100.0, 0, -0.0]}"},
 		{json.RawMessage(`["\ud83d\ude00", "\\ud83d"]`), `['😀', '\\ud83d']`},
 		{json.RawMessage(nil), "None"},
+		{[]Object{{{"z", 1.0}}}, "[{'z': 1.0}]"},
+		{struct{ In Object }{Object{{"z", 1}, {"a", Object{}}}}, "{'In': {'z': 1, 'a': {}}}"},
 		{[]call{{"<f>", json.RawMessage(`{"b":1.0,"a":2}`)}}, "[{'name': '<f>', 'arguments': {'b': 1.0, 'a': 2}}]"},
 	} {
 		text, err := renderSource(t.Context(), "{{ x }}", map[string]any{"x": c.value})
@@ -124,6 +126,7 @@ func TestRefusesWhatItLacksByName(t *testing.T) {
 		"{{ 'a' | wordwrap }}":          "the filter wordwrap",
 		"{{ 'a'.encode() }}":            "the method encode",
 		"{{ lipsum() }}":                "the function lipsum",
+		"{{ 2 ** 2.5 }}":                "to the power of 2.5",
 		"{{ (1).real }}":                "the attribute real",
 		"{{ 2 ** 64 }}":                 "more than 64 bits",
 		"{{ 9223372036854775807 + 1 }}": "more than 64 bits",

@@ -75,6 +75,15 @@ func (s *sequence) isView() bool {
 	return s.kind != listKind && s.kind != tupleKind
 }
 
+// refuseSets is for the operators that in Python treat a dict's view as a set.
+func refuseSets(operands ...any) {
+	for _, operand := range operands {
+		if s, ok := operand.(*sequence); ok && s.isView() {
+			unsupported("using %s as a set", s.kind)
+		}
+	}
+}
+
 // appendItem appends a value that may be new.
 func (r *renderer) appendItem(items []any, item any) []any {
 	r.allocate(1, itemSize+slotSize) // the second slot is spare capacity

@@ -41,12 +41,9 @@ func (im importer) value(v any) any {
 	case Trusted:
 		return im.str(string(v), trusted)
 	case []any:
-		im.allocate(len(v), itemSize)
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = im.value(item)
-		}
-		return newList(items)
+		return importList(im, v)
+	case []Object:
+		return importList(im, v)
 	case Object:
 		d := im.newDict()
 		for _, member := range v {
@@ -66,6 +63,28 @@ func (im importer) value(v any) any {
 	encoded, err := json.Marshal(v)
 	im.check(err)
 	return im.json(encoded)
+}
+
+func importList[T any](im importer, list []T) *sequence {
+	im.allocate(len(list), itemSize)
+	items := make([]any, len(list))
+	for i, item := range list {
+		items[i] = im.value(item)
+	}
+	return newList(items)
+}
+
+// MarshalJSON keeps an Object a dict when it is inside a value that is read from its JSON. Trust is lost there.
+func (o Object) MarshalJSON() ([]byte, error) {
+	members := make([][]byte, len(o))
+	for i, member := range o {
+		single, err := json.Marshal(map[string]any{member.Key: member.Value})
+		if err != nil {
+			return nil, err
+		}
+		members[i] = single[1 : len(single)-1]
+	}
+	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
 }
 
 func (im importer) check(err error) {

@@ -17,7 +17,9 @@ from transformers.utils import chat_template_utils
 
 def render(source: str, variables: dict[str, Any]) -> dict[str, str]:
     try:
-        text = chat_template_utils._compile_jinja_template(source).render(**variables)
+        # The filter indent changes a list that it is given, so each rendering gets a copy, as in transformers.
+        copy = chat_template_utils._plain_template_data(variables)
+        text = chat_template_utils._compile_jinja_template(source).render(**copy)
         text.encode()  # fails for a lone surrogate
     except Exception as error:
         # raise_exception alone raises the base class.

@@ -114,7 +114,8 @@ func chatRequests() []string {
 		`"tools": ` + chatTools + `, "documents": null, "add_generation_prompt": true, "enable_thinking": true`,
 		`"tools": ` + oddTools + `, "add_generation_prompt": true, "reasoning_effort": "high", "thinking": true`,
 		`"tools": [], "documents": [{"title": "Sky", "text": "It is blue."}], "add_generation_prompt": true,
-			"builtin_tools": ["code_interpreter"], "date_string": "1 May 2024", "add_vision_id": true`,
+			"builtin_tools": ["code_interpreter"], "date_string": "1 May 2024", "add_vision_id": true,
+			"functions": "[]", "datetime": "1 May 2024"`,
 	}
 	var requests []string
 	for _, messages := range conversations {

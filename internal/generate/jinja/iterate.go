@@ -59,7 +59,7 @@ func (r *renderer) countTo(length int, item func(int) any) iterator {
 
 func isIterable(v any) bool {
 	switch v.(type) {
-	case undefined, str, *sequence, *dict, intRange, *generator, *loop:
+	case undefined, str, *sequence, *dict, intRange, *generator, *loop, templateSelf:
 		return true
 	}
 	return false

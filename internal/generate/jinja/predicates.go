@@ -124,7 +124,7 @@ func sameasTest(r *renderer, subject any, args arguments) bool {
 		return false
 	}
 	switch subject := subject.(type) {
-	case nil, bool, *dict, *namespace, *generator, *loop, *macro:
+	case nil, bool, *dict, *namespace, *generator, *loop, *macro, templateSelf:
 		return subject == other
 	case int64:
 		// Python keeps one object for each of these.

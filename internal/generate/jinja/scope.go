@@ -127,7 +127,7 @@ func (f *frame) set(v *variable, value any) {
 	f.slots[v.slot] = slot{value, true}
 }
 
-// read returns a variable's value in the nearest frame that has set it, or else the caller's, or else a global.
+// read returns a variable's value in the nearest frame that has set it, or else self, the caller's or a global.
 func (r *renderer) read(v *variable, f *frame) any {
 	for {
 		for f.scope != v.scope {
@@ -141,6 +141,9 @@ func (r *renderer) read(v *variable, f *frame) any {
 			break
 		}
 		v = v.outer
+	}
+	if v.name == "self" {
+		return templateSelf{}
 	}
 	if !v.setFirst {
 		r.scan(v.name)

@@ -11,7 +11,7 @@ import (
 //	nil, bool, int64, float64
 //	*big.Int     an integer of the variables that passes 64 bits; it is printed and compared, and no more
 //	str, *sequence, *dict, intRange
-//	undefined, *namespace, *generator, *loop, *macro, function
+//	undefined, *namespace, *generator, *loop, *macro, function, templateSelf
 //
 // Only a namespace, a generator and a loop ever change.
 
@@ -106,6 +106,9 @@ func (n intRange) at(index int) int64 {
 
 type namespace struct{ attributes *dict }
 
+// templateSelf is the variable self. In Jinja its attributes are the template's block tags, so here it has none.
+type templateSelf struct{}
+
 // function is a global function, or a method with its receiver.
 type function struct {
 	name     string
@@ -144,6 +147,8 @@ func typeName(v any) string {
 		return "loop"
 	case *macro:
 		return "macro"
+	case templateSelf:
+		return "template"
 	case function:
 		return "function " + v.name
 	}

@@ -44,7 +44,8 @@ const chatTemplate = `{%- macro text_of(content) -%}
 `
 
 const chatTools = `[
-	{"type": "function", "function": {"name": "get_weather", "description": "Gives the <weather> & \"wind\".\nBe exact.",
+	{"type": "function", "function": {"name": "get_weather",
+		"description": "Gives the <weather> & \"wind\".\nBe exact.",
 		"parameters": {"type": "object", "required": ["city"], "properties": {
 			"city": {"type": "string", "description": "Such as Zürich"},
 			"unit": {"type": "string", "description": "The scale", "enum": ["c", "f"], "default": "c"},

@@ -116,12 +116,28 @@ func checkUnmeasured(inputs, outputs []*Var) error {
 			if input.sources&m.sources == 0 || !slices.Contains(input.input.declared, -1) {
 				continue
 			}
-			if at := slices.IndexFunc(work, func(o *operation) bool { return o.serial > m.serial }); at >= 0 {
-				return fmt.Errorf("%s of %s before expr.%s was built, so the model could be wrong at other lengths: "+
+			if suspect := builtAfter(m, work, outputs); suspect != "" {
+				return fmt.Errorf("%s of %s before %s, so the model could be wrong at other lengths: "+
 					"in LazyFull, use expr.ShapeOf for an open length and StaticShape for the others, "+
-					"or declare the input without -1", m.how, input.title(), work[at].name)
+					"or declare the input without -1", m.how, input.title(), suspect)
 			}
 		}
 	}
 	return nil
+}
+
+// builtAfter describes something that may have been made from a measurement, or returns "".
+func builtAfter(m measurement, work []*operation, outputs []*Var) string {
+	for _, o := range work {
+		if o.serial > m.serial {
+			return "expr." + o.name + " was built"
+		}
+	}
+	// Nothing records when a constant was computed.
+	for i, v := range outputs {
+		if v.sources == 0 {
+			return fmt.Sprintf("output %d became a constant", i)
+		}
+	}
+	return ""
 }

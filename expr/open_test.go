@@ -20,6 +20,9 @@ func TestCompileRefusesAnOpenLengthThatWasRead(t *testing.T) {
 		"frozen": {expr.LazyContent, func(x *expr.Var) *expr.Var {
 			return expr.ReshapeTo(x, expr.Concat([]*expr.Var{expr.Ints(-1), expr.Slice(expr.ShapeOf(x), 1, 2, 0)}, 0))
 		}, true},
+		"a range": {expr.LazyFull, func(x *expr.Var) *expr.Var {
+			return expr.Arange(tensor.Int64, 0, x.Shape().At(1), 1)
+		}, true},
 		"static":     {expr.LazyFull, func(x *expr.Var) *expr.Var { return mean(x, x.StaticShape().At(0)) }, false},
 		"summed out": {expr.LazyFull, func(x *expr.Var) *expr.Var { return mean(x, expr.Sum(x, 1).Shape().At(0)) }, false},
 		"afterwards": {expr.LazyFull, func(x *expr.Var) *expr.Var {

@@ -77,12 +77,7 @@ func TestChangingShapesLeaveNothingBehind(t *testing.T) {
 		t.Skip("slow on the portable kernels")
 	}
 	conv, block := load(t, convNet()), load(t, transformerBlock())
-	held := func() (bytes uint64, goroutines int) {
-		runtime.GC()
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return stats.HeapAlloc, runtime.NumGoroutine()
-	}
+	held := func() (bytes uint64, goroutines int) { return liveBytes(), runtime.NumGoroutine() }
 	runs := func(from, to int) {
 		for i := from; i < to; i++ {
 			run(t, conv, tensors{"x": tensor.Zeros(tensor.Float32, 1+i%2, 3, 2+i%29, 2+i%31)})
@@ -119,6 +114,24 @@ func TestResultsOfBranchesCountWhileTheyLive(t *testing.T) {
 	if _, err := load(t, branches(false), limit).Run(t.Context(), inputs); err == nil || !strings.Contains(err.Error(), "over the memory limit") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestIdleBranchesKeepNoResults(t *testing.T) {
+	const branches, bytes = 24, 4 << 20
+	parts, last := []onnxtest.Part{input("x", "n"), onnxtest.Input("c", tensor.Bool)}, "x"
+	for i := range branches {
+		body := onnxtest.Graph(node("Neg", last, "r"), onnxtest.OutputOf("r", nil))
+		last = fmt.Sprint("y", i)
+		parts = append(parts, node("If", "c", last, attr("then_branch", body), attr("else_branch", body)))
+	}
+	m := load(t, modelOf(last, parts...), skiff.WithMemoryLimit(4*bytes))
+	inputs := tensors{"x": random(1, bytes/4), "c": tensor.Scalar(true)}
+	before := liveBytes()
+	run(t, m, inputs)
+	if after := liveBytes(); after > before+8*bytes {
+		t.Errorf("the model keeps %d bytes", after-before)
+	}
+	runtime.KeepAlive(m)
 }
 
 func TestCostlyConstantsAreLeftToARun(t *testing.T) {
@@ -160,4 +173,11 @@ func TestNestedBodiesShareTheirRunsLimit(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "over the memory limit of 1 MiB") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func liveBytes() uint64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
 }

@@ -41,9 +41,11 @@ type arena struct {
 	memory  storage
 	size    int
 	retired []storage // outgrown, but in use until the run ends
-	top     int
-	gaps    []gap // in order
-	pending []*block
+	// outgrown is the size of the memory that earlier stages of the run may still be in.
+	outgrown int
+	top      int
+	gaps     []gap // in order
+	pending  []*block
 }
 
 type gap struct{ start, end int }
@@ -53,6 +55,7 @@ func (a *arena) reset() {
 		old.release()
 	}
 	a.top, a.gaps, a.pending, a.retired = 0, a.gaps[:0], a.pending[:0], nil
+	a.outgrown = 0
 }
 
 func (a *arena) close() {
@@ -111,11 +114,15 @@ func (a *arena) release(b *block, step int) {
 func (a *arena) commit(config *Config, whole bool) {
 	if a.top > a.size || a.remote && a.memory.remote == nil && len(a.pending) > 0 {
 		// Shapes that grow by a little at a time should not each cost an arena.
-		size := min(max(a.top, a.size/2*3), a.top+maxSlack, int(config.Budget))
-		if whole {
+		size := min(max(a.top, a.size/2*3), int(config.Budget))
+		switch {
+		case whole:
+			size = min(size, a.top+maxSlack)
 			a.memory.release()
-		} else if a.remote {
+		case a.remote:
 			a.retired = append(a.retired, a.memory)
+		default:
+			a.outgrown += a.size
 		}
 		a.memory, a.size = storage{}, 0
 		a.memory, a.size = newStorage(config.Place, a.remote, size), size

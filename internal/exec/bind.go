@@ -21,7 +21,7 @@ func (f *Frame) bind(from int) int {
 		f.layOut(&f.plan.steps[f.current], &f.steps[f.current])
 	}
 	f.current = len(f.steps)
-	f.count("the run")
+	f.count("the run", 0)
 	f.arena.commit(&f.plan.config, from == 0)
 	f.remoteArena.commit(&f.plan.config, from == 0)
 	for f.current = from; f.current < to; f.current++ {

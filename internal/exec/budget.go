@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/memory"
 )
@@ -15,10 +17,16 @@ const retainedShare = 16
 func (f *Frame) beginAccount(account *memory.Account) {
 	f.spare.Forget()
 	f.spare = nil
+	f.loose, f.results = 0, 0
 	if f.workspace.Meter.Begin(account) != nil {
-		f.Close()
-		f.workspace.DropScratch()
+		f.shed()
 	}
+}
+
+// shed lets go of all the memory that the frame keeps between runs.
+func (f *Frame) shed() {
+	f.Close()
+	f.workspace.DropScratch()
 }
 
 // endAccount leaves the results on the run's account, and the frame as a spare of its pool.
@@ -32,30 +40,36 @@ func (f *Frame) endAccount() {
 	for i := range f.plan.parameters() {
 		pinned += f.values[i].Footprint()
 	}
+	if meter.Oversized() {
+		f.shed()
+		meter.Shrink(results)
+	}
 	f.spare = meter.End(results, pinned, f.evict)
 }
 
-// count holds the frame, with those around it, to the budget. It comes before allocating.
-func (f *Frame) count(what string) {
+// count holds the frame, with those around it, and some bytes more, to the budget. It comes before allocating.
+func (f *Frame) count(what string, more int) {
 	meter := &f.workspace.Meter
-	meter.InUse = f.outside + f.arena.top + f.loose + f.results
+	meter.InUse = f.outside + f.arena.top + f.loose + f.results + more
 	if err := f.workspace.Budget.Check(meter.InUse); err != nil {
 		graph.Failf("%s %w", what, err)
 	}
-	graph.Check(meter.Cover(0))
+	graph.Check(meter.Cover(f.arena.outgrown))
 }
 
 // countOutputs takes in the new outputs that are bound so far.
 func (f *Frame) countOutputs(bound int) {
 	f.results = 0
+	outputs := 0
 	for i := range f.Out {
 		slot := f.plan.firstResult() + i
 		v := &f.values[slot]
 		if f.plan.slots[slot].producer < bound && !f.given(i) && !v.remote && v.own.loose == 0 {
-			f.results = min(f.results+v.span, int(f.workspace.Budget)+1) // the sum must not overflow
+			outputs = min(outputs+v.span, int(f.workspace.Budget)+1) // the sum must not overflow
 		}
 	}
-	f.count("the run, with its outputs,")
+	f.count("the run, with its outputs,", outputs)
+	f.results = outputs
 }
 
 // runInside runs the frame of a body or a decomposition, within a step that holds some bytes of its own.
@@ -75,6 +89,12 @@ func (f *Frame) runInside(held int) {
 
 // rest follows the last of a step's calls of runInside. It returns the frame, or nil if there is no room to keep it.
 func (f *Frame) rest() *Frame {
+	pinned := f.loose // its kernels point at the tensors of their last run
+	for _, a := range slices.Concat(f.In, f.Out) {
+		pinned += a.Footprint()
+	}
+	f.retained += pinned
+	f.workspace.Meter.Retained += pinned
 	if f.workspace.Meter.Retained <= int(f.workspace.Budget)/retainedShare {
 		return f
 	}
@@ -90,7 +110,7 @@ func (f *Frame) holdLoose(s *step) {
 		v.own.loose = v.Footprint()
 		f.loose += v.own.loose
 	}
-	f.count("the run")
+	f.count("the run", 0)
 }
 
 // dropLoose lets go of such memory once a step has been the last to read it.

@@ -12,12 +12,13 @@ type Meter struct {
 
 	account *Account
 	peak    int
+	used    int // the most InUse of this run
 }
 
 // Begin starts a run, whose account takes over what earlier runs left.
 // If it fails, the caller must let go of that, and may then go on.
 func (m *Meter) Begin(account *Account) error {
-	m.account, m.InUse = account, 0
+	m.account, m.InUse, m.used = account, 0, 0
 	err := account.Take(m.peak)
 	if err != nil {
 		m.peak = 0
@@ -27,6 +28,7 @@ func (m *Meter) Begin(account *Account) error {
 
 // Cover makes sure of room for all that is counted, and for some bytes more.
 func (m *Meter) Cover(more int) error {
+	m.used = max(m.used, m.InUse)
 	total := m.InUse + m.Scratch + m.Retained + more
 	if total <= m.peak {
 		return nil
@@ -40,6 +42,19 @@ func (m *Meter) Cover(more int) error {
 
 // Charging reports whether a run has begun with an account, and has not ended.
 func (m *Meter) Charging() bool { return m.account != nil }
+
+// Oversized reports whether the run was charged for much that only earlier, larger runs needed.
+func (m *Meter) Oversized() bool {
+	const worthFreeing = 32 << 20
+	return m.peak > worthFreeing && m.used+m.Scratch < m.peak/4
+}
+
+// Shrink hands back all but some bytes, once the run has let go of the rest.
+func (m *Meter) Shrink(kept int) {
+	kept = min(kept, m.peak)
+	m.account.Give(m.peak - kept)
+	m.peak = kept
+}
 
 // End finishes such a run. Its results stay on the account, and the rest is left as by [Account.Leave].
 func (m *Meter) End(results, pinned int, drop func()) *Spare {

@@ -3,12 +3,14 @@ package serve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/memory"
 )
 
 const (
@@ -197,7 +199,7 @@ func (b *batcher) run(turn []part) (err error) {
 		})
 		defer forget()
 	}
-	vectors, err := b.embed(ctx, texts)
+	vectors, err := b.embedPatiently(ctx, texts)
 	if err != nil {
 		return err
 	}
@@ -207,4 +209,17 @@ func (b *batcher) run(turn []part) (err error) {
 		}
 	}
 	return nil
+}
+
+// embedPatiently waits out a passing lack of memory, which would cost a request all its earlier turns.
+func (b *batcher) embedPatiently(ctx context.Context, texts []string) ([][]float32, error) {
+	const pause, longest = 20 * time.Millisecond, 5 * time.Second
+	start := time.Now()
+	for {
+		vectors, err := b.embed(ctx, texts)
+		if !errors.Is(err, memory.ErrBusy) || ctx.Err() != nil || time.Since(start) > longest {
+			return vectors, err
+		}
+		time.Sleep(pause)
+	}
 }

@@ -17,8 +17,6 @@ import (
 const (
 	// firstRead is the room that a body starts with, whatever length it claims.
 	firstRead = 4 << 10
-	// smallBody is the size up to which an upload is taken however many others are under way.
-	smallBody = 64 << 10
 	// stallTime is how long an upload may send nothing.
 	stallTime = 10 * time.Second
 )
@@ -67,7 +65,7 @@ func (x *exchange) bodyError(err error) error {
 
 func (x *exchange) receive() ([]byte, error) {
 	u := &upload{exchange: x}
-	defer func() { x.uploading.Add(-u.count) }()
+	defer x.uploads.forget(u)
 	expected := x.r.ContentLength
 	if expected < 0 {
 		expected = x.config.MaxBody
@@ -109,25 +107,6 @@ func (x *exchange) readAll(r io.Reader, expected int64) (data []byte, err error)
 			return nil, err
 		}
 	}
-}
-
-// upload is a body on its way. Large ones may have a quarter of the server's memory
-// together, in buffers of up to twice that, so that those which stall leave room for work.
-type upload struct {
-	*exchange
-	count int64
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	left := u.config.Timeout - time.Since(u.begun)
-	_ = http.NewResponseController(u.w).SetReadDeadline(time.Now().Add(min(stallTime, left))) // a user's wrapper may have none
-	n, err := u.r.Body.Read(p)
-	u.count += int64(n)
-	all := u.uploading.Add(int64(n))
-	if u.count > smallBody && all > u.count && all > u.config.MemoryLimit/4 {
-		return n, busy("too many large bodies are on their way")
-	}
-	return n, err
 }
 
 // dropBody lets go of a body that has been decoded.

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/decodertest"
@@ -120,4 +122,22 @@ func TestStalledUploadsTurnNobodyAway(t *testing.T) {
 		clients.Wait()
 		await(t, s, "skiff_request_memory_bytes 0")
 	}
+}
+
+func TestAStalledUploadGivesWayToALargeOne(t *testing.T) {
+	const maxBody = mib
+	s := newServer(t, serve.Config{MaxBody: maxBody, MemoryLimit: 12 * maxBody})
+	web := httptest.NewServer(s)
+	defer web.Close()
+	padded := xorRequest + strings.Repeat(" ", maxBody*3/4)
+	for range 4 {
+		connection, err := net.Dial("tcp", web.Listener.Addr().String())
+		check(t, err)
+		defer connection.Close()
+		_, err = fmt.Fprintf(connection, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s",
+			infer, maxBody, padded[:maxBody*3/4-1])
+		check(t, err)
+	}
+	time.Sleep(200 * time.Millisecond) // they must have been quiet for a while
+	expect(t, call(t.Context(), s, infer, padded), 200)
 }

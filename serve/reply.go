@@ -126,6 +126,8 @@ func (x *exchange) sendEvent(data []byte) error {
 	}
 	controller := http.NewResponseController(x.w)
 	_ = controller.SetWriteDeadline(time.Now().Add(replyTime)) // a slow reader holds up a run
+	// On HTTP/2 a deadline that is left would end the stream between two events.
+	defer func() { _ = controller.SetWriteDeadline(time.Time{}) }()
 	_, err := fmt.Fprintf(x.w, "data: %s\n\n", data)
 	if err := cmp.Or(err, controller.Flush()); err != nil && !errors.Is(err, http.ErrNotSupported) {
 		return refusal(statusClientLeft, "%w", err)

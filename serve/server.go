@@ -26,9 +26,9 @@ type Server struct {
 	memory  *memory.Pool
 	origins *http.CrossOriginProtection
 
-	admitted  atomic.Int64 // requests that wait or run
-	uploading atomic.Int64 // bytes of the bodies that have not all come
-	draining  atomic.Bool
+	admitted atomic.Int64 // requests that wait or run
+	uploads  uploads
+	draining atomic.Bool
 }
 
 // New returns a server for models by name.

@@ -1,6 +1,10 @@
 package jinja
 
-import "context"
+import (
+	"context"
+
+	"github.com/skiff/skiff/internal/memory"
+)
 
 const (
 	maxSource  = 256 << 10 // bytes
@@ -39,6 +43,7 @@ type meter struct {
 	steps     int64
 	nextCheck int64
 	memory    int64
+	charged   int // to the account of ctx
 	depth     int
 }
 
@@ -88,7 +93,21 @@ func (m *meter) allocate(count, size int) {
 		exceed("the template builds more than %d MiB", MaxMemory>>20)
 	}
 	m.memory += bytes
+	m.charge()
 	m.step(int(bytes / (4 * bytesPerStep)))
+}
+
+// charge has a server's budget cover the memory, a megabyte at a time.
+func (m *meter) charge() {
+	const unit = 1 << 20
+	more := (int(m.memory) - m.charged) / unit * unit
+	if more <= 0 {
+		return
+	}
+	if err := memory.AccountOf(m.ctx).Take(more); err != nil {
+		abort(err)
+	}
+	m.charged += more
 }
 
 // release gives back what nothing can refer to any more.

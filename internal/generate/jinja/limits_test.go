@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // forever repeats a body 10^10 times.
@@ -267,5 +269,16 @@ func TestOutsideTemplatesRenderALongConversation(t *testing.T) {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
+	}
+}
+
+func TestRenderingIsChargedToItsAccount(t *testing.T) {
+	pool := memory.NewPool(8 << 20)
+	ctx := memory.WithAccount(t.Context(), pool.Open())
+	if _, err := renderSource(ctx, "{{ ('a' * 20000000) | length }}", nil); !errors.Is(err, memory.ErrTooLarge) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := renderSource(ctx, "{{ ('a' * 2000000) | length }}", nil); err != nil || pool.Held() != 0 {
+		t.Errorf("got %v, with %d bytes still held", err, pool.Held())
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/skiff/skiff/internal/memory"
 )
 
 // Template is a parsed template. It is safe for concurrent use.
@@ -77,6 +79,7 @@ type renderer struct {
 
 func (r *renderer) render(t *Template, variables map[string]any) (_ Text, err error) {
 	defer catch(&err, &r.line)
+	defer func() { memory.AccountOf(r.ctx).Give(r.charged) }()
 	r.checkContext()
 	r.variables = r.importVariables(variables)
 	out := r.newBuilder()

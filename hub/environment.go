@@ -42,7 +42,7 @@ func (c *Client) configure(s settings) error {
 	if err != nil {
 		return err
 	}
-	c.quickTimeout = min(c.askTimeout, 2*time.Second)
+	c.quickTimeout, _ = timeout("HF_HUB_ETAG_TIMEOUT", 2*time.Second) // checked above
 	c.stallTimeout, err = timeout("HF_HUB_DOWNLOAD_TIMEOUT", 30*time.Second)
 	return err
 }

@@ -119,8 +119,8 @@ func TestTimeoutVariables(t *testing.T) {
 	for value, want := range map[string][3]time.Duration{
 		"":           {2 * time.Second, 10 * time.Second, 30 * time.Second},
 		"1":          {time.Second, time.Second, time.Second},
-		"60":         {2 * time.Second, time.Minute, time.Minute},
-		"9999999999": {2 * time.Second, maxSeconds * time.Second, maxSeconds * time.Second},
+		"60":         {time.Minute, time.Minute, time.Minute},
+		"9999999999": {maxSeconds * time.Second, maxSeconds * time.Second, maxSeconds * time.Second},
 	} {
 		t.Setenv("HF_HUB_ETAG_TIMEOUT", value)
 		t.Setenv("HF_HUB_DOWNLOAD_TIMEOUT", value)

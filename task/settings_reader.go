@@ -72,10 +72,13 @@ func (s *settingsReader) read(file string, into any, required bool) {
 	}
 }
 
-// refuseAdapter takes a cache that knows of no adapter at its word. transformers
-// looks for one only if PEFT is installed, so a whole cache may not know.
+// refuseAdapter lets a model pass if the hub cannot be asked and the cache knows of no
+// adapter: transformers looks for one only if PEFT is installed, so a whole cache may not know.
 func (s *settingsReader) refuseAdapter() {
-	if _, err := s.site.Impatient().Companion(s.ctx, checkpoint.Adapter); err == nil {
+	if s.err != nil {
+		return
+	}
+	if _, err := s.site.Companion(s.ctx, checkpoint.Adapter); err == nil {
 		s.failf("%w", checkpoint.ErrAdapter)
 	}
 }

@@ -79,19 +79,6 @@ func (f *Finder) onDisk(name string) (*Site, error) {
 // String returns the name that the site was found by.
 func (s *Site) String() string { return s.name }
 
-// Impatient returns the same site for files that the caller can do without. It
-// does not wait for a hub that is down: see [hub.Client.Impatient].
-func (s *Site) Impatient() *Site {
-	twin := *s
-	if s.client != nil {
-		twin.client = s.client.Impatient()
-	}
-	if s.snapshot != nil {
-		twin.snapshot = s.snapshot.impatient()
-	}
-	return &twin
-}
-
 // Model returns a path that skiff.Load takes, having downloaded the model and
 // its external weights if need be.
 func (s *Site) Model(ctx context.Context) (string, error) {

@@ -39,17 +39,6 @@ func (f *Finder) snapshotAt(dir string) *snapshot {
 	return &snapshot{repo: found.Repo + "@" + found.Commit, client: sync.OnceValues(connect)}
 }
 
-func (s *snapshot) impatient() *snapshot {
-	connect := func() (*hub.Client, error) {
-		client, err := s.client()
-		if err != nil {
-			return nil, err
-		}
-		return client.Impatient(), nil
-	}
-	return &snapshot{repo: s.repo, client: connect}
-}
-
 // fetch returns a file that the folder dir lacks.
 func (s *snapshot) fetch(ctx context.Context, dir, file string) (string, error) {
 	folder := format.SnapshotAt(dir)

@@ -125,6 +125,7 @@ func TestFaultsAndAmbiguitiesAreNamed(t *testing.T) {
 		{"a.csv", "", "I loved it\nA waste of time\n"}:      `line 1, "I loved it", may be a header`,
 		{"a.csv", "", "apple\npear\n"}:                      "may be a header",
 		{"a.csv", "", "Customer reviews\ntext\nIt is ok\n"}: "may be a header",
+		{"a.jsonl", "text", `{"text": "\ud83d"}`}:           "half of a surrogate pair",
 		{"a.csv", "", "\n"}:                                 "no header",
 		{"a.csv", "text", "text\na,1\nb,0\n"}:               "line 2 has 2 cells, but the header has 1",
 		{"a.csv", "text", deep + "2,a, b\n"}:                "line 202 has 3 cells",

@@ -28,7 +28,7 @@ type EncodeOptions struct {
 	// plain text, such as what a user typed. Of a pair, it holds for each text.
 	Literal []Span
 	// Reserved, if set, says which other added tokens are plain text there too.
-	Reserved func(token string) bool
+	Reserved func(token string) bool `json:"-"`
 }
 
 // An Encoding is a model's input for one text or pair. It has no padding.

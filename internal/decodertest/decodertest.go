@@ -4,12 +4,12 @@ package decodertest
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
+	"unicode"
 
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -141,16 +141,24 @@ func (m *model) write(t testing.TB, settings Settings) string {
 func WriteTokenizer(t testing.TB, dir string) {
 	t.Helper()
 	vocabulary := map[string]int{}
-	for b := range 256 {
-		vocabulary[fmt.Sprintf("<0x%02X>", b)] = b
+	substitute := rune(256) // GPT-2 spells the bytes that do not print with the characters from here on
+	for b := range rune(256) {
+		spelling := b
+		if !unicode.IsPrint(b) || b == ' ' {
+			spelling = substitute
+			substitute++
+		}
+		vocabulary[string(spelling)] = int(b)
 	}
+	byteLevel := Settings{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false}
 	special := func(id int, text string) Settings {
 		return Settings{"id": id, "content": text, "special": true, "single_word": false, "lstrip": false, "rstrip": false, "normalized": false}
 	}
 	WriteJSON(t, filepath.Join(dir, "tokenizer.json"), Settings{
-		"model":        Settings{"type": "BPE", "byte_fallback": true, "vocab": vocabulary, "merges": []string{}},
-		"added_tokens": []Settings{special(End, "<end>"), special(Turn, "<turn>")},
-		"decoder":      Settings{"type": "ByteFallback"},
+		"model":         Settings{"type": "BPE", "vocab": vocabulary, "merges": []string{}},
+		"added_tokens":  []Settings{special(End, "<end>"), special(Turn, "<turn>")},
+		"pre_tokenizer": byteLevel,
+		"decoder":       byteLevel,
 	})
 	WriteJSON(t, filepath.Join(dir, "tokenizer_config.json"), Settings{"chat_template": Template, "eos_token": "<turn>"})
 }

@@ -17,7 +17,7 @@ KERNELS = (
     ("gemm64AVX512", X86, "vfmadd", ("skylake-avx512", "icelake-server")),
     ("byteGemm64AVX512VNNI", X86, "vpdpbusd", ("cascadelake", "icelake-server")),
 )
-PACKAGE = "github.com/skiff/skiff/internal/cpu/simd"
+PACKAGE = "github.com/skiff/skiff/internal/backend/cpu/simd"
 
 
 def output(*command: str, text: str = "") -> str:

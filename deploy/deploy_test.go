@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/embedtest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/embedtest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 func check(t *testing.T, err error) {

@@ -1,8 +1,8 @@
 package expr
 
 import (
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // computeNow returns results that hold their contents or a failure, and nothing

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/skiff/skiff"
 	. "github.com/skiff/skiff/expr"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/host"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -71,7 +70,7 @@ func (ex *Executor) Param(t *tensor.Tensor) *Var {
 // Set copies t, with its LoD, into an input. Another shape resizes the input.
 // An input that no operator has read yet takes on an NHWC layout.
 func (v *Var) Set(t *tensor.Tensor) error {
-	t, err := host.Tensor(t)
+	t, err := graph.HostTensor(t)
 	if err == nil {
 		err = v.writable()
 	}
@@ -110,7 +109,7 @@ func (v *Var) Update(write func(*tensor.Tensor)) error {
 		if !v.typ.Static() {
 			return fmt.Errorf("%s has open dimensions: call Resize or Set first", v.title())
 		}
-		if err := attempt(func() { old = *v.onHost(v.ex.ctx) }); err != nil {
+		if err := graph.Try(func() { old = *v.onHost(v.ex.ctx) }); err != nil {
 			return err
 		}
 		if err := v.allocate(); err != nil {
@@ -175,7 +174,7 @@ func (v *Var) fit(dims []int, lod tensor.LoD) error {
 func (v *Var) isOwn() bool { return v.ready && !v.input.shared && v.data.Remote == nil }
 
 func (v *Var) allocate() error {
-	return attempt(func() {
+	return graph.Try(func() {
 		dims, _ := graph.Numbers(v.typ.Dims)
 		v.hold(graph.NewArray(v.typ.DType, dims, v.ex.config.Budget))
 		v.input.shared = false

@@ -113,7 +113,7 @@ func refresh(targets []*Var) {
 // mistake yet, since another may be about to be resized.
 func (o *operation) reshape() {
 	var g *graph.Graph
-	err := attempt(func() { g = o.sketch((*Var).known) })
+	err := graph.Try(func() { g = o.sketch((*Var).known) })
 	for i := 0; i < len(o.out) && err == nil; i++ {
 		v := o.out[i]
 		v.typ, v.err = typeOnly(g.Outputs[i].Value), nil

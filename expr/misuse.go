@@ -26,16 +26,9 @@ func misuse(name, format string, args ...any) *tensor.Error {
 	return &tensor.Error{Op: "expr." + name, Err: fmt.Errorf(format, args...)}
 }
 
-// attempt returns the failure of work in the engine.
-func attempt(work func()) (err error) {
-	defer graph.Catch(&err)
-	work()
-	return nil
-}
-
 // must reports a failure of work in the engine as the caller's mistake.
 func must[T any](name string, work func() T) (result T) {
-	if err := attempt(func() { result = work() }); err != nil {
+	if err := graph.Try(func() { result = work() }); err != nil {
 		panic(misuse(name, "%w", err))
 	}
 	return result

@@ -9,11 +9,11 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/spelling"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/spelling"
 )
 
 // Call applies a model to inputs given by name, and returns its outputs by name.
@@ -136,7 +136,7 @@ func trace(inputs, outputs []*Var) (g *graph.Graph, err error) {
 	if _, err := Eval(context.Background(), slices.DeleteFunc(read, func(v *Var) bool { return varies[v] })...); err != nil {
 		return nil, err
 	}
-	err = attempt(func() { g = j.graph(types, (*operation).inline) })
+	err = graph.Try(func() { g = j.graph(types, (*operation).inline) })
 	return g, err
 }
 

@@ -75,7 +75,7 @@ func (v *Var) staticType() graph.Type {
 // inferStatic leaves all unknown for a recipe that needs numbers.
 func (o *operation) inferStatic() {
 	var g *graph.Graph
-	err := attempt(func() { g = o.sketch((*Var).staticType) })
+	err := graph.Try(func() { g = o.sketch((*Var).staticType) })
 	for i, v := range o.out {
 		v.static = &graph.Type{DType: v.DType(), Ranked: v.typ.Ranked, Dims: graph.Unknowns(len(v.typ.Dims))}
 		if err == nil {

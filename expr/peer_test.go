@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	. "github.com/skiff/skiff/expr" // the table reads as formulas
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/compile"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -162,7 +162,7 @@ func (ex *Executor) programFor(j *job) (*program, error) {
 }
 
 func (ex *Executor) build(p *program, j *job) error {
-	return attempt(func() {
+	return graph.Try(func() {
 		g := compile.Optimize(j.graph(p.types, (*operation).lower), ex.config.Place, ex.config.Budget)
 		plan, err := exec.NewPlan(g, ex.config)
 		graph.Check(err)

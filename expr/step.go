@@ -72,7 +72,7 @@ func (s *Step) Run(ctx context.Context) ([]*tensor.Tensor, error) {
 		if err := v.settle(); err != nil {
 			return nil, err
 		}
-		if err := attempt(func() { into[i] = v.destination() }); err != nil {
+		if err := graph.Try(func() { into[i] = v.destination() }); err != nil {
 			return nil, err
 		}
 	}

@@ -46,7 +46,7 @@ func (ex *Executor) Tune(model *skiff.Model, choose func(Weight) bool) (*Tunable
 		if !choose(Weight{w.Name, w.Node, w.Value.DType, w.Value.Meta().Shape}) {
 			continue
 		}
-		if err := attempt(func() {
+		if err := graph.Try(func() {
 			param := ex.Param(w.Value.Constant.Load(ex.config.Budget).Tensor()).Named(w.Name)
 			t.weights, t.params = append(t.weights, w.Value), append(t.params, param)
 		}); err != nil {

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/host"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -50,7 +49,7 @@ func Const(t *tensor.Tensor) *Var {
 		panic(misuse("Const", "the tensor is nil"))
 	}
 	v := &Var{layout: t.Layout(), lod: t.LoD()}
-	contents, err := host.Tensor(t)
+	contents, err := graph.HostTensor(t)
 	if err != nil {
 		typ := graph.TypeOf(t.Meta())
 		v.typ, v.err = &typ, fmt.Errorf("expr.Const: %w", err)
@@ -170,7 +169,7 @@ func (v *Var) settle() error {
 	if v.ex.config.Place.IsHost() {
 		return nil
 	}
-	return attempt(func() { v.data = v.ex.eager.Hold(&v.data) })
+	return graph.Try(func() { v.data = v.ex.eager.Hold(&v.data) })
 }
 
 // tensorOf returns a tensor that aliases some contents, and has v's layout and LoD.

@@ -9,9 +9,9 @@ package gpu
 
 import (
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/gpu"
-	"github.com/skiff/skiff/internal/gpu/driver/cuda"
-	"github.com/skiff/skiff/internal/gpu/driver/opencl"
+	"github.com/skiff/skiff/internal/backend/gpu"
+	"github.com/skiff/skiff/internal/backend/gpu/driver/cuda"
+	"github.com/skiff/skiff/internal/backend/gpu/driver/opencl"
 )
 
 // The kinds of place that this package adds. OpenCL lists GPUs before other devices.

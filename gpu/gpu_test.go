@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 func TestPlaces(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/internal/base/atomicfile"
 )
 
 // A repoCache is one repository's folder, in the Python client's layout:

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/nn"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"

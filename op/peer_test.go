@@ -18,7 +18,7 @@ import (
 	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/op"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"

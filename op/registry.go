@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/spelling"
 	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/spelling"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/spelling"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/spelling"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/internal/base/atomicfile"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/nn"
 	"github.com/skiff/skiff/optim"
 	"github.com/skiff/skiff/tensor"

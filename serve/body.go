@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/skiff/skiff/internal/decodertest"
-	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/embedtest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/serve"
 	"github.com/skiff/skiff/task"
 	"github.com/skiff/skiff/tensor"

@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 // Config sets a server's limits. The zero value of each field is its default.

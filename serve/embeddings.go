@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 // statusClientLeft is nginx's. It is only logged and counted.

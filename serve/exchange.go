@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // exchange is one request and its response.

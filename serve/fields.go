@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skiff/skiff/internal/plainjson"
+	"github.com/skiff/skiff/internal/base/plainjson"
 )
 
 // fields says what becomes of each member of a JSON object: a pointer is filled, and a

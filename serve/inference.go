@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/inference"
-	"github.com/skiff/skiff/internal/version"
+	"github.com/skiff/skiff/internal/base/version"
+	"github.com/skiff/skiff/internal/protocol/inference"
 	"github.com/skiff/skiff/tensor"
 )
 

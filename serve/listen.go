@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 const (

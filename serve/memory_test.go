@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/decodertest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
 	"github.com/skiff/skiff/serve"
 	"github.com/skiff/skiff/tensor"
 )

@@ -10,10 +10,10 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/locate"
+	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/decodertest"
-	"github.com/skiff/skiff/internal/embedtest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/embedtest"
 	"github.com/skiff/skiff/serve"
 )
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/decodertest"
-	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/embedtest"
 	"github.com/skiff/skiff/serve"
 	"github.com/skiff/skiff/task"
 	"github.com/skiff/skiff/tensor"

@@ -18,8 +18,8 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/testing/ptest"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
+	"github.com/skiff/skiff/internal/testing/embedtest"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/ocrtest"
+	"github.com/skiff/skiff/internal/testing/ocrtest"
 )
 
 func TestCharactersAsPeopleSaveThem(t *testing.T) {

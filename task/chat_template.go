@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/generate/jinja"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tokenizer"
 )
 

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/skiff/skiff/internal/decodertest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
 )
 
 // The test model has a token for each byte, so a prompt's length tells which special tokens it had.

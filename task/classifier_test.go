@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/skiff/skiff/internal/parallel"
-	"github.com/skiff/skiff/internal/textline"
+	"github.com/skiff/skiff/internal/base/parallel"
+	"github.com/skiff/skiff/internal/media/textline"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/embedtest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/decodertest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
 )
 
 func configured(t *testing.T, config decodertest.Settings) *Generator {

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/decodertest"
 	"github.com/skiff/skiff/internal/locate"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/decodertest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
 )
 
 func openGenerator(t *testing.T, model string, settings ...Option) *Generator {

@@ -5,7 +5,7 @@ import (
 	"image"
 	"iter"
 
-	"github.com/skiff/skiff/internal/picture/imagefile"
+	"github.com/skiff/skiff/internal/media/picture/imagefile"
 )
 
 // DecodeImage decodes a PNG, JPEG, GIF, WebP, BMP, TIFF or PNM file of up to 2²⁷

@@ -11,7 +11,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/locate"
-	"github.com/skiff/skiff/internal/picture"
+	"github.com/skiff/skiff/internal/media/picture"
 	"github.com/skiff/skiff/tensor"
 )
 

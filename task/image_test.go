@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	tiff "github.com/skiff/skiff/internal/picture/tifftest"
+	tiff "github.com/skiff/skiff/internal/media/picture/tifftest"
 )
 
 func TestNoPageIsLost(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/locate"
-	"github.com/skiff/skiff/internal/textline"
+	"github.com/skiff/skiff/internal/media/textline"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/locate"
-	"github.com/skiff/skiff/internal/picture"
-	"github.com/skiff/skiff/internal/textline"
+	"github.com/skiff/skiff/internal/media/picture"
+	"github.com/skiff/skiff/internal/media/textline"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/ocrtest"
+	"github.com/skiff/skiff/internal/testing/ocrtest"
 )
 
 func openOCR(t *testing.T, models OCRModels, settings ...Option) *OCR {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skiff/skiff/internal/textline"
+	"github.com/skiff/skiff/internal/media/textline"
 	"github.com/skiff/skiff/tensor"
 )
 

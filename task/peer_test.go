@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 const sentenceTransformers = `

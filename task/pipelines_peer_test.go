@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
 	"github.com/skiff/skiff/internal/locate"
-	"github.com/skiff/skiff/internal/picture"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/media/picture"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensorfile"
 )
 

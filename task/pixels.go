@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"image"
 
-	"github.com/skiff/skiff/internal/picture"
+	"github.com/skiff/skiff/internal/media/picture"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skiff/skiff/internal/picture"
+	"github.com/skiff/skiff/internal/media/picture"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/picture"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/media/picture"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 func TestProcessorSettingsAreApplied(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skiff/skiff/internal/textline"
+	"github.com/skiff/skiff/internal/media/textline"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/skiff/skiff/internal/textline"
+	"github.com/skiff/skiff/internal/media/textline"
 )
 
 const (

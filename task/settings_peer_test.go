@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/internal/locate"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tokenizer"
 )
 

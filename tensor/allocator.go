@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 // Allocator supplies host memory. It must be safe for concurrent use.

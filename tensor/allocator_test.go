@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 func bytesMeta(n int) Meta { return Meta{DType: Uint8, Shape: ShapeOf(n)} }

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 // lease is memory that has an owner to go back to. Views share one.

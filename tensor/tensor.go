@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 // Tensor is a dense, row-major array. Any number of goroutines may read one.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 func same[T any](t *testing.T, got, want T) {

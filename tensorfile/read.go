@@ -8,9 +8,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format/safetensors"
 	"github.com/skiff/skiff/internal/format/sniff"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 

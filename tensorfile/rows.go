@@ -8,8 +8,8 @@ import (
 	"math"
 	"os"
 
-	"github.com/skiff/skiff/internal/atomicfile"
-	"github.com/skiff/skiff/internal/host"
+	"github.com/skiff/skiff/internal/base/atomicfile"
+	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -60,7 +60,7 @@ type rowWriter struct {
 }
 
 func (w *rowWriter) add(rows *tensor.Tensor) error {
-	rows, err := host.Tensor(rows)
+	rows, err := graph.HostTensor(rows)
 	if err != nil {
 		return err
 	}

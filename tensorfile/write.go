@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/skiff/skiff/internal/atomicfile"
-	"github.com/skiff/skiff/internal/host"
+	"github.com/skiff/skiff/internal/base/atomicfile"
+	"github.com/skiff/skiff/internal/graph"
 )
 
 var encoders = map[Format]func(io.Writer, *File) error{
@@ -55,7 +55,7 @@ func Encode(w io.Writer, format Format, f *File) error {
 		if !single && (!utf8.ValidString(name) || strings.Contains(name, "\x00")) {
 			return fmt.Errorf("the name %q is not text", name)
 		}
-		t, err := host.Tensor(named.Tensor)
+		t, err := graph.HostTensor(named.Tensor)
 		if err != nil {
 			return fmt.Errorf("tensor %q: %w", name, err)
 		}

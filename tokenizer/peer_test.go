@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 var fragments = append(strings.Fields(`

@@ -16,7 +16,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/measure"
+	"github.com/skiff/skiff/internal/tools/measure"
 	"github.com/skiff/skiff/nn"
 	"github.com/skiff/skiff/optim"
 	"github.com/skiff/skiff/tensor"

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	tables "github.com/skiff/skiff/internal/table"
+	tables "github.com/skiff/skiff/internal/format/table"
 )
 
 // These include kinds that cannot be read, so that a file's name is never taken for a sentence.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/embedtest"
+	"github.com/skiff/skiff/internal/testing/embedtest"
 )
 
 func wantUsageError(t *testing.T, line, want string) {

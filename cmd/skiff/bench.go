@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/atomicfile"
-	"github.com/skiff/skiff/internal/measure"
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/atomicfile"
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/tools/measure"
 	"github.com/skiff/skiff/tensor"
 )
 

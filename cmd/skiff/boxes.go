@@ -7,7 +7,7 @@ import (
 	"image/png"
 	"io"
 
-	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/internal/base/atomicfile"
 	"github.com/skiff/skiff/task"
 )
 

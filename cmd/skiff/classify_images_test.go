@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
-	tiff "github.com/skiff/skiff/internal/picture/tifftest"
+	tiff "github.com/skiff/skiff/internal/media/picture/tifftest"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
 )
 
 func TestClassifyEveryPage(t *testing.T) {

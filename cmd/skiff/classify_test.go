@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
 )
 
 func TestClassifyTexts(t *testing.T) {

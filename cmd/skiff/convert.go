@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/onnxout"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 type convertCommand struct{ output string }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
 )
 
 // gpuKinds repeats package gpu's names, since the default build must not import it.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/embedtest"
+	"github.com/skiff/skiff/internal/testing/embedtest"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )

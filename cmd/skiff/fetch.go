@@ -9,8 +9,8 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/internal/locate"
+	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
 )
 

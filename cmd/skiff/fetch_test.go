@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/embedtest"
-	"github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/checkpointtest"
+	"github.com/skiff/skiff/internal/testing/embedtest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

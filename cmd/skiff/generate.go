@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/describe"
-	"github.com/skiff/skiff/internal/plainjson"
+	"github.com/skiff/skiff/internal/base/plainjson"
+	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/decodertest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
 )
 
 func TestGenerate(t *testing.T) {

@@ -9,9 +9,10 @@ import (
 	"iter"
 	"os"
 
-	"github.com/skiff/skiff/internal/describe"
-	"github.com/skiff/skiff/internal/picture/imagefile"
 	"github.com/spf13/cobra"
+
+	"github.com/skiff/skiff/internal/media/picture/imagefile"
+	"github.com/skiff/skiff/internal/tools/describe"
 )
 
 // largestImageFile holds the most pixels allowed at eight bytes each, and headers.

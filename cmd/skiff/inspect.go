@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/tools/describe"
 )
 
 type inspectCommand struct {

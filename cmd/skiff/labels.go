@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
 )
 

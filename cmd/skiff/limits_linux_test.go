@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	. "github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
-	"github.com/skiff/skiff/internal/measure"
+	"github.com/skiff/skiff/internal/tools/measure"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )

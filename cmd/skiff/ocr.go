@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
 )
 

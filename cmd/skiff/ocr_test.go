@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/ocrtest"
-	tiff "github.com/skiff/skiff/internal/picture/tifftest"
+	tiff "github.com/skiff/skiff/internal/media/picture/tifftest"
+	"github.com/skiff/skiff/internal/testing/ocrtest"
 )
 
 const tinyOCR = "ocr --det det.onnx --rec rec.onnx "

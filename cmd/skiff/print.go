@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/internal/tools/describe"
 )
 
 // table aligns columns. Its cells may hold anything that a model's file does.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
 )
 
 // chance is the probability that tiny.Critic gives to good.

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/describe"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
-	"github.com/skiff/skiff/internal/memory"
-	"github.com/skiff/skiff/internal/valuejson"
+	"github.com/skiff/skiff/internal/protocol/valuejson"
+	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skiff/skiff/internal/lines"
-	tables "github.com/skiff/skiff/internal/table"
+	"github.com/skiff/skiff/internal/base/lines"
+	tables "github.com/skiff/skiff/internal/format/table"
 )
 
 // chunkBytes bounds the memory of a chunk of long texts.

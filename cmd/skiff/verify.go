@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skiff/skiff/internal/describe"
 	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/verify"
+	"github.com/skiff/skiff/internal/tools/describe"
+	"github.com/skiff/skiff/internal/tools/verify"
 )
 
 type verifyCommand struct {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skiff/skiff/internal/cpu/simd"
-	"github.com/skiff/skiff/internal/version"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/base/version"
 )
 
 func newVersion() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 func check(t *testing.T, err error) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 // peer prints the classes that ONNX Runtime gives to texts that the data lacks.

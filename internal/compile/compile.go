@@ -4,8 +4,8 @@ package compile
 
 import (
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 )
 
@@ -85,26 +85,12 @@ func one(v value) []value {
 	return []value{v}
 }
 
-// attempt reports whether try succeeded. What fails ahead of time is left for a
-// run to report, since no run may ever reach it.
-func attempt(try func()) bool {
-	var err error
-	func() {
-		defer graph.Catch(&err)
-		try()
-	}()
-	if _, bug := err.(*graph.PanicError); bug { //nolint:errorlint // Catch does not wrap
-		graph.Check(err)
-	}
-	return err == nil
-}
-
 func (c *compiler) optimizeBodies(g *graph.Graph) *graph.Graph {
 	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) (out []value) {
 		if nested, ok := n.Op.(ops.Nested); ok {
 			bodies := nested.Bodies()
 			for i := range bodies {
-				attempt(func() { bodies[i] = c.optimize(bodies[i]) })
+				graph.Succeeds(func() { bodies[i] = c.optimize(bodies[i]) })
 			}
 			out = b.Node(nested.WithBodies(bodies), w.Values(n.In)...)
 		}

@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/compile"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/parity"
+	"github.com/skiff/skiff/internal/testing/parity"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -102,7 +102,7 @@ func (c *compiler) foldConstants(_ *ops.Builder, n *graph.Node) (out []value) {
 	if !ops.Foldable(n.Op) || slices.ContainsFunc(n.In, func(v value) bool { return v.Constant == nil }) {
 		return nil
 	}
-	attempt(func() { out = c.evaluate(n) })
+	graph.Succeeds(func() { out = c.evaluate(n) })
 	return out
 }
 

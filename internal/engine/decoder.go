@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 )
 

@@ -3,8 +3,8 @@ package engine
 import (
 	"sync/atomic"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // filler stands in for an input that is left out and is then full of one number,

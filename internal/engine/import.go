@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/checkpoint"
 	"github.com/skiff/skiff/internal/format/mnn"
 	"github.com/skiff/skiff/internal/format/onnx"
 	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/format/sniff"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // importer reads the model in file, which has a name in folder.

@@ -8,8 +8,8 @@ import (
 	"runtime"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/exec"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // maxThreads is far more than any machine gains from.

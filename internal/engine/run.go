@@ -8,11 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/host"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -31,7 +30,7 @@ type Request[V any] struct {
 
 // FromTensor is the Convert of inputs that are tensors.
 func FromTensor(dst *graph.Array, t *tensor.Tensor, _ *graph.Type) error {
-	t, err := host.Tensor(t)
+	t, err := graph.HostTensor(t)
 	if err == nil {
 		dst.Alias(t)
 	}

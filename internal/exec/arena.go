@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // never is later than every step.

@@ -3,8 +3,8 @@ package exec
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // A run's budget covers its arena, its new outputs, the memory that steps make for

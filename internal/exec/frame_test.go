@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

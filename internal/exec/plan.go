@@ -11,11 +11,11 @@ import (
 	"sync"
 
 	"github.com/skiff/skiff/device"
-	_ "github.com/skiff/skiff/internal/cpu" // registers the tuned kernels
+	_ "github.com/skiff/skiff/internal/backend/cpu" // registers the tuned kernels
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/parallel"
 )
 
 // Config says where and how a plan runs.

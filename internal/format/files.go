@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 // keptSize is the size up to which a file is read once and kept, so that a

@@ -72,8 +72,8 @@ func Choose(b *ops.Builder, condition *graph.Value, then, otherwise Branch) []*g
 		return otherwise(nil)
 	}
 	c := &Closure{}
-	yes, yesErr := attempt(c, then)
-	no, noErr := attempt(c, otherwise)
+	yes, yesErr := tryBranch(c, then)
+	no, noErr := tryBranch(c, otherwise)
 	switch {
 	case yesErr != nil && noErr != nil:
 		graph.Check(yesErr)
@@ -86,11 +86,9 @@ func Choose(b *ops.Builder, condition *graph.Value, then, otherwise Branch) []*g
 	return b.Node(op, slices.Concat([]value{condition}, c.outer)...)
 }
 
-func attempt(c *Closure, build Branch) (results []value, err error) {
-	func() {
-		defer graph.Catch(&err)
-		results = build(c)
-	}()
+// tryBranch returns the failure of a branch that does not fit the shapes at hand.
+func tryBranch(c *Closure, build Branch) (results []value, err error) {
+	err = graph.Try(func() { results = build(c) })
 	if errors.As(err, new(refusal)) || errors.As(err, new(*graph.PanicError)) {
 		graph.Check(err)
 	}

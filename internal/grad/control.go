@@ -3,6 +3,7 @@ package grad
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -16,7 +17,7 @@ func init() {
 	rule(func(d *node, op ops.Custom) {
 		switch {
 		case op.Definition.Gradient != nil:
-			for i, gradient := range op.Gradient(d.in, d.out, each(ops.Sequence(len(d.out)), d.gradient)) {
+			for i, gradient := range op.Gradient(d.in, d.out, generic.Map(ops.Sequence(len(d.out)), d.gradient)) {
 				d.give(i, func() value { return gradient })
 			}
 		case op.Definition.Expand != nil:
@@ -38,8 +39,8 @@ func branch(d *node, op ops.If) {
 	d.needTensors()
 	backward := func(body *graph.Graph) format.Branch {
 		return func(c *format.Closure) (results []value) {
-			in := each(d.in[1:], c.Capture)
-			for i, gradient := range Through(d.Builder, in, d.wanted[1:], each(d.given, c.Capture), func(in []value) []value { return graph.Inline(body, in) }) {
+			in := generic.Map(d.in[1:], c.Capture)
+			for i, gradient := range Through(d.Builder, in, d.wanted[1:], generic.Map(d.given, c.Capture), func(in []value) []value { return graph.Inline(body, in) }) {
 				if d.wanted[1+i] {
 					results = append(results, d.orZeros(gradient, in[i]))
 				}
@@ -94,15 +95,15 @@ func loop(d *node, op ops.Loop) {
 		}
 	}
 	found := d.repeat(trips, initial, func(c *format.Closure, trip value, gradients []value) []value {
-		trip = d.Sub(d.Sub(c.Capture(trips), trip), integer(1))
+		trip = d.Sub(d.Sub(c.Capture(trips), trip), ops.Int(1))
 		now := func(stack value) value {
 			if stack == nil {
 				return nil
 			}
 			return d.Op(ops.Gather{}, c.Capture(stack), trip)
 		}
-		in := slices.Concat([]value{trip, ops.Scalar(tensor.Bool, 1)}, each(states, now), each(d.in[2+op.Carried:], c.Capture))
-		return d.undoTrip(op, in, carried, sliced, gradients, each(d.given[op.Carried:], now))
+		in := slices.Concat([]value{trip, ops.Scalar(tensor.Bool, 1)}, generic.Map(states, now), generic.Map(d.in[2+op.Carried:], c.Capture))
+		return d.undoTrip(op, in, carried, sliced, gradients, generic.Map(d.given[op.Carried:], now))
 	})
 	for at, i := range carried {
 		d.give(i, func() value { return d.shaped(found[at], d.in[i]) })
@@ -124,7 +125,7 @@ func takesOneSlice(n *graph.Node) bool {
 // and the gradient of each slice that this one read.
 func (d *node) undoTrip(op ops.Loop, in []value, carried, sliced []int, gradients, ofStacked []value) (results []value) {
 	var inlined graph.Rewriter
-	out := inlined.Inline(op.Body, each(in, func(v value) value { return d.Op(ops.Identity{}, v) }))
+	out := inlined.Inline(op.Body, generic.Map(in, func(v value) value { return d.Op(ops.Identity{}, v) }))
 	given := slices.Concat(make([]value, 1+op.Carried), ofStacked)
 	var wanted, places []value
 	for at, i := range carried {

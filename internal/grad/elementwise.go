@@ -15,14 +15,14 @@ func init() {
 	rule(binary)
 	rule(func(d *node, _ ops.Where) {
 		g := d.given[0]
-		d.giveBroadcast(1, func() value { return d.Where(d.in[0], g, like(g, 0)) })
-		d.giveBroadcast(2, func() value { return d.Where(d.in[0], like(g, 0), g) })
+		d.giveBroadcast(1, func() value { return d.Where(d.in[0], g, ops.Like(g, 0)) })
+		d.giveBroadcast(2, func() value { return d.Where(d.in[0], ops.Like(g, 0), g) })
 	})
 	rule(func(d *node, _ ops.Cast) { d.found[0] = d.Cast(d.given[0], d.in[0].DType) })
 	rule(func(d *node, _ ops.Dequantize) {
 		x, scale, zero := d.in[0], d.in[1], d.in[2]
 		d.forbid(0, "its codes")
-		d.giveBroadcast(1, func() value { return d.Mul(d.given[0], d.Op(ops.Dequantize{}, x, like(scale, 1), zero)) })
+		d.giveBroadcast(1, func() value { return d.Mul(d.given[0], d.Op(ops.Dequantize{}, x, ops.Like(scale, 1), zero)) })
 		d.giveBroadcast(2, func() value { return d.Cast(d.Mul(d.given[0], d.Apply(ops.Neg, scale)), zero.DType) })
 	})
 }
@@ -33,12 +33,12 @@ func (d *node) slope(op ops.Unary, x, y value) value {
 	of, inverse := d.Apply, func(v value) value { return d.Apply(ops.Reciprocal, v) }
 	// quadratic is times·v² + plus.
 	quadratic := func(v value, times, plus float64) value { return d.affine(of(ops.Square, v), times, plus) }
-	above := func(v value, limit float64) value { return d.indicator(ops.Less, like(v, limit), v) }
+	above := func(v value, limit float64) value { return d.indicator(ops.Less, ops.Like(v, limit), v) }
 	between := func(v value, low, high float64) value {
 		if math.IsInf(high, 1) {
 			return above(v, low)
 		}
-		return d.Mul(above(v, low), d.indicator(ops.Less, v, like(v, high)))
+		return d.Mul(above(v, low), d.indicator(ops.Less, v, ops.Like(v, high)))
 	}
 	// gated is the slope of x·sigmoid(u), given x times the slope of u.
 	gated := func(u, stretch value) value {
@@ -47,21 +47,21 @@ func (d *node) slope(op ops.Unary, x, y value) value {
 	}
 	switch op.Fn {
 	case ops.Same:
-		return like(x, 1)
+		return ops.Like(x, 1)
 	case ops.Neg:
-		return like(x, -1)
+		return ops.Like(x, -1)
 	case ops.Affine:
-		return like(x, op.Alpha)
+		return ops.Like(x, op.Alpha)
 	case ops.Sign, ops.Floor, ops.Ceil, ops.Round:
 		return nil
 	case ops.Abs:
-		return d.Sub(above(x, 0), d.indicator(ops.Less, x, like(x, 0)))
+		return d.Sub(above(x, 0), d.indicator(ops.Less, x, ops.Like(x, 0)))
 	case ops.Square:
 		return d.Scale(x, 2)
 	case ops.Reciprocal:
 		return quadratic(y, -1, 0)
 	case ops.Sqrt:
-		return d.Div(like(y, 0.5), y)
+		return d.Div(ops.Like(y, 0.5), y)
 	case ops.Exp:
 		return y
 	case ops.Log:
@@ -77,7 +77,7 @@ func (d *node) slope(op ops.Unary, x, y value) value {
 	case ops.Asin:
 		return inverse(of(ops.Sqrt, quadratic(x, -1, 1)))
 	case ops.Acos:
-		return d.Div(like(x, -1), of(ops.Sqrt, quadratic(x, -1, 1)))
+		return d.Div(ops.Like(x, -1), of(ops.Sqrt, quadratic(x, -1, 1)))
 	case ops.Atan:
 		return inverse(quadratic(x, 1, 1))
 	case ops.Sinh:
@@ -115,7 +115,7 @@ func (d *node) slope(op ops.Unary, x, y value) value {
 	case ops.ThresholdedRelu:
 		return above(x, op.Alpha)
 	case ops.Elu:
-		return d.Where(d.Op(ops.Less, like(x, 0), x), like(x, 1), d.affine(y, 1, op.Alpha))
+		return d.Where(d.Op(ops.Less, ops.Like(x, 0), x), ops.Like(x, 1), d.affine(y, 1, op.Alpha))
 	case ops.ScaledTanh:
 		return quadratic(of(ops.Tanh, d.Scale(x, op.Beta)), -op.Alpha*op.Beta, op.Alpha*op.Beta)
 	case ops.HardSigmoid:
@@ -151,7 +151,7 @@ func binary(d *node, op ops.Binary) {
 			return d.Mul(d.Mul(g, b), d.Op(ops.Pow, a, d.lessOne(b)))
 		}
 		right = func() value {
-			return d.Mul(d.Mul(g, y), d.Apply(ops.Log, d.Add(a, d.indicator(ops.Equal, a, like(a, 0)))))
+			return d.Mul(d.Mul(g, y), d.Apply(ops.Log, d.Add(a, d.indicator(ops.Equal, a, ops.Like(a, 0)))))
 		}
 	case ops.Max, ops.Min:
 		// A tie is shared.
@@ -164,8 +164,8 @@ func binary(d *node, op ops.Binary) {
 		}
 		left, right = func() value { return share(a, b) }, func() value { return share(b, a) }
 	case ops.PRelu:
-		left = func() value { return d.Where(d.Op(ops.Less, like(a, 0), a), g, d.Mul(g, b)) }
-		right = func() value { return d.Mul(g, d.Op(ops.Min, a, like(a, 0))) }
+		left = func() value { return d.Where(d.Op(ops.Less, ops.Like(a, 0), a), g, d.Mul(g, b)) }
+		right = func() value { return d.Mul(g, d.Op(ops.Min, a, ops.Like(a, 0))) }
 	default:
 		refuse(op)
 	}
@@ -175,5 +175,5 @@ func binary(d *node, op ops.Binary) {
 
 // lessOne is an exponent less one, but 0 for 0, whose derivative must stay finite.
 func (d *node) lessOne(exponent value) value {
-	return d.Sub(exponent, d.indicator(ops.NotEqual, exponent, like(exponent, 0)))
+	return d.Sub(exponent, d.indicator(ops.NotEqual, exponent, ops.Like(exponent, 0)))
 }

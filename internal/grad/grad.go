@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -37,15 +38,15 @@ func Pull(results, gradients, wanted, fixed []value) []value {
 		add(&ops.Builder{}, v, gradients[i])
 	}
 	for _, n := range slices.Backward(nodes) {
-		d := &node{Builder: &ops.Builder{Origin: origin(n)}, op: n.Op, in: n.In, out: n.Out, wanted: each(n.In, func(v value) bool { return varies[v] })}
-		d.given = each(n.Out, func(v value) value { return totals[v] })
+		d := &node{Builder: &ops.Builder{Origin: origin(n)}, op: n.Op, in: n.In, out: n.Out, wanted: generic.Map(n.In, func(v value) bool { return varies[v] })}
+		d.given = generic.Map(n.Out, func(v value) value { return totals[v] })
 		if slices.ContainsFunc(d.given, func(v value) bool { return v != nil }) && slices.Contains(d.wanted, true) {
 			for i, gradient := range d.pull() {
 				add(d.Builder, n.In[i], gradient)
 			}
 		}
 	}
-	return each(wanted, func(v value) value {
+	return generic.Map(wanted, func(v value) value {
 		total := totals[v]
 		delete(totals, v) // of a value that is listed twice, the first has it all
 		return total

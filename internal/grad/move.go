@@ -3,6 +3,7 @@ package grad
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -24,10 +25,10 @@ func init() {
 	})
 	rule(func(d *node, _ ops.Expand) { d.found[0] = d.sumTo(d.given[0], d.in[0]) })
 	rule(func(d *node, op ops.Split) {
-		d.found[0] = d.Concat(op.Axis, each(ops.Sequence(len(d.out)), d.gradient)...)
+		d.found[0] = d.Concat(op.Axis, generic.Map(ops.Sequence(len(d.out)), d.gradient)...)
 	})
 	rule(func(d *node, op ops.Concat) {
-		lengths := d.Concat(0, each(d.in, func(v value) value { return d.Dim(v, op.Axis) })...)
+		lengths := d.Concat(0, generic.Map(d.in, func(v value) value { return d.Dim(v, op.Axis) })...)
 		for i, part := range d.Node(ops.Split{Axis: op.Axis, Parts: len(d.in)}, d.given[0], lengths) {
 			d.give(i, func() value { return d.shaped(part, d.in[i]) })
 		}
@@ -52,15 +53,15 @@ func relabel[T graph.Op](d *node, _ T) { d.found[0] = d.shaped(d.given[0], d.in[
 // byPlaces differentiates an operator that only copies elements from some inputs.
 // Applied to the elements' positions, the operator says where each came from.
 func (d *node) byPlaces(sources ...int) {
-	in, start := slices.Clone(d.in), integer(0)
+	in, start := slices.Clone(d.in), ops.Int(0)
 	var sizes []value
 	for _, i := range sources {
 		end := d.Add(start, d.count(in[i]))
 		sizes = append(sizes, d.Reshape(d.count(in[i]), 1))
-		in[i], start = d.shaped(d.Op(ops.Range{}, start, end, integer(1)), in[i]), end
+		in[i], start = d.shaped(d.Op(ops.Range{}, start, end, ops.Int(1)), in[i]), end
 	}
 	g := d.given[0]
-	zeros := d.Op(ops.Expand{}, like(g, 0), d.Reshape(start, 1))
+	zeros := d.Op(ops.Expand{}, ops.Like(g, 0), d.Reshape(start, 1))
 	sums := d.Op(ops.ScatterElements{Scattering: adding}, zeros, d.Reshape(d.Op(d.op, in...), -1), d.Reshape(g, -1))
 	for at, part := range d.Node(ops.Split{Parts: len(sources)}, sums, d.Concat(0, sizes...)) {
 		d.give(sources[at], func() value { return d.shaped(part, d.in[sources[at]]) })
@@ -79,7 +80,7 @@ func slice(d *node, _ ops.Slice) {
 	starts = d.Where(d.Op(ops.Less, starts, zero), d.Add(starts, whole), starts)
 	before := d.Op(ops.Min, d.Op(ops.Max, starts, zero), whole)
 	amounts := d.Concat(0, before, d.Sub(d.Sub(whole, before), along(d.out[0])))
-	d.found[0] = d.shaped(d.Op(ops.Pad{}, d.given[0], amounts, like(x, 0), axes), x)
+	d.found[0] = d.shaped(d.Op(ops.Pad{}, d.given[0], amounts, ops.Like(x, 0), axes), x)
 }
 
 func pad(d *node, op ops.Pad) {
@@ -87,7 +88,7 @@ func pad(d *node, op ops.Pad) {
 		d.byPlaces(0, 2)
 		return
 	}
-	in := append([]value{d.given[0], d.Apply(ops.Neg, d.in[1]), like(d.in[0], 0)}, d.in[3:]...)
+	in := append([]value{d.given[0], d.Apply(ops.Neg, d.in[1]), ops.Like(d.in[0], 0)}, d.in[3:]...)
 	d.found[0] = d.shaped(d.Op(op, in...), d.in[0])
 }
 
@@ -97,7 +98,7 @@ func gather(d *node, op ops.Gather) {
 	axis, shape := graph.Axis(op.Axis, rank(x)), d.Shape(x)
 	before, after, count := d.Slice(shape, 0, 0, axis), d.Slice(shape, 0, axis+1, x.Rank()), d.Reshape(d.count(indices), 1)
 	slices := d.MoveAxis(d.ReshapeTo(d.given[0], before, count, after), x.Rank(), axis, 0)
-	zeros := d.Op(ops.Expand{}, like(x, 0), d.Concat(0, d.Dim(x, axis), before, after))
+	zeros := d.Op(ops.Expand{}, ops.Like(x, 0), d.Concat(0, d.Dim(x, axis), before, after))
 	places := d.ReshapeTo(indices, count, ops.Ints(1))
 	d.found[0] = d.MoveAxis(d.Op(ops.ScatterND{Scattering: adding}, zeros, places, slices), x.Rank(), 0, axis)
 }
@@ -120,7 +121,7 @@ func (d *node) scatter(how ops.Scattering, reading, adding graph.Op) {
 		d.give(0, func() value { return d.Op(d.op, g, indices, updates) })
 		d.give(2, func() value {
 			// The product of the others, as for a reduction.
-			zeros := d.indicator(ops.Equal, updates, like(x, 0))
+			zeros := d.indicator(ops.Equal, updates, ops.Like(x, 0))
 			safe := d.Add(updates, zeros)
 			alone := d.indicator(ops.Equal, read(d.Op(adding, Zeros(d.Builder, x), indices, zeros)), zeros)
 			return d.Mul(alone, d.Div(read(d.Mul(g, d.Op(d.op, x, indices, safe))), safe))

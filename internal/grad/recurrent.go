@@ -1,6 +1,7 @@
 package grad
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -9,15 +10,15 @@ import (
 func (d *node) recur(op ops.Recurrent, in []value) []value {
 	steps, states := d.Squeeze(d.Dim(in[0], 0), 0), len(d.out)-1
 	out := d.repeat(steps, in[3:][:states], func(c *format.Closure, at value, old []value) []value {
-		in := each(in, c.Capture)
+		in := generic.Map(in, c.Capture)
 		if op.Reverse {
-			at = d.Sub(d.Sub(c.Capture(steps), at), integer(1))
+			at = d.Sub(d.Sub(c.Capture(steps), at), ops.Int(1))
 		}
 		next := d.cell(op, d.Op(ops.Gather{}, in[0], at), in, old)
 		y := next[0]
 		if op.Lengths {
 			within := d.Unsqueeze(d.Op(ops.Less, at, d.Cast(in[len(in)-1], at.DType)), 1)
-			y = d.Where(within, y, like(y, 0))
+			y = d.Where(within, y, ops.Like(y, 0))
 			for i := range next {
 				next[i] = d.Where(within, next[i], old[i])
 			}

@@ -16,7 +16,7 @@ func init() {
 		total := func(v, like value) value { return d.shaped(d.Op(ops.Reduce{Fn: ops.Sum}, v), like) }
 		d.give(0, func() value { return total(g, d.in[0]) })
 		d.give(2, func() value {
-			return total(d.Mul(g, d.Cast(d.Op(ops.Range{}, integer(0), d.count(g), integer(1)), g.DType)), d.in[2])
+			return total(d.Mul(g, d.Cast(d.Op(ops.Range{}, ops.Int(0), d.count(g), ops.Int(1)), g.DType)), d.in[2])
 		})
 	})
 	rule(func(d *node, op ops.Softmax) {
@@ -44,7 +44,7 @@ func reduce(d *node, op ops.Reduce) {
 	switch op.Fn {
 	case ops.Sum:
 	case ops.Mean:
-		folded := d.Div(d.count(x), d.Op(ops.Max, d.count(y), integer(1)))
+		folded := d.Div(d.count(x), d.Op(ops.Max, d.count(y), ops.Int(1)))
 		wide := x.DType
 		if wide.Bits() < 32 { // a half float cannot hold a large count
 			wide = tensor.Float32
@@ -52,7 +52,7 @@ func reduce(d *node, op ops.Reduce) {
 		g = d.Cast(d.Div(d.Cast(g, wide), d.Cast(folded, wide)), x.DType)
 	case ops.Product:
 		// Each element's slope is the product of the others, which is 0 if any of them is.
-		zeros := d.indicator(ops.Equal, x, like(x, 0))
+		zeros := d.indicator(ops.Equal, x, ops.Like(x, 0))
 		safe := d.Add(x, zeros)
 		g = d.Mul(d.indicator(ops.Equal, fold(ops.Sum, zeros), zeros), d.Div(d.Mul(g, fold(ops.Product, safe)), safe))
 	default: // ties share

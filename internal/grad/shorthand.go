@@ -3,7 +3,6 @@ package grad
 import (
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 // sumTo undoes the broadcasting of like to the shape of v.
@@ -70,10 +69,6 @@ func rank(v value) int {
 	return v.Rank()
 }
 
-func like(v value, x float64) value { return ops.Scalar(v.DType, x) }
-
-func integer(x int) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
-
 // plus adds two terms, of which either may be nil.
 func plus(b *ops.Builder, x, y value) value {
 	switch {
@@ -83,12 +78,4 @@ func plus(b *ops.Builder, x, y value) value {
 		return x
 	}
 	return b.Add(x, y)
-}
-
-func each[T, U any](list []T, f func(T) U) []U {
-	mapped := make([]U, len(list))
-	for i, item := range list {
-		mapped[i] = f(item)
-	}
-	return mapped
 }

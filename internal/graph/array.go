@@ -4,7 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/tensor"
 )
 

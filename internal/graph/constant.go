@@ -1,7 +1,7 @@
 package graph
 
 import (
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -3,7 +3,7 @@ package graph
 import (
 	"math"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -1,11 +1,12 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 // failure carries an error up to the nearest Catch.
@@ -29,6 +30,23 @@ func Catch(err *error) {
 	if r := recover(); r != nil {
 		*err = asError(r)
 	}
+}
+
+// Try returns what [Catch] makes of the failure of some work, or nil.
+func Try(work func()) (err error) {
+	defer Catch(&err)
+	work()
+	return nil
+}
+
+// Succeeds reports whether some work ends without a failure. It is for what may be
+// left undone, or left for a run to report. A [*PanicError] is passed on.
+func Succeeds(work func()) bool {
+	err := Try(work)
+	if _, isBug := errors.AsType[*PanicError](err); isBug {
+		Check(err)
+	}
+	return err == nil
 }
 
 // Blame, when deferred, puts the name of a culprit before a failure, unless it is

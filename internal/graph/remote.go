@@ -2,9 +2,10 @@ package graph
 
 import (
 	"context"
+	"errors"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -58,4 +59,16 @@ func (a *Array) OnHost(ctx context.Context, budget memory.Budget) *Array {
 	copied := NewArray(a.DType, a.Dims, budget)
 	Check(tensor.Copy(ctx, copied.Tensor(), a.Remote.Owner))
 	return &copied
+}
+
+// HostTensor returns t if it is in host memory, and otherwise a copy that is. A nil
+// or released tensor is an error.
+func HostTensor(t *tensor.Tensor) (*tensor.Tensor, error) {
+	switch {
+	case t == nil:
+		return nil, errors.New("the tensor is nil")
+	case t.Place().IsHost() && !t.Released():
+		return t, nil
+	}
+	return t.To(device.CPU)
 }

@@ -5,10 +5,10 @@ import (
 	"os"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/format/paddlefile"
 	"github.com/skiff/skiff/internal/format/sniff"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // locations is a set of paths, relative to a model's folder.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 func TestSnapshotIsNotWholeOnTheWordOfAMirrorThatLacksIt(t *testing.T) {

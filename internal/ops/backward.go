@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -92,7 +93,7 @@ func (o Unpool) Run(c *Call) {
 				for i, share := range left {
 					switch at := input*channels + i; {
 					case o.Pool.Fn != Maximum:
-						sums[at] += share / float64(pick(o.Pool.Fn == Mean, count, 1))
+						sums[at] += share / float64(generic.Pick(o.Pool.Fn == Mean, count, 1))
 					case x[at] == y[pixel*channels+i]:
 						sums[at], left[i] = sums[at]+share, 0
 					}

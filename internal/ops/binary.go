@@ -3,6 +3,7 @@ package ops
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -152,11 +153,11 @@ func towardDivisor[T graph.Wide](remainder, divisor T) T {
 func power[T int64 | uint64](base, exponent T) T {
 	if exponent < 0 {
 		// The true value rounds toward zero, unless the base is 1 or -1.
-		return pick(base == 1 || base+1 == 0, power(base, exponent&1), 0)
+		return generic.Pick(base == 1 || base+1 == 0, power(base, exponent&1), 0)
 	}
 	result := T(1)
 	for ; exponent > 0; exponent, base = exponent>>1, base*base {
-		result *= pick(exponent&1 == 1, base, 1)
+		result *= generic.Pick(exponent&1 == 1, base, 1)
 	}
 	return result
 }

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -43,6 +43,12 @@ func Filled[T graph.Wide](dtype tensor.DType, values []T, dims ...int) Value {
 
 // Scalar returns a constant of rank 0.
 func Scalar(dtype tensor.DType, value float64) Value { return Filled(dtype, []float64{value}) }
+
+// Like returns a constant of rank 0 with the element type of x.
+func Like(x Value, value float64) Value { return Scalar(x.DType, value) }
+
+// Int returns an int64 constant of rank 0.
+func Int(n int) Value { return Filled(tensor.Int64, []int64{int64(n)}) }
 
 // The methods below are shorthand for the operators that formulas use most.
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"unsafe"
 
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
-	"github.com/skiff/skiff/internal/parallel"
 	"github.com/skiff/skiff/tensor"
 )
 

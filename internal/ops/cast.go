@@ -3,6 +3,7 @@ package ops
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -42,7 +43,7 @@ func (o Cast) Run(c *Call) {
 	low, high := Limits(o.To)
 	clamped := Scratch[float64](c.Workspace, c.In[0].Size())
 	for i, x := range load[float64](c, c.In[0]) {
-		clamped[i] = pick(x > low, min(x, high), low)
+		clamped[i] = generic.Pick(x > low, min(x, high), low)
 	}
 	graph.Narrow(c.Out[0].Bytes, o.To, clamped)
 }

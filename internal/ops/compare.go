@@ -1,8 +1,9 @@
 package ops
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -44,7 +45,7 @@ func (o Compare) symbolic(x, y graph.Dim) graph.Dim {
 	default:
 		return graph.Unknown
 	}
-	return graph.Int(pick(holds, 1, 0))
+	return graph.Int(generic.Pick(holds, 1, 0))
 }
 
 func (o Compare) Run(c *Call) {
@@ -94,7 +95,7 @@ func (Where) Infer(r *graph.Rule) {
 		if !x[0].IsConst() {
 			return graph.Unknown
 		}
-		return pick(x[0].Int() != 0, x[1], x[2])
+		return generic.Pick(x[0].Int() != 0, x[1], x[2])
 	})
 }
 

@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -115,6 +116,6 @@ func needContainer(r *graph.Rule, least, most int) {
 		graph.Failf("input 0 is %v, want a sequence or an optional", r.In[0])
 	}
 	if len(r.In) > 1 {
-		needOne(r.In[1], pick(r.In[1].DType == tensor.Int32, tensor.Int32, tensor.Int64), "the position")
+		needOne(r.In[1], generic.Pick(r.In[1].DType == tensor.Int32, tensor.Int32, tensor.Int64), "the position")
 	}
 }

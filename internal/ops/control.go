@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -78,10 +79,10 @@ func either(a, b graph.Type) graph.Type {
 	if a.Kind != b.Kind || a.Kind == graph.Tensor && a.DType != b.DType {
 		graph.Failf("a value is %v one way and %v the other", a, b)
 	}
-	t := graph.Type{Kind: a.Kind, DType: a.DType, Item: pick(a.Item != nil, a.Item, b.Item)}
+	t := graph.Type{Kind: a.Kind, DType: a.DType, Item: generic.Pick(a.Item != nil, a.Item, b.Item)}
 	if t.Ranked = a.Ranked && a.Rank() == b.Rank(); t.Ranked {
 		for i, d := range a.Dims {
-			t.Dims = append(t.Dims, pick(d.IsConst() && d == b.Dims[i], d, graph.Unknown))
+			t.Dims = append(t.Dims, generic.Pick(d.IsConst() && d == b.Dims[i], d, graph.Unknown))
 		}
 	}
 	return t

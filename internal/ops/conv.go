@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -132,7 +133,7 @@ func (o ConvTranspose) Adjoint(in, out, kernel []graph.Dim) Window {
 	if o.Size == nil && o.Padding == Explicit {
 		return o.Window
 	}
-	o.Padding = pick(o.Padding == Explicit, SameLower, o.Padding) // so that Plan asks for the sizes that matter
+	o.Padding = generic.Pick(o.Padding == Explicit, SameLower, o.Padding) // so that Plan asks for the sizes that matter
 	sweeps := o.Plan(out, in, kernel)
 	if o.Size != nil && slices.ContainsFunc(sweeps, func(s Sweep) bool { return s.In == 0 }) {
 		graph.Failf("the padding depends on the size of the image, which must then be known before the run")
@@ -145,7 +146,7 @@ func (o ConvTranspose) cropped(sweeps []Sweep) []Sweep {
 	for axis := range sweeps {
 		if s := &sweeps[axis]; o.Size != nil || o.Padding != Explicit {
 			total := max(o.unpadded(axis, graph.Int(s.Out), graph.Int(s.Kernel)).Int()-s.In, 0)
-			s.Before = pick(o.Padding == SameUpper, total/2, total-total/2)
+			s.Before = generic.Pick(o.Padding == SameUpper, total/2, total-total/2)
 			s.After = total - s.Before
 		}
 	}

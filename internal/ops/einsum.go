@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -71,7 +72,7 @@ func parseEinsum(equation string, operands []Value) (terms []term, result []labe
 	if !explicit {
 		right = "..."
 		for l := 'A'; l <= 'z'; l++ {
-			right += pick(uses[l] == 1, string(l), "")
+			right += generic.Pick(uses[l] == 1, string(l), "")
 		}
 	}
 	result = parseLabels(right, widest)

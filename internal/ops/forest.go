@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -118,7 +119,7 @@ func (t *Trees) check() {
 	parents := make([]int, len(t.Forks))
 	link := func(to, count int) {
 		if to >= len(t.Forks) || ^to >= len(t.Leaves) {
-			graph.Failf("a tree refers to %s %d, which does not exist", pick(to < 0, "leaf", "node"), max(to, ^to))
+			graph.Failf("a tree refers to %s %d, which does not exist", generic.Pick(to < 0, "leaf", "node"), max(to, ^to))
 		}
 		if to >= 0 {
 			parents[to] += count
@@ -169,7 +170,7 @@ func (f *forest) rangeOf(fork Fork) ordinalRange {
 		return r
 	}
 	var members []uint64
-	for _, x := range pick(fork.Test == OneOf, fork.Members, []float64{fork.Threshold}) {
+	for _, x := range generic.Pick(fork.Test == OneOf, fork.Members, []float64{fork.Threshold}) {
 		if x == x {
 			members = append(members, ordinal(x))
 		}

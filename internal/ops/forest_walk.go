@@ -3,8 +3,9 @@ package ops
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -62,7 +63,7 @@ func runForest[T float32 | float64](f *forest, c *Call) {
 func (f *forest) score(scores []float64, ordinals []uint64, rows int) {
 	extreme := f.fn == Maximum || f.fn == Minimum
 	for i := range scores {
-		scores[i] = pick(extreme, math.NaN(), 0)
+		scores[i] = generic.Pick(extreme, math.NaN(), 0)
 	}
 	var leaves [forestWalkers]int32
 	for roots := f.roots; len(roots) > 0; {
@@ -128,7 +129,7 @@ func (f *forest) tally(scores []float64, leaves []int32, extreme bool) {
 			switch score := &scores[row*f.targets+vote.Target]; {
 			case !extreme:
 				*score += vote.Weight
-			case !pick(f.fn == Maximum, *score >= vote.Weight, *score <= vote.Weight):
+			case !generic.Pick(f.fn == Maximum, *score >= vote.Weight, *score <= vote.Weight):
 				*score = vote.Weight
 			}
 		}

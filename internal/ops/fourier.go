@@ -4,6 +4,7 @@ import (
 	"math/cmplx"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -53,7 +54,7 @@ func (o Fourier) Infer(r *graph.Rule) {
 	if o.OneSided && !o.Inverse {
 		length = length.Div(graph.Int(2)).Add(graph.Int(1))
 	}
-	dims[axis], dims[len(dims)-1] = length, graph.Int(pick(o.Inverse && o.OneSided, 1, 2))
+	dims[axis], dims[len(dims)-1] = length, graph.Int(generic.Pick(o.Inverse && o.OneSided, 1, 2))
 	r.Shape(0, dims)
 }
 
@@ -64,14 +65,14 @@ func (o Fourier) Run(c *Call) {
 	parts, kept, outParts := c.In[0].Dims[last], c.Out[0].Dims[axis], c.Out[0].Dims[last]
 	x, transform, signal := load[float64](c, c.In[0]), newFFT(c.Workspace, n), Scratch[complex128](c.Workspace, n)
 	// The inverse is the transform of the conjugate, conjugated and scaled.
-	sign, scale := pick(o.Inverse, -1.0, 1), pick(o.Inverse, 1/float64(n), 1)
+	sign, scale := generic.Pick(o.Inverse, -1.0, 1), generic.Pick(o.Inverse, 1/float64(n), 1)
 	produce(c, c.Out[0], func(y []float64) {
 		for line := range outer * inner {
 			graph.Check(c.Context.Err())
 			clear(signal)
 			for i := range min(given, n) {
 				number := x[((line/inner*given+i)*inner+line%inner)*parts:]
-				signal[i] = complex(number[0], pick(parts == 2, sign*number[parts-1], 0))
+				signal[i] = complex(number[0], generic.Pick(parts == 2, sign*number[parts-1], 0))
 			}
 			for i := n/2 + 1; i < n && o.Inverse && o.OneSided; i++ {
 				signal[i] = cmplx.Conj(signal[n-i])

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -71,9 +72,9 @@ func AsFused(op graph.Op) (Fused, bool) {
 }
 
 func (o Fused) Name() string {
-	return pick(o.Gate, "Gate+", "") + graph.OpName(o.Core) + pick(o.Bias, "+Bias", "") + pick(o.Residual, "+Residual", "") +
-		pick(o.Activation.Fn == Same, "", "+"+o.Activation.Name()) + pick(o.Then.Fn == Same, "", "+Affine") +
-		pick(o.Output.DType == 0, "", "+Quantize")
+	return generic.Pick(o.Gate, "Gate+", "") + graph.OpName(o.Core) + generic.Pick(o.Bias, "+Bias", "") + generic.Pick(o.Residual, "+Residual", "") +
+		generic.Pick(o.Activation.Fn == Same, "", "+"+o.Activation.Name()) + generic.Pick(o.Then.Fn == Same, "", "+Affine") +
+		generic.Pick(o.Output.DType == 0, "", "+Quantize")
 }
 
 func (o Fused) Infer(r *graph.Rule) {

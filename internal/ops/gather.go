@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -205,7 +206,7 @@ func eachElement(c *Call, axis int, visit func(i, at int)) {
 	axis = graph.Axis(axis, len(dims))
 	var others Region
 	for i, size := range c.In[1].Dims {
-		others.Nest(size, pick(i == axis, 0, graph.Size(dims[i+1:])), graph.Size(c.In[1].Dims[i+1:]))
+		others.Nest(size, generic.Pick(i == axis, 0, graph.Size(dims[i+1:])), graph.Size(c.In[1].Dims[i+1:]))
 	}
 	inner, stride := others.Inner(), graph.Size(dims[axis+1:])
 	others.Rows(func(at, i int) {
@@ -234,7 +235,7 @@ func position(index int64, length int) int {
 	if index < -int64(length) || index >= int64(length) {
 		graph.Failf("%s", OutOfRange(index, int64(length)))
 	}
-	return int(index) + pick(index < 0, length, 0)
+	return int(index) + generic.Pick(index < 0, length, 0)
 }
 
 // OutOfRange is the message for a bad index.

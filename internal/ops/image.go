@@ -1,8 +1,9 @@
 package ops
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/picture"
+	"github.com/skiff/skiff/internal/media/picture"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -16,13 +17,13 @@ func (DecodeImage) sizing() {}
 func (o DecodeImage) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(needType(r.In[0], tensor.Uint8))
-	r.Shape(0, append(graph.Unknowns(2), graph.Int(pick(o.Gray, 1, 3))))
+	r.Shape(0, append(graph.Unknowns(2), graph.Int(generic.Pick(o.Gray, 1, 3))))
 }
 
 func (o DecodeImage) Run(c *Call) {
 	m, err := picture.Decode(c.In[0].Bytes)
 	graph.Check(err)
-	y := c.Allocate(0, m.Height, m.Width, pick(o.Gray, 1, 3)).Bytes
+	y := c.Allocate(0, m.Height, m.Width, generic.Pick(o.Gray, 1, 3)).Bytes
 	if !o.Gray {
 		copy(y, m.Pix)
 		return

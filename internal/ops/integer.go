@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -46,13 +47,13 @@ func (o Integer) Expand(b *Builder, in []Value) []Value {
 	depth := in[0].Dims[len(in[0].Dims)-1]
 	if !multiplies {
 		// With one channel to a filter there is no Winograd, which would round.
-		depth = pick(in[1].Dims[1] == graph.Int(1), graph.Product(in[1].Dims[2:]), graph.Unknown)
+		depth = generic.Pick(in[1].Dims[1] == graph.Int(1), graph.Product(in[1].Dims[2:]), graph.Unknown)
 	}
 	switch x, w := centred(0, tensor.Float32), centred(1, tensor.Float32); {
 	case graph.Int(exactTerms).AtLeast(depth):
 		return []Value{product(x, w)}
 	case multiplies && depth.IsConst() && depth.Int() <= 64*exactTerms:
-		sum, axis := Scalar(tensor.Int32, 0), pick(core.TransposeB || w.Rank() == 1, -1, -2)
+		sum, axis := Scalar(tensor.Int32, 0), generic.Pick(core.TransposeB || w.Rank() == 1, -1, -2)
 		for at := 0; at < depth.Int(); at += exactTerms {
 			sum = b.Add(sum, product(b.Slice(x, -1, at, at+exactTerms), b.Slice(w, axis, at, at+exactTerms)))
 		}
@@ -97,7 +98,7 @@ func (o Quantized) Expand(b *Builder, in []Value) []Value {
 func OutputAxis(core graph.Op) int {
 	switch core := core.(type) {
 	case MatMul:
-		return pick(core.TransposeB, 0, 1)
+		return generic.Pick(core.TransposeB, 0, 1)
 	case ConvTranspose:
 		return 1
 	}

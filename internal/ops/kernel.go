@@ -4,8 +4,8 @@ import (
 	"reflect"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 

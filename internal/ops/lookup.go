@@ -3,8 +3,9 @@ package ops
 import (
 	"fmt"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -66,6 +67,6 @@ func lookUp[T any, K comparable](o Lookup, c *Call, elements []T, positions map[
 		if !found && o.Strict {
 			graph.Failf("%.80q is not a known category", fmt.Sprint(x))
 		}
-		y[i] = pick(found, at, o.count)
+		y[i] = generic.Pick(found, at, o.count)
 	}
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -47,7 +48,7 @@ func (o MatMul) Products(c *Call) Products {
 		p.M, p.BatchA = a[len(a)-2], a[:len(a)-2]
 	}
 	if len(b) > 1 {
-		p.N, p.BatchB = b[len(b)-pick(o.TransposeB, 2, 1)], b[:len(b)-2]
+		p.N, p.BatchB = b[len(b)-generic.Pick(o.TransposeB, 2, 1)], b[:len(b)-2]
 	}
 	p.Batch = c.Out[0].Dims[:max(len(p.BatchA), len(p.BatchB))]
 	return p
@@ -59,7 +60,7 @@ func (o MatMul) Run(c *Call) {
 
 func multiply[T graph.Wide](o MatMul, c *Call) {
 	p, a, b := o.Products(c), load[T](c, c.In[0]), load[T](c, c.In[1])
-	strideK, strideN := pick(o.TransposeB, 1, p.N), pick(o.TransposeB, p.K, 1)
+	strideK, strideN := generic.Pick(o.TransposeB, 1, p.N), generic.Pick(o.TransposeB, p.K, 1)
 	produce(c, c.Out[0], func(y []T) {
 		clear(y)
 		for row := range len(y) / p.N {

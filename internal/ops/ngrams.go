@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -66,7 +67,7 @@ func (o NGrams) Run(c *Call) {
 
 // count adds the runs that begin with the first word.
 func (o NGrams) count(counts []float32, words []int64, skip int) {
-	shortest := max(o.Shortest, pick(skip > 0, 2, 1)) // a lone word counts once, and not for each skip
+	shortest := max(o.Shortest, generic.Pick(skip > 0, 2, 1)) // a lone word counts once, and not for each skip
 	for at, taken := 0, 0; taken < o.Longest && taken*(skip+1) < len(words); {
 		if at = o.children[branch{at, words[taken*(skip+1)]}]; at == 0 {
 			return

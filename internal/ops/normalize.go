@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -11,7 +12,7 @@ type Softmax struct {
 	Log  bool // give their logarithms
 }
 
-func (o Softmax) Name() string { return pick(o.Log, "LogSoftmax", "Softmax") }
+func (o Softmax) Name() string { return generic.Pick(o.Log, "LogSoftmax", "Softmax") }
 
 func (o Softmax) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
@@ -41,7 +42,7 @@ type Norm struct {
 	RMS     bool // leave the mean in
 }
 
-func (o Norm) Name() string { return pick(o.RMS, "RMSNorm", "LayerNorm") }
+func (o Norm) Name() string { return generic.Pick(o.RMS, "RMSNorm", "LayerNorm") }
 
 func (o Norm) Infer(r *graph.Rule) {
 	r.Tensors(1, 3)

@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -89,7 +90,7 @@ func (o Pad) Run(c *Call) {
 		for outer := range axis {
 			stride := graph.Size(y.Dims[outer+1:])
 			slab.To += before[outer] * stride
-			slab.Nest(kept[outer], pick(o.Mode == PadConstant, 0, stride), stride)
+			slab.Nest(kept[outer], generic.Pick(o.Mode == PadConstant, 0, stride), stride)
 		}
 		inner := graph.Size(y.Dims[axis+1:])
 		o.fillBorder(c, slab, inner, before[axis], kept[axis], 0, before[axis])

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -54,7 +55,7 @@ func (Dequantize) Expand(b *Builder, in []Value) []Value {
 
 // holding returns a floating-point type that holds all values of two others.
 func holding(codes, floats tensor.DType) tensor.DType {
-	return pick(codes.Bits() > 16 || floats == tensor.Float64, tensor.Float64, tensor.Float32)
+	return generic.Pick(codes.Bits() > 16 || floats == tensor.Float64, tensor.Float64, tensor.Float32)
 }
 
 func needCodes(dtype tensor.DType) tensor.DType {

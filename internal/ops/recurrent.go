@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -51,8 +52,8 @@ type Recurrent struct {
 func (o Recurrent) Name() string { return [...]string{"RNN", "GRU", "LSTM"}[o.Cell] }
 
 func (o Recurrent) Infer(r *graph.Rule) {
-	states := pick(o.Cell == LSTM, 2, 1)
-	inputs := 3 + states + pick(o.Peepholes, 1, 0) + pick(o.Lengths, 1, 0)
+	states := generic.Pick(o.Cell == LSTM, 2, 1)
+	inputs := 3 + states + generic.Pick(o.Peepholes, 1, 0) + generic.Pick(o.Lengths, 1, 0)
 	r.Tensors(inputs, inputs)
 	dtype := needFloat(r.In[0].DType)
 	r.Declare(slices.Repeat([]tensor.DType{dtype}, 1+states)...)
@@ -74,7 +75,7 @@ func (o Recurrent) Infer(r *graph.Rule) {
 		r.Shape(1+i, state)
 	}
 	for i, dims := range want {
-		typed := pick(o.Lengths && i == inputs-1, r.In[i].DType.IsInteger(), r.In[i].DType == dtype)
+		typed := generic.Pick(o.Lengths && i == inputs-1, r.In[i].DType.IsInteger(), r.In[i].DType == dtype)
 		if !typed || !slices.EqualFunc(r.Dims(i), dims, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
 			graph.Failf("operand %d is %v, want the shape %s", i, r.In[i], graph.FormatDims(dims))
 		}
@@ -94,7 +95,7 @@ func (o Recurrent) Run(c *Call) {
 		copy(cell, load[float64](c, c.In[4]))
 	}
 	if o.Peepholes {
-		s.peepholes = load[float64](c, c.In[pick(o.Cell == LSTM, 5, 4)])
+		s.peepholes = load[float64](c, c.In[generic.Pick(o.Cell == LSTM, 5, 4)])
 	}
 	produce(c, c.Out[0], func(y []float64) {
 		clear(y)
@@ -104,7 +105,7 @@ func (o Recurrent) Run(c *Call) {
 				length = SequenceLength(load[int64](c, c.In[len(c.In)-1]), row, steps)
 			}
 			for i := range length {
-				at := pick(o.Reverse, length-1-i, i)*batch + row
+				at := generic.Pick(o.Reverse, length-1-i, i)*batch + row
 				s.step(x[at*wide:][:wide], h[row*hidden:][:hidden], cell[row*hidden:][:hidden])
 				copy(y[at*hidden:], h[row*hidden:][:hidden])
 			}
@@ -157,11 +158,11 @@ func (s *cellState) step(x, h, cell []float64) {
 		case RNN:
 			h[i] = s.activate(0, gate(0, i))
 		case GRU:
-			update, reset := s.activate(0, gate(0, i)), pick(s.ResetAfter, s.activate(0, gate(1, i)), 1)
+			update, reset := s.activate(0, gate(0, i)), generic.Pick(s.ResetAfter, s.activate(0, gate(1, i)), 1)
 			h[i] = (1-update)*s.activate(1, x[2*n+i]+reset*s.sums[2*n+i]) + update*h[i]
 		case LSTM:
 			input := s.activate(0, gate(0, i)+s.peepholes[i]*cell[i])
-			forget := pick(s.Coupled, 1-input, s.activate(0, gate(2, i)+s.peepholes[2*n+i]*cell[i]))
+			forget := generic.Pick(s.Coupled, 1-input, s.activate(0, gate(2, i)+s.peepholes[2*n+i]*cell[i]))
 			cell[i] = forget*cell[i] + input*s.activate(1, gate(3, i))
 			h[i] = s.activate(0, gate(1, i)+s.peepholes[n+i]*cell[i]) * s.Activations[2].At(cell[i])
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -52,7 +53,7 @@ func (o Reduce) Infer(r *graph.Rule) {
 	}
 	axes, known := o.Axes(r)
 	if !known {
-		r.Shape(0, graph.Unknowns(max(len(in)-pick(o.Keep, 0, len(r.Contents(1))), 0)))
+		r.Shape(0, graph.Unknowns(max(len(in)-generic.Pick(o.Keep, 0, len(r.Contents(1))), 0)))
 		return
 	}
 	r.Shape(0, folded(in, o.Keep, axes...))
@@ -119,11 +120,11 @@ func identity[T graph.Wide](step Binary, dtype tensor.DType) T {
 	case step == Mul:
 		return 1
 	case dtype.IsFloat():
-		return T(math.Inf(pick(step == Max, -1, 1)))
+		return T(math.Inf(generic.Pick(step == Max, -1, 1)))
 	case dtype.IsUnsigned() || dtype == tensor.Bool:
-		return T(pick(step == Max, 0, highest))
+		return T(generic.Pick(step == Max, 0, highest))
 	}
-	return T(pick(step == Max, ^int64(highest>>1), int64(highest>>1)))
+	return T(generic.Pick(step == Max, ^int64(highest>>1), int64(highest>>1)))
 }
 
 // CumSum gives the running sums of its first input along the axis that its
@@ -156,8 +157,8 @@ func cumSum[T graph.Wide](o CumSum, c *Call) {
 		for line := range outer * inner {
 			var sum T
 			for i := range length {
-				at := (line/inner*length+pick(o.Reverse, length-1-i, i))*inner + line%inner
-				y[at] = pick(o.Exclusive, sum, sum+x[at])
+				at := (line/inner*length+generic.Pick(o.Reverse, length-1-i, i))*inner + line%inner
+				y[at] = generic.Pick(o.Exclusive, sum, sum+x[at])
 				sum += x[at]
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -60,11 +61,11 @@ type Resize struct {
 }
 
 func (o Resize) axes(rank int) []int {
-	return pick(o.Axes == nil, Sequence(rank), graph.Axes(o.Axes, rank))
+	return generic.Pick(o.Axes == nil, Sequence(rank), graph.Axes(o.Axes, rank))
 }
 
 func (o Resize) Infer(r *graph.Rule) {
-	inputs := pick(o.Coordinates == CropAndResize, 3, 2)
+	inputs := generic.Pick(o.Coordinates == CropAndResize, 3, 2)
 	r.Tensors(inputs, inputs)
 	r.Declare(needReal(r.In[0].DType))
 	in := r.Dims(0)
@@ -119,7 +120,7 @@ func (o Resize) scales(r *graph.Rule, axes []int) []float64 {
 		scales[i] = float64(size) / float64(lengths[i])
 	}
 	if o.Aspect != Stretch && len(axes) > 0 {
-		return slices.Repeat([]float64{pick(o.Aspect == NotLarger, slices.Min(scales), slices.Max(scales))}, len(axes))
+		return slices.Repeat([]float64{generic.Pick(o.Aspect == NotLarger, slices.Min(scales), slices.Max(scales))}, len(axes))
 	}
 	return scales
 }
@@ -149,7 +150,7 @@ func (o Resize) Filters(c *Call) []Filter {
 			for at := range out[axis] {
 				x := o.source(float64(at), float64(in[axis]), float64(out[axis]), scale, start, end)
 				f.Outside = append(f.Outside, o.Coordinates == CropAndResize && !(x >= 0 && x <= float64(in[axis]-1)))
-				o.addTaps(&f, pick(f.Outside[at], 0, x), in[axis], scale)
+				o.addTaps(&f, generic.Pick(f.Outside[at], 0, x), in[axis], scale)
 				graph.Check(c.Budget.Check(tensor.ShapeOf(out[axis], f.Width, 16).Size()))
 			}
 			filters = append(filters, f)
@@ -164,16 +165,16 @@ func (o Resize) source(x, in, out, scale, start, end float64) float64 {
 	case HalfPixelSymmetric:
 		return in/2*(1-out/(scale*in)) + (x+0.5)/scale - 0.5
 	case PyTorchHalfPixel:
-		return pick(out > 1, (x+0.5)/scale-0.5, 0)
+		return generic.Pick(out > 1, (x+0.5)/scale-0.5, 0)
 	case AlignCorners:
 		// The standard aligns with the length before it is rounded down.
-		return pick(out > 1, x*(in-1)/(scale*in-1), 0)
+		return generic.Pick(out > 1, x*(in-1)/(scale*in-1), 0)
 	case Asymmetric:
 		return x / scale
 	case HalfPixelForNearest:
 		return (x + 0.5) / scale
 	case CropAndResize:
-		return (in - 1) * pick(out > 1, start+x*(end-start)/(out-1), (start+end)/2)
+		return (in - 1) * generic.Pick(out > 1, start+x*(end-start)/(out-1), (start+end)/2)
 	}
 	return (x+0.5)/scale - 0.5
 }
@@ -187,8 +188,8 @@ func (o Resize) addTaps(f *Filter, x float64, length int, scale float64) {
 		f.Width, f.Index, f.Weight = 1, append(f.Index, min(max(int(nearest), 0), length-1)), append(f.Weight, 1)
 		return
 	}
-	narrow := pick(o.Antialias, min(scale, 1), 1)
-	radius := int(math.Ceil(pick(o.Interpolation == Cubic, 2.0, 1.0) / narrow))
+	narrow := generic.Pick(o.Antialias, min(scale, 1), 1)
+	radius := int(math.Ceil(generic.Pick(o.Interpolation == Cubic, 2.0, 1.0) / narrow))
 	f.Width = 2 * radius
 	total := 0.0
 	for i := range f.Width {
@@ -226,7 +227,7 @@ func (o Resize) Run(c *Call) {
 		for row := range outer * len(f.Outside) {
 			at, sums := row%len(f.Outside), y[row*inner:][:inner]
 			for i := range sums {
-				sums[i] = pick(f.Outside[at], o.Outside, 0)
+				sums[i] = generic.Pick(f.Outside[at], o.Outside, 0)
 			}
 			for tap := at * f.Width; tap < (at+1)*f.Width && !f.Outside[at]; tap++ {
 				if f.Weight[tap] == 0 {

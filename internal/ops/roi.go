@@ -3,6 +3,7 @@ package ops
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -78,7 +79,7 @@ func (o RoiPool) Run(c *Call) {
 		for y := top; y < bottom; y++ {
 			for x := left; x < right; x++ {
 				for i, value := range image.at(y, x) {
-					bin[i] = pick(y == top && x == left, value, max(bin[i], value))
+					bin[i] = generic.Pick(y == top && x == left, value, max(bin[i], value))
 				}
 			}
 		}
@@ -106,15 +107,15 @@ type weighed struct {
 
 // taps appends the two pixels of each sample of a bin along an axis.
 func (o RoiAlign) taps(list []weighed, from, to float32, bin, bins, side int) []weighed {
-	size := pick(o.HalfPixel, to-from, max(to-from, 1)) / float32(bins)
-	start := from - pick[float32](o.HalfPixel, 0.5, 0) + float32(bin)*size
-	samples := pick(o.Samples > 0, o.Samples, int(math.Ceil(float64(size))))
+	size := generic.Pick(o.HalfPixel, to-from, max(to-from, 1)) / float32(bins)
+	start := from - generic.Pick[float32](o.HalfPixel, 0.5, 0) + float32(bin)*size
+	samples := generic.Pick(o.Samples > 0, o.Samples, int(math.Ceil(float64(size))))
 	if samples > maxSamples {
 		graph.Failf("a bin is %d samples across, but the limit is %d", samples, maxSamples)
 	}
 	for i := 0; i < samples && side > 0; i++ {
 		at := float64(start + (float32(i)+0.5)*size/float32(samples))
-		inside := pick(at < -1 || at > float64(side), 0, 1.0)
+		inside := generic.Pick(at < -1 || at > float64(side), 0, 1.0)
 		low, past := math.Modf(min(max(at, 0), float64(side-1)))
 		list = append(list, weighed{int(low), inside * (1 - past)}, weighed{min(int(low)+1, side-1), inside * past})
 	}
@@ -133,7 +134,7 @@ func (o RoiAlign) Run(c *Call) {
 				weight := y.weight * x.weight
 				for channel, value := range image.at(y.at, x.at) {
 					if o.Greatest {
-						bin[channel] = pick(i+j == 0, weight*value, max(bin[channel], weight*value))
+						bin[channel] = generic.Pick(i+j == 0, weight*value, max(bin[channel], weight*value))
 					} else {
 						bin[channel] += share * weight * value
 					}

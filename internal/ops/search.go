@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -19,7 +20,7 @@ type ArgMax struct {
 	Last  bool // of equal elements, instead of the first
 }
 
-func (o ArgMax) Name() string { return pick(o.Least, "ArgMin", "ArgMax") }
+func (o ArgMax) Name() string { return generic.Pick(o.Least, "ArgMin", "ArgMax") }
 
 func (o ArgMax) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
@@ -44,7 +45,7 @@ func argMax[T graph.Wide](o ArgMax, c *Call) {
 		values, best := x[line/inner*length*inner+line%inner:], 0
 		for i := 1; i < length; i++ {
 			a, b := values[i*inner], values[best*inner]
-			if pick(o.Least, a < b, a > b) || a == b && o.Last || isNaN(a) && (!isNaN(b) || o.Last) {
+			if generic.Pick(o.Least, a < b, a > b) || a == b && o.Last || isNaN(a) && (!isNaN(b) || o.Last) {
 				best = i
 			}
 		}
@@ -87,8 +88,8 @@ func topK[T graph.Wide](o TopK, c *Call) {
 			values := x[line/inner*length*inner+line%inner:]
 			before := func(i, j int) int {
 				a, b := values[i*inner], values[j*inner]
-				rank := pick(isNaN(a) || isNaN(b), cmp.Compare(b, a), cmp.Compare(a, b))
-				return cmp.Or(pick(o.Least, rank, -rank), i-j)
+				rank := generic.Pick(isNaN(a) || isNaN(b), cmp.Compare(b, a), cmp.Compare(a, b))
+				return cmp.Or(generic.Pick(o.Least, rank, -rank), i-j)
 			}
 			// Candidates are cut back to k whenever they reach 2k, so a small k
 			// costs little more than one pass.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -45,7 +46,7 @@ func (Formula) measuring() {}
 
 func (o Formula) Infer(r *graph.Rule) {
 	r.Declare(o.DType)
-	r.Shape(0, pick(o.Scalar, nil, []graph.Dim{graph.Int(len(o.Elems))}))
+	r.Shape(0, generic.Pick(o.Scalar, nil, []graph.Dim{graph.Int(len(o.Elems))}))
 	elems := make([]graph.Dim, len(o.Elems))
 	for i, d := range o.Elems {
 		elems[i] = d.Substitute(func(s graph.Source) graph.Dim {

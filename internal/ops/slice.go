@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -121,7 +122,7 @@ func (o Split) lengths(r *graph.Rule, total graph.Dim) []graph.Dim {
 			graph.Failf("cannot split %v into %d equal parts", total, o.Parts)
 		}
 		for i := range lengths {
-			lengths[i] = pick(o.Uneven, each.Min(left), each)
+			lengths[i] = generic.Pick(o.Uneven, each.Min(left), each)
 			left = left.Sub(lengths[i])
 		}
 		return lengths

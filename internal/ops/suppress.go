@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -73,5 +74,5 @@ func (b box) area() float32 { return float32(max(b[2]-b[0], 0) * max(b[3]-b[1], 
 // overlap is in float32, as the thresholds that it is compared with are.
 func (b box) overlap(o box) float32 {
 	shared := box{max(b[0], o[0]), max(b[1], o[1]), min(b[2], o[2]), min(b[3], o[3])}.area()
-	return pick(shared > 0, shared/(b.area()+o.area()-shared), 0)
+	return generic.Pick(shared > 0, shared/(b.area()+o.area()-shared), 0)
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -69,7 +70,7 @@ func (Couple) Run(c *Call) {
 				for at, wins := range x[row*k*(k-1):][:k*(k-1)] {
 					i, j := at/(k-1), at%(k-1)
 					q[i*k+i] += (1 - wins) * (1 - wins)
-					q[i*k+pick(j < i, j, j+1)] = -wins * (1 - wins)
+					q[i*k+generic.Pick(j < i, j, j+1)] = -wins * (1 - wins)
 				}
 				minimiseOnSimplex(y[row*k:][:k], q, slopes)
 			}

@@ -7,8 +7,9 @@ import (
 	"unicode"
 	"unsafe"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -45,7 +46,7 @@ func (o ChangeCase) Run(c *Call) {
 	size := 0
 	for i, text := range c.In[0].Strings {
 		c.spend(&size, len(text))
-		c.Out[0].Strings[i] = pick(o.Upper, strings.ToUpper, strings.ToLower)(text)
+		c.Out[0].Strings[i] = generic.Pick(o.Upper, strings.ToUpper, strings.ToLower)(text)
 	}
 }
 
@@ -56,7 +57,7 @@ func (MatchText) Infer(r *graph.Rule) { inferPerString(r, tensor.Bool) }
 
 func (o MatchText) Run(c *Call) {
 	for i, text := range c.In[0].Strings {
-		c.Out[0].Bytes[i] = pick[byte](o.Pattern.MatchString(text), 1, 0)
+		c.Out[0].Bytes[i] = generic.Pick[byte](o.Pattern.MatchString(text), 1, 0)
 	}
 }
 
@@ -108,7 +109,7 @@ func (o SplitText) mostPieces(text string) (count int) {
 
 func (o SplitText) pieces(text string) (pieces []string) {
 	if o.Delimiter != "" {
-		return strings.SplitN(text, o.Delimiter, pick(o.MostCuts < 0, -1, min(o.MostCuts, len(text))+1))
+		return strings.SplitN(text, o.Delimiter, generic.Pick(o.MostCuts < 0, -1, min(o.MostCuts, len(text))+1))
 	}
 	for {
 		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -37,7 +38,7 @@ func (Draw) Infer(r *graph.Rule) {
 func (o Draw) Run(c *Call) {
 	o.stream.Lock()
 	defer o.stream.Unlock()
-	next := pick(o.Normal, (*twister).normal, (*twister).uniform)
+	next := generic.Pick(o.Normal, (*twister).normal, (*twister).uniform)
 	produce(c, c.Out[0], func(y []float64) {
 		for i := range y {
 			y[i] = next(o.stream)

@@ -3,6 +3,7 @@ package ops
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -107,8 +108,8 @@ var functions = [...]struct {
 	Affine:          {name: "Affine", float: func(x, a, b float64) float64 { return a*x + b }},
 	Clip:            {name: "Clip", float: func(x, low, high float64) float64 { return min(max(x, low), high) }},
 	LeakyRelu:       {name: "LeakyRelu", float: func(x, a, _ float64) float64 { return leak(x, a) }},
-	ThresholdedRelu: {name: "ThresholdedRelu", float: func(x, a, _ float64) float64 { return pick(x > a, x, 0) }},
-	Elu:             {name: "Elu", float: func(x, a, _ float64) float64 { return pick(x < 0, a*math.Expm1(x), x) }},
+	ThresholdedRelu: {name: "ThresholdedRelu", float: func(x, a, _ float64) float64 { return generic.Pick(x > a, x, 0) }},
+	Elu:             {name: "Elu", float: func(x, a, _ float64) float64 { return generic.Pick(x < 0, a*math.Expm1(x), x) }},
 	ScaledTanh:      {name: "ScaledTanh", float: func(x, a, b float64) float64 { return a * math.Tanh(b*x) }},
 	HardSigmoid:     {name: "HardSigmoid", float: hardSigmoid},
 	HardSwish:       {name: "HardSwish", float: func(x, a, b float64) float64 { return x * hardSigmoid(x, a, b) }},
@@ -120,22 +121,15 @@ func of(f func(float64) float64) func(x, _, _ float64) float64 {
 
 func same[T graph.Wide](x T) T { return x }
 
-func sign[T float64 | int64](x T) T { return pick(x > 0, 1, pick(x < 0, -1, x)) }
+func sign[T float64 | int64](x T) T { return generic.Pick(x > 0, 1, generic.Pick(x < 0, -1, x)) }
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
 func hardSigmoid(x, alpha, beta float64) float64 { return min(max(alpha*x+beta, 0), 1) }
 
-func leak[T graph.Wide](x, slope T) T { return pick(x < 0, slope*x, x) }
+func leak[T graph.Wide](x, slope T) T { return generic.Pick(x < 0, slope*x, x) }
 
-func pick[T any](condition bool, yes, no T) T {
-	if condition {
-		return yes
-	}
-	return no
-}
-
-func (o Unary) Name() string { return pick(o == Relu, "Relu", functions[o.Fn].name) }
+func (o Unary) Name() string { return generic.Pick(o == Relu, "Relu", functions[o.Fn].name) }
 
 func (Unary) elementwise() {}
 

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -116,7 +117,7 @@ func (w Window) sweep(axis, in, out, kernel int) Sweep {
 	s.In, s.Out, s.Kernel = in, out, kernel
 	if w.Padding != Explicit {
 		total := max((out-1)*s.Stride+(kernel-1)*s.Dilation+1-in, 0)
-		s.Before = pick(w.Padding == SameUpper, total/2, total-total/2)
+		s.Before = generic.Pick(w.Padding == SameUpper, total/2, total-total/2)
 		s.After = total - s.Before
 	}
 	return s

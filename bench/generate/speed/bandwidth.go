@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skiff/skiff/internal/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
 )
 
 // readingSpeed returns the most bytes a second that some threads read from a

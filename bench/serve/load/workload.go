@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/skiff/skiff/hub"
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/task"
 )
 

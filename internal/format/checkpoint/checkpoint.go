@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/safetensors"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 type value = *graph.Value

@@ -13,13 +13,13 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/embedtest"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/checkpoint"
-	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/testenv"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
+	"github.com/skiff/skiff/internal/testing/embedtest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skiff/skiff/internal/decodertest"
 	"github.com/skiff/skiff/internal/format/checkpoint"
-	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
-	"github.com/skiff/skiff/internal/testenv"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensorfile"
 )
 

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/skiff/skiff/internal/decodertest"
 	"github.com/skiff/skiff/internal/format/checkpoint"
-	tiny "github.com/skiff/skiff/internal/format/checkpoint/checkpointtest"
-	"github.com/skiff/skiff/internal/modeltest"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/modeltest"
 )
 
 // FuzzConfig reaches the architectures that FuzzImport has no weights for.

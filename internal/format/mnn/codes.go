@@ -6,8 +6,9 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -61,7 +62,7 @@ func readCodes(p piece, kind int, wideDims bool, budget memory.Budget) *codes {
 	}
 	dims := make([]int, rank)
 	for i := range dims {
-		dims[i] = int(min(p.number(pick(wideDims, 4, 2)), math.MaxInt32))
+		dims[i] = int(min(p.number(generic.Pick(wideDims, 4, 2)), math.MaxInt32))
 	}
 	c.count, c.rows = graph.ByteSize(tensor.Float32, dims, budget)/4, dims[0]
 	if c.listed = c.count; c.sparse {

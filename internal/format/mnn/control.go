@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -20,7 +21,7 @@ func init() {
 		return countedLoop(n)
 	})
 	except("While", func(o *operation) string {
-		return pick(o.source.byte("main_type") == loopParameters, "lowered by --saveStaticModel", "")
+		return generic.Pick(o.source.byte("main_type") == loopParameters, "lowered by --saveStaticModel", "")
 	})
 }
 
@@ -68,7 +69,7 @@ func (n *node) holds(x value) value {
 	if truth := truthOf(x); truth != nil {
 		return n.scalar(truth)
 	}
-	return n.settle(n.Op(ops.Less, like(x, 0), n.At(n.list(x), 0, 0)), 3)
+	return n.settle(n.Op(ops.Less, ops.Like(x, 0), n.At(n.list(x), 0, 0)), 3)
 }
 
 // arguments gives the node's inputs the names that its subgraphs know them by.

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -99,7 +100,7 @@ func activationOf(common record) ops.Unary {
 	if common.flag("relu6") {
 		return ops.Unary{Fn: ops.Clip, Beta: 6}
 	}
-	return pick(common.flag("relu"), ops.Relu, ops.Unary{})
+	return generic.Pick(common.flag("relu"), ops.Relu, ops.Unary{})
 }
 
 func (n *node) finish(y, bias value, activation ops.Unary) value {
@@ -115,12 +116,12 @@ func filterDims(count, outputs, groups int, kernel []int, transposed bool) []int
 	if outputs < 1 || groups < 1 || outputs%groups != 0 || len(kernel) == 0 || slices.Min(kernel) < 1 {
 		graph.Failf("it cannot have %d outputs in %d groups, with a kernel of %v", outputs, groups, kernel)
 	}
-	known := pick(transposed, outputs/groups, outputs)
+	known := generic.Pick(transposed, outputs/groups, outputs)
 	each := graph.Product(graph.Dims(append([]int{known}, kernel...)))
 	if count == 0 || !each.IsConst() || count%each.Int() != 0 {
 		refuse(fmt.Errorf("%d weights do not make %d filters of %v: the file is damaged, or was saved without weights", count, outputs, kernel))
 	}
-	return append(pick(transposed, []int{count / each.Int(), known}, []int{known, count / each.Int()}), kernel...)
+	return append(generic.Pick(transposed, []int{count / each.Int(), known}, []int{known, count / each.Int()}), kernel...)
 }
 
 // computed takes filters and a bias from the first of some inputs.
@@ -151,7 +152,7 @@ func conv(n *node) value {
 }
 
 func (n *node) convolve(c convolution) value {
-	x := n.MoveAxis(c.x, c.x.Rank(), pick(n.tag == nhwc, -1, 1), -1)
+	x := n.MoveAxis(c.x, c.x.Rank(), generic.Pick(n.tag == nhwc, -1, 1), -1)
 	y := n.restore(n.finish(n.Op(ops.Conv{Window: c.window, Groups: c.groups}, x, c.filters), c.bias, c.activation))
 	n.scope.convolutions[y] = c
 	return y
@@ -176,7 +177,7 @@ func (n *node) regroup(parts []value) value {
 			return nil
 		}
 		if c.bias == nil {
-			c.bias = n.Op(ops.Expand{}, like(part, 0), n.Dim(c.filters, 0))
+			c.bias = n.Op(ops.Expand{}, ops.Like(part, 0), n.Dim(c.filters, 0))
 		}
 		filters, biases = append(filters, c.filters), append(biases, c.bias)
 	}
@@ -201,7 +202,7 @@ func (n *node) joined(parts []value) value {
 func deconv(n *node) value {
 	c, common := n.planar()
 	sized := common.flag("hasOutputShape")
-	if inputs := len(n.inputs) - pick(sized, 1, 0); inputs > 1 {
+	if inputs := len(n.inputs) - generic.Pick(sized, 1, 0); inputs > 1 {
 		n.computed(&c, inputs)
 	} else {
 		f, bias := n.filters()
@@ -220,9 +221,9 @@ func deconv(n *node) value {
 	excess := n.Sub(n.Dims(y, 1, 3), n.Slice(n.list(n.in(len(n.inputs)-1)), 0, 1, 3))
 	before := ops.Ints(append(c.window.Pads, 0, 0)[:2]...)
 	if c.window.Padding == ops.SameUpper {
-		before = n.Div(n.Op(ops.Max, excess, integer(0)), integer(2))
+		before = n.Div(n.Op(ops.Max, excess, ops.Int(0)), ops.Int(2))
 	}
-	y = n.Op(ops.Pad{}, y, n.Concat(0, n.Sub(integer(0), before), n.Sub(before, excess)), like(y, 0), ops.Ints(1, 2))
+	y = n.Op(ops.Pad{}, y, n.Concat(0, n.Sub(ops.Int(0), before), n.Sub(before, excess)), ops.Like(y, 0), ops.Ints(1, 2))
 	return n.restore(n.finish(y, c.bias, c.activation))
 }
 
@@ -235,6 +236,6 @@ func conv3D(n *node) value {
 	window := padded(ops.Window{Strides: common.ints("strides"), Dilations: common.ints("dilates")}, common.byte("padMode"), pads)
 	p := n.scope.piece(n.op, n.record, "weight", 4, 0)
 	filters := n.scope.constant(p, tensor.Float32, filterDims(int(p.length/4), common.int("outputCount"), groups, common.ints("kernels"), transposed)...)
-	op := pick[graph.Op](transposed, ops.ConvTranspose{Window: window, Groups: groups, Extra: common.ints("outPads")}, ops.Conv{Window: window, Groups: groups})
+	op := generic.Pick[graph.Op](transposed, ops.ConvTranspose{Window: window, Groups: groups, Extra: common.ints("outPads")}, ops.Conv{Window: window, Groups: groups})
 	return n.restore(n.finish(n.Op(op, n.image(5), filters), n.bias("bias", 1), activationOf(common)))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -17,7 +18,7 @@ func init() {
 	define("Eltwise", "type coeff", eltwise)
 	define("Select", "", func(n *node) value {
 		// MNN's converter may pair floats with an integer zero.
-		dtype := pick(n.in(1).DType.IsFloat(), n.in(1), n.in(2)).DType
+		dtype := generic.Pick(n.in(1).DType.IsFloat(), n.in(1), n.in(2)).DType
 		return n.Where(n.truth(n.in(0)), n.Cast(n.in(1), dtype), n.Cast(n.in(2), dtype))
 	})
 	define("Cast", "srcT dstT", func(n *node) value {
@@ -42,7 +43,7 @@ func init() {
 		return n.Scale(n.Op(ops.Unary{Fn: ops.Elu, Alpha: n.float("alpha")}, n.in(0)), n.float("scale"))
 	})
 	define("Threshold", "alpha", func(n *node) value {
-		return n.Cast(n.Op(ops.Less, like(n.in(0), n.float("alpha")), n.in(0)), n.in(0).DType)
+		return n.Cast(n.Op(ops.Less, ops.Like(n.in(0), n.float("alpha")), n.in(0)), n.in(0).DType)
 	})
 	define("PReLU", "slopeCount slope", func(n *node) value {
 		return n.Op(ops.PRelu, n.in(0), n.perChannel(n.needVector("slope", -1)))
@@ -100,14 +101,14 @@ func (n *node) relu(x value) value {
 	if x.DType.IsFloat() {
 		return n.Op(ops.Relu, x)
 	}
-	return n.Op(ops.Max, x, like(x, 0))
+	return n.Op(ops.Max, x, ops.Like(x, 0))
 }
 
 // clip also finds the hard sigmoid, which MNN spells as a product, a sum and a clip.
 func (n *node) clip(x value) value {
 	low, high := n.float("minValue"), n.float("maxValue")
 	if !x.DType.IsFloat() {
-		return n.Op(ops.Min, n.Op(ops.Max, x, like(x, max(low, math.MinInt32))), like(x, min(high, math.MaxInt32)))
+		return n.Op(ops.Min, n.Op(ops.Max, x, ops.Like(x, max(low, math.MinInt32))), ops.Like(x, min(high, math.MaxInt32)))
 	}
 	if sum := made(x, ops.Add); low == 0 && high == 1 && sum != nil && made(sum[0], ops.Mul) != nil {
 		product := made(sum[0], ops.Mul)
@@ -137,8 +138,8 @@ var unaries = map[int]func(*node, value) value{
 	1:  negate,
 	6:  func(n *node, x value) value { return n.Apply(ops.Reciprocal, n.Apply(ops.Sqrt, x)) },
 	23: round,
-	26: func(n *node, x value) value { return n.Sub(like(x, 1), n.Apply(ops.Erf, x)) },
-	28: func(n *node, x value) value { return n.Sub(n.Apply(ops.Exp, x), like(x, 1)) },
+	26: func(n *node, x value) value { return n.Sub(ops.Like(x, 1), n.Apply(ops.Erf, x)) },
+	28: func(n *node, x value) value { return n.Sub(n.Apply(ops.Exp, x), ops.Like(x, 1)) },
 	31: unary(ops.Unary{Fn: ops.HardSwish, Alpha: 1.0 / 6, Beta: 0.5}),
 }
 
@@ -146,7 +147,7 @@ var unaries = map[int]func(*node, value) value{
 func round(n *node, x value) value {
 	size := n.Apply(ops.Abs, x)
 	whole := n.Apply(ops.Floor, size)
-	up := n.Cast(n.Op(ops.LessOrEqual, like(x, 0.5), n.Sub(size, whole)), x.DType)
+	up := n.Cast(n.Op(ops.LessOrEqual, ops.Like(x, 0.5), n.Sub(size, whole)), x.DType)
 	return n.Mul(n.Apply(ops.Sign, x), n.Add(whole, up))
 }
 
@@ -157,7 +158,9 @@ func arithmetic(op ops.Binary) formula {
 }
 
 func comparison(op ops.Compare, swapped bool) formula {
-	return func(n *node, x, y value) value { return n.number(n.Op(op, pick(swapped, y, x), pick(swapped, x, y))) }
+	return func(n *node, x, y value) value {
+		return n.number(n.Op(op, generic.Pick(swapped, y, x), generic.Pick(swapped, x, y)))
+	}
 }
 
 func logical(op ops.Binary) formula {
@@ -173,7 +176,7 @@ var binaries = map[int]formula{
 	23: arithmetic(ops.And), 24: arithmetic(ops.Or), 25: arithmetic(ops.Xor), 28: arithmetic(ops.ShiftRight),
 
 	14: func(n *node, x, y value) value { return n.Apply(ops.Square, n.Sub(x, y)) },
-	19: func(n *node, x, y value) value { return n.Op(pick(x.DType.IsFloat(), ops.Rem, ops.Mod), x, y) },
+	19: func(n *node, x, y value) value { return n.Op(generic.Pick(x.DType.IsFloat(), ops.Rem, ops.Mod), x, y) },
 	27: func(n *node, x, y value) value {
 		return n.Cast(n.Cast(n.Op(ops.ShiftLeft, x, y), tensor.Int32), x.DType)
 	},
@@ -212,9 +215,9 @@ func floorDivide(n *node, x, y value) value {
 }
 
 func atan2(n *node, y, x value) value {
-	zero := like(x, 0)
+	zero := ops.Like(x, 0)
 	ratio := n.Where(n.Op(ops.Equal, y, zero), zero, n.Div(y, x))
-	turn := n.Where(n.Op(ops.Less, y, zero), like(x, -math.Pi), like(x, math.Pi))
+	turn := n.Where(n.Op(ops.Less, y, zero), ops.Like(x, -math.Pi), ops.Like(x, math.Pi))
 	return n.Add(n.Apply(ops.Atan, ratio), n.Where(n.Op(ops.Less, x, zero), turn, zero))
 }
 

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -121,14 +122,14 @@ type quantised struct {
 
 func (n *node) quantised(q record, buffer piece) *quantised {
 	kind, lowest := q.int("type"), q.int("aMin")
-	z := &quantised{origin: n.Origin, factor: float32(q.float("quantScale")), lowest: float32(pick(lowest == 0, -128, min(lowest, 0)))}
+	z := &quantised{origin: n.Origin, factor: float32(q.float("quantScale")), lowest: float32(generic.Pick(lowest == 0, -128, min(lowest, 0)))}
 	early := kind == plainBytes && lowest == 0 && math.Abs(float64(z.factor)) < 1e-6
 	if z.asymmetric = q.int("readType") != 0 || early; early || q.flag("has_scaleInt") {
 		z.factor = 1
 	}
 	var alphas int
 	alphas, z.alphas = n.alphas(q)
-	z.codes, z.runs = readCodes(buffer, kind, q.flag("shapeInt32"), n.scope.budget), alphas/pick(z.asymmetric, 2, 1)
+	z.codes, z.runs = readCodes(buffer, kind, q.flag("shapeInt32"), n.scope.budget), alphas/generic.Pick(z.asymmetric, 2, 1)
 	if z.runs == 0 || z.count%z.runs != 0 || z.asymmetric && alphas%2 != 0 {
 		refuse(fmt.Errorf("its %d weights cannot share %d scales: %w", z.count, alphas, errMismatch))
 	}

@@ -3,6 +3,7 @@ package mnn
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -19,14 +20,14 @@ func init() {
 	define("ScatterNd", "opType", func(n *node) value {
 		updates := n.in(1)
 		n.tag = n.inputs[1].layout
-		return n.Op(ops.ScatterND{Scattering: n.scattering()}, n.inOr(3, n.expand(like(updates, 0), n.in(2))), n.in(0), updates)
+		return n.Op(ops.ScatterND{Scattering: n.scattering()}, n.inOr(3, n.expand(ops.Like(updates, 0), n.in(2))), n.in(0), updates)
 	})
 	define("Where", "", func(n *node) value { return n.Transpose(n.Op(ops.NonZero{}, n.in(0)), 1, 0) })
 	define("OneHot", "dType axis=-1", oneHot)
 	define("Range", "", func(n *node) value { return n.Op(ops.Range{}, n.scalar(n.in(0)), n.scalar(n.in(1)), n.scalar(n.in(2))) })
 	define("LinSpace", "", func(n *node) value {
 		start, count := n.scalar(n.in(0)), n.scalar(n.in(2))
-		step := n.Div(n.Sub(n.scalar(n.in(1)), start), n.Cast(n.Op(ops.Max, n.Sub(count, integer(1)), integer(1)), start.DType))
+		step := n.Div(n.Sub(n.scalar(n.in(1)), start), n.Cast(n.Op(ops.Max, n.Sub(count, ops.Int(1)), ops.Int(1)), start.DType))
 		return n.Add(start, n.Mul(n.Cast(n.UpTo(count), start.DType), step))
 	})
 	define("MatrixBandPart", "", bandPart)
@@ -74,7 +75,7 @@ func (n *node) scattering() ops.Scattering {
 func oneHot(n *node) value {
 	axis, depth := n.int("axis"), n.scalar(n.Cast(n.in(1), tensor.Int64))
 	indices := n.Unsqueeze(n.Cast(n.in(0), tensor.Int64), axis)
-	indices = n.Where(n.Op(ops.Less, indices, integer(0)), n.Add(indices, depth), indices)
+	indices = n.Where(n.Op(ops.Less, indices, ops.Int(0)), n.Add(indices, depth), indices)
 	return n.Where(n.Op(ops.Equal, indices, n.along(n.UpTo(depth), indices, axis)), n.scalar(n.in(2)), n.scalar(n.in(3)))
 }
 
@@ -83,16 +84,16 @@ func bandPart(n *node) value {
 	x := n.in(0)
 	rows, columns := n.positions(x, -2), n.positions(x, -1)
 	within := func(distance, most value) value {
-		return n.Op(ops.Or, n.Op(ops.Less, most, integer(0)), n.Op(ops.LessOrEqual, distance, most))
+		return n.Op(ops.Or, n.Op(ops.Less, most, ops.Int(0)), n.Op(ops.LessOrEqual, distance, most))
 	}
 	kept := n.Op(ops.And, within(n.Sub(rows, columns), n.scalar(n.in(1))), within(n.Sub(columns, rows), n.scalar(n.in(2))))
-	return n.Where(kept, x, like(x, 0))
+	return n.Where(kept, x, ops.Like(x, 0))
 }
 
 func reverseSequence(n *node) value {
 	x, time := n.in(0), n.int("seqDim")
 	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, n.int("batchDim"))
-	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
+	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, ops.Int(1)), steps), steps)
 	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
 }
 
@@ -103,7 +104,7 @@ func suppress(n *node) value {
 	if single {
 		boxes, scores = n.Unsqueeze(boxes, 0), n.Unsqueeze(scores, 0, 1)
 	}
-	kept := n.Op(ops.Suppress{}, boxes, scores, n.in(2), n.inOr(3, like(boxes, 0)), n.inOr(4, like(boxes, math.Inf(-1))))
+	kept := n.Op(ops.Suppress{}, boxes, scores, n.in(2), n.inOr(3, ops.Like(boxes, 0)), n.inOr(4, ops.Like(boxes, math.Inf(-1))))
 	if single {
 		return n.At(kept, 1, 2)
 	}
@@ -116,5 +117,5 @@ const randomFields = "seed seed2 type=1 low high=1"
 func random(n *node) value {
 	normal, low, high := n.op.kind == "RandomNormal", n.float("low"), n.float("high")
 	numbers := n.Op(ops.NewDraw(uint32(n.int("seed")^n.int("seed2")), normal), n.list(n.in(0)))
-	return n.Cast(n.Op(ops.Unary{Fn: ops.Affine, Alpha: pick(normal, high, high-low), Beta: low}, numbers), working(n.dtype("type")))
+	return n.Cast(n.Op(ops.Unary{Fn: ops.Affine, Alpha: generic.Pick(normal, high, high-low), Beta: low}, numbers), working(n.dtype("type")))
 }

@@ -3,6 +3,7 @@ package mnn
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -33,7 +34,7 @@ func init() {
 		return n.Op(ops.Squeeze{}, n.in(0))
 	})
 	define("Unsqueeze", "squeezeDims", func(n *node) value {
-		return n.Op(ops.Unsqueeze{}, n.in(0), pick(n.axes("squeezeDims") == nil, ops.Ints(), n.axes("squeezeDims")))
+		return n.Op(ops.Unsqueeze{}, n.in(0), generic.Pick(n.axes("squeezeDims") == nil, ops.Ints(), n.axes("squeezeDims")))
 	})
 	define("ExpandDims", "T Tdim axis", func(n *node) value { return n.Unsqueeze(n.in(0), n.fixedOr(1, n.int("axis"))) })
 	define("Permute", "dims", func(n *node) value { return n.Op(ops.Transpose{Perm: n.ints("dims")}, n.in(0)) })
@@ -52,7 +53,7 @@ func init() {
 		n.tag = n.op.source.layout("defaultDimentionFormat")
 		return n.expand(n.scalar(n.in(1)), n.list(n.in(0)))
 	})
-	define("ZerosLike", "", func(n *node) value { return n.expand(like(n.in(0), 0), n.Shape(n.in(0))) })
+	define("ZerosLike", "", func(n *node) value { return n.expand(ops.Like(n.in(0), 0), n.Shape(n.in(0))) })
 	define("Padding", "mode", pad)
 	define("DepthToSpace", "blockSize mode", depthToSpace)
 	define("SpaceToDepth", "blockSize mode", spaceToDepth)
@@ -88,7 +89,7 @@ func convertTensor(n *node) value {
 	if rows := rowsOf(x, from); rows != nil {
 		return n.asPixels(rows, n.tag)
 	}
-	return n.MoveAxis(x, x.Rank(), pick(from == nhwc, -1, 1), pick(from == nhwc, 1, -1))
+	return n.MoveAxis(x, x.Rank(), generic.Pick(from == nhwc, -1, 1), generic.Pick(from == nhwc, 1, -1))
 }
 
 func shape(n *node) value {
@@ -99,7 +100,7 @@ func shape(n *node) value {
 		dims = n.Op(ops.Gather{}, n.Concat(0, dims, ops.Ints(1, 1, 1, 1)), ops.Ints(0, 2, 3, 1))
 	}
 	if n.flag("hasStart") || n.flag("hasEnd") {
-		return n.Slice(dims, 0, pick(n.flag("hasStart"), n.int("start"), 0), pick(n.flag("hasEnd"), n.int("end"), toEnd))
+		return n.Slice(dims, 0, generic.Pick(n.flag("hasStart"), n.int("start"), 0), generic.Pick(n.flag("hasEnd"), n.int("end"), toEnd))
 	}
 	return dims
 }
@@ -162,7 +163,7 @@ func concat(n *node) value {
 }
 
 // tagAxis returns the axis of the channels of an image of some rank.
-func (n *node) tagAxis(rank int) int { return pick(n.tag == nhwc, rank-1, 1) }
+func (n *node) tagAxis(rank int) int { return generic.Pick(n.tag == nhwc, rank-1, 1) }
 
 // pad takes a list of the amounts before and after each axis in turn.
 func pad(n *node) value {
@@ -176,7 +177,7 @@ func pad(n *node) value {
 		}
 	}
 	if mode != symmetric {
-		fill := like(x, 0)
+		fill := ops.Like(x, 0)
 		if v := n.optional(2); v != nil && v.Size() != graph.Int(0) {
 			fill = n.Cast(n.scalar(v), x.DType)
 		}
@@ -243,10 +244,10 @@ func blockOrder(axes int) []int {
 func spaceToBatch(n *node) value {
 	sides, margins := n.blocks()
 	x, axes := n.image(n.in(0).KnownRank()), len(sides)
-	x = n.Op(ops.Pad{}, x, margins, like(x, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...))
+	x = n.Op(ops.Pad{}, x, margins, ops.Like(x, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...))
 	dims, rest := []value{n.Dim(x, 0)}, n.Dims(x, axes+1, toEnd)
 	for i, side := range sides {
-		dims = append(dims, n.Div(n.Dim(x, i+1), integer(side)), ops.Ints(side))
+		dims = append(dims, n.Div(n.Dim(x, i+1), ops.Int(side)), ops.Ints(side))
 	}
 	y := n.Transpose(n.ReshapeTo(x, append(dims, n.ProductOf(rest))...), blockOrder(axes)...)
 	return n.restore(n.ReshapeTo(y, n.ProductOf(n.Dims(y, 0, axes+1)), n.Dims(y, axes+1, -1), rest))
@@ -258,5 +259,5 @@ func batchToSpace(n *node) value {
 	batch, image, rest := n.Div(n.Dim(x, 0), n.ProductOf(block)), n.Dims(x, 1, axes+1), n.Dims(x, axes+1, toEnd)
 	y := n.Transpose(n.ReshapeTo(x, block, batch, image, n.ProductOf(rest)), ops.Invert(blockOrder(axes))...)
 	y = n.ReshapeTo(y, batch, n.Mul(image, block), rest)
-	return n.restore(n.Op(ops.Pad{}, y, n.Sub(integer(0), margins), like(y, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...)))
+	return n.restore(n.Op(ops.Pad{}, y, n.Sub(ops.Int(0), margins), ops.Like(y, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...)))
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -30,7 +31,7 @@ func pixelWidth(x value, l layout) int {
 	if x.Rank() != 4 {
 		return 0
 	}
-	channels := x.Dims[pick(l == nhwc, 3, 1)]
+	channels := x.Dims[generic.Pick(l == nhwc, 3, 1)]
 	if !channels.IsConst() || graph.Product(x.Dims[1:]) != channels {
 		return 0
 	}
@@ -70,7 +71,7 @@ func (n *node) rowsFor(x value, width int) value {
 // asPixels undoes rowsOf.
 func (n *node) asPixels(rows value, l layout) value {
 	width := rows.Dims[rows.Rank()-1].Int()
-	return n.Reshape(rows, pick(l == nhwc, []int{-1, 1, 1, width}, []int{-1, width, 1, 1})...)
+	return n.Reshape(rows, generic.Pick(l == nhwc, []int{-1, 1, 1, width}, []int{-1, width, 1, 1})...)
 }
 
 // onRows applies an element-wise formula to some values, or to their rows if all

@@ -11,10 +11,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/mnn/flat"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 type value = *graph.Value

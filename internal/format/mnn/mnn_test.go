@@ -9,14 +9,14 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/mnn"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
-	"github.com/skiff/skiff/internal/modeltest"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/modeltest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

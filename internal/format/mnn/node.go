@@ -3,6 +3,7 @@ package mnn
 import (
 	"errors"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -163,7 +164,7 @@ func (n *node) in(i int) value {
 
 // inOr returns an input, or fallback if it is left out.
 func (n *node) inOr(i int, fallback value) value {
-	return pick(n.optional(i) != nil, n.optional(i), fallback)
+	return generic.Pick(n.optional(i) != nil, n.optional(i), fallback)
 }
 
 // all returns the inputs, of which there must be some.
@@ -202,7 +203,7 @@ func init() {
 			graph.Failf("it has %d outputs, want 1", len(n.op.outputs))
 		}
 		t := n.scope.find(n.op.outputs[0])
-		n.tag = pick(t.layout == declared, n.layout("dformat"), t.layout)
+		n.tag = generic.Pick(t.layout == declared, n.layout("dformat"), t.layout)
 		return t.value
 	})
 	for _, kind := range []string{"Const", "TrainableParam"} {

@@ -1,6 +1,7 @@
 package mnn
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -8,9 +9,9 @@ import (
 func init() {
 	define("Softmax", "axis", softmax)
 	define("LayerNorm", "axis epsilon gamma beta group=1 external useRMSNorm", layerNorm)
-	except("LayerNorm", func(o *operation) string { return pick(len(o.inputs) > 1, "with a residual", "") })
+	except("LayerNorm", func(o *operation) string { return generic.Pick(len(o.inputs) > 1, "with a residual", "") })
 	define("GroupNorm", "axis epsilon gamma beta group=1 bSwish external", groupNorm)
-	except("GroupNorm", func(o *operation) string { return pick(len(o.inputs) > 1, "with a residual", "") })
+	except("GroupNorm", func(o *operation) string { return generic.Pick(len(o.inputs) > 1, "with a residual", "") })
 	define("Scale", "channels scaleData biasData external", func(n *node) value {
 		return n.affine(n.in(0), n.needVector("scaleData", 0), n.bias("biasData", 1))
 	})
@@ -20,7 +21,7 @@ func init() {
 		if n.int("acrossSpatial") != 0 {
 			axes = ops.Sequence(max(x.Rank(), 1))[1:]
 		}
-		length := n.Apply(ops.Sqrt, n.Add(n.Reduce(ops.Sum, n.Apply(ops.Square, x), axes...), like(x, n.float("eps"))))
+		length := n.Apply(ops.Sqrt, n.Add(n.Reduce(ops.Sum, n.Apply(ops.Square, x), axes...), ops.Like(x, n.float("eps"))))
 		return n.affine(n.Div(x, length), n.needVector("scale", -1), nil)
 	})
 }
@@ -95,6 +96,6 @@ func localResponseNorm(n *node) value {
 	} else {
 		pool.Kernel, pool.Pads = []int{size, size}, []int{before, before, after, after}
 	}
-	base := n.Add(n.Scale(n.ReshapeTo(n.Op(pool, squares), n.Shape(x)), n.float("alpha")), like(x, n.float("bias")))
-	return n.restore(n.Div(x, n.Op(ops.Pow, base, like(x, n.float("beta")))))
+	base := n.Add(n.Scale(n.ReshapeTo(n.Op(pool, squares), n.Shape(x)), n.float("alpha")), ops.Like(x, n.float("bias")))
+	return n.restore(n.Div(x, n.Op(ops.Pow, base, ops.Like(x, n.float("beta")))))
 }

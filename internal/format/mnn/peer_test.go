@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
 func init() {
 	define("Pooling", "padX padY isGlobal kernelX kernelY strideX strideY type padType dataType ceilModel=1 pads countType", pool)
-	except("Pooling", func(o *operation) string { return pick(len(o.outputs) > 1, "with indices", "") })
+	except("Pooling", func(o *operation) string { return generic.Pick(len(o.outputs) > 1, "with indices", "") })
 	define("Pooling3D", "strides kernels pads type padType isGlobal", pool3D)
 	define("ROIPooling", regionFields, func(n *node) value {
 		regions, images := n.regions()
@@ -21,7 +22,7 @@ func init() {
 		op := ops.RoiAlign{Bins: n.bins(), Samples: max(n.int("samplingRatio"), 0), HalfPixel: n.flag("aligned")}
 		return n.restore(n.Op(op, n.image(4), regions, images))
 	})
-	except("ROIAlign", func(o *operation) string { return pick(o.parameters.flag("poolType"), "", "by maximum") })
+	except("ROIAlign", func(o *operation) string { return generic.Pick(o.parameters.flag("poolType"), "", "by maximum") })
 }
 
 func (n *node) poolFunction() ops.Reduction {
@@ -30,7 +31,7 @@ func (n *node) poolFunction() ops.Reduction {
 
 func (n *node) poolAll() value {
 	axes := ops.Sequence(max(n.in(0).KnownRank(), 2))
-	return n.Reduce(n.poolFunction(), n.in(0), pick(n.tag == nhwc, axes[1:len(axes)-1], axes[2:])...)
+	return n.Reduce(n.poolFunction(), n.in(0), generic.Pick(n.tag == nhwc, axes[1:len(axes)-1], axes[2:])...)
 }
 
 func pool(n *node) value {
@@ -40,7 +41,7 @@ func pool(n *node) value {
 	}
 	lone := n.in(0).Rank() == 3 // a line, which MNN takes for a column of pixels
 	if lone {
-		n.inputs[0].value = n.Unsqueeze(n.in(0), pick(n.tag == nhwc, 2, 3))
+		n.inputs[0].value = n.Unsqueeze(n.in(0), generic.Pick(n.tag == nhwc, 2, 3))
 	}
 	x, listed, mode, counting := n.image(4), n.ints("pads"), n.byte("padType"), n.byte("countType")
 	pads := slices.Repeat(n.pair("pad"), 2)

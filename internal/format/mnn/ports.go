@@ -1,10 +1,10 @@
 package mnn
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -23,7 +23,7 @@ func (im *importer) buildForAnyBatch(g *network, m *format.Model) bool {
 			open.Inputs[i].Type.Dims = append([]graph.Dim{graph.Unknown}, dims[1:]...)
 		}
 	}
-	if !attempt(func() { open.Graph = im.build(g, &open) }) {
+	if !graph.Succeeds(func() { open.Graph = im.build(g, &open) }) {
 		return false
 	}
 	m.Inputs, m.Graph = open.Inputs, open.Graph
@@ -43,7 +43,7 @@ func tieInputs(m *format.Model) {
 			dims[axis] = graph.Named(fmt.Sprint("dim", axis))
 		}
 	}
-	attempt(func() {
+	graph.Succeeds(func() {
 		var symbols graph.Scope
 		ports, inputs, outputs := slices.Clone(m.Inputs), make([]value, len(m.Inputs)), slices.Clone(m.Graph.Outputs)
 		for i := range ports {
@@ -55,19 +55,6 @@ func tieInputs(m *format.Model) {
 		}
 		m.Inputs, m.Graph = ports, graph.New(inputs, outputs)
 	})
-}
-
-// attempt reports whether try succeeded.
-func attempt(try func()) bool {
-	var err error
-	func() {
-		defer graph.Catch(&err)
-		try()
-	}()
-	if errors.As(err, new(*graph.PanicError)) {
-		graph.Check(err)
-	}
-	return err == nil
 }
 
 // ports returns the main graph's. The file does not give the outputs' types.
@@ -90,7 +77,7 @@ func (g *network) ports() (inputs, outputs []format.Port) {
 		}
 		t := graph.TensorType(o.parameters.dtype("dtype"))
 		for _, d := range dims {
-			t.Dims = append(t.Dims, pick(d > 0, graph.Int(d), graph.Unknown))
+			t.Dims = append(t.Dims, generic.Pick(d > 0, graph.Int(d), graph.Unknown))
 		}
 		inputs = append(inputs, format.Port{Name: name, Type: t})
 	}
@@ -123,7 +110,7 @@ func (im *importer) build(g *network, m *format.Model) *graph.Graph {
 		outputs[i] = graph.Output{Name: m.Outputs[i].Name, Value: v}
 		m.Outputs[i].Type = graph.Type{DType: v.DType, Ranked: v.Ranked}
 		for _, d := range v.Dims {
-			m.Outputs[i].Type.Dims = append(m.Outputs[i].Type.Dims, pick(d.IsConst(), d, graph.Unknown))
+			m.Outputs[i].Type.Dims = append(m.Outputs[i].Type.Dims, generic.Pick(d.IsConst(), d, graph.Unknown))
 		}
 	}
 	return graph.New(inputs, outputs)

@@ -5,26 +5,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
 
 func init() {
 	define("LSTM", "outputCount", func(n *node) []value { return n.recurrent(ops.LSTM) })
-	except("LSTM", func(o *operation) string { return pick(len(o.inputs) < 4, "Caffe's", "") })
+	except("LSTM", func(o *operation) string { return generic.Pick(len(o.inputs) < 4, "Caffe's", "") })
 	define("RNN", "outputCount", func(n *node) []value { return n.recurrent(ops.RNN) })
 	define("RNNSequenceGRU", "numUnits isBidirectionalRNN linearBeforeReset keepAllOutputs", sequenceGRU)
 }
 
 func cellOf(cell ops.Cell, reverse bool) ops.Recurrent {
 	sigmoid, tanh := ops.Unary{Fn: ops.Sigmoid}, ops.Unary{Fn: ops.Tanh}
-	return ops.Recurrent{Cell: cell, Reverse: reverse, Activations: [3]ops.Unary{pick(cell == ops.RNN, tanh, sigmoid), tanh, tanh}}
+	return ops.Recurrent{Cell: cell, Reverse: reverse, Activations: [3]ops.Unary{generic.Pick(cell == ops.RNN, tanh, sigmoid), tanh, tanh}}
 }
 
 // recur runs a cell from first states, which are zero where they are nil.
 func (n *node) recur(op ops.Recurrent, products, weights, bias value, states ...value) []value {
-	zero, hidden := like(products, 0), n.Dim(weights, 1)
-	in := []value{products, weights, pick(bias != nil, bias, n.expand(zero, n.Dim(weights, 0)))}
+	zero, hidden := ops.Like(products, 0), n.Dim(weights, 1)
+	in := []value{products, weights, generic.Pick(bias != nil, bias, n.expand(zero, n.Dim(weights, 0)))}
 	for _, state := range states {
 		first := zero
 		if state != nil {
@@ -67,7 +68,7 @@ func (n *node) recurrent(cell ops.Cell) []value {
 	}
 	return n.directions(count.Int(), func(d int) []value {
 		products := n.Plus(n.Op(ops.MatMul{TransposeB: true}, n.Ranked(n.in(0), 3), n.directed(1, d)), n.directed(3, d))
-		states := []value{n.directed(4, d), n.directed(5, d)}[:pick(cell == ops.LSTM, 2, 1)]
+		states := []value{n.directed(4, d), n.directed(5, d)}[:generic.Pick(cell == ops.LSTM, 2, 1)]
 		return n.recur(cellOf(cell, d == 1), products, n.At(n.in(2), 0, d), nil, states...)
 	})
 }
@@ -76,7 +77,7 @@ func (n *node) recurrent(cell ops.Cell) []value {
 // gates, those of the candidate, and the recurrent bias. The weights have rows for
 // the input and then for the state.
 func sequenceGRU(n *node) []value {
-	count, hidden := pick(n.flag("isBidirectionalRNN"), 2, 1), n.int("numUnits")
+	count, hidden := generic.Pick(n.flag("isBidirectionalRNN"), 2, 1), n.int("numUnits")
 	outputs := n.directions(count, func(d int) []value {
 		op, at := cellOf(ops.GRU, d == 1), 1+5*d
 		op.ResetAfter = n.flag("linearBeforeReset")
@@ -84,7 +85,7 @@ func sequenceGRU(n *node) []value {
 		products := n.Add(n.Op(ops.MatMul{}, n.Ranked(n.in(0), 3), n.Slice(weights, 0, 0, -hidden)), bias)
 		return n.recur(op, products, n.Transpose(n.Slice(weights, 0, -hidden, toEnd), 1, 0), n.list(n.in(at+4)), n.directed(1+5*count, d))
 	})
-	return pick(n.flag("keepAllOutputs"), outputs, outputs[1:])
+	return generic.Pick(n.flag("keepAllOutputs"), outputs, outputs[1:])
 }
 
 // MNN's converter unfolds an LSTM or a GRU into a loop, whose inputs are the trip,
@@ -142,7 +143,7 @@ func spell(body *network) (outputs []string, product *operation) {
 			name += "(" + strings.Join(in, ",") + ")"
 		}
 		for i, index := range o.outputs[:min(len(o.outputs), 4)] {
-			formulas[index] = name[:min(len(name), maxLength)] + pick(len(o.outputs) > 1, fmt.Sprint(i), "")
+			formulas[index] = name[:min(len(name), maxLength)] + generic.Pick(len(o.outputs) > 1, fmt.Sprint(i), "")
 		}
 	}
 	for _, index := range body.outputs {
@@ -156,7 +157,7 @@ func spell(body *network) (outputs []string, product *operation) {
 func (n *node) recurrence(body *network) []value {
 	outputs, product := spell(body)
 	trips, _ := n.in(0).Contents()
-	dims, _ := n.inOr(2, integer(0)).Contents()
+	dims, _ := n.inOr(2, ops.Int(0)).Contents()
 	going, _ := n.in(1).Scalar()
 	if product == nil || len(trips) != 1 || len(dims) != 3 || !trips[0].Equal(dims[0]) || going != 1 {
 		return nil
@@ -180,14 +181,14 @@ func (n *node) refold(op ops.Recurrent, product *operation) []value {
 	f, bias := layer.filters()
 	dims := filterDims(f.count, layer.child("common", planarFields).int("outputCount"), 1, []int{1}, false)
 	in, steps := n.all(), n.Slice(n.in(2), 0, 0, 2)
-	products := pick(rowsOf(in[3], nchw) != nil, rowsOf(in[3], nchw), in[3])
+	products := generic.Pick(rowsOf(in[3], nchw) != nil, rowsOf(in[3], nchw), in[3])
 	results := n.recur(op, n.ReshapeTo(products, steps, ops.Ints(dims[0])), f.shaped(dims[:2]...), bias, in[4:]...)
 	if op.Reverse { // a loop stacks in the order of its trips
 		results[0] = n.Reverse(results[0], 0)
 	}
 	outputs := in[2:4]
 	for _, y := range append(results[1:], results[0]) {
-		outputs = append(outputs, n.Unsqueeze(y, pick(op.Cell == ops.LSTM, []int{-3}, []int{-2, -1})...))
+		outputs = append(outputs, n.Unsqueeze(y, generic.Pick(op.Cell == ops.LSTM, []int{-3}, []int{-2, -1})...))
 	}
 	n.tag = nchw
 	return outputs

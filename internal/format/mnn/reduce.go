@@ -22,7 +22,7 @@ func init() {
 	define("CosineSimilarity", "", func(n *node) value {
 		x, y := n.in(0), n.in(1)
 		dot := func(a, b value) value { return n.Op(ops.Reduce{Fn: ops.Sum}, n.Mul(a, b), n.list(n.in(2))) }
-		return n.Div(dot(x, y), n.Apply(ops.Sqrt, n.Add(n.Mul(dot(x, x), dot(y, y)), like(x, 1e-8))))
+		return n.Div(dot(x, y), n.Apply(ops.Sqrt, n.Add(n.Mul(dot(x, x), dot(y, y)), ops.Like(x, 1e-8))))
 	})
 }
 

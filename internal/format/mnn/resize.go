@@ -3,6 +3,7 @@ package mnn
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -12,7 +13,7 @@ func init() {
 	for _, kind := range []string{"Interp", "Interp3D"} {
 		define(kind, `widthScale heightScale outputWidth outputHeight resizeType alignCorners halfPixelCenters widthOffset
 			heightOffset cubicCoeffA=-0.75 ctm depthScale outputDepth`, interpolate)
-		except(kind, func(o *operation) string { return pick(o.parameters.byte("ctm") > 5, "with a crop", "") })
+		except(kind, func(o *operation) string { return generic.Pick(o.parameters.byte("ctm") > 5, "with a crop", "") })
 	}
 	define("Resize", "xScale yScale", func(n *node) value {
 		op := ops.Resize{Interpolation: ops.Linear, Coordinates: ops.Asymmetric, Axes: n.spatialAxes()}
@@ -22,7 +23,7 @@ func init() {
 
 func (n *node) spatialAxes() []int {
 	axes := ops.Sequence(max(n.in(0).KnownRank(), 2))
-	return pick(n.tag == nhwc, axes[1:len(axes)-1], axes[2:])
+	return generic.Pick(n.tag == nhwc, axes[1:len(axes)-1], axes[2:])
 }
 
 // scaled returns the sizes of some axes times their scales. MNN samples by the
@@ -80,7 +81,7 @@ func (n *node) resizeTarget(op ops.Resize) (ops.Resize, value) {
 	}
 	sizes := []int{n.int("outputDepth"), n.int("outputHeight"), n.int("outputWidth")}
 	scales := []float64{n.float("depthScale"), n.float("heightScale"), n.float("widthScale")}
-	first := pick(len(op.Axes) == 3, 0, 1)
+	first := generic.Pick(len(op.Axes) == 3, 0, 1)
 	if sizes[1] != 0 && sizes[2] != 0 {
 		return op, ops.Ints(sizes[first:][:len(op.Axes)]...)
 	}
@@ -90,12 +91,12 @@ func (n *node) resizeTarget(op ops.Resize) (ops.Resize, value) {
 // nearest picks the pixels that MNN's float32 arithmetic does.
 func (n *node) nearest(op ops.Resize, target value) value {
 	x := n.in(0)
-	if want := pick(op.Axes == nil, x.Rank(), len(op.Axes)); lengthOf(target) != want {
+	if want := generic.Pick(op.Axes == nil, x.Rank(), len(op.Axes)); lengthOf(target) != want {
 		graph.Failf("the size is %v, want %d numbers", target.Type, want)
 	}
 	y := x
 	for i, axis := range slices.Backward(n.spatialAxes()) {
-		length, given := n.Dim(x, axis), n.At(target, 0, pick(op.Axes == nil, axis, i))
+		length, given := n.Dim(x, axis), n.At(target, 0, generic.Pick(op.Axes == nil, axis, i))
 		size := n.Cast(given, tensor.Int64)
 		if given.DType.IsFloat() {
 			size = n.Cast(n.Mul(n.Cast(length, given.DType), given), tensor.Int64)

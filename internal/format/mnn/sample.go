@@ -3,6 +3,7 @@ package mnn
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -13,7 +14,7 @@ func init() {
 	define("GridSample", "mode paddingMode alignCorners backward", gridSample)
 	except("GridSample", func(o *operation) string {
 		p := o.parameters
-		return pick(p.byte("mode") > 1 || p.byte("paddingMode") > 1 || p.flag("backward"), "cubic, reflecting or backward", "")
+		return generic.Pick(p.byte("mode") > 1 || p.byte("paddingMode") > 1 || p.flag("backward"), "cubic, reflecting or backward", "")
 	})
 }
 
@@ -25,11 +26,11 @@ func im2Col(n *node) value {
 	if slices.Min(slices.Concat(c.kernel, c.window.Strides, c.window.Dilations)) < 1 || c.window.Pads == nil {
 		graph.Failf("want a positive kernel, strides and dilations, and explicit padding")
 	}
-	x = n.Op(ops.Pad{}, x, ops.Ints(c.window.Pads...), like(x, 0), ops.Ints(2, 3))
+	x = n.Op(ops.Pad{}, x, ops.Ints(c.window.Pads...), ops.Like(x, 0), ops.Ints(2, 3))
 	for axis := 1; axis >= 0; axis-- {
-		reach := integer((c.kernel[axis] - 1) * c.window.Dilations[axis])
-		starts := n.Op(ops.Range{}, integer(0), n.scalar(n.Sub(n.Dim(x, 2+axis), reach)), integer(c.window.Strides[axis]))
-		taps := n.Mul(n.UpTo(integer(c.kernel[axis])), integer(c.window.Dilations[axis]))
+		reach := ops.Int((c.kernel[axis] - 1) * c.window.Dilations[axis])
+		starts := n.Op(ops.Range{}, ops.Int(0), n.scalar(n.Sub(n.Dim(x, 2+axis), reach)), ops.Int(c.window.Strides[axis]))
+		taps := n.Mul(n.UpTo(ops.Int(c.kernel[axis])), ops.Int(c.window.Dilations[axis]))
 		x = n.Op(ops.Gather{Axis: 2 + axis}, x, n.Add(n.Unsqueeze(taps, 1), starts))
 	}
 	n.tag = nchw
@@ -46,7 +47,7 @@ func gridSample(n *node) value {
 		graph.Failf("the input is %v, want 2 or 3 spatial axes", n.in(0).Type)
 	}
 	x, grid := n.image(rank), n.Ranked(n.in(1), rank)
-	taps := []tap{{n.positions(n.At(grid, -1, 0), 0), like(x, 1)}}
+	taps := []tap{{n.positions(n.At(grid, -1, 0), 0), ops.Like(x, 1)}}
 	for axis := 1; axis < rank-1; axis++ {
 		side := n.scalar(n.Dim(x, axis))
 		var next []tap
@@ -67,7 +68,7 @@ func gridSample(n *node) value {
 
 // taps returns the pixels around some coordinates along an axis of some length.
 func (n *node) taps(coordinates, side value) []tap {
-	one, length, last := like(coordinates, 1), n.Cast(side, coordinates.DType), n.Sub(side, integer(1))
+	one, length, last := ops.Like(coordinates, 1), n.Cast(side, coordinates.DType), n.Sub(side, ops.Int(1))
 	at := n.Scale(n.Sub(n.Mul(n.Add(coordinates, one), length), one), 0.5)
 	if n.flag("alignCorners") {
 		at = n.Scale(n.Mul(n.Add(coordinates, one), n.Sub(length, one)), 0.5)
@@ -79,9 +80,9 @@ func (n *node) taps(coordinates, side value) []tap {
 	}
 	for i, t := range taps {
 		index := n.Cast(t.index, tensor.Int64)
-		taps[i].index = n.Op(ops.Min, n.Op(ops.Max, index, integer(0)), last)
+		taps[i].index = n.Op(ops.Min, n.Op(ops.Max, index, ops.Int(0)), last)
 		if !n.flag("paddingMode") { // beyond the edges are zeros
-			taps[i].weight = n.Where(n.Op(ops.Equal, index, taps[i].index), t.weight, like(one, 0))
+			taps[i].weight = n.Where(n.Op(ops.Equal, index, taps[i].index), t.weight, ops.Like(one, 0))
 		}
 	}
 	return taps

@@ -3,6 +3,7 @@ package mnn
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -11,19 +12,6 @@ import (
 
 // toEnd is a bound past the end of any axis.
 const toEnd = math.MaxInt
-
-func pick[T any](condition bool, yes, no T) T {
-	if condition {
-		return yes
-	}
-	return no
-}
-
-// integer returns a constant int64 of rank 0.
-func integer(x int) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
-
-// like returns a constant of rank 0 with the element type of x.
-func like(x value, number float64) value { return ops.Scalar(x.DType, number) }
 
 // lengthOf returns the size of a list with an element for each of some axes.
 func lengthOf(list value) int {
@@ -59,16 +47,18 @@ func (n *node) along(list, x value, axis int) value {
 func (n *node) positions(x value, axis int) value { return n.along(n.UpTo(n.Dim(x, axis)), x, axis) }
 
 // channelAxis returns where the channels of the first input are.
-func (n *node) channelAxis() int { return pick(n.tag == nhwc || n.in(0).KnownRank() < 2, -1, 1) }
+func (n *node) channelAxis() int {
+	return generic.Pick(n.tag == nhwc || n.in(0).KnownRank() < 2, -1, 1)
+}
 
 // image returns the first input, which must have some rank, with its channels last.
 func (n *node) image(rank int) value {
-	return n.MoveAxis(n.Ranked(n.in(0), rank), rank, pick(n.tag == nhwc, -1, 1), -1)
+	return n.MoveAxis(n.Ranked(n.in(0), rank), rank, generic.Pick(n.tag == nhwc, -1, 1), -1)
 }
 
 // restore puts the channels of an image back where the first input has them.
 func (n *node) restore(y value) value {
-	return n.MoveAxis(y, y.KnownRank(), -1, pick(n.tag == nhwc, -1, 1))
+	return n.MoveAxis(y, y.KnownRank(), -1, generic.Pick(n.tag == nhwc, -1, 1))
 }
 
 // made returns the inputs of the node that makes v, if it applies op.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -69,7 +70,7 @@ func (n *node) bounds(input int) value {
 	}
 	for i, bound := range numbers {
 		if bound >= math.MaxInt32 || bound <= -math.MaxInt32 {
-			numbers[i] = pick(bound > 0, math.MaxInt, math.MinInt)
+			numbers[i] = generic.Pick(bound > 0, math.MaxInt, math.MinInt)
 		}
 	}
 	return ops.Ints(numbers...)
@@ -85,11 +86,11 @@ func sliceBySize(n *node) value {
 	x, starts, sizes := n.in(0), n.list(n.in(1)), n.list(n.in(2))
 	count := lengthOf(starts)
 	if numbers, fixed := starts.Ints(); fixed && slices.ContainsFunc(numbers, func(start int) bool { return start < 0 }) {
-		starts = n.Where(n.Op(ops.Less, starts, integer(0)), n.Add(starts, n.Dims(x, 0, count)), starts)
+		starts = n.Where(n.Op(ops.Less, starts, ops.Int(0)), n.Add(starts, n.Dims(x, 0, count)), starts)
 	}
 	ends := n.Add(starts, sizes)
 	if !isNatural(sizes) {
-		ends = n.Where(n.Op(ops.Less, sizes, integer(0)), integer(toEnd), ends)
+		ends = n.Where(n.Op(ops.Less, sizes, ops.Int(0)), ops.Int(toEnd), ends)
 	}
 	return n.Op(ops.Slice{}, x, starts, ends, ops.Ints(ops.Sequence(count)...), ones(count))
 }
@@ -104,7 +105,7 @@ func stridedSlice(n *node) value {
 	masked := func(name string, i int) bool { return n.int(name)>>i&1 != 0 }
 	added := 0
 	for i := range count {
-		added += pick(masked("newAxisMask", i) && !masked("ellipsisMask", i), 1, 0)
+		added += generic.Pick(masked("newAxisMask", i) && !masked("ellipsisMask", i), 1, 0)
 	}
 	axis := 0
 	for i := range count {
@@ -115,12 +116,12 @@ func stridedSlice(n *node) value {
 		case masked("newAxisMask", i):
 			x, axis = n.Unsqueeze(x, axis), axis+1
 		case masked("shrinkAxisMask", i):
-			x = n.Op(ops.Gather{Axis: axis}, x, n.scalar(pick(masked("beginMask", i), integer(0), start)))
+			x = n.Op(ops.Gather{Axis: axis}, x, n.scalar(generic.Pick(masked("beginMask", i), ops.Int(0), start)))
 		default:
 			edge := func(backward, forward int) value {
-				return n.settle(n.Where(n.Op(ops.Less, step, integer(0)), integer(backward), integer(forward)), 2)
+				return n.settle(n.Where(n.Op(ops.Less, step, ops.Int(0)), ops.Int(backward), ops.Int(forward)), 2)
 			}
-			start, end = pick(masked("beginMask", i), edge(-1, 0), start), pick(masked("endMask", i), edge(math.MinInt, toEnd), end)
+			start, end = generic.Pick(masked("beginMask", i), edge(-1, 0), start), generic.Pick(masked("endMask", i), edge(math.MinInt, toEnd), end)
 			x, axis = n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), step), axis+1
 		}
 	}

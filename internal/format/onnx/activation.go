@@ -21,7 +21,7 @@ func init() {
 			return n.Scale(withAlpha(ops.Elu, 1.67326319217681884765625)(n), n.float("gamma", 1.05070102214813232421875))
 		}),
 		define("Celu", 12, func(n *node) value {
-			alpha := like(n.in(0), n.float("alpha", 1))
+			alpha := ops.Like(n.in(0), n.float("alpha", 1))
 			return n.Mul(n.Op(ops.Unary{Fn: ops.Elu, Alpha: 1}, n.Div(n.in(0), alpha)), alpha)
 		}),
 		define("HardSigmoid", 1, func(n *node) value {
@@ -47,7 +47,7 @@ func relu(n *node) value {
 	if x.DType.IsFloat() {
 		return n.Op(ops.Relu, x)
 	}
-	return n.Op(ops.Max, x, like(x, 0))
+	return n.Op(ops.Max, x, ops.Like(x, 0))
 }
 
 func clip(n *node) value {
@@ -90,10 +90,10 @@ func prelu(n *node) value {
 
 func shrink(n *node) value {
 	x := n.in(0)
-	threshold, bias := n.float("lambd", 0.5), like(x, n.float("bias", 0))
-	y := n.Where(n.Op(ops.Less, like(x, threshold), x), n.Sub(x, bias), like(x, 0))
+	threshold, bias := n.float("lambd", 0.5), ops.Like(x, n.float("bias", 0))
+	y := n.Where(n.Op(ops.Less, ops.Like(x, threshold), x), n.Sub(x, bias), ops.Like(x, 0))
 	if x.DType.IsUnsigned() {
 		return y
 	}
-	return n.Where(n.Op(ops.Less, x, like(x, -threshold)), n.Add(x, bias), y)
+	return n.Where(n.Op(ops.Less, x, ops.Like(x, -threshold)), n.Add(x, bias), y)
 }

@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -71,7 +72,7 @@ func (n *node) fusesAttention() bool {
 
 // attentionBias returns what is added to the scores, or nil for nothing.
 func (n *node) attentionBias(q, k value) value {
-	bias, never := n.optional(3), like(q, math.Inf(-1))
+	bias, never := n.optional(3), ops.Like(q, math.Inf(-1))
 	if bias != nil {
 		if bias.DType == tensor.Bool {
 			bias = n.Hiding(bias, q.DType)
@@ -80,11 +81,11 @@ func (n *node) attentionBias(q, k value) value {
 		// A mask that is too short hides the keys past its end.
 		missing := n.Sub(n.Dim(k, 2), n.Dim(bias, -1))
 		if count, ok := known(missing); !ok || count > 0 {
-			bias = n.Op(ops.Pad{}, bias, n.Concat(0, ops.Ints(0), n.Op(ops.Max, missing, integer(0))), never, ops.Ints(-1))
+			bias = n.Op(ops.Pad{}, bias, n.Concat(0, ops.Ints(0), n.Op(ops.Max, missing, ops.Int(0))), never, ops.Ints(-1))
 		}
 	}
 	allow := func(low, high value) {
-		bias = n.Where(n.Op(ops.LessOrEqual, low, high), pick(bias == nil, like(q, 0), bias), never)
+		bias = n.Where(n.Op(ops.LessOrEqual, low, high), generic.Pick(bias == nil, ops.Like(q, 0), bias), never)
 	}
 	keys, queries := n.UpTo(n.Dim(k, 2)), n.positions(q, 2)
 	if past := n.optional(4); past != nil {
@@ -93,16 +94,16 @@ func (n *node) attentionBias(q, k value) value {
 	if lengths := n.optional(6); lengths != nil {
 		lengths = n.along(n.Ranked(lengths, 1), q, 0)
 		queries = n.Add(queries, n.Sub(lengths, n.Dim(q, 2)))
-		allow(keys, n.Sub(lengths, integer(1)))
+		allow(keys, n.Sub(lengths, ops.Int(1)))
 	}
 	if n.flag("is_causal") && !n.fusesCausality(q, k) {
 		allow(keys, queries)
 	}
 	if reach := n.int("left_window_size", -1); reach >= 0 {
-		allow(n.Sub(queries, keys), integer(reach))
+		allow(n.Sub(queries, keys), ops.Int(reach))
 	}
 	if reach := n.int("right_window_size", -1); reach >= 0 {
-		allow(n.Sub(keys, queries), integer(reach))
+		allow(n.Sub(keys, queries), ops.Int(reach))
 	}
 	return bias
 }
@@ -135,8 +136,8 @@ func (n *node) attend(q, k, v, bias value, causal bool) (y, scores value) {
 	if bias != nil {
 		biased = n.Add(capped, n.widen(bias))
 	}
-	hidden := n.Op(ops.Equal, n.Reduce(ops.Maximum, biased, -1), like(raw, math.Inf(-1)))
-	weights := n.Where(hidden, like(raw, 0), n.Op(ops.Softmax{Axis: -1}, biased))
+	hidden := n.Op(ops.Equal, n.Reduce(ops.Maximum, biased, -1), ops.Like(raw, math.Inf(-1)))
+	weights := n.Where(hidden, ops.Like(raw, 0), n.Op(ops.Softmax{Axis: -1}, biased))
 	stages, stage := []value{raw, capped, biased, weights}, n.int("qk_matmul_output_mode", 0)
 	if stage < 0 || stage >= len(stages) {
 		graph.Failf("qk_matmul_output_mode is %d, want 0 to 3", stage)

@@ -14,7 +14,7 @@ func init() {
 		define("Range", 11, direct(ops.Range{}, 3)),
 		define("EyeLike", 9, func(n *node) value {
 			x := n.Ranked(n.in(0), 2)
-			return n.Cast(n.Op(ops.Equal, n.diagonals(x), integer(n.int("k", 0))), n.dtype("dtype", x.DType))
+			return n.Cast(n.Op(ops.Equal, n.diagonals(x), ops.Int(n.int("k", 0))), n.dtype("dtype", x.DType))
 		}),
 	)
 }

@@ -19,7 +19,7 @@ func init() {
 		define("SequenceLength", 11, func(n *node) value { return n.length(n.in(0)) }),
 		define("SequenceAt", 11, func(n *node) value { return n.item(n.in(0), n.in(1)) }),
 		define("SequenceInsert", 11, func(n *node) value { return n.insert(n.in(0), n.inOr(2, n.length(n.in(0))), n.in(1)) }),
-		define("SequenceErase", 11, func(n *node) value { return n.Op(ops.Splice{}, n.in(0), n.inOr(1, integer(-1))) }),
+		define("SequenceErase", 11, func(n *node) value { return n.Op(ops.Splice{}, n.in(0), n.inOr(1, ops.Int(-1))) }),
 		define("SplitToSequence", 11, splitToSequence),
 		define("ConcatFromSequence", 11, concatFromSequence),
 		define("SequenceMap", 17, sequenceMap),
@@ -29,13 +29,13 @@ func init() {
 			if x := n.optional(0); x == nil || x.Kind != graph.Optional {
 				return truth(x != nil)
 			}
-			return n.Op(ops.Less, integer(0), n.length(n.in(0)))
+			return n.Op(ops.Less, ops.Int(0), n.length(n.in(0)))
 		}),
 		define("OptionalGetElement", 15, func(n *node) value {
 			if n.in(0).Kind != graph.Optional {
 				return n.in(0)
 			}
-			return n.item(n.in(0), integer(0))
+			return n.item(n.in(0), ops.Int(0))
 		}),
 	)
 }
@@ -65,7 +65,7 @@ func itemType(container value) graph.Type {
 
 func (n *node) length(container value) value {
 	if items, ok := itemsOf(container); ok {
-		return integer(len(items))
+		return ops.Int(len(items))
 	}
 	return n.Op(ops.Length{}, container)
 }
@@ -88,9 +88,9 @@ func (n *node) insert(sequence, position, x value) value {
 
 func splitToSequence(n *node) value {
 	x, axis, given := n.in(0), n.int("axis", 0), n.optional(1)
-	lengths, total := n.int64s(n.inOr(1, integer(1))), n.Dim(x, axis)
+	lengths, total := n.int64s(n.inOr(1, ops.Int(1))), n.Dim(x, axis)
 	if lengths.KnownRank() == 0 { // the length of every part but the last
-		count := n.Div(n.Add(total, n.Sub(lengths, integer(1))), lengths)
+		count := n.Div(n.Add(total, n.Sub(lengths, ops.Int(1))), lengths)
 		if parts, ok := known(count); ok && parts >= 0 && parts <= maxUnrolled {
 			lengths = n.Op(ops.Min, n.Sub(total, n.Mul(ops.Ints(ops.Sequence(parts)...), lengths)), lengths)
 		} else {
@@ -132,9 +132,9 @@ func concatFromSequence(n *node) value {
 		}
 		return n.Concat(axis, parts...)
 	}
-	first := prepare(n, n.item(sequence, integer(0)))
-	return n.repeat(n.Sub(n.length(sequence), integer(1)), []value{first}, func(b body, trip value, carried []value) []value {
-		return []value{b.Concat(axis, carried[0], prepare(b.node, b.item(b.use(sequence), b.Add(trip, integer(1)))))}
+	first := prepare(n, n.item(sequence, ops.Int(0)))
+	return n.repeat(n.Sub(n.length(sequence), ops.Int(1)), []value{first}, func(b body, trip value, carried []value) []value {
+		return []value{b.Concat(axis, carried[0], prepare(b.node, b.item(b.use(sequence), b.Add(trip, ops.Int(1)))))}
 	})[0]
 }
 

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -40,7 +41,7 @@ func loop(n *node) []value {
 	})
 	for i := range wrapped {
 		if wrapped[i] {
-			outputs[i] = n.item(outputs[i], integer(0))
+			outputs[i] = n.item(outputs[i], ops.Int(0))
 		}
 	}
 	return outputs
@@ -55,7 +56,7 @@ func (n *node) asDeclared(x value, g *onnxpb.Graph, input int) value {
 }
 
 func scan(n *node) []value {
-	in := n.rest(pick(n.opset < 9, 1, 0))
+	in := n.rest(generic.Pick(n.opset < 9, 1, 0))
 	states := len(in) - n.count("num_scan_inputs")
 	if states < 0 {
 		graph.Failf("num_scan_inputs is more than its %d inputs", len(in))
@@ -93,7 +94,7 @@ func (n *node) scan(states, sequences []value, directions string) []value {
 	outputs := n.repeat(trips, states, func(b body, trip value, carried []value) []value {
 		arguments := slices.Clone(carried)
 		for i, v := range sequences {
-			index := pick(backward[i] != 0, b.Sub(integer(-1), trip), trip)
+			index := generic.Pick(backward[i] != 0, b.Sub(ops.Int(-1), trip), trip)
 			arguments = append(arguments, b.Op(ops.Gather{Axis: axes[i]}, b.use(v), index))
 		}
 		return b.run(g, arguments...)
@@ -117,5 +118,5 @@ func (n *node) listed(name string, count int) []int {
 	if list != nil && len(list) != count {
 		graph.Failf("attribute %q is %v, want %d numbers", name, list, count)
 	}
-	return pick(list == nil, make([]int, count), list)
+	return generic.Pick(list == nil, make([]int, count), list)
 }

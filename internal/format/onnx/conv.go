@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -72,11 +73,11 @@ func convTranspose(n *node) value {
 
 func causalConv(n *node) []value {
 	x, filters := n.Ranked(n.in(0), 3), n.Ranked(n.in(1), 3)
-	channels := pick(filters.Dims[0].IsConst(), filters.Dims[0], x.Dims[1])
+	channels := generic.Pick(filters.Dims[0].IsConst(), filters.Dims[0], x.Dims[1])
 	if !channels.IsConst() {
 		graph.Failf("the number of channels must be known before the model runs")
 	}
-	history := n.Sub(n.Dim(filters, 2), integer(1))
+	history := n.Sub(n.Dim(filters, 2), ops.Int(1))
 	whole := n.Concat(2, n.inOr(3, n.expand(zero(x.DType), n.Dims(x, 0, 2), history)), x)
 	y := n.Plus(n.Op(ops.Conv{Groups: channels.Int()}, n.channelsLast(n.widen(whole), 3), n.widen(filters)), n.widened(2))
 	if choice(n, "activation", "none", map[string]bool{"none": false, "silu": true, "swish": true}) {

@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -29,7 +30,7 @@ func nonMaxSuppression(n *node) value {
 		boxes = n.Concat(-1, n.Sub(centres, reach), n.Add(centres, reach))
 	}
 	return n.Op(ops.Suppress{}, boxes, n.widen(n.in(1)),
-		n.inOr(2, integer(0)), n.widen(n.inOr(3, like(boxes, 0))), n.widen(n.inOr(4, like(boxes, math.Inf(-1)))))
+		n.inOr(2, ops.Int(0)), n.widen(n.inOr(3, ops.Like(boxes, 0))), n.widen(n.inOr(4, ops.Like(boxes, math.Inf(-1)))))
 }
 
 func (n *node) bins(size ...int) ops.Bins {
@@ -43,7 +44,7 @@ func roiAlign(n *node) value {
 	op := ops.RoiAlign{
 		Bins:    n.bins(n.int("output_height", 1), n.int("output_width", 1)),
 		Samples: n.int("sampling_ratio", 0),
-		HalfPixel: choice(n, "coordinate_transformation_mode", pick(n.opset < 16, "output_half_pixel", "half_pixel"),
+		HalfPixel: choice(n, "coordinate_transformation_mode", generic.Pick(n.opset < 16, "output_half_pixel", "half_pixel"),
 			map[string]bool{"half_pixel": true, "output_half_pixel": false}),
 		Greatest: choice(n, "mode", "avg", map[string]bool{"avg": false, "max": true}),
 	}

@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -38,11 +39,11 @@ func init() {
 		define("Mul", 1, binary(ops.Mul)),
 		define("Div", 1, binary(ops.Div)),
 		define("Pow", 1, pow),
-		define("Mod", 10, func(n *node) value { return n.apply(pick(n.flag("fmod"), ops.Rem, ops.Mod), 2) }),
+		define("Mod", 10, func(n *node) value { return n.apply(generic.Pick(n.flag("fmod"), ops.Rem, ops.Mod), 2) }),
 		define("Max", 1, variadic(ops.Max)),
 		define("Min", 1, variadic(ops.Min)),
 		define("Sum", 1, variadic(ops.Add)),
-		define("Mean", 1, func(n *node) value { return n.Div(variadic(ops.Add)(n), like(n.in(0), float64(len(n.inputs)))) }),
+		define("Mean", 1, func(n *node) value { return n.Div(variadic(ops.Add)(n), ops.Like(n.in(0), float64(len(n.inputs)))) }),
 
 		define("And", 1, binary(ops.And)),
 		define("Or", 1, binary(ops.Or)),
@@ -130,7 +131,7 @@ func isInf(n *node) value {
 	x := n.in(0)
 	// Nothing equals NaN, which so stands for a sign that is not looked for.
 	infinity := func(attribute string, sign int) value {
-		return n.Op(ops.Equal, x, like(x, pick(n.int(attribute, 1) != 0, math.Inf(sign), math.NaN())))
+		return n.Op(ops.Equal, x, ops.Like(x, generic.Pick(n.int(attribute, 1) != 0, math.Inf(sign), math.NaN())))
 	}
 	return n.Op(ops.Or, infinity("detect_positive", 1), infinity("detect_negative", -1))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/skiff/skiff/internal/format/onnx"
 	. "github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/modeltest"
+	"github.com/skiff/skiff/internal/testing/modeltest"
 	"github.com/skiff/skiff/tensor"
 )
 

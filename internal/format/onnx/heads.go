@@ -30,7 +30,7 @@ func (n *node) attendInGroups(a attending) value {
 	}
 	group, ungroup := func(x value) value { return x }, func(x value) value { return x }
 	if !k.Dims[1].Equal(q.Dims[1]) {
-		groups := n.Concat(0, n.Dim(k, 1), n.Div(n.Dim(q, 1), n.Op(ops.Max, n.Dim(k, 1), integer(1))))
+		groups := n.Concat(0, n.Dim(k, 1), n.Div(n.Dim(q, 1), n.Op(ops.Max, n.Dim(k, 1), ops.Int(1))))
 		group = func(x value) value {
 			if x.Dims[1] == graph.Int(1) {
 				return n.Unsqueeze(x, 1)

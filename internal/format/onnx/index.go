@@ -59,7 +59,7 @@ func oneHot(n *node) value {
 	axis, depth, values := n.int("axis", -1), n.scalar(n.int64s(n.in(1))), n.in(2)
 	indices := n.Unsqueeze(n.int64s(n.in(0)), axis)
 	if n.opset >= 11 {
-		indices = n.Where(n.Op(ops.Less, indices, integer(0)), n.Add(indices, depth), indices)
+		indices = n.Where(n.Op(ops.Less, indices, ops.Int(0)), n.Add(indices, depth), indices)
 	}
 	return n.Where(n.Op(ops.Equal, indices, n.along(n.UpTo(depth), indices, axis)), n.At(values, 0, 1), n.At(values, 0, 0))
 }
@@ -69,7 +69,7 @@ func (n *node) diagonals(x value) value { return n.Sub(n.positions(x, -1), n.pos
 
 func trilu(n *node) value {
 	x := n.in(0)
-	low, high := n.diagonals(x), n.scalar(n.inOr(1, integer(0)))
+	low, high := n.diagonals(x), n.scalar(n.inOr(1, ops.Int(0)))
 	if n.int("upper", 1) != 0 {
 		low, high = high, low
 	}
@@ -82,7 +82,7 @@ func reverseSequence(n *node) value {
 		graph.Failf("batch_axis is %d and time_axis is %d, want 0 and 1 in either order", batch, time)
 	}
 	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, batch)
-	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, integer(1)), steps), steps)
+	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, ops.Int(1)), steps), steps)
 	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
 }
 

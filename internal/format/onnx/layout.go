@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -59,14 +60,14 @@ func slice(n *node) value {
 	axes, steps := n.moved("axes", 10, 3), n.moved("steps", 10, 4)
 	count := starts.Size()
 	if count.IsConst() && count.Int() <= graph.MaxElems {
-		axes = pick(axes == nil, ops.Ints(ops.Sequence(count.Int())...), axes)
-		steps = pick(steps == nil, ops.Ints(slices.Repeat([]int{1}, count.Int())...), steps)
+		axes = generic.Pick(axes == nil, ops.Ints(ops.Sequence(count.Int())...), axes)
+		steps = generic.Pick(steps == nil, ops.Ints(slices.Repeat([]int{1}, count.Int())...), steps)
 	}
 	if axes == nil {
 		axes = n.UpTo(n.size(starts))
 	}
 	if steps == nil {
-		steps = n.expand(integer(1), n.Shape(starts))
+		steps = n.expand(ops.Int(1), n.Shape(starts))
 	}
 	return n.Op(ops.Slice{}, n.in(0), starts, ends, axes, steps)
 }
@@ -79,9 +80,9 @@ func pad(n *node) value {
 	x, op := n.in(0), ops.Pad{Mode: choice(n, "mode", "constant", padModes)}
 	amounts := n.mustMoved("pads", 11, 1)
 	if n.opset < 11 {
-		return n.Op(op, x, amounts, like(x, n.float("value", 0)))
+		return n.Op(op, x, amounts, ops.Like(x, n.float("value", 0)))
 	}
-	fill := pick(isEmpty(n.optional(2)), zero(x.DType), n.optional(2))
+	fill := generic.Pick(isEmpty(n.optional(2)), zero(x.DType), n.optional(2))
 	if axes := n.optional(3); axes != nil {
 		return n.Op(op, x, amounts, fill, axes)
 	}
@@ -90,9 +91,9 @@ func pad(n *node) value {
 
 func centerCropPad(n *node) value {
 	x := n.in(0)
-	axes := pick(n.has("axes"), ops.Ints(n.ints("axes")...), n.axesFrom(x, 0))
+	axes := generic.Pick(n.has("axes"), ops.Ints(n.ints("axes")...), n.axesFrom(x, 0))
 	growth := n.Sub(n.int64s(n.in(1)), n.Op(ops.Gather{}, n.Shape(x), axes))
-	before := n.Div(growth, integer(2)) // toward zero, so the odd one is at the end either way
+	before := n.Div(growth, ops.Int(2)) // toward zero, so the odd one is at the end either way
 	return n.Op(ops.Pad{}, x, n.Concat(0, before, n.Sub(growth, before)), zero(x.DType), axes)
 }
 

@@ -40,15 +40,15 @@ func determinant(n *node) value {
 	x := n.widen(n.in(0))
 	batch, side := n.Dims(x, 0, -2), n.Dim(x, -1)
 	matrices := n.ReshapeTo(x, n.ProductOf(batch), side, side)
-	initial := []value{n.expand(like(x, 1), n.ProductOf(batch), ops.Ints(1, 1)), matrices}
+	initial := []value{n.expand(ops.Like(x, 1), n.ProductOf(batch), ops.Ints(1, 1)), matrices}
 	results := n.repeat(side, initial, func(b body, _ value, carried []value) []value {
 		product, a := carried[0], carried[1]
 		best := b.Op(ops.ArgMax{Axis: 1, Keep: true}, b.Apply(ops.Abs, b.Slice(a, 2, 0, 1)))
 		row := b.Op(ops.GatherElements{Axis: 1}, a, b.expand(best, b.Dim(a, 2)))
 		pivot := b.Slice(row, 2, 0, 1)
 		others := b.Slice(b.Where(b.Op(ops.Equal, b.positions(a, 1), best), b.Slice(a, 1, 0, 1), a), 1, 1, toEnd)
-		factors := b.Div(b.Slice(others, 2, 0, 1), b.Where(b.Op(ops.Equal, pivot, like(a, 0)), like(a, 1), pivot))
-		signed := b.Where(b.Op(ops.Equal, best, integer(0)), pivot, b.Apply(ops.Neg, pivot))
+		factors := b.Div(b.Slice(others, 2, 0, 1), b.Where(b.Op(ops.Equal, pivot, ops.Like(a, 0)), ops.Like(a, 1), pivot))
+		signed := b.Where(b.Op(ops.Equal, best, ops.Int(0)), pivot, b.Apply(ops.Neg, pivot))
 		return []value{b.Mul(product, signed), b.Slice(b.Sub(others, b.Mul(factors, row)), 2, 1, toEnd)}
 	})
 	return n.Cast(n.ReshapeTo(results[0], batch), n.in(0).DType)

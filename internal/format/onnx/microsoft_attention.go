@@ -82,7 +82,7 @@ func multiHeadAttention(n *node) []value {
 		a.causal = true
 	} else if causal {
 		// A lone query sees every key, even if it is not the last.
-		before = n.Where(n.Op(ops.Equal, n.Dim(a.q, 2), integer(1)), n.Dim(a.k, 2), before)
+		before = n.Where(n.Op(ops.Equal, n.Dim(a.q, 2), ops.Int(1)), n.Dim(a.k, 2), before)
 		seen := n.Op(ops.LessOrEqual, n.UpTo(n.Dim(a.k, 2)), n.Add(n.positions(a.q, 2), before))
 		a.bias = n.sumOf(a.bias, n.Unsqueeze(n.Hiding(seen, a.q.DType), 0, 1))
 	}
@@ -140,7 +140,7 @@ func (n *node) paddingBias(a attending, mask, bias value) value {
 		return bias
 	}
 	var seen value
-	switch keys, marked := n.Dim(a.k, 2), n.Op(ops.Less, like(mask, 0), mask); mask.KnownRank() {
+	switch keys, marked := n.Dim(a.k, 2), n.Op(ops.Less, ops.Like(mask, 0), mask); mask.KnownRank() {
 	case 1:
 		seen = n.Unsqueeze(n.withinBounds(n.int64s(mask), n.Dim(a.q, 0), keys), 1, 2)
 	case 2:
@@ -152,16 +152,16 @@ func (n *node) paddingBias(a attending, mask, bias value) value {
 	default:
 		graph.Failf("the mask is %v, want 1 to 4 dimensions", mask.Type)
 	}
-	return n.Plus(n.Where(seen, like(a.q, 0), like(a.q, n.float("mask_filter_value", -10000))), bias)
+	return n.Plus(n.Where(seen, ops.Like(a.q, 0), ops.Like(a.q, n.float("mask_filter_value", -10000))), bias)
 }
 
 // withinBounds marks the keys of each sequence that count. Bounds lists their
 // ends, and then nothing, their starts, or 2·batch+2 offsets that don't matter.
 func (n *node) withinBounds(bounds, batch, keys value) value {
 	length := n.Dim(bounds, 0)
-	hasOffsets := n.Op(ops.Equal, length, n.Add(n.Mul(batch, integer(3)), integer(2)))
+	hasOffsets := n.Op(ops.Equal, length, n.Add(n.Mul(batch, ops.Int(3)), ops.Int(2)))
 	used := n.cut(bounds, 0, ops.Ints(0), n.Where(hasOffsets, batch, length))
-	rows := n.ReshapeTo(n.Concat(0, used, n.expand(integer(0), batch)), ops.Ints(-1), batch, ops.Ints(1))
+	rows := n.ReshapeTo(n.Concat(0, used, n.expand(ops.Int(0), batch)), ops.Ints(-1), batch, ops.Ints(1))
 	positions := n.UpTo(keys)
 	seen := n.Op(ops.And, n.Op(ops.Less, positions, n.At(rows, 0, 0)), n.Op(ops.LessOrEqual, n.At(rows, 0, 1), positions))
 	return n.ReshapeTo(seen, batch, keys)

@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -16,7 +17,7 @@ func init() {
 		define("GemmFastGelu", 1, func(n *node) value { return n.Apply(ops.GeluTanh, n.Plus(n.apply(ops.MatMul{}, 2), n.optional(2))) }),
 		define("QuickGelu", 1, func(n *node) value {
 			x, alpha := n.in(0), n.float("alpha", 1.702)
-			return pick(alpha == 1, n.Apply(ops.Silu, x), n.Mul(x, n.Apply(ops.Sigmoid, n.Scale(x, alpha))))
+			return generic.Pick(alpha == 1, n.Apply(ops.Silu, x), n.Mul(x, n.Apply(ops.Sigmoid, n.Scale(x, alpha))))
 		}),
 		define("BiasSplitGelu", 1, func(n *node) value {
 			halves := n.Node(ops.Split{Axis: -1, Parts: 2}, n.Add(n.in(0), n.in(1)))

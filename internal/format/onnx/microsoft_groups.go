@@ -24,7 +24,7 @@ func rotateByCache(n *node) value {
 	if flat && n.flag("num_heads") {
 		x, heads = n.splitHeads(x, n.count("num_heads")), 2
 	} else if flat {
-		x, heads = n.ReshapeTo(n.Ranked(x, 3), n.Dims(x, 0, 2), ops.Ints(-1), n.Mul(n.Dim(cos, 1), integer(2))), 2
+		x, heads = n.ReshapeTo(n.Ranked(x, 3), n.Dims(x, 0, 2), ops.Ints(-1), n.Mul(n.Dim(cos, 1), ops.Int(2))), 2
 	}
 	if positions.KnownRank() < 2 { // that of the first step
 		positions = n.Unsqueeze(n.Add(n.UpTo(n.Dim(x, 3-heads)), n.scalar(positions)), 0)
@@ -41,14 +41,14 @@ func rotateByCache(n *node) value {
 func (n *node) rotateAt(x value, headsAxis int, positions, cos, sin value, interleaved bool) value {
 	cos, sin = n.Ranked(cos, 2), n.Ranked(sin, 2)
 	// A negative position is sent out of range, and not counted from the end.
-	positions = n.Where(n.Op(ops.Less, positions, integer(0)), n.Sub(positions, n.Dim(cos, 0)), positions)
+	positions = n.Where(n.Op(ops.Less, positions, ops.Int(0)), n.Sub(positions, n.Dim(cos, 0)), positions)
 	rows := func(table value) value {
 		return n.Unsqueeze(n.Op(ops.Gather{}, table, n.Ranked(positions, 2)), headsAxis)
 	}
 	if x.Dims[3].Equal(cos.Dims[1].Mul(graph.Int(2))) {
 		return n.rotate(x, rows(cos), rows(sin), interleaved)
 	}
-	parts := n.Node(ops.Split{Axis: 3, Parts: 2}, x, n.Concat(0, n.Mul(n.Dim(cos, 1), integer(2)), ops.Ints(-1)))
+	parts := n.Node(ops.Split{Axis: 3, Parts: 2}, x, n.Concat(0, n.Mul(n.Dim(cos, 1), ops.Int(2)), ops.Ints(-1)))
 	return n.Concat(3, n.rotate(parts[0], rows(cos), rows(sin), interleaved), parts[1])
 }
 
@@ -70,9 +70,9 @@ func groupQueryAttention(n *node) []value {
 	// Taking the total from a shape lets all layers wait just once for its value.
 	keys := n.UpTo(n.scalar(n.int64s(n.in(6))))
 	steps, total := n.Dim(q, 1), n.Dim(keys, 0)
-	lengths := n.Add(n.Reshape(n.int64s(n.in(5)), -1, 1), integer(1))
+	lengths := n.Add(n.Reshape(n.int64s(n.in(5)), -1, 1), ops.Int(1))
 	// The first prompt is padded on the right, and later steps are not padded.
-	before := n.Where(n.Op(ops.Equal, steps, total), integer(0), n.Sub(lengths, steps))
+	before := n.Where(n.Op(ops.Equal, steps, total), ops.Int(0), n.Sub(lengths, steps))
 	positions := n.Add(before, n.UpTo(steps))
 	if given := n.optional(9); given != nil { // the first prompt counts on from the first of them
 		given = n.int64s(given)
@@ -109,7 +109,7 @@ func groupQueryAttention(n *node) []value {
 // keysSeen marks the keys that each query sees, as [batch, queries, keys]. Where
 // a fused step can hide the later keys itself, it has only the last query's row.
 func (n *node) keysSeen(causal, fused bool, keys, lengths, before, steps value) value {
-	last := n.Op(ops.Max, n.Unsqueeze(n.Sub(lengths, integer(1)), 1), integer(0))
+	last := n.Op(ops.Max, n.Unsqueeze(n.Sub(lengths, ops.Int(1)), 1), ops.Int(0))
 	if !causal {
 		return n.Op(ops.LessOrEqual, keys, last)
 	}
@@ -117,16 +117,16 @@ func (n *node) keysSeen(causal, fused bool, keys, lengths, before, steps value) 
 	if fused {
 		alike := n.Op(ops.Equal, n.Add(n.list(n.Reduce(ops.Minimum, before, 0)), steps), total)
 		if window > 0 {
-			alike = n.Op(ops.And, alike, n.Op(ops.LessOrEqual, total, integer(window)))
+			alike = n.Op(ops.And, alike, n.Op(ops.LessOrEqual, total, ops.Int(window)))
 		}
-		first = n.Where(alike, n.Sub(steps, integer(1)), first)
+		first = n.Where(alike, n.Sub(steps, ops.Int(1)), first)
 	}
-	queries := n.Unsqueeze(n.Add(before, n.Op(ops.Range{}, first, steps, integer(1))), 2)
+	queries := n.Unsqueeze(n.Add(before, n.Op(ops.Range{}, first, steps, ops.Int(1))), 2)
 	// A query that is padding stands at the last real key, so that it sees some.
 	queries = n.Op(ops.Min, queries, last)
 	seen := n.Op(ops.LessOrEqual, keys, queries)
 	if window > 0 {
-		return n.Op(ops.And, seen, n.Op(ops.Less, n.Sub(queries, integer(window)), keys))
+		return n.Op(ops.And, seen, n.Op(ops.Less, n.Sub(queries, ops.Int(window)), keys))
 	}
 	return seen
 }

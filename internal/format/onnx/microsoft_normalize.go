@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -25,12 +26,12 @@ func init() {
 // statistics returns the mean that a norm takes away, and the factor that it
 // then applies.
 func (n *node) statistics(x value, op ops.Norm) (mean, inverse value) {
-	x, axes := n.Cast(x, n.dtype("stash_type", tensor.Float32)), n.Sub(ops.Ints(ops.Sequence(op.Axes)...), integer(op.Axes))
+	x, axes := n.Cast(x, n.dtype("stash_type", tensor.Float32)), n.Sub(ops.Ints(ops.Sequence(op.Axes)...), ops.Int(op.Axes))
 	mean, variance := n.moments(x, axes)
 	if op.RMS {
-		mean, variance = n.expand(like(x, 0), n.Shape(mean)), n.Op(ops.Reduce{Fn: ops.Mean, Keep: true}, n.Apply(ops.Square, x), axes)
+		mean, variance = n.expand(ops.Like(x, 0), n.Shape(mean)), n.Op(ops.Reduce{Fn: ops.Mean, Keep: true}, n.Apply(ops.Square, x), axes)
 	}
-	return mean, n.Apply(ops.Reciprocal, n.Apply(ops.Sqrt, n.Add(variance, like(x, op.Epsilon))))
+	return mean, n.Apply(ops.Reciprocal, n.Apply(ops.Sqrt, n.Add(variance, ops.Like(x, op.Epsilon))))
 }
 
 // lastAxisNorm is the norm of BERT's layers, whose shift may be nil.
@@ -58,7 +59,7 @@ func embedAndNorm(n *node) []value {
 	}
 	lengths := n.expand(zero(tensor.Int32), n.Dim(ids, 0))
 	if mask := n.optional(7); mask != nil {
-		lengths = n.Squeeze(n.Reduce(ops.Sum, n.Cast(n.Op(ops.Equal, n.Ranked(mask, 2), like(mask, 1)), tensor.Int32), 1), 1)
+		lengths = n.Squeeze(n.Reduce(ops.Sum, n.Cast(n.Op(ops.Equal, n.Ranked(mask, 2), ops.Like(mask, 1)), tensor.Int32), 1), 1)
 	}
 	y, _ := n.lastAxisNorm(sum, n.in(5), n.in(6), false)
 	return []value{y, lengths, sum}
@@ -89,10 +90,10 @@ func (n *node) imageNorm(image value) value {
 func skipGroupNorm(n *node) []value {
 	sum, skip := n.Ranked(n.in(0), 4), n.in(3)
 	if bias := n.optional(4); bias != nil {
-		sum = n.Add(sum, n.along(bias, sum, pick(n.hasChannelsLast(), 3, 1)))
+		sum = n.Add(sum, n.along(bias, sum, generic.Pick(n.hasChannelsLast(), 3, 1)))
 	}
 	if skip.KnownRank() == 2 { // [batch, channels]
-		skip = n.Unsqueeze(skip, pick(n.hasChannelsLast(), 1, 3), 2)
+		skip = n.Unsqueeze(skip, generic.Pick(n.hasChannelsLast(), 1, 3), 2)
 	}
 	sum = n.Add(sum, skip)
 	return []value{n.imageNorm(sum), sum}

@@ -100,6 +100,6 @@ func castMap(n *node) value {
 		length = n.count("max_map")
 	}
 	// A negative key is sent out of range, and not counted from the end.
-	places := n.Where(n.Op(ops.Less, keys, like(keys, 0)), n.Sub(keys, like(keys, float64(length+1))), n.Op(ops.Min, keys, like(keys, float64(length))))
+	places := n.Where(n.Op(ops.Less, keys, ops.Like(keys, 0)), n.Sub(keys, ops.Like(keys, float64(length+1))), n.Op(ops.Min, keys, ops.Like(keys, float64(length))))
 	return n.Unsqueeze(n.spreadOut(values, places, length), 0)
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -15,7 +16,7 @@ func init() {
 		define("ArrayFeatureExtractor", 1, extractFeatures),
 		define("Binarizer", 1, func(n *node) value {
 			x := n.fractional(n.in(0))
-			return n.Cast(n.Op(ops.Less, like(x, n.float("threshold", 0)), x), n.in(0).DType)
+			return n.Cast(n.Op(ops.Less, ops.Like(x, n.float("threshold", 0)), x), n.in(0).DType)
 		}),
 		define("FeatureVectorizer", 1, joinFeatures),
 		define("Imputer", 1, impute),
@@ -72,7 +73,7 @@ func (n *node) examples(x value) value {
 	case 0, 1:
 		return n.Reshape(x, 1, -1)
 	case -1:
-		several := n.Op(ops.Less, integer(1), n.size(n.Shape(x)))
+		several := n.Op(ops.Less, ops.Int(1), n.size(n.Shape(x)))
 		return n.Op(ops.Flatten{Axis: 1}, n.ReshapeTo(x, n.expand(ops.Ints(1), n.Where(several, ops.Ints(0), ops.Ints(1))), n.Shape(x)))
 	}
 	return n.Op(ops.Flatten{Axis: 1}, x)
@@ -100,7 +101,7 @@ func joinFeatures(n *node) value {
 	for i, x := range parts {
 		x = n.Slice(n.Cast(n.examples(x), tensor.Float32), 1, 0, widths[i])
 		missing := n.Sub(ops.Ints(widths[i]), n.Dim(x, 1))
-		parts[i] = n.Concat(1, x, n.expand(like(x, 0), n.Dim(x, 0), missing))
+		parts[i] = n.Concat(1, x, n.expand(ops.Like(x, 0), n.Dim(x, 0), missing))
 	}
 	return n.Concat(1, parts...)
 }
@@ -110,13 +111,13 @@ func impute(n *node) value {
 	var missing value
 	switch {
 	case !x.DType.IsFloat():
-		missing = n.Op(ops.Equal, n.int64s(x), integer(n.int("replaced_value_int64", 0)))
+		missing = n.Op(ops.Equal, n.int64s(x), ops.Int(n.int("replaced_value_int64", 0)))
 	case math.IsNaN(marker):
 		missing = n.Op(ops.NotEqual, x, x)
 	default:
-		missing = n.Op(ops.Equal, x, like(x, marker))
+		missing = n.Op(ops.Equal, x, ops.Like(x, marker))
 	}
-	return n.Where(missing, n.perFeature(n.mustTable(pick(x.DType.IsFloat(), "imputed_value_floats", "imputed_value_int64s")), x), x)
+	return n.Where(missing, n.perFeature(n.mustTable(generic.Pick(x.DType.IsFloat(), "imputed_value_floats", "imputed_value_int64s")), x), x)
 }
 
 func normalizeRows(n *node) value {
@@ -126,7 +127,7 @@ func normalizeRows(n *node) value {
 		"L1":  n.Reduce(ops.Sum, n.Apply(ops.Abs, x), -1),
 		"L2":  n.Apply(ops.Sqrt, n.Reduce(ops.Sum, n.Apply(ops.Square, x), -1)),
 	})
-	return n.Div(x, n.Where(n.Op(ops.Equal, norm, like(x, 0)), like(x, 1), norm))
+	return n.Div(x, n.Where(n.Op(ops.Equal, norm, ops.Like(x, 0)), ops.Like(x, 1), norm))
 }
 
 func scaleFeatures(n *node) value {

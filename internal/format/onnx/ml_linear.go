@@ -3,6 +3,7 @@ package onnx
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -44,15 +45,15 @@ func linearClassifier(n *node) []value {
 	if intercepts == nil && labels == nil {
 		graph.Failf("it has neither intercepts nor labels, so the number of classes is unknown")
 	}
-	scores := n.linearScores(pick(intercepts != nil, intercepts, labels).Data.Size(), intercepts)
+	scores := n.linearScores(generic.Pick(intercepts != nil, intercepts, labels).Data.Size(), intercepts)
 	if scores.Dims[1] != graph.Int(1) {
 		return []value{n.winner(scores), n.transformed(scores, by)}
 	}
 	margins := n.bothSides(scores, 0)
 	if labels != nil && labels.Size() == graph.Int(2) {
-		return []value{n.winner(margins), n.transformed(pick(by == untransformed, n.bothSides(scores, 1), margins), by)}
+		return []value{n.winner(margins), n.transformed(generic.Pick(by == untransformed, n.bothSides(scores, 1), margins), by)}
 	}
-	sides := pick(n.table("classlabels_strings") != nil, listOf([]string{"0", "1"}), ops.Ints(0, 1))
+	sides := generic.Pick(n.table("classlabels_strings") != nil, listOf([]string{"0", "1"}), ops.Ints(0, 1))
 	return []value{n.Op(ops.Gather{}, sides, n.Op(ops.ArgMax{Axis: 1}, margins)), n.transformed(scores, by)}
 }
 
@@ -69,7 +70,7 @@ func (n *node) similarities(count int) value {
 	shifted := n.Op(ops.Unary{Fn: ops.Affine, Alpha: gamma, Beta: offset}, dots)
 	return choice(n, "kernel_type", "LINEAR", map[string]value{
 		"LINEAR":  dots,
-		"POLY":    n.Op(ops.Pow, shifted, like(x, degree)),
+		"POLY":    n.Op(ops.Pow, shifted, ops.Like(x, degree)),
 		"RBF":     n.Apply(ops.Exp, n.Scale(n.Op(ops.Distances{}, x, vectors), -gamma)),
 		"SIGMOID": n.Apply(ops.Tanh, shifted),
 	})
@@ -83,7 +84,7 @@ func supportVectorRegressor(n *node) value {
 		y = n.linearScores(1, nil)
 	}
 	if y = n.Add(y, n.Slice(n.mustTable("rho"), 0, 0, 1)); n.flag("one_class") {
-		return n.Where(n.Op(ops.Less, like(y, 0), y), like(y, 1), like(y, -1))
+		return n.Where(n.Op(ops.Less, ops.Like(y, 0), y), ops.Like(y, 1), ops.Like(y, -1))
 	}
 	return n.transformed(y, n.postTransform())
 }
@@ -102,10 +103,10 @@ func supportVectorClassifier(n *node) []value {
 	margins := n.Add(n.pairwiseMargins(counts, pairs), rho)
 	// byClass turns how far the first of each pair wins into [rows, class, rival].
 	byClass := func(wins value) value {
-		both := n.Concat(1, wins, n.Sub(like(wins, 1), wins))
+		both := n.Concat(1, wins, n.Sub(ops.Like(wins, 1), wins))
 		return n.Op(ops.Gather{Axis: 1}, both, n.Reshape(ops.Ints(ops.Invert(pairs)...), classes, classes-1))
 	}
-	votes := n.Squeeze(n.Reduce(ops.Sum, byClass(n.Cast(n.Op(ops.Less, like(rho, 0), margins), rho.DType)), 2), 2)
+	votes := n.Squeeze(n.Reduce(ops.Sum, byClass(n.Cast(n.Op(ops.Less, ops.Like(rho, 0), margins), rho.DType)), 2), 2)
 	scores := margins
 	if slopes := n.table("prob_a"); slopes != nil {
 		odds := n.Add(n.Mul(margins, n.perFeature(slopes, margins)), n.perFeature(n.mustTable("prob_b"), margins))

@@ -34,8 +34,8 @@ func (n *node) transformed(scores value, by transform) value {
 	case byLogistic:
 		return n.Apply(ops.Sigmoid, scores)
 	case bySoftmaxOfNonZero:
-		absent := n.Op(ops.LessOrEqual, n.Apply(ops.Abs, scores), like(scores, 1e-7))
-		return n.Where(absent, like(scores, 0), n.Op(ops.Softmax{Axis: -1}, n.Where(absent, like(scores, math.Inf(-1)), scores)))
+		absent := n.Op(ops.LessOrEqual, n.Apply(ops.Abs, scores), ops.Like(scores, 1e-7))
+		return n.Where(absent, ops.Like(scores, 0), n.Op(ops.Softmax{Axis: -1}, n.Where(absent, ops.Like(scores, math.Inf(-1)), scores)))
 	case byProbit:
 		return n.probit(scores)
 	}
@@ -71,5 +71,5 @@ func (n *node) winner(scores value) value {
 // bothSides returns a column for each of two classes, given that of the second.
 // They add up to a total, which is 1 for probabilities and 0 for margins.
 func (n *node) bothSides(score value, total float64) value {
-	return n.Concat(1, n.Sub(like(score, total), score), score)
+	return n.Concat(1, n.Sub(ops.Like(score, total), score), score)
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -66,7 +67,7 @@ func treeEnsemble(n *node) value {
 	links := func(side string) []int {
 		ids, leaves := column("nodes_"+side+"nodeids", n.ints, len(t.Forks)), column("nodes_"+side+"leafs", n.ints, len(t.Forks))
 		for i, id := range ids {
-			ids[i] = pick(leaves[i] != 0, ^checkIndex(id), checkIndex(id))
+			ids[i] = generic.Pick(leaves[i] != 0, ^checkIndex(id), checkIndex(id))
 		}
 		return ids
 	}
@@ -190,7 +191,7 @@ func treeClassifier(n *node) []value {
 			base = base[:t.Targets]
 		}
 		negative := slices.ContainsFunc(n.numbers("class_weights"), func(weight float64) bool { return weight < 0 })
-		scores = n.bothSides(n.Slice(n.aboveBase(t, base), 1, -1, toEnd), pick(negative || by == byLogistic, 0.0, 1))
+		scores = n.bothSides(n.Slice(n.aboveBase(t, base), 1, -1, toEnd), generic.Pick(negative || by == byLogistic, 0.0, 1))
 	}
 	return []value{n.winner(scores), n.Cast(n.transformed(scores, by), tensor.Float32)}
 }

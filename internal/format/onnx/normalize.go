@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -28,7 +29,7 @@ func init() {
 // from theirs on as one.
 func alongAxis(apply func(n *node, x value, axis int) value) func(*node) value {
 	return func(n *node) value {
-		x, axis := n.in(0), n.int("axis", pick(n.opset < 13, 1, -1))
+		x, axis := n.in(0), n.int("axis", generic.Pick(n.opset < 13, 1, -1))
 		if n.opset >= 13 || axis == -1 || axis == x.Rank()-1 {
 			return apply(n, x, axis)
 		}
@@ -44,7 +45,7 @@ func (n *node) epsilon() float64 { return n.float("epsilon", 1e-5) }
 
 // deviation returns √(variance + epsilon).
 func (n *node) deviation(variance value) value {
-	return n.Apply(ops.Sqrt, n.Add(variance, like(variance, n.epsilon())))
+	return n.Apply(ops.Sqrt, n.Add(variance, ops.Like(variance, n.epsilon())))
 }
 
 // moments returns the mean and the variance over a list of axes, which it keeps.
@@ -61,8 +62,8 @@ func batchNorm(n *node) []value {
 	format.MarkStatistics(n.in(3), n.in(4))
 	outputs := []value{nil}
 	spatial := n.int("spatial", 1) != 0 || mean.Rank() == 1
-	if pick(n.opset < 14, n.wants(1) || n.wants(2) || n.wants(3) || n.wants(4), n.flag("training_mode")) {
-		mean, variance = n.moments(x, pick(spatial, n.Concat(0, ops.Ints(0), n.axesFrom(x, 2)), ops.Ints(0)))
+	if generic.Pick(n.opset < 14, n.wants(1) || n.wants(2) || n.wants(3) || n.wants(4), n.flag("training_mode")) {
+		mean, variance = n.moments(x, generic.Pick(spatial, n.Concat(0, ops.Ints(0), n.axesFrom(x, 2)), ops.Ints(0)))
 		x = n.Sub(x, mean) // before scaling, or a large mean would cancel the digits of the result
 		mean, variance = n.ReshapeTo(mean, n.Shape(n.in(3))), n.ReshapeTo(variance, n.Shape(n.in(4)))
 		momentum := n.float("momentum", 0.9)
@@ -73,7 +74,7 @@ func batchNorm(n *node) []value {
 		if n.opset < 14 { // the batch's own statistics
 			outputs = append(outputs, n.Cast(mean, n.in(0).DType), n.Cast(variance, n.in(0).DType))
 		}
-		mean = like(x, 0)
+		mean = ops.Like(x, 0)
 	}
 	scale := n.Div(parameter(1), n.deviation(variance))
 	shift := n.Sub(parameter(2), n.Mul(mean, scale))
@@ -105,7 +106,7 @@ func layerNorm(n *node) []value {
 		return []value{y}
 	}
 	stash := n.dtype("stash_type", tensor.Float32)
-	mean, variance := n.moments(n.widen(in[0]), n.Sub(ops.Ints(ops.Sequence(op.Axes)...), integer(op.Axes)))
+	mean, variance := n.moments(n.widen(in[0]), n.Sub(ops.Ints(ops.Sequence(op.Axes)...), ops.Int(op.Axes)))
 	return []value{y, n.Cast(mean, stash), n.Cast(n.Apply(ops.Reciprocal, n.deviation(variance)), stash)}
 }
 
@@ -150,8 +151,8 @@ func groupNorm(n *node) value {
 
 func meanVarianceNorm(n *node) value {
 	x := n.widen(n.in(0))
-	mean, variance := n.moments(x, ops.Ints(pick(n.has("axes"), n.ints("axes"), []int{0, 2, 3})...))
-	return n.Cast(n.Div(n.Sub(x, mean), n.Add(n.Apply(ops.Sqrt, variance), like(x, 1e-9))), n.in(0).DType)
+	mean, variance := n.moments(x, ops.Ints(generic.Pick(n.has("axes"), n.ints("axes"), []int{0, 2, 3})...))
+	return n.Cast(n.Div(n.Sub(x, mean), n.Add(n.Apply(ops.Sqrt, variance), ops.Like(x, 1e-9))), n.in(0).DType)
 }
 
 func lpNorm(n *node) value {
@@ -160,7 +161,7 @@ func lpNorm(n *node) value {
 		graph.Failf("p is %d, want 1 or 2", p)
 	}
 	norm := n.lp(x, func(x value) value { return n.Reduce(ops.Sum, x, n.int("axis", -1)) })
-	return n.Cast(n.Div(x, n.Where(n.Op(ops.Equal, norm, like(x, 0)), like(x, 1), norm)), n.in(0).DType)
+	return n.Cast(n.Div(x, n.Where(n.Op(ops.Equal, norm, ops.Like(x, 0)), ops.Like(x, 1), norm)), n.in(0).DType)
 }
 
 // lp returns the p-norm of the elements that sum adds up.
@@ -172,8 +173,8 @@ func (n *node) lp(x value, sum func(value) value) value {
 	case p == 2:
 		return n.Cast(n.Apply(ops.Sqrt, sum(n.Apply(ops.Square, wide))), x.DType)
 	}
-	total := sum(n.Op(ops.Pow, n.Apply(ops.Abs, wide), like(wide, float64(p))))
-	return n.Cast(n.Op(ops.Pow, total, like(wide, 1/float64(p))), x.DType)
+	total := sum(n.Op(ops.Pow, n.Apply(ops.Abs, wide), ops.Like(wide, float64(p))))
+	return n.Cast(n.Op(ops.Pow, total, ops.Like(wide, 1/float64(p))), x.DType)
 }
 
 // localResponseNorm pools over channels, as if they were the one spatial axis.
@@ -181,6 +182,6 @@ func localResponseNorm(n *node) value {
 	x, size := n.widen(n.in(0)), n.count("size")
 	pool := ops.Pool{Fn: ops.Sum, Kernel: []int{size}, Window: ops.Window{Pads: []int{(size - 1) / 2, size / 2}}}
 	sums := n.Op(pool, n.ReshapeTo(n.Apply(ops.Square, x), n.Dims(x, 0, 2), ops.Ints(-1)))
-	base := n.Add(n.Scale(n.ReshapeTo(sums, n.Shape(x)), n.float("alpha", 1e-4)/float64(size)), like(x, n.float("bias", 1)))
-	return n.Cast(n.Div(x, n.Op(ops.Pow, base, like(x, n.float("beta", 0.75)))), n.in(0).DType)
+	base := n.Add(n.Scale(n.ReshapeTo(sums, n.Shape(x)), n.float("alpha", 1e-4)/float64(size)), ops.Like(x, n.float("bias", 1)))
+	return n.Cast(n.Div(x, n.Op(ops.Pow, base, ops.Like(x, n.float("beta", 0.75)))), n.in(0).DType)
 }

@@ -50,7 +50,7 @@ func maxPool(n *node) []value {
 	pixels := outputs[1]
 	if n.flag("storage_order") { // column-major
 		rest := pixels
-		pixels = integer(0)
+		pixels = ops.Int(0)
 		for axis := rest.Rank() - 1; axis >= 2; axis-- {
 			side := n.Dim(x, axis)
 			pixels, rest = n.Add(n.Mul(pixels, side), n.Op(ops.Mod, rest, side)), n.Div(rest, side)
@@ -78,7 +78,7 @@ func maxUnpool(n *node) value {
 	x, kernel := n.in(0), n.need("kernel_shape").ints("kernel_shape")
 	axes := len(kernel)
 	pads, strides := n.perAxis("pads", 2*axes, 0), ops.Ints(n.perAxis("strides", axes, 1)...)
-	sides := n.Add(n.Mul(n.Sub(n.Dims(n.Ranked(x, axes+2), 2, toEnd), integer(1)), strides), ops.Ints(kernel...))
+	sides := n.Add(n.Mul(n.Sub(n.Dims(n.Ranked(x, axes+2), 2, toEnd), ops.Int(1)), strides), ops.Ints(kernel...))
 	dims := n.Concat(0, n.Dims(x, 0, 2), n.Sub(sides, n.Add(ops.Ints(pads[:axes]...), ops.Ints(pads[axes:]...))))
 	y := n.ReshapeTo(n.Op(ops.ScatterElements{}, n.expand(zero(x.DType), n.ProductOf(dims)), n.list(n.in(1)), n.list(x)), dims)
 	if wanted := n.optional(2); wanted != nil {
@@ -97,8 +97,8 @@ func col2Im(n *node) value {
 	places := ops.Filled(tensor.Int64, []int64{0}, 1, 1) // [taps, windows]
 	for axis := range axes {
 		side := n.At(padded, 0, axis)
-		taps := n.Mul(n.UpTo(n.At(block, 0, axis)), integer(dilations[axis]))
-		starts := n.Op(ops.Range{}, integer(0), n.Sub(side, n.At(taps, 0, -1)), integer(strides[axis]))
+		taps := n.Mul(n.UpTo(n.At(block, 0, axis)), ops.Int(dilations[axis]))
+		starts := n.Op(ops.Range{}, ops.Int(0), n.Sub(side, n.At(taps, 0, -1)), ops.Int(strides[axis]))
 		places = n.Add(n.Unsqueeze(n.Mul(places, side), 1, 3), n.Add(n.Unsqueeze(taps, 1, 2), starts))
 		places = n.Op(ops.Flatten{Axis: 2}, places)
 	}

@@ -70,12 +70,12 @@ func optimizer(states int, rule func(n *node, u update) []value) func(*node) []v
 
 // damped returns x over the root of a sum of squares.
 func (n *node) damped(x, squares value) value {
-	return n.Div(x, n.Add(n.Apply(ops.Sqrt, squares), like(x, n.float("epsilon", 1e-6))))
+	return n.Div(x, n.Add(n.Apply(ops.Sqrt, squares), ops.Like(x, n.float("epsilon", 1e-6))))
 }
 
 // afterFirst returns 1 in the first step and a factor later, in the type of the tensor.
 func (n *node) afterFirst(u update, factor value) value {
-	return n.Cast(n.Where(n.Op(ops.Less, like(u.step, 0), u.step), factor, like(factor, 1)), u.x.DType)
+	return n.Cast(n.Where(n.Op(ops.Less, ops.Like(u.step, 0), u.step), factor, ops.Like(factor, 1)), u.x.DType)
 }
 
 func adagrad(n *node, u update) []value {
@@ -88,7 +88,9 @@ func adam(n *node, u update) []value {
 	alpha, beta := n.float("alpha", 0.9), n.float("beta", 0.999)
 	mean := n.Add(n.Scale(u.state[0], alpha), n.Scale(u.gradient, 1-alpha))
 	squares := n.Add(n.Scale(u.state[1], beta), n.Scale(n.Apply(ops.Square, u.gradient), 1-beta))
-	filled := func(decay float64) value { return n.Sub(like(u.step, 1), n.Op(ops.Pow, like(u.step, decay), u.step)) }
+	filled := func(decay float64) value {
+		return n.Sub(ops.Like(u.step, 1), n.Op(ops.Pow, ops.Like(u.step, decay), u.step))
+	}
 	rate := n.Mul(u.rate, n.afterFirst(u, n.Div(n.Apply(ops.Sqrt, filled(beta)), filled(alpha))))
 	x := n.Sub(u.x, n.Mul(rate, n.damped(mean, squares)))
 	return []value{n.Scale(x, 1-n.float("norm_coefficient_post", 0)), mean, squares}
@@ -96,7 +98,7 @@ func adam(n *node, u update) []value {
 
 func momentum(n *node, u update) []value {
 	alpha, beta := n.need("alpha").float("alpha", 0), n.need("beta").float("beta", 0)
-	velocity := n.Add(n.Scale(u.state[0], alpha), n.Mul(u.gradient, n.afterFirst(u, like(u.step, beta))))
+	velocity := n.Add(n.Scale(u.state[0], alpha), n.Mul(u.gradient, n.afterFirst(u, ops.Like(u.step, beta))))
 	direction := choice(n, "mode", "standard", map[string]value{
 		"standard": velocity, "nesterov": n.Add(u.gradient, n.Scale(velocity, alpha)),
 	})

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -82,7 +83,7 @@ func (n *node) scaledProduct(sums, left, right, bias value) value {
 
 func qgemm(n *node) value {
 	matrix := func(i int, transposed string) value {
-		return pick(n.flag(transposed), n.Transpose(n.Ranked(n.in(i), 2), 1, 0), n.in(i))
+		return generic.Pick(n.flag(transposed), n.Transpose(n.Ranked(n.in(i), 2), 1, 0), n.in(i))
 	}
 	sums := n.Plus(n.integerMatMul(matrix(0, "transA"), n.in(2), matrix(3, "transB"), n.in(5)), n.optional(6))
 	left := n.times(n.scalar(n.in(1)), n.float("alpha", 1))
@@ -120,7 +121,7 @@ func (n *node) unpacked(bytes value, bits int) value {
 		return graph.Deferred(narrow, dims, c.Cost+1, func(dst []byte) error { c.ReadInto(dst); return nil })
 	}
 	shifts := ops.Filled(tensor.Uint8, []int64{0, int64(bits), 4, 6}[:8/bits], 8/bits)
-	numbers := n.Op(ops.And, n.Op(ops.ShiftRight, n.Unsqueeze(bytes, -1), shifts), like(bytes, float64(int(1)<<bits-1)))
+	numbers := n.Op(ops.And, n.Op(ops.ShiftRight, n.Unsqueeze(bytes, -1), shifts), ops.Like(bytes, float64(int(1)<<bits-1)))
 	return n.ReshapeTo(numbers, n.Dims(bytes, 0, -1), ops.Ints(-1))
 }
 
@@ -128,7 +129,7 @@ func matMulNBits(n *node) value {
 	x, depth, width, bits, block := n.in(0), n.count("K"), n.count("N"), n.int("bits", 4), n.count("block_size")
 	blocks := (depth + block - 1) / block
 	codes, scales := n.unpacked(n.in(1), bits), n.Reshape(n.Cast(n.in(2), tensor.Float32), width, blocks, 1)
-	zeros := like(scales, float64(int(1)<<(bits-1)))
+	zeros := ops.Like(scales, float64(int(1)<<(bits-1)))
 	if given := n.optional(3); given != nil {
 		if given.DType == tensor.Uint8 {
 			given = n.unpacked(given, bits)
@@ -164,10 +165,10 @@ func gatherBlockQuantized(n *node) value {
 	spread := func(v value) value {
 		if along == axis {
 			places := n.Op(ops.Mod, n.int64s(indices), n.scalar(n.Dim(codes, axis)))
-			return n.Op(ops.Gather{Axis: axis}, n.Cast(v, tensor.Float32), n.Div(places, integer(block)))
+			return n.Op(ops.Gather{Axis: axis}, n.Cast(v, tensor.Float32), n.Div(places, ops.Int(block)))
 		}
-		moved := pick(along < axis, along, along-rank)
-		return n.Op(ops.Gather{Axis: moved}, n.Cast(take(v), tensor.Float32), n.Div(n.UpTo(n.Dim(codes, along)), integer(block)))
+		moved := generic.Pick(along < axis, along, along-rank)
+		return n.Op(ops.Gather{Axis: moved}, n.Cast(take(v), tensor.Float32), n.Div(n.UpTo(n.Dim(codes, along)), ops.Int(block)))
 	}
 	point := ops.Scalar(tensor.Float32, float64(middle))
 	if zeros != nil {

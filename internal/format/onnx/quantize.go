@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -28,7 +29,7 @@ func (n *node) castTo(x value, to tensor.DType) value {
 	}
 	if n.opset < 24 && x.DType.IsFloat() && (to == tensor.Float8E4M3FNUZ || to == tensor.Float8E5M2FNUZ) {
 		x = n.widen(x) // infinities did not saturate in these types
-		x = n.Where(n.Op(ops.Equal, n.Apply(ops.Abs, x), like(x, math.Inf(1))), like(x, math.NaN()), x)
+		x = n.Where(n.Op(ops.Equal, n.Apply(ops.Abs, x), ops.Like(x, math.Inf(1))), ops.Like(x, math.NaN()), x)
 	}
 	rounding := choice(n, "round_mode", "up", map[string]graph.Rounding{"up": graph.RoundUp, "down": graph.RoundDown, "nearest": graph.RoundNearest})
 	return n.Op(ops.Cast{To: to, Saturate: n.int("saturate", 1) != 0, Rounding: rounding}, x)
@@ -40,13 +41,13 @@ func quantizeLinear(n *node) value {
 	if n.dtype("output_dtype", point.DType) != point.DType {
 		graph.Failf("output_dtype is %v, but the zero point is %v", n.dtype("output_dtype", 0), point.DType)
 	}
-	precision := n.dtype("precision", pick(scale.DType.IsFloat() && graph.IsReal(scale.DType), scale.DType, tensor.Float32))
+	precision := n.dtype("precision", generic.Pick(scale.DType.IsFloat() && graph.IsReal(scale.DType), scale.DType, tensor.Float32))
 	return n.perSlice(ops.Quantize{Overflows: n.int("saturate", 1) == 0}, n.Cast(x, precision), n.Cast(scale, precision), point)
 }
 
 func dequantizeLinear(n *node) value {
 	x, scale := n.in(0), n.in(1)
-	result := n.dtype("output_dtype", pick(graph.IsReal(scale.DType), scale.DType, tensor.Float32))
+	result := n.dtype("output_dtype", generic.Pick(graph.IsReal(scale.DType), scale.DType, tensor.Float32))
 	return n.Cast(n.perSlice(ops.Dequantize{}, x, n.Cast(scale, tensor.Float32), n.inOr(2, zero(x.DType))), result)
 }
 
@@ -68,7 +69,7 @@ func (n *node) perSlice(op graph.Op, x, scale, point value) value {
 			result = func(y value) value { return n.Reshape(y, dims...) }
 			break
 		}
-		owners := n.Div(n.UpTo(n.Dim(x, axis)), integer(block))
+		owners := n.Div(n.UpTo(n.Dim(x, axis)), ops.Int(block))
 		spread = func(v value) value { return n.Op(ops.Gather{Axis: axis}, v, owners) }
 	case x.Rank() == 0 || x.Rank() == 1 && axis == 1:
 		spread = n.list // with no such axis, a list can only be one number
@@ -90,13 +91,13 @@ func (n *node) oneOr(v value, spread func(value) value) value {
 
 // perRow shapes the scale or zero point of the left side of a product to broadcast.
 func (n *node) perRow(v value) value {
-	return n.oneOr(v, func(v value) value { return pick(v.Rank() == 1, n.Unsqueeze(v, -1), v) })
+	return n.oneOr(v, func(v value) value { return generic.Pick(v.Rank() == 1, n.Unsqueeze(v, -1), v) })
 }
 
 // perColumn is perRow for the right side.
 func (n *node) perColumn(v value) value { return n.oneOr(v, func(v value) value { return v }) }
 
-func pointOrZero(point, x value) value { return pick(point == nil, zero(x.DType), point) }
+func pointOrZero(point, x value) value { return generic.Pick(point == nil, zero(x.DType), point) }
 
 func (n *node) integerMatMul(a, aPoint, b, bPoint value) value {
 	return n.Op(ops.Integer{Core: ops.MatMul{}}, a, b, n.perRow(pointOrZero(aPoint, a)), n.perColumn(pointOrZero(bPoint, b)))
@@ -113,13 +114,13 @@ func (n *node) integerConv(x, xPoint, w, wPoint value, finish func(sums value) v
 	if finish != nil {
 		y = finish(y)
 	}
-	return pick(last, y, n.channelsFirst(y))
+	return generic.Pick(last, y, n.channelsFirst(y))
 }
 
 // requantize turns sums into codes, with the scales of two factors and of the result.
 func (n *node) requantize(sums, left, right, scale, point value) value {
 	factor := n.Div(n.Mul(n.widen(left), n.widen(right)), n.widen(n.perColumn(scale)))
-	return n.Op(ops.Quantize{}, n.Mul(n.Cast(sums, tensor.Float32), factor), like(factor, 1), n.perColumn(point))
+	return n.Op(ops.Quantize{}, n.Mul(n.Cast(sums, tensor.Float32), factor), ops.Like(factor, 1), n.perColumn(point))
 }
 
 func qlinearMatMul(n *node) value {

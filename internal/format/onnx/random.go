@@ -3,6 +3,7 @@ package onnx
 import (
 	"math/rand/v2"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -28,7 +29,7 @@ func init() {
 func (n *node) draw(shape value, normal bool) value {
 	seed := rand.Uint32()
 	if a := n.find("seed"); a != nil {
-		seed = uint32(pick(a.Kind == onnxpb.AttrInt, a.Int, int64(a.Float)))
+		seed = uint32(generic.Pick(a.Kind == onnxpb.AttrInt, a.Int, int64(a.Float)))
 	}
 	return n.Op(ops.NewDraw(seed, normal), shape)
 }
@@ -52,7 +53,7 @@ func random(form func(*node) (value, tensor.DType), normal bool) func(*node) val
 // multinomial counts the classes whose cumulative chance a uniform number has passed.
 func multinomial(n *node) value {
 	logs := n.Cast(n.Ranked(n.in(0), 2), tensor.Float64)
-	bounds := n.Unsqueeze(n.Op(ops.CumSum{}, n.Op(ops.Softmax{Axis: 1}, logs), integer(1)), 1)
+	bounds := n.Unsqueeze(n.Op(ops.CumSum{}, n.Op(ops.Softmax{Axis: 1}, logs), ops.Int(1)), 1)
 	draws := n.draw(n.Concat(0, n.Dim(logs, 0), ops.Ints(n.int("sample_size", 1), 1)), false)
 	passed := n.Op(ops.LessOrEqual, n.Slice(bounds, 2, 0, -1), n.Mul(draws, n.Slice(bounds, 2, -1, toEnd)))
 	return n.Op(ops.Reduce{Fn: ops.Sum}, n.Cast(passed, n.dtype("dtype", tensor.Int32)), ops.Ints(2))

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -81,7 +82,7 @@ func recurrent(cell ops.Cell, defaults ...string) func(*node) []value {
 			}
 		}
 		var outputs []value
-		for _, part := range parts[:pick(cell == ops.LSTM, 3, 2)] {
+		for _, part := range parts[:generic.Pick(cell == ops.LSTM, 3, 2)] {
 			y := part[0]
 			if len(part) > 1 {
 				y = n.Concat(-3, part...)
@@ -112,9 +113,9 @@ func (n *node) recur(op ops.Recurrent, direction int) []value {
 		products, bias = n.Add(products, halves[0]), halves[1]
 	}
 	in := []value{products, weights, bias}
-	for state := range pick(op.Cell == ops.LSTM, 2, 1) {
+	for state := range generic.Pick(op.Cell == ops.LSTM, 2, 1) {
 		if n.optional(5+state) != nil {
-			in = append(in, of(5+state, 3, pick(batchFirst, 1, 0)))
+			in = append(in, of(5+state, 3, generic.Pick(batchFirst, 1, 0)))
 		} else {
 			in = append(in, n.expand(zero(x.DType), n.Dim(x, 1), n.Dim(weights, 1)))
 		}

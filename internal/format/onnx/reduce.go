@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -40,12 +41,12 @@ func foldOf(n *node, opset int) fold {
 	f := fold{n: n, axes: n.moved("axes", opset, 1), keep: n.int("keepdims", 1) != 0}
 	switch {
 	case n.flag("noop_with_empty_axes"):
-		f.axes = pick(f.axes == nil, ops.Ints(), f.axes)
+		f.axes = generic.Pick(f.axes == nil, ops.Ints(), f.axes)
 	case isEmpty(f.axes):
 		f.axes = nil
 	case !f.axes.Static():
 		// A list that turns out to be empty means all axes.
-		none := n.int64s(n.Op(ops.Equal, n.size(f.axes), integer(0)))
+		none := n.int64s(n.Op(ops.Equal, n.size(f.axes), ops.Int(0)))
 		f.axes = n.Concat(0, n.list(f.axes), n.UpTo(n.Mul(none, n.size(n.Shape(n.in(0))))))
 	}
 	return f
@@ -83,7 +84,7 @@ func logSumExp(n *node) value {
 		x = n.Cast(x, tensor.Float64)
 	}
 	peak := fold{n: n, axes: f.axes, keep: true}.apply(ops.Maximum, x)
-	peak = n.Where(n.Op(ops.Less, n.Apply(ops.Abs, peak), like(x, math.Inf(1))), peak, like(x, 0))
+	peak = n.Where(n.Op(ops.Less, n.Apply(ops.Abs, peak), ops.Like(x, math.Inf(1))), peak, ops.Like(x, 0))
 	sum := f.apply(ops.Sum, n.Apply(ops.Exp, n.Sub(x, peak)))
 	return n.Cast(n.Add(n.Apply(ops.Log, sum), f.apply(ops.Maximum, peak)), n.in(0).DType)
 }
@@ -101,13 +102,13 @@ func cumProd(n *node) value {
 	x, axes := n.widen(n.in(0)), n.list(n.int64s(n.in(1)))
 	length := n.Op(ops.Gather{}, n.Shape(x), axes)
 	shift := func(n *node, x, by, axes value) value {
-		amounts := n.Mul(by, pick(n.flag("reverse"), ops.Ints(-1, 1), ops.Ints(1, -1)))
-		return n.ReshapeTo(n.Op(ops.Pad{}, x, amounts, like(x, 1), axes), n.Shape(x))
+		amounts := n.Mul(by, generic.Pick(n.flag("reverse"), ops.Ints(-1, 1), ops.Ints(1, -1)))
+		return n.ReshapeTo(n.Op(ops.Pad{}, x, amounts, ops.Like(x, 1), axes), n.Shape(x))
 	}
 	if n.flag("exclusive") {
-		x = shift(n, x, n.Op(ops.Min, length, integer(1)), axes)
+		x = shift(n, x, n.Op(ops.Min, length, ops.Int(1)), axes)
 	}
-	results := n.loop(length, n.Op(ops.Less, integer(1), length), []value{x, integer(1)}, func(b body, _, _ value, carried []value) []value {
+	results := n.loop(length, n.Op(ops.Less, ops.Int(1), length), []value{x, ops.Int(1)}, func(b body, _, _ value, carried []value) []value {
 		products, span := carried[0], carried[1]
 		doubled := b.Add(span, span)
 		return []value{b.Op(ops.Less, doubled, b.use(length)), b.Mul(products, shift(b.node, products, span, b.use(axes))), doubled}

@@ -45,9 +45,9 @@ func upsample(n *node) value {
 		return n.Op(op, x, scales)
 	}
 	// The standard is silent here. ONNX Runtime rounds up along axes that shrink.
-	x = n.Op(op, x, n.Op(ops.Max, scales, like(scales, 1)))
+	x = n.Op(op, x, n.Op(ops.Max, scales, ops.Like(scales, 1)))
 	op.Interpolation = ops.NearestCeil
-	return n.Op(op, x, n.Op(ops.Min, scales, like(scales, 1)))
+	return n.Op(op, x, n.Op(ops.Min, scales, ops.Like(scales, 1)))
 }
 
 func resize(n *node) value {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/testenv"
-	"github.com/skiff/skiff/internal/verify"
+	"github.com/skiff/skiff/internal/testing/testenv"
+	"github.com/skiff/skiff/internal/tools/verify"
 )
 
 // runtimeCases runs a script that writes cases with ONNX Runtime's outputs.

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -28,9 +29,9 @@ func affineGrid(n *node) value {
 	grid := column(axes)
 	for i := range axes {
 		side := n.At(size, 0, -1-i)
-		steps, span := n.Mul(n.UpTo(side), integer(2)), n.Op(ops.Max, n.Sub(side, integer(1)), integer(1))
+		steps, span := n.Mul(n.UpTo(side), ops.Int(2)), n.Op(ops.Max, n.Sub(side, ops.Int(1)), ops.Int(1))
 		if !n.flag("align_corners") {
-			steps, span = n.Add(steps, integer(1)), side
+			steps, span = n.Add(steps, ops.Int(1)), side
 		}
 		coordinates := n.Div(n.Cast(n.Sub(steps, span), theta.DType), n.Cast(span, theta.DType))
 		grid = n.Add(grid, n.Mul(n.along(coordinates, grid, -2-i), column(i)))
@@ -52,18 +53,18 @@ type tap struct{ index, weight value }
 // taps returns the pixels around some coordinates along an axis.
 func (s sampler) taps(n *node, at value) []tap {
 	if s.interpolation < ops.Linear {
-		return []tap{{n.int64s(n.Apply(ops.Round, at)), like(at, 1)}}
+		return []tap{{n.int64s(n.Apply(ops.Round, at)), ops.Like(at, 1)}}
 	}
 	floor := n.Apply(ops.Floor, at)
 	past := n.Sub(at, floor)
-	short := n.Sub(like(at, 1), past)
-	from := func(offset int) value { return n.Add(n.int64s(floor), integer(offset)) }
+	short := n.Sub(ops.Like(at, 1), past)
+	from := func(offset int) value { return n.Add(n.int64s(floor), ops.Int(offset)) }
 	if s.interpolation == ops.Linear {
 		return []tap{{from(0), short}, {from(1), past}}
 	}
 	// Keys's cubic with a = -0.75, at the distances d and 1+d.
 	near := func(d value) value {
-		return n.Add(n.Mul(n.Op(ops.Unary{Fn: ops.Affine, Alpha: 1.25, Beta: -2.25}, d), n.Mul(d, d)), like(d, 1))
+		return n.Add(n.Mul(n.Op(ops.Unary{Fn: ops.Affine, Alpha: 1.25, Beta: -2.25}, d), n.Mul(d, d)), ops.Like(d, 1))
 	}
 	far := func(d, rest value) value { return n.Scale(n.Mul(d, n.Mul(rest, rest)), -0.75) }
 	return []tap{{from(-1), far(past, short)}, {from(0), near(past)}, {from(1), near(short)}, {from(2), far(short, past)}}
@@ -71,15 +72,15 @@ func (s sampler) taps(n *node, at value) []tap {
 
 // confine moves a tap onto an axis of some length.
 func (s sampler) confine(n *node, t tap, side value) tap {
-	last := n.Sub(side, integer(1))
+	last := n.Sub(side, ops.Int(1))
 	if s.beyond == ops.PadReflect {
-		period := n.Op(ops.Max, n.Mul(pick(s.aligned, last, side), integer(2)), integer(1))
+		period := n.Op(ops.Max, n.Mul(generic.Pick(s.aligned, last, side), ops.Int(2)), ops.Int(1))
 		t.index = n.Op(ops.Mod, t.index, period)
-		t.index = n.Op(ops.Min, t.index, n.Sub(n.Sub(period, integer(pick(s.aligned, 0, 1))), t.index))
+		t.index = n.Op(ops.Min, t.index, n.Sub(n.Sub(period, ops.Int(generic.Pick(s.aligned, 0, 1))), t.index))
 	}
-	inside := n.Op(ops.Min, n.Op(ops.Max, t.index, integer(0)), last)
+	inside := n.Op(ops.Min, n.Op(ops.Max, t.index, ops.Int(0)), last)
 	if s.beyond == ops.PadConstant {
-		t.weight = n.Where(n.Op(ops.Equal, inside, t.index), t.weight, like(t.weight, 0))
+		t.weight = n.Where(n.Op(ops.Equal, inside, t.index), t.weight, ops.Like(t.weight, 0))
 	}
 	return tap{inside, t.weight}
 }
@@ -90,7 +91,7 @@ func (s sampler) sample(n *node, image value, coordinates []value) value {
 	if len(coordinates) < 1 || len(coordinates) > maxSampledAxes {
 		graph.Failf("cannot sample %d spatial axes: the limit is %d", len(coordinates), maxSampledAxes)
 	}
-	taps := []tap{{integer(0), like(coordinates[0], 1)}}
+	taps := []tap{{ops.Int(0), ops.Like(coordinates[0], 1)}}
 	for axis, at := range coordinates {
 		var combined []tap
 		side := n.At(n.Shape(image), 0, 2+axis)
@@ -107,11 +108,11 @@ func (s sampler) sample(n *node, image value, coordinates []value) value {
 	for _, t := range taps {
 		read := n.Op(ops.GatherND{Batch: 1}, pixels, t.index)
 		if s.interpolation < ops.Linear { // exact for any element type
-			return n.Where(n.Op(ops.Equal, t.weight, like(t.weight, 0)), zero(read.DType), read)
+			return n.Where(n.Op(ops.Equal, t.weight, ops.Like(t.weight, 0)), zero(read.DType), read)
 		}
 		// Where, since a pixel that stands in for one outside may be infinite.
 		weighted := n.Mul(n.Cast(read, t.weight.DType), t.weight)
-		sum = n.Plus(n.Where(n.Op(ops.Equal, t.weight, like(t.weight, 0)), like(t.weight, 0), weighted), sum)
+		sum = n.Plus(n.Where(n.Op(ops.Equal, t.weight, ops.Like(t.weight, 0)), ops.Like(t.weight, 0), weighted), sum)
 	}
 	return n.Cast(sum, image.DType)
 }
@@ -126,16 +127,16 @@ func gridSample(n *node) value {
 		}),
 		aligned: n.flag("align_corners"),
 	}
-	rank := pick(n.in(0).Ranked, n.in(0), n.in(1)).KnownRank()
+	rank := generic.Pick(n.in(0).Ranked, n.in(0), n.in(1)).KnownRank()
 	x, grid := n.Ranked(n.in(0), rank), n.Ranked(n.widen(n.in(1)), rank)
 	var coordinates []value
 	for axis := 2; axis < rank; axis++ {
 		side := n.Cast(n.Dim(x, axis), grid.DType)
-		share := n.Scale(n.Add(n.At(grid, -1, rank-1-axis), like(grid, 1)), 0.5)
+		share := n.Scale(n.Add(n.At(grid, -1, rank-1-axis), ops.Like(grid, 1)), 0.5)
 		if s.aligned {
-			coordinates = append(coordinates, n.Mul(share, n.Sub(side, like(grid, 1))))
+			coordinates = append(coordinates, n.Mul(share, n.Sub(side, ops.Like(grid, 1))))
 		} else {
-			coordinates = append(coordinates, n.Sub(n.Mul(share, side), like(grid, 0.5)))
+			coordinates = append(coordinates, n.Sub(n.Mul(share, side), ops.Like(grid, 0.5)))
 		}
 	}
 	return n.channelsFirst(s.sample(n, x, coordinates))
@@ -155,8 +156,8 @@ func deformConv(n *node) value {
 	coordinates := make([]value, axes)
 	for axis := range axes {
 		shift := n.At(offsets, 1+axes, axis)
-		regular := n.Add(n.Mul(n.positions(shift, 1+axis), integer(dilations[axis])), n.Mul(n.positions(shift, 1+axes+axis), integer(strides[axis])))
-		coordinates[axis] = n.Add(shift, n.Cast(n.Sub(regular, integer(pads[axis])), shift.DType))
+		regular := n.Add(n.Mul(n.positions(shift, 1+axis), ops.Int(dilations[axis])), n.Mul(n.positions(shift, 1+axes+axis), ops.Int(strides[axis])))
+		coordinates[axis] = n.Add(shift, n.Cast(n.Sub(regular, ops.Int(pads[axis])), shift.DType))
 	}
 	grouped := n.ReshapeTo(x, images, n.Div(n.Dim(x, 1), offsetGroups), n.Dims(x, 2, toEnd))
 	columns := n.channelsFirst(sampler{interpolation: ops.Linear}.sample(n, grouped, coordinates))

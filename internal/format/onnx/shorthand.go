@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -11,23 +12,10 @@ import (
 // toEnd is a bound past the end of any axis.
 const toEnd = math.MaxInt
 
-// integer returns a constant int64 of rank 0.
-func integer(x int) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
-
-// like returns a constant of rank 0 with the element type of x.
-func like(x value, number float64) value { return ops.Scalar(x.DType, number) }
-
 func truth(holds bool) value { return graph.Const(graph.ArrayOf([]bool{holds})) }
 
 // zero returns the zero of any element type, strings included.
 func zero(dtype tensor.DType) value { return constantOf(tensor.Zeros(dtype), nil) }
-
-func pick[T any](condition bool, yes, no T) T {
-	if condition {
-		return yes
-	}
-	return no
-}
 
 // lengthOf returns the size of a list whose converter cannot do without it.
 func lengthOf(list value, most int) int {
@@ -86,7 +74,7 @@ func (n *node) axesFrom(x value, first int) value {
 	if x.Ranked {
 		return ops.Ints(ops.Sequence(x.Rank())[min(first, x.Rank()):]...)
 	}
-	return n.Op(ops.Range{}, integer(first), n.size(n.Shape(x)), integer(1))
+	return n.Op(ops.Range{}, ops.Int(first), n.size(n.Shape(x)), ops.Int(1))
 }
 
 // along shapes a list so that it broadcasts along one axis of x.
@@ -94,7 +82,7 @@ func (n *node) along(list, x value, axis int) value {
 	if !x.Ranked && axis >= 0 {
 		return n.ReshapeTo(list, ops.Ints(-1), n.expand(ops.Ints(1), n.Shape(n.Dims(x, axis+1, toEnd))))
 	}
-	rank := pick(x.Ranked, x.Rank(), tensor.MaxRank)
+	rank := generic.Pick(x.Ranked, x.Rank(), tensor.MaxRank)
 	return n.Unsqueeze(list, ops.Sequence(rank - graph.Axis(axis, rank))[1:]...)
 }
 

@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -19,9 +20,9 @@ func init() {
 }
 
 func dft(n *node) value {
-	in := []value{n.in(0), integer(n.int("axis", 1))}
+	in := []value{n.in(0), ops.Int(n.int("axis", 1))}
 	if n.opset >= 20 {
-		in[1] = n.inOr(2, integer(-2))
+		in[1] = n.inOr(2, ops.Int(-2))
 	}
 	if length := n.optional(1); length != nil {
 		in = append(in, length)
@@ -41,12 +42,12 @@ func stft(n *node) value {
 		length = n.size(window)
 	}
 	length = n.scalar(n.int64s(n.inOr(3, length)))
-	starts := n.Op(ops.Range{}, integer(0), n.Add(n.Sub(samples, length), integer(1)), step)
+	starts := n.Op(ops.Range{}, ops.Int(0), n.Add(n.Sub(samples, length), ops.Int(1)), step)
 	frames := n.Op(ops.Gather{Axis: 1}, signal, n.Add(n.Unsqueeze(starts, 1), n.UpTo(length)))
 	if window != nil {
 		frames = n.Mul(frames, n.Reshape(window, -1, 1))
 	}
-	return n.Op(ops.Fourier{OneSided: n.int("onesided", 1) != 0}, frames, integer(2))
+	return n.Op(ops.Fourier{OneSided: n.int("onesided", 1) != 0}, frames, ops.Int(2))
 }
 
 // melWeights makes triangles whose corners are whole bins of the spectrum, at even
@@ -54,26 +55,28 @@ func stft(n *node) value {
 func melWeights(n *node) value {
 	number := func(i int) value { return n.Cast(n.scalar(n.in(i)), tensor.Float64) }
 	count := func(limit value) value { return n.Cast(n.UpTo(n.int64s(limit)), tensor.Float64) }
-	plus := func(x value, by float64) value { return n.Add(x, like(x, by)) }
-	mel := func(hertz value) value { return n.Apply(ops.Log1p, n.Div(hertz, like(hertz, 700))) }
+	plus := func(x value, by float64) value { return n.Add(x, ops.Like(x, by)) }
+	mel := func(hertz value) value { return n.Apply(ops.Log1p, n.Div(hertz, ops.Like(hertz, 700))) }
 	points, low, high := plus(number(0), 2), mel(number(3)), mel(number(4))
 	hertz := n.Scale(plus(n.Apply(ops.Exp, n.Add(n.Mul(count(points), n.Div(n.Sub(high, low), points)), low)), -1), 700)
 	corners := n.Apply(ops.Floor, n.Div(n.Mul(plus(number(1), 1), hertz), number(2)))
 	left, centre, right := n.Slice(corners, 0, 0, -2), n.Slice(corners, 0, 1, -1), n.Slice(corners, 0, 2, toEnd)
 	bins := n.Unsqueeze(count(plus(n.Scale(number(1), 0.5), 1)), 1)
 	// A side of no width falls to zero in one bin.
-	drop := func(from, to, width value) value { return n.Div(n.Sub(to, from), n.Op(ops.Max, width, like(width, 1))) }
+	drop := func(from, to, width value) value {
+		return n.Div(n.Sub(to, from), n.Op(ops.Max, width, ops.Like(width, 1)))
+	}
 	fall := n.Op(ops.Max, drop(bins, centre, n.Sub(centre, left)), drop(centre, bins, n.Sub(right, centre)))
-	return n.Cast(n.Op(ops.Relu, n.Sub(like(fall, 1), fall)), n.dtype("output_datatype", tensor.Float32))
+	return n.Cast(n.Op(ops.Relu, n.Sub(ops.Like(fall, 1), fall)), n.dtype("output_datatype", tensor.Float32))
 }
 
 // cosineWindow is the sum of weights[k]·cos(2πk·i/period).
 func cosineWindow(weights ...float64) func(*node) value {
 	return func(n *node) value {
 		size := n.scalar(n.int64s(n.in(0)))
-		period := n.Sub(size, integer(pick(n.int("periodic", 1) != 0, 0, 1)))
+		period := n.Sub(size, ops.Int(generic.Pick(n.int("periodic", 1) != 0, 0, 1)))
 		turns := n.Div(n.Cast(n.UpTo(size), tensor.Float64), n.Cast(period, tensor.Float64))
-		sum := like(turns, weights[0])
+		sum := ops.Like(turns, weights[0])
 		for k, weight := range weights[1:] {
 			sum = n.Add(sum, n.Scale(n.Apply(ops.Cos, n.Scale(turns, 2*math.Pi*float64(k+1))), weight))
 		}

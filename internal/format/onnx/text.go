@@ -43,7 +43,7 @@ func stringNormalizer(n *node) value {
 				keys[i] = strings.ToLower(key)
 			}
 		}
-		absent := n.Op(ops.Equal, n.Op(ops.NewLookup(listOf(keys).Data), compared), integer(len(keys)))
+		absent := n.Op(ops.Equal, n.Op(ops.NewLookup(listOf(keys).Data), compared), ops.Int(len(keys)))
 		kept := n.take(words, n.list(n.Op(ops.NonZero{}, absent)))
 		// One empty string stands for none.
 		kept = n.cut(n.Concat(0, kept, listOf([]string{""})), 0, ops.Ints(0), n.Op(ops.Max, n.Shape(kept), ops.Ints(1)))

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -21,9 +22,9 @@ func dropout(n *node) []value {
 	return n.choose(n.inOr(2, truth(false)), func(b body) []value {
 		x, ratio := b.use(x), b.scalar(b.widen(b.use(ratio)))
 		kept := b.Op(ops.Xor, b.happens(ratio, b.Shape(x)), truth(true))
-		return []value{b.Where(kept, b.Div(x, b.Cast(b.Sub(like(ratio, 1), ratio), x.DType)), zero(x.DType)), kept}
+		return []value{b.Where(kept, b.Div(x, b.Cast(b.Sub(ops.Like(ratio, 1), ratio), x.DType)), zero(x.DType)), kept}
 	}, func(b body) []value {
-		return []value{b.use(x), b.expand(pick(n.opset < 10, like(x, 1), truth(true)), b.Shape(b.use(x)))}
+		return []value{b.use(x), b.expand(generic.Pick(n.opset < 10, ops.Like(x, 1), truth(true)), b.Shape(b.use(x)))}
 	})
 }
 
@@ -32,19 +33,19 @@ func dropout(n *node) []value {
 func (n *node) likelihoodLoss(logs value) value {
 	labels, counted := n.int64s(n.in(1)), truth(true)
 	if n.has("ignore_index") {
-		counted = n.Op(ops.NotEqual, labels, integer(n.int("ignore_index", 0)))
-		labels = n.Where(counted, labels, integer(0))
+		counted = n.Op(ops.NotEqual, labels, ops.Int(n.int("ignore_index", 0)))
+		labels = n.Where(counted, labels, ops.Int(0))
 	}
 	classes := n.UpTo(n.Dim(logs, 1))
 	labels = n.Op(ops.Gather{IDs: true}, classes, labels) // a negative label is no class
-	weights := n.expand(like(logs, 1), n.Shape(labels))
+	weights := n.expand(ops.Like(logs, 1), n.Shape(labels))
 	if perClass := n.optional(2); perClass != nil {
 		weights = n.Op(ops.Gather{}, perClass, labels)
 	}
 	picked := n.Squeeze(n.Op(ops.GatherElements{Axis: 1}, logs, n.Unsqueeze(labels, 1)), 1)
-	loss := n.Where(counted, n.Mul(n.Apply(ops.Neg, picked), weights), like(logs, 0))
+	loss := n.Where(counted, n.Mul(n.Apply(ops.Neg, picked), weights), ops.Like(logs, 0))
 	sum := n.Op(ops.Reduce{Fn: ops.Sum}, loss)
 	return choice(n, "reduction", "mean", map[string]value{
-		"none": loss, "sum": sum, "mean": n.Div(sum, n.Op(ops.Reduce{Fn: ops.Sum}, n.Where(counted, weights, like(logs, 0)))),
+		"none": loss, "sum": sum, "mean": n.Div(sum, n.Op(ops.Reduce{Fn: ops.Sum}, n.Where(counted, weights, ops.Like(logs, 0)))),
 	})
 }

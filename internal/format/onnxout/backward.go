@@ -34,23 +34,23 @@ func (n *node) filterGradient(op ops.FilterGradient) []value {
 func (n *node) unpool(op ops.Unpool) []value {
 	g, x, pool, rank := n.in[0], n.in[1], op.Pool, rankOf(n.in[1])
 	pixels := n.Dims(x, 1, -1)
-	ones := n.Op(ops.Expand{}, like(x, 1), n.Concat(0, ops.Ints(1), pixels, ops.Ints(1)))
+	ones := n.Op(ops.Expand{}, ops.Like(x, 1), n.Concat(0, ops.Ints(1), pixels, ops.Ints(1)))
 	if pool.Fn == ops.Maximum {
 		if pool.Pads != nil || pool.Dilations != nil { // a window that is all padding passes nothing back
-			g = n.Where(n.Op(ops.Equal, n.Op(pool, ones), like(x, 1)), g, like(g, 0))
+			g = n.Where(n.Op(ops.Equal, n.Op(pool, ones), ops.Like(x, 1)), g, ops.Like(g, 0))
 		}
 		pool.Indices = true
 		flat := func(v value) value {
 			return n.ReshapeTo(v, n.Dim(v, 0), n.ProductOf(n.Dims(v, 1, -1)), n.Dim(v, -1))
 		}
 		add := ops.ScatterElements{Axis: 1, Scattering: ops.Scattering{Combine: true, By: ops.Add}}
-		sums := n.Op(add, n.Op(ops.Expand{}, like(x, 0), n.Shape(flat(x))), flat(n.Node(pool, x)[1]), flat(g))
+		sums := n.Op(add, n.Op(ops.Expand{}, ops.Like(x, 0), n.Shape(flat(x))), flat(n.Node(pool, x)[1]), flat(g))
 		return just(n.Op(ops.Reshape{}, sums, n.Shape(x)))
 	}
 	if pool.Fn == ops.Mean { // the mean of ones over their sum is one over the count
 		sum := pool
 		sum.Fn = ops.Sum
-		g = n.Mul(g, n.Div(n.Op(pool, ones), n.Op(ops.Max, n.Op(sum, ones), like(x, 1))))
+		g = n.Mul(g, n.Div(n.Op(pool, ones), n.Op(ops.Max, n.Op(sum, ones), ops.Like(x, 1))))
 	}
 	// Each channel is spread over its windows as an image of its own.
 	window := ops.WindowOf(pool.Plan(x.Dims, n.in[0].Dims, graph.Dims(pool.Kernel)))

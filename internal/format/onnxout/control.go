@@ -78,7 +78,7 @@ func (n *node) fault(op ops.Fault) (out []value) {
 			graph.Failf("%s", op.Reason)
 		}
 		item := graph.Type{DType: t.DType}
-		never := n.Op(ops.ItemAt{Item: item}, n.Op(ops.Collect{Kind: graph.Sequence, Item: item}), integer(0))
+		never := n.Op(ops.ItemAt{Item: item}, n.Op(ops.Collect{Kind: graph.Sequence, Item: item}), ops.Int(0))
 		if t.Ranked {
 			never = n.Reshape(never, slices.Repeat([]int{1}, t.Rank())...)
 		}

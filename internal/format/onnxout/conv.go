@@ -3,6 +3,7 @@ package onnxout
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -77,6 +78,6 @@ func (n *node) spreadAndCut(op ops.ConvTranspose, x, filters value) value {
 		before := n.Slice(pads, 0, 0, axes)
 		return n.cutOut(y, before, n.Sub(whole, n.Add(before, n.Slice(pads, 0, axes, 2*axes))), rank)
 	}
-	sides := pick(op.Size != nil, ops.Ints(op.Size...), n.Mul(n.sides(x, rank), listOr(op.Strides, axes, 1)))
+	sides := generic.Pick(op.Size != nil, ops.Ints(op.Size...), n.Mul(n.sides(x, rank), listOr(op.Strides, axes, 1)))
 	return n.cutOut(y, n.shareBefore(n.Sub(whole, sides), op.Padding), sides, rank)
 }

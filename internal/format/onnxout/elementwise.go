@@ -3,6 +3,7 @@ package onnxout
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -33,10 +34,10 @@ func (n *node) unary(op ops.Unary) []value {
 		return just(n.Mul(x, x))
 	case ops.Log1p:
 		// Kahan's: the quotient makes up for the digits that 1 + x rounds away.
-		sum := n.Add(x, like(x, 1))
-		kept := n.Sub(sum, like(x, 1))
-		ratio := n.Where(n.Op(ops.Equal, kept, x), like(x, 1), n.Div(x, kept))
-		return just(n.Where(n.Op(ops.Equal, kept, like(x, 0)), x, n.Mul(n.Apply(ops.Log, sum), ratio)))
+		sum := n.Add(x, ops.Like(x, 1))
+		kept := n.Sub(sum, ops.Like(x, 1))
+		ratio := n.Where(n.Op(ops.Equal, kept, x), ops.Like(x, 1), n.Div(x, kept))
+		return just(n.Where(n.Op(ops.Equal, kept, ops.Like(x, 0)), x, n.Mul(n.Apply(ops.Log, sum), ratio)))
 	case ops.Silu:
 		return just(n.Mul(x, n.Apply(ops.Sigmoid, x)))
 	case ops.Gelu, ops.GeluTanh:
@@ -45,12 +46,12 @@ func (n *node) unary(op ops.Unary) []value {
 		if op.Alpha != 1 {
 			x = n.Scale(x, op.Alpha)
 		}
-		return just(pick(op.Beta == 0, x, n.Add(x, like(x, op.Beta))))
+		return just(generic.Pick(op.Beta == 0, x, n.Add(x, ops.Like(x, op.Beta))))
 	case ops.Clip:
 		if op == ops.Relu {
 			break
 		}
-		return n.as("Clip", nil, x, like(x, op.Alpha), like(x, op.Beta))
+		return n.as("Clip", nil, x, ops.Like(x, op.Alpha), ops.Like(x, op.Beta))
 	case ops.LeakyRelu, ops.ThresholdedRelu, ops.Elu:
 		return n.as(op.Name(), attrs{"alpha": op.Alpha}, x)
 	case ops.ScaledTanh:
@@ -69,13 +70,13 @@ func (n *node) unary(op ops.Unary) []value {
 // gelu is spelled as PyTorch spells it, which is what runtimes know how to fuse.
 func (n *node) gelu(x value, fn ops.Function) value {
 	if n.opset >= 20 {
-		return n.one(x.Type, "Gelu", attrs{"approximate": pick(fn == ops.Gelu, "none", "tanh")}, x)
+		return n.one(x.Type, "Gelu", attrs{"approximate": generic.Pick(fn == ops.Gelu, "none", "tanh")}, x)
 	}
-	odd := n.Apply(ops.Erf, n.Div(x, like(x, math.Sqrt2)))
+	odd := n.Apply(ops.Erf, n.Div(x, ops.Like(x, math.Sqrt2)))
 	if fn == ops.GeluTanh {
-		odd = n.Apply(ops.Tanh, n.Scale(n.Add(x, n.Scale(n.Op(ops.Pow, x, like(x, 3)), 0.044715)), math.Sqrt(2/math.Pi)))
+		odd = n.Apply(ops.Tanh, n.Scale(n.Add(x, n.Scale(n.Op(ops.Pow, x, ops.Like(x, 3)), 0.044715)), math.Sqrt(2/math.Pi)))
 	}
-	return n.Scale(n.Mul(x, n.Add(odd, like(x, 1))), 0.5)
+	return n.Scale(n.Mul(x, n.Add(odd, ops.Like(x, 1))), 0.5)
 }
 
 func (n *node) binary(op ops.Binary) []value {
@@ -89,13 +90,13 @@ func (n *node) binary(op ops.Binary) []value {
 		return n.as("Mod", attrs{"fmod": true}, x, y)
 	case ops.Mod:
 		if x.DType.IsFloat() {
-			rest, zero := n.Op(ops.Rem, x, y), like(x, 0)
+			rest, zero := n.Op(ops.Rem, x, y), ops.Like(x, 0)
 			opposed := n.Op(ops.Less, n.Mul(n.Apply(ops.Sign, rest), n.Apply(ops.Sign, y)), zero)
 			return just(n.Where(opposed, n.Add(rest, y), rest))
 		}
 	case ops.PRelu:
 		if !isOne(y, x) && (!x.Ranked || !graph.EqualDims(x.Dims, n.out[0].Dims)) { // ONNX broadcasts only the slope
-			return just(n.Where(n.Op(ops.Less, x, like(x, 0)), n.Mul(x, y), x))
+			return just(n.Where(n.Op(ops.Less, x, ops.Like(x, 0)), n.Mul(x, y), x))
 		}
 	case ops.And, ops.Or, ops.Xor:
 		if x.DType != tensor.Bool {
@@ -111,7 +112,7 @@ func (n *node) binary(op ops.Binary) []value {
 // shift takes signed numbers by way of unsigned ones, which are all that ONNX shifts.
 func (n *node) shift(op ops.Binary, x, by value) []value {
 	if x.DType.IsUnsigned() {
-		return n.as("BitShift", attrs{"direction": pick(op == ops.ShiftLeft, "LEFT", "RIGHT")}, x, by)
+		return n.as("BitShift", attrs{"direction": generic.Pick(op == ops.ShiftLeft, "LEFT", "RIGHT")}, x, by)
 	}
 	shifted := func(v value) value {
 		return n.Cast(n.Op(op, n.Cast(v, tensor.Uint64), n.Cast(by, tensor.Uint64)), x.DType)
@@ -119,8 +120,8 @@ func (n *node) shift(op ops.Binary, x, by value) []value {
 	if op == ops.ShiftLeft {
 		return just(shifted(x))
 	}
-	inverted := func(v value) value { return n.Sub(like(x, -1), v) }
-	return just(n.Where(n.Op(ops.Less, x, like(x, 0)), inverted(shifted(inverted(x))), shifted(x)))
+	inverted := func(v value) value { return n.Sub(ops.Like(x, -1), v) }
+	return just(n.Where(n.Op(ops.Less, x, ops.Like(x, 0)), inverted(shifted(inverted(x))), shifted(x)))
 }
 
 func (n *node) compare(op ops.Compare) []value {
@@ -151,8 +152,8 @@ func (n *node) cast(op ops.Cast) []value {
 			graph.Failf("saturating to %v", op.To)
 		}
 		low, high := ops.Limits(op.To)
-		x = n.Cast(x, pick(op.To.Bits() > 16 || x.DType == tensor.Float64, tensor.Float64, tensor.Float32))
-		x = n.Where(n.Op(ops.Less, like(x, low), x), n.Op(ops.Min, x, like(x, high)), like(x, low))
+		x = n.Cast(x, generic.Pick(op.To.Bits() > 16 || x.DType == tensor.Float64, tensor.Float64, tensor.Float32))
+		x = n.Where(n.Op(ops.Less, ops.Like(x, low), x), n.Op(ops.Min, x, ops.Like(x, high)), ops.Like(x, low))
 	case op.To.IsFloat() && graph.IsNarrow(op.To):
 		if a["saturate"] = op.Saturate; op.To == tensor.Float8E8M0 {
 			a["round_mode"] = roundModes[op.Rounding]

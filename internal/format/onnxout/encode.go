@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
@@ -126,7 +127,7 @@ func encodeElement(name string, v reflect.Value, floats protowire.Number) (_ onn
 	case v.CanInt():
 		return onnxpb.AttrInt, m.int(floats+1, v.Int())
 	case v.Kind() == reflect.Bool:
-		return onnxpb.AttrInt, m.int(floats+1, pick[int64](v.Bool(), 1, 0))
+		return onnxpb.AttrInt, m.int(floats+1, generic.Pick[int64](v.Bool(), 1, 0))
 	case v.Kind() != reflect.String:
 		graph.Failf("ONNX has no type for the attribute %q", name)
 	}
@@ -163,5 +164,5 @@ func encodeType(t graph.Type) (m message) {
 
 // dimName returns what a dimension that is not a number is known by, or "".
 func dimName(d graph.Dim) string {
-	return pick(d.IsConst() || strings.Contains(d.String(), "?"), "", d.String())
+	return generic.Pick(d.IsConst() || strings.Contains(d.String(), "?"), "", d.String())
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/skiff/skiff/expr"
 	"github.com/skiff/skiff/internal/format/onnxpb"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/onnxout"
 	"github.com/skiff/skiff/internal/format/onnxpb"
-	"github.com/skiff/skiff/internal/memory"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 	"github.com/skiff/skiff/tensorfile"
 )

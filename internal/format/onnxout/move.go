@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -15,7 +16,7 @@ func init() {
 	direct[ops.Shape]("Shape")
 	define(func(n *node, op ops.Flatten) []value { return n.as("Flatten", attrs{"axis": op.Axis}, n.in...) })
 	define(func(n *node, op ops.Concat) []value {
-		return pick(len(n.in) == 1, n.in, n.as("Concat", attrs{"axis": op.Axis}, n.in...))
+		return generic.Pick(len(n.in) == 1, n.in, n.as("Concat", attrs{"axis": op.Axis}, n.in...))
 	})
 	define(func(n *node, _ ops.Squeeze) []value { return n.withAxes("Squeeze") })
 	define(func(n *node, _ ops.Unsqueeze) []value { return n.withAxes("Unsqueeze") })
@@ -102,15 +103,15 @@ func (n *node) split(op ops.Split) []value {
 	if len(n.in) == 1 {
 		each := n.Div(n.Add(total, ops.Ints(op.Parts-1)), ops.Ints(op.Parts))
 		left := n.Sub(total, n.Mul(each, ops.Ints(ops.Sequence(op.Parts)...)))
-		return n.as("Split", a, x, n.Op(ops.Max, n.Op(ops.Min, left, each), integer(0)))
+		return n.as("Split", a, x, n.Op(ops.Max, n.Op(ops.Min, left, each), ops.Int(0)))
 	}
 	listed := n.int64s(n.in[1])
 	if listed.Elems != nil && !slices.ContainsFunc(listed.Elems, func(d graph.Dim) bool { return !d.AtLeast(graph.Int(0)) }) {
 		return n.as("Split", a, x, listed)
 	}
 	// The sum counts the -1 that stands for the rest.
-	rest := n.Sub(total, n.Add(n.Reduce(ops.Sum, listed, 0), integer(1)))
-	return n.as("Split", a, x, n.Where(n.Op(ops.Less, listed, integer(0)), rest, listed))
+	rest := n.Sub(total, n.Add(n.Reduce(ops.Sum, listed, 0), ops.Int(1)))
+	return n.as("Split", a, x, n.Where(n.Op(ops.Less, listed, ops.Int(0)), rest, listed))
 }
 
 var padModes = map[ops.PadMode]string{ops.PadConstant: "constant", ops.PadEdge: "edge", ops.PadReflect: "reflect", ops.PadWrap: "wrap"}

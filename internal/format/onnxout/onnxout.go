@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -161,11 +161,4 @@ func (e *exporter) constant(v value) *wire {
 		e.weights = append(e.weights, weight{e.constants[key], v})
 	}
 	return e.constants[key]
-}
-
-func pick[T any](condition bool, yes, no T) T {
-	if condition {
-		return yes
-	}
-	return no
 }

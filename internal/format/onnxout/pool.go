@@ -3,6 +3,7 @@ package onnxout
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -33,7 +34,7 @@ func (n *node) pool(op ops.Pool) []value {
 			n.since(19)
 		}
 		out := n.as("AveragePool", a, x)
-		return pick(op.Fn == ops.Sum, just(n.Scale(out[0], float64(graph.Size(op.Kernel)))), out)
+		return generic.Pick(op.Fn == ops.Sum, just(n.Scale(out[0], float64(graph.Size(op.Kernel)))), out)
 	}
 	out := n.as("MaxPool", a, x)
 	if op.Indices { // ONNX counts on through the channels and the batch
@@ -65,6 +66,6 @@ func (n *node) sumOverhanging(op ops.Pool) value {
 		counts[axis] = n.Op(ops.Max, counts[axis], n.Div(whole, ops.Ints(s.Stride)))
 	}
 	op.Ceil, op.Pads = false, nil
-	y := n.Op(planar{op}, n.Op(ops.Pad{}, x, ops.Ints(pads...), like(x, 0)))
+	y := n.Op(planar{op}, n.Op(ops.Pad{}, x, ops.Ints(pads...), ops.Like(x, 0)))
 	return n.crop(y, 2, n.Concat(0, counts...), axes)
 }

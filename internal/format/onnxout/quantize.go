@@ -3,8 +3,9 @@ package onnxout
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -28,7 +29,7 @@ func init() {
 			return viaPlanar(n, op)
 		}
 		x, w := n.in[0], n.right(core, n.in[1])
-		wZero := n.along(n.in[3], n.in[1], pick(core.TransposeB, 0, 1))
+		wZero := n.along(n.in[3], n.in[1], generic.Pick(core.TransposeB, 0, 1))
 		if !isOne(n.in[2], x) || wZero == nil || wZero.Rank() > 0 && w.Rank() != 2 {
 			return nil
 		}
@@ -106,7 +107,7 @@ func (n *node) integerConv(op ops.Integer) []value {
 	}
 	// ONNX Runtime takes only one zero point for all filters: Σx·(w - z) = Σx·w - z·Σx.
 	zeros = n.Unsqueeze(n.Cast(zeros, tensor.Int32), ops.Sequence(x.Rank() - 1)[1:]...)
-	return just(n.Sub(sums(w, nil), n.Mul(zeros, sums(n.Op(ops.Expand{}, like(w, 1), n.Shape(w)), nil))))
+	return just(n.Sub(sums(w, nil), n.Mul(zeros, sums(n.Op(ops.Expand{}, ops.Like(w, 1), n.Shape(w)), nil))))
 }
 
 // qlinear converts the quantisation of an integer convolution's scaled sums as one
@@ -131,7 +132,7 @@ func (n *node) qlinear() []value {
 	if factor == nil || wZero == nil {
 		return nil
 	}
-	one := like(factor, 1)
+	one := ops.Like(factor, 1)
 	a, x := n.convInput(exact.Core.(ops.Conv), sums.Node)
 	return n.as("QLinearConv", a, x, one, n.scalar(in[2]), in[1], factor, wZero, one, n.scalar(n.in[2]), bias)
 }

@@ -3,6 +3,7 @@ package onnxout
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -11,7 +12,7 @@ func init() {
 	define((*node).random)
 	// ONNX does not say what stream a seed gives, so only the distribution is kept.
 	define(func(n *node, op ops.Draw) []value {
-		return n.as(pick(op.Normal, "RandomNormalLike", "RandomUniformLike"), nil, n.Op(ops.Expand{}, like(n.out[0], 0), n.int64s(n.in[0])))
+		return n.as(generic.Pick(op.Normal, "RandomNormalLike", "RandomUniformLike"), nil, n.Op(ops.Expand{}, ops.Like(n.out[0], 0), n.int64s(n.in[0])))
 	})
 }
 
@@ -29,9 +30,9 @@ func (n *node) random(op ops.Random) []value {
 		x = n.Mul(n.Op(ops.Xor, x, shifted(x, 27)), word(0x94d049bb133111eb))
 		return n.Op(ops.Xor, x, shifted(x, 31))
 	}
-	shape, key, bits := n.int64s(n.in[0]), mix(n.scalar(n.in[1])), pick(op.Normal, 53, significantBits[op.DType])
+	shape, key, bits := n.int64s(n.in[0]), mix(n.scalar(n.in[1])), generic.Pick(op.Normal, 53, significantBits[op.DType])
 	uniform := func(first int) value {
-		places := n.Op(ops.Range{}, integer(first), n.Mul(n.Op(ops.Reduce{Fn: ops.Product}, shape), integer(2)), integer(2))
+		places := n.Op(ops.Range{}, ops.Int(first), n.Mul(n.Op(ops.Reduce{Fn: ops.Product}, shape), ops.Int(2)), ops.Int(2))
 		whole := shifted(mix(n.Add(key, n.Mul(places, word(0x9e3779b97f4a7c15)))), 64-bits)
 		return n.Scale(n.Cast(whole, tensor.Float64), math.Ldexp(1, -bits))
 	}
@@ -39,7 +40,7 @@ func (n *node) random(op ops.Random) []value {
 	if op.Normal {
 		// Not every runtime has the cosine of a float64.
 		turn := n.Apply(ops.Sin, n.Op(ops.Unary{Fn: ops.Affine, Alpha: 2 * math.Pi, Beta: math.Pi / 2}, uniform(1)))
-		y = n.Mul(n.Apply(ops.Sqrt, n.Scale(n.Apply(ops.Log, n.Sub(like(y, 1), y)), -2)), turn)
+		y = n.Mul(n.Apply(ops.Sqrt, n.Scale(n.Apply(ops.Log, n.Sub(ops.Like(y, 1), y)), -2)), turn)
 	}
 	return just(n.Op(ops.Reshape{}, n.Cast(y, op.DType), shape))
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/parity"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/parity"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -3,6 +3,7 @@ package onnxout
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -31,7 +32,7 @@ func cellAttrs(op ops.Recurrent, hidden int) attrs {
 			parameters[i] = append(parameters[i], x)
 		}
 	}
-	a := attrs{"hidden_size": hidden, "activations": names, "direction": pick(op.Reverse, "reverse", "forward")}
+	a := attrs{"hidden_size": hidden, "activations": names, "direction": generic.Pick(op.Reverse, "reverse", "forward")}
 	for i, name := range []string{"activation_alpha", "activation_beta"} {
 		if parameters[i] != nil {
 			a[name] = parameters[i]
@@ -60,14 +61,14 @@ func (n *node) recurrent(op ops.Recurrent) []value {
 	if op.Lengths {
 		in[4] = n.Cast(n.in[len(n.in)-1], tensor.Int32)
 	}
-	for _, v := range n.in[3 : 3+states+pick(op.Peepholes && op.Cell == ops.LSTM, 1, 0)] {
+	for _, v := range n.in[3 : 3+states+generic.Pick(op.Peepholes && op.Cell == ops.LSTM, 1, 0)] {
 		in = append(in, n.Unsqueeze(v, 0))
 	}
 	out := n.make(slices.Repeat([]graph.Type{{DType: x.DType}}, len(n.out)), op.Name(), cellAttrs(op, hidden), in...)
 	for i, v := range out {
 		// ONNX Runtime ends an empty sequence with zeros, and not with its first state.
-		if out[i] = n.Squeeze(v, pick(i == 0, 1, 0)); i > 0 && op.Lengths && !isZero(n.in[2+i]) {
-			out[i] = n.Where(n.Unsqueeze(n.Op(ops.Equal, in[4], like(in[4], 0)), 1), n.in[2+i], out[i])
+		if out[i] = n.Squeeze(v, generic.Pick(i == 0, 1, 0)); i > 0 && op.Lengths && !isZero(n.in[2+i]) {
+			out[i] = n.Where(n.Unsqueeze(n.Op(ops.Equal, in[4], ops.Like(in[4], 0)), 1), n.in[2+i], out[i])
 		}
 	}
 	return out
@@ -87,6 +88,6 @@ func (n *node) unmultiplied(products value, width int) (x, weights, bias value) 
 	if op, ok := graph.Producer[ops.MatMul](x); ok && x.Node.In[0].Rank() == 3 && x.Node.In[1].Rank() == 2 {
 		return x.Node.In[0], n.right(ops.MatMul{TransposeB: !op.TransposeB}, x.Node.In[1]), bias
 	}
-	places := n.Op(ops.Range{}, integer(0), integer(width), integer(1))
+	places := n.Op(ops.Range{}, ops.Int(0), ops.Int(width), ops.Int(1))
 	return products, n.Cast(n.Op(ops.Equal, n.Unsqueeze(places, 1), places), x.DType), zeros
 }

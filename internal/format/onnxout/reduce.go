@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -66,9 +67,9 @@ func (n *node) norm(op ops.Norm) []value {
 	}) {
 		return n.as("LayerNormalization", a, n.in...)
 	}
-	y := n.as("LayerNormalization", a, x, n.Op(ops.Expand{}, like(x, 1), n.Dims(x, -op.Axes, math.MaxInt)))[0]
+	y := n.as("LayerNormalization", a, x, n.Op(ops.Expand{}, ops.Like(x, 1), n.Dims(x, -op.Axes, math.MaxInt)))[0]
 	for i, v := range n.in[1:] {
-		y = n.Op(pick(i == 0, ops.Mul, ops.Add), y, v)
+		y = n.Op(generic.Pick(i == 0, ops.Mul, ops.Add), y, v)
 	}
 	return just(y)
 }

@@ -3,6 +3,7 @@ package onnxout
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -23,10 +24,10 @@ var (
 func (n *node) resize(op ops.Resize) []value {
 	if op.Coordinates == ops.HalfPixelForNearest && (op.Interpolation == ops.NearestFloor || op.Interpolation == ops.NearestHalfDown) {
 		// The same, in the words of the opsets that have dropped that mapping.
-		op.Coordinates, op.Interpolation = ops.HalfPixel, pick(op.Interpolation == ops.NearestFloor, ops.NearestHalfUp, ops.NearestCeil)
+		op.Coordinates, op.Interpolation = ops.HalfPixel, generic.Pick(op.Interpolation == ops.NearestFloor, ops.NearestHalfUp, ops.NearestCeil)
 	}
 	x, sized, a := n.in[0], n.in[1].DType.IsInteger(), n.resizeAttrs(op)
-	target := n.Cast(n.list(n.in[1]), pick(sized, tensor.Int64, tensor.Float32))
+	target := n.Cast(n.list(n.in[1]), generic.Pick(sized, tensor.Int64, tensor.Float32))
 	var region value
 	if op.Coordinates == ops.CropAndResize {
 		region, a["extrapolation_value"] = n.Cast(n.list(n.in[2]), tensor.Float32), op.Outside
@@ -41,7 +42,7 @@ func (n *node) resize(op ops.Resize) []value {
 	default:
 		target = n.forAllAxes(target, ops.Filled(tensor.Float32, slices.Repeat([]float64{1}, x.Rank()), x.Rank()), op.Axes, x.Rank())
 	}
-	return n.as("Resize", a, x, region, pick(sized, nil, target), pick(sized, target, nil))
+	return n.as("Resize", a, x, region, generic.Pick(sized, nil, target), generic.Pick(sized, target, nil))
 }
 
 func (n *node) resizeAttrs(op ops.Resize) attrs {
@@ -64,7 +65,7 @@ func (n *node) resizeAttrs(op ops.Resize) attrs {
 	}
 	if op.Aspect != ops.Stretch {
 		n.since(18)
-		a["keep_aspect_ratio_policy"] = pick(op.Aspect == ops.NotLarger, "not_larger", "not_smaller")
+		a["keep_aspect_ratio_policy"] = generic.Pick(op.Aspect == ops.NotLarger, "not_larger", "not_smaller")
 	}
 	if op.Coordinates == ops.HalfPixelSymmetric {
 		n.since(19)

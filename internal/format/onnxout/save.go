@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/skiff/skiff/internal/atomicfile"
+	"github.com/skiff/skiff/internal/base/atomicfile"
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"

@@ -3,6 +3,7 @@ package onnxout
 import (
 	"reflect"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -23,10 +24,6 @@ func wide(numbers []int) []int64 {
 	return list
 }
 
-func like(x value, number float64) value { return ops.Scalar(x.DType, number) }
-
-func integer(x int) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
-
 func just(v value) []value { return []value{v} }
 
 // original looks through reshapes to the first value that has the elements of v.
@@ -42,7 +39,7 @@ func original(v value) value {
 // scalar returns a tensor of one element with rank 0.
 func (n *node) scalar(x value) value {
 	if source := original(x); x.Rank() == 0 || source.Rank() == 0 {
-		return pick(x.Rank() == 0, x, source)
+		return generic.Pick(x.Rank() == 0, x, source)
 	}
 	return n.Reshape(original(x))
 }
@@ -50,7 +47,7 @@ func (n *node) scalar(x value) value {
 // list returns the elements of x with rank 1.
 func (n *node) list(x value) value {
 	if source := original(x); x.Rank() == 1 || source.Rank() == 1 {
-		return pick(x.Rank() == 1, x, source)
+		return generic.Pick(x.Rank() == 1, x, source)
 	}
 	return n.Reshape(original(x), -1)
 }
@@ -65,7 +62,7 @@ func (n *node) int64s(x value) value {
 
 // indices returns integers as one of the two types that ONNX indexes with.
 func (n *node) indices(x value) value {
-	return n.Cast(x, pick(x.DType == tensor.Int32, tensor.Int32, tensor.Int64))
+	return n.Cast(x, generic.Pick(x.DType == tensor.Int32, tensor.Int32, tensor.Int64))
 }
 
 // inner returns the inputs of the T that makes v, unless others read v too.

@@ -3,6 +3,7 @@ package onnxout
 import (
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -19,7 +20,7 @@ func init() {
 	})
 	define(func(n *node, op ops.DecodeImage) []value {
 		n.since(20)
-		return n.as("ImageDecoder", attrs{"pixel_format": pick(op.Gray, "Grayscale", "RGB")}, n.in...)
+		return n.as("ImageDecoder", attrs{"pixel_format": generic.Pick(op.Gray, "Grayscale", "RGB")}, n.in...)
 	})
 	define(func(n *node, _ ops.Distances) []value {
 		return n.Node(ops.Reduce{Fn: ops.Sum}, n.Apply(ops.Square, n.Sub(n.Unsqueeze(n.in[0], 1), n.in[1])), ops.Ints(2))
@@ -29,7 +30,7 @@ func init() {
 		for name, attribute := range op.Attrs {
 			encodeAttribute(name, attribute) // so that a fault is listed under the operator's name
 		}
-		return n.as(pick(strings.Contains(op.Name(), "."), op.Name(), customDomain+"."+op.Name()), op.Attrs, n.in...)
+		return n.as(generic.Pick(strings.Contains(op.Name(), "."), op.Name(), customDomain+"."+op.Name()), op.Attrs, n.in...)
 	})
 }
 
@@ -51,9 +52,9 @@ func (n *node) fourier(op ops.Fourier) []value {
 func (n *node) appendSteps(ops.Append) []value {
 	old, fresh, kept := n.in[0], n.in[1], n.Reshape(n.Cast(n.in[2], tensor.Int64), -1, 1, 1, 1)
 	length := n.Op(ops.Max, n.Dim(old, 2), n.int64s(n.in[3]))
-	steps := n.Unsqueeze(n.Op(ops.Range{}, integer(0), length, integer(1)), 1)
+	steps := n.Unsqueeze(n.Op(ops.Range{}, ops.Int(0), length, ops.Int(1)), 1)
 	later := n.Add(n.Dim(old, 2), n.Op(ops.Min, n.Sub(steps, kept), n.Dim(fresh, 2)))
 	places := n.Op(ops.Expand{}, n.Where(n.Op(ops.Less, steps, kept), steps, later), n.Concat(0, n.Dim(fresh, 1), length, n.Dim(fresh, 3)))
-	all := n.Op(ops.Pad{}, n.Concat(2, old, fresh), ops.Ints(0, 0, 0, 0, 0, 0, 1, 0), like(old, 0))
+	all := n.Op(ops.Pad{}, n.Concat(2, old, fresh), ops.Ints(0, 0, 0, 0, 0, 0, 1, 0), ops.Like(old, 0))
 	return n.Node(ops.GatherElements{Axis: 2}, all, places)
 }

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/skiff/skiff/internal/testenv"
-	"github.com/skiff/skiff/internal/verify"
+	"github.com/skiff/skiff/internal/testing/testenv"
+	"github.com/skiff/skiff/internal/tools/verify"
 )
 
 // notExported are the cases that Skiff passes, but whose exports do not.

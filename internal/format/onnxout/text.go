@@ -1,6 +1,7 @@
 package onnxout
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -24,7 +25,7 @@ func init() {
 		return n.as("StringSplit", a, n.in...)
 	})
 	define(func(n *node, op ops.ChangeCase) []value {
-		a := attrs{"case_change_action": pick(op.Upper, "UPPER", "LOWER")}
+		a := attrs{"case_change_action": generic.Pick(op.Upper, "UPPER", "LOWER")}
 		words := n.one(graph.TensorType(tensor.String, graph.Unknown), "StringNormalizer", a, n.list(n.in[0]))
 		// It gives one empty string for none.
 		count := n.ProductOf(n.Shape(n.in[0]))

@@ -3,6 +3,7 @@ package onnxout
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -14,7 +15,7 @@ func (n *node) widened(op graph.Op) []value {
 	if len(n.in) == 0 || n.in[len(n.in)-1].Kind != graph.Tensor || n.in[0].Kind != graph.Tensor {
 		return nil
 	}
-	first := pick(op == graph.Op(ops.Where{}), 1, 0)
+	first := generic.Pick(op == graph.Op(ops.Where{}), 1, 0)
 	from := n.in[first].DType
 	to := carrier(op, from)
 	if to == from {
@@ -44,11 +45,11 @@ func carrier(op graph.Op, dtype tensor.DType) tensor.DType {
 	case dtype == tensor.BFloat16 || graph.IsNarrow(dtype):
 		exact = tensor.Float32
 	}
-	floats := pick(whole, pick(dtype.Bits() < 32, tensor.Float32, tensor.Float64), exact)
+	floats := generic.Pick(whole, generic.Pick(dtype.Bits() < 32, tensor.Float32, tensor.Float64), exact)
 	switch op := op.(type) {
 	case ops.Unary:
 		if whole && op.Fn <= ops.Round {
-			return pick(dtype.IsUnsigned() && op.Fn == ops.Neg, tensor.Int64, pick(dtype == tensor.Bool, exact, dtype))
+			return generic.Pick(dtype.IsUnsigned() && op.Fn == ops.Neg, tensor.Int64, generic.Pick(dtype == tensor.Bool, exact, dtype))
 		}
 		return floats
 	case ops.Binary:
@@ -62,13 +63,13 @@ func carrier(op graph.Op, dtype tensor.DType) tensor.DType {
 		}
 		return exact
 	case ops.Compare:
-		return pick(dtype == tensor.Bool && op < ops.Less, dtype, exact)
+		return generic.Pick(dtype == tensor.Bool && op < ops.Less, dtype, exact)
 	case ops.Where:
-		return pick(dtype == tensor.Uint8, dtype, exact)
+		return generic.Pick(dtype == tensor.Uint8, dtype, exact)
 	case ops.Reduce, ops.CumSum, ops.ArgMax, ops.TopK, ops.MatMul, ops.Softmax, ops.Norm, ops.Recurrent, ops.Fourier:
 		return exact
 	case ops.Range:
-		return pick(dtype.IsUnsigned(), tensor.Int64, pick(dtype == tensor.Float16, tensor.Float32, exact))
+		return generic.Pick(dtype.IsUnsigned(), tensor.Int64, generic.Pick(dtype == tensor.Float16, tensor.Float32, exact))
 	case planar:
 		pool, pools := op.Op.(ops.Pool)
 		if _, exactly := op.Op.(ops.Integer); exactly || pools && pool.Fn == ops.Maximum && ops.IsByte(dtype) {
@@ -77,7 +78,7 @@ func carrier(op graph.Op, dtype tensor.DType) tensor.DType {
 		return floats
 	case ops.Gather, ops.GatherElements, ops.GatherND, ops.ScatterElements, ops.ScatterND,
 		ops.Slice, ops.Split, ops.Concat, ops.Expand, ops.Tile:
-		return pick(graph.IsNarrow(dtype), exact, dtype)
+		return generic.Pick(graph.IsNarrow(dtype), exact, dtype)
 	}
 	return dtype
 }

@@ -3,6 +3,7 @@ package onnxout
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -25,7 +26,7 @@ func init() {
 		case ops.RoiAlign:
 			return n.as("RoiAlign", attrs{
 				"output_height": op.Rows, "output_width": op.Columns, "spatial_scale": op.Scale, "sampling_ratio": op.Samples,
-				"mode": pick(op.Greatest, "max", "avg"), "coordinate_transformation_mode": pick(op.HalfPixel, "half_pixel", "output_half_pixel"),
+				"mode": generic.Pick(op.Greatest, "max", "avg"), "coordinate_transformation_mode": generic.Pick(op.HalfPixel, "half_pixel", "output_half_pixel"),
 			}, n.in[0], n.Cast(n.in[1], n.in[0].DType), n.in[2])
 		case ops.Integer:
 			return n.integerConv(op)
@@ -81,8 +82,8 @@ func (n *node) crop(x value, first int, lengths value, axes int) value {
 // at a corner. What lies past their end is zeros.
 func (n *node) cutOut(x, corner, sides value, rank int) value {
 	ends := n.Add(corner, sides)
-	missing := n.Op(ops.Max, n.Sub(ends, n.sides(x, rank)), integer(0))
-	x = n.Op(ops.Pad{}, x, n.Concat(0, ops.Ints(make([]int, rank+2)...), missing), like(x, 0))
+	missing := n.Op(ops.Max, n.Sub(ends, n.sides(x, rank)), ops.Int(0))
+	x = n.Op(ops.Pad{}, x, n.Concat(0, ops.Ints(make([]int, rank+2)...), missing), ops.Like(x, 0))
 	return n.Op(ops.Slice{}, x, corner, ends, ops.Ints(ops.Sequence(rank)[2:]...), ops.Ints(slices.Repeat([]int{1}, rank-2)...))
 }
 
@@ -91,20 +92,20 @@ func (n *node) sides(x value, rank int) value { return n.Dims(x, 2, rank) }
 
 // listOr returns a number for each of some axes, which is fallback if none are given.
 func listOr(given []int, axes, fallback int) value {
-	return ops.Ints(pick(given == nil, slices.Repeat([]int{fallback}, axes), given)...)
+	return ops.Ints(generic.Pick(given == nil, slices.Repeat([]int{fallback}, axes), given)...)
 }
 
 // shareBefore returns how much of a total of automatic padding comes first.
 func (n *node) shareBefore(total value, padding ops.Padding) value {
-	return n.Div(n.Add(n.Op(ops.Max, total, integer(0)), integer(pick(padding == ops.SameUpper, 0, 1))), integer(2))
+	return n.Div(n.Add(n.Op(ops.Max, total, ops.Int(0)), ops.Int(generic.Pick(padding == ops.SameUpper, 0, 1))), ops.Int(2))
 }
 
 // padded applies a window's automatic padding to channels-first images.
 func (n *node) padded(x value, w ops.Window, kernel value) value {
-	axes, sides, one := x.Rank()-2, n.sides(x, x.Rank()), integer(1)
+	axes, sides, one := x.Rank()-2, n.sides(x, x.Rank()), ops.Int(1)
 	strides := listOr(w.Strides, axes, 1)
 	last := n.Add(n.Mul(n.Div(n.Sub(sides, one), strides), strides), n.Mul(n.Sub(kernel, one), listOr(w.Dilations, axes, 1)))
-	total := n.Op(ops.Max, n.Sub(n.Add(last, one), sides), integer(0))
+	total := n.Op(ops.Max, n.Sub(n.Add(last, one), sides), ops.Int(0))
 	before, none := n.shareBefore(total, w.Padding), ops.Ints(0, 0)
-	return n.Op(ops.Pad{}, x, n.Concat(0, none, before, none, n.Sub(total, before)), like(x, 0))
+	return n.Op(ops.Pad{}, x, n.Concat(0, none, before, none, n.Sub(total, before)), ops.Like(x, 0))
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/skiff/skiff/internal/format/onnxpb"
 	o "github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -3,6 +3,7 @@ package paddle
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -32,7 +33,9 @@ func init() {
 	activation("stanh", unary(ops.ScaledTanh, "scale_b", "scale_a"), attr("scale_a", 0.67), attr("scale_b", 1.7159))
 	activation("hard_sigmoid", unary(ops.HardSigmoid, "slope", "offset"), attr("slope", 0.2), attr("offset", 0.5))
 	activation("hard_swish", hardSwish, attr("threshold", 6.0).within(math.SmallestNonzeroFloat32, math.MaxFloat32), attr("scale", 6.0), attr("offset", 3.0))
-	activation("gelu", func(n *node, x value) value { return n.Apply(pick(n.flag("approximate"), ops.GeluTanh, ops.Gelu), x) },
+	activation("gelu", func(n *node, x value) value {
+		return n.Apply(generic.Pick(n.flag("approximate"), ops.GeluTanh, ops.Gelu), x)
+	},
 		attr("approximate", false))
 	activation("softplus", func(n *node, x value) value { return n.softplus(x, n.float("beta")) }, attr("beta", 1.0), attr("threshold", 20.0))
 	activation("mish", func(n *node, x value) value { return n.Mul(x, n.Apply(ops.Tanh, n.softplus(x, 1))) }, attr("threshold", 20.0))
@@ -74,7 +77,7 @@ func (n *node) softplus(x value, beta float64) value {
 	scaled := n.times(x, beta)
 	y := n.times(n.Apply(ops.Softplus, scaled), 1/beta)
 	if threshold := n.float("threshold"); threshold < 20 { // from there on, the two agree to 1e-10
-		return n.Where(n.Op(ops.Less, like(x, threshold), scaled), x, y)
+		return n.Where(n.Op(ops.Less, ops.Like(x, threshold), scaled), x, y)
 	}
 	return y
 }

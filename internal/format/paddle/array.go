@@ -44,8 +44,8 @@ func joinArray(n *node) value {
 		}
 		return n.item(array, position)
 	}
-	first, trips := part(array, integer(0)), n.Sub(n.Op(ops.Length{}, array), integer(1))
+	first, trips := part(array, ops.Int(0)), n.Sub(n.Op(ops.Length{}, array), ops.Int(1))
 	return format.Loop(n.Builder, trips, ops.Scalar(tensor.Bool, 1), []value{first}, func(c *format.Closure, trip, going value, carried []value) []value {
-		return []value{going, n.Concat(axis, carried[0], part(c.Capture(array), n.Add(trip, integer(1))))}
+		return []value{going, n.Concat(axis, carried[0], part(c.Capture(array), n.Add(trip, ops.Int(1))))}
 	})[0]
 }

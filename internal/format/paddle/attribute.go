@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/paddlefile"
 )
 
@@ -116,7 +117,7 @@ func (s *Signature) Complete(given map[string]any) (map[string]any, error) {
 			return nil, fmt.Errorf("the attribute %q is missing", a.Name)
 		}
 		var err error
-		if all[a.Name], err = a.accept(pick(ok, v, a.Default)); err != nil {
+		if all[a.Name], err = a.accept(generic.Pick(ok, v, a.Default)); err != nil {
 			return nil, fmt.Errorf("the attribute %q is %#v: %w", a.Name, v, err)
 		}
 	}
@@ -156,11 +157,11 @@ func canonical(v any) any {
 	case []int:
 		return slices.Clone(v)
 	case []int32:
-		return each(v, func(x int32) int { return int(x) })
+		return generic.Map(v, func(x int32) int { return int(x) })
 	case []int64:
-		return each(v, saturate)
+		return generic.Map(v, saturate)
 	case []float32:
-		return each(v, func(x float32) float64 { return float64(x) })
+		return generic.Map(v, func(x float32) float64 { return float64(x) })
 	case []float64:
 		return slices.Clone(v)
 	case []string:
@@ -175,11 +176,11 @@ func promote(v, like any) any {
 	list, isList := v.([]int)
 	switch like.(type) {
 	case bool:
-		return pick[any](isNumber && (number == 0 || number == 1), number == 1, v)
+		return generic.Pick[any](isNumber && (number == 0 || number == 1), number == 1, v)
 	case float64:
-		return pick[any](isNumber, float64(number), v)
+		return generic.Pick[any](isNumber, float64(number), v)
 	case []float64:
-		return pick[any](isList, each(list, func(x int) float64 { return float64(x) }), v)
+		return generic.Pick[any](isList, generic.Map(list, func(x int) float64 { return float64(x) }), v)
 	}
 	return v
 }

@@ -3,6 +3,7 @@ package paddle
 import (
 	"strconv"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -21,7 +22,7 @@ func init() {
 		ints("shape"), elementType("dtype", unset), Attr{Name: "values"})
 	define("range", "Start@ End@ Step@ -> Out", func(n *node) value {
 		dtype := n.dtype("dtype", n.in("Start").DType)
-		return n.Op(ops.Range{}, each([]string{"Start", "End", "Step"}, func(slot string) value { return n.Cast(n.in(slot), dtype) })...)
+		return n.Op(ops.Range{}, generic.Map([]string{"Start", "End", "Step"}, func(slot string) value { return n.Cast(n.in(slot), dtype) })...)
 	}, elementType("dtype", unset))
 	define("one_hot_v2", "X depth_tensor@? -> Out", oneHot, attr("depth", -1), elementType("dtype", 5)).keepsLoD("X")
 	define("size", "Input -> Out", func(n *node) value { return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(n.in("Input"))) })
@@ -59,7 +60,7 @@ func (n *node) listed(dtype tensor.DType) value {
 		graph.Failf("%d values do not fill %v%s", count, dtype, graph.FormatDims(n.ints("shape")))
 	}
 	if whole, ok := n.attrs["values"].([]int); ok {
-		return ops.Filled(dtype, each(whole, func(x int) int64 { return int64(x) }), n.ints("shape")...)
+		return ops.Filled(dtype, generic.Map(whole, func(x int) int64 { return int64(x) }), n.ints("shape")...)
 	}
 	floats, _ := n.attrs["values"].([]float64)
 	return ops.Filled(dtype, floats, n.ints("shape")...)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -67,7 +68,7 @@ func conditionalBlock(s *scope, b *ops.Builder, c *call) {
 	if len(written) == 0 {
 		return
 	}
-	types := each(written, func(name string) graph.Type { return typeOf(s.declared(name)) })
+	types := generic.Map(written, func(name string) graph.Type { return typeOf(s.declared(name)) })
 	s.setAll(b, written, format.Choose(b, condition, func(closure *format.Closure) []value {
 		inner := s.newScope(s, body, closure)
 		inner.run()
@@ -92,8 +93,8 @@ func conditionalBlock(s *scope, b *ops.Builder, c *call) {
 
 // blank returns zeros that have the fixed dimensions of a type, and 0 for the others.
 func blank(b *ops.Builder, t graph.Type) value {
-	dims := each(t.Dims, func(d graph.Dim) int { return pick(d.IsConst(), d.Int(), 0) })
-	return b.Op(ops.Expand{}, ops.Scalar(pick(graph.IsReal(t.DType), t.DType, tensor.Float32), 0), ops.Ints(dims...))
+	dims := generic.Map(t.Dims, func(d graph.Dim) int { return generic.Pick(d.IsConst(), d.Int(), 0) })
+	return b.Op(ops.Expand{}, ops.Scalar(generic.Pick(graph.IsReal(t.DType), t.DType, tensor.Float32), 0), ops.Ints(dims...))
 }
 
 func selectInput(s *scope, b *ops.Builder, c *call) {
@@ -103,7 +104,7 @@ func selectInput(s *scope, b *ops.Builder, c *call) {
 		give := func(v value) format.Branch {
 			return func(closure *format.Closure) []value { return []value{closure.Capture(v)} }
 		}
-		chosen = format.Choose(b, b.Op(ops.Equal, mask, like(mask, float64(i+1))), give(other), give(chosen))[0]
+		chosen = format.Choose(b, b.Op(ops.Equal, mask, ops.Like(mask, float64(i+1))), give(other), give(chosen))[0]
 	}
 	s.setAll(b, c.outputs["Out"], []value{chosen})
 }

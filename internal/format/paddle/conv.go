@@ -3,6 +3,7 @@ package paddle
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -33,7 +34,7 @@ func (n *node) image(slot string) (x value, axes []int) {
 	if x = n.in(slot); x.KnownRank() != 4 {
 		graph.Failf("%s is %v, want 4 dimensions", slot, x.Type)
 	}
-	return x, pick(n.isChannelsLast(), []int{1, 2}, []int{2, 3})
+	return x, generic.Pick(n.isChannelsLast(), []int{1, 2}, []int{2, 3})
 }
 
 // channelsLast applies a formula to images that have their channels last.
@@ -62,8 +63,8 @@ func (n *node) window() ops.Window {
 
 // samePadding returns how much "SAME" adds to each spatial axis of channels-last images.
 func (n *node) samePadding(x, kernel value) value {
-	covered := n.Add(n.Op(ops.Mod, n.Sub(n.Dims(x, 1, 3), integer(1)), n.integers("strides")), integer(1)) // by the last window
-	return n.Op(ops.Max, n.Sub(kernel, covered), integer(0))
+	covered := n.Add(n.Op(ops.Mod, n.Sub(n.Dims(x, 1, 3), ops.Int(1)), n.integers("strides")), ops.Int(1)) // by the last window
+	return n.Op(ops.Max, n.Sub(kernel, covered), ops.Int(0))
 }
 
 func conv(n *node) value {
@@ -76,7 +77,7 @@ func convTranspose(n *node) value {
 	return n.channelsLast("Input", func(x value) value {
 		op := ops.ConvTranspose{Window: n.window(), Groups: n.int("groups")}
 		filter, size, same := n.in("Filter"), n.integers("output_size"), op.Padding != ops.Explicit
-		sized, slack := lengthOf(size) > 0, each(op.Strides, func(stride int) int { return stride - 1 })
+		sized, slack := lengthOf(size) > 0, generic.Map(op.Strides, func(stride int) int { return stride - 1 })
 		if op.Padding = ops.Explicit; sized {
 			op.Extra = slack // the most that a size may ask for
 		} else if extra := n.ints("output_padding"); len(extra) > 0 {
@@ -86,7 +87,7 @@ func convTranspose(n *node) value {
 		if same {
 			// Paddle cuts off what a forward convolution would add to the input.
 			total := n.samePadding(x, n.Dims(filter, 2, 4))
-			before := n.Div(total, integer(2))
+			before := n.Div(total, ops.Int(2))
 			y = n.crop(y, before, n.Sub(n.Add(n.Dims(y, 1, 3), before), total))
 		}
 		if sized {

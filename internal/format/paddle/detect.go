@@ -3,6 +3,7 @@ package paddle
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -32,11 +33,11 @@ func yoloBox(n *node) []value {
 	cellsOf := func(from, to, width int) value { // as [batch, anchors, rows, columns, width]
 		return n.Transpose(n.ReshapeTo(n.Slice(x, 1, from, to), batch, ops.Ints(anchors, width), grid), 0, 1, 3, 4, 2)
 	}
-	start := pick(n.flag("iou_aware"), anchors, 0)
+	start := generic.Pick(n.flag("iou_aware"), anchors, 0)
 	parts := n.Node(ops.Split{Axis: 4, Parts: 4}, cellsOf(start, toEnd, 5+classes), ops.Ints(2, 2, 1, classes))
 	confidence := n.Op(sigmoid, parts[2])
 	if share := n.float("iou_aware_factor"); start > 0 {
-		confidence = n.Mul(n.Op(ops.Pow, confidence, like(x, 1-share)), n.Op(ops.Pow, n.Op(sigmoid, cellsOf(0, start, 1)), like(x, share)))
+		confidence = n.Mul(n.Op(ops.Pow, confidence, ops.Like(x, 1-share)), n.Op(ops.Pow, n.Op(sigmoid, cellsOf(0, start, 1)), ops.Like(x, share)))
 	}
 
 	// From here on, the last axis has x before y.
@@ -50,12 +51,12 @@ func yoloBox(n *node) []value {
 	reach := n.Mul(n.Mul(n.Apply(ops.Exp, parts[1]), priors), cell)
 	low, high := n.Sub(centre, reach), n.Add(centre, reach)
 	if n.flag("clip_bbox") {
-		low, high = n.Op(ops.Relu, low), n.Op(ops.Min, high, n.Sub(image, like(x, 1)))
+		low, high = n.Op(ops.Relu, low), n.Op(ops.Min, high, n.Sub(image, ops.Like(x, 1)))
 	}
 
-	faint, count := n.Op(ops.Less, confidence, like(x, n.float("conf_thresh"))), n.Mul(n.ProductOf(grid), integer(anchors))
-	return each([]value{n.Concat(4, low, high), n.Mul(confidence, n.Op(sigmoid, parts[3]))}, func(v value) value {
-		return n.ReshapeTo(n.Where(faint, like(x, 0), v), batch, count, n.Dim(v, 4))
+	faint, count := n.Op(ops.Less, confidence, ops.Like(x, n.float("conf_thresh"))), n.Mul(n.ProductOf(grid), ops.Int(anchors))
+	return generic.Map([]value{n.Concat(4, low, high), n.Mul(confidence, n.Op(sigmoid, parts[3]))}, func(v value) value {
+		return n.ReshapeTo(n.Where(faint, ops.Like(x, 0), v), batch, count, n.Dim(v, 4))
 	})
 }
 
@@ -69,19 +70,19 @@ func suppress(n *node) []value {
 		graph.Failf(`a threshold that adapts is not supported: export the model with "nms_eta" 1`)
 	}
 	corners, candidates := n.Cast(boxes, tensor.Float32), n.Cast(scores, tensor.Float32)
-	never := like(candidates, math.Inf(-1))
+	never := ops.Like(candidates, math.Inf(-1))
 	if !n.flag("normalized") { // a box takes in its last row and column of pixels
 		corners = n.Add(corners, ops.Filled(tensor.Float32, []float64{0, 0, 1, 1}, 4))
 	}
 	if label := n.int("background_label"); label >= 0 {
-		candidates = n.Where(n.Unsqueeze(n.Op(ops.Equal, n.UpTo(n.Dim(scores, 1)), integer(label)), 1), never, candidates)
+		candidates = n.Where(n.Unsqueeze(n.Op(ops.Equal, n.UpTo(n.Dim(scores, 1)), ops.Int(label)), 1), never, candidates)
 	}
 	if most := n.int("nms_top_k"); most >= 0 {
-		best := n.Node(ops.TopK{Axis: 2}, candidates, n.Op(ops.Min, n.Dim(scores, 2), integer(most)))
+		best := n.Node(ops.TopK{Axis: 2}, candidates, n.Op(ops.Min, n.Dim(scores, 2), ops.Int(most)))
 		candidates = n.Op(ops.ScatterElements{Axis: 2}, n.Op(ops.Expand{}, never, n.Shape(scores)), best[1], best[0])
 	}
-	rows := n.Op(ops.Suppress{}, corners, candidates, integer(toEnd),
-		like(corners, n.float("nms_threshold")), like(corners, max(n.float("score_threshold"), -math.MaxFloat32)))
+	rows := n.Op(ops.Suppress{}, corners, candidates, ops.Int(toEnd),
+		ops.Like(corners, n.float("nms_threshold")), ops.Like(corners, max(n.float("score_threshold"), -math.MaxFloat32)))
 	if most := n.int("keep_top_k"); most >= 0 {
 		rows = n.bestOfEachImage(rows, scores, most)
 	}
@@ -95,12 +96,12 @@ func suppress(n *node) []value {
 // bestOfEachImage keeps, in their order, at most so many of Suppress's rows for an image.
 func (n *node) bestOfEachImage(rows, scores value, most int) value {
 	take := func(list, at value) value { return n.Op(ops.Gather{}, list, at) }
-	images, count := n.Op(ops.Gather{Axis: 1}, rows, integer(0)), n.Dim(rows, 0)
+	images, count := n.Op(ops.Gather{Axis: 1}, rows, ops.Int(0)), n.Dim(rows, 0)
 	order := n.Node(ops.TopK{}, n.Op(ops.GatherND{}, scores, rows), count)[1]
 	order = take(order, n.Node(ops.TopK{Least: true}, take(images, order), count)[1])
-	starts := n.Op(ops.CumSum{Exclusive: true}, n.tally(images, n.Dim(scores, 0)), integer(0))
+	starts := n.Op(ops.CumSum{Exclusive: true}, n.tally(images, n.Dim(scores, 0)), ops.Int(0))
 	ranks := n.Sub(n.Op(ops.ScatterElements{}, order, order, n.UpTo(count)), take(starts, images))
-	return take(rows, n.Squeeze(n.Op(ops.NonZero{}, n.Op(ops.Less, ranks, integer(most))), 0))
+	return take(rows, n.Squeeze(n.Op(ops.NonZero{}, n.Op(ops.Less, ranks, ops.Int(most))), 0))
 }
 
 func roiAlign(n *node) value {
@@ -108,6 +109,6 @@ func roiAlign(n *node) value {
 		Bins:    ops.Bins{Rows: n.int("pooled_height"), Columns: n.int("pooled_width"), Scale: float32(n.float("spatial_scale"))},
 		Samples: max(n.int("sampling_ratio"), 0), HalfPixel: n.flag("aligned"),
 	}
-	offsets := n.Concat(0, ops.Ints(0), n.Op(ops.CumSum{}, n.integers("", "RoisNum"), integer(0)))
+	offsets := n.Concat(0, ops.Ints(0), n.Op(ops.CumSum{}, n.integers("", "RoisNum"), ops.Int(0)))
 	return n.channelsLast("X", func(x value) value { return n.Op(op, x, n.in("ROIs"), n.cutAt(offsets, n.Dim(n.in("ROIs"), 0)).owners) })
 }

@@ -3,6 +3,7 @@ package paddle
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -30,7 +31,7 @@ func init() {
 	define("bitwise_not", "X -> Out", func(n *node) value {
 		return n.Op(ops.Xor, n.in("X"), ops.Filled(n.in("X").DType, []int64{-1}))
 	}).keepsLoD("X")
-	define("increment", "X -> Out", func(n *node) value { return n.Add(n.in("X"), like(n.in("X"), n.float("step"))) }, attr("step", 1.0)).keepsLoD("X")
+	define("increment", "X -> Out", func(n *node) value { return n.Add(n.in("X"), ops.Like(n.in("X"), n.float("step"))) }, attr("step", 1.0)).keepsLoD("X")
 	define("logical_not", "X -> Out", func(n *node) value { return n.Op(ops.Xor, n.truths("X"), ops.Scalar(tensor.Bool, 1)) }).keepsLoD("X")
 	define("where", "X Y Condition -> Out", func(n *node) value { return n.Where(n.in("Condition"), n.in("X"), n.in("Y")) }).keepsLoD("X")
 
@@ -86,7 +87,7 @@ func scale(n *node) value {
 		if !now || n.float("bias") == 0 {
 			return x
 		}
-		return n.Add(x, like(x, n.float("bias")))
+		return n.Add(x, ops.Like(x, n.float("bias")))
 	}
 	after := n.flag("bias_after_scale")
 	return shift(n.Mul(shift(x, !after), n.number(x.DType, "scale", "ScaleTensor")), after)
@@ -111,8 +112,8 @@ func clip(n *node) value {
 		}
 	}
 	// Programs say "no bound" with a number that an integer type cannot hold.
-	limit := pick(x.DType.IsFloat(), math.Inf(1), math.Ldexp(1, x.DType.Bits()-pick(x.DType.IsUnsigned(), 0, 1)))
-	if !hasLow || low > pick(x.DType.IsUnsigned(), 0, -limit) {
+	limit := generic.Pick(x.DType.IsFloat(), math.Inf(1), math.Ldexp(1, x.DType.Bits()-generic.Pick(x.DType.IsUnsigned(), 0, 1)))
+	if !hasLow || low > generic.Pick(x.DType.IsUnsigned(), 0, -limit) {
 		x = n.Op(ops.Max, x, n.number(x.DType, "min", "Min"))
 	}
 	if !hasHigh || high < limit {
@@ -129,5 +130,5 @@ func dropout(n *node) value {
 	if n.text("dropout_implementation") == "upscale_in_train" {
 		return x
 	}
-	return n.Mul(x, n.Sub(like(x, 1), n.number(x.DType, "dropout_prob", "")))
+	return n.Mul(x, n.Sub(ops.Like(x, 1), n.number(x.DType, "dropout_prob", "")))
 }

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/skiff/skiff"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -6,10 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/paddlefile"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -44,7 +45,7 @@ func Import(file *format.File, name string, folder *format.Folder, budget memory
 		return nil, err
 	}
 	s := newSurvey()
-	main := s.block(program.Main, pick(program.PIR, s.fromPIR, s.fromLegacy))
+	main := s.block(program.Main, generic.Pick(program.PIR, s.fromPIR, s.fromLegacy))
 	m := &format.Model{
 		Format: program.Format, Operators: s.counts, Metadata: map[string]string{}, Unsupported: slices.Sorted(maps.Keys(s.unsupported)),
 	}
@@ -100,7 +101,7 @@ func typeOf(v *paddlefile.Var) graph.Type {
 	if v.Kind == paddlefile.Array {
 		return graph.Type{Kind: graph.Sequence, Item: &graph.Type{DType: v.DType}}
 	}
-	return graph.TensorType(v.DType, each(v.Dims, func(d int) graph.Dim { return pick(d < 0, graph.Unknown, graph.Int(d)) })...)
+	return graph.TensorType(v.DType, generic.Map(v.Dims, func(d int) graph.Dim { return generic.Pick(d < 0, graph.Unknown, graph.Int(d)) })...)
 }
 
 // build converts the main block, and completes the ports.
@@ -111,7 +112,7 @@ func (im *importer) build(main *block, s *survey, m *format.Model) *graph.Graph 
 		inputs = append(inputs, im.symbols.Input(feed.name, m.Inputs[i].Type))
 		root.values[feed.variable] = variable{inputs[i], lod{feed.name, max(main.Vars[feed.variable].Levels, 1)}}
 	}
-	results := root.finish(main.calls, each(s.fetches, func(p port) string { return p.variable }))
+	results := root.finish(main.calls, generic.Map(s.fetches, func(p port) string { return p.variable }))
 	outputs := make([]graph.Output, len(s.fetches))
 	for i, fetch := range s.fetches {
 		outputs[i] = graph.Output{Name: fetch.name, Value: results[i]}

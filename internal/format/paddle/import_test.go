@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/modeltest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/modeltest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
 

@@ -3,6 +3,7 @@ package paddle
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -49,8 +50,8 @@ func (n *node) bounds(dropped []int) (starts, ends value) {
 	starts, ends = n.integers("starts", "StartsTensor", "StartsTensorList"), n.integers("ends", "EndsTensor", "EndsTensorList")
 	if known, ok := ends.Ints(); len(dropped) > 0 && (!ok || slices.Contains(known, 0)) {
 		// x[i] is the slice from i to i+1, which for -1 must not end at 0.
-		last := each(axes, func(axis int) int { return pick(slices.Contains(dropped, axis), -1, toEnd) })
-		ends = n.Where(n.Op(ops.Equal, ends, integer(0)), n.Where(n.Op(ops.Equal, starts, ops.Ints(last...)), integer(toEnd), ends), ends)
+		last := generic.Map(axes, func(axis int) int { return generic.Pick(slices.Contains(dropped, axis), -1, toEnd) })
+		ends = n.Where(n.Op(ops.Equal, ends, ops.Int(0)), n.Where(n.Op(ops.Equal, starts, ops.Ints(last...)), ops.Int(toEnd), ends), ends)
 	}
 	return starts, ends
 }
@@ -112,7 +113,7 @@ func lookup(n *node) value {
 	}
 	y := n.Op(ops.Gather{IDs: true}, rows, ids)
 	if padding := n.int("padding_idx"); padding >= 0 {
-		return n.Where(n.Unsqueeze(n.Op(ops.Equal, ids, like(ids, float64(padding))), -1), like(y, 0), y)
+		return n.Where(n.Unsqueeze(n.Op(ops.Equal, ids, ops.Like(ids, float64(padding))), -1), ops.Like(y, 0), y)
 	}
 	return y
 }

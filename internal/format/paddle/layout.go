@@ -3,6 +3,7 @@ package paddle
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -35,7 +36,7 @@ func init() {
 
 	define("concat", "X* AxisTensor@? -> Out", concat, attr("axis", 0)).keepsLoD("X")
 	define("stack", "X* -> Y", func(n *node) value {
-		return n.Concat(n.int("axis"), each(n.inputs["X"], func(x value) value { return n.Unsqueeze(x, n.int("axis")) })...)
+		return n.Concat(n.int("axis"), generic.Map(n.inputs["X"], func(x value) value { return n.Unsqueeze(x, n.int("axis")) })...)
 	}, attr("axis", 0)).keepsLoD("X")
 	define("split", "X AxisTensor@? SectionsTensorList@*? -> Out*", split,
 		ints("sections").atLeast(-1), attr("num", 0).atLeast(0), attr("axis", 0)).keepsLoD("X")
@@ -80,7 +81,7 @@ func (n *node) broadcast(x, shape value) value {
 	if extra < 0 {
 		graph.Failf("cannot expand %v to %d dimensions", x.Type, lengthOf(shape))
 	}
-	shape = n.Where(n.Op(ops.Equal, shape, integer(-1)), n.Concat(0, repeat(-1, extra), n.Shape(x)), shape)
+	shape = n.Where(n.Op(ops.Equal, shape, ops.Int(-1)), n.Concat(0, repeat(-1, extra), n.Shape(x)), shape)
 	y := n.Op(ops.Expand{}, x, shape)
 	wanted, _ := shape.Contents()
 	for i, d := range wanted {
@@ -128,7 +129,7 @@ func pad(n *node) value {
 	if x.KnownRank() != 5 || lengthOf(amounts) != 6 {
 		graph.Failf("want 5 dimensions and 6 paddings, got %v and %d", x.Type, lengthOf(amounts))
 	}
-	width := pick(n.text("data_format") == "NCDHW", 4, 3)
+	width := generic.Pick(n.text("data_format") == "NCDHW", 4, 3)
 	amounts = n.Op(ops.Gather{}, amounts, ops.Ints(0, 2, 4, 1, 3, 5))
-	return n.Op(ops.Pad{Mode: padModes[n.text("mode")]}, x, amounts, like(x, n.float("value")), ops.Ints(width, width-1, width-2))
+	return n.Op(ops.Pad{Mode: padModes[n.text("mode")]}, x, amounts, ops.Like(x, n.float("value")), ops.Ints(width, width-1, width-2))
 }

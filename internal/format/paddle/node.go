@@ -3,6 +3,7 @@ package paddle
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -32,7 +33,7 @@ func (n *node) text(name string) string   { return n.attrs[name].(string) }
 
 // dtype returns the element type that an attribute names, or fallback if it is unset.
 func (n *node) dtype(name string, fallback tensor.DType) tensor.DType {
-	return pick(n.int(name) == unset, fallback, dtypes[n.int(name)])
+	return generic.Pick(n.int(name) == unset, fallback, dtypes[n.int(name)])
 }
 
 // integers returns a list of int64, from the first of the slots that is filled,
@@ -54,7 +55,7 @@ func (n *node) integers(name string, slots ...string) value {
 
 // join returns the integers in some values as one list of int64.
 func (n *node) join(parts ...value) value {
-	lists := each(parts, func(part value) value {
+	lists := generic.Map(parts, func(part value) value {
 		if !part.DType.IsInteger() {
 			graph.Failf("want integers for a shape, a count or an axis, got %v", part.Type)
 		}
@@ -120,17 +121,11 @@ func (n *node) alongAxis(op graph.Op, x value, others ...value) []value {
 	if x.Rank() != 0 {
 		return n.Node(op, append([]value{x}, others...)...)
 	}
-	return each(n.alongAxis(op, n.flat(x), others...), func(y value) value { return n.Reshape(y) })
+	return generic.Map(n.alongAxis(op, n.flat(x), others...), func(y value) value { return n.Reshape(y) })
 }
 
 // toEnd is a bound past the end of any axis.
 const toEnd = math.MaxInt
-
-// like returns a constant of rank 0 with the element type of x.
-func like(x value, number float64) value { return ops.Scalar(x.DType, number) }
-
-// integer returns a constant int64 of rank 0.
-func integer(x int) value { return ops.Filled(tensor.Int64, []int64{int64(x)}) }
 
 // lengthOf returns the size of a list that has an element for each of some axes.
 func lengthOf(list value) int {
@@ -142,18 +137,3 @@ func lengthOf(list value) int {
 }
 
 func saturate(x int64) int { return int(min(max(x, math.MinInt), math.MaxInt)) }
-
-func pick[T any](condition bool, yes, no T) T {
-	if condition {
-		return yes
-	}
-	return no
-}
-
-func each[T, U any](list []T, convert func(T) U) []U {
-	converted := make([]U, len(list))
-	for i, x := range list {
-		converted[i] = convert(x)
-	}
-	return converted
-}

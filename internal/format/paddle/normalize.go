@@ -3,6 +3,7 @@ package paddle
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -26,7 +27,7 @@ func init() {
 
 // perChannel shapes a list, which has a number for each channel of x, to broadcast.
 func (n *node) perChannel(list, x value, last bool) value {
-	axis := graph.Axis(pick(last, -1, 1), x.KnownRank())
+	axis := graph.Axis(generic.Pick(last, -1, 1), x.KnownRank())
 	if list.Size().Differs(x.Dims[axis]) {
 		graph.Failf("%v does not have a number for each of the %v channels", list.Type, x.Dims[axis])
 	}
@@ -45,19 +46,19 @@ func batchNorm(n *node) []value {
 	x := n.Cast(n.in("X"), results[1].DType) // half floats have statistics in float32
 	parameter := func(slot string, fallback float64) value {
 		if n.in(slot) == nil {
-			return like(x, fallback)
+			return ops.Like(x, fallback)
 		}
 		return n.perChannel(n.in(slot), x, n.isChannelsLast())
 	}
 	mean, variance := parameter("Mean", 0), parameter("Variance", 1)
 	if stored := n.flag("use_global_stats") || n.flag("is_test") && !n.flag("trainable_statistics"); !stored {
-		channels := pick(n.isChannelsLast(), x.Rank()-1, 1)
+		channels := generic.Pick(n.isChannelsLast(), x.Rank()-1, 1)
 		mean, variance = n.moments(x, slices.Delete(ops.Sequence(x.Rank()), channels, channels+1)...)
 		for i, batch := range []value{mean, variance} {
 			results[1+i] = n.Add(n.Scale(results[1+i], n.float("momentum")), n.Scale(n.flat(batch), 1-n.float("momentum")))
 		}
 	}
-	factor := n.Div(parameter("Scale", 1), n.Apply(ops.Sqrt, n.Add(variance, like(x, n.float("epsilon")))))
+	factor := n.Div(parameter("Scale", 1), n.Apply(ops.Sqrt, n.Add(variance, ops.Like(x, n.float("epsilon")))))
 	results[0] = n.Cast(n.Add(n.Mul(x, factor), n.Sub(parameter("Bias", 0), n.Mul(mean, factor))), n.in("X").DType)
 	return results
 }
@@ -70,7 +71,7 @@ func layerNorm(n *node) []value {
 		if v := n.in(slot); v != nil {
 			in = append(in, n.ReshapeTo(n.Cast(v, x.DType), n.Dims(x, axes[0], toEnd)))
 		} else if slot == "Scale" && n.in("Bias") != nil {
-			in = append(in, like(x, 1))
+			in = append(in, ops.Like(x, 1))
 		}
 	}
 	mean, variance := n.moments(x, axes...)
@@ -80,7 +81,7 @@ func layerNorm(n *node) []value {
 
 func (n *node) groupNorm(groups value) value {
 	x, last := n.in("X"), n.isChannelsLast()
-	channels := pick(last, -1, 1)
+	channels := generic.Pick(last, -1, 1)
 	y := n.MoveAxis(x, x.KnownRank(), channels, 1)
 	grouped := n.ReshapeTo(y, n.Dim(y, 0), groups, n.Div(n.ProductOf(n.Dims(y, 1, toEnd)), groups))
 	y = n.ReshapeTo(n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, grouped), n.Shape(y))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/paddlefile"
 	"github.com/skiff/skiff/internal/graph"
 )
@@ -29,8 +30,8 @@ func spell(text string) *spelled {
 	name, kind, isRenamed := strings.Cut(parts[0], "=")
 	operands, results, hasResults := strings.Cut(parts[1], "->")
 	s := &spelled{
-		kind: pick(isRenamed, kind, name), attrs: map[string]string{},
-		operands: strings.Fields(operands), results: strings.Fields(pick(hasResults, results, "Out")),
+		kind: generic.Pick(isRenamed, kind, name), attrs: map[string]string{},
+		operands: strings.Fields(operands), results: strings.Fields(generic.Pick(hasResults, results, "Out")),
 	}
 	for pair := range strings.FieldsSeq(parts[2]) {
 		from, to, _ := strings.Cut(pair, "=")
@@ -167,7 +168,7 @@ func (s *survey) fromPIR(op *paddlefile.Op, b *block) *call {
 	}
 	for _, result := range op.Results {
 		if v := b.Vars[result]; v.Kind == paddlefile.Vector {
-			s.aliases[result] = each(v.Items, func(item *paddlefile.Var) string { return item.Name })
+			s.aliases[result] = generic.Map(v.Items, func(item *paddlefile.Var) string { return item.Name })
 		}
 	}
 	if s.structural(op, b) {
@@ -203,7 +204,7 @@ func (s *survey) fromPIR(op *paddlefile.Op, b *block) *call {
 		}
 	}
 	// What is done in place is seen through the operand too, after a loop as well.
-	if target := pick(name == "assign_out", 1, 0); inPlace && c.kind != "batch_norm" && len(op.Results) > 0 && target < len(op.Operands) {
+	if target := generic.Pick(name == "assign_out", 1, 0); inPlace && c.kind != "batch_norm" && len(op.Results) > 0 && target < len(op.Operands) {
 		s.aliases[op.Results[0]] = s.variables(op.Operands[target])
 	}
 	for i, result := range op.Results[:min(len(op.Results), len(row.results))] {

@@ -3,6 +3,7 @@ package paddle
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -19,7 +20,7 @@ func init() {
 }
 
 func pool(n *node) value {
-	fn := pick(n.text("pooling_type") == "max", ops.Maximum, ops.Mean)
+	fn := generic.Pick(n.text("pooling_type") == "max", ops.Maximum, ops.Mean)
 	kernel := n.fixed("ksize")
 	if len(kernel) != 2 || slices.Min(kernel) < 1 {
 		graph.Failf("ksize is %v, want two positive numbers", kernel)
@@ -52,10 +53,10 @@ func (n *node) inclusiveMean(op ops.Pool, x value) value {
 	var counted value
 	switch p := op.Pads; {
 	case op.Padding != ops.Explicit:
-		half := n.Div(n.samePadding(x, ops.Ints(op.Kernel...)), integer(2))
+		half := n.Div(n.samePadding(x, ops.Ints(op.Kernel...)), ops.Int(2))
 		counted, op.Padding, op.Pads = n.Concat(0, half, half), ops.Explicit, make([]int, 4)
 		for axis, side := range op.Kernel { // room for an odd total, where that adds no window
-			op.Pads[2+axis] = pick(side%2 == 0 || side > 1 && op.Strides[axis] > 1, 1, 0)
+			op.Pads[2+axis] = generic.Pick(side%2 == 0 || side > 1 && op.Strides[axis] > 1, 1, 0)
 		}
 	case p[2] <= p[0] && p[3] <= p[1]:
 		op.CountPadding = true
@@ -66,7 +67,7 @@ func (n *node) inclusiveMean(op ops.Pool, x value) value {
 		bottom, right := min(p[0], p[2]), min(p[1], p[3])
 		counted, op.Pads = ops.Ints(p[0], p[1], bottom, right), []int{0, 0, p[2] - bottom, p[3] - right}
 	}
-	return n.Op(op, n.Op(ops.Pad{}, x, counted, like(x, 0), ops.Ints(1, 2)))
+	return n.Op(op, n.Op(ops.Pad{}, x, counted, ops.Like(x, 0), ops.Ints(1, 2)))
 }
 
 func (n *node) adaptivePool(fn ops.Reduction, x value, size []int) value {
@@ -81,15 +82,15 @@ func (n *node) adaptivePool(fn ops.Reduction, x value, size []int) value {
 // ⌊i·length/count⌋ up to ⌈(i+1)·length/count⌉. It gathers each at one width, by
 // repeating its last element.
 func (n *node) poolAxis(fn ops.Reduction, x value, axis, count int) value {
-	length, windows := n.Dim(x, axis), integer(count)
+	length, windows := n.Dim(x, axis), ops.Int(count)
 	scaled := n.Mul(n.Unsqueeze(n.UpTo(windows), 1), length)
-	first, last := n.Div(scaled, windows), n.Div(n.Sub(n.Add(scaled, length), integer(1)), windows)
-	taps := n.Add(first, n.UpTo(n.Add(n.Div(length, windows), integer(2))))
+	first, last := n.Div(scaled, windows), n.Div(n.Sub(n.Add(scaled, length), ops.Int(1)), windows)
+	taps := n.Add(first, n.UpTo(n.Add(n.Div(length, windows), ops.Int(2))))
 	gathered := n.Op(ops.Gather{Axis: axis}, x, n.Op(ops.Min, taps, last))
 	if fn == ops.Maximum {
 		return n.Op(ops.Reduce{Fn: fn}, gathered, ops.Ints(axis+1))
 	}
-	inside := n.Where(n.align(n.Op(ops.LessOrEqual, taps, last), axis, 5), gathered, like(x, 0))
-	widths := n.Cast(n.Add(n.Sub(last, first), integer(1)), x.DType)
+	inside := n.Where(n.align(n.Op(ops.LessOrEqual, taps, last), axis, 5), gathered, ops.Like(x, 0))
+	widths := n.Cast(n.Add(n.Sub(last, first), ops.Int(1)), x.DType)
 	return n.Div(n.Op(ops.Reduce{Fn: ops.Sum}, inside, ops.Ints(axis+1)), n.align(widths, axis, 4))
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -15,7 +16,7 @@ const maxParts = 1 << 16
 func init() {
 	define("unbind", "X -> Out*", unbind, attr("axis", 0)).keepsLoD("X")
 	define("unstack", "X -> Y*", unbind, attr("axis", 0), attr("num", 0))
-	define("meshgrid", "X* -> Out*", func(n *node) []value { return n.grid(each(n.inputs["X"], n.flat)...) })
+	define("meshgrid", "X* -> Out*", func(n *node) []value { return n.grid(generic.Map(n.inputs["X"], n.flat)...) })
 	define("flip", "X -> Out", func(n *node) value {
 		count := len(n.ints("axis"))
 		return n.Op(ops.Slice{}, n.in("X"), repeat(-1, count), repeat(math.MinInt, count), n.integers("axis"), repeat(-1, count))
@@ -37,7 +38,7 @@ func unbind(n *node) []value {
 	if count < 1 || count > maxParts {
 		graph.Failf("axis %d of %v must have a fixed length of 1 to %d", axis, x.Type, maxParts)
 	}
-	return each(n.Node(ops.Split{Axis: axis, Parts: count}, x), func(part value) value { return n.Squeeze(part, axis) })
+	return generic.Map(n.Node(ops.Split{Axis: axis, Parts: count}, x), func(part value) value { return n.Squeeze(part, axis) })
 }
 
 // grid spreads each list along its own axis of a shape that has one for each.
@@ -45,7 +46,7 @@ func (n *node) grid(lists ...value) []value {
 	if len(lists) > tensor.MaxRank {
 		graph.Failf("a grid has at most %d axes, got %d", tensor.MaxRank, len(lists))
 	}
-	shape, spread := n.Concat(0, each(lists, n.Shape)...), make([]value, len(lists))
+	shape, spread := n.Concat(0, generic.Map(lists, n.Shape)...), make([]value, len(lists))
 	for axis, list := range lists {
 		spread[axis] = n.Op(ops.Expand{}, n.align(list, axis, len(lists)), shape)
 	}
@@ -63,7 +64,7 @@ func roll(n *node) value {
 	}
 	for i, axis := range axes {
 		length := n.Dim(x, axis)
-		cut := n.Sub(length, n.Op(ops.Mod, n.Slice(shifts, 0, i, i+1), n.Op(ops.Max, length, integer(1))))
+		cut := n.Sub(length, n.Op(ops.Mod, n.Slice(shifts, 0, i, i+1), n.Op(ops.Max, length, ops.Int(1))))
 		x = n.Concat(axis, n.Op(ops.Slice{}, x, cut, length, ops.Ints(axis), ops.Ints(1)), n.Op(ops.Slice{}, x, ops.Ints(0), cut, ops.Ints(axis), ops.Ints(1)))
 	}
 	return n.ReshapeTo(x, n.Shape(n.in("X")))
@@ -87,11 +88,11 @@ func triangle(n *node) value {
 	if x.KnownRank() < 2 {
 		graph.Failf("want at least 2 dimensions, got %v", x.Type)
 	}
-	pair := []value{n.Sub(n.UpTo(n.Dim(x, -1)), n.Unsqueeze(n.UpTo(n.Dim(x, -2)), 1)), integer(n.int("diagonal"))}
+	pair := []value{n.Sub(n.UpTo(n.Dim(x, -1)), n.Unsqueeze(n.UpTo(n.Dim(x, -2)), 1)), ops.Int(n.int("diagonal"))}
 	if !n.flag("lower") {
 		slices.Reverse(pair)
 	}
-	return n.Where(n.Op(ops.LessOrEqual, pair...), x, like(x, 0))
+	return n.Where(n.Op(ops.LessOrEqual, pair...), x, ops.Like(x, 0))
 }
 
 func pixelShuffle(n *node) value {
@@ -105,7 +106,7 @@ func pixelShuffle(n *node) value {
 
 func channelShuffle(n *node) value {
 	x, _ := n.image("X")
-	axis, groups := pick(n.isChannelsLast(), 3, 1), ops.Ints(n.int("groups"))
+	axis, groups := generic.Pick(n.isChannelsLast(), 3, 1), ops.Ints(n.int("groups"))
 	grouped := n.ReshapeTo(x, n.Dims(x, 0, axis), groups, n.Div(n.Dim(x, axis), groups), n.Dims(x, axis+1, toEnd))
 	return n.ReshapeTo(n.MoveAxis(grouped, 5, axis, axis+1), n.Shape(x))
 }

@@ -1,6 +1,7 @@
 package paddle
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -28,16 +29,16 @@ var cells = map[string]struct {
 // direction of each layer, and then the biases in the same order.
 func recurrent(n *node) []value {
 	cell, x, weights, firsts := cells[n.text("mode")], n.in("Input"), n.inputs["WeightList"], n.inputs["PreState"]
-	layers, directions, states := n.int("num_layers"), pick(n.flag("is_bidirec"), 2, 1), pick(cell.op.Cell == ops.LSTM, 2, 1)
+	layers, directions, states := n.int("num_layers"), generic.Pick(n.flag("is_bidirec"), 2, 1), generic.Pick(cell.op.Cell == ops.LSTM, 2, 1)
 	if len(weights)%(4*directions) != 0 || len(weights)/(4*directions) != layers || len(firsts) != states {
 		graph.Failf("want 4 weights for each direction of %d layers, and %d states; got %d and %d", layers, states, len(weights), len(firsts))
 	}
 	if n.float("dropout_prob") != 0 && !n.flag("is_test") {
 		graph.Failf(`only the form for inference is supported: set "is_test"`)
 	}
-	weights = each(weights, func(w value) value {
+	weights = generic.Map(weights, func(w value) value {
 		gates := n.Node(ops.Split{Parts: len(cell.gates)}, w)
-		return n.Concat(0, each(cell.gates, func(i int) value { return gates[i] })...)
+		return n.Concat(0, generic.Map(cell.gates, func(i int) value { return gates[i] })...)
 	})
 	biases, lasts := weights[len(weights)/2:], make([][]value, states)
 	for layer := range layers {
@@ -46,7 +47,7 @@ func recurrent(n *node) []value {
 			op, at := cell.op, layer*directions+d
 			in := []value{n.Add(n.Op(ops.MatMul{TransposeB: true}, x, weights[2*at]), biases[2*at]), weights[2*at+1], biases[2*at+1]}
 			for _, first := range firsts {
-				in = append(in, n.Op(ops.Gather{}, first, integer(at)))
+				in = append(in, n.Op(ops.Gather{}, first, ops.Int(at)))
 			}
 			if op.Reverse, op.Lengths = d == 1, n.in("SequenceLength") != nil; op.Lengths {
 				in = append(in, n.in("SequenceLength"))
@@ -59,5 +60,5 @@ func recurrent(n *node) []value {
 		}
 		x = n.Concat(2, outputs...)
 	}
-	return append([]value{x}, each(lasts, func(parts []value) value { return n.Concat(0, parts...) })...)
+	return append([]value{x}, generic.Map(lasts, func(parts []value) value { return n.Concat(0, parts...) })...)
 }

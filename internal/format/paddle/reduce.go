@@ -3,6 +3,7 @@ package paddle
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -27,7 +28,7 @@ func init() {
 	}, attr("k", 1), attr("axis", -1), attr("largest", true), attr("sorted", true)).keepsLoD("X", "Indices")
 	define("argsort", "X -> Out Indices", func(n *node) []value {
 		x := n.in("X")
-		return n.alongAxis(ops.TopK{Axis: n.int("axis"), Least: !n.flag("descending")}, x, n.Dim(pick(x.Rank() == 0, n.flat(x), x), n.int("axis")))
+		return n.alongAxis(ops.TopK{Axis: n.int("axis"), Least: !n.flag("descending")}, x, n.Dim(generic.Pick(x.Rank() == 0, n.flat(x), x), n.int("axis")))
 	}, attr("axis", -1), attr("descending", false)).keepsLoD("X", "Indices")
 	define("mean", "X -> Out", func(n *node) value { return n.Op(ops.Reduce{Fn: ops.Mean}, n.in("X")) })
 	define("p_norm", "X -> Out", vectorNorm, attr("porder", 2.0), attr("axis", -1), attr("keepdim", false), attr("asvector", false))
@@ -41,7 +42,7 @@ func reduction(fn ops.Reduction) func(*node) value {
 
 func reduceSum(n *node) value {
 	x := n.in("X")
-	widened := pick(x.DType == tensor.Bool || x.DType == tensor.Int32, tensor.Int64, x.DType)
+	widened := generic.Pick(x.DType == tensor.Bool || x.DType == tensor.Int32, tensor.Int64, x.DType)
 	return n.reduce(ops.Sum, n.Cast(x, n.dtype("out_dtype", widened)))
 }
 
@@ -60,7 +61,7 @@ func (n *node) argMax(least bool) value {
 	}
 	if n.flag("flatten") || x.Rank() == 0 {
 		index := n.Op(ops.ArgMax{Least: least}, n.flat(x))
-		return n.Cast(n.Unsqueeze(index, ops.Sequence(pick(keep, x.KnownRank(), 0))...), dtype)
+		return n.Cast(n.Unsqueeze(index, ops.Sequence(generic.Pick(keep, x.KnownRank(), 0))...), dtype)
 	}
 	return n.Cast(n.Op(ops.ArgMax{Axis: n.axis("axis"), Keep: keep, Least: least}, x), dtype)
 }
@@ -84,11 +85,11 @@ func vectorNorm(n *node) value {
 	}
 	switch {
 	case order == 0:
-		return reduce(ops.Sum, n.Cast(n.Op(ops.NotEqual, x, like(x, 0)), x.DType))
+		return reduce(ops.Sum, n.Cast(n.Op(ops.NotEqual, x, ops.Like(x, 0)), x.DType))
 	case order == 2:
 		return n.Apply(ops.Sqrt, reduce(ops.Sum, n.Apply(ops.Square, x)))
 	case math.IsInf(order, 0):
-		return reduce(pick(order > 0, ops.Maximum, ops.Minimum), n.Apply(ops.Abs, x))
+		return reduce(generic.Pick(order > 0, ops.Maximum, ops.Minimum), n.Apply(ops.Abs, x))
 	}
-	return n.Op(ops.Pow, reduce(ops.Sum, n.Op(ops.Pow, n.Apply(ops.Abs, x), like(x, order))), like(x, 1/order))
+	return n.Op(ops.Pow, reduce(ops.Sum, n.Op(ops.Pow, n.Apply(ops.Abs, x), ops.Like(x, order))), ops.Like(x, 1/order))
 }

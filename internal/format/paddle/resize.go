@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -24,7 +25,7 @@ func init() {
 // interpolateV1 has one scale for both axes, which is unset unless it is positive.
 func interpolateV1(n *node) value {
 	scale := n.float("scale")
-	n.attrs["scale"] = pick(scale > 0, []float64{scale}, []float64{})
+	n.attrs["scale"] = generic.Pick(scale > 0, []float64{scale}, []float64{})
 	return interpolate(n)
 }
 
@@ -112,7 +113,7 @@ func (r resizing) spacing() value {
 		return r.scales
 	}
 	stays := r.Reduce(ops.Minimum, r.Op(ops.Equal, r.size, r.sides), 0)
-	return r.Where(stays, like(r.scales, 1), r.scales)
+	return r.Where(stays, ops.Like(r.scales, 1), r.scales)
 }
 
 // float32s casts scales, and keeps constants constant so that Resize knows its output's size.
@@ -133,10 +134,10 @@ func (r resizing) nearest() value {
 	var steps value
 	switch {
 	case corners:
-		gaps := r.Op(ops.Max, r.Sub(r.size, integer(1)), integer(1))
-		steps = r.Ratio(r.Sub(r.sides, integer(1)), gaps)
+		gaps := r.Op(ops.Max, r.Sub(r.size, ops.Int(1)), ops.Int(1))
+		steps = r.Ratio(r.Sub(r.sides, ops.Int(1)), gaps)
 	case r.scales != nil:
-		steps = r.Div(like(r.scales, 1), r.spacing())
+		steps = r.Div(ops.Like(r.scales, 1), r.spacing())
 	default:
 		steps = r.Ratio(r.sides, r.size)
 	}
@@ -144,7 +145,7 @@ func (r resizing) nearest() value {
 	for i, axis := range slices.Backward(r.axes) { // the short rows go first, while there are fewest
 		positions := r.Multiples(r.At(steps, 0, i), r.At(r.size, 0, i))
 		if corners {
-			positions = r.Add(positions, like(positions, 0.5))
+			positions = r.Add(positions, ops.Like(positions, 0.5))
 		}
 		y = r.PixelsAt(y, axis, positions)
 	}
@@ -167,9 +168,9 @@ func (r resizing) bilinear() value {
 		return r.Op(op, r.x, scales)
 	}
 	// The scale still spaces the samples, of which a lone one is the first pixel.
-	scales = r.Where(r.Op(ops.Equal, r.size, integer(1)), like(scales, 1), scales)
-	reach := r.Add(r.Cast(r.Div(r.Cast(r.size, tensor.Float32), scales), tensor.Int64), integer(2))
+	scales = r.Where(r.Op(ops.Equal, r.size, ops.Int(1)), ops.Like(scales, 1), scales)
+	reach := r.Add(r.Cast(r.Div(r.Cast(r.size, tensor.Float32), scales), tensor.Int64), ops.Int(2))
 	amounts, axes := r.Concat(0, repeat(0, 2), r.Sub(reach, r.sides)), ops.Ints(r.axes...)
-	padded := r.Op(ops.Pad{Mode: ops.PadEdge}, r.x, amounts, like(r.x, 0), axes)
+	padded := r.Op(ops.Pad{Mode: ops.PadEdge}, r.x, amounts, ops.Like(r.x, 0), axes)
 	return r.Op(ops.Slice{}, r.Op(op, padded, scales), repeat(0, 2), r.size, axes, repeat(1, 2))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/paddlefile"
 	"github.com/skiff/skiff/internal/graph"
@@ -57,7 +58,7 @@ func (s *scope) find(name string) variable {
 }
 
 func (s *scope) all(names []string) []value {
-	return each(names, func(name string) value { return s.find(name).value })
+	return generic.Map(names, func(name string) value { return s.find(name).value })
 }
 
 func (s *scope) declared(name string) *paddlefile.Var {
@@ -125,7 +126,7 @@ func (s *scope) convert(c *call) {
 		var sequences lod
 		if from := result.Sequences[slot.Name]; len(from) == 1 {
 			sequences = lods[from[0]]
-			sequences.levels -= pick(c.kind == "sequence_pool", 1, 0)
+			sequences.levels -= generic.Pick(c.kind == "sequence_pool", 1, 0)
 		}
 		for i, name := range names {
 			s.set(b, name, variable{values[i], sequences})

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -63,28 +64,28 @@ func (n *node) runs() runs { return n.cutAt(n.in(offsetsSlot), n.Dim(n.in("X"), 
 // cutAt fails, when it runs, unless the offsets go from 0 up to rows.
 func (n *node) cutAt(offsets, rows value) runs {
 	steps := n.Sub(n.Concat(0, offsets, rows), n.Concat(0, ops.Ints(0), offsets))
-	slack := n.Concat(0, steps, n.Sub(integer(0), n.Op(ops.Gather{}, steps, ops.Ints(0, -1))))
+	slack := n.Concat(0, steps, n.Sub(ops.Int(0), n.Op(ops.Gather{}, steps, ops.Ints(0, -1))))
 	given := offsets
-	offsets = format.Choose(n.Builder, n.Op(ops.LessOrEqual, integer(0), n.Reduce(ops.Minimum, slack, 0)),
+	offsets = format.Choose(n.Builder, n.Op(ops.LessOrEqual, ops.Int(0), n.Reduce(ops.Minimum, slack, 0)),
 		func(c *format.Closure) []value { return []value{c.Capture(given)} },
 		func(*format.Closure) []value {
 			graph.Failf("the offsets of the sequences must start at 0, never decrease, and end at the number of rows")
 			return nil
 		})[0]
 	starts, ends := n.Slice(offsets, 0, 0, -1), n.Slice(offsets, 0, 1, toEnd)
-	ended := n.Op(ops.CumSum{}, n.tally(ends, n.Add(rows, integer(1))), integer(0))
+	ended := n.Op(ops.CumSum{}, n.tally(ends, n.Add(rows, ops.Int(1))), ops.Int(0))
 	return runs{starts, n.Sub(ends, starts), n.Slice(ended, 0, 0, -1)}
 }
 
 // tally counts how often each number below a limit is in a list.
 func (n *node) tally(list, limit value) value {
 	add := ops.ScatterElements{Scattering: ops.Scattering{Combine: true, By: ops.Add}}
-	return n.Op(add, n.Op(ops.Expand{}, integer(0), limit), list, n.Op(ops.Expand{}, integer(1), n.Shape(list)))
+	return n.Op(add, n.Op(ops.Expand{}, ops.Int(0), limit), list, n.Op(ops.Expand{}, ops.Int(1), n.Shape(list)))
 }
 
 // fold adds, or takes the greatest of, the rows of each sequence.
 func (n *node) fold(by ops.Binary, x value, r runs) value {
-	start := n.Op(ops.Expand{}, like(x, pick(by == ops.Max, math.Inf(-1), 0)), n.Concat(0, n.Shape(r.starts), n.Dims(x, 1, toEnd)))
+	start := n.Op(ops.Expand{}, ops.Like(x, generic.Pick(by == ops.Max, math.Inf(-1), 0)), n.Concat(0, n.Shape(r.starts), n.Dims(x, 1, toEnd)))
 	return n.Op(ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: by}}, start, n.Unsqueeze(r.owners, 1), x)
 }
 
@@ -92,7 +93,7 @@ func sequencePool(n *node) value {
 	x, runs := n.in("X"), n.runs()
 	lengths := n.align(runs.lengths, 0, x.KnownRank())
 	row := func(at value) value { // an empty sequence may start past the last row
-		spare := n.Op(ops.Pad{}, x, ops.Ints(0, 1), like(x, 0), ops.Ints(0))
+		spare := n.Op(ops.Pad{}, x, ops.Ints(0, 1), ops.Like(x, 0), ops.Ints(0))
 		return n.Op(ops.Gather{}, spare, at)
 	}
 	var y value
@@ -108,9 +109,9 @@ func sequencePool(n *node) value {
 	case "FIRST":
 		y = row(runs.starts)
 	default:
-		y = row(n.Add(runs.starts, n.Sub(runs.lengths, integer(1))))
+		y = row(n.Add(runs.starts, n.Sub(runs.lengths, ops.Int(1))))
 	}
-	return n.Where(n.Op(ops.Equal, lengths, integer(0)), like(x, n.float("pad_value")), y)
+	return n.Where(n.Op(ops.Equal, lengths, ops.Int(0)), ops.Like(x, n.float("pad_value")), y)
 }
 
 func sequenceMask(n *node) value {

@@ -3,6 +3,7 @@ package paddle
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/paddlefile"
 	"github.com/skiff/skiff/internal/graph"
@@ -30,7 +31,7 @@ func squeeze(n *node) value {
 // squeezable returns the listed axes that have length 1, and those that may. An empty list means all.
 func squeezable(x value, listed []int) (ones, open []int) {
 	rank := x.KnownRank()
-	listed = each(listed, func(axis int) int { return graph.Axis(axis, max(rank, 1)) })
+	listed = generic.Map(listed, func(axis int) int { return graph.Axis(axis, max(rank, 1)) })
 	for axis, length := range x.Dims {
 		switch {
 		case len(listed) > 0 && !slices.Contains(listed, axis):
@@ -95,7 +96,7 @@ func (s *scope) forkAt(c *call, rest []*call, results []string) *fork {
 			return nil
 		}
 	}
-	f.assumed = len(f.ones) + pick(len(listed) > 0, len(f.open), 0)
+	f.assumed = len(f.ones) + generic.Pick(len(listed) > 0, len(f.open), 0)
 	copies := 1<<len(f.open) - 1
 	if copies == 0 || copies > s.forks {
 		return nil
@@ -119,6 +120,6 @@ func (f *fork) choose(s *scope, open, dropped []int) []value {
 			return f.choose(s.newScope(s, noVariables, closure), open[1:], dropped)
 		}
 	}
-	isOne := b.Op(ops.Equal, b.Dim(x.value, open[0]), integer(1))
+	isOne := b.Op(ops.Equal, b.Dim(x.value, open[0]), ops.Int(1))
 	return format.Choose(b, isOne, branch(slices.Concat(dropped, open[:1])), branch(dropped))
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/paddlefile"
 )
 
@@ -51,16 +52,16 @@ func (s *survey) block(source *paddlefile.Block, translate translator) *block {
 		s.counts[op.Type]++
 		s.size++
 		c := translate(op, b)
-		bodies := each(op.Blocks, func(body *paddlefile.Block) *block { return s.block(body, translate) })
+		bodies := generic.Map(op.Blocks, func(body *paddlefile.Block) *block { return s.block(body, translate) })
 		if c == nil {
 			continue
 		}
 		c.blocks = bodies
 		if reason := c.objection(); reason != "" {
-			s.unsupported[op.Type+pick(reason == unknown, "", " ("+reason+")")] = true
+			s.unsupported[op.Type+generic.Pick(reason == unknown, "", " ("+reason+")")] = true
 		}
 		b.calls = append(b.calls, c)
-		for _, names := range slices.Concat(slices.Collect(maps.Values(c.outputs)), each(bodies, func(b *block) []string { return b.writes })) {
+		for _, names := range slices.Concat(slices.Collect(maps.Values(c.outputs)), generic.Map(bodies, func(b *block) []string { return b.writes })) {
 			for _, name := range names {
 				if source.Vars[name] == nil && name != "" {
 					written[name] = true

@@ -16,9 +16,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/spelling"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/internal/spelling"
 )
 
 type value = *graph.Value
@@ -45,7 +46,9 @@ func ParseSlot(text string) Slot {
 }
 
 // String returns the name, with the marks that matter to a caller.
-func (s Slot) String() string { return s.Name + pick(s.List, "*", "") + pick(s.Optional, "?", "") }
+func (s Slot) String() string {
+	return s.Name + generic.Pick(s.List, "*", "") + generic.Pick(s.Optional, "?", "")
+}
 
 // Signature is what an operator takes and gives.
 type Signature struct {
@@ -133,7 +136,7 @@ func (o *Operator) Build(b *ops.Builder, inputs map[string][]*graph.Value, attrs
 	values, result := o.convert(n), Result{map[string][]value{}, map[string][]value{}}
 	for _, slot := range o.Outputs {
 		if !slot.Unwritten {
-			count := pick(slot.List, len(values), 1)
+			count := generic.Pick(slot.List, len(values), 1)
 			result.Outputs[slot.Name], values = values[:count], values[count:]
 		}
 	}

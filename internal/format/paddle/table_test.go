@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -67,7 +68,7 @@ func TestSymbolsSurvive(t *testing.T) {
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 func some[T any](count int, one func() T) []T {
-	return each(make([]T, count), func(T) T { return one() })
+	return generic.Map(make([]T, count), func(T) T { return one() })
 }
 
 // A call with random tensors and attributes gives a result or an error, never a panic.
@@ -83,9 +84,9 @@ func TestRandomCalls(t *testing.T) {
 				if slot.Optional && r.IntN(4) > 0 {
 					continue
 				}
-				in[slot.Name] = some(pick(slot.List, 1+r.IntN(3), 1), func() value {
-					dims := some(pick(slot.Setting, r.IntN(2), oneOf(r, 0, 1, 2, 4, 4, 4, 5)), func() int { return oneOf(r, 0, 1, 2, 2, 2, 2, 2, 2, 3) })
-					dtype := pick(slot.Setting != (r.IntN(5) == 0), tensor.Int64, tensor.Float32)
+				in[slot.Name] = some(generic.Pick(slot.List, 1+r.IntN(3), 1), func() value {
+					dims := some(generic.Pick(slot.Setting, r.IntN(2), oneOf(r, 0, 1, 2, 4, 4, 4, 5)), func() int { return oneOf(r, 0, 1, 2, 2, 2, 2, 2, 2, 3) })
+					dtype := generic.Pick(slot.Setting != (r.IntN(5) == 0), tensor.Int64, tensor.Float32)
 					return ops.Filled(dtype, some(graph.Size(dims), func() int64 { return int64(number()) }), dims...)
 				})
 			}
@@ -99,14 +100,14 @@ func TestRandomCalls(t *testing.T) {
 				case int, float64:
 					given[a.Name] = number()
 				case string:
-					given[a.Name] = pick(r.IntN(2) == 0, a.Default, oneOf[any](r, "SAME", "NHWC", "avg", "channel", "element", "reflect"))
+					given[a.Name] = generic.Pick(r.IntN(2) == 0, a.Default, oneOf[any](r, "SAME", "NHWC", "avg", "channel", "element", "reflect"))
 				default:
 					given[a.Name] = some(oneOf(r, 0, 1, 2, 2, 2, 4, 6), number)
 				}
 			}
 			out, err := build(name, in, given)
 			if err == nil {
-				_, err = eager.Evaluate(t.Context(), graph.New(nil, each(out, func(v value) graph.Output { return graph.Output{Value: v} })), nil)
+				_, err = eager.Evaluate(t.Context(), graph.New(nil, generic.Map(out, func(v value) graph.Output { return graph.Output{Value: v} })), nil)
 			}
 			if fault := (*graph.PanicError)(nil); errors.As(err, &fault) {
 				t.Fatalf("%s of %v with %v: %v\n%s", name, in, given, err, fault.Stack)

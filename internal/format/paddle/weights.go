@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/paddlefile"
 	"github.com/skiff/skiff/internal/format/sniff"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/memory"
 )
 
 // files are those of one model.

@@ -3,7 +3,7 @@ package jinja
 import (
 	"context"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skiff/skiff/internal/memory"
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
 // forever repeats a body 10^10 times.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 var (

@@ -14,8 +14,8 @@ import (
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/testing/ptest"
 
-	"github.com/skiff/skiff/internal/embedtest"
-	"github.com/skiff/skiff/internal/testenv"
+	"github.com/skiff/skiff/internal/testing/embedtest"
+	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { ptest.Main(m) }

@@ -1,0 +1,176 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/parallel"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	register[ops.Attention](func(n *graph.Node, _ *ops.Setup) *ops.Kernel {
+		op := n.Op.(ops.Attention)
+		if op.Causal && !(op.Scale > 0) { // hidden scores are -Inf before they are scaled
+			return nil
+		}
+		return &ops.Kernel{Name: kernelName("tiled attention"), Reads: allStrided, New: func() ops.Runner { return &attention{op: op} }}
+	})
+}
+
+// scoreFloats is how many scores a worker holds at a time, if that leaves it
+// enough queries to repay reading the keys.
+const (
+	scoreFloats = 4 << 10
+	minQueries  = 24
+)
+
+// matrices is one operand of attention.
+type matrices struct {
+	data   []float32
+	batch  []int // strides
+	stride int
+}
+
+// attention takes a few queries at a time through scores, softmax and values, so
+// its memory grows only with the number of keys.
+type attention struct {
+	op                           ops.Attention
+	batch                        []int
+	queries, keys, depth, width  int
+	q, k, v, mask, y             matrices
+	maskPerRow                   bool // one number serves all keys
+	block, blocks, units, parts  int
+	scores, keyPanels, valPanels perWorker[float32]
+}
+
+func (r *attention) Bind(c *ops.Call) {
+	out := ops.ViewOf(c.Out[0])
+	rank := len(out.Dims)
+	if r.op.QueriesFirst {
+		order := ops.Sequence(rank)
+		slices.Reverse(order[rank-3 : rank-1])
+		out = ops.View{Dims: ops.Permute(out.Dims, order), Strides: ops.Permute(out.Strides, order)}
+	}
+	r.measure(c.In, out)
+	r.block = min(generic.RoundUp(evenly(r.queries, max(scoreFloats/max(r.keys, 1), minQueries)), simd.TileRows()), r.queries)
+	r.blocks = generic.CeilDiv(r.queries, r.block)
+	r.units = graph.Size(r.batch) * r.blocks
+	r.parts = split(c.Workspace, r.units, max(r.block, simd.TileRows())*r.keys*(r.depth+r.width), minPartProducts)
+	if heads := graph.Size(r.batch); r.parts > 1 && heads%c.Team.Size() == 0 && heads <= 4*r.parts {
+		r.parts = heads // so that no head is packed twice
+	}
+}
+
+// measure takes the sizes and the strides of the inputs and the result.
+func (r *attention) measure(in []*graph.Array, out ops.View) {
+	rank := len(out.Dims)
+	r.batch, r.queries, r.width = out.Dims[:rank-2], out.Dims[rank-2], out.Dims[rank-1]
+	r.keys, r.depth = in[1].Dims[len(in[1].Dims)-2], lastDim(in[1])
+	r.y = matrices{batch: out.Strides, stride: out.Strides[rank-2]}
+	for i, m := range []*matrices{&r.q, &r.k, &r.v, &r.mask}[:len(in)] {
+		m.batch, m.stride = matrixStrides(in[i], rank-2)
+	}
+	r.maskPerRow = len(in) > 3 && (len(in[3].Dims) == 0 || lastDim(in[3]) == 1)
+}
+
+func (r *attention) attach(in []*graph.Array) {
+	for i, m := range []*matrices{&r.q, &r.k, &r.v, &r.mask}[:len(in)] {
+		m.data = in[i].Floats()
+	}
+}
+
+// few reports whether there are too few queries to repay packing.
+func (r *attention) few() bool { return r.queries < 4 }
+
+func (r *attention) Run(c *ops.Call) {
+	if r.y.data = c.Out[0].Floats(); r.keys == 0 {
+		clear(r.y.data)
+		return
+	}
+	r.attach(c.In)
+	r.scores = newPerWorker[float32](c.Workspace, r.block*generic.RoundUp(r.keys, simd.PanelWidth()))
+	if !r.few() {
+		r.keyPanels = newPerWorker[float32](c.Workspace, packedSize(r.depth, generic.RoundUp(r.keys, simd.Lanes())))
+	}
+	if !r.few() || r.width%simd.Lanes() != 0 {
+		r.valPanels = newPerWorker[float32](c.Workspace, packedSize(r.keys, r.width))
+	}
+	c.Team.For(r.parts, r)
+}
+
+func (r *attention) at(m *matrices, head, row int) []float32 {
+	return m.data[min(batchOffset(head, r.batch, m.batch)+row*m.stride, len(m.data)):]
+}
+
+func (r *attention) Do(worker, part int) {
+	scores, pitch := r.scores.of(worker), generic.RoundUp(r.keys, simd.PanelWidth())
+	var keys, values matrix
+	first, end := parallel.Share(r.units, r.parts, part)
+	for unit := first; unit < end; unit++ {
+		head, row := unit/r.blocks, unit%r.blocks*r.block
+		if unit == first || row == 0 {
+			keys, values = r.packHead(worker, head)
+		}
+		rows, q := min(r.block, r.queries-row), r.at(&r.q, head, row)
+		seen := max(r.seen(row+rows-1), 1)
+		if r.few() {
+			for i := range rows {
+				k := simd.Dots{N: seen, K: r.depth, A: q[i*r.q.stride:], B: r.at(&r.k, head, 0), BStride: r.k.stride, C: scores[i*pitch:]}
+				k.Run()
+			}
+		} else {
+			// Whole vectors of scores are cheaper to store, and the panels are padded.
+			p := product{a: q, aStride: r.q.stride, b: keys, c: scores, cStride: pitch}
+			p.run(rows, 0, generic.RoundUp(seen, simd.Lanes()))
+		}
+		r.weigh(scores, pitch, head, row, rows, seen)
+		values.rows = seen
+		p := product{a: scores, aStride: pitch, b: values, c: r.at(&r.y, head, row), cStride: r.y.stride}
+		p.run(rows, 0, r.width)
+	}
+}
+
+func (r *attention) packHead(worker, head int) (keys, values matrix) {
+	if !r.few() {
+		keys = pack(r.keyPanels.of(worker), r.at(&r.k, head, 0), r.depth, r.keys, r.k.stride, true)
+	} else if r.width%simd.Lanes() == 0 {
+		return keys, unpacked(r.at(&r.v, head, 0), r.keys, r.width, r.v.stride)
+	}
+	return keys, pack(r.valPanels.of(worker), r.at(&r.v, head, 0), r.keys, r.width, r.v.stride, false)
+}
+
+// seen returns how many keys a query sees.
+func (r *attention) seen(query int) int {
+	if r.op.Causal {
+		return max(query+1+r.keys-r.queries, 0)
+	}
+	return r.keys
+}
+
+// weigh turns the scores of some queries and the first keys into weights.
+func (r *attention) weigh(scores []float32, pitch, head, row, rows, keys int) {
+	for i := 0; i < rows && r.op.Causal; i++ {
+		for key := r.seen(row + i); key < keys; key++ {
+			scores[i*pitch+key] = float32(math.Inf(-1))
+		}
+	}
+	k := simd.Softmax{Rows: rows, Cols: keys, X: scores, XStride: pitch, Scale: float32(r.op.Scale), Y: scores, YStride: pitch}
+	if r.maskPerRow {
+		block := simd.Operand{Data: scores, Stride: pitch}
+		unary(ops.Unary{Fn: ops.Affine, Alpha: r.op.Scale}, scores, pitch, scores, pitch, rows, keys)
+		binary(simd.Add, block, block, simd.Operand{Data: r.at(&r.mask, head, row), Stride: r.mask.stride, Scalar: true}, rows, keys)
+		k.Scale = 1
+	} else if r.mask.data != nil {
+		k.Mask, k.MaskStride = r.at(&r.mask, head, row), r.mask.stride
+	}
+	k.Run()
+	for i := 0; i < rows && r.op.ZeroNaN; i++ {
+		if weights := scores[i*pitch:][:keys]; weights[0] != weights[0] { // if one is NaN, all are
+			clear(weights)
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/base/parallel"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() { ops.Copiers[device.CPU.Kind] = func() ops.Copier { return &copier{} } }
+
+// copier is the region kernel. It shares one loop between the team, and has
+// vector kernels do the two innermost where the elements are four bytes.
+type copier struct {
+	region      *ops.Region
+	dst, src    *graph.Array
+	loop, parts int
+}
+
+func (k *copier) Copy(w *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
+	if r.Rank == 0 || r.Size() == 0 || src.DType.Bits() < 8 {
+		r.Copy(dst, src)
+		return
+	}
+	k.region, k.dst, k.src, k.loop = r, dst, src, 0
+	for k.loop < r.Rank-1 && r.Loops[k.loop].Size < partsPerWorker*w.Team.Size() {
+		k.loop++
+	}
+	size := r.Loops[k.loop].Size
+	k.parts = split(w, size, r.Size()/size, 2*minPartElements)
+	w.Team.For(k.parts, k)
+}
+
+func (k *copier) Do(_, part int) {
+	r := *k.region
+	loop := &r.Loops[k.loop]
+	first, end := parallel.Share(loop.Size, k.parts, part)
+	r.From, r.To, loop.Size = r.From+first*loop.From, r.To+first*loop.To, end-first
+	forwards := !slices.ContainsFunc(r.Loops[:r.Rank], func(s ops.Stride) bool { return s.From < 0 })
+	if k.src.DType.Bits() != 32 || r.Rank < 2 || !forwards || !copyPlanes(&r, k.dst.Floats(), k.src.Floats()) {
+		r.Copy(k.dst, k.src)
+	}
+}
+
+// transposeBlock is the side of a square that is transposed within the cache.
+const transposeBlock = 64
+
+// copyPlanes reports whether it had a kernel for r.
+func copyPlanes(r *ops.Region, dst, src []float32) bool {
+	inner, loops := r.Inner(), r.Loops[:r.Rank-1]
+	across := slices.IndexFunc(loops, func(s ops.Stride) bool { return s.From == 1 })
+	switch {
+	case inner.To != 1:
+		return false
+	case inner.From == 1 && inner.Size >= simd.Lanes() && inner.Size <= blockFloats:
+		rows, step := loops[len(loops)-1], blockFloats/inner.Size
+		r.Rank--
+		r.Rows(func(from, to int) {
+			for row := 0; row < rows.Size; row += step {
+				copyRows(dst[to+row*rows.To:], rows.To, src[from+row*rows.From:], rows.From, min(step, rows.Size-row), inner.Size)
+			}
+		})
+	case inner.From > 1 && across >= 0:
+		cols := loops[across]
+		copy(r.Loops[across:], r.Loops[across+1:r.Rank])
+		r.Rank--
+		r.Rows(func(from, to int) { transpose(dst[to:], cols.To, src[from:], inner.From, inner.Size, cols.Size) })
+	default:
+		return false
+	}
+	return true
+}
+
+func transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	if rows == 0 || cols == 0 {
+		return
+	}
+	height := min(rows, max(transposeBlock, transposeBlock*transposeBlock/cols))
+	width := transposeBlock * transposeBlock / min(height, transposeBlock)
+	for col := 0; col < cols; col += width {
+		for row := 0; row < rows; row += height {
+			k := simd.Transpose{
+				Rows: min(height, rows-row), Cols: min(width, cols-col),
+				X: src[row*srcStride+col:], XStride: srcStride, Y: dst[col*dstStride+row:], YStride: dstStride,
+			}
+			k.Run()
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package cpu
+
+import (
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/parallel"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	register[ops.Recurrent](func(n *graph.Node, s *ops.Setup) *ops.Kernel {
+		op := n.Op.(ops.Recurrent)
+		if op.Peepholes || op.Coupled || op.Clip != 0 {
+			return nil
+		}
+		w := newWeights(s, n.In[1], gates{op.Cell.Gates()})
+		return &ops.Kernel{
+			Name: kernelName("recurrent"), Reads: []ops.Access{ops.Dense, w.access()},
+			New: func() ops.Runner { return &recurrent{op: op, weights: w} },
+		}
+	})
+}
+
+// gates is the form of recurrent weights: a matrix for each gate.
+type gates struct{ count int }
+
+func (g gates) size(dims []int) int { return g.count * packedSize(dims[1], dims[1]) }
+
+func (g gates) pack(dst []float32, w *graph.Array) {
+	n := w.Dims[1]
+	for gate := range g.count {
+		pack(dst[gate*packedSize(n, n):], w.Floats()[gate*n*n:], n, n, n, true)
+	}
+}
+
+// unitBand is how many hidden units are taken at a time.
+const unitBand = 64
+
+// recurrent shares the hidden units of each step between the team, so each worker
+// keeps its part of the weights in its own cache.
+type recurrent struct {
+	op      ops.Recurrent
+	weights weights
+
+	hidden, wide, rows, parts int
+	w, bias                   []float32
+	// For the step in hand:
+	x, h, next, cell, sums []float32
+	backwards              bool
+	// resetting is the first half of a step of a GRU that resets before its product.
+	resetting bool
+}
+
+func (*recurrent) Bind(*ops.Call) {}
+
+func (r *recurrent) Run(c *ops.Call) {
+	steps, batch, y := c.Out[0].Dims[0], c.Out[0].Dims[1], c.Out[0].Floats()
+	r.hidden, r.wide = lastDim(c.Out[0]), lastDim(c.In[0])
+	r.w, r.bias, r.sums = r.weights.get(c), c.In[2].Floats(), ops.Scratch[float32](c.Workspace, batch*r.wide)
+	cells := ops.Scratch[float32](c.Workspace, batch*r.hidden)
+	if r.op.Cell == ops.LSTM {
+		cells = c.Out[2].Floats()
+		copy(cells, c.In[4].Floats())
+	}
+	lengths := ops.Scratch[int64](c.Workspace, batch)
+	if given := c.In[len(c.In)-1]; r.op.Lengths {
+		graph.Widen(lengths, given.DType, given.Bytes)
+		clear(y)
+	}
+	// Neighbours of one length go together.
+	for row := 0; row < batch; row += r.rows {
+		length := steps
+		if r.rows = batch - row; r.op.Lengths {
+			length = ops.SequenceLength(lengths, row, steps)
+			for r.rows = 1; row+r.rows < batch && lengths[row+r.rows] == lengths[row]; {
+				r.rows++
+			}
+		}
+		r.rows = min(r.rows, maxRows)
+		r.parts = min(split(c.Workspace, generic.CeilDiv(r.hidden, unitBand), unitBand*r.wide*max(r.rows, 4), minPartProducts), c.Team.Size())
+		r.h, r.cell = c.In[3].Floats()[row*r.hidden:], cells[row*r.hidden:]
+		for i := range length {
+			at := i
+			if r.op.Reverse {
+				at = length - 1 - i
+			}
+			r.x, r.next, r.backwards = c.In[0].Floats()[(at*batch+row)*r.wide:], y[(at*batch+row)*r.hidden:], i%2 == 1
+			if r.resetting = r.op.Cell == ops.GRU && !r.op.ResetAfter; r.resetting {
+				c.Team.For(r.parts, r)
+			}
+			r.resetting = false
+			c.Team.For(r.parts, r)
+			r.h = r.next
+		}
+		copy(c.Out[1].Floats()[row*r.hidden:], r.h[:r.rows*r.hidden])
+	}
+}
+
+func (r *recurrent) Do(_, part int) {
+	first, end := parallel.Share(generic.CeilDiv(r.hidden, unitBand), r.parts, part)
+	for i := first; i < end; i++ {
+		band := i
+		if r.backwards {
+			band = first + end - 1 - i // the weights used last are still in the cache
+		}
+		r.step(units{r, band * unitBand, min(unitBand, r.hidden-band*unitBand)})
+	}
+}
+
+// units is a band of hidden units in the step in hand.
+type units struct {
+	*recurrent
+	first, count int
+}
+
+func (u units) state(s []float32) simd.Operand {
+	return simd.Operand{Data: s[u.first:], Stride: u.hidden}
+}
+
+func (u units) gate(s []float32, gate int) simd.Operand {
+	return simd.Operand{Data: s[gate*u.hidden+u.first:], Stride: u.wide}
+}
+
+// recur returns a gate's product with h, plus its input if asked.
+func (u units) recur(gate int, h []float32, withInput bool) simd.Operand {
+	p := product{a: h, aStride: u.hidden, c: u.sums[gate*u.hidden:], cStride: u.wide, tail: tail{bias: u.bias[gate*u.hidden:]}}
+	p.b = packed(u.w[gate*packedSize(u.hidden, u.hidden):], u.hidden, u.hidden)
+	if withInput {
+		p.tail.residual, p.tail.residualPitch = u.x[gate*u.hidden:], u.wide
+	}
+	p.run(u.rows, u.first, u.first+u.count)
+	return u.gate(u.sums, gate)
+}
+
+func (u units) activate(which int, y, x simd.Operand) simd.Operand {
+	unary(u.op.Activations[which], y.Data, y.Stride, x.Data, x.Stride, u.rows, u.count)
+	return y
+}
+
+// open returns a gate, activated.
+func (u units) open(gate, activation int, h []float32) simd.Operand {
+	sum := u.recur(gate, h, true)
+	return u.activate(activation, sum, sum)
+}
+
+func (u units) set(y simd.Operand, fn simd.BinaryFn, a, b simd.Operand) simd.Operand {
+	binary(fn, y, a, b, u.rows, u.count)
+	return y
+}
+
+func (r *recurrent) step(u units) {
+	h, next, cell := u.state(r.h), u.state(r.next), u.state(r.cell)
+	switch {
+	case r.op.Cell == ops.RNN:
+		u.activate(0, next, u.recur(0, r.h, true))
+	case r.op.Cell == ops.LSTM:
+		input, output, forget, candidate := u.open(0, 0, r.h), u.open(1, 0, r.h), u.open(2, 0, r.h), u.open(3, 1, r.h)
+		u.set(cell, simd.Add, u.set(cell, simd.Mul, cell, forget), u.set(input, simd.Mul, input, candidate))
+		u.set(next, simd.Mul, output, u.activate(2, next, cell))
+	case r.resetting:
+		u.set(cell, simd.Mul, u.open(1, 0, r.h), h) // a GRU has no other use for cell
+	default:
+		update := u.open(0, 0, r.h)
+		var candidate simd.Operand
+		if r.op.ResetAfter {
+			reset := u.open(1, 0, r.h)
+			candidate = u.activate(1, reset, u.set(reset, simd.Add, u.set(reset, simd.Mul, reset, u.recur(2, r.h, false)), u.gate(r.x, 2)))
+		} else {
+			candidate = u.open(2, 1, r.cell)
+		}
+		u.set(next, simd.Add, candidate, u.set(next, simd.Mul, update, u.set(next, simd.Sub, h, candidate)))
+	}
+}

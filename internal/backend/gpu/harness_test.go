@@ -1,0 +1,158 @@
+package gpu_test
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend/gpu"
+	"github.com/skiff/skiff/internal/backend/gpu/driver"
+	"github.com/skiff/skiff/internal/backend/gpu/driver/cuda"
+	"github.com/skiff/skiff/internal/backend/gpu/driver/opencl"
+	"github.com/skiff/skiff/internal/testing/testenv"
+	"github.com/skiff/skiff/tensor"
+)
+
+// spy stands between the kernels and the device under test.
+type spy struct {
+	driver.Device
+	dialect gpu.Dialect
+
+	mu       sync.Mutex
+	live     map[driver.Memory]bool
+	compiled []string // without their preludes
+	// The rest is set before the place is opened.
+	memory  int
+	rewrite *strings.Replacer
+}
+
+func (s *spy) Info() driver.Info {
+	info := s.Device.Info()
+	info.Memory = cmp.Or(s.memory, info.Memory)
+	return info
+}
+
+func (s *spy) Allocate(bytes int) (driver.Memory, error) {
+	m, err := s.Device.Allocate(bytes)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.live[m] = true
+	}
+	return m, err
+}
+
+func (s *spy) Free(m driver.Memory) error {
+	s.mu.Lock()
+	delete(s.live, m)
+	s.mu.Unlock()
+	return s.Device.Free(m)
+}
+
+// Compile also has NVRTC compile the kernel, where that is installed.
+func (s *spy) Compile(source string) ([]byte, error) {
+	kernel := strings.TrimPrefix(source, s.dialect.Program(""))
+	s.mu.Lock()
+	s.compiled = append(s.compiled, kernel)
+	s.mu.Unlock()
+	if os.Getenv("SKIFF_TEST_CUDA") != "" && s.dialect != gpu.CUDA {
+		if _, err := cuda.Compile(gpu.CUDA.Program(kernel), 80); err != nil {
+			return nil, err
+		}
+	}
+	if s.rewrite != nil {
+		source = s.rewrite.Replace(source)
+	}
+	return s.Device.Compile(source)
+}
+
+func (s *spy) counts() (allocations, compilations int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.live), len(s.compiled)
+}
+
+// delegating is a spy with a library for products.
+type delegating struct {
+	*spy
+	driver.Multiplier
+}
+
+func TestMain(m *testing.M) {
+	os.Setenv("SKIFF_GPU_CACHE", "")
+	if folder := os.Getenv("SKIFF_TEST_CUDA"); folder != "" {
+		os.Setenv("SKIFF_CUDA_PATH", filepath.Join(folder, "lib"))
+	}
+	m.Run()
+}
+
+var kinds int
+
+// newPlace adds a kind whose one place is the device under test, seen through s.
+func newPlace(t *testing.T, s *spy, library driver.Multiplier) device.Place {
+	t.Helper()
+	real, err := device.ParsePlace(testenv.GPU(t))
+	check(t, err)
+	open := opencl.Open
+	if s.dialect, s.live = gpu.OpenCL, map[driver.Memory]bool{}; real.Kind == "cuda" {
+		open, s.dialect = cuda.Open, gpu.CUDA
+	}
+	kinds++
+	place := device.Place{Kind: device.Kind(fmt.Sprint("gpu", kinds))}
+	check(t, gpu.Register(place.Kind, gpu.Vendor{Dialect: s.dialect, Count: func() (int, error) { return 1, nil }, Open: func(int) (_ driver.Device, err error) {
+		s.Device, err = open(real.Index)
+		if vendors, ok := s.Device.(driver.Multiplier); ok && library == nil && s.rewrite == nil {
+			library = vendors
+		}
+		if library != nil {
+			return delegating{s, library}, err
+		}
+		return s, err
+	}}))
+	return place
+}
+
+var shared struct {
+	place device.Place
+	spy
+}
+
+// onGPU returns the place that tests share, so that each kernel is compiled once.
+func onGPU(t *testing.T) device.Place {
+	t.Helper()
+	if testenv.GPU(t); shared.place.Kind == "" {
+		shared.place = newPlace(t, &shared.spy, nil)
+	}
+	_, err := device.Get(shared.place)
+	check(t, err)
+	return shared.place
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got the error %v, want one with %q", err, part)
+	}
+}
+
+// waves returns numbers in [-1, 1] with no pattern that a wrong index would share.
+func waves(dims ...int) *tensor.Tensor {
+	t := tensor.Zeros(tensor.Float32, dims...)
+	for i := range tensor.Data[float32](t) {
+		tensor.Data[float32](t)[i] = float32(math.Sin(float64(i * i % 1009)))
+	}
+	return t
+}

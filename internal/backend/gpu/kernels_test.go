@@ -1,0 +1,138 @@
+package gpu_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/testing/parity"
+	"github.com/skiff/skiff/tensor"
+)
+
+var reached = map[string]string{
+	"MatMul": "gemm", "Conv": "implicit gemm", "Depthwise": "direct", "Winograd": "implicit gemm", "Pointwise": "implicit gemm",
+	"ConvTranspose": "implicit gemm", "Pool": "pool", "Chain": "element-wise", "Softmax": "softmax", "Norm": "norm", "Reduce": "reduce",
+	"Attention": "attention", "Resize": "resize", "Copy": "copy", "Coded": "gemm", "Conversion": "element-wise",
+	"FilterGradient": "filter gradient", "Unpool": "pool gradient", "NormGradient": "reduce", "AttentionGradient": "gemm",
+}
+
+// The sweeps are short, since each new chain is a compilation. -parity.cases makes them longer.
+func TestKernels(t *testing.T) {
+	place := onGPU(t)
+	for _, family := range slices.Sorted(maps.Keys(parity.Kernels)) {
+		t.Run(family, func(t *testing.T) {
+			ran := parity.Sweep(t, place, 12, parity.Kernels[family])
+			if !slices.ContainsFunc(ran, func(name string) bool { return strings.HasPrefix(name, reached[family]) }) {
+				t.Errorf("no case ran %q, only %q", reached[family], ran)
+			}
+		})
+	}
+}
+
+func TestRandomGraphsOnGPU(t *testing.T) { parity.Sweep(t, onGPU(t), 12, parity.Tangle) }
+
+type value = *graph.Value
+
+// whole makes integers from -n up to n out of random floats.
+func whole(c *parity.Case, dtype tensor.DType, n float64, dims ...any) value {
+	return c.Cast(c.Apply(ops.Floor, c.Scale(c.Input(dims...), n*0.999)), dtype)
+}
+
+// others cover what the shared sweeps leave out.
+var others = map[string]func(c *parity.Case){
+	"functions": func(c *parity.Case) {
+		x := c.Input(9, 10)
+		var functions []ops.Unary
+		for fn := range ops.Functions {
+			if fn != ops.Log && fn != ops.Log1p && fn != ops.Sqrt && fn != ops.Acosh && fn != ops.Atanh && fn != ops.Reciprocal {
+				functions = append(functions, ops.Unary{Fn: fn, Alpha: 0.25, Beta: 0.5})
+			}
+		}
+		each(c, functions, x)
+		each(c, []ops.Unary{{Fn: ops.Log}, {Fn: ops.Log1p}, {Fn: ops.Sqrt}, {Fn: ops.Acosh}, {Fn: ops.Reciprocal}}, c.Op(ops.Unary{Fn: ops.Affine, Alpha: 1, Beta: 3}, x))
+		c.Output(c.Apply(ops.Atanh, c.Scale(x, 0.5)))
+	},
+	"float pairs": func(c *parity.Case) {
+		x, y := c.Input(9, 10), c.Op(ops.Unary{Fn: ops.Affine, Alpha: 0.125, Beta: -0.375}, c.Input(10))
+		each(c, []ops.Binary{ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Rem, ops.Max, ops.Min, ops.PRelu}, x, y)
+		each(c, []ops.Compare{ops.Equal, ops.NotEqual, ops.Less, ops.LessOrEqual}, x, c.Input(9, 1))
+		c.Output(c.Op(ops.Pow, y, whole(c, tensor.Float32, 3, 9, 10)))
+	},
+	"integers": func(c *parity.Case) {
+		for _, dtype := range []tensor.DType{tensor.Int8, tensor.Uint32} {
+			x := c.Cast(whole(c, tensor.Int64, 300, 9, 10), dtype)
+			odd := c.Op(ops.Or, c.Cast(whole(c, tensor.Int64, 5, 10), dtype), ops.Scalar(dtype, 1))
+			each(c, []ops.Binary{ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Rem, ops.Max, ops.Min, ops.PRelu, ops.And, ops.Xor, ops.ShiftLeft, ops.ShiftRight}, x, odd)
+			each(c, []ops.Unary{{Fn: ops.Neg}, {Fn: ops.Abs}, {Fn: ops.Sign}, {Fn: ops.Square}}, x)
+			c.Output(c.Reduce(ops.Maximum, x, 0), c.Reduce(ops.Mean, x, 1), c.Op(ops.CumSum{Reverse: true}, x, ops.Ints(1)))
+		}
+	},
+	"search": func(c *parity.Case) {
+		x := whole(c, tensor.Float32, 2, 3, 700, 5)
+		c.Output(c.Op(ops.ArgMax{Axis: 1}, x), c.Op(ops.ArgMax{Axis: 1, Least: true, Last: true}, x), c.Op(ops.ArgMax{Axis: 2}, x))
+		c.Output(c.Op(ops.CumSum{Exclusive: true}, x, ops.Ints(1)))
+	},
+	"indices": func(c *parity.Case) {
+		x, few, tuples := c.Input(4, 6, 5), whole(c, tensor.Int64, 4, 3, 9, 4), whole(c, tensor.Int64, 4, 4, 7, 2)
+		c.Output(c.Op(ops.Gather{Axis: 1}, x, few), c.Op(ops.GatherElements{Axis: 1}, x, few), c.Op(ops.GatherND{}, x, tuples), c.Op(ops.GatherND{Batch: 1}, x, tuples))
+		for _, how := range []ops.Scattering{{}, {Combine: true, By: ops.Add}, {Combine: true, By: ops.Max}} {
+			c.Output(c.Op(ops.ScatterElements{Axis: 1, Scattering: how}, x, few, c.Input(3, 9, 4)), c.Op(ops.ScatterND{Scattering: how}, x, tuples, c.Input(4, 7, 5)))
+		}
+	},
+	"long sums": func(c *parity.Case) {
+		x := c.Op(ops.Unary{Fn: ops.Affine, Alpha: 1e-6, Beta: 1.1}, c.Input(400_000, 3))
+		c.Output(c.Reduce(ops.Mean, x, 0), c.Reduce(ops.Mean, x, 0, 1), c.Op(ops.CumSum{}, x, ops.Ints(0)))
+		c.Output(c.Op(ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: ops.Max}}, c.Input(4), whole(c, tensor.Int64, 4, 70_000, 1), c.Input(70_000)))
+	},
+	"made": func(c *parity.Case) {
+		x := c.Input(c.Symbol(70, 300))
+		c.Output(c.Op(ops.Range{}, ops.Ints(5), c.Dim(x, 0), ops.Ints(3)), c.Op(ops.Random{DType: tensor.Float32}, c.Shape(x), ops.Ints(-7)))
+	},
+	"pads": func(c *parity.Case) {
+		for mode := ops.PadConstant; mode <= ops.PadWrap; mode++ {
+			c.Output(c.Op(ops.Pad{Mode: mode}, c.Input(3, 1, 5), ops.Ints(7, 2, -1, -1, 0, 9), ops.Scalar(tensor.Float32, 2)))
+		}
+	},
+	"gradients of wide and narrow filters": func(c *parity.Case) {
+		x, conv := c.Input(3, 17, 16, 4), ops.Conv{Groups: 2}
+		for _, outputs := range []int{4, 18} {
+			c.Output(c.Op(ops.FilterGradient{Conv: conv}, x, c.Input(3, 15, 15, outputs), ops.Ints(outputs, 2, 3, 2)))
+		}
+	},
+}
+
+// each applies some operators to inputs of [9, 10], each to a column of its own. They
+// make few chains, since a compilation takes longer than a case.
+func each[T graph.Op](c *parity.Case, operators []T, in ...value) {
+	for chunk := range slices.Chunk(operators, 9) {
+		operands := append(slices.Clone(in), ops.Filled(tensor.Float32, []int64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}, 10))
+		for i := range chunk {
+			operands = append(operands, ops.Scalar(tensor.Float32, float64(i)))
+		}
+		chain, y := ops.Chain{DType: in[0].DType}, 0
+		link := func(op graph.Op, args ...int) int {
+			chain.Links = append(chain.Links, ops.Link{Op: op, Args: args})
+			return len(operands) + len(chain.Links) - 1
+		}
+		for i, op := range chunk {
+			result := link(ops.Cast{To: chain.DType}, link(op, ops.Sequence(len(in))...))
+			y = link(ops.Where{}, link(ops.Equal, len(in), len(in)+1+i), result, y)
+		}
+		c.Output(c.Op(chain, operands...))
+	}
+}
+
+func TestOtherKernels(t *testing.T) {
+	place := onGPU(t)
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		t.Run(name, func(t *testing.T) {
+			ran := parity.Sweep(t, place, 1, others[name])
+			if slices.ContainsFunc(ran, func(kernel string) bool { return strings.HasSuffix(kernel, "on the CPU") }) {
+				t.Errorf("the CPU did some of the work: %q", ran)
+			}
+		})
+	}
+}

@@ -1,0 +1,391 @@
+package parity
+
+import (
+	"math"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Kernels make cases for each family of kernels, with lengths around the edges
+// of vectors, tiles and blocks, and some large enough to share between threads.
+var Kernels = map[string]func(*Case){
+	"MatMul": (*Case).matMul, "Conv": (*Case).conv, "Depthwise": (*Case).depthwise, "Winograd": (*Case).winograd,
+	"Pointwise": (*Case).pointwise, "ConvTranspose": (*Case).convTranspose, "Pool": (*Case).pool,
+	"Chain": (*Case).chain, "Softmax": (*Case).softmax, "Norm": (*Case).norm, "Reduce": (*Case).reduce,
+	"Attention": (*Case).attention, "Recurrent": (*Case).recurrent, "Resize": (*Case).resize, "Copy": (*Case).regions,
+	"Integer": (*Case).integer, "Coded": (*Case).coded, "Conversion": (*Case).conversion,
+	"FilterGradient": (*Case).filterGradient, "Unpool": (*Case).unpool, "NormGradient": (*Case).normGradient,
+	"AttentionGradient": (*Case).attentionGradient,
+}
+
+var (
+	activations = []ops.Unary{
+		ops.Relu, {Fn: ops.Clip, Alpha: -0.5, Beta: 0.75}, {Fn: ops.Gelu}, {Fn: ops.Silu}, {Fn: ops.Softsign},
+		{Fn: ops.LeakyRelu, Alpha: 0.1}, {Fn: ops.HardSwish, Alpha: 1.0 / 6, Beta: 0.5},
+	}
+	smooth = slices.Concat(activations, []ops.Unary{
+		{Fn: ops.Neg}, {Fn: ops.Abs}, {Fn: ops.Tanh}, {Fn: ops.Sigmoid}, {Fn: ops.Erf}, {Fn: ops.GeluTanh},
+		{Fn: ops.Affine, Alpha: 0.5, Beta: -0.25}, {Fn: ops.HardSigmoid, Alpha: 0.2, Beta: 0.5},
+	})
+)
+
+// limit refuses a case that would keep the reference for long.
+func (c *Case) limit(most int, dims ...dim) {
+	for run := range runs {
+		if numbers, ok := c.resolve(dims, run); ok && graph.Size(numbers) > most {
+			graph.Failf("too large")
+		}
+	}
+}
+
+// retry builds until no shape rule and no limit objects.
+func (c *Case) retry(build func()) {
+	for {
+		inputs := len(c.inputs)
+		err := graph.Try(build)
+		if err == nil || isPanic(err) {
+			graph.Check(err)
+			return
+		}
+		c.inputs = c.inputs[:inputs]
+	}
+}
+
+// pitched returns an input, or half the time some channels of a wider one.
+func (c *Case) pitched(dims ...dim) value {
+	last := len(dims) - 1
+	if last < 0 || !dims[last].IsConst() || c.coin() {
+		return c.input(dims...)
+	}
+	before, after := c.IntN(4), c.IntN(10)
+	wide := c.input(append(slices.Clone(dims[:last]), dims[last].Add(graph.Int(before+after)))...)
+	return c.Node(ops.Split{Axis: -1, Parts: 3}, wide, ops.Ints(before, dims[last].Int(), after))[1]
+}
+
+// strided is pitched, with the axes before the last in any order in memory.
+func (c *Case) strided(dims ...dim) value {
+	if len(dims) < 3 || c.coin() {
+		return c.pitched(dims...)
+	}
+	order := append(c.Perm(len(dims)-1), len(dims)-1)
+	return c.Transpose(c.pitched(ops.Permute(dims, order)...), ops.Invert(order)...)
+}
+
+// deliver makes y an output, or half the time some channels of a wider one.
+func (c *Case) deliver(y value) {
+	if y.Rank() > 0 && c.coin() {
+		side := c.input(append(slices.Clone(y.Dims[:y.Rank()-1]), graph.Int(1+c.IntN(9)))...)
+		y = c.Concat(-1, side, y, side)
+	}
+	c.Output(y)
+}
+
+// tail adds some of the steps that a product can do itself.
+func (c *Case) tail(y value) value {
+	if y.Rank() == 0 {
+		return y
+	}
+	channels := y.Dims[y.Rank()-1]
+	if c.IntN(3) == 0 {
+		y = c.Mul(y, c.operand(channels))
+	}
+	if c.coin() {
+		y = c.Add(y, c.operand(channels))
+	}
+	if c.IntN(3) == 0 {
+		y = c.Add(c.pitched(y.Dims...), y)
+	}
+	if c.coin() {
+		if y = c.Op(oneOf(c, activations...), y); c.rarely() {
+			y = c.Add(c.Scale(y, 1.5), scalar(-0.25))
+		}
+	}
+	return y
+}
+
+func (c *Case) batch() []dim {
+	dims := make([]dim, c.IntN(3))
+	for i := range dims {
+		dims[i] = c.length(1, 2, 3, 4)
+	}
+	return dims
+}
+
+func (c *Case) matMul() {
+	c.retry(func() {
+		batch, op := c.batch(), ops.MatMul{TransposeB: c.coin()}
+		m, k, n := c.length(0, 1, 1, 2, 3, 5, 6, 7, 13, 50, 230), c.length(0, 1, 3, 8, 17, 64, 385, 1025, 2100), c.length(1, 3, 8, 15, 16, 17, 24, 70, 300)
+		c.limit(2<<20, append(batch, m, k, n)...)
+		left, right := append(c.narrowed(batch), m, k), []dim{k, n}
+		if op.TransposeB {
+			right = []dim{n, k}
+		}
+		switch c.IntN(8) {
+		case 0:
+			left = []dim{k}
+		case 1:
+			right = []dim{k}
+		case 2, 3, 4:
+			right = append(c.narrowed(batch), right...)
+		}
+		b := oneOf(c, c.operand, c.operand, c.strided)(right...)
+		c.deliver(c.tail(c.Op(op, c.strided(left...), b)))
+	})
+}
+
+func (c *Case) window(axes int) ops.Window {
+	w := ops.Window{Pads: listOf(c, 2*axes, 0, 0, 1, 1, 2, 3, 9)}
+	if c.coin() {
+		w.Strides = listOf(c, axes, 1, 2, 2, 3)
+	}
+	if c.IntN(3) == 0 {
+		w.Dilations = listOf(c, axes, 1, 2, 3)
+	}
+	if c.rarely() {
+		w.Pads = nil
+	} else if c.rarely() {
+		w.Pads, w.Padding = nil, oneOf(c, ops.SameUpper, ops.SameLower)
+	}
+	return w
+}
+
+func (c *Case) image(axes, channels int) []dim {
+	dims := []dim{c.length(0, 1, 1, 1, 1, 1, 2, 3)}
+	for range axes {
+		dims = append(dims, c.length(1, 2, 3, 4, 7, 8, 13, 22, 41))
+	}
+	return append(dims, graph.Int(channels))
+}
+
+func (c *Case) convolve(op graph.Op, x value, filters ...int) {
+	y := c.Op(op, x, c.operand(graph.Dims(filters)...))
+	c.limit(3<<20, append(graph.Dims(filters[1:]), y.Size())...)
+	c.limit(200<<10, y.Size().Add(x.Size()))
+	c.deliver(c.tail(y))
+}
+
+func (c *Case) conv() {
+	c.retry(func() {
+		axes, groups := oneOf(c, 1, 2, 2, 3), oneOf(c, 1, 1, 1, 2, 3, 8)
+		depth, width := oneOf(c, 1, 1, 3, 8, 17, 50, 400), oneOf(c, 1, 2, 8, 13, 16, 35)
+		filters := append([]int{groups * width, depth}, listOf(c, axes, 1, 2, 3, 3, 5)...)
+		c.convolve(ops.Conv{Window: c.window(axes), Groups: groups}, c.pitched(c.image(axes, groups*depth)...), filters...)
+	})
+}
+
+func (c *Case) depthwise() {
+	c.retry(func() {
+		axes, channels := oneOf(c, 1, 2, 2), oneOf(c, 2, 7, 8, 9, 16, 24, 43, 72)
+		filters := append([]int{channels, 1}, listOf(c, axes, 1, 2, 3, 3, 5, 7)...)
+		c.convolve(ops.Conv{Window: c.window(axes), Groups: channels}, c.pitched(c.image(axes, channels)...), filters...)
+	})
+}
+
+func (c *Case) winograd() {
+	c.retry(func() {
+		window, channels := ops.Window{Pads: listOf(c, 4, 0, 1, 1, 1, 2, 7)}, oneOf(c, 8, 11, 16, 33, 48)
+		x := c.pitched(c.image(2, channels)...)
+		c.convolve(ops.Conv{Window: window, Groups: 1}, x, oneOf(c, 8, 13, 16, 24, 41), channels, 3, 3)
+	})
+}
+
+func (c *Case) pointwise() {
+	c.retry(func() {
+		axes, channels, op := oneOf(c, 1, 2), oneOf(c, 1, 5, 16, 40, 390), ops.Conv{Groups: 1}
+		if c.coin() {
+			op.Window = c.window(axes)
+		}
+		x, ones := c.pitched(c.image(axes, channels)...), listOf(c, axes, 1)
+		x = c.Mul(x, c.pitched(slices.Concat(x.Dims[:1], graph.Dims(ones), x.Dims[axes+1:])...))
+		c.convolve(op, x, append([]int{oneOf(c, 1, 8, 21, 64), channels}, ones...)...)
+	})
+}
+
+func (c *Case) convTranspose() {
+	c.retry(func() {
+		axes, groups, depth := oneOf(c, 1, 2, 2), oneOf(c, 1, 1, 2, 5), oneOf(c, 1, 3, 16, 21)
+		op := ops.ConvTranspose{Window: c.window(axes), Groups: groups}
+		if c.rarely() {
+			op.Extra = listOf(c, axes, 0, 1, 2)
+		} else if c.rarely() {
+			op.Size = listOf(c, axes, 1, 6, 15, 30)
+		}
+		filters := append([]int{groups * depth, oneOf(c, 1, 2, 8, 19)}, listOf(c, axes, 1, 2, 3, 4)...)
+		c.convolve(op, c.pitched(c.image(axes, groups*depth)...), filters...)
+	})
+}
+
+func (c *Case) pool() {
+	c.retry(func() {
+		axes := oneOf(c, 1, 2, 2)
+		op := ops.Pool{
+			Window: c.window(axes), Fn: oneOf(c, ops.Sum, ops.Mean, ops.Mean, ops.Maximum, ops.Minimum),
+			Kernel: listOf(c, axes, 1, 2, 3, 7), Ceil: c.coin(), CountPadding: c.coin(),
+		}
+		y := c.Op(op, c.pitched(c.image(axes, oneOf(c, 1, 3, 8, 20, 67))...))
+		c.limit(60<<10, y.Dims...)
+		c.deliver(y)
+	})
+}
+
+// shape has at least some axes, and at most some tens of thousands of elements.
+func (c *Case) shape(least int) (dims []dim) {
+	c.retry(func() {
+		dims = make([]dim, least+c.IntN(5-least))
+		for i := range dims {
+			dims[i] = c.length(1, 1, 2, 3, 7, 8, 17, 64, 300, 1100, 9000)
+		}
+		if c.IntN(30) == 0 && len(dims) > 0 {
+			dims[c.IntN(len(dims))] = c.length(0, 0, 5)
+		}
+		c.limit(70<<10, dims...)
+	})
+	return dims
+}
+
+func (c *Case) chain() {
+	dims := c.shape(0)
+	leaf := func() value { return oneOf(c, c.operand, c.strided)(c.narrowed(dims)...) }
+	test := func() value {
+		if c.rarely() {
+			return c.truths(c.narrowed(dims)...)
+		}
+		return c.Op(ops.Compare(c.IntN(4)), leaf(), leaf())
+	}
+	values := []value{c.strided(dims...), leaf()}
+	for range 1 + c.IntN(6) {
+		y, other := values[len(values)-1], oneOf(c, values...)
+		if c.coin() {
+			y, other = other, y
+		}
+		switch c.IntN(8) {
+		case 0:
+			y = c.Op(ops.Where{}, test(), y, other)
+		case 1:
+			y = c.Add(y, c.Cast(c.Op(oneOf(c, ops.And, ops.Or, ops.Xor), test(), test()), tensor.Float32))
+		case 2:
+			y = c.Op(oneOf(c, ops.Div, ops.Pow), c.Apply(ops.Sigmoid, y), c.Apply(ops.Exp, leaf()))
+		case 3, 4:
+			y = c.Op(oneOf(c, smooth...), y)
+		default:
+			y = c.Op(oneOf(c, ops.Add, ops.Sub, ops.Mul, ops.Max, ops.Min, ops.PRelu), y, oneOf(c, other, leaf()))
+		}
+		values = append(values, y)
+	}
+	c.deliver(values[len(values)-1])
+}
+
+func (c *Case) truths(dims ...dim) value {
+	v := c.input(dims...)
+	v.DType = tensor.Bool
+	c.fills[v] = func(dims []int) *graph.Array {
+		data := make([]bool, graph.Size(dims))
+		for i := range data {
+			data[i] = c.coin()
+		}
+		return graph.ArrayOf(data, dims...)
+	}
+	return v
+}
+
+func (c *Case) softmax() {
+	x := c.pitched(c.shape(1)...)
+	op := ops.Softmax{Axis: oneOf(c, -1, x.Rank()-1, c.IntN(x.Rank())), Log: c.rarely()}
+	// The logarithms keep the probabilities of a long row from all being near zero.
+	y := c.Op(op, c.Scale(x, oneOf(c, 1, 30.0)))
+	if !op.Log && c.coin() {
+		y = c.Apply(ops.Log, y)
+	}
+	c.deliver(y)
+}
+
+func (c *Case) norm() {
+	in := []value{c.pitched(c.shape(1)...)}
+	dims, op := in[0].Dims, ops.Norm{Axes: 1 + c.IntN(min(in[0].Rank(), 2)), Epsilon: 1e-3, RMS: c.coin()}
+	for range c.IntN(3) {
+		in = append(in, c.operand(oneOf(c, dims[len(dims)-op.Axes:], dims[len(dims)-op.Axes:], c.narrowed(dims))...))
+	}
+	c.deliver(c.Op(op, in...))
+}
+
+func (c *Case) reduce() {
+	x, op := c.pitched(c.shape(0)...), ops.Reduce{Fn: oneOf(c, ops.Sum, ops.Mean, ops.Maximum, ops.Minimum), Keep: c.coin()}
+	if c.rarely() {
+		c.deliver(c.Op(op, x))
+		return
+	}
+	c.deliver(c.Op(op, x, ops.Ints(c.Perm(x.Rank())[:c.IntN(x.Rank()+1)]...)))
+}
+
+func (c *Case) attention() {
+	c.retry(func() {
+		batch, queries, keys := c.batch(), c.length(1, 2, 3, 4, 7, 25, 70), c.length(0, 1, 2, 7, 8, 9, 16, 33, 200)
+		depth, width := c.length(0, 1, 5, 8, 8, 32, 400), c.length(1, 3, 8, 16, 27)
+		c.limit(1<<20, append(batch, queries, keys, depth.Add(width))...)
+		matrices := func(rows, cols dim) value { return c.strided(append(c.narrowed(batch), rows, cols)...) }
+		in := []value{c.strided(append(batch, queries, depth)...), matrices(keys, depth), matrices(keys, width)}
+		op := ops.Attention{Scale: oneOf(c, 1, 0.25, -0.5), Causal: c.IntN(3) == 0, ZeroNaN: c.coin(), QueriesFirst: len(batch) > 0 && c.coin()}
+		if c.rarely() { // only the mask has these axes
+			in[0], op.QueriesFirst = matrices(oneOf(c, queries, graph.Int(1)), depth), false
+		}
+		switch dims := c.narrowed(append(batch, queries, keys)); c.IntN(3) {
+		case 0:
+			in = append(in, c.strided(dims...))
+		case 1:
+			in = append(in, c.Op(ops.Where{}, c.truths(dims...), scalar(0), scalar(oneOf(c, math.Inf(-1), -math.MaxFloat32))))
+		}
+		c.deliver(c.Op(op, in...))
+	})
+}
+
+func (c *Case) recurrent() {
+	c.retry(func() {
+		op := ops.Recurrent{Cell: ops.Cell(c.IntN(3)), Reverse: c.coin(), ResetAfter: c.coin(), Lengths: c.coin()}
+		op.Activations = [3]ops.Unary{{Fn: ops.Sigmoid}, {Fn: ops.Tanh}, {Fn: oneOf(c, ops.Tanh, ops.Softsign)}}
+		steps, batch, hidden := c.length(0, 1, 2, 4), c.length(1, 2, 7, 230), graph.Int(oneOf(c, 1, 5, 16, 65, 140, 390))
+		wide := hidden.Mul(graph.Int(op.Cell.Gates()))
+		c.limit(2<<20, steps.Add(graph.Int(1)), batch, wide, hidden)
+		weights := c.Scale(c.operand(wide, hidden), 1/math.Sqrt(float64(hidden.Int())))
+		in := []value{c.pitched(steps, batch, wide), weights, c.operand(wide), c.operand(batch, hidden)}
+		if op.Cell == ops.LSTM {
+			in = append(in, c.operand(batch, hidden))
+		}
+		if op.Lengths {
+			in = append(in, c.Op(ops.Mod, c.Cast(c.Scale(c.input(batch), 3), tensor.Int64), c.Add(c.Dim(in[0], 0), ops.Ints(1))))
+		}
+		c.Output(c.Node(op, in...)...)
+	})
+}
+
+func (c *Case) resize() {
+	c.retry(func() {
+		op := ops.Resize{
+			Axes: c.Perm(4)[:1+c.IntN(3)], Interpolation: ops.Interpolation(c.IntN(6)), Coordinates: ops.Coordinates(c.IntN(6)),
+			CubicA: -0.75, Antialias: c.rarely(), ExcludeOutside: c.rarely(),
+		}
+		x, target := c.pitched(c.image(2, oneOf(c, 1, 3, 8, 21))...), ops.Ints(listOf(c, len(op.Axes), 1, 2, 5, 16, 45)...)
+		if c.coin() {
+			scales := []float64{oneOf(c, 2, 0.5), oneOf(c, 1, 1.5, 0.3), 2.6}[:len(op.Axes)]
+			target = ops.Filled(tensor.Float32, scales, len(scales))
+		}
+		y := c.Op(op, x, target)
+		c.limit(40<<10, x.Dims...)
+		c.limit(100<<10, y.Dims...)
+		c.deliver(y)
+	})
+}
+
+func (c *Case) regions() {
+	y := c.Cast(c.Scale(c.pitched(c.shape(1)...), 64), oneOf(c, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int8, tensor.Float64))
+	for range 1 + c.IntN(3) {
+		c.retry(func() {
+			moved := c.rearrange(y)
+			c.limit(200<<10, moved.Dims...)
+			y = moved
+		})
+	}
+	c.Output(y)
+}

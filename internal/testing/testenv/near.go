@@ -1,0 +1,49 @@
+package testenv
+
+import (
+	"math"
+	"reflect"
+	"testing"
+
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Every test that imports this package runs on memory filled with NaN.
+func init() { memory.Poisoned = true }
+
+// Failer is the part of testing.TB that property tests have too.
+type Failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+var _ Failer = testing.TB(nil)
+
+// Near fails unless got has want's type and shape, and its floats are within
+// some share of want's largest. NaN, infinities and all else must be equal.
+func Near(t Failer, what string, got, want *tensor.Tensor, share float64) {
+	t.Helper()
+	if got.DType() != want.DType() || got.Shape() != want.Shape() {
+		t.Fatalf("%s: got %v, want %v", what, got.Meta(), want.Meta())
+	}
+	a, b := graph.FromTensor(got), graph.FromTensor(want)
+	if !want.DType().IsFloat() {
+		if want.Shape().Size() > 0 && !reflect.DeepEqual(a, b) {
+			t.Fatalf("%s: got %v, want %v", what, got, want)
+		}
+		return
+	}
+	gots, wants, largest := graph.Values[float64](&a), graph.Values[float64](&b), 0.0
+	for _, x := range wants {
+		if x-x == 0 {
+			largest = max(largest, math.Abs(x))
+		}
+	}
+	for i, x := range wants {
+		if y := gots[i]; x != y && !(math.Abs(x-y) <= share*largest) && !(math.IsNaN(x) && math.IsNaN(y)) {
+			t.Fatalf("%s: element %d of %v is %v, want %v (the largest is %v)", what, i, want.Meta(), y, x, largest)
+		}
+	}
+}

@@ -68,7 +68,8 @@ func TestPodsCommandServes(t *testing.T) {
 		response, err := http.Get("http://" + started.Address + path)
 		check(t, err)
 		body, _ := io.ReadAll(response.Body)
-		if response.Body.Close(); response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		if response.StatusCode != http.StatusOK {
 			t.Errorf("%s: %s %s", path, response.Status, body)
 		}
 	}

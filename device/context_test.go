@@ -69,7 +69,8 @@ func TestAFailedOpenIsTriedAgain(t *testing.T) {
 }
 
 func TestMissingPlaces(t *testing.T) {
-	kind, broken := register(t, &mockProvider{}), register(t, &mockProvider{countErr: errors.New("no driver")})
+	kind := register(t, &mockProvider{})
+	broken := register(t, &mockProvider{countErr: errors.New("no driver")})
 	for place, want := range map[Place]string{
 		{"tpu", 0}:  `unknown device "tpu": this program has cpu, reference`,
 		{"cpu", 1}:  "found 1 of kind cpu",

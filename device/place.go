@@ -54,7 +54,8 @@ func (p Place) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 // UnmarshalText reads what [ParsePlace] does, and no text as the zero Place.
 func (p *Place) UnmarshalText(text []byte) (err error) {
-	if *p = (Place{}); len(text) > 0 {
+	*p = (Place{})
+	if len(text) > 0 {
 		*p, err = ParsePlace(string(text))
 	}
 	return err

@@ -60,10 +60,14 @@ func (n batchNorm) backward(b *ops.Builder, in, out, given []value, wanted []boo
 	if given[1] != nil || given[2] != nil {
 		return nil
 	}
-	g, centred := n.moveChannels(b, given[0], 1, -1), b.Sub(n.moveChannels(b, in[0], 1, -1), out[1])
-	deviation, count := n.deviation(b, out[2]), b.Cast(b.Op(ops.Reduce{Fn: ops.Product}, b.Dims(g, 0, -1)), g.DType)
-	ofBias, ofScale := n.perChannel(b, ops.Sum, g), b.Div(n.perChannel(b, ops.Sum, b.Mul(g, centred)), deviation)
-	along, drift := b.Div(ofScale, b.Mul(deviation, count)), b.Div(ofBias, count)
+	g := n.moveChannels(b, given[0], 1, -1)
+	centred := b.Sub(n.moveChannels(b, in[0], 1, -1), out[1])
+	deviation := n.deviation(b, out[2])
+	count := b.Cast(b.Op(ops.Reduce{Fn: ops.Product}, b.Dims(g, 0, -1)), g.DType)
+	ofBias := n.perChannel(b, ops.Sum, g)
+	ofScale := b.Div(n.perChannel(b, ops.Sum, b.Mul(g, centred)), deviation)
+	along := b.Div(ofScale, b.Mul(deviation, count))
+	drift := b.Div(ofBias, count)
 	gain := b.Div(in[1], deviation)
 	parts := []value{n.moveChannels(b, b.Mul(b.Sub(b.Sub(g, drift), b.Mul(centred, along)), gain), -1, 1), ofScale, ofBias}
 	for i := range parts {

@@ -11,7 +11,8 @@ func (ex *Executor) computeNow(o *operation) []*Var {
 	var room [5]*graph.Array
 	in, err := room[:0], error(nil)
 	for _, v := range o.in {
-		if in = append(in, &v.data); !v.ready && err == nil {
+		in = append(in, &v.data)
+		if !v.ready && err == nil {
 			err = v.failure()
 		} else if v.isParam() && err == nil && !ex.closed {
 			err = v.settle()
@@ -22,7 +23,8 @@ func (ex *Executor) computeNow(o *operation) []*Var {
 	}
 	var arrays []graph.Array
 	if err == nil {
-		if arrays, err = ex.run(o, in); err != nil {
+		arrays, err = ex.run(o, in)
+		if err != nil {
 			err = o.blame(err)
 		}
 	}

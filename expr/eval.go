@@ -35,7 +35,8 @@ func Eval(ctx context.Context, vars ...*Var) ([]*tensor.Tensor, error) {
 	results := make([]*tensor.Tensor, len(vars))
 	for i, v := range vars {
 		v.share()
-		if results[i], err = v.read(ctx); err != nil {
+		results[i], err = v.read(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +87,8 @@ func unfinished(vars []*Var) (missing []*Var, err error) {
 		return nil, errors.New("a Var is nil")
 	}
 	for _, v := range vars {
-		switch v.refresh(); {
+		v.refresh()
+		switch {
 		case v.ex != nil && v.ex.closed:
 			return nil, errClosed
 		case v.ready || slices.Contains(missing, v):
@@ -124,7 +126,8 @@ func (v *Var) overlapped(dst *graph.Array) (overwritten []*Var, err error) {
 // overwrite outdates what was made from a value's old contents. That takes in
 // the programs, which may hold it packed.
 func (ex *Executor) overwrite(v *Var) {
-	if v.touch(); v.from != nil {
+	v.touch()
+	if v.from != nil {
 		v.data, v.ready = graph.Array{}, false
 	} else if v.sources == 0 {
 		v.sources, v.resized, ex.recut = paramSource, v.written, v.written
@@ -141,7 +144,8 @@ func (ex *Executor) compute(ctx context.Context, targets []*Var, into *graph.Arr
 			}
 		}
 	}
-	j, given := newJob(work, targets, into), []graph.Array(nil)
+	j := newJob(work, targets, into)
+	given := []graph.Array(nil)
 	if into != nil {
 		given = append(given, *into)
 	}
@@ -183,7 +187,8 @@ func (ex *Executor) execute(ctx context.Context, j *job, given []graph.Array) ([
 // keep gives a result its contents. If they can never change, how they were made
 // is let go, so that a loop which reads each result holds no history.
 func (v *Var) keep(contents graph.Array) {
-	if v.hold(contents); v.sources == 0 {
+	v.hold(contents)
+	if v.sources == 0 {
 		v.from, v.programs = nil, nil
 	}
 }

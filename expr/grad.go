@@ -85,7 +85,9 @@ func pullBack(y *Var, by []*Var) map[*Var]*Var {
 	}
 	totals := map[*Var]*Var{y: FullLike(y, 1)}
 	for _, o := range slices.Backward(work) {
-		given, wanted, reached := make([]*Var, len(o.out)), make([]bool, len(o.in)), false
+		given := make([]*Var, len(o.out))
+		wanted := make([]bool, len(o.in))
+		reached := false
 		for i, v := range o.out {
 			total, ok := totals[v]
 			given[i], reached = total, reached || ok
@@ -114,11 +116,13 @@ func (o *operation) passesGradients() bool {
 
 // gradients returns those of the wanted operands, from those of the results.
 func (o *operation) gradients(wanted []bool, given []*Var) []*Var {
-	found, operands := make([]*Var, len(o.in)), slices.Concat(o.in, o.out)
+	found := make([]*Var, len(o.in))
+	operands := slices.Concat(o.in, o.out)
 	var seeded, flowing []int // the results and the operands that have gradients
 	for i, v := range given {
 		if v != nil {
-			seeded, operands = append(seeded, i), append(operands, v)
+			seeded = append(seeded, i)
+			operands = append(operands, v)
 		}
 	}
 	if seeded == nil || !slices.Contains(wanted, true) {
@@ -136,7 +140,8 @@ func (o *operation) gradients(wanted []bool, given []*Var) []*Var {
 		}
 		if parts == nil && flowing != nil && o.isLoweredTo(in, out) {
 			// These nodes may reach a value by a way that the first sketch did not.
-			if parts = grad.Of(out, seeds, in, wanted); !slices.Equal(present(parts), flowing) {
+			parts = grad.Of(out, seeds, in, wanted)
+			if !slices.Equal(present(parts), flowing) {
 				parts = nil
 			}
 		}
@@ -154,9 +159,13 @@ func (o *operation) gradients(wanted []bool, given []*Var) []*Var {
 		}
 		return results
 	}
-	back.label = func(at int, result *Var) { result.layout, result.lod = o.in[flowing[at]].layout, o.in[flowing[at]].lod }
+	back.label = func(at int, result *Var) {
+		result.layout = o.in[flowing[at]].layout
+		result.lod = o.in[flowing[at]].lod
+	}
 	refresh(operands)
-	if must(back.name, func() *graph.Graph { return back.sketch((*Var).certain) }); flowing != nil {
+	must(back.name, func() *graph.Graph { return back.sketch((*Var).certain) })
+	if flowing != nil {
 		for at, v := range back.results() {
 			found[flowing[at]] = v
 		}

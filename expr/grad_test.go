@@ -238,7 +238,8 @@ func TestTuneOffersNeitherStatisticsNorScalesOfAResize(t *testing.T) {
 	defer model.Close()
 	var offered []string
 	_, err = executor(t, Eager).Tune(model, func(w Weight) bool { offered = append(offered, w.Name); return true })
-	if check(t, err); !slices.Equal(offered, []string{"gain", "bias"}) {
+	check(t, err)
+	if !slices.Equal(offered, []string{"gain", "bias"}) {
 		t.Errorf("it offered %q", offered)
 	}
 }

@@ -34,7 +34,8 @@ func (w Window) resolve(axes int) ops.Window {
 		window.Pads = slices.Repeat(window.Pads, 2)
 	}
 	if w.Same {
-		if window.Padding = ops.SameUpper; len(w.Pads) > 0 {
+		window.Padding = ops.SameUpper
+		if len(w.Pads) > 0 {
 			graph.Failf("the window has both Same and Pads")
 		}
 	}
@@ -95,7 +96,8 @@ func ConvTranspose(x, filters *Var, options ConvOptions) *Var {
 }
 
 func convolve(name string, x, filters *Var, options ConvOptions, op func(w ops.Window, groups int) graph.Op) *Var {
-	operands, window := []*Var{x, filters}, options.clone()
+	operands := []*Var{x, filters}
+	window := options.clone()
 	if options.Bias != nil {
 		operands = append(operands, options.Bias)
 	}
@@ -125,7 +127,9 @@ func pool(name string, fn ops.Reduction, x *Var, kernel []int, window Window) *V
 	if len(kernel) == 0 || slices.Min(kernel) < 1 {
 		panic(misuse(name, "the kernel is %v, want positive lengths", kernel))
 	}
-	if kernel, window = slices.Clone(kernel), window.clone(); len(window.Strides) == 0 {
+	kernel = slices.Clone(kernel)
+	window = window.clone()
+	if len(window.Strides) == 0 {
 		window.Strides = kernel
 	}
 	return onImages(name, func(b *ops.Builder, in []value, axes int) value {

@@ -10,7 +10,8 @@ import (
 // take. Here and in its kin, negative indices count from the end.
 func Gather(x, indices *Var, axis int) *Var {
 	o := operation{name: "Gather", op: ops.Gather{Axis: axis}, in: []*Var{x, indices}}
-	if o.along(axis); o.rows == nil {
+	o.along(axis)
+	if o.rows == nil {
 		o.rows = o.in[1:] // the embeddings of sequences are sequences
 	}
 	return o.keepingAxes().result()

@@ -151,7 +151,8 @@ func (v *Var) writable() error {
 // fit readies an input for a write of some shape.
 func (v *Var) fit(dims []int, lod tensor.LoD) error {
 	typ := graph.TensorType(v.DType(), graph.Dims(dims)...)
-	resized, recut := !graph.EqualDims(typ.Dims, v.typ.Dims), !reflect.DeepEqual(lod, v.lod)
+	resized := !graph.EqualDims(typ.Dims, v.typ.Dims)
+	recut := !reflect.DeepEqual(lod, v.lod)
 	if v.ex.mode == LazyContent && v.input.read {
 		if !slices.EqualFunc(typ.Dims, v.typ.Dims, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
 			return fmt.Errorf("%s cannot be resized to %s: LazyContent fixed its shape when an operator took it", v.title(), graph.FormatDims(dims))
@@ -162,7 +163,10 @@ func (v *Var) fit(dims []int, lod tensor.LoD) error {
 	}
 	v.touch()
 	if resized {
-		v.typ, v.data, v.ready, v.resized = &typ, graph.Array{}, false, v.written
+		v.typ = &typ
+		v.data = graph.Array{}
+		v.ready = false
+		v.resized = v.written
 	}
 	if recut {
 		v.lod, v.resized, v.ex.recut = lod, v.written, v.written

@@ -48,7 +48,8 @@ func (o *operation) inherit() {
 	for _, result := range o.out {
 		for _, v := range o.in {
 			result.sources |= v.sources
-			result.written, result.resized = max(result.written, v.written), max(result.resized, v.resized)
+			result.written = max(result.written, v.written)
+			result.resized = max(result.resized, v.resized)
 		}
 	}
 }
@@ -123,6 +124,7 @@ func (o *operation) reshape() {
 		return
 	}
 	for _, v := range o.out {
-		v.typ, v.err = &graph.Type{DType: v.typ.DType, Ranked: v.typ.Ranked, Dims: graph.Unknowns(len(v.typ.Dims))}, o.blame(err)
+		v.typ = &graph.Type{DType: v.typ.DType, Ranked: v.typ.Ranked, Dims: graph.Unknowns(len(v.typ.Dims))}
+		v.err = o.blame(err)
 	}
 }

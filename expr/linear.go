@@ -46,7 +46,8 @@ func Attention(q, k, v *Var, options AttentionOptions) *Var {
 		if depth := q.Dims[graph.Axis(-1, rankOf(q))]; op.Scale == 0 && depth.IsConst() {
 			op.Scale = 1 / math.Sqrt(float64(max(depth.Int(), 1)))
 		} else if op.Scale == 0 {
-			op.Scale, q = 1, b.Div(q, b.Apply(ops.Sqrt, b.Cast(b.Dim(q, -1), q.DType)))
+			op.Scale = 1
+			q = b.Div(q, b.Apply(ops.Sqrt, b.Cast(b.Dim(q, -1), q.DType)))
 		}
 		all := []value{q, in[1], in[2]}
 		if len(in) > 3 && in[3].DType == tensor.Bool {

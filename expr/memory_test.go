@@ -87,7 +87,8 @@ func TestLoopsUseConstantMemory(t *testing.T) {
 		ex := executor(t, mode)
 		x, one, before := ex.Const(list(0)), expr.Const(list(1)), inUse()
 		for range steps {
-			if x = expr.Add(x, one); mode != expr.Eager {
+			x = expr.Add(x, one)
+			if mode != expr.Eager {
 				eval(t, x)
 			}
 		}

@@ -31,7 +31,9 @@ func TestCompile(t *testing.T) {
 	same(t, floats(out["output1"]), 0, 1, 2, 3)
 
 	ex := executor(t, expr.LazyFull)
-	a, b, eager := ex.Input(tensor.Float32).Named("a"), ex.Input(tensor.Float32).Named("a"), executor(t, expr.Eager).Input(tensor.Float32)
+	a := ex.Input(tensor.Float32).Named("a")
+	b := ex.Input(tensor.Float32).Named("a")
+	eager := executor(t, expr.Eager).Input(tensor.Float32)
 	for want, ports := range map[string][2][]*expr.Var{
 		"not among the inputs":        {{a}, {expr.Add(a, b)}},
 		`two ports have the name "a"`: {{a, b}, {expr.Add(a, b)}},

@@ -141,7 +141,9 @@ func TestCancelling(t *testing.T) {
 
 func TestMistakesPanic(t *testing.T) {
 	inEveryMode(t, func(t *testing.T, ex *expr.Executor) {
-		x, bytes, image := inputOf(t, ex, ramp(3)), ex.Input(tensor.Uint8, 3), inputOf(t, ex, ramp(1, 1, 2, 2))
+		x := inputOf(t, ex, ramp(3))
+		bytes := ex.Input(tensor.Uint8, 3)
+		image := inputOf(t, ex, ramp(1, 1, 2, 2))
 		for want, build := range map[string]func(){
 			"expr.Add: shapes [3] and [4] do not broadcast": func() { expr.Add(x, expr.Const(ramp(4))) },
 			"float32 and uint8 differ":                      func() { expr.Mul(x, bytes) },

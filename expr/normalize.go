@@ -29,7 +29,8 @@ func RMSNorm(x, scale *Var, epsilon float64) *Var {
 
 func norm(name string, op ops.Norm, x, scale, bias *Var) *Var {
 	in := []*Var{x}
-	if op.Axes = 1; scale == nil && bias != nil {
+	op.Axes = 1
+	if scale == nil && bias != nil {
 		scale = FullLike(bias, 1)
 	}
 	for _, v := range []*Var{scale, bias} {
@@ -69,7 +70,8 @@ func GroupNorm(x *Var, groups int, scale, bias *Var, epsilon float64) *Var {
 		grouped := b.Op(ops.Reshape{ZeroCopies: true}, in[0], ops.Ints(0, groups, -1))
 		return b.Op(ops.Reshape{}, b.Op(ops.Norm{Axes: 1, Epsilon: epsilon}, grouped), b.Shape(in[0]))
 	}, ToLayout(x, tensor.NCHW)).along().result()
-	if y = ToLayout(y, x.layout); scale != nil {
+	y = ToLayout(y, x.layout)
+	if scale != nil {
 		y = perChannel("GroupNorm", ops.Mul, y, scale)
 	}
 	if bias != nil {

@@ -103,7 +103,8 @@ func (o *operation) results() []*Var {
 		defer spare.Put(borrowed)
 		out = borrowed.computeNow(o)
 	case ex.mode == Eager:
-		if out = ex.computeNow(o); slices.ContainsFunc(o.in, (*Var).isRecorded) && o.passesGradients() {
+		out = ex.computeNow(o)
+		if slices.ContainsFunc(o.in, (*Var).isRecorded) && o.passesGradients() {
 			ex.record(*o, out)
 		}
 	default:
@@ -161,7 +162,8 @@ func typeOnly(v value) *graph.Type {
 
 // describe gives a result its layout and its LoD.
 func (o *operation) describe(i int, result *Var) (err error) {
-	if result.layout, err = commonLayout(o.images, result.rank()); err != nil {
+	result.layout, err = commonLayout(o.images, result.rank())
+	if err != nil {
 		return err
 	}
 	result.lod = nil

@@ -52,7 +52,11 @@ func TestAgainstNumPy(t *testing.T) {
 
 func formulas(given map[string]*Var) map[string]*Var {
 	a, b, row, m, pos, unit := given["a"], given["b"], given["row"], given["m"], given["pos"], given["unit"]
-	i, j, along, tuples, sequences := given["i"], given["j"], given["along"], given["tuples"], given["sequences"]
+	i := given["i"]
+	j := given["j"]
+	along := given["along"]
+	tuples := given["tuples"]
+	sequences := given["sequences"]
 	q, k, v, seen := given["q"], given["k"], given["v"], given["seen"]
 	top, _ := TopK(a, 2, 1)
 	before, after := []int{1, 2}, []int{0, 3}

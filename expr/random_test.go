@@ -102,7 +102,8 @@ func TestRandomExpressions(t *testing.T) {
 			}
 			for i, kind := range kinds {
 				if x := draw(kind); resize || r.IntN(2) == 0 {
-					if check(t, inputs[i].Set(x)); mode != expr.Eager {
+					check(t, inputs[i].Set(x))
+					if mode != expr.Eager {
 						seen[i] = reference.Const(x)
 					}
 				}

@@ -85,7 +85,8 @@ func SequencePad[F Operand](x *Var, length int, fill F) *Var {
 		} else if length < longest {
 			graph.Failf("a sequence has %d rows, more than the length %d", longest, length)
 		}
-		steps, column := b.Op(ops.Range{}, ops.Ints(0), ops.Ints(length), ops.Ints(1)), func(list []int) value {
+		steps := b.Op(ops.Range{}, ops.Ints(0), ops.Ints(length), ops.Ints(1))
+		column := func(list []int) value {
 			return b.Unsqueeze(ops.Ints(list...), 1)
 		}
 		within := b.Op(ops.Less, steps, column(s.each(s.length)))
@@ -135,7 +136,8 @@ const (
 // keeps the levels above. An empty sequence gives zeros.
 func SequencePool(x *Var, pooling SequencePooling) *Var {
 	o := onSequences("SequencePool", func(b *ops.Builder, in []value) value {
-		s, zero := sequencesOf(x), ops.Scalar(in[0].DType, 0)
+		s := sequencesOf(x)
+		zero := ops.Scalar(in[0].DType, 0)
 		unlessEmpty := func(row func(i int) int) value {
 			return ops.Ints(s.each(func(i int) int {
 				if s.length(i) == 0 {
@@ -171,7 +173,8 @@ func SequencePool(x *Var, pooling SequencePooling) *Var {
 func (s sequences) average(b *ops.Builder, x value, root bool) value {
 	divisors := make([]float64, s.count())
 	for i := range divisors {
-		if divisors[i] = float64(max(s.length(i), 1)); root {
+		divisors[i] = float64(max(s.length(i), 1))
+		if root {
 			divisors[i] = math.Sqrt(divisors[i])
 		}
 	}

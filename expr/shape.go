@@ -41,7 +41,8 @@ func Unsqueeze(x *Var, axes ...int) *Var {
 func Transpose(x *Var, order ...int) *Var {
 	o := operation{name: "Transpose", op: ops.Transpose{}, in: []*Var{x}}
 	if len(order) > 0 {
-		if o.op = (ops.Transpose{Perm: slices.Clone(order)}); order[0] == 0 {
+		o.op = (ops.Transpose{Perm: slices.Clone(order)})
+		if order[0] == 0 {
 			o.rows = o.in
 		}
 	}

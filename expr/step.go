@@ -39,9 +39,12 @@ func NewStep(assignments []Assignment, results ...*Var) (*Step, error) {
 		if slices.Contains(s.to, a.To) {
 			return nil, fmt.Errorf("%s is assigned to twice", a.To.title())
 		}
-		s.ex, s.to, s.targets = a.To.ex, append(s.to, a.To), append(s.targets, a.From)
+		s.ex = a.To.ex
+		s.to = append(s.to, a.To)
+		s.targets = append(s.targets, a.From)
 	}
-	if s.targets = append(s.targets, results...); s.ex == nil || slices.Contains(results, nil) {
+	s.targets = append(s.targets, results...)
+	if s.ex == nil || slices.Contains(results, nil) {
 		return nil, errors.New("a step needs an assignment, and no Var may be nil")
 	}
 	if slices.ContainsFunc(slices.Concat(s.to, s.targets), func(v *Var) bool { return v.ex != nil && v.ex != s.ex }) {
@@ -78,7 +81,8 @@ func (s *Step) Run(ctx context.Context) ([]*tensor.Tensor, error) {
 	}
 	out, err := s.ex.execute(context.WithoutCancel(ctx), s.job, into)
 	for i, v := range s.to {
-		if v.touch(); err == nil {
+		v.touch()
+		if err == nil {
 			v.data, v.input.shared = into[i], false
 		}
 	}
@@ -112,7 +116,8 @@ func (v *Var) destination() graph.Array {
 // plan computes what depends on no input, and makes a job of the rest.
 func (s *Step) plan(ctx context.Context) error {
 	refresh(s.targets)
-	j, read := &job{work: upstream(s.targets, func(v *Var) bool { return v.sources != 0 }), results: s.targets, programs: new([]*program)}, slices.Clone(s.targets)
+	j := &job{work: upstream(s.targets, func(v *Var) bool { return v.sources != 0 }), results: s.targets, programs: new([]*program)}
+	read := slices.Clone(s.targets)
 	for _, o := range j.work {
 		read = append(read, o.in...)
 	}

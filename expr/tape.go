@@ -16,7 +16,9 @@ func (v *Var) original() *Var { return cmp.Or(v.snapshotOf, v) }
 // record has the results of eager work remember it, for as long as they live.
 func (ex *Executor) record(o operation, out []*Var) {
 	ex.operations++
-	o.in, o.out, o.serial = slices.Clone(o.in), slices.Clone(out), ex.operations
+	o.in = slices.Clone(o.in)
+	o.out = slices.Clone(out)
+	o.serial = ex.operations
 	for i, v := range o.in {
 		if v.input != nil { // it may be written before the gradient is taken
 			v.share()

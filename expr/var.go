@@ -52,7 +52,8 @@ func Const(t *tensor.Tensor) *Var {
 	contents, err := graph.HostTensor(t)
 	if err != nil {
 		typ := graph.TypeOf(t.Meta())
-		v.typ, v.err = &typ, fmt.Errorf("expr.Const: %w", err)
+		v.typ = &typ
+		v.err = fmt.Errorf("expr.Const: %w", err)
 		return v
 	}
 	v.hold(graph.FromTensor(contents))
@@ -108,7 +109,8 @@ func (v *Var) LoD() tensor.LoD {
 // String returns the contents if they are at hand, and otherwise the type. It
 // computes nothing.
 func (v *Var) String() string {
-	switch v.refresh(); {
+	v.refresh()
+	switch {
 	case v.ready:
 		t, err := v.read(context.Background())
 		if err != nil {

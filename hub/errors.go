@@ -51,7 +51,8 @@ func isTransient(status int) bool {
 }
 
 func statusError(response *http.Response) error {
-	status, code := response.StatusCode, response.Header.Get("X-Error-Code")
+	status := response.StatusCode
+	code := response.Header.Get("X-Error-Code")
 	answer := strings.TrimSpace(fmt.Sprintf("the hub answered %d %s", status, http.StatusText(status)))
 	switch {
 	case isTransient(status):

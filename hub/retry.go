@@ -57,7 +57,9 @@ func (c *Client) ask(ctx context.Context, cached bool, question func(context.Con
 	if c.offline {
 		return outageError{errors.New("HF_HUB_OFFLINE is set")}
 	}
-	p, outage, limited := patience{silence: c.askTimeout, retries: maxRetries}, &c.lastingOutage, ctx
+	p := patience{silence: c.askTimeout, retries: maxRetries}
+	outage := &c.lastingOutage
+	limited := ctx
 	if cached || c.impatient {
 		var cancel context.CancelFunc
 		limited, cancel = context.WithTimeoutCause(ctx, c.quickTimeout, fmt.Errorf("no answer in %v", c.quickTimeout))
@@ -98,7 +100,8 @@ func shouldRetry(ctx context.Context, response *http.Response, err error) (bool,
 // pause returns the wait before a retry. It logs that, since a silent wait of
 // minutes looks like a hang.
 func pause(least, most time.Duration, attempt int, response *http.Response) time.Duration {
-	wait, answer := retryablehttp.DefaultBackoff(least, most, attempt, nil), "none"
+	wait := retryablehttp.DefaultBackoff(least, most, attempt, nil)
+	answer := "none"
 	if response != nil {
 		answer = response.Status
 		if asked := askedWait(response); asked > 0 {

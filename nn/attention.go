@@ -29,22 +29,26 @@ func MultiHeadAttention(m *Module, width, heads int, options MultiHeadOptions) A
 	var bias *expr.Var
 	var output Layer
 	if options.NoBias {
-		bias, output = expr.Zeros(tensor.Float32, 3*width), LinearNoBias(m.Sub("out_proj"), width, width)
+		bias = expr.Zeros(tensor.Float32, 3*width)
+		output = LinearNoBias(m.Sub("out_proj"), width, width)
 	} else {
-		bias, output = m.Param("in_proj_bias", Constant(0), 3*width), Linear(m.Sub("out_proj"), width, width)
+		bias = m.Param("in_proj_bias", Constant(0), 3*width)
+		output = Linear(m.Sub("out_proj"), width, width)
 		m.Initialize("out_proj.bias", Constant(0))
 	}
 	return func(queries, keys, values *expr.Var, seen expr.AttentionOptions) *expr.Var {
 		parts := []*expr.Var{queries, keys, values}
 		for _, x := range parts {
-			if needLength(op, x, -1, weight, 1); x.Rank() != 3 {
+			needLength(op, x, -1, weight, 1)
+			if x.Rank() != 3 {
 				panic(misuse(op, "an input is %v, want [batch, length, %d]", typeOf(x), width))
 			}
 		}
 		if queries == keys && keys == values {
 			parts = expr.SplitEqual(expr.Add(project(op, queries, weight), bias), 3, -1)
 		} else {
-			weights, biases := expr.SplitEqual(weight, 3, 0), expr.SplitEqual(bias, 3, 0)
+			weights := expr.SplitEqual(weight, 3, 0)
+			biases := expr.SplitEqual(bias, 3, 0)
 			for i, x := range parts {
 				parts[i] = expr.Add(project(op, x, weights[i]), biases[i])
 			}
@@ -77,13 +81,15 @@ type Block func(x *expr.Var, options expr.AttentionOptions) *expr.Var
 // sum and a layer norm. Like PyTorch's TransformerEncoderLayer, it has the layers
 // self_attn, linear1, linear2, norm1 and norm2.
 func TransformerBlock(m *Module, width, heads int, options TransformerOptions) Block {
-	hidden, dropout := cmp.Or(options.Hidden, 4*width), Dropout(m, options.Dropout)
+	hidden := cmp.Or(options.Hidden, 4*width)
+	dropout := Dropout(m, options.Dropout)
 	if options.Activation == nil {
 		options.Activation = expr.Relu
 	}
 	attend := MultiHeadAttention(m.Sub("self_attn"), width, heads, MultiHeadOptions{})
 	feedForward := Sequential(Linear(m.Sub("linear1"), width, hidden), options.Activation, dropout, Linear(m.Sub("linear2"), hidden, width))
-	norm1, norm2 := LayerNorm(m.Sub("norm1"), width, NormOptions{}), LayerNorm(m.Sub("norm2"), width, NormOptions{})
+	norm1 := LayerNorm(m.Sub("norm1"), width, NormOptions{})
+	norm2 := LayerNorm(m.Sub("norm2"), width, NormOptions{})
 	residual := func(x *expr.Var, part, norm Layer) *expr.Var {
 		if options.NormFirst {
 			return expr.Add(x, dropout(part(norm(x))))

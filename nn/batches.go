@@ -75,7 +75,8 @@ func (b *Batches) Feed(n int) error {
 		return fmt.Errorf("there is no batch %d", n)
 	}
 	if epoch := n / b.PerEpoch(); b.order == nil || epoch != b.epoch {
-		b.order, b.epoch = rand.New(rand.NewPCG(uint64(b.seed), uint64(epoch))).Perm(b.rows), epoch
+		b.order = rand.New(rand.NewPCG(uint64(b.seed), uint64(epoch))).Perm(b.rows)
+		b.epoch = epoch
 	}
 	chosen := b.order[n%b.PerEpoch()*b.size:]
 	chosen = chosen[:min(b.size, len(chosen))]

@@ -18,7 +18,8 @@ func TestEachEpochTakesEachRowOnce(t *testing.T) {
 	check(t, err)
 	var seen []float32
 	for n := range 2 * batches.PerEpoch() {
-		if check(t, batches.Feed(n)); !slices.Equal(floats(t, expr.Mean(pairs, 1)), floats(t, x)) {
+		check(t, batches.Feed(n))
+		if !slices.Equal(floats(t, expr.Mean(pairs, 1)), floats(t, x)) {
 			t.Errorf("batch %d has other rows for each input", n)
 		}
 		seen = append(seen, floats(t, x)...)
@@ -28,7 +29,8 @@ func TestEachEpochTakesEachRowOnce(t *testing.T) {
 			t.Errorf("an epoch is %v", epoch)
 		}
 	}
-	if check(t, batches.Feed(1)); len(seen) != 22 || slices.Equal(seen[:11], seen[11:]) || !slices.Equal(floats(t, x), seen[4:8]) {
+	check(t, batches.Feed(1))
+	if len(seen) != 22 || slices.Equal(seen[:11], seen[11:]) || !slices.Equal(floats(t, x), seen[4:8]) {
 		t.Errorf("two epochs are %v, and batch 1 is then %v", seen, x)
 	}
 }

@@ -26,7 +26,8 @@ func Sequential(layers ...Layer) Layer {
 
 // Linear computes x·weightᵀ + bias along the last axis, with a weight [outputs, inputs].
 func Linear(m *Module, inputs, outputs int) Layer {
-	product, bias := LinearNoBias(m, inputs, outputs), m.Param("bias", scaledTo(inputs), outputs)
+	product := LinearNoBias(m, inputs, outputs)
+	bias := m.Param("bias", scaledTo(inputs), outputs)
 	return func(x *expr.Var) *expr.Var { return expr.Add(product(x), bias) }
 }
 

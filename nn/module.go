@@ -115,7 +115,8 @@ func (m *Module) Advance(buffer *expr.Var, next func(old *expr.Var) *expr.Var) *
 	pending := m.model.pending
 	at := slices.IndexFunc(*pending, func(a expr.Assignment) bool { return a.To == buffer })
 	if at < 0 {
-		at, *pending = len(*pending), append(*pending, expr.Assignment{To: buffer, From: buffer})
+		at = len(*pending)
+		*pending = append(*pending, expr.Assignment{To: buffer, From: buffer})
 	}
 	changed := next((*pending)[at].From)
 	(*pending)[at].From = changed
@@ -133,7 +134,8 @@ func (m *Module) Restore(f *tensorfile.File) error {
 		return v.Name() == randomName && f.Get(randomName) == nil
 	})
 	for _, v := range vars {
-		t, want := f.Get(v.Name()), tensor.Meta{DType: v.DType(), Shape: v.Shape()}
+		t := f.Get(v.Name())
+		want := tensor.Meta{DType: v.DType(), Shape: v.Shape()}
 		if t == nil {
 			return fmt.Errorf("%q is in the model, but not in the file", v.Name())
 		}
@@ -160,7 +162,8 @@ func (m *Module) add(op string, list *[]*expr.Var, name string, v *expr.Var) {
 	if m.model.named[name] != nil {
 		panic(misuse(op, "the name %q is taken: give each layer a Sub of its own", name))
 	}
-	m.model.named[name], *list = v.Named(name), append(*list, v)
+	m.model.named[name] = v.Named(name)
+	*list = append(*list, v)
 }
 
 func (m *Module) within(vars []*expr.Var) []*expr.Var {

@@ -99,7 +99,8 @@ func TestRestoreIsAllOrNothing(t *testing.T) {
 		t.Error("a file that does not fit changed a weight")
 	}
 	f.Tensors[1].Tensor = tensor.Zeros(tensor.Float32, 1)
-	if check(t, m.Restore(f)); !slices.Equal(floats(t, m.Sub("fc").Get("weight")), []float32{3, 4}) {
+	check(t, m.Restore(f))
+	if !slices.Equal(floats(t, m.Sub("fc").Get("weight")), []float32{3, 4}) {
 		t.Error("the weight was not restored")
 	}
 }
@@ -127,7 +128,8 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"in training mode already":          func(m *nn.Module) { m.Training(func() { m.Training(func() {}) }) },
 	} {
 		m := newModule(t, expr.LazyFull, 1)
-		if refused(t, expr.Try(func() { build(m) }), want); m.IsTraining() {
+		refused(t, expr.Try(func() { build(m) }), want)
+		if m.IsTraining() {
 			t.Errorf("%s: the module is left in training mode", want)
 		}
 	}
@@ -149,7 +151,9 @@ func TestIndicesOutOfRangeAreErrors(t *testing.T) {
 
 func TestResizedTargetsDoNotBroadcast(t *testing.T) {
 	ex := newModule(t, expr.LazyFull, 1).Executor()
-	x, targets, labels := ex.Input(tensor.Float32, -1, 2), ex.Input(tensor.Float32, -1, 2), ex.Input(tensor.Int64, -1)
+	x := ex.Input(tensor.Float32, -1, 2)
+	targets := ex.Input(tensor.Float32, -1, 2)
+	labels := ex.Input(tensor.Int64, -1)
 	losses := []*expr.Var{nn.SquaredError(x, targets), nn.BinaryCrossEntropy(x, targets), nn.CrossEntropy(x, labels)}
 	check(t, x.Set(tensor.Zeros(tensor.Float32, 3, 2)))
 	check(t, targets.Set(tensor.Zeros(tensor.Float32, 1, 2)))

@@ -23,11 +23,14 @@ type BatchNormOptions struct {
 // and running_var, which evaluation mode uses. A batch with one number for each
 // channel has no variance, and leaves running_var as it is.
 func BatchNorm(m *Module, channels int, options BatchNormOptions) Layer {
-	epsilon, momentum := cmp.Or(options.Epsilon, defaultEpsilon), cmp.Or(options.Momentum, 0.1)
-	if checkEpsilon("BatchNorm", epsilon); !(momentum > 0 && momentum <= 1) {
+	epsilon := cmp.Or(options.Epsilon, defaultEpsilon)
+	momentum := cmp.Or(options.Momentum, 0.1)
+	checkEpsilon("BatchNorm", epsilon)
+	if !(momentum > 0 && momentum <= 1) {
 		panic(misuse("BatchNorm", "the momentum is %v, want 0 to 1", momentum))
 	}
-	weight, bias := m.Param("weight", Constant(1), channels), m.Param("bias", Constant(0), channels)
+	weight := m.Param("weight", Constant(1), channels)
+	bias := m.Param("bias", Constant(0), channels)
 	runningMean := m.Buffer("running_mean", tensor.Zeros(tensor.Float32, channels))
 	runningVariance := m.Buffer("running_var", tensor.Of(slices.Repeat([]float32{1}, channels), channels))
 	towards := func(old, next *expr.Var) *expr.Var { return expr.Add(old, expr.Mul(expr.Sub(next, old), momentum)) }
@@ -36,7 +39,8 @@ func BatchNorm(m *Module, channels int, options BatchNormOptions) Layer {
 		if x != nil && x.Layout() == tensor.NHWC {
 			axis = -1
 		}
-		if needLength("BatchNorm", x, axis, weight, 0); !m.IsTraining() {
+		needLength("BatchNorm", x, axis, weight, 0)
+		if !m.IsTraining() {
 			return expr.BatchNorm(x, runningMean, runningVariance, weight, bias, epsilon)
 		}
 		y, mean, variance := expr.BatchNormTraining(x, weight, bias, epsilon)
@@ -60,7 +64,8 @@ type NormOptions struct {
 func LayerNorm(m *Module, width int, options NormOptions) Layer {
 	epsilon := cmp.Or(options.Epsilon, defaultEpsilon)
 	checkEpsilon("LayerNorm", epsilon)
-	weight, bias := m.Param("weight", Constant(1), width), m.Param("bias", Constant(0), width)
+	weight := m.Param("weight", Constant(1), width)
+	bias := m.Param("bias", Constant(0), width)
 	return func(x *expr.Var) *expr.Var {
 		needLength("LayerNorm", x, -1, weight, 0)
 		return expr.LayerNorm(x, weight, bias, epsilon)

@@ -41,7 +41,8 @@ func GRU(m *Module, inputs, hidden int, options RecurrentOptions) Recurrent {
 type cell func(*expr.Var, expr.RecurrentWeights, expr.RecurrentOptions) (outputs, hidden, cell *expr.Var)
 
 func recurrent(op string, m *Module, gates, inputs, hidden int, options RecurrentOptions, run cell) Recurrent {
-	layers, directions := cmp.Or(options.Layers, 1), []string{""}
+	layers := cmp.Or(options.Layers, 1)
+	directions := []string{""}
 	if layers < 1 {
 		panic(misuse(op, "it has %d layers", layers))
 	}
@@ -62,7 +63,8 @@ func recurrent(op string, m *Module, gates, inputs, hidden int, options Recurren
 		inputs = len(directions) * hidden
 	}
 	return func(x, lengths *expr.Var, first State) (*expr.Var, State) {
-		hiddens, cells := unstack(op, first.Hidden, len(weights)), unstack(op, first.Cell, len(weights))
+		hiddens := unstack(op, first.Hidden, len(weights))
+		cells := unstack(op, first.Cell, len(weights))
 		for layer := range layers {
 			outputs := make([]*expr.Var, len(directions))
 			for d := range directions {

@@ -104,7 +104,8 @@ func (t *Trainer) checkMetadata(metadata map[string]string) (done int, err error
 	default:
 		return 0, fmt.Errorf("it is a checkpoint of version %q, and this Skiff reads version %d", found, version)
 	}
-	if done, err = strconv.Atoi(metadata[stepsKey]); err != nil || done < 0 || done > math.MaxInt/2 {
+	done, err = strconv.Atoi(metadata[stepsKey])
+	if err != nil || done < 0 || done > math.MaxInt/2 {
 		return 0, fmt.Errorf("its count of steps is %q", metadata[stepsKey])
 	}
 	if found, want := metadata[optimizerKey], t.options.Optimizer.name(); found != want {
@@ -119,8 +120,10 @@ func (t *Trainer) checkMetadata(metadata map[string]string) (done int, err error
 func checkTensors(f *tensorfile.File, state []*expr.Var) error {
 	known := map[string]bool{}
 	for _, v := range state {
-		found, want := f.Get(v.Name()), tensor.Meta{DType: v.DType(), Shape: v.Shape()}
-		if known[v.Name()] = true; found == nil {
+		found := f.Get(v.Name())
+		want := tensor.Meta{DType: v.DType(), Shape: v.Shape()}
+		known[v.Name()] = true
+		if found == nil {
 			return fmt.Errorf("%q is in the model, but not in the checkpoint", v.Name())
 		}
 		if found.DType() != want.DType || found.Shape() != want.Shape {

@@ -81,7 +81,8 @@ func TestResumesAfterBeingKilled(t *testing.T) {
 		check(t, err)
 		files = len(entries)
 	}
-	resumed, whole := wide.on(t, newModule(t, expr.LazyFull)), wide.on(t, newModule(t, expr.LazyFull, skiff.WithThreads(1)))
+	resumed := wide.on(t, newModule(t, expr.LazyFull))
+	whole := wide.on(t, newModule(t, expr.LazyFull, skiff.WithThreads(1)))
 	check(t, resumed.Load(path))
 	resumed.trainTo(t, resumed.Steps()+5)
 	whole.trainTo(t, resumed.Steps())
@@ -104,7 +105,8 @@ func kill(t *testing.T, path string, after time.Duration) {
 		t.Fatal(line, rest, victim.Wait())
 	}
 	time.Sleep(after)
-	if check(t, victim.Process.Kill()); victim.Wait() == nil {
+	check(t, victim.Process.Kill())
+	if victim.Wait() == nil {
 		t.Fatal("it ended by itself")
 	}
 }
@@ -165,7 +167,8 @@ func TestFailedStepSparesTheCheckpoint(t *testing.T) {
 			copy(c.labels.Bytes(), labels.Bytes())
 			_, err = c.Step(t.Context())
 			refused(t, err, want)
-			if refused(t, c.Save(path), want); read(t, path) != good {
+			refused(t, c.Save(path), want)
+			if read(t, path) != good {
 				t.Errorf("%v, %s: the checkpoint was overwritten", mode, want)
 			}
 			check(t, c.Load(path))
@@ -188,7 +191,8 @@ func TestFiniteLossWithInfiniteGradientIsNotSaved(t *testing.T) {
 	_, err = trainer.Step(t.Context())
 	check(t, err)
 	err = trainer.Save(filepath.Join(t.TempDir(), "checkpoint"))
-	if refused(t, err, `step 1: training diverged: "w" holds -Inf`); !errors.Is(err, optim.ErrDiverged) {
+	refused(t, err, `step 1: training diverged: "w" holds -Inf`)
+	if !errors.Is(err, optim.ErrDiverged) {
 		t.Errorf("%v is not ErrDiverged", err)
 	}
 }

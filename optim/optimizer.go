@@ -54,7 +54,8 @@ func (o SGD) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*exp
 	direction := addScaled(gradient, param, o.WeightDecay)
 	if o.Momentum != 0 {
 		velocity := addScaled(direction, slots[0], o.Momentum)
-		if slots = []*expr.Var{velocity}; o.Nesterov {
+		slots = []*expr.Var{velocity}
+		if o.Nesterov {
 			direction = addScaled(direction, velocity, o.Momentum)
 		} else {
 			direction = velocity
@@ -88,7 +89,8 @@ func (o Adam) factors(step int, rate float64) []float64 {
 }
 
 func (o Adam) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
-	gradient, betas := addScaled(gradient, param, o.WeightDecay), o.betas()
+	gradient = addScaled(gradient, param, o.WeightDecay)
+	betas := o.betas()
 	mean := expr.Add(expr.Mul(slots[0], betas[0]), expr.Mul(gradient, 1-betas[0]))
 	square := expr.Add(expr.Mul(slots[1], betas[1]), expr.Mul(expr.Square(gradient), 1-betas[1]))
 	root := expr.Add(expr.Mul(expr.Sqrt(square), factors[1]), cmp.Or(o.Epsilon, 1e-8))

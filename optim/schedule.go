@@ -30,7 +30,8 @@ func Cosine(from, to float64, steps int) Schedule {
 
 // Warmup rises in equal steps to the first rate of another schedule, which then begins.
 func Warmup(steps int, then Schedule) Schedule {
-	if needSteps("Warmup", steps, 0); then == nil {
+	needSteps("Warmup", steps, 0)
+	if then == nil {
 		panic(&tensor.Error{Op: "optim.Warmup", Err: errNoSchedule})
 	}
 	return func(done int) float64 {

@@ -54,13 +54,15 @@ func NewTrainer(m *nn.Module, loss func() *expr.Var, options TrainerOptions) (*T
 	if err := check(m, loss, options); err != nil {
 		return nil, fmt.Errorf("optim.NewTrainer: %w", err)
 	}
-	if options.Params = slices.Clone(options.Params); options.Params == nil {
+	options.Params = slices.Clone(options.Params)
+	if options.Params == nil {
 		options.Params = m.Params()
 	}
 	if err := checkParams(m, options.Params); err != nil {
 		return nil, fmt.Errorf("optim.NewTrainer: %w", err)
 	}
-	t, ex := &Trainer{module: m, loss: loss, options: options, slots: make([][]*expr.Var, len(options.Params))}, m.Executor()
+	t := &Trainer{module: m, loss: loss, options: options, slots: make([][]*expr.Var, len(options.Params))}
+	ex := m.Executor()
 	if err := expr.Try(func() {
 		for i, param := range options.Params {
 			for _, slot := range options.Optimizer.slots() {
@@ -133,7 +135,8 @@ func (t *Trainer) Step(ctx context.Context) (loss float64, err error) {
 	}
 	results, err := step.Run(ctx)
 	if err == nil {
-		if loss = tensor.Data[float64](results[0])[0]; math.IsNaN(loss) || math.IsInf(loss, 0) {
+		loss = tensor.Data[float64](results[0])[0]
+		if math.IsNaN(loss) || math.IsInf(loss, 0) {
 			err = fmt.Errorf("%w: the loss is %v", ErrDiverged, loss)
 		}
 	}

@@ -21,7 +21,8 @@ type formula func(w, g, rate, step float64, state *[2]float64) float64
 func sgd(momentum, decay float64, nesterov bool) formula {
 	return func(w, g, rate, _ float64, state *[2]float64) float64 {
 		g += decay * w
-		if state[0] = momentum*state[0] + g; nesterov {
+		state[0] = momentum*state[0] + g
+		if nesterov {
 			return w - rate*(g+momentum*state[0])
 		}
 		return w - rate*state[0]
@@ -66,7 +67,8 @@ func TestUpdatesFollowTheirFormulas(t *testing.T) {
 		}
 		for _, mode := range modes {
 			m := newModule(t, mode)
-			a, b := m.Executor().Param(tensor.Scalar(1.0)).Named("a"), m.Executor().Param(tensor.Scalar(-2.0)).Named("b")
+			a := m.Executor().Param(tensor.Scalar(1.0)).Named("a")
+			b := m.Executor().Param(tensor.Scalar(-2.0)).Named("b")
 			m.Adopt(a, b)
 			trainer, err := optim.NewTrainer(m, func() *expr.Var { return expr.Add(expr.Exp(a), expr.Square(b)) }, c.options)
 			check(t, err)
@@ -108,7 +110,8 @@ func TestModesAgree(t *testing.T) {
 				refused(t, err, "LazyContent fixed its shape")
 				continue
 			}
-			if testenv.Near(t, mode.String(), tensor.Of(c.trainTo(t, 12), -1), want, 1e-4); c.built != 1 {
+			testenv.Near(t, mode.String(), tensor.Of(c.trainTo(t, 12), -1), want, 1e-4)
+			if c.built != 1 {
 				t.Errorf("%v built the loss %d times", mode, c.built)
 			}
 		}
@@ -189,9 +192,12 @@ func TestMemoryStaysFlat(t *testing.T) {
 func TestSequenceLayersTakeASmallerLastBatch(t *testing.T) {
 	train := func(mode expr.Mode) *tensor.Tensor {
 		m := newModule(t, mode)
-		words, block := nn.Embedding(m.Sub("words"), 7, 8), nn.TransformerBlock(m.Sub("block"), 8, 2, nn.TransformerOptions{Dropout: 0.2})
-		lstm, gru := nn.LSTM(m.Sub("lstm"), 8, 4, nn.RecurrentOptions{Bidirectional: true}), nn.GRU(m.Sub("gru"), 8, 7, nn.RecurrentOptions{})
-		ids, all := m.Executor().Input(tensor.Int64, -1, 3), expr.Reshape(expr.Mod(expr.Arange(tensor.Int64, 0, 21, 1), 7), -1, 3)
+		words := nn.Embedding(m.Sub("words"), 7, 8)
+		block := nn.TransformerBlock(m.Sub("block"), 8, 2, nn.TransformerOptions{Dropout: 0.2})
+		lstm := nn.LSTM(m.Sub("lstm"), 8, 4, nn.RecurrentOptions{Bidirectional: true})
+		gru := nn.GRU(m.Sub("gru"), 8, 7, nn.RecurrentOptions{})
+		ids := m.Executor().Input(tensor.Int64, -1, 3)
+		all := expr.Reshape(expr.Mod(expr.Arange(tensor.Int64, 0, 21, 1), 7), -1, 3)
 		batches, err := nn.NewBatches(map[*expr.Var]*tensor.Tensor{ids: eval(t, all)}, 3, 1)
 		check(t, err)
 		trainer, err := optim.NewTrainer(m, func() *expr.Var {

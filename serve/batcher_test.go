@@ -54,7 +54,9 @@ func TestBatchesAreWhatCameMeanwhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, batches, gate := gated()
 		start := time.Now()
-		first, second, third := ask(t.Context(), b, "a"), ask(t.Context(), b, "bb", "ccc"), ask(t.Context(), b, "bad")
+		first := ask(t.Context(), b, "a")
+		second := ask(t.Context(), b, "bb", "ccc")
+		third := ask(t.Context(), b, "bad")
 		close(gate)
 		same(t, <-first+<-second+<-third, "[[1]] <nil>[[2] [3]] <nil>[] bad")
 		same(t, [][]string{<-batches, <-batches}, "[[a] [ccc bb bad]]")

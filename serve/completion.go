@@ -56,7 +56,8 @@ func (x *exchange) readCompletion(own fields) (*completionRequest, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.model, err = x.model(model, generates); err != nil {
+	r.model, err = x.model(model, generates)
+	if err != nil {
 		return nil, err
 	}
 	if maxCompletionTokens != nil {
@@ -69,7 +70,8 @@ func (x *exchange) readCompletion(own fields) (*completionRequest, error) {
 		given.TopK = new(0)
 	}
 	given.Stop = slices.DeleteFunc(given.Stop, func(stop string) bool { return stop == "" })
-	if r.sampling, err = r.model.Generator.Sampling(given); err != nil {
+	r.sampling, err = r.model.Generator.Sampling(given)
+	if err != nil {
 		return nil, badRequest("%w", err)
 	}
 	return r, nil

@@ -46,8 +46,12 @@ func (c Config) withDefaults() (Config, error) {
 		c.MemoryLimit < 0 || c.MemoryLimit > math.MaxInt/4 {
 		return c, errors.New("a limit is negative, or too large")
 	}
-	c.MaxBody, c.MaxTexts, c.MaxRequests = cmp.Or(c.MaxBody, 64<<20), cmp.Or(c.MaxTexts, 2048), cmp.Or(c.MaxRequests, 256)
-	c.MaxRuns, c.Timeout, c.Logger = cmp.Or(c.MaxRuns, runtime.GOMAXPROCS(0)), cmp.Or(c.Timeout, time.Minute), cmp.Or(c.Logger, slog.Default())
+	c.MaxBody = cmp.Or(c.MaxBody, 64<<20)
+	c.MaxTexts = cmp.Or(c.MaxTexts, 2048)
+	c.MaxRequests = cmp.Or(c.MaxRequests, 256)
+	c.MaxRuns = cmp.Or(c.MaxRuns, runtime.GOMAXPROCS(0))
+	c.Timeout = cmp.Or(c.Timeout, time.Minute)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.MemoryLimit == 0 {
 		_, room := memory.Room()
 		c.MemoryLimit = int64(room / 4 * 3) // the rest is for garbage, and for what is too small to count

@@ -73,7 +73,8 @@ func (x *exchange) embed(m *served, texts []string) (vectors [][]float32, tokens
 		if err := x.ctx.Err(); err != nil {
 			return nil, 0, err
 		}
-		if counts[i], err = m.Embedder.CountTokens(text); err != nil {
+		counts[i], err = m.Embedder.CountTokens(text)
+		if err != nil {
 			return nil, 0, badRequest("input[%d]: %w", i, err)
 		}
 		tokens += counts[i]

@@ -76,10 +76,12 @@ var codes = map[int]any{http.StatusUnauthorized: "invalid_api_key", http.StatusN
 
 // errorBody has the form of the protocol that the path belongs to.
 func (x *exchange) errorBody(status int, err error) object {
-	message, kind := err.Error(), "invalid_request_error"
+	message := err.Error()
+	kind := "invalid_request_error"
 	switch {
 	case status == http.StatusGatewayTimeout:
-		message, kind = fmt.Sprintf("the request took more than the server's limit of %v", x.config.Timeout), "server_error"
+		message = fmt.Sprintf("the request took more than the server's limit of %v", x.config.Timeout)
+		kind = "server_error"
 	case status == http.StatusTooManyRequests:
 		kind = "rate_limit_error"
 	case status >= http.StatusInternalServerError:

@@ -47,7 +47,8 @@ func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
 	err := x.dispatch(route)
 	status := x.status
 	if err != nil {
-		if status = x.statusOf(err); x.status == 0 {
+		status = x.statusOf(err)
+		if x.status == 0 {
 			x.refuse(status, err)
 		}
 	}
@@ -80,7 +81,8 @@ func (x *exchange) dispatch(route route) (err error) {
 // authorized compares hashes, so that its time tells nothing of the key, not even its length.
 func (x *exchange) authorized() bool {
 	scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
-	given, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(x.config.APIKey))
+	given := sha256.Sum256([]byte(token))
+	want := sha256.Sum256([]byte(x.config.APIKey))
 	return x.config.APIKey == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], want[:]) == 1
 }
 
@@ -88,15 +90,18 @@ func (x *exchange) record(route route, status int, err error) {
 	took := time.Since(x.begun)
 	x.metrics.requests.WithLabelValues(route.path, x.modelName, strconv.Itoa(status)).Inc()
 	x.metrics.seconds.WithLabelValues(route.path, x.modelName).Observe(took.Seconds())
-	level, attrs := slog.LevelInfo, []slog.Attr{
+	level := slog.LevelInfo
+	attrs := []slog.Attr{
 		slog.String("method", x.r.Method), slog.String("route", route.path), slog.String("model", x.modelName),
 		slog.Int("status", status), slog.Duration("took", took), slog.String("client", x.r.RemoteAddr),
 	}
 	switch bug, panicked := errors.AsType[*graph.PanicError](err); {
 	case panicked:
-		level, attrs = slog.LevelError, append(attrs, slog.Any("error", err), slog.String("stack", string(bug.Stack)))
+		level = slog.LevelError
+		attrs = append(attrs, slog.Any("error", err), slog.String("stack", string(bug.Stack)))
 	case status >= http.StatusInternalServerError && err != nil: // other errors may quote the request
-		level, attrs = slog.LevelError, append(attrs, slog.Any("error", err))
+		level = slog.LevelError
+		attrs = append(attrs, slog.Any("error", err))
 	case route.probe:
 		level = slog.LevelDebug
 	}

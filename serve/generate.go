@@ -46,7 +46,8 @@ func (x *exchange) generate(request *completionRequest, f form, tokens iter.Seq2
 	id := f.prefix + rand.Text()
 	response := func(kind string, choices ...object) object {
 		for _, choice := range choices {
-			if choice["index"], choice["logprobs"], choice["finish_reason"] = 0, nil, nil; last.Finish != "" {
+			choice["index"], choice["logprobs"], choice["finish_reason"] = 0, nil, nil
+			if last.Finish != "" {
 				choice["finish_reason"] = last.Finish
 			}
 		}

@@ -21,7 +21,8 @@ func (x *exchange) ready() error { return x.readiness(object{}) }
 
 func (x *exchange) readiness(body object) error {
 	ready := !x.draining.Load()
-	if body["ready"] = ready; !ready {
+	body["ready"] = ready
+	if !ready {
 		return x.replyWith(http.StatusServiceUnavailable, body)
 	}
 	return x.reply(body)
@@ -59,7 +60,8 @@ func (x *exchange) modelMetadata() error {
 	}
 	var inputs, outputs []skiff.Port
 	if m.Network != nil {
-		inputs, outputs = m.Network.Inputs(), m.Network.Outputs()
+		inputs = m.Network.Inputs()
+		outputs = m.Network.Outputs()
 	}
 	return x.reply(object{"name": m.name, "versions": []string{modelVersion}, "platform": "skiff", "inputs": tensorsOf(inputs), "outputs": tensorsOf(outputs)})
 }
@@ -100,7 +102,8 @@ func (x *exchange) infer() error {
 		if err != nil {
 			return err
 		}
-		if response, err = request.Respond(m.name, modelVersion, results); err != nil {
+		response, err = request.Respond(m.name, modelVersion, results)
+		if err != nil {
 			return badRequest("%w", err)
 		}
 		return nil

@@ -72,7 +72,8 @@ func TestFullQueueAndClientsThatLeave(t *testing.T) {
 	s := newServer(t, serve.Config{MaxRequests: 2, MaxRuns: 1})
 	leave := occupy(t, s, 2, endless)
 	w := call(t.Context(), s, infer, xorRequest)
-	if expect(t, w, 429, "queue is full"); w.Header().Get("Retry-After") == "" {
+	expect(t, w, 429, "queue is full")
+	if w.Header().Get("Retry-After") == "" {
 		t.Error("there is no Retry-After")
 	}
 	expect(t, call(t.Context(), s, "/v2/health/live", ""), 200)
@@ -82,7 +83,8 @@ func TestFullQueueAndClientsThatLeave(t *testing.T) {
 }
 
 func TestTimeout(t *testing.T) {
-	s, statuses := newServer(t, serve.Config{Timeout: 400 * time.Millisecond, MaxRuns: 1}), make(chan *httptest.ResponseRecorder)
+	s := newServer(t, serve.Config{Timeout: 400 * time.Millisecond, MaxRuns: 1})
+	statuses := make(chan *httptest.ResponseRecorder)
 	for range 2 {
 		go func() { statuses <- call(t.Context(), s, spin, endless) }()
 	}
@@ -126,7 +128,8 @@ func TestDrain(t *testing.T) {
 	}
 	fmt.Fprint(conn, xorRequest[9:])
 	answer, err := io.ReadAll(conn)
-	if check(t, errors.Join(err, <-ended)); !bytes.Contains(answer, []byte("Connection: close")) || !bytes.HasSuffix(answer, []byte(`"data":[1,0]}]}`)) {
+	check(t, errors.Join(err, <-ended))
+	if !bytes.Contains(answer, []byte("Connection: close")) || !bytes.HasSuffix(answer, []byte(`"data":[1,0]}]}`)) {
 		t.Errorf("the answer is %s", answer)
 	}
 }

@@ -44,7 +44,8 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 		return m, err
 	} else if err == nil {
 		// An export may have a language model's settings, and not its checkpoint.
-		if m.Generator, err = task.NewGenerator(ctx, model, options...); !errors.Is(err, checkpoint.ErrNoWeights) {
+		m.Generator, err = task.NewGenerator(ctx, model, options...)
+		if !errors.Is(err, checkpoint.ErrNoWeights) {
 			return m, err
 		}
 	}
@@ -52,7 +53,8 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 	if err != nil {
 		return m, err
 	}
-	if err = m.loadTask(ctx, model, path, settings, options); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) {
+	err = m.loadTask(ctx, model, path, settings, options)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) {
 		m.unfit, err = err, nil
 	}
 	if m.Network == nil && err == nil {
@@ -72,11 +74,13 @@ func (m *Model) loadTask(ctx context.Context, model, path string, settings locat
 		return err
 	}
 	if i := has(described.Outputs, "logits"); i < 0 {
-		if m.Embedder, err = task.NewEmbedder(ctx, model, options...); err == nil {
+		m.Embedder, err = task.NewEmbedder(ctx, model, options...)
+		if err == nil {
 			m.Network = m.Embedder.Model()
 		}
 	} else if shape := described.Outputs[i].Shape; len(shape) == 2 && (shape[1] == 1 || shape[1] == 2) {
-		if m.Reranker, err = task.NewReranker(ctx, model, options...); err == nil {
+		m.Reranker, err = task.NewReranker(ctx, model, options...)
+		if err == nil {
 			m.Network = m.Reranker.Model()
 		}
 	}
@@ -146,7 +150,8 @@ func (x *exchange) model(name string, a ability) (*served, error) {
 	if m == nil {
 		return nil, refusal(http.StatusNotFound, "there is no model %.80q: the server has %q", name, x.names)
 	}
-	if x.modelName = name; !a.has(m.Model) {
+	x.modelName = name
+	if !a.has(m.Model) {
 		return nil, badRequest("the model %q cannot %s: it can %s", name, a.verb, strings.Join(m.abilities(), " and "))
 	}
 	return m, nil

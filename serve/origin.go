@@ -32,7 +32,8 @@ func newOriginCheck(allowed []string) (*http.CrossOriginProtection, error) {
 
 // checkOrigin refuses other pages' requests, and lets the allowed pages read their answers.
 func (x *exchange) checkOrigin() error {
-	origin, allowed := x.r.Header.Get("Origin"), x.config.AllowedOrigins
+	origin := x.r.Header.Get("Origin")
+	allowed := x.config.AllowedOrigins
 	if len(allowed) > 0 {
 		x.w.Header().Add("Vary", "Origin")
 	}

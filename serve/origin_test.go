@@ -21,7 +21,8 @@ func TestOtherPagesAreRefused(t *testing.T) {
 	expect(t, call(t.Context(), s, infer, xorRequest, "Origin", "http://example.com"), 200) // the request's own host
 	expect(t, call(t.Context(), newServer(t, serve.Config{AllowedOrigins: []string{"*"}}), infer, xorRequest, "Origin", stranger), 200)
 
-	preflight, w := httptest.NewRequestWithContext(t.Context(), http.MethodOptions, infer, nil), httptest.NewRecorder()
+	preflight := httptest.NewRequestWithContext(t.Context(), http.MethodOptions, infer, nil)
+	w := httptest.NewRecorder()
 	preflight.Header.Set("Origin", friend)
 	preflight.Header.Set("Access-Control-Request-Headers", "authorization")
 	s.ServeHTTP(w, preflight)
@@ -40,7 +41,8 @@ func TestForeignHostsAreRefusedOnLoopback(t *testing.T) {
 	s := newServer(t, serve.Config{AllowedHosts: []string{"Proxy.example"}})
 	status := func(local, host string) int {
 		ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP(local)})
-		r, w := httptest.NewRequestWithContext(ctx, http.MethodPost, infer, strings.NewReader(xorRequest)), httptest.NewRecorder()
+		r := httptest.NewRequestWithContext(ctx, http.MethodPost, infer, strings.NewReader(xorRequest))
+		w := httptest.NewRecorder()
 		r.Host = host
 		s.ServeHTTP(w, r)
 		return w.Code

@@ -43,7 +43,8 @@ func New(models map[string]Model, config Config) (*Server, error) {
 			return nil, fmt.Errorf("the model %q needs a name, and a field that is set", name)
 		}
 	}
-	if s.origins, err = newOriginCheck(config.AllowedOrigins); err != nil {
+	s.origins, err = newOriginCheck(config.AllowedOrigins)
+	if err != nil {
 		return nil, err
 	}
 	s.memory = memory.NewPool(int(config.MemoryLimit))

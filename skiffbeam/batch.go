@@ -20,7 +20,9 @@ type batch[In, Out any] struct {
 }
 
 func (b *batch[In, Out]) add(ctx context.Context, pane beam.PaneInfo, w beam.Window, time beam.EventTime, key beam.X, value In, emit func(beam.EventTime, beam.X, Out)) error {
-	b.times, b.keys, b.values = append(b.times, time), append(b.keys, key), append(b.values, value)
+	b.times = append(b.times, time)
+	b.keys = append(b.keys, key)
+	b.values = append(b.values, value)
 	// Beam emits into the window and the pane of the current element, and at a
 	// bundle's end into the global window, as its only pane.
 	if _, global := w.(window.GlobalWindow); global && pane.IsFirst && pane.IsLast && len(b.values) < b.limit {

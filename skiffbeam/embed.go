@@ -34,7 +34,8 @@ func (f *embedFn) Setup(ctx context.Context) error {
 	embedder, err := embedders.get(f.Config, func() (*task.Embedder, error) {
 		return task.NewEmbedder(ctx, f.Config.Model, task.WithModelOptions(f.Config.options()...))
 	})
-	f.batch.limit, f.batch.run = f.Config.batchSize(), embedder.Embed
+	f.batch.limit = f.Config.batchSize()
+	f.batch.run = embedder.Embed
 	return err
 }
 

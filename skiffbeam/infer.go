@@ -42,7 +42,8 @@ func (f *inferFn) Setup() (err error) {
 	if err != nil {
 		return err
 	}
-	f.batch.limit, f.batch.run = f.Config.batchSize(), f.run
+	f.batch.limit = f.Config.batchSize()
+	f.batch.run = f.run
 	if !hasBatch(slices.Concat(f.model.Inputs(), f.model.Outputs()), f.Config.BatchSize > 1) {
 		f.batch.limit = 1
 	}

@@ -50,7 +50,8 @@ func join(elements []Tensors) (joined Tensors, offsets []int, err error) {
 	for name, first := range elements[0] {
 		meta := first.Meta()
 		meta.Shape = meta.Shape.With(0, offsets[len(elements)])
-		if joined[name], err = tensor.Alloc(tensor.DefaultAllocator(), meta); err != nil {
+		joined[name], err = tensor.Alloc(tensor.DefaultAllocator(), meta)
+		if err != nil {
 			return nil, nil, err
 		}
 		for i, element := range elements {

@@ -143,7 +143,8 @@ func TestModelsLoadOnce(t *testing.T) {
 	var s shelf[int]
 	loads := 0
 	load := func() (int, error) {
-		if loads++; loads == 1 {
+		loads++
+		if loads == 1 {
 			return 0, errors.New("not yet")
 		}
 		return loads, nil

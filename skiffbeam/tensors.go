@@ -61,7 +61,8 @@ func decodeTensors(data []byte) (Tensors, error) {
 			return nil, err
 		}
 		for _, named := range file.Tensors {
-			if ts[named.Name], err = named.Tensor.WithLayout(l.Layout).WithLoD(l.LoD); err != nil {
+			ts[named.Name], err = named.Tensor.WithLayout(l.Layout).WithLoD(l.LoD)
+			if err != nil {
 				return nil, err
 			}
 		}

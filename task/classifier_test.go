@@ -45,7 +45,8 @@ func criticWith(labels string, rows ...float32) tiny.Files {
 
 func TestTextScoresFollowTheConfig(t *testing.T) {
 	logit := tiny.Praise(1, 5)
-	p, problem := logistic(logit), func(name string) tiny.Files {
+	p := logistic(logit)
+	problem := func(name string) tiny.Files {
 		return tiny.Files{"config.json": tiny.CriticConfig(`, "problem_type": "` + name + `"`)}
 	}
 	for name, c := range map[string]struct {

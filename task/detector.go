@@ -65,7 +65,8 @@ func (d *detector) frame(imageWidth, imageHeight int) (frame textline.Box, width
 	}
 	// place keeps to whole pixels, so that an image at its own size is not blurred.
 	place := func(length float64, fixed int) (side int, middle float64) {
-		if side = fixed; side == 0 {
+		side = fixed
+		if side == 0 {
 			side = sideStep * int(math.Ceil((max(math.Round(length*scale), 1)+margin)/sideStep))
 		}
 		before := math.Floor(max(float64(side)-length*scale, 0) / 2)
@@ -73,7 +74,9 @@ func (d *detector) frame(imageWidth, imageHeight int) (frame textline.Box, width
 	}
 	width, frame.Center.X = place(w, d.width)
 	height, frame.Center.Y = place(h, d.height)
-	frame.Along.X, frame.Width, frame.Height = 1, float64(width)/scale, float64(height)/scale
+	frame.Along.X = 1
+	frame.Width = float64(width) / scale
+	frame.Height = float64(height) / scale
 	return frame, width, height
 }
 

@@ -78,7 +78,9 @@ func TestDecodersMatchTransformers(t *testing.T) {
 	input, _ := json.Marshal(cases)
 	var complaints bytes.Buffer
 	peer := exec.CommandContext(t.Context(), python, filepath.Join("testdata", "decoders.py"))
-	peer.Stdin, peer.Stderr, peer.Env = bytes.NewReader(input), &complaints, append(os.Environ(), "HF_HUB_DISABLE_TELEMETRY=1")
+	peer.Stdin = bytes.NewReader(input)
+	peer.Stderr = &complaints
+	peer.Env = append(os.Environ(), "HF_HUB_DISABLE_TELEMETRY=1")
 	output, err := peer.Output()
 	if err != nil {
 		t.Fatalf("%v: %s", err, &complaints)
@@ -143,7 +145,8 @@ func compareTokens(t *testing.T, c decoderCase, want decoderAnswer) {
 			t.Errorf("the reply is %v, %v, want %v", got.ids, got.err, want.Reply)
 		}
 	}
-	if sampling.RepetitionPenalty = 1.5; c.Config != "" {
+	sampling.RepetitionPenalty = 1.5
+	if c.Config != "" {
 		if got := record(g.Generate(t.Context(), c.Prompt, sampling)); !slices.Equal(got.ids, want.Penalised) {
 			t.Errorf("with a penalty: got %v, %v, want %v", got.ids, got.err, want.Penalised)
 		}

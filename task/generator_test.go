@@ -35,7 +35,8 @@ type transcript struct {
 
 func record(tokens iter.Seq2[Token, error]) (all transcript) {
 	for token, err := range tokens {
-		if all.err = err; err == nil {
+		all.err = err
+		if err == nil {
 			all.ids, all.pieces, all.last = append(all.ids, token.ID), append(all.pieces, token.Text), token
 		}
 	}
@@ -83,7 +84,8 @@ func TestTokensWithNoText(t *testing.T) {
 }
 
 func TestGenerateRefusals(t *testing.T) {
-	g, ctx := openGenerator(t, decodertest.Random(t, decodertest.Settings{"max_position_embeddings": 64, "bos_token_id": -1})), t.Context()
+	g := openGenerator(t, decodertest.Random(t, decodertest.Settings{"max_position_embeddings": 64, "bos_token_id": -1}))
+	ctx := t.Context()
 	for want, tokens := range map[string]iter.Seq2[Token, error]{
 		"has 100 tokens, but the model's context holds 64": g.Generate(ctx, strings.Repeat("a", 100), Sampling{}),
 		"has 64 tokens":       g.Generate(ctx, strings.Repeat("a", 64), Sampling{}),
@@ -141,7 +143,8 @@ func TestGenerationEndsWithinOneToken(t *testing.T) {
 	}{{ctx, cancel, context.Canceled}, {t.Context(), func() { _ = g.Close() }, skiff.ErrClosed}} {
 		var errs []error
 		for _, err := range g.Generate(test.ctx, "a", Sampling{}) {
-			if errs = append(errs, err); len(errs) == 3 {
+			errs = append(errs, err)
+			if len(errs) == 3 {
 				test.end()
 			}
 		}

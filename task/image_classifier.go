@@ -38,7 +38,8 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 	}
 	files := &settingsReader{ctx: ctx, site: site}
 	c := &ImageClassifier{classes: files.classes()}
-	if c.preprocessor = files.preprocessor(c.classes.ModelType); errors.Is(files.err, fs.ErrNotExist) {
+	c.preprocessor = files.preprocessor(c.classes.ModelType)
+	if errors.Is(files.err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s needs a %s with it to classify images: %w", site, preprocessorFile, files.err)
 	} else if files.err != nil {
 		return nil, files.err
@@ -47,10 +48,12 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 	if err != nil {
 		return nil, err
 	}
-	if c.model, err = skiff.Load(path, o.Model...); err != nil {
+	c.model, err = skiff.Load(path, o.Model...)
+	if err != nil {
 		return nil, err
 	}
-	if _, err = logitsOf(c.model); !slices.ContainsFunc(c.model.Inputs(), func(p skiff.Port) bool { return p.Name == pixelInput }) {
+	_, err = logitsOf(c.model)
+	if !slices.ContainsFunc(c.model.Inputs(), func(p skiff.Port) bool { return p.Name == pixelInput }) {
 		err = fmt.Errorf("want the input %s, got %v", pixelInput, c.model.Inputs())
 	}
 	if err != nil {

@@ -50,7 +50,8 @@ func (c classes) rank(logits []float32) ([]Label, error) {
 		default:
 			score = math.Exp(score-largest) / total
 		}
-		if labels[i] = (Label{c.Names[i], score}); labels[i].Name == "" {
+		labels[i] = (Label{c.Names[i], score})
+		if labels[i].Name == "" {
 			labels[i].Name = fmt.Sprint("LABEL_", i)
 		}
 	}

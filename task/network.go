@@ -54,10 +54,12 @@ func loadImageNetwork(ctx context.Context, finder *locate.Finder, name, role str
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return failed(err)
 	}
-	if path, err = site.Model(ctx); err != nil {
+	path, err = site.Model(ctx)
+	if err != nil {
 		return failed(err)
 	}
-	if n.model, err = skiff.Load(path, options...); err != nil {
+	n.model, err = skiff.Load(path, options...)
+	if err != nil {
 		return failed(err)
 	}
 	if err := n.findPorts(); err != nil {
@@ -82,13 +84,15 @@ func (n *imageNetwork) findPorts() error {
 	port := inputs[0]
 	fits := port.AnyRank
 	if shape := port.Shape; shape.Rank() == 4 {
-		n.height, n.width = max(shape.At(2), 0), max(shape.At(3), 0)
+		n.height = max(shape.At(2), 0)
+		n.width = max(shape.At(3), 0)
 		fits = shape.At(0) <= 1 && (shape.At(1) < 0 || shape.At(1) == 3) && max(n.height, n.width) <= largestFixedSide
 	}
 	if !fits || port.DType != tensor.Float32 {
 		return fmt.Errorf("want an input of float32[1, 3, height, width], got %v", port)
 	}
-	n.input, n.output = port.Name, n.model.Outputs()[0].Name
+	n.input = port.Name
+	n.output = n.model.Outputs()[0].Name
 	return nil
 }
 

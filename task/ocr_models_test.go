@@ -34,7 +34,8 @@ func typeset(t *testing.T, lines []string, degrees float64) image.Image {
 		t.Fatal(err)
 	}
 	const middle = 368
-	upright, page := image.NewRGBA(image.Rect(0, 0, 2*middle, 2*middle)), image.NewRGBA(image.Rect(0, 0, 2*middle, 2*middle))
+	upright := image.NewRGBA(image.Rect(0, 0, 2*middle, 2*middle))
+	page := image.NewRGBA(image.Rect(0, 0, 2*middle, 2*middle))
 	for i, line := range lines {
 		(&font.Drawer{Dst: upright, Src: image.Black, Face: face, Dot: fixed.P(140, 300+48*i)}).DrawString(line)
 	}

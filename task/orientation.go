@@ -48,7 +48,8 @@ func (r *OCR) readAll(ctx context.Context, page *textline.Page, boxes []textline
 	pageTurn := 0
 	if r.classifier == nil {
 		var err error
-		if pageTurn, err = r.vote(ctx, page, boxes[:min(len(boxes), voters)]); err != nil {
+		pageTurn, err = r.vote(ctx, page, boxes[:min(len(boxes), voters)])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -122,12 +123,15 @@ func newClassifier(ctx context.Context, n *imageNetwork) (*classifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.stretches = size[0] >= 1 || n.width == 160 && n.height == 80; c.stretches {
-		if c.levels, err = n.settings.levels(false); err != nil {
+	c.stretches = size[0] >= 1 || n.width == 160 && n.height == 80
+	if c.stretches {
+		c.levels, err = n.settings.levels(false)
+		if err != nil {
 			return nil, err
 		}
 	}
-	n.width, n.height = cmp.Or(n.width, int(size[0]), classifiedWidth), cmp.Or(n.height, int(size[1]), lineHeight)
+	n.width = cmp.Or(n.width, int(size[0]), classifiedWidth)
+	n.height = cmp.Or(n.height, int(size[1]), lineHeight)
 	_, err = c.upsideDown(ctx, newCanvas(c.levels, n.width, n.height, n.width))
 	return c, err
 }

@@ -28,7 +28,9 @@ func TestDefaultMatchesSentenceTransformers(t *testing.T) {
 	input, _ := json.Marshal(texts)
 	peer := exec.CommandContext(t.Context(), python, "-c", sentenceTransformers)
 	var complaints bytes.Buffer
-	peer.Stdin, peer.Stderr, peer.Env = bytes.NewReader(input), &complaints, append(os.Environ(), "HF_HUB_DISABLE_TELEMETRY=1")
+	peer.Stdin = bytes.NewReader(input)
+	peer.Stderr = &complaints
+	peer.Env = append(os.Environ(), "HF_HUB_DISABLE_TELEMETRY=1")
 	output, err := peer.Output()
 	if err != nil {
 		t.Fatalf("%v: %s", err, &complaints)

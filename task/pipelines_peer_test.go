@@ -66,7 +66,8 @@ func TestDefaultsMatchTransformers(t *testing.T) {
 		"I loved every minute.", "Berlin has 3,520,031 registered inhabitants.", "Café naïve [SEP] 日本語, not BAD at all 😀",
 		"Berlin is known for its museums.", " ", strings.Repeat("It was dull. ", 100) + strings.Repeat("People live there. ", 100),
 	}
-	images, imageFiles := []picture.RGB{checkered(333, 250, 41), checkered(97, 401, 9), checkered(20, 21, 7)}, []string{}
+	images := []picture.RGB{checkered(333, 250, 41), checkered(97, 401, 9), checkered(20, 21, 7)}
+	imageFiles := []string{}
 	for _, m := range images {
 		var file bytes.Buffer
 		must(t, png.Encode(&file, m))
@@ -83,7 +84,9 @@ func TestDefaultsMatchTransformers(t *testing.T) {
 	})
 	peer := exec.CommandContext(t.Context(), python, "testdata/pipelines.py")
 	var complaints bytes.Buffer
-	peer.Stdin, peer.Stderr, peer.Env = bytes.NewReader(request), &complaints, append(os.Environ(), "HF_HUB_DISABLE_TELEMETRY=1")
+	peer.Stdin = bytes.NewReader(request)
+	peer.Stderr = &complaints
+	peer.Env = append(os.Environ(), "HF_HUB_DISABLE_TELEMETRY=1")
 	output, err := peer.Output()
 	if err != nil {
 		t.Fatalf("%v: %s", err, &complaints)
@@ -96,7 +99,8 @@ func TestDefaultsMatchTransformers(t *testing.T) {
 
 	t.Run("rerank", func(t *testing.T) {
 		matches, err := opened(t, NewReranker, "").Rerank(t.Context(), query, texts)
-		if must(t, err); len(matches) != len(texts) || matches[0].Index != 1 {
+		must(t, err)
+		if len(matches) != len(texts) || matches[0].Index != 1 {
 			t.Errorf("got %v", matches)
 		}
 		for _, m := range matches {

@@ -77,12 +77,17 @@ func processorDefaults(family string) (p preprocessor, known bool) {
 	}
 	switch family {
 	case "vit", "swin":
-		p.Size, p.Square, p.pads = square(224), true, true
+		p.Size = square(224)
+		p.Square = true
+		p.pads = true
 	case "deit":
-		p.Size, p.Square, p.pads = square(256), true, true
+		p.Size = square(256)
+		p.Square = true
+		p.pads = true
 		p.Filter, p.Crop = picture.Bicubic, true
 	case "convnext", "convnextv2", "regnet", "resnet":
-		p.Size, p.Filter = extent{Shortest: warpedSide}, picture.Bicubic
+		p.Size = extent{Shortest: warpedSide}
+		p.Filter = picture.Bicubic
 		p.CropShare, p.cropsByShare = 224.0/256, true
 	case "mobilenetv2", "mobilenet_v2":
 		p.Size, p.Crop = extent{Shortest: 256}, true

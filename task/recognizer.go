@@ -104,6 +104,7 @@ func decodeCTC(probabilities []float32, classes []string) (x reading) {
 		}
 		previous = best
 	}
-	x.text, x.confidence = strings.TrimSpace(text.String()), x.confidence/float64(max(x.characters, 1))
+	x.text = strings.TrimSpace(text.String())
+	x.confidence = x.confidence / float64(max(x.characters, 1))
 	return x
 }

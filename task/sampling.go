@@ -90,7 +90,9 @@ func newSampler(settings Sampling, prompt []int64, ends ...int64) *sampler {
 		seed = uint64(*settings.Seed)
 	}
 	s := &sampler{Sampling: settings, random: rand.New(rand.NewPCG(seed, 0)), seen: map[int64]bool{}}
-	s.text, s.prompted, s.ends = slices.Clone(prompt), len(prompt), ends
+	s.text = slices.Clone(prompt)
+	s.prompted = len(prompt)
+	s.ends = ends
 	for _, id := range prompt {
 		s.seen[id] = true
 	}
@@ -104,7 +106,8 @@ func (s *sampler) next(logits []float32) (int64, error) {
 	best, top := 0, float32(math.Inf(-1))
 	for id, logit := range logits {
 		if !(logit <= top) {
-			if best, top = id, logit; logit != logit {
+			best, top = id, logit
+			if logit != logit {
 				break
 			}
 		}
@@ -175,12 +178,14 @@ func (s *sampler) likeliest(logits []float32) []candidate {
 		if logit <= bar {
 			continue
 		}
-		if kept = append(kept, candidate{id: int64(id), logit: logit}); len(kept) == 2*k {
+		kept = append(kept, candidate{id: int64(id), logit: logit})
+		if len(kept) == 2*k {
 			kept = sortCandidates(kept)[:k]
 			bar = kept[k-1].logit
 		}
 	}
-	if s.candidates = kept; len(kept) > k {
+	s.candidates = kept
+	if len(kept) > k {
 		return sortCandidates(kept)[:k]
 	}
 	return kept
@@ -200,7 +205,8 @@ func (s *sampler) nucleus(list []candidate, top float32) (kept []candidate, mass
 	light := min((1-s.TopP)*total/float64(len(list)), 1)
 	list = sortCandidates(slices.DeleteFunc(list, func(c candidate) bool { return c.weight < light }))
 	for i, c := range list {
-		if mass += c.weight; mass >= s.TopP*total {
+		mass += c.weight
+		if mass >= s.TopP*total {
 			return list[:i+1], mass
 		}
 	}
@@ -223,7 +229,8 @@ func (s *sampler) heavyEnough(list []candidate, mass float64) ([]candidate, floa
 func (s *sampler) draw(list []candidate, mass float64) int64 {
 	target, sum := s.random.Float64()*mass, 0.0
 	for _, c := range list {
-		if sum += c.weight; sum > target {
+		sum += c.weight
+		if sum > target {
 			return c.id
 		}
 	}

@@ -137,7 +137,8 @@ func (s inferenceSettings) numbers(key string, most float64, fallback ...float64
 	values := make([]float64, len(texts))
 	for i, text := range texts {
 		var err error
-		if values[i], err = strconv.ParseFloat(text, 64); err != nil {
+		values[i], err = strconv.ParseFloat(text, 64)
+		if err != nil {
 			values[i] = math.NaN()
 		}
 	}

@@ -116,12 +116,15 @@ func (t *Tensor) Image() (image.Image, error) {
 	}
 	shape, layout := t.meta.Shape, t.meta.Layout
 	if shape.Rank() == 2 {
-		shape, layout = ShapeOf(1, shape.At(0), shape.At(1)), NCHW
+		shape = ShapeOf(1, shape.At(0), shape.At(1))
+		layout = NCHW
 	}
 	if shape.Rank() != 3 && (shape.Rank() != 4 || shape.At(0) != 1) {
 		return nil, fmt.Errorf("%v is not one image: want 2 or 3 dimensions, or a batch of one", t.meta)
 	}
-	channels, height, width := shape.At(-3), shape.At(-2), shape.At(-1)
+	channels := shape.At(-3)
+	height := shape.At(-2)
+	width := shape.At(-1)
 	if layout == NHWC {
 		height, width, channels = channels, height, width
 	}

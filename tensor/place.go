@@ -114,7 +114,8 @@ func Copy(ctx context.Context, dst, src *Tensor) (err error) {
 		if copier, ok := driver.(device.Copier); ok && dst.place == src.place {
 			return copier.Copy(dst.lease.buffer, src.lease.buffer, size)
 		}
-		if data = dst.bytes; !dst.place.IsHost() {
+		data = dst.bytes
+		if !dst.place.IsHost() {
 			data = memory.Raw(size)
 		}
 		if err := driver.Download(ctx, data, src.lease.buffer); err != nil {

@@ -67,7 +67,8 @@ func (p *printer) block(axis, offset int) {
 		return
 	}
 	p.write("[")
-	dim, inner := p.shape.At(axis), p.shape.Rank()-axis-1
+	dim := p.shape.At(axis)
+	inner := p.shape.Rank() - axis - 1
 	for i := 0; i < dim; i++ {
 		text := ""
 		at := offset + i*p.strides.At(axis)
@@ -88,7 +89,8 @@ func (p *printer) block(axis, offset int) {
 			p.column = 0
 			p.write(strings.Repeat(" ", axis+1))
 		}
-		if p.write(text); text == "" {
+		p.write(text)
+		if text == "" {
 			p.block(axis+1, at)
 		}
 	}

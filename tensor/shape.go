@@ -54,7 +54,8 @@ func (s Shape) Size() int {
 		case dim == 0:
 			empty = true
 		default:
-			if size = product(size, dim); size < 0 {
+			size = product(size, dim)
+			if size < 0 {
 				return -1
 			}
 		}
@@ -77,7 +78,8 @@ func (s Shape) Strides() Shape {
 
 // Slice returns the dimensions from axis from up to, but without, axis to.
 func (s Shape) Slice(from, to int) Shape {
-	start, end := s.cut("Slice", from), s.cut("Slice", to)
+	start := s.cut("Slice", from)
+	end := s.cut("Slice", to)
 	if start > end {
 		panic(misuse("Shape.Slice", "axis %d comes after axis %d", from, to))
 	}

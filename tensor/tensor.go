@@ -128,7 +128,8 @@ func (t *Tensor) Slice(from, to int) *Tensor {
 		panic(misuse(op, "rows %d to %d are out of range for %v", from, to, t.meta))
 	}
 	view := *t
-	view.meta.Shape, view.meta.LoD = shape.With(0, to-from), nil
+	view.meta.Shape = shape.With(0, to-from)
+	view.meta.LoD = nil
 	row := shape.Strides().At(0)
 	if t.meta.DType == String {
 		view.strings = t.strings[from*row : to*row : to*row]

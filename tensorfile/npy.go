@@ -82,14 +82,16 @@ func swapBytes(data []byte, width int) {
 // toRowMajor reorders items whose first index varies fastest.
 func toRowMajor(data []byte, shape tensor.Shape, itemSize int) []byte {
 	out := memory.Raw(len(data))
-	dims, strides := shape.Dims(), shape.Strides().Dims()
+	dims := shape.Dims()
+	strides := shape.Strides().Dims()
 	index := make([]int, len(dims))
 	at := 0
 	for item := range slices.Chunk(data, itemSize) {
 		copy(out[at*itemSize:], item)
 		for axis := range dims {
 			at += strides[axis]
-			if index[axis]++; index[axis] < dims[axis] {
+			index[axis]++
+			if index[axis] < dims[axis] {
 				break
 			}
 			at -= dims[axis] * strides[axis]
@@ -135,11 +137,14 @@ func writeNPYStrings(w io.Writer, texts []string, shape tensor.Shape) error {
 			return fmt.Errorf("string %d ends in a zero byte, which NumPy would drop: use .pb", i)
 		}
 		unicode = unicode && utf8.ValidString(text)
-		mostBytes, mostRunes = max(mostBytes, len(text)), max(mostRunes, utf8.RuneCountInString(text))
+		mostBytes = max(mostBytes, len(text))
+		mostRunes = max(mostRunes, utf8.RuneCountInString(text))
 	}
-	descr, itemSize := fmt.Sprint("|S", mostBytes), mostBytes
+	descr := fmt.Sprint("|S", mostBytes)
+	itemSize := mostBytes
 	if unicode {
-		descr, itemSize = fmt.Sprint("<U", mostRunes), 4*mostRunes
+		descr = fmt.Sprint("<U", mostRunes)
+		itemSize = 4 * mostRunes
 	}
 	buffered := bufio.NewWriter(w)
 	_, _ = buffered.Write(encodeNPYHeader(descr, shape)) // Flush reports any failure

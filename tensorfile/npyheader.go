@@ -87,7 +87,8 @@ func parseNPYHeader(text string) (h npyHeader, err error) {
 			dims = append(dims, dim)
 		}
 	}
-	if h.meta.Shape, err = shapeOf(dims); err != nil {
+	h.meta.Shape, err = shapeOf(dims)
+	if err != nil {
 		return h, err
 	}
 	return h, h.setType(descr)
@@ -111,9 +112,11 @@ func (h *npyHeader) setType(descr string) error {
 	if strings.HasPrefix(code, "O") {
 		return errors.New("object arrays are pickled Python, and are not supported: convert with astype(str) or astype(float)")
 	}
-	if h.unicode = strings.HasPrefix(code, "U"); h.unicode || strings.HasPrefix(code, "S") {
+	h.unicode = strings.HasPrefix(code, "U")
+	if h.unicode || strings.HasPrefix(code, "S") {
 		if length, err := strconv.Atoi(code[1:]); err == nil && length >= 0 && length <= math.MaxInt32/4 {
-			if h.meta.DType, h.itemSize = tensor.String, length; h.unicode {
+			h.meta.DType, h.itemSize = tensor.String, length
+			if h.unicode {
 				h.itemSize *= 4
 			}
 			return nil

@@ -65,7 +65,8 @@ func checkExpansion(entries []*zip.File, size, limit uint64) error {
 			return fmt.Errorf("a zip bomb or a damaged archive: %q claims %d bytes from %d",
 				entry.Name, entry.UncompressedSize64, entry.CompressedSize64)
 		}
-		packed, expanded = packed+entry.CompressedSize64, expanded+entry.UncompressedSize64
+		packed = packed + entry.CompressedSize64
+		expanded = expanded + entry.UncompressedSize64
 	}
 	if expanded > max(freeExpansion, maxRatio*size) {
 		return fmt.Errorf("refused as a zip bomb: %d bytes expand to %d, over both %s and %d times as many",

@@ -71,7 +71,8 @@ func (w *rowWriter) add(rows *tensor.Tensor) error {
 	case rows.DType() == tensor.String:
 		return errors.New("strings cannot be streamed, since their width is not known at first")
 	case w.descr == "":
-		if w.descr, err = npyDescr(rows.DType()); err != nil {
+		w.descr, err = npyDescr(rows.DType())
+		if err != nil {
 			return err
 		}
 		w.written = tensor.Meta{DType: rows.DType(), Shape: shape.With(0, 0)}

@@ -49,7 +49,8 @@ func randomize(random *rand.Rand, t *tensor.Tensor) {
 		return
 	}
 	for i := range t.Bytes() {
-		if t.Bytes()[i] = byte(random.Uint32()); t.DType() == tensor.Bool {
+		t.Bytes()[i] = byte(random.Uint32())
+		if t.DType() == tensor.Bool {
 			t.Bytes()[i] &= 1
 		}
 	}

@@ -41,7 +41,8 @@ func newAddedTokens(tokens []addedToken, v vocabulary, normalize func(string) (s
 		text, patterns := token.Content, raw
 		if token.Normalized {
 			var err error
-			if text, err = normalize(text); err != nil {
+			text, err = normalize(text)
+			if err != nil {
 				return a, fmt.Errorf("added token %.40q: %w", token.Content, err)
 			}
 			patterns = normalized
@@ -52,7 +53,8 @@ func newAddedTokens(tokens []addedToken, v vocabulary, normalize func(string) (s
 		a.ids[token.Content], a.text[id], a.tokens[id] = id, text, token
 		patterns[text] = id
 	}
-	a.raw, a.normalized = addedMatcher{newTrie(raw), a.tokens}, addedMatcher{newTrie(normalized), a.tokens}
+	a.raw = addedMatcher{newTrie(raw), a.tokens}
+	a.normalized = addedMatcher{newTrie(normalized), a.tokens}
 	return a, nil
 }
 

@@ -62,7 +62,9 @@ func newBPE(spec *modelSpec) (model, vocabulary, error) {
 		if len(pair) != 2 {
 			return nil, nil, fmt.Errorf("merge %d has %d tokens, want 2", rank+1, len(pair))
 		}
-		left, right, joined := v.id(pair[0]), v.id(pair[1]), v.id(pair[0]+strings.TrimPrefix(pair[1], m.prefix))
+		left := v.id(pair[0])
+		right := v.id(pair[1])
+		joined := v.id(pair[0] + strings.TrimPrefix(pair[1], m.prefix))
 		if min(left, right, joined) == noID {
 			return nil, nil, fmt.Errorf("merge %.40q needs a token that is not in the vocabulary", pair)
 		}

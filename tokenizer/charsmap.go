@@ -26,7 +26,8 @@ func newCharsmap(data []byte) (normalizer, error) {
 	if len(data) < 4 {
 		return nil, errCharsmap
 	}
-	size, data := binary.LittleEndian.Uint32(data), data[4:]
+	size := binary.LittleEndian.Uint32(data)
+	data = data[4:]
 	if size == 0 || size%4 != 0 || int64(size) > int64(len(data)) || !utf8.Valid(data[size:]) {
 		return nil, errCharsmap
 	}
@@ -81,11 +82,13 @@ func (m *charsmap) lookUp(key string) (string, bool) {
 	offset := func(unit uint32) uint32 { return unit >> 10 << (unit & wideFlag >> 6) }
 	size, at := uint32(len(m.units)), offset(m.units[0])
 	for i := 0; i < len(key) && key[i] != 0; i++ {
-		if at ^= uint32(key[i]); at >= size || m.units[at]&(valueFlag|0xFF) != uint32(key[i]) {
+		at ^= uint32(key[i])
+		if at >= size || m.units[at]&(valueFlag|0xFF) != uint32(key[i]) {
 			break
 		}
 		unit := m.units[at]
-		if at ^= offset(unit); unit&leafFlag != 0 && at < size {
+		at ^= offset(unit)
+		if unit&leafFlag != 0 && at < size {
 			start := min(int(m.units[at]&^valueFlag), len(m.replacements))
 			replacement, _, _ := strings.Cut(m.replacements[start:], "\x00")
 			return replacement, true

@@ -77,7 +77,8 @@ func newWordPieceDecoder(spec *stepSpec) decoder {
 	return eachToken(func(token string, first, _ bool) string {
 		if !first {
 			rest, continues := strings.CutPrefix(token, spec.Prefix)
-			if token = rest; !continues {
+			token = rest
+			if !continues {
 				token = " " + rest
 			}
 		}

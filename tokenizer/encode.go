@@ -157,7 +157,8 @@ func (t *Tokenizer) tokenize(w *workspace, text string) error {
 	return t.added.raw.split(w, text, w.literal.spans, func(start, end int) error {
 		raw := whole.slice(start, end)
 		normalized, err := t.normalize(raw.text)
-		if err = cmp.Or(err, w.pace.check()); err != nil {
+		err = cmp.Or(err, w.pace.check())
+		if err != nil {
 			return err
 		}
 		spans, err := t.normalizedSpans(w, raw.text, normalized, clip(w.literal.spans, start, end))

@@ -54,7 +54,8 @@ func (t *Tokenizer) normalize(text string) (_ string, err error) {
 		if text == "" {
 			break
 		}
-		if text, err = step(text); err != nil {
+		text, err = step(text)
+		if err != nil {
 			return "", err
 		}
 		if err := checkGrowth(size, len(text)); err != nil {
@@ -84,7 +85,9 @@ func checkGrowth(before, after int) error {
 }
 
 func newBertNormalizer(spec *stepSpec) func(string) string {
-	clean, spaceHan, lower := orTrue(spec.CleanText), orTrue(spec.HandleChineseChars), orTrue(spec.Lowercase)
+	clean := orTrue(spec.CleanText)
+	spaceHan := orTrue(spec.HandleChineseChars)
+	lower := orTrue(spec.Lowercase)
 	stripAccents := lower
 	if spec.StripAccents != nil {
 		stripAccents = *spec.StripAccents

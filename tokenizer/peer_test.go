@@ -106,7 +106,8 @@ func compareWithPeer(t *testing.T, path string, cases []peerCase) {
 			err = fmt.Errorf("the stream gives %+q", pieces)
 		}
 		if err != nil || !slices.Equal(got.IDs, want.IDs) || !slices.Equal(got.TypeIDs, want.TypeIDs) || text != want.Text {
-			if wrong++; wrong <= 2 {
+			wrong++
+			if wrong <= 2 {
 				t.Errorf("%+q %+v: %v\n got %v %+q\nwant %v %+q", c.texts, c.Options, err, got, text, want.Encoding, want.Text)
 			}
 		}

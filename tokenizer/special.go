@@ -122,7 +122,8 @@ func (s Settings) readTokens(file *fileSpec, class class) (specialTokens, map[in
 		special.read("special_tokens_map.json", s.SpecialTokens),
 		decodeSettings("added_tokens.json", s.AddedTokens, &ids),
 	)
-	added, isSpecial := map[int64]statedToken{}, special.contents()
+	added := map[int64]statedToken{}
+	isSpecial := special.contents()
 	for _, content := range slices.Sorted(maps.Keys(ids)) {
 		token := statedToken{Content: content, Special: isSpecial[content], Normalized: !isSpecial[content]}
 		added[ids[content]] = token

@@ -11,7 +11,8 @@ import (
 func streamed(t *testing.T, s *Stream, ids []int64) (pieces []string) {
 	t.Helper()
 	keep := func(text string, err error) {
-		if pieces = append(pieces, text); err != nil {
+		pieces = append(pieces, text)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

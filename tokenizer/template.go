@@ -58,7 +58,8 @@ func newTemplates(root *stepSpec) (single, pair template, err error) {
 		single, pair = step[0], step[1]
 	}
 	if single == nil {
-		single, pair = template{{text: 0}}, template{{text: 0}, {text: 1, typeID: 1}}
+		single = template{{text: 0}}
+		pair = template{{text: 0}, {text: 1, typeID: 1}}
 	}
 	return single, pair, err
 }
@@ -86,13 +87,15 @@ func newProcessor(spec *stepSpec) ([2]template, error) {
 
 // bertTemplates are [CLS] A [SEP] and [CLS] A [SEP] B [SEP].
 func bertTemplates(startID, endID int64) [2]template {
-	start, end := slot{specialSlot, startID, 0}, slot{specialSlot, endID, 0}
+	start := slot{specialSlot, startID, 0}
+	end := slot{specialSlot, endID, 0}
 	return [2]template{{start, {text: 0}, end}, {start, {text: 0}, end, {text: 1, typeID: 1}, {specialSlot, endID, 1}}}
 }
 
 // robertaTemplates are <s> A </s> and <s> A </s> </s> B </s>, all of one type.
 func robertaTemplates(startID, endID int64) [2]template {
-	start, end := slot{specialSlot, startID, 0}, slot{specialSlot, endID, 0}
+	start := slot{specialSlot, startID, 0}
+	end := slot{specialSlot, endID, 0}
 	return [2]template{{start, {text: 0}, end}, {start, {text: 0}, end, end, {text: 1}, end}}
 }
 

@@ -74,7 +74,8 @@ func (t *Tokenizer) Decode(ids []int64, options DecodeOptions) (string, error) {
 	size := totalLength(tokens)
 	for _, decode := range t.decoders {
 		var err error
-		if tokens, err = decode(tokens); err != nil {
+		tokens, err = decode(tokens)
+		if err != nil {
 			return "", err
 		}
 		if err := checkGrowth(size, totalLength(tokens)); err != nil {

@@ -77,7 +77,8 @@ func (t *trie) walk(prefix string) int32 {
 // longest finds the longest token under node that starts text. Its length is 0 if there is none.
 func (t *trie) longest(node int32, text string) (id int32, length int) {
 	for i := 0; i < len(text) && node != noNode; i++ {
-		if node = t.child(node, text[i]); node != noNode && t.ids[node] != noID {
+		node = t.child(node, text[i])
+		if node != noNode && t.ids[node] != noID {
 			id, length = t.ids[node], i+1
 		}
 	}

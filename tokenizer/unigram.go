@@ -50,11 +50,13 @@ func newUnigram(spec *modelSpec) (model, vocabulary, error) {
 		return nil, nil, err
 	}
 	if spec.UnknownID != nil {
-		if m.unknown = *spec.UnknownID; m.unknown < 0 || int(m.unknown) >= len(entries) {
+		m.unknown = *spec.UnknownID
+		if m.unknown < 0 || int(m.unknown) >= len(entries) {
 			return nil, nil, fmt.Errorf("unk_id %d is not in the vocabulary", m.unknown)
 		}
 	}
-	m.tokens, m.bytes = newTrie(v), v.byteTokens(spec.ByteFallback)
+	m.tokens = newTrie(v)
+	m.bytes = v.byteTokens(spec.ByteFallback)
 	return m, v, nil
 }
 
@@ -62,14 +64,16 @@ func (m *unigram) encode(w *workspace, word string) error {
 	w.lattice = append(w.lattice[:0], make([]latticeNode, len(word)+1)...)
 	best := w.lattice
 	offer := func(start, end int, id int32, score float64) {
-		if score += best[start].score; best[end].length == 0 || score > best[end].score {
+		score += best[start].score
+		if best[end].length == 0 || score > best[end].score {
 			best[end] = latticeNode{score, id, int32(end - start)}
 		}
 	}
 	for start, r := range word {
 		runeEnd, spelled := start+utf8.RuneLen(r), false
 		for end, node := start+1, int32(trieRoot); end <= len(word); end++ {
-			if node = m.tokens.child(node, word[end-1]); node == noNode {
+			node = m.tokens.child(node, word[end-1])
+			if node == noNode {
 				break
 			}
 			if id := m.tokens.ids[node]; id != noID {

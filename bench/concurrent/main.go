@@ -71,7 +71,8 @@ func compare(modelPath, inputsPath, roundsText string) error {
 }
 
 func throughput(model *skiff.Model, inputs, want tensors, goroutines int) (float64, error) {
-	rates, errs := make([]float64, goroutines), make([]error, goroutines)
+	rates := make([]float64, goroutines)
+	errs := make([]error, goroutines)
 	var wg sync.WaitGroup
 	for i := range goroutines {
 		wg.Go(func() { rates[i], errs[i] = repeat(model, inputs, want) })

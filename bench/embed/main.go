@@ -50,7 +50,8 @@ func embed(data []byte, runs int) error {
 	var times []float64
 	for range 1 + runs {
 		start := time.Now()
-		if vectors, err = embedder.Embed(ctx, texts); err != nil {
+		vectors, err = embedder.Embed(ctx, texts)
+		if err != nil {
 			return err
 		}
 		times = append(times, time.Since(start).Seconds()*1e3)

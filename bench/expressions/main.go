@@ -80,10 +80,12 @@ func prepare(name string) (job func() []float32, repeats int) {
 		side = 1024
 	}
 	ex := must(expr.NewExecutor(mode, skiff.WithThreads(1)))
-	a, b := ex.Const(operand(3, side)), ex.Const(operand(5, side))
+	a := ex.Const(operand(3, side))
+	b := ex.Const(operand(5, side))
 	switch name {
 	case "chain":
-		c, d := ex.Const(operand(7, side)), ex.Const(operand(11, side))
+		c := ex.Const(operand(7, side))
+		d := ex.Const(operand(11, side))
 		return func() []float32 { return read(expr.Tanh(expr.Add(expr.Mul(a, b), expr.Mul(c, d)))) }, 1
 	case "tile":
 		return func() []float32 { return read(expr.Tile(a, expr.Ints(2, 2))) }, 1

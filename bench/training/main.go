@@ -80,7 +80,9 @@ func (j job) train(ctx context.Context) (r report, err error) {
 	}
 	defer ex.Close()
 	m := nn.NewModule(ex, 1)
-	net, x, y := n.build(m), ex.Input(n.dtype, n.batch...), ex.Input(tensor.Int64, n.batch[0])
+	net := n.build(m)
+	x := ex.Input(n.dtype, n.batch...)
+	y := ex.Input(tensor.Int64, n.batch[0])
 	inputs, labels := n.data()
 	if j.start != "" {
 		if err := writeStart(ctx, j.start, m, inputs, labels); err != nil {
@@ -101,7 +103,8 @@ func (j job) train(ctx context.Context) (r report, err error) {
 		if err != nil {
 			return r, err
 		}
-		r.Losses, times = append(r.Losses, loss), append(times, measure.Milliseconds(time.Since(began)))
+		r.Losses = append(r.Losses, loss)
+		times = append(times, measure.Milliseconds(time.Since(began)))
 	}
 	r.FirstMS = times[0]
 	slices.Sort(times)

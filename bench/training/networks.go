@@ -55,9 +55,11 @@ func cnn(m *nn.Module) nn.Layer {
 
 func transformer(m *nn.Module) nn.Layer {
 	const length, width, heads = 64, 128, 4
-	words, positions := nn.Embedding(m.Sub("words"), vocabulary, width), m.Param("positions", nn.Normal(0.1), length, width)
+	words := nn.Embedding(m.Sub("words"), vocabulary, width)
+	positions := m.Param("positions", nn.Normal(0.1), length, width)
 	options := nn.TransformerOptions{Activation: expr.Gelu}
-	first, second := nn.TransformerBlock(m.Sub("first"), width, heads, options), nn.TransformerBlock(m.Sub("second"), width, heads, options)
+	first := nn.TransformerBlock(m.Sub("first"), width, heads, options)
+	second := nn.TransformerBlock(m.Sub("second"), width, heads, options)
 	scores := nn.Linear(m.Sub("scores"), width, classes)
 	return func(ids *expr.Var) *expr.Var {
 		x := first(expr.Add(words(ids), positions), expr.AttentionOptions{})
@@ -68,9 +70,11 @@ func transformer(m *nn.Module) nn.Layer {
 // data returns batchCount batches of inputs and labels, on a new first axis. The
 // inputs hint at their labels, since learning pure noise magnifies rounding errors.
 func (n network) data() (inputs, labels *tensor.Tensor) {
-	random, rows := rand.New(rand.NewPCG(1, 2)), batchCount*n.batch[0]
+	random := rand.New(rand.NewPCG(1, 2))
+	rows := batchCount * n.batch[0]
 	inputs = tensor.Zeros(n.dtype, append([]int{batchCount}, n.batch...)...)
-	answers, width := make([]int64, rows), inputs.Shape().Size()/rows
+	answers := make([]int64, rows)
+	width := inputs.Shape().Size() / rows
 	for row := range answers {
 		answers[row] = random.Int64N(classes)
 		for i := range width {

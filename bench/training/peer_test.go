@@ -27,7 +27,9 @@ func TestFollowsPyTorch(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s with %s: %v", network, optimizer, err)
 			}
-			jobs, reports, peer.Args = append(jobs, j), append(reports, r), append(peer.Args, network, optimizer, start)
+			jobs = append(jobs, j)
+			reports = append(reports, r)
+			peer.Args = append(peer.Args, network, optimizer, start)
 		}
 	}
 	printed, err := peer.Output()

@@ -25,7 +25,8 @@ func drawBoxes(path string, m image.Image, lines []task.Line) error {
 	pen := image.Rect(0, 0, size, size).Sub(image.Pt(size/2, size/2))
 	for _, line := range lines {
 		for i, colour := range []image.Image{boxColour, boxColour, boxColour, startColour} {
-			from, side := line.Box[i], line.Box[(i+1)%4].Sub(line.Box[i])
+			from := line.Box[i]
+			side := line.Box[(i+1)%4].Sub(line.Box[i])
 			steps := max(side.X, -side.X, side.Y, -side.Y, 1)
 			for step := range steps + 1 {
 				draw.Draw(out, pen.Add(from.Add(side.Mul(step).Div(steps))), colour, image.Point{}, draw.Src)

@@ -15,7 +15,9 @@ func TestClassifyEveryPage(t *testing.T) {
 	dot := func(pixel string) tiff.Page {
 		return tiff.Grey(1, 1, tiff.Tags{tiff.Photometric: {2}, tiff.Samples: {3}}, pixel)
 	}
-	red, blue, lab := dot("\xff\x00\x00"), dot("\x00\x00\xff"), tiff.Grey(1, 1, tiff.Tags{tiff.Photometric: {8}}, "?")
+	red := dot("\xff\x00\x00")
+	blue := dot("\x00\x00\xff")
+	lab := tiff.Grey(1, 1, tiff.Tags{tiff.Photometric: {8}}, "?")
 	t.Chdir(tiny.Painter().Folder(t, tiny.Files{
 		"two.tif": string(tiff.File(red, blue)), "odd.tif": string(tiff.File(lab, blue)),
 	}))

@@ -50,7 +50,8 @@ func (d *downloadBars) report(p hub.Progress) {
 	}
 	if d.progress == nil || p.Ref != d.current {
 		d.finish()
-		d.current, d.progress = p.Ref, mpb.New(mpb.WithOutput(d.cmd.ErrOrStderr()), mpb.WithWidth(40))
+		d.current = p.Ref
+		d.progress = mpb.New(mpb.WithOutput(d.cmd.ErrOrStderr()), mpb.WithWidth(40))
 		d.bar = d.progress.AddBar(0,
 			mpb.PrependDecorators(decor.Name(describe.Printable(path.Base(p.Ref.File)))),
 			mpb.AppendDecorators(decor.CountersKibiByte("% .1f / % .1f")))

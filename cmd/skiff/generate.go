@@ -106,7 +106,8 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer generator.Close()
-	if c.sampling, err = generator.Sampling(c.given); err != nil {
+	c.sampling, err = generator.Sampling(c.given)
+	if err != nil {
 		return err
 	}
 	if c.given.MaxTokens == nil && c.sampling.MaxTokens == 0 && c.sampling.MaxLength == 0 {
@@ -122,7 +123,8 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	for _, prompt := range args {
 		if prompt == "-" {
-			if prompt, err = unlessCancelled(ctx, func() (string, error) { return readPrompt(cmd.InOrStdin()) }); err != nil {
+			prompt, err = unlessCancelled(ctx, func() (string, error) { return readPrompt(cmd.InOrStdin()) })
+			if err != nil {
 				return err
 			}
 		}
@@ -171,7 +173,8 @@ func unlessCancelled[T any](ctx context.Context, read func() (T, error)) (T, err
 }
 
 func (c *generateCommand) converse(cmd *cobra.Command, chat *task.Chat) error {
-	lines, typed := bufio.NewScanner(cmd.InOrStdin()), isTerminal(cmd.InOrStdin())
+	lines := bufio.NewScanner(cmd.InOrStdin())
+	typed := isTerminal(cmd.InOrStdin())
 	lines.Buffer(nil, maxPromptBytes)
 	for {
 		if typed {
@@ -229,7 +232,8 @@ func (c *generateCommand) print(cmd *cobra.Command, tokens iter.Seq2[task.Token,
 			}
 			return err
 		}
-		if last = token; token.Usage.Generated == 1 {
+		last = token
+		if token.Usage.Generated == 1 {
 			reading, start = time.Since(start), time.Now()
 		}
 		if _, err := io.WriteString(w, strings.Map(withoutControls, token.Text)); err != nil {

@@ -99,7 +99,8 @@ func printModel(w io.Writer, m *describe.Model) error {
 	for _, name := range m.Unsupported {
 		t.row("", name)
 	}
-	if heading("plan", len(m.Plan)); len(m.Plan) > 0 {
+	heading("plan", len(m.Plan))
+	if len(m.Plan) > 0 {
 		t.row("", "step", "operator", "kernel", "output", "origin")
 	}
 	for i, step := range m.Plan {

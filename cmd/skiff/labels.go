@@ -21,7 +21,8 @@ func (c *classifyCommand) printPage(w io.Writer, at page, labels []task.Label, s
 		return printLabelsAsJSON(w, at, labels)
 	}
 	var text strings.Builder
-	if c.printed++; c.printed > 1 {
+	c.printed++
+	if c.printed > 1 {
 		text.WriteByte('\n')
 	}
 	if several {

@@ -33,7 +33,8 @@ func limited(t *testing.T, dir, ulimit, args string) string {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", "ulimit "+ulimit+` && exec "$0" -test.run=TestLimitedProcess`, self)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), limitedVariable+"="+args, "HF_HUB_OFFLINE=1", "HF_HUB_CACHE="+dir)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), limitedVariable+"="+args, "HF_HUB_OFFLINE=1", "HF_HUB_CACHE="+dir)
 	said, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.Sys().(syscall.WaitStatus).ExitStatus() != 1 {
 		t.Errorf("%s: %v\n%.2000s", args, cmd.ProcessState, said)

@@ -99,7 +99,8 @@ func (c *rerankCommand) run(cmd *cobra.Command, args []string) error {
 	if c.json {
 		return printMatchesAsJSON(cmd.OutOrStdout(), texts, matches)
 	}
-	out, digits := bufio.NewWriter(cmd.OutOrStdout()), len(strconv.Itoa(len(texts)))
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	digits := len(strconv.Itoa(len(texts)))
 	for _, m := range matches {
 		fmt.Fprintf(out, "%.4f  %*d  %s\n", m.Score, digits, m.Index+1, describe.Printable(describe.Shorten(texts[m.Index], listedRunes)))
 	}

@@ -116,7 +116,8 @@ func (c *runCommand) gather(model *skiff.Model) (map[string]skiff.Value, error) 
 		if _, given := inputs[port.Name]; given {
 			return nil, fmt.Errorf("input %q is given twice", port.Name)
 		}
-		if inputs[port.Name], err = parseInput(flag[len(port.Name)+1:], port); err != nil {
+		inputs[port.Name], err = parseInput(flag[len(port.Name)+1:], port)
+		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}

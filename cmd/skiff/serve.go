@@ -67,7 +67,8 @@ func (c *serveCommand) parse(_ *cobra.Command, args []string) error {
 		if name == "" || model == "" || slices.Contains(c.names, name) {
 			return fmt.Errorf("%q: want NAME=MODEL, with a name of its own", arg)
 		}
-		c.names, c.models = append(c.names, name), append(c.models, model)
+		c.names = append(c.names, name)
+		c.models = append(c.models, model)
 	}
 	if _, _, err := net.SplitHostPort(c.address); err != nil {
 		return fmt.Errorf("--addr: %w", err)
@@ -79,11 +80,13 @@ func (c *serveCommand) parse(_ *cobra.Command, args []string) error {
 
 func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	options := &slog.HandlerOptions{Level: c.level}
-	if c.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options)); c.json {
+	c.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+	if c.json {
 		c.config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
 	}
 	key, set := os.LookupEnv(keyVariable)
-	if c.config.APIKey = strings.TrimSpace(key); set && c.config.APIKey == "" { // a secret that is missing must not open the server
+	c.config.APIKey = strings.TrimSpace(key)
+	if set && c.config.APIKey == "" { // a secret that is missing must not open the server
 		return errors.New(keyVariable + " is set, but empty")
 	}
 	listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", c.address) // before a long download
@@ -96,7 +99,8 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	models := map[string]serve.Model{}
 	for i, name := range c.names {
-		if models[name], err = loadTask(cmd, &c.engine, c.models[i], serve.Load); err != nil {
+		models[name], err = loadTask(cmd, &c.engine, c.models[i], serve.Load)
+		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		defer models[name].Close()

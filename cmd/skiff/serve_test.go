@@ -27,11 +27,13 @@ func TestServeUntilInterrupted(t *testing.T) {
 		request.Close, request.Header["Authorization"] = true, []string{"Bearer " + key}
 		response, err := http.DefaultClient.Do(request)
 		check(t, err)
-		if response.Body.Close(); response.StatusCode != want {
+		response.Body.Close()
+		if response.StatusCode != want {
 			t.Errorf("the key %q got %d", key, response.StatusCode)
 		}
 	}
-	if interrupt(); <-status != 0 {
+	interrupt()
+	if <-status != 0 {
 		t.Error("draining is a failure")
 	}
 }

@@ -64,7 +64,8 @@ func (f *textFlags) open(cmd *cobra.Command, args []string) (*textSource, error)
 	case "":
 		return s, nil
 	case "-":
-		s.name, s.file = "standard input", io.NopCloser(cmd.InOrStdin())
+		s.name = "standard input"
+		s.file = io.NopCloser(cmd.InOrStdin())
 	default:
 		file, err := os.Open(f.file)
 		if err != nil {

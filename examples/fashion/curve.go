@@ -46,7 +46,8 @@ func (c curve) plot() []byte {
 	for from := 0; from < len(c); from += run {
 		to := min(from+run, len(c))
 		if loss := c.mean(from, to); !math.IsNaN(loss) {
-			points, ceiling = append(points, [2]float64{float64(to), loss}), max(ceiling, math.Ceil(2*loss)/2)
+			points = append(points, [2]float64{float64(to), loss})
+			ceiling = max(ceiling, math.Ceil(2*loss)/2)
 		}
 	}
 	var b strings.Builder

@@ -51,7 +51,8 @@ func readIDX(path string, item ...int) ([]byte, error) {
 	defer f.Close()
 	var r io.Reader = f
 	if f.Name() != path {
-		if r, err = gzip.NewReader(f); err != nil {
+		r, err = gzip.NewReader(f)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Name(), err)
 		}
 	}

@@ -50,7 +50,8 @@ func main() {
 	flag.StringVar(&s.data, "data", "/usr/share/datasets/fashion-mnist", "the `folder` of IDX files, gzipped or not")
 	flag.IntVar(&s.epochs, "epochs", 3, "passes over the data")
 	flag.StringVar(&s.out, "out", "model.onnx", "the `file` to export to")
-	if flag.Parse(); flag.NArg() > 0 || s.epochs < 1 || s.epochs > 1e6 {
+	flag.Parse()
+	if flag.NArg() > 0 || s.epochs < 1 || s.epochs > 1e6 {
 		log.Print("want only flags, and from one to a million epochs")
 		flag.Usage()
 		os.Exit(2)
@@ -115,7 +116,8 @@ func run(ctx context.Context, s settings, results io.Writer) error {
 }
 
 func train(ctx context.Context, s settings, m *nn.Module, net nn.Layer, data set) error {
-	pixels, labels := m.Executor().Input(tensor.Uint8, -1, 1, side, side), m.Executor().Input(tensor.Uint8, -1)
+	pixels := m.Executor().Input(tensor.Uint8, -1, 1, side, side)
+	labels := m.Executor().Input(tensor.Uint8, -1)
 	batches, err := nn.NewBatches(map[*expr.Var]*tensor.Tensor{pixels: data.images, labels: data.labels}, batchSize, seed)
 	if err != nil {
 		return err
@@ -149,7 +151,8 @@ func train(ctx context.Context, s settings, m *nn.Module, net nn.Layer, data set
 		} else if err != nil {
 			return err
 		}
-		if losses = append(losses, loss); trainer.Steps()%saveEvery == 0 && trainer.Steps() < steps {
+		losses = append(losses, loss)
+		if trainer.Steps()%saveEvery == 0 && trainer.Steps() < steps {
 			log.Printf("epoch %d/%d  step %d/%d  loss %.4f  %v", (trainer.Steps()-1)/batches.PerEpoch()+1, s.epochs,
 				trainer.Steps(), steps, losses.mean(len(losses)-saveEvery, len(losses)), time.Since(began).Round(time.Second))
 			if err := save(); err != nil {

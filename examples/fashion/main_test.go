@@ -58,7 +58,8 @@ type expiring struct {
 }
 
 func (c expiring) Err() error {
-	if *c.left--; *c.left < 0 {
+	*c.left--
+	if *c.left < 0 {
 		return context.Canceled
 	}
 	return nil
@@ -73,7 +74,8 @@ func TestResumesToTheSameFiles(t *testing.T) {
 	if err := run(expiring{t.Context(), new(9)}, resumed, io.Discard); err == nil || !strings.Contains(err.Error(), "interrupted") {
 		t.Fatalf("the error is %v", err)
 	}
-	if check(t, run(t.Context(), resumed, io.Discard)); !strings.Contains(progress.String(), "resuming") || strings.Contains(progress.String(), "step 0") {
+	check(t, run(t.Context(), resumed, io.Discard))
+	if !strings.Contains(progress.String(), "resuming") || strings.Contains(progress.String(), "step 0") {
 		t.Errorf("it did not resume midway: %q", &progress)
 	}
 	for _, suffix := range []string{".onnx", ".checkpoint.safetensors", ".loss.svg"} {

@@ -77,7 +77,9 @@ func pad(samples []sample) set {
 	for _, s := range samples {
 		length = max(length, len(s.ids))
 	}
-	ids, mask, labels := make([]int64, len(samples)*length), make([]int64, len(samples)*length), make([]int64, len(samples))
+	ids := make([]int64, len(samples)*length)
+	mask := make([]int64, len(samples)*length)
+	labels := make([]int64, len(samples))
 	for row, s := range samples {
 		for i, id := range s.ids {
 			ids[row*length+i], mask[row*length+i] = id, 1

@@ -45,7 +45,8 @@ func main() {
 	flag.StringVar(&s.data, "data", "", "the `file` of labelled texts")
 	flag.IntVar(&s.epochs, "epochs", 6, "passes over the data")
 	flag.StringVar(&s.out, "out", "classifier.onnx", "the `file` to export to")
-	if flag.Parse(); flag.NArg() > 0 || s.data == "" || s.epochs < 1 || s.epochs > 1e6 {
+	flag.Parse()
+	if flag.NArg() > 0 || s.data == "" || s.epochs < 1 || s.epochs > 1e6 {
 		log.Print("want only flags, with --data, and from one to a million epochs")
 		flag.Usage()
 		os.Exit(2)
@@ -96,7 +97,8 @@ func run(ctx context.Context, s settings, results io.Writer) error {
 	head := nn.Sequential(nn.Dropout(m, 0.1), nn.Linear(m.Sub("head"), width, len(data.classes)))
 	log.Printf("training %d weights of %s, and a head", len(encoder.Params()), lastLayer)
 
-	ids, mask := ex.Input(tensor.Int64, -1, -1).Named("input_ids"), ex.Input(tensor.Int64, -1, -1).Named("attention_mask")
+	ids := ex.Input(tensor.Int64, -1, -1).Named("input_ids")
+	mask := ex.Input(tensor.Int64, -1, -1).Named("attention_mask")
 	scores := func() *expr.Var {
 		tokens := encoder.Call(map[string]*expr.Var{"input_ids": ids, "attention_mask": mask, "token_type_ids": expr.FullLike(ids, 0)})
 		seen := expr.Unsqueeze(expr.Cast(mask, tensor.Float32), -1)

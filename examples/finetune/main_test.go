@@ -23,7 +23,8 @@ print(onnxruntime.InferenceSession(sys.argv[1]).run(["scores"], feed)[0].argmax(
 
 func TestLearnsAndExports(t *testing.T) {
 	testenv.Network(t)
-	python, s := testenv.Python(t), settings{data: "requests.tsv", out: filepath.Join(t.TempDir(), "classifier.onnx"), epochs: 4}
+	python := testenv.Python(t)
+	s := settings{data: "requests.tsv", out: filepath.Join(t.TempDir(), "classifier.onnx"), epochs: 4}
 	var results strings.Builder
 	if err := run(t.Context(), s, &results); err != nil || !strings.HasPrefix(results.String(), "9 of 9") {
 		t.Fatal(&results, err)

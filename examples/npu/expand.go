@@ -19,7 +19,8 @@ func expand(_ context.Context, call *op.Call) error {
 	if x.DType().Bits() < 8 {
 		return errors.ErrUnsupported // packed elements, which the CPU then copies
 	}
-	src, dst := x.Buffer().(*buffer), y.Buffer().(*buffer)
+	src := x.Buffer().(*buffer)
+	dst := y.Buffer().(*buffer)
 	from, to := x.Shape().Dims(), y.Shape().Dims()
 	dst.driver.launch(func() error {
 		if len(dst.bytes) > maxTransfer {

@@ -52,7 +52,8 @@ func TestOperatorOnEveryPlace(t *testing.T) {
 	}
 	var ramp, want []float32
 	for i := range 21 {
-		if ramp = append(ramp, float32(i)); i%7 == 6 {
+		ramp = append(ramp, float32(i))
+		if i%7 == 6 {
 			want = append(want, slices.Repeat(ramp[i-6:], 10)...)
 		}
 	}

@@ -35,7 +35,8 @@ func (c *Closure) Capture(v *graph.Value) *graph.Value {
 			c.captured[v] = settled(v)
 		} else {
 			c.captured[v] = c.Input(v.Name, v.Type)
-			c.outer, c.inner = append(c.outer, v), append(c.inner, c.captured[v])
+			c.outer = append(c.outer, v)
+			c.inner = append(c.inner, c.captured[v])
 		}
 	}
 	return c.captured[v]

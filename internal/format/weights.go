@@ -19,7 +19,9 @@ type Weight struct {
 // lone numbers that have no name, statistics, a resize's settings, and those that a
 // body reads.
 func (m *Model) Weights() (weights []Weight) {
-	met, defaults, named := map[value]bool{}, map[value]value{}, map[string]int{}
+	met := map[value]bool{}
+	defaults := map[value]value{}
+	named := map[string]int{}
 	for i, port := range m.Inputs {
 		defaults[m.Graph.Inputs[i]] = port.Default
 	}
@@ -29,14 +31,17 @@ func (m *Model) Weights() (weights []Weight) {
 			if _, resizes := n.Op.(ops.Resize); resizes && i > 0 || v.Statistic {
 				continue
 			}
-			if v = cmp.Or(defaults[v], v); met[v] || v.Constant == nil || !v.DType.IsFloat() || !graph.IsReal(v.DType) || v.Name == "" && v.Rank() == 0 {
+			v = cmp.Or(defaults[v], v)
+			if met[v] || v.Constant == nil || !v.DType.IsFloat() || !graph.IsReal(v.DType) || v.Name == "" && v.Rank() == 0 {
 				continue
 			}
 			name := cmp.Or(v.Name, fmt.Sprintf("%s, input %d", n.Origin, i))
-			if named[name]++; named[name] > 1 {
+			named[name]++
+			if named[name] > 1 {
 				name = fmt.Sprintf("%s #%d", name, named[name])
 			}
-			met[v], weights = true, append(weights, Weight{name, n.Origin, v})
+			met[v] = true
+			weights = append(weights, Weight{name, n.Origin, v})
 		}
 	}
 	return weights

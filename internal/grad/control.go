@@ -87,11 +87,13 @@ func loop(d *node, op ops.Loop) {
 		switch readers := users[op.Body.Inputs[i]]; {
 		case i < 2 || !v.DType.IsFloat():
 		case i < 2+op.Carried:
-			carried, initial = append(carried, i), append(initial, d.gradient(i-2))
+			carried = append(carried, i)
+			initial = append(initial, d.gradient(i-2))
 		case d.wanted[i] && len(readers) == 1 && takesOneSlice(readers[0]):
 			sliced = append(sliced, i)
 		case d.wanted[i]:
-			carried, initial = append(carried, i), append(initial, Zeros(d.Builder, v))
+			carried = append(carried, i)
+			initial = append(initial, Zeros(d.Builder, v))
 		}
 	}
 	found := d.repeat(trips, initial, func(c *format.Closure, trip value, gradients []value) []value {
@@ -109,7 +111,9 @@ func loop(d *node, op ops.Loop) {
 		d.give(i, func() value { return d.shaped(found[at], d.in[i]) })
 	}
 	for at, i := range sliced {
-		x, places, gradients := d.in[i], found[len(carried)+2*at], found[len(carried)+2*at+1]
+		x := d.in[i]
+		places := found[len(carried)+2*at]
+		gradients := found[len(carried)+2*at+1]
 		gradients = d.ReshapeTo(gradients, d.Dim(places, 0), d.Dims(x, 1, rank(x)))
 		d.found[i] = d.Op(ops.ScatterND{Scattering: adding}, Zeros(d.Builder, x), d.Unsqueeze(places, 1), gradients)
 	}
@@ -129,14 +133,16 @@ func (d *node) undoTrip(op ops.Loop, in []value, carried, sliced []int, gradient
 	given := slices.Concat(make([]value, 1+op.Carried), ofStacked)
 	var wanted, places []value
 	for at, i := range carried {
-		if wanted = append(wanted, inlined.Value(op.Body.Inputs[i])); i < 2+op.Carried {
+		wanted = append(wanted, inlined.Value(op.Body.Inputs[i]))
+		if i < 2+op.Carried {
 			given[i-1] = gradients[at]
 		}
 	}
 	users := op.Body.Users()
 	for _, i := range sliced {
 		reader := users[op.Body.Inputs[i]][0]
-		wanted, places = append(wanted, inlined.Value(reader.Out[0])), append(places, inlined.Value(reader.In[1]))
+		wanted = append(wanted, inlined.Value(reader.Out[0]))
+		places = append(places, inlined.Value(reader.In[1]))
 	}
 	for i, gradient := range given {
 		if gradient != nil {

@@ -30,7 +30,8 @@ func init() {
 // slope returns the derivative of y = op(x), or nil where it is zero. It is in
 // terms of y where it can be, which lets a product fuse with its activation.
 func (d *node) slope(op ops.Unary, x, y value) value {
-	of, inverse := d.Apply, func(v value) value { return d.Apply(ops.Reciprocal, v) }
+	of := d.Apply
+	inverse := func(v value) value { return d.Apply(ops.Reciprocal, v) }
 	// quadratic is times·v² + plus.
 	quadratic := func(v value, times, plus float64) value { return d.affine(of(ops.Square, v), times, plus) }
 	above := func(v value, limit float64) value { return d.indicator(ops.Less, ops.Like(v, limit), v) }

@@ -21,7 +21,8 @@ type value = *graph.Value
 // are made from. It looks no further back than those and the fixed ones. A nil
 // gradient, given or returned, is zero.
 func Pull(results, gradients, wanted, fixed []value) []value {
-	nodes, varies := graph.Between(slices.Concat(wanted, fixed), results), map[value]bool{}
+	nodes := graph.Between(slices.Concat(wanted, fixed), results)
+	varies := map[value]bool{}
 	for _, v := range wanted {
 		varies[v] = true
 	}

@@ -189,7 +189,8 @@ func TestEveryOperatorIsInTheTableOrHasNoGradient(t *testing.T) {
 	known := append(testenv.OperatorTypes(t, "../ops", "Infer", "Run"), "Detach")
 	for _, names := range noGradient {
 		for _, name := range strings.Fields(names) {
-			if accounted[name] = true; !slices.Contains(known, name) {
+			accounted[name] = true
+			if !slices.Contains(known, name) {
 				t.Errorf("%s is listed, but is no operator", name)
 			}
 		}

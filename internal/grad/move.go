@@ -58,7 +58,8 @@ func (d *node) byPlaces(sources ...int) {
 	for _, i := range sources {
 		end := d.Add(start, d.count(in[i]))
 		sizes = append(sizes, d.Reshape(d.count(in[i]), 1))
-		in[i], start = d.shaped(d.Op(ops.Range{}, start, end, ops.Int(1)), in[i]), end
+		in[i] = d.shaped(d.Op(ops.Range{}, start, end, ops.Int(1)), in[i])
+		start = end
 	}
 	g := d.given[0]
 	zeros := d.Op(ops.Expand{}, ops.Like(g, 0), d.Reshape(start, 1))
@@ -95,8 +96,11 @@ func pad(d *node, op ops.Pad) {
 // gather adds whole slices, which is what an embedding needs to be fast.
 func gather(d *node, op ops.Gather) {
 	x, indices := d.in[0], d.in[1]
-	axis, shape := graph.Axis(op.Axis, rank(x)), d.Shape(x)
-	before, after, count := d.Slice(shape, 0, 0, axis), d.Slice(shape, 0, axis+1, x.Rank()), d.Reshape(d.count(indices), 1)
+	axis := graph.Axis(op.Axis, rank(x))
+	shape := d.Shape(x)
+	before := d.Slice(shape, 0, 0, axis)
+	after := d.Slice(shape, 0, axis+1, x.Rank())
+	count := d.Reshape(d.count(indices), 1)
 	slices := d.MoveAxis(d.ReshapeTo(d.given[0], before, count, after), x.Rank(), axis, 0)
 	zeros := d.Op(ops.Expand{}, ops.Like(x, 0), d.Concat(0, d.Dim(x, axis), before, after))
 	places := d.ReshapeTo(indices, count, ops.Ints(1))
@@ -128,7 +132,8 @@ func (d *node) scatter(how ops.Scattering, reading, adding graph.Op) {
 		})
 	default: // the greatest or the least, which ties share
 		y := d.again()
-		kept, taken := d.indicator(ops.Equal, x, y), d.indicator(ops.Equal, updates, read(y))
+		kept := d.indicator(ops.Equal, x, y)
+		taken := d.indicator(ops.Equal, updates, read(y))
 		share := d.Div(g, d.Op(adding, kept, indices, taken))
 		d.give(0, func() value { return d.Mul(kept, share) })
 		d.give(2, func() value { return d.Mul(taken, read(share)) })

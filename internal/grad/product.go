@@ -21,7 +21,9 @@ func init() {
 func matMul(d *node, op ops.MatMul) {
 	a, b, g := d.in[0], d.in[1], d.given[0]
 	if rank(b) == 1 {
-		b, g, op = d.Unsqueeze(b, 1), d.Unsqueeze(g, -1), ops.MatMul{}
+		b = d.Unsqueeze(b, 1)
+		g = d.Unsqueeze(g, -1)
+		op = ops.MatMul{}
 	}
 	if rank(a) == 1 {
 		a, g = d.Unsqueeze(a, 0), d.Unsqueeze(g, -2)
@@ -29,7 +31,8 @@ func matMul(d *node, op ops.MatMul) {
 	d.give(0, func() value { return d.shaped(d.sumTo(d.Op(ops.MatMul{TransposeB: !op.TransposeB}, g, b), a), d.in[0]) })
 	d.give(1, func() value {
 		if b.Rank() == 2 { // one long sum, and not a batch of short ones
-			a, g = d.Op(ops.Flatten{Axis: a.Rank() - 1}, a), d.Op(ops.Flatten{Axis: g.Rank() - 1}, g)
+			a = d.Op(ops.Flatten{Axis: a.Rank() - 1}, a)
+			g = d.Op(ops.Flatten{Axis: g.Rank() - 1}, g)
 		}
 		if op.TransposeB {
 			a, g = g, a

@@ -8,7 +8,8 @@ import (
 
 // recur spells a recurrent operator as a loop.
 func (d *node) recur(op ops.Recurrent, in []value) []value {
-	steps, states := d.Squeeze(d.Dim(in[0], 0), 0), len(d.out)-1
+	steps := d.Squeeze(d.Dim(in[0], 0), 0)
+	states := len(d.out) - 1
 	out := d.repeat(steps, in[3:][:states], func(c *format.Closure, at value, old []value) []value {
 		in := generic.Map(in, c.Capture)
 		if op.Reverse {
@@ -52,7 +53,8 @@ func (d *node) cell(op ops.Recurrent, x value, in, old []value) []value {
 	case ops.RNN:
 		return []value{activate(0, sums[0])}
 	case ops.GRU:
-		update, reset := activate(0, sums[0]), activate(0, sums[1])
+		update := activate(0, sums[0])
+		reset := activate(0, sums[1])
 		remembered := d.Mul(reset, gates(recurrent, 1)[2])
 		if !op.ResetAfter {
 			remembered = product(d.Mul(reset, h), gates(in[1], 0)[2], gates(in[2], 0)[2])

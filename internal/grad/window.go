@@ -23,7 +23,8 @@ func init() {
 	rule(convTranspose)
 	rule(func(d *node, op ops.Pool) {
 		y := d.out[0]
-		if op.Indices = false; op.Fn == ops.Maximum {
+		op.Indices = false
+		if op.Fn == ops.Maximum {
 			y = d.again()
 		}
 		d.found[0] = d.Op(ops.Unpool{Pool: op}, d.given[0], d.in[0], y)
@@ -38,7 +39,8 @@ func (d *node) inputGradient(op ops.Conv, g, w, x value) value {
 		// As a convolution, it has Winograd and the depthwise kernels.
 		axes := ops.Sequence(w.Rank())[2:]
 		all := func(n int) value { return ops.Ints(slices.Repeat([]int{n}, len(axes))...) }
-		if w = d.Op(ops.Slice{}, w, all(-1), all(-1<<30), ops.Ints(axes...), all(-1)); op.Groups == 1 {
+		w = d.Op(ops.Slice{}, w, all(-1), all(-1<<30), ops.Ints(axes...), all(-1))
+		if op.Groups == 1 {
 			w = d.MoveAxis(w, w.Rank(), 0, 1)
 		}
 		return d.shaped(d.Op(ops.Conv{Window: flipped, Groups: op.Groups}, g, w), x)
@@ -47,9 +49,11 @@ func (d *node) inputGradient(op ops.Conv, g, w, x value) value {
 	adjoint := ops.ConvTranspose{Window: ops.WindowOf(sweeps), Groups: op.Groups, Extra: make([]int, len(sweeps))}
 	for i, s := range sweeps {
 		after := &adjoint.Pads[len(sweeps)+i]
-		if *after = 0; s.In > 0 {
+		*after = 0
+		if s.In > 0 {
 			missing := s.In + s.Before - (s.Out-1)*s.Stride - (s.Kernel-1)*s.Dilation - 1
-			adjoint.Extra[i], *after = max(missing, 0), max(-missing, 0)
+			adjoint.Extra[i] = max(missing, 0)
+			*after = max(-missing, 0)
 		}
 	}
 	return d.fitted(d.Op(adjoint, g, w), x)
@@ -62,7 +66,8 @@ func turned(sweeps []ops.Sweep) (ops.Window, bool) {
 	for i := range sweeps {
 		s := &sweeps[i]
 		reach := (s.Kernel - 1) * s.Dilation
-		if s.Before, s.After = reach-s.Before, reach-s.After; s.Stride != 1 || s.Before < 0 || s.After < 0 {
+		s.Before, s.After = reach-s.Before, reach-s.After
+		if s.Stride != 1 || s.Before < 0 || s.After < 0 {
 			return ops.Window{}, false
 		}
 	}

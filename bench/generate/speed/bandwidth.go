@@ -12,7 +12,8 @@ import (
 // block far larger than any cache. Each reads several streams, as a product does.
 func readingSpeed(threads int) (best float64) {
 	const floats, row, rows = 256 << 20, 4 << 10, 16
-	block, ones := slices.Repeat([]float32{1}, floats), slices.Repeat([]float32{1}, row)
+	block := slices.Repeat([]float32{1}, floats)
+	ones := slices.Repeat([]float32{1}, row)
 	for range 5 {
 		var group sync.WaitGroup
 		start := time.Now()

@@ -77,7 +77,8 @@ func speeds(folder string, options []skiff.Option) map[string][]float64 {
 		_, err := cache.Next(context.Background(), ids[:n])
 		check(err)
 	}
-	reading, writing := decoder.NewCache(), decoder.NewCache()
+	reading := decoder.NewCache()
+	writing := decoder.NewCache()
 	feed(reading, max(*prompt, 1)) // to warm up
 	feed(writing, max(*depth, 1))
 	if *steps {

@@ -40,7 +40,8 @@ func (w *workload) start(command func(port string) *exec.Cmd) *server {
 	must(err)
 	s := &server{command: command(strconv.Itoa(free.Addr().(*net.TCPAddr).Port)), address: free.Addr().String()}
 	must(free.Close())
-	s.client.Transport, s.command.Stderr = &http.Transport{MaxIdleConnsPerHost: 1 << 12}, os.Stderr
+	s.client.Transport = &http.Transport{MaxIdleConnsPerHost: 1 << 12}
+	s.command.Stderr = os.Stderr
 	must(s.command.Start())
 	running.Store(s)
 	for begun := time.Now(); ; time.Sleep(100 * time.Millisecond) {

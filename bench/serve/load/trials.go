@@ -69,7 +69,8 @@ func drain(w *workload) {
 					if errors.Is(err, syscall.ECONNREFUSED) && signalled.Load() {
 						return
 					}
-					if must(err); signalled.Load() {
+					must(err)
+					if signalled.Load() {
 						late.Add(1)
 					}
 				}
@@ -78,7 +79,8 @@ func drain(w *workload) {
 		time.Sleep(2 * time.Second)
 		signalled.Store(true)
 		s.stop()
-		if all.Wait(); !s.command.ProcessState.Success() {
+		all.Wait()
+		if !s.command.ProcessState.Success() {
 			must(fmt.Errorf("the server ended with %v", s.command.ProcessState))
 		}
 	}

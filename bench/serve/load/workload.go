@@ -32,7 +32,8 @@ type workload struct {
 
 func newWorkload(ctx context.Context) (w *workload, err error) {
 	w = &workload{}
-	if w.folder, err = download(ctx); err != nil {
+	w.folder, err = download(ctx)
+	if err != nil {
 		return nil, err
 	}
 	words := strings.Fields("the a cat river bank law sleeps runs under over old green city money music and of train letter winter")
@@ -44,7 +45,8 @@ func newWorkload(ctx context.Context) (w *workload, err error) {
 		}
 		w.texts = append(w.texts, strings.Join(text, " "))
 	}
-	if w.embedder, err = task.NewEmbedder(ctx, w.folder); err != nil {
+	w.embedder, err = task.NewEmbedder(ctx, w.folder)
+	if err != nil {
 		return nil, err
 	}
 	w.vectors, err = w.embedder.Embed(ctx, w.texts)
@@ -71,7 +73,8 @@ func (w *workload) ask(s *server, n int) error {
 		return err
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(response.Body); err != nil {
+	body, err = io.ReadAll(response.Body)
+	if err != nil {
 		return err
 	}
 	if response.StatusCode == http.StatusTooManyRequests {
@@ -81,7 +84,8 @@ func (w *workload) ask(s *server, n int) error {
 	if json.Unmarshal(body, &answer) != nil || len(answer.Data) != 1 {
 		return fmt.Errorf("%s: %s", response.Status, body)
 	}
-	got, want := unit(memory.Cast[float32](answer.Data[0].Embedding)), unit(w.vectors[n])
+	got := unit(memory.Cast[float32](answer.Data[0].Embedding))
+	want := unit(w.vectors[n])
 	if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) <= 1e-5 }) {
 		return fmt.Errorf("the vector of text %d is wrong", n)
 	}

@@ -49,10 +49,12 @@ func WriteFile(path string, fill func(*os.File) error) error {
 	if statErr == nil {
 		_ = f.Chmod(old.Mode().Perm()) // some file systems have no modes
 	}
-	if err = fill(f); err == nil {
+	err = fill(f)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == temporary {
 			return &fs.PathError{Op: pathErr.Op, Path: path, Err: pathErr.Err}
 		}

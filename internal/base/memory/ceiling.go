@@ -96,7 +96,9 @@ type use struct {
 func currentUse() use {
 	s := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
 	metrics.Read(s)
-	total, released, free := s[0].Value.Uint64(), s[1].Value.Uint64(), s[2].Value.Uint64()
+	total := s[0].Value.Uint64()
+	released := s[1].Value.Uint64()
+	free := s[2].Value.Uint64()
 	u := use{held: total - released, reusable: released + free}
 	if system().addresses != unlimited {
 		u.addresses = max(addressesInUse(), total)

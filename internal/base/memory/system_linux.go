@@ -23,7 +23,8 @@ func readLimits() limits {
 	var info syscall.Sysinfo_t
 	if syscall.Sysinfo(&info) == nil {
 		//nolint:unconvert // 32 bits on some processors
-		l.physical, l.backed = uint64(info.Totalram)*uint64(info.Unit), (uint64(info.Totalram)+uint64(info.Totalswap))*uint64(info.Unit)
+		l.physical = uint64(info.Totalram) * uint64(info.Unit)
+		l.backed = (uint64(info.Totalram) + uint64(info.Totalswap)) * uint64(info.Unit)
 	}
 	var space syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_AS, &space) == nil {

@@ -83,7 +83,8 @@ func TestPanicReachesTheOwner(t *testing.T) {
 			both.Add(2)
 			team.For(2, taskFunc(func(worker, _ int) {
 				both.Done()
-				if both.Wait(); worker == culprit {
+				both.Wait()
+				if worker == culprit {
 					panic("fault")
 				}
 			}))
@@ -100,7 +101,8 @@ func TestNoHelperJoinsWithoutAFreeCore(t *testing.T) {
 		defer each.End()
 	}
 	team.For(100, taskFunc(func(worker, _ int) {
-		if runtime.Gosched(); worker != 0 {
+		runtime.Gosched()
+		if worker != 0 {
 			t.Errorf("worker %d joined", worker)
 		}
 	}))

@@ -64,9 +64,12 @@ func readCodes(p piece, kind int, wideDims bool, budget memory.Budget) *codes {
 	for i := range dims {
 		dims[i] = int(min(p.number(generic.Pick(wideDims, 4, 2)), math.MaxInt32))
 	}
-	c.count, c.rows = graph.ByteSize(tensor.Float32, dims, budget)/4, dims[0]
-	if c.listed = c.count; c.sparse {
-		c.listed, c.stepBits = int(min(p.number(4), math.MaxInt32)), int(p.number(1))
+	c.count = graph.ByteSize(tensor.Float32, dims, budget) / 4
+	c.rows = dims[0]
+	c.listed = c.count
+	if c.sparse {
+		c.listed = int(min(p.number(4), math.MaxInt32))
+		c.stepBits = int(p.number(1))
 		if c.stepBits < 1 || c.stepBits > 8 || c.listed > c.count {
 			refuse(fmt.Errorf("it lists %d of %d weights in steps of %d bits: %w", c.listed, c.count, c.stepBits, errMismatch))
 		}
@@ -113,7 +116,8 @@ func (c *codes) unpack(dst []int8, alphas []float32) {
 	}
 	at := 0
 	for i, step := range spread(c.steps.load(c.budget), c.stepBits, c.listed) {
-		if at += int(step); at >= c.count {
+		at += int(step)
+		if at >= c.count {
 			graph.Failf("a sparse weight is at %d of %d: %w", at, c.count, errMismatch)
 		}
 		dst[at] = c.table[positions[i]]
@@ -129,7 +133,9 @@ func spread(packed []byte, width, count int) []byte {
 	window, held, next := uint(0), 0, 0
 	for i := range numbers {
 		if held < width {
-			window, held, next = window<<8|uint(packed[next]), held+8, next+1
+			window = window<<8 | uint(packed[next])
+			held = held + 8
+			next = next + 1
 		}
 		held -= width
 		numbers[i] = byte(window >> held & (1<<width - 1))

@@ -86,13 +86,15 @@ func (n *node) arguments(c *format.Closure) map[string]tagged {
 func choose(n *node) []value {
 	branch := func(field string, side int) format.Branch {
 		return func(c *format.Closure) (outputs []value) {
-			results, tags := n.run(n.subgraph(field), n.arguments(c)), []layout(nil)
+			results := n.run(n.subgraph(field), n.arguments(c))
+			tags := []layout(nil)
 			for _, pair := range n.aliases("aliases_outputs") {
 				if len(pair) != 2 {
 					graph.Failf("an output has %d names, want one for each branch", len(pair))
 				}
 				t := named(results, pair[side])
-				outputs, tags = append(outputs, t.value), append(tags, t.layout)
+				outputs = append(outputs, t.value)
+				tags = append(tags, t.layout)
 			}
 			n.tags = tags
 			return outputs
@@ -116,7 +118,8 @@ func countedLoop(n *node) []value {
 	var initial []value
 	for i, v := range outputs {
 		if body.origin(body.outputs[1+i]) != body.inputs[2+i] {
-			changing, initial = append(changing, i), append(initial, v)
+			changing = append(changing, i)
+			initial = append(initial, v)
 		}
 	}
 	results := format.Loop(&n.Builder, n.in(0), n.holds(n.in(1)), initial, func(c *format.Closure, trip, going value, carried []value) []value {
@@ -159,8 +162,10 @@ func (g *network) origin(index int) int {
 // conditionalLoop is TensorFlow's. Each update names a result of the body, and
 // the input that takes it on the next trip.
 func conditionalLoop(n *node) []value {
-	condition, body := n.subgraph("cond_graph"), n.subgraph("body_graph")
-	updates, first := n.aliases("aliases_updates"), n.arguments(nil)
+	condition := n.subgraph("cond_graph")
+	body := n.subgraph("body_graph")
+	updates := n.aliases("aliases_updates")
+	first := n.arguments(nil)
 	if len(condition.outputs) == 0 || slices.ContainsFunc(updates, func(pair []string) bool { return len(pair) != 2 }) {
 		graph.Failf("its condition has no output, or an update is not a pair of names")
 	}
@@ -195,7 +200,8 @@ func conditionalLoop(n *node) []value {
 	}
 	var outputs []value
 	for _, name := range n.texts("aliases_outputs") {
-		outputs, n.tags = append(outputs, named(final, name).value), append(n.tags, final[name].layout)
+		outputs = append(outputs, named(final, name).value)
+		n.tags = append(n.tags, final[name].layout)
 	}
 	return outputs
 }

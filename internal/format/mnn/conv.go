@@ -104,7 +104,8 @@ func activationOf(common record) ops.Unary {
 }
 
 func (n *node) finish(y, bias value, activation ops.Unary) value {
-	if y = n.Plus(y, bias); activation.Fn != ops.Same {
+	y = n.Plus(y, bias)
+	if activation.Fn != ops.Same {
 		return n.Op(activation, y)
 	}
 	return y
@@ -126,10 +127,12 @@ func filterDims(count, outputs, groups int, kernel []int, transposed bool) []int
 
 // computed takes filters and a bias from the first of some inputs.
 func (n *node) computed(c *convolution, inputs int) {
-	if c.filters = n.in(1); c.x.Rank() == 3 && c.filters.Rank() == 4 {
+	c.filters = n.in(1)
+	if c.x.Rank() == 3 && c.filters.Rank() == 4 {
 		c.filters = n.Squeeze(c.filters, 3)
 	}
-	if c.filters = n.Ranked(c.filters, c.x.Rank()); inputs > 2 {
+	c.filters = n.Ranked(c.filters, c.x.Rank())
+	if inputs > 2 {
 		c.bias = n.list(n.in(2))
 	}
 }
@@ -179,9 +182,13 @@ func (n *node) regroup(parts []value) value {
 		if c.bias == nil {
 			c.bias = n.Op(ops.Expand{}, ops.Like(part, 0), n.Dim(c.filters, 0))
 		}
-		filters, biases = append(filters, c.filters), append(biases, c.bias)
+		filters = append(filters, c.filters)
+		biases = append(biases, c.bias)
 	}
-	whole.x, whole.groups, whole.filters, whole.bias = whole.x.Node.In[0], len(parts), n.joined(filters), n.Concat(0, biases...)
+	whole.x = whole.x.Node.In[0]
+	whole.groups = len(parts)
+	whole.filters = n.joined(filters)
+	whole.bias = n.Concat(0, biases...)
 	return n.convolve(whole)
 }
 
@@ -206,7 +213,8 @@ func deconv(n *node) value {
 		n.computed(&c, inputs)
 	} else {
 		f, bias := n.filters()
-		c.filters, c.bias = f.shaped(filterDims(f.count, common.int("outputCount"), c.groups, c.kernel, true)...), bias
+		c.filters = f.shaped(filterDims(f.count, common.int("outputCount"), c.groups, c.kernel, true)...)
+		c.bias = bias
 	}
 	op := ops.ConvTranspose{Window: c.window, Groups: c.groups}
 	if !sized {
@@ -229,7 +237,9 @@ func deconv(n *node) value {
 
 func conv3D(n *node) value {
 	common := n.child("common", solidFields)
-	pads, groups, transposed := common.ints("pads"), max(common.int("group"), 1), n.op.kind == "ConvTranspose3D"
+	pads := common.ints("pads")
+	groups := max(common.int("group"), 1)
+	transposed := n.op.kind == "ConvTranspose3D"
 	if len(pads) == 3 {
 		pads = slices.Repeat(pads, 2)
 	}

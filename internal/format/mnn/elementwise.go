@@ -106,7 +106,8 @@ func (n *node) relu(x value) value {
 
 // clip also finds the hard sigmoid, which MNN spells as a product, a sum and a clip.
 func (n *node) clip(x value) value {
-	low, high := n.float("minValue"), n.float("maxValue")
+	low := n.float("minValue")
+	high := n.float("maxValue")
 	if !x.DType.IsFloat() {
 		return n.Op(ops.Min, n.Op(ops.Max, x, ops.Like(x, max(low, math.MinInt32))), ops.Like(x, min(high, math.MaxInt32)))
 	}
@@ -236,7 +237,8 @@ func binaryOp(n *node) value {
 }
 
 func eltwise(n *node) value {
-	op, factors := among("type", n.byte("type"), ops.Mul, ops.Add, ops.Max, ops.Sub), n.floats("coeff")
+	op := among("type", n.byte("type"), ops.Mul, ops.Add, ops.Max, ops.Sub)
+	factors := n.floats("coeff")
 	return n.onRows(n.all(), func(in []value) (result value) {
 		for i, x := range in {
 			if i < len(factors) && factors[i] != 1 && op == ops.Add {

@@ -49,7 +49,8 @@ func (n *node) filters() (filters, value) {
 	if !q.table.Exists() || n.has("weight") && !q.has("buffer") && n.vector("weight", -1) != nil {
 		return plain(s.piece(n.op, n.record, "weight", 4, 0), tensor.Float32), n.bias("bias", 1)
 	}
-	buffer, bias := s.piece(n.op, q, "buffer", 1, 0), n.bias("bias", 2)
+	buffer := s.piece(n.op, q, "buffer", 1, 0)
+	bias := n.bias("bias", 2)
 	switch index := s.piece(n.op, q, "index", 4, 3); {
 	case index.length > 0:
 		return n.scattered(q, index), bias
@@ -124,12 +125,14 @@ func (n *node) quantised(q record, buffer piece) *quantised {
 	kind, lowest := q.int("type"), q.int("aMin")
 	z := &quantised{origin: n.Origin, factor: float32(q.float("quantScale")), lowest: float32(generic.Pick(lowest == 0, -128, min(lowest, 0)))}
 	early := kind == plainBytes && lowest == 0 && math.Abs(float64(z.factor)) < 1e-6
-	if z.asymmetric = q.int("readType") != 0 || early; early || q.flag("has_scaleInt") {
+	z.asymmetric = q.int("readType") != 0 || early
+	if early || q.flag("has_scaleInt") {
 		z.factor = 1
 	}
 	var alphas int
 	alphas, z.alphas = n.alphas(q)
-	z.codes, z.runs = readCodes(buffer, kind, q.flag("shapeInt32"), n.scope.budget), alphas/generic.Pick(z.asymmetric, 2, 1)
+	z.codes = readCodes(buffer, kind, q.flag("shapeInt32"), n.scope.budget)
+	z.runs = alphas / generic.Pick(z.asymmetric, 2, 1)
 	if z.runs == 0 || z.count%z.runs != 0 || z.asymmetric && alphas%2 != 0 {
 		refuse(fmt.Errorf("its %d weights cannot share %d scales: %w", z.count, alphas, errMismatch))
 	}
@@ -152,7 +155,9 @@ func (z *quantised) integers(dst []int8, alphas []float32) {
 }
 
 func (z *quantised) decode(dst []float32) {
-	alphas, integers, length := z.alphas(), make([]int8, z.count), z.count/z.runs
+	alphas := z.alphas()
+	integers := make([]int8, z.count)
+	length := z.count / z.runs
 	z.integers(integers, alphas)
 	for run := range z.runs {
 		scale, offset := z.line(alphas, run)

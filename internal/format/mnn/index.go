@@ -42,7 +42,9 @@ func init() {
 
 func gather(n *node) value {
 	const axisParameters = 4
-	x, indices, axis := n.in(0), n.in(1), n.fixedOr(2, 0)
+	x := n.in(0)
+	indices := n.in(1)
+	axis := n.fixedOr(2, 0)
 	if n.op.source.byte("main_type") == axisParameters {
 		axis = n.int("axis")
 	}
@@ -73,7 +75,8 @@ func (n *node) scattering() ops.Scattering {
 }
 
 func oneHot(n *node) value {
-	axis, depth := n.int("axis"), n.scalar(n.Cast(n.in(1), tensor.Int64))
+	axis := n.int("axis")
+	depth := n.scalar(n.Cast(n.in(1), tensor.Int64))
 	indices := n.Unsqueeze(n.Cast(n.in(0), tensor.Int64), axis)
 	indices = n.Where(n.Op(ops.Less, indices, ops.Int(0)), n.Add(indices, depth), indices)
 	return n.Where(n.Op(ops.Equal, indices, n.along(n.UpTo(depth), indices, axis)), n.scalar(n.in(2)), n.scalar(n.in(3)))
@@ -82,7 +85,8 @@ func oneHot(n *node) value {
 // bandPart keeps so many diagonals below and above the main one, or all for -1.
 func bandPart(n *node) value {
 	x := n.in(0)
-	rows, columns := n.positions(x, -2), n.positions(x, -1)
+	rows := n.positions(x, -2)
+	columns := n.positions(x, -1)
 	within := func(distance, most value) value {
 		return n.Op(ops.Or, n.Op(ops.Less, most, ops.Int(0)), n.Op(ops.LessOrEqual, distance, most))
 	}
@@ -92,7 +96,8 @@ func bandPart(n *node) value {
 
 func reverseSequence(n *node) value {
 	x, time := n.in(0), n.int("seqDim")
-	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, n.int("batchDim"))
+	steps := n.positions(x, time)
+	lengths := n.along(n.Cast(n.in(1), tensor.Int64), x, n.int("batchDim"))
 	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, ops.Int(1)), steps), steps)
 	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
 }
@@ -102,7 +107,8 @@ func suppress(n *node) value {
 	boxes, scores := n.in(0), n.in(1)
 	single := boxes.KnownRank() == 2
 	if single {
-		boxes, scores = n.Unsqueeze(boxes, 0), n.Unsqueeze(scores, 0, 1)
+		boxes = n.Unsqueeze(boxes, 0)
+		scores = n.Unsqueeze(scores, 0, 1)
 	}
 	kept := n.Op(ops.Suppress{}, boxes, scores, n.in(2), n.inOr(3, ops.Like(boxes, 0)), n.inOr(4, ops.Like(boxes, math.Inf(-1))))
 	if single {
@@ -115,7 +121,9 @@ func suppress(n *node) value {
 const randomFields = "seed seed2 type=1 low high=1"
 
 func random(n *node) value {
-	normal, low, high := n.op.kind == "RandomNormal", n.float("low"), n.float("high")
+	normal := n.op.kind == "RandomNormal"
+	low := n.float("low")
+	high := n.float("high")
 	numbers := n.Op(ops.NewDraw(uint32(n.int("seed")^n.int("seed2")), normal), n.list(n.in(0)))
 	return n.Cast(n.Op(ops.Unary{Fn: ops.Affine, Alpha: generic.Pick(normal, high, high-low), Beta: low}, numbers), working(n.dtype("type")))
 }

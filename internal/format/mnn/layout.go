@@ -106,9 +106,12 @@ func shape(n *node) value {
 }
 
 func reshape(n *node) value {
-	x, op, target := n.in(0), ops.Reshape{ZeroCopies: true}, ops.Ints(n.ints("dims")...)
+	x := n.in(0)
+	op := ops.Reshape{ZeroCopies: true}
+	target := ops.Ints(n.ints("dims")...)
 	if n.optional(1) != nil {
-		op.ZeroCopies, target = n.inputs[1].layout != nhwc, n.list(n.in(1))
+		op.ZeroCopies = n.inputs[1].layout != nhwc
+		target = n.list(n.in(1))
 	}
 	if n.tag == nc4hw4 && n.layout("dimType") == nhwc && x.KnownRank() > 2 && lengthOf(target) > 2 {
 		if n.optional(1) == nil { // the field has the channels second
@@ -134,11 +137,14 @@ func reshape(n *node) value {
 }
 
 func flatten(n *node) value {
-	x, first, last := n.in(0), n.int("axis"), n.int("endAxis")
+	x := n.in(0)
+	first := n.int("axis")
+	last := n.int("endAxis")
 	if last == 0 {
 		return n.Op(ops.Flatten{Axis: first}, x)
 	}
-	first, last = graph.Axis(first, x.KnownRank()), graph.Axis(last, x.Rank())
+	first = graph.Axis(first, x.KnownRank())
+	last = graph.Axis(last, x.Rank())
 	return n.ReshapeTo(x, n.Dims(x, 0, first), n.ProductOf(n.Dims(x, first, last+1)), n.Dims(x, last+1, toEnd))
 }
 
@@ -173,7 +179,8 @@ func pad(n *node) value {
 	var order, axes []int
 	for side := range 2 {
 		for axis := range lengthOf(pairs) / 2 {
-			order, axes = append(order, 2*axis+side), append(axes, axis)
+			order = append(order, 2*axis+side)
+			axes = append(axes, axis)
 		}
 	}
 	if mode != symmetric {
@@ -184,7 +191,8 @@ func pad(n *node) value {
 		return n.Op(ops.Pad{Mode: mode}, x, n.Op(ops.Gather{}, pairs, ops.Ints(order...)), fill, ops.Ints(axes[:len(axes)/2]...))
 	}
 	for axis := range len(axes) / 2 {
-		before, after := n.Slice(pairs, 0, 2*axis, 2*axis+1), n.Slice(pairs, 0, 2*axis+1, 2*axis+2)
+		before := n.Slice(pairs, 0, 2*axis, 2*axis+1)
+		after := n.Slice(pairs, 0, 2*axis+1, 2*axis+2)
 		head := n.Op(ops.Slice{}, x, ops.Ints(0), before, ops.Ints(axis), ops.Ints(1))
 		tail := n.Op(ops.Slice{}, x, n.Sub(n.Dim(x, axis), after), ops.Ints(toEnd), ops.Ints(axis), ops.Ints(1))
 		x = n.Concat(axis, n.Reverse(head, axis), x, n.Reverse(tail, axis))
@@ -213,7 +221,8 @@ func depthToSpace(n *node) value {
 
 func spaceToDepth(n *node) value {
 	x, side := n.image(4), n.blockSide()
-	rows, columns := n.Div(n.Dim(x, 1), side), n.Div(n.Dim(x, 2), side)
+	rows := n.Div(n.Dim(x, 1), side)
+	columns := n.Div(n.Dim(x, 2), side)
 	blocks := n.Transpose(n.ReshapeTo(x, n.Dim(x, 0), rows, side, columns, side, n.Dim(x, 3)), 0, 1, 3, 2, 4, 5)
 	return n.restore(n.ReshapeTo(blocks, n.Dim(x, 0), rows, columns, n.Mul(n.Dim(x, 3), n.Mul(side, side))))
 }
@@ -224,7 +233,8 @@ func (n *node) blocks() (sides []int, margins value) {
 	if len(n.inputs) > 2 {
 		sides, pairs = n.fixed(1), n.fixed(2)
 	} else {
-		sides, pairs = n.child("blockShape", fields(blobFields)).ints("int32s"), n.child("padding", fields(blobFields)).ints("int32s")
+		sides = n.child("blockShape", fields(blobFields)).ints("int32s")
+		pairs = n.child("padding", fields(blobFields)).ints("int32s")
 	}
 	if len(sides) == 0 || len(sides) > tensor.MaxRank/2-1 || len(pairs) != 2*len(sides) || slices.Min(sides) < 1 {
 		graph.Failf("it cannot have blocks of %d axes with %d margins", len(sides), len(pairs))
@@ -236,7 +246,8 @@ func (n *node) blocks() (sides []int, margins value) {
 func blockOrder(axes int) []int {
 	var sides, others []int
 	for i := range axes {
-		sides, others = append(sides, 2*i+2), append(others, 2*i+1)
+		sides = append(sides, 2*i+2)
+		others = append(others, 2*i+1)
 	}
 	return slices.Concat(sides, []int{0}, others, []int{2*axes + 1})
 }
@@ -245,7 +256,8 @@ func spaceToBatch(n *node) value {
 	sides, margins := n.blocks()
 	x, axes := n.image(n.in(0).KnownRank()), len(sides)
 	x = n.Op(ops.Pad{}, x, margins, ops.Like(x, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...))
-	dims, rest := []value{n.Dim(x, 0)}, n.Dims(x, axes+1, toEnd)
+	dims := []value{n.Dim(x, 0)}
+	rest := n.Dims(x, axes+1, toEnd)
 	for i, side := range sides {
 		dims = append(dims, n.Div(n.Dim(x, i+1), ops.Int(side)), ops.Ints(side))
 	}
@@ -255,8 +267,12 @@ func spaceToBatch(n *node) value {
 
 func batchToSpace(n *node) value {
 	sides, margins := n.blocks()
-	x, axes, block := n.image(n.in(0).KnownRank()), len(sides), ops.Ints(sides...)
-	batch, image, rest := n.Div(n.Dim(x, 0), n.ProductOf(block)), n.Dims(x, 1, axes+1), n.Dims(x, axes+1, toEnd)
+	x := n.image(n.in(0).KnownRank())
+	axes := len(sides)
+	block := ops.Ints(sides...)
+	batch := n.Div(n.Dim(x, 0), n.ProductOf(block))
+	image := n.Dims(x, 1, axes+1)
+	rest := n.Dims(x, axes+1, toEnd)
 	y := n.Transpose(n.ReshapeTo(x, block, batch, image, n.ProductOf(rest)), ops.Invert(blockOrder(axes))...)
 	y = n.ReshapeTo(y, batch, n.Mul(image, block), rest)
 	return n.restore(n.Op(ops.Pad{}, y, n.Sub(ops.Int(0), margins), ops.Like(y, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...)))

@@ -83,7 +83,8 @@ func (n *node) onRows(in []value, formula func(in []value) value) value {
 		if x.Size() == graph.Int(1) && x.Rank() <= 2 {
 			continue
 		}
-		if rows[i] = rowsOf(x, n.tag); rows[i] == nil || first != nil && !graph.EqualDims(first.Dims, rows[i].Dims) {
+		rows[i] = rowsOf(x, n.tag)
+		if rows[i] == nil || first != nil && !graph.EqualDims(first.Dims, rows[i].Dims) {
 			return formula(in)
 		}
 		first = rows[i]

@@ -49,7 +49,9 @@ func Is(head []byte, size int64) bool {
 	if vtable < 4 || vtable%2 != 0 || vtable > int64(len(head))-oplists-2 {
 		return false
 	}
-	entries, length, operators := le.Uint16(head[vtable:]), le.Uint16(head[vtable+2:]), le.Uint16(head[vtable+oplists:])
+	entries := le.Uint16(head[vtable:])
+	length := le.Uint16(head[vtable+2:])
+	operators := le.Uint16(head[vtable+oplists:])
 	tflite := string(head[4:8]) == "TFL3"
 	return entries > oplists && entries < 128 && entries%2 == 0 && operators >= 4 && operators < length && !tflite
 }
@@ -73,11 +75,13 @@ func Import(file *format.File, name string, folder *format.Folder, budget memory
 	main := im.readMain(net)
 	for _, r := range net.children("subgraphs", subgraphFields) {
 		g := im.readNetwork(r, "tensors", "nodes")
-		g.inputs, g.outputs = r.ints("inputs"), r.ints("outputs")
+		g.inputs = r.ints("inputs")
+		g.outputs = r.ints("outputs")
 		im.subgraphs[r.text("name")] = g
 	}
 	m.Inputs, m.Outputs = main.ports()
-	if m.Unsupported = slices.Sorted(maps.Keys(im.unsupported)); len(m.Unsupported) == 0 {
+	m.Unsupported = slices.Sorted(maps.Keys(im.unsupported))
+	if len(m.Unsupported) == 0 {
 		im.checkWeightFile()
 		if net.byte("usage") == fixedShapes || !im.buildForAnyBatch(main, m) {
 			m.Graph = im.build(main, m)

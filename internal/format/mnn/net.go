@@ -48,7 +48,8 @@ func (g *network) name(index int) string {
 func (im *importer) readNetwork(r record, names, nodes string) *network {
 	g := &network{names: r.texts(names), described: map[int]record{}}
 	for _, source := range r.children(nodes, opFields) {
-		if im.nodes++; im.nodes > maxNodes {
+		im.nodes++
+		if im.nodes > maxNodes {
 			graph.Failf("the model has over %d nodes", maxNodes)
 		}
 		o := &operation{
@@ -102,7 +103,9 @@ func (im *importer) readMain(net record) *network {
 			unused[i] = false
 		}
 		for _, i := range o.outputs {
-			made, unused[i], byName[g.name(i)] = append(made, i), o.kind != "Input", i
+			made = append(made, i)
+			unused[i] = o.kind != "Input"
+			byName[g.name(i)] = i
 		}
 	}
 	for _, name := range net.texts("outputName") {

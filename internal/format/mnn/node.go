@@ -65,7 +65,8 @@ func (im *importer) convert(g *network, inputs map[int]tagged, depth int) *scope
 	}
 	s := &scope{importer: im, network: g, tensors: inputs, depth: depth}
 	for _, o := range g.ops {
-		if im.credit--; im.credit < 0 {
+		im.credit--
+		if im.credit < 0 {
 			refuse(errors.New("loops nest too deeply for the shapes of their values to be found"))
 		}
 		s.convertNode(o)
@@ -138,7 +139,8 @@ func (n *node) settle(v value, steps int) value {
 	}
 	var in []*graph.Array
 	for _, operand := range v.Node.In {
-		if operand = n.settle(operand, steps-1); operand.Data == nil {
+		operand = n.settle(operand, steps-1)
+		if operand.Data == nil {
 			return v
 		}
 		in = append(in, operand.Data)

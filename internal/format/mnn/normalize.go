@@ -50,7 +50,8 @@ func softmax(n *node) value {
 
 // layerNorm normalises as many of the last axes as it lists, whichever it lists.
 func layerNorm(n *node) value {
-	x, op := n.in(0), ops.Norm{Axes: len(n.ints("axis")), Epsilon: n.float("epsilon"), RMS: n.flag("useRMSNorm")}
+	x := n.in(0)
+	op := ops.Norm{Axes: len(n.ints("axis")), Epsilon: n.float("epsilon"), RMS: n.flag("useRMSNorm")}
 	normalize := func(x value) value {
 		in := []value{x}
 		if gamma := n.vector("gamma", 0); gamma != nil {
@@ -89,12 +90,15 @@ func groupNorm(n *node) value {
 func localResponseNorm(n *node) value {
 	x, size := n.image(4), n.int("localSize")
 	before, after := size/2, (size-1)/2
-	squares, pool := n.Apply(ops.Square, x), ops.Pool{Fn: ops.Mean, CountPadding: true}
+	squares := n.Apply(ops.Square, x)
+	pool := ops.Pool{Fn: ops.Mean, CountPadding: true}
 	if n.int("regionType") == 0 {
-		pool.Kernel, pool.Pads = []int{size}, []int{before, after}
+		pool.Kernel = []int{size}
+		pool.Pads = []int{before, after}
 		squares = n.ReshapeTo(squares, ops.Ints(-1), n.Dim(x, 3), ops.Ints(1))
 	} else {
-		pool.Kernel, pool.Pads = []int{size, size}, []int{before, before, after, after}
+		pool.Kernel = []int{size, size}
+		pool.Pads = []int{before, before, after, after}
 	}
 	base := n.Add(n.Scale(n.ReshapeTo(n.Op(pool, squares), n.Shape(x)), n.float("alpha")), ops.Like(x, n.float("bias")))
 	return n.restore(n.Div(x, n.Op(ops.Pow, base, ops.Like(x, n.float("beta")))))

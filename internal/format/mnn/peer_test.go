@@ -113,7 +113,8 @@ func TestNetworksMatchMNN(t *testing.T) {
 			slack := distance(arrays(t, exact, "mnn.npz"), want)
 			t.Logf("from the ONNX original: Skiff %.1e, MNN %.1e", distance(got, want), slack)
 			for _, form := range []string{"float16", "8-bit", "4-bit-blocks"} {
-				got, want := outputs(t, filepath.Join(dir, form)), arrays(t, filepath.Join(dir, form), "mnn.npz")
+				got := outputs(t, filepath.Join(dir, form))
+				want := arrays(t, filepath.Join(dir, form), "mnn.npz")
 				expectNear(t, got, want, max(tolerance, 2*slack))
 				t.Logf("%s: %.1e from MNN", form, distance(got, want))
 			}

@@ -43,7 +43,10 @@ func pool(n *node) value {
 	if lone {
 		n.inputs[0].value = n.Unsqueeze(n.in(0), generic.Pick(n.tag == nhwc, 2, 3))
 	}
-	x, listed, mode, counting := n.image(4), n.ints("pads"), n.byte("padType"), n.byte("countType")
+	x := n.image(4)
+	listed := n.ints("pads")
+	mode := n.byte("padType")
+	counting := n.byte("countType")
 	pads := slices.Repeat(n.pair("pad"), 2)
 	switch len(listed) {
 	case 2:
@@ -90,7 +93,8 @@ func (n *node) bins() ops.Bins {
 
 // regions returns the corners of each, and its image: a third input, or else a first column.
 func (n *node) regions() (corners, images value) {
-	if images = n.optional(2); images != nil {
+	images = n.optional(2)
+	if images != nil {
 		return n.Reshape(n.in(1), -1, 4), n.Cast(n.list(images), tensor.Int64)
 	}
 	rows := n.Reshape(n.in(1), -1, 5)

@@ -45,7 +45,9 @@ func tieInputs(m *format.Model) {
 	}
 	graph.Succeeds(func() {
 		var symbols graph.Scope
-		ports, inputs, outputs := slices.Clone(m.Inputs), make([]value, len(m.Inputs)), slices.Clone(m.Graph.Outputs)
+		ports := slices.Clone(m.Inputs)
+		inputs := make([]value, len(m.Inputs))
+		outputs := slices.Clone(m.Graph.Outputs)
 		for i := range ports {
 			ports[i].Type.Dims = dims
 			inputs[i] = symbols.Input(ports[i].Name, ports[i].Type)
@@ -53,7 +55,8 @@ func tieInputs(m *format.Model) {
 		for i, v := range graph.Inline(m.Graph, inputs) {
 			outputs[i].Value = v
 		}
-		m.Inputs, m.Graph = ports, graph.New(inputs, outputs)
+		m.Inputs = ports
+		m.Graph = graph.New(inputs, outputs)
 	})
 }
 
@@ -67,7 +70,8 @@ func (g *network) ports() (inputs, outputs []format.Port) {
 		if len(o.outputs) != 1 {
 			graph.Failf("%s has %d outputs, want 1", o.origin(), len(o.outputs))
 		}
-		name, dims := g.name(o.outputs[0]), o.parameters.ints("dims")
+		name := g.name(o.outputs[0])
+		dims := o.parameters.ints("dims")
 		if seen[name] {
 			graph.Failf("input %q is declared twice", name)
 		}
@@ -95,7 +99,8 @@ func (im *importer) build(g *network, m *format.Model) *graph.Graph {
 	var symbols graph.Scope
 	var b ops.Builder
 	im.credit = 16*im.nodes + 1<<15
-	inputs, arguments := make([]value, len(m.Inputs)), map[int]tagged{}
+	inputs := make([]value, len(m.Inputs))
+	arguments := map[int]tagged{}
 	for i, port := range m.Inputs {
 		inputs[i] = symbols.Input(port.Name, port.Type)
 		arguments[g.inputs[i]] = tagged{value: b.Cast(inputs[i], working(port.Type.DType)), layout: declared}

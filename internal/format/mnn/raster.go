@@ -134,12 +134,15 @@ func (n *node) rearrange(regions []region, count int) value {
 	var parts []value
 	filled := 0
 	for _, r := range regions {
-		from, to, size := r.from.order(r.sizes), r.to.order(r.sizes), graph.Size(r.sizes)
+		from := r.from.order(r.sizes)
+		to := r.to.order(r.sizes)
+		size := graph.Size(r.sizes)
 		if from == nil || to == nil || r.to.offset != filled {
 			return nil
 		}
 		run := n.Reshape(n.Slice(n.list(r.source), 0, r.from.offset, r.from.offset+size), ops.Permute(r.sizes, from)...)
-		parts, filled = append(parts, n.list(n.Transpose(run, ops.Permute(ops.Invert(from), to)...))), filled+size
+		parts = append(parts, n.list(n.Transpose(run, ops.Permute(ops.Invert(from), to)...)))
+		filled = filled + size
 	}
 	if filled != count || parts == nil {
 		return nil
@@ -153,13 +156,17 @@ func (n *node) gatherRegions(regions []region, count int) value {
 	if len(regions) > 0 {
 		zero = n.Cast(zero, regions[0].source.DType)
 	}
-	sources, starts, total := []value{zero}, map[value]int{}, 1
+	sources := []value{zero}
+	starts := map[value]int{}
+	total := 1
 	for _, r := range regions {
 		if starts[r.source] == 0 {
 			if size := r.source.Size().Int(); size > math.MaxInt32-total {
 				graph.Failf("its sources have too many elements")
 			}
-			sources, starts[r.source], total = append(sources, n.list(r.source)), total, total+r.source.Size().Int()
+			sources = append(sources, n.list(r.source))
+			starts[r.source] = total
+			total = total + r.source.Size().Int()
 		}
 	}
 	places := deferred(tensor.Int64, []int{count}, func(dst []int64) {

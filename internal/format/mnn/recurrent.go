@@ -18,13 +18,15 @@ func init() {
 }
 
 func cellOf(cell ops.Cell, reverse bool) ops.Recurrent {
-	sigmoid, tanh := ops.Unary{Fn: ops.Sigmoid}, ops.Unary{Fn: ops.Tanh}
+	sigmoid := ops.Unary{Fn: ops.Sigmoid}
+	tanh := ops.Unary{Fn: ops.Tanh}
 	return ops.Recurrent{Cell: cell, Reverse: reverse, Activations: [3]ops.Unary{generic.Pick(cell == ops.RNN, tanh, sigmoid), tanh, tanh}}
 }
 
 // recur runs a cell from first states, which are zero where they are nil.
 func (n *node) recur(op ops.Recurrent, products, weights, bias value, states ...value) []value {
-	zero, hidden := ops.Like(products, 0), n.Dim(weights, 1)
+	zero := ops.Like(products, 0)
+	hidden := n.Dim(weights, 1)
 	in := []value{products, weights, generic.Pick(bias != nil, bias, n.expand(zero, n.Dim(weights, 0)))}
 	for _, state := range states {
 		first := zero
@@ -77,11 +79,13 @@ func (n *node) recurrent(cell ops.Cell) []value {
 // gates, those of the candidate, and the recurrent bias. The weights have rows for
 // the input and then for the state.
 func sequenceGRU(n *node) []value {
-	count, hidden := generic.Pick(n.flag("isBidirectionalRNN"), 2, 1), n.int("numUnits")
+	count := generic.Pick(n.flag("isBidirectionalRNN"), 2, 1)
+	hidden := n.int("numUnits")
 	outputs := n.directions(count, func(d int) []value {
 		op, at := cellOf(ops.GRU, d == 1), 1+5*d
 		op.ResetAfter = n.flag("linearBeforeReset")
-		weights, bias := n.Concat(1, n.in(at), n.in(at+2)), n.Concat(0, n.list(n.in(at+1)), n.list(n.in(at+3)))
+		weights := n.Concat(1, n.in(at), n.in(at+2))
+		bias := n.Concat(0, n.list(n.in(at+1)), n.list(n.in(at+3)))
 		products := n.Add(n.Op(ops.MatMul{}, n.Ranked(n.in(0), 3), n.Slice(weights, 0, 0, -hidden)), bias)
 		return n.recur(op, products, n.Transpose(n.Slice(weights, 0, -hidden, toEnd), 1, 0), n.list(n.in(at+4)), n.directed(1+5*count, d))
 	})

@@ -48,7 +48,9 @@ func reduction(n *node) value {
 // argMax has Caffe's form for NC4HW4: floats that list the best few along an axis.
 func argMax(n *node) value {
 	const flattened = 10000
-	x, axis, least := n.in(0), n.int("axis"), n.op.kind == "ArgMin"
+	x := n.in(0)
+	axis := n.int("axis")
+	least := n.op.kind == "ArgMin"
 	if n.tag != nc4hw4 {
 		return n.Op(ops.ArgMax{Axis: axis, Least: least}, x)
 	}

@@ -96,7 +96,8 @@ func (n *node) nearest(op ops.Resize, target value) value {
 	}
 	y := x
 	for i, axis := range slices.Backward(n.spatialAxes()) {
-		length, given := n.Dim(x, axis), n.At(target, 0, generic.Pick(op.Axes == nil, axis, i))
+		length := n.Dim(x, axis)
+		given := n.At(target, 0, generic.Pick(op.Axes == nil, axis, i))
 		size := n.Cast(given, tensor.Int64)
 		if given.DType.IsFloat() {
 			size = n.Cast(n.Mul(n.Cast(length, given.DType), given), tensor.Int64)

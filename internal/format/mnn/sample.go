@@ -68,7 +68,9 @@ func gridSample(n *node) value {
 
 // taps returns the pixels around some coordinates along an axis of some length.
 func (n *node) taps(coordinates, side value) []tap {
-	one, length, last := ops.Like(coordinates, 1), n.Cast(side, coordinates.DType), n.Sub(side, ops.Int(1))
+	one := ops.Like(coordinates, 1)
+	length := n.Cast(side, coordinates.DType)
+	last := n.Sub(side, ops.Int(1))
 	at := n.Scale(n.Sub(n.Mul(n.Add(coordinates, one), length), one), 0.5)
 	if n.flag("alignCorners") {
 		at = n.Scale(n.Mul(n.Add(coordinates, one), n.Sub(length, one)), 0.5)

@@ -34,7 +34,9 @@ func ones(count int) value { return ops.Ints(slices.Repeat([]int{1}, count)...) 
 
 func split(n *node) []value {
 	const caffe, torch = 0, 4
-	x, points, op := n.in(0), n.ints("slicePoints"), ops.Split{Axis: n.int("axis"), Parts: len(n.op.outputs)}
+	x := n.in(0)
+	points := n.ints("slicePoints")
+	op := ops.Split{Axis: n.int("axis"), Parts: len(n.op.outputs)}
 	switch source := n.byte("sourceType"); {
 	case n.optional(1) != nil:
 		return n.Node(op, x, n.list(n.in(1)))
@@ -83,7 +85,9 @@ func isNatural(list value) bool {
 
 // sliceBySize takes starts and sizes, of which -1 is the rest of an axis.
 func sliceBySize(n *node) value {
-	x, starts, sizes := n.in(0), n.list(n.in(1)), n.list(n.in(2))
+	x := n.in(0)
+	starts := n.list(n.in(1))
+	sizes := n.list(n.in(2))
 	count := lengthOf(starts)
 	if numbers, fixed := starts.Ints(); fixed && slices.ContainsFunc(numbers, func(start int) bool { return start < 0 }) {
 		starts = n.Where(n.Op(ops.Less, starts, ops.Int(0)), n.Add(starts, n.Dims(x, 0, count)), starts)
@@ -96,7 +100,9 @@ func sliceBySize(n *node) value {
 }
 
 func stridedSlice(n *node) value {
-	x, starts, ends := n.in(0), n.bounds(1), n.bounds(2)
+	x := n.in(0)
+	starts := n.bounds(1)
+	ends := n.bounds(2)
 	count := lengthOf(starts)
 	if n.int("fromType") == 1 { // ONNX's
 		return n.Op(ops.Slice{}, x, starts, ends, n.list(n.inOr(3, ops.Ints(ops.Sequence(count)...))), n.list(n.inOr(4, ones(count))))
@@ -122,7 +128,8 @@ func stridedSlice(n *node) value {
 				return n.settle(n.Where(n.Op(ops.Less, step, ops.Int(0)), ops.Int(backward), ops.Int(forward)), 2)
 			}
 			start, end = generic.Pick(masked("beginMask", i), edge(-1, 0), start), generic.Pick(masked("endMask", i), edge(math.MinInt, toEnd), end)
-			x, axis = n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), step), axis+1
+			x = n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), step)
+			axis = axis + 1
 		}
 	}
 	return x

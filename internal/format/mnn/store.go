@@ -59,11 +59,13 @@ func external(r record) (list []int64, end int64) {
 	if _, may := r.schema["external"]; !may {
 		return nil, 0
 	}
-	if list = r.table.Longs(r.slot("external")); len(list) < 2 {
+	list = r.table.Longs(r.slot("external"))
+	if len(list) < 2 {
 		return nil, 0
 	}
 	for _, n := range list {
-		if end += n; n < 0 || end < 0 {
+		end += n
+		if n < 0 || end < 0 {
 			refuse(errors.New("the place of its weights is out of range: the file is damaged"))
 		}
 	}
@@ -137,7 +139,9 @@ func (s *store) constant(p piece, dtype tensor.DType, dims ...int) value {
 
 // blob returns a tensor with the type that it is stored in.
 func (s *store) blob(o *operation, r record) value {
-	dtype, name, width := r.dtype("dataType"), "uint8s", 1
+	dtype := r.dtype("dataType")
+	name := "uint8s"
+	width := 1
 	switch {
 	case r.int("dataType") == typeInt64 && r.has("int64s"):
 		dtype, name, width = tensor.Int64, "int64s", 8

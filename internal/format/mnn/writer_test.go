@@ -28,7 +28,8 @@ func encode(root table) []byte {
 
 func (w *writer) put(v any) {
 	var err error
-	if w.data, err = binary.Append(w.data, le, v); err != nil {
+	w.data, err = binary.Append(w.data, le, v)
+	if err != nil {
 		panic(err)
 	}
 }

@@ -55,7 +55,8 @@ func clip(n *node) value {
 	if n.opset < 11 {
 		return n.Op(ops.Unary{Fn: ops.Clip, Alpha: n.float("min", -math.MaxFloat32), Beta: n.float("max", math.MaxFloat32)}, x)
 	}
-	limits, fixed := [2]float64{math.Inf(-1), math.Inf(1)}, x.DType.IsFloat()
+	limits := [2]float64{math.Inf(-1), math.Inf(1)}
+	fixed := x.DType.IsFloat()
 	for i := range limits {
 		if bound := n.optional(1 + i); bound != nil && fixed {
 			limits[i], fixed = bound.Scalar()
@@ -90,7 +91,8 @@ func prelu(n *node) value {
 
 func shrink(n *node) value {
 	x := n.in(0)
-	threshold, bias := n.float("lambd", 0.5), ops.Like(x, n.float("bias", 0))
+	threshold := n.float("lambd", 0.5)
+	bias := ops.Like(x, n.float("bias", 0))
 	y := n.Where(n.Op(ops.Less, ops.Like(x, threshold), x), n.Sub(x, bias), ops.Like(x, 0))
 	if x.DType.IsUnsigned() {
 		return y

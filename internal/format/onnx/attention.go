@@ -38,7 +38,8 @@ func attention(n *node) []value {
 	}
 	q, k, v = headsFirst(q, "q_num_heads"), headsFirst(k, "kv_num_heads"), headsFirst(v, "kv_num_heads")
 	if n.optional(4) != nil || n.optional(5) != nil {
-		k, v = n.Concat(2, n.Ranked(n.in(4), 4), k), n.Concat(2, n.Ranked(n.in(5), 4), v)
+		k = n.Concat(2, n.Ranked(n.in(4), 4), k)
+		v = n.Concat(2, n.Ranked(n.in(5), 4), v)
 	}
 	y, scores := n.attend(q, n.shareHeads(k, q), n.shareHeads(v, q), n.attentionBias(q, k), n.fusesCausality(q, k))
 	if packed {
@@ -72,7 +73,8 @@ func (n *node) fusesAttention() bool {
 
 // attentionBias returns what is added to the scores, or nil for nothing.
 func (n *node) attentionBias(q, k value) value {
-	bias, never := n.optional(3), ops.Like(q, math.Inf(-1))
+	bias := n.optional(3)
+	never := ops.Like(q, math.Inf(-1))
 	if bias != nil {
 		if bias.DType == tensor.Bool {
 			bias = n.Hiding(bias, q.DType)
@@ -87,7 +89,8 @@ func (n *node) attentionBias(q, k value) value {
 	allow := func(low, high value) {
 		bias = n.Where(n.Op(ops.LessOrEqual, low, high), generic.Pick(bias == nil, ops.Like(q, 0), bias), never)
 	}
-	keys, queries := n.UpTo(n.Dim(k, 2)), n.positions(q, 2)
+	keys := n.UpTo(n.Dim(k, 2))
+	queries := n.positions(q, 2)
 	if past := n.optional(4); past != nil {
 		queries = n.Add(queries, n.Dim(past, 2))
 	}
@@ -115,7 +118,8 @@ func (n *node) overRootOfDepth(x, q value) value {
 
 // attend returns the result and, if they are wanted, the scores at some stage.
 func (n *node) attend(q, k, v, bias value, causal bool) (y, scores value) {
-	scale, limit := n.float("scale", 1), n.float("softcap", 0)
+	scale := n.float("scale", 1)
+	limit := n.float("softcap", 0)
 	if depth := q.Dims[3]; !n.has("scale") && depth.IsConst() {
 		scale = 1 / math.Sqrt(float64(depth.Int64()))
 	} else if !n.has("scale") {
@@ -138,7 +142,8 @@ func (n *node) attend(q, k, v, bias value, causal bool) (y, scores value) {
 	}
 	hidden := n.Op(ops.Equal, n.Reduce(ops.Maximum, biased, -1), ops.Like(raw, math.Inf(-1)))
 	weights := n.Where(hidden, ops.Like(raw, 0), n.Op(ops.Softmax{Axis: -1}, biased))
-	stages, stage := []value{raw, capped, biased, weights}, n.int("qk_matmul_output_mode", 0)
+	stages := []value{raw, capped, biased, weights}
+	stage := n.int("qk_matmul_output_mode", 0)
 	if stage < 0 || stage >= len(stages) {
 		graph.Failf("qk_matmul_output_mode is %d, want 0 to 3", stage)
 	}
@@ -163,7 +168,8 @@ func rotaryEmbedding(n *node) value {
 	if width > 0 {
 		y = n.Slice(x, 3, 0, width)
 	}
-	if y = n.rotate(y, table(1), table(2), n.flag("interleaved")); width > 0 {
+	y = n.rotate(y, table(1), table(2), n.flag("interleaved"))
+	if width > 0 {
 		y = n.Concat(3, y, n.Slice(x, 3, width, toEnd))
 	}
 	if packed {
@@ -178,7 +184,8 @@ func (n *node) rotate(x, cos, sin value, interleaved bool) value {
 	pairs := x
 	if interleaved {
 		pairs = n.ReshapeTo(x, n.Dims(x, 0, -1), ops.Ints(-1, 2))
-		cos, sin = n.Unsqueeze(cos, -1), n.Unsqueeze(sin, -1)
+		cos = n.Unsqueeze(cos, -1)
+		sin = n.Unsqueeze(sin, -1)
 	}
 	halves := n.Node(ops.Split{Axis: -1, Parts: 2}, pairs)
 	y := n.Concat(-1, n.Sub(n.Mul(halves[0], cos), n.Mul(halves[1], sin)), n.Add(n.Mul(halves[0], sin), n.Mul(halves[1], cos)))
@@ -193,12 +200,15 @@ func linearAttention(n *node) []value {
 	rule := choice(n, "update_rule", "gated_delta", map[string]struct{ gated, delta bool }{
 		"linear": {}, "gated": {gated: true}, "delta": {delta: true}, "gated_delta": {true, true},
 	})
-	heads, readers := n.count("kv_num_heads"), n.count("q_num_heads")
+	heads := n.count("kv_num_heads")
+	readers := n.count("q_num_heads")
 	if readers%heads != 0 {
 		graph.Failf("%d query heads cannot share %d key heads", readers, heads)
 	}
 	byHead := func(input int) value { return n.splitHeads(n.widen(n.in(input)), heads) }
-	q, k, v := byHead(0), n.Unsqueeze(byHead(1), 3), n.Unsqueeze(byHead(2), 3)
+	q := byHead(0)
+	k := n.Unsqueeze(byHead(1), 3)
+	v := n.Unsqueeze(byHead(2), 3)
 	q = n.ReshapeTo(q, n.Dims(q, 0, 3), ops.Ints(readers/heads, -1))
 	past := n.inOr(3, n.expand(zero(n.in(0).DType), n.Dim(k, 0), ops.Ints(heads), n.Dim(k, 4), n.Dim(v, 4)))
 	var decay, rate value
@@ -210,7 +220,9 @@ func linearAttention(n *node) []value {
 	}
 	results := n.repeat(n.Dim(q, 1), []value{n.Cast(n.Ranked(past, 4), q.DType)}, func(b body, trip value, carried []value) []value {
 		now := func(x value) value { return b.Op(ops.Gather{Axis: 1}, b.use(x), trip) }
-		state, key, news := carried[0], now(k), now(v)
+		state := carried[0]
+		key := now(k)
+		news := now(v)
 		if rule.gated {
 			state = b.Mul(state, now(decay))
 		}

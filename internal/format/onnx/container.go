@@ -87,8 +87,11 @@ func (n *node) insert(sequence, position, x value) value {
 }
 
 func splitToSequence(n *node) value {
-	x, axis, given := n.in(0), n.int("axis", 0), n.optional(1)
-	lengths, total := n.int64s(n.inOr(1, ops.Int(1))), n.Dim(x, axis)
+	x := n.in(0)
+	axis := n.int("axis", 0)
+	given := n.optional(1)
+	lengths := n.int64s(n.inOr(1, ops.Int(1)))
+	total := n.Dim(x, axis)
 	if lengths.KnownRank() == 0 { // the length of every part but the last
 		count := n.Div(n.Add(total, n.Sub(lengths, ops.Int(1))), lengths)
 		if parts, ok := known(count); ok && parts >= 0 && parts <= maxUnrolled {
@@ -118,7 +121,8 @@ func splitToSequence(n *node) value {
 }
 
 func concatFromSequence(n *node) value {
-	sequence, axis := n.in(0), n.need("axis").int("axis", 0)
+	sequence := n.in(0)
+	axis := n.need("axis").int("axis", 0)
 	prepare := func(n *node, item value) value {
 		if n.flag("new_axis") {
 			return n.Unsqueeze(item, axis)
@@ -143,7 +147,8 @@ func sequenceMap(n *node) []value {
 	apply := func(b body, trip value) []value {
 		arguments := make([]value, len(in))
 		for i, v := range in {
-			if arguments[i] = b.use(v); v.Kind == graph.Sequence {
+			arguments[i] = b.use(v)
+			if v.Kind == graph.Sequence {
 				arguments[i] = b.item(arguments[i], trip)
 			}
 		}

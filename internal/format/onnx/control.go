@@ -14,7 +14,8 @@ import (
 func init() {
 	register("",
 		define("If", 1, func(n *node) []value {
-			then, otherwise := n.subgraph("then_branch"), n.subgraph("else_branch")
+			then := n.subgraph("then_branch")
+			otherwise := n.subgraph("else_branch")
 			return n.choose(n.in(0), func(b body) []value { return b.run(then) }, func(b body) []value { return b.run(otherwise) })
 		}),
 		define("Loop", 1, loop),
@@ -23,7 +24,9 @@ func init() {
 }
 
 func loop(n *node) []value {
-	g, condition, initial := n.subgraph("body"), n.optional(1), n.rest(2)
+	g := n.subgraph("body")
+	condition := n.optional(1)
+	initial := n.rest(2)
 	limit := n.inOr(0, ops.Filled(tensor.Int64, []int64{math.MaxInt64}))
 	// A body may take an optional and give what it holds.
 	wrapped := make([]bool, len(initial))
@@ -33,7 +36,8 @@ func loop(n *node) []value {
 			results[0] = going
 		}
 		for i := range min(len(carried), len(results)-1) {
-			if wrapped[i] = carried[i].Kind == graph.Optional && results[1+i].Kind != graph.Optional; wrapped[i] {
+			wrapped[i] = carried[i].Kind == graph.Optional && results[1+i].Kind != graph.Optional
+			if wrapped[i] {
 				results[1+i] = b.collect(graph.Optional, results[1+i].Type, results[1+i])
 			}
 		}
@@ -69,7 +73,8 @@ func scan(n *node) []value {
 	return n.repeat(n.Dim(in[0], 0), nil, func(b body, row value, _ []value) []value {
 		example := make([]value, len(in))
 		for i, v := range in {
-			if example[i] = b.Op(ops.Gather{}, b.use(v), row); i >= states && lengths != nil {
+			example[i] = b.Op(ops.Gather{}, b.use(v), row)
+			if i >= states && lengths != nil {
 				example[i] = b.cut(example[i], 0, ops.Ints(0), b.list(b.Op(ops.Gather{}, b.use(lengths), row)))
 			}
 		}
@@ -84,7 +89,8 @@ func scan(n *node) []value {
 
 func (n *node) scan(states, sequences []value, directions string) []value {
 	g := n.subgraph("body")
-	axes, backward := n.listed("scan_input_axes", len(sequences)), n.listed(directions, len(sequences))
+	axes := n.listed("scan_input_axes", len(sequences))
+	backward := n.listed(directions, len(sequences))
 	trips := n.Dim(sequences[0], axes[0])
 	for i, v := range sequences[1:] {
 		if other := n.Dim(v, axes[1+i]); trips.Elems != nil && other.Elems != nil && trips.Elems[0].Differs(other.Elems[0]) {
@@ -100,7 +106,8 @@ func (n *node) scan(states, sequences []value, directions string) []value {
 		return b.run(g, arguments...)
 	})
 	stacks := outputs[len(states):]
-	places, prepended := n.listed("scan_output_axes", len(stacks)), n.listed("scan_output_directions", len(stacks))
+	places := n.listed("scan_output_axes", len(stacks))
+	prepended := n.listed("scan_output_directions", len(stacks))
 	for i := range stacks {
 		if prepended[i] != 0 {
 			stacks[i] = n.Reverse(stacks[i], 0)

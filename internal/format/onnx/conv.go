@@ -51,7 +51,8 @@ func (n *node) filterRank() int {
 
 func (n *node) convolve(op graph.Op) value {
 	rank := n.filterRank()
-	x, filters := n.channelsLast(n.in(0), rank), n.Ranked(n.in(1), rank)
+	x := n.channelsLast(n.in(0), rank)
+	filters := n.Ranked(n.in(1), rank)
 	agrees := func(side int, d graph.Dim) bool { return !d.Differs(graph.Int(side)) }
 	if kernel := n.ints("kernel_shape"); kernel != nil && !slices.EqualFunc(kernel, filters.Dims[2:], agrees) {
 		graph.Failf("kernel_shape is %v, but the filters are %v", kernel, filters.Type)
@@ -72,7 +73,8 @@ func convTranspose(n *node) value {
 }
 
 func causalConv(n *node) []value {
-	x, filters := n.Ranked(n.in(0), 3), n.Ranked(n.in(1), 3)
+	x := n.Ranked(n.in(0), 3)
+	filters := n.Ranked(n.in(1), 3)
 	channels := generic.Pick(filters.Dims[0].IsConst(), filters.Dims[0], x.Dims[1])
 	if !channels.IsConst() {
 		graph.Failf("the number of channels must be known before the model runs")

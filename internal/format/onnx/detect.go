@@ -26,7 +26,8 @@ func imageDecoder(n *node) value {
 func nonMaxSuppression(n *node) value {
 	boxes := n.widen(n.in(0))
 	if n.flag("center_point_box") {
-		centres, reach := n.Slice(boxes, -1, 0, 2), n.Scale(n.Slice(boxes, -1, 2, toEnd), 0.5)
+		centres := n.Slice(boxes, -1, 0, 2)
+		reach := n.Scale(n.Slice(boxes, -1, 2, toEnd), 0.5)
 		boxes = n.Concat(-1, n.Sub(centres, reach), n.Add(centres, reach))
 	}
 	return n.Op(ops.Suppress{}, boxes, n.widen(n.in(1)),

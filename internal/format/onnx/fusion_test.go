@@ -71,7 +71,10 @@ func TestFoldingLeavesSharedWeightsAlone(t *testing.T) {
 
 func TestConstantsAroundConvolutionsBroadcast(t *testing.T) {
 	// Every axis is as long as the channels, so a constant on the wrong one would fit.
-	x, plane, w, pads := sixteenths(1, 1, 4, 4, 4), sixteenths(2, 1, 1, 4, 4), sixteenths(3, 4, 4, 3, 3), [4]int{1, 1, 1, 1}
+	x := sixteenths(1, 1, 4, 4, 4)
+	plane := sixteenths(2, 1, 1, 4, 4)
+	w := sixteenths(3, 4, 4, 3, 3)
+	pads := [4]int{1, 1, 1, 1}
 	conv := func(x array) array { return x.padded(pads, 0).convolved(w, 1, 1) }
 	node := func(from, to string) Part { return Node("Conv", from+" w", to, Attr("pads", pads[:])) }
 	for op, apply := range map[string]func(a, b array) array{"Add": array.plus, "Mul": array.times} {

@@ -22,7 +22,8 @@ func checkNoPanic(t *testing.T, data []byte, in tensors) {
 	t.Helper()
 	for _, place := range []device.Place{device.Reference, device.CPU} {
 		m, err := skiff.LoadBytes(data, skiff.WithDevice(place), skiff.WithMemoryLimit(modeltest.Budget))
-		if modeltest.NoPanic(t, err); err != nil {
+		modeltest.NoPanic(t, err)
+		if err != nil {
 			return
 		}
 		modeltest.Run(t, m, in)

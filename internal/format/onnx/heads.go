@@ -28,7 +28,8 @@ func (n *node) attendInGroups(a attending) value {
 	} else if scale == 0 {
 		q, scale = n.overRootOfDepth(q, q), 1
 	}
-	group, ungroup := func(x value) value { return x }, func(x value) value { return x }
+	group := func(x value) value { return x }
+	ungroup := func(x value) value { return x }
 	if !k.Dims[1].Equal(q.Dims[1]) {
 		groups := n.Concat(0, n.Dim(k, 1), n.Div(n.Dim(q, 1), n.Op(ops.Max, n.Dim(k, 1), ops.Int(1))))
 		group = func(x value) value {

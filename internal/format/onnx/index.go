@@ -36,7 +36,9 @@ func scatterElements(n *node) value {
 }
 
 func tensorScatter(n *node) value {
-	cache, update, axis := n.in(0), n.in(1), n.int("axis", -2)
+	cache := n.in(0)
+	update := n.in(1)
+	axis := n.int("axis", -2)
 	places := n.positions(update, axis)
 	if starts := n.optional(2); starts != nil {
 		places = n.Add(places, n.along(starts, update, 0))
@@ -56,7 +58,9 @@ func compress(n *node) value {
 }
 
 func oneHot(n *node) value {
-	axis, depth, values := n.int("axis", -1), n.scalar(n.int64s(n.in(1))), n.in(2)
+	axis := n.int("axis", -1)
+	depth := n.scalar(n.int64s(n.in(1)))
+	values := n.in(2)
 	indices := n.Unsqueeze(n.int64s(n.in(0)), axis)
 	if n.opset >= 11 {
 		indices = n.Where(n.Op(ops.Less, indices, ops.Int(0)), n.Add(indices, depth), indices)
@@ -69,7 +73,8 @@ func (n *node) diagonals(x value) value { return n.Sub(n.positions(x, -1), n.pos
 
 func trilu(n *node) value {
 	x := n.in(0)
-	low, high := n.diagonals(x), n.scalar(n.inOr(1, ops.Int(0)))
+	low := n.diagonals(x)
+	high := n.scalar(n.inOr(1, ops.Int(0)))
 	if n.int("upper", 1) != 0 {
 		low, high = high, low
 	}
@@ -77,18 +82,23 @@ func trilu(n *node) value {
 }
 
 func reverseSequence(n *node) value {
-	x, batch, time := n.in(0), n.int("batch_axis", 1), n.int("time_axis", 0)
+	x := n.in(0)
+	batch := n.int("batch_axis", 1)
+	time := n.int("time_axis", 0)
 	if batch != 0 && batch != 1 || time != 1-batch {
 		graph.Failf("batch_axis is %d and time_axis is %d, want 0 and 1 in either order", batch, time)
 	}
-	steps, lengths := n.positions(x, time), n.along(n.Cast(n.in(1), tensor.Int64), x, batch)
+	steps := n.positions(x, time)
+	lengths := n.along(n.Cast(n.in(1), tensor.Int64), x, batch)
 	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, ops.Int(1)), steps), steps)
 	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
 }
 
 // gather counts negative indices from the end, unless they are ids.
 func gather(n *node) value {
-	table, indices, axis := n.in(0), n.in(1), n.int("axis", 0)
+	table := n.in(0)
+	indices := n.in(1)
+	axis := n.int("axis", 0)
 	if axis != 0 || table.Rank() < 1 {
 		return n.Op(ops.Gather{Axis: axis}, table, indices)
 	}
@@ -104,7 +114,9 @@ func guardedIDs(indices value, rows graph.Dim) value {
 	if _, chooses := graph.Producer[ops.Where](indices); !chooses {
 		return nil
 	}
-	negative, moved, x := indices.Node.In[0], indices.Node.In[1], indices.Node.In[2]
+	negative := indices.Node.In[0]
+	moved := indices.Node.In[1]
+	x := indices.Node.In[2]
 	is := func(v value, op graph.Op, right graph.Dim) bool {
 		if v.Node == nil || v.Node.Op != op || v.Node.In[0] != x || v.Node.In[1].Rank() != 0 {
 			return false

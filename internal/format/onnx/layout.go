@@ -56,8 +56,10 @@ func split(n *node) []value {
 }
 
 func slice(n *node) value {
-	starts, ends := n.mustMoved("starts", 10, 1), n.mustMoved("ends", 10, 2)
-	axes, steps := n.moved("axes", 10, 3), n.moved("steps", 10, 4)
+	starts := n.mustMoved("starts", 10, 1)
+	ends := n.mustMoved("ends", 10, 2)
+	axes := n.moved("axes", 10, 3)
+	steps := n.moved("steps", 10, 4)
 	count := starts.Size()
 	if count.IsConst() && count.Int() <= graph.MaxElems {
 		axes = generic.Pick(axes == nil, ops.Ints(ops.Sequence(count.Int())...), axes)
@@ -77,7 +79,8 @@ var padModes = map[string]ops.PadMode{
 }
 
 func pad(n *node) value {
-	x, op := n.in(0), ops.Pad{Mode: choice(n, "mode", "constant", padModes)}
+	x := n.in(0)
+	op := ops.Pad{Mode: choice(n, "mode", "constant", padModes)}
 	amounts := n.mustMoved("pads", 11, 1)
 	if n.opset < 11 {
 		return n.Op(op, x, amounts, ops.Like(x, n.float("value", 0)))
@@ -98,8 +101,11 @@ func centerCropPad(n *node) value {
 }
 
 func depthToSpace(n *node) value {
-	x, side := n.Ranked(n.in(0), 4), n.count("blocksize")
-	batch, image, block := n.Dim(x, 0), n.Dims(x, 2, 4), ops.Ints(side, side)
+	x := n.Ranked(n.in(0), 4)
+	side := n.count("blocksize")
+	batch := n.Dim(x, 0)
+	image := n.Dims(x, 2, 4)
+	block := ops.Ints(side, side)
 	depth := n.Div(n.Dim(x, 1), n.ProductOf(block))
 	if choice(n, "mode", "DCR", map[string]bool{"DCR": true, "CRD": false}) {
 		x = n.Transpose(n.ReshapeTo(x, batch, block, depth, image), 0, 3, 4, 1, 5, 2)
@@ -110,8 +116,10 @@ func depthToSpace(n *node) value {
 }
 
 func spaceToDepth(n *node) value {
-	x, side := n.Ranked(n.in(0), 4), ops.Ints(n.count("blocksize"))
-	rows, columns := n.Div(n.Dim(x, 2), side), n.Div(n.Dim(x, 3), side)
+	x := n.Ranked(n.in(0), 4)
+	side := ops.Ints(n.count("blocksize"))
+	rows := n.Div(n.Dim(x, 2), side)
+	columns := n.Div(n.Dim(x, 3), side)
 	blocks := n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 2), rows, side, columns, side), 0, 3, 5, 1, 2, 4)
 	return n.ReshapeTo(blocks, n.Dim(x, 0), n.ProductOf(n.Dims(blocks, 1, 4)), rows, columns)
 }

@@ -56,7 +56,8 @@ func (n *node) selfAttention(projected, mask, past, bias value) []value {
 	q, k, v := parts[0], parts[1], parts[2]
 	if past != nil {
 		halves := n.Node(ops.Split{Parts: 2}, n.Ranked(past, 5), ops.Ints(1, 1))
-		k, v = n.Concat(2, n.Squeeze(halves[0], 0), k), n.Concat(2, n.Squeeze(halves[1], 0), v)
+		k = n.Concat(2, n.Squeeze(halves[0], 0), k)
+		v = n.Concat(2, n.Squeeze(halves[1], 0), v)
 	}
 	a := attending{q: q, k: k, v: v, scale: n.float("scale", 0), causal: n.flag("unidirectional")}
 	a.bias = n.paddingBias(a, mask, bias)
@@ -74,8 +75,10 @@ func multiHeadAttention(n *node) []value {
 	last := a.q.Dims[2]
 	if n.optional(6) != nil || n.optional(7) != nil {
 		past := n.Ranked(n.in(6), 4)
-		a.k, a.v = n.Concat(2, past, a.k), n.Concat(2, n.Ranked(n.in(7), 4), a.v)
-		before, last = n.Dim(past, 2), last.Add(past.Dims[2])
+		a.k = n.Concat(2, past, a.k)
+		a.v = n.Concat(2, n.Ranked(n.in(7), 4), a.v)
+		before = n.Dim(past, 2)
+		last = last.Add(past.Dims[2])
 	}
 	a.bias = n.paddingBias(a, n.optional(4), n.optional(5))
 	if causal := n.flag("unidirectional"); causal && last.Equal(a.k.Dims[2]) && !n.wants(3) {
@@ -121,7 +124,8 @@ func (n *node) projections() (q, k, v value) {
 		if i > 0 && x.KnownRank() == 4 {
 			continue // from a cache, and so with its bias already
 		}
-		if x = n.Ranked(x, 3); bias != nil {
+		x = n.Ranked(x, 3)
+		if bias != nil {
 			end := n.Add(start, n.Dim(x, 2))
 			x, start = n.Add(x, n.cut(bias, 0, start, end)), end
 		}

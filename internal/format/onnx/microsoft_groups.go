@@ -19,12 +19,15 @@ func init() {
 }
 
 func rotateByCache(n *node) value {
-	x, positions, cos := n.in(0), n.int64s(n.in(1)), n.Ranked(n.in(2), 2)
+	x := n.in(0)
+	positions := n.int64s(n.in(1))
+	cos := n.Ranked(n.in(2), 2)
 	flat, heads := x.KnownRank() != 4, 1
 	if flat && n.flag("num_heads") {
 		x, heads = n.splitHeads(x, n.count("num_heads")), 2
 	} else if flat {
-		x, heads = n.ReshapeTo(n.Ranked(x, 3), n.Dims(x, 0, 2), ops.Ints(-1), n.Mul(n.Dim(cos, 1), ops.Int(2))), 2
+		x = n.ReshapeTo(n.Ranked(x, 3), n.Dims(x, 0, 2), ops.Ints(-1), n.Mul(n.Dim(cos, 1), ops.Int(2)))
+		heads = 2
 	}
 	if positions.KnownRank() < 2 { // that of the first step
 		positions = n.Unsqueeze(n.Add(n.UpTo(n.Dim(x, 3-heads)), n.scalar(positions)), 0)
@@ -54,7 +57,8 @@ func (n *node) rotateAt(x value, headsAxis int, positions, cos, sin value, inter
 
 // groupedProjections returns the queries, keys and values, as [batch, steps, heads, depth].
 func (n *node) groupedProjections() (q, k, v value) {
-	heads, shared := n.count("num_heads"), n.count("kv_num_heads")
+	heads := n.count("num_heads")
+	shared := n.count("kv_num_heads")
 	if heads%shared != 0 {
 		graph.Failf("%d query heads cannot share %d key heads", heads, shared)
 	}
@@ -88,10 +92,12 @@ func groupQueryAttention(n *node) []value {
 		x = n.swapHeads(x)
 		return n.Op(ops.Append{}, n.inOr(past, n.Slice(x, 2, 0, 0)), x, before, total)
 	}
-	presentKeys, presentValues := extended(3, k), extended(4, v)
+	presentKeys := extended(3, k)
+	presentValues := extended(4, v)
 	used := func(x value, axis int) value { return n.cut(n.Ranked(x, 4), axis, ops.Ints(0), total) }
 	a := attending{q: n.swapHeads(q), k: used(presentKeys, 2), v: used(presentValues, 2), scale: n.float("scale", 0), causal: n.int("causal", 1) != 0}
-	limit, sinks := n.float("softcap", 0), n.optional(11)
+	limit := n.float("softcap", 0)
+	sinks := n.optional(11)
 	if sinks == nil && n.int("smooth_softmax", 0) == 1 {
 		sinks = ops.Filled(q.DType, []float64{0}, 1)
 	}
@@ -113,7 +119,9 @@ func (n *node) keysSeen(causal, fused bool, keys, lengths, before, steps value) 
 	if !causal {
 		return n.Op(ops.LessOrEqual, keys, last)
 	}
-	first, total, window := ops.Ints(0), n.Dim(keys, 0), n.int("local_window_size", -1)
+	first := ops.Ints(0)
+	total := n.Dim(keys, 0)
+	window := n.int("local_window_size", -1)
 	if fused {
 		alike := n.Op(ops.Equal, n.Add(n.list(n.Reduce(ops.Minimum, before, 0)), steps), total)
 		if window > 0 {
@@ -137,7 +145,8 @@ func (n *node) cappedSoftmax(scores, bias value, limit float64, sinks value) val
 	if limit > 0 {
 		scores = n.Op(ops.Unary{Fn: ops.ScaledTanh, Alpha: limit, Beta: 1 / limit}, scores)
 	}
-	if scores = n.Add(scores, bias); sinks == nil {
+	scores = n.Add(scores, bias)
+	if sinks == nil {
 		return n.Op(ops.Softmax{Axis: -1}, scores)
 	}
 	sinks = n.expand(n.Reshape(sinks, -1, 1, 1), n.Dims(scores, 0, 3), ops.Ints(1))

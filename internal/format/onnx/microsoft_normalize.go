@@ -26,10 +26,12 @@ func init() {
 // statistics returns the mean that a norm takes away, and the factor that it
 // then applies.
 func (n *node) statistics(x value, op ops.Norm) (mean, inverse value) {
-	x, axes := n.Cast(x, n.dtype("stash_type", tensor.Float32)), n.Sub(ops.Ints(ops.Sequence(op.Axes)...), ops.Int(op.Axes))
+	x = n.Cast(x, n.dtype("stash_type", tensor.Float32))
+	axes := n.Sub(ops.Ints(ops.Sequence(op.Axes)...), ops.Int(op.Axes))
 	mean, variance := n.moments(x, axes)
 	if op.RMS {
-		mean, variance = n.expand(ops.Like(x, 0), n.Shape(mean)), n.Op(ops.Reduce{Fn: ops.Mean, Keep: true}, n.Apply(ops.Square, x), axes)
+		mean = n.expand(ops.Like(x, 0), n.Shape(mean))
+		variance = n.Op(ops.Reduce{Fn: ops.Mean, Keep: true}, n.Apply(ops.Square, x), axes)
 	}
 	return mean, n.Apply(ops.Reciprocal, n.Apply(ops.Sqrt, n.Add(variance, ops.Like(x, op.Epsilon))))
 }
@@ -69,7 +71,8 @@ func (n *node) hasChannelsLast() bool { return n.int("channels_last", 1) != 0 }
 
 // imageNorm is GroupNorm, whose scale and shift may be wider than its image.
 func (n *node) imageNorm(image value) value {
-	x, groups := n.widen(n.Ranked(image, 4)), n.count("groups")
+	x := n.widen(n.Ranked(image, 4))
+	groups := n.count("groups")
 	if n.hasChannelsLast() {
 		x = n.channelsFirst(x)
 	}

@@ -17,7 +17,8 @@ func init() {
 		define("OneHotEncoder", 1, encodeOneHot),
 		define("CastMap", 1, castMap),
 		define("DictVectorizer", 1, func(n *node) value {
-			entries, vocabulary := n.Node(ops.Entries{}, n.in(0)), n.mustTable("string_vocabulary", "int64_vocabulary")
+			entries := n.Node(ops.Entries{}, n.in(0))
+			vocabulary := n.mustTable("string_vocabulary", "int64_vocabulary")
 			places := n.Op(ops.NewLookup(vocabulary.Data), entries[0])
 			return n.Unsqueeze(n.spreadOut(entries[1], places, vocabulary.Data.Size()), 0)
 		}),
@@ -75,7 +76,8 @@ func (n *node) spreadOut(values, places value, length int) value {
 }
 
 func encodeOneHot(n *node) value {
-	x, categories := n.in(0), n.mustTable("cats_strings", "cats_int64s")
+	x := n.in(0)
+	categories := n.mustTable("cats_strings", "cats_int64s")
 	if x.DType != tensor.String {
 		x = n.int64s(x)
 	}

@@ -82,7 +82,8 @@ func (n *node) examples(x value) value {
 // perFeature returns an attribute that has one number, or one for each place
 // along the last axis of x.
 func (n *node) perFeature(list, x value) value {
-	if list = n.Cast(list, x.DType); list.Size() == graph.Int(1) {
+	list = n.Cast(list, x.DType)
+	if list.Size() == graph.Int(1) {
 		return n.scalar(list)
 	}
 	return n.ReshapeTo(list, n.Dim(x, -1)) // fails where a sum would broadcast x
@@ -94,7 +95,8 @@ func extractFeatures(n *node) value {
 }
 
 func joinFeatures(n *node) value {
-	widths, parts := n.ints("inputdimensions"), n.rest(0)
+	widths := n.ints("inputdimensions")
+	parts := n.rest(0)
 	if len(widths) != len(parts) || slices.ContainsFunc(widths, func(width int) bool { return width < 0 }) {
 		graph.Failf("inputdimensions is %v, want a width for each of the %d inputs", widths, len(parts))
 	}
@@ -107,7 +109,8 @@ func joinFeatures(n *node) value {
 }
 
 func impute(n *node) value {
-	x, marker := n.in(0), n.float("replaced_value_float", 0)
+	x := n.in(0)
+	marker := n.float("replaced_value_float", 0)
 	var missing value
 	switch {
 	case !x.DType.IsFloat():

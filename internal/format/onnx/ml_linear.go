@@ -41,7 +41,9 @@ func (n *node) linearScores(targets int, intercepts value) value {
 }
 
 func linearClassifier(n *node) []value {
-	intercepts, labels, by := n.table("intercepts"), n.classLabels(), n.postTransform()
+	intercepts := n.table("intercepts")
+	labels := n.classLabels()
+	by := n.postTransform()
 	if intercepts == nil && labels == nil {
 		graph.Failf("it has neither intercepts nor labels, so the number of classes is unknown")
 	}
@@ -59,7 +61,9 @@ func linearClassifier(n *node) []value {
 
 // similarities returns the kernel of each example and each support vector.
 func (n *node) similarities(count int) value {
-	x, vectors, parameters := n.floatExamples(), n.matrix("support_vectors", count), [3]float64{}
+	x := n.floatExamples()
+	vectors := n.matrix("support_vectors", count)
+	parameters := [3]float64{}
 	for i, parameter := range n.floats("kernel_params") {
 		if i < len(parameters) {
 			parameters[i] = float64(parameter)
@@ -83,14 +87,16 @@ func supportVectorRegressor(n *node) value {
 	} else {
 		y = n.linearScores(1, nil)
 	}
-	if y = n.Add(y, n.Slice(n.mustTable("rho"), 0, 0, 1)); n.flag("one_class") {
+	y = n.Add(y, n.Slice(n.mustTable("rho"), 0, 0, 1))
+	if n.flag("one_class") {
 		return n.Where(n.Op(ops.Less, ops.Like(y, 0), y), ops.Like(y, 1), ops.Like(y, -1))
 	}
 	return n.transformed(y, n.postTransform())
 }
 
 func supportVectorClassifier(n *node) []value {
-	classes, counts := n.mustTable("classlabels_ints", "classlabels_strings").Data.Size(), n.ints("vectors_per_class")
+	classes := n.mustTable("classlabels_ints", "classlabels_strings").Data.Size()
+	counts := n.ints("vectors_per_class")
 	if !slices.ContainsFunc(counts, func(count int) bool { return count != 0 }) {
 		scores := n.linearScores(classes, n.Slice(n.mustTable("rho"), 0, 0, 1))
 		return []value{n.winner(scores), n.transformed(scores, n.postTransform())}
@@ -124,7 +130,8 @@ func pairsOf(classes int) []int {
 	var firsts, seconds []int
 	for i := range classes {
 		for j := i + 1; j < classes; j++ {
-			firsts, seconds = append(firsts, i*(classes-1)+j-1), append(seconds, j*(classes-1)+i)
+			firsts = append(firsts, i*(classes-1)+j-1)
+			seconds = append(seconds, j*(classes-1)+i)
 		}
 	}
 	return append(firsts, seconds...)
@@ -134,7 +141,8 @@ func pairsOf(classes int) []int {
 func (n *node) pairwiseMargins(counts, pairs []int) value {
 	coefficients := n.matrix("coefficients", len(counts)-1)
 	byClass := func(x value) []value { return n.Node(ops.Split{Axis: 1, Parts: len(counts)}, x, ops.Ints(counts...)) }
-	terms, weights := byClass(n.similarities(coefficients.Dims[1].Int())), byClass(coefficients)
+	terms := byClass(n.similarities(coefficients.Dims[1].Int()))
+	weights := byClass(coefficients)
 	for i := range terms {
 		terms[i] = n.Op(ops.MatMul{TransposeB: true}, terms[i], weights[i])
 	}

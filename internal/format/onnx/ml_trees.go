@@ -59,13 +59,15 @@ func (n *node) forest(trees ops.Trees) value {
 
 func treeEnsemble(n *node) value {
 	t := ops.Trees{Roots: n.ints("tree_roots"), Forks: n.forksOf("nodes_splits"), Targets: n.count("n_targets")}
-	functions, function := []ops.Reduction{ops.Mean, ops.Sum, ops.Minimum, ops.Maximum}, n.int("aggregate_function", 1)
+	functions := []ops.Reduction{ops.Mean, ops.Sum, ops.Minimum, ops.Maximum}
+	function := n.int("aggregate_function", 1)
 	if function < 0 || function >= len(functions) {
 		graph.Failf("aggregate_function is %d, want 0 to 3", function)
 	}
 	t.Fn = functions[function]
 	links := func(side string) []int {
-		ids, leaves := column("nodes_"+side+"nodeids", n.ints, len(t.Forks)), column("nodes_"+side+"leafs", n.ints, len(t.Forks))
+		ids := column("nodes_"+side+"nodeids", n.ints, len(t.Forks))
+		leaves := column("nodes_"+side+"leafs", n.ints, len(t.Forks))
 		for i, id := range ids {
 			ids[i] = generic.Pick(leaves[i] != 0, ^checkIndex(id), checkIndex(id))
 		}
@@ -74,13 +76,18 @@ func treeEnsemble(n *node) value {
 	for _, root := range t.Roots {
 		checkIndex(root)
 	}
-	yes, no, members := links("true"), links("false"), n.numbers("membership_values")
+	yes := links("true")
+	no := links("false")
+	members := n.numbers("membership_values")
 	for i, mode := range column("nodes_modes", n.numbers, len(t.Forks)) {
 		fork := &t.Forks[i]
 		if !(mode >= 0 && mode <= float64(ops.OneOf)) {
 			graph.Failf("node %d has the mode %v, want 0 to 6", i, mode)
 		}
-		if fork.Test, fork.True, fork.False = ops.Test(mode), yes[i], no[i]; fork.Test == ops.OneOf {
+		fork.Test = ops.Test(mode)
+		fork.True = yes[i]
+		fork.False = no[i]
+		if fork.Test == ops.OneOf {
 			end := slices.IndexFunc(members, math.IsNaN)
 			if end < 0 {
 				graph.Failf("membership_values has no set for node %d", i)
@@ -111,13 +118,16 @@ var treeTests = map[string]ops.Test{
 // tree's number and their own. The names of the votes' attributes have a prefix.
 func (n *node) numberedTrees(prefix string) (t ops.Trees) {
 	nodes := n.forksOf("nodes_values")
-	trees, ids := column("nodes_treeids", n.ints, len(nodes)), column("nodes_nodeids", n.ints, len(nodes))
-	yes, no := column("nodes_truenodeids", n.ints, len(nodes)), column("nodes_falsenodeids", n.ints, len(nodes))
+	trees := column("nodes_treeids", n.ints, len(nodes))
+	ids := column("nodes_nodeids", n.ints, len(nodes))
+	yes := column("nodes_truenodeids", n.ints, len(nodes))
+	no := column("nodes_falsenodeids", n.ints, len(nodes))
 	modes := column("nodes_modes", func(name string) []string { return n.mustAttribute(name, onnxpb.AttrStrings).Strings }, len(nodes))
 	links, forks := make(map[[2]int]int, len(nodes)), 0
 	for i, mode := range modes {
 		if mode == "LEAF" {
-			links[[2]int{trees[i], ids[i]}], t.Leaves = ^len(t.Leaves), append(t.Leaves, nil)
+			links[[2]int{trees[i], ids[i]}] = ^len(t.Leaves)
+			t.Leaves = append(t.Leaves, nil)
 		} else {
 			links[[2]int{trees[i], ids[i]}], forks = forks, forks+1
 		}
@@ -148,7 +158,8 @@ func (n *node) numberedTrees(prefix string) (t ops.Trees) {
 		}
 	}
 	targets := n.ints(prefix + "ids")
-	trees, ids = column(prefix+"treeids", n.ints, len(targets)), column(prefix+"nodeids", n.ints, len(targets))
+	trees = column(prefix+"treeids", n.ints, len(targets))
+	ids = column(prefix+"nodeids", n.ints, len(targets))
 	for i, weight := range column(prefix+"weights", n.numbers, len(targets)) {
 		if leaf := ^link(trees[i], ids[i]); leaf >= 0 { // old exporters gave forks weights too
 			t.Leaves[leaf] = append(t.Leaves[leaf], ops.Vote{Target: targets[i], Weight: weight})
@@ -179,7 +190,9 @@ func treeRegressor(n *node) value {
 }
 
 func treeClassifier(n *node) []value {
-	t, base, by := n.numberedTrees("class_"), n.numbers("base_values"), n.postTransform()
+	t := n.numberedTrees("class_")
+	base := n.numbers("base_values")
+	by := n.postTransform()
 	t.Targets = n.mustTable("classlabels_int64s", "classlabels_strings").Data.Size()
 	var scores value
 	if voted := slices.Compact(n.ints("class_ids")); t.Targets != 2 || len(voted) != 1 {

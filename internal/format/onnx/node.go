@@ -27,7 +27,8 @@ func (n *node) Node(op graph.Op, in ...value) []value { return slices.Clone(n.Bu
 
 // optional returns an input, or nil if it is left out.
 func (n *node) optional(i int) value {
-	if n.read = max(n.read, i+1); i < len(n.inputs) {
+	n.read = max(n.read, i+1)
+	if i < len(n.inputs) {
 		return n.inputs[i]
 	}
 	return nil

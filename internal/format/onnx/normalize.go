@@ -29,7 +29,8 @@ func init() {
 // from theirs on as one.
 func alongAxis(apply func(n *node, x value, axis int) value) func(*node) value {
 	return func(n *node) value {
-		x, axis := n.in(0), n.int("axis", generic.Pick(n.opset < 13, 1, -1))
+		x := n.in(0)
+		axis := n.int("axis", generic.Pick(n.opset < 13, 1, -1))
 		if n.opset >= 13 || axis == -1 || axis == x.Rank()-1 {
 			return apply(n, x, axis)
 		}
@@ -65,7 +66,8 @@ func batchNorm(n *node) []value {
 	if generic.Pick(n.opset < 14, n.wants(1) || n.wants(2) || n.wants(3) || n.wants(4), n.flag("training_mode")) {
 		mean, variance = n.moments(x, generic.Pick(spatial, n.Concat(0, ops.Ints(0), n.axesFrom(x, 2)), ops.Ints(0)))
 		x = n.Sub(x, mean) // before scaling, or a large mean would cancel the digits of the result
-		mean, variance = n.ReshapeTo(mean, n.Shape(n.in(3))), n.ReshapeTo(variance, n.Shape(n.in(4)))
+		mean = n.ReshapeTo(mean, n.Shape(n.in(3)))
+		variance = n.ReshapeTo(variance, n.Shape(n.in(4)))
 		momentum := n.float("momentum", 0.9)
 		for i, current := range []value{mean, variance} {
 			running := n.Add(n.Scale(parameter(3+i), momentum), n.Scale(current, 1-momentum))
@@ -80,7 +82,8 @@ func batchNorm(n *node) []value {
 	shift := n.Sub(parameter(2), n.Mul(mean, scale))
 	// Without "spatial", the parameters already have the shape of one example.
 	if x.Rank() != 1 && spatial {
-		scale, shift = n.along(scale, x, 1), n.along(shift, x, 1)
+		scale = n.along(scale, x, 1)
+		shift = n.along(shift, x, 1)
 	}
 	outputs[0] = n.Cast(n.Add(n.Mul(x, scale), shift), n.in(0).DType)
 	return outputs

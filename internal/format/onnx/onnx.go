@@ -57,7 +57,8 @@ func Import(file *format.File, folder *format.Folder, budget memory.Budget) (_ *
 	for _, entry := range source.Metadata {
 		m.Metadata[entry.Key] = entry.Value
 	}
-	m.Inputs, m.Outputs = im.inputPorts(source), outputPorts(source.Graph)
+	m.Inputs = im.inputPorts(source)
+	m.Outputs = outputPorts(source.Graph)
 	if len(m.Unsupported) == 0 {
 		im.credit = 16*main.size + 1<<15
 		m.Graph = (&scope{importer: im, opsets: versions}).build(source.Graph, m)
@@ -68,7 +69,8 @@ func Import(file *format.File, folder *format.Folder, budget memory.Budget) (_ *
 // build converts the main graph, and completes the outputs that have no type.
 func (s *scope) build(g *onnxpb.Graph, m *format.Model) *graph.Graph {
 	var symbols graph.Scope
-	inputs, bound := make([]value, len(m.Inputs)), map[string]value{}
+	inputs := make([]value, len(m.Inputs))
+	bound := map[string]value{}
 	for i, port := range m.Inputs {
 		inputs[i] = symbols.Input(port.Name, port.Type)
 		bound[port.Name] = inputs[i]

@@ -45,7 +45,8 @@ func sortNodes(g *onnxpb.Graph, needs [][]string) (sorted []*onnxpb.Node, free [
 		}
 		return producers[name]
 	}
-	entered, done := make([]bool, len(g.Nodes)), make([]bool, len(g.Nodes))
+	entered := make([]bool, len(g.Nodes))
+	done := make([]bool, len(g.Nodes))
 	var path []int
 	for root := range g.Nodes {
 		if !done[root] {
@@ -53,8 +54,11 @@ func sortNodes(g *onnxpb.Graph, needs [][]string) (sorted []*onnxpb.Node, free [
 		}
 		for len(path) > 0 {
 			at := path[len(path)-1]
-			if entered[at] = true; len(needs[at]) == 0 {
-				done[at], path, sorted = true, path[:len(path)-1], append(sorted, g.Nodes[at])
+			entered[at] = true
+			if len(needs[at]) == 0 {
+				done[at] = true
+				path = path[:len(path)-1]
+				sorted = append(sorted, g.Nodes[at])
 				continue
 			}
 			name := needs[at][0]

@@ -53,7 +53,8 @@ func maxPool(n *node) []value {
 		pixels = ops.Int(0)
 		for axis := rest.Rank() - 1; axis >= 2; axis-- {
 			side := n.Dim(x, axis)
-			pixels, rest = n.Add(n.Mul(pixels, side), n.Op(ops.Mod, rest, side)), n.Div(rest, side)
+			pixels = n.Add(n.Mul(pixels, side), n.Op(ops.Mod, rest, side))
+			rest = n.Div(rest, side)
 		}
 	}
 	// ONNX counts on through the channels and the batch.
@@ -75,9 +76,11 @@ func (n *node) perAxis(name string, count, least int) []int {
 }
 
 func maxUnpool(n *node) value {
-	x, kernel := n.in(0), n.need("kernel_shape").ints("kernel_shape")
+	x := n.in(0)
+	kernel := n.need("kernel_shape").ints("kernel_shape")
 	axes := len(kernel)
-	pads, strides := n.perAxis("pads", 2*axes, 0), ops.Ints(n.perAxis("strides", axes, 1)...)
+	pads := n.perAxis("pads", 2*axes, 0)
+	strides := ops.Ints(n.perAxis("strides", axes, 1)...)
 	sides := n.Add(n.Mul(n.Sub(n.Dims(n.Ranked(x, axes+2), 2, toEnd), ops.Int(1)), strides), ops.Ints(kernel...))
 	dims := n.Concat(0, n.Dims(x, 0, 2), n.Sub(sides, n.Add(ops.Ints(pads[:axes]...), ops.Ints(pads[axes:]...))))
 	y := n.ReshapeTo(n.Op(ops.ScatterElements{}, n.expand(zero(x.DType), n.ProductOf(dims)), n.list(n.in(1)), n.list(x)), dims)
@@ -89,9 +92,13 @@ func maxUnpool(n *node) value {
 
 // col2Im adds each column into a padded image, and then crops that.
 func col2Im(n *node) value {
-	x, image, block := n.Ranked(n.in(0), 3), n.in(1), n.in(2)
+	x := n.Ranked(n.in(0), 3)
+	image := n.in(1)
+	block := n.in(2)
 	axes := lengthOf(image, tensor.MaxRank)
-	pads, strides, dilations := n.perAxis("pads", 2*axes, 0), n.perAxis("strides", axes, 1), n.perAxis("dilations", axes, 1)
+	pads := n.perAxis("pads", 2*axes, 0)
+	strides := n.perAxis("strides", axes, 1)
+	dilations := n.perAxis("dilations", axes, 1)
 	before := ops.Ints(pads[:axes]...)
 	padded := n.Add(n.Add(image, before), ops.Ints(pads[axes:]...))
 	places := ops.Filled(tensor.Int64, []int64{0}, 1, 1) // [taps, windows]

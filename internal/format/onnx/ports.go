@@ -20,7 +20,8 @@ var containers = map[onnxpb.Kind]graph.Kind{
 
 func (im *importer) inputPorts(source *onnxpb.Model) []format.Port {
 	var ports []format.Port
-	initializers, seen := im.initializers(source.Graph), map[string]bool{}
+	initializers := im.initializers(source.Graph)
+	seen := map[string]bool{}
 	for _, info := range source.Graph.Inputs {
 		if seen[info.Name] {
 			graph.Failf("input %q is declared twice", info.Name)
@@ -32,7 +33,8 @@ func (im *importer) inputPorts(source *onnxpb.Model) []format.Port {
 			if source.IRVersion < 4 {
 				continue // every initializer had to be listed as an input
 			}
-			if port.Default = initializer(); err != nil || !admits(t, port.Default.Type) {
+			port.Default = initializer()
+			if err != nil || !admits(t, port.Default.Type) {
 				port.Type = graph.TensorType(port.Default.DType, port.Default.Dims...)
 			}
 		} else if err != nil {
@@ -62,7 +64,8 @@ func typeOf(stated *onnxpb.Type) (t graph.Type, err error) {
 		return t, errors.New("its type is not stated")
 	}
 	if stated.Kind == onnxpb.KindTensor || stated.Kind == onnxpb.KindMap {
-		if t.DType, err = onnxpb.DTypeOf(stated.ElemType); err != nil {
+		t.DType, err = onnxpb.DTypeOf(stated.ElemType)
+		if err != nil {
 			return t, err
 		}
 	}

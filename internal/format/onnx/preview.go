@@ -48,7 +48,9 @@ type update struct {
 // trains. Its rule returns the new tensor and then the new state.
 func optimizer(states int, rule func(n *node, u update) []value) func(*node) []value {
 	return func(n *node) []value {
-		rate, step, in := n.scalar(n.in(0)), n.scalar(n.in(1)), n.rest(2)
+		rate := n.scalar(n.in(0))
+		step := n.scalar(n.in(1))
+		in := n.rest(2)
 		count := len(in) / (2 + states)
 		if count == 0 || len(in)%(2+states) != 0 {
 			graph.Failf("it has %d tensors after the rate and the step, want %d for each that it trains", len(in), 2+states)
@@ -85,7 +87,8 @@ func adagrad(n *node, u update) []value {
 }
 
 func adam(n *node, u update) []value {
-	alpha, beta := n.float("alpha", 0.9), n.float("beta", 0.999)
+	alpha := n.float("alpha", 0.9)
+	beta := n.float("beta", 0.999)
 	mean := n.Add(n.Scale(u.state[0], alpha), n.Scale(u.gradient, 1-alpha))
 	squares := n.Add(n.Scale(u.state[1], beta), n.Scale(n.Apply(ops.Square, u.gradient), 1-beta))
 	filled := func(decay float64) value {
@@ -97,7 +100,8 @@ func adam(n *node, u update) []value {
 }
 
 func momentum(n *node, u update) []value {
-	alpha, beta := n.need("alpha").float("alpha", 0), n.need("beta").float("beta", 0)
+	alpha := n.need("alpha").float("alpha", 0)
+	beta := n.need("beta").float("beta", 0)
 	velocity := n.Add(n.Scale(u.state[0], alpha), n.Mul(u.gradient, n.afterFirst(u, ops.Like(u.step, beta))))
 	direction := choice(n, "mode", "standard", map[string]value{
 		"standard": velocity, "nesterov": n.Add(u.gradient, n.Scale(velocity, alpha)),

@@ -59,7 +59,8 @@ func inFloats(name string) func(*node) value {
 			x = n.channelsFirst(x)
 		}
 		inner := *n
-		inner.inputs, inner.opset = []value{x}, n.int("opset", 13)
+		inner.inputs = []value{x}
+		inner.opset = n.int("opset", 13)
 		y := table[operatorID{name: name}].convert(&inner)[0]
 		if last {
 			y = n.channelsLast(y, y.KnownRank())
@@ -126,9 +127,14 @@ func (n *node) unpacked(bytes value, bits int) value {
 }
 
 func matMulNBits(n *node) value {
-	x, depth, width, bits, block := n.in(0), n.count("K"), n.count("N"), n.int("bits", 4), n.count("block_size")
+	x := n.in(0)
+	depth := n.count("K")
+	width := n.count("N")
+	bits := n.int("bits", 4)
+	block := n.count("block_size")
 	blocks := (depth + block - 1) / block
-	codes, scales := n.unpacked(n.in(1), bits), n.Reshape(n.Cast(n.in(2), tensor.Float32), width, blocks, 1)
+	codes := n.unpacked(n.in(1), bits)
+	scales := n.Reshape(n.Cast(n.in(2), tensor.Float32), width, blocks, 1)
 	zeros := ops.Like(scales, float64(int(1)<<(bits-1)))
 	if given := n.optional(3); given != nil {
 		if given.DType == tensor.Uint8 {
@@ -150,11 +156,18 @@ func matMulNBits(n *node) value {
 
 // gatherBlockQuantized takes its slices before it dequantises them.
 func gatherBlockQuantized(n *node) value {
-	codes, indices, scales, zeros := n.in(0), n.in(1), n.in(2), n.optional(3)
-	rank, block, middle := codes.KnownRank(), n.int("block_size", 128), 0
-	axis, along := graph.Axis(n.int("gather_axis", 0), rank), graph.Axis(n.int("quantize_axis", 1), rank)
+	codes := n.in(0)
+	indices := n.in(1)
+	scales := n.in(2)
+	zeros := n.optional(3)
+	rank := codes.KnownRank()
+	block := n.int("block_size", 128)
+	middle := 0
+	axis := graph.Axis(n.int("gather_axis", 0), rank)
+	along := graph.Axis(n.int("quantize_axis", 1), rank)
 	if bits := n.int("bits", 4); codes.DType == tensor.Uint8 {
-		if codes, middle = n.unpacked(codes, bits), 1<<(bits-1); zeros != nil {
+		codes, middle = n.unpacked(codes, bits), 1<<(bits-1)
+		if zeros != nil {
 			zeros = n.unpacked(zeros, bits)
 		}
 	}

@@ -54,7 +54,8 @@ func dequantizeLinear(n *node) value {
 // perSlice applies an operator whose scale and zero point are for all of x, for
 // each place along an axis, or for each block of places.
 func (n *node) perSlice(op graph.Op, x, scale, point value) value {
-	axis, block := n.int("axis", 1), n.int("block_size", 0)
+	axis := n.int("axis", 1)
+	block := n.int("block_size", 0)
 	spread := func(v value) value { return n.along(n.list(v), x, axis) }
 	result := func(y value) value { return y }
 	switch {

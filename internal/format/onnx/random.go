@@ -44,7 +44,8 @@ func random(form func(*node) (value, tensor.DType), normal bool) func(*node) val
 		shape, dtype := form(n)
 		spread := ops.Unary{Fn: ops.Affine, Alpha: n.float("high", 1) - n.float("low", 0), Beta: n.float("low", 0)}
 		if normal {
-			spread.Alpha, spread.Beta = n.float("scale", 1), n.float("mean", 0)
+			spread.Alpha = n.float("scale", 1)
+			spread.Beta = n.float("mean", 0)
 		}
 		return n.Cast(n.Op(spread, n.draw(shape, normal)), n.dtype("dtype", dtype))
 	}

@@ -46,7 +46,8 @@ func (n *node) activations(defaults []string) []ops.Unary {
 	if len(names) < len(defaults) {
 		graph.Failf("it has %d activations, want %d", len(names), len(defaults))
 	}
-	alphas, betas := n.floats("activation_alpha"), n.floats("activation_beta")
+	alphas := n.floats("activation_alpha")
+	betas := n.floats("activation_beta")
 	functions := make([]ops.Unary, len(names))
 	for i, name := range names {
 		f, ok := gateFunctions[strings.ToLower(name)]
@@ -102,7 +103,9 @@ func (n *node) recur(op ops.Recurrent, direction int) []value {
 	of := func(input, rank, axis int) value {
 		return n.Squeeze(n.Slice(n.Ranked(n.in(input), rank), axis, direction, direction+1), axis)
 	}
-	x, weights, batchFirst := n.Ranked(n.in(0), 3), of(2, 3, 0), n.flag("layout")
+	x := n.Ranked(n.in(0), 3)
+	weights := of(2, 3, 0)
+	batchFirst := n.flag("layout")
 	if batchFirst {
 		x = n.Transpose(x, 1, 0, 2)
 	}
@@ -110,7 +113,8 @@ func (n *node) recur(op ops.Recurrent, direction int) []value {
 	bias := n.expand(zero(x.DType), n.Dim(weights, 0))
 	if n.optional(3) != nil {
 		halves := n.Node(ops.Split{Parts: 2}, of(3, 2, 0))
-		products, bias = n.Add(products, halves[0]), halves[1]
+		products = n.Add(products, halves[0])
+		bias = halves[1]
 	}
 	in := []value{products, weights, bias}
 	for state := range generic.Pick(op.Cell == ops.LSTM, 2, 1) {
@@ -120,10 +124,12 @@ func (n *node) recur(op ops.Recurrent, direction int) []value {
 			in = append(in, n.expand(zero(x.DType), n.Dim(x, 1), n.Dim(weights, 1)))
 		}
 	}
-	if op.Peepholes = op.Cell == ops.LSTM && n.optional(7) != nil; op.Peepholes {
+	op.Peepholes = op.Cell == ops.LSTM && n.optional(7) != nil
+	if op.Peepholes {
 		in = append(in, of(7, 2, 0))
 	}
-	if op.Lengths = n.optional(4) != nil; op.Lengths {
+	op.Lengths = n.optional(4) != nil
+	if op.Lengths {
 		in = append(in, n.Ranked(n.in(4), 1))
 	}
 	return n.Node(op, in...)

@@ -70,7 +70,8 @@ func sumBetween(before, after ops.Function) func(*node) value {
 		if before != ops.Same {
 			x = n.Apply(before, x)
 		}
-		if x = foldOf(n, 18).apply(ops.Sum, x); after != ops.Same {
+		x = foldOf(n, 18).apply(ops.Sum, x)
+		if after != ops.Same {
 			x = n.Apply(after, x)
 		}
 		return n.Cast(x, n.in(0).DType)
@@ -99,7 +100,8 @@ func argMax(least bool) func(*node) value {
 
 // cumProd doubles, on each trip, how many factors each product has.
 func cumProd(n *node) value {
-	x, axes := n.widen(n.in(0)), n.list(n.int64s(n.in(1)))
+	x := n.widen(n.in(0))
+	axes := n.list(n.int64s(n.in(1)))
 	length := n.Op(ops.Gather{}, n.Shape(x), axes)
 	shift := func(n *node, x, by, axes value) value {
 		amounts := n.Mul(by, generic.Pick(n.flag("reverse"), ops.Ints(-1, 1), ops.Ints(1, -1)))

@@ -19,7 +19,8 @@ func init() {
 const maxSampledAxes = 4
 
 func affineGrid(n *node) value {
-	theta, size := n.Ranked(n.widen(n.in(0)), 3), n.in(1)
+	theta := n.Ranked(n.widen(n.in(0)), 3)
+	size := n.in(1)
 	axes := lengthOf(size, 5) - 2
 	if axes < 2 {
 		graph.Failf("the size is %v, want 4 or 5 numbers", size.Type)
@@ -29,7 +30,8 @@ func affineGrid(n *node) value {
 	grid := column(axes)
 	for i := range axes {
 		side := n.At(size, 0, -1-i)
-		steps, span := n.Mul(n.UpTo(side), ops.Int(2)), n.Op(ops.Max, n.Sub(side, ops.Int(1)), ops.Int(1))
+		steps := n.Mul(n.UpTo(side), ops.Int(2))
+		span := n.Op(ops.Max, n.Sub(side, ops.Int(1)), ops.Int(1))
 		if !n.flag("align_corners") {
 			steps, span = n.Add(steps, ops.Int(1)), side
 		}
@@ -128,7 +130,8 @@ func gridSample(n *node) value {
 		aligned: n.flag("align_corners"),
 	}
 	rank := generic.Pick(n.in(0).Ranked, n.in(0), n.in(1)).KnownRank()
-	x, grid := n.Ranked(n.in(0), rank), n.Ranked(n.widen(n.in(1)), rank)
+	x := n.Ranked(n.in(0), rank)
+	grid := n.Ranked(n.widen(n.in(1)), rank)
 	var coordinates []value
 	for axis := 2; axis < rank; axis++ {
 		side := n.Cast(n.Dim(x, axis), grid.DType)
@@ -146,11 +149,18 @@ func gridSample(n *node) value {
 // those columns by the filters.
 func deformConv(n *node) value {
 	rank := n.filterRank()
-	x, filters, offsets := n.Ranked(n.widen(n.in(0)), rank), n.Ranked(n.widen(n.in(1)), rank), n.Ranked(n.widen(n.in(2)), rank)
+	x := n.Ranked(n.widen(n.in(0)), rank)
+	filters := n.Ranked(n.widen(n.in(1)), rank)
+	offsets := n.Ranked(n.widen(n.in(2)), rank)
 	axes := max(rank-2, 1)
-	pads, strides, dilations := n.perAxis("pads", 2*axes, 0), n.perAxis("strides", axes, 1), n.perAxis("dilations", axes, 1)
-	batch, kernel, windows := n.Dim(x, 0), n.Dims(filters, 2, toEnd), n.Dims(offsets, 2, toEnd)
-	groups, offsetGroups := ops.Ints(n.int("group", 1)), ops.Ints(n.int("offset_group", 1))
+	pads := n.perAxis("pads", 2*axes, 0)
+	strides := n.perAxis("strides", axes, 1)
+	dilations := n.perAxis("dilations", axes, 1)
+	batch := n.Dim(x, 0)
+	kernel := n.Dims(filters, 2, toEnd)
+	windows := n.Dims(offsets, 2, toEnd)
+	groups := ops.Ints(n.int("group", 1))
+	offsetGroups := ops.Ints(n.int("offset_group", 1))
 	images := n.Mul(batch, offsetGroups)
 	offsets = n.ReshapeTo(offsets, images, kernel, ops.Ints(axes), windows)
 	coordinates := make([]value, axes)

@@ -48,16 +48,19 @@ func (s *scope) find(name string) value {
 // convert converts g within s, given its inputs, and returns its outputs.
 func (s *scope) convert(g *onnxpb.Graph, inputs map[string]value) []value {
 	inner := s.child()
-	inner.values, inner.constants = inputs, s.initializers(g)
+	inner.values = inputs
+	inner.constants = s.initializers(g)
 	for _, source := range s.outlines[g].nodes {
-		if s.credit--; s.credit < 0 {
+		s.credit--
+		if s.credit < 0 {
 			format.RefuseOn(errors.New("loops nest too deeply for the shapes of their values to be found"))
 		}
 		inner.convertNode(source)
 	}
 	outputs := make([]value, len(g.Outputs))
 	for i, info := range g.Outputs {
-		if outputs[i] = inner.find(info.Name); outputs[i] == nil {
+		outputs[i] = inner.find(info.Name)
+		if outputs[i] == nil {
 			graph.Failf("output %d has no value", i)
 		}
 	}

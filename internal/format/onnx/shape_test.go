@@ -167,7 +167,8 @@ func TestSliceBounds(t *testing.T) {
 		// The dimensions of x are its elements too, so that folding shapes meets the same bounds.
 		bounds := tensors{"start": ints(c.start), "end": ints(c.end), "step": ints(c.step)}
 		nodes := parts(Node("Slice", "list start end _ step", "y"), Node("Shape", "x", "dims"), Node("Slice", "dims start end _ step", "z"))
-		in, want := tensors{"list": ints(1, 2, 3, 4, 5), "x": counting(1, 2, 3, 4, 5)}, tensors{"y": ints(c.want...), "z": ints(c.want...)}
+		in := tensors{"list": ints(1, 2, 3, 4, 5), "x": counting(1, 2, 3, 4, 5)}
+		want := tensors{"y": ints(c.want...), "z": ints(c.want...)}
 		fixed, free := slices.Clone(nodes), tensors{"list": in["list"], "x": in["x"]}
 		for name, bound := range bounds {
 			fixed, free[name] = append(fixed, Initializer(name, bound)), bound

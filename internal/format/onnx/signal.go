@@ -31,7 +31,9 @@ func dft(n *node) value {
 }
 
 func stft(n *node) value {
-	signal, step, window := n.in(0), n.scalar(n.int64s(n.in(1))), n.optional(2)
+	signal := n.in(0)
+	step := n.scalar(n.int64s(n.in(1)))
+	window := n.optional(2)
 	if signal.Rank() == 2 { // as PyTorch writes it
 		signal = n.Unsqueeze(signal, 2)
 	}
@@ -57,10 +59,14 @@ func melWeights(n *node) value {
 	count := func(limit value) value { return n.Cast(n.UpTo(n.int64s(limit)), tensor.Float64) }
 	plus := func(x value, by float64) value { return n.Add(x, ops.Like(x, by)) }
 	mel := func(hertz value) value { return n.Apply(ops.Log1p, n.Div(hertz, ops.Like(hertz, 700))) }
-	points, low, high := plus(number(0), 2), mel(number(3)), mel(number(4))
+	points := plus(number(0), 2)
+	low := mel(number(3))
+	high := mel(number(4))
 	hertz := n.Scale(plus(n.Apply(ops.Exp, n.Add(n.Mul(count(points), n.Div(n.Sub(high, low), points)), low)), -1), 700)
 	corners := n.Apply(ops.Floor, n.Div(n.Mul(plus(number(1), 1), hertz), number(2)))
-	left, centre, right := n.Slice(corners, 0, 0, -2), n.Slice(corners, 0, 1, -1), n.Slice(corners, 0, 2, toEnd)
+	left := n.Slice(corners, 0, 0, -2)
+	centre := n.Slice(corners, 0, 1, -1)
+	right := n.Slice(corners, 0, 2, toEnd)
 	bins := n.Unsqueeze(count(plus(n.Scale(number(1), 0.5), 1)), 1)
 	// A side of no width falls to zero in one bin.
 	drop := func(from, to, width value) value {

@@ -30,7 +30,8 @@ func unique(n *node) []value {
 	if !n.has("axis") {
 		x = n.list(x)
 	}
-	rows, count := n.Op(ops.Flatten{Axis: 1}, n.MoveAxis(x, x.KnownRank(), axis, 0)), n.Dim(x, axis)
+	rows := n.Op(ops.Flatten{Axis: 1}, n.MoveAxis(x, x.KnownRank(), axis, 0))
+	count := n.Dim(x, axis)
 	order := n.repeat(n.Dim(rows, 1), []value{n.UpTo(count)}, func(b body, trip value, carried []value) []value {
 		column := b.Op(ops.Gather{Axis: 1}, b.use(rows), b.Sub(ops.Int(-1), trip))
 		return []value{b.take(carried[0], b.order(b.take(column, carried[0])))}
@@ -39,11 +40,14 @@ func unique(n *node) []value {
 	differs := n.Op(ops.Reduce{Fn: ops.Maximum}, n.Op(ops.NotEqual, n.Slice(sorted, 0, 1, toEnd), n.Slice(sorted, 0, 0, -1)), ops.Ints(1))
 	fresh := n.cut(n.Concat(0, ops.Ints(1), n.int64s(differs)), 0, ops.Ints(0), count)
 	starts := n.list(n.Op(ops.NonZero{}, fresh))
-	firsts, counts := n.take(order, starts), n.Sub(n.Slice(n.Concat(0, starts, count), 0, 1, toEnd), starts)
+	firsts := n.take(order, starts)
+	counts := n.Sub(n.Slice(n.Concat(0, starts, count), 0, 1, toEnd), starts)
 	inverse := n.Op(ops.ScatterElements{}, order, order, n.Sub(n.Op(ops.CumSum{}, fresh, ops.Int(0)), ops.Int(1)))
 	if n.int("sorted", 1) == 0 {
 		appearance := n.order(firsts)
-		firsts, counts, inverse = n.take(firsts, appearance), n.take(counts, appearance), n.take(n.order(appearance), inverse)
+		firsts = n.take(firsts, appearance)
+		counts = n.take(counts, appearance)
+		inverse = n.take(n.order(appearance), inverse)
 	}
 	return []value{n.Op(ops.Gather{Axis: axis}, x, firsts), firsts, inverse, counts}
 }

@@ -58,9 +58,11 @@ func (s *survey) outline(g *onnxpb.Graph, versions opsets, depth int) *outline {
 		needs[i] = slices.Clip(n.Inputs)
 		for _, inner := range s.nested(n, versions, depth+1) {
 			needs[i] = append(needs[i], inner.free...)
-			o.size, o.depth = min(o.size+inner.size, maxNodes+1), max(o.depth, inner.depth+1)
+			o.size = min(o.size+inner.size, maxNodes+1)
+			o.depth = max(o.depth, inner.depth+1)
 		}
-		if checkDepth(o.depth); o.size > maxNodes {
+		checkDepth(o.depth)
+		if o.size > maxNodes {
 			graph.Failf("the model has over %d nodes, once its functions are expanded", maxNodes)
 		}
 	}

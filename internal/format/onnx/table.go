@@ -102,7 +102,8 @@ func (d definition) unless(lacks func(*onnxpb.Node) string) definition {
 
 func register(domain string, definitions ...definition) {
 	for _, d := range definitions {
-		d.Domain, d.Last = domain, cmp.Or(d.Last, newest[domain])
+		d.Domain = domain
+		d.Last = cmp.Or(d.Last, newest[domain])
 		table[operatorID{domain: domain, name: d.Name}] = d
 	}
 }

@@ -36,7 +36,8 @@ func stringNormalizer(n *node) value {
 	x := n.in(0)
 	if stops := n.attribute("stopwords", onnxpb.AttrStrings); stops != nil && len(stops.Strings) > 0 {
 		words := n.list(x)
-		compared, keys := words, append([]string{}, stops.Strings...)
+		compared := words
+		keys := append([]string{}, stops.Strings...)
 		if !n.flag("is_case_sensitive") {
 			compared = n.Op(ops.ChangeCase{}, words)
 			for i, key := range keys {
@@ -55,7 +56,8 @@ func stringNormalizer(n *node) value {
 }
 
 func tfIdf(n *node) value {
-	x, pool := n.in(0), n.mustTable("pool_strings", "pool_int64s")
+	x := n.in(0)
+	pool := n.mustTable("pool_strings", "pool_int64s")
 	if x.DType != tensor.String {
 		x = n.int64s(x)
 	}
@@ -64,7 +66,8 @@ func tfIdf(n *node) value {
 	lookup := ops.NewLookup(contents)
 	words := graph.Values[int64](ops.Evaluate(lookup, []*graph.Array{contents}, n.scope.budget)[0])
 	op := ops.NGrams{Shortest: n.count("min_gram_length"), Longest: n.count("max_gram_length"), MostSkipped: n.int("max_skip_count", 0)}
-	starts, columns := append(n.need("ngram_counts").ints("ngram_counts"), len(words)), n.ints("ngram_indexes")
+	starts := append(n.need("ngram_counts").ints("ngram_counts"), len(words))
+	columns := n.ints("ngram_indexes")
 	for length := 1; length < len(starts); length++ {
 		from, to := starts[length-1], starts[length]
 		if from < 0 || to < from || to > len(words) || (to-from)%length != 0 || (to-from)/length > len(columns) {
@@ -77,7 +80,8 @@ func tfIdf(n *node) value {
 			op.Add(words[from:][:length], columns[0])
 		}
 	}
-	counts, weights := n.Op(op, n.Op(lookup, x)), ops.Scalar(tensor.Float32, 1)
+	counts := n.Op(op, n.Op(lookup, x))
+	weights := ops.Scalar(tensor.Float32, 1)
 	if list := n.floats("weights"); len(list) > 0 {
 		weights = listOf(list)
 	}

@@ -18,9 +18,11 @@ func init() {
 }
 
 func dropout(n *node) []value {
-	x, ratio := n.in(0), n.inOr(1, ops.Scalar(tensor.Float32, 0.5))
+	x := n.in(0)
+	ratio := n.inOr(1, ops.Scalar(tensor.Float32, 0.5))
 	return n.choose(n.inOr(2, truth(false)), func(b body) []value {
-		x, ratio := b.use(x), b.scalar(b.widen(b.use(ratio)))
+		x := b.use(x)
+		ratio := b.scalar(b.widen(b.use(ratio)))
 		kept := b.Op(ops.Xor, b.happens(ratio, b.Shape(x)), truth(true))
 		return []value{b.Where(kept, b.Div(x, b.Cast(b.Sub(ops.Like(ratio, 1), ratio), x.DType)), zero(x.DType)), kept}
 	}, func(b body) []value {

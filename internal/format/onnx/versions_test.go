@@ -10,7 +10,9 @@ import (
 )
 
 func TestEachVersionKeepsItsMeaning(t *testing.T) {
-	inf, nan, ln := float32(math.Inf(1)), float32(math.NaN()), func(x float64) float32 { return float32(math.Log(x)) }
+	inf := float32(math.Inf(1))
+	nan := float32(math.NaN())
+	ln := func(x float64) float32 { return float32(math.Log(x)) }
 	row, square := counting(1, 3), floats(0, 0, 0, ln(5)).Reshape(1, 2, 2)
 	doubled := floats(1, 1, 2, 2, 3, 3).Reshape(1, 1, 1, 6)
 	const e4m3fnuz, e5m2fnuz = 18, 20

@@ -22,7 +22,8 @@ func TestConvolutionsNearFastPaths(t *testing.T) {
 		{1, 16, 3, 3, 1, 2, [4]int{1, 1, 1, 1}}, {1, 16, 3, 3, 2, 1, [4]int{1, 1, 1, 1}}, {1, 16, 3, 1, 1, 1, [4]int{1, 1, 1, 1}},
 		{1, 16, 1, 1, 1, 1, [4]int{1, 0, 0, 2}}, {1, 16, 1, 1, 2, 1, [4]int{}},
 	} {
-		x, w := sixteenths(1, 1, 16, 13, 14), sixteenths(2, c.outputs, 16/c.groups, c.height, c.width).affine(1.0/8, 0)
+		x := sixteenths(1, 1, 16, 13, 14)
+		w := sixteenths(2, c.outputs, 16/c.groups, c.height, c.width).affine(1.0/8, 0)
 		checkExamples(t, []example{{
 			name: fmt.Sprint(c), opset: 17,
 			parts: parts(w.stored("w"), Node("Conv", "x w", "y", Attr("group", c.groups), Attr("pads", c.pads[:]),

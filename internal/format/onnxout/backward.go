@@ -15,24 +15,32 @@ func init() {
 // filterGradient convolves the images with the gradient. The batch and the
 // channels change places, and so do the strides and the dilations.
 func (n *node) filterGradient(op ops.FilterGradient) []value {
-	x, g, rank := n.in[0], n.in[1], rankOf(n.in[0])
+	x := n.in[0]
+	g := n.in[1]
+	rank := rankOf(n.in[0])
 	window := op.Conv.Window
 	window.Strides, window.Dilations = window.Dilations, window.Strides
 	groups := ops.Ints(op.Conv.Groups)
-	pixels, depth := n.Dims(x, 1, -1), n.Div(n.Dim(x, -1), groups)
+	pixels := n.Dims(x, 1, -1)
+	depth := n.Div(n.Dim(x, -1), groups)
 	grouped := n.ReshapeTo(x, n.Dim(x, 0), pixels, groups, depth)
 	images := n.Transpose(grouped, slices.Concat([]int{rank, rank - 1, 0}, ops.Sequence(rank - 1)[1:])...)
 	images = n.ReshapeTo(images, depth, n.Mul(groups, n.Dim(x, 0)), pixels)
 	kernel := n.Slice(n.int64s(n.in[2]), 0, 2, rank)
 	if window.Padding != ops.Explicit {
-		images, window.Padding, window.Pads = n.padded(images, op.Conv.Window, kernel), ops.Explicit, nil
+		images = n.padded(images, op.Conv.Window, kernel)
+		window.Padding = ops.Explicit
+		window.Pads = nil
 	}
 	y := n.Op(planar{ops.Conv{Window: window, Groups: op.Conv.Groups}}, images, n.MoveAxis(g, rank, -1, 0))
 	return just(n.MoveAxis(n.crop(y, 2, kernel, rank-2), rank, 1, 0))
 }
 
 func (n *node) unpool(op ops.Unpool) []value {
-	g, x, pool, rank := n.in[0], n.in[1], op.Pool, rankOf(n.in[1])
+	g := n.in[0]
+	x := n.in[1]
+	pool := op.Pool
+	rank := rankOf(n.in[1])
 	pixels := n.Dims(x, 1, -1)
 	ones := n.Op(ops.Expand{}, ops.Like(x, 1), n.Concat(0, ops.Ints(1), pixels, ops.Ints(1)))
 	if pool.Fn == ops.Maximum {
@@ -54,7 +62,8 @@ func (n *node) unpool(op ops.Unpool) []value {
 	}
 	// Each channel is spread over its windows as an image of its own.
 	window := ops.WindowOf(pool.Plan(x.Dims, n.in[0].Dims, graph.Dims(pool.Kernel)))
-	before, planes := ops.Ints(window.Pads[:rank-2]...), n.Concat(0, n.Dim(x, 0), n.Dim(x, -1))
+	before := ops.Ints(window.Pads[:rank-2]...)
+	planes := n.Concat(0, n.Dim(x, 0), n.Dim(x, -1))
 	g = n.ReshapeTo(n.MoveAxis(g, rank, -1, 1), n.ProductOf(planes), ops.Ints(1), n.Dims(g, 1, -1))
 	filter := ops.Filled(x.DType, slices.Repeat([]float64{1}, graph.Size(pool.Kernel)), slices.Concat([]int{1, 1}, pool.Kernel)...)
 	window.Pads = nil

@@ -42,15 +42,19 @@ func (n *node) convolve(source *graph.Node, bias value) []value {
 // transposedAttrs returns nil unless the padding can be spelled out, and the extra
 // is under the stride. Runtimes agree on no other form.
 func transposedAttrs(op ops.ConvTranspose, source *graph.Node) attrs {
-	x, kernel, y := source.In[0].Dims[1:], source.In[1].Dims[2:], source.Out[0].Dims[1:]
+	x := source.In[0].Dims[1:]
+	kernel := source.In[1].Dims[2:]
+	y := source.Out[0].Dims[1:]
 	if op.Size != nil || op.Padding != ops.Explicit {
 		if _, known := graph.Numbers(slices.Concat(x[1:], kernel)); !known {
 			return nil
 		}
-		op.Window, op.Extra = op.Adjoint(x, y, kernel), make([]int, len(kernel))
+		op.Window = op.Adjoint(x, y, kernel)
+		op.Extra = make([]int, len(kernel))
 		for axis, s := range op.Plan(y, x, kernel) {
 			// Padding that the extra gives back is no padding.
-			if op.Extra[axis] = -overhang(s) - s.After; op.Extra[axis] < 0 {
+			op.Extra[axis] = -overhang(s) - s.After
+			if op.Extra[axis] < 0 {
 				op.Extra[axis], op.Pads[len(kernel)+axis] = 0, -op.Extra[axis]
 			} else {
 				op.Pads[len(kernel)+axis] = 0

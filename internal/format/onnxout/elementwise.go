@@ -59,7 +59,8 @@ func (n *node) unary(op ops.Unary) []value {
 	case ops.HardSigmoid:
 		return n.as("HardSigmoid", attrs{"alpha": op.Alpha, "beta": op.Beta}, x)
 	case ops.HardSwish:
-		if op.Fn = ops.HardSigmoid; float32(op.Alpha) != 1.0/6 || op.Beta != 0.5 {
+		op.Fn = ops.HardSigmoid
+		if float32(op.Alpha) != 1.0/6 || op.Beta != 0.5 {
 			return just(n.Mul(x, n.Op(op, x)))
 		}
 		return n.as("HardSwish", nil, x)
@@ -155,7 +156,8 @@ func (n *node) cast(op ops.Cast) []value {
 		x = n.Cast(x, generic.Pick(op.To.Bits() > 16 || x.DType == tensor.Float64, tensor.Float64, tensor.Float32))
 		x = n.Where(n.Op(ops.Less, ops.Like(x, low), x), n.Op(ops.Min, x, ops.Like(x, high)), ops.Like(x, low))
 	case op.To.IsFloat() && graph.IsNarrow(op.To):
-		if a["saturate"] = op.Saturate; op.To == tensor.Float8E8M0 {
+		a["saturate"] = op.Saturate
+		if op.To == tensor.Float8E8M0 {
 			a["round_mode"] = roundModes[op.Rounding]
 		}
 		if op.Saturate && (op.To == tensor.Float8E4M3FNUZ || op.To == tensor.Float8E5M2FNUZ) {

@@ -156,7 +156,8 @@ func encodeType(t graph.Type) (m message) {
 		}
 		shape = shape.nest(1, dim)
 	}
-	if m = m.int(1, onnxpb.ElemTypeOf(t.DType)); t.Ranked {
+	m = m.int(1, onnxpb.ElemTypeOf(t.DType))
+	if t.Ranked {
 		m = m.nest(2, shape)
 	}
 	return message{}.nest(1, m)

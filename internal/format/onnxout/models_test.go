@@ -62,7 +62,8 @@ func TestOtherFormats(t *testing.T) {
 					dims[axis] = []int{2, 32}[min(axis, 1)]
 				}
 			}
-			if inputs[port.Name] = tensor.Zeros(port.DType, dims...); port.DType == tensor.Float32 {
+			inputs[port.Name] = tensor.Zeros(port.DType, dims...)
+			if port.DType == tensor.Float32 {
 				inputs[port.Name] = random(i, dims...)
 			}
 		}

@@ -92,7 +92,8 @@ func (n *node) split(op ops.Split) []value {
 	x, a := n.in[0], attrs{"axis": op.Axis}
 	lengths := make([]graph.Dim, op.Parts)
 	for i, y := range n.out {
-		if lengths[i] = graph.Unknown; y.Ranked {
+		lengths[i] = graph.Unknown
+		if y.Ranked {
 			lengths[i] = y.Dims[graph.Axis(op.Axis, y.Rank())]
 		}
 	}
@@ -117,7 +118,9 @@ func (n *node) split(op ops.Split) []value {
 var padModes = map[ops.PadMode]string{ops.PadConstant: "constant", ops.PadEdge: "edge", ops.PadReflect: "reflect", ops.PadWrap: "wrap"}
 
 func (n *node) pad(op ops.Pad) []value {
-	x, amounts, a := n.in[0], n.int64s(n.in[1]), attrs{"mode": padModes[op.Mode]}
+	x := n.in[0]
+	amounts := n.int64s(n.in[1])
+	a := attrs{"mode": padModes[op.Mode]}
 	if op.Mode == ops.PadWrap {
 		n.since(19)
 	}
@@ -149,7 +152,8 @@ func (n *node) scatter(op string, a attrs, how ops.Scattering) []value {
 		if !slices.Contains([]ops.Binary{ops.Add, ops.Mul, ops.Max, ops.Min}, how.By) {
 			graph.Failf("by %s", how.By.Name())
 		}
-		if a["reduction"] = strings.ToLower(how.By.Name()); how.By == ops.Max || how.By == ops.Min {
+		a["reduction"] = strings.ToLower(how.By.Name())
+		if how.By == ops.Max || how.By == ops.Min {
 			n.since(18)
 		}
 	}

@@ -94,7 +94,8 @@ func translate(model *format.Model, opset int, budget memory.Budget) *exporter {
 	for i, p := range model.Inputs {
 		w := &wire{name: p.Name}
 		s.wires[g.Inputs[i]], ports[p.Name], s.inputs = w, w, append(s.inputs, port{w, p.Type})
-		if e.admit(p.Type); p.Default != nil {
+		e.admit(p.Type)
+		if p.Default != nil {
 			e.weights = append(e.weights, weight{w, p.Default})
 		}
 	}

@@ -191,7 +191,8 @@ func TestExternalDataNeverReplacesWhatAModelReads(t *testing.T) {
 	load(kept, models[0])
 	var storage []onnxpb.Storage
 	for _, weight := range decode(t, path).Graph.Initializers {
-		if storage = append(storage, weight.Storage); weight.Storage == onnxpb.External && weight.Offset%4096 != 0 {
+		storage = append(storage, weight.Storage)
+		if weight.Storage == onnxpb.External && weight.Offset%4096 != 0 {
 			t.Errorf("%s starts at %d", weight.Name, weight.Offset)
 		}
 	}

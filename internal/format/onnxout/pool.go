@@ -25,12 +25,14 @@ func (n *node) pool(op ops.Pool) []value {
 		if op.Fn == ops.Sum {
 			return just(n.sumOverhanging(op))
 		}
-		if a["ceil_mode"] = true; n.dropsWindow(op) {
+		a["ceil_mode"] = true
+		if n.dropsWindow(op) {
 			n.since(22)
 		}
 	}
 	if op.Fn != ops.Maximum {
-		if a["count_include_pad"] = op.CountPadding || op.Fn == ops.Sum; a["dilations"] != nil {
+		a["count_include_pad"] = op.CountPadding || op.Fn == ops.Sum
+		if a["dilations"] != nil {
 			n.since(19)
 		}
 		out := n.as("AveragePool", a, x)
@@ -58,7 +60,8 @@ func overhang(s ops.Sweep) int { return s.At(s.Out-1, s.Kernel-1) + 1 - s.In - s
 // count those of an overhang.
 func (n *node) sumOverhanging(op ops.Pool) value {
 	x, axes := n.in[0], len(op.Kernel)
-	pads, counts := make([]int, 2*x.Rank()), make([]value, axes)
+	pads := make([]int, 2*x.Rank())
+	counts := make([]value, axes)
 	for axis, s := range op.Plan(x.Dims[1:], n.out[0].Dims[1:], graph.Dims(op.Kernel)) {
 		pads[2+axis], pads[x.Rank()+2+axis] = s.Before, s.After+s.Stride-1
 		counts[axis] = n.Div(n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.Stride-1)), ops.Ints(s.Stride))

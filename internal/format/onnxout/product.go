@@ -49,7 +49,8 @@ func (n *node) biased(x, bias value) []value {
 // or keep it in their own layout, so even unrelated factors are better as one.
 func (n *node) batchNorm(x, scale, shift value) []value {
 	if quotient, difference := operands(scale, ops.Div), operands(shift, ops.Sub); quotient != nil && difference != nil {
-		root, product := operands(quotient[1], ops.Unary{Fn: ops.Sqrt}), operands(difference[1], ops.Mul)
+		root := operands(quotient[1], ops.Unary{Fn: ops.Sqrt})
+		product := operands(difference[1], ops.Mul)
 		if root != nil && product != nil && product[1] == scale && operands(root[0], ops.Add) != nil {
 			sum := root[0].Node.In
 			in := []value{x, quotient[0], difference[0], product[0], sum[0]}

@@ -76,7 +76,8 @@ func (n *node) quantize(op ops.Quantize) []value {
 func (n *node) linear(op string, a attrs, codes tensor.DType) []value {
 	x := n.in[0]
 	axis := max(axisOf(n.in[1], x), axisOf(n.in[2], x))
-	scale, zero := n.along(n.in[1], x, axis), n.along(n.in[2], x, axis)
+	scale := n.along(n.in[1], x, axis)
+	zero := n.along(n.in[2], x, axis)
 	if scale == nil || zero == nil || scale.DType != tensor.Float32 || scale.Rank() < zero.Rank() {
 		return nil
 	}
@@ -128,7 +129,8 @@ func (n *node) qlinear() []value {
 	if in == nil || !ok || !isOne(in[2], in[0]) || !isOne(n.in[2], sums) || n.in[2].DType != in[0].DType {
 		return nil
 	}
-	factor, wZero := n.along(product[1], sums, 1), n.along(in[3], in[1], 0)
+	factor := n.along(product[1], sums, 1)
+	wZero := n.along(in[3], in[1], 0)
 	if factor == nil || wZero == nil {
 		return nil
 	}

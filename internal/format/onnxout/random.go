@@ -30,7 +30,9 @@ func (n *node) random(op ops.Random) []value {
 		x = n.Mul(n.Op(ops.Xor, x, shifted(x, 27)), word(0x94d049bb133111eb))
 		return n.Op(ops.Xor, x, shifted(x, 31))
 	}
-	shape, key, bits := n.int64s(n.in[0]), mix(n.scalar(n.in[1])), generic.Pick(op.Normal, 53, significantBits[op.DType])
+	shape := n.int64s(n.in[0])
+	key := mix(n.scalar(n.in[1]))
+	bits := generic.Pick(op.Normal, 53, significantBits[op.DType])
 	uniform := func(first int) value {
 		places := n.Op(ops.Range{}, ops.Int(first), n.Mul(n.Op(ops.Reduce{Fn: ops.Product}, shape), ops.Int(2)), ops.Int(2))
 		whole := shifted(mix(n.Add(key, n.Mul(places, word(0x9e3779b97f4a7c15)))), 64-bits)

@@ -40,7 +40,8 @@ func roundTrip(t *testing.T, c *parity.Case, folder string) (runs int) {
 		if !valid || err != nil {
 			continue
 		}
-		if runs++; exported == nil {
+		runs++
+		if exported == nil {
 			exported = export(t, original, filepath.Join(folder, "model.onnx"), skiff.WithDevice(device.Reference))
 		}
 		got, err := exported.Run(t.Context(), inputs)

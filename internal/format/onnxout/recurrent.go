@@ -25,7 +25,8 @@ func cellAttrs(op ops.Recurrent, hidden int) attrs {
 			f = ops.Unary{Fn: ops.Affine, Alpha: 1}
 		}
 		count, known := gateParameters[f.Name()]
-		if names = append(names, f.Name()); !known {
+		names = append(names, f.Name())
+		if !known {
 			graph.Failf("with the activation %s", f.Name())
 		}
 		for i, x := range []float64{f.Alpha, f.Beta}[:count] {
@@ -54,7 +55,8 @@ func (n *node) recurrent(op ops.Recurrent) []value {
 	if rankOf(n.in[1]) != 2 || !n.in[1].Dims[1].IsConst() {
 		graph.Failf("the size of the state is not known before the run")
 	}
-	hidden, states := n.in[1].Dims[1].Int(), len(n.out)-1
+	hidden := n.in[1].Dims[1].Int()
+	states := len(n.out) - 1
 	x, weights, bias := n.unmultiplied(n.in[0], hidden*op.Cell.Gates())
 	// ONNX has an axis for the directions.
 	in := []value{x, n.Unsqueeze(weights, 0), n.Unsqueeze(n.in[1], 0), n.Unsqueeze(n.Concat(0, bias, n.in[2]), 0), nil}
@@ -67,7 +69,8 @@ func (n *node) recurrent(op ops.Recurrent) []value {
 	out := n.make(slices.Repeat([]graph.Type{{DType: x.DType}}, len(n.out)), op.Name(), cellAttrs(op, hidden), in...)
 	for i, v := range out {
 		// ONNX Runtime ends an empty sequence with zeros, and not with its first state.
-		if out[i] = n.Squeeze(v, generic.Pick(i == 0, 1, 0)); i > 0 && op.Lengths && !isZero(n.in[2+i]) {
+		out[i] = n.Squeeze(v, generic.Pick(i == 0, 1, 0))
+		if i > 0 && op.Lengths && !isZero(n.in[2+i]) {
 			out[i] = n.Where(n.Unsqueeze(n.Op(ops.Equal, in[4], ops.Like(in[4], 0)), 1), n.in[2+i], out[i])
 		}
 	}

@@ -24,13 +24,17 @@ var (
 func (n *node) resize(op ops.Resize) []value {
 	if op.Coordinates == ops.HalfPixelForNearest && (op.Interpolation == ops.NearestFloor || op.Interpolation == ops.NearestHalfDown) {
 		// The same, in the words of the opsets that have dropped that mapping.
-		op.Coordinates, op.Interpolation = ops.HalfPixel, generic.Pick(op.Interpolation == ops.NearestFloor, ops.NearestHalfUp, ops.NearestCeil)
+		op.Coordinates = ops.HalfPixel
+		op.Interpolation = generic.Pick(op.Interpolation == ops.NearestFloor, ops.NearestHalfUp, ops.NearestCeil)
 	}
-	x, sized, a := n.in[0], n.in[1].DType.IsInteger(), n.resizeAttrs(op)
+	x := n.in[0]
+	sized := n.in[1].DType.IsInteger()
+	a := n.resizeAttrs(op)
 	target := n.Cast(n.list(n.in[1]), generic.Pick(sized, tensor.Int64, tensor.Float32))
 	var region value
 	if op.Coordinates == ops.CropAndResize {
-		region, a["extrapolation_value"] = n.Cast(n.list(n.in[2]), tensor.Float32), op.Outside
+		region = n.Cast(n.list(n.in[2]), tensor.Float32)
+		a["extrapolation_value"] = op.Outside
 	}
 	switch {
 	case op.Axes == nil:

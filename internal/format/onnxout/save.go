@@ -58,7 +58,8 @@ func (e *exporter) save(ctx context.Context, path string, inlineLimit int64) err
 			return err
 		}
 		dataPath := fmt.Sprintf("%s.%x.data", path, digest.Sum(nil)[:8])
-		if model, _ = e.layOut(filepath.Base(dataPath)); sizeOf(model) > maxInline {
+		model, _ = e.layOut(filepath.Base(dataPath))
+		if sizeOf(model) > maxInline {
 			return errors.New("the model is over ONNX's limit of 2 GB even without its weights")
 		}
 		if err := atomicfile.Write(dataPath, func(w io.Writer) error { return e.stream(ctx, w, data) }); err != nil {
@@ -77,7 +78,8 @@ func (e *exporter) layOut(dataName string) (model, data []piece) {
 		for _, d := range w.value.Dims {
 			head = head.int(1, d.Int64())
 		}
-		p, size := piece{head: head.int(2, onnxpb.ElemTypeOf(w.value.DType)).text(8, w.name)}, byteSize(w.value)
+		p := piece{head: head.int(2, onnxpb.ElemTypeOf(w.value.DType)).text(8, w.name)}
+		size := byteSize(w.value)
 		switch {
 		case w.value.DType == tensor.String:
 			for _, s := range w.value.Constant.Load(e.budget).Strings {
@@ -86,7 +88,8 @@ func (e *exporter) layOut(dataName string) (model, data []piece) {
 		case dataName != "" && size >= leastExternal:
 			gap := -offset & (pageSize - 1)
 			p.head = p.head.entry(13, "location", dataName).entry(13, "offset", fmt.Sprint(offset+gap)).entry(13, "length", fmt.Sprint(size)).int(14, 1)
-			data, offset = append(data, piece{make(message, gap), w.value}), offset+gap+size
+			data = append(data, piece{make(message, gap), w.value})
+			offset = offset + gap + size
 		default:
 			p = piece{p.head.open(9, size), w.value}
 		}
@@ -105,7 +108,8 @@ func (e *exporter) stream(ctx context.Context, w io.Writer, pieces []piece) (err
 	}
 	var buffer []byte
 	for _, p := range pieces {
-		if put(p.head); p.weight != nil {
+		put(p.head)
+		if p.weight != nil {
 			p.weight.Constant.BorrowRows(&buffer, e.budget, func(_ int, band *graph.Array) { put(band.Bytes) })
 		}
 	}

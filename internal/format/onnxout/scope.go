@@ -152,7 +152,8 @@ func direct[T graph.Op](name string) {
 
 func (s *scope) convert(source *graph.Node) []*wire {
 	if op, ok := source.Op.(native); ok {
-		in, rest := make([]*wire, len(op.given)), s.all(source.In)
+		in := make([]*wire, len(op.given))
+		rest := s.all(source.In)
 		for i, given := range op.given {
 			if given {
 				in[i], rest = rest[0], rest[1:]
@@ -179,10 +180,12 @@ func (s *scope) convert(source *graph.Node) []*wire {
 
 func (n *node) lower(op graph.Op) (out []value, err error) {
 	defer graph.Catch(&err)
-	if out = n.folded(); out != nil {
+	out = n.folded()
+	if out != nil {
 		return out, nil
 	}
-	if out = n.widened(op); out != nil {
+	out = n.widened(op)
+	if out != nil {
 		return out, nil
 	}
 	if convert := converters[reflect.TypeOf(op)]; convert != nil {

@@ -35,7 +35,8 @@ func init() {
 }
 
 func (n *node) fourier(op ops.Fourier) []value {
-	x, a := n.in[0], attrs{"inverse": op.Inverse, "onesided": op.OneSided}
+	x := n.in[0]
+	a := attrs{"inverse": op.Inverse, "onesided": op.OneSided}
 	var length value
 	if len(n.in) > 2 {
 		length = n.Cast(n.scalar(n.in[2]), tensor.Int64)
@@ -50,7 +51,9 @@ func (n *node) fourier(op ops.Fourier) []value {
 
 // appendSteps gathers each sequence from its old steps, the new ones and one of zeros.
 func (n *node) appendSteps(ops.Append) []value {
-	old, fresh, kept := n.in[0], n.in[1], n.Reshape(n.Cast(n.in[2], tensor.Int64), -1, 1, 1, 1)
+	old := n.in[0]
+	fresh := n.in[1]
+	kept := n.Reshape(n.Cast(n.in[2], tensor.Int64), -1, 1, 1, 1)
 	length := n.Op(ops.Max, n.Dim(old, 2), n.int64s(n.in[3]))
 	steps := n.Unsqueeze(n.Op(ops.Range{}, ops.Int(0), length, ops.Int(1)), 1)
 	later := n.Add(n.Dim(old, 2), n.Op(ops.Min, n.Sub(steps, kept), n.Dim(fresh, 2)))

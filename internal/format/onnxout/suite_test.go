@@ -40,7 +40,9 @@ func TestNodeSuite(t *testing.T) {
 	check(t, err)
 	var sample, others []string
 	for i, dir := range cases {
-		name, path, original := filepath.Base(dir), filepath.Join(dir, "model.onnx"), filepath.Join(dir, "original.onnx")
+		name := filepath.Base(dir)
+		path := filepath.Join(dir, "model.onnx")
+		original := filepath.Join(dir, "original.onnx")
 		check(t, os.Rename(path, original))
 		err := convert(original, path)
 		if err == nil {
@@ -54,7 +56,8 @@ func TestNodeSuite(t *testing.T) {
 		case err == nil:
 			others = append(others, dir)
 		case reason == "":
-			if check(t, os.Rename(original, path)); verify.Case(t.Context(), dir, verify.Standard) == nil {
+			check(t, os.Rename(original, path))
+			if verify.Case(t.Context(), dir, verify.Standard) == nil {
 				t.Errorf("%s: %v", name, err)
 			}
 		}

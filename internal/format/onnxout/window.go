@@ -102,10 +102,13 @@ func (n *node) shareBefore(total value, padding ops.Padding) value {
 
 // padded applies a window's automatic padding to channels-first images.
 func (n *node) padded(x value, w ops.Window, kernel value) value {
-	axes, sides, one := x.Rank()-2, n.sides(x, x.Rank()), ops.Int(1)
+	axes := x.Rank() - 2
+	sides := n.sides(x, x.Rank())
+	one := ops.Int(1)
 	strides := listOr(w.Strides, axes, 1)
 	last := n.Add(n.Mul(n.Div(n.Sub(sides, one), strides), strides), n.Mul(n.Sub(kernel, one), listOr(w.Dilations, axes, 1)))
 	total := n.Op(ops.Max, n.Sub(n.Add(last, one), sides), ops.Int(0))
-	before, none := n.shareBefore(total, w.Padding), ops.Ints(0, 0)
+	before := n.shareBefore(total, w.Padding)
+	none := ops.Ints(0, 0)
 	return n.Op(ops.Pad{}, x, n.Concat(0, none, before, none, n.Sub(total, before)), ops.Like(x, 0))
 }

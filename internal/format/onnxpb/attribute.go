@@ -91,19 +91,25 @@ func (d *decoder) attribute(message field) *Attribute {
 		case 8:
 			seen, a.Ints = AttrInts, d.ints(a.Ints, f)
 		case 9:
-			seen, a.Strings = AttrStrings, append(a.Strings, d.string(f))
+			seen = AttrStrings
+			a.Strings = append(a.Strings, d.string(f))
 		case 10:
-			seen, a.Tensors = AttrTensors, append(a.Tensors, d.tensor(f))
+			seen = AttrTensors
+			a.Tensors = append(a.Tensors, d.tensor(f))
 		case 11:
-			seen, a.Graphs = AttrGraphs, append(a.Graphs, d.graph(f))
+			seen = AttrGraphs
+			a.Graphs = append(a.Graphs, d.graph(f))
 		case 14:
 			seen, a.Type = AttrType, d.valueType(f)
 		case 15:
-			seen, a.Types = AttrTypes, append(a.Types, d.valueType(f))
+			seen = AttrTypes
+			a.Types = append(a.Types, d.valueType(f))
 		case 22:
-			seen, a.SparseTensor = AttrSparseTensor, d.sparseTensor(f)
+			seen = AttrSparseTensor
+			a.SparseTensor = d.sparseTensor(f)
 		case 23:
-			seen, a.SparseTensors = AttrSparseTensors, append(a.SparseTensors, d.sparseTensor(f))
+			seen = AttrSparseTensors
+			a.SparseTensors = append(a.SparseTensors, d.sparseTensor(f))
 		}
 	})
 	for ; len(floats) > 0; floats = floats[4:] {

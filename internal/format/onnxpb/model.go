@@ -161,7 +161,9 @@ func (d *decoder) graph(message field) *Graph {
 
 func (d *decoder) node(message field) *Node {
 	n := &d.nodes.clone(Node{})[0]
-	inputs, outputs, attributes := make([]string, 0, 8), make([]string, 0, 4), make([]*Attribute, 0, 8)
+	inputs := make([]string, 0, 8)
+	outputs := make([]string, 0, 4)
+	attributes := make([]*Attribute, 0, 8)
 	d.fields(message, func(f field) {
 		switch f.number {
 		case 1:
@@ -180,7 +182,8 @@ func (d *decoder) node(message field) *Node {
 			n.Overload = d.string(f)
 		}
 	})
-	n.Inputs, n.Outputs = d.names.clone(inputs...), d.names.clone(outputs...)
+	n.Inputs = d.names.clone(inputs...)
+	n.Outputs = d.names.clone(outputs...)
 	n.Attributes = d.attributeLists.clone(attributes...)
 	return n
 }

@@ -73,7 +73,8 @@ func (d *decoder) tensor(message field) *Tensor {
 	t.dtype, typeErr = DTypeOf(elemType)
 	t.shape, shapeErr = shapeOf(dims)
 	size, sizeErr := tensor.Meta{DType: t.dtype, Shape: t.shape}.ByteSize()
-	switch t.err = cmp.Or(typeErr, shapeErr, sizeErr); {
+	t.err = cmp.Or(typeErr, shapeErr, sizeErr)
+	switch {
 	case t.err != nil:
 	case segmented:
 		t.err = errors.New("tensors that are split into segments are not supported")
@@ -108,7 +109,8 @@ func (d *decoder) piece(p *payload, f field) {
 
 func (d *decoder) bytePiece(p *payload, f field, width int64) {
 	if p.skipped.number != 0 {
-		p.data, p.skipped = d.fixed(nil, p.skipped, 1), field{}
+		p.data = d.fixed(nil, p.skipped, 1)
+		p.skipped = field{}
 	}
 	if len(p.data) == 0 && f.end-f.start > eagerBytes {
 		p.skipped = f
@@ -143,12 +145,15 @@ func (t *Tensor) adopt(p *payload, size int64) error {
 	case p.source != 0 && !raw && p.source != listOf(t.dtype):
 		return fmt.Errorf("%v has its elements in field %d, which is for other types", meta, p.source)
 	case t.dtype == tensor.String:
-		if t.Strings = p.strings; len(t.Strings) != t.shape.Size() {
+		t.Strings = p.strings
+		if len(t.Strings) != t.shape.Size() {
 			return fmt.Errorf("%v needs %d strings, but has %d", meta, t.shape.Size(), len(t.Strings))
 		}
 		return nil
 	case p.skipped.number != 0:
-		t.Storage, t.Offset, t.Length = InFile, p.skipped.start, p.skipped.end-p.skipped.start
+		t.Storage = InFile
+		t.Offset = p.skipped.start
+		t.Length = p.skipped.end - p.skipped.start
 	case p.ints != nil:
 		t.Data = narrow(p.ints, t.dtype)
 		t.Length = int64(len(t.Data))
@@ -203,7 +208,8 @@ func (t *Tensor) locate(keys []Entry, size int64) error {
 	case t.dtype == tensor.String:
 		return errors.New("strings cannot be external data")
 	}
-	if t.Location = clean; t.Length != size {
+	t.Location = clean
+	if t.Length != size {
 		return fmt.Errorf("%v needs %d bytes, but has %d", tensor.Meta{DType: t.dtype, Shape: t.shape}, size, t.Length)
 	}
 	return nil

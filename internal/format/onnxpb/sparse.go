@@ -41,7 +41,8 @@ func (s *SparseTensor) Meta() (tensor.Meta, error) {
 	if err != nil {
 		return meta, err
 	}
-	if meta.Shape, err = shapeOf(s.Dims); err == nil {
+	meta.Shape, err = shapeOf(s.Dims)
+	if err == nil {
 		_, err = meta.ByteSize()
 	}
 	if err != nil {
@@ -87,7 +88,9 @@ func scatter(meta tensor.Meta, values, indices *tensor.Tensor) (*tensor.Tensor, 
 	if err != nil {
 		return nil, err
 	}
-	coordinates, width, dims := tensor.Data[int64](indices), meta.DType.Bits()/8, bounds.Dims()
+	coordinates := tensor.Data[int64](indices)
+	width := meta.DType.Bits() / 8
+	dims := bounds.Dims()
 	for i := range count {
 		at := 0
 		for axis, dim := range dims {

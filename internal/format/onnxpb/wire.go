@@ -96,7 +96,8 @@ func (d *decoder) malformed(at int64, format string, args ...any) {
 }
 
 func (d *decoder) charge(bytes int64) bool {
-	if d.budget -= bytes; d.budget < 0 && d.err == nil {
+	d.budget -= bytes
+	if d.budget < 0 && d.err == nil {
 		d.fail(fmt.Errorf("decoding needs more than the memory limit of %s", memory.Format(int(memory.DefaultBudget()))))
 	}
 	return d.err == nil
@@ -105,7 +106,8 @@ func (d *decoder) charge(bytes int64) bool {
 // view returns up to windowSize bytes, which are valid until the next call.
 func (d *decoder) view(start, end int64) []byte {
 	if start < d.windowAt || end > d.windowAt+int64(len(d.window)) {
-		d.windowAt, d.window = start, d.window[:min(windowSize, d.size-start)]
+		d.windowAt = start
+		d.window = d.window[:min(windowSize, d.size-start)]
 		d.fail(readFull(d.file, d.window, start))
 	}
 	return d.window[start-d.windowAt : end-d.windowAt]
@@ -130,7 +132,8 @@ func (d *decoder) fields(message field, visit func(field)) {
 	if !d.expect(message, protowire.BytesType) || !d.charge(messageCost) {
 		return
 	}
-	if d.depth++; d.depth > MaxDepth {
+	d.depth++
+	if d.depth > MaxDepth {
 		d.fail(fmt.Errorf("messages nest more than %d deep", MaxDepth))
 	}
 	for at := message.start; at < message.end && d.err == nil; {
@@ -146,11 +149,13 @@ func (d *decoder) fields(message field, visit func(field)) {
 func (d *decoder) next(at, limit int64) (f field) {
 	head := d.view(at, min(at+longestHead, limit))
 	var tagSize, n int
-	if f.number, f.wire, tagSize = protowire.ConsumeTag(head); tagSize < 0 {
+	f.number, f.wire, tagSize = protowire.ConsumeTag(head)
+	if tagSize < 0 {
 		d.badNumber(at, tagSize)
 		return f
 	}
-	switch head = head[tagSize:]; f.wire {
+	head = head[tagSize:]
+	switch f.wire {
 	case protowire.VarintType, protowire.BytesType:
 		f.value, n = protowire.ConsumeVarint(head)
 	case protowire.Fixed32Type:

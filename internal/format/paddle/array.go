@@ -24,7 +24,9 @@ func (n *node) item(array, position value) value {
 
 // writeToArray replaces an item, or adds one just past the end.
 func writeToArray(n *node) value {
-	array, x, position := n.in("Array"), n.in("X"), n.Cast(n.Reshape(n.in("I")), tensor.Int64)
+	array := n.in("Array")
+	x := n.in("X")
+	position := n.Cast(n.Reshape(n.in("I")), tensor.Int64)
 	if _, ok := graph.Producer[ops.Length](n.in("I")); ok && n.in("I").Node.In[0] == array {
 		return n.Op(ops.Splice{}, array, position, x)
 	}
@@ -44,7 +46,8 @@ func joinArray(n *node) value {
 		}
 		return n.item(array, position)
 	}
-	first, trips := part(array, ops.Int(0)), n.Sub(n.Op(ops.Length{}, array), ops.Int(1))
+	first := part(array, ops.Int(0))
+	trips := n.Sub(n.Op(ops.Length{}, array), ops.Int(1))
 	return format.Loop(n.Builder, trips, ops.Scalar(tensor.Bool, 1), []value{first}, func(c *format.Closure, trip, going value, carried []value) []value {
 		return []value{going, n.Concat(axis, carried[0], part(c.Capture(array), n.Add(trip, ops.Int(1))))}
 	})[0]

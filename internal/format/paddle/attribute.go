@@ -117,7 +117,8 @@ func (s *Signature) Complete(given map[string]any) (map[string]any, error) {
 			return nil, fmt.Errorf("the attribute %q is missing", a.Name)
 		}
 		var err error
-		if all[a.Name], err = a.accept(generic.Pick(ok, v, a.Default)); err != nil {
+		all[a.Name], err = a.accept(generic.Pick(ok, v, a.Default))
+		if err != nil {
 			return nil, fmt.Errorf("the attribute %q is %#v: %w", a.Name, v, err)
 		}
 	}

@@ -32,7 +32,8 @@ func init() {
 
 // filling prefers the text to the number, which a file holds only as a float32.
 func (n *node) filling() value {
-	dtype, text := dtypes[n.int("dtype")], n.text("str_value")
+	dtype := dtypes[n.int("dtype")]
+	text := n.text("str_value")
 	if text == "" || n.in("ValueTensor") != nil {
 		return n.number(dtype, "value", "ValueTensor")
 	}
@@ -55,7 +56,8 @@ func fillLikeBatch(n *node) value {
 
 // listed returns the constant that the attributes "values" and "shape" spell out.
 func (n *node) listed(dtype tensor.DType) value {
-	count, size := countOf(n.attrs["values"]), graph.Product(graph.Dims(n.ints("shape")))
+	count := countOf(n.attrs["values"])
+	size := graph.Product(graph.Dims(n.ints("shape")))
 	if size != graph.Int(count) || !graph.IsReal(dtype) {
 		graph.Failf("%d values do not fill %v%s", count, dtype, graph.FormatDims(n.ints("shape")))
 	}

@@ -60,7 +60,8 @@ func pirIf(s *scope, b *ops.Builder, c *call) {
 // conditionalBlock runs a block or does not. A variable that only the block writes
 // is otherwise an empty tensor, which select_input then passes over.
 func conditionalBlock(s *scope, b *ops.Builder, c *call) {
-	condition, body := s.find(c.need(1, "Cond")[0]).value, c.blocks[0]
+	condition := s.find(c.need(1, "Cond")[0]).value
+	body := c.blocks[0]
 	if c.attrs["is_scalar_condition"] != true {
 		graph.Failf("only a scalar condition is supported")
 	}
@@ -74,7 +75,8 @@ func conditionalBlock(s *scope, b *ops.Builder, c *call) {
 		inner.run()
 		results := make([]value, len(written))
 		for i, name := range written {
-			if results[i] = inner.lookup(name).value; results[i] == nil { // only gradients read it
+			results[i] = inner.lookup(name).value
+			if results[i] == nil { // only gradients read it
 				results[i] = blank(b, types[i])
 			}
 			types[i] = results[i].Type
@@ -83,7 +85,8 @@ func conditionalBlock(s *scope, b *ops.Builder, c *call) {
 	}, func(closure *format.Closure) []value {
 		results := make([]value, len(written))
 		for i, name := range written {
-			if results[i] = closure.Capture(s.lookup(name).value); results[i] == nil {
+			results[i] = closure.Capture(s.lookup(name).value)
+			if results[i] == nil {
 				results[i] = blank(b, types[i])
 			}
 		}
@@ -98,7 +101,8 @@ func blank(b *ops.Builder, t graph.Type) value {
 }
 
 func selectInput(s *scope, b *ops.Builder, c *call) {
-	mask, choices := s.find(c.need(0, "Mask")[0]).value, s.all(c.need(0, "X"))
+	mask := s.find(c.need(0, "Mask")[0]).value
+	choices := s.all(c.need(0, "X"))
 	chosen := choices[0]
 	for i, other := range choices[1:] {
 		give := func(v value) format.Branch {
@@ -132,7 +136,8 @@ func legacyWhile(s *scope, b *ops.Builder, c *call) {
 // values in the outer variables first; a trip takes the values as args, and leaves
 // the next condition and values in next.
 func (s *scope) loop(b *ops.Builder, body *block, first, args, next []string) []value {
-	initial, forever := s.all(first), ops.Filled(tensor.Int64, []int64{math.MaxInt64})
+	initial := s.all(first)
+	forever := ops.Filled(tensor.Int64, []int64{math.MaxInt64})
 	for {
 		var retyped bool
 		results := format.Loop(b, forever, initial[0], initial[1:], func(c *format.Closure, _, _ value, carried []value) []value {
@@ -145,12 +150,15 @@ func (s *scope) loop(b *ops.Builder, body *block, first, args, next []string) []
 			// A variable that the body is the first to set starts as a number of any type.
 			for i, v := range carried {
 				if dtype := results[1+i].DType; v.Kind == graph.Tensor && results[1+i].Kind == graph.Tensor && dtype != v.DType {
-					initial[1+i], results[1+i], retyped = b.Cast(initial[1+i], dtype), v, true
+					initial[1+i] = b.Cast(initial[1+i], dtype)
+					results[1+i] = v
+					retyped = true
 				}
 			}
 			return results
 		})
-		if s.spend(); !retyped {
+		s.spend()
+		if !retyped {
 			return results
 		}
 	}

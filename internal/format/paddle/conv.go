@@ -31,7 +31,8 @@ func (n *node) isChannelsLast() bool {
 
 // image returns a batch of images, and its two spatial axes.
 func (n *node) image(slot string) (x value, axes []int) {
-	if x = n.in(slot); x.KnownRank() != 4 {
+	x = n.in(slot)
+	if x.KnownRank() != 4 {
 		graph.Failf("%s is %v, want 4 dimensions", slot, x.Type)
 	}
 	return x, generic.Pick(n.isChannelsLast(), []int{1, 2}, []int{2, 3})
@@ -76,9 +77,13 @@ func conv(n *node) value {
 func convTranspose(n *node) value {
 	return n.channelsLast("Input", func(x value) value {
 		op := ops.ConvTranspose{Window: n.window(), Groups: n.int("groups")}
-		filter, size, same := n.in("Filter"), n.integers("output_size"), op.Padding != ops.Explicit
-		sized, slack := lengthOf(size) > 0, generic.Map(op.Strides, func(stride int) int { return stride - 1 })
-		if op.Padding = ops.Explicit; sized {
+		filter := n.in("Filter")
+		size := n.integers("output_size")
+		same := op.Padding != ops.Explicit
+		sized := lengthOf(size) > 0
+		slack := generic.Map(op.Strides, func(stride int) int { return stride - 1 })
+		op.Padding = ops.Explicit
+		if sized {
 			op.Extra = slack // the most that a size may ask for
 		} else if extra := n.ints("output_padding"); len(extra) > 0 {
 			op.Extra = extra

@@ -25,11 +25,14 @@ func init() {
 // classes. With "iou_aware", a channel for each anchor comes before all those.
 func yoloBox(n *node) []value {
 	x, _ := n.image("X")
-	anchors, classes := len(n.ints("anchors"))/2, n.int("class_num")
+	anchors := len(n.ints("anchors")) / 2
+	classes := n.int("class_num")
 	if anchors == 0 || len(n.ints("anchors"))%2 != 0 || classes > math.MaxInt32-5 {
 		graph.Failf("want pairs of anchors and a number of classes, got %v and %d", n.ints("anchors"), classes)
 	}
-	batch, grid, floats := n.Dim(x, 0), n.Dims(x, 2, 4), func(v value) value { return n.Cast(v, x.DType) }
+	batch := n.Dim(x, 0)
+	grid := n.Dims(x, 2, 4)
+	floats := func(v value) value { return n.Cast(v, x.DType) }
 	cellsOf := func(from, to, width int) value { // as [batch, anchors, rows, columns, width]
 		return n.Transpose(n.ReshapeTo(n.Slice(x, 1, from, to), batch, ops.Ints(anchors, width), grid), 0, 1, 3, 4, 2)
 	}
@@ -43,18 +46,22 @@ func yoloBox(n *node) []value {
 	// From here on, the last axis has x before y.
 	swap := func(v value) value { return floats(n.Op(ops.Gather{Axis: -1}, v, ops.Ints(1, 0))) }
 	image := n.ReshapeTo(swap(n.in("ImgSize")), batch, ops.Ints(1, 1, 1, 2))
-	cell, stretch := n.Div(image, swap(grid)), n.float("scale_x_y")
+	cell := n.Div(image, swap(grid))
+	stretch := n.float("scale_x_y")
 	places := n.grid(n.UpTo(n.Dim(x, 2)), n.UpTo(n.Dim(x, 3)))
 	corner := floats(n.Concat(2, n.Unsqueeze(places[1], 2), n.Unsqueeze(places[0], 2)))
 	centre := n.Mul(n.Add(corner, n.Op(ops.Unary{Fn: ops.Affine, Alpha: stretch, Beta: (1 - stretch) / 2}, n.Op(sigmoid, parts[0]))), cell)
 	priors := n.Scale(n.Reshape(floats(ops.Ints(n.ints("anchors")...)), anchors, 1, 1, 2), 0.5/float64(n.int("downsample_ratio")))
 	reach := n.Mul(n.Mul(n.Apply(ops.Exp, parts[1]), priors), cell)
-	low, high := n.Sub(centre, reach), n.Add(centre, reach)
+	low := n.Sub(centre, reach)
+	high := n.Add(centre, reach)
 	if n.flag("clip_bbox") {
-		low, high = n.Op(ops.Relu, low), n.Op(ops.Min, high, n.Sub(image, ops.Like(x, 1)))
+		low = n.Op(ops.Relu, low)
+		high = n.Op(ops.Min, high, n.Sub(image, ops.Like(x, 1)))
 	}
 
-	faint, count := n.Op(ops.Less, confidence, ops.Like(x, n.float("conf_thresh"))), n.Mul(n.ProductOf(grid), ops.Int(anchors))
+	faint := n.Op(ops.Less, confidence, ops.Like(x, n.float("conf_thresh")))
+	count := n.Mul(n.ProductOf(grid), ops.Int(anchors))
 	return generic.Map([]value{n.Concat(4, low, high), n.Mul(confidence, n.Op(sigmoid, parts[3]))}, func(v value) value {
 		return n.ReshapeTo(n.Where(faint, ops.Like(x, 0), v), batch, count, n.Dim(v, 4))
 	})
@@ -69,7 +76,8 @@ func suppress(n *node) []value {
 	if n.float("nms_eta") < 1 && n.float("nms_threshold") > 0.5 {
 		graph.Failf(`a threshold that adapts is not supported: export the model with "nms_eta" 1`)
 	}
-	corners, candidates := n.Cast(boxes, tensor.Float32), n.Cast(scores, tensor.Float32)
+	corners := n.Cast(boxes, tensor.Float32)
+	candidates := n.Cast(scores, tensor.Float32)
 	never := ops.Like(candidates, math.Inf(-1))
 	if !n.flag("normalized") { // a box takes in its last row and column of pixels
 		corners = n.Add(corners, ops.Filled(tensor.Float32, []float64{0, 0, 1, 1}, 4))
@@ -96,7 +104,8 @@ func suppress(n *node) []value {
 // bestOfEachImage keeps, in their order, at most so many of Suppress's rows for an image.
 func (n *node) bestOfEachImage(rows, scores value, most int) value {
 	take := func(list, at value) value { return n.Op(ops.Gather{}, list, at) }
-	images, count := n.Op(ops.Gather{Axis: 1}, rows, ops.Int(0)), n.Dim(rows, 0)
+	images := n.Op(ops.Gather{Axis: 1}, rows, ops.Int(0))
+	count := n.Dim(rows, 0)
 	order := n.Node(ops.TopK{}, n.Op(ops.GatherND{}, scores, rows), count)[1]
 	order = take(order, n.Node(ops.TopK{Least: true}, take(images, order), count)[1])
 	starts := n.Op(ops.CumSum{Exclusive: true}, n.tally(images, n.Dim(scores, 0)), ops.Int(0))

@@ -156,6 +156,7 @@ func region(args string, steps ...string) string {
 
 // pir is a program that takes x as the value 1, and gives the value 9 as y.
 func pir(dims string, steps ...string) string {
-	data, fetch := step("1.data", nil, result(1, "f32", dims), "", "name", `"x"`), step("1.fetch", []int{9}, "", "", "name", `"y"`)
+	data := step("1.data", nil, result(1, "f32", dims), "", "name", `"x"`)
+	fetch := step("1.fetch", []int{9}, "", "", "name", `"y"`)
 	return `{"base_code":{"magic":"pir","version":1},"program":{"regions":[` + region("", slices.Concat([]string{data}, steps, []string{fetch})...) + `]}}`
 }

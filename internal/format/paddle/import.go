@@ -119,7 +119,8 @@ func (im *importer) build(main *block, s *survey, m *format.Model) *graph.Graph 
 		m.Outputs[i].Type = format.RankOnly(outputs[i].Type)
 	}
 	for _, name := range slices.Sorted(maps.Keys(im.offsets)) {
-		inputs, m.Inputs = append(inputs, im.offsets[name]), append(m.Inputs, format.Port{Name: name, Type: offsetsType})
+		inputs = append(inputs, im.offsets[name])
+		m.Inputs = append(m.Inputs, format.Port{Name: name, Type: offsetsType})
 	}
 	return graph.New(inputs, outputs)
 }

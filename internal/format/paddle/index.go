@@ -47,7 +47,8 @@ func init() {
 // bounds returns those of a slice along "axes", of which some are then dropped.
 func (n *node) bounds(dropped []int) (starts, ends value) {
 	axes := n.ints("axes")
-	starts, ends = n.integers("starts", "StartsTensor", "StartsTensorList"), n.integers("ends", "EndsTensor", "EndsTensorList")
+	starts = n.integers("starts", "StartsTensor", "StartsTensorList")
+	ends = n.integers("ends", "EndsTensor", "EndsTensorList")
 	if known, ok := ends.Ints(); len(dropped) > 0 && (!ok || slices.Contains(known, 0)) {
 		// x[i] is the slice from i to i+1, which for -1 must not end at 0.
 		last := generic.Map(axes, func(axis int) int { return generic.Pick(slices.Contains(dropped, axis), -1, toEnd) })
@@ -65,19 +66,24 @@ func (n *node) slice(steps value) value {
 // setValue writes to a slice. It narrows the input axis by axis, and then scatters
 // each part back into the one before.
 func setValue(n *node) value {
-	x, given, dropped := n.in("Input"), n.in("ValueTensor"), n.ints("decrease_axes")
+	x := n.in("Input")
+	given := n.in("ValueTensor")
+	dropped := n.ints("decrease_axes")
 	if given == nil {
 		given = n.listed(x.DType)
 	}
-	axes, steps := graph.Axes(n.ints("axes"), x.KnownRank()), n.integers("steps", "StepsTensorList")
+	axes := graph.Axes(n.ints("axes"), x.KnownRank())
+	steps := n.integers("steps", "StepsTensorList")
 	starts, ends := n.bounds(dropped)
-	parts, places := []value{x}, make([]value, len(axes))
+	parts := []value{x}
+	places := make([]value, len(axes))
 	for i, axis := range axes {
 		one := func(list value) value { return n.Slice(list, 0, i, i+1) }
 		places[i] = n.Op(ops.Slice{}, n.UpTo(n.Dim(x, axis)), one(starts), one(ends), ops.Ints(0), one(steps))
 		parts = append(parts, n.Op(ops.Gather{Axis: axis}, parts[i], places[i]))
 	}
-	region, seen := parts[len(axes)], []value{ops.Ints()} // seen is the shape that indexing would give
+	region := parts[len(axes)]
+	seen := []value{ops.Ints()} // seen is the shape that indexing would give
 	for axis := range x.Rank() + 1 {
 		for _, added := range n.ints("none_axes") {
 			if min(added, x.Rank()) == axis {

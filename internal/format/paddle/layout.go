@@ -46,7 +46,8 @@ func init() {
 
 // unsqueeze inserts its axes one after another.
 func unsqueeze(n *node) value {
-	x, axes := n.in("X"), n.integers("axes", "AxesTensor", "AxesTensorList")
+	x := n.in("X")
+	axes := n.integers("axes", "AxesTensor", "AxesTensorList")
 	for i := range lengthOf(axes) {
 		x = n.Op(ops.Unsqueeze{}, x, n.Slice(axes, 0, i, i+1))
 	}
@@ -58,7 +59,8 @@ func flatten(n *node) value {
 	if x.KnownRank() == 0 {
 		return n.flat(x)
 	}
-	first, last := graph.Axis(n.int("start_axis"), x.Rank()), graph.Axis(n.int("stop_axis"), x.Rank())
+	first := graph.Axis(n.int("start_axis"), x.Rank())
+	last := graph.Axis(n.int("stop_axis"), x.Rank())
 	if first > last {
 		graph.Failf("start_axis %d is after stop_axis %d", first, last)
 	}
@@ -67,7 +69,8 @@ func flatten(n *node) value {
 
 // tile gives leading ones to the shorter of the shape and the counts.
 func tile(n *node) value {
-	x, counts := n.in("X"), n.integers("repeat_times", "RepeatTimes", "repeat_times_tensor")
+	x := n.in("X")
+	counts := n.integers("repeat_times", "RepeatTimes", "repeat_times_tensor")
 	extra := lengthOf(counts) - x.KnownRank()
 	return n.Op(ops.Tile{}, n.Unsqueeze(x, ops.Sequence(max(extra, 0))...), n.Concat(0, repeat(1, max(-extra, 0)), counts))
 }
@@ -113,7 +116,8 @@ func split(n *node) []value {
 		return n.Node(op, x)
 	}
 	sections := n.integers("sections", "SectionsTensorList")
-	if op.Parts = sections.Size().Int(); !sections.Static() || op.Parts == 0 {
+	op.Parts = sections.Size().Int()
+	if !sections.Static() || op.Parts == 0 {
 		graph.Failf(`want "num", or a fixed number of "sections"`)
 	}
 	return n.Node(op, x, sections)
@@ -125,7 +129,8 @@ var padModes = map[string]ops.PadMode{
 
 // pad has amounts for the left, right, top, bottom, front and back.
 func pad(n *node) value {
-	x, amounts := n.in("X"), n.integers("paddings", "Paddings")
+	x := n.in("X")
+	amounts := n.integers("paddings", "Paddings")
 	if x.KnownRank() != 5 || lengthOf(amounts) != 6 {
 		graph.Failf("want 5 dimensions and 6 paddings, got %v and %d", x.Type, lengthOf(amounts))
 	}

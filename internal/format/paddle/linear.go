@@ -30,7 +30,10 @@ func (n *node) matMul(transposeX, transposeY bool) value {
 
 // mul flattens each input to a matrix, and restores the outer axes of the product.
 func mul(n *node) value {
-	x, y, cutX, cutY := n.in("X"), n.in("Y"), n.int("x_num_col_dims"), n.int("y_num_col_dims")
+	x := n.in("X")
+	y := n.in("Y")
+	cutX := n.int("x_num_col_dims")
+	cutY := n.int("y_num_col_dims")
 	if cutX >= x.KnownRank() || cutY >= y.KnownRank() {
 		graph.Failf("cannot cut %v and %v into matrices after %d and %d axes", x.Type, y.Type, cutX, cutY)
 	}

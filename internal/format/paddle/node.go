@@ -89,7 +89,8 @@ func (n *node) axis(name string, slots ...string) int {
 func (n *node) number(dtype tensor.DType, name, slot string) value {
 	v := n.in(slot)
 	if v == nil {
-		if v, _ = n.attrs[name].(value); v == nil {
+		v, _ = n.attrs[name].(value)
+		if v == nil {
 			return ops.Scalar(dtype, n.float(name))
 		}
 	}

@@ -50,7 +50,8 @@ func batchNorm(n *node) []value {
 		}
 		return n.perChannel(n.in(slot), x, n.isChannelsLast())
 	}
-	mean, variance := parameter("Mean", 0), parameter("Variance", 1)
+	mean := parameter("Mean", 0)
+	variance := parameter("Variance", 1)
 	if stored := n.flag("use_global_stats") || n.flag("is_test") && !n.flag("trainable_statistics"); !stored {
 		channels := generic.Pick(n.isChannelsLast(), x.Rank()-1, 1)
 		mean, variance = n.moments(x, slices.Delete(ops.Sequence(x.Rank()), channels, channels+1)...)

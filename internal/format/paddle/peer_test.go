@@ -37,7 +37,8 @@ func compare(t *testing.T, path, sets string) {
 	check(t, err)
 	defer model.Close()
 	files, err := filepath.Glob(filepath.Join(sets, "in*.npz"))
-	if check(t, err); len(files) < 2 {
+	check(t, err)
+	if len(files) < 2 {
 		t.Fatalf("there are %d sets of inputs", len(files))
 	}
 	for set := range files {
@@ -62,7 +63,8 @@ func compare(t *testing.T, path, sets string) {
 
 func compareAll(t *testing.T, dir string) {
 	models, err := os.ReadDir(dir)
-	if check(t, err); len(models) == 0 {
+	check(t, err)
+	if len(models) == 0 {
 		t.Fatal("there are no models")
 	}
 	for _, m := range models {
@@ -105,7 +107,8 @@ func TestPublishedProgramsWithoutWeights(t *testing.T) {
 		source, err := engine.FromPath(path)
 		check(t, err)
 		model, err := source.Import(memory.DefaultBudget())
-		if check(t, err); model.Graph == nil {
+		check(t, err)
+		if model.Graph == nil {
 			t.Errorf("%s: %v", name, model.Supported())
 		}
 		_, err = skiff.Load(path)

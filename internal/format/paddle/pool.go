@@ -54,7 +54,9 @@ func (n *node) inclusiveMean(op ops.Pool, x value) value {
 	switch p := op.Pads; {
 	case op.Padding != ops.Explicit:
 		half := n.Div(n.samePadding(x, ops.Ints(op.Kernel...)), ops.Int(2))
-		counted, op.Padding, op.Pads = n.Concat(0, half, half), ops.Explicit, make([]int, 4)
+		counted = n.Concat(0, half, half)
+		op.Padding = ops.Explicit
+		op.Pads = make([]int, 4)
 		for axis, side := range op.Kernel { // room for an odd total, where that adds no window
 			op.Pads[2+axis] = generic.Pick(side%2 == 0 || side > 1 && op.Strides[axis] > 1, 1, 0)
 		}
@@ -65,7 +67,8 @@ func (n *node) inclusiveMean(op ops.Pool, x value) value {
 		return n.Op(op, x)
 	default:
 		bottom, right := min(p[0], p[2]), min(p[1], p[3])
-		counted, op.Pads = ops.Ints(p[0], p[1], bottom, right), []int{0, 0, p[2] - bottom, p[3] - right}
+		counted = ops.Ints(p[0], p[1], bottom, right)
+		op.Pads = []int{0, 0, p[2] - bottom, p[3] - right}
 	}
 	return n.Op(op, n.Op(ops.Pad{}, x, counted, ops.Like(x, 0), ops.Ints(1, 2)))
 }
@@ -84,7 +87,8 @@ func (n *node) adaptivePool(fn ops.Reduction, x value, size []int) value {
 func (n *node) poolAxis(fn ops.Reduction, x value, axis, count int) value {
 	length, windows := n.Dim(x, axis), ops.Int(count)
 	scaled := n.Mul(n.Unsqueeze(n.UpTo(windows), 1), length)
-	first, last := n.Div(scaled, windows), n.Div(n.Sub(n.Add(scaled, length), ops.Int(1)), windows)
+	first := n.Div(scaled, windows)
+	last := n.Div(n.Sub(n.Add(scaled, length), ops.Int(1)), windows)
 	taps := n.Add(first, n.UpTo(n.Add(n.Div(length, windows), ops.Int(2))))
 	gathered := n.Op(ops.Gather{Axis: axis}, x, n.Op(ops.Min, taps, last))
 	if fn == ops.Maximum {

@@ -46,7 +46,8 @@ func (n *node) grid(lists ...value) []value {
 	if len(lists) > tensor.MaxRank {
 		graph.Failf("a grid has at most %d axes, got %d", tensor.MaxRank, len(lists))
 	}
-	shape, spread := n.Concat(0, generic.Map(lists, n.Shape)...), make([]value, len(lists))
+	shape := n.Concat(0, generic.Map(lists, n.Shape)...)
+	spread := make([]value, len(lists))
 	for axis, list := range lists {
 		spread[axis] = n.Op(ops.Expand{}, n.align(list, axis, len(lists)), shape)
 	}
@@ -55,7 +56,9 @@ func (n *node) grid(lists ...value) []value {
 
 // roll takes x as a list if no axes are given.
 func roll(n *node) value {
-	x, axes, shifts := n.in("X"), n.ints("axis"), n.integers("shifts", "ShiftsTensor")
+	x := n.in("X")
+	axes := n.ints("axis")
+	shifts := n.integers("shifts", "ShiftsTensor")
 	if len(axes) == 0 {
 		x, axes = n.flat(x), []int{0}
 	}
@@ -106,7 +109,8 @@ func pixelShuffle(n *node) value {
 
 func channelShuffle(n *node) value {
 	x, _ := n.image("X")
-	axis, groups := generic.Pick(n.isChannelsLast(), 3, 1), ops.Ints(n.int("groups"))
+	axis := generic.Pick(n.isChannelsLast(), 3, 1)
+	groups := ops.Ints(n.int("groups"))
 	grouped := n.ReshapeTo(x, n.Dims(x, 0, axis), groups, n.Div(n.Dim(x, axis), groups), n.Dims(x, axis+1, toEnd))
 	return n.ReshapeTo(n.MoveAxis(grouped, 5, axis, axis+1), n.Shape(x))
 }

@@ -28,8 +28,13 @@ var cells = map[string]struct {
 // recurrent has time as the first axis. Its weights are two matrices for each
 // direction of each layer, and then the biases in the same order.
 func recurrent(n *node) []value {
-	cell, x, weights, firsts := cells[n.text("mode")], n.in("Input"), n.inputs["WeightList"], n.inputs["PreState"]
-	layers, directions, states := n.int("num_layers"), generic.Pick(n.flag("is_bidirec"), 2, 1), generic.Pick(cell.op.Cell == ops.LSTM, 2, 1)
+	cell := cells[n.text("mode")]
+	x := n.in("Input")
+	weights := n.inputs["WeightList"]
+	firsts := n.inputs["PreState"]
+	layers := n.int("num_layers")
+	directions := generic.Pick(n.flag("is_bidirec"), 2, 1)
+	states := generic.Pick(cell.op.Cell == ops.LSTM, 2, 1)
 	if len(weights)%(4*directions) != 0 || len(weights)/(4*directions) != layers || len(firsts) != states {
 		graph.Failf("want 4 weights for each direction of %d layers, and %d states; got %d and %d", layers, states, len(weights), len(firsts))
 	}
@@ -40,7 +45,8 @@ func recurrent(n *node) []value {
 		gates := n.Node(ops.Split{Parts: len(cell.gates)}, w)
 		return n.Concat(0, generic.Map(cell.gates, func(i int) value { return gates[i] })...)
 	})
-	biases, lasts := weights[len(weights)/2:], make([][]value, states)
+	biases := weights[len(weights)/2:]
+	lasts := make([][]value, states)
 	for layer := range layers {
 		outputs := make([]value, directions)
 		for d := range outputs {
@@ -49,7 +55,9 @@ func recurrent(n *node) []value {
 			for _, first := range firsts {
 				in = append(in, n.Op(ops.Gather{}, first, ops.Int(at)))
 			}
-			if op.Reverse, op.Lengths = d == 1, n.in("SequenceLength") != nil; op.Lengths {
+			op.Reverse = d == 1
+			op.Lengths = n.in("SequenceLength") != nil
+			if op.Lengths {
 				in = append(in, n.in("SequenceLength"))
 			}
 			results := n.Node(op, in...)

@@ -47,7 +47,8 @@ func reduceSum(n *node) value {
 }
 
 func (n *node) reduce(fn ops.Reduction, x value) value {
-	op, axes := ops.Reduce{Fn: fn, Keep: n.flag("keep_dim")}, n.integers("dim")
+	op := ops.Reduce{Fn: fn, Keep: n.flag("keep_dim")}
+	axes := n.integers("dim")
 	if n.flag("reduce_all") || lengthOf(axes) == 0 || x.Rank() == 0 {
 		return n.Op(op, x)
 	}
@@ -55,7 +56,9 @@ func (n *node) reduce(fn ops.Reduction, x value) value {
 }
 
 func (n *node) argMax(least bool) value {
-	x, keep, dtype := n.in("X"), n.flag("keepdims"), n.dtype("dtype", tensor.Int64)
+	x := n.in("X")
+	keep := n.flag("keepdims")
+	dtype := n.dtype("dtype", tensor.Int64)
 	if dtype != tensor.Int32 && dtype != tensor.Int64 {
 		graph.Failf("the indices cannot be %v: want int32 or int64", dtype)
 	}

@@ -170,7 +170,8 @@ func (r resizing) bilinear() value {
 	// The scale still spaces the samples, of which a lone one is the first pixel.
 	scales = r.Where(r.Op(ops.Equal, r.size, ops.Int(1)), ops.Like(scales, 1), scales)
 	reach := r.Add(r.Cast(r.Div(r.Cast(r.size, tensor.Float32), scales), tensor.Int64), ops.Int(2))
-	amounts, axes := r.Concat(0, repeat(0, 2), r.Sub(reach, r.sides)), ops.Ints(r.axes...)
+	amounts := r.Concat(0, repeat(0, 2), r.Sub(reach, r.sides))
+	axes := ops.Ints(r.axes...)
 	padded := r.Op(ops.Pad{Mode: ops.PadEdge}, r.x, amounts, ops.Like(r.x, 0), axes)
 	return r.Op(ops.Slice{}, r.Op(op, padded, scales), repeat(0, 2), r.size, axes, repeat(1, 2))
 }

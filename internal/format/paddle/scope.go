@@ -89,7 +89,8 @@ func (s *scope) run() {
 }
 
 func (im *importer) spend() {
-	if im.credit--; im.credit < 0 {
+	im.credit--
+	if im.credit < 0 {
 		format.RefuseOn(errors.New("loops nest too deeply for the shapes of their values to be found"))
 	}
 }
@@ -102,11 +103,14 @@ func (s *scope) convert(c *call) {
 		control(s, b, c)
 		return
 	}
-	row, inputs, lods := table[c.kind], map[string][]value{}, map[value]lod{}
+	row := table[c.kind]
+	inputs := map[string][]value{}
+	lods := map[value]lod{}
 	for slot, names := range c.inputs {
 		for _, name := range names {
 			v := s.find(name)
-			inputs[slot], lods[v.value] = append(inputs[slot], v.value), v.lod
+			inputs[slot] = append(inputs[slot], v.value)
+			lods[v.value] = v.lod
 		}
 	}
 	if x := inputs["X"]; row.needsOffsets() && len(x) > 0 {
@@ -200,7 +204,8 @@ func (im *importer) folded(v value, depth int) value {
 	}
 	var in []*graph.Array
 	for _, x := range v.Node.In {
-		if x = im.folded(x, depth+1); x.Data == nil {
+		x = im.folded(x, depth+1)
+		if x.Data == nil {
 			return v
 		}
 		in = append(in, x.Data)

@@ -72,7 +72,8 @@ func (n *node) cutAt(offsets, rows value) runs {
 			graph.Failf("the offsets of the sequences must start at 0, never decrease, and end at the number of rows")
 			return nil
 		})[0]
-	starts, ends := n.Slice(offsets, 0, 0, -1), n.Slice(offsets, 0, 1, toEnd)
+	starts := n.Slice(offsets, 0, 0, -1)
+	ends := n.Slice(offsets, 0, 1, toEnd)
 	ended := n.Op(ops.CumSum{}, n.tally(ends, n.Add(rows, ops.Int(1))), ops.Int(0))
 	return runs{starts, n.Sub(ends, starts), n.Slice(ended, 0, 0, -1)}
 }
@@ -115,7 +116,8 @@ func sequencePool(n *node) value {
 }
 
 func sequenceMask(n *node) value {
-	lengths, width := n.Cast(n.in("X"), tensor.Int64), n.integers("maxlen", "MaxLenTensor")
+	lengths := n.Cast(n.in("X"), tensor.Int64)
+	width := n.integers("maxlen", "MaxLenTensor")
 	if known, ok := width.Ints(); ok && len(known) == 1 && known[0] < 0 {
 		width = n.Op(ops.Reduce{Fn: ops.Maximum}, lengths)
 	}

@@ -47,7 +47,8 @@ func newSurvey() *survey {
 type translator func(op *paddlefile.Op, b *block) *call
 
 func (s *survey) block(source *paddlefile.Block, translate translator) *block {
-	b, written := &block{Block: source}, map[string]bool{}
+	b := &block{Block: source}
+	written := map[string]bool{}
 	for _, op := range source.Ops {
 		s.counts[op.Type]++
 		s.size++

@@ -114,7 +114,8 @@ func (s *Signature) hasAttr(name string) bool {
 
 // keepsLoD names the input whose sequences the first output, and any others, have.
 func (o *Operator) keepsLoD(input string, others ...string) {
-	o.lodFrom, o.lodTo = input, append(others, o.Outputs[0].Name)
+	o.lodFrom = input
+	o.lodTo = append(others, o.Outputs[0].Name)
 }
 
 // Result is what an operator gives.
@@ -133,7 +134,8 @@ func (o *Operator) Build(b *ops.Builder, inputs map[string][]*graph.Value, attrs
 	if o.lodFrom != "" {
 		n.sequences = inputs[o.lodFrom][:1]
 	}
-	values, result := o.convert(n), Result{map[string][]value{}, map[string][]value{}}
+	values := o.convert(n)
+	result := Result{map[string][]value{}, map[string][]value{}}
 	for _, slot := range o.Outputs {
 		if !slot.Unwritten {
 			count := generic.Pick(slot.List, len(values), 1)

@@ -72,7 +72,8 @@ func (f *files) read(parameters []*paddlefile.Var) map[string]value {
 	if f.weights == nil {
 		var err error
 		f.weightsName = Partners(f.programName)[0]
-		if f.weights, err = f.folder.Open(f.weightsName); err != nil {
+		f.weights, err = f.folder.Open(f.weightsName)
+		if err != nil {
 			return f.readSeparate(parameters, err)
 		}
 	}
@@ -96,7 +97,8 @@ func (f *files) readSeparate(parameters []*paddlefile.Var, noCombined error) map
 		graph.Check(missing)
 		return values
 	}
-	if missing = noCombined; errors.Is(missing, fs.ErrNotExist) {
+	missing = noCombined
+	if errors.Is(missing, fs.ErrNotExist) {
 		missing = fmt.Errorf("the weights are missing: put %s beside %s (%w)", f.weightsName, f.programName, fs.ErrNotExist)
 	}
 	for _, p := range parameters {

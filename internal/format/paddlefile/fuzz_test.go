@@ -74,7 +74,8 @@ func FuzzRecord(f *testing.F) {
 	f.Add([]byte(pairWithLoD))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r, err := ReadRecord(bytes.NewReader(data), int64(len(data)), 0)
-		if noPanic(t, err); err == nil && (r.Start < 0 || r.End < r.Start || r.End > int64(len(data))) {
+		noPanic(t, err)
+		if err == nil && (r.Start < 0 || r.End < r.Start || r.End > int64(len(data))) {
 			t.Fatalf("%+v is outside the %d bytes", r, len(data))
 		}
 	})

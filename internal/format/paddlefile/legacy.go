@@ -188,8 +188,10 @@ const blockAttr, refAttr, refsAttr = 8, 13, 14
 
 var attrFields = func() map[int]attrField {
 	const varint, single, double, sized = protowire.VarintType, protowire.Fixed32Type, protowire.Fixed64Type, protowire.BytesType
-	whole, float := func(f field) any { return f.int() }, func(f field) any { return f.float() }
-	text, truth := func(f field) any { return f.text() }, func(f field) any { return f.int() != 0 }
+	whole := func(f field) any { return f.int() }
+	float := func(f field) any { return f.float() }
+	text := func(f field) any { return f.text() }
+	truth := func(f field) any { return f.int() != 0 }
 	return map[int]attrField{
 		0: {3, varint, whole, false}, 3: {6, varint, whole, true}, 9: {13, varint, whole, false}, 11: {15, varint, whole, true},
 		1: {4, single, float, false}, 4: {7, single, float, true}, 15: {19, double, float, false}, 12: {16, double, float, true},

@@ -68,7 +68,8 @@ func readPIR(data []byte) *Program {
 }
 
 func (r *pirReader) block(region jsonRegion, depth int) *Block {
-	if checkDepth(depth); len(region.Blocks) != 1 {
+	checkDepth(depth)
+	if len(region.Blocks) != 1 {
 		graph.Failf("a region has %d blocks, want 1", len(region.Blocks))
 	}
 	b := &Block{Vars: map[string]*Var{}}

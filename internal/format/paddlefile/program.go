@@ -117,9 +117,11 @@ func listOf(items []any) any {
 			if x {
 				bit = 1
 			}
-			whole, floats = append(whole, bit), append(floats, float64(bit))
+			whole = append(whole, bit)
+			floats = append(floats, float64(bit))
 		case int:
-			whole, floats = append(whole, x), append(floats, float64(x))
+			whole = append(whole, x)
+			floats = append(floats, float64(x))
 		case float64:
 			floats = append(floats, x)
 		case string:

@@ -41,7 +41,8 @@ func (f field) fields() iter.Seq2[protowire.Number, field] {
 
 func consume(data []byte, wire protowire.Type) (f field, rest []byte) {
 	n := -1
-	switch f.wire = wire; wire {
+	f.wire = wire
+	switch wire {
 	case protowire.VarintType:
 		f.value, n = protowire.ConsumeVarint(data)
 	case protowire.Fixed32Type:
@@ -72,7 +73,8 @@ func (f field) repeated(wire protowire.Type) iter.Seq[field] {
 		}
 		for data := f.data; len(data) > 0; {
 			var next field
-			if next, data = consume(data, wire); !yield(next) {
+			next, data = consume(data, wire)
+			if !yield(next) {
 				return
 			}
 		}

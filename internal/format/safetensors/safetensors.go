@@ -103,7 +103,8 @@ func parse(r io.Reader) (entries []*Entry, metadata map[string]string, err error
 			err = header.Decode(&metadata)
 		} else {
 			e := &Entry{Name: name}
-			if err = header.Decode(e); err == nil {
+			err = header.Decode(e)
+			if err == nil {
 				err = e.resolve()
 			}
 			entries = append(entries, e)

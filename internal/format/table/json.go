@@ -151,6 +151,7 @@ func (r *Record) add(name string, value json.RawMessage) error {
 			return err
 		}
 	}
-	r.names, r.cells = append(r.names, name), append(r.cells, cell)
+	r.names = append(r.names, name)
+	r.cells = append(r.cells, cell)
 	return nil
 }

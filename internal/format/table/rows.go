@@ -86,7 +86,9 @@ func (r *rowReader) read() (row, error) {
 		return next, nil
 	}
 	parser := csv.NewReader(strings.NewReader(next.text))
-	parser.Comma, parser.TrimLeadingSpace, parser.LazyQuotes = rune(r.delimiter), r.padded, true
+	parser.Comma = rune(r.delimiter)
+	parser.TrimLeadingSpace = r.padded
+	parser.LazyQuotes = true
 	next.cells, err = parser.Read()
 	if err != nil {
 		return row{}, fmt.Errorf("line %d: %w", next.line, err)

@@ -131,7 +131,9 @@ func (r *renderer) parseFloat(text string) (float64, bool) {
 
 func roundFilter(r *renderer, subject any, args arguments) any {
 	values := args.bind(optional("precision", int64(0)), optional("method", markedStr("common", trusted)))
-	x, precision, method := wantFloat(subject), wantCount(values[0]), wantStr(values[1]).text
+	x := wantFloat(subject)
+	precision := wantCount(values[0])
+	method := wantStr(values[1]).text
 	if precision < 0 || precision > 22 {
 		// Beyond 22, a power of ten is not exact.
 		unsupported("rounding to %d places", precision)

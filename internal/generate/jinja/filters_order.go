@@ -47,7 +47,9 @@ func (r *renderer) keyGetter(path, otherwise, caseSensitive any) func(any) any {
 
 func sortFilter(r *renderer, subject any, args arguments) any {
 	values := args.bind(optional("reverse", false), optional("case_sensitive", false), optional("attribute", nil))
-	reverse, caseSensitive, paths := wantInt(values[0]) != 0, values[1], []any{values[2]}
+	reverse := wantInt(values[0]) != 0
+	caseSensitive := values[1]
+	paths := []any{values[2]}
 	if text, ok := values[2].(str); ok {
 		paths = r.splitAt(text, ",", -1, leftSide)
 	}
@@ -70,7 +72,9 @@ func dictsortFilter(r *renderer, subject any, args arguments) any {
 	values := args.bind(
 		optional("case_sensitive", false), optional("by", markedStr("key", trusted)), optional("reverse", false),
 	)
-	caseSensitive, by, reverse := values[0], wantStr(values[1]).text, wantInt(values[2]) != 0
+	caseSensitive := values[0]
+	by := wantStr(values[1]).text
+	reverse := wantInt(values[2]) != 0
 	column := slices.Index([]string{"key", "value"}, by)
 	if column < 0 {
 		fail("dictsort sorts by key or by value, and not by %.40q", by)

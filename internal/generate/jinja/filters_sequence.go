@@ -170,7 +170,8 @@ func wantPositive(v any, callee string) int {
 
 func batchFilter(r *renderer, subject any, args arguments) any {
 	values := args.bind(required("linecount"), optional("fill_with", nil))
-	size, filler := wantPositive(values[0], args.callee), values[1]
+	size := wantPositive(values[0], args.callee)
+	filler := values[1]
 	return r.newGenerator(args, deferred(func() iterator {
 		items := r.collect(subject)
 		return r.countTo((len(items)+size-1)/size, func(i int) any {
@@ -182,7 +183,8 @@ func batchFilter(r *renderer, subject any, args arguments) any {
 
 func sliceFilter(r *renderer, subject any, args arguments) any {
 	values := args.bind(required("slices"), optional("fill_with", nil))
-	count, filler := wantPositive(values[0], args.callee), values[1]
+	count := wantPositive(values[0], args.callee)
+	filler := values[1]
 	return r.newGenerator(args, deferred(func() iterator {
 		items := r.collect(subject)
 		size, longer := len(items)/count, len(items)%count

@@ -71,7 +71,8 @@ func (r *renderer) indentation(width any, mark byte) str {
 func indentFilter(r *renderer, subject any, args arguments) any {
 	values := args.bind(optional("width", int64(4)), optional("first", false), optional("blank", false))
 	indentation := r.indentation(values[0], trusted)
-	indentsFirst, indentsBlank := isTrue(values[1]), isTrue(values[2])
+	indentsFirst := isTrue(values[1])
+	indentsBlank := isTrue(values[2])
 	s := wantStr(subject)
 	b := r.newBuilder()
 	if indentsFirst {
@@ -97,7 +98,9 @@ func truncateFilter(r *renderer, subject any, args arguments) any {
 		optional("length", int64(255)), optional("killwords", false),
 		optional("end", markedStr("...", trusted)), optional("leeway", nil),
 	)
-	length, cutsWords, ellipsis := wantCount(values[0]), isTrue(values[1]), wantStr(values[2])
+	length := wantCount(values[0])
+	cutsWords := isTrue(values[1])
+	ellipsis := wantStr(values[2])
 	leeway := 5
 	if values[3] != nil {
 		leeway = wantCount(values[3])

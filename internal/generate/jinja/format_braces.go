@@ -65,7 +65,10 @@ func (f *braceFormatter) writeField(b *builder, format str) int {
 		fail("the field at %.20q is malformed, or longer than %d bytes", format.text, maxField)
 	}
 	f.r.step(patternSteps * len(field[0]))
-	name, accesses, conversion, specText := field[1], field[2], field[3], field[4]
+	name := field[1]
+	accesses := field[2]
+	conversion := field[3]
+	specText := field[4]
 	if name == "" && accesses != "" {
 		fail("the field %.40q of the format needs a number or a name", field[0])
 	}
@@ -137,7 +140,11 @@ func (r *renderer) parseSpec(text str, forNumber bool) formatSpec {
 	if found == nil {
 		fail("the format specification %.40q is malformed or not supported", text.text)
 	}
-	fill, align, padsWithZeros, precision, verb := found[1], found[2], found[5] != "", found[8], found[9]
+	fill := found[1]
+	align := found[2]
+	padsWithZeros := found[5] != ""
+	precision := found[8]
+	verb := found[9]
 	spec := formatSpec{
 		fill: space, align: '<', sign: found[3], alternate: found[4] != "",
 		width: parseCount(found[6]), grouping: found[7], precision: -1,

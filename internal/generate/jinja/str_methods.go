@@ -253,7 +253,9 @@ var space = markedStr(" ", trusted)
 func padMethod(on side) builtin {
 	return func(r *renderer, subject any, args arguments) any {
 		values := args.bindInOrder(required("width"), optional("fillchar", space))
-		s, width, fill := subject.(str), wantCount(values[0]), wantStr(values[1])
+		s := subject.(str)
+		width := wantCount(values[0])
+		fill := wantStr(values[1])
 		refuseMarkup(s, args.callee)
 		if r.runeCount(fill.text) != 1 {
 			fail("%s pads with exactly one character", args.callee)

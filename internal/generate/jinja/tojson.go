@@ -23,7 +23,10 @@ func tojsonFilter(r *renderer, subject any, args arguments) any {
 		optional("ensure_ascii", false), optional("indent", nil),
 		optional("separators", nil), optional("sort_keys", false),
 	)
-	ensureASCII, indent, separators, sortKeys := values[0], values[1], values[2], values[3]
+	ensureASCII := values[0]
+	indent := values[1]
+	separators := values[2]
+	sortKeys := values[3]
 	w := jsonWriter{r: r, out: r.newBuilder(), ensureASCII: isTrue(ensureASCII), sortKeys: isTrue(sortKeys)}
 	w.comma = markedStr(", ", untrusted)
 	w.colon = markedStr(": ", untrusted)
@@ -33,7 +36,8 @@ func tojsonFilter(r *renderer, subject any, args arguments) any {
 	}
 	if separators != nil {
 		pair := r.unpack(separators, 2)
-		w.comma, w.colon = wantStr(pair[0]), wantStr(pair[1])
+		w.comma = wantStr(pair[0])
+		w.colon = wantStr(pair[1])
 	}
 	w.write(subject, 0)
 	return w.out.str()

@@ -48,7 +48,8 @@ func background(m image.Image, video bool) (level int, visible bool) {
 			if alpha == 0 || alpha == 255 && (x == 0 || row[x-1] > 0) {
 				continue
 			}
-			darkest, lightest := int(min(row[x], row[x+1], row[x+2])), int(max(row[x], row[x+1], row[x+2]))
+			darkest := int(min(row[x], row[x+1], row[x+2]))
+			lightest := int(max(row[x], row[x+1], row[x+2]))
 			for i, level := range backgrounds {
 				if max(level-darkest, lightest-level) < leastContrast {
 					hidden[i] += int64(alpha)

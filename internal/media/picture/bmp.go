@@ -34,7 +34,8 @@ func maskedOf(file []byte) (m masked, ok bool) {
 	case depth == 16 && compression == uncompressed:
 		m.masks = [4]uint32{0x7c00, 0x3e0, 0x1f}
 	case (depth == 16 || depth == 32) && compression == bitFields:
-		if m.masks = [4]uint32{word(54), word(58), word(62)}; word(14) >= headerWithAlpha {
+		m.masks = [4]uint32{word(54), word(58), word(62)}
+		if word(14) >= headerWithAlpha {
 			m.masks[3] = word(66)
 		}
 	default:

@@ -23,14 +23,16 @@ func fromLuma(m *image.YCbCr, video bool) rowReader {
 		columns[i] = [2]int{m.COffset(left+i, top), m.COffset(beside(left+i, left, m.Rect.Max.X, halfWide), top)}
 	}
 	return func(row []byte, y int) {
-		near, far := m.COffset(left, y), m.COffset(left, beside(y, top, m.Rect.Max.Y, halfHigh))
+		near := m.COffset(left, y)
+		far := m.COffset(left, beside(y, top, m.Rect.Max.Y, halfHigh))
 		luma := m.Y[m.YOffset(left, y):]
 		for i, c := range columns {
 			blend := func(plane []byte) uint8 {
 				return uint8((9*int(plane[near+c[0]]) + 3*int(plane[near+c[1]]) + 3*int(plane[far+c[0]]) + int(plane[far+c[1]]) + 8) >> 4)
 			}
 			p := row[4*i:][:4]
-			if p[3] = 255; video {
+			p[3] = 255
+			if video {
 				p[0], p[1], p[2] = fromVideo(luma[i], blend(m.Cb), blend(m.Cr))
 			} else {
 				p[0], p[1], p[2] = color.YCbCrToRGB(luma[i], blend(m.Cb), blend(m.Cr))

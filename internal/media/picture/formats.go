@@ -82,7 +82,8 @@ func decode(file []byte) (m image.Image, video bool, err error) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			m, err = nil, fmt.Errorf("bad %s image: %v", f.name, cause)
+			m = nil
+			err = fmt.Errorf("bad %s image: %v", f.name, cause)
 		}
 	}()
 	size, err := f.header(bytes.NewReader(file))

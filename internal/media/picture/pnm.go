@@ -51,7 +51,8 @@ func (p *pnm) number() int {
 		if err != nil || b < '0' || b > '9' {
 			break
 		}
-		if n = n*10 + int(b-'0'); n > MaxPixels {
+		n = n*10 + int(b-'0')
+		if n > MaxPixels {
 			p.err = errors.New("a number is too large")
 		}
 	}
@@ -61,7 +62,8 @@ func (p *pnm) number() int {
 func openPNM(r io.Reader) *pnm {
 	p := &pnm{in: bufio.NewReader(r), white: 1}
 	p.byte()
-	if p.kind = p.byte() - '0'; p.kind < 1 || p.kind > 6 {
+	p.kind = p.byte() - '0'
+	if p.kind < 1 || p.kind > 6 {
 		p.err = errors.New("it is none of P1 to P6")
 	}
 	p.width, p.height = p.number(), p.number()

@@ -56,7 +56,8 @@ func (f Filter) taps(inputs, outputs, from, to int) []taps {
 	spread, all := max(scale, 1), make([]taps, to-from)
 	for i := range all {
 		centre, reach := (float64(from+i)+0.5)*scale, kernel.radius*spread
-		first, end := max(int(centre-reach+0.5), 0), min(int(centre+reach+0.5), inputs)
+		first := max(int(centre-reach+0.5), 0)
+		end := min(int(centre+reach+0.5), inputs)
 		weight := func(at int) float64 {
 			if distance := math.Abs(float64(at)-centre+0.5) / spread; distance < kernel.radius {
 				return kernel.at(distance)
@@ -79,7 +80,8 @@ func (f Filter) taps(inputs, outputs, from, to int) []taps {
 // it rounds as PyTorch does, which transformers uses by default.
 func nearestTaps(inputs, outputs, from, to int) []taps {
 	scale := float32(inputs) / float32(outputs)
-	all, whole := make([]taps, to-from), []int32{1 << fractionBits}
+	all := make([]taps, to-from)
+	whole := []int32{1 << fractionBits}
 	for i := range all {
 		centre := float32((float64(from+i) + 0.5) * float64(scale))
 		all[i] = taps{min(int(centre), inputs-1), whole}

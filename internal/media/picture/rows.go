@@ -49,7 +49,8 @@ func rowsOf(m image.Image, video bool) rowReader {
 func lookUp(palette func(int) color.Color, size int, indices func(y int) []byte) rowReader {
 	var table [256][4]byte
 	for i := range table {
-		if table[i][3] = 255; i < size {
+		table[i][3] = 255
+		if i < size {
 			table[i] = straight(palette(i))
 		}
 	}

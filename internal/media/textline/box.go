@@ -99,7 +99,8 @@ func enclose(points []Point) Box {
 	best := Box{Width: math.Inf(1), Height: 1}
 	for i, p := range corners {
 		along := corners[(i+1)%len(corners)].plus(p, -1).unit()
-		x, y := spanOf(corners, along), spanOf(corners, along.right())
+		x := spanOf(corners, along)
+		y := spanOf(corners, along.right())
 		if x.size()*y.size() < best.Width*best.Height {
 			best = Box{Point{}.plus(along, x.middle()).plus(along.right(), y.middle()), along, x.size(), y.size()}
 		}

@@ -54,7 +54,8 @@ func (p *Page) Crop(c Canvas, b Box, fromRow, toRow int) {
 	stepX, stepY := b.Width/float64(c.Used), b.Height/float64(c.Height)
 	taps := func(step float64) int { return int(min(max(math.Round(step), 1), mostTaps)) }
 	tapsX, tapsY := taps(stepX), taps(stepY)
-	corner, across := b.Corners()[0], Point{}.plus(b.Along, stepX)
+	corner := b.Corners()[0]
+	across := Point{}.plus(b.Along, stepX)
 	sums := make([][3]uint32, c.Used)
 	for y := fromRow; y < toRow; y++ {
 		clear(sums)
@@ -65,7 +66,9 @@ func (p *Page) Crop(c Canvas, b Box, fromRow, toRow int) {
 			}
 		}
 		for plane := range 3 {
-			colour, scale, offset := plane, c.Scale[plane]/float32(tapsX*tapsY<<16), c.Offset[plane]
+			colour := plane
+			scale := c.Scale[plane] / float32(tapsX*tapsY<<16)
+			offset := c.Offset[plane]
 			if c.BGR {
 				colour = 2 - plane
 			}
@@ -81,15 +84,22 @@ func (p *Page) Crop(c Canvas, b Box, fromRow, toRow int) {
 func (p *Page) addSamples(sums [][3]uint32, start, step Point) {
 	// Positions have 32 bits of fraction, of which weights keep 8, rounded.
 	fixed := func(x float64) int64 { return int64(x * (1 << 32)) }
-	fx, fy, dx, dy := fixed(start.X-0.5)+1<<23, fixed(start.Y-0.5)+1<<23, fixed(step.X), fixed(step.Y)
+	fx := fixed(start.X-0.5) + 1<<23
+	fy := fixed(start.Y-0.5) + 1<<23
+	dx := fixed(step.X)
+	dy := fixed(step.Y)
 	pix, width, height := p.Pix, p.Width, p.Height
 	for i := range sums {
-		x, y, right, down := int(fx>>32), int(fy>>32), uint32(fx)>>24, uint32(fy)>>24
+		x := int(fx >> 32)
+		y := int(fy >> 32)
+		right := uint32(fx) >> 24
+		down := uint32(fy) >> 24
 		fx, fy = fx+dx, fy+dy
 		var upper, lower *[6]byte
 		if uint(x) < uint(width-1) && uint(y) < uint(height-1) {
 			at := 3 * (y*width + x)
-			upper, lower = (*[6]byte)(pix[at:]), (*[6]byte)(pix[at+3*width:])
+			upper = (*[6]byte)(pix[at:])
+			lower = (*[6]byte)(pix[at+3*width:])
 		} else {
 			a, b := p.pair(x, y), p.pair(x, y+1)
 			upper, lower = &a, &b

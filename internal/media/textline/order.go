@@ -29,7 +29,8 @@ func Order(boxes []Box) []int {
 	for i, b := range boxes {
 		// A line's own size is used, since one that is askew would span several rows.
 		b = b.Facing(along)
-		x, y := b.Center.dot(along), b.Center.dot(along.right())
+		x := b.Center.dot(along)
+		y := b.Center.dot(along.right())
 		lines[i] = placed{i, span{x - b.Width/2, x + b.Width/2}, span{y - b.Height/2, y + b.Height/2}}
 	}
 	slices.SortStableFunc(lines, func(a, b placed) int { return cmp.Compare(a.y.middle(), b.y.middle()) })

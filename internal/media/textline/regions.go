@@ -26,10 +26,15 @@ func Regions(values []float32, width int, threshold float32) []Region {
 	var outlines []outline
 	place := make([]int, len(runs))
 	for i, r := range runs {
-		if place[i] = place[r.parent]; r.parent == i {
-			place[i], outlines = len(outlines), append(outlines, outline{})
+		place[i] = place[r.parent]
+		if r.parent == i {
+			place[i] = len(outlines)
+			outlines = append(outlines, outline{})
 		}
-		o, y, from, to := &outlines[place[i]], float64(r.y), float64(r.from), float64(r.to)
+		o := &outlines[place[i]]
+		y := float64(r.y)
+		from := float64(r.from)
+		to := float64(r.to)
 		o.points = append(o.points, Point{from, y}, Point{to, y}, Point{from, y + 1}, Point{to, y + 1})
 		o.sum, o.pixels = o.sum+float64(r.sum), o.pixels+to-from
 	}

@@ -34,7 +34,8 @@ func fromBinary(meta tensor.Meta, data []byte, account *memory.Account) (*tensor
 			return nil, fmt.Errorf("string %d runs past the end of the data", len(texts))
 		}
 		end := lengthBytes + int(binary.LittleEndian.Uint32(data))
-		texts, data = append(texts, string(data[lengthBytes:end])), data[end:]
+		texts = append(texts, string(data[lengthBytes:end]))
+		data = data[end:]
 	}
 	if len(texts) != meta.Shape.Size() || len(data) > 0 {
 		return nil, fmt.Errorf("the shape has %d strings, but the data has %d and %d more bytes", meta.Shape.Size(), len(texts), len(data))

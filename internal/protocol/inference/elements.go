@@ -180,7 +180,9 @@ func setter(t *tensor.Tensor) func(i int, token []byte) bool {
 }
 
 func narrowing[T graph.Wide](t *tensor.Tensor, parse func(string) (T, error)) func(int, []byte) bool {
-	data, width, one := t.Bytes(), t.DType().Bits()/8, make([]T, 1)
+	data := t.Bytes()
+	width := t.DType().Bits() / 8
+	one := make([]T, 1)
 	return func(i int, token []byte) bool {
 		var err error
 		one[0], err = parse(string(token))

@@ -129,7 +129,8 @@ func Parse(body []byte, headerLength string, account *memory.Account) (*Request,
 			return nil, fmt.Errorf("input %d needs a name of its own, and has %.80q", i, in.Name)
 		}
 		var err error
-		if r.Inputs[in.Name], raw, err = in.tensor(raw, account); err != nil {
+		r.Inputs[in.Name], raw, err = in.tensor(raw, account)
+		if err != nil {
 			return nil, fmt.Errorf("input %.80q: %w", in.Name, err)
 		}
 	}

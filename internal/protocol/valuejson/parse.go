@@ -56,7 +56,8 @@ func valueOf(parsed any, t *graph.Type) skiff.Value {
 	case t.Kind == graph.Map && isObject:
 		var keys, values []any
 		for _, key := range slices.Sorted(maps.Keys(members)) {
-			keys, values = append(keys, key), append(values, members[key])
+			keys = append(keys, key)
+			values = append(values, members[key])
 		}
 		return skiff.Map{Keys: tensorOf(keys, t.DType, []int{len(keys)}), Values: tensorOf(values, t.Item.DType, []int{len(keys)})}
 	}
@@ -112,7 +113,8 @@ func tensorOf(elements []any, dtype tensor.DType, dims []int) *tensor.Tensor {
 	if !graph.IsReal(dtype) {
 		graph.Failf("%v cannot be given as JSON", dtype)
 	}
-	t, what := tensor.Zeros(dtype, dims...), dtype.String()
+	t := tensor.Zeros(dtype, dims...)
+	what := dtype.String()
 	switch {
 	case dtype == tensor.Bool:
 		copy(tensor.Data[bool](t), each(elements, what, strconv.ParseBool))

@@ -60,7 +60,8 @@ func CriticConfig(more string) string {
 // attention takes their mean, and the other layers pass that on.
 func CriticWeights() Weights {
 	zeros := func(dims ...int) *tensor.Tensor { return tensor.Zeros(tensor.Float32, dims...) }
-	identity, ones := tensor.Of([]float32{1, 0, 0, 1}, 2, 2), tensor.Of([]float32{1, 1}, 2)
+	identity := tensor.Of([]float32{1, 0, 0, 1}, 2, 2)
+	ones := tensor.Of([]float32{1, 1}, 2)
 	w := Weights{
 		"bert.embeddings.word_embeddings.weight":       tensor.Of(append(make([]float32, 2*Good), 1, -1, -1, 1), 7, 2),
 		"bert.embeddings.position_embeddings.weight":   zeros(8, 2),
@@ -107,7 +108,8 @@ func Painter() Files {
 		filters[(3*c+c)*7*7+7*7/2] = 1
 	}
 	const stem = "resnet.embedder.embedder."
-	zeros, ones := tensor.Zeros(tensor.Float32, 3), tensor.Of([]float32{1, 1, 1}, 3)
+	zeros := tensor.Zeros(tensor.Float32, 3)
+	ones := tensor.Of([]float32{1, 1, 1}, 3)
 	return Files{
 		"config.json": `{"model_type": "resnet", "architectures": ["ResNetForImageClassification"], "embedding_size": 3,
 			"hidden_sizes": [], "depths": [], "id2label": {"0": "red", "1": "green", "2": "blue"}}`,

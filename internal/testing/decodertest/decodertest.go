@@ -45,7 +45,8 @@ func (m *model) add(name string, values []float32, dims ...int) {
 
 // seed adds weights that are scattered about a mean.
 func (m *model) seed(name string, mean float32, dims ...int) {
-	r, values := rand.New(rand.NewPCG(5, uint64(len(m.weights)))), make([]float32, tensor.ShapeOf(dims...).Size())
+	r := rand.New(rand.NewPCG(5, uint64(len(m.weights))))
+	values := make([]float32, tensor.ShapeOf(dims...).Size())
 	for i := range values {
 		values[i] = mean + float32(r.NormFloat64())/4
 	}
@@ -104,7 +105,9 @@ func RandomGPT2(t testing.TB, settings Settings) string {
 func Reciting(t testing.TB, script string, last int, settings Settings) string {
 	const n = Vocabulary
 	m := model{config: Settings{"hidden_size": n, "num_hidden_layers": 0, "num_attention_heads": 1, "bos_token_id": End, "eos_token_id": End}}
-	table, head, ones := make([]float32, n*n), make([]float32, n*n), make([]float32, n)
+	table := make([]float32, n*n)
+	head := make([]float32, n*n)
+	ones := make([]float32, n)
 	for id := range n {
 		table[id*n+id], head[last*n+id], ones[id] = 1, 1, 1
 	}

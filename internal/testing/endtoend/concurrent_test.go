@@ -42,10 +42,12 @@ func TestCloseDuringRuns(t *testing.T) {
 	for i := range goroutines {
 		started.Add(1)
 		group.Go(func() {
-			in, ran := tensors{"a": floats(1, 2), "b": []*tensor.Tensor{floats(3), floats(3, 3)}[i%2]}, sync.OnceFunc(started.Done)
+			in := tensors{"a": floats(1, 2), "b": []*tensor.Tensor{floats(3), floats(3, 3)}[i%2]}
+			ran := sync.OnceFunc(started.Done)
 			for {
 				got, err := model.Run(t.Context(), in)
-				if ran(); err != nil {
+				ran()
+				if err != nil {
 					failsWith(t, err, "the model is closed")
 					return
 				}

@@ -79,7 +79,8 @@ func TestExportOverTheSource(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	check(t, model.ExportONNX(path))
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > uint64(len(data)/2) {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > uint64(len(data)/2) {
 		t.Errorf("exporting %d bytes allocated %d", len(data), after.TotalAlloc-before.TotalAlloc)
 	}
 	same(t, run(t, model, inputs)["y"], want)

@@ -18,7 +18,8 @@ import (
 func TestGreedyTokensWithOwnCache(t *testing.T) {
 	const count = 20
 	prompt := []int64{464, 1402, 8848, 1364, 262} // "The small boat left the"
-	first, later := exported(t, "distilgpt2-torchscript-eager"), exported(t, "distilgpt2-step-torchscript-eager")
+	first := exported(t, "distilgpt2-torchscript-eager")
+	later := exported(t, "distilgpt2-step-torchscript-eager")
 	args := []string{"greedy", first, later, strconv.Itoa(count)}
 	for _, id := range prompt {
 		args = append(args, strconv.FormatInt(id, 10))

@@ -102,7 +102,8 @@ func TestResultsOfBranchesCountWhileTheyLive(t *testing.T) {
 				return onnxtest.Graph(node(op, last, "r"), onnxtest.OutputOf("r", nil))
 			}
 			parts, all = append(parts, node("If", "c", name, attr("then_branch", body("Neg")), attr("else_branch", body("Abs")))), all+" "+name
-			if last = name; chained {
+			last = name
+			if chained {
 				all = name
 			}
 		}

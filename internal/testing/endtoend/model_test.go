@@ -46,7 +46,8 @@ func TestPorts(t *testing.T) {
 
 func TestShapesChangeOnOneModel(t *testing.T) {
 	for _, net := range networks {
-		reference, one := load(t, net.data, skiff.WithDevice(device.Reference)), load(t, net.data, skiff.WithThreads(1))
+		reference := load(t, net.data, skiff.WithDevice(device.Reference))
+		one := load(t, net.data, skiff.WithThreads(1))
 		seven := load(t, net.data, skiff.WithThreads(7))
 		for _, x := range slices.Concat(net.inputs[1:], net.inputs) {
 			y := run(t, one, tensors{"x": x})["y"]

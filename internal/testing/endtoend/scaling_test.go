@@ -45,7 +45,8 @@ func TestAttentionMemoryIsLinear(t *testing.T) {
 		t.Skip("slow on the portable kernels")
 	}
 	short, long := allocated(512), allocated(5120)
-	if t.Logf("%.0f bytes at 512 tokens, and %.0f at 5,120", short, long); long > 10.5*short {
+	t.Logf("%.0f bytes at 512 tokens, and %.0f at 5,120", short, long)
+	if long > 10.5*short {
 		t.Error("memory grows faster than the tokens")
 	}
 }

@@ -19,7 +19,8 @@ func knownFailures(t *testing.T) map[string]string {
 	check(t, err)
 	reasons := map[string]string{}
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		name, reason, _ := strings.Cut(line, ": ")

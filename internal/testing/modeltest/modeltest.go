@@ -78,7 +78,8 @@ func Probe(t *testing.T, r *rand.Rand, files fs.FS, name string) {
 	for _, place := range []device.Place{device.Reference, device.CPU} {
 		m, err := skiff.LoadFS(files, name, skiff.WithDevice(place), skiff.WithMemoryLimit(Budget),
 			skiff.WithThreads(1), skiff.WithPrecision(device.Precision(r.IntN(3))))
-		if NoPanic(t, err); err != nil {
+		NoPanic(t, err)
+		if err != nil {
 			return
 		}
 		if inputs == nil {
@@ -111,7 +112,8 @@ func NoPanic(t *testing.T, err error) {
 }
 
 func madeUp(r *rand.Rand, ports []skiff.Port) map[string]*tensor.Tensor {
-	inputs, open := map[string]*tensor.Tensor{}, []int{0, 1, 1, 2, 2, 3, 8, 17}[r.IntN(8)]
+	inputs := map[string]*tensor.Tensor{}
+	open := []int{0, 1, 1, 2, 2, 3, 8, 17}[r.IntN(8)]
 	for _, port := range ports {
 		dims := port.Shape.Dims()
 		if port.AnyRank {
@@ -135,7 +137,8 @@ func filled(r *rand.Rand, dtype tensor.DType, dims []int) *tensor.Tensor {
 	if !graph.IsReal(dtype) {
 		return tensor.Zeros(dtype, dims...)
 	}
-	values, least := make([]int64, graph.Size(dims)), r.Int64N(2)
+	values := make([]int64, graph.Size(dims))
+	least := r.Int64N(2)
 	for i := range values {
 		values[i] = least + r.Int64N(2)
 	}

@@ -27,7 +27,8 @@ func Twist(r *rand.Rand, file []byte) []byte {
 		case mapVarints(file, 0, func(n uint64) uint64 { count++; return n }) != nil && count > 0:
 			at := r.IntN(count)
 			file = mapVarints(file, 0, func(n uint64) uint64 {
-				if at--; at == -1 {
+				at--
+				if at == -1 {
 					return uint64(wild(r))
 				}
 				return n
@@ -81,7 +82,8 @@ func mapVarints(message []byte, depth int, change func(uint64) uint64) (changed 
 
 // mapBytes takes a field for a message if it can be one, and a few words for int64s.
 func mapBytes(field []byte, depth int, change func(uint64) uint64) (changed []byte) {
-	if changed = mapVarints(field, depth, change); changed != nil {
+	changed = mapVarints(field, depth, change)
+	if changed != nil {
 		return changed
 	}
 	if len(field)%8 != 0 || len(field) > 64 || !slices.Contains(field, 0) {

@@ -12,11 +12,17 @@ func (c *Case) gradientOf(y value) value { return c.Apply(ops.Sin, c.Scale(y, 2)
 
 func (c *Case) filterGradient() {
 	c.retry(func() {
-		axes, groups, depth, width := oneOf(c, 1, 2, 2, 2, 3), oneOf(c, 1, 1, 1, 3), oneOf(c, 1, 3, 8, 17, 70), oneOf(c, 1, 8, 13, 35)
+		axes := oneOf(c, 1, 2, 2, 2, 3)
+		groups := oneOf(c, 1, 1, 1, 3)
+		depth := oneOf(c, 1, 3, 8, 17, 70)
+		width := oneOf(c, 1, 8, 13, 35)
 		if c.IntN(4) == 0 {
-			groups, depth, width = oneOf(c, 5, 16, 43), 1, 1
+			groups = oneOf(c, 5, 16, 43)
+			depth = 1
+			width = 1
 		}
-		op, x := ops.Conv{Window: c.window(axes), Groups: groups}, c.input(c.image(axes, groups*depth)...)
+		op := ops.Conv{Window: c.window(axes), Groups: groups}
+		x := c.input(c.image(axes, groups*depth)...)
 		filters := append([]int{groups * width, depth}, listOf(c, axes, 1, 2, 3, 3, 5)...)
 		y := c.Op(op, x, c.Weights(filters...))
 		c.limit(3<<20, append(graph.Dims(filters[1:]), y.Size())...)
@@ -42,7 +48,11 @@ func (c *Case) normGradient() {
 
 func (c *Case) attentionGradient() {
 	c.retry(func() {
-		batch, queries, keys, depth, width := c.batch(), c.length(1, 3, 20, 110), c.length(1, 5, 33, 130), c.length(1, 8, 21), c.length(1, 16, 70)
+		batch := c.batch()
+		queries := c.length(1, 3, 20, 110)
+		keys := c.length(1, 5, 33, 130)
+		depth := c.length(1, 8, 21)
+		width := c.length(1, 16, 70)
 		c.limit(1<<20, append(batch, queries, keys, depth.Add(width))...)
 		matrix := func(rows, cols dim) value { return c.strided(append(slices.Clone(batch), rows, cols)...) }
 		op := ops.Attention{Scale: 0.3, Causal: c.coin(), ZeroNaN: true}

@@ -117,7 +117,8 @@ func (c *Case) floats(dims []int) *graph.Array {
 	data := make([]float32, graph.Size(dims))
 	for i := range data {
 		bits := c.Uint32()
-		if data[i] = float32(int32(bits)) / (1 << 31); bits%8 == 0 {
+		data[i] = float32(int32(bits)) / (1 << 31)
+		if bits%8 == 0 {
 			data[i] = float32(int32(bits)>>30) / 2
 		}
 	}

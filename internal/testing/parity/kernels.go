@@ -99,7 +99,8 @@ func (c *Case) tail(y value) value {
 		y = c.Add(c.pitched(y.Dims...), y)
 	}
 	if c.coin() {
-		if y = c.Op(oneOf(c, activations...), y); c.rarely() {
+		y = c.Op(oneOf(c, activations...), y)
+		if c.rarely() {
 			y = c.Add(c.Scale(y, 1.5), scalar(-0.25))
 		}
 	}
@@ -116,10 +117,14 @@ func (c *Case) batch() []dim {
 
 func (c *Case) matMul() {
 	c.retry(func() {
-		batch, op := c.batch(), ops.MatMul{TransposeB: c.coin()}
-		m, k, n := c.length(0, 1, 1, 2, 3, 5, 6, 7, 13, 50, 230), c.length(0, 1, 3, 8, 17, 64, 385, 1025, 2100), c.length(1, 3, 8, 15, 16, 17, 24, 70, 300)
+		batch := c.batch()
+		op := ops.MatMul{TransposeB: c.coin()}
+		m := c.length(0, 1, 1, 2, 3, 5, 6, 7, 13, 50, 230)
+		k := c.length(0, 1, 3, 8, 17, 64, 385, 1025, 2100)
+		n := c.length(1, 3, 8, 15, 16, 17, 24, 70, 300)
 		c.limit(2<<20, append(batch, m, k, n)...)
-		left, right := append(c.narrowed(batch), m, k), []dim{k, n}
+		left := append(c.narrowed(batch), m, k)
+		right := []dim{k, n}
 		if op.TransposeB {
 			right = []dim{n, k}
 		}
@@ -147,7 +152,8 @@ func (c *Case) window(axes int) ops.Window {
 	if c.rarely() {
 		w.Pads = nil
 	} else if c.rarely() {
-		w.Pads, w.Padding = nil, oneOf(c, ops.SameUpper, ops.SameLower)
+		w.Pads = nil
+		w.Padding = oneOf(c, ops.SameUpper, ops.SameLower)
 	}
 	return w
 }
@@ -169,8 +175,10 @@ func (c *Case) convolve(op graph.Op, x value, filters ...int) {
 
 func (c *Case) conv() {
 	c.retry(func() {
-		axes, groups := oneOf(c, 1, 2, 2, 3), oneOf(c, 1, 1, 1, 2, 3, 8)
-		depth, width := oneOf(c, 1, 1, 3, 8, 17, 50, 400), oneOf(c, 1, 2, 8, 13, 16, 35)
+		axes := oneOf(c, 1, 2, 2, 3)
+		groups := oneOf(c, 1, 1, 1, 2, 3, 8)
+		depth := oneOf(c, 1, 1, 3, 8, 17, 50, 400)
+		width := oneOf(c, 1, 2, 8, 13, 16, 35)
 		filters := append([]int{groups * width, depth}, listOf(c, axes, 1, 2, 3, 3, 5)...)
 		c.convolve(ops.Conv{Window: c.window(axes), Groups: groups}, c.pitched(c.image(axes, groups*depth)...), filters...)
 	})
@@ -178,7 +186,8 @@ func (c *Case) conv() {
 
 func (c *Case) depthwise() {
 	c.retry(func() {
-		axes, channels := oneOf(c, 1, 2, 2), oneOf(c, 2, 7, 8, 9, 16, 24, 43, 72)
+		axes := oneOf(c, 1, 2, 2)
+		channels := oneOf(c, 2, 7, 8, 9, 16, 24, 43, 72)
 		filters := append([]int{channels, 1}, listOf(c, axes, 1, 2, 3, 3, 5, 7)...)
 		c.convolve(ops.Conv{Window: c.window(axes), Groups: channels}, c.pitched(c.image(axes, channels)...), filters...)
 	})
@@ -186,7 +195,8 @@ func (c *Case) depthwise() {
 
 func (c *Case) winograd() {
 	c.retry(func() {
-		window, channels := ops.Window{Pads: listOf(c, 4, 0, 1, 1, 1, 2, 7)}, oneOf(c, 8, 11, 16, 33, 48)
+		window := ops.Window{Pads: listOf(c, 4, 0, 1, 1, 1, 2, 7)}
+		channels := oneOf(c, 8, 11, 16, 33, 48)
 		x := c.pitched(c.image(2, channels)...)
 		c.convolve(ops.Conv{Window: window, Groups: 1}, x, oneOf(c, 8, 13, 16, 24, 41), channels, 3, 3)
 	})
@@ -194,11 +204,14 @@ func (c *Case) winograd() {
 
 func (c *Case) pointwise() {
 	c.retry(func() {
-		axes, channels, op := oneOf(c, 1, 2), oneOf(c, 1, 5, 16, 40, 390), ops.Conv{Groups: 1}
+		axes := oneOf(c, 1, 2)
+		channels := oneOf(c, 1, 5, 16, 40, 390)
+		op := ops.Conv{Groups: 1}
 		if c.coin() {
 			op.Window = c.window(axes)
 		}
-		x, ones := c.pitched(c.image(axes, channels)...), listOf(c, axes, 1)
+		x := c.pitched(c.image(axes, channels)...)
+		ones := listOf(c, axes, 1)
 		x = c.Mul(x, c.pitched(slices.Concat(x.Dims[:1], graph.Dims(ones), x.Dims[axes+1:])...))
 		c.convolve(op, x, append([]int{oneOf(c, 1, 8, 21, 64), channels}, ones...)...)
 	})
@@ -206,7 +219,9 @@ func (c *Case) pointwise() {
 
 func (c *Case) convTranspose() {
 	c.retry(func() {
-		axes, groups, depth := oneOf(c, 1, 2, 2), oneOf(c, 1, 1, 2, 5), oneOf(c, 1, 3, 16, 21)
+		axes := oneOf(c, 1, 2, 2)
+		groups := oneOf(c, 1, 1, 2, 5)
+		depth := oneOf(c, 1, 3, 16, 21)
 		op := ops.ConvTranspose{Window: c.window(axes), Groups: groups}
 		if c.rarely() {
 			op.Extra = listOf(c, axes, 0, 1, 2)
@@ -257,7 +272,8 @@ func (c *Case) chain() {
 	}
 	values := []value{c.strided(dims...), leaf()}
 	for range 1 + c.IntN(6) {
-		y, other := values[len(values)-1], oneOf(c, values...)
+		y := values[len(values)-1]
+		other := oneOf(c, values...)
 		if c.coin() {
 			y, other = other, y
 		}
@@ -304,7 +320,8 @@ func (c *Case) softmax() {
 
 func (c *Case) norm() {
 	in := []value{c.pitched(c.shape(1)...)}
-	dims, op := in[0].Dims, ops.Norm{Axes: 1 + c.IntN(min(in[0].Rank(), 2)), Epsilon: 1e-3, RMS: c.coin()}
+	dims := in[0].Dims
+	op := ops.Norm{Axes: 1 + c.IntN(min(in[0].Rank(), 2)), Epsilon: 1e-3, RMS: c.coin()}
 	for range c.IntN(3) {
 		in = append(in, c.operand(oneOf(c, dims[len(dims)-op.Axes:], dims[len(dims)-op.Axes:], c.narrowed(dims))...))
 	}
@@ -312,7 +329,8 @@ func (c *Case) norm() {
 }
 
 func (c *Case) reduce() {
-	x, op := c.pitched(c.shape(0)...), ops.Reduce{Fn: oneOf(c, ops.Sum, ops.Mean, ops.Maximum, ops.Minimum), Keep: c.coin()}
+	x := c.pitched(c.shape(0)...)
+	op := ops.Reduce{Fn: oneOf(c, ops.Sum, ops.Mean, ops.Maximum, ops.Minimum), Keep: c.coin()}
 	if c.rarely() {
 		c.deliver(c.Op(op, x))
 		return
@@ -322,8 +340,11 @@ func (c *Case) reduce() {
 
 func (c *Case) attention() {
 	c.retry(func() {
-		batch, queries, keys := c.batch(), c.length(1, 2, 3, 4, 7, 25, 70), c.length(0, 1, 2, 7, 8, 9, 16, 33, 200)
-		depth, width := c.length(0, 1, 5, 8, 8, 32, 400), c.length(1, 3, 8, 16, 27)
+		batch := c.batch()
+		queries := c.length(1, 2, 3, 4, 7, 25, 70)
+		keys := c.length(0, 1, 2, 7, 8, 9, 16, 33, 200)
+		depth := c.length(0, 1, 5, 8, 8, 32, 400)
+		width := c.length(1, 3, 8, 16, 27)
 		c.limit(1<<20, append(batch, queries, keys, depth.Add(width))...)
 		matrices := func(rows, cols dim) value { return c.strided(append(c.narrowed(batch), rows, cols)...) }
 		in := []value{c.strided(append(batch, queries, depth)...), matrices(keys, depth), matrices(keys, width)}
@@ -345,7 +366,9 @@ func (c *Case) recurrent() {
 	c.retry(func() {
 		op := ops.Recurrent{Cell: ops.Cell(c.IntN(3)), Reverse: c.coin(), ResetAfter: c.coin(), Lengths: c.coin()}
 		op.Activations = [3]ops.Unary{{Fn: ops.Sigmoid}, {Fn: ops.Tanh}, {Fn: oneOf(c, ops.Tanh, ops.Softsign)}}
-		steps, batch, hidden := c.length(0, 1, 2, 4), c.length(1, 2, 7, 230), graph.Int(oneOf(c, 1, 5, 16, 65, 140, 390))
+		steps := c.length(0, 1, 2, 4)
+		batch := c.length(1, 2, 7, 230)
+		hidden := graph.Int(oneOf(c, 1, 5, 16, 65, 140, 390))
 		wide := hidden.Mul(graph.Int(op.Cell.Gates()))
 		c.limit(2<<20, steps.Add(graph.Int(1)), batch, wide, hidden)
 		weights := c.Scale(c.operand(wide, hidden), 1/math.Sqrt(float64(hidden.Int())))
@@ -366,7 +389,8 @@ func (c *Case) resize() {
 			Axes: c.Perm(4)[:1+c.IntN(3)], Interpolation: ops.Interpolation(c.IntN(6)), Coordinates: ops.Coordinates(c.IntN(6)),
 			CubicA: -0.75, Antialias: c.rarely(), ExcludeOutside: c.rarely(),
 		}
-		x, target := c.pitched(c.image(2, oneOf(c, 1, 3, 8, 21))...), ops.Ints(listOf(c, len(op.Axes), 1, 2, 5, 16, 45)...)
+		x := c.pitched(c.image(2, oneOf(c, 1, 3, 8, 21))...)
+		target := ops.Ints(listOf(c, len(op.Axes), 1, 2, 5, 16, 45)...)
 		if c.coin() {
 			scales := []float64{oneOf(c, 2, 0.5), oneOf(c, 1, 1.5, 0.3), 2.6}[:len(op.Axes)]
 			target = ops.Filled(tensor.Float32, scales, len(scales))

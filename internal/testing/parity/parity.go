@@ -78,7 +78,8 @@ func (c *Case) check(t *failer, place device.Place, kernels *[]string) (compared
 		} else if err != nil {
 			continue
 		}
-		if compared++; frames == nil {
+		compared++
+		if frames == nil {
 			t.must(graph.Try(func() { t.compiled = compile.Optimize(t.source, place, memory.DefaultBudget()) }))
 			for _, threads := range []int{1, 2, 7} {
 				frames = append(frames, t.frame(t.compiled, place, threads))
@@ -110,7 +111,8 @@ func (t *failer) compare(frames []*exec.Frame, in, want []graph.Array) {
 		t.same("on more threads, output", got, first)
 	}
 	// The binding is kept for this run, and outputs overwrite what inputs they can.
-	into, spare := make([]graph.Array, len(want)), slices.Clone(private)
+	into := make([]graph.Array, len(want))
+	spare := slices.Clone(private)
 	for i, out := range want {
 		if j := slices.IndexFunc(spare, func(a graph.Array) bool { return a.DType == out.DType && a.Size() == out.Size() }); j >= 0 {
 			into[i] = graph.Array{DType: out.DType, Dims: out.Dims, Bytes: spare[j].Bytes}

@@ -13,9 +13,11 @@ import (
 // codes returns a constant over the whole range of an integer type, often at its ends.
 func (c *Case) codes(dtype tensor.DType, dims ...int) value {
 	low, high := ops.Limits(dtype)
-	values, extreme := make([]int64, graph.Size(dims)), c.rarely()
+	values := make([]int64, graph.Size(dims))
+	extreme := c.rarely()
 	for i := range values {
-		if values[i] = int64(low) + c.Int64N(int64(high-low)+1); extreme {
+		values[i] = int64(low) + c.Int64N(int64(high-low)+1)
+		if extreme {
 			values[i] = int64(oneOf(c, low, high, high))
 		}
 	}
@@ -35,20 +37,26 @@ func (c *Case) byteType() tensor.DType { return oneOf(c, tensor.Uint8, tensor.In
 // integer spells a product of bytes in each of the ways that models do.
 func (c *Case) integer() {
 	c.retry(func() {
-		n, k := oneOf(c, 1, 7, 16, 24, 70, 130), oneOf(c, 1, 3, 4, 16, 37, 300)
+		n := oneOf(c, 1, 7, 16, 24, 70, 130)
+		k := oneOf(c, 1, 3, 4, 16, 37, 300)
 		var core graph.Op = ops.MatMul{TransposeB: c.coin()}
-		dims, x := []int{k, n}, c.input(append(c.batch(), c.length(1, 2, 5, 13, 50, 230), graph.Int(k))...)
+		dims := []int{k, n}
+		x := c.input(append(c.batch(), c.length(1, 2, 5, 13, 50, 230), graph.Int(k))...)
 		if c.coin() {
 			axes := oneOf(c, 1, 2, 2)
-			core, x = ops.Conv{Window: c.window(axes), Groups: 1}, c.input(c.image(axes, k)...)
+			core = ops.Conv{Window: c.window(axes), Groups: 1}
+			x = c.input(c.image(axes, k)...)
 			dims = append([]int{n, k}, listOf(c, axes, 1, 1, 3)...)
 		} else if core.(ops.MatMul).TransposeB {
 			dims = []int{n, k}
 		}
 		along := slices.Repeat([]int{1}, len(dims))
 		along[ops.OutputAxis(core)] = oneOf(c, 1, n)
-		w, scale, zero := c.codes(c.byteType(), dims...), c.powers(), c.codes(c.byteType())
-		wZero, bytes := c.codes(w.DType, along...), c.Op(ops.Quantize{}, x, scale, zero)
+		w := c.codes(c.byteType(), dims...)
+		scale := c.powers()
+		zero := c.codes(c.byteType())
+		wZero := c.codes(w.DType, along...)
+		bytes := c.Op(ops.Quantize{}, x, scale, zero)
 		var y value
 		switch c.IntN(4) {
 		case 0:
@@ -78,10 +86,16 @@ func (c *Case) integer() {
 func (c *Case) coded() {
 	c.retry(func() {
 		op := ops.MatMul{TransposeB: c.coin()}
-		n, blocks, block := oneOf(c, 1, 15, 16, 40, 300), oneOf(c, 1, 2, 5, 40), oneOf(c, 3, 8, 16, 32)
-		matrix, dims, each := []int{blocks * block, n}, []int{blocks, block, n}, []int{blocks, 1, n}
+		n := oneOf(c, 1, 15, 16, 40, 300)
+		blocks := oneOf(c, 1, 2, 5, 40)
+		block := oneOf(c, 3, 8, 16, 32)
+		matrix := []int{blocks * block, n}
+		dims := []int{blocks, block, n}
+		each := []int{blocks, 1, n}
 		if op.TransposeB {
-			matrix, dims, each = []int{n, blocks * block}, []int{n, blocks, block}, []int{n, blocks, 1}
+			matrix = []int{n, blocks * block}
+			dims = []int{n, blocks, block}
+			each = []int{n, blocks, 1}
 		}
 		x := c.pitched(c.length(1, 1, 2, 3, 7, 70), graph.Int(blocks*block))
 		c.limit(2<<20, append(slices.Clone(x.Dims), graph.Int(n))...)
@@ -103,7 +117,8 @@ func (c *Case) conversion() {
 		c.Output(halves, c.Apply(ops.Neg, c.Cast(halves, tensor.Float32)))
 		return
 	}
-	scale, zero := scalar(oneOf(c, 1, 0.25, 0.0071)), c.codes(c.byteType())
+	scale := scalar(oneOf(c, 1, 0.25, 0.0071))
+	zero := c.codes(c.byteType())
 	bytes := c.Op(ops.Quantize{}, c.Apply(ops.Neg, x), scale, zero)
 	sum := c.Add(c.Op(ops.Dequantize{}, bytes, c.powers(), zero), c.Cast(bytes, tensor.Float32))
 	decoded := func() value { return c.Op(ops.Dequantize{}, bytes, c.powers(), c.codes(bytes.DType)) }

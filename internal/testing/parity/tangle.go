@@ -110,7 +110,8 @@ func (c *Case) rearrange(x value) value {
 		bounds := listOf(c, 2, 0, 0, 1, 2, -1, -2, math.MaxInt, math.MaxInt, math.MinInt)
 		step := oneOf(c, 1, 1, 1, 2, -1, -2)
 		if c.coin() {
-			bounds, step = []int{c.IntN(2), oneOf(c, -1, 3, math.MaxInt)}, 1
+			bounds = []int{c.IntN(2), oneOf(c, -1, 3, math.MaxInt)}
+			step = 1
 		}
 		return c.Op(ops.Slice{}, x, ops.Ints(bounds[0]), ops.Ints(bounds[1]), ops.Ints(c.axis(x)), ops.Ints(step))
 	case 7:
@@ -134,7 +135,8 @@ func (c *Case) rearrange(x value) value {
 }
 
 func (t *tangle) joined(x value) value {
-	axis, in := graph.Axis(t.axis(x), x.Rank()), []value{x}
+	axis := graph.Axis(t.axis(x), x.Rank())
+	in := []value{x}
 	for range t.IntN(4) {
 		v := oneOf(t.Case, t.values...)
 		if v.Rank() != x.Rank() || !graph.EqualDims(v.Dims[:axis], x.Dims[:axis]) || !graph.EqualDims(v.Dims[axis+1:], x.Dims[axis+1:]) {
@@ -221,7 +223,8 @@ func (t *tangle) convolved(x value) value {
 	if axes < 1 || axes > 3 || !x.Dims[1].IsConst() {
 		graph.Failf("not an image")
 	}
-	channels, kernel := x.Dims[1].Int(), listOf(t.Case, axes, oneOf(t.Case, 1, 1, 2, 3))
+	channels := x.Dims[1].Int()
+	kernel := listOf(t.Case, axes, oneOf(t.Case, 1, 1, 2, 3))
 	window := ops.Window{Pads: listOf(t.Case, 2*axes, kernel[0]/2), Strides: listOf(t.Case, axes, 1, 1, 1, 2)}
 	if t.rarely() {
 		window.Pads = listOf(t.Case, 2*axes, 0, 1)
@@ -230,7 +233,8 @@ func (t *tangle) convolved(x value) value {
 		x = t.Mul(x, t.operand(slices.Concat(x.Dims[:2], graph.Dims(listOf(t.Case, axes, 1)))...))
 	}
 	filters := func(a, b int) value { return t.operand(graph.Dims(append([]int{a, b}, kernel...))...) }
-	switch x = t.MoveAxis(x, axes+2, 1, -1); t.IntN(7) {
+	x = t.MoveAxis(x, axes+2, 1, -1)
+	switch t.IntN(7) {
 	case 0:
 		x = t.Op(ops.Pool{Window: window, Fn: ops.Mean, Kernel: kernel}, x)
 	case 1:

@@ -28,14 +28,17 @@ func Near(t Failer, what string, got, want *tensor.Tensor, share float64) {
 	if got.DType() != want.DType() || got.Shape() != want.Shape() {
 		t.Fatalf("%s: got %v, want %v", what, got.Meta(), want.Meta())
 	}
-	a, b := graph.FromTensor(got), graph.FromTensor(want)
+	a := graph.FromTensor(got)
+	b := graph.FromTensor(want)
 	if !want.DType().IsFloat() {
 		if want.Shape().Size() > 0 && !reflect.DeepEqual(a, b) {
 			t.Fatalf("%s: got %v, want %v", what, got, want)
 		}
 		return
 	}
-	gots, wants, largest := graph.Values[float64](&a), graph.Values[float64](&b), 0.0
+	gots := graph.Values[float64](&a)
+	wants := graph.Values[float64](&b)
+	largest := 0.0
 	for _, x := range wants {
 		if x-x == 0 {
 			largest = max(largest, math.Abs(x))

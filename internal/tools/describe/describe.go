@@ -65,7 +65,8 @@ func Inspect(path string, config exec.Config, compile bool) (*Model, error) {
 	}
 	defer loaded.Close()
 	var steps []exec.Step
-	if m.compiled, steps, err = loaded.Compiled(); err != nil {
+	m.compiled, steps, err = loaded.Compiled()
+	if err != nil {
 		return nil, err
 	}
 	for _, step := range steps {

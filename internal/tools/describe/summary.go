@@ -49,12 +49,17 @@ func spread(t *tensor.Tensor) string {
 	if !t.DType().IsFloat() || size <= shownItems {
 		return ""
 	}
-	least, most, sum, nans := math.Inf(1), math.Inf(-1), 0.0, 0
+	least := math.Inf(1)
+	most := math.Inf(-1)
+	sum := 0.0
+	nans := 0
 	for i := range size {
 		if x := element.At(t, i).(float64); math.IsNaN(x) {
 			nans++
 		} else {
-			least, most, sum = min(least, x), max(most, x), sum+x
+			least = min(least, x)
+			most = max(most, x)
+			sum = sum + x
 		}
 	}
 	if nans == size {

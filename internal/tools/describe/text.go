@@ -23,7 +23,8 @@ func Printable(text string) string {
 func Shorten(text string, most int) string {
 	count := 0
 	for at := range text {
-		if count++; count > most {
+		count++
+		if count > most {
 			return text[:at] + "…"
 		}
 	}

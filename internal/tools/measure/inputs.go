@@ -42,7 +42,8 @@ func MakeUp(ports []skiff.Port, given map[string]*tensor.Tensor, shapes map[stri
 		}
 	}
 	known.coverCache(ports)
-	inputs, random := map[string]*tensor.Tensor{}, rand.New(rand.NewPCG(1, 2))
+	inputs := map[string]*tensor.Tensor{}
+	random := rand.New(rand.NewPCG(1, 2))
 	maps.Copy(inputs, given)
 	for _, port := range ports {
 		dims, shaped := shapes[port.Name]
@@ -73,7 +74,8 @@ func (s sizes) state(name string, dims []int, ports []skiff.Port) error {
 			s.learn(port, dims)
 			return nil
 		}
-		inputs, dimensions = append(inputs, port.Name), append(dimensions, port.DimNames...)
+		inputs = append(inputs, port.Name)
+		dimensions = append(dimensions, port.DimNames...)
 	}
 	slices.Sort(dimensions)
 	dimensions = slices.DeleteFunc(slices.Compact(dimensions), func(name string) bool { return name == "" })
@@ -104,7 +106,9 @@ func (s sizes) coverCache(ports []skiff.Port) {
 	find := func(word string, rank int) int {
 		return slices.IndexFunc(ports, func(p skiff.Port) bool { return mentions(p.Name, word) && p.Shape.Rank() == rank })
 	}
-	mask, ids, cache := find("attention_mask", 2), find("input_ids", 2), find("past", 4)
+	mask := find("attention_mask", 2)
+	ids := find("input_ids", 2)
+	cache := find("past", 4)
 	if mask >= 0 && ids >= 0 && cache >= 0 {
 		total := s.dims(ports[cache])[2] + s.dims(ports[ids])[1]
 		if name := dimName(ports[mask], 1); !strings.Contains(name, "+") {
@@ -148,7 +152,8 @@ func (s sizes) size(name string, usual int) int {
 }
 
 func usualSize(port skiff.Port, axis int) int {
-	name, rank := strings.ToLower(port.DimNames[axis]), port.Shape.Rank()
+	name := strings.ToLower(port.DimNames[axis])
+	rank := port.Shape.Rank()
 	isImage := rank == 4 && !mentions(name, "seq", "past", "length")
 	switch {
 	case mentions(name, "batch") || axis == 0 && !mentions(name, "seq", "length"):

@@ -69,7 +69,8 @@ func (b *Bench) Profile(ctx context.Context, runs int) (*Profile, error) {
 func summarize(runs [][]exec.Event) *Profile {
 	times, events := map[int][]time.Duration{}, map[int]exec.Event{}
 	for _, e := range slices.Concat(runs...) {
-		times[e.Index], events[e.Index] = append(times[e.Index], e.Duration), e
+		times[e.Index] = append(times[e.Index], e.Duration)
+		events[e.Index] = e
 	}
 	p := &Profile{Steps: []Step{}, Operators: []Operator{}, runs: runs}
 	var totalMS float64
@@ -77,14 +78,18 @@ func summarize(runs [][]exec.Event) *Profile {
 		slices.Sort(times[index])
 		e := events[index]
 		step := Step{Index: index, Step: e.Step, Output: e.Shape, Cost: Cost{MedianMS: medianMS(times[index]), Flops: e.Flops}}
-		p.Steps, totalMS = append(p.Steps, step), totalMS+step.MedianMS
+		p.Steps = append(p.Steps, step)
+		totalMS = totalMS + step.MedianMS
 
 		at := slices.IndexFunc(p.Operators, func(o Operator) bool { return o.Op == e.Op })
 		if at < 0 {
-			at, p.Operators = len(p.Operators), append(p.Operators, Operator{Op: e.Op})
+			at = len(p.Operators)
+			p.Operators = append(p.Operators, Operator{Op: e.Op})
 		}
 		o := &p.Operators[at]
-		o.Steps, o.MedianMS, o.Flops = o.Steps+1, o.MedianMS+step.MedianMS, o.Flops+step.Flops
+		o.Steps = o.Steps + 1
+		o.MedianMS = o.MedianMS + step.MedianMS
+		o.Flops = o.Flops + step.Flops
 	}
 	for i := range p.Steps {
 		p.Steps[i].rate(totalMS)

@@ -51,7 +51,9 @@ func kindOf(v skiff.Value) string {
 }
 
 func (t Tolerance) compareTensors(got, want *tensor.Tensor) error {
-	size, first, count := want.Shape().Size(), 0, 0
+	size := want.Shape().Size()
+	first := 0
+	count := 0
 	for i := size - 1; i >= 0; i-- {
 		if !t.near(element.At(got, i), element.At(want, i)) {
 			first, count = i, count+1

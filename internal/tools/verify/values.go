@@ -30,9 +30,11 @@ func readValues(dir, role string, ports []format.Port) (map[string]skiff.Value, 
 	if err != nil {
 		return nil, err
 	}
-	files, bound := make([]*bytes.Reader, len(paths)), make([]*format.Port, len(paths))
+	files := make([]*bytes.Reader, len(paths))
+	bound := make([]*format.Port, len(paths))
 	for i, path := range paths {
-		if files[i], err = readFile(path); err != nil {
+		files[i], err = readFile(path)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", filepath.Base(path), err)
 		}
 		bound[i] = namedPort(files[i], ports, bound[:i])
@@ -120,7 +122,8 @@ func load(stored *onnxpb.Value, file io.ReaderAt, declared *graph.Type) (skiff.V
 	items := make(skiff.Sequence, len(stored.Elems))
 	for i, elem := range stored.Elems {
 		var err error
-		if items[i], err = load(elem, file, itemType); err != nil {
+		items[i], err = load(elem, file, itemType)
+		if err != nil {
 			return nil, fmt.Errorf("item %d: %w", i, err)
 		}
 	}

@@ -38,7 +38,8 @@ func Find(dirs ...string) ([]string, error) {
 		if found, seen := holdsCase[resolved]; seen {
 			return found, nil
 		}
-		if holdsCase[resolved] = slices.ContainsFunc(entries, marksCase); holdsCase[resolved] {
+		holdsCase[resolved] = slices.ContainsFunc(entries, marksCase)
+		if holdsCase[resolved] {
 			cases = append(cases, dir)
 		}
 		for _, entry := range entries {

@@ -54,7 +54,8 @@ func pipeline(model, input, output string) *beam.Pipeline {
 
 // readText takes UTF-8, or UTF-16 that has a byte-order mark.
 func readText(ctx context.Context, file fileio.ReadableFile) (path, text string, err error) {
-	if text, err = file.ReadString(ctx); err == nil {
+	text, err = file.ReadString(ctx)
+	if err == nil {
 		text, _, err = transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
 	}
 	if err != nil {

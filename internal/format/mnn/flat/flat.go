@@ -37,7 +37,8 @@ func (b *buffer) check(at, length int64) {
 }
 
 func (b *buffer) spend(length int64) {
-	if b.credit -= length; b.credit < 0 {
+	b.credit -= length
+	if b.credit < 0 {
 		graph.Failf("its tables repeat the same data too often: %w", ErrDamaged)
 	}
 }

@@ -140,7 +140,8 @@ func (f file) directories() ([]Page, error) {
 		if count > maxTags {
 			return all, fmt.Errorf("bad TIFF image: a page has %d tags, but the limit is %d", count, maxTags)
 		}
-		start, size := at+uint64(f.countSize), count*uint64(f.entrySize())
+		start := at + uint64(f.countSize)
+		size := count * uint64(f.entrySize())
 		entries, ok := f.bytes(start, size)
 		if !ok {
 			return all, errCutShort
@@ -188,7 +189,8 @@ func (p Page) values(tag uint16) (values []byte, size int) {
 			continue
 		}
 		size = typeSizes[p.order.Uint16(entry[2:])]
-		count, inline := p.parse(entry[4:][:p.offsetSize]), entry[4+p.offsetSize:]
+		count := p.parse(entry[4:][:p.offsetSize])
+		inline := entry[4+p.offsetSize:]
 		total := min(count, math.MaxUint32) * uint64(size)
 		if total <= uint64(len(inline)) {
 			return inline[:total], size

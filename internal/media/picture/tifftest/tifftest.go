@@ -60,7 +60,8 @@ func File(pages ...Page) []byte {
 	for _, page := range pages {
 		linkAt := len(file) - 4
 		tags := maps.Clone(page.Tags)
-		offsets, sizes := uint16(stripOffsets), uint16(stripSizes)
+		offsets := uint16(stripOffsets)
+		sizes := uint16(stripSizes)
 		if tags[TileWidth] != nil {
 			offsets, sizes = tileOffsets, tileSizes
 		}

@@ -17,21 +17,12 @@ func init() {
 		define("LeakyRelu", 1, withAlpha(ops.LeakyRelu, 0.01)),
 		define("ThresholdedRelu", 10, withAlpha(ops.ThresholdedRelu, 1)),
 		define("Elu", 1, withAlpha(ops.Elu, 1)),
-		define("Selu", 6, func(n *node) value {
-			return n.Scale(withAlpha(ops.Elu, 1.67326319217681884765625)(n), n.float("gamma", 1.05070102214813232421875))
-		}),
-		define("Celu", 12, func(n *node) value {
-			alpha := ops.Like(n.in(0), n.float("alpha", 1))
-			return n.Mul(n.Op(ops.Unary{Fn: ops.Elu, Alpha: 1}, n.Div(n.in(0), alpha)), alpha)
-		}),
-		define("HardSigmoid", 1, func(n *node) value {
-			return n.apply(ops.Unary{Fn: ops.HardSigmoid, Alpha: n.float("alpha", 0.2), Beta: n.float("beta", 0.5)}, 1)
-		}),
+		define("Selu", 6, selu),
+		define("Celu", 12, celu),
+		define("HardSigmoid", 1, hardSigmoid),
 		define("HardSwish", 14, direct(ops.Unary{Fn: ops.HardSwish, Alpha: 1.0 / 6, Beta: 0.5}, 1)),
-		define("Gelu", 20, func(n *node) value {
-			return n.Apply(choice(n, "approximate", "none", map[string]ops.Function{"none": ops.Gelu, "tanh": ops.GeluTanh}), n.in(0))
-		}),
-		define("Mish", 18, func(n *node) value { return n.Mul(n.in(0), n.Apply(ops.Tanh, n.Apply(ops.Softplus, n.in(0)))) }),
+		define("Gelu", 20, gelu),
+		define("Mish", 18, mish),
 		define("Swish", 24, swish),
 		define("PRelu", 1, prelu),
 		define("Shrink", 9, shrink),
@@ -53,7 +44,9 @@ func relu(n *node) value {
 func clip(n *node) value {
 	x := n.in(0)
 	if n.opset < 11 {
-		return n.Op(ops.Unary{Fn: ops.Clip, Alpha: n.float("min", -math.MaxFloat32), Beta: n.float("max", math.MaxFloat32)}, x)
+		low := n.float("min", -math.MaxFloat32)
+		high := n.float("max", math.MaxFloat32)
+		return n.Op(ops.Unary{Fn: ops.Clip, Alpha: low, Beta: high}, x)
 	}
 	limits := [2]float64{math.Inf(-1), math.Inf(1)}
 	fixed := x.DType.IsFloat()
@@ -73,8 +66,37 @@ func clip(n *node) value {
 	return x
 }
 
+func selu(n *node) value {
+	elu := withAlpha(ops.Elu, 1.67326319217681884765625)(n)
+	return n.Scale(elu, n.float("gamma", 1.05070102214813232421875))
+}
+
+func celu(n *node) value {
+	x := n.in(0)
+	alpha := ops.Like(x, n.float("alpha", 1))
+	elu := n.Op(ops.Unary{Fn: ops.Elu, Alpha: 1}, n.Div(x, alpha))
+	return n.Mul(elu, alpha)
+}
+
+func hardSigmoid(n *node) value {
+	op := ops.Unary{Fn: ops.HardSigmoid, Alpha: n.float("alpha", 0.2), Beta: n.float("beta", 0.5)}
+	return n.apply(op, 1)
+}
+
+func gelu(n *node) value {
+	fn := choice(n, "approximate", "none", map[string]ops.Function{"none": ops.Gelu, "tanh": ops.GeluTanh})
+	return n.Apply(fn, n.in(0))
+}
+
+func mish(n *node) value {
+	x := n.in(0)
+	softplus := n.Apply(ops.Softplus, x)
+	return n.Mul(x, n.Apply(ops.Tanh, softplus))
+}
+
 func swish(n *node) value {
-	x, alpha := n.in(0), n.float("alpha", 1)
+	x := n.in(0)
+	alpha := n.float("alpha", 1)
 	if alpha == 1 {
 		return n.Apply(ops.Silu, x)
 	}
@@ -93,9 +115,11 @@ func shrink(n *node) value {
 	x := n.in(0)
 	threshold := n.float("lambd", 0.5)
 	bias := ops.Like(x, n.float("bias", 0))
-	y := n.Where(n.Op(ops.Less, ops.Like(x, threshold), x), n.Sub(x, bias), ops.Like(x, 0))
+	above := n.Op(ops.Less, ops.Like(x, threshold), x)
+	y := n.Where(above, n.Sub(x, bias), ops.Like(x, 0))
 	if x.DType.IsUnsigned() {
 		return y
 	}
-	return n.Where(n.Op(ops.Less, x, ops.Like(x, -threshold)), n.Add(x, bias), y)
+	below := n.Op(ops.Less, x, ops.Like(x, -threshold))
+	return n.Where(below, n.Add(x, bias), y)
 }

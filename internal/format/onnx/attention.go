@@ -32,18 +32,23 @@ func attention(n *node) []value {
 	packed := q.Rank() == 3 || !q.Ranked && n.has("q_num_heads")
 	headsFirst := func(x value, heads string) value {
 		if packed {
-			return n.Transpose(n.splitHeads(x, n.count(heads)), 0, 2, 1, 3)
+			return n.swapHeads(n.splitHeads(x, n.count(heads)))
 		}
 		return n.Ranked(x, 4)
 	}
-	q, k, v = headsFirst(q, "q_num_heads"), headsFirst(k, "kv_num_heads"), headsFirst(v, "kv_num_heads")
+	q = headsFirst(q, "q_num_heads")
+	k = headsFirst(k, "kv_num_heads")
+	v = headsFirst(v, "kv_num_heads")
 	if n.optional(4) != nil || n.optional(5) != nil {
 		k = n.Concat(2, n.Ranked(n.in(4), 4), k)
 		v = n.Concat(2, n.Ranked(n.in(5), 4), v)
 	}
-	y, scores := n.attend(q, n.shareHeads(k, q), n.shareHeads(v, q), n.attentionBias(q, k), n.fusesCausality(q, k))
+	keys := n.shareHeads(k, q)
+	values := n.shareHeads(v, q)
+	bias := n.attentionBias(q, k)
+	y, scores := n.attend(q, keys, values, bias, n.fusesCausality(q, k))
 	if packed {
-		y = n.joinHeads(n.Transpose(y, 0, 2, 1, 3))
+		y = n.joinHeads(n.swapHeads(y))
 	}
 	return []value{y, k, v, scores}
 }
@@ -54,7 +59,8 @@ func (n *node) shareHeads(x, q value) value {
 		return x
 	}
 	group := n.Div(n.Dim(q, 1), n.Dim(x, 1))
-	return n.ReshapeTo(n.expand(n.Unsqueeze(x, 2), group, ops.Ints(1, 1)), n.Dim(x, 0), n.Dim(q, 1), n.Dims(x, 2, 4))
+	repeated := n.expand(n.Unsqueeze(x, 2), group, ops.Ints(1, 1))
+	return n.ReshapeTo(repeated, n.Dim(x, 0), n.Dim(q, 1), n.Dims(x, 2, 4))
 }
 
 // fusesCausality reports whether the operator can hide later keys itself, with no
@@ -71,23 +77,32 @@ func (n *node) fusesAttention() bool {
 	return n.float("softcap", 0) <= 0 && !n.wants(3) && n.in(2).DType == n.in(0).DType
 }
 
+// maskBias returns a mask as a bias. One that is too short hides the keys past its end.
+func (n *node) maskBias(mask, q, k, never value) value {
+	if mask.DType == tensor.Bool {
+		mask = n.Hiding(mask, q.DType)
+	}
+	bias := n.Cast(mask, q.DType)
+	missing := n.Sub(n.Dim(k, 2), n.Dim(bias, -1))
+	if count, ok := known(missing); ok && count <= 0 {
+		return bias
+	}
+	after := n.Op(ops.Max, missing, ops.Int(0))
+	amounts := n.Concat(0, ops.Ints(0), after)
+	return n.Op(ops.Pad{}, bias, amounts, never, ops.Ints(-1))
+}
+
 // attentionBias returns what is added to the scores, or nil for nothing.
 func (n *node) attentionBias(q, k value) value {
-	bias := n.optional(3)
+	var bias value
 	never := ops.Like(q, math.Inf(-1))
-	if bias != nil {
-		if bias.DType == tensor.Bool {
-			bias = n.Hiding(bias, q.DType)
-		}
-		bias = n.Cast(bias, q.DType)
-		// A mask that is too short hides the keys past its end.
-		missing := n.Sub(n.Dim(k, 2), n.Dim(bias, -1))
-		if count, ok := known(missing); !ok || count > 0 {
-			bias = n.Op(ops.Pad{}, bias, n.Concat(0, ops.Ints(0), n.Op(ops.Max, missing, ops.Int(0))), never, ops.Ints(-1))
-		}
+	if mask := n.optional(3); mask != nil {
+		bias = n.maskBias(mask, q, k, never)
 	}
 	allow := func(low, high value) {
-		bias = n.Where(n.Op(ops.LessOrEqual, low, high), generic.Pick(bias == nil, ops.Like(q, 0), bias), never)
+		allowed := n.Op(ops.LessOrEqual, low, high)
+		soFar := generic.Pick(bias == nil, ops.Like(q, 0), bias)
+		bias = n.Where(allowed, soFar, never)
 	}
 	keys := n.UpTo(n.Dim(k, 2))
 	queries := n.positions(q, 2)
@@ -113,7 +128,9 @@ func (n *node) attentionBias(q, k value) value {
 
 // overRootOfDepth divides x by the square root of the last dimension of q.
 func (n *node) overRootOfDepth(x, q value) value {
-	return n.Div(x, n.Cast(n.Apply(ops.Sqrt, n.Cast(n.Dim(q, -1), tensor.Float64)), x.DType))
+	depth := n.Cast(n.Dim(q, -1), tensor.Float64)
+	root := n.Apply(ops.Sqrt, depth)
+	return n.Div(x, n.Cast(root, x.DType))
 }
 
 // attend returns the result and, if they are wanted, the scores at some stage.
@@ -131,7 +148,8 @@ func (n *node) attend(q, k, v, bias value, causal bool) (y, scores value) {
 		}
 		return n.Op(ops.Attention{Scale: scale, Causal: causal, ZeroNaN: true}, q, k, v, bias), nil
 	}
-	raw := n.Scale(n.Op(ops.MatMul{TransposeB: true}, n.widen(q), n.widen(k)), scale)
+	products := n.Op(ops.MatMul{TransposeB: true}, n.widen(q), n.widen(k))
+	raw := n.Scale(products, scale)
 	capped := raw
 	if limit > 0 {
 		capped = n.Op(ops.Unary{Fn: ops.ScaledTanh, Alpha: limit, Beta: 1 / limit}, raw)
@@ -147,14 +165,17 @@ func (n *node) attend(q, k, v, bias value, causal bool) (y, scores value) {
 	if stage < 0 || stage >= len(stages) {
 		graph.Failf("qk_matmul_output_mode is %d, want 0 to 3", stage)
 	}
-	return n.Cast(n.Op(ops.MatMul{}, weights, n.Cast(v, raw.DType)), q.DType), n.Cast(stages[stage], q.DType)
+	y = n.Op(ops.MatMul{}, weights, n.Cast(v, raw.DType))
+	return n.Cast(y, q.DType), n.Cast(stages[stage], q.DType)
 }
 
 func rotaryEmbedding(n *node) value {
-	x, heads := n.in(0), 1
+	x := n.in(0)
+	headsAxis := 1
 	packed := x.Rank() == 3 || !x.Ranked && n.flag("num_heads")
 	if packed {
-		x, heads = n.splitHeads(x, n.count("num_heads")), 2
+		x = n.splitHeads(x, n.count("num_heads"))
+		headsAxis = 2
 	}
 	x = n.Ranked(x, 4)
 	table := func(input int) value {
@@ -162,9 +183,10 @@ func rotaryEmbedding(n *node) value {
 		if positions := n.optional(3); positions != nil {
 			t = n.Op(ops.Gather{}, t, positions)
 		}
-		return n.Unsqueeze(n.Ranked(t, 3), heads)
+		return n.Unsqueeze(n.Ranked(t, 3), headsAxis)
 	}
-	y, width := x, n.int("rotary_embedding_dim", 0)
+	y := x
+	width := n.int("rotary_embedding_dim", 0)
 	if width > 0 {
 		y = n.Slice(x, 3, 0, width)
 	}
@@ -188,7 +210,9 @@ func (n *node) rotate(x, cos, sin value, interleaved bool) value {
 		sin = n.Unsqueeze(sin, -1)
 	}
 	halves := n.Node(ops.Split{Axis: -1, Parts: 2}, pairs)
-	y := n.Concat(-1, n.Sub(n.Mul(halves[0], cos), n.Mul(halves[1], sin)), n.Add(n.Mul(halves[0], sin), n.Mul(halves[1], cos)))
+	first := n.Sub(n.Mul(halves[0], cos), n.Mul(halves[1], sin))
+	second := n.Add(n.Mul(halves[0], sin), n.Mul(halves[1], cos))
+	y := n.Concat(-1, first, second)
 	if interleaved {
 		return n.ReshapeTo(y, n.Shape(x))
 	}
@@ -210,15 +234,19 @@ func linearAttention(n *node) []value {
 	k := n.Unsqueeze(byHead(1), 3)
 	v := n.Unsqueeze(byHead(2), 3)
 	q = n.ReshapeTo(q, n.Dims(q, 0, 3), ops.Ints(readers/heads, -1))
-	past := n.inOr(3, n.expand(zero(n.in(0).DType), n.Dim(k, 0), ops.Ints(heads), n.Dim(k, 4), n.Dim(v, 4)))
+	blank := n.expand(zero(n.in(0).DType), n.Dim(k, 0), ops.Ints(heads), n.Dim(k, 4), n.Dim(v, 4))
+	past := n.inOr(3, blank)
 	var decay, rate value
 	if rule.gated {
 		decay = n.Unsqueeze(n.Apply(ops.Exp, byHead(4)), 4)
 	}
 	if rule.delta {
-		rate = n.Unsqueeze(n.Ranked(n.widen(n.in(5)), 3), 3, 4)
+		rate = n.Ranked(n.widen(n.in(5)), 3)
+		rate = n.Unsqueeze(rate, 3, 4)
 	}
-	results := n.repeat(n.Dim(q, 1), []value{n.Cast(n.Ranked(past, 4), q.DType)}, func(b body, trip value, carried []value) []value {
+	steps := n.Dim(q, 1)
+	initial := n.Cast(n.Ranked(past, 4), q.DType)
+	results := n.repeat(steps, []value{initial}, func(b body, trip value, carried []value) []value {
 		now := func(x value) value { return b.Op(ops.Gather{Axis: 1}, b.use(x), trip) }
 		state := carried[0]
 		key := now(k)
@@ -227,12 +255,16 @@ func linearAttention(n *node) []value {
 			state = b.Mul(state, now(decay))
 		}
 		if rule.delta {
-			news = b.Mul(now(rate), b.Sub(news, b.Op(ops.MatMul{}, key, state)))
+			share := now(rate)
+			recalled := b.Op(ops.MatMul{}, key, state)
+			news = b.Mul(share, b.Sub(news, recalled))
 		}
-		state = b.Add(state, b.Mul(b.Transpose(key, 0, 1, 3, 2), news))
+		written := b.Mul(b.Transpose(key, 0, 1, 3, 2), news)
+		state = b.Add(state, written)
 		return []value{state, b.Op(ops.MatMul{}, now(q), state)}
 	})
-	y := n.ReshapeTo(n.MoveAxis(results[1], 5, 0, 1), n.Dims(q, 0, 2), n.Mul(ops.Ints(readers), n.Dim(v, 4)))
+	y := n.MoveAxis(results[1], 5, 0, 1)
+	y = n.ReshapeTo(y, n.Dims(q, 0, 2), n.Mul(ops.Ints(readers), n.Dim(v, 4)))
 	if scale := n.float("scale", 0); scale != 0 {
 		y = n.Scale(y, scale)
 	} else {

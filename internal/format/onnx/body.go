@@ -18,7 +18,8 @@ func (n *node) bodyIn(c *format.Closure) body {
 		return body{n, c.Capture}
 	}
 	inner := *n
-	inner.scope, inner.inputs = n.scope.child(), nil
+	inner.scope = n.scope.child()
+	inner.inputs = nil
 	inner.scope.closure = c
 	return body{&inner, c.Capture}
 }
@@ -43,11 +44,15 @@ func (n *node) choose(condition value, then, otherwise func(b body) []value) []v
 		func(c *format.Closure) []value { return otherwise(n.bodyIn(c)) })
 }
 
+// loopBody builds one trip. It returns whether to go on, the carried values, and then those to stack.
+type loopBody func(b body, trip, going value, carried []value) []value
+
 // loop is [format.Loop] with a body.
-func (n *node) loop(limit, going value, initial []value, build func(b body, trip, going value, carried []value) []value) []value {
-	return format.Loop(&n.Builder, limit, going, initial, func(c *format.Closure, trip, going value, carried []value) []value {
+func (n *node) loop(limit, going value, initial []value, build loopBody) []value {
+	inClosure := func(c *format.Closure, trip, going value, carried []value) []value {
 		return build(n.bodyIn(c), trip, going, carried)
-	})
+	}
+	return format.Loop(&n.Builder, limit, going, initial, inClosure)
 }
 
 // repeat is loop for a number of trips that is known when it starts.

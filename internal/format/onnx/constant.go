@@ -12,16 +12,20 @@ func init() {
 		define("Constant", 1, constant),
 		define("ConstantOfShape", 9, constantOfShape),
 		define("Range", 11, direct(ops.Range{}, 3)),
-		define("EyeLike", 9, func(n *node) value {
-			x := n.Ranked(n.in(0), 2)
-			return n.Cast(n.Op(ops.Equal, n.diagonals(x), ops.Int(n.int("k", 0))), n.dtype("dtype", x.DType))
-		}),
+		define("EyeLike", 9, eyeLike),
 	)
+}
+
+func eyeLike(n *node) value {
+	x := n.Ranked(n.in(0), 2)
+	onDiagonal := n.Op(ops.Equal, n.diagonals(x), ops.Int(n.int("k", 0)))
+	return n.Cast(onDiagonal, n.dtype("dtype", x.DType))
 }
 
 func constant(n *node) value {
 	for _, name := range []string{
-		"value", "sparse_value", "value_int", "value_ints", "value_float", "value_floats", "value_string", "value_strings",
+		"value", "sparse_value",
+		"value_int", "value_ints", "value_float", "value_floats", "value_string", "value_strings",
 	} {
 		switch a := n.find(name); {
 		case a == nil:

@@ -15,28 +15,18 @@ func init() {
 		define("SequenceEmpty", 11, func(n *node) value {
 			return n.collect(graph.Sequence, graph.Type{DType: n.dtype("dtype", tensor.Float32)})
 		}),
-		define("SequenceConstruct", 11, func(n *node) value { return n.collect(graph.Sequence, n.in(0).Type, n.rest(0)...) }),
+		define("SequenceConstruct", 11, sequenceConstruct),
 		define("SequenceLength", 11, func(n *node) value { return n.length(n.in(0)) }),
 		define("SequenceAt", 11, func(n *node) value { return n.item(n.in(0), n.in(1)) }),
-		define("SequenceInsert", 11, func(n *node) value { return n.insert(n.in(0), n.inOr(2, n.length(n.in(0))), n.in(1)) }),
-		define("SequenceErase", 11, func(n *node) value { return n.Op(ops.Splice{}, n.in(0), n.inOr(1, ops.Int(-1))) }),
+		define("SequenceInsert", 11, sequenceInsert),
+		define("SequenceErase", 11, sequenceErase),
 		define("SplitToSequence", 11, splitToSequence),
 		define("ConcatFromSequence", 11, concatFromSequence),
 		define("SequenceMap", 17, sequenceMap),
 
 		define("Optional", 15, optional),
-		define("OptionalHasElement", 15, func(n *node) value {
-			if x := n.optional(0); x == nil || x.Kind != graph.Optional {
-				return truth(x != nil)
-			}
-			return n.Op(ops.Less, ops.Int(0), n.length(n.in(0)))
-		}),
-		define("OptionalGetElement", 15, func(n *node) value {
-			if n.in(0).Kind != graph.Optional {
-				return n.in(0)
-			}
-			return n.item(n.in(0), ops.Int(0))
-		}),
+		define("OptionalHasElement", 15, optionalHasElement),
+		define("OptionalGetElement", 15, optionalGetElement),
 	)
 }
 
@@ -45,7 +35,8 @@ func init() {
 const maxUnrolled = 256
 
 func (n *node) collect(kind graph.Kind, item graph.Type, items ...value) value {
-	return n.Op(ops.Collect{Kind: kind, Item: graph.Type{Kind: item.Kind, DType: item.DType, Item: item.Item}}, items...)
+	unshaped := graph.Type{Kind: item.Kind, DType: item.DType, Item: item.Item}
+	return n.Op(ops.Collect{Kind: kind, Item: unshaped}, items...)
 }
 
 // itemsOf returns the items of a container that was made of a fixed list.
@@ -80,10 +71,36 @@ func (n *node) item(container, position value) value {
 
 func (n *node) insert(sequence, position, x value) value {
 	items, fixed := itemsOf(sequence)
-	if at, ok := known(position); ok && fixed && at >= 0 && at <= len(items) && len(items) < maxUnrolled {
-		return n.collect(graph.Sequence, itemType(sequence), slices.Concat(items[:at], []value{x}, items[at:])...)
+	at, isKnown := known(position)
+	if isKnown && fixed && at >= 0 && at <= len(items) && len(items) < maxUnrolled {
+		longer := slices.Concat(items[:at], []value{x}, items[at:])
+		return n.collect(graph.Sequence, itemType(sequence), longer...)
 	}
 	return n.Op(ops.Splice{}, sequence, position, x)
+}
+
+func sequenceConstruct(n *node) value { return n.collect(graph.Sequence, n.in(0).Type, n.rest(0)...) }
+
+func sequenceInsert(n *node) value {
+	sequence := n.in(0)
+	position := n.inOr(2, n.length(sequence))
+	return n.insert(sequence, position, n.in(1))
+}
+
+func sequenceErase(n *node) value { return n.Op(ops.Splice{}, n.in(0), n.inOr(1, ops.Int(-1))) }
+
+// partLengths lists the lengths of the parts of a total. Every part but the last has the same.
+func (n *node) partLengths(total, each value) value {
+	roundedUp := n.Add(total, n.Sub(each, ops.Int(1)))
+	count := n.Div(roundedUp, each)
+	var indices value
+	if parts, ok := known(count); ok && parts >= 0 && parts <= maxUnrolled {
+		indices = ops.Ints(ops.Sequence(parts)...)
+	} else {
+		indices = n.UpTo(count)
+	}
+	left := n.Sub(total, n.Mul(indices, each))
+	return n.Op(ops.Min, left, each)
 }
 
 func splitToSequence(n *node) value {
@@ -92,13 +109,8 @@ func splitToSequence(n *node) value {
 	given := n.optional(1)
 	lengths := n.int64s(n.inOr(1, ops.Int(1)))
 	total := n.Dim(x, axis)
-	if lengths.KnownRank() == 0 { // the length of every part but the last
-		count := n.Div(n.Add(total, n.Sub(lengths, ops.Int(1))), lengths)
-		if parts, ok := known(count); ok && parts >= 0 && parts <= maxUnrolled {
-			lengths = n.Op(ops.Min, n.Sub(total, n.Mul(ops.Ints(ops.Sequence(parts)...), lengths)), lengths)
-		} else {
-			lengths = n.Op(ops.Min, n.Sub(total, n.Mul(n.UpTo(count), lengths)), lengths)
-		}
+	if lengths.KnownRank() == 0 {
+		lengths = n.partLengths(total, lengths)
 	}
 	finish := func(n *node, part value) value {
 		if given == nil && n.int("keepdims", 1) == 0 {
@@ -115,8 +127,11 @@ func splitToSequence(n *node) value {
 	}
 	initial := []value{n.collect(graph.Sequence, x.Type), ops.Ints(0)}
 	return n.repeat(n.size(lengths), initial, func(b body, trip value, carried []value) []value {
-		end := b.Add(carried[1], b.Op(ops.Gather{}, b.use(lengths), trip))
-		return []value{b.insert(carried[0], trip, finish(b.node, b.cut(b.use(x), axis, carried[1], end))), end}
+		sequence, start := carried[0], carried[1]
+		length := b.Op(ops.Gather{}, b.use(lengths), trip)
+		end := b.Add(start, length)
+		part := finish(b.node, b.cut(b.use(x), axis, start, end))
+		return []value{b.insert(sequence, trip, part), end}
 	})[0]
 }
 
@@ -137,13 +152,16 @@ func concatFromSequence(n *node) value {
 		return n.Concat(axis, parts...)
 	}
 	first := prepare(n, n.item(sequence, ops.Int(0)))
-	return n.repeat(n.Sub(n.length(sequence), ops.Int(1)), []value{first}, func(b body, trip value, carried []value) []value {
-		return []value{b.Concat(axis, carried[0], prepare(b.node, b.item(b.use(sequence), b.Add(trip, ops.Int(1)))))}
+	others := n.Sub(n.length(sequence), ops.Int(1))
+	return n.repeat(others, []value{first}, func(b body, trip value, carried []value) []value {
+		next := b.item(b.use(sequence), b.Add(trip, ops.Int(1)))
+		return []value{b.Concat(axis, carried[0], prepare(b.node, next))}
 	})[0]
 }
 
 func sequenceMap(n *node) []value {
-	g, in := n.subgraph("body"), n.rest(0)
+	g := n.subgraph("body")
+	in := n.rest(0)
 	apply := func(b body, trip value) []value {
 		arguments := make([]value, len(in))
 		for i, v := range in {
@@ -156,8 +174,9 @@ func sequenceMap(n *node) []value {
 	}
 	// A trial tells the types of the sequences, which start empty.
 	c := &format.Closure{}
+	trial := apply(n.bodyIn(c), c.Input("trip", graph.TensorType(tensor.Int64)))
 	var empty []value
-	for _, result := range apply(n.bodyIn(c), c.Input("trip", graph.TensorType(tensor.Int64))) {
+	for _, result := range trial {
 		empty = append(empty, n.collect(graph.Sequence, result.Type))
 	}
 	return n.repeat(n.length(n.in(0)), empty, func(b body, trip value, carried []value) []value {
@@ -176,4 +195,20 @@ func optional(n *node) value {
 	t, err := typeOf(n.mustAttribute("type", onnxpb.AttrType).Type)
 	graph.Check(err)
 	return n.collect(graph.Optional, t)
+}
+
+func optionalHasElement(n *node) value {
+	x := n.optional(0)
+	if x == nil || x.Kind != graph.Optional {
+		return truth(x != nil)
+	}
+	return n.Op(ops.Less, ops.Int(0), n.length(x))
+}
+
+func optionalGetElement(n *node) value {
+	x := n.in(0)
+	if x.Kind != graph.Optional {
+		return x
+	}
+	return n.item(x, ops.Int(0))
 }

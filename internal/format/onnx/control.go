@@ -13,14 +13,18 @@ import (
 
 func init() {
 	register("",
-		define("If", 1, func(n *node) []value {
-			then := n.subgraph("then_branch")
-			otherwise := n.subgraph("else_branch")
-			return n.choose(n.in(0), func(b body) []value { return b.run(then) }, func(b body) []value { return b.run(otherwise) })
-		}),
+		define("If", 1, branch),
 		define("Loop", 1, loop),
 		define("Scan", 8, scan),
 	)
+}
+
+func branch(n *node) []value {
+	then := n.subgraph("then_branch")
+	otherwise := n.subgraph("else_branch")
+	return n.choose(n.in(0),
+		func(b body) []value { return b.run(then) },
+		func(b body) []value { return b.run(otherwise) })
 }
 
 func loop(n *node) []value {
@@ -31,7 +35,8 @@ func loop(n *node) []value {
 	// A body may take an optional and give what it holds.
 	wrapped := make([]bool, len(initial))
 	outputs := n.loop(limit, n.inOr(1, truth(true)), initial, func(b body, trip, going value, carried []value) []value {
-		results := b.run(g, slices.Concat([]value{b.asDeclared(trip, g, 0), b.asDeclared(going, g, 1)}, carried)...)
+		arguments := []value{b.asDeclared(trip, g, 0), b.asDeclared(going, g, 1)}
+		results := b.run(g, append(arguments, carried...)...)
 		if condition == nil && len(results) > 0 {
 			results[0] = going
 		}
@@ -68,20 +73,27 @@ func scan(n *node) []value {
 	if n.opset >= 9 {
 		return n.scan(in[:states], in[states:], "scan_input_directions")
 	}
-	// The first Scan had a batch axis, and a length for each sequence.
+	return n.batchedScan(in, states)
+}
+
+// batchedScan is the first Scan, which had a batch axis, and a length for each sequence.
+func (n *node) batchedScan(in []value, states int) []value {
 	lengths := n.optional(0)
 	return n.repeat(n.Dim(in[0], 0), nil, func(b body, row value, _ []value) []value {
 		example := make([]value, len(in))
 		for i, v := range in {
 			example[i] = b.Op(ops.Gather{}, b.use(v), row)
 			if i >= states && lengths != nil {
-				example[i] = b.cut(example[i], 0, ops.Ints(0), b.list(b.Op(ops.Gather{}, b.use(lengths), row)))
+				length := b.Op(ops.Gather{}, b.use(lengths), row)
+				example[i] = b.cut(example[i], 0, ops.Ints(0), b.list(length))
 			}
 		}
 		results := b.scan(example[:states], example[states:], "directions")
 		for i := states; i < len(results) && lengths != nil; i++ {
-			missing := b.Sub(b.Dim(b.use(in[states]), 1), b.Dim(results[i], 0))
-			results[i] = b.Op(ops.Pad{}, results[i], b.Concat(0, ops.Ints(0), missing), zero(results[i].DType), ops.Ints(0))
+			longest := b.Dim(b.use(in[states]), 1)
+			missing := b.Sub(longest, b.Dim(results[i], 0))
+			amounts := b.Concat(0, ops.Ints(0), missing)
+			results[i] = b.Op(ops.Pad{}, results[i], amounts, zero(results[i].DType), ops.Ints(0))
 		}
 		return results
 	})
@@ -93,7 +105,8 @@ func (n *node) scan(states, sequences []value, directions string) []value {
 	backward := n.listed(directions, len(sequences))
 	trips := n.Dim(sequences[0], axes[0])
 	for i, v := range sequences[1:] {
-		if other := n.Dim(v, axes[1+i]); trips.Elems != nil && other.Elems != nil && trips.Elems[0].Differs(other.Elems[0]) {
+		other := n.Dim(v, axes[1+i])
+		if trips.Elems != nil && other.Elems != nil && trips.Elems[0].Differs(other.Elems[0]) {
 			graph.Failf("the sequences have the lengths %v and %v", trips.Elems[0], other.Elems[0])
 		}
 	}
@@ -106,14 +119,14 @@ func (n *node) scan(states, sequences []value, directions string) []value {
 		return b.run(g, arguments...)
 	})
 	stacks := outputs[len(states):]
-	places := n.listed("scan_output_axes", len(stacks))
+	outputAxes := n.listed("scan_output_axes", len(stacks))
 	prepended := n.listed("scan_output_directions", len(stacks))
 	for i := range stacks {
 		if prepended[i] != 0 {
 			stacks[i] = n.Reverse(stacks[i], 0)
 		}
-		if places[i] != 0 {
-			stacks[i] = n.MoveAxis(stacks[i], stacks[i].KnownRank(), 0, places[i])
+		if outputAxes[i] != 0 {
+			stacks[i] = n.MoveAxis(stacks[i], stacks[i].KnownRank(), 0, outputAxes[i])
 		}
 	}
 	return outputs

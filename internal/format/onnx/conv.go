@@ -10,7 +10,7 @@ import (
 
 func init() {
 	register("",
-		define("Conv", 1, func(n *node) value { return n.convolve(ops.Conv{Window: n.window(), Groups: n.int("group", 1)}) }),
+		define("Conv", 1, func(n *node) value { return n.convolve(n.conv()) }),
 		define("ConvTranspose", 1, convTranspose),
 		define("CausalConvWithState", 27, causalConv),
 	)
@@ -21,12 +21,19 @@ var paddings = map[string]ops.Padding{
 }
 
 func (n *node) window() ops.Window {
-	w := ops.Window{Strides: n.ints("strides"), Dilations: n.ints("dilations"), Padding: choice(n, "auto_pad", "NOTSET", paddings)}
+	w := ops.Window{
+		Strides:   n.ints("strides"),
+		Dilations: n.ints("dilations"),
+		Padding:   choice(n, "auto_pad", "NOTSET", paddings),
+	}
 	if n.text("auto_pad", "NOTSET") == "NOTSET" {
 		w.Pads = n.ints("pads")
 	}
 	return w
 }
+
+// conv returns the convolution that the node's attributes describe.
+func (n *node) conv() ops.Conv { return ops.Conv{Window: n.window(), Groups: n.int("group", 1)} }
 
 // channelsLast moves the channels of an image, which must have some rank.
 func (n *node) channelsLast(x value, rank int) value {
@@ -65,7 +72,12 @@ func (n *node) convolve(op graph.Op) value {
 }
 
 func convTranspose(n *node) value {
-	op := ops.ConvTranspose{Window: n.window(), Groups: n.int("group", 1), Extra: n.ints("output_padding"), Size: n.ints("output_shape")}
+	op := ops.ConvTranspose{
+		Window: n.window(),
+		Groups: n.int("group", 1),
+		Extra:  n.ints("output_padding"),
+		Size:   n.ints("output_shape"),
+	}
 	if len(op.Size) > 2 && len(op.Size) == n.filterRank() {
 		op.Size = op.Size[2:] // some exporters list the batch and the channels too
 	}
@@ -80,12 +92,17 @@ func causalConv(n *node) []value {
 		graph.Failf("the number of channels must be known before the model runs")
 	}
 	history := n.Sub(n.Dim(filters, 2), ops.Int(1))
-	whole := n.Concat(2, n.inOr(3, n.expand(zero(x.DType), n.Dims(x, 0, 2), history)), x)
-	y := n.Plus(n.Op(ops.Conv{Groups: channels.Int()}, n.channelsLast(n.widen(whole), 3), n.widen(filters)), n.widened(2))
+	blank := n.expand(zero(x.DType), n.Dims(x, 0, 2), history)
+	whole := n.Concat(2, n.inOr(3, blank), x)
+	signal := n.channelsLast(n.widen(whole), 3)
+	y := n.Op(ops.Conv{Groups: channels.Int()}, signal, n.widen(filters))
+	y = n.Plus(y, n.widened(2))
 	if choice(n, "activation", "none", map[string]bool{"none": false, "silu": true, "swish": true}) {
 		y = n.Apply(ops.Silu, y)
 	}
-	return []value{n.Cast(n.channelsFirst(y), x.DType), n.cut(whole, 2, n.Dim(x, 2), ops.Ints(toEnd))}
+	y = n.Cast(n.channelsFirst(y), x.DType)
+	present := n.cut(whole, 2, n.Dim(x, 2), ops.Ints(toEnd))
+	return []value{y, present}
 }
 
 // widened returns an optional input with narrow floats as float32.

@@ -6,7 +6,6 @@ import (
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 func init() {
@@ -20,7 +19,8 @@ func init() {
 
 func imageDecoder(n *node) value {
 	order := choice(n, "pixel_format", "RGB", map[string][]int{"RGB": {0, 1, 2}, "BGR": {2, 1, 0}, "Grayscale": {0}})
-	return n.Op(ops.Gather{Axis: 2}, n.Op(ops.DecodeImage{Gray: len(order) == 1}, n.in(0)), ops.Ints(order...))
+	pixels := n.Op(ops.DecodeImage{Gray: len(order) == 1}, n.in(0))
+	return n.Op(ops.Gather{Axis: 2}, pixels, ops.Ints(order...))
 }
 
 func nonMaxSuppression(n *node) value {
@@ -30,8 +30,12 @@ func nonMaxSuppression(n *node) value {
 		reach := n.Scale(n.Slice(boxes, -1, 2, toEnd), 0.5)
 		boxes = n.Concat(-1, n.Sub(centres, reach), n.Add(centres, reach))
 	}
-	return n.Op(ops.Suppress{}, boxes, n.widen(n.in(1)),
-		n.inOr(2, ops.Int(0)), n.widen(n.inOr(3, ops.Like(boxes, 0))), n.widen(n.inOr(4, ops.Like(boxes, math.Inf(-1)))))
+	scores := n.widen(n.in(1))
+	mostPerClass := n.inOr(2, ops.Int(0))
+	overlapThreshold := n.widen(n.inOr(3, ops.Like(boxes, 0)))
+	lowest := ops.Like(boxes, math.Inf(-1))
+	scoreThreshold := n.widen(n.inOr(4, lowest))
+	return n.Op(ops.Suppress{}, boxes, scores, mostPerClass, overlapThreshold, scoreThreshold)
 }
 
 func (n *node) bins(size ...int) ops.Bins {
@@ -42,18 +46,25 @@ func (n *node) bins(size ...int) ops.Bins {
 }
 
 func roiAlign(n *node) value {
+	defaultMode := generic.Pick(n.opset < 16, "output_half_pixel", "half_pixel")
 	op := ops.RoiAlign{
 		Bins:    n.bins(n.int("output_height", 1), n.int("output_width", 1)),
 		Samples: n.int("sampling_ratio", 0),
-		HalfPixel: choice(n, "coordinate_transformation_mode", generic.Pick(n.opset < 16, "output_half_pixel", "half_pixel"),
+		HalfPixel: choice(n, "coordinate_transformation_mode", defaultMode,
 			map[string]bool{"half_pixel": true, "output_half_pixel": false}),
 		Greatest: choice(n, "mode", "avg", map[string]bool{"avg": false, "max": true}),
 	}
-	return n.channelsFirst(n.Op(op, n.channelsLast(n.in(0), 4), n.Ranked(n.in(1), 2), n.Ranked(n.int64s(n.in(2)), 1)))
+	images := n.channelsLast(n.in(0), 4)
+	boxes := n.Ranked(n.in(1), 2)
+	owners := n.Ranked(n.int64s(n.in(2)), 1)
+	return n.channelsFirst(n.Op(op, images, boxes, owners))
 }
 
 func maxRoiPool(n *node) value {
 	regions := n.Ranked(n.in(1), 2)
 	op := ops.RoiPool{Bins: n.bins(n.need("pooled_shape").ints("pooled_shape")...)}
-	return n.channelsFirst(n.Op(op, n.channelsLast(n.in(0), 4), n.Slice(regions, 1, 1, toEnd), n.Cast(n.At(regions, 1, 0), tensor.Int64)))
+	images := n.channelsLast(n.in(0), 4)
+	boxes := n.Slice(regions, 1, 1, toEnd)
+	owners := n.int64s(n.At(regions, 1, 0))
+	return n.channelsFirst(n.Op(op, images, boxes, owners))
 }

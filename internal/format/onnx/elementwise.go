@@ -43,7 +43,7 @@ func init() {
 		define("Max", 1, variadic(ops.Max)),
 		define("Min", 1, variadic(ops.Min)),
 		define("Sum", 1, variadic(ops.Add)),
-		define("Mean", 1, func(n *node) value { return n.Div(variadic(ops.Add)(n), ops.Like(n.in(0), float64(len(n.inputs)))) }),
+		define("Mean", 1, meanOfInputs),
 
 		define("And", 1, binary(ops.And)),
 		define("Or", 1, binary(ops.Or)),
@@ -52,10 +52,8 @@ func init() {
 		define("BitwiseAnd", 18, binary(ops.And)),
 		define("BitwiseOr", 18, binary(ops.Or)),
 		define("BitwiseXor", 18, binary(ops.Xor)),
-		define("BitwiseNot", 18, func(n *node) value { return n.Op(ops.Xor, n.in(0), ops.Filled(n.in(0).DType, []int64{-1})) }),
-		define("BitShift", 11, func(n *node) value {
-			return n.apply(choice(n, "direction", "", map[string]ops.Binary{"LEFT": ops.ShiftLeft, "RIGHT": ops.ShiftRight}), 2)
-		}),
+		define("BitwiseNot", 18, bitwiseNot),
+		define("BitShift", 11, bitShift),
 
 		define("Equal", 1, binary(ops.Equal)),
 		define("Less", 1, binary(ops.Less)),
@@ -67,7 +65,7 @@ func init() {
 		define("Where", 9, direct(ops.Where{}, 3)),
 
 		define("Cast", 6, func(n *node) value { return n.castTo(n.in(0), n.need("to").dtype("to", 0)) }),
-		define("BitCast", 26, func(n *node) value { return n.Op(ops.BitCast{To: n.need("to").dtype("to", 0)}, n.in(0)) }),
+		define("BitCast", 26, bitCast),
 		define("CastLike", 15, func(n *node) value { return n.castTo(n.in(0), n.in(1).DType) }),
 	)
 }
@@ -79,8 +77,9 @@ func unary(fn ops.Function) func(*node) value { return direct(ops.Unary{Fn: fn},
 func (n *node) operands() (x, y value) {
 	x, y = n.in(0), n.in(1)
 	if n.opset < 7 && n.flag("broadcast") && n.has("axis") {
-		if end := x.KnownRank() - graph.Axis(n.int("axis", 0), x.Rank()); end > y.KnownRank() {
-			y = n.Unsqueeze(y, ops.Sequence(end)[y.Rank():]...)
+		axesLeft := x.KnownRank() - graph.Axis(n.int("axis", 0), x.Rank())
+		if axesLeft > y.KnownRank() {
+			y = n.Unsqueeze(y, ops.Sequence(axesLeft)[y.Rank():]...)
 		}
 	}
 	return x, y
@@ -110,28 +109,51 @@ func variadic(op ops.Binary) func(*node) value {
 	}
 }
 
+func meanOfInputs(n *node) value {
+	sum := variadic(ops.Add)(n)
+	count := float64(len(n.inputs))
+	return n.Div(sum, ops.Like(n.in(0), count))
+}
+
+func bitwiseNot(n *node) value {
+	x := n.in(0)
+	return n.Op(ops.Xor, x, ops.Filled(x.DType, []int64{-1}))
+}
+
+func bitShift(n *node) value {
+	op := choice(n, "direction", "", map[string]ops.Binary{"LEFT": ops.ShiftLeft, "RIGHT": ops.ShiftRight})
+	return n.apply(op, 2)
+}
+
+func bitCast(n *node) value {
+	to := n.need("to").dtype("to", 0)
+	return n.Op(ops.BitCast{To: to}, n.in(0))
+}
+
 // pow computes in a type that holds both the base and the exponent.
 func pow(n *node) value {
 	x, y := n.operands()
 	common := tensor.Float64
 	exponent, fixed := y.Scalar()
+	exponentFits := y.DType.Bits() < 32 || y.DType == tensor.Float32 || fixed && float64(float32(exponent)) == exponent
 	switch {
 	case x.DType == y.DType:
 		common = x.DType
 	case x.DType.IsInteger() && y.DType.IsInteger():
 		common = tensor.Int64
-	case x.DType.IsFloat() && x.DType != tensor.Float64 && (y.DType.Bits() < 32 || y.DType == tensor.Float32 ||
-		fixed && float64(float32(exponent)) == exponent):
+	case x.DType.IsFloat() && x.DType != tensor.Float64 && exponentFits:
 		common = tensor.Float32
 	}
-	return n.Cast(n.Op(ops.Pow, n.Cast(x, common), n.Cast(y, common)), x.DType)
+	power := n.Op(ops.Pow, n.Cast(x, common), n.Cast(y, common))
+	return n.Cast(power, x.DType)
 }
 
 func isInf(n *node) value {
 	x := n.in(0)
 	// Nothing equals NaN, which so stands for a sign that is not looked for.
 	infinity := func(attribute string, sign int) value {
-		return n.Op(ops.Equal, x, ops.Like(x, generic.Pick(n.int(attribute, 1) != 0, math.Inf(sign), math.NaN())))
+		sought := generic.Pick(n.int(attribute, 1) != 0, math.Inf(sign), math.NaN())
+		return n.Op(ops.Equal, x, ops.Like(x, sought))
 	}
 	return n.Op(ops.Or, infinity("detect_positive", 1), infinity("detect_negative", -1))
 }

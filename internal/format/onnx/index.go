@@ -3,13 +3,12 @@ package onnx
 import (
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 func init() {
 	register("",
 		define("Gather", 1, gather),
-		define("GatherElements", 11, func(n *node) value { return n.apply(ops.GatherElements{Axis: n.int("axis", 0)}, 2) }),
+		define("GatherElements", 11, gatherElements),
 		define("GatherND", 11, func(n *node) value { return n.apply(ops.GatherND{Batch: n.int("batch_dims", 0)}, 2) }),
 		define("Scatter", 9, scatterElements).until(10),
 		define("ScatterElements", 11, scatterElements),
@@ -31,6 +30,8 @@ var scatterings = map[string]ops.Scattering{
 
 func scattering(n *node) ops.Scattering { return choice(n, "reduction", "none", scatterings) }
 
+func gatherElements(n *node) value { return n.apply(ops.GatherElements{Axis: n.int("axis", 0)}, 2) }
+
 func scatterElements(n *node) value {
 	return n.apply(ops.ScatterElements{Axis: n.int("axis", 0), Scattering: scattering(n)}, 3)
 }
@@ -39,14 +40,15 @@ func tensorScatter(n *node) value {
 	cache := n.in(0)
 	update := n.in(1)
 	axis := n.int("axis", -2)
-	places := n.positions(update, axis)
+	positions := n.positions(update, axis)
 	if starts := n.optional(2); starts != nil {
-		places = n.Add(places, n.along(starts, update, 0))
+		positions = n.Add(positions, n.along(starts, update, 0))
 	}
 	if choice(n, "mode", "linear", map[string]bool{"linear": false, "circular": true}) {
-		places = n.Op(ops.Mod, places, n.Dim(cache, axis))
+		positions = n.Op(ops.Mod, positions, n.Dim(cache, axis))
 	}
-	return n.Op(ops.ScatterElements{Axis: axis}, cache, n.expand(places, n.Shape(update)), update)
+	positions = n.expand(positions, n.Shape(update))
+	return n.Op(ops.ScatterElements{Axis: axis}, cache, positions, update)
 }
 
 func compress(n *node) value {
@@ -54,7 +56,10 @@ func compress(n *node) value {
 	if !n.has("axis") {
 		x = n.list(x)
 	}
-	return n.Op(ops.Gather{Axis: n.int("axis", 0)}, x, n.list(n.Op(ops.NonZero{}, n.Ranked(n.in(1), 1))))
+	axis := n.int("axis", 0)
+	condition := n.Ranked(n.in(1), 1)
+	kept := n.list(n.Op(ops.NonZero{}, condition))
+	return n.Op(ops.Gather{Axis: axis}, x, kept)
 }
 
 func oneHot(n *node) value {
@@ -63,9 +68,12 @@ func oneHot(n *node) value {
 	values := n.in(2)
 	indices := n.Unsqueeze(n.int64s(n.in(0)), axis)
 	if n.opset >= 11 {
-		indices = n.Where(n.Op(ops.Less, indices, ops.Int(0)), n.Add(indices, depth), indices)
+		negative := n.Op(ops.Less, indices, ops.Int(0))
+		indices = n.Where(negative, n.Add(indices, depth), indices)
 	}
-	return n.Where(n.Op(ops.Equal, indices, n.along(n.UpTo(depth), indices, axis)), n.At(values, 0, 1), n.At(values, 0, 0))
+	classes := n.along(n.UpTo(depth), indices, axis)
+	hot := n.Op(ops.Equal, indices, classes)
+	return n.Where(hot, n.At(values, 0, 1), n.At(values, 0, 0))
 }
 
 // diagonals returns column - row for the matrices in x.
@@ -89,8 +97,10 @@ func reverseSequence(n *node) value {
 		graph.Failf("batch_axis is %d and time_axis is %d, want 0 and 1 in either order", batch, time)
 	}
 	steps := n.positions(x, time)
-	lengths := n.along(n.Cast(n.in(1), tensor.Int64), x, batch)
-	sources := n.Where(n.Op(ops.Less, steps, lengths), n.Sub(n.Sub(lengths, ops.Int(1)), steps), steps)
+	lengths := n.along(n.int64s(n.in(1)), x, batch)
+	within := n.Op(ops.Less, steps, lengths)
+	last := n.Sub(lengths, ops.Int(1))
+	sources := n.Where(within, n.Sub(last, steps), steps)
 	return n.Op(ops.GatherElements{Axis: time}, x, n.expand(sources, n.Shape(x)))
 }
 

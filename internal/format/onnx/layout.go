@@ -16,7 +16,7 @@ func init() {
 		define("Reshape", 5, func(n *node) value { return n.apply(ops.Reshape{ZeroCopies: !n.flag("allowzero")}, 2) }),
 		define("Flatten", 1, func(n *node) value { return n.apply(ops.Flatten{Axis: n.int("axis", 1)}, 1) }),
 		define("Squeeze", 1, squeeze),
-		define("Unsqueeze", 1, func(n *node) value { return n.Op(ops.Unsqueeze{}, n.in(0), n.mustMoved("axes", 13, 1)) }),
+		define("Unsqueeze", 1, unsqueeze),
 		define("Transpose", 1, func(n *node) value { return n.apply(ops.Transpose{Perm: n.ints("perm")}, 1) }),
 		define("Expand", 8, direct(ops.Expand{}, 2)),
 		define("Tile", 6, direct(ops.Tile{}, 2)),
@@ -44,6 +44,8 @@ func squeeze(n *node) value {
 	return n.apply(ops.Squeeze{}, 1)
 }
 
+func unsqueeze(n *node) value { return n.Op(ops.Unsqueeze{}, n.in(0), n.mustMoved("axes", 13, 1)) }
+
 func split(n *node) []value {
 	op := ops.Split{Axis: n.int("axis", 0), Parts: len(n.source.Outputs), Uneven: n.opset >= 18}
 	if parts := n.int("num_outputs", op.Parts); parts != op.Parts {
@@ -62,8 +64,10 @@ func slice(n *node) value {
 	steps := n.moved("steps", 10, 4)
 	count := starts.Size()
 	if count.IsConst() && count.Int() <= graph.MaxElems {
-		axes = generic.Pick(axes == nil, ops.Ints(ops.Sequence(count.Int())...), axes)
-		steps = generic.Pick(steps == nil, ops.Ints(slices.Repeat([]int{1}, count.Int())...), steps)
+		inOrder := ops.Ints(ops.Sequence(count.Int())...)
+		ones := ops.Ints(slices.Repeat([]int{1}, count.Int())...)
+		axes = generic.Pick(axes == nil, inOrder, axes)
+		steps = generic.Pick(steps == nil, ones, steps)
 	}
 	if axes == nil {
 		axes = n.UpTo(n.size(starts))
@@ -95,9 +99,12 @@ func pad(n *node) value {
 func centerCropPad(n *node) value {
 	x := n.in(0)
 	axes := generic.Pick(n.has("axes"), ops.Ints(n.ints("axes")...), n.axesFrom(x, 0))
-	growth := n.Sub(n.int64s(n.in(1)), n.Op(ops.Gather{}, n.Shape(x), axes))
+	wanted := n.int64s(n.in(1))
+	current := n.Op(ops.Gather{}, n.Shape(x), axes)
+	growth := n.Sub(wanted, current)
 	before := n.Div(growth, ops.Int(2)) // toward zero, so the odd one is at the end either way
-	return n.Op(ops.Pad{}, x, n.Concat(0, before, n.Sub(growth, before)), zero(x.DType), axes)
+	after := n.Sub(growth, before)
+	return n.Op(ops.Pad{}, x, n.Concat(0, before, after), zero(x.DType), axes)
 }
 
 func depthToSpace(n *node) value {
@@ -120,6 +127,7 @@ func spaceToDepth(n *node) value {
 	side := ops.Ints(n.count("blocksize"))
 	rows := n.Div(n.Dim(x, 2), side)
 	columns := n.Div(n.Dim(x, 3), side)
-	blocks := n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 2), rows, side, columns, side), 0, 3, 5, 1, 2, 4)
+	blocks := n.ReshapeTo(x, n.Dims(x, 0, 2), rows, side, columns, side)
+	blocks = n.Transpose(blocks, 0, 3, 5, 1, 2, 4)
 	return n.ReshapeTo(blocks, n.Dim(x, 0), n.ProductOf(n.Dims(blocks, 1, 4)), rows, columns)
 }

@@ -10,11 +10,9 @@ import (
 
 func init() {
 	register("com.microsoft",
-		define("Attention", 1, func(n *node) []value {
-			projected := n.Plus(n.Op(ops.MatMul{}, n.Ranked(n.in(0), 3), n.Ranked(n.in(1), 2)), n.optional(2))
-			return n.selfAttention(projected, n.optional(3), n.optional(4), n.optional(5))
-		}).unless(sets("do_rotary", "past_present_share_buffer")),
-		define("MultiHeadAttention", 1, multiHeadAttention).unless(feeds(8, "past_sequence_length", "cache_indirection")),
+		define("Attention", 1, projectAndAttend).unless(sets("do_rotary", "past_present_share_buffer")),
+		define("MultiHeadAttention", 1, multiHeadAttention).
+			unless(feeds(8, "past_sequence_length", "cache_indirection")),
 	)
 }
 
@@ -40,6 +38,13 @@ func feeds(first int, names ...string) func(*onnxpb.Node) string {
 		}
 		return ""
 	}
+}
+
+func projectAndAttend(n *node) []value {
+	x := n.Ranked(n.in(0), 3)
+	weights := n.Ranked(n.in(1), 2)
+	projected := n.Plus(n.Op(ops.MatMul{}, x, weights), n.optional(2))
+	return n.selfAttention(projected, n.optional(3), n.optional(4), n.optional(5))
 }
 
 // selfAttention returns the output and the present state of Microsoft's
@@ -85,9 +90,13 @@ func multiHeadAttention(n *node) []value {
 		a.causal = true
 	} else if causal {
 		// A lone query sees every key, even if it is not the last.
-		before = n.Where(n.Op(ops.Equal, n.Dim(a.q, 2), ops.Int(1)), n.Dim(a.k, 2), before)
-		seen := n.Op(ops.LessOrEqual, n.UpTo(n.Dim(a.k, 2)), n.Add(n.positions(a.q, 2), before))
-		a.bias = n.sumOf(a.bias, n.Unsqueeze(n.Hiding(seen, a.q.DType), 0, 1))
+		lone := n.Op(ops.Equal, n.Dim(a.q, 2), ops.Int(1))
+		before = n.Where(lone, n.Dim(a.k, 2), before)
+		keys := n.UpTo(n.Dim(a.k, 2))
+		queries := n.Add(n.positions(a.q, 2), before)
+		seen := n.Op(ops.LessOrEqual, keys, queries)
+		causalBias := n.Unsqueeze(n.Hiding(seen, a.q.DType), 0, 1)
+		a.bias = n.sumOf(a.bias, causalBias)
 	}
 	var biased value
 	if n.wants(3) {
@@ -104,7 +113,8 @@ func multiHeadAttention(n *node) []value {
 // first and with their bias.
 func (n *node) projections() (q, k, v value) {
 	unpack := func(x value, parts int) []value {
-		list := n.Node(ops.Split{Axis: 3, Parts: parts}, n.Ranked(x, 5), ops.Ints(slices.Repeat([]int{1}, parts)...))
+		ones := ops.Ints(slices.Repeat([]int{1}, parts)...)
+		list := n.Node(ops.Split{Axis: 3, Parts: parts}, n.Ranked(x, 5), ones)
 		for i := range list {
 			list[i] = n.joinHeads(list[i])
 		}
@@ -119,15 +129,17 @@ func (n *node) projections() (q, k, v value) {
 	default:
 		parts = []value{n.in(0), n.in(1), n.in(2)}
 	}
-	bias, start := n.optional(3), ops.Ints(0)
+	bias := n.optional(3)
+	start := ops.Ints(0)
 	for i, x := range parts {
 		if i > 0 && x.KnownRank() == 4 {
-			continue // from a cache, and so with its bias already
+			continue // from a KV cache, and so with its bias already
 		}
 		x = n.Ranked(x, 3)
 		if bias != nil {
 			end := n.Add(start, n.Dim(x, 2))
-			x, start = n.Add(x, n.cut(bias, 0, start, end)), end
+			x = n.Add(x, n.cut(bias, 0, start, end))
+			start = end
 		}
 		parts[i] = n.swapHeads(n.splitHeads(x, n.count("num_heads")))
 	}
@@ -143,30 +155,40 @@ func (n *node) paddingBias(a attending, mask, bias value) value {
 	if mask == nil {
 		return bias
 	}
+	keys := n.Dim(a.k, 2)
+	marked := n.Op(ops.Less, ops.Like(mask, 0), mask)
 	var seen value
-	switch keys, marked := n.Dim(a.k, 2), n.Op(ops.Less, ops.Like(mask, 0), mask); mask.KnownRank() {
+	switch mask.KnownRank() {
 	case 1:
-		seen = n.Unsqueeze(n.withinBounds(n.int64s(mask), n.Dim(a.q, 0), keys), 1, 2)
+		within := n.withinBounds(n.int64s(mask), n.Dim(a.q, 0), keys)
+		seen = n.Unsqueeze(within, 1, 2)
 	case 2:
 		seen = n.Unsqueeze(marked, 1, 2)
 	case 3:
 		seen = n.Unsqueeze(marked, 1)
 	case 4: // for the longest sequence that there can be
-		seen = n.cut(n.cut(marked, 2, n.Sub(keys, n.Dim(a.q, 2)), keys), 3, ops.Ints(0), keys)
+		firstQuery := n.Sub(keys, n.Dim(a.q, 2))
+		rows := n.cut(marked, 2, firstQuery, keys)
+		seen = n.cut(rows, 3, ops.Ints(0), keys)
 	default:
 		graph.Failf("the mask is %v, want 1 to 4 dimensions", mask.Type)
 	}
-	return n.Plus(n.Where(seen, ops.Like(a.q, 0), ops.Like(a.q, n.float("mask_filter_value", -10000))), bias)
+	penalty := ops.Like(a.q, n.float("mask_filter_value", -10000))
+	masking := n.Where(seen, ops.Like(a.q, 0), penalty)
+	return n.Plus(masking, bias)
 }
 
 // withinBounds marks the keys of each sequence that count. Bounds lists their
 // ends, and then nothing, their starts, or 2·batch+2 offsets that don't matter.
 func (n *node) withinBounds(bounds, batch, keys value) value {
 	length := n.Dim(bounds, 0)
-	hasOffsets := n.Op(ops.Equal, length, n.Add(n.Mul(batch, ops.Int(3)), ops.Int(2)))
+	lengthWithOffsets := n.Add(n.Mul(batch, ops.Int(3)), ops.Int(2))
+	hasOffsets := n.Op(ops.Equal, length, lengthWithOffsets)
 	used := n.cut(bounds, 0, ops.Ints(0), n.Where(hasOffsets, batch, length))
-	rows := n.ReshapeTo(n.Concat(0, used, n.expand(ops.Int(0), batch)), ops.Ints(-1), batch, ops.Ints(1))
+	defaultStarts := n.expand(ops.Int(0), batch)
+	rows := n.ReshapeTo(n.Concat(0, used, defaultStarts), ops.Ints(-1), batch, ops.Ints(1))
 	positions := n.UpTo(keys)
-	seen := n.Op(ops.And, n.Op(ops.Less, positions, n.At(rows, 0, 0)), n.Op(ops.LessOrEqual, n.At(rows, 0, 1), positions))
-	return n.ReshapeTo(seen, batch, keys)
+	beforeEnd := n.Op(ops.Less, positions, n.At(rows, 0, 0))
+	fromStart := n.Op(ops.LessOrEqual, n.At(rows, 0, 1), positions)
+	return n.ReshapeTo(n.Op(ops.And, beforeEnd, fromStart), batch, keys)
 }

@@ -11,12 +11,15 @@ import (
 // Exports of scikit-learn's neighbours and text vectorisers have these.
 func init() {
 	register("com.microsoft",
-		define("CDist", 1, func(n *node) value {
-			squares := n.apply(ops.Distances{}, 2)
-			return choice(n, "metric", "sqeuclidean", map[string]value{"sqeuclidean": squares, "euclidean": n.Apply(ops.Sqrt, squares)})
-		}),
+		define("CDist", 1, distances),
 		define("Tokenizer", 1, tokenize),
 	)
+}
+
+func distances(n *node) value {
+	squares := n.apply(ops.Distances{}, 2)
+	roots := n.Apply(ops.Sqrt, squares)
+	return choice(n, "metric", "sqeuclidean", map[string]value{"sqeuclidean": squares, "euclidean": roots})
 }
 
 func tokenize(n *node) value {

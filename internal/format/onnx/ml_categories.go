@@ -16,16 +16,22 @@ func init() {
 		define("LabelEncoder", 1, encodeLabels),
 		define("OneHotEncoder", 1, encodeOneHot),
 		define("CastMap", 1, castMap),
-		define("DictVectorizer", 1, func(n *node) value {
-			entries := n.Node(ops.Entries{}, n.in(0))
-			vocabulary := n.mustTable("string_vocabulary", "int64_vocabulary")
-			places := n.Op(ops.NewLookup(vocabulary.Data), entries[0])
-			return n.Unsqueeze(n.spreadOut(entries[1], places, vocabulary.Data.Size()), 0)
-		}),
-		define("ZipMap", 1, func(n *node) value {
-			return n.Op(ops.Zip{}, n.mustTable("classlabels_strings", "classlabels_int64s"), n.examples(n.in(0)))
-		}),
+		define("DictVectorizer", 1, vectorizeMap),
+		define("ZipMap", 1, zipMap),
 	)
+}
+
+func vectorizeMap(n *node) value {
+	entries := n.Node(ops.Entries{}, n.in(0))
+	vocabulary := n.mustTable("string_vocabulary", "int64_vocabulary")
+	positions := n.Op(ops.NewLookup(vocabulary.Data), entries[0])
+	row := n.spreadOut(entries[1], positions, vocabulary.Data.Size())
+	return n.Unsqueeze(row, 0)
+}
+
+func zipMap(n *node) value {
+	labels := n.mustTable("classlabels_strings", "classlabels_int64s")
+	return n.Op(ops.Zip{}, labels, n.examples(n.in(0)))
 }
 
 // translate gives the value for each element of the input, or else the node's
@@ -44,11 +50,14 @@ func (n *node) translate(keys, values value) value {
 			fallback = listOf([]string{a.String})
 		}
 	case values.DType.IsFloat():
-		fallback = ops.Filled(values.DType, []float64{n.float("default_float", float32(math.Copysign(0, -1)))}, 1)
+		negativeZero := float32(math.Copysign(0, -1))
+		fallback = ops.Filled(values.DType, []float64{n.float("default_float", negativeZero)}, 1)
 	default:
 		fallback = n.Cast(ops.Ints(n.int("default_int64", -1)), values.DType)
 	}
-	return n.Op(ops.Gather{}, n.Concat(0, values, fallback), n.Op(ops.NewLookup(keys.Data), n.in(0)))
+	withFallback := n.Concat(0, values, fallback)
+	positions := n.Op(ops.NewLookup(keys.Data), n.in(0))
+	return n.take(withFallback, positions)
 }
 
 // eitherWay translates strings to numbers, and numbers to strings.
@@ -62,17 +71,20 @@ func (n *node) eitherWay(texts, numbers value) value {
 func encodeLabels(n *node) value {
 	if n.opset < 2 {
 		classes := n.mustTable("classes_strings")
-		return n.eitherWay(classes, ops.Ints(ops.Sequence(classes.Data.Size())...))
+		numbers := ops.Sequence(classes.Data.Size())
+		return n.eitherWay(classes, ops.Ints(numbers...))
 	}
-	return n.translate(n.mustTable("keys_strings", "keys_int64s", "keys_floats", "keys_tensor"),
-		n.mustTable("values_strings", "values_int64s", "values_floats", "values_tensor"))
+	keys := n.mustTable("keys_strings", "keys_int64s", "keys_floats", "keys_tensor")
+	values := n.mustTable("values_strings", "values_int64s", "values_floats", "values_tensor")
+	return n.translate(keys, values)
 }
 
-// spreadOut puts values at their places along a last axis of zeros. Those whose
-// place is its length are dropped.
-func (n *node) spreadOut(values, places value, length int) value {
-	zeros := n.expand(zero(values.DType), n.Dims(places, 0, -1), ops.Ints(length+1))
-	return n.Slice(n.Op(ops.ScatterElements{Axis: -1}, zeros, places, values), -1, 0, length)
+// spreadOut puts values at their positions along a last axis of zeros. Those whose
+// position is its length are dropped.
+func (n *node) spreadOut(values, positions value, length int) value {
+	zeros := n.expand(zero(values.DType), n.Dims(positions, 0, -1), ops.Ints(length+1))
+	filled := n.Op(ops.ScatterElements{Axis: -1}, zeros, positions, values)
+	return n.Slice(filled, -1, 0, length)
 }
 
 func encodeOneHot(n *node) value {
@@ -83,8 +95,9 @@ func encodeOneHot(n *node) value {
 	}
 	lookup := ops.NewLookup(categories.Data)
 	lookup.Strict = n.int("zeros", 1) == 0
-	places := n.Unsqueeze(n.Op(lookup, x), -1)
-	return n.spreadOut(n.expand(ops.Scalar(tensor.Float32, 1), n.Shape(places)), places, categories.Data.Size())
+	positions := n.Unsqueeze(n.Op(lookup, x), -1)
+	ones := n.expand(ops.Scalar(tensor.Float32, 1), n.Shape(positions))
+	return n.spreadOut(ones, positions, categories.Data.Size())
 }
 
 func castMap(n *node) value {
@@ -92,16 +105,19 @@ func castMap(n *node) value {
 	to := choice(n, "cast_to", "TO_FLOAT", map[string]tensor.DType{
 		"TO_FLOAT": tensor.Float32, "TO_INT64": tensor.Int64, "TO_STRING": tensor.String,
 	})
-	keys, values := entries[0], n.Cast(entries[1], to)
+	keys := entries[0]
+	values := n.Cast(entries[1], to)
 	if choice(n, "map_form", "DENSE", map[string]bool{"DENSE": true, "SPARSE": false}) {
-		order := n.Node(ops.TopK{Least: true}, keys, n.Shape(keys))[1]
-		return n.Unsqueeze(n.Op(ops.Gather{}, values, order), 0)
+		return n.Unsqueeze(n.take(values, n.order(keys)), 0)
 	}
 	length := 1
 	if n.has("max_map") {
 		length = n.count("max_map")
 	}
 	// A negative key is sent out of range, and not counted from the end.
-	places := n.Where(n.Op(ops.Less, keys, ops.Like(keys, 0)), n.Sub(keys, ops.Like(keys, float64(length+1))), n.Op(ops.Min, keys, ops.Like(keys, float64(length))))
-	return n.Unsqueeze(n.spreadOut(values, places, length), 0)
+	negative := n.Op(ops.Less, keys, ops.Like(keys, 0))
+	outOfRange := n.Sub(keys, ops.Like(keys, float64(length+1)))
+	capped := n.Op(ops.Min, keys, ops.Like(keys, float64(length)))
+	positions := n.Where(negative, outOfRange, capped)
+	return n.Unsqueeze(n.spreadOut(values, positions, length), 0)
 }

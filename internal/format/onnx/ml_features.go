@@ -14,10 +14,7 @@ import (
 func init() {
 	register("ai.onnx.ml",
 		define("ArrayFeatureExtractor", 1, extractFeatures),
-		define("Binarizer", 1, func(n *node) value {
-			x := n.fractional(n.in(0))
-			return n.Cast(n.Op(ops.Less, ops.Like(x, n.float("threshold", 0)), x), n.in(0).DType)
-		}),
+		define("Binarizer", 1, binarize),
 		define("FeatureVectorizer", 1, joinFeatures),
 		define("Imputer", 1, impute),
 		define("Normalizer", 1, normalizeRows),
@@ -38,7 +35,8 @@ func (n *node) table(names ...string) value {
 		case len(a.Strings) > 0:
 			return listOf(a.Strings)
 		case a.Kind == onnxpb.AttrTensor:
-			if elements := *n.scope.dense(a.Tensor).Constant.Load(n.scope.budget); elements.Size() > 0 {
+			elements := *n.scope.dense(a.Tensor).Constant.Load(n.scope.budget)
+			if elements.Size() > 0 {
 				elements.Dims = []int{elements.Size()}
 				return graph.Const(&elements)
 			}
@@ -73,13 +71,14 @@ func (n *node) examples(x value) value {
 	case 0, 1:
 		return n.Reshape(x, 1, -1)
 	case -1:
-		several := n.Op(ops.Less, ops.Int(1), n.size(n.Shape(x)))
-		return n.Op(ops.Flatten{Axis: 1}, n.ReshapeTo(x, n.expand(ops.Ints(1), n.Where(several, ops.Ints(0), ops.Ints(1))), n.Shape(x)))
+		hasRows := n.Op(ops.Less, ops.Int(1), n.rank(x))
+		newAxes := n.Where(hasRows, ops.Ints(0), ops.Ints(1))
+		x = n.ReshapeTo(x, n.expand(ops.Ints(1), newAxes), n.Shape(x))
 	}
 	return n.Op(ops.Flatten{Axis: 1}, x)
 }
 
-// perFeature returns an attribute that has one number, or one for each place
+// perFeature returns an attribute that has one number, or one for each position
 // along the last axis of x.
 func (n *node) perFeature(list, x value) value {
 	list = n.Cast(list, x.DType)
@@ -87,6 +86,12 @@ func (n *node) perFeature(list, x value) value {
 		return n.scalar(list)
 	}
 	return n.ReshapeTo(list, n.Dim(x, -1)) // fails where a sum would broadcast x
+}
+
+func binarize(n *node) value {
+	x := n.fractional(n.in(0))
+	threshold := ops.Like(x, n.float("threshold", 0))
+	return n.Cast(n.Op(ops.Less, threshold, x), n.in(0).DType)
 }
 
 func extractFeatures(n *node) value {
@@ -103,7 +108,8 @@ func joinFeatures(n *node) value {
 	for i, x := range parts {
 		x = n.Slice(n.Cast(n.examples(x), tensor.Float32), 1, 0, widths[i])
 		missing := n.Sub(ops.Ints(widths[i]), n.Dim(x, 1))
-		parts[i] = n.Concat(1, x, n.expand(ops.Like(x, 0), n.Dim(x, 0), missing))
+		zeros := n.expand(ops.Like(x, 0), n.Dim(x, 0), missing)
+		parts[i] = n.Concat(1, x, zeros)
 	}
 	return n.Concat(1, parts...)
 }
@@ -120,17 +126,19 @@ func impute(n *node) value {
 	default:
 		missing = n.Op(ops.Equal, x, ops.Like(x, marker))
 	}
-	return n.Where(missing, n.perFeature(n.mustTable(generic.Pick(x.DType.IsFloat(), "imputed_value_floats", "imputed_value_int64s")), x), x)
+	attribute := generic.Pick(x.DType.IsFloat(), "imputed_value_floats", "imputed_value_int64s")
+	imputed := n.perFeature(n.mustTable(attribute), x)
+	return n.Where(missing, imputed, x)
 }
 
 func normalizeRows(n *node) value {
 	x := n.Cast(n.in(0), tensor.Float32)
-	norm := choice(n, "norm", "MAX", map[string]value{
-		"MAX": n.Reduce(ops.Maximum, x, -1),
-		"L1":  n.Reduce(ops.Sum, n.Apply(ops.Abs, x), -1),
-		"L2":  n.Apply(ops.Sqrt, n.Reduce(ops.Sum, n.Apply(ops.Square, x), -1)),
-	})
-	return n.Div(x, n.Where(n.Op(ops.Equal, norm, ops.Like(x, 0)), ops.Like(x, 1), norm))
+	greatest := n.Reduce(ops.Maximum, x, -1)
+	l1 := n.Reduce(ops.Sum, n.Apply(ops.Abs, x), -1)
+	squares := n.Reduce(ops.Sum, n.Apply(ops.Square, x), -1)
+	l2 := n.Apply(ops.Sqrt, squares)
+	norm := choice(n, "norm", "MAX", map[string]value{"MAX": greatest, "L1": l1, "L2": l2})
+	return n.Div(x, n.oneIfZero(norm))
 }
 
 func scaleFeatures(n *node) value {

@@ -12,9 +12,7 @@ import (
 func init() {
 	register("ai.onnx.ml",
 		define("LinearClassifier", 1, linearClassifier),
-		define("LinearRegressor", 1, func(n *node) value {
-			return n.transformed(n.linearScores(n.int("targets", 1), n.table("intercepts")), n.postTransform())
-		}),
+		define("LinearRegressor", 1, linearRegressor),
 		define("SVMClassifier", 1, supportVectorClassifier),
 		define("SVMRegressor", 1, supportVectorRegressor),
 	)
@@ -40,6 +38,11 @@ func (n *node) linearScores(targets int, intercepts value) value {
 	return n.Add(scores, n.perFeature(intercepts, scores))
 }
 
+func linearRegressor(n *node) value {
+	scores := n.linearScores(n.int("targets", 1), n.table("intercepts"))
+	return n.transformed(scores, n.postTransform())
+}
+
 func linearClassifier(n *node) []value {
 	intercepts := n.table("intercepts")
 	labels := n.classLabels()
@@ -47,16 +50,20 @@ func linearClassifier(n *node) []value {
 	if intercepts == nil && labels == nil {
 		graph.Failf("it has neither intercepts nor labels, so the number of classes is unknown")
 	}
-	scores := n.linearScores(generic.Pick(intercepts != nil, intercepts, labels).Data.Size(), intercepts)
+	classes := generic.Pick(intercepts != nil, intercepts, labels).Data.Size()
+	scores := n.linearScores(classes, intercepts)
 	if scores.Dims[1] != graph.Int(1) {
 		return []value{n.winner(scores), n.transformed(scores, by)}
 	}
 	margins := n.bothSides(scores, 0)
 	if labels != nil && labels.Size() == graph.Int(2) {
-		return []value{n.winner(margins), n.transformed(generic.Pick(by == untransformed, n.bothSides(scores, 1), margins), by)}
+		label := n.winner(margins)
+		scores = generic.Pick(by == untransformed, n.bothSides(scores, 1), margins)
+		return []value{label, n.transformed(scores, by)}
 	}
 	sides := generic.Pick(n.table("classlabels_strings") != nil, listOf([]string{"0", "1"}), ops.Ints(0, 1))
-	return []value{n.Op(ops.Gather{}, sides, n.Op(ops.ArgMax{Axis: 1}, margins)), n.transformed(scores, by)}
+	label := n.take(sides, n.Op(ops.ArgMax{Axis: 1}, margins))
+	return []value{label, n.transformed(scores, by)}
 }
 
 // similarities returns the kernel of each example and each support vector.
@@ -72,10 +79,12 @@ func (n *node) similarities(count int) value {
 	gamma, offset, degree := parameters[0], parameters[1], parameters[2]
 	dots := n.Op(ops.MatMul{TransposeB: true}, x, vectors)
 	shifted := n.Op(ops.Unary{Fn: ops.Affine, Alpha: gamma, Beta: offset}, dots)
+	polynomial := n.Op(ops.Pow, shifted, ops.Like(x, degree))
+	squaredDistances := n.Op(ops.Distances{}, x, vectors)
 	return choice(n, "kernel_type", "LINEAR", map[string]value{
 		"LINEAR":  dots,
-		"POLY":    n.Op(ops.Pow, shifted, ops.Like(x, degree)),
-		"RBF":     n.Apply(ops.Exp, n.Scale(n.Op(ops.Distances{}, x, vectors), -gamma)),
+		"POLY":    polynomial,
+		"RBF":     n.Apply(ops.Exp, n.Scale(squaredDistances, -gamma)),
 		"SIGMOID": n.Apply(ops.Tanh, shifted),
 	})
 }
@@ -87,41 +96,54 @@ func supportVectorRegressor(n *node) value {
 	} else {
 		y = n.linearScores(1, nil)
 	}
-	y = n.Add(y, n.Slice(n.mustTable("rho"), 0, 0, 1))
+	y = n.Add(y, n.firstRho())
 	if n.flag("one_class") {
-		return n.Where(n.Op(ops.Less, ops.Like(y, 0), y), ops.Like(y, 1), ops.Like(y, -1))
+		inside := n.Op(ops.Less, ops.Like(y, 0), y)
+		return n.Where(inside, ops.Like(y, 1), ops.Like(y, -1))
 	}
 	return n.transformed(y, n.postTransform())
 }
+
+func (n *node) firstRho() value { return n.Slice(n.mustTable("rho"), 0, 0, 1) }
 
 func supportVectorClassifier(n *node) []value {
 	classes := n.mustTable("classlabels_ints", "classlabels_strings").Data.Size()
 	counts := n.ints("vectors_per_class")
 	if !slices.ContainsFunc(counts, func(count int) bool { return count != 0 }) {
-		scores := n.linearScores(classes, n.Slice(n.mustTable("rho"), 0, 0, 1))
+		scores := n.linearScores(classes, n.firstRho())
 		return []value{n.winner(scores), n.transformed(scores, n.postTransform())}
 	}
 	rho := n.mustTable("rho")
 	if len(counts) != classes || int64(classes)*int64(classes-1)/2 != rho.Size().Int64() {
-		graph.Failf("%d classes do not go with %d counts of vectors and %v values of rho", classes, len(counts), rho.Size())
+		graph.Failf("%d classes do not go with %d counts of vectors and %v values of rho",
+			classes, len(counts), rho.Size())
 	}
 	pairs := pairsOf(classes)
 	margins := n.Add(n.pairwiseMargins(counts, pairs), rho)
 	// byClass turns how far the first of each pair wins into [rows, class, rival].
 	byClass := func(wins value) value {
 		both := n.Concat(1, wins, n.Sub(ops.Like(wins, 1), wins))
-		return n.Op(ops.Gather{Axis: 1}, both, n.Reshape(ops.Ints(ops.Invert(pairs)...), classes, classes-1))
+		meetings := n.Reshape(ops.Ints(ops.Invert(pairs)...), classes, classes-1)
+		return n.Op(ops.Gather{Axis: 1}, both, meetings)
 	}
-	votes := n.Squeeze(n.Reduce(ops.Sum, byClass(n.Cast(n.Op(ops.Less, ops.Like(rho, 0), margins), rho.DType)), 2), 2)
+	firstWins := n.Op(ops.Less, ops.Like(rho, 0), margins)
+	wins := byClass(n.Cast(firstWins, rho.DType))
+	votes := n.Squeeze(n.Reduce(ops.Sum, wins, 2), 2)
 	scores := margins
 	if slopes := n.table("prob_a"); slopes != nil {
-		odds := n.Add(n.Mul(margins, n.perFeature(slopes, margins)), n.perFeature(n.mustTable("prob_b"), margins))
-		chances := n.Op(ops.Unary{Fn: ops.Clip, Alpha: 1e-7, Beta: 1 - 1e-7}, n.Apply(ops.Sigmoid, n.Apply(ops.Neg, odds)))
-		scores = n.Op(ops.Couple{}, byClass(chances))
+		scores = n.Op(ops.Couple{}, byClass(n.plattScaled(margins, slopes)))
 	} else if classes == 2 {
 		scores = n.bothSides(margins, 0)
 	}
 	return []value{n.winner(votes), n.transformed(scores, n.postTransform())}
+}
+
+// plattScaled turns margins into probabilities, which are never quite 0 or 1.
+func (n *node) plattScaled(margins, slopes value) value {
+	scaled := n.Mul(margins, n.perFeature(slopes, margins))
+	offsets := n.perFeature(n.mustTable("prob_b"), margins)
+	logOdds := n.Apply(ops.Neg, n.Add(scaled, offsets))
+	return n.Op(ops.Unary{Fn: ops.Clip, Alpha: 1e-7, Beta: 1 - 1e-7}, n.Apply(ops.Sigmoid, logOdds))
 }
 
 // pairsOf lists where the first class of each pair, and then the second, meets
@@ -146,6 +168,7 @@ func (n *node) pairwiseMargins(counts, pairs []int) value {
 	for i := range terms {
 		terms[i] = n.Op(ops.MatMul{TransposeB: true}, terms[i], weights[i])
 	}
-	halves := n.Node(ops.Split{Axis: 1, Parts: 2}, n.Op(ops.Gather{Axis: 1}, n.Concat(1, terms...), ops.Ints(pairs...)))
+	byPair := n.Op(ops.Gather{Axis: 1}, n.Concat(1, terms...), ops.Ints(pairs...))
+	halves := n.Node(ops.Split{Axis: 1, Parts: 2}, byPair)
 	return n.Add(halves[0], halves[1])
 }

@@ -21,7 +21,8 @@ const (
 
 func (n *node) postTransform() transform {
 	return choice(n, "post_transform", "NONE", map[string]transform{
-		"NONE": untransformed, "SOFTMAX": bySoftmax, "LOGISTIC": byLogistic, "SOFTMAX_ZERO": bySoftmaxOfNonZero, "PROBIT": byProbit,
+		"NONE": untransformed, "SOFTMAX": bySoftmax, "LOGISTIC": byLogistic,
+		"SOFTMAX_ZERO": bySoftmaxOfNonZero, "PROBIT": byProbit,
 	})
 }
 
@@ -35,7 +36,8 @@ func (n *node) transformed(scores value, by transform) value {
 		return n.Apply(ops.Sigmoid, scores)
 	case bySoftmaxOfNonZero:
 		absent := n.Op(ops.LessOrEqual, n.Apply(ops.Abs, scores), ops.Like(scores, 1e-7))
-		return n.Where(absent, ops.Like(scores, 0), n.Op(ops.Softmax{Axis: -1}, n.Where(absent, ops.Like(scores, math.Inf(-1)), scores)))
+		masked := n.Where(absent, ops.Like(scores, math.Inf(-1)), scores)
+		return n.Where(absent, ops.Like(scores, 0), n.Op(ops.Softmax{Axis: -1}, masked))
 	case byProbit:
 		return n.probit(scores)
 	}
@@ -50,8 +52,11 @@ func (n *node) probit(p value) value {
 	x := n.Op(ops.Unary{Fn: ops.Affine, Alpha: 2, Beta: -1}, p)
 	log := n.Apply(ops.Log1p, n.Apply(ops.Neg, n.Apply(ops.Square, x)))
 	middle := n.Op(ops.Unary{Fn: ops.Affine, Alpha: 0.5, Beta: 2 / (math.Pi * a)}, log)
-	square := n.Sub(n.Apply(ops.Sqrt, n.Sub(n.Apply(ops.Square, middle), n.Scale(log, 1/a))), middle)
-	return n.Mul(n.Apply(ops.Sign, x), n.Apply(ops.Sqrt, n.Scale(n.Op(ops.Relu, square), 2)))
+	discriminant := n.Sub(n.Apply(ops.Square, middle), n.Scale(log, 1/a))
+	square := n.Sub(n.Apply(ops.Sqrt, discriminant), middle)
+	sign := n.Apply(ops.Sign, x)
+	doubled := n.Scale(n.Op(ops.Relu, square), 2)
+	return n.Mul(sign, n.Apply(ops.Sqrt, doubled))
 }
 
 // classLabels returns a classifier's labels, or nil.

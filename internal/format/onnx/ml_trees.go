@@ -54,7 +54,9 @@ func (n *node) forksOf(thresholds string) []ops.Fork {
 }
 
 func (n *node) forest(trees ops.Trees) value {
-	return n.Op(ops.NewForest(trees), n.fractional(n.examples(n.in(0))))
+	forest := ops.NewForest(trees)
+	rows := n.examples(n.in(0))
+	return n.Op(forest, n.fractional(rows))
 }
 
 func treeEnsemble(n *node) value {
@@ -65,22 +67,35 @@ func treeEnsemble(n *node) value {
 		graph.Failf("aggregate_function is %d, want 0 to 3", function)
 	}
 	t.Fn = functions[function]
-	links := func(side string) []int {
-		ids := column("nodes_"+side+"nodeids", n.ints, len(t.Forks))
-		leaves := column("nodes_"+side+"leafs", n.ints, len(t.Forks))
-		for i, id := range ids {
-			ids[i] = generic.Pick(leaves[i] != 0, ^checkIndex(id), checkIndex(id))
-		}
-		return ids
-	}
 	for _, root := range t.Roots {
 		checkIndex(root)
+	}
+	n.completeForks(t.Forks)
+	targets := n.ints("leaf_targetids")
+	for i, weight := range column("leaf_weights", n.numbers, len(targets)) {
+		t.Leaves = append(t.Leaves, []ops.Vote{{Target: targets[i], Weight: weight}})
+	}
+	scores := n.forest(t)
+	by := transform(n.int("post_transform", 0))
+	return n.Cast(n.transformed(scores, by), n.in(0).DType)
+}
+
+// completeForks gives the forks of a TreeEnsemble their tests and links.
+func (n *node) completeForks(forks []ops.Fork) {
+	links := func(side string) []int {
+		ids := column("nodes_"+side+"nodeids", n.ints, len(forks))
+		leaves := column("nodes_"+side+"leafs", n.ints, len(forks))
+		for i, id := range ids {
+			checkIndex(id)
+			ids[i] = generic.Pick(leaves[i] != 0, ^id, id)
+		}
+		return ids
 	}
 	yes := links("true")
 	no := links("false")
 	members := n.numbers("membership_values")
-	for i, mode := range column("nodes_modes", n.numbers, len(t.Forks)) {
-		fork := &t.Forks[i]
+	for i, mode := range column("nodes_modes", n.numbers, len(forks)) {
+		fork := &forks[i]
 		if !(mode >= 0 && mode <= float64(ops.OneOf)) {
 			graph.Failf("node %d has the mode %v, want 0 to 6", i, mode)
 		}
@@ -92,26 +107,51 @@ func treeEnsemble(n *node) value {
 			if end < 0 {
 				graph.Failf("membership_values has no set for node %d", i)
 			}
-			fork.Members, members = members[:end], members[end+1:]
+			fork.Members = members[:end]
+			members = members[end+1:]
 		}
 	}
-	targets := n.ints("leaf_targetids")
-	for i, weight := range column("leaf_weights", n.numbers, len(targets)) {
-		t.Leaves = append(t.Leaves, []ops.Vote{{Target: targets[i], Weight: weight}})
-	}
-	return n.Cast(n.transformed(n.forest(t), transform(n.int("post_transform", 0))), n.in(0).DType)
 }
 
-func checkIndex(index int) int {
+func checkIndex(index int) {
 	if index < 0 {
 		graph.Failf("a tree refers to node %d, which does not exist", index)
 	}
-	return index
 }
 
 var treeTests = map[string]ops.Test{
 	"BRANCH_LEQ": ops.AtMost, "BRANCH_LT": ops.Below, "BRANCH_GTE": ops.AtLeast, "BRANCH_GT": ops.Above,
 	"BRANCH_EQ": ops.Exactly, "BRANCH_NEQ": ops.OtherThan,
+}
+
+// treeLinks maps a tree's number and a node's to the index of a fork, or the complement of that of a leaf.
+type treeLinks map[[2]int]int
+
+func linksOf(trees, ids []int, modes []string) (links treeLinks, leaves int) {
+	links = make(treeLinks, len(modes))
+	forks := 0
+	for i, mode := range modes {
+		key := [2]int{trees[i], ids[i]}
+		if mode == "LEAF" {
+			links[key] = ^leaves
+			leaves++
+		} else {
+			links[key] = forks
+			forks++
+		}
+		if len(links) <= i {
+			graph.Failf("tree %d has node %d twice", trees[i], ids[i])
+		}
+	}
+	return links, leaves
+}
+
+func (l treeLinks) to(tree, id int) int {
+	link, ok := l[[2]int{tree, id}]
+	if !ok {
+		graph.Failf("tree %d has no node %d", tree, id)
+	}
+	return link
 }
 
 // numberedTrees reads the trees of the older operators, whose nodes go by a
@@ -122,50 +162,48 @@ func (n *node) numberedTrees(prefix string) (t ops.Trees) {
 	ids := column("nodes_nodeids", n.ints, len(nodes))
 	yes := column("nodes_truenodeids", n.ints, len(nodes))
 	no := column("nodes_falsenodeids", n.ints, len(nodes))
-	modes := column("nodes_modes", func(name string) []string { return n.mustAttribute(name, onnxpb.AttrStrings).Strings }, len(nodes))
-	links, forks := make(map[[2]int]int, len(nodes)), 0
-	for i, mode := range modes {
-		if mode == "LEAF" {
-			links[[2]int{trees[i], ids[i]}] = ^len(t.Leaves)
-			t.Leaves = append(t.Leaves, nil)
-		} else {
-			links[[2]int{trees[i], ids[i]}], forks = forks, forks+1
-		}
-		if len(links) <= i {
-			graph.Failf("tree %d has node %d twice", trees[i], ids[i])
-		}
-	}
-	link := func(tree, id int) int {
-		to, ok := links[[2]int{tree, id}]
-		if !ok {
-			graph.Failf("tree %d has no node %d", tree, id)
-		}
-		return to
-	}
+	texts := func(name string) []string { return n.mustAttribute(name, onnxpb.AttrStrings).Strings }
+	modes := column("nodes_modes", texts, len(nodes))
+	links, leaves := linksOf(trees, ids, modes)
 	children := make(map[int]bool, len(nodes))
 	for i, fork := range nodes {
-		if test, known := treeTests[modes[i]]; known {
-			fork.Test, fork.True, fork.False = test, link(trees[i], yes[i]), link(trees[i], no[i])
-			t.Forks, children[fork.True], children[fork.False] = append(t.Forks, fork), true, true
-		} else if modes[i] != "LEAF" {
+		if modes[i] == "LEAF" {
+			continue
+		}
+		test, known := treeTests[modes[i]]
+		if !known {
 			graph.Failf("node %d of tree %d has the unknown mode %q", ids[i], trees[i], modes[i])
 		}
+		fork.Test = test
+		fork.True = links.to(trees[i], yes[i])
+		fork.False = links.to(trees[i], no[i])
+		t.Forks = append(t.Forks, fork)
+		children[fork.True] = true
+		children[fork.False] = true
 	}
 	rooted := map[int]bool{}
 	for i, tree := range trees {
-		if root := link(tree, ids[i]); !rooted[tree] && !children[root] {
-			t.Roots, rooted[tree] = append(t.Roots, root), true
+		if root := links.to(tree, ids[i]); !rooted[tree] && !children[root] {
+			t.Roots = append(t.Roots, root)
+			rooted[tree] = true
 		}
 	}
-	targets := n.ints(prefix + "ids")
-	trees = column(prefix+"treeids", n.ints, len(targets))
-	ids = column(prefix+"nodeids", n.ints, len(targets))
-	for i, weight := range column(prefix+"weights", n.numbers, len(targets)) {
-		if leaf := ^link(trees[i], ids[i]); leaf >= 0 { // old exporters gave forks weights too
-			t.Leaves[leaf] = append(t.Leaves[leaf], ops.Vote{Target: targets[i], Weight: weight})
-		}
-	}
+	t.Leaves = n.votes(prefix, links, leaves)
 	return t
+}
+
+// votes returns those of each leaf.
+func (n *node) votes(prefix string, links treeLinks, leaves int) [][]ops.Vote {
+	votes := make([][]ops.Vote, leaves)
+	targets := n.ints(prefix + "ids")
+	trees := column(prefix+"treeids", n.ints, len(targets))
+	ids := column(prefix+"nodeids", n.ints, len(targets))
+	for i, weight := range column(prefix+"weights", n.numbers, len(targets)) {
+		if leaf := ^links.to(trees[i], ids[i]); leaf >= 0 { // old exporters gave forks weights too
+			votes[leaf] = append(votes[leaf], ops.Vote{Target: targets[i], Weight: weight})
+		}
+	}
+	return votes
 }
 
 // aboveBase returns the scores of some trees, plus a base for each target.
@@ -186,7 +224,8 @@ func treeRegressor(n *node) value {
 	t.Fn = choice(n, "aggregate_function", "SUM", map[string]ops.Reduction{
 		"SUM": ops.Sum, "AVERAGE": ops.Mean, "MIN": ops.Minimum, "MAX": ops.Maximum,
 	})
-	return n.Cast(n.transformed(n.aboveBase(t, n.numbers("base_values")), n.postTransform()), tensor.Float32)
+	scores := n.aboveBase(t, n.numbers("base_values"))
+	return n.Cast(n.transformed(scores, n.postTransform()), tensor.Float32)
 }
 
 func treeClassifier(n *node) []value {
@@ -204,7 +243,9 @@ func treeClassifier(n *node) []value {
 			base = base[:t.Targets]
 		}
 		negative := slices.ContainsFunc(n.numbers("class_weights"), func(weight float64) bool { return weight < 0 })
-		scores = n.bothSides(n.Slice(n.aboveBase(t, base), 1, -1, toEnd), generic.Pick(negative || by == byLogistic, 0.0, 1))
+		score := n.Slice(n.aboveBase(t, base), 1, -1, toEnd)
+		isMargin := negative || by == byLogistic
+		scores = n.bothSides(score, generic.Pick(isMargin, 0.0, 1))
 	}
 	return []value{n.winner(scores), n.Cast(n.transformed(scores, by), tensor.Float32)}
 }

@@ -21,10 +21,6 @@ type node struct {
 	read   int     // how many inputs the converter knows of
 }
 
-// Node applies an operator, and returns its outputs in a list that the caller
-// may change.
-func (n *node) Node(op graph.Op, in ...value) []value { return slices.Clone(n.Builder.Node(op, in...)) }
-
 // optional returns an input, or nil if it is left out.
 func (n *node) optional(i int) value {
 	n.read = max(n.read, i+1)

@@ -10,8 +10,8 @@ import (
 
 func init() {
 	register("",
-		define("Softmax", 1, alongAxis(func(n *node, x value, axis int) value { return n.Op(ops.Softmax{Axis: axis}, x) })),
-		define("LogSoftmax", 1, alongAxis(func(n *node, x value, axis int) value { return n.Op(ops.Softmax{Axis: axis, Log: true}, x) })),
+		define("Softmax", 1, alongAxis(softmax)),
+		define("LogSoftmax", 1, alongAxis(logSoftmax)),
 		define("Hardmax", 1, alongAxis(hardmax)),
 		define("BatchNormalization", 1, batchNorm),
 		// ONNX Runtime's optimiser wrote this one before the standard had it.
@@ -34,37 +34,51 @@ func alongAxis(apply func(n *node, x value, axis int) value) func(*node) value {
 		if n.opset >= 13 || axis == -1 || axis == x.Rank()-1 {
 			return apply(n, x, axis)
 		}
-		return n.ReshapeTo(apply(n, n.Op(ops.Flatten{Axis: axis}, x), 1), n.Shape(x))
+		rows := n.Op(ops.Flatten{Axis: axis}, x)
+		return n.ReshapeTo(apply(n, rows, 1), n.Shape(x))
 	}
 }
 
+func softmax(n *node, x value, axis int) value { return n.Op(ops.Softmax{Axis: axis}, x) }
+
+func logSoftmax(n *node, x value, axis int) value { return n.Op(ops.Softmax{Axis: axis, Log: true}, x) }
+
 func hardmax(n *node, x value, axis int) value {
-	return n.Cast(n.Op(ops.Equal, n.Op(ops.ArgMax{Axis: axis, Keep: true}, x), n.positions(x, axis)), x.DType)
+	best := n.Op(ops.ArgMax{Axis: axis, Keep: true}, x)
+	isBest := n.Op(ops.Equal, best, n.positions(x, axis))
+	return n.Cast(isBest, x.DType)
 }
 
 func (n *node) epsilon() float64 { return n.float("epsilon", 1e-5) }
 
 // deviation returns √(variance + epsilon).
 func (n *node) deviation(variance value) value {
-	return n.Apply(ops.Sqrt, n.Add(variance, ops.Like(variance, n.epsilon())))
+	epsilon := ops.Like(variance, n.epsilon())
+	return n.Apply(ops.Sqrt, n.Add(variance, epsilon))
 }
 
 // moments returns the mean and the variance over a list of axes, which it keeps.
 func (n *node) moments(x, axes value) (mean, variance value) {
 	average := ops.Reduce{Fn: ops.Mean, Keep: true}
 	mean = n.Op(average, x, axes)
-	return mean, n.Op(average, n.Apply(ops.Square, n.Sub(x, mean)), axes)
+	squares := n.Apply(ops.Square, n.Sub(x, mean))
+	return mean, n.Op(average, squares, axes)
 }
 
 func batchNorm(n *node) []value {
 	x := n.widen(n.in(0))
 	parameter := func(i int) value { return n.Cast(n.in(i), x.DType) }
-	mean, variance := parameter(3), parameter(4)
+	mean := parameter(3)
+	variance := parameter(4)
 	format.MarkStatistics(n.in(3), n.in(4))
 	outputs := []value{nil}
 	spatial := n.int("spatial", 1) != 0 || mean.Rank() == 1
-	if generic.Pick(n.opset < 14, n.wants(1) || n.wants(2) || n.wants(3) || n.wants(4), n.flag("training_mode")) {
-		mean, variance = n.moments(x, generic.Pick(spatial, n.Concat(0, ops.Ints(0), n.axesFrom(x, 2)), ops.Ints(0)))
+	wantsStatistics := n.wants(1) || n.wants(2) || n.wants(3) || n.wants(4)
+	training := generic.Pick(n.opset < 14, wantsStatistics, n.flag("training_mode"))
+	if training {
+		batchAxis := ops.Ints(0)
+		allButChannels := n.Concat(0, batchAxis, n.axesFrom(x, 2))
+		mean, variance = n.moments(x, generic.Pick(spatial, allButChannels, batchAxis))
 		x = n.Sub(x, mean) // before scaling, or a large mean would cancel the digits of the result
 		mean = n.ReshapeTo(mean, n.Shape(n.in(3)))
 		variance = n.ReshapeTo(variance, n.Shape(n.in(4)))
@@ -85,7 +99,8 @@ func batchNorm(n *node) []value {
 		scale = n.along(scale, x, 1)
 		shift = n.along(shift, x, 1)
 	}
-	outputs[0] = n.Cast(n.Add(n.Mul(x, scale), shift), n.in(0).DType)
+	y := n.Add(n.Mul(x, scale), shift)
+	outputs[0] = n.Cast(y, n.in(0).DType)
 	return outputs
 }
 
@@ -96,6 +111,11 @@ func (n *node) lastAxes(x value) int {
 		return -axis
 	}
 	return x.KnownRank() - graph.Axis(axis, x.Rank())
+}
+
+// axesFromEnd lists the last axes of any tensor, as negative numbers.
+func (n *node) axesFromEnd(count int) value {
+	return n.Sub(ops.Ints(ops.Sequence(count)...), ops.Int(count))
 }
 
 func layerNorm(n *node) []value {
@@ -109,8 +129,10 @@ func layerNorm(n *node) []value {
 		return []value{y}
 	}
 	stash := n.dtype("stash_type", tensor.Float32)
-	mean, variance := n.moments(n.widen(in[0]), n.Sub(ops.Ints(ops.Sequence(op.Axes)...), ops.Int(op.Axes)))
-	return []value{y, n.Cast(mean, stash), n.Cast(n.Apply(ops.Reciprocal, n.deviation(variance)), stash)}
+	mean, variance := n.moments(n.widen(in[0]), n.axesFromEnd(op.Axes))
+	mean = n.Cast(mean, stash)
+	inverse := n.Apply(ops.Reciprocal, n.deviation(variance))
+	return []value{y, mean, n.Cast(inverse, stash)}
 }
 
 func rmsNorm(n *node) value {
@@ -125,23 +147,31 @@ func rmsNorm(n *node) value {
 func instanceNorm(n *node) value {
 	x := n.in(0)
 	if x.Rank() < 3 {
-		return n.affine(n.ReshapeTo(n.normalizeGroups(x, n.Dim(x, 1)), n.Shape(x)))
+		y := n.normalizeGroups(x, n.Dim(x, 1))
+		return n.affine(n.ReshapeTo(y, n.Shape(x)))
 	}
-	return n.Op(ops.Norm{Axes: x.Rank() - 2, Epsilon: n.epsilon()}, x, n.along(n.in(1), x, 1), n.along(n.in(2), x, 1))
+	op := ops.Norm{Axes: x.Rank() - 2, Epsilon: n.epsilon()}
+	scale := n.along(n.in(1), x, 1)
+	bias := n.along(n.in(2), x, 1)
+	return n.Op(op, x, scale, bias)
 }
 
 // normalizeGroups returns x as [batch, groups, the rest], each row normalised.
 func (n *node) normalizeGroups(x, groups value) value {
-	return n.Op(ops.Norm{Axes: 1, Epsilon: n.epsilon()}, n.ReshapeTo(x, n.Dim(x, 0), groups, ops.Ints(-1)))
+	op := ops.Norm{Axes: 1, Epsilon: n.epsilon()}
+	rows := n.ReshapeTo(x, n.Dim(x, 0), groups, ops.Ints(-1))
+	return n.Op(op, rows)
 }
 
 // affine applies the node's scale and bias along axis 1.
 func (n *node) affine(x value) value {
-	return n.Add(n.Mul(x, n.along(n.in(1), x, 1)), n.along(n.in(2), x, 1))
+	scaled := n.Mul(x, n.along(n.in(1), x, 1))
+	return n.Add(scaled, n.along(n.in(2), x, 1))
 }
 
 func groupNorm(n *node) value {
-	x, groups := n.in(0), n.count("num_groups")
+	x := n.in(0)
+	groups := n.count("num_groups")
 	if x.Rank() > 1 && x.Dims[1].IsConst() && x.Dims[1].Int()%groups != 0 {
 		graph.Failf("cannot cut %v channels into %d groups", x.Dims[1], groups)
 	}
@@ -154,37 +184,49 @@ func groupNorm(n *node) value {
 
 func meanVarianceNorm(n *node) value {
 	x := n.widen(n.in(0))
-	mean, variance := n.moments(x, ops.Ints(generic.Pick(n.has("axes"), n.ints("axes"), []int{0, 2, 3})...))
-	return n.Cast(n.Div(n.Sub(x, mean), n.Add(n.Apply(ops.Sqrt, variance), ops.Like(x, 1e-9))), n.in(0).DType)
+	axes := generic.Pick(n.has("axes"), n.ints("axes"), []int{0, 2, 3})
+	mean, variance := n.moments(x, ops.Ints(axes...))
+	centred := n.Sub(x, mean)
+	deviation := n.Add(n.Apply(ops.Sqrt, variance), ops.Like(x, 1e-9))
+	return n.Cast(n.Div(centred, deviation), n.in(0).DType)
 }
 
 func lpNorm(n *node) value {
-	x, p := n.widen(n.in(0)), n.int("p", 2)
+	x := n.widen(n.in(0))
+	p := n.int("p", 2)
 	if p != 1 && p != 2 {
 		graph.Failf("p is %d, want 1 or 2", p)
 	}
 	norm := n.lp(x, func(x value) value { return n.Reduce(ops.Sum, x, n.int("axis", -1)) })
-	return n.Cast(n.Div(x, n.Where(n.Op(ops.Equal, norm, ops.Like(x, 0)), ops.Like(x, 1), norm)), n.in(0).DType)
+	y := n.Div(x, n.oneIfZero(norm))
+	return n.Cast(y, n.in(0).DType)
 }
 
 // lp returns the p-norm of the elements that sum adds up.
 func (n *node) lp(x value, sum func(value) value) value {
-	wide, p := n.widen(x), n.int("p", 2)
+	wide := n.widen(x)
+	p := n.int("p", 2)
 	switch {
 	case p < 1:
 		graph.Failf("p is %d, want at least 1", p)
 	case p == 2:
-		return n.Cast(n.Apply(ops.Sqrt, sum(n.Apply(ops.Square, wide))), x.DType)
+		total := sum(n.Apply(ops.Square, wide))
+		return n.Cast(n.Apply(ops.Sqrt, total), x.DType)
 	}
-	total := sum(n.Op(ops.Pow, n.Apply(ops.Abs, wide), ops.Like(wide, float64(p))))
-	return n.Cast(n.Op(ops.Pow, total, ops.Like(wide, 1/float64(p))), x.DType)
+	powers := n.Op(ops.Pow, n.Apply(ops.Abs, wide), ops.Like(wide, float64(p)))
+	norm := n.Op(ops.Pow, sum(powers), ops.Like(wide, 1/float64(p)))
+	return n.Cast(norm, x.DType)
 }
 
 // localResponseNorm pools over channels, as if they were the one spatial axis.
 func localResponseNorm(n *node) value {
-	x, size := n.widen(n.in(0)), n.count("size")
+	x := n.widen(n.in(0))
+	size := n.count("size")
 	pool := ops.Pool{Fn: ops.Sum, Kernel: []int{size}, Window: ops.Window{Pads: []int{(size - 1) / 2, size / 2}}}
-	sums := n.Op(pool, n.ReshapeTo(n.Apply(ops.Square, x), n.Dims(x, 0, 2), ops.Ints(-1)))
-	base := n.Add(n.Scale(n.ReshapeTo(sums, n.Shape(x)), n.float("alpha", 1e-4)/float64(size)), ops.Like(x, n.float("bias", 1)))
-	return n.Cast(n.Div(x, n.Op(ops.Pow, base, ops.Like(x, n.float("beta", 0.75)))), n.in(0).DType)
+	squares := n.ReshapeTo(n.Apply(ops.Square, x), n.Dims(x, 0, 2), ops.Ints(-1))
+	sums := n.ReshapeTo(n.Op(pool, squares), n.Shape(x))
+	scaled := n.Scale(sums, n.float("alpha", 1e-4)/float64(size))
+	base := n.Add(scaled, ops.Like(x, n.float("bias", 1)))
+	divisor := n.Op(ops.Pow, base, ops.Like(x, n.float("beta", 0.75)))
+	return n.Cast(n.Div(x, divisor), n.in(0).DType)
 }

@@ -61,7 +61,8 @@ func Import(file *format.File, folder *format.Folder, budget memory.Budget) (_ *
 	m.Outputs = outputPorts(source.Graph)
 	if len(m.Unsupported) == 0 {
 		im.credit = 16*main.size + 1<<15
-		m.Graph = (&scope{importer: im, opsets: versions}).build(source.Graph, m)
+		top := &scope{importer: im, opsets: versions}
+		m.Graph = top.build(source.Graph, m)
 	}
 	return m, nil
 }

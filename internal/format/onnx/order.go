@@ -41,7 +41,8 @@ func sortNodes(g *onnxpb.Graph, needs [][]string) (sorted []*onnxpb.Node, free [
 	producers := producersOf(g)
 	producerOf := func(name string) int {
 		if _, ok := producers[name]; !ok {
-			producers[name], free = given, append(free, name)
+			producers[name] = given
+			free = append(free, name)
 		}
 		return producers[name]
 	}

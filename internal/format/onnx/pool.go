@@ -28,8 +28,12 @@ func init() {
 // pool pools x, and leaves the channels of the results last.
 func (n *node) pool(fn ops.Reduction, x value) []value {
 	op := ops.Pool{
-		Window: n.window(), Fn: fn, Kernel: n.need("kernel_shape").ints("kernel_shape"),
-		Ceil: n.flag("ceil_mode"), CountPadding: n.flag("count_include_pad"), Indices: fn == ops.Maximum && n.wants(1),
+		Window:       n.window(),
+		Fn:           fn,
+		Kernel:       n.need("kernel_shape").ints("kernel_shape"),
+		Ceil:         n.flag("ceil_mode"),
+		CountPadding: n.flag("count_include_pad"),
+		Indices:      fn == ops.Maximum && n.wants(1),
 	}
 	return n.Node(op, n.channelsLast(x, len(op.Kernel)+2))
 }
@@ -58,8 +62,11 @@ func maxPool(n *node) []value {
 		}
 	}
 	// ONNX counts on through the channels and the batch.
-	planes := n.Add(n.Mul(n.positions(pixels, 0), n.Dim(x, 1)), n.positions(pixels, 1))
-	return []value{outputs[0], n.Add(n.Mul(planes, n.ProductOf(n.Dims(x, 2, toEnd))), pixels)}
+	firstPlanes := n.Mul(n.positions(pixels, 0), n.Dim(x, 1))
+	planes := n.Add(firstPlanes, n.positions(pixels, 1))
+	planeSize := n.ProductOf(n.Dims(x, 2, toEnd))
+	indices := n.Add(n.Mul(planes, planeSize), pixels)
+	return []value{outputs[0], indices}
 }
 
 // perAxis returns an attribute that has so many numbers, each at least least,
@@ -81,11 +88,19 @@ func maxUnpool(n *node) value {
 	axes := len(kernel)
 	pads := n.perAxis("pads", 2*axes, 0)
 	strides := ops.Ints(n.perAxis("strides", axes, 1)...)
-	sides := n.Add(n.Mul(n.Sub(n.Dims(n.Ranked(x, axes+2), 2, toEnd), ops.Int(1)), strides), ops.Ints(kernel...))
-	dims := n.Concat(0, n.Dims(x, 0, 2), n.Sub(sides, n.Add(ops.Ints(pads[:axes]...), ops.Ints(pads[axes:]...))))
-	y := n.ReshapeTo(n.Op(ops.ScatterElements{}, n.expand(zero(x.DType), n.ProductOf(dims)), n.list(n.in(1)), n.list(x)), dims)
+	windows := n.Dims(n.Ranked(x, axes+2), 2, toEnd)
+	lastStarts := n.Mul(n.Sub(windows, ops.Int(1)), strides)
+	sides := n.Add(lastStarts, ops.Ints(kernel...))
+	planes := n.Dims(x, 0, 2)
+	padding := n.Add(ops.Ints(pads[:axes]...), ops.Ints(pads[axes:]...))
+	dims := n.Concat(0, planes, n.Sub(sides, padding))
+	zeros := n.expand(zero(x.DType), n.ProductOf(dims))
+	flat := n.Op(ops.ScatterElements{}, zeros, n.list(n.in(1)), n.list(x))
+	y := n.ReshapeTo(flat, dims)
 	if wanted := n.optional(2); wanted != nil {
-		return n.Op(ops.Pad{}, y, n.Concat(0, ops.Ints(make([]int, axes+2)...), n.Sub(wanted, dims)), zero(x.DType))
+		before := ops.Ints(make([]int, axes+2)...)
+		after := n.Sub(wanted, dims)
+		return n.Op(ops.Pad{}, y, n.Concat(0, before, after), zero(x.DType))
 	}
 	return y
 }
@@ -101,18 +116,31 @@ func col2Im(n *node) value {
 	dilations := n.perAxis("dilations", axes, 1)
 	before := ops.Ints(pads[:axes]...)
 	padded := n.Add(n.Add(image, before), ops.Ints(pads[axes:]...))
-	places := ops.Filled(tensor.Int64, []int64{0}, 1, 1) // [taps, windows]
-	for axis := range axes {
-		side := n.At(padded, 0, axis)
-		taps := n.Mul(n.UpTo(n.At(block, 0, axis)), ops.Int(dilations[axis]))
-		starts := n.Op(ops.Range{}, ops.Int(0), n.Sub(side, n.At(taps, 0, -1)), ops.Int(strides[axis]))
-		places = n.Add(n.Unsqueeze(n.Mul(places, side), 1, 3), n.Add(n.Unsqueeze(taps, 1, 2), starts))
-		places = n.Op(ops.Flatten{Axis: 2}, places)
-	}
-	planes := n.Concat(0, n.Dim(x, 0), n.Div(n.Dim(x, 1), n.Dim(places, 0)))
-	columns := n.ReshapeTo(n.ReshapeTo(x, planes, n.Shape(places)), planes, ops.Ints(-1))
-	y := n.Op(ops.ScatterElements{Axis: 2, Scattering: scatterings["add"]},
-		n.expand(zero(x.DType), planes, n.ProductOf(padded)), n.expand(n.list(places), n.Shape(columns)), columns)
+	positions := n.tapPositions(padded, block, strides, dilations)
+	batch := n.Dim(x, 0)
+	channels := n.Div(n.Dim(x, 1), n.Dim(positions, 0))
+	planes := n.Concat(0, batch, channels)
+	columns := n.ReshapeTo(x, planes, n.Shape(positions))
+	columns = n.ReshapeTo(columns, planes, ops.Ints(-1))
+	zeros := n.expand(zero(x.DType), planes, n.ProductOf(padded))
+	targets := n.expand(n.list(positions), n.Shape(columns))
+	y := n.Op(ops.ScatterElements{Axis: 2, Scattering: scatterings["add"]}, zeros, targets, columns)
 	y = n.ReshapeTo(y, planes, padded)
-	return n.Op(ops.Slice{}, y, before, n.Add(before, image), n.axesFrom(y, 2), ops.Ints(slices.Repeat([]int{1}, axes)...))
+	steps := ops.Ints(slices.Repeat([]int{1}, axes)...)
+	return n.Op(ops.Slice{}, y, before, n.Add(before, image), n.axesFrom(y, 2), steps)
+}
+
+// tapPositions returns where each tap of each window is in a flattened image, as [taps, windows].
+func (n *node) tapPositions(sides, block value, strides, dilations []int) value {
+	positions := ops.Filled(tensor.Int64, []int64{0}, 1, 1)
+	for axis, stride := range strides {
+		side := n.At(sides, 0, axis)
+		taps := n.Mul(n.UpTo(n.At(block, 0, axis)), ops.Int(dilations[axis]))
+		limit := n.Sub(side, n.At(taps, 0, -1))
+		starts := n.Op(ops.Range{}, ops.Int(0), limit, ops.Int(stride))
+		outer := n.Unsqueeze(n.Mul(positions, side), 1, 3)
+		inner := n.Add(n.Unsqueeze(taps, 1, 2), starts)
+		positions = n.Op(ops.Flatten{Axis: 2}, n.Add(outer, inner))
+	}
+	return positions
 }

@@ -71,7 +71,8 @@ func typeOf(stated *onnxpb.Type) (t graph.Type, err error) {
 	}
 	if kind, ok := containers[stated.Kind]; ok {
 		item, err := typeOf(stated.Elem)
-		t.Kind, t.Item = kind, &item
+		t.Kind = kind
+		t.Item = &item
 		return t, err
 	}
 	if stated.Kind != onnxpb.KindTensor {
@@ -96,8 +97,12 @@ func typeOf(stated *onnxpb.Type) (t graph.Type, err error) {
 
 // admits reports whether a tensor may have both types.
 func admits(t, u graph.Type) bool {
-	return t.Kind == u.Kind && t.DType == u.DType &&
-		(!t.Ranked || slices.EqualFunc(t.Dims, u.Dims, func(a, b graph.Dim) bool { return !a.Differs(b) }))
+	return t.Kind == u.Kind && t.DType == u.DType && (!t.Ranked || mayMatch(t.Dims, u.Dims))
+}
+
+// mayMatch reports whether two shapes are not known to differ.
+func mayMatch(a, b []graph.Dim) bool {
+	return slices.EqualFunc(a, b, func(a, b graph.Dim) bool { return !a.Differs(b) })
 }
 
 func isUnstated(t graph.Type) bool { return t.Kind == graph.Tensor && t.DType == tensor.Invalid }

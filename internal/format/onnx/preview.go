@@ -31,7 +31,8 @@ func flexAttention(n *node) value {
 	a := attending{q: operand(0), k: operand(1), v: operand(2), scale: n.float("scale", 0)}
 	if n.has("score_mod") || n.has("prob_mod") {
 		a.weigh = func(scores value) value {
-			return modified("prob_mod", n.Op(ops.Softmax{Axis: -1}, modified("score_mod", scores)))
+			weights := n.Op(ops.Softmax{Axis: -1}, modified("score_mod", scores))
+			return modified("prob_mod", weights)
 		}
 	}
 	return n.Cast(n.attendInGroups(a), n.in(0).DType)
@@ -53,12 +54,14 @@ func optimizer(states int, rule func(n *node, u update) []value) func(*node) []v
 		in := n.rest(2)
 		count := len(in) / (2 + states)
 		if count == 0 || len(in)%(2+states) != 0 {
-			graph.Failf("it has %d tensors after the rate and the step, want %d for each that it trains", len(in), 2+states)
+			graph.Failf("it has %d tensors after the rate and the step, want %d for each that it trains",
+				len(in), 2+states)
 		}
 		outputs := make([]value, count*(1+states))
 		for i, x := range in[:count] {
 			u := update{rate: n.Cast(rate, x.DType), step: n.Cast(step, tensor.Float64), x: x}
-			u.gradient = n.Add(n.Scale(x, n.float("norm_coefficient", 0)), in[count+i])
+			regularisation := n.Scale(x, n.float("norm_coefficient", 0))
+			u.gradient = n.Add(regularisation, in[count+i])
 			for s := range states {
 				u.state = append(u.state, in[(2+s)*count+i])
 			}
@@ -72,18 +75,23 @@ func optimizer(states int, rule func(n *node, u update) []value) func(*node) []v
 
 // damped returns x over the root of a sum of squares.
 func (n *node) damped(x, squares value) value {
-	return n.Div(x, n.Add(n.Apply(ops.Sqrt, squares), ops.Like(x, n.float("epsilon", 1e-6))))
+	root := n.Apply(ops.Sqrt, squares)
+	epsilon := ops.Like(x, n.float("epsilon", 1e-6))
+	return n.Div(x, n.Add(root, epsilon))
 }
 
 // afterFirst returns 1 in the first step and a factor later, in the type of the tensor.
 func (n *node) afterFirst(u update, factor value) value {
-	return n.Cast(n.Where(n.Op(ops.Less, ops.Like(u.step, 0), u.step), factor, ops.Like(factor, 1)), u.x.DType)
+	later := n.Op(ops.Less, ops.Like(u.step, 0), u.step)
+	return n.Cast(n.Where(later, factor, ops.Like(factor, 1)), u.x.DType)
 }
 
 func adagrad(n *node, u update) []value {
 	decay := n.Op(ops.Unary{Fn: ops.Affine, Alpha: n.float("decay_factor", 0), Beta: 1}, u.step)
 	squares := n.Add(u.state[0], n.Apply(ops.Square, u.gradient))
-	return []value{n.Sub(u.x, n.Mul(n.Div(u.rate, n.Cast(decay, u.x.DType)), n.damped(u.gradient, squares))), squares}
+	rate := n.Div(u.rate, n.Cast(decay, u.x.DType))
+	change := n.Mul(rate, n.damped(u.gradient, squares))
+	return []value{n.Sub(u.x, change), squares}
 }
 
 func adam(n *node, u update) []value {
@@ -94,7 +102,8 @@ func adam(n *node, u update) []value {
 	filled := func(decay float64) value {
 		return n.Sub(ops.Like(u.step, 1), n.Op(ops.Pow, ops.Like(u.step, decay), u.step))
 	}
-	rate := n.Mul(u.rate, n.afterFirst(u, n.Div(n.Apply(ops.Sqrt, filled(beta)), filled(alpha))))
+	biasCorrection := n.Div(n.Apply(ops.Sqrt, filled(beta)), filled(alpha))
+	rate := n.Mul(u.rate, n.afterFirst(u, biasCorrection))
 	x := n.Sub(u.x, n.Mul(rate, n.damped(mean, squares)))
 	return []value{n.Scale(x, 1-n.float("norm_coefficient_post", 0)), mean, squares}
 }
@@ -102,7 +111,9 @@ func adam(n *node, u update) []value {
 func momentum(n *node, u update) []value {
 	alpha := n.need("alpha").float("alpha", 0)
 	beta := n.need("beta").float("beta", 0)
-	velocity := n.Add(n.Scale(u.state[0], alpha), n.Mul(u.gradient, n.afterFirst(u, ops.Like(u.step, beta))))
+	kept := n.Scale(u.state[0], alpha)
+	share := n.afterFirst(u, ops.Like(u.step, beta))
+	velocity := n.Add(kept, n.Mul(u.gradient, share))
 	direction := choice(n, "mode", "standard", map[string]value{
 		"standard": velocity, "nesterov": n.Add(u.gradient, n.Scale(velocity, alpha)),
 	})

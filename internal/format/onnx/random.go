@@ -17,9 +17,7 @@ func init() {
 		define("RandomUniformLike", 1, random(alike, false)),
 		define("RandomNormal", 1, random(listed, true)),
 		define("RandomNormalLike", 1, random(alike, true)),
-		define("Bernoulli", 15, func(n *node) value {
-			return n.Cast(n.happens(n.in(0), n.Shape(n.in(0))), n.dtype("dtype", n.in(0).DType))
-		}),
+		define("Bernoulli", 15, bernoulli),
 		define("Multinomial", 7, multinomial),
 	)
 }
@@ -39,6 +37,12 @@ func (n *node) happens(chance, shape value) value {
 	return n.Op(ops.Less, n.draw(shape, false), n.Cast(chance, tensor.Float64))
 }
 
+func bernoulli(n *node) value {
+	chances := n.in(0)
+	outcomes := n.happens(chances, n.Shape(chances))
+	return n.Cast(outcomes, n.dtype("dtype", chances.DType))
+}
+
 func random(form func(*node) (value, tensor.DType), normal bool) func(*node) value {
 	return func(n *node) value {
 		shape, dtype := form(n)
@@ -54,8 +58,13 @@ func random(form func(*node) (value, tensor.DType), normal bool) func(*node) val
 // multinomial counts the classes whose cumulative chance a uniform number has passed.
 func multinomial(n *node) value {
 	logs := n.Cast(n.Ranked(n.in(0), 2), tensor.Float64)
-	bounds := n.Unsqueeze(n.Op(ops.CumSum{}, n.Op(ops.Softmax{Axis: 1}, logs), ops.Int(1)), 1)
-	draws := n.draw(n.Concat(0, n.Dim(logs, 0), ops.Ints(n.int("sample_size", 1), 1)), false)
-	passed := n.Op(ops.LessOrEqual, n.Slice(bounds, 2, 0, -1), n.Mul(draws, n.Slice(bounds, 2, -1, toEnd)))
-	return n.Op(ops.Reduce{Fn: ops.Sum}, n.Cast(passed, n.dtype("dtype", tensor.Int32)), ops.Ints(2))
+	chances := n.Op(ops.Softmax{Axis: 1}, logs)
+	bounds := n.Unsqueeze(n.Op(ops.CumSum{}, chances, ops.Int(1)), 1)
+	shape := n.Concat(0, n.Dim(logs, 0), ops.Ints(n.int("sample_size", 1), 1))
+	draws := n.draw(shape, false)
+	inner := n.Slice(bounds, 2, 0, -1)
+	total := n.Slice(bounds, 2, -1, toEnd)
+	passed := n.Op(ops.LessOrEqual, inner, n.Mul(draws, total))
+	passed = n.Cast(passed, n.dtype("dtype", tensor.Int32))
+	return n.Op(ops.Reduce{Fn: ops.Sum}, passed, ops.Ints(2))
 }

@@ -55,10 +55,12 @@ func (n *node) activations(defaults []string) []ops.Unary {
 			graph.Failf("the activation %q is unknown", name)
 		}
 		if f.parameters > 0 && len(alphas) > 0 {
-			f.Alpha, alphas = float64(alphas[0]), alphas[1:]
+			f.Alpha = float64(alphas[0])
+			alphas = alphas[1:]
 		}
 		if f.parameters > 1 && len(betas) > 0 {
-			f.Beta, betas = float64(betas[0]), betas[1:]
+			f.Beta = float64(betas[0])
+			betas = betas[1:]
 		}
 		functions[i] = f.Unary
 	}
@@ -101,7 +103,8 @@ func recurrent(cell ops.Cell, defaults ...string) func(*node) []value {
 func (n *node) recur(op ops.Recurrent, direction int) []value {
 	// of returns this direction's part of an input of some rank.
 	of := func(input, rank, axis int) value {
-		return n.Squeeze(n.Slice(n.Ranked(n.in(input), rank), axis, direction, direction+1), axis)
+		whole := n.Ranked(n.in(input), rank)
+		return n.Squeeze(n.Slice(whole, axis, direction, direction+1), axis)
 	}
 	x := n.Ranked(n.in(0), 3)
 	weights := of(2, 3, 0)

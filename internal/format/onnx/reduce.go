@@ -47,7 +47,9 @@ func foldOf(n *node, opset int) fold {
 	case !f.axes.Static():
 		// A list that turns out to be empty means all axes.
 		none := n.int64s(n.Op(ops.Equal, n.size(f.axes), ops.Int(0)))
-		f.axes = n.Concat(0, n.list(f.axes), n.UpTo(n.Mul(none, n.size(n.Shape(n.in(0))))))
+		listed := n.list(f.axes)
+		count := n.Mul(none, n.rank(n.in(0)))
+		f.axes = n.Concat(0, listed, n.UpTo(count))
 	}
 	return f
 }
@@ -80,14 +82,18 @@ func sumBetween(before, after ops.Function) func(*node) value {
 
 // logSumExp takes the greatest element out first, so that exp cannot overflow.
 func logSumExp(n *node) value {
-	x, f := n.widen(n.in(0)), foldOf(n, 18)
+	x := n.widen(n.in(0))
+	f := foldOf(n, 18)
 	if !x.DType.IsFloat() {
 		x = n.Cast(x, tensor.Float64)
 	}
 	peak := fold{n: n, axes: f.axes, keep: true}.apply(ops.Maximum, x)
-	peak = n.Where(n.Op(ops.Less, n.Apply(ops.Abs, peak), ops.Like(x, math.Inf(1))), peak, ops.Like(x, 0))
-	sum := f.apply(ops.Sum, n.Apply(ops.Exp, n.Sub(x, peak)))
-	return n.Cast(n.Add(n.Apply(ops.Log, sum), f.apply(ops.Maximum, peak)), n.in(0).DType)
+	finite := n.Op(ops.Less, n.Apply(ops.Abs, peak), ops.Like(x, math.Inf(1)))
+	peak = n.Where(finite, peak, ops.Like(x, 0))
+	powers := n.Apply(ops.Exp, n.Sub(x, peak))
+	logSum := n.Apply(ops.Log, f.apply(ops.Sum, powers))
+	y := n.Add(logSum, f.apply(ops.Maximum, peak))
+	return n.Cast(y, n.in(0).DType)
 }
 
 func argMax(least bool) func(*node) value {
@@ -105,15 +111,19 @@ func cumProd(n *node) value {
 	length := n.Op(ops.Gather{}, n.Shape(x), axes)
 	shift := func(n *node, x, by, axes value) value {
 		amounts := n.Mul(by, generic.Pick(n.flag("reverse"), ops.Ints(-1, 1), ops.Ints(1, -1)))
-		return n.ReshapeTo(n.Op(ops.Pad{}, x, amounts, ops.Like(x, 1), axes), n.Shape(x))
+		shifted := n.Op(ops.Pad{}, x, amounts, ops.Like(x, 1), axes)
+		return n.ReshapeTo(shifted, n.Shape(x))
 	}
 	if n.flag("exclusive") {
 		x = shift(n, x, n.Op(ops.Min, length, ops.Int(1)), axes)
 	}
-	results := n.loop(length, n.Op(ops.Less, ops.Int(1), length), []value{x, ops.Int(1)}, func(b body, _, _ value, carried []value) []value {
+	going := n.Op(ops.Less, ops.Int(1), length)
+	results := n.loop(length, going, []value{x, ops.Int(1)}, func(b body, _, _ value, carried []value) []value {
 		products, span := carried[0], carried[1]
 		doubled := b.Add(span, span)
-		return []value{b.Op(ops.Less, doubled, b.use(length)), b.Mul(products, shift(b.node, products, span, b.use(axes))), doubled}
+		unfinished := b.Op(ops.Less, doubled, b.use(length))
+		earlier := shift(b.node, products, span, b.use(axes))
+		return []value{unfinished, b.Mul(products, earlier), doubled}
 	})
 	return n.Cast(results[0], n.in(0).DType)
 }

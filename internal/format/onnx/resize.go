@@ -29,9 +29,10 @@ var (
 
 // upsample also converts the first Resize.
 func upsample(n *node) value {
-	op := ops.Resize{Coordinates: ops.Asymmetric, Interpolation: choice(n, "mode", "nearest", map[string]ops.Interpolation{
+	interpolation := choice(n, "mode", "nearest", map[string]ops.Interpolation{
 		"nearest": ops.NearestFloor, "linear": ops.Linear, "bilinear": ops.Linear,
-	})}
+	})
+	op := ops.Resize{Coordinates: ops.Asymmetric, Interpolation: interpolation}
 	if n.opset < 7 {
 		scale := func(name string) float32 { return float32(n.need(name).float(name, 0)) }
 		return n.Op(op, n.in(0), listOf([]float32{1, 1, scale("height_scale"), scale("width_scale")}))
@@ -40,14 +41,20 @@ func upsample(n *node) value {
 		return n.Op(op, n.in(0), listOf(n.need("scales").floats("scales")))
 	}
 	x, scales := n.in(0), n.in(1)
-	if op.Interpolation == ops.Linear || n.opset < 10 ||
-		scales.Data != nil && !slices.ContainsFunc(graph.Values[float64](scales.Data), func(s float64) bool { return s < 1 }) {
+	if op.Interpolation == ops.Linear || n.opset < 10 || !mayShrink(scales) {
 		return n.Op(op, x, scales)
 	}
 	// The standard is silent here. ONNX Runtime rounds up along axes that shrink.
 	x = n.Op(op, x, n.Op(ops.Max, scales, ops.Like(scales, 1)))
 	op.Interpolation = ops.NearestCeil
 	return n.Op(op, x, n.Op(ops.Min, scales, ops.Like(scales, 1)))
+}
+
+func mayShrink(scales value) bool {
+	if scales.Data == nil {
+		return true
+	}
+	return slices.ContainsFunc(graph.Values[float64](scales.Data), func(scale float64) bool { return scale < 1 })
 }
 
 func resize(n *node) value {
@@ -57,7 +64,9 @@ func resize(n *node) value {
 	op := ops.Resize{
 		Axes: n.ints("axes"),
 		Interpolation: choice(n, "mode", "nearest", map[string]ops.Interpolation{
-			"nearest": choice(n, "nearest_mode", "round_prefer_floor", roundings), "linear": ops.Linear, "cubic": ops.Cubic,
+			"nearest": choice(n, "nearest_mode", "round_prefer_floor", roundings),
+			"linear":  ops.Linear,
+			"cubic":   ops.Cubic,
 		}),
 		Coordinates:    choice(n, "coordinate_transformation_mode", "half_pixel", coordinates),
 		CubicA:         n.float("cubic_coeff_a", -0.75),
@@ -66,9 +75,12 @@ func resize(n *node) value {
 		Outside:        n.float("extrapolation_value", 0),
 	}
 	target := n.optional(3)
-	if !isEmpty(target) {
+	if isEmpty(target) {
+		target = n.optional(2)
+	} else {
 		op.Aspect = choice(n, "keep_aspect_ratio_policy", "stretch", aspects)
-	} else if target = n.optional(2); isEmpty(target) {
+	}
+	if isEmpty(target) {
 		graph.Failf("it has neither scales nor sizes")
 	}
 	if op.Coordinates == ops.CropAndResize {

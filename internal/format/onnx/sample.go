@@ -33,10 +33,13 @@ func affineGrid(n *node) value {
 		steps := n.Mul(n.UpTo(side), ops.Int(2))
 		span := n.Op(ops.Max, n.Sub(side, ops.Int(1)), ops.Int(1))
 		if !n.flag("align_corners") {
-			steps, span = n.Add(steps, ops.Int(1)), side
+			steps = n.Add(steps, ops.Int(1))
+			span = side
 		}
-		coordinates := n.Div(n.Cast(n.Sub(steps, span), theta.DType), n.Cast(span, theta.DType))
-		grid = n.Add(grid, n.Mul(n.along(coordinates, grid, -2-i), column(i)))
+		centred := n.Cast(n.Sub(steps, span), theta.DType)
+		coordinates := n.Div(centred, n.Cast(span, theta.DType))
+		term := n.Mul(n.along(coordinates, grid, -2-i), column(i))
+		grid = n.Add(grid, term)
 	}
 	return n.Cast(grid, n.in(0).DType)
 }
@@ -66,19 +69,27 @@ func (s sampler) taps(n *node, at value) []tap {
 	}
 	// Keys's cubic with a = -0.75, at the distances d and 1+d.
 	near := func(d value) value {
-		return n.Add(n.Mul(n.Op(ops.Unary{Fn: ops.Affine, Alpha: 1.25, Beta: -2.25}, d), n.Mul(d, d)), ops.Like(d, 1))
+		slope := n.Op(ops.Unary{Fn: ops.Affine, Alpha: 1.25, Beta: -2.25}, d)
+		return n.Add(n.Mul(slope, n.Mul(d, d)), ops.Like(d, 1))
 	}
 	far := func(d, rest value) value { return n.Scale(n.Mul(d, n.Mul(rest, rest)), -0.75) }
-	return []tap{{from(-1), far(past, short)}, {from(0), near(past)}, {from(1), near(short)}, {from(2), far(short, past)}}
+	return []tap{
+		{from(-1), far(past, short)},
+		{from(0), near(past)},
+		{from(1), near(short)},
+		{from(2), far(short, past)},
+	}
 }
 
 // confine moves a tap onto an axis of some length.
 func (s sampler) confine(n *node, t tap, side value) tap {
 	last := n.Sub(side, ops.Int(1))
 	if s.beyond == ops.PadReflect {
-		period := n.Op(ops.Max, n.Mul(generic.Pick(s.aligned, last, side), ops.Int(2)), ops.Int(1))
+		span := generic.Pick(s.aligned, last, side)
+		period := n.Op(ops.Max, n.Mul(span, ops.Int(2)), ops.Int(1))
 		t.index = n.Op(ops.Mod, t.index, period)
-		t.index = n.Op(ops.Min, t.index, n.Sub(n.Sub(period, ops.Int(generic.Pick(s.aligned, 0, 1))), t.index))
+		mirror := n.Sub(period, ops.Int(generic.Pick(s.aligned, 0, 1)))
+		t.index = n.Op(ops.Min, t.index, n.Sub(mirror, t.index))
 	}
 	inside := n.Op(ops.Min, n.Op(ops.Max, t.index, ops.Int(0)), last)
 	if s.beyond == ops.PadConstant {
@@ -87,12 +98,8 @@ func (s sampler) confine(n *node, t tap, side value) tap {
 	return tap{inside, t.weight}
 }
 
-// sample reads [batch, channels, spatial...] at a [batch, points...] of pixel
-// coordinates for each spatial axis, and gives [batch, points..., channels].
-func (s sampler) sample(n *node, image value, coordinates []value) value {
-	if len(coordinates) < 1 || len(coordinates) > maxSampledAxes {
-		graph.Failf("cannot sample %d spatial axes: the limit is %d", len(coordinates), maxSampledAxes)
-	}
+// imageTaps combines the taps along each axis into taps on the flattened image.
+func (s sampler) imageTaps(n *node, image value, coordinates []value) []tap {
 	taps := []tap{{ops.Int(0), ops.Like(coordinates[0], 1)}}
 	for axis, at := range coordinates {
 		var combined []tap
@@ -100,21 +107,35 @@ func (s sampler) sample(n *node, image value, coordinates []value) value {
 		for _, t := range s.taps(n, n.Unsqueeze(at, -1)) {
 			t = s.confine(n, t, side)
 			for _, outer := range taps {
-				combined = append(combined, tap{n.Add(n.Mul(outer.index, side), t.index), n.Mul(outer.weight, t.weight)})
+				index := n.Add(n.Mul(outer.index, side), t.index)
+				combined = append(combined, tap{index, n.Mul(outer.weight, t.weight)})
 			}
 		}
 		taps = combined
 	}
-	pixels := n.Transpose(n.ReshapeTo(image, n.Dims(image, 0, 2), n.ProductOf(n.Dims(image, 2, toEnd))), 0, 2, 1)
+	return taps
+}
+
+// sample reads [batch, channels, spatial...] at a [batch, points...] of pixel
+// coordinates for each spatial axis, and gives [batch, points..., channels].
+func (s sampler) sample(n *node, image value, coordinates []value) value {
+	if len(coordinates) < 1 || len(coordinates) > maxSampledAxes {
+		graph.Failf("cannot sample %d spatial axes: the limit is %d", len(coordinates), maxSampledAxes)
+	}
+	taps := s.imageTaps(n, image, coordinates)
+	planes := n.Dims(image, 0, 2)
+	area := n.ProductOf(n.Dims(image, 2, toEnd))
+	pixels := n.Transpose(n.ReshapeTo(image, planes, area), 0, 2, 1)
 	var sum value
 	for _, t := range taps {
 		read := n.Op(ops.GatherND{Batch: 1}, pixels, t.index)
 		if s.interpolation < ops.Linear { // exact for any element type
-			return n.Where(n.Op(ops.Equal, t.weight, ops.Like(t.weight, 0)), zero(read.DType), read)
+			return n.Where(n.isZero(t.weight), zero(read.DType), read)
 		}
 		// Where, since a pixel that stands in for one outside may be infinite.
 		weighted := n.Mul(n.Cast(read, t.weight.DType), t.weight)
-		sum = n.Plus(n.Where(n.Op(ops.Equal, t.weight, ops.Like(t.weight, 0)), ops.Like(t.weight, 0), weighted), sum)
+		term := n.Where(n.isZero(t.weight), ops.Like(t.weight, 0), weighted)
+		sum = n.Plus(term, sum)
 	}
 	return n.Cast(sum, image.DType)
 }
@@ -122,7 +143,9 @@ func (s sampler) sample(n *node, image value, coordinates []value) value {
 func gridSample(n *node) value {
 	s := sampler{
 		interpolation: choice(n, "mode", "linear", map[string]ops.Interpolation{
-			"nearest": ops.NearestHalfDown, "linear": ops.Linear, "bilinear": ops.Linear, "cubic": ops.Cubic, "bicubic": ops.Cubic,
+			"nearest": ops.NearestHalfDown,
+			"linear":  ops.Linear, "bilinear": ops.Linear,
+			"cubic": ops.Cubic, "bicubic": ops.Cubic,
 		}),
 		beyond: choice(n, "padding_mode", "zeros", map[string]ops.PadMode{
 			"zeros": ops.PadConstant, "border": ops.PadEdge, "reflection": ops.PadReflect,
@@ -135,12 +158,15 @@ func gridSample(n *node) value {
 	var coordinates []value
 	for axis := 2; axis < rank; axis++ {
 		side := n.Cast(n.Dim(x, axis), grid.DType)
-		share := n.Scale(n.Add(n.At(grid, -1, rank-1-axis), ops.Like(grid, 1)), 0.5)
+		signed := n.At(grid, -1, rank-1-axis)
+		share := n.Scale(n.Add(signed, ops.Like(grid, 1)), 0.5)
+		var pixel value
 		if s.aligned {
-			coordinates = append(coordinates, n.Mul(share, n.Sub(side, ops.Like(grid, 1))))
+			pixel = n.Mul(share, n.Sub(side, ops.Like(grid, 1)))
 		} else {
-			coordinates = append(coordinates, n.Sub(n.Mul(share, side), ops.Like(grid, 0.5)))
+			pixel = n.Sub(n.Mul(share, side), ops.Like(grid, 0.5))
 		}
+		coordinates = append(coordinates, pixel)
 	}
 	return n.channelsFirst(s.sample(n, x, coordinates))
 }
@@ -166,16 +192,21 @@ func deformConv(n *node) value {
 	coordinates := make([]value, axes)
 	for axis := range axes {
 		shift := n.At(offsets, 1+axes, axis)
-		regular := n.Add(n.Mul(n.positions(shift, 1+axis), ops.Int(dilations[axis])), n.Mul(n.positions(shift, 1+axes+axis), ops.Int(strides[axis])))
-		coordinates[axis] = n.Add(shift, n.Cast(n.Sub(regular, ops.Int(pads[axis])), shift.DType))
+		taps := n.Mul(n.positions(shift, 1+axis), ops.Int(dilations[axis]))
+		starts := n.Mul(n.positions(shift, 1+axes+axis), ops.Int(strides[axis]))
+		regular := n.Sub(n.Add(taps, starts), ops.Int(pads[axis]))
+		coordinates[axis] = n.Add(shift, n.Cast(regular, shift.DType))
 	}
-	grouped := n.ReshapeTo(x, images, n.Div(n.Dim(x, 1), offsetGroups), n.Dims(x, 2, toEnd))
+	channels := n.Div(n.Dim(x, 1), offsetGroups)
+	grouped := n.ReshapeTo(x, images, channels, n.Dims(x, 2, toEnd))
 	columns := n.channelsFirst(sampler{interpolation: ops.Linear}.sample(n, grouped, coordinates))
 	if mask := n.widened(4); mask != nil {
 		columns = n.Mul(columns, n.ReshapeTo(mask, images, ops.Ints(1), kernel, windows))
 	}
 	depth := n.ProductOf(n.Dims(filters, 1, toEnd))
-	y := n.Op(ops.MatMul{}, n.ReshapeTo(filters, groups, ops.Ints(-1), depth), n.ReshapeTo(columns, batch, groups, depth, n.ProductOf(windows)))
+	rows := n.ReshapeTo(filters, groups, ops.Ints(-1), depth)
+	columns = n.ReshapeTo(columns, batch, groups, depth, n.ProductOf(windows))
+	y := n.Op(ops.MatMul{}, rows, columns)
 	y = n.ReshapeTo(y, batch, n.Dim(filters, 0), windows)
 	if bias := n.widened(3); bias != nil {
 		y = n.Add(y, n.along(bias, y, 1))

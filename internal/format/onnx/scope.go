@@ -129,5 +129,6 @@ func (n *node) call(f *function) []value {
 	for i, name := range f.Inputs {
 		inputs[name] = n.optional(i)
 	}
-	return (&scope{importer: n.scope.importer, opsets: f.opsets, arguments: arguments}).convert(f.body, inputs)
+	callee := &scope{importer: n.scope.importer, opsets: f.opsets, arguments: arguments}
+	return callee.convert(f.body, inputs)
 }

@@ -59,6 +59,17 @@ func (n *node) int64s(x value) value { return n.Cast(x, tensor.Int64) }
 // size returns the number of elements of x, with rank 0.
 func (n *node) size(x value) value { return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(x)) }
 
+// rank returns the number of axes of x, which need not be known before the run.
+func (n *node) rank(x value) value { return n.size(n.Shape(x)) }
+
+func (n *node) isZero(x value) value { return n.Op(ops.Equal, x, ops.Like(x, 0)) }
+
+// oneIfZero makes x safe to divide by.
+func (n *node) oneIfZero(x value) value { return n.Where(n.isZero(x), ops.Like(x, 1), x) }
+
+// take returns the slices of x at some indices along its first axis.
+func (n *node) take(x, indices value) value { return n.Op(ops.Gather{}, x, indices) }
+
 // expand broadcasts x with the dimensions in several lists.
 func (n *node) expand(x value, lists ...value) value {
 	return n.Op(ops.Expand{}, x, n.Concat(0, lists...))
@@ -72,18 +83,22 @@ func (n *node) cut(x value, axis int, start, end value) value {
 // axesFrom lists the axes of x from one on.
 func (n *node) axesFrom(x value, first int) value {
 	if x.Ranked {
-		return ops.Ints(ops.Sequence(x.Rank())[min(first, x.Rank()):]...)
+		all := ops.Sequence(x.Rank())
+		return ops.Ints(all[min(first, x.Rank()):]...)
 	}
-	return n.Op(ops.Range{}, ops.Int(first), n.size(n.Shape(x)), ops.Int(1))
+	return n.Op(ops.Range{}, ops.Int(first), n.rank(x), ops.Int(1))
 }
 
 // along shapes a list so that it broadcasts along one axis of x.
 func (n *node) along(list, x value, axis int) value {
 	if !x.Ranked && axis >= 0 {
-		return n.ReshapeTo(list, ops.Ints(-1), n.expand(ops.Ints(1), n.Shape(n.Dims(x, axis+1, toEnd))))
+		later := n.Dims(x, axis+1, toEnd)
+		ones := n.expand(ops.Ints(1), n.Shape(later))
+		return n.ReshapeTo(list, ops.Ints(-1), ones)
 	}
 	rank := generic.Pick(x.Ranked, x.Rank(), tensor.MaxRank)
-	return n.Unsqueeze(list, ops.Sequence(rank - graph.Axis(axis, rank))[1:]...)
+	axesLeft := rank - graph.Axis(axis, rank)
+	return n.Unsqueeze(list, ops.Sequence(axesLeft)[1:]...)
 }
 
 // positions returns each element's index along one axis of x, to be broadcast.

@@ -44,8 +44,10 @@ func stft(n *node) value {
 		length = n.size(window)
 	}
 	length = n.scalar(n.int64s(n.inOr(3, length)))
-	starts := n.Op(ops.Range{}, ops.Int(0), n.Add(n.Sub(samples, length), ops.Int(1)), step)
-	frames := n.Op(ops.Gather{Axis: 1}, signal, n.Add(n.Unsqueeze(starts, 1), n.UpTo(length)))
+	limit := n.Add(n.Sub(samples, length), ops.Int(1))
+	starts := n.Op(ops.Range{}, ops.Int(0), limit, step)
+	positions := n.Add(n.Unsqueeze(starts, 1), n.UpTo(length))
+	frames := n.Op(ops.Gather{Axis: 1}, signal, positions)
 	if window != nil {
 		frames = n.Mul(frames, n.Reshape(window, -1, 1))
 	}
@@ -62,29 +64,38 @@ func melWeights(n *node) value {
 	points := plus(number(0), 2)
 	low := mel(number(3))
 	high := mel(number(4))
-	hertz := n.Scale(plus(n.Apply(ops.Exp, n.Add(n.Mul(count(points), n.Div(n.Sub(high, low), points)), low)), -1), 700)
-	corners := n.Apply(ops.Floor, n.Div(n.Mul(plus(number(1), 1), hertz), number(2)))
+	mels := n.Mul(count(points), n.Div(n.Sub(high, low), points))
+	mels = n.Add(mels, low)
+	hertz := n.Scale(plus(n.Apply(ops.Exp, mels), -1), 700)
+	scaled := n.Mul(plus(number(1), 1), hertz)
+	corners := n.Apply(ops.Floor, n.Div(scaled, number(2)))
 	left := n.Slice(corners, 0, 0, -2)
 	centre := n.Slice(corners, 0, 1, -1)
 	right := n.Slice(corners, 0, 2, toEnd)
-	bins := n.Unsqueeze(count(plus(n.Scale(number(1), 0.5), 1)), 1)
+	halfLength := n.Scale(number(1), 0.5)
+	bins := n.Unsqueeze(count(plus(halfLength, 1)), 1)
 	// A side of no width falls to zero in one bin.
 	drop := func(from, to, width value) value {
 		return n.Div(n.Sub(to, from), n.Op(ops.Max, width, ops.Like(width, 1)))
 	}
-	fall := n.Op(ops.Max, drop(bins, centre, n.Sub(centre, left)), drop(centre, bins, n.Sub(right, centre)))
-	return n.Cast(n.Op(ops.Relu, n.Sub(ops.Like(fall, 1), fall)), n.dtype("output_datatype", tensor.Float32))
+	leftDrop := drop(bins, centre, n.Sub(centre, left))
+	rightDrop := drop(centre, bins, n.Sub(right, centre))
+	fall := n.Op(ops.Max, leftDrop, rightDrop)
+	weights := n.Op(ops.Relu, n.Sub(ops.Like(fall, 1), fall))
+	return n.Cast(weights, n.dtype("output_datatype", tensor.Float32))
 }
 
 // cosineWindow is the sum of weights[k]·cos(2πk·i/period).
 func cosineWindow(weights ...float64) func(*node) value {
 	return func(n *node) value {
 		size := n.scalar(n.int64s(n.in(0)))
-		period := n.Sub(size, ops.Int(generic.Pick(n.int("periodic", 1) != 0, 0, 1)))
+		periodic := n.int("periodic", 1) != 0
+		period := n.Sub(size, ops.Int(generic.Pick(periodic, 0, 1)))
 		turns := n.Div(n.Cast(n.UpTo(size), tensor.Float64), n.Cast(period, tensor.Float64))
 		sum := ops.Like(turns, weights[0])
 		for k, weight := range weights[1:] {
-			sum = n.Add(sum, n.Scale(n.Apply(ops.Cos, n.Scale(turns, 2*math.Pi*float64(k+1))), weight))
+			angles := n.Scale(turns, 2*math.Pi*float64(k+1))
+			sum = n.Add(sum, n.Scale(n.Apply(ops.Cos, angles), weight))
 		}
 		return n.Cast(sum, n.dtype("output_datatype", tensor.Float32))
 	}

@@ -20,20 +20,27 @@ func init() {
 func dropout(n *node) []value {
 	x := n.in(0)
 	ratio := n.inOr(1, ops.Scalar(tensor.Float32, 0.5))
-	return n.choose(n.inOr(2, truth(false)), func(b body) []value {
+	train := func(b body) []value {
 		x := b.use(x)
 		ratio := b.scalar(b.widen(b.use(ratio)))
-		kept := b.Op(ops.Xor, b.happens(ratio, b.Shape(x)), truth(true))
-		return []value{b.Where(kept, b.Div(x, b.Cast(b.Sub(ops.Like(ratio, 1), ratio), x.DType)), zero(x.DType)), kept}
-	}, func(b body) []value {
-		return []value{b.use(x), b.expand(generic.Pick(n.opset < 10, ops.Like(x, 1), truth(true)), b.Shape(b.use(x)))}
-	})
+		dropped := b.happens(ratio, b.Shape(x))
+		kept := b.Op(ops.Xor, dropped, truth(true))
+		share := b.Cast(b.Sub(ops.Like(ratio, 1), ratio), x.DType)
+		return []value{b.Where(kept, b.Div(x, share), zero(x.DType)), kept}
+	}
+	infer := func(b body) []value {
+		x := b.use(x)
+		kept := generic.Pick(n.opset < 10, ops.Like(x, 1), truth(true))
+		return []value{x, b.expand(kept, b.Shape(x))}
+	}
+	return n.choose(n.inOr(2, truth(false)), train, infer)
 }
 
 // likelihoodLoss is the weighted loss for the logarithms of probabilities, with
 // the classes along axis 1.
 func (n *node) likelihoodLoss(logs value) value {
-	labels, counted := n.int64s(n.in(1)), truth(true)
+	labels := n.int64s(n.in(1))
+	counted := truth(true)
 	if n.has("ignore_index") {
 		counted = n.Op(ops.NotEqual, labels, ops.Int(n.int("ignore_index", 0)))
 		labels = n.Where(counted, labels, ops.Int(0))
@@ -44,10 +51,11 @@ func (n *node) likelihoodLoss(logs value) value {
 	if perClass := n.optional(2); perClass != nil {
 		weights = n.Op(ops.Gather{}, perClass, labels)
 	}
-	picked := n.Squeeze(n.Op(ops.GatherElements{Axis: 1}, logs, n.Unsqueeze(labels, 1)), 1)
-	loss := n.Where(counted, n.Mul(n.Apply(ops.Neg, picked), weights), ops.Like(logs, 0))
+	picked := n.Op(ops.GatherElements{Axis: 1}, logs, n.Unsqueeze(labels, 1))
+	weighted := n.Mul(n.Apply(ops.Neg, n.Squeeze(picked, 1)), weights)
+	loss := n.Where(counted, weighted, ops.Like(logs, 0))
 	sum := n.Op(ops.Reduce{Fn: ops.Sum}, loss)
-	return choice(n, "reduction", "mean", map[string]value{
-		"none": loss, "sum": sum, "mean": n.Div(sum, n.Op(ops.Reduce{Fn: ops.Sum}, n.Where(counted, weights, ops.Like(logs, 0)))),
-	})
+	countedWeights := n.Where(counted, weights, ops.Like(logs, 0))
+	mean := n.Div(sum, n.Op(ops.Reduce{Fn: ops.Sum}, countedWeights))
+	return choice(n, "reduction", "mean", map[string]value{"none": loss, "sum": sum, "mean": mean})
 }

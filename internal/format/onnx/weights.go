@@ -51,7 +51,8 @@ func (w *weights) dense(t *onnxpb.Tensor) value {
 		if meta.DType == tensor.String || t.Length <= format.SmallBytes {
 			w.made[t] = constantOf(t.Load(file))
 		} else {
-			w.made[t] = graph.Stored(meta.DType, meta.Shape.Dims(), func(dst []byte, offset int) error { return t.ReadPart(dst, offset, file) })
+			read := func(dst []byte, offset int) error { return t.ReadPart(dst, offset, file) }
+			w.made[t] = graph.Stored(meta.DType, meta.Shape.Dims(), read)
 		}
 	}
 	return w.made[t]
@@ -89,7 +90,8 @@ func (w *weights) fileOf(t *onnxpb.Tensor) *format.File {
 	}
 	file, err := w.folder.Open(t.Location)
 	if err == nil && t.Offset > file.Size()-t.Length {
-		err = fmt.Errorf("%w: want %d bytes at offset %d, but it has %d", onnxpb.ErrTruncated, t.Length, t.Offset, file.Size())
+		err = fmt.Errorf("%w: want %d bytes at offset %d, but it has %d",
+			onnxpb.ErrTruncated, t.Length, t.Offset, file.Size())
 	}
 	if err != nil {
 		format.RefuseOn(fmt.Errorf("tensor %q: external data %q: %w", t.Name, t.Location, err))

@@ -32,7 +32,8 @@ func main() {
 	if !found {
 		log.Fatalf("%s lacks the line %q", os.Args[1], marker)
 	}
-	if err := os.WriteFile(os.Args[1], []byte(head+marker+lists(onnx.Operators())), 0o644); err != nil {
+	page := head + marker + lists(onnx.Operators())
+	if err := os.WriteFile(os.Args[1], []byte(page), 0o644); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -41,7 +42,8 @@ func main() {
 func lists(operators []onnx.Operator) string {
 	var out strings.Builder
 	for len(operators) > 0 {
-		domain, count, newest := operators[0].Domain, 0, 0
+		domain := operators[0].Domain
+		var count, newest int
 		for ; count < len(operators) && operators[count].Domain == domain; count++ {
 			newest = max(newest, operators[count].Last)
 		}
@@ -67,10 +69,12 @@ func entry(op onnx.Operator, newest int) string {
 }
 
 func wrapped(entries []string) string {
-	text, line := "", entries[0]
+	text := ""
+	line := entries[0]
 	for _, e := range entries[1:] {
 		if len(line)+len(e)+len(", ,") > width {
-			text, line = text+line+",\n", e
+			text += line + ",\n"
+			line = e
 		} else {
 			line += ", " + e
 		}

@@ -19,7 +19,8 @@ func (o planar) Infer(r *graph.Rule) {
 	last.Apply(o.Op)
 	for _, t := range last.Out {
 		if t.Ranked {
-			t.Dims = ops.Permute(t.Dims, ops.Invert(toLast(t.Rank())))
+			toFirst := ops.Invert(toLast(t.Rank()))
+			t.Dims = ops.Permute(t.Dims, toFirst)
 		}
 		r.Out = append(r.Out, t)
 	}
@@ -62,9 +63,12 @@ func (m *mover) apply(n *graph.Node) []value {
 	if len(n.In) == 0 {
 		return n.Out
 	}
-	x, rank := n.In[0], n.Out[0].Rank()
+	x := n.In[0]
+	rank := n.Out[0].Rank()
 	if takesImages(n.Op) && x.Ranked {
-		return m.owe(m.Node(planar{n.Op}, slices.Concat(just(m.first(x, x.Rank())), n.In[1:])...))
+		in := slices.Clone(n.In)
+		in[0] = m.first(x, x.Rank())
+		return m.owe(m.Node(planar{n.Op}, in...))
 	}
 	owed := slices.ContainsFunc(n.In, func(v value) bool { return m.owing[v] != nil && v.Rank() == rank })
 	switch op := n.Op.(type) {
@@ -76,7 +80,8 @@ func (m *mover) apply(n *graph.Node) []value {
 		return n.In
 	case ops.Shape:
 		if m.owing[x] != nil {
-			return just(m.Op(ops.Gather{}, m.Shape(m.owing[x]), ops.Ints(toLast(x.Rank())...)))
+			order := ops.Ints(toLast(x.Rank())...)
+			return just(m.Op(ops.Gather{}, m.Shape(m.owing[x]), order))
 		}
 	case ops.Reduce:
 		if m.owing[x] != nil && len(n.In) == 2 {
@@ -84,7 +89,8 @@ func (m *mover) apply(n *graph.Node) []value {
 		}
 	case ops.Concat:
 		if owed {
-			return m.within(ops.Concat{Axis: toLast(rank)[graph.Axis(op.Axis, rank)]}, n.In, rank)
+			axis := toLast(rank)[graph.Axis(op.Axis, rank)]
+			return m.within(ops.Concat{Axis: axis}, n.In, rank)
 		}
 	case ops.Elementwise:
 		if owed {
@@ -120,7 +126,8 @@ func (m *mover) reduce(n *graph.Node, op ops.Reduce) []value {
 	slices.Sort(axes)
 	// Without the channels, or without all the pixels, the two orders are the same.
 	pixels := slices.DeleteFunc(slices.Clone(axes), func(axis int) bool { return axis < 2 })
-	if !known || !op.Keep && !slices.Contains(axes, 1) && len(pixels) < x.Rank()-2 {
+	sameOrder := slices.Contains(axes, 1) || len(pixels) >= x.Rank()-2
+	if !known || !op.Keep && !sameOrder {
 		return n.Out
 	}
 	out := m.Node(op, x, ops.Ints(axes...))
@@ -138,7 +145,8 @@ func (m *mover) first(v value, rank int) value {
 	case v.Rank() == 1:
 		return m.Unsqueeze(v, ops.Sequence(rank - 1)[1:]...)
 	}
-	return transpose(&m.Builder, m.Unsqueeze(v, ops.Sequence(rank-v.Rank())...), ops.Invert(toLast(rank)))
+	v = m.Unsqueeze(v, ops.Sequence(rank-v.Rank())...)
+	return transpose(&m.Builder, v, ops.Invert(toLast(rank)))
 }
 
 func (m *mover) owe(results []value) []value {
@@ -152,7 +160,8 @@ func (m *mover) owe(results []value) []value {
 // transpose joins a transpose with the one before it, if there is one.
 func transpose(b *ops.Builder, x value, perm []int) value {
 	if before, ok := graph.Producer[ops.Transpose](x); ok {
-		return b.Transpose(x.Node.In[0], ops.Permute(before.Order(len(perm)), perm)...)
+		joined := ops.Permute(before.Order(len(perm)), perm)
+		return b.Transpose(x.Node.In[0], joined...)
 	}
 	return b.Transpose(x, perm...)
 }

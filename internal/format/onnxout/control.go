@@ -13,18 +13,21 @@ import (
 func init() {
 	define(func(n *node, op ops.If) []value {
 		outer := n.all(n.in[1:])
-		return n.as("If", attrs{"then_branch": n.body(op.Then, outer), "else_branch": n.body(op.Else, outer)}, n.in[0])
+		branches := attrs{"then_branch": n.body(op.Then, outer), "else_branch": n.body(op.Else, outer)}
+		return n.as("If", branches, n.in[0])
 	})
 	define(func(n *node, op ops.Loop) []value {
 		own := 2 + op.Carried
-		return n.as("Loop", attrs{"body": n.body(op.Body, n.all(n.in[own:]))}, n.in[:own]...)
+		body := n.body(op.Body, n.all(n.in[own:]))
+		return n.as("Loop", attrs{"body": body}, n.in[:own]...)
 	})
 	define((*node).fault)
 
 	define((*node).collect)
 	define(func(n *node, _ ops.Length) []value {
 		if n.in[0].Kind == graph.Optional {
-			return just(n.Cast(n.one(graph.TensorType(tensor.Bool), "OptionalHasElement", nil, n.in[0]), tensor.Int64))
+			has := n.one(graph.TensorType(tensor.Bool), "OptionalHasElement", nil, n.in[0])
+			return just(n.Cast(has, tensor.Int64))
 		}
 		return n.as("SequenceLength", nil, n.in[0])
 	})
@@ -57,7 +60,8 @@ func init() {
 // which would claim to be those of the main graph.
 func (n *node) body(g *graph.Graph, outer []*wire) *scope {
 	g = channelsFirst(g)
-	s, own := n.enter(g), len(g.Inputs)-len(outer)
+	s := n.enter(g)
+	own := len(g.Inputs) - len(outer)
 	for _, v := range g.Inputs[:own] {
 		s.wires[v] = n.fresh(cmp.Or(v.Name, "carried"))
 		s.inputs = append(s.inputs, port{s.wires[v], format.RankOnly(v.Type)})
@@ -78,7 +82,8 @@ func (n *node) fault(op ops.Fault) (out []value) {
 			graph.Failf("%s", op.Reason)
 		}
 		item := graph.Type{DType: t.DType}
-		never := n.Op(ops.ItemAt{Item: item}, n.Op(ops.Collect{Kind: graph.Sequence, Item: item}), ops.Int(0))
+		empty := n.Op(ops.Collect{Kind: graph.Sequence, Item: item})
+		never := n.Op(ops.ItemAt{Item: item}, empty, ops.Int(0))
 		if t.Ranked {
 			never = n.Reshape(never, slices.Repeat([]int{1}, t.Rank())...)
 		}

@@ -10,11 +10,13 @@ import (
 
 // convInput returns the attributes of a planar convolution, and the images to give it.
 func (n *node) convInput(op ops.Conv, source *graph.Node) (attrs, value) {
-	x, kernel := source.In[0], source.In[1].Dims[2:]
+	x := source.In[0]
+	kernel := source.In[1].Dims[2:]
 	w := spelledOut(op.Window, x, source.Out[0], kernel)
-	if w.Padding != ops.Explicit && w.Dilations != nil && slices.Max(w.Dilations) > 1 && x.DType.IsFloat() {
+	if w.Padding != ops.Explicit && isDilated(w) && x.DType.IsFloat() {
 		x = n.padded(x, w, n.sides(source.In[1], x.Rank()))
-		w.Padding, w.Pads = ops.Explicit, nil
+		w.Padding = ops.Explicit
+		w.Pads = nil
 	}
 	a := windowAttrs(w, kernel)
 	a["group"] = op.Groups
@@ -53,12 +55,9 @@ func transposedAttrs(op ops.ConvTranspose, source *graph.Node) attrs {
 		op.Extra = make([]int, len(kernel))
 		for axis, s := range op.Plan(y, x, kernel) {
 			// Padding that the extra gives back is no padding.
-			op.Extra[axis] = -overhang(s) - s.After
-			if op.Extra[axis] < 0 {
-				op.Extra[axis], op.Pads[len(kernel)+axis] = 0, -op.Extra[axis]
-			} else {
-				op.Pads[len(kernel)+axis] = 0
-			}
+			extra := -overhang(s) - s.After
+			op.Extra[axis] = max(extra, 0)
+			op.Pads[len(kernel)+axis] = max(-extra, 0)
 		}
 	}
 	a := windowAttrs(op.Window, kernel)
@@ -74,14 +73,19 @@ func transposedAttrs(op ops.ConvTranspose, source *graph.Node) attrs {
 
 // spreadAndCut is a transposed convolution with no padding, cut to size afterwards.
 func (n *node) spreadAndCut(op ops.ConvTranspose, x, filters value) value {
-	rank, axes := x.Rank(), x.Rank()-2
-	y := n.Op(planar{ops.ConvTranspose{Window: ops.Window{Strides: op.Strides, Dilations: op.Dilations}, Groups: op.Groups}}, x, filters)
+	rank := x.Rank()
+	axes := rank - 2
+	unpadded := ops.Window{Strides: op.Strides, Dilations: op.Dilations}
+	y := n.Op(planar{ops.ConvTranspose{Window: unpadded, Groups: op.Groups}}, x, filters)
 	whole := n.Add(n.sides(y, rank), listOr(op.Extra, axes, 0))
 	if op.Size == nil && op.Padding == ops.Explicit {
 		pads := listOr(op.Pads, 2*axes, 0)
 		before := n.Slice(pads, 0, 0, axes)
-		return n.cutOut(y, before, n.Sub(whole, n.Add(before, n.Slice(pads, 0, axes, 2*axes))), rank)
+		padding := n.Add(before, n.Slice(pads, 0, axes, 2*axes))
+		return n.cutOut(y, before, n.Sub(whole, padding), rank)
 	}
-	sides := generic.Pick(op.Size != nil, ops.Ints(op.Size...), n.Mul(n.sides(x, rank), listOr(op.Strides, axes, 1)))
-	return n.cutOut(y, n.shareBefore(n.Sub(whole, sides), op.Padding), sides, rank)
+	strided := n.Mul(n.sides(x, rank), listOr(op.Strides, axes, 1))
+	sides := generic.Pick(op.Size != nil, ops.Ints(op.Size...), strided)
+	before := n.shareBefore(n.Sub(whole, sides), op.Padding)
+	return n.cutOut(y, before, sides, rank)
 }

@@ -33,11 +33,7 @@ func (n *node) unary(op ops.Unary) []value {
 	case ops.Square:
 		return just(n.Mul(x, x))
 	case ops.Log1p:
-		// Kahan's: the quotient makes up for the digits that 1 + x rounds away.
-		sum := n.Add(x, ops.Like(x, 1))
-		kept := n.Sub(sum, ops.Like(x, 1))
-		ratio := n.Where(n.Op(ops.Equal, kept, x), ops.Like(x, 1), n.Div(x, kept))
-		return just(n.Where(n.Op(ops.Equal, kept, ops.Like(x, 0)), x, n.Mul(n.Apply(ops.Log, sum), ratio)))
+		return just(n.log1p(x))
 	case ops.Silu:
 		return just(n.Mul(x, n.Apply(ops.Sigmoid, x)))
 	case ops.Gelu, ops.GeluTanh:
@@ -46,7 +42,8 @@ func (n *node) unary(op ops.Unary) []value {
 		if op.Alpha != 1 {
 			x = n.Scale(x, op.Alpha)
 		}
-		return just(generic.Pick(op.Beta == 0, x, n.Add(x, ops.Like(x, op.Beta))))
+		shifted := n.Add(x, ops.Like(x, op.Beta))
+		return just(generic.Pick(op.Beta == 0, x, shifted))
 	case ops.Clip:
 		if op == ops.Relu {
 			break
@@ -55,7 +52,8 @@ func (n *node) unary(op ops.Unary) []value {
 	case ops.LeakyRelu, ops.ThresholdedRelu, ops.Elu:
 		return n.as(op.Name(), attrs{"alpha": op.Alpha}, x)
 	case ops.ScaledTanh:
-		return just(n.Scale(n.Apply(ops.Tanh, n.Scale(x, op.Beta)), op.Alpha))
+		tanh := n.Apply(ops.Tanh, n.Scale(x, op.Beta))
+		return just(n.Scale(tanh, op.Alpha))
 	case ops.HardSigmoid:
 		return n.as("HardSigmoid", attrs{"alpha": op.Alpha, "beta": op.Beta}, x)
 	case ops.HardSwish:
@@ -68,6 +66,17 @@ func (n *node) unary(op ops.Unary) []value {
 	return n.as(op.Name(), nil, x)
 }
 
+// log1p is Kahan's: the quotient makes up for the digits that 1 + x rounds away.
+func (n *node) log1p(x value) value {
+	sum := n.Add(x, ops.Like(x, 1))
+	kept := n.Sub(sum, ops.Like(x, 1))
+	exact := n.Op(ops.Equal, kept, x)
+	ratio := n.Where(exact, ops.Like(x, 1), n.Div(x, kept))
+	lost := n.Op(ops.Equal, kept, ops.Like(x, 0))
+	corrected := n.Mul(n.Apply(ops.Log, sum), ratio)
+	return n.Where(lost, x, corrected)
+}
+
 // gelu is spelled as PyTorch spells it, which is what runtimes know how to fuse.
 func (n *node) gelu(x value, fn ops.Function) value {
 	if n.opset >= 20 {
@@ -75,9 +84,12 @@ func (n *node) gelu(x value, fn ops.Function) value {
 	}
 	odd := n.Apply(ops.Erf, n.Div(x, ops.Like(x, math.Sqrt2)))
 	if fn == ops.GeluTanh {
-		odd = n.Apply(ops.Tanh, n.Scale(n.Add(x, n.Scale(n.Op(ops.Pow, x, ops.Like(x, 3)), 0.044715)), math.Sqrt(2/math.Pi)))
+		cube := n.Op(ops.Pow, x, ops.Like(x, 3))
+		cubic := n.Add(x, n.Scale(cube, 0.044715))
+		odd = n.Apply(ops.Tanh, n.Scale(cubic, math.Sqrt(2/math.Pi)))
 	}
-	return n.Scale(n.Mul(x, n.Add(odd, ops.Like(x, 1))), 0.5)
+	gate := n.Add(odd, ops.Like(x, 1))
+	return n.Scale(n.Mul(x, gate), 0.5)
 }
 
 func (n *node) binary(op ops.Binary) []value {
@@ -91,13 +103,15 @@ func (n *node) binary(op ops.Binary) []value {
 		return n.as("Mod", attrs{"fmod": true}, x, y)
 	case ops.Mod:
 		if x.DType.IsFloat() {
-			rest, zero := n.Op(ops.Rem, x, y), ops.Like(x, 0)
-			opposed := n.Op(ops.Less, n.Mul(n.Apply(ops.Sign, rest), n.Apply(ops.Sign, y)), zero)
+			rest := n.Op(ops.Rem, x, y)
+			signs := n.Mul(n.Apply(ops.Sign, rest), n.Apply(ops.Sign, y))
+			opposed := n.isNegative(signs)
 			return just(n.Where(opposed, n.Add(rest, y), rest))
 		}
 	case ops.PRelu:
-		if !isOne(y, x) && (!x.Ranked || !graph.EqualDims(x.Dims, n.out[0].Dims)) { // ONNX broadcasts only the slope
-			return just(n.Where(n.Op(ops.Less, x, ops.Like(x, 0)), n.Mul(x, y), x))
+		keepsShape := isOne(y, x) || x.Ranked && graph.EqualDims(x.Dims, n.out[0].Dims)
+		if !keepsShape { // ONNX broadcasts only the slope
+			return just(n.Where(n.isNegative(x), n.Mul(x, y), x))
 		}
 	case ops.And, ops.Or, ops.Xor:
 		if x.DType != tensor.Bool {
@@ -116,24 +130,28 @@ func (n *node) shift(op ops.Binary, x, by value) []value {
 		return n.as("BitShift", attrs{"direction": generic.Pick(op == ops.ShiftLeft, "LEFT", "RIGHT")}, x, by)
 	}
 	shifted := func(v value) value {
-		return n.Cast(n.Op(op, n.Cast(v, tensor.Uint64), n.Cast(by, tensor.Uint64)), x.DType)
+		unsigned := n.Op(op, n.Cast(v, tensor.Uint64), n.Cast(by, tensor.Uint64))
+		return n.Cast(unsigned, x.DType)
 	}
 	if op == ops.ShiftLeft {
 		return just(shifted(x))
 	}
 	inverted := func(v value) value { return n.Sub(ops.Like(x, -1), v) }
-	return just(n.Where(n.Op(ops.Less, x, ops.Like(x, 0)), inverted(shifted(inverted(x))), shifted(x)))
+	negative := n.isNegative(x)
+	signExtended := inverted(shifted(inverted(x)))
+	return just(n.Where(negative, signExtended, shifted(x)))
 }
 
 func (n *node) compare(op ops.Compare) []value {
 	x, y := n.in[0], n.in[1]
 	truth, known := y.Ints()
+	withFalse := x.DType == tensor.Bool && known && y.Rank() == 0 && truth[0] == 0
 	switch {
 	case op == ops.NotEqual && x == y && x.DType.IsFloat():
 		return n.as("IsNaN", nil, x)
 	case op == ops.NotEqual:
 		return n.as("Not", nil, n.Op(ops.Equal, x, y))
-	case op == ops.Equal && x.DType == tensor.Bool && known && y.Rank() == 0 && truth[0] == 0:
+	case op == ops.Equal && withFalse:
 		return n.as("Not", nil, x)
 	case x.DType == tensor.String && op != ops.Equal:
 		graph.Failf("of strings")
@@ -143,18 +161,24 @@ func (n *node) compare(op ops.Compare) []value {
 	return n.as(op.Name(), nil, x, y)
 }
 
-var roundModes = map[graph.Rounding]string{graph.RoundUp: "up", graph.RoundDown: "down", graph.RoundNearest: "nearest"}
+var roundModes = map[graph.Rounding]string{
+	graph.RoundUp: "up", graph.RoundDown: "down", graph.RoundNearest: "nearest",
+}
 
 func (n *node) cast(op ops.Cast) []value {
-	x, a := n.in[0], attrs{"to": op.To}
+	x := n.in[0]
+	a := attrs{"to": op.To}
 	switch {
 	case op.To.IsInteger() && op.Saturate:
 		if op.To.Bits() > 32 {
 			graph.Failf("saturating to %v", op.To)
 		}
 		low, high := ops.Limits(op.To)
-		x = n.Cast(x, generic.Pick(op.To.Bits() > 16 || x.DType == tensor.Float64, tensor.Float64, tensor.Float32))
-		x = n.Where(n.Op(ops.Less, ops.Like(x, low), x), n.Op(ops.Min, x, ops.Like(x, high)), ops.Like(x, low))
+		needsDouble := op.To.Bits() > 16 || x.DType == tensor.Float64
+		x = n.Cast(x, generic.Pick(needsDouble, tensor.Float64, tensor.Float32))
+		aboveLow := n.Op(ops.Less, ops.Like(x, low), x)
+		capped := n.Op(ops.Min, x, ops.Like(x, high))
+		x = n.Where(aboveLow, capped, ops.Like(x, low))
 	case op.To.IsFloat() && graph.IsNarrow(op.To):
 		a["saturate"] = op.Saturate
 		if op.To == tensor.Float8E8M0 {

@@ -50,9 +50,11 @@ var irVersions = []int64{8, 8, 9, 9, 10, 10, 11, 12, 13, 13}
 
 // header returns all of a ModelProto but its graph.
 func (e *exporter) header() message {
-	m := message{}.int(1, irVersions[e.opset-baseOpset]).text(2, "skiff").nest(8, message{}.text(1, "").int(2, int64(e.opset)))
+	opsetImport := func(domain string, version int) message { return message{}.text(1, domain).int(2, int64(version)) }
+	m := message{}.int(1, irVersions[e.opset-baseOpset]).text(2, "skiff")
+	m = m.nest(8, opsetImport("", e.opset))
 	for _, domain := range slices.Sorted(maps.Keys(e.domains)) {
-		m = m.nest(8, message{}.text(1, domain).int(2, 1))
+		m = m.nest(8, opsetImport(domain, 1))
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.metadata)) {
 		m = m.entry(14, key, e.metadata[key])
@@ -67,13 +69,16 @@ func (s *scope) encode(name string) (m message) {
 	}
 	m = m.text(2, name)
 	for _, p := range s.inputs {
-		m = m.nest(11, message{}.text(1, p.name).nest(2, encodeType(p.Type)))
+		m = m.nest(11, p.encode())
 	}
 	for _, p := range s.outputs {
-		m = m.nest(12, message{}.text(1, p.name).nest(2, encodeType(p.Type)))
+		m = m.nest(12, p.encode())
 	}
 	return m
 }
+
+// encode returns a ValueInfoProto.
+func (p port) encode() message { return message{}.text(1, p.name).nest(2, encodeType(p.Type)) }
 
 func (s step) encode() (m message) {
 	for _, w := range s.in {
@@ -85,7 +90,8 @@ func (s step) encode() (m message) {
 	m = m.text(3, s.out[0].name).text(4, s.op)
 	for _, name := range slices.Sorted(maps.Keys(s.attrs)) {
 		kind, contents := encodeAttribute(name, s.attrs[name])
-		m = m.nest(5, append(message{}.text(1, name), contents...).int(20, int64(kind)))
+		attribute := append(message{}.text(1, name), contents...)
+		m = m.nest(5, attribute.int(20, int64(kind)))
 	}
 	if s.domain != "" {
 		m = m.text(7, s.domain)

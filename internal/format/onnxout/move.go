@@ -36,14 +36,7 @@ func init() {
 	define((*node).split)
 	define((*node).pad)
 
-	define(func(n *node, op ops.Gather) []value {
-		indices := n.indices(n.in[1])
-		if op.IDs { // ONNX counts a negative index from the end, so it is moved out of range
-			length := n.Cast(n.Reshape(n.Dim(n.in[0], op.Axis)), indices.DType)
-			indices = n.Where(n.Op(ops.Less, indices, ops.Scalar(indices.DType, 0)), n.Sub(indices, length), indices)
-		}
-		return n.as("Gather", attrs{"axis": op.Axis}, n.in[0], indices)
-	})
+	define((*node).gather)
 	define(func(n *node, op ops.GatherElements) []value {
 		return n.as("GatherElements", attrs{"axis": op.Axis}, n.in[0], n.indices(n.in[1]))
 	})
@@ -56,10 +49,21 @@ func init() {
 	define(func(n *node, op ops.ScatterND) []value { return n.scatter("ScatterND", attrs{}, op.Scattering) })
 }
 
+func (n *node) gather(op ops.Gather) []value {
+	indices := n.indices(n.in[1])
+	if op.IDs { // ONNX counts a negative index from the end, so it is moved out of range
+		length := n.Reshape(n.Dim(n.in[0], op.Axis))
+		length = n.Cast(length, indices.DType)
+		indices = n.Where(n.isNegative(indices), n.Sub(indices, length), indices)
+	}
+	return n.as("Gather", attrs{"axis": op.Axis}, n.in[0], indices)
+}
+
 // withLists converts an operator whose inputs after the first are lists of integers.
 func (n *node) withLists(op string, a attrs) []value {
 	// ONNX Runtime cannot reshape packed types, so such weights are stored reshaped.
-	if y, source := n.out[0], original(n.out[0]); source.Constant != nil && graph.IsNarrow(y.DType) && y.Static() {
+	y := n.out[0]
+	if source := original(y); source.Constant != nil && graph.IsNarrow(y.DType) && y.Static() {
 		stored := graph.Deferred(y.DType, ops.MustBeKnown(y.Type), 1, func(dst []byte) error {
 			source.Constant.ReadInto(dst)
 			return nil
@@ -89,7 +93,8 @@ func (n *node) reshape(op ops.Reshape) []value {
 }
 
 func (n *node) split(op ops.Split) []value {
-	x, a := n.in[0], attrs{"axis": op.Axis}
+	x := n.in[0]
+	a := attrs{"axis": op.Axis}
 	lengths := make([]graph.Dim, op.Parts)
 	for i, y := range n.out {
 		lengths[i] = graph.Unknown
@@ -102,20 +107,26 @@ func (n *node) split(op ops.Split) []value {
 	}
 	total := n.Dim(x, op.Axis)
 	if len(n.in) == 1 {
-		each := n.Div(n.Add(total, ops.Ints(op.Parts-1)), ops.Ints(op.Parts))
-		left := n.Sub(total, n.Mul(each, ops.Ints(ops.Sequence(op.Parts)...)))
-		return n.as("Split", a, x, n.Op(ops.Max, n.Op(ops.Min, left, each), ops.Int(0)))
+		padded := n.Add(total, ops.Ints(op.Parts-1))
+		each := n.Div(padded, ops.Ints(op.Parts))
+		starts := n.Mul(each, ops.Ints(ops.Sequence(op.Parts)...))
+		taken := n.Op(ops.Min, n.Sub(total, starts), each)
+		return n.as("Split", a, x, n.Op(ops.Max, taken, ops.Int(0)))
 	}
 	listed := n.int64s(n.in[1])
-	if listed.Elems != nil && !slices.ContainsFunc(listed.Elems, func(d graph.Dim) bool { return !d.AtLeast(graph.Int(0)) }) {
+	mayBeNegative := func(d graph.Dim) bool { return !d.AtLeast(graph.Int(0)) }
+	if listed.Elems != nil && !slices.ContainsFunc(listed.Elems, mayBeNegative) {
 		return n.as("Split", a, x, listed)
 	}
 	// The sum counts the -1 that stands for the rest.
-	rest := n.Sub(total, n.Add(n.Reduce(ops.Sum, listed, 0), ops.Int(1)))
-	return n.as("Split", a, x, n.Where(n.Op(ops.Less, listed, ops.Int(0)), rest, listed))
+	others := n.Add(n.Reduce(ops.Sum, listed, 0), ops.Int(1))
+	rest := n.Sub(total, others)
+	return n.as("Split", a, x, n.Where(n.isNegative(listed), rest, listed))
 }
 
-var padModes = map[ops.PadMode]string{ops.PadConstant: "constant", ops.PadEdge: "edge", ops.PadReflect: "reflect", ops.PadWrap: "wrap"}
+var padModes = map[ops.PadMode]string{
+	ops.PadConstant: "constant", ops.PadEdge: "edge", ops.PadReflect: "reflect", ops.PadWrap: "wrap",
+}
 
 func (n *node) pad(op ops.Pad) []value {
 	x := n.in[0]
@@ -130,7 +141,7 @@ func (n *node) pad(op ops.Pad) []value {
 			n.since(18)
 			return n.as("Pad", a, x, amounts, n.scalar(n.in[2]), n.int64s(n.in[3]))
 		}
-		amounts = n.forAllAxes(amounts, ops.Ints(make([]int, 2*x.Rank())...), axes, x.Rank())
+		amounts = n.forAllAxes(amounts, repeated(0, 2*x.Rank()), axes, x.Rank())
 	}
 	return n.as("Pad", a, x, amounts, n.scalar(n.in[2]))
 }
@@ -138,13 +149,13 @@ func (n *node) pad(op ops.Pad) []value {
 // forAllAxes returns others, which has one or two runs of a number for each axis,
 // with those of the listed axes replaced by the given ones.
 func (n *node) forAllAxes(given, others value, axes []int, rank int) value {
-	places := ops.Sequence(others.Dims[0].Int())
-	for run := range len(places) / rank {
+	positions := ops.Sequence(others.Dims[0].Int())
+	for run := range len(positions) / rank {
 		for i, axis := range graph.Axes(axes, rank) {
-			places[run*rank+axis] = len(places) + run*len(axes) + i
+			positions[run*rank+axis] = len(positions) + run*len(axes) + i
 		}
 	}
-	return n.Op(ops.Gather{}, n.Concat(0, others, given), ops.Ints(places...))
+	return n.Op(ops.Gather{}, n.Concat(0, others, given), ops.Ints(positions...))
 }
 
 func (n *node) scatter(op string, a attrs, how ops.Scattering) []value {

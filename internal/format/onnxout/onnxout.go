@@ -41,7 +41,8 @@ func write(ctx context.Context, path string, model *format.Model, budget memory.
 		e = translate(model, e.needed, budget)
 	}
 	if len(e.refused) > 0 {
-		return refusal("operators that cannot be exported to ONNX: " + strings.Join(slices.Sorted(maps.Keys(e.refused)), ", "))
+		names := slices.Sorted(maps.Keys(e.refused))
+		return refusal("operators that cannot be exported to ONNX: " + strings.Join(names, ", "))
 	}
 	return e.save(ctx, path, inlineLimit)
 }
@@ -90,10 +91,13 @@ func translate(model *format.Model, opset int, budget memory.Budget) *exporter {
 		e.names[p.Name] = 1
 	}
 	g := channelsFirst(model.Graph)
-	s, ports := e.enter(g), map[string]*wire{}
+	s := e.enter(g)
+	ports := map[string]*wire{}
 	for i, p := range model.Inputs {
 		w := &wire{name: p.Name}
-		s.wires[g.Inputs[i]], ports[p.Name], s.inputs = w, w, append(s.inputs, port{w, p.Type})
+		s.wires[g.Inputs[i]] = w
+		ports[p.Name] = w
+		s.inputs = append(s.inputs, port{w, p.Type})
 		e.admit(p.Type)
 		if p.Default != nil {
 			e.weights = append(e.weights, weight{w, p.Default})
@@ -104,7 +108,8 @@ func translate(model *format.Model, opset int, budget memory.Budget) *exporter {
 		w := s.wire(v)
 		if ports[p.Name] == nil {
 			w = s.result(w)
-			w.name, ports[p.Name] = p.Name, w
+			w.name = p.Name
+			ports[p.Name] = w
 		} else if ports[p.Name] != w {
 			graph.Failf("an input and an output have the name %q, which ONNX does not allow", p.Name)
 		}
@@ -116,7 +121,8 @@ func translate(model *format.Model, opset int, budget memory.Budget) *exporter {
 
 // outputType returns an inferred type, with what the model declares where that is open.
 func outputType(declared, t graph.Type) graph.Type {
-	if declared.Kind == t.Kind && !t.Ranked && (declared.DType == t.DType && declared.Ranked || declared.Item != nil) {
+	saysMore := declared.DType == t.DType && declared.Ranked || declared.Item != nil
+	if declared.Kind == t.Kind && !t.Ranked && saysMore {
 		return declared
 	}
 	t.Dims = slices.Clone(t.Dims)

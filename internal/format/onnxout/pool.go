@@ -9,7 +9,8 @@ import (
 )
 
 func (n *node) pool(op ops.Pool) []value {
-	x, kernel := n.in[0], graph.Dims(op.Kernel)
+	x := n.in[0]
+	kernel := graph.Dims(op.Kernel)
 	switch op.Fn {
 	case ops.Minimum:
 		op.Fn = ops.Maximum
@@ -36,21 +37,25 @@ func (n *node) pool(op ops.Pool) []value {
 			n.since(19)
 		}
 		out := n.as("AveragePool", a, x)
-		return generic.Pick(op.Fn == ops.Sum, just(n.Scale(out[0], float64(graph.Size(op.Kernel)))), out)
+		sums := n.Scale(out[0], float64(graph.Size(op.Kernel)))
+		return generic.Pick(op.Fn == ops.Sum, just(sums), out)
 	}
 	out := n.as("MaxPool", a, x)
 	if op.Indices { // ONNX counts on through the channels and the batch
-		out[1] = n.Op(ops.Mod, out[1], n.ProductOf(n.Dims(x, 2, x.Rank())))
+		planeSize := n.ProductOf(n.sides(x, x.Rank()))
+		out[1] = n.Op(ops.Mod, out[1], planeSize)
 	}
 	return out
+}
+
+func (n *node) sweeps(op ops.Pool) []ops.Sweep {
+	return op.Plan(n.in[0].Dims[1:], n.out[0].Dims[1:], graph.Dims(op.Kernel))
 }
 
 // dropsWindow reports whether rounding up would start a window in the padding,
 // which older opsets count in the shape although no runtime computes it.
 func (n *node) dropsWindow(op ops.Pool) bool {
-	return slices.ContainsFunc(op.Plan(n.in[0].Dims[1:], n.out[0].Dims[1:], graph.Dims(op.Kernel)), func(s ops.Sweep) bool {
-		return s.In > 0 && overhang(s) < 0
-	})
+	return slices.ContainsFunc(n.sweeps(op), func(s ops.Sweep) bool { return s.In > 0 && overhang(s) < 0 })
 }
 
 // overhang returns how far the last window reaches past the padding.
@@ -59,16 +64,22 @@ func overhang(s ops.Sweep) int { return s.At(s.Out-1, s.Kernel-1) + 1 - s.In - s
 // sumOverhanging pads with enough zeros for every window, since a mean would not
 // count those of an overhang.
 func (n *node) sumOverhanging(op ops.Pool) value {
-	x, axes := n.in[0], len(op.Kernel)
+	x := n.in[0]
+	axes := len(op.Kernel)
 	pads := make([]int, 2*x.Rank())
 	counts := make([]value, axes)
-	for axis, s := range op.Plan(x.Dims[1:], n.out[0].Dims[1:], graph.Dims(op.Kernel)) {
-		pads[2+axis], pads[x.Rank()+2+axis] = s.Before, s.After+s.Stride-1
-		counts[axis] = n.Div(n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.Stride-1)), ops.Ints(s.Stride))
-		whole := n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.After+s.Stride-(s.Kernel-1)*s.Dilation-1))
-		counts[axis] = n.Op(ops.Max, counts[axis], n.Div(whole, ops.Ints(s.Stride)))
+	for axis, s := range n.sweeps(op) {
+		pads[2+axis] = s.Before
+		pads[x.Rank()+2+axis] = s.After + s.Stride - 1
+		roundedUp := n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.Stride-1))
+		startInside := n.Div(roundedUp, ops.Ints(s.Stride))
+		span := (s.Kernel-1)*s.Dilation + 1
+		room := n.Add(n.Dim(x, 2+axis), ops.Ints(s.Before+s.After+s.Stride-span))
+		counts[axis] = n.Op(ops.Max, startInside, n.Div(room, ops.Ints(s.Stride)))
 	}
-	op.Ceil, op.Pads = false, nil
-	y := n.Op(planar{op}, n.Op(ops.Pad{}, x, ops.Ints(pads...), ops.Like(x, 0)))
+	op.Ceil = false
+	op.Pads = nil
+	padded := n.Op(ops.Pad{}, x, ops.Ints(pads...), ops.Like(x, 0))
+	y := n.Op(planar{op}, padded)
 	return n.crop(y, 2, n.Concat(0, counts...), axes)
 }

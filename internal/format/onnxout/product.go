@@ -48,23 +48,41 @@ func (n *node) biased(x, bias value) []value {
 // batchNorm converts x·scale + shift. Runtimes fold such a node into a convolution
 // or keep it in their own layout, so even unrelated factors are better as one.
 func (n *node) batchNorm(x, scale, shift value) []value {
-	if quotient, difference := operands(scale, ops.Div), operands(shift, ops.Sub); quotient != nil && difference != nil {
-		root := operands(quotient[1], ops.Unary{Fn: ops.Sqrt})
-		product := operands(difference[1], ops.Mul)
-		if root != nil && product != nil && product[1] == scale && operands(root[0], ops.Add) != nil {
-			sum := root[0].Node.In
-			in := []value{x, quotient[0], difference[0], product[0], sum[0]}
-			epsilon, known := sum[1].Scalar()
-			if known && !slices.ContainsFunc(in[1:], func(v value) bool { return !graph.EqualDims(v.Dims, scale.Dims) }) {
-				return n.as("BatchNormalization", attrs{"epsilon": epsilon}, in...)
-			}
-		}
+	if out := n.spelledBatchNorm(x, scale, shift); out != nil {
+		return out
 	}
 	if x.Rank() < 4 || scale.Constant == nil || shift.Constant == nil {
 		return nil
 	}
+	channels := scale.Dims[0].Int()
 	filled := func(number float64) value {
-		return ops.Filled(x.DType, slices.Repeat([]float64{number}, scale.Dims[0].Int()), scale.Dims[0].Int())
+		return ops.Filled(x.DType, slices.Repeat([]float64{number}, channels), channels)
 	}
 	return n.as("BatchNormalization", attrs{"epsilon": 0.0}, x, scale, shift, filled(0), filled(1))
+}
+
+// spelledBatchNorm recovers the parameters from scale = γ/√(variance + ε) and shift = β - mean·scale.
+// It returns nil if they are anything else.
+func (n *node) spelledBatchNorm(x, scale, shift value) []value {
+	quotient := operands(scale, ops.Div)
+	difference := operands(shift, ops.Sub)
+	if quotient == nil || difference == nil {
+		return nil
+	}
+	root := operands(quotient[1], ops.Unary{Fn: ops.Sqrt})
+	product := operands(difference[1], ops.Mul)
+	if root == nil || product == nil || product[1] != scale {
+		return nil
+	}
+	sum := operands(root[0], ops.Add)
+	if sum == nil {
+		return nil
+	}
+	gamma, beta, mean, variance := quotient[0], difference[0], product[0], sum[0]
+	epsilon, known := sum[1].Scalar()
+	misshapen := func(v value) bool { return !graph.EqualDims(v.Dims, scale.Dims) }
+	if !known || slices.ContainsFunc([]value{gamma, beta, mean, variance}, misshapen) {
+		return nil
+	}
+	return n.as("BatchNormalization", attrs{"epsilon": epsilon}, x, gamma, beta, mean, variance)
 }

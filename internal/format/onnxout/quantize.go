@@ -13,28 +13,33 @@ import (
 func init() {
 	direct[ops.DynamicQuantize]("DynamicQuantizeLinear")
 	define((*node).quantize)
-	define(func(n *node, _ ops.Dequantize) []value {
-		x := n.in[0]
-		if x.DType != n.in[2].DType || x.DType == tensor.Uint32 || x.DType == tensor.Float8E8M0 {
-			return nil
-		}
-		if x.DType == tensor.Int32 && !isZero(n.in[2]) { // which ONNX takes it to be
-			return nil
-		}
-		return n.linear("DequantizeLinear", attrs{}, x.DType)
-	})
-	define(func(n *node, op ops.Integer) []value {
-		core, multiplies := op.Core.(ops.MatMul)
-		if !multiplies {
-			return viaPlanar(n, op)
-		}
-		x, w := n.in[0], n.right(core, n.in[1])
-		wZero := n.along(n.in[3], n.in[1], generic.Pick(core.TransposeB, 0, 1))
-		if !isOne(n.in[2], x) || wZero == nil || wZero.Rank() > 0 && w.Rank() != 2 {
-			return nil
-		}
-		return n.as("MatMulInteger", nil, x, w, n.scalar(n.in[2]), wZero)
-	})
+	define((*node).dequantize)
+	define((*node).integerProduct)
+}
+
+func (n *node) dequantize(ops.Dequantize) []value {
+	x := n.in[0]
+	if x.DType != n.in[2].DType || x.DType == tensor.Uint32 || x.DType == tensor.Float8E8M0 {
+		return nil
+	}
+	if x.DType == tensor.Int32 && !isZero(n.in[2]) { // which ONNX takes it to be
+		return nil
+	}
+	return n.linear("DequantizeLinear", attrs{}, x.DType)
+}
+
+func (n *node) integerProduct(op ops.Integer) []value {
+	core, multiplies := op.Core.(ops.MatMul)
+	if !multiplies {
+		return viaPlanar(n, op)
+	}
+	x := n.in[0]
+	w := n.right(core, n.in[1])
+	wZero := n.along(n.in[3], n.in[1], generic.Pick(core.TransposeB, 0, 1))
+	if !isOne(n.in[2], x) || wZero == nil || wZero.Rank() > 0 && w.Rank() != 2 {
+		return nil
+	}
+	return n.as("MatMulInteger", nil, x, w, n.scalar(n.in[2]), wZero)
 }
 
 // isZero reports whether v is a constant of zeros, in whatever shape.
@@ -43,7 +48,11 @@ func isZero(v value) bool {
 		v = in[0]
 	}
 	c := original(v).Constant
-	return c != nil && !slices.ContainsFunc(c.Load(memory.DefaultBudget()).Bytes, func(b byte) bool { return b != 0 })
+	if c == nil {
+		return false
+	}
+	bytes := c.Load(memory.DefaultBudget()).Bytes
+	return !slices.ContainsFunc(bytes, func(b byte) bool { return b != 0 })
 }
 
 // along returns v as a scalar, or as a list for one axis of x, or else nil.
@@ -61,7 +70,8 @@ func (n *node) quantize(op ops.Quantize) []value {
 	if out := n.qlinear(); out != nil {
 		return out
 	}
-	codes, a := n.in[2].DType, attrs{}
+	codes := n.in[2].DType
+	a := attrs{}
 	if codes.Bits() > 16 || codes == tensor.Float8E8M0 {
 		return nil
 	}
@@ -95,7 +105,8 @@ func (n *node) linear(op string, a attrs, codes tensor.DType) []value {
 
 func (n *node) integerConv(op ops.Integer) []value {
 	a, x := n.convInput(op.Core.(ops.Conv), n.out[0].Node)
-	w, zeros := n.in[1], n.along(n.in[3], n.in[1], 0)
+	w := n.in[1]
+	zeros := n.along(n.in[3], w, 0)
 	if !isOne(n.in[2], x) || zeros == nil {
 		graph.Failf("with zero points that vary within an image or a filter")
 	}
@@ -108,7 +119,10 @@ func (n *node) integerConv(op ops.Integer) []value {
 	}
 	// ONNX Runtime takes only one zero point for all filters: Σx·(w - z) = Σx·w - z·Σx.
 	zeros = n.Unsqueeze(n.Cast(zeros, tensor.Int32), ops.Sequence(x.Rank() - 1)[1:]...)
-	return just(n.Sub(sums(w, nil), n.Mul(zeros, sums(n.Op(ops.Expand{}, ops.Like(w, 1), n.Shape(w)), nil))))
+	products := sums(w, nil)
+	ones := n.filled(w, 1, n.Shape(w))
+	correction := n.Mul(zeros, sums(ones, nil))
+	return just(n.Sub(products, correction))
 }
 
 // qlinear converts the quantisation of an integer convolution's scaled sums as one
@@ -122,11 +136,16 @@ func (n *node) qlinear() []value {
 	sums := product[0].Node.In[0]
 	var bias value
 	if terms := operands(sums, ops.Add); terms != nil && perChannel(terms[1], terms[0]) {
-		sums, bias = terms[0], n.list(terms[1])
+		sums = terms[0]
+		bias = n.list(terms[1])
 	}
 	op, in := inner[planar](n, sums)
 	exact, ok := op.Op.(ops.Integer)
-	if in == nil || !ok || !isOne(in[2], in[0]) || !isOne(n.in[2], sums) || n.in[2].DType != in[0].DType {
+	if in == nil || !ok {
+		return nil
+	}
+	perTensor := isOne(in[2], in[0]) && isOne(n.in[2], sums)
+	if !perTensor || n.in[2].DType != in[0].DType {
 		return nil
 	}
 	factor := n.along(product[1], sums, 1)

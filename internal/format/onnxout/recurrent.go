@@ -59,19 +59,23 @@ func (n *node) recurrent(op ops.Recurrent) []value {
 	states := len(n.out) - 1
 	x, weights, bias := n.unmultiplied(n.in[0], hidden*op.Cell.Gates())
 	// ONNX has an axis for the directions.
-	in := []value{x, n.Unsqueeze(weights, 0), n.Unsqueeze(n.in[1], 0), n.Unsqueeze(n.Concat(0, bias, n.in[2]), 0), nil}
+	in := []value{x, n.Unsqueeze(weights, 0), n.Unsqueeze(n.in[1], 0), nil, nil}
+	in[3] = n.Unsqueeze(n.Concat(0, bias, n.in[2]), 0)
 	if op.Lengths {
 		in[4] = n.Cast(n.in[len(n.in)-1], tensor.Int32)
 	}
-	for _, v := range n.in[3 : 3+states+generic.Pick(op.Peepholes && op.Cell == ops.LSTM, 1, 0)] {
+	peepholes := generic.Pick(op.Peepholes && op.Cell == ops.LSTM, 1, 0)
+	for _, v := range n.in[3 : 3+states+peepholes] {
 		in = append(in, n.Unsqueeze(v, 0))
 	}
-	out := n.make(slices.Repeat([]graph.Type{{DType: x.DType}}, len(n.out)), op.Name(), cellAttrs(op, hidden), in...)
+	types := slices.Repeat([]graph.Type{{DType: x.DType}}, len(n.out))
+	out := n.make(types, op.Name(), cellAttrs(op, hidden), in...)
 	for i, v := range out {
 		// ONNX Runtime ends an empty sequence with zeros, and not with its first state.
 		out[i] = n.Squeeze(v, generic.Pick(i == 0, 1, 0))
 		if i > 0 && op.Lengths && !isZero(n.in[2+i]) {
-			out[i] = n.Where(n.Unsqueeze(n.Op(ops.Equal, in[4], ops.Like(in[4], 0)), 1), n.in[2+i], out[i])
+			empty := n.Op(ops.Equal, in[4], ops.Like(in[4], 0))
+			out[i] = n.Where(n.Unsqueeze(empty, 1), n.in[2+i], out[i])
 		}
 	}
 	return out
@@ -91,6 +95,7 @@ func (n *node) unmultiplied(products value, width int) (x, weights, bias value) 
 	if op, ok := graph.Producer[ops.MatMul](x); ok && x.Node.In[0].Rank() == 3 && x.Node.In[1].Rank() == 2 {
 		return x.Node.In[0], n.right(ops.MatMul{TransposeB: !op.TransposeB}, x.Node.In[1]), bias
 	}
-	places := n.Op(ops.Range{}, ops.Int(0), ops.Int(width), ops.Int(1))
-	return products, n.Cast(n.Op(ops.Equal, n.Unsqueeze(places, 1), places), x.DType), zeros
+	positions := n.UpTo(ops.Int(width))
+	identity := n.Op(ops.Equal, n.Unsqueeze(positions, 1), positions)
+	return products, n.Cast(identity, x.DType), zeros
 }

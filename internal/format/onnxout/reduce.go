@@ -15,7 +15,8 @@ func init() {
 	define((*node).norm)
 	define(func(n *node, op ops.Softmax) []value { return n.as(op.Name(), attrs{"axis": op.Axis}, n.in...) })
 	define(func(n *node, op ops.CumSum) []value {
-		return n.as("CumSum", attrs{"exclusive": op.Exclusive, "reverse": op.Reverse}, n.in[0], n.indices(n.scalar(n.in[1])))
+		axis := n.indices(n.scalar(n.in[1]))
+		return n.as("CumSum", attrs{"exclusive": op.Exclusive, "reverse": op.Reverse}, n.in[0], axis)
 	})
 	define(func(n *node, op ops.ArgMax) []value {
 		return n.as(op.Name(), attrs{"axis": op.Axis, "keepdims": op.Keep, "select_last_index": op.Last}, n.in...)
@@ -27,7 +28,8 @@ func init() {
 }
 
 func (n *node) reduce(op ops.Reduce) []value {
-	x, a := n.in[0], attrs{"keepdims": op.Keep}
+	x := n.in[0]
+	a := attrs{"keepdims": op.Keep}
 	if len(n.in) == 1 {
 		return n.as(op.Name(), a, x)
 	}
@@ -35,13 +37,14 @@ func (n *node) reduce(op ops.Reduce) []value {
 	if known && x.Ranked {
 		axes = graph.Axes(axes, x.Rank())
 	}
+	overAllPixels := x.Rank() > 3 && slices.Equal(axes, ops.Sequence(x.Rank())[2:])
 	switch {
 	case !known:
 		n.since(18)
 		a["noop_with_empty_axes"] = true
 	case len(axes) == 0:
 		return just(x)
-	case op.Fn == ops.Mean && op.Keep && x.Rank() > 3 && x.DType == tensor.Float32 && slices.Equal(axes, ops.Sequence(x.Rank())[2:]):
+	case op.Fn == ops.Mean && op.Keep && x.DType == tensor.Float32 && overAllPixels:
 		return n.as("GlobalAveragePool", nil, x)
 	case op.Fn != ops.Sum && n.opset < 18:
 		a["axes"] = axes
@@ -53,7 +56,8 @@ func (n *node) reduce(op ops.Reduce) []value {
 }
 
 func (n *node) norm(op ops.Norm) []value {
-	x, a := n.in[0], attrs{"epsilon": op.Epsilon}
+	x := n.in[0]
+	a := attrs{"epsilon": op.Epsilon}
 	if op.RMS || x.DType == tensor.Float64 { // ONNX keeps a norm's statistics in float32
 		return nil
 	}
@@ -62,12 +66,12 @@ func (n *node) norm(op ops.Norm) []value {
 	}
 	a["axis"] = -op.Axes
 	// Many runtimes take only a scale and a bias that have the shape of the axes.
-	if len(n.in) > 1 && !slices.ContainsFunc(n.in[1:], func(v value) bool {
-		return x.Ranked && !graph.EqualDims(v.Dims, x.Dims[x.Rank()-op.Axes:])
-	}) {
+	misshapen := func(v value) bool { return x.Ranked && !graph.EqualDims(v.Dims, x.Dims[x.Rank()-op.Axes:]) }
+	if len(n.in) > 1 && !slices.ContainsFunc(n.in[1:], misshapen) {
 		return n.as("LayerNormalization", a, n.in...)
 	}
-	y := n.as("LayerNormalization", a, x, n.Op(ops.Expand{}, ops.Like(x, 1), n.Dims(x, -op.Axes, math.MaxInt)))[0]
+	ones := n.filled(x, 1, n.Dims(x, -op.Axes, math.MaxInt))
+	y := n.as("LayerNormalization", a, x, ones)[0]
 	for i, v := range n.in[1:] {
 		y = n.Op(generic.Pick(i == 0, ops.Mul, ops.Add), y, v)
 	}

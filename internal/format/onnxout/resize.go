@@ -12,17 +12,25 @@ func init() { define((*node).resize) }
 
 var (
 	nearestModes = map[ops.Interpolation]string{
-		ops.NearestHalfDown: "round_prefer_floor", ops.NearestHalfUp: "round_prefer_ceil", ops.NearestFloor: "floor", ops.NearestCeil: "ceil",
+		ops.NearestHalfDown: "round_prefer_floor",
+		ops.NearestHalfUp:   "round_prefer_ceil",
+		ops.NearestFloor:    "floor",
+		ops.NearestCeil:     "ceil",
 	}
 	coordinateModes = map[ops.Coordinates]string{
-		ops.HalfPixel: "half_pixel", ops.HalfPixelSymmetric: "half_pixel_symmetric", ops.PyTorchHalfPixel: "pytorch_half_pixel",
-		ops.AlignCorners: "align_corners", ops.Asymmetric: "asymmetric", ops.CropAndResize: "tf_crop_and_resize",
+		ops.HalfPixel:           "half_pixel",
+		ops.HalfPixelSymmetric:  "half_pixel_symmetric",
+		ops.PyTorchHalfPixel:    "pytorch_half_pixel",
+		ops.AlignCorners:        "align_corners",
+		ops.Asymmetric:          "asymmetric",
+		ops.CropAndResize:       "tf_crop_and_resize",
 		ops.HalfPixelForNearest: "tf_half_pixel_for_nn",
 	}
 )
 
 func (n *node) resize(op ops.Resize) []value {
-	if op.Coordinates == ops.HalfPixelForNearest && (op.Interpolation == ops.NearestFloor || op.Interpolation == ops.NearestHalfDown) {
+	roundsDown := op.Interpolation == ops.NearestFloor || op.Interpolation == ops.NearestHalfDown
+	if op.Coordinates == ops.HalfPixelForNearest && roundsDown {
 		// The same, in the words of the opsets that have dropped that mapping.
 		op.Coordinates = ops.HalfPixel
 		op.Interpolation = generic.Pick(op.Interpolation == ops.NearestFloor, ops.NearestHalfUp, ops.NearestCeil)
@@ -44,9 +52,13 @@ func (n *node) resize(op ops.Resize) []value {
 	case sized:
 		target = n.forAllAxes(target, n.Shape(x), op.Axes, x.Rank())
 	default:
-		target = n.forAllAxes(target, ops.Filled(tensor.Float32, slices.Repeat([]float64{1}, x.Rank()), x.Rank()), op.Axes, x.Rank())
+		ones := ops.Filled(tensor.Float32, slices.Repeat([]float64{1}, x.Rank()), x.Rank())
+		target = n.forAllAxes(target, ones, op.Axes, x.Rank())
 	}
-	return n.as("Resize", a, x, region, generic.Pick(sized, nil, target), generic.Pick(sized, target, nil))
+	if sized {
+		return n.as("Resize", a, x, region, nil, target)
+	}
+	return n.as("Resize", a, x, region, target, nil)
 }
 
 func (n *node) resizeAttrs(op ops.Resize) attrs {
@@ -55,9 +67,11 @@ func (n *node) resizeAttrs(op ops.Resize) attrs {
 	case ops.Linear:
 		a["mode"] = "linear"
 	case ops.Cubic:
-		a["mode"], a["cubic_coeff_a"] = "cubic", op.CubicA
+		a["mode"] = "cubic"
+		a["cubic_coeff_a"] = op.CubicA
 	default:
-		a["mode"], a["nearest_mode"] = "nearest", nearestModes[op.Interpolation]
+		a["mode"] = "nearest"
+		a["nearest_mode"] = nearestModes[op.Interpolation]
 	}
 	if op.Antialias && op.Interpolation >= ops.Linear {
 		n.since(18)

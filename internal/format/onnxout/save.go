@@ -87,16 +87,25 @@ func (e *exporter) layOut(dataName string) (model, data []piece) {
 			}
 		case dataName != "" && size >= leastExternal:
 			gap := -offset & (pageSize - 1)
-			p.head = p.head.entry(13, "location", dataName).entry(13, "offset", fmt.Sprint(offset+gap)).entry(13, "length", fmt.Sprint(size)).int(14, 1)
+			p.head = p.head.external(dataName, offset+gap, size)
 			data = append(data, piece{make(message, gap), w.value})
-			offset = offset + gap + size
+			offset += gap + size
 		default:
 			p = piece{p.head.open(9, size), w.value}
 		}
 		p.head = append(message{}.open(5, sizeOf([]piece{p})), p.head...)
 		model = append(model, p)
 	}
-	return slices.Insert(model, 0, piece{head: e.header().open(7, sizeOf(model))}), data
+	header := piece{head: e.header().open(7, sizeOf(model))}
+	return slices.Insert(model, 0, header), data
+}
+
+// external adds the fields of a TensorProto whose elements are in another file.
+func (m message) external(location string, offset, length int64) message {
+	m = m.entry(13, "location", location)
+	m = m.entry(13, "offset", fmt.Sprint(offset))
+	m = m.entry(13, "length", fmt.Sprint(length))
+	return m.int(14, 1)
 }
 
 // stream passes the weights through one buffer, a band at a time.

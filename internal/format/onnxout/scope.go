@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -56,13 +57,7 @@ func (s *scope) wire(v value) *wire {
 	return s.wires[v]
 }
 
-func (s *scope) all(values []value) []*wire {
-	wires := make([]*wire, len(values))
-	for i, v := range values {
-		wires[i] = s.wire(v)
-	}
-	return wires
-}
+func (s *scope) all(values []value) []*wire { return generic.Map(values, s.wire) }
 
 // add adds a node. An operator outside ONNX's own domain is "domain.name".
 func (s *scope) add(op string, a attrs, in []*wire, outputs int) []*wire {
@@ -71,11 +66,13 @@ func (s *scope) add(op string, a attrs, in []*wire, outputs int) []*wire {
 	}
 	next := step{op: op, in: in, attrs: a}
 	if dot := strings.LastIndex(op, "."); dot >= 0 {
-		next.domain, next.op, s.domains[op[:dot]] = op[:dot], op[dot+1:], true
+		next.domain, next.op = op[:dot], op[dot+1:]
+		s.domains[next.domain] = true
 	}
 	for range outputs {
 		w := s.fresh(next.op)
-		w.maker, next.out = s, append(next.out, w)
+		w.maker = s
+		next.out = append(next.out, w)
 	}
 	s.steps = append(s.steps, next)
 	return next.out
@@ -118,7 +115,8 @@ func (n *node) make(out []graph.Type, op string, a attrs, in ...value) []value {
 	for _, v := range in {
 		o.given = append(o.given, v != nil)
 	}
-	return n.Node(o, slices.DeleteFunc(slices.Clone(in), func(v value) bool { return v == nil })...)
+	present := slices.DeleteFunc(slices.Clone(in), func(v value) bool { return v == nil })
+	return n.Node(o, present...)
 }
 
 // one is make for a single output.
@@ -128,10 +126,7 @@ func (n *node) one(out graph.Type, op string, a attrs, in ...value) value {
 
 // as is make for an operator that has the node's own outputs.
 func (n *node) as(op string, a attrs, in ...value) []value {
-	types := make([]graph.Type, len(n.out))
-	for i, v := range n.out {
-		types[i] = v.Type
-	}
+	types := generic.Map(n.out, func(v value) graph.Type { return v.Type })
 	return n.make(types, op, a, in...)
 }
 
@@ -156,7 +151,8 @@ func (s *scope) convert(source *graph.Node) []*wire {
 		rest := s.all(source.In)
 		for i, given := range op.given {
 			if given {
-				in[i], rest = rest[0], rest[1:]
+				in[i] = rest[0]
+				rest = rest[1:]
 			}
 		}
 		return s.add(op.op, op.attrs, in, len(op.out))
@@ -203,10 +199,14 @@ func (n *node) lower(op graph.Op) (out []value, err error) {
 // folded returns a short list of integers that is known before the run as a
 // constant, which lets other tools infer the shapes that it decides.
 func (n *node) folded() []value {
-	if y := n.out[0]; len(n.out) == 1 && y.Elems != nil && y.Static() {
-		if numbers, known := graph.Numbers(y.Elems); known && y.DType.IsInteger() && graph.IsReal(y.DType) {
-			return []value{ops.Filled(y.DType, wide(numbers), ops.MustBeKnown(y.Type)...)}
-		}
+	y := n.out[0]
+	if len(n.out) != 1 || y.Elems == nil || !y.Static() {
+		return nil
 	}
-	return nil
+	numbers, known := graph.Numbers(y.Elems)
+	if !known || !y.DType.IsInteger() || !graph.IsReal(y.DType) {
+		return nil
+	}
+	wide := generic.Map(numbers, func(x int) int64 { return int64(x) })
+	return just(ops.Filled(y.DType, wide, ops.MustBeKnown(y.Type)...))
 }

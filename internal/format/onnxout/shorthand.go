@@ -2,6 +2,7 @@ package onnxout
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
@@ -16,15 +17,17 @@ func rankOf(x value) int {
 	return x.Rank()
 }
 
-func wide(numbers []int) []int64 {
-	list := make([]int64, len(numbers))
-	for i, x := range numbers {
-		list[i] = int64(x)
-	}
-	return list
+func just(v value) []value { return []value{v} }
+
+// repeated returns a list that has one number so many times.
+func repeated(number, count int) value { return ops.Ints(slices.Repeat([]int{number}, count)...) }
+
+// filled returns a tensor of one number, with the element type of another.
+func (n *node) filled(like value, number float64, shape value) value {
+	return n.Op(ops.Expand{}, ops.Like(like, number), shape)
 }
 
-func just(v value) []value { return []value{v} }
+func (n *node) isNegative(x value) value { return n.Op(ops.Less, x, ops.Like(x, 0)) }
 
 // original looks through reshapes to the first value that has the elements of v.
 func original(v value) value {
@@ -85,12 +88,14 @@ func operands(v value, op graph.Op) []value {
 func axisOf(v, x value) int {
 	found := -1
 	for i, d := range v.Dims {
-		if axis := i + x.Rank() - v.Rank(); d != graph.Int(1) {
-			if found >= 0 || v.Rank() > x.Rank() || !d.Equal(x.Dims[axis]) {
-				return -1
-			}
-			found = axis
+		if d == graph.Int(1) {
+			continue
 		}
+		axis := i + x.Rank() - v.Rank()
+		if found >= 0 || v.Rank() > x.Rank() || !d.Equal(x.Dims[axis]) {
+			return -1
+		}
+		found = axis
 	}
 	return found
 }

@@ -22,16 +22,25 @@ func init() {
 		n.since(20)
 		return n.as("ImageDecoder", attrs{"pixel_format": generic.Pick(op.Gray, "Grayscale", "RGB")}, n.in...)
 	})
-	define(func(n *node, _ ops.Distances) []value {
-		return n.Node(ops.Reduce{Fn: ops.Sum}, n.Apply(ops.Square, n.Sub(n.Unsqueeze(n.in[0], 1), n.in[1])), ops.Ints(2))
-	})
-	// One with a decomposition was replaced by it in the pass.
-	define(func(n *node, op ops.Custom) []value {
-		for name, attribute := range op.Attrs {
-			encodeAttribute(name, attribute) // so that a fault is listed under the operator's name
-		}
-		return n.as(generic.Pick(strings.Contains(op.Name(), "."), op.Name(), customDomain+"."+op.Name()), op.Attrs, n.in...)
-	})
+	define((*node).distances)
+	define((*node).custom)
+}
+
+func (n *node) distances(ops.Distances) []value {
+	differences := n.Sub(n.Unsqueeze(n.in[0], 1), n.in[1])
+	return n.Node(ops.Reduce{Fn: ops.Sum}, n.Apply(ops.Square, differences), ops.Ints(2))
+}
+
+// custom never sees an operator that has a decomposition, since the pass has replaced those.
+func (n *node) custom(op ops.Custom) []value {
+	for name, attribute := range op.Attrs {
+		encodeAttribute(name, attribute) // so that a fault is listed under the operator's name
+	}
+	name := op.Name()
+	if !strings.Contains(name, ".") {
+		name = customDomain + "." + name
+	}
+	return n.as(name, op.Attrs, n.in...)
 }
 
 func (n *node) fourier(op ops.Fourier) []value {
@@ -55,9 +64,14 @@ func (n *node) appendSteps(ops.Append) []value {
 	fresh := n.in[1]
 	kept := n.Reshape(n.Cast(n.in[2], tensor.Int64), -1, 1, 1, 1)
 	length := n.Op(ops.Max, n.Dim(old, 2), n.int64s(n.in[3]))
-	steps := n.Unsqueeze(n.Op(ops.Range{}, ops.Int(0), length, ops.Int(1)), 1)
-	later := n.Add(n.Dim(old, 2), n.Op(ops.Min, n.Sub(steps, kept), n.Dim(fresh, 2)))
-	places := n.Op(ops.Expand{}, n.Where(n.Op(ops.Less, steps, kept), steps, later), n.Concat(0, n.Dim(fresh, 1), length, n.Dim(fresh, 3)))
-	all := n.Op(ops.Pad{}, n.Concat(2, old, fresh), ops.Ints(0, 0, 0, 0, 0, 0, 1, 0), ops.Like(old, 0))
-	return n.Node(ops.GatherElements{Axis: 2}, all, places)
+	steps := n.Unsqueeze(n.UpTo(length), 1)
+	oldSteps := n.Dim(old, 2)
+	amongFresh := n.Op(ops.Min, n.Sub(steps, kept), n.Dim(fresh, 2))
+	later := n.Add(oldSteps, amongFresh)
+	positions := n.Where(n.Op(ops.Less, steps, kept), steps, later)
+	shape := n.Concat(0, n.Dim(fresh, 1), length, n.Dim(fresh, 3))
+	positions = n.Op(ops.Expand{}, positions, shape)
+	oneMoreStep := ops.Ints(0, 0, 0, 0, 0, 0, 1, 0)
+	all := n.Op(ops.Pad{}, n.Concat(2, old, fresh), oneMoreStep, ops.Like(old, 0))
+	return n.Node(ops.GatherElements{Axis: 2}, all, positions)
 }

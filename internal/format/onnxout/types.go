@@ -45,13 +45,19 @@ func carrier(op graph.Op, dtype tensor.DType) tensor.DType {
 	case dtype == tensor.BFloat16 || graph.IsNarrow(dtype):
 		exact = tensor.Float32
 	}
-	floats := generic.Pick(whole, generic.Pick(dtype.Bits() < 32, tensor.Float32, tensor.Float64), exact)
+	floats := exact
+	if whole {
+		floats = generic.Pick(dtype.Bits() < 32, tensor.Float32, tensor.Float64)
+	}
 	switch op := op.(type) {
 	case ops.Unary:
-		if whole && op.Fn <= ops.Round {
-			return generic.Pick(dtype.IsUnsigned() && op.Fn == ops.Neg, tensor.Int64, generic.Pick(dtype == tensor.Bool, exact, dtype))
+		switch {
+		case !whole || op.Fn > ops.Round:
+			return floats
+		case dtype.IsUnsigned() && op.Fn == ops.Neg:
+			return tensor.Int64
 		}
-		return floats
+		return generic.Pick(dtype == tensor.Bool, exact, dtype)
 	case ops.Binary:
 		switch {
 		case op >= ops.ShiftLeft:
@@ -69,10 +75,14 @@ func carrier(op graph.Op, dtype tensor.DType) tensor.DType {
 	case ops.Reduce, ops.CumSum, ops.ArgMax, ops.TopK, ops.MatMul, ops.Softmax, ops.Norm, ops.Recurrent, ops.Fourier:
 		return exact
 	case ops.Range:
-		return generic.Pick(dtype.IsUnsigned(), tensor.Int64, generic.Pick(dtype == tensor.Float16, tensor.Float32, exact))
+		if dtype.IsUnsigned() {
+			return tensor.Int64
+		}
+		return generic.Pick(dtype == tensor.Float16, tensor.Float32, exact)
 	case planar:
 		pool, pools := op.Op.(ops.Pool)
-		if _, exactly := op.Op.(ops.Integer); exactly || pools && pool.Fn == ops.Maximum && ops.IsByte(dtype) {
+		maxPoolsBytes := pools && pool.Fn == ops.Maximum && ops.IsByte(dtype)
+		if _, exactly := op.Op.(ops.Integer); exactly || maxPoolsBytes {
 			return dtype
 		}
 		return floats

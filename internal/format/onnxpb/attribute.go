@@ -77,19 +77,26 @@ func (d *decoder) attribute(message field) *Attribute {
 		case 21:
 			a.RefName = d.string(f)
 		case 2:
-			seen, a.Float = AttrFloat, d.float(f)
+			seen = AttrFloat
+			a.Float = d.float(f)
 		case 3:
-			seen, a.Int = AttrInt, d.int(f)
+			seen = AttrInt
+			a.Int = d.int(f)
 		case 4:
-			seen, a.String = AttrString, d.string(f)
+			seen = AttrString
+			a.String = d.string(f)
 		case 5:
-			seen, a.Tensor = AttrTensor, d.tensor(f)
+			seen = AttrTensor
+			a.Tensor = d.tensor(f)
 		case 6:
-			seen, a.Graph = AttrGraph, d.graph(f)
+			seen = AttrGraph
+			a.Graph = d.graph(f)
 		case 7:
-			seen, floats = AttrFloats, d.fixed(floats, f, 4)
+			seen = AttrFloats
+			floats = d.fixed(floats, f, 4)
 		case 8:
-			seen, a.Ints = AttrInts, d.ints(a.Ints, f)
+			seen = AttrInts
+			a.Ints = d.ints(a.Ints, f)
 		case 9:
 			seen = AttrStrings
 			a.Strings = append(a.Strings, d.string(f))
@@ -100,7 +107,8 @@ func (d *decoder) attribute(message field) *Attribute {
 			seen = AttrGraphs
 			a.Graphs = append(a.Graphs, d.graph(f))
 		case 14:
-			seen, a.Type = AttrType, d.valueType(f)
+			seen = AttrType
+			a.Type = d.valueType(f)
 		case 15:
 			seen = AttrTypes
 			a.Types = append(a.Types, d.valueType(f))
@@ -118,9 +126,23 @@ func (d *decoder) attribute(message field) *Attribute {
 	if a.Kind == AttrUndefined {
 		a.Kind = seen
 	}
-	if a.RefName == "" && (a.Kind == AttrTensor && a.Tensor == nil || a.Kind == AttrGraph && a.Graph == nil ||
-		a.Kind == AttrSparseTensor && a.SparseTensor == nil || a.Kind == AttrType && a.Type == nil) {
+	if a.RefName == "" && a.lacksValue() {
 		d.malformed(message.start, "attribute %q lacks its %v", a.Name, a.Kind)
 	}
 	return a
+}
+
+// lacksValue reports whether the field that Kind names is a nil pointer.
+func (a *Attribute) lacksValue() bool {
+	switch a.Kind {
+	case AttrTensor:
+		return a.Tensor == nil
+	case AttrGraph:
+		return a.Graph == nil
+	case AttrSparseTensor:
+		return a.SparseTensor == nil
+	case AttrType:
+		return a.Type == nil
+	}
+	return false
 }

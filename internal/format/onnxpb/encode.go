@@ -14,7 +14,8 @@ func WriteTensor(w io.Writer, name string, t *tensor.Tensor) error {
 	for _, dim := range t.Shape().Dims() {
 		head = protowire.AppendVarint(protowire.AppendTag(head, 1, protowire.VarintType), uint64(dim))
 	}
-	head = protowire.AppendVarint(protowire.AppendTag(head, 2, protowire.VarintType), uint64(ElemTypeOf(t.DType())))
+	head = protowire.AppendTag(head, 2, protowire.VarintType)
+	head = protowire.AppendVarint(head, uint64(ElemTypeOf(t.DType())))
 	if name != "" {
 		head = protowire.AppendString(protowire.AppendTag(head, 8, protowire.BytesType), name)
 	}

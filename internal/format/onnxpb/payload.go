@@ -98,7 +98,9 @@ func (d *decoder) piece(p *payload, f field) {
 	case int32Data, int64Data, uint64Data:
 		p.ints = d.ints(p.ints, f)
 	case rawData:
-		p.data, p.skipped = nil, field{} // not a list: the last one wins
+		// It is not a list: the last one wins.
+		p.data = nil
+		p.skipped = field{}
 		d.bytePiece(p, f, 1)
 	case floatData:
 		d.bytePiece(p, f, 4)
@@ -158,7 +160,8 @@ func (t *Tensor) adopt(p *payload, size int64) error {
 		t.Data = narrow(p.ints, t.dtype)
 		t.Length = int64(len(t.Data))
 	default:
-		t.Data, t.Length = p.data, int64(len(p.data))
+		t.Data = p.data
+		t.Length = int64(len(p.data))
 	}
 	if t.Length != size {
 		return fmt.Errorf("%v needs %d bytes, but has %d", meta, size, t.Length)
@@ -200,10 +203,11 @@ func (t *Tensor) locate(keys []Entry, size int64) error {
 		}
 	}
 	clean := path.Clean(strings.ReplaceAll(location, `\`, "/"))
+	hasDrive := len(clean) > 1 && clean[1] == ':'
 	switch {
 	case clean == ".":
 		return errors.New("the external data has no location")
-	case path.IsAbs(clean) || strings.HasPrefix(clean+"/", "../") || len(clean) > 1 && clean[1] == ':':
+	case path.IsAbs(clean) || strings.HasPrefix(clean+"/", "../") || hasDrive:
 		return fmt.Errorf("the external data's path %q leaves the model's folder", location)
 	case t.dtype == tensor.String:
 		return errors.New("strings cannot be external data")

@@ -73,7 +73,8 @@ func (s *SparseTensor) Dense(load func(*Tensor) (*tensor.Tensor, error)) (*tenso
 }
 
 func scatter(meta tensor.Meta, values, indices *tensor.Tensor) (*tensor.Tensor, error) {
-	count, bounds := values.Shape().Size(), meta.Shape
+	count := values.Shape().Size()
+	bounds := meta.Shape
 	switch {
 	case meta.DType.Bits()%8 != 0:
 		return nil, fmt.Errorf("sparse tensors of %v are not supported", meta.DType)

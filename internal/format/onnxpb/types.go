@@ -53,9 +53,9 @@ const (
 	KindOpaque
 )
 
-func (k Kind) String() string {
-	return [...]string{"undefined", "tensor", "sparse tensor", "sequence", "map", "optional", "opaque"}[min(k, KindOpaque)]
-}
+var kindNames = [...]string{"undefined", "tensor", "sparse tensor", "sequence", "map", "optional", "opaque"}
+
+func (k Kind) String() string { return kindNames[min(k, KindOpaque)] }
 
 // Type is a TypeProto.
 type Type struct {

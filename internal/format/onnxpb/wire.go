@@ -98,7 +98,8 @@ func (d *decoder) malformed(at int64, format string, args ...any) {
 func (d *decoder) charge(bytes int64) bool {
 	d.budget -= bytes
 	if d.budget < 0 && d.err == nil {
-		d.fail(fmt.Errorf("decoding needs more than the memory limit of %s", memory.Format(int(memory.DefaultBudget()))))
+		limit := memory.Format(int(memory.DefaultBudget()))
+		d.fail(fmt.Errorf("decoding needs more than the memory limit of %s", limit))
 	}
 	return d.err == nil
 }
@@ -171,15 +172,18 @@ func (d *decoder) next(at, limit int64) (f field) {
 		d.badNumber(at, n)
 		return f
 	}
-	f.start, f.end = at+int64(tagSize), at+int64(tagSize+n)
+	f.start = at + int64(tagSize)
+	f.end = f.start + int64(n)
 	if f.wire != protowire.BytesType {
 		return f
 	}
 	switch left := limit - f.end; {
 	case f.value <= uint64(left):
-		f.start, f.end = f.end, f.end+int64(f.value)
+		f.start = f.end
+		f.end += int64(f.value)
 	case d.depth == 1:
-		d.fail(fmt.Errorf("%w: it has %d bytes, and at least %d more should follow", ErrTruncated, d.size, f.value-uint64(left)))
+		missing := f.value - uint64(left)
+		d.fail(fmt.Errorf("%w: it has %d bytes, and at least %d more should follow", ErrTruncated, d.size, missing))
 	default:
 		d.malformed(at, "a field of %d bytes runs past the end of its message", f.value)
 	}
@@ -250,7 +254,8 @@ func (d *decoder) ints(list []int64, f field) []int64 {
 			d.malformed(f.start, "a malformed number in a list")
 			break
 		}
-		list, data = append(list, int64(value)), data[n:]
+		list = append(list, int64(value))
+		data = data[n:]
 	}
 	return list
 }

@@ -32,7 +32,8 @@ var controlExamples = []example{
 	{
 		name: "a branch in a loop reads a later node of the outermost graph", opset: 16,
 		parts: parts(
-			Node("Loop", "trips _ x", "y all", Attr("body", subgraph(names("i", "go", "sum"), names("go", "next", "next"),
+			Node("Loop", "trips _ x", "y all", Attr("body", subgraph(
+				names("i", "go", "sum"), names("go", "next", "next"),
 				Node("Less", "i one", "first"),
 				ifNode("first", "term", subgraph(nil, names("twice")), subgraph(nil, names("x"))),
 				Node("Add", "sum term", "next"),
@@ -44,8 +45,11 @@ var controlExamples = []example{
 	},
 	{
 		name: "a carried value grows until a condition fails", opset: 16,
-		parts: parts(Node("Loop", "_ start x x", "y before", Attr("body", subgraph(names("i", "go", "a", "b"), names("more", "longer", "a"),
-			Node("Concat", "a b", "longer", Attr("axis", 0)), Node("Size", "longer", "size"), Node("Less", "size most", "more"),
+		parts: parts(Node("Loop", "_ start x x", "y before", Attr("body", subgraph(
+			names("i", "go", "a", "b"), names("more", "longer", "a"),
+			Node("Concat", "a b", "longer", Attr("axis", 0)),
+			Node("Size", "longer", "size"),
+			Node("Less", "size most", "more"),
 		)))),
 		in:   tensors{"start": tensor.Scalar(true), "x": floats(7), "most": tensor.Scalar[int64](4)},
 		want: tensors{"y": floats(7, 7, 7, 7, 7), "before": floats(7, 7, 7)},
@@ -71,7 +75,8 @@ var controlExamples = []example{
 		parts: parts(
 			Node("SplitToSequence", "x length", "parts"), Node("SequenceErase", "parts", "fewer"),
 			Node("SequenceInsert", "fewer x", "more"), Node("SequenceLength", "more", "count"),
-			Node("SequenceMap", "more", "negated", Attr("body", subgraph(names("item"), names("minus"), Node("Neg", "item", "minus")))),
+			Node("SequenceMap", "more", "negated",
+				Attr("body", subgraph(names("item"), names("minus"), Node("Neg", "item", "minus")))),
 			Node("ConcatFromSequence", "negated", "y", Attr("axis", 0)),
 		),
 		in:   tensors{"x": counting(3), "length": tensor.Scalar[int64](2)},
@@ -84,26 +89,36 @@ var controlExamples = []example{
 			ifNode("c", "either", subgraph(nil, names("some")), subgraph(nil, names("none"))),
 			Node("OptionalHasElement", "none", "has"), Node("OptionalGetElement", "either", "y"),
 		),
-		in: tensors{"x": floats(4), "c": tensor.Scalar(true)}, want: tensors{"y": floats(4), "has": tensor.Scalar(false)},
+		in:   tensors{"x": floats(4), "c": tensor.Scalar(true)},
+		want: tensors{"y": floats(4), "has": tensor.Scalar(false)},
 	},
 	{
 		name: "functions pass attributes on, and keep their own opset", opset: 18,
 		parts: parts(
 			Opset("my", 1),
 			Function("my.Leak", 11, "x high", "y", Default("slope", 0.5),
-				Node("LeakyRelu", "x", "leaked", Ref("alpha", onnxpb.AttrFloat, "slope")), Node("Clip", "leaked _ high", "clipped"),
+				Node("LeakyRelu", "x", "leaked", Ref("alpha", onnxpb.AttrFloat, "slope")),
+				Node("Clip", "leaked _ high", "clipped"),
 				Node("Unsqueeze", "clipped", "y", Attr("axes", []int{0}))),
-			Function("my.Outer", 18, "x", "y", Opset("my", 1), Node("my.Leak", "x", "y", Ref("slope", onnxpb.AttrFloat, "by"))),
-			Node("my.Outer", "x", "given", Attr("by", 0.25)), Node("my.Outer", "x", "default"), Node("my.Leak", "x one", "bounded"),
+			Function("my.Outer", 18, "x", "y", Opset("my", 1),
+				Node("my.Leak", "x", "y", Ref("slope", onnxpb.AttrFloat, "by"))),
+			Node("my.Outer", "x", "given", Attr("by", 0.25)),
+			Node("my.Outer", "x", "default"),
+			Node("my.Leak", "x one", "bounded"),
 		),
-		in:   tensors{"x": floats(-4, 4), "one": tensor.Scalar[float32](1)},
-		want: tensors{"given": floats(-1, 4).Reshape(1, 2), "default": floats(-2, 4).Reshape(1, 2), "bounded": floats(-2, 1).Reshape(1, 2)},
+		in: tensors{"x": floats(-4, 4), "one": tensor.Scalar[float32](1)},
+		want: tensors{
+			"given":   floats(-1, 4).Reshape(1, 2),
+			"default": floats(-2, 4).Reshape(1, 2),
+			"bounded": floats(-2, 1).Reshape(1, 2),
+		},
 	},
 }
 
 func TestBranchThatCannotBeBuiltFailsOnlyIfTaken(t *testing.T) {
+	faulty := subgraph(nil, names("s"), Node("Squeeze", "x", "s", Name("bad"), Attr("axes", []int{0})))
 	data := Model(11, Input("c", tensor.Bool), Input("x", tensor.Float32, 2), OutputOf("y", nil),
-		ifNode("c", "y", subgraph(nil, names("s"), Node("Squeeze", "x", "s", Name("bad"), Attr("axes", []int{0}))), subgraph(nil, names("x"))))
+		ifNode("c", "y", faulty, subgraph(nil, names("x"))))
 	expect(t, data, tensors{"c": tensor.Scalar(false), "x": floats(1, 2)}, tensors{"y": floats(1, 2)})
 	_, err := run(t, data, tensors{"c": tensor.Scalar(true), "x": floats(1, 2)}, device.CPU)
 	expectError(t, err, `node "bad" (Squeeze): axis 0`)

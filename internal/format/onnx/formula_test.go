@@ -19,10 +19,12 @@ type array struct {
 }
 
 func tabulated(f func(i []int) float64, dims ...int) array {
-	a, index := array{dims, make([]float64, graph.Size(dims))}, make([]int, len(dims))
+	a := array{dims, make([]float64, graph.Size(dims))}
+	index := make([]int, len(dims))
 	for flat := range a.values {
 		for axis, rest := len(dims)-1, flat; axis >= 0; axis-- {
-			index[axis], rest = rest%dims[axis], rest/dims[axis]
+			index[axis] = rest % dims[axis]
+			rest /= dims[axis]
 		}
 		a.values[flat] = f(index)
 	}
@@ -101,7 +103,8 @@ func (a array) mean(axis int) array { return a.sum(axis).affine(1/float64(a.dims
 
 func (a array) standardised(axis int, epsilon float64) array {
 	centred := a.plus(a.mean(axis).affine(-1, 0))
-	return centred.with(centred.times(centred).mean(axis), func(x, variance float64) float64 { return x / math.Sqrt(variance+epsilon) })
+	variances := centred.times(centred).mean(axis)
+	return centred.with(variances, func(x, variance float64) float64 { return x / math.Sqrt(variance+epsilon) })
 }
 
 // matMul is for matrices.
@@ -134,7 +137,9 @@ func (a array) convolved(w array, stride, dilation int) array {
 		for c := range w.dims[1] {
 			for tap := range w.dims[2] * w.dims[3] {
 				y, x := tap/w.dims[3], tap%w.dims[3]
-				total += w.at(i[1], c, y, x) * a.at(i[0], i[1]/perGroup*w.dims[1]+c, i[2]*stride+y*dilation, i[3]*stride+x*dilation)
+				channel := i[1]/perGroup*w.dims[1] + c
+				row, column := i[2]*stride+y*dilation, i[3]*stride+x*dilation
+				total += w.at(i[1], c, y, x) * a.at(i[0], channel, row, column)
 			}
 		}
 		return total

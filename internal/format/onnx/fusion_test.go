@@ -42,15 +42,27 @@ func batchNormed(from, to string, seed uint64, x array) ([]Part, array) {
 		Node("BatchNormalization", fmt.Sprintf("%s %[2]ss %[2]sb %[2]sm %[2]sv", from, to), to)), y
 }
 
-func TestValuesWithinATailStayVisible(t *testing.T) {
+func TestValuesWithinAnEpilogueStayVisible(t *testing.T) {
 	for _, l := range layers() {
 		norm, normed := batchNormed("raw", "normed", 10, l.y)
 		for name, inner := range map[string]array{"raw": l.y, "normed": normed} {
-			all := append(parts(l.w.stored("w"), Node(l.op, "x w", "raw", l.options...), Node("Relu", "normed", "y")), norm...)
-			in, y := tensors{"x": l.x.floats()}, normed.relu()
+			all := parts(l.w.stored("w"), Node(l.op, "x w", "raw", l.options...), Node("Relu", "normed", "y"))
+			all = append(all, norm...)
+			in := tensors{"x": l.x.floats()}
+			y := normed.relu()
 			checkExamples(t, []example{
-				{name: l.op + " output " + name, opset: 17, parts: all, in: in, want: tensors{"y": y.floats(), name: inner.floats()}},
-				{name: l.op + " reuse " + name, opset: 17, parts: append(all, Node("Add", "y "+name, "z")), in: in, want: tensors{"z": y.plus(inner).floats()}},
+				{
+					name: l.op + " output " + name, opset: 17,
+					parts: all,
+					in:    in,
+					want:  tensors{"y": y.floats(), name: inner.floats()},
+				},
+				{
+					name: l.op + " reuse " + name, opset: 17,
+					parts: append(all, Node("Add", "y "+name, "z")),
+					in:    in,
+					want:  tensors{"z": y.plus(inner).floats()},
+				},
 			})
 		}
 	}
@@ -60,10 +72,15 @@ func TestFoldingLeavesSharedWeightsAlone(t *testing.T) {
 	for _, l := range layers() {
 		first, a := batchNormed("p", "a", 10, l.y)
 		second, b := batchNormed("q", "b", 20, l.y.affine(-1, 0))
+		uses := parts(
+			l.w.stored("w"),
+			Node(l.op, "x w", "p", l.options...),
+			Node(l.op, "minus w", "q", l.options...),
+			Node(l.op, "same w", "c", l.options...),
+		)
 		checkExamples(t, []example{{
-			name: l.op, opset: 17, in: tensors{"x": l.x.floats(), "minus": l.x.affine(-1, 0).floats(), "same": l.x.floats()},
-			parts: slices.Concat(first, second, parts(l.w.stored("w"),
-				Node(l.op, "x w", "p", l.options...), Node(l.op, "minus w", "q", l.options...), Node(l.op, "same w", "c", l.options...))),
+			name: l.op, opset: 17, parts: slices.Concat(first, second, uses),
+			in:   tensors{"x": l.x.floats(), "minus": l.x.affine(-1, 0).floats(), "same": l.x.floats()},
 			want: tensors{"a": a.floats(), "b": b.floats(), "c": l.y.floats(), "w": l.w.floats()},
 		}})
 	}
@@ -88,8 +105,9 @@ func TestConstantsAroundConvolutionsBroadcast(t *testing.T) {
 		}
 		k := sixteenths(5, 4, 1, 1)
 		checkExamples(t, []example{{
-			name: op + " makes the channels", opset: 17, parts: parts(w.stored("w"), k.stored("k"), Node(op, "k x", "a"), node("a", "y")),
-			in: tensors{"x": plane.floats()}, want: tensors{"y": conv(apply(plane, k)).floats()},
+			name: op + " makes the channels", opset: 17,
+			parts: parts(w.stored("w"), k.stored("k"), Node(op, "k x", "a"), node("a", "y")),
+			in:    tensors{"x": plane.floats()}, want: tensors{"y": conv(apply(plane, k)).floats()},
 		}})
 	}
 }
@@ -101,12 +119,22 @@ func TestAttentionKeepsTheModelsMaskValue(t *testing.T) {
 	scores := q.matMul(k.transposed()).affine(0.5, 0)
 	head := func(a array) *tensor.Tensor { return a.floats().Reshape(1, 1, -1, 4) }
 	attended := func(scores array) tensors {
-		powers := tabulated(func(i []int) float64 { return math.Exp(scores.at(i...) - slices.Max(scores.values[i[0]*5:][:5])) }, 3, 5)
-		return tensors{"y": head(powers.with(powers.sum(1), func(p, total float64) float64 { return p / total }).matMul(v))}
+		powers := tabulated(func(i []int) float64 {
+			peak := slices.Max(scores.values[i[0]*5:][:5])
+			return math.Exp(scores.at(i...) - peak)
+		}, 3, 5)
+		shares := powers.with(powers.sum(1), func(p, total float64) float64 { return p / total })
+		return tensors{"y": head(shares.matMul(v))}
 	}
 	around := func(masking ...Part) []Part {
-		return append(masking, Initializer("half", tensor.Scalar[float32](0.5)), Node("Transpose", "k", "kt", Attr("perm", []int{0, 1, 3, 2})),
-			Node("MatMul", "q kt", "product"), Node("Mul", "product half", "scores"), Node("Softmax", "masked", "shares"), Node("MatMul", "shares v", "y"))
+		return append(masking,
+			Initializer("half", tensor.Scalar[float32](0.5)),
+			Node("Transpose", "k", "kt", Attr("perm", []int{0, 1, 3, 2})),
+			Node("MatMul", "q kt", "product"),
+			Node("Mul", "product half", "scores"),
+			Node("Softmax", "masked", "shares"),
+			Node("MatMul", "shares v", "y"),
+		)
 	}
 	for _, low := range []float64{-1e4, -1e9, -math.MaxFloat32} {
 		in := func(mask *tensor.Tensor) tensors {
@@ -115,11 +143,27 @@ func TestAttentionKeepsTheModelsMaskValue(t *testing.T) {
 		mask := keep.affine(-low, low)
 		added := attended(scores.plus(mask).each(func(x float64) float64 { return float64(float32(x)) }))
 		checkExamples(t, []example{
-			{name: fmt.Sprint("added ", low), opset: 17, parts: around(Node("Add", "scores mask", "masked")), in: in(mask.floats()), want: added},
-			{name: fmt.Sprint("operator ", low), opset: 23, parts: parts(Node("Attention", "q k v mask", "y")), in: in(mask.floats()), want: added, needsRank: true},
 			{
-				name: fmt.Sprint("replaced ", low), opset: 17, in: in(keep.as(tensor.Bool)), want: attended(scores.times(keep).plus(mask)),
-				parts: around(Initializer("low", tensor.Scalar(float32(low))), Node("Where", "mask scores low", "masked")),
+				name: fmt.Sprint("added ", low), opset: 17,
+				parts: around(Node("Add", "scores mask", "masked")),
+				in:    in(mask.floats()),
+				want:  added,
+			},
+			{
+				name: fmt.Sprint("operator ", low), opset: 23,
+				parts:     parts(Node("Attention", "q k v mask", "y")),
+				in:        in(mask.floats()),
+				want:      added,
+				needsRank: true,
+			},
+			{
+				name: fmt.Sprint("replaced ", low), opset: 17,
+				in:   in(keep.as(tensor.Bool)),
+				want: attended(scores.times(keep).plus(mask)),
+				parts: around(
+					Initializer("low", tensor.Scalar(float32(low))),
+					Node("Where", "mask scores low", "masked"),
+				),
 			},
 		})
 	}

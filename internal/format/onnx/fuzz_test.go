@@ -37,7 +37,8 @@ func FuzzImport(f *testing.F) {
 			examples = append(examples, [2][]byte{e.model(how.declare)})
 		}
 	}
-	external := Model(17, External("w", tensor.Float32, []int64{2}, "m.data", 4, 8), Node("Neg", "w", "y"), OutputOf("y", nil))
+	external := Model(17,
+		External("w", tensor.Float32, []int64{2}, "m.data", 4, 8), Node("Neg", "w", "y"), OutputOf("y", nil))
 	modeltest.Fuzz(f, "m.onnx", "m.data", append(examples, [2][]byte{external, make([]byte, 12)})...)
 }
 
@@ -72,7 +73,8 @@ func randomTensor(r *rand.Rand) *tensor.Tensor {
 
 func randomAttributes(r *rand.Rand) []Option {
 	options := []Option{Attr("equation", oneOf(r, "i...,...i", "ii,j->j", "...->", "ij,jk"))}
-	for name := range strings.FieldsSeq("axis k p size to blocksize group num_groups num_heads q_num_heads kv_num_heads layout keepdims") {
+	const numbers = "axis k p size to blocksize group num_groups num_heads q_num_heads kv_num_heads layout keepdims"
+	for name := range strings.FieldsSeq(numbers) {
 		if r.IntN(2) == 0 {
 			options = append(options, Attr(name, randomInt(r)))
 		}
@@ -90,16 +92,23 @@ func TestRandomNodesNeverPanic(t *testing.T) {
 		t.Run(op.Name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(1, uint64(seed)))
 			for range 100 {
-				opset, in := oneOf(r, op.First, op.Last), tensors{}
-				list, inputs := parts(Opset(op.Domain, opset)), ""
+				opset := oneOf(r, op.First, op.Last)
+				in := tensors{}
+				list := parts(Opset(op.Domain, opset))
+				inputs := ""
 				for i := range oneOf(r, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5) {
-					name, x, how := fmt.Sprint("x", i), randomTensor(r), r.IntN(len(declarations))
-					list, inputs = append(list, declarations[how].declare(name, x)), inputs+" "+name
+					name := fmt.Sprint("x", i)
+					x := randomTensor(r)
+					how := r.IntN(len(declarations))
+					list = append(list, declarations[how].declare(name, x))
+					inputs += " " + name
 					if how > 0 {
 						in[name] = x
 					}
 				}
-				list = append(list, Node(op.Domain+"."+op.Name, inputs, oneOf(r, "y", "y", "z y"), randomAttributes(r)...), OutputOf("y", nil))
+				outputs := oneOf(r, "y", "y", "z y")
+				node := Node(op.Domain+"."+op.Name, inputs, outputs, randomAttributes(r)...)
+				list = append(list, node, OutputOf("y", nil))
 				checkNoPanic(t, Model(opset, list...), in)
 			}
 		})

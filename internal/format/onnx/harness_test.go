@@ -124,7 +124,9 @@ func near(got, want *tensor.Tensor) bool {
 	}
 	wanted := graph.Values[float64](&b)
 	for i, x := range graph.Values[float64](&a) {
-		if cmp.Compare(x, wanted[i]) != 0 && !(math.Abs(x-wanted[i]) <= 1e-5*max(1, min(math.Abs(x), math.Abs(wanted[i])))) {
+		magnitude := min(math.Abs(x), math.Abs(wanted[i]))
+		isClose := math.Abs(x-wanted[i]) <= 1e-5*max(1, magnitude)
+		if cmp.Compare(x, wanted[i]) != 0 && !isClose {
 			return false
 		}
 	}

@@ -34,7 +34,8 @@ func TestPorts(t *testing.T) {
 }
 
 func TestOutputsMayBeInputsConstantsOrRepeated(t *testing.T) {
-	data := fromXToY(17, Initializer("w", floats(5)), Node("Identity", "x", "y"), OutputOf("x", nil), OutputOf("w", nil), OutputOf("y", nil))
+	data := fromXToY(17, Initializer("w", floats(5)), Node("Identity", "x", "y"),
+		OutputOf("x", nil), OutputOf("w", nil), OutputOf("y", nil))
 	expect(t, data, tensors{"x": floats(1, 2)}, tensors{"x": floats(1, 2), "y": floats(1, 2), "w": floats(5)})
 }
 
@@ -49,11 +50,16 @@ func TestInitializerThatIsAnInput(t *testing.T) {
 }
 
 func TestLargeWeightsStayInTheirFiles(t *testing.T) {
-	large, truths := counting(2000), slices.Repeat([]byte{0, 7}, 3000)
-	data := Model(17, Initializer("small", counting(1024)), Node("Constant", "", "inner", Attr("value", large)),
-		External("outer", tensor.Float32, []int64{2000}, "w.bin", 3, -1), RawInitializer("truths", tensor.Bool, []int64{6000}, truths),
-		Sparse("sparse", floats(9), ints(1), 2000), RawInitializer("unused", tensor.Float32, []int64{9}, nil),
-		OutputOf("small", nil), OutputOf("inner", nil), OutputOf("outer", nil), OutputOf("truths", nil), OutputOf("sparse", nil))
+	large := counting(2000)
+	truths := slices.Repeat([]byte{0, 7}, 3000)
+	data := Model(17,
+		Initializer("small", counting(1024)), OutputOf("small", nil),
+		Node("Constant", "", "inner", Attr("value", large)), OutputOf("inner", nil),
+		External("outer", tensor.Float32, []int64{2000}, "w.bin", 3, -1), OutputOf("outer", nil),
+		RawInitializer("truths", tensor.Bool, []int64{6000}, truths), OutputOf("truths", nil),
+		Sparse("sparse", floats(9), ints(1), 2000), OutputOf("sparse", nil),
+		RawInitializer("unused", tensor.Float32, []int64{9}, nil),
+	)
 	open := func(files fstest.MapFS) (*format.Model, error) {
 		return onnx.Import(format.InMemory(data), format.InFS(files), budget)
 	}
@@ -63,7 +69,8 @@ func TestLargeWeightsStayInTheirFiles(t *testing.T) {
 	}
 	sparse := make([]float32, 2000)
 	sparse[1] = 9
-	for i, want := range []*tensor.Tensor{counting(1024), large, large, tensor.Of(slices.Repeat([]bool{false, true}, 3000), 6000), floats(sparse...)} {
+	bools := tensor.Of(slices.Repeat([]bool{false, true}, 3000), 6000)
+	for i, want := range []*tensor.Tensor{counting(1024), large, large, bools, floats(sparse...)} {
 		out := m.Graph.Outputs[i]
 		if (out.Data != nil) != (i == 0) || !slices.Equal(out.Constant.Load(budget).Bytes, want.Bytes()) {
 			t.Errorf("%s has the wrong contents, or was read at the wrong time", out.Name)
@@ -89,9 +96,12 @@ func TestAllUnsupportedOperatorsAreListed(t *testing.T) {
 
 func TestOperatorsHaveTheirOpsets(t *testing.T) {
 	for _, op := range onnx.Operators() {
-		for opset, supported := range map[int]bool{op.First - 1: false, op.First: true, op.Last: true, op.Last + 1: false} {
+		edges := map[int]bool{op.First - 1: false, op.First: true, op.Last: true, op.Last + 1: false}
+		for opset, supported := range edges {
 			// The unknown operator keeps the bare node from being converted.
-			m := mustImport(t, fromXToY(1, Opset(op.Domain, opset), Node(op.Domain+"."+op.Name, "x", "z"), Node("Unknown", "x", "y")))
+			data := fromXToY(1, Opset(op.Domain, opset),
+				Node(op.Domain+"."+op.Name, "x", "z"), Node("Unknown", "x", "y"))
+			m := mustImport(t, data)
 			if (len(m.Unsupported) == 1) != supported {
 				t.Errorf("%+v in opset %d: unsupported is %q", op, opset, m.Unsupported)
 			}
@@ -133,10 +143,12 @@ func growingLoops(depth int) Part {
 }
 
 func TestFaultyModels(t *testing.T) {
+	lostInBranch := ifNode("x", "y", subgraph(nil, names("lost")), subgraph(nil, names("x")))
+	recursive := Function("my.F", 17, "x", "y", Node("my.F", "x", "y"))
 	for want, data := range map[string][]byte{
 		"names no operator":                       fromXToY(17, Node("", "x", "y")),
 		"cycle":                                   fromXToY(17, Node("Add", "x z", "y"), Node("Neg", "y", "z")),
-		`nothing defines the value "lost"`:        fromXToY(17, ifNode("x", "y", subgraph(nil, names("lost")), subgraph(nil, names("x")))),
+		`nothing defines the value "lost"`:        fromXToY(17, lostInBranch),
 		`"y" is defined twice`:                    fromXToY(17, Node("Neg", "x", "y"), Node("Abs", "x", "y")),
 		`node "sum" (Add): input 1 is missing`:    fromXToY(17, Node("Add", "x", "y", Name("sum"))),
 		"do not broadcast":                        fromXToY(17, Initializer("w", counting(3)), Node("Add", "x w", "y")),
@@ -148,7 +160,7 @@ func TestFaultyModels(t *testing.T) {
 		`the term "ij" does not fit float32[2]`:   fromXToY(17, Node("Einsum", "x", "y", Attr("equation", "ij"))),
 		`input "untyped": its type is not stated`: fromXToY(17, InputOf("untyped", nil), Node("Neg", "x", "y")),
 		"no outputs":                              Model(17, Input("x", tensor.Float32)),
-		`the function "F" calls itself`:           fromXToY(17, Function("my.F", 17, "x", "y", Node("my.F", "x", "y")), Node("my.F", "x", "y")),
+		`the function "F" calls itself`:           fromXToY(17, recursive, Node("my.F", "x", "y")),
 		"nest over 100 deep":                      tower(200, 1),
 		"nodes, once its functions are expanded":  tower(60, 2),
 		"loops nest too deeply":                   fromXToY(17, growingLoops(40)),

@@ -32,29 +32,40 @@ var operatorExamples = []example{
 		in: tensors{"x": floats(-9, 9), "high": tensor.Scalar[float32](6)}, want: tensors{"y": floats(-9, 6)},
 	},
 	{
-		name: "softmax over trailing axes", opset: 11, parts: parts(Node("Softmax", "x", "y"), Node("Hardmax", "x", "z")),
-		in:   tensors{"x": floats(0, 0, 0, float32(math.Log(5))).Reshape(1, 2, 2)},
-		want: tensors{"y": floats(0.125, 0.125, 0.125, 0.625).Reshape(1, 2, 2), "z": floats(0, 0, 0, 1).Reshape(1, 2, 2)},
+		name: "softmax over trailing axes", opset: 11,
+		parts: parts(Node("Softmax", "x", "y"), Node("Hardmax", "x", "z")),
+		in:    tensors{"x": floats(0, 0, 0, float32(math.Log(5))).Reshape(1, 2, 2)},
+		want: tensors{
+			"y": floats(0.125, 0.125, 0.125, 0.625).Reshape(1, 2, 2), "z": floats(0, 0, 0, 1).Reshape(1, 2, 2),
+		},
 	},
 	{
 		name: "empty axes", opset: 18,
-		parts: parts(Node("ReduceSum", "x axes", "all"), Node("ReduceSumSquare", "x axes", "none", Attr("noop_with_empty_axes", 1))),
-		in:    tensors{"x": counting(2, 2), "axes": ints()},
-		want:  tensors{"all": floats(10).Reshape(1, 1), "none": floats(1, 4, 9, 16).Reshape(2, 2)},
+		parts: parts(
+			Node("ReduceSum", "x axes", "all"),
+			Node("ReduceSumSquare", "x axes", "none", Attr("noop_with_empty_axes", 1)),
+		),
+		in:   tensors{"x": counting(2, 2), "axes": ints()},
+		want: tensors{"all": floats(10).Reshape(1, 1), "none": floats(1, 4, 9, 16).Reshape(2, 2)},
 	},
 	{
-		name: "log-sum-exp of large numbers", opset: 13, parts: parts(Node("ReduceLogSumExp", "x", "y", Attr("keepdims", 0))),
-		in: tensors{"x": floats(1000, 1000)}, want: tensors{"y": tensor.Scalar[float32](1000 + math.Ln2)},
+		name: "log-sum-exp of large numbers", opset: 13,
+		parts: parts(Node("ReduceLogSumExp", "x", "y", Attr("keepdims", 0))),
+		in:    tensors{"x": floats(1000, 1000)}, want: tensors{"y": tensor.Scalar[float32](1000 + math.Ln2)},
 	},
 	{
 		name: "running products", opset: 26,
-		parts: parts(Node("CumProd", "x axis", "y"), Node("CumProd", "x axis", "z", Attr("reverse", 1), Attr("exclusive", 1))),
-		in:    tensors{"x": counting(1, 5), "axis": tensor.Scalar[int32](-1)},
-		want:  tensors{"y": floats(1, 2, 6, 24, 120).Reshape(1, 5), "z": floats(120, 60, 20, 5, 1).Reshape(1, 5)},
+		parts: parts(
+			Node("CumProd", "x axis", "y"),
+			Node("CumProd", "x axis", "z", Attr("reverse", 1), Attr("exclusive", 1)),
+		),
+		in:   tensors{"x": counting(1, 5), "axis": tensor.Scalar[int32](-1)},
+		want: tensors{"y": floats(1, 2, 6, 24, 120).Reshape(1, 5), "z": floats(120, 60, 20, 5, 1).Reshape(1, 5)},
 	},
 	{
 		name: "slice with default axes and steps", opset: 13, parts: parts(Node("Slice", "x from to", "y")),
-		in: tensors{"x": counting(2, 3), "from": ints(1, -2), "to": ints(2, 99)}, want: tensors{"y": floats(5, 6).Reshape(1, 2)},
+		in:   tensors{"x": counting(2, 3), "from": ints(1, -2), "to": ints(2, 99)},
+		want: tensors{"y": floats(5, 6).Reshape(1, 2)},
 	},
 	{
 		name: "crop and pad about the centre", opset: 18, parts: parts(Node("CenterCropPad", "x size", "y")),
@@ -62,37 +73,49 @@ var operatorExamples = []example{
 	},
 	{
 		name: "blocks to depth and back", opset: 13,
-		parts: parts(Node("SpaceToDepth", "x", "y", Attr("blocksize", 2)), Node("DepthToSpace", "y", "z", Attr("blocksize", 2))),
-		in:    tensors{"x": counting(1, 2, 2, 2)},
-		want:  tensors{"y": floats(1, 5, 2, 6, 3, 7, 4, 8).Reshape(1, 8, 1, 1), "z": counting(1, 2, 2, 2)},
+		parts: parts(
+			Node("SpaceToDepth", "x", "y", Attr("blocksize", 2)),
+			Node("DepthToSpace", "y", "z", Attr("blocksize", 2)),
+		),
+		in:   tensors{"x": counting(1, 2, 2, 2)},
+		want: tensors{"y": floats(1, 5, 2, 6, 3, 7, 4, 8).Reshape(1, 8, 1, 1), "z": counting(1, 2, 2, 2)},
 	},
 	{
-		name: "one-hot along the first axis", opset: 11, parts: parts(Node("OneHot", "i depth values", "y", Attr("axis", 0))),
-		in:   tensors{"i": ints(-1, 0, 7), "depth": floats(2), "values": floats(3, 4)},
-		want: tensors{"y": floats(3, 4, 3, 4, 3, 3).Reshape(2, 3)},
+		name: "one-hot along the first axis", opset: 11,
+		parts: parts(Node("OneHot", "i depth values", "y", Attr("axis", 0))),
+		in:    tensors{"i": ints(-1, 0, 7), "depth": floats(2), "values": floats(3, 4)},
+		want:  tensors{"y": floats(3, 4, 3, 4, 3, 3).Reshape(2, 3)},
 	},
 	{
 		name: "lower triangle", opset: 14, parts: parts(Node("Trilu", "x k", "y", Attr("upper", 0))),
-		in: tensors{"x": counting(2, 3), "k": tensor.Scalar[int64](1)}, want: tensors{"y": floats(1, 2, 0, 4, 5, 6).Reshape(2, 3)},
+		in:   tensors{"x": counting(2, 3), "k": tensor.Scalar[int64](1)},
+		want: tensors{"y": floats(1, 2, 0, 4, 5, 6).Reshape(2, 3)},
 	},
 	{
-		name: "unique in order of appearance", opset: 11, parts: parts(Node("Unique", "x", "y first inverse count", Attr("sorted", 0))),
-		in:   tensors{"x": floats(5, 1, 1, 3, 5, 1)},
-		want: tensors{"y": floats(5, 1, 3), "first": ints(0, 1, 3), "inverse": ints(0, 1, 1, 2, 0, 1), "count": ints(2, 3, 1)},
+		name: "unique in order of appearance", opset: 11,
+		parts: parts(Node("Unique", "x", "y first inverse count", Attr("sorted", 0))),
+		in:    tensors{"x": floats(5, 1, 1, 3, 5, 1)},
+		want: tensors{
+			"y": floats(5, 1, 3), "first": ints(0, 1, 3), "inverse": ints(0, 1, 1, 2, 0, 1), "count": ints(2, 3, 1),
+		},
 	},
 	{
 		name: "determinants that need a pivot or have none", opset: 11, parts: parts(Node("Det", "x", "y")),
 		in: tensors{"x": floats(0, 2, 3, 4, 0, 1, 0, 5).Reshape(2, 2, 2)}, want: tensors{"y": floats(-6, 0)},
 	},
 	{
-		name: "gemm", opset: 13, parts: parts(Node("Gemm", "a b c", "y", Attr("transA", 1), Attr("alpha", 2.0), Attr("beta", 0.5))),
-		in: tensors{"a": counting(2, 1), "b": counting(2, 2), "c": floats(2, 4)}, want: tensors{"y": floats(15, 22).Reshape(1, 2)},
+		name: "gemm", opset: 13,
+		parts: parts(Node("Gemm", "a b c", "y", Attr("transA", 1), Attr("alpha", 2.0), Attr("beta", 0.5))),
+		in:    tensors{"a": counting(2, 1), "b": counting(2, 2), "c": floats(2, 4)},
+		want:  tensors{"y": floats(15, 22).Reshape(1, 2)},
 	},
 	{
 		name: "einsum", opset: 12,
 		parts: parts(
-			Node("Einsum", "a a", "product", Attr("equation", "ij,kj->ki")), Node("Einsum", "a", "trace", Attr("equation", "ii")),
-			Node("Einsum", "v a v", "form", Attr("equation", "i, ij, j")), Node("Einsum", "a", "flipped", Attr("equation", "ji")),
+			Node("Einsum", "a a", "product", Attr("equation", "ij,kj->ki")),
+			Node("Einsum", "a", "trace", Attr("equation", "ii")),
+			Node("Einsum", "v a v", "form", Attr("equation", "i, ij, j")),
+			Node("Einsum", "a", "flipped", Attr("equation", "ji")),
 		),
 		in: tensors{"a": counting(2, 2), "v": floats(1, 10)},
 		want: tensors{
@@ -103,7 +126,8 @@ var operatorExamples = []example{
 	{
 		name: "einsum broadcasts an ellipsis", opset: 12, needsRank: true,
 		parts: parts(Node("Einsum", "a b", "y", Attr("equation", "...i,...i->..."))),
-		in:    tensors{"a": counting(2, 1, 2), "b": counting(2, 2)}, want: tensors{"y": floats(5, 11, 11, 25).Reshape(2, 2)},
+		in:    tensors{"a": counting(2, 1, 2), "b": counting(2, 2)},
+		want:  tensors{"y": floats(5, 11, 11, 25).Reshape(2, 2)},
 	},
 	{
 		name: "convolution with a bias", opset: 11,
@@ -116,7 +140,8 @@ var operatorExamples = []example{
 		parts: parts(
 			Node("MaxPool", "x", "y rows", Attr("kernel_shape", []int{2, 2})),
 			Node("MaxPool", "x", "_ columns", Attr("kernel_shape", []int{2, 2}), Attr("storage_order", 1)),
-			Node("MaxUnpool", "y rows", "back", Attr("kernel_shape", []int{2, 2})), Node("GlobalAveragePool", "x", "mean"),
+			Node("MaxUnpool", "y rows", "back", Attr("kernel_shape", []int{2, 2})),
+			Node("GlobalAveragePool", "x", "mean"),
 		),
 		in: tensors{"x": floats(1, 9, 1, 1, 2, 2, 6, 2).Reshape(1, 2, 2, 2)},
 		want: tensors{
@@ -130,9 +155,14 @@ var operatorExamples = []example{
 		in:    tensors{"x": counting(1, 2, 2), "block": ints(2)}, want: tensors{"y": floats(1, 5, 4).Reshape(1, 1, 3)},
 	},
 	{
-		name: "batch norm", opset: 15, parts: parts(Node("BatchNormalization", "x scale bias mean variance", "y", Attr("epsilon", 1.0))),
+		name: "batch norm", opset: 15,
+		parts: parts(Node("BatchNormalization", "x scale bias mean variance", "y", Attr("epsilon", 1.0))),
 		in: tensors{
-			"x": counting(1, 2, 2), "scale": floats(4, 3), "bias": floats(0, 10), "mean": floats(1, 2), "variance": floats(3, 8),
+			"x":        counting(1, 2, 2),
+			"scale":    floats(4, 3),
+			"bias":     floats(0, 10),
+			"mean":     floats(1, 2),
+			"variance": floats(3, 8),
 		},
 		want: tensors{"y": floats(0, 2, 11, 12).Reshape(1, 2, 2)},
 	},
@@ -171,7 +201,8 @@ var operatorExamples = []example{
 		want: tensors{"y": floats(1, -2, 12, -1).Reshape(1, 2, 2, 1), "last": floats(12, -2).Reshape(1, 2, 1)},
 	},
 	{
-		name: "causal attention after a cache", opset: 23, parts: parts(Node("Attention", "q q v _ k past", "y _ present", Attr("is_causal", 1))),
+		name: "causal attention after a cache", opset: 23,
+		parts: parts(Node("Attention", "q q v _ k past", "y _ present", Attr("is_causal", 1))),
 		in: tensors{
 			"q": floats(0, 0).Reshape(1, 1, 2, 1), "v": floats(3, 8).Reshape(1, 1, 2, 1),
 			"k": counting(1, 1, 1, 1), "past": counting(1, 1, 1, 1),
@@ -180,12 +211,21 @@ var operatorExamples = []example{
 	},
 	{
 		name: "a quarter turn", opset: 23,
-		parts: parts(Node("RotaryEmbedding", "x cos sin", "halves"), Node("RotaryEmbedding", "x cos sin", "pairs", Attr("interleaved", 1))),
-		in:    tensors{"x": counting(1, 1, 1, 4), "cos": floats(0, 1).Reshape(1, 1, 2), "sin": floats(1, 0).Reshape(1, 1, 2)},
-		want:  tensors{"halves": floats(-3, 2, 1, 4).Reshape(1, 1, 1, 4), "pairs": floats(-2, 1, 3, 4).Reshape(1, 1, 1, 4)},
+		parts: parts(
+			Node("RotaryEmbedding", "x cos sin", "halves"),
+			Node("RotaryEmbedding", "x cos sin", "pairs", Attr("interleaved", 1)),
+		),
+		in: tensors{
+			"x": counting(1, 1, 1, 4), "cos": floats(0, 1).Reshape(1, 1, 2), "sin": floats(1, 0).Reshape(1, 1, 2),
+		},
+		want: tensors{
+			"halves": floats(-3, 2, 1, 4).Reshape(1, 1, 1, 4), "pairs": floats(-2, 1, 3, 4).Reshape(1, 1, 1, 4),
+		},
 	},
 	{
-		name: "a loss that ignores a label", opset: 13, parts: parts(Node("NegativeLogLikelihoodLoss", "x labels w", "y", Attr("ignore_index", 9))),
-		in: tensors{"x": counting(3, 2), "labels": ints(1, 9, 0), "w": floats(1, 3)}, want: tensors{"y": tensor.Scalar[float32](-11.0 / 4)},
+		name: "a loss that ignores a label", opset: 13,
+		parts: parts(Node("NegativeLogLikelihoodLoss", "x labels w", "y", Attr("ignore_index", 9))),
+		in:    tensors{"x": counting(3, 2), "labels": ints(1, 9, 0), "w": floats(1, 3)},
+		want:  tensors{"y": tensor.Scalar[float32](-11.0 / 4)},
 	},
 }

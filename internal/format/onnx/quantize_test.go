@@ -29,26 +29,41 @@ func (b byteCodes) point(name string, x float64) Part {
 
 // rounded is QuantizeLinear with a scale of 2¹³.
 func (b byteCodes) rounded(sums array, point float64) *tensor.Tensor {
-	return sums.each(func(x float64) float64 { return min(max(math.RoundToEven(x/8192)+point, b.least), b.least+255) }).as(b.dtype)
+	code := func(x float64) float64 { return min(max(math.RoundToEven(x/8192)+point, b.least), b.least+255) }
+	return sums.each(code).as(b.dtype)
 }
 
 // checkQuantized runs a product in each spelling. Its input x is made by some parts.
-func checkQuantized(t *testing.T, name, op string, left, right byteCodes, in, w, sums array, point float64, making []Part, options ...Option) {
-	shared := append(making, Initializer("w", w.as(right.dtype)), left.point("xz", point), right.point("wz", 3), left.point("yz", left.least+128),
+func checkQuantized(
+	t *testing.T, name, op string, left, right byteCodes, in, w, sums array, point float64,
+	making []Part, options ...Option,
+) {
+	shared := append(making,
+		Initializer("w", w.as(right.dtype)),
+		left.point("xz", point), right.point("wz", 3), left.point("yz", left.least+128),
 		Initializer("one", tensor.Scalar[float32](1)), Initializer("step", tensor.Scalar[float32](8192)))
+	codes := left.rounded(sums, left.least+128)
 	for spelling, c := range map[string]struct {
 		want  *tensor.Tensor
 		nodes []Part
 	}{
 		"integer": {sums.as(tensor.Int32), parts(Node(op+"Integer", "x w xz wz", "y", options...))},
-		"cast":    {sums.floats(), parts(Node(op+"Integer", "x w xz wz", "sums", options...), Node("Cast", "sums", "y", Attr("to", 1)))},
-		"linear":  {left.rounded(sums, left.least+128), parts(Node("QLinear"+op, "x one xz w one wz step yz", "y", options...))},
-		"pairs": {left.rounded(sums, left.least+128), parts(Node("DequantizeLinear", "x one xz", "a"), Node("DequantizeLinear", "w one wz", "b"),
-			Node(op, "a b", "c", options...), Node("QuantizeLinear", "c step yz", "y"))},
+		"cast": {sums.floats(), parts(
+			Node(op+"Integer", "x w xz wz", "sums", options...),
+			Node("Cast", "sums", "y", Attr("to", 1)),
+		)},
+		"linear": {codes, parts(Node("QLinear"+op, "x one xz w one wz step yz", "y", options...))},
+		"pairs": {codes, parts(
+			Node("DequantizeLinear", "x one xz", "a"),
+			Node("DequantizeLinear", "w one wz", "b"),
+			Node(op, "a b", "c", options...),
+			Node("QuantizeLinear", "c step yz", "y"),
+		)},
 	} {
 		checkExamples(t, []example{{
-			name: fmt.Sprint(name, " ", left.dtype, " ", right.dtype, " ", spelling), opset: 21, parts: append(c.nodes, shared...),
-			in: tensors{"in": in.as(left.dtype)}, want: tensors{"y": c.want},
+			name: fmt.Sprint(name, " ", left.dtype, " ", right.dtype, " ", spelling), opset: 21,
+			parts: append(c.nodes, shared...),
+			in:    tensors{"in": in.as(left.dtype)}, want: tensors{"y": c.want},
 		}})
 	}
 }
@@ -59,7 +74,8 @@ func TestIntegerProductsOfFullRange(t *testing.T) {
 			for _, rows := range []int{1, 7} {
 				x, w := left.ends(1, rows, 67), right.ends(2, 67, 19)
 				sums := x.affine(1, -5).matMul(w.affine(1, -3))
-				checkQuantized(t, fmt.Sprint(rows), "MatMul", left, right, x, w, sums, 5, parts(Node("Identity", "in", "x")))
+				making := parts(Node("Identity", "in", "x"))
+				checkQuantized(t, fmt.Sprint(rows), "MatMul", left, right, x, w, sums, 5, making)
 			}
 		}
 	}
@@ -74,8 +90,13 @@ func TestQuantizedConvolutionPadsWithTheZeroPoint(t *testing.T) {
 			x, w := left.ends(1, 1, 8, 4, 5), right.ends(2, 8, 8/groups, 3, 3)
 			for _, fill := range []float64{0, point} {
 				sums := x.padded(outer, fill).padded(pads, point).affine(1, -point).convolved(w.affine(1, -3), 1, 1)
-				padding := append(parts(Node("Pad", "in pads fill", "x")), Initializer("pads", ints(0, 0, 1, 1, 0, 0, 0, 0)), left.point("fill", fill))
-				checkQuantized(t, fmt.Sprint(groups, " ", fill), "Conv", left, right, x, w, sums, point, padding, Attr("pads", pads[:]), Attr("group", groups))
+				padding := parts(
+					Node("Pad", "in pads fill", "x"),
+					Initializer("pads", ints(0, 0, 1, 1, 0, 0, 0, 0)),
+					left.point("fill", fill),
+				)
+				checkQuantized(t, fmt.Sprint(groups, " ", fill), "Conv", left, right, x, w, sums, point, padding,
+					Attr("pads", pads[:]), Attr("group", groups))
 			}
 		}
 	}

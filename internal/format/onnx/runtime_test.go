@@ -14,8 +14,10 @@ import (
 
 // runtimeCases runs a script that writes cases with ONNX Runtime's outputs.
 func runtimeCases(t *testing.T, script string) []string {
-	python, dir := testenv.Python(t), t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), python, filepath.Join("testdata", script), dir).CombinedOutput(); err != nil {
+	python := testenv.Python(t)
+	dir := t.TempDir()
+	command := exec.CommandContext(t.Context(), python, filepath.Join("testdata", script), dir)
+	if out, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	cases, err := verify.Find(dir)
@@ -26,12 +28,16 @@ func runtimeCases(t *testing.T, script string) []string {
 }
 
 func TestOtherDomainsMatchONNXRuntime(t *testing.T) {
-	for _, script := range []string{"ml_operators.py", "ml_exports.py", "microsoft_operators.py", "quantised_operators.py", "rare_operators.py"} {
+	scripts := []string{
+		"ml_operators.py", "ml_exports.py", "microsoft_operators.py", "quantised_operators.py", "rare_operators.py",
+	}
+	tolerance := verify.Tolerance{Relative: 1e-4, Absolute: 2e-5}
+	for _, script := range scripts {
 		t.Run(strings.TrimSuffix(script, ".py"), func(t *testing.T) {
 			t.Parallel()
 			for _, dir := range runtimeCases(t, script) {
 				for _, place := range []device.Place{device.Reference, device.CPU} {
-					if err := verify.Case(t.Context(), dir, verify.Tolerance{Relative: 1e-4, Absolute: 2e-5}, skiff.WithDevice(place)); err != nil {
+					if err := verify.Case(t.Context(), dir, tolerance, skiff.WithDevice(place)); err != nil {
 						t.Errorf("%s on %v: %v", filepath.Base(dir), place, err)
 					}
 				}

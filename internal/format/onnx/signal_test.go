@@ -25,13 +25,16 @@ func TestDFTIsItsDefinition(t *testing.T) {
 			}
 			spectrum[2*k], spectrum[2*k+1] = real(sum), imag(sum)
 		}
-		x, half := tensor.Of(signal, 1, n, 1), n/2+1
+		x := tensor.Of(signal, 1, n, 1)
+		half := n/2 + 1
 		examples = append(examples, example{
 			name: fmt.Sprint(n), opset: 20,
 			parts: parts(Node("DFT", "x", "whole"), Node("DFT", "x", "half", Attr("onesided", 1)),
 				Node("DFT", "half n", "back", Attr("onesided", 1), Attr("inverse", 1))),
-			in:   tensors{"x": x, "n": tensor.Scalar(int64(n))},
-			want: tensors{"whole": tensor.Of(spectrum, 1, n, 2), "half": tensor.Of(spectrum[:2*half], 1, half, 2), "back": x},
+			in: tensors{"x": x, "n": tensor.Scalar(int64(n))},
+			want: tensors{
+				"whole": tensor.Of(spectrum, 1, n, 2), "half": tensor.Of(spectrum[:2*half], 1, half, 2), "back": x,
+			},
 		})
 	}
 	checkExamples(t, examples)

@@ -16,11 +16,20 @@ func TestConvolutionsNearFastPaths(t *testing.T) {
 		groups, outputs, height, width, stride, dilation int
 		pads                                             [4]int
 	}{
-		{16, 16, 3, 3, 1, 2, [4]int{2, 2, 2, 2}}, {16, 16, 3, 3, 2, 3, [4]int{0, 1, 2, 3}}, {16, 16, 5, 3, 1, 2, [4]int{}},
-		{16, 32, 3, 3, 1, 1, [4]int{1, 1, 1, 1}}, {16, 48, 3, 3, 2, 2, [4]int{1, 0, 0, 1}}, {8, 8, 3, 3, 1, 1, [4]int{1, 1, 1, 1}},
-		{1, 16, 3, 3, 1, 1, [4]int{}}, {1, 16, 3, 3, 1, 1, [4]int{0, 1, 2, 0}}, {1, 17, 3, 3, 1, 1, [4]int{4, 3, 3, 5}},
-		{1, 16, 3, 3, 1, 2, [4]int{1, 1, 1, 1}}, {1, 16, 3, 3, 2, 1, [4]int{1, 1, 1, 1}}, {1, 16, 3, 1, 1, 1, [4]int{1, 1, 1, 1}},
-		{1, 16, 1, 1, 1, 1, [4]int{1, 0, 0, 2}}, {1, 16, 1, 1, 2, 1, [4]int{}},
+		{16, 16, 3, 3, 1, 2, [4]int{2, 2, 2, 2}},
+		{16, 16, 3, 3, 2, 3, [4]int{0, 1, 2, 3}},
+		{16, 16, 5, 3, 1, 2, [4]int{}},
+		{16, 32, 3, 3, 1, 1, [4]int{1, 1, 1, 1}},
+		{16, 48, 3, 3, 2, 2, [4]int{1, 0, 0, 1}},
+		{8, 8, 3, 3, 1, 1, [4]int{1, 1, 1, 1}},
+		{1, 16, 3, 3, 1, 1, [4]int{}},
+		{1, 16, 3, 3, 1, 1, [4]int{0, 1, 2, 0}},
+		{1, 17, 3, 3, 1, 1, [4]int{4, 3, 3, 5}},
+		{1, 16, 3, 3, 1, 2, [4]int{1, 1, 1, 1}},
+		{1, 16, 3, 3, 2, 1, [4]int{1, 1, 1, 1}},
+		{1, 16, 3, 1, 1, 1, [4]int{1, 1, 1, 1}},
+		{1, 16, 1, 1, 1, 1, [4]int{1, 0, 0, 2}},
+		{1, 16, 1, 1, 2, 1, [4]int{}},
 	} {
 		x := sixteenths(1, 1, 16, 13, 14)
 		w := sixteenths(2, c.outputs, 16/c.groups, c.height, c.width).affine(1.0/8, 0)
@@ -28,7 +37,8 @@ func TestConvolutionsNearFastPaths(t *testing.T) {
 			name: fmt.Sprint(c), opset: 17,
 			parts: parts(w.stored("w"), Node("Conv", "x w", "y", Attr("group", c.groups), Attr("pads", c.pads[:]),
 				Attr("strides", []int{c.stride, c.stride}), Attr("dilations", []int{c.dilation, c.dilation}))),
-			in: tensors{"x": x.floats()}, want: tensors{"y": x.padded(c.pads, 0).convolved(w, c.stride, c.dilation).floats()},
+			in:   tensors{"x": x.floats()},
+			want: tensors{"y": x.padded(c.pads, 0).convolved(w, c.stride, c.dilation).floats()},
 		}})
 	}
 }
@@ -44,9 +54,11 @@ type pooling struct {
 var poolings = []pooling{
 	{"MaxPool", nil, func(p array, _ int) float64 { return slices.Max(p.values) }},
 	{"AveragePool", nil, func(p array, _ int) float64 { return p.mean(0).at(0) }},
-	{"AveragePool", []Option{Attr("count_include_pad", 1)}, func(p array, taps int) float64 { return p.sum(0).at(0) / float64(taps) }},
+	{"AveragePool", []Option{Attr("count_include_pad", 1)}, meanWithPadding},
 	{"LpPool", nil, func(p array, _ int) float64 { return math.Sqrt(p.times(p).sum(0).at(0)) }},
 }
+
+func meanWithPadding(pixels array, taps int) float64 { return pixels.sum(0).at(0) / float64(taps) }
 
 // ceiled returns the node and the result for 3×3 windows at a stride of 2, with ceil_mode.
 func (p pooling) ceiled(from string, x array, pads [4]int, dilation int) (Part, tensors) {
@@ -69,9 +81,11 @@ func (p pooling) ceiled(from string, x array, pads [4]int, dilation int) (Part, 
 		}
 		return p.formula(array{[]int{len(pixels)}, pixels}, taps)
 	}, x.dims[0], x.dims[1], side(0), side(1))
-	options := append([]Option{Attr("kernel_shape", []int{3, 3}), Attr("strides", []int{2, 2}), Attr("pads", pads[:]),
-		Attr("dilations", []int{dilation, dilation}), Attr("ceil_mode", 1)}, p.options...)
-	return Node(p.op, from, "y", options...), tensors{"y": y.floats()}
+	options := []Option{
+		Attr("kernel_shape", []int{3, 3}), Attr("strides", []int{2, 2}), Attr("pads", pads[:]),
+		Attr("dilations", []int{dilation, dilation}), Attr("ceil_mode", 1),
+	}
+	return Node(p.op, from, "y", append(options, p.options...)...), tensors{"y": y.floats()}
 }
 
 func TestWindowsThatOverhang(t *testing.T) {
@@ -80,27 +94,41 @@ func TestWindowsThatOverhang(t *testing.T) {
 		for _, pads := range [][4]int{{}, {1, 1, 1, 1}, {0, 1, 2, 2}} {
 			for _, dilation := range []int{1, 2} {
 				node, want := p.ceiled("x", x, pads, dilation)
-				checkExamples(t, []example{{name: fmt.Sprint(p.op, pads, dilation), opset: 22, parts: parts(node), in: tensors{"x": x.floats()}, want: want}})
+				checkExamples(t, []example{{
+					name: fmt.Sprint(p.op, pads, dilation), opset: 22,
+					parts: parts(node),
+					in:    tensors{"x": x.floats()},
+					want:  want,
+				}})
 			}
 		}
 	}
 }
 
 func TestPadBeforeAWindowKeepsItsValue(t *testing.T) {
-	x, w, own := sixteenths(1, 1, 9, 6, 7).affine(1, -2), sixteenths(2, 4, 9, 3, 3), [4]int{1, 0, 0, 1}
+	x := sixteenths(1, 1, 9, 6, 7).affine(1, -2)
+	w := sixteenths(2, 4, 9, 3, 3)
+	own := [4]int{1, 0, 0, 1}
 	for _, pads := range [][4]int{{1, 1, 1, 1}, {2, -1, -1, 0}} {
 		for _, fill := range []float64{0, -2} {
 			check := func(op string, want tensors, nodes ...Part) {
-				nodes = append(nodes, Node("Pad", "x pads fill", "padded"), Initializer("fill", tensor.Scalar(float32(fill))),
-					Initializer("pads", ints(0, 0, int64(pads[0]), int64(pads[1]), 0, 0, int64(pads[2]), int64(pads[3]))))
-				checkExamples(t, []example{{name: fmt.Sprint(op, pads, fill), opset: 22, parts: nodes, in: tensors{"x": x.floats()}, want: want}})
+				amounts := ints(0, 0, int64(pads[0]), int64(pads[1]), 0, 0, int64(pads[2]), int64(pads[3]))
+				nodes = append(nodes, Node("Pad", "x pads fill", "padded"),
+					Initializer("fill", tensor.Scalar(float32(fill))), Initializer("pads", amounts))
+				checkExamples(t, []example{{
+					name: fmt.Sprint(op, pads, fill), opset: 22,
+					parts: nodes,
+					in:    tensors{"x": x.floats()},
+					want:  want,
+				}})
 			}
 			padded := x.padded(pads, fill)
 			for _, p := range poolings {
 				node, want := p.ceiled("padded", padded, own, 1)
 				check(p.op, want, node)
 			}
-			check("Conv", tensors{"y": padded.padded(own, 0).convolved(w, 1, 1).floats()}, w.stored("w"), Node("Conv", "padded w", "y", Attr("pads", own[:])))
+			y := padded.padded(own, 0).convolved(w, 1, 1)
+			check("Conv", tensors{"y": y.floats()}, w.stored("w"), Node("Conv", "padded w", "y", Attr("pads", own[:])))
 		}
 	}
 }
@@ -116,15 +144,18 @@ func TestResizeCoordinates(t *testing.T) {
 	} {
 		for _, size := range [][2]int{{8, 16}, {7, 3}, {1, 5}} {
 			sample := func(pixel func(n, c int, y, x float64) float64) *tensor.Tensor {
-				place := func(i []int, axis int) float64 {
+				position := func(i []int, axis int) float64 {
 					in := float64(x.dims[axis])
 					return min(max(source(float64(i[axis]), in, float64(size[axis-2])), 0), in-1)
 				}
-				return tabulated(func(i []int) float64 { return pixel(i[0], i[1], place(i, 2), place(i, 3)) }, 1, 8, size[0], size[1]).floats()
+				resized := func(i []int) float64 { return pixel(i[0], i[1], position(i, 2), position(i, 3)) }
+				return tabulated(resized, 1, 8, size[0], size[1]).floats()
 			}
 			linear := sample(func(n, c int, row, column float64) (total float64) {
 				for i := range 4 * 8 {
-					total += x.at(n, c, i/8, i%8) * max(1-math.Abs(row-float64(i/8)), 0) * max(1-math.Abs(column-float64(i%8)), 0)
+					rowWeight := max(1-math.Abs(row-float64(i/8)), 0)
+					columnWeight := max(1-math.Abs(column-float64(i%8)), 0)
+					total += x.at(n, c, i/8, i%8) * rowWeight * columnWeight
 				}
 				return total
 			})
@@ -133,9 +164,14 @@ func TestResizeCoordinates(t *testing.T) {
 			})
 			coordinates := Attr("coordinate_transformation_mode", mode)
 			checkExamples(t, []example{{
-				name: fmt.Sprint(mode, size), opset: 19, in: tensors{"x": x.floats()}, want: tensors{"linear": linear, "nearest": nearest},
-				parts: parts(Initializer("sizes", ints(1, 8, int64(size[0]), int64(size[1]))),
-					Node("Resize", "x _ _ sizes", "linear", coordinates, Attr("mode", "linear")), Node("Resize", "x _ _ sizes", "nearest", coordinates)),
+				name: fmt.Sprint(mode, size), opset: 19,
+				in:   tensors{"x": x.floats()},
+				want: tensors{"linear": linear, "nearest": nearest},
+				parts: parts(
+					Initializer("sizes", ints(1, 8, int64(size[0]), int64(size[1]))),
+					Node("Resize", "x _ _ sizes", "linear", coordinates, Attr("mode", "linear")),
+					Node("Resize", "x _ _ sizes", "nearest", coordinates),
+				),
 			}})
 		}
 	}

@@ -38,7 +38,8 @@ func TestExpressionsAndTheirGradients(t *testing.T) {
 	for i, outputs := range [][]*expr.Var{{features}, append(gradients, loss)} {
 		model, err := expr.Compile([]*expr.Var{x, filters}, outputs)
 		check(t, err)
-		folders = append(folders, agree(t, fmt.Sprint(i), model, tensors{"input0": random(7, 2, 3, 8, 8), "input1": random(8, 4, 3, 3, 3)}))
+		inputs := tensors{"input0": random(7, 2, 3, 8, 8), "input1": random(8, 4, 3, 3, 3)}
+		folders = append(folders, agree(t, fmt.Sprint(i), model, inputs))
 	}
 	const want = "Conv BatchNormalization Relu MaxPool AveragePool"
 	if got := operators(decode(t, filepath.Join(folders[0], "model.onnx"))); got != want {

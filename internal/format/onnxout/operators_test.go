@@ -65,15 +65,30 @@ var formulas = map[string]func(b *ops.Builder, x value) []value{
 	"Integers": func(b *ops.Builder, x value) []value {
 		n := b.Op(ops.Cast{To: tensor.Int8, Saturate: true}, b.Scale(x, 400))
 		two := ops.Scalar(tensor.Int8, 2)
-		return []value{n, b.Op(ops.ShiftRight, n, two), b.Op(ops.ShiftLeft, n, two), b.Op(ops.Relu, n), b.Reduce(ops.Maximum, n, 1)}
+		return []value{
+			n,
+			b.Op(ops.ShiftRight, n, two),
+			b.Op(ops.ShiftLeft, n, two),
+			b.Op(ops.Relu, n),
+			b.Reduce(ops.Maximum, n, 1),
+		}
 	},
 	"Booleans": func(b *ops.Builder, x value) []value {
 		p, q := b.Op(ops.Less, x, constant(1, 6)), b.Op(ops.Less, x, constant(2, 5, 1))
-		return []value{b.Op(ops.Max, p, q), b.Op(ops.Less, p, q), b.Op(ops.NotEqual, p, q), b.Op(ops.Where{}, p, q, p), b.Reduce(ops.Minimum, p, 2)}
+		return []value{
+			b.Op(ops.Max, p, q),
+			b.Op(ops.Less, p, q),
+			b.Op(ops.NotEqual, p, q),
+			b.Op(ops.Where{}, p, q, p),
+			b.Reduce(ops.Minimum, p, 2),
+		}
 	},
 	"Random": func(b *ops.Builder, x value) []value {
 		seed := b.Dim(x, 0)
-		return []value{b.Op(ops.Random{DType: tensor.Float32}, b.Shape(x), seed), b.Op(ops.Random{DType: tensor.Float32, Normal: true}, b.Shape(x), seed)}
+		return []value{
+			b.Op(ops.Random{DType: tensor.Float32}, b.Shape(x), seed),
+			b.Op(ops.Random{DType: tensor.Float32, Normal: true}, b.Shape(x), seed),
+		}
 	},
 	"Append": func(b *ops.Builder, x value) []value {
 		return b.Node(ops.Append{}, x, b.Slice(x, 2, 1, 3), ops.Ints(5, 0, 2), ops.Ints(8))
@@ -82,7 +97,10 @@ var formulas = map[string]func(b *ops.Builder, x value) []value{
 		return b.Node(ops.Distances{}, b.Reshape(x, -1, 6), constant(1, 2, 6))
 	},
 	"Split": func(b *ops.Builder, x value) []value {
-		return slices.Concat(b.Node(ops.Split{Parts: 2, Uneven: true}, x), b.Node(ops.Split{Parts: 2}, x, ops.Ints(-1, 1)))
+		return slices.Concat(
+			b.Node(ops.Split{Parts: 2, Uneven: true}, x),
+			b.Node(ops.Split{Parts: 2}, x, ops.Ints(-1, 1)),
+		)
 	},
 	"Regions": func(b *ops.Builder, x value) []value {
 		regions := ops.Filled(tensor.Float32, []float64{0, 0, 3, 2, 1, 1, 4, 3}, 2, 4)
@@ -100,7 +118,8 @@ var formulas = map[string]func(b *ops.Builder, x value) []value{
 
 func compile(t *testing.T, formula func(*ops.Builder, value) []value) *skiff.Model {
 	t.Helper()
-	x := new(graph.Scope).Input("x", graph.TensorType(tensor.Float32, graph.Named("batch"), graph.Int(4), graph.Int(5), graph.Int(6)))
+	batch := graph.TensorType(tensor.Float32, graph.Named("batch"), graph.Int(4), graph.Int(5), graph.Int(6))
+	x := new(graph.Scope).Input("x", batch)
 	var outputs []graph.Output
 	for _, v := range formula(&ops.Builder{}, x) {
 		outputs = append(outputs, graph.Output{Value: v})
@@ -127,7 +146,9 @@ func TestOperatorWithOnlyAKernelKeepsItsDomain(t *testing.T) {
 		return withKernel.Build(b, []value{x}, ops.Attrs{"by": float32(3), "axes": []int{1, 2}})
 	})
 	file := decode(t, filepath.Join(agree(t, "kernel", model, tensors{"x": random(0, 1, 4, 5, 6)}), "model.onnx"))
-	if n := file.Graph.Nodes[0]; n.Domain != "example" || n.OpType != "Times" || !slices.Contains(file.Opsets, onnxpb.Opset{Domain: "example", Version: 1}) {
+	n := file.Graph.Nodes[0]
+	imported := slices.Contains(file.Opsets, onnxpb.Opset{Domain: "example", Version: 1})
+	if n.Domain != "example" || n.OpType != "Times" || !imported {
 		t.Errorf("the node is %+v, and the opsets are %v", n, file.Opsets)
 	}
 }
@@ -139,7 +160,8 @@ func TestOneErrorListsAllThatCannotBeExported(t *testing.T) {
 	})
 	path := filepath.Join(t.TempDir(), "model.onnx")
 	err := model.ExportONNX(path)
-	const want = `operators that cannot be exported to ONNX: Couple, Lookup, example.Times (ONNX has no type for the attribute "by")`
+	const want = "operators that cannot be exported to ONNX: " +
+		`Couple, Lookup, example.Times (ONNX has no type for the attribute "by")`
 	if !errors.Is(err, errors.ErrUnsupported) || err.Error() != want {
 		t.Errorf("the error is %v, want %s", err, want)
 	}
@@ -159,7 +181,8 @@ func TestOpsetIsTheOldestThatServes(t *testing.T) {
 }
 
 func TestExternalDataNeverReplacesWhatAModelReads(t *testing.T) {
-	folder, inputs := t.TempDir(), tensors{"x": random(0, 1, 4, 5, 6)}
+	folder := t.TempDir()
+	inputs := tensors{"x": random(0, 1, 4, 5, 6)}
 	path, kept := filepath.Join(folder, "model.onnx"), filepath.Join(folder, "kept.onnx")
 	save := func(model *skiff.Model) {
 		imported, err := (*engine.Model)(model).Imported()
@@ -180,7 +203,9 @@ func TestExternalDataNeverReplacesWhatAModelReads(t *testing.T) {
 	var models [2]*skiff.Model
 	for i := range models {
 		models[i] = compile(t, func(b *ops.Builder, x value) []value {
-			return []value{b.Add(b.Op(ops.MatMul{}, b.Op(ops.MatMul{}, x, constant(i, 6, 301)), constant(2, 301, 5)), constant(3, 5))}
+			hidden := b.Op(ops.MatMul{}, x, constant(i, 6, 301))
+			y := b.Op(ops.MatMul{}, hidden, constant(2, 301, 5))
+			return []value{b.Add(y, constant(3, 5))}
 		})
 	}
 	save(models[0])

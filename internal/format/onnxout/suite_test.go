@@ -32,8 +32,10 @@ func whyNotExported(name string) string {
 
 func TestNodeSuite(t *testing.T) {
 	python := testenv.Python(t)
-	archive, unpacked := filepath.Join(testenv.Shared(t), "onnx", "node-tests-1.22.tar.xz"), t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "tar", "-xf", archive, "-C", unpacked).CombinedOutput(); err != nil {
+	archive := filepath.Join(testenv.Shared(t), "onnx", "node-tests-1.22.tar.xz")
+	unpacked := t.TempDir()
+	untar := exec.CommandContext(t.Context(), "tar", "-xf", archive, "-C", unpacked)
+	if out, err := untar.CombinedOutput(); err != nil {
 		t.Fatalf("tar: %v\n%s", err, out)
 	}
 	cases, err := verify.Find(unpacked)

@@ -123,7 +123,8 @@ func TestLargeWeightsStayInTheFile(t *testing.T) {
 	if file.bytes > 16<<10 {
 		t.Errorf("read %d bytes of %d", file.bytes, len(data))
 	}
-	for _, w := range []*onnxpb.Tensor{g.Initializers[0], g.Nodes[0].Attributes[0].Graph.Nodes[0].Attributes[0].Tensor} {
+	inBranch := g.Nodes[0].Attributes[0].Graph.Nodes[0].Attributes[0].Tensor
+	for _, w := range []*onnxpb.Tensor{g.Initializers[0], inBranch} {
 		same(t, w.Storage, onnxpb.InFile)
 		same(t, tensor.Data[float32](must(w.Load(file))), values)
 		refused(t, w.ReadInto(make([]byte, w.Length), bytes.NewReader(data[:1000])), "truncated")

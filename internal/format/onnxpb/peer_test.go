@@ -43,7 +43,8 @@ func TestAgainstTheONNXPackage(t *testing.T) {
 	built := o.Model(17, o.Opset("local", 1),
 		o.Input("x", tensor.Float32, "n"), o.Initializer("c", tensor.Scalar(true)), o.Output("y", tensor.Float32, "n"),
 		o.Node("If", "c", "y", o.Attr("then_branch", branch), o.Attr("else_branch", branch)),
-		o.Function("local.F", 17, "a", "b", o.Default("k", 0), o.Node("Softmax", "a", "b", o.Ref("axis", onnxpb.AttrInt, "k"))))
+		o.Function("local.F", 17, "a", "b",
+			o.Default("k", 0), o.Node("Softmax", "a", "b", o.Ref("axis", onnxpb.AttrInt, "k"))))
 	if err := os.WriteFile(filepath.Join(python.Dir, "built.onnx"), built, 0o600); err != nil {
 		t.Fatal(err)
 	}

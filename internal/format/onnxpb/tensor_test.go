@@ -25,7 +25,8 @@ func TestPayloadInPieces(t *testing.T) {
 	large := o.Field(4, make([]byte, 8000))
 	got := tensor.Data[float32](must(loadTensor(large, o.Float(4, 2), large, vector(1, 4001))))
 	same(t, got[1999:2002], []float32{0, 2, 0})
-	same(t, tensor.Data[int16](must(loadTensor(vector(5, 3), o.Varint(5, -1), o.Field(5, []byte{2, 3})))), []int16{-1, 2, 3})
+	shorts := must(loadTensor(vector(5, 3), o.Varint(5, -1), o.Field(5, []byte{2, 3})))
+	same(t, tensor.Data[int16](shorts), []int16{-1, 2, 3})
 }
 
 func TestBoolsAreZeroOrOne(t *testing.T) {
@@ -56,7 +57,8 @@ func TestFaultyTensors(t *testing.T) {
 
 func TestExternalData(t *testing.T) {
 	external := func(location string, offset, length int64) *onnxpb.Tensor {
-		return must(readModel(o.Model(17, o.External("w", tensor.Uint8, []int64{2}, location, offset, length)))).Graph.Initializers[0]
+		data := o.Model(17, o.External("w", tensor.Uint8, []int64{2}, location, offset, length))
+		return must(readModel(data)).Graph.Initializers[0]
 	}
 	file := bytes.NewReader([]byte{1, 2, 3, 4})
 	w := external(`./data\w.bin`, 1, -1)
@@ -81,7 +83,8 @@ func TestExternalData(t *testing.T) {
 func TestSparse(t *testing.T) {
 	dense := func(indices *tensor.Tensor) (*tensor.Tensor, error) {
 		m := must(readModel(o.Model(17, o.Sparse("s", tensor.Of([]int16{7, 8}, 2), indices, 2, 3))))
-		return m.Graph.SparseInitializers[0].Dense(func(t *onnxpb.Tensor) (*tensor.Tensor, error) { return t.Load(nil) })
+		load := func(t *onnxpb.Tensor) (*tensor.Tensor, error) { return t.Load(nil) }
+		return m.Graph.SparseInitializers[0].Dense(load)
 	}
 	want := []int16{0, 7, 0, 0, 0, 8}
 	same(t, tensor.Data[int16](must(dense(tensor.Of([]int64{1, 5}, 2)))), want)

@@ -10,11 +10,14 @@ import (
 
 func init() {
 	define("abs", "X -> Out", func(n *node) value { return n.Apply(ops.Abs, n.in("X")) })
-	for name, fn := range map[string]ops.Function{"sign": ops.Sign, "square": ops.Square, "floor": ops.Floor, "ceil": ops.Ceil} {
+	for name, fn := range map[string]ops.Function{
+		"sign": ops.Sign, "square": ops.Square, "floor": ops.Floor, "ceil": ops.Ceil,
+	} {
 		define(name, "X -> Out", func(n *node) value { return n.Apply(fn, n.in("X")) }).keepsLoD("X")
 	}
 	for name, fn := range map[string]ops.Function{
-		"reciprocal": ops.Reciprocal, "sqrt": ops.Sqrt, "exp": ops.Exp, "log": ops.Log, "log1p": ops.Log1p, "erf": ops.Erf,
+		"reciprocal": ops.Reciprocal, "sqrt": ops.Sqrt, "erf": ops.Erf,
+		"exp": ops.Exp, "log": ops.Log, "log1p": ops.Log1p,
 		"sin": ops.Sin, "cos": ops.Cos, "tan": ops.Tan, "asin": ops.Asin, "acos": ops.Acos, "atan": ops.Atan,
 		"sinh": ops.Sinh, "cosh": ops.Cosh, "tanh": ops.Tanh, "round": ops.Round,
 		"sigmoid": ops.Sigmoid, "softsign": ops.Softsign, "silu": ops.Silu, "swish": ops.Silu,
@@ -22,23 +25,22 @@ func init() {
 		activation(name, func(n *node, x value) value { return n.Apply(fn, x) })
 	}
 	activation("rsqrt", func(n *node, x value) value { return n.Apply(ops.Reciprocal, n.Apply(ops.Sqrt, x)) })
-	activation("logsigmoid", func(n *node, x value) value { return n.Apply(ops.Neg, n.Apply(ops.Softplus, n.Apply(ops.Neg, x))) })
+	activation("logsigmoid", logSigmoid)
 	activation("relu", func(n *node, x value) value { return n.Op(ops.Relu, x) })
 	activation("relu6", func(n *node, x value) value { return n.Op(ops.Unary{Fn: ops.Clip, Beta: 6}, x) })
 	activation("brelu", unary(ops.Clip, "t_min", "t_max"), attr("t_min", 0.0), attr("t_max", 24.0))
 	activation("leaky_relu", unary(ops.LeakyRelu, "alpha", ""), attr("alpha", 0.02))
 	activation("elu", unary(ops.Elu, "alpha", ""), attr("alpha", 1.0))
-	activation("selu", func(n *node, x value) value { return n.Scale(unary(ops.Elu, "alpha", "")(n, x), n.float("scale")) },
-		attr("scale", 1.0507009873554805), attr("alpha", 1.6732632423543772))
+	activation("selu", selu, attr("scale", 1.0507009873554805), attr("alpha", 1.6732632423543772))
 	activation("stanh", unary(ops.ScaledTanh, "scale_b", "scale_a"), attr("scale_a", 0.67), attr("scale_b", 1.7159))
 	activation("hard_sigmoid", unary(ops.HardSigmoid, "slope", "offset"), attr("slope", 0.2), attr("offset", 0.5))
-	activation("hard_swish", hardSwish, attr("threshold", 6.0).within(math.SmallestNonzeroFloat32, math.MaxFloat32), attr("scale", 6.0), attr("offset", 3.0))
-	activation("gelu", func(n *node, x value) value {
-		return n.Apply(generic.Pick(n.flag("approximate"), ops.GeluTanh, ops.Gelu), x)
-	},
-		attr("approximate", false))
-	activation("softplus", func(n *node, x value) value { return n.softplus(x, n.float("beta")) }, attr("beta", 1.0), attr("threshold", 20.0))
-	activation("mish", func(n *node, x value) value { return n.Mul(x, n.Apply(ops.Tanh, n.softplus(x, 1))) }, attr("threshold", 20.0))
+	activation("hard_swish", hardSwish,
+		attr("threshold", 6.0).within(math.SmallestNonzeroFloat32, math.MaxFloat32),
+		attr("scale", 6.0), attr("offset", 3.0))
+	activation("gelu", gelu, attr("approximate", false))
+	activation("softplus", func(n *node, x value) value { return n.softplus(x, n.float("beta")) },
+		attr("beta", 1.0), attr("threshold", 20.0))
+	activation("mish", mish, attr("threshold", 20.0))
 	define("prelu", "X Alpha -> Out", prelu, word("mode", "all", "channel", "element"),
 		word("data_format", "NCHW", "NC", "NCL", "NCDHW", "NLC", "NHWC", "NDHWC")).keepsLoD("X")
 }
@@ -63,6 +65,27 @@ func unary(fn ops.Function, alpha, beta string) func(*node, value) value {
 		}
 		return n.Op(op, x)
 	}
+}
+
+// logSigmoid is -softplus(-x).
+func logSigmoid(n *node, x value) value {
+	negated := n.Apply(ops.Neg, x)
+	return n.Apply(ops.Neg, n.Apply(ops.Softplus, negated))
+}
+
+func selu(n *node, x value) value {
+	elu := n.Op(ops.Unary{Fn: ops.Elu, Alpha: n.float("alpha")}, x)
+	return n.Scale(elu, n.float("scale"))
+}
+
+func gelu(n *node, x value) value {
+	fn := generic.Pick(n.flag("approximate"), ops.GeluTanh, ops.Gelu)
+	return n.Apply(fn, x)
+}
+
+func mish(n *node, x value) value {
+	gate := n.Apply(ops.Tanh, n.softplus(x, 1))
+	return n.Mul(x, gate)
 }
 
 // hardSwish is x·clamp(x+offset, 0, threshold)/scale.
@@ -95,7 +118,8 @@ func prelu(n *node) value {
 	case "all":
 		slope = n.Reshape(slope)
 	case "channel":
-		slope = n.perChannel(slope, x, n.text("data_format")[1] != 'C')
+		channelsLast := n.text("data_format")[1] != 'C'
+		slope = n.perChannel(slope, x, channelsLast)
 	default:
 		slope = n.ReshapeTo(slope, n.Dims(x, 1, toEnd))
 	}

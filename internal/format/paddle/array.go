@@ -12,7 +12,8 @@ func init() {
 	defineForModels("lod_array_length", "X -> Out", func(n *node) value { return n.Op(ops.Length{}, n.in("X")) })
 	defineForModels("read_from_array", "X I -> Out", func(n *node) value { return n.item(n.in("X"), n.in("I")) })
 	defineForModels("write_to_array", "Array X I -> Out", writeToArray)
-	defineForModels("tensor_array_to_tensor", "X -> Out OutIndex~", joinArray, attr("axis", 0), attr("use_stack", false))
+	defineForModels("tensor_array_to_tensor", "X -> Out OutIndex~", joinArray,
+		attr("axis", 0), attr("use_stack", false))
 }
 
 func (n *node) item(array, position value) value {
@@ -26,15 +27,16 @@ func (n *node) item(array, position value) value {
 func writeToArray(n *node) value {
 	array := n.in("Array")
 	x := n.in("X")
-	position := n.Cast(n.Reshape(n.in("I")), tensor.Int64)
-	if _, ok := graph.Producer[ops.Length](n.in("I")); ok && n.in("I").Node.In[0] == array {
+	index := n.in("I")
+	position := n.Cast(n.Reshape(index), tensor.Int64)
+	if _, isLength := graph.Producer[ops.Length](index); isLength && index.Node.In[0] == array {
 		return n.Op(ops.Splice{}, array, position, x)
 	}
-	shorter := format.Choose(n.Builder, n.Op(ops.Less, position, n.Op(ops.Length{}, array)),
-		func(c *format.Closure) []value {
-			return []value{n.Op(ops.Splice{}, c.Capture(array), c.Capture(position))}
-		},
-		func(c *format.Closure) []value { return []value{c.Capture(array)} })
+	remove := func(c *format.Closure) []value {
+		return []value{n.Op(ops.Splice{}, c.Capture(array), c.Capture(position))}
+	}
+	replaces := n.Op(ops.Less, position, n.Op(ops.Length{}, array))
+	shorter := format.Choose(n.Builder, replaces, remove, giving(array))
 	return n.Op(ops.Splice{}, shorter[0], position, x)
 }
 
@@ -48,7 +50,9 @@ func joinArray(n *node) value {
 	}
 	first := part(array, ops.Int(0))
 	trips := n.Sub(n.Op(ops.Length{}, array), ops.Int(1))
-	return format.Loop(n.Builder, trips, ops.Scalar(tensor.Bool, 1), []value{first}, func(c *format.Closure, trip, going value, carried []value) []value {
-		return []value{going, n.Concat(axis, carried[0], part(c.Capture(array), n.Add(trip, ops.Int(1))))}
-	})[0]
+	appendNext := func(c *format.Closure, trip, going value, carried []value) []value {
+		next := part(c.Capture(array), n.Add(trip, ops.Int(1)))
+		return []value{going, n.Concat(axis, carried[0], next)}
+	}
+	return format.Loop(n.Builder, trips, ops.Scalar(tensor.Bool, 1), []value{first}, appendNext)[0]
 }

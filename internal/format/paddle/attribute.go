@@ -56,7 +56,8 @@ const unset = -1
 // elementType declares one of dtypes, which may be given as a tensor.DType.
 func elementType(name string, fallback int) Attr {
 	a := attr(name, fallback)
-	a.isDType, a.check = true, func(v any) error {
+	a.isDType = true
+	a.check = func(v any) error {
 		if _, ok := dtypes[v.(int)]; !ok && v != fallback {
 			return fmt.Errorf("want a tensor.DType, or Paddle's number for one")
 		}
@@ -177,11 +178,17 @@ func promote(v, like any) any {
 	list, isList := v.([]int)
 	switch like.(type) {
 	case bool:
-		return generic.Pick[any](isNumber && (number == 0 || number == 1), number == 1, v)
+		if isNumber && (number == 0 || number == 1) {
+			return number == 1
+		}
 	case float64:
-		return generic.Pick[any](isNumber, float64(number), v)
+		if isNumber {
+			return float64(number)
+		}
 	case []float64:
-		return generic.Pick[any](isList, generic.Map(list, func(x int) float64 { return float64(x) }), v)
+		if isList {
+			return generic.Map(list, func(x int) float64 { return float64(x) })
+		}
 	}
 	return v
 }

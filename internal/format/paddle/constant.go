@@ -14,18 +14,24 @@ func init() {
 		return n.Op(ops.Expand{}, n.filling(), n.integers("shape", "ShapeTensor", "ShapeTensorList"))
 	}, ints("shape"), attr("value", 0.0), attr("str_value", ""), elementType("dtype", 5), attr("force_cpu", false))
 	define("fill_any_like", "X -> Out", func(n *node) value {
-		return n.Op(ops.Expand{}, n.number(n.dtype("dtype", n.in("X").DType), "value", ""), n.Shape(n.in("X")))
+		x := n.in("X")
+		filling := n.number(n.dtype("dtype", x.DType), "value", "")
+		return n.Op(ops.Expand{}, filling, n.Shape(x))
 	}, attr("value", 0.0).computed(), elementType("dtype", unset)).keepsLoD("X")
-	define("fill_constant_batch_size_like", "Input -> Out", fillLikeBatch, ints("shape").required(), attr("value", 0.0), attr("str_value", ""),
+	define("fill_constant_batch_size_like", "Input -> Out", fillLikeBatch,
+		ints("shape").required(), attr("value", 0.0), attr("str_value", ""),
 		elementType("dtype", 5), attr("input_dim_idx", 0), attr("output_dim_idx", 0))
 	defineForModels("assign_value", "-> Out", func(n *node) value { return n.listed(n.dtype("dtype", tensor.Float32)) },
 		ints("shape"), elementType("dtype", unset), Attr{Name: "values"})
 	define("range", "Start@ End@ Step@ -> Out", func(n *node) value {
 		dtype := n.dtype("dtype", n.in("Start").DType)
-		return n.Op(ops.Range{}, generic.Map([]string{"Start", "End", "Step"}, func(slot string) value { return n.Cast(n.in(slot), dtype) })...)
+		operand := func(slot string) value { return n.Cast(n.in(slot), dtype) }
+		return n.Op(ops.Range{}, operand("Start"), operand("End"), operand("Step"))
 	}, elementType("dtype", unset))
 	define("one_hot_v2", "X depth_tensor@? -> Out", oneHot, attr("depth", -1), elementType("dtype", 5)).keepsLoD("X")
-	define("size", "Input -> Out", func(n *node) value { return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(n.in("Input"))) })
+	define("size", "Input -> Out", func(n *node) value {
+		return n.Op(ops.Reduce{Fn: ops.Product}, n.Shape(n.in("Input")))
+	})
 	defineForModels("shape64", "Input -> Out", func(n *node) value { return n.Shape(n.in("Input")) })
 	define("shape", "Input -> Out", func(n *node) value { return n.Cast(n.Shape(n.in("Input")), tensor.Int32) })
 }
@@ -50,22 +56,27 @@ func (n *node) filling() value {
 func fillLikeBatch(n *node) value {
 	shape := n.integers("shape")
 	at := graph.Axis(n.int("output_dim_idx"), lengthOf(shape))
-	shape = n.Concat(0, n.Slice(shape, 0, 0, at), n.Dim(n.in("Input"), n.int("input_dim_idx")), n.Slice(shape, 0, at+1, toEnd))
+	before := n.Slice(shape, 0, 0, at)
+	batch := n.Dim(n.in("Input"), n.int("input_dim_idx"))
+	after := n.Slice(shape, 0, at+1, toEnd)
+	shape = n.Concat(0, before, batch, after)
 	return n.Op(ops.Expand{}, n.filling(), shape)
 }
 
 // listed returns the constant that the attributes "values" and "shape" spell out.
 func (n *node) listed(dtype tensor.DType) value {
+	shape := n.ints("shape")
 	count := countOf(n.attrs["values"])
-	size := graph.Product(graph.Dims(n.ints("shape")))
+	size := graph.Product(graph.Dims(shape))
 	if size != graph.Int(count) || !graph.IsReal(dtype) {
-		graph.Failf("%d values do not fill %v%s", count, dtype, graph.FormatDims(n.ints("shape")))
+		graph.Failf("%d values do not fill %v%s", count, dtype, graph.FormatDims(shape))
 	}
 	if whole, ok := n.attrs["values"].([]int); ok {
-		return ops.Filled(dtype, generic.Map(whole, func(x int) int64 { return int64(x) }), n.ints("shape")...)
+		wide := generic.Map(whole, func(x int) int64 { return int64(x) })
+		return ops.Filled(dtype, wide, shape...)
 	}
 	floats, _ := n.attrs["values"].([]float64)
-	return ops.Filled(dtype, floats, n.ints("shape")...)
+	return ops.Filled(dtype, floats, shape...)
 }
 
 // countOf returns the length of a list of numbers, or 0 for anything else.
@@ -78,5 +89,7 @@ func countOf(list any) int {
 // oneHot looks each index up among the classes, so that one out of range is an error.
 func oneHot(n *node) value {
 	classes := n.UpTo(n.integers("depth", "depth_tensor"))
-	return n.Cast(n.Op(ops.Equal, n.Unsqueeze(n.Op(ops.Gather{IDs: true}, classes, n.in("X")), -1), classes), n.dtype("dtype", tensor.Float32))
+	chosen := n.Op(ops.Gather{IDs: true}, classes, n.in("X"))
+	hot := n.Op(ops.Equal, n.Unsqueeze(chosen, -1), classes)
+	return n.Cast(hot, n.dtype("dtype", tensor.Float32))
 }

@@ -42,6 +42,11 @@ func (s *scope) setAll(b *ops.Builder, names []string, values []value) {
 	}
 }
 
+// giving is a branch whose result is a value of the graph around.
+func giving(v value) format.Branch {
+	return func(closure *format.Closure) []value { return []value{closure.Capture(v)} }
+}
+
 func pirIf(s *scope, b *ops.Builder, c *call) {
 	condition := s.find(c.need(2, "X")[0]).value
 	written := s.defined(slices.Concat(c.blocks[0].writes, c.blocks[1].writes))
@@ -65,12 +70,13 @@ func conditionalBlock(s *scope, b *ops.Builder, c *call) {
 	if c.attrs["is_scalar_condition"] != true {
 		graph.Failf("only a scalar condition is supported")
 	}
-	written := slices.DeleteFunc(slices.Clone(body.writes), func(name string) bool { return !slices.Contains(c.outputs["Out"], name) })
+	isPrivate := func(name string) bool { return !slices.Contains(c.outputs["Out"], name) }
+	written := slices.DeleteFunc(slices.Clone(body.writes), isPrivate)
 	if len(written) == 0 {
 		return
 	}
 	types := generic.Map(written, func(name string) graph.Type { return typeOf(s.declared(name)) })
-	s.setAll(b, written, format.Choose(b, condition, func(closure *format.Closure) []value {
+	run := func(closure *format.Closure) []value {
 		inner := s.newScope(s, body, closure)
 		inner.run()
 		results := make([]value, len(written))
@@ -82,7 +88,8 @@ func conditionalBlock(s *scope, b *ops.Builder, c *call) {
 			types[i] = results[i].Type
 		}
 		return results
-	}, func(closure *format.Closure) []value {
+	}
+	skip := func(closure *format.Closure) []value {
 		results := make([]value, len(written))
 		for i, name := range written {
 			results[i] = closure.Capture(s.lookup(name).value)
@@ -91,13 +98,15 @@ func conditionalBlock(s *scope, b *ops.Builder, c *call) {
 			}
 		}
 		return results
-	}))
+	}
+	s.setAll(b, written, format.Choose(b, condition, run, skip))
 }
 
 // blank returns zeros that have the fixed dimensions of a type, and 0 for the others.
 func blank(b *ops.Builder, t graph.Type) value {
 	dims := generic.Map(t.Dims, func(d graph.Dim) int { return generic.Pick(d.IsConst(), d.Int(), 0) })
-	return b.Op(ops.Expand{}, ops.Scalar(generic.Pick(graph.IsReal(t.DType), t.DType, tensor.Float32), 0), ops.Ints(dims...))
+	dtype := generic.Pick(graph.IsReal(t.DType), t.DType, tensor.Float32)
+	return b.Op(ops.Expand{}, ops.Scalar(dtype, 0), ops.Ints(dims...))
 }
 
 func selectInput(s *scope, b *ops.Builder, c *call) {
@@ -105,21 +114,24 @@ func selectInput(s *scope, b *ops.Builder, c *call) {
 	choices := s.all(c.need(0, "X"))
 	chosen := choices[0]
 	for i, other := range choices[1:] {
-		give := func(v value) format.Branch {
-			return func(closure *format.Closure) []value { return []value{closure.Capture(v)} }
-		}
-		chosen = format.Choose(b, b.Op(ops.Equal, mask, ops.Like(mask, float64(i+1))), give(other), give(chosen))[0]
+		selected := b.Op(ops.Equal, mask, ops.Like(mask, float64(i+1)))
+		chosen = format.Choose(b, selected, giving(other), giving(chosen))[0]
 	}
 	s.setAll(b, c.outputs["Out"], []value{chosen})
 }
 
 func pirWhile(s *scope, b *ops.Builder, c *call) {
-	operands, body := c.need(1, "X"), c.blocks[0]
+	operands := c.need(1, "X")
+	body := c.blocks[0]
 	if len(body.Args) != len(operands)-1 || len(body.yields) != len(operands) {
-		graph.Failf("the body takes %d values and gives %d, but the loop has %d", len(body.Args), len(body.yields), len(operands))
+		graph.Failf("the body takes %d values and gives %d, but the loop has %d",
+			len(body.Args), len(body.yields), len(operands))
 	}
 	written := s.defined(body.writes)
-	results := s.loop(b, body, slices.Concat(operands, written), slices.Concat(body.Args, written), slices.Concat(body.yields, written))
+	first := slices.Concat(operands, written)
+	args := slices.Concat(body.Args, written)
+	next := slices.Concat(body.yields, written)
+	results := s.loop(b, body, first, args, next)
 	s.setAll(b, slices.Concat(c.outputs["Out"], written), results)
 }
 
@@ -129,7 +141,8 @@ func legacyWhile(s *scope, b *ops.Builder, c *call) {
 	if !slices.Contains(written, condition[0]) {
 		graph.Failf("the body never changes the condition")
 	}
-	s.setAll(b, written, s.loop(b, c.blocks[0], slices.Concat(condition, written), written, slices.Concat(condition, written)))
+	state := slices.Concat(condition, written)
+	s.setAll(b, written, s.loop(b, c.blocks[0], state, written, state))
 }
 
 // loop returns the last values that a body carries. It starts from a condition and
@@ -138,25 +151,28 @@ func legacyWhile(s *scope, b *ops.Builder, c *call) {
 func (s *scope) loop(b *ops.Builder, body *block, first, args, next []string) []value {
 	initial := s.all(first)
 	forever := ops.Filled(tensor.Int64, []int64{math.MaxInt64})
+	var retyped bool
+	trip := func(c *format.Closure, _, _ value, carried []value) []value {
+		inner := s.newScope(s, body, c)
+		for i, name := range args {
+			inner.values[name] = variable{value: carried[i]}
+		}
+		inner.run()
+		results := inner.all(next)
+		// A variable that the body is the first to set starts as a number of any type.
+		for i, before := range carried {
+			after := results[1+i]
+			if before.Kind == graph.Tensor && after.Kind == graph.Tensor && after.DType != before.DType {
+				initial[1+i] = b.Cast(initial[1+i], after.DType)
+				results[1+i] = before
+				retyped = true
+			}
+		}
+		return results
+	}
 	for {
-		var retyped bool
-		results := format.Loop(b, forever, initial[0], initial[1:], func(c *format.Closure, _, _ value, carried []value) []value {
-			inner := s.newScope(s, body, c)
-			for i, name := range args {
-				inner.values[name] = variable{value: carried[i]}
-			}
-			inner.run()
-			results := inner.all(next)
-			// A variable that the body is the first to set starts as a number of any type.
-			for i, v := range carried {
-				if dtype := results[1+i].DType; v.Kind == graph.Tensor && results[1+i].Kind == graph.Tensor && dtype != v.DType {
-					initial[1+i] = b.Cast(initial[1+i], dtype)
-					results[1+i] = v
-					retyped = true
-				}
-			}
-			return results
-		})
+		retyped = false
+		results := format.Loop(b, forever, initial[0], initial[1:], trip)
 		s.spend()
 		if !retyped {
 			return results

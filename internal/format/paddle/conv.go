@@ -16,7 +16,9 @@ var windowAttrs = []Attr{
 
 func init() {
 	attrs := slices.Concat(windowAttrs, []Attr{ints("dilations", 1, 1).atLeast(1, 2), attr("groups", 1).atLeast(1)})
-	sized := slices.Concat(attrs, []Attr{ints("output_padding").atLeast(0, 0, 2), ints("output_size").atLeast(1, 0, 2).computed()})
+	sized := slices.Concat(attrs, []Attr{
+		ints("output_padding").atLeast(0, 0, 2), ints("output_size").atLeast(1, 0, 2).computed(),
+	})
 	for _, name := range []string{"conv2d", "depthwise_conv2d"} {
 		define(name, "Input Filter -> Output", conv, attrs...)
 		define(name+"_transpose", "Input Filter -> Output", convTranspose, sized...)
@@ -44,7 +46,8 @@ func (n *node) channelsLast(slot string, formula func(x value) value) value {
 	if n.isChannelsLast() {
 		return formula(x)
 	}
-	return n.Transpose(formula(n.Transpose(x, 0, 2, 3, 1)), 0, 3, 1, 2)
+	y := formula(n.Transpose(x, 0, 2, 3, 1))
+	return n.Transpose(y, 0, 3, 1, 2)
 }
 
 func (n *node) window() ops.Window {
@@ -64,7 +67,9 @@ func (n *node) window() ops.Window {
 
 // samePadding returns how much "SAME" adds to each spatial axis of channels-last images.
 func (n *node) samePadding(x, kernel value) value {
-	covered := n.Add(n.Op(ops.Mod, n.Sub(n.Dims(x, 1, 3), ops.Int(1)), n.integers("strides")), ops.Int(1)) // by the last window
+	lastPixel := n.Sub(n.Dims(x, 1, 3), ops.Int(1))
+	pastLastStart := n.Op(ops.Mod, lastPixel, n.integers("strides"))
+	covered := n.Add(pastLastStart, ops.Int(1)) // by the last window
 	return n.Op(ops.Max, n.Sub(kernel, covered), ops.Int(0))
 }
 
@@ -93,7 +98,8 @@ func convTranspose(n *node) value {
 			// Paddle cuts off what a forward convolution would add to the input.
 			total := n.samePadding(x, n.Dims(filter, 2, 4))
 			before := n.Div(total, ops.Int(2))
-			y = n.crop(y, before, n.Sub(n.Add(n.Dims(y, 1, 3), before), total))
+			end := n.Add(n.Dims(y, 1, 3), before)
+			y = n.crop(y, before, n.Sub(end, total))
 		}
 		if sized {
 			return n.cropToSize(y, size, slack)

@@ -3,7 +3,6 @@ package paddle
 import (
 	"math"
 
-	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -12,7 +11,8 @@ import (
 func init() {
 	axis := attr("axis", -1)
 	for name, op := range map[string]ops.Binary{
-		"add": ops.Add, "sub": ops.Sub, "mul": ops.Mul, "div": ops.Div, "mod": ops.Mod, "pow": ops.Pow, "max": ops.Max, "min": ops.Min,
+		"add": ops.Add, "sub": ops.Sub, "mul": ops.Mul, "div": ops.Div,
+		"mod": ops.Mod, "pow": ops.Pow, "max": ops.Max, "min": ops.Min,
 	} {
 		define("elementwise_"+name, "X Y -> Out", binary(op, "X", "Y"), axis).keepsLoD("X")
 	}
@@ -25,25 +25,33 @@ func init() {
 		define(name, "X Y -> Out", convert, axis, attr("force_cpu", false)).keepsLoD("X")
 	}
 	for name, op := range map[string]ops.Binary{"and": ops.And, "or": ops.Or, "xor": ops.Xor} {
-		define("logical_"+name, "X Y -> Out", func(n *node) value { return n.Op(op, n.truths("X"), n.truths("Y")) }).keepsLoD("X")
-		define("bitwise_"+name, "X Y -> Out", func(n *node) value { return n.Op(op, n.in("X"), n.in("Y")) }).keepsLoD("X")
+		logical := func(n *node) value { return n.Op(op, n.truths("X"), n.truths("Y")) }
+		bitwise := func(n *node) value { return n.Op(op, n.in("X"), n.in("Y")) }
+		define("logical_"+name, "X Y -> Out", logical).keepsLoD("X")
+		define("bitwise_"+name, "X Y -> Out", bitwise).keepsLoD("X")
 	}
 	define("bitwise_not", "X -> Out", func(n *node) value {
 		return n.Op(ops.Xor, n.in("X"), ops.Filled(n.in("X").DType, []int64{-1}))
 	}).keepsLoD("X")
-	define("increment", "X -> Out", func(n *node) value { return n.Add(n.in("X"), ops.Like(n.in("X"), n.float("step"))) }, attr("step", 1.0)).keepsLoD("X")
-	define("logical_not", "X -> Out", func(n *node) value { return n.Op(ops.Xor, n.truths("X"), ops.Scalar(tensor.Bool, 1)) }).keepsLoD("X")
-	define("where", "X Y Condition -> Out", func(n *node) value { return n.Where(n.in("Condition"), n.in("X"), n.in("Y")) }).keepsLoD("X")
+	define("increment", "X -> Out", increment, attr("step", 1.0)).keepsLoD("X")
+	define("logical_not", "X -> Out", func(n *node) value {
+		return n.Op(ops.Xor, n.truths("X"), ops.Scalar(tensor.Bool, 1))
+	}).keepsLoD("X")
+	define("where", "X Y Condition -> Out", func(n *node) value {
+		return n.Where(n.in("Condition"), n.in("X"), n.in("Y"))
+	}).keepsLoD("X")
 
 	define("sum", "X* -> Out", sum).keepsLoD("X")
 	define("cast", "X -> Out", func(n *node) value { return n.Cast(n.in("X"), n.dtype("out_dtype", n.in("X").DType)) },
 		elementType("out_dtype", 5).required(), elementType("in_dtype", unset)).keepsLoD("X")
-	define("scale", "X ScaleTensor@? -> Out", scale, attr("scale", 1.0), attr("bias", 0.0), attr("bias_after_scale", true)).keepsLoD("X")
+	define("scale", "X ScaleTensor@? -> Out", scale,
+		attr("scale", 1.0), attr("bias", 0.0), attr("bias_after_scale", true)).keepsLoD("X")
 	define("pow", "X FactorTensor@? -> Out", func(n *node) value {
 		return n.Op(ops.Pow, n.in("X"), n.number(n.in("X").DType, "factor", "FactorTensor"))
 	}, attr("factor", 1.0)).keepsLoD("X")
 	define("clip", "X Min@? Max@? -> Out", clip, attr("min", math.Inf(-1)), attr("max", math.Inf(1))).keepsLoD("X")
-	define("dropout", "X Seed@? -> Out Mask~", dropout, attr("dropout_prob", 0.5).within(0, 1).computed(), attr("is_test", false),
+	define("dropout", "X Seed@? -> Out Mask~", dropout,
+		attr("dropout_prob", 0.5).within(0, 1).computed(), attr("is_test", false),
 		word("dropout_implementation", "downgrade_in_infer", "upscale_in_train")).keepsLoD("X")
 }
 
@@ -70,7 +78,14 @@ func floorDivide(n *node) value {
 		return n.Apply(ops.Round, n.Div(n.Sub(x, remainder), y))
 	}
 	// The two remainders differ just where rounding toward zero rounds up.
-	return n.Sub(n.Div(x, y), n.Cast(n.Op(ops.NotEqual, remainder, n.Op(ops.Rem, x, y)), x.DType))
+	quotient := n.Div(x, y)
+	roundedUp := n.Op(ops.NotEqual, remainder, n.Op(ops.Rem, x, y))
+	return n.Sub(quotient, n.Cast(roundedUp, x.DType))
+}
+
+func increment(n *node) value {
+	x := n.in("X")
+	return n.Add(x, ops.Like(x, n.float("step")))
 }
 
 func sum(n *node) value {
@@ -83,14 +98,17 @@ func sum(n *node) value {
 
 func scale(n *node) value {
 	x := n.in("X")
-	shift := func(x value, now bool) value {
-		if !now || n.float("bias") == 0 {
+	shift := func(x value) value {
+		if n.float("bias") == 0 {
 			return x
 		}
 		return n.Add(x, ops.Like(x, n.float("bias")))
 	}
-	after := n.flag("bias_after_scale")
-	return shift(n.Mul(shift(x, !after), n.number(x.DType, "scale", "ScaleTensor")), after)
+	multiply := func(x value) value { return n.Mul(x, n.number(x.DType, "scale", "ScaleTensor")) }
+	if n.flag("bias_after_scale") {
+		return shift(multiply(x))
+	}
+	return multiply(shift(x))
 }
 
 func clip(n *node) value {
@@ -112,14 +130,26 @@ func clip(n *node) value {
 		}
 	}
 	// Programs say "no bound" with a number that an integer type cannot hold.
-	limit := generic.Pick(x.DType.IsFloat(), math.Inf(1), math.Ldexp(1, x.DType.Bits()-generic.Pick(x.DType.IsUnsigned(), 0, 1)))
-	if !hasLow || low > generic.Pick(x.DType.IsUnsigned(), 0, -limit) {
+	least, limit := rangeOf(x.DType)
+	if !hasLow || low > least {
 		x = n.Op(ops.Max, x, n.number(x.DType, "min", "Min"))
 	}
 	if !hasHigh || high < limit {
 		x = n.Op(ops.Min, x, n.number(x.DType, "max", "Max"))
 	}
 	return x
+}
+
+// rangeOf returns the least number of a type, and the first that is too large for it.
+func rangeOf(dtype tensor.DType) (least, limit float64) {
+	switch {
+	case dtype.IsFloat():
+		return math.Inf(-1), math.Inf(1)
+	case dtype.IsUnsigned():
+		return 0, math.Ldexp(1, dtype.Bits())
+	}
+	limit = math.Ldexp(1, dtype.Bits()-1)
+	return -limit, limit
 }
 
 func dropout(n *node) value {
@@ -130,5 +160,6 @@ func dropout(n *node) value {
 	if n.text("dropout_implementation") == "upscale_in_train" {
 		return x
 	}
-	return n.Mul(x, n.Sub(ops.Like(x, 1), n.number(x.DType, "dropout_prob", "")))
+	dropped := n.number(x.DType, "dropout_prob", "")
+	return n.Mul(x, n.Sub(ops.Like(x, 1), dropped))
 }

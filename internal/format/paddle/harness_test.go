@@ -80,7 +80,8 @@ const boolType, intType, floatType = 0, 3, 5
 func description(dtype int, dims []int) string { return number(1, dtype) + number(2, dims...) }
 
 func variable(name string, dtype, persistable int, dims ...int) string {
-	return nested(3, nested(1, name), nested(2, number(1, 7), nested(3, nested(1, description(dtype, dims)))), number(3, persistable))
+	dense := nested(3, nested(1, description(dtype, dims)))
+	return nested(3, nested(1, name), nested(2, number(1, 7), dense), number(3, persistable))
 }
 
 // operator reads slots such as "X=a Y=b,c -> Out=d".
@@ -106,7 +107,8 @@ func attribute(name string, kind int, value string) string {
 }
 
 func floatAttr(name string, x float32) string {
-	return attribute(name, 1, string(protowire.AppendFixed32(protowire.AppendTag(nil, 4, protowire.Fixed32Type), math.Float32bits(x))))
+	tag := protowire.AppendTag(nil, 4, protowire.Fixed32Type)
+	return attribute(name, 1, string(protowire.AppendFixed32(tag, math.Float32bits(x))))
 }
 
 func subBlock(index int) string { return attribute("sub_block", 8, number(12, index)) }
@@ -117,12 +119,14 @@ func block(index int, parts ...string) string {
 
 // legacy is a main block that takes x and gives y.
 func legacy(dims []int, parts ...string) string {
-	return block(0, variable("x", floatType, 0, dims...), operator("feed", "-> Out=x"), strings.Join(parts, ""), operator("fetch", "X=y"))
+	feed := variable("x", floatType, 0, dims...) + operator("feed", "-> Out=x")
+	return block(0, feed, strings.Join(parts, ""), operator("fetch", "X=y"))
 }
 
 func record(dims []int, values ...float32) string {
 	d := description(floatType, dims)
-	data, _ := binary.Append(append(binary.LittleEndian.AppendUint32(make([]byte, 16), uint32(len(d))), d...), binary.LittleEndian, values)
+	head := binary.LittleEndian.AppendUint32(make([]byte, 16), uint32(len(d)))
+	data, _ := binary.Append(append(head, d...), binary.LittleEndian, values)
 	return string(data)
 }
 
@@ -143,7 +147,8 @@ func step(kind string, operands []int, results, regions string, attrs ...string)
 	for pair := range slices.Chunk(attrs, 2) {
 		listed = append(listed, fmt.Sprintf(`{"N":%q,"AT":{"#":"0.a_any","D":%s}}`, pair[0], pair[1]))
 	}
-	return fmt.Sprintf(`{"#":%q,"I":[%s],"O":[%s],"A":[%s],"regions":[%s]}`, kind, strings.Join(in, ","), results, strings.Join(listed, ","), regions)
+	return fmt.Sprintf(`{"#":%q,"I":[%s],"O":[%s],"A":[%s],"regions":[%s]}`,
+		kind, strings.Join(in, ","), results, strings.Join(listed, ","), regions)
 }
 
 func parameter(id int, name, dims string) string {
@@ -158,5 +163,6 @@ func region(args string, steps ...string) string {
 func pir(dims string, steps ...string) string {
 	data := step("1.data", nil, result(1, "f32", dims), "", "name", `"x"`)
 	fetch := step("1.fetch", []int{9}, "", "", "name", `"y"`)
-	return `{"base_code":{"magic":"pir","version":1},"program":{"regions":[` + region("", slices.Concat([]string{data}, steps, []string{fetch})...) + `]}}`
+	main := region("", slices.Concat([]string{data}, steps, []string{fetch})...)
+	return `{"base_code":{"magic":"pir","version":1},"program":{"regions":[` + main + `]}}`
 }

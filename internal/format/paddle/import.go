@@ -47,23 +47,10 @@ func Import(file *format.File, name string, folder *format.Folder, budget memory
 	s := newSurvey()
 	main := s.block(program.Main, generic.Pick(program.PIR, s.fromPIR, s.fromLegacy))
 	m := &format.Model{
-		Format: program.Format, Operators: s.counts, Metadata: map[string]string{}, Unsupported: slices.Sorted(maps.Keys(s.unsupported)),
+		Format: program.Format, Operators: s.counts, Metadata: map[string]string{},
+		Unsupported: slices.Sorted(maps.Keys(s.unsupported)),
 	}
-	for _, ports := range [][]port{s.feeds, s.fetches} {
-		slices.SortStableFunc(ports, func(a, b port) int { return cmp.Compare(a.column, b.column) })
-	}
-	for _, feed := range s.feeds {
-		if slices.ContainsFunc(m.Inputs, func(p format.Port) bool { return p.Name == feed.name }) {
-			graph.Failf("input %q is declared twice", feed.name)
-		}
-		m.Inputs = append(m.Inputs, format.Port{Name: feed.name, Type: feed.inputType(main, !program.PIR && !s.needsSides)})
-	}
-	for _, fetch := range s.fetches {
-		m.Outputs = append(m.Outputs, format.Port{Name: fetch.name, Type: format.RankOnly(typeOf(main.Vars[fetch.variable]))})
-	}
-	if len(m.Outputs) == 0 {
-		graph.Failf("the program has no outputs: save it with paddle.jit.save or paddle.static.save_inference_model")
-	}
+	m.Inputs, m.Outputs = s.ports(main, !program.PIR && !s.needsSides)
 	if len(m.Unsupported) == 0 {
 		im := &importer{
 			budget: budget, weights: files.read(program.Parameters), offsets: map[string]value{},
@@ -78,6 +65,27 @@ func Import(file *format.File, name string, folder *format.Folder, budget memory
 type port struct {
 	name, variable string
 	column         int
+}
+
+// ports puts the feeds and the fetches in the order of their columns, and returns them as declared.
+func (s *survey) ports(main *block, openSides bool) (inputs, outputs []format.Port) {
+	byColumn := func(a, b port) int { return cmp.Compare(a.column, b.column) }
+	slices.SortStableFunc(s.feeds, byColumn)
+	slices.SortStableFunc(s.fetches, byColumn)
+	for _, feed := range s.feeds {
+		if slices.ContainsFunc(inputs, func(p format.Port) bool { return p.Name == feed.name }) {
+			graph.Failf("input %q is declared twice", feed.name)
+		}
+		inputs = append(inputs, format.Port{Name: feed.name, Type: feed.inputType(main, openSides)})
+	}
+	for _, fetch := range s.fetches {
+		declared := typeOf(main.Vars[fetch.variable])
+		outputs = append(outputs, format.Port{Name: fetch.name, Type: format.RankOnly(declared)})
+	}
+	if len(outputs) == 0 {
+		graph.Failf("the program has no outputs: save it with paddle.jit.save or paddle.static.save_inference_model")
+	}
+	return inputs, outputs
 }
 
 // inputType may leave open the sides of images. Paddle never checks them, and
@@ -101,7 +109,8 @@ func typeOf(v *paddlefile.Var) graph.Type {
 	if v.Kind == paddlefile.Array {
 		return graph.Type{Kind: graph.Sequence, Item: &graph.Type{DType: v.DType}}
 	}
-	return graph.TensorType(v.DType, generic.Map(v.Dims, func(d int) graph.Dim { return generic.Pick(d < 0, graph.Unknown, graph.Int(d)) })...)
+	dims := generic.Map(v.Dims, func(d int) graph.Dim { return generic.Pick(d < 0, graph.Unknown, graph.Int(d)) })
+	return graph.TensorType(v.DType, dims...)
 }
 
 // build converts the main block, and completes the ports.
@@ -110,9 +119,11 @@ func (im *importer) build(main *block, s *survey, m *format.Model) *graph.Graph 
 	var inputs []value
 	for i, feed := range s.feeds {
 		inputs = append(inputs, im.symbols.Input(feed.name, m.Inputs[i].Type))
-		root.values[feed.variable] = variable{inputs[i], lod{feed.name, max(main.Vars[feed.variable].Levels, 1)}}
+		levels := max(main.Vars[feed.variable].Levels, 1)
+		root.values[feed.variable] = variable{inputs[i], lod{feed.name, levels}}
 	}
-	results := root.finish(main.calls, generic.Map(s.fetches, func(p port) string { return p.variable }))
+	fetched := generic.Map(s.fetches, func(p port) string { return p.variable })
+	results := root.finish(main.calls, fetched)
 	outputs := make([]graph.Output, len(s.fetches))
 	for i, fetch := range s.fetches {
 		outputs[i] = graph.Output{Name: fetch.name, Value: results[i]}

@@ -18,7 +18,8 @@ var (
 		operator("elementwise_mul", "X=x Y=w2 -> Out=y", attribute("use_mkldnn", 6, number(10, 1))),
 		operator("elementwise_add", "X=y Y=w10 -> Out=y"))
 	affinePIR = pir("-1", parameter(2, "w2", "2"), parameter(3, "w10", "1"),
-		step("1.multiply", []int{1, 2}, result(4, "f32", "2"), ""), step("1.add", []int{4, 3}, result(9, "f32", "2"), ""))
+		step("1.multiply", []int{1, 2}, result(4, "f32", "2"), ""),
+		step("1.add", []int{4, 3}, result(9, "f32", "2"), ""))
 	w2, w10 = record([]int{2}, 2, 3), record([]int{1}, 10)
 )
 
@@ -35,8 +36,10 @@ func TestWaysToGiveAModel(t *testing.T) {
 
 func TestWrongFiles(t *testing.T) {
 	const checkpoint = "\x80\x04\x95\x10\x00\x00\x00\x00\x00\x00\x00}\x94."
+	const pointer = "version https://git-lfs.github.com/spec/v1\n"
 	for _, program := range []string{affineLegacy, affinePIR} {
 		with := func(weights string) folder { return folder{"m.pdmodel": program, "m.pdiparams": weights} }
+		truncated := program[:len(program)-9]
 		for want, files := range map[string]folder{
 			"the weights are missing: put m.pdiparams beside m.pdmodel":          {"m.pdmodel": program},
 			`that of "w2" is missing: copy the whole folder`:                     {"m.pdmodel": program, "w10": w10},
@@ -45,12 +48,12 @@ func TestWrongFiles(t *testing.T) {
 			`"w10" should be float32[1], but is float32[2]`:                      with(w2 + w10),
 			"it has 28 bytes more than the 2 tensors need":                       with(w10 + w2 + w10),
 			"m.pdiparams: the file is empty":                                     with(""),
-			"m.pdiparams: the file is a Git LFS pointer":                         with("version https://git-lfs.github.com/spec/v1\n"),
+			"m.pdiparams: the file is a Git LFS pointer":                         with(pointer),
 			"m.pdiparams: the file is a Python pickle":                           with(checkpoint),
 			"m.pdiparams is damaged":                                             with(w10 + "\x01" + w2),
 			"holds Paddle weights but no network":                                {"m.pdiparams": w10},
 			"checkpoint, which holds weights but no network: export the model w": {"m.pdparams": checkpoint},
-			"the file is truncated":                                              {"m.pdmodel": program[:len(program)-9]},
+			"the file is truncated":                                              {"m.pdmodel": truncated},
 		} {
 			_, err := files.load(".")
 			expect(t, err, want)
@@ -62,10 +65,15 @@ func TestWrongFiles(t *testing.T) {
 }
 
 func TestUnsupportedOperatorsAreListedAtOnce(t *testing.T) {
+	inLegacy := legacy(nil,
+		operator("swish", "X=x -> Out=a", floatAttr("beta", 2)),
+		operator("while", "", subBlock(1)),
+		operator("conv2d", "Input=x Filter=x Bias=x -> Output=y")) + block(1, operator("warp", ""))
+	body := region("", step("3.bend", nil, "", ""))
+	inPIR := pir("", step("1.warp", nil, "", ""), step("1.if", []int{1}, "", body))
 	for program, want := range map[string]string{
-		legacy(nil, operator("swish", "X=x -> Out=a", floatAttr("beta", 2)), operator("while", "", subBlock(1)),
-			operator("conv2d", "Input=x Filter=x Bias=x -> Output=y")) + block(1, operator("warp", "")): "conv2d (with the input Bias), swish (with beta 2), warp",
-		pir("", step("1.warp", nil, "", ""), step("1.if", []int{1}, "", region("", step("3.bend", nil, "", "")))): "custom_op.bend, warp",
+		inLegacy: "conv2d (with the input Bias), swish (with beta 2), warp",
+		inPIR:    "custom_op.bend, warp",
 	} {
 		_, err := folder{"m.pdmodel": program}.load(".")
 		expect(t, err, "unsupported operators: "+want)
@@ -75,21 +83,27 @@ func TestUnsupportedOperatorsAreListedAtOnce(t *testing.T) {
 // Both programs double x until it reaches 20, and then negate it if it is over 30.
 var (
 	flowLegacy = legacy([]int{1},
-		operator("fill_any_like", "X=x -> Out=low", floatAttr("value", 20)), operator("less_than", "X=x Y=low -> Out=going"),
+		operator("fill_any_like", "X=x -> Out=low", floatAttr("value", 20)),
+		operator("less_than", "X=x Y=low -> Out=going"),
 		operator("while", "Condition=going", subBlock(1)),
-		operator("fill_any_like", "X=x -> Out=high", floatAttr("value", 30)), operator("less_than", "X=high Y=x -> Out=over"),
+		operator("fill_any_like", "X=x -> Out=high", floatAttr("value", 30)),
+		operator("less_than", "X=high Y=x -> Out=over"),
 		variable("negated", floatType, 0, 1), variable("over", boolType, 0, 1), variable("mask", intType, 0, 1),
-		operator("conditional_block", "Cond=over -> Out=negated", subBlock(2), attribute("is_scalar_condition", 6, number(10, 1))),
+		operator("conditional_block", "Cond=over -> Out=negated",
+			subBlock(2), attribute("is_scalar_condition", 6, number(10, 1))),
 		operator("cast", "X=over -> Out=mask", attribute("out_dtype", 0, number(3, intType))),
 		operator("select_input", "X=x,negated Mask=mask -> Out=y")) +
 		block(1, operator("sum", "X=x,x -> Out=x"), operator("less_than", "X=x Y=low -> Out=going")) +
 		block(2, operator("scale", "X=x -> Out=negated", floatAttr("scale", -1)))
 	flowPIR = pir("1",
-		step("1.full", nil, result(2, "f32", ""), "", "value", "20.0"), step("1.less_than", []int{1, 2}, result(3, "bool", "1"), ""),
+		step("1.full", nil, result(2, "f32", ""), "", "value", "20.0"),
+		step("1.less_than", []int{1, 2}, result(3, "bool", "1"), ""),
 		step("1.while", []int{3, 1}, result(4, "f32", "1"), region(typed("#", -1, "f32", "1"),
-			step("1.add", []int{-1, -1}, result(10, "f32", "1"), ""), step("1.less_than", []int{10, 2}, result(11, "bool", "1"), ""),
+			step("1.add", []int{-1, -1}, result(10, "f32", "1"), ""),
+			step("1.less_than", []int{10, 2}, result(11, "bool", "1"), ""),
 			step("2.yield", []int{11, 10}, "", ""))),
-		step("1.full", nil, result(5, "f32", ""), "", "value", "30.0"), step("1.less_than", []int{5, 4}, result(6, "bool", "1"), ""),
+		step("1.full", nil, result(5, "f32", ""), "", "value", "30.0"),
+		step("1.less_than", []int{5, 4}, result(6, "bool", "1"), ""),
 		step("1.if", []int{6}, "", region("", step("1.full", nil, result(12, "f32", "1"), "", "value", "-1.0"),
 			step("1.scale_", []int{4, 12}, result(13, "f32", "1"), ""))+","+region("")),
 		step("1.assign", []int{4}, result(9, "f32", "1"), ""))
@@ -104,11 +118,15 @@ func TestControlFlow(t *testing.T) {
 }
 
 func TestAttributeGivenAtRunTime(t *testing.T) {
-	program := legacy([]int{-1}, operator("shape", "Input=x -> Out=n"), operator("tile", "X=x -> Out=y", attribute("repeat_times", 14, nested(18, "n"))))
+	program := legacy([]int{-1},
+		operator("shape", "Input=x -> Out=n"),
+		operator("tile", "X=x -> Out=y", attribute("repeat_times", 14, nested(18, "n"))))
 	folder{"m.pdmodel": program}.gives(t, ".", tensors{"x": floats(1, 2)}, floats(1, 2, 1, 2))
 }
 
-var pooled = legacy([]int{-1}, operator("square", "X=x -> Out=a"), operator("sequence_pool", "X=a -> Out=y", floatAttr("pad_value", 7)))
+var pooled = legacy([]int{-1},
+	operator("square", "X=x -> Out=a"),
+	operator("sequence_pool", "X=a -> Out=y", floatAttr("pad_value", 7)))
 
 func TestSequences(t *testing.T) {
 	files, x := folder{"m.pdmodel": pooled}, floats(-1, 2, 4)

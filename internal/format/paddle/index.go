@@ -12,7 +12,8 @@ func init() {
 	const bounds = "Input StartsTensor@? EndsTensor@? StartsTensorList@*? EndsTensorList@*?"
 	attrs := []Attr{ints("axes").required(), ints("starts"), ints("ends"), ints("decrease_axis"), ints("infer_flags")}
 	define("slice", bounds+" -> Out", func(n *node) value {
-		if slices.Contains(graph.Axes(n.ints("axes"), n.in("Input").KnownRank()), 0) {
+		axes := graph.Axes(n.ints("axes"), n.in("Input").KnownRank())
+		if slices.Contains(axes, 0) {
 			n.sequences = nil
 		}
 		return n.slice(repeat(1, len(n.ints("axes"))))
@@ -22,7 +23,9 @@ func init() {
 	}, append(slices.Clip(attrs), ints("strides"))...).keepsLoD("Input")
 
 	define("gather", "X Index Axis@? -> Out", gather, attr("axis", 0)).keepsLoD("X")
-	define("gather_nd", "X Index -> Out", func(n *node) value { return n.Op(ops.GatherND{}, n.in("X"), n.in("Index")) }).keepsLoD("X")
+	define("gather_nd", "X Index -> Out", func(n *node) value {
+		return n.Op(ops.GatherND{}, n.in("X"), n.in("Index"))
+	}).keepsLoD("X")
 	define("lookup_table_v2", "W Ids -> Out", lookup, attr("padding_idx", -1).atLeast(-1)).keepsLoD("Ids")
 	defineForModels("lookup_table", "W Ids -> Out", func(n *node) value {
 		n.inputs["Ids"] = []value{n.Squeeze(n.in("Ids"), -1)}
@@ -34,13 +37,14 @@ func init() {
 	define("take_along_axis", "Input Index -> Result", func(n *node) value {
 		return n.Op(ops.GatherElements{Axis: n.int("Axis")}, n.in("Input"), n.in("Index"))
 	}, attr("Axis", 0).required())
-	define("where_index", "Condition -> Out", func(n *node) value { return n.Transpose(n.Op(ops.NonZero{}, n.in("Condition")), 1, 0) })
-	define("masked_select", "X Mask -> Y", func(n *node) value {
-		x := n.Op(ops.Expand{}, n.in("X"), n.Shape(n.in("Mask")))
-		return n.Op(ops.Gather{}, n.flat(x), n.Squeeze(n.Op(ops.NonZero{}, n.flat(n.Op(ops.Expand{}, n.in("Mask"), n.Shape(x)))), 0))
+	define("where_index", "Condition -> Out", func(n *node) value {
+		return n.Transpose(n.Op(ops.NonZero{}, n.in("Condition")), 1, 0)
 	})
-	defineForModels("set_value", "Input ValueTensor? StartsTensorList@*? EndsTensorList@*? StepsTensorList@*? -> Out", setValue,
-		ints("axes"), ints("starts"), ints("ends"), ints("steps"), ints("decrease_axes"), ints("none_axes"), ints("shape"), Attr{Name: "values"},
+	define("masked_select", "X Mask -> Y", maskedSelect)
+	const region = "StartsTensorList@*? EndsTensorList@*? StepsTensorList@*?"
+	defineForModels("set_value", "Input ValueTensor? "+region+" -> Out", setValue,
+		ints("axes"), ints("starts"), ints("ends"), ints("steps"),
+		ints("decrease_axes"), ints("none_axes"), ints("shape"), Attr{Name: "values"},
 	).keepsLoD("Input")
 }
 
@@ -52,7 +56,10 @@ func (n *node) bounds(dropped []int) (starts, ends value) {
 	if known, ok := ends.Ints(); len(dropped) > 0 && (!ok || slices.Contains(known, 0)) {
 		// x[i] is the slice from i to i+1, which for -1 must not end at 0.
 		last := generic.Map(axes, func(axis int) int { return generic.Pick(slices.Contains(dropped, axis), -1, toEnd) })
-		ends = n.Where(n.Op(ops.Equal, ends, ops.Int(0)), n.Where(n.Op(ops.Equal, starts, ops.Ints(last...)), ops.Int(toEnd), ends), ends)
+		endsAtZero := n.Op(ops.Equal, ends, ops.Int(0))
+		startsAtLast := n.Op(ops.Equal, starts, ops.Ints(last...))
+		opened := n.Where(startsAtLast, ops.Int(toEnd), ends)
+		ends = n.Where(endsAtZero, opened, ends)
 	}
 	return starts, ends
 }
@@ -60,7 +67,8 @@ func (n *node) bounds(dropped []int) (starts, ends value) {
 func (n *node) slice(steps value) value {
 	dropped := n.ints("decrease_axis")
 	starts, ends := n.bounds(dropped)
-	return n.Squeeze(n.Op(ops.Slice{}, n.in("Input"), starts, ends, n.integers("axes"), steps), dropped...)
+	y := n.Op(ops.Slice{}, n.in("Input"), starts, ends, n.integers("axes"), steps)
+	return n.Squeeze(y, dropped...)
 }
 
 // setValue writes to a slice. It narrows the input axis by axis, and then scatters
@@ -76,29 +84,48 @@ func setValue(n *node) value {
 	steps := n.integers("steps", "StepsTensorList")
 	starts, ends := n.bounds(dropped)
 	parts := []value{x}
-	places := make([]value, len(axes))
+	positions := make([]value, len(axes))
 	for i, axis := range axes {
 		one := func(list value) value { return n.Slice(list, 0, i, i+1) }
-		places[i] = n.Op(ops.Slice{}, n.UpTo(n.Dim(x, axis)), one(starts), one(ends), ops.Ints(0), one(steps))
-		parts = append(parts, n.Op(ops.Gather{Axis: axis}, parts[i], places[i]))
+		all := n.UpTo(n.Dim(x, axis))
+		positions[i] = n.Op(ops.Slice{}, all, one(starts), one(ends), ops.Ints(0), one(steps))
+		parts = append(parts, n.Op(ops.Gather{Axis: axis}, parts[i], positions[i]))
 	}
 	region := parts[len(axes)]
-	seen := []value{ops.Ints()} // seen is the shape that indexing would give
-	for axis := range x.Rank() + 1 {
-		for _, added := range n.ints("none_axes") {
-			if min(added, x.Rank()) == axis {
-				seen = append(seen, ops.Ints(1))
-			}
-		}
-		if axis < x.Rank() && !slices.Contains(dropped, axis) {
-			seen = append(seen, n.Dim(region, axis))
-		}
-	}
-	y := n.ReshapeTo(n.Op(ops.Expand{}, n.Cast(given, x.DType), n.Concat(0, seen...)), n.Shape(region))
+	seen := n.indexedDims(region, x.Rank(), dropped)
+	spread := n.Op(ops.Expand{}, n.Cast(given, x.DType), n.Concat(0, seen...))
+	y := n.ReshapeTo(spread, n.Shape(region))
 	for i, axis := range slices.Backward(axes) {
-		y = n.Op(ops.ScatterElements{Axis: axis}, parts[i], n.Op(ops.Expand{}, n.align(places[i], axis, x.Rank()), n.Shape(y)), y)
+		indices := n.Op(ops.Expand{}, n.align(positions[i], axis, x.Rank()), n.Shape(y))
+		y = n.Op(ops.ScatterElements{Axis: axis}, parts[i], indices, y)
 	}
 	return y
+}
+
+// indexedDims returns, in pieces, the shape that indexing would give a region:
+// without the dropped axes, and with "none_axes".
+func (n *node) indexedDims(region value, rank int, dropped []int) []value {
+	dims := []value{ops.Ints()}
+	for axis := range rank + 1 {
+		for _, added := range n.ints("none_axes") {
+			if min(added, rank) == axis {
+				dims = append(dims, ops.Ints(1))
+			}
+		}
+		if axis < rank && !slices.Contains(dropped, axis) {
+			dims = append(dims, n.Dim(region, axis))
+		}
+	}
+	return dims
+}
+
+func maskedSelect(n *node) value {
+	mask := n.in("Mask")
+	x := n.Op(ops.Expand{}, n.in("X"), n.Shape(mask))
+	elements := n.flat(x)
+	mask = n.Op(ops.Expand{}, mask, n.Shape(x))
+	positions := n.Op(ops.NonZero{}, n.flat(mask))
+	return n.Op(ops.Gather{}, elements, n.Squeeze(positions, 0))
 }
 
 func gather(n *node) value {
@@ -119,7 +146,8 @@ func lookup(n *node) value {
 	}
 	y := n.Op(ops.Gather{IDs: true}, rows, ids)
 	if padding := n.int("padding_idx"); padding >= 0 {
-		return n.Where(n.Unsqueeze(n.Op(ops.Equal, ids, ops.Like(ids, float64(padding))), -1), ops.Like(y, 0), y)
+		isPadding := n.Op(ops.Equal, ids, ops.Like(ids, float64(padding)))
+		return n.Where(n.Unsqueeze(isPadding, -1), ops.Like(y, 0), y)
 	}
 	return y
 }

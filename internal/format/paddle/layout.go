@@ -18,7 +18,8 @@ func init() {
 	}, ints("axis").required())
 	define("squeeze2", "X -> Out XShape~", squeeze, ints("axes").computed()).keepsLoD("X")
 	define("unsqueeze2", "X AxesTensor@? AxesTensorList@*? -> Out XShape~", unsqueeze, ints("axes")).keepsLoD("X")
-	define("flatten_contiguous_range", "X -> Out XShape~", flatten, attr("start_axis", 1), attr("stop_axis", 1)).keepsLoD("X")
+	define("flatten_contiguous_range", "X -> Out XShape~", flatten,
+		attr("start_axis", 1), attr("stop_axis", 1)).keepsLoD("X")
 
 	define("expand", "X ExpandTimes@? expand_times_tensor@*? -> Out", func(n *node) value {
 		return n.Op(ops.Tile{}, n.in("X"), n.integers("expand_times", "ExpandTimes", "expand_times_tensor"))
@@ -35,13 +36,12 @@ func init() {
 	}, ints("target_shape"))
 
 	define("concat", "X* AxisTensor@? -> Out", concat, attr("axis", 0)).keepsLoD("X")
-	define("stack", "X* -> Y", func(n *node) value {
-		return n.Concat(n.int("axis"), generic.Map(n.inputs["X"], func(x value) value { return n.Unsqueeze(x, n.int("axis")) })...)
-	}, attr("axis", 0)).keepsLoD("X")
+	define("stack", "X* -> Y", stack, attr("axis", 0)).keepsLoD("X")
 	define("split", "X AxisTensor@? SectionsTensorList@*? -> Out*", split,
 		ints("sections").atLeast(-1), attr("num", 0).atLeast(0), attr("axis", 0)).keepsLoD("X")
 	define("pad3d", "X Paddings@? -> Out", pad, ints("paddings"), attr("value", 0.0),
-		word("mode", "constant", "reflect", "replicate", "circular"), word("data_format", "NCDHW", "NDHWC")).keepsLoD("X")
+		word("mode", "constant", "reflect", "replicate", "circular"),
+		word("data_format", "NCDHW", "NDHWC")).keepsLoD("X")
 }
 
 // unsqueeze inserts its axes one after another.
@@ -64,7 +64,9 @@ func flatten(n *node) value {
 	if first > last {
 		graph.Failf("start_axis %d is after stop_axis %d", first, last)
 	}
-	return n.ReshapeTo(x, n.Dims(x, 0, first), n.ProductOf(n.Dims(x, first, last+1)), n.Dims(x, last+1, toEnd))
+	before := n.Dims(x, 0, first)
+	merged := n.ProductOf(n.Dims(x, first, last+1))
+	return n.ReshapeTo(x, before, merged, n.Dims(x, last+1, toEnd))
 }
 
 // tile gives leading ones to the shorter of the shape and the counts.
@@ -72,7 +74,9 @@ func tile(n *node) value {
 	x := n.in("X")
 	counts := n.integers("repeat_times", "RepeatTimes", "repeat_times_tensor")
 	extra := lengthOf(counts) - x.KnownRank()
-	return n.Op(ops.Tile{}, n.Unsqueeze(x, ops.Sequence(max(extra, 0))...), n.Concat(0, repeat(1, max(-extra, 0)), counts))
+	x = n.Unsqueeze(x, ops.Sequence(max(extra, 0))...)
+	counts = n.Concat(0, repeat(1, max(-extra, 0)), counts)
+	return n.Op(ops.Tile{}, x, counts)
 }
 
 func repeat(number, times int) value { return ops.Ints(slices.Repeat([]int{number}, times)...) }
@@ -84,7 +88,9 @@ func (n *node) broadcast(x, shape value) value {
 	if extra < 0 {
 		graph.Failf("cannot expand %v to %d dimensions", x.Type, lengthOf(shape))
 	}
-	shape = n.Where(n.Op(ops.Equal, shape, ops.Int(-1)), n.Concat(0, repeat(-1, extra), n.Shape(x)), shape)
+	keeps := n.Op(ops.Equal, shape, ops.Int(-1))
+	own := n.Concat(0, repeat(-1, extra), n.Shape(x))
+	shape = n.Where(keeps, own, shape)
 	y := n.Op(ops.Expand{}, x, shape)
 	wanted, _ := shape.Contents()
 	for i, d := range wanted {
@@ -104,6 +110,12 @@ func concat(n *node) value {
 		n.sequences = n.inputs["X"]
 	}
 	return n.Concat(axis, n.inputs["X"]...)
+}
+
+func stack(n *node) value {
+	axis := n.int("axis")
+	parts := generic.Map(n.inputs["X"], func(x value) value { return n.Unsqueeze(x, axis) })
+	return n.Concat(axis, parts...)
 }
 
 func split(n *node) []value {
@@ -136,5 +148,6 @@ func pad(n *node) value {
 	}
 	width := generic.Pick(n.text("data_format") == "NCDHW", 4, 3)
 	amounts = n.Op(ops.Gather{}, amounts, ops.Ints(0, 2, 4, 1, 3, 5))
-	return n.Op(ops.Pad{Mode: padModes[n.text("mode")]}, x, amounts, ops.Like(x, n.float("value")), ops.Ints(width, width-1, width-2))
+	op := ops.Pad{Mode: padModes[n.text("mode")]}
+	return n.Op(op, x, amounts, ops.Like(x, n.float("value")), ops.Ints(width, width-1, width-2))
 }

@@ -12,11 +12,12 @@ func init() {
 		return n.times(n.matMul(n.flag("transpose_X"), n.flag("transpose_Y")), n.float("alpha"))
 	}, attr("transpose_X", false), attr("transpose_Y", false), attr("alpha", 1.0)).keepsLoD("X")
 	define("bmm", "X Y -> Out", func(n *node) value { return n.matMul(false, false) }).keepsLoD("X")
-	defineForModels("linear_v2", "X Y Bias -> Out", func(n *node) value { return n.Add(n.matMul(false, n.flag("transpose_weight")), n.in("Bias")) },
-		attr("transpose_weight", false)).keepsLoD("X")
-	define("einsum", "Operands* -> Out InnerCache*~ XShape*~", func(n *node) value { return n.Einsum(n.text("equation"), n.inputs["Operands"]...) },
-		attr("equation", "").required())
-	define("mul", "X Y -> Out", mul, attr("x_num_col_dims", 1).atLeast(1), attr("y_num_col_dims", 1).atLeast(1)).keepsLoD("X")
+	defineForModels("linear_v2", "X Y Bias -> Out", linear, attr("transpose_weight", false)).keepsLoD("X")
+	define("einsum", "Operands* -> Out InnerCache*~ XShape*~", func(n *node) value {
+		return n.Einsum(n.text("equation"), n.inputs["Operands"]...)
+	}, attr("equation", "").required())
+	define("mul", "X Y -> Out", mul,
+		attr("x_num_col_dims", 1).atLeast(1), attr("y_num_col_dims", 1).atLeast(1)).keepsLoD("X")
 }
 
 // matMul leaves a vector as it is, transposed or not.
@@ -26,6 +27,11 @@ func (n *node) matMul(transposeX, transposeY bool) value {
 		x = n.MoveAxis(x, x.Rank(), -1, -2)
 	}
 	return n.Op(ops.MatMul{TransposeB: transposeY}, x, n.in("Y"))
+}
+
+func linear(n *node) value {
+	product := n.matMul(false, n.flag("transpose_weight"))
+	return n.Add(product, n.in("Bias"))
 }
 
 // mul flattens each input to a matrix, and restores the outer axes of the product.

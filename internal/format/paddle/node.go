@@ -122,7 +122,8 @@ func (n *node) alongAxis(op graph.Op, x value, others ...value) []value {
 	if x.Rank() != 0 {
 		return n.Node(op, append([]value{x}, others...)...)
 	}
-	return generic.Map(n.alongAxis(op, n.flat(x), others...), func(y value) value { return n.Reshape(y) })
+	results := n.alongAxis(op, n.flat(x), others...)
+	return generic.Map(results, func(y value) value { return n.Reshape(y) })
 }
 
 // toEnd is a bound past the end of any axis.

@@ -11,18 +11,21 @@ import (
 
 func init() {
 	for name, log := range map[string]bool{"softmax": false, "log_softmax": true} {
-		define(name, "X -> Out", func(n *node) []value { return n.alongAxis(ops.Softmax{Axis: n.int("axis"), Log: log}, n.in("X")) },
-			attr("axis", -1)).keepsLoD("X")
+		define(name, "X -> Out", func(n *node) []value {
+			return n.alongAxis(ops.Softmax{Axis: n.int("axis"), Log: log}, n.in("X"))
+		}, attr("axis", -1)).keepsLoD("X")
 	}
 	epsilon := attr("epsilon", 1e-5).within(0, float64(float32(1e-3))) // as a file holds it
-	define("batch_norm", "X Scale? Bias? Mean Variance -> Y MeanOut? VarianceOut? SavedMean~ SavedVariance~ ReserveSpace~", batchNorm,
+	const statistics = "MeanOut? VarianceOut? SavedMean~ SavedVariance~"
+	define("batch_norm", "X Scale? Bias? Mean Variance -> Y "+statistics+" ReserveSpace~", batchNorm,
 		epsilon, attr("momentum", 0.9), layout("data_layout"),
 		attr("is_test", false), attr("use_global_stats", false), attr("trainable_statistics", false)).keepsLoD("X")
-	define("layer_norm", "X Scale? Bias? -> Y Mean? Variance?", layerNorm, epsilon, attr("begin_norm_axis", 1)).keepsLoD("X")
-	define("group_norm", "X Scale? Bias? -> Y Mean~ Variance~", func(n *node) value { return n.groupNorm(ops.Ints(n.int("groups"))) },
-		attr("epsilon", 1e-5).within(0, 1), attr("groups", 1).atLeast(1).required(), layout("data_layout")).keepsLoD("X")
-	define("instance_norm", "X Scale? Bias? -> Y SavedMean~ SavedVariance~", func(n *node) value { return n.groupNorm(n.Dim(n.in("X"), 1)) },
-		epsilon).keepsLoD("X")
+	define("layer_norm", "X Scale? Bias? -> Y Mean? Variance?", layerNorm,
+		epsilon, attr("begin_norm_axis", 1)).keepsLoD("X")
+	define("group_norm", "X Scale? Bias? -> Y Mean~ Variance~", groupNorm,
+		attr("epsilon", 1e-5).within(0, 1), attr("groups", 1).atLeast(1).required(),
+		layout("data_layout")).keepsLoD("X")
+	define("instance_norm", "X Scale? Bias? -> Y SavedMean~ SavedVariance~", instanceNorm, epsilon).keepsLoD("X")
 }
 
 // perChannel shapes a list, which has a number for each channel of x, to broadcast.
@@ -37,13 +40,14 @@ func (n *node) perChannel(list, x value, last bool) value {
 // moments returns the mean and the variance over some axes, which they keep.
 func (n *node) moments(x value, axes ...int) (mean, variance value) {
 	mean = n.Reduce(ops.Mean, x, axes...)
-	return mean, n.Reduce(ops.Mean, n.Apply(ops.Square, n.Sub(x, mean)), axes...)
+	squares := n.Apply(ops.Square, n.Sub(x, mean))
+	return mean, n.Reduce(ops.Mean, squares, axes...)
 }
 
 func batchNorm(n *node) []value {
-	results := []value{nil, n.in("Mean"), n.in("Variance")}
-	format.MarkStatistics(results[1:]...)
-	x := n.Cast(n.in("X"), results[1].DType) // half floats have statistics in float32
+	running := []value{n.in("Mean"), n.in("Variance")}
+	format.MarkStatistics(running...)
+	x := n.Cast(n.in("X"), running[0].DType) // half floats have statistics in float32
 	parameter := func(slot string, fallback float64) value {
 		if n.in(slot) == nil {
 			return ops.Like(x, fallback)
@@ -52,25 +56,35 @@ func batchNorm(n *node) []value {
 	}
 	mean := parameter("Mean", 0)
 	variance := parameter("Variance", 1)
-	if stored := n.flag("use_global_stats") || n.flag("is_test") && !n.flag("trainable_statistics"); !stored {
+	usesStored := n.flag("use_global_stats") || n.flag("is_test") && !n.flag("trainable_statistics")
+	if !usesStored {
 		channels := generic.Pick(n.isChannelsLast(), x.Rank()-1, 1)
-		mean, variance = n.moments(x, slices.Delete(ops.Sequence(x.Rank()), channels, channels+1)...)
-		for i, batch := range []value{mean, variance} {
-			results[1+i] = n.Add(n.Scale(results[1+i], n.float("momentum")), n.Scale(n.flat(batch), 1-n.float("momentum")))
+		others := slices.Delete(ops.Sequence(x.Rank()), channels, channels+1)
+		mean, variance = n.moments(x, others...)
+		momentum := n.float("momentum")
+		for i, ofBatch := range []value{mean, variance} {
+			kept := n.Scale(running[i], momentum)
+			running[i] = n.Add(kept, n.Scale(n.flat(ofBatch), 1-momentum))
 		}
 	}
-	factor := n.Div(parameter("Scale", 1), n.Apply(ops.Sqrt, n.Add(variance, ops.Like(x, n.float("epsilon")))))
-	results[0] = n.Cast(n.Add(n.Mul(x, factor), n.Sub(parameter("Bias", 0), n.Mul(mean, factor))), n.in("X").DType)
-	return results
+	gain := parameter("Scale", 1)
+	epsilon := ops.Like(x, n.float("epsilon"))
+	deviation := n.Apply(ops.Sqrt, n.Add(variance, epsilon))
+	factor := n.Div(gain, deviation)
+	scaled := n.Mul(x, factor)
+	shift := n.Sub(parameter("Bias", 0), n.Mul(mean, factor))
+	y := n.Cast(n.Add(scaled, shift), n.in("X").DType)
+	return []value{y, running[0], running[1]}
 }
 
 func layerNorm(n *node) []value {
 	x := n.in("X")
-	axes := ops.Sequence(x.KnownRank())[graph.Axis(n.int("begin_norm_axis"), x.Rank()):]
+	first := graph.Axis(n.int("begin_norm_axis"), x.KnownRank())
+	axes := ops.Sequence(x.Rank())[first:]
 	in := []value{x}
 	for _, slot := range []string{"Scale", "Bias"} {
 		if v := n.in(slot); v != nil {
-			in = append(in, n.ReshapeTo(n.Cast(v, x.DType), n.Dims(x, axes[0], toEnd)))
+			in = append(in, n.ReshapeTo(n.Cast(v, x.DType), n.Dims(x, first, toEnd)))
 		} else if slot == "Scale" && n.in("Bias") != nil {
 			in = append(in, ops.Like(x, 1))
 		}
@@ -80,12 +94,19 @@ func layerNorm(n *node) []value {
 	return []value{y, n.Squeeze(mean, axes...), n.Squeeze(variance, axes...)}
 }
 
-func (n *node) groupNorm(groups value) value {
+func groupNorm(n *node) value { return n.normalizeGroups(ops.Ints(n.int("groups"))) }
+
+func instanceNorm(n *node) value { return n.normalizeGroups(n.Dim(n.in("X"), 1)) }
+
+func (n *node) normalizeGroups(groups value) value {
 	x, last := n.in("X"), n.isChannelsLast()
 	channels := generic.Pick(last, -1, 1)
 	y := n.MoveAxis(x, x.KnownRank(), channels, 1)
-	grouped := n.ReshapeTo(y, n.Dim(y, 0), groups, n.Div(n.ProductOf(n.Dims(y, 1, toEnd)), groups))
-	y = n.ReshapeTo(n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, grouped), n.Shape(y))
+	batch := n.Dim(y, 0)
+	sampleSize := n.ProductOf(n.Dims(y, 1, toEnd))
+	grouped := n.ReshapeTo(y, batch, groups, n.Div(sampleSize, groups))
+	normalized := n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, grouped)
+	y = n.ReshapeTo(normalized, n.Shape(y))
 	y = n.MoveAxis(y, x.Rank(), 1, channels)
 	if scale := n.in("Scale"); scale != nil {
 		y = n.Mul(y, n.perChannel(n.Cast(scale, x.DType), x, last))

@@ -56,7 +56,8 @@ func compare(t *testing.T, path, sets string) {
 			t.Errorf("the model has only %d outputs", len(model.Outputs()))
 		}
 		for i, port := range model.Outputs() {
-			testenv.Near(t, fmt.Sprintf("set %d, %s", set, port.Name), got[port.Name], want.Get(fmt.Sprint("arr_", i)), 1e-4)
+			label := fmt.Sprintf("set %d, %s", set, port.Name)
+			testenv.Near(t, label, got[port.Name], want.Get(fmt.Sprint("arr_", i)), 1e-4)
 		}
 	}
 }

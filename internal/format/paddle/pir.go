@@ -1,7 +1,9 @@
 package paddle
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,20 +44,24 @@ func spell(text string) *spelled {
 }
 
 func init() {
-	for name := range strings.FieldsSeq(`abs sign square floor ceil reciprocal sqrt rsqrt exp log log1p erf sin cos tan asin acos atan
-		sinh cosh tanh round sigmoid logsigmoid softsign silu swish relu relu6 elu selu stanh gelu softplus softmax log_softmax
-		logical_not bitwise_not assign share_data=assign memcpy=assign mean_all=mean hardswish=hard_swish hardsigmoid=hard_sigmoid
-		hardtanh=brelu flatten=flatten_contiguous_range add_n=sum meshgrid unbind flip p_norm pixel_shuffle channel_shuffle
+	for name := range strings.FieldsSeq(`abs sign square floor ceil reciprocal sqrt rsqrt exp log log1p erf
+		sin cos tan asin acos atan sinh cosh tanh round
+		sigmoid logsigmoid softsign silu swish relu relu6 elu selu stanh gelu softplus softmax log_softmax
+		logical_not bitwise_not assign share_data=assign memcpy=assign mean_all=mean
+		hardswish=hard_swish hardsigmoid=hard_sigmoid hardtanh=brelu
+		flatten=flatten_contiguous_range add_n=sum meshgrid unbind flip p_norm pixel_shuffle channel_shuffle
 		sequence_softmax array_length=lod_array_length`) {
 		spell(name + ": X")
 	}
-	for name := range strings.FieldsSeq(`add=elementwise_add subtract=elementwise_sub multiply=elementwise_mul divide=elementwise_div
-		remainder=elementwise_mod floor_divide=elementwise_floordiv maximum=elementwise_max minimum=elementwise_min elementwise_pow
+	for name := range strings.FieldsSeq(`add=elementwise_add subtract=elementwise_sub multiply=elementwise_mul
+		divide=elementwise_div remainder=elementwise_mod floor_divide=elementwise_floordiv
+		maximum=elementwise_max minimum=elementwise_min elementwise_pow
 		equal not_equal less_than less_equal greater_than greater_equal logical_and logical_or logical_xor
 		bitwise_and bitwise_or bitwise_xor bmm expand_as=expand_as_v2`) {
 		spell(name + ": X Y")
 	}
-	for name := range strings.FieldsSeq("sum=reduce_sum mean=reduce_mean prod=reduce_prod max=reduce_max min=reduce_min") {
+	for name := range strings.FieldsSeq(`sum=reduce_sum mean=reduce_mean prod=reduce_prod
+		max=reduce_max min=reduce_min`) {
 		spell(name + ": X dim: keepdim=keep_dim dtype=out_dtype")
 	}
 	for name := range strings.FieldsSeq("all=reduce_all any=reduce_any amax=reduce_max amin=reduce_min") {
@@ -177,20 +183,36 @@ func (s *survey) fromPIR(op *paddlefile.Op, b *block) *call {
 	name, inPlace := strings.CutSuffix(op.Type, "_")
 	row := pirNames[name]
 	if row == nil {
-		c.inputs["X"], c.outputs["Out"] = s.variables(op.Operands...), s.variables(op.Results...)
+		c.inputs["X"] = s.variables(op.Operands...)
+		c.outputs["Out"] = s.variables(op.Results...)
 		return c
 	}
 	c.kind = row.kind
 	for from, v := range op.Attrs {
-		if to, ok := row.attrs[from]; ok {
-			from = to
+		c.attrs[cmp.Or(row.attrs[from], from)] = v
+	}
+	maps.Copy(c.attrs, row.implied)
+	s.bindOperands(c, row, op.Operands)
+	// What is done in place is seen through the operand too, after a loop as well.
+	target := generic.Pick(name == "assign_out", 1, 0)
+	overwrites := inPlace && c.kind != "batch_norm"
+	if overwrites && len(op.Results) > 0 && target < len(op.Operands) {
+		s.aliases[op.Results[0]] = s.variables(op.Operands[target])
+	}
+	for i, result := range op.Results[:min(len(op.Results), len(row.results))] {
+		if row.results[i] != "_" {
+			c.outputs[row.results[i]] = s.variables(result)
 		}
-		c.attrs[from] = v
 	}
-	for attr, v := range row.implied {
-		c.attrs[attr] = v
+	if name == "full_int_array" {
+		c.attrs["shape"] = []int{countOf(c.attrs["values"])}
 	}
-	for i, operand := range op.Operands {
+	return c
+}
+
+// bindOperands puts each operand in the slot or the attribute that a row has for it.
+func (s *survey) bindOperands(c *call, row *spelled, operands []string) {
+	for i, operand := range operands {
 		to := fmt.Sprint("number ", i)
 		if i < len(row.operands) {
 			to = row.operands[i]
@@ -203,19 +225,6 @@ func (s *survey) fromPIR(op *paddlefile.Op, b *block) *call {
 			c.inputs[to] = names
 		}
 	}
-	// What is done in place is seen through the operand too, after a loop as well.
-	if target := generic.Pick(name == "assign_out", 1, 0); inPlace && c.kind != "batch_norm" && len(op.Results) > 0 && target < len(op.Operands) {
-		s.aliases[op.Results[0]] = s.variables(op.Operands[target])
-	}
-	for i, result := range op.Results[:min(len(op.Results), len(row.results))] {
-		if row.results[i] != "_" {
-			c.outputs[row.results[i]] = s.variables(result)
-		}
-	}
-	if name == "full_int_array" {
-		c.attrs["shape"] = []int{countOf(c.attrs["values"])}
-	}
-	return c
 }
 
 // structural deals with an operator if it only gives names to values.
@@ -235,7 +244,8 @@ func (s *survey) structural(op *paddlefile.Op, b *block) bool {
 		items := s.variables(op.Operands...)
 		start, _ := op.Attrs["index"].(int)
 		if start < 0 || start > len(items)-len(op.Results) {
-			graph.Failf("%s takes %d tensors from position %d of a list of %d", op.Type, len(op.Results), start, len(items))
+			graph.Failf("%s takes %d tensors from position %d of a list of %d",
+				op.Type, len(op.Results), start, len(items))
 		}
 		for i, result := range op.Results {
 			s.aliases[result] = items[start+i:][:1]

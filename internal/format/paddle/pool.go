@@ -13,10 +13,14 @@ func init() {
 		word("pooling_type", "max", "avg").required(), ints("ksize", 1, 1).atLeast(1, 2).computed().required(),
 		attr("global_pooling", false), attr("adaptive", false), attr("ceil_mode", false), attr("exclusive", true),
 	})...).keepsLoD("X")
-	defineForModels("max_pool2d_with_index", "X -> Out Mask~", func(n *node) value {
-		n.attrs["pooling_type"] = "max"
-		return pool(n)
-	}, slices.Concat(windowAttrs, []Attr{ints("ksize").required(), attr("global_pooling", false), attr("adaptive", false), attr("ceil_mode", false)})...)
+	defineForModels("max_pool2d_with_index", "X -> Out Mask~", maxPool, slices.Concat(windowAttrs, []Attr{
+		ints("ksize").required(), attr("global_pooling", false), attr("adaptive", false), attr("ceil_mode", false),
+	})...)
+}
+
+func maxPool(n *node) value {
+	n.attrs["pooling_type"] = "max"
+	return pool(n)
 }
 
 func pool(n *node) value {
@@ -53,12 +57,15 @@ func (n *node) inclusiveMean(op ops.Pool, x value) value {
 	var counted value
 	switch p := op.Pads; {
 	case op.Padding != ops.Explicit:
-		half := n.Div(n.samePadding(x, ops.Ints(op.Kernel...)), ops.Int(2))
+		total := n.samePadding(x, ops.Ints(op.Kernel...))
+		half := n.Div(total, ops.Int(2))
 		counted = n.Concat(0, half, half)
 		op.Padding = ops.Explicit
 		op.Pads = make([]int, 4)
 		for axis, side := range op.Kernel { // room for an odd total, where that adds no window
-			op.Pads[2+axis] = generic.Pick(side%2 == 0 || side > 1 && op.Strides[axis] > 1, 1, 0)
+			if side%2 == 0 || side > 1 && op.Strides[axis] > 1 {
+				op.Pads[2+axis] = 1
+			}
 		}
 	case p[2] <= p[0] && p[3] <= p[1]:
 		op.CountPadding = true
@@ -70,7 +77,8 @@ func (n *node) inclusiveMean(op ops.Pool, x value) value {
 		counted = ops.Ints(p[0], p[1], bottom, right)
 		op.Pads = []int{0, 0, p[2] - bottom, p[3] - right}
 	}
-	return n.Op(op, n.Op(ops.Pad{}, x, counted, ops.Like(x, 0), ops.Ints(1, 2)))
+	padded := n.Op(ops.Pad{}, x, counted, ops.Like(x, 0), ops.Ints(1, 2))
+	return n.Op(op, padded)
 }
 
 func (n *node) adaptivePool(fn ops.Reduction, x value, size []int) value {
@@ -88,13 +96,17 @@ func (n *node) poolAxis(fn ops.Reduction, x value, axis, count int) value {
 	length, windows := n.Dim(x, axis), ops.Int(count)
 	scaled := n.Mul(n.Unsqueeze(n.UpTo(windows), 1), length)
 	first := n.Div(scaled, windows)
-	last := n.Div(n.Sub(n.Add(scaled, length), ops.Int(1)), windows)
-	taps := n.Add(first, n.UpTo(n.Add(n.Div(length, windows), ops.Int(2))))
+	nextScaled := n.Add(scaled, length)
+	last := n.Div(n.Sub(nextScaled, ops.Int(1)), windows)
+	widest := n.Add(n.Div(length, windows), ops.Int(2))
+	taps := n.Add(first, n.UpTo(widest))
 	gathered := n.Op(ops.Gather{Axis: axis}, x, n.Op(ops.Min, taps, last))
 	if fn == ops.Maximum {
 		return n.Op(ops.Reduce{Fn: fn}, gathered, ops.Ints(axis+1))
 	}
-	inside := n.Where(n.align(n.Op(ops.LessOrEqual, taps, last), axis, 5), gathered, ops.Like(x, 0))
+	isInside := n.align(n.Op(ops.LessOrEqual, taps, last), axis, 5)
+	inside := n.Where(isInside, gathered, ops.Like(x, 0))
 	widths := n.Cast(n.Add(n.Sub(last, first), ops.Int(1)), x.DType)
-	return n.Div(n.Op(ops.Reduce{Fn: ops.Sum}, inside, ops.Ints(axis+1)), n.align(widths, axis, 4))
+	sums := n.Op(ops.Reduce{Fn: ops.Sum}, inside, ops.Ints(axis+1))
+	return n.Div(sums, n.align(widths, axis, 4))
 }

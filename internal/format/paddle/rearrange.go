@@ -17,10 +17,7 @@ func init() {
 	define("unbind", "X -> Out*", unbind, attr("axis", 0)).keepsLoD("X")
 	define("unstack", "X -> Y*", unbind, attr("axis", 0), attr("num", 0))
 	define("meshgrid", "X* -> Out*", func(n *node) []value { return n.grid(generic.Map(n.inputs["X"], n.flat)...) })
-	define("flip", "X -> Out", func(n *node) value {
-		count := len(n.ints("axis"))
-		return n.Op(ops.Slice{}, n.in("X"), repeat(-1, count), repeat(math.MinInt, count), n.integers("axis"), repeat(-1, count))
-	}, ints("axis").required()).keepsLoD("X")
+	define("flip", "X -> Out", flip, ints("axis").required()).keepsLoD("X")
 	define("roll", "X ShiftsTensor@? -> Out", roll, ints("shifts"), ints("axis")).keepsLoD("X")
 	define("pad", "X -> Out", padAll, ints("paddings").required(), attr("pad_value", 0.0).computed()).keepsLoD("X")
 	define("tril_triu", "X -> Out", triangle, attr("diagonal", 0), attr("lower", true).required()).keepsLoD("X")
@@ -38,7 +35,8 @@ func unbind(n *node) []value {
 	if count < 1 || count > maxParts {
 		graph.Failf("axis %d of %v must have a fixed length of 1 to %d", axis, x.Type, maxParts)
 	}
-	return generic.Map(n.Node(ops.Split{Axis: axis, Parts: count}, x), func(part value) value { return n.Squeeze(part, axis) })
+	parts := n.Node(ops.Split{Axis: axis, Parts: count}, x)
+	return generic.Map(parts, func(part value) value { return n.Squeeze(part, axis) })
 }
 
 // grid spreads each list along its own axis of a shape that has one for each.
@@ -54,21 +52,33 @@ func (n *node) grid(lists ...value) []value {
 	return spread
 }
 
+func flip(n *node) value {
+	count := len(n.ints("axis"))
+	starts := repeat(-1, count)
+	ends := repeat(math.MinInt, count)
+	return n.Op(ops.Slice{}, n.in("X"), starts, ends, n.integers("axis"), repeat(-1, count))
+}
+
 // roll takes x as a list if no axes are given.
 func roll(n *node) value {
 	x := n.in("X")
 	axes := n.ints("axis")
 	shifts := n.integers("shifts", "ShiftsTensor")
 	if len(axes) == 0 {
-		x, axes = n.flat(x), []int{0}
+		x = n.flat(x)
+		axes = []int{0}
 	}
 	if lengthOf(shifts) != len(axes) {
 		graph.Failf("want a shift for each of %d axes, got %d", len(axes), lengthOf(shifts))
 	}
 	for i, axis := range axes {
 		length := n.Dim(x, axis)
-		cut := n.Sub(length, n.Op(ops.Mod, n.Slice(shifts, 0, i, i+1), n.Op(ops.Max, length, ops.Int(1))))
-		x = n.Concat(axis, n.Op(ops.Slice{}, x, cut, length, ops.Ints(axis), ops.Ints(1)), n.Op(ops.Slice{}, x, ops.Ints(0), cut, ops.Ints(axis), ops.Ints(1)))
+		shift := n.Slice(shifts, 0, i, i+1)
+		shift = n.Op(ops.Mod, shift, n.Op(ops.Max, length, ops.Int(1)))
+		cut := n.Sub(length, shift)
+		wrapped := n.Op(ops.Slice{}, x, cut, length, ops.Ints(axis), ops.Ints(1))
+		rest := n.Op(ops.Slice{}, x, ops.Ints(0), cut, ops.Ints(axis), ops.Ints(1))
+		x = n.Concat(axis, wrapped, rest)
 	}
 	return n.ReshapeTo(x, n.Shape(n.in("X")))
 }
@@ -83,7 +93,9 @@ func padAll(n *node) value {
 	for i, amount := range amounts {
 		sides[i%2*x.Rank()+i/2] = amount
 	}
-	return n.Op(ops.Pad{}, x, ops.Ints(sides...), n.number(x.DType, "pad_value", ""), ops.Ints(ops.Sequence(x.Rank())...))
+	filling := n.number(x.DType, "pad_value", "")
+	axes := ops.Sequence(x.Rank())
+	return n.Op(ops.Pad{}, x, ops.Ints(sides...), filling, ops.Ints(axes...))
 }
 
 func triangle(n *node) value {
@@ -91,7 +103,9 @@ func triangle(n *node) value {
 	if x.KnownRank() < 2 {
 		graph.Failf("want at least 2 dimensions, got %v", x.Type)
 	}
-	pair := []value{n.Sub(n.UpTo(n.Dim(x, -1)), n.Unsqueeze(n.UpTo(n.Dim(x, -2)), 1)), ops.Int(n.int("diagonal"))}
+	columns := n.UpTo(n.Dim(x, -1))
+	rows := n.Unsqueeze(n.UpTo(n.Dim(x, -2)), 1)
+	pair := []value{n.Sub(columns, rows), ops.Int(n.int("diagonal"))}
 	if !n.flag("lower") {
 		slices.Reverse(pair)
 	}
@@ -102,7 +116,8 @@ func pixelShuffle(n *node) value {
 	factor := ops.Ints(n.int("upscale_factor"))
 	return n.channelsLast("X", func(x value) value {
 		channels := n.Div(n.Div(n.Dim(x, 3), factor), factor)
-		blocks := n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 3), channels, factor, factor), 0, 1, 4, 2, 5, 3)
+		blocks := n.ReshapeTo(x, n.Dims(x, 0, 3), channels, factor, factor)
+		blocks = n.Transpose(blocks, 0, 1, 4, 2, 5, 3)
 		return n.ReshapeTo(blocks, n.Dim(x, 0), n.Mul(n.Dims(x, 1, 3), factor), channels)
 	})
 }

@@ -8,7 +8,8 @@ import (
 
 func init() {
 	define("rnn", "Input PreState* WeightList* SequenceLength? -> Out DropoutState~ Reserve~ State*", recurrent,
-		word("mode", "LSTM", "GRU", "RNN_TANH", "RNN_RELU").required(), attr("num_layers", 1).atLeast(1), attr("is_bidirec", false),
+		word("mode", "LSTM", "GRU", "RNN_TANH", "RNN_RELU").required(),
+		attr("num_layers", 1).atLeast(1), attr("is_bidirec", false),
 		attr("input_size", 0), attr("hidden_size", 0), attr("dropout_prob", 0.0), attr("is_test", false))
 }
 
@@ -19,8 +20,14 @@ var cells = map[string]struct {
 	op    ops.Recurrent
 	gates []int
 }{
-	"LSTM":     {ops.Recurrent{Cell: ops.LSTM, Activations: [3]ops.Unary{sigmoid, tanh, tanh}}, []int{0, 3, 1, 2}},
-	"GRU":      {ops.Recurrent{Cell: ops.GRU, Activations: [3]ops.Unary{sigmoid, tanh}, ResetAfter: true}, []int{1, 0, 2}},
+	"LSTM": {
+		ops.Recurrent{Cell: ops.LSTM, Activations: [3]ops.Unary{sigmoid, tanh, tanh}},
+		[]int{0, 3, 1, 2},
+	},
+	"GRU": {
+		ops.Recurrent{Cell: ops.GRU, Activations: [3]ops.Unary{sigmoid, tanh}, ResetAfter: true},
+		[]int{1, 0, 2},
+	},
 	"RNN_TANH": {ops.Recurrent{Activations: [3]ops.Unary{tanh}}, []int{0}},
 	"RNN_RELU": {ops.Recurrent{Activations: [3]ops.Unary{ops.Relu}}, []int{0}},
 }
@@ -36,7 +43,8 @@ func recurrent(n *node) []value {
 	directions := generic.Pick(n.flag("is_bidirec"), 2, 1)
 	states := generic.Pick(cell.op.Cell == ops.LSTM, 2, 1)
 	if len(weights)%(4*directions) != 0 || len(weights)/(4*directions) != layers || len(firsts) != states {
-		graph.Failf("want 4 weights for each direction of %d layers, and %d states; got %d and %d", layers, states, len(weights), len(firsts))
+		graph.Failf("want 4 weights for each direction of %d layers, and %d states; got %d and %d",
+			layers, states, len(weights), len(firsts))
 	}
 	if n.float("dropout_prob") != 0 && !n.flag("is_test") {
 		graph.Failf(`only the form for inference is supported: set "is_test"`)
@@ -50,8 +58,10 @@ func recurrent(n *node) []value {
 	for layer := range layers {
 		outputs := make([]value, directions)
 		for d := range outputs {
-			op, at := cell.op, layer*directions+d
-			in := []value{n.Add(n.Op(ops.MatMul{TransposeB: true}, x, weights[2*at]), biases[2*at]), weights[2*at+1], biases[2*at+1]}
+			op := cell.op
+			at := layer*directions + d
+			products := n.Op(ops.MatMul{TransposeB: true}, x, weights[2*at])
+			in := []value{n.Add(products, biases[2*at]), weights[2*at+1], biases[2*at+1]}
 			for _, first := range firsts {
 				in = append(in, n.Op(ops.Gather{}, first, ops.Int(at)))
 			}
@@ -68,5 +78,6 @@ func recurrent(n *node) []value {
 		}
 		x = n.Concat(2, outputs...)
 	}
-	return append([]value{x}, generic.Map(lasts, func(parts []value) value { return n.Concat(0, parts...) })...)
+	lastStates := generic.Map(lasts, func(parts []value) value { return n.Concat(0, parts...) })
+	return append([]value{x}, lastStates...)
 }

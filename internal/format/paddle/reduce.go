@@ -16,24 +16,25 @@ func init() {
 		"all": func(n *node) value { return n.reduce(ops.Minimum, n.truths("X")) },
 		"any": func(n *node) value { return n.reduce(ops.Maximum, n.truths("X")) },
 	} {
-		define("reduce_"+name, "X -> Out", convert, ints("dim", 0).computed(), attr("keep_dim", false), attr("reduce_all", false),
+		define("reduce_"+name, "X -> Out", convert,
+			ints("dim", 0).computed(), attr("keep_dim", false), attr("reduce_all", false),
 			elementType("in_dtype", unset), elementType("out_dtype", unset))
 	}
 	for name, least := range map[string]bool{"arg_max": false, "arg_min": true} {
 		define(name, "X -> Out", func(n *node) value { return n.argMax(least) },
-			attr("axis", 0).computed().required(), attr("keepdims", false), attr("flatten", false), elementType("dtype", 3))
+			attr("axis", 0).computed().required(), attr("keepdims", false),
+			attr("flatten", false), elementType("dtype", 3))
 	}
 	define("top_k_v2", "X K@? -> Out Indices", func(n *node) []value {
 		return n.alongAxis(ops.TopK{Axis: n.int("axis"), Least: !n.flag("largest")}, n.in("X"), n.integers("k", "K"))
 	}, attr("k", 1), attr("axis", -1), attr("largest", true), attr("sorted", true)).keepsLoD("X", "Indices")
-	define("argsort", "X -> Out Indices", func(n *node) []value {
-		x := n.in("X")
-		return n.alongAxis(ops.TopK{Axis: n.int("axis"), Least: !n.flag("descending")}, x, n.Dim(generic.Pick(x.Rank() == 0, n.flat(x), x), n.int("axis")))
-	}, attr("axis", -1), attr("descending", false)).keepsLoD("X", "Indices")
+	define("argsort", "X -> Out Indices", argSort, attr("axis", -1), attr("descending", false)).keepsLoD("X", "Indices")
 	define("mean", "X -> Out", func(n *node) value { return n.Op(ops.Reduce{Fn: ops.Mean}, n.in("X")) })
-	define("p_norm", "X -> Out", vectorNorm, attr("porder", 2.0), attr("axis", -1), attr("keepdim", false), attr("asvector", false))
+	define("p_norm", "X -> Out", vectorNorm,
+		attr("porder", 2.0), attr("axis", -1), attr("keepdim", false), attr("asvector", false))
 	define("cumsum", "X -> Out", cumSum,
-		attr("axis", -1).computed(), attr("flatten", false), attr("exclusive", false), attr("reverse", false)).keepsLoD("X")
+		attr("axis", -1).computed(), attr("flatten", false),
+		attr("exclusive", false), attr("reverse", false)).keepsLoD("X")
 }
 
 func reduction(fn ops.Reduction) func(*node) value {
@@ -64,9 +65,16 @@ func (n *node) argMax(least bool) value {
 	}
 	if n.flag("flatten") || x.Rank() == 0 {
 		index := n.Op(ops.ArgMax{Least: least}, n.flat(x))
-		return n.Cast(n.Unsqueeze(index, ops.Sequence(generic.Pick(keep, x.KnownRank(), 0))...), dtype)
+		rank := generic.Pick(keep, x.KnownRank(), 0)
+		return n.Cast(n.Unsqueeze(index, ops.Sequence(rank)...), dtype)
 	}
 	return n.Cast(n.Op(ops.ArgMax{Axis: n.axis("axis"), Keep: keep, Least: least}, x), dtype)
+}
+
+func argSort(n *node) []value {
+	x, axis := n.in("X"), n.int("axis")
+	withAxes := generic.Pick(x.Rank() == 0, n.flat(x), x)
+	return n.alongAxis(ops.TopK{Axis: axis, Least: !n.flag("descending")}, x, n.Dim(withAxes, axis))
 }
 
 func cumSum(n *node) []value {
@@ -88,11 +96,13 @@ func vectorNorm(n *node) value {
 	}
 	switch {
 	case order == 0:
-		return reduce(ops.Sum, n.Cast(n.Op(ops.NotEqual, x, ops.Like(x, 0)), x.DType))
+		nonZero := n.Op(ops.NotEqual, x, ops.Like(x, 0))
+		return reduce(ops.Sum, n.Cast(nonZero, x.DType))
 	case order == 2:
 		return n.Apply(ops.Sqrt, reduce(ops.Sum, n.Apply(ops.Square, x)))
 	case math.IsInf(order, 0):
 		return reduce(generic.Pick(order > 0, ops.Maximum, ops.Minimum), n.Apply(ops.Abs, x))
 	}
-	return n.Op(ops.Pow, reduce(ops.Sum, n.Op(ops.Pow, n.Apply(ops.Abs, x), ops.Like(x, order))), ops.Like(x, 1/order))
+	powers := n.Op(ops.Pow, n.Apply(ops.Abs, x), ops.Like(x, order))
+	return n.Op(ops.Pow, reduce(ops.Sum, powers), ops.Like(x, 1/order))
 }

@@ -50,11 +50,13 @@ func interpolate(n *node) value {
 	r.sides = n.Dims(r.x, r.axes[0], r.axes[1]+1)
 	switch {
 	case n.in("SizeTensor") != nil:
-		r.size, r.scales = n.integers("", "SizeTensor"), nil
+		r.size = n.integers("", "SizeTensor")
+		r.scales = nil
 	case n.in("OutSize") != nil:
 		r.size = n.integers("", "OutSize")
 	case r.scales != nil:
-		r.size, r.scalesGiveSize = r.scaledSides(), true
+		r.size = r.scaledSides()
+		r.scalesGiveSize = true
 	case min(n.int("out_h"), n.int("out_w")) < 1:
 		graph.Failf(`want a size or a scale, but "out_h" and "out_w" are %d and %d`, n.int("out_h"), n.int("out_w"))
 	default:
@@ -75,9 +77,10 @@ func interpolate(n *node) value {
 // scales returns a float64 for each of two axes, or nil if none are given.
 func (n *node) scales() value {
 	scales := n.attrs["scale"].([]float64)
-	if given := n.in("Scale"); given != nil && given.Data == nil {
-		return n.Op(ops.Expand{}, n.Cast(n.flat(given), tensor.Float64), ops.Ints(2))
-	} else if given != nil {
+	if given := n.in("Scale"); given != nil {
+		if given.Data == nil {
+			return n.Op(ops.Expand{}, n.Cast(n.flat(given), tensor.Float64), ops.Ints(2))
+		}
 		scales = graph.Values[float64](given.Data)
 	}
 	switch {
@@ -104,7 +107,8 @@ func (r resizing) scaledSides() value {
 	if r.everyScale(isWhole) { // integers keep the symbols of open sides
 		return r.Mul(r.sides, ops.Filled(tensor.Int64, graph.Values[float64](r.scales.Data), 2))
 	}
-	return r.Cast(r.Mul(r.Cast(r.sides, tensor.Float64), r.scales), tensor.Int64)
+	scaled := r.Mul(r.Cast(r.sides, tensor.Float64), r.scales)
+	return r.Cast(scaled, tensor.Int64)
 }
 
 // spacing returns the scales, or ones if the size stays: Paddle then copies the image.
@@ -169,7 +173,8 @@ func (r resizing) bilinear() value {
 	}
 	// The scale still spaces the samples, of which a lone one is the first pixel.
 	scales = r.Where(r.Op(ops.Equal, r.size, ops.Int(1)), ops.Like(scales, 1), scales)
-	reach := r.Add(r.Cast(r.Div(r.Cast(r.size, tensor.Float32), scales), tensor.Int64), ops.Int(2))
+	unscaled := r.Div(r.Cast(r.size, tensor.Float32), scales)
+	reach := r.Add(r.Cast(unscaled, tensor.Int64), ops.Int(2))
 	amounts := r.Concat(0, repeat(0, 2), r.Sub(reach, r.sides))
 	axes := ops.Ints(r.axes...)
 	padded := r.Op(ops.Pad{Mode: ops.PadEdge}, r.x, amounts, ops.Like(r.x, 0), axes)

@@ -104,18 +104,7 @@ func (s *scope) convert(c *call) {
 		return
 	}
 	row := table[c.kind]
-	inputs := map[string][]value{}
-	lods := map[value]lod{}
-	for slot, names := range c.inputs {
-		for _, name := range names {
-			v := s.find(name)
-			inputs[slot] = append(inputs[slot], v.value)
-			lods[v.value] = v.lod
-		}
-	}
-	if x := inputs["X"]; row.needsOffsets() && len(x) > 0 {
-		inputs[offsetsSlot] = []value{s.offsetsOf(lods[x[0]])}
-	}
+	inputs, lods := s.inputsOf(c, row)
 	attrs, err := row.Complete(s.attributes(b, row, c))
 	graph.Check(err)
 	result := row.Build(b, inputs, attrs)
@@ -130,7 +119,9 @@ func (s *scope) convert(c *call) {
 		var sequences lod
 		if from := result.Sequences[slot.Name]; len(from) == 1 {
 			sequences = lods[from[0]]
-			sequences.levels -= generic.Pick(c.kind == "sequence_pool", 1, 0)
+			if c.kind == "sequence_pool" {
+				sequences.levels--
+			}
 		}
 		for i, name := range names {
 			s.set(b, name, variable{values[i], sequences})
@@ -139,6 +130,23 @@ func (s *scope) convert(c *call) {
 			}
 		}
 	}
+}
+
+// inputsOf returns the values in a call's slots, and the LoD of each.
+func (s *scope) inputsOf(c *call, row *Operator) (inputs map[string][]value, lods map[value]lod) {
+	inputs = map[string][]value{}
+	lods = map[value]lod{}
+	for slot, names := range c.inputs {
+		for _, name := range names {
+			v := s.find(name)
+			inputs[slot] = append(inputs[slot], v.value)
+			lods[v.value] = v.lod
+		}
+	}
+	if x := inputs["X"]; row.needsOffsets() && len(x) > 0 {
+		inputs[offsetsSlot] = []value{s.offsetsOf(lods[x[0]])}
+	}
+	return inputs, lods
 }
 
 // attributes returns those of a call that its row declares.
@@ -199,7 +207,9 @@ func allAtHand(inputs map[string][]value) bool {
 // compute their axes and factors so, and converters need to see them.
 func (im *importer) folded(v value, depth int) value {
 	const maxDepth, maxSize = 4, 64
-	if size := v.Size(); v.Node == nil || depth > maxDepth || !ops.Foldable(v.Node.Op) || !size.IsConst() || size.Int() > maxSize {
+	size := v.Size()
+	isSmall := size.IsConst() && size.Int() <= maxSize
+	if v.Node == nil || depth > maxDepth || !ops.Foldable(v.Node.Op) || !isSmall {
 		return v
 	}
 	var in []*graph.Array
@@ -210,5 +220,6 @@ func (im *importer) folded(v value, depth int) value {
 		}
 		in = append(in, x.Data)
 	}
-	return graph.Const(ops.Evaluate(v.Node.Op, in, im.budget)[slices.Index(v.Node.Out, v)])
+	results := ops.Evaluate(v.Node.Op, in, im.budget)
+	return graph.Const(results[slices.Index(v.Node.Out, v)])
 }

@@ -20,11 +20,7 @@ var offsetsType = graph.TensorType(tensor.Int64, graph.Unknown)
 func init() {
 	defineForModels("sequence_pool", "X Offsets -> Out MaxIndex~", sequencePool,
 		word("pooltype", "AVERAGE", "SUM", "SQRT", "MAX", "FIRST", "LAST"), attr("pad_value", 0.0)).keepsLoD("X")
-	defineForModels("sequence_softmax", "X Offsets -> Out", func(n *node) value {
-		x, runs := n.in("X"), n.runs()
-		powers := n.Apply(ops.Exp, n.Sub(x, n.Op(ops.Gather{}, n.fold(ops.Max, x, runs), runs.owners)))
-		return n.Div(powers, n.Op(ops.Gather{}, n.fold(ops.Add, powers, runs), runs.owners))
-	}).keepsLoD("X")
+	defineForModels("sequence_softmax", "X Offsets -> Out", sequenceSoftmax).keepsLoD("X")
 	define("sequence_mask", "X MaxLenTensor@? -> Y", sequenceMask, attr("maxlen", -1), elementType("out_dtype", 3))
 }
 
@@ -63,31 +59,51 @@ func (n *node) runs() runs { return n.cutAt(n.in(offsetsSlot), n.Dim(n.in("X"), 
 
 // cutAt fails, when it runs, unless the offsets go from 0 up to rows.
 func (n *node) cutAt(offsets, rows value) runs {
-	steps := n.Sub(n.Concat(0, offsets, rows), n.Concat(0, ops.Ints(0), offsets))
-	slack := n.Concat(0, steps, n.Sub(ops.Int(0), n.Op(ops.Gather{}, steps, ops.Ints(0, -1))))
-	given := offsets
-	offsets = format.Choose(n.Builder, n.Op(ops.LessOrEqual, ops.Int(0), n.Reduce(ops.Minimum, slack, 0)),
-		func(c *format.Closure) []value { return []value{c.Capture(given)} },
-		func(*format.Closure) []value {
-			graph.Failf("the offsets of the sequences must start at 0, never decrease, and end at the number of rows")
-			return nil
-		})[0]
+	offsets = n.checkedOffsets(offsets, rows)
 	starts := n.Slice(offsets, 0, 0, -1)
 	ends := n.Slice(offsets, 0, 1, toEnd)
-	ended := n.Op(ops.CumSum{}, n.tally(ends, n.Add(rows, ops.Int(1))), ops.Int(0))
-	return runs{starts, n.Sub(ends, starts), n.Slice(ended, 0, 0, -1)}
+	endingAt := n.tally(ends, n.Add(rows, ops.Int(1)))
+	ended := n.Op(ops.CumSum{}, endingAt, ops.Int(0))
+	return runs{starts: starts, lengths: n.Sub(ends, starts), owners: n.Slice(ended, 0, 0, -1)}
+}
+
+// checkedOffsets wants no step from 0 through the offsets to rows to be negative,
+// and neither the first nor the last to be positive.
+func (n *node) checkedOffsets(offsets, rows value) value {
+	steps := n.Sub(n.Concat(0, offsets, rows), n.Concat(0, ops.Ints(0), offsets))
+	outerSteps := n.Op(ops.Gather{}, steps, ops.Ints(0, -1))
+	slack := n.Concat(0, steps, n.Sub(ops.Int(0), outerSteps))
+	valid := n.Op(ops.LessOrEqual, ops.Int(0), n.Reduce(ops.Minimum, slack, 0))
+	fail := func(*format.Closure) []value {
+		graph.Failf("the offsets of the sequences must start at 0, never decrease, and end at the number of rows")
+		return nil
+	}
+	return format.Choose(n.Builder, valid, giving(offsets), fail)[0]
 }
 
 // tally counts how often each number below a limit is in a list.
 func (n *node) tally(list, limit value) value {
 	add := ops.ScatterElements{Scattering: ops.Scattering{Combine: true, By: ops.Add}}
-	return n.Op(add, n.Op(ops.Expand{}, ops.Int(0), limit), list, n.Op(ops.Expand{}, ops.Int(1), n.Shape(list)))
+	zeros := n.Op(ops.Expand{}, ops.Int(0), limit)
+	ones := n.Op(ops.Expand{}, ops.Int(1), n.Shape(list))
+	return n.Op(add, zeros, list, ones)
 }
 
 // fold adds, or takes the greatest of, the rows of each sequence.
 func (n *node) fold(by ops.Binary, x value, r runs) value {
-	start := n.Op(ops.Expand{}, ops.Like(x, generic.Pick(by == ops.Max, math.Inf(-1), 0)), n.Concat(0, n.Shape(r.starts), n.Dims(x, 1, toEnd)))
+	identity := ops.Like(x, generic.Pick(by == ops.Max, math.Inf(-1), 0))
+	shape := n.Concat(0, n.Shape(r.starts), n.Dims(x, 1, toEnd))
+	start := n.Op(ops.Expand{}, identity, shape)
 	return n.Op(ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: by}}, start, n.Unsqueeze(r.owners, 1), x)
+}
+
+func sequenceSoftmax(n *node) value {
+	x, runs := n.in("X"), n.runs()
+	foldForEachRow := func(by ops.Binary, x value) value {
+		return n.Op(ops.Gather{}, n.fold(by, x, runs), runs.owners)
+	}
+	powers := n.Apply(ops.Exp, n.Sub(x, foldForEachRow(ops.Max, x)))
+	return n.Div(powers, foldForEachRow(ops.Add, powers))
 }
 
 func sequencePool(n *node) value {
@@ -110,9 +126,11 @@ func sequencePool(n *node) value {
 	case "FIRST":
 		y = row(runs.starts)
 	default:
-		y = row(n.Add(runs.starts, n.Sub(runs.lengths, ops.Int(1))))
+		lastOffsets := n.Sub(runs.lengths, ops.Int(1))
+		y = row(n.Add(runs.starts, lastOffsets))
 	}
-	return n.Where(n.Op(ops.Equal, lengths, ops.Int(0)), ops.Like(x, n.float("pad_value")), y)
+	isEmpty := n.Op(ops.Equal, lengths, ops.Int(0))
+	return n.Where(isEmpty, ops.Like(x, n.float("pad_value")), y)
 }
 
 func sequenceMask(n *node) value {
@@ -121,5 +139,6 @@ func sequenceMask(n *node) value {
 	if known, ok := width.Ints(); ok && len(known) == 1 && known[0] < 0 {
 		width = n.Op(ops.Reduce{Fn: ops.Maximum}, lengths)
 	}
-	return n.Cast(n.Op(ops.Less, n.UpTo(width), n.Unsqueeze(lengths, -1)), n.dtype("out_dtype", tensor.Int64))
+	mask := n.Op(ops.Less, n.UpTo(width), n.Unsqueeze(lengths, -1))
+	return n.Cast(mask, n.dtype("out_dtype", tensor.Int64))
 }

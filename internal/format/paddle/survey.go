@@ -49,6 +49,13 @@ type translator func(op *paddlefile.Op, b *block) *call
 func (s *survey) block(source *paddlefile.Block, translate translator) *block {
 	b := &block{Block: source}
 	written := map[string]bool{}
+	noteWrites := func(names []string) {
+		for _, name := range names {
+			if source.Vars[name] == nil && name != "" {
+				written[name] = true
+			}
+		}
+	}
 	for _, op := range source.Ops {
 		s.counts[op.Type]++
 		s.size++
@@ -59,15 +66,15 @@ func (s *survey) block(source *paddlefile.Block, translate translator) *block {
 		}
 		c.blocks = bodies
 		if reason := c.objection(); reason != "" {
-			s.unsupported[op.Type+generic.Pick(reason == unknown, "", " ("+reason+")")] = true
+			detail := generic.Pick(reason == unknown, "", " ("+reason+")")
+			s.unsupported[op.Type+detail] = true
 		}
 		b.calls = append(b.calls, c)
-		for _, names := range slices.Concat(slices.Collect(maps.Values(c.outputs)), generic.Map(bodies, func(b *block) []string { return b.writes })) {
-			for _, name := range names {
-				if source.Vars[name] == nil && name != "" {
-					written[name] = true
-				}
-			}
+		for _, names := range c.outputs {
+			noteWrites(names)
+		}
+		for _, body := range bodies {
+			noteWrites(body.writes)
 		}
 	}
 	b.writes = slices.Sorted(maps.Keys(written))
@@ -79,7 +86,10 @@ const unknown = "unknown"
 // fixedAttrs are attributes that the table leaves out, with the only values that
 // it is right for. The others that it leaves out change no result.
 var fixedAttrs = map[string]map[string]any{
-	"":      {"fuse_activation": "", "fuse_relu": false, "fuse_with_relu": false, "fuse_residual_connection": false, "use_quantizer": false},
+	"": {
+		"fuse_activation": "", "fuse_relu": false, "fuse_with_relu": false,
+		"fuse_residual_connection": false, "use_quantizer": false,
+	},
 	"swish": {"beta": 1.0},
 	"relu6": {"threshold": 6.0},
 }
@@ -117,9 +127,9 @@ func first(names []string) string {
 
 // renamed are older operators that later ones can stand for.
 var renamed = map[string]string{
-	"reshape": "reshape2", "transpose": "transpose2", "squeeze": "squeeze2", "unsqueeze": "unsqueeze2", "top_k": "top_k_v2",
+	"reshape": "reshape2", "transpose": "transpose2", "squeeze": "squeeze2", "unsqueeze": "unsqueeze2",
 	"sync_batch_norm": "batch_norm", "share_data": "assign", "memcpy": "assign", "fill_zeros_like": "fill_any_like",
-	"conditional_block_infer": "conditional_block",
+	"top_k": "top_k_v2", "conditional_block_infer": "conditional_block",
 }
 
 func (s *survey) fromLegacy(op *paddlefile.Op, _ *block) *call {
@@ -143,13 +153,21 @@ func (s *survey) fromLegacy(op *paddlefile.Op, _ *block) *call {
 		result = first(c.outputs["Out"])
 	}
 	c.origin = fmt.Sprintf("node %q (%s)", result, op.Type)
+	s.adjustLegacy(c)
+	return c
+}
+
+// adjustLegacy restates what a few legacy operators say in ways of their own.
+func (s *survey) adjustLegacy(c *call) {
 	switch c.kind {
 	case "pool2d":
 		if c.attrs["global_pooling"] == true {
 			c.attrs["ksize"] = []int{1, 1} // it may be anything
 		}
 		sides, _ := c.attrs["ksize"].([]int)
-		s.needsSides = s.needsSides || c.attrs["adaptive"] == true && !slices.Equal(sides, []int{1, 1})
+		if c.attrs["adaptive"] == true && !slices.Equal(sides, []int{1, 1}) {
+			s.needsSides = true
+		}
 	case "assign_value", "set_value":
 		for _, dtype := range []string{"bool", "int32", "int64", "fp16", "fp32", "fp64"} {
 			if list := c.attrs[dtype+"_values"]; countOf(list) > 0 {
@@ -159,5 +177,4 @@ func (s *survey) fromLegacy(op *paddlefile.Op, _ *block) *call {
 	case "write_to_array":
 		c.inputs["Array"] = c.outputs["Out"]
 	}
-	return c
 }

@@ -78,7 +78,8 @@ func Lookup(name string) *Operator { return table[name] }
 
 // Names lists, in order, the operators that can be called on their own.
 func Names() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(table)), func(name string) bool { return table[name].forModels })
+	names := slices.Sorted(maps.Keys(table))
+	return slices.DeleteFunc(names, func(name string) bool { return table[name].forModels })
 }
 
 // define adds a row to the table. Its slots read as in "X Y? -> Out".
@@ -139,7 +140,8 @@ func (o *Operator) Build(b *ops.Builder, inputs map[string][]*graph.Value, attrs
 	for _, slot := range o.Outputs {
 		if !slot.Unwritten {
 			count := generic.Pick(slot.List, len(values), 1)
-			result.Outputs[slot.Name], values = values[:count], values[count:]
+			result.Outputs[slot.Name] = values[:count]
+			values = values[count:]
 		}
 	}
 	for _, slot := range o.lodTo {
@@ -166,15 +168,13 @@ func CheckSlots[T any](side string, slots []Slot, given map[string][]T) error {
 }
 
 func checkNames[V, D any](what string, given map[string]V, declared []D, nameOf func(D) string) error {
-	known := make([]string, len(declared))
-	for i, d := range declared {
-		known[i] = nameOf(d)
-	}
+	known := generic.Map(declared, nameOf)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if slices.Contains(known, name) {
 			continue
 		}
-		return fmt.Errorf("unknown %s %q%s", what, name, cmp.Or(spelling.Hint(name, known), fmt.Sprintf(": the operator has %q", known)))
+		hint := cmp.Or(spelling.Hint(name, known), fmt.Sprintf(": the operator has %q", known))
+		return fmt.Errorf("unknown %s %q%s", what, name, hint)
 	}
 	return nil
 }

@@ -54,13 +54,16 @@ func locate(file *format.File, name string, folder *format.Folder) *files {
 		if err != nil {
 			continue
 		}
-		if head := headOf(program); paddlefile.IsProgram(head) {
+		head := headOf(program)
+		if paddlefile.IsProgram(head) {
 			return &files{folder: folder, program: program, programName: partner, weights: file, weightsName: name}
-		} else if err := sniff.NotData(head); err != nil {
+		}
+		if err := sniff.NotData(head); err != nil {
 			graph.Failf("%s: %w", partner, err)
 		}
 	}
-	graph.Failf("the file holds Paddle weights but no network: put the .json or .pdmodel file of the same name beside it, and load it from a path")
+	graph.Failf("the file holds Paddle weights but no network: " +
+		"put the .json or .pdmodel file of the same name beside it, and load it from a path")
 	return nil
 }
 
@@ -90,7 +93,8 @@ func (f *files) readSeparate(parameters []*paddlefile.Var, noCombined error) map
 		if file, err := f.folder.Open(p.Label); err == nil {
 			f.readRecords(values, file, p.Label, []*paddlefile.Var{p})
 		} else if missing == nil {
-			missing = fmt.Errorf("the weights are in a file each, but that of %q is missing: copy the whole folder (%w)", p.Label, err)
+			missing = fmt.Errorf("the weights are in a file each, but that of %q is missing: "+
+				"copy the whole folder (%w)", p.Label, err)
 		}
 	}
 	if len(values) > 0 {
@@ -99,7 +103,8 @@ func (f *files) readSeparate(parameters []*paddlefile.Var, noCombined error) map
 	}
 	missing = noCombined
 	if errors.Is(missing, fs.ErrNotExist) {
-		missing = fmt.Errorf("the weights are missing: put %s beside %s (%w)", f.weightsName, f.programName, fs.ErrNotExist)
+		missing = fmt.Errorf("the weights are missing: put %s beside %s (%w)",
+			f.weightsName, f.programName, fs.ErrNotExist)
 	}
 	for _, p := range parameters {
 		p.Bytes()
@@ -111,7 +116,8 @@ func (f *files) readSeparate(parameters []*paddlefile.Var, noCombined error) map
 // readRecords reads a file that has just some parameters, in order.
 func (f *files) readRecords(values map[string]value, file *format.File, name string, parameters []*paddlefile.Var) {
 	mismatch := func(detail string, args ...any) {
-		graph.Failf("%s does not match %s: %s; use the two files of one export", name, f.programName, fmt.Sprintf(detail, args...))
+		difference := fmt.Sprintf(detail, args...)
+		graph.Failf("%s does not match %s: %s; use the two files of one export", name, f.programName, difference)
 	}
 	var offset int64
 	for i, p := range parameters {
@@ -126,23 +132,32 @@ func (f *files) readRecords(values map[string]value, file *format.File, name str
 		case offset == file.Size():
 			mismatch("it ends after %d of %d tensors", i, len(parameters))
 		case errors.Is(err, paddlefile.ErrTruncated):
-			graph.Failf("%s: %w: its %d bytes end within %q, tensor %d of %d; download it again", name, err, file.Size(), p.Label, i+1, len(parameters))
+			graph.Failf("%s: %w: its %d bytes end within %q, tensor %d of %d; download it again",
+				name, err, file.Size(), p.Label, i+1, len(parameters))
 		case err != nil:
 			graph.Failf("%s is damaged: %w; download it again", name, err)
-		case record.DType != p.DType || !slices.EqualFunc(record.Dims, p.Dims, func(got, want int) bool { return got == want || want < 0 }):
+		case !fits(record, p):
 			mismatch("%q should be %v, but is %v%s", p.Label, typeOf(p), record.DType, graph.FormatDims(record.Dims))
 		}
 		v := stored(file, record)
-		v.Name, values[p.Label], offset = p.Label, v, record.End
+		v.Name = p.Label
+		values[p.Label] = v
+		offset = record.End
 	}
 	if offset < file.Size() {
 		mismatch("it has %d bytes more than the %d tensors need", file.Size()-offset, len(parameters))
 	}
 }
 
+func fits(r paddlefile.Record, declared *paddlefile.Var) bool {
+	agree := func(got, want int) bool { return got == want || want < 0 }
+	return r.DType == declared.DType && slices.EqualFunc(r.Dims, declared.Dims, agree)
+}
+
 func stored(file *format.File, r paddlefile.Record) value {
 	readAt := func(dst []byte, offset int) error {
-		_, err := io.ReadFull(io.NewSectionReader(file, r.Start+int64(offset), int64(len(dst))), dst)
+		section := io.NewSectionReader(file, r.Start+int64(offset), int64(len(dst)))
+		_, err := io.ReadFull(section, dst)
 		return err
 	}
 	if r.End-r.Start > format.SmallBytes {

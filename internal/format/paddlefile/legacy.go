@@ -35,11 +35,7 @@ func readLegacy(data []byte) *Program {
 		case 1:
 			r.unread[len(r.unread)] = f
 		case 4:
-			for number, f := range f.fields() {
-				if v := f.value; number == 1 && v > 0 {
-					p.Format = fmt.Sprintf("Paddle, legacy, version %d.%d.%d", v/1e6, v/1e3%1e3, v%1e3)
-				}
-			}
+			p.readVersion(f)
 		}
 	}
 	p.Main = r.block(0, 0)
@@ -50,6 +46,14 @@ func readLegacy(data []byte) *Program {
 	}
 	p.Parameters = sortedByName(r.parameters)
 	return p
+}
+
+func (p *Program) readVersion(source field) {
+	for number, f := range source.fields() {
+		if v := f.value; number == 1 && v > 0 {
+			p.Format = fmt.Sprintf("Paddle, legacy, version %d.%d.%d", v/1e6, v/1e3%1e3, v%1e3)
+		}
+	}
 }
 
 func sortedByName(vars map[string]*Var) (sorted []*Var) {
@@ -76,7 +80,8 @@ func (r *legacyReader) block(index, depth int) *Block {
 				if r.parameters[v.Name] != nil {
 					continue // a body may declare the weights that it uses again
 				}
-				v.Label, r.parameters[v.Name] = v.Name, v
+				v.Label = v.Name
+				r.parameters[v.Name] = v
 			}
 			b.Vars[v.Name] = v
 		case 4:
@@ -112,14 +117,18 @@ func (v *Var) readType(source field) {
 		case 1:
 			v.Kind = legacyKinds[f.int()]
 		case 3, 4:
-			for number, f := range f.fields() {
-				switch number {
-				case 1:
-					v.readTensorDesc(f)
-				case 2:
-					v.Levels = f.int()
-				}
-			}
+			v.readLoDTensorDesc(f)
+		}
+	}
+}
+
+func (v *Var) readLoDTensorDesc(source field) {
+	for number, f := range source.fields() {
+		switch number {
+		case 1:
+			v.readTensorDesc(f)
+		case 2:
+			v.Levels = f.int()
 		}
 	}
 }
@@ -187,15 +196,23 @@ type attrField struct {
 const blockAttr, refAttr, refsAttr = 8, 13, 14
 
 var attrFields = func() map[int]attrField {
-	const varint, single, double, sized = protowire.VarintType, protowire.Fixed32Type, protowire.Fixed64Type, protowire.BytesType
+	const (
+		varint = protowire.VarintType
+		single = protowire.Fixed32Type
+		double = protowire.Fixed64Type
+		sized  = protowire.BytesType
+	)
 	whole := func(f field) any { return f.int() }
 	float := func(f field) any { return f.float() }
 	text := func(f field) any { return f.text() }
 	truth := func(f field) any { return f.int() != 0 }
 	return map[int]attrField{
-		0: {3, varint, whole, false}, 3: {6, varint, whole, true}, 9: {13, varint, whole, false}, 11: {15, varint, whole, true},
-		1: {4, single, float, false}, 4: {7, single, float, true}, 15: {19, double, float, false}, 12: {16, double, float, true},
-		2: {5, sized, text, false}, 5: {8, sized, text, true}, 6: {10, varint, truth, false}, 7: {11, varint, truth, true},
+		0: {3, varint, whole, false}, 3: {6, varint, whole, true},
+		9: {13, varint, whole, false}, 11: {15, varint, whole, true},
+		1: {4, single, float, false}, 4: {7, single, float, true},
+		15: {19, double, float, false}, 12: {16, double, float, true},
+		2: {5, sized, text, false}, 5: {8, sized, text, true},
+		6: {10, varint, truth, false}, 7: {11, varint, truth, true},
 		16: {20, sized, readScalar, false}, 17: {21, sized, readScalar, true},
 		blockAttr: {12, varint, whole, false}, refAttr: {17, sized, text, true}, refsAttr: {18, sized, text, true},
 	}

@@ -18,7 +18,8 @@ var byteOrderMark = []byte("\xef\xbb\xbf")
 
 func isPIR(head []byte) bool {
 	head = bytes.TrimSpace(bytes.TrimPrefix(head, byteOrderMark))
-	return bytes.HasPrefix(head, []byte("{")) && (bytes.Contains(head, []byte(`"base_code"`)) || bytes.Contains(head, []byte(`"regions"`)))
+	hasKey := bytes.Contains(head, []byte(`"base_code"`)) || bytes.Contains(head, []byte(`"regions"`))
+	return bytes.HasPrefix(head, []byte("{")) && hasKey
 }
 
 type jsonRegion struct {
@@ -63,7 +64,8 @@ func readPIR(data []byte) *Program {
 	r := pirReader{parameters: map[string]*Var{}}
 	main := r.block(file.Program.Regions[0], 0)
 	return &Program{
-		Format: fmt.Sprintf("Paddle PIR, version %d", file.Base.Version), PIR: true, Main: main, Parameters: sortedByName(r.parameters),
+		Format: fmt.Sprintf("Paddle PIR, version %d", file.Base.Version), PIR: true,
+		Main: main, Parameters: sortedByName(r.parameters),
 	}
 }
 
@@ -78,39 +80,59 @@ func (r *pirReader) block(region jsonRegion, depth int) *Block {
 	}
 	for _, source := range region.Blocks[0].Ops {
 		if source.Name == "p" {
-			label, _ := at(source.Attrs, 3).(string)
-			if v := b.declare(key(source.Results, "%"), key(source.Results, "TT")); plain(at(source.Marks, 0)) != 0 {
-				r.addParameter(v, label)
-			}
+			r.parameter(b, source)
 			continue
 		}
-		op := &Op{Type: typeName(source.Name), Attrs: attributes(source.Attrs)}
-		for _, operand := range source.Operands {
-			op.Operands = append(op.Operands, valueName(operand.ID))
-		}
-		for _, result := range list(source.Results) {
-			op.Results = append(op.Results, b.declare(key(result, "%"), key(result, "TT")).Name)
-		}
-		for _, region := range source.Regions {
-			op.Blocks = append(op.Blocks, r.block(region, depth+1))
-		}
-		if op.Type == "data" && len(op.Results) == 1 {
-			if marks, _ := attributes(source.Marks)["persistable"].([]int); slices.Equal(marks, []int{1}) {
-				label, _ := op.Attrs["name"].(string)
-				r.addParameter(b.Vars[op.Results[0]], label)
-				continue
-			}
+		op := r.op(b, source, depth)
+		if isPersistableData(op, source) {
+			label, _ := op.Attrs["name"].(string)
+			r.addParameter(b.Vars[op.Results[0]], label)
+			continue
 		}
 		b.Ops = append(b.Ops, op)
 	}
 	return b
 }
 
+// op declares an operator's results in b.
+func (r *pirReader) op(b *Block, source jsonOp, depth int) *Op {
+	op := &Op{Type: typeName(source.Name), Attrs: attributes(source.Attrs)}
+	for _, operand := range source.Operands {
+		op.Operands = append(op.Operands, valueName(operand.ID))
+	}
+	for _, result := range list(source.Results) {
+		v := b.declare(key(result, "%"), key(result, "TT"))
+		op.Results = append(op.Results, v.Name)
+	}
+	for _, region := range source.Regions {
+		op.Blocks = append(op.Blocks, r.block(region, depth+1))
+	}
+	return op
+}
+
+func isPersistableData(op *Op, source jsonOp) bool {
+	if op.Type != "data" || len(op.Results) != 1 {
+		return false
+	}
+	marks, _ := attributes(source.Marks)["persistable"].([]int)
+	return slices.Equal(marks, []int{1})
+}
+
+// parameter reads the short form that PIR has for one, in which attributes go by position.
+func (r *pirReader) parameter(b *Block, source jsonOp) {
+	label, _ := at(source.Attrs, 3).(string)
+	v := b.declare(key(source.Results, "%"), key(source.Results, "TT"))
+	if persistable := plain(at(source.Marks, 0)); persistable != 0 {
+		r.addParameter(v, label)
+	}
+}
+
 func (r *pirReader) addParameter(v *Var, label string) {
 	if label == "" || v.Kind != Tensor {
 		graph.Failf("the parameter %s has no name, or is no tensor", v.Name)
 	}
-	v.Label, r.parameters[label] = label, v
+	v.Label = label
+	r.parameters[label] = v
 }
 
 var dialects = map[string]string{"0": "builtin.", "1": "", "2": "cf.", "3": "custom_op."}
@@ -145,9 +167,10 @@ func (b *Block) declare(id, stated any) *Var {
 var (
 	pirKinds    = map[string]Kind{"0.t_dtensor": Tensor, "1.t_dense_tensor_array": Array, "0.t_vec": Vector}
 	pirElements = map[string]tensor.DType{
-		"0.t_bool": tensor.Bool, "0.t_i8": tensor.Int8, "0.t_ui8": tensor.Uint8, "0.t_i16": tensor.Int16, "0.t_i32": tensor.Int32,
-		"0.t_i64": tensor.Int64, "0.t_f16": tensor.Float16, "0.t_bf16": tensor.BFloat16, "0.t_f32": tensor.Float32,
-		"0.t_f64": tensor.Float64, "0.t_c64": tensor.Complex64, "0.t_c128": tensor.Complex128,
+		"0.t_bool": tensor.Bool, "0.t_ui8": tensor.Uint8,
+		"0.t_i8": tensor.Int8, "0.t_i16": tensor.Int16, "0.t_i32": tensor.Int32, "0.t_i64": tensor.Int64,
+		"0.t_f16": tensor.Float16, "0.t_bf16": tensor.BFloat16, "0.t_f32": tensor.Float32, "0.t_f64": tensor.Float64,
+		"0.t_c64": tensor.Complex64, "0.t_c128": tensor.Complex128,
 	}
 )
 
@@ -197,19 +220,24 @@ func plain(source any) any {
 		case "1.a_scalar":
 			return plain(at(list(data), 1))
 		case "1.a_dtype":
-			for number, dtype := range DTypes {
-				if data == dtype.String() {
-					return number
-				}
-			}
-			if name, _ := data.(string); name != "" && !strings.HasPrefix(name, "Undefined") {
-				return name
-			}
-			return -1
+			return elementType(data)
 		}
 		return plain(source["D"])
 	}
 	return source
+}
+
+// elementType returns the legacy number for a type's name, the name if it has none, or -1 if it is undefined.
+func elementType(stated any) any {
+	for number, dtype := range DTypes {
+		if stated == dtype.String() {
+			return number
+		}
+	}
+	if name, _ := stated.(string); name != "" && !strings.HasPrefix(name, "Undefined") {
+		return name
+	}
+	return -1
 }
 
 // These give a zero for a part that is missing, which its user then refuses.

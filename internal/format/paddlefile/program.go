@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/skiff/skiff/internal/base/generic"
+
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
@@ -79,7 +81,8 @@ type Refs []string
 // DTypes are Paddle's numbers for element types.
 var DTypes = map[int]tensor.DType{
 	0: tensor.Bool, 1: tensor.Int16, 2: tensor.Int32, 3: tensor.Int64, 4: tensor.Float16, 5: tensor.Float32,
-	6: tensor.Float64, 20: tensor.Uint8, 21: tensor.Int8, 22: tensor.BFloat16, 23: tensor.Complex64, 24: tensor.Complex128,
+	6: tensor.Float64, 20: tensor.Uint8, 21: tensor.Int8, 22: tensor.BFloat16,
+	23: tensor.Complex64, 24: tensor.Complex128,
 }
 
 // IsProgram reports whether a file that starts with head is a program.
@@ -89,7 +92,8 @@ func IsProgram(head []byte) bool { return isLegacy(head) || isPIR(head) }
 func ReadProgram(file io.ReaderAt, size int64, budget memory.Budget) (_ *Program, err error) {
 	defer graph.Catch(&err)
 	if size > int64(budget)/expansion {
-		return nil, fmt.Errorf("a program of %d bytes needs more than the memory limit of %s", size, memory.Format(int(budget)))
+		limit := memory.Format(int(budget))
+		return nil, fmt.Errorf("a program of %d bytes needs more than the memory limit of %s", size, limit)
 	}
 	data := make([]byte, size)
 	if _, err := io.ReadFull(io.NewSectionReader(file, 0, size), data); err != nil {
@@ -113,10 +117,7 @@ func listOf(items []any) any {
 	for _, item := range items {
 		switch x := item.(type) {
 		case bool:
-			bit := 0
-			if x {
-				bit = 1
-			}
+			bit := generic.Pick(x, 1, 0)
 			whole = append(whole, bit)
 			floats = append(floats, float64(bit))
 		case int:

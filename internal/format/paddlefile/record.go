@@ -43,9 +43,10 @@ func ReadRecord(file io.ReaderAt, size, offset int64) (_ Record, err error) {
 		offset += int64(count)
 	}
 	take := func(count uint64) []byte {
+		start := offset
 		pass(count)
 		data := make([]byte, count)
-		_, err := io.ReadFull(io.NewSectionReader(file, offset-int64(count), int64(count)), data)
+		_, err := io.ReadFull(io.NewSectionReader(file, start, int64(count)), data)
 		graph.Check(err)
 		return data
 	}
@@ -61,8 +62,9 @@ func ReadRecord(file io.ReaderAt, size, offset int64) (_ Record, err error) {
 		pass(number(8, math.MaxUint64))
 	}
 	number(4, 0)
+	description := take(number(4, maxDescSize))
 	var v Var
-	v.readTensorDesc(message(take(number(4, maxDescSize))))
+	v.readTensorDesc(message(description))
 	start := offset
 	pass(uint64(v.Bytes()))
 	return Record{DType: v.DType, Dims: v.Dims, Start: start, End: offset}, nil

@@ -32,8 +32,14 @@ func (p *piece) take(length int64) piece {
 		refuse(fmt.Errorf("its quantised weights end early: %w", errMismatch))
 	}
 	first := piece{p.file, p.offset, length}
-	p.offset, p.length = p.offset+length, p.length-length
+	p.offset += length
+	p.length -= length
 	return first
+}
+
+// takePacked cuts the bytes that hold so many numbers of some bits.
+func (p *piece) takePacked(count, width int) piece {
+	return p.take((int64(count)*int64(width) + 7) / 8)
 }
 
 // number takes an unsigned integer of some bytes.
@@ -50,7 +56,8 @@ func (p *piece) number(width int) (n int64) {
 func readCodes(p piece, kind int, wideDims bool, budget memory.Budget) *codes {
 	c := &codes{budget: budget, sparse: kind == sparseCodes}
 	if kind == plainBytes {
-		c.count, c.packed = int(p.length), p
+		c.count = int(p.length)
+		c.packed = p
 		return c
 	}
 	if kind != denseCodes && !c.sparse {
@@ -60,9 +67,10 @@ func readCodes(p piece, kind int, wideDims bool, budget memory.Budget) *codes {
 	if rank < 1 || rank > 4 {
 		refuse(fmt.Errorf("its quantised weights have %d dimensions: %w", rank, errMismatch))
 	}
+	dimBytes := generic.Pick(wideDims, 4, 2)
 	dims := make([]int, rank)
 	for i := range dims {
-		dims[i] = int(min(p.number(generic.Pick(wideDims, 4, 2)), math.MaxInt32))
+		dims[i] = int(min(p.number(dimBytes), math.MaxInt32))
 	}
 	c.count = graph.ByteSize(tensor.Float32, dims, budget) / 4
 	c.rows = dims[0]
@@ -71,13 +79,15 @@ func readCodes(p piece, kind int, wideDims bool, budget memory.Budget) *codes {
 		c.listed = int(min(p.number(4), math.MaxInt32))
 		c.stepBits = int(p.number(1))
 		if c.stepBits < 1 || c.stepBits > 8 || c.listed > c.count {
-			refuse(fmt.Errorf("it lists %d of %d weights in steps of %d bits: %w", c.listed, c.count, c.stepBits, errMismatch))
+			refuse(fmt.Errorf("it lists %d of %d weights in steps of %d bits: %w",
+				c.listed, c.count, c.stepBits, errMismatch))
 		}
-		c.steps = p.take((int64(c.listed)*int64(c.stepBits) + 7) / 8)
+		c.steps = p.takePacked(c.listed, c.stepBits)
 	}
-	c.table = memory.Cast[int8](p.take((p.number(1)+255)%256 + 1).load(budget))
+	tableSize := (p.number(1)+255)%256 + 1 // 0 stands for 256
+	c.table = memory.Cast[int8](p.take(tableSize).load(budget))
 	slices.Sort(c.table)
-	c.packed = p.take((int64(c.listed)*int64(c.bits()) + 7) / 8)
+	c.packed = p.takePacked(c.listed, c.bits())
 	return c
 }
 
@@ -87,8 +97,7 @@ func (c *codes) fitsNibbles() bool {
 	return c.table != nil && !c.sparse && c.table[0] >= -8 && c.table[len(c.table)-1] < 8
 }
 
-// unpack writes every weight's integer. What a sparse list leaves out is the
-// integer that stands for zero, which depends on the scales.
+// unpack writes every weight's integer.
 func (c *codes) unpack(dst []int8, alphas []float32) {
 	if c.table == nil {
 		copy(dst, memory.Cast[int8](c.packed.load(c.budget)))
@@ -104,16 +113,7 @@ func (c *codes) unpack(dst []int8, alphas []float32) {
 		}
 		return
 	}
-	clear(dst)
-	for row := 0; len(alphas) == 2*c.rows && row < c.rows; row++ {
-		zero := -1 << (c.bits() - 1)
-		if lowest, scale := alphas[2*row], alphas[2*row+1]; scale > 1e-6 {
-			zero += int(math.Round(float64(-lowest / scale)))
-		}
-		for i := range c.count / c.rows {
-			dst[row*(c.count/c.rows)+i] = int8(zero)
-		}
-	}
+	c.fillWithZeros(dst, alphas)
 	at := 0
 	for i, step := range spread(c.steps.load(c.budget), c.stepBits, c.listed) {
 		at += int(step)
@@ -121,6 +121,25 @@ func (c *codes) unpack(dst []int8, alphas []float32) {
 			graph.Failf("a sparse weight is at %d of %d: %w", at, c.count, errMismatch)
 		}
 		dst[at] = c.table[positions[i]]
+	}
+}
+
+// fillWithZeros writes what a sparse list leaves out: the integer that stands for
+// zero, which depends on the scales.
+func (c *codes) fillWithZeros(dst []int8, alphas []float32) {
+	clear(dst)
+	if asymmetric := len(alphas) == 2*c.rows; !asymmetric {
+		return
+	}
+	for row := range c.rows {
+		zero := -1 << (c.bits() - 1)
+		if lowest, scale := alphas[2*row], alphas[2*row+1]; scale > 1e-6 {
+			zero += int(math.Round(float64(-lowest / scale)))
+		}
+		columns := c.count / c.rows
+		for i := range columns {
+			dst[row*columns+i] = int8(zero)
+		}
 	}
 }
 
@@ -134,8 +153,8 @@ func spread(packed []byte, width, count int) []byte {
 	for i := range numbers {
 		if held < width {
 			window = window<<8 | uint(packed[next])
-			held = held + 8
-			next = next + 1
+			held += 8
+			next++
 		}
 		held -= width
 		numbers[i] = byte(window >> held & (1<<width - 1))

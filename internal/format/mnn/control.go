@@ -69,7 +69,8 @@ func (n *node) holds(x value) value {
 	if truth := truthOf(x); truth != nil {
 		return n.scalar(truth)
 	}
-	return n.settle(n.Op(ops.Less, ops.Like(x, 0), n.At(n.list(x), 0, 0)), 3)
+	first := n.At(n.list(x), 0, 0)
+	return n.settle(n.Op(ops.Less, ops.Like(x, 0), first), 3)
 }
 
 // arguments gives the node's inputs the names that its subgraphs know them by.
@@ -87,7 +88,7 @@ func choose(n *node) []value {
 	branch := func(field string, side int) format.Branch {
 		return func(c *format.Closure) (outputs []value) {
 			results := n.run(n.subgraph(field), n.arguments(c))
-			tags := []layout(nil)
+			var tags []layout
 			for _, pair := range n.aliases("aliases_outputs") {
 				if len(pair) != 2 {
 					graph.Failf("an output has %d names, want one for each branch", len(pair))
@@ -108,7 +109,8 @@ func choose(n *node) []value {
 func countedLoop(n *node) []value {
 	body := n.subgraph("body_graph")
 	if len(n.inputs) < 2 || len(body.inputs) != len(n.inputs) || len(body.outputs) < len(n.inputs)-1 {
-		graph.Failf("it has %d inputs, but its body takes %d and gives %d", len(n.inputs), len(body.inputs), len(body.outputs))
+		graph.Failf("it has %d inputs, but its body takes %d and gives %d",
+			len(n.inputs), len(body.inputs), len(body.outputs))
 	}
 	outputs := n.all()[2:]
 	if recovered := n.recurrence(body); recovered != nil {
@@ -122,7 +124,7 @@ func countedLoop(n *node) []value {
 			initial = append(initial, v)
 		}
 	}
-	results := format.Loop(&n.Builder, n.in(0), n.holds(n.in(1)), initial, func(c *format.Closure, trip, going value, carried []value) []value {
+	step := func(c *format.Closure, trip, going value, carried []value) []value {
 		inputs := map[int]tagged{body.inputs[0]: {trip, nchw}, body.inputs[1]: {n.number(going), nchw}}
 		for i, t := range n.inputs[2:] {
 			if at, changes := slices.BinarySearch(changing, i); changes {
@@ -142,7 +144,8 @@ func countedLoop(n *node) []value {
 			}
 		}
 		return next
-	})
+	}
+	results := format.Loop(&n.Builder, n.in(0), n.holds(n.in(1)), initial, step)
 	for at, i := range changing {
 		outputs[i] = results[at]
 	}
@@ -170,10 +173,7 @@ func conditionalLoop(n *node) []value {
 		graph.Failf("its condition has no output, or an update is not a pair of names")
 	}
 	verdict := condition.name(condition.outputs[0])
-	initial := make([]value, len(updates))
-	for i, pair := range updates {
-		initial[i] = named(first, pair[1]).value
-	}
+	initial := generic.Map(updates, func(pair []string) value { return named(first, pair[1]).value })
 	updated := func(c *format.Closure, carried []value) map[string]tagged {
 		arguments := n.arguments(c)
 		for i, pair := range updates {
@@ -181,17 +181,19 @@ func conditionalLoop(n *node) []value {
 		}
 		return arguments
 	}
-	going := n.holds(named(n.run(condition, first), verdict).value)
-	limit := ops.Filled(tensor.Int64, []int64{math.MaxInt64})
-	last := format.Loop(&n.Builder, limit, going, initial, func(c *format.Closure, _, going value, carried []value) []value {
+	test := func(arguments map[string]tagged) value {
+		results := n.run(condition, arguments)
+		return n.holds(named(results, verdict).value)
+	}
+	step := func(c *format.Closure, _, going value, carried []value) []value {
 		results := n.run(body, updated(c, carried))
 		results[verdict] = tagged{n.number(going), nchw}
-		next := make([]value, len(updates))
-		for i, pair := range updates {
-			next[i] = named(results, pair[0]).value
-		}
-		return append([]value{n.holds(named(n.run(condition, updated(c, next)), verdict).value)}, next...)
-	})
+		next := generic.Map(updates, func(pair []string) value { return named(results, pair[0]).value })
+		goesOn := test(updated(c, next))
+		return append([]value{goesOn}, next...)
+	}
+	limit := ops.Filled(tensor.Int64, []int64{math.MaxInt64})
+	last := format.Loop(&n.Builder, limit, test(first), initial, step)
 	final := updated(nil, last)
 	for _, pair := range updates {
 		if _, taken := final[pair[0]]; !taken {

@@ -29,16 +29,22 @@ func ofAnyRank(convert func(*node) value) func(*node) value {
 		if x.Ranked {
 			return convert(n)
 		}
-		n.inputs[0].value = n.Op(ops.Reshape{}, x, n.Op(ops.Gather{}, n.Concat(0, n.Shape(x), ones(4)), ops.Ints(0, 1, 2, 3)))
+		extended := n.Concat(0, n.Shape(x), ones(4))
+		imageDims := n.Op(ops.Gather{}, extended, ops.Ints(0, 1, 2, 3))
+		n.inputs[0].value = n.Op(ops.Reshape{}, x, imageDims)
 		y := convert(n)
-		return n.Op(ops.Reshape{}, y, n.Op(ops.Slice{}, n.Shape(y), ops.Ints(0), n.Shape(n.Shape(x)), ops.Ints(0), ones(1)))
+		dims := n.Shape(y)
+		rank := n.Shape(n.Shape(x))
+		dims = n.Op(ops.Slice{}, dims, ops.Ints(0), rank, ops.Ints(0), ones(1))
+		return n.Op(ops.Reshape{}, y, dims)
 	}
 }
 
 var (
 	planarFields = fields(`padX padY kernelX=1 kernelY=1 strideX=1 strideY=1 dilateX=1 dilateY=1 padMode group=1
 		outputCount inputCount relu relu6 pads outPads hasOutputShape`)
-	solidFields = fields("dilates strides kernels pads padMode inputCount outputCount relu relu6 group=1 outPads hasOutputShape")
+	solidFields = fields(`dilates strides kernels pads padMode inputCount outputCount relu relu6 group=1
+		outPads hasOutputShape`)
 )
 
 // The ways to pad, for convolution and pooling alike.
@@ -80,7 +86,8 @@ func (n *node) planar() (convolution, record) {
 	}
 	axes := 2
 	if n.in(0).Rank() == 3 { // a line, which MNN takes for a column of pixels
-		axes, pads = 1, []int{pads[0], pads[2]}
+		axes = 1
+		pads = []int{pads[0], pads[2]}
 	}
 	window := ops.Window{Strides: common.pair("stride")[:axes], Dilations: common.pair("dilate")[:axes]}
 	c := convolution{
@@ -118,11 +125,17 @@ func filterDims(count, outputs, groups int, kernel []int, transposed bool) []int
 		graph.Failf("it cannot have %d outputs in %d groups, with a kernel of %v", outputs, groups, kernel)
 	}
 	known := generic.Pick(transposed, outputs/groups, outputs)
-	each := graph.Product(graph.Dims(append([]int{known}, kernel...)))
+	sides := append([]int{known}, kernel...)
+	each := graph.Product(graph.Dims(sides))
 	if count == 0 || !each.IsConst() || count%each.Int() != 0 {
-		refuse(fmt.Errorf("%d weights do not make %d filters of %v: the file is damaged, or was saved without weights", count, outputs, kernel))
+		refuse(fmt.Errorf("%d weights do not make %d filters of %v: the file is damaged, or was saved without weights",
+			count, outputs, kernel))
 	}
-	return append(generic.Pick(transposed, []int{count / each.Int(), known}, []int{known, count / each.Int()}), kernel...)
+	inputs := count / each.Int()
+	if transposed {
+		return append([]int{inputs, known}, kernel...)
+	}
+	return append([]int{known, inputs}, kernel...)
 }
 
 // computed takes filters and a bias from the first of some inputs.
@@ -146,17 +159,20 @@ func conv(n *node) value {
 	f, bias := n.filters()
 	dims := filterDims(f.count, common.int("outputCount"), c.groups, c.kernel, false)
 	unpadded := !slices.ContainsFunc(c.window.Pads, func(p int) bool { return p != 0 })
-	if rows := n.rowsFor(c.x, dims[1]); rows != nil && c.groups == 1 && graph.Size(c.kernel) == 1 && unpadded {
+	pointwise := c.groups == 1 && graph.Size(c.kernel) == 1 && unpadded
+	if rows := n.rowsFor(c.x, dims[1]); rows != nil && pointwise {
 		y := n.Op(ops.MatMul{TransposeB: true}, rows, n.matrix(f, dims[0]))
 		return n.asPixels(n.finish(y, bias, c.activation), n.tag)
 	}
-	c.filters, c.bias = f.shaped(dims...), bias
+	c.filters = f.shaped(dims...)
+	c.bias = bias
 	return n.convolve(c)
 }
 
 func (n *node) convolve(c convolution) value {
-	x := n.MoveAxis(c.x, c.x.Rank(), generic.Pick(n.tag == nhwc, -1, 1), -1)
-	y := n.restore(n.finish(n.Op(ops.Conv{Window: c.window, Groups: c.groups}, x, c.filters), c.bias, c.activation))
+	x := n.MoveAxis(c.x, c.x.Rank(), n.tag.channelAxis(), -1)
+	y := n.Op(ops.Conv{Window: c.window, Groups: c.groups}, x, c.filters)
+	y = n.restore(n.finish(y, c.bias, c.activation))
 	n.scope.convolutions[y] = c
 	return y
 }
@@ -175,8 +191,7 @@ func (n *node) regroup(parts []value) value {
 	var filters, biases []value
 	for i, part := range parts {
 		c, ok := n.scope.convolutions[part]
-		if !ok || c.x != whole.x.Node.Out[i] || c.groups != 1 || c.activation != whole.activation ||
-			!reflect.DeepEqual(c.window, whole.window) || !graph.EqualDims(c.filters.Dims, whole.filters.Dims) {
+		if !ok || c.x != whole.x.Node.Out[i] || c.groups != 1 || !c.isLike(whole) {
 			return nil
 		}
 		if c.bias == nil {
@@ -192,6 +207,13 @@ func (n *node) regroup(parts []value) value {
 	return n.convolve(whole)
 }
 
+// isLike reports whether two convolutions could be groups of one.
+func (c convolution) isLike(other convolution) bool {
+	return c.activation == other.activation &&
+		reflect.DeepEqual(c.window, other.window) &&
+		graph.EqualDims(c.filters.Dims, other.filters.Dims)
+}
+
 // joined concatenates filters of one shape. Constants stay in their file, however many.
 func (n *node) joined(parts []value) value {
 	if slices.ContainsFunc(parts, func(v value) bool { return v.Constant == nil || v.DType != tensor.Float32 }) {
@@ -200,8 +222,9 @@ func (n *node) joined(parts []value) value {
 	dims := ops.MustBeKnown(parts[0].Type)
 	dims[0] *= len(parts)
 	return deferred(tensor.Float32, dims, func(dst []byte) {
+		size := len(dst) / len(parts)
 		for i, part := range parts {
-			part.Constant.ReadInto(dst[i*len(dst)/len(parts):][:len(dst)/len(parts)])
+			part.Constant.ReadInto(dst[i*size:][:size])
 		}
 	})
 }
@@ -213,25 +236,35 @@ func deconv(n *node) value {
 		n.computed(&c, inputs)
 	} else {
 		f, bias := n.filters()
-		c.filters = f.shaped(filterDims(f.count, common.int("outputCount"), c.groups, c.kernel, true)...)
+		dims := filterDims(f.count, common.int("outputCount"), c.groups, c.kernel, true)
+		c.filters = f.shaped(dims...)
 		c.bias = bias
 	}
-	op := ops.ConvTranspose{Window: c.window, Groups: c.groups}
-	if !sized {
-		if op.Padding == ops.Explicit {
-			op.Extra = append(common.ints("outPads"), 0, 0)[:len(c.kernel)]
-		}
-		return n.restore(n.finish(n.Op(op, n.image(c.x.Rank()), c.filters), c.bias, c.activation))
+	if sized {
+		return n.deconvToShape(c)
 	}
-	// TensorFlow gives the result's shape, to which the whole of it is cut.
+	op := ops.ConvTranspose{Window: c.window, Groups: c.groups}
+	if op.Padding == ops.Explicit {
+		op.Extra = append(common.ints("outPads"), 0, 0)[:len(c.kernel)]
+	}
+	y := n.Op(op, n.image(c.x.Rank()), c.filters)
+	return n.restore(n.finish(y, c.bias, c.activation))
+}
+
+// deconvToShape is TensorFlow's form: the last input is the result's shape, to which the whole of it is cut.
+func (n *node) deconvToShape(c convolution) value {
+	op := ops.ConvTranspose{Window: c.window, Groups: c.groups}
 	op.Padding, op.Pads = ops.Explicit, nil
 	y := n.Op(op, n.image(4), c.filters)
-	excess := n.Sub(n.Dims(y, 1, 3), n.Slice(n.list(n.in(len(n.inputs)-1)), 0, 1, 3))
+	sides := n.Dims(y, 1, 3)
+	wanted := n.list(n.in(len(n.inputs) - 1))
+	excess := n.Sub(sides, n.Slice(wanted, 0, 1, 3))
 	before := ops.Ints(append(c.window.Pads, 0, 0)[:2]...)
 	if c.window.Padding == ops.SameUpper {
 		before = n.Div(n.Op(ops.Max, excess, ops.Int(0)), ops.Int(2))
 	}
-	y = n.Op(ops.Pad{}, y, n.Concat(0, n.Sub(ops.Int(0), before), n.Sub(before, excess)), ops.Like(y, 0), ops.Ints(1, 2))
+	negativePads := n.Concat(0, n.Sub(ops.Int(0), before), n.Sub(before, excess))
+	y = n.Op(ops.Pad{}, y, negativePads, ops.Like(y, 0), ops.Ints(1, 2))
 	return n.restore(n.finish(y, c.bias, c.activation))
 }
 
@@ -243,9 +276,15 @@ func conv3D(n *node) value {
 	if len(pads) == 3 {
 		pads = slices.Repeat(pads, 2)
 	}
-	window := padded(ops.Window{Strides: common.ints("strides"), Dilations: common.ints("dilates")}, common.byte("padMode"), pads)
+	window := ops.Window{Strides: common.ints("strides"), Dilations: common.ints("dilates")}
+	window = padded(window, common.byte("padMode"), pads)
 	p := n.scope.piece(n.op, n.record, "weight", 4, 0)
-	filters := n.scope.constant(p, tensor.Float32, filterDims(int(p.length/4), common.int("outputCount"), groups, common.ints("kernels"), transposed)...)
-	op := generic.Pick[graph.Op](transposed, ops.ConvTranspose{Window: window, Groups: groups, Extra: common.ints("outPads")}, ops.Conv{Window: window, Groups: groups})
-	return n.restore(n.finish(n.Op(op, n.image(5), filters), n.bias("bias", 1), activationOf(common)))
+	dims := filterDims(int(p.length/4), common.int("outputCount"), groups, common.ints("kernels"), transposed)
+	filters := n.scope.constant(p, tensor.Float32, dims...)
+	op := generic.Pick[graph.Op](transposed,
+		ops.ConvTranspose{Window: window, Groups: groups, Extra: common.ints("outPads")},
+		ops.Conv{Window: window, Groups: groups})
+	y := n.Op(op, n.image(5), filters)
+	y = n.finish(y, n.bias("bias", 1), activationOf(common))
+	return n.restore(y)
 }

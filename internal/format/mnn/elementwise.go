@@ -38,12 +38,17 @@ func init() {
 		return n.each((*node).relu)
 	})
 	define("ReLU6", "minValue maxValue=6", func(n *node) value { return n.each((*node).clip) })
-	define("ELU", "alpha", func(n *node) value { return n.each(unary(ops.Unary{Fn: ops.Elu, Alpha: n.float("alpha")})) })
+	define("ELU", "alpha", func(n *node) value {
+		op := ops.Unary{Fn: ops.Elu, Alpha: n.float("alpha")}
+		return n.each(unary(op))
+	})
 	define("Selu", "scale alpha", func(n *node) value {
 		return n.Scale(n.Op(ops.Unary{Fn: ops.Elu, Alpha: n.float("alpha")}, n.in(0)), n.float("scale"))
 	})
 	define("Threshold", "alpha", func(n *node) value {
-		return n.Cast(n.Op(ops.Less, ops.Like(n.in(0), n.float("alpha")), n.in(0)), n.in(0).DType)
+		x := n.in(0)
+		above := n.Op(ops.Less, ops.Like(x, n.float("alpha")), x)
+		return n.Cast(above, x.DType)
 	})
 	define("PReLU", "slopeCount slope", func(n *node) value {
 		return n.Op(ops.PRelu, n.in(0), n.perChannel(n.needVector("slope", -1)))
@@ -104,21 +109,38 @@ func (n *node) relu(x value) value {
 	return n.Op(ops.Max, x, ops.Like(x, 0))
 }
 
-// clip also finds the hard sigmoid, which MNN spells as a product, a sum and a clip.
 func (n *node) clip(x value) value {
 	low := n.float("minValue")
 	high := n.float("maxValue")
 	if !x.DType.IsFloat() {
-		return n.Op(ops.Min, n.Op(ops.Max, x, ops.Like(x, max(low, math.MinInt32))), ops.Like(x, min(high, math.MaxInt32)))
+		x = n.Op(ops.Max, x, ops.Like(x, max(low, math.MinInt32)))
+		return n.Op(ops.Min, x, ops.Like(x, min(high, math.MaxInt32)))
 	}
-	if sum := made(x, ops.Add); low == 0 && high == 1 && sum != nil && made(sum[0], ops.Mul) != nil {
-		product := made(sum[0], ops.Mul)
-		alpha, scales := product[1].Scalar()
-		if beta, shifts := sum[1].Scalar(); scales && shifts && product[0].Rank() == x.Rank() {
-			return n.Op(ops.Unary{Fn: ops.HardSigmoid, Alpha: alpha, Beta: beta}, product[0])
+	if low == 0 && high == 1 {
+		if y := n.hardSigmoid(x); y != nil {
+			return y
 		}
 	}
 	return n.Op(ops.Unary{Fn: ops.Clip, Alpha: low, Beta: high}, x)
+}
+
+// hardSigmoid returns the clip of x to [0, 1] as one operator if x is a product
+// and a sum, which is how MNN spells it; or nil.
+func (n *node) hardSigmoid(x value) value {
+	sum := made(x, ops.Add)
+	if sum == nil {
+		return nil
+	}
+	product := made(sum[0], ops.Mul)
+	if product == nil {
+		return nil
+	}
+	alpha, scales := product[1].Scalar()
+	beta, shifts := sum[1].Scalar()
+	if !scales || !shifts || product[0].Rank() != x.Rank() {
+		return nil
+	}
+	return n.Op(ops.Unary{Fn: ops.HardSigmoid, Alpha: alpha, Beta: beta}, product[0])
 }
 
 func unary(op ops.Unary) func(*node, value) value {
@@ -160,7 +182,10 @@ func arithmetic(op ops.Binary) formula {
 
 func comparison(op ops.Compare, swapped bool) formula {
 	return func(n *node, x, y value) value {
-		return n.number(n.Op(op, generic.Pick(swapped, y, x), generic.Pick(swapped, x, y)))
+		if swapped {
+			x, y = y, x
+		}
+		return n.number(n.Op(op, x, y))
 	}
 }
 
@@ -169,8 +194,9 @@ func logical(op ops.Binary) formula {
 }
 
 var binaries = map[int]formula{
-	0: arithmetic(ops.Add), 1: arithmetic(ops.Sub), 2: multiply, 3: arithmetic(ops.Div), 4: arithmetic(ops.Max), 5: arithmetic(ops.Min),
-	6: arithmetic(ops.Pow), 7: arithmetic(ops.Div), 8: arithmetic(ops.Min), 9: arithmetic(ops.Max),
+	0: arithmetic(ops.Add), 1: arithmetic(ops.Sub), 2: multiply, 3: arithmetic(ops.Div),
+	4: arithmetic(ops.Max), 5: arithmetic(ops.Min), 6: arithmetic(ops.Pow),
+	7: arithmetic(ops.Div), 8: arithmetic(ops.Min), 9: arithmetic(ops.Max),
 	10: comparison(ops.Less, true), 11: comparison(ops.LessOrEqual, true), 12: comparison(ops.Less, false),
 	15: comparison(ops.Equal, false), 16: comparison(ops.LessOrEqual, false), 22: comparison(ops.NotEqual, false),
 	13: floorDivide, 17: arithmetic(ops.Mod), 20: atan2, 21: logical(ops.Or), 26: logical(ops.Xor),
@@ -179,7 +205,8 @@ var binaries = map[int]formula{
 	14: func(n *node, x, y value) value { return n.Apply(ops.Square, n.Sub(x, y)) },
 	19: func(n *node, x, y value) value { return n.Op(generic.Pick(x.DType.IsFloat(), ops.Rem, ops.Mod), x, y) },
 	27: func(n *node, x, y value) value {
-		return n.Cast(n.Cast(n.Op(ops.ShiftLeft, x, y), tensor.Int32), x.DType)
+		wrapped := n.Cast(n.Op(ops.ShiftLeft, x, y), tensor.Int32)
+		return n.Cast(wrapped, x.DType)
 	},
 	29: func(n *node, x, y value) value { return n.Mul(x, n.Apply(ops.Silu, y)) },
 }
@@ -219,7 +246,8 @@ func atan2(n *node, y, x value) value {
 	zero := ops.Like(x, 0)
 	ratio := n.Where(n.Op(ops.Equal, y, zero), zero, n.Div(y, x))
 	turn := n.Where(n.Op(ops.Less, y, zero), ops.Like(x, -math.Pi), ops.Like(x, math.Pi))
-	return n.Add(n.Apply(ops.Atan, ratio), n.Where(n.Op(ops.Less, x, zero), turn, zero))
+	angle := n.Apply(ops.Atan, ratio)
+	return n.Add(angle, n.Where(n.Op(ops.Less, x, zero), turn, zero))
 }
 
 func binaryOp(n *node) value {

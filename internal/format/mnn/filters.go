@@ -42,11 +42,13 @@ func (n *node) filters() (filters, value) {
 	s := n.scope
 	plain := func(p piece, dtype tensor.DType) filters {
 		return filters{count: int(p.length) / (dtype.Bits() / 8), shaped: func(dims ...int) value {
-			return n.Cast(n.named(s.constant(p, dtype, dims...), "weight"), tensor.Float32)
+			weight := n.named(s.constant(p, dtype, dims...), "weight")
+			return n.Cast(weight, tensor.Float32)
 		}}
 	}
 	q := n.child("quanParameter", quantFields)
-	if !q.table.Exists() || n.has("weight") && !q.has("buffer") && n.vector("weight", -1) != nil {
+	hasFloats := !q.table.Exists() || n.has("weight") && !q.has("buffer") && n.vector("weight", -1) != nil
+	if hasFloats {
 		return plain(s.piece(n.op, n.record, "weight", 4, 0), tensor.Float32), n.bias("bias", 1)
 	}
 	buffer := s.piece(n.op, q, "buffer", 1, 0)
@@ -74,39 +76,45 @@ func deferred[T any](dtype tensor.DType, dims []int, fill func(dst []T)) value {
 	})
 }
 
-// alphas returns the place of the scales, and a way to read them.
+// alphas returns the number of the scales, and a way to read them.
 func (n *node) alphas(q record) (count int, read func() []float32) {
-	dtype, name, budget := tensor.Float32, "alpha", n.scope.budget
+	budget := n.scope.budget
+	dtype, name := tensor.Float32, "alpha"
 	if q.flag("scaleStorage") {
 		dtype, name = tensor.Float16, "alphaFp16"
 	}
-	p := n.scope.piece(n.op, q, name, dtype.Bits()/8, 1)
-	v := n.scope.constant(p, dtype, int(p.length)/(dtype.Bits()/8))
+	width := dtype.Bits() / 8
+	p := n.scope.piece(n.op, q, name, width, 1)
+	v := n.scope.constant(p, dtype, int(p.length)/width)
 	return v.Size().Int(), func() []float32 {
-		return ops.Evaluate(ops.Cast{To: tensor.Float32}, []*graph.Array{v.Constant.Load(budget)}, budget)[0].Floats()
+		stored := []*graph.Array{v.Constant.Load(budget)}
+		return ops.Evaluate(ops.Cast{To: tensor.Float32}, stored, budget)[0].Floats()
 	}
 }
 
-// scattered returns weights that are listed with their places, and otherwise zero.
+// scattered returns weights that are listed with their positions, and otherwise zero.
 func (n *node) scattered(q record, index piece) filters {
 	listed, values := n.alphas(q)
-	count, budget := q.int("weightSize"), n.scope.budget
+	count := q.int("weightSize")
+	budget := n.scope.budget
 	if count < 0 || index.length != 4*int64(listed) {
-		refuse(fmt.Errorf("its sparse weights have %d places for %d values: the file is damaged", index.length/4, listed))
+		refuse(fmt.Errorf("its sparse weights have %d places for %d values: the file is damaged",
+			index.length/4, listed))
 	}
 	graph.ByteSize(tensor.Float32, []int{count}, budget)
 	origin := n.Origin
-	return filters{count: count, shaped: func(dims ...int) value {
-		return n.named(deferred(tensor.Float32, dims, func(dst []float32) {
-			clear(dst)
-			numbers := values()
-			for i, at := range memory.Cast[uint32](index.load(budget)) {
-				if int64(at) >= int64(count) {
-					graph.Failf("%s: a sparse weight is at %d of %d: the file is damaged", origin, at, count)
-				}
-				dst[at] = numbers[i]
+	fill := func(dst []float32) {
+		clear(dst)
+		numbers := values()
+		for i, at := range memory.Cast[uint32](index.load(budget)) {
+			if int64(at) >= int64(count) {
+				graph.Failf("%s: a sparse weight is at %d of %d: the file is damaged", origin, at, count)
 			}
-		}), "weight")
+			dst[at] = numbers[i]
+		}
+	}
+	return filters{count: count, shaped: func(dims ...int) value {
+		return n.named(deferred(tensor.Float32, dims, fill), "weight")
 	}}
 }
 
@@ -123,7 +131,8 @@ type quantised struct {
 
 func (n *node) quantised(q record, buffer piece) *quantised {
 	kind, lowest := q.int("type"), q.int("aMin")
-	z := &quantised{origin: n.Origin, factor: float32(q.float("quantScale")), lowest: float32(generic.Pick(lowest == 0, -128, min(lowest, 0)))}
+	z := &quantised{origin: n.Origin, factor: float32(q.float("quantScale"))}
+	z.lowest = float32(generic.Pick(lowest == 0, -128, min(lowest, 0)))
 	early := kind == plainBytes && lowest == 0 && math.Abs(float64(z.factor)) < 1e-6
 	z.asymmetric = q.int("readType") != 0 || early
 	if early || q.flag("has_scaleInt") {
@@ -146,12 +155,22 @@ func (z *quantised) line(alphas []float32, run int) (scale, offset float32) {
 	if !z.asymmetric {
 		return alphas[run] * z.factor, 0
 	}
-	return alphas[2*run+1] * z.factor, (alphas[2*run] - z.lowest*alphas[2*run+1]) * z.factor
+	least, step := alphas[2*run], alphas[2*run+1]
+	return step * z.factor, (least - z.lowest*step) * z.factor
 }
 
 func (z *quantised) integers(dst []int8, alphas []float32) {
 	defer graph.Blame(func() string { return z.origin })
 	z.unpack(dst, alphas)
+}
+
+// nibbles writes the integers two to a byte, the first in its low half.
+func (z *quantised) nibbles(dst []byte) {
+	wide := make([]int8, z.count)
+	z.integers(wide, z.alphas())
+	for i := range dst {
+		dst[i] = byte(wide[2*i])&15 | byte(wide[2*i+1])<<4
+	}
 }
 
 func (z *quantised) decode(dst []float32) {
@@ -170,20 +189,15 @@ func (z *quantised) decode(dst []float32) {
 
 // matrix returns the weights of a linear layer, with a row for each output.
 func (n *node) matrix(f filters, rows int) value {
-	z, columns := f.quantised, f.count/rows
+	z := f.quantised
+	columns := f.count / rows
 	if z == nil || f.count < minCoded || z.runs%rows != 0 {
 		return f.shaped(rows, columns)
 	}
 	dims := []int{rows, z.runs / rows, f.count / z.runs}
 	integers := deferred(tensor.Int8, dims, func(dst []int8) { z.integers(dst, z.alphas()) })
 	if z.fitsNibbles() && f.count%2 == 0 {
-		integers = deferred(tensor.Int4, dims, func(dst []byte) {
-			wide := make([]int8, z.count)
-			z.integers(wide, z.alphas())
-			for i := range dst {
-				dst[i] = byte(wide[2*i])&15 | byte(wide[2*i+1])<<4
-			}
-		})
+		integers = deferred(tensor.Int4, dims, z.nibbles)
 	}
 	perRun := func(part int) value {
 		return deferred(tensor.Float32, []int{rows, dims[1], 1}, func(dst []float32) {
@@ -193,7 +207,8 @@ func (n *node) matrix(f filters, rows int) value {
 			}
 		})
 	}
-	return n.Reshape(n.Op(ops.Dequantize{}, integers, perRun(0), perRun(1)), rows, columns)
+	scales, zeros := perRun(0), perRun(1)
+	return n.Reshape(n.Op(ops.Dequantize{}, integers, scales, zeros), rows, columns)
 }
 
 // scaleAndZero restates code·scale + offset as (code - zero)·scale. A run of equal

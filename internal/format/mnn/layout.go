@@ -1,6 +1,7 @@
 package mnn
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
@@ -22,9 +23,13 @@ func init() {
 	define("Shape", "hasStart start hasEnd end", shape)
 	define("Rank", "", func(n *node) value {
 		n.tag = n.op.source.layout("defaultDimentionFormat")
-		return n.scalar(n.Shape(n.Shape(n.in(0))))
+		dims := n.Shape(n.in(0))
+		return n.scalar(n.Shape(dims))
 	})
-	define("Size", "", func(n *node) value { return n.scalar(n.ProductOf(n.Shape(n.in(0)))) })
+	define("Size", "", func(n *node) value {
+		dims := n.Shape(n.in(0))
+		return n.scalar(n.ProductOf(dims))
+	})
 	define("Reshape", "dims dimType", reshape)
 	define("Flatten", "axis endAxis", flatten)
 	define("Squeeze", "squeezeDims", func(n *node) value {
@@ -34,9 +39,13 @@ func init() {
 		return n.Op(ops.Squeeze{}, n.in(0))
 	})
 	define("Unsqueeze", "squeezeDims", func(n *node) value {
-		return n.Op(ops.Unsqueeze{}, n.in(0), generic.Pick(n.axes("squeezeDims") == nil, ops.Ints(), n.axes("squeezeDims")))
+		x := n.in(0)
+		axes := cmp.Or(n.axes("squeezeDims"), ops.Ints())
+		return n.Op(ops.Unsqueeze{}, x, axes)
 	})
-	define("ExpandDims", "T Tdim axis", func(n *node) value { return n.Unsqueeze(n.in(0), n.fixedOr(1, n.int("axis"))) })
+	define("ExpandDims", "T Tdim axis", func(n *node) value {
+		return n.Unsqueeze(n.in(0), n.fixedOr(1, n.int("axis")))
+	})
 	define("Permute", "dims", func(n *node) value { return n.Op(ops.Transpose{Perm: n.ints("dims")}, n.in(0)) })
 	define("Transpose", "", func(n *node) value { return n.Op(ops.Transpose{Perm: n.fixed(1)}, n.in(0)) })
 	define("Concat", "axis", concat)
@@ -89,18 +98,21 @@ func convertTensor(n *node) value {
 	if rows := rowsOf(x, from); rows != nil {
 		return n.asPixels(rows, n.tag)
 	}
-	return n.MoveAxis(x, x.Rank(), generic.Pick(from == nhwc, -1, 1), generic.Pick(from == nhwc, 1, -1))
+	return n.MoveAxis(x, x.Rank(), from.channelAxis(), n.tag.channelAxis())
 }
 
 func shape(n *node) value {
-	x, blocked := n.in(0), n.tag == nc4hw4
+	x := n.in(0)
+	blocked := n.tag == nc4hw4
 	n.tag = n.op.source.layout("defaultDimentionFormat")
 	dims := n.Shape(x)
 	if blocked && n.tag == nhwc {
 		dims = n.Op(ops.Gather{}, n.Concat(0, dims, ops.Ints(1, 1, 1, 1)), ops.Ints(0, 2, 3, 1))
 	}
 	if n.flag("hasStart") || n.flag("hasEnd") {
-		return n.Slice(dims, 0, generic.Pick(n.flag("hasStart"), n.int("start"), 0), generic.Pick(n.flag("hasEnd"), n.int("end"), toEnd))
+		start := generic.Pick(n.flag("hasStart"), n.int("start"), 0)
+		end := generic.Pick(n.flag("hasEnd"), n.int("end"), toEnd)
+		return n.Slice(dims, 0, start, end)
 	}
 	return dims
 }
@@ -117,23 +129,36 @@ func reshape(n *node) value {
 		if n.optional(1) == nil { // the field has the channels second
 			target = n.Concat(0, n.Slice(target, 0, 0, 1), n.Slice(target, 0, 2, toEnd), n.Slice(target, 0, 1, 2))
 		}
-		return n.restore(n.Op(op, n.image(x.Rank()), target))
+		y := n.Op(op, n.image(x.Rank()), target)
+		return n.restore(y)
 	}
 	y := n.Op(op, x, target)
-	// MNN's converter returns to a shape by way of others.
-	for source, steps := x, 0; y.Ranked && steps < 4; steps++ {
-		if source.Ranked && graph.EqualDims(source.Dims, y.Dims) {
-			return source
-		}
-		if _, relabels := graph.Producer[ops.Relabeling](source); !relabels {
-			break
-		}
-		source = source.Node.In[0]
+	if source := earlierWithShape(x, y); source != nil {
+		return source
 	}
 	if rows := rowsOf(x, n.tag); rows != nil && target.Data != nil && y.Static() {
 		return n.Reshape(rows, ops.MustBeKnown(y.Type)...)
 	}
 	return y
+}
+
+// earlierWithShape returns x, or a value that x only relabels, if it has the shape
+// of y; or nil. MNN's converter returns to a shape by way of others.
+func earlierWithShape(x, y value) value {
+	const maxSteps = 4
+	if !y.Ranked {
+		return nil
+	}
+	for range maxSteps {
+		if x.Ranked && graph.EqualDims(x.Dims, y.Dims) {
+			return x
+		}
+		if _, relabels := graph.Producer[ops.Relabeling](x); !relabels {
+			break
+		}
+		x = x.Node.In[0]
+	}
+	return nil
 }
 
 func flatten(n *node) value {
@@ -145,7 +170,9 @@ func flatten(n *node) value {
 	}
 	first = graph.Axis(first, x.KnownRank())
 	last = graph.Axis(last, x.Rank())
-	return n.ReshapeTo(x, n.Dims(x, 0, first), n.ProductOf(n.Dims(x, first, last+1)), n.Dims(x, last+1, toEnd))
+	before := n.Dims(x, 0, first)
+	merged := n.ProductOf(n.Dims(x, first, last+1))
+	return n.ReshapeTo(x, before, merged, n.Dims(x, last+1, toEnd))
 }
 
 func concat(n *node) value {
@@ -156,7 +183,8 @@ func concat(n *node) value {
 		}
 	}
 	// MNN takes a number for a list of one, and ignores the rank of an empty part.
-	filled := slices.DeleteFunc(slices.Clone(parts), func(x value) bool { return x.Rank() == 1 && x.Size() == graph.Int(0) })
+	isEmpty := func(x value) bool { return x.Rank() == 1 && x.Size() == graph.Int(0) }
+	filled := slices.DeleteFunc(slices.Clone(parts), isEmpty)
 	if len(filled) > 0 {
 		parts = filled
 	}
@@ -176,26 +204,33 @@ func pad(n *node) value {
 	const symmetric = ops.PadMode(255)
 	x, pairs := n.in(0), n.list(n.in(1))
 	mode := among("mode", n.byte("mode"), ops.PadConstant, ops.PadReflect, symmetric, ops.PadEdge)
-	var order, axes []int
+	rank := lengthOf(pairs) / 2
+	if mode == symmetric {
+		return n.padSymmetric(x, pairs, rank)
+	}
+	var order []int
 	for side := range 2 {
-		for axis := range lengthOf(pairs) / 2 {
+		for axis := range rank {
 			order = append(order, 2*axis+side)
-			axes = append(axes, axis)
 		}
 	}
-	if mode != symmetric {
-		fill := ops.Like(x, 0)
-		if v := n.optional(2); v != nil && v.Size() != graph.Int(0) {
-			fill = n.Cast(n.scalar(v), x.DType)
-		}
-		return n.Op(ops.Pad{Mode: mode}, x, n.Op(ops.Gather{}, pairs, ops.Ints(order...)), fill, ops.Ints(axes[:len(axes)/2]...))
+	fill := ops.Like(x, 0)
+	if v := n.optional(2); v != nil && v.Size() != graph.Int(0) {
+		fill = n.Cast(n.scalar(v), x.DType)
 	}
-	for axis := range len(axes) / 2 {
+	amounts := n.Op(ops.Gather{}, pairs, ops.Ints(order...))
+	return n.Op(ops.Pad{Mode: mode}, x, amounts, fill, ops.Ints(ops.Sequence(rank)...))
+}
+
+// padSymmetric mirrors x with its edges, which reflection would not repeat.
+func (n *node) padSymmetric(x, pairs value, rank int) value {
+	for axis := range rank {
 		before := n.Slice(pairs, 0, 2*axis, 2*axis+1)
 		after := n.Slice(pairs, 0, 2*axis+1, 2*axis+2)
-		head := n.Op(ops.Slice{}, x, ops.Ints(0), before, ops.Ints(axis), ops.Ints(1))
-		tail := n.Op(ops.Slice{}, x, n.Sub(n.Dim(x, axis), after), ops.Ints(toEnd), ops.Ints(axis), ops.Ints(1))
-		x = n.Concat(axis, n.Reverse(head, axis), x, n.Reverse(tail, axis))
+		leading := n.Op(ops.Slice{}, x, ops.Ints(0), before, ops.Ints(axis), ops.Ints(1))
+		start := n.Sub(n.Dim(x, axis), after)
+		trailing := n.Op(ops.Slice{}, x, start, ops.Ints(toEnd), ops.Ints(axis), ops.Ints(1))
+		x = n.Concat(axis, n.Reverse(leading, axis), x, n.Reverse(trailing, axis))
 	}
 	return x
 }
@@ -212,19 +247,25 @@ func depthToSpace(n *node) value {
 	depth := n.Div(n.Dim(x, 3), n.Mul(side, side))
 	var blocks value
 	if n.flag("mode") { // the depth varies slowest
-		blocks = n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 3), depth, side, side), 0, 1, 4, 2, 5, 3)
+		blocks = n.ReshapeTo(x, n.Dims(x, 0, 3), depth, side, side)
+		blocks = n.Transpose(blocks, 0, 1, 4, 2, 5, 3)
 	} else {
-		blocks = n.Transpose(n.ReshapeTo(x, n.Dims(x, 0, 3), side, side, depth), 0, 1, 3, 2, 4, 5)
+		blocks = n.ReshapeTo(x, n.Dims(x, 0, 3), side, side, depth)
+		blocks = n.Transpose(blocks, 0, 1, 3, 2, 4, 5)
 	}
-	return n.restore(n.ReshapeTo(blocks, n.Dim(x, 0), n.Mul(n.Dims(x, 1, 3), side), depth))
+	y := n.ReshapeTo(blocks, n.Dim(x, 0), n.Mul(n.Dims(x, 1, 3), side), depth)
+	return n.restore(y)
 }
 
 func spaceToDepth(n *node) value {
 	x, side := n.image(4), n.blockSide()
 	rows := n.Div(n.Dim(x, 1), side)
 	columns := n.Div(n.Dim(x, 2), side)
-	blocks := n.Transpose(n.ReshapeTo(x, n.Dim(x, 0), rows, side, columns, side, n.Dim(x, 3)), 0, 1, 3, 2, 4, 5)
-	return n.restore(n.ReshapeTo(blocks, n.Dim(x, 0), rows, columns, n.Mul(n.Dim(x, 3), n.Mul(side, side))))
+	blocks := n.ReshapeTo(x, n.Dim(x, 0), rows, side, columns, side, n.Dim(x, 3))
+	blocks = n.Transpose(blocks, 0, 1, 3, 2, 4, 5)
+	batch := n.Dim(x, 0)
+	depth := n.Mul(n.Dim(x, 3), n.Mul(side, side))
+	return n.restore(n.ReshapeTo(blocks, batch, rows, columns, depth))
 }
 
 // blocks returns the sides of a block, and the margins before each axis and then after each.
@@ -239,7 +280,9 @@ func (n *node) blocks() (sides []int, margins value) {
 	if len(sides) == 0 || len(sides) > tensor.MaxRank/2-1 || len(pairs) != 2*len(sides) || slices.Min(sides) < 1 {
 		graph.Failf("it cannot have blocks of %d axes with %d margins", len(sides), len(pairs))
 	}
-	return sides, n.settle(n.Reshape(n.Transpose(n.Reshape(ops.Ints(pairs...), -1, 2), 1, 0), -1), 3)
+	byAxis := n.Reshape(ops.Ints(pairs...), -1, 2)
+	bySide := n.Transpose(byAxis, 1, 0)
+	return sides, n.settle(n.Reshape(bySide, -1), 3)
 }
 
 // blockOrder takes [batch, rows, side, columns, side, rest] to [side, side, batch, rows, columns, rest].
@@ -252,17 +295,26 @@ func blockOrder(axes int) []int {
 	return slices.Concat(sides, []int{0}, others, []int{2*axes + 1})
 }
 
+// padSpace pads with zeros so many axes after the first. Negative margins crop.
+func (n *node) padSpace(x, margins value, axes int) value {
+	spatial := ops.Sequence(axes + 1)[1:]
+	return n.Op(ops.Pad{}, x, margins, ops.Like(x, 0), ops.Ints(spatial...))
+}
+
 func spaceToBatch(n *node) value {
 	sides, margins := n.blocks()
-	x, axes := n.image(n.in(0).KnownRank()), len(sides)
-	x = n.Op(ops.Pad{}, x, margins, ops.Like(x, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...))
+	x := n.image(n.in(0).KnownRank())
+	axes := len(sides)
+	x = n.padSpace(x, margins, axes)
 	dims := []value{n.Dim(x, 0)}
 	rest := n.Dims(x, axes+1, toEnd)
 	for i, side := range sides {
 		dims = append(dims, n.Div(n.Dim(x, i+1), ops.Int(side)), ops.Ints(side))
 	}
-	y := n.Transpose(n.ReshapeTo(x, append(dims, n.ProductOf(rest))...), blockOrder(axes)...)
-	return n.restore(n.ReshapeTo(y, n.ProductOf(n.Dims(y, 0, axes+1)), n.Dims(y, axes+1, -1), rest))
+	dims = append(dims, n.ProductOf(rest))
+	y := n.Transpose(n.ReshapeTo(x, dims...), blockOrder(axes)...)
+	batch := n.ProductOf(n.Dims(y, 0, axes+1))
+	return n.restore(n.ReshapeTo(y, batch, n.Dims(y, axes+1, -1), rest))
 }
 
 func batchToSpace(n *node) value {
@@ -273,7 +325,9 @@ func batchToSpace(n *node) value {
 	batch := n.Div(n.Dim(x, 0), n.ProductOf(block))
 	image := n.Dims(x, 1, axes+1)
 	rest := n.Dims(x, axes+1, toEnd)
-	y := n.Transpose(n.ReshapeTo(x, block, batch, image, n.ProductOf(rest)), ops.Invert(blockOrder(axes))...)
+	y := n.ReshapeTo(x, block, batch, image, n.ProductOf(rest))
+	y = n.Transpose(y, ops.Invert(blockOrder(axes))...)
 	y = n.ReshapeTo(y, batch, n.Mul(image, block), rest)
-	return n.restore(n.Op(ops.Pad{}, y, n.Sub(ops.Int(0), margins), ops.Like(y, 0), ops.Ints(ops.Sequence(axes + 1)[1:]...)))
+	y = n.padSpace(y, n.Sub(ops.Int(0), margins), axes)
+	return n.restore(y)
 }

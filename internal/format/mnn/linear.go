@@ -14,7 +14,9 @@ import (
 // Here all of that is done on the rows, and the images are left unused.
 
 func init() {
-	define("MatMul", "T transposeA transposeB weight bias", func(n *node) value { return n.matMul("transposeA", "transposeB") })
+	define("MatMul", "T transposeA transposeB weight bias", func(n *node) value {
+		return n.matMul("transposeA", "transposeB")
+	})
 	define("BatchMatMul", "adjX adjY", func(n *node) value { return n.matMul("adjX", "adjY") })
 }
 
@@ -23,7 +25,8 @@ func (n *node) matMul(swapA, swapB string) value {
 	if n.flag(swapA) && a.KnownRank() > 1 {
 		a = n.MoveAxis(a, a.Rank(), -1, -2)
 	}
-	return n.Plus(n.Op(ops.MatMul{TransposeB: n.flag(swapB) && b.Rank() != 1}, a, b), n.optional(2))
+	op := ops.MatMul{TransposeB: n.flag(swapB) && b.Rank() != 1}
+	return n.Plus(n.Op(op, a, b), n.optional(2))
 }
 
 // pixelWidth returns the channels of images of one pixel, or 0 if x is not such.

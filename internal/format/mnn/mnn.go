@@ -53,7 +53,9 @@ func Is(head []byte, size int64) bool {
 	length := le.Uint16(head[vtable+2:])
 	operators := le.Uint16(head[vtable+oplists:])
 	tflite := string(head[4:8]) == "TFL3"
-	return entries > oplists && entries < 128 && entries%2 == 0 && operators >= 4 && operators < length && !tflite
+	isFieldList := entries > oplists && entries < 128 && entries%2 == 0
+	hasOperators := operators >= 4 && operators < length
+	return isFieldList && hasOperators && !tflite
 }
 
 // Import reads the model in file, which has a name in folder. Large weights stay

@@ -52,6 +52,11 @@ func header(rest ...byte) []byte { return append([]byte{2, 2, 0, 2, 0}, rest...)
 // threeBits has the table -4, -1, 0, 2, 3 out of order, and the codes 0, 4, 1, 3.
 var threeBits = header(5, 3, 0xfc, 0, 2, 0xff, 0b000_100_00, 0b1_011_0000)
 
+// sparseCodes has two codes, after the steps 1 and 2, from the table -2, 7.
+var sparseCodes = header(2, 0, 0, 0, 2, 0b01_10_0000, 2, 0xfe, 7, 0b1_0_000000)
+
+var plainBytes = table{0: []byte{0x80, 0x81, 0, 1}, 1: []float32{5, 1, 0, 2}, 2: 4}
+
 func quantised(kind int, buffer []byte, alpha ...float32) table {
 	return table{0: buffer, 1: alpha, 2: kind, 4: float32(1)}
 }
@@ -62,8 +67,12 @@ func asymmetric(q table, lowest int) table {
 }
 
 func branches(then, otherwise table) table {
-	n := net(input(0, nchw, 2), op(opIf, table{0: "a", 1: "b", 2: []table{names(), names("p")}, 3: []table{names("q", "q")}}, 1, 0, 0))
-	n[10] = []table{subgraph("a", []string{"p", "q"}, input(0, nchw), then), subgraph("b", []string{"p", "q"}, input(0, nchw), otherwise)}
+	parameters := table{0: "a", 1: "b", 2: []table{names(), names("p")}, 3: []table{names("q", "q")}}
+	n := net(input(0, nchw, 2), op(opIf, parameters, 1, 0, 0))
+	n[10] = []table{
+		subgraph("a", []string{"p", "q"}, input(0, nchw), then),
+		subgraph("b", []string{"p", "q"}, input(0, nchw), otherwise),
+	}
 	return n
 }
 
@@ -71,8 +80,10 @@ var negateOrSquare = branches(op(opUnary, table{0: 1}, 1, 0), op(opUnary, table{
 
 // squareWhileSmall is TensorFlow's loop: while p < 100, p = p².
 func squareWhileSmall() table {
-	n := net(input(0, nchw, 1), op(opWhile, table{0: "c", 1: "b", 2: []table{names("p")}, 3: []string{"q"}, 4: []table{names("q", "p")}}, 1, 0))
-	condition := subgraph("c", []string{"p", "go"}, input(0, nchw), constant(2, nil, 100), op(opBinary, table{0: 12}, 1, 0, 2))
+	parameters := table{0: "c", 1: "b", 2: []table{names("p")}, 3: []string{"q"}, 4: []table{names("q", "p")}}
+	n := net(input(0, nchw, 1), op(opWhile, parameters, 1, 0))
+	less := op(opBinary, table{0: 12}, 1, 0, 2)
+	condition := subgraph("c", []string{"p", "go"}, input(0, nchw), constant(2, nil, 100), less)
 	condition[2] = []int{1}
 	n[10] = []table{condition, subgraph("b", []string{"p", "q"}, input(0, nchw), op(opUnary, table{0: 4}, 1, 0))}
 	return n
@@ -91,10 +102,9 @@ var examples = map[string]example{
 	"symmetric":          weighted(table{3: quantised(1, threeBits, 1, 0.5)}, -4, 3, -0.5, 1),
 	"asymmetric":         weighted(table{3: asymmetric(quantised(1, threeBits, 10, 1, 20, 2), -4)}, 10, 17, 26, 32),
 	"blocks":             weighted(table{3: quantised(1, threeBits, 1, 2, 3, 4)}, -4, 6, -3, 8),
-	"plain bytes":        weighted(table{3: table{0: []byte{0x80, 0x81, 0, 1}, 1: []float32{5, 1, 0, 2}, 2: 4}}, 5, 6, 256, 258),
-	// Two codes, after the steps 1 and 2, from the table -2, 7.
-	"sparse":        weighted(table{3: quantised(2, header(2, 0, 0, 0, 2, 0b01_10_0000, 2, 0xfe, 7, 0b1_0_000000), 1, 3)}, 0, 7, 0, -6),
-	"listed floats": weighted(table{3: table{1: []float32{5, 6}, 12: 4, 13: []int{3, 0}}}, 6, 0, 0, 5),
+	"plain bytes":        weighted(table{3: plainBytes}, 5, 6, 256, 258),
+	"sparse":             weighted(table{3: quantised(2, sparseCodes, 1, 3)}, 0, 7, 0, -6),
+	"listed floats":      weighted(table{3: table{1: []float32{5, 6}, 12: 4, 13: []int{3, 0}}}, 6, 0, 0, 5),
 	"channels last": {
 		net(input(0, nhwc, 1, 1, 3, 2), op(opConvert, table{1: nc4hw4}, 2, 0),
 			op(opPool, table{3: 2, 4: 1, 5: 1, 6: 1, 7: 1}, 3, 2), op(opConvert, table{1: nhwc}, 1, 3)),
@@ -108,12 +118,15 @@ var examples = map[string]example{
 		net(op(opInput, table{0: dims(-1), 1: 3}, 0), constant(2, dims(3), 7, 8, 9), op(opGather, table{}, 1, 2, 0)),
 		tensor.Of([]int32{2, 0}, 2), floats(dims(2), 9, 7),
 	},
-	"then":               {negateOrSquare, floats(dims(2), 2, 3), floats(dims(2), -2, -3)},
-	"else":               {negateOrSquare, floats(dims(2), -2, 3), floats(dims(2), 4, 9)},
-	"while":              {squareWhileSmall(), floats(dims(1), 2), floats(dims(1), 256)},
-	"while, never":       {squareWhileSmall(), floats(dims(1), 200), floats(dims(1), 200)},
-	"transposing raster": {raster(dims(3, 2), 0, 0, 1, 3, 0, 0, 2, 1, 1, 3, 2), six, floats(dims(3, 2), 1, 4, 2, 5, 3, 6)},
-	"raster with gaps":   {raster(dims(5), 5, 0, 0, -2, 0, 0, 0, 2, 1, 1, 3), six, floats(dims(5), 6, 0, 4, 0, 2)},
+	"then":         {negateOrSquare, floats(dims(2), 2, 3), floats(dims(2), -2, -3)},
+	"else":         {negateOrSquare, floats(dims(2), -2, 3), floats(dims(2), 4, 9)},
+	"while":        {squareWhileSmall(), floats(dims(1), 2), floats(dims(1), 256)},
+	"while, never": {squareWhileSmall(), floats(dims(1), 200), floats(dims(1), 200)},
+	"transposing raster": {
+		raster(dims(3, 2), 0, 0, 1, 3, 0, 0, 2, 1, 1, 3, 2),
+		six, floats(dims(3, 2), 1, 4, 2, 5, 3, 6),
+	},
+	"raster with gaps": {raster(dims(5), 5, 0, 0, -2, 0, 0, 0, 2, 1, 1, 3), six, floats(dims(5), 6, 0, 4, 0, 2)},
 }
 
 func run(t *testing.T, files fstest.MapFS, x *tensor.Tensor, place device.Place) (*tensor.Tensor, error) {
@@ -153,7 +166,8 @@ func TestExamples(t *testing.T) {
 
 // The weights are threeBits and two scales, from offset 1.
 var (
-	apart      = weighted(table{3: table{2: 1, 4: float32(1)}, 6: []int64{1, int64(len(threeBits)), 8, 0, 0}}, -4, 3, -2, 4)
+	extents    = []int64{1, int64(len(threeBits)), 8, 0, 0}
+	apart      = weighted(table{3: table{2: 1, 4: float32(1)}, 6: extents}, -4, 3, -2, 4)
 	weightFile = slices.Concat([]byte{9}, threeBits, []byte{0, 0, 0x80, 0x3f, 0, 0, 0, 0x40})
 )
 
@@ -192,6 +206,8 @@ func TestErrors(t *testing.T) {
 	calibrated := linear(2, 2, nil)
 	calibrated[1] = []table{{1: 4, 4: table{0: float32(0.1)}}}
 	recursive := op(opIf, table{0: "a", 1: "a", 2: []table{names("p")}, 3: []table{names("q", "q")}}, 1, 0)
+	pastTable := quantised(1, header(3, 1, 2, 3, 0xff), 1)
+	unknown := net(input(0, nchw, 1), op(153, table{}, 2, 0), op(9999, table{}, 3, 2), op(opUnary, table{0: 27}, 1, 3))
 	for want, files := range map[string]fstest.MapFS{
 		"put that file beside it":         folder(apart.net, nil),
 		"it is cut short or another":      folder(apart.net, weightFile[:10]),
@@ -202,14 +218,14 @@ func TestErrors(t *testing.T) {
 		"3 weights do not make 2 filters": folder(linear(2, 2, table{1: []float32{1, 2, 3}}), nil),
 		"cannot share 3 scales":           folder(linear(2, 2, table{3: quantised(1, threeBits, 1, 2, 3)}), nil),
 		"end early":                       folder(linear(2, 2, table{3: quantised(1, threeBits[:12], 1)}), nil),
-		"not in its table":                folder(linear(2, 2, table{3: quantised(1, header(3, 1, 2, 3, 0xff), 1)}), nil),
+		"not in its table":                folder(linear(2, 2, table{3: pastTable}), nil),
 		"the file holds 8":                folder(net(constant(1, dims(3), 1, 2)), nil),
 		"nothing defines the tensor":      folder(net(op(opUnary, table{}, 1, 7)), nil),
 		"but the tensor has 6":            folder(raster(dims(3), 4, 0, 0, 1, 0, 0, 0, 1, 1, 1, 3), nil),
 		"int8 activations":                folder(calibrated, nil),
 		"one runs itself":                 folder(branches(recursive, recursive), nil),
-		"unsupported operators: Svd, UnaryOp (function 27), operator 9999": folder(
-			net(input(0, nchw, 1), op(153, table{}, 2, 0), op(9999, table{}, 3, 2), op(opUnary, table{0: 27}, 1, 3)), nil),
+
+		"unsupported operators: Svd, UnaryOp (function 27), operator 9999": folder(unknown, nil),
 	} {
 		if _, err := run(t, files, apart.x, device.CPU); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
@@ -246,7 +262,8 @@ func TestIs(t *testing.T) {
 		t.Error("a model is not recognised")
 	}
 	tflite := slices.Concat(model[:4], []byte("TFL3"), model[8:])
-	for _, other := range [][]byte{nil, make([]byte, 64), tflite, onnxtest.Model(17, onnxtest.Input("x", tensor.Float32, 1, 2, 3))} {
+	onnx := onnxtest.Model(17, onnxtest.Input("x", tensor.Float32, 1, 2, 3))
+	for _, other := range [][]byte{nil, make([]byte, 64), tflite, onnx} {
 		if mnn.Is(other, int64(len(other))) {
 			t.Errorf("%q is taken for a model", other)
 		}
@@ -262,7 +279,9 @@ func FuzzImport(f *testing.F) {
 	for kind := range 605 {
 		if kind < 160 || kind > 255 && kind < 310 || kind > 599 {
 			constant := op(opConst, table{0: dims(2), 2: 3, 5: dims(1, 2)}, 2)
-			files = append(files, [2][]byte{encode(net(input(0, nchw, 1, 2, 2, 2), constant, op(kind, table{}, 1, []int{0, 2, 2, 2}[:1+kind%4]...)))})
+			operands := []int{0, 2, 2, 2}[:1+kind%4]
+			n := net(input(0, nchw, 1, 2, 2, 2), constant, op(kind, table{}, 1, operands...))
+			files = append(files, [2][]byte{encode(n)})
 		}
 	}
 	modeltest.Fuzz(f, "m.mnn", "m.mnn.weight", files...)

@@ -80,7 +80,8 @@ func (im *importer) survey(o *operation) {
 	c, known := table[o.kind]
 	switch {
 	case o.kind == "Extra": // what the converter itself did not know
-		im.unsupported[fmt.Sprintf("Extra (%s)", record{o.parameters.table, extraFields}.text("type"))] = true
+		kind := record{o.parameters.table, extraFields}.text("type")
+		im.unsupported[fmt.Sprintf("Extra (%s)", kind)] = true
 	case !known:
 		im.unsupported[o.kind] = true
 	case c.objection != nil && c.objection(o) != "":
@@ -120,7 +121,8 @@ func (im *importer) readMain(net record) *network {
 	}
 	for _, i := range made {
 		if unused[i] {
-			g.outputs, unused[i] = append(g.outputs, i), false
+			g.outputs = append(g.outputs, i)
+			unused[i] = false
 		}
 	}
 	return g

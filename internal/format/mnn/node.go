@@ -1,6 +1,7 @@
 package mnn
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/skiff/skiff/internal/base/generic"
@@ -128,10 +129,7 @@ func (n *node) settle(v value, steps int) value {
 		return v
 	}
 	if _, fixed := graph.Numbers(v.Elems); fixed && v.Elems != nil {
-		elements := make([]int64, len(v.Elems))
-		for i, d := range v.Elems {
-			elements[i] = d.Int64()
-		}
+		elements := generic.Map(v.Elems, graph.Dim.Int64)
 		return ops.Filled(v.DType, elements, ops.MustBeKnown(v.Type)...)
 	}
 	if len(v.Node.Out) > 1 || !ops.Foldable(v.Node.Op) {
@@ -166,7 +164,7 @@ func (n *node) in(i int) value {
 
 // inOr returns an input, or fallback if it is left out.
 func (n *node) inOr(i int, fallback value) value {
-	return generic.Pick(n.optional(i) != nil, n.optional(i), fallback)
+	return cmp.Or(n.optional(i), fallback)
 }
 
 // all returns the inputs, of which there must be some.
@@ -200,22 +198,25 @@ func (n *node) fixedOr(i, fallback int) int {
 }
 
 func init() {
-	define("Input", "dims dtype=1 dformat=2", func(n *node) value {
-		if len(n.op.outputs) != 1 {
-			graph.Failf("it has %d outputs, want 1", len(n.op.outputs))
-		}
-		t := n.scope.find(n.op.outputs[0])
-		n.tag = generic.Pick(t.layout == declared, n.layout("dformat"), t.layout)
-		return t.value
-	})
-	for _, kind := range []string{"Const", "TrainableParam"} {
-		define(kind, blobFields, func(n *node) value {
-			n.tag = n.layout("dataFormat")
-			v := n.named(n.scope.blob(n.op, n.record), "value")
-			if v.Data != nil && v.DType == tensor.Int32 {
-				return ops.Filled(tensor.Int64, graph.Values[int64](v.Data), v.Data.Dims...)
-			}
-			return n.Cast(v, working(v.DType))
-		})
+	define("Input", "dims dtype=1 dformat=2", inputOp)
+	define("Const", blobFields, constOp)
+	define("TrainableParam", blobFields, constOp)
+}
+
+func inputOp(n *node) value {
+	if len(n.op.outputs) != 1 {
+		graph.Failf("it has %d outputs, want 1", len(n.op.outputs))
 	}
+	t := n.scope.find(n.op.outputs[0])
+	n.tag = generic.Pick(t.layout == declared, n.layout("dformat"), t.layout)
+	return t.value
+}
+
+func constOp(n *node) value {
+	n.tag = n.layout("dataFormat")
+	v := n.named(n.scope.blob(n.op, n.record), "value")
+	if v.Data != nil && v.DType == tensor.Int32 {
+		return ops.Filled(tensor.Int64, graph.Values[int64](v.Data), v.Data.Dims...)
+	}
+	return n.Cast(v, working(v.DType))
 }

@@ -9,21 +9,28 @@ import (
 func init() {
 	define("Softmax", "axis", softmax)
 	define("LayerNorm", "axis epsilon gamma beta group=1 external useRMSNorm", layerNorm)
-	except("LayerNorm", func(o *operation) string { return generic.Pick(len(o.inputs) > 1, "with a residual", "") })
+	except("LayerNorm", withResidual)
 	define("GroupNorm", "axis epsilon gamma beta group=1 bSwish external", groupNorm)
-	except("GroupNorm", func(o *operation) string { return generic.Pick(len(o.inputs) > 1, "with a residual", "") })
+	except("GroupNorm", withResidual)
 	define("Scale", "channels scaleData biasData external", func(n *node) value {
 		return n.affine(n.in(0), n.needVector("scaleData", 0), n.bias("biasData", 1))
 	})
 	define("LRN", "regionType localSize alpha beta bias=1", localResponseNorm)
-	define("Normalize", "acrossSpatial channelShared eps scale", func(n *node) value {
-		x, axes := n.in(0), []int{n.channelAxis()}
-		if n.int("acrossSpatial") != 0 {
-			axes = ops.Sequence(max(x.Rank(), 1))[1:]
-		}
-		length := n.Apply(ops.Sqrt, n.Add(n.Reduce(ops.Sum, n.Apply(ops.Square, x), axes...), ops.Like(x, n.float("eps"))))
-		return n.affine(n.Div(x, length), n.needVector("scale", -1), nil)
-	})
+	define("Normalize", "acrossSpatial channelShared eps scale", toUnitLength)
+}
+
+func withResidual(o *operation) string { return generic.Pick(len(o.inputs) > 1, "with a residual", "") }
+
+func toUnitLength(n *node) value {
+	x := n.in(0)
+	axes := []int{n.channelAxis()}
+	if n.int("acrossSpatial") != 0 {
+		axes = ops.Sequence(max(x.Rank(), 1))[1:]
+	}
+	sum := n.Reduce(ops.Sum, n.Apply(ops.Square, x), axes...)
+	epsilon := ops.Like(x, n.float("eps"))
+	length := n.Apply(ops.Sqrt, n.Add(sum, epsilon))
+	return n.affine(n.Div(x, length), n.needVector("scale", -1), nil)
 }
 
 // affine applies a scale and a bias, if there are such, along the channels.
@@ -68,18 +75,23 @@ func layerNorm(n *node) value {
 	switch groups := n.int("group"); {
 	case groups > 1:
 		op.Axes = 1
-		return n.ReshapeTo(normalize(n.ReshapeTo(x, n.Dim(x, 0), ops.Ints(groups, -1))), n.Shape(x))
+		grouped := n.ReshapeTo(x, n.Dim(x, 0), ops.Ints(groups, -1))
+		return n.ReshapeTo(normalize(grouped), n.Shape(x))
 	case n.tag == nc4hw4 && pixelWidth(x, n.tag) > 0:
 		op.Axes = 1
-		return n.asPixels(normalize(n.Reshape(x, -1, pixelWidth(x, n.tag))), n.tag)
+		rows := n.Reshape(x, -1, pixelWidth(x, n.tag))
+		return n.asPixels(normalize(rows), n.tag)
 	}
 	return normalize(x)
 }
 
 func groupNorm(n *node) value {
 	x := n.MoveAxis(n.in(0), n.in(0).KnownRank(), n.channelAxis(), 1)
-	y := n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, n.ReshapeTo(x, n.Dim(x, 0), ops.Ints(n.int("group"), -1)))
-	y = n.affine(n.MoveAxis(n.ReshapeTo(y, n.Shape(x)), x.Rank(), 1, n.channelAxis()), n.vector("gamma", 0), n.bias("beta", 1))
+	grouped := n.ReshapeTo(x, n.Dim(x, 0), ops.Ints(n.int("group"), -1))
+	y := n.Op(ops.Norm{Axes: 1, Epsilon: n.float("epsilon")}, grouped)
+	y = n.ReshapeTo(y, n.Shape(x))
+	y = n.MoveAxis(y, x.Rank(), 1, n.channelAxis())
+	y = n.affine(y, n.vector("gamma", 0), n.bias("beta", 1))
 	if n.int("bSwish") != 0 {
 		return n.Apply(ops.Silu, y)
 	}
@@ -100,6 +112,8 @@ func localResponseNorm(n *node) value {
 		pool.Kernel = []int{size, size}
 		pool.Pads = []int{before, before, after, after}
 	}
-	base := n.Add(n.Scale(n.ReshapeTo(n.Op(pool, squares), n.Shape(x)), n.float("alpha")), ops.Like(x, n.float("bias")))
-	return n.restore(n.Div(x, n.Op(ops.Pow, base, ops.Like(x, n.float("beta")))))
+	means := n.ReshapeTo(n.Op(pool, squares), n.Shape(x))
+	base := n.Add(n.Scale(means, n.float("alpha")), ops.Like(x, n.float("bias")))
+	divisor := n.Op(ops.Pow, base, ops.Like(x, n.float("beta")))
+	return n.restore(n.Div(x, divisor))
 }

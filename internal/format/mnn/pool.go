@@ -10,7 +10,8 @@ import (
 )
 
 func init() {
-	define("Pooling", "padX padY isGlobal kernelX kernelY strideX strideY type padType dataType ceilModel=1 pads countType", pool)
+	define("Pooling", `padX padY isGlobal kernelX kernelY strideX strideY type padType dataType ceilModel=1
+		pads countType`, pool)
 	except("Pooling", func(o *operation) string { return generic.Pick(len(o.outputs) > 1, "with indices", "") })
 	define("Pooling3D", "strides kernels pads type padType isGlobal", pool3D)
 	define("ROIPooling", regionFields, func(n *node) value {
@@ -22,7 +23,9 @@ func init() {
 		op := ops.RoiAlign{Bins: n.bins(), Samples: max(n.int("samplingRatio"), 0), HalfPixel: n.flag("aligned")}
 		return n.restore(n.Op(op, n.image(4), regions, images))
 	})
-	except("ROIAlign", func(o *operation) string { return generic.Pick(o.parameters.flag("poolType"), "", "by maximum") })
+	except("ROIAlign", func(o *operation) string {
+		return generic.Pick(o.parameters.flag("poolType"), "", "by maximum")
+	})
 }
 
 func (n *node) poolFunction() ops.Reduction {
@@ -30,8 +33,8 @@ func (n *node) poolFunction() ops.Reduction {
 }
 
 func (n *node) poolAll() value {
-	axes := ops.Sequence(max(n.in(0).KnownRank(), 2))
-	return n.Reduce(n.poolFunction(), n.in(0), generic.Pick(n.tag == nhwc, axes[1:len(axes)-1], axes[2:])...)
+	axes := n.spatialAxes()
+	return n.Reduce(n.poolFunction(), n.in(0), axes...)
 }
 
 func pool(n *node) value {
@@ -59,7 +62,8 @@ func pool(n *node) value {
 		Window: padded(ops.Window{Strides: strides}, mode, pads), Fn: n.poolFunction(), Kernel: n.pair("kernel"),
 		Ceil: mode == explicitPadding && n.flag("ceilModel"),
 	}
-	op.CountPadding = op.Fn == ops.Mean && (counting == withPadding || counting == unstated && mode == explicitPadding && !n.has("pads"))
+	countsByDefault := counting == unstated && mode == explicitPadding && !n.has("pads")
+	op.CountPadding = op.Fn == ops.Mean && (counting == withPadding || countsByDefault)
 	for axis, side := range x.Dims[1:3] {
 		if side.IsConst() && mode != samePadding { // MNN cuts a window down to the image
 			op.Kernel[axis] = min(op.Kernel[axis], side.Int()+pads[axis]+pads[axis+2])
@@ -80,9 +84,11 @@ func pool3D(n *node) value {
 	if len(pads) == len(kernel) {
 		pads = slices.Repeat(pads, 2)
 	}
-	op := ops.Pool{Window: padded(ops.Window{Strides: n.ints("strides")}, n.byte("padType"), pads), Fn: n.poolFunction(), Kernel: kernel}
+	window := padded(ops.Window{Strides: n.ints("strides")}, n.byte("padType"), pads)
+	op := ops.Pool{Window: window, Fn: n.poolFunction(), Kernel: kernel}
 	op.CountPadding = op.Fn == ops.Mean && op.Pads != nil
-	return n.restore(n.Op(op, n.image(n.in(0).KnownRank())))
+	x := n.image(n.in(0).KnownRank())
+	return n.restore(n.Op(op, x))
 }
 
 const regionFields = "pooledWidth pooledHeight spatialScale samplingRatio=-1 aligned poolType=1"

@@ -34,7 +34,8 @@ func (im *importer) buildForAnyBatch(g *network, m *format.Model) bool {
 // text encoder's are, since the file has no names for them. The graph was built
 // without that guess, so a run that belies it gets a plan of its own.
 func tieInputs(m *format.Model) {
-	if len(m.Inputs) < 2 || slices.ContainsFunc(m.Inputs, func(p format.Port) bool { return !slices.Equal(p.Type.Dims, m.Inputs[0].Type.Dims) }) {
+	differs := func(p format.Port) bool { return !slices.Equal(p.Type.Dims, m.Inputs[0].Type.Dims) }
+	if len(m.Inputs) < 2 || slices.ContainsFunc(m.Inputs, differs) {
 		return
 	}
 	dims := slices.Clone(m.Inputs[0].Type.Dims)
@@ -113,10 +114,16 @@ func (im *importer) build(g *network, m *format.Model) *graph.Graph {
 			v = b.Cast(v, tensor.Int32)
 		}
 		outputs[i] = graph.Output{Name: m.Outputs[i].Name, Value: v}
-		m.Outputs[i].Type = graph.Type{DType: v.DType, Ranked: v.Ranked}
-		for _, d := range v.Dims {
-			m.Outputs[i].Type.Dims = append(m.Outputs[i].Type.Dims, generic.Pick(d.IsConst(), d, graph.Unknown))
-		}
+		m.Outputs[i].Type = portType(v)
 	}
 	return graph.New(inputs, outputs)
+}
+
+// portType is the type of v, with each dimension that is not a number left open.
+func portType(v value) graph.Type {
+	t := graph.Type{DType: v.DType, Ranked: v.Ranked}
+	for _, d := range v.Dims {
+		t.Dims = append(t.Dims, generic.Pick(d.IsConst(), d, graph.Unknown))
+	}
+	return t
 }

@@ -31,6 +31,8 @@ type view struct {
 	strides []int
 }
 
+func (v view) at(i, j, k int) int { return v.offset + i*v.strides[0] + j*v.strides[1] + k*v.strides[2] }
+
 // shapeOf returns the dimensions that a model with fixed shapes gives an operator's
 // first output, or nil.
 func (s *scope) shapeOf(o *operation) []int {
@@ -43,6 +45,14 @@ func (s *scope) shapeOf(o *operation) []int {
 // regionsOf reads a Raster: from its parameters if it was built as an expression,
 // and otherwise from the description of its output.
 func (n *node) regionsOf() (dims []int, regions []region) {
+	if n.table.Exists() {
+		return n.listedRegions()
+	}
+	return n.describedRegions()
+}
+
+func (n *node) listedRegions() (dims []int, regions []region) {
+	const regionLength = 11 // two views of an offset and three strides, and then three sizes
 	for _, a := range n.children("attr", attributeFields) {
 		switch list := a.child("list", listFields).ints("i"); a.text("key") {
 		case "shape":
@@ -50,15 +60,16 @@ func (n *node) regionsOf() (dims []int, regions []region) {
 		case "format":
 			n.tag = among("format", a.int("i"), nchw, nhwc, nc4hw4)
 		case "region":
-			for i := range len(list) / 11 {
-				r := list[11*i:]
+			for i := range len(list) / regionLength {
+				r := list[regionLength*i:]
 				regions = append(regions, region{n.in(i), view{r[0], r[1:4]}, view{r[4], r[5:8]}, r[8:11]})
 			}
 		}
 	}
-	if n.table.Exists() {
-		return dims, regions
-	}
+	return dims, regions
+}
+
+func (n *node) describedRegions() (dims []int, regions []region) {
 	if len(n.op.outputs) != 1 || !n.scope.described[n.op.outputs[0]].table.Exists() {
 		graph.Failf("the file does not say what it copies")
 	}
@@ -77,12 +88,14 @@ func (n *node) regionsOf() (dims []int, regions []region) {
 // check fails unless a view of some sizes stays within so many elements.
 func (v view) check(sizes []int, count int) {
 	if len(sizes) != 3 || len(v.strides) != 3 || slices.Min(sizes) < 0 {
-		graph.Failf("a region has %d sizes and %d strides, want 3 of each, and no negative size", len(sizes), len(v.strides))
+		graph.Failf("a region has %d sizes and %d strides, want 3 of each, and no negative size",
+			len(sizes), len(v.strides))
 	}
 	low, high := float64(v.offset), float64(v.offset) // exact wherever it matters, and cannot overflow
 	for i, size := range sizes {
 		reach := float64(size-1) * float64(v.strides[i])
-		low, high = low+min(reach, 0), high+max(reach, 0)
+		low += min(reach, 0)
+		high += max(reach, 0)
 	}
 	if !slices.Contains(sizes, 0) && (low < 0 || high >= float64(count)) {
 		graph.Failf("a region reaches from element %.0f to %.0f, but the tensor has %d", low, high, count)
@@ -140,9 +153,11 @@ func (n *node) rearrange(regions []region, count int) value {
 		if from == nil || to == nil || r.to.offset != filled {
 			return nil
 		}
-		run := n.Reshape(n.Slice(n.list(r.source), 0, r.from.offset, r.from.offset+size), ops.Permute(r.sizes, from)...)
-		parts = append(parts, n.list(n.Transpose(run, ops.Permute(ops.Invert(from), to)...)))
-		filled = filled + size
+		run := n.Slice(n.list(r.source), 0, r.from.offset, r.from.offset+size)
+		block := n.Reshape(run, ops.Permute(r.sizes, from)...)
+		order := ops.Permute(ops.Invert(from), to)
+		parts = append(parts, n.list(n.Transpose(block, order...)))
+		filled += size
 	}
 	if filled != count || parts == nil {
 		return nil
@@ -161,26 +176,26 @@ func (n *node) gatherRegions(regions []region, count int) value {
 	total := 1
 	for _, r := range regions {
 		if starts[r.source] == 0 {
-			if size := r.source.Size().Int(); size > math.MaxInt32-total {
+			size := r.source.Size().Int()
+			if size > math.MaxInt32-total {
 				graph.Failf("its sources have too many elements")
 			}
 			sources = append(sources, n.list(r.source))
 			starts[r.source] = total
-			total = total + r.source.Size().Int()
+			total += size
 		}
 	}
-	places := deferred(tensor.Int64, []int{count}, func(dst []int64) {
+	positions := deferred(tensor.Int64, []int{count}, func(dst []int64) {
 		clear(dst)
 		for _, r := range regions {
-			at := func(v view, i, j, k int) int { return v.offset + i*v.strides[0] + j*v.strides[1] + k*v.strides[2] }
 			for i := range r.sizes[0] {
 				for j := range r.sizes[1] {
 					for k := range r.sizes[2] {
-						dst[at(r.to, i, j, k)] = int64(starts[r.source] + at(r.from, i, j, k))
+						dst[r.to.at(i, j, k)] = int64(starts[r.source] + r.from.at(i, j, k))
 					}
 				}
 			}
 		}
 	})
-	return n.Op(ops.Gather{}, n.Concat(0, sources...), places)
+	return n.Op(ops.Gather{}, n.Concat(0, sources...), positions)
 }

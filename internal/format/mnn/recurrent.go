@@ -1,6 +1,7 @@
 package mnn
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,20 +21,23 @@ func init() {
 func cellOf(cell ops.Cell, reverse bool) ops.Recurrent {
 	sigmoid := ops.Unary{Fn: ops.Sigmoid}
 	tanh := ops.Unary{Fn: ops.Tanh}
-	return ops.Recurrent{Cell: cell, Reverse: reverse, Activations: [3]ops.Unary{generic.Pick(cell == ops.RNN, tanh, sigmoid), tanh, tanh}}
+	first := generic.Pick(cell == ops.RNN, tanh, sigmoid)
+	return ops.Recurrent{Cell: cell, Reverse: reverse, Activations: [3]ops.Unary{first, tanh, tanh}}
 }
 
 // recur runs a cell from first states, which are zero where they are nil.
 func (n *node) recur(op ops.Recurrent, products, weights, bias value, states ...value) []value {
 	zero := ops.Like(products, 0)
 	hidden := n.Dim(weights, 1)
-	in := []value{products, weights, generic.Pick(bias != nil, bias, n.expand(zero, n.Dim(weights, 0)))}
+	noBias := n.expand(zero, n.Dim(weights, 0))
+	in := []value{products, weights, cmp.Or(bias, noBias)}
 	for _, state := range states {
 		first := zero
 		if state != nil {
 			first = n.ReshapeTo(state, ops.Ints(-1), hidden)
 		}
-		in = append(in, n.expand(first, n.Concat(0, n.Dim(products, 1), hidden)))
+		shape := n.Concat(0, n.Dim(products, 1), hidden)
+		in = append(in, n.expand(first, shape))
 	}
 	return n.Node(op, in...)
 }
@@ -69,8 +73,13 @@ func (n *node) recurrent(cell ops.Cell) []value {
 		graph.Failf("it has %v directions, want 1 or 2", count)
 	}
 	return n.directions(count.Int(), func(d int) []value {
-		products := n.Plus(n.Op(ops.MatMul{TransposeB: true}, n.Ranked(n.in(0), 3), n.directed(1, d)), n.directed(3, d))
-		states := []value{n.directed(4, d), n.directed(5, d)}[:generic.Pick(cell == ops.LSTM, 2, 1)]
+		x := n.Ranked(n.in(0), 3)
+		products := n.Op(ops.MatMul{TransposeB: true}, x, n.directed(1, d))
+		products = n.Plus(products, n.directed(3, d))
+		states := []value{n.directed(4, d), n.directed(5, d)}
+		if cell != ops.LSTM {
+			states = states[:1]
+		}
 		return n.recur(cellOf(cell, d == 1), products, n.At(n.in(2), 0, d), nil, states...)
 	})
 }
@@ -82,12 +91,17 @@ func sequenceGRU(n *node) []value {
 	count := generic.Pick(n.flag("isBidirectionalRNN"), 2, 1)
 	hidden := n.int("numUnits")
 	outputs := n.directions(count, func(d int) []value {
-		op, at := cellOf(ops.GRU, d == 1), 1+5*d
+		op := cellOf(ops.GRU, d == 1)
+		at := 1 + 5*d
 		op.ResetAfter = n.flag("linearBeforeReset")
 		weights := n.Concat(1, n.in(at), n.in(at+2))
 		bias := n.Concat(0, n.list(n.in(at+1)), n.list(n.in(at+3)))
-		products := n.Add(n.Op(ops.MatMul{}, n.Ranked(n.in(0), 3), n.Slice(weights, 0, 0, -hidden)), bias)
-		return n.recur(op, products, n.Transpose(n.Slice(weights, 0, -hidden, toEnd), 1, 0), n.list(n.in(at+4)), n.directed(1+5*count, d))
+		x := n.Ranked(n.in(0), 3)
+		ofInput := n.Slice(weights, 0, 0, -hidden)
+		products := n.Add(n.Op(ops.MatMul{}, x, ofInput), bias)
+		ofState := n.Transpose(n.Slice(weights, 0, -hidden, toEnd), 1, 0)
+		stateBias := n.list(n.in(at + 4))
+		return n.recur(op, products, ofState, stateBias, n.directed(1+5*count, d))
 	})
 	return generic.Pick(n.flag("keepAllOutputs"), outputs, outputs[1:])
 }
@@ -100,12 +114,13 @@ var (
 		false: "SliceTf(in3,Concat(mul(SliceTf(in2,1),in0),0,0,0))",
 		true:  "SliceTf(in3,Concat(mul(SliceTf(in2,1),sub(sub(SliceTf(in2,0),1),in0)),0,0,0))",
 	}
-	lstmBody = strings.NewReplacer("CELL", lstmCell).Replace("mul(tanh(CELL),sigmoid(GATES1));CELL;mul(tanh(CELL),sigmoid(GATES1))")
+	lstmBody = strings.NewReplacer("CELL", lstmCell).Replace(lstmState + ";CELL;" + lstmState)
 	gruBody  = strings.NewReplacer("NEW", gruCandidate).Replace(gruState + ";" + gruState)
 )
 
 const (
 	lstmCell     = "add(mul(sigmoid(GATES0),tanh(GATES3)),mul(sigmoid(GATES2),in5))"
+	lstmState    = "mul(tanh(CELL),sigmoid(GATES1))"
 	gruCandidate = "tanh(add(Slice(STEP)2,mul(sigmoid(add(Slice(STEP)1,Slice(STATE)1)),Slice(STATE)2)))"
 	gruState     = "sub(NEW,mul(sigmoid(add(Slice(STEP)0,Slice(STATE)0)),sub(NEW,in4)))"
 )
@@ -123,29 +138,13 @@ func spell(body *network) (outputs []string, product *operation) {
 		for _, index := range o.inputs[:min(len(o.inputs), 4)] {
 			in = append(in, formulas[index])
 		}
-		name, p := o.kind, o.parameters
-		switch o.kind {
-		case "Input":
-			name = fmt.Sprint("in", slices.Index(body.inputs, append(o.outputs, -1)[0]))
-		case "Const":
-			name = strings.Trim(fmt.Sprint(p.ints("int32s"), p.floats("float32s")), "[] ")
-		case "Reshape", "Unsqueeze", "Identity", "ConvertTensor":
-			name, in = append(in, "")[0], nil
-		case "SliceTf":
-			in = in[:min(len(in), 2)]
-		case "BinaryOp":
-			name = map[[2]int]string{{0, 0}: "add", {1, 0}: "sub", {2, 0}: "mul"}[[2]int{p.int("opType"), p.int("activationType")}]
-		case "UnaryOp":
-			name = map[int]string{29: "sigmoid", 30: "tanh"}[p.int("opType")]
-		case "Convolution":
-			if product != nil || activationOf(p.child("common", planarFields)).Fn != ops.Same {
+		if o.kind == "Convolution" {
+			if product != nil || activationOf(o.parameters.child("common", planarFields)).Fn != ops.Same {
 				return nil, nil
 			}
 			product = o
 		}
-		if in != nil {
-			name += "(" + strings.Join(in, ",") + ")"
-		}
+		name := spellOperation(body, o, in)
 		for i, index := range o.outputs[:min(len(o.outputs), 4)] {
 			formulas[index] = name[:min(len(name), maxLength)] + generic.Pick(len(o.outputs) > 1, fmt.Sprint(i), "")
 		}
@@ -154,6 +153,36 @@ func spell(body *network) (outputs []string, product *operation) {
 		outputs = append(outputs, formulas[index])
 	}
 	return outputs, product
+}
+
+// The names in formulas: of a UnaryOp by its function, and of a BinaryOp by that and its activation.
+var (
+	unaryNames  = map[int]string{29: "sigmoid", 30: "tanh"}
+	binaryNames = map[[2]int]string{{0, 0}: "add", {1, 0}: "sub", {2, 0}: "mul"}
+)
+
+// spellOperation returns the formula of one of a body's operators, given those of its inputs.
+func spellOperation(body *network, o *operation, in []string) string {
+	name, p := o.kind, o.parameters
+	switch o.kind {
+	case "Input":
+		output := append(o.outputs, -1)[0]
+		name = fmt.Sprint("in", slices.Index(body.inputs, output))
+	case "Const":
+		name = strings.Trim(fmt.Sprint(p.ints("int32s"), p.floats("float32s")), "[] ")
+	case "Reshape", "Unsqueeze", "Identity", "ConvertTensor":
+		return append(in, "")[0]
+	case "SliceTf":
+		in = in[:min(len(in), 2)]
+	case "BinaryOp":
+		name = binaryNames[[2]int{p.int("opType"), p.int("activationType")}]
+	case "UnaryOp":
+		name = unaryNames[p.int("opType")]
+	}
+	if in == nil {
+		return name
+	}
+	return name + "(" + strings.Join(in, ",") + ")"
 }
 
 // recurrence returns the outputs of a loop as those of one recurrent operator, or
@@ -167,7 +196,9 @@ func (n *node) recurrence(body *network) []value {
 		return nil
 	}
 	for reverse, step := range cellSteps {
-		parts := strings.NewReplacer("STEP", step, "STATE", "Convolution(in4)", "GATES", "Slice(add("+step+",Convolution(in4)))")
+		const state = "Convolution(in4)"
+		gates := "Slice(add(" + step + "," + state + "))"
+		parts := strings.NewReplacer("STEP", step, "STATE", state, "GATES", gates)
 		switch spelled := strings.Join(outputs, ";"); {
 		case len(n.inputs) == 6 && spelled == "1;in2;in3;"+parts.Replace(lstmBody):
 			return n.refold(cellOf(ops.LSTM, reverse), product)
@@ -183,16 +214,20 @@ func (n *node) recurrence(body *network) []value {
 func (n *node) refold(op ops.Recurrent, product *operation) []value {
 	layer := &node{Builder: n.Builder, record: product.parameters, scope: n.scope, op: product}
 	f, bias := layer.filters()
-	dims := filterDims(f.count, layer.child("common", planarFields).int("outputCount"), 1, []int{1}, false)
-	in, steps := n.all(), n.Slice(n.in(2), 0, 0, 2)
-	products := generic.Pick(rowsOf(in[3], nchw) != nil, rowsOf(in[3], nchw), in[3])
-	results := n.recur(op, n.ReshapeTo(products, steps, ops.Ints(dims[0])), f.shaped(dims[:2]...), bias, in[4:]...)
+	outputCount := layer.child("common", planarFields).int("outputCount")
+	dims := filterDims(f.count, outputCount, 1, []int{1}, false)
+	in := n.all()
+	stepsAndBatch := n.Slice(n.in(2), 0, 0, 2)
+	products := cmp.Or(rowsOf(in[3], nchw), in[3])
+	products = n.ReshapeTo(products, stepsAndBatch, ops.Ints(dims[0]))
+	results := n.recur(op, products, f.shaped(dims[:2]...), bias, in[4:]...)
 	if op.Reverse { // a loop stacks in the order of its trips
 		results[0] = n.Reverse(results[0], 0)
 	}
 	outputs := in[2:4]
+	added := generic.Pick(op.Cell == ops.LSTM, []int{-3}, []int{-2, -1})
 	for _, y := range append(results[1:], results[0]) {
-		outputs = append(outputs, n.Unsqueeze(y, generic.Pick(op.Cell == ops.LSTM, []int{-3}, []int{-2, -1})...))
+		outputs = append(outputs, n.Unsqueeze(y, added...))
 	}
 	n.tag = nchw
 	return outputs

@@ -11,13 +11,14 @@ import (
 
 func init() {
 	for _, kind := range []string{"Interp", "Interp3D"} {
-		define(kind, `widthScale heightScale outputWidth outputHeight resizeType alignCorners halfPixelCenters widthOffset
-			heightOffset cubicCoeffA=-0.75 ctm depthScale outputDepth`, interpolate)
+		define(kind, `widthScale heightScale outputWidth outputHeight resizeType alignCorners halfPixelCenters
+			widthOffset heightOffset cubicCoeffA=-0.75 ctm depthScale outputDepth`, interpolate)
 		except(kind, func(o *operation) string { return generic.Pick(o.parameters.byte("ctm") > 5, "with a crop", "") })
 	}
 	define("Resize", "xScale yScale", func(n *node) value {
 		op := ops.Resize{Interpolation: ops.Linear, Coordinates: ops.Asymmetric, Axes: n.spatialAxes()}
-		return n.Op(op, n.in(0), n.scaled(op.Axes, floatList(n.float("yScale"), n.float("xScale"))))
+		scales := floatList(n.float("yScale"), n.float("xScale"))
+		return n.Op(op, n.in(0), n.scaled(op.Axes, scales))
 	})
 }
 
@@ -33,7 +34,8 @@ func (n *node) scaled(axes []int, scales value) value {
 	var whole []int
 	for _, scale := range graph.Values[float64](scales.Data) {
 		if scale != float64(int32(scale)) {
-			return n.settle(n.Cast(n.Mul(n.Cast(sizes, tensor.Float32), scales), tensor.Int64), 4)
+			exact := n.Mul(n.Cast(sizes, tensor.Float32), scales)
+			return n.settle(n.Cast(exact, tensor.Int64), 4)
 		}
 		whole = append(whole, int(scale))
 	}
@@ -44,9 +46,11 @@ func interpolate(n *node) value {
 	x := n.in(0)
 	op := ops.Resize{
 		Axes: n.spatialAxes(), CubicA: n.float("cubicCoeffA"),
-		Interpolation: among("resizeType - 1", n.int("resizeType")-1, ops.NearestFloor, ops.Linear, ops.Cubic, ops.NearestHalfDown),
+		Interpolation: among("resizeType - 1", n.int("resizeType")-1,
+			ops.NearestFloor, ops.Linear, ops.Cubic, ops.NearestHalfDown),
 		Coordinates: among("ctm", n.byte("ctm"),
-			ops.Asymmetric, ops.AlignCorners, ops.HalfPixel, ops.PyTorchHalfPixel, ops.Asymmetric, ops.HalfPixelForNearest),
+			ops.Asymmetric, ops.AlignCorners, ops.HalfPixel,
+			ops.PyTorchHalfPixel, ops.Asymmetric, ops.HalfPixelForNearest),
 	}
 	if n.byte("ctm") == 0 {
 		if n.flag("halfPixelCenters") && op.Interpolation != ops.NearestFloor {
@@ -100,7 +104,8 @@ func (n *node) nearest(op ops.Resize, target value) value {
 		given := n.At(target, 0, generic.Pick(op.Axes == nil, axis, i))
 		size := n.Cast(given, tensor.Int64)
 		if given.DType.IsFloat() {
-			size = n.Cast(n.Mul(n.Cast(length, given.DType), given), tensor.Int64)
+			exact := n.Mul(n.Cast(length, given.DType), given)
+			size = n.Cast(exact, tensor.Int64)
 		}
 		var step value
 		switch {
@@ -112,7 +117,8 @@ func (n *node) nearest(op ops.Resize, target value) value {
 		default:
 			step = n.Ratio(length, size)
 		}
-		y = n.PixelsAt(y, axis, n.nearestPositions(op, n.RoundToFloat32(step), size))
+		positions := n.nearestPositions(op, n.RoundToFloat32(step), size)
+		y = n.PixelsAt(y, axis, positions)
 	}
 	return y
 }

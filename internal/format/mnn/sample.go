@@ -14,7 +14,8 @@ func init() {
 	define("GridSample", "mode paddingMode alignCorners backward", gridSample)
 	except("GridSample", func(o *operation) string {
 		p := o.parameters
-		return generic.Pick(p.byte("mode") > 1 || p.byte("paddingMode") > 1 || p.flag("backward"), "cubic, reflecting or backward", "")
+		unsupported := p.byte("mode") > 1 || p.byte("paddingMode") > 1 || p.flag("backward")
+		return generic.Pick(unsupported, "cubic, reflecting or backward", "")
 	})
 }
 
@@ -29,8 +30,10 @@ func im2Col(n *node) value {
 	x = n.Op(ops.Pad{}, x, ops.Ints(c.window.Pads...), ops.Like(x, 0), ops.Ints(2, 3))
 	for axis := 1; axis >= 0; axis-- {
 		reach := ops.Int((c.kernel[axis] - 1) * c.window.Dilations[axis])
-		starts := n.Op(ops.Range{}, ops.Int(0), n.scalar(n.Sub(n.Dim(x, 2+axis), reach)), ops.Int(c.window.Strides[axis]))
-		taps := n.Mul(n.UpTo(ops.Int(c.kernel[axis])), ops.Int(c.window.Dilations[axis]))
+		limit := n.scalar(n.Sub(n.Dim(x, 2+axis), reach))
+		starts := n.Op(ops.Range{}, ops.Int(0), limit, ops.Int(c.window.Strides[axis]))
+		taps := n.UpTo(ops.Int(c.kernel[axis]))
+		taps = n.Mul(taps, ops.Int(c.window.Dilations[axis]))
 		x = n.Op(ops.Gather{Axis: 2 + axis}, x, n.Add(n.Unsqueeze(taps, 1), starts))
 	}
 	n.tag = nchw
@@ -47,13 +50,15 @@ func gridSample(n *node) value {
 		graph.Failf("the input is %v, want 2 or 3 spatial axes", n.in(0).Type)
 	}
 	x, grid := n.image(rank), n.Ranked(n.in(1), rank)
-	taps := []tap{{n.positions(n.At(grid, -1, 0), 0), ops.Like(x, 1)}}
+	images := n.positions(n.At(grid, -1, 0), 0)
+	taps := []tap{{images, ops.Like(x, 1)}}
 	for axis := 1; axis < rank-1; axis++ {
 		side := n.scalar(n.Dim(x, axis))
 		var next []tap
 		for _, t := range n.taps(n.At(grid, -1, rank-2-axis), side) {
 			for _, outer := range taps {
-				next = append(next, tap{n.Add(n.Mul(outer.index, side), t.index), n.Mul(outer.weight, t.weight)})
+				index := n.Add(n.Mul(outer.index, side), t.index)
+				next = append(next, tap{index, n.Mul(outer.weight, t.weight)})
 			}
 		}
 		taps = next
@@ -61,7 +66,8 @@ func gridSample(n *node) value {
 	var y value
 	pixels := n.Op(ops.Flatten{Axis: -1}, x)
 	for _, t := range taps {
-		y = n.Plus(n.Mul(n.Op(ops.Gather{}, pixels, t.index), n.Unsqueeze(t.weight, -1)), y)
+		term := n.Mul(n.Op(ops.Gather{}, pixels, t.index), n.Unsqueeze(t.weight, -1))
+		y = n.Plus(term, y)
 	}
 	return n.restore(y)
 }
@@ -71,14 +77,20 @@ func (n *node) taps(coordinates, side value) []tap {
 	one := ops.Like(coordinates, 1)
 	length := n.Cast(side, coordinates.DType)
 	last := n.Sub(side, ops.Int(1))
-	at := n.Scale(n.Sub(n.Mul(n.Add(coordinates, one), length), one), 0.5)
+	shifted := n.Add(coordinates, one) // from 0 to 2
+	var doubled value
 	if n.flag("alignCorners") {
-		at = n.Scale(n.Mul(n.Add(coordinates, one), n.Sub(length, one)), 0.5)
+		doubled = n.Mul(shifted, n.Sub(length, one))
+	} else {
+		doubled = n.Sub(n.Mul(shifted, length), one)
 	}
+	at := n.Scale(doubled, 0.5)
 	taps := []tap{{n.Apply(ops.Round, at), one}}
 	if !n.flag("mode") {
 		floor := n.Apply(ops.Floor, at)
-		taps = []tap{{floor, n.Sub(n.Add(floor, one), at)}, {n.Add(floor, one), n.Sub(at, floor)}}
+		below := tap{floor, n.Sub(n.Add(floor, one), at)}
+		above := tap{n.Add(floor, one), n.Sub(at, floor)}
+		taps = []tap{below, above}
 	}
 	for i, t := range taps {
 		index := n.Cast(t.index, tensor.Int64)

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
+
 	"github.com/skiff/skiff/internal/format/mnn/flat"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
@@ -63,11 +65,7 @@ func (r record) child(name string, s schema) record { return record{r.table.Tabl
 
 func (r record) children(name string, s schema) []record {
 	tables := r.table.Tables(r.slot(name))
-	list := make([]record, len(tables))
-	for i, t := range tables {
-		list[i] = record{t, s}
-	}
-	return list
+	return generic.Map(tables, func(t flat.Table) record { return record{t, s} })
 }
 
 // among returns what the number in a field stands for.
@@ -87,6 +85,9 @@ const (
 	nhwc
 	nc4hw4
 )
+
+// channelAxis returns where an image of any rank has its channels.
+func (l layout) channelAxis() int { return generic.Pick(l == nhwc, -1, 1) }
 
 func (r record) layout(name string) layout {
 	return among(name, r.byte(name), nchw, nhwc, nc4hw4, nhwc, nchw)

@@ -40,7 +40,8 @@ func (n *node) list(x value) value {
 
 // along shapes a list so that it broadcasts along one axis of x.
 func (n *node) along(list, x value, axis int) value {
-	return n.Unsqueeze(list, ops.Sequence(x.KnownRank() - graph.Axis(axis, x.Rank()))[1:]...)
+	fromAxisOn := x.KnownRank() - graph.Axis(axis, x.Rank())
+	return n.Unsqueeze(list, ops.Sequence(fromAxisOn)[1:]...)
 }
 
 // positions returns each element's index along one axis of x, to be broadcast.
@@ -53,12 +54,12 @@ func (n *node) channelAxis() int {
 
 // image returns the first input, which must have some rank, with its channels last.
 func (n *node) image(rank int) value {
-	return n.MoveAxis(n.Ranked(n.in(0), rank), rank, generic.Pick(n.tag == nhwc, -1, 1), -1)
+	return n.MoveAxis(n.Ranked(n.in(0), rank), rank, n.tag.channelAxis(), -1)
 }
 
 // restore puts the channels of an image back where the first input has them.
 func (n *node) restore(y value) value {
-	return n.MoveAxis(y, y.KnownRank(), -1, generic.Pick(n.tag == nhwc, -1, 1))
+	return n.MoveAxis(y, y.KnownRank(), -1, n.tag.channelAxis())
 }
 
 // made returns the inputs of the node that makes v, if it applies op.

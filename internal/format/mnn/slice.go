@@ -49,7 +49,8 @@ func split(n *node) []value {
 	case len(points) == 1 && source == torch:
 		points = append(slices.Repeat(points, max(op.Parts-1, 0)), -1)
 	case len(points) == 1 && source == 1 && points[0] > op.Parts && points[0] <= maxParts:
-		op.Parts, points = points[0], nil
+		op.Parts = points[0]
+		points = nil
 	case len(points) <= 1:
 		points = nil
 	}
@@ -89,7 +90,8 @@ func sliceBySize(n *node) value {
 	starts := n.list(n.in(1))
 	sizes := n.list(n.in(2))
 	count := lengthOf(starts)
-	if numbers, fixed := starts.Ints(); fixed && slices.ContainsFunc(numbers, func(start int) bool { return start < 0 }) {
+	numbers, fixed := starts.Ints()
+	if fixed && slices.ContainsFunc(numbers, func(start int) bool { return start < 0 }) {
 		starts = n.Where(n.Op(ops.Less, starts, ops.Int(0)), n.Add(starts, n.Dims(x, 0, count)), starts)
 	}
 	ends := n.Add(starts, sizes)
@@ -105,31 +107,46 @@ func stridedSlice(n *node) value {
 	ends := n.bounds(2)
 	count := lengthOf(starts)
 	if n.int("fromType") == 1 { // ONNX's
-		return n.Op(ops.Slice{}, x, starts, ends, n.list(n.inOr(3, ops.Ints(ops.Sequence(count)...))), n.list(n.inOr(4, ones(count))))
+		leading := ops.Ints(ops.Sequence(count)...)
+		axes := n.list(n.inOr(3, leading))
+		steps := n.list(n.inOr(4, ones(count)))
+		return n.Op(ops.Slice{}, x, starts, ends, axes, steps)
 	}
 	steps := n.list(n.inOr(3, ones(count)))
+	return n.maskedSlice(x, starts, ends, steps, count)
+}
+
+// maskedSlice is TensorFlow's, in which masks say what each of so many entries means.
+func (n *node) maskedSlice(x, starts, ends, steps value, count int) value {
 	masked := func(name string, i int) bool { return n.int(name)>>i&1 != 0 }
 	added := 0
 	for i := range count {
-		added += generic.Pick(masked("newAxisMask", i) && !masked("ellipsisMask", i), 1, 0)
+		if masked("newAxisMask", i) && !masked("ellipsisMask", i) {
+			added++
+		}
 	}
 	axis := 0
 	for i := range count {
 		entry := func(list value) value { return n.settle(n.Slice(list, 0, i, i+1), 1) }
-		switch start, end, step := entry(starts), entry(ends), entry(steps); {
+		start, end, step := entry(starts), entry(ends), entry(steps)
+		switch {
 		case masked("ellipsisMask", i):
 			axis += max(n.in(0).KnownRank()-(count-1-added), 0)
 		case masked("newAxisMask", i):
-			x, axis = n.Unsqueeze(x, axis), axis+1
+			x = n.Unsqueeze(x, axis)
+			axis++
 		case masked("shrinkAxisMask", i):
-			x = n.Op(ops.Gather{Axis: axis}, x, n.scalar(generic.Pick(masked("beginMask", i), ops.Int(0), start)))
+			index := generic.Pick(masked("beginMask", i), ops.Int(0), start)
+			x = n.Op(ops.Gather{Axis: axis}, x, n.scalar(index))
 		default:
 			edge := func(backward, forward int) value {
-				return n.settle(n.Where(n.Op(ops.Less, step, ops.Int(0)), ops.Int(backward), ops.Int(forward)), 2)
+				descends := n.Op(ops.Less, step, ops.Int(0))
+				return n.settle(n.Where(descends, ops.Int(backward), ops.Int(forward)), 2)
 			}
-			start, end = generic.Pick(masked("beginMask", i), edge(-1, 0), start), generic.Pick(masked("endMask", i), edge(math.MinInt, toEnd), end)
+			start = generic.Pick(masked("beginMask", i), edge(-1, 0), start)
+			end = generic.Pick(masked("endMask", i), edge(math.MinInt, toEnd), end)
 			x = n.Op(ops.Slice{}, x, start, end, ops.Ints(axis), step)
-			axis = axis + 1
+			axis++
 		}
 	}
 	return x
@@ -144,5 +161,6 @@ func crop(n *node) value {
 		offsets = slices.Repeat(append(offsets, 0)[:1], len(axes))
 	}
 	starts := ops.Ints(offsets...)
-	return n.Op(ops.Slice{}, x, starts, n.Add(starts, n.Dims(n.in(1), first, toEnd)), ops.Ints(axes...), ones(len(axes)))
+	ends := n.Add(starts, n.Dims(n.in(1), first, toEnd))
+	return n.Op(ops.Slice{}, x, starts, ends, ops.Ints(axes...), ones(len(axes)))
 }

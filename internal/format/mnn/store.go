@@ -48,7 +48,8 @@ func (p piece) readAt(dst []byte, offset int) error {
 
 // load reads a piece whole.
 func (p piece) load(budget memory.Budget) []byte {
-	data := memory.Raw(graph.ByteSize(tensor.Uint8, []int{int(min(p.length, math.MaxInt))}, budget))
+	length := int(min(p.length, math.MaxInt))
+	data := memory.Raw(graph.ByteSize(tensor.Uint8, []int{length}, budget))
 	graph.Check(p.readAt(data, 0))
 	return data
 }
@@ -95,12 +96,13 @@ func (s *store) open(name string, least int64) *format.File {
 	file, err := s.folder.Open(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		refuse(fmt.Errorf("the model keeps its weights in %s: put that file beside it, under that name (%w)", name, fs.ErrNotExist))
+		refuse(fmt.Errorf("the model keeps its weights in %s: put that file beside it, under that name (%w)",
+			name, fs.ErrNotExist))
 	case err != nil:
 		refuse(err)
 	case file.Size() < least:
-		refuse(fmt.Errorf("%s has %d bytes, but the model needs %d: it is cut short or another model's, so download or convert it again",
-			name, file.Size(), least))
+		refuse(fmt.Errorf("%s has %d bytes, but the model needs %d: "+
+			"it is cut short or another model's, so download or convert it again", name, file.Size(), least))
 	}
 	return file
 }
@@ -115,7 +117,8 @@ func (s *store) piece(o *operation, r record, name string, width, position int) 
 	if position < 0 || position+1 >= len(list) {
 		return piece{}
 	}
-	p := piece{file: s.open(cmp.Or(o.source.text("externalPath"), s.weightFile), end), length: list[position+1]}
+	path := cmp.Or(o.source.text("externalPath"), s.weightFile)
+	p := piece{file: s.open(path, end), length: list[position+1]}
 	for _, n := range list[:position+1] {
 		p.offset += n
 	}
@@ -125,11 +128,12 @@ func (s *store) piece(o *operation, r record, name string, width, position int) 
 // constant returns a piece as a tensor, which it must fill exactly.
 func (s *store) constant(p piece, dtype tensor.DType, dims ...int) value {
 	if len(dims) > tensor.MaxRank || slices.ContainsFunc(dims, func(d int) bool { return d < 0 }) {
-		refuse(fmt.Errorf("its weights cannot have the shape %s", graph.FormatDims(dims[:min(len(dims), tensor.MaxRank+1)])))
+		shown := dims[:min(len(dims), tensor.MaxRank+1)]
+		refuse(fmt.Errorf("its weights cannot have the shape %s", graph.FormatDims(shown)))
 	}
 	if size := graph.ByteSize(dtype, dims, s.budget); int64(size) != p.length {
-		refuse(fmt.Errorf("its weights are %v%s, which take %d bytes, but the file holds %d: it is damaged, or was saved without weights",
-			dtype, graph.FormatDims(dims), size, p.length))
+		refuse(fmt.Errorf("its weights are %v%s, which take %d bytes, but the file holds %d: "+
+			"it is damaged, or was saved without weights", dtype, graph.FormatDims(dims), size, p.length))
 	}
 	if p.length <= format.SmallBytes {
 		return graph.Const(&graph.Array{DType: dtype, Dims: dims, Bytes: p.load(s.budget)})
@@ -183,7 +187,11 @@ func (n *node) needVector(name string, position int) value {
 // every layer, whether or not the layer had one.
 func (n *node) bias(name string, position int) value {
 	v := n.vector(name, position)
-	if v == nil || !slices.ContainsFunc(v.Constant.Load(n.scope.budget).Floats(), func(x float32) bool { return x != 0 }) {
+	if v == nil {
+		return nil
+	}
+	numbers := v.Constant.Load(n.scope.budget).Floats()
+	if !slices.ContainsFunc(numbers, func(x float32) bool { return x != 0 }) {
 		return nil
 	}
 	return v

@@ -69,11 +69,13 @@ func (b *buffer) fetch(at, length int64) []byte {
 	return data
 }
 
-func (b *buffer) follow(at int64) int64 { return at + int64(le.Uint32(b.read(at, 4))) }
+func (b *buffer) uint32(at int64) uint32 { return le.Uint32(b.read(at, 4)) }
+
+func (b *buffer) follow(at int64) int64 { return at + int64(b.uint32(at)) }
 
 func (b *buffer) table(at int64) Table {
 	t := Table{b: b, at: at}
-	vtable := at - int64(int32(le.Uint32(b.read(at, 4))))
+	vtable := at - int64(int32(b.uint32(at)))
 	length := int64(le.Uint16(b.read(vtable, 2)))
 	if length < 4 || length%2 != 0 {
 		graph.Failf("the table at offset %d has no list of fields: %w", at, ErrDamaged)
@@ -83,7 +85,7 @@ func (b *buffer) table(at int64) Table {
 }
 
 func (b *buffer) vector(at int64, width int) Span {
-	s := Span{Offset: at + 4, Length: int64(le.Uint32(b.read(at, 4))) * int64(width)}
+	s := Span{Offset: at + 4, Length: int64(b.uint32(at)) * int64(width)}
 	b.check(s.Offset, s.Length)
 	return s
 }
@@ -117,7 +119,7 @@ func (t Table) Int(slot, fallback int) int {
 	if !t.Has(slot) {
 		return fallback
 	}
-	return int(int32(le.Uint32(t.b.read(t.field(slot), 4))))
+	return int(int32(t.b.uint32(t.field(slot))))
 }
 
 // Byte returns an int8 or a boolean.
@@ -130,7 +132,10 @@ func (t Table) Byte(slot, fallback int) int {
 
 // Float returns a float32.
 func (t Table) Float(slot int, fallback float32) float32 {
-	return math.Float32frombits(uint32(t.Int(slot, int(int32(math.Float32bits(fallback))))))
+	if !t.Has(slot) {
+		return fallback
+	}
+	return math.Float32frombits(t.b.uint32(t.field(slot)))
 }
 
 // Table returns a table within t.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
+
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -30,25 +32,24 @@ func (c *Closure) Capture(v *graph.Value) *graph.Value {
 	if c.captured == nil {
 		c.captured = map[value]value{}
 	}
-	if c.captured[v] == nil {
-		if _, fixed := graph.Numbers(v.Elems); fixed && v.Elems != nil && v.Static() {
-			c.captured[v] = settled(v)
-		} else {
-			c.captured[v] = c.Input(v.Name, v.Type)
-			c.outer = append(c.outer, v)
-			c.inner = append(c.inner, c.captured[v])
-		}
+	if inner := c.captured[v]; inner != nil {
+		return inner
 	}
-	return c.captured[v]
+	if _, fixed := graph.Numbers(v.Elems); fixed && v.Elems != nil && v.Static() {
+		c.captured[v] = settled(v)
+		return c.captured[v]
+	}
+	inner := c.Input(v.Name, v.Type)
+	c.captured[v] = inner
+	c.outer = append(c.outer, v)
+	c.inner = append(c.inner, inner)
+	return inner
 }
 
 // settled returns shape arithmetic whose elements are all numbers as a constant,
 // since an input would lose them.
 func settled(v value) value {
-	elements := make([]int64, len(v.Elems))
-	for i, d := range v.Elems {
-		elements[i] = d.Int64()
-	}
+	elements := generic.Map(v.Elems, graph.Dim.Int64)
 	return ops.Filled(v.DType, elements, ops.MustBeKnown(v.Type)...)
 }
 
@@ -130,13 +131,13 @@ type Step func(c *Closure, trip, going *graph.Value, carried []*graph.Value) []*
 // for the types of the first trip, and again for less and less until what it
 // assumes of its inputs is true of its outputs.
 func Loop(b *ops.Builder, limit, going *graph.Value, initial []*graph.Value, build Step) []*graph.Value {
-	types := make([]graph.Type, len(initial))
-	for i, v := range initial {
-		types[i] = v.Type
-	}
+	types := generic.Map(initial, func(v value) graph.Type { return v.Type })
 	for {
 		c := &Closure{}
-		inputs := []value{c.Input("trip", graph.TensorType(tensor.Int64)), c.Input("going", graph.TensorType(tensor.Bool))}
+		inputs := []value{
+			c.Input("trip", graph.TensorType(tensor.Int64)),
+			c.Input("going", graph.TensorType(tensor.Bool)),
+		}
 		for _, t := range types {
 			inputs = append(inputs, c.Input("", t))
 		}
@@ -147,11 +148,14 @@ func Loop(b *ops.Builder, limit, going *graph.Value, initial []*graph.Value, bui
 		results[0] = scalar(b, results[0])
 		stable := true
 		for i := range types {
-			stable = !loosen(&types[i], inputs[2+i], results[1+i]) && stable
+			if loosen(&types[i], inputs[2+i], results[1+i]) {
+				stable = false
+			}
 		}
 		if stable {
 			op := ops.Loop{Body: graphOf(slices.Concat(inputs, c.inner), results), Carried: len(initial)}
-			return b.Node(op, slices.Concat([]value{scalar(b, limit), scalar(b, going)}, initial, c.outer)...)
+			controls := []value{scalar(b, limit), scalar(b, going)}
+			return b.Node(op, slices.Concat(controls, initial, c.outer)...)
 		}
 	}
 }
@@ -176,7 +180,8 @@ func loosen(t *graph.Type, current, next value) (changed bool) {
 	t.Dims = slices.Clone(t.Dims)
 	for axis, d := range t.Dims {
 		if d != graph.Unknown && !current.Dims[axis].Equal(next.Dims[axis]) {
-			t.Dims[axis], changed = graph.Unknown, true
+			t.Dims[axis] = graph.Unknown
+			changed = true
 		}
 	}
 	return changed

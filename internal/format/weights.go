@@ -32,7 +32,7 @@ func (m *Model) Weights() (weights []Weight) {
 				continue
 			}
 			v = cmp.Or(defaults[v], v)
-			if met[v] || v.Constant == nil || !v.DType.IsFloat() || !graph.IsReal(v.DType) || v.Name == "" && v.Rank() == 0 {
+			if met[v] || !isTrainable(v) {
 				continue
 			}
 			name := cmp.Or(v.Name, fmt.Sprintf("%s, input %d", n.Origin, i))
@@ -45,6 +45,11 @@ func (m *Model) Weights() (weights []Weight) {
 		}
 	}
 	return weights
+}
+
+func isTrainable(v value) bool {
+	isLoneNumber := v.Name == "" && v.Rank() == 0
+	return v.Constant != nil && v.DType.IsFloat() && graph.IsReal(v.DType) && !isLoneNumber
 }
 
 // MarkStatistics keeps a batch norm's mean and variance out of [Model.Weights]. A

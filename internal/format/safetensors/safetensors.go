@@ -151,7 +151,8 @@ func checkCoverage(entries []*Entry, size int64) error {
 	byOffset := func(a, b *Entry) int { return slices.Compare(a.Offsets, b.Offsets) }
 	for _, e := range slices.SortedFunc(slices.Values(entries), byOffset) {
 		if e.Offsets[0] != end {
-			return fmt.Errorf("tensor %q starts at byte %d, want %d: tensors overlap or leave a gap", e.Name, e.Offsets[0], end)
+			return fmt.Errorf("tensor %q starts at byte %d, want %d: tensors overlap or leave a gap",
+				e.Name, e.Offsets[0], end)
 		}
 		end = e.Offsets[1]
 	}

@@ -10,6 +10,11 @@ import (
 // HeadSize is how much of the start of a file NotData needs.
 const HeadSize = 512
 
+// trimmed returns a text without its byte order mark and outer spaces.
+func trimmed(head []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(head, []byte("\xef\xbb\xbf")))
+}
+
 // NotData returns an error that says what a file is, if its first bytes show
 // that it holds no data.
 func NotData(head []byte) error {
@@ -20,7 +25,7 @@ func NotData(head []byte) error {
 	if bytes.IndexByte(head, 0) >= 0 {
 		return nil // binary data may start like text by chance
 	}
-	text := bytes.ToLower(bytes.TrimSpace(bytes.TrimPrefix(head, []byte("\xef\xbb\xbf"))))
+	text := bytes.ToLower(trimmed(head))
 	startsWith := func(prefixes ...string) bool {
 		for _, prefix := range prefixes {
 			if bytes.HasPrefix(text, []byte(prefix)) {
@@ -31,11 +36,13 @@ func NotData(head []byte) error {
 	}
 	switch {
 	case startsWith("version https://git-lfs.github.com/spec/"):
-		return errors.New(`the file is a Git LFS pointer, not the data: run "git lfs pull", or download the file itself`)
+		return errors.New(`the file is a Git LFS pointer, not the data: ` +
+			`run "git lfs pull", or download the file itself`)
 	case startsWith("<!doctype html", "<html", "<head", "<body", "<!--", "<script", "<meta", "<title"):
 		return errors.New("the file is an HTML page, not the data: download it again from a link to the raw file")
 	case startsWith("<?xml"):
-		return errors.New("the file is an XML or HTML page, not the data: it may be a server's answer to a failed download")
+		return errors.New("the file is an XML or HTML page, not the data: " +
+			"it may be a server's answer to a failed download")
 	}
 	return nil
 }
@@ -45,17 +52,18 @@ func NotData(head []byte) error {
 // since a model may start so by chance.
 func NotModel(head []byte) error {
 	startsWith := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	text := bytes.TrimSpace(bytes.TrimPrefix(head, []byte("\xef\xbb\xbf")))
+	text := trimmed(head)
 	switch {
 	case startsWith("\x93NUMPY"):
 		return errors.New("the file is a NumPy array, not a model")
 	case len(head) > 1 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5:
-		return errors.New("the file is a Python pickle, such as a .pdparams training checkpoint, which holds weights but no network: " +
-			"export the model with paddle.jit.save, or to ONNX")
+		return errors.New("the file is a Python pickle, such as a .pdparams training checkpoint, " +
+			"which holds weights but no network: export the model with paddle.jit.save, or to ONNX")
 	case startsWith("\x1f\x8b"):
 		return errors.New("the file is compressed with gzip: unpack it first")
 	case startsWith("PK\x03\x04"):
-		return errors.New("the file is a zip archive, such as an .npz or a PyTorch checkpoint: unpack the model, or export it to ONNX")
+		return errors.New("the file is a zip archive, such as an .npz or a PyTorch checkpoint: " +
+			"unpack the model, or export it to ONNX")
 	case len(head) > 8 && bytes.HasPrefix(head[4:], []byte("\x00\x00\x00\x00{")):
 		return errors.New("the file is safetensors, which holds weights but no network: export the model to ONNX")
 	case bytes.IndexAny(text, "{[") == 0 && bytes.IndexByte(head, 0) < 0:

@@ -31,7 +31,8 @@ func openDelimited(in *source, delimiters, column string) (*Table, error) {
 	firstLine := 1
 	if len(sample) > 0 && separatorLine.MatchString(sample[0]) {
 		delimiters = separatorLine.FindStringSubmatch(sample[0])[1]
-		sample, firstLine = sample[1:], 2
+		sample = sample[1:]
+		firstLine = 2
 	}
 	var readings []reading
 	for _, delimiter := range []byte(delimiters) {
@@ -44,7 +45,7 @@ func openDelimited(in *source, delimiters, column string) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	below := header.line + strings.Count(header.text, "\n") + 1
+	below := header.lineBelow()
 	d := &delimitedRows{header: header, names: header.cells[:header.width()], blank: below}
 	d.reader = rowReader{delimiter: delimiter, ahead: sample[below-firstLine:], line: below, rest: in}
 	d.reader.padded = delimiter != '\t' && strings.Contains(header.text, string(delimiter)+" ")
@@ -81,7 +82,8 @@ func (d *delimitedRows) next() (Record, error) {
 		return Record{Line: d.blank - 1, names: d.names, cells: []Cell{{}}}, nil
 	}
 	r := *d.held
-	d.held, d.blank = nil, d.reader.line
+	d.held = nil
+	d.blank = d.reader.line
 	if err := d.check(r); err != nil {
 		return Record{}, err
 	}
@@ -94,7 +96,8 @@ func (d *delimitedRows) next() (Record, error) {
 
 // check refuses a row whose cells may not be under their own columns.
 func (d *delimitedRows) check(r row) error {
-	want, tabs := len(d.names), d.reader.delimiter == '\t'
+	want := len(d.names)
+	tabs := d.reader.delimiter == '\t'
 	// Blank cells past the header's are harmless, unless a comma in a text has pushed them there.
 	pushed := len(r.cells) > len(d.header.cells) && !d.reader.padded && r.splitsProse()
 	switch {

@@ -59,7 +59,8 @@ func (r reading) isSplit() bool {
 // likeliest returns the reading that cuts the most rows into equal numbers of cells,
 // and whether that makes the file a table of those columns.
 func likeliest(readings []reading) (best reading, split bool) {
-	best, most := readings[0], 0
+	best = readings[0]
+	most := 0
 	for _, r := range readings {
 		if _, rows := r.commonWidth(); r.isSplit() && rows > most {
 			best, most = r, rows
@@ -85,14 +86,7 @@ func findHeader(readings []reading, column string) (row, byte, error) {
 	if column == "" {
 		return onlyColumn(best, split)
 	}
-	var named reading
-	at := -1
-	for _, r := range readings {
-		i := slices.IndexFunc(r.rows, func(row row) bool { return row.has(column) })
-		if i >= 0 && (at < 0 || r.rows[i].isBefore(named.rows[at])) {
-			named, at = r, i
-		}
-	}
+	named, at := firstToName(readings, column)
 	usual := best.rows[0]
 	if split {
 		usual = best.header()
@@ -116,6 +110,19 @@ func findHeader(readings []reading, column string) (row, byte, error) {
 	return header, noDelimiter, nil
 }
 
+// firstToName returns the reading in which a column's name comes soonest, and the
+// index of that row, which is -1 if none has it.
+func firstToName(readings []reading, column string) (named reading, at int) {
+	at = -1
+	for _, r := range readings {
+		i := slices.IndexFunc(r.rows, func(row row) bool { return row.has(column) })
+		if i >= 0 && (at < 0 || r.rows[i].isBefore(named.rows[at])) {
+			named, at = r, i
+		}
+	}
+	return named, at
+}
+
 func (r row) has(column string) bool { return len(matches(r.cells, column)) > 0 }
 
 // isBefore orders readings of rows by line, and then puts the one with more cells first.
@@ -130,7 +137,7 @@ func areTitles(above []row, header row) bool {
 		return true
 	}
 	last := above[len(above)-1]
-	if last.line+strings.Count(last.text, "\n")+1 < header.line {
+	if last.lineBelow() < header.line {
 		return true
 	}
 	wide := max(len(header.filled()), 2)

@@ -43,6 +43,9 @@ func (r row) width() int {
 	return width
 }
 
+// lineBelow returns the number of the line after the row's last.
+func (r row) lineBelow() int { return r.line + strings.Count(r.text, "\n") + 1 }
+
 // splitsProse reports whether a delimiter is followed by a space, as a sentence's comma is.
 func (r row) splitsProse() bool {
 	return slices.ContainsFunc(r.cells[1:], func(cell string) bool { return strings.HasPrefix(cell, " ") })
@@ -80,7 +83,8 @@ func (r *rowReader) read() (row, error) {
 		return row{}, err
 	}
 	next := row{line: r.line, text: strings.Join(r.ahead[:count], "\n"), strayQuote: strayQuote}
-	r.ahead, r.line = r.ahead[count:], r.line+count
+	r.ahead = r.ahead[count:]
+	r.line += count
 	if strayQuote || isBlank(next.text) {
 		next.cells = strings.Split(next.text, string(r.delimiter))
 		return next, nil

@@ -59,7 +59,8 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		whole, _ := collect(strings.NewReader(text))
 		pieces, _ := collect(iotest.OneByteReader(strings.NewReader(text)))
-		if all := strings.Join(whole, ""); !slices.Equal(whole, pieces) || strings.ContainsAny(all, "\r\n") || !utf8.ValidString(all) {
+		all := strings.Join(whole, "")
+		if !slices.Equal(whole, pieces) || strings.ContainsAny(all, "\r\n") || !utf8.ValidString(all) {
 			t.Errorf("got %q at once, and %q by bytes", whole, pieces)
 		}
 	})

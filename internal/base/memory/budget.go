@@ -14,7 +14,8 @@ type Budget int
 // the address space, whichever is least.
 var DefaultBudget = sync.OnceValue(func() Budget {
 	l := system()
-	return Budget(min(min(l.physical, l.group, l.addresses)/4*3, math.MaxInt/2))
+	least := min(l.physical, l.group, l.addresses)
+	return Budget(min(least/4*3, math.MaxInt/2))
 })
 
 // Check returns an error if n bytes are too many.

@@ -34,7 +34,8 @@ var system = sync.OnceValue(readLimits)
 type Exhausted struct{ size, used int }
 
 func (e Exhausted) Error() string {
-	return fmt.Sprintf("out of memory: the process holds %s, and has no room for %s more", Format(e.used), Format(e.size))
+	return fmt.Sprintf("out of memory: the process holds %s, and has no room for %s more",
+		Format(e.used), Format(e.size))
 }
 
 // Catch, when deferred, stores an [Exhausted] in err.
@@ -84,7 +85,8 @@ func Room() (held, room int) {
 func (l limits) room(u use) uint64 {
 	less := func(a, b uint64) uint64 { return a - min(a, b) }
 	resident := less(min(l.physical, l.group)/20*19, u.held)
-	return min(resident, less(l.addresses, less(u.addresses+spareAddresses, u.reusable)))
+	taken := less(u.addresses+spareAddresses, u.reusable)
+	return min(resident, less(l.addresses, taken))
 }
 
 type use struct {
@@ -94,7 +96,11 @@ type use struct {
 }
 
 func currentUse() use {
-	s := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
+	s := []metrics.Sample{
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"},
+	}
 	metrics.Read(s)
 	total := s[0].Value.Uint64()
 	released := s[1].Value.Uint64()
@@ -109,5 +115,7 @@ func currentUse() use {
 // allow leaves a twentieth for what is not counted. The heap never gives back
 // addresses, and its free ones may be in pieces, so only half are relied on.
 func (l limits) allow(n uint64, u use) bool {
-	return u.held+n <= min(l.backed, l.group)/20*19 && (u.addresses+n+spareAddresses <= l.addresses || n <= u.reusable/2)
+	hasMemory := u.held+n <= min(l.backed, l.group)/20*19
+	hasAddresses := u.addresses+n+spareAddresses <= l.addresses || n <= u.reusable/2
+	return hasMemory && hasAddresses
 }

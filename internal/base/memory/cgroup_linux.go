@@ -21,15 +21,24 @@ func groupLimit(root fs.FS) uint64 {
 		} else if controllers != "" {
 			continue
 		}
-		for group = path.Clean("/" + group); ; group = path.Dir(group) {
-			text, _ := fs.ReadFile(root, path.Join(mount, group, file))
-			if limit, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
-				least = min(least, limit)
-			}
-			if group == "/" {
-				break
-			}
-		}
+		least = min(least, leastUpFrom(root, mount, group, file))
 	}
 	return least
+}
+
+// leastUpFrom returns the least number in a file of a group and of those above it.
+func leastUpFrom(root fs.FS, mount, group, file string) uint64 {
+	least := uint64(unlimited)
+	group = path.Clean("/" + group)
+	for {
+		text, _ := fs.ReadFile(root, path.Join(mount, group, file))
+		number := strings.TrimSpace(string(text))
+		if limit, err := strconv.ParseUint(number, 10, 64); err == nil {
+			least = min(least, limit)
+		}
+		if group == "/" {
+			return least
+		}
+		group = path.Dir(group)
+	}
 }

@@ -66,7 +66,8 @@ func unzeroed(n int) []byte {
 	var b strings.Builder
 	b.Grow(n + Alignment)
 	b.WriteByte(0)
-	return aligned(unsafe.Slice(unsafe.StringData(b.String()), b.Cap()), n)
+	buffer := unsafe.Slice(unsafe.StringData(b.String()), b.Cap())
+	return aligned(buffer, n)
 }
 
 func aligned(block []byte, n int) []byte {

@@ -30,7 +30,9 @@ func TestBlocksAreAlignedAndExact(t *testing.T) {
 
 func TestOverlap(t *testing.T) {
 	b := make([]byte, 8)
-	if !Overlap(b[:5], b[4:]) || !Overlap(b[2:3], b) || Overlap(b[:4], b[4:]) || Overlap(b[4:], b[:4]) || Overlap(b, b[3:3]) {
+	missed := !Overlap(b[:5], b[4:]) || !Overlap(b[2:3], b)
+	imagined := Overlap(b[:4], b[4:]) || Overlap(b[4:], b[:4]) || Overlap(b, b[3:3])
+	if missed || imagined {
 		t.Error("wrong overlap")
 	}
 }
@@ -46,7 +48,9 @@ func TestCastAliases(t *testing.T) {
 
 func TestBudget(t *testing.T) {
 	b := Budget(1 << 20)
-	if b.Check(1<<20) != nil || b.Check(-1) == nil || DefaultBudget().Check(1<<20) != nil || DefaultBudget().Check(math.MaxInt) == nil {
+	tooStrict := b.Check(1<<20) != nil || DefaultBudget().Check(1<<20) != nil
+	tooLax := b.Check(-1) == nil || DefaultBudget().Check(math.MaxInt) == nil
+	if tooStrict || tooLax {
 		t.Error("wrong limit")
 	}
 	if err := b.Check(3 << 29); err == nil || err.Error() != "needs 1.5 GiB, over the memory limit of 1 MiB" {

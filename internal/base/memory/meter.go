@@ -18,7 +18,8 @@ type Meter struct {
 // Begin starts a run, whose account takes over what earlier runs left.
 // If it fails, the caller must let go of that, and may then go on.
 func (m *Meter) Begin(account *Account) error {
-	m.account, m.InUse, m.used = account, 0, 0
+	m.account = account
+	m.InUse, m.used = 0, 0
 	err := account.Take(m.peak)
 	if err != nil {
 		m.peak = 0

@@ -71,7 +71,8 @@ func (a *Account) take(n int) (evicted []*Spare, collect bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if n > p.size-a.held {
-		return nil, false, fmt.Errorf("%w: it needs %s, over the memory limit of %s", ErrTooLarge, Format(a.held+n), Format(p.size))
+		return nil, false, fmt.Errorf("%w: it needs %s, over the memory limit of %s",
+			ErrTooLarge, Format(a.held+n), Format(p.size))
 	}
 	if n > p.size-p.held {
 		return nil, false, ErrBusy
@@ -87,7 +88,8 @@ func (a *Account) take(n int) (evicted []*Spare, collect bool, err error) {
 	// What was given back is free only once it is collected, and left to itself
 	// the collector would let the heap grow to twice the pool.
 	if p.garbage > p.size/8 && p.held+p.spare+p.garbage > p.size {
-		p.garbage, collect = 0, true
+		p.garbage = 0
+		collect = true
 	}
 	return evicted, collect, nil
 }

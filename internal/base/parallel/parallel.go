@@ -54,7 +54,8 @@ type seat struct {
 func NewTeam(size int) *Team {
 	t := &Team{seats: make([]seat, max(size, 1))}
 	for i := range t.seats {
-		t.seats[i].team, t.seats[i].worker = t, i
+		t.seats[i].team = t
+		t.seats[i].worker = i
 	}
 	return t
 }
@@ -159,7 +160,8 @@ func (s *seat) help() {
 				t.work(s.worker)
 			}
 			t.inside.Add(-1)
-			done, spins = job, 0
+			done = job
+			spins = 0
 			if busy.Load() > cores.Load() {
 				return
 			}

@@ -28,7 +28,8 @@ func DecodeMember(path string, text []byte, into any) error {
 		return fmt.Errorf("the JSON is malformed at byte %d: %w", syntax.Offset, err)
 	}
 	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s: want %s, got a JSON %.40s", cmp.Or(path, strings.ToLower(misfit.Field), "the JSON"), describe(misfit.Type), misfit.Value)
+		where := cmp.Or(path, strings.ToLower(misfit.Field), "the JSON")
+		return fmt.Errorf("%s: want %s, got a JSON %.40s", where, describe(misfit.Type), misfit.Value)
 	}
 	return err
 }

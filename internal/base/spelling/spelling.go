@@ -16,9 +16,11 @@ func Closest(name string, known []string) string {
 		return ""
 	}
 	letters := []rune(strings.ToLower(name))
-	closest, least := "", (len(letters)+1)/3+1
+	closest := ""
+	least := (len(letters)+1)/3 + 1
 	for _, candidate := range known {
-		if d := distance(letters, []rune(strings.ToLower(candidate))); d < least {
+		other := []rune(strings.ToLower(candidate))
+		if d := distance(letters, other); d < least {
 			closest, least = candidate, d
 		}
 	}

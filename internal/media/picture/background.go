@@ -37,7 +37,8 @@ func isPaletted(m image.Image) bool {
 // background judges by the pixels that would touch it: those that are partly
 // transparent, or follow one that is wholly so.
 func background(m image.Image, video bool) (level int, visible bool) {
-	bounds, read := m.Bounds(), rowsOf(m, video)
+	bounds := m.Bounds()
+	read := rowsOf(m, video)
 	row := make([]byte, 4*bounds.Dx())
 	var hidden [len(backgrounds)]int64
 	for y := bounds.Min.Y; y < bounds.Max.Y; y++ {
@@ -45,7 +46,8 @@ func background(m image.Image, video bool) (level int, visible bool) {
 		for x := 0; x < len(row); x += 4 {
 			alpha := row[x+3]
 			visible = visible || alpha > 0
-			if alpha == 0 || alpha == 255 && (x == 0 || row[x-1] > 0) {
+			followsGap := x > 0 && row[x-1] == 0
+			if alpha == 0 || alpha == 255 && !followsGap {
 				continue
 			}
 			darkest := int(min(row[x], row[x+1], row[x+2]))

@@ -26,8 +26,9 @@ func maskedOf(file []byte) (m masked, ok bool) {
 		return m, false
 	}
 	word := func(at int) uint32 { return binary.LittleEndian.Uint32(head[at:]) }
-	depth, height := word(26)>>16, int(int32(word(22)))
-	m = masked{width: int(int32(word(18))), height: max(height, -height), size: int(depth / 8), topDown: height < 0, offset: word(10)}
+	depth := word(26) >> 16
+	width, height := int(int32(word(18))), int(int32(word(22)))
+	m = masked{width: width, height: max(height, -height), size: int(depth / 8), topDown: height < 0, offset: word(10)}
 	switch compression := word(30); {
 	case word(14) < shortHeader:
 		return m, false
@@ -74,7 +75,8 @@ func decodeBMP(r io.Reader) (image.Image, error) {
 		for x := range m.width {
 			var pixel [4]byte
 			copy(pixel[:m.size], file[int(m.offset)+stored*stride+x*m.size:])
-			*(*[4]byte)(out.Pix[out.PixOffset(x, y):]) = m.levels(binary.LittleEndian.Uint32(pixel[:]))
+			levels := m.levels(binary.LittleEndian.Uint32(pixel[:]))
+			*(*[4]byte)(out.Pix[out.PixOffset(x, y):]) = levels
 		}
 	}
 	return out, nil

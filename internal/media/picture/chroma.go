@@ -15,12 +15,15 @@ func fromLuma(m *image.YCbCr, video bool) rowReader {
 		if !halved {
 			return at
 		}
-		return min(max(at+at&1*2-1, from), to-1)
+		side := at&1*2 - 1 // before an even pixel, and after an odd one
+		return min(max(at+side, from), to-1)
 	}
 	left, top := m.Rect.Min.X, m.Rect.Min.Y
 	columns := make([][2]int, m.Rect.Dx())
 	for i := range columns {
-		columns[i] = [2]int{m.COffset(left+i, top), m.COffset(beside(left+i, left, m.Rect.Max.X, halfWide), top)}
+		x := left + i
+		neighbour := beside(x, left, m.Rect.Max.X, halfWide)
+		columns[i] = [2]int{m.COffset(x, top), m.COffset(neighbour, top)}
 	}
 	return func(row []byte, y int) {
 		near := m.COffset(left, y)
@@ -28,7 +31,9 @@ func fromLuma(m *image.YCbCr, video bool) rowReader {
 		luma := m.Y[m.YOffset(left, y):]
 		for i, c := range columns {
 			blend := func(plane []byte) uint8 {
-				return uint8((9*int(plane[near+c[0]]) + 3*int(plane[near+c[1]]) + 3*int(plane[far+c[0]]) + int(plane[far+c[1]]) + 8) >> 4)
+				nearRow := 3*int(plane[near+c[0]]) + int(plane[near+c[1]])
+				farRow := 3*int(plane[far+c[0]]) + int(plane[far+c[1]])
+				return uint8((3*nearRow + farRow + 8) >> 4)
 			}
 			p := row[4*i:][:4]
 			p[3] = 255

@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// decodeGIF returns the first frame in its place on the file's screen. As in
+// decodeGIF returns the first frame at its position on the file's screen. As in
 // Pillow, the rest is transparent if any colour is, and else has the first colour.
 func decodeGIF(r io.Reader) (image.Image, error) {
 	file, err := io.ReadAll(r)

@@ -58,7 +58,8 @@ var standardHuffmanTables = sync.OnceValue(func() (tables []byte) {
 // frames of Motion JPEG leave them out. A file's own tables replace them.
 func decodeJPEG(r io.Reader) (image.Image, error) {
 	start := io.LimitReader(r, int64(len(startOfImage)))
-	return jpeg.Decode(io.MultiReader(start, bytes.NewReader(standardHuffmanTables()), r))
+	tables := bytes.NewReader(standardHuffmanTables())
+	return jpeg.Decode(io.MultiReader(start, tables, r))
 }
 
 var jpegFeatures = map[jpeg.UnsupportedError]string{

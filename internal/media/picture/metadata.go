@@ -99,8 +99,8 @@ func pngText(file []byte, keyword string) []byte {
 	if content := pngChunk(file, "iTXt", keyword); len(content) > 2 {
 		// After a flag and the method come a language and a translated keyword.
 		parts := bytes.SplitN(content[2:], []byte{0}, 3)
-		text, compressed := parts[len(parts)-1], content[0] != 0
-		if compressed {
+		text := parts[len(parts)-1]
+		if compressed := content[0] != 0; compressed {
 			return inflate(text)
 		}
 		return text

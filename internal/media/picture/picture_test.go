@@ -28,7 +28,8 @@ func TestNetpbm(t *testing.T) {
 
 func TestTransparentPixelsKeepTheirColour(t *testing.T) {
 	var file bytes.Buffer
-	if err := png.Encode(&file, &image.NRGBA{Pix: []byte{10, 20, 30, 0}, Stride: 4, Rect: image.Rect(0, 0, 1, 1)}); err != nil {
+	invisible := &image.NRGBA{Pix: []byte{10, 20, 30, 0}, Stride: 4, Rect: image.Rect(0, 0, 1, 1)}
+	if err := png.Encode(&file, invisible); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := Decode(file.Bytes()); err != nil || !bytes.Equal(got.Pix, []byte{10, 20, 30}) {

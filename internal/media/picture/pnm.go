@@ -15,6 +15,7 @@ type pnm struct {
 	err                  error
 	kind                 byte
 	width, height, white int
+	bits                 byte // the eight pixels of P4 that were read last
 }
 
 func (p *pnm) byte() byte {
@@ -59,6 +60,27 @@ func (p *pnm) number() int {
 	return n
 }
 
+// sample returns the next one, from 0 to 255. Only P4, which packs its rows, needs the column x.
+func (p *pnm) sample(x int) byte {
+	var level int
+	switch {
+	case p.kind == 1:
+		level = 1 - p.digit()&1
+	case p.kind <= 3:
+		level = p.number()
+	case p.kind == 4:
+		if x%8 == 0 {
+			p.bits = p.byte()
+		}
+		level = int(^p.bits >> (7 - x%8) & 1)
+	case p.white > 255:
+		level = int(p.byte())<<8 | int(p.byte())
+	default:
+		level = int(p.byte())
+	}
+	return byte((min(level, p.white)*255 + p.white/2) / p.white)
+}
+
 func openPNM(r io.Reader) *pnm {
 	p := &pnm{in: bufio.NewReader(r), white: 1}
 	p.byte()
@@ -83,32 +105,12 @@ func pnmConfig(r io.Reader) (image.Config, error) {
 
 func decodePNM(r io.Reader) (image.Image, error) {
 	p := openPNM(r)
-	var bits byte
-	sample := func(x int) byte {
-		var level int
-		switch {
-		case p.kind == 1:
-			level = 1 - p.digit()&1
-		case p.kind <= 3:
-			level = p.number()
-		case p.kind == 4:
-			if x%8 == 0 {
-				bits = p.byte()
-			}
-			level = int(^bits >> (7 - x%8) & 1)
-		case p.white > 255:
-			level = int(p.byte())<<8 | int(p.byte())
-		default:
-			level = int(p.byte())
-		}
-		return byte((min(level, p.white)*255 + p.white/2) / p.white)
-	}
 	m := &image.NRGBA{Rect: image.Rect(0, 0, p.width, p.height), Stride: 4 * p.width}
 	for i := 0; i < p.width*p.height && p.err == nil; i++ {
-		red := sample(i % p.width)
+		red := p.sample(i % p.width)
 		green, blue := red, red
 		if p.kind%3 == 0 {
-			green, blue = sample(0), sample(0)
+			green, blue = p.sample(0), p.sample(0)
 		}
 		m.Pix = append(m.Pix, red, green, blue, 255)
 	}

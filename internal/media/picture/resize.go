@@ -52,10 +52,13 @@ func (f Filter) taps(inputs, outputs, from, to int) []taps {
 	if f == Nearest {
 		return nearestTaps(inputs, outputs, from, to)
 	}
-	kernel, scale := kernels[f], float64(inputs)/float64(outputs)
-	spread, all := max(scale, 1), make([]taps, to-from)
+	kernel := kernels[f]
+	scale := float64(inputs) / float64(outputs)
+	spread := max(scale, 1)
+	all := make([]taps, to-from)
 	for i := range all {
-		centre, reach := (float64(from+i)+0.5)*scale, kernel.radius*spread
+		centre := (float64(from+i) + 0.5) * scale
+		reach := kernel.radius * spread
 		first := max(int(centre-reach+0.5), 0)
 		end := min(int(centre+reach+0.5), inputs)
 		weight := func(at int) float64 {
@@ -70,7 +73,8 @@ func (f Filter) taps(inputs, outputs, from, to int) []taps {
 		}
 		all[i] = taps{first, make([]int32, end-first)}
 		for j := range all[i].weights {
-			all[i].weights[j] = int32(math.Round(weight(first+j) / total * (1 << fractionBits)))
+			share := weight(first+j) / total
+			all[i].weights[j] = int32(math.Round(share * (1 << fractionBits)))
 		}
 	}
 	return all
@@ -94,10 +98,13 @@ func (t taps) apply(dst, src []byte, step int) {
 	var r, g, b int
 	for j, w := range t.weights {
 		p := src[j*step:][:3]
-		r, g, b = r+int(w)*int(p[0]), g+int(w)*int(p[1]), b+int(w)*int(p[2])
+		r += int(w) * int(p[0])
+		g += int(w) * int(p[1])
+		b += int(w) * int(p[2])
 	}
 	for c, sum := range [...]int{r, g, b} {
-		dst[c] = byte(min(max((sum+1<<(fractionBits-1))>>fractionBits, 0), 255))
+		rounded := (sum + 1<<(fractionBits-1)) >> fractionBits
+		dst[c] = byte(min(max(rounded, 0), 255))
 	}
 }
 
@@ -115,7 +122,8 @@ func (m RGB) Resize(size image.Point, part image.Rectangle, f Filter) RGB {
 	if m.Height-size.Y > 2*max(m.Width-size.X, 0) {
 		first, second = second, first
 	}
-	start, last := second.taps[0].first, second.taps[len(second.taps)-1]
+	start := second.taps[0].first
+	last := second.taps[len(second.taps)-1]
 	line := make([]byte, 3*(last.first+len(last.weights)-start)) // one at a time, since it may be very long
 	for i, a := range first.taps {
 		for j := range len(line) / 3 {

@@ -24,9 +24,13 @@ func rowsOf(m image.Image, video bool) rowReader {
 			}
 		}
 	case *image.Gray:
-		return lookUp(func(i int) color.Color { return color.Gray{uint8(i)} }, 256, func(y int) []byte { return m.Pix[m.PixOffset(left, y):] })
+		shade := func(i int) color.Color { return color.Gray{uint8(i)} }
+		indices := func(y int) []byte { return m.Pix[m.PixOffset(left, y):] }
+		return lookUp(shade, 256, indices)
 	case *image.Paletted:
-		return lookUp(func(i int) color.Color { return m.Palette[i] }, len(m.Palette), func(y int) []byte { return m.Pix[m.PixOffset(left, y):] })
+		shade := func(i int) color.Color { return m.Palette[i] }
+		indices := func(y int) []byte { return m.Pix[m.PixOffset(left, y):] }
+		return lookUp(shade, len(m.Palette), indices)
 	case *image.YCbCr:
 		return fromLuma(m, video)
 	case *image.NYCbCrA:
@@ -76,15 +80,18 @@ func flatten(m image.Image, video bool) RGB {
 
 // convert lets adjust change each row before its alpha is dropped.
 func convert(m image.Image, video bool, adjust func(row []byte)) RGB {
-	bounds, read := m.Bounds(), rowsOf(m, video)
+	bounds := m.Bounds()
+	read := rowsOf(m, video)
 	out := RGB{Width: bounds.Dx(), Height: bounds.Dy()}
 	out.Pix = make([]byte, 3*out.Width*out.Height)
 	row := make([]byte, 4*out.Width)
 	for y := range out.Height {
 		read(row, bounds.Min.Y+y)
 		adjust(row)
-		for from, to := row, out.Pix[3*y*out.Width:]; len(from) >= 4 && len(to) >= 3; from, to = from[4:], to[3:] {
+		from, to := row, out.Pix[3*y*out.Width:]
+		for len(from) >= 4 && len(to) >= 3 {
 			to[0], to[1], to[2] = from[0], from[1], from[2]
+			from, to = from[4:], to[3:]
 		}
 	}
 	return out

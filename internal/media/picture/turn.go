@@ -9,14 +9,17 @@ func (m RGB) turned(orientation int) RGB {
 	// The result's rows start at first and go by across, and follow each other by down.
 	first, across, down := 0, 3, 3*m.Width
 	if o := orientation; o == 2 || o == 3 || o == 7 || o == 8 {
-		first, across = 3*(m.Width-1), -across
+		first = 3 * (m.Width - 1)
+		across = -across
 	}
 	if o := orientation; o == 3 || o == 4 || o == 6 || o == 7 {
-		first, down = first+down*(m.Height-1), -down
+		first += down * (m.Height - 1)
+		down = -down
 	}
 	out := RGB{m.Width, m.Height, make([]byte, len(m.Pix))}
 	if orientation >= 5 {
-		out.Width, out.Height, across, down = m.Height, m.Width, down, across
+		out.Width, out.Height = m.Height, m.Width
+		across, down = down, across
 	}
 	for y := range out.Height {
 		for x := range out.Width {

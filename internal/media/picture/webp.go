@@ -51,18 +51,19 @@ func webpChunk(file []byte, kind string) ([]byte, error) {
 }
 
 // decodeFrame lays a frame on a transparent canvas. A frame has four numbers of three
-// bytes for its place and size, four bytes more, and then a still image's chunks.
+// bytes for its position and size, four bytes more, and then a still image's chunks.
 func decodeFrame(frame []byte, canvas image.Rectangle) (image.Image, error) {
 	const chunksAt, hasAlpha = 16, 1 << 4
 	if len(frame) < chunksAt {
 		return nil, io.ErrUnexpectedEOF
 	}
 	number := func(i int) int { return int(binary.LittleEndian.Uint32(frame[3*i:]) & 0xffffff) }
-	place := image.Rect(0, 0, number(2)+1, number(3)+1).Add(image.Pt(2*number(0), 2*number(1)))
-	if !place.In(canvas) {
+	area := image.Rect(0, 0, number(2)+1, number(3)+1).Add(image.Pt(2*number(0), 2*number(1)))
+	if !area.In(canvas) {
 		return nil, errors.New("its first frame is outside its canvas")
 	}
-	size, chunks := frame[6:12], frame[chunksAt:]
+	size := frame[6:12]
+	chunks := frame[chunksAt:]
 	var flags [4]byte
 	if bytes.HasPrefix(chunks, []byte("ALPH")) {
 		flags[0] = hasAlpha
@@ -73,9 +74,11 @@ func decodeFrame(frame []byte, canvas image.Rectangle) (image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, read := image.NewNRGBA(canvas), rowsOf(m, true)
-	for y := range place.Dy() {
-		read(out.Pix[out.PixOffset(place.Min.X, place.Min.Y+y):][:4*place.Dx()], y)
+	out := image.NewNRGBA(canvas)
+	read := rowsOf(m, true)
+	for y := range area.Dy() {
+		start := out.PixOffset(area.Min.X, area.Min.Y+y)
+		read(out.Pix[start:][:4*area.Dx()], y)
 	}
 	return out, nil
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 )
 
-// Point is a place or a direction.
+// Point is a position or a direction.
 type Point struct{ X, Y float64 }
 
 func (p Point) plus(q Point, times float64) Point { return Point{p.X + q.X*times, p.Y + q.Y*times} }
@@ -40,7 +40,8 @@ func (b Box) Corners() [4]Point {
 // Turned returns the same rectangle, read in a direction some quarters further clockwise.
 func (b Box) Turned(quarters int) Box {
 	for range quarters & 3 {
-		b.Along, b.Width, b.Height = b.Along.right(), b.Height, b.Width
+		b.Along = b.Along.right()
+		b.Width, b.Height = b.Height, b.Width
 	}
 	return b
 }
@@ -60,7 +61,8 @@ func (b Box) Facing(direction Point) Box {
 // shrinking that a DB detector is trained to do, to keep lines apart.
 func (b Box) Unclipped(ratio float64) Box {
 	growth := ratio * b.Width * b.Height / (b.Width + b.Height)
-	b.Width, b.Height = b.Width+growth, b.Height+growth
+	b.Width += growth
+	b.Height += growth
 	return b
 }
 
@@ -82,7 +84,8 @@ func Axis(boxes []Box) Point {
 			b = b.Turned(1)
 		}
 		if excess := b.Width - 2*b.Height; excess > 0 {
-			sum = sum.plus(Point{b.Along.X*b.Along.X - b.Along.Y*b.Along.Y, 2 * b.Along.X * b.Along.Y}, excess)
+			doubled := Point{b.Along.X*b.Along.X - b.Along.Y*b.Along.Y, 2 * b.Along.X * b.Along.Y}
+			sum = sum.plus(doubled, excess)
 		}
 	}
 	angle := math.Atan2(sum.Y, sum.X) / 2
@@ -102,7 +105,8 @@ func enclose(points []Point) Box {
 		x := spanOf(corners, along)
 		y := spanOf(corners, along.right())
 		if x.size()*y.size() < best.Width*best.Height {
-			best = Box{Point{}.plus(along, x.middle()).plus(along.right(), y.middle()), along, x.size(), y.size()}
+			center := Point{}.plus(along, x.middle()).plus(along.right(), y.middle())
+			best = Box{center, along, x.size(), y.size()}
 		}
 	}
 	return best
@@ -115,7 +119,7 @@ func hull(points []Point) []Point {
 	for range 2 {
 		start := len(chain)
 		for _, p := range points {
-			for n := len(chain); n >= start+2 && chain[n-1].plus(chain[n-2], -1).right().dot(p.plus(chain[n-1], -1)) <= 0; n-- {
+			for n := len(chain); n >= start+2 && clockwise(chain[n-2], chain[n-1], p) <= 0; n-- {
 				chain = chain[:n-1]
 			}
 			chain = append(chain, p)
@@ -125,6 +129,9 @@ func hull(points []Point) []Point {
 	}
 	return chain
 }
+
+// clockwise is positive if the path from a through b to c turns that way, and 0 if it is straight.
+func clockwise(a, b, c Point) float64 { return b.plus(a, -1).right().dot(c.plus(b, -1)) }
 
 type span struct{ from, to float64 }
 

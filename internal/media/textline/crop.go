@@ -60,7 +60,8 @@ func (p *Page) Crop(c Canvas, b Box, fromRow, toRow int) {
 	for y := fromRow; y < toRow; y++ {
 		clear(sums)
 		for j := range tapsY {
-			start := corner.plus(b.Along.right(), stepY*(float64(y)+(float64(j)+0.5)/float64(tapsY)))
+			down := float64(y) + (float64(j)+0.5)/float64(tapsY)
+			start := corner.plus(b.Along.right(), stepY*down)
 			for i := range tapsX {
 				p.addSamples(sums, start.plus(across, (float64(i)+0.5)/float64(tapsX)), across)
 			}
@@ -94,7 +95,8 @@ func (p *Page) addSamples(sums [][3]uint32, start, step Point) {
 		y := int(fy >> 32)
 		right := uint32(fx) >> 24
 		down := uint32(fy) >> 24
-		fx, fy = fx+dx, fy+dy
+		fx += dx
+		fy += dy
 		var upper, lower *[6]byte
 		if uint(x) < uint(width-1) && uint(y) < uint(height-1) {
 			at := 3 * (y*width + x)
@@ -106,7 +108,8 @@ func (p *Page) addSamples(sums [][3]uint32, start, step Point) {
 		}
 		w3 := right * down
 		w1, w2 := right<<8-w3, down<<8-w3
-		w0, sum := 1<<16-w1-w2-w3, &sums[i]
+		w0 := 1<<16 - w1 - w2 - w3
+		sum := &sums[i]
 		sum[0] += w0*uint32(upper[0]) + w1*uint32(upper[3]) + w2*uint32(lower[0]) + w3*uint32(lower[3])
 		sum[1] += w0*uint32(upper[1]) + w1*uint32(upper[4]) + w2*uint32(lower[1]) + w3*uint32(lower[4])
 		sum[2] += w0*uint32(upper[2]) + w1*uint32(upper[5]) + w2*uint32(lower[2]) + w3*uint32(lower[5])

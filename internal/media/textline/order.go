@@ -21,6 +21,10 @@ type placed struct {
 
 func (p placed) isProse() bool { return p.x.size() >= proseAspect*p.y.size() }
 
+func (p placed) sharesRowWith(higher placed) bool {
+	return p.y.middle()-higher.y.middle() < min(p.y.size(), higher.y.size())/2
+}
+
 // Order returns the boxes' indices in reading order. The page's top is where the
 // boxes' mostly is. Rows go from left to right, but columns of prose come whole.
 func Order(boxes []Box) []int {
@@ -67,7 +71,7 @@ func appendOrder(order []int, lines []placed) []int {
 	}
 	for len(lines) > 0 {
 		n := 1
-		for n < len(lines) && lines[n].y.middle()-lines[0].y.middle() < min(lines[n].y.size(), lines[0].y.size())/2 {
+		for n < len(lines) && lines[n].sharesRowWith(lines[0]) {
 			n++
 		}
 		slices.SortStableFunc(lines[:n], func(a, b placed) int { return cmp.Compare(a.x.from, b.x.from) })
@@ -133,7 +137,9 @@ func areColumns(left, right []placed) bool {
 		case right[r].y.to <= left[l].y.from:
 			r++
 		default:
-			level, l, r = level+1, l+1, r+1
+			level++
+			l++
+			r++
 		}
 	}
 	return 2*level > min(len(left), len(right))

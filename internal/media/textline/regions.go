@@ -24,19 +24,20 @@ func Regions(values []float32, width int, threshold float32) []Region {
 		sum, pixels float64
 	}
 	var outlines []outline
-	place := make([]int, len(runs))
+	outlineOf := make([]int, len(runs))
 	for i, r := range runs {
-		place[i] = place[r.parent]
+		outlineOf[i] = outlineOf[r.parent]
 		if r.parent == i {
-			place[i] = len(outlines)
+			outlineOf[i] = len(outlines)
 			outlines = append(outlines, outline{})
 		}
-		o := &outlines[place[i]]
+		o := &outlines[outlineOf[i]]
 		y := float64(r.y)
 		from := float64(r.from)
 		to := float64(r.to)
 		o.points = append(o.points, Point{from, y}, Point{to, y}, Point{from, y + 1}, Point{to, y + 1})
-		o.sum, o.pixels = o.sum+float64(r.sum), o.pixels+to-from
+		o.sum += float64(r.sum)
+		o.pixels += to - from
 	}
 	regions := make([]Region, len(outlines))
 	for i, o := range outlines {
@@ -56,7 +57,8 @@ func connectedRuns(values []float32, width int, threshold float32) []run {
 	}
 	above := 0 // the first run of the row above that a run may still touch
 	for y := range len(values) / width {
-		row, first := values[y*width:][:width], len(runs)
+		row := values[y*width:][:width]
+		first := len(runs)
 		for x := 0; x < len(row); x++ {
 			if !(row[x] > threshold) { // NaN is not over it
 				continue

@@ -34,7 +34,9 @@ func TestRegions(t *testing.T) {
 		t.Fatalf("got %v", got)
 	}
 	for i, w := range want {
-		if g := got[i]; !near(g.Center.X, w.x) || !near(g.Center.Y, w.y) || !near(g.Width*g.Height, w.area) || g.Score != w.score {
+		g := got[i]
+		centred := near(g.Center.X, w.x) && near(g.Center.Y, w.y)
+		if !centred || !near(g.Width*g.Height, w.area) || g.Score != w.score {
 			t.Errorf("got %v, want %v", g, w)
 		}
 	}
@@ -82,12 +84,15 @@ func TestEncloseIsLeast(t *testing.T) {
 		}
 		b := enclose(points)
 		for _, p := range points {
-			if d := p.plus(b.Center, -1); math.Abs(d.dot(b.Along)) > b.Width/2+1e-9 || math.Abs(d.dot(b.Along.right())) > b.Height/2+1e-9 {
+			d := p.plus(b.Center, -1)
+			along, across := d.dot(b.Along), d.dot(b.Along.right())
+			if math.Abs(along) > b.Width/2+1e-9 || math.Abs(across) > b.Height/2+1e-9 {
 				t.Fatalf("%v is outside %v", p, b)
 			}
 		}
 		for degrees := 0.0; degrees < 90; degrees += 0.25 {
-			if area := spanOf(points, heading(degrees)).size() * spanOf(points, heading(degrees+90)).size(); area < b.Width*b.Height-1e-9 {
+			area := spanOf(points, heading(degrees)).size() * spanOf(points, heading(degrees+90)).size()
+			if area < b.Width*b.Height-1e-9 {
 				t.Fatalf("at %v° the area is %v, less than that of %v", degrees, area, b)
 			}
 		}
@@ -97,13 +102,15 @@ func TestEncloseIsLeast(t *testing.T) {
 func TestBox(t *testing.T) {
 	b := Box{Point{50, 20}, Point{1, 0}, 30, 10}
 	// Each side moves by 2 × 300 / 80.
-	if got, want := b.Unclipped(2).Corners(), [4]Point{{27.5, 7.5}, {72.5, 7.5}, {72.5, 32.5}, {27.5, 32.5}}; got != want {
-		t.Errorf("unclipped: got %v, want %v", got, want)
+	unclipped := b.Unclipped(2).Corners()
+	if want := [4]Point{{27.5, 7.5}, {72.5, 7.5}, {72.5, 32.5}, {27.5, 32.5}}; unclipped != want {
+		t.Errorf("unclipped: got %v, want %v", unclipped, want)
 	}
 	if got, want := b.Facing(heading(100)).Corners(), [4]Point{{65, 15}, {65, 25}, {35, 25}, {35, 15}}; got != want {
 		t.Errorf("facing down: got %v, want %v", got, want)
 	}
-	if got, want := b.Within(Box{Point{90, 50}, Point{1, 0}, 200, 100}, 100), (Box{Point{90, 40}, Point{1, 0}, 60, 20}); got != want {
+	frame := Box{Point{90, 50}, Point{1, 0}, 200, 100}
+	if got, want := b.Within(frame, 100), (Box{Point{90, 40}, Point{1, 0}, 60, 20}); got != want {
 		t.Errorf("within a frame: got %v, want %v", got, want)
 	}
 	for degrees, want := range map[float64]float64{10: 10, 170: -10, 268: 88, -85: 95} {
@@ -127,14 +134,17 @@ func TestCropOfRamps(t *testing.T) {
 			page.Crop(c, b, 0, 5)
 			page.Crop(c, b, 5, 12)
 			for i := range 70 * 12 {
-				p := b.Corners()[0].plus(b.Along, (float64(i%70)+0.5)*40/float64(used)).plus(b.Along.right(), float64(i/70)*2+1)
+				along := (float64(i%70) + 0.5) * 40 / float64(used)
+				down := float64(i/70)*2 + 1
+				p := b.Corners()[0].plus(b.Along, along).plus(b.Along.right(), down)
 				want := [3]float64{15, p.Y - 0.5, p.X - 0.5}
 				if i%70 >= used {
 					want = [3]float64{}
 				}
 				for plane := range 3 {
 					if got := float64(c.Data[plane*70*12+i]); math.Abs(got-want[plane]) > 1./256 {
-						t.Fatalf("%d wide at %v°: pixel %d of plane %d is %v, want %v", used, degrees, i, plane, got, want[plane])
+						t.Fatalf("%d wide at %v°: pixel %d of plane %d is %v, want %v",
+							used, degrees, i, plane, got, want[plane])
 					}
 				}
 			}
@@ -155,8 +165,13 @@ func TestOrder(t *testing.T) {
 	// Each line is its left, top and width, in reading order, and is 10 high.
 	for name, lines := range map[string][][3]float64{
 		"nothing": {},
-		"table":   {{0, 2, 100}, {200, 0, 30}, {0, 15, 90}, {200, 17, 30}, {0, 30, 120}, {200, 30, 30}, {0, 45, 90}, {200, 45, 30}},
-		"chat":    {{0, 0, 100}, {150, 20, 100}, {0, 40, 100}, {150, 60, 100}, {0, 80, 100}, {150, 100, 100}},
+		"table": {
+			{0, 2, 100}, {200, 0, 30},
+			{0, 15, 90}, {200, 17, 30},
+			{0, 30, 120}, {200, 30, 30},
+			{0, 45, 90}, {200, 45, 30},
+		},
+		"chat": {{0, 0, 100}, {150, 20, 100}, {0, 40, 100}, {150, 60, 100}, {0, 80, 100}, {150, 100, 100}},
 		"three columns between a title and a footer": {
 			{50, 0, 250},
 			{0, 20, 100}, {0, 32, 100}, {0, 44, 100}, {0, 56, 30},

@@ -24,11 +24,16 @@ func fromBinary(meta tensor.Meta, data []byte, account *memory.Account) (*tensor
 		}
 		return tensor.FromBytes(meta, data)
 	}
-	most := tensor.Meta{DType: tensor.String, Shape: tensor.ShapeOf(min(meta.Shape.Size(), len(data)/lengthBytes))}
+	return stringsFromBinary(meta, data, account)
+}
+
+func stringsFromBinary(meta tensor.Meta, data []byte, account *memory.Account) (*tensor.Tensor, error) {
+	mostStrings := min(meta.Shape.Size(), len(data)/lengthBytes)
+	most := tensor.Meta{DType: tensor.String, Shape: tensor.ShapeOf(mostStrings)}
 	if err := account.Take(footprint(most, data)); err != nil {
 		return nil, err
 	}
-	texts := make([]string, 0, most.Shape.Size())
+	texts := make([]string, 0, mostStrings)
 	for len(data) > 0 && len(texts) < meta.Shape.Size() {
 		if len(data) < lengthBytes || uint64(binary.LittleEndian.Uint32(data)) > uint64(len(data)-lengthBytes) {
 			return nil, fmt.Errorf("string %d runs past the end of the data", len(texts))
@@ -38,7 +43,8 @@ func fromBinary(meta tensor.Meta, data []byte, account *memory.Account) (*tensor
 		data = data[end:]
 	}
 	if len(texts) != meta.Shape.Size() || len(data) > 0 {
-		return nil, fmt.Errorf("the shape has %d strings, but the data has %d and %d more bytes", meta.Shape.Size(), len(texts), len(data))
+		return nil, fmt.Errorf("the shape has %d strings, but the data has %d and %d more bytes",
+			meta.Shape.Size(), len(texts), len(data))
 	}
 	return tensor.Of(texts, meta.Shape.Dims()...), nil
 }

@@ -31,8 +31,12 @@ func quoteNonFinite(text []byte) []byte {
 			word = "-Infinity"
 		}
 		if word != "" && bytes.HasPrefix(text[i:], []byte(word)) {
-			quoted = append(append(append(append(quoted, text[done:i]...), '"'), word...), '"')
-			done, i = i+len(word), i+len(word)-1
+			quoted = append(quoted, text[done:i]...)
+			quoted = append(quoted, '"')
+			quoted = append(quoted, word...)
+			quoted = append(quoted, '"')
+			done = i + len(word)
+			i = done - 1
 		}
 	}
 	if quoted == nil {
@@ -60,7 +64,8 @@ func tokens(data []byte) iter.Seq[[]byte] {
 		for start, end := 0, 1; start < len(data); start, end = end, end+1 {
 			if separates(data[start]) {
 				continue
-			} else if data[start] == '"' {
+			}
+			if data[start] == '"' {
 				end = min(closingQuote(data, start), len(data))
 			}
 			for !isBracket(data[start]) && end < len(data) && !separates(data[end]) && !isBracket(data[end]) {
@@ -94,7 +99,8 @@ func fromJSON(meta tensor.Meta, data []byte, account *memory.Account) (*tensor.T
 		count++
 	}
 	if count != meta.Shape.Size() {
-		return nil, fmt.Errorf("the shape %v has %d elements, but the data has %d", meta.Shape.Dims(), meta.Shape.Size(), count)
+		return nil, fmt.Errorf("the shape %v has %d elements, but the data has %d",
+			meta.Shape.Dims(), meta.Shape.Size(), count)
 	}
 	if err := account.Take(footprint(meta, data)); err != nil {
 		return nil, err
@@ -103,7 +109,8 @@ func fromJSON(meta tensor.Meta, data []byte, account *memory.Account) (*tensor.T
 	if err != nil {
 		return nil, err
 	}
-	i, set := 0, setter(t)
+	set := setter(t)
+	i := 0
 	for token := range scalars(data) {
 		if !set(i, token) {
 			return nil, fmt.Errorf("element %d is %.40s, which %s cannot hold", i, token, Datatype(meta.DType))
@@ -133,17 +140,24 @@ func checkNesting(dims []int, data []byte) error {
 		case ']':
 			last := len(starts) - 1
 			size := count - starts[last]
-			if want, seen := sizes[last]; seen && size != want {
-				return fmt.Errorf("the data is ragged: the list at element %d has %d elements, and those before it %d", starts[last], size, want)
-			} else if !seen && !slices.Contains(blocks, size) {
-				return fmt.Errorf("the data has a list of %d elements, which does not fit the shape %v: nest it as the shape, or not at all", size, dims)
+			want, seen := sizes[last]
+			if seen && size != want {
+				return fmt.Errorf("the data is ragged: the list at element %d has %d elements, and those before it %d",
+					starts[last], size, want)
 			}
-			sizes[last], starts = size, starts[:last]
+			if !seen && !slices.Contains(blocks, size) {
+				return fmt.Errorf("the data has a list of %d elements, which does not fit the shape %v: "+
+					"nest it as the shape, or not at all", size, dims)
+			}
+			sizes[last] = size
+			starts = starts[:last]
 		default:
 			if count > 0 && len(starts) != depth {
-				return fmt.Errorf("the data is ragged: element %d is in %d lists, and those before it in %d", count, len(starts), depth)
+				return fmt.Errorf("the data is ragged: element %d is in %d lists, and those before it in %d",
+					count, len(starts), depth)
 			}
-			count, depth = count+1, len(starts)
+			count++
+			depth = len(starts)
 		}
 	}
 	return nil

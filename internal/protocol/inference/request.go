@@ -37,7 +37,8 @@ func dtypeOf(datatype string) (tensor.DType, error) {
 			return dtype, nil
 		}
 	}
-	return 0, fmt.Errorf("unknown datatype %.40q: want one of %s", datatype, strings.Join(slices.Sorted(maps.Values(datatypes)), ", "))
+	known := slices.Sorted(maps.Values(datatypes))
+	return 0, fmt.Errorf("unknown datatype %.40q: want one of %s", datatype, strings.Join(known, ", "))
 }
 
 // Request asks for one run.
@@ -99,13 +100,9 @@ const decodingCost = 3
 // Parse reads a body, given the value of its HeaderLength. The tensors may alias it.
 // The account, which may be nil, is charged with their memory.
 func Parse(body []byte, headerLength string, account *memory.Account) (*Request, error) {
-	var raw []byte
-	if headerLength != "" {
-		n, err := strconv.Atoi(headerLength)
-		if err != nil || n < 0 || n > len(body) {
-			return nil, fmt.Errorf("%s is %.40q, but the body has %d bytes", HeaderLength, headerLength, len(body))
-		}
-		body, raw = body[:n], body[n:]
+	body, raw, err := cutBody(body, headerLength)
+	if err != nil {
+		return nil, err
 	}
 	var given struct {
 		ID              string
@@ -128,7 +125,6 @@ func Parse(body []byte, headerLength string, account *memory.Account) (*Request,
 		if in.Name == "" || r.Inputs[in.Name] != nil {
 			return nil, fmt.Errorf("input %d needs a name of its own, and has %.80q", i, in.Name)
 		}
-		var err error
 		r.Inputs[in.Name], raw, err = in.tensor(raw, account)
 		if err != nil {
 			return nil, fmt.Errorf("input %.80q: %w", in.Name, err)
@@ -146,33 +142,55 @@ func Parse(body []byte, headerLength string, account *memory.Account) (*Request,
 	return r, nil
 }
 
-// tensor takes its binary data, if it has that, from the start of raw.
-func (p *port) tensor(raw []byte, account *memory.Account) (t *tensor.Tensor, rest []byte, err error) {
+// cutBody parts a body's JSON from the binary data after it.
+func cutBody(body []byte, headerLength string) (text, raw []byte, err error) {
+	if headerLength == "" {
+		return body, nil, nil
+	}
+	n, err := strconv.Atoi(headerLength)
+	if err != nil || n < 0 || n > len(body) {
+		return nil, nil, fmt.Errorf("%s is %.40q, but the body has %d bytes", HeaderLength, headerLength, len(body))
+	}
+	return body[:n], body[n:], nil
+}
+
+// meta returns an input's type and shape, if a tensor can have them.
+func (p *port) meta() (meta tensor.Meta, err error) {
 	dtype, err := dtypeOf(p.Datatype)
 	switch {
 	case err != nil:
-		return nil, nil, err
+		return meta, err
 	case p.Parameters.SharedMemory != "":
-		return nil, nil, errors.New("shared memory is not supported")
+		return meta, errors.New("shared memory is not supported")
 	case p.Shape == nil:
-		return nil, nil, errors.New("it has no shape")
+		return meta, errors.New("it has no shape")
 	case len(p.Shape) > tensor.MaxRank:
-		return nil, nil, fmt.Errorf("the shape has %d dimensions, but the limit is %d", len(p.Shape), tensor.MaxRank)
+		return meta, fmt.Errorf("the shape has %d dimensions, but the limit is %d", len(p.Shape), tensor.MaxRank)
 	case slices.ContainsFunc(p.Shape, func(n int) bool { return n < 0 }):
-		return nil, nil, fmt.Errorf("the shape %v has a negative dimension", p.Shape)
+		return meta, fmt.Errorf("the shape %v has a negative dimension", p.Shape)
 	}
-	meta := tensor.Meta{DType: dtype, Shape: tensor.ShapeOf(p.Shape...)}
-	if _, err := meta.ByteSize(); err != nil {
+	meta = tensor.Meta{DType: dtype, Shape: tensor.ShapeOf(p.Shape...)}
+	_, err = meta.ByteSize()
+	return meta, err
+}
+
+// tensor takes its binary data, if it has that, from the start of raw.
+func (p *port) tensor(raw []byte, account *memory.Account) (t *tensor.Tensor, rest []byte, err error) {
+	meta, err := p.meta()
+	if err != nil {
 		return nil, nil, err
 	}
-	switch size, inJSON := p.Parameters.BinarySize, len(p.Data) > 0 && string(p.Data) != "null"; {
+	size := p.Parameters.BinarySize
+	inJSON := len(p.Data) > 0 && string(p.Data) != "null"
+	switch {
 	case inJSON == (size != nil):
 		return nil, nil, errors.New("want either data or binary_data_size")
 	case inJSON:
 		t, err = fromJSON(meta, p.Data, account)
 		return t, raw, err
 	case *size < 0 || *size > len(raw):
-		return nil, nil, fmt.Errorf("binary_data_size is %d, but %d bytes are left after the JSON, whose length is in %s", *size, len(raw), HeaderLength)
+		return nil, nil, fmt.Errorf("binary_data_size is %d, but %d bytes are left after the JSON, "+
+			"whose length is in %s", *size, len(raw), HeaderLength)
 	default:
 		t, err = fromBinary(meta, raw[:*size:*size], account)
 		return t, raw[*size:], err

@@ -20,13 +20,17 @@ func TestElementsInBothForms(t *testing.T) {
 		{"FP16", "[2]", "[1, -Infinity]", `[1,"-Infinity"]`, "\x00\x3c\x00\xfc"},
 		{"BF16", "[1]", "[-2e0]", "[-2]", "\x00\xc0"},
 		{"FP32", "[2]", `[0.1, "Infinity"]`, `[0.1,"Infinity"]`, "\xcd\xcc\xcc\x3d\x00\x00\x80\x7f"},
-		{"BYTES", "[3]", `["NaN, \"]\\", "", "\u00e9"]`, `["NaN, \"]\\","","é"]`, "\x08\x00\x00\x00NaN, \"]\\\x00\x00\x00\x00\x02\x00\x00\x00é"},
+		{
+			"BYTES", "[3]", `["NaN, \"]\\", "", "\u00e9"]`, `["NaN, \"]\\","","é"]`,
+			"\x08\x00\x00\x00NaN, \"]\\\x00\x00\x00\x00\x02\x00\x00\x00é",
+		},
 		{"UINT8", "[1,2,2]", "[[1, 2], [3, 4]]", "[1,2,3,4]", "\x01\x02\x03\x04"},
 		{"INT32", "[2,0]", "[[], []]", "[]", ""},
 		{"INT32", "[0,5]", "[]", "[]", ""},
 	} {
 		header := one(c.datatype, c.shape, fmt.Sprintf(`"parameters":{"binary_data_size":%d}`, len(c.bytes)))
-		for body, length := range map[string]string{one(c.datatype, c.shape, `"data":`+c.given): "", header + c.bytes: strconv.Itoa(len(header))} {
+		inJSON := one(c.datatype, c.shape, `"data":`+c.given)
+		for body, length := range map[string]string{inJSON: "", header + c.bytes: strconv.Itoa(len(header))} {
 			r, err := Parse([]byte(body), length, nil)
 			if err != nil {
 				t.Fatalf("%q: %v", body, err)
@@ -39,7 +43,8 @@ func TestElementsInBothForms(t *testing.T) {
 			var written strings.Builder
 			err = response.Write(&written)
 			text, data := written.String()[:response.JSONLength()], written.String()[response.JSONLength():]
-			if err != nil || !json.Valid([]byte(text)) || !strings.Contains(text, `"shape":`+c.shape+`,"data":`+c.written) || data != c.bytes {
+			want := `"shape":` + c.shape + `,"data":` + c.written
+			if err != nil || !json.Valid([]byte(text)) || !strings.Contains(text, want) || data != c.bytes {
 				t.Errorf("%q gave %s %q (%v)", body, text, data, err)
 			}
 		}
@@ -78,7 +83,8 @@ func TestRefusals(t *testing.T) {
 		{sized("BYTES", "[2]", 4), "\x00\x00\x00\x00", "has 2 strings"},
 		{`{"inputs":[` + strings.Repeat("{},", maxPorts) + "{}]}", "", "over 4096"},
 	} {
-		if _, err := Parse([]byte(c.header+c.bytes), strconv.Itoa(len(c.header)), nil); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := Parse([]byte(c.header+c.bytes), strconv.Itoa(len(c.header)), nil)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.200s gave %v, want %q", c.header, err, c.want)
 		}
 	}

@@ -59,7 +59,8 @@ func valueOf(parsed any, t *graph.Type) skiff.Value {
 			keys = append(keys, key)
 			values = append(values, members[key])
 		}
-		return skiff.Map{Keys: tensorOf(keys, t.DType, []int{len(keys)}), Values: tensorOf(values, t.Item.DType, []int{len(keys)})}
+		dims := []int{len(keys)}
+		return skiff.Map{Keys: tensorOf(keys, t.DType, dims), Values: tensorOf(values, t.Item.DType, dims)}
 	}
 	graph.Failf("want %v: an array for a sequence, or an object for a map", t)
 	return nil
@@ -68,7 +69,9 @@ func valueOf(parsed any, t *graph.Type) skiff.Value {
 func statedTensor(members map[string]any, dtype tensor.DType) *tensor.Tensor {
 	shape, hasShape := members["shape"].([]any)
 	data, hasData := members["data"].([]any)
-	if stated := members["dtype"]; !hasShape || !hasData || stated != nil && stated != any(dtype.String()) {
+	stated := members["dtype"]
+	agrees := stated == nil || stated == any(dtype.String())
+	if !hasShape || !hasData || !agrees {
 		graph.Failf(`want an array, or an object with "shape", "data" and the "dtype" %q`, dtype)
 	}
 	return tensorOf(data, dtype, each(shape, "a dimension", strconv.Atoi))
@@ -76,7 +79,8 @@ func statedTensor(members map[string]any, dtype tensor.DType) *tensor.Tensor {
 
 // flatten returns the dimensions of nested arrays, and their elements in order.
 func flatten(parsed any) (dims []int, elements []any) {
-	for elements = []any{parsed}; len(elements) > 0 && len(dims) <= tensor.MaxRank; {
+	elements = []any{parsed}
+	for len(elements) > 0 && len(dims) <= tensor.MaxRank {
 		first, nested := elements[0].([]any)
 		if !nested {
 			break
@@ -89,7 +93,8 @@ func flatten(parsed any) (dims []int, elements []any) {
 			}
 			inner = append(inner, row...)
 		}
-		dims, elements = append(dims, len(first)), inner
+		dims = append(dims, len(first))
+		elements = inner
 	}
 	return dims, elements
 }
@@ -100,15 +105,18 @@ func withMissingAxes(dims []int, declared []graph.Dim) []int {
 	for last := len(declared) - 1; len(dims) < len(declared) && declared[last] == graph.Int(1); last-- {
 		dims = append(dims, 1)
 	}
-	return append(slices.Repeat([]int{1}, max(len(declared)-len(dims), 0)), dims...)
+	missing := max(len(declared)-len(dims), 0)
+	return append(slices.Repeat([]int{1}, missing), dims...)
 }
 
 func tensorOf(elements []any, dtype tensor.DType, dims []int) *tensor.Tensor {
-	if len(dims) > tensor.MaxRank || slices.Min(append([]int{0}, dims...)) < 0 || tensor.ShapeOf(dims...).Size() != len(elements) {
+	hasNegative := slices.ContainsFunc(dims, func(d int) bool { return d < 0 })
+	if len(dims) > tensor.MaxRank || hasNegative || tensor.ShapeOf(dims...).Size() != len(elements) {
 		graph.Failf("%d elements do not make the shape %s", len(elements), graph.FormatDims(dims))
 	}
 	if dtype == tensor.String {
-		return tensor.Of(each(elements, "a string", func(text string) (string, error) { return text, nil }), dims...)
+		asIs := func(text string) (string, error) { return text, nil }
+		return tensor.Of(each(elements, "a string", asIs), dims...)
 	}
 	if !graph.IsReal(dtype) {
 		graph.Failf("%v cannot be given as JSON", dtype)
@@ -122,11 +130,14 @@ func tensorOf(elements []any, dtype tensor.DType, dims []int) *tensor.Tensor {
 		for i, element := range elements {
 			elements[i] = cmp.Or(element, any("NaN")) // how tables write what is missing
 		}
-		graph.Narrow(t.Bytes(), dtype, each(elements, what, func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }))
+		parse := func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }
+		graph.Narrow(t.Bytes(), dtype, each(elements, what, parse))
 	case dtype.IsUnsigned():
-		graph.Narrow(t.Bytes(), dtype, each(elements, what, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, dtype.Bits()) }))
+		parse := func(text string) (uint64, error) { return strconv.ParseUint(text, 10, dtype.Bits()) }
+		graph.Narrow(t.Bytes(), dtype, each(elements, what, parse))
 	default:
-		graph.Narrow(t.Bytes(), dtype, each(elements, what, func(text string) (int64, error) { return strconv.ParseInt(text, 10, dtype.Bits()) }))
+		parse := func(text string) (int64, error) { return strconv.ParseInt(text, 10, dtype.Bits()) }
+		graph.Narrow(t.Bytes(), dtype, each(elements, what, parse))
 	}
 	return t
 }

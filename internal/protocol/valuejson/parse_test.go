@@ -30,7 +30,10 @@ var parsings = []struct {
 	{column, `sky blue`, `"shape":[1,1],"data":["sky blue"]`},
 	{column, `["red", "7"]`, `"shape":[2,1],"data":["red","7"]`},
 	{counts, `{"3": 18446744073709551615}`, `{"3":18446744073709551615}`},
-	{flags, `[true, [false]]`, `[{"dtype":"bool","shape":[],"data":[true]},{"dtype":"bool","shape":[1],"data":[false]}]`},
+	{
+		flags, `[true, [false]]`,
+		`[{"dtype":"bool","shape":[],"data":[true]},{"dtype":"bool","shape":[1],"data":[false]}]`,
+	},
 	{perhaps, `null`, `null`},
 	{perhaps, `-128`, `"data":[-128]`},
 

@@ -30,14 +30,16 @@ func Write(w io.Writer, names []string, values map[string]skiff.Value) error {
 func writeValue(b *bufio.Writer, v skiff.Value) {
 	switch v := v.(type) {
 	case *tensor.Tensor:
-		fmt.Fprintf(b, `{"dtype":"%v","shape":[%s],"data":`, v.DType(), strings.ReplaceAll(v.Shape().String(), " ", ""))
+		shape := strings.ReplaceAll(v.Shape().String(), " ", "")
+		fmt.Fprintf(b, `{"dtype":"%v","shape":[%s],"data":`, v.DType(), shape)
 		_ = WriteElements(b, v) // Flush reports it
 		fmt.Fprint(b, "}")
 	case skiff.Sequence:
 		list(b, "[", len(v), "]", func(i int) { writeValue(b, v[i]) })
 	case skiff.Map:
 		list(b, "{", v.Keys.Shape().Size(), "}", func(i int) {
-			fmt.Fprintf(b, "%s:%s", quote(fmt.Sprint(element.At(v.Keys, i))), AppendElement(nil, v.Values, i))
+			key := fmt.Sprint(element.At(v.Keys, i))
+			fmt.Fprintf(b, "%s:%s", quote(key), AppendElement(nil, v.Values, i))
 		})
 	default:
 		fmt.Fprint(b, "null")

@@ -61,10 +61,10 @@ func dot(red byte) string {
 
 // animatedWebP has 4×2 pixels, and frames of one pixel at (2, 0).
 func animatedWebP(lastChunk string) string {
-	const place = "\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x64\x00\x00\x00"
+	const frameHeader = "\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x64\x00\x00\x00"
 	return riffChunk("RIFF", "WEBP"+riffChunk("VP8X", "\x1e\x00\x00\x00\x03\x00\x00\x01\x00\x00")+
 		riffChunk("ANIM", "\x00\x00\x00\x00\x00\x00")+
-		riffChunk("ANMF", place+dot('a'))+riffChunk("ANMF", place+dot('b'))+lastChunk)
+		riffChunk("ANMF", frameHeader+dot('a'))+riffChunk("ANMF", frameHeader+dot('b'))+lastChunk)
 }
 
 // animatedGIF has three pixels, and frames of one in the middle.

@@ -5,6 +5,8 @@ import (
 	"image"
 	"io"
 	"slices"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 // maxStoredBytes bounds a page before compression, with the padding of its tiles.
@@ -43,7 +45,7 @@ func (d decoder) storedBytes() float64 {
 		tile := int64(max(d.page.number(tileTag, 1), 1))
 		return float64((int64(side) + tile - 1) / tile * tile)
 	}
-	sampleBytes := (d.bits + 7) / 8
+	sampleBytes := generic.CeilDiv(d.bits, 8)
 	return padded(d.width, tagTileWidth) * padded(d.height, tagTileHeight) * float64(d.samples*sampleBytes)
 }
 
@@ -84,7 +86,8 @@ func (d decoder) tags() tags {
 func (d decoder) call(t tags) (m image.Image, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			m, err = nil, fmt.Errorf("%v", cause)
+			m = nil
+			err = fmt.Errorf("%v", cause)
 		}
 	}()
 	return d.library(d.page.rewrite(t, d.jpegTables()))

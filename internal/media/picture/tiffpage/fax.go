@@ -16,7 +16,8 @@ func (d decoder) splitFaxRows(t tags) error {
 	stripRows := min(d.page.number(tagRowsPerStrip, d.height), d.height)
 	var offsets, sizes []int
 	unsearched := len(d.page.data) // strips that overlap could make the search very long
-	for i, start := range t[tagStripOffsets][:min(len(t[tagStripOffsets]), len(t[tagStripSizes]))] {
+	strips := min(len(t[tagStripOffsets]), len(t[tagStripSizes]))
+	for i, start := range t[tagStripOffsets][:strips] {
 		strip, ok := d.page.bytes(uint64(start), uint64(t[tagStripSizes][i]))
 		unsearched -= len(strip)
 		if !ok || unsearched < 0 {
@@ -27,7 +28,8 @@ func (d decoder) splitFaxRows(t tags) error {
 			if reversed {
 				b = bits.Reverse8(b)
 			}
-			if b == 1 && previous&0x0f == 0 && rows < stripRows && len(offsets) < maxValues {
+			endsLine := b == 1 && previous&0x0f == 0
+			if endsLine && rows < stripRows && len(offsets) < maxValues {
 				rows++
 				offsets = append(offsets, start+j+1)
 				sizes = append(sizes, len(strip)-j-1)
@@ -35,7 +37,8 @@ func (d decoder) splitFaxRows(t tags) error {
 			previous = b
 		}
 	}
-	t[tagCompression], t[tagRowsPerStrip] = []int{faxRuns}, []int{1}
+	t[tagCompression] = []int{faxRuns}
+	t[tagRowsPerStrip] = []int{1}
 	t[tagStripOffsets], t[tagStripSizes] = offsets, sizes
 	return nil
 }

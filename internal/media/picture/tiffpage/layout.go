@@ -110,7 +110,8 @@ func (p Page) unsupported(l layout) string {
 // without which package jpeg takes it for YCbCr: components named R, G and B, or Adobe's.
 func (p Page) hasRGBStream() bool {
 	const longestHeader = 2048
-	stream := p.data[min(p.number(tagStripOffsets, p.number(tagTileOffsets, 0)), len(p.data)):]
+	start := p.number(tagStripOffsets, p.number(tagTileOffsets, 0))
+	stream := p.data[min(start, len(p.data)):]
 	header := stream[:min(len(stream), longestHeader)]
 	return bytes.Contains(header, []byte("\x03R\x11")) || bytes.Contains(header, []byte("\xff\xee\x00\x0eAdobe"))
 }

@@ -100,7 +100,8 @@ func (r rewritten) ReadAt(into []byte, at int64) (n int, err error) {
 				into[j] = bits.Reverse8(into[j])
 			}
 		}
-		n, at = end, 0
+		n = end
+		at = 0
 	}
 	if n < len(into) {
 		return n, io.EOF

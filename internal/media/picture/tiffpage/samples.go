@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"image"
 	"slices"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 // readSamples returns a byte for each sample of each pixel. Those of 16 bits lose
@@ -28,7 +30,9 @@ func (d decoder) readSamples() ([]byte, error) {
 // readGrey has the library take what is stored for one sample to a pixel. It
 // returns a byte for each, or for 16 bits two, the high one first.
 func (d decoder) readGrey(t tags, bits int) ([]byte, error) {
-	t[tagSamples], t[tagBits], t[tagPhotometric] = []int{1}, []int{bits}, []int{blackIsZero}
+	t[tagSamples] = []int{1}
+	t[tagBits] = []int{bits}
+	t[tagPhotometric] = []int{blackIsZero}
 	delete(t, tagExtraSamples)
 	m, err := d.call(t)
 	if err != nil {
@@ -136,7 +140,7 @@ func (d decoder) readBilevel() ([]byte, error) {
 func (d decoder) readPacked() ([]byte, error) {
 	t := d.tags()
 	perByte := 8 / d.bits
-	rowBytes := (d.width + perByte - 1) / perByte
+	rowBytes := generic.CeilDiv(d.width, perByte)
 	t[tagWidth] = []int{rowBytes}
 	if tile := d.page.number(tagTileWidth, 0); tile > 0 {
 		if tile%perByte != 0 {
@@ -151,7 +155,8 @@ func (d decoder) readPacked() ([]byte, error) {
 	samples := make([]byte, 0, d.width*d.height)
 	for row := range slices.Chunk(packed, rowBytes) {
 		for x := range d.width {
-			samples = append(samples, row[x/perByte]<<(x%perByte*d.bits)>>(8-d.bits))
+			atTop := row[x/perByte] << (x % perByte * d.bits)
+			samples = append(samples, atTop>>(8-d.bits))
 		}
 	}
 	return samples, nil

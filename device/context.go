@@ -134,7 +134,8 @@ func open(place Place) (*Context, error) {
 	if pool.opening[place] == nil {
 		pool.opening[place] = new(sync.Mutex)
 	}
-	turn, provider := pool.opening[place], pool.providers[place.Kind]
+	turn := pool.opening[place]
+	provider := pool.providers[place.Kind]
 	pool.Unlock()
 
 	turn.Lock()

@@ -41,7 +41,8 @@ func register(t *testing.T, provider Provider) Kind {
 func TestOneContextForEachPlace(t *testing.T) {
 	provider := &mockProvider{}
 	place := Place{register(t, provider), 1}
-	if places := Places(); places[0] != CPU || places[1] != Reference || !slices.Contains(places, place) || provider.opens != 0 {
+	places := Places()
+	if places[0] != CPU || places[1] != Reference || !slices.Contains(places, place) || provider.opens != 0 {
 		t.Errorf("got %v, after %d opens", places, provider.opens)
 	}
 	contexts := make([]*Context, 8)

@@ -31,7 +31,8 @@ var (
 // ParsePlace reads a place as [Place.String] writes it: "cpu" or "cuda:1".
 // It does not check that the place exists; [Get] does.
 func ParsePlace(text string) (Place, error) {
-	kind, number, indexed := strings.Cut(strings.ToLower(strings.TrimSpace(text)), ":")
+	name := strings.ToLower(strings.TrimSpace(text))
+	kind, number, indexed := strings.Cut(name, ":")
 	index, err := strconv.Atoi(number)
 	if kind == "" || indexed && (err != nil || index < 0) {
 		return Place{}, fmt.Errorf("device %q: want a name such as cpu or cuda:1", text)
@@ -54,7 +55,7 @@ func (p Place) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 // UnmarshalText reads what [ParsePlace] does, and no text as the zero Place.
 func (p *Place) UnmarshalText(text []byte) (err error) {
-	*p = (Place{})
+	*p = Place{}
 	if len(text) > 0 {
 		*p, err = ParsePlace(string(text))
 	}

@@ -14,7 +14,8 @@ func refused(t *testing.T, err error, want string) {
 }
 
 func TestParsePlace(t *testing.T) {
-	for text, want := range map[string]Place{"cpu": CPU, " CPU:0 ": CPU, "reference": Reference, "cuda:1": {"cuda", 1}} {
+	spellings := map[string]Place{"cpu": CPU, " CPU:0 ": CPU, "reference": Reference, "cuda:1": {"cuda", 1}}
+	for text, want := range spellings {
 		got, err := ParsePlace(text)
 		again, _ := ParsePlace(got.String())
 		if err != nil || got != want || again != want || got.IsHost() != (want.Kind != "cuda") {
@@ -34,7 +35,8 @@ func TestSettingsAreNamesInJSON(t *testing.T) {
 	}
 	const text = `{"Place":"cuda:1","Unset":"","Precision":"low"}`
 	var got settings
-	if err := json.Unmarshal([]byte(text), &got); err != nil || got != (settings{Place: Place{"cuda", 1}, Precision: Low}) {
+	err := json.Unmarshal([]byte(text), &got)
+	if err != nil || got != (settings{Place: Place{"cuda", 1}, Precision: Low}) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if written, _ := json.Marshal(got); string(written) != text {

@@ -17,7 +17,8 @@ func TestPlaces(t *testing.T) {
 	if _, err := device.Get(place); err != nil {
 		t.Error(err)
 	}
-	if _, err := device.Get(device.Place{Kind: place.Kind, Index: 99}); err == nil || !strings.Contains(err.Error(), ":99 does not exist: found ") {
+	unknown := device.Place{Kind: place.Kind, Index: 99}
+	if _, err := device.Get(unknown); err == nil || !strings.Contains(err.Error(), ":99 does not exist: found ") {
 		t.Errorf("an unknown index gave %v", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 )
 
@@ -150,12 +151,13 @@ func (p *Pool) Stats() PoolStats {
 func (p *Pool) Trim() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle, p.stats.Idle = nil, 0
+	p.idle = nil
+	p.stats.Idle = 0
 }
 
 // sizeClass rounds up to one of four sizes in each doubling, so that blocks of
 // nearly one size stand in for each other and waste under a quarter.
 func sizeClass(bytes int) int {
 	step := max(memory.Alignment, 1<<bits.Len(uint(bytes))>>3)
-	return max(step, (bytes+step-1)/step*step)
+	return max(step, generic.RoundUp(bytes, step))
 }

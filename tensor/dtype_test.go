@@ -33,7 +33,8 @@ func TestDTypeOf(t *testing.T) {
 func TestDTypeClassesAgreeWithNames(t *testing.T) {
 	for dtype := Invalid; dtype <= Uint2+1; dtype++ {
 		has := func(part string) bool { return strings.Contains(dtype.String(), part) }
-		same(t, []bool{dtype.IsFloat(), dtype.IsInteger(), dtype.IsUnsigned()}, []bool{has("float"), has("int"), has("uint")})
+		classes := []bool{dtype.IsFloat(), dtype.IsInteger(), dtype.IsUnsigned()}
+		same(t, classes, []bool{has("float"), has("int"), has("uint")})
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"image"
 	"image/color"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 // FromImage returns a batch of one image: [1, channels, height, width] for
@@ -31,7 +33,8 @@ func FromImage(img image.Image, dtype DType, layout Layout, channels int) (*Tens
 	if dtype == Float32 {
 		floats = Data[float32](t)
 	}
-	colorAt, start := straightColors(img), 0
+	colorAt := straightColors(img)
+	start := 0
 	for y := bounds.Min.Y; y < bounds.Max.Y; y++ {
 		for x := bounds.Min.X; x < bounds.Max.X; x++ {
 			c := colorAt(x, y)
@@ -40,7 +43,8 @@ func FromImage(img image.Image, dtype DType, layout Layout, channels int) (*Tens
 				pixel[0] = uint16((19595*uint32(c.R) + 38470*uint32(c.G) + 7471*uint32(c.B) + 1<<15) >> 16)
 			}
 			for channel, level := range pixel[:channels] {
-				if at := start + channel*channelStride; dtype == Float32 {
+				at := start + channel*channelStride
+				if dtype == Float32 {
 					floats[at] = float32(level) / 0xffff
 				} else {
 					t.bytes[at] = uint8((uint32(level) + 0x80) / 0x101)
@@ -131,10 +135,7 @@ func (t *Tensor) Image() (image.Image, error) {
 	if err := checkPixels(t.meta.DType, channels); err != nil {
 		return nil, fmt.Errorf("%v in %v: %w", t.meta, layout, err)
 	}
-	depth := 4
-	if channels == 1 {
-		depth = 1
-	}
+	depth := generic.Pick(channels == 1, 1, 4)
 	pixels, err := DefaultAllocator().Allocate(ShapeOf(height, width, depth).Size())
 	if err != nil {
 		return nil, fmt.Errorf("an image of %v %w", t.meta, err)

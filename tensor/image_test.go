@@ -21,8 +21,10 @@ func standardImages() []image.Image {
 	}
 	images := []image.Image{source, subsampled, &subsampled.YCbCr}
 	for _, img := range []draw.Image{
-		image.NewRGBA(bounds), image.NewRGBA64(bounds), image.NewNRGBA(bounds), image.NewGray(bounds), image.NewGray16(bounds),
-		image.NewAlpha(bounds), image.NewAlpha16(bounds), image.NewCMYK(bounds), image.NewPaletted(bounds, palette.Plan9),
+		image.NewRGBA(bounds), image.NewRGBA64(bounds), image.NewNRGBA(bounds),
+		image.NewGray(bounds), image.NewGray16(bounds),
+		image.NewAlpha(bounds), image.NewAlpha16(bounds),
+		image.NewCMYK(bounds), image.NewPaletted(bounds, palette.Plan9),
 	} {
 		draw.Draw(img, bounds, source, bounds.Min, draw.Src)
 		images = append(images, img)
@@ -56,7 +58,8 @@ func TestTransparentPixelsKeepTheirColor(t *testing.T) {
 	c, bounds := color.NRGBA{200, 100, 50, 0}, image.Rect(0, 0, 1, 1)
 	direct := image.NewNRGBA(bounds)
 	direct.SetNRGBA(0, 0, c)
-	for _, img := range []image.Image{direct, image.NewPaletted(bounds, color.Palette{c}), struct{ image.Image }{direct}} {
+	paletted := image.NewPaletted(bounds, color.Palette{c})
+	for _, img := range []image.Image{direct, paletted, struct{ image.Image }{direct}} {
 		same(t, Data[float32](must(FromImage(img, Float32, NHWC, 3))), []float32{200.0 / 255, 100.0 / 255, 50.0 / 255})
 		same(t, must(FromImage(img, Uint8, NHWC, 1)).Bytes(), []byte{124}) // 0.299 R + 0.587 G + 0.114 B
 	}

@@ -104,30 +104,41 @@ func Copy(ctx context.Context, dst, src *Tensor) (err error) {
 	if dst.meta.DType != src.meta.DType || dst.meta.Shape != src.meta.Shape {
 		return fmt.Errorf("cannot copy %v into %v", src.meta, dst.meta)
 	}
-	data := src.bytes
-	if !src.place.IsHost() {
-		driver, err := driverOf(src.place)
-		if err != nil {
-			return err
-		}
-		size, _ := src.meta.ByteSize() // checked when src was made
-		if copier, ok := driver.(device.Copier); ok && dst.place == src.place {
-			return copier.Copy(dst.lease.buffer, src.lease.buffer, size)
-		}
-		data = dst.bytes
-		if !dst.place.IsHost() {
-			data = memory.Raw(size)
-		}
-		if err := driver.Download(ctx, data, src.lease.buffer); err != nil {
-			return fmt.Errorf("read from %v: %w", src.place, err)
-		}
-	} else if dst.place.IsHost() {
-		copy(dst.bytes, src.bytes)
-		copy(dst.strings, src.strings)
+	switch {
+	case !src.place.IsHost():
+		return copyFromDevice(ctx, dst, src)
+	case !dst.place.IsHost():
+		return upload(dst, src.bytes)
+	}
+	copy(dst.bytes, src.bytes)
+	copy(dst.strings, src.strings)
+	return nil
+}
+
+// copyFromDevice goes through the host, unless the driver can copy within its device.
+func copyFromDevice(ctx context.Context, dst, src *Tensor) error {
+	driver, err := driverOf(src.place)
+	if err != nil {
+		return err
+	}
+	size, _ := src.meta.ByteSize() // checked when src was made
+	if copier, ok := driver.(device.Copier); ok && dst.place == src.place {
+		return copier.Copy(dst.lease.buffer, src.lease.buffer, size)
+	}
+	data := dst.bytes
+	if !dst.place.IsHost() {
+		data = memory.Raw(size)
+	}
+	if err := driver.Download(ctx, data, src.lease.buffer); err != nil {
+		return fmt.Errorf("read from %v: %w", src.place, err)
 	}
 	if dst.place.IsHost() {
 		return nil
 	}
+	return upload(dst, data)
+}
+
+func upload(dst *Tensor, data []byte) error {
 	driver, err := driverOf(dst.place)
 	if err != nil {
 		return err

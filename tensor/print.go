@@ -36,7 +36,8 @@ func (t *Tensor) String() string {
 		return head + " []"
 	}
 	if bits := t.meta.DType.Bits(); bits > 0 && bits < 8 {
-		head, shape = head+" packed", ShapeOf(len(t.bytes))
+		head += " packed"
+		shape = ShapeOf(len(t.bytes))
 	}
 	p := printer{shape: shape, strides: shape.Strides(), elide: shape.Size() > printAll, format: t.formatter()}
 	// The first pass finds the width that lines the columns up.
@@ -74,9 +75,11 @@ func (p *printer) block(axis, offset int) {
 		at := offset + i*p.strides.At(axis)
 		switch {
 		case p.printed >= printMost:
-			text, i = "...", dim
+			text = "..."
+			i = dim
 		case p.elide && i == printEdge && dim > 2*printEdge:
-			text, i = "...", dim-printEdge-1
+			text = "..."
+			i = dim - printEdge - 1
 		case inner == 0:
 			text = p.cell(at)
 		}
@@ -169,8 +172,12 @@ func formatHalf[H interface {
 }](h H, round func(float32) H) string {
 	x := float64(h.Float32())
 	// Whole numbers stay whole: 65504 would otherwise print as 65500.
-	for digits := 1; digits < 6 && (x != math.Trunc(x) || math.Abs(x) > 1e5); digits++ {
-		if short, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64); round(float32(short)) == h {
+	if x == math.Trunc(x) && math.Abs(x) <= 1e5 {
+		return formatFloat(x, 32)
+	}
+	for digits := 1; digits < 6; digits++ {
+		short, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
+		if round(float32(short)) == h {
 			return formatFloat(short, 64)
 		}
 	}

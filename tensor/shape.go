@@ -71,7 +71,9 @@ func (s Shape) Size() int {
 func (s Shape) Strides() Shape {
 	stride := 1
 	for i := s.rank - 1; i >= 0; i-- {
-		s.dims[i], stride = stride, product(stride, s.dims[i])
+		dim := s.dims[i]
+		s.dims[i] = stride
+		stride = product(stride, dim)
 	}
 	return s
 }

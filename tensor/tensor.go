@@ -21,7 +21,8 @@ type Tensor struct {
 // one element, and the tensor is a scalar. One dimension may be -1, and takes
 // what is left.
 func Of[T Element](data []T, dims ...int) *Tensor {
-	t := &Tensor{meta: Meta{DType: DTypeOf[T](), Shape: fit("tensor.Of", len(data), dims)}, place: device.CPU}
+	shape := fit("tensor.Of", len(data), dims)
+	t := &Tensor{meta: Meta{DType: DTypeOf[T](), Shape: shape}, place: device.CPU}
 	if strings, ok := any(&data).(*[]string); ok {
 		t.strings = *strings
 	} else {
@@ -55,7 +56,8 @@ func FromBytes(meta Meta, data []byte) (*Tensor, error) {
 	case size != len(data):
 		return nil, fmt.Errorf("%v needs %d bytes, got %d", meta, size, len(data))
 	}
-	if width := uintptr(min(meta.DType.Bits()/8, 8)); width > 1 && memory.Address(data)%width != 0 {
+	alignment := uintptr(min(meta.DType.Bits()/8, 8))
+	if alignment > 1 && memory.Address(data)%alignment != 0 {
 		data = append(memory.Raw(size)[:0], data...)
 	}
 	meta.LoD = meta.LoD.clone()
@@ -110,7 +112,8 @@ func (t *Tensor) Place() device.Place { return t.place }
 // Reshape returns a view with other dimensions, one of which may be -1. It
 // keeps the LoD if the first dimension stays.
 func (t *Tensor) Reshape(dims ...int) *Tensor {
-	view, old := *t, t.meta.Shape
+	view := *t
+	old := t.meta.Shape
 	view.meta.Shape = fit("Tensor.Reshape", old.Size(), dims)
 	if old.Rank() == 0 || len(dims) == 0 || view.meta.Shape.At(0) != old.At(0) {
 		view.meta.LoD = nil

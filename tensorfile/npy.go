@@ -54,8 +54,9 @@ func readNPY(r io.Reader, size int64, left *budget) (*tensor.Tensor, error) {
 		return nil, fmt.Errorf("%v %w", h.meta, err)
 	}
 	texts := memory.Make[string](h.meta.Shape.Size())
-	for i := 0; len(data) > 0; i, data = i+1, data[h.itemSize:] {
+	for i := 0; len(data) > 0; i++ {
 		texts[i] = decodeString(data[:h.itemSize], h.unicode)
+		data = data[h.itemSize:]
 	}
 	return tensor.Of(texts, h.meta.Shape.Dims()...), nil
 }
@@ -131,7 +132,8 @@ func writeNPY(w io.Writer, t *tensor.Tensor) error {
 
 // writeNPYStrings writes Unicode, or bytes if any string is not UTF-8.
 func writeNPYStrings(w io.Writer, texts []string, shape tensor.Shape) error {
-	unicode, mostBytes, mostRunes := true, 1, 1
+	unicode := true
+	mostBytes, mostRunes := 1, 1
 	for i, text := range texts {
 		if strings.HasSuffix(text, "\x00") {
 			return fmt.Errorf("string %d ends in a zero byte, which NumPy would drop: use .pb", i)

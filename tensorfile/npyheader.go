@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/tensor"
 )
 
@@ -67,14 +68,16 @@ func readNPYHeader(r io.Reader) (npyHeader, int, error) {
 // parseNPYHeader reads a Python literal such as
 // {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 func parseNPYHeader(text string) (h npyHeader, err error) {
-	compact := strings.ReplaceAll(strings.Join(strings.Fields(text), ""), `"`, "'")
+	compact := strings.Join(strings.Fields(text), "")
+	compact = strings.ReplaceAll(compact, `"`, "'")
 	if strings.Contains(compact, "'descr':[") {
 		return h, errors.New("structured arrays are not supported: save each field as an array of its own")
 	}
 	descr, hasDescr := between(compact, "'descr':'", "'")
 	tuple, hasShape := between(compact, "'shape':(", ")")
 	h.fortran = strings.Contains(compact, "'fortran_order':True")
-	if !hasDescr || !hasShape || !h.fortran && !strings.Contains(compact, "'fortran_order':False") {
+	hasOrder := h.fortran || strings.Contains(compact, "'fortran_order':False")
+	if !hasDescr || !hasShape || !hasOrder {
 		return h, fmt.Errorf("the .npy header is malformed: %.100q", strings.TrimSpace(text))
 	}
 	var dims []int
@@ -105,20 +108,20 @@ func (h *npyHeader) setType(descr string) error {
 	h.bigEndian = strings.HasPrefix(descr, ">")
 	for dtype, known := range npyCodes {
 		if code == known {
-			h.meta.DType, h.itemSize = dtype, dtype.Bits()/8
+			h.meta.DType = dtype
+			h.itemSize = dtype.Bits() / 8
 			return nil
 		}
 	}
 	if strings.HasPrefix(code, "O") {
-		return errors.New("object arrays are pickled Python, and are not supported: convert with astype(str) or astype(float)")
+		return errors.New("object arrays are pickled Python, and are not supported: " +
+			"convert with astype(str) or astype(float)")
 	}
 	h.unicode = strings.HasPrefix(code, "U")
 	if h.unicode || strings.HasPrefix(code, "S") {
 		if length, err := strconv.Atoi(code[1:]); err == nil && length >= 0 && length <= math.MaxInt32/4 {
-			h.meta.DType, h.itemSize = tensor.String, length
-			if h.unicode {
-				h.itemSize *= 4
-			}
+			h.meta.DType = tensor.String
+			h.itemSize = generic.Pick(h.unicode, 4*length, length)
 			return nil
 		}
 	}
@@ -140,14 +143,16 @@ func npyDescr(dtype tensor.DType) (string, error) {
 // dimension, so that it can be rewritten when rows are added.
 func encodeNPYHeader(descr string, shape tensor.Shape) []byte {
 	const mostDigits = 21
-	tuple, spare := shape.String(), 0
+	tuple := shape.String()
+	spare := 0
 	if shape.Rank() > 0 {
 		spare = mostDigits - len(strconv.Itoa(shape.At(0)))
 	}
 	if shape.Rank() == 1 {
 		tuple += ","
 	}
-	header := fmt.Appendf(nil, "%s\x01\x00\x00\x00{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", npyMagic, descr, tuple)
+	header := []byte(npyMagic + "\x01\x00\x00\x00") // the version, and room for the length
+	header = fmt.Appendf(header, "{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", descr, tuple)
 	spare += npyAlignment - (len(header)+spare+1)%npyAlignment
 	header = append(header, strings.Repeat(" ", spare)+"\n"...)
 	binary.LittleEndian.PutUint16(header[8:], uint16(len(header)-10))

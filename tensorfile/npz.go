@@ -24,7 +24,8 @@ func readNPZ(r io.ReaderAt, size int64, left *budget) (*File, error) {
 	archive, err := zip.NewReader(r, size)
 	if errors.Is(err, zip.ErrFormat) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("%w or damaged: the index at the end of the .npz is missing", errTruncated)
-	} else if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are never used as paths
+	}
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are never used as paths
 		return nil, err
 	}
 	if err := checkExpansion(archive.File, uint64(size), uint64(*left)); err != nil {
@@ -65,15 +66,16 @@ func checkExpansion(entries []*zip.File, size, limit uint64) error {
 			return fmt.Errorf("a zip bomb or a damaged archive: %q claims %d bytes from %d",
 				entry.Name, entry.UncompressedSize64, entry.CompressedSize64)
 		}
-		packed = packed + entry.CompressedSize64
-		expanded = expanded + entry.UncompressedSize64
+		packed += entry.CompressedSize64
+		expanded += entry.UncompressedSize64
 	}
 	if expanded > max(freeExpansion, maxRatio*size) {
 		return fmt.Errorf("refused as a zip bomb: %d bytes expand to %d, over both %s and %d times as many",
 			size, expanded, memory.Format(freeExpansion), maxRatio)
 	}
 	if expanded > limit {
-		return fmt.Errorf("the archive expands to %d bytes, over the memory limit of %s", expanded, memory.Format(int(limit)))
+		return fmt.Errorf("the archive expands to %d bytes, over the memory limit of %s",
+			expanded, memory.Format(int(limit)))
 	}
 	return nil
 }
@@ -99,7 +101,8 @@ func writeNPZ(w io.Writer, f *File) error {
 	epoch := time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC) // the same tensors give the same file
 	archive := zip.NewWriter(w)
 	for _, named := range f.Tensors {
-		entry, err := archive.CreateHeader(&zip.FileHeader{Name: named.Name + ".npy", Method: zip.Store, Modified: epoch})
+		header := &zip.FileHeader{Name: named.Name + ".npy", Method: zip.Store, Modified: epoch}
+		entry, err := archive.CreateHeader(header)
 		if err == nil {
 			err = writeNPY(entry, named.Tensor)
 		}

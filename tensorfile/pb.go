@@ -25,7 +25,8 @@ func readPB(r io.ReaderAt, size int64, first byte) (*File, error) {
 		return nil, fmt.Errorf("%w; read as .pb: %w", errUnknown, err)
 	}
 	if stored.Storage == onnxpb.External {
-		return nil, fmt.Errorf("the tensor's data is in another file, %q, which only a model may refer to", stored.Location)
+		return nil, fmt.Errorf("the tensor's data is in another file, %q, which only a model may refer to",
+			stored.Location)
 	}
 	t, err := stored.Load(r)
 	if err != nil {

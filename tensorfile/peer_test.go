@@ -13,7 +13,8 @@ import (
 func TestAgainstNumPyAndSafetensors(t *testing.T) {
 	python, dir := testenv.Python(t), t.TempDir()
 	peer := func(step string) {
-		if out, err := exec.Command(python, filepath.Join("testdata", "peer.py"), step, dir).CombinedOutput(); err != nil {
+		command := exec.Command(python, filepath.Join("testdata", "peer.py"), step, dir)
+		if out, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", step, err, out)
 		}
 	}
@@ -27,7 +28,8 @@ func TestAgainstNumPyAndSafetensors(t *testing.T) {
 			}
 		}
 	}
-	if got := must(Read(filepath.Join(dir, "peer-3.npy"))).Tensors[0].Tensor; !equal(got, tensor.Of([]int32{0, 1, 2, 3, 4, 5}, 2, 3)) {
+	file := must(Read(filepath.Join(dir, "peer-3.npy")))
+	if got := file.Tensors[0].Tensor; !equal(got, tensor.Of([]int32{0, 1, 2, 3, 4, 5}, 2, 3)) {
 		t.Errorf("got %v", got)
 	}
 	peer("check")

@@ -88,7 +88,8 @@ func decode(r io.ReaderAt, size int64) (_ *File, err error) {
 
 // startsLike accepts a file that ends inside the magic, too.
 func startsLike(head []byte, magic string) bool {
-	return strings.HasPrefix(magic, string(head[:min(len(head), len(magic))]))
+	start := head[:min(len(head), len(magic))]
+	return strings.HasPrefix(magic, string(start))
 }
 
 func readFull(r io.Reader, dst []byte) error {

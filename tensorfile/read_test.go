@@ -86,7 +86,8 @@ func TestNPYStorageOrders(t *testing.T) {
 
 func TestFaultyFiles(t *testing.T) {
 	array := npy("'|u1'", "False", "1,", "x")
-	stored := zip.FileHeader{Name: "a.npy", CompressedSize64: uint64(len(array)), UncompressedSize64: uint64(len(array))}
+	size := uint64(len(array))
+	stored := zip.FileHeader{Name: "a.npy", CompressedSize64: size, UncompressedSize64: size}
 	badSum := stored
 	badSum.CRC32 = 1
 	entry := func(name, dtype string, from, to int) string {
@@ -115,8 +116,10 @@ func TestFaultyFiles(t *testing.T) {
 		"checksum":          zipOf(array, badSum),
 		"not a NumPy array": zipOf(make([]byte, len(array)), stored),
 		"method 12":         zipOf(nil, zip.FileHeader{Name: "a", Method: 12}),
-		"entries overlap":   zipOf(nil, zip.FileHeader{Name: "a", CompressedSize64: 150}, zip.FileHeader{Name: "b", CompressedSize64: 150}),
-		"claims":            zipOf(nil, zip.FileHeader{Name: "a", Method: zip.Deflate, UncompressedSize64: 1 << 40}),
+		"entries overlap": zipOf(nil,
+			zip.FileHeader{Name: "a", CompressedSize64: 150},
+			zip.FileHeader{Name: "b", CompressedSize64: 150}),
+		"claims": zipOf(nil, zip.FileHeader{Name: "a", Method: zip.Deflate, UncompressedSize64: 1 << 40}),
 		"refused as a zip bomb": zipOf(make([]byte, 2<<20),
 			zip.FileHeader{Name: "a", Method: zip.Deflate, CompressedSize64: 2 << 20, UncompressedSize64: 2 << 30}),
 
@@ -168,7 +171,11 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, named := range file.Tensors {
-			if named.Tensor.Shape().Size() < 1<<16 && !equal(must(Parse(encoded(PB, named))).Tensors[0].Tensor, named.Tensor) {
+			if named.Tensor.Shape().Size() >= 1<<16 {
+				continue
+			}
+			again := must(Parse(encoded(PB, named)))
+			if !equal(again.Tensors[0].Tensor, named.Tensor) {
 				t.Errorf("%v changed when it was written and read", named.Tensor)
 			}
 		}

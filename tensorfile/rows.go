@@ -81,7 +81,8 @@ func (w *rowWriter) add(rows *tensor.Tensor) error {
 		}
 	}
 	count := w.written.Shape.At(0)
-	if rows.DType() != w.written.DType || shape.With(0, count) != w.written.Shape || shape.At(0) > math.MaxInt-count {
+	alike := rows.DType() == w.written.DType && shape.With(0, count) == w.written.Shape
+	if !alike || shape.At(0) > math.MaxInt-count {
 		return fmt.Errorf("cannot add %v to %v", rows.Meta(), w.written)
 	}
 	w.written.Shape = shape.With(0, count+shape.At(0))

@@ -42,38 +42,14 @@ func writeSafetensors(w io.Writer, f *File) error {
 	stored := slices.SortedStableFunc(slices.Values(f.Tensors), func(a, b Named) int {
 		return cmp.Compare(b.Tensor.DType().Bits(), a.Tensor.DType().Bits())
 	})
-	entries := map[string]safetensors.Entry{}
-	var end int64
-	for _, named := range stored {
-		t, start := named.Tensor, end
-		dtype, ok := safetensors.Types[t.DType()]
-		switch {
-		case named.Name == safetensors.MetadataKey:
-			return fmt.Errorf("safetensors reserves the name %q", safetensors.MetadataKey)
-		case !ok:
-			return fmt.Errorf("tensor %q: safetensors has no %v: use .npz or .pb", named.Name, t.DType())
-		case t.DType().Bits() == 4 && t.Shape().Size()%2 != 0:
-			return fmt.Errorf("tensor %q: %v ends inside a byte, which safetensors forbids", named.Name, t.Meta())
-		}
-		end += int64(len(t.Bytes()))
-		entries[named.Name] = safetensors.Entry{
-			DType: dtype, Shape: t.Shape().Dims(), Offsets: []int64{start, end},
-		}
+	entries, err := layOutEntries(stored)
+	if err != nil {
+		return err
 	}
-	header := append(make([]byte, 8), '{')
-	if len(f.Metadata) > 0 {
-		header = appendMember(header, safetensors.MetadataKey, f.Metadata)
+	header, err := encodeSafetensorsHeader(f, entries)
+	if err != nil {
+		return err
 	}
-	for _, named := range f.Tensors {
-		header = appendMember(header, named.Name, entries[named.Name])
-	}
-	for header = append(header, '}'); len(header)%8 != 0; {
-		header = append(header, ' ')
-	}
-	if len(header)-8 > safetensors.MaxHeader {
-		return fmt.Errorf("the safetensors header has %d bytes, but the limit is %d", len(header)-8, safetensors.MaxHeader)
-	}
-	binary.LittleEndian.PutUint64(header, uint64(len(header)-8))
 	if _, err := w.Write(header); err != nil {
 		return err
 	}
@@ -83,6 +59,50 @@ func writeSafetensors(w io.Writer, f *File) error {
 		}
 	}
 	return nil
+}
+
+// layOutEntries describes tensors whose data lies end to end, by their names.
+func layOutEntries(stored []Named) (map[string]safetensors.Entry, error) {
+	entries := map[string]safetensors.Entry{}
+	var start int64
+	for _, named := range stored {
+		t := named.Tensor
+		dtype, ok := safetensors.Types[t.DType()]
+		switch {
+		case named.Name == safetensors.MetadataKey:
+			return nil, fmt.Errorf("safetensors reserves the name %q", safetensors.MetadataKey)
+		case !ok:
+			return nil, fmt.Errorf("tensor %q: safetensors has no %v: use .npz or .pb", named.Name, t.DType())
+		case t.DType().Bits() == 4 && t.Shape().Size()%2 != 0:
+			return nil, fmt.Errorf("tensor %q: %v ends inside a byte, which safetensors forbids", named.Name, t.Meta())
+		}
+		end := start + int64(len(t.Bytes()))
+		entries[named.Name] = safetensors.Entry{DType: dtype, Shape: t.Shape().Dims(), Offsets: []int64{start, end}}
+		start = end
+	}
+	return entries, nil
+}
+
+func encodeSafetensorsHeader(f *File, entries map[string]safetensors.Entry) ([]byte, error) {
+	const lengthBytes = 8
+	header := append(make([]byte, lengthBytes), '{')
+	if len(f.Metadata) > 0 {
+		header = appendMember(header, safetensors.MetadataKey, f.Metadata)
+	}
+	for _, named := range f.Tensors {
+		header = appendMember(header, named.Name, entries[named.Name])
+	}
+	header = append(header, '}')
+	for len(header)%8 != 0 {
+		header = append(header, ' ')
+	}
+	length := len(header) - lengthBytes
+	if length > safetensors.MaxHeader {
+		return nil, fmt.Errorf("the safetensors header has %d bytes, but the limit is %d",
+			length, safetensors.MaxHeader)
+	}
+	binary.LittleEndian.PutUint64(header, uint64(length))
+	return header, nil
 }
 
 func appendMember(object []byte, key string, value any) []byte {

@@ -34,7 +34,8 @@ func Write(path string, f *File) error {
 
 // Encode is [Write] to a stream.
 func Encode(w io.Writer, format Format, f *File) error {
-	encode, single := encoders[format], format == NPY || format == PB
+	encode := encoders[format]
+	single := format == NPY || format == PB
 	if encode == nil {
 		return fmt.Errorf("format %q: want %s", format, formatNames)
 	}

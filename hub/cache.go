@@ -25,7 +25,8 @@ import (
 type repoCache string
 
 func (c *Client) cache(repo string) repoCache {
-	return repoCache(filepath.Join(c.cacheDir, "models--"+strings.ReplaceAll(repo, "/", "--")))
+	folder := "models--" + strings.ReplaceAll(repo, "/", "--")
+	return repoCache(filepath.Join(c.cacheDir, folder))
 }
 
 func (r repoCache) path(parts ...string) string {
@@ -85,7 +86,8 @@ func (r repoCache) files(commit string) (files []string) {
 	if commit == "" {
 		return nil
 	}
-	_ = fs.WalkDir(os.DirFS(r.path("snapshots", commit)), ".", func(file string, _ fs.DirEntry, _ error) error {
+	snapshot := os.DirFS(r.path("snapshots", commit))
+	_ = fs.WalkDir(snapshot, ".", func(file string, _ fs.DirEntry, _ error) error {
 		if isFile(r.path("snapshots", commit, file)) {
 			files = append(files, file)
 		}
@@ -99,7 +101,8 @@ var symlink = os.Symlink
 
 // link gives a blob its name in a snapshot, and returns that path.
 func (r repoCache) link(commit, file, etag string) (string, error) {
-	path, blob := r.path("snapshots", commit, file), r.path("blobs", etag)
+	path := r.path("snapshots", commit, file)
+	blob := r.path("blobs", etag)
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return "", err
 	}

@@ -179,7 +179,12 @@ func TestNothingLeavesTheCache(t *testing.T) {
 	for _, answer := range []struct {
 		status             int
 		commit, etag, want string
-	}{{200, "../../x", configHash, "commit"}, {404, "../../x", "", "commit"}, {200, testCommit, "../../x", "ETag"}, {200, "", "", "HF_ENDPOINT"}} {
+	}{
+		{200, "../../x", configHash, "commit"},
+		{404, "../../x", "", "commit"},
+		{200, testCommit, "../../x", "ETag"},
+		{200, "", "", "HF_ENDPOINT"},
+	} {
 		m.set(&m.onHub, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("X-Repo-Commit", answer.commit)
 			w.Header().Set("Etag", answer.etag)
@@ -215,7 +220,8 @@ func TestOptionsOverrideTheEnvironment(t *testing.T) {
 	t.Setenv("HF_TOKEN", "set")
 	for token, want := range map[string]string{"given": "Bearer given", "": ""} {
 		dir := t.TempDir()
-		path := wantFile(t, newClient(t, WithEndpoint(m.hub.URL), WithToken(token), WithCache(dir), nil), "config.json", config)
+		client := newClient(t, WithEndpoint(m.hub.URL), WithToken(token), WithCache(dir), nil)
+		path := wantFile(t, client, "config.json", config)
 		sent := m.hubLog[len(m.hubLog)-1].Get("Authorization")
 		if sent != want || path != filepath.Join(dir, "models--org--model", "snapshots", testCommit, "config.json") {
 			t.Errorf("sent %q, and got %s", sent, path)

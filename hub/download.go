@@ -76,11 +76,13 @@ type transfer struct {
 // complete resumes a download for as long as that gets it further.
 func (t *transfer) complete(ctx context.Context) error {
 	inherited := t.done > 0
-	furthest, retries := t.done, 0
+	furthest := t.done
+	retries := 0
 	for {
 		err := t.receive(ctx)
 		if t.done > furthest {
-			furthest, retries = t.done, 0
+			furthest = t.done
+			retries = 0
 		}
 		if err == nil {
 			err = t.verify()
@@ -93,7 +95,8 @@ func (t *transfer) complete(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, errCorrupt) && inherited: // the old bytes may be to blame
-			inherited, furthest = false, 0
+			inherited = false
+			furthest = 0
 			if err := t.restart(); err != nil {
 				return err
 			}

@@ -25,7 +25,8 @@ func (c *Client) configure(s settings) error {
 	}
 	c.offline = isTrue(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE")))
 
-	home := cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache"), "huggingface"))
+	userCache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache")
+	home := cmp.Or(os.Getenv("HF_HOME"), filepath.Join(userCache, "huggingface"))
 	cacheDir := cmp.Or(s.cacheDir, os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"))
 	c.cacheDir, err = expandPath(cmp.Or(cacheDir, filepath.Join(home, "hub")))
 	if err != nil {
@@ -52,7 +53,8 @@ func isTrue(value string) bool {
 }
 
 func implicitToken(home string) string {
-	if token := strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))); token != "" {
+	stated := cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))
+	if token := strings.TrimSpace(stated); token != "" {
 		return token
 	}
 	path, err := expandPath(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(home, "token")))
@@ -86,7 +88,6 @@ func expandPath(path string) (string, error) {
 		}
 		path = home + path[1:]
 	}
-	return filepath.Abs(os.Expand(path, func(name string) string {
-		return cmp.Or(os.Getenv(name), "$"+name)
-	}))
+	lookUp := func(name string) string { return cmp.Or(os.Getenv(name), "$"+name) }
+	return filepath.Abs(os.Expand(path, lookUp))
 }

@@ -86,7 +86,8 @@ func (m *mockHub) serveHub(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Repo-Commit", testCommit)
 	switch strings.Replace(r.URL.Path, testCommit, "main", 1) {
 	case "/api/models/org/model/revision/main":
-		fmt.Fprintf(w, `{"sha": %q, "siblings": [{"rfilename": "onnx/model.onnx"}, {"rfilename": "config.json"}]}`, testCommit)
+		fmt.Fprintf(w, `{"sha": %q, "siblings": [{"rfilename": "onnx/model.onnx"}, {"rfilename": "config.json"}]}`,
+			testCommit)
 	case "/org/model/resolve/main/config.json":
 		http.Redirect(w, r, "/api/resolve-cache/config.json", http.StatusTemporaryRedirect)
 	case "/api/resolve-cache/config.json":

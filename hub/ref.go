@@ -81,8 +81,8 @@ func checkRepo(repo string) error {
 }
 
 func checkFile(file string) error {
-	if file == "." || !fs.ValidPath(file) || !filepath.IsLocal(file) ||
-		strings.Contains(file, `\`) || strings.ContainsFunc(file, unicode.IsControl) {
+	isInside := file != "." && fs.ValidPath(file) && filepath.IsLocal(file)
+	if !isInside || strings.Contains(file, `\`) || strings.ContainsFunc(file, unicode.IsControl) {
 		return fmt.Errorf("%q is not a path inside a repository", file)
 	}
 	return nil

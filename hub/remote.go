@@ -87,7 +87,8 @@ func (c *Client) describe(ctx context.Context, p patience, rev *revision, name s
 	if err := checkCommit(file.commit); err != nil {
 		return file, err
 	}
-	file.etag = strings.Trim(strings.TrimPrefix(cmp.Or(header.Get("X-Linked-Etag"), header.Get("Etag")), "W/"), `"`)
+	quoted := cmp.Or(header.Get("X-Linked-Etag"), header.Get("Etag"))
+	file.etag = strings.Trim(strings.TrimPrefix(quoted, "W/"), `"`)
 	if !sha1Pattern.MatchString(file.etag) && !sha256Pattern.MatchString(file.etag) {
 		return file, fmt.Errorf("the server's ETag %.80q is no SHA-1 or SHA-256 to check the file by", file.etag)
 	}

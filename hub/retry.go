@@ -40,7 +40,8 @@ type outageMemory struct {
 func (m *outageMemory) remember(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.err, m.at = err, time.Now()
+	m.err = err
+	m.at = time.Now()
 }
 
 func (m *outageMemory) recent() error {
@@ -64,7 +65,8 @@ func (c *Client) ask(ctx context.Context, cached bool, question func(context.Con
 		var cancel context.CancelFunc
 		limited, cancel = context.WithTimeoutCause(ctx, c.quickTimeout, fmt.Errorf("no answer in %v", c.quickTimeout))
 		defer cancel()
-		p.retries, outage = 0, &c.quickOutage
+		p.retries = 0
+		outage = &c.quickOutage
 	}
 	if err := outage.recent(); err != nil {
 		return err

@@ -38,7 +38,8 @@ func newAddedTokens(tokens []addedToken, v vocabulary, normalize func(string) (s
 			id = next
 			next++
 		}
-		text, patterns := token.Content, raw
+		text := token.Content
+		patterns := raw
 		if token.Normalized {
 			var err error
 			text, err = normalize(text)
@@ -50,7 +51,9 @@ func newAddedTokens(tokens []addedToken, v vocabulary, normalize func(string) (s
 		if len(text) > maxTokenBytes {
 			return a, fmt.Errorf("added token %.40q is longer than %d bytes", token.Content, maxTokenBytes)
 		}
-		a.ids[token.Content], a.text[id], a.tokens[id] = id, text, token
+		a.ids[token.Content] = id
+		a.text[id] = text
+		a.tokens[id] = token
 		patterns[text] = id
 	}
 	a.raw = addedMatcher{newTrie(raw), a.tokens}
@@ -103,7 +106,8 @@ func (m addedMatcher) split(w *workspace, text string, literal []Span, between f
 			start = done + len(strings.TrimRightFunc(text[done:start], unicode.IsSpace))
 		}
 		if token.RStrip { // from done, so that no run of spaces is read twice
-			end = len(text) - len(strings.TrimLeftFunc(text[max(end, done):], unicode.IsSpace))
+			rest := strings.TrimLeftFunc(text[max(end, done):], unicode.IsSpace)
+			end = len(text) - len(rest)
 		}
 		if err := flush(start); err != nil {
 			return err

@@ -58,19 +58,26 @@ func newBPE(spec *modelSpec) (model, vocabulary, error) {
 	for token := range v {
 		m.longestToken = max(m.longestToken, len(token))
 	}
+	if err := m.addMerges(pairs); err != nil {
+		return nil, nil, err
+	}
+	return m, v, nil
+}
+
+func (m *bpe) addMerges(pairs [][]string) error {
 	for rank, pair := range pairs {
 		if len(pair) != 2 {
-			return nil, nil, fmt.Errorf("merge %d has %d tokens, want 2", rank+1, len(pair))
+			return fmt.Errorf("merge %d has %d tokens, want 2", rank+1, len(pair))
 		}
-		left := v.id(pair[0])
-		right := v.id(pair[1])
-		joined := v.id(pair[0] + strings.TrimPrefix(pair[1], m.prefix))
+		left := m.vocabulary.id(pair[0])
+		right := m.vocabulary.id(pair[1])
+		joined := m.vocabulary.id(pair[0] + strings.TrimPrefix(pair[1], m.prefix))
 		if min(left, right, joined) == noID {
-			return nil, nil, fmt.Errorf("merge %.40q needs a token that is not in the vocabulary", pair)
+			return fmt.Errorf("merge %.40q needs a token that is not in the vocabulary", pair)
 		}
 		m.merges[[2]int32{left, right}] = merge{int32(rank), joined}
 	}
-	return m, v, nil
+	return nil
 }
 
 // readMerges accepts both ["a b"] and the newer [["a", "b"]].
@@ -167,12 +174,14 @@ func (m *bpe) spell(w *workspace, word string) error {
 }
 
 func (m *bpe) mergeAll(w *workspace) {
-	symbols, end := w.symbols, int32(len(w.symbols))
+	symbols := w.symbols
+	end := int32(len(symbols))
 	mergeAt := func(at int32) (merge, bool) {
 		if at < 0 || symbols[at].next == end {
 			return merge{}, false
 		}
-		found, ok := m.merges[[2]int32{symbols[at].id, symbols[symbols[at].next].id}]
+		next := symbols[at].next
+		found, ok := m.merges[[2]int32{symbols[at].id, symbols[next].id}]
 		return found, ok
 	}
 	offer := func(at int32) {
@@ -192,7 +201,9 @@ func (m *bpe) mergeAll(w *workspace) {
 		}
 		left := &symbols[at]
 		right := &symbols[left.next]
-		left.id, left.next, right.id = found.id, right.next, noID
+		left.id = found.id
+		left.next = right.next
+		right.id = noID
 		if left.next != end {
 			symbols[left.next].previous = at
 		}
@@ -206,16 +217,25 @@ type mergeQueue []int64
 
 func (q *mergeQueue) push(rank, at int32) {
 	*q = append(*q, int64(rank)<<32|int64(at))
-	for h, i := *q, len(*q)-1; i > 0 && h[i] < h[(i-1)/2]; i = (i - 1) / 2 {
-		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
+	h := *q
+	for i := len(h) - 1; i > 0; {
+		parent := (i - 1) / 2
+		if h[parent] <= h[i] {
+			break
+		}
+		h[i], h[parent] = h[parent], h[i]
+		i = parent
 	}
 }
 
 func (q *mergeQueue) pop() (rank, at int32) {
-	h, last := *q, len(*q)-1
+	h := *q
+	last := len(h) - 1
 	top := h[0]
-	h[0], *q = h[last], h[:last]
-	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {
+	h[0] = h[last]
+	*q = h[:last]
+	for i := 0; 2*i+1 < last; {
+		child := 2*i + 1
 		if child+1 < last && h[child+1] < h[child] {
 			child++
 		}
@@ -223,6 +243,7 @@ func (q *mergeQueue) pop() (rank, at int32) {
 			break
 		}
 		h[i], h[child] = h[child], h[i]
+		i = child
 	}
 	return int32(top >> 32), int32(top)
 }

@@ -37,8 +37,9 @@ func newByteLevel(spec *stepSpec) preTokenizer {
 				end = at + gpt2WordLength(p.text[at:])
 			}
 			if most := 2 * (end - at); most > spelled.Cap()-spelled.Len() {
+				shared := min(2*(len(p.text)-at), spelledBytes)
 				spelled.Reset()
-				spelled.Grow(max(most, min(2*(len(p.text)-at), spelledBytes)))
+				spelled.Grow(max(most, shared))
 			}
 			start := spelled.Len()
 			for i := at; i < end; i++ {

@@ -80,7 +80,8 @@ func (m *charsmap) lookUp(key string) (string, bool) {
 		leafFlag  = 1 << 8
 	)
 	offset := func(unit uint32) uint32 { return unit >> 10 << (unit & wideFlag >> 6) }
-	size, at := uint32(len(m.units)), offset(m.units[0])
+	size := uint32(len(m.units))
+	at := offset(m.units[0])
 	for i := 0; i < len(key) && key[i] != 0; i++ {
 		at ^= uint32(key[i])
 		if at >= size || m.units[at]&(valueFlag|0xFF) != uint32(key[i]) {

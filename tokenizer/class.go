@@ -132,6 +132,7 @@ func (k class) check(file *fileSpec, c config) error {
 	lowercase := file.Normalizer.find("Lowercase") != nil || bert != nil && orTrue(bert.Lowercase)
 	spacer := cmp.Or(file.PreTokenizer.find("ByteLevel"), file.PreTokenizer.find("Metaspace"))
 	differs := func(stated *bool, actual bool) bool { return stated != nil && *stated != actual }
+	addsSpace := spacer != nil && orTrue(spacer.AddPrefixSpace) && spacer.PrependScheme != "never"
 	var key string
 	switch {
 	case differs(c.Lowercase, lowercase):
@@ -140,7 +141,7 @@ func (k class) check(file *fileSpec, c config) error {
 		key = "strip_accents"
 	case bert != nil && differs(c.SplitHan, orTrue(bert.HandleChineseChars)):
 		key = "tokenize_chinese_chars"
-	case spacer != nil && differs(c.AddPrefixSpace, orTrue(spacer.AddPrefixSpace) && spacer.PrependScheme != "never"):
+	case spacer != nil && differs(c.AddPrefixSpace, addsSpace):
 		key = "add_prefix_space"
 	default:
 		return nil

@@ -19,13 +19,7 @@ func newDecoder(spec *stepSpec) (decoder, error) {
 	case "Fuse":
 		return func(tokens []string) ([]string, error) { return []string{strings.Join(tokens, "")}, nil }, nil
 	case "Replace":
-		replace, err := newReplacer(spec)
-		return func(tokens []string) (_ []string, err error) {
-			for i := 0; i < len(tokens) && err == nil; i++ {
-				tokens[i], err = replace(tokens[i])
-			}
-			return tokens, err
-		}, err
+		return newReplaceDecoder(spec)
 	case "WordPiece":
 		return newWordPieceDecoder(spec), nil
 	case "Metaspace":
@@ -45,15 +39,7 @@ func newDecoder(spec *stepSpec) (decoder, error) {
 			return strings.ReplaceAll(token, suffix, " ")
 		}), nil
 	case "Strip":
-		return eachToken(func(token string, _, _ bool) string {
-			for n, found := 0, true; n < spec.Start && found; n++ {
-				token, found = strings.CutPrefix(token, spec.Content)
-			}
-			for n, found := 0, true; n < spec.Stop && found; n++ {
-				token, found = strings.CutSuffix(token, spec.Content)
-			}
-			return token
-		}), checkOneRune("content", spec.Content)
+		return newStripDecoder(spec), checkOneRune("content", spec.Content)
 	}
 	return nil, errUnsupported
 }
@@ -65,6 +51,28 @@ func eachToken(rewrite func(token string, first, last bool) string) decoder {
 		}
 		return tokens, nil
 	}
+}
+
+func newReplaceDecoder(spec *stepSpec) (decoder, error) {
+	replace, err := newReplacer(spec)
+	return func(tokens []string) (_ []string, err error) {
+		for i := 0; i < len(tokens) && err == nil; i++ {
+			tokens[i], err = replace(tokens[i])
+		}
+		return tokens, err
+	}, err
+}
+
+func newStripDecoder(spec *stepSpec) decoder {
+	return eachToken(func(token string, _, _ bool) string {
+		for n := 0; n < spec.Start && strings.HasPrefix(token, spec.Content); n++ {
+			token = strings.TrimPrefix(token, spec.Content)
+		}
+		for n := 0; n < spec.Stop && strings.HasSuffix(token, spec.Content); n++ {
+			token = strings.TrimSuffix(token, spec.Content)
+		}
+		return token
+	})
 }
 
 // englishCleanup undoes the spaces that splitting put before punctuation, in this order.

@@ -61,7 +61,8 @@ func (t *Tokenizer) encode(frame template, options EncodeOptions, texts ...strin
 		w := workspace{room: room, keepsEnd: t.truncateLeft, enough: math.MaxInt, pace: newPace(len(text))}
 		switch {
 		case options.NoTruncation:
-			w.enough, w.refuses = room-lengths[0], true
+			w.enough = room - lengths[0]
+			w.refuses = true
 		case !t.truncateLeft && i == len(texts)-1:
 			w.enough = max(room, lengths[0]) // the cut of a pair depends on which text is the longer
 		}
@@ -75,7 +76,8 @@ func (t *Tokenizer) encode(frame template, options EncodeOptions, texts ...strin
 		if w.refuses && (err != nil || w.length() > w.enough) {
 			return Encoding{}, fmt.Errorf("%w: the limit is %d", ErrTooLong, options.MaxLength)
 		}
-		sequences[i], lengths[i] = w.ids, w.length()
+		sequences[i] = w.ids
+		lengths[i] = w.length()
 	}
 	for i, keep := range shareRoom(lengths[0], lengths[1], room) {
 		if t.truncateLeft {
@@ -181,7 +183,8 @@ func (t *Tokenizer) pipeline(w *workspace) sink {
 		return w.settle()
 	}
 	for i := len(t.preTokenizers) - 1; i >= 0; i-- {
-		step, emit := t.preTokenizers[i], next
+		step := t.preTokenizers[i]
+		emit := next
 		next = func(p piece) error { return cmp.Or(step(p, emit), w.pace.check()) }
 	}
 	return next

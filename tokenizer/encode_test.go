@@ -74,7 +74,8 @@ func TestLimitsCutAsAfterwards(t *testing.T) {
 			}
 			options := EncodeOptions{NoSpecialTokens: true, MaxLength: limit}
 			if got, err := tokenizer.EncodePair(first, second, options); err != nil || !slices.Equal(got.IDs, want) {
-				t.Fatalf("%q and %q cut to %d on the %s: got %v, %v; want %v", first, second, limit, side, got.IDs, err, want)
+				t.Fatalf("%q and %q cut to %d on the %s: got %v, %v; want %v",
+					first, second, limit, side, got.IDs, err, want)
 			}
 			options.NoTruncation = true
 			_, err := tokenizer.EncodePair(first, second, options)

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 // These limits bound the work that a file can ask for each byte of text.
@@ -67,10 +69,7 @@ func (file *fileSpec) build() (_ *Tokenizer, err error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	added := make([]addedToken, len(file.AddedTokens))
-	for i, token := range file.AddedTokens {
-		added[i] = token.addedToken
-	}
+	added := generic.Map(file.AddedTokens, func(token numberedToken) addedToken { return token.addedToken })
 	t.added, err = newAddedTokens(added, t.vocabulary, t.normalize)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,8 @@ func (l literals) forbids(id int32) bool {
 
 // from returns the spans that end after a position.
 func from(spans []Span, position int) []Span {
-	return spans[sort.Search(len(spans), func(i int) bool { return spans[i].End > position }):]
+	first := sort.Search(len(spans), func(i int) bool { return spans[i].End > position })
+	return spans[first:]
 }
 
 func overlaps(spans []Span, start, end int) bool {
@@ -54,7 +55,8 @@ func repairWithSpans(text string, spans []Span) (string, []Span) {
 	var repaired strings.Builder
 	var moved []Span
 	done := 0
-	for _, s := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return a.Start - b.Start }) {
+	sorted := slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return a.Start - b.Start })
+	for _, s := range sorted {
 		start := runeBoundary(text, max(s.Start, done))
 		end := runeBoundary(text, max(s.End, start))
 		if start == end {

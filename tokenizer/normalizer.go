@@ -100,7 +100,9 @@ func newBertNormalizer(spec *stepSpec) func(string) string {
 			case clean && unicode.IsSpace(r):
 				out = append(out, ' ')
 			case spaceHan && isHan(r):
-				out = append(utf8.AppendRune(append(out, ' '), r), ' ')
+				out = append(out, ' ')
+				out = utf8.AppendRune(out, r)
+				out = append(out, ' ')
 			default:
 				out = utf8.AppendRune(out, r)
 			}

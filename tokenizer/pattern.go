@@ -26,7 +26,8 @@ func newPace(bytes int) pace {
 
 func (p pace) check() error {
 	if time.Since(p.begun) > p.allowed {
-		return fmt.Errorf("tokenizing took over %v: a pattern in the file is too slow on this text", p.allowed.Round(time.Second))
+		return fmt.Errorf("tokenizing took over %v: a pattern in the file is too slow on this text",
+			p.allowed.Round(time.Second))
 	}
 	return nil
 }
@@ -99,9 +100,10 @@ func regexPattern(source string) (pattern, error) {
 	}
 	re.MatchTimeout = matchTimeout
 	return func(text string, found func(start, end int) error) error {
-		pace, done := newPace(len(text)), -1
+		pace := newPace(len(text))
+		done := -1
 		match, err := re.FindStringMatch(text)
-		for ; match != nil; match, err = re.FindNextMatch(match) {
+		for match != nil {
 			if start, length := match.ByteRange(); length > 0 || start != done {
 				done = start + length
 				if err := found(start, done); err != nil {
@@ -111,6 +113,7 @@ func regexPattern(source string) (pattern, error) {
 			if err := pace.check(); err != nil {
 				return err
 			}
+			match, err = re.FindNextMatch(match)
 		}
 		if err != nil {
 			return fmt.Errorf("pattern %q: %w", source, err)

@@ -23,9 +23,12 @@ var fragments = append(strings.Fields(`
 	café naïve Ångström İstanbul ıI Straße ẞ ΟΔΟΣ Привет Việt ǅ ﬁn Ｆｕｌｌ ｶﾞｷﾞ ㍿ ﷺ
 	中文 日本語のテキスト 。 、 한국어 𠮷 مَرْحَبًا שָׁלוֹם नमस्ते क्षि สวัสดีครับ น้ำ தமிழ்
 	😀 👍🏽 🇫🇷 🫠 ❤️ 1️⃣ ▁ ▁▁a Ġ
-	[CLS] [SEP] [MASK] [UNK] [mask] <s> </s> <unk> <mask> <pad> <|endoftext|> <|im_start|> <extra_id_1> <extra_id_10> <0x41> <l> <r> <w> <N> <n>`),
-	"", " ", "  ", "     ", "\t", "\n", "\r\n", "\n\n ", "\v", "\x00", "\x1c", "\x7f", "\u0085", "\u00a0", "\u00ad", "\u2003", "\u2028",
-	"\u200b", "\u200c", "\u200d", "\u200e", "\u2060", "\u3000", "\ufeff", "\ufffd", "\ue000", "\u0301", "e\u0301", "a\u0323\u0302",
+	[CLS] [SEP] [MASK] [UNK] [mask] <s> </s> <unk> <mask> <pad> <|endoftext|> <|im_start|>
+		<extra_id_1> <extra_id_10> <0x41> <l> <r> <w> <N> <n>`),
+	"", " ", "  ", "     ", "\t", "\n", "\r\n", "\n\n ", "\v", "\x00", "\x1c", "\x7f",
+	"\u0085", "\u00a0", "\u00ad", "\u2003", "\u2028",
+	"\u200b", "\u200c", "\u200d", "\u200e", "\u2060", "\u3000", "\ufeff", "\ufffd", "\ue000",
+	"\u0301", "e\u0301", "a\u0323\u0302",
 	"\u034f", "\u1112\u1161\u11ab", "👩\u200d👩\u200d👧", "\xff", "\xe2\x82", "\xf0\x9f\x98", "\xed\xa0\x80", "\xc0\xaf",
 	"\u166d\u1734\u1885\u1886\ua9bd\U000111c9", strings.Repeat("ab", 60), "z"+strings.Repeat("\u0301", 40),
 )
@@ -55,7 +58,11 @@ func randomCases(n int) []peerCase {
 	r := rand.New(rand.NewPCG(1, 2))
 	cases := make([]peerCase, n)
 	for i := range cases {
-		c := peerCase{texts: []string{randomLine(r)}, Options: EncodeOptions{NoSpecialTokens: r.IntN(4) == 0}, KeepSpecial: r.IntN(2) == 0}
+		c := peerCase{
+			texts:       []string{randomLine(r)},
+			Options:     EncodeOptions{NoSpecialTokens: r.IntN(4) == 0},
+			KeepSpecial: r.IntN(2) == 0,
+		}
 		if r.IntN(4) == 0 {
 			c.texts = append(c.texts, randomLine(r))
 		}
@@ -105,10 +112,12 @@ func compareWithPeer(t *testing.T, path string, cases []peerCase) {
 		if c.Options.MaxLength == 0 && strings.Join(pieces, "") != text {
 			err = fmt.Errorf("the stream gives %+q", pieces)
 		}
-		if err != nil || !slices.Equal(got.IDs, want.IDs) || !slices.Equal(got.TypeIDs, want.TypeIDs) || text != want.Text {
+		sameIDs := slices.Equal(got.IDs, want.IDs) && slices.Equal(got.TypeIDs, want.TypeIDs)
+		if err != nil || !sameIDs || text != want.Text {
 			wrong++
 			if wrong <= 2 {
-				t.Errorf("%+q %+v: %v\n got %v %+q\nwant %v %+q", c.texts, c.Options, err, got, text, want.Encoding, want.Text)
+				t.Errorf("%+q %+v: %v\n got %v %+q\nwant %v %+q",
+					c.texts, c.Options, err, got, text, want.Encoding, want.Text)
 			}
 		}
 	}
@@ -118,7 +127,8 @@ func compareWithPeer(t *testing.T, path string, cases []peerCase) {
 }
 
 var realModels = []string{
-	"google-bert/bert-base-cased", "sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2", "FacebookAI/roberta-base",
+	"google-bert/bert-base-cased", "sentence-transformers/all-MiniLM-L6-v2",
+	"sentence-transformers/all-mpnet-base-v2", "FacebookAI/roberta-base",
 	"openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small", "FacebookAI/xlm-roberta-base",
 }
 

@@ -96,12 +96,21 @@ func parseBehavior(name string) (behavior, error) {
 
 // joins reports whether two neighbouring stretches, each a match or not, are one part.
 func (b behavior) joins(left, right bool) bool {
-	return b == mergedWithPrevious && !left && right || b == mergedWithNext && left && !right || b == contiguous && left == right
+	switch b {
+	case mergedWithPrevious:
+		return !left && right
+	case mergedWithNext:
+		return left && !right
+	case contiguous:
+		return left == right
+	}
+	return false
 }
 
 func splitter(find pattern, how behavior, invert bool) preTokenizer {
 	return func(p piece, emit sink) error {
-		start, end, wasMatch := 0, 0, false // the part being gathered, and its last stretch
+		start, end := 0, 0 // the part being gathered
+		wasMatch := false  // its last stretch
 		flush := func() error {
 			part := p.slice(start, end)
 			start = end
@@ -114,7 +123,8 @@ func splitter(find pattern, how behavior, invert bool) preTokenizer {
 			if !how.joins(wasMatch, isMatch) {
 				err = flush()
 			}
-			end, wasMatch = to, isMatch
+			end = to
+			wasMatch = isMatch
 			return err
 		}
 		err := find(p.text, func(from, to int) error {
@@ -154,12 +164,14 @@ func wordSplitter(next func(string) int) preTokenizer {
 
 func bertWordLength(text string) int {
 	_, first := utf8.DecodeRuneInString(text)
-	return max(first, runLength(text, func(r rune) bool { return !unicode.IsSpace(r) && !isPunctuation(r) }))
+	inWord := func(r rune) bool { return !unicode.IsSpace(r) && !isPunctuation(r) }
+	return max(first, runLength(text, inWord))
 }
 
 // wordOrSymbolsLength matches \w+|[^\w\s]+.
 func wordOrSymbolsLength(text string) int {
-	return max(runLength(text, isWordRune), runLength(text, func(r rune) bool { return !unicode.IsSpace(r) && !isWordRune(r) }))
+	inSymbols := func(r rune) bool { return !unicode.IsSpace(r) && !isWordRune(r) }
+	return max(runLength(text, isWordRune), runLength(text, inSymbols))
 }
 
 // prependScheme says which pieces Metaspace starts with its mark.
@@ -181,7 +193,8 @@ func newMetaspace(spec *stepSpec) (preTokenizer, error) {
 	split := splitter(literalPattern(mark), mergedWithNext, false)
 	return func(p piece, emit sink) error {
 		p.text = strings.ReplaceAll(p.text, " ", mark)
-		if (scheme == "always" || scheme == "first" && p.first) && !strings.HasPrefix(p.text, mark) {
+		prepends := scheme == "always" || scheme == "first" && p.first
+		if prepends && !strings.HasPrefix(p.text, mark) {
 			p.text = mark + p.text
 		}
 		if !orTrue(spec.Split) {

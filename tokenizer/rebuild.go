@@ -8,7 +8,7 @@ const (
 		`| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
-// keepOnlyVocabulary drops a model's options. The place of a Unigram's unknown token belongs to its vocabulary.
+// keepOnlyVocabulary drops a model's options. The id of a Unigram's unknown token belongs to its vocabulary.
 func (s *modelSpec) keepOnlyVocabulary() {
 	*s = modelSpec{Type: s.kind(), Vocab: s.Vocab, Merges: s.Merges, UnknownID: s.UnknownID}
 }
@@ -38,7 +38,8 @@ func rebuildQwen2(file *fileSpec, c config, _ specialTokens) {
 }
 
 func rebuildLlama(file *fileSpec, c config, _ specialTokens) {
-	file.Model.FuseUnknown, file.Model.ByteFallback = true, true
+	file.Model.FuseUnknown = true
+	file.Model.ByteFallback = true
 	file.Normalizer = nil
 	file.PreTokenizer = metaspace(c)
 	file.PreTokenizer.Split = new(false)

@@ -49,9 +49,10 @@ func (s *specialTokens) read(name string, data []byte) error {
 	for _, key := range slices.Backward(slices.Sorted(maps.Keys(members))) {
 		value := members[key]
 		isObject := bytes.HasPrefix(value, []byte("{"))
+		looksLikeToken := strings.HasSuffix(key, "_token") && (isObject || value[0] == '"')
 		var err error
 		switch {
-		case slices.Contains(standardTokens, key), strings.HasSuffix(key, "_token") && (isObject || value[0] == '"'):
+		case slices.Contains(standardTokens, key), looksLikeToken:
 			var token statedToken
 			err = json.Unmarshal(value, &token)
 			s.named[key] = token
@@ -143,9 +144,9 @@ func (s Settings) addTokens(file *fileSpec, class class) (specialTokens, error) 
 	if class.rebuild != nil {
 		file.AddedTokens = nil
 	}
-	places := map[string]int{}
+	positions := map[string]int{}
 	for i, token := range file.AddedTokens {
-		places[token.Content] = i
+		positions[token.Content] = i
 	}
 	isNamed := map[string]bool{}
 	for _, token := range special.named {
@@ -153,13 +154,13 @@ func (s Settings) addTokens(file *fileSpec, class class) (specialTokens, error) 
 	}
 	put := func(stated statedToken) {
 		token := addedToken(stated)
-		at, known := places[token.Content]
+		at, known := positions[token.Content]
 		if known && file.AddedTokens[at].addedToken == token {
 			return
 		}
 		if !known {
 			at = len(file.AddedTokens)
-			places[token.Content] = at
+			positions[token.Content] = at
 			file.AddedTokens = append(file.AddedTokens, numberedToken{})
 		}
 		token.Special = token.Special || isNamed[token.Content]
@@ -169,7 +170,8 @@ func (s Settings) addTokens(file *fileSpec, class class) (specialTokens, error) 
 		put(added[id])
 	}
 	for _, token := range special.all() {
-		if _, known := places[token.Content]; class.resetsSpecial {
+		_, known := positions[token.Content]
+		if class.resetsSpecial {
 			put(statedToken{Content: token.Content, Special: true})
 		} else if !known {
 			put(token)

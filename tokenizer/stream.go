@@ -31,7 +31,10 @@ func (t *Tokenizer) NewStream(prompt []int64, options DecodeOptions) *Stream {
 
 func (s *Stream) shows(id int64) bool {
 	_, known := s.tokenizer.tokensByID()[int32(id)]
-	return known && id == int64(int32(id)) && (s.keepSpecial || !s.tokenizer.added.tokens[int32(id)].Special)
+	if !known || id != int64(int32(id)) {
+		return false
+	}
+	return s.keepSpecial || !s.tokenizer.added.tokens[int32(id)].Special
 }
 
 // Add returns the text that an id completes, which may be none.

@@ -25,7 +25,8 @@ func streamed(t *testing.T, s *Stream, ids []int64) (pieces []string) {
 
 func TestStreamGivesWholeCharacters(t *testing.T) {
 	// Each byte is its own id, and 256 is a word.
-	fallback := `"decoder": {"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+	fallback := `"decoder": {"type": "Sequence", "decoders": [
+		{"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
 		{"type": "ByteFallback"}, {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}]}, ` +
 		bpeModel(`"byte_fallback": true`, "", append(withBytes("<0x%02X>"), "▁a")...)
 	var spelled []string
@@ -39,13 +40,15 @@ func TestStreamGivesWholeCharacters(t *testing.T) {
 			ids  []int64
 			want []string
 		}{
-			"characters of 2 and 4 bytes": {[]int64{0xC3, 0xA9, 0xF0, 0x9F, 0x98, 0x80, 256}, []string{"", "é", "", "", "", "😀", " a", ""}},
-			"the space after the prompt":  {[]int64{256, 256}, []string{" a", " a", ""}},
-			"an unfinished character":     {[]int64{'b', 0xE2}, []string{"b", "", "\uFFFD"}},
-			"a stray byte":                {[]int64{0xC3, 0xA9, 0xE2, 256}, []string{"", "é", "", "\uFFFD a", ""}},
-			"ids with no token":           {[]int64{0xC3, 999, -1, 1 << 32, 0xA9}, []string{"", "", "", "", "é", ""}},
+			"characters of 2 and 4 bytes": {[]int64{0xC3, 0xA9, 0xF0, 0x9F, 0x98, 0x80, 256},
+				[]string{"", "é", "", "", "", "😀", " a", ""}},
+			"the space after the prompt": {[]int64{256, 256}, []string{" a", " a", ""}},
+			"an unfinished character":    {[]int64{'b', 0xE2}, []string{"b", "", "\uFFFD"}},
+			"a stray byte":               {[]int64{0xC3, 0xA9, 0xE2, 256}, []string{"", "é", "", "\uFFFD a", ""}},
+			"ids with no token":          {[]int64{0xC3, 999, -1, 1 << 32, 0xA9}, []string{"", "", "", "", "é", ""}},
 		} {
-			if got := streamed(t, tokenizer.NewStream([]int64{256}, DecodeOptions{}), test.ids); !slices.Equal(got, test.want) {
+			stream := tokenizer.NewStream([]int64{256}, DecodeOptions{})
+			if got := streamed(t, stream, test.ids); !slices.Equal(got, test.want) {
 				t.Errorf("%s: got %q, want %q", name, got, test.want)
 			}
 		}
@@ -57,8 +60,10 @@ func TestStreamJoinsToDecode(t *testing.T) {
 		tokenizer, r := mustParse(t, test.file), rand.New(rand.NewPCG(3, 4))
 		for i := range 100 {
 			encoding, _ := tokenizer.Encode(test.text+randomLine(r), EncodeOptions{})
-			want, _ := tokenizer.Decode(encoding.IDs, DecodeOptions{KeepSpecialTokens: i%2 == 0})
-			if got := strings.Join(streamed(t, tokenizer.NewStream(nil, DecodeOptions{KeepSpecialTokens: i%2 == 0}), encoding.IDs), ""); got != want {
+			options := DecodeOptions{KeepSpecialTokens: i%2 == 0}
+			want, _ := tokenizer.Decode(encoding.IDs, options)
+			pieces := streamed(t, tokenizer.NewStream(nil, options), encoding.IDs)
+			if got := strings.Join(pieces, ""); got != want {
 				t.Fatalf("%s: got %+q, want %+q", test.name, got, want)
 			}
 		}

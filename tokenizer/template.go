@@ -89,14 +89,18 @@ func newProcessor(spec *stepSpec) ([2]template, error) {
 func bertTemplates(startID, endID int64) [2]template {
 	start := slot{specialSlot, startID, 0}
 	end := slot{specialSlot, endID, 0}
-	return [2]template{{start, {text: 0}, end}, {start, {text: 0}, end, {text: 1, typeID: 1}, {specialSlot, endID, 1}}}
+	single := template{start, {text: 0}, end}
+	pair := template{start, {text: 0}, end, {text: 1, typeID: 1}, {specialSlot, endID, 1}}
+	return [2]template{single, pair}
 }
 
 // robertaTemplates are <s> A </s> and <s> A </s> </s> B </s>, all of one type.
 func robertaTemplates(startID, endID int64) [2]template {
 	start := slot{specialSlot, startID, 0}
 	end := slot{specialSlot, endID, 0}
-	return [2]template{{start, {text: 0}, end}, {start, {text: 0}, end, end, {text: 1}, end}}
+	single := template{start, {text: 0}, end}
+	pair := template{start, {text: 0}, end, end, {text: 1}, end}
+	return [2]template{single, pair}
 }
 
 func (t template) clearTypes() {

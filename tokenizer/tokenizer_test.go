@@ -35,7 +35,8 @@ func TestPairsAndLimits(t *testing.T) {
 		{"a a a a", "b b b", EncodeOptions{MaxLength: 6}, "{[1 3 3 2 4 2] [0 0 0 0 1 1]}"},
 		{"a a a", "b b b", EncodeOptions{MaxLength: 3, NoSpecialTokens: true}, "{[3 4 4] [0 1 1]}"},
 	} {
-		if got, err := tokenizer.EncodePair(test.first, test.second, test.options); err != nil || fmt.Sprint(got) != test.want {
+		got, err := tokenizer.EncodePair(test.first, test.second, test.options)
+		if err != nil || fmt.Sprint(got) != test.want {
 			t.Errorf("%+v: got %v, %v", test, got, err)
 		}
 	}
@@ -50,7 +51,8 @@ func TestPairsAndLimits(t *testing.T) {
 }
 
 func TestLookUps(t *testing.T) {
-	tokenizer := mustParse(t, tinyBert+`, "truncation": {"max_length": 128}, "added_tokens": [`+added(10, "<s>", "special")+"]")
+	file := tinyBert + `, "truncation": {"max_length": 128}, "added_tokens": [` + added(10, "<s>", "special") + "]"
+	tokenizer := mustParse(t, file)
 	if id, ok := tokenizer.ID("<s>"); id != 10 || !ok || tokenizer.MaxLength() != 128 {
 		t.Errorf("ID = %d, %t; MaxLength = %d", id, ok, tokenizer.MaxLength())
 	}
@@ -97,9 +99,11 @@ func TestRefusals(t *testing.T) {
 		`"UnicodeScripts"`:            with(`"pre_tokenizer": {"type": "UnicodeScripts"}`),
 		`decoder "CTC"`:               with(`"decoder": {"type": "CTC"}`),
 		"leaves out a text":           with(`"post_processor": {"type": "TemplateProcessing"}`),
-		"damaged":                     with(`"normalizer": {"type": "Precompiled", "precompiled_charsmap": "/////w=="}`),
-		"class inside a class":        with(`"normalizer": {"type": "Replace", "pattern": {"Regex": "[[:alpha:]]"}}`),
-		"more than 32 steps":          with(`"decoder": ` + strings.Repeat(`{"type": "Sequence", "decoders": [`, 99) + strings.Repeat("]}", 99)),
+		"damaged": with(
+			`"normalizer": {"type": "Precompiled", "precompiled_charsmap": "/////w=="}`),
+		"class inside a class": with(`"normalizer": {"type": "Replace", "pattern": {"Regex": "[[:alpha:]]"}}`),
+		"more than 32 steps": with(`"decoder": ` +
+			strings.Repeat(`{"type": "Sequence", "decoders": [`, 99) + strings.Repeat("]}", 99)),
 	} {
 		if _, err := Parse([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -113,7 +117,8 @@ func TestEncodeRefusals(t *testing.T) {
 		"times as long":          normalizing(`{"type": "Sequence", "normalizers": [` + double + `{"type": "NFC"}]}`),
 		"lacks an unknown token": `"model": {"vocab": [["b", 0]]}`,
 	} {
-		if _, err := mustParse(t, file).Encode("a", EncodeOptions{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := mustParse(t, file).Encode("a", EncodeOptions{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -140,7 +145,8 @@ func TestConcurrentUse(t *testing.T) {
 			want, _ := alone.Encode(line, EncodeOptions{})
 			group.Go(func() {
 				got, _ := shared.Encode(line, EncodeOptions{})
-				if _, err := shared.Decode(got.IDs, DecodeOptions{KeepSpecialTokens: true}); err != nil || !slices.Equal(got.IDs, want.IDs) {
+				_, err := shared.Decode(got.IDs, DecodeOptions{KeepSpecialTokens: true})
+				if err != nil || !slices.Equal(got.IDs, want.IDs) {
 					t.Errorf("%s: got %v, %v, want %v", test.name, got.IDs, err, want.IDs)
 				}
 			})

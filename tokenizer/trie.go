@@ -26,7 +26,8 @@ func newTrie(v vocabulary) *trie {
 	// A node stands for tokens[low:high], which share their first depth bytes.
 	type group struct{ low, high, depth int }
 	for queue := []group{{0, len(tokens), 0}}; len(queue) > 0; queue = queue[1:] {
-		g, id := queue[0], int32(noID)
+		g := queue[0]
+		id := int32(noID)
 		if g.low < g.high && len(tokens[g.low]) == g.depth {
 			id = v[tokens[g.low]]
 			g.low++
@@ -34,7 +35,8 @@ func newTrie(v vocabulary) *trie {
 		t.ids = append(t.ids, id)
 		t.children = append(t.children, int32(len(t.labels)))
 		for g.low < g.high {
-			label, end := tokens[g.low][g.depth], g.low+1
+			label := tokens[g.low][g.depth]
+			end := g.low + 1
 			for end < g.high && tokens[end][g.depth] == label {
 				end++
 			}

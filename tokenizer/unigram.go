@@ -43,7 +43,8 @@ func newUnigram(spec *modelSpec) (model, vocabulary, error) {
 		if !isText || !isNumber {
 			return nil, nil, fmt.Errorf("vocab entry %d is not a token and its score", id)
 		}
-		v[token], m.scores[id] = int32(id), score
+		v[token] = int32(id)
+		m.scores[id] = score
 		m.unknownScore = min(m.unknownScore, score-unknownPenalty)
 	}
 	if err := v.check(); err != nil {
@@ -70,8 +71,10 @@ func (m *unigram) encode(w *workspace, word string) error {
 		}
 	}
 	for start, r := range word {
-		runeEnd, spelled := start+utf8.RuneLen(r), false
-		for end, node := start+1, int32(trieRoot); end <= len(word); end++ {
+		runeEnd := start + utf8.RuneLen(r)
+		spelled := false
+		node := int32(trieRoot)
+		for end := start + 1; end <= len(word); end++ {
 			node = m.tokens.child(node, word[end-1])
 			if node == noNode {
 				break
@@ -90,23 +93,28 @@ func (m *unigram) encode(w *workspace, word string) error {
 
 // backtrack appends the best path, where a run of unknown characters is one token.
 func (m *unigram) backtrack(w *workspace, word string) error {
-	best, first := w.lattice, len(w.ids)
+	best := w.lattice
+	first := len(w.ids)
 	for end := len(word); end > 0; {
-		id, start := best[end].id, end-int(best[end].length)
+		id := best[end].id
+		start := end - int(best[end].length)
 		if id == m.unknown {
 			for start > 0 && best[start].id == m.unknown {
 				start -= int(best[start].length)
 			}
 			id = m.vocabulary.id(word[start:end])
 		}
-		if text := word[start:end]; id != noID {
+		switch text := word[start:end]; {
+		case id != noID:
 			w.ids = append(w.ids, int64(id))
-		} else if m.bytes.cover(text) {
+		case m.bytes.cover(text):
 			for i := len(text) - 1; i >= 0; i-- {
 				w.ids = append(w.ids, int64(m.bytes[text[i]]))
 			}
-		} else if err := w.appendUnknown(m.unknown, text); err != nil {
-			return err
+		default:
+			if err := w.appendUnknown(m.unknown, text); err != nil {
+				return err
+			}
 		}
 		end = start
 	}

@@ -31,7 +31,8 @@ func (m *wordPiece) encode(w *workspace, word string) error {
 		return w.appendUnknown(m.unknown, word)
 	}
 	start := len(w.ids)
-	for rest, node := word, int32(trieRoot); rest != ""; node = m.continuation {
+	node := int32(trieRoot)
+	for rest := word; rest != ""; {
 		id, length := m.tokens.longest(node, rest)
 		if length == 0 {
 			w.ids = w.ids[:start]
@@ -39,6 +40,7 @@ func (m *wordPiece) encode(w *workspace, word string) error {
 		}
 		w.ids = append(w.ids, int64(id))
 		rest = rest[length:]
+		node = m.continuation
 	}
 	return nil
 }

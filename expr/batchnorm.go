@@ -33,11 +33,12 @@ func (n batchNorm) moveChannels(b *ops.Builder, v value, from, to int) value {
 }
 
 func (batchNorm) perChannel(b *ops.Builder, fn ops.Reduction, v value) value {
-	return b.Op(ops.Reduce{Fn: fn}, v, ops.Ints(ops.Sequence(v.Rank()-1)...))
+	axes := ops.Sequence(v.Rank() - 1)
+	return b.Op(ops.Reduce{Fn: fn}, v, ops.Ints(axes...))
 }
 
 func (n batchNorm) deviation(b *ops.Builder, variance value) value {
-	return b.Apply(ops.Sqrt, b.Add(variance, ops.Scalar(variance.DType, n.epsilon)))
+	return b.Apply(ops.Sqrt, b.Add(variance, ops.Like(variance, n.epsilon)))
 }
 
 func (n batchNorm) forward(b *ops.Builder, in []value) []value {
@@ -51,7 +52,8 @@ func (n batchNorm) forward(b *ops.Builder, in []value) []value {
 	mean := n.perChannel(b, ops.Mean, x)
 	centred := b.Sub(x, mean)
 	variance := n.perChannel(b, ops.Mean, b.Apply(ops.Square, centred))
-	y := b.Add(b.Mul(centred, b.Div(in[1], n.deviation(b, variance))), in[2])
+	gain := b.Div(in[1], n.deviation(b, variance))
+	y := b.Add(b.Mul(centred, gain), in[2])
 	return []value{n.moveChannels(b, y, -1, 1), mean, variance}
 }
 
@@ -69,7 +71,9 @@ func (n batchNorm) backward(b *ops.Builder, in, out, given []value, wanted []boo
 	along := b.Div(ofScale, b.Mul(deviation, count))
 	drift := b.Div(ofBias, count)
 	gain := b.Div(in[1], deviation)
-	parts := []value{n.moveChannels(b, b.Mul(b.Sub(b.Sub(g, drift), b.Mul(centred, along)), gain), -1, 1), ofScale, ofBias}
+	residual := b.Sub(b.Sub(g, drift), b.Mul(centred, along))
+	ofInput := n.moveChannels(b, b.Mul(residual, gain), -1, 1)
+	parts := []value{ofInput, ofScale, ofBias}
 	for i := range parts {
 		if !wanted[i] {
 			parts[i] = nil

@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -106,7 +107,8 @@ func FullLike[N Number](x *Var, n N) *Var {
 func Arange[N Number](dtype tensor.DType, start, stop, step N) *Var {
 	const name = "Arange"
 	if !dtype.IsFloat() {
-		return apply(name, ops.Range{}, number(name, dtype, start), number(name, dtype, stop), number(name, dtype, step))
+		bounds := generic.Map([]N{start, stop, step}, func(n N) *Var { return number(name, dtype, n) })
+		return apply(name, ops.Range{}, bounds...)
 	}
 	var bounds []*Var
 	for _, n := range []N{start, stop, step} {
@@ -125,8 +127,10 @@ func Linspace(dtype tensor.DType, first, last float64, count int) *Var {
 		panic(misuse("Linspace", "the count %d is negative", count))
 	}
 	positions := Arange(tensor.Float64, 0, count, 1)
-	spaced := Add(Mul(positions, (last-first)/math.Max(float64(count-1), 1)), first)
-	return Cast(Where(Equal(positions, max(count-1, 1)), last, spaced), dtype)
+	step := (last - first) / math.Max(float64(count-1), 1)
+	spaced := Add(Mul(positions, step), first)
+	isLast := Equal(positions, max(count-1, 1))
+	return Cast(Where(isLast, last, spaced), dtype)
 }
 
 // Eye returns a matrix of ones on the diagonal and zeros elsewhere.
@@ -134,7 +138,9 @@ func Eye(dtype tensor.DType, rows, columns int) *Var {
 	if rows < 0 || columns < 0 {
 		panic(misuse("Eye", "the shape [%d, %d] is negative", rows, columns))
 	}
-	return Cast(Equal(Unsqueeze(Arange(tensor.Int64, 0, rows, 1), 1), Arange(tensor.Int64, 0, columns, 1)), dtype)
+	row := Unsqueeze(Arange(tensor.Int64, 0, rows, 1), 1)
+	column := Arange(tensor.Int64, 0, columns, 1)
+	return Cast(Equal(row, column), dtype)
 }
 
 // RandomUniform returns float32 numbers drawn evenly from [0, 1). They depend on the
@@ -145,7 +151,8 @@ func RandomUniform(seed int64, dims ...int) *Var {
 
 // RandomNormal is [RandomUniform] for the standard normal distribution.
 func RandomNormal(seed int64, dims ...int) *Var {
-	return apply("RandomNormal", ops.Random{DType: tensor.Float32, Normal: true}, Ints(dims...), Const(tensor.Scalar(seed)))
+	op := ops.Random{DType: tensor.Float32, Normal: true}
+	return apply("RandomNormal", op, Ints(dims...), Const(tensor.Scalar(seed)))
 }
 
 // RandomLike is [RandomUniform] in the type and the shape of x, with a seed that is

@@ -9,7 +9,8 @@ import (
 // of their operands.
 func (ex *Executor) computeNow(o *operation) []*Var {
 	var room [5]*graph.Array
-	in, err := room[:0], error(nil)
+	in := room[:0]
+	var err error
 	for _, v := range o.in {
 		in = append(in, &v.data)
 		if !v.ready && err == nil {
@@ -29,7 +30,7 @@ func (ex *Executor) computeNow(o *operation) []*Var {
 		}
 	}
 	if err != nil {
-		return unready(must(o.name, func() *graph.Graph { return o.sketch((*Var).present) }), err)
+		return unready(o.mustSketch((*Var).present), err)
 	}
 	out := make([]*Var, len(arrays))
 	for i, a := range arrays {
@@ -50,7 +51,7 @@ func (ex *Executor) run(o *operation, in []*graph.Array) ([]graph.Array, error) 
 		}
 		return ex.eager.Run(ex.ctx, o.op)
 	}
-	g := must(o.name, func() *graph.Graph { return o.sketch((*Var).present) })
+	g := o.mustSketch((*Var).present)
 	results, err := ex.eager.Evaluate(ex.ctx, g, in)
 	arrays := make([]graph.Array, len(results))
 	for i, a := range results {

@@ -65,11 +65,12 @@ func (v *Var) EvalInto(ctx context.Context, dst *tensor.Tensor) error {
 	if err != nil {
 		return err
 	}
-	if missing != nil {
+	switch {
+	case missing != nil:
 		err = v.ex.compute(ctx, missing, &into)
-	} else if into.DType != v.data.DType || !slices.Equal(into.Dims, v.data.Dims) {
+	case into.DType != v.data.DType || !slices.Equal(into.Dims, v.data.Dims):
 		err = &exec.OutputError{Want: v.known(), Got: into.Type()}
-	} else {
+	default:
 		err = tensor.Copy(ctx, dst, v.data.Tensor())
 	}
 	for _, source := range overwritten {
@@ -128,9 +129,11 @@ func (v *Var) overlapped(dst *graph.Array) (overwritten []*Var, err error) {
 func (ex *Executor) overwrite(v *Var) {
 	v.touch()
 	if v.from != nil {
-		v.data, v.ready = graph.Array{}, false
+		v.dropContents()
 	} else if v.sources == 0 {
-		v.sources, v.resized, ex.recut = paramSource, v.written, v.written
+		v.sources = paramSource
+		v.resized = v.written
+		ex.recut = v.written
 	}
 }
 
@@ -145,7 +148,7 @@ func (ex *Executor) compute(ctx context.Context, targets []*Var, into *graph.Arr
 		}
 	}
 	j := newJob(work, targets, into)
-	given := []graph.Array(nil)
+	var given []graph.Array
 	if into != nil {
 		given = append(given, *into)
 	}
@@ -189,6 +192,7 @@ func (ex *Executor) execute(ctx context.Context, j *job, given []graph.Array) ([
 func (v *Var) keep(contents graph.Array) {
 	v.hold(contents)
 	if v.sources == 0 {
-		v.from, v.programs = nil, nil
+		v.from = nil
+		v.programs = nil
 	}
 }

@@ -24,13 +24,15 @@ func Grad(y *Var, by ...*Var) (gradients []*Var, err error) {
 		return nil, fmt.Errorf("expr.Grad: %w", err)
 	}
 	var totals map[*Var]*Var
-	if err := Try(func() { totals = pullBack(y, by) }); err != nil {
+	err = Try(func() { totals = pullBack(y, by) })
+	if err != nil {
 		return nil, err
 	}
 	for i, v := range by {
 		total, reached := totals[v]
 		if !reached {
-			return nil, fmt.Errorf("expr.Grad: the result does not depend on %s, or does so only through integers or StopGradient", v.ordinal(i))
+			return nil, fmt.Errorf("expr.Grad: the result does not depend on %s, "+
+				"or does so only through integers or StopGradient", v.ordinal(i))
 		}
 		if total == nil {
 			total = FullLike(v, 0)
@@ -55,7 +57,8 @@ func checkGrad(y *Var, by []*Var) error {
 		case !v.DType().IsFloat():
 			return fmt.Errorf("%s is %v, want floats", v.ordinal(i), v.DType())
 		case v.ex != nil && v.ex.mode == Eager && !v.isRecorded():
-			return fmt.Errorf("%s does not depend on a Param, so an eager executor has no record of its uses", v.ordinal(i))
+			return fmt.Errorf("%s does not depend on a Param, so an eager executor has no record of its uses",
+				v.ordinal(i))
 		case v.ex == nil || v.ex.mode != Eager && v.sources == 0:
 			return fmt.Errorf("%s is a constant: make it a Param", v.ordinal(i))
 		}
@@ -72,17 +75,8 @@ func (v *Var) ordinal(i int) string {
 
 // pullBack returns the gradient of each Var between some and y, where nil is zero.
 func pullBack(y *Var, by []*Var) map[*Var]*Var {
-	work, varies := history(y), map[*Var]bool{}
-	for _, v := range by {
-		varies[v] = true
-	}
-	for _, o := range work {
-		if o.passesGradients() && slices.ContainsFunc(o.in, func(v *Var) bool { return varies[v.original()] }) {
-			for _, v := range o.out {
-				varies[v] = v.DType().IsFloat()
-			}
-		}
-	}
+	work := history(y)
+	varies := varying(work, by)
 	totals := map[*Var]*Var{y: FullLike(y, 1)}
 	for _, o := range slices.Backward(work) {
 		given := make([]*Var, len(o.out))
@@ -90,7 +84,8 @@ func pullBack(y *Var, by []*Var) map[*Var]*Var {
 		reached := false
 		for i, v := range o.out {
 			total, ok := totals[v]
-			given[i], reached = total, reached || ok
+			given[i] = total
+			reached = reached || ok
 		}
 		if !reached || !o.passesGradients() {
 			continue
@@ -99,7 +94,8 @@ func pullBack(y *Var, by []*Var) map[*Var]*Var {
 			wanted[i] = varies[v.original()]
 		}
 		for i, part := range o.gradients(wanted, given) {
-			if v := o.in[i].original(); part != nil && totals[v] != nil {
+			v := o.in[i].original()
+			if part != nil && totals[v] != nil {
 				totals[v] = Add(totals[v], part)
 			} else if wanted[i] {
 				totals[v] = cmp.Or(totals[v], part)
@@ -107,6 +103,23 @@ func pullBack(y *Var, by []*Var) map[*Var]*Var {
 		}
 	}
 	return totals
+}
+
+// varying returns the Vars that some work makes vary smoothly with those of by.
+func varying(work []*operation, by []*Var) map[*Var]bool {
+	varies := map[*Var]bool{}
+	for _, v := range by {
+		varies[v] = true
+	}
+	isVarying := func(v *Var) bool { return varies[v.original()] }
+	for _, o := range work {
+		if o.passesGradients() && slices.ContainsFunc(o.in, isVarying) {
+			for _, v := range o.out {
+				varies[v] = v.DType().IsFloat()
+			}
+		}
+	}
+	return varies
 }
 
 func (o *operation) passesGradients() bool {
@@ -130,24 +143,13 @@ func (o *operation) gradients(wanted []bool, given []*Var) []*Var {
 	}
 	back := operation{name: "Grad(" + o.name + ")", in: operands, readsLoD: o.readsLoD}
 	back.build = func(b *ops.Builder, all []value) (results []value) {
-		in, out, seeds := all[:len(o.in)], all[len(o.in):][:len(o.out)], make([]value, len(o.out))
+		in := all[:len(o.in)]
+		out := all[len(o.in):][:len(o.out)]
+		seeds := make([]value, len(o.out))
 		for at, i := range seeded {
 			seeds[i] = all[len(in)+len(out)+at]
 		}
-		var parts []value
-		if o.pull != nil {
-			parts = o.pull(b, in, out, seeds, wanted)
-		}
-		if parts == nil && flowing != nil && o.isLoweredTo(in, out) {
-			// These nodes may reach a value by a way that the first sketch did not.
-			parts = grad.Of(out, seeds, in, wanted)
-			if !slices.Equal(present(parts), flowing) {
-				parts = nil
-			}
-		}
-		if parts == nil {
-			parts = o.differentiateAfresh(b, in, out, seeds, wanted)
-		}
+		parts := o.differentiate(b, in, out, seeds, wanted, flowing)
 		if flowing == nil {
 			flowing = present(parts)
 		}
@@ -164,13 +166,31 @@ func (o *operation) gradients(wanted []bool, given []*Var) []*Var {
 		result.lod = o.in[flowing[at]].lod
 	}
 	refresh(operands)
-	must(back.name, func() *graph.Graph { return back.sketch((*Var).certain) })
+	back.mustSketch((*Var).certain) // this sets flowing
 	if flowing != nil {
 		for at, v := range back.results() {
 			found[flowing[at]] = v
 		}
 	}
 	return found
+}
+
+// differentiate takes the shortest way that it can to the operands' gradients.
+// flowing lists those that the first sketch found, and is nil in that sketch.
+func (o *operation) differentiate(b *ops.Builder, in, out, seeds []value, wanted []bool, flowing []int) []value {
+	if o.pull != nil {
+		if parts := o.pull(b, in, out, seeds, wanted); parts != nil {
+			return parts
+		}
+	}
+	if flowing != nil && o.isLoweredTo(in, out) {
+		// These nodes may reach a value by a way that the first sketch did not.
+		parts := grad.Of(out, seeds, in, wanted)
+		if slices.Equal(present(parts), flowing) {
+			return parts
+		}
+	}
+	return o.differentiateAfresh(b, in, out, seeds, wanted)
 }
 
 // certain returns the type, with the contents if no later write can change the result.
@@ -181,14 +201,14 @@ func (v *Var) certain() graph.Type {
 	return v.known()
 }
 
-// present lists the places of the values that are not nil.
-func present(values []value) (places []int) {
+// present lists the positions of the values that are not nil.
+func present(values []value) (positions []int) {
 	for i, v := range values {
 		if v != nil {
-			places = append(places, i)
+			positions = append(positions, i)
 		}
 	}
-	return places
+	return positions
 }
 
 // differentiateAfresh makes the operation's nodes again, for a graph that lacks
@@ -205,7 +225,8 @@ func (o *operation) differentiateAfresh(b *ops.Builder, in, out, seeds []value, 
 		return again
 	})
 	nodes := graph.Between(slices.Concat(in, out, seeds), ops.Permute(parts, present(parts)))
-	nodes = slices.DeleteFunc(nodes, func(n *graph.Node) bool { return len(n.Out) == 1 && kept.Value(n.Out[0]) != n.Out[0] })
+	isReplaced := func(n *graph.Node) bool { return len(n.Out) == 1 && kept.Value(n.Out[0]) != n.Out[0] }
+	nodes = slices.DeleteFunc(nodes, isReplaced)
 	kept.Walk(&graph.Graph{Nodes: nodes}, func(*graph.Node) []value { return nil })
 	return kept.Values(parts)
 }
@@ -217,7 +238,11 @@ func (o *operation) isLoweredTo(in, out []value) bool {
 			return false
 		}
 	}
-	isOther := func(v value) bool { return v.Node == nil && v.Constant == nil && !slices.Contains(in, v) }
-	return !o.callsModel() && !slices.ContainsFunc(out, func(v value) bool { return v.Node == nil }) &&
-		!slices.ContainsFunc(graph.Between(in, out), func(n *graph.Node) bool { return slices.ContainsFunc(n.In, isOther) })
+	isLeaf := func(v value) bool { return v.Node == nil }
+	if o.callsModel() || slices.ContainsFunc(out, isLeaf) {
+		return false
+	}
+	isOther := func(v value) bool { return isLeaf(v) && v.Constant == nil && !slices.Contains(in, v) }
+	readsOther := func(n *graph.Node) bool { return slices.ContainsFunc(n.In, isOther) }
+	return !slices.ContainsFunc(graph.Between(in, out), readsOther)
 }

@@ -92,15 +92,21 @@ func TestRecipesMatchFiniteDifferences(t *testing.T) {
 	channel := func(x *Var, i int) *Var { return Slice(Reshape(x, -1), i, i+3, 0) }
 	for name, f := range map[string]func(x *Var) *Var{
 		"convolution": func(x *Var) *Var {
-			y := Conv(x, Slice(x, 0, 2, 2), ConvOptions{Window: Window{Same: true}, Bias: Slice(channel(x, 0), 0, 2, 0)})
+			bias := Slice(channel(x, 0), 0, 2, 0)
+			y := Conv(x, Slice(x, 0, 2, 2), ConvOptions{Window: Window{Same: true}, Bias: bias})
 			return MaxPool(Relu(y), []int{2}, Window{})
 		},
-		"batch norm": func(x *Var) *Var { y, _, _ := BatchNormTraining(x, channel(x, 0), channel(x, 5), 0.1); return y },
+		"batch norm": func(x *Var) *Var {
+			y, _, _ := BatchNormTraining(x, channel(x, 0), channel(x, 5), 0.1)
+			return y
+		},
 		"its moments": func(x *Var) *Var {
 			y, mean, variance := BatchNormTraining(WithLayout(x, tensor.NHWC), channel(x, 0), channel(x, 5), 0.1)
 			return Add(Mul(y, mean), variance)
 		},
-		"attention":  func(x *Var) *Var { return Attention(x, x, x, AttentionOptions{Mask: Less(draw(2, 4, 4), -0.3)}) },
+		"attention": func(x *Var) *Var {
+			return Attention(x, x, x, AttentionOptions{Mask: Less(draw(2, 4, 4), -0.3)})
+		},
 		"group norm": func(x *Var) *Var { return GroupNorm(x, 3, channel(x, 1), nil, 0.1) },
 		"einsum":     func(x *Var) *Var { return Einsum("abcd,abed->ce", x, Sort(x, 2)) },
 		"variance":   func(x *Var) *Var { return Variance(x, 0, 2) },
@@ -115,7 +121,8 @@ func TestRecipesMatchFiniteDifferences(t *testing.T) {
 				w := ex.Param(eval(t, x))
 				first := Sum(Mul(gradient(t, loss(w), w), direction))
 				second := Sum(Mul(gradient(t, first, w), direction))
-				if a, b := number(first), number(second); !(math.Abs(a/slope-1) < 1e-6 && math.Abs(b/curvature-1) < 1e-3) {
+				a, b := number(first), number(second)
+				if !(math.Abs(a/slope-1) < 1e-6 && math.Abs(b/curvature-1) < 1e-3) {
 					t.Errorf("the derivatives are %v and %v, want %v and %v", a, b, slope, curvature)
 				}
 			})
@@ -158,7 +165,8 @@ func TestAStepNamesWhatDoesNotFit(t *testing.T) {
 }
 
 func TestTune(t *testing.T) {
-	model, err := skiff.LoadBytes(onnxtest.Model(17, onnxtest.Input("x", tensor.Float32, "n"), onnxtest.OutputOf("y", nil),
+	model, err := skiff.LoadBytes(onnxtest.Model(17,
+		onnxtest.Input("x", tensor.Float32, "n"), onnxtest.OutputOf("y", nil),
 		onnxtest.Initializer("a", list(2)), onnxtest.Initializer("b", list(3)),
 		onnxtest.Node("Mul", "x a", "h"), onnxtest.Node("Mul", "h b", "y")))
 	check(t, err)
@@ -211,7 +219,9 @@ func TestGradientOfAModelThatEndsInAMaximum(t *testing.T) {
 		want := eval(t, gradient(t, Sum(f(in)), in))
 		inEveryMode(t, func(t *testing.T, ex *Executor) {
 			x := ex.Param(data)
-			testenv.Near(t, "gradient", eval(t, gradient(t, Sum(Call(model, map[string]*Var{"x": x})["y"]), x)), want, 1e-5)
+			y := Call(model, map[string]*Var{"x": x})["y"]
+			got := eval(t, gradient(t, Sum(y), x))
+			testenv.Near(t, "gradient", got, want, 1e-5)
 		})
 	}
 }
@@ -224,16 +234,20 @@ func TestGradientOfAMeanOfMoreThanAHalfFloatCanCount(t *testing.T) {
 func TestTheMomentsOfABatchHaveNoLoD(t *testing.T) {
 	x, err := tensor.Zeros(tensor.Float32, 2, 2).WithLoD(tensor.LoD{{0, 1, 2}})
 	check(t, err)
-	if y, mean, _ := BatchNormTraining(Const(x), Const(list(1, 1)), Const(list(0, 0)), 1); y.LoD() == nil || mean.LoD() != nil {
+	y, mean, _ := BatchNormTraining(Const(x), Const(list(1, 1)), Const(list(0, 0)), 1)
+	if y.LoD() == nil || mean.LoD() != nil {
 		t.Errorf("the result has %v and the mean %v", y.LoD(), mean.LoD())
 	}
 }
 
 func TestTuneOffersNeitherStatisticsNorScalesOfAResize(t *testing.T) {
-	model, err := skiff.LoadBytes(onnxtest.Model(10, onnxtest.Input("x", tensor.Float32, 1, 1, 1, 1), onnxtest.OutputOf("y", nil),
-		onnxtest.Initializer("gain", list(2)), onnxtest.Initializer("bias", list(3)), onnxtest.Initializer("mean", list(0)),
+	model, err := skiff.LoadBytes(onnxtest.Model(10,
+		onnxtest.Input("x", tensor.Float32, 1, 1, 1, 1), onnxtest.OutputOf("y", nil),
+		onnxtest.Initializer("gain", list(2)), onnxtest.Initializer("bias", list(3)),
+		onnxtest.Initializer("mean", list(0)),
 		onnxtest.Initializer("variance", list(1)), onnxtest.Initializer("scales", list(1, 1, 2, 2)),
-		onnxtest.Node("BatchNormalization", "x gain bias mean variance", "h"), onnxtest.Node("Resize", "h scales", "y")))
+		onnxtest.Node("BatchNormalization", "x gain bias mean variance", "h"),
+		onnxtest.Node("Resize", "h scales", "y")))
 	check(t, err)
 	defer model.Close()
 	var offered []string

@@ -29,7 +29,11 @@ func (w Window) clone() Window {
 }
 
 func (w Window) resolve(axes int) ops.Window {
-	window := ops.Window{Strides: perAxis(w.Strides, axes), Dilations: perAxis(w.Dilations, axes), Pads: perAxis(w.Pads, axes)}
+	window := ops.Window{
+		Strides:   perAxis(w.Strides, axes),
+		Dilations: perAxis(w.Dilations, axes),
+		Pads:      perAxis(w.Pads, axes),
+	}
 	if len(window.Pads) == axes {
 		window.Pads = slices.Repeat(window.Pads, 2)
 	}
@@ -102,7 +106,8 @@ func convolve(name string, x, filters *Var, options ConvOptions, op func(w ops.W
 		operands = append(operands, options.Bias)
 	}
 	return onImages(name, func(b *ops.Builder, in []value, axes int) value {
-		y := b.Op(op(window.resolve(axes), cmp.Or(options.Groups, 1)), in[:2]...)
+		convolution := op(window.resolve(axes), cmp.Or(options.Groups, 1))
+		y := b.Op(convolution, in[:2]...)
 		if len(in) == 2 {
 			return y
 		}

@@ -24,7 +24,7 @@ func Lookup(table, ids *Var) *Var {
 	return o.keepingAxes().result()
 }
 
-// GatherElements gives, for each index, the element of x at the same place but
+// GatherElements gives, for each index, the element of x at the same position but
 // with that index along axis, like NumPy's take_along_axis.
 func GatherElements(x, indices *Var, axis int) *Var {
 	return alongAxis("GatherElements", ops.GatherElements{Axis: axis}, axis, x, indices)[0]
@@ -67,7 +67,9 @@ func ScatterAddND(x, indices, updates *Var) *Var {
 func OneHot(indices *Var, length int, dtype tensor.DType) *Var {
 	return compose("OneHot", func(b *ops.Builder, in []value) value {
 		at := b.Unsqueeze(in[0], -1)
-		zeros := b.Op(ops.Expand{}, ops.Scalar(dtype, 0), b.Concat(0, b.Shape(in[0]), ops.Ints(length)))
-		return b.Op(ops.ScatterElements{Axis: -1}, zeros, at, b.Op(ops.Expand{}, ops.Scalar(dtype, 1), b.Shape(at)))
+		shape := b.Concat(0, b.Shape(in[0]), ops.Ints(length))
+		zeros := b.Op(ops.Expand{}, ops.Scalar(dtype, 0), shape)
+		ones := b.Op(ops.Expand{}, ops.Scalar(dtype, 1), b.Shape(at))
+		return b.Op(ops.ScatterElements{Axis: -1}, zeros, at, ones)
 	}, indices).along().result()
 }

@@ -31,26 +31,40 @@ func (ex *Executor) Input(dtype tensor.DType, dims ...int) *Var {
 
 // InputOf is [Executor.Input] with a layout and a LoD.
 func (ex *Executor) InputOf(meta tensor.Meta) *Var {
+	if _, err := smallest(meta).ByteSize(); err != nil {
+		panic(misuse("Input", "%w", err))
+	}
+	typ := graph.TypeOf(meta)
+	ex.inputs++
+	v := &Var{
+		ex:      ex,
+		layout:  meta.Layout,
+		lod:     meta.LoD,
+		typ:     &typ,
+		input:   &input{declared: meta.Shape.Dims()},
+		sources: 1 << (ex.inputs % 63),
+	}
+	v.lod = v.LoD()
+	if slices.Contains(v.input.declared, -1) {
+		ex.openSources |= v.sources
+	}
+	return v
+}
+
+// smallest gives each open dimension the least length that it can have.
+func smallest(meta tensor.Meta) tensor.Meta {
 	least := meta
 	for axis, d := range meta.Shape.Dims() {
 		if d == -1 {
 			least.Shape = least.Shape.With(axis, 0)
 		}
 	}
-	if levels := len(meta.LoD); levels > 0 && len(meta.LoD[levels-1]) > 0 && meta.Shape.Rank() > 0 && meta.Shape.At(0) == -1 {
-		least.Shape = least.Shape.With(0, max(slices.Max(meta.LoD[levels-1]), 0))
+	hasOpenRows := meta.Shape.Rank() > 0 && meta.Shape.At(0) == -1
+	if levels := len(meta.LoD); hasOpenRows && levels > 0 && len(meta.LoD[levels-1]) > 0 {
+		rows := slices.Max(meta.LoD[levels-1])
+		least.Shape = least.Shape.With(0, max(rows, 0))
 	}
-	if _, err := least.ByteSize(); err != nil {
-		panic(misuse("Input", "%w", err))
-	}
-	typ := graph.TypeOf(meta)
-	ex.inputs++
-	v := &Var{ex: ex, layout: meta.Layout, lod: meta.LoD, typ: &typ, input: &input{declared: meta.Shape.Dims()}, sources: 1 << (ex.inputs % 63)}
-	v.lod = v.LoD()
-	if slices.Contains(v.input.declared, -1) {
-		ex.openSources |= v.sources
-	}
-	return v
+	return least
 }
 
 // Param returns an input that holds a copy of t. It is what training changes, and
@@ -81,7 +95,8 @@ func (v *Var) Set(t *tensor.Tensor) error {
 		return fmt.Errorf("%s: want %v, got %v", v.title(), v.DType(), t.DType())
 	}
 	if t.Layout() != v.layout && (v.input.read || v.layout == tensor.NHWC) {
-		return fmt.Errorf("%s is %v, but the tensor is %v: convert it, or label it with WithLayout", v.title(), v.layout, t.Layout())
+		return fmt.Errorf("%s is %v, but the tensor is %v: convert it, or label it with WithLayout",
+			v.title(), v.layout, t.Layout())
 	}
 	source := graph.FromTensor(t)
 	if err := v.fit(source.Dims, t.LoD()); err != nil {
@@ -105,21 +120,32 @@ func (v *Var) Update(write func(*tensor.Tensor)) error {
 	if err := v.writable(); err != nil {
 		return err
 	}
-	if old := v.data; !v.isOwn() {
-		if !v.typ.Static() {
-			return fmt.Errorf("%s has open dimensions: call Resize or Set first", v.title())
-		}
-		if err := graph.Try(func() { old = *v.onHost(v.ex.ctx) }); err != nil {
+	if !v.isOwn() {
+		if err := v.copyToOwn(); err != nil {
 			return err
 		}
-		if err := v.allocate(); err != nil {
-			return err
-		}
-		clear(v.data.Bytes[copy(v.data.Bytes, old.Bytes):])
-		copy(v.data.Strings, old.Strings)
 	}
 	defer v.touch()
 	write(v.tensorOf(&v.data))
+	return nil
+}
+
+// copyToOwn moves an input's contents, or else zeros, to host memory that nothing else can see.
+func (v *Var) copyToOwn() error {
+	if !v.typ.Static() {
+		return fmt.Errorf("%s has open dimensions: call Resize or Set first", v.title())
+	}
+	var old graph.Array
+	err := graph.Try(func() { old = *v.onHost(v.ex.ctx) })
+	if err != nil {
+		return err
+	}
+	if err := v.allocate(); err != nil {
+		return err
+	}
+	copied := copy(v.data.Bytes, old.Bytes)
+	clear(v.data.Bytes[copied:])
+	copy(v.data.Strings, old.Strings)
 	return nil
 }
 
@@ -154,8 +180,9 @@ func (v *Var) fit(dims []int, lod tensor.LoD) error {
 	resized := !graph.EqualDims(typ.Dims, v.typ.Dims)
 	recut := !reflect.DeepEqual(lod, v.lod)
 	if v.ex.mode == LazyContent && v.input.read {
-		if !slices.EqualFunc(typ.Dims, v.typ.Dims, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
-			return fmt.Errorf("%s cannot be resized to %s: LazyContent fixed its shape when an operator took it", v.title(), graph.FormatDims(dims))
+		if dimsDiffer(typ.Dims, v.typ.Dims) {
+			return fmt.Errorf("%s cannot be resized to %s: LazyContent fixed its shape when an operator took it",
+				v.title(), graph.FormatDims(dims))
 		}
 		if recut && v.lod != nil {
 			return fmt.Errorf("%s cannot have another LoD: LazyContent fixed it when an operator took it", v.title())
@@ -164,12 +191,13 @@ func (v *Var) fit(dims []int, lod tensor.LoD) error {
 	v.touch()
 	if resized {
 		v.typ = &typ
-		v.data = graph.Array{}
-		v.ready = false
+		v.dropContents()
 		v.resized = v.written
 	}
 	if recut {
-		v.lod, v.resized, v.ex.recut = lod, v.written, v.written
+		v.lod = lod
+		v.resized = v.written
+		v.ex.recut = v.written
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ func WithLayout(x *Var, layout tensor.Layout) *Var {
 	if layout != tensor.NCHW && layout != tensor.NHWC {
 		panic(misuse("WithLayout", "%v is not a layout", layout))
 	}
-	o := operation{name: "WithLayout", op: ops.Identity{}, in: []*Var{x}, label: func(_ int, result *Var) { result.layout = layout }}
+	o := operation{name: "WithLayout", op: ops.Identity{}, in: []*Var{x}}
+	o.label = func(_ int, result *Var) { result.layout = layout }
 	return o.along().result()
 }
 
@@ -45,12 +46,14 @@ func commonLayout(operands []*Var, rank int) (tensor.Layout, error) {
 		}
 		image := last.known()
 		clash := slices.IndexFunc(operands, func(v *Var) bool {
-			return rank >= 3 && v.layout == tensor.NCHW && v.rank() == rank && !spreadsOver(v.known().Dims[1:], image.Dims[1:])
+			mayBeImage := rank >= 3 && v.layout == tensor.NCHW && v.rank() == rank
+			return mayBeImage && !spreadsOver(v.known().Dims[1:], image.Dims[1:])
 		})
 		if clash < 0 {
 			layout = tensor.NHWC
 		} else if graph.Product(image.Dims[1:]) != graph.Int(1) { // one number reads the same in both
-			return layout, fmt.Errorf("%v is NHWC, but %v is NCHW: convert one with ToLayout, or label it with WithLayout", image, operands[clash].known())
+			const advice = "convert one with ToLayout, or label it with WithLayout"
+			return layout, fmt.Errorf("%v is NHWC, but %v is NCHW: "+advice, image, operands[clash].known())
 		}
 	}
 	return layout, nil

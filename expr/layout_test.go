@@ -12,20 +12,25 @@ func TestOnlyOperatorsThatKeepAxesKeepTheLayout(t *testing.T) {
 		x := inputOf(t, ex, ramp(1, 2, 2, 3).WithLayout(tensor.NHWC))
 		holds(t, expr.GlobalAvgPool(expr.Transpose(x, 0, 3, 1, 2)), 4.5, 5.5, 6.5)
 
-		inner := executor(t, expr.LazyFull).InputOf(tensor.Meta{DType: tensor.Float32, Shape: x.Shape(), Layout: tensor.NHWC})
+		meta := tensor.Meta{DType: tensor.Float32, Shape: x.Shape(), Layout: tensor.NHWC}
+		inner := executor(t, expr.LazyFull).InputOf(meta)
 		model, err := expr.Compile([]*expr.Var{inner}, []*expr.Var{expr.ToLayout(inner, tensor.NCHW)})
 		check(t, err)
 		defer model.Close()
 		channels, none := expr.Ones(tensor.Float32, 3), []int{0, 0, 0, 0}
 		for layout, results := range map[tensor.Layout][]*expr.Var{
 			tensor.NCHW: {
-				expr.Transpose(x), expr.Reshape(x, 1, 3, 2, 2), expr.Einsum("nhwc->nchw", x), expr.WithLayout(x, tensor.NCHW),
+				expr.Transpose(x), expr.Reshape(x, 1, 3, 2, 2),
+				expr.Einsum("nhwc->nchw", x), expr.WithLayout(x, tensor.NCHW),
 				expr.Call(model, map[string]*expr.Var{"input0": x})["output0"],
 			},
 			tensor.NHWC: {
-				expr.Relu(x), expr.Cast(x, tensor.Int8), expr.Where(expr.Less(x, 1), 0, x), expr.FullLike(x, 1), expr.Flip(x, 1),
-				expr.Concat([]*expr.Var{x, x}, 3), expr.Pad(x, none, none, 0), expr.Tile(x, expr.Ints(2)), expr.Sort(x, 1),
-				expr.BroadcastTo(x, 2, 2, 2, 3), expr.KeepDims(expr.Mean, x, 1, 2), expr.Gather(x, expr.Ints(2, 1, 0), 3),
+				expr.Relu(x), expr.Cast(x, tensor.Int8), expr.Where(expr.Less(x, 1), 0, x),
+				expr.FullLike(x, 1), expr.Flip(x, 1),
+				expr.Concat([]*expr.Var{x, x}, 3), expr.Pad(x, none, none, 0),
+				expr.Tile(x, expr.Ints(2)), expr.Sort(x, 1),
+				expr.BroadcastTo(x, 2, 2, 2, 3), expr.KeepDims(expr.Mean, x, 1, 2),
+				expr.Gather(x, expr.Ints(2, 1, 0), 3),
 				expr.LayerNorm(x, channels, nil, 1), expr.BatchNorm(x, channels, channels, nil, nil, 1),
 			},
 		} {

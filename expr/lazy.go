@@ -16,9 +16,10 @@ func (ex *Executor) postpone(o operation) []*Var {
 		}
 	}
 	refresh(o.in)
-	o.out = unready(must(o.name, func() *graph.Graph { return o.sketch((*Var).known) }), nil)
+	o.out = unready(o.mustSketch((*Var).known), nil)
 	ex.operations++
-	o.serial, o.checked = ex.operations, ex.clock
+	o.serial = ex.operations
+	o.checked = ex.clock
 	for _, result := range o.out {
 		result.from = &o
 	}
@@ -74,7 +75,8 @@ func leadingTo(targets []*Var, producer func(*Var) *operation) []*operation {
 				if seen == nil {
 					seen = map[*operation]bool{}
 				}
-				seen[o], found = true, append(found, o)
+				seen[o] = true
+				found = append(found, o)
 			}
 		}
 	}
@@ -100,7 +102,7 @@ func refresh(targets []*Var) {
 		first := o.out[0]
 		if first.written > o.checked {
 			for _, v := range o.out {
-				v.data, v.ready = graph.Array{}, false
+				v.dropContents()
 			}
 		}
 		if first.resized > o.checked {
@@ -117,7 +119,8 @@ func (o *operation) reshape() {
 	err := graph.Try(func() { g = o.sketch((*Var).known) })
 	for i := 0; i < len(o.out) && err == nil; i++ {
 		v := o.out[i]
-		v.typ, v.err = typeOnly(g.Outputs[i].Value), nil
+		v.typ = typeOnly(g.Outputs[i].Value)
+		v.err = nil
 		err = o.describe(i, v)
 	}
 	if err == nil {

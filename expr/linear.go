@@ -18,7 +18,8 @@ func MatMul(a, b *Var) *Var {
 // Einsum evaluates an equation such as "bij,bjk->bik", as NumPy does. The operands
 // are contracted from left to right.
 func Einsum(equation string, operands ...*Var) *Var {
-	return compose("Einsum", func(b *ops.Builder, in []value) value { return b.Einsum(equation, in...) }, operands...).result()
+	contract := func(b *ops.Builder, in []value) value { return b.Einsum(equation, in...) }
+	return compose("Einsum", contract, operands...).result()
 }
 
 // AttentionOptions are the settings of [Attention]. The zero value is the usual.
@@ -42,12 +43,16 @@ func Attention(q, k, v *Var, options AttentionOptions) *Var {
 	}
 	return compose("Attention", func(b *ops.Builder, in []value) value {
 		q := in[0]
-		op := ops.Attention{Scale: options.Scale, Causal: options.Causal, ZeroNaN: options.Mask != nil || options.Causal}
-		if depth := q.Dims[graph.Axis(-1, rankOf(q))]; op.Scale == 0 && depth.IsConst() {
-			op.Scale = 1 / math.Sqrt(float64(max(depth.Int(), 1)))
+		mayHideAll := options.Mask != nil || options.Causal
+		op := ops.Attention{Scale: options.Scale, Causal: options.Causal, ZeroNaN: mayHideAll}
+		depth := q.Dims[graph.Axis(-1, rankOf(q))]
+		if op.Scale == 0 && depth.IsConst() {
+			length := max(depth.Int(), 1)
+			op.Scale = 1 / math.Sqrt(float64(length))
 		} else if op.Scale == 0 {
 			op.Scale = 1
-			q = b.Div(q, b.Apply(ops.Sqrt, b.Cast(b.Dim(q, -1), q.DType)))
+			length := b.Cast(b.Dim(q, -1), q.DType)
+			q = b.Div(q, b.Apply(ops.Sqrt, length))
 		}
 		all := []value{q, in[1], in[2]}
 		if len(in) > 3 && in[3].DType == tensor.Bool {

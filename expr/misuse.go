@@ -28,7 +28,8 @@ func misuse(name, format string, args ...any) *tensor.Error {
 
 // must reports a failure of work in the engine as the caller's mistake.
 func must[T any](name string, work func() T) (result T) {
-	if err := graph.Try(func() { result = work() }); err != nil {
+	err := graph.Try(func() { result = work() })
+	if err != nil {
 		panic(misuse(name, "%w", err))
 	}
 	return result

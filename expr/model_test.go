@@ -14,7 +14,8 @@ func affine(t *testing.T) *skiff.Model {
 	t.Helper()
 	ex := executor(t, expr.LazyFull)
 	x, w := ex.Input(tensor.Float32, -1, 2).Named("x"), ex.Param(ramp(2, 2))
-	model, err := expr.Compile([]*expr.Var{x}, []*expr.Var{expr.Add(expr.MatMul(x, expr.Transpose(w)), 1).Named("y"), w})
+	affine := expr.Add(expr.MatMul(x, expr.Transpose(w)), 1).Named("y")
+	model, err := expr.Compile([]*expr.Var{x}, []*expr.Var{affine, w})
 	check(t, err)
 	check(t, w.Update(func(w *tensor.Tensor) { clear(floats(w)) }))
 	t.Cleanup(func() { check(t, model.Close()) })
@@ -53,7 +54,8 @@ func TestCall(t *testing.T) {
 		equal(t, y.Shape(), tensor.ShapeOf(1, 2))
 		holds(t, y, -2, -4)
 		says(t, expr.Try(func() { expr.Call(model, map[string]*expr.Var{"z": x}) }), `no input "z"`)
-		says(t, expr.Try(func() { expr.Call(model, map[string]*expr.Var{"x": expr.Sum(x)}) }), "want float32[x_dim0, 2]")
+		callWithScalar := func() { expr.Call(model, map[string]*expr.Var{"x": expr.Sum(x)}) }
+		says(t, expr.Try(callWithScalar), "want float32[x_dim0, 2]")
 		if ex.Mode() == expr.Eager {
 			return
 		}
@@ -67,7 +69,8 @@ func TestCall(t *testing.T) {
 
 func TestCallDoesNotTrustDimensionNames(t *testing.T) {
 	model, err := skiff.LoadBytes(onnxtest.Model(17,
-		onnxtest.Input("a", tensor.Float32, "n", 2), onnxtest.Input("b", tensor.Float32, "n", 2), onnxtest.OutputOf("y", nil),
+		onnxtest.Input("a", tensor.Float32, "n", 2), onnxtest.Input("b", tensor.Float32, "n", 2),
+		onnxtest.OutputOf("y", nil),
 		onnxtest.Node("Transpose", "b", "c"), onnxtest.Node("MatMul", "a c", "y")))
 	check(t, err)
 	defer model.Close()
@@ -94,7 +97,8 @@ func TestEachInputHasItsOwnDimensions(t *testing.T) {
 func TestCompileRefusesToFixAnInputsLoD(t *testing.T) {
 	x := inputOf(t, executor(t, expr.LazyFull), withLoD(t, ramp(3, 1), tensor.LoD{{0, 1, 3}})).Named("x")
 	y := expr.Relu(x)
-	for _, reader := range []*expr.Var{expr.SequencePool(y, expr.SequenceSum), expr.SequenceSoftmax(x), expr.SequencePad(y, -1, 0)} {
+	readers := []*expr.Var{expr.SequencePool(y, expr.SequenceSum), expr.SequenceSoftmax(x), expr.SequencePad(y, -1, 0)}
+	for _, reader := range readers {
 		_, err := expr.Compile([]*expr.Var{x}, []*expr.Var{reader})
 		says(t, err, `reads the LoD of the input "x"`)
 	}

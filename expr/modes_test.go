@@ -144,19 +144,21 @@ func TestMistakesPanic(t *testing.T) {
 		x := inputOf(t, ex, ramp(3))
 		bytes := ex.Input(tensor.Uint8, 3)
 		image := inputOf(t, ex, ramp(1, 1, 2, 2))
+		foreign := executor(t, ex.Mode()).Const(ramp(3))
+		var window expr.Window
 		for want, build := range map[string]func(){
 			"expr.Add: shapes [3] and [4] do not broadcast": func() { expr.Add(x, expr.Const(ramp(4))) },
 			"float32 and uint8 differ":                      func() { expr.Mul(x, bytes) },
 			"uint8 cannot hold 256":                         func() { expr.Add(bytes, 256) },
 			"uint8 cannot hold 0.5":                         func() { expr.Mul(0.5, bytes) },
 			"expr.Sqrt: want a floating-point type":         func() { expr.Sqrt(bytes) },
-			"different executors":                           func() { expr.Add(x, executor(t, ex.Mode()).Const(ramp(3))) },
+			"different executors":                           func() { expr.Add(x, foreign) },
 			"operand 1 is nil":                              func() { expr.MatMul(x, nil) },
 			"axis 1 is out of range":                        func() { expr.Sum(x, 1) },
 			"cannot split 3":                                func() { expr.Split(x, []int{2, 2}, 0) },
 			"does not broadcast to [1]":                     func() { expr.BroadcastTo(x, 1) },
-			"the kernel is [0], want positive":              func() { expr.MaxPool(image, []int{0}, expr.Window{}) },
-			"the kernel is [1 1 1], want one":               func() { expr.AvgPool(image, []int{1, 1, 1}, expr.Window{}) },
+			"the kernel is [0], want positive":              func() { expr.MaxPool(image, []int{0}, window) },
+			"the kernel is [1 1 1], want one":               func() { expr.AvgPool(image, []int{1, 1, 1}, window) },
 			"an amount for all 4 axes":                      func() { expr.Pad(image, []int{1}, []int{1}, 0) },
 			"the size is [4], want a length for each of 2":  func() { expr.ResizeLinear(image, 4) },
 			"to NaN in steps of 1: want finite":             func() { expr.Arange(tensor.Float32, 0, math.NaN(), 1) },
@@ -176,7 +178,8 @@ func TestLayoutAndLoDAreKept(t *testing.T) {
 		lod := tensor.LoD{{0, 2}, {0, 1, 4}}
 		x := ex.Input(tensor.Float32, 4, 4)
 		check(t, x.Set(withLoD(t, ramp(4, 4), lod).WithLayout(tensor.NHWC)))
-		for _, part := range expr.Split(expr.Softmax(expr.MatMul(expr.Add(1, x), expr.Const(ramp(4, 4))), -1), []int{1, -1}, 1) {
+		product := expr.MatMul(expr.Add(1, x), expr.Const(ramp(4, 4)))
+		for _, part := range expr.Split(expr.Softmax(product, -1), []int{1, -1}, 1) {
 			equal(t, eval(t, part).Layout(), tensor.NHWC)
 			equal(t, fmt.Sprint(eval(t, part).LoD()), fmt.Sprint(lod))
 		}

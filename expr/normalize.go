@@ -40,7 +40,8 @@ func norm(name string, op ops.Norm, x, scale, bias *Var) *Var {
 		if v.Rank() < 0 {
 			panic(misuse(name, "the rank of %v is not known: reshape it first", v))
 		}
-		in, op.Axes = append(in, v), max(op.Axes, v.Rank())
+		in = append(in, v)
+		op.Axes = max(op.Axes, v.Rank())
 	}
 	o := operation{name: name, op: op, in: in}
 	return o.along().keepingAxes().result()
@@ -68,7 +69,8 @@ func GroupNorm(x *Var, groups int, scale, bias *Var, epsilon float64) *Var {
 			graph.Failf("cannot cut the channels of %v into %d groups", in[0].Type, groups)
 		}
 		grouped := b.Op(ops.Reshape{ZeroCopies: true}, in[0], ops.Ints(0, groups, -1))
-		return b.Op(ops.Reshape{}, b.Op(ops.Norm{Axes: 1, Epsilon: epsilon}, grouped), b.Shape(in[0]))
+		normalized := b.Op(ops.Norm{Axes: 1, Epsilon: epsilon}, grouped)
+		return b.Op(ops.Reshape{}, normalized, b.Shape(in[0]))
 	}, ToLayout(x, tensor.NCHW)).along().result()
 	y = ToLayout(y, x.layout)
 	if scale != nil {
@@ -89,6 +91,7 @@ func perChannel(name string, op ops.Binary, x, list *Var) *Var {
 		if x.layout == tensor.NHWC {
 			return b.Op(op, in...)
 		}
-		return b.Op(op, in[0], b.Reshape(in[1], append([]int{-1}, slices.Repeat([]int{1}, in[0].Rank()-2)...)...))
+		dims := append([]int{-1}, slices.Repeat([]int{1}, in[0].Rank()-2)...)
+		return b.Op(op, in[0], b.Reshape(in[1], dims...))
 	}, x, list).along().keepingAxes().result()
 }

@@ -16,15 +16,19 @@ func TestCompileRefusesAnOpenLengthThatWasRead(t *testing.T) {
 		refused bool
 	}{
 		"of the input": {expr.LazyFull, func(x *expr.Var) *expr.Var { return mean(x, x.Shape().At(1)) }, true},
-		"of a result":  {expr.LazyFull, func(x *expr.Var) *expr.Var { return mean(x, expr.Exp(x).Shape().At(1)) }, true},
+		"of a result": {expr.LazyFull, func(x *expr.Var) *expr.Var {
+			return mean(x, expr.Exp(x).Shape().At(1))
+		}, true},
 		"frozen": {expr.LazyContent, func(x *expr.Var) *expr.Var {
 			return expr.ReshapeTo(x, expr.Concat([]*expr.Var{expr.Ints(-1), expr.Slice(expr.ShapeOf(x), 1, 2, 0)}, 0))
 		}, true},
 		"a range": {expr.LazyFull, func(x *expr.Var) *expr.Var {
 			return expr.Arange(tensor.Int64, 0, x.Shape().At(1), 1)
 		}, true},
-		"static":     {expr.LazyFull, func(x *expr.Var) *expr.Var { return mean(x, x.StaticShape().At(0)) }, false},
-		"summed out": {expr.LazyFull, func(x *expr.Var) *expr.Var { return mean(x, expr.Sum(x, 1).Shape().At(0)) }, false},
+		"static": {expr.LazyFull, func(x *expr.Var) *expr.Var { return mean(x, x.StaticShape().At(0)) }, false},
+		"summed out": {expr.LazyFull, func(x *expr.Var) *expr.Var {
+			return mean(x, expr.Sum(x, 1).Shape().At(0))
+		}, false},
 		"afterwards": {expr.LazyFull, func(x *expr.Var) *expr.Var {
 			y := expr.Exp(x)
 			y.Shape()
@@ -39,7 +43,8 @@ func TestCompileRefusesAnOpenLengthThatWasRead(t *testing.T) {
 			t.Errorf("%s: the static shape is %v", name, got)
 		}
 		_, err = expr.Compile([]*expr.Var{x}, []*expr.Var{test.build(x)})
-		if refused := err != nil && strings.Contains(err.Error(), "wrong at other lengths"); refused != test.refused || !refused && err != nil {
+		refused := err != nil && strings.Contains(err.Error(), "wrong at other lengths")
+		if refused != test.refused || !refused && err != nil {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -55,7 +55,7 @@ func applyToRows(name string, op graph.Op, in ...*Var) *Var {
 	return o.result()
 }
 
-// applyToElements is apply for an operator that leaves each element in its place.
+// applyToElements is apply for an operator that leaves each element at its position.
 func applyToElements(name string, op graph.Op, in ...*Var) *Var {
 	o := operation{name: name, op: op, in: in, rows: in, images: in}
 	return o.result()
@@ -63,7 +63,8 @@ func applyToElements(name string, op graph.Op, in ...*Var) *Var {
 
 // compose returns the operation of a recipe with one result.
 func compose(name string, build func(b *ops.Builder, in []value) value, in ...*Var) *operation {
-	return &operation{name: name, in: in, build: func(b *ops.Builder, in []value) []value { return []value{build(b, in)} }}
+	listed := func(b *ops.Builder, in []value) []value { return []value{build(b, in)} }
+	return &operation{name: name, in: in, build: listed}
 }
 
 // along says that the results keep the rows of the first operand, unless the
@@ -144,6 +145,11 @@ func (o *operation) sketch(typeOf func(*Var) graph.Type) *graph.Graph {
 	return graph.New(in, outputs)
 }
 
+// mustSketch is sketch, where a failure is the caller's mistake.
+func (o *operation) mustSketch(typeOf func(*Var) graph.Type) *graph.Graph {
+	return must(o.name, func() *graph.Graph { return o.sketch(typeOf) })
+}
+
 // unready returns results that have the types of a sketch's outputs, and no contents.
 func unready(g *graph.Graph, err error) []*Var {
 	out := make([]*Var, len(g.Outputs))
@@ -168,7 +174,10 @@ func (o *operation) describe(i int, result *Var) (err error) {
 	}
 	result.lod = nil
 	for _, v := range slices.Backward(o.rows) {
-		if v.lod != nil && result.rank() > 0 && !v.length().Differs(result.length()) && o.alignsRows(v, result) {
+		if v.lod == nil || result.rank() <= 0 {
+			continue
+		}
+		if !v.length().Differs(result.length()) && o.alignsRows(v, result) {
 			result.lod = v.lod
 		}
 	}
@@ -197,6 +206,11 @@ func (v *Var) rank() int {
 func (v *Var) length() graph.Dim { return v.known().Dims[0] }
 
 func (o *operation) blame(err error) error { return fmt.Errorf("expr.%s: %w", o.name, err) }
+
+// dimsDiffer reports whether two shapes are known to be unequal.
+func dimsDiffer(a, b []graph.Dim) bool {
+	return !slices.EqualFunc(a, b, func(x, y graph.Dim) bool { return !x.Differs(y) })
+}
 
 // rankOf returns a rank that a recipe cannot do without.
 func rankOf(v value) int {

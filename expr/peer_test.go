@@ -14,7 +14,8 @@ import (
 
 func TestAgainstNumPy(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "cases.npz")
-	if output, err := exec.CommandContext(t.Context(), testenv.Python(t), "testdata/peer.py", path).CombinedOutput(); err != nil {
+	command := exec.CommandContext(t.Context(), testenv.Python(t), "testdata/peer.py", path)
+	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	file, err := tensorfile.Read(path)
@@ -61,7 +62,8 @@ func formulas(given map[string]*Var) map[string]*Var {
 	top, _ := TopK(a, 2, 1)
 	before, after := []int{1, 2}, []int{0, 3}
 	return map[string]*Var{
-		"Add": Add(a, b), "Sub": Sub(1, a), "Mul": Mul(a, 2.5), "Div": Div(a, row), "Mod": Mod(i, j), "Pow": Pow(pos, b),
+		"Add": Add(a, b), "Sub": Sub(1, a), "Mul": Mul(a, 2.5), "Div": Div(a, row),
+		"Mod": Mod(i, j), "Pow": Pow(pos, b),
 		"Maximum": Maximum(a, b), "Minimum": Minimum(i, 2), "Clip": Clip(a, -0.5, 1),
 		"Equal": Equal(i, 3), "NotEqual": NotEqual(i, j), "Less": Less(a, b), "LessEqual": LessEqual(i, j),
 		"Greater": Greater(a, 0), "GreaterEqual": GreaterEqual(i, j), "IsNaN": IsNaN(Sqrt(a)),
@@ -72,15 +74,17 @@ func formulas(given map[string]*Var) map[string]*Var {
 		"Round": Round(Div(Cast(i, tensor.Float32), 2)), "Reciprocal": Reciprocal(pos), "Sqrt": Sqrt(pos),
 		"Exp": Exp(a), "Log": Log(pos), "Log1p": Log1p(pos), "Sin": Sin(a), "Cos": Cos(a), "Tan": Tan(unit),
 		"Asin": Asin(unit), "Acos": Acos(unit), "Atan": Atan(a), "Sinh": Sinh(a), "Cosh": Cosh(a), "Tanh": Tanh(a),
-		"Erf": Erf(a), "Sigmoid": Sigmoid(a), "Softplus": Softplus(a), "Silu": Silu(a), "Gelu": Gelu(a), "Relu": Relu(i),
+		"Erf": Erf(a), "Sigmoid": Sigmoid(a), "Softplus": Softplus(a),
+		"Silu": Silu(a), "Gelu": Gelu(a), "Relu": Relu(i),
 		"LeakyRelu": LeakyRelu(a, 0.1), "Elu": Elu(a, 0.7), "HardSwish": HardSwish(Mul(a, 3)),
 
 		"Full": Full(tensor.Uint8, 7, 2, 3), "FullLike": FullLike(a, 0.5), "Arange": Arange(tensor.Float32, 0, 1, 0.1),
 		"Linspace": Linspace(tensor.Float64, -1, 2, 7), "Eye": Eye(tensor.Int32, 2, 3),
 
 		"Sum": Sum(a, 0, -1), "Sum.bool": Sum(seen), "Prod": Prod(a, 1), "Mean": Mean(i, 0), "Variance": Variance(a, 1),
-		"Max": Max(a), "Min": Min(i, -1), "Any": Any(Greater(a, 1.5), 2), "All": All(seen, 0), "KeepDims": KeepDims(Sum, a, 0, -1),
-		"ArgMax": ArgMax(i, 1), "ArgMin": ArgMin(a, 0), "CumSum": CumSum(a, 1), "TopK": top,
+		"Max": Max(a), "Min": Min(i, -1), "Any": Any(Greater(a, 1.5), 2), "All": All(seen, 0),
+		"KeepDims": KeepDims(Sum, a, 0, -1),
+		"ArgMax":   ArgMax(i, 1), "ArgMin": ArgMin(a, 0), "CumSum": CumSum(a, 1), "TopK": top,
 		"Sort": Sort(a, -1), "ArgSort": ArgSort(i, 1), "NonZero": NonZero(seen),
 
 		"MatMul": MatMul(a, m), "MatMul.vector": MatMul(row, m), "Einsum": Einsum("abc,adc->bd", a, b),
@@ -106,10 +110,13 @@ func formulas(given map[string]*Var) map[string]*Var {
 		"OneHot": OneHot(tuples, 4, tensor.Float32),
 
 		"SequencePad": SequencePad(sequences, -1, 9), "SequenceUnpad": SequenceUnpad(a, []int{2, 0, 4}),
-		"SequenceSoftmax":  SequenceSoftmax(sequences),
-		"SequencePool.Sum": SequencePool(sequences, SequenceSum), "SequencePool.Mean": SequencePool(sequences, SequenceMean),
-		"SequencePool.Sqrt": SequencePool(sequences, SequenceSqrt), "SequencePool.Max": SequencePool(sequences, SequenceMax),
-		"SequencePool.First": SequencePool(sequences, SequenceFirst), "SequencePool.Last": SequencePool(sequences, SequenceLast),
+		"SequenceSoftmax":    SequenceSoftmax(sequences),
+		"SequencePool.Sum":   SequencePool(sequences, SequenceSum),
+		"SequencePool.Mean":  SequencePool(sequences, SequenceMean),
+		"SequencePool.Sqrt":  SequencePool(sequences, SequenceSqrt),
+		"SequencePool.Max":   SequencePool(sequences, SequenceMax),
+		"SequencePool.First": SequencePool(sequences, SequenceFirst),
+		"SequencePool.Last":  SequencePool(sequences, SequenceLast),
 	}
 }
 

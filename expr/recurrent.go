@@ -46,24 +46,29 @@ func GRU(x *Var, weights RecurrentWeights, options RecurrentOptions) (outputs, h
 // recur applies op, whose gate i is the weights' gate order[i].
 func recur(op ops.Recurrent, order []int, x *Var, w RecurrentWeights, options RecurrentOptions, states ...*Var) []*Var {
 	op.Activations = [3]ops.Unary{{Fn: ops.Sigmoid}, {Fn: ops.Tanh}, {Fn: ops.Tanh}}
-	op.Reverse, op.Lengths = options.Reverse, options.Lengths != nil
-	optional := slices.DeleteFunc(append(slices.Clone(states), options.Lengths), func(v *Var) bool { return v == nil })
-	o := operation{name: op.Name(), in: append([]*Var{x, w.Input, w.Hidden, w.InputBias, w.HiddenBias}, optional...)}
+	op.Reverse = options.Reverse
+	op.Lengths = options.Lengths != nil
+	optional := append(slices.Clone(states), options.Lengths)
+	optional = slices.DeleteFunc(optional, func(v *Var) bool { return v == nil })
+	required := []*Var{x, w.Input, w.Hidden, w.InputBias, w.HiddenBias}
+	o := operation{name: op.Name(), in: append(required, optional...)}
 	o.build = func(b *ops.Builder, in []value) []value {
 		x, rest := in[0], in[5:]
 		checkRecurrent(len(order), x, in[1:5])
 		reorder := func(v value) value {
-			return b.Concat(0, ops.Permute(b.Node(ops.Split{Parts: len(order)}, v), order)...)
+			gates := b.Node(ops.Split{Parts: len(order)}, v)
+			return b.Concat(0, ops.Permute(gates, order)...)
 		}
 		products := b.Op(ops.MatMul{TransposeB: true}, b.Transpose(x, 1, 0, 2), reorder(in[1]))
 		operands := []value{b.Add(products, reorder(in[3])), reorder(in[2]), reorder(in[4])}
 		for _, state := range states {
 			if state != nil {
-				operands, rest = append(operands, rest[0]), rest[1:]
+				operands = append(operands, rest[0])
+				rest = rest[1:]
 				continue
 			}
 			shape := b.Concat(0, b.Dims(x, 0, 1), b.Dims(in[2], 1, 2))
-			operands = append(operands, b.Op(ops.Expand{}, ops.Scalar(x.DType, 0), shape))
+			operands = append(operands, b.Op(ops.Expand{}, ops.Like(x, 0), shape))
 		}
 		out := b.Node(op, append(operands, rest...)...)
 		return append([]value{b.Transpose(out[0], 1, 0, 2)}, out[1:]...)
@@ -73,14 +78,16 @@ func recur(op ops.Recurrent, order []int, x *Var, w RecurrentWeights, options Re
 
 func checkRecurrent(gates int, x value, weights []value) {
 	if rankOf(x) != 3 || rankOf(weights[1]) != 2 {
-		graph.Failf("the input is %v and the hidden weights are %v, want [batch, steps, features] and a matrix", x.Type, weights[1].Type)
+		graph.Failf("the input is %v and the hidden weights are %v, want [batch, steps, features] and a matrix",
+			x.Type, weights[1].Type)
 	}
 	hidden := weights[1].Dims[1]
 	wide := hidden.Mul(graph.Int(gates))
 	for i, want := range [][]graph.Dim{{wide, x.Dims[2]}, {wide, hidden}, {wide}, {wide}} {
-		if !slices.EqualFunc(weights[i].Dims, want, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
+		if dimsDiffer(weights[i].Dims, want) {
 			field := [...]string{"Input", "Hidden", "InputBias", "HiddenBias"}[i]
-			graph.Failf("the weights' %s is %v, want %s for the input %v", field, weights[i].Type, graph.FormatDims(want), x.Type)
+			graph.Failf("the weights' %s is %v, want %s for the input %v",
+				field, weights[i].Type, graph.FormatDims(want), x.Type)
 		}
 	}
 }

@@ -48,7 +48,8 @@ func Mean(x *Var, axes ...int) *Var {
 // Variance is [Mean] for the mean squared distance from the mean.
 func Variance(x *Var, axes ...int) *Var {
 	mean := KeepDims(Mean, x, axes...)
-	return Mean(Square(Sub(Cast(x, mean.DType()), mean)), axes...)
+	centred := Sub(Cast(x, mean.DType()), mean)
+	return Mean(Square(centred), axes...)
 }
 
 // Max is [Sum] for the greatest element. Of no elements it is the type's least value.

@@ -9,9 +9,12 @@ import (
 
 func TestIntegersAreSummedIn64Bits(t *testing.T) {
 	inEveryMode(t, func(t *testing.T, ex *expr.Executor) {
-		same(t, tensor.Data[uint64](eval(t, expr.Sum(inputOf(t, ex, tensor.Of([]uint8{200, 200}, 2))))), 400)
-		same(t, tensor.Data[int64](eval(t, expr.CumSum(inputOf(t, ex, tensor.Of([]int8{-100, -100}, 2)), 0))), -100, -200)
-		same(t, tensor.Data[int64](eval(t, expr.Prod(inputOf(t, ex, tensor.Of([]int32{1 << 20, 1 << 20}, 2))))), 1<<40)
+		sum := expr.Sum(inputOf(t, ex, tensor.Of([]uint8{200, 200}, 2)))
+		same(t, tensor.Data[uint64](eval(t, sum)), 400)
+		running := expr.CumSum(inputOf(t, ex, tensor.Of([]int8{-100, -100}, 2)), 0)
+		same(t, tensor.Data[int64](eval(t, running)), -100, -200)
+		product := expr.Prod(inputOf(t, ex, tensor.Of([]int32{1 << 20, 1 << 20}, 2)))
+		same(t, tensor.Data[int64](eval(t, product)), 1<<40)
 	})
 }
 

@@ -60,7 +60,8 @@ func (s sequences) owners() value {
 
 // rowsOf returns count rows like those of x, filled with one value.
 func rowsOf(b *ops.Builder, x, fill value, count int) value {
-	return b.Op(ops.Expand{}, fill, b.Concat(0, ops.Ints(count), b.Dims(x, 1, End)))
+	shape := b.Concat(0, ops.Ints(count), b.Dims(x, 1, End))
+	return b.Op(ops.Expand{}, fill, shape)
 }
 
 // fold combines the rows of each sequence, from a starting value.
@@ -79,8 +80,11 @@ func take(b *ops.Builder, x, fill, rows value) value {
 func SequencePad[F Operand](x *Var, length int, fill F) *Var {
 	x, constant := pair("SequencePad", x, fill)
 	return onSequences("SequencePad", func(b *ops.Builder, in []value) value {
-		s, length := sequencesOf(x), length
-		if longest := slices.Max(s.each(s.length)); length == -1 {
+		s := sequencesOf(x)
+		lengths := s.each(s.length)
+		longest := slices.Max(lengths)
+		length := length // the recipe may be followed again, for another LoD
+		if length == -1 {
 			length = longest
 		} else if length < longest {
 			graph.Failf("a sequence has %d rows, more than the length %d", longest, length)
@@ -89,34 +93,46 @@ func SequencePad[F Operand](x *Var, length int, fill F) *Var {
 		column := func(list []int) value {
 			return b.Unsqueeze(ops.Ints(list...), 1)
 		}
-		within := b.Op(ops.Less, steps, column(s.each(s.length)))
-		return take(b, in[0], in[1], b.Where(within, b.Add(steps, column(s[:s.count()])), ops.Ints(-1)))
+		within := b.Op(ops.Less, steps, column(lengths))
+		starts := column(s[:s.count()])
+		rows := b.Where(within, b.Add(steps, starts), ops.Ints(-1))
+		return take(b, in[0], in[1], rows)
 	}, x, constant).result()
 }
 
 // SequenceUnpad undoes [SequencePad]: it joins the first lengths[i] rows of each
 // x[i], and gives the result their LoD.
 func SequenceUnpad(x *Var, lengths []int) *Var {
-	lengths, offsets := slices.Clone(lengths), []int{0}
+	lengths = slices.Clone(lengths)
+	offsets := []int{0}
 	for i, n := range lengths {
 		offsets = append(offsets, offsets[i]+n)
 	}
 	o := compose("SequenceUnpad", func(b *ops.Builder, in []value) value {
-		dims := in[0].Dims
-		if rankOf(in[0]) < 2 || len(lengths) == 0 || dims[0].Differs(graph.Int(len(lengths))) ||
-			slices.Min(lengths) < 0 || graph.Int(slices.Max(lengths)-1).AtLeast(dims[1]) {
+		if !lengthsFit(lengths, in[0]) {
 			graph.Failf("the lengths %v do not fit %v", lengths, in[0].Type)
 		}
-		var places []int
+		var positions []int
 		for i, n := range lengths {
 			for step := range n {
-				places = append(places, i, step)
+				positions = append(positions, i, step)
 			}
 		}
-		return b.Op(ops.GatherND{}, in[0], b.Reshape(ops.Ints(places...), len(places)/2, 2))
+		indices := b.Reshape(ops.Ints(positions...), len(positions)/2, 2)
+		return b.Op(ops.GatherND{}, in[0], indices)
 	}, x)
 	o.label = func(_ int, result *Var) { result.lod = tensor.LoD{offsets} }
 	return o.result()
+}
+
+// lengthsFit reports whether padded may be [sequences, steps, ...] for sequences of those lengths.
+func lengthsFit(lengths []int, padded value) bool {
+	if rankOf(padded) < 2 || len(lengths) == 0 || slices.Min(lengths) < 0 {
+		return false
+	}
+	count := graph.Int(len(lengths))
+	lastStep := graph.Int(slices.Max(lengths) - 1)
+	return !padded.Dims[0].Differs(count) && !lastStep.AtLeast(padded.Dims[1])
 }
 
 // SequencePooling is how [SequencePool] makes one row of many.
@@ -137,7 +153,7 @@ const (
 func SequencePool(x *Var, pooling SequencePooling) *Var {
 	o := onSequences("SequencePool", func(b *ops.Builder, in []value) value {
 		s := sequencesOf(x)
-		zero := ops.Scalar(in[0].DType, 0)
+		zero := ops.Like(in[0], 0)
 		unlessEmpty := func(row func(i int) int) value {
 			return ops.Ints(s.each(func(i int) int {
 				if s.length(i) == 0 {
@@ -182,21 +198,24 @@ func (s sequences) average(b *ops.Builder, x value, root bool) value {
 		graph.Failf("want a floating-point type, got %v", x.DType)
 	}
 	column := append([]int{s.count()}, slices.Repeat([]int{1}, rankOf(x)-1)...)
-	return b.Div(s.fold(b, ops.Add, x, ops.Scalar(x.DType, 0)), ops.Filled(x.DType, divisors, column...))
+	sums := s.fold(b, ops.Add, x, ops.Like(x, 0))
+	return b.Div(sums, ops.Filled(x.DType, divisors, column...))
 }
 
 // SequenceSoftmax is [Softmax] along the rows of each sequence in the last level
 // of x's LoD.
 func SequenceSoftmax(x *Var) *Var {
 	return onSequences("SequenceSoftmax", func(b *ops.Builder, in []value) value {
-		s, dtype := sequencesOf(x), in[0].DType
+		s := sequencesOf(x)
+		dtype := in[0].DType
 		if !dtype.IsFloat() {
 			graph.Failf("want a floating-point type, got %v", dtype)
 		}
 		spread := func(by ops.Binary, v value, start float64) value {
 			return b.Op(ops.Gather{}, s.fold(b, by, v, ops.Scalar(dtype, start)), s.owners())
 		}
-		powers := b.Apply(ops.Exp, b.Sub(in[0], spread(ops.Max, in[0], math.Inf(-1))))
+		greatest := spread(ops.Max, in[0], math.Inf(-1))
+		powers := b.Apply(ops.Exp, b.Sub(in[0], greatest))
 		return b.Div(powers, spread(ops.Add, powers, 0))
 	}, x).along().keepingAxes().result()
 }

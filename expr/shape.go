@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -41,7 +42,7 @@ func Unsqueeze(x *Var, axes ...int) *Var {
 func Transpose(x *Var, order ...int) *Var {
 	o := operation{name: "Transpose", op: ops.Transpose{}, in: []*Var{x}}
 	if len(order) > 0 {
-		o.op = (ops.Transpose{Perm: slices.Clone(order)})
+		o.op = ops.Transpose{Perm: slices.Clone(order)}
 		if order[0] == 0 {
 			o.rows = o.in
 		}
@@ -53,7 +54,7 @@ func Transpose(x *Var, order ...int) *Var {
 func BroadcastTo(x *Var, dims ...int) *Var {
 	return compose("BroadcastTo", func(b *ops.Builder, in []value) value {
 		y := b.Op(ops.Expand{}, in...)
-		if shape, _ := in[1].Contents(); y.Ranked && !slices.EqualFunc(y.Dims, shape, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
+		if shape, _ := in[1].Contents(); y.Ranked && dimsDiffer(y.Dims, shape) {
 			graph.Failf("%v does not broadcast to %s", in[0].Type, graph.FormatDims(shape))
 		}
 		return y
@@ -70,9 +71,11 @@ func Tile(x, repeats *Var) *Var {
 		}
 		extra := repeats.Dims[0].Int() - rankOf(x)
 		if extra < 0 {
-			repeats = b.Concat(0, ops.Ints(slices.Repeat([]int{1}, -extra)...), b.Cast(repeats, tensor.Int64))
+			ones := slices.Repeat([]int{1}, -extra)
+			repeats = b.Concat(0, ops.Ints(ones...), b.Cast(repeats, tensor.Int64))
 		}
-		return b.Op(ops.Tile{}, b.Unsqueeze(x, ops.Sequence(min(max(extra, 0), tensor.MaxRank+1))...), repeats)
+		newAxes := ops.Sequence(min(max(extra, 0), tensor.MaxRank+1))
+		return b.Op(ops.Tile{}, b.Unsqueeze(x, newAxes...), repeats)
 	}, x, repeats)
 	o.shaping = 1
 	return o.keepingAxes().result()
@@ -102,10 +105,7 @@ func Concat(parts []*Var, axis int) *Var {
 // Stack joins parts of one shape along a new axis.
 func Stack(parts []*Var, axis int) *Var {
 	return compose("Stack", func(b *ops.Builder, in []value) value {
-		widened := make([]value, len(in))
-		for i, v := range in {
-			widened[i] = b.Unsqueeze(v, axis)
-		}
+		widened := generic.Map(in, func(v value) value { return b.Unsqueeze(v, axis) })
 		return b.Concat(axis, widened...)
 	}, parts...).result()
 }
@@ -158,6 +158,7 @@ func pad(name string, mode ops.PadMode, x *Var, before, after []int, fill *Var) 
 	if rank := x.Rank(); rank >= 0 && len(before) != rank {
 		panic(misuse(name, "before is %v and after %v, but each needs an amount for all %d axes", before, after, rank))
 	}
-	o := operation{name: name, op: ops.Pad{Mode: mode}, in: []*Var{x, Ints(slices.Concat(before, after)...), fill}}
+	amounts := Ints(slices.Concat(before, after)...)
+	o := operation{name: name, op: ops.Pad{Mode: mode}, in: []*Var{x, amounts, fill}}
 	return o.keepingAxes().result()
 }

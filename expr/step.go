@@ -47,7 +47,8 @@ func NewStep(assignments []Assignment, results ...*Var) (*Step, error) {
 	if s.ex == nil || slices.Contains(results, nil) {
 		return nil, errors.New("a step needs an assignment, and no Var may be nil")
 	}
-	if slices.ContainsFunc(slices.Concat(s.to, s.targets), func(v *Var) bool { return v.ex != nil && v.ex != s.ex }) {
+	isForeign := func(v *Var) bool { return v.ex != nil && v.ex != s.ex }
+	if slices.ContainsFunc(slices.Concat(s.to, s.targets), isForeign) {
 		return nil, errors.New("the Vars belong to different executors")
 	}
 	return s, nil
@@ -67,6 +68,39 @@ func (s *Step) Run(ctx context.Context) ([]*tensor.Tensor, error) {
 			return nil, err
 		}
 	}
+	into, err := s.destinations()
+	if err != nil {
+		return nil, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	out, err := s.ex.execute(ctx, s.job, into)
+	for i, v := range s.to {
+		v.touch()
+		if err == nil {
+			v.data = into[i]
+			v.input.shared = false
+		}
+	}
+	if misfit, ok := errors.AsType[*exec.OutputError](err); ok {
+		return nil, fmt.Errorf("cannot assign %v to %s", misfit.Want, s.to[misfit.Index].title())
+	}
+	if err != nil {
+		return nil, err
+	}
+	var results []*tensor.Tensor
+	for i, v := range s.targets[len(s.to):] {
+		result := &Var{data: out[len(s.to)+i], layout: v.layout, lod: v.LoD()}
+		t, err := result.read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, t)
+	}
+	return results, nil
+}
+
+// destinations returns the memory that each assignment writes to.
+func (s *Step) destinations() ([]graph.Array, error) {
 	into := make([]graph.Array, len(s.to))
 	for i, v := range s.to {
 		if !v.ready {
@@ -75,31 +109,12 @@ func (s *Step) Run(ctx context.Context) ([]*tensor.Tensor, error) {
 		if err := v.settle(); err != nil {
 			return nil, err
 		}
-		if err := graph.Try(func() { into[i] = v.destination() }); err != nil {
-			return nil, err
-		}
-	}
-	out, err := s.ex.execute(context.WithoutCancel(ctx), s.job, into)
-	for i, v := range s.to {
-		v.touch()
-		if err == nil {
-			v.data, v.input.shared = into[i], false
-		}
-	}
-	if misfit, ok := errors.AsType[*exec.OutputError](err); ok {
-		return nil, fmt.Errorf("cannot assign %v to %s", misfit.Want, s.to[misfit.Index].title())
-	} else if err != nil {
-		return nil, err
-	}
-	var results []*tensor.Tensor
-	for i, v := range s.targets[len(s.to):] {
-		t, err := (&Var{data: out[len(s.to)+i], layout: v.layout, lod: v.LoD()}).read(context.WithoutCancel(ctx))
+		err := graph.Try(func() { into[i] = v.destination() })
 		if err != nil {
 			return nil, err
 		}
-		results = append(results, t)
 	}
-	return results, nil
+	return into, nil
 }
 
 // destination returns memory for an input's next contents: its own, unless something else can see that.
@@ -116,20 +131,24 @@ func (v *Var) destination() graph.Array {
 // plan computes what depends on no input, and makes a job of the rest.
 func (s *Step) plan(ctx context.Context) error {
 	refresh(s.targets)
-	j := &job{work: upstream(s.targets, func(v *Var) bool { return v.sources != 0 }), results: s.targets, programs: new([]*program)}
+	varies := func(v *Var) bool { return v.sources != 0 }
+	j := &job{work: upstream(s.targets, varies), results: s.targets, programs: new([]*program)}
 	read := slices.Clone(s.targets)
 	for _, o := range j.work {
 		read = append(read, o.in...)
 	}
 	fed := map[*Var]bool{}
 	for _, v := range read {
-		if v.from == nil && v.sources != 0 && !fed[v] {
-			fed[v], j.feeds = true, append(j.feeds, v)
+		if v.from == nil && varies(v) && !fed[v] {
+			fed[v] = true
+			j.feeds = append(j.feeds, v)
 		}
 	}
-	if _, err := Eval(ctx, slices.DeleteFunc(read, func(v *Var) bool { return v.sources != 0 })...); err != nil {
+	constants := slices.DeleteFunc(read, varies)
+	if _, err := Eval(ctx, constants...); err != nil {
 		return err
 	}
-	s.job, s.planned = j, s.ex.clock
+	s.job = j
+	s.planned = s.ex.clock
 	return nil
 }

@@ -22,7 +22,11 @@ func (ex *Executor) record(o operation, out []*Var) {
 	for i, v := range o.in {
 		if v.input != nil { // it may be written before the gradient is taken
 			v.share()
-			o.in[i] = &Var{ex: ex, layout: v.layout, lod: v.lod, data: v.data, ready: v.ready, typ: v.typ, err: v.failure(), snapshotOf: v}
+			o.in[i] = &Var{
+				ex: ex, layout: v.layout, lod: v.lod,
+				data: v.data, ready: v.ready, typ: v.typ, err: v.failure(),
+				snapshotOf: v,
+			}
 		}
 	}
 	for _, v := range out {

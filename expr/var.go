@@ -123,7 +123,16 @@ func (v *Var) String() string {
 	return v.typ.String()
 }
 
-func (v *Var) hold(contents graph.Array) { v.data, v.ready, v.err = contents, true, nil }
+func (v *Var) hold(contents graph.Array) {
+	v.data = contents
+	v.ready = true
+	v.err = nil
+}
+
+func (v *Var) dropContents() {
+	v.data = graph.Array{}
+	v.ready = false
+}
 
 // isConstant reports whether the contents are at hand and will never change.
 func (v *Var) isConstant() bool { return v.ready && v.sources == 0 }

@@ -14,18 +14,20 @@ func init() {
 	rule(branch)
 	rule(loop)
 	rule(func(d *node, op ops.Recurrent) { d.through(func(in []value) []value { return d.recur(op, in) }) })
-	rule(func(d *node, op ops.Custom) {
-		switch {
-		case op.Definition.Gradient != nil:
-			for i, gradient := range op.Gradient(d.in, d.out, generic.Map(ops.Sequence(len(d.out)), d.gradient)) {
-				d.give(i, func() value { return gradient })
-			}
-		case op.Definition.Expand != nil:
-			d.through(func(in []value) []value { return op.Expand(d.Builder, in) })
-		default:
-			refuse(op)
+	rule(custom)
+}
+
+func custom(d *node, op ops.Custom) {
+	switch {
+	case op.Definition.Gradient != nil:
+		for i, gradient := range op.Gradient(d.in, d.out, d.gradients()) {
+			d.give(i, func() value { return gradient })
 		}
-	})
+	case op.Definition.Expand != nil:
+		d.through(func(in []value) []value { return op.Expand(d.Builder, in) })
+	default:
+		refuse(op)
+	}
 }
 
 func (d *node) needTensors() {
@@ -40,7 +42,9 @@ func branch(d *node, op ops.If) {
 	backward := func(body *graph.Graph) format.Branch {
 		return func(c *format.Closure) (results []value) {
 			in := generic.Map(d.in[1:], c.Capture)
-			for i, gradient := range Through(d.Builder, in, d.wanted[1:], generic.Map(d.given, c.Capture), func(in []value) []value { return graph.Inline(body, in) }) {
+			given := generic.Map(d.given, c.Capture)
+			forward := func(in []value) []value { return graph.Inline(body, in) }
+			for i, gradient := range Through(d.Builder, in, d.wanted[1:], given, forward) {
 				if d.wanted[1+i] {
 					results = append(results, d.orZeros(gradient, in[i]))
 				}
@@ -50,18 +54,22 @@ func branch(d *node, op ops.If) {
 	}
 	found := format.Choose(d.Builder, d.in[0], backward(op.Then), backward(op.Else))
 	for i, v := range d.in {
-		d.give(i, func() (gradient value) {
-			gradient, found = d.shaped(found[0], v), found[1:]
-			return gradient
-		})
+		if d.wants(i) {
+			d.found[i] = d.shaped(found[0], v)
+			found = found[1:]
+		}
 	}
 }
 
-// repeat is a loop of a number of trips, which gives the next carried values and then those to stack.
-func (d *node) repeat(trips value, initial []value, build func(c *format.Closure, trip value, carried []value) []value) []value {
-	return format.Loop(d.Builder, trips, ops.Scalar(tensor.Bool, 1), initial, func(c *format.Closure, trip, going value, carried []value) []value {
+// tripBuilder builds one trip of a loop. It gives the next carried values, and then those to stack.
+type tripBuilder func(c *format.Closure, trip value, carried []value) []value
+
+// repeat is a loop of a number of trips.
+func (d *node) repeat(trips value, initial []value, build tripBuilder) []value {
+	body := func(c *format.Closure, trip, going value, carried []value) []value {
 		return append([]value{going}, build(c, trip, carried)...)
-	})
+	}
+	return format.Loop(d.Builder, trips, ops.Scalar(tensor.Bool, 1), initial, body)
 }
 
 // history runs a loop again, and stacks the number and the carried values of each trip.
@@ -71,7 +79,8 @@ func (d *node) history(op ops.Loop) (trips value, states []value) {
 	for _, v := range slices.Concat(in[:1], in[2:][:op.Carried]) {
 		outputs = append(outputs, graph.Output{Value: v})
 	}
-	stacks := d.Node(ops.Loop{Body: graph.New(in, outputs), Carried: op.Carried}, d.in...)[op.Carried:]
+	stacking := ops.Loop{Body: graph.New(in, outputs), Carried: op.Carried}
+	stacks := d.Node(stacking, d.in...)[op.Carried:]
 	return d.Squeeze(d.Dim(stacks[0], 0), 0), stacks[1:]
 }
 
@@ -104,18 +113,21 @@ func loop(d *node, op ops.Loop) {
 			}
 			return d.Op(ops.Gather{}, c.Capture(stack), trip)
 		}
-		in := slices.Concat([]value{trip, ops.Scalar(tensor.Bool, 1)}, generic.Map(states, now), generic.Map(d.in[2+op.Carried:], c.Capture))
-		return d.undoTrip(op, in, carried, sliced, gradients, generic.Map(d.given[op.Carried:], now))
+		in := []value{trip, ops.Scalar(tensor.Bool, 1)}
+		in = append(in, generic.Map(states, now)...)
+		in = append(in, generic.Map(d.in[2+op.Carried:], c.Capture)...)
+		ofStacked := generic.Map(d.given[op.Carried:], now)
+		return d.undoTrip(op, in, carried, sliced, gradients, ofStacked)
 	})
 	for at, i := range carried {
 		d.give(i, func() value { return d.shaped(found[at], d.in[i]) })
 	}
 	for at, i := range sliced {
 		x := d.in[i]
-		places := found[len(carried)+2*at]
+		positions := found[len(carried)+2*at]
 		gradients := found[len(carried)+2*at+1]
-		gradients = d.ReshapeTo(gradients, d.Dim(places, 0), d.Dims(x, 1, rank(x)))
-		d.found[i] = d.Op(ops.ScatterND{Scattering: adding}, Zeros(d.Builder, x), d.Unsqueeze(places, 1), gradients)
+		gradients = d.ReshapeTo(gradients, d.Dim(positions, 0), d.Dims(x, 1, rank(x)))
+		d.found[i] = d.Op(ops.ScatterND{Scattering: adding}, Zeros(d.Builder, x), d.Unsqueeze(positions, 1), gradients)
 	}
 }
 
@@ -125,13 +137,14 @@ func takesOneSlice(n *graph.Node) bool {
 	return n != nil && n.Op == (ops.Gather{}) && n.In[1].Rank() == 0
 }
 
-// undoTrip returns the gradients to carry to the trip before, and then the place
+// undoTrip returns the gradients to carry to the trip before, and then the position
 // and the gradient of each slice that this one read.
-func (d *node) undoTrip(op ops.Loop, in []value, carried, sliced []int, gradients, ofStacked []value) (results []value) {
+func (d *node) undoTrip(op ops.Loop, in []value, carried, sliced []int, gradients, ofStacked []value) []value {
 	var inlined graph.Rewriter
-	out := inlined.Inline(op.Body, generic.Map(in, func(v value) value { return d.Op(ops.Identity{}, v) }))
+	distinct := generic.Map(in, func(v value) value { return d.Op(ops.Identity{}, v) })
+	out := inlined.Inline(op.Body, distinct)
 	given := slices.Concat(make([]value, 1+op.Carried), ofStacked)
-	var wanted, places []value
+	var wanted, positions []value
 	for at, i := range carried {
 		wanted = append(wanted, inlined.Value(op.Body.Inputs[i]))
 		if i < 2+op.Carried {
@@ -142,16 +155,17 @@ func (d *node) undoTrip(op ops.Loop, in []value, carried, sliced []int, gradient
 	for _, i := range sliced {
 		reader := users[op.Body.Inputs[i]][0]
 		wanted = append(wanted, inlined.Value(reader.Out[0]))
-		places = append(places, inlined.Value(reader.In[1]))
+		positions = append(positions, inlined.Value(reader.In[1]))
 	}
 	for i, gradient := range given {
 		if gradient != nil {
 			given[i] = d.shaped(gradient, out[i])
 		}
 	}
+	var results []value
 	for at, gradient := range Pull(out, given, wanted, in) {
 		if at >= len(carried) {
-			results = append(results, places[at-len(carried)])
+			results = append(results, positions[at-len(carried)])
 		} else if carried[at] >= 2+op.Carried {
 			gradient = plus(d.Builder, gradients[at], gradient)
 		}

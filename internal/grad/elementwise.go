@@ -19,11 +19,19 @@ func init() {
 		d.giveBroadcast(2, func() value { return d.Where(d.in[0], ops.Like(g, 0), g) })
 	})
 	rule(func(d *node, _ ops.Cast) { d.found[0] = d.Cast(d.given[0], d.in[0].DType) })
-	rule(func(d *node, _ ops.Dequantize) {
-		x, scale, zero := d.in[0], d.in[1], d.in[2]
-		d.forbid(0, "its codes")
-		d.giveBroadcast(1, func() value { return d.Mul(d.given[0], d.Op(ops.Dequantize{}, x, ops.Like(scale, 1), zero)) })
-		d.giveBroadcast(2, func() value { return d.Cast(d.Mul(d.given[0], d.Apply(ops.Neg, scale)), zero.DType) })
+	rule(dequantize)
+}
+
+func dequantize(d *node, _ ops.Dequantize) {
+	x, scale, zero, g := d.in[0], d.in[1], d.in[2], d.given[0]
+	d.forbid(0, "its codes")
+	d.giveBroadcast(1, func() value {
+		unscaled := d.Op(ops.Dequantize{}, x, ops.Like(scale, 1), zero)
+		return d.Mul(g, unscaled)
+	})
+	d.giveBroadcast(2, func() value {
+		slope := d.Apply(ops.Neg, scale)
+		return d.Cast(d.Mul(g, slope), zero.DType)
 	})
 }
 
@@ -44,7 +52,8 @@ func (d *node) slope(op ops.Unary, x, y value) value {
 	// gated is the slope of x·sigmoid(u), given x times the slope of u.
 	gated := func(u, stretch value) value {
 		s := of(ops.Sigmoid, u)
-		return d.Mul(s, d.affine(d.Mul(stretch, d.affine(s, -1, 1)), 1, 1))
+		complement := d.affine(s, -1, 1)
+		return d.Mul(s, d.affine(d.Mul(stretch, complement), 1, 1))
 	}
 	switch op.Fn {
 	case ops.Same:
@@ -100,15 +109,20 @@ func (d *node) slope(op ops.Unary, x, y value) value {
 	case ops.Softplus:
 		return of(ops.Sigmoid, x)
 	case ops.Softsign:
-		return inverse(of(ops.Square, d.affine(of(ops.Abs, x), 1, 1)))
+		denominator := d.affine(of(ops.Abs, x), 1, 1)
+		return inverse(of(ops.Square, denominator))
 	case ops.Silu:
 		return gated(x, x)
 	case ops.Gelu:
 		density := of(ops.Exp, quadratic(x, -0.5, -math.Log(2*math.Pi)/2))
-		return d.Add(d.affine(of(ops.Erf, d.affine(x, 1/math.Sqrt2, 0)), 0.5, 0.5), d.Mul(x, density))
+		erf := of(ops.Erf, d.affine(x, 1/math.Sqrt2, 0))
+		distribution := d.affine(erf, 0.5, 0.5)
+		return d.Add(distribution, d.Mul(x, density))
 	case ops.GeluTanh:
 		const linear, cubic = 2 * math.Sqrt2 / math.SqrtPi, 2 * math.Sqrt2 / math.SqrtPi * 0.044715
-		return gated(d.Mul(x, quadratic(x, cubic, linear)), d.Mul(x, quadratic(x, 3*cubic, linear)))
+		u := d.Mul(x, quadratic(x, cubic, linear))
+		stretch := d.Mul(x, quadratic(x, 3*cubic, linear))
+		return gated(u, stretch)
 	case ops.Clip:
 		return between(y, op.Alpha, op.Beta)
 	case ops.LeakyRelu:
@@ -116,7 +130,8 @@ func (d *node) slope(op ops.Unary, x, y value) value {
 	case ops.ThresholdedRelu:
 		return above(x, op.Alpha)
 	case ops.Elu:
-		return d.Where(d.Op(ops.Less, ops.Like(x, 0), x), ops.Like(x, 1), d.affine(y, 1, op.Alpha))
+		positive := d.Op(ops.Less, ops.Like(x, 0), x)
+		return d.Where(positive, ops.Like(x, 1), d.affine(y, 1, op.Alpha))
 	case ops.ScaledTanh:
 		return quadratic(of(ops.Tanh, d.Scale(x, op.Beta)), -op.Alpha*op.Beta, op.Alpha*op.Beta)
 	case ops.HardSigmoid:
@@ -141,18 +156,26 @@ func binary(d *node, op ops.Binary) {
 		d.give(1, func() value { return d.Apply(ops.Neg, d.sumTo(g, b)) })
 		return
 	case ops.Mul:
-		left, right = func() value { return d.Mul(g, b) }, func() value { return d.Mul(g, a) }
+		left = func() value { return d.Mul(g, b) }
+		right = func() value { return d.Mul(g, a) }
 	case ops.Div:
-		left, right = func() value { return d.Div(g, b) }, func() value { return d.Apply(ops.Neg, d.Mul(d.Div(g, b), y)) }
+		left = func() value { return d.Div(g, b) }
+		right = func() value { return d.Apply(ops.Neg, d.Mul(d.Div(g, b), y)) }
 	case ops.Mod, ops.Rem:
-		right = func() value { return d.Mul(g, d.Apply(ops.Round, d.Div(d.Sub(y, a), b))) }
+		right = func() value {
+			negatedQuotient := d.Div(d.Sub(y, a), b)
+			return d.Mul(g, d.Apply(ops.Round, negatedQuotient))
+		}
 	case ops.Pow:
 		// The powers of 0, and the zeroth powers, are constant.
 		left = func() value {
 			return d.Mul(d.Mul(g, b), d.Op(ops.Pow, a, d.lessOne(b)))
 		}
 		right = func() value {
-			return d.Mul(d.Mul(g, y), d.Apply(ops.Log, d.Add(a, d.indicator(ops.Equal, a, ops.Like(a, 0)))))
+			scaled := d.Mul(g, y)
+			zeros := d.indicator(ops.Equal, a, ops.Like(a, 0))
+			logarithm := d.Apply(ops.Log, d.Add(a, zeros))
+			return d.Mul(scaled, logarithm)
 		}
 	case ops.Max, ops.Min:
 		// A tie is shared.
@@ -161,11 +184,16 @@ func binary(d *node, op ops.Binary) {
 			if op == ops.Max {
 				own, other = other, own
 			}
-			return d.Mul(g, d.Add(d.indicator(ops.Less, own, other), d.Scale(tie, 0.5)))
+			wins := d.indicator(ops.Less, own, other)
+			return d.Mul(g, d.Add(wins, d.Scale(tie, 0.5)))
 		}
-		left, right = func() value { return share(a, b) }, func() value { return share(b, a) }
+		left = func() value { return share(a, b) }
+		right = func() value { return share(b, a) }
 	case ops.PRelu:
-		left = func() value { return d.Where(d.Op(ops.Less, ops.Like(a, 0), a), g, d.Mul(g, b)) }
+		left = func() value {
+			positive := d.Op(ops.Less, ops.Like(a, 0), a)
+			return d.Where(positive, g, d.Mul(g, b))
+		}
 		right = func() value { return d.Mul(g, d.Op(ops.Min, a, ops.Like(a, 0))) }
 	default:
 		refuse(op)

@@ -39,12 +39,20 @@ func Pull(results, gradients, wanted, fixed []value) []value {
 		add(&ops.Builder{}, v, gradients[i])
 	}
 	for _, n := range slices.Backward(nodes) {
-		d := &node{Builder: &ops.Builder{Origin: origin(n)}, op: n.Op, in: n.In, out: n.Out, wanted: generic.Map(n.In, func(v value) bool { return varies[v] })}
-		d.given = generic.Map(n.Out, func(v value) value { return totals[v] })
-		if slices.ContainsFunc(d.given, func(v value) bool { return v != nil }) && slices.Contains(d.wanted, true) {
-			for i, gradient := range d.pull() {
-				add(d.Builder, n.In[i], gradient)
-			}
+		d := &node{
+			Builder: &ops.Builder{Origin: origin(n)},
+			op:      n.Op,
+			in:      n.In,
+			out:     n.Out,
+			given:   generic.Map(n.Out, func(v value) value { return totals[v] }),
+			wanted:  generic.Map(n.In, func(v value) bool { return varies[v] }),
+		}
+		reached := slices.ContainsFunc(d.given, func(v value) bool { return v != nil })
+		if !reached || !slices.Contains(d.wanted, true) {
+			continue
+		}
+		for i, gradient := range d.pull() {
+			add(d.Builder, n.In[i], gradient)
 		}
 	}
 	return generic.Map(wanted, func(v value) value {
@@ -141,7 +149,8 @@ func Of(results, gradients, in []value, wanted []bool) []value {
 	found := make([]value, len(in))
 	for i := range in {
 		if wanted[i] {
-			found[i], chosen = chosen[0], chosen[1:]
+			found[i] = chosen[0]
+			chosen = chosen[1:]
 		}
 	}
 	return found
@@ -176,6 +185,9 @@ func (d *node) again() value { return d.Node(d.op, d.in...)[0] }
 // gradient returns that of an output.
 func (d *node) gradient(output int) value { return d.orZeros(d.given[output], d.out[output]) }
 
+// gradients returns those of all the outputs.
+func (d *node) gradients() []value { return generic.Map(ops.Sequence(len(d.out)), d.gradient) }
+
 func (d *node) orZeros(v, like value) value {
 	if v == nil {
 		return Zeros(d.Builder, like)
@@ -185,5 +197,5 @@ func (d *node) orZeros(v, like value) value {
 
 // Zeros returns zeros of the type and the shape of a value.
 func Zeros(b *ops.Builder, like value) value {
-	return b.Op(ops.Expand{}, ops.Scalar(like.DType, 0), b.Shape(like))
+	return b.Op(ops.Expand{}, ops.Like(like, 0), b.Shape(like))
 }

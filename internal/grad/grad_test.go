@@ -68,7 +68,9 @@ func gradients(f function) function {
 }
 
 // compiled returns f as a Go function. Open dimensions are each a symbol of their own.
-func (e example) compiled(t *testing.T, f function, place device.Place, dtype tensor.DType, open bool) func([][]float64) [][]float64 {
+func (e example) compiled(
+	t *testing.T, f function, place device.Place, dtype tensor.DType, open bool,
+) func([][]float64) [][]float64 {
 	t.Helper()
 	var frame *exec.Frame
 	var err error
@@ -103,8 +105,9 @@ func (e example) compiled(t *testing.T, f function, place device.Place, dtype te
 		if err := frame.Run(t.Context()); err != nil {
 			t.Fatal(err)
 		}
+		areGradients := len(frame.Out) == len(e.shapes) && len(frame.Out[0].Dims) > 0
 		for i := range frame.Out {
-			if len(frame.Out) == len(e.shapes) && len(frame.Out[0].Dims) > 0 && !slices.Equal(frame.Out[i].Dims, e.shapes[i]) {
+			if areGradients && !slices.Equal(frame.Out[i].Dims, e.shapes[i]) {
 				t.Fatalf("gradient %d has the shape %v, want %v", i, frame.Out[i].Dims, e.shapes[i])
 			}
 			results = append(results, graph.Values[float64](&frame.Out[i]))
@@ -121,7 +124,8 @@ func (e example) check(t *testing.T, f function, singleTolerance float64) {
 			data[i] = append(data[i], float64(float32(e.low+(e.high-e.low)*random.Float64())))
 		}
 	}
-	total := e.compiled(t, func(in []value) []value { return []value{weighted(f(in))} }, device.Reference, tensor.Float64, false)
+	weightedSum := func(in []value) []value { return []value{weighted(f(in))} }
+	total := e.compiled(t, weightedSum, device.Reference, tensor.Float64, false)
 	want, largest := make([][]float64, len(data)), 1.0
 	for i, elements := range data {
 		for j, x := range elements {
@@ -143,8 +147,9 @@ func (e example) check(t *testing.T, f function, singleTolerance float64) {
 		{device.CPU, tensor.Float64, !e.fixed, 1e-6},
 		{device.CPU, tensor.Float32, false, singleTolerance},
 	} {
+		near := func(x, y float64) bool { return math.Abs(x-y) <= way.tolerance*largest }
 		for i, got := range e.compiled(t, gradients(f), way.place, way.dtype, way.open)(data) {
-			if !slices.EqualFunc(got, want[i], func(x, y float64) bool { return math.Abs(x-y) <= way.tolerance*largest }) {
+			if !slices.EqualFunc(got, want[i], near) {
 				t.Fatalf("%v: gradient %d is\n%.6g, want\n%.6g", way, i, got, want[i])
 			}
 		}
@@ -163,14 +168,15 @@ func TestGradientsAreFiniteDifferences(t *testing.T) {
 
 // noGradient lists the operators that the table leaves out, by the reason.
 var noGradient = map[string]string{
-	"they give no floats, so nothing flows back": "ArgMax ChangeCase Compare DecodeImage Formula Integer JoinText Length Lookup " +
-		"MatchText NonZero Shape SplitText Suppress Tokenize",
-	"they take no floats":                    "Draw Fault NGrams Random",
-	"only the compiler makes them":           "Chain Coded Fused Quantized",
-	"their own tests are in package op":      "Custom",
-	"finite differences see through it":      "Detach",
-	"they are parts of other operators":      "Bins",
-	"to differentiate them is a clear error": "Append BitCast Collect Couple DynamicQuantize Entries Forest ItemAt Quantize RoiAlign RoiPool Splice Zip",
+	"they give no floats, so nothing flows back": "ArgMax ChangeCase Compare DecodeImage Formula Integer " +
+		"JoinText Length Lookup MatchText NonZero Shape SplitText Suppress Tokenize",
+	"they take no floats":               "Draw Fault NGrams Random",
+	"only the compiler makes them":      "Chain Coded Fused Quantized",
+	"their own tests are in package op": "Custom",
+	"finite differences see through it": "Detach",
+	"they are parts of other operators": "Bins",
+	"to differentiate them is a clear error": "Append BitCast Collect Couple DynamicQuantize Entries Forest " +
+		"ItemAt Quantize RoiAlign RoiPool Splice Zip",
 }
 
 func TestEveryOperatorIsInTheTableOrHasNoGradient(t *testing.T) {
@@ -205,7 +211,9 @@ func TestEveryOperatorIsInTheTableOrHasNoGradient(t *testing.T) {
 func TestAPathWithNoGradientIsAnError(t *testing.T) {
 	one, code := ops.Scalar(tensor.Float32, 1), ops.Scalar(tensor.Uint8, 0)
 	for name, f := range map[string]func(x value) value{
-		"Quantize": func(x value) value { return b.Op(ops.Dequantize{}, b.Op(ops.Quantize{}, x, one, code), one, code) },
+		"Quantize": func(x value) value {
+			return b.Op(ops.Dequantize{}, b.Op(ops.Quantize{}, x, one, code), one, code)
+		},
 		"ItemAt": func(x value) value {
 			return b.Op(ops.ItemAt{Item: x.Type}, b.Op(ops.Collect{Kind: graph.Sequence, Item: x.Type}, x), ops.Ints(0))
 		},

@@ -24,24 +24,24 @@ func init() {
 		d.found[0] = d.Op(op, d.given[0])
 	})
 	rule(func(d *node, _ ops.Expand) { d.found[0] = d.sumTo(d.given[0], d.in[0]) })
-	rule(func(d *node, op ops.Split) {
-		d.found[0] = d.Concat(op.Axis, generic.Map(ops.Sequence(len(d.out)), d.gradient)...)
-	})
+	rule(func(d *node, op ops.Split) { d.found[0] = d.Concat(op.Axis, d.gradients()...) })
 	rule(func(d *node, op ops.Concat) {
-		lengths := d.Concat(0, generic.Map(d.in, func(v value) value { return d.Dim(v, op.Axis) })...)
-		for i, part := range d.Node(ops.Split{Axis: op.Axis, Parts: len(d.in)}, d.given[0], lengths) {
+		lengths := generic.Map(d.in, func(v value) value { return d.Dim(v, op.Axis) })
+		split := ops.Split{Axis: op.Axis, Parts: len(d.in)}
+		for i, part := range d.Node(split, d.given[0], d.Concat(0, lengths...)) {
 			d.give(i, func() value { return d.shaped(part, d.in[i]) })
 		}
 	})
-	rule(func(d *node, _ ops.Tile) { d.byPlaces(0) })
-	rule(func(d *node, _ ops.GatherND) { d.byPlaces(0) })
+	rule(func(d *node, _ ops.Tile) { d.byPositions(0) })
+	rule(func(d *node, _ ops.GatherND) { d.byPositions(0) })
 	rule(slice)
 	rule(pad)
 	rule(gather)
 	rule(func(d *node, op ops.GatherElements) { d.scatterAlong(op.Axis, d.in[1]) })
 	rule(func(d *node, op ops.TopK) { d.scatterAlong(op.Axis, d.out[1]) })
 	rule(func(d *node, op ops.ScatterElements) {
-		d.scatter(op.Scattering, ops.GatherElements{Axis: op.Axis}, ops.ScatterElements{Axis: op.Axis, Scattering: adding})
+		reading := ops.GatherElements{Axis: op.Axis}
+		d.scatter(op.Scattering, reading, ops.ScatterElements{Axis: op.Axis, Scattering: adding})
 	})
 	rule(func(d *node, op ops.ScatterND) {
 		d.scatter(op.Scattering, ops.GatherND{}, ops.ScatterND{Scattering: adding})
@@ -50,10 +50,11 @@ func init() {
 
 func relabel[T graph.Op](d *node, _ T) { d.found[0] = d.shaped(d.given[0], d.in[0]) }
 
-// byPlaces differentiates an operator that only copies elements from some inputs.
+// byPositions differentiates an operator that only copies elements from some inputs.
 // Applied to the elements' positions, the operator says where each came from.
-func (d *node) byPlaces(sources ...int) {
-	in, start := slices.Clone(d.in), ops.Int(0)
+func (d *node) byPositions(sources ...int) {
+	in := slices.Clone(d.in)
+	start := ops.Int(0)
 	var sizes []value
 	for _, i := range sources {
 		end := d.Add(start, d.count(in[i]))
@@ -63,7 +64,8 @@ func (d *node) byPlaces(sources ...int) {
 	}
 	g := d.given[0]
 	zeros := d.Op(ops.Expand{}, ops.Like(g, 0), d.Reshape(start, 1))
-	sums := d.Op(ops.ScatterElements{Scattering: adding}, zeros, d.Reshape(d.Op(d.op, in...), -1), d.Reshape(g, -1))
+	positions := d.Reshape(d.Op(d.op, in...), -1)
+	sums := d.Op(ops.ScatterElements{Scattering: adding}, zeros, positions, d.Reshape(g, -1))
 	for at, part := range d.Node(ops.Split{Parts: len(sources)}, sums, d.Concat(0, sizes...)) {
 		d.give(sources[at], func() value { return d.shaped(part, d.in[sources[at]]) })
 	}
@@ -72,21 +74,24 @@ func (d *node) byPlaces(sources ...int) {
 func slice(d *node, _ ops.Slice) {
 	x, starts, axes := d.in[0], d.in[1], d.in[3]
 	if steps, ok := d.in[4].Ints(); !ok || slices.ContainsFunc(steps, func(n int) bool { return n != 1 }) {
-		d.byPlaces(0)
+		d.byPositions(0)
 		return
 	}
 	along := func(v value) value { return d.Op(ops.Gather{}, d.Shape(v), axes) }
-	whole, zero := along(x), ops.Ints(0)
+	whole := along(x)
+	zero := ops.Ints(0)
 	starts = d.Cast(starts, tensor.Int64)
 	starts = d.Where(d.Op(ops.Less, starts, zero), d.Add(starts, whole), starts)
 	before := d.Op(ops.Min, d.Op(ops.Max, starts, zero), whole)
-	amounts := d.Concat(0, before, d.Sub(d.Sub(whole, before), along(d.out[0])))
-	d.found[0] = d.shaped(d.Op(ops.Pad{}, d.given[0], amounts, ops.Like(x, 0), axes), x)
+	after := d.Sub(d.Sub(whole, before), along(d.out[0]))
+	amounts := d.Concat(0, before, after)
+	padded := d.Op(ops.Pad{}, d.given[0], amounts, ops.Like(x, 0), axes)
+	d.found[0] = d.shaped(padded, x)
 }
 
 func pad(d *node, op ops.Pad) {
 	if op.Mode != ops.PadConstant || d.wanted[2] {
-		d.byPlaces(0, 2)
+		d.byPositions(0, 2)
 		return
 	}
 	in := append([]value{d.given[0], d.Apply(ops.Neg, d.in[1]), ops.Like(d.in[0], 0)}, d.in[3:]...)
@@ -103,21 +108,23 @@ func gather(d *node, op ops.Gather) {
 	count := d.Reshape(d.count(indices), 1)
 	slices := d.MoveAxis(d.ReshapeTo(d.given[0], before, count, after), x.Rank(), axis, 0)
 	zeros := d.Op(ops.Expand{}, ops.Like(x, 0), d.Concat(0, d.Dim(x, axis), before, after))
-	places := d.ReshapeTo(indices, count, ops.Ints(1))
-	d.found[0] = d.MoveAxis(d.Op(ops.ScatterND{Scattering: adding}, zeros, places, slices), x.Rank(), 0, axis)
+	positions := d.ReshapeTo(indices, count, ops.Ints(1))
+	sums := d.Op(ops.ScatterND{Scattering: adding}, zeros, positions, slices)
+	d.found[0] = d.MoveAxis(sums, x.Rank(), 0, axis)
 }
 
 func (d *node) scatterAlong(axis int, indices value) {
-	d.found[0] = d.Op(ops.ScatterElements{Axis: axis, Scattering: adding}, Zeros(d.Builder, d.in[0]), indices, d.given[0])
+	zeros := Zeros(d.Builder, d.in[0])
+	d.found[0] = d.Op(ops.ScatterElements{Axis: axis, Scattering: adding}, zeros, indices, d.given[0])
 }
 
-// scatter takes the operators that read, and that add to, the places of the updates.
+// scatter takes the operators that read, and that add to, the positions of the updates.
 func (d *node) scatter(how ops.Scattering, reading, adding graph.Op) {
 	x, indices, updates, g := d.in[0], d.in[1], d.in[2], d.given[0]
 	read := func(v value) value { return d.Op(reading, v, indices) }
 	switch {
 	case !how.Combine:
-		d.byPlaces(0, 2)
+		d.byPositions(0, 2)
 	case how.By == ops.Add:
 		d.give(0, func() value { return g })
 		d.give(2, func() value { return read(g) })
@@ -127,8 +134,11 @@ func (d *node) scatter(how ops.Scattering, reading, adding graph.Op) {
 			// The product of the others, as for a reduction.
 			zeros := d.indicator(ops.Equal, updates, ops.Like(x, 0))
 			safe := d.Add(updates, zeros)
-			alone := d.indicator(ops.Equal, read(d.Op(adding, Zeros(d.Builder, x), indices, zeros)), zeros)
-			return d.Mul(alone, d.Div(read(d.Mul(g, d.Op(d.op, x, indices, safe))), safe))
+			zeroCounts := d.Op(adding, Zeros(d.Builder, x), indices, zeros)
+			alone := d.indicator(ops.Equal, read(zeroCounts), zeros)
+			product := d.Op(d.op, x, indices, safe)
+			scaled := read(d.Mul(g, product))
+			return d.Mul(alone, d.Div(scaled, safe))
 		})
 	default: // the greatest or the least, which ties share
 		y := d.again()

@@ -26,9 +26,13 @@ func matMul(d *node, op ops.MatMul) {
 		op = ops.MatMul{}
 	}
 	if rank(a) == 1 {
-		a, g = d.Unsqueeze(a, 0), d.Unsqueeze(g, -2)
+		a = d.Unsqueeze(a, 0)
+		g = d.Unsqueeze(g, -2)
 	}
-	d.give(0, func() value { return d.shaped(d.sumTo(d.Op(ops.MatMul{TransposeB: !op.TransposeB}, g, b), a), d.in[0]) })
+	d.give(0, func() value {
+		product := d.Op(ops.MatMul{TransposeB: !op.TransposeB}, g, b)
+		return d.shaped(d.sumTo(product, a), d.in[0])
+	})
 	d.give(1, func() value {
 		if b.Rank() == 2 { // one long sum, and not a batch of short ones
 			a = d.Op(ops.Flatten{Axis: a.Rank() - 1}, a)
@@ -58,7 +62,8 @@ func attention(d *node, op ops.Attention) {
 	}
 	op.QueriesFirst = false
 	if !d.wants(3) && alike(q, k, v, g) && q.Dims[q.Rank()-2].Equal(g.Dims[g.Rank()-2]) {
-		for i, gradient := range d.Node(ops.AttentionGradient{Attention: op}, append([]value{g}, d.in...)...) {
+		operands := append([]value{g}, d.in...)
+		for i, gradient := range d.Node(ops.AttentionGradient{Attention: op}, operands...) {
 			d.give(i, func() value { return gradient })
 		}
 		return
@@ -92,11 +97,15 @@ func fourier(d *node, op ops.Fourier) {
 	back := d.Op(ops.Fourier{Inverse: !op.Inverse, OneSided: op.Inverse && op.OneSided}, g, d.in[1], length)
 	if op.Inverse && op.OneSided {
 		// Each frequency stands for two, but for those that are their own mirror.
-		twice := d.Op(ops.Range{}, ops.Ints(0), d.Mul(d.Dim(back, axis), ops.Ints(2)), ops.Ints(2))
-		copies := d.Add(d.indicator(ops.NotEqual, d.Op(ops.Mod, twice, length), ops.Ints(0)), ops.Ints(1))
-		back = d.Mul(back, d.Unsqueeze(d.Cast(copies, x.DType), ops.Sequence(x.Rank() - axis)[1:]...))
+		limit := d.Mul(d.Dim(back, axis), ops.Ints(2))
+		twice := d.Op(ops.Range{}, ops.Ints(0), limit, ops.Ints(2))
+		hasMirror := d.indicator(ops.NotEqual, d.Op(ops.Mod, twice, length), ops.Ints(0))
+		copies := d.Cast(d.Add(hasMirror, ops.Ints(1)), x.DType)
+		laterAxes := ops.Sequence(x.Rank() - axis)[1:]
+		back = d.Mul(back, d.Unsqueeze(copies, laterAxes...))
 	}
-	if scale := d.Cast(length, x.DType); op.Inverse {
+	scale := d.Cast(length, x.DType)
+	if op.Inverse {
 		back = d.Div(back, scale)
 	} else {
 		back = d.Mul(back, scale)
@@ -109,8 +118,10 @@ func (d *node) fitted(v, like value) value {
 	if graph.EqualDims(v.Dims, like.Dims) {
 		return v
 	}
-	amounts := d.Concat(0, ops.Ints(make([]int, rank(v))...), d.Sub(d.Shape(like), d.Shape(v)))
-	return d.shaped(d.Op(ops.Pad{}, v, amounts, ops.Scalar(v.DType, 0)), like)
+	before := make([]int, rank(v))
+	after := d.Sub(d.Shape(like), d.Shape(v))
+	amounts := d.Concat(0, ops.Ints(before...), after)
+	return d.shaped(d.Op(ops.Pad{}, v, amounts, ops.Like(v, 0)), like)
 }
 
 // resize is linear along each axis, so resizing an identity gives that axis's matrix.
@@ -124,18 +135,28 @@ func resize(d *node, op ops.Resize) {
 	if op.Aspect != ops.Stretch {
 		graph.Failf("Resize has no gradient where it keeps the aspect")
 	}
-	op.Axes, op.Outside = []int{0}, 0
+	op.Axes = []int{0}
+	op.Outside = 0
 	for i, axis := range graph.Axes(axes, rank(x)) {
 		settings := []value{d.Slice(d.in[1], 0, i, i+1)}
 		if len(d.in) > 2 {
-			settings = append(settings, d.Op(ops.Gather{}, d.in[2], ops.Ints(i, i+len(axes))))
-		} else if x.Dims[axis].Equal(d.out[0].Dims[axis]) && (d.in[1].DType.IsInteger() || d.in[1].Data != nil && graph.Values[float64](d.in[1].Data)[i] == 1) {
+			region := d.Op(ops.Gather{}, d.in[2], ops.Ints(i, i+len(axes)))
+			settings = append(settings, region)
+		} else if x.Dims[axis].Equal(d.out[0].Dims[axis]) && isSizeOrUnitScale(d.in[1], i) {
 			continue
 		}
-		places := d.Op(ops.Range{}, ops.Ints(0), d.Dim(x, axis), ops.Ints(1))
-		identity := d.Cast(d.Op(ops.Equal, d.Unsqueeze(places, 1), places), x.DType)
+		positions := d.Op(ops.Range{}, ops.Ints(0), d.Dim(x, axis), ops.Ints(1))
+		identity := d.Cast(d.Op(ops.Equal, d.Unsqueeze(positions, 1), positions), x.DType)
 		matrix := d.Op(op, append([]value{identity}, settings...)...)
-		g = d.MoveAxis(d.Op(ops.MatMul{}, d.MoveAxis(g, x.Rank(), axis, -1), matrix), x.Rank(), -1, axis)
+		g = d.MoveAxis(g, x.Rank(), axis, -1)
+		g = d.Op(ops.MatMul{}, g, matrix)
+		g = d.MoveAxis(g, x.Rank(), -1, axis)
 	}
 	d.found[0] = d.shaped(g, x)
+}
+
+// isSizeOrUnitScale reports whether a Resize leaves an axis alone if it keeps its length.
+// Another scale, such as 1.1, may keep the length and still move the samples.
+func isSizeOrUnitScale(settings value, i int) bool {
+	return settings.DType.IsInteger() || settings.Data != nil && graph.Values[float64](settings.Data)[i] == 1
 }

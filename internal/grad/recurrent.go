@@ -18,7 +18,8 @@ func (d *node) recur(op ops.Recurrent, in []value) []value {
 		next := d.cell(op, d.Op(ops.Gather{}, in[0], at), in, old)
 		y := next[0]
 		if op.Lengths {
-			within := d.Unsqueeze(d.Op(ops.Less, at, d.Cast(in[len(in)-1], at.DType)), 1)
+			lengths := d.Cast(in[len(in)-1], at.DType)
+			within := d.Unsqueeze(d.Op(ops.Less, at, lengths), 1)
 			y = d.Where(within, y, ops.Like(y, 0))
 			for i := range next {
 				next[i] = d.Where(within, next[i], old[i])
@@ -64,7 +65,8 @@ func (d *node) cell(op ops.Recurrent, x value, in, old []value) []value {
 	}
 	gate := func(which int, cell value) value {
 		if op.Peepholes {
-			return activate(0, d.Add(sums[which], d.Mul(cell, d.Node(ops.Split{Parts: 3}, in[5])[which])))
+			peephole := d.Node(ops.Split{Parts: 3}, in[5])[which]
+			return activate(0, d.Add(sums[which], d.Mul(cell, peephole)))
 		}
 		return activate(0, sums[which])
 	}
@@ -72,6 +74,9 @@ func (d *node) cell(op ops.Recurrent, x value, in, old []value) []value {
 	if op.Coupled {
 		forget = d.affine(input, -1, 1)
 	}
-	cell := d.Add(d.Mul(forget, old[1]), d.Mul(input, activate(1, sums[3])))
-	return []value{d.Mul(gate(1, cell), d.Op(op.Activations[2], cell)), cell}
+	kept := d.Mul(forget, old[1])
+	added := d.Mul(input, activate(1, sums[3]))
+	cell := d.Add(kept, added)
+	output := gate(1, cell)
+	return []value{d.Mul(output, d.Op(op.Activations[2], cell)), cell}
 }

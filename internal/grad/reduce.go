@@ -1,6 +1,7 @@
 package grad
 
 import (
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -16,17 +17,25 @@ func init() {
 		total := func(v, like value) value { return d.shaped(d.Op(ops.Reduce{Fn: ops.Sum}, v), like) }
 		d.give(0, func() value { return total(g, d.in[0]) })
 		d.give(2, func() value {
-			return total(d.Mul(g, d.Cast(d.Op(ops.Range{}, ops.Int(0), d.count(g), ops.Int(1)), g.DType)), d.in[2])
+			positions := d.Op(ops.Range{}, ops.Int(0), d.count(g), ops.Int(1))
+			weighted := d.Mul(g, d.Cast(positions, g.DType))
+			return total(weighted, d.in[2])
 		})
 	})
-	rule(func(d *node, op ops.Softmax) {
-		if y, g := d.out[0], d.given[0]; op.Log {
-			d.found[0] = d.Sub(g, d.Mul(d.Apply(ops.Exp, y), d.Reduce(ops.Sum, g, op.Axis)))
-		} else {
-			d.found[0] = d.Mul(y, d.Sub(g, d.Reduce(ops.Sum, d.Mul(g, y), op.Axis)))
-		}
-	})
+	rule(softmax)
 	rule(norm)
+}
+
+func softmax(d *node, op ops.Softmax) {
+	y, g := d.out[0], d.given[0]
+	if op.Log {
+		probabilities := d.Apply(ops.Exp, y)
+		total := d.Reduce(ops.Sum, g, op.Axis)
+		d.found[0] = d.Sub(g, d.Mul(probabilities, total))
+		return
+	}
+	expected := d.Reduce(ops.Sum, d.Mul(g, y), op.Axis)
+	d.found[0] = d.Mul(y, d.Sub(g, expected))
 }
 
 func reduce(d *node, op ops.Reduce) {
@@ -45,16 +54,16 @@ func reduce(d *node, op ops.Reduce) {
 	case ops.Sum:
 	case ops.Mean:
 		folded := d.Div(d.count(x), d.Op(ops.Max, d.count(y), ops.Int(1)))
-		wide := x.DType
-		if wide.Bits() < 32 { // a half float cannot hold a large count
-			wide = tensor.Float32
-		}
-		g = d.Cast(d.Div(d.Cast(g, wide), d.Cast(folded, wide)), x.DType)
+		wide := generic.Pick(x.DType.Bits() < 32, tensor.Float32, x.DType) // a half float cannot hold a large count
+		share := d.Div(d.Cast(g, wide), d.Cast(folded, wide))
+		g = d.Cast(share, x.DType)
 	case ops.Product:
 		// Each element's slope is the product of the others, which is 0 if any of them is.
 		zeros := d.indicator(ops.Equal, x, ops.Like(x, 0))
 		safe := d.Add(x, zeros)
-		g = d.Mul(d.indicator(ops.Equal, fold(ops.Sum, zeros), zeros), d.Div(d.Mul(g, fold(ops.Product, safe)), safe))
+		alone := d.indicator(ops.Equal, fold(ops.Sum, zeros), zeros)
+		scaled := d.Mul(g, fold(ops.Product, safe))
+		g = d.Mul(alone, d.Div(scaled, safe))
 	default: // ties share
 		chosen := d.indicator(ops.Equal, x, kept(d.again()))
 		g = d.Mul(chosen, d.Div(g, fold(ops.Sum, chosen)))

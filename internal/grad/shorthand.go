@@ -30,8 +30,11 @@ func (d *node) sumTo(v, like value) value {
 // sumIfRepeated sums an axis if, at run time, a length turns out to be 1.
 func (d *node) sumIfRepeated(v value, axis int, length value) value {
 	shape := d.Shape(v)
-	repeats := d.Where(d.Op(ops.Equal, length, ops.Ints(1)), d.Dim(v, axis), ops.Ints(1))
-	split := d.ReshapeTo(v, d.Slice(shape, 0, 0, axis), repeats, length, d.Slice(shape, 0, axis+1, v.Rank()))
+	isRepeated := d.Op(ops.Equal, length, ops.Ints(1))
+	repeats := d.Where(isRepeated, d.Dim(v, axis), ops.Ints(1))
+	before := d.Slice(shape, 0, 0, axis)
+	after := d.Slice(shape, 0, axis+1, v.Rank())
+	split := d.ReshapeTo(v, before, repeats, length, after)
 	return d.Op(ops.Reduce{Fn: ops.Sum}, split, ops.Ints(axis))
 }
 

@@ -80,7 +80,8 @@ func elementwise() (all []example) {
 		all = append(all, e)
 	}
 	return append(all,
-		of(ops.Relu, shape{9}), of(ops.Pow, shape{5}, 3.0), of(ops.Mul, shape{}, shape{3}), of(ops.Add, shape{0, 3}, shape{1, 3}),
+		of(ops.Relu, shape{9}), of(ops.Pow, shape{5}, 3.0),
+		of(ops.Mul, shape{}, shape{3}), of(ops.Add, shape{0, 3}, shape{1, 3}),
 		of(ops.Where{}, ops.Filled(tensor.Bool, []int64{1, 0, 1}, 3), shape{2, 1}, shape{3}),
 		of(ops.Cast{To: tensor.Float64}, shape{3}),
 		of(ops.Dequantize{}, ops.Filled(tensor.Uint8, []int64{1, 2, 4}, 3), shape{1}, ops.Scalar(tensor.Uint8, 2)),
@@ -93,9 +94,13 @@ func moves() (all []example) {
 	for mode := range ops.PadWrap + 1 {
 		all = append(all, of(ops.Pad{Mode: mode}, x, ints(0, 2, -1, 1, 1, 2), 0.5))
 	}
-	for _, how := range []ops.Scattering{{}, {Combine: true}, {Combine: true, By: ops.Mul}, {Combine: true, By: ops.Max}, {Combine: true, By: ops.Min}} {
+	for _, how := range []ops.Scattering{
+		{}, {Combine: true},
+		{Combine: true, By: ops.Mul}, {Combine: true, By: ops.Max}, {Combine: true, By: ops.Min},
+	} {
 		all = append(all,
-			of(ops.ScatterElements{Axis: 1, Scattering: how}, shape{2, 3}, indices(shape{2, 2}, 0, 0, -1, 1), shape{2, 2}),
+			of(ops.ScatterElements{Axis: 1, Scattering: how},
+				shape{2, 3}, indices(shape{2, 2}, 0, 0, -1, 1), shape{2, 2}),
 			of(ops.ScatterND{Scattering: how}, shape{3, 2}, indices(shape{3, 1}, 2, 0, 2), shape{3, 2}))
 	}
 	return append(all,
@@ -103,10 +108,12 @@ func moves() (all []example) {
 		of(ops.Squeeze{}, shape{2, 1}, ints(1)), of(ops.Unsqueeze{}, x, ints(-1)),
 		of(ops.Transpose{}, x), of(ops.Transpose{Perm: []int{1, 2, 0}}, x),
 		of(ops.Expand{}, shape{3, 1}, ints(2, 1, 4)), of(ops.Tile{}, shape{2, 3}, ints(2, 3)),
-		of(ops.Split{Axis: -1, Parts: 2}, x, ints(1, 3)), of(ops.Concat{Axis: 1}, shape{2, 1}, shape{2, 0}, shape{2, 3}),
+		of(ops.Split{Axis: -1, Parts: 2}, x, ints(1, 3)),
+		of(ops.Concat{Axis: 1}, shape{2, 1}, shape{2, 0}, shape{2, 3}),
 		formula("one part of a split", func(in []value) []value { return b.Node(ops.Split{Parts: 2}, in[0])[1:] }, x),
 		of(ops.Slice{}, x, ints(-2, 1), ints(99, -1), ints(1, -1), ints(1, 1)),
-		of(ops.Slice{}, x, ints(3), ints(1), ints(2), ints(1)), of(ops.Slice{}, x, ints(-1), ints(-99), ints(2), ints(-2)),
+		of(ops.Slice{}, x, ints(3), ints(1), ints(2), ints(1)),
+		of(ops.Slice{}, x, ints(-1), ints(-99), ints(2), ints(-2)),
 		of(ops.Pad{}, x, ints(1, 2), shape{}, ints(1)),
 		of(ops.Gather{Axis: 1}, x, indices(shape{2, 2}, 0, -1, 2, 0)), of(ops.Gather{}, x, indices(nil, 1)),
 		of(ops.GatherElements{Axis: 1}, shape{2, 3}, indices(shape{2, 2}, 0, 0, -1, 1)),
@@ -118,7 +125,10 @@ func moves() (all []example) {
 func reductions() (all []example) {
 	x := shape{2, 3, 4}
 	for fn := range ops.Minimum + 1 {
-		all = append(all, of(ops.Reduce{Fn: fn}, x, ints(0, -1)), of(ops.Reduce{Fn: fn, Keep: true}, x, ints(1)), of(ops.Reduce{Fn: fn}, shape{2, 2}))
+		all = append(all,
+			of(ops.Reduce{Fn: fn}, x, ints(0, -1)),
+			of(ops.Reduce{Fn: fn, Keep: true}, x, ints(1)),
+			of(ops.Reduce{Fn: fn}, shape{2, 2}))
 	}
 	return append(all,
 		of(ops.CumSum{}, x, ints(1)), of(ops.CumSum{Exclusive: true, Reverse: true}, x, ints(-1)),
@@ -126,7 +136,8 @@ func reductions() (all []example) {
 			return b.Node(ops.Range{}, in[0], ops.Scalar(in[0].DType, 5), in[1])
 		}, shape{}, shape{}).within(1, 1.2),
 		of(ops.Softmax{Axis: 1}, x), of(ops.Softmax{Axis: -1, Log: true}, x),
-		of(ops.Norm{Axes: 1, Epsilon: 0.1}, x, shape{4}, shape{4}), of(ops.Norm{Axes: 2, Epsilon: 0.1, RMS: true}, x, shape{3, 1}),
+		of(ops.Norm{Axes: 1, Epsilon: 0.1}, x, shape{4}, shape{4}),
+		of(ops.Norm{Axes: 2, Epsilon: 0.1, RMS: true}, x, shape{3, 1}),
 	)
 }
 
@@ -136,21 +147,31 @@ func products() (all []example) {
 		if op.OneSided && !op.Inverse {
 			parts = 1
 		}
-		all = append(all, of(op, shape{4, 2, parts}, ints(0)), of(op, shape{2, 4, parts}, ints(1), ints(5)), of(op, shape{4, 1}, ints(0), ints(2)))
+		all = append(all,
+			of(op, shape{4, 2, parts}, ints(0)),
+			of(op, shape{2, 4, parts}, ints(1), ints(5)),
+			of(op, shape{4, 1}, ints(0), ints(2)))
 	}
 	q, k, v := shape{2, 2, 3, 2}, shape{2, 2, 4, 2}, shape{2, 2, 4, 3}
 	return append(all,
 		of(ops.MatMul{}, shape{2, 3, 4}, shape{4, 2}), of(ops.MatMul{TransposeB: true}, shape{2, 3, 4}, shape{2, 4}),
-		of(ops.MatMul{}, shape{2, 1, 2, 3}, shape{3, 3, 2}), of(ops.MatMul{TransposeB: true}, shape{2, 3}, shape{2, 4, 3}),
-		of(ops.MatMul{}, shape{3}, shape{2, 3, 2}), of(ops.MatMul{TransposeB: true}, shape{2, 3}, shape{3}), of(ops.MatMul{}, shape{3}, shape{3}),
-		of(ops.Attention{Scale: 0.7}, q, k, v), of(ops.Attention{Scale: 0.7, Causal: true, QueriesFirst: true}, q, k, v),
+		of(ops.MatMul{}, shape{2, 1, 2, 3}, shape{3, 3, 2}),
+		of(ops.MatMul{TransposeB: true}, shape{2, 3}, shape{2, 4, 3}),
+		of(ops.MatMul{}, shape{3}, shape{2, 3, 2}), of(ops.MatMul{TransposeB: true}, shape{2, 3}, shape{3}),
+		of(ops.MatMul{}, shape{3}, shape{3}),
+		of(ops.Attention{Scale: 0.7}, q, k, v),
+		of(ops.Attention{Scale: 0.7, Causal: true, QueriesFirst: true}, q, k, v),
 		of(ops.Attention{Scale: 0.7}, q, shape{2, 1, 4, 2}, shape{4, 3}, shape{3, 4}),
-		formula("by a transpose", func(in []value) []value { return b.Node(ops.MatMul{}, in[0], b.Transpose(in[1], 1, 0)) }, shape{2, 3, 4}, shape{5, 4}),
+		formula("by a transpose", func(in []value) []value {
+			return b.Node(ops.MatMul{}, in[0], b.Transpose(in[1], 1, 0))
+		}, shape{2, 3, 4}, shape{5, 4}),
 		of(ops.Distances{}, shape{2, 3}, shape{4, 3}),
 		of(ops.Resize{Interpolation: ops.Linear}, shape{2, 3, 4}, ints(2, 5, 3)),
-		of(ops.Resize{Axes: []int{2, 1}, Interpolation: ops.Cubic, CubicA: -0.75, Antialias: true}, shape{1, 5, 3}, scales(1.1, 0.5)),
+		of(ops.Resize{Axes: []int{2, 1}, Interpolation: ops.Cubic, CubicA: -0.75, Antialias: true},
+			shape{1, 5, 3}, scales(1.1, 0.5)),
 		of(ops.Resize{Coordinates: ops.Asymmetric}, shape{2, 3}, scales(1, 2)),
-		of(ops.Resize{Interpolation: ops.Linear, Coordinates: ops.CropAndResize, Outside: 1}, shape{3, 4}, ints(3, 3), scales(0.2, -0.5, 0.9, 1)),
+		of(ops.Resize{Interpolation: ops.Linear, Coordinates: ops.CropAndResize, Outside: 1},
+			shape{3, 4}, ints(3, 3), scales(0.2, -0.5, 0.9, 1)),
 	)
 }
 
@@ -161,9 +182,12 @@ func windows() (all []example) {
 		{Dilations: []int{2, 1}, Padding: ops.SameLower}, {Strides: []int{2, 3}, Padding: ops.SameUpper},
 	} {
 		for _, e := range []example{
-			of(ops.Conv{Window: w, Groups: 1}, x, shape{3, 2, 3, 2}), of(ops.Conv{Window: w, Groups: 2}, x, shape{2, 1, 2, 3}),
-			of(ops.Conv{Window: w, Groups: 2}, x, shape{4, 1, 1, 2}), of(ops.ConvTranspose{Window: w, Groups: 2}, x, shape{2, 2, 3, 2}),
-			of(ops.Pool{Window: w, Fn: ops.Mean, Kernel: []int{4, 4}, Ceil: true, CountPadding: true}, shape{1, 7, 5, 2}),
+			of(ops.Conv{Window: w, Groups: 1}, x, shape{3, 2, 3, 2}),
+			of(ops.Conv{Window: w, Groups: 2}, x, shape{2, 1, 2, 3}),
+			of(ops.Conv{Window: w, Groups: 2}, x, shape{4, 1, 1, 2}),
+			of(ops.ConvTranspose{Window: w, Groups: 2}, x, shape{2, 2, 3, 2}),
+			of(ops.Pool{Window: w, Fn: ops.Mean, Kernel: []int{4, 4}, Ceil: true, CountPadding: true},
+				shape{1, 7, 5, 2}),
 			of(ops.Pool{Window: w, Fn: ops.Maximum, Kernel: []int{4, 4}}, shape{2, 7, 5, 1}),
 		} {
 			e.fixed = w.Padding != ops.Explicit && w.Strides != nil
@@ -172,9 +196,11 @@ func windows() (all []example) {
 	}
 	strided := ops.Window{Strides: []int{2}}
 	return append(all,
-		of(ops.Conv{Groups: 1}, shape{1, 3, 2, 3, 2}, shape{2, 2, 2, 1, 2}), of(ops.Pool{Fn: ops.Sum, Kernel: []int{2}}, shape{2, 4, 2}),
+		of(ops.Conv{Groups: 1}, shape{1, 3, 2, 3, 2}, shape{2, 2, 2, 1, 2}),
+		of(ops.Pool{Fn: ops.Sum, Kernel: []int{2}}, shape{2, 4, 2}),
 		of(ops.ConvTranspose{Window: strided, Groups: 1, Extra: []int{3}}, shape{1, 3, 2}, shape{2, 2, 3}),
-		of(ops.ConvTranspose{Window: strided, Groups: 1, Size: []int{6}}, shape{1, 3, 2}, shape{2, 2, 3}).withFixedShapes(),
+		of(ops.ConvTranspose{Window: strided, Groups: 1, Size: []int{6}}, shape{1, 3, 2}, shape{2, 2, 3}).
+			withFixedShapes(),
 	)
 }
 
@@ -184,7 +210,8 @@ func control() (all []example) {
 	for _, op := range []ops.Recurrent{
 		{Cell: ops.RNN, Activations: [3]ops.Unary{tanh}, Clip: 2}, {Cell: ops.GRU, Activations: gated},
 		{Cell: ops.GRU, Activations: gated, ResetAfter: true, Reverse: true, Lengths: true},
-		{Cell: ops.LSTM, Activations: gated, Peepholes: true}, {Cell: ops.LSTM, Activations: gated, Coupled: true, Lengths: true},
+		{Cell: ops.LSTM, Activations: gated, Peepholes: true},
+		{Cell: ops.LSTM, Activations: gated, Coupled: true, Lengths: true},
 	} {
 		wide := 2 * op.Cell.Gates()
 		operands := []any{shape{3, 2, wide}, shape{wide, 2}, shape{wide}, state}
@@ -201,17 +228,22 @@ func control() (all []example) {
 	}
 	for _, sign := range []float64{1, -1} {
 		all = append(all, formula("If", func(in []value) []value {
-			return format.Choose(b, b.Op(ops.Less, b.Scale(b.Op(ops.Reduce{Fn: ops.Sum}, in[0]), sign), ops.Scalar(in[0].DType, 0)),
+			sum := b.Op(ops.Reduce{Fn: ops.Sum}, in[0])
+			isNegative := b.Op(ops.Less, b.Scale(sum, sign), ops.Like(in[0], 0))
+			return format.Choose(b, isNegative,
 				func(c *format.Closure) []value { return []value{b.Mul(c.Capture(in[0]), c.Capture(in[1]))} },
 				func(c *format.Closure) []value { return []value{b.Apply(ops.Exp, c.Capture(in[0]))} })
 		}, shape{3}, shape{3}))
 	}
 	for _, trips := range []int{0, 3} {
 		all = append(all, formula("Loop", func(in []value) []value {
-			return format.Loop(b, ints(trips), ops.Scalar(tensor.Bool, 1), in[:1], func(c *format.Closure, trip, going value, carried []value) []value {
-				next := b.Apply(ops.Tanh, b.Add(b.Mul(carried[0], c.Capture(in[1])), b.Op(ops.Gather{}, c.Capture(in[2]), trip)))
+			body := func(c *format.Closure, trip, going value, carried []value) []value {
+				scaled := b.Mul(carried[0], c.Capture(in[1]))
+				row := b.Op(ops.Gather{}, c.Capture(in[2]), trip)
+				next := b.Apply(ops.Tanh, b.Add(scaled, row))
 				return []value{going, next, b.Mul(next, carried[0])}
-			})
+			}
+			return format.Loop(b, ints(trips), ops.Scalar(tensor.Bool, 1), in[:1], body)
 		}, shape{2}, shape{2}, shape{4, 2}))
 	}
 	return all

@@ -35,7 +35,8 @@ func init() {
 func (d *node) inputGradient(op ops.Conv, g, w, x value) value {
 	rank(x)
 	sweeps := op.Plan(x.Dims, g.Dims, w.Dims[2:])
-	if flipped, ok := turned(sweeps); ok && op.Groups == 1 || ok && w.Dims[1] == graph.Int(1) && w.Dims[0] == graph.Int(op.Groups) {
+	depthwise := w.Dims[1] == graph.Int(1) && w.Dims[0] == graph.Int(op.Groups)
+	if flipped, ok := turned(sweeps); ok && (op.Groups == 1 || depthwise) {
 		// As a convolution, it has Winograd and the depthwise kernels.
 		axes := ops.Sequence(w.Rank())[2:]
 		all := func(n int) value { return ops.Ints(slices.Repeat([]int{n}, len(axes))...) }
@@ -96,7 +97,8 @@ func unpool(d *node, op ops.Unpool) {
 			pixels := d.ProductOf(d.Slice(shape, 0, 1, -1))
 			return d.ReshapeTo(v, d.Dim(v, 0), pixels, d.Dim(v, -1))
 		}
-		places := d.Node(op.Pool, d.in[1])[1]
-		return d.shaped(d.Op(ops.GatherElements{Axis: 1}, flat(d.given[0]), flat(places)), d.in[0])
+		positions := d.Node(op.Pool, d.in[1])[1]
+		gathered := d.Op(ops.GatherElements{Axis: 1}, flat(d.given[0]), flat(positions))
+		return d.shaped(gathered, d.in[0])
 	})
 }

@@ -45,7 +45,8 @@ func MultiHeadAttention(m *Module, width, heads int, options MultiHeadOptions) A
 			}
 		}
 		if queries == keys && keys == values {
-			parts = expr.SplitEqual(expr.Add(project(op, queries, weight), bias), 3, -1)
+			projected := expr.Add(project(op, queries, weight), bias)
+			parts = expr.SplitEqual(projected, 3, -1)
 		} else {
 			weights := expr.SplitEqual(weight, 3, 0)
 			biases := expr.SplitEqual(bias, 3, 0)
@@ -57,7 +58,8 @@ func MultiHeadAttention(m *Module, width, heads int, options MultiHeadOptions) A
 			parts[i] = expr.Transpose(reshapeEnd(x, 1, heads, width/heads), 0, 2, 1, 3)
 		}
 		mixed := expr.Attention(parts[0], parts[1], parts[2], seen)
-		return output(reshapeEnd(expr.Transpose(mixed, 0, 2, 1, 3), 2, width))
+		joined := reshapeEnd(expr.Transpose(mixed, 0, 2, 1, 3), 2, width)
+		return output(joined)
 	}
 }
 
@@ -87,14 +89,18 @@ func TransformerBlock(m *Module, width, heads int, options TransformerOptions) B
 		options.Activation = expr.Relu
 	}
 	attend := MultiHeadAttention(m.Sub("self_attn"), width, heads, MultiHeadOptions{})
-	feedForward := Sequential(Linear(m.Sub("linear1"), width, hidden), options.Activation, dropout, Linear(m.Sub("linear2"), hidden, width))
+	linear1 := Linear(m.Sub("linear1"), width, hidden)
+	linear2 := Linear(m.Sub("linear2"), hidden, width)
+	feedForward := Sequential(linear1, options.Activation, dropout, linear2)
 	norm1 := LayerNorm(m.Sub("norm1"), width, NormOptions{})
 	norm2 := LayerNorm(m.Sub("norm2"), width, NormOptions{})
 	residual := func(x *expr.Var, part, norm Layer) *expr.Var {
 		if options.NormFirst {
-			return expr.Add(x, dropout(part(norm(x))))
+			y := part(norm(x))
+			return expr.Add(x, dropout(y))
 		}
-		return norm(expr.Add(x, dropout(part(x))))
+		y := dropout(part(x))
+		return norm(expr.Add(x, y))
 	}
 	return func(x *expr.Var, seen expr.AttentionOptions) *expr.Var {
 		x = residual(x, func(x *expr.Var) *expr.Var { return attend(x, x, x, seen) }, norm1)

@@ -75,23 +75,26 @@ func (b *Batches) Feed(n int) error {
 		return fmt.Errorf("there is no batch %d", n)
 	}
 	if epoch := n / b.PerEpoch(); b.order == nil || epoch != b.epoch {
-		b.order = rand.New(rand.NewPCG(uint64(b.seed), uint64(epoch))).Perm(b.rows)
+		source := rand.NewPCG(uint64(b.seed), uint64(epoch))
+		b.order = rand.New(source).Perm(b.rows)
 		b.epoch = epoch
 	}
 	chosen := b.order[n%b.PerEpoch()*b.size:]
 	chosen = chosen[:min(b.size, len(chosen))]
 	for v, t := range b.data {
-		if err := v.Resize(t.Shape().With(0, len(chosen)).Dims()...); err != nil {
+		shape := t.Shape().With(0, len(chosen))
+		if err := v.Resize(shape.Dims()...); err != nil {
 			return err
 		}
 		from := t.Bytes()
 		width := len(from) / b.rows
-		if err := v.Update(func(batch *tensor.Tensor) {
+		copyRows := func(batch *tensor.Tensor) {
 			to := batch.Bytes()
 			for i, row := range chosen {
 				copy(to[i*width:], from[row*width:][:width])
 			}
-		}); err != nil {
+		}
+		if err := v.Update(copyRows); err != nil {
 			return err
 		}
 	}

@@ -45,7 +45,8 @@ func (m *Module) Initialize(name string, init Initializer) {
 	if !slices.Contains(m.model.params, v) {
 		panic(misuse("Initialize", "there is no parameter %q", m.prefix+name))
 	}
-	if err := v.Set(m.draw("Initialize", v.Name(), init, v.Shape().Dims())); err != nil {
+	contents := m.draw("Initialize", v.Name(), init, v.Shape().Dims())
+	if err := v.Set(contents); err != nil {
 		panic(misuse("Initialize", "%w", err))
 	}
 }

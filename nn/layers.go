@@ -60,7 +60,8 @@ func Dropout(m *Module, probability float64) Layer {
 			return x
 		}
 		seed := m.Advance(m.model.named[randomName], func(old *expr.Var) *expr.Var { return expr.Add(old, 1) })
-		kept := expr.GreaterEqual(expr.RandomLike(expr.StopGradient(x), seed), probability)
+		noise := expr.RandomLike(expr.StopGradient(x), seed)
+		kept := expr.GreaterEqual(noise, probability)
 		return expr.Where(kept, expr.Mul(x, 1/(1-probability)), 0)
 	}
 }
@@ -76,9 +77,17 @@ func integers(op string, indices *expr.Var) *expr.Var {
 // needLength refuses an x whose length on one axis differs from a parameter's on another.
 func needLength(op string, x *expr.Var, axis int, param *expr.Var, paramAxis int) {
 	want := param.Shape().At(paramAxis)
-	if x == nil || x.Rank() >= 0 && (x.Rank() <= max(axis, 0) || differ(x.StaticShape().At(axis), want)) {
+	if x == nil || lacksLength(x, axis, want) {
 		panic(misuse(op, "the input is %v, but %q wants %d on its axis %d", typeOf(x), param.Name(), want, axis))
 	}
+}
+
+// lacksLength reports whether x is known to have no such axis, or another length on it.
+func lacksLength(x *expr.Var, axis, length int) bool {
+	if x.Rank() < 0 {
+		return false
+	}
+	return x.Rank() <= max(axis, 0) || differ(x.StaticShape().At(axis), length)
 }
 
 // differ reports whether two lengths are known, and unequal.
@@ -93,5 +102,7 @@ func typeOf(v *expr.Var) string {
 
 // reshapeEnd gives x other dimensions in place of its last few. The others follow resizes.
 func reshapeEnd(x *expr.Var, last int, dims ...int) *expr.Var {
-	return expr.ReshapeTo(x, expr.Concat([]*expr.Var{expr.Slice(expr.ShapeOf(x), 0, -last, 0), expr.Ints(dims...)}, 0))
+	kept := expr.Slice(expr.ShapeOf(x), 0, -last, 0)
+	shape := expr.Concat([]*expr.Var{kept, expr.Ints(dims...)}, 0)
+	return expr.ReshapeTo(x, shape)
 }

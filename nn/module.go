@@ -38,7 +38,8 @@ func NewModule(ex *expr.Executor, seed int64) *Module {
 		panic(misuse("NewModule", "the executor is nil"))
 	}
 	m := &Module{model: &model{ex: ex, seed: seed, named: map[string]*expr.Var{}}}
-	m.Buffer(randomName, tensor.Scalar(m.generator(randomName).Int64()>>1))
+	randomState := m.generator(randomName).Int64() >> 1
+	m.Buffer(randomName, tensor.Scalar(randomState))
 	return m
 }
 
@@ -63,7 +64,9 @@ func (m *Module) Adopt(params ...*expr.Var) {
 		if v == nil {
 			panic(misuse("Adopt", "a Var is nil"))
 		}
-		if _, err := expr.NewStep([]expr.Assignment{{To: v, From: m.model.named[randomName]}}); err != nil {
+		// Making a step checks that v can be written, and that it is of the module's executor.
+		trial := expr.Assignment{To: v, From: m.model.named[randomName]}
+		if _, err := expr.NewStep([]expr.Assignment{trial}); err != nil {
 			panic(misuse("Adopt", "%q: %w", v.Name(), err))
 		}
 		if slices.Contains(m.model.params, v) {
@@ -144,7 +147,8 @@ func (m *Module) Restore(f *tensorfile.File) error {
 		}
 	}
 	for _, v := range vars {
-		if err := v.Set(f.Get(v.Name()).WithLayout(v.Layout())); err != nil {
+		contents := f.Get(v.Name()).WithLayout(v.Layout())
+		if err := v.Set(contents); err != nil {
 			return err
 		}
 	}
@@ -167,7 +171,8 @@ func (m *Module) add(op string, list *[]*expr.Var, name string, v *expr.Var) {
 }
 
 func (m *Module) within(vars []*expr.Var) []*expr.Var {
-	return slices.DeleteFunc(slices.Clone(vars), func(v *expr.Var) bool { return !strings.HasPrefix(v.Name(), m.prefix) })
+	isOutside := func(v *expr.Var) bool { return !strings.HasPrefix(v.Name(), m.prefix) }
+	return slices.DeleteFunc(slices.Clone(vars), isOutside)
 }
 
 func misuse(op, format string, args ...any) *tensor.Error {

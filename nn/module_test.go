@@ -20,7 +20,8 @@ func TestFirstContentsDependOnSeedAndName(t *testing.T) {
 		}
 		return last
 	}
-	if w := draw(1, "w"); !slices.Equal(w, draw(1, "v", "w")) || slices.Equal(w, draw(2, "w")) || slices.Equal(w, draw(1, "v")) {
+	w := draw(1, "w")
+	if !slices.Equal(w, draw(1, "v", "w")) || slices.Equal(w, draw(2, "w")) || slices.Equal(w, draw(1, "v")) {
 		t.Error("want the same numbers for one seed and name, and others otherwise")
 	}
 }
@@ -60,7 +61,8 @@ func TestDropout(t *testing.T) {
 			check(t, err)
 			return expr.Concat([]*expr.Var{y, gradients[0]}, 0)
 		})
-		if a, b, c := both[:10000], both[10000:], later[:10000]; slices.Equal(a, b) || slices.Equal(a, c) || slices.Equal(b, c) {
+		a, b, c := both[:10000], both[10000:], later[:10000]
+		if slices.Equal(a, b) || slices.Equal(a, c) || slices.Equal(b, c) {
 			t.Errorf("%v: a mask is used twice", mode)
 		}
 		if !slices.Equal(later[:10000], later[10000:]) {
@@ -108,22 +110,32 @@ func TestRestoreIsAllOrNothing(t *testing.T) {
 func TestMistakesNameTheirCause(t *testing.T) {
 	x := expr.Ones(tensor.Float32, 2, 3)
 	for want, build := range map[string]func(m *nn.Module){
-		`"weight" is taken`:                 func(m *nn.Module) { nn.Linear(m, 2, 2); nn.Linear(m, 2, 2) },
-		`[2, 3], but "fc.weight" wants 4`:   func(m *nn.Module) { nn.Linear(m.Sub("fc"), 4, 2)(x) },
-		`[2, 3], but "weight" wants 1`:      func(m *nn.Module) { nn.BatchNorm(m, 1, nn.BatchNormOptions{})(x) },
-		"the input is nil":                  func(m *nn.Module) { nn.LayerNorm(m, 3, nn.NormOptions{})(nil) },
-		"positive dimensions":               func(m *nn.Module) { nn.Linear(m, 0, 2) },
-		"into 2 groups":                     func(m *nn.Module) { nn.Conv(m, 3, 4, []int{3}, nn.ConvOptions{Groups: 2}) },
-		"into 3 heads":                      func(m *nn.Module) { nn.MultiHeadAttention(m, 8, 3, nn.MultiHeadOptions{}) },
-		"the probability is 1":              func(m *nn.Module) { nn.Dropout(m, 1) },
-		"epsilon is -1":                     func(m *nn.Module) { nn.RMSNorm(m, 3, nn.NormOptions{Epsilon: -1}) },
-		"want integers":                     func(m *nn.Module) { nn.Embedding(m, 3, 3)(x) },
-		"want [batch, steps, features]":     func(m *nn.Module) { nn.GRU(m, 3, 3, nn.RecurrentOptions{})(x, nil, nn.State{}) },
-		"Input is float32[12, 4], want":     func(m *nn.Module) { nn.LSTM(m, 4, 3, nn.RecurrentOptions{})(expr.Unsqueeze(x, 0), nil, nn.State{}) },
-		"want one shape":                    func(*nn.Module) { nn.SquaredError(x, expr.Ones(tensor.Float32, 3)) },
-		"the labels int64[1]":               func(*nn.Module) { nn.CrossEntropy(x, expr.Ints(0)) },
-		"only an Input or a Param":          func(m *nn.Module) { m.Adopt(expr.Neg(x).Named("w")) },
-		"the Vars belong to different":      func(m *nn.Module) { m.Adopt(newModule(t, expr.Eager, 1).Param("w", nn.Constant(0))) },
+		`"weight" is taken`:               func(m *nn.Module) { nn.Linear(m, 2, 2); nn.Linear(m, 2, 2) },
+		`[2, 3], but "fc.weight" wants 4`: func(m *nn.Module) { nn.Linear(m.Sub("fc"), 4, 2)(x) },
+		`[2, 3], but "weight" wants 1`:    func(m *nn.Module) { nn.BatchNorm(m, 1, nn.BatchNormOptions{})(x) },
+		"the input is nil":                func(m *nn.Module) { nn.LayerNorm(m, 3, nn.NormOptions{})(nil) },
+		"positive dimensions":             func(m *nn.Module) { nn.Linear(m, 0, 2) },
+		"into 2 groups": func(m *nn.Module) {
+			nn.Conv(m, 3, 4, []int{3}, nn.ConvOptions{Groups: 2})
+		},
+		"into 3 heads": func(m *nn.Module) {
+			nn.MultiHeadAttention(m, 8, 3, nn.MultiHeadOptions{})
+		},
+		"the probability is 1": func(m *nn.Module) { nn.Dropout(m, 1) },
+		"epsilon is -1":        func(m *nn.Module) { nn.RMSNorm(m, 3, nn.NormOptions{Epsilon: -1}) },
+		"want integers":        func(m *nn.Module) { nn.Embedding(m, 3, 3)(x) },
+		"want [batch, steps, features]": func(m *nn.Module) {
+			nn.GRU(m, 3, 3, nn.RecurrentOptions{})(x, nil, nn.State{})
+		},
+		"Input is float32[12, 4], want": func(m *nn.Module) {
+			nn.LSTM(m, 4, 3, nn.RecurrentOptions{})(expr.Unsqueeze(x, 0), nil, nn.State{})
+		},
+		"want one shape":           func(*nn.Module) { nn.SquaredError(x, expr.Ones(tensor.Float32, 3)) },
+		"the labels int64[1]":      func(*nn.Module) { nn.CrossEntropy(x, expr.Ints(0)) },
+		"only an Input or a Param": func(m *nn.Module) { m.Adopt(expr.Neg(x).Named("w")) },
+		"the Vars belong to different": func(m *nn.Module) {
+			m.Adopt(newModule(t, expr.Eager, 1).Param("w", nn.Constant(0)))
+		},
 		`there is no parameter "fc.weight"`: func(m *nn.Module) { m.Sub("fc").Initialize("weight", nn.Xavier) },
 		"in training mode already":          func(m *nn.Module) { m.Training(func() { m.Training(func() {}) }) },
 	} {
@@ -141,7 +153,9 @@ func TestIndicesOutOfRangeAreErrors(t *testing.T) {
 			m := newModule(t, mode, 1)
 			indices := m.Executor().Input(tensor.Int64, 2)
 			check(t, indices.Set(tensor.Of([]int64{0, index}, 2)))
-			for _, v := range []*expr.Var{nn.CrossEntropy(m.Param("scores", nn.Normal(1), 2, 3), indices), nn.Embedding(m, 3, 2)(indices)} {
+			loss := nn.CrossEntropy(m.Param("scores", nn.Normal(1), 2, 3), indices)
+			embedded := nn.Embedding(m, 3, 2)(indices)
+			for _, v := range []*expr.Var{loss, embedded} {
 				_, err := v.Eval(t.Context())
 				refused(t, err, fmt.Sprintf("the id %d is out of range: want 0 to 2", index))
 			}
@@ -169,7 +183,8 @@ func TestAttentionWithoutBiases(t *testing.T) {
 	x := expr.RandomNormal(1, 2, 3, 4)
 	with, without := newModule(t, expr.Eager, 1), newModule(t, expr.Eager, 1)
 	want := floats(t, nn.MultiHeadAttention(with, 4, 2, nn.MultiHeadOptions{})(x, x, x, expr.AttentionOptions{}))
-	got := floats(t, nn.MultiHeadAttention(without, 4, 2, nn.MultiHeadOptions{NoBias: true})(x, x, x, expr.AttentionOptions{}))
+	attend := nn.MultiHeadAttention(without, 4, 2, nn.MultiHeadOptions{NoBias: true})
+	got := floats(t, attend(x, x, x, expr.AttentionOptions{}))
 	if !slices.Equal(got, want) || len(without.Params()) != 2 {
 		t.Errorf("got %v from %d parameters, want %v from 2", got, len(without.Params()), want)
 	}

@@ -32,8 +32,12 @@ func BatchNorm(m *Module, channels int, options BatchNormOptions) Layer {
 	weight := m.Param("weight", Constant(1), channels)
 	bias := m.Param("bias", Constant(0), channels)
 	runningMean := m.Buffer("running_mean", tensor.Zeros(tensor.Float32, channels))
-	runningVariance := m.Buffer("running_var", tensor.Of(slices.Repeat([]float32{1}, channels), channels))
-	towards := func(old, next *expr.Var) *expr.Var { return expr.Add(old, expr.Mul(expr.Sub(next, old), momentum)) }
+	ones := slices.Repeat([]float32{1}, channels)
+	runningVariance := m.Buffer("running_var", tensor.Of(ones, channels))
+	towards := func(old, next *expr.Var) *expr.Var {
+		change := expr.Mul(expr.Sub(next, old), momentum)
+		return expr.Add(old, change)
+	}
 	return func(x *expr.Var) *expr.Var {
 		axis := 1
 		if x != nil && x.Layout() == tensor.NHWC {
@@ -44,8 +48,10 @@ func BatchNorm(m *Module, channels int, options BatchNormOptions) Layer {
 			return expr.BatchNorm(x, runningMean, runningVariance, weight, bias, epsilon)
 		}
 		y, mean, variance := expr.BatchNormTraining(x, weight, bias, epsilon)
-		count := expr.Cast(expr.Div(expr.Prod(expr.ShapeOf(x)), channels), tensor.Float32)
-		unbiased := expr.Mul(variance, expr.Div(count, expr.Sub(count, 1)))
+		size := expr.Prod(expr.ShapeOf(x))
+		count := expr.Cast(expr.Div(size, channels), tensor.Float32)
+		correction := expr.Div(count, expr.Sub(count, 1))
+		unbiased := expr.Mul(variance, correction)
 		m.Advance(runningMean, func(old *expr.Var) *expr.Var { return towards(old, mean) })
 		m.Advance(runningVariance, func(old *expr.Var) *expr.Var {
 			return expr.Where(expr.Greater(count, 1), towards(old, unbiased), old)

@@ -39,6 +39,14 @@ func block(heads int, options nn.TransformerOptions, seen expr.AttentionOptions)
 	}
 }
 
+var normFirst = nn.TransformerOptions{Hidden: 6, Activation: expr.Gelu, NormFirst: true}
+
+func crossEntropy(x *expr.Var) *expr.Var { return nn.CrossEntropy(x, expr.ArgMin(expr.Sin(x), -1)) }
+
+func saturatedBinaryCrossEntropy(x *expr.Var) *expr.Var {
+	return nn.BinaryCrossEntropy(expr.Mul(x, 50), expr.Sigmoid(x))
+}
+
 // layers have twins in testdata/layers.py.
 var layers = map[string]struct {
 	dims  []int
@@ -75,19 +83,21 @@ var layers = map[string]struct {
 		layer := nn.LSTM(m, 8, 6, deep)
 		return func(x *expr.Var) *expr.Var {
 			y, last := layer(x, expr.Ints(5, 2, 4), nn.State{})
-			return expr.Concat([]*expr.Var{expr.Reshape(y, -1), expr.Reshape(last.Hidden, -1), expr.Reshape(last.Cell, -1)}, 0)
+			parts := []*expr.Var{expr.Reshape(y, -1), expr.Reshape(last.Hidden, -1), expr.Reshape(last.Cell, -1)}
+			return expr.Concat(parts, 0)
 		}
 	}},
 	"attention": {sequences, func(m *nn.Module) nn.Layer {
 		attend := nn.MultiHeadAttention(m, 8, 2, nn.MultiHeadOptions{})
 		return func(x *expr.Var) *expr.Var {
-			return attend(expr.Slice(x, 0, 2, 1), x, expr.Tanh(x), expr.AttentionOptions{Mask: expr.Less(expr.Ints(0, 1, 2, 3, 4), 3)})
+			mask := expr.Less(expr.Ints(0, 1, 2, 3, 4), 3)
+			return attend(expr.Slice(x, 0, 2, 1), x, expr.Tanh(x), expr.AttentionOptions{Mask: mask})
 		}
 	}},
 	"transformer":        {sequences, block(2, nn.TransformerOptions{}, expr.AttentionOptions{})},
-	"transformer_causal": {sequences, block(4, nn.TransformerOptions{Hidden: 6, Activation: expr.Gelu, NormFirst: true}, expr.AttentionOptions{Causal: true})},
-	"cross_entropy":      {sequences, fixed(func(x *expr.Var) *expr.Var { return nn.CrossEntropy(x, expr.ArgMin(expr.Sin(x), -1)) })},
-	"binary":             {rows, fixed(func(x *expr.Var) *expr.Var { return nn.BinaryCrossEntropy(expr.Mul(x, 50), expr.Sigmoid(x)) })},
+	"transformer_causal": {sequences, block(4, normFirst, expr.AttentionOptions{Causal: true})},
+	"cross_entropy":      {sequences, fixed(crossEntropy)},
+	"binary":             {rows, fixed(saturatedBinaryCrossEntropy)},
 	"squared_error":      {rows, fixed(func(x *expr.Var) *expr.Var { return nn.SquaredError(x, expr.Cos(x)) })},
 }
 
@@ -134,7 +144,8 @@ func TestLayersMatchPyTorch(t *testing.T) {
 		given, _ := exercise(t, name, expr.Eager)
 		check(t, tensorfile.Write(filepath.Join(folder, name+".npz"), given))
 	}
-	if printed, err := exec.CommandContext(t.Context(), python, "testdata/layers.py", folder).CombinedOutput(); err != nil {
+	command := exec.CommandContext(t.Context(), python, "testdata/layers.py", folder)
+	if printed, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, printed)
 	}
 	for name := range layers {

@@ -32,10 +32,12 @@ func LSTM(m *Module, inputs, hidden int, options RecurrentOptions) Recurrent {
 
 // GRU is [LSTM] for [expr.GRU].
 func GRU(m *Module, inputs, hidden int, options RecurrentOptions) Recurrent {
-	return recurrent("GRU", m, 3, inputs, hidden, options, func(x *expr.Var, w expr.RecurrentWeights, o expr.RecurrentOptions) (y, h, _ *expr.Var) {
-		y, h = expr.GRU(x, w, o)
-		return y, h, nil
-	})
+	return recurrent("GRU", m, 3, inputs, hidden, options, gruCell)
+}
+
+func gruCell(x *expr.Var, weights expr.RecurrentWeights, options expr.RecurrentOptions) (outputs, hidden, _ *expr.Var) {
+	outputs, hidden = expr.GRU(x, weights, options)
+	return outputs, hidden, nil
 }
 
 type cell func(*expr.Var, expr.RecurrentWeights, expr.RecurrentOptions) (outputs, hidden, cell *expr.Var)
@@ -52,13 +54,8 @@ func recurrent(op string, m *Module, gates, inputs, hidden int, options Recurren
 	var weights []expr.RecurrentWeights
 	for layer := range layers {
 		for _, direction := range directions {
-			param := func(name string, dims ...int) *expr.Var {
-				return m.Param(fmt.Sprint(name, "_l", layer, direction), scaledTo(hidden), append([]int{gates * hidden}, dims...)...)
-			}
-			weights = append(weights, expr.RecurrentWeights{
-				Input: param("weight_ih", inputs), Hidden: param("weight_hh", hidden),
-				InputBias: param("bias_ih"), HiddenBias: param("bias_hh"),
-			})
+			suffix := fmt.Sprint("_l", layer, direction)
+			weights = append(weights, recurrentWeights(m, suffix, gates, inputs, hidden))
 		}
 		inputs = len(directions) * hidden
 	}
@@ -79,6 +76,17 @@ func recurrent(op string, m *Module, gates, inputs, hidden int, options Recurren
 			last.Cell = expr.Stack(cells, 0)
 		}
 		return x, last
+	}
+}
+
+// recurrentWeights adds the parameters of one pass, whose names end in suffix.
+func recurrentWeights(m *Module, suffix string, gates, inputs, hidden int) expr.RecurrentWeights {
+	init := scaledTo(hidden)
+	return expr.RecurrentWeights{
+		Input:      m.Param("weight_ih"+suffix, init, gates*hidden, inputs),
+		Hidden:     m.Param("weight_hh"+suffix, init, gates*hidden, hidden),
+		InputBias:  m.Param("bias_ih"+suffix, init, gates*hidden),
+		HiddenBias: m.Param("bias_hh"+suffix, init, gates*hidden),
 	}
 }
 

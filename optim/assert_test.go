@@ -71,7 +71,11 @@ func (v variant) on(t *testing.T, m *nn.Module) *classifier {
 	x, labels := m.Executor().Input(tensor.Float32, -1, 3), m.Executor().Input(tensor.Int64, -1)
 	batches, err := nn.NewBatches(map[*expr.Var]*tensor.Tensor{x: c.x, labels: c.labels}, v.batch, 2)
 	check(t, err)
-	c.Trainer, err = optim.NewTrainer(m, func() *expr.Var { c.built++; return nn.CrossEntropy(net(x), labels) }, optim.TrainerOptions{
+	loss := func() *expr.Var {
+		c.built++
+		return nn.CrossEntropy(net(x), labels)
+	}
+	c.Trainer, err = optim.NewTrainer(m, loss, optim.TrainerOptions{
 		Optimizer: v.optimizer, Rate: optim.Warmup(3, optim.Cosine(0.05, 0.01, 100)), ClipNorm: 1, Batches: batches,
 	})
 	check(t, err)

@@ -87,12 +87,14 @@ func (t *Trainer) restore(f *tensorfile.File) error {
 		return err
 	}
 	for _, v := range state {
-		if err := v.Set(f.Get(v.Name()).WithLayout(v.Layout())); err != nil {
+		contents := f.Get(v.Name()).WithLayout(v.Layout())
+		if err := v.Set(contents); err != nil {
 			t.failure = err
 			return err
 		}
 	}
-	t.done, t.failure = done, nil
+	t.done = done
+	t.failure = nil
 	return nil
 }
 
@@ -111,7 +113,8 @@ func (t *Trainer) checkMetadata(metadata map[string]string) (done int, err error
 	if found, want := metadata[optimizerKey], t.options.Optimizer.name(); found != want {
 		return 0, fmt.Errorf("it was trained with %q, but the optimizer is %s", found, want)
 	}
-	if found, want := metadata[batchesKey], t.options.Batches; found != "" && want != nil && found != want.String() {
+	found, want := metadata[batchesKey], t.options.Batches
+	if found != "" && want != nil && found != want.String() {
 		return 0, fmt.Errorf("it was trained on %s, but the data is %v", found, want)
 	}
 	return done, nil
@@ -137,7 +140,9 @@ func checkTensors(f *tensorfile.File, state []*expr.Var) error {
 		}
 	}
 	if extra != nil {
-		at := max(slices.IndexFunc(extra, func(name string) bool { return !strings.HasPrefix(name, slotPrefix) }), 0)
+		// A parameter's name says more than that of its slot.
+		isOfModel := func(name string) bool { return !strings.HasPrefix(name, slotPrefix) }
+		at := max(slices.IndexFunc(extra, isOfModel), 0)
 		return fmt.Errorf("%q is in the checkpoint, but not in the model", extra[at])
 	}
 	return nil

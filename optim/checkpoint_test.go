@@ -186,7 +186,8 @@ func fill[T tensor.Element](t *tensor.Tensor, value T) {
 func TestFiniteLossWithInfiniteGradientIsNotSaved(t *testing.T) {
 	m := newModule(t, expr.LazyFull)
 	w := m.Param("w", nn.Constant(0))
-	trainer, err := optim.NewTrainer(m, func() *expr.Var { return expr.Sqrt(w) }, optim.TrainerOptions{Optimizer: optim.SGD{}, Rate: optim.Constant(1)})
+	loss := func() *expr.Var { return expr.Sqrt(w) }
+	trainer, err := optim.NewTrainer(m, loss, optim.TrainerOptions{Optimizer: optim.SGD{}, Rate: optim.Constant(1)})
 	check(t, err)
 	_, err = trainer.Step(t.Context())
 	check(t, err)

@@ -36,7 +36,8 @@ func Example() {
 	x, labels := ex.Input(tensor.Float32, -1, 2).Named("x"), ex.Input(tensor.Int64, -1)
 	batches, err := nn.NewBatches(map[*expr.Var]*tensor.Tensor{x: points, labels: answers}, 2, 1)
 	exitOn(err)
-	trainer, err := optim.NewTrainer(m, func() *expr.Var { return nn.CrossEntropy(net(x), labels) }, optim.TrainerOptions{
+	objective := func() *expr.Var { return nn.CrossEntropy(net(x), labels) }
+	trainer, err := optim.NewTrainer(m, objective, optim.TrainerOptions{
 		Optimizer: optim.AdamW{WeightDecay: 0.01},
 		Rate:      optim.Warmup(10, optim.Cosine(0.05, 0, 290)),
 		Batches:   batches,

@@ -80,12 +80,18 @@ func (Adam) slots() []string { return []string{"exp_avg", "exp_avg_sq"} }
 func (o Adam) betas() [2]float64 { return cmp.Or(o.Betas, [2]float64{0.9, 0.999}) }
 
 func (o Adam) check() error {
-	return cmp.Or(below("Betas[0]", o.Betas[0], 1), below("Betas[1]", o.Betas[1], 1), finite("Epsilon", o.Epsilon), finite("WeightDecay", o.WeightDecay))
+	return cmp.Or(
+		below("Betas[0]", o.Betas[0], 1),
+		below("Betas[1]", o.Betas[1], 1),
+		finite("Epsilon", o.Epsilon),
+		finite("WeightDecay", o.WeightDecay),
+	)
 }
 
 func (o Adam) factors(step int, rate float64) []float64 {
 	unbias := func(beta float64) float64 { return 1 / (1 - math.Pow(beta, float64(step))) }
-	return []float64{-rate * unbias(o.betas()[0]), math.Sqrt(unbias(o.betas()[1]))}
+	betas := o.betas()
+	return []float64{-rate * unbias(betas[0]), math.Sqrt(unbias(betas[1]))}
 }
 
 func (o Adam) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
@@ -93,8 +99,11 @@ func (o Adam) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*ex
 	betas := o.betas()
 	mean := expr.Add(expr.Mul(slots[0], betas[0]), expr.Mul(gradient, 1-betas[0]))
 	square := expr.Add(expr.Mul(slots[1], betas[1]), expr.Mul(expr.Square(gradient), 1-betas[1]))
-	root := expr.Add(expr.Mul(expr.Sqrt(square), factors[1]), cmp.Or(o.Epsilon, 1e-8))
-	return expr.Add(param, expr.Mul(expr.Div(mean, root), factors[0])), []*expr.Var{mean, square}
+	stepSize, rootCorrection := factors[0], factors[1]
+	root := expr.Mul(expr.Sqrt(square), rootCorrection)
+	denominator := expr.Add(root, cmp.Or(o.Epsilon, 1e-8))
+	change := expr.Mul(expr.Div(mean, denominator), stepSize)
+	return expr.Add(param, change), []*expr.Var{mean, square}
 }
 
 // AdamW is [Adam] whose WeightDecay leaves the gradient alone: each step multiplies
@@ -110,7 +119,8 @@ func (o AdamW) factors(step int, rate float64) []float64 {
 }
 
 func (o AdamW) update(param, gradient *expr.Var, slots, factors []*expr.Var) (*expr.Var, []*expr.Var) {
-	return Adam{Betas: o.Betas, Epsilon: o.Epsilon}.update(expr.Mul(param, factors[2]), gradient, slots, factors)
+	decayed := expr.Mul(param, factors[2])
+	return Adam{Betas: o.Betas, Epsilon: o.Epsilon}.update(decayed, gradient, slots, factors)
 }
 
 // addScaled returns x + y·scale.

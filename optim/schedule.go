@@ -24,7 +24,8 @@ func StepDecay(rate, factor float64, every int) Schedule {
 func Cosine(from, to float64, steps int) Schedule {
 	needSteps("Cosine", steps, 1)
 	return func(done int) float64 {
-		return to + (from-to)*(1+math.Cos(math.Pi*float64(min(done, steps))/float64(steps)))/2
+		angle := math.Pi * float64(min(done, steps)) / float64(steps)
+		return to + (from-to)*(1+math.Cos(angle))/2
 	}
 }
 

@@ -62,21 +62,23 @@ func NewTrainer(m *nn.Module, loss func() *expr.Var, options TrainerOptions) (*T
 		return nil, fmt.Errorf("optim.NewTrainer: %w", err)
 	}
 	t := &Trainer{module: m, loss: loss, options: options, slots: make([][]*expr.Var, len(options.Params))}
-	ex := m.Executor()
-	if err := expr.Try(func() {
-		for i, param := range options.Params {
-			for _, slot := range options.Optimizer.slots() {
-				zeros := tensor.Zeros(param.DType(), param.Shape().Dims()...)
-				t.slots[i] = append(t.slots[i], ex.Param(zeros).Named(slotPrefix+slot+"/"+param.Name()))
-			}
-		}
-	}); err != nil {
+	if err := expr.Try(t.addSlots); err != nil {
 		return nil, err
 	}
 	for range options.Optimizer.factors(1, 0) {
-		t.factors = append(t.factors, ex.Input(tensor.Float64))
+		t.factors = append(t.factors, m.Executor().Input(tensor.Float64))
 	}
 	return t, nil
+}
+
+func (t *Trainer) addSlots() {
+	for i, param := range t.options.Params {
+		for _, name := range t.options.Optimizer.slots() {
+			zeros := tensor.Zeros(param.DType(), param.Shape().Dims()...)
+			slot := t.module.Executor().Param(zeros).Named(slotPrefix + name + "/" + param.Name())
+			t.slots[i] = append(t.slots[i], slot)
+		}
+	}
 }
 
 func check(m *nn.Module, loss func() *expr.Var, options TrainerOptions) error {
@@ -169,7 +171,8 @@ func (t *Trainer) prepare() (step *expr.Step, err error) {
 	if t.step != nil {
 		return t.step, nil
 	}
-	if mistake := expr.Try(func() { step, err = t.build() }); mistake != nil {
+	mistake := expr.Try(func() { step, err = t.build() })
+	if mistake != nil {
 		return nil, mistake
 	}
 	if t.module.Executor().Mode() != expr.Eager {
@@ -218,7 +221,8 @@ func (t *Trainer) clip(gradients []*expr.Var) {
 		squares[i] = expr.Cast(expr.Sum(expr.Square(g)), gradients[0].DType())
 	}
 	norm := expr.Sqrt(expr.Sum(expr.Stack(squares, 0)))
-	scale := expr.Minimum(expr.Div(t.options.ClipNorm, expr.Add(norm, 1e-6)), 1)
+	ratio := expr.Div(t.options.ClipNorm, expr.Add(norm, 1e-6))
+	scale := expr.Minimum(ratio, 1)
 	for i, g := range gradients {
 		gradients[i] = expr.Mul(g, expr.Cast(scale, g.DType()))
 	}

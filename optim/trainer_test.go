@@ -32,8 +32,10 @@ func sgd(momentum, decay float64, nesterov bool) formula {
 func adam(b1, b2, epsilon, decay, decoupled float64) formula {
 	return func(w, g, rate, step float64, state *[2]float64) float64 {
 		g += decay * w
-		state[0], state[1] = b1*state[0]+(1-b1)*g, b2*state[1]+(1-b2)*g*g
-		return w - rate*decoupled*w - rate*state[0]/(1-math.Pow(b1, step))/(math.Sqrt(state[1]/(1-math.Pow(b2, step)))+epsilon)
+		state[0] = b1*state[0] + (1-b1)*g
+		state[1] = b2*state[1] + (1-b2)*g*g
+		root := math.Sqrt(state[1] / (1 - math.Pow(b2, step)))
+		return w - rate*decoupled*w - rate*state[0]/(1-math.Pow(b1, step))/(root+epsilon)
 	}
 }
 
@@ -44,10 +46,12 @@ func TestUpdatesFollowTheirFormulas(t *testing.T) {
 	}{
 		{optim.TrainerOptions{Optimizer: optim.SGD{}}, sgd(0, 0, false)},
 		{optim.TrainerOptions{Optimizer: optim.SGD{}, ClipNorm: 3}, sgd(0, 0, false)},
-		{optim.TrainerOptions{Optimizer: optim.SGD{Momentum: 0.9, WeightDecay: 0.1}, ClipValue: 2, ClipNorm: 2.1}, sgd(0.9, 0.1, false)},
+		{optim.TrainerOptions{Optimizer: optim.SGD{Momentum: 0.9, WeightDecay: 0.1}, ClipValue: 2, ClipNorm: 2.1},
+			sgd(0.9, 0.1, false)},
 		{optim.TrainerOptions{Optimizer: optim.SGD{Momentum: 0.5, Nesterov: true}}, sgd(0.5, 0, true)},
 		{optim.TrainerOptions{Optimizer: optim.Adam{}}, adam(0.9, 0.999, 1e-8, 0, 0)},
-		{optim.TrainerOptions{Optimizer: optim.Adam{Betas: [2]float64{0, 0.9}, Epsilon: 0.1, WeightDecay: 0.2}}, adam(0, 0.9, 0.1, 0.2, 0)},
+		{optim.TrainerOptions{Optimizer: optim.Adam{Betas: [2]float64{0, 0.9}, Epsilon: 0.1, WeightDecay: 0.2}},
+			adam(0, 0.9, 0.1, 0.2, 0)},
 		{optim.TrainerOptions{Optimizer: optim.AdamW{WeightDecay: 0.2}}, adam(0.9, 0.999, 1e-8, 0, 0.2)},
 	} {
 		c.options.Rate = optim.StepDecay(0.1, 0.5, 4)
@@ -70,7 +74,8 @@ func TestUpdatesFollowTheirFormulas(t *testing.T) {
 			a := m.Executor().Param(tensor.Scalar(1.0)).Named("a")
 			b := m.Executor().Param(tensor.Scalar(-2.0)).Named("b")
 			m.Adopt(a, b)
-			trainer, err := optim.NewTrainer(m, func() *expr.Var { return expr.Add(expr.Exp(a), expr.Square(b)) }, c.options)
+			loss := func() *expr.Var { return expr.Add(expr.Exp(a), expr.Square(b)) }
+			trainer, err := optim.NewTrainer(m, loss, c.options)
 			check(t, err)
 			(&classifier{Trainer: trainer}).trainTo(t, 10)
 			what := fmt.Sprintf("%v, %#v", mode, c.options.Optimizer)

@@ -17,7 +17,8 @@ type curve []float64
 // readCurve returns the losses of the steps that a checkpoint has done.
 func readCurve(s settings, steps int) curve {
 	c := slices.Repeat(curve{math.NaN()}, steps)
-	if f, err := tensorfile.Read(s.beside(".loss.npy")); err == nil && len(f.Tensors) == 1 && f.Tensors[0].Tensor.DType() == tensor.Float64 {
+	f, err := tensorfile.Read(s.beside(".loss.npy"))
+	if err == nil && len(f.Tensors) == 1 && f.Tensors[0].Tensor.DType() == tensor.Float64 {
 		copy(c, tensor.Data[float64](f.Tensors[0].Tensor))
 	}
 	return c
@@ -41,7 +42,8 @@ func (c curve) mean(from, to int) (mean float64) {
 // plot draws the means of short runs of steps, as SVG.
 func (c curve) plot() []byte {
 	const left, top, width, height, most, ticks = 60, 30, 600, 300, 200, 5
-	run, ceiling := len(c)/most+1, 0.5
+	run := len(c)/most + 1
+	ceiling := 0.5
 	var points [][2]float64
 	for from := 0; from < len(c); from += run {
 		to := min(from+run, len(c))
@@ -51,11 +53,14 @@ func (c curve) plot() []byte {
 		}
 	}
 	var b strings.Builder
-	b.WriteString(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 380" font-family="sans-serif" font-size="13" text-anchor="middle">
-<rect width="700" height="380" fill="white"/><text x="360" y="18">training loss</text><text x="360" y="372">step</text>`)
+	b.WriteString(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 380"`)
+	b.WriteString(` font-family="sans-serif" font-size="13" text-anchor="middle">` + "\n")
+	b.WriteString(`<rect width="700" height="380" fill="white"/>`)
+	b.WriteString(`<text x="360" y="18">training loss</text><text x="360" y="372">step</text>`)
 	for i := range ticks + 1 {
 		y := top + height - i*height/ticks
-		fmt.Fprintf(&b, "\n"+`<path d="M%d %dh%d" stroke="#ddd"/><text x="35" y="%d">%.1f</text>`, left, y, width, y+4, ceiling*float64(i)/ticks)
+		fmt.Fprintf(&b, "\n"+`<path d="M%d %dh%d" stroke="#ddd"/>`, left, y, width)
+		fmt.Fprintf(&b, `<text x="35" y="%d">%.1f</text>`, y+4, ceiling*float64(i)/ticks)
 		fmt.Fprintf(&b, `<text x="%d" y="352">%d</text>`, left+i*width/ticks, i*len(c)/ticks)
 	}
 	b.WriteString("\n" + `<polyline fill="none" stroke="#1565c0" stroke-width="2" points="`)

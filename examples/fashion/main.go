@@ -67,9 +67,21 @@ func network(m *nn.Module) nn.Layer {
 	conv := nn.ConvOptions{Window: expr.Window{Pads: []int{1}}, NoBias: true}
 	pool := nn.MaxPool([]int{2}, expr.Window{})
 	return nn.Sequential(
-		nn.Conv(m.Sub("conv1"), 1, 32, []int{3, 3}, conv), nn.BatchNorm(m.Sub("norm1"), 32, nn.BatchNormOptions{}), expr.Relu, pool,
-		nn.Conv(m.Sub("conv2"), 32, 64, []int{3, 3}, conv), nn.BatchNorm(m.Sub("norm2"), 64, nn.BatchNormOptions{}), expr.Relu, pool,
-		nn.Flatten, nn.Linear(m.Sub("hidden"), 64*7*7, 128), expr.Relu, nn.Dropout(m, 0.2), nn.Linear(m.Sub("scores"), 128, classes),
+		nn.Conv(m.Sub("conv1"), 1, 32, []int{3, 3}, conv),
+		nn.BatchNorm(m.Sub("norm1"), 32, nn.BatchNormOptions{}),
+		expr.Relu,
+		pool,
+
+		nn.Conv(m.Sub("conv2"), 32, 64, []int{3, 3}, conv),
+		nn.BatchNorm(m.Sub("norm2"), 64, nn.BatchNormOptions{}),
+		expr.Relu,
+		pool,
+
+		nn.Flatten,
+		nn.Linear(m.Sub("hidden"), 64*7*7, 128),
+		expr.Relu,
+		nn.Dropout(m, 0.2),
+		nn.Linear(m.Sub("scores"), 128, classes),
 	)
 }
 
@@ -118,12 +130,14 @@ func run(ctx context.Context, s settings, results io.Writer) error {
 func train(ctx context.Context, s settings, m *nn.Module, net nn.Layer, data set) error {
 	pixels := m.Executor().Input(tensor.Uint8, -1, 1, side, side)
 	labels := m.Executor().Input(tensor.Uint8, -1)
-	batches, err := nn.NewBatches(map[*expr.Var]*tensor.Tensor{pixels: data.images, labels: data.labels}, batchSize, seed)
+	feeds := map[*expr.Var]*tensor.Tensor{pixels: data.images, labels: data.labels}
+	batches, err := nn.NewBatches(feeds, batchSize, seed)
 	if err != nil {
 		return err
 	}
 	steps := s.epochs * batches.PerEpoch()
-	trainer, err := optim.NewTrainer(m, func() *expr.Var { return nn.CrossEntropy(net(scaled(pixels)), labels) }, optim.TrainerOptions{
+	objective := func() *expr.Var { return nn.CrossEntropy(net(scaled(pixels)), labels) }
+	trainer, err := optim.NewTrainer(m, objective, optim.TrainerOptions{
 		Optimizer: optim.AdamW{WeightDecay: 0.01},
 		Rate:      optim.Warmup(steps/20, optim.Cosine(2e-3, 0, steps-steps/20)),
 		Batches:   batches,
@@ -148,13 +162,16 @@ func train(ctx context.Context, s settings, m *nn.Module, net nn.Layer, data set
 		loss, err := trainer.Step(ctx)
 		if errors.Is(err, context.Canceled) {
 			return errors.Join(errors.New("interrupted; run the same command to resume"), save())
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		losses = append(losses, loss)
-		if trainer.Steps()%saveEvery == 0 && trainer.Steps() < steps {
-			log.Printf("epoch %d/%d  step %d/%d  loss %.4f  %v", (trainer.Steps()-1)/batches.PerEpoch()+1, s.epochs,
-				trainer.Steps(), steps, losses.mean(len(losses)-saveEvery, len(losses)), time.Since(began).Round(time.Second))
+		if done := trainer.Steps(); done%saveEvery == 0 && done < steps {
+			epoch := (done-1)/batches.PerEpoch() + 1
+			recent := losses.mean(len(losses)-saveEvery, len(losses))
+			elapsed := time.Since(began).Round(time.Second)
+			log.Printf("epoch %d/%d  step %d/%d  loss %.4f  %v", epoch, s.epochs, done, steps, recent, elapsed)
 			if err := save(); err != nil {
 				return err
 			}
@@ -165,12 +182,15 @@ func train(ctx context.Context, s settings, m *nn.Module, net nn.Layer, data set
 
 // accuracy returns the share of the images whose greatest score is at their label.
 func accuracy(ctx context.Context, model *skiff.Model, data set) (float64, error) {
-	right, rows := int64(0), data.labels.Shape().At(0)
+	var right int64
+	rows := data.labels.Shape().At(0)
 	for from := 0; from < rows; from += batchSize {
 		to := min(from+batchSize, rows)
-		scores := expr.Call(model, map[string]*expr.Var{"images": scaled(expr.Const(data.images.Slice(from, to)))})["scores"]
+		images := scaled(expr.Const(data.images.Slice(from, to)))
+		scores := expr.Call(model, map[string]*expr.Var{"images": images})["scores"]
 		labels := expr.Cast(expr.Const(data.labels.Slice(from, to)), tensor.Int64)
-		count, err := expr.Sum(expr.Equal(expr.ArgMax(scores, 1), labels)).Eval(ctx)
+		isRight := expr.Equal(expr.ArgMax(scores, 1), labels)
+		count, err := expr.Sum(isRight).Eval(ctx)
 		if err != nil {
 			return 0, err
 		}

@@ -71,7 +71,8 @@ func TestResumesToTheSameFiles(t *testing.T) {
 	defer log.SetOutput(os.Stderr)
 	whole, resumed := stripes(t), stripes(t)
 	check(t, run(t.Context(), whole, io.Discard))
-	if err := run(expiring{t.Context(), new(9)}, resumed, io.Discard); err == nil || !strings.Contains(err.Error(), "interrupted") {
+	err := run(expiring{t.Context(), new(9)}, resumed, io.Discard)
+	if err == nil || !strings.Contains(err.Error(), "interrupted") {
 		t.Fatalf("the error is %v", err)
 	}
 	check(t, run(t.Context(), resumed, io.Discard))

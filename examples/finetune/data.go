@@ -44,7 +44,8 @@ func readData(ctx context.Context, client *hub.Client, path string) (d dataset, 
 		return d, err
 	}
 	var train, test []sample
-	for i, line := range strings.Split(strings.TrimPrefix(string(contents), "\ufeff"), "\n") {
+	lines := strings.Split(strings.TrimPrefix(string(contents), "\ufeff"), "\n")
+	for i, line := range lines {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
@@ -59,7 +60,8 @@ func readData(ctx context.Context, client *hub.Client, path string) (d dataset, 
 		if !slices.Contains(d.classes, label) {
 			d.classes = append(d.classes, label)
 		}
-		if s := (sample{encoding.IDs, int64(slices.Index(d.classes, label))}); (len(train)+len(test)+1)%testEvery == 0 {
+		s := sample{encoding.IDs, int64(slices.Index(d.classes, label))}
+		if (len(train)+len(test)+1)%testEvery == 0 {
 			test = append(test, s)
 		} else {
 			train = append(train, s)
@@ -82,7 +84,8 @@ func pad(samples []sample) set {
 	labels := make([]int64, len(samples))
 	for row, s := range samples {
 		for i, id := range s.ids {
-			ids[row*length+i], mask[row*length+i] = id, 1
+			ids[row*length+i] = id
+			mask[row*length+i] = 1
 		}
 		labels[row] = s.label
 	}

@@ -99,17 +99,15 @@ func run(ctx context.Context, s settings, results io.Writer) error {
 
 	ids := ex.Input(tensor.Int64, -1, -1).Named("input_ids")
 	mask := ex.Input(tensor.Int64, -1, -1).Named("attention_mask")
-	scores := func() *expr.Var {
-		tokens := encoder.Call(map[string]*expr.Var{"input_ids": ids, "attention_mask": mask, "token_type_ids": expr.FullLike(ids, 0)})
-		seen := expr.Unsqueeze(expr.Cast(mask, tensor.Float32), -1)
-		return head(expr.Div(expr.Sum(expr.Mul(tokens["last_hidden_state"], seen), 1), expr.Sum(seen, 1)))
-	}
+	scores := func() *expr.Var { return head(embed(encoder, ids, mask)) }
 	labels := ex.Input(tensor.Int64, -1)
-	batches, err := nn.NewBatches(map[*expr.Var]*tensor.Tensor{ids: data.train.ids, mask: data.train.mask, labels: data.train.labels}, batchSize, seed)
+	feeds := map[*expr.Var]*tensor.Tensor{ids: data.train.ids, mask: data.train.mask, labels: data.train.labels}
+	batches, err := nn.NewBatches(feeds, batchSize, seed)
 	if err != nil {
 		return err
 	}
-	if err := train(ctx, m, func() *expr.Var { return nn.CrossEntropy(scores(), labels) }, batches, s.epochs); err != nil {
+	loss := func() *expr.Var { return nn.CrossEntropy(scores(), labels) }
+	if err := train(ctx, m, loss, batches, s.epochs); err != nil {
 		return err
 	}
 
@@ -123,9 +121,19 @@ func run(ctx context.Context, s settings, results io.Writer) error {
 	}
 	right, err := countRight(ctx, classifier, data.test)
 	if err == nil {
-		fmt.Fprintf(results, "%d of %d test texts are right; wrote %s, whose scores are for %q\n", right, data.test.labels.Shape().At(0), s.out, data.classes)
+		fmt.Fprintf(results, "%d of %d test texts are right; wrote %s, whose scores are for %q\n",
+			right, data.test.labels.Shape().At(0), s.out, data.classes)
 	}
 	return err
+}
+
+// embed returns the mean of each text's token vectors, without those of its padding.
+func embed(encoder *expr.Tunable, ids, mask *expr.Var) *expr.Var {
+	inputs := map[string]*expr.Var{"input_ids": ids, "attention_mask": mask, "token_type_ids": expr.FullLike(ids, 0)}
+	tokens := encoder.Call(inputs)["last_hidden_state"]
+	seen := expr.Unsqueeze(expr.Cast(mask, tensor.Float32), -1)
+	total := expr.Sum(expr.Mul(tokens, seen), 1)
+	return expr.Div(total, expr.Sum(seen, 1))
 }
 
 func train(ctx context.Context, m *nn.Module, loss func() *expr.Var, batches *nn.Batches, epochs int) error {
@@ -154,10 +162,14 @@ func train(ctx context.Context, m *nn.Module, loss func() *expr.Var, batches *nn
 }
 
 func countRight(ctx context.Context, classifier *skiff.Model, test set) (right int64, err error) {
-	for from, rows := 0, test.labels.Shape().At(0); from < rows; from += batchSize {
-		part := func(t *tensor.Tensor) *expr.Var { return expr.Const(t.Slice(from, min(from+batchSize, rows))) }
-		scores := expr.Call(classifier, map[string]*expr.Var{"input_ids": part(test.ids), "attention_mask": part(test.mask)})["scores"]
-		count, err := expr.Sum(expr.Equal(expr.ArgMax(scores, 1), part(test.labels))).Eval(ctx)
+	rows := test.labels.Shape().At(0)
+	for from := 0; from < rows; from += batchSize {
+		to := min(from+batchSize, rows)
+		part := func(t *tensor.Tensor) *expr.Var { return expr.Const(t.Slice(from, to)) }
+		inputs := map[string]*expr.Var{"input_ids": part(test.ids), "attention_mask": part(test.mask)}
+		scores := expr.Call(classifier, inputs)["scores"]
+		isRight := expr.Equal(expr.ArgMax(scores, 1), part(test.labels))
+		count, err := expr.Sum(isRight).Eval(ctx)
 		if err != nil {
 			return 0, err
 		}

@@ -17,7 +17,9 @@ onnx.checker.check_model(sys.argv[1], full_check=True)
 words = tokenizers.Tokenizer.from_file(sys.argv[2])
 words.enable_padding()
 texts = words.encode_batch(["I want a refund of that charge.", "Is the package on its way?", "I cannot log in."])
-feed = {"input_ids": numpy.array([t.ids for t in texts]), "attention_mask": numpy.array([t.attention_mask for t in texts])}
+ids = numpy.array([t.ids for t in texts])
+mask = numpy.array([t.attention_mask for t in texts])
+feed = {"input_ids": ids, "attention_mask": mask}
 print(onnxruntime.InferenceSession(sys.argv[1]).run(["scores"], feed)[0].argmax(1))
 `
 

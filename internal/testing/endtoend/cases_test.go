@@ -12,8 +12,9 @@ import (
 func TestOutsideCases(t *testing.T) {
 	cases, err := verify.Find(filepath.Join(testenv.Shared(t), "onnx", "cases"))
 	check(t, err)
+	tolerance := verify.Tolerance{Relative: verify.Standard.Relative, Absolute: 1e-4}
 	for _, dir := range cases {
-		if err := verify.Case(t.Context(), dir, verify.Tolerance{Relative: verify.Standard.Relative, Absolute: 1e-4}); err != nil {
+		if err := verify.Case(t.Context(), dir, tolerance); err != nil {
 			t.Errorf("%s: %v", filepath.Base(dir), err)
 		}
 	}

@@ -38,14 +38,19 @@ func TestErrorsHaveOneClass(t *testing.T) {
 	good := tensors{"x": floats(1), "at": ints(0)}
 	for class, failures := range map[error][]error{
 		skiff.ErrBadInput: {
-			try(model, nil), try(model, tensors{"x": ints(1), "at": ints(0)}), try(model, tensors{"x": floats(1), "at": ints(5)}),
+			try(model, nil), try(model, tensors{"x": ints(1), "at": ints(0)}),
+			try(model, tensors{"x": floats(1), "at": ints(5)}),
 			try(model, tensors{"x": floats(1, 2), "at": ints(5)}), try(faulty, tensors{"x": floats(1)}),
-			model.RunInto(t.Context(), good, tensors{"z": floats(0)}), model.RunInto(t.Context(), good, tensors{"y": ints(0)}),
+			model.RunInto(t.Context(), good, tensors{"z": floats(0)}),
+			model.RunInto(t.Context(), good, tensors{"y": ints(0)}),
 		},
 		skiff.ErrClosed:       {try(closed, good), ex.Input(tensor.Float32, 1).Set(floats(1))},
 		errors.ErrUnsupported: {unsupported},
 		context.Canceled:      {model.RunInto(cancelled, good, nil)},
-		nil:                   {try(faulty, tensors{"x": floats(0)}), try(faulty, tensors{"x": floats(2)})}, // the second panics
+		nil: {
+			try(faulty, tensors{"x": floats(0)}),
+			try(faulty, tensors{"x": floats(2)}), // this one panics
+		},
 	} {
 		for i, err := range failures {
 			for _, other := range []error{skiff.ErrBadInput, skiff.ErrClosed, errors.ErrUnsupported, context.Canceled} {

@@ -39,15 +39,21 @@ func TestExportComputesTheSameAndIsDeterministic(t *testing.T) {
 }
 
 func TestExportKeepsNodesNamesAndNotes(t *testing.T) {
-	original := load(t, modelOf("y same x", input("x", "batch", 3, "side", "side"), input("shift", 4, 1, 1), onnxtest.Metadata("labels", "cat,dog"),
+	original := load(t, modelOf("y same x",
+		input("x", "batch", 3, "side", "side"), input("shift", 4, 1, 1), onnxtest.Metadata("labels", "cat,dog"),
 		weight("shift", random(1, 4, 1, 1)), weight("w", random(2, 4, 3, 3, 3)), weight("b", random(3, 4)),
-		weight("gain", random(4, 4)), weight("beta", random(5, 4)), weight("mean", random(6, 4)), weight("var", floats(1, 2, 3, 4)),
+		weight("gain", random(4, 4)), weight("beta", random(5, 4)),
+		weight("mean", random(6, 4)), weight("var", floats(1, 2, 3, 4)),
 		weight("fc", random(7, 2, 4)), weight("fc.bias", random(8, 2)),
-		node("Conv", "x w b", "c"), node("BatchNormalization", "c gain beta mean var", "d"), node("Sub", "d shift", "e"),
-		node("GlobalAveragePool", "e", "f"), node("Flatten", "f", "g"), node("Gemm", "g fc fc.bias", "y", attr("transB", 1)), node("Identity", "y", "same")))
+		node("Conv", "x w b", "c"), node("BatchNormalization", "c gain beta mean var", "d"),
+		node("Sub", "d shift", "e"),
+		node("GlobalAveragePool", "e", "f"), node("Flatten", "f", "g"),
+		node("Gemm", "g fc fc.bias", "y", attr("transB", 1)), node("Identity", "y", "same")))
 	data := exportToBytes(t, original)
 	model := load(t, data)
-	if !reflect.DeepEqual(model.Inputs(), original.Inputs()) || !reflect.DeepEqual(model.Outputs(), original.Outputs()) || model.Metadata()["labels"] != "cat,dog" {
+	sameInputs := reflect.DeepEqual(model.Inputs(), original.Inputs())
+	sameOutputs := reflect.DeepEqual(model.Outputs(), original.Outputs())
+	if !sameInputs || !sameOutputs || model.Metadata()["labels"] != "cat,dog" {
 		t.Errorf("the export has %v, %v and %v", model.Inputs(), model.Outputs(), model.Metadata())
 	}
 	inputs := tensors{"x": random(9, 2, 3, 5, 5)}
@@ -62,7 +68,8 @@ func TestExportKeepsNodesNamesAndNotes(t *testing.T) {
 	for _, w := range file.Graph.Initializers {
 		words = append(words, w.Name)
 	}
-	const want = "Conv BatchNormalization Sub GlobalAveragePool Flatten Gemm Identity shift w b gain beta mean var fc fc.bias"
+	const want = "Conv BatchNormalization Sub GlobalAveragePool Flatten Gemm Identity " +
+		"shift w b gain beta mean var fc fc.bias"
 	if got := strings.Join(words, " "); got != want {
 		t.Errorf("the export has\n\t%s\nwant\n\t%s", got, want)
 	}

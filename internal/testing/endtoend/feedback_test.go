@@ -63,7 +63,9 @@ func TestVoiceActivityWithOwnState(t *testing.T) {
 	var got []float32
 	for ; len(sound) >= context+chunk; sound = sound[chunk:] {
 		outputs := run(t, model, tensors{
-			"input": tensor.Of(sound[:context+chunk], 1, context+chunk), "state": state, "sr": tensor.Scalar[int64](16000),
+			"input": tensor.Of(sound[:context+chunk], 1, context+chunk),
+			"state": state,
+			"sr":    tensor.Scalar[int64](16000),
 		})
 		state = outputs["stateN"]
 		got = append(got, tensor.Data[float32](outputs["output"])...)

@@ -35,7 +35,8 @@ func modelOf(outputs string, parts ...onnxtest.Part) []byte {
 func convNet() []byte {
 	same := attr("pads", []int{1, 1, 1, 1})
 	return modelOf("y", input("x", "batch", 3, "height", "width"),
-		weight("stem", random(1, 16, 3, 3, 3)), weight("bias", random(2, 16)), weight("depthwise", random(3, 16, 1, 3, 3)),
+		weight("stem", random(1, 16, 3, 3, 3)), weight("bias", random(2, 16)),
+		weight("depthwise", random(3, 16, 1, 3, 3)),
 		weight("full", random(4, 16, 16, 3, 3)), weight("head", random(5, 32, 10)),
 		node("Conv", "x stem bias", "a", same), node("Relu", "a", "b"),
 		node("Conv", "b depthwise", "c", same, attr("group", 16)), node("HardSwish", "c", "d"),
@@ -57,7 +58,8 @@ func transformerBlock() []byte {
 	for i, perm := range [][]int{{0, 2, 1, 3}, {0, 2, 3, 1}, {0, 2, 1, 3}} {
 		name := "qkv"[i : i+1]
 		parts = append(parts, weight("w"+name, random(4+i, 64, 64)), node("MatMul", "x w"+name, "flat"+name),
-			node("Reshape", "flat"+name+" split", "split"+name), node("Transpose", "split"+name, name, attr("perm", perm)))
+			node("Reshape", "flat"+name+" split", "split"+name),
+			node("Transpose", "split"+name, name, attr("perm", perm)))
 	}
 	return modelOf("y", parts...)
 }
@@ -70,7 +72,9 @@ var networks = []struct {
 	inputs []*tensor.Tensor
 }{
 	{"conv net", convNet(), []*tensor.Tensor{random(1, 1, 3, 24, 24), random(2, 2, 3, 5, 9), random(3, 3, 3, 4, 2)}},
-	{"transformer", transformerBlock(), []*tensor.Tensor{random(1, 2, 40, 64), random(2, 1, 1, 64), random(3, 3, 7, 64)}},
+	{"transformer", transformerBlock(), []*tensor.Tensor{
+		random(1, 2, 40, 64), random(2, 1, 1, 64), random(3, 3, 7, 64),
+	}},
 }
 
 func random(seed int, dims ...int) *tensor.Tensor {

@@ -51,7 +51,8 @@ func TestRunIntoAnInput(t *testing.T) {
 	}
 
 	// Whichever output is written first, the other still needs both inputs.
-	butterfly := load(t, modelOf("sum difference", input("a", 2), input("b", 2), node("Add", "a b", "sum"), node("Sub", "a b", "difference")))
+	butterfly := load(t, modelOf("sum difference", input("a", 2), input("b", 2),
+		node("Add", "a b", "sum"), node("Sub", "a b", "difference")))
 	a, b := floats(10, 20), floats(1, 2)
 	check(t, butterfly.RunInto(t.Context(), tensors{"a": a, "b": b}, tensors{"sum": a, "difference": b}))
 	same(t, a, floats(11, 22))
@@ -63,7 +64,9 @@ func TestRunIntoSaysWhatIsWrong(t *testing.T) {
 	memory, spare := []float32{1, 2, 3}, floats(0, 0)
 	in := tensors{"x": tensor.Of(memory[:2], 2)}
 	for want, outputs := range map[string]tensors{
-		`output "y": it partly overlaps an input; it may be exactly an input, or apart from all`: {"y": tensor.Of(memory[1:], 2)},
+		`output "y": it partly overlaps an input; it may be exactly an input, or apart from all`: {
+			"y": tensor.Of(memory[1:], 2),
+		},
 		`outputs "y" and "z" share memory`:                       {"y": spare, "z": spare},
 		`output "z": want float32[2], got float32[3]`:            {"z": floats(0, 0, 0)},
 		`output "z": want float32[2], got float32[1, 2]`:         {"z": random(1, 1, 2)},

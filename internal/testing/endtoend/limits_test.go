@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,7 +18,8 @@ import (
 func TestCancellation(t *testing.T) {
 	body := onnxtest.Graph(onnxtest.InputOf("trip", nil), onnxtest.InputOf("going", nil), onnxtest.InputOf("a", nil),
 		node("Neg", "a", "b"), onnxtest.OutputOf("going", nil), onnxtest.OutputOf("b", nil))
-	model := load(t, modelOf("y", onnxtest.Input("trips", tensor.Int64), input("x", 1), node("Loop", "trips _ x", "y", attr("body", body))))
+	model := load(t, modelOf("y", onnxtest.Input("trips", tensor.Int64), input("x", 1),
+		node("Loop", "trips _ x", "y", attr("body", body))))
 	loop := func(ctx context.Context, trips int64) (tensors, error) {
 		return model.Run(ctx, tensors{"trips": tensor.Of([]int64{trips}), "x": floats(1)})
 	}
@@ -38,12 +40,14 @@ func TestCancellation(t *testing.T) {
 
 func TestMemoryLimit(t *testing.T) {
 	limit := skiff.WithMemoryLimit(1 << 20)
-	model := load(t, modelOf("y", input("x", 1), onnxtest.Input("shape", tensor.Int64, 2), node("Expand", "x shape", "a"),
+	model := load(t, modelOf("y", input("x", 1), onnxtest.Input("shape", tensor.Int64, 2),
+		node("Expand", "x shape", "a"),
 		node("Softmax", "a", "b"), node("MatMul", "a b", "c"), node("ReduceMax", "c", "y", attr("keepdims", 0))), limit)
 	for side, want := range map[int64]string{
-		1000:    `node "a" (Expand): float32[1000, 1000] needs 3.815 MiB, over the memory limit of 1 MiB`,
-		500:     `node "b" (Softmax): the run needs 1.907 MiB, over the memory limit of 1 MiB`,
-		1 << 40: `node "a" (Expand): float32[1099511627776, 1099511627776] has a dimension that is negative or overflows`,
+		1000: `node "a" (Expand): float32[1000, 1000] needs 3.815 MiB, over the memory limit of 1 MiB`,
+		500:  `node "b" (Softmax): the run needs 1.907 MiB, over the memory limit of 1 MiB`,
+		1 << 40: `node "a" (Expand): float32[1099511627776, 1099511627776] ` +
+			`has a dimension that is negative or overflows`,
 	} {
 		_, err := model.Run(t.Context(), tensors{"x": floats(3), "shape": ints(side, side)})
 		failsWith(t, err, want)
@@ -57,15 +61,21 @@ func TestMemoryLimit(t *testing.T) {
 func TestMemoryLimitCountsWhatAddsUp(t *testing.T) {
 	untyped := func(name string) onnxtest.Part { return onnxtest.InputOf(name, nil) }
 	forever := func(step ...onnxtest.Part) onnxtest.Part {
-		body := onnxtest.Graph(append(step, untyped("trip"), untyped("going"), untyped("a"), onnxtest.OutputOf("going", nil), onnxtest.OutputOf("b", nil))...)
+		inputs := []onnxtest.Part{untyped("trip"), untyped("going"), untyped("a")}
+		outputs := []onnxtest.Part{onnxtest.OutputOf("going", nil), onnxtest.OutputOf("b", nil)}
+		body := onnxtest.Graph(slices.Concat(step, inputs, outputs)...)
 		return node("Loop", "_ _ first", "y", attr("body", body))
 	}
 	for name, data := range map[string][]byte{
-		"outputs":    modelOf("a b c d", input("x", "n"), node("Neg", "x", "a"), node("Abs", "x", "b"), node("Exp", "x", "c"), node("Sin", "x", "d")),
-		"a sequence": modelOf("y", input("x", "n"), node("SequenceConstruct", "x", "first"), forever(node("SequenceInsert", "a x", "b"))),
-		"a string":   onnxtest.Model(20, input("x", "n"), weight("first", tensor.Of([]string{"ab"})), forever(node("StringConcat", "a a", "b")), onnxtest.OutputOf("y", nil)),
+		"outputs": modelOf("a b c d", input("x", "n"),
+			node("Neg", "x", "a"), node("Abs", "x", "b"), node("Exp", "x", "c"), node("Sin", "x", "d")),
+		"a sequence": modelOf("y", input("x", "n"),
+			node("SequenceConstruct", "x", "first"), forever(node("SequenceInsert", "a x", "b"))),
+		"a string": onnxtest.Model(20, input("x", "n"), weight("first", tensor.Of([]string{"ab"})),
+			forever(node("StringConcat", "a a", "b")), onnxtest.OutputOf("y", nil)),
 	} {
-		_, err := load(t, data, skiff.WithMemoryLimit(1<<20)).RunValues(t.Context(), map[string]skiff.Value{"x": random(1, 80_000)})
+		model := load(t, data, skiff.WithMemoryLimit(1<<20))
+		_, err := model.RunValues(t.Context(), map[string]skiff.Value{"x": random(1, 80_000)})
 		if !errors.Is(err, skiff.ErrBadInput) || !strings.Contains(err.Error(), "over the memory limit of 1 MiB") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -96,12 +106,15 @@ func TestChangingShapesLeaveNothingBehind(t *testing.T) {
 func TestResultsOfBranchesCountWhileTheyLive(t *testing.T) {
 	// Each of eight branches gives a quarter of the limit. Either all are read at the end, or each by the next.
 	branches := func(chained bool) []byte {
-		parts, last, all := []onnxtest.Part{input("x", "n"), onnxtest.Input("c", tensor.Bool)}, "x", ""
+		parts := []onnxtest.Part{input("x", "n"), onnxtest.Input("c", tensor.Bool)}
+		last, all := "x", ""
 		for _, name := range strings.Fields("a b d e f g h i") {
 			body := func(op string) onnxtest.Subgraph {
 				return onnxtest.Graph(node(op, last, "r"), onnxtest.OutputOf("r", nil))
 			}
-			parts, all = append(parts, node("If", "c", name, attr("then_branch", body("Neg")), attr("else_branch", body("Abs")))), all+" "+name
+			branch := node("If", "c", name, attr("then_branch", body("Neg")), attr("else_branch", body("Abs")))
+			parts = append(parts, branch)
+			all += " " + name
 			last = name
 			if chained {
 				all = name
@@ -112,7 +125,8 @@ func TestResultsOfBranchesCountWhileTheyLive(t *testing.T) {
 	x, limit := random(1, 1<<16), skiff.WithMemoryLimit(1<<20)
 	inputs := tensors{"x": x, "c": tensor.Scalar(true)}
 	same(t, run(t, load(t, branches(true), limit), inputs)["y"], x)
-	if _, err := load(t, branches(false), limit).Run(t.Context(), inputs); err == nil || !strings.Contains(err.Error(), "over the memory limit") {
+	_, err := load(t, branches(false), limit).Run(t.Context(), inputs)
+	if err == nil || !strings.Contains(err.Error(), "over the memory limit") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -168,7 +182,8 @@ func TestNestedBodiesShareTheirRunsLimit(t *testing.T) {
 		}
 		return modelOf(fmt.Sprint("y", depth), append(parts, input("x", "n"), onnxtest.Input("c", tensor.Bool))...)
 	}
-	inputs := tensors{"x": random(1, 20_000), "c": tensor.Scalar(true)} // each level holds a quarter to a half of the limit
+	// Each level holds a quarter to a half of the limit.
+	inputs := tensors{"x": random(1, 20_000), "c": tensor.Scalar(true)}
 	run(t, load(t, nested(1), skiff.WithMemoryLimit(1<<20)), inputs)
 	_, err := load(t, nested(6), skiff.WithMemoryLimit(1<<20)).Run(t.Context(), inputs)
 	if err == nil || !strings.Contains(err.Error(), "over the memory limit of 1 MiB") {

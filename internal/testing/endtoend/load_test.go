@@ -42,9 +42,11 @@ var (
 		"model.pt":               {Data: []byte("PK\x03\x04\x00\x00")},
 		"lone/model.safetensors": {Data: []byte("\x02\x00\x00\x00\x00\x00\x00\x00{}")},
 		"cut.onnx":               {Data: whole[:len(whole)/2]},
-		"pointer.onnx":           {Data: []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90\n")},
-		"page.onnx":              {Data: []byte("\n<!DOCTYPE html>\n<html><body>Sign in</body></html>")},
-		"exotic.onnx":            {Data: modelOf("y", input("x", 2), node("Warp", "x", "a"), node("Fold", "a", "b"), node("Warp", "b", "y"))},
+		"pointer.onnx": {Data: []byte(
+			"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90\n")},
+		"page.onnx": {Data: []byte("\n<!DOCTYPE html>\n<html><body>Sign in</body></html>")},
+		"exotic.onnx": {Data: modelOf("y", input("x", 2),
+			node("Warp", "x", "a"), node("Fold", "a", "b"), node("Warp", "b", "y"))},
 	}
 )
 
@@ -74,19 +76,24 @@ func TestLoadFindsTheModel(t *testing.T) {
 func TestLoadSaysWhatIsWrong(t *testing.T) {
 	eachLoader(t, func(t *testing.T, load func(string) (*skiff.Model, error)) {
 		for name, want := range map[string]string{
-			"several":                " holds several models (a.onnx, b.onnx): name one",
-			"none":                   " holds no .onnx, .pdmodel, .pdiparams or .mnn file, and no config.json",
-			"empty.onnx":             ": the file is empty",
-			"x.npy":                  ": the file is a NumPy array, not a model",
-			"labels.json":            ": the file is JSON, not a model",
-			"model.onnx.gz":          ": the file is compressed with gzip: unpack it first",
-			"model.pt":               ": the file is a zip archive, such as an .npz or a PyTorch checkpoint: unpack the model, or export it to ONNX",
-			"lone/model.safetensors": ": the file is safetensors, which holds weights but no network: export the model to ONNX",
-			"cut.onnx":               ": the file is truncated: it has 37 bytes, and at least 33 more should follow",
-			"pointer.onnx":           `: the file is a Git LFS pointer, not the data: run "git lfs pull", or download the file itself`,
-			"page.onnx":              ": the file is an HTML page, not the data: download it again from a link to the raw file",
-			"exotic.onnx":            ": unsupported operators: Fold, Warp",
-			"split/escaping.onnx":    `: node "y" (Mul): tensor "w": the external data's path "../file.bin" leaves the model's folder`,
+			"several":       " holds several models (a.onnx, b.onnx): name one",
+			"none":          " holds no .onnx, .pdmodel, .pdiparams or .mnn file, and no config.json",
+			"empty.onnx":    ": the file is empty",
+			"x.npy":         ": the file is a NumPy array, not a model",
+			"labels.json":   ": the file is JSON, not a model",
+			"model.onnx.gz": ": the file is compressed with gzip: unpack it first",
+			"model.pt": ": the file is a zip archive, such as an .npz or a PyTorch checkpoint: " +
+				"unpack the model, or export it to ONNX",
+			"lone/model.safetensors": ": the file is safetensors, which holds weights but no network: " +
+				"export the model to ONNX",
+			"cut.onnx": ": the file is truncated: it has 37 bytes, and at least 33 more should follow",
+			"pointer.onnx": `: the file is a Git LFS pointer, not the data: ` +
+				`run "git lfs pull", or download the file itself`,
+			"page.onnx": ": the file is an HTML page, not the data: " +
+				"download it again from a link to the raw file",
+			"exotic.onnx": ": unsupported operators: Fold, Warp",
+			"split/escaping.onnx": `: node "y" (Mul): tensor "w": ` +
+				`the external data's path "../file.bin" leaves the model's folder`,
 		} {
 			_, err := load(name)
 			failsWith(t, err, name+want)
@@ -102,7 +109,8 @@ func TestLoadSaysWhatIsWrong(t *testing.T) {
 	_, err = skiff.Load(os.DevNull)
 	failsWith(t, err, os.DevNull+" is a pipe or a device: save the model to a file first")
 	_, err = skiff.LoadBytes(external("w.bin"))
-	failsWith(t, err, `model: node "y" (Mul): tensor "w": external data "w.bin": the model needs the file "w.bin" beside it: load it from a path or an fs.FS`)
+	failsWith(t, err, `model: node "y" (Mul): tensor "w": external data "w.bin": `+
+		`the model needs the file "w.bin" beside it: load it from a path or an fs.FS`)
 }
 
 func TestEveryTruncationIsRefused(t *testing.T) {

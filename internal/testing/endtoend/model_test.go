@@ -32,11 +32,15 @@ func TestAdd(t *testing.T) {
 func TestPorts(t *testing.T) {
 	model := load(t, modelOf("y", input("x", "batch", nil, 3), input("w", 1), weight("w", floats(2)),
 		onnxtest.InputOf("any", onnxtest.Unranked(tensor.Int64)), node("Mul", "x w", "y")))
-	x := skiff.Port{Name: "x", Type: "float32[batch, ?, 3]", DType: tensor.Float32, Shape: tensor.ShapeOf(-1, -1, 3), DimNames: []string{"batch", "", ""}}
+	x := skiff.Port{
+		Name: "x", Type: "float32[batch, ?, 3]", DType: tensor.Float32,
+		Shape: tensor.ShapeOf(-1, -1, 3), DimNames: []string{"batch", "", ""},
+	}
 	y := x
 	y.Name = "y"
 	want := []skiff.Port{x,
-		{Name: "w", Type: "float32[1]", DType: tensor.Float32, Shape: tensor.ShapeOf(1), DimNames: []string{""}, Optional: true},
+		{Name: "w", Type: "float32[1]", DType: tensor.Float32,
+			Shape: tensor.ShapeOf(1), DimNames: []string{""}, Optional: true},
 		{Name: "any", Type: "int64[...]", DType: tensor.Int64, DimNames: []string{}, AnyRank: true}, y,
 	}
 	if got := slices.Concat(model.Inputs(), model.Outputs()); !reflect.DeepEqual(got, want) {
@@ -75,7 +79,8 @@ func TestOutputsBelongToTheCaller(t *testing.T) {
 }
 
 func TestInitializerIsOverridden(t *testing.T) {
-	model := load(t, modelOf("y", input("x", 2), input("w", nil), weight("w", floats(2)), node("Neg", "w", "a"), node("Mul", "x a", "y")))
+	model := load(t, modelOf("y", input("x", 2), input("w", nil), weight("w", floats(2)),
+		node("Neg", "w", "a"), node("Mul", "x a", "y")))
 	for range 2 {
 		same(t, run(t, model, tensors{"x": floats(1, 2)})["y"], floats(-2, -4))
 		same(t, run(t, model, tensors{"x": floats(1, 2), "w": floats(3, 5)})["y"], floats(-3, -10))
@@ -83,7 +88,8 @@ func TestInitializerIsOverridden(t *testing.T) {
 }
 
 func TestDimensionNamesThatLie(t *testing.T) {
-	model := load(t, modelOf("y size", input("a", "n"), input("b", "n"), node("Add", "a b", "y"), node("Shape", "b", "size")))
+	model := load(t, modelOf("y size", input("a", "n"), input("b", "n"),
+		node("Add", "a b", "y"), node("Shape", "b", "size")))
 	for _, b := range []*tensor.Tensor{floats(10, 10), floats(10), floats(10, 10)} {
 		outputs := run(t, model, tensors{"a": floats(1, 2), "b": b})
 		same(t, outputs["y"], floats(11, 12))
@@ -94,26 +100,32 @@ func TestDimensionNamesThatLie(t *testing.T) {
 }
 
 func TestDimensionNamesHideNoError(t *testing.T) {
-	model := load(t, modelOf("y", input("table", "n"), onnxtest.Input("at", tensor.Int64, "n"), node("Gather", "table at", "y")))
+	model := load(t, modelOf("y", input("table", "n"), onnxtest.Input("at", tensor.Int64, "n"),
+		node("Gather", "table at", "y")))
 	inputs := tensors{"table": floats(1, 2), "at": ints(9)}
 	_, err := model.Run(t.Context(), inputs)
-	failsWith(t, err, `node "y" (Gather): index 9 is out of range for an axis of length 2 (hint: n is 2 in "table", but 1 in "at")`)
-	failsWith(t, model.RunInto(t.Context(), inputs, tensors{"z": floats(0)}), `the model has no output "z": its outputs are ["y"]`)
+	failsWith(t, err,
+		`node "y" (Gather): index 9 is out of range for an axis of length 2 (hint: n is 2 in "table", but 1 in "at")`)
+	failsWith(t, model.RunInto(t.Context(), inputs, tensors{"z": floats(0)}),
+		`the model has no output "z": its outputs are ["y"]`)
 }
 
 func TestRunSaysWhatIsWrong(t *testing.T) {
-	model := load(t, modelOf("y", input("image", "batch", 3, 2, 4), onnxtest.Input("at", tensor.Int64, 1), node("Gather", "image at", "y", onnxtest.Name("pick"))))
+	model := load(t, modelOf("y", input("image", "batch", 3, 2, 4), onnxtest.Input("at", tensor.Int64, 1),
+		node("Gather", "image at", "y", onnxtest.Name("pick"))))
 	image, at := random(1, 1, 3, 2, 4), ints(0)
 	const wantImage = `input "image": want float32[batch, 3, 2, 4], got `
 	for want, inputs := range map[string]tensors{
-		`missing input "at" (int64[1])`:                                         {"image": image},
-		`missing input "image" (float32[batch, 3, 2, 4]), "at" (int64[1])`:      nil,
-		`the model has no input "img": its inputs are ["image" "at"]`:           {"img": image, "at": at},
-		`input "at": the tensor is nil`:                                         {"image": image, "at": nil},
-		`input "at": want int64[1], got float32[1]`:                             {"image": image, "at": floats(0)},
-		wantImage + "float32[1, 3, 2, 5]":                                       {"image": random(1, 1, 3, 2, 5), "at": at},
-		wantImage + "float32[1, 2, 4, 3] (channels last?)":                      {"image": random(1, 1, 2, 4, 3), "at": at},
-		wantImage + "float32[3, 2, 4] (no batch axis?)":                         {"image": random(1, 3, 2, 4), "at": at},
+		`missing input "at" (int64[1])`:                                    {"image": image},
+		`missing input "image" (float32[batch, 3, 2, 4]), "at" (int64[1])`: nil,
+		`the model has no input "img": its inputs are ["image" "at"]`:      {"img": image, "at": at},
+		`input "at": the tensor is nil`:                                    {"image": image, "at": nil},
+		`input "at": want int64[1], got float32[1]`:                        {"image": image, "at": floats(0)},
+
+		wantImage + "float32[1, 3, 2, 5]":                  {"image": random(1, 1, 3, 2, 5), "at": at},
+		wantImage + "float32[1, 2, 4, 3] (channels last?)": {"image": random(1, 1, 2, 4, 3), "at": at},
+		wantImage + "float32[3, 2, 4] (no batch axis?)":    {"image": random(1, 3, 2, 4), "at": at},
+
 		`node "pick" (Gather): index 7 is out of range for an axis of length 1`: {"image": image, "at": ints(7)},
 	} {
 		_, err := model.Run(t.Context(), inputs)
@@ -124,8 +136,10 @@ func TestRunSaysWhatIsWrong(t *testing.T) {
 
 // Dropout becomes an If whose branches have the same origin as itself.
 func TestErrorNamesItsNodeOnce(t *testing.T) {
-	model := load(t, modelOf("y", input("x", 1), input("ratio", "n"), onnxtest.Input("training", tensor.Bool), node("Dropout", "x ratio training", "y")))
-	_, err := model.Run(t.Context(), tensors{"x": floats(1), "ratio": floats(0, 0), "training": tensor.Of([]bool{true})})
+	model := load(t, modelOf("y", input("x", 1), input("ratio", "n"), onnxtest.Input("training", tensor.Bool),
+		node("Dropout", "x ratio training", "y")))
+	inputs := tensors{"x": floats(1), "ratio": floats(0, 0), "training": tensor.Of([]bool{true})}
+	_, err := model.Run(t.Context(), inputs)
 	if err == nil || strings.Count(err.Error(), `node "y" (Dropout): `) != 1 {
 		t.Errorf("two ratios give %v", err)
 	}
@@ -133,7 +147,8 @@ func TestErrorNamesItsNodeOnce(t *testing.T) {
 
 func TestAFailedRunLeavesNoSecondPlan(t *testing.T) {
 	const side, weights = 1024, 4 << 20
-	model := load(t, modelOf("y", input("a", "n", side), onnxtest.Input("at", tensor.Int64, "n"), input("b", "n", side), weight("w", random(1, side, side)),
+	model := load(t, modelOf("y", input("a", "n", side), onnxtest.Input("at", tensor.Int64, "n"),
+		input("b", "n", side), weight("w", random(1, side, side)),
 		node("MatMul", "a w", "c"), node("Add", "c b", "d"), node("Gather", "d at", "y")))
 	stats := func() (stats runtime.MemStats) {
 		runtime.GC()

@@ -39,7 +39,8 @@ func TestRealModels(t *testing.T) {
 	}
 }
 
-// agreement is the benchmark's rule for a model. Its limit is on a share of the largest output, or on one minus a cosine.
+// agreement is the benchmark's rule for a model.
+// Its limit is on a share of the largest output, or on one minus a cosine.
 type agreement struct {
 	Limit  float64 `json:"limit"`
 	Cosine bool    `json:"cosine"`

@@ -34,7 +34,8 @@ func checkLowProduct(t *testing.T, dtype tensor.DType, depth, transposed int) {
 	weights, err := expr.Transpose(stored, transposed, 1-transposed).Eval(t.Context())
 	check(t, err)
 	data := onnxtest.Model(17, onnxtest.Input("x", tensor.Float32, "rows", depth), onnxtest.OutputOf("y", nil),
-		onnxtest.Initializer("stored", weights), onnxtest.Node("Transpose", "stored", "narrow", onnxtest.Attr("perm", []int{transposed, 1 - transposed})),
+		onnxtest.Initializer("stored", weights),
+		onnxtest.Node("Transpose", "stored", "narrow", onnxtest.Attr("perm", []int{transposed, 1 - transposed})),
 		onnxtest.Node("Cast", "narrow", "w", onnxtest.Attr("to", 1)), onnxtest.Node("MatMul", "x w", "y"))
 	model, err := skiff.LoadBytes(data, skiff.WithPrecision(device.Low))
 	check(t, err)

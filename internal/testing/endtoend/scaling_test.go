@@ -80,7 +80,8 @@ func BenchmarkNewShape(b *testing.B) {
 	check(b, err)
 	on := func(tokens int) func() {
 		ones := tensor.Of(slices.Repeat([]int64{1}, tokens), 1, tokens)
-		return runner(b, model, map[string]*tensor.Tensor{"input_ids": ones, "attention_mask": ones, "token_type_ids": ones})
+		inputs := map[string]*tensor.Tensor{"input_ids": ones, "attention_mask": ones, "token_type_ids": ones}
+		return runner(b, model, inputs)
 	}
 	for _, tokens := range []int{16, 128} {
 		b.Run(fmt.Sprint(tokens), func(b *testing.B) { ratio(b, "new/repeated", on(tokens-1), on(tokens), on(tokens)) })
@@ -96,7 +97,8 @@ func BenchmarkDenormals(b *testing.B) {
 		return expr.Gelu(expr.Mul(expr.MatMul(x, weights(64, 64)), x))
 	}, 1, 32, 64, 64)
 	on := func(value float32) func() {
-		return runner(b, model, map[string]*tensor.Tensor{"x": tensor.Of(slices.Repeat([]float32{value}, 32*64*64), 1, 32, 64, 64)})
+		x := tensor.Of(slices.Repeat([]float32{value}, 32*64*64), 1, 32, 64, 64)
+		return runner(b, model, map[string]*tensor.Tensor{"x": x})
 	}
 	ratio(b, "denormal/normal", func() {}, on(1000*math.SmallestNonzeroFloat32), on(1))
 }
@@ -127,13 +129,24 @@ func graphsOf(n int) map[string]func() []byte {
 	return map[string]func() []byte{
 		"element-wise": chain(1, func(_ int, from, to string) parts { return parts{node("Tanh", from, to)} }),
 		"layers": chain(4, func(i int, from, to string) parts {
-			return parts{weight("w"+to, random(i, 8, 8)), node("MatMul", from+" w"+to, "a"+to), node("Relu", "a"+to, "b"+to), node("Add", "b"+to+" "+from, "c"+to), node("Softmax", "c"+to, to)}
+			return parts{
+				weight("w"+to, random(i, 8, 8)), node("MatMul", from+" w"+to, "a"+to),
+				node("Relu", "a"+to, "b"+to), node("Add", "b"+to+" "+from, "c"+to), node("Softmax", "c"+to, to),
+			}
 		}),
 		"shapes": chain(4, func(_ int, from, to string) parts {
-			return parts{node("Shape", from, "a"+to), node("Transpose", from, "b"+to), node("Neg", "b"+to, "c"+to), node("Reshape", "c"+to+" a"+to, to)}
+			return parts{
+				node("Shape", from, "a"+to), node("Transpose", from, "b"+to),
+				node("Neg", "b"+to, "c"+to), node("Reshape", "c"+to+" a"+to, to),
+			}
 		}),
 		"open sizes": chain(4, func(_ int, from, to string) parts {
-			return parts{node("ReduceSum", from+" axis", "a"+to, attr("keepdims", 0)), node("Cast", "a"+to, "b"+to, attr("to", 9)), node("Compress", from+" b"+to, "c"+to, attr("axis", 0)), node("Cos", "c"+to, to)}
+			return parts{
+				node("ReduceSum", from+" axis", "a"+to, attr("keepdims", 0)),
+				node("Cast", "a"+to, "b"+to, attr("to", 9)),
+				node("Compress", from+" b"+to, "c"+to, attr("axis", 0)),
+				node("Cos", "c"+to, to),
+			}
 		}),
 		"skips": chain(2, func(i int, from, to string) parts {
 			return parts{node("Softmax", from, "a"+to), node("Add", "a"+to+" "+v(max(min(i, n/2-1-i), 0)), to)}
@@ -145,7 +158,9 @@ func graphsOf(n int) map[string]func() []byte {
 			}
 			return modelOf(strings.Join(outputs, " "), all...)
 		},
-		"concat":  wide(func(names string) (parts, string) { return parts{node("Concat", names, "y", attr("axis", 1))}, "y" }),
+		"concat": wide(func(names string) (parts, string) {
+			return parts{node("Concat", names, "y", attr("axis", 1))}, "y"
+		}),
 		"sum":     wide(func(names string) (parts, string) { return parts{node("Sum", names, "y")}, "y" }),
 		"outputs": wide(func(names string) (parts, string) { return nil, names }),
 	}

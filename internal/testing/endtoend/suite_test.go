@@ -35,7 +35,8 @@ func knownFailures(t *testing.T) map[string]string {
 func TestONNXNodeSuite(t *testing.T) {
 	known := knownFailures(t)
 	archive, unpacked := filepath.Join(testenv.Shared(t), "onnx", "node-tests-1.22.tar.xz"), t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "tar", "-xf", archive, "-C", unpacked).CombinedOutput(); err != nil {
+	tar := exec.CommandContext(t.Context(), "tar", "-xf", archive, "-C", unpacked)
+	if out, err := tar.CombinedOutput(); err != nil {
 		t.Fatalf("tar: %v\n%s", err, out)
 	}
 	cases, err := verify.Find(unpacked)

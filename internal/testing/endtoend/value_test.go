@@ -23,12 +23,14 @@ func TestRunValues(t *testing.T) {
 	model, scores := load(t, containers()), skiff.Map{Keys: ints(7, 9), Values: floats(0.25, 0.75)}
 	for _, maybe := range []skiff.Value{nil, floats(4)} {
 		x, item := floats(3), floats(1, 2)
-		got, err := model.RunValues(t.Context(), values{"x": x, "list": skiff.Sequence{item}, "maybe": maybe, "scores": scores})
+		inputs := values{"x": x, "list": skiff.Sequence{item}, "maybe": maybe, "scores": scores}
+		got, err := model.RunValues(t.Context(), inputs)
 		check(t, err)
 		clear(x.Bytes())
 		clear(item.Bytes())
 		for name, want := range (values{
-			"longer": skiff.Sequence{floats(1, 2), floats(3)}, "has": tensor.Of([]bool{maybe != nil}), "maybe": maybe, "scores": scores,
+			"longer": skiff.Sequence{floats(1, 2), floats(3)},
+			"has":    tensor.Of([]bool{maybe != nil}), "maybe": maybe, "scores": scores,
 		}) {
 			if err := (verify.Tolerance{}).Compare(got[name], want); err != nil {
 				t.Errorf("%s: %v", name, err)
@@ -48,13 +50,15 @@ func TestRunValuesSaysWhatIsWrong(t *testing.T) {
 		{"x", skiff.Sequence{}, "want float32[?], got skiff.Sequence"},
 		{"list", floats(1), "want sequence<float32[?]>, got float32[1]"},
 		{"list", skiff.Sequence{floats(1), ints(1)}, "item 1: want float32[...], got int64[1]"},
-		{"scores", skiff.Map{Keys: ints(1, 2), Values: floats(1)}, "a map's keys and values must be tensors of rank 1 and one length"},
+		{"scores", skiff.Map{Keys: ints(1, 2), Values: floats(1)},
+			"a map's keys and values must be tensors of rank 1 and one length"},
 	} {
 		in := values{"x": floats(1), "list": skiff.Sequence{}, "scores": skiff.Map{Keys: ints(1), Values: floats(1)}}
 		in[c.name] = c.value
 		_, err := model.RunValues(t.Context(), in)
 		failsWith(t, err, `input "`+c.name+`": `+c.want)
 	}
-	_, err := load(t, modelOf("list", input("x", 1), node("SequenceConstruct", "x", "list"))).Run(t.Context(), tensors{"x": floats(1)})
+	listing := load(t, modelOf("list", input("x", 1), node("SequenceConstruct", "x", "list")))
+	_, err := listing.Run(t.Context(), tensors{"x": floats(1)})
 	failsWith(t, err, `output "list" is sequence<float32[...]>, not a tensor: use RunValues`)
 }

@@ -16,7 +16,8 @@ var update = flag.Bool("update", false, "write testdata/xor.onnx again")
 func TestExampleModelIsCurrent(t *testing.T) {
 	const path = "../../../testdata/xor.onnx"
 	want := onnxtest.Model(17, input("x", "batch", 2), onnxtest.Output("y", tensor.Float32, "batch", 1),
-		weight("first", tensor.Of([]float32{1, 1, 1, 1}, 2, 2)), weight("bias", floats(0, -1)), weight("second", tensor.Of([]float32{1, -2}, 2, 1)),
+		weight("first", tensor.Of([]float32{1, 1, 1, 1}, 2, 2)), weight("bias", floats(0, -1)),
+		weight("second", tensor.Of([]float32{1, -2}, 2, 1)),
 		node("Gemm", "x first bias", "sums"), node("Relu", "sums", "hidden"), node("MatMul", "hidden second", "y"))
 	if *update {
 		check(t, os.WriteFile(path, want, 0o644))

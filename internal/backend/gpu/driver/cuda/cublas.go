@@ -9,6 +9,7 @@ import (
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
 	"github.com/skiff/skiff/internal/backend/gpu/driver/library"
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 // These have the names that cublas_api.h gives them, by which a test checks them.
@@ -81,7 +82,8 @@ func (b *blas) call(f *library.Function, args ...uintptr) error {
 	if status == 0 {
 		return nil
 	}
-	return callError{f.Name, library.TextAt(b.statusName.Call(uintptr(status))), status, status == cublasStatusAllocFailed}
+	name := library.TextAt(b.statusName.Call(uintptr(status)))
+	return callError{f.Name, name, status, status == cublasStatusAllocFailed}
 }
 
 // multiplier is a device that has cuBLAS.
@@ -91,18 +93,18 @@ var one, zero float32 = 1, 0
 
 // Multiply asks for Yᵀ = Bᵀ·Aᵀ, since cuBLAS is column-major and so sees each matrix transposed.
 func (d multiplier) Multiply(p driver.Product) error {
-	opB, pitchB := cublasOpN, pitch(p.B, p.K, p.N)
+	opB := cublasOpN
+	pitchB := pitch(p.B, p.K, p.N)
 	if p.TransposeB {
-		opB, pitchB = cublasOpT, pitch(p.B, p.N, p.K)
+		opB = cublasOpT
+		pitchB = pitch(p.B, p.N, p.K)
 	}
 	pitchA, pitchY := pitch(p.A, p.M, p.K), pitch(p.Y, p.M, p.N)
 	if largest := max(p.M, p.N, p.K, p.Batch, pitchA, pitchB, pitchY); largest > math.MaxInt32 {
 		return fmt.Errorf("a product has a size or pitch of %d, and cuBLAS takes at most %d", largest, math.MaxInt32)
 	}
-	compute, algorithm := cublasCompute32F, cublasGemmDefault
-	if p.Half {
-		compute = cublasCompute32FFast16F
-	}
+	compute := generic.Pick(p.Half, cublasCompute32FFast16F, cublasCompute32F)
+	algorithm := cublasGemmDefault // a variable, since a negative constant does not convert to uintptr
 	return d.use(func() error {
 		b := d.blas
 		b.mu.Lock()

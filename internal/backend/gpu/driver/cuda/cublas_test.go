@@ -48,9 +48,12 @@ func checkProducts(t *testing.T, d driver.Device) {
 // checkProduct puts all three matrices in one allocation and compares the whole of
 // it, gaps too. Small integers make the result exact, even in half precision.
 func checkProduct(d driver.Device, r *rand.Rand) error {
-	p := driver.Product{M: 1 + r.IntN(6), N: 1 + r.IntN(6), K: 1 + r.IntN(6), Batch: 1 + r.IntN(3), TransposeB: r.IntN(2) == 0, Half: r.IntN(2) == 0}
+	p := driver.Product{
+		M: 1 + r.IntN(6), N: 1 + r.IntN(6), K: 1 + r.IntN(6), Batch: 1 + r.IntN(3),
+		TransposeB: r.IntN(2) == 0, Half: r.IntN(2) == 0,
+	}
 	size := 0
-	place := func(rows, columns int, shared bool) driver.Matrix {
+	layOut := func(rows, columns int, shared bool) driver.Matrix {
 		size += r.IntN(3)
 		m := driver.Matrix{Offset: 4 * size, Pitch: columns + r.IntN(3)}
 		m.Next = rows*m.Pitch + r.IntN(3)
@@ -63,11 +66,12 @@ func checkProduct(d driver.Device, r *rand.Rand) error {
 		}
 		return m
 	}
-	p.A, p.Y = place(p.M, p.K, r.IntN(4) == 0), place(p.M, p.N, false)
+	p.A = layOut(p.M, p.K, r.IntN(4) == 0)
+	p.Y = layOut(p.M, p.N, false)
 	if p.TransposeB {
-		p.B = place(p.N, p.K, r.IntN(4) == 0)
+		p.B = layOut(p.N, p.K, r.IntN(4) == 0)
 	} else {
-		p.B = place(p.K, p.N, r.IntN(4) == 0)
+		p.B = layOut(p.K, p.N, r.IntN(4) == 0)
 	}
 	want, got := make([]float32, size), make([]float32, size)
 	for i := range want {
@@ -79,7 +83,12 @@ func checkProduct(d driver.Device, r *rand.Rand) error {
 		return err
 	}
 	p.A.Memory, p.B.Memory, p.Y.Memory = memory, memory, memory
-	err = errors.Join(d.Write(memory, 0, floatBytes(want)), d.(driver.Multiplier).Multiply(p), d.Read(floatBytes(got), memory, 0), d.Free(memory))
+	err = errors.Join(
+		d.Write(memory, 0, floatBytes(want)),
+		d.(driver.Multiplier).Multiply(p),
+		d.Read(floatBytes(got), memory, 0),
+		d.Free(memory),
+	)
 	if err != nil {
 		return fmt.Errorf("%+v: %w", p, err)
 	}

@@ -30,14 +30,16 @@ func start() (*api, int, error) {
 		return nil, 0, err
 	}
 	var count int32
-	if err = a.call(&a.initialize, 0); err == nil {
+	err = a.call(&a.initialize, 0)
+	if err == nil {
 		err = a.call(&a.deviceCount, uintptr(unsafe.Pointer(&count)))
 	}
 	if err != nil && !hasStatus(err, cudaErrorNoDevice) {
 		return nil, 0, fmt.Errorf("the CUDA driver does not start (does nvidia-smi work?): %w", err)
 	}
 	if count == 0 {
-		return nil, 0, errors.New("no CUDA device: check that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it")
+		return nil, 0, errors.New("no CUDA device: check that nvidia-smi lists a GPU, " +
+			"and that CUDA_VISIBLE_DEVICES does not hide it")
 	}
 	return a, int(count), nil
 }
@@ -101,18 +103,20 @@ func (d *device) describe(index int) error {
 		memory                uint64
 		major, minor, version int32
 	)
+	id := uintptr(d.id)
 	err := errors.Join(
-		d.call(&d.deviceName, uintptr(unsafe.Pointer(&name)), uintptr(len(name)), uintptr(d.id)),
-		d.call(&d.deviceMemory, uintptr(unsafe.Pointer(&memory)), uintptr(d.id)),
-		d.call(&d.deviceAttribute, uintptr(unsafe.Pointer(&major)), cuDeviceAttributeComputeCapabilityMajor, uintptr(d.id)),
-		d.call(&d.deviceAttribute, uintptr(unsafe.Pointer(&minor)), cuDeviceAttributeComputeCapabilityMinor, uintptr(d.id)),
+		d.call(&d.deviceName, uintptr(unsafe.Pointer(&name)), uintptr(len(name)), id),
+		d.call(&d.deviceMemory, uintptr(unsafe.Pointer(&memory)), id),
+		d.call(&d.deviceAttribute, uintptr(unsafe.Pointer(&major)), cuDeviceAttributeComputeCapabilityMajor, id),
+		d.call(&d.deviceAttribute, uintptr(unsafe.Pointer(&minor)), cuDeviceAttributeComputeCapabilityMinor, id),
 		d.call(&d.driverVersion, uintptr(unsafe.Pointer(&version))),
 	)
 	if err != nil {
 		return err
 	}
 	d.release = int(version / 1000)
-	if d.compiler, err = findCompiler(d.release, int(10*major+minor)); err != nil {
+	d.compiler, err = findCompiler(d.release, int(10*major+minor))
+	if err != nil {
 		return err
 	}
 	size := int(min(memory, math.MaxInt))
@@ -166,9 +170,11 @@ func (d *device) Close() error {
 		for _, module := range d.modules {
 			failures = append(failures, d.call(&d.moduleUnload, module))
 		}
+		failures = append(failures, d.call(&d.streamDestroy, d.stream))
 		// After a kernel's fault every call repeats it, so the first failure says it all.
-		return cmp.Or(append(failures, d.call(&d.streamDestroy, d.stream))...)
+		return cmp.Or(failures...)
 	})
-	d.context, d.stream, d.buffers, d.modules = 0, 0, nil, nil
+	d.context, d.stream = 0, 0
+	d.buffers, d.modules = nil, nil
 	return cmp.Or(err, d.call(&d.releaseContext, uintptr(d.id)))
 }

@@ -29,7 +29,9 @@ func (d *device) Load(binary []byte, function string) (driver.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		if err := d.call(&d.moduleFunction, uintptr(unsafe.Pointer(&k)), module, uintptr(unsafe.Pointer(library.CString(function)))); err != nil {
+		name := library.CString(function)
+		err = d.call(&d.moduleFunction, uintptr(unsafe.Pointer(&k)), module, uintptr(unsafe.Pointer(name)))
+		if err != nil {
 			return errors.Join(err, d.call(&d.moduleUnload, module))
 		}
 		d.mu.Lock()
@@ -61,6 +63,10 @@ func (d *device) Launch(k driver.Kernel, groups int, buffers []driver.Memory, ar
 	}
 	parameters[len(buffers)] = unsafe.Pointer(unsafe.SliceData(args))
 	return d.use(func() error {
-		return d.call(&d.launch, uintptr(k), uintptr(groups), 1, 1, driver.GroupSize, 1, 1, 0, d.stream, uintptr(unsafe.Pointer(&parameters[0])), 0)
+		const sharedBytes = 0
+		return d.call(&d.launch, uintptr(k),
+			uintptr(groups), 1, 1,
+			driver.GroupSize, 1, 1,
+			sharedBytes, d.stream, uintptr(unsafe.Pointer(&parameters[0])), 0)
 	})
 }

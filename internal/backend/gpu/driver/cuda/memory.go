@@ -58,7 +58,8 @@ func (d *device) Read(dst []byte, src driver.Memory, offset int) error {
 		var pins runtime.Pinner // The copy may last until the wait.
 		defer pins.Unpin()
 		pins.Pin(&dst[0])
-		if err := d.call(&d.copyOut, uintptr(unsafe.Pointer(&dst[0])), address(src, offset), uintptr(len(dst)), d.stream); err != nil {
+		err := d.call(&d.copyOut, uintptr(unsafe.Pointer(&dst[0])), address(src, offset), uintptr(len(dst)), d.stream)
+		if err != nil {
 			return err
 		}
 		return d.call(&d.streamWait, d.stream)

@@ -25,7 +25,8 @@ type mock struct{ getter, setter library.Function }
 func newMock(t *testing.T) *mock {
 	sdk, folder := testenv.CUDA(t), t.TempDir()
 	path := filepath.Join(folder, "libcuda.so.1")
-	gcc := exec.Command("gcc", "-shared", "-fPIC", "-pthread", "-Wall", "-Werror", "-isystem", filepath.Join(sdk, "include"), "-o", path, "testdata/mock.c")
+	gcc := exec.Command("gcc", "-shared", "-fPIC", "-pthread", "-Wall", "-Werror",
+		"-isystem", filepath.Join(sdk, "include"), "-o", path, "testdata/mock.c")
 	if out, err := gcc.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -92,7 +93,8 @@ func (m *mock) products(t *testing.T) {
 	must(t, errors.Join(d.Write(x, 0, floatBytes([]float32{2, 3})), d.Write(x, 4*far, floatBytes([]float32{5, 7}))))
 	at := func(i int) driver.Matrix { return driver.Matrix{Memory: x, Offset: 4 * i, Next: far} }
 	for half := range 2 {
-		must(t, d.(driver.Multiplier).Multiply(driver.Product{M: 1, N: 1, K: 1, Batch: 2, A: at(0), B: at(1), Y: at(2), Half: half == 1}))
+		p := driver.Product{M: 1, N: 1, K: 1, Batch: 2, A: at(0), B: at(1), Y: at(2), Half: half == 1}
+		must(t, d.(driver.Multiplier).Multiply(p))
 		m.want(t, "half", half)
 	}
 	got := make([]float32, 1)
@@ -128,8 +130,12 @@ func (m *mock) context(t *testing.T) {
 
 func (m *mock) wide(t *testing.T) {
 	d := open(t, 0)
-	x, got := allocate(t, d, 9<<30), make([]byte, 3)
-	must(t, errors.Join(d.Write(x, 4<<30, []byte("far")), d.Write(x, 0, []byte("low")), d.Copy(x, 8<<30, x, 4<<30, 3), d.Read(got, x, 8<<30)))
+	x := allocate(t, d, 9<<30)
+	got := make([]byte, 3)
+	must(t, d.Write(x, 4<<30, []byte("far")))
+	must(t, d.Write(x, 0, []byte("low")))
+	must(t, d.Copy(x, 8<<30, x, 4<<30, 3))
+	must(t, d.Read(got, x, 8<<30))
 	if string(got) != "far" {
 		t.Errorf("got %q", got)
 	}

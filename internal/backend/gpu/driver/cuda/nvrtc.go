@@ -60,7 +60,8 @@ func findCompiler(newest, arch int) (*compiler, error) {
 		}
 	}
 	// Release 12 serves the most GPUs, and the drivers after it.
-	return nil, fmt.Errorf("no NVRTC for sm_%d: install the CUDA toolkit %d, or run pip install nvidia-cuda-nvrtc-cu%[2]d and add its lib folder (bin on Windows) to %s: %s",
+	return nil, fmt.Errorf("no NVRTC for sm_%d: install the CUDA toolkit %d, or run "+
+		"pip install nvidia-cuda-nvrtc-cu%[2]d and add its lib folder (bin on Windows) to %s: %s",
 		arch, min(newest, 12), pathVariable, strings.Join(reasons, "; "))
 }
 
@@ -93,7 +94,8 @@ func loadCompiler(folder, name string) (*compiler, error) {
 	}
 	// NVRTC asks for this by its bare name, which in a folder of ours finds it only
 	// if it is loaded already. If it is missing, the log of a compilation says so.
-	_, _ = library.Open(filepath.Join(folder, fileName("libnvrtc-builtins.so.%d.%d", "nvrtc-builtins64_%d%d.dll", c.major, c.minor)))
+	builtins := fileName("libnvrtc-builtins.so.%d.%d", "nvrtc-builtins64_%d%d.dll", c.major, c.minor)
+	_, _ = library.Open(filepath.Join(folder, builtins))
 	return c, nil
 }
 
@@ -131,7 +133,11 @@ func (c *compiler) String() string {
 
 func (c *compiler) compile(source string) ([]byte, error) {
 	var program uintptr
-	if err := c.call(&c.programCreate, uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(library.CString(source))), uintptr(unsafe.Pointer(library.CString("kernel.cu"))), 0, 0, 0); err != nil {
+	text := library.CString(source)
+	name := library.CString("kernel.cu")
+	err := c.call(&c.programCreate, uintptr(unsafe.Pointer(&program)),
+		uintptr(unsafe.Pointer(text)), uintptr(unsafe.Pointer(name)), 0, 0, 0)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { c.programDestroy.Call(uintptr(unsafe.Pointer(&program))) }()

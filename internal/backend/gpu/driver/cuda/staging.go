@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"sync"
 	"unsafe"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 const (
@@ -37,7 +39,8 @@ func (d *device) stage(dst uintptr, src []byte) error {
 			if err := d.call(&d.eventRecord, s.slots[s.current].drained, d.stream); err != nil {
 				return err
 			}
-			s.current, s.used = (s.current+1)%stagingSlots, 0
+			s.current = (s.current + 1) % stagingSlots
+			s.used = 0
 		}
 		slot := &s.slots[s.current]
 		if s.used == 0 {
@@ -46,11 +49,13 @@ func (d *device) stage(dst uintptr, src []byte) error {
 			}
 		}
 		n := copy(slot.memory[s.used:], src)
-		if err := d.call(&d.copyIn, dst, uintptr(unsafe.Pointer(&slot.memory[s.used])), uintptr(n), d.stream); err != nil {
+		staged := &slot.memory[s.used]
+		if err := d.call(&d.copyIn, dst, uintptr(unsafe.Pointer(staged)), uintptr(n), d.stream); err != nil {
 			return err
 		}
-		s.used += (n + stagingAlignment - 1) &^ (stagingAlignment - 1)
-		dst, src = dst+uintptr(n), src[n:]
+		s.used += generic.RoundUp(n, stagingAlignment)
+		dst += uintptr(n)
+		src = src[n:]
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/testing/testenv"
 )
 
@@ -73,30 +74,39 @@ func Conformance(t *testing.T, s Subject) {
 	Must(t, err)
 	clear(scratch)
 
-	if info := d.Info(); info != first.Info() || info.Name == "" || info.Compiler == "" || info.Largest <= 0 || info.Largest > info.Memory {
+	info := d.Info()
+	plausible := info.Name != "" && info.Compiler != "" && 0 < info.Largest && info.Largest <= info.Memory
+	if info != first.Info() || !plausible {
 		t.Errorf("info is %+v, and was %+v", info, first.Info())
 	}
 	t.Run("copies", func(t *testing.T) { copies(t, d) })
 	t.Run("nothing to do", func(t *testing.T) { nothing(t, d, affine) })
 	t.Run("failures", func(t *testing.T) { failures(t, d, program) })
-	t.Run("launches", func(t *testing.T) {
-		var group sync.WaitGroup
-		for worker := range uint32(16) {
-			group.Go(func() {
-				if err := chain(d, affine, worker); err != nil {
-					t.Error(err)
-				}
-			})
-		}
-		group.Wait()
-	})
+	t.Run("launches", func(t *testing.T) { concurrentChains(t, d, affine) })
+	closing(t, d, affine)
+}
 
+func concurrentChains(t *testing.T, d driver.Device, affine driver.Kernel) {
+	var group sync.WaitGroup
+	for worker := range uint32(16) {
+		group.Go(func() {
+			if err := chain(d, affine, worker); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func closing(t *testing.T, d driver.Device, affine driver.Kernel) {
 	left, err := d.Allocate(4)
 	Must(t, err)
 	Must(t, d.Finish())
 	Must(t, d.Close())
 	Must(t, d.Close())
-	if d.Write(left, 0, []byte{1}) == nil || d.Launch(affine, 1, []driver.Memory{left, left}, words(1, 1, 1)) == nil || d.Finish() == nil {
+	wrote := d.Write(left, 0, []byte{1}) == nil
+	launched := d.Launch(affine, 1, []driver.Memory{left, left}, words(1, 1, 1)) == nil
+	if wrote || launched || d.Finish() == nil {
 		t.Error("a closed device took work")
 	}
 }
@@ -185,8 +195,10 @@ func chain(d driver.Device, affine driver.Kernel, worker uint32) error {
 		if err != nil {
 			return err
 		}
-		buffers, args := []driver.Memory{y, x}, words(n, 2*worker+3, step)
-		if err := errors.Join(d.Launch(affine, (len(want)-1)/driver.GroupSize+1, buffers, args), d.Free(x)); err != nil {
+		groups := generic.CeilDiv(len(want), driver.GroupSize)
+		buffers := []driver.Memory{y, x}
+		args := words(n, 2*worker+3, step)
+		if err := errors.Join(d.Launch(affine, groups, buffers, args), d.Free(x)); err != nil {
 			return err
 		}
 		clear(buffers)
@@ -228,7 +240,8 @@ func Launches(b *testing.B, s Subject) {
 	Must(b, err)
 	m, err := d.Allocate(4)
 	Must(b, err)
-	buffers, args := []driver.Memory{m, m}, words(1, 1, 1)
+	buffers := []driver.Memory{m, m}
+	args := words(1, 1, 1)
 	Must(b, errors.Join(d.Launch(affine, 1, buffers, args), d.Finish()))
 	b.ReportAllocs()
 	for b.Loop() {

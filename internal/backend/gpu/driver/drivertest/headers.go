@@ -32,7 +32,8 @@ type Headers struct {
 // Check runs the check.
 func (h Headers) Check(t *testing.T) {
 	macros := map[string]string{} // by their names in capitals, without underscores
-	for _, name := range regexp.MustCompile(`\b[A-Z][A-Z0-9_]+\b`).FindAllString(h.gcc(t, h.Prelude, "-E", "-dD"), -1) {
+	definitions := h.gcc(t, h.Prelude, "-E", "-dD")
+	for _, name := range regexp.MustCompile(`\b[A-Z][A-Z0-9_]+\b`).FindAllString(definitions, -1) {
 		macros[strings.ReplaceAll(name, "_", "")] = name
 	}
 
@@ -69,7 +70,8 @@ func (h Headers) Check(t *testing.T) {
 		}
 		for _, count := range calls[name] {
 			// Zero converts to any integer, enumeration or pointer.
-			fmt.Fprintf(&c, "%s(%s);\n", symbol, strings.TrimSuffix(strings.Repeat("0,", count), ","))
+			zeros := strings.TrimSuffix(strings.Repeat("0,", count), ",")
+			fmt.Fprintf(&c, "%s(%s);\n", symbol, zeros)
 		}
 	}
 	h.gcc(t, h.Prelude+h.Assertions+c.String()+"}\n", "-fsyntax-only", "-Werror=implicit-function-declaration")
@@ -80,7 +82,8 @@ func (h Headers) noteCall(calls map[string][]int, call *ast.CallExpr) {
 	path := strings.Split(types.ExprString(call.Fun), ".")
 	wrapper := path[len(path)-1]
 	if wrapper == "Call" {
-		calls[path[len(path)-2]] = append(calls[path[len(path)-2]], len(call.Args))
+		name := path[len(path)-2]
+		calls[name] = append(calls[name], len(call.Args))
 		return
 	}
 	for _, arg := range call.Args {

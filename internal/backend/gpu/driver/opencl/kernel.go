@@ -25,7 +25,8 @@ func (d *device) Compile(source string) (binary []byte, err error) {
 			return err
 		}
 		var size uintptr
-		if err := call(&cl.getProgramInfo, program, clProgramBinarySizes, wordSize, uintptr(unsafe.Pointer(&size)), 0); err != nil {
+		err = call(&cl.getProgramInfo, program, clProgramBinarySizes, wordSize, uintptr(unsafe.Pointer(&size)), 0)
+		if err != nil {
 			return err
 		}
 		if size == 0 {
@@ -40,7 +41,8 @@ func (d *device) Compile(source string) (binary []byte, err error) {
 }
 
 func (d *device) build(program uintptr) error {
-	err := call(&cl.buildProgram, program, 1, uintptr(unsafe.Pointer(&d.id)), uintptr(unsafe.Pointer(library.CString(d.options))), 0, 0)
+	options := library.CString(d.options)
+	err := call(&cl.buildProgram, program, 1, uintptr(unsafe.Pointer(&d.id)), uintptr(unsafe.Pointer(options)), 0, 0)
 	if err != nil {
 		log, _ := text(&cl.getProgramBuildInfo, program, d.id, clProgramBuildLog)
 		return fmt.Errorf("%w\n%s", err, log)
@@ -55,9 +57,11 @@ func (d *device) Load(binary []byte, function string) (k driver.Kernel, err erro
 	err = d.use(func() error {
 		var pins runtime.Pinner
 		defer pins.Unpin()
-		start, size := &binary[0], uintptr(len(binary))
+		start := &binary[0]
+		size := uintptr(len(binary))
 		pins.Pin(start)
-		program, err := create(&cl.createProgramWithBinary, d.context, 1, uintptr(unsafe.Pointer(&d.id)), uintptr(unsafe.Pointer(&size)), uintptr(unsafe.Pointer(&start)), 0)
+		program, err := create(&cl.createProgramWithBinary, d.context, 1, uintptr(unsafe.Pointer(&d.id)),
+			uintptr(unsafe.Pointer(&size)), uintptr(unsafe.Pointer(&start)), 0)
 		if err != nil {
 			return err
 		}
@@ -65,14 +69,16 @@ func (d *device) Load(binary []byte, function string) (k driver.Kernel, err erro
 		if err := d.build(program); err != nil {
 			return err
 		}
-		kernel, err := create(&cl.createKernel, program, uintptr(unsafe.Pointer(library.CString(function))))
+		name := library.CString(function)
+		kernel, err := create(&cl.createKernel, program, uintptr(unsafe.Pointer(name)))
 		if err != nil {
 			return err
 		}
 		// A kernel with many registers may allow less than its device does.
 		group, err := number(&cl.getKernelWorkGroupInfo, kernel, d.id, clKernelWorkGroupSize)
 		if err == nil && group < driver.GroupSize {
-			err = fmt.Errorf("%s runs at most %d of its threads in a group, and it needs %d", d.info.Name, group, driver.GroupSize)
+			err = fmt.Errorf("%s runs at most %d of its threads in a group, and it needs %d",
+				d.info.Name, group, driver.GroupSize)
 		}
 		if err != nil {
 			return errors.Join(err, call(&cl.releaseKernel, kernel))
@@ -99,17 +105,29 @@ func (d *device) Launch(k driver.Kernel, groups int, buffers []driver.Memory, ar
 	return d.enqueue(func() error {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		for i := range buffers {
-			if err := call(&cl.setKernelArg, uintptr(k), uintptr(i), wordSize, uintptr(unsafe.Pointer(&buffers[i]))); err != nil {
-				return fmt.Errorf("buffer %d: %w", i, err)
-			}
+		if err := setArguments(uintptr(k), buffers, args); err != nil {
+			return err
 		}
-		if len(args) > 0 {
-			if err := call(&cl.setKernelArg, uintptr(k), uintptr(len(buffers)), uintptr(len(args)), uintptr(unsafe.Pointer(&args[0]))); err != nil {
-				return fmt.Errorf("struct of %d bytes: %w", len(args), err)
-			}
-		}
-		d.grid.threads, d.grid.group = uintptr(groups)*driver.GroupSize, driver.GroupSize
-		return call(&cl.enqueueNDRangeKernel, d.queue, uintptr(k), 1, 0, uintptr(unsafe.Pointer(&d.grid.threads)), uintptr(unsafe.Pointer(&d.grid.group)), 0, 0, 0)
+		d.grid.threads = uintptr(groups) * driver.GroupSize
+		d.grid.group = driver.GroupSize
+		return call(&cl.enqueueNDRangeKernel, d.queue, uintptr(k), 1, 0,
+			uintptr(unsafe.Pointer(&d.grid.threads)), uintptr(unsafe.Pointer(&d.grid.group)), 0, 0, 0)
 	})
+}
+
+func setArguments(kernel uintptr, buffers []driver.Memory, args []byte) error {
+	for i := range buffers {
+		err := call(&cl.setKernelArg, kernel, uintptr(i), wordSize, uintptr(unsafe.Pointer(&buffers[i])))
+		if err != nil {
+			return fmt.Errorf("buffer %d: %w", i, err)
+		}
+	}
+	if len(args) == 0 {
+		return nil
+	}
+	err := call(&cl.setKernelArg, kernel, uintptr(len(buffers)), uintptr(len(args)), uintptr(unsafe.Pointer(&args[0])))
+	if err != nil {
+		return fmt.Errorf("struct of %d bytes: %w", len(args), err)
+	}
+	return nil
 }

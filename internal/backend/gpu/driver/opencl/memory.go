@@ -49,7 +49,8 @@ func (d *device) Write(dst driver.Memory, offset int, src []byte) error {
 	}
 	return d.enqueue(func() error {
 		size := uintptr(len(src))
-		staging, err := create(&cl.createBuffer, d.context, clMemReadOnly|clMemCopyHostPtr, size, uintptr(unsafe.Pointer(&src[0])))
+		const flags = clMemReadOnly | clMemCopyHostPtr
+		staging, err := create(&cl.createBuffer, d.context, flags, size, uintptr(unsafe.Pointer(&src[0])))
 		if err != nil {
 			return err
 		}
@@ -63,7 +64,9 @@ func (d *device) Read(dst []byte, src driver.Memory, offset int) error {
 		return nil
 	}
 	return d.use(func() error {
-		return call(&cl.enqueueReadBuffer, d.queue, uintptr(src), clTrue, uintptr(offset), uintptr(len(dst)), uintptr(unsafe.Pointer(&dst[0])), 0, 0, 0)
+		const blocking = clTrue
+		return call(&cl.enqueueReadBuffer, d.queue, uintptr(src), blocking,
+			uintptr(offset), uintptr(len(dst)), uintptr(unsafe.Pointer(&dst[0])), 0, 0, 0)
 	})
 }
 
@@ -72,6 +75,7 @@ func (d *device) Copy(dst driver.Memory, dstOffset int, src driver.Memory, srcOf
 		return nil
 	}
 	return d.enqueue(func() error {
-		return call(&cl.enqueueCopyBuffer, d.queue, uintptr(src), uintptr(dst), uintptr(srcOffset), uintptr(dstOffset), uintptr(bytes), 0, 0, 0)
+		return call(&cl.enqueueCopyBuffer, d.queue, uintptr(src), uintptr(dst),
+			uintptr(srcOffset), uintptr(dstOffset), uintptr(bytes), 0, 0, 0)
 	})
 }

@@ -33,11 +33,13 @@ func Open(index int) (driver.Device, error) {
 		return nil, err
 	}
 	properties := [...]uintptr{clContextPlatform, d.platform, 0}
-	d.context, err = create(&cl.createContext, uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&d.id)), 0, 0)
+	d.context, err = create(&cl.createContext, uintptr(unsafe.Pointer(&properties)),
+		1, uintptr(unsafe.Pointer(&d.id)), 0, 0)
 	if err != nil {
 		return nil, err
 	}
-	if d.queue, err = create(&cl.createCommandQueue, d.context, d.id, 0); err != nil {
+	d.queue, err = create(&cl.createCommandQueue, d.context, d.id, 0)
+	if err != nil {
 		return nil, errors.Join(err, call(&cl.releaseContext, d.context))
 	}
 	return d, nil
@@ -60,7 +62,8 @@ var devices = sync.OnceValues(func() ([]identity, error) {
 		ids, err := listDevices(platform)
 		failures = append(failures, err)
 		for _, id := range ids {
-			switch kind, err := number(&cl.getDeviceInfo, id, clDeviceType); {
+			kind, err := number(&cl.getDeviceInfo, id, clDeviceType)
+			switch {
 			case err != nil:
 				failures = append(failures, err)
 			case kind&clDeviceTypeGPU != 0:
@@ -100,7 +103,8 @@ func listDevices(platform uintptr) ([]uintptr, error) {
 		return nil, nil
 	}
 	ids := make([]uintptr, n)
-	if err := call(&cl.getDeviceIDs, platform, clDeviceTypeAll, uintptr(n), uintptr(unsafe.Pointer(&ids[0])), 0); err != nil {
+	err = call(&cl.getDeviceIDs, platform, clDeviceTypeAll, uintptr(n), uintptr(unsafe.Pointer(&ids[0])), 0)
+	if err != nil {
 		return nil, err
 	}
 	return ids, nil
@@ -155,7 +159,8 @@ func (d *device) describe() error {
 		return err
 	}
 	if group < driver.GroupSize {
-		return fmt.Errorf("OpenCL device %q runs at most %d threads in a group, and the kernels need %d", name, group, driver.GroupSize)
+		return fmt.Errorf("OpenCL device %q runs at most %d threads in a group, and the kernels need %d",
+			name, group, driver.GroupSize)
 	}
 	return nil
 }
@@ -200,6 +205,7 @@ func (d *device) Close() error {
 		failures = append(failures, call(&cl.releaseMemObject, uintptr(buffer)))
 	}
 	failures = append(failures, call(&cl.releaseCommandQueue, d.queue), call(&cl.releaseContext, d.context))
-	d.context, d.queue, d.kernels, d.buffers = 0, 0, nil, nil
+	d.context, d.queue = 0, 0
+	d.kernels, d.buffers = nil, nil
 	return errors.Join(failures...)
 }

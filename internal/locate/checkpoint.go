@@ -86,5 +86,6 @@ func readJSON(local string, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return checkpoint.ReadJSON(format.InFS(os.DirFS(filepath.Dir(local))), filepath.Base(local))
+	folder := os.DirFS(filepath.Dir(local))
+	return checkpoint.ReadJSON(format.InFS(folder), filepath.Base(local))
 }

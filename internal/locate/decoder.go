@@ -27,10 +27,12 @@ func (s *Site) Decoder(ctx context.Context) (string, error) {
 	local, err := s.Companion(ctx, checkpoint.Config)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("%s: %s: %w", s, need, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
-	config, err := checkpoint.ReadJSON(format.InFS(os.DirFS(filepath.Dir(local))), checkpoint.Config)
+	folder := os.DirFS(filepath.Dir(local))
+	config, err := checkpoint.ReadJSON(format.InFS(folder), checkpoint.Config)
 	if err == nil {
 		err = checkpoint.CheckDecoder(config)
 	}

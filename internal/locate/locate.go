@@ -119,7 +119,8 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 // and reports whether there is one.
 func (s *Site) fetchPartner(ctx context.Context, file string) (bool, error) {
 	var partners []string
-	switch dir, name := path.Split(file); {
+	dir, name := path.Split(file)
+	switch {
 	case path.Ext(name) == ".mnn":
 		partners = []string{file + ".weight"}
 	case slices.Contains([]string{".json", ".pdmodel", ".pdiparams"}, path.Ext(name)) || name == "__model__":

@@ -68,7 +68,8 @@ func smallestFile(dir string) string {
 	smallest, least := "", int64(math.MaxInt64)
 	folder := os.DirFS(dir)
 	_ = fs.WalkDir(folder, ".", func(file string, _ fs.DirEntry, _ error) error {
-		if info, err := fs.Stat(folder, file); err == nil && info.Mode().IsRegular() && info.Size() < least {
+		info, err := fs.Stat(folder, file)
+		if err == nil && info.Mode().IsRegular() && info.Size() < least {
 			smallest, least = file, info.Size()
 		}
 		return nil

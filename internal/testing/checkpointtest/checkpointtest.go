@@ -22,12 +22,18 @@ func (w Weights) File() string {
 	var data []byte
 	entries := map[string]safetensors.Entry{}
 	for _, name := range slices.Sorted(maps.Keys(w)) {
-		t, start := w[name], int64(len(data))
+		t := w[name]
+		start := int64(len(data))
 		data = append(data, t.Bytes()...)
-		entries[name] = safetensors.Entry{DType: safetensors.Types[t.DType()], Shape: t.Shape().Dims(), Offsets: []int64{start, int64(len(data))}}
+		entries[name] = safetensors.Entry{
+			DType:   safetensors.Types[t.DType()],
+			Shape:   t.Shape().Dims(),
+			Offsets: []int64{start, int64(len(data))},
+		}
 	}
 	header, _ := json.Marshal(entries) // strings and integers cannot fail
-	return string(slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header, data))
+	length := binary.LittleEndian.AppendUint64(nil, uint64(len(header)))
+	return string(slices.Concat(length, header, data))
 }
 
 // Files are the contents of files by name.
@@ -51,7 +57,8 @@ const (
 
 // CriticConfig returns Critic's config.json, with more members that may replace its own.
 func CriticConfig(more string) string {
-	return `{"model_type": "bert", "architectures": ["BertForSequenceClassification"], "id2label": {"0": "bad", "1": "good"},
+	return `{"model_type": "bert", "architectures": ["BertForSequenceClassification"],
+		"id2label": {"0": "bad", "1": "good"},
 		"vocab_size": 7, "hidden_size": 2, "num_attention_heads": 1, "num_hidden_layers": 1, "intermediate_size": 2,
 		"max_position_embeddings": 8, "layer_norm_eps": 1` + more + "}"
 }
@@ -81,7 +88,8 @@ func CriticWeights() Weights {
 		"bert.pooler.dense":                  identity,
 		"classifier":                         tensor.Of([]float32{0, 0, 1, 0}, 2, 2),
 	} {
-		w[name+".weight"], w[name+".bias"] = weight, zeros(2)
+		w[name+".weight"] = weight
+		w[name+".bias"] = zeros(2)
 	}
 	return w
 }
@@ -97,7 +105,8 @@ func Critic() Files {
 // Praise is Critic's logit for a number of tokens, of which lead more are good than bad.
 func Praise(lead, tokens float64) float64 {
 	norm := func(x float64) float64 { return x / math.Sqrt(x*x+1) } // of (x, -x), with an epsilon of 1
-	return math.Tanh(norm(norm(norm(1) * lead / tokens)))
+	mean := norm(1) * lead / tokens
+	return math.Tanh(norm(norm(mean)))
 }
 
 // Painter is a ResNet with no stages. Its logits for an image of one colour are

@@ -23,11 +23,13 @@ const tokenizer = `{
 
 // Network returns the encoder's ONNX file. Each dimension is a number or a name.
 func Network(batch, length any) string {
+	own := []float32{0, 1, 0, 1, 1, 0, 2, 1, 0, 3, 1, 0, 4, 1, 0, 5, 1, 0}
+	shared := []float32{0, 0, 100, 0, 0, 1, 0, 0, 2, 0, 0, 3, 0, 0, 4, 0, 0, 5}
 	return string(onnxtest.Model(17,
 		onnxtest.Input("input_ids", tensor.Int64, batch, length),
 		onnxtest.Input("attention_mask", tensor.Int32, batch, length),
-		onnxtest.Initializer("own", tensor.Of([]float32{0, 1, 0, 1, 1, 0, 2, 1, 0, 3, 1, 0, 4, 1, 0, 5, 1, 0}, 6, 3)),
-		onnxtest.Initializer("shared", tensor.Of([]float32{0, 0, 100, 0, 0, 1, 0, 0, 2, 0, 0, 3, 0, 0, 4, 0, 0, 5}, 6, 3)),
+		onnxtest.Initializer("own", tensor.Of(own, 6, 3)),
+		onnxtest.Initializer("shared", tensor.Of(shared, 6, 3)),
 		onnxtest.Initializer("switches", tensor.Of([]float32{0, 1}, 2, 1)),
 		onnxtest.Initializer("tokens", tensor.Of([]int64{1}, 1)),
 		onnxtest.Node("Gather", "own input_ids", "alone"),

@@ -76,8 +76,9 @@ func Probe(t *testing.T, r *rand.Rand, files fs.FS, name string) {
 	t.Helper()
 	var inputs map[string]*tensor.Tensor
 	for _, place := range []device.Place{device.Reference, device.CPU} {
+		precision := device.Precision(r.IntN(3))
 		m, err := skiff.LoadFS(files, name, skiff.WithDevice(place), skiff.WithMemoryLimit(Budget),
-			skiff.WithThreads(1), skiff.WithPrecision(device.Precision(r.IntN(3))))
+			skiff.WithThreads(1), skiff.WithPrecision(precision))
 		NoPanic(t, err)
 		if err != nil {
 			return
@@ -125,7 +126,9 @@ func madeUp(r *rand.Rand, ports []skiff.Port) map[string]*tensor.Tensor {
 			}
 		}
 		meta := tensor.Meta{DType: port.DType, Shape: tensor.ShapeOf(dims...)}
-		if size, err := meta.ByteSize(); err == nil && size <= 4*maxInput && port.DType != tensor.Invalid && !port.Optional {
+		size, err := meta.ByteSize()
+		small := err == nil && size <= 4*maxInput
+		if small && port.DType != tensor.Invalid && !port.Optional {
 			inputs[port.Name] = filled(r, port.DType, dims)
 		}
 	}
@@ -145,5 +148,6 @@ func filled(r *rand.Rand, dtype tensor.DType, dims []int) *tensor.Tensor {
 	if len(values) > 0 && r.IntN(3) == 0 {
 		values[r.IntN(len(values))] = wild(r)
 	}
-	return ops.Evaluate(ops.Cast{To: dtype}, []*graph.Array{graph.ArrayOf(values, dims...)}, Budget)[0].Tensor()
+	integers := graph.ArrayOf(values, dims...)
+	return ops.Evaluate(ops.Cast{To: dtype}, []*graph.Array{integers}, Budget)[0].Tensor()
 }

@@ -20,25 +20,44 @@ func wild(r *rand.Rand) int64 { return edges[r.IntN(len(edges))] }
 // changes bytes seldom does, where a longer number moves all that follows.
 func Twist(r *rand.Rand, file []byte) []byte {
 	for range 1 + r.IntN(3)/2 + r.IntN(3)/2 {
-		switch count := 0; {
-		case len(file) < 4:
-		case file[0] == '{':
-			file = twistJSON(r, file)
-		case mapVarints(file, 0, func(n uint64) uint64 { count++; return n }) != nil && count > 0:
-			at := r.IntN(count)
-			file = mapVarints(file, 0, func(n uint64) uint64 {
-				at--
-				if at == -1 {
-					return uint64(wild(r))
-				}
-				return n
-			})
-		default:
-			file = slices.Clone(file)
-			binary.LittleEndian.PutUint32(file[r.IntN(len(file)/4)*4:], uint32(wild(r)))
-		}
+		file = twistOnce(r, file)
 	}
 	return file
+}
+
+func twistOnce(r *rand.Rand, file []byte) []byte {
+	if len(file) < 4 {
+		return file
+	}
+	if file[0] == '{' {
+		return twistJSON(r, file)
+	}
+	if count := countVarints(file); count > 0 {
+		return twistVarint(r, file, r.IntN(count))
+	}
+	file = slices.Clone(file)
+	word := file[r.IntN(len(file)/4)*4:]
+	binary.LittleEndian.PutUint32(word, uint32(wild(r)))
+	return file
+}
+
+// countVarints returns 0 for what is not a protobuf message.
+func countVarints(message []byte) (count int) {
+	mapVarints(message, 0, func(n uint64) uint64 {
+		count++
+		return n
+	})
+	return count
+}
+
+func twistVarint(r *rand.Rand, message []byte, position int) []byte {
+	return mapVarints(message, 0, func(n uint64) uint64 {
+		if position == 0 {
+			n = uint64(wild(r))
+		}
+		position--
+		return n
+	})
 }
 
 var number = regexp.MustCompile(`[\[:, ](-?\d+)`)
@@ -65,7 +84,8 @@ func mapVarints(message []byte, depth int, change func(uint64) uint64) (changed 
 		_, kind, size := protowire.ConsumeField(message)
 		_, _, tag := protowire.ConsumeTag(message)
 		changed = append(changed, message[:tag]...)
-		switch body := message[tag:size]; kind {
+		body := message[tag:size]
+		switch kind {
 		case protowire.VarintType:
 			n, _ := protowire.ConsumeVarint(body)
 			changed = protowire.AppendVarint(changed, change(n))

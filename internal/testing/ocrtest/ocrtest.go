@@ -100,7 +100,8 @@ func Page(degrees float64, lines ...string) *image.NRGBA {
 		if x < 0 || y < 0 || y/40 >= len(lines) || y%40 >= Height {
 			return color.NRGBA{255, 255, 255, 255}
 		}
-		line, y := lines[y/40], y%40
+		line := lines[y/40]
+		y %= 40
 		if line[0] == '!' {
 			line = line[1:]
 			x, y = len(line)*Pitch-1-x, Height-1-y
@@ -118,7 +119,9 @@ func Page(degrees float64, lines ...string) *image.NRGBA {
 	for y := range Side {
 		for x := range Side {
 			dx, dy := float64(x-Side/2)+0.5, float64(y-Side/2)+0.5
-			m.SetNRGBA(x, y, colourAt(int(math.Floor(dx*cos+dy*sin))+Side/2-64, int(math.Floor(dy*cos-dx*sin))+Side/2-64))
+			across := int(math.Floor(dx*cos+dy*sin)) + Side/2
+			down := int(math.Floor(dy*cos-dx*sin)) + Side/2
+			m.SetNRGBA(x, y, colourAt(across-64, down-64))
 		}
 	}
 	return m

@@ -40,12 +40,15 @@ func Near(t Failer, what string, got, want *tensor.Tensor, share float64) {
 	wants := graph.Values[float64](&b)
 	largest := 0.0
 	for _, x := range wants {
-		if x-x == 0 {
+		if !math.IsNaN(x) && !math.IsInf(x, 0) {
 			largest = max(largest, math.Abs(x))
 		}
 	}
 	for i, x := range wants {
-		if y := gots[i]; x != y && !(math.Abs(x-y) <= share*largest) && !(math.IsNaN(x) && math.IsNaN(y)) {
+		y := gots[i]
+		same := x == y || math.IsNaN(x) && math.IsNaN(y)
+		near := math.Abs(x-y) <= share*largest
+		if !same && !near {
 			t.Fatalf("%s: element %d of %v is %v, want %v (the largest is %v)", what, i, want.Meta(), y, x, largest)
 		}
 	}

@@ -53,8 +53,12 @@ func Inspect(path string, config exec.Config, compile bool) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{
-		Format: imported.Format, Inputs: ports(imported.Inputs), Outputs: ports(imported.Outputs),
-		Operators: imported.Operators, Unsupported: append([]string{}, imported.Unsupported...), Metadata: imported.Metadata,
+		Format:      imported.Format,
+		Inputs:      ports(imported.Inputs),
+		Outputs:     ports(imported.Outputs),
+		Operators:   imported.Operators,
+		Unsupported: append([]string{}, imported.Unsupported...),
+		Metadata:    imported.Metadata,
 	}
 	if !compile || len(m.Unsupported) > 0 {
 		return m, nil

@@ -19,7 +19,9 @@ var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `&`, `&amp;`)
 // Names from the model appear only inside labels.
 func (m *Model) WriteDot(w io.Writer) error {
 	b := bufio.NewWriter(w)
-	fmt.Fprintln(b, "digraph model {\n\tnode [shape=box, style=rounded, fontname=Helvetica];\n\tedge [fontname=Helvetica, fontsize=10];")
+	fmt.Fprintln(b, "digraph model {")
+	fmt.Fprintln(b, "\tnode [shape=box, style=rounded, fontname=Helvetica];")
+	fmt.Fprintln(b, "\tedge [fontname=Helvetica, fontsize=10];")
 	sources := map[*graph.Value]string{}
 	connect := func(v *graph.Value, to string) {
 		if from, ok := sources[v]; ok {
@@ -36,7 +38,8 @@ func (m *Model) WriteDot(w io.Writer) error {
 	}
 	for i, node := range m.compiled.Nodes {
 		id := fmt.Sprint("step", i)
-		fmt.Fprintf(b, "\t%s [label=%s];\n", id, label(graph.OpName(node.Op), strings.Join(kernels[node], "; "), node.Origin))
+		text := label(graph.OpName(node.Op), strings.Join(kernels[node], "; "), node.Origin)
+		fmt.Fprintf(b, "\t%s [label=%s];\n", id, text)
 		for _, in := range node.In {
 			connect(in, id)
 		}

@@ -23,12 +23,16 @@ func Summary(v skiff.Value) string {
 	case *tensor.Tensor:
 		return v.String() + spread(v)
 	case skiff.Sequence:
-		head, count = "sequence", len(v)
+		head = "sequence"
+		count = len(v)
 		item = func(i int) string { return fmt.Sprintf("%d: %s", i, Summary(v[i])) }
 	case skiff.Map:
-		head, count = "map", v.Keys.Shape().Size()
+		head = "map"
+		count = v.Keys.Shape().Size()
 		item = func(i int) string {
-			return fmt.Sprintf("%s: %s", valuejson.AppendElement(nil, v.Keys, i), valuejson.AppendElement(nil, v.Values, i))
+			key := valuejson.AppendElement(nil, v.Keys, i)
+			value := valuejson.AppendElement(nil, v.Values, i)
+			return fmt.Sprintf("%s: %s", key, value)
 		}
 	default:
 		return "none"
@@ -54,13 +58,14 @@ func spread(t *tensor.Tensor) string {
 	sum := 0.0
 	nans := 0
 	for i := range size {
-		if x := element.At(t, i).(float64); math.IsNaN(x) {
+		x := element.At(t, i).(float64)
+		if math.IsNaN(x) {
 			nans++
-		} else {
-			least = min(least, x)
-			most = max(most, x)
-			sum = sum + x
+			continue
 		}
+		least = min(least, x)
+		most = max(most, x)
+		sum += x
 	}
 	if nans == size {
 		return "\nall NaN"

@@ -26,7 +26,41 @@ type sizes map[string]int
 // MakeUp returns the given inputs, and seeded values for all others that a model
 // needs. shapes has dimensions by the name of an input, or one size by the name
 // of a dimension. A size applies wherever its dimension's name appears.
-func MakeUp(ports []skiff.Port, given map[string]*tensor.Tensor, shapes map[string][]int) (map[string]*tensor.Tensor, error) {
+func MakeUp(
+	ports []skiff.Port, given map[string]*tensor.Tensor, shapes map[string][]int,
+) (map[string]*tensor.Tensor, error) {
+	known, err := knownSizes(ports, given, shapes)
+	if err != nil {
+		return nil, err
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	inputs := map[string]*tensor.Tensor{}
+	maps.Copy(inputs, given)
+	for _, port := range ports {
+		dims, shaped := shapes[port.Name]
+		switch {
+		case given[port.Name] != nil || port.Optional && !shaped:
+			continue
+		case port.DType == tensor.Invalid:
+			return nil, fmt.Errorf("input %q is %s: only tensors can be made up", port.Name, port.Type)
+		case port.AnyRank && !shaped:
+			return nil, fmt.Errorf("input %q may have any rank: give --shape %s=DIMS", port.Name, port.Name)
+		case !shaped:
+			dims = known.dims(port)
+		}
+		meta := tensor.Meta{DType: port.DType, Shape: tensor.ShapeOf(dims...)}
+		t, err := tensor.Alloc(tensor.DefaultAllocator(), meta)
+		if err != nil {
+			return nil, fmt.Errorf("input %q: %w", port.Name, err)
+		}
+		fill(t, strings.ToLower(port.Name), random)
+		inputs[port.Name] = t
+	}
+	return inputs, nil
+}
+
+// knownSizes returns the dimensions that the user's shapes and tensors settle.
+func knownSizes(ports []skiff.Port, given map[string]*tensor.Tensor, shapes map[string][]int) (sizes, error) {
 	known := sizes{}
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		if err := known.state(name, shapes[name], ports); err != nil {
@@ -42,29 +76,7 @@ func MakeUp(ports []skiff.Port, given map[string]*tensor.Tensor, shapes map[stri
 		}
 	}
 	known.coverCache(ports)
-	inputs := map[string]*tensor.Tensor{}
-	random := rand.New(rand.NewPCG(1, 2))
-	maps.Copy(inputs, given)
-	for _, port := range ports {
-		dims, shaped := shapes[port.Name]
-		switch {
-		case given[port.Name] != nil || port.Optional && !shaped:
-			continue
-		case port.DType == tensor.Invalid:
-			return nil, fmt.Errorf("input %q is %s: only tensors can be made up", port.Name, port.Type)
-		case port.AnyRank && !shaped:
-			return nil, fmt.Errorf("input %q may have any rank: give --shape %s=DIMS", port.Name, port.Name)
-		case !shaped:
-			dims = known.dims(port)
-		}
-		t, err := tensor.Alloc(tensor.DefaultAllocator(), tensor.Meta{DType: port.DType, Shape: tensor.ShapeOf(dims...)})
-		if err != nil {
-			return nil, fmt.Errorf("input %q: %w", port.Name, err)
-		}
-		fill(t, strings.ToLower(port.Name), random)
-		inputs[port.Name] = t
-	}
-	return inputs, nil
+	return known, nil
 }
 
 func (s sizes) state(name string, dims []int, ports []skiff.Port) error {
@@ -80,7 +92,8 @@ func (s sizes) state(name string, dims []int, ports []skiff.Port) error {
 	slices.Sort(dimensions)
 	dimensions = slices.DeleteFunc(slices.Compact(dimensions), func(name string) bool { return name == "" })
 	if !slices.Contains(dimensions, name) {
-		return fmt.Errorf("the model has no input or dimension %q: its inputs are %q, and its dimensions %q", name, inputs, dimensions)
+		return fmt.Errorf("the model has no input or dimension %q: its inputs are %q, and its dimensions %q",
+			name, inputs, dimensions)
 	}
 	if len(dims) != 1 {
 		return fmt.Errorf("%q is a dimension: want one size, got %d", name, len(dims))
@@ -100,11 +113,12 @@ func (s sizes) learn(port skiff.Port, dims []int) {
 	}
 }
 
-// coverCache sizes a decoder's mask for both its cache and its new tokens, which
+// coverCache sizes a decoder's mask for both its KV cache and its new tokens, which
 // few exporters state.
 func (s sizes) coverCache(ports []skiff.Port) {
 	find := func(word string, rank int) int {
-		return slices.IndexFunc(ports, func(p skiff.Port) bool { return mentions(p.Name, word) && p.Shape.Rank() == rank })
+		fits := func(p skiff.Port) bool { return mentions(p.Name, word) && p.Shape.Rank() == rank }
+		return slices.IndexFunc(ports, fits)
 	}
 	mask := find("attention_mask", 2)
 	ids := find("input_ids", 2)
@@ -117,7 +131,7 @@ func (s sizes) coverCache(ports []skiff.Port) {
 	}
 }
 
-// dimName names an anonymous dimension by its place, so that the ids and the
+// dimName names an anonymous dimension by its position, so that the ids and the
 // mask of a model that names none still agree.
 func dimName(port skiff.Port, axis int) string {
 	if port.DimNames[axis] != "" {
@@ -154,16 +168,18 @@ func (s sizes) size(name string, usual int) int {
 func usualSize(port skiff.Port, axis int) int {
 	name := strings.ToLower(port.DimNames[axis])
 	rank := port.Shape.Rank()
-	isImage := rank == 4 && !mentions(name, "seq", "past", "length")
-	switch {
-	case mentions(name, "batch") || axis == 0 && !mentions(name, "seq", "length"):
+	if mentions(name, "batch") || axis == 0 && !mentions(name, "seq", "length") {
 		return 1
-	case isImage && (mentions(name, "channel") || axis == 1 && port.Shape.At(3) != usualChannels && !mentions(name, "height")):
-		return usualChannels
-	case isImage:
-		return usualSide
 	}
-	return usualLength
+	isImage := rank == 4 && !mentions(name, "seq", "past", "length")
+	if !isImage {
+		return usualLength
+	}
+	channelsFirst := port.Shape.At(3) != usualChannels && !mentions(name, "height")
+	if mentions(name, "channel") || axis == 1 && channelsFirst {
+		return usualChannels
+	}
+	return usualSide
 }
 
 func mentions(name string, words ...string) bool {
@@ -173,7 +189,8 @@ func mentions(name string, words ...string) bool {
 // fill writes values that any model of the kind accepts: nothing is masked, and
 // every id is in the smallest of vocabularies.
 func fill(t *tensor.Tensor, name string, random *rand.Rand) {
-	dtype, size := t.DType(), t.Shape().Size()
+	dtype := t.DType()
+	size := t.Shape().Size()
 	if dtype == tensor.String {
 		for i := range size {
 			tensor.Data[string](t)[i] = "text"

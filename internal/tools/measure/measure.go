@@ -87,27 +87,41 @@ func WarmUp(ctx context.Context, model *skiff.Model, inputs map[string]*tensor.T
 // leaves the report's LoadMS and Profile to the caller.
 func (b *Bench) Time(ctx context.Context, runs int) (*Report, error) {
 	times := make([]time.Duration, 0, runs)
-	for begin := time.Now(); len(times) < runs || runs == 0 && wantsMore(len(times), begin); {
+	begin := time.Now()
+	for len(times) < runs || runs == 0 && wantsMore(len(times), begin) {
 		start := time.Now()
 		if err := b.model.RunInto(ctx, b.inputs, b.outputs); err != nil {
 			return nil, err
 		}
 		times = append(times, time.Since(start))
 	}
+	return b.report(times), nil
+}
+
+func (b *Bench) report(times []time.Duration) *Report {
 	slices.Sort(times)
+	p99 := int(math.Ceil(0.99*float64(len(times)))) - 1
 	config := (*engine.Model)(b.model).Config()
 	r := &Report{
-		Device: config.Place.String(), InstructionSet: simd.Name(), Threads: config.Threads, Inputs: []Input{},
-		Runs: len(times), MedianMS: medianMS(times), MinMS: Milliseconds(times[0]),
-		P99MS:        Milliseconds(times[int(math.Ceil(0.99*float64(len(times))))-1]),
-		PeakRSSBytes: peakMemory(), Flops: b.flops, PeakGFLOPS: simd.PeakGFLOPS(),
+		Device:         config.Place.String(),
+		InstructionSet: simd.Name(),
+		Threads:        config.Threads,
+		Inputs:         []Input{},
+		Runs:           len(times),
+		MedianMS:       medianMS(times),
+		MinMS:          Milliseconds(times[0]),
+		P99MS:          Milliseconds(times[p99]),
+		PeakRSSBytes:   peakMemory(),
+		Flops:          b.flops,
+		PeakGFLOPS:     simd.PeakGFLOPS(),
 	}
 	for _, port := range b.model.Inputs() {
 		if t := b.inputs[port.Name]; t != nil {
-			r.Inputs = append(r.Inputs, Input{port.Name, t.Meta().String(), t.DType(), append([]int{}, t.Shape().Dims()...)})
+			dims := append([]int{}, t.Shape().Dims()...)
+			r.Inputs = append(r.Inputs, Input{port.Name, t.Meta().String(), t.DType(), dims})
 		}
 	}
-	return r, nil
+	return r
 }
 
 func wantsMore(done int, begin time.Time) bool {

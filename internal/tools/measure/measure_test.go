@@ -12,7 +12,8 @@ import (
 )
 
 func port(name string, dtype tensor.DType, dims ...string) skiff.Port {
-	return skiff.Port{Name: name, DType: dtype, Shape: tensor.ShapeOf(slices.Repeat([]int{-1}, len(dims))...), DimNames: dims}
+	open := slices.Repeat([]int{-1}, len(dims))
+	return skiff.Port{Name: name, DType: dtype, Shape: tensor.ShapeOf(open...), DimNames: dims}
 }
 
 func TestMadeUpInputsShareTheirDimensions(t *testing.T) {

@@ -67,7 +67,8 @@ func (b *Bench) Profile(ctx context.Context, runs int) (*Profile, error) {
 }
 
 func summarize(runs [][]exec.Event) *Profile {
-	times, events := map[int][]time.Duration{}, map[int]exec.Event{}
+	times := map[int][]time.Duration{}
+	events := map[int]exec.Event{}
 	for _, e := range slices.Concat(runs...) {
 		times[e.Index] = append(times[e.Index], e.Duration)
 		events[e.Index] = e
@@ -77,19 +78,9 @@ func summarize(runs [][]exec.Event) *Profile {
 	for _, index := range slices.Sorted(maps.Keys(events)) {
 		slices.Sort(times[index])
 		e := events[index]
-		step := Step{Index: index, Step: e.Step, Output: e.Shape, Cost: Cost{MedianMS: medianMS(times[index]), Flops: e.Flops}}
-		p.Steps = append(p.Steps, step)
-		totalMS = totalMS + step.MedianMS
-
-		at := slices.IndexFunc(p.Operators, func(o Operator) bool { return o.Op == e.Op })
-		if at < 0 {
-			at = len(p.Operators)
-			p.Operators = append(p.Operators, Operator{Op: e.Op})
-		}
-		o := &p.Operators[at]
-		o.Steps = o.Steps + 1
-		o.MedianMS = o.MedianMS + step.MedianMS
-		o.Flops = o.Flops + step.Flops
+		cost := Cost{MedianMS: medianMS(times[index]), Flops: e.Flops}
+		p.add(Step{Index: index, Step: e.Step, Output: e.Shape, Cost: cost})
+		totalMS += cost.MedianMS
 	}
 	for i := range p.Steps {
 		p.Steps[i].rate(totalMS)
@@ -101,9 +92,24 @@ func summarize(runs [][]exec.Event) *Profile {
 	return p
 }
 
+// add lists a step, and counts it under its operator.
+func (p *Profile) add(step Step) {
+	p.Steps = append(p.Steps, step)
+	at := slices.IndexFunc(p.Operators, func(o Operator) bool { return o.Op == step.Op })
+	if at < 0 {
+		at = len(p.Operators)
+		p.Operators = append(p.Operators, Operator{Op: step.Op})
+	}
+	o := &p.Operators[at]
+	o.Steps++
+	o.MedianMS += step.MedianMS
+	o.Flops += step.Flops
+}
+
 func (c *Cost) rate(totalMS float64) {
 	if c.MedianMS > 0 { // a coarse clock may see no time pass
-		c.Share, c.GFLOPS = c.MedianMS/totalMS, c.Flops/c.MedianMS/1e6
+		c.Share = c.MedianMS / totalMS
+		c.GFLOPS = c.Flops / c.MedianMS / 1e6
 	}
 }
 
@@ -130,7 +136,10 @@ func (p *Profile) WriteTrace(w io.Writer) error {
 			spans = append(spans, span{
 				Name: e.Op, Phase: "X", Process: 1, Thread: 1,
 				Start: 1e3 * Milliseconds(e.Start.Sub(origin)), Duration: 1e3 * Milliseconds(e.Duration),
-				Args: map[string]any{"run": run, "step": e.Index, "kernel": e.Kernel, "origin": e.Origin, "output": e.Shape, "flops": e.Flops},
+				Args: map[string]any{
+					"run": run, "step": e.Index, "kernel": e.Kernel,
+					"origin": e.Origin, "output": e.Shape, "flops": e.Flops,
+				},
 			})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/cmplx"
+	"slices"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/tools/element"
@@ -56,18 +57,25 @@ func (t Tolerance) compareTensors(got, want *tensor.Tensor) error {
 	count := 0
 	for i := size - 1; i >= 0; i-- {
 		if !t.near(element.At(got, i), element.At(want, i)) {
-			first, count = i, count+1
+			first = i
+			count++
 		}
 	}
 	if count == 0 {
 		return nil
 	}
-	index := want.Shape().Dims()
-	for axis, rest := len(index)-1, first; axis >= 0; axis-- {
-		index[axis], rest = rest%index[axis], rest/index[axis]
-	}
 	return fmt.Errorf("%d of %d elements differ, first at [%v]: want %s, got %s",
-		count, size, tensor.ShapeOf(index...), show(want, first), show(got, first))
+		count, size, coordinates(want.Shape(), first), show(want, first), show(got, first))
+}
+
+// coordinates turns a row-major offset into a position on each axis.
+func coordinates(shape tensor.Shape, offset int) tensor.Shape {
+	index := shape.Dims()
+	for axis, length := range slices.Backward(index) {
+		index[axis] = offset % length
+		offset /= length
+	}
+	return tensor.ShapeOf(index...)
 }
 
 func (t Tolerance) compareMaps(got, want skiff.Map) error {

@@ -46,9 +46,11 @@ func readValues(dir, role string, ports []format.Port) (map[string]skiff.Value, 
 	}
 	values := map[string]skiff.Value{}
 	for i, path := range paths {
-		if n := numberOf(path); !byName {
+		if !byName {
+			n := numberOf(path)
 			if n < 0 || n >= len(ports) {
-				return nil, fmt.Errorf("%s matches none of the model's %d %ss, by name or by position", filepath.Base(path), len(ports), role)
+				return nil, fmt.Errorf("%s matches none of the model's %d %ss, by name or by position",
+					filepath.Base(path), len(ports), role)
 			}
 			bound[i] = &ports[n]
 		}
@@ -145,7 +147,8 @@ func mapOf(stored *onnxpb.Value, items skiff.Sequence, dtype tensor.DType) (skif
 		return nil, fmt.Errorf("a map's keys: %w", err)
 	}
 	var m skiff.Map
-	switch n := len(items); {
+	n := len(items)
+	switch {
 	case keyType == tensor.String && len(stored.StringKeys) == n:
 		m.Keys = tensor.Of(stored.StringKeys, n)
 	case keyType.IsInteger() && graph.IsReal(keyType) && len(stored.Keys) == n:
@@ -159,7 +162,8 @@ func mapOf(stored *onnxpb.Value, items skiff.Sequence, dtype tensor.DType) (skif
 	}
 	m.Values = tensor.Zeros(dtype, len(items))
 	for i, item := range items {
-		switch t, ok := item.(*tensor.Tensor); {
+		t, ok := item.(*tensor.Tensor)
+		switch {
 		case !ok || t.DType() != dtype || t.Shape().Size() != 1:
 			return nil, fmt.Errorf("a map's value %d: want one %v, got %s", i, dtype, kindOf(item))
 		case dtype == tensor.String:

@@ -23,45 +23,55 @@ const setPrefix = "test_data_set_"
 // Find returns the cases in and under the folders, each once. It follows links.
 // A folder with no case is an error.
 func Find(dirs ...string) ([]string, error) {
-	var cases []string
-	holdsCase := map[string]bool{} // by real path
-	var visit func(dir string) (bool, error)
-	visit = func(dir string) (bool, error) {
-		entries, err := os.ReadDir(dir)
-		if err != nil {
-			return false, err
-		}
-		resolved, err := filepath.EvalSymlinks(dir)
-		if err != nil {
-			return false, err
-		}
-		if found, seen := holdsCase[resolved]; seen {
-			return found, nil
-		}
-		holdsCase[resolved] = slices.ContainsFunc(entries, marksCase)
-		if holdsCase[resolved] {
-			cases = append(cases, dir)
-		}
-		for _, entry := range entries {
-			child := filepath.Join(dir, entry.Name())
-			if info, err := os.Stat(child); err == nil && info.IsDir() && !marksCase(entry) {
-				found, err := visit(child)
-				if err != nil {
-					return false, err
-				}
-				holdsCase[resolved] = holdsCase[resolved] || found
-			}
-		}
-		return holdsCase[resolved], nil
-	}
+	s := search{holdsCase: map[string]bool{}}
 	for _, dir := range dirs {
-		if found, err := visit(dir); err != nil {
+		found, err := s.visit(dir)
+		if err != nil {
 			return nil, err
-		} else if !found {
+		}
+		if !found {
 			return nil, fmt.Errorf("%s holds no case: want a folder with model.onnx and %s0", dir, setPrefix)
 		}
 	}
-	return cases, nil
+	return s.cases, nil
+}
+
+type search struct {
+	cases     []string
+	holdsCase map[string]bool // by real path
+}
+
+// visit reports whether there is a case in or under dir.
+func (s *search) visit(dir string) (bool, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return false, err
+	}
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return false, err
+	}
+	if found, seen := s.holdsCase[resolved]; seen {
+		return found, nil
+	}
+	s.holdsCase[resolved] = slices.ContainsFunc(entries, marksCase)
+	if s.holdsCase[resolved] {
+		s.cases = append(s.cases, dir)
+	}
+	for _, entry := range entries {
+		child := filepath.Join(dir, entry.Name())
+		if info, err := os.Stat(child); err != nil || !info.IsDir() || marksCase(entry) {
+			continue
+		}
+		found, err := s.visit(child)
+		if err != nil {
+			return false, err
+		}
+		if found {
+			s.holdsCase[resolved] = true
+		}
+	}
+	return s.holdsCase[resolved], nil
 }
 
 // marksCase takes either half of a case for one, so that one with the other
@@ -83,7 +93,8 @@ func Case(ctx context.Context, dir string, tolerance Tolerance, options ...skiff
 	model, err := skiff.Load(dir, options...)
 	if err != nil {
 		// The caller names the folder.
-		return errors.New(strings.TrimPrefix(err.Error(), filepath.Join(dir, "model.onnx")+": "))
+		prefix := filepath.Join(dir, "model.onnx") + ": "
+		return errors.New(strings.TrimPrefix(err.Error(), prefix))
 	}
 	defer model.Close()
 	declared, err := (*engine.Model)(model).Imported()
@@ -140,7 +151,8 @@ func numbered(dir, prefix, suffix string) ([]string, error) {
 
 // numberOf returns the N of a path that ends in _N or _N.pb, or else -1.
 func numberOf(path string) int {
-	n, err := strconv.Atoi(strings.TrimSuffix(path[strings.LastIndex(path, "_")+1:], ".pb"))
+	ending := path[strings.LastIndex(path, "_")+1:]
+	n, err := strconv.Atoi(strings.TrimSuffix(ending, ".pb"))
 	if err != nil {
 		return -1
 	}

@@ -33,15 +33,18 @@ func TestCompare(t *testing.T) {
 		{list(nan), list(1.0), "got NaN"},
 		{list(1.0, -inf), list(inf, inf), "2 of 2 elements differ"},
 		{list[int64](1<<60 + 1), list[int64](1 << 60), "differ"},
-		{tensor.Of([]string{"a", "b", "c", "d"}, 2, 2), tensor.Of([]string{"a", "b", "x", "d"}, 2, 2), `at [1, 0]: want "x", got "c"`},
+		{tensor.Of([]string{"a", "b", "c", "d"}, 2, 2), tensor.Of([]string{"a", "b", "x", "d"}, 2, 2),
+			`at [1, 0]: want "x", got "c"`},
 		{list(1 + 2i), list(1 + 2.1i), "differ"},
 		{list[float32](1), list(1.0), "want float64[1], got float32[1]"},
 		{tensor.Scalar(true), list(true), "want bool[1], got bool[]"},
 		{nil, nil, ""},
 		{skiff.Sequence{}, nil, "want an empty optional, got a sequence of 0"},
 		{skiff.Sequence{list(true), list(true)}, skiff.Sequence{list(true), list(false)}, "item 1"},
-		{skiff.Map{Keys: list("a", "b"), Values: list(1.0, 2)}, skiff.Map{Keys: list("b", "a"), Values: list(2.0, 1)}, ""},
-		{skiff.Map{Keys: list("a"), Values: list(1.0)}, skiff.Map{Keys: list("b"), Values: list(1.0)}, `"b" is missing`},
+		{skiff.Map{Keys: list("a", "b"), Values: list(1.0, 2)},
+			skiff.Map{Keys: list("b", "a"), Values: list(2.0, 1)}, ""},
+		{skiff.Map{Keys: list("a"), Values: list(1.0)},
+			skiff.Map{Keys: list("b"), Values: list(1.0)}, `"b" is missing`},
 	} {
 		expect(t, i, Standard.Compare(c.got, c.want), c.fault)
 	}
@@ -73,7 +76,8 @@ func TestFilesGoByNameOrElseByPosition(t *testing.T) {
 	}{
 		{map[string][]byte{"input_0.pb": pb("b", 2), "input_1.pb": pb("a", 7), "output_0.pb": pb("y", 5)}, ""},
 		{map[string][]byte{"input_0.pb": pb("", 7), "input_1.pb": pb("other", 2), "output_0.pb": pb("", 5)}, ""},
-		{map[string][]byte{"input_0.pb": pb("a", 2), "input_1.pb": pb("b", 7), "output_0.pb": pb("y", 5)}, "want 5, got -5"},
+		{map[string][]byte{"input_0.pb": pb("a", 2), "input_1.pb": pb("b", 7), "output_0.pb": pb("y", 5)},
+			"want 5, got -5"},
 		{map[string][]byte{"input_0.pb": pb("a", 2), "input_1.pb": pb("b", 7)}, "no output_0.pb"},
 		{map[string][]byte{"input_0.pb": pb("a", 2), "output_0.pb": pb("y", 5)}, `missing input "b"`},
 		{map[string][]byte{"input_2.pb": pb("c", 2)}, "input_2.pb matches none"},
@@ -104,7 +108,8 @@ func TestFindTakesEachCaseOnce(t *testing.T) {
 	}
 	_ = os.Symlink(root, filepath.Join(root, "b", "loop")) // not every system has links
 	got, err := Find(root, filepath.Join(root, "a"))
-	if want := []string{filepath.Join(root, "a", "deep"), filepath.Join(root, "b")}; err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+	want := []string{filepath.Join(root, "a", "deep"), filepath.Join(root, "b")}
+	if err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 	_, err = Find(root, filepath.Join(root, "none"))

@@ -32,7 +32,9 @@ func listFits(characters []string, outputs int) bool {
 }
 
 func findCharacters(n *imageNetwork, path string, outputs int) (characters []string, source string, err error) {
-	switch extension, metadata := strings.ToLower(filepath.Ext(path)), n.model.Metadata()["character"]; {
+	extension := strings.ToLower(filepath.Ext(path))
+	metadata := n.model.Metadata()["character"]
+	switch {
 	case extension == ".yml" || extension == ".yaml":
 		settings, err := readSettings(path)
 		return settings[charactersKey], path, err
@@ -61,7 +63,8 @@ func parseCharacters(text, source string, outputs int) ([]string, error) {
 	var gaps []int // the numbers of the empty lines between characters
 	previous := 0  // the number of the last line that had a character
 	for i, line := range splitLines(lineEnds.Replace(text)) {
-		number, character := i+1, strings.Trim(line, " \t")
+		number := i + 1
+		character := strings.Trim(line, " \t")
 		switch {
 		case strings.ContainsAny(character, " \t\x00"):
 			return nil, fmt.Errorf("%s: line %d is %.20q, but want one character on each line", source, number, line)

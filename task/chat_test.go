@@ -16,8 +16,10 @@ func TestOnlyTheTemplateWritesSpecialTokens(t *testing.T) {
 		message  Message
 		want     int
 	}{
-		"content":       {"{{ messages[0].content }}<turn>", Message{Role: "user", Content: injected}, len(injected) + 1},
-		"joined":        {"{{ (messages[0].content + '<turn>') | trim }}", Message{Role: "user", Content: injected}, len(injected) + 1},
+		"content": {"{{ messages[0].content }}<turn>",
+			Message{Role: "user", Content: injected}, len(injected) + 1},
+		"joined": {"{{ (messages[0].content + '<turn>') | trim }}",
+			Message{Role: "user", Content: injected}, len(injected) + 1},
 		"in two halves": {"{{ messages[0].content }}rn>", Message{Role: "user", Content: "<tu"}, len("<turn>")},
 		"a name":        {"{{ messages[0].name }}", Message{Role: "user", Name: "<turn>"}, len("<turn>")},
 		"a role":        {"{{ messages[0].role }}", Message{Role: "<turn>"}, len("<turn>")},

@@ -31,7 +31,8 @@ func opened[T io.Closer](t *testing.T, load func(context.Context, string, ...Opt
 }
 
 func sameLabels(got, want []Label) bool {
-	return slices.EqualFunc(got, want, func(a, b Label) bool { return a.Name == b.Name && math.Abs(a.Score-b.Score) < 1e-5 })
+	same := func(a, b Label) bool { return a.Name == b.Name && math.Abs(a.Score-b.Score) < 1e-5 }
+	return slices.EqualFunc(got, want, same)
 }
 
 func logistic(x float64) float64 { return 0.5 + math.Tanh(x/2)/2 }
@@ -39,7 +40,8 @@ func logistic(x float64) float64 { return 0.5 + math.Tanh(x/2)/2 }
 // criticWith has a row of weights for each class.
 func criticWith(labels string, rows ...float32) tiny.Files {
 	w := tiny.CriticWeights()
-	w["classifier.weight"], w["classifier.bias"] = tensor.Of(rows, len(rows)/2, 2), tensor.Zeros(tensor.Float32, len(rows)/2)
+	w["classifier.weight"] = tensor.Of(rows, len(rows)/2, 2)
+	w["classifier.bias"] = tensor.Zeros(tensor.Float32, len(rows)/2)
 	return tiny.Files{"config.json": tiny.CriticConfig(`, "id2label": null, ` + labels), "model.safetensors": w.File()}
 }
 
@@ -57,7 +59,8 @@ func TestTextScoresFollowTheConfig(t *testing.T) {
 		"multi-label": {problem("multi_label_classification"), []Label{{"good", p}, {"bad", 0.5}}},
 		"regression":  {problem("regression"), []Label{{"good", logit}, {"bad", 0}}},
 		"one class":   {criticWith(`"num_labels": 1`, 1, 0), []Label{{"LABEL_0", p}}},
-		"cased":       {tiny.Files{"tokenizer_config.json": `{"do_lower_case": false}`}, []Label{{"bad", 0.5}, {"good", 0.5}}},
+		"cased": {tiny.Files{"tokenizer_config.json": `{"do_lower_case": false}`},
+			[]Label{{"bad", 0.5}, {"good", 0.5}}},
 	} {
 		classifier := opened(t, NewTextClassifier, tiny.Critic().Folder(t, c.changes))
 		got, err := classifier.Classify(t.Context(), []string{strings.Repeat("bad ", 99), "Góod bad good"})
@@ -70,7 +73,13 @@ func TestTextScoresFollowTheConfig(t *testing.T) {
 func TestRerankOrdersPairs(t *testing.T) {
 	// With the query and three special tokens, there is room for four words.
 	texts := []string{"bad", "good so so", "", "good good good good bad bad", "good"}
-	want := []Match{{3, 0, tiny.Praise(4, 8)}, {4, 0, tiny.Praise(1, 5)}, {1, 0, tiny.Praise(1, 7)}, {2, 0, 0}, {0, 0, tiny.Praise(-1, 5)}}
+	want := []Match{
+		{3, 0, tiny.Praise(4, 8)},
+		{4, 0, tiny.Praise(1, 5)},
+		{1, 0, tiny.Praise(1, 7)},
+		{2, 0, 0},
+		{0, 0, tiny.Praise(-1, 5)},
+	}
 	for _, changes := range []tiny.Files{nil, criticWith(`"num_labels": 1`, 1, 0)} {
 		reranker := opened(t, NewReranker, tiny.Critic().Folder(t, changes))
 		got, err := reranker.Rerank(t.Context(), "query", texts)
@@ -115,7 +124,8 @@ func TestImagesAreCroppedToTheirMiddle(t *testing.T) {
 	for _, size := range []image.Point{{200, 64}, {64, 64}, {1, 100_000}} {
 		m := image.NewRGBA(image.Rectangle{Max: size})
 		draw.Draw(m, m.Rect, image.NewUniform(color.RGBA{0, 255, 0, 255}), image.Point{}, draw.Src)
-		draw.Draw(m, m.Rect.Inset(min(size.X, size.Y)/16), image.NewUniform(color.RGBA{51, 0, 255, 255}), image.Point{}, draw.Src)
+		middle := m.Rect.Inset(min(size.X, size.Y) / 16)
+		draw.Draw(m, middle, image.NewUniform(color.RGBA{51, 0, 255, 255}), image.Point{}, draw.Src)
 		if got, err := classifier.Classify(t.Context(), m); err != nil || !sameLabels(got, want) {
 			t.Errorf("%v: got %v, %v; want %v", size, got, err, want)
 		}
@@ -135,8 +145,10 @@ func TestWrongClassifiersAreRefusedByName(t *testing.T) {
 		}
 	}
 	for want, changes := range map[string]tiny.Files{
-		"it has 3 classes":            criticWith(`"num_labels": 3`, 1, 0, 1, 0, 1, 0),
-		"does not score whole texts":  {"config.json": tiny.CriticConfig(`, "architectures": ["BertForTokenClassification"]`)},
+		"it has 3 classes": criticWith(`"num_labels": 3`, 1, 0, 1, 0, 1, 0),
+		"does not score whole texts": {
+			"config.json": tiny.CriticConfig(`, "architectures": ["BertForTokenClassification"]`),
+		},
 		"activation_fn torch.nn.Tanh": crossEncoder(`"activation_fn": "torch.nn.Tanh"`),
 		"needs a tokenizer.json":      {"vocab.txt": ""},
 		"vocab.txt has no [PAD]":      {"vocab.txt": "good\n"},

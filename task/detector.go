@@ -63,17 +63,18 @@ func (d *detector) frame(imageWidth, imageHeight int) (frame textline.Box, width
 	if min(w, h) < stripSide {
 		margin = sideStep
 	}
-	// place keeps to whole pixels, so that an image at its own size is not blurred.
-	place := func(length float64, fixed int) (side int, middle float64) {
+	// fit keeps to whole pixels, so that an image at its own size is not blurred.
+	fit := func(length float64, fixed int) (side int, middle float64) {
 		side = fixed
 		if side == 0 {
-			side = sideStep * int(math.Ceil((max(math.Round(length*scale), 1)+margin)/sideStep))
+			scaled := max(math.Round(length*scale), 1)
+			side = sideStep * int(math.Ceil((scaled+margin)/sideStep))
 		}
 		before := math.Floor(max(float64(side)-length*scale, 0) / 2)
 		return side, (float64(side)/2 - before) / scale
 	}
-	width, frame.Center.X = place(w, d.width)
-	height, frame.Center.Y = place(h, d.height)
+	width, frame.Center.X = fit(w, d.width)
+	height, frame.Center.Y = fit(h, d.height)
 	frame.Along.X = 1
 	frame.Width = float64(width) / scale
 	frame.Height = float64(height) / scale
@@ -111,7 +112,8 @@ func (d *detector) find(ctx context.Context, page *textline.Page, threads int) (
 		}
 	}
 	if len(boxes) > mostLines {
-		return nil, fmt.Errorf("the image seems to have %d lines, but the limit is %d: cut it into parts", len(boxes), mostLines)
+		return nil, fmt.Errorf("the image seems to have %d lines, but the limit is %d: cut it into parts",
+			len(boxes), mostLines)
 	}
 	return boxes, nil
 }

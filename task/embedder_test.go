@@ -68,24 +68,36 @@ func TestSettingsComeFromTheModelsFiles(t *testing.T) {
 	}{
 		"nothing stated": {nil, "c a", mean},
 		"empty text":     {nil, "", []float32{1.5, 1, 3}},
-		"cls":            {pooledBy(`{"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false}`), "c a", []float32{1, 1, 11}},
-		"max, with BOM":  {pooledBy("\ufeff" + `{"pooling_mode_max_tokens": true}`), "c a", []float32{5, 1, 11}},
-		"last token":     {pooledBy(`{"pooling_mode": "lasttoken"}`), "c a", []float32{2, 1, 11}},
-		"weighted":       {pooledBy(`{"pooling_mode": "weightedmean"}`), "c a", []float32{(1 + 10 + 9 + 8) / 10.0, 1, 11}},
-		"two joined":     {pooledBy(`{"pooling_mode": ["mean_sqrt_len_tokens", "cls"]}`), "c a", []float32{5.5, 2, 22, 1, 1, 11}},
+		"cls": {pooledBy(`{"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false}`),
+			"c a", []float32{1, 1, 11}},
+		"max, with BOM": {pooledBy("\ufeff" + `{"pooling_mode_max_tokens": true}`), "c a", []float32{5, 1, 11}},
+		"last token":    {pooledBy(`{"pooling_mode": "lasttoken"}`), "c a", []float32{2, 1, 11}},
+		"weighted": {pooledBy(`{"pooling_mode": "weightedmean"}`),
+			"c a", []float32{(1 + 10 + 9 + 8) / 10.0, 1, 11}},
+		"two joined": {pooledBy(`{"pooling_mode": ["mean_sqrt_len_tokens", "cls"]}`),
+			"c a", []float32{5.5, 2, 22, 1, 1, 11}},
 		"normalised, then shortened": {files{
-			"modules.json": modules("Transformer", "Pooling", "Normalize"), "1_Pooling/config.json": `{"pooling_mode": "cls"}`,
+			"modules.json":                      modules("Transformer", "Pooling", "Normalize"),
+			"1_Pooling/config.json":             `{"pooling_mode": "cls"}`,
 			"config_sentence_transformers.json": `{"truncate_dim": 2}`,
 		}, "c a", []float32{1 / length, 1 / length}},
 		"prompt": {files{
 			"modules.json": modules("Transformer", "Pooling"), "1_Pooling/config.json": `{}`,
 			"config_sentence_transformers.json": `{"prompts": {"q": "c "}, "default_prompt_name": "q"}`,
 		}, "a", mean},
-		"lower case":        {files{"sentence_bert_config.json": `{"do_lower_case": true}`}, "C A", mean},
-		"own limit":         {files{"sentence_bert_config.json": `{"max_seq_length": 3}`, "tokenizer_config.json": `{"model_max_length": 9}`}, "c a", cut},
-		"tokenizer's limit": {files{"tokenizer_config.json": `{"model_max_length": 3}`, "config.json": `{"max_position_embeddings": 9}`}, "c a", cut},
-		"network's limit":   {files{"tokenizer_config.json": `{"model_max_length": 1e30}`, "config.json": `{"max_position_embeddings": 3}`}, "c a", cut},
-		"offset positions":  {files{"config.json": `{"model_type": "roberta", "max_position_embeddings": 5}`}, "c a", cut},
+		"lower case": {files{"sentence_bert_config.json": `{"do_lower_case": true}`}, "C A", mean},
+		"own limit": {files{
+			"sentence_bert_config.json": `{"max_seq_length": 3}`, "tokenizer_config.json": `{"model_max_length": 9}`,
+		}, "c a", cut},
+		"tokenizer's limit": {files{
+			"tokenizer_config.json": `{"model_max_length": 3}`, "config.json": `{"max_position_embeddings": 9}`,
+		}, "c a", cut},
+		"network's limit": {files{
+			"tokenizer_config.json": `{"model_max_length": 1e30}`, "config.json": `{"max_position_embeddings": 3}`,
+		}, "c a", cut},
+		"offset positions": {files{
+			"config.json": `{"model_type": "roberta", "max_position_embeddings": 5}`,
+		}, "c a", cut},
 		"lower case, but not of a special token": {files{
 			"sentence_bert_config.json": `{"do_lower_case": true}`, "tokenizer_config.json": `{"sep_token": "[SEP]"}`,
 		}, "C [SEP]", []float32{2.5, 1, 10}},
@@ -126,20 +138,27 @@ func TestSettingsComeFromTheModelsFiles(t *testing.T) {
 func TestUnusableModelsAreRefusedByName(t *testing.T) {
 	other := func(input, output string) files {
 		return files{"onnx/model.onnx": string(onnxtest.Model(17,
-			onnxtest.Input(input, tensor.Float32, 1, "n"), onnxtest.Node("Relu", input, output), onnxtest.Output(output, tensor.Float32, 1, "n")))}
+			onnxtest.Input(input, tensor.Float32, 1, "n"),
+			onnxtest.Node("Relu", input, output),
+			onnxtest.Output(output, tensor.Float32, 1, "n")))}
 	}
 	for want, contents := range map[string]files{
-		"models.Dense is not supported": {"modules.json": modules("Transformer", "Pooling", "Dense"), "1_Pooling/config.json": "{}"},
-		"mode median is not supported":  pooledBy(`{"pooling_mode": "median"}`),
-		"config.json: line 2":           pooledBy("{\n,}"),
-		"1_Pooling":                     {"modules.json": modules("Transformer", "Pooling")},
-		"max_seq_length cannot be":      {"sentence_bert_config.json": `{"max_seq_length": "long"}`},
-		"HTML page":                     {"modules.json": "<!DOCTYPE html>"},
-		"leaves the model's folder":     {"modules.json": strings.Replace(modules("Transformer", "Pooling"), "1_Pooling", "..", 1)},
-		"its input pixels":              other("pixels", "y"),
-		"got logits":                    other("input_ids", "logits"),
+		"models.Dense is not supported": {
+			"modules.json": modules("Transformer", "Pooling", "Dense"), "1_Pooling/config.json": "{}",
+		},
+		"mode median is not supported": pooledBy(`{"pooling_mode": "median"}`),
+		"config.json: line 2":          pooledBy("{\n,}"),
+		"1_Pooling":                    {"modules.json": modules("Transformer", "Pooling")},
+		"max_seq_length cannot be":     {"sentence_bert_config.json": `{"max_seq_length": "long"}`},
+		"HTML page":                    {"modules.json": "<!DOCTYPE html>"},
+		"leaves the model's folder": {
+			"modules.json": strings.Replace(modules("Transformer", "Pooling"), "1_Pooling", "..", 1),
+		},
+		"its input pixels": other("pixels", "y"),
+		"got logits":       other("input_ids", "logits"),
 	} {
-		if _, err := NewEmbedder(t.Context(), embedtest.Folder(t, contents)); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := NewEmbedder(t.Context(), embedtest.Folder(t, contents))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q in it", err, want)
 		}
 	}
@@ -223,7 +242,8 @@ func TestOnlyShortTextsArePadded(t *testing.T) {
 }
 
 func FuzzSettings(f *testing.F) {
-	f.Add(modules("Transformer", "Pooling", "Normalize"), `{"pooling_mode": ["cls", "max"], "max_seq_length": 3, "truncate_dim": 4}`)
+	f.Add(modules("Transformer", "Pooling", "Normalize"),
+		`{"pooling_mode": ["cls", "max"], "max_seq_length": 3, "truncate_dim": 4}`)
 	f.Fuzz(func(t *testing.T, modules, config string) {
 		e, err := NewEmbedder(t.Context(), embedtest.Folder(t, files{
 			"modules.json": modules, "1_Pooling/config.json": config,
@@ -242,21 +262,28 @@ func FuzzSettings(f *testing.F) {
 func TestTheGivenClientFetches(t *testing.T) {
 	t.Setenv("HF_ENDPOINT", "no-scheme")
 	t.Setenv("HF_HUB_OFFLINE", "0")
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
+	teapot := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }
+	server := httptest.NewServer(http.HandlerFunc(teapot))
 	defer server.Close()
 	client, err := hub.New(hub.WithEndpoint(server.URL), hub.WithToken(""), hub.WithCache(t.TempDir()))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := NewEmbedder(t.Context(), "hf:org/model", nil, WithHub(client)); err == nil || !strings.Contains(err.Error(), "418") {
+	_, err = NewEmbedder(t.Context(), "hf:org/model", nil, WithHub(client))
+	if err == nil || !strings.Contains(err.Error(), "418") {
 		t.Errorf("the error is %v, want the server's", err)
 	}
 }
 
 func TestRefusesAVastWidth(t *testing.T) {
-	network := onnxtest.Model(17, onnxtest.Input("input_ids", tensor.Int64, "b", "s"), onnxtest.Initializer("one", tensor.Scalar[float32](1)),
-		onnxtest.Initializer("shape", tensor.Of([]int64{1, 1, 1 << 30}, 3)), onnxtest.Node("Expand", "one shape", "y"), onnxtest.OutputOf("y", nil))
-	if _, err := NewEmbedder(t.Context(), embedtest.Folder(t, files{"onnx/model.onnx": string(network)})); err == nil || !strings.Contains(err.Error(), "wider than the limit") {
+	network := onnxtest.Model(17,
+		onnxtest.Input("input_ids", tensor.Int64, "b", "s"),
+		onnxtest.Initializer("one", tensor.Scalar[float32](1)),
+		onnxtest.Initializer("shape", tensor.Of([]int64{1, 1, 1 << 30}, 3)),
+		onnxtest.Node("Expand", "one shape", "y"),
+		onnxtest.OutputOf("y", nil))
+	dir := embedtest.Folder(t, files{"onnx/model.onnx": string(network)})
+	if _, err := NewEmbedder(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "wider than the limit") {
 		t.Errorf("got %v", err)
 	}
 }

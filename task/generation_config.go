@@ -26,8 +26,14 @@ type Overrides struct {
 // Validate reports a setting that is out of range.
 func (o Overrides) Validate() error {
 	return Sampling{
-		RepetitionPenalty: first(o.RepetitionPenalty), Temperature: first(o.Temperature), TopP: first(o.TopP), MinP: first(o.MinP),
-		TopK: first(o.TopK), MinTokens: first(o.MinTokens), MaxTokens: first(o.MaxTokens), Stop: o.Stop,
+		RepetitionPenalty: first(o.RepetitionPenalty),
+		Temperature:       first(o.Temperature),
+		TopP:              first(o.TopP),
+		MinP:              first(o.MinP),
+		TopK:              first(o.TopK),
+		MinTokens:         first(o.MinTokens),
+		MaxTokens:         first(o.MaxTokens),
+		Stop:              o.Stop,
 	}.Validate()
 }
 
@@ -135,8 +141,9 @@ func readGenerationConfig(files *settingsReader) generationConfig {
 	if c.Ends == nil {
 		c.Ends = network.Ends
 	}
-	c.Start = slices.DeleteFunc(c.Start, func(id int64) bool { return id < 0 }) // some configs write -1 for none
-	if c.TopK != nil && *c.TopK == -1 {                                         // which vLLM reads as all
+	// Some configs write -1 for no start token, and for a top-k of all, as vLLM reads it.
+	c.Start = slices.DeleteFunc(c.Start, func(id int64) bool { return id < 0 })
+	if c.TopK != nil && *c.TopK == -1 {
 		c.TopK = new(0)
 	}
 	return c
@@ -174,7 +181,9 @@ func (c *generationConfig) checkSupported(samples bool) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(unapplied)) {
 		value := c.all[name]
-		if list, isList := value.([]any); value == nil || value == unapplied[name] || isList && len(list) == 0 {
+		list, isList := value.([]any)
+		unset := value == nil || isList && len(list) == 0
+		if unset || value == unapplied[name] {
 			continue
 		}
 		err := fmt.Errorf("%s sets %s to %.60s, which is not supported: remove it from a copy of the model",

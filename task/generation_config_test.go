@@ -26,21 +26,29 @@ func TestSamplingFollowsTheModel(t *testing.T) {
 		given  Overrides
 		want   Sampling
 	}{
-		"nothing stated":   {settings{}, Overrides{}, Sampling{TopK: 50, TopP: 1}},
-		"no file":          {nil, Overrides{}, Sampling{TopK: 7, TopP: 1}},
-		"sampled":          {sampled, Overrides{}, Sampling{Temperature: 0.7, TopK: 20, TopP: 0.8, RepetitionPenalty: 1.1}},
-		"made greedy":      {sampled, Overrides{Temperature: new(0.0)}, Sampling{TopK: 20, TopP: 0.8, RepetitionPenalty: 1.1}},
+		"nothing stated": {settings{}, Overrides{}, Sampling{TopK: 50, TopP: 1}},
+		"no file":        {nil, Overrides{}, Sampling{TopK: 7, TopP: 1}},
+		"sampled": {sampled, Overrides{},
+			Sampling{Temperature: 0.7, TopK: 20, TopP: 0.8, RepetitionPenalty: 1.1}},
+		"made greedy": {sampled, Overrides{Temperature: new(0.0)},
+			Sampling{TopK: 20, TopP: 0.8, RepetitionPenalty: 1.1}},
 		"do_sample is off": {settings{"temperature": 0.6}, Overrides{}, Sampling{TopK: 50, TopP: 1}},
-		"turned on":        {settings{"temperature": 0.6}, Overrides{TopK: new(0)}, Sampling{Temperature: 0.6, TopP: 1}},
-		"lengths":          {settings{"max_length": 9, "max_new_tokens": 4}, Overrides{}, Sampling{TopK: 50, TopP: 1, MaxTokens: 4}},
+		"turned on": {settings{"temperature": 0.6}, Overrides{TopK: new(0)},
+			Sampling{Temperature: 0.6, TopP: 1}},
+		"lengths": {settings{"max_length": 9, "max_new_tokens": 4}, Overrides{},
+			Sampling{TopK: 50, TopP: 1, MaxTokens: 4}},
 		"max_length":       {settings{"max_length": 9}, Overrides{}, Sampling{TopK: 50, TopP: 1, MaxLength: 9}},
 		"unsampled cutoff": {settings{"typical_p": 0.5, "num_beams": 1}, Overrides{}, Sampling{TopK: 50, TopP: 1}},
 		"lists": {
-			settings{"stop_strings": "x", "suppress_tokens": []int{5}, "bad_words_ids": [][]int{{1, 2}, {decodertest.End}}}, Overrides{},
+			settings{
+				"stop_strings": "x", "suppress_tokens": []int{5}, "bad_words_ids": [][]int{{1, 2}, {decodertest.End}},
+			},
+			Overrides{},
 			Sampling{TopK: 50, TopP: 1, Stop: []string{"x"}, Banned: [][]int64{{1, 2}, {5}}},
 		},
 	} {
-		if got, err := configured(t, test.config).Sampling(test.given); err != nil || !reflect.DeepEqual(got, test.want) {
+		got, err := configured(t, test.config).Sampling(test.given)
+		if err != nil || !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}

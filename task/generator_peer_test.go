@@ -52,24 +52,36 @@ func TestDecodersMatchTransformers(t *testing.T) {
 		dir := t.TempDir()
 		decodertest.WriteTokenizer(t, dir)
 		config = `{"vocab_size": 260, "bos_token_id": null, "eos_token_id": null, ` + config + "}"
-		return decoderCase{name: name, Config: config, DType: dtype, Model: dir, Prompt: strings.Repeat("Seeded weights say little. ", 5)}
+		prompt := strings.Repeat("Seeded weights say little. ", 5)
+		return decoderCase{name: name, Config: config, DType: dtype, Model: dir, Prompt: prompt}
 	}
-	const small = `"hidden_size": 48, "intermediate_size": 80, "num_hidden_layers": 2, "num_attention_heads": 6, "num_key_value_heads": 2, `
+	const small = `"hidden_size": 48, "intermediate_size": 80, "num_hidden_layers": 2,
+		"num_attention_heads": 6, "num_key_value_heads": 2, `
 	const story = "The history of the lighthouse begins in 1823, when a café owner from"
-	talk := []Message{{Role: "system", Content: "Be brief"}, {Role: "user", Content: ` Say "café" <b> `}, {Role: "assistant", Content: "Café. Anything else?"}, {Role: "user", Content: "Why is the sky blue?"}}
+	talk := []Message{
+		{Role: "system", Content: "Be brief"},
+		{Role: "user", Content: ` Say "café" <b> `},
+		{Role: "assistant", Content: "Café. Anything else?"},
+		{Role: "user", Content: "Why is the sky blue?"},
+	}
 	cases := []decoderCase{
-		seeded("Llama with biases", "float32", small+`"model_type": "llama", "attention_bias": true, "mlp_bias": true, "tie_word_embeddings": true`),
-		seeded("Llama 3", "bfloat16", small+`"model_type": "llama", "head_dim": 32, "rope_parameters": {"rope_type": "llama3", "rope_theta": 5e4,
+		seeded("Llama with biases", "float32", small+`"model_type": "llama",
+			"attention_bias": true, "mlp_bias": true, "tie_word_embeddings": true`),
+		seeded("Llama 3", "bfloat16", small+`"model_type": "llama", "head_dim": 32,
+			"rope_parameters": {"rope_type": "llama3", "rope_theta": 5e4,
 			"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}`),
-		seeded("Llama, stretched", "float16", small+`"model_type": "llama", "rope_parameters": {"rope_type": "linear", "rope_theta": 1e4, "factor": 3.0}`),
+		seeded("Llama, stretched", "float16", small+`"model_type": "llama",
+			"rope_parameters": {"rope_type": "linear", "rope_theta": 1e4, "factor": 3.0}`),
 		seeded("Qwen2", "bfloat16", small+`"model_type": "qwen2", "tie_word_embeddings": true`),
 		seeded("Qwen3", "float32", small+`"model_type": "qwen3", "head_dim": 16`),
-		seeded("GPT-2", "float16", `"model_type": "gpt2", "n_embd": 45, "n_head": 3, "n_layer": 2, "scale_attn_by_inverse_layer_idx": true`),
+		seeded("GPT-2", "float16", `"model_type": "gpt2",
+			"n_embd": 45, "n_head": 3, "n_layer": 2, "scale_attn_by_inverse_layer_idx": true`),
 		{name: "distilgpt2", Model: "hf:distilbert/distilgpt2", Prompt: story},
 		{name: "SmolLM2", Model: defaultGenerator, Prompt: story, Messages: talk[1:]},
 	}
 	cases[0].Messages = talk
-	if err := os.WriteFile(filepath.Join(cases[0].Model, "chat_template.jinja"), []byte(spacedTemplate), 0o666); err != nil {
+	templatePath := filepath.Join(cases[0].Model, "chat_template.jinja")
+	if err := os.WriteFile(templatePath, []byte(spacedTemplate), 0o666); err != nil {
 		t.Fatal(err)
 	}
 	for i := range cases {
@@ -133,8 +145,10 @@ func compareLogits(t *testing.T, c decoderCase) {
 }
 
 func compareTokens(t *testing.T, c decoderCase, want decoderAnswer) {
-	g, sampling := openGenerator(t, c.Model), Sampling{MaxTokens: 32}
-	if got := record(g.Generate(t.Context(), c.Prompt, sampling)); len(got.ids) != 32 || !slices.Equal(got.ids, want.Greedy) {
+	g := openGenerator(t, c.Model)
+	sampling := Sampling{MaxTokens: 32}
+	got := record(g.Generate(t.Context(), c.Prompt, sampling))
+	if len(got.ids) != 32 || !slices.Equal(got.ids, want.Greedy) {
 		t.Errorf("got %v, %v, want %v", got.ids, got.err, want.Greedy)
 	}
 	if c.Messages != nil {

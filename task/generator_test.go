@@ -44,7 +44,8 @@ func record(tokens iter.Seq2[Token, error]) (all transcript) {
 }
 
 func TestGenerateStops(t *testing.T) {
-	g := openGenerator(t, decodertest.Reciting(t, ">abé€cd", decodertest.End, decodertest.Settings{"max_position_embeddings": 16}))
+	settings := decodertest.Settings{"max_position_embeddings": 16}
+	g := openGenerator(t, decodertest.Reciting(t, ">abé€cd", decodertest.End, settings))
 	for name, test := range map[string]struct {
 		prompt   string
 		sampling Sampling
@@ -63,7 +64,8 @@ func TestGenerateStops(t *testing.T) {
 	} {
 		got := record(g.Generate(t.Context(), test.prompt, test.sampling))
 		usage := Usage{Prompt: max(len(test.prompt), 1), Generated: len(got.ids)}
-		if got.err != nil || strings.Join(got.pieces, "|") != test.want || got.last.Finish != test.finish || got.last.Usage != usage {
+		pieces := strings.Join(got.pieces, "|")
+		if got.err != nil || pieces != test.want || got.last.Finish != test.finish || got.last.Usage != usage {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -74,7 +76,11 @@ func TestTokensWithNoText(t *testing.T) {
 		last   int
 		stop   []string
 		finish Finish
-	}{{decodertest.Turn, nil, FinishLength}, {decodertest.Turn, []string{"<turn>"}, FinishStop}, {decodertest.Vocabulary - 1, nil, FinishLength}} {
+	}{
+		{decodertest.Turn, nil, FinishLength},
+		{decodertest.Turn, []string{"<turn>"}, FinishStop},
+		{decodertest.Vocabulary - 1, nil, FinishLength},
+	} {
 		g := openGenerator(t, decodertest.Reciting(t, ">a", test.last, nil))
 		got := record(g.Generate(t.Context(), ">", Sampling{MaxTokens: 5, Stop: test.stop}))
 		if got.err != nil || strings.Join(got.pieces, "") != "a" || got.last.Finish != test.finish {
@@ -84,7 +90,8 @@ func TestTokensWithNoText(t *testing.T) {
 }
 
 func TestGenerateRefusals(t *testing.T) {
-	g := openGenerator(t, decodertest.Random(t, decodertest.Settings{"max_position_embeddings": 64, "bos_token_id": -1}))
+	settings := decodertest.Settings{"max_position_embeddings": 64, "bos_token_id": -1}
+	g := openGenerator(t, decodertest.Random(t, settings))
 	ctx := t.Context()
 	for want, tokens := range map[string]iter.Seq2[Token, error]{
 		"has 100 tokens, but the model's context holds 64": g.Generate(ctx, strings.Repeat("a", 100), Sampling{}),
@@ -97,7 +104,8 @@ func TestGenerateRefusals(t *testing.T) {
 		"has no role":         g.Reply(ctx, []Message{{Content: "a"}}, Sampling{}),
 		"unknown role":        g.Reply(ctx, []Message{{Role: "cat"}}, Sampling{}),
 	} {
-		if got := record(tokens); !errors.Is(got.err, skiff.ErrBadInput) || !strings.Contains(got.err.Error(), want) || got.ids != nil {
+		got := record(tokens)
+		if !errors.Is(got.err, skiff.ErrBadInput) || !strings.Contains(got.err.Error(), want) || got.ids != nil {
 			t.Errorf("want %q, got %+v", want, got)
 		}
 	}
@@ -115,7 +123,8 @@ func TestNewGeneratorRefusals(t *testing.T) {
 		"hidden_act":                               {"hidden_act": "relu2"},
 		"LlamaForSequenceClassification":           {"architectures": []string{"LlamaForSequenceClassification"}},
 	} {
-		if _, err := NewGenerator(t.Context(), decodertest.Random(t, config)); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) {
+		_, err := NewGenerator(t.Context(), decodertest.Random(t, config))
+		if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
@@ -178,7 +187,8 @@ func TestGenerationsShareOneModel(t *testing.T) {
 }
 
 func TestChatKeepsItsCache(t *testing.T) {
-	g := openGenerator(t, decodertest.Reciting(t, ":Hi!", decodertest.Turn, decodertest.Settings{"max_position_embeddings": 100}))
+	settings := decodertest.Settings{"max_position_embeddings": 100}
+	g := openGenerator(t, decodertest.Reciting(t, ":Hi!", decodertest.Turn, settings))
 	chat := g.NewChat(Message{Role: "system", Content: "s"})
 	say := func(text string) transcript { return record(chat.Say(t.Context(), text, Sampling{})) }
 	const first, second = len("system:s.user:a.assistant:"), len("Hi!.user:b.assistant:")
@@ -196,7 +206,12 @@ func TestChatKeepsItsCache(t *testing.T) {
 			break
 		}
 	}
-	want := []Message{{Role: "system", Content: "s"}, {Role: "user", Content: "a"}, {Role: "assistant", Content: "Hi!"}, {Role: "user", Content: "b"}, {Role: "assistant", Content: "Hi!"}, {Role: "user", Content: "c"}, {Role: "assistant", Content: "H"}}
+	want := []Message{
+		{Role: "system", Content: "s"},
+		{Role: "user", Content: "a"}, {Role: "assistant", Content: "Hi!"},
+		{Role: "user", Content: "b"}, {Role: "assistant", Content: "Hi!"},
+		{Role: "user", Content: "c"}, {Role: "assistant", Content: "H"},
+	}
 	if !slices.Equal(chat.Messages, want) {
 		t.Errorf("got %v", chat.Messages)
 	}
@@ -209,7 +224,8 @@ func TestChatRepliesAsWithNoCache(t *testing.T) {
 		if i == 2 {
 			chat.Messages[0].Content = "changed"
 		}
-		want := record(g.Reply(t.Context(), append(slices.Clone(chat.Messages), Message{Role: "user", Content: text}), sampling))
+		messages := append(slices.Clone(chat.Messages), Message{Role: "user", Content: text})
+		want := record(g.Reply(t.Context(), messages, sampling))
 		if got := record(chat.Say(t.Context(), text, sampling)); got.err != nil || !slices.Equal(got.ids, want.ids) {
 			t.Errorf("turn %d: got %+v, want %v", i, got, want.ids)
 		}
@@ -218,15 +234,20 @@ func TestChatRepliesAsWithNoCache(t *testing.T) {
 
 func TestWhereTemplatesComeFrom(t *testing.T) {
 	type settings = decodertest.Settings
-	named := []settings{{"name": "tool_use", "template": "tools"}, {"name": "default", "template": "{{ bos_token }}list"}}
+	named := []settings{
+		{"name": "tool_use", "template": "tools"},
+		{"name": "default", "template": "{{ bos_token }}list"},
+	}
 	for _, test := range []struct {
 		config     settings
 		file, want string
 	}{
 		{settings{"chat_template": named, "bos_token": settings{"content": "<end>"}}, "", "<end>list"},
-		{settings{"chat_template": "old"}, "{% if true %}\r\n{{ messages[0].content }}\r\n{% endif %}!\r\n", "hello\n!"},
+		{settings{"chat_template": "old"},
+			"{% if true %}\r\n{{ messages[0].content }}\r\n{% endif %}!\r\n", "hello\n!"},
 		{settings{"chat_template": "{% for %}"}, "", "cannot be read"},
-		{settings{"chat_template": "{{ range(2)|join }} {{ range(1, 3)|join }} {{ range(5, -1, -2)|join }}"}, "", "01 12 531"},
+		{settings{"chat_template": "{{ range(2)|join }} {{ range(1, 3)|join }} {{ range(5, -1, -2)|join }}"},
+			"", "01 12 531"},
 		{settings{"chat_template": "{% for i in range(1000000000000) %}{% endfor %}"}, "", "range"},
 		{settings{}, "", "has no chat template"},
 	} {

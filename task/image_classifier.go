@@ -41,7 +41,8 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 	c.preprocessor = files.preprocessor(c.classes.ModelType)
 	if errors.Is(files.err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s needs a %s with it to classify images: %w", site, preprocessorFile, files.err)
-	} else if files.err != nil {
+	}
+	if files.err != nil {
 		return nil, files.err
 	}
 	path, err := site.Model(ctx)
@@ -57,7 +58,8 @@ func NewImageClassifier(ctx context.Context, model string, options ...Option) (*
 		err = fmt.Errorf("want the input %s, got %v", pixelInput, c.model.Inputs())
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s is not an image classifier: %w", site, err), c.model.Close())
+		err = fmt.Errorf("%s is not an image classifier: %w", site, err)
+		return nil, errors.Join(err, c.model.Close())
 	}
 	return c, nil
 }

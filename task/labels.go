@@ -34,9 +34,11 @@ func (c classes) rank(logits []float32) ([]Label, error) {
 		return nil, err
 	}
 	if len(c.Names) > 0 && len(c.Names) != len(logits) {
-		return nil, fmt.Errorf("the model gives %d logits, but its config.json has %d labels", len(logits), len(c.Names))
+		return nil, fmt.Errorf("the model gives %d logits, but its config.json has %d labels",
+			len(logits), len(c.Names))
 	}
-	largest, total := float64(slices.Max(logits)), 0.0
+	largest := float64(slices.Max(logits))
+	total := 0.0
 	for _, x := range logits {
 		total += math.Exp(float64(x) - largest)
 	}
@@ -50,7 +52,7 @@ func (c classes) rank(logits []float32) ([]Label, error) {
 		default:
 			score = math.Exp(score-largest) / total
 		}
-		labels[i] = (Label{c.Names[i], score})
+		labels[i] = Label{c.Names[i], score}
 		if labels[i].Name == "" {
 			labels[i].Name = fmt.Sprint("LABEL_", i)
 		}
@@ -61,8 +63,11 @@ func (c classes) rank(logits []float32) ([]Label, error) {
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
+// isFinite rests on x-x being NaN for NaN and for both infinities.
+func isFinite(x float32) bool { return x-x == 0 }
+
 func checkFinite(logits []float32) error {
-	if slices.ContainsFunc(logits, func(x float32) bool { return x-x != 0 }) {
+	if slices.ContainsFunc(logits, func(x float32) bool { return !isFinite(x) }) {
 		return errors.New("the model gave a logit that is not a finite number")
 	}
 	return nil

@@ -26,7 +26,8 @@ var (
 func levelsOf(mean, std []float64, bgr bool) textline.Levels {
 	l := textline.Levels{BGR: bgr}
 	for c := range 3 {
-		l.Scale[c], l.Offset[c] = float32(1/(255*std[c])), float32(-mean[c]/std[c])
+		l.Scale[c] = float32(1 / (255 * std[c]))
+		l.Offset[c] = float32(-mean[c] / std[c])
 	}
 	return l
 }
@@ -40,7 +41,9 @@ type imageNetwork struct {
 	settings      inferenceSettings
 }
 
-func loadImageNetwork(ctx context.Context, finder *locate.Finder, name, role string, options []skiff.Option) (*imageNetwork, error) {
+func loadImageNetwork(
+	ctx context.Context, finder *locate.Finder, name, role string, options []skiff.Option,
+) (*imageNetwork, error) {
 	failed := func(err error) (*imageNetwork, error) { return nil, fmt.Errorf("the %s: %w", role, err) }
 	site, err := finder.Find(name)
 	if err != nil {
@@ -86,7 +89,8 @@ func (n *imageNetwork) findPorts() error {
 	if shape := port.Shape; shape.Rank() == 4 {
 		n.height = max(shape.At(2), 0)
 		n.width = max(shape.At(3), 0)
-		fits = shape.At(0) <= 1 && (shape.At(1) < 0 || shape.At(1) == 3) && max(n.height, n.width) <= largestFixedSide
+		takesColour := shape.At(1) < 0 || shape.At(1) == 3
+		fits = shape.At(0) <= 1 && takesColour && max(n.height, n.width) <= largestFixedSide
 	}
 	if !fits || port.DType != tensor.Float32 {
 		return fmt.Errorf("want an input of float32[1, 3, height, width], got %v", port)
@@ -97,11 +101,13 @@ func (n *imageNetwork) findPorts() error {
 }
 
 func newCanvas(levels textline.Levels, width, height, used int) textline.Canvas {
-	return textline.Canvas{Levels: levels, Data: make([]float32, 3*width*height), Width: width, Height: height, Used: used}
+	data := make([]float32, 3*width*height)
+	return textline.Canvas{Levels: levels, Data: data, Width: width, Height: height, Used: used}
 }
 
 func (n *imageNetwork) run(ctx context.Context, c textline.Canvas) ([]float32, tensor.Shape, error) {
-	outputs, err := n.model.Run(ctx, map[string]*tensor.Tensor{n.input: tensor.Of(c.Data, 1, 3, c.Height, c.Width)})
+	input := tensor.Of(c.Data, 1, 3, c.Height, c.Width)
+	outputs, err := n.model.Run(ctx, map[string]*tensor.Tensor{n.input: input})
 	if err != nil {
 		return nil, tensor.Shape{}, err
 	}

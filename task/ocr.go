@@ -71,34 +71,49 @@ func NewOCR(ctx context.Context, models OCRModels, options ...Option) (*OCR, err
 		lineOptions = append(slices.Clone(o.Model), skiff.WithThreads(1))
 	}
 	r := &OCR{threads: min(config.Threads, runtime.GOMAXPROCS(0))}
-	load := func(name, role string, options []skiff.Option, prepare func(*imageNetwork) error) error {
-		network, err := loadImageNetwork(ctx, &o.Finder, name, role, options)
-		if err != nil {
-			return err
-		}
-		r.models = append(r.models, network.model)
-		return network.blame(prepare(network))
-	}
-	err = load(cmp.Or(models.Detector, defaultDetector), "detector", o.Model, func(n *imageNetwork) (err error) {
-		r.detector, err = newDetector(ctx, n)
-		return err
-	})
-	if err == nil {
-		err = load(cmp.Or(models.Recognizer, defaultRecognizer), "recogniser", lineOptions, func(n *imageNetwork) (err error) {
-			r.recognizer, err = newRecognizer(ctx, n, models.Characters)
-			return err
-		})
-	}
-	if err == nil && models.Classifier != "" {
-		err = load(models.Classifier, "classifier", lineOptions, func(n *imageNetwork) (err error) {
-			r.classifier, err = newClassifier(ctx, n)
-			return err
-		})
-	}
-	if err != nil {
+	if err := r.loadAll(ctx, &o, models, lineOptions); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
+}
+
+// loadAll leaves what it has loaded for Close, even if it fails.
+func (r *OCR) loadAll(ctx context.Context, o *locate.Settings, models OCRModels, lineOptions []skiff.Option) error {
+	load := func(name, role string, options []skiff.Option) (*imageNetwork, error) {
+		network, err := loadImageNetwork(ctx, &o.Finder, name, role, options)
+		if err == nil {
+			r.models = append(r.models, network.model)
+		}
+		return network, err
+	}
+
+	network, err := load(cmp.Or(models.Detector, defaultDetector), "detector", o.Model)
+	if err != nil {
+		return err
+	}
+	r.detector, err = newDetector(ctx, network)
+	if err != nil {
+		return network.blame(err)
+	}
+
+	network, err = load(cmp.Or(models.Recognizer, defaultRecognizer), "recogniser", lineOptions)
+	if err != nil {
+		return err
+	}
+	r.recognizer, err = newRecognizer(ctx, network, models.Characters)
+	if err != nil {
+		return network.blame(err)
+	}
+
+	if models.Classifier == "" {
+		return nil
+	}
+	network, err = load(models.Classifier, "classifier", lineOptions)
+	if err != nil {
+		return err
+	}
+	r.classifier, err = newClassifier(ctx, network)
+	return network.blame(err)
 }
 
 // Read returns an image's lines in reading order, whichever way up it is.
@@ -120,7 +135,8 @@ func (r *OCR) Read(ctx context.Context, m image.Image) ([]Line, error) {
 	if err != nil {
 		return nil, err
 	}
-	readings = slices.DeleteFunc(readings, func(x reading) bool { return x.text == "" || x.confidence < leastConfidence })
+	isNotText := func(x reading) bool { return x.text == "" || x.confidence < leastConfidence }
+	readings = slices.DeleteFunc(readings, isNotText)
 	boxes = boxes[:len(readings)]
 	for i, x := range readings {
 		boxes[i] = x.box
@@ -129,11 +145,16 @@ func (r *OCR) Read(ctx context.Context, m image.Image) ([]Line, error) {
 	for i, at := range textline.Order(boxes) {
 		lines[i] = Line{Text: readings[at].text, Score: readings[at].confidence}
 		for j, p := range boxes[at].Corners() {
-			inside := func(x float64, size int) int { return min(max(int(math.Round(x)), 0), size) }
-			lines[i].Box[j] = m.Bounds().Min.Add(image.Pt(inside(p.X, page.Width), inside(p.Y, page.Height)))
+			corner := image.Pt(roundWithin(p.X, page.Width), roundWithin(p.Y, page.Height))
+			lines[i].Box[j] = m.Bounds().Min.Add(corner)
 		}
 	}
 	return lines, nil
+}
+
+func roundWithin(x float64, size int) int {
+	rounded := int(math.Round(x))
+	return min(max(rounded, 0), size)
 }
 
 // Close releases the models.

@@ -40,7 +40,8 @@ func typeset(t *testing.T, lines []string, degrees float64) image.Image {
 		(&font.Drawer{Dst: upright, Src: image.Black, Face: face, Dot: fixed.P(140, 300+48*i)}).DrawString(line)
 	}
 	sin, cos := math.Sincos(degrees * math.Pi / 180)
-	draw.BiLinear.Transform(page, f64.Aff3{cos, -sin, middle * (1 - cos + sin), sin, cos, middle * (1 - sin - cos)}, upright, upright.Rect, draw.Src, nil)
+	rotation := f64.Aff3{cos, -sin, middle * (1 - cos + sin), sin, cos, middle * (1 - sin - cos)}
+	draw.BiLinear.Transform(page, rotation, upright, upright.Rect, draw.Src, nil)
 	return page
 }
 
@@ -76,7 +77,8 @@ func TestOCRWithPPOCRv4(t *testing.T) {
 	if err := os.WriteFile(characters, []byte(reader.recognizer.model.Metadata()["character"]), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	check(openOCR(t, OCRModels{Detector: paddle[0], Classifier: paddle[1], Recognizer: paddle[2], Characters: characters}), 180)
+	fromPaddle := OCRModels{Detector: paddle[0], Classifier: paddle[1], Recognizer: paddle[2], Characters: characters}
+	check(openOCR(t, fromPaddle), 180)
 }
 
 func TestSettingsOfTheDefaultRecognizer(t *testing.T) {
@@ -86,8 +88,9 @@ func TestSettingsOfTheDefaultRecognizer(t *testing.T) {
 	}
 	// The network has 18,385 classes.
 	characters := s[charactersKey]
-	if len(characters) != 18383 || characters[0] != "\u3000" || !slices.Equal(s["RecResizeImg.image_shape"], []string{"3", "48", "320"}) {
-		t.Fatalf("got %d characters, and the shape %v", len(characters), s["RecResizeImg.image_shape"])
+	shape := s["RecResizeImg.image_shape"]
+	if len(characters) != 18383 || characters[0] != "\u3000" || !slices.Equal(shape, []string{"3", "48", "320"}) {
+		t.Fatalf("got %d characters, and the shape %v", len(characters), shape)
 	}
 	for c := '!'; c <= '~'; c++ {
 		if !slices.Contains(characters, string(c)) {

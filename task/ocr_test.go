@@ -40,11 +40,13 @@ func TestOCRReadsAtAnyAngle(t *testing.T) {
 	t.Chdir(ocrtest.Folder(t, nil))
 	want := []string{"rgbbgr", "ggrb", "brrgbgrb"}
 	for classifier, threads := range map[string]int{"": 0, "cls.onnx": 1} {
-		reader := openOCR(t, OCRModels{Detector: "det.onnx", Classifier: classifier, Recognizer: "rec.onnx"}, WithModelOptions(skiff.WithThreads(threads)))
+		models := OCRModels{Detector: "det.onnx", Classifier: classifier, Recognizer: "rec.onnx"}
+		reader := openOCR(t, models, WithModelOptions(skiff.WithThreads(threads)))
 		var pages sync.WaitGroup
 		for _, degrees := range []float64{0, -20, 90, 172, 270} {
 			pages.Go(func() {
-				if got := readTexts(t, reader, ocrtest.Page(degrees, "rgbbgr", "!ggrb", "brrgbgrb")); !slices.Equal(got, want) {
+				page := ocrtest.Page(degrees, "rgbbgr", "!ggrb", "brrgbgrb")
+				if got := readTexts(t, reader, page); !slices.Equal(got, want) {
 					t.Errorf("classifier %q, %v°: got %q, want %q", classifier, degrees, got, want)
 				}
 			})
@@ -64,10 +66,12 @@ func TestOCRBoxes(t *testing.T) {
 	}{
 		"upright":     {ocrtest.Page(0, "rgbr"), upright},
 		"upside down": {ocrtest.Page(180, "rgbr"), [4]image.Point{{200, 200}, {120, 200}, {120, 172}, {200, 172}}},
-		"a part":      {ocrtest.Page(0, "rgbr").SubImage(image.Rect(60, 50, 140, 80)), [4]image.Point{{60, 56}, {136, 56}, {136, 80}, {60, 80}}},
+		"a part": {ocrtest.Page(0, "rgbr").SubImage(image.Rect(60, 50, 140, 80)),
+			[4]image.Point{{60, 56}, {136, 56}, {136, 80}, {60, 80}}},
 	} {
 		lines, err := reader.Read(t.Context(), c.page)
-		if err != nil || len(lines) != 1 || lines[0].Text != "rgbr" || lines[0].Box != c.want || lines[0].Score < 0.8 || lines[0].Score > 1 {
+		isRight := func(l Line) bool { return l.Text == "rgbr" && l.Box == c.want && 0.8 <= l.Score && l.Score <= 1 }
+		if err != nil || len(lines) != 1 || !isRight(lines[0]) {
 			t.Errorf("%s: got %v and %v, want the box %v", name, lines, err, c.want)
 		}
 	}
@@ -76,7 +80,11 @@ func TestOCRBoxes(t *testing.T) {
 func TestOCROnPagesWithoutText(t *testing.T) {
 	t.Chdir(ocrtest.Folder(t, nil))
 	reader := openOCR(t, OCRModels{Detector: "det.onnx", Recognizer: "rec.onnx"})
-	for _, m := range []image.Image{ocrtest.Page(0), image.NewGray(image.Rect(0, 0, 1, 1)), image.NewGray(image.Rect(0, 0, 2, 3000))} {
+	for _, m := range []image.Image{
+		ocrtest.Page(0),
+		image.NewGray(image.Rect(0, 0, 1, 1)),
+		image.NewGray(image.Rect(0, 0, 2, 3000)),
+	} {
 		if got := readTexts(t, reader, m); len(got) > 0 {
 			t.Errorf("%v: got %q", m.Bounds(), got)
 		}
@@ -95,9 +103,10 @@ func TestOCROnPagesWithoutText(t *testing.T) {
 
 func TestOCRFindsCharacters(t *testing.T) {
 	t.Chdir(ocrtest.Folder(t, map[string]string{
-		"bare/inference.yml": "Global:\n  name: x\nPostProcess:\n  name: CTCLabelDecode\n  character_dict:\n  - \u3000\n  - ''''\n  - \"\\xE9\"\n",
-		"keys.txt":           "\ufeff1\r\n2\r\n3\r\n",
-		"spaced.txt":         "x\ny\nz\n ",
+		"bare/inference.yml": "Global:\n  name: x\nPostProcess:\n  name: CTCLabelDecode\n" +
+			"  character_dict:\n  - \u3000\n  - ''''\n  - \"\\xE9\"\n",
+		"keys.txt":   "\ufeff1\r\n2\r\n3\r\n",
+		"spaced.txt": "x\ny\nz\n ",
 	}))
 	for want, models := range map[string]OCRModels{
 		"grb":      {Recognizer: "rec.onnx"},
@@ -118,13 +127,19 @@ func TestOCRRefusesWrongModels(t *testing.T) {
 		"odd/model.onnx": string(ocrtest.Detector()), "odd/inference.yml": "PostProcess:\n  thresh: high\n",
 	}))
 	for want, models := range map[string]OCRModels{
-		"the detector: none.onnx":                    {Detector: "none.onnx", Recognizer: "rec.onnx"},
-		"the detector rec.onnx: it does not detect":  {Detector: "rec.onnx", Recognizer: "rec.onnx"},
-		"det.onnx: it does not recognise":            {Detector: "det.onnx", Recognizer: "det.onnx"},
-		"the classifier det.onnx: it does not tell":  {Detector: "det.onnx", Recognizer: "rec.onnx", Classifier: "det.onnx"},
-		"with --characters":                          {Detector: "det.onnx", Recognizer: "bare"},
-		"but short.txt lists 1":                      {Detector: "det.onnx", Recognizer: "rec.onnx", Characters: "short.txt"},
-		"gbk.txt: want UTF-8":                        {Detector: "det.onnx", Recognizer: "rec.onnx", Characters: "gbk.txt"},
+		"the detector: none.onnx":                   {Detector: "none.onnx", Recognizer: "rec.onnx"},
+		"the detector rec.onnx: it does not detect": {Detector: "rec.onnx", Recognizer: "rec.onnx"},
+		"det.onnx: it does not recognise":           {Detector: "det.onnx", Recognizer: "det.onnx"},
+		"the classifier det.onnx: it does not tell": {
+			Detector: "det.onnx", Recognizer: "rec.onnx", Classifier: "det.onnx",
+		},
+		"with --characters": {Detector: "det.onnx", Recognizer: "bare"},
+		"but short.txt lists 1": {
+			Detector: "det.onnx", Recognizer: "rec.onnx", Characters: "short.txt",
+		},
+		"gbk.txt: want UTF-8": {
+			Detector: "det.onnx", Recognizer: "rec.onnx", Characters: "gbk.txt",
+		},
 		"PostProcess.thresh: want the like of [0.3]": {Detector: "odd", Recognizer: "rec.onnx"},
 	} {
 		if _, err := NewOCR(t.Context(), models); err == nil || !strings.Contains(err.Error(), want) {
@@ -136,12 +151,17 @@ func TestOCRRefusesWrongModels(t *testing.T) {
 func TestDetectorFrameHoldsTheImage(t *testing.T) {
 	for _, fixed := range []int{0, 640} {
 		d := &detector{imageNetwork: &imageNetwork{width: fixed, height: fixed}}
-		for _, size := range [][2]int{{1, 1}, {300, 20}, {768, 1024}, {1001, 777}, {11000, 12000}, {1, 1 << 27}, {1 << 20, 128}} {
+		for _, size := range [][2]int{
+			{1, 1}, {300, 20}, {768, 1024}, {1001, 777}, {11000, 12000}, {1, 1 << 27}, {1 << 20, 128},
+		} {
 			frame, width, height := d.frame(size[0], size[1])
 			corners := frame.Corners()
-			holds := max(corners[0].X, corners[0].Y) < 1e-6 && corners[2].X > float64(size[0])-1 && corners[2].Y > float64(size[1])-1
+			holdsStart := max(corners[0].X, corners[0].Y) < 1e-6
+			holdsEnd := corners[2].X > float64(size[0])-1 && corners[2].Y > float64(size[1])-1
 			stretch := frame.Width / float64(width) / (frame.Height / float64(height))
-			if !holds || math.Abs(stretch-1) > 1e-9 || width%sideStep != 0 || height%sideStep != 0 || width*height > 2*detectedPixels || fixed > 0 && width != fixed {
+			inSteps := width%sideStep == 0 && height%sideStep == 0
+			sized := width*height <= 2*detectedPixels && (fixed == 0 || width == fixed)
+			if !holdsStart || !holdsEnd || math.Abs(stretch-1) > 1e-9 || !inSteps || !sized {
 				t.Errorf("%v: got %v at %d×%d", size, corners, width, height)
 			}
 		}
@@ -192,13 +212,16 @@ PostProcess:
 		t.Fatal(err)
 	}
 	for key, want := range map[string][]string{
-		"ResizeImage.size": {"160", "80"}, "PostProcess.thresh": {"0.2"}, charactersKey: {":", "#", "- a: b", `\`, "\u00a0", "🔄"},
+		"ResizeImage.size":   {"160", "80"},
+		"PostProcess.thresh": {"0.2"},
+		charactersKey:        {":", "#", "- a: b", `\`, "\u00a0", "🔄"},
 	} {
 		if !slices.Equal(s[key], want) {
 			t.Errorf("%s: got %q, want %q", key, s[key], want)
 		}
 	}
-	if got, err := s.levels(true); err != nil || got.Offset != [3]float32{-1, -0.5, 0} || got.Scale != [3]float32{2. / 255, 2. / 255, 1. / 255} {
+	got, err := s.levels(true)
+	if err != nil || got.Offset != [3]float32{-1, -0.5, 0} || got.Scale != [3]float32{2. / 255, 2. / 255, 1. / 255} {
 		t.Errorf("got %v and %v", got, err)
 	}
 	if _, err := readSettings("cut.yml"); err == nil || !strings.Contains(err.Error(), "line 2") {

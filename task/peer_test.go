@@ -22,8 +22,10 @@ func TestDefaultMatchesSentenceTransformers(t *testing.T) {
 	python := testenv.Python(t)
 	testenv.Network(t)
 	texts := []string{
-		"a cat sleeps", "Café naïve: Ångström's İstanbul, e\u0301te\u0301", "日本語のテキストと中文。한국어", "so good 😀👍🏽 👩\u200d👩\u200d👧",
-		"", " \t", "tax law", strings.Repeat("The quick brown fox jumps over the lazy dog. ", 20) + strings.Repeat("Then it rains. ", 200),
+		"a cat sleeps", "Café naïve: Ångström's İstanbul, e\u0301te\u0301",
+		"日本語のテキストと中文。한국어", "so good 😀👍🏽 👩\u200d👩\u200d👧",
+		"", " \t", "tax law",
+		strings.Repeat("The quick brown fox jumps over the lazy dog. ", 20) + strings.Repeat("Then it rains. ", 200),
 	}
 	input, _ := json.Marshal(texts)
 	peer := exec.CommandContext(t.Context(), python, "-c", sentenceTransformers)

@@ -22,8 +22,10 @@ import (
 
 var processorFiles = []string{
 	`{"feature_extractor_type": "ViTFeatureExtractor", "size": 50}`,
-	`{"image_processor_type": "ViTImageProcessor", "size": {"height": 30, "width": 70}, "resample": 1, "do_rescale": false, "image_std": 9.0}`,
-	`{"feature_extractor_type": "ConvNextFeatureExtractor", "size": 57, "crop_pct": 0.9, "image_mean": [0.1, 0.2, 0.7]}`,
+	`{"image_processor_type": "ViTImageProcessor", "size": {"height": 30, "width": 70},
+		"resample": 1, "do_rescale": false, "image_std": 9.0}`,
+	`{"feature_extractor_type": "ConvNextFeatureExtractor", "size": 57,
+		"crop_pct": 0.9, "image_mean": [0.1, 0.2, 0.7]}`,
 	`{"image_processor_type": "ConvNextImageProcessor"}`,
 	`{"image_processor_type": "DeiTImageProcessor", "do_normalize": false}`,
 	`{"image_processor_type": "MobileNetV2ImageProcessor", "size": 45, "crop_size": 40}`,
@@ -52,7 +54,8 @@ func (want peerLabels) check(t *testing.T, what any, got []Label) {
 		t.Errorf("%.30v: the best is %v, want %v", what, got[0], want[0])
 	}
 	for _, w := range want {
-		if !slices.ContainsFunc(got, func(l Label) bool { return l.Name == w.Label && math.Abs(l.Score-w.Score) <= 0.01 }) {
+		matches := func(l Label) bool { return l.Name == w.Label && math.Abs(l.Score-w.Score) <= 0.01 }
+		if !slices.ContainsFunc(got, matches) {
 			t.Errorf("%.30v: got %v, want %v", what, got[:len(want)], want)
 		}
 	}
@@ -63,8 +66,12 @@ func TestDefaultsMatchTransformers(t *testing.T) {
 	testenv.Network(t)
 	const query = "How many people live in Berlin?"
 	texts := []string{
-		"I loved every minute.", "Berlin has 3,520,031 registered inhabitants.", "Café naïve [SEP] 日本語, not BAD at all 😀",
-		"Berlin is known for its museums.", " ", strings.Repeat("It was dull. ", 100) + strings.Repeat("People live there. ", 100),
+		"I loved every minute.",
+		"Berlin has 3,520,031 registered inhabitants.",
+		"Café naïve [SEP] 日本語, not BAD at all 😀",
+		"Berlin is known for its museums.",
+		" ",
+		strings.Repeat("It was dull. ", 100) + strings.Repeat("People live there. ", 100),
 	}
 	images := []picture.RGB{checkered(333, 250, 41), checkered(97, 401, 9), checkered(20, 21, 7)}
 	imageFiles := []string{}
@@ -79,7 +86,8 @@ func TestDefaultsMatchTransformers(t *testing.T) {
 		processors = append(processors, tiny.Files{preprocessorFile: file}.Folder(t, nil))
 	}
 	request, _ := json.Marshal(map[string]any{
-		"Query": query, "Texts": texts, "Images": imageFiles, "Processors": processors, "Reranker": defaultReranker[len("hf:"):],
+		"Query": query, "Texts": texts, "Images": imageFiles, "Processors": processors,
+		"Reranker":  defaultReranker[len("hf:"):],
 		"TextModel": defaultTextClassifier[len("hf:"):], "ImageModel": defaultImageClassifier[len("hf:"):],
 	})
 	peer := exec.CommandContext(t.Context(), python, "testdata/pipelines.py")

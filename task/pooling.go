@@ -17,15 +17,11 @@ type poolingMode struct {
 
 // poolingModes are in the order in which the results of several flags are joined.
 var poolingModes = []poolingMode{
-	{"cls", "pooling_mode_cls_token", func(dst, states []float32) { copy(dst, states) }},
+	{"cls", "pooling_mode_cls_token", poolFirst},
 	{"max", "pooling_mode_max_tokens", poolMax},
 	{"mean", "pooling_mode_mean_tokens", poolMean},
-	{"mean_sqrt_len_tokens", "pooling_mode_mean_sqrt_len_tokens", func(dst, states []float32) {
-		weigh(dst, states, func(_, n float64) float64 { return 1 / math.Sqrt(n) })
-	}},
-	{"weightedmean", "pooling_mode_weightedmean_tokens", func(dst, states []float32) {
-		weigh(dst, states, func(i, n float64) float64 { return (i + 1) / (n * (n + 1) / 2) })
-	}},
+	{"mean_sqrt_len_tokens", "pooling_mode_mean_sqrt_len_tokens", poolMeanSqrtLength},
+	{"weightedmean", "pooling_mode_weightedmean_tokens", poolWeightedMean},
 	{"lasttoken", "pooling_mode_lasttoken", poolLast},
 }
 
@@ -67,6 +63,16 @@ func (s *settingsReader) pooling(file string, prompted, required bool) []pooling
 func poolMean(dst, states []float32) {
 	weigh(dst, states, func(_, n float64) float64 { return 1 / n })
 }
+
+func poolMeanSqrtLength(dst, states []float32) {
+	weigh(dst, states, func(_, n float64) float64 { return 1 / math.Sqrt(n) })
+}
+
+func poolWeightedMean(dst, states []float32) {
+	weigh(dst, states, func(i, n float64) float64 { return (i + 1) / (n * (n + 1) / 2) })
+}
+
+func poolFirst(dst, states []float32) { copy(dst, states) }
 
 func poolLast(dst, states []float32) { copy(dst, states[len(states)-len(dst):]) }
 

@@ -84,13 +84,16 @@ func processorDefaults(family string) (p preprocessor, known bool) {
 		p.Size = square(256)
 		p.Square = true
 		p.pads = true
-		p.Filter, p.Crop = picture.Bicubic, true
+		p.Filter = picture.Bicubic
+		p.Crop = true
 	case "convnext", "convnextv2", "regnet", "resnet":
 		p.Size = extent{Shortest: warpedSide}
 		p.Filter = picture.Bicubic
-		p.CropShare, p.cropsByShare = 224.0/256, true
+		p.CropShare = 224.0 / 256
+		p.cropsByShare = true
 	case "mobilenetv2", "mobilenet_v2":
-		p.Size, p.Crop = extent{Shortest: 256}, true
+		p.Size = extent{Shortest: 256}
+		p.Crop = true
 	default:
 		return p, false
 	}
@@ -138,7 +141,8 @@ func parsePreprocessor(settings []byte, usualName string) (preprocessor, error) 
 		return preprocessor{}, err
 	}
 	name := cmp.Or(named.Processor, named.Extractor, usualName)
-	family, _, _ := strings.Cut(strings.Replace(name, "FeatureExtractor", "ImageProcessor", 1), "ImageProcessor")
+	modernName := strings.Replace(name, "FeatureExtractor", "ImageProcessor", 1)
+	family, _, _ := strings.Cut(modernName, "ImageProcessor")
 	p, known := processorDefaults(strings.ToLower(family))
 	if !known {
 		return p, fmt.Errorf("the image processor %.60q is not supported: "+
@@ -173,7 +177,8 @@ func (p *preprocessor) settle() error {
 		p.Size = square(side)
 	default:
 		p.Size = extent{Shortest: int(float64(side) / p.CropShare)}
-		p.Crop, p.CropSize = true, square(side)
+		p.Crop = true
+		p.CropSize = square(side)
 	}
 	return nil
 }

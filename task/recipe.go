@@ -23,7 +23,8 @@ type recipe struct {
 func readRecipe(ctx context.Context, site *locate.Site) (recipe, error) {
 	files := &settingsReader{ctx: ctx, site: site}
 	var r recipe
-	switch saved := files.savedModel(); saved.Kind {
+	saved := files.savedModel()
+	switch saved.Kind {
 	case "":
 		r = files.plainRecipe()
 	case "SentenceTransformer":

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/media/textline"
 )
 
@@ -49,7 +50,8 @@ func newRecognizer(ctx context.Context, n *imageNetwork, charactersPath string) 
 	if got.Rank() != 3 || got.At(0) != 1 || len(values) == 0 {
 		return nil, fmt.Errorf("it does not recognise text: want an output of [1, columns, characters], got [%v]", got)
 	}
-	count, sum := got.At(2), 0.0
+	count := got.At(2)
+	sum := 0.0
 	for _, p := range values[:count] {
 		sum += math.Abs(float64(p))
 	}
@@ -71,7 +73,8 @@ func fitted(b textline.Box, height, limit int) int {
 // read takes one line at a time: a batch is no faster, and would need padding.
 func (r *recognizer) read(ctx context.Context, page *textline.Page, box textline.Box) (reading, error) {
 	used := fitted(box, r.height, cmp.Or(r.width, widestLine))
-	width := cmp.Or(r.width, max((used+columnWidth-1)/columnWidth*columnWidth, narrowestLine))
+	padded := max(generic.RoundUp(used, columnWidth), narrowestLine)
+	width := cmp.Or(r.width, padded)
 	canvas := newCanvas(signedLevels, width, r.height, used)
 	page.Crop(canvas, box, 0, r.height)
 	values, shape, err := r.run(ctx, canvas)
@@ -105,6 +108,6 @@ func decodeCTC(probabilities []float32, classes []string) (x reading) {
 		previous = best
 	}
 	x.text = strings.TrimSpace(text.String())
-	x.confidence = x.confidence / float64(max(x.characters, 1))
+	x.confidence /= float64(max(x.characters, 1))
 	return x
 }

@@ -35,7 +35,8 @@ func NewReranker(ctx context.Context, model string, options ...Option) (*Reranke
 		return nil, err
 	}
 	if s.encoder.width > 2 {
-		return nil, errors.Join(fmt.Errorf("%s is not a reranker: it has %d classes, want 1 or 2", model, s.encoder.width), s.encoder.model.Close())
+		err := fmt.Errorf("%s is not a reranker: it has %d classes, want 1 or 2", model, s.encoder.width)
+		return nil, errors.Join(err, s.encoder.model.Close())
 	}
 	return &Reranker{s}, nil
 }
@@ -65,7 +66,8 @@ func readCrossEncoder(files *settingsReader) textSettings {
 
 	// A Match has the results of both of these.
 	name := lastName(activation)
-	if activation != "" && (!strings.HasPrefix(activation, "torch.") || name != "Identity" && name != "Sigmoid") {
+	supported := strings.HasPrefix(activation, "torch.") && (name == "Identity" || name == "Sigmoid")
+	if activation != "" && !supported {
 		files.refusef("the activation_fn %.80s is not supported: want Sigmoid or Identity", activation)
 	}
 	return text
@@ -74,7 +76,8 @@ func readCrossEncoder(files *settingsReader) textSettings {
 // Rerank returns a match for each text, the best first. Of a query and a text that
 // pass the model's length limit together, the longer is cut.
 func (r *Reranker) Rerank(ctx context.Context, query string, texts []string) ([]Match, error) {
-	s, matches := r.scorer, make([]Match, len(texts))
+	s := r.scorer
+	matches := make([]Match, len(texts))
 	query = s.prompt + query
 	encode := func(i int) (tokenizer.Encoding, error) { return s.tokenizer.EncodePair(query, texts[i], s.cut) }
 	err := s.score(ctx, len(texts), encode, func(i int, logits []float32) error {

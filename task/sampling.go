@@ -60,7 +60,8 @@ func (s Sampling) Validate() error {
 	case s.NoRepeatNgram < 0:
 		return fmt.Errorf("n-grams of %d tokens: want 0 or more", s.NoRepeatNgram)
 	case slices.ContainsFunc(s.Banned, func(ids []int64) bool { return len(ids) == 0 || slices.Min(ids) < 0 }):
-		return fmt.Errorf("the banned tokens %.80s: want lists of ids that are not empty or negative", fmt.Sprint(s.Banned))
+		return fmt.Errorf("the banned tokens %.80s: want lists of ids that are not empty or negative",
+			fmt.Sprint(s.Banned))
 	case slices.Contains(s.Stop, ""):
 		return errors.New("a stop string is empty")
 	}
@@ -103,7 +104,25 @@ func newSampler(settings Sampling, prompt []int64, ends ...int64) *sampler {
 func (s *sampler) next(logits []float32) (int64, error) {
 	s.penalize(logits)
 	s.forbid(logits)
-	best, top := 0, float32(math.Inf(-1))
+	best, top := argmax(logits)
+	if !isFinite(top) {
+		return 0, fmt.Errorf("the model gave a logit of %v: its weights may be damaged", top)
+	}
+	id := int64(best)
+	if s.Temperature > 0 {
+		list := s.likeliest(logits)
+		list, mass := s.nucleus(list, top)
+		list, mass = s.heavyEnough(list, mass)
+		id = s.draw(list, mass)
+	}
+	s.seen[id] = true
+	s.text = append(s.text, id)
+	return id, nil
+}
+
+// argmax returns the first of the largest logits, or the first NaN.
+func argmax(logits []float32) (best int, top float32) {
+	top = float32(math.Inf(-1))
 	for id, logit := range logits {
 		if !(logit <= top) {
 			best, top = id, logit
@@ -112,16 +131,7 @@ func (s *sampler) next(logits []float32) (int64, error) {
 			}
 		}
 	}
-	if top-top != 0 {
-		return 0, fmt.Errorf("the model gave a logit of %v: its weights may be damaged", top)
-	}
-	id := int64(best)
-	if s.Temperature > 0 {
-		id = s.draw(s.heavyEnough(s.nucleus(s.likeliest(logits), top)))
-	}
-	s.seen[id] = true
-	s.text = append(s.text, id)
-	return id, nil
+	return best, top
 }
 
 func (s *sampler) penalize(logits []float32) {
@@ -166,14 +176,17 @@ func (s *sampler) forbid(logits []float32) {
 }
 
 func sortCandidates(list []candidate) []candidate {
-	slices.SortFunc(list, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.logit, a.logit), cmp.Compare(a.id, b.id)) })
+	slices.SortFunc(list, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.logit, a.logit), cmp.Compare(a.id, b.id))
+	})
 	return list
 }
 
 // likeliest applies TopK. It sorts only short lists, and raises the bar after each.
 func (s *sampler) likeliest(logits []float32) []candidate {
 	k := min(cmp.Or(s.TopK, len(logits)), len(logits))
-	kept, bar := s.candidates[:0], float32(math.Inf(-1))
+	kept := s.candidates[:0]
+	bar := float32(math.Inf(-1))
 	for id, logit := range logits {
 		if logit <= bar {
 			continue
@@ -227,7 +240,8 @@ func (s *sampler) heavyEnough(list []candidate, mass float64) ([]candidate, floa
 }
 
 func (s *sampler) draw(list []candidate, mass float64) int64 {
-	target, sum := s.random.Float64()*mass, 0.0
+	target := s.random.Float64() * mass
+	sum := 0.0
 	for _, c := range list {
 		sum += c.weight
 		if sum > target {

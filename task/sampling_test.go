@@ -24,9 +24,10 @@ func TestSamplerFrequencies(t *testing.T) {
 		"the least top-p":       {Sampling{Temperature: 1, TopP: 1e-300}, []float64{1, 0, 0, 0, 0, 0}},
 		"min-p":                 {Sampling{Temperature: 1, MinP: 0.2}, []float64{16, 0, 4, 0, 9, 0}},
 		"min-p when hot":        {Sampling{Temperature: 2, MinP: 0.3}, []float64{4, 0, 2, 0, 3, math.Sqrt2}},
-		"banned":                {Sampling{Temperature: 1, Banned: [][]int64{{4}, {0, 2}, {1, 5}}}, []float64{16, 1, 0, 0, 0, 2}},
-		"no pair twice":         {Sampling{Temperature: 1, NoRepeatNgram: 2}, []float64{0, 1, 4, 0, 9, 2}},
-		"penalised":             {Sampling{Temperature: 1, RepetitionPenalty: 2}, []float64{4, 1, 4, 0, 9, 2}},
+		"banned": {Sampling{Temperature: 1, Banned: [][]int64{{4}, {0, 2}, {1, 5}}},
+			[]float64{16, 1, 0, 0, 0, 2}},
+		"no pair twice": {Sampling{Temperature: 1, NoRepeatNgram: 2}, []float64{0, 1, 4, 0, 9, 2}},
+		"penalised":     {Sampling{Temperature: 1, RepetitionPenalty: 2}, []float64{4, 1, 4, 0, 9, 2}},
 	} {
 		counts, total := make([]float64, len(weights)), 0.0
 		for seed := range int64(draws) {

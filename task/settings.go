@@ -142,7 +142,8 @@ func (s inferenceSettings) numbers(key string, most float64, fallback ...float64
 			values[i] = math.NaN()
 		}
 	}
-	if len(values) != len(fallback) || slices.ContainsFunc(values, func(x float64) bool { return !(0 <= x && x <= most) }) {
+	outOfRange := func(x float64) bool { return !(0 <= x && x <= most) }
+	if len(values) != len(fallback) || slices.ContainsFunc(values, outOfRange) {
 		return fallback, fmt.Errorf("%s: %s: want the like of %v, from 0 to %v, got %v",
 			settingsFile, key, fallback, most, texts)
 	}

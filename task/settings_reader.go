@@ -44,7 +44,8 @@ func (s *settingsReader) failf(format string, args ...any) {
 
 // refusef is failf for a sound setting that is not supported.
 func (s *settingsReader) refusef(format string, args ...any) {
-	s.failf("%w", engine.Classify(fmt.Errorf(format, args...), errors.ErrUnsupported))
+	err := engine.Classify(fmt.Errorf(format, args...), errors.ErrUnsupported)
+	s.failf("%w", err)
 }
 
 // find returns the local path of a file, or "" if there is none or reading has failed.
@@ -100,7 +101,8 @@ func readJSON(path string, into any) error {
 	err = json.Unmarshal(data, into)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
-		return cmp.Or(sniff.NotData(data[:min(len(data), 1024)]), fmt.Errorf("line %d: %w", line, err))
+		head := data[:min(len(data), 1024)]
+		return cmp.Or(sniff.NotData(head), fmt.Errorf("line %d: %w", line, err))
 	}
 	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(misfit.Field, "it"), misfit.Value)

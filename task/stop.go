@@ -15,7 +15,8 @@ func (s *stopper) add(piece string) (text string, stopped bool) {
 	end := len(text)
 	for _, stop := range s.stops {
 		if at := strings.Index(text, stop); at >= 0 {
-			end, stopped = min(end, at), true
+			end = min(end, at)
+			stopped = true
 		}
 	}
 	if stopped {

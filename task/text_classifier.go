@@ -32,7 +32,8 @@ func NewTextClassifier(ctx context.Context, model string, options ...Option) (*T
 // Classify returns all the labels for each text, the best first. A text past the
 // model's length limit is cut. It batches the texts itself, so give it many at once.
 func (c *TextClassifier) Classify(ctx context.Context, texts []string) ([][]Label, error) {
-	s, labels := c.scorer, make([][]Label, len(texts))
+	s := c.scorer
+	labels := make([][]Label, len(texts))
 	encode := func(i int) (tokenizer.Encoding, error) { return s.tokenizer.Encode(texts[i], s.cut) }
 	err := s.score(ctx, len(texts), encode, func(i int, logits []float32) (err error) {
 		labels[i], err = s.rank(logits)

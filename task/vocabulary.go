@@ -29,7 +29,8 @@ func (t textSettings) loadTokenizer(ctx context.Context, site *locate.Site) (*to
 	path, missing := site.Companion(ctx, "tokenizer.json")
 	if errors.Is(missing, fs.ErrNotExist) {
 		return t.loadWordPiece(files, missing)
-	} else if missing != nil {
+	}
+	if missing != nil {
 		return nil, missing
 	}
 	settings, _ := t.tokenizerSettings(files, "")

@@ -25,7 +25,8 @@ func check(t *testing.T, err error) {
 
 func TestManifestsFitKServesSchema(t *testing.T) {
 	python := filepath.Join(testenv.Clients(t), "bin", "python")
-	if output, err := exec.CommandContext(t.Context(), python, "-B", "testdata/schema.py", "runtime.yaml", "service.yaml").CombinedOutput(); err != nil {
+	command := exec.CommandContext(t.Context(), python, "-B", "testdata/schema.py", "runtime.yaml", "service.yaml")
+	if output, err := command.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
 }

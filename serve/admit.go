@@ -9,7 +9,10 @@ func busy(reason string) error {
 	return refusal(http.StatusTooManyRequests, "the server is busy: %s", reason)
 }
 
-var errQueueFull, errNoTurn = busy("its queue is full"), busy("the request's turn did not come")
+var (
+	errQueueFull = busy("its queue is full")
+	errNoTurn    = busy("the request's turn did not come")
+)
 
 // admit reads a request's body and handles it, if there is room for both.
 func (x *exchange) admit(handle func(*exchange) error) error {
@@ -22,7 +25,7 @@ func (x *exchange) admit(handle func(*exchange) error) error {
 	if err := x.readBody(); err != nil {
 		return err
 	}
-	// Only now does it take a place, so that uploads which stall fill no queue.
+	// Only now is it counted, so that uploads which stall fill no queue.
 	defer x.admitted.Add(-1)
 	if x.admitted.Add(1) > int64(x.config.MaxRequests) {
 		return errQueueFull

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 )
@@ -111,23 +112,42 @@ func (b *batcher) withdraw(j *job, force bool) bool {
 }
 
 // nextTurn counts a worker in and returns its turn, or returns nil if none should start.
-func (b *batcher) nextTurn() (turn []part) {
+func (b *batcher) nextTurn() []part {
 	extra := b.working >= b.workers
 	if len(b.waiting) == 0 || b.working > b.workers || extra && b.onLong == 0 {
 		return nil
 	}
+	turn, tokens := b.takeTexts(extra)
+	if turn == nil {
+		return nil
+	}
+	b.clock += generic.CeilDiv(tokens, len(b.waiting))
+	b.dropExhausted()
+	b.working++
+	if !turn[0].short {
+		b.onLong++
+	}
+	return turn
+}
+
+// takeTexts fills a turn from the waiting jobs, the least served first.
+func (b *batcher) takeTexts(onlyShort bool) (turn []part, tokens int) {
 	slices.SortStableFunc(b.waiting, func(a, b *job) int { return cmp.Compare(a.served, b.served) })
-	tokens := 0
 	for _, j := range b.waiting {
 		// Short requests go in turns of their own, which a long one's texts would slow.
-		if extra && !j.short || turn != nil && j.short != turn[0].short {
+		otherKind := turn != nil && j.short != turn[0].short
+		if otherKind || onlyShort && !j.short {
 			continue
 		}
 		n := 0
-		for ; n < len(j.left) && (tokens == 0 || tokens+j.tokens[j.left[n]] <= turnTokens); n++ {
-			cost := max(j.tokens[j.left[n]], 1)
+		for _, i := range j.left {
+			if tokens > 0 && tokens+j.tokens[i] > turnTokens {
+				break
+			}
+			cost := max(j.tokens[i], 1)
 			tokens += cost
 			j.served += cost
+			n++
 		}
 		if n > 0 {
 			turn = append(turn, part{j, j.left[:n]})
@@ -135,16 +155,11 @@ func (b *batcher) nextTurn() (turn []part) {
 			j.running++
 		}
 	}
-	if turn == nil {
-		return nil
-	}
-	b.clock += (tokens + len(b.waiting) - 1) / len(b.waiting)
+	return turn, tokens
+}
+
+func (b *batcher) dropExhausted() {
 	b.waiting = slices.DeleteFunc(b.waiting, func(j *job) bool { return len(j.left) == 0 })
-	b.working++
-	if !turn[0].short {
-		b.onLong++
-	}
-	return turn
 }
 
 func (b *batcher) work(turn []part) {
@@ -167,13 +182,14 @@ func (b *batcher) finish(turn []part, errs []error) []part {
 	for i, p := range turn {
 		p.running--
 		if errs[i] != nil {
-			p.err, p.left = errs[i], nil
+			p.err = errs[i]
+			p.left = nil
 		}
 		if p.running == 0 && len(p.left) == 0 {
 			close(p.done)
 		}
 	}
-	b.waiting = slices.DeleteFunc(b.waiting, func(j *job) bool { return len(j.left) == 0 })
+	b.dropExhausted()
 	b.working--
 	if !turn[0].short {
 		b.onLong--
@@ -205,7 +221,8 @@ func (b *batcher) run(turn []part) (err error) {
 	}
 	for _, p := range turn {
 		for _, i := range p.indices {
-			p.vectors[i], vectors = vectors[0], vectors[1:]
+			p.vectors[i] = vectors[0]
+			vectors = vectors[1:]
 		}
 	}
 	return nil

@@ -35,7 +35,8 @@ func (x *exchange) readBody() error {
 	encoding := strings.ToLower(x.r.Header.Get("Content-Encoding"))
 	decompress := decompressors[encoding]
 	if decompress == nil && encoding != "" && encoding != "identity" {
-		return refusal(http.StatusUnsupportedMediaType, "Content-Encoding is %.40q: want gzip, deflate or none", encoding)
+		return refusal(http.StatusUnsupportedMediaType,
+			"Content-Encoding is %.40q: want gzip, deflate or none", encoding)
 	}
 	wire, err := x.receive()
 	if err != nil || decompress == nil {
@@ -56,7 +57,8 @@ func (x *exchange) bodyError(err error) error {
 	case err == nil || refused || memoryStatus(err) != 0:
 		return err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return refusal(http.StatusRequestTimeout, "the body stalled for %v, or did not arrive within %v", stallTime, x.config.Timeout)
+		return refusal(http.StatusRequestTimeout,
+			"the body stalled for %v, or did not arrive within %v", stallTime, x.config.Timeout)
 	case x.ctx.Err() != nil:
 		return err
 	}

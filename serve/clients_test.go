@@ -26,7 +26,8 @@ func runClient(t *testing.T, script string, models map[string]serve.Model, want 
 	t.Helper()
 	const key = "sesame"
 	python := filepath.Join(testenv.Clients(t), "bin", "python")
-	handler, err := serve.New(models, serve.Config{APIKey: key, MaxBody: 4 << 20, Logger: slog.New(slog.DiscardHandler)})
+	config := serve.Config{APIKey: key, MaxBody: 4 << 20, Logger: slog.New(slog.DiscardHandler)}
+	handler, err := serve.New(models, config)
 	check(t, err)
 	server := httptest.NewServer(handler)
 	defer server.Close()
@@ -48,9 +49,15 @@ func runClient(t *testing.T, script string, models map[string]serve.Model, want 
 // outputs show that each input reached its own port in the right order of elements.
 func tensorModels(t *testing.T) map[string]serve.Model {
 	models := map[string]serve.Model{"mixed": network(t,
-		onnxtest.Input("flags", tensor.Bool, "n"), onnxtest.Input("words", tensor.String, "m"), onnxtest.Input("matrix", tensor.Float64, "rows", 3),
-		onnxtest.Node("Not", "flags", "negated"), onnxtest.Node("Identity", "words", "same"), onnxtest.Node("Transpose", "matrix", "transposed"),
-		onnxtest.Output("negated", tensor.Bool, "n"), onnxtest.Output("same", tensor.String, "m"), onnxtest.Output("transposed", tensor.Float64, 3, "rows"),
+		onnxtest.Input("flags", tensor.Bool, "n"),
+		onnxtest.Input("words", tensor.String, "m"),
+		onnxtest.Input("matrix", tensor.Float64, "rows", 3),
+		onnxtest.Node("Not", "flags", "negated"),
+		onnxtest.Node("Identity", "words", "same"),
+		onnxtest.Node("Transpose", "matrix", "transposed"),
+		onnxtest.Output("negated", tensor.Bool, "n"),
+		onnxtest.Output("same", tensor.String, "m"),
+		onnxtest.Output("transposed", tensor.Float64, 3, "rows"),
 	)}
 	for name, dtype := range map[string]tensor.DType{
 		"BOOL": tensor.Bool, "BYTES": tensor.String,
@@ -58,7 +65,10 @@ func tensorModels(t *testing.T) map[string]serve.Model {
 		"INT8": tensor.Int8, "INT16": tensor.Int16, "INT32": tensor.Int32, "INT64": tensor.Int64,
 		"FP16": tensor.Float16, "BF16": tensor.BFloat16, "FP32": tensor.Float32, "FP64": tensor.Float64,
 	} {
-		models[name] = network(t, onnxtest.InputOf("x", onnxtest.Unranked(dtype)), onnxtest.Node("Identity", "x", "y"), onnxtest.OutputOf("y", onnxtest.Unranked(dtype)))
+		models[name] = network(t,
+			onnxtest.InputOf("x", onnxtest.Unranked(dtype)),
+			onnxtest.Node("Identity", "x", "y"),
+			onnxtest.OutputOf("y", onnxtest.Unranked(dtype)))
 	}
 	return models
 }
@@ -84,10 +94,12 @@ func TestOpenAIClient(t *testing.T) {
 	vectors, tokens, err := embed.Embedder.EmbedAndCount(t.Context(), texts)
 	check(t, err)
 	messages := []task.Message{{Role: "system", Content: "Be brief."}, {Role: "user", Content: "Ça va?"}}
-	models := map[string]serve.Model{"org/embed": embed, "random": random, "reciting": load(t, decodertest.Reciting(t, ":Hé猫!", decodertest.Turn, nil))}
+	reciting := load(t, decodertest.Reciting(t, ":Hé猫!", decodertest.Turn, nil))
+	models := map[string]serve.Model{"org/embed": embed, "random": random, "reciting": reciting}
+	seeded := task.Sampling{Temperature: 0.8, TopP: 0.9, TopK: 40, Seed: new(int64(7)), MaxTokens: 12}
 	runClient(t, "openai_client.py", models, map[string]any{
 		"texts": texts, "vectors": vectors, "tokens": tokens,
-		"chat":       generated(t, random.Generator.Reply(t.Context(), messages, task.Sampling{Temperature: 0.8, TopP: 0.9, TopK: 40, Seed: new(int64(7)), MaxTokens: 12})),
+		"chat":       generated(t, random.Generator.Reply(t.Context(), messages, seeded)),
 		"completion": generated(t, random.Generator.Generate(t.Context(), "Once", task.Sampling{MaxTokens: 16})),
 	})
 }

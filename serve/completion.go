@@ -31,7 +31,8 @@ type completionRequest struct {
 func (x *exchange) readCompletion(own fields) (*completionRequest, error) {
 	r := &completionRequest{size: len(x.body)}
 	if r.size > maxPromptBytes {
-		return nil, refusal(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes for a completion", maxPromptBytes)
+		return nil, refusal(http.StatusRequestEntityTooLarge,
+			"the body is over the limit of %d bytes for a completion", maxPromptBytes)
 	}
 	var model string
 	var given task.Overrides
@@ -78,7 +79,13 @@ func (x *exchange) readCompletion(own fields) (*completionRequest, error) {
 }
 
 // roles has what chat templates call each of OpenAI's.
-var roles = map[string]string{"system": "system", "developer": "system", "user": "user", "assistant": "assistant", "tool": "tool"}
+var roles = map[string]string{
+	"system":    "system",
+	"developer": "system",
+	"user":      "user",
+	"assistant": "assistant",
+	"tool":      "tool",
+}
 
 func (x *exchange) messages(into *[]task.Message) member {
 	return list(maxMessages, "messages", func(path string, value json.RawMessage) error {
@@ -107,7 +114,8 @@ func variables(into map[string]any) member {
 			return err
 		}
 		if len(given) > maxVariables {
-			return refusal(http.StatusRequestEntityTooLarge, "%s has over the limit of %d variables", path, maxVariables)
+			return refusal(http.StatusRequestEntityTooLarge,
+				"%s has over the limit of %d variables", path, maxVariables)
 		}
 		for name, v := range given {
 			into[name] = v

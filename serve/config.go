@@ -22,7 +22,7 @@ type Config struct {
 	// address may be reached, such as a proxy's; "*" is any. Others get a 403.
 	AllowedHosts []string
 	// MemoryLimit is the most bytes that all requests may hold together, for their bodies,
-	// tokens, runs, caches and replies: three quarters of what the process has left when
+	// tokens, runs, KV caches and replies: three quarters of what the process has left when
 	// the server is made. A request gets a 429 if others hold the room, and a 413 if it needs more.
 	MemoryLimit int64
 	// MaxBody is the most bytes in a request, after decompression too: 64 MiB. More is a 413.
@@ -42,8 +42,9 @@ type Config struct {
 }
 
 func (c Config) withDefaults() (Config, error) {
-	if c.MaxBody < 0 || c.MaxBody > math.MaxInt/16 || c.MaxTexts < 0 || c.MaxRequests < 0 || c.MaxRuns < 0 || c.Timeout < 0 ||
-		c.MemoryLimit < 0 || c.MemoryLimit > math.MaxInt/4 {
+	negative := min(c.MaxBody, c.MemoryLimit) < 0 || min(c.MaxTexts, c.MaxRequests, c.MaxRuns) < 0 || c.Timeout < 0
+	tooLarge := c.MaxBody > math.MaxInt/16 || c.MemoryLimit > math.MaxInt/4
+	if negative || tooLarge {
 		return c, errors.New("a limit is negative, or too large")
 	}
 	c.MaxBody = cmp.Or(c.MaxBody, 64<<20)

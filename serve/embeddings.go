@@ -40,7 +40,8 @@ func (x *exchange) embeddings() error {
 	if err := checkDocuments("input", texts); err != nil {
 		return err
 	}
-	switch dim := m.Embedder.Dim(); {
+	dim := m.Embedder.Dim()
+	switch {
 	case format != "" && format != "float" && format != "base64":
 		return badRequest("encoding_format: want float or base64, got %.40q", format)
 	case dimensions != 0 && dimensions != dim:
@@ -114,7 +115,8 @@ func checkDocuments(field string, texts []string) error {
 		return badRequest("%s: want at least one text", field)
 	}
 	if i := slices.IndexFunc(texts, func(text string) bool { return len(text) > maxTextBytes }); i >= 0 {
-		return refusal(http.StatusRequestEntityTooLarge, "%s: text %d is over the limit of %d bytes", field, i, maxTextBytes)
+		return refusal(http.StatusRequestEntityTooLarge,
+			"%s: text %d is over the limit of %d bytes", field, i, maxTextBytes)
 	}
 	return nil
 }

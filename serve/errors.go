@@ -72,7 +72,11 @@ func (x *exchange) refuse(status int, err error) {
 }
 
 // codes are those of OpenAI's that clients branch on.
-var codes = map[int]any{http.StatusUnauthorized: "invalid_api_key", http.StatusNotFound: "model_not_found", http.StatusTooManyRequests: "rate_limit_exceeded"}
+var codes = map[int]any{
+	http.StatusUnauthorized:    "invalid_api_key",
+	http.StatusNotFound:        "model_not_found",
+	http.StatusTooManyRequests: "rate_limit_exceeded",
+}
 
 // errorBody has the form of the protocol that the path belongs to.
 func (x *exchange) errorBody(status int, err error) object {

@@ -25,6 +25,10 @@ func Example() {
 	body := `{"inputs": [{"name": "x", "datatype": "FP32", "shape": [2, 2], "data": [0, 1, 1, 1]}]}`
 	answer := httptest.NewRecorder()
 	handler.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, "/v2/models/xor/infer", strings.NewReader(body)))
-	fmt.Println(answer.Body)
-	// Output: {"model_name":"xor","model_version":"1","id":"","outputs":[{"name":"y","datatype":"FP32","shape":[2,1],"data":[1,0]}]}
+	head, outputs, _ := strings.Cut(answer.Body.String(), `,"outputs":`)
+	fmt.Println(head)
+	fmt.Println(outputs)
+	// Output:
+	// {"model_name":"xor","model_version":"1","id":""
+	// [{"name":"y","datatype":"FP32","shape":[2,1],"data":[1,0]}]}
 }

@@ -43,7 +43,8 @@ func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
 	x.ctx = ctx
 	x.timer = time.AfterFunc(s.config.Timeout, func() { cancel(context.DeadlineExceeded) })
 	defer x.timer.Stop()
-	_ = http.NewResponseController(w).SetWriteDeadline(x.begun.Add(s.config.Timeout + replyTime)) // a user's wrapper may have no deadlines
+	deadline := x.begun.Add(s.config.Timeout + replyTime)
+	_ = http.NewResponseController(w).SetWriteDeadline(deadline) // a user's wrapper may have no deadlines
 	err := x.dispatch(route)
 	status := x.status
 	if err != nil {
@@ -67,7 +68,7 @@ func (x *exchange) dispatch(route route) (err error) {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 		return refusal(http.StatusUnauthorized, "the API key is missing or wrong: send it as Authorization: Bearer KEY")
 	}
-	if method := x.r.Method; route.method != "" && method != route.method && (method != http.MethodHead || route.method != http.MethodGet) {
+	if !route.takes(x.r.Method) {
 		x.w.Header().Set("Allow", route.method)
 		return refusal(http.StatusMethodNotAllowed, "this route takes %s", route.method)
 	}
@@ -80,10 +81,13 @@ func (x *exchange) dispatch(route route) (err error) {
 
 // authorized compares hashes, so that its time tells nothing of the key, not even its length.
 func (x *exchange) authorized() bool {
+	if x.config.APIKey == "" {
+		return true
+	}
 	scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
 	given := sha256.Sum256([]byte(token))
 	want := sha256.Sum256([]byte(x.config.APIKey))
-	return x.config.APIKey == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], want[:]) == 1
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], want[:]) == 1
 }
 
 func (x *exchange) record(route route, status int, err error) {
@@ -95,7 +99,8 @@ func (x *exchange) record(route route, status int, err error) {
 		slog.String("method", x.r.Method), slog.String("route", route.path), slog.String("model", x.modelName),
 		slog.Int("status", status), slog.Duration("took", took), slog.String("client", x.r.RemoteAddr),
 	}
-	switch bug, panicked := errors.AsType[*graph.PanicError](err); {
+	bug, panicked := errors.AsType[*graph.PanicError](err)
+	switch {
 	case panicked:
 		level = slog.LevelError
 		attrs = append(attrs, slog.Any("error", err), slog.String("stack", string(bug.Stack)))

@@ -75,7 +75,8 @@ func (f fields) read(path string, value json.RawMessage) error {
 			continue
 		}
 		name, _ := key.(string)
-		if err := fill(f[name], strings.TrimPrefix(fmt.Sprintf("%s.%.80s", path, name), "."), value); err != nil {
+		memberPath := strings.TrimPrefix(fmt.Sprintf("%s.%.80s", path, name), ".")
+		if err := fill(f[name], memberPath, value); err != nil {
 			return err
 		}
 	}

@@ -37,65 +37,100 @@ var (
 // promptCost is the bytes that a byte of a request may take, until its prompt is written and tokenized.
 const promptCost = 16 + tokenizingCost
 
+// generation is the reply to one request for a completion.
+type generation struct {
+	x       *exchange
+	request *completionRequest
+	form    form
+	id      string
+
+	text strings.Builder // unless it is streamed
+	last task.Token
+}
+
 // generate writes tokens as they come, or all at the end. A stream's headers wait for
 // its first token, so that a bad prompt still gets its status.
 func (x *exchange) generate(request *completionRequest, f form, tokens iter.Seq2[task.Token, error]) error {
-	m := request.model
-	var text strings.Builder
-	var last task.Token
-	id := f.prefix + rand.Text()
-	response := func(kind string, choices ...object) object {
-		for _, choice := range choices {
-			choice["index"], choice["logprobs"], choice["finish_reason"] = 0, nil, nil
-			if last.Finish != "" {
-				choice["finish_reason"] = last.Finish
-			}
-		}
-		return object{"id": id, "object": kind, "created": x.begun.Unix(), "model": m.name, "choices": append([]object{}, choices...), "usage": nil}
-	}
-	err := x.run(m, func() error {
-		preparing := promptCost * request.size
-		if err := x.account.Take(preparing); err != nil {
-			return err
-		}
-		for token, err := range tokens {
-			if err != nil {
-				return err
-			}
-			if token.Usage.Generated == 1 {
-				x.account.Give(preparing)
-			}
-			last = token
-			if !request.stream {
-				text.WriteString(token.Text)
-				continue
-			}
-			x.timer.Reset(x.config.Timeout)
-			if token.Text != "" || token.Finish != "" || x.status == 0 {
-				if err := x.send(response(f.chunkObject, f.piece(token.Text, x.status == 0))); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-	x.countTokens("prompt", last.Usage.Prompt)
-	x.countTokens("generated", last.Usage.Generated)
-	withUsage := func(body object) object {
-		used := last.Usage
-		body["usage"] = object{"prompt_tokens": used.Prompt, "completion_tokens": used.Generated, "total_tokens": used.Prompt + used.Generated}
-		return body
-	}
+	g := &generation{x: x, request: request, form: f, id: f.prefix + rand.Text()}
+	err := x.run(request.model, func() error { return g.consume(tokens) })
+	x.countTokens("prompt", g.last.Usage.Prompt)
+	x.countTokens("generated", g.last.Usage.Generated)
 	switch {
 	case err != nil && x.status != 0:
-		_ = x.send(x.errorBody(x.statusOf(err), err)) // it fails only if the client has left
+		body := x.errorBody(x.statusOf(err), err)
+		_ = x.send(body) // it fails only if the client has left
 		return err
 	case err != nil:
 		return err
 	case !request.stream:
-		return x.reply(withUsage(response(f.object, f.whole(text.String()))))
+		body := g.response(f.object, f.whole(g.text.String()))
+		return x.reply(g.withUsage(body))
 	case request.streamsUsage:
-		err = x.send(withUsage(response(f.chunkObject)))
+		body := g.response(f.chunkObject)
+		err = x.send(g.withUsage(body))
 	}
 	return cmp.Or(err, x.sendEvent([]byte("[DONE]")))
+}
+
+func (g *generation) consume(tokens iter.Seq2[task.Token, error]) error {
+	preparing := promptCost * g.request.size
+	if err := g.x.account.Take(preparing); err != nil {
+		return err
+	}
+	for token, err := range tokens {
+		if err != nil {
+			return err
+		}
+		if token.Usage.Generated == 1 {
+			g.x.account.Give(preparing)
+		}
+		g.last = token
+		if !g.request.stream {
+			g.text.WriteString(token.Text)
+			continue
+		}
+		if err := g.stream(token); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *generation) stream(token task.Token) error {
+	g.x.timer.Reset(g.x.config.Timeout)
+	first := g.x.status == 0
+	if !first && token.Text == "" && token.Finish == "" {
+		return nil
+	}
+	piece := g.form.piece(token.Text, first)
+	return g.x.send(g.response(g.form.chunkObject, piece))
+}
+
+func (g *generation) response(kind string, choices ...object) object {
+	for _, choice := range choices {
+		choice["index"] = 0
+		choice["logprobs"] = nil
+		choice["finish_reason"] = nil
+		if g.last.Finish != "" {
+			choice["finish_reason"] = g.last.Finish
+		}
+	}
+	return object{
+		"id":      g.id,
+		"object":  kind,
+		"created": g.x.begun.Unix(),
+		"model":   g.request.model.name,
+		"choices": append([]object{}, choices...),
+		"usage":   nil,
+	}
+}
+
+func (g *generation) withUsage(body object) object {
+	used := g.last.Usage
+	body["usage"] = object{
+		"prompt_tokens":     used.Prompt,
+		"completion_tokens": used.Generated,
+		"total_tokens":      used.Prompt + used.Generated,
+	}
+	return body
 }

@@ -40,7 +40,8 @@ func (x *exchange) modelNames() error {
 func (x *exchange) pathModel(a ability) (*served, error) {
 	m, err := x.model(x.r.PathValue("model"), a)
 	if given := x.r.PathValue("version"); err == nil && given != "" && given != modelVersion {
-		return nil, refusal(http.StatusNotFound, "the model %q has no version %.40q, only %s", m.name, given, modelVersion)
+		return nil, refusal(http.StatusNotFound, "the model %q has no version %.40q, only %s",
+			m.name, given, modelVersion)
 	}
 	return m, err
 }
@@ -63,7 +64,13 @@ func (x *exchange) modelMetadata() error {
 		inputs = m.Network.Inputs()
 		outputs = m.Network.Outputs()
 	}
-	return x.reply(object{"name": m.name, "versions": []string{modelVersion}, "platform": "skiff", "inputs": tensorsOf(inputs), "outputs": tensorsOf(outputs)})
+	return x.reply(object{
+		"name":     m.name,
+		"versions": []string{modelVersion},
+		"platform": "skiff",
+		"inputs":   tensorsOf(inputs),
+		"outputs":  tensorsOf(outputs),
+	})
 }
 
 // carried returns the ports that the protocol has a datatype for.
@@ -126,7 +133,8 @@ func chooseOutputs(request *inference.Request, network *skiff.Model) error {
 	}
 	for i, wanted := range request.Outputs {
 		if !slices.Contains(names, wanted.Name) {
-			return badRequest("the model has no output %.80q that the protocol can carry: it has %q", wanted.Name, names)
+			return badRequest("the model has no output %.80q that the protocol can carry: it has %q",
+				wanted.Name, names)
 		}
 		if slices.ContainsFunc(request.Outputs[:i], func(w inference.Wanted) bool { return w.Name == wanted.Name }) {
 			return badRequest("the output %q is asked for twice", wanted.Name)
@@ -141,13 +149,16 @@ func chooseOutputs(request *inference.Request, network *skiff.Model) error {
 }
 
 // runTensors leaves out the outputs that are no tensors, such as a classifier's maps.
-func runTensors(ctx context.Context, network *skiff.Model, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
-	values, results := map[string]skiff.Value{}, map[string]*tensor.Tensor{}
+func runTensors(
+	ctx context.Context, network *skiff.Model, inputs map[string]*tensor.Tensor,
+) (map[string]*tensor.Tensor, error) {
+	values := map[string]skiff.Value{}
 	for name, t := range inputs {
 		values[name] = t
 	}
-	values, err := network.RunValues(ctx, values)
-	for name, v := range values {
+	outputs, err := network.RunValues(ctx, values)
+	results := map[string]*tensor.Tensor{}
+	for name, v := range outputs {
 		results[name], _ = v.(*tensor.Tensor)
 	}
 	return results, err

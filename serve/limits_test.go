@@ -31,7 +31,9 @@ func TestKey(t *testing.T) {
 	expect(t, call(t.Context(), s, "/metrics", ""), 401)
 	expect(t, call(t.Context(), s, infer, xorRequest, "Authorization", "Bearer sesam"), 401, "API key")
 	expect(t, call(t.Context(), s, infer, xorRequest, "Authorization", "bearer sesame"), 200)
-	if text := log.String(); strings.Contains(text, "sesam") || strings.Count(text, "\n") != 3 || !strings.Contains(text, "model=xor status=200") {
+	text := log.String()
+	leaksKey := strings.Contains(text, "sesam")
+	if leaksKey || strings.Count(text, "\n") != 3 || !strings.Contains(text, "model=xor status=200") {
 		t.Errorf("the log is\n%s", text)
 	}
 }
@@ -51,7 +53,8 @@ func TestSizes(t *testing.T) {
 	expect(t, call(t.Context(), s, infer, xorRequest, "Content-Encoding", "gzip"), 400, "gzip")
 	expect(t, call(t.Context(), s, infer, xorRequest, "Content-Encoding", "br"), 415)
 	expect(t, call(t.Context(), s, embed, `{"input":["a","b","c"]}`), 413, "2 texts")
-	expect(t, call(t.Context(), newServer(t, serve.Config{}), embed, `{"input":"`+strings.Repeat("a", 1<<20+1)+`"}`), 413, "text 0")
+	longText := `{"input":"` + strings.Repeat("a", 1<<20+1) + `"}`
+	expect(t, call(t.Context(), newServer(t, serve.Config{}), embed, longText), 413, "text 0")
 	for range 10 { // each gives its room back
 		expect(t, call(t.Context(), s, infer, compressed(t, padded[:1000]), "Content-Encoding", "gzip"), 200)
 	}
@@ -103,7 +106,8 @@ func TestTimeoutSparesAStreamThatGoesOn(t *testing.T) {
 	s := growing(t, serve.Config{Timeout: 3 * time.Second})
 	synctest.Test(t, func(t *testing.T) {
 		w := dawdler{httptest.NewRecorder()}
-		body := strings.NewReader(`{"prompt":"a","stream":true,"max_tokens":40,"stream_options":{"include_usage":true}}`)
+		const request = `{"prompt":"a","stream":true,"max_tokens":40,"stream_options":{"include_usage":true}}`
+		body := strings.NewReader(request)
 		s.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/completions", body))
 		expect(t, w.ResponseRecorder, 200, `"completion_tokens":40`, "[DONE]")
 	})
@@ -119,7 +123,8 @@ func TestDrain(t *testing.T) {
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
 	check(t, err)
 	defer conn.Close()
-	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n%s", infer, len(xorRequest), xorRequest[:9])
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n%s",
+		infer, len(xorRequest), xorRequest[:9])
 	_, err = conn.Read(make([]byte, 1)) // it is being read
 	check(t, err)
 	await(t, s, "skiff_requests_in_flight 0")

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	headerTime, idleTime = 10 * time.Second, 2 * time.Minute
-	maxHeaderBytes       = 64 << 10
+	headerTime     = 10 * time.Second
+	idleTime       = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
 	// lastCall is how long open connections may still bring a request when draining begins.
 	lastCall = time.Second
 )
@@ -29,13 +30,19 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			return context.WithValue(context.Background(), listenerKey{}, listener.Addr())
 		},
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
+			switch state {
+			case http.StateNew:
+				open.Add(1)
+			case http.StateClosed:
+				open.Add(-1)
+			}
 		},
 	}
 	defer server.Close()
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(listener) }()
-	s.config.Logger.Info("listening", "address", listener.Addr().String(), "models", s.names, "memory", memory.Format(s.memory.Size()))
+	s.config.Logger.Info("listening",
+		"address", listener.Addr().String(), "models", s.names, "memory", memory.Format(s.memory.Size()))
 	select {
 	case err := <-ended:
 		return err

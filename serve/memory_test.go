@@ -25,7 +25,8 @@ const grow, mib = "/v2/models/grow/infer", 1 << 20
 // growing serves a model that gives as many thirds as it is told, and a language model.
 func growing(t *testing.T, config serve.Config) *serve.Server {
 	all := models(t)
-	all["grow"] = network(t, onnxtest.Input("n", tensor.Int64, 1), onnxtest.Initializer("third", tensor.Scalar[float32](1.0/3)),
+	all["grow"] = network(t, onnxtest.Input("n", tensor.Int64, 1),
+		onnxtest.Initializer("third", tensor.Scalar[float32](1.0/3)),
 		onnxtest.Node("Expand", "third n", "y"), onnxtest.Output("y", tensor.Float32, "n"))
 	all["chat"] = load(t, decodertest.Random(t, nil), skiff.WithThreads(1)) // helpers would outlive a synctest bubble
 	config.Logger = slog.New(slog.DiscardHandler)

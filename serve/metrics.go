@@ -23,13 +23,15 @@ func newMetrics(admitted *atomic.Int64, pool *memory.Pool) *metrics {
 			Name: "skiff_requests_total", Help: "Requests that have ended.",
 		}, []string{"route", "model", "code"}),
 		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "skiff_request_duration_seconds", Help: "Time from a request's headers to its answer.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 17),
+			Name: "skiff_request_duration_seconds", Help: "Time from a request's headers to its answer.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 2, 17),
 		}, []string{"route", "model"}),
 		tokens: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "skiff_tokens_total", Help: "Tokens that were embedded, prompted with or generated.",
 		}, []string{"model", "kind"}),
 		batches: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "skiff_embedding_batch_texts", Help: "Texts that were embedded together.", Buckets: prometheus.ExponentialBuckets(1, 2, 12),
+			Name: "skiff_embedding_batch_texts", Help: "Texts that were embedded together.",
+			Buckets: prometheus.ExponentialBuckets(1, 2, 12),
 		}, []string{"model"}),
 	}
 	inFlight := prometheus.NewGaugeFunc(prometheus.GaugeOpts{

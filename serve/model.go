@@ -40,9 +40,11 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 	if err != nil {
 		return m, err
 	}
-	if _, err := site.Decoder(ctx); errors.Is(err, hub.ErrNotCached) {
+	_, err = site.Decoder(ctx)
+	if errors.Is(err, hub.ErrNotCached) {
 		return m, err
-	} else if err == nil {
+	}
+	if err == nil {
 		// An export may have a language model's settings, and not its checkpoint.
 		m.Generator, err = task.NewGenerator(ctx, model, options...)
 		if !errors.Is(err, checkpoint.ErrNoWeights) {
@@ -55,7 +57,8 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 	}
 	err = m.loadTask(ctx, model, path, settings, options)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported) {
-		m.unfit, err = err, nil
+		m.unfit = err
+		err = nil
 	}
 	if m.Network == nil && err == nil {
 		m.Network, err = skiff.Load(path, settings.Model...)
@@ -64,21 +67,25 @@ func Load(ctx context.Context, model string, options ...task.Option) (m Model, e
 }
 
 // loadTask chooses by the model's ports, which it can see without reading the weights.
-func (m *Model) loadTask(ctx context.Context, model, path string, settings locate.Settings, options []task.Option) error {
+func (m *Model) loadTask(
+	ctx context.Context, model, path string, settings locate.Settings, options []task.Option,
+) error {
 	config, _ := engine.Configure(settings.Model) // checked already
 	described, err := describe.Inspect(path, config, false)
-	has := func(ports []describe.Port, name string) int {
+	find := func(ports []describe.Port, name string) int {
 		return slices.IndexFunc(ports, func(p describe.Port) bool { return p.Name == name })
 	}
-	if err != nil || has(described.Inputs, "input_ids") < 0 {
+	if err != nil || find(described.Inputs, "input_ids") < 0 {
 		return err
 	}
-	if i := has(described.Outputs, "logits"); i < 0 {
+	logits := find(described.Outputs, "logits")
+	switch {
+	case logits < 0:
 		m.Embedder, err = task.NewEmbedder(ctx, model, options...)
 		if err == nil {
 			m.Network = m.Embedder.Model()
 		}
-	} else if shape := described.Outputs[i].Shape; len(shape) == 2 && (shape[1] == 1 || shape[1] == 2) {
+	case scoresRelevance(described.Outputs[logits].Shape):
 		m.Reranker, err = task.NewReranker(ctx, model, options...)
 		if err == nil {
 			m.Network = m.Reranker.Model()
@@ -86,6 +93,9 @@ func (m *Model) loadTask(ctx context.Context, model, path string, settings locat
 	}
 	return err
 }
+
+// scoresRelevance reports whether logits of this shape could be a reranker's: one or two for each text.
+func scoresRelevance(shape []any) bool { return len(shape) == 2 && (shape[1] == 1 || shape[1] == 2) }
 
 // Close releases all that the model holds.
 func (m Model) Close() (err error) {
@@ -141,7 +151,8 @@ func (x *exchange) model(name string, a ability) (*served, error) {
 		able := slices.DeleteFunc(slices.Clone(x.names), func(name string) bool { return !a.has(x.models[name].Model) })
 		if len(able) == 0 {
 			return nil, badRequest("model: the server has none that can %s", a.verb)
-		} else if len(able) > 1 {
+		}
+		if len(able) > 1 {
 			return nil, badRequest("model: want one of %q", able)
 		}
 		name = able[0]

@@ -47,7 +47,8 @@ func (x *exchange) checkOrigin() error {
 		request.Method = http.MethodPost // the check passes any GET, and a script's needs no passing
 	}
 	if x.origins.Check(&request) != nil {
-		return refusal(http.StatusForbidden, "a request from the web page %.100q is refused: allow it with --allow-origin", origin)
+		return refusal(http.StatusForbidden,
+			"a request from the web page %.100q is refused: allow it with --allow-origin", origin)
 	}
 	return nil
 }
@@ -91,5 +92,6 @@ func (x *exchange) checkHost() error {
 
 // hostName returns a host in lower case, without its port or a final dot.
 func hostName(host string) string {
-	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
+	name := (&url.URL{Host: host}).Hostname()
+	return strings.TrimSuffix(strings.ToLower(name), ".")
 }

@@ -19,7 +19,8 @@ func TestOtherPagesAreRefused(t *testing.T) {
 	expect(t, call(t.Context(), s, infer, xorRequest, "Sec-Fetch-Site", "cross-site"), 403)
 	expect(t, call(t.Context(), s, "/v1/models", "", "Origin", stranger), 403)
 	expect(t, call(t.Context(), s, infer, xorRequest, "Origin", "http://example.com"), 200) // the request's own host
-	expect(t, call(t.Context(), newServer(t, serve.Config{AllowedOrigins: []string{"*"}}), infer, xorRequest, "Origin", stranger), 200)
+	openToAll := newServer(t, serve.Config{AllowedOrigins: []string{"*"}})
+	expect(t, call(t.Context(), openToAll, infer, xorRequest, "Origin", stranger), 200)
 
 	preflight := httptest.NewRequestWithContext(t.Context(), http.MethodOptions, infer, nil)
 	w := httptest.NewRecorder()
@@ -29,7 +30,9 @@ func TestOtherPagesAreRefused(t *testing.T) {
 	expect(t, w, 204)
 	answer := call(t.Context(), s, infer, xorRequest, "Origin", friend, "Sec-Fetch-Site", "cross-site")
 	expect(t, answer, 200)
-	if w.Header().Get("Access-Control-Allow-Headers") != "authorization" || answer.Header().Get("Access-Control-Allow-Origin") != friend {
+	allowedHeaders := w.Header().Get("Access-Control-Allow-Headers")
+	allowedOrigin := answer.Header().Get("Access-Control-Allow-Origin")
+	if allowedHeaders != "authorization" || allowedOrigin != friend {
 		t.Errorf("the browser is told %v, and then %v", w.Header(), answer.Header())
 	}
 	if _, err := serve.New(nil, serve.Config{AllowedOrigins: []string{"friend.example"}}); err == nil {
@@ -48,7 +51,8 @@ func TestForeignHostsAreRefusedOnLoopback(t *testing.T) {
 		return w.Code
 	}
 	for host, want := range map[string]int{
-		"localhost:8080": 200, "LOCALHOST.": 200, "app.localhost": 200, "127.0.0.1:8080": 200, "[::1]:8080": 200, "proxy.example:443": 200,
+		"localhost:8080": 200, "LOCALHOST.": 200, "app.localhost": 200,
+		"127.0.0.1:8080": 200, "[::1]:8080": 200, "proxy.example:443": 200,
 		"rebound.example:8080": 403, "localhost.example": 403, "127.0.0.1.example": 403,
 	} {
 		if got := status("127.0.0.1", host); got != want {

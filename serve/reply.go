@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 const (
@@ -46,7 +48,8 @@ func (x *exchange) replyWithList(name string, length int, item func(i int) any, 
 			return err
 		}
 		for i := range length {
-			if err := writeJSON(w, ","[:min(i, 1)], item(i)); err != nil {
+			separator := generic.Pick(i > 0, ",", "")
+			if err := writeJSON(w, separator, item(i)); err != nil {
 				return err
 			}
 		}

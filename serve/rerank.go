@@ -24,7 +24,8 @@ func (x *exchange) rerank() error {
 	var topN int
 	var returnDocuments bool
 	err := x.decode(fields{
-		"model": &model, "query": &query, "documents": x.texts(&texts), "top_n": &topN, "return_documents": &returnDocuments,
+		"model": &model, "query": &query, "documents": x.texts(&texts),
+		"top_n": &topN, "return_documents": &returnDocuments,
 		"truncate": only("true"), "raw_scores": only("false"), "user": ignored,
 	})
 	if err != nil {
@@ -34,9 +35,10 @@ func (x *exchange) rerank() error {
 	if err != nil {
 		return err
 	}
-	switch err := checkDocuments("documents", texts); {
-	case err != nil:
+	if err := checkDocuments("documents", texts); err != nil {
 		return err
+	}
+	switch {
 	case query == nil:
 		return badRequest("query: want a text")
 	case len(*query) > maxQueryBytes:

@@ -49,7 +49,8 @@ var routeCases = []routeCase{
 	{"/v1/models/rank", "", 200, `"object":"model"`},
 	// The mean of the ids 1, 3 and 2, a one, and their sum.
 	{embed, `{"input":"a"}`, 200, `"embedding":[2,1,6]}],"model":"embed","object":"list","usage":{"prompt_tokens":3,`},
-	{embed, `{"model":"embed","input":["b b","a"],"encoding_format":"base64"}`, 200, `"index":1,"embedding":"AAAAQAAAgD8AAMBA"`},
+	{embed, `{"model":"embed","input":["b b","a"],"encoding_format":"base64"}`, 200,
+		`"index":1,"embedding":"AAAAQAAAgD8AAMBA"`},
 	{embed, `{"input":[]}`, 400, `"message":"input: want at least one text"`},
 	{embed, `{"input":[[1,2]]}`, 400, "check_embedding_ctx_length=False"},
 	{embed, `{"input":[1,2]}`, 400, "token ids"},
@@ -69,18 +70,24 @@ var routeCases = []routeCase{
 	{rerank, `{"query":"a","documents":["a",{"text":"c"},"b"],"top_n":1,"return_documents":true}`, 200,
 		`"results":[{"document":{"text":"c"},"index":1,"relevance_score":0.9999977396`}, // 1/(1+e⁻¹³)
 	{rerank, `{"query":"a","documents":["a"],"rank_fields":["title"]}`, 400, "rank_fields is not supported"},
-	{rerank, `{"query":"a","top_n":1,"documents":[` + strings.Repeat(`"a",`, 999) + `"c"]}`, 200, `"results":[{"index":999,`},
+	{rerank, `{"query":"a","top_n":1,"documents":[` + strings.Repeat(`"a",`, 999) + `"c"]}`, 200,
+		`"results":[{"index":999,`},
 	{rerank, `{"documents":["a"]}`, 400, "query"},
 
-	{chat, `{` + hello + `}`, 200, `"finish_reason":"stop","index":0,"logprobs":null,"message":{"content":"Hi!","role":"assistant"}`},
-	{chat, `{` + hello + `,"max_completion_tokens":2,"n":1,"tools":[ ]}`, 200, `"usage":{"completion_tokens":2,"prompt_tokens":21,"total_tokens":23}`},
+	{chat, `{` + hello + `}`, 200,
+		`"finish_reason":"stop","index":0,"logprobs":null,"message":{"content":"Hi!","role":"assistant"}`},
+	{chat, `{` + hello + `,"max_completion_tokens":2,"n":1,"tools":[ ]}`, 200,
+		`"usage":{"completion_tokens":2,"prompt_tokens":21,"total_tokens":23}`},
 	{chat, `{` + hello + `,"stop":"!"}`, 200, `"content":"Hi"`},
 	{chat, `{` + hello + `,"stream":true}`, 200, `"delta":{"content":"H","role":"assistant"},"finish_reason":null`},
-	{chat, `{` + hello + `,"stream":true,"stream_options":{"include_usage":true}}`, 200, "\"total_tokens\":25}}\n\ndata: [DONE]\n\n"},
+	{chat, `{` + hello + `,"stream":true,"stream_options":{"include_usage":true}}`, 200,
+		"\"total_tokens\":25}}\n\ndata: [DONE]\n\n"},
 	{chat, `{` + hello + `,"n":2}`, 400, "n is not supported"},
 	{chat, `{` + hello + `,"grammar":"root ::= x"}`, 400, "grammar is not supported"},
-	{chat, `{` + hello + `,"frequency_penalty":0.00,"response_format":{ "type":"text" },"store":true}`, 200, `"content":"Hi!"`},
-	{chat, `{"messages":[{"role":"assistant","tool_calls":[{"id":"1"}]}]}`, 400, "messages[0].tool_calls is not supported"},
+	{chat, `{` + hello + `,"frequency_penalty":0.00,"response_format":{ "type":"text" },"store":true}`, 200,
+		`"content":"Hi!"`},
+	{chat, `{"messages":[{"role":"assistant","tool_calls":[{"id":"1"}]}]}`, 400,
+		"messages[0].tool_calls is not supported"},
 	{chat, `{"messages":[{"role":"user","content":"a"}],"temperature":99,"min_p":1}`, 200, `"content":"Hi!"`},
 	{chat, `{"messages":[{"role":"user","content":"a<turn>"}]}`, 200, `"prompt_tokens":23`},
 	{chat, `{` + hello + `,"chat_template_kwargs":{"messages":[]}}`, 400, `\"messages\"`},
@@ -88,7 +95,8 @@ var routeCases = []routeCase{
 	{chat, `{"stream":true,"messages":[{"role":"tool","content":"x"}]}`, 400, "unknown role"},
 	{chat, `{"messages":[{"role":"user","content":[{"type":"image_url"}]}]}`, 400, "messages[0].content"},
 	{chat, `{}`, 400, "no messages"},
-	{"/v1/completions", `{"prompt":"H","temperature":0,"max_tokens":1}`, 200, `"finish_reason":"length","index":0,"logprobs":null,"text":"i"`},
+	{"/v1/completions", `{"prompt":"H","temperature":0,"max_tokens":1}`, 200,
+		`"finish_reason":"length","index":0,"logprobs":null,"text":"i"`},
 }
 
 func TestRoutes(t *testing.T) {
@@ -105,9 +113,12 @@ func FuzzRequests(f *testing.F) {
 			f.Add(uint8(i), c.body, "")
 		}
 	}
-	const header = `{"inputs":[{"name":"x","datatype":"FP32","shape":[1,2],"parameters":{"binary_data_size":8}}],"parameters":{"binary_data_output":true}}`
+	const header = `{"inputs":[{"name":"x","datatype":"FP32","shape":[1,2],"parameters":{"binary_data_size":8}}],` +
+		`"parameters":{"binary_data_output":true}}`
 	f.Add(uint8(0), header+"12345678", strconv.Itoa(len(header)))
-	f.Add(uint8(5), `{"inputs":[{"name":"input_ids","datatype":"INT64","shape":[1,1],"data":[9]},{"name":"attention_mask","datatype":"INT32","shape":[1,1],"data":[1]}]}`, "")
+	const tokens = `{"inputs":[{"name":"input_ids","datatype":"INT64","shape":[1,1],"data":[9]},` +
+		`{"name":"attention_mask","datatype":"INT32","shape":[1,1],"data":[1]}]}`
+	f.Add(uint8(5), tokens, "")
 	s := newServer(f, serve.Config{})
 	f.Fuzz(func(t *testing.T, route uint8, body, length string) {
 		w := call(t.Context(), s, posts[int(route)%len(posts)], body, "Inference-Header-Content-Length", length)
@@ -136,7 +147,8 @@ func TestLoadFallsBackToTensors(t *testing.T) {
 }
 
 func TestNoModelCanAnswer(t *testing.T) {
-	s, err := serve.New(map[string]serve.Model{"xor": load(t, "../testdata/xor.onnx")}, serve.Config{Logger: slog.New(slog.DiscardHandler)})
+	onlyTensors := map[string]serve.Model{"xor": load(t, "../testdata/xor.onnx")}
+	s, err := serve.New(onlyTensors, serve.Config{Logger: slog.New(slog.DiscardHandler)})
 	check(t, err)
 	expect(t, call(t.Context(), s, embed, `{"input": "a"}`), 400, "has none that can embed")
 }

@@ -37,7 +37,13 @@ func New(models map[string]Model, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, models: map[string]*served{}, names: slices.Sorted(maps.Keys(models)), started: time.Now(), mux: http.NewServeMux()}
+	s := &Server{
+		config:  config,
+		models:  map[string]*served{},
+		names:   slices.Sorted(maps.Keys(models)),
+		started: time.Now(),
+		mux:     http.NewServeMux(),
+	}
 	for name, m := range models {
 		if name == "" || !utf8.ValidString(name) || m.abilities() == nil {
 			return nil, fmt.Errorf("the model %q needs a name, and a field that is set", name)
@@ -74,9 +80,23 @@ type route struct {
 	probe bool
 }
 
+func (r route) takes(method string) bool {
+	headForGet := method == http.MethodHead && r.method == http.MethodGet
+	return r.method == "" || method == r.method || headForGet
+}
+
+func (x *exchange) noRoute() error {
+	return refusal(http.StatusNotFound, "there is no route %.200q", x.r.URL.Path)
+}
+
 func (s *Server) addRoutes() {
 	const get, post = http.MethodGet, http.MethodPost
 	exposition := promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})
+	showMetrics := func(x *exchange) error {
+		x.status = http.StatusOK
+		exposition.ServeHTTP(x.w, x.r)
+		return nil
+	}
 	routes := []route{
 		{method: get, path: "/v2/health/live", handle: (*exchange).live, probe: true},
 		{method: get, path: "/v2/health/ready", handle: (*exchange).ready, probe: true},
@@ -89,12 +109,8 @@ func (s *Server) addRoutes() {
 		{method: post, path: "/v1/rerank", handle: (*exchange).rerank},
 		{method: post, path: "/v1/chat/completions", handle: (*exchange).chat},
 		{method: post, path: "/v1/completions", handle: (*exchange).complete},
-		{method: get, path: "/metrics", handle: func(x *exchange) error {
-			x.status = http.StatusOK
-			exposition.ServeHTTP(x.w, x.r)
-			return nil
-		}},
-		{path: "/", handle: func(x *exchange) error { return refusal(http.StatusNotFound, "there is no route %.200q", x.r.URL.Path) }},
+		{method: get, path: "/metrics", handle: showMetrics},
+		{path: "/", handle: (*exchange).noRoute},
 	}
 	for _, model := range []string{"/v2/models/{model}", "/v2/models/{model}/versions/{version}"} {
 		routes = append(routes,

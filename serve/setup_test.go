@@ -47,7 +47,8 @@ func ranking(t testing.TB) string {
 	return embedtest.Folder(t, map[string]string{"onnx/model.onnx": string(onnxtest.Model(17,
 		onnxtest.Input("input_ids", tensor.Int64, "batch", "length"),
 		onnxtest.Initializer("axes", tensor.Of([]int64{1}, 1)),
-		onnxtest.Node("ReduceSum", "input_ids axes", "sum"), onnxtest.Node("Cast", "sum", "logits", onnxtest.Attr("to", 1)),
+		onnxtest.Node("ReduceSum", "input_ids axes", "sum"),
+		onnxtest.Node("Cast", "sum", "logits", onnxtest.Attr("to", 1)),
 		onnxtest.Output("logits", tensor.Float32, "batch", 1),
 	))})
 }
@@ -58,9 +59,13 @@ func models(t testing.TB) map[string]serve.Model {
 		"xor": load(t, "../testdata/xor.onnx"), "embed": load(t, embedtest.Folder(t, nil)), "rank": load(t, ranking(t)),
 		"chat": load(t, decodertest.Reciting(t, ":Hi!", decodertest.Turn, nil)),
 		"spin": network(t,
-			onnxtest.Input("trips", tensor.Int64), onnxtest.Initializer("go", tensor.Scalar(true)), onnxtest.Initializer("zero", tensor.Scalar[float32](0)),
+			onnxtest.Input("trips", tensor.Int64),
+			onnxtest.Initializer("go", tensor.Scalar(true)),
+			onnxtest.Initializer("zero", tensor.Scalar[float32](0)),
 			onnxtest.Node("Loop", "trips go zero", "y", onnxtest.Attr("body", onnxtest.Graph(
-				onnxtest.Input("i", tensor.Int64), onnxtest.Input("more", tensor.Bool), onnxtest.Input("x", tensor.Float32),
+				onnxtest.Input("i", tensor.Int64),
+				onnxtest.Input("more", tensor.Bool),
+				onnxtest.Input("x", tensor.Float32),
 				onnxtest.Node("Identity", "more", "again"), onnxtest.Node("Neg", "x", "next"),
 				onnxtest.Output("again", tensor.Bool), onnxtest.Output("next", tensor.Float32),
 			))),
@@ -97,7 +102,8 @@ func call(ctx context.Context, s http.Handler, path, body string, headers ...str
 
 func expect(t *testing.T, w *httptest.ResponseRecorder, status int, parts ...string) {
 	t.Helper()
-	if w.Code != status || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(w.Body.String(), part) }) {
+	missing := func(part string) bool { return !strings.Contains(w.Body.String(), part) }
+	if w.Code != status || slices.ContainsFunc(parts, missing) {
 		t.Errorf("got %d %.600s\nwant %d with %q", w.Code, w.Body, status, parts)
 	}
 }

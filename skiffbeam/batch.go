@@ -19,13 +19,18 @@ type batch[In, Out any] struct {
 	values []In
 }
 
-func (b *batch[In, Out]) add(ctx context.Context, pane beam.PaneInfo, w beam.Window, time beam.EventTime, key beam.X, value In, emit func(beam.EventTime, beam.X, Out)) error {
+func (b *batch[In, Out]) add(
+	ctx context.Context, pane beam.PaneInfo, w beam.Window, time beam.EventTime,
+	key beam.X, value In, emit func(beam.EventTime, beam.X, Out),
+) error {
 	b.times = append(b.times, time)
 	b.keys = append(b.keys, key)
 	b.values = append(b.values, value)
 	// Beam emits into the window and the pane of the current element, and at a
 	// bundle's end into the global window, as its only pane.
-	if _, global := w.(window.GlobalWindow); global && pane.IsFirst && pane.IsLast && len(b.values) < b.limit {
+	_, global := w.(window.GlobalWindow)
+	mayWait := global && pane.IsFirst && pane.IsLast
+	if mayWait && len(b.values) < b.limit {
 		return nil
 	}
 	return b.flush(ctx, emit)

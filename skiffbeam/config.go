@@ -28,12 +28,17 @@ func (c Config) batchSize() int { return cmp.Or(c.BatchSize, 64) }
 // mustBeValid panics, as Beam's own transforms do when a pipeline is built wrongly.
 func (c Config) mustBeValid() {
 	if c.BatchSize < 0 || c.Threads < 0 {
-		panic(fmt.Sprintf("skiffbeam: BatchSize is %d and Threads %d, but neither may be negative", c.BatchSize, c.Threads))
+		panic(fmt.Sprintf("skiffbeam: BatchSize is %d and Threads %d, but neither may be negative",
+			c.BatchSize, c.Threads))
 	}
 }
 
 func (c Config) options() []skiff.Option {
-	return []skiff.Option{skiff.WithThreads(c.Threads), skiff.WithDevice(cmp.Or(c.Device, device.CPU)), skiff.WithPrecision(c.Precision)}
+	return []skiff.Option{
+		skiff.WithThreads(c.Threads),
+		skiff.WithDevice(cmp.Or(c.Device, device.CPU)),
+		skiff.WithPrecision(c.Precision),
+	}
 }
 
 // shelf holds a process's models, which Beam would load for each of its many DoFns.

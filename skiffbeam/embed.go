@@ -10,7 +10,9 @@ import (
 )
 
 func init() {
-	register.DoFn7x1[context.Context, beam.PaneInfo, beam.Window, beam.EventTime, beam.X, string, emitVector, error](&embedFn{})
+	register.DoFn7x1[
+		context.Context, beam.PaneInfo, beam.Window, beam.EventTime, beam.X, string, emitVector, error,
+	](&embedFn{})
 	register.Emitter3[beam.EventTime, beam.X, []float32]()
 }
 
@@ -41,7 +43,10 @@ func (f *embedFn) Setup(ctx context.Context) error {
 
 func (f *embedFn) StartBundle(emitVector) { f.batch.reset() }
 
-func (f *embedFn) ProcessElement(ctx context.Context, pane beam.PaneInfo, w beam.Window, time beam.EventTime, key beam.X, text string, emit emitVector) error {
+func (f *embedFn) ProcessElement(
+	ctx context.Context, pane beam.PaneInfo, w beam.Window, time beam.EventTime,
+	key beam.X, text string, emit emitVector,
+) error {
 	return f.batch.add(ctx, pane, w, time, key, text, emit)
 }
 

@@ -11,7 +11,9 @@ import (
 )
 
 func init() {
-	register.DoFn7x1[context.Context, beam.PaneInfo, beam.Window, beam.EventTime, beam.X, Tensors, emitTensors, error](&inferFn{})
+	register.DoFn7x1[
+		context.Context, beam.PaneInfo, beam.Window, beam.EventTime, beam.X, Tensors, emitTensors, error,
+	](&inferFn{})
 	register.Emitter3[beam.EventTime, beam.X, Tensors]()
 }
 
@@ -38,13 +40,15 @@ type inferFn struct {
 }
 
 func (f *inferFn) Setup() (err error) {
-	f.model, err = models.get(f.Config, func() (*skiff.Model, error) { return skiff.Load(f.Config.Model, f.Config.options()...) })
+	load := func() (*skiff.Model, error) { return skiff.Load(f.Config.Model, f.Config.options()...) }
+	f.model, err = models.get(f.Config, load)
 	if err != nil {
 		return err
 	}
 	f.batch.limit = f.Config.batchSize()
 	f.batch.run = f.run
-	if !hasBatch(slices.Concat(f.model.Inputs(), f.model.Outputs()), f.Config.BatchSize > 1) {
+	ports := slices.Concat(f.model.Inputs(), f.model.Outputs())
+	if !hasBatch(ports, f.Config.BatchSize > 1) {
 		f.batch.limit = 1
 	}
 	return nil
@@ -67,7 +71,10 @@ func hasBatch(ports []skiff.Port, promised bool) bool {
 
 func (f *inferFn) StartBundle(emitTensors) { f.batch.reset() }
 
-func (f *inferFn) ProcessElement(ctx context.Context, pane beam.PaneInfo, w beam.Window, time beam.EventTime, key beam.X, inputs Tensors, emit emitTensors) error {
+func (f *inferFn) ProcessElement(
+	ctx context.Context, pane beam.PaneInfo, w beam.Window, time beam.EventTime,
+	key beam.X, inputs Tensors, emit emitTensors,
+) error {
 	return f.batch.add(ctx, pane, w, time, key, inputs, emit)
 }
 

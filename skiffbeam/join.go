@@ -13,7 +13,7 @@ import (
 func (ts Tensors) form() (rows int, text string) {
 	for _, name := range slices.Sorted(maps.Keys(ts)) {
 		t := ts[name]
-		if t == nil || !t.Place().IsHost() || t.Shape().Rank() == 0 || t.Shape().Size() == 0 || t.DType().Bits()%8 != 0 || t.LoD() != nil {
+		if t == nil || !canJoin(t) {
 			return 0, ""
 		}
 		if rows != 0 && t.Shape().At(0) != rows {
@@ -25,6 +25,13 @@ func (ts Tensors) form() (rows int, text string) {
 	return rows, text
 }
 
+func canJoin(t *tensor.Tensor) bool {
+	return t.Place().IsHost() && canSlice(t) && t.Shape().Size() != 0 && t.LoD() == nil
+}
+
+// canSlice reports whether t has rows, and elements of whole bytes.
+func canSlice(t *tensor.Tensor) bool { return t.Shape().Rank() != 0 && t.DType().Bits()%8 == 0 }
+
 // joinable sorts the elements' positions into groups that can run as one.
 func joinable(elements []Tensors) (groups [][]int) {
 	byForm := map[string]int{}
@@ -32,9 +39,11 @@ func joinable(elements []Tensors) (groups [][]int) {
 		rows, form := element.form()
 		at, seen := byForm[form]
 		if !seen || rows == 0 {
-			at, groups = len(groups), append(groups, nil)
+			at = len(groups)
+			groups = append(groups, nil)
 		}
-		byForm[form], groups[at] = at, append(groups[at], i)
+		byForm[form] = at
+		groups[at] = append(groups[at], i)
 	}
 	return groups
 }
@@ -55,7 +64,8 @@ func join(elements []Tensors) (joined Tensors, offsets []int, err error) {
 			return nil, nil, err
 		}
 		for i, element := range elements {
-			if rows := joined[name].Slice(offsets[i], offsets[i+1]); meta.DType == tensor.String {
+			rows := joined[name].Slice(offsets[i], offsets[i+1])
+			if meta.DType == tensor.String {
 				copy(tensor.Data[string](rows), tensor.Data[string](element[name]))
 			} else {
 				copy(rows.Bytes(), element[name].Bytes())
@@ -70,9 +80,11 @@ func split(joined Tensors, offsets []int) ([]Tensors, error) {
 	for i := range elements {
 		elements[i] = Tensors{}
 	}
+	rows := offsets[len(elements)]
 	for name, t := range joined {
-		if rows := offsets[len(elements)]; t.Shape().Rank() == 0 || t.Shape().At(0) != rows || t.DType().Bits()%8 != 0 {
-			return nil, fmt.Errorf("output %q is %v, which cannot be cut into the batch's %d rows: set BatchSize to 1", name, t.Meta(), rows)
+		if !canSlice(t) || t.Shape().At(0) != rows {
+			return nil, fmt.Errorf("output %q is %v, which cannot be cut into the batch's %d rows: set BatchSize to 1",
+				name, t.Meta(), rows)
 		}
 		for i := range elements {
 			elements[i][name] = t.Slice(offsets[i], offsets[i+1])

@@ -85,7 +85,9 @@ func describeOutputs(key string, outputs Tensors) string {
 	return fmt.Sprintf("%s: %v %q", key, tensor.Data[float32](outputs["y"]), tensor.Data[string](outputs["same"]))
 }
 
-func inferPipeline(t *testing.T, rows any, batchSize int, node onnxtest.Part, elements ...any) (*beam.Pipeline, beam.PCollection) {
+func inferPipeline(
+	t *testing.T, rows any, batchSize int, node onnxtest.Part, elements ...any,
+) (*beam.Pipeline, beam.PCollection) {
 	path := filepath.Join(t.TempDir(), "model.onnx")
 	model := onnxtest.Model(17,
 		onnxtest.Input("x", tensor.Float32, rows, "m"), onnxtest.Input("words", tensor.String, rows),
@@ -101,7 +103,8 @@ func inferPipeline(t *testing.T, rows any, batchSize int, node onnxtest.Part, el
 
 func TestInferJoinsWhatIsAlike(t *testing.T) {
 	p, lines := inferPipeline(t, "n", 8, onnxtest.Node("Neg", "x", "y"), "1 2", "7", "3 4;5 6", "8;9")
-	passert.Equals(p.Root(), lines, `1 2: [-1 -2] ["1 2"]`, `7: [-7] ["7"]`, `3 4;5 6: [-3 -4 -5 -6] ["3 4" "5 6"]`, `8;9: [-8 -9] ["8" "9"]`)
+	passert.Equals(p.Root(), lines,
+		`1 2: [-1 -2] ["1 2"]`, `7: [-7] ["7"]`, `3 4;5 6: [-3 -4 -5 -6] ["3 4" "5 6"]`, `8;9: [-8 -9] ["8" "9"]`)
 	if got := largestBatch(ptest.RunAndValidate(t, p)); got != 4 {
 		t.Errorf("the largest batch had %d elements, want 4", got)
 	}

@@ -35,11 +35,13 @@ func encodeTensors(ts Tensors) ([]byte, error) {
 	for _, name := range slices.Sorted(maps.Keys(ts)) {
 		t := ts[name]
 		var proto bytes.Buffer
-		if err := tensorfile.Encode(&proto, tensorfile.PB, &tensorfile.File{Tensors: []tensorfile.Named{{Name: name, Tensor: t}}}); err != nil {
+		file := &tensorfile.File{Tensors: []tensorfile.Named{{Name: name, Tensor: t}}}
+		if err := tensorfile.Encode(&proto, tensorfile.PB, file); err != nil {
 			return nil, err
 		}
 		header, _ := json.Marshal(labels{t.Layout(), t.LoD()}) // integers cannot fail
-		all = protowire.AppendBytes(protowire.AppendBytes(all, header), proto.Bytes())
+		all = protowire.AppendBytes(all, header)
+		all = protowire.AppendBytes(all, proto.Bytes())
 	}
 	return all, nil
 }
@@ -49,7 +51,8 @@ func decodeTensors(data []byte) (Tensors, error) {
 		return nil, fmt.Errorf("skiffbeam: the encoded tensors are not of version %d", coderVersion)
 	}
 	ts := Tensors{}
-	for data = data[1:]; len(data) > 0; {
+	data = data[1:]
+	for len(data) > 0 {
 		header, n := protowire.ConsumeBytes(data)
 		proto, m := protowire.ConsumeBytes(data[max(n, 0):])
 		var l labels

@@ -89,15 +89,21 @@ func throughput(model *skiff.Model, inputs, want tensors, goroutines int) (float
 func repeat(model *skiff.Model, inputs, want tensors) (float64, error) {
 	ctx := context.Background()
 	outputs, err := model.Run(ctx, inputs)
-	runs, start := 0, time.Now()
-	for ; err == nil && time.Since(start) < turn; runs++ {
-		err = model.RunInto(ctx, inputs, outputs)
+	if err != nil {
+		return 0, err
+	}
+	runs := 0
+	start := time.Now()
+	for ; time.Since(start) < turn; runs++ {
+		if err := model.RunInto(ctx, inputs, outputs); err != nil {
+			return 0, err
+		}
 	}
 	rate := float64(runs) / time.Since(start).Seconds()
 	for name, t := range outputs {
-		if err == nil && !bytes.Equal(t.Bytes(), want[name].Bytes()) {
-			err = fmt.Errorf("output %q differs between runs", name)
+		if !bytes.Equal(t.Bytes(), want[name].Bytes()) {
+			return 0, fmt.Errorf("output %q differs between runs", name)
 		}
 	}
-	return rate, err
+	return rate, nil
 }

@@ -65,7 +65,8 @@ func measure(job func() []float32, repeats int) outcome {
 }
 
 func read(vars ...*expr.Var) []float32 {
-	return tensor.Data[float32](must(expr.Eval(context.Background(), vars...))[len(vars)-1])
+	results := must(expr.Eval(context.Background(), vars...))
+	return tensor.Data[float32](results[len(vars)-1])
 }
 
 // prepare returns a job, and how often to repeat it for one timing.
@@ -86,7 +87,10 @@ func prepare(name string) (job func() []float32, repeats int) {
 	case "chain":
 		c := ex.Const(operand(7, side))
 		d := ex.Const(operand(11, side))
-		return func() []float32 { return read(expr.Tanh(expr.Add(expr.Mul(a, b), expr.Mul(c, d)))) }, 1
+		return func() []float32 {
+			sum := expr.Add(expr.Mul(a, b), expr.Mul(c, d))
+			return read(expr.Tanh(sum))
+		}, 1
 	case "tile":
 		return func() []float32 { return read(expr.Tile(a, expr.Ints(2, 2))) }, 1
 	case "split":
@@ -97,7 +101,10 @@ func prepare(name string) (job func() []float32, repeats int) {
 		return func() []float32 { return read(expr.MatMul(a, b)) }, 1
 	case "add":
 		sum := read(expr.Add(a, b))
-		return func() []float32 { expr.Add(a, b); return sum }, 100_000
+		return func() []float32 {
+			expr.Add(a, b)
+			return sum
+		}, 100_000
 	}
 	general := func(data []float32) blas32.General {
 		return blas32.General{Rows: side, Cols: side, Stride: side, Data: data}
@@ -114,7 +121,8 @@ func main() {
 		log.Fatal("usage: expressions JOB")
 	}
 	runtime.GOMAXPROCS(1)
-	if err := json.NewEncoder(os.Stdout).Encode(measure(prepare(os.Args[1]))); err != nil {
+	result := measure(prepare(os.Args[1]))
+	if err := json.NewEncoder(os.Stdout).Encode(result); err != nil {
 		log.Fatal(err)
 	}
 }

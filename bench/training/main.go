@@ -70,7 +70,8 @@ func run(j job, profile string) error {
 }
 
 func (j job) train(ctx context.Context) (r report, err error) {
-	n, options := networks[j.network], optimizers[j.optimizer]
+	n := networks[j.network]
+	options := optimizers[j.optimizer]
 	if n.build == nil || options.Optimizer == nil || j.steps < 1 {
 		return r, fmt.Errorf("cannot take %d steps of %q with %q: see -help", j.steps, j.network, j.optimizer)
 	}
@@ -95,8 +96,11 @@ func (j job) train(ctx context.Context) (r report, err error) {
 	}
 	var times []float64
 	for step := range j.steps {
-		began, at := time.Now(), step%batchCount
-		if err := errors.Join(x.Set(inputs.Slice(at, at+1).Reshape(n.batch...)), y.Set(labels.Slice(at, at+1).Reshape(-1))); err != nil {
+		began := time.Now()
+		at := step % batchCount
+		batch := inputs.Slice(at, at+1).Reshape(n.batch...)
+		answers := labels.Slice(at, at+1).Reshape(-1)
+		if err := errors.Join(x.Set(batch), y.Set(answers)); err != nil {
 			return r, err
 		}
 		loss, err := trainer.Step(ctx)
@@ -113,7 +117,10 @@ func (j job) train(ctx context.Context) (r report, err error) {
 }
 
 func writeStart(ctx context.Context, path string, m *nn.Module, inputs, labels *tensor.Tensor) error {
-	f := &tensorfile.File{Tensors: []tensorfile.Named{{Name: "inputs", Tensor: inputs}, {Name: "labels", Tensor: labels}}}
+	f := &tensorfile.File{Tensors: []tensorfile.Named{
+		{Name: "inputs", Tensor: inputs},
+		{Name: "labels", Tensor: labels},
+	}}
 	for _, v := range m.Params() {
 		t, err := v.Eval(ctx)
 		if err != nil {

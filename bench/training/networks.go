@@ -47,9 +47,13 @@ func cnn(m *nn.Module) nn.Layer {
 	conv := nn.ConvOptions{Window: expr.Window{Pads: []int{1}}, NoBias: true}
 	pool := nn.MaxPool([]int{2}, expr.Window{})
 	return nn.Sequential(
-		nn.Conv(m.Sub("conv1"), 1, 32, []int{3, 3}, conv), nn.BatchNorm(m.Sub("norm1"), 32, nn.BatchNormOptions{}), expr.Relu, pool,
-		nn.Conv(m.Sub("conv2"), 32, 64, []int{3, 3}, conv), nn.BatchNorm(m.Sub("norm2"), 64, nn.BatchNormOptions{}), expr.Relu, pool,
-		nn.Flatten, nn.Linear(m.Sub("hidden"), 64*7*7, 128), expr.Relu, nn.Linear(m.Sub("scores"), 128, classes),
+		nn.Conv(m.Sub("conv1"), 1, 32, []int{3, 3}, conv),
+		nn.BatchNorm(m.Sub("norm1"), 32, nn.BatchNormOptions{}), expr.Relu, pool,
+		nn.Conv(m.Sub("conv2"), 32, 64, []int{3, 3}, conv),
+		nn.BatchNorm(m.Sub("norm2"), 64, nn.BatchNormOptions{}), expr.Relu, pool,
+		nn.Flatten,
+		nn.Linear(m.Sub("hidden"), 64*7*7, 128), expr.Relu,
+		nn.Linear(m.Sub("scores"), 128, classes),
 	)
 }
 

@@ -46,9 +46,11 @@ func TestFollowsPyTorch(t *testing.T) {
 		for step, loss := range reports[i].Losses {
 			worst = max(worst, math.Abs(loss-want.Losses[step]))
 		}
-		t.Logf("%s with %s: from %.3f to %.3f, within %.0e", j.network, j.optimizer, want.Losses[0], want.Losses[steps-1], worst)
+		t.Logf("%s with %s: from %.3f to %.3f, within %.0e",
+			j.network, j.optimizer, want.Losses[0], want.Losses[steps-1], worst)
 		if !(worst <= 1e-3) {
-			t.Errorf("%s with %s: the losses are\n%.5f, want\n%.5f", j.network, j.optimizer, reports[i].Losses, want.Losses)
+			t.Errorf("%s with %s: the losses are\n%.5f, want\n%.5f",
+				j.network, j.optimizer, reports[i].Losses, want.Losses)
 		}
 	}
 }

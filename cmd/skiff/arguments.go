@@ -92,7 +92,8 @@ func textsOf(flag *pflag.Flag) []string {
 	if list, ok := flag.Value.(pflag.SliceValue); ok {
 		values = list.GetSlice()
 	}
-	switch placeholder, _ := pflag.UnquoteUsage(flag); {
+	placeholder, _ := pflag.UnquoteUsage(flag)
+	switch {
 	case strings.HasSuffix(placeholder, "FILE"), placeholder == "MODEL", placeholder == "DIR":
 		return nil
 	case placeholder == "NAME=JSON":

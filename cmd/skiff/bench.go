@@ -44,7 +44,8 @@ open dimensions are 1 for a batch, 3×224×224 for an image, and 128 for a lengt
 	}
 	flags := cmd.Flags()
 	c.inputs.addTo(cmd)
-	flags.Var(c.shapes, "shape", "size an input or a named dimension: `NAME=DIMS`, as in x=1,128 or batch=8 (repeatable)")
+	flags.Var(c.shapes, "shape",
+		"size an input or a named dimension: `NAME=DIMS`, as in x=1,128 or batch=8 (repeatable)")
 	flags.Var(parsed[int]{&c.runs, parseRuns}, "runs", "time `N` runs (default as many as fit in 2 s, and at least 3)")
 	flags.BoolVar(&c.profile, "profile", false, "show the time, share and GFLOP/s of each fused step")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
@@ -75,7 +76,8 @@ func (s shapeFlags) Set(text string) error {
 		return errors.New("want NAME=DIMS, as in input_ids=1,128")
 	}
 	var dims []int
-	for field := range strings.FieldsFuncSeq(text[at+1:], func(r rune) bool { return strings.ContainsRune(", x×[]()", r) }) {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(", x×[]()", r) }
+	for field := range strings.FieldsFuncSeq(text[at+1:], isSeparator) {
 		n, err := strconv.Atoi(field)
 		if err != nil || n < 0 {
 			return fmt.Errorf("%q is not a size", field)
@@ -130,7 +132,8 @@ func (c *benchCommand) warmUp(ctx context.Context, model *skiff.Model) (*measure
 	}
 	bench, err := measure.WarmUp(ctx, model, inputs)
 	if err != nil && len(c.inputs) == 0 && len(inputs) > 0 {
-		return nil, fmt.Errorf("%w (the inputs were made up: set their sizes with --shape, or give real ones with -i)", err)
+		const advice = "set their sizes with --shape, or give real ones with -i"
+		return nil, fmt.Errorf("%w (the inputs were made up: %s)", err, advice)
 	}
 	return bench, err
 }
@@ -140,7 +143,8 @@ func (c *benchCommand) measure(ctx context.Context, bench *measure.Bench) (repor
 		report, err = bench.Time(ctx, c.runs)
 		return err
 	})
-	if err != nil || !c.profile && c.trace == "" {
+	timeSteps := c.profile || c.trace != ""
+	if err != nil || !timeSteps {
 		return report, err
 	}
 	profile, err := bench.Profile(ctx, report.Runs)
@@ -187,7 +191,9 @@ func printReport(w io.Writer, r *measure.Report) error {
 	t.row("load", fmt.Sprintf("%.1f ms", r.LoadMS))
 	t.row("run", fmt.Sprintf("median %.3f ms, min %.3f ms, p99 %.3f ms, of %d", r.MedianMS, r.MinMS, r.P99MS, r.Runs))
 	if r.Flops > 0 && r.MedianMS > 0 {
-		t.row("work", fmt.Sprintf("%.3g GFLOP at %.1f GFLOP/s; one core's peak is %.1f", r.Flops/1e9, r.Flops/r.MedianMS/1e6, r.PeakGFLOPS))
+		gflop := r.Flops / 1e9
+		rate := r.Flops / r.MedianMS / 1e6
+		t.row("work", fmt.Sprintf("%.3g GFLOP at %.1f GFLOP/s; one core's peak is %.1f", gflop, rate, r.PeakGFLOPS))
 	}
 	t.row("memory", memory.Format(int(r.PeakRSSBytes))+" at most")
 	return t.Flush()

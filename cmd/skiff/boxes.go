@@ -29,7 +29,8 @@ func drawBoxes(path string, m image.Image, lines []task.Line) error {
 			side := line.Box[(i+1)%4].Sub(line.Box[i])
 			steps := max(side.X, -side.X, side.Y, -side.Y, 1)
 			for step := range steps + 1 {
-				draw.Draw(out, pen.Add(from.Add(side.Mul(step).Div(steps))), colour, image.Point{}, draw.Src)
+				centre := from.Add(side.Mul(step).Div(steps))
+				draw.Draw(out, pen.Add(centre), colour, image.Point{}, draw.Src)
 			}
 		}
 	}

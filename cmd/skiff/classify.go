@@ -85,6 +85,7 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer classifier.Close()
+	several := len(args) > 1 || c.file != ""
 	for chunk, err := range texts.chunks(chunkTexts) {
 		if err != nil {
 			return err
@@ -94,7 +95,7 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 			return err
 		}
 		for i, text := range chunk {
-			if err := c.print(cmd.OutOrStdout(), text, labels[i], len(args) > 1 || c.file != ""); err != nil {
+			if err := c.print(cmd.OutOrStdout(), text, labels[i], several); err != nil {
 				return err
 			}
 		}
@@ -104,14 +105,14 @@ func (c *classifyCommand) runOnTexts(cmd *cobra.Command, args []string) error {
 
 // labelTexts gives a blank text no labels.
 func labelTexts(ctx context.Context, classifier *task.TextClassifier, texts []string) ([][]task.Label, error) {
-	written, places := withoutBlanks(texts)
+	written, positions := withoutBlanks(texts)
 	found, err := classifier.Classify(ctx, written)
 	if err != nil {
 		return nil, err
 	}
 	labels := make([][]task.Label, len(texts))
-	for i, place := range places {
-		labels[place] = found[i]
+	for i, position := range positions {
+		labels[position] = found[i]
 	}
 	return labels, nil
 }

@@ -13,9 +13,11 @@ func TestClassifyTexts(t *testing.T) {
 	t.Chdir(tiny.Critic().Folder(t, tiny.Files{"lines.txt": "bad\n"}))
 	sure := chance(1, 3)
 	for line, want := range map[string]string{
-		"good":                          fmt.Sprintf("%.4f  good\n%.4f  bad\n", sure, 1-sure),
-		"good --file lines.txt --top 1": fmt.Sprintf("==> good <==\n%.4f  good\n\n==> bad <==\n%.4f  bad\n", sure, sure),
-		"--text lines.txt --json":       `{"input":"lines.txt","labels":[{"label":"bad","score":0.5},{"label":"good","score":0.5}]}` + "\n",
+		"good": fmt.Sprintf("%.4f  good\n%.4f  bad\n", sure, 1-sure),
+		"good --file lines.txt --top 1": fmt.Sprintf(
+			"==> good <==\n%.4f  good\n\n==> bad <==\n%.4f  bad\n", sure, sure),
+		"--text lines.txt --json": `{"input":"lines.txt",` +
+			`"labels":[{"label":"bad","score":0.5},{"label":"good","score":0.5}]}` + "\n",
 	} {
 		if got := succeed(t, "classify --model . "+line); got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
@@ -39,7 +41,8 @@ func TestClassifyImages(t *testing.T) {
 	if status != exitFailure || stdout != "==> - <==\n"+want || !strings.Contains(stderr, "lost.jpg: ") {
 		t.Errorf("status %d, output %q, error %q", status, stdout, stderr)
 	}
-	if status, _, stderr := invoke(t, "", "classify --model . ./"); status != exitFailure || !strings.HasPrefix(stderr, "skiff: ./: ") {
+	status, _, stderr = invoke(t, "", "classify --model . ./")
+	if status != exitFailure || !strings.HasPrefix(stderr, "skiff: ./: ") {
 		t.Errorf("a folder gives status %d, error %q", status, stderr)
 	}
 }

@@ -76,8 +76,9 @@ func statusOf(place device.Place) deviceStatus {
 		return deviceStatus{Device: place.String(), Error: err.Error()}
 	}
 	status := deviceStatus{Device: place.String(), Available: true}
-	switch named, ok := c.Driver().(fmt.Stringer); {
-	case ok:
+	named, hasName := c.Driver().(fmt.Stringer)
+	switch {
+	case hasName:
 		status.Description = named.String()
 	case place == device.CPU:
 		status.Description = fmt.Sprintf("%s (%s), threads: %d", runtime.GOARCH, simd.Name(), runtime.GOMAXPROCS(0))

@@ -32,12 +32,16 @@ type card struct{ device.Driver }
 func (card) String() string { return "Card (8 GiB)" }
 
 var registerCards = sync.OnceValue(func() error {
-	return errors.Join(device.Register("pair", cards{count: 2}), device.Register("absent", cards{err: errors.New("no driver")}))
+	return errors.Join(
+		device.Register("pair", cards{count: 2}),
+		device.Register("absent", cards{err: errors.New("no driver")}),
+	)
 })
 
 func TestDevicesSayWhyTheyCannotBeUsed(t *testing.T) {
 	check(t, registerCards())
-	found, err := survey(t.Context(), []device.Place{{Kind: "pair"}, {Kind: "pair", Index: 1}}, []device.Kind{"absent", "pair"})
+	places := []device.Place{{Kind: "pair"}, {Kind: "pair", Index: 1}}
+	found, err := survey(t.Context(), places, []device.Kind{"absent", "pair"})
 	check(t, err)
 	var got strings.Builder
 	check(t, printDevices(&got, found))

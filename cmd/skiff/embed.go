@@ -86,7 +86,8 @@ func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer embedder.Close()
-	switch w := cmd.OutOrStdout(); {
+	w := cmd.OutOrStdout()
+	switch {
 	case c.output != "":
 		return tensorfile.WriteRows(c.output, func(add func(*tensor.Tensor) error) error {
 			return c.stream(ctx, w, embedder, texts, add)
@@ -99,11 +100,14 @@ func (c *embedCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // stream gives each chunk's vectors to add, and under --json prints them.
-func (c *embedCommand) stream(ctx context.Context, w io.Writer, embedder *task.Embedder, texts *textSource, add func(*tensor.Tensor) error) error {
+func (c *embedCommand) stream(
+	ctx context.Context, w io.Writer, embedder *task.Embedder, texts *textSource, add func(*tensor.Tensor) error,
+) error {
 	if !c.json {
 		w = io.Discard
 	}
-	out, separator := bufio.NewWriter(w), ""
+	out := bufio.NewWriter(w)
+	separator := ""
 	fmt.Fprint(out, "[")
 	for chunk, err := range texts.chunks(chunkTexts) {
 		if err != nil {
@@ -121,7 +125,8 @@ func (c *embedCommand) stream(ctx context.Context, w io.Writer, embedder *task.E
 			fmt.Fprintf(out, "%s\n%s", separator, row)
 			separator = ","
 		}
-		if err := errors.Join(add(tensor.Of(slices.Concat(vectors...), len(vectors), embedder.Dim())), out.Flush()); err != nil {
+		rows := tensor.Of(slices.Concat(vectors...), len(vectors), embedder.Dim())
+		if err := errors.Join(add(rows), out.Flush()); err != nil {
 			return err
 		}
 	}
@@ -159,7 +164,8 @@ func compareTexts(ctx context.Context, w io.Writer, embedder *task.Embedder, tex
 	default:
 		fmt.Fprintf(w, "The closest pairs, by cosine similarity, among %s %d texts:\n", scope, len(labels))
 		for _, p := range closest(vectors, shownPairs) {
-			fmt.Fprintf(w, "%6.3f %4d  %s\n       %4d  %s\n", p.cosine, p.first+1, labels[p.first], p.second+1, labels[p.second])
+			fmt.Fprintf(w, "%6.3f %4d  %s\n", p.cosine, p.first+1, labels[p.first])
+			fmt.Fprintf(w, "       %4d  %s\n", p.second+1, labels[p.second])
 		}
 	}
 	fmt.Fprintf(w, "\nEach text is a vector of %d numbers. Get them all with -o FILE.npy or --json.\n", embedder.Dim())

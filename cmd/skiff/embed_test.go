@@ -22,7 +22,8 @@ func TestEmbed(t *testing.T) {
 	}))
 	// The cosine of (3, 1, 6) and (5, 1, 8) is 64/√4140.
 	succeed(t, "embed --model . a c", " 1  1.000  0.995  a\n")
-	if summary := succeed(t, "embed --model . --file many.txt", "the first 500 texts"); strings.Count(summary, "\n") > 30 {
+	summary := succeed(t, "embed --model . --file many.txt", "the first 500 texts")
+	if strings.Count(summary, "\n") > 30 {
 		t.Errorf("the summary is long:\n%s", summary)
 	}
 	status, stdout, stderr := invoke(t, "\ufeffa\r\n\r\nb c\r\n", "embed --model . c --file - --json")
@@ -36,12 +37,14 @@ func TestEmbed(t *testing.T) {
 		succeed(t, "embed --model . -o out.npy --file "+name)
 		file, err := tensorfile.Read("out.npy")
 		check(t, err)
-		if got := file.Tensors[0].Tensor; got.Shape() != tensor.ShapeOf(len(want)/3, 3) || !slices.Equal(tensor.Data[float32](got), want) {
+		got := file.Tensors[0].Tensor
+		if got.Shape() != tensor.ShapeOf(len(want)/3, 3) || !slices.Equal(tensor.Data[float32](got), want) {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}
 	status, _, stderr = invoke(t, "", "embed --model . -o half.npy --file latin1.txt")
-	if _, err := os.Stat("half.npy"); status != exitFailure || !strings.Contains(stderr, "latin1.txt: line 2") || err == nil {
+	_, err := os.Stat("half.npy")
+	if status != exitFailure || !strings.Contains(stderr, "latin1.txt: line 2") || err == nil {
 		t.Errorf("status %d, error %q, and of the output %v", status, stderr, err)
 	}
 }

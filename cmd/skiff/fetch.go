@@ -27,7 +27,9 @@ func fetch(cmd *cobra.Command, name string) (string, error) {
 }
 
 // loadTask loads a model for a task, with the command's flags and with bars for its downloads.
-func loadTask[Name, Task any](cmd *cobra.Command, flags *engineFlags, model Name, load func(context.Context, Name, ...task.Option) (Task, error)) (Task, error) {
+func loadTask[Name, Task any](
+	cmd *cobra.Command, flags *engineFlags, model Name, load func(context.Context, Name, ...task.Option) (Task, error),
+) (Task, error) {
 	bars := &downloadBars{cmd: cmd}
 	defer bars.finish()
 	return load(cmd.Context(), model, task.WithModelOptions(flags.options()...), task.WithProgress(bars.report))
@@ -52,8 +54,9 @@ func (d *downloadBars) report(p hub.Progress) {
 		d.finish()
 		d.current = p.Ref
 		d.progress = mpb.New(mpb.WithOutput(d.cmd.ErrOrStderr()), mpb.WithWidth(40))
+		name := describe.Printable(path.Base(p.Ref.File))
 		d.bar = d.progress.AddBar(0,
-			mpb.PrependDecorators(decor.Name(describe.Printable(path.Base(p.Ref.File)))),
+			mpb.PrependDecorators(decor.Name(name)),
 			mpb.AppendDecorators(decor.CountersKibiByte("% .1f / % .1f")))
 	}
 	d.bar.SetTotal(max(p.Total, p.Done), false)

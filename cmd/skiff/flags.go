@@ -56,13 +56,21 @@ func (e *engineFlags) addTo(cmd *cobra.Command) {
 	e.place = device.CPU
 	flags := cmd.Flags()
 	flags.Var(parsed[int]{&e.threads, parseThreads}, "threads", "use at most `N` cores (default all)")
-	flags.Var(parsed[device.Place]{&e.place, device.ParsePlace}, "device", "run on `DEVICE`: cpu, opencl[:N], cuda[:N], or reference for the plain kernels; see 'skiff devices'")
-	flags.Var(parsed[int64]{&e.memory, parseBytes}, "memory-limit", "let one run or tensor take up to `SIZE`, such as 2GiB (default 3/4 of the machine's)")
-	flags.Var(parsed[device.Precision]{&e.precision, device.ParsePrecision}, "precision", "trade accuracy for speed: `LEVEL` is high, normal or low")
+	flags.Var(parsed[device.Place]{&e.place, device.ParsePlace}, "device",
+		"run on `DEVICE`: cpu, opencl[:N], cuda[:N], or reference for the plain kernels; see 'skiff devices'")
+	flags.Var(parsed[int64]{&e.memory, parseBytes}, "memory-limit",
+		"let one run or tensor take up to `SIZE`, such as 2GiB (default 3/4 of the machine's)")
+	flags.Var(parsed[device.Precision]{&e.precision, device.ParsePrecision}, "precision",
+		"trade accuracy for speed: `LEVEL` is high, normal or low")
 }
 
 func (e *engineFlags) options() []skiff.Option {
-	return []skiff.Option{skiff.WithThreads(e.threads), skiff.WithDevice(e.place), skiff.WithPrecision(e.precision), skiff.WithMemoryLimit(e.memory)}
+	return []skiff.Option{
+		skiff.WithThreads(e.threads),
+		skiff.WithDevice(e.place),
+		skiff.WithPrecision(e.precision),
+		skiff.WithMemoryLimit(e.memory),
+	}
 }
 
 func parseThreads(text string) (int, error) {
@@ -76,7 +84,8 @@ func parseThreads(text string) (int, error) {
 
 func parseBytes(text string) (int64, error) {
 	number := strings.TrimRightFunc(text, unicode.IsLetter)
-	shift, known := map[string]int{"": 0, "KiB": 10, "MiB": 20, "GiB": 30}[text[len(number):]]
+	unit := text[len(number):]
+	shift, known := map[string]int{"": 0, "KiB": 10, "MiB": 20, "GiB": 30}[unit]
 	n, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64-shift)
 	if !known || err != nil || n < 0 {
 		return 0, errors.New("want a whole number of bytes, KiB, MiB or GiB")

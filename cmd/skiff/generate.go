@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/plainjson"
 	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
@@ -53,19 +54,24 @@ generation_config.json; a model that states none takes the likeliest tokens.`,
 		Args: c.check,
 		RunE: work(c.run),
 	}
-	flags, given := cmd.Flags(), &c.given
+	flags := cmd.Flags()
+	given := &c.given
 	flags.StringVar(&c.model, "model", "", "use `MODEL`: a checkpoint's folder or hf:ORG/NAME")
 	flags.BoolVar(&c.chat, "chat", false, "hold a conversation, with a turn for each line of standard input")
 	flags.BoolVar(&c.raw, "raw", false, "continue PROMPT, without the chat template")
 	flags.StringVar(&c.system, "system", "", "begin with the system message `TEXT`")
 	flags.Var(parsed[map[string]any]{&c.variables, parseVariables}, "chat-template-kwargs",
 		`give the chat template the variables in `+"`JSON`"+`, such as {"enable_thinking": false}`)
-	flags.Var(optional[int]{&given.MaxTokens}, "max-tokens", "stop after `N` new tokens; 0 is no limit (default the model's, or 512)")
-	flags.Var(optional[float64]{&given.Temperature}, "temperature", "sample at temperature `T`; 0 takes the likeliest token")
+	flags.Var(optional[int]{&given.MaxTokens}, "max-tokens",
+		"stop after `N` new tokens; 0 is no limit (default the model's, or 512)")
+	flags.Var(optional[float64]{&given.Temperature}, "temperature",
+		"sample at temperature `T`; 0 takes the likeliest token")
 	flags.Var(optional[int]{&given.TopK}, "top-k", "sample from the `K` likeliest tokens; 0 is all")
 	flags.Var(optional[float64]{&given.TopP}, "top-p", "sample from the fewest tokens whose probabilities reach `P`")
-	flags.Var(optional[float64]{&given.MinP}, "min-p", "sample from the tokens with at least `P` of the likeliest one's probability")
-	flags.Var(optional[float64]{&given.RepetitionPenalty}, "repetition-penalty", "weigh against the tokens so far, by a `FACTOR` above 1")
+	flags.Var(optional[float64]{&given.MinP}, "min-p",
+		"sample from the tokens with at least `P` of the likeliest one's probability")
+	flags.Var(optional[float64]{&given.RepetitionPenalty}, "repetition-penalty",
+		"weigh against the tokens so far, by a `FACTOR` above 1")
 	flags.Var(optional[int64]{&given.Seed}, "seed", "sample repeatably, from seed `N` (default random)")
 	flags.StringArrayVar(&given.Stop, "stop", nil, "stop before `TEXT`; may be repeated")
 	flags.BoolVar(&c.stats, "stats", false, "print token counts and speeds to standard error")
@@ -100,7 +106,6 @@ func (c *generateCommand) check(_ *cobra.Command, args []string) error {
 }
 
 func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
-	ctx := cmd.Context()
 	generator, err := loadTask(cmd, &c.engine, c.model, task.NewGenerator)
 	if err != nil {
 		return err
@@ -122,17 +127,7 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 		chat.Messages = []task.Message{{Role: "system", Content: c.system}}
 	}
 	for _, prompt := range args {
-		if prompt == "-" {
-			prompt, err = unlessCancelled(ctx, func() (string, error) { return readPrompt(cmd.InOrStdin()) })
-			if err != nil {
-				return err
-			}
-		}
-		tokens := chat.Say(ctx, prompt, c.sampling)
-		if c.raw || !generator.CanChat() {
-			tokens = generator.Generate(ctx, prompt, c.sampling)
-		}
-		if err := c.print(cmd, tokens); err != nil {
+		if err := c.answer(cmd, generator, chat, prompt); err != nil {
 			return err
 		}
 	}
@@ -140,6 +135,23 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 		return c.converse(cmd, chat)
 	}
 	return nil
+}
+
+// answer prints what follows the PROMPT argument.
+func (c *generateCommand) answer(cmd *cobra.Command, generator *task.Generator, chat *task.Chat, prompt string) error {
+	ctx := cmd.Context()
+	if prompt == "-" {
+		var err error
+		prompt, err = unlessCancelled(ctx, func() (string, error) { return readPrompt(cmd.InOrStdin()) })
+		if err != nil {
+			return err
+		}
+	}
+	tokens := chat.Say(ctx, prompt, c.sampling)
+	if c.raw || !generator.CanChat() {
+		tokens = generator.Generate(ctx, prompt, c.sampling)
+	}
+	return c.print(cmd, tokens)
 }
 
 func readPrompt(r io.Reader) (string, error) {
@@ -176,23 +188,25 @@ func (c *generateCommand) converse(cmd *cobra.Command, chat *task.Chat) error {
 	lines := bufio.NewScanner(cmd.InOrStdin())
 	typed := isTerminal(cmd.InOrStdin())
 	lines.Buffer(nil, maxPromptBytes)
+	nextLine := func() (string, error) {
+		if lines.Scan() {
+			return strings.TrimSpace(lines.Text()), nil
+		}
+		return "", errors.Join(io.EOF, lines.Err())
+	}
 	for {
 		if typed {
 			cmd.PrintErr("> ")
 		}
-		line, err := unlessCancelled(cmd.Context(), func() (string, error) {
-			if lines.Scan() {
-				return strings.TrimSpace(lines.Text()), nil
-			}
-			return "", errors.Join(io.EOF, lines.Err())
-		})
+		line, err := unlessCancelled(cmd.Context(), nextLine)
 		switch {
 		case errors.Is(err, io.EOF):
 			return lines.Err()
 		case !utf8.ValidString(line):
 			return errNotUTF8
 		case line == "/reset":
-			chat.Messages = chat.Messages[:min(len(c.system), 1)]
+			kept := generic.Pick(c.system != "", 1, 0) // the system message
+			chat.Messages = chat.Messages[:kept]
 		case line != "":
 			err = c.print(cmd, chat.Say(cmd.Context(), line, c.sampling))
 		}
@@ -222,7 +236,8 @@ func withoutControls(r rune) rune {
 }
 
 func (c *generateCommand) print(cmd *cobra.Command, tokens iter.Seq2[task.Token, error]) error {
-	w, start := cmd.OutOrStdout(), time.Now()
+	w := cmd.OutOrStdout()
+	start := time.Now()
 	var last task.Token
 	var reading time.Duration
 	for token, err := range tokens {
@@ -234,22 +249,38 @@ func (c *generateCommand) print(cmd *cobra.Command, tokens iter.Seq2[task.Token,
 		}
 		last = token
 		if token.Usage.Generated == 1 {
-			reading, start = time.Since(start), time.Now()
+			reading = time.Since(start)
+			start = time.Now()
 		}
 		if _, err := io.WriteString(w, strings.Map(withoutControls, token.Text)); err != nil {
 			return err
 		}
 	}
 	fmt.Fprintln(w)
-	u := last.Usage
 	if c.stats {
-		cmd.PrintErrf("prompt: %d tokens (%d cached), %.1f a second; new: %d tokens, %.1f a second\n", u.Prompt, u.Cached,
-			float64(u.Prompt-u.Cached)/reading.Seconds(), u.Generated, float64(u.Generated-1)/max(time.Since(start).Seconds(), 1e-9))
+		printStats(cmd, last.Usage, reading, time.Since(start))
 	}
-	if last.Finish == task.FinishLength && u.Generated != c.sampling.MaxTokens && u.Prompt+u.Generated != c.sampling.MaxLength {
-		cmd.PrintErrln("skiff: stopped, since the model's context is full")
-	} else if last.Finish == task.FinishLength && c.given.MaxTokens == nil {
-		cmd.PrintErrf("skiff: stopped after %d tokens; --max-tokens allows more\n", u.Generated)
+	if last.Finish == task.FinishLength {
+		c.explainLimit(cmd, last.Usage)
 	}
 	return nil
+}
+
+// printStats takes the time up to the first new token, and the time after it.
+func printStats(cmd *cobra.Command, u task.Usage, reading, writing time.Duration) {
+	promptRate := float64(u.Prompt-u.Cached) / reading.Seconds()
+	newRate := float64(u.Generated-1) / max(writing.Seconds(), 1e-9)
+	cmd.PrintErrf("prompt: %d tokens (%d cached), %.1f a second; new: %d tokens, %.1f a second\n",
+		u.Prompt, u.Cached, promptRate, u.Generated, newRate)
+}
+
+// explainLimit says which limit cut a text short, unless it was the user's own.
+func (c *generateCommand) explainLimit(cmd *cobra.Command, u task.Usage) {
+	atSetLimit := u.Generated == c.sampling.MaxTokens || u.Prompt+u.Generated == c.sampling.MaxLength
+	switch {
+	case !atSetLimit:
+		cmd.PrintErrln("skiff: stopped, since the model's context is full")
+	case c.given.MaxTokens == nil:
+		cmd.PrintErrf("skiff: stopped after %d tokens; --max-tokens allows more\n", u.Generated)
+	}
 }

@@ -16,7 +16,8 @@ func TestGenerate(t *testing.T) {
 	plain := decodertest.Reciting(t, "abc", decodertest.End, nil)
 	check(t, os.Remove(filepath.Join(plain, "tokenizer_config.json")))
 	limited := decodertest.Reciting(t, "abc", 'x', nil)
-	decodertest.WriteJSON(t, filepath.Join(limited, "generation_config.json"), decodertest.Settings{"max_new_tokens": 2, "suppress_tokens": []int{'c'}})
+	limits := decodertest.Settings{"max_new_tokens": 2, "suppress_tokens": []int{'c'}}
+	decodertest.WriteJSON(t, filepath.Join(limited, "generation_config.json"), limits)
 	for _, test := range []struct {
 		model, line, stdin string
 		status             int
@@ -46,7 +47,8 @@ func TestGenerate(t *testing.T) {
 	} {
 		t.Chdir(test.model)
 		status, stdout, stderr := invoke(t, test.stdin, "generate --model . "+test.line)
-		if status != test.status || stdout != test.stdout || !strings.Contains(stderr, test.stderr) || test.stderr == "" && stderr != "" {
+		wrongError := !strings.Contains(stderr, test.stderr) || test.stderr == "" && stderr != ""
+		if status != test.status || stdout != test.stdout || wrongError {
 			t.Errorf("%s: status %d, output %q, and: %s", test.line, status, stdout, stderr)
 		}
 	}
@@ -68,7 +70,8 @@ func TestChatIsInterruptedWhileItWaits(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var stderr strings.Builder
-	status := execute(ctx, []string{"generate", "--chat", "--model", decodertest.Random(t, nil)}, silence{cancel, t.Context().Done()}, io.Discard, &stderr)
+	args := []string{"generate", "--chat", "--model", decodertest.Random(t, nil)}
+	status := execute(ctx, args, silence{cancel, t.Context().Done()}, io.Discard, &stderr)
 	if status != exitFailure || stderr.String() != "skiff: interrupted\n" {
 		t.Errorf("status %d: %s", status, &stderr)
 	}

@@ -66,7 +66,8 @@ func eachImage[Task io.Closer, Result any](cmd *cobra.Command, names []string, l
 			return ctx.Err()
 		}
 		if err != nil {
-			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(fmt.Sprintf("%v: %v", at, err)))
+			message := fmt.Sprintf("%v: %v", at, err)
+			fmt.Fprintln(cmd.ErrOrStderr(), "skiff:", describe.Printable(message))
 			failed = errReported
 			continue
 		}

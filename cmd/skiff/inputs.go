@@ -17,7 +17,8 @@ import (
 type inputFlags []string
 
 func (f *inputFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP((*[]string)(f), "input", "i", nil, "read inputs from `[NAME=]FILE`: .npz, .npy, .safetensors or .pb (repeatable)")
+	cmd.Flags().StringArrayVarP((*[]string)(f), "input", "i", nil,
+		"read inputs from `[NAME=]FILE`: .npz, .npy, .safetensors or .pb (repeatable)")
 }
 
 func (f inputFlags) read(ports []skiff.Port) (map[string]*tensor.Tensor, error) {
@@ -61,7 +62,8 @@ func readInput(flag string, ports []skiff.Port) ([]tensorfile.Named, error) {
 		}
 	}
 	if len(needed) != 1 {
-		return nil, fmt.Errorf("%s doesn't name its array, and the model's inputs are %q: give -i NAME=%s", path, needed, path)
+		return nil, fmt.Errorf("%s doesn't name its array, and the model's inputs are %q: give -i NAME=%s",
+			path, needed, path)
 	}
 	return []tensorfile.Named{{Name: needed[0], Tensor: file.Tensors[0].Tensor}}, nil
 }

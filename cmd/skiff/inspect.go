@@ -49,11 +49,13 @@ func (c *inspectCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	model, err := describe.Inspect(path, config, c.plan || c.dot)
+	compile := c.plan || c.dot
+	model, err := describe.Inspect(path, config, compile)
 	if err != nil {
 		return err
 	}
-	switch w := cmd.OutOrStdout(); {
+	w := cmd.OutOrStdout()
+	switch {
 	case c.json:
 		err = printJSON(w, model)
 	case !c.dot:
@@ -61,7 +63,7 @@ func (c *inspectCommand) run(cmd *cobra.Command, args []string) error {
 	case len(model.Unsupported) == 0:
 		err = model.WriteDot(w)
 	}
-	if (c.plan || c.dot) && len(model.Unsupported) > 0 {
+	if compile && len(model.Unsupported) > 0 {
 		return fmt.Errorf("%s: unsupported operators: %s", args[0], strings.Join(model.Unsupported, ", "))
 	}
 	return err

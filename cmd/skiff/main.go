@@ -45,7 +45,11 @@ The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 		SilenceUsage:      true,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.AddCommand(newRun(), newInspect(), newBench(), newVerify(), newConvert(), newEmbed(), newRerank(), newClassify(), newGenerate(), newOCR(), newServe(), newDevices(), newVersion())
+	root.AddCommand(
+		newRun(), newInspect(), newBench(), newVerify(), newConvert(),
+		newEmbed(), newRerank(), newClassify(), newGenerate(), newOCR(),
+		newServe(), newDevices(), newVersion(),
+	)
 	root.SetHelpCommand(newHelp())
 	return root
 }
@@ -87,7 +91,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	case err == nil:
 		return 0
 	case !failed:
-		fmt.Fprintf(stderr, "skiff: %s\nRun '%s --help' for usage.\n", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		message := strings.TrimSpace(err.Error())
+		fmt.Fprintf(stderr, "skiff: %s\nRun '%s --help' for usage.\n", message, cmd.CommandPath())
 		return exitUsage
 	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "skiff: interrupted")

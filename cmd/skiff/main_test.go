@@ -64,20 +64,23 @@ func enterSamples(t *testing.T) {
 	write(t, "truncated.onnx", model[:len(model)/2])
 	write(t, "pointer.onnx", []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"))
 	write(t, "page.onnx", []byte("<!DOCTYPE html><html></html>"))
-	write(t, "odd.onnx", onnxtest.Model(17, x, onnxtest.Node("Whirl", "x", "a"), onnxtest.Node("Twirl", "a", "y"), onnxtest.Output("y", tensor.Float32)))
+	write(t, "odd.onnx", onnxtest.Model(17, x,
+		onnxtest.Node("Whirl", "x", "a"), onnxtest.Node("Twirl", "a", "y"), onnxtest.Output("y", tensor.Float32)))
 	write(t, "list.onnx", onnxtest.Model(17, x, onnxtest.Node("SequenceConstruct", "x", "s"),
 		onnxtest.OutputOf("s", onnxtest.SequenceOf(onnxtest.Unranked(tensor.Float32)))))
 	good := tensor.Of([]float32{1, 0}, 1, 2)
 	for path, named := range map[string]tensorfile.Named{
 		"x.npy": {Tensor: good}, "a=b.npz": {Name: "x", Tensor: good}, "misnamed.npz": {Name: "pixels", Tensor: good},
-		"wide.npy": {Tensor: tensor.Zeros(tensor.Float32, 1, 3)}, "double.npy": {Tensor: tensor.Zeros(tensor.Float64, 1, 2)},
+		"wide.npy":   {Tensor: tensor.Zeros(tensor.Float32, 1, 3)},
+		"double.npy": {Tensor: tensor.Zeros(tensor.Float64, 1, 2)},
 	} {
 		check(t, tensorfile.Write(path, &tensorfile.File{Tensors: []tensorfile.Named{named}}))
 	}
 	for name, second := range map[string]float32{"right": 2, "wrong": 2.5} {
 		write(t, "cases/"+name+"/model.onnx", model)
 		write(t, "cases/"+name+"/test_data_set_0/input_0.pb", onnxtest.Tensor("x", good))
-		write(t, "cases/"+name+"/test_data_set_0/output_0.pb", onnxtest.Tensor("z", tensor.Of([]float32{1, second}, 1, 2)))
+		output := tensor.Of([]float32{1, second}, 1, 2)
+		write(t, "cases/"+name+"/test_data_set_0/output_0.pb", onnxtest.Tensor("z", output))
 	}
 }
 
@@ -85,7 +88,8 @@ func TestRun(t *testing.T) {
 	enterSamples(t)
 	for _, input := range []string{"x.npy", "x=x.npy", "a=b.npz", "x=misnamed.npz"} {
 		succeed(t, "run model.onnx --json -i "+input,
-			`{"z":{"dtype":"float32","shape":[1,2],"data":[1,2]},"y":{"dtype":"float32","shape":[1,2],"data":[0,"-Infinity"]}}`)
+			`{"z":{"dtype":"float32","shape":[1,2],"data":[1,2]},`+
+				`"y":{"dtype":"float32","shape":[1,2],"data":[0,"-Infinity"]}}`)
 	}
 	succeed(t, "run model.onnx -i x.npy --device reference --precision high --threads 1", "z: float32[1, 2]")
 	succeed(t, "run list.onnx -i x.npy", "s: sequence of 1")
@@ -93,7 +97,8 @@ func TestRun(t *testing.T) {
 	succeed(t, "run model.onnx -i x.npy -o out.npz")
 	file, err := tensorfile.Read("out.npz")
 	check(t, err)
-	if first := file.Tensors[0]; len(file.Tensors) != 2 || first.Name != "z" || tensor.Data[float32](first.Tensor)[1] != 2 {
+	first := file.Tensors[0]
+	if len(file.Tensors) != 2 || first.Name != "z" || tensor.Data[float32](first.Tensor)[1] != 2 {
 		t.Errorf("out.npz holds %v", file.Tensors)
 	}
 }
@@ -125,7 +130,8 @@ func TestEachFaultGetsOneClearLine(t *testing.T) {
 		"embed --model model.onnx --file gone": "gone",
 	} {
 		status, stdout, stderr := invoke(t, "", line)
-		if status != exitFailure || stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) {
+		oneLine := strings.Count(stderr, "\n") == 1
+		if status != exitFailure || stdout != "" || !oneLine || !strings.Contains(stderr, want) {
 			t.Errorf("%s: status %d, output %q, error %q; want %q", line, status, stdout, stderr, want)
 		}
 	}
@@ -133,11 +139,14 @@ func TestEachFaultGetsOneClearLine(t *testing.T) {
 
 func TestWrongUsage(t *testing.T) {
 	for _, line := range []string{
-		"walk", "run", "run a b", "run a --fast", "run a -o out.txt", "run a --threads -1", "run a --precision best", "run a --device cpu:x",
+		"walk", "run", "run a b", "run a --fast", "run a -o out.txt",
+		"run a --threads -1", "run a --precision best", "run a --device cpu:x",
 		"inspect a --dot --json", "bench a --runs 0", "bench a --shape 1,2", "bench a --shape x=1,-2",
-		"verify", "verify a --atol nan", "embed", "embed a -o out.npz", "version 2", "devices cuda", "help nope", "help run nope",
+		"verify", "verify a --atol nan", "embed", "embed a -o out.npz",
+		"version 2", "devices cuda", "help nope", "help run nope",
 	} {
-		if status, stdout, stderr := invoke(t, "", line); status != exitUsage || stdout != "" || !strings.Contains(stderr, "--help") {
+		status, stdout, stderr := invoke(t, "", line)
+		if status != exitUsage || stdout != "" || !strings.Contains(stderr, "--help") {
 			t.Errorf("%s: status %d, output %q, error %q", line, status, stdout, stderr)
 		}
 	}
@@ -148,7 +157,8 @@ func TestWrongUsage(t *testing.T) {
 
 func TestInspect(t *testing.T) {
 	enterSamples(t)
-	succeed(t, "inspect odd.onnx", "ONNX, opset 17", "x  float32[batch, 2]", "unsupported operators:\n  Twirl\n  Whirl\n")
+	succeed(t, "inspect odd.onnx",
+		"ONNX, opset 17", "x  float32[batch, 2]", "unsupported operators:\n  Twirl\n  Whirl\n")
 	if plan := succeed(t, "inspect model.onnx --plan", "plan:", "MatMul"); strings.Contains(plan, "\x1b") {
 		t.Errorf("a name reached the terminal raw: %q", plan)
 	}
@@ -159,7 +169,8 @@ func TestInspect(t *testing.T) {
 		Plan      []struct{ Kernel string }
 	}
 	check(t, json.Unmarshal([]byte(succeed(t, "inspect model.onnx --plan --json")), &got))
-	if shape := got.Inputs[0].Shape; shape[0] != "batch" || shape[1] != 2.0 || got.Operators["Log"] != 1 || got.Plan[0].Kernel == "" {
+	shape := got.Inputs[0].Shape
+	if shape[0] != "batch" || shape[1] != 2.0 || got.Operators["Log"] != 1 || got.Plan[0].Kernel == "" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -170,7 +181,9 @@ func TestBench(t *testing.T) {
 	var r measure.Report
 	check(t, json.Unmarshal([]byte(succeed(t, "bench model.onnx --shape batch=5 --runs 3 --json --trace trace.json",
 		`"median_ms"`, `"min_ms"`, `"p99_ms"`, `"load_ms"`, `"peak_rss_bytes"`, `"flops"`, `"peak_gflops"`)), &r))
-	if r.Runs != 3 || fmt.Sprint(r.Inputs) != "[{x float32[5, 2] float32 [5 2]}]" || r.Flops < 2*5*2*2 || r.MinMS > r.MedianMS || r.MedianMS > r.P99MS || r.PeakRSSBytes < 1<<20 {
+	asAsked := r.Runs == 3 && fmt.Sprint(r.Inputs) == "[{x float32[5, 2] float32 [5 2]}]"
+	ordered := r.MinMS <= r.MedianMS && r.MedianMS <= r.P99MS
+	if !asAsked || !ordered || r.Flops < 2*5*2*2 || r.PeakRSSBytes < 1<<20 {
 		t.Errorf("got %+v", r)
 	}
 	var trace struct{ TraceEvents []struct{ Name, Ph string } }
@@ -184,8 +197,10 @@ func TestBench(t *testing.T) {
 func TestVerify(t *testing.T) {
 	enterSamples(t)
 	want := "FAIL " + filepath.Join("cases", "wrong") +
-		": test_data_set_0: output \"z\": 1 of 2 elements differ, first at [0, 1]: want 2.5, got 2\n1 passed, 1 failed\n"
-	if status, stdout, stderr := invoke(t, "", "verify cases"); status != exitFailure || stdout != want || stderr != "" {
+		": test_data_set_0: output \"z\": 1 of 2 elements differ, first at [0, 1]: want 2.5, got 2\n" +
+		"1 passed, 1 failed\n"
+	status, stdout, stderr := invoke(t, "", "verify cases")
+	if status != exitFailure || stdout != want || stderr != "" {
 		t.Errorf("status %d, output %q, error %q", status, stdout, stderr)
 	}
 	succeed(t, "verify cases --atol 0.5", "2 passed, 0 failed\n")

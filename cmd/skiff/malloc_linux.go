@@ -14,7 +14,8 @@ import (
 func init() {
 	const variable = "MALLOC_ARENA_MAX"
 	var addresses syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_AS, &addresses) != nil || addresses.Cur == math.MaxUint64 || os.Getenv(variable) != "" {
+	limited := syscall.Getrlimit(syscall.RLIMIT_AS, &addresses) == nil && addresses.Cur != math.MaxUint64
+	if !limited || os.Getenv(variable) != "" {
 		return
 	}
 	if self, err := os.Executable(); err == nil {

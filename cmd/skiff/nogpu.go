@@ -8,7 +8,8 @@ import (
 	"github.com/skiff/skiff/device"
 )
 
-var errNoGPU = errors.New("this build has no GPU support: get it with 'go install -tags gpu ./cmd/skiff' in Skiff's source folder")
+var errNoGPU = errors.New("this build has no GPU support: " +
+	"get it with 'go install -tags gpu ./cmd/skiff' in Skiff's source folder")
 
 // leftOut keeps a kind's name known, so that asking for it says how to get it.
 type leftOut struct{}

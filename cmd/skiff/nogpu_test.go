@@ -15,7 +15,8 @@ func TestDevicesWithoutTheTag(t *testing.T) {
 	succeed(t, "devices", "cpu  ", "reference  ", "opencl  ", "cuda  ", howToGetGPUs)
 	var found []map[string]any
 	check(t, json.Unmarshal([]byte(succeed(t, "devices --json")), &found))
-	if cpu := found[0]; cpu["device"] != "cpu" || cpu["available"] != true || cpu["description"] == nil || cpu["error"] != nil {
+	cpu := found[0]
+	if cpu["device"] != "cpu" || cpu["available"] != true || cpu["description"] == nil || cpu["error"] != nil {
 		t.Errorf("the first device is %v", cpu)
 	}
 	for _, kind := range gpuKinds {

@@ -43,9 +43,11 @@ mobile pair for Chinese, English and Japanese, are downloaded on first use.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.models.Detector, "det", "", "find lines with `MODEL`")
-	flags.StringVar(&c.models.Classifier, "cls", "", "tell which lines are upside down with `MODEL`, and not by reading them")
+	flags.StringVar(&c.models.Classifier, "cls", "",
+		"tell which lines are upside down with `MODEL`, and not by reading them")
 	flags.StringVar(&c.models.Recognizer, "rec", "", "read lines with `MODEL`")
-	flags.StringVar(&c.models.Characters, "characters", "", "take --rec's characters from `FILE`: one on each line, or an inference.yml")
+	flags.StringVar(&c.models.Characters, "characters", "",
+		"take --rec's characters from `FILE`: one on each line, or an inference.yml")
 	flags.BoolVar(&c.json, "json", false, "print an object for each image or page, with boxes and scores")
 	flags.Var(parsed[string]{&c.draw, pngPath}, "draw",
 		"write the image with its boxes to `FILE`, a .png; several pages go to NAME-1.png and so on")
@@ -85,7 +87,7 @@ func (c *ocrCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	load := func() (*task.OCR, error) { return loadTask(cmd, &c.engine, c.models, task.NewOCR) }
-	return eachImage(cmd, args, load, (*task.OCR).Read, func(at page, m image.Image, lines []task.Line) (err error) {
+	show := func(at page, m image.Image, lines []task.Line) (err error) {
 		if c.json {
 			err = printLinesAsJSON(cmd.OutOrStdout(), at, m.Bounds().Size(), lines)
 		} else {
@@ -95,7 +97,8 @@ func (c *ocrCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 		return c.drawPage(at, m, lines)
-	})
+	}
+	return eachImage(cmd, args, load, (*task.OCR).Read, show)
 }
 
 // drawPage gives each of several pages a file of its own: out-1.png, out-2.png and so on.

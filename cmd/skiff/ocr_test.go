@@ -24,8 +24,10 @@ func pngOf(t *testing.T, m image.Image) string {
 
 func enterPages(t *testing.T) {
 	t.Chdir(ocrtest.Folder(t, map[string]string{
-		"a.png": pngOf(t, ocrtest.Page(0, "rgbr", "bbg")), "b.png": pngOf(t, ocrtest.Page(180, "grg")), "blank.png": pngOf(t, ocrtest.Page(0)),
-		"huge.pgm": "P5 20000 20000 255 ", "keys.txt": "1\n2\n3\n",
+		"a.png":     pngOf(t, ocrtest.Page(0, "rgbr", "bbg")),
+		"b.png":     pngOf(t, ocrtest.Page(180, "grg")),
+		"blank.png": pngOf(t, ocrtest.Page(0)),
+		"huge.pgm":  "P5 20000 20000 255 ", "keys.txt": "1\n2\n3\n",
 	}))
 }
 
@@ -53,14 +55,19 @@ func TestOCR(t *testing.T) {
 		}
 	}
 	check(t, json.Unmarshal([]byte(succeed(t, tinyOCR+"a.png --json --draw out.png")), &page))
-	if l := page.Lines; len(l) != 2 || l[0].Text != "rgbr" || l[0].Score < 0.8 || l[0].Box != [4][2]int{{56, 56}, {136, 56}, {136, 84}, {56, 84}} {
+	box := [4][2]int{{56, 56}, {136, 56}, {136, 84}, {56, 84}}
+	if l := page.Lines; len(l) != 2 || l[0].Text != "rgbr" || l[0].Score < 0.8 || l[0].Box != box {
 		t.Errorf("got %v", page)
 	}
 	file, err := os.ReadFile("out.png")
 	check(t, err)
 	drawn, err := png.Decode(bytes.NewReader(file))
 	check(t, err)
-	for at, want := range map[image.Point]color.Color{{100, 56}: boxColour.C, {56, 70}: startColour.C, {72, 66}: color.RGBA{255, 0, 0, 255}} {
+	for at, want := range map[image.Point]color.Color{
+		{100, 56}: boxColour.C,
+		{56, 70}:  startColour.C,
+		{72, 66}:  color.RGBA{255, 0, 0, 255},
+	} {
 		if got := drawn.At(at.X, at.Y); got != want {
 			t.Errorf("at %v: got %v, want %v", at, got, want)
 		}
@@ -105,12 +112,14 @@ func TestOCRFailures(t *testing.T) {
 		"a.png b.png --draw out.png": {exitUsage, "", "takes one IMAGE"},
 		"a.png --draw ./a.png":       {exitUsage, "", "overwrite"},
 		"a.png --draw none/out.png":  {exitFailure, "", "no folder"},
-		"huge.pgm":                   {exitFailure, "", "huge.pgm: the image has 20000×20000 pixels, but the limit is 134217728 in all: shrink it"},
-		"keys.txt b.png":             {exitFailure, "==> b.png <==\ngrg\n", "keys.txt: not a PNG"},
-		"a.png --rec bare":           {exitFailure, "", "--characters"},
+		"huge.pgm": {exitFailure, "",
+			"huge.pgm: the image has 20000×20000 pixels, but the limit is 134217728 in all: shrink it"},
+		"keys.txt b.png":   {exitFailure, "==> b.png <==\ngrg\n", "keys.txt: not a PNG"},
+		"a.png --rec bare": {exitFailure, "", "--characters"},
 	} {
 		status, stdout, stderr := invoke(t, "", tinyOCR+line)
-		if status != want.status || strings.TrimLeft(stdout, "\n") != want.stdout || !strings.Contains(stderr, want.stderr) {
+		printed := strings.TrimLeft(stdout, "\n")
+		if status != want.status || printed != want.stdout || !strings.Contains(stderr, want.stderr) {
 			t.Errorf("%s: status %d, output %q, error %q", line, status, stdout, stderr)
 		}
 	}

@@ -82,7 +82,7 @@ func (c *rerankCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		texts = append(texts, text)
 	}
-	written, places := withoutBlanks(texts)
+	written, positions := withoutBlanks(texts)
 	reranker, err := loadTask(cmd, &c.engine, c.model, task.NewReranker)
 	if err != nil {
 		return err
@@ -94,15 +94,20 @@ func (c *rerankCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	matches = best(matches, c.top)
 	for i, m := range matches {
-		matches[i].Index = places[m.Index]
+		matches[i].Index = positions[m.Index]
 	}
 	if c.json {
 		return printMatchesAsJSON(cmd.OutOrStdout(), texts, matches)
 	}
-	out := bufio.NewWriter(cmd.OutOrStdout())
+	return printMatches(cmd.OutOrStdout(), texts, matches)
+}
+
+func printMatches(w io.Writer, texts []string, matches []task.Match) error {
+	out := bufio.NewWriter(w)
 	digits := len(strconv.Itoa(len(texts)))
 	for _, m := range matches {
-		fmt.Fprintf(out, "%.4f  %*d  %s\n", m.Score, digits, m.Index+1, describe.Printable(describe.Shorten(texts[m.Index], listedRunes)))
+		text := describe.Printable(describe.Shorten(texts[m.Index], listedRunes))
+		fmt.Fprintf(out, "%.4f  %*d  %s\n", m.Score, digits, m.Index+1, text)
 	}
 	return out.Flush()
 }

@@ -15,7 +15,8 @@ func chance(lead, tokens float64) float64 { return 1 / (1 + math.Exp(-tiny.Prais
 
 func TestRerank(t *testing.T) {
 	t.Chdir(tiny.Critic().Folder(t, nil))
-	if got, want := succeed(t, "rerank --model . query bad good"), fmt.Sprintf("%.4f  2  good\n%.4f  1  bad\n", chance(1, 5), chance(-1, 5)); got != want {
+	want := fmt.Sprintf("%.4f  2  good\n%.4f  1  bad\n", chance(1, 5), chance(-1, 5))
+	if got := succeed(t, "rerank --model . query bad good"); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	_, stdout, stderr := invoke(t, "so so\ngood <good>\n", "rerank --model . query bad --file - --top 1 --json")
@@ -24,7 +25,8 @@ func TestRerank(t *testing.T) {
 		Score, Logit float64
 		Text         string
 	}
-	if err := json.Unmarshal([]byte(stdout), &got); err != nil || len(got) != 1 || got[0].Index != 2 || got[0].Text != "good <good>" ||
+	err := json.Unmarshal([]byte(stdout), &got)
+	if err != nil || len(got) != 1 || got[0].Index != 2 || got[0].Text != "good <good>" ||
 		math.Abs(got[0].Score-chance(2, 8)) > 1e-5 || math.Abs(got[0].Logit-tiny.Praise(2, 8)) > 1e-5 {
 		t.Errorf("output %q, error %q", stdout, stderr)
 	}
@@ -41,9 +43,10 @@ func TestHubCheckpoints(t *testing.T) {
 	delete(weights, "classifier.bias")
 	serveAsHub(t, tiny.Critic().Folder(t, tiny.Files{
 		"model.safetensors": "", "a.safetensors": weights.File(), "b.safetensors": head.File(),
-		"model.safetensors.index.json": `{"weight_map": {"classifier.weight": "a.safetensors", "classifier.bias": "b.safetensors"}}`,
-		"onnx/model.onnx":              "not to be read",
-		"whole/config.json":            tiny.CriticConfig(""), "whole/model.safetensors": tiny.CriticWeights().File(),
+		"model.safetensors.index.json": `{"weight_map": {
+			"classifier.weight": "a.safetensors", "classifier.bias": "b.safetensors"}}`,
+		"onnx/model.onnx":   "not to be read",
+		"whole/config.json": tiny.CriticConfig(""), "whole/model.safetensors": tiny.CriticWeights().File(),
 		"pickle/config.json": tiny.CriticConfig(""),
 		"mpnet/config.json":  `{"model_type": "mpnet"}`,
 	}))
@@ -53,7 +56,8 @@ func TestHubCheckpoints(t *testing.T) {
 		succeed(t, "inspect hf:org/model/whole/config.json", "checkpoint, bert", "logits")
 		succeed(t, "bench hf:org/model --runs 1 --shape input_ids=1,4")
 		for folder, want := range map[string]string{"pickle": "pytorch_model.bin", "mpnet": `"mpnet"`} {
-			if status, _, stderr := invoke(t, "", "inspect hf:org/model/"+folder+"/config.json"); status != exitFailure || !strings.Contains(stderr, want) {
+			status, _, stderr := invoke(t, "", "inspect hf:org/model/"+folder+"/config.json")
+			if status != exitFailure || !strings.Contains(stderr, want) {
 				t.Errorf("%s: status %d, error %q", folder, status, stderr)
 			}
 		}

@@ -43,8 +43,10 @@ keep the model's order. With neither -o nor --json, it prints a summary.`,
 		RunE: work(c.run),
 	}
 	c.inputs.addTo(cmd)
-	cmd.Flags().StringArrayVar(&c.values, "set", nil, "give an input as `NAME=JSON`, or NAME=@FILE of JSON; a string needs no quotes (repeatable)")
-	cmd.Flags().VarP(parsed[string]{&c.output, tensorPath}, "output", "o", "write the outputs to `FILE`: .npz or .safetensors, or for one output .npy or .pb")
+	cmd.Flags().StringArrayVar(&c.values, "set", nil,
+		"give an input as `NAME=JSON`, or NAME=@FILE of JSON; a string needs no quotes (repeatable)")
+	cmd.Flags().VarP(parsed[string]{&c.output, tensorPath}, "output", "o",
+		"write the outputs to `FILE`: .npz or .safetensors, or for one output .npy or .pb")
 	cmd.Flags().BoolVar(&c.json, "json", false, "print the outputs as JSON, which holds sequences and maps too")
 	c.engine.addTo(cmd)
 	return cmd
@@ -76,8 +78,12 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	return c.report(cmd.OutOrStdout(), model.Outputs(), outputs)
+}
+
+func (c *runCommand) report(w io.Writer, ports []skiff.Port, outputs map[string]skiff.Value) error {
 	var names []string
-	for _, port := range model.Outputs() {
+	for _, port := range ports {
 		if !slices.Contains(names, port.Name) {
 			names = append(names, port.Name)
 		}
@@ -88,10 +94,10 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if c.json {
-		return valuejson.Write(cmd.OutOrStdout(), names, outputs)
+		return valuejson.Write(w, names, outputs)
 	}
 	for _, name := range names {
-		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", describe.Printable(name), describe.Summary(outputs[name]))
+		fmt.Fprintf(w, "%s: %s\n", describe.Printable(name), describe.Summary(outputs[name]))
 	}
 	return nil
 }

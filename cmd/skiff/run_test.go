@@ -12,11 +12,14 @@ import (
 func TestRunTakesStringsAndPrintsMaps(t *testing.T) {
 	t.Chdir(t.TempDir())
 	colours := []string{"red", "blue"}
-	write(t, "model.onnx", onnxtest.Model(17, onnxtest.Opset("ai.onnx.ml", 1), onnxtest.Input("x", tensor.String, "N", 1),
+	write(t, "model.onnx", onnxtest.Model(17, onnxtest.Opset("ai.onnx.ml", 1),
+		onnxtest.Input("x", tensor.String, "N", 1),
 		onnxtest.Node("ai.onnx.ml.OneHotEncoder", "x", "hot", onnxtest.Attr("cats_strings", colours)),
-		onnxtest.Node("ai.onnx.ml.ZipMap", "hot", "y", onnxtest.Attr("classlabels_strings", colours)), onnxtest.OutputOf("y", nil)))
+		onnxtest.Node("ai.onnx.ml.ZipMap", "hot", "y", onnxtest.Attr("classlabels_strings", colours)),
+		onnxtest.OutputOf("y", nil)))
 	write(t, "x.json", []byte(` [["blue"], ["pink"]]`+"\n"))
-	check(t, tensorfile.Write("x.npy", &tensorfile.File{Tensors: []tensorfile.Named{{Tensor: tensor.Of([]string{"blue", "pink"}, 2, 1)}}}))
+	x := tensor.Of([]string{"blue", "pink"}, 2, 1)
+	check(t, tensorfile.Write("x.npy", &tensorfile.File{Tensors: []tensorfile.Named{{Tensor: x}}}))
 	for _, input := range []string{`--set x=["blue","pink"]`, "--set x=@x.json", "-i x.npy"} {
 		succeed(t, "run model.onnx --json "+input, `{"y":[{"red":0,"blue":1},{"red":0,"blue":0}]}`)
 	}

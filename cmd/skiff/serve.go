@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -44,17 +45,22 @@ SIGTERM or Ctrl-C ends the server once it has answered the requests that it has.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.address, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
-	flags.StringArrayVar(&c.config.AllowedOrigins, "allow-origin", nil, "let web pages from `ORIGIN`, or for * any, call the server; may be repeated")
-	flags.StringArrayVar(&c.config.AllowedHosts, "allow-host", nil, "on a loopback address, answer to the host `NAME` too, or for * any; may be repeated")
-	flags.Var(parsed[int64]{&c.config.MaxBody, parseBytes}, "max-body", "refuse a request of over `SIZE` (default 64MiB)")
+	flags.StringArrayVar(&c.config.AllowedOrigins, "allow-origin", nil,
+		"let web pages from `ORIGIN`, or for * any, call the server; may be repeated")
+	flags.StringArrayVar(&c.config.AllowedHosts, "allow-host", nil,
+		"on a loopback address, answer to the host `NAME` too, or for * any; may be repeated")
+	flags.Var(parsed[int64]{&c.config.MaxBody, parseBytes}, "max-body",
+		"refuse a request of over `SIZE` (default 64MiB)")
 	flags.IntVar(&c.config.MaxTexts, "max-texts", 0, "refuse a request of over `N` texts (default 2048)")
 	flags.IntVar(&c.config.MaxRequests, "max-requests", 0, "let `N` requests wait or run (default 256)")
 	flags.IntVar(&c.config.MaxRuns, "max-runs", 0, "let each model do `N` runs at once (default one for each core)")
-	flags.DurationVar(&c.config.Timeout, "timeout", 0, "give up on a request, or on a stream's next token, after `TIME` (default 1m)")
+	flags.DurationVar(&c.config.Timeout, "timeout", 0,
+		"give up on a request, or on a stream's next token, after `TIME` (default 1m)")
 	flags.TextVar(&c.level, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")
 	flags.BoolVar(&c.json, "log-json", false, "log in JSON")
 	c.engine.addTo(cmd)
-	flags.Lookup("memory-limit").Usage = "let all requests together take up to `SIZE`, such as 2GiB (default 3/4 of what the models leave)"
+	flags.Lookup("memory-limit").Usage = "let all requests together take up to `SIZE`, such as 2GiB " +
+		"(default 3/4 of what the models leave)"
 	return cmd
 }
 
@@ -78,12 +84,16 @@ func (c *serveCommand) parse(_ *cobra.Command, args []string) error {
 	return err
 }
 
-func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
+func (c *serveCommand) newLogger(w io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: c.level}
-	c.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 	if c.json {
-		c.config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+		return slog.New(slog.NewJSONHandler(w, options))
 	}
+	return slog.New(slog.NewTextHandler(w, options))
+}
+
+func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
+	c.config.Logger = c.newLogger(cmd.ErrOrStderr())
 	key, set := os.LookupEnv(keyVariable)
 	c.config.APIKey = strings.TrimSpace(key)
 	if set && c.config.APIKey == "" { // a secret that is missing must not open the server
@@ -107,7 +117,8 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	if os.Getenv("GOMEMLIMIT") == "" { // the collector knows no limit of the system's
 		held, room := memory.Room()
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(held + room)))
+		previous := debug.SetMemoryLimit(int64(held + room))
+		defer debug.SetMemoryLimit(previous)
 	}
 	server, err := serve.New(models, c.config)
 	if err != nil {

@@ -16,7 +16,8 @@ func TestServeUntilInterrupted(t *testing.T) {
 	logs, stderr := io.Pipe()
 	status := make(chan int, 1)
 	go func() {
-		status <- execute(ctx, strings.Fields("serve --addr 127.0.0.1:0 --log-json xor=../../testdata/xor.onnx"), nil, io.Discard, stderr)
+		args := strings.Fields("serve --addr 127.0.0.1:0 --log-json xor=../../testdata/xor.onnx")
+		status <- execute(ctx, args, nil, io.Discard, stderr)
 		stderr.Close()
 	}()
 	var listening struct{ Address string }
@@ -40,8 +41,13 @@ func TestServeUntilInterrupted(t *testing.T) {
 
 func TestServeRefuses(t *testing.T) {
 	for line, want := range map[string]int{
-		"serve": exitUsage, "serve model.onnx": exitUsage, "serve a=x a=y": exitUsage, "serve --addr 8080 a=x": exitUsage,
-		"serve --max-requests -1 a=x": exitUsage, "serve --max-body 1TB a=x": exitUsage, "serve --addr 127.0.0.1:0 a=missing.onnx": exitFailure,
+		"serve":                                   exitUsage,
+		"serve model.onnx":                        exitUsage,
+		"serve a=x a=y":                           exitUsage,
+		"serve --addr 8080 a=x":                   exitUsage,
+		"serve --max-requests -1 a=x":             exitUsage,
+		"serve --max-body 1TB a=x":                exitUsage,
+		"serve --addr 127.0.0.1:0 a=missing.onnx": exitFailure,
 	} {
 		if status, _, stderr := invoke(t, "", line); status != want {
 			t.Errorf("%s: status %d: %s", line, status, stderr)

@@ -109,16 +109,16 @@ func readColumn(file io.Reader, fileName, column string) (iter.Seq2[string, erro
 	}, nil
 }
 
-// withoutBlanks returns the texts that have more than spaces, and the place of each among all.
+// withoutBlanks returns the texts that have more than spaces, and the position of each among all.
 // A model would score a blank one too, and the score would mean nothing.
-func withoutBlanks(all []string) (texts []string, places []int) {
+func withoutBlanks(all []string) (texts []string, positions []int) {
 	for i, text := range all {
 		if strings.TrimSpace(text) != "" {
 			texts = append(texts, text)
-			places = append(places, i)
+			positions = append(positions, i)
 		}
 	}
-	return texts, places
+	return texts, positions
 }
 
 // interruptible lets ctx end a read that waits on a terminal or a pipe.

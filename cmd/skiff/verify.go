@@ -37,8 +37,9 @@ A case that Skiff does not support is a failure.`,
 		},
 		RunE: work(c.run),
 	}
-	cmd.Flags().Var(parsed[float64]{&c.tolerance.Relative, parseTolerance}, "rtol", "allow `X` times the expected value")
-	cmd.Flags().Var(parsed[float64]{&c.tolerance.Absolute, parseTolerance}, "atol", "allow `X` more")
+	flags := cmd.Flags()
+	flags.Var(parsed[float64]{&c.tolerance.Relative, parseTolerance}, "rtol", "allow `X` times the expected value")
+	flags.Var(parsed[float64]{&c.tolerance.Absolute, parseTolerance}, "atol", "allow `X` more")
 	c.engine.addTo(cmd)
 	return cmd
 }

@@ -21,5 +21,6 @@ func newVersion() *cobra.Command {
 }
 
 func versionLine() string {
-	return fmt.Sprintf("skiff %s, %s, %s/%s, %s", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH, simd.Name())
+	return fmt.Sprintf("skiff %s, %s, %s/%s, %s",
+		version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH, simd.Name())
 }

@@ -54,7 +54,8 @@ func serve(models task.OCRModels) error {
 		if err != nil {
 			return err
 		}
-		if err := json.NewEncoder(os.Stdout).Encode(map[string]any{"lines": lines, "seconds": time.Since(start).Seconds()}); err != nil {
+		result := map[string]any{"lines": lines, "seconds": time.Since(start).Seconds()}
+		if err := json.NewEncoder(os.Stdout).Encode(result); err != nil {
 			return err
 		}
 	}

@@ -49,6 +49,8 @@ func compare(w *workload) float64 {
 		}
 	}
 	cores := runtime.GOMAXPROCS(0)
+	oneProcess := func() *server { return w.startPeer(1, cores) }
+	processPerCore := func() *server { return w.startPeer(cores, 1) }
 	contestants := []struct {
 		name  string
 		run   func() float64
@@ -56,8 +58,8 @@ func compare(w *workload) float64 {
 	}{
 		{name: "`task.Embedder`, all the texts in one call", run: func() float64 { return w.library(*turn) }},
 		{name: "`skiff serve`", run: served(w.startSkiff)},
-		{name: "ONNX Runtime and FastAPI, one process on all cores", run: served(func() *server { return w.startPeer(1, cores) })},
-		{name: "ONNX Runtime and FastAPI, a process for each core", run: served(func() *server { return w.startPeer(cores, 1) })},
+		{name: "ONNX Runtime and FastAPI, one process on all cores", run: served(oneProcess)},
+		{name: "ONNX Runtime and FastAPI, a process for each core", run: served(processPerCore)},
 	}
 	for range *rounds {
 		for i := range contestants {

@@ -29,8 +29,10 @@ func (w *workload) startSkiff() *server {
 
 func (w *workload) startPeer(processes, threads int) *server {
 	return w.start(func(port string) *exec.Cmd {
-		command := exec.Command(*python, "-m", "uvicorn", "bench.serve.peer:app", "--log-level", "warning", "--port", port, "--workers", strconv.Itoa(processes))
-		command.Env = append(os.Environ(), "MODEL="+w.folder, "THREADS="+strconv.Itoa(threads), "TOKENIZERS_PARALLELISM=false", "ORT_DISABLE_TELEMETRY=1")
+		command := exec.Command(*python, "-m", "uvicorn", "bench.serve.peer:app",
+			"--log-level", "warning", "--port", port, "--workers", strconv.Itoa(processes))
+		command.Env = append(os.Environ(), "MODEL="+w.folder, "THREADS="+strconv.Itoa(threads),
+			"TOKENIZERS_PARALLELISM=false", "ORT_DISABLE_TELEMETRY=1")
 		return command
 	})
 }
@@ -38,16 +40,19 @@ func (w *workload) startPeer(processes, threads int) *server {
 func (w *workload) start(command func(port string) *exec.Cmd) *server {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(err)
-	s := &server{command: command(strconv.Itoa(free.Addr().(*net.TCPAddr).Port)), address: free.Addr().String()}
+	port := free.Addr().(*net.TCPAddr).Port
+	s := &server{command: command(strconv.Itoa(port)), address: free.Addr().String()}
 	must(free.Close())
 	s.client.Transport = &http.Transport{MaxIdleConnsPerHost: 1 << 12}
 	s.command.Stderr = os.Stderr
 	must(s.command.Start())
 	running.Store(s)
 	for begun := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		if err := w.ask(s, 0); err == nil {
+		err := w.ask(s, 0)
+		if err == nil {
 			break
-		} else if time.Since(begun) > time.Minute {
+		}
+		if time.Since(begun) > time.Minute {
 			must(err)
 		}
 	}

@@ -17,7 +17,8 @@ func (w *workload) closedLoop(s *server, length time.Duration) float64 {
 	for range *clients {
 		all.Go(func() {
 			for time.Since(begun) < length {
-				must(w.ask(s, int(asked.Add(1))))
+				n := int(asked.Add(1))
+				must(w.ask(s, n))
 			}
 		})
 	}
@@ -33,7 +34,8 @@ func flood(w *workload, rate float64) {
 	var refused atomic.Int64
 	var resident []int
 	const samples = 8
-	begun, sent := time.Now(), 0
+	sent := 0
+	begun := time.Now()
 	for ; len(resident) < samples; time.Sleep(5 * time.Millisecond) {
 		for ; float64(sent) < rate*time.Since(begun).Seconds(); sent++ {
 			n := sent
@@ -50,7 +52,8 @@ func flood(w *workload, rate float64) {
 		}
 	}
 	all.Wait()
-	fmt.Printf("\nAt %.0f requests a second for %v: %d right answers and %d of 429, and nothing else. Resident MiB at even steps: %v\n",
+	fmt.Printf("\nAt %.0f requests a second for %v: %d right answers and %d of 429, and nothing else. "+
+		"Resident MiB at even steps: %v\n",
 		rate, *overload, sent-int(refused.Load()), refused.Load(), resident)
 }
 
@@ -84,5 +87,6 @@ func drain(w *workload) {
 			must(fmt.Errorf("the server ended with %v", s.command.ProcessState))
 		}
 	}
-	fmt.Printf("\nSIGTERM under load, %d times: %d requests were answered after it, and none was lost.\n", times, late.Load())
+	fmt.Printf("\nSIGTERM under load, %d times: %d requests were answered after it, and none was lost.\n",
+		times, late.Load())
 }

@@ -36,7 +36,8 @@ func newWorkload(ctx context.Context) (w *workload, err error) {
 	if err != nil {
 		return nil, err
 	}
-	words := strings.Fields("the a cat river bank law sleeps runs under over old green city money music and of train letter winter")
+	words := strings.Fields("the a cat river bank law sleeps runs under over " +
+		"old green city money music and of train letter winter")
 	r := rand.New(rand.NewPCG(1, 1))
 	for range 512 {
 		text := make([]string, 6+r.IntN(57))
@@ -54,7 +55,8 @@ func newWorkload(ctx context.Context) (w *workload, err error) {
 }
 
 func (w *workload) library(length time.Duration) float64 {
-	begun, done := time.Now(), 0
+	done := 0
+	begun := time.Now()
 	for ; time.Since(begun) < length; done += len(w.texts) {
 		_, err := w.embedder.Embed(context.Background(), w.texts)
 		must(err)

@@ -46,7 +46,8 @@ func pipeline(model, input, output string) *beam.Pipeline {
 	p, s := beam.NewPipelineWithRoot()
 	matches := fileio.MatchFiles(s, input, fileio.MatchEmptyDisallow())
 	// One worker lists the files, and would keep them all to itself.
-	texts := beam.ParDo(s, readText, fileio.ReadMatches(s, beam.Reshuffle(s, matches)))
+	files := fileio.ReadMatches(s, beam.Reshuffle(s, matches))
+	texts := beam.ParDo(s, readText, files)
 	vectors := skiffbeam.Embed(s, skiffbeam.Config{Model: model}, texts)
 	textio.Write(s, output, beam.ParDo(s, format, vectors))
 	return p

@@ -45,7 +45,8 @@ func compareWithCommand(t *testing.T, model string) {
 		paths = append(paths, filepath.Join(dir, fmt.Sprintf("%d.txt", i)))
 		check(t, os.WriteFile(paths[i], []byte(strings.Repeat("\ufeff", i%2)+text), 0o666))
 	}
-	command := exec.CommandContext(t.Context(), "go", slices.Concat([]string{"run", "./cmd/skiff", "embed", "--json", "--model", model, "--"}, texts)...)
+	goArgs := slices.Concat([]string{"run", "./cmd/skiff", "embed", "--json", "--model", model, "--"}, texts)
+	command := exec.CommandContext(t.Context(), "go", goArgs...)
 	command.Dir, command.Stderr = "../../..", os.Stderr
 	printed, err := command.Output()
 	check(t, err)

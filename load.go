@@ -4,6 +4,7 @@ import (
 	"io/fs"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
 )
 
@@ -61,6 +62,9 @@ func load(source *engine.Source, options []Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := engine.Load(source, config)
-	return (*Model)(m), err
+	loaded, err := engine.Load(source, config)
+	if err != nil {
+		return nil, err
+	}
+	return private.New[Model](loaded), nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
@@ -13,9 +14,11 @@ import (
 
 // Model is a compiled network. It never changes, and any number of goroutines
 // may run it at once.
-type Model engine.Model
+type Model struct{ compiled }
 
-func (m *Model) engine() *engine.Model { return (*engine.Model)(m) }
+type compiled = private.Part[*engine.Model]
+
+func (m *Model) engine() *engine.Model { return engine.Of(m) }
 
 // Inputs describes the inputs, in the model's order.
 func (m *Model) Inputs() []Port { return describe(m.engine().Inputs()) }

@@ -9,6 +9,7 @@ import (
 	"weak"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/exec"
 )
@@ -40,6 +41,7 @@ var errClosed = engine.Classify(errors.New("the executor is closed"), skiff.ErrC
 
 // Executor has one mode and one place for life, and serves one goroutine at a time.
 type Executor struct {
+	tracer
 	mode    Mode
 	options []skiff.Option
 	config  exec.Config
@@ -71,7 +73,13 @@ func NewExecutor(mode Mode, options ...skiff.Option) (*Executor, error) {
 		return nil, err
 	}
 	config.Resident = true
-	return &Executor{mode: mode, options: slices.Clone(options), config: config, ctx: context.Background(), eager: exec.NewEager(config)}, nil
+	ex := private.New[Executor](trace)
+	ex.mode = mode
+	ex.options = slices.Clone(options)
+	ex.config = config
+	ex.ctx = context.Background()
+	ex.eager = exec.NewEager(config)
+	return ex, nil
 }
 
 // spare holds the executors that compute with values that have none.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/base/spelling"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
@@ -22,8 +23,8 @@ func Call(model *skiff.Model, inputs map[string]*Var) map[string]*Var {
 	if model == nil {
 		panic(misuse("Call", "the model is nil"))
 	}
-	_, o := callOf((*engine.Model)(model), inputs)
-	return namedOutputs((*engine.Model)(model), o.results())
+	_, o := callOf(engine.Of(model), inputs)
+	return namedOutputs(engine.Of(model), o.results())
 }
 
 func callOf(model *engine.Model, inputs map[string]*Var) (engine.Call, *operation) {
@@ -100,12 +101,14 @@ func Compile(inputs, outputs []*Var, options ...skiff.Option) (*skiff.Model, err
 		return nil, err
 	}
 	m, err := engine.New(described, config)
-	return (*skiff.Model)(m), err
+	if err != nil {
+		return nil, err
+	}
+	return private.New[skiff.Model](m), nil
 }
 
-func init() {
-	engine.Trace = func(inputs, outputs any) (*graph.Graph, error) { return trace(inputs.([]*Var), outputs.([]*Var)) }
-}
+// tracer gives package op the graphs of the expressions that define its operators.
+type tracer = private.Part[func(inputs, outputs []*Var) (*graph.Graph, error)]
 
 // trace returns the graph from inputs to outputs, with all else as constants.
 func trace(inputs, outputs []*Var) (g *graph.Graph, err error) {

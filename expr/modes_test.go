@@ -11,6 +11,7 @@ import (
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -77,13 +78,15 @@ func counting(t *testing.T, runs *int) func(*expr.Var) *expr.Var {
 		Name:  name,
 		Check: func(_ int, attrs ops.Attrs) (ops.Attrs, error) { return attrs, nil },
 		Shape: func(in []tensor.Meta, _ ops.Attrs) ([]tensor.Meta, error) { return in, nil },
-		Kernel: func(device.Kind, tensor.DType) ops.UserKernel {
-			return func(ctx context.Context, _ device.Place, in, out []*tensor.Tensor, _ ops.Attrs) error {
-				*runs++
-				return tensor.Copy(ctx, out[0], in[0])
-			}
+		BySlot: func(in, out []*tensor.Tensor) (_, _ map[string][]*tensor.Tensor) {
+			return map[string][]*tensor.Tensor{"X": in}, map[string][]*tensor.Tensor{"Out": out}
 		},
 	}))
+	kernel := func(ctx context.Context, _ device.Place, in, out map[string][]*tensor.Tensor, _ ops.Attrs) error {
+		*runs++
+		return tensor.Copy(ctx, out["Out"][0], in["X"][0])
+	}
+	check(t, backend.AddNamed(name, device.CPU.Kind, backend.AnyType, kernel))
 	return func(x *expr.Var) *expr.Var { return expr.Apply(name, nil, x)[0] }
 }
 

@@ -163,7 +163,7 @@ func (ex *Executor) programFor(j *job) (*program, error) {
 
 func (ex *Executor) build(p *program, j *job) error {
 	return graph.Try(func() {
-		g := compile.Optimize(j.graph(p.types, (*operation).lower), ex.config.Place, ex.config.Budget)
+		g := compile.Optimize(j.graph(p.types, (*operation).lower), ex.config)
 		plan, err := exec.NewPlan(g, ex.config)
 		graph.Check(err)
 		p.plan, p.frame = plan, ex.eager.Frame(plan)

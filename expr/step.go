@@ -123,7 +123,7 @@ func (v *Var) destination() graph.Array {
 	case !v.input.shared:
 		return v.data
 	case v.data.Remote != nil:
-		return graph.NewRemote(v.ex.config.Place, v.data.DType, v.data.Dims)
+		return graph.NewRemote(v.ex.config.Backend.Place, v.data.DType, v.data.Dims)
 	}
 	return graph.NewArray(v.data.DType, v.data.Dims, v.ex.config.Budget)
 }

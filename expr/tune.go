@@ -37,7 +37,7 @@ func (ex *Executor) Tune(model *skiff.Model, choose func(Weight) bool) (*Tunable
 	if model == nil || choose == nil {
 		return nil, errors.New("the model or the choice of weights is nil")
 	}
-	t := &Tunable{model: (*engine.Model)(model)}
+	t := &Tunable{model: engine.Of(model)}
 	imported, err := t.model.Imported()
 	if err != nil {
 		return nil, err

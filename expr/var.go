@@ -177,7 +177,7 @@ func (v *Var) read(ctx context.Context) (t *tensor.Tensor, err error) {
 
 // settle moves the contents to the executor's device, to stay until they are written.
 func (v *Var) settle() error {
-	if v.ex.config.Place.IsHost() {
+	if v.ex.config.Backend.Place.IsHost() {
 		return nil
 	}
 	return graph.Try(func() { v.data = v.ex.eager.Hold(&v.data) })

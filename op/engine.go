@@ -26,6 +26,10 @@ func engineOf(place device.Place) *placeEngine {
 	if !ok {
 		config, err := engine.Configure([]skiff.Option{skiff.WithDevice(place)})
 		graph.Check(err)
+		// A run has offered its operator to the place's kernels, under its own name, before it comes here.
+		unoffered := *config.Backend
+		unoffered.Offloads = nil
+		config.Backend = &unoffered
 		e, _ = engines.LoadOrStore(place, &placeEngine{config: config})
 	}
 	return e.(*placeEngine)

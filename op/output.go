@@ -13,7 +13,7 @@ import (
 // held returns the tensor that the scope has for an output, if it fits.
 func (r *run) held(output int, meta tensor.Meta) *tensor.Tensor {
 	t, ok := r.scope.Get(r.graph.Outputs[output].Name)
-	if !ok || t.Released() || t.DType() != meta.DType || t.Shape() != meta.Shape || t.Place() != r.engine.config.Place {
+	if !ok || t.Released() || t.DType() != meta.DType || t.Shape() != meta.Shape || t.Place() != r.engine.config.Backend.Place {
 		return nil
 	}
 	return t
@@ -33,7 +33,7 @@ func (r *run) destinations() []*tensor.Tensor {
 		meta := tensor.Meta{DType: out.DType, Shape: tensor.ShapeOf(ops.MustBeKnown(out.Type)...)}
 		t := r.held(i, meta)
 		if t == nil || overlapsAny(t, taken) {
-			t = r.allocate(r.engine.config.Place, meta)
+			t = r.allocate(r.engine.config.Backend.Place, meta)
 		}
 		taken = append(taken, t)
 	}
@@ -42,7 +42,7 @@ func (r *run) destinations() []*tensor.Tensor {
 
 // deliver puts the results in the scope. No name changes unless all can.
 func (r *run) deliver(results []*tensor.Tensor) {
-	place, final := r.engine.config.Place, slices.Clone(results)
+	place, final := r.engine.config.Backend.Place, slices.Clone(results)
 	for i, result := range results {
 		if held := r.held(i, result.Meta()); held != nil {
 			final[i] = held

@@ -13,6 +13,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/paddle"
@@ -139,7 +140,7 @@ func (c *peerCase) runAsModel(t *testing.T) variables {
 	model, err := engine.New(described, config)
 	check(t, err)
 	defer model.Close()
-	got, err := (*skiff.Model)(model).Run(t.Context(), feed)
+	got, err := private.New[skiff.Model](model).Run(t.Context(), feed)
 	check(t, err)
 	return got
 }

@@ -1,7 +1,6 @@
 package op
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,7 +9,7 @@ import (
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -66,9 +65,13 @@ func (d *Definition) register() error {
 		return err
 	}
 	e := d.entry(s)
-	for _, k := range d.Kernels {
-		if err := e.add(k); err != nil {
+	for i, k := range d.Kernels {
+		if err := e.check(k); err != nil {
 			return err
+		}
+		isTwin := func(other Kernel) bool { return other.Kind == k.Kind && other.DType == k.DType }
+		if slices.ContainsFunc(d.Kernels[:i], isTwin) {
+			return fmt.Errorf("it already has that kernel for %s", k.Kind)
 		}
 	}
 	registry.Lock()
@@ -80,6 +83,11 @@ func (d *Definition) register() error {
 		return err
 	}
 	registry.entries[d.Name] = e
+	for _, k := range d.Kernels {
+		if err := e.add(k); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -116,14 +124,8 @@ func (d *Definition) entry(s *paddle.Signature) *entry {
 		}
 		return s.Complete(attrs)
 	}
-	e.user.Kernel = func(kind device.Kind, dtype tensor.DType) ops.UserKernel {
-		k, ok := e.kernel(kind, dtype)
-		if !ok {
-			return nil
-		}
-		return func(ctx context.Context, place device.Place, in, out []*tensor.Tensor, attrs ops.Attrs) error {
-			return k.Run(ctx, &Call{Place: place, In: bySlot(s.Inputs, in), Out: bySlot(s.Outputs, out), Attrs: attrs})
-		}
+	e.user.BySlot = func(in, out []*tensor.Tensor) (inputs, outputs map[string][]*tensor.Tensor) {
+		return bySlot(s.Inputs, in), bySlot(s.Outputs, out)
 	}
 	if d.Shape != nil {
 		e.user.Shape = func(in []tensor.Meta, attrs ops.Attrs) ([]tensor.Meta, error) {
@@ -203,7 +205,7 @@ func trace(like []*graph.Value, labels []ops.Label, build func(in []*expr.Var) [
 		}
 		out = build(slices.Clone(in))
 	}))
-	g, err = engine.Trace(in, out)
+	g, err = private.Of(ex)(in, out)
 	graph.Check(err)
 	for _, v := range out {
 		given = append(given, ops.Label{Layout: v.Layout(), LoD: v.LoD()})

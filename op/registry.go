@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/spelling"
 	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/graph"
@@ -43,14 +44,8 @@ type Call struct {
 type entry struct {
 	signature *paddle.Signature
 	// A built-in operator has build, and a registered one user.
-	build   func(b *ops.Builder, in map[string][]*graph.Value, attrs map[string]any) paddle.Result
-	user    *ops.Definition
-	kernels sync.Map // from kernelKey to Kernel
-}
-
-type kernelKey struct {
-	kind  device.Kind
-	dtype tensor.DType
+	build func(b *ops.Builder, in map[string][]*graph.Value, attrs map[string]any) paddle.Result
+	user  *ops.Definition
 }
 
 var registry = struct {
@@ -77,8 +72,8 @@ func lookup(name string) (*entry, error) {
 }
 
 // AddKernel gives an operator a kernel for a kind of place or an element type
-// that it has none for. A built-in operator's kernel serves [Operator.Run]; a
-// registered one's also serves expressions and models.
+// that it has none for. It serves [Operator.Run], expressions, and the models that
+// are loaded afterwards.
 func AddKernel(name string, kernel Kernel) error {
 	e, err := lookup(name)
 	if err != nil {
@@ -90,7 +85,7 @@ func AddKernel(name string, kernel Kernel) error {
 	return nil
 }
 
-func (e *entry) add(k Kernel) error {
+func (e *entry) check(k Kernel) error {
 	place, _ := device.ParsePlace(string(k.Kind)) // a kind may be registered after its kernels
 	switch {
 	case k.Kind == "" || k.Run == nil:
@@ -102,19 +97,17 @@ func (e *entry) add(k Kernel) error {
 	case e.user != nil && e.user.Shape == nil:
 		return errors.New("an operator with a kernel needs a shape rule")
 	}
-	if _, taken := e.kernels.LoadOrStore(kernelKey{k.Kind, k.DType}, k); taken {
-		return fmt.Errorf("it already has that kernel for %s", k.Kind)
-	}
 	return nil
 }
 
-func (e *entry) kernel(kind device.Kind, dtype tensor.DType) (Kernel, bool) {
-	for _, dtype := range [...]tensor.DType{dtype, tensor.Invalid} {
-		if k, ok := e.kernels.Load(kernelKey{kind, dtype}); ok {
-			return k.(Kernel), true
-		}
+func (e *entry) add(k Kernel) error {
+	if err := e.check(k); err != nil {
+		return err
 	}
-	return Kernel{}, false
+	run := func(ctx context.Context, place device.Place, in, out map[string][]*tensor.Tensor, attrs ops.Attrs) error {
+		return k.Run(ctx, &Call{Place: place, In: in, Out: out, Attrs: attrs})
+	}
+	return backend.AddNamed(e.signature.Name, k.Kind, k.DType, run)
 }
 
 // Signature describes an operator.

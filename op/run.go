@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/spelling"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -174,19 +175,19 @@ func (r *run) releaseLoans() {
 // launch hands the operator to a kernel that was added for the place, and
 // reports whether there is one that takes it.
 func (r *run) launch() bool {
-	place, first := r.engine.config.Place, slices.Concat(r.graph.Inputs, r.graph.Results())[0]
-	k, ok := r.kernel(place.Kind, first.DType)
-	if !ok {
+	place, first := r.engine.config.Backend.Place, slices.Concat(r.graph.Inputs, r.graph.Results())[0]
+	kernel := backend.Named(r.signature.Name, place.Kind, first.DType)
+	if kernel == nil {
 		return false
 	}
-	call := &Call{Place: place, In: map[string][]*tensor.Tensor{}, Out: map[string][]*tensor.Tensor{}, Attrs: r.attrs}
+	in, out := map[string][]*tensor.Tensor{}, map[string][]*tensor.Tensor{}
 	for slot, values := range r.values {
 		for _, v := range values {
 			t := r.sources[v]
 			if v.Constant == nil {
 				t = r.moved(t, place)
 			}
-			call.In[slot] = append(call.In[slot], t)
+			in[slot] = append(in[slot], t)
 		}
 	}
 	results, works := r.destinations(), false
@@ -196,11 +197,11 @@ func (r *run) launch() bool {
 	rest := slices.Clone(results)
 	for _, slot := range r.signature.Outputs {
 		if count := len(r.outputs[slot.Name]); count > 0 {
-			call.Out[slot.Name], rest = rest[:count:count], rest[count:]
+			out[slot.Name], rest = rest[:count:count], rest[count:]
 		}
 	}
 	if works {
-		err := k.Run(r.ctx, call)
+		err := kernel(r.ctx, place, in, out, r.attrs)
 		if r.user == nil && errors.Is(err, errors.ErrUnsupported) {
 			return false
 		}
@@ -224,7 +225,7 @@ func (r *run) evaluate() {
 			r.loans = append(r.loans, results[i])
 			continue
 		}
-		copiedAnyway := r.engine.config.Place != device.CPU || r.held(i, results[i].Meta()) != nil
+		copiedAnyway := r.engine.config.Backend.Place != device.CPU || r.held(i, results[i].Meta()) != nil
 		if overlapsAny(results[i], taken) && (len(results) > 1 || !copiedAnyway) {
 			results[i] = results[i].Clone()
 		}
@@ -235,7 +236,8 @@ func (r *run) evaluate() {
 
 // array returns an input where the engine can read it.
 func (r *run) array(t *tensor.Tensor) graph.Array {
-	if place := r.engine.config.Place; t.Place() == place && ops.Accelerated(place) && graph.CanBeRemote(graph.Tensor, t.DType()) {
+	b := r.engine.config.Backend
+	if t.Place() == b.Place && b.KeepsValues() && graph.CanBeRemote(graph.Tensor, t.DType()) {
 		return graph.FromRemote(t)
 	}
 	return graph.FromTensor(r.onHost(t))

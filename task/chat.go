@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -25,7 +27,9 @@ type Message struct {
 // Its tokens and errors are as those of [Generator.Generate].
 func (g *Generator) Reply(ctx context.Context, messages []Message, sampling Sampling) iter.Seq2[Token, error] {
 	return tokens(func(yield func(Token) bool) error {
-		return g.NewChat().answer(ctx, messages, sampling, yield)
+		c := g.NewChat()
+		defer c.cache.Release()
+		return c.answer(ctx, messages, sampling, yield)
 	})
 }
 
@@ -40,7 +44,7 @@ type Chat struct {
 	Variables map[string]any
 
 	generator *Generator
-	cache     *engine.Cache
+	cache     *generate.Cache
 }
 
 // NewChat starts a conversation, perhaps with a system message or earlier turns.
@@ -62,6 +66,9 @@ func (c *Chat) Reply(ctx context.Context, sampling Sampling) iter.Seq2[Token, er
 
 func (c *Chat) turn(ctx context.Context, sampling Sampling, added ...Message) iter.Seq2[Token, error] {
 	return tokens(func(yield func(Token) bool) error {
+		if memory.AccountOf(ctx) != nil { // the job that pays for the pages ends with this turn
+			defer c.cache.Release()
+		}
 		messages := slices.Concat(c.Messages, added)
 		var pieces []string
 		err := c.answer(ctx, messages, sampling, func(t Token) bool {

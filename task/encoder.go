@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tensor"
@@ -27,7 +29,9 @@ var tokenInputs = map[string]func(text tokenizer.Encoding, i int) int64{
 // encoder is a network from tokens to their states.
 type encoder struct {
 	batching
-	model   *skiff.Model
+	model *skiff.Model
+	// packed, if the model has one, is its variant that takes texts end to end.
+	packed  *engine.Model
 	threads int
 	inputs  []skiff.Port
 	output  string
@@ -35,21 +39,25 @@ type encoder struct {
 	pooled  bool // the output has a state for each text, and not for each token
 }
 
-func loadEncoder(ctx context.Context, site *locate.Site, options []skiff.Option, findOutput func(*encoder) error) (*encoder, error) {
+func loadEncoder(
+	ctx context.Context, site *locate.Site, options []skiff.Option, findOutput func(*encoder) error,
+) (*encoder, error) {
 	path, err := site.Model(ctx)
 	if err != nil {
 		return nil, err
 	}
-	model, err := skiff.Load(path, options...)
+	loaded, err := loadWithPacked(path, options)
 	if err != nil {
 		return nil, err
 	}
-	e := &encoder{model: model, threads: (*engine.Model)(model).Config().Threads}
+	model := private.New[skiff.Model](loaded)
+	e := &encoder{model: model, packed: loaded.Variant(format.Packed), threads: loaded.Config().Threads}
 	if err = e.findInputs(); err == nil {
 		err = findOutput(e)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", site, engine.Classify(err, errors.ErrUnsupported)), model.Close())
+		err = fmt.Errorf("%s: %w", site, engine.Classify(err, errors.ErrUnsupported))
+		return nil, errors.Join(err, model.Close())
 	}
 	return e, nil
 }
@@ -59,8 +67,10 @@ func (e *encoder) findInputs() error {
 		known := tokenInputs[port.Name] != nil && graph.IsReal(port.DType) && (port.AnyRank || port.Shape.Rank() == 2)
 		if !known && port.Optional {
 			continue
-		} else if !known {
-			return fmt.Errorf("it is not a text encoder: its input %v is not input_ids, attention_mask, token_type_ids or position_ids of rank 2", port)
+		}
+		if !known {
+			const wanted = "input_ids, attention_mask, token_type_ids or position_ids"
+			return fmt.Errorf("it is not a text encoder: its input %v is not %s of rank 2", port, wanted)
 		}
 		e.inputs, e.masked = append(e.inputs, port), e.masked || port.Name == "attention_mask"
 		if !port.AnyRank {
@@ -131,8 +141,11 @@ func (e *encoder) fit(most int) int {
 }
 
 // runAll encodes n texts and runs them in batches. It calls take, on several
-// goroutines, with what run gives for each, or with nil if that has no tokens.
-func (e *encoder) runAll(ctx context.Context, n int, encode func(i int) (tokenizer.Encoding, error), take func(i int, states []float32) error) error {
+// goroutines, with the states of each, or with nil if that has no tokens.
+func (e *encoder) runAll(
+	ctx context.Context, n int,
+	encode func(i int) (tokenizer.Encoding, error), take func(i int, states []float32) error,
+) error {
 	encodings, lengths := make([]tokenizer.Encoding, n), make([]int, n)
 	err := forEach(ctx, n, e.threads, func(_ context.Context, i int) (err error) {
 		encodings[i], err = encode(i)
@@ -147,13 +160,13 @@ func (e *encoder) runAll(ctx context.Context, n int, encode func(i int) (tokeniz
 	if err != nil {
 		return err
 	}
-	batches := group(lengths, e.batching)
+	batches, run := e.plan(lengths)
 	return forEach(ctx, len(batches), e.concurrentRuns(), func(ctx context.Context, i int) error {
 		batch := make([]tokenizer.Encoding, len(batches[i]))
 		for row, text := range batches[i] {
 			batch[row] = encodings[text]
 		}
-		states, err := e.run(ctx, batch)
+		states, err := run(ctx, batch)
 		for row := range states {
 			if err := take(batches[i][row], states[row]); err != nil {
 				return fmt.Errorf("text %d: %w", batches[i][row], err)
@@ -163,9 +176,19 @@ func (e *encoder) runAll(ctx context.Context, n int, encode func(i int) (tokeniz
 	})
 }
 
-// run returns the states of each text's own tokens, or its one pooled state. The
-// first text is the longest.
-func (e *encoder) run(ctx context.Context, batch []tokenizer.Encoding) ([][]float32, error) {
+// A batchRun returns the states of each text's own tokens, or its one pooled state.
+type batchRun func(ctx context.Context, batch []tokenizer.Encoding) ([][]float32, error)
+
+// plan returns batches of the texts that have some lengths, and how to run one.
+func (e *encoder) plan(lengths []int) ([][]int, batchRun) {
+	if e.packed != nil {
+		return pack(lengths), e.runPacked
+	}
+	return group(lengths, e.batching), e.runPadded
+}
+
+// runPadded takes the longest text first.
+func (e *encoder) runPadded(ctx context.Context, batch []tokenizer.Encoding) ([][]float32, error) {
 	length := max(e.length, len(batch[0].IDs))
 	output, err := e.forward(ctx, batch, length)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -56,7 +57,10 @@ func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampli
 		if len(ids) == 0 {
 			ids = slices.Clone(g.config.Start)
 		}
-		run := generation{Generator: g, cache: g.decoder.NewCache(), stream: g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{}), ends: g.config.Ends}
+		cache := g.decoder.NewCache()
+		defer cache.Release()
+		stream := g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{})
+		run := generation{Generator: g, cache: cache, stream: stream, ends: g.config.Ends}
 		return run.extend(ctx, ids, sampling, yield)
 	})
 }
@@ -93,7 +97,7 @@ func tokens(produce func(yield func(Token) bool) error) iter.Seq2[Token, error] 
 // generation is the making of one text.
 type generation struct {
 	*Generator
-	cache  *engine.Cache
+	cache  *generate.Cache
 	stream *tokenizer.Stream
 	ends   []int64
 	stops  stopper

@@ -7,6 +7,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/tokenizer"
 )
@@ -16,7 +17,7 @@ const defaultGenerator = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 // Generator continues texts and answers messages with a language model. It is
 // safe for any number of goroutines, whose generations share its weights.
 type Generator struct {
-	decoder   *engine.Decoder
+	decoder   *generate.Decoder
 	tokenizer *tokenizer.Tokenizer
 	template  *chatTemplate // nil if the model has none
 	config    generationConfig
@@ -46,7 +47,7 @@ func NewGenerator(ctx context.Context, model string, options ...Option) (*Genera
 	return g, nil
 }
 
-func loadDecoder(path string, options []skiff.Option) (*engine.Decoder, error) {
+func loadDecoder(path string, options []skiff.Option) (*generate.Decoder, error) {
 	config, err := engine.Configure(options)
 	if err != nil {
 		return nil, err
@@ -55,7 +56,7 @@ func loadDecoder(path string, options []skiff.Option) (*engine.Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return engine.LoadDecoder(source, config)
+	return generate.Load(source, config)
 }
 
 func (g *Generator) readSettings(files *settingsReader) error {

@@ -112,7 +112,7 @@ func (c *runCommand) gather(model *skiff.Model) (map[string]skiff.Value, error) 
 	for name, t := range tensors {
 		inputs[name] = t
 	}
-	ports := (*engine.Model)(model).Inputs()
+	ports := engine.Of(model).Inputs()
 	for _, flag := range c.values {
 		at := slices.IndexFunc(ports, func(p format.Port) bool { return strings.HasPrefix(flag, p.Name+"=") })
 		if at < 0 {

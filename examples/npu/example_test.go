@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/examples/npu"
 	"github.com/skiff/skiff/op"
@@ -33,4 +34,22 @@ func Example() {
 	}
 	fmt.Println(x.Place(), tensor.Data[float32](host))
 	// Output: npu [10 20 10 20]
+}
+
+// The model is two products, with a bias and a ReLU between them. The device does the
+// products, whose weights it keeps, and the CPU the rest.
+func Example_model() {
+	model, err := skiff.Load("../../testdata/xor.onnx", skiff.WithDevice(npu.Place))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+	before := npu.Products()
+	x := tensor.Of([]float32{0, 0, 0, 1, 1, 0, 1, 1}, 4, 2)
+	out, err := model.Run(context.Background(), map[string]*tensor.Tensor{"x": x})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(tensor.Data[float32](out["y"]), "with", npu.Products()-before, "products on the device")
+	// Output: [0 1 1 0] with 2 products on the device
 }

@@ -2,7 +2,7 @@
 // packages. Importing it is enough.
 //
 // The device is simulated: its memory is byte slices, and its command queue is a
-// goroutine. It has a kernel for the operator "expand", and the CPU runs the rest.
+// goroutine. It has kernels for "expand" and "matmul_v2", and the CPU runs the rest.
 package npu
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/op"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Place is the one device of the kind.
@@ -24,7 +25,11 @@ var Place = device.Place{Kind: "npu"}
 const capacity = 64 << 20
 
 func init() {
-	err := errors.Join(device.Register(Place.Kind, provider{}), op.AddKernel("expand", op.Kernel{Kind: Place.Kind, Run: expand}))
+	err := errors.Join(
+		device.Register(Place.Kind, provider{}),
+		op.AddKernel("expand", op.Kernel{Kind: Place.Kind, Run: expand}),
+		op.AddKernel("matmul_v2", op.Kernel{Kind: Place.Kind, DType: tensor.Float32, Run: matMul}),
+	)
 	if err != nil {
 		panic(err)
 	}

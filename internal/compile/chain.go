@@ -3,6 +3,7 @@ package compile
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -13,46 +14,68 @@ const maxLinks = 32
 
 // fuseChains makes one step of element-wise nodes whose values only they read.
 func fuseChains(g *graph.Graph) *graph.Graph {
+	chains := findChains(g)
+	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
+		if len(chains.members[n]) < 2 {
+			return nil
+		}
+		op, in := chains.build(n)
+		return b.Node(op, w.Values(in)...)
+	})
+}
+
+// chains are known by their last nodes.
+type chains struct {
+	last    map[*graph.Node]*graph.Node
+	members map[*graph.Node][]*graph.Node // backwards
+}
+
+func findChains(g *graph.Graph) chains {
 	users := g.Users()
-	last, members := map[*graph.Node]*graph.Node{}, map[*graph.Node][]*graph.Node{}
+	c := chains{last: map[*graph.Node]*graph.Node{}, members: map[*graph.Node][]*graph.Node{}}
 	for _, n := range slices.Backward(g.Nodes) {
 		if !ops.CanLink(n) {
 			continue
 		}
 		y := n.Out[0]
-		end := last[users[y][0]]
-		// A smaller value is computed apart, once, and not again for each repeat.
-		narrows := y.DType != tensor.Float32 && y.DType != tensor.Bool
-		if end == nil || narrows || len(members[end]) == maxLinks || y.DType == tensor.Float32 && !sameShape(y, end.Out[0]) ||
-			slices.ContainsFunc(users[y], func(user *graph.Node) bool { return last[user] != end }) {
+		end := c.last[users[y][0]]
+		if !c.canJoin(y, users[y], end) {
+			if y.DType == tensor.Bool { // no chain ends in booleans
+				continue
+			}
 			end = n
 		}
-		if end != n || y.DType != tensor.Bool {
-			last[n], members[end] = end, append(members[end], n)
+		c.last[n] = end
+		c.members[end] = append(c.members[end], n)
+	}
+	return c
+}
+
+// canJoin reports whether a value can be made within the chain that ends at a node.
+func (c chains) canJoin(y value, users []*graph.Node, end *graph.Node) bool {
+	isOutside := func(user *graph.Node) bool { return c.last[user] != end }
+	if end == nil || len(c.members[end]) == maxLinks || slices.ContainsFunc(users, isOutside) {
+		return false
+	}
+	// A smaller value is computed apart, once, and not again for each repeat.
+	return y.DType == tensor.Bool || y.DType == tensor.Float32 && sameShape(y, end.Out[0])
+}
+
+// build returns the chain that ends at a node, and its inputs.
+func (c chains) build(end *graph.Node) (op ops.Chain, in []value) {
+	for _, member := range slices.Backward(c.members[end]) {
+		for _, v := range member.In {
+			if c.last[v.Node] != end && !slices.Contains(in, v) {
+				in = append(in, v)
+			}
 		}
 	}
-	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
-		nodes := members[n]
-		if len(nodes) < 2 {
-			return nil
-		}
-		slices.Reverse(nodes)
-		var values []value
-		for _, member := range nodes {
-			for _, v := range member.In {
-				if last[v.Node] != n && !slices.Contains(values, v) {
-					values = append(values, v)
-				}
-			}
-		}
-		in, chain := w.Values(values), ops.Chain{DType: n.Out[0].DType}
-		for _, member := range nodes {
-			link := ops.Link{Op: member.Op}
-			for _, v := range member.In {
-				link.Args = append(link.Args, slices.Index(values, v))
-			}
-			chain.Links, values = append(chain.Links, link), append(values, member.Out[0])
-		}
-		return b.Node(chain, in...)
-	})
+	op.DType = end.Out[0].DType
+	values := slices.Clone(in)
+	for _, member := range slices.Backward(c.members[end]) {
+		args := generic.Map(member.In, func(v value) int { return slices.Index(values, v) })
+		op.Links = append(op.Links, ops.Link{Op: member.Op, Args: args})
+		values = append(values, member.Out[0])
+	}
+	return op, in
 }

@@ -4,7 +4,8 @@ package compile
 
 import (
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -14,52 +15,74 @@ type value = *graph.Value
 // maxRounds bounds a pass that is repeated until it finds nothing.
 const maxRounds = 6
 
-// Optimize runs the passes for a place. The reference place has none. Faults in
-// g that only folding brings to light are reported with [graph.Failf].
-func Optimize(g *graph.Graph, place device.Place, budget memory.Budget) *graph.Graph {
-	if place == device.Reference {
+// Optimize runs the passes for a back end. Faults in g that only folding brings to
+// light are reported with [graph.Failf].
+func Optimize(g *graph.Graph, config exec.Config) *graph.Graph { return New(config).Optimize(g) }
+
+// Compiler optimises graphs that may have weights in common. What it derives from
+// those is common too, so that [exec.NewPlans] can pack it once.
+type Compiler struct {
+	// FewRows says that the graphs mostly run on a few rows, as a decoder does.
+	FewRows bool
+
+	backend   *backend.Backend
+	precision device.Precision
+	folder
+}
+
+// New returns a compiler for plans that will have some config.
+func New(config exec.Config) *Compiler {
+	return &Compiler{backend: config.Backend, precision: config.Precision, folder: newFolder(config.Budget)}
+}
+
+// A pass gives a new graph, or the same one if it found nothing.
+type pass func(*graph.Graph) *graph.Graph
+
+// passes are in their order, each with the reason for its place.
+func (c *Compiler) passes() []pass {
+	fold := repeated(c.fold)
+	return []pass{
+		widenHalves,        // first, so that the others need only know float32
+		c.keepHalfWeights,  // before folding would widen them for good
+		fold,               // leaves one spelling of each formula, for the patterns to find
+		repeated(fuse),     // while formulas are as they were written, before transposes move through them
+		sinkTransposes,     // leaves convolutions next to what follows them
+		fold,               // the transposes that reached constants
+		c.findQuantized,    // needs products next to the conversions of their inputs
+		repeated(fuse),     // what the moves above have brought together
+		c.offload,          // while nodes are still the plain ones that a vendor has kernels for
+		fuseEpilogues,      // before chains would take the same nodes
+		joinProjections,    // once their biases are part of them
+		fold,               // the joined weights
+		c.chooseArithmetic, // once the weights are final, since scaling or joining them needs floats
+		c.optimizeBodies,   // those of the branches that folding has not removed
+		fuseChains,         // last, since no pattern sees into a chain
+	}
+}
+
+// Optimize is the function of that name.
+func (c *Compiler) Optimize(g *graph.Graph) *graph.Graph {
+	if !c.backend.Optimizes {
 		return g
 	}
-	c := &compiler{inFloats: ops.Accelerated(place), budget: budget, constants: map[constantKey]value{}, loaded: map[value]value{}}
-	return c.optimize(g)
-}
-
-type compiler struct {
-	// inFloats leaves quantised products as floats, for a device with no integer kernels.
-	inFloats  bool
-	budget    memory.Budget
-	constants map[constantKey]value
-	loaded    map[value]value
-	// flops and grown, in bytes, are what folding has cost so far.
-	flops float64
-	grown int
-}
-
-func (c *compiler) optimize(g *graph.Graph) *graph.Graph {
-	g = settle(replace(widenHalves(g), halfWeightRules), c.fold)
-	g = settle(g, fuse)
-	g = settle(sinkTransposes(g), c.fold)
-	found := g
-	if !c.inFloats {
-		found = replace(g, c.quantizedRules())
-	}
-	if lowered := lowerQuantized(found); lowered != g {
-		g = settle(sinkTransposes(settle(lowered, c.fold)), c.fold)
-	}
-	g = settle(g, fuse)
-	g = settle(joinProjections(fuseTails(g)), c.fold)
-	return fuseChains(c.optimizeBodies(g))
-}
-
-func settle(g *graph.Graph, pass func(*graph.Graph) *graph.Graph) *graph.Graph {
-	for range maxRounds {
-		next := pass(g)
-		if next == g {
-			break
-		}
-		g = next
+	for _, run := range c.passes() {
+		g = run(g)
 	}
 	return g
+}
+
+// repeated runs a pass until it finds nothing.
+func repeated(run pass) pass {
+	return func(g *graph.Graph) *graph.Graph {
+		for range maxRounds {
+			next := run(g)
+			if next == g {
+				break
+			}
+			g = next
+		}
+		return g
+	}
 }
 
 // rewrite gives each node of g to visit, which returns what stands for the
@@ -85,12 +108,12 @@ func one(v value) []value {
 	return []value{v}
 }
 
-func (c *compiler) optimizeBodies(g *graph.Graph) *graph.Graph {
+func (c *Compiler) optimizeBodies(g *graph.Graph) *graph.Graph {
 	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) (out []value) {
 		if nested, ok := n.Op.(ops.Nested); ok {
 			bodies := nested.Bodies()
 			for i := range bodies {
-				graph.Succeeds(func() { bodies[i] = c.optimize(bodies[i]) })
+				graph.Succeeds(func() { bodies[i] = c.Optimize(bodies[i]) })
 			}
 			out = b.Node(nested.WithBodies(bodies), w.Values(n.In)...)
 		}

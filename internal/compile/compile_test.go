@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/compile"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -32,7 +31,7 @@ func checkExamples(t *testing.T, examples []example) {
 			n := net{parity.NewCase(1)}
 			n.Output(e.build(n))
 			var steps []string
-			for _, node := range compile.Optimize(n.Graph(), device.CPU, memory.DefaultBudget()).Nodes {
+			for _, node := range compile.Optimize(n.Graph(), parity.Config(t, device.CPU, 1)).Nodes {
 				steps = append(steps, graph.OpName(node.Op))
 			}
 			if got := strings.Join(steps, " "); got != e.steps {

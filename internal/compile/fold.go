@@ -2,10 +2,9 @@ package compile
 
 import (
 	"fmt"
-	"hash/maphash"
-	"reflect"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -24,11 +23,36 @@ const (
 	flopsPerByte = 16
 )
 
+// folder is what folding remembers.
+type folder struct {
+	budget memory.Budget
+	// small has one value for all equal short constants, and loaded what stands for each constant.
+	small  map[constantKey]value
+	loaded map[value]value
+	// evaluated has the nodes that were folded, and results what came of each.
+	evaluated twins
+	results   map[*graph.Node][]value
+	// flops and grown, in bytes, are what folding has cost so far.
+	flops float64
+	grown int
+}
+
+func newFolder(budget memory.Budget) folder {
+	return folder{
+		budget:    budget,
+		small:     map[constantKey]value{},
+		loaded:    map[value]value{},
+		evaluated: newTwins(),
+		results:   map[*graph.Node][]value{},
+	}
+}
+
 // fold computes what depends on constants alone, turns arithmetic on shapes into
 // formulas, applies the simplifications and merges nodes that are the same.
-func (c *compiler) fold(g *graph.Graph) *graph.Graph {
-	seen := twins{seed: maphash.MakeSeed(), nodes: map[uint64][]*graph.Node{}}
+func (c *folder) fold(g *graph.Graph) *graph.Graph {
+	seen := newTwins()
 	absorbed := absorbedTransposes(g)
+	ways := []func(*ops.Builder, *graph.Node) []value{c.foldConstants, foldShapes, foldBranch, simplify}
 	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, old *graph.Node) []value {
 		if absorbed[old] {
 			return nil
@@ -41,7 +65,7 @@ func (c *compiler) fold(g *graph.Graph) *graph.Graph {
 		if !slices.Equal(in, old.In) {
 			n = graph.NewNode(old.Origin, old.Op, in...)
 		}
-		for _, try := range []func(*ops.Builder, *graph.Node) []value{c.foldConstants, foldShapes, foldBranch, simplify} {
+		for _, try := range ways {
 			if out := try(b, n); out != nil {
 				return out
 			}
@@ -58,8 +82,8 @@ func absorbedTransposes(g *graph.Graph) map[*graph.Node]bool {
 		for i, v := range n.In {
 			if swapsLastAxes(v) && v.Node.In[0].Constant != nil {
 				_, multiplies := n.Op.(ops.MatMul)
-				so, seen := absorbed[v.Node]
-				absorbed[v.Node] = multiplies && i == 1 && (so || !seen)
+				soFar, seen := absorbed[v.Node]
+				absorbed[v.Node] = multiplies && i == 1 && (soFar || !seen)
 			}
 		}
 	}
@@ -72,7 +96,7 @@ type constantKey struct {
 }
 
 // canonical brings a small constant into memory, and makes equal ones one value.
-func (c *compiler) canonical(v value) value {
+func (c *folder) canonical(v value) value {
 	if v.Constant == nil {
 		return v
 	}
@@ -85,28 +109,31 @@ func (c *compiler) canonical(v value) value {
 	}
 	if a := held.Data; a != nil && a.DType != tensor.String && a.Size() <= graph.MaxElems {
 		key := constantKey{a.DType, fmt.Sprint(a.Dims), string(a.Bytes)}
-		if c.constants[key] == nil {
-			c.constants[key] = held
+		if c.small[key] == nil {
+			c.small[key] = held
 		}
-		held = c.constants[key]
+		held = c.small[key]
 	}
 	c.loaded[v] = held
 	return held
 }
 
-func (c *compiler) bytes(v value) int {
+func (c *folder) bytes(v value) int {
 	return graph.ByteSize(v.DType, ops.MustBeKnown(v.Type), c.budget)
 }
 
-func (c *compiler) foldConstants(_ *ops.Builder, n *graph.Node) (out []value) {
-	if !ops.Foldable(n.Op) || slices.ContainsFunc(n.In, func(v value) bool { return v.Constant == nil }) {
+func (c *folder) foldConstants(_ *ops.Builder, n *graph.Node) []value {
+	if !ops.Foldable(n.Op) || !allConstant(n.In) {
 		return nil
 	}
-	graph.Succeeds(func() { out = c.evaluate(n) })
-	return out
+	n = c.evaluated.first(n)
+	if c.results[n] == nil {
+		graph.Succeeds(func() { c.results[n] = c.evaluate(n) })
+	}
+	return c.results[n]
 }
 
-func (c *compiler) evaluate(n *graph.Node) (out []value) {
+func (c *folder) evaluate(n *graph.Node) (out []value) {
 	read, written, cost := 0, 0, 1
 	for _, v := range n.In {
 		read, cost = read+c.bytes(v), cost+v.Constant.Cost
@@ -145,7 +172,7 @@ func (c *compiler) evaluate(n *graph.Node) (out []value) {
 }
 
 // afford counts the work and the growth of a fold, unless all of them together would be too much.
-func (c *compiler) afford(n *graph.Node, read, written int) bool {
+func (c *folder) afford(n *graph.Node, read, written int) bool {
 	shapes := func(values []value) (arrays []*graph.Array) {
 		for _, v := range values {
 			arrays = append(arrays, &graph.Array{Dims: ops.MustBeKnown(v.Type)})
@@ -212,47 +239,4 @@ func foldBranch(_ *ops.Builder, n *graph.Node) []value {
 		return graph.Inline(op.Then, n.In[1:])
 	}
 	return graph.Inline(op.Else, n.In[1:])
-}
-
-// twins finds nodes that apply one operator to the same values.
-type twins struct {
-	seed  maphash.Seed
-	nodes map[uint64][]*graph.Node
-}
-
-// maxTwins bounds the search among nodes that differ in their attributes alone.
-const maxTwins = 16
-
-func (t twins) first(n *graph.Node) *graph.Node {
-	switch n.Op.(type) {
-	case ops.Opaque, ops.Nested:
-		return n
-	}
-	var h maphash.Hash
-	h.SetSeed(t.seed)
-	h.WriteString(graph.OpName(n.Op))
-	for _, v := range n.In {
-		maphash.WriteComparable(&h, v)
-	}
-	if op, ok := n.Op.(ops.Formula); ok {
-		h.WriteString(graph.FormatDims(op.Elems))
-	}
-	others := t.nodes[h.Sum64()]
-	for _, other := range others {
-		if slices.Equal(other.In, n.In) && sameOp(other.Op, n.Op) {
-			return other
-		}
-	}
-	if len(others) < maxTwins {
-		t.nodes[h.Sum64()] = append(others, n)
-	}
-	return n
-}
-
-func sameOp(a, b graph.Op) bool {
-	x, isFormula := a.(ops.Formula)
-	if y, ok := b.(ops.Formula); isFormula && ok {
-		return x.DType == y.DType && x.Scalar == y.Scalar && graph.EqualDims(x.Elems, y.Elems) && slices.Equal(x.Sources, y.Sources)
-	}
-	return reflect.DeepEqual(a, b)
 }

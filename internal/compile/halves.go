@@ -49,7 +49,7 @@ func widenHalves(g *graph.Graph) *graph.Graph {
 func computes(op graph.Op) bool {
 	switch op.(type) {
 	case ops.Unary, ops.Binary, ops.MatMul, ops.Conv, ops.ConvTranspose, ops.Pool, ops.Reduce, ops.CumSum,
-		ops.Resize, ops.Softmax, ops.Norm, ops.Attention, ops.Recurrent:
+		ops.Resize, ops.Softmax, ops.Norm, ops.Attention, ops.Rotary, ops.Recurrent:
 		return true
 	}
 	return false
@@ -58,31 +58,41 @@ func computes(op graph.Op) bool {
 // moves reports whether an operator gives the same on wider inputs.
 func moves(op graph.Op) bool {
 	switch op.(type) {
-	case ops.Viewer, ops.Concat, ops.Pad, ops.Where, ops.Shape, ops.Gather, ops.GatherElements, ops.GatherND, ops.ScatterND, ops.ScatterElements:
+	case ops.Viewer, ops.Concat, ops.Pad, ops.Where, ops.Shape,
+		ops.Gather, ops.GatherElements, ops.GatherND, ops.ScatterND, ops.ScatterElements:
 		return true
 	}
 	return false
 }
 
-// minHalfWeights is the size from which a matrix is kept in 16 bits. A product
-// with one row is then as fast as the weights can be read, and one with many
-// pays a little to widen them.
-const minHalfWeights = 16 << 10
+// isHalfMatrix reports whether v is weights of 16 bits, or several that folding will join.
+func isHalfMatrix(v value) bool {
+	parts := []value{v}
+	if _, joins := graph.Producer[ops.Concat](v); joins {
+		parts = v.Node.In
+	}
+	return ops.IsHalf(v.DType) && v.Rank() == 2 && allConstant(parts)
+}
 
-var (
-	halfWeights = as("w", such(func(v value) bool {
-		return v.Constant != nil && ops.IsHalf(v.DType) && v.Rank() == 2 && v.Size().Int() >= minHalfWeights
-	}))
-	widened         = func(p pattern) pattern { return is(ops.Cast{To: tensor.Float32}, p) }
-	swapped         = func(p pattern) pattern { return as("swapped", node[ops.Transpose](nil, p)) }
-	halfWeightRules = []rule{{
-		as("y", node[ops.MatMul](nil, x, oneOf(widened(oneOf(halfWeights, swapped(halfWeights))), swapped(widened(halfWeights))))),
-		func(m *match) value {
-			op := opOf[ops.MatMul](m, "y")
-			if swapped := m.old("swapped"); swapped != nil && swapsLastAxes(swapped) {
-				op.TransposeB = !op.TransposeB
-			}
-			return m.Op(ops.Coded{MatMul: op}, m.get("x"), m.get("w"))
-		},
-	}}
-)
+func widened(p pattern) pattern { return is(ops.Cast{To: tensor.Float32}, p) }
+
+func swapped(p pattern) pattern { return as("swapped", node[ops.Transpose](nil, p)) }
+
+// keepHalfWeights leaves weights in 16 bits, where a kernel will multiply by them so.
+func (c *Compiler) keepHalfWeights(g *graph.Graph) *graph.Graph {
+	halves := as("w", such(isHalfMatrix))
+	weights := oneOf(widened(halves), widened(swapped(halves)), swapped(widened(halves)))
+	return replace(g, []rule{{as("y", node[ops.MatMul](nil, x, weights)), c.halfProduct}})
+}
+
+func (c *Compiler) halfProduct(m *match) value {
+	core, w := opOf[ops.MatMul](m, "y"), m.get("w")
+	if swapped := m.old("swapped"); swapped != nil && swapsLastAxes(swapped) {
+		core.TransposeB = !core.TransposeB
+	}
+	op := ops.EncodedProduct{Core: core, Weights: ops.Encoding{DType: w.DType}}
+	if !c.hasKernel(op, w) || c.isOffloaded(m.old("y").Node) {
+		return nil
+	}
+	return m.Op(op, m.get("x"), w)
+}

@@ -90,7 +90,9 @@ func such(test func(value) bool) pattern {
 }
 
 // anything fits every value, and names it.
-func anything(name string) pattern { return as(name, such(func(value) bool { return true })) }
+func anything(name string) pattern { return as(name, whatever) }
+
+var whatever = such(func(value) bool { return true })
 
 // scalar fits a constant that is one finite number, and names it.
 func scalar(name string) pattern {
@@ -193,3 +195,16 @@ func sameShape(a, b value) bool { return a.Ranked && b.Ranked && graph.EqualDims
 
 // fits reports whether part provably broadcasts to dims without enlarging them.
 func fits(part value, dims []graph.Dim) bool { return part.Ranked && ops.Fits(part.Dims, dims) }
+
+func allConstant(values []value) bool {
+	return !slices.ContainsFunc(values, func(v value) bool { return v.Constant == nil })
+}
+
+func allRanked(values []value) bool {
+	return !slices.ContainsFunc(values, func(v value) bool { return !v.Ranked })
+}
+
+// constant fits a constant, and names it.
+func constant(name string) pattern {
+	return as(name, such(func(v value) bool { return v.Constant != nil }))
+}

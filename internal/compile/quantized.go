@@ -3,22 +3,35 @@ package compile
 import (
 	"slices"
 
-	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func constant(name string) pattern {
-	return as(name, such(func(v value) bool { return v.Constant != nil }))
+// findQuantized makes an [ops.EncodedProduct] of each quantised product that has a kernel,
+// and replaces the other quantised operators by their definitions.
+func (c *Compiler) findQuantized(g *graph.Graph) *graph.Graph {
+	found := g
+	if c.multipliesIntegers() {
+		found = replace(g, c.quantizedRules())
+	}
+	lowered := lowerQuantized(found)
+	if lowered == g {
+		return g
+	}
+	// The definitions fold into weights, and transposes can move through them.
+	fold := repeated(c.fold)
+	return fold(sinkTransposes(fold(lowered)))
 }
 
-// viewed fits p, or p reshaped or transposed up to some number of times. It names
-// the result "viewed".
+// viewed fits p, or p reshaped or transposed up to three times. It names the result "viewed".
 func viewed(p pattern) pattern {
 	within := p
 	for range 3 {
-		within = oneOf(p, node[ops.Transpose](nil, within), node[ops.Relabeling](nil, within), node[ops.Relabeling](nil, within, such(func(value) bool { return true })))
+		transposed := node[ops.Transpose](nil, within)
+		reshaped := oneOf(node[ops.Relabeling](nil, within), node[ops.Relabeling](nil, within, whatever))
+		within = oneOf(p, transposed, reshaped)
 	}
 	return as("viewed", within)
 }
@@ -43,62 +56,115 @@ func (m *match) reviewed(name string, v value) value {
 func dynamic(output int) pattern {
 	return func(m *match, v value, rest func() bool) bool {
 		_, ok := graph.Producer[ops.DynamicQuantize](v)
-		return ok && v.Index == output && as("dynamic", such(func(value) bool { return true }))(m, v.Node.Out[0], rest)
+		return ok && v.Index == output && anything("dynamic")(m, v.Node.Out[0], rest)
 	}
 }
 
-// quantizedRules find the products that have integer kernels, in the three ways
-// that models spell them, and those whose weights alone are quantised.
-func (c *compiler) quantizedRules() []rule {
-	toFloat := func(p pattern) pattern { return is(ops.Cast{To: tensor.Float32}, p) }
+// quantizedRules find the products of integers, in the three ways that models spell
+// them, and those whose weights alone are quantised.
+func (c *Compiler) quantizedRules() []rule {
 	sums := func(x, zero pattern) pattern {
-		return as("sums", node[ops.Integer](nil, x, constant("w"), zero, constant("w zero")))
+		return as("sums", node[ops.IntegerProduct](nil, x, constant("w"), zero, constant("w zero")))
 	}
-	static := sums(x, scalar("zero"))
-	decoded := viewed(as("decoded", is(ops.Dequantize{}, x, scalar("scale"), scalar("zero"))))
 	weights := as("weights", is(ops.Dequantize{}, constant("w"), constant("w scale"), constant("w zero")))
+
+	decoded := viewed(as("decoded", is(ops.Dequantize{}, x, scalar("scale"), scalar("zero"))))
+	qdqSpelling := as("y", oneOf(node[ops.MatMul](nil, decoded, weights), node[ops.Conv](nil, decoded, weights)))
+
+	staticSums := sums(x, scalar("zero"))
+	operatorSpelling := widened(oneOf(add(staticSums, constant("offsets")), staticSums))
+
+	dynamicScale := oneOf(dynamic(1), mul(dynamic(1), constant("factor")))
+	dynamicSpelling := mul(widened(sums(viewed(dynamic(0)), dynamic(2))), dynamicScale)
+
+	matrix := as("matrix", oneOf(weights, node[ops.Reshape](nil, weights, constant("shape"))))
+	weightOnly := as("y", node[ops.MatMul](nil, x, matrix))
+
 	term := func(name string) pattern {
-		return is(ops.Dequantize{}, as(name, such(func(v value) bool { return ops.IsByte(v.DType) })), scalar(name+" scale"), scalar(name+" zero"))
+		bytes := as(name, such(func(v value) bool { return ops.IsByte(v.DType) }))
+		return is(ops.Dequantize{}, bytes, scalar(name+" scale"), scalar(name+" zero"))
 	}
+	sumOfBytes := is(ops.Quantize{}, add(term("a"), term("b")), scalar("scale"), scalar("zero"))
+	maxPool := as("y", node(func(op ops.Pool) bool { return op.Fn == ops.Maximum && !op.Indices }, x))
+
 	return []rule{
-		{as("y", oneOf(node[ops.MatMul](nil, decoded, weights), node[ops.Conv](nil, decoded, weights))), func(m *match) value {
-			if !ops.IsByte(m.old("x").DType) || !isFloat32(m.old("y")) || m.old("zero").DType != m.old("x").DType ||
-				!sameShape(m.old("decoded"), m.old("x")) || !sameShape(m.old("weights"), m.old("w")) {
-				return nil
-			}
-			return c.integerProduct(m, m.old("y").Node.Op, m.reviewed("decoded", m.get("x")), m.old("w scale"))
-		}},
-		{toFloat(oneOf(add(static, constant("offsets")), static)), c.staticProduct},
-		{mul(toFloat(sums(viewed(dynamic(0)), dynamic(2))), oneOf(dynamic(1), mul(dynamic(1), constant("factor")))), func(m *match) value {
-			y := c.integerProduct(m, opOf[ops.Integer](m, "sums").Core, m.reviewed("dynamic", m.current(m.old("dynamic").Node.In[0])), nil)
-			if factor := m.get("factor"); factor != nil && y != nil {
-				return m.Mul(y, factor)
-			}
-			return y
-		}},
-		{as("y", node[ops.MatMul](nil, x, as("matrix", oneOf(weights, node[ops.Reshape](nil, weights, constant("shape")))))), codedProduct},
-		{is(ops.Quantize{}, add(term("a"), term("b")), scalar("scale"), scalar("zero")), addCodes},
-		{as("y", node(func(op ops.Pool) bool { return op.Fn == ops.Maximum && !op.Indices }, x)), poolBytes},
+		{qdqSpelling, c.qdqProduct},
+		{operatorSpelling, c.staticProduct},
+		{dynamicSpelling, c.dynamicProduct},
+		{weightOnly, c.weightOnlyProduct},
+		{sumOfBytes, addCodes},
+		{maxPool, poolBytes},
 	}
 }
 
-// integerProduct returns the Quantized that a match comes to, or nil if it has no kernel.
-func (c *compiler) integerProduct(m *match, core graph.Op, x, scales value) value {
+func (c *Compiler) qdqProduct(m *match) value {
+	bytes, y := m.old("x"), m.old("y")
+	typed := ops.IsByte(bytes.DType) && m.old("zero").DType == bytes.DType && isFloat32(y)
+	if !typed || !sameShape(m.old("decoded"), bytes) || !sameShape(m.old("weights"), m.old("w")) {
+		return nil
+	}
+	return c.integerProduct(m, y.Node.Op, m.reviewed("decoded", m.get("x")), m.old("w scale"))
+}
+
+func (c *Compiler) dynamicProduct(m *match) value {
+	floats := m.current(m.old("dynamic").Node.In[0])
+	y := c.integerProduct(m, opOf[ops.IntegerProduct](m, "sums").Core, m.reviewed("dynamic", floats), nil)
+	if factor := m.get("factor"); factor != nil && y != nil {
+		return m.Mul(y, factor)
+	}
+	return y
+}
+
+// staticProduct leaves a convolution that has no integer kernel to the float ones.
+func (c *Compiler) staticProduct(m *match) value {
+	core := opOf[ops.IntegerProduct](m, "sums").Core
+	_, convolves := core.(ops.Conv)
+	if y := c.integerProduct(m, core, m.get("x"), nil); y != nil || !convolves {
+		return y
+	}
+	centred := func(codes, zero string) value {
+		return m.Op(ops.Dequantize{}, m.get(codes), ops.Scalar(tensor.Float32, 1), m.get(zero))
+	}
+	y := m.Op(core, centred("x", "zero"), centred("w", "w zero"))
+	if offsets := m.get("offsets"); offsets != nil {
+		return m.Add(y, m.Cast(offsets, tensor.Float32))
+	}
+	return y
+}
+
+// integerProduct returns the product that a match comes to, or nil if it has no kernel.
+func (c *Compiler) integerProduct(m *match, core graph.Op, x, weightScales value) value {
 	w, axis := m.old("w"), ops.OutputAxis(core)
-	if conv, convolves := core.(ops.Conv); !ops.IsByte(w.DType) || w.Size() == graph.Int(0) || m.old("w zero").DType != w.DType ||
-		convolves && conv.Groups != 1 || !convolves && w.Rank() != 2 {
+	if !ops.IsByte(w.DType) || w.Size() == graph.Int(0) || w.Rank() < 2 || m.old("w zero").DType != w.DType {
 		return nil
 	}
-	n := w.Dims[axis].Int()
-	op := ops.Quantized{Core: core, Zero: int(m.number("zero", 0))}
-	op.Zeros = perOutput[int64](c, m.old("w zero"), n, w.Rank()-axis, 0)
-	op.Scales = perOutput[float64](c, scales, n, w.Rank()-axis, 1)
-	op.Offsets = perOutput[int64](c, m.old("offsets"), n, 1, 0)
-	if op.Zeros == nil || op.Scales == nil || op.Offsets == nil {
+	outputs := w.Dims[axis].Int()
+	zeros := c.perOutput(m.old("w zero"), outputs, w.Rank()-axis, 0)
+	scales := c.perOutput(weightScales, outputs, w.Rank()-axis, 1)
+	offsets := c.perOutput(m.old("offsets"), outputs, 1, 0)
+	if zeros == nil || scales == nil || offsets == nil {
 		return nil
 	}
-	for i := range op.Scales {
-		op.Scales[i] *= m.number("scale", 1)
+	for i := range scales {
+		scales[i] *= m.number("scale", 1)
+	}
+	oneBlockEach := []int{1, 1}
+	oneBlockEach[axis] = outputs
+	op := ops.EncodedProduct{
+		Core: core,
+		Weights: ops.Encoding{
+			DType:  w.DType,
+			Block:  w.Size().Int() / outputs,
+			Scales: ops.Filled(tensor.Float64, scales, oneBlockEach...), // more factors will follow
+			Zeros:  ops.Filled(tensor.Float32, zeros, oneBlockEach...),
+		},
+		Input: &ops.QuantizedInput{
+			Zero:    int(m.number("zero", 0)),
+			Offsets: generic.Map(offsets, func(offset float64) int64 { return int64(offset) }),
+		},
+	}
+	if !c.hasKernel(op, w) {
+		return nil
 	}
 	y := m.Op(op, x, w)
 	if offsets := m.old("offsets"); offsets != nil && !fits(offsets, y.Dims) {
@@ -109,74 +175,73 @@ func (c *compiler) integerProduct(m *match, core graph.Op, x, scales value) valu
 
 // perOutput returns n numbers from a constant that varies along one axis at most,
 // counted from the end; or n of a fallback if there is no constant; or else nil.
-func perOutput[T graph.Wide](c *compiler, v value, n, fromEnd int, fallback T) []T {
-	switch {
-	case v == nil:
-		return slices.Repeat([]T{fallback}, n)
-	case v.Size() != graph.Int(1) && (v.Size() != graph.Int(n) || v.Rank() < fromEnd || v.Dims[v.Rank()-fromEnd] != graph.Int(n)):
+func (c *Compiler) perOutput(v value, n, fromEnd int, fallback float64) []float64 {
+	if v == nil {
+		return slices.Repeat([]float64{fallback}, n)
+	}
+	alongAxis := v.Size() == graph.Int(n) && v.Rank() >= fromEnd && v.Dims[v.Rank()-fromEnd] == graph.Int(n)
+	if !alongAxis && v.Size() != graph.Int(1) {
 		return nil
 	}
-	values := graph.Values[T](v.Constant.Load(c.budget))
+	values := graph.Values[float64](v.Constant.Load(c.budget))
 	return slices.Repeat(values, n/len(values))
 }
 
-// staticProduct leaves a convolution of groups to the float kernels.
-func (c *compiler) staticProduct(m *match) value {
-	core := opOf[ops.Integer](m, "sums").Core
-	_, convolves := core.(ops.Conv)
-	if y := c.integerProduct(m, core, m.get("x"), nil); y != nil || !convolves {
-		return y
+// weightOnlyProduct keeps weights as their codes, if they share scales in blocks along the sum.
+func (c *Compiler) weightOnlyProduct(m *match) value {
+	core := opOf[ops.MatMul](m, "y")
+	codes, matrix := m.old("w"), m.old("matrix")
+	isMatrix := isFloat32(matrix) && matrix.Rank() == 2 && matrix.Size() != graph.Int(0)
+	if !isMatrix || !codes.DType.IsInteger() || !sameShape(m.old("weights"), codes) {
+		return nil
 	}
-	unit := ops.Scalar(tensor.Float32, 1)
-	y := m.Op(core, m.Op(ops.Dequantize{}, m.get("x"), unit, m.get("zero")), m.Op(ops.Dequantize{}, m.get("w"), unit, m.get("w zero")))
-	if offsets := m.get("offsets"); offsets != nil {
-		return m.Add(y, m.Cast(offsets, tensor.Float32))
+	// The codes are the matrix, or have its sums cut into blocks along an axis of their own.
+	outputAxis := ops.OutputAxis(core)
+	blockAxis := 1 - outputAxis
+	if codes.Rank() == 3 && codes.Dims[2*outputAxis] == matrix.Dims[outputAxis] {
+		blockAxis++
+	} else if !sameShape(codes, matrix) {
+		return nil
 	}
-	return y
+	perBlock := ops.MustBeKnown(codes.Type)
+	encoding := ops.Encoding{DType: codes.DType, Block: perBlock[blockAxis]}
+	perBlock[blockAxis] = 1
+	scales, zeros := m.old("w scale"), m.old("w zero")
+	if !fits(scales, graph.Dims(perBlock)) || !fits(zeros, graph.Dims(perBlock)) {
+		return nil
+	}
+	blocks := ops.MustBeKnown(matrix.Type)
+	blocks[1-outputAxis] /= encoding.Block
+	encoding.Scales = c.broadcastFloats(scales, perBlock, blocks)
+	encoding.Zeros = c.broadcastFloats(zeros, perBlock, blocks)
+	op := ops.EncodedProduct{Core: core, Weights: encoding}
+	if !c.hasKernel(op, matrix) || c.isOffloaded(m.old("y").Node) {
+		return nil
+	}
+	return m.Op(op, m.get("x"), m.Reshape(codes, ops.MustBeKnown(matrix.Type)...))
 }
 
-// codedProduct keeps weights as their codes, if they share scales in blocks along the sum.
-func codedProduct(m *match) value {
-	op, w, matrix := ops.Coded{MatMul: opOf[ops.MatMul](m, "y")}, m.old("w"), m.old("matrix")
-	if matrix.Rank() != 2 || matrix.Size() == graph.Int(0) || !isFloat32(matrix) || !sameShape(m.old("weights"), w) ||
-		!w.DType.IsInteger() || w.DType.Bits() > 8 {
+// broadcastFloats returns a constant as float32, repeated to fill some dimensions, and then reshaped.
+func (c *Compiler) broadcastFloats(v value, filled, reshaped []int) value {
+	budget := c.budget
+	return graph.Deferred(tensor.Float32, reshaped, v.Constant.Cost+1, func(dst []byte) error {
+		floats := ops.Evaluate(ops.Cast{To: tensor.Float32}, []*graph.Array{v.Constant.Load(budget)}, budget)[0]
+		region := ops.BroadcastRegion(floats.Dims, filled)
+		region.Copy(&graph.Array{Bytes: dst}, floats)
 		return nil
-	}
-	outputs := ops.OutputAxis(op.MatMul)
-	dims, within := ops.MustBeKnown(w.Type), 1-outputs
-	if w.Rank() == 3 && w.Dims[2*outputs] == matrix.Dims[outputs] {
-		within = 2 - outputs
-	} else if !sameShape(w, matrix) {
-		return nil
-	}
-	op.Block, dims[within] = dims[within], 1
-	blocks := ops.MustBeKnown(matrix.Type)
-	blocks[1-outputs] /= op.Block
-	perBlock := func(v value) value {
-		if !fits(v, graph.Dims(dims)) {
-			return nil
-		}
-		return graph.Deferred(tensor.Float32, blocks, v.Constant.Cost+1, func(dst []byte) error {
-			wide := ops.Evaluate(ops.Cast{To: tensor.Float32}, []*graph.Array{v.Constant.Load(memory.DefaultBudget())}, memory.DefaultBudget())[0]
-			region := ops.BroadcastRegion(wide.Dims, dims)
-			region.Copy(&graph.Array{Bytes: dst}, wide)
-			return nil
-		})
-	}
-	if op.Scales, op.Zeros = perBlock(m.old("w scale")), perBlock(m.old("w zero")); op.Scales == nil || op.Zeros == nil {
-		return nil
-	}
-	return m.Op(op, m.get("x"), m.Reshape(w, ops.MustBeKnown(matrix.Type)...))
+	})
 }
 
 // addCodes takes each term straight to the scale of the sum, which spares a division.
 func addCodes(m *match) value {
 	scale := m.number("scale", 1)
-	if !(scale > 0) || !isFloat32(m.old("scale")) || m.old("scale").Rank()+m.old("a scale").Rank()+m.old("b scale").Rank() > 0 {
+	ranks := m.old("scale").Rank() + m.old("a scale").Rank() + m.old("b scale").Rank()
+	if !(scale > 0) || !isFloat32(m.old("scale")) || ranks > 0 {
 		return nil
 	}
 	term := func(name string) value {
-		return m.Op(ops.Dequantize{}, m.get(name), ops.Scalar(tensor.Float32, m.number(name+" scale", 1)/scale), m.get(name+" zero"))
+		ratio := ops.Scalar(tensor.Float32, m.number(name+" scale", 1)/scale)
+		return m.Op(ops.Dequantize{}, m.get(name), ratio, m.get(name+" zero"))
 	}
 	return m.Op(ops.Quantize{}, m.Add(term("a"), term("b")), ops.Scalar(tensor.Float32, 1), m.get("zero"))
 }
@@ -195,7 +260,7 @@ func poolBytes(m *match) value {
 func lowerQuantized(g *graph.Graph) *graph.Graph {
 	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
 		in := w.Values(n.In)
-		if slices.ContainsFunc(in, func(v value) bool { return !v.Ranked }) {
+		if !allRanked(in) {
 			return nil
 		}
 		switch op := n.Op.(type) {
@@ -205,7 +270,7 @@ func lowerQuantized(g *graph.Graph) *graph.Graph {
 			}
 		case ops.DynamicQuantize:
 			return op.Expand(b, in)
-		case ops.Integer:
+		case ops.IntegerProduct:
 			if in[1].Static() {
 				return op.Expand(b, in)
 			}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/ops"
 )
 
 // The classes of error, which package skiff explains.
@@ -29,20 +28,20 @@ func Classify(err, class error) error { return classified{err, class} }
 // BadInput returns err so that it matches ErrBadInput.
 func BadInput(err error) error { return classified{err, ErrBadInput} }
 
-var errModelClosed = Classify(errors.New("the model is closed"), ErrClosed)
+// ErrModelClosed is what a model answers after Close.
+var ErrModelClosed = Classify(errors.New("the model is closed"), ErrClosed)
 
-// blameInputs classifies the failure of a plan. The built-in operators
-// have no reason to fail but the values and sizes that they are given.
-func (m *Model) blameInputs(ctx context.Context, err error) error {
+// BlameInputs classifies the failure of a plan, which may since have been closed. The
+// built-in operators have no reason to fail but the values and sizes that they are given.
+func BlameInputs(ctx context.Context, err error, closed bool) error {
 	_, panicked := errors.AsType[*graph.PanicError](err)
 	_, broken := errors.AsType[graph.DeviceError](err)
-	if broken && m.open.Load() == nil { // Close took the weights before the run began
-		return errModelClosed
+	if broken && closed { // Close took the weights before the run began
+		return ErrModelClosed
 	}
 	_, exhausted := errors.AsType[memory.Exhausted](err)
-	foreign := !m.config.Place.IsHost() && !ops.Accelerated(m.config.Place)
 	exhausted = exhausted || errors.Is(err, memory.ErrBusy)
-	if panicked || broken || exhausted || foreign || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
+	if panicked || broken || exhausted || ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return BadInput(err)

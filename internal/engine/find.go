@@ -9,6 +9,7 @@ import (
 
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/models"
 )
 
 // patterns are in order of preference. A Paddle program in JSON with a name of
@@ -34,7 +35,7 @@ func Candidates(
 			return false, err
 		}
 		config, err := read(checkpoint.Config)
-		return err == nil && checkpoint.Check(config) == nil, nil
+		return err == nil && models.Check(config) == nil, nil
 	})
 	for _, pattern := range patterns {
 		if pattern == checkpoint.Weights || pattern == checkpoint.Index {

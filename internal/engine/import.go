@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
@@ -12,54 +13,79 @@ import (
 	"github.com/skiff/skiff/internal/format/onnx"
 	"github.com/skiff/skiff/internal/format/paddle"
 	"github.com/skiff/skiff/internal/format/sniff"
+	"github.com/skiff/skiff/internal/models"
 )
 
-// importer reads the model in file, which has a name in folder.
-type importer func(file *format.File, name string, folder *format.Folder, budget memory.Budget) (*format.Model, error)
-
-// formats are those that the start of a file gives away.
-var formats = []struct {
-	is   func(head []byte, size int64) bool
-	read importer
-}{
-	{paddle.Is, paddle.Import},
-	{mnn.Is, mnn.Import},
+// importer is one of the formats.
+type importer struct {
+	// is reports whether a source has the format, given the start of its main file.
+	is   func(s *Source, head []byte) bool
+	read func(s *Source, budget memory.Budget) (*format.Model, error)
 }
 
-// importerOf falls back on ONNX, whose files have no mark.
-func importerOf(head []byte, size int64) importer {
-	for _, f := range formats {
-		if f.is(head, size) {
-			return f.read
-		}
+// importers are tried in order. ONNX, whose files have no mark, takes what is left.
+var importers = []importer{
+	{isCheckpoint, readCheckpoint},
+	oneFile(paddle.Is, paddle.Import),
+	oneFile(mnn.Is, mnn.Import),
+	{func(*Source, []byte) bool { return true }, readONNX},
+}
+
+// oneFile returns the importer of a format that its main file gives away.
+func oneFile(
+	is func(head []byte, size int64) bool,
+	read func(file *format.File, name string, folder *format.Folder, budget memory.Budget) (*format.Model, error),
+) importer {
+	return importer{
+		is: func(s *Source, head []byte) bool { return is(head, s.file.Size()) },
+		read: func(s *Source, budget memory.Budget) (*format.Model, error) {
+			return read(s.file, s.base, s.folder, budget)
+		},
 	}
-	return func(file *format.File, _ string, folder *format.Folder, budget memory.Budget) (*format.Model, error) {
-		model, err := onnx.Import(file, folder, budget)
-		if err != nil {
-			return nil, cmp.Or(sniff.NotModel(head), err)
-		}
-		return model, nil
+}
+
+func isCheckpoint(s *Source, head []byte) bool { return checkpoint.Is(s.base, head, s.folder) }
+
+func readCheckpoint(s *Source, _ memory.Budget) (*format.Model, error) {
+	model, err := models.Import(s.base, s.folder)
+	return model, models.AdviseInFolder(err, filepath.Dir(s.name))
+}
+
+func readONNX(s *Source, budget memory.Budget) (*format.Model, error) {
+	model, err := onnx.Import(s.file, s.folder, budget)
+	if err != nil {
+		head, _ := s.head() // it was read before
+		return nil, cmp.Or(sniff.NotModel(head), err)
 	}
+	return model, nil
+}
+
+func (s *Source) head() ([]byte, error) {
+	head := make([]byte, min(s.file.Size(), 1024))
+	if _, err := s.file.ReadAt(head, 0); err != nil && len(head) > 0 {
+		return nil, plainPathError(s.name, err)
+	}
+	return head, nil
 }
 
 // Import reads the model, but not its large weights. A model with unsupported
 // operators is no error here.
 func (s *Source) Import(budget memory.Budget) (*format.Model, error) {
-	defer s.folder.Rest()
-	head := make([]byte, min(s.file.Size(), 1024))
-	if _, err := s.file.ReadAt(head, 0); err != nil && len(head) > 0 {
-		return nil, plainPathError(s.name, err)
+	defer s.Rest()
+	head, err := s.head()
+	if err != nil {
+		return nil, err
 	}
 	if err := sniff.NotData(head); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
-	read := importerOf(head, s.file.Size())
-	if checkpoint.Is(s.base, head, s.folder) {
-		read = checkpoint.Import
-	}
-	model, err := read(s.file, s.base, s.folder, budget)
+	chosen := slices.IndexFunc(importers, func(i importer) bool { return i.is(s, head) })
+	model, err := importers[chosen].read(s, budget)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name, checkpoint.AdviseInFolder(err, filepath.Dir(s.name)))
+		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
 	return model, nil
 }
+
+// Rest closes the source's files until a weight is next read.
+func (s *Source) Rest() { s.folder.Rest() }

@@ -1,13 +1,9 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-	"sync"
 	"sync/atomic"
 
-	"github.com/skiff/skiff/internal/compile"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
@@ -18,7 +14,16 @@ type Model struct {
 	inputs, outputs []format.Port
 	metadata        map[string]string
 	config          exec.Config
+	variants        map[string]*Model
 	open            atomic.Pointer[compiled]
+}
+
+// Of returns the model behind a *skiff.Model.
+func Of(public private.Holder[*Model]) *Model {
+	if m := private.Of(public); m != nil {
+		return m
+	}
+	return &Model{} // the zero value, which is as a closed one
 }
 
 // compiled is what Close lets go of. Runs under way keep it alive.
@@ -44,105 +49,8 @@ type program struct {
 	defaults []*graph.Array
 }
 
-// Load imports and compiles a model.
-func Load(source *Source, config exec.Config) (*Model, error) {
-	imported, err := source.Import(config.Budget)
-	if err != nil {
-		return nil, err
-	}
-	m, err := build(imported, source.folder, config)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", source.name, err)
-	}
-	return m, nil
-}
-
-// New compiles a model that has no files.
-func New(imported *format.Model, config exec.Config) (*Model, error) {
-	return build(imported, format.InFS(nil), config)
-}
-
-func build(imported *format.Model, folder *format.Folder, config exec.Config) (*Model, error) {
-	if err := imported.Supported(); err != nil {
-		return nil, Classify(err, errors.ErrUnsupported)
-	}
-	c := &compiled{imported: imported, folder: folder, fillers: make([]filler, len(imported.Inputs))}
-	c.loose = sync.OnceValues(c.loosen)
-	c.general.compile = func() (*program, error) { return c.compile(config, true) }
-	var err error
-	if c.usual, err = c.compile(config, false); err != nil {
-		return nil, err
-	}
-	m := &Model{inputs: imported.Inputs, outputs: slices.Clone(imported.Outputs), metadata: imported.Metadata, config: config}
-	for i, out := range c.usual.graph.Outputs {
-		m.outputs[i].Type = refine(m.outputs[i].Type, out.Type)
-	}
-	m.open.Store(c)
-	return m, nil
-}
-
-func (c *compiled) compile(config exec.Config, general bool) (p *program, err error) {
-	defer c.folder.Rest()
-	defer graph.Catch(&err)
-	g := c.imported.Graph
-	if general {
-		g, err = c.loose()
-		graph.Check(err)
-	}
-	p = &program{defaults: make([]*graph.Array, len(g.Inputs))}
-	var w graph.Rewriter
-	for i, port := range c.imported.Inputs {
-		if port.Default != nil && !general {
-			w.Replace(g.Inputs[i], port.Default)
-			continue
-		}
-		p.ports = append(p.ports, i)
-		if port.Default != nil {
-			p.defaults[i] = port.Default.Constant.Load(config.Budget)
-		}
-	}
-	w.Walk(g, func(*graph.Node) []*graph.Value { return nil })
-	p.graph = compile.Optimize(w.Graph(g), config.Place, config.Budget)
-	p.plan, err = exec.NewPlan(p.graph, config)
-	return p, err
-}
-
-// loosen returns the imported graph with a symbol of its own for each open dimension.
-func (c *compiled) loosen() (_ *graph.Graph, err error) {
-	defer graph.Catch(&err)
-	g := c.imported.Graph
-	var w graph.Rewriter
-	for i, port := range c.imported.Inputs {
-		w.Replace(g.Inputs[i], new(graph.Scope).Input(port.Name, anonymous(port.Type)))
-	}
-	w.Walk(g, func(*graph.Node) []*graph.Value { return nil })
-	return w.Graph(g), nil
-}
-
-func anonymous(t graph.Type) graph.Type {
-	t.Dims = slices.Clone(t.Dims)
-	for i, d := range t.Dims {
-		if !d.IsConst() {
-			t.Dims[i] = graph.Unknown
-		}
-	}
-	return t
-}
-
-// refine returns an inferred type, with the file's names for what is open in it.
-func refine(declared, inferred graph.Type) graph.Type {
-	t := graph.Type{Kind: inferred.Kind, DType: inferred.DType, Ranked: inferred.Ranked, Item: inferred.Item}
-	if declared.Kind == t.Kind && !t.Ranked && (declared.DType == t.DType && declared.Ranked || declared.Item != nil) {
-		return declared
-	}
-	t.Dims = slices.Clone(inferred.Dims)
-	for i, d := range t.Dims {
-		if !d.IsConst() && declared.Rank() == t.Rank() && !declared.Dims[i].IsConst() && declared.Dims[i] != graph.Unknown {
-			t.Dims[i] = declared.Dims[i]
-		}
-	}
-	return t
-}
+// Variant returns one of those that [Load] was asked for, or nil if the model has none by that name.
+func (m *Model) Variant(name string) *Model { return m.variants[name] }
 
 // Inputs returns the model's inputs, which the caller must not change.
 func (m *Model) Inputs() []format.Port { return m.inputs }
@@ -160,7 +68,7 @@ func (m *Model) Config() exec.Config { return m.config }
 func (m *Model) Imported() (*format.Model, error) {
 	c := m.open.Load()
 	if c == nil {
-		return nil, errModelClosed
+		return nil, ErrModelClosed
 	}
 	return c.imported, nil
 }
@@ -169,7 +77,7 @@ func (m *Model) Imported() (*format.Model, error) {
 func (m *Model) Compiled() (*graph.Graph, []exec.Step, error) {
 	c := m.open.Load()
 	if c == nil {
-		return nil, nil, errModelClosed
+		return nil, nil, ErrModelClosed
 	}
 	return c.usual.graph, c.usual.plan.Steps(), nil
 }
@@ -180,5 +88,8 @@ func (m *Model) Close() {
 		c.folder.Rest()
 		c.usual.plan.Close()
 		c.general.close()
+	}
+	for _, variant := range m.variants {
+		variant.Close()
 	}
 }

@@ -8,6 +8,9 @@ import (
 	"runtime"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu"
+	"github.com/skiff/skiff/internal/backend/external"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/exec"
 )
@@ -31,7 +34,7 @@ func Configure[Option ~func(*Options)](options []Option) (exec.Config, error) {
 			apply(&o)
 		}
 	}
-	config := exec.Config{Place: o.Place, Precision: o.Precision, Threads: o.Threads, Budget: memory.DefaultBudget()}
+	config := exec.Config{Precision: o.Precision, Threads: o.Threads, Budget: memory.DefaultBudget()}
 	switch {
 	case o.Threads < 0 || o.Threads > maxThreads:
 		return config, fmt.Errorf("%d threads: want 1 to %d, or 0 for one on each core", o.Threads, maxThreads)
@@ -46,6 +49,24 @@ func Configure[Option ~func(*Options)](options []Option) (exec.Config, error) {
 	if o.MemoryLimit > 0 {
 		config.Budget = memory.Budget(min(o.MemoryLimit, int64(^uint(0)>>2)))
 	}
-	_, err := device.Get(o.Place)
+	var err error
+	config.Backend, err = BackendOf(o.Place)
 	return config, err
+}
+
+// BackendOf opens a place, and returns how it computes.
+func BackendOf(place device.Place) (*backend.Backend, error) {
+	opened, err := device.Get(place)
+	switch {
+	case err != nil:
+		return nil, err
+	case place == device.CPU:
+		return cpu.Backend(), nil
+	case place == device.Reference:
+		return backend.Reference(), nil
+	}
+	if provider, ok := opened.Driver().(backend.Provider); ok {
+		return provider.Backend(), nil
+	}
+	return external.Backend(place), nil
 }

@@ -42,7 +42,7 @@ func FromTensor(dst *graph.Array, t *tensor.Tensor, _ *graph.Type) error {
 func Run[V any](ctx context.Context, m *Model, r Request[V]) error {
 	c := m.open.Load()
 	if c == nil {
-		return errModelClosed
+		return ErrModelClosed
 	}
 	overrides, err := checkNames(m.inputs, r.Inputs)
 	if err != nil {
@@ -139,7 +139,7 @@ func run[V any](ctx context.Context, m *Model, c *compiled, p *program, r Reques
 		if misfit, ok := errors.AsType[*exec.OutputError](err); ok {
 			return "", BadInput(fmt.Errorf("output %q: %w", m.outputs[misfit.Index].Name, misfit))
 		}
-		return "", m.blameInputs(ctx, err)
+		return "", BlameInputs(ctx, err, m.open.Load() == nil)
 	}
 	for i := 0; r.Deliver != nil && i < len(f.Out) && err == nil; i++ {
 		err = r.Deliver(&m.outputs[i], &f.Out[i])

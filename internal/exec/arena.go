@@ -125,7 +125,7 @@ func (a *arena) commit(config *Config, whole bool) {
 			a.outgrown += a.size
 		}
 		a.memory, a.size = storage{}, 0
-		a.memory, a.size = newStorage(config.Place, a.remote, size), size
+		a.memory, a.size = newStorage(config.Backend.Place, a.remote, size), size
 	}
 	for _, b := range a.pending {
 		b.memory = a.memory.cut(b.offset, b.size)

@@ -16,7 +16,7 @@ func (f *Frame) bind(from int) int {
 		f.remoteArena.reset()
 	}
 	to, usedData := f.inferShapes(from)
-	f.chooseHosts(from, to)
+	f.chooseContainers(from, to)
 	for f.current = from; f.current < to; f.current++ {
 		f.layOut(&f.plan.steps[f.current], &f.steps[f.current])
 	}
@@ -146,7 +146,7 @@ func (f *Frame) precompute(s *step, b *boundStep) bool {
 	for i, a := range ops.Evaluate(s.op, in, f.workspace.Budget) {
 		v := &f.values[s.out[i]]
 		v.adopt(*a)
-		v.typ.Data, v.host = a, nil
+		v.typ.Data, v.container = a, nil
 	}
 	b.mode = skipped
 	return true

@@ -37,8 +37,12 @@ func (f *Frame) endAccount() {
 	}
 	results := f.results + f.loose
 	pinned := results // kernels point at the tensors of their last run
-	for i := range f.plan.parameters() {
-		pinned += f.values[i].Footprint()
+	for i := range f.plan.inputs {
+		// One that is also an output lives on in its owner's hands, and on that account.
+		input := storageOf(&f.In[i])
+		if !slices.ContainsFunc(f.Out, func(out graph.Array) bool { return input.startsWith(storageOf(&out)) }) {
+			pinned += f.values[i].Footprint()
+		}
 	}
 	if meter.Oversized() {
 		f.shed()

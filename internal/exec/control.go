@@ -3,19 +3,20 @@ package exec
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func controlKernel(op ops.Nested, config Config, setup *ops.Setup) *ops.Kernel {
+func controlKernel(op ops.Nested, config Config, setup *backend.Setup) *backend.Kernel {
 	var plans []*Plan
 	config.Resident = false // conditions and stacks are the host's
 	for _, body := range op.Bodies() {
 		plans = append(plans, newPlan(body, config, setup))
 	}
-	return &ops.Kernel{Name: "control", New: func() ops.Runner {
+	return &backend.Kernel{Name: "control", New: func() backend.Runner {
 		return &control{op: op, plans: plans, frames: make([]*Frame, len(plans))}
 	}}
 }

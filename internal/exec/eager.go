@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -11,14 +12,14 @@ import (
 
 // Eager computes operators as they come, going from the table straight to the
 // kernel. It serves one goroutine at a time. Results are new memory, or dense
-// views of the inputs. On an accelerated place, both may be in its memory.
+// views of the inputs. On a place that keeps values, both may be in its memory.
 type Eager struct {
 	config Config
 	call   ops.Call
 	dims   []graph.Dim // backs the types of the inputs
 	// runners holds those of element-wise operators, which are cheap enough
 	// for the making of a kernel to matter.
-	runners map[runnerKey]ops.Runner
+	runners map[runnerKey]backend.Runner
 }
 
 type runnerKey struct {
@@ -32,7 +33,7 @@ const maxRunners = 256
 // NewEager returns an Eager that runs where config says.
 func NewEager(config Config) *Eager {
 	config.Resident = true
-	return &Eager{config: config, call: ops.Call{Workspace: config.workspace()}, runners: map[runnerKey]ops.Runner{}}
+	return &Eager{config: config, call: ops.Call{Workspace: config.newWorkspace()}, runners: map[runnerKey]backend.Runner{}}
 }
 
 // Frame returns a frame that shares e's scratch memory and team, so that many
@@ -79,21 +80,43 @@ func (e *Eager) Run(ctx context.Context, op graph.Op) (out []graph.Array, err er
 	for i := range out {
 		c.Out = append(c.Out, &out[i])
 	}
+	if group, ok := e.offload(op); ok {
+		op = group
+	}
 	if viewer, ok := op.(ops.Viewer); ok {
 		e.view(viewer)
 		return out, nil
 	}
-	_, works := op.(ops.Sizing)
-	for i, sizes := 0, works; i < len(out) && !sizes; i++ {
-		out[i] = graph.NewArray(c.Rule.Out[i].DType, ops.MustBeKnown(c.Rule.Out[i]), c.Budget)
-		works = works || out[i].Size() > 0
-	}
-	if works {
+	if _, sizes := op.(ops.Sizing); sizes || e.allocate() {
 		r := e.runner(op)
 		r.Bind(c)
 		r.Run(c)
 	}
 	return out, nil
+}
+
+// allocate gives the outputs their memory, and reports whether any has elements.
+func (e *Eager) allocate() (works bool) {
+	c := &e.call
+	for i, t := range c.Rule.Out {
+		*c.Out[i] = graph.NewArray(t.DType, ops.MustBeKnown(t), c.Budget)
+		works = works || c.Out[i].Size() > 0
+	}
+	return works
+}
+
+// offload returns an operator as a group of one, if a vendor's place takes it.
+func (e *Eager) offload(op graph.Op) (_ graph.Op, ok bool) {
+	if e.config.Backend.Offloads == nil {
+		return nil, false
+	}
+	showData(&e.call)
+	n := e.node(op)
+	if _, ok := e.config.Backend.Offloads(n); !ok {
+		return nil, false
+	}
+	group, _ := ops.NewGroup([]*graph.Node{n}, n.Out)
+	return group, true
 }
 
 // end lets go of the caller's memory.
@@ -121,7 +144,7 @@ func (e *Eager) view(op ops.Viewer) {
 	}
 }
 
-func (e *Eager) runner(op graph.Op) ops.Runner {
+func (e *Eager) runner(op graph.Op) backend.Runner {
 	switch op := op.(type) {
 	case ops.Concat:
 		return plain{op}
@@ -140,7 +163,12 @@ func (e *Eager) runner(op graph.Op) ops.Runner {
 	return e.newRunner(op)
 }
 
-func (e *Eager) newRunner(op graph.Op) ops.Runner {
+func (e *Eager) newRunner(op graph.Op) backend.Runner {
+	return chooseKernel(e.node(op), e.config, e.config.newSetup()).New()
+}
+
+// node returns the operator in hand as a node whose values have only types.
+func (e *Eager) node(op graph.Op) *graph.Node {
 	n := &graph.Node{Op: op}
 	for _, t := range e.call.Rule.In {
 		n.In = append(n.In, &graph.Value{Type: t})
@@ -148,7 +176,7 @@ func (e *Eager) newRunner(op graph.Op) ops.Runner {
 	for _, t := range e.call.Rule.Out {
 		n.Out = append(n.Out, &graph.Value{Type: t})
 	}
-	return chooseKernel(n, e.config, e.config.setup()).New()
+	return n
 }
 
 // Evaluate computes a graph from its inputs, one node at a time.

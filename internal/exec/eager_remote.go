@@ -5,13 +5,12 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
-	"github.com/skiff/skiff/internal/ops"
 )
 
 // wantsDevice reports whether work on some inputs belongs on the place. Work on a
 // few integers that the host has is shape arithmetic.
 func (e *Eager) wantsDevice(in []*graph.Array) bool {
-	return e.call.Queue != nil && (len(in) == 0 || slices.ContainsFunc(in, func(a *graph.Array) bool {
+	return e.config.Backend.KeepsValues() && (len(in) == 0 || slices.ContainsFunc(in, func(a *graph.Array) bool {
 		return a.Remote != nil || a.DType.IsFloat() || a.Size() > graph.MaxElems
 	}))
 }
@@ -35,7 +34,8 @@ func (e *Eager) runRemote(ctx context.Context, op graph.Op) []graph.Array {
 // evaluateRemote queues a graph. Its working memory goes back at once, for the work
 // that is queued next.
 func (e *Eager) evaluateRemote(ctx context.Context, g *graph.Graph, in []*graph.Array) []graph.Array {
-	setup := e.config.setup()
+	setup := e.config.newSetup()
+	setup.Hold()
 	defer setup.Release()
 	f := newPlan(g, e.config, setup).newFrame(e.call.Workspace)
 	defer f.Close()
@@ -48,8 +48,8 @@ func (e *Eager) evaluateRemote(ctx context.Context, g *graph.Graph, in []*graph.
 
 // Hold returns an array where the place's kernels read it.
 func (e *Eager) Hold(a *graph.Array) graph.Array {
-	if a.Remote != nil || !ops.Accelerated(e.config.Place) || !a.DType.IsFloat() || !graph.CanBeRemote(a.Kind, a.DType) {
+	if a.Remote != nil || !e.config.Backend.KeepsValues() || !a.DType.IsFloat() || !graph.CanBeRemote(a.Kind, a.DType) {
 		return *a
 	}
-	return a.To(e.config.Place)
+	return a.To(e.config.Backend.Place)
 }

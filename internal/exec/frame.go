@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -18,13 +19,12 @@ type Frame struct {
 	// filled where it is, and may be the very memory of an input. The others
 	// get new memory.
 	Out []graph.Array
-	// States are read, and then updated in place where their capacity allows.
-	States []*graph.Array
 	// Observe, if set, is told of each step that does work.
 	Observe func(Event)
 
 	plan        *Plan
 	workspace   *ops.Workspace
+	queue       backend.Queue // nil unless the place keeps values
 	steps       []boundStep
 	values      []value
 	arena       arena
@@ -47,7 +47,7 @@ type Frame struct {
 // boundStep is a step for the shapes at hand.
 type boundStep struct {
 	call   ops.Call
-	runner ops.Runner
+	runner backend.Runner
 	moves  []move
 	mode   mode
 	fresh  []*block // those that this step is the first to write
@@ -80,15 +80,20 @@ type value struct {
 	offset, span int
 	// own is the block that starts with this value, if one does.
 	own block
-	// host is the value in whose block this one is to be written, and where.
-	host *value
-	view ops.View
+	// container is the value in whose block this one is to be written, and view says where.
+	container *value
+	view      ops.View
 }
 
 func (p *Plan) newFrame(w *ops.Workspace) *Frame {
 	f := &Frame{
-		In: make([]graph.Array, p.inputs), Out: make([]graph.Array, p.outputs), States: make([]*graph.Array, p.states),
-		plan: p, workspace: w, steps: make([]boundStep, len(p.steps)), values: make([]value, len(p.slots)),
+		In:          make([]graph.Array, p.inputs),
+		Out:         make([]graph.Array, p.outputs),
+		plan:        p,
+		workspace:   w,
+		queue:       backend.QueueOf(w),
+		steps:       make([]boundStep, len(p.steps)),
+		values:      make([]value, len(p.slots)),
 		remoteArena: arena{remote: true},
 	}
 	for i, s := range p.slots {
@@ -144,7 +149,7 @@ func (f *Frame) Close() {
 // nesting is a runner that has frames of its own.
 type nesting interface{ close() }
 
-// Run computes the outputs from the inputs. If it fails, outputs and states
+// Run computes the outputs from the inputs. If it fails, outputs
 // that are written in place may be left partly written.
 func (f *Frame) Run(ctx context.Context) (err error) {
 	defer graph.Catch(&err)
@@ -153,11 +158,11 @@ func (f *Frame) Run(ctx context.Context) (err error) {
 	f.workspace.Team.Begin()
 	defer f.workspace.Team.End()
 	graph.Check(ctx.Err())
-	if queue := f.workspace.Queue; queue != nil {
+	if f.queue != nil {
 		defer f.endQueue()
-		for i := range f.plan.parameters() {
-			if remote := f.parameter(i).Remote; remote != nil {
-				queue.Depend(remote)
+		for i := range f.In {
+			if remote := f.In[i].Remote; remote != nil {
+				f.queue.Depend(remote)
 			}
 		}
 	}
@@ -169,10 +174,10 @@ func (f *Frame) Run(ctx context.Context) (err error) {
 func (f *Frame) endQueue() {
 	for i := range f.Out {
 		if remote := f.Out[i].Remote; remote != nil {
-			f.workspace.Queue.Publish(remote)
+			f.queue.Publish(remote)
 		}
 	}
-	f.workspace.Queue.End()
+	f.queue.End()
 }
 
 // run binds as far as shapes are known, computes that far, and goes on.
@@ -183,7 +188,7 @@ func (f *Frame) run() {
 		}
 		return ""
 	})
-	bound := f.takeParameters()
+	bound := f.takeInputs()
 	f.loose, f.results = 0, 0
 	done := f.workspace.Context.Done()
 	for from, to := 0, len(f.steps); from < len(f.steps); from = to {
@@ -206,27 +211,26 @@ func (f *Frame) run() {
 	f.deliverResults()
 }
 
-func (f *Frame) parameter(i int) *graph.Array {
-	if i < len(f.In) {
-		return &f.In[i]
+// takeInputs reports whether the last binding still holds.
+func (f *Frame) takeInputs() bool {
+	for i := range f.In {
+		f.reusable = f.reusable && f.values[i].isLike(&f.In[i])
 	}
-	return f.States[i-len(f.In)]
-}
-
-// takeParameters reports whether the last binding still holds.
-func (f *Frame) takeParameters() bool {
-	for i := range f.plan.parameters() {
-		a, v := f.parameter(i), &f.values[i]
-		f.reusable = f.reusable && a.Kind == graph.Tensor && a.DType == v.DType && slices.Equal(a.Dims, v.Dims) && v.remote == (a.Remote != nil)
-	}
-	for i := range f.plan.parameters() {
-		if a, v := f.parameter(i), &f.values[i]; f.reusable {
-			v.Array, v.own.memory = *a, storageOf(a)
+	for i := range f.In {
+		a, v := &f.In[i], &f.values[i]
+		if f.reusable {
+			v.Array = *a
+			v.own.memory = storageOf(a)
 		} else {
 			v.adopt(*a)
 		}
 	}
 	return f.reusable
+}
+
+// isLike reports whether an array has the value's type, shape and side.
+func (v *value) isLike(a *graph.Array) bool {
+	return a.Kind == graph.Tensor && a.DType == v.DType && slices.Equal(a.Dims, v.Dims) && v.remote == (a.Remote != nil)
 }
 
 func (f *Frame) runStep(s *step, b *boundStep) {
@@ -257,7 +261,7 @@ func (f *Frame) runStep(s *step, b *boundStep) {
 	}
 	if f.Observe != nil {
 		if s.remote {
-			f.workspace.Queue.Wait(f.workspace.Context)
+			f.queue.Wait(f.workspace.Context)
 		}
 		f.Observe(b.event(s, f.current, start))
 	}
@@ -265,23 +269,22 @@ func (f *Frame) runStep(s *step, b *boundStep) {
 
 func (b *boundStep) run() {
 	c := &b.call
+	for i := range b.moves {
+		m := &b.moves[i]
+		if dst, src := c.Out[m.out], c.In[m.in]; !m.isIdle(dst, src) {
+			c.Copy(m.region, dst, src)
+		}
+	}
 	switch {
 	case b.runner != nil:
 		b.runner.Run(c)
 	case b.mode == selfSized: // an Identity of a container
 		*c.Out[0] = *c.In[0]
-	default:
-		for i := range b.moves {
-			m := &b.moves[i]
-			if dst, src := c.Out[m.out], c.In[m.in]; !m.isIdle(dst, src) {
-				c.Copy(m.region, dst, src)
-			}
-		}
 	}
 }
 
-// isIdle reports whether every element is where it is to go already, as the old
-// part of a state that grows is.
+// isIdle reports whether every element is where it is to go already, as when the
+// caller gives an input's own memory for an output.
 func (m *move) isIdle(dst, src *graph.Array) bool {
 	return storageOf(dst).startsWith(storageOf(src)) && m.region.From == m.region.To && m.keepsStrides()
 }

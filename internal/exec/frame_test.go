@@ -1,11 +1,11 @@
 package exec
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -20,10 +20,14 @@ func rows(width int) *graph.Value {
 	return new(graph.Scope).Input("x", graph.TensorType(tensor.Float32, graph.Unknown, graph.Int(width)))
 }
 
-func frameOf(t *testing.T, place device.Place, x, y *graph.Value, states ...graph.State) *Frame {
+func frameOf(t *testing.T, b *backend.Backend, x, y *graph.Value) *Frame {
 	t.Helper()
-	g := graph.New([]*graph.Value{x}, []graph.Output{{Value: y}}, states...)
-	plan, err := NewPlan(g, Config{Place: place, Threads: 1, Budget: memory.DefaultBudget()})
+	return frameFor(t, b, graph.New([]*graph.Value{x}, []graph.Output{{Value: y}}))
+}
+
+func frameFor(t *testing.T, b *backend.Backend, g *graph.Graph) *Frame {
+	t.Helper()
+	plan, err := NewPlan(g, Config{Backend: b, Threads: 1, Budget: memory.DefaultBudget()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +97,7 @@ func TestCopiesAndArena(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			x := rows(16)
 			y := c.formula(x)
-			f, reference := frameOf(t, device.CPU, x, y), frameOf(t, device.Reference, x, y)
+			f, reference := frameOf(t, cpu.Backend(), x, y), frameOf(t, backend.Reference(), x, y)
 			var arena uintptr
 			for i, height := range []int{8, 8, 4} {
 				in := ramp(height, 16)
@@ -112,56 +116,11 @@ func TestCopiesAndArena(t *testing.T) {
 	}
 }
 
-func TestStateIsUpdatedInPlace(t *testing.T) {
-	x, sum := rows(2), rows(2)
-	// The output is the old state, so it must be read before the new is written.
-	next := build.Add(sum, x)
-	f := frameOf(t, device.CPU, x, build.Apply(ops.Neg, sum), graph.State{Current: sum, Next: next})
-	held := []float32{1, 2}
-	f.States[0] = graph.ArrayOf(held, 1, 2)
-	for range 3 {
-		want := tensor.Of([]float32{-held[0], -held[1]}, 1, 2)
-		got, _ := compute(t, f, graph.ArrayOf([]float32{10, 20}, 1, 2))
-		testenv.Near(t, "y", got, want, 0)
-	}
-	if !slices.Equal(held, []float32{31, 62}) || &f.States[0].Floats()[0] != &held[0] {
-		t.Errorf("the state is %v, and its first memory holds %v", f.States[0].Floats(), held)
-	}
-}
-
-// countingCopier counts the elements that it copies.
-type countingCopier struct{ elements int }
-
-func (c *countingCopier) Copy(_ *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
-	c.elements += r.Size()
-	r.Copy(dst, src)
-}
-
-func TestStateGrowsWithoutCopying(t *testing.T) {
-	const steps, width = 256, 2
-	x, cache := rows(width), rows(width)
-	next := build.Concat(0, cache, x)
-	f := frameOf(t, device.CPU, x, build.Reduce(ops.Sum, next, 0), graph.State{Current: cache, Next: next})
-	copier := &countingCopier{}
-	f.workspace.Copier, f.States[0] = copier, ramp(0, width)
-	var want []float32
-	for step := range steps {
-		want = append(want, float32(step), 1)
-		got, _ := compute(t, f, graph.ArrayOf(want[len(want)-width:], 1, width))
-		testenv.Near(t, "the sums", got, tensor.Of([]float32{float32(step * (step + 1) / 2), float32(step + 1)}, 1, width), 0)
-	}
-	testenv.Near(t, "the state", f.States[0].Tensor(), tensor.Of(want, steps, width), 0)
-	// Each row is copied in once, and less than once more as the capacity doubles.
-	if copier.elements < len(want) || copier.elements > 2*len(want) {
-		t.Errorf("%d elements were copied for a state of %d", copier.elements, len(want))
-	}
-}
-
 func TestShapesThatDependOnData(t *testing.T) {
 	x := rows(1)
 	flat := build.Reshape(build.Scale(x, 2), -1)
 	kept := build.Op(ops.Gather{}, flat, build.Reshape(build.Op(ops.NonZero{}, flat), -1))
-	f := frameOf(t, device.CPU, x, build.Concat(0, build.Apply(ops.Neg, kept), flat))
+	f := frameOf(t, cpu.Backend(), x, build.Concat(0, build.Apply(ops.Neg, kept), flat))
 	for _, c := range [][2][]float32{
 		{{1, 0, 3}, {-2, -6, 2, 0, 6}},
 		{{0, 0, 0}, {0, 0, 0}},
@@ -177,7 +136,7 @@ func TestShapeThatIsAnInput(t *testing.T) {
 	x := rows(2)
 	named := ops.Builder{Origin: "the reshape"}
 	y := named.Op(ops.Reshape{}, graph.Const(ramp(2, 3)), build.Cast(build.Reshape(x, 2), tensor.Int64))
-	f := frameOf(t, device.CPU, x, y)
+	f := frameOf(t, cpu.Backend(), x, y)
 	for _, dims := range [][]int{{3, 2}, {1, 6}} {
 		got, _ := compute(t, f, graph.ArrayOf([]float32{float32(dims[0]), float32(dims[1])}, 1, 2))
 		testenv.Near(t, "y", got, tensor.Of(ramp(2, 3).Floats(), dims...), 0)

@@ -3,19 +3,22 @@ package exec
 import (
 	"slices"
 
-	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
 
 // chooseKernel returns the best way to compute a node in host memory, or nil if it
 // only moves data.
-func chooseKernel(n *graph.Node, config Config, setup *ops.Setup) *ops.Kernel {
-	if k := ops.Tuned(n, config.hostKind(), setup); k != nil {
+func chooseKernel(n *graph.Node, config Config, setup *backend.Setup) *backend.Kernel {
+	if k := config.Backend.Host.Kernel(n, setup); k != nil {
+		if group, ok := n.Op.(ops.Group); ok {
+			return orDecomposed(*k, group, config)
+		}
 		return k
 	}
 	if custom, ok := n.Op.(ops.Custom); ok {
-		if k := custom.Kernel(n, config.Place); k != nil {
+		if k := config.Backend.CustomKernel(n, custom); k != nil {
 			return k
 		}
 	}
@@ -25,12 +28,16 @@ func chooseKernel(n *graph.Node, config Config, setup *ops.Setup) *ops.Kernel {
 	case ops.Nested:
 		return controlKernel(op, config, setup)
 	case ops.Composite:
-		if ops.Accelerated(config.Place) {
-			config.Place = device.CPU
+		if config.Backend.KeepsValues() {
+			config.Backend = config.Backend.OnHost()
 		}
-		return &ops.Kernel{Name: "decomposed", New: func() ops.Runner { return &decomposed{op: op, config: config} }}
+		newRunner := func() backend.Runner { return &decomposed{op: op, config: config} }
+		return &backend.Kernel{Name: "decomposed", New: newRunner}
+	case ops.Updater:
+		newRunner := func() backend.Runner { return plain{op} }
+		return &backend.Kernel{Name: "plain", Aliases: backend.UpdatesFirstInput, New: newRunner}
 	case ops.Plain:
-		return &ops.Kernel{Name: "plain", New: func() ops.Runner { return plain{op} }}
+		return &backend.Kernel{Name: "plain", New: func() backend.Runner { return plain{op} }}
 	}
 	graph.Failf("no kernel for %s", graph.OpName(n.Op))
 	return nil
@@ -50,7 +57,8 @@ type decomposed struct {
 }
 
 func (d *decomposed) Bind(c *ops.Call) {
-	if d.frame != nil && slices.EqualFunc(d.types, c.Rule.In, func(a, b graph.Type) bool { return slices.Equal(a.Dims, b.Dims) }) {
+	sameDims := func(a, b graph.Type) bool { return slices.Equal(a.Dims, b.Dims) }
+	if d.frame != nil && slices.EqualFunc(d.types, c.Rule.In, sameDims) {
 		return
 	}
 	d.close()
@@ -63,7 +71,8 @@ func (d *decomposed) Bind(c *ops.Call) {
 	for _, v := range d.op.Expand(&ops.Builder{}, inputs) {
 		outputs = append(outputs, graph.Output{Value: v})
 	}
-	d.frame = newPlan(graph.New(inputs, outputs), d.config, d.config.setup()).newFrame(c.Workspace)
+	plan := newPlan(graph.New(inputs, outputs), d.config, d.config.newSetup())
+	d.frame = plan.newFrame(c.Workspace)
 	d.types = slices.Clone(c.Rule.In)
 }
 
@@ -82,3 +91,28 @@ func (d *decomposed) close() {
 		d.frame.Close()
 	}
 }
+
+// orDecomposed has the CPU compute a group on the runs that its own kernel declines.
+func orDecomposed(k backend.Kernel, group ops.Group, config Config) *backend.Kernel {
+	config.Backend = config.Backend.OnHost()
+	newOwn := k.New
+	k.New = func() backend.Runner {
+		return &declinable{Decliner: newOwn().(backend.Decliner), fallback: decomposed{op: group, config: config}}
+	}
+	return &k
+}
+
+type declinable struct {
+	backend.Decliner
+	fallback decomposed
+}
+
+func (d *declinable) Run(c *ops.Call) {
+	d.Decliner.Run(c)
+	if d.Declined() {
+		d.fallback.Bind(c)
+		d.fallback.Run(c)
+	}
+}
+
+func (d *declinable) close() { d.fallback.close() }

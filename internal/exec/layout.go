@@ -3,6 +3,7 @@ package exec
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -16,9 +17,9 @@ func (v *value) width() int {
 	return v.DType.Bits() / 8
 }
 
-// chooseHosts goes backwards, and has values written straight into the result
+// chooseContainers goes backwards, and has values written straight into the result
 // or the concatenation that they would be copied to.
-func (f *Frame) chooseHosts(from, to int) {
+func (f *Frame) chooseContainers(from, to int) {
 	for i := to - 1; i >= from; i-- {
 		s, b := &f.plan.steps[i], &f.steps[i]
 		out := &f.values[s.out[0]]
@@ -26,34 +27,41 @@ func (f *Frame) chooseHosts(from, to int) {
 			continue
 		}
 		concat, joins := s.op.(ops.Concat)
-		if out.host == nil && (joins || out.result) {
-			out.host, out.view = out, ops.ViewOf(&out.Array)
+		if out.container == nil && (joins || out.result) {
+			out.container = out
+			out.view = ops.ViewOf(&out.Array)
 		}
 		if joins {
-			for j, place := range concat.Places(b.call.In, out.view) {
-				f.offerHost(s.in[j], out.host, place, from)
+			for j, part := range concat.Parts(b.call.In, out.view) {
+				f.offerContainer(s.in[j], out.container, part, from)
 			}
-		} else if s.relabels && out.host != nil {
-			place := ops.ViewOf(b.call.In[0])
-			place.Offset = out.view.Offset
-			f.offerHost(s.in[0], out.host, place, from)
+		} else if s.relabels && out.container != nil {
+			whole := ops.ViewOf(b.call.In[0])
+			whole.Offset = out.view.Offset
+			f.offerContainer(s.in[0], out.container, whole, from)
 		}
 	}
 }
 
-func (f *Frame) offerHost(slot int, host *value, place ops.View, from int) {
+// offerContainer has a value written into part of another, if its producer and readers can do that.
+func (f *Frame) offerContainer(slot int, container *value, part ops.View, from int) {
 	v, info := &f.values[slot], f.plan.slots[slot]
-	if info.producer < from || v.host != nil || v.span == 0 || v.remote != host.remote || f.steps[info.producer].mode != computed {
+	if info.producer < from || f.steps[info.producer].mode != computed {
 		return
 	}
-	producer, writes := &f.plan.steps[info.producer], ops.Dense
+	if v.container != nil || v.span == 0 || v.remote != container.remote {
+		return
+	}
+	producer := &f.plan.steps[info.producer]
+	writes := ops.Dense
 	if _, joins := producer.op.(ops.Concat); joins {
 		writes = ops.Strided
 	} else if producer.kernel != nil {
 		writes = producer.kernel.Writes
 	}
-	if access, ok := place.Access(); ok && access <= min(writes, info.access) {
-		v.host, v.view = host, place
+	if access, ok := part.Access(); ok && access <= min(writes, info.access) {
+		v.container = container
+		v.view = part
 	}
 }
 
@@ -81,9 +89,12 @@ func (f *Frame) layOut(s *step, b *boundStep) {
 		}
 	}
 	if concat, ok := s.op.(ops.Concat); ok && b.mode == computed {
-		for i, place := range concat.Places(b.call.In, ops.ViewOf(b.call.Out[0])) {
-			f.addMove(s, b, i, 0, ops.ViewOf(b.call.In[i]), place)
+		for i, part := range concat.Parts(b.call.In, ops.ViewOf(b.call.Out[0])) {
+			f.addMove(s, b, i, 0, ops.ViewOf(b.call.In[i]), part)
 		}
+	}
+	if s.kernel != nil && s.kernel.Aliases == backend.UpdatesFirstInput && b.mode == computed {
+		f.addMove(s, b, 0, 0, ops.ViewOf(b.call.In[0]), ops.ViewOf(b.call.Out[0]))
 	}
 	for _, slot := range s.frees {
 		if block := f.values[slot].block; block != nil {
@@ -95,7 +106,7 @@ func (f *Frame) layOut(s *step, b *boundStep) {
 // takeView makes a value a view of another, if all its readers can take that.
 func (f *Frame) takeView(slot int, source *value, view ops.View) bool {
 	v := &f.values[slot]
-	if v.host != nil || v.width() == 0 || v.span == 0 || v.remote != source.remote {
+	if v.container != nil || v.width() == 0 || v.span == 0 || v.remote != source.remote {
 		return false
 	}
 	view, ok := view.Reshape(v.Dims)
@@ -105,7 +116,7 @@ func (f *Frame) takeView(slot int, source *value, view ops.View) bool {
 	if access, ok := view.Access(); !ok || access > f.plan.slots[slot].access {
 		return false
 	}
-	v.place(source.block, source.offset, view)
+	v.lieIn(source.block, source.offset, view)
 	return true
 }
 
@@ -116,7 +127,8 @@ func (f *Frame) arenaOf(v *value) *arena {
 	return &f.arena
 }
 
-func (v *value) place(b *block, base int, view ops.View) {
+// lieIn makes v a view of what starts at some byte of a block.
+func (v *value) lieIn(b *block, base int, view ops.View) {
 	b.refs++
 	v.block, v.offset, v.span = b, base+view.Offset*v.width(), view.Span()*v.width()
 	if access, _ := view.Access(); access != ops.Dense {
@@ -127,8 +139,8 @@ func (v *value) place(b *block, base int, view ops.View) {
 func (f *Frame) allocate(s *step, b *boundStep, slot int) {
 	v := &f.values[slot]
 	owner := v
-	if v.host != nil {
-		owner = v.host
+	if v.container != nil {
+		owner = v.container
 	} else if donor := f.donor(s, v); donor != nil {
 		v.block, v.offset = donor.block, donor.offset
 		v.block.refs++
@@ -142,8 +154,8 @@ func (f *Frame) allocate(s *step, b *boundStep, slot int) {
 			b.fresh = append(b.fresh, block)
 		}
 	}
-	if v.host != nil {
-		v.place(block, 0, v.view)
+	if v.container != nil {
+		v.lieIn(block, 0, v.view)
 	} else {
 		v.block = block
 		block.refs++
@@ -153,19 +165,32 @@ func (f *Frame) allocate(s *step, b *boundStep, slot int) {
 // donor returns an input whose memory the step can overwrite with v: it is in
 // the cache already.
 func (f *Frame) donor(s *step, v *value) *value {
-	for _, slot := range s.in {
+	for i, slot := range s.in {
 		in := &f.values[slot]
-		if in.block != nil && in.block.inArena && in.block.refs == 1 && slices.Contains(s.frees, slot) && s.canOverwrite(in, v) {
+		isLastUse := in.block != nil && in.block.inArena && in.block.refs == 1 && slices.Contains(s.frees, slot)
+		if isLastUse && s.canOverwrite(i, in, v) && f.overwritesAll(s, in.block, v) {
 			return in
 		}
 	}
 	return nil
 }
 
-// canOverwrite reports whether the step may write out over in.
-func (s *step) canOverwrite(in, out *value) bool {
-	return s.kernel != nil && s.kernel.InPlace && in.span == out.span && in.span > 0 &&
-		in.DType == out.DType && in.Strides == nil && out.Strides == nil
+// overwritesAll reports whether the step may write out over each of its inputs that lies in a block.
+func (f *Frame) overwritesAll(s *step, b *block, out *value) bool {
+	for i, slot := range s.in {
+		if in := &f.values[slot]; in.block == b && !s.canOverwrite(i, in, out) {
+			return false
+		}
+	}
+	return true
+}
+
+// canOverwrite reports whether the step may write out over one of its inputs.
+func (s *step) canOverwrite(input int, in, out *value) bool {
+	if s.kernel == nil || !s.kernel.Aliases.Allows(input) {
+		return false
+	}
+	return in.span == out.span && in.span > 0 && in.DType == out.DType && in.Strides == nil && out.Strides == nil
 }
 
 // addMove copies a view of an input to a view of an output, unless it is there.
@@ -180,5 +205,6 @@ func (f *Frame) addMove(s *step, b *boundStep, in, out int, from, to ops.View) {
 }
 
 func (m *move) keepsStrides() bool {
-	return !slices.ContainsFunc(m.region.Loops[:m.region.Rank], func(loop ops.Stride) bool { return loop.From != loop.To })
+	changes := func(loop ops.Stride) bool { return loop.From != loop.To }
+	return !slices.ContainsFunc(m.region.Loops[:m.region.Rank], changes)
 }

@@ -3,6 +3,7 @@ package exec
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -10,7 +11,7 @@ import (
 // placement decides which nodes of a graph run on a device, and how.
 type placement struct {
 	config Config
-	setup  *ops.Setup
+	setup  *backend.Setup
 	// shapes holds the small values that the host has before the device does any work.
 	shapes map[*graph.Value]bool
 	routes map[*graph.Node]*route
@@ -19,12 +20,12 @@ type placement struct {
 // route is how a node runs on the device: by a kernel, by other nodes that give
 // its outputs, or else by moving data.
 type route struct {
-	kernel  *ops.Kernel
+	kernel  *backend.Kernel
 	parts   []*graph.Node
 	outputs []*graph.Value
 }
 
-func newPlacement(g *graph.Graph, config Config, setup *ops.Setup) *placement {
+func newPlacement(g *graph.Graph, config Config, setup *backend.Setup) *placement {
 	p := &placement{config: config, setup: setup, shapes: map[*graph.Value]bool{}, routes: map[*graph.Node]*route{}}
 	for _, v := range g.Inputs {
 		p.shapes[v] = !config.Resident && isSmall(v) && !v.DType.IsFloat()
@@ -41,8 +42,9 @@ func isSmall(v *graph.Value) bool {
 // shape rules can read its result. It is asked of producers first.
 func (p *placement) isShapeArithmetic(n *graph.Node) bool {
 	_, measures := n.Op.(ops.Measuring)
-	if !measures && (slices.ContainsFunc(n.In, func(v *graph.Value) bool { return !p.shapes[v] && (v.Constant == nil || !isSmall(v)) }) ||
-		slices.ContainsFunc(n.Out, func(v *graph.Value) bool { return !isSmall(v) })) {
+	needsDevice := func(v *graph.Value) bool { return !p.shapes[v] && (v.Constant == nil || !isSmall(v)) }
+	isLarge := func(v *graph.Value) bool { return !isSmall(v) }
+	if !measures && (slices.ContainsFunc(n.In, needsDevice) || slices.ContainsFunc(n.Out, isLarge)) {
 		return false
 	}
 	for _, v := range n.Out {
@@ -62,13 +64,14 @@ func (p *placement) route(n *graph.Node) *route {
 }
 
 func (p *placement) find(n *graph.Node) *route {
-	if slices.ContainsFunc(slices.Concat(n.In, n.Out), func(v *graph.Value) bool { return !graph.CanBeRemote(v.Kind, v.DType) }) {
+	staysOnHost := func(v *graph.Value) bool { return !graph.CanBeRemote(v.Kind, v.DType) }
+	if slices.ContainsFunc(n.In, staysOnHost) || slices.ContainsFunc(n.Out, staysOnHost) {
 		return nil
 	}
-	if k := ops.Tuned(n, p.config.Place.Kind, p.setup); k != nil {
+	if k := p.config.Backend.Device.Kernel(n, p.setup); k != nil {
 		return &route{kernel: k}
 	}
-	if custom, ok := n.Op.(ops.Custom); ok && custom.Kernel(n, p.config.Place) != nil {
+	if custom, ok := n.Op.(ops.Custom); ok && p.config.Backend.CustomKernel(n, custom) != nil {
 		return nil
 	}
 	switch op := n.Op.(type) {

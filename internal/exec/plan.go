@@ -11,32 +11,38 @@ import (
 	"sync"
 
 	"github.com/skiff/skiff/device"
-	_ "github.com/skiff/skiff/internal/backend/cpu" // registers the tuned kernels
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
-	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
 
 // Config says where and how a plan runs.
 type Config struct {
-	Place     device.Place
+	Backend   *backend.Backend
 	Precision device.Precision
 	Threads   int
 	Budget    memory.Budget
-	// Resident lets the inputs be on an accelerated place, and leaves there the
-	// outputs that it computes. States always stay there.
+	// Resident lets the inputs be on a place that keeps values, and leaves there the
+	// outputs that it computes.
 	Resident bool
 }
+
+func (c Config) newSetup() *backend.Setup {
+	return &backend.Setup{Place: c.Backend.Place, Budget: c.Budget, Shortcuts: backend.ShortcutsAt(c.Precision)}
+}
+
+func (c Config) newWorkspace() *ops.Workspace { return c.Backend.NewWorkspace(c.Threads, c.Budget) }
 
 // Plan is a graph made ready to run. It is safe for concurrent use.
 type Plan struct {
 	config Config
 	steps  []step
-	// slots begin with the graph's inputs and states, and end with its results.
-	slots                   []slot
-	inputs, outputs, states int
-	setup                   *ops.Setup // holds the weights that are on the device
+	// slots begin with the graph's inputs, and end with its outputs.
+	slots           []slot
+	inputs, outputs int
+	setup           *backend.Setup // holds the weights that are on the device
 
 	mu      sync.Mutex
 	idle    []*Frame
@@ -47,7 +53,7 @@ type Plan struct {
 type step struct {
 	op      graph.Op
 	origin  string
-	kernel  *ops.Kernel // nil for a step that only moves data
+	kernel  *backend.Kernel // nil for a step that only moves data
 	in, out []int
 	frees   []int // the slots that no later step reads
 	// remote says that the outputs are on the device, crosses that the input may be
@@ -56,6 +62,7 @@ type step struct {
 	// For reports: the graph's node that the step is or is part of, and its first output.
 	node   *graph.Node
 	output *graph.Value
+
 	// What op is, asked once: binding finds the runtime's tables out of the cache.
 	viewer                           ops.Viewer
 	sizes, measures, folds, relabels bool
@@ -75,31 +82,38 @@ type slot struct {
 	known    graph.Type // of a constant
 	producer int        // a step, or -1
 	access   ops.Access // the most that all readers accept
-	// eitherSide marks a parameter that each run may give on the host or on the device.
+	// eitherSide marks an input that each run may give on the host or on the device.
 	remote, eitherSide bool
 }
 
 // NewPlan chooses kernels for g, and packs its weights.
-func NewPlan(g *graph.Graph, config Config) (p *Plan, err error) {
-	setup := config.setup()
-	defer func() {
-		if setup.Finish(); err != nil {
-			setup.Release()
-		}
-	}()
+func NewPlan(g *graph.Graph, config Config) (*Plan, error) {
+	plans, err := NewPlans([]*graph.Graph{g}, config)
+	if err != nil {
+		return nil, err
+	}
+	return plans[0], nil
+}
+
+// NewPlans is [NewPlan] for graphs that have constants in common, and packs each of those once.
+func NewPlans(graphs []*graph.Graph, config Config) (_ []*Plan, err error) {
+	setup := config.newSetup()
+	setup.Hold()
+	defer setup.Release()
+	defer setup.Finish()
 	defer graph.Catch(&err)
-	p = newPlan(g, config, setup)
-	p.setup = setup
-	return p, nil
+	plans := generic.Map(graphs, func(g *graph.Graph) *Plan { return newPlan(g, config, setup) })
+	for _, p := range plans {
+		p.setup = setup
+		setup.Hold()
+	}
+	return plans, nil
 }
 
-func (c Config) setup() *ops.Setup {
-	return &ops.Setup{Place: c.Place, Precision: c.Precision, Budget: c.Budget}
-}
+func (p *Plan) firstResult() int { return len(p.slots) - p.outputs }
 
-func (p *Plan) parameters() int { return p.inputs + p.states }
-
-func (p *Plan) firstResult() int { return len(p.slots) - p.outputs - p.states }
+// maxIdleFrames bounds the memory that a burst of concurrent runs leaves behind.
+var maxIdleFrames = 2 * runtime.NumCPU()
 
 // Acquire returns a frame that no other run is using.
 func (p *Plan) Acquire() *Frame {
@@ -108,10 +122,10 @@ func (p *Plan) Acquire() *Frame {
 	p.running++
 	if last := len(p.idle) - 1; last >= 0 {
 		f := p.idle[last]
-		p.idle[last], p.idle = nil, p.idle[:last]
+		p.idle = slices.Delete(p.idle, last, last+1)
 		return f
 	}
-	f := p.newFrame(p.config.workspace())
+	f := p.newFrame(p.config.newWorkspace())
 	f.evict = func() { p.evict(f) }
 	return f
 }
@@ -139,42 +153,37 @@ func (p *Plan) Release(f *Frame) {
 	}
 	f.spare.Forget()
 	f.Close()
-	if p.closed && p.running == 0 {
-		p.setup.Release()
+	p.releaseWeights()
+}
+
+// DropIdle lets go of the frames that no run is using, and so of the inputs that they last had.
+func (p *Plan) DropIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dropIdle()
+}
+
+func (p *Plan) dropIdle() {
+	for _, f := range p.idle {
+		f.spare.Forget()
+		f.Close()
 	}
+	p.idle = nil
 }
 
 // Close hands back the plan's device memory, once the runs under way have ended.
 func (p *Plan) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, f := range p.idle {
-		f.spare.Forget()
-		f.Close()
-	}
-	if p.idle, p.closed = nil, true; p.running == 0 {
+	p.dropIdle()
+	p.closed = true
+	p.releaseWeights()
+}
+
+// releaseWeights does so once, when the plan is closed and its last run has ended.
+func (p *Plan) releaseWeights() {
+	if p.closed && p.running == 0 && p.setup != nil {
 		p.setup.Release()
+		p.setup = nil
 	}
-}
-
-// maxIdleFrames bounds the memory that a burst of concurrent runs leaves behind.
-var maxIdleFrames = 2 * runtime.NumCPU()
-
-func (c Config) workspace() *ops.Workspace {
-	w := &ops.Workspace{Team: parallel.NewTeam(c.Threads), Budget: c.Budget}
-	if newCopier := ops.Copiers[c.hostKind()]; newCopier != nil {
-		w.Copier = newCopier()
-	}
-	if newQueue := ops.Queues[c.Place.Kind]; newQueue != nil {
-		w.Queue = newQueue(c.Place)
-	}
-	return w
-}
-
-// hostKind is the kind whose kernels run where the place's own are missing.
-func (c Config) hostKind() device.Kind {
-	if c.Place == device.Reference {
-		return c.Place.Kind
-	}
-	return device.CPU.Kind
 }

@@ -3,6 +3,7 @@ package exec
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -10,7 +11,7 @@ import (
 // planner gives a plan its steps and slots.
 type planner struct {
 	*Plan
-	setup  *ops.Setup
+	setup  *backend.Setup
 	slotOf map[*graph.Value]int
 
 	// The rest is for a device.
@@ -26,15 +27,15 @@ type sided struct {
 	remote bool
 }
 
-func newPlan(g *graph.Graph, config Config, setup *ops.Setup) *Plan {
-	p := &Plan{config: config, inputs: len(g.Inputs), outputs: len(g.Outputs), states: len(g.States)}
+func newPlan(g *graph.Graph, config Config, setup *backend.Setup) *Plan {
+	p := &Plan{config: config, inputs: len(g.Inputs), outputs: len(g.Outputs)}
 	b := planner{Plan: p, setup: setup, slotOf: map[*graph.Value]int{}, copies: map[sided]int{}}
-	if ops.Accelerated(config.Place) {
+	if config.Backend.KeepsValues() {
 		b.placement = newPlacement(g, config, setup)
 	}
-	for i, v := range g.Parameters() {
+	for i, v := range g.Inputs {
 		b.slotOf[v] = b.addSlot(-1, false)
-		b.slots[i].eitherSide = b.placement != nil && graph.CanBeRemote(v.Kind, v.DType) && (config.Resident || i >= p.inputs)
+		b.slots[i].eitherSide = b.placement != nil && graph.CanBeRemote(v.Kind, v.DType) && config.Resident
 	}
 	for _, n := range g.Nodes {
 		b.addNode(n, n)
@@ -42,8 +43,8 @@ func newPlan(g *graph.Graph, config Config, setup *ops.Setup) *Plan {
 	// Each result is a copy, which binding elides by having the producer write
 	// it. Reading all sources first keeps the results' slots together.
 	var copies []step
-	for i, v := range g.Results() {
-		copies = append(copies, b.result(b.standIns.Value(v), i >= p.outputs))
+	for _, v := range g.Results() {
+		copies = append(copies, b.result(b.standIns.Value(v)))
 	}
 	for _, s := range copies {
 		b.addStep(s, 1)
@@ -77,7 +78,7 @@ func (b *planner) addNode(n, whole *graph.Node) {
 	switch {
 	case r == nil:
 		s.kernel = chooseKernel(n, b.config, b.setup)
-		s.fallsBack = b.placement != nil && !b.placement.shapes[n.Out[0]]
+		s.fallsBack = b.fallsBack(n, s.kernel)
 	case r.outputs == nil:
 		s.kernel, s.remote = r.kernel, true
 	default:
@@ -100,6 +101,18 @@ func (b *planner) addNode(n, whole *graph.Node) {
 	for i, slot := range b.addStep(s, len(n.Out)) {
 		b.slotOf[n.Out[i]] = slot
 	}
+}
+
+// fallsBack reports whether the host computes a node for want of a kernel on the place.
+func (b *planner) fallsBack(n *graph.Node, k *backend.Kernel) bool {
+	if b.placement != nil {
+		return !b.placement.shapes[n.Out[0]]
+	}
+	switch n.Op.(type) {
+	case ops.Group, ops.Custom, ops.Nested:
+		return false
+	}
+	return b.config.Backend.Offloads != nil && k != nil
 }
 
 // read returns the slot that has a value on one side.
@@ -148,10 +161,10 @@ func (b *planner) transfer(v *graph.Value, source int, remote bool) step {
 }
 
 // result returns the step that copies a value out of the plan.
-func (b *planner) result(v *graph.Value, isState bool) step {
+func (b *planner) result(v *graph.Value) step {
 	source, made := b.slotOf[v]
 	remote := made && (b.slots[source].remote || b.slots[source].eitherSide)
-	wanted := remote && b.config.Resident || isState && b.placement != nil && graph.CanBeRemote(v.Kind, v.DType)
+	wanted := remote && b.config.Resident
 	if made && (remote != wanted || b.slots[source].eitherSide) {
 		return b.transfer(v, source, wanted)
 	}

@@ -33,7 +33,7 @@ type Event struct {
 // Steps describes the steps that stand for the graph's nodes, in order. On the host
 // there is one for each.
 func (p *Plan) Steps() []Step {
-	steps := make([]Step, len(p.steps)-p.outputs-p.states)
+	steps := make([]Step, len(p.steps)-p.outputs)
 	for i := range steps {
 		steps[i] = p.steps[i].describe()
 	}

@@ -20,7 +20,7 @@ func (e *OutputError) Error() string { return fmt.Sprintf("want %v, got %v", e.W
 // attachResults gives memory to the results whose steps are among those bound.
 func (f *Frame) attachResults(from, to int) {
 	f.countOutputs(to)
-	for i := range f.plan.outputs + f.plan.states {
+	for i := range f.plan.outputs {
 		slot := f.plan.firstResult() + i
 		v := &f.values[slot]
 		if step := f.plan.slots[slot].producer; step < from || step >= to || v.block == nil {
@@ -28,33 +28,32 @@ func (f *Frame) attachResults(from, to int) {
 		}
 		b := v.block
 		b.memory = f.destination(i, v)
-		fresh := i < len(f.Out) && !f.given(i)
-		if b.detoured = v.remote != (b.memory.remote != nil) || !fresh && !f.canWriteDirectly(b); b.detoured {
-			if !b.spare.holds(v.remote, v.span) {
-				b.spare.release()
-				b.spare = storage{}
-				b.spare = newStorage(f.plan.config.Place, v.remote, v.span)
-			}
-			b.memory, b.destination = b.spare.cut(0, v.span), b.memory
+		onOtherSide := v.remote != (b.memory.remote != nil)
+		b.detoured = onOtherSide || f.given(i) && !f.canWriteDirectly(b)
+		if b.detoured {
+			f.detour(b, v)
 		}
 	}
 }
 
-func (f *Frame) destination(result int, v *value) storage {
-	switch place := f.plan.config.Place; {
-	case result >= len(f.Out):
-		// Doubling makes a state that grows a step at a time cost a constant.
-		state := f.States[result-len(f.Out)]
-		room := storageOf(state)
-		if !room.holds(v.remote, v.span) {
-			room = newStorage(place, v.remote, min(max(v.span, 2*state.Size()*v.width()), int(f.workspace.Budget)))
-		}
-		return room.cut(0, v.span)
-	case f.given(result):
-		f.checkFit(result, v)
-		return storageOf(&f.Out[result])
+// detour has a result written to spare memory, and copied to its destination at the end.
+func (f *Frame) detour(b *block, v *value) {
+	if !b.spare.holds(v.remote, v.span) {
+		b.spare.release()
+		b.spare = storage{} // in case there is no room for the new one
+		b.spare = newStorage(f.plan.config.Backend.Place, v.remote, v.span)
+	}
+	b.destination = b.memory
+	b.memory = b.spare.cut(0, v.span)
+}
+
+func (f *Frame) destination(output int, v *value) storage {
+	switch {
+	case f.given(output):
+		f.checkFit(output, v)
+		return storageOf(&f.Out[output])
 	case v.remote:
-		return storage{remote: graph.NewRemote(place, v.DType, v.Dims).Remote}
+		return storage{remote: graph.NewRemote(f.plan.config.Backend.Place, v.DType, v.Dims).Remote}
 	}
 	return storage{bytes: memory.Raw(v.span)}
 }
@@ -71,10 +70,10 @@ func (f *Frame) checkFit(output int, v *value) {
 // canWriteDirectly reports whether writing a result leaves every input that
 // shares its memory whole for as long as it is read.
 func (f *Frame) canWriteDirectly(result *block) bool {
-	for i := range f.plan.parameters() {
+	for i := range f.plan.inputs {
 		input := &f.values[i].own
-		if input.memory.overlaps(result.memory) && input.last >= result.first &&
-			!f.overwritesLast(input, result) && !f.appends(input, result) {
+		stillRead := input.memory.overlaps(result.memory) && input.last >= result.first
+		if stillRead && !f.overwritesLast(input, result) {
 			return false
 		}
 	}
@@ -86,44 +85,25 @@ func (f *Frame) canWriteDirectly(result *block) bool {
 func (f *Frame) overwritesLast(input, result *block) bool {
 	s := &f.plan.steps[result.first]
 	out := &f.values[s.out[0]]
-	return input.last == result.first && out.block == result && out.span == input.size && out.offset == 0 &&
-		!slices.ContainsFunc(s.in, func(slot int) bool {
-			return f.values[slot].block == input && !s.canOverwrite(&f.values[slot], out)
-		})
-}
-
-// appends reports whether result is a concatenation that begins with all of
-// input, so that writing it changes none of input.
-func (f *Frame) appends(input, result *block) bool {
-	for i := result.first; i < len(f.steps); i++ {
-		s := &f.plan.steps[i]
-		if _, joins := s.op.(ops.Concat); !joins || f.values[s.out[0]].block != result {
-			continue
-		}
-		head, out := &f.values[s.in[0]], &f.values[s.out[0]]
-		if moves := f.steps[i].moves; head.block == input && head.span == input.size && len(moves) > 0 {
-			return head.Strides == nil && out.offset == 0 && moves[0].in == 0 && moves[0].keepsStrides()
-		}
-	}
-	return false
+	writesAll := out.block == result && out.span == input.size && out.offset == 0
+	return input.last == result.first && writesAll && f.overwritesAll(s, input, out)
 }
 
 func (f *Frame) deliverResults() {
-	for i := range f.plan.outputs + f.plan.states {
+	for i := range f.Out {
 		v := &f.values[f.plan.firstResult()+i]
 		result := v.Array
-		if i < len(f.Out) && f.given(i) {
+		if f.given(i) {
 			f.checkFit(i, v)
 		}
 		if v.width() > 0 {
-			if v.block.memory.fill(&result); v.block.detoured {
+			v.block.memory.fill(&result)
+			if v.block.detoured {
 				v.block.destination.fill(&result)
 				f.copyWhole(result, &v.Array)
 			}
 		}
 		switch {
-		case i >= len(f.Out):
-			f.replaceState(f.States[i-len(f.Out)], result)
 		case !f.given(i):
 			f.Out[i] = result
 		case v.width() == 0:
@@ -131,15 +111,6 @@ func (f *Frame) deliverResults() {
 			copy(f.Out[i].Strings, v.Strings)
 		}
 	}
-}
-
-func (f *Frame) replaceState(state *graph.Array, next graph.Array) {
-	if next.Remote != nil {
-		if f.workspace.Queue.Publish(next.Remote); !storageOf(state).overlaps(storageOf(&next)) {
-			storageOf(state).release()
-		}
-	}
-	*state = next
 }
 
 func (f *Frame) copyWhole(dst graph.Array, src *graph.Array) {

@@ -27,7 +27,19 @@ type Model struct {
 	Unsupported []string
 	// Graph has an input for each of Inputs, and an output for each of Outputs.
 	Graph *graph.Graph
+	// Variants are other graphs over the same weights, by the names below.
+	Variants map[string]*Model
+	// Context is the most positions that a language model takes, or 0.
+	Context int
 }
+
+// The variants that a model may have. Package layers describes their inputs.
+const (
+	// Packed is a text encoder whose texts lie end to end, with no padding.
+	Packed = "packed"
+	// Decoder is a language model that continues texts from a KV cache.
+	Decoder = "decoder"
+)
 
 // Port is an input or an output.
 type Port struct {

@@ -10,12 +10,12 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/compile"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/grad"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/testing/parity"
 	"github.com/skiff/skiff/internal/testing/testenv"
 	"github.com/skiff/skiff/tensor"
 )
@@ -89,8 +89,8 @@ func (e example) compiled(
 		for _, v := range f(in) {
 			outputs = append(outputs, graph.Output{Value: v})
 		}
-		config := exec.Config{Place: place, Threads: 1, Budget: memory.DefaultBudget()}
-		plan, err := exec.NewPlan(compile.Optimize(graph.New(in, outputs), place, config.Budget), config)
+		config := parity.Config(t, place, 1)
+		plan, err := exec.NewPlan(compile.Optimize(graph.New(in, outputs), config), config)
 		graph.Check(err)
 		frame = plan.Acquire()
 	}()
@@ -168,13 +168,14 @@ func TestGradientsAreFiniteDifferences(t *testing.T) {
 
 // noGradient lists the operators that the table leaves out, by the reason.
 var noGradient = map[string]string{
-	"they give no floats, so nothing flows back": "ArgMax ChangeCase Compare DecodeImage Formula Integer " +
+	"they give no floats, so nothing flows back": "ArgMax ChangeCase Compare DecodeImage Formula IntegerProduct " +
 		"JoinText Length Lookup MatchText NonZero Shape SplitText Suppress Tokenize",
-	"they take no floats":               "Draw Fault NGrams Random",
-	"only the compiler makes them":      "Chain Coded Fused Quantized",
-	"their own tests are in package op": "Custom",
-	"finite differences see through it": "Detach",
-	"they are parts of other operators": "Bins",
+	"they take no floats":                   "Draw Fault NGrams Random",
+	"only the compiler makes them":          "Chain EncodedProduct Fused Group",
+	"only variants for inference have them": "SequenceAttention WritePages",
+	"their own tests are in package op":     "Custom",
+	"finite differences see through it":     "Detach",
+	"they are parts of other operators":     "Bins",
 	"to differentiate them is a clear error": "Append BitCast Collect Couple DynamicQuantize Entries Forest " +
 		"ItemAt Quantize RoiAlign RoiPool Splice Zip",
 }

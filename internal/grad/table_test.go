@@ -136,6 +136,7 @@ func reductions() (all []example) {
 			return b.Node(ops.Range{}, in[0], ops.Scalar(in[0].DType, 5), in[1])
 		}, shape{}, shape{}).within(1, 1.2),
 		of(ops.Softmax{Axis: 1}, x), of(ops.Softmax{Axis: -1, Log: true}, x),
+		of(ops.Rotary{}, x, shape{3, 2}, shape{2}), of(ops.Rotary{Interleaved: true}, x, shape{2}, shape{3, 2}),
 		of(ops.Norm{Axes: 1, Epsilon: 0.1}, x, shape{4}, shape{4}),
 		of(ops.Norm{Axes: 2, Epsilon: 0.1, RMS: true}, x, shape{3, 1}),
 	)

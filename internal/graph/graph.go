@@ -13,6 +13,8 @@ import (
 	"reflect"
 	"slices"
 	"sync/atomic"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 // Op is an operator, with its attributes as fields.
@@ -64,25 +66,17 @@ type Output struct {
 	*Value
 }
 
-// State is a value that outlives a run. A run reads it as Current, and leaves
-// Next in its place. To passes it is an input and an output, so it is never
-// folded.
-type State struct {
-	Current, Next *Value
-}
-
 // Graph is a function from inputs to outputs.
 type Graph struct {
 	Inputs  []*Value
 	Outputs []Output
-	States  []State
 	// Nodes are those that the results need, each after its producers.
 	Nodes []*Node
 }
 
 // New returns the graph that computes outputs from inputs.
-func New(inputs []*Value, outputs []Output, states ...State) *Graph {
-	g := &Graph{Inputs: inputs, Outputs: outputs, States: states}
+func New(inputs []*Value, outputs []Output) *Graph {
+	g := &Graph{Inputs: inputs, Outputs: outputs}
 	g.Nodes = Between(nil, g.Results())
 	return g
 }
@@ -106,25 +100,9 @@ func Between(given, results []*Value) (nodes []*Node) {
 	return nodes
 }
 
-// Parameters returns the inputs, and then the current values of the states.
-func (g *Graph) Parameters() []*Value {
-	values := slices.Clone(g.Inputs)
-	for _, s := range g.States {
-		values = append(values, s.Current)
-	}
-	return values
-}
-
-// Results returns the outputs, and then the next values of the states.
+// Results returns the values of the outputs.
 func (g *Graph) Results() []*Value {
-	var values []*Value
-	for _, out := range g.Outputs {
-		values = append(values, out.Value)
-	}
-	for _, s := range g.States {
-		values = append(values, s.Next)
-	}
-	return values
+	return generic.Map(g.Outputs, func(out Output) *Value { return out.Value })
 }
 
 // Users maps each value to the nodes that read it, once for each read. Being

@@ -14,7 +14,7 @@ type Remote struct {
 	Buffer device.Buffer
 	Offset int // in bytes
 	// Owner keeps the buffer from its clean-up. Outside a run, an array begins
-	// where its owner does, and but for a state has its type and shape.
+	// where its owner does, and has its type and shape.
 	Owner *tensor.Tensor
 }
 
@@ -24,12 +24,17 @@ type DeviceError struct{ Err error }
 func (e DeviceError) Error() string { return e.Err.Error() }
 func (e DeviceError) Unwrap() error { return e.Err }
 
-// NewRemote returns a dense array on a device, with unspecified contents.
-func NewRemote(place device.Place, dtype tensor.DType, dims []int) Array {
-	t, err := tensor.AllocOn(place, tensor.Meta{DType: dtype, Shape: tensor.ShapeOf(dims...)})
+// CheckDevice is [Check] for such a failure.
+func CheckDevice(err error) {
 	if err != nil {
 		Check(DeviceError{err})
 	}
+}
+
+// NewRemote returns a dense array on a device, with unspecified contents.
+func NewRemote(place device.Place, dtype tensor.DType, dims []int) Array {
+	t, err := tensor.AllocOn(place, tensor.Meta{DType: dtype, Shape: tensor.ShapeOf(dims...)})
+	CheckDevice(err)
 	return FromRemote(t)
 }
 
@@ -44,9 +49,7 @@ func CanBeRemote(kind Kind, dtype tensor.DType) bool { return kind == Tensor && 
 // To returns a copy of a dense host array on a device.
 func (a *Array) To(place device.Place) Array {
 	moved := NewRemote(place, a.DType, a.Dims)
-	if err := tensor.Copy(context.Background(), moved.Remote.Owner, a.Tensor()); err != nil {
-		Check(DeviceError{err})
-	}
+	CheckDevice(tensor.Copy(context.Background(), moved.Remote.Owner, a.Tensor()))
 	return moved
 }
 

@@ -68,12 +68,8 @@ func (w *Rewriter) Graph(g *Graph) *Graph {
 	for i, out := range g.Outputs {
 		outputs[i] = Output{Name: out.Name, Value: w.Value(out.Value)}
 	}
-	states := make([]State, len(g.States))
-	for i, s := range g.States {
-		states[i] = State{Current: w.Value(s.Current), Next: w.Value(s.Next)}
-	}
 	inputs := slices.DeleteFunc(w.Values(g.Inputs), func(v *Value) bool { return v.Constant != nil })
-	return New(inputs, outputs, states...)
+	return New(inputs, outputs)
 }
 
 // Inline applies g to other values, and returns its outputs.

@@ -2,29 +2,24 @@ package graph
 
 import (
 	"math"
+	"slices"
 
 	"github.com/skiff/skiff/tensor"
 )
 
-// Rule is one run of a shape rule. A rule first declares its outputs, so that
-// their element types are known even where their ranks are not.
+// Rule is one run of a shape rule. A rule first declares its outputs, so that their
+// element types are known even where their ranks are not. It returns early when
+// [Rule.Ranked] or [Rule.Counted] says that it can tell no more.
 type Rule struct {
 	In, Out []Type
-	// Starved says that the rule asked for contents that were not at hand.
+	// Starved says that the rule lacked something, and must run again when its inputs are computed.
 	Starved bool
 }
 
-// giveUp ends a rule that can tell no more.
-type giveUp struct{}
-
 // Apply runs the shape rule of op on r.In.
 func (r *Rule) Apply(op Op) {
-	r.Out, r.Starved = r.Out[:0], false
-	defer func() {
-		if stop := recover(); stop != nil && stop != any(giveUp{}) {
-			panic(stop)
-		}
-	}()
+	r.Out = r.Out[:0]
+	r.Starved = false
 	op.Infer(r)
 }
 
@@ -61,40 +56,69 @@ func (r *Rule) Shape(output int, dims []Dim) {
 	r.Out[output].Ranked, r.Out[output].Dims = true, dims
 }
 
-// Dims returns the dimensions of an input, which the rule must not change. If
-// the rank is unknown, the rule ends there.
+// Ranked reports whether the ranks of some inputs are known, or with none listed, of all.
+func (r *Rule) Ranked(inputs ...int) bool {
+	for i := range r.In {
+		if !r.In[i].Ranked && (len(inputs) == 0 || slices.Contains(inputs, i)) {
+			r.Starved = true
+			return false
+		}
+	}
+	return true
+}
+
+// Dims returns the dimensions of an input that is [Rule.Ranked]. The rule must not change them.
 func (r *Rule) Dims(input int) []Dim {
 	if !r.In[input].Ranked {
-		r.GiveUp()
+		panic("graph: a shape rule read the dimensions of an input of unknown rank")
 	}
 	return r.In[input].Dims
 }
 
-// GiveUp ends the rule, which will run again when its inputs are computed.
-func (r *Rule) GiveUp() {
-	r.Starved = true
-	panic(giveUp{})
+// Counted reports whether the lengths of some inputs are known, and fails unless
+// they are lists of integers. It passes over optional inputs that are left out.
+func (r *Rule) Counted(inputs ...int) bool {
+	for _, input := range inputs {
+		if input >= len(r.In) {
+			continue
+		}
+		t := &r.In[input]
+		if !t.DType.IsInteger() || t.Rank() > 1 {
+			Failf("input %d is %v, want a list of integers", input, t)
+		}
+		if t.Elems == nil && !t.Size().IsConst() {
+			r.Starved = true
+			return false
+		}
+	}
+	return true
 }
 
-// Contents returns the elements of an input that is a list of integers, each
-// Unknown if only their number is known. If not even that is, the rule ends.
+// Contents returns the elements of a list that is [Rule.Counted], each Unknown if
+// only their number is known.
 func (r *Rule) Contents(input int) []Dim {
-	t := &r.In[input]
-	if !t.DType.IsInteger() || t.Rank() > 1 {
-		Failf("input %d is %v, want a list of integers", input, t)
+	if !r.Counted(input) {
+		panic("graph: a shape rule read a list of unknown length")
 	}
+	t := &r.In[input]
 	if elems, ok := t.Contents(); ok {
 		return elems
 	}
-	n := t.Size()
-	if !n.IsConst() {
-		r.GiveUp()
-	}
-	if n.n > maxInts {
-		Failf("input %d has %v elements, but the limit is %d", input, n, maxInts)
+	length := t.Size()
+	if length.n > maxInts {
+		Failf("input %d has %v elements, but the limit is %d", input, length, maxInts)
 	}
 	r.Starved = true
-	return Unknowns(n.Int())
+	return Unknowns(length.Int())
+}
+
+// ShapeLike gives an output the dimensions of an input, and reports whether that is ranked.
+func (r *Rule) ShapeLike(output, input int) bool {
+	if !r.Ranked(input) {
+		return false
+	}
+	r.Shape(output, r.Dims(input))
+	return true
 }
 
 // SameDType fails unless the inputs from one on have one element type, and

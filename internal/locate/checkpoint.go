@@ -13,6 +13,7 @@ import (
 	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/models"
 )
 
 func inCheckpoint(file string) bool {
@@ -28,7 +29,7 @@ func (s *Site) fetchCheckpoint(ctx context.Context, file string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	if err := checkpoint.Check(config); err != nil {
+	if err := models.Check(config); err != nil {
 		return "", fmt.Errorf("%s: %s: %w", s, checkpoint.Config, s.advise(err, dir))
 	}
 	local, err := s.client.File(ctx, s.ref.Repo, file)
@@ -67,7 +68,7 @@ func (s *Site) advise(err error, dir string) error {
 	if strings.Contains(s.ref.Repo, "@") || dir != "" {
 		return err
 	}
-	return checkpoint.Advise(err, s.ref.Repo)
+	return models.Advise(err, s.ref.Repo)
 }
 
 // hasOnlyShardsAtHand reports whether the cache has a checkpoint's index, while the

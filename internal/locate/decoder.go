@@ -11,6 +11,7 @@ import (
 
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/models"
 )
 
 // Decoder is Model for the checkpoint of a language model, whatever exports lie
@@ -34,7 +35,7 @@ func (s *Site) Decoder(ctx context.Context) (string, error) {
 	folder := os.DirFS(filepath.Dir(local))
 	config, err := checkpoint.ReadJSON(format.InFS(folder), checkpoint.Config)
 	if err == nil {
-		err = checkpoint.CheckDecoder(config)
+		err = models.CheckDecoder(config)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s: %s: %w", s, checkpoint.Config, err)

@@ -26,6 +26,9 @@ type Attention struct {
 func (o Attention) Infer(r *graph.Rule) {
 	r.Tensors(3, 4)
 	r.Declare(needFloat(r.SameDType(0)))
+	if !r.Ranked() {
+		return
+	}
 	var batch []graph.Dim
 	for i := range r.In {
 		dims := r.Dims(i)
@@ -72,8 +75,8 @@ func (o Attention) scores(b *Builder, in []Value) Value {
 	}
 	if o.Causal {
 		keys, upTo := b.Dim(scores, -1), func(from, to Value) Value { return b.Op(Range{}, from, to, Ints(1)) }
-		places := b.Unsqueeze(upTo(b.Sub(keys, b.Dim(scores, -2)), keys), 1)
-		scores = b.Where(b.Op(LessOrEqual, upTo(Ints(0), keys), places), scores, Scalar(scores.DType, math.Inf(-1)))
+		positions := b.Unsqueeze(upTo(b.Sub(keys, b.Dim(scores, -2)), keys), 1)
+		scores = b.Where(b.Op(LessOrEqual, upTo(Ints(0), keys), positions), scores, Scalar(scores.DType, math.Inf(-1)))
 	}
 	return scores
 }

@@ -19,6 +19,9 @@ type FilterGradient struct{ Conv Conv }
 func (o FilterGradient) Infer(r *graph.Rule) {
 	r.Tensors(3, 3)
 	r.Declare(needFloat(r.In[0].DType))
+	if !r.Counted(2) {
+		return
+	}
 	r.Shape(0, r.Contents(2))
 	forward := graph.Rule{In: []graph.Type{r.In[0], r.Out[0]}}
 	forward.Apply(o.Conv)
@@ -65,7 +68,12 @@ func (o Unpool) Name() string { return o.Pool.Name() + "Gradient" }
 func (o Unpool) Infer(r *graph.Rule) {
 	r.Tensors(3, 3)
 	r.Declare(needFloat(r.SameDType(0)))
-	r.Shape(0, r.Dims(1))
+	if o.Pool.Fn != Maximum && o.Pool.Fn != Mean && o.Pool.Fn != Sum {
+		graph.Failf("%s has no gradient", o.Pool.Name())
+	}
+	if !r.ShapeLike(0, 1) {
+		return
+	}
 	forward := graph.Rule{In: r.In[1:2]}
 	forward.Apply(o.Pool)
 	mustMatch(r.In[0], forward.Out[0])
@@ -139,6 +147,9 @@ func (o AttentionGradient) Infer(r *graph.Rule) {
 	forward.Apply(o.Attention)
 	mustMatch(r.In[0], forward.Out[0])
 	r.Declare(r.In[1].DType, r.In[2].DType, r.In[3].DType)
+	if !r.Ranked(0, 1, 2, 3) {
+		return
+	}
 	g := r.Dims(0)
 	for i := range r.Out {
 		dims := r.Dims(1 + i)

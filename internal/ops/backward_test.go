@@ -38,6 +38,8 @@ var _ = table(func() []testCase {
 	pixel := f32(1, 2).as(1, 1, 2)
 	return []testCase{
 		gives(ops.Detach{}, in{ramp(2, 2)}, ramp(2, 2)),
+		refuses(ops.Unpool{Pool: ops.Pool{Fn: ops.Minimum, Kernel: []int{1}}},
+			in{ramp(1, 1, 1), ramp(1, 1, 1), ramp(1, 1, 1)}, "MinPool has no gradient"),
 		refuses(ops.Detach{}, in{}, "wrong number of inputs: 0"),
 
 		gives(plain, in{line(1, 2, 3), line(10, 1), i64(1, 1, 2)}, taps(12, 23)),

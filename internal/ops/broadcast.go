@@ -44,8 +44,11 @@ func Fits(part, whole []graph.Dim) bool {
 	return true
 }
 
-// broadcastAll gives the first output the shape that all inputs broadcast to.
+// broadcastAll gives the first output the shape that all inputs broadcast to, if they are ranked.
 func broadcastAll(r *graph.Rule) {
+	if !r.Ranked() {
+		return
+	}
 	dims := r.Dims(0)
 	for i := 1; i < len(r.In); i++ {
 		dims = BroadcastDims(dims, r.Dims(i))

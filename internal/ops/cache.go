@@ -18,6 +18,9 @@ func (Append) Infer(r *graph.Rule) {
 		graph.Failf("the cache is %v, but the new steps are %v", r.In[0].DType, r.In[1].DType)
 	}
 	r.Declare(needReal(r.In[0].DType))
+	if !r.Ranked(0, 1) || !r.Counted(3) {
+		return
+	}
 	old, dims := r.Dims(0), slices.Clone(r.Dims(1))
 	if len(old) != 4 || len(dims) != 4 || !r.In[2].DType.IsInteger() || len(r.Contents(3)) != 1 {
 		graph.Failf("cannot append %v to %v", r.In[1], r.In[0])

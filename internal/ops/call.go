@@ -24,10 +24,8 @@ type Workspace struct {
 	Team    *parallel.Team
 	Budget  memory.Budget
 	Meter   memory.Meter
-	// Copier is the host's one kernel for moving data; nil for the plain one.
+	// Copier moves data. If it is nil, [Region.Copy] does.
 	Copier Copier
-	// Queue is nil unless the place is accelerated.
-	Queue Queue
 
 	scratch []byte
 	used    int
@@ -40,16 +38,13 @@ type Copier interface {
 
 // Copy copies a region from src to dst.
 func (w *Workspace) Copy(r Region, dst, src *graph.Array) {
-	copier := w.Copier
-	if dst.Remote != nil || src.Remote != nil {
-		copier = w.Queue
-	} else if copier == nil {
+	if w.Copier == nil {
 		r.Copy(dst, src)
 		return
 	}
 	held := &Scratch[Region](w, 1)[0] // keeps r off the heap
 	*held = r
-	copier.Copy(w, held, dst, src)
+	w.Copier.Copy(w, held, dst, src)
 }
 
 // Scratch returns n aligned elements with unspecified contents, which last

@@ -3,7 +3,6 @@ package ops
 import (
 	"math"
 
-	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -29,23 +28,51 @@ func (o Cast) Infer(r *graph.Rule) {
 		}
 	}
 	r.Declare(o.To)
-	r.Shape(0, r.Dims(0))
+	r.ShapeLike(0, 0)
 	if o.To != tensor.Bool && !o.Saturate {
 		trackSame(r)
 	}
 }
 
 func (o Cast) Run(c *Call) {
-	if !o.Saturate || !o.To.IsInteger() {
-		byClass(o, c, c.In[0].DType, cast[float64], cast[int64], cast[uint64])
-		return
+	from := c.In[0].DType
+	switch {
+	case !o.Saturate || !o.To.IsInteger():
+		byClass(o, c, from, cast[float64], cast[int64], cast[uint64])
+	case o.To.IsUnsigned():
+		byClass(o, c, from, saturate[float64, uint64], saturate[int64, uint64], saturate[uint64, uint64])
+	default:
+		byClass(o, c, from, saturate[float64, int64], saturate[int64, int64], saturate[uint64, int64])
 	}
-	low, high := Limits(o.To)
-	clamped := Scratch[float64](c.Workspace, c.In[0].Size())
-	for i, x := range load[float64](c, c.In[0]) {
-		clamped[i] = generic.Pick(x > low, min(x, high), low)
+}
+
+func saturate[From graph.Wide, To int64 | uint64](o Cast, c *Call) {
+	x := load[From](c, c.In[0])
+	produce(c, c.Out[0], func(y []To) {
+		for i := range y {
+			y[i] = saturated[To](x[i], o.To)
+		}
+	})
+}
+
+// saturated returns the integer of some type that is nearest to x, rounding toward zero. NaN gives the least.
+func saturated[To int64 | uint64, From graph.Wide](x From, dtype tensor.DType) To {
+	low, high := identity[To](Max, dtype), identity[To](Min, dtype)
+	switch rounded := float64(x); {
+	case !(rounded >= float64(low)):
+		return low
+	case rounded > float64(high), rounded == float64(high) && x > 0 && isPast(x, high):
+		return high
 	}
-	graph.Narrow(c.Out[0].Bytes, o.To, clamped)
+	return To(x)
+}
+
+// isPast reports whether x is at least a limit that it equals as a float64, which 64 bits overfill.
+func isPast[From graph.Wide, To int64 | uint64](x From, limit To) bool {
+	if _, isFloat := any(x).(float64); isFloat {
+		return true
+	}
+	return uint64(x) >= uint64(limit)
 }
 
 func cast[T graph.Wide](o Cast, c *Call) {
@@ -65,7 +92,7 @@ func (o BitCast) Infer(r *graph.Rule) {
 		graph.Failf("cannot read the bits of %v as %v", from, o.To)
 	}
 	r.Declare(o.To)
-	r.Shape(0, r.Dims(0))
+	r.ShapeLike(0, 0)
 }
 
 func (o BitCast) Run(c *Call) {

@@ -54,3 +54,14 @@ var _ = table(func() []testCase {
 		refuses(ops.BitCast{To: tensor.String}, in{str("a")}, "cannot read the bits of string"),
 	}
 })
+
+// Saturation at 64 bits, where a float64 cannot tell the limit from its neighbours.
+var _ = table(func() []testCase {
+	signed, unsigned := ops.Cast{To: tensor.Int64, Saturate: true}, ops.Cast{To: tensor.Uint64, Saturate: true}
+	return []testCase{
+		gives(signed, in{f64(1<<63, inf, -inf, nan)}, i64(math.MaxInt64, math.MaxInt64, math.MinInt64, math.MinInt64)),
+		gives(signed, in{u64(math.MaxUint64, 1<<63, 1<<63-2)}, i64(math.MaxInt64, math.MaxInt64, 1<<63-2)),
+		gives(unsigned, in{i64(-1, math.MaxInt64)}, u64(0, math.MaxInt64)),
+		gives(unsigned, in{f64(1<<64, 1<<63, -3)}, u64(math.MaxUint64, 1<<63, 0)),
+	}
+})

@@ -15,7 +15,10 @@ type Conv struct {
 }
 
 func (o Conv) Infer(r *graph.Rule) {
-	x, w := filterDims(r, o.Window, o.Groups)
+	if !checkFilters(r, o.Window, o.Groups) {
+		return
+	}
+	x, w := r.Dims(0), r.Dims(1)
 	last := len(x) - 1
 	if channels := w[1].Mul(graph.Int(o.Groups)); x[last].Differs(channels) {
 		graph.Failf("the input has %v channels, but the filters take %v", x[last], channels)
@@ -28,16 +31,19 @@ func (o Conv) Infer(r *graph.Rule) {
 	r.Shape(0, dims)
 }
 
-// filterDims makes the checks that both kinds of convolution share.
-func filterDims(r *graph.Rule, window Window, groups int) (x, w []graph.Dim) {
+// checkFilters makes the checks that both kinds of convolution share, and reports whether the inputs are ranked.
+func checkFilters(r *graph.Rule, window Window, groups int) bool {
 	r.Tensors(2, 2)
 	r.Declare(needReal(r.SameDType(0)))
+	if !r.Ranked() {
+		return false
+	}
 	window.check(spatial(r))
-	x, w = r.Dims(0), r.Dims(1)
+	x, w := r.Dims(0), r.Dims(1)
 	if len(w) != len(x) || groups < 1 || w[0].IsConst() && w[0].Int()%groups != 0 {
 		graph.Failf("filters %v in %d groups do not fit an input of rank %d", r.In[1], groups, len(x))
 	}
-	return x, w
+	return true
 }
 
 // Sweeps returns the window along each spatial axis.
@@ -90,7 +96,10 @@ type ConvTranspose struct {
 }
 
 func (o ConvTranspose) Infer(r *graph.Rule) {
-	x, w := filterDims(r, o.Window, o.Groups)
+	if !checkFilters(r, o.Window, o.Groups) {
+		return
+	}
+	x, w := r.Dims(0), r.Dims(1)
 	last := len(x) - 1
 	agree(x[last], w[0], "the channels of the input and of the filters")
 	for _, list := range [][]int{o.Extra, o.Size} {

@@ -1,22 +1,17 @@
 package ops
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
-	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
 
 // Attrs are the attributes of a user's operator.
 type Attrs = map[string]any
-
-// UserKernel fills out from in. All of them are on place.
-type UserKernel func(ctx context.Context, place device.Place, in, out []*tensor.Tensor, attrs Attrs) error
 
 // Label is what a tensor has, and a value of a graph lacks.
 type Label struct {
@@ -39,8 +34,8 @@ type Definition struct {
 	Check func(inputs int, attrs Attrs) (Attrs, error)
 	// Shape gives the outputs' types. Dimensions not yet known are -1.
 	Shape func(in []tensor.Meta, attrs Attrs) ([]tensor.Meta, error)
-	// Kernel returns the kernel for a kind of device and an element type, or nil.
-	Kernel func(kind device.Kind, dtype tensor.DType) UserKernel
+	// BySlot sorts the inputs and the outputs as the operator's kernels take them.
+	BySlot func(in, out []*tensor.Tensor) (inputs, outputs map[string][]*tensor.Tensor)
 	// Expand is the decomposition, or nil. Shape may be nil if there is one.
 	// There is a label for each input and each output.
 	Expand func(in []Value, labels []Label, attrs Attrs) ([]Value, []Label)
@@ -183,56 +178,4 @@ func (o Custom) Gradient(in, out, given []Value) []Value {
 		}
 	}
 	return found
-}
-
-// Kernel returns how to run the operator on a place: by the place's kernel, or
-// else by the decomposition, for which it returns nil, or else on the CPU.
-func (o Custom) Kernel(n *graph.Node, place device.Place) *Kernel {
-	dtype := slices.Concat(n.In, n.Out)[0].DType
-	for _, where := range []device.Place{place, device.CPU} {
-		if run := o.Definition.Kernel(where.Kind, dtype); run != nil {
-			return &Kernel{Name: "user's, on " + where.String(), New: func() Runner { return userRunner{o, run, where} }}
-		}
-		if o.Definition.Expand != nil {
-			return nil
-		}
-	}
-	graph.Failf("%s has no kernel for %v on %v or on the CPU", o.Name(), dtype, place)
-	return nil
-}
-
-type userRunner struct {
-	op    Custom
-	run   UserKernel
-	place device.Place
-}
-
-func (userRunner) Bind(*Call) {}
-
-func (r userRunner) Run(c *Call) {
-	all := make([]*tensor.Tensor, len(c.In)+len(c.Out))
-	for i, a := range slices.Concat(c.In, c.Out) {
-		all[i] = a.Tensor()
-		if i < len(c.In) {
-			var err error
-			all[i], err = all[i].WithLayout(r.op.Labels[i].Layout).WithLoD(r.op.Labels[i].LoD)
-			graph.Check(err)
-		}
-		if r.place.IsHost() {
-			continue
-		}
-		moved, err := tensor.AllocOn(r.place, all[i].Meta())
-		graph.Check(err)
-		defer moved.Release()
-		if i < len(c.In) {
-			graph.Check(tensor.Copy(c.Context, moved, all[i]))
-		}
-		all[i] = moved
-	}
-	if err := r.run(c.Context, r.place, all[:len(c.In):len(c.In)], all[len(c.In):], r.op.Attrs); err != nil {
-		graph.Check(graph.DeviceError{Err: err})
-	}
-	for i := 0; i < len(c.Out) && !r.place.IsHost(); i++ {
-		graph.Check(tensor.Copy(c.Context, c.Out[i].Tensor(), all[len(c.In)+i]))
-	}
 }

@@ -140,8 +140,8 @@ func (b *Builder) diagonal(t term) term {
 		others := slices.DeleteFunc(Sequence(rank), func(axis int) bool { return axis == first || axis == second })
 		x, side := b.Transpose(t.value, slices.Concat(others, []int{first, second})...), b.Dim(t.value, first)
 		flat := b.ReshapeTo(x, b.Dims(x, 0, rank-2), b.Mul(side, side))
-		places := b.Mul(b.Op(Range{}, Ints(0), side, Ints(1)), b.Add(side, Ints(1)))
-		return b.diagonal(term{b.Op(Gather{Axis: -1}, flat, places), append(Permute(t.labels, others), l)})
+		positions := b.Mul(b.Op(Range{}, Ints(0), side, Ints(1)), b.Add(side, Ints(1)))
+		return b.diagonal(term{b.Op(Gather{Axis: -1}, flat, positions), append(Permute(t.labels, others), l)})
 	}
 	return t
 }

@@ -12,10 +12,10 @@ import (
 // Foldable reports whether [Evaluate] can compute op ahead of a run.
 func Foldable(op graph.Op) bool {
 	switch op.(type) {
-	case Opaque, Sizing:
+	case Opaque, Sizing, Updater:
 		return false
-	case Pool, RoiAlign, RoiPool: // their sizes do not bound their work, and only a run can be cancelled
-		return false
+	case Pool, RoiAlign, RoiPool, SequenceAttention:
+		return false // their sizes do not bound their work, and only a run can be cancelled
 	case Plain, Viewer:
 		return true
 	}
@@ -37,6 +37,9 @@ func Evaluate(op graph.Op, in []*graph.Array, budget memory.Budget) []*graph.Arr
 	}
 	if !slices.ContainsFunc(c.Out, func(a *graph.Array) bool { return a.Size() > 0 }) {
 		return c.Out
+	}
+	if _, ok := op.(Updater); ok {
+		copy(c.Out[0].Bytes, in[0].Bytes)
 	}
 	if viewer, ok := op.(Viewer); ok {
 		for i, v := range viewer.Views(&c.Rule, ViewOf(in[0])) {

@@ -23,6 +23,9 @@ func (o Forest) Infer(r *graph.Rule) {
 		graph.Failf("the features are %v, want float32 or float64", dtype)
 	}
 	r.Declare(r.In[0].DType)
+	if !r.Ranked() {
+		return
+	}
 	x := r.Dims(0)
 	if len(x) != 2 || graph.Int(o.width-1).AtLeast(x[1]) {
 		graph.Failf("the input is %v, want rows of at least %d features", r.In[0], o.width)

@@ -17,21 +17,13 @@ type Fourier struct {
 	OneSided bool
 }
 
-// extent returns the axis and the length of the transform.
+// extent returns the axis and the length of the transform, given that the axis is a number.
 func (o Fourier) extent(r *graph.Rule) (axis int, length graph.Dim) {
 	dims := r.Dims(0)
-	r.Shape(0, graph.Unknowns(len(dims)))
-	given := r.Contents(1)
-	if len(given) != 1 || len(r.In) > 2 && len(r.Contents(2)) != 1 {
-		graph.Failf("the axis and the length must be single numbers")
-	}
-	if !given[0].IsConst() {
-		r.GiveUp()
-	}
-	if axis = graph.Axis(given[0].Int(), len(dims)); axis == len(dims)-1 {
-		graph.Failf("the last axis holds the parts of a number, and cannot be transformed")
-	}
+	axis = graph.Axis(r.Contents(1)[0].Int(), len(dims))
 	switch {
+	case axis == len(dims)-1:
+		graph.Failf("the last axis holds the parts of a number, and cannot be transformed")
 	case len(r.In) > 2:
 		return axis, r.Contents(2)[0]
 	case o.Inverse && o.OneSided:
@@ -43,6 +35,20 @@ func (o Fourier) extent(r *graph.Rule) (axis int, length graph.Dim) {
 func (o Fourier) Infer(r *graph.Rule) {
 	r.Tensors(2, 3)
 	r.Declare(needFloat(r.In[0].DType))
+	if !r.Ranked(0) {
+		return
+	}
+	r.Shape(0, graph.Unknowns(len(r.Dims(0))))
+	if !r.Counted(1, 2) {
+		return
+	}
+	if len(r.Contents(1)) != 1 || len(r.In) > 2 && len(r.Contents(2)) != 1 {
+		graph.Failf("the axis and the length must be single numbers")
+	}
+	if !r.Contents(1)[0].IsConst() {
+		r.Starved = true
+		return
+	}
 	axis, length := o.extent(r)
 	dims := slices.Clone(r.Dims(0))
 	if parts := dims[len(dims)-1]; parts.Differs(graph.Int(1)) && parts.Differs(graph.Int(2)) {

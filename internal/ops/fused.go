@@ -1,28 +1,29 @@
 package ops
 
 import (
-	"github.com/skiff/skiff/internal/base/generic"
+	"strings"
+
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
 
-// Fused is a MatMul or a convolution with the work that follows it:
+// Fused is a MatMul or a convolution with its epilogue:
 // Activation(Core(x·gate, w) + bias + residual). The inputs are x, w, and those
 // of bias, residual and gate that it has.
 type Fused struct {
 	Core       graph.Op
-	Bias       bool // one number for each place along the last axis
+	Bias       bool // one number for each position along the last axis
 	Residual   bool // with the result's size and last axis
 	Gate       bool // [batch, 1..., channels], as in squeeze-and-excite
 	Activation Unary
 	// Then follows the activation. It is an Affine, or nothing.
 	Then Unary
 	// Output, if it has a type, quantises the result.
-	Output Codes
+	Output Quantization
 }
 
-// Codes is a scale and a zero point for a whole tensor.
-type Codes struct {
+// Quantization is a scale and a zero point for a whole tensor.
+type Quantization struct {
 	DType       tensor.DType
 	Scale, Zero float64
 }
@@ -53,7 +54,7 @@ func (b *Builder) Fuse(op Fused, in Operands[Value]) Value {
 			list = append(list, v)
 		}
 	}
-	if len(list) == 2 && op.Activation == (Unary{}) && op.Output == (Codes{}) {
+	if len(list) == 2 && op.Activation == (Unary{}) && op.Output == (Quantization{}) {
 		return b.Op(op.Core, list...)
 	}
 	op.Bias, op.Residual, op.Gate = in.Bias != nil, in.Residual != nil, in.Gate != nil
@@ -65,31 +66,41 @@ func AsFused(op graph.Op) (Fused, bool) {
 	switch op := op.(type) {
 	case Fused:
 		return op, true
-	case MatMul, Conv, ConvTranspose, Quantized, Coded:
+	case MatMul, Conv, ConvTranspose, EncodedProduct:
 		return Fused{Core: op}, true
 	}
 	return Fused{}, false
 }
 
 func (o Fused) Name() string {
-	return generic.Pick(o.Gate, "Gate+", "") + graph.OpName(o.Core) + generic.Pick(o.Bias, "+Bias", "") + generic.Pick(o.Residual, "+Residual", "") +
-		generic.Pick(o.Activation.Fn == Same, "", "+"+o.Activation.Name()) + generic.Pick(o.Then.Fn == Same, "", "+Affine") +
-		generic.Pick(o.Output.DType == 0, "", "+Quantize")
+	var parts []string
+	add := func(has bool, name string) {
+		if has {
+			parts = append(parts, name)
+		}
+	}
+	add(o.Gate, "Gate")
+	add(true, graph.OpName(o.Core))
+	add(o.Bias, "Bias")
+	add(o.Residual, "Residual")
+	add(o.Activation.Fn != Same, o.Activation.Name())
+	add(o.Then.Fn != Same, "Affine")
+	add(o.Output.DType != tensor.Invalid, "Quantize")
+	return strings.Join(parts, "+")
 }
 
 func (o Fused) Infer(r *graph.Rule) {
-	all := r.In
-	r.In = all[:2]
-	defer func() { r.In = all }()
-	if o.Output.DType != 0 {
-		defer func() {
-			for i := range r.Out {
-				r.Out[i].DType = o.Output.DType
-			}
-		}()
+	inputs := 2 + countTrue(o.Bias, o.Residual, o.Gate)
+	r.Tensors(inputs, inputs)
+	o.inferCore(r)
+	if o.Output.DType != tensor.Invalid {
+		r.Out[0].DType = o.Output.DType
 	}
-	o.Core.Infer(r)
-	x, y, in := all[0].Dims, r.Out[0].Dims, OperandsOf(o, all)
+	if !r.Out[0].Ranked {
+		return
+	}
+	in := OperandsOf(o, r.In)
+	x, y := in.X.Dims, r.Out[0].Dims
 	if o.Bias {
 		agree(in.Bias.Size(), y[graph.Axis(-1, len(y))], "the lengths of the bias and the result")
 	}
@@ -99,6 +110,23 @@ func (o Fused) Infer(r *graph.Rule) {
 	if o.Gate {
 		agree(in.Gate.Size(), x[0].Mul(x[len(x)-1]), "the sizes of the gate and the channels")
 	}
+}
+
+func (o Fused) inferCore(r *graph.Rule) {
+	all := r.In
+	defer func() { r.In = all }()
+	r.In = all[:2]
+	o.Core.Infer(r)
+}
+
+// countTrue counts the optional inputs that an operator has.
+func countTrue(flags ...bool) (count int) {
+	for _, set := range flags {
+		if set {
+			count++
+		}
+	}
+	return count
 }
 
 func (o Fused) Expand(b *Builder, list []Value) []Value {

@@ -11,7 +11,7 @@ var _ = table(func() []testCase {
 	x := f32(1, 2).as(1, 2)
 	w := f32(1, -1, 2, -3).as(2, 2) // x·w is 5 and -7
 	affine := ops.Unary{Fn: ops.Affine, Alpha: 2, Beta: 1}
-	codes := ops.Codes{DType: tensor.Uint8, Scale: 2, Zero: 3}
+	codes := ops.Quantization{DType: tensor.Uint8, Scale: 2, Zero: 3}
 	pixels := f32(1, 2, 3, 4).as(1, 2, 2)
 	filter := f32(1, 1).as(1, 2, 1)
 	return []testCase{
@@ -25,6 +25,7 @@ var _ = table(func() []testCase {
 		gives(ops.Fused{Core: conv, Bias: true, Residual: true, Gate: true},
 			in{pixels, filter, f32(100), line(1000, 2000), f32(10, 1).as(1, 1, 2)}, line(1112, 2134)),
 		gives(ops.Fused{Core: ops.ConvTranspose{Groups: 1}, Bias: true}, in{line(2), taps(1, 10), f32(1)}, line(3, 21)),
+		refuses(ops.Fused{Core: ops.MatMul{}, Bias: true}, in{f32(1), f32(1)}, "wrong number of inputs"),
 		refuses(ops.Fused{Core: product}, in{x, x}, "the inner dimensions differ"),
 		refuses(ops.Fused{Core: product, Bias: true}, in{x, w, f32(1)}, "the lengths of the bias and the result"),
 		refuses(ops.Fused{Core: product, Residual: true}, in{x, w, w}, "the sizes of the residual and the result"),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Gather takes the slices of its first input along an axis that its second
@@ -19,6 +20,9 @@ type Gather struct {
 func (o Gather) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	declareIndexed(r)
+	if !r.Ranked() {
+		return
+	}
 	in := r.Dims(0)
 	axis := graph.Axis(o.Axis, len(in))
 	r.Shape(0, slices.Concat(in[:axis], r.Dims(1), in[axis+1:]))
@@ -38,7 +42,8 @@ func (o Gather) Infer(r *graph.Rule) {
 }
 
 func (o Gather) Run(c *Call) {
-	x, y, indices := c.In[0], c.Out[0], load[int64](c, c.In[1])
+	x, y := c.In[0], c.Out[0]
+	indices := loadIndices(c)
 	outer, length, inner := Around(x.Dims, o.Axis)
 	for _, index := range indices {
 		if o.IDs && (index < 0 || index >= int64(length)) {
@@ -52,15 +57,16 @@ func (o Gather) Run(c *Call) {
 	}
 }
 
-// GatherElements gives, for each index, the element at the same place but with
+// GatherElements gives, for each index, the element at the same position but with
 // that index along Axis.
 type GatherElements struct{ Axis int }
 
 func (o GatherElements) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	declareIndexed(r)
-	r.Shape(0, r.Dims(1))
-	checkElementIndices(r, o.Axis)
+	if r.ShapeLike(0, 1) && r.Ranked() {
+		checkElementIndices(r, o.Axis)
+	}
 }
 
 func (o GatherElements) Run(c *Call) {
@@ -74,7 +80,9 @@ type GatherND struct{ Batch int }
 func (o GatherND) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	declareIndexed(r)
-	r.Shape(0, tupleSlices(r, o.Batch))
+	if knowsTuples(r) {
+		r.Shape(0, tupleSlices(r, o.Batch))
+	}
 }
 
 func (o GatherND) Run(c *Call) {
@@ -96,8 +104,10 @@ type ScatterElements struct {
 
 func (o ScatterElements) Infer(r *graph.Rule) {
 	o.infer(r)
-	checkElementIndices(r, o.Axis)
-	checkUpdates(r, r.Dims(1))
+	if r.Ranked() {
+		checkElementIndices(r, o.Axis)
+		checkUpdates(r, r.Dims(1))
+	}
 }
 
 func (o ScatterElements) Run(c *Call) {
@@ -109,7 +119,9 @@ type ScatterND struct{ Scattering }
 
 func (o ScatterND) Infer(r *graph.Rule) {
 	o.infer(r)
-	checkUpdates(r, tupleSlices(r, 0))
+	if knowsTuples(r) {
+		checkUpdates(r, tupleSlices(r, 0))
+	}
 }
 
 func (o ScatterND) Run(c *Call) {
@@ -127,8 +139,11 @@ func (s Scattering) infer(r *graph.Rule) {
 	}
 	if s.Combine {
 		needReal(r.In[0].DType)
+		if !slices.Contains([]Binary{Add, Sub, Mul, Max, Min}, s.By) {
+			graph.Failf("cannot combine updates by %s", s.By.Name())
+		}
 	}
-	r.Shape(0, r.Dims(0))
+	r.ShapeLike(0, 0)
 }
 
 func (s Scattering) run(c *Call, each func(visit func(i, at, n int))) {
@@ -184,13 +199,21 @@ func checkElementIndices(r *graph.Rule, axis int) {
 	}
 }
 
+// knowsTuples reports whether the ranks, and the length of an index tuple, are known.
+func knowsTuples(r *graph.Rule) bool {
+	if !r.Ranked() {
+		return false
+	}
+	indices := r.Dims(1)
+	known := indices[graph.Axis(-1, len(indices))].IsConst()
+	r.Starved = r.Starved || !known
+	return known
+}
+
 // tupleSlices returns the shape of all the slices that index tuples point at.
 func tupleSlices(r *graph.Rule, batch int) []graph.Dim {
 	in, indices := r.Dims(0), r.Dims(1)
 	last := graph.Axis(-1, len(indices))
-	if !indices[last].IsConst() {
-		r.GiveUp()
-	}
 	if batch < 0 || batch > last || indices[last].Int() > len(in)-batch {
 		graph.Failf("indices %v do not fit %v with %d batch axes", r.In[1], r.In[0], batch)
 	}
@@ -202,7 +225,7 @@ func tupleSlices(r *graph.Rule, batch int) []graph.Dim {
 
 // eachElement visits the position of each index, and where it points.
 func eachElement(c *Call, axis int, visit func(i, at int)) {
-	dims, indices := c.In[0].Dims, load[int64](c, c.In[1])
+	dims, indices := c.In[0].Dims, loadIndices(c)
 	axis = graph.Axis(axis, len(dims))
 	var others Region
 	for i, size := range c.In[1].Dims {
@@ -219,7 +242,8 @@ func eachElement(c *Call, axis int, visit func(i, at int)) {
 // eachTuple visits the position among all slices of each index tuple's slice,
 // where the tuple points, and the slice's length.
 func eachTuple(c *Call, batch int, visit func(i, at, n int)) {
-	dims, indices, shape := c.In[0].Dims, load[int64](c, c.In[1]), c.In[1].Dims
+	dims, shape := c.In[0].Dims, c.In[1].Dims
+	indices := loadIndices(c)
 	depth := shape[len(shape)-1]
 	n, perBatch := graph.Size(dims[batch+depth:]), graph.Size(shape[batch:len(shape)-1])
 	for i := range graph.Size(shape[:len(shape)-1]) {
@@ -229,6 +253,19 @@ func eachTuple(c *Call, batch int, visit func(i, at, n int)) {
 		}
 		visit(i*n, at*n, n)
 	}
+}
+
+// loadIndices returns the second input. An unsigned index must not pass for a negative one.
+func loadIndices(c *Call) []int64 {
+	indices := load[int64](c, c.In[1])
+	if c.In[1].DType == tensor.Uint64 {
+		for _, index := range indices {
+			if index < 0 {
+				graph.Failf("index %d is out of range", uint64(index))
+			}
+		}
+	}
+	return indices
 }
 
 func position(index int64, length int) int {

@@ -1,6 +1,8 @@
 package ops_test
 
 import (
+	"math"
+
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -18,6 +20,9 @@ var _ = table(func() []testCase {
 		gives(ops.Gather{}, in{x, i64()}, ramp(0, 3)),
 		gives(ops.Gather{}, in{packed(tensor.Int4, 3, 0x21, 0x03), i64(2, 1)}, packed(tensor.Int4, 2, 0x23)),
 		gives(ops.Gather{IDs: true}, in{str("a", "b"), i64(1, 1, 0)}, str("b", "b", "a")),
+		refuses(ops.Gather{}, in{f32(1, 2), u64(math.MaxUint64)}, "index 18446744073709551615 is out of range"),
+		refuses(ops.ScatterElements{Scattering: ops.Scattering{Combine: true, By: ops.Div}},
+			in{f32(1), i64(0), f32(2)}, "cannot combine updates by Div"),
 		refuses(ops.Gather{}, in{x, i64(2)}, "index 2 is out of range for an axis of length 2"),
 		refuses(ops.Gather{}, in{i64(7, 8), i64(-3)}, "index -3 is out of range"),
 		refuses(ops.Gather{}, in{ramp(0), i64(0)}, "an axis of length 0"),

@@ -41,7 +41,7 @@ type testCase struct {
 	refusal   string  // a part of the message, if the operator must fail
 	types     string  // of the outputs, if only the shape rule is run
 	tolerance float64 // relative, or absolute where 0 is wanted; 0 for the element type's default
-	place     string  // in the source
+	source    string  // its file and line
 }
 
 // in is the inputs of a case.
@@ -50,17 +50,17 @@ type in []array
 // gives is a case that must compute some outputs. Its shape rule must agree with
 // them, and stay true when it is told less of the inputs.
 func gives(op graph.Op, inputs in, want ...array) testCase {
-	return testCase{op: op, in: inputs, want: want, place: caller()}
+	return testCase{op: op, in: inputs, want: want, source: caller()}
 }
 
 // refuses is a case whose shape rule or kernel must fail, and not by a panic.
 func refuses(op graph.Op, inputs in, message string) testCase {
-	return testCase{op: op, in: inputs, refusal: message, place: caller()}
+	return testCase{op: op, in: inputs, refusal: message, source: caller()}
 }
 
 // infers is a case for a shape rule alone, with types such as "int64[], float32[?, 3]".
 func infers(op graph.Op, inputs in, types string) testCase {
-	return testCase{op: op, in: inputs, types: types, place: caller()}
+	return testCase{op: op, in: inputs, types: types, source: caller()}
 }
 
 // within gives a case another tolerance.
@@ -95,7 +95,7 @@ func allCases() (cases []testCase) {
 
 func TestOperators(t *testing.T) {
 	for _, c := range allCases() {
-		t.Run(graph.OpName(c.op)+"/"+c.place, c.check)
+		t.Run(graph.OpName(c.op)+"/"+c.source, c.check)
 	}
 }
 
@@ -118,7 +118,7 @@ func TestEveryOperatorHasCases(t *testing.T) {
 		}
 	}
 	// Bins is only a part of other operators. Detach has no method of its own.
-	exempt := []string{"Bins", "Coded", "Custom", "Quantized"}
+	exempt := []string{"Bins", "Custom"}
 	for _, name := range append(testenv.OperatorTypes(t, ".", "Infer", "Run"), "Detach") {
 		if !slices.Contains(exempt, name) && (!accepted[name] || !refused[name]) {
 			t.Errorf("%s needs a case that it accepts and one that it refuses", name)
@@ -248,6 +248,9 @@ func runPlain(op ops.Plain, rule graph.Rule, inputs []*graph.Array) []*graph.Arr
 			a = graph.NewArray(t.DType, ops.MustBeKnown(t), budget)
 		}
 		c.Out = append(c.Out, &a)
+	}
+	if _, updates := op.(ops.Updater); updates {
+		copy(c.Out[0].Bytes, inputs[0].Bytes)
 	}
 	// A kernel may rely on having something to compute.
 	if sizing || slices.ContainsFunc(c.Out, func(a *graph.Array) bool { return a.Size() > 0 }) {

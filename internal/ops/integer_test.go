@@ -7,9 +7,9 @@ import (
 )
 
 var _ = table(func() []testCase {
-	product := ops.Integer{Core: ops.MatMul{}}
-	transposed := ops.Integer{Core: ops.MatMul{TransposeB: true}}
-	conv := ops.Integer{Core: ops.Conv{Window: ops.Window{Pads: []int{1, 0}}, Groups: 1}}
+	product := ops.IntegerProduct{Core: ops.MatMul{}}
+	transposed := ops.IntegerProduct{Core: ops.MatMul{TransposeB: true}}
+	conv := ops.IntegerProduct{Core: ops.Conv{Window: ops.Window{Pads: []int{1, 0}}, Groups: 1}}
 	// An odd sum of more than 258 of the largest products is no float32.
 	full := func(n int) array { return u8(slices.Repeat([]uint8{255}, n)...) }
 	zero := u8(0).as()

@@ -46,7 +46,7 @@ func (o Lookup) Infer(r *graph.Rule) {
 		graph.Failf("the input is %v, but the keys are %v", r.In[0].DType, o.dtype)
 	}
 	r.Declare(tensor.Int64)
-	r.Shape(0, r.Dims(0))
+	r.ShapeLike(0, 0)
 }
 
 func (o Lookup) Run(c *Call) {

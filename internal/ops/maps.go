@@ -17,6 +17,9 @@ func (Zip) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	item := graph.Type{Kind: graph.Map, DType: r.In[0].DType, Item: &graph.Type{DType: needReal(r.In[1].DType)}}
 	r.Out = append(r.Out, graph.Type{Kind: graph.Sequence, Item: &item})
+	if !r.Ranked() {
+		return
+	}
 	if len(r.Dims(0)) != 1 || len(r.Dims(1)) != 2 {
 		graph.Failf("want a list of keys and a matrix, got %v and %v", r.In[0], r.In[1])
 	}

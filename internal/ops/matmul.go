@@ -18,6 +18,9 @@ type MatMul struct {
 func (o MatMul) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	r.Declare(needReal(r.SameDType(0)))
+	if !r.Ranked() {
+		return
+	}
 	a, b := r.Dims(0), r.Dims(1)
 	if len(a) == 0 || len(b) == 0 {
 		graph.Failf("cannot multiply %v by %v", r.In[0], r.In[1])

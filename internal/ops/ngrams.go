@@ -45,6 +45,9 @@ func (o NGrams) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	needType(r.In[0], tensor.Int64)
 	r.Declare(tensor.Float32)
+	if !r.Ranked() {
+		return
+	}
 	dims := slices.Clone(r.Dims(0))
 	dims[graph.Axis(-1, len(dims))] = graph.Int(o.width)
 	r.Shape(0, dims)

@@ -17,8 +17,9 @@ func (o Softmax) Name() string { return generic.Pick(o.Log, "LogSoftmax", "Softm
 func (o Softmax) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(needFloat(r.In[0].DType))
-	r.Shape(0, r.Dims(0))
-	graph.Axis(o.Axis, len(r.Dims(0)))
+	if r.ShapeLike(0, 0) {
+		graph.Axis(o.Axis, len(r.Dims(0)))
+	}
 }
 
 func (o Softmax) Expand(b *Builder, in []Value) []Value {
@@ -47,8 +48,10 @@ func (o Norm) Name() string { return generic.Pick(o.RMS, "RMSNorm", "LayerNorm")
 func (o Norm) Infer(r *graph.Rule) {
 	r.Tensors(1, 3)
 	r.Declare(needFloat(r.SameDType(0)))
+	if !r.ShapeLike(0, 0) {
+		return
+	}
 	x := r.Dims(0)
-	r.Shape(0, x)
 	if o.Axes < 1 || o.Axes > len(x) {
 		graph.Failf("cannot normalise the last %d axes of %v", o.Axes, r.In[0])
 	}
@@ -77,6 +80,9 @@ func (o Norm) Expand(b *Builder, in []Value) []Value {
 
 // mustFit fails if an input is known not to broadcast to dims, or to enlarge them.
 func mustFit(r *graph.Rule, input int, dims []graph.Dim, what string) {
+	if !r.Ranked(input) {
+		return
+	}
 	joined := BroadcastDims(dims, r.Dims(input))
 	fits := len(joined) == len(dims)
 	for i := 0; fits && i < len(dims); i++ {

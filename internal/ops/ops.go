@@ -2,7 +2,7 @@
 //
 // An operator is a Go value whose fields are its attributes. It has a shape
 // rule ([graph.Op]) and one way to be computed: it is [Plain], a [Viewer], a
-// [Composite] or [Nested]. Back ends may [Register] faster kernels, which are
+// [Composite] or [Nested]. Back ends may have faster kernels, which are
 // tested against these.
 //
 // Convolution and pooling are channels-last. Parameters that a format may
@@ -19,6 +19,13 @@ type Value = *graph.Value
 type Plain interface {
 	graph.Op
 	Run(c *Call)
+}
+
+// Updater is a [Plain] operator that changes part of its first input. Its kernels
+// find that input in the output already, and write only what changes.
+type Updater interface {
+	Plain
+	updater()
 }
 
 // Viewer is a primitive whose outputs are elements of its first input, picked
@@ -46,7 +53,7 @@ type Nested interface {
 }
 
 // Elementwise marks an operator that broadcasts its inputs, and makes each
-// element from the inputs' elements at the same place.
+// element from the inputs' elements at the same position.
 type Elementwise interface {
 	graph.Op
 	elementwise()

@@ -24,7 +24,7 @@ const (
 // fourth may list the axes that the amounts are for.
 type Pad struct{ Mode PadMode }
 
-// Amounts returns the padding before and after every axis.
+// Amounts returns the padding before and after every axis, given that the lists are counted.
 func (Pad) Amounts(r *graph.Rule) (before, after []graph.Dim) {
 	rank, pads := len(r.Dims(0)), r.Contents(1)
 	axes := Sequence(rank)
@@ -50,8 +50,14 @@ func (o Pad) Infer(r *graph.Rule) {
 	if value := r.In[2]; value.DType != r.In[0].DType || value.Size().Differs(graph.Int(1)) {
 		graph.Failf("the constant is %v, want one %v", value, r.In[0].DType)
 	}
+	if !r.Ranked(0) {
+		return
+	}
 	dims := slices.Clone(r.Dims(0))
 	r.Shape(0, graph.Unknowns(len(dims)))
+	if !r.Counted(1, 3) {
+		return
+	}
 	before, after := o.Amounts(r)
 	for i, d := range dims {
 		dims[i] = d.Add(before[i]).Add(after[i])

@@ -31,6 +31,9 @@ func (o Pool) Infer(r *graph.Rule) {
 	if o.Indices {
 		r.Declare(tensor.Int64)
 	}
+	if !r.Ranked() {
+		return
+	}
 	o.check(spatial(r))
 	if len(o.Kernel) != spatial(r) {
 		graph.Failf("a kernel of %v does not fit an input of rank %d", o.Kernel, len(r.Dims(0)))
@@ -76,7 +79,8 @@ func pool[T graph.Wide](o Pool, c *Call) {
 			}
 			eachTap(sweeps, pixel, func(_, input int) {
 				for i, value := range x[input*channels:][:channels] {
-					if at := pixel*channels + i; o.Indices && (value > results[i] || indices[at] < 0) {
+					wins := value > results[i] || isNaN(value) && !isNaN(results[i])
+					if at := pixel*channels + i; o.Indices && (wins || indices[at] < 0) {
 						indices[at] = int64(input % image)
 					}
 					results[i] = combine(step, results[i], value)

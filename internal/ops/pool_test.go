@@ -33,6 +33,8 @@ var _ = table(func() []testCase {
 		gives(ops.Pool{Fn: ops.Maximum, Kernel: []int{2, 1}, Indices: true},
 			in{f32(1, 4, 3, 2, 8, 5, 6, 7).as(2, 2, 2, 1)},
 			f32(3, 4, 8, 7).as(2, 1, 2, 1), i64(2, 1, 0, 3).as(2, 1, 2, 1)),
+		gives(ops.Pool{Fn: ops.Maximum, Kernel: []int{3}, Indices: true}, in{f32(1, nan, 2).as(1, 3, 1)},
+			f32(nan).as(1, 1, 1), i64(1).as(1, 1, 1)),
 		refuses(maximum, in{line(1)}, "a window of 2 does not fit the 1 elements"),
 		refuses(maximum, in{ramp(1, 2, 2, 1)}, "a kernel of [2] does not fit an input of rank 4"),
 		refuses(maximum, in{ramp(4)}, "want a batch, spatial axes and channels"),

@@ -49,8 +49,15 @@ func (Dequantize) Infer(r *graph.Rule) {
 }
 
 func (Dequantize) Expand(b *Builder, in []Value) []Value {
-	wide := holding(tensor.Uint8, in[1].DType)
-	return []Value{b.Cast(b.Mul(b.Sub(b.Cast(in[0], wide), b.Cast(in[2], wide)), b.Cast(in[1], wide)), in[1].DType)}
+	codes, scale, zero := in[0], in[1], in[2]
+	wide := holding(tensor.Uint8, scale.DType)
+	// Codes of 32 bits may be close to their zero point and far from 0. Without one, they need not be exact.
+	exact := holding(codes.DType, scale.DType)
+	if k, known := zero.Scalar(); known && k == 0 {
+		exact = wide
+	}
+	centred := b.Cast(b.Sub(b.Cast(codes, exact), b.Cast(zero, exact)), wide)
+	return []Value{b.Cast(b.Mul(centred, b.Cast(scale, wide)), scale.DType)}
 }
 
 // holding returns a floating-point type that holds all values of two others.
@@ -80,7 +87,7 @@ func (DynamicQuantize) Infer(r *graph.Rule) {
 	r.Declare(tensor.Uint8, tensor.Float32, tensor.Uint8)
 	r.Shape(1, nil)
 	r.Shape(2, nil)
-	r.Shape(0, r.Dims(0))
+	r.ShapeLike(0, 0)
 }
 
 func (DynamicQuantize) Expand(b *Builder, in []Value) []Value {

@@ -19,6 +19,7 @@ var _ = table(func() []testCase {
 		gives(ops.Quantize{}, in{f32(3, 1e4), f32(2), packed(e4m3, 1, 0)}, packed(e4m3, 2, 0x3c, 0x7e)),
 		gives(ops.Quantize{Overflows: true}, in{f32(3, 1e4), f32(2), packed(e4m3, 1, 0)}, packed(e4m3, 2, 0x3c, 0x7f)),
 		gives(ops.Quantize{}, in{f32(), f32(1), u8(0)}, u8()),
+		gives(ops.Dequantize{}, in{i32(1<<30 + 1), f32(2), i32(1 << 30)}, f32(2)),
 		refuses(ops.Quantize{}, in{f32(1), f16(1), u8(0)}, "the input is float32, but the scale is float16"),
 		refuses(ops.Quantize{}, in{f32(1), f32(1), i64(0)}, "int64 is not a quantised type"),
 		refuses(ops.Quantize{}, in{i32(1), i32(1), u8(0)}, "want a floating-point type"),

@@ -19,7 +19,9 @@ func (o Random) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	r.Declare(needFloat(o.DType))
 	needOne(r.In[1], tensor.Int64, "the seed")
-	r.Shape(0, r.Contents(0))
+	if r.Counted(0) {
+		r.Shape(0, r.Contents(0))
+	}
 }
 
 func (o Random) Run(c *Call) {

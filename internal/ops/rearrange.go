@@ -29,6 +29,9 @@ func (o Transpose) Infer(r *graph.Rule) {
 	if o.Perm != nil && !r.In[0].Ranked {
 		r.Shape(0, graph.Unknowns(len(o.Perm)))
 	}
+	if !r.Ranked() {
+		return
+	}
 	in := r.Dims(0)
 	r.Shape(0, Permute(in, o.Order(len(in))))
 }
@@ -62,6 +65,9 @@ type Expand struct{}
 func (Expand) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	r.Declare(r.In[0].DType)
+	if !r.Ranked(0) || !r.Counted(1) {
+		return
+	}
 	r.Shape(0, BroadcastDims(r.Dims(0), r.Contents(1)))
 	if trackable(&r.In[0]) && trackable(&r.Out[0]) {
 		elems, n := tracked(&r.In[0]), r.Out[0].Size().Int()
@@ -91,6 +97,9 @@ type Tile struct{}
 func (Tile) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	r.Declare(r.In[0].DType)
+	if !r.Ranked(0) || !r.Counted(1) {
+		return
+	}
 	dims, repeats := slices.Clone(r.Dims(0)), r.Contents(1)
 	if len(repeats) != len(dims) {
 		graph.Failf("%d repeat counts for %v", len(repeats), r.In[0])
@@ -119,6 +128,9 @@ type Concat struct{ Axis int }
 func (o Concat) Infer(r *graph.Rule) {
 	r.Tensors(1, -1)
 	r.Declare(r.SameDType(0))
+	if !r.Ranked() {
+		return
+	}
 	dims := slices.Clone(r.Dims(0))
 	axis := graph.Axis(o.Axis, len(dims))
 	for i := 1; i < len(r.In); i++ {
@@ -148,19 +160,19 @@ func (o Concat) Infer(r *graph.Rule) {
 	}
 }
 
-// Places returns where in the output, whose view is whole, each input goes.
-func (o Concat) Places(in []*graph.Array, whole View) []View {
+// Parts returns where in the output, whose view is whole, each input goes.
+func (o Concat) Parts(in []*graph.Array, whole View) []View {
 	axis := graph.Axis(o.Axis, len(whole.Dims))
-	places := make([]View, len(in))
+	parts := make([]View, len(in))
 	for i, a := range in {
-		places[i] = View{Offset: whole.Offset, Dims: a.Dims, Strides: whole.Strides}
+		parts[i] = View{Offset: whole.Offset, Dims: a.Dims, Strides: whole.Strides}
 		whole.Offset += a.Dims[axis] * whole.Strides[axis]
 	}
-	return places
+	return parts
 }
 
 func (o Concat) Run(c *Call) {
-	for i, place := range o.Places(c.In, ViewOf(c.Out[0])) {
-		c.Copy(ViewOf(c.In[i]).Into(place), c.Out[0], c.In[i])
+	for i, part := range o.Parts(c.In, ViewOf(c.Out[0])) {
+		c.Copy(ViewOf(c.In[i]).Into(part), c.Out[0], c.In[i])
 	}
 }

@@ -39,7 +39,7 @@ type Recurrent struct {
 	// Activations are those of the gates, the candidate and an LSTM's output.
 	// An RNN has only the first.
 	Activations [3]Unary
-	// Clip bounds the inputs of the activations, unless it is 0.
+	// Clip bounds the inputs of the gates' and the candidate's activations, unless it is 0.
 	Clip    float64
 	Reverse bool
 	// ResetAfter applies a GRU's reset gate after the recurrent product.
@@ -57,6 +57,9 @@ func (o Recurrent) Infer(r *graph.Rule) {
 	r.Tensors(inputs, inputs)
 	dtype := needFloat(r.In[0].DType)
 	r.Declare(slices.Repeat([]tensor.DType{dtype}, 1+states)...)
+	if !r.Ranked(0, 1) {
+		return
+	}
 	x, w := r.Dims(0), r.Dims(1)
 	if len(x) != 3 || len(w) != 2 {
 		graph.Failf("the input is %v and the weights are %v, want ranks 3 and 2", r.In[0], r.In[1])
@@ -73,6 +76,9 @@ func (o Recurrent) Infer(r *graph.Rule) {
 	r.Shape(0, []graph.Dim{x[0], batch, hidden})
 	for i := range states {
 		r.Shape(1+i, state)
+	}
+	if !r.Ranked() {
+		return
 	}
 	for i, dims := range want {
 		typed := generic.Pick(o.Lengths && i == inputs-1, r.In[i].DType.IsInteger(), r.In[i].DType == dtype)

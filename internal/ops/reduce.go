@@ -37,6 +37,9 @@ func (o Reduce) Name() string { return "Reduce" + reductions[o.Fn].name }
 
 // Axes returns the folded axes, if they are known.
 func (Reduce) Axes(r *graph.Rule) ([]int, bool) {
+	if !r.Ranked(0) || !r.Counted(1) {
+		return nil, false
+	}
 	if len(r.In) == 1 {
 		return Sequence(len(r.Dims(0))), true
 	}
@@ -47,9 +50,15 @@ func (Reduce) Axes(r *graph.Rule) ([]int, bool) {
 func (o Reduce) Infer(r *graph.Rule) {
 	r.Tensors(1, 2)
 	r.Declare(needReal(r.In[0].DType))
+	if !r.Ranked(0) {
+		return
+	}
 	in := r.Dims(0)
 	if o.Keep {
 		r.Shape(0, graph.Unknowns(len(in)))
+	}
+	if !r.Counted(1) {
+		return
 	}
 	axes, known := o.Axes(r)
 	if !known {
@@ -140,7 +149,9 @@ func (CumSum) Infer(r *graph.Rule) {
 	if axis := r.In[1]; !axis.DType.IsInteger() || axis.Size().Differs(graph.Int(1)) {
 		graph.Failf("the axis is %v, want one integer", axis)
 	}
-	r.Shape(0, r.Dims(0))
+	if !r.ShapeLike(0, 0) {
+		return
+	}
 	if axis, ok := r.In[1].Ints(); ok {
 		graph.Axis(axis[0], len(r.Dims(0)))
 	}

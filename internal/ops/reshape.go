@@ -41,6 +41,9 @@ type Reshape struct {
 func (o Reshape) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	r.Declare(r.In[0].DType)
+	if !r.Counted(1) {
+		return
+	}
 	x, target := &r.In[0], r.Contents(1)
 	dims, open := slices.Clone(target), -1
 	for i, d := range target {
@@ -93,10 +96,14 @@ type Squeeze struct{ relabel }
 func (Squeeze) Infer(r *graph.Rule) {
 	r.Tensors(1, 2)
 	r.Declare(r.In[0].DType)
+	if !r.Ranked(0) || !r.Counted(1) {
+		return
+	}
 	in := r.Dims(0)
 	if len(r.In) == 1 {
 		if !r.In[0].Static() {
-			r.GiveUp()
+			r.Starved = true
+			return
 		}
 		r.Shape(0, slices.DeleteFunc(slices.Clone(in), graph.Int(1).Equal))
 		trackSame(r)
@@ -128,6 +135,9 @@ type Unsqueeze struct{ relabel }
 func (Unsqueeze) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	r.Declare(r.In[0].DType)
+	if !r.Ranked(0) || !r.Counted(1) {
+		return
+	}
 	in, listed := r.Dims(0), r.Contents(1)
 	r.Shape(0, graph.Unknowns(len(in)+len(listed)))
 	axes, known := graph.Numbers(listed)
@@ -156,6 +166,9 @@ func (o Flatten) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(r.In[0].DType)
 	r.Shape(0, graph.Unknowns(2))
+	if !r.Ranked() {
+		return
+	}
 	in, cut := r.Dims(0), o.Axis
 	if cut != len(in) {
 		cut = graph.Axis(cut, len(in))

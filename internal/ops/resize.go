@@ -68,6 +68,9 @@ func (o Resize) Infer(r *graph.Rule) {
 	inputs := generic.Pick(o.Coordinates == CropAndResize, 3, 2)
 	r.Tensors(inputs, inputs)
 	r.Declare(needReal(r.In[0].DType))
+	if !r.Ranked(0) {
+		return
+	}
 	in := r.Dims(0)
 	dims, axes := slices.Clone(in), o.axes(len(in))
 	for i := 1; i < inputs; i++ {
@@ -75,10 +78,14 @@ func (o Resize) Infer(r *graph.Rule) {
 			graph.Failf("input %d is %v, which does not fit %d axes", i, r.In[i], len(axes))
 		}
 	}
+	sized := r.In[1].DType.IsInteger() && o.Aspect == Stretch
+	if sized && len(axes) > 0 && !r.Counted(1) {
+		return
+	}
 	scales := o.scales(r, axes)
 	for i, axis := range axes {
 		switch length := float64(in[axis].Int64()); {
-		case r.In[1].DType.IsInteger() && o.Aspect == Stretch:
+		case sized:
 			dims[axis] = r.Contents(1)[i]
 		case scales == nil:
 			dims[axis] = graph.Unknown
@@ -240,14 +247,20 @@ func (o Resize) Run(c *Call) {
 		}
 		x = y
 	}
-	dtype := c.Out[0].DType
-	produce(c, c.Out[0], func(y []float64) {
-		copy(y, x)
-		if dtype.IsInteger() {
-			low, high := identity[float64](Max, dtype), identity[float64](Min, dtype)
-			for i := range y {
-				y[i] = min(max(math.RoundToEven(y[i]), low), high)
-			}
+	switch out := c.Out[0]; {
+	case out.DType.IsUnsigned():
+		storeRounded[uint64](c, out, x)
+	case out.DType.IsInteger():
+		storeRounded[int64](c, out, x)
+	default:
+		graph.Narrow(out.Bytes, out.DType, x)
+	}
+}
+
+func storeRounded[T int64 | uint64](c *Call, out *graph.Array, values []float64) {
+	produce(c, out, func(y []T) {
+		for i := range y {
+			y[i] = saturated[T](math.RoundToEven(values[i]), out.DType)
 		}
 	})
 }

@@ -1,6 +1,10 @@
 package ops_test
 
-import "github.com/skiff/skiff/internal/ops"
+import (
+	"math"
+
+	"github.com/skiff/skiff/internal/ops"
+)
 
 var _ = table(func() []testCase {
 	resize := func(i ops.Interpolation, c ops.Coordinates) ops.Resize {
@@ -46,6 +50,7 @@ var _ = table(func() []testCase {
 		gives(ops.Resize{Axes: []int{-1}}, in{ramp(2, 1), i64(2)}, f32(0, 0, 1, 1).as(2, 2)),
 		gives(ops.Resize{Aspect: ops.NotLarger}, in{ramp(2, 4), i64(2, 2)}, f32(0, 2).as(1, 2)),
 		gives(ops.Resize{Aspect: ops.NotSmaller}, in{ramp(1, 2), i64(2, 2)}, f32(0, 0, 1, 1, 0, 0, 1, 1).as(2, 4)),
+		gives(ops.Resize{}, in{i64(math.MaxInt64), i64(2)}, i64(math.MaxInt64, math.MaxInt64)),
 		refuses(nearest, in{ramp(2, 2), f32(2)}, "input 1 is float32[1], which does not fit 2 axes"),
 		refuses(nearest, in{ramp(2), f32(0)}, "the scale 0 is out of range"),
 		refuses(nearest, in{ramp(2), f32(nan)}, "the scale NaN is out of range"),

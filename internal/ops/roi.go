@@ -21,6 +21,9 @@ func (o Bins) Infer(r *graph.Rule) {
 	r.Declare(needFloat(r.In[0].DType))
 	needFloat(r.In[1].DType)
 	needType(r.In[2], tensor.Int64)
+	if !r.Ranked() {
+		return
+	}
 	x, regions, owners := r.Dims(0), r.Dims(1), r.Dims(2)
 	if len(x) != 4 || len(regions) != 2 || len(owners) != 1 || regions[1].Differs(graph.Int(4)) {
 		graph.Failf("want images, regions [n, 4] and n indices, got %v, %v and %v", r.In[0], r.In[1], r.In[2])
@@ -99,7 +102,7 @@ type RoiAlign struct {
 // maxSamples bounds the samples along a side of a bin.
 const maxSamples = 1 << 12
 
-// weighed is a pixel's place along an axis, and its weight in a sample.
+// weighed is a pixel's position along an axis, and its weight in a sample.
 type weighed struct {
 	at     int
 	weight float64

@@ -26,6 +26,9 @@ func (o ArgMax) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	needReal(r.In[0].DType)
 	r.Declare(tensor.Int64)
+	if !r.Ranked() {
+		return
+	}
 	in := r.Dims(0)
 	axis := graph.Axis(o.Axis, len(in))
 	if in[axis] == graph.Int(0) {
@@ -66,6 +69,9 @@ type TopK struct {
 func (o TopK) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	r.Declare(needReal(r.In[0].DType), tensor.Int64)
+	if !r.Ranked(0) || !r.Counted(1) {
+		return
+	}
 	dims, k := slices.Clone(r.Dims(0)), r.Contents(1)
 	axis := graph.Axis(o.Axis, len(dims))
 	if len(k) != 1 || k[0].AtLeast(dims[axis].Add(graph.Int(1))) {
@@ -123,7 +129,9 @@ func (NonZero) Infer(r *graph.Rule) {
 	needReal(r.In[0].DType)
 	r.Declare(tensor.Int64)
 	r.Shape(0, graph.Unknowns(2))
-	r.Shape(0, []graph.Dim{graph.Int(len(r.Dims(0))), graph.Unknown})
+	if r.Ranked() {
+		r.Shape(0, []graph.Dim{graph.Int(len(r.Dims(0))), graph.Unknown})
+	}
 }
 
 func (NonZero) Run(c *Call) {

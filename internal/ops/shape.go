@@ -18,6 +18,9 @@ func (Shape) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(tensor.Int64)
 	r.Shape(0, []graph.Dim{graph.Unknown})
+	if !r.Ranked() {
+		return
+	}
 	dims := r.Dims(0)
 	r.Shape(0, []graph.Dim{graph.Int(len(dims))})
 	track(&r.Out[0], dims)
@@ -47,6 +50,9 @@ func (Formula) measuring() {}
 func (o Formula) Infer(r *graph.Rule) {
 	r.Declare(o.DType)
 	r.Shape(0, generic.Pick(o.Scalar, nil, []graph.Dim{graph.Int(len(o.Elems))}))
+	if !r.Ranked() {
+		return
+	}
 	elems := make([]graph.Dim, len(o.Elems))
 	for i, d := range o.Elems {
 		elems[i] = d.Substitute(func(s graph.Source) graph.Dim {

@@ -47,6 +47,9 @@ func (Slice) spans(r *graph.Rule) ([]span, bool) {
 		}
 		if !s.count.Equal(length) {
 			s.count = s.count.Max(graph.Int(0))
+			if s.step < 0 && !length.AtLeast(graph.Int(1)) { // an empty axis has no last element to start from
+				s.count = s.count.Min(length)
+			}
 		}
 		spans[i] = s
 	}
@@ -72,7 +75,13 @@ func clampBound(bound, length, low, high graph.Dim) graph.Dim {
 func (o Slice) Infer(r *graph.Rule) {
 	r.Tensors(5, 5)
 	r.Declare(r.In[0].DType)
+	if !r.Ranked(0) {
+		return
+	}
 	r.Shape(0, graph.Unknowns(len(r.Dims(0))))
+	if !r.Counted(1, 2, 3, 4) {
+		return
+	}
 	spans, known := o.spans(r)
 	if !known {
 		return
@@ -155,6 +164,9 @@ func (o Split) Infer(r *graph.Rule) {
 	}
 	for range o.Parts {
 		r.Declare(r.In[0].DType)
+	}
+	if !r.Ranked(0) || !r.Counted(1) {
+		return
 	}
 	in := r.Dims(0)
 	axis, start := graph.Axis(o.Axis, len(in)), graph.Int(0)

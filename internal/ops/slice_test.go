@@ -26,6 +26,7 @@ var _ = table(func() []testCase {
 		gives(ops.Slice{}, in{ramp(3, 4), i32(3, 1), i32(0, 3), i32(-1, 0), i32(-2, 1)}, f32(7, 5, 11, 9).as(2, 2)),
 		gives(ops.Slice{}, in{ramp(2, 2), i64(), i64(), i64(), i64()}, ramp(2, 2)),
 		gives(ops.Slice{}, in{ramp(0), i64(-1), i64(most), i64(0), i64(1)}, ramp(0)),
+		gives(ops.Slice{}, in{f32(), i64(0), i64(math.MinInt64), i64(0), i64(-1)}, f32()),
 		refuses(ops.Slice{}, ofFive(0, 1, 0), "a step is 0"),
 		refuses(ops.Slice{}, in{ramp(2), i64(0), i64(1, 1), i64(0), i64(1)}, "have 1, 2, 1 and 1 elements"),
 		refuses(ops.Slice{}, in{ramp(2), i64(0), i64(1), i64(1), i64(1)}, "axis 1 is out of range"),

@@ -28,6 +28,9 @@ func (Suppress) Infer(r *graph.Rule) {
 	needOne(r.In[4], tensor.Float32, "the least score")
 	needType(r.In[0], tensor.Float32)
 	needType(r.In[1], tensor.Float32)
+	if !r.Ranked(0, 1) {
+		return
+	}
 	boxes, scores := r.Dims(0), r.Dims(1)
 	if len(boxes) != 3 || len(scores) != 3 || boxes[2].Differs(graph.Int(4)) || boxes[0].Differs(scores[0]) || boxes[1].Differs(scores[2]) {
 		graph.Failf("want boxes [batch, n, 4] and scores [batch, classes, n], got %v and %v", r.In[0], r.In[1])

@@ -14,6 +14,9 @@ type Distances struct{}
 func (Distances) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	r.Declare(needFloat(r.SameDType(0)))
+	if !r.Ranked() {
+		return
+	}
 	x, y := r.Dims(0), r.Dims(1)
 	if len(x) != 2 || len(y) != 2 {
 		graph.Failf("want two matrices, got %v and %v", r.In[0], r.In[1])
@@ -51,6 +54,9 @@ type Couple struct{}
 func (Couple) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(needFloat(r.In[0].DType))
+	if !r.Ranked() {
+		return
+	}
 	x := r.Dims(0)
 	if len(x) != 3 {
 		graph.Failf("want 3 dimensions, got %v", r.In[0])
@@ -58,6 +64,9 @@ func (Couple) Infer(r *graph.Rule) {
 	agree(x[1], x[2].Add(graph.Int(1)), "the numbers of classes")
 	r.Shape(0, x[:2])
 }
+
+// leastChance is LIBSVM's. A class that is sure to win would divide by zero.
+const leastChance = 1e-7
 
 func (Couple) Run(c *Call) {
 	x, k := load[float64](c, c.In[0]), c.In[0].Dims[1]
@@ -68,6 +77,7 @@ func (Couple) Run(c *Call) {
 			for row := first; row < end; row++ {
 				clear(q)
 				for at, wins := range x[row*k*(k-1):][:k*(k-1)] {
+					wins = min(max(wins, leastChance), 1-leastChance)
 					i, j := at/(k-1), at%(k-1)
 					q[i*k+i] += (1 - wins) * (1 - wins)
 					q[i*k+generic.Pick(j < i, j, j+1)] = -wins * (1 - wins)

@@ -11,6 +11,7 @@ var _ = table(func() []testCase {
 		gives(ops.Distances{}, in{ramp(10, 1), ramp(1, 1)}, f32(0, 1, 4, 9, 16, 25, 36, 49, 64, 81).as(10, 1)),
 		gives(ops.Distances{}, in{ramp(1, 0), ramp(2, 0)}, f32(0, 0).as(1, 2)),
 		gives(ops.Distances{}, in{ramp(0, 2), ramp(3, 2)}, ramp(0, 3)),
+		gives(ops.Couple{}, in{f64(1, 0).as(1, 2, 1)}, f64(1, 0).as(1, 2)).within(0.01),
 		refuses(ops.Distances{}, in{ramp(1, 2), ramp(1, 3)}, "the numbers of features: 2 and 3 differ"),
 		refuses(ops.Distances{}, in{ramp(2), ramp(1, 2)}, "want two matrices"),
 

@@ -25,15 +25,15 @@ func (JoinText) Infer(r *graph.Rule) {
 }
 
 func (JoinText) Run(c *Call) {
-	y, tails := c.Out[0].Strings, make([]string, c.Out[0].Size())
-	for i, side := range [][]string{y, tails} {
+	y, suffixes := c.Out[0].Strings, make([]string, c.Out[0].Size())
+	for i, side := range [][]string{y, suffixes} {
 		region := BroadcastRegion(c.In[i].Dims, c.Out[0].Dims)
 		copyRegion(&region, side, c.In[i].Strings)
 	}
 	size := 0
 	for i := range y {
-		c.spend(&size, len(y[i])+len(tails[i]))
-		y[i] += tails[i]
+		c.spend(&size, len(y[i])+len(suffixes[i]))
+		y[i] += suffixes[i]
 	}
 }
 
@@ -65,7 +65,7 @@ func inferPerString(r *graph.Rule, result tensor.DType) {
 	r.Tensors(1, 1)
 	needType(r.In[0], tensor.String)
 	r.Declare(result)
-	r.Shape(0, r.Dims(0))
+	r.ShapeLike(0, 0)
 }
 
 // SplitText cuts each string along a new last axis, padded with empty strings, and
@@ -80,8 +80,9 @@ func (SplitText) sizing() {}
 func (SplitText) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(needType(r.In[0], tensor.String), tensor.Int64)
-	r.Shape(0, slices.Concat(r.Dims(0), graph.Unknowns(1)))
-	r.Shape(1, r.Dims(0))
+	if r.ShapeLike(1, 0) {
+		r.Shape(0, slices.Concat(r.Dims(0), graph.Unknowns(1)))
+	}
 }
 
 func (o SplitText) Run(c *Call) {

@@ -24,7 +24,9 @@ func (Tokenize) sizing() {}
 func (Tokenize) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(needType(r.In[0], tensor.String))
-	r.Shape(0, slices.Concat(r.Dims(0), graph.Unknowns(1)))
+	if r.Ranked() {
+		r.Shape(0, slices.Concat(r.Dims(0), graph.Unknowns(1)))
+	}
 }
 
 func (o Tokenize) Run(c *Call) {

@@ -32,7 +32,9 @@ func (Draw) opaque() {}
 func (Draw) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(tensor.Float64)
-	r.Shape(0, r.Contents(0))
+	if r.Counted(0) {
+		r.Shape(0, r.Contents(0))
+	}
 }
 
 func (o Draw) Run(c *Call) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Function is a function of one number.
@@ -97,19 +98,18 @@ var functions = [...]struct {
 	Atanh:      {name: "Atanh", float: of(math.Atanh)},
 	Erf:        {name: "Erf", float: of(math.Erf)},
 	Sigmoid:    {name: "Sigmoid", float: of(sigmoid)},
-	// Arranged so that a large x cannot overflow.
-	Softplus: {name: "Softplus", float: of(func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) })},
-	Softsign: {name: "Softsign", float: of(func(x float64) float64 { return x / (1 + math.Abs(x)) })},
-	Silu:     {name: "Silu", float: of(func(x float64) float64 { return x * sigmoid(x) })},
-	Gelu:     {name: "Gelu", float: of(func(x float64) float64 { return x / 2 * math.Erfc(-x/math.Sqrt2) })},
+	Softplus:   {name: "Softplus", float: of(softplus)},
+	Softsign:   {name: "Softsign", float: of(func(x float64) float64 { return x / (1 + math.Abs(x)) })},
+	Silu:       {name: "Silu", float: of(func(x float64) float64 { return x * sigmoid(x) })},
+	Gelu:       {name: "Gelu", float: of(func(x float64) float64 { return x / 2 * math.Erfc(-x/math.Sqrt2) })},
 	GeluTanh: {name: "GeluTanh", float: of(func(x float64) float64 {
 		return x * sigmoid(2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))
 	})},
 	Affine:          {name: "Affine", float: func(x, a, b float64) float64 { return a*x + b }},
 	Clip:            {name: "Clip", float: func(x, low, high float64) float64 { return min(max(x, low), high) }},
 	LeakyRelu:       {name: "LeakyRelu", float: func(x, a, _ float64) float64 { return leak(x, a) }},
-	ThresholdedRelu: {name: "ThresholdedRelu", float: func(x, a, _ float64) float64 { return generic.Pick(x > a, x, 0) }},
-	Elu:             {name: "Elu", float: func(x, a, _ float64) float64 { return generic.Pick(x < 0, a*math.Expm1(x), x) }},
+	ThresholdedRelu: {name: "ThresholdedRelu", float: thresholdedRelu},
+	Elu:             {name: "Elu", float: elu},
 	ScaledTanh:      {name: "ScaledTanh", float: func(x, a, b float64) float64 { return a * math.Tanh(b*x) }},
 	HardSigmoid:     {name: "HardSigmoid", float: hardSigmoid},
 	HardSwish:       {name: "HardSwish", float: func(x, a, b float64) float64 { return x * hardSigmoid(x, a, b) }},
@@ -125,6 +125,13 @@ func sign[T float64 | int64](x T) T { return generic.Pick(x > 0, 1, generic.Pick
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
+// softplus is log(1 + exp(x)), arranged so that a large x cannot overflow.
+func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
+
+func thresholdedRelu(x, threshold, _ float64) float64 { return generic.Pick(x > threshold, x, 0) }
+
+func elu(x, alpha, _ float64) float64 { return generic.Pick(x < 0, alpha*math.Expm1(x), x) }
+
 func hardSigmoid(x, alpha, beta float64) float64 { return min(max(alpha*x+beta, 0), 1) }
 
 func leak[T graph.Wide](x, slope T) T { return generic.Pick(x < 0, slope*x, x) }
@@ -136,7 +143,7 @@ func (Unary) elementwise() {}
 func (o Unary) Infer(r *graph.Rule) {
 	r.Tensors(1, 1)
 	r.Declare(needReal(r.In[0].DType))
-	r.Shape(0, r.Dims(0))
+	r.ShapeLike(0, 0)
 	if o.Fn == Neg {
 		trackEach(r, func(x []graph.Dim) graph.Dim { return graph.Int(0).Sub(x[0]) })
 	}
@@ -154,9 +161,19 @@ func (o Unary) Run(c *Call) {
 		mapEach(c, func(x uint64) uint64 { return min(x, 1) })
 	case x.DType.IsInteger() && integer != nil:
 		mapEach(c, integer)
+	case x.DType.IsUnsigned() && o.Fn == Clip:
+		mapEach(c, clipping[uint64](o, x.DType))
+	case x.DType.IsInteger() && o.Fn == Clip:
+		mapEach(c, clipping[int64](o, x.DType))
 	default:
 		mapEach(c, o.At)
 	}
+}
+
+// clipping keeps the integers within the limits whole, which floats would not.
+func clipping[T int64 | uint64](o Unary, dtype tensor.DType) func(T) T {
+	low, high := saturated[T](o.Alpha, dtype), saturated[T](o.Beta, dtype)
+	return func(x T) T { return min(max(x, low), high) }
 }
 
 func mapEach[T graph.Wide](c *Call, f func(T) T) {

@@ -74,6 +74,8 @@ var _ = table(func() []testCase {
 		gives(with(ops.ScaledTanh, 5, 2), in{f64(ln2/2, -inf)}, f64(3, -5)),
 		gives(with(ops.HardSigmoid, 0.25, 0.5), in{f32(-3, 1, 3)}, f32(0, 0.75, 1)),
 		gives(with(ops.HardSwish, 0.25, 0.5), in{f32(-3, -1, 3)}, f32(0, -0.25, 3)),
+		gives(ops.Relu, in{i64(math.MaxInt64, 1<<53+1, -1)}, i64(math.MaxInt64, 1<<53+1, 0)),
+		gives(ops.Unary{Fn: ops.Clip, Alpha: -3, Beta: inf}, in{u64(0, math.MaxUint64)}, u64(0, math.MaxUint64)),
 		refuses(fn(ops.Neg), in{str("a")}, "cannot compute with string"),
 		refuses(fn(ops.Abs), in{list[complex64](1i)}, "cannot compute with complex64"),
 		refuses(fn(ops.Exp), in{packed(tensor.Float8E5M2, 1, 0)}, "cannot compute with float8e5m2"),

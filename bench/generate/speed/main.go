@@ -19,13 +19,14 @@ import (
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/generate"
 )
 
 var (
 	threads    = flag.Int("threads", 2, "the number of cores")
 	precision  = flag.String("precision", "normal", "normal or low")
 	prompt     = flag.Int("prompt", 512, "the tokens in the prompt; 0 skips it")
-	generate   = flag.Int("generate", 128, "the tokens to generate; 0 skips them")
+	generated  = flag.Int("generate", 128, "the tokens to generate; 0 skips them")
 	depth      = flag.Int("depth", 0, "the tokens in the cache when generation starts")
 	runs       = flag.Int("runs", 1, "how many times to measure")
 	cpuProfile = flag.String("cpuprofile", "", "write a profile of the timed runs to this `file`")
@@ -67,13 +68,13 @@ func speeds(folder string, options []skiff.Option) map[string][]float64 {
 	check(err)
 	source, err := engine.FromPath(filepath.Join(folder, "config.json"))
 	check(err)
-	decoder, err := engine.LoadDecoder(source, config)
+	decoder, err := generate.Load(source, config)
 	check(err)
-	ids := make([]int64, max(*prompt, *depth+*generate, 1))
+	ids := make([]int64, max(*prompt, *depth+*generated, 1))
 	for i := range ids {
 		ids[i] = int64(i * 37 % 256)
 	}
-	feed := func(cache *engine.Cache, n int) {
+	feed := func(cache *generate.Cache, n int) {
 		_, err := cache.Next(context.Background(), ids[:n])
 		check(err)
 	}
@@ -84,7 +85,7 @@ func speeds(folder string, options []skiff.Option) map[string][]float64 {
 	if *steps {
 		prompts, tokens := tally{}, tally{}
 		reading.Observe, writing.Observe = prompts.add, tokens.add
-		defer tokens.print("a token", *runs**generate)
+		defer tokens.print("a token", *runs**generated)
 		defer prompts.print("a prompt", *runs)
 	}
 	if *cpuProfile != "" {
@@ -104,11 +105,11 @@ func speeds(folder string, options []skiff.Option) map[string][]float64 {
 	}
 	ids[0] = 0
 	for range *runs {
-		if start := time.Now(); *generate > 0 {
-			for n := range *generate {
+		if start := time.Now(); *generated > 0 {
+			for n := range *generated {
 				feed(writing, *depth+n+1)
 			}
-			rates["generation"] = append(rates["generation"], float64(*generate)/time.Since(start).Seconds())
+			rates["generation"] = append(rates["generation"], float64(*generated)/time.Since(start).Seconds())
 		}
 	}
 	return rates

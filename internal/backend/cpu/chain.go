@@ -3,7 +3,10 @@ package cpu
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
@@ -15,21 +18,9 @@ import (
 // inner values stay in the first-level cache.
 const chainBlock = 1024
 
-func init() {
-	for _, add := range []func(ops.Factory){register[ops.Chain], register[ops.Unary], register[ops.Binary], register[ops.Where], register[ops.Cast], register[ops.Dequantize]} {
-		add(chainKernel)
-	}
-	registerFor[ops.Chain](chainKernel, tensor.Uint8, tensor.Int8, tensor.Float16, tensor.BFloat16)
-	registerFor[ops.Quantize](chainKernel, tensor.Uint8, tensor.Int8)
-	registerFor[ops.Cast](chainKernel, tensor.Float16, tensor.BFloat16)
-}
+var chainName = work.KernelName("element-wise")
 
-var (
-	chainName  = kernelName("element-wise")
-	allStrided = slices.Repeat([]ops.Access{ops.Strided}, 128)
-)
-
-func chainKernel(n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func chainKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	op, ok := n.Op.(ops.Chain)
 	if !ok {
 		if !ops.CanLink(n) {
@@ -38,7 +29,7 @@ func chainKernel(n *graph.Node, _ *ops.Setup) *ops.Kernel {
 		op.Links = []ops.Link{{Op: n.Op, Args: ops.Sequence(len(n.In))}}
 	}
 	p := compileChain(op, n.In)
-	return &ops.Kernel{Name: chainName, Reads: allStrided, Writes: ops.Pitched, InPlace: true, New: func() ops.Runner { return &chain{program: p} }}
+	return &backend.Kernel{Name: chainName, Reads: block.AllStrided, Writes: ops.Pitched, Aliases: backend.AnyInput, New: func() backend.Runner { return &chain{program: p} }}
 }
 
 // program is a chain as instructions on blocks. The operands are the inputs, the
@@ -114,16 +105,16 @@ type chain struct {
 	booleans             bool      // some input is
 
 	call        *ops.Call
-	temporaries perWorker[float32]
+	temporaries work.PerWorker[float32]
 }
 
 func (r *chain) Bind(c *ops.Call) {
 	r.mergeLoops(c)
 	rows, cols := r.sizes[len(r.sizes)-2], r.sizes[len(r.sizes)-1]
-	r.blockCols = min(generic.RoundUp(evenly(cols, chainBlock), 16), cols)
+	r.blockCols = min(generic.RoundUp(work.Evenly(cols, chainBlock), 16), cols)
 	r.blockRows = min(chainBlock/r.blockCols, rows)
 	r.blocks = graph.Size(r.sizes[:len(r.sizes)-2]) * generic.CeilDiv(rows, r.blockRows) * generic.CeilDiv(cols, r.blockCols)
-	r.parts = split(c.Workspace, r.blocks, r.blockRows*r.blockCols*len(r.instructions), minPartElements)
+	r.parts = work.Split(c.Workspace, r.blocks, r.blockRows*r.blockCols*len(r.instructions), work.MinElements)
 	r.booleans = slices.ContainsFunc(c.In, func(a *graph.Array) bool { return a.DType == tensor.Bool })
 	if n := min(r.parts, 2); len(r.views) < n*r.operands {
 		// The gap keeps workers off each other's cache lines.
@@ -192,7 +183,7 @@ func (r *chain) mergeLoops(c *ops.Call) {
 func (r *chain) Run(c *ops.Call) {
 	r.call = c
 	if r.booleans || r.operands > r.inputs+1 {
-		r.temporaries = newPerWorker[float32](c.Workspace, r.operands*chainBlock)
+		r.temporaries = work.NewPerWorker[float32](c.Workspace, r.operands*chainBlock)
 	}
 	c.Team.For(r.parts, r)
 }
@@ -202,16 +193,16 @@ func (r *chain) Do(worker, part int) {
 	height, width := r.sizes[loops-2], r.sizes[loops-1]
 	down, across := generic.CeilDiv(height, r.blockRows), generic.CeilDiv(width, r.blockCols)
 	views := r.views[worker*(r.operands+viewGap):][:r.operands]
-	for block, end := parallel.Share(r.blocks, r.parts, part); block < end; block++ {
-		row, col := block/across%down*r.blockRows, block%across*r.blockCols
+	for unit, end := parallel.Share(r.blocks, r.parts, part); unit < end; unit++ {
+		row, col := unit/across%down*r.blockRows, unit%across*r.blockCols
 		rows, cols := min(r.blockRows, height-row), min(r.blockCols, width-col)
 		for i := range views {
 			if i > r.inputs {
-				views[i].Operand = simd.Operand{Data: r.temporaries.of(worker)[i*chainBlock:], Stride: cols}
+				views[i].Operand = simd.Operand{Data: r.temporaries.Of(worker)[i*chainBlock:], Stride: cols}
 				continue
 			}
 			strides := r.strides[i*loops:][:loops]
-			at := batchOffset(block/across/down, r.sizes[:loops-2], strides) + row*strides[loops-2] + col*strides[loops-1]
+			at := block.BatchOffset(unit/across/down, r.sizes[:loops-2], strides) + row*strides[loops-2] + col*strides[loops-1]
 			a, view := r.call.Out[0], &views[i]
 			if i < r.inputs {
 				a = r.call.In[i]
@@ -221,7 +212,7 @@ func (r *chain) Do(worker, part int) {
 			case tensor.Float32:
 				view.Data = a.Floats()[at:]
 			case tensor.Bool:
-				widenBooleans(&view.Operand, r.temporaries.of(worker)[i*chainBlock:], a.Bytes[at:], rows, cols)
+				widenBooleans(&view.Operand, r.temporaries.Of(worker)[i*chainBlock:], a.Bytes[at:], rows, cols)
 			default:
 				view.bytes = a.Bytes[at*a.DType.Bits()/8:]
 			}
@@ -249,13 +240,13 @@ func (p *program) compute(views []operand, rows, cols int) {
 		switch op := next.op.(type) {
 		case ops.Unary:
 			if a.Scalar {
-				a = spread(y, a, rows, cols)
+				a = block.Spread(y, a, rows, cols)
 			}
-			unary(op, y.Data, y.Stride, a.Data, a.Stride, rows, cols)
+			block.Unary(op, y.Data, y.Stride, a.Data, a.Stride, rows, cols)
 		case ops.Binary:
 			slowBinary(op, y, a, b, rows, cols)
 		case nil:
-			binary(next.fn, y, a, b, rows, cols)
+			block.Binary(next.fn, y, a, b, rows, cols)
 		case ops.Cast:
 			convert(&views[next.dst], &views[next.a], 1, 0, rows, cols)
 		default:
@@ -264,6 +255,29 @@ func (p *program) compute(views []operand, rows, cols int) {
 				zero = float32(int8(views[next.b].bytes[0]))
 			}
 			convert(&views[next.dst], &views[next.a], views[next.scale].Data[0], zero, rows, cols)
+		}
+	}
+}
+
+// binaryKernels takes booleans to be 0 and 1.
+var binaryKernels = map[graph.Op]simd.BinaryFn{
+	ops.Add: simd.Add, ops.Sub: simd.Sub, ops.Mul: simd.Mul, ops.Div: simd.Div,
+	ops.Max: simd.Max, ops.Min: simd.Min, ops.PRelu: simd.PRelu,
+	ops.And: simd.Mul, ops.Or: simd.Max, ops.Xor: simd.NotEqual,
+	ops.Equal: simd.Equal, ops.NotEqual: simd.NotEqual, ops.Less: simd.Less, ops.LessOrEqual: simd.LessOrEqual,
+}
+
+// slowBinary applies an operator that has no kernel.
+func slowBinary(op ops.Binary, y, a, b simd.Operand, rows, cols int) {
+	at := func(o simd.Operand, row, col int) float64 {
+		if o.Scalar {
+			col = 0
+		}
+		return float64(o.Data[row*o.Stride+col])
+	}
+	for row := range rows {
+		for col := range cols {
+			y.Data[row*y.Stride+col] = float32(op.At(at(a, row, col), at(b, row, col)))
 		}
 	}
 }

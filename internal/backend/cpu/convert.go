@@ -1,11 +1,9 @@
 package cpu
 
 import (
+	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
-	"github.com/skiff/skiff/tensor"
 )
-
-var formats = [...]simd.Format{tensor.Uint8: simd.Uint8, tensor.Int8: simd.Int8, tensor.Float16: simd.Float16, tensor.BFloat16: simd.BFloat16}
 
 // convert fills the block y from x. One of them is floats, and the other is not.
 // Neither is a Scalar, since a chain converts only values of its own shape.
@@ -15,7 +13,7 @@ func convert(y, x *operand, scale, zero float32, rows, cols int) {
 		floats, codes = y, x
 	}
 	c := simd.Conversion{
-		Format: formats[codes.dtype], Rows: rows, Cols: cols, Scale: scale, Zero: zero,
+		Format: block.Formats[codes.dtype], Rows: rows, Cols: cols, Scale: scale, Zero: zero,
 		Floats: floats.Data, FloatStride: floats.Stride, Codes: codes.bytes, CodeStride: codes.Stride * codes.dtype.Bits() / 8,
 	}
 	if x.Stride == cols && y.Stride == cols {

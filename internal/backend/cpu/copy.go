@@ -3,14 +3,13 @@ package cpu
 import (
 	"slices"
 
-	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
-
-func init() { ops.Copiers[device.CPU.Kind] = func() ops.Copier { return &copier{} } }
 
 // copier is the region kernel. It shares one loop between the team, and has
 // vector kernels do the two innermost where the elements are four bytes.
@@ -26,11 +25,11 @@ func (k *copier) Copy(w *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
 		return
 	}
 	k.region, k.dst, k.src, k.loop = r, dst, src, 0
-	for k.loop < r.Rank-1 && r.Loops[k.loop].Size < partsPerWorker*w.Team.Size() {
+	for k.loop < r.Rank-1 && r.Loops[k.loop].Size < work.PartsPerWorker*w.Team.Size() {
 		k.loop++
 	}
 	size := r.Loops[k.loop].Size
-	k.parts = split(w, size, r.Size()/size, 2*minPartElements)
+	k.parts = work.Split(w, size, r.Size()/size, 2*work.MinElements)
 	w.Team.For(k.parts, k)
 }
 
@@ -45,9 +44,6 @@ func (k *copier) Do(_, part int) {
 	}
 }
 
-// transposeBlock is the side of a square that is transposed within the cache.
-const transposeBlock = 64
-
 // copyPlanes reports whether it had a kernel for r.
 func copyPlanes(r *ops.Region, dst, src []float32) bool {
 	inner, loops := r.Inner(), r.Loops[:r.Rank-1]
@@ -55,38 +51,21 @@ func copyPlanes(r *ops.Region, dst, src []float32) bool {
 	switch {
 	case inner.To != 1:
 		return false
-	case inner.From == 1 && inner.Size >= simd.Lanes() && inner.Size <= blockFloats:
-		rows, step := loops[len(loops)-1], blockFloats/inner.Size
+	case inner.From == 1 && inner.Size >= simd.Lanes() && inner.Size <= work.BlockFloats:
+		rows, step := loops[len(loops)-1], work.BlockFloats/inner.Size
 		r.Rank--
 		r.Rows(func(from, to int) {
 			for row := 0; row < rows.Size; row += step {
-				copyRows(dst[to+row*rows.To:], rows.To, src[from+row*rows.From:], rows.From, min(step, rows.Size-row), inner.Size)
+				block.Copy(dst[to+row*rows.To:], rows.To, src[from+row*rows.From:], rows.From, min(step, rows.Size-row), inner.Size)
 			}
 		})
 	case inner.From > 1 && across >= 0:
 		cols := loops[across]
 		copy(r.Loops[across:], r.Loops[across+1:r.Rank])
 		r.Rank--
-		r.Rows(func(from, to int) { transpose(dst[to:], cols.To, src[from:], inner.From, inner.Size, cols.Size) })
+		r.Rows(func(from, to int) { block.Transpose(dst[to:], cols.To, src[from:], inner.From, inner.Size, cols.Size) })
 	default:
 		return false
 	}
 	return true
-}
-
-func transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
-	if rows == 0 || cols == 0 {
-		return
-	}
-	height := min(rows, max(transposeBlock, transposeBlock*transposeBlock/cols))
-	width := transposeBlock * transposeBlock / min(height, transposeBlock)
-	for col := 0; col < cols; col += width {
-		for row := 0; row < rows; row += height {
-			k := simd.Transpose{
-				Rows: min(height, rows-row), Cols: min(width, cols-col),
-				X: src[row*srcStride+col:], XStride: srcStride, Y: dst[col*dstStride+row:], YStride: dstStride,
-			}
-			k.Run()
-		}
-	}
 }

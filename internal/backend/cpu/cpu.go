@@ -1,98 +1,79 @@
-// Package cpu holds the tuned kernels. Each cuts its work to suit the
-// caches and the team, and has package simd do the arithmetic.
-//
-// Work is split over outputs and never over a sum, so results are the same for
-// any number of threads.
+// Package cpu is the back end of the host's own processor. Each of its kernels cuts
+// its work to suit the caches and the team, and has package simd do the arithmetic.
 package cpu
 
 import (
+	"sync"
+
 	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/backend/cpu/simd"
-	"github.com/skiff/skiff/internal/base/generic"
-	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu/attention"
+	"github.com/skiff/skiff/internal/backend/cpu/conv"
+	"github.com/skiff/skiff/internal/backend/cpu/gemm"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func register[T graph.Op](factory ops.Factory) { registerFor[T](factory, tensor.Float32) }
-
-func registerFor[T graph.Op](factory ops.Factory, results ...tensor.DType) {
-	for _, dtype := range results {
-		ops.Register[T](device.CPU.Kind, dtype, factory)
+// Backend returns the back end of [device.CPU].
+var Backend = sync.OnceValue(func() *backend.Backend {
+	return &backend.Backend{
+		Place:     device.CPU,
+		Optimizes: true,
+		Host:      kernels(),
+		NewCopier: func() ops.Copier { return &copier{} },
+		Products:  gemm.Offered(),
 	}
+})
+
+func kernels() *backend.Table {
+	const float = tensor.Float32
+	t := &backend.Table{}
+
+	backend.Add[ops.Fused](t, productKernel, float, tensor.Uint8, tensor.Int8)
+	backend.Add[ops.MatMul](t, productKernel, float)
+	backend.Add[ops.Conv](t, productKernel, float)
+	backend.Add[ops.ConvTranspose](t, productKernel, float)
+	backend.Add[ops.EncodedProduct](t, productKernel, float)
+	backend.Add[ops.FilterGradient](t, conv.FilterGradient, float)
+	backend.Add[ops.Pool](t, conv.Pool, float)
+	backend.Add[ops.Unpool](t, conv.Unpool, float)
+	backend.Add[ops.Recurrent](t, recurrentKernel, float)
+
+	backend.Add[ops.Attention](t, attention.Dense, float)
+	backend.Add[ops.AttentionGradient](t, attention.Gradient, float)
+	backend.Add[ops.SequenceAttention](t, attention.Sequences, float)
+	backend.Add[ops.Rotary](t, attention.Rotary, float)
+
+	backend.Add[ops.Chain](t, chainKernel, float, tensor.Uint8, tensor.Int8, tensor.Float16, tensor.BFloat16)
+	backend.Add[ops.Unary](t, chainKernel, float)
+	backend.Add[ops.Binary](t, chainKernel, float)
+	backend.Add[ops.Where](t, chainKernel, float)
+	backend.Add[ops.Cast](t, chainKernel, float, tensor.Float16, tensor.BFloat16)
+	backend.Add[ops.Quantize](t, chainKernel, tensor.Uint8, tensor.Int8)
+	backend.Add[ops.Dequantize](t, chainKernel, float)
+
+	backend.Add[ops.Softmax](t, softmaxKernel, float)
+	backend.Add[ops.Norm](t, normKernel, float)
+	backend.Add[ops.NormGradient](t, normGradientKernel, float)
+	backend.Add[ops.Reduce](t, reduceKernel, float)
+	backend.Add[ops.Resize](t, resizeKernel, float)
+	backend.Add[ops.ScatterND](t, scatterKernel, float)
+	return t
 }
 
-func kernelName(name string) string { return name + " (" + simd.Name() + ")" }
-
-const (
-	// The least work that repays a part of its own: some microseconds.
-	minPartElements = 8 << 10
-	minPartProducts = 96 << 10
-	// partsPerWorker lets a worker that is held up hand some of its share on.
-	partsPerWorker = 4
-)
-
-// split returns how many parts to make of some units, of which each costs some
-// work and a part should have at least a minimum.
-func split(w *ops.Workspace, units, work, minimum int) int {
-	workers := w.Team.Size()
-	parts := int(min(float64(units)*float64(work)/float64(minimum), float64(min(units, workers*partsPerWorker))))
-	if workers == 1 || parts < 2 {
-		return 1
+// productKernel serves a product with an epilogue or without.
+func productKernel(n *graph.Node, s *backend.Setup) *backend.Kernel {
+	op, _ := ops.AsFused(n.Op)
+	switch core := op.Core.(type) {
+	case ops.EncodedProduct:
+		return gemm.Encoded(op, core, n.In[1], s)
+	case ops.MatMul:
+		return gemm.MatMul(op, core, n.In[1], s)
+	case ops.Conv:
+		return conv.Conv(op, core, n, s)
+	case ops.ConvTranspose:
+		return conv.Transposed(op, core, n, s)
 	}
-	if parts > workers {
-		return parts / workers * workers
-	}
-	return parts
-}
-
-// evenly returns the size of the fewest equal pieces of n that are at most limit.
-func evenly(n, limit int) int { return generic.CeilDiv(n, max(generic.CeilDiv(n, limit), 1)) }
-
-// floats returns aligned memory with unspecified contents.
-func floats(n int, budget memory.Budget) []float32 {
-	return memory.Cast[float32](memory.Raw(graph.ByteSize(tensor.Float32, []int{n}, budget)))
-}
-
-// perWorker is scratch memory with a piece for each worker.
-type perWorker[T any] struct {
-	all  []T
-	size int
-}
-
-func newPerWorker[T any](w *ops.Workspace, size int) perWorker[T] {
-	size = generic.RoundUp(size, memory.Alignment)
-	return perWorker[T]{ops.Scratch[T](w, tensor.ShapeOf(size, w.Team.Size()).Size()), size}
-}
-
-func (p perWorker[T]) of(worker int) []T { return p.all[worker*p.size:][:p.size] }
-
-// from is s[at:], or nil for a nil s.
-func from(s []float32, at int) []float32 {
-	if s == nil {
-		return nil
-	}
-	return s[at:]
-}
-
-func lastDim(a *graph.Array) int { return a.Dims[len(a.Dims)-1] }
-
-// batchOffset returns where one of the matrices of a batch starts, given the
-// strides that the batch's axes have.
-func batchOffset(index int, batch, strides []int) (offset int) {
-	for i := len(batch) - 1; i >= 0; i-- {
-		offset, index = offset+index%batch[i]*strides[i], index/batch[i]
-	}
-	return offset
-}
-
-// copyRows copies a block of rows that are some strides apart.
-func copyRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
-	if rows == 1 || dstStride == cols && srcStride == cols {
-		copy(dst[:rows*cols], src)
-		return
-	}
-	k := simd.Unary{Fn: simd.Copy, Rows: rows, Cols: cols, X: src, XStride: srcStride, Y: dst, YStride: dstStride}
-	k.Run()
+	return nil
 }

@@ -19,7 +19,8 @@ var reached = map[string][]string{
 	"Resize": {"resize"}, "Copy": {"copy"}, "Integer": {"int8 gemm"}, "Conversion": {"element-wise"},
 	"FilterGradient": {"filter gradient"}, "Unpool": {"pool gradient"}, "NormGradient": {"norm gradient"},
 	"AttentionGradient": {"tiled attention gradient"},
-	"Coded":             {"uint4 gemm", "int4 gemm", "int8 gemm", "int2 gemm", "float16 gemm", "bfloat16 gemm"},
+	"PackedAttention":   {"sequence attention"}, "PagedAttention": {"sequence attention"}, "Rotary": {"rotary"},
+	"WeightOnly": {"uint4 gemm", "int4 gemm", "int8 gemm", "int2 gemm", "float16 gemm", "bfloat16 gemm"},
 }
 
 // The purego build tag turns this on the portable kernels.

@@ -1,36 +1,38 @@
 package cpu
 
 import (
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu/block"
+	"github.com/skiff/skiff/internal/backend/cpu/gemm"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
 
-func init() {
-	register[ops.Recurrent](func(n *graph.Node, s *ops.Setup) *ops.Kernel {
-		op := n.Op.(ops.Recurrent)
-		if op.Peepholes || op.Coupled || op.Clip != 0 {
-			return nil
-		}
-		w := newWeights(s, n.In[1], gates{op.Cell.Gates()})
-		return &ops.Kernel{
-			Name: kernelName("recurrent"), Reads: []ops.Access{ops.Dense, w.access()},
-			New: func() ops.Runner { return &recurrent{op: op, weights: w} },
-		}
-	})
+func recurrentKernel(n *graph.Node, s *backend.Setup) *backend.Kernel {
+	op := n.Op.(ops.Recurrent)
+	if op.Peepholes || op.Coupled || op.Clip != 0 {
+		return nil
+	}
+	w := gemm.NewWeights(s, n.In[1], gates{op.Cell.Gates()})
+	return &backend.Kernel{
+		Name: work.KernelName("recurrent"), Reads: []ops.Access{ops.Dense, w.Access()},
+		New: func() backend.Runner { return &recurrent{op: op, weights: w} },
+	}
 }
 
 // gates is the form of recurrent weights: a matrix for each gate.
 type gates struct{ count int }
 
-func (g gates) size(dims []int) int { return g.count * packedSize(dims[1], dims[1]) }
+func (g gates) Size(dims []int) int { return g.count * gemm.PackedSize(dims[1], dims[1]) }
 
-func (g gates) pack(dst []float32, w *graph.Array) {
+func (g gates) Pack(dst []float32, w *graph.Array) {
 	n := w.Dims[1]
 	for gate := range g.count {
-		pack(dst[gate*packedSize(n, n):], w.Floats()[gate*n*n:], n, n, n, true)
+		gemm.Pack(dst[gate*gemm.PackedSize(n, n):], w.Floats()[gate*n*n:], n, n, n, true)
 	}
 }
 
@@ -41,7 +43,7 @@ const unitBand = 64
 // keeps its part of the weights in its own cache.
 type recurrent struct {
 	op      ops.Recurrent
-	weights weights
+	weights gemm.Weights
 
 	hidden, wide, rows, parts int
 	w, bias                   []float32
@@ -56,8 +58,8 @@ func (*recurrent) Bind(*ops.Call) {}
 
 func (r *recurrent) Run(c *ops.Call) {
 	steps, batch, y := c.Out[0].Dims[0], c.Out[0].Dims[1], c.Out[0].Floats()
-	r.hidden, r.wide = lastDim(c.Out[0]), lastDim(c.In[0])
-	r.w, r.bias, r.sums = r.weights.get(c), c.In[2].Floats(), ops.Scratch[float32](c.Workspace, batch*r.wide)
+	r.hidden, r.wide = block.Width(c.Out[0]), block.Width(c.In[0])
+	r.w, r.bias, r.sums = r.weights.Get(c), c.In[2].Floats(), ops.Scratch[float32](c.Workspace, batch*r.wide)
 	cells := ops.Scratch[float32](c.Workspace, batch*r.hidden)
 	if r.op.Cell == ops.LSTM {
 		cells = c.Out[2].Floats()
@@ -77,8 +79,8 @@ func (r *recurrent) Run(c *ops.Call) {
 				r.rows++
 			}
 		}
-		r.rows = min(r.rows, maxRows)
-		r.parts = min(split(c.Workspace, generic.CeilDiv(r.hidden, unitBand), unitBand*r.wide*max(r.rows, 4), minPartProducts), c.Team.Size())
+		r.rows = min(r.rows, gemm.MaxRows)
+		r.parts = min(work.Split(c.Workspace, generic.CeilDiv(r.hidden, unitBand), unitBand*r.wide*max(r.rows, 4), work.MinProducts), c.Team.Size())
 		r.h, r.cell = c.In[3].Floats()[row*r.hidden:], cells[row*r.hidden:]
 		for i := range length {
 			at := i
@@ -124,17 +126,17 @@ func (u units) gate(s []float32, gate int) simd.Operand {
 
 // recur returns a gate's product with h, plus its input if asked.
 func (u units) recur(gate int, h []float32, withInput bool) simd.Operand {
-	p := product{a: h, aStride: u.hidden, c: u.sums[gate*u.hidden:], cStride: u.wide, tail: tail{bias: u.bias[gate*u.hidden:]}}
-	p.b = packed(u.w[gate*packedSize(u.hidden, u.hidden):], u.hidden, u.hidden)
+	p := gemm.Product{A: h, AStride: u.hidden, C: u.sums[gate*u.hidden:], CStride: u.wide, Epilogue: gemm.Epilogue{Bias: u.bias[gate*u.hidden:]}}
+	p.B = gemm.Packed(u.w[gate*gemm.PackedSize(u.hidden, u.hidden):], u.hidden, u.hidden)
 	if withInput {
-		p.tail.residual, p.tail.residualPitch = u.x[gate*u.hidden:], u.wide
+		p.Epilogue.Residual, p.Epilogue.ResidualPitch = u.x[gate*u.hidden:], u.wide
 	}
-	p.run(u.rows, u.first, u.first+u.count)
+	p.Run(u.rows, u.first, u.first+u.count)
 	return u.gate(u.sums, gate)
 }
 
 func (u units) activate(which int, y, x simd.Operand) simd.Operand {
-	unary(u.op.Activations[which], y.Data, y.Stride, x.Data, x.Stride, u.rows, u.count)
+	block.Unary(u.op.Activations[which], y.Data, y.Stride, x.Data, x.Stride, u.rows, u.count)
 	return y
 }
 
@@ -145,7 +147,7 @@ func (u units) open(gate, activation int, h []float32) simd.Operand {
 }
 
 func (u units) set(y simd.Operand, fn simd.BinaryFn, a, b simd.Operand) simd.Operand {
-	binary(fn, y, a, b, u.rows, u.count)
+	block.Binary(fn, y, a, b, u.rows, u.count)
 	return y
 }
 

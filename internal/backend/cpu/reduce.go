@@ -3,22 +3,23 @@ package cpu
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
 
-func init() {
-	register[ops.Reduce](func(n *graph.Node, _ *ops.Setup) *ops.Kernel {
-		op := n.Op.(ops.Reduce)
-		fold, ok := folds[op.Fn]
-		if !ok {
-			return nil
-		}
-		return &ops.Kernel{Name: kernelName("reduce"), New: func() ops.Runner { return &reduce{op: op, fold: fold} }}
-	})
+func reduceKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
+	op := n.Op.(ops.Reduce)
+	fold, ok := block.Folds[op.Fn]
+	if !ok {
+		return nil
+	}
+	return &backend.Kernel{Name: work.KernelName("reduce"), New: func() backend.Runner { return &reduce{op: op, fold: fold} }}
 }
 
 // A long axis is folded in chunks of a fixed length, and then the chunks' results
@@ -79,7 +80,7 @@ func (r *reduce) Run(c *ops.Call) {
 			r.scale /= float32(c.In[0].Size() / len(r.y))
 		}
 		r.units = p.outer * p.chunks * generic.CeilDiv(p.inner, columnBand)
-		r.parts = split(c.Workspace, r.units, min(p.length, p.chunk)*min(p.inner, columnBand), 2*minPartElements)
+		r.parts = work.Split(c.Workspace, r.units, min(p.length, p.chunk)*min(p.inner, columnBand), 2*work.MinElements)
 		c.Team.For(r.parts, r)
 		r.x = r.y
 	}
@@ -99,7 +100,7 @@ func (r *reduce) Do(_, part int) {
 		}
 		k := simd.Reduce{Fold: r.fold, Rows: 1, Cols: length, X: x, XStride: length, Scale: r.scale, Y: y}
 		if r.chunks == 1 {
-			k.Rows = min(end-unit, blockFloats/max(length, 1))
+			k.Rows = min(end-unit, work.BlockFloats/max(length, 1))
 			unit += k.Rows - 1
 		}
 		k.Run()

@@ -3,21 +3,22 @@ package cpu
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu/gemm"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func init() {
-	register[ops.Resize](func(n *graph.Node, _ *ops.Setup) *ops.Kernel {
-		op := n.Op.(ops.Resize)
-		if op.Coordinates == ops.CropAndResize {
-			return nil
-		}
-		return &ops.Kernel{Name: kernelName("resize"), New: func() ops.Runner { return &resize{op: op} }}
-	})
+func resizeKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
+	op := n.Op.(ops.Resize)
+	if op.Coordinates == ops.CropAndResize {
+		return nil
+	}
+	return &backend.Kernel{Name: work.KernelName("resize"), New: func() backend.Runner { return &resize{op: op} }}
 }
 
 // resampling takes [outer, length, inner] to [outer, len(taps), inner].
@@ -76,7 +77,7 @@ func (r *resize) Run(c *ops.Call) {
 		if r.resampling, r.y = p, c.Out[0].Floats(); i < len(r.passes)-1 {
 			r.y = ops.Scratch[float32](c.Workspace, tensor.ShapeOf(p.outer, len(p.taps), p.inner).Size())
 		}
-		r.parts = split(c.Workspace, p.outer*len(p.taps), p.inner, minPartElements)
+		r.parts = work.Split(c.Workspace, p.outer*len(p.taps), p.inner, work.MinElements)
 		c.Team.For(r.parts, r)
 		r.x = r.y
 	}
@@ -96,7 +97,7 @@ func (r *resize) Do(_, part int) {
 			continue
 		}
 		if whole > 0 {
-			k := simd.Gemv{N: whole, K: len(t.weights), A: t.weights, B: x, BStride: r.inner, PanelStride: simd.PanelWidth(), C: y}
+			k := simd.Gemv{N: whole, K: len(t.weights), A: t.weights, B: x, BStride: r.inner, PanelStride: gemm.FloatTile.Columns, C: y}
 			k.Run()
 		}
 		for i := whole; i < r.inner; i++ {

@@ -1,17 +1,13 @@
 package cpu
 
 import (
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
-
-func init() {
-	register[ops.Softmax](softmaxKernel)
-	register[ops.Norm](normKernel)
-	register[ops.NormGradient](normGradientKernel)
-}
 
 // byRows applies a kernel to the rows that the last axes of a dense input make.
 type byRows struct {
@@ -22,14 +18,14 @@ type byRows struct {
 	call              *ops.Call
 }
 
-func rowKernel(name string, axes int, apply func(c *ops.Call, x, y []float32, first, rows, cols int)) *ops.Kernel {
-	return &ops.Kernel{Name: kernelName(name), New: func() ops.Runner { return &byRows{axes: axes, apply: apply} }}
+func rowKernel(name string, axes int, apply func(c *ops.Call, x, y []float32, first, rows, cols int)) *backend.Kernel {
+	return &backend.Kernel{Name: work.KernelName(name), New: func() backend.Runner { return &byRows{axes: axes, apply: apply} }}
 }
 
 func (r *byRows) Bind(c *ops.Call) {
 	dims := c.In[0].Dims
 	r.rows, r.cols = graph.Size(dims[:len(dims)-r.axes]), graph.Size(dims[len(dims)-r.axes:])
-	r.parts = split(c.Workspace, r.rows, r.cols, minPartElements)
+	r.parts = work.Split(c.Workspace, r.rows, r.cols, work.MinElements)
 }
 
 func (r *byRows) Run(c *ops.Call) {
@@ -38,13 +34,13 @@ func (r *byRows) Run(c *ops.Call) {
 }
 
 func (r *byRows) Do(_, part int) {
-	x, y, step := r.call.In[0].Floats(), r.call.Out[0].Floats(), max(blockFloats/r.cols, 1)
+	x, y, step := r.call.In[0].Floats(), r.call.Out[0].Floats(), max(work.BlockFloats/r.cols, 1)
 	for row, end := parallel.Share(r.rows, r.parts, part); row < end; row += step {
 		r.apply(r.call, x[row*r.cols:], y[row*r.cols:], row, min(step, end-row), r.cols)
 	}
 }
 
-func softmaxKernel(n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func softmaxKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	op, x := n.Op.(ops.Softmax), n.In[0]
 	if op.Log || op.Axis != -1 && (!x.Ranked || op.Axis != x.Rank()-1) {
 		return nil
@@ -53,11 +49,11 @@ func softmaxKernel(n *graph.Node, _ *ops.Setup) *ops.Kernel {
 		k := simd.Softmax{Rows: rows, Cols: cols, X: x, XStride: cols, Scale: 1, Y: y, YStride: cols}
 		k.Run()
 	})
-	k.InPlace = true
+	k.Aliases = backend.AnyInput
 	return k
 }
 
-func normKernel(n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func normKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	op, x := n.Op.(ops.Norm), n.In[0]
 	for _, v := range n.In[1:] {
 		if !x.Ranked || v.Rank() < op.Axes || !v.Static() || !v.Size().Equal(graph.Product(v.Dims[v.Rank()-op.Axes:])) ||
@@ -77,7 +73,7 @@ func normKernel(n *graph.Node, _ *ops.Setup) *ops.Kernel {
 	})
 }
 
-func normGradientKernel(n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func normGradientKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	op := n.Op.(ops.NormGradient).Norm
 	return rowKernel("norm gradient", op.Axes, func(c *ops.Call, x, y []float32, first, rows, cols int) {
 		k := simd.NormGradient{Rows: rows, Cols: cols, X: x, G: c.In[1].Floats()[first*cols:], Y: y, Epsilon: float32(op.Epsilon), RMS: op.RMS}

@@ -1,19 +1,20 @@
 package cpu
 
 import (
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
 
-func init() {
-	register[ops.ScatterND](func(n *graph.Node, _ *ops.Setup) *ops.Kernel {
-		op := n.Op.(ops.ScatterND)
-		if !op.Combine || op.By != ops.Add {
-			return nil
-		}
-		return &ops.Kernel{Name: kernelName("scatter"), New: func() ops.Runner { return scatterAdd{op} }}
-	})
+func scatterKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
+	op := n.Op.(ops.ScatterND)
+	if !op.Combine || op.By != ops.Add {
+		return nil
+	}
+	return &backend.Kernel{Name: work.KernelName("scatter"), New: func() backend.Runner { return scatterAdd{op} }}
 }
 
 // scatterAdd is the gradient of an embedding.
@@ -26,6 +27,6 @@ func (r scatterAdd) Run(c *ops.Call) {
 	copy(y, c.In[0].Floats())
 	r.op.Slices(c, func(from, to, length int) {
 		sums := simd.Operand{Data: y[to:]}
-		binary(simd.Add, sums, sums, simd.Operand{Data: updates[from:]}, 1, length)
+		block.Binary(simd.Add, sums, sums, simd.Operand{Data: updates[from:]}, 1, length)
 	})
 }

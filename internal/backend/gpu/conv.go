@@ -3,13 +3,12 @@ package gpu
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
-
-func init() { register(tensor.Float32, newFilterGradient) }
 
 const (
 	maxSpatial = 3
@@ -30,6 +29,7 @@ type convolution struct {
 type filterLayout struct {
 	form   form
 	groups int
+	halves bool
 }
 
 // group returns the channels that each group of some filters reads and writes.
@@ -51,19 +51,20 @@ func (cv convolution) tapsFirst(filters []int) ops.Region {
 	return from.Into(ops.View{Strides: ops.DenseStrides(from.Dims)})
 }
 
-func (cv convolution) pack(w *graph.Value, s *ops.Setup) *graph.Array {
-	return ops.Pack(s, w, filterLayout{cv.form, cv.groups}, func() *graph.Array {
-		original := s.Borrow(w)
+func (cv convolution) pack(w weights, s *backend.Setup) *graph.Array {
+	return backend.Pack(s, w.Value, filterLayout{cv.form, cv.groups, w.halves}, func() *graph.Array {
+		original := s.Borrow(w.Value)
 		packed, region := graph.NewArray(w.DType, original.Dims, s.Budget), cv.tapsFirst(original.Dims)
-		if region.Copy(&packed, original); halves(w, s) {
+		region.Copy(&packed, original)
+		if w.halves {
 			return s.Upload(halved(&packed, s.Budget))
 		}
 		return s.Upload(&packed)
 	})
 }
 
-func newConv(cv convolution, w *graph.Value, s *ops.Setup) (name string, reads ops.Access, _ core) {
-	if !isImage(w) {
+func newConv(cv convolution, w weights, s *backend.Setup) (name string, reads ops.Access, _ core) {
+	if !isImage(w.Value) {
 		return "", 0, nil
 	}
 	var packed *graph.Array
@@ -90,7 +91,7 @@ func (cv convolution) run(q *queue, p product, sweeps []ops.Sweep) {
 	if width < leastWidth {
 		l := q.begin("direct")
 		l.factors(p.x, p.w)
-		l.tail(p.tail, p.y)
+		l.epilogue(p.epilogue, p.y)
 		l.flag("transposed", cv.form == transposed)
 		l.groups(sweeps, depth, width, cv.groups)
 		l.each(p.y.Size())
@@ -118,7 +119,7 @@ func (l *launch) groups(sweeps []ops.Sweep, depth, width, groups int) {
 }
 
 // newFilterGradient cuts the sum over pixels into slabs, or few threads would have work.
-func newFilterGradient(op ops.FilterGradient, n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newFilterGradient(op ops.FilterGradient, n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	const leastSlab, mostPartial = 256, 16 << 20
 	if !isImage(n.In[0]) {
 		return nil

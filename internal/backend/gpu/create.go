@@ -1,18 +1,13 @@
 package gpu
 
 import (
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
-func init() {
-	register(tensor.Invalid, newRange)
-	register(tensor.Float32, newRandom)
-}
-
 // newRange leaves floats to the CPU, which counts in float64.
-func newRange(_ ops.Range, n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newRange(_ ops.Range, n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if !n.Out[0].DType.IsInteger() {
 		return nil
 	}
@@ -26,7 +21,7 @@ func newRange(_ ops.Range, n *graph.Node, _ *ops.Setup) *ops.Kernel {
 }
 
 // newRandom leaves normal numbers to the CPU, since float32 would give others.
-func newRandom(op ops.Random, _ *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newRandom(op ops.Random, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if op.Normal {
 		return nil
 	}

@@ -6,32 +6,21 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func init() {
-	registerElementwise[ops.Unary]()
-	registerElementwise[ops.Binary]()
-	registerElementwise[ops.Compare]()
-	registerElementwise[ops.Where]()
-	registerElementwise[ops.Cast]()
-	registerElementwise[ops.Quantize]()
-	registerElementwise[ops.Dequantize]()
-	registerElementwise[ops.Chain]()
-}
-
-func registerElementwise[T graph.Op]() {
-	register(tensor.Invalid, func(_ T, n *graph.Node, _ *ops.Setup) *ops.Kernel {
-		ch := newChain(n)
-		if ch == nil {
-			return nil
-		}
-		k := kernel("element-wise", func(q *queue, c *ops.Call) { ch.run(q, c.In, c.Out[0]) }, ch.scalars...)
-		k.Reads, k.InPlace = slices.Repeat([]ops.Access{ops.Strided}, len(n.In)), true
-		return k
-	})
+func newElementwise[T graph.Op](_ T, n *graph.Node, _ *backend.Setup) *backend.Kernel {
+	ch := newChain(n)
+	if ch == nil {
+		return nil
+	}
+	k := kernel("element-wise", func(q *queue, c *ops.Call) { ch.run(q, c.In, c.Out[0]) }, ch.scalars...)
+	k.Reads = slices.Repeat([]ops.Access{ops.Strided}, len(n.In))
+	k.Aliases = backend.AnyInput
+	return k
 }
 
 // These keep a kernel's parameters within the 1,024 bytes that OpenCL promises.
@@ -118,7 +107,7 @@ func (ch *chain) run(q *queue, in []*graph.Array, y *graph.Array) {
 	strides, names := make([][]int, len(ch.arrays)), make([]string, len(ch.arrays))
 	for i, input := range ch.arrays {
 		l.array("x"+strconv.Itoa(i), in[input])
-		strides[i], names[i] = broadcastStrides(ops.ViewOf(in[input]), len(y.Dims)), "strides"+strconv.Itoa(i)
+		strides[i], names[i] = ops.ViewOf(in[input]).BroadcastStrides(len(y.Dims)), "strides"+strconv.Itoa(i)
 	}
 	l.loops("rank", "sizes", newNest(y.Dims, strides...), names...)
 	for i, input := range ch.scalars {

@@ -3,49 +3,39 @@ package gpu
 import (
 	"sync"
 
-	"github.com/skiff/skiff/device"
-	"github.com/skiff/skiff/internal/backend/gpu/driver"
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func init() {
-	registerProduct[ops.MatMul]()
-	registerProduct[ops.Coded]()
-	registerProduct[ops.Conv]()
-	registerProduct[ops.ConvTranspose]()
-	registerProduct[ops.Fused]()
-}
-
-// core queues a product whose x, y and tail are set.
+// core queues a product whose x, y and epilogue are set.
 type core func(q *queue, c *ops.Call, p product)
 
-func registerProduct[T graph.Op]() {
-	register(tensor.Float32, func(_ T, n *graph.Node, s *ops.Setup) *ops.Kernel {
-		op, _ := ops.AsFused(n.Op)
-		if activations[op.Activation.Fn] == "" {
-			return nil
-		}
-		name, w, run := newCore(op.Core, n.In[1], s)
-		if run == nil {
-			return nil
-		}
-		k := kernel(name, fusedRunner(op, run, s.Precision == device.Low))
-		k.Reads = []ops.Access{ops.Dense, w}
-		return k
-	})
+func newProduct[T graph.Op](_ T, n *graph.Node, s *backend.Setup) *backend.Kernel {
+	op, _ := ops.AsFused(n.Op)
+	if activations[op.Activation.Fn] == "" {
+		return nil
+	}
+	name, reads, run := newCore(op.Core, weights{Value: n.In[1]}, s)
+	if run == nil {
+		return nil
+	}
+	k := kernel(name, fusedRunner(op, run, s.HalfFactors))
+	k.Reads = []ops.Access{ops.Dense, reads}
+	return k
 }
 
 // newCore returns a nil core for a product that has no kernel.
-func newCore(op graph.Op, w *graph.Value, s *ops.Setup) (name string, reads ops.Access, _ core) {
+func newCore(op graph.Op, w weights, s *backend.Setup) (name string, reads ops.Access, _ core) {
 	switch op := op.(type) {
 	case ops.MatMul:
 		return newMatMul(op, w, s)
-	case ops.Coded:
-		if op.Block == 0 {
-			return newMatMul(op.MatMul, w, s)
+	case ops.EncodedProduct:
+		if op.Weights.DType.IsFloat() {
+			w.halves = w.DType == tensor.Float32 && op.Arithmetic.Weights == tensor.Float16 && w.Constant != nil
+			return newCore(op.Core, w, s)
 		}
 	case ops.Conv:
 		return newConv(convolution{form: forward, groups: op.Groups, sweeps: op.Sweeps}, w, s)
@@ -60,7 +50,7 @@ var gating = sync.OnceValue(func() *chain {
 	return newChain(graph.NewNode("", ops.Mul, &graph.Value{Type: floats}, &graph.Value{Type: floats}))
 })
 
-func fusedRunner(op ops.Fused, run core, low bool) runner {
+func fusedRunner(op ops.Fused, run core, halfFactors bool) runner {
 	return func(q *queue, c *ops.Call) {
 		in := ops.OperandsOf(op, c.In)
 		if op.Gate {
@@ -69,18 +59,33 @@ func fusedRunner(op ops.Fused, run core, low bool) runner {
 			gating().run(q, []*graph.Array{in.X, in.Gate}, gated)
 			in.X = gated
 		}
-		run(q, c, product{x: in.X, w: in.W, y: c.Out[0], half: low, tail: tail{in.Bias, in.Residual, op.Activation, op.Then}})
+		after := epilogue{in.Bias, in.Residual, op.Activation, op.Then}
+		run(q, c, product{x: in.X, w: in.W, y: c.Out[0], half: halfFactors, epilogue: after})
 	}
 }
 
-// halves reports whether a plan keeps weights in half precision. The vendor's
-// library wants both factors in one type, and rounds them itself.
-func halves(w *graph.Value, s *ops.Setup) bool {
-	if s.Precision != device.Low || w.Constant == nil || w.DType != tensor.Float32 {
-		return false
+// weights are a product's second input.
+type weights struct {
+	*graph.Value
+	// halves says that they are float32, and are to be held as float16.
+	halves bool
+}
+
+// minHalfWeights is the size from which a matrix gains by staying in 16 bits.
+const minHalfWeights = 16 << 10
+
+// halfWeights describes the products by weights that are held in 16 bits. Rounding float32
+// weights to that is no gain beside a vendor's library, which wants both factors in one type.
+func halfWeights(held tensor.DType, roundsFloats bool) backend.ProductKernel {
+	return backend.ProductKernel{
+		Arithmetic: ops.Arithmetic{Input: tensor.Float32, Weights: held, Sums: tensor.Float32},
+		Takes: func(p ops.EncodedProduct, dims []int) bool {
+			if p.Weights.DType == tensor.Float32 {
+				return roundsFloats
+			}
+			return p.Weights.DType == held && (p.FewRows || graph.Size(dims) >= minHalfWeights)
+		},
 	}
-	_, delegates := unitOf(s.Place).device.(driver.Multiplier)
-	return !delegates
 }
 
 // halved returns weights as float16, unless one is too large for that.

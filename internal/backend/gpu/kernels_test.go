@@ -13,10 +13,12 @@ import (
 )
 
 var reached = map[string]string{
-	"MatMul": "gemm", "Conv": "implicit gemm", "Depthwise": "direct", "Winograd": "implicit gemm", "Pointwise": "implicit gemm",
-	"ConvTranspose": "implicit gemm", "Pool": "pool", "Chain": "element-wise", "Softmax": "softmax", "Norm": "norm", "Reduce": "reduce",
-	"Attention": "attention", "Resize": "resize", "Copy": "copy", "Coded": "gemm", "Conversion": "element-wise",
-	"FilterGradient": "filter gradient", "Unpool": "pool gradient", "NormGradient": "reduce", "AttentionGradient": "gemm",
+	"MatMul": "gemm", "Conv": "implicit gemm", "Depthwise": "direct", "Winograd": "implicit gemm",
+	"Pointwise": "implicit gemm", "ConvTranspose": "implicit gemm", "Pool": "pool", "Chain": "element-wise",
+	"Softmax": "softmax", "Norm": "norm", "Reduce": "reduce", "Attention": "attention", "Resize": "resize",
+	"Copy": "copy", "WeightOnly": "gemm", "Conversion": "element-wise", "FilterGradient": "filter gradient",
+	"Unpool": "pool gradient", "NormGradient": "reduce", "AttentionGradient": "gemm",
+	"PackedAttention": "sequence attention", "PagedAttention": "write pages", "Rotary": "rotary",
 }
 
 // The sweeps are short, since each new chain is a compilation. -parity.cases makes them longer.

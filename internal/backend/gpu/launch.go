@@ -160,7 +160,7 @@ func (l *launch) mayFail(s site) {
 	if q.open == nil {
 		var none [3 * 8]byte
 		record, err := q.unit.records.allocate(len(none))
-		check(err)
+		graph.CheckDevice(err)
 		q.open = &fault{record: record}
 		q.unit.write(record, 0, none[:])
 	}
@@ -197,6 +197,6 @@ func (l *launch) run(groups int) {
 	}
 	l.align()
 	k, err := l.q.unit.programs.kernel(l)
-	check(err)
-	check(l.q.unit.pool.retrying(func() error { return l.q.unit.device.Launch(k, groups, l.buffers, l.args) }))
+	graph.CheckDevice(err)
+	graph.CheckDevice(l.q.unit.pool.retrying(func() error { return l.q.unit.device.Launch(k, groups, l.buffers, l.args) }))
 }

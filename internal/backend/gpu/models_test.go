@@ -6,13 +6,14 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/skiff/skiff/expr"
-	"github.com/skiff/skiff/internal/base/memory"
-	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/parity"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
@@ -73,7 +74,7 @@ func TestRealModelsOnGPU(t *testing.T) {
 			for name := range want {
 				testenv.Near(t, name, got[name], want[name], 1e-4)
 			}
-			_, steps, err := (*engine.Model)(model).Compiled()
+			_, steps, err := engine.Of(model).Compiled()
 			check(t, err)
 			for _, step := range steps {
 				if step.Fallback || step.Op == "ToHost" {
@@ -160,16 +161,17 @@ func TestCyclesLeakNoDeviceMemory(t *testing.T) {
 
 func TestCacheStaysOnGPU(t *testing.T) {
 	dir := decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"})
-	var caches []*engine.Cache
+	var caches []*generate.Cache
 	for _, place := range []device.Place{onGPU(t), device.CPU} {
 		source, err := engine.FromPath(dir)
 		check(t, err)
-		decoder, err := engine.LoadDecoder(source, exec.Config{Place: place, Threads: 1, Budget: memory.DefaultBudget()})
+		decoder, err := generate.Load(source, parity.Config(t, place, 1))
 		check(t, err)
 		defer decoder.Close()
 		caches = append(caches, decoder.NewCache())
 	}
-	for _, text := range []string{"a ca", "a cat", "a cats", "a catsup on it", "a dog"} { // it grows in place, moves, and is cut
+	// The cache grows in place, moves, and is cut.
+	for _, text := range []string{"a ca", "a cat", "a cats", "a catsup" + strings.Repeat(" on it", 60), "a dog"} {
 		var logits []*tensor.Tensor
 		for _, cache := range caches {
 			var ids []int64

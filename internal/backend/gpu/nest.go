@@ -2,8 +2,6 @@ package gpu
 
 import (
 	"slices"
-
-	"github.com/skiff/skiff/internal/ops"
 )
 
 // nest is loops that step through some arrays together, the innermost first.
@@ -34,15 +32,4 @@ func newNest(dims []int, strides ...[]int) nest {
 		}
 	}
 	return n
-}
-
-// broadcastStrides returns the strides of an array that is repeated to a rank.
-func broadcastStrides(view ops.View, rank int) []int {
-	strides := make([]int, rank)
-	for axis, size := range view.Dims {
-		if size != 1 {
-			strides[rank-len(view.Dims)+axis] = view.Strides[axis]
-		}
-	}
-	return strides
 }

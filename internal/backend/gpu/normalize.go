@@ -3,15 +3,10 @@ package gpu
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
-
-func init() {
-	register(tensor.Float32, newSoftmax)
-	register(tensor.Float32, newNorm)
-}
 
 // softmax also has what attention does to its scores first.
 type softmax struct {
@@ -26,7 +21,7 @@ func (s softmax) run(q *queue) {
 	outer, length, inner := ops.Around(dims, s.axis)
 	last, strides, queries := len(dims)-1, make([]int, len(dims)), 0
 	if s.mask != nil {
-		strides = broadcastStrides(ops.ViewOf(s.mask), len(dims))
+		strides = ops.ViewOf(s.mask).BroadcastStrides(len(dims))
 	}
 	if s.causal {
 		queries = dims[last-1]
@@ -45,16 +40,16 @@ func (s softmax) run(q *queue) {
 	l.rows(outer*inner, length, inner > 1)
 }
 
-func newSoftmax(op ops.Softmax, _ *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newSoftmax(op ops.Softmax, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 	k := kernel("softmax", func(q *queue, c *ops.Call) {
 		softmax{x: c.In[0], y: c.Out[0], axis: op.Axis, scale: 1, log: op.Log}.run(q)
 	})
-	k.InPlace = true
+	k.Aliases = backend.AnyInput
 	return k
 }
 
-// newNorm takes a scale and a bias that have one number for each place in a row.
-func newNorm(op ops.Norm, n *graph.Node, _ *ops.Setup) *ops.Kernel {
+// newNorm takes a scale and a bias that have one number for each position in a row.
+func newNorm(op ops.Norm, n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if !n.In[0].Ranked {
 		return nil
 	}

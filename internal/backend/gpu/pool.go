@@ -12,6 +12,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/graph"
 )
 
 // pool keeps freed device memory for reuse, since a driver's own calls are slow
@@ -164,10 +165,10 @@ func (b *buffer) Release() {
 // span returns the memory, and fails unless it has the given bytes.
 func (b *buffer) span(offset, bytes int) driver.Memory {
 	if b.released.Load() {
-		check(errors.New("the device's memory was released"))
+		graph.CheckDevice(errors.New("the device's memory was released"))
 	}
 	if offset < 0 || bytes < 0 || offset+bytes > b.size {
-		check(fmt.Errorf("%d bytes at %d lie outside a buffer of %d", bytes, offset, b.size))
+		graph.CheckDevice(fmt.Errorf("%d bytes at %d lie outside a buffer of %d", bytes, offset, b.size))
 	}
 	return b.memory
 }

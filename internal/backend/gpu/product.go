@@ -34,7 +34,7 @@ type product struct {
 	xPitch, wPitch, yPitch int
 	wTransposed            bool
 	batch                  nest // through x, w and y
-	tail                   tail
+	epilogue               epilogue
 	half                   bool // the vendor's library may round the factors
 
 	// A convolution's sum is over taps, and then over the depth of a group.
@@ -44,8 +44,8 @@ type product struct {
 	slab, slabs int
 }
 
-// tail is the work that follows a product while its sums are at hand.
-type tail struct {
+// epilogue is the work that follows a product while its sums are at hand.
+type epilogue struct {
 	bias, residual   *graph.Array
 	activation, then ops.Unary
 }
@@ -69,7 +69,7 @@ var activations = func() map[ops.Function]string {
 	return sources
 }()
 
-func (l *launch) tail(t tail, y *graph.Array) {
+func (l *launch) epilogue(t epilogue, y *graph.Array) {
 	l.defines = join(l.defines, activations[t.activation.Fn])
 	l.array("y", y)
 	l.optional("bias", "biased", t.bias, y)
@@ -99,7 +99,7 @@ func (p *product) run(q *queue) {
 	l.defines = join(l.defines, "#define PLAIN 0\n#define FORWARD 1\n#define TRANSPOSED 2\n#define FILTERS 3\n")
 	l.define("FORM", strconv.Itoa(int(p.form)))
 	l.factors(p.x, p.w)
-	l.tail(p.tail, p.y)
+	l.epilogue(p.epilogue, p.y)
 	l.int("m", p.m)
 	l.int("n", p.n)
 	l.int("k", p.k)
@@ -146,9 +146,9 @@ func (p *product) delegate(q *queue) bool {
 	if !fits {
 		return false
 	}
-	if check(library.Multiply(call)); p.tail != (tail{}) {
-		l := q.begin("tail")
-		l.tail(p.tail, p.y)
+	if graph.CheckDevice(library.Multiply(call)); p.epilogue != (epilogue{}) {
+		l := q.begin("epilogue")
+		l.epilogue(p.epilogue, p.y)
 		l.int("n", p.n)
 		l.each(p.y.Size())
 	}

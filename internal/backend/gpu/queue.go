@@ -69,7 +69,7 @@ func (q *queue) Copy(w *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
 	case dst.Remote == nil:
 		q.Wait(w.Context)
 		from += src.Remote.Offset
-		check(q.unit.device.Read(dst.Bytes[to:][:bytes], bufferOf(src).span(from, bytes), from))
+		graph.CheckDevice(q.unit.device.Read(dst.Bytes[to:][:bytes], bufferOf(src).span(from, bytes), from))
 	default:
 		q.unit.copy(bufferOf(dst), dst.Remote.Offset+to, bufferOf(src), src.Remote.Offset+from, bytes)
 	}
@@ -97,7 +97,7 @@ func (q *queue) scratch(dtype tensor.DType, dims ...int) (a *graph.Array, releas
 	bytes, err := tensor.Meta{DType: dtype, Shape: tensor.ShapeOf(dims...)}.ByteSize()
 	graph.Check(err)
 	b, err := q.unit.pool.allocate(bytes)
-	check(err)
+	graph.CheckDevice(err)
 	return &graph.Array{DType: dtype, Dims: dims, Remote: &graph.Remote{Buffer: b}}, b.Release
 }
 
@@ -106,7 +106,7 @@ func (q *queue) upload(contents *graph.Array) (a *graph.Array, release func()) {
 	a, release = q.scratch(contents.DType, contents.Dims...)
 	if err := q.unit.Upload(a.Remote.Buffer, contents.Bytes); err != nil {
 		release()
-		check(err)
+		graph.CheckDevice(err)
 	}
 	return a, release
 }

@@ -4,17 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
-
-func init() {
-	register(tensor.Invalid, newReduce)
-	register(tensor.Int64, newArgMax)
-	register(tensor.Invalid, newCumSum)
-}
 
 // folding defines COMBINE, and IDENTITY, which is the result for no elements.
 func (l *launch) folding(fn ops.Reduction, dtype tensor.DType) {
@@ -65,7 +60,7 @@ func reduce(q *queue, fn ops.Reduction, x, y *graph.Array, kept, folded nest) {
 	pass(from, y, length)
 }
 
-func newReduce(op ops.Reduce, n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newReduce(op ops.Reduce, n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if !computes(n.In[0].DType) {
 		return nil
 	}
@@ -82,7 +77,7 @@ func newReduce(op ops.Reduce, n *graph.Node, _ *ops.Setup) *ops.Kernel {
 	return k
 }
 
-func newArgMax(op ops.ArgMax, n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newArgMax(op ops.ArgMax, n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if !computes(n.In[0].DType) {
 		return nil
 	}
@@ -99,7 +94,7 @@ func newArgMax(op ops.ArgMax, n *graph.Node, _ *ops.Setup) *ops.Kernel {
 	})
 }
 
-func newCumSum(op ops.CumSum, n *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newCumSum(op ops.CumSum, n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if !computes(n.In[0].DType) {
 		return nil
 	}

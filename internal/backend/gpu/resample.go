@@ -4,19 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func init() {
-	register(tensor.Invalid, newPad)
-	register(tensor.Float32, newResize)
-}
-
 var padModes = fmt.Sprintf("#define CONSTANT %d\n#define EDGE %d\n#define REFLECT %d\n", ops.PadConstant, ops.PadEdge, ops.PadReflect)
 
-func newPad(op ops.Pad, _ *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newPad(op ops.Pad, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 	return kernel("pad", func(q *queue, c *ops.Call) {
 		x, y := c.In[0], c.Out[0]
 		first, last := op.Amounts(&c.Rule)
@@ -39,7 +35,7 @@ func newPad(op ops.Pad, _ *graph.Node, _ *ops.Setup) *ops.Kernel {
 }
 
 // newResize has the host find each axis's filter, which depends on shapes alone.
-func newResize(op ops.Resize, _ *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newResize(op ops.Resize, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 	return kernel("resize", func(q *queue, c *ops.Call) {
 		x, filters := c.In[0], op.Filters(c)
 		if len(filters) == 0 {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -12,7 +12,7 @@ import (
 
 // selfCheck compares with the plain kernels a few that between them use tiles,
 // shared memory, barriers, the maths library and the vendor's products.
-func (u *unit) selfCheck(kind device.Kind) (err error) {
+func (u *unit) selfCheck() (err error) {
 	defer graph.Catch(&err)
 	waves := func(dims ...int) *graph.Array {
 		data := make([]float32, graph.Size(dims))
@@ -21,26 +21,29 @@ func (u *unit) selfCheck(kind device.Kind) (err error) {
 		}
 		return graph.ArrayOf(data, dims...)
 	}
-	u.compare(kind, ops.Unary{Fn: ops.Gelu}, waves(300))
-	u.compare(kind, ops.Reduce{Fn: ops.Sum}, waves(2000))
-	u.compare(kind, ops.MatMul{}, waves(67, 35), waves(35, 70))
+	u.compare(ops.Unary{Fn: ops.Gelu}, waves(300))
+	u.compare(ops.Reduce{Fn: ops.Sum}, waves(2000))
+	u.compare(ops.MatMul{}, waves(67, 35), waves(35, 70))
 	return nil
 }
 
-func (u *unit) compare(kind device.Kind, op graph.Op, in ...*graph.Array) {
+func (u *unit) compare(op graph.Op, in ...*graph.Array) {
 	defer graph.Blame(func() string { return graph.OpName(op) })
-	q, budget := &queue{unit: u}, memory.DefaultBudget()
+	budget := memory.DefaultBudget()
+	workspace := u.backend.NewWorkspace(1, budget)
+	workspace.Context = context.Background()
+	q := backend.QueueOf(workspace).(*queue)
 	want := ops.Evaluate(op, in, budget)[0]
 	y, release := q.scratch(want.DType, want.Dims...)
 	defer release()
-	c := &ops.Call{Out: []*graph.Array{y}, Workspace: &ops.Workspace{Context: context.Background(), Queue: q, Budget: budget}}
+	c := &ops.Call{Out: []*graph.Array{y}, Workspace: workspace}
 	var values []*graph.Value
 	for _, a := range in {
 		x, release := q.upload(a)
 		defer release()
 		c.In, c.Rule.In, values = append(c.In, x), append(c.Rule.In, a.Type()), append(values, &graph.Value{Type: a.Type()})
 	}
-	ops.Tuned(graph.NewNode("", op, values...), kind, &ops.Setup{Budget: budget}).New().Run(c)
+	u.backend.Device.Kernel(graph.NewNode("", op, values...), &backend.Setup{Budget: budget}).New().Run(c)
 	got := graph.NewArray(want.DType, want.Dims, budget)
 	graph.Check(u.Download(c.Context, got.Bytes, y.Remote.Buffer))
 	for i, x := range want.Floats() {

@@ -1,15 +1,11 @@
 package gpu
 
 import (
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
-
-func init() {
-	register(tensor.Float32, newPool)
-	register(tensor.Float32, newUnpool)
-}
 
 func canPool(op ops.Pool) bool {
 	return !op.Indices && len(op.Kernel) <= maxSpatial && (op.Fn == ops.Sum || op.Fn == ops.Mean || op.Fn == ops.Maximum)
@@ -29,7 +25,7 @@ func (l *launch) pool(op ops.Pool, sweeps []ops.Sweep, x, y *graph.Array) {
 	l.each(y.Size())
 }
 
-func newPool(op ops.Pool, _ *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newPool(op ops.Pool, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if !canPool(op) {
 		return nil
 	}
@@ -40,7 +36,7 @@ func newPool(op ops.Pool, _ *graph.Node, _ *ops.Setup) *ops.Kernel {
 	})
 }
 
-func newUnpool(op ops.Unpool, _ *graph.Node, _ *ops.Setup) *ops.Kernel {
+func newUnpool(op ops.Unpool, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if !canPool(op.Pool) {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/gpu/driver"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
@@ -12,6 +13,7 @@ import (
 
 // unit is an open device. It is the [device.Driver] of its place.
 type unit struct {
+	backend  *backend.Backend
 	device   driver.Device
 	pool     pool
 	records  pool // of faults, which must not keep the other from being trimmed
@@ -25,6 +27,9 @@ func newUnit(d driver.Device, dialect Dialect) *unit {
 		programs: programs{device: d, dialect: dialect},
 	}
 }
+
+// Backend makes the unit a [backend.Provider].
+func (u *unit) Backend() *backend.Backend { return u.backend }
 
 func (u *unit) String() string {
 	return fmt.Sprintf("%s (%s)", u.pool.info.Name, memory.Format(u.pool.info.Memory))
@@ -72,11 +77,11 @@ func (u *unit) Wait(ctx context.Context) (err error) {
 }
 
 func (u *unit) write(to *buffer, offset int, src []byte) {
-	check(u.pool.retrying(func() error { return u.device.Write(to.span(offset, len(src)), offset, src) }))
+	graph.CheckDevice(u.pool.retrying(func() error { return u.device.Write(to.span(offset, len(src)), offset, src) }))
 }
 
 func (u *unit) copy(to *buffer, toOffset int, from *buffer, fromOffset, bytes int) {
-	check(u.pool.retrying(func() error {
+	graph.CheckDevice(u.pool.retrying(func() error {
 		return u.device.Copy(to.span(toOffset, bytes), toOffset, from.span(fromOffset, bytes), fromOffset, bytes)
 	}))
 }
@@ -85,14 +90,14 @@ func (u *unit) copy(to *buffer, toOffset int, from *buffer, fromOffset, bytes in
 func (u *unit) wait(ctx context.Context) {
 	graph.Check(ctx.Err())
 	if ctx.Done() == nil {
-		check(u.device.Finish())
+		graph.CheckDevice(u.device.Finish())
 		return
 	}
 	finished := make(chan error, 1)
 	go func() { finished <- u.device.Finish() }()
 	select {
 	case err := <-finished:
-		check(err)
+		graph.CheckDevice(err)
 	case <-ctx.Done():
 		graph.Check(ctx.Err())
 	}

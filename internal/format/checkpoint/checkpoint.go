@@ -1,120 +1,122 @@
-// Package checkpoint turns what transformers saves, a config.json and
-// safetensors, into a graph.
-//
-// A checkpoint holds no program, so each architecture is written out here, one
-// file for each. They build the graph that an ONNX export would give, and leave
-// optimising to the compiler's passes.
+// Package checkpoint reads the files that transformers saves: a config.json, and weights in
+// safetensors. They hold no program, so package models makes the graph.
 package checkpoint
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/safetensors"
 	"github.com/skiff/skiff/internal/graph"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-type value = *graph.Value
+// A checkpoint is known by its config. Its weights are in one file, or in those that an index lists.
+const (
+	Config  = "config.json"
+	Weights = "model.safetensors"
+	Index   = "model.safetensors.index.json"
+)
 
-// Config is the file that a checkpoint is known by.
-const Config = "config.json"
+// Adapter is the config of a PEFT adapter, such as LoRA, whose weights change those beside it.
+const Adapter = "adapter_config.json"
 
-// architecture is one of transformers' families of models.
-type architecture struct {
-	// base is the prefix of the weights that are not the head's. A checkpoint
-	// may have been saved with it or without.
-	base string
-	// heads are the ends of the names of the classes that build knows. The first
-	// is that of a config that names no class.
-	heads []string
-	build func(n net, head string)
-}
-
-// architectures are keyed by model_type.
-var architectures = map[string]architecture{
-	"bert":        {"bert", textHeads, bert},
-	"distilbert":  {"distilbert", textHeads, distilBERT},
-	"roberta":     {"roberta", textHeads, roberta},
-	"xlm-roberta": {"roberta", textHeads, roberta},
-	"vit":         {"vit", imageHeads, vit},
-	"resnet":      {"resnet", imageHeads, resNet},
-}
+const maxJSON = 64 << 20
 
 // Is reports whether a file is a checkpoint's config, or its weights beside one.
 func Is(name string, head []byte, folder *format.Folder) bool {
 	if name != Config && name != Index && name != Weights && !safetensors.Is(head) {
 		return false
 	}
-	// A config that is there and cannot be opened is Import's to report.
-	_, err := folder.Open(Config)
+	return exists(folder, Config)
+}
+
+// exists holds of a file that cannot be opened too, which reading it will report.
+func exists(folder *format.Folder, name string) bool {
+	_, err := folder.Open(name)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Import reads the checkpoint in folder, given a file of which Is holds. Large
-// weights stay in their files until they are needed.
-func Import(_ *format.File, name string, folder *format.Folder, _ memory.Budget) (_ *format.Model, err error) {
-	defer graph.Catch(&err)
-	refuseAdapter(folder)
-	c := parseConfig(readSmall(folder, Config))
-	a, head := c.architecture()
-	return newNet(c, openWeights(folder, name, a.base)).build(a, head), nil
+// ReadConfig returns the config in a folder, unless an adapter would change the model.
+func ReadConfig(folder *format.Folder) ([]byte, error) {
+	if exists(folder, Adapter) {
+		return nil, ErrAdapter
+	}
+	return ReadJSON(folder, Config)
 }
 
-// Check returns the error that Import would for a config, whatever the weights.
-func Check(config []byte) (err error) {
-	defer graph.Catch(&err)
-	c := parseConfig(config)
-	a, head := c.architecture()
-	newNet(c, &weights{imagined: true}).build(a, head)
-	return nil
-}
+// unsupported is a sound checkpoint that cannot be used here.
+type unsupported string
 
-func (c config) architecture() (a architecture, head string) {
-	modelType := c.text("model_type", "")
-	if modelType == "" {
-		c.refusef("it names no model_type, so it is not a checkpoint of transformers")
+func (u unsupported) Error() string   { return string(u) }
+func (unsupported) Is(err error) bool { return err == errors.ErrUnsupported }
+
+// ErrNoWeights is the error for a config with no safetensors beside it.
+var ErrNoWeights = errors.New("found no " + Weights + " or " + Index + ". " +
+	"Weights in pytorch_model.bin are a pickle, which only Python reads: " +
+	"load the model with transformers, and save_pretrained writes safetensors")
+
+// ErrAdapter is the error for a checkpoint with an adapter.
+var ErrAdapter error = unsupported("the adapter in " + Adapter + " is not supported: " +
+	"merge it into the weights with PEFT's merge_and_unload, and save the result to a new folder")
+
+// Shards returns the files that an index lists.
+func Shards(index []byte) ([]string, error) {
+	var parsed struct {
+		Files map[string]string `json:"weight_map"`
 	}
-	a, ok := architectures[modelType]
-	if !ok {
-		known := slices.Sorted(maps.Keys(architectures))
-		c.refusef("the architecture %.60q is not one of %s", modelType, strings.Join(known, ", "))
+	if err := json.Unmarshal(index, &parsed); err != nil {
+		return nil, fmt.Errorf("%s: %w", Index, err)
 	}
-	if key := c.foreignSetting(); key != "" {
-		c.refusef("the setting %s is not supported", key)
+	if len(parsed.Files) == 0 {
+		return nil, fmt.Errorf("%s has no weight_map", Index)
 	}
-	if len(setting[map[string]any](c, "pruned_heads", nil)) > 0 {
-		c.refuse("pruned_heads")
-	}
-	classes := setting[[]string](c, "architectures", nil)
-	if len(classes) == 0 {
-		return a, a.heads[0]
-	}
-	for _, known := range a.heads {
-		if len(known) > len(head) && strings.HasSuffix(classes[0], known) {
-			head = known
+	shards := slices.Compact(slices.Sorted(maps.Values(parsed.Files)))
+	for _, name := range shards {
+		if !fs.ValidPath(name) {
+			return nil, fmt.Errorf("%s: the path %q leaves the model's folder", Index, name)
 		}
 	}
-	if head == "" {
-		c.refusef("the class %.60q is not supported", classes[0])
-	}
-	return a, head
+	return shards, nil
 }
 
-// foreignSetting returns a setting with which a model shares a model_type with
-// others, but not their arithmetic or the place of their weights, or else "".
-func (c config) foreignSetting() string {
-	for _, key := range []string{"quantization_config", "auto_map", "per_layer_config"} {
-		if c.has(key) {
-			return key
-		}
+// ReadJSON returns the whole of a config or an index, without a byte order mark.
+func ReadJSON(folder *format.Folder, name string) ([]byte, error) {
+	defer folder.Rest()
+	file, err := folder.Open(name)
+	if err != nil {
+		return nil, err
 	}
-	if file := c.text("transformers_weights", Weights); file != Weights && file != Index {
-		return "transformers_weights"
+	if file.Size() > maxJSON {
+		return nil, fmt.Errorf("%s has %d bytes, but the limit is %d", name, file.Size(), maxJSON)
 	}
-	return ""
+	contents := io.NewSectionReader(file, 0, file.Size())
+	return io.ReadAll(transform.NewReader(contents, unicode.BOMOverride(transform.Nop)))
+}
+
+// weightFiles returns the files that main, a file in folder, stands for.
+func weightFiles(folder *format.Folder, main string) []string {
+	switch {
+	case main == Config && exists(folder, Weights):
+		return []string{Weights}
+	case main != Config && main != Index && (main == Weights || !exists(folder, Index)):
+		return []string{main}
+	case !exists(folder, Index):
+		graph.Check(ErrNoWeights)
+	}
+	index, err := ReadJSON(folder, Index)
+	graph.Check(err)
+	shards, err := Shards(index)
+	graph.Check(err)
+	if main != Config && main != Index && !slices.Contains(shards, main) {
+		return []string{main}
+	}
+	return shards
 }

@@ -3,17 +3,12 @@ package checkpoint
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
@@ -24,23 +19,10 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// The weights are in one file, or in those that an index lists.
-const (
-	Weights = "model.safetensors"
-	Index   = "model.safetensors.index.json"
-)
-
-// Adapter is the config of a PEFT adapter, such as LoRA, whose weights change those beside it.
-const Adapter = "adapter_config.json"
-
-const maxJSON = 64 << 20
-
-// weights are a checkpoint's tensors, by their names without the base's prefix.
-type weights struct {
+// Tensors are a checkpoint's weights by name. Large ones stay in their files until they are needed.
+type Tensors struct {
 	stored map[string]stored
-	made   map[string]value
-	// imagined weights are whatever is asked for, and cannot be read.
-	imagined bool
+	made   map[string]*graph.Value
 }
 
 type stored struct {
@@ -51,9 +33,10 @@ type stored struct {
 // oldNames are TensorFlow's for the scale and the bias of a norm.
 var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")
 
-// openWeights reads the headers of the files that main, a file in folder, stands for.
-func openWeights(folder *format.Folder, main, base string) *weights {
-	w := &weights{stored: map[string]stored{}, made: map[string]value{}}
+// OpenTensors reads the headers of the files that main, a file in folder, stands for.
+// Names lose the prefix base, which a checkpoint may have been saved with or without.
+func OpenTensors(folder *format.Folder, main, base string) *Tensors {
+	w := &Tensors{stored: map[string]stored{}, made: map[string]*graph.Value{}}
 	for _, name := range weightFiles(folder, main) {
 		file, header, err := openHeader(folder, name)
 		if err != nil {
@@ -88,88 +71,11 @@ func openHeader(folder *format.Folder, name string) (*format.File, *safetensors.
 	return file, header, err
 }
 
-func weightFiles(folder *format.Folder, main string) []string {
-	exists := func(name string) bool {
-		_, err := folder.Open(name)
-		return !errors.Is(err, fs.ErrNotExist)
-	}
-	switch {
-	case main == Config && exists(Weights):
-		return []string{Weights}
-	case main != Config && main != Index && (main == Weights || !exists(Index)):
-		return []string{main}
-	case !exists(Index):
-		graph.Check(ErrNoWeights)
-	}
-	shards, err := Shards(readSmall(folder, Index))
-	graph.Check(err)
-	if main != Config && main != Index && !slices.Contains(shards, main) {
-		return []string{main}
-	}
-	return shards
-}
+// Has reports whether a weight is there.
+func (w *Tensors) Has(name string) bool { return w.stored[name].Entry != nil }
 
-// ErrNoWeights is the error for a config with no safetensors beside it.
-var ErrNoWeights = errors.New("found no " + Weights + " or " + Index + ". Weights in pytorch_model.bin are a pickle, " +
-	"which only Python reads: load the model with transformers, and save_pretrained writes safetensors")
-
-// ErrAdapter is the error for a checkpoint with an adapter.
-var ErrAdapter error = refusal{reason: "the adapter in " + Adapter + " is not supported: " +
-	"merge it into the weights with PEFT's merge_and_unload, and save the result to a new folder"}
-
-func refuseAdapter(folder *format.Folder) {
-	if _, err := folder.Open(Adapter); !errors.Is(err, fs.ErrNotExist) {
-		graph.Check(ErrAdapter)
-	}
-}
-
-// Shards returns the files that an index lists.
-func Shards(index []byte) ([]string, error) {
-	var parsed struct {
-		Files map[string]string `json:"weight_map"`
-	}
-	if err := json.Unmarshal(index, &parsed); err != nil {
-		return nil, fmt.Errorf("%s: %w", Index, err)
-	}
-	if len(parsed.Files) == 0 {
-		return nil, fmt.Errorf("%s has no weight_map", Index)
-	}
-	shards := slices.Compact(slices.Sorted(maps.Values(parsed.Files)))
-	for _, name := range shards {
-		if !fs.ValidPath(name) {
-			return nil, fmt.Errorf("%s: the path %q leaves the model's folder", Index, name)
-		}
-	}
-	return shards, nil
-}
-
-// ReadJSON returns the whole of a config or an index, without a byte order mark.
-func ReadJSON(folder *format.Folder, name string) ([]byte, error) {
-	defer folder.Rest()
-	file, err := folder.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	if file.Size() > maxJSON {
-		return nil, fmt.Errorf("%s has %d bytes, but the limit is %d", name, file.Size(), maxJSON)
-	}
-	contents := io.NewSectionReader(file, 0, file.Size())
-	return io.ReadAll(transform.NewReader(contents, unicode.BOMOverride(transform.Nop)))
-}
-
-func readSmall(folder *format.Folder, name string) []byte {
-	data, err := ReadJSON(folder, name)
-	graph.Check(err)
-	return data
-}
-
-func (w *weights) has(name string) bool { return w.imagined || w.stored[name].Entry != nil }
-
-// equal reports whether two weights that are there are copies of one.
-func (w *weights) equal(first, second string) bool {
-	if w.imagined {
-		return true
-	}
+// Equal reports whether two weights that are there are copies of one.
+func (w *Tensors) Equal(first, second string) bool {
 	a, b := w.stored[first], w.stored[second]
 	if a.DType != b.DType || !slices.Equal(a.Shape, b.Shape) {
 		return false
@@ -187,11 +93,8 @@ func (w *weights) equal(first, second string) bool {
 	return true
 }
 
-// get returns a weight in the type that it is stored in, and the same value each time.
-func (w *weights) get(name string, dims []int) value {
-	if w.imagined {
-		return graph.Deferred(tensor.Float32, dims, 1, func([]byte) error { return ErrNoWeights })
-	}
+// Get returns a weight in the type that it is stored in, and the same value each time.
+func (w *Tensors) Get(name string, dims []int) *graph.Value {
 	s, ok := w.stored[name]
 	switch {
 	case !ok:
@@ -200,7 +103,7 @@ func (w *weights) get(name string, dims []int) value {
 		graph.Failf("the weight %q is %v, but %s implies %s", s.Name, s.Meta, Config, graph.FormatDims(dims))
 	case s.Meta.DType != tensor.Float32 && !ops.IsHalf(s.Meta.DType):
 		reason := fmt.Sprintf("the weight %q is %v, not float32, float16 or bfloat16", s.Name, s.Meta.DType)
-		graph.Check(refusal{reason: reason})
+		graph.Check(unsupported(reason))
 	}
 	if w.made[name] == nil {
 		w.made[name] = s.constant()
@@ -216,7 +119,7 @@ func (s stored) read(dst []byte, offset int64) error {
 	return nil
 }
 
-func (s stored) constant() value {
+func (s stored) constant() *graph.Value {
 	v := graph.Stored(s.Meta.DType, s.Shape, func(dst []byte, offset int) error {
 		return s.read(dst, int64(offset))
 	})

@@ -24,10 +24,6 @@ const (
 	plainFloats = 8
 )
 
-// minCoded is the size from which a matrix stays in its codes, as one of halves
-// does. Smaller ones cost more to decode on each run than they save.
-const minCoded = 1 << 20
-
 // filters is the weights of a convolution, whose shape is not stored with them.
 type filters struct {
 	count int
@@ -98,7 +94,7 @@ func (n *node) scattered(q record, index piece) filters {
 	count := q.int("weightSize")
 	budget := n.scope.budget
 	if count < 0 || index.length != 4*int64(listed) {
-		refuse(fmt.Errorf("its sparse weights have %d places for %d values: the file is damaged",
+		refuse(fmt.Errorf("its sparse weights have %d positions for %d values: the file is damaged",
 			index.length/4, listed))
 	}
 	graph.ByteSize(tensor.Float32, []int{count}, budget)
@@ -191,7 +187,7 @@ func (z *quantised) decode(dst []float32) {
 func (n *node) matrix(f filters, rows int) value {
 	z := f.quantised
 	columns := f.count / rows
-	if z == nil || f.count < minCoded || z.runs%rows != 0 {
+	if z == nil || z.runs%rows != 0 {
 		return f.shaped(rows, columns)
 	}
 	dims := []int{rows, z.runs / rows, f.count / z.runs}

@@ -242,8 +242,10 @@ func TestLinearLayerIsOneProduct(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, multiplies := m.Graph.Nodes[0].Op.(ops.MatMul); !multiplies || len(m.Graph.Nodes) != 1 {
-		t.Errorf("got %d nodes, the first a %s", len(m.Graph.Nodes), graph.OpName(m.Graph.Nodes[0].Op))
+	// All other nodes only decode the weights.
+	y := m.Graph.Outputs[0].Node
+	if _, multiplies := y.Op.(ops.MatMul); !multiplies || y.In[0] != m.Graph.Inputs[0] {
+		t.Errorf("the output is a %s of %v, want a MatMul of the input", graph.OpName(y.Op), y.In[0].Type)
 	}
 }
 

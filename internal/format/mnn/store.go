@@ -67,7 +67,7 @@ func external(r record) (list []int64, end int64) {
 	for _, n := range list {
 		end += n
 		if n < 0 || end < 0 {
-			refuse(errors.New("the place of its weights is out of range: the file is damaged"))
+			refuse(errors.New("the offset of its weights is out of range: the file is damaged"))
 		}
 	}
 	return list, end

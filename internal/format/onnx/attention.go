@@ -203,20 +203,7 @@ func rotaryEmbedding(n *node) value {
 // rotate turns pairs along the last axis of x, which are neighbours if
 // interleaved, and otherwise half the axis apart.
 func (n *node) rotate(x, cos, sin value, interleaved bool) value {
-	pairs := x
-	if interleaved {
-		pairs = n.ReshapeTo(x, n.Dims(x, 0, -1), ops.Ints(-1, 2))
-		cos = n.Unsqueeze(cos, -1)
-		sin = n.Unsqueeze(sin, -1)
-	}
-	halves := n.Node(ops.Split{Axis: -1, Parts: 2}, pairs)
-	first := n.Sub(n.Mul(halves[0], cos), n.Mul(halves[1], sin))
-	second := n.Add(n.Mul(halves[0], sin), n.Mul(halves[1], cos))
-	y := n.Concat(-1, first, second)
-	if interleaved {
-		return n.ReshapeTo(y, n.Shape(x))
-	}
-	return y
+	return n.Op(ops.Rotary{Interleaved: interleaved}, x, cos, sin)
 }
 
 // linearAttention keeps a [depth, width] state for each head, step by step.

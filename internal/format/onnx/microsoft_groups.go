@@ -51,6 +51,7 @@ func (n *node) rotatedWidth(table value) value { return n.Mul(n.Dim(table, 1), o
 // rotateAt turns as much of each head as the tables are wide for, by their rows
 // at positions, which is [batch, steps].
 func (n *node) rotateAt(x value, headsAxis int, positions, cos, sin value, interleaved bool) value {
+	x = n.Ranked(x, 4)
 	cos = n.Ranked(cos, 2)
 	sin = n.Ranked(sin, 2)
 	// A negative position is sent out of range, and not counted from the end.

@@ -119,7 +119,7 @@ func convInteger(n *node) value {
 func (n *node) integerMatMul(a, aPoint, b, bPoint value) value {
 	aPoint = n.perRow(pointOrZero(aPoint, a))
 	bPoint = n.perColumn(pointOrZero(bPoint, b))
-	return n.Op(ops.Integer{Core: ops.MatMul{}}, a, b, aPoint, bPoint)
+	return n.Op(ops.IntegerProduct{Core: ops.MatMul{}}, a, b, aPoint, bPoint)
 }
 
 // integerConv gives the sums to finish, if it is not nil, with the channels last.
@@ -130,7 +130,7 @@ func (n *node) integerConv(x, xPoint, w, wPoint value, finish func(sums value) v
 		x = n.channelsLast(x, rank)
 	}
 	wPoint = n.oneOr(pointOrZero(wPoint, w), func(v value) value { return n.along(n.list(v), w, 0) })
-	op := ops.Integer{Core: n.conv()}
+	op := ops.IntegerProduct{Core: n.conv()}
 	xPoint = n.scalar(pointOrZero(xPoint, x))
 	y := n.Op(op, x, w, xPoint, wPoint)
 	if finish != nil {

@@ -33,7 +33,7 @@ func takesImages(op graph.Op) bool {
 	switch op := op.(type) {
 	case ops.Conv, ops.ConvTranspose, ops.Pool, ops.RoiPool, ops.RoiAlign:
 		return true
-	case ops.Integer:
+	case ops.IntegerProduct:
 		return takesImages(op.Core)
 	}
 	return false

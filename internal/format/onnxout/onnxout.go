@@ -80,9 +80,6 @@ type weight struct {
 }
 
 func translate(model *format.Model, opset int, budget memory.Budget) *exporter {
-	if len(model.Graph.States) > 0 {
-		graph.Failf("the model keeps a state between runs, which ONNX cannot hold")
-	}
 	e := &exporter{
 		budget: budget, opset: opset, metadata: model.Metadata,
 		domains: map[string]bool{}, refused: map[string]bool{}, names: map[string]int{}, constants: map[any]*wire{},

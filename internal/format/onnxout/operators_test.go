@@ -10,7 +10,9 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/onnxout"
@@ -33,15 +35,17 @@ func define(name string, expand func([]value, []ops.Label, ops.Attrs) ([]value, 
 		Name: name, Expand: expand,
 		Check: func(_ int, attrs ops.Attrs) (ops.Attrs, error) { return attrs, nil },
 		Shape: func(in []tensor.Meta, _ ops.Attrs) ([]tensor.Meta, error) { return in, nil },
-		Kernel: func(device.Kind, tensor.DType) ops.UserKernel {
-			return func(_ context.Context, _ device.Place, in, out []*tensor.Tensor, attrs ops.Attrs) error {
-				for i, x := range tensor.Data[float32](in[0]) {
-					tensor.Data[float32](out[0])[i] = x * attrs["by"].(float32)
-				}
-				return nil
-			}
+		BySlot: func(in, out []*tensor.Tensor) (_, _ map[string][]*tensor.Tensor) {
+			return map[string][]*tensor.Tensor{"X": in}, map[string][]*tensor.Tensor{"Out": out}
 		},
 	}
+	kernel := func(_ context.Context, _ device.Place, in, out map[string][]*tensor.Tensor, attrs ops.Attrs) error {
+		for i, x := range tensor.Data[float32](in["X"][0]) {
+			tensor.Data[float32](out["Out"][0])[i] = x * attrs["by"].(float32)
+		}
+		return nil
+	}
+	graph.Check(backend.AddNamed(name, device.CPU.Kind, backend.AnyType, kernel))
 	graph.Check(ops.Define(d))
 	return d
 }
@@ -130,7 +134,7 @@ func compile(t *testing.T, formula func(*ops.Builder, value) []value) *skiff.Mod
 	check(t, err)
 	model, err := engine.New(described, config)
 	check(t, err)
-	return (*skiff.Model)(model)
+	return private.New[skiff.Model](model)
 }
 
 func TestFormulas(t *testing.T) {
@@ -185,7 +189,7 @@ func TestExternalDataNeverReplacesWhatAModelReads(t *testing.T) {
 	inputs := tensors{"x": random(0, 1, 4, 5, 6)}
 	path, kept := filepath.Join(folder, "model.onnx"), filepath.Join(folder, "kept.onnx")
 	save := func(model *skiff.Model) {
-		imported, err := (*engine.Model)(model).Imported()
+		imported, err := engine.Of(model).Imported()
 		check(t, err)
 		check(t, onnxout.WriteWithin(t.Context(), path, imported, memory.DefaultBudget(), 4<<10))
 	}

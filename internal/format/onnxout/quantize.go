@@ -28,7 +28,7 @@ func (n *node) dequantize(ops.Dequantize) []value {
 	return n.linear("DequantizeLinear", attrs{}, x.DType)
 }
 
-func (n *node) integerProduct(op ops.Integer) []value {
+func (n *node) integerProduct(op ops.IntegerProduct) []value {
 	core, multiplies := op.Core.(ops.MatMul)
 	if !multiplies {
 		return viaPlanar(n, op)
@@ -103,7 +103,7 @@ func (n *node) linear(op string, a attrs, codes tensor.DType) []value {
 	return n.as(op, a, x, scale, zero)
 }
 
-func (n *node) integerConv(op ops.Integer) []value {
+func (n *node) integerConv(op ops.IntegerProduct) []value {
 	a, x := n.convInput(op.Core.(ops.Conv), n.out[0].Node)
 	w := n.in[1]
 	zeros := n.along(n.in[3], w, 0)
@@ -140,7 +140,7 @@ func (n *node) qlinear() []value {
 		bias = n.list(terms[1])
 	}
 	op, in := inner[planar](n, sums)
-	exact, ok := op.Op.(ops.Integer)
+	exact, ok := op.Op.(ops.IntegerProduct)
 	if in == nil || !ok {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/graph"
@@ -28,7 +29,7 @@ func roundTrip(t *testing.T, c *parity.Case, folder string) (runs int) {
 	check(t, err)
 	compiled, err := engine.New(described, config)
 	check(t, err)
-	original := (*skiff.Model)(compiled)
+	original := private.New[skiff.Model](compiled)
 	var exported *skiff.Model
 	for run := range 3 {
 		arrays, valid := c.Data(run)
@@ -77,6 +78,9 @@ var cases = flag.Int("cases", 6, "how many random graphs of each kind are export
 func sweep(t *testing.T) (folders []string) {
 	builders, root := maps.Clone(parity.Kernels), t.TempDir()
 	builders["Tangle"] = parity.Tangle
+	// Only variants of models have these, and no variant is exported.
+	delete(builders, "PackedAttention")
+	delete(builders, "PagedAttention")
 	for name, build := range builders {
 		before := len(folders)
 		for seed := range *cases {

@@ -11,6 +11,7 @@ import (
 // unconverted says why each operator that has no converter needs none, or is refused.
 var unconverted = map[string]string{
 	"only the compiler makes it":                        "Formula",
+	"only variants for inference have them":             "SequenceAttention WritePages",
 	"it is only a part of others":                       "Bins",
 	"refused: it keeps its tables in a form of its own": "Forest Lookup NGrams",
 	"refused: ONNX has it only inside other operators":  "Couple Entries Tokenize",

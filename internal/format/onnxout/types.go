@@ -82,7 +82,7 @@ func carrier(op graph.Op, dtype tensor.DType) tensor.DType {
 	case planar:
 		pool, pools := op.Op.(ops.Pool)
 		maxPoolsBytes := pools && pool.Fn == ops.Maximum && ops.IsByte(dtype)
-		if _, exactly := op.Op.(ops.Integer); exactly || maxPoolsBytes {
+		if _, exactly := op.Op.(ops.IntegerProduct); exactly || maxPoolsBytes {
 			return dtype
 		}
 		return floats

@@ -26,7 +26,7 @@ func (n *node) planar(op planar) []value {
 		return n.roiPool(op)
 	case ops.RoiAlign:
 		return n.roiAlign(op)
-	case ops.Integer:
+	case ops.IntegerProduct:
 		return n.integerConv(op)
 	}
 	return n.convolve(n.out[0].Node, nil)

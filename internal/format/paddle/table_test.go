@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend/cpu"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
@@ -111,7 +111,7 @@ func randomAttr(r *rand.Rand, a Attr) any {
 // A call with random tensors and attributes gives a result or an error, never a panic.
 func TestRandomCalls(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	eager := exec.NewEager(exec.Config{Place: device.CPU, Threads: 1, Budget: 1 << 20})
+	eager := exec.NewEager(exec.Config{Backend: cpu.Backend(), Threads: 1, Budget: 1 << 20})
 	for _, name := range Names() {
 		o := Lookup(name)
 		for range 100 * (1 + len(o.Attrs)) {

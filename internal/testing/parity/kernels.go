@@ -16,9 +16,10 @@ var Kernels = map[string]func(*Case){
 	"Pointwise": (*Case).pointwise, "ConvTranspose": (*Case).convTranspose, "Pool": (*Case).pool,
 	"Chain": (*Case).chain, "Softmax": (*Case).softmax, "Norm": (*Case).norm, "Reduce": (*Case).reduce,
 	"Attention": (*Case).attention, "Recurrent": (*Case).recurrent, "Resize": (*Case).resize, "Copy": (*Case).regions,
-	"Integer": (*Case).integer, "Coded": (*Case).coded, "Conversion": (*Case).conversion,
+	"Integer": (*Case).integer, "WeightOnly": (*Case).weightOnly, "Conversion": (*Case).conversion,
 	"FilterGradient": (*Case).filterGradient, "Unpool": (*Case).unpool, "NormGradient": (*Case).normGradient,
 	"AttentionGradient": (*Case).attentionGradient,
+	"PackedAttention":   (*Case).packedAttention, "PagedAttention": (*Case).pagedAttention, "Rotary": (*Case).rotary,
 }
 
 var (
@@ -83,8 +84,8 @@ func (c *Case) deliver(y value) {
 	c.Output(y)
 }
 
-// tail adds some of the steps that a product can do itself.
-func (c *Case) tail(y value) value {
+// epilogue adds some of the steps that a product can do itself.
+func (c *Case) epilogue(y value) value {
 	if y.Rank() == 0 {
 		return y
 	}
@@ -137,7 +138,7 @@ func (c *Case) matMul() {
 			right = append(c.narrowed(batch), right...)
 		}
 		b := oneOf(c, c.operand, c.operand, c.strided)(right...)
-		c.deliver(c.tail(c.Op(op, c.strided(left...), b)))
+		c.deliver(c.epilogue(c.Op(op, c.strided(left...), b)))
 	})
 }
 
@@ -170,7 +171,7 @@ func (c *Case) convolve(op graph.Op, x value, filters ...int) {
 	y := c.Op(op, x, c.operand(graph.Dims(filters)...))
 	c.limit(3<<20, append(graph.Dims(filters[1:]), y.Size())...)
 	c.limit(200<<10, y.Size().Add(x.Size()))
-	c.deliver(c.tail(y))
+	c.deliver(c.epilogue(y))
 }
 
 func (c *Case) conv() {

@@ -19,6 +19,7 @@ import (
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/compile"
+	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/testing/testenv"
@@ -53,6 +54,16 @@ func Sweep(t *testing.T, place device.Place, cases int, build func(*Case)) (kern
 	return kernels
 }
 
+// Config returns the default settings for a place, with some number of threads.
+func Config(t testing.TB, place device.Place, threads int) exec.Config {
+	t.Helper()
+	b, err := engine.BackendOf(place)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return exec.Config{Backend: b, Threads: threads, Budget: memory.DefaultBudget()}
+}
+
 // Check compares a place with the reference on one case, which must be valid.
 func (c *Case) Check(t testing.TB, place device.Place) {
 	t.Helper()
@@ -80,7 +91,7 @@ func (c *Case) check(t *failer, place device.Place, kernels *[]string) (compared
 		}
 		compared++
 		if frames == nil {
-			t.must(graph.Try(func() { t.compiled = compile.Optimize(t.source, place, memory.DefaultBudget()) }))
+			t.must(graph.Try(func() { t.compiled = compile.Optimize(t.source, Config(t, place, 1)) }))
 			for _, threads := range []int{1, 2, 7} {
 				frames = append(frames, t.frame(t.compiled, place, threads))
 			}
@@ -114,7 +125,8 @@ func (t *failer) compare(frames []*exec.Frame, in, want []graph.Array) {
 	into := make([]graph.Array, len(want))
 	spare := slices.Clone(private)
 	for i, out := range want {
-		if j := slices.IndexFunc(spare, func(a graph.Array) bool { return a.DType == out.DType && a.Size() == out.Size() }); j >= 0 {
+		fits := func(a graph.Array) bool { return a.DType == out.DType && a.Size() == out.Size() }
+		if j := slices.IndexFunc(spare, fits); j >= 0 {
 			into[i] = graph.Array{DType: out.DType, Dims: out.Dims, Bytes: spare[j].Bytes}
 			spare = slices.Delete(spare, j, j+1)
 		}
@@ -169,7 +181,7 @@ func (t *failer) must(err error) {
 
 func (t *failer) frame(g *graph.Graph, place device.Place, threads int) *exec.Frame {
 	t.Helper()
-	plan, err := exec.NewPlan(g, exec.Config{Place: place, Threads: threads, Budget: memory.DefaultBudget()})
+	plan, err := exec.NewPlan(g, Config(t, place, threads))
 	t.must(err)
 	return plan.Acquire()
 }

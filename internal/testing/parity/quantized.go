@@ -60,33 +60,33 @@ func (c *Case) integer() {
 		var y value
 		switch c.IntN(4) {
 		case 0:
-			y = c.Op(ops.Integer{Core: core}, bytes, w, zero, wZero)
+			y = c.Op(ops.IntegerProduct{Core: core}, bytes, w, zero, wZero)
 			c.limit(1<<20, append(slices.Clone(y.Dims), graph.Int(graph.Size(dims)/n))...)
 			c.Output(y)
 			return
 		case 1:
-			sums := c.Add(c.Op(ops.Integer{Core: core}, bytes, w, zero, wZero), c.Cast(c.codes(tensor.Int16, n), tensor.Int32))
+			sums := c.Add(c.Op(ops.IntegerProduct{Core: core}, bytes, w, zero, wZero), c.Cast(c.codes(tensor.Int16, n), tensor.Int32))
 			y = c.Mul(c.Cast(sums, tensor.Float32), c.Mul(scale, c.powers(n)))
 		case 2:
 			y = c.Op(core, c.Op(ops.Dequantize{}, bytes, scale, zero), c.Op(ops.Dequantize{}, w, c.powers(along...), wZero))
 		default:
 			in := c.Node(ops.DynamicQuantize{}, x)
-			y = c.tail(c.Mul(c.Cast(c.Op(ops.Integer{Core: core}, in[0], w, in[2], wZero), tensor.Float32), c.Mul(in[1], c.powers(n))))
+			y = c.epilogue(c.Mul(c.Cast(c.Op(ops.IntegerProduct{Core: core}, in[0], w, in[2], wZero), tensor.Float32), c.Mul(in[1], c.powers(n))))
 			scale = nil
 		}
 		c.limit(1<<20, append(slices.Clone(y.Dims), graph.Int(graph.Size(dims)/n))...)
 		if scale == nil || c.coin() {
-			c.deliver(c.tail(y))
+			c.deliver(c.epilogue(y))
 			return
 		}
 		c.Output(c.Op(ops.Quantize{}, c.Op(oneOf(c, ops.Relu, ops.Unary{}), y), scalar(oneOf(c, 1, 0.125)), c.codes(c.byteType())))
 	})
 }
 
-func (c *Case) coded() {
+func (c *Case) weightOnly() {
 	c.retry(func() {
 		op := ops.MatMul{TransposeB: c.coin()}
-		n := oneOf(c, 1, 15, 16, 40, 300)
+		n := oneOf(c, 1, 15, 16, 40, 300, 527)
 		blocks := oneOf(c, 1, 2, 5, 40)
 		block := oneOf(c, 3, 8, 16, 32)
 		matrix := []int{blocks * block, n}
@@ -99,14 +99,14 @@ func (c *Case) coded() {
 		}
 		x := c.pitched(c.length(1, 1, 2, 3, 7, 70), graph.Int(blocks*block))
 		c.limit(2<<20, append(slices.Clone(x.Dims), graph.Int(n))...)
-		if c.IntN(3) == 0 {
+		if graph.Size(matrix) > 16<<10 && c.IntN(3) > 0 || c.rarely() { // smaller ones become float32
 			halves := ops.Filled(oneOf(c, tensor.Float16, tensor.BFloat16), graph.Values[float64](c.floats(matrix)), matrix...)
-			c.deliver(c.tail(c.Op(ops.Coded{MatMul: op}, x, halves)))
+			c.deliver(c.epilogue(c.Op(op, x, c.Cast(halves, tensor.Float32))))
 			return
 		}
 		w := c.codes(oneOf(c, tensor.Uint4, tensor.Int4, tensor.Int8, tensor.Uint8, tensor.Int2), dims...)
 		decoded := c.Op(ops.Dequantize{}, w, c.powers(each...), c.codes(w.DType, oneOf(c, each, nil)...))
-		c.deliver(c.tail(c.Op(op, x, c.Reshape(decoded, matrix...))))
+		c.deliver(c.epilogue(c.Op(op, x, c.Reshape(decoded, matrix...))))
 	})
 }
 

@@ -67,7 +67,7 @@ type Bench struct {
 func WarmUp(ctx context.Context, model *skiff.Model, inputs map[string]*tensor.Tensor) (*Bench, error) {
 	b := &Bench{model: model, inputs: inputs, outputs: map[string]*tensor.Tensor{}}
 	start := time.Now()
-	err := engine.Run(ctx, (*engine.Model)(model), engine.Request[*tensor.Tensor]{
+	err := engine.Run(ctx, engine.Of(model), engine.Request[*tensor.Tensor]{
 		Inputs: inputs, Convert: engine.FromTensor,
 		Observe: func(e exec.Event) { b.flops += e.Flops },
 		Deliver: func(port *format.Port, result *graph.Array) error {
@@ -101,9 +101,9 @@ func (b *Bench) Time(ctx context.Context, runs int) (*Report, error) {
 func (b *Bench) report(times []time.Duration) *Report {
 	slices.Sort(times)
 	p99 := int(math.Ceil(0.99*float64(len(times)))) - 1
-	config := (*engine.Model)(b.model).Config()
+	config := engine.Of(b.model).Config()
 	r := &Report{
-		Device:         config.Place.String(),
+		Device:         config.Backend.Place.String(),
 		InstructionSet: simd.Name(),
 		Threads:        config.Threads,
 		Inputs:         []Input{},

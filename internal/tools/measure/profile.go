@@ -55,7 +55,7 @@ func (b *Bench) Profile(ctx context.Context, runs int) (*Profile, error) {
 	all := make([][]exec.Event, min(runs, maxProfiledRuns))
 	for i := range all {
 		all[i] = make([]exec.Event, 0, len(all[0]))
-		err := engine.Run(ctx, (*engine.Model)(b.model), engine.Request[*tensor.Tensor]{
+		err := engine.Run(ctx, engine.Of(b.model), engine.Request[*tensor.Tensor]{
 			Inputs: b.inputs, Convert: engine.FromTensor, Into: b.outputs,
 			Observe: func(e exec.Event) { all[i] = append(all[i], e) },
 		})

@@ -97,7 +97,7 @@ func Case(ctx context.Context, dir string, tolerance Tolerance, options ...skiff
 		return errors.New(strings.TrimPrefix(err.Error(), prefix))
 	}
 	defer model.Close()
-	declared, err := (*engine.Model)(model).Imported()
+	declared, err := engine.Of(model).Imported()
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func aligned(n int) []float32 { return random(max(n, 1<<14))[:n] }
 func BenchmarkMemoryBound(b *testing.B) {
 	const n, k = 32768, 768
 	w, x, y := random(n*k), random(k), random(n)
-	measure(b, "Gemv", 4*n*k, "GB/s", &Gemv{N: n, K: k, A: x, B: w, BStride: PanelWidth(), PanelStride: k * PanelWidth(), C: y})
+	measure(b, "Gemv", 4*n*k, "GB/s", &Gemv{N: n, K: k, A: x, B: w, BStride: GemmTile().Columns, PanelStride: k * GemmTile().Columns, C: y})
 	measure(b, "Dots", 4*n*k, "GB/s", &Dots{N: n, K: k, A: x, B: w, BStride: k, C: y})
 	measure(b, "Reduce", 4*n*k, "GB/s", &Reduce{Fold: FoldSum, Rows: n, Cols: k, X: w, XStride: k, Y: y})
 }

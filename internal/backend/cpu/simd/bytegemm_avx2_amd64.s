@@ -28,8 +28,8 @@ TEXT ·byteGemm16AVX2(SB), $104-8
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Gemm_Segments+0(CX), AX
-	MOVQ     Gemm_Segments+8+0(CX), BX
+	MOVQ     ByteGemm_Segments+0(CX), AX
+	MOVQ     ByteGemm_Segments+8+0(CX), BX
 	CMPQ     AX, $+0
 	JNE      skip1
 	LEAQ     39(SP), AX
@@ -42,15 +42,15 @@ skip1:
 	MOVQ  AX, 72(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 80(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 88(SP)
 	MOVQ  DX, 96(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+2, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -59,7 +59,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -78,7 +78,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 88(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -93,7 +93,7 @@ next13:
 	MOVQ 96(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -132,10 +132,10 @@ tile12:
 	VMOVUPS    Y1, Y9
 	VMOVUPS    Y0, Y10
 	VMOVUPS    Y1, Y11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -145,12 +145,12 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -162,10 +162,10 @@ tile12:
 	PREFETCHT0 32(SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -181,7 +181,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -192,8 +192,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 72(SP), R13
 	CMPQ R13, 80(SP)
 	JGE  skip18
@@ -202,7 +202,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -585,9 +585,9 @@ skip24:
 	VMULPS       Y12, Y11, Y11
 
 skip29:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip30
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y12
 	VMOVUPS 32(BX), Y13
 	VADDPS  Y12, Y0, Y0
@@ -604,12 +604,12 @@ skip29:
 	VADDPS  Y13, Y11, Y11
 
 skip30:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip31
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y12
 	VADDPS  Y12, Y0, Y0
@@ -639,9 +639,9 @@ skip30:
 	VADDPS  Y12, Y11, Y11
 
 skip31:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip32
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y12
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
 	VMAXPS       Y2, Y12, Y2
@@ -654,10 +654,10 @@ skip31:
 	VMAXPS       Y9, Y12, Y9
 	VMAXPS       Y10, Y12, Y10
 	VMAXPS       Y11, Y12, Y11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip33
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
 	VMINPS       Y2, Y12, Y2
@@ -673,10 +673,10 @@ skip31:
 
 skip33:
 skip32:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
@@ -707,10 +707,10 @@ tile11:
 	VMOVUPS    Y1, Y7
 	VMOVUPS    Y0, Y8
 	VMOVUPS    Y1, Y9
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -719,12 +719,12 @@ tile11:
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip34
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -735,10 +735,10 @@ tile11:
 	PREFETCHT0 32(SI)
 
 skip34:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip36
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -752,7 +752,7 @@ skip34:
 	JMP     end35
 
 skip36:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -762,8 +762,8 @@ skip36:
 	LEAQ  (R8)(R9*4), R9
 
 end35:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 72(SP), R12
 	CMPQ R12, 80(SP)
 	JGE  skip37
@@ -772,7 +772,7 @@ loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip39
@@ -1105,9 +1105,9 @@ skip43:
 	VMULPS       Y10, Y9, Y9
 
 skip48:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip49
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y10
 	VMOVUPS 32(BX), Y11
 	VADDPS  Y10, Y0, Y0
@@ -1122,12 +1122,12 @@ skip48:
 	VADDPS  Y11, Y9, Y9
 
 skip49:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip50
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y10
 	VADDPS  Y10, Y0, Y0
@@ -1153,9 +1153,9 @@ skip49:
 	VADDPS  Y10, Y9, Y9
 
 skip50:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip51
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y10
 	VMAXPS       Y0, Y10, Y0
 	VMAXPS       Y1, Y10, Y1
 	VMAXPS       Y2, Y10, Y2
@@ -1166,10 +1166,10 @@ skip50:
 	VMAXPS       Y7, Y10, Y7
 	VMAXPS       Y8, Y10, Y8
 	VMAXPS       Y9, Y10, Y9
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip52
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y10
 	VMINPS       Y0, Y10, Y0
 	VMINPS       Y1, Y10, Y1
 	VMINPS       Y2, Y10, Y2
@@ -1183,10 +1183,10 @@ skip50:
 
 skip52:
 skip51:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
@@ -1213,22 +1213,22 @@ tile10:
 	VMOVUPS    Y1, Y5
 	VMOVUPS    Y0, Y6
 	VMOVUPS    Y1, Y7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip53
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -1237,10 +1237,10 @@ tile10:
 	PREFETCHT0 32(SI)(BX*4)
 
 skip53:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip55
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -1252,7 +1252,7 @@ skip53:
 	JMP     end54
 
 skip55:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -1261,8 +1261,8 @@ skip55:
 	LEAQ  (DI)(R8*4), R8
 
 end54:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 72(SP), R11
 	CMPQ R11, 80(SP)
 	JGE  skip56
@@ -1271,7 +1271,7 @@ loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip58
@@ -1554,9 +1554,9 @@ skip62:
 	VMULPS       Y8, Y7, Y7
 
 skip67:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y8
 	VMOVUPS 32(BX), Y9
 	VADDPS  Y8, Y0, Y0
@@ -1569,12 +1569,12 @@ skip67:
 	VADDPS  Y9, Y7, Y7
 
 skip68:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip69
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y8
 	VADDPS  Y8, Y0, Y0
@@ -1595,9 +1595,9 @@ skip68:
 	VADDPS  Y8, Y7, Y7
 
 skip69:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip70
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y8
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
@@ -1606,10 +1606,10 @@ skip69:
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip71
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMINPS       Y1, Y8, Y1
 	VMINPS       Y2, Y8, Y2
@@ -1621,10 +1621,10 @@ skip69:
 
 skip71:
 skip70:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
@@ -1646,21 +1646,21 @@ tile9:
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
 	VMOVUPS    Y1, Y5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip72
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -1668,10 +1668,10 @@ tile9:
 	PREFETCHT0 32(SI)
 
 skip72:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip74
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -1681,7 +1681,7 @@ skip72:
 	JMP     end73
 
 skip74:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -1689,8 +1689,8 @@ skip74:
 	LEAQ  (SI)(DI*4), DI
 
 end73:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 72(SP), R10
 	CMPQ R10, 80(SP)
 	JGE  skip75
@@ -1699,7 +1699,7 @@ loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip77
@@ -1932,9 +1932,9 @@ skip81:
 	VMULPS       Y6, Y5, Y5
 
 skip86:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip87
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y6
 	VMOVUPS 32(BX), Y7
 	VADDPS  Y6, Y0, Y0
@@ -1945,12 +1945,12 @@ skip86:
 	VADDPS  Y7, Y5, Y5
 
 skip87:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip88
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
@@ -1967,19 +1967,19 @@ skip87:
 	VADDPS  Y6, Y5, Y5
 
 skip88:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip89
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip90
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
@@ -1989,10 +1989,10 @@ skip88:
 
 skip90:
 skip89:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
@@ -2010,28 +2010,28 @@ tile8:
 	VMOVUPS    32(BX), Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip91
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
 skip91:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip93
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -2039,15 +2039,15 @@ skip91:
 	JMP     end92
 
 skip93:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end92:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 72(SP), R9
 	CMPQ R9, 80(SP)
 	JGE  skip94
@@ -2056,7 +2056,7 @@ loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip96
@@ -2239,9 +2239,9 @@ skip100:
 	VMULPS       Y4, Y3, Y3
 
 skip105:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip106
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y4
 	VMOVUPS 32(BX), Y5
 	VADDPS  Y4, Y0, Y0
@@ -2250,12 +2250,12 @@ skip105:
 	VADDPS  Y5, Y3, Y3
 
 skip106:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip107
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
@@ -2267,17 +2267,17 @@ skip106:
 	VADDPS  Y4, Y3, Y3
 
 skip107:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip108
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip109
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
@@ -2285,10 +2285,10 @@ skip107:
 
 skip109:
 skip108:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
@@ -2301,39 +2301,39 @@ tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip110
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
 
 skip110:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip112
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end111
 
 skip112:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end111:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 72(SP), R8
 	CMPQ R8, 80(SP)
 	JGE  skip113
@@ -2342,7 +2342,7 @@ loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip115
@@ -2475,21 +2475,21 @@ skip119:
 	VMULPS       Y2, Y1, Y1
 
 skip124:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip125
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y2
 	VMOVUPS 32(BX), Y3
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 
 skip125:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip126
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Y2
 	VADDPS  Y2, Y0, Y0
@@ -2497,24 +2497,24 @@ skip125:
 	VADDPS  Y2, Y1, Y1
 
 skip126:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip127
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
 skip128:
 skip127:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
@@ -2530,7 +2530,7 @@ done5:
 // Requires: AVX, AVX2, MMX+
 TEXT ·byteGemmUnder16AVX2(SB), $136-8
 	MOVQ     k+0(FP), CX
-	MOVQ     Gemm_N+0(CX), AX
+	MOVQ     ByteGemm_N+0(CX), AX
 	ANDQ     $+7, AX
 	NEGQ     AX
 	LEAQ     constants<>+0(SB), DX
@@ -2541,8 +2541,8 @@ TEXT ·byteGemmUnder16AVX2(SB), $136-8
 	ORL      $0x00008040, AX
 	MOVL     AX, 36(SP)
 	VLDMXCSR 36(SP)
-	MOVQ     Gemm_Segments+0(CX), AX
-	MOVQ     Gemm_Segments+8+0(CX), BX
+	MOVQ     ByteGemm_Segments+0(CX), AX
+	MOVQ     ByteGemm_Segments+8+0(CX), BX
 	CMPQ     AX, $+0
 	JNE      skip1
 	LEAQ     71(SP), AX
@@ -2555,15 +2555,15 @@ skip1:
 	MOVQ  AX, 104(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 112(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 120(SP)
 	MOVQ  DX, 128(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+2, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -2572,7 +2572,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -2591,7 +2591,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 120(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -2606,7 +2606,7 @@ next13:
 	MOVQ 128(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -2645,10 +2645,10 @@ tile12:
 	VMOVUPS    Y1, Y9
 	VMOVUPS    Y0, Y10
 	VMOVUPS    Y1, Y11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -2658,12 +2658,12 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -2675,10 +2675,10 @@ tile12:
 	PREFETCHT0 32(SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -2694,7 +2694,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -2705,8 +2705,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 104(SP), R13
 	CMPQ R13, 112(SP)
 	JGE  skip18
@@ -2715,7 +2715,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -3098,9 +3098,9 @@ skip24:
 	VMULPS       Y12, Y11, Y11
 
 skip29:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip30
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y12
 	VMOVUPS    (SP), Y13
 	VMASKMOVPS 32(BX), Y13, Y13
@@ -3118,12 +3118,12 @@ skip29:
 	VADDPS     Y13, Y11, Y11
 
 skip30:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip31
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y12
 	VADDPS     Y12, Y0, Y0
@@ -3159,9 +3159,9 @@ skip30:
 	VADDPS     Y12, Y11, Y11
 
 skip31:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip32
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y12
 	VMAXPS       Y0, Y12, Y0
 	VMAXPS       Y1, Y12, Y1
 	VMAXPS       Y2, Y12, Y2
@@ -3174,10 +3174,10 @@ skip31:
 	VMAXPS       Y9, Y12, Y9
 	VMAXPS       Y10, Y12, Y10
 	VMAXPS       Y11, Y12, Y11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip33
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y12
 	VMINPS       Y0, Y12, Y0
 	VMINPS       Y1, Y12, Y1
 	VMINPS       Y2, Y12, Y2
@@ -3193,10 +3193,10 @@ skip31:
 
 skip33:
 skip32:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    Y0, (SI)
 	VMOVUPS    (SP), Y0
@@ -3233,10 +3233,10 @@ tile11:
 	VMOVUPS    Y1, Y7
 	VMOVUPS    Y0, Y8
 	VMOVUPS    Y1, Y9
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -3245,12 +3245,12 @@ tile11:
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip34
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -3261,10 +3261,10 @@ tile11:
 	PREFETCHT0 32(SI)
 
 skip34:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip36
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -3278,7 +3278,7 @@ skip34:
 	JMP     end35
 
 skip36:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -3288,8 +3288,8 @@ skip36:
 	LEAQ  (R8)(R9*4), R9
 
 end35:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 104(SP), R12
 	CMPQ R12, 112(SP)
 	JGE  skip37
@@ -3298,7 +3298,7 @@ loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip39
@@ -3631,9 +3631,9 @@ skip43:
 	VMULPS       Y10, Y9, Y9
 
 skip48:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip49
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y10
 	VMOVUPS    (SP), Y11
 	VMASKMOVPS 32(BX), Y11, Y11
@@ -3649,12 +3649,12 @@ skip48:
 	VADDPS     Y11, Y9, Y9
 
 skip49:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip50
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y10
 	VADDPS     Y10, Y0, Y0
@@ -3685,9 +3685,9 @@ skip49:
 	VADDPS     Y10, Y9, Y9
 
 skip50:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip51
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y10
 	VMAXPS       Y0, Y10, Y0
 	VMAXPS       Y1, Y10, Y1
 	VMAXPS       Y2, Y10, Y2
@@ -3698,10 +3698,10 @@ skip50:
 	VMAXPS       Y7, Y10, Y7
 	VMAXPS       Y8, Y10, Y8
 	VMAXPS       Y9, Y10, Y9
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip52
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y10
 	VMINPS       Y0, Y10, Y0
 	VMINPS       Y1, Y10, Y1
 	VMINPS       Y2, Y10, Y2
@@ -3715,10 +3715,10 @@ skip50:
 
 skip52:
 skip51:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    Y0, (SI)
 	VMOVUPS    (SP), Y0
@@ -3750,22 +3750,22 @@ tile10:
 	VMOVUPS    Y1, Y5
 	VMOVUPS    Y0, Y6
 	VMOVUPS    Y1, Y7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip53
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -3774,10 +3774,10 @@ tile10:
 	PREFETCHT0 32(SI)(BX*4)
 
 skip53:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip55
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -3789,7 +3789,7 @@ skip53:
 	JMP     end54
 
 skip55:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -3798,8 +3798,8 @@ skip55:
 	LEAQ  (DI)(R8*4), R8
 
 end54:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 104(SP), R11
 	CMPQ R11, 112(SP)
 	JGE  skip56
@@ -3808,7 +3808,7 @@ loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip58
@@ -4091,9 +4091,9 @@ skip62:
 	VMULPS       Y8, Y7, Y7
 
 skip67:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip68
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y8
 	VMOVUPS    (SP), Y9
 	VMASKMOVPS 32(BX), Y9, Y9
@@ -4107,12 +4107,12 @@ skip67:
 	VADDPS     Y9, Y7, Y7
 
 skip68:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip69
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y8
 	VADDPS     Y8, Y0, Y0
@@ -4137,9 +4137,9 @@ skip68:
 	VADDPS     Y8, Y7, Y7
 
 skip69:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip70
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y8
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
@@ -4148,10 +4148,10 @@ skip69:
 	VMAXPS       Y5, Y8, Y5
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip71
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMINPS       Y1, Y8, Y1
 	VMINPS       Y2, Y8, Y2
@@ -4163,10 +4163,10 @@ skip69:
 
 skip71:
 skip70:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    Y0, (SI)
 	VMOVUPS    (SP), Y0
@@ -4192,21 +4192,21 @@ tile9:
 	VMOVUPS    Y1, Y3
 	VMOVUPS    Y0, Y4
 	VMOVUPS    Y1, Y5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip72
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
@@ -4214,10 +4214,10 @@ tile9:
 	PREFETCHT0 32(SI)
 
 skip72:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip74
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -4227,7 +4227,7 @@ skip72:
 	JMP     end73
 
 skip74:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -4235,8 +4235,8 @@ skip74:
 	LEAQ  (SI)(DI*4), DI
 
 end73:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 104(SP), R10
 	CMPQ R10, 112(SP)
 	JGE  skip75
@@ -4245,7 +4245,7 @@ loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip77
@@ -4478,9 +4478,9 @@ skip81:
 	VMULPS       Y6, Y5, Y5
 
 skip86:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip87
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y6
 	VMOVUPS    (SP), Y7
 	VMASKMOVPS 32(BX), Y7, Y7
@@ -4492,12 +4492,12 @@ skip86:
 	VADDPS     Y7, Y5, Y5
 
 skip87:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip88
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y6
 	VADDPS     Y6, Y0, Y0
@@ -4517,19 +4517,19 @@ skip87:
 	VADDPS     Y6, Y5, Y5
 
 skip88:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip89
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip90
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
@@ -4539,10 +4539,10 @@ skip88:
 
 skip90:
 skip89:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    Y0, (SI)
 	VMOVUPS    (SP), Y0
@@ -4563,28 +4563,28 @@ tile8:
 	VMOVUPS    32(BX), Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y1, Y3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip91
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
 skip91:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip93
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -4592,15 +4592,15 @@ skip91:
 	JMP     end92
 
 skip93:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end92:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 104(SP), R9
 	CMPQ R9, 112(SP)
 	JGE  skip94
@@ -4609,7 +4609,7 @@ loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip96
@@ -4792,9 +4792,9 @@ skip100:
 	VMULPS       Y4, Y3, Y3
 
 skip105:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip106
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y4
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS 32(BX), Y5, Y5
@@ -4804,12 +4804,12 @@ skip105:
 	VADDPS     Y5, Y3, Y3
 
 skip106:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip107
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SI), Y4
 	VADDPS     Y4, Y0, Y0
@@ -4823,17 +4823,17 @@ skip106:
 	VADDPS     Y4, Y3, Y3
 
 skip107:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip108
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip109
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
@@ -4841,10 +4841,10 @@ skip107:
 
 skip109:
 skip108:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    Y0, (SI)
 	VMOVUPS    (SP), Y0
@@ -4859,39 +4859,39 @@ tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip110
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
 
 skip110:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip112
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end111
 
 skip112:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end111:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 104(SP), R8
 	CMPQ R8, 112(SP)
 	JGE  skip113
@@ -4900,7 +4900,7 @@ loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip115
@@ -5033,9 +5033,9 @@ skip119:
 	VMULPS       Y2, Y1, Y1
 
 skip124:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip125
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (BX), Y2
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS 32(BX), Y3, Y3
@@ -5043,12 +5043,12 @@ skip124:
 	VADDPS     Y3, Y1, Y1
 
 skip125:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip126
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	VMOVUPS    (BX), Y2
 	VADDPS     Y2, Y0, Y0
@@ -5057,24 +5057,24 @@ skip125:
 	VADDPS     Y2, Y1, Y1
 
 skip126:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip127
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
 skip128:
 skip127:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	VMOVUPS    Y0, (BX)
 	VMOVUPS    (SP), Y0
@@ -5096,8 +5096,8 @@ TEXT ·byteGemm8AVX2(SB), $104-8
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     Gemm_Segments+0(CX), AX
-	MOVQ     Gemm_Segments+8+0(CX), BX
+	MOVQ     ByteGemm_Segments+0(CX), AX
+	MOVQ     ByteGemm_Segments+8+0(CX), BX
 	CMPQ     AX, $+0
 	JNE      skip1
 	LEAQ     39(SP), AX
@@ -5110,15 +5110,15 @@ skip1:
 	MOVQ  AX, 72(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 80(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 88(SP)
 	MOVQ  DX, 96(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+2, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -5127,7 +5127,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -5146,7 +5146,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 88(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -5161,7 +5161,7 @@ next13:
 	MOVQ 96(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -5194,10 +5194,10 @@ tile12:
 	VMOVUPS    Y0, Y3
 	VMOVUPS    Y0, Y4
 	VMOVUPS    Y0, Y5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -5207,12 +5207,12 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -5224,10 +5224,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -5243,7 +5243,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -5254,8 +5254,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 72(SP), R13
 	CMPQ R13, 80(SP)
 	JGE  skip18
@@ -5264,7 +5264,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -5495,9 +5495,9 @@ skip24:
 	VMULPS       Y6, Y5, Y5
 
 skip27:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip28
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y6
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y6, Y1, Y1
@@ -5507,12 +5507,12 @@ skip27:
 	VADDPS  Y6, Y5, Y5
 
 skip28:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip29
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y6
 	VADDPS  Y6, Y0, Y0
@@ -5530,19 +5530,19 @@ skip28:
 	VADDPS  Y6, Y5, Y5
 
 skip29:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip30
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
@@ -5552,10 +5552,10 @@ skip29:
 
 skip31:
 skip30:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(BX*4)
@@ -5575,10 +5575,10 @@ tile11:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
 	VMOVUPS    Y0, Y4
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -5587,12 +5587,12 @@ tile11:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip32
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -5603,10 +5603,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip32:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip34
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -5620,7 +5620,7 @@ skip32:
 	JMP     end33
 
 skip34:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -5630,8 +5630,8 @@ skip34:
 	LEAQ  (R8)(R9*4), R9
 
 end33:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 72(SP), R12
 	CMPQ R12, 80(SP)
 	JGE  skip35
@@ -5640,7 +5640,7 @@ loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip37
@@ -5843,9 +5843,9 @@ skip41:
 	VMULPS       Y5, Y4, Y4
 
 skip44:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip45
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y5
 	VADDPS  Y5, Y0, Y0
 	VADDPS  Y5, Y1, Y1
@@ -5854,12 +5854,12 @@ skip44:
 	VADDPS  Y5, Y4, Y4
 
 skip45:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip46
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y5
 	VADDPS  Y5, Y0, Y0
@@ -5875,18 +5875,18 @@ skip45:
 	VADDPS  Y5, Y4, Y4
 
 skip46:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip47
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y5
 	VMAXPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip48
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y2, Y5, Y2
@@ -5895,10 +5895,10 @@ skip46:
 
 skip48:
 skip47:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(BX*4)
@@ -5916,22 +5916,22 @@ tile10:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip49
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -5940,10 +5940,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip49:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip51
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -5955,7 +5955,7 @@ skip49:
 	JMP     end50
 
 skip51:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -5964,8 +5964,8 @@ skip51:
 	LEAQ  (DI)(R8*4), R8
 
 end50:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 72(SP), R11
 	CMPQ R11, 80(SP)
 	JGE  skip52
@@ -5974,7 +5974,7 @@ loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip54
@@ -6149,9 +6149,9 @@ skip58:
 	VMULPS       Y4, Y3, Y3
 
 skip61:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip62
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y4
 	VADDPS  Y4, Y0, Y0
 	VADDPS  Y4, Y1, Y1
@@ -6159,12 +6159,12 @@ skip61:
 	VADDPS  Y4, Y3, Y3
 
 skip62:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip63
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y4
 	VADDPS  Y4, Y0, Y0
@@ -6177,17 +6177,17 @@ skip62:
 	VADDPS  Y4, Y3, Y3
 
 skip63:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip64
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip65
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
@@ -6195,10 +6195,10 @@ skip63:
 
 skip65:
 skip64:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(BX*4)
@@ -6213,21 +6213,21 @@ tile9:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip66
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -6235,10 +6235,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip66:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -6248,7 +6248,7 @@ skip66:
 	JMP     end67
 
 skip68:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -6256,8 +6256,8 @@ skip68:
 	LEAQ  (SI)(DI*4), DI
 
 end67:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 72(SP), R10
 	CMPQ R10, 80(SP)
 	JGE  skip69
@@ -6266,7 +6266,7 @@ loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip71
@@ -6413,21 +6413,21 @@ skip75:
 	VMULPS       Y3, Y2, Y2
 
 skip78:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip79
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y3
 	VADDPS  Y3, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y3, Y2, Y2
 
 skip79:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y3
 	VADDPS  Y3, Y0, Y0
@@ -6438,26 +6438,26 @@ skip79:
 	VADDPS  Y3, Y2, Y2
 
 skip80:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip81
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 
 skip82:
 skip81:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(BX*4)
@@ -6470,28 +6470,28 @@ tile8:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Y0
 	VMOVUPS    Y0, Y1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip83
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
 skip83:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip85
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -6499,15 +6499,15 @@ skip83:
 	JMP     end84
 
 skip85:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end84:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 72(SP), R9
 	CMPQ R9, 80(SP)
 	JGE  skip86
@@ -6516,7 +6516,7 @@ loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip88
@@ -6635,20 +6635,20 @@ skip92:
 	VMULPS       Y2, Y1, Y1
 
 skip95:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip96
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
 skip96:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip97
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Y2
 	VADDPS  Y2, Y0, Y0
@@ -6656,24 +6656,24 @@ skip96:
 	VADDPS  Y2, Y1, Y1
 
 skip97:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip99
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
 skip99:
 skip98:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(BX*4)
@@ -6683,39 +6683,39 @@ skip98:
 tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Y0
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip100
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
 skip100:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip102
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end101
 
 skip102:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end101:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 72(SP), R8
 	CMPQ R8, 80(SP)
 	JGE  skip103
@@ -6724,7 +6724,7 @@ loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip105
@@ -6815,40 +6815,40 @@ skip109:
 	VMULPS       Y1, Y0, Y0
 
 skip112:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip113
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
 
 skip113:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip114
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
 
 skip114:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip115
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y1
 	VMAXPS       Y0, Y1, Y0
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip116
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y1
 	VMINPS       Y0, Y1, Y0
 
 skip116:
 skip115:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Y0, (BX)
 	ADDQ    $+1, AX
@@ -6863,7 +6863,7 @@ done5:
 // Requires: AVX, AVX2, MMX+
 TEXT ·byteGemmUnder8AVX2(SB), $136-8
 	MOVQ     k+0(FP), CX
-	MOVQ     Gemm_N+0(CX), AX
+	MOVQ     ByteGemm_N+0(CX), AX
 	ANDQ     $+7, AX
 	NEGQ     AX
 	LEAQ     constants<>+0(SB), DX
@@ -6874,8 +6874,8 @@ TEXT ·byteGemmUnder8AVX2(SB), $136-8
 	ORL      $0x00008040, AX
 	MOVL     AX, 36(SP)
 	VLDMXCSR 36(SP)
-	MOVQ     Gemm_Segments+0(CX), AX
-	MOVQ     Gemm_Segments+8+0(CX), BX
+	MOVQ     ByteGemm_Segments+0(CX), AX
+	MOVQ     ByteGemm_Segments+8+0(CX), BX
 	CMPQ     AX, $+0
 	JNE      skip1
 	LEAQ     71(SP), AX
@@ -6888,15 +6888,15 @@ skip1:
 	MOVQ  AX, 104(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 112(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 120(SP)
 	MOVQ  DX, 128(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+2, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -6905,7 +6905,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -6924,7 +6924,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 120(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -6939,7 +6939,7 @@ next13:
 	MOVQ 128(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -6972,10 +6972,10 @@ tile12:
 	VMOVUPS    Y0, Y3
 	VMOVUPS    Y0, Y4
 	VMOVUPS    Y0, Y5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -6985,12 +6985,12 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -7002,10 +7002,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -7021,7 +7021,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -7032,8 +7032,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 104(SP), R13
 	CMPQ R13, 112(SP)
 	JGE  skip18
@@ -7042,7 +7042,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -7273,9 +7273,9 @@ skip24:
 	VMULPS       Y6, Y5, Y5
 
 skip27:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip28
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y6
 	VMASKMOVPS (BX), Y6, Y6
 	VADDPS     Y6, Y0, Y0
@@ -7286,12 +7286,12 @@ skip27:
 	VADDPS     Y6, Y5, Y5
 
 skip28:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip29
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y6
 	VMASKMOVPS (SI), Y6, Y6
@@ -7315,19 +7315,19 @@ skip28:
 	VADDPS     Y6, Y5, Y5
 
 skip29:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip30
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
@@ -7337,10 +7337,10 @@ skip29:
 
 skip31:
 skip30:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y6
 	VMASKMOVPS Y0, Y6, (SI)
@@ -7366,10 +7366,10 @@ tile11:
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
 	VMOVUPS    Y0, Y4
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -7378,12 +7378,12 @@ tile11:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip32
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -7394,10 +7394,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip32:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip34
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -7411,7 +7411,7 @@ skip32:
 	JMP     end33
 
 skip34:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -7421,8 +7421,8 @@ skip34:
 	LEAQ  (R8)(R9*4), R9
 
 end33:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 104(SP), R12
 	CMPQ R12, 112(SP)
 	JGE  skip35
@@ -7431,7 +7431,7 @@ loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip37
@@ -7634,9 +7634,9 @@ skip41:
 	VMULPS       Y5, Y4, Y4
 
 skip44:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip45
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS (BX), Y5, Y5
 	VADDPS     Y5, Y0, Y0
@@ -7646,12 +7646,12 @@ skip44:
 	VADDPS     Y5, Y4, Y4
 
 skip45:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip46
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS (SI), Y5, Y5
@@ -7672,18 +7672,18 @@ skip45:
 	VADDPS     Y5, Y4, Y4
 
 skip46:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip47
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y5
 	VMAXPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip48
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y2, Y5, Y2
@@ -7692,10 +7692,10 @@ skip46:
 
 skip48:
 skip47:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y5
 	VMASKMOVPS Y0, Y5, (SI)
@@ -7718,22 +7718,22 @@ tile10:
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
 	VMOVUPS    Y0, Y3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip49
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -7742,10 +7742,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip49:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip51
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -7757,7 +7757,7 @@ skip49:
 	JMP     end50
 
 skip51:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -7766,8 +7766,8 @@ skip51:
 	LEAQ  (DI)(R8*4), R8
 
 end50:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 104(SP), R11
 	CMPQ R11, 112(SP)
 	JGE  skip52
@@ -7776,7 +7776,7 @@ loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip54
@@ -7951,9 +7951,9 @@ skip58:
 	VMULPS       Y4, Y3, Y3
 
 skip61:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip62
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y4
 	VMASKMOVPS (BX), Y4, Y4
 	VADDPS     Y4, Y0, Y0
@@ -7962,12 +7962,12 @@ skip61:
 	VADDPS     Y4, Y3, Y3
 
 skip62:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip63
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y4
 	VMASKMOVPS (SI), Y4, Y4
@@ -7984,17 +7984,17 @@ skip62:
 	VADDPS     Y4, Y3, Y3
 
 skip63:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip64
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip65
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
@@ -8002,10 +8002,10 @@ skip63:
 
 skip65:
 skip64:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y4
 	VMASKMOVPS Y0, Y4, (SI)
@@ -8024,21 +8024,21 @@ tile9:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    Y0, Y1
 	VMOVUPS    Y0, Y2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip66
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -8046,10 +8046,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip66:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -8059,7 +8059,7 @@ skip66:
 	JMP     end67
 
 skip68:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -8067,8 +8067,8 @@ skip68:
 	LEAQ  (SI)(DI*4), DI
 
 end67:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 104(SP), R10
 	CMPQ R10, 112(SP)
 	JGE  skip69
@@ -8077,7 +8077,7 @@ loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip71
@@ -8224,9 +8224,9 @@ skip75:
 	VMULPS       Y3, Y2, Y2
 
 skip78:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip79
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS (BX), Y3, Y3
 	VADDPS     Y3, Y0, Y0
@@ -8234,12 +8234,12 @@ skip78:
 	VADDPS     Y3, Y2, Y2
 
 skip79:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip80
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS (SI), Y3, Y3
@@ -8253,26 +8253,26 @@ skip79:
 	VADDPS     Y3, Y2, Y2
 
 skip80:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip81
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 
 skip82:
 skip81:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y3
 	VMASKMOVPS Y0, Y3, (SI)
@@ -8288,28 +8288,28 @@ tile8:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Y0
 	VMOVUPS    Y0, Y1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip83
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
 skip83:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip85
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -8317,15 +8317,15 @@ skip83:
 	JMP     end84
 
 skip85:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end84:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 104(SP), R9
 	CMPQ R9, 112(SP)
 	JGE  skip86
@@ -8334,7 +8334,7 @@ loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip88
@@ -8453,21 +8453,21 @@ skip92:
 	VMULPS       Y2, Y1, Y1
 
 skip95:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip96
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS (BX), Y2, Y2
 	VADDPS     Y2, Y0, Y0
 	VADDPS     Y2, Y1, Y1
 
 skip96:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip97
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS (SI), Y2, Y2
@@ -8477,24 +8477,24 @@ skip96:
 	VADDPS     Y2, Y1, Y1
 
 skip97:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip99
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
 skip99:
 skip98:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	VMOVUPS    (SP), Y2
 	VMASKMOVPS Y0, Y2, (SI)
@@ -8506,39 +8506,39 @@ skip98:
 tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Y0
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip100
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
 skip100:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip102
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end101
 
 skip102:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end101:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 104(SP), R8
 	CMPQ R8, 112(SP)
 	JGE  skip103
@@ -8547,7 +8547,7 @@ loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip105
@@ -8638,42 +8638,42 @@ skip109:
 	VMULPS       Y1, Y0, Y0
 
 skip112:
-	CMPQ       Gemm_Bias+0(CX), $+0
+	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip113
-	MOVQ       Gemm_Bias+0(CX), BX
+	MOVQ       ByteGemm_Bias+0(CX), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (BX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
 skip113:
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip114
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS (BX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
 skip114:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip115
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Y1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y1
 	VMAXPS       Y0, Y1, Y0
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip116
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Y1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y1
 	VMINPS       Y0, Y1, Y0
 
 skip116:
 skip115:
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	VMOVUPS    (SP), Y1
 	VMASKMOVPS Y0, Y1, (BX)

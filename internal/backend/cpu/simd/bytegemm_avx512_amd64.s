@@ -18,8 +18,8 @@ TEXT ·byteGemm64AVX512(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -32,15 +32,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -49,7 +49,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -68,7 +68,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -83,7 +83,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -134,10 +134,10 @@ tile12:
 	VMOVUPS    Z1, Z21
 	VMOVUPS    Z2, Z22
 	VMOVUPS    Z3, Z23
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -165,12 +165,12 @@ tile12:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -200,10 +200,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -219,7 +219,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -231,8 +231,8 @@ skip17:
 
 end16:
 	VBROADCASTSS constants<>+4(SB), Z24
-	MOVQ         Gemm_B+0(CX), R11
-	MOVQ         Gemm_BStride+0(CX), R12
+	MOVQ         ByteGemm_B+0(CX), R11
+	MOVQ         ByteGemm_BStride+0(CX), R12
 	MOVQ         136(SP), R13
 	CMPQ         R13, 144(SP)
 	JGE          skip18
@@ -241,7 +241,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -944,9 +944,9 @@ skip24:
 	VMULPS       Z24, Z23, Z23
 
 skip33:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip34
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z24
 	VMOVUPS 64(BX), Z25
 	VMOVUPS 128(BX), Z26
@@ -977,12 +977,12 @@ skip33:
 	VADDPS  Z27, Z23, Z23
 
 skip34:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip35
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z24
 	VADDPS  Z24, Z0, Z0
@@ -1036,9 +1036,9 @@ skip34:
 	VADDPS  Z24, Z23, Z23
 
 skip35:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip36
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z24
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
@@ -1063,10 +1063,10 @@ skip35:
 	VMAXPS       Z21, Z24, Z21
 	VMAXPS       Z22, Z24, Z22
 	VMAXPS       Z23, Z24, Z23
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip37
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z24
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
@@ -1094,10 +1094,10 @@ skip35:
 
 skip37:
 skip36:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -1150,10 +1150,10 @@ tile11:
 	VMOVUPS    Z1, Z17
 	VMOVUPS    Z2, Z18
 	VMOVUPS    Z3, Z19
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -1177,12 +1177,12 @@ tile11:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip38
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -1208,10 +1208,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip38:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip40
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -1225,7 +1225,7 @@ skip38:
 	JMP     end39
 
 skip40:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -1236,8 +1236,8 @@ skip40:
 
 end39:
 	VBROADCASTSS constants<>+4(SB), Z20
-	MOVQ         Gemm_B+0(CX), R10
-	MOVQ         Gemm_BStride+0(CX), R11
+	MOVQ         ByteGemm_B+0(CX), R10
+	MOVQ         ByteGemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
 	JGE          skip41
@@ -1246,7 +1246,7 @@ loop42:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip43
@@ -1855,9 +1855,9 @@ skip47:
 	VMULPS       Z20, Z19, Z19
 
 skip56:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip57
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z20
 	VMOVUPS 64(BX), Z21
 	VMOVUPS 128(BX), Z22
@@ -1884,12 +1884,12 @@ skip56:
 	VADDPS  Z23, Z19, Z19
 
 skip57:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip58
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z20
 	VADDPS  Z20, Z0, Z0
@@ -1935,9 +1935,9 @@ skip57:
 	VADDPS  Z20, Z19, Z19
 
 skip58:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip59
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z20
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z20
 	VMAXPS       Z0, Z20, Z0
 	VMAXPS       Z1, Z20, Z1
 	VMAXPS       Z2, Z20, Z2
@@ -1958,10 +1958,10 @@ skip58:
 	VMAXPS       Z17, Z20, Z17
 	VMAXPS       Z18, Z20, Z18
 	VMAXPS       Z19, Z20, Z19
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip60
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z20
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z20
 	VMINPS       Z0, Z20, Z0
 	VMINPS       Z1, Z20, Z1
 	VMINPS       Z2, Z20, Z2
@@ -1985,10 +1985,10 @@ skip58:
 
 skip60:
 skip59:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -2033,10 +2033,10 @@ tile10:
 	VMOVUPS    Z1, Z13
 	VMOVUPS    Z2, Z14
 	VMOVUPS    Z3, Z15
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -2055,12 +2055,12 @@ tile10:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip61
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -2081,10 +2081,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip61:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip63
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -2096,7 +2096,7 @@ skip61:
 	JMP     end62
 
 skip63:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -2106,8 +2106,8 @@ skip63:
 
 end62:
 	VBROADCASTSS constants<>+4(SB), Z16
-	MOVQ         Gemm_B+0(CX), R9
-	MOVQ         Gemm_BStride+0(CX), R10
+	MOVQ         ByteGemm_B+0(CX), R9
+	MOVQ         ByteGemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
 	JGE          skip64
@@ -2116,7 +2116,7 @@ loop65:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip66
@@ -2631,9 +2631,9 @@ skip70:
 	VMULPS       Z16, Z15, Z15
 
 skip79:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z16
 	VMOVUPS 64(BX), Z17
 	VMOVUPS 128(BX), Z18
@@ -2656,12 +2656,12 @@ skip79:
 	VADDPS  Z19, Z15, Z15
 
 skip80:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip81
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z16
 	VADDPS  Z16, Z0, Z0
@@ -2698,9 +2698,9 @@ skip80:
 	VADDPS  Z16, Z15, Z15
 
 skip81:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z16
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z16
 	VMAXPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z16, Z1
 	VMAXPS       Z2, Z16, Z2
@@ -2717,10 +2717,10 @@ skip81:
 	VMAXPS       Z13, Z16, Z13
 	VMAXPS       Z14, Z16, Z14
 	VMAXPS       Z15, Z16, Z15
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip83
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z16
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z16
 	VMINPS       Z0, Z16, Z0
 	VMINPS       Z1, Z16, Z1
 	VMINPS       Z2, Z16, Z2
@@ -2740,10 +2740,10 @@ skip81:
 
 skip83:
 skip82:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -2779,10 +2779,10 @@ tile9:
 	VMOVUPS    Z1, Z9
 	VMOVUPS    Z2, Z10
 	VMOVUPS    Z3, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -2797,12 +2797,12 @@ tile9:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip84
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -2819,10 +2819,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip84:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip86
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -2832,7 +2832,7 @@ skip84:
 	JMP     end85
 
 skip86:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -2841,8 +2841,8 @@ skip86:
 
 end85:
 	VBROADCASTSS constants<>+4(SB), Z12
-	MOVQ         Gemm_B+0(CX), R8
-	MOVQ         Gemm_BStride+0(CX), R9
+	MOVQ         ByteGemm_B+0(CX), R8
+	MOVQ         ByteGemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
 	JGE          skip87
@@ -2851,7 +2851,7 @@ loop88:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip89
@@ -3272,9 +3272,9 @@ skip93:
 	VMULPS       Z12, Z11, Z11
 
 skip102:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip103
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
@@ -3293,12 +3293,12 @@ skip102:
 	VADDPS  Z15, Z11, Z11
 
 skip103:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip104
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z12
 	VADDPS  Z12, Z0, Z0
@@ -3327,9 +3327,9 @@ skip103:
 	VADDPS  Z12, Z11, Z11
 
 skip104:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip105
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -3342,10 +3342,10 @@ skip104:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip106
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -3361,10 +3361,10 @@ skip104:
 
 skip106:
 skip105:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -3392,10 +3392,10 @@ tile8:
 	VMOVUPS    Z1, Z5
 	VMOVUPS    Z2, Z6
 	VMOVUPS    Z3, Z7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -3405,12 +3405,12 @@ tile8:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip107
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -3422,10 +3422,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip107:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip109
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -3433,7 +3433,7 @@ skip107:
 	JMP     end108
 
 skip109:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
@@ -3441,8 +3441,8 @@ skip109:
 
 end108:
 	VBROADCASTSS constants<>+4(SB), Z8
-	MOVQ         Gemm_B+0(CX), DI
-	MOVQ         Gemm_BStride+0(CX), R8
+	MOVQ         ByteGemm_B+0(CX), DI
+	MOVQ         ByteGemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
 	JGE          skip110
@@ -3451,7 +3451,7 @@ loop111:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip112
@@ -3778,9 +3778,9 @@ skip116:
 	VMULPS       Z8, Z7, Z7
 
 skip125:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip126
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
 	VMOVUPS 128(BX), Z10
@@ -3795,12 +3795,12 @@ skip125:
 	VADDPS  Z11, Z7, Z7
 
 skip126:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip127
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z8
 	VADDPS  Z8, Z0, Z0
@@ -3820,9 +3820,9 @@ skip126:
 	VADDPS  Z8, Z7, Z7
 
 skip127:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
@@ -3831,10 +3831,10 @@ skip127:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip129
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -3846,10 +3846,10 @@ skip127:
 
 skip129:
 skip128:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -3868,21 +3868,21 @@ tile7:
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    128(BX), Z2
 	VMOVUPS    192(BX), Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 192(BX)
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip130
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 192(BX)
 	PREFETCHT0 128(BX)
@@ -3890,24 +3890,24 @@ tile7:
 	PREFETCHT0 (BX)
 
 skip130:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip132
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end131
 
 skip132:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end131:
 	VBROADCASTSS constants<>+4(SB), Z4
-	MOVQ         Gemm_B+0(CX), SI
-	MOVQ         Gemm_BStride+0(CX), DI
+	MOVQ         ByteGemm_B+0(CX), SI
+	MOVQ         ByteGemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
 	JGE          skip133
@@ -3916,7 +3916,7 @@ loop134:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip135
@@ -4149,9 +4149,9 @@ skip139:
 	VMULPS       Z4, Z3, Z3
 
 skip148:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip149
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
@@ -4162,12 +4162,12 @@ skip148:
 	VADDPS  Z7, Z3, Z3
 
 skip149:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip150
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Z4
 	VADDPS  Z4, Z0, Z0
@@ -4179,17 +4179,17 @@ skip149:
 	VADDPS  Z4, Z3, Z3
 
 skip150:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip151
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip152
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -4197,10 +4197,10 @@ skip150:
 
 skip152:
 skip151:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -4218,7 +4218,7 @@ done5:
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·byteGemmUnder64AVX512(SB), $168-8
 	MOVQ         k+0(FP), CX
-	MOVQ         Gemm_N+0(CX), AX
+	MOVQ         ByteGemm_N+0(CX), AX
 	ANDQ         $+15, AX
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
@@ -4228,8 +4228,8 @@ TEXT ·byteGemmUnder64AVX512(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -4242,15 +4242,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -4259,7 +4259,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -4278,7 +4278,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -4293,7 +4293,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -4344,10 +4344,10 @@ tile12:
 	VMOVUPS    Z1, Z21
 	VMOVUPS    Z2, Z22
 	VMOVUPS    Z3, Z23
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -4375,12 +4375,12 @@ tile12:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -4410,10 +4410,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -4429,7 +4429,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -4441,8 +4441,8 @@ skip17:
 
 end16:
 	VBROADCASTSS constants<>+4(SB), Z24
-	MOVQ         Gemm_B+0(CX), R11
-	MOVQ         Gemm_BStride+0(CX), R12
+	MOVQ         ByteGemm_B+0(CX), R11
+	MOVQ         ByteGemm_BStride+0(CX), R12
 	MOVQ         136(SP), R13
 	CMPQ         R13, 144(SP)
 	JGE          skip18
@@ -4451,7 +4451,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -5154,9 +5154,9 @@ skip24:
 	VMULPS       Z24, Z23, Z23
 
 skip33:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip34
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z24
 	VMOVUPS   64(BX), Z25
 	VMOVUPS   128(BX), Z26
@@ -5187,12 +5187,12 @@ skip33:
 	VADDPS    Z27, Z23, Z23
 
 skip34:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip35
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z24
 	VADDPS    Z24, Z0, Z0
@@ -5246,9 +5246,9 @@ skip34:
 	VADDPS    Z24, Z23, Z23
 
 skip35:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip36
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z24
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
@@ -5273,10 +5273,10 @@ skip35:
 	VMAXPS       Z21, Z24, Z21
 	VMAXPS       Z22, Z24, Z22
 	VMAXPS       Z23, Z24, Z23
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip37
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z24
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
@@ -5304,10 +5304,10 @@ skip35:
 
 skip37:
 skip36:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -5360,10 +5360,10 @@ tile11:
 	VMOVUPS    Z1, Z17
 	VMOVUPS    Z2, Z18
 	VMOVUPS    Z3, Z19
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -5387,12 +5387,12 @@ tile11:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip38
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -5418,10 +5418,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip38:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip40
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -5435,7 +5435,7 @@ skip38:
 	JMP     end39
 
 skip40:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -5446,8 +5446,8 @@ skip40:
 
 end39:
 	VBROADCASTSS constants<>+4(SB), Z20
-	MOVQ         Gemm_B+0(CX), R10
-	MOVQ         Gemm_BStride+0(CX), R11
+	MOVQ         ByteGemm_B+0(CX), R10
+	MOVQ         ByteGemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
 	JGE          skip41
@@ -5456,7 +5456,7 @@ loop42:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip43
@@ -6065,9 +6065,9 @@ skip47:
 	VMULPS       Z20, Z19, Z19
 
 skip56:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip57
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z20
 	VMOVUPS   64(BX), Z21
 	VMOVUPS   128(BX), Z22
@@ -6094,12 +6094,12 @@ skip56:
 	VADDPS    Z23, Z19, Z19
 
 skip57:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip58
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z20
 	VADDPS    Z20, Z0, Z0
@@ -6145,9 +6145,9 @@ skip57:
 	VADDPS    Z20, Z19, Z19
 
 skip58:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip59
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z20
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z20
 	VMAXPS       Z0, Z20, Z0
 	VMAXPS       Z1, Z20, Z1
 	VMAXPS       Z2, Z20, Z2
@@ -6168,10 +6168,10 @@ skip58:
 	VMAXPS       Z17, Z20, Z17
 	VMAXPS       Z18, Z20, Z18
 	VMAXPS       Z19, Z20, Z19
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip60
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z20
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z20
 	VMINPS       Z0, Z20, Z0
 	VMINPS       Z1, Z20, Z1
 	VMINPS       Z2, Z20, Z2
@@ -6195,10 +6195,10 @@ skip58:
 
 skip60:
 skip59:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -6243,10 +6243,10 @@ tile10:
 	VMOVUPS    Z1, Z13
 	VMOVUPS    Z2, Z14
 	VMOVUPS    Z3, Z15
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -6265,12 +6265,12 @@ tile10:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip61
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -6291,10 +6291,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip61:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip63
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -6306,7 +6306,7 @@ skip61:
 	JMP     end62
 
 skip63:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -6316,8 +6316,8 @@ skip63:
 
 end62:
 	VBROADCASTSS constants<>+4(SB), Z16
-	MOVQ         Gemm_B+0(CX), R9
-	MOVQ         Gemm_BStride+0(CX), R10
+	MOVQ         ByteGemm_B+0(CX), R9
+	MOVQ         ByteGemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
 	JGE          skip64
@@ -6326,7 +6326,7 @@ loop65:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip66
@@ -6841,9 +6841,9 @@ skip70:
 	VMULPS       Z16, Z15, Z15
 
 skip79:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip80
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z16
 	VMOVUPS   64(BX), Z17
 	VMOVUPS   128(BX), Z18
@@ -6866,12 +6866,12 @@ skip79:
 	VADDPS    Z19, Z15, Z15
 
 skip80:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip81
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z16
 	VADDPS    Z16, Z0, Z0
@@ -6908,9 +6908,9 @@ skip80:
 	VADDPS    Z16, Z15, Z15
 
 skip81:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z16
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z16
 	VMAXPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z16, Z1
 	VMAXPS       Z2, Z16, Z2
@@ -6927,10 +6927,10 @@ skip81:
 	VMAXPS       Z13, Z16, Z13
 	VMAXPS       Z14, Z16, Z14
 	VMAXPS       Z15, Z16, Z15
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip83
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z16
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z16
 	VMINPS       Z0, Z16, Z0
 	VMINPS       Z1, Z16, Z1
 	VMINPS       Z2, Z16, Z2
@@ -6950,10 +6950,10 @@ skip81:
 
 skip83:
 skip82:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -6989,10 +6989,10 @@ tile9:
 	VMOVUPS    Z1, Z9
 	VMOVUPS    Z2, Z10
 	VMOVUPS    Z3, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -7007,12 +7007,12 @@ tile9:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip84
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -7029,10 +7029,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip84:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip86
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -7042,7 +7042,7 @@ skip84:
 	JMP     end85
 
 skip86:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -7051,8 +7051,8 @@ skip86:
 
 end85:
 	VBROADCASTSS constants<>+4(SB), Z12
-	MOVQ         Gemm_B+0(CX), R8
-	MOVQ         Gemm_BStride+0(CX), R9
+	MOVQ         ByteGemm_B+0(CX), R8
+	MOVQ         ByteGemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
 	JGE          skip87
@@ -7061,7 +7061,7 @@ loop88:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip89
@@ -7482,9 +7482,9 @@ skip93:
 	VMULPS       Z12, Z11, Z11
 
 skip102:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip103
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS   64(BX), Z13
 	VMOVUPS   128(BX), Z14
@@ -7503,12 +7503,12 @@ skip102:
 	VADDPS    Z15, Z11, Z11
 
 skip103:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip104
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z12
 	VADDPS    Z12, Z0, Z0
@@ -7537,9 +7537,9 @@ skip103:
 	VADDPS    Z12, Z11, Z11
 
 skip104:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip105
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -7552,10 +7552,10 @@ skip104:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip106
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -7571,10 +7571,10 @@ skip104:
 
 skip106:
 skip105:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -7602,10 +7602,10 @@ tile8:
 	VMOVUPS    Z1, Z5
 	VMOVUPS    Z2, Z6
 	VMOVUPS    Z3, Z7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -7615,12 +7615,12 @@ tile8:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip107
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -7632,10 +7632,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip107:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip109
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -7643,7 +7643,7 @@ skip107:
 	JMP     end108
 
 skip109:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
@@ -7651,8 +7651,8 @@ skip109:
 
 end108:
 	VBROADCASTSS constants<>+4(SB), Z8
-	MOVQ         Gemm_B+0(CX), DI
-	MOVQ         Gemm_BStride+0(CX), R8
+	MOVQ         ByteGemm_B+0(CX), DI
+	MOVQ         ByteGemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
 	JGE          skip110
@@ -7661,7 +7661,7 @@ loop111:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip112
@@ -7988,9 +7988,9 @@ skip116:
 	VMULPS       Z8, Z7, Z7
 
 skip125:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip126
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z8
 	VMOVUPS   64(BX), Z9
 	VMOVUPS   128(BX), Z10
@@ -8005,12 +8005,12 @@ skip125:
 	VADDPS    Z11, Z7, Z7
 
 skip126:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip127
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z8
 	VADDPS    Z8, Z0, Z0
@@ -8030,9 +8030,9 @@ skip126:
 	VADDPS    Z8, Z7, Z7
 
 skip127:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
@@ -8041,10 +8041,10 @@ skip127:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip129
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -8056,10 +8056,10 @@ skip127:
 
 skip129:
 skip128:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -8078,21 +8078,21 @@ tile7:
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    128(BX), Z2
 	VMOVUPS    192(BX), Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 192(BX)
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip130
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 192(BX)
 	PREFETCHT0 128(BX)
@@ -8100,24 +8100,24 @@ tile7:
 	PREFETCHT0 (BX)
 
 skip130:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip132
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end131
 
 skip132:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end131:
 	VBROADCASTSS constants<>+4(SB), Z4
-	MOVQ         Gemm_B+0(CX), SI
-	MOVQ         Gemm_BStride+0(CX), DI
+	MOVQ         ByteGemm_B+0(CX), SI
+	MOVQ         ByteGemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
 	JGE          skip133
@@ -8126,7 +8126,7 @@ loop134:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip135
@@ -8359,9 +8359,9 @@ skip139:
 	VMULPS       Z4, Z3, Z3
 
 skip148:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip149
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z4
 	VMOVUPS   64(BX), Z5
 	VMOVUPS   128(BX), Z6
@@ -8372,12 +8372,12 @@ skip148:
 	VADDPS    Z7, Z3, Z3
 
 skip149:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip150
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), BX
+	MOVQ      ByteGemm_Residual+0(CX), BX
 	LEAQ      (BX)(SI*4), BX
 	VMOVUPS   (BX), Z4
 	VADDPS    Z4, Z0, Z0
@@ -8389,17 +8389,17 @@ skip149:
 	VADDPS    Z4, Z3, Z3
 
 skip150:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip151
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip152
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -8407,10 +8407,10 @@ skip150:
 
 skip152:
 skip151:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -8433,8 +8433,8 @@ TEXT ·byteGemm48AVX512(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -8447,15 +8447,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -8464,7 +8464,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -8483,7 +8483,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -8498,7 +8498,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -8543,10 +8543,10 @@ tile12:
 	VMOVUPS    Z0, Z15
 	VMOVUPS    Z1, Z16
 	VMOVUPS    Z2, Z17
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -8568,12 +8568,12 @@ tile12:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -8597,10 +8597,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -8616,7 +8616,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -8628,8 +8628,8 @@ skip17:
 
 end16:
 	VBROADCASTSS constants<>+4(SB), Z18
-	MOVQ         Gemm_B+0(CX), R11
-	MOVQ         Gemm_BStride+0(CX), R12
+	MOVQ         ByteGemm_B+0(CX), R11
+	MOVQ         ByteGemm_BStride+0(CX), R12
 	MOVQ         136(SP), R13
 	CMPQ         R13, 144(SP)
 	JGE          skip18
@@ -8638,7 +8638,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -9189,9 +9189,9 @@ skip24:
 	VMULPS       Z18, Z17, Z17
 
 skip31:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip32
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z18
 	VMOVUPS 64(BX), Z19
 	VMOVUPS 128(BX), Z20
@@ -9215,12 +9215,12 @@ skip31:
 	VADDPS  Z20, Z17, Z17
 
 skip32:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip33
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z18
 	VADDPS  Z18, Z0, Z0
@@ -9262,9 +9262,9 @@ skip32:
 	VADDPS  Z18, Z17, Z17
 
 skip33:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip34
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z18
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z18
 	VMAXPS       Z0, Z18, Z0
 	VMAXPS       Z1, Z18, Z1
 	VMAXPS       Z2, Z18, Z2
@@ -9283,10 +9283,10 @@ skip33:
 	VMAXPS       Z15, Z18, Z15
 	VMAXPS       Z16, Z18, Z16
 	VMAXPS       Z17, Z18, Z17
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip35
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z18
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z18
 	VMINPS       Z0, Z18, Z0
 	VMINPS       Z1, Z18, Z1
 	VMINPS       Z2, Z18, Z2
@@ -9308,10 +9308,10 @@ skip33:
 
 skip35:
 skip34:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -9353,10 +9353,10 @@ tile11:
 	VMOVUPS    Z0, Z12
 	VMOVUPS    Z1, Z13
 	VMOVUPS    Z2, Z14
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -9375,12 +9375,12 @@ tile11:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip36
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -9401,10 +9401,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip36:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip38
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -9418,7 +9418,7 @@ skip36:
 	JMP     end37
 
 skip38:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -9429,8 +9429,8 @@ skip38:
 
 end37:
 	VBROADCASTSS constants<>+4(SB), Z15
-	MOVQ         Gemm_B+0(CX), R10
-	MOVQ         Gemm_BStride+0(CX), R11
+	MOVQ         ByteGemm_B+0(CX), R10
+	MOVQ         ByteGemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
 	JGE          skip39
@@ -9439,7 +9439,7 @@ loop40:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip41
@@ -9918,9 +9918,9 @@ skip45:
 	VMULPS       Z15, Z14, Z14
 
 skip52:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip53
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z15
 	VMOVUPS 64(BX), Z16
 	VMOVUPS 128(BX), Z17
@@ -9941,12 +9941,12 @@ skip52:
 	VADDPS  Z17, Z14, Z14
 
 skip53:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip54
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z15
 	VADDPS  Z15, Z0, Z0
@@ -9982,9 +9982,9 @@ skip53:
 	VADDPS  Z15, Z14, Z14
 
 skip54:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip55
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z15
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z15
 	VMAXPS       Z0, Z15, Z0
 	VMAXPS       Z1, Z15, Z1
 	VMAXPS       Z2, Z15, Z2
@@ -10000,10 +10000,10 @@ skip54:
 	VMAXPS       Z12, Z15, Z12
 	VMAXPS       Z13, Z15, Z13
 	VMAXPS       Z14, Z15, Z14
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip56
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z15
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z15
 	VMINPS       Z0, Z15, Z0
 	VMINPS       Z1, Z15, Z1
 	VMINPS       Z2, Z15, Z2
@@ -10022,10 +10022,10 @@ skip54:
 
 skip56:
 skip55:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -10061,10 +10061,10 @@ tile10:
 	VMOVUPS    Z0, Z9
 	VMOVUPS    Z1, Z10
 	VMOVUPS    Z2, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -10079,12 +10079,12 @@ tile10:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip57
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -10101,10 +10101,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip57:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip59
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -10116,7 +10116,7 @@ skip57:
 	JMP     end58
 
 skip59:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -10126,8 +10126,8 @@ skip59:
 
 end58:
 	VBROADCASTSS constants<>+4(SB), Z12
-	MOVQ         Gemm_B+0(CX), R9
-	MOVQ         Gemm_BStride+0(CX), R10
+	MOVQ         ByteGemm_B+0(CX), R9
+	MOVQ         ByteGemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
 	JGE          skip60
@@ -10136,7 +10136,7 @@ loop61:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip62
@@ -10543,9 +10543,9 @@ skip66:
 	VMULPS       Z12, Z11, Z11
 
 skip73:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip74
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
@@ -10563,12 +10563,12 @@ skip73:
 	VADDPS  Z14, Z11, Z11
 
 skip74:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip75
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z12
 	VADDPS  Z12, Z0, Z0
@@ -10597,9 +10597,9 @@ skip74:
 	VADDPS  Z12, Z11, Z11
 
 skip75:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip76
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -10612,10 +10612,10 @@ skip75:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip77
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -10631,10 +10631,10 @@ skip75:
 
 skip77:
 skip76:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -10663,10 +10663,10 @@ tile9:
 	VMOVUPS    Z0, Z6
 	VMOVUPS    Z1, Z7
 	VMOVUPS    Z2, Z8
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -10678,12 +10678,12 @@ tile9:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip78
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -10697,10 +10697,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip78:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -10710,7 +10710,7 @@ skip78:
 	JMP     end79
 
 skip80:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -10719,8 +10719,8 @@ skip80:
 
 end79:
 	VBROADCASTSS constants<>+4(SB), Z9
-	MOVQ         Gemm_B+0(CX), R8
-	MOVQ         Gemm_BStride+0(CX), R9
+	MOVQ         ByteGemm_B+0(CX), R8
+	MOVQ         ByteGemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
 	JGE          skip81
@@ -10729,7 +10729,7 @@ loop82:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip83
@@ -11064,9 +11064,9 @@ skip87:
 	VMULPS       Z9, Z8, Z8
 
 skip94:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip95
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z9
 	VMOVUPS 64(BX), Z10
 	VMOVUPS 128(BX), Z11
@@ -11081,12 +11081,12 @@ skip94:
 	VADDPS  Z11, Z8, Z8
 
 skip95:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip96
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z9
 	VADDPS  Z9, Z0, Z0
@@ -11109,9 +11109,9 @@ skip95:
 	VADDPS  Z9, Z8, Z8
 
 skip96:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip97
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z9
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z9
 	VMAXPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z9, Z2
@@ -11121,10 +11121,10 @@ skip96:
 	VMAXPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z9, Z7
 	VMAXPS       Z8, Z9, Z8
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z9
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z9
 	VMINPS       Z0, Z9, Z0
 	VMINPS       Z1, Z9, Z1
 	VMINPS       Z2, Z9, Z2
@@ -11137,10 +11137,10 @@ skip96:
 
 skip98:
 skip97:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -11163,10 +11163,10 @@ tile8:
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z1, Z4
 	VMOVUPS    Z2, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -11174,12 +11174,12 @@ tile8:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip99
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -11189,10 +11189,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip99:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip101
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -11200,7 +11200,7 @@ skip99:
 	JMP     end100
 
 skip101:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
@@ -11208,8 +11208,8 @@ skip101:
 
 end100:
 	VBROADCASTSS constants<>+4(SB), Z6
-	MOVQ         Gemm_B+0(CX), DI
-	MOVQ         Gemm_BStride+0(CX), R8
+	MOVQ         ByteGemm_B+0(CX), DI
+	MOVQ         ByteGemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
 	JGE          skip102
@@ -11218,7 +11218,7 @@ loop103:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip104
@@ -11481,9 +11481,9 @@ skip108:
 	VMULPS       Z6, Z5, Z5
 
 skip115:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip116
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
 	VMOVUPS 128(BX), Z8
@@ -11495,12 +11495,12 @@ skip115:
 	VADDPS  Z8, Z5, Z5
 
 skip116:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip117
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z6
 	VADDPS  Z6, Z0, Z0
@@ -11516,19 +11516,19 @@ skip116:
 	VADDPS  Z6, Z5, Z5
 
 skip117:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip118
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip119
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -11538,10 +11538,10 @@ skip117:
 
 skip119:
 skip118:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -11557,44 +11557,44 @@ tile7:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    128(BX), Z2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip120
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
 skip120:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip122
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end121
 
 skip122:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end121:
 	VBROADCASTSS constants<>+4(SB), Z3
-	MOVQ         Gemm_B+0(CX), SI
-	MOVQ         Gemm_BStride+0(CX), DI
+	MOVQ         ByteGemm_B+0(CX), SI
+	MOVQ         ByteGemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
 	JGE          skip123
@@ -11603,7 +11603,7 @@ loop124:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip125
@@ -11794,9 +11794,9 @@ skip129:
 	VMULPS       Z3, Z2, Z2
 
 skip136:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip137
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z3
 	VMOVUPS 64(BX), Z4
 	VMOVUPS 128(BX), Z5
@@ -11805,12 +11805,12 @@ skip136:
 	VADDPS  Z5, Z2, Z2
 
 skip137:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip138
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Z3
 	VADDPS  Z3, Z0, Z0
@@ -11820,26 +11820,26 @@ skip137:
 	VADDPS  Z3, Z2, Z2
 
 skip138:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip139
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip140
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
 skip140:
 skip139:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -11856,7 +11856,7 @@ done5:
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·byteGemmUnder48AVX512(SB), $168-8
 	MOVQ         k+0(FP), CX
-	MOVQ         Gemm_N+0(CX), AX
+	MOVQ         ByteGemm_N+0(CX), AX
 	ANDQ         $+15, AX
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
@@ -11866,8 +11866,8 @@ TEXT ·byteGemmUnder48AVX512(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -11880,15 +11880,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -11897,7 +11897,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -11916,7 +11916,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -11931,7 +11931,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -11976,10 +11976,10 @@ tile12:
 	VMOVUPS    Z0, Z15
 	VMOVUPS    Z1, Z16
 	VMOVUPS    Z2, Z17
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -12001,12 +12001,12 @@ tile12:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -12030,10 +12030,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -12049,7 +12049,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -12061,8 +12061,8 @@ skip17:
 
 end16:
 	VBROADCASTSS constants<>+4(SB), Z18
-	MOVQ         Gemm_B+0(CX), R11
-	MOVQ         Gemm_BStride+0(CX), R12
+	MOVQ         ByteGemm_B+0(CX), R11
+	MOVQ         ByteGemm_BStride+0(CX), R12
 	MOVQ         136(SP), R13
 	CMPQ         R13, 144(SP)
 	JGE          skip18
@@ -12071,7 +12071,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -12622,9 +12622,9 @@ skip24:
 	VMULPS       Z18, Z17, Z17
 
 skip31:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip32
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z18
 	VMOVUPS   64(BX), Z19
 	VMOVUPS.Z 128(BX), K1, Z20
@@ -12648,12 +12648,12 @@ skip31:
 	VADDPS    Z20, Z17, Z17
 
 skip32:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip33
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z18
 	VADDPS    Z18, Z0, Z0
@@ -12695,9 +12695,9 @@ skip32:
 	VADDPS    Z18, Z17, Z17
 
 skip33:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip34
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z18
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z18
 	VMAXPS       Z0, Z18, Z0
 	VMAXPS       Z1, Z18, Z1
 	VMAXPS       Z2, Z18, Z2
@@ -12716,10 +12716,10 @@ skip33:
 	VMAXPS       Z15, Z18, Z15
 	VMAXPS       Z16, Z18, Z16
 	VMAXPS       Z17, Z18, Z17
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip35
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z18
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z18
 	VMINPS       Z0, Z18, Z0
 	VMINPS       Z1, Z18, Z1
 	VMINPS       Z2, Z18, Z2
@@ -12741,10 +12741,10 @@ skip33:
 
 skip35:
 skip34:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -12786,10 +12786,10 @@ tile11:
 	VMOVUPS    Z0, Z12
 	VMOVUPS    Z1, Z13
 	VMOVUPS    Z2, Z14
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -12808,12 +12808,12 @@ tile11:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip36
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -12834,10 +12834,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip36:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip38
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -12851,7 +12851,7 @@ skip36:
 	JMP     end37
 
 skip38:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -12862,8 +12862,8 @@ skip38:
 
 end37:
 	VBROADCASTSS constants<>+4(SB), Z15
-	MOVQ         Gemm_B+0(CX), R10
-	MOVQ         Gemm_BStride+0(CX), R11
+	MOVQ         ByteGemm_B+0(CX), R10
+	MOVQ         ByteGemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
 	JGE          skip39
@@ -12872,7 +12872,7 @@ loop40:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip41
@@ -13351,9 +13351,9 @@ skip45:
 	VMULPS       Z15, Z14, Z14
 
 skip52:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip53
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z15
 	VMOVUPS   64(BX), Z16
 	VMOVUPS.Z 128(BX), K1, Z17
@@ -13374,12 +13374,12 @@ skip52:
 	VADDPS    Z17, Z14, Z14
 
 skip53:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip54
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z15
 	VADDPS    Z15, Z0, Z0
@@ -13415,9 +13415,9 @@ skip53:
 	VADDPS    Z15, Z14, Z14
 
 skip54:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip55
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z15
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z15
 	VMAXPS       Z0, Z15, Z0
 	VMAXPS       Z1, Z15, Z1
 	VMAXPS       Z2, Z15, Z2
@@ -13433,10 +13433,10 @@ skip54:
 	VMAXPS       Z12, Z15, Z12
 	VMAXPS       Z13, Z15, Z13
 	VMAXPS       Z14, Z15, Z14
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip56
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z15
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z15
 	VMINPS       Z0, Z15, Z0
 	VMINPS       Z1, Z15, Z1
 	VMINPS       Z2, Z15, Z2
@@ -13455,10 +13455,10 @@ skip54:
 
 skip56:
 skip55:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -13494,10 +13494,10 @@ tile10:
 	VMOVUPS    Z0, Z9
 	VMOVUPS    Z1, Z10
 	VMOVUPS    Z2, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -13512,12 +13512,12 @@ tile10:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip57
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -13534,10 +13534,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip57:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip59
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -13549,7 +13549,7 @@ skip57:
 	JMP     end58
 
 skip59:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -13559,8 +13559,8 @@ skip59:
 
 end58:
 	VBROADCASTSS constants<>+4(SB), Z12
-	MOVQ         Gemm_B+0(CX), R9
-	MOVQ         Gemm_BStride+0(CX), R10
+	MOVQ         ByteGemm_B+0(CX), R9
+	MOVQ         ByteGemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
 	JGE          skip60
@@ -13569,7 +13569,7 @@ loop61:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip62
@@ -13976,9 +13976,9 @@ skip66:
 	VMULPS       Z12, Z11, Z11
 
 skip73:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip74
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS   64(BX), Z13
 	VMOVUPS.Z 128(BX), K1, Z14
@@ -13996,12 +13996,12 @@ skip73:
 	VADDPS    Z14, Z11, Z11
 
 skip74:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip75
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z12
 	VADDPS    Z12, Z0, Z0
@@ -14030,9 +14030,9 @@ skip74:
 	VADDPS    Z12, Z11, Z11
 
 skip75:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip76
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -14045,10 +14045,10 @@ skip75:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip77
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -14064,10 +14064,10 @@ skip75:
 
 skip77:
 skip76:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -14096,10 +14096,10 @@ tile9:
 	VMOVUPS    Z0, Z6
 	VMOVUPS    Z1, Z7
 	VMOVUPS    Z2, Z8
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -14111,12 +14111,12 @@ tile9:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip78
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -14130,10 +14130,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip78:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -14143,7 +14143,7 @@ skip78:
 	JMP     end79
 
 skip80:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -14152,8 +14152,8 @@ skip80:
 
 end79:
 	VBROADCASTSS constants<>+4(SB), Z9
-	MOVQ         Gemm_B+0(CX), R8
-	MOVQ         Gemm_BStride+0(CX), R9
+	MOVQ         ByteGemm_B+0(CX), R8
+	MOVQ         ByteGemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
 	JGE          skip81
@@ -14162,7 +14162,7 @@ loop82:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip83
@@ -14497,9 +14497,9 @@ skip87:
 	VMULPS       Z9, Z8, Z8
 
 skip94:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip95
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z9
 	VMOVUPS   64(BX), Z10
 	VMOVUPS.Z 128(BX), K1, Z11
@@ -14514,12 +14514,12 @@ skip94:
 	VADDPS    Z11, Z8, Z8
 
 skip95:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip96
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z9
 	VADDPS    Z9, Z0, Z0
@@ -14542,9 +14542,9 @@ skip95:
 	VADDPS    Z9, Z8, Z8
 
 skip96:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip97
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z9
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z9
 	VMAXPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z9, Z2
@@ -14554,10 +14554,10 @@ skip96:
 	VMAXPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z9, Z7
 	VMAXPS       Z8, Z9, Z8
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z9
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z9
 	VMINPS       Z0, Z9, Z0
 	VMINPS       Z1, Z9, Z1
 	VMINPS       Z2, Z9, Z2
@@ -14570,10 +14570,10 @@ skip96:
 
 skip98:
 skip97:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -14596,10 +14596,10 @@ tile8:
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z1, Z4
 	VMOVUPS    Z2, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -14607,12 +14607,12 @@ tile8:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip99
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -14622,10 +14622,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip99:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip101
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -14633,7 +14633,7 @@ skip99:
 	JMP     end100
 
 skip101:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
@@ -14641,8 +14641,8 @@ skip101:
 
 end100:
 	VBROADCASTSS constants<>+4(SB), Z6
-	MOVQ         Gemm_B+0(CX), DI
-	MOVQ         Gemm_BStride+0(CX), R8
+	MOVQ         ByteGemm_B+0(CX), DI
+	MOVQ         ByteGemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
 	JGE          skip102
@@ -14651,7 +14651,7 @@ loop103:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip104
@@ -14914,9 +14914,9 @@ skip108:
 	VMULPS       Z6, Z5, Z5
 
 skip115:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip116
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z6
 	VMOVUPS   64(BX), Z7
 	VMOVUPS.Z 128(BX), K1, Z8
@@ -14928,12 +14928,12 @@ skip115:
 	VADDPS    Z8, Z5, Z5
 
 skip116:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip117
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z6
 	VADDPS    Z6, Z0, Z0
@@ -14949,19 +14949,19 @@ skip116:
 	VADDPS    Z6, Z5, Z5
 
 skip117:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip118
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip119
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -14971,10 +14971,10 @@ skip117:
 
 skip119:
 skip118:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -14990,44 +14990,44 @@ tile7:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    128(BX), Z2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip120
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
 skip120:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip122
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end121
 
 skip122:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end121:
 	VBROADCASTSS constants<>+4(SB), Z3
-	MOVQ         Gemm_B+0(CX), SI
-	MOVQ         Gemm_BStride+0(CX), DI
+	MOVQ         ByteGemm_B+0(CX), SI
+	MOVQ         ByteGemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
 	JGE          skip123
@@ -15036,7 +15036,7 @@ loop124:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip125
@@ -15227,9 +15227,9 @@ skip129:
 	VMULPS       Z3, Z2, Z2
 
 skip136:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip137
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z3
 	VMOVUPS   64(BX), Z4
 	VMOVUPS.Z 128(BX), K1, Z5
@@ -15238,12 +15238,12 @@ skip136:
 	VADDPS    Z5, Z2, Z2
 
 skip137:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip138
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), BX
+	MOVQ      ByteGemm_Residual+0(CX), BX
 	LEAQ      (BX)(SI*4), BX
 	VMOVUPS   (BX), Z3
 	VADDPS    Z3, Z0, Z0
@@ -15253,26 +15253,26 @@ skip137:
 	VADDPS    Z3, Z2, Z2
 
 skip138:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip139
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip140
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
 skip140:
 skip139:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -15294,8 +15294,8 @@ TEXT ·byteGemm32AVX512(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -15308,15 +15308,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -15325,7 +15325,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -15344,7 +15344,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -15359,7 +15359,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -15398,10 +15398,10 @@ tile12:
 	VMOVUPS    Z1, Z9
 	VMOVUPS    Z0, Z10
 	VMOVUPS    Z1, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -15417,12 +15417,12 @@ tile12:
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -15440,10 +15440,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -15459,7 +15459,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -15471,8 +15471,8 @@ skip17:
 
 end16:
 	VBROADCASTSS constants<>+4(SB), Z12
-	MOVQ         Gemm_B+0(CX), R11
-	MOVQ         Gemm_BStride+0(CX), R12
+	MOVQ         ByteGemm_B+0(CX), R11
+	MOVQ         ByteGemm_BStride+0(CX), R12
 	MOVQ         136(SP), R13
 	CMPQ         R13, 144(SP)
 	JGE          skip18
@@ -15481,7 +15481,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -15880,9 +15880,9 @@ skip24:
 	VMULPS       Z12, Z11, Z11
 
 skip29:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip30
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
 	VADDPS  Z12, Z0, Z0
@@ -15899,12 +15899,12 @@ skip29:
 	VADDPS  Z13, Z11, Z11
 
 skip30:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip31
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z12
 	VADDPS  Z12, Z0, Z0
@@ -15934,9 +15934,9 @@ skip30:
 	VADDPS  Z12, Z11, Z11
 
 skip31:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip32
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -15949,10 +15949,10 @@ skip31:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip33
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -15968,10 +15968,10 @@ skip31:
 
 skip33:
 skip32:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -16002,10 +16002,10 @@ tile11:
 	VMOVUPS    Z1, Z7
 	VMOVUPS    Z0, Z8
 	VMOVUPS    Z1, Z9
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -16019,12 +16019,12 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip34
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -16040,10 +16040,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip34:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip36
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -16057,7 +16057,7 @@ skip34:
 	JMP     end35
 
 skip36:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -16068,8 +16068,8 @@ skip36:
 
 end35:
 	VBROADCASTSS constants<>+4(SB), Z10
-	MOVQ         Gemm_B+0(CX), R10
-	MOVQ         Gemm_BStride+0(CX), R11
+	MOVQ         ByteGemm_B+0(CX), R10
+	MOVQ         ByteGemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
 	JGE          skip37
@@ -16078,7 +16078,7 @@ loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip39
@@ -16427,9 +16427,9 @@ skip43:
 	VMULPS       Z10, Z9, Z9
 
 skip48:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip49
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z10
 	VMOVUPS 64(BX), Z11
 	VADDPS  Z10, Z0, Z0
@@ -16444,12 +16444,12 @@ skip48:
 	VADDPS  Z11, Z9, Z9
 
 skip49:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip50
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z10
 	VADDPS  Z10, Z0, Z0
@@ -16475,9 +16475,9 @@ skip49:
 	VADDPS  Z10, Z9, Z9
 
 skip50:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip51
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z10
 	VMAXPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z10, Z1
 	VMAXPS       Z2, Z10, Z2
@@ -16488,10 +16488,10 @@ skip50:
 	VMAXPS       Z7, Z10, Z7
 	VMAXPS       Z8, Z10, Z8
 	VMAXPS       Z9, Z10, Z9
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip52
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z10
 	VMINPS       Z0, Z10, Z0
 	VMINPS       Z1, Z10, Z1
 	VMINPS       Z2, Z10, Z2
@@ -16505,10 +16505,10 @@ skip50:
 
 skip52:
 skip51:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -16535,10 +16535,10 @@ tile10:
 	VMOVUPS    Z1, Z5
 	VMOVUPS    Z0, Z6
 	VMOVUPS    Z1, Z7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -16549,12 +16549,12 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip53
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -16567,10 +16567,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip53:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip55
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -16582,7 +16582,7 @@ skip53:
 	JMP     end54
 
 skip55:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -16592,8 +16592,8 @@ skip55:
 
 end54:
 	VBROADCASTSS constants<>+4(SB), Z8
-	MOVQ         Gemm_B+0(CX), R9
-	MOVQ         Gemm_BStride+0(CX), R10
+	MOVQ         ByteGemm_B+0(CX), R9
+	MOVQ         ByteGemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
 	JGE          skip56
@@ -16602,7 +16602,7 @@ loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip58
@@ -16901,9 +16901,9 @@ skip62:
 	VMULPS       Z8, Z7, Z7
 
 skip67:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
 	VADDPS  Z8, Z0, Z0
@@ -16916,12 +16916,12 @@ skip67:
 	VADDPS  Z9, Z7, Z7
 
 skip68:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip69
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z8
 	VADDPS  Z8, Z0, Z0
@@ -16942,9 +16942,9 @@ skip68:
 	VADDPS  Z8, Z7, Z7
 
 skip69:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip70
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
@@ -16953,10 +16953,10 @@ skip69:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip71
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -16968,10 +16968,10 @@ skip69:
 
 skip71:
 skip70:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -16993,10 +16993,10 @@ tile9:
 	VMOVUPS    Z1, Z3
 	VMOVUPS    Z0, Z4
 	VMOVUPS    Z1, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -17005,12 +17005,12 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip72
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -17021,10 +17021,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip72:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip74
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -17034,7 +17034,7 @@ skip72:
 	JMP     end73
 
 skip74:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -17043,8 +17043,8 @@ skip74:
 
 end73:
 	VBROADCASTSS constants<>+4(SB), Z6
-	MOVQ         Gemm_B+0(CX), R8
-	MOVQ         Gemm_BStride+0(CX), R9
+	MOVQ         ByteGemm_B+0(CX), R8
+	MOVQ         ByteGemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
 	JGE          skip75
@@ -17053,7 +17053,7 @@ loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip77
@@ -17302,9 +17302,9 @@ skip81:
 	VMULPS       Z6, Z5, Z5
 
 skip86:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip87
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
 	VADDPS  Z6, Z0, Z0
@@ -17315,12 +17315,12 @@ skip86:
 	VADDPS  Z7, Z5, Z5
 
 skip87:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip88
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z6
 	VADDPS  Z6, Z0, Z0
@@ -17337,19 +17337,19 @@ skip87:
 	VADDPS  Z6, Z5, Z5
 
 skip88:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip89
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip90
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -17359,10 +17359,10 @@ skip88:
 
 skip90:
 skip89:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -17380,21 +17380,21 @@ tile8:
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z1, Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip91
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -17402,10 +17402,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip91:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip93
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -17413,7 +17413,7 @@ skip91:
 	JMP     end92
 
 skip93:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
@@ -17421,8 +17421,8 @@ skip93:
 
 end92:
 	VBROADCASTSS constants<>+4(SB), Z4
-	MOVQ         Gemm_B+0(CX), DI
-	MOVQ         Gemm_BStride+0(CX), R8
+	MOVQ         ByteGemm_B+0(CX), DI
+	MOVQ         ByteGemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
 	JGE          skip94
@@ -17431,7 +17431,7 @@ loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip96
@@ -17630,9 +17630,9 @@ skip100:
 	VMULPS       Z4, Z3, Z3
 
 skip105:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip106
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
 	VADDPS  Z4, Z0, Z0
@@ -17641,12 +17641,12 @@ skip105:
 	VADDPS  Z5, Z3, Z3
 
 skip106:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip107
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z4
 	VADDPS  Z4, Z0, Z0
@@ -17658,17 +17658,17 @@ skip106:
 	VADDPS  Z4, Z3, Z3
 
 skip107:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip108
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip109
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -17676,10 +17676,10 @@ skip107:
 
 skip109:
 skip108:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -17692,42 +17692,42 @@ tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
 	VMOVUPS    64(BX), Z1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip110
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
 skip110:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip112
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end111
 
 skip112:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end111:
 	VBROADCASTSS constants<>+4(SB), Z2
-	MOVQ         Gemm_B+0(CX), SI
-	MOVQ         Gemm_BStride+0(CX), DI
+	MOVQ         ByteGemm_B+0(CX), SI
+	MOVQ         ByteGemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
 	JGE          skip113
@@ -17736,7 +17736,7 @@ loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip115
@@ -17885,21 +17885,21 @@ skip119:
 	VMULPS       Z2, Z1, Z1
 
 skip124:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip125
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z3
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 
 skip125:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip126
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Z2
 	VADDPS  Z2, Z0, Z0
@@ -17907,24 +17907,24 @@ skip125:
 	VADDPS  Z2, Z1, Z1
 
 skip126:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip127
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
 skip128:
 skip127:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -17940,7 +17940,7 @@ done5:
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·byteGemmUnder32AVX512(SB), $168-8
 	MOVQ         k+0(FP), CX
-	MOVQ         Gemm_N+0(CX), AX
+	MOVQ         ByteGemm_N+0(CX), AX
 	ANDQ         $+15, AX
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
@@ -17950,8 +17950,8 @@ TEXT ·byteGemmUnder32AVX512(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -17964,15 +17964,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -17981,7 +17981,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -18000,7 +18000,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -18015,7 +18015,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -18054,10 +18054,10 @@ tile12:
 	VMOVUPS    Z1, Z9
 	VMOVUPS    Z0, Z10
 	VMOVUPS    Z1, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -18073,12 +18073,12 @@ tile12:
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -18096,10 +18096,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -18115,7 +18115,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -18127,8 +18127,8 @@ skip17:
 
 end16:
 	VBROADCASTSS constants<>+4(SB), Z12
-	MOVQ         Gemm_B+0(CX), R11
-	MOVQ         Gemm_BStride+0(CX), R12
+	MOVQ         ByteGemm_B+0(CX), R11
+	MOVQ         ByteGemm_BStride+0(CX), R12
 	MOVQ         136(SP), R13
 	CMPQ         R13, 144(SP)
 	JGE          skip18
@@ -18137,7 +18137,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -18536,9 +18536,9 @@ skip24:
 	VMULPS       Z12, Z11, Z11
 
 skip29:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip30
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS.Z 64(BX), K1, Z13
 	VADDPS    Z12, Z0, Z0
@@ -18555,12 +18555,12 @@ skip29:
 	VADDPS    Z13, Z11, Z11
 
 skip30:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip31
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z12
 	VADDPS    Z12, Z0, Z0
@@ -18590,9 +18590,9 @@ skip30:
 	VADDPS    Z12, Z11, Z11
 
 skip31:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip32
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -18605,10 +18605,10 @@ skip31:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip33
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -18624,10 +18624,10 @@ skip31:
 
 skip33:
 skip32:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -18658,10 +18658,10 @@ tile11:
 	VMOVUPS    Z1, Z7
 	VMOVUPS    Z0, Z8
 	VMOVUPS    Z1, Z9
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -18675,12 +18675,12 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip34
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -18696,10 +18696,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip34:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip36
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -18713,7 +18713,7 @@ skip34:
 	JMP     end35
 
 skip36:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -18724,8 +18724,8 @@ skip36:
 
 end35:
 	VBROADCASTSS constants<>+4(SB), Z10
-	MOVQ         Gemm_B+0(CX), R10
-	MOVQ         Gemm_BStride+0(CX), R11
+	MOVQ         ByteGemm_B+0(CX), R10
+	MOVQ         ByteGemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
 	JGE          skip37
@@ -18734,7 +18734,7 @@ loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip39
@@ -19083,9 +19083,9 @@ skip43:
 	VMULPS       Z10, Z9, Z9
 
 skip48:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip49
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z10
 	VMOVUPS.Z 64(BX), K1, Z11
 	VADDPS    Z10, Z0, Z0
@@ -19100,12 +19100,12 @@ skip48:
 	VADDPS    Z11, Z9, Z9
 
 skip49:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip50
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z10
 	VADDPS    Z10, Z0, Z0
@@ -19131,9 +19131,9 @@ skip49:
 	VADDPS    Z10, Z9, Z9
 
 skip50:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip51
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z10
 	VMAXPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z10, Z1
 	VMAXPS       Z2, Z10, Z2
@@ -19144,10 +19144,10 @@ skip50:
 	VMAXPS       Z7, Z10, Z7
 	VMAXPS       Z8, Z10, Z8
 	VMAXPS       Z9, Z10, Z9
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip52
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z10
 	VMINPS       Z0, Z10, Z0
 	VMINPS       Z1, Z10, Z1
 	VMINPS       Z2, Z10, Z2
@@ -19161,10 +19161,10 @@ skip50:
 
 skip52:
 skip51:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -19191,10 +19191,10 @@ tile10:
 	VMOVUPS    Z1, Z5
 	VMOVUPS    Z0, Z6
 	VMOVUPS    Z1, Z7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -19205,12 +19205,12 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip53
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -19223,10 +19223,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip53:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip55
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -19238,7 +19238,7 @@ skip53:
 	JMP     end54
 
 skip55:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -19248,8 +19248,8 @@ skip55:
 
 end54:
 	VBROADCASTSS constants<>+4(SB), Z8
-	MOVQ         Gemm_B+0(CX), R9
-	MOVQ         Gemm_BStride+0(CX), R10
+	MOVQ         ByteGemm_B+0(CX), R9
+	MOVQ         ByteGemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
 	JGE          skip56
@@ -19258,7 +19258,7 @@ loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip58
@@ -19557,9 +19557,9 @@ skip62:
 	VMULPS       Z8, Z7, Z7
 
 skip67:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip68
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z8
 	VMOVUPS.Z 64(BX), K1, Z9
 	VADDPS    Z8, Z0, Z0
@@ -19572,12 +19572,12 @@ skip67:
 	VADDPS    Z9, Z7, Z7
 
 skip68:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip69
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z8
 	VADDPS    Z8, Z0, Z0
@@ -19598,9 +19598,9 @@ skip68:
 	VADDPS    Z8, Z7, Z7
 
 skip69:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip70
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
@@ -19609,10 +19609,10 @@ skip69:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip71
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -19624,10 +19624,10 @@ skip69:
 
 skip71:
 skip70:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -19649,10 +19649,10 @@ tile9:
 	VMOVUPS    Z1, Z3
 	VMOVUPS    Z0, Z4
 	VMOVUPS    Z1, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -19661,12 +19661,12 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip72
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -19677,10 +19677,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip72:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip74
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -19690,7 +19690,7 @@ skip72:
 	JMP     end73
 
 skip74:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -19699,8 +19699,8 @@ skip74:
 
 end73:
 	VBROADCASTSS constants<>+4(SB), Z6
-	MOVQ         Gemm_B+0(CX), R8
-	MOVQ         Gemm_BStride+0(CX), R9
+	MOVQ         ByteGemm_B+0(CX), R8
+	MOVQ         ByteGemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
 	JGE          skip75
@@ -19709,7 +19709,7 @@ loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip77
@@ -19958,9 +19958,9 @@ skip81:
 	VMULPS       Z6, Z5, Z5
 
 skip86:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip87
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z6
 	VMOVUPS.Z 64(BX), K1, Z7
 	VADDPS    Z6, Z0, Z0
@@ -19971,12 +19971,12 @@ skip86:
 	VADDPS    Z7, Z5, Z5
 
 skip87:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip88
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z6
 	VADDPS    Z6, Z0, Z0
@@ -19993,19 +19993,19 @@ skip87:
 	VADDPS    Z6, Z5, Z5
 
 skip88:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip89
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip90
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -20015,10 +20015,10 @@ skip88:
 
 skip90:
 skip89:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -20036,21 +20036,21 @@ tile8:
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z1, Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip91
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -20058,10 +20058,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip91:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip93
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -20069,7 +20069,7 @@ skip91:
 	JMP     end92
 
 skip93:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
@@ -20077,8 +20077,8 @@ skip93:
 
 end92:
 	VBROADCASTSS constants<>+4(SB), Z4
-	MOVQ         Gemm_B+0(CX), DI
-	MOVQ         Gemm_BStride+0(CX), R8
+	MOVQ         ByteGemm_B+0(CX), DI
+	MOVQ         ByteGemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
 	JGE          skip94
@@ -20087,7 +20087,7 @@ loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip96
@@ -20286,9 +20286,9 @@ skip100:
 	VMULPS       Z4, Z3, Z3
 
 skip105:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip106
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z4
 	VMOVUPS.Z 64(BX), K1, Z5
 	VADDPS    Z4, Z0, Z0
@@ -20297,12 +20297,12 @@ skip105:
 	VADDPS    Z5, Z3, Z3
 
 skip106:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip107
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z4
 	VADDPS    Z4, Z0, Z0
@@ -20314,17 +20314,17 @@ skip106:
 	VADDPS    Z4, Z3, Z3
 
 skip107:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip108
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip109
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -20332,10 +20332,10 @@ skip107:
 
 skip109:
 skip108:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -20348,42 +20348,42 @@ tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
 	VMOVUPS    64(BX), Z1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip110
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
 skip110:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip112
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end111
 
 skip112:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end111:
 	VBROADCASTSS constants<>+4(SB), Z2
-	MOVQ         Gemm_B+0(CX), SI
-	MOVQ         Gemm_BStride+0(CX), DI
+	MOVQ         ByteGemm_B+0(CX), SI
+	MOVQ         ByteGemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
 	JGE          skip113
@@ -20392,7 +20392,7 @@ loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip115
@@ -20541,21 +20541,21 @@ skip119:
 	VMULPS       Z2, Z1, Z1
 
 skip124:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip125
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z2
 	VMOVUPS.Z 64(BX), K1, Z3
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 
 skip125:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip126
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), BX
+	MOVQ      ByteGemm_Residual+0(CX), BX
 	LEAQ      (BX)(SI*4), BX
 	VMOVUPS   (BX), Z2
 	VADDPS    Z2, Z0, Z0
@@ -20563,24 +20563,24 @@ skip125:
 	VADDPS    Z2, Z1, Z1
 
 skip126:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip127
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
 skip128:
 skip127:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, K1, 64(BX)
@@ -20601,8 +20601,8 @@ TEXT ·byteGemm16AVX512(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -20615,15 +20615,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -20632,7 +20632,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -20651,7 +20651,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -20666,7 +20666,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -20699,10 +20699,10 @@ tile12:
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z0, Z4
 	VMOVUPS    Z0, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -20712,12 +20712,12 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -20729,10 +20729,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -20748,7 +20748,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -20760,8 +20760,8 @@ skip17:
 
 end16:
 	VBROADCASTSS constants<>+4(SB), Z6
-	MOVQ         Gemm_B+0(CX), R11
-	MOVQ         Gemm_BStride+0(CX), R12
+	MOVQ         ByteGemm_B+0(CX), R11
+	MOVQ         ByteGemm_BStride+0(CX), R12
 	MOVQ         136(SP), R13
 	CMPQ         R13, 144(SP)
 	JGE          skip18
@@ -20770,7 +20770,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -21017,9 +21017,9 @@ skip24:
 	VMULPS       Z6, Z5, Z5
 
 skip27:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip28
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z6, Z1, Z1
@@ -21029,12 +21029,12 @@ skip27:
 	VADDPS  Z6, Z5, Z5
 
 skip28:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip29
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z6
 	VADDPS  Z6, Z0, Z0
@@ -21052,19 +21052,19 @@ skip28:
 	VADDPS  Z6, Z5, Z5
 
 skip29:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip30
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -21074,10 +21074,10 @@ skip29:
 
 skip31:
 skip30:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -21097,10 +21097,10 @@ tile11:
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z0, Z4
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -21109,12 +21109,12 @@ tile11:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip32
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -21125,10 +21125,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip32:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip34
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -21142,7 +21142,7 @@ skip32:
 	JMP     end33
 
 skip34:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -21153,8 +21153,8 @@ skip34:
 
 end33:
 	VBROADCASTSS constants<>+4(SB), Z5
-	MOVQ         Gemm_B+0(CX), R10
-	MOVQ         Gemm_BStride+0(CX), R11
+	MOVQ         ByteGemm_B+0(CX), R10
+	MOVQ         ByteGemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
 	JGE          skip35
@@ -21163,7 +21163,7 @@ loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip37
@@ -21382,9 +21382,9 @@ skip41:
 	VMULPS       Z5, Z4, Z4
 
 skip44:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip45
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z5
 	VADDPS  Z5, Z0, Z0
 	VADDPS  Z5, Z1, Z1
@@ -21393,12 +21393,12 @@ skip44:
 	VADDPS  Z5, Z4, Z4
 
 skip45:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip46
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z5
 	VADDPS  Z5, Z0, Z0
@@ -21414,18 +21414,18 @@ skip45:
 	VADDPS  Z5, Z4, Z4
 
 skip46:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip47
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip48
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z5
 	VMINPS       Z0, Z5, Z0
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
@@ -21434,10 +21434,10 @@ skip46:
 
 skip48:
 skip47:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -21455,22 +21455,22 @@ tile10:
 	VMOVUPS    Z0, Z1
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z0, Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip49
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -21479,10 +21479,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip49:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip51
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -21494,7 +21494,7 @@ skip49:
 	JMP     end50
 
 skip51:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -21504,8 +21504,8 @@ skip51:
 
 end50:
 	VBROADCASTSS constants<>+4(SB), Z4
-	MOVQ         Gemm_B+0(CX), R9
-	MOVQ         Gemm_BStride+0(CX), R10
+	MOVQ         ByteGemm_B+0(CX), R9
+	MOVQ         ByteGemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
 	JGE          skip52
@@ -21514,7 +21514,7 @@ loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip54
@@ -21705,9 +21705,9 @@ skip58:
 	VMULPS       Z4, Z3, Z3
 
 skip61:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip62
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VADDPS  Z4, Z0, Z0
 	VADDPS  Z4, Z1, Z1
@@ -21715,12 +21715,12 @@ skip61:
 	VADDPS  Z4, Z3, Z3
 
 skip62:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip63
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z4
 	VADDPS  Z4, Z0, Z0
@@ -21733,17 +21733,17 @@ skip62:
 	VADDPS  Z4, Z3, Z3
 
 skip63:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip64
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip65
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -21751,10 +21751,10 @@ skip63:
 
 skip65:
 skip64:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -21769,21 +21769,21 @@ tile9:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    Z0, Z1
 	VMOVUPS    Z0, Z2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip66
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -21791,10 +21791,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip66:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -21804,7 +21804,7 @@ skip66:
 	JMP     end67
 
 skip68:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -21813,8 +21813,8 @@ skip68:
 
 end67:
 	VBROADCASTSS constants<>+4(SB), Z3
-	MOVQ         Gemm_B+0(CX), R8
-	MOVQ         Gemm_BStride+0(CX), R9
+	MOVQ         ByteGemm_B+0(CX), R8
+	MOVQ         ByteGemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
 	JGE          skip69
@@ -21823,7 +21823,7 @@ loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip71
@@ -21986,21 +21986,21 @@ skip75:
 	VMULPS       Z3, Z2, Z2
 
 skip78:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip79
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z3
 	VADDPS  Z3, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z3, Z2, Z2
 
 skip79:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z3
 	VADDPS  Z3, Z0, Z0
@@ -22011,26 +22011,26 @@ skip79:
 	VADDPS  Z3, Z2, Z2
 
 skip80:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip81
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
 skip82:
 skip81:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -22043,28 +22043,28 @@ tile8:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
 	VMOVUPS    Z0, Z1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip83
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
 skip83:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip85
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -22072,7 +22072,7 @@ skip83:
 	JMP     end84
 
 skip85:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
@@ -22080,8 +22080,8 @@ skip85:
 
 end84:
 	VBROADCASTSS constants<>+4(SB), Z2
-	MOVQ         Gemm_B+0(CX), DI
-	MOVQ         Gemm_BStride+0(CX), R8
+	MOVQ         ByteGemm_B+0(CX), DI
+	MOVQ         ByteGemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
 	JGE          skip86
@@ -22090,7 +22090,7 @@ loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip88
@@ -22225,20 +22225,20 @@ skip92:
 	VMULPS       Z2, Z1, Z1
 
 skip95:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip96
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z2
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z2, Z1, Z1
 
 skip96:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip97
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z2
 	VADDPS  Z2, Z0, Z0
@@ -22246,24 +22246,24 @@ skip96:
 	VADDPS  Z2, Z1, Z1
 
 skip97:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip99
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
 skip99:
 skip98:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -22273,40 +22273,40 @@ skip98:
 tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip100
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
 skip100:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip102
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end101
 
 skip102:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end101:
 	VBROADCASTSS constants<>+4(SB), Z1
-	MOVQ         Gemm_B+0(CX), SI
-	MOVQ         Gemm_BStride+0(CX), DI
+	MOVQ         ByteGemm_B+0(CX), SI
+	MOVQ         ByteGemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
 	JGE          skip103
@@ -22315,7 +22315,7 @@ loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip105
@@ -22422,40 +22422,40 @@ skip109:
 	VMULPS       Z1, Z0, Z0
 
 skip112:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip113
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
 
 skip113:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip114
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
 
 skip114:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip115
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip116
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip116:
 skip115:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	ADDQ    $+1, AX
@@ -22470,7 +22470,7 @@ done5:
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·byteGemmUnder16AVX512(SB), $168-8
 	MOVQ         k+0(FP), CX
-	MOVQ         Gemm_N+0(CX), AX
+	MOVQ         ByteGemm_N+0(CX), AX
 	ANDQ         $+15, AX
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
@@ -22480,8 +22480,8 @@ TEXT ·byteGemmUnder16AVX512(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -22494,15 +22494,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -22511,7 +22511,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -22530,7 +22530,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -22545,7 +22545,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -22578,10 +22578,10 @@ tile12:
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z0, Z4
 	VMOVUPS    Z0, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -22591,12 +22591,12 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -22608,10 +22608,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -22627,7 +22627,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -22639,8 +22639,8 @@ skip17:
 
 end16:
 	VBROADCASTSS constants<>+4(SB), Z6
-	MOVQ         Gemm_B+0(CX), R11
-	MOVQ         Gemm_BStride+0(CX), R12
+	MOVQ         ByteGemm_B+0(CX), R11
+	MOVQ         ByteGemm_BStride+0(CX), R12
 	MOVQ         136(SP), R13
 	CMPQ         R13, 144(SP)
 	JGE          skip18
@@ -22649,7 +22649,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -22896,9 +22896,9 @@ skip24:
 	VMULPS       Z6, Z5, Z5
 
 skip27:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip28
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
@@ -22908,12 +22908,12 @@ skip27:
 	VADDPS    Z6, Z5, Z5
 
 skip28:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip29
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z6
 	VADDPS    Z6, Z0, Z0
@@ -22931,19 +22931,19 @@ skip28:
 	VADDPS    Z6, Z5, Z5
 
 skip29:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip30
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -22953,10 +22953,10 @@ skip29:
 
 skip31:
 skip30:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -22976,10 +22976,10 @@ tile11:
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z0, Z4
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -22988,12 +22988,12 @@ tile11:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip32
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -23004,10 +23004,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip32:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip34
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -23021,7 +23021,7 @@ skip32:
 	JMP     end33
 
 skip34:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -23032,8 +23032,8 @@ skip34:
 
 end33:
 	VBROADCASTSS constants<>+4(SB), Z5
-	MOVQ         Gemm_B+0(CX), R10
-	MOVQ         Gemm_BStride+0(CX), R11
+	MOVQ         ByteGemm_B+0(CX), R10
+	MOVQ         ByteGemm_BStride+0(CX), R11
 	MOVQ         136(SP), R12
 	CMPQ         R12, 144(SP)
 	JGE          skip35
@@ -23042,7 +23042,7 @@ loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip37
@@ -23261,9 +23261,9 @@ skip41:
 	VMULPS       Z5, Z4, Z4
 
 skip44:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip45
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
@@ -23272,12 +23272,12 @@ skip44:
 	VADDPS    Z5, Z4, Z4
 
 skip45:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip46
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z5
 	VADDPS    Z5, Z0, Z0
@@ -23293,18 +23293,18 @@ skip45:
 	VADDPS    Z5, Z4, Z4
 
 skip46:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip47
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip48
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z5
 	VMINPS       Z0, Z5, Z0
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
@@ -23313,10 +23313,10 @@ skip46:
 
 skip48:
 skip47:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -23334,22 +23334,22 @@ tile10:
 	VMOVUPS    Z0, Z1
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z0, Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip49
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -23358,10 +23358,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip49:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip51
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -23373,7 +23373,7 @@ skip49:
 	JMP     end50
 
 skip51:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -23383,8 +23383,8 @@ skip51:
 
 end50:
 	VBROADCASTSS constants<>+4(SB), Z4
-	MOVQ         Gemm_B+0(CX), R9
-	MOVQ         Gemm_BStride+0(CX), R10
+	MOVQ         ByteGemm_B+0(CX), R9
+	MOVQ         ByteGemm_BStride+0(CX), R10
 	MOVQ         136(SP), R11
 	CMPQ         R11, 144(SP)
 	JGE          skip52
@@ -23393,7 +23393,7 @@ loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip54
@@ -23584,9 +23584,9 @@ skip58:
 	VMULPS       Z4, Z3, Z3
 
 skip61:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip62
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
@@ -23594,12 +23594,12 @@ skip61:
 	VADDPS    Z4, Z3, Z3
 
 skip62:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip63
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -23612,17 +23612,17 @@ skip62:
 	VADDPS    Z4, Z3, Z3
 
 skip63:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip64
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip65
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -23630,10 +23630,10 @@ skip63:
 
 skip65:
 skip64:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -23648,21 +23648,21 @@ tile9:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    Z0, Z1
 	VMOVUPS    Z0, Z2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip66
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -23670,10 +23670,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip66:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -23683,7 +23683,7 @@ skip66:
 	JMP     end67
 
 skip68:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -23692,8 +23692,8 @@ skip68:
 
 end67:
 	VBROADCASTSS constants<>+4(SB), Z3
-	MOVQ         Gemm_B+0(CX), R8
-	MOVQ         Gemm_BStride+0(CX), R9
+	MOVQ         ByteGemm_B+0(CX), R8
+	MOVQ         ByteGemm_BStride+0(CX), R9
 	MOVQ         136(SP), R10
 	CMPQ         R10, 144(SP)
 	JGE          skip69
@@ -23702,7 +23702,7 @@ loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip71
@@ -23865,21 +23865,21 @@ skip75:
 	VMULPS       Z3, Z2, Z2
 
 skip78:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip79
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
 skip79:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip80
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z3
 	VADDPS    Z3, Z0, Z0
@@ -23890,26 +23890,26 @@ skip79:
 	VADDPS    Z3, Z2, Z2
 
 skip80:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip81
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
 skip82:
 skip81:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -23922,28 +23922,28 @@ tile8:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
 	VMOVUPS    Z0, Z1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip83
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
 skip83:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip85
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -23951,7 +23951,7 @@ skip83:
 	JMP     end84
 
 skip85:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
@@ -23959,8 +23959,8 @@ skip85:
 
 end84:
 	VBROADCASTSS constants<>+4(SB), Z2
-	MOVQ         Gemm_B+0(CX), DI
-	MOVQ         Gemm_BStride+0(CX), R8
+	MOVQ         ByteGemm_B+0(CX), DI
+	MOVQ         ByteGemm_BStride+0(CX), R8
 	MOVQ         136(SP), R9
 	CMPQ         R9, 144(SP)
 	JGE          skip86
@@ -23969,7 +23969,7 @@ loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip88
@@ -24104,20 +24104,20 @@ skip92:
 	VMULPS       Z2, Z1, Z1
 
 skip95:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip96
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
 skip96:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip97
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z2
 	VADDPS    Z2, Z0, Z0
@@ -24125,24 +24125,24 @@ skip96:
 	VADDPS    Z2, Z1, Z1
 
 skip97:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip99
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
 skip99:
 skip98:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -24152,40 +24152,40 @@ skip98:
 tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip100
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
 skip100:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip102
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end101
 
 skip102:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end101:
 	VBROADCASTSS constants<>+4(SB), Z1
-	MOVQ         Gemm_B+0(CX), SI
-	MOVQ         Gemm_BStride+0(CX), DI
+	MOVQ         ByteGemm_B+0(CX), SI
+	MOVQ         ByteGemm_BStride+0(CX), DI
 	MOVQ         136(SP), R8
 	CMPQ         R8, 144(SP)
 	JGE          skip103
@@ -24194,7 +24194,7 @@ loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip105
@@ -24301,40 +24301,40 @@ skip109:
 	VMULPS       Z1, Z0, Z0
 
 skip112:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip113
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
 skip113:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip114
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), BX
+	MOVQ      ByteGemm_Residual+0(CX), BX
 	LEAQ      (BX)(SI*4), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
 skip114:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip115
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip116
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip116:
 skip115:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, K1, (BX)
 	ADDQ    $+1, AX

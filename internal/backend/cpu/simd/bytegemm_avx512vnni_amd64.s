@@ -17,8 +17,8 @@ TEXT ·byteGemm64AVX512VNNI(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -31,15 +31,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -48,7 +48,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -67,7 +67,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -82,7 +82,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -133,10 +133,10 @@ tile12:
 	VMOVUPS    Z1, Z21
 	VMOVUPS    Z2, Z22
 	VMOVUPS    Z3, Z23
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -164,12 +164,12 @@ tile12:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -199,10 +199,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -218,7 +218,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -229,8 +229,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 136(SP), R13
 	CMPQ R13, 144(SP)
 	JGE  skip18
@@ -239,7 +239,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -654,9 +654,9 @@ skip24:
 	VMULPS       Z24, Z23, Z23
 
 skip33:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip34
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z24
 	VMOVUPS 64(BX), Z25
 	VMOVUPS 128(BX), Z26
@@ -687,12 +687,12 @@ skip33:
 	VADDPS  Z27, Z23, Z23
 
 skip34:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip35
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z24
 	VADDPS  Z24, Z0, Z0
@@ -746,9 +746,9 @@ skip34:
 	VADDPS  Z24, Z23, Z23
 
 skip35:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip36
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z24
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
@@ -773,10 +773,10 @@ skip35:
 	VMAXPS       Z21, Z24, Z21
 	VMAXPS       Z22, Z24, Z22
 	VMAXPS       Z23, Z24, Z23
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip37
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z24
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
@@ -804,10 +804,10 @@ skip35:
 
 skip37:
 skip36:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -860,10 +860,10 @@ tile11:
 	VMOVUPS    Z1, Z17
 	VMOVUPS    Z2, Z18
 	VMOVUPS    Z3, Z19
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -887,12 +887,12 @@ tile11:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip38
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -918,10 +918,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip38:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip40
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -935,7 +935,7 @@ skip38:
 	JMP     end39
 
 skip40:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -945,8 +945,8 @@ skip40:
 	LEAQ  (R8)(R9*4), R9
 
 end39:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
 	JGE  skip41
@@ -955,7 +955,7 @@ loop42:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip43
@@ -1324,9 +1324,9 @@ skip47:
 	VMULPS       Z20, Z19, Z19
 
 skip56:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip57
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z20
 	VMOVUPS 64(BX), Z21
 	VMOVUPS 128(BX), Z22
@@ -1353,12 +1353,12 @@ skip56:
 	VADDPS  Z23, Z19, Z19
 
 skip57:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip58
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z20
 	VADDPS  Z20, Z0, Z0
@@ -1404,9 +1404,9 @@ skip57:
 	VADDPS  Z20, Z19, Z19
 
 skip58:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip59
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z20
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z20
 	VMAXPS       Z0, Z20, Z0
 	VMAXPS       Z1, Z20, Z1
 	VMAXPS       Z2, Z20, Z2
@@ -1427,10 +1427,10 @@ skip58:
 	VMAXPS       Z17, Z20, Z17
 	VMAXPS       Z18, Z20, Z18
 	VMAXPS       Z19, Z20, Z19
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip60
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z20
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z20
 	VMINPS       Z0, Z20, Z0
 	VMINPS       Z1, Z20, Z1
 	VMINPS       Z2, Z20, Z2
@@ -1454,10 +1454,10 @@ skip58:
 
 skip60:
 skip59:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -1502,10 +1502,10 @@ tile10:
 	VMOVUPS    Z1, Z13
 	VMOVUPS    Z2, Z14
 	VMOVUPS    Z3, Z15
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -1524,12 +1524,12 @@ tile10:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip61
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -1550,10 +1550,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip61:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip63
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -1565,7 +1565,7 @@ skip61:
 	JMP     end62
 
 skip63:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -1574,8 +1574,8 @@ skip63:
 	LEAQ  (DI)(R8*4), R8
 
 end62:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
 	JGE  skip64
@@ -1584,7 +1584,7 @@ loop65:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip66
@@ -1907,9 +1907,9 @@ skip70:
 	VMULPS       Z16, Z15, Z15
 
 skip79:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z16
 	VMOVUPS 64(BX), Z17
 	VMOVUPS 128(BX), Z18
@@ -1932,12 +1932,12 @@ skip79:
 	VADDPS  Z19, Z15, Z15
 
 skip80:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip81
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z16
 	VADDPS  Z16, Z0, Z0
@@ -1974,9 +1974,9 @@ skip80:
 	VADDPS  Z16, Z15, Z15
 
 skip81:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z16
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z16
 	VMAXPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z16, Z1
 	VMAXPS       Z2, Z16, Z2
@@ -1993,10 +1993,10 @@ skip81:
 	VMAXPS       Z13, Z16, Z13
 	VMAXPS       Z14, Z16, Z14
 	VMAXPS       Z15, Z16, Z15
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip83
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z16
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z16
 	VMINPS       Z0, Z16, Z0
 	VMINPS       Z1, Z16, Z1
 	VMINPS       Z2, Z16, Z2
@@ -2016,10 +2016,10 @@ skip81:
 
 skip83:
 skip82:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -2055,10 +2055,10 @@ tile9:
 	VMOVUPS    Z1, Z9
 	VMOVUPS    Z2, Z10
 	VMOVUPS    Z3, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -2073,12 +2073,12 @@ tile9:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip84
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -2095,10 +2095,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip84:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip86
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -2108,7 +2108,7 @@ skip84:
 	JMP     end85
 
 skip86:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -2116,8 +2116,8 @@ skip86:
 	LEAQ  (SI)(DI*4), DI
 
 end85:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
 	JGE  skip87
@@ -2126,7 +2126,7 @@ loop88:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip89
@@ -2403,9 +2403,9 @@ skip93:
 	VMULPS       Z12, Z11, Z11
 
 skip102:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip103
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
@@ -2424,12 +2424,12 @@ skip102:
 	VADDPS  Z15, Z11, Z11
 
 skip103:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip104
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z12
 	VADDPS  Z12, Z0, Z0
@@ -2458,9 +2458,9 @@ skip103:
 	VADDPS  Z12, Z11, Z11
 
 skip104:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip105
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -2473,10 +2473,10 @@ skip104:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip106
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -2492,10 +2492,10 @@ skip104:
 
 skip106:
 skip105:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -2523,10 +2523,10 @@ tile8:
 	VMOVUPS    Z1, Z5
 	VMOVUPS    Z2, Z6
 	VMOVUPS    Z3, Z7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -2536,12 +2536,12 @@ tile8:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip107
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -2553,10 +2553,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip107:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip109
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -2564,15 +2564,15 @@ skip107:
 	JMP     end108
 
 skip109:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end108:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
 	JGE  skip110
@@ -2581,7 +2581,7 @@ loop111:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip112
@@ -2812,9 +2812,9 @@ skip116:
 	VMULPS       Z8, Z7, Z7
 
 skip125:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip126
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
 	VMOVUPS 128(BX), Z10
@@ -2829,12 +2829,12 @@ skip125:
 	VADDPS  Z11, Z7, Z7
 
 skip126:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip127
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z8
 	VADDPS  Z8, Z0, Z0
@@ -2854,9 +2854,9 @@ skip126:
 	VADDPS  Z8, Z7, Z7
 
 skip127:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
@@ -2865,10 +2865,10 @@ skip127:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip129
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -2880,10 +2880,10 @@ skip127:
 
 skip129:
 skip128:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -2902,21 +2902,21 @@ tile7:
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    128(BX), Z2
 	VMOVUPS    192(BX), Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 192(BX)
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip130
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 192(BX)
 	PREFETCHT0 128(BX)
@@ -2924,23 +2924,23 @@ tile7:
 	PREFETCHT0 (BX)
 
 skip130:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip132
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end131
 
 skip132:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end131:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
 	JGE  skip133
@@ -2949,7 +2949,7 @@ loop134:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip135
@@ -3134,9 +3134,9 @@ skip139:
 	VMULPS       Z4, Z3, Z3
 
 skip148:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip149
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
 	VMOVUPS 128(BX), Z6
@@ -3147,12 +3147,12 @@ skip148:
 	VADDPS  Z7, Z3, Z3
 
 skip149:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip150
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Z4
 	VADDPS  Z4, Z0, Z0
@@ -3164,17 +3164,17 @@ skip149:
 	VADDPS  Z4, Z3, Z3
 
 skip150:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip151
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip152
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -3182,10 +3182,10 @@ skip150:
 
 skip152:
 skip151:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -3203,7 +3203,7 @@ done5:
 // Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·byteGemmUnder64AVX512VNNI(SB), $168-8
 	MOVQ         k+0(FP), CX
-	MOVQ         Gemm_N+0(CX), AX
+	MOVQ         ByteGemm_N+0(CX), AX
 	ANDQ         $+15, AX
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
@@ -3213,8 +3213,8 @@ TEXT ·byteGemmUnder64AVX512VNNI(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -3227,15 +3227,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -3244,7 +3244,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -3263,7 +3263,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -3278,7 +3278,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -3329,10 +3329,10 @@ tile12:
 	VMOVUPS    Z1, Z21
 	VMOVUPS    Z2, Z22
 	VMOVUPS    Z3, Z23
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -3360,12 +3360,12 @@ tile12:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -3395,10 +3395,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -3414,7 +3414,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -3425,8 +3425,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 136(SP), R13
 	CMPQ R13, 144(SP)
 	JGE  skip18
@@ -3435,7 +3435,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -3850,9 +3850,9 @@ skip24:
 	VMULPS       Z24, Z23, Z23
 
 skip33:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip34
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z24
 	VMOVUPS   64(BX), Z25
 	VMOVUPS   128(BX), Z26
@@ -3883,12 +3883,12 @@ skip33:
 	VADDPS    Z27, Z23, Z23
 
 skip34:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip35
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z24
 	VADDPS    Z24, Z0, Z0
@@ -3942,9 +3942,9 @@ skip34:
 	VADDPS    Z24, Z23, Z23
 
 skip35:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip36
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z24
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z24
 	VMAXPS       Z0, Z24, Z0
 	VMAXPS       Z1, Z24, Z1
 	VMAXPS       Z2, Z24, Z2
@@ -3969,10 +3969,10 @@ skip35:
 	VMAXPS       Z21, Z24, Z21
 	VMAXPS       Z22, Z24, Z22
 	VMAXPS       Z23, Z24, Z23
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip37
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z24
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z24
 	VMINPS       Z0, Z24, Z0
 	VMINPS       Z1, Z24, Z1
 	VMINPS       Z2, Z24, Z2
@@ -4000,10 +4000,10 @@ skip35:
 
 skip37:
 skip36:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -4056,10 +4056,10 @@ tile11:
 	VMOVUPS    Z1, Z17
 	VMOVUPS    Z2, Z18
 	VMOVUPS    Z3, Z19
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -4083,12 +4083,12 @@ tile11:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip38
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -4114,10 +4114,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip38:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip40
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -4131,7 +4131,7 @@ skip38:
 	JMP     end39
 
 skip40:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -4141,8 +4141,8 @@ skip40:
 	LEAQ  (R8)(R9*4), R9
 
 end39:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
 	JGE  skip41
@@ -4151,7 +4151,7 @@ loop42:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip43
@@ -4520,9 +4520,9 @@ skip47:
 	VMULPS       Z20, Z19, Z19
 
 skip56:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip57
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z20
 	VMOVUPS   64(BX), Z21
 	VMOVUPS   128(BX), Z22
@@ -4549,12 +4549,12 @@ skip56:
 	VADDPS    Z23, Z19, Z19
 
 skip57:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip58
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z20
 	VADDPS    Z20, Z0, Z0
@@ -4600,9 +4600,9 @@ skip57:
 	VADDPS    Z20, Z19, Z19
 
 skip58:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip59
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z20
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z20
 	VMAXPS       Z0, Z20, Z0
 	VMAXPS       Z1, Z20, Z1
 	VMAXPS       Z2, Z20, Z2
@@ -4623,10 +4623,10 @@ skip58:
 	VMAXPS       Z17, Z20, Z17
 	VMAXPS       Z18, Z20, Z18
 	VMAXPS       Z19, Z20, Z19
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip60
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z20
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z20
 	VMINPS       Z0, Z20, Z0
 	VMINPS       Z1, Z20, Z1
 	VMINPS       Z2, Z20, Z2
@@ -4650,10 +4650,10 @@ skip58:
 
 skip60:
 skip59:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -4698,10 +4698,10 @@ tile10:
 	VMOVUPS    Z1, Z13
 	VMOVUPS    Z2, Z14
 	VMOVUPS    Z3, Z15
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -4720,12 +4720,12 @@ tile10:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip61
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -4746,10 +4746,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip61:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip63
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -4761,7 +4761,7 @@ skip61:
 	JMP     end62
 
 skip63:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -4770,8 +4770,8 @@ skip63:
 	LEAQ  (DI)(R8*4), R8
 
 end62:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
 	JGE  skip64
@@ -4780,7 +4780,7 @@ loop65:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip66
@@ -5103,9 +5103,9 @@ skip70:
 	VMULPS       Z16, Z15, Z15
 
 skip79:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip80
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z16
 	VMOVUPS   64(BX), Z17
 	VMOVUPS   128(BX), Z18
@@ -5128,12 +5128,12 @@ skip79:
 	VADDPS    Z19, Z15, Z15
 
 skip80:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip81
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z16
 	VADDPS    Z16, Z0, Z0
@@ -5170,9 +5170,9 @@ skip80:
 	VADDPS    Z16, Z15, Z15
 
 skip81:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z16
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z16
 	VMAXPS       Z0, Z16, Z0
 	VMAXPS       Z1, Z16, Z1
 	VMAXPS       Z2, Z16, Z2
@@ -5189,10 +5189,10 @@ skip81:
 	VMAXPS       Z13, Z16, Z13
 	VMAXPS       Z14, Z16, Z14
 	VMAXPS       Z15, Z16, Z15
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip83
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z16
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z16
 	VMINPS       Z0, Z16, Z0
 	VMINPS       Z1, Z16, Z1
 	VMINPS       Z2, Z16, Z2
@@ -5212,10 +5212,10 @@ skip81:
 
 skip83:
 skip82:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -5251,10 +5251,10 @@ tile9:
 	VMOVUPS    Z1, Z9
 	VMOVUPS    Z2, Z10
 	VMOVUPS    Z3, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -5269,12 +5269,12 @@ tile9:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip84
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -5291,10 +5291,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip84:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip86
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -5304,7 +5304,7 @@ skip84:
 	JMP     end85
 
 skip86:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -5312,8 +5312,8 @@ skip86:
 	LEAQ  (SI)(DI*4), DI
 
 end85:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
 	JGE  skip87
@@ -5322,7 +5322,7 @@ loop88:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip89
@@ -5599,9 +5599,9 @@ skip93:
 	VMULPS       Z12, Z11, Z11
 
 skip102:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip103
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS   64(BX), Z13
 	VMOVUPS   128(BX), Z14
@@ -5620,12 +5620,12 @@ skip102:
 	VADDPS    Z15, Z11, Z11
 
 skip103:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip104
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z12
 	VADDPS    Z12, Z0, Z0
@@ -5654,9 +5654,9 @@ skip103:
 	VADDPS    Z12, Z11, Z11
 
 skip104:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip105
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -5669,10 +5669,10 @@ skip104:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip106
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -5688,10 +5688,10 @@ skip104:
 
 skip106:
 skip105:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -5719,10 +5719,10 @@ tile8:
 	VMOVUPS    Z1, Z5
 	VMOVUPS    Z2, Z6
 	VMOVUPS    Z3, Z7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -5732,12 +5732,12 @@ tile8:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip107
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 192(SI)
 	PREFETCHT0 128(SI)
@@ -5749,10 +5749,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip107:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip109
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -5760,15 +5760,15 @@ skip107:
 	JMP     end108
 
 skip109:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end108:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
 	JGE  skip110
@@ -5777,7 +5777,7 @@ loop111:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip112
@@ -6008,9 +6008,9 @@ skip116:
 	VMULPS       Z8, Z7, Z7
 
 skip125:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip126
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z8
 	VMOVUPS   64(BX), Z9
 	VMOVUPS   128(BX), Z10
@@ -6025,12 +6025,12 @@ skip125:
 	VADDPS    Z11, Z7, Z7
 
 skip126:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip127
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z8
 	VADDPS    Z8, Z0, Z0
@@ -6050,9 +6050,9 @@ skip126:
 	VADDPS    Z8, Z7, Z7
 
 skip127:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
@@ -6061,10 +6061,10 @@ skip127:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip129
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -6076,10 +6076,10 @@ skip127:
 
 skip129:
 skip128:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -6098,21 +6098,21 @@ tile7:
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    128(BX), Z2
 	VMOVUPS    192(BX), Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 192(BX)
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip130
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 192(BX)
 	PREFETCHT0 128(BX)
@@ -6120,23 +6120,23 @@ tile7:
 	PREFETCHT0 (BX)
 
 skip130:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip132
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end131
 
 skip132:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end131:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
 	JGE  skip133
@@ -6145,7 +6145,7 @@ loop134:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip135
@@ -6330,9 +6330,9 @@ skip139:
 	VMULPS       Z4, Z3, Z3
 
 skip148:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip149
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z4
 	VMOVUPS   64(BX), Z5
 	VMOVUPS   128(BX), Z6
@@ -6343,12 +6343,12 @@ skip148:
 	VADDPS    Z7, Z3, Z3
 
 skip149:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip150
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), BX
+	MOVQ      ByteGemm_Residual+0(CX), BX
 	LEAQ      (BX)(SI*4), BX
 	VMOVUPS   (BX), Z4
 	VADDPS    Z4, Z0, Z0
@@ -6360,17 +6360,17 @@ skip149:
 	VADDPS    Z4, Z3, Z3
 
 skip150:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip151
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip152
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -6378,10 +6378,10 @@ skip150:
 
 skip152:
 skip151:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -6404,8 +6404,8 @@ TEXT ·byteGemm48AVX512VNNI(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -6418,15 +6418,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -6435,7 +6435,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -6454,7 +6454,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -6469,7 +6469,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -6514,10 +6514,10 @@ tile12:
 	VMOVUPS    Z0, Z15
 	VMOVUPS    Z1, Z16
 	VMOVUPS    Z2, Z17
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -6539,12 +6539,12 @@ tile12:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -6568,10 +6568,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -6587,7 +6587,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -6598,8 +6598,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 136(SP), R13
 	CMPQ R13, 144(SP)
 	JGE  skip18
@@ -6608,7 +6608,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -6943,9 +6943,9 @@ skip24:
 	VMULPS       Z18, Z17, Z17
 
 skip31:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip32
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z18
 	VMOVUPS 64(BX), Z19
 	VMOVUPS 128(BX), Z20
@@ -6969,12 +6969,12 @@ skip31:
 	VADDPS  Z20, Z17, Z17
 
 skip32:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip33
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z18
 	VADDPS  Z18, Z0, Z0
@@ -7016,9 +7016,9 @@ skip32:
 	VADDPS  Z18, Z17, Z17
 
 skip33:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip34
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z18
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z18
 	VMAXPS       Z0, Z18, Z0
 	VMAXPS       Z1, Z18, Z1
 	VMAXPS       Z2, Z18, Z2
@@ -7037,10 +7037,10 @@ skip33:
 	VMAXPS       Z15, Z18, Z15
 	VMAXPS       Z16, Z18, Z16
 	VMAXPS       Z17, Z18, Z17
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip35
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z18
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z18
 	VMINPS       Z0, Z18, Z0
 	VMINPS       Z1, Z18, Z1
 	VMINPS       Z2, Z18, Z2
@@ -7062,10 +7062,10 @@ skip33:
 
 skip35:
 skip34:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -7107,10 +7107,10 @@ tile11:
 	VMOVUPS    Z0, Z12
 	VMOVUPS    Z1, Z13
 	VMOVUPS    Z2, Z14
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -7129,12 +7129,12 @@ tile11:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip36
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -7155,10 +7155,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip36:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip38
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -7172,7 +7172,7 @@ skip36:
 	JMP     end37
 
 skip38:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -7182,8 +7182,8 @@ skip38:
 	LEAQ  (R8)(R9*4), R9
 
 end37:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
 	JGE  skip39
@@ -7192,7 +7192,7 @@ loop40:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip41
@@ -7491,9 +7491,9 @@ skip45:
 	VMULPS       Z15, Z14, Z14
 
 skip52:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip53
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z15
 	VMOVUPS 64(BX), Z16
 	VMOVUPS 128(BX), Z17
@@ -7514,12 +7514,12 @@ skip52:
 	VADDPS  Z17, Z14, Z14
 
 skip53:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip54
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z15
 	VADDPS  Z15, Z0, Z0
@@ -7555,9 +7555,9 @@ skip53:
 	VADDPS  Z15, Z14, Z14
 
 skip54:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip55
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z15
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z15
 	VMAXPS       Z0, Z15, Z0
 	VMAXPS       Z1, Z15, Z1
 	VMAXPS       Z2, Z15, Z2
@@ -7573,10 +7573,10 @@ skip54:
 	VMAXPS       Z12, Z15, Z12
 	VMAXPS       Z13, Z15, Z13
 	VMAXPS       Z14, Z15, Z14
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip56
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z15
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z15
 	VMINPS       Z0, Z15, Z0
 	VMINPS       Z1, Z15, Z1
 	VMINPS       Z2, Z15, Z2
@@ -7595,10 +7595,10 @@ skip54:
 
 skip56:
 skip55:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -7634,10 +7634,10 @@ tile10:
 	VMOVUPS    Z0, Z9
 	VMOVUPS    Z1, Z10
 	VMOVUPS    Z2, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -7652,12 +7652,12 @@ tile10:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip57
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -7674,10 +7674,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip57:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip59
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -7689,7 +7689,7 @@ skip57:
 	JMP     end58
 
 skip59:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -7698,8 +7698,8 @@ skip59:
 	LEAQ  (DI)(R8*4), R8
 
 end58:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
 	JGE  skip60
@@ -7708,7 +7708,7 @@ loop61:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip62
@@ -7971,9 +7971,9 @@ skip66:
 	VMULPS       Z12, Z11, Z11
 
 skip73:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip74
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
@@ -7991,12 +7991,12 @@ skip73:
 	VADDPS  Z14, Z11, Z11
 
 skip74:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip75
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z12
 	VADDPS  Z12, Z0, Z0
@@ -8025,9 +8025,9 @@ skip74:
 	VADDPS  Z12, Z11, Z11
 
 skip75:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip76
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -8040,10 +8040,10 @@ skip75:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip77
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -8059,10 +8059,10 @@ skip75:
 
 skip77:
 skip76:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -8091,10 +8091,10 @@ tile9:
 	VMOVUPS    Z0, Z6
 	VMOVUPS    Z1, Z7
 	VMOVUPS    Z2, Z8
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -8106,12 +8106,12 @@ tile9:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip78
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -8125,10 +8125,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip78:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -8138,7 +8138,7 @@ skip78:
 	JMP     end79
 
 skip80:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -8146,8 +8146,8 @@ skip80:
 	LEAQ  (SI)(DI*4), DI
 
 end79:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
 	JGE  skip81
@@ -8156,7 +8156,7 @@ loop82:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip83
@@ -8383,9 +8383,9 @@ skip87:
 	VMULPS       Z9, Z8, Z8
 
 skip94:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip95
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z9
 	VMOVUPS 64(BX), Z10
 	VMOVUPS 128(BX), Z11
@@ -8400,12 +8400,12 @@ skip94:
 	VADDPS  Z11, Z8, Z8
 
 skip95:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip96
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z9
 	VADDPS  Z9, Z0, Z0
@@ -8428,9 +8428,9 @@ skip95:
 	VADDPS  Z9, Z8, Z8
 
 skip96:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip97
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z9
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z9
 	VMAXPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z9, Z2
@@ -8440,10 +8440,10 @@ skip96:
 	VMAXPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z9, Z7
 	VMAXPS       Z8, Z9, Z8
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z9
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z9
 	VMINPS       Z0, Z9, Z0
 	VMINPS       Z1, Z9, Z1
 	VMINPS       Z2, Z9, Z2
@@ -8456,10 +8456,10 @@ skip96:
 
 skip98:
 skip97:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -8482,10 +8482,10 @@ tile8:
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z1, Z4
 	VMOVUPS    Z2, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -8493,12 +8493,12 @@ tile8:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip99
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -8508,10 +8508,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip99:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip101
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -8519,15 +8519,15 @@ skip99:
 	JMP     end100
 
 skip101:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end100:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
 	JGE  skip102
@@ -8536,7 +8536,7 @@ loop103:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip104
@@ -8727,9 +8727,9 @@ skip108:
 	VMULPS       Z6, Z5, Z5
 
 skip115:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip116
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
 	VMOVUPS 128(BX), Z8
@@ -8741,12 +8741,12 @@ skip115:
 	VADDPS  Z8, Z5, Z5
 
 skip116:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip117
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z6
 	VADDPS  Z6, Z0, Z0
@@ -8762,19 +8762,19 @@ skip116:
 	VADDPS  Z6, Z5, Z5
 
 skip117:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip118
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip119
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -8784,10 +8784,10 @@ skip117:
 
 skip119:
 skip118:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -8803,43 +8803,43 @@ tile7:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    128(BX), Z2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip120
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
 skip120:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip122
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end121
 
 skip122:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end121:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
 	JGE  skip123
@@ -8848,7 +8848,7 @@ loop124:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip125
@@ -9003,9 +9003,9 @@ skip129:
 	VMULPS       Z3, Z2, Z2
 
 skip136:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip137
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z3
 	VMOVUPS 64(BX), Z4
 	VMOVUPS 128(BX), Z5
@@ -9014,12 +9014,12 @@ skip136:
 	VADDPS  Z5, Z2, Z2
 
 skip137:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip138
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Z3
 	VADDPS  Z3, Z0, Z0
@@ -9029,26 +9029,26 @@ skip137:
 	VADDPS  Z3, Z2, Z2
 
 skip138:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip139
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip140
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
 skip140:
 skip139:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -9065,7 +9065,7 @@ done5:
 // Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·byteGemmUnder48AVX512VNNI(SB), $168-8
 	MOVQ         k+0(FP), CX
-	MOVQ         Gemm_N+0(CX), AX
+	MOVQ         ByteGemm_N+0(CX), AX
 	ANDQ         $+15, AX
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
@@ -9075,8 +9075,8 @@ TEXT ·byteGemmUnder48AVX512VNNI(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -9089,15 +9089,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -9106,7 +9106,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -9125,7 +9125,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -9140,7 +9140,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -9185,10 +9185,10 @@ tile12:
 	VMOVUPS    Z0, Z15
 	VMOVUPS    Z1, Z16
 	VMOVUPS    Z2, Z17
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -9210,12 +9210,12 @@ tile12:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -9239,10 +9239,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -9258,7 +9258,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -9269,8 +9269,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 136(SP), R13
 	CMPQ R13, 144(SP)
 	JGE  skip18
@@ -9279,7 +9279,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -9614,9 +9614,9 @@ skip24:
 	VMULPS       Z18, Z17, Z17
 
 skip31:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip32
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z18
 	VMOVUPS   64(BX), Z19
 	VMOVUPS.Z 128(BX), K1, Z20
@@ -9640,12 +9640,12 @@ skip31:
 	VADDPS    Z20, Z17, Z17
 
 skip32:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip33
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z18
 	VADDPS    Z18, Z0, Z0
@@ -9687,9 +9687,9 @@ skip32:
 	VADDPS    Z18, Z17, Z17
 
 skip33:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip34
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z18
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z18
 	VMAXPS       Z0, Z18, Z0
 	VMAXPS       Z1, Z18, Z1
 	VMAXPS       Z2, Z18, Z2
@@ -9708,10 +9708,10 @@ skip33:
 	VMAXPS       Z15, Z18, Z15
 	VMAXPS       Z16, Z18, Z16
 	VMAXPS       Z17, Z18, Z17
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip35
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z18
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z18
 	VMINPS       Z0, Z18, Z0
 	VMINPS       Z1, Z18, Z1
 	VMINPS       Z2, Z18, Z2
@@ -9733,10 +9733,10 @@ skip33:
 
 skip35:
 skip34:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -9778,10 +9778,10 @@ tile11:
 	VMOVUPS    Z0, Z12
 	VMOVUPS    Z1, Z13
 	VMOVUPS    Z2, Z14
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -9800,12 +9800,12 @@ tile11:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip36
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -9826,10 +9826,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip36:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip38
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -9843,7 +9843,7 @@ skip36:
 	JMP     end37
 
 skip38:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -9853,8 +9853,8 @@ skip38:
 	LEAQ  (R8)(R9*4), R9
 
 end37:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
 	JGE  skip39
@@ -9863,7 +9863,7 @@ loop40:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip41
@@ -10162,9 +10162,9 @@ skip45:
 	VMULPS       Z15, Z14, Z14
 
 skip52:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip53
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z15
 	VMOVUPS   64(BX), Z16
 	VMOVUPS.Z 128(BX), K1, Z17
@@ -10185,12 +10185,12 @@ skip52:
 	VADDPS    Z17, Z14, Z14
 
 skip53:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip54
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z15
 	VADDPS    Z15, Z0, Z0
@@ -10226,9 +10226,9 @@ skip53:
 	VADDPS    Z15, Z14, Z14
 
 skip54:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip55
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z15
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z15
 	VMAXPS       Z0, Z15, Z0
 	VMAXPS       Z1, Z15, Z1
 	VMAXPS       Z2, Z15, Z2
@@ -10244,10 +10244,10 @@ skip54:
 	VMAXPS       Z12, Z15, Z12
 	VMAXPS       Z13, Z15, Z13
 	VMAXPS       Z14, Z15, Z14
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip56
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z15
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z15
 	VMINPS       Z0, Z15, Z0
 	VMINPS       Z1, Z15, Z1
 	VMINPS       Z2, Z15, Z2
@@ -10266,10 +10266,10 @@ skip54:
 
 skip56:
 skip55:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -10305,10 +10305,10 @@ tile10:
 	VMOVUPS    Z0, Z9
 	VMOVUPS    Z1, Z10
 	VMOVUPS    Z2, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -10323,12 +10323,12 @@ tile10:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip57
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -10345,10 +10345,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip57:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip59
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -10360,7 +10360,7 @@ skip57:
 	JMP     end58
 
 skip59:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -10369,8 +10369,8 @@ skip59:
 	LEAQ  (DI)(R8*4), R8
 
 end58:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
 	JGE  skip60
@@ -10379,7 +10379,7 @@ loop61:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip62
@@ -10642,9 +10642,9 @@ skip66:
 	VMULPS       Z12, Z11, Z11
 
 skip73:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip74
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS   64(BX), Z13
 	VMOVUPS.Z 128(BX), K1, Z14
@@ -10662,12 +10662,12 @@ skip73:
 	VADDPS    Z14, Z11, Z11
 
 skip74:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip75
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z12
 	VADDPS    Z12, Z0, Z0
@@ -10696,9 +10696,9 @@ skip74:
 	VADDPS    Z12, Z11, Z11
 
 skip75:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip76
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -10711,10 +10711,10 @@ skip75:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip77
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -10730,10 +10730,10 @@ skip75:
 
 skip77:
 skip76:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -10762,10 +10762,10 @@ tile9:
 	VMOVUPS    Z0, Z6
 	VMOVUPS    Z1, Z7
 	VMOVUPS    Z2, Z8
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -10777,12 +10777,12 @@ tile9:
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip78
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -10796,10 +10796,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip78:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -10809,7 +10809,7 @@ skip78:
 	JMP     end79
 
 skip80:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -10817,8 +10817,8 @@ skip80:
 	LEAQ  (SI)(DI*4), DI
 
 end79:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
 	JGE  skip81
@@ -10827,7 +10827,7 @@ loop82:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip83
@@ -11054,9 +11054,9 @@ skip87:
 	VMULPS       Z9, Z8, Z8
 
 skip94:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip95
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z9
 	VMOVUPS   64(BX), Z10
 	VMOVUPS.Z 128(BX), K1, Z11
@@ -11071,12 +11071,12 @@ skip94:
 	VADDPS    Z11, Z8, Z8
 
 skip95:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip96
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z9
 	VADDPS    Z9, Z0, Z0
@@ -11099,9 +11099,9 @@ skip95:
 	VADDPS    Z9, Z8, Z8
 
 skip96:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip97
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z9
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z9
 	VMAXPS       Z0, Z9, Z0
 	VMAXPS       Z1, Z9, Z1
 	VMAXPS       Z2, Z9, Z2
@@ -11111,10 +11111,10 @@ skip96:
 	VMAXPS       Z6, Z9, Z6
 	VMAXPS       Z7, Z9, Z7
 	VMAXPS       Z8, Z9, Z8
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z9
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z9
 	VMINPS       Z0, Z9, Z0
 	VMINPS       Z1, Z9, Z1
 	VMINPS       Z2, Z9, Z2
@@ -11127,10 +11127,10 @@ skip96:
 
 skip98:
 skip97:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -11153,10 +11153,10 @@ tile8:
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z1, Z4
 	VMOVUPS    Z2, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -11164,12 +11164,12 @@ tile8:
 	PREFETCHT0 128(SI)(BX*4)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip99
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 128(SI)
 	PREFETCHT0 64(SI)
@@ -11179,10 +11179,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip99:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip101
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -11190,15 +11190,15 @@ skip99:
 	JMP     end100
 
 skip101:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end100:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
 	JGE  skip102
@@ -11207,7 +11207,7 @@ loop103:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip104
@@ -11398,9 +11398,9 @@ skip108:
 	VMULPS       Z6, Z5, Z5
 
 skip115:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip116
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z6
 	VMOVUPS   64(BX), Z7
 	VMOVUPS.Z 128(BX), K1, Z8
@@ -11412,12 +11412,12 @@ skip115:
 	VADDPS    Z8, Z5, Z5
 
 skip116:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip117
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z6
 	VADDPS    Z6, Z0, Z0
@@ -11433,19 +11433,19 @@ skip116:
 	VADDPS    Z6, Z5, Z5
 
 skip117:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip118
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip119
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -11455,10 +11455,10 @@ skip117:
 
 skip119:
 skip118:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -11474,43 +11474,43 @@ tile7:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    128(BX), Z2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip120
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 128(BX)
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
 skip120:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip122
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end121
 
 skip122:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end121:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
 	JGE  skip123
@@ -11519,7 +11519,7 @@ loop124:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip125
@@ -11674,9 +11674,9 @@ skip129:
 	VMULPS       Z3, Z2, Z2
 
 skip136:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip137
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z3
 	VMOVUPS   64(BX), Z4
 	VMOVUPS.Z 128(BX), K1, Z5
@@ -11685,12 +11685,12 @@ skip136:
 	VADDPS    Z5, Z2, Z2
 
 skip137:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip138
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), BX
+	MOVQ      ByteGemm_Residual+0(CX), BX
 	LEAQ      (BX)(SI*4), BX
 	VMOVUPS   (BX), Z3
 	VADDPS    Z3, Z0, Z0
@@ -11700,26 +11700,26 @@ skip137:
 	VADDPS    Z3, Z2, Z2
 
 skip138:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip139
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip140
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
 skip140:
 skip139:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -11741,8 +11741,8 @@ TEXT ·byteGemm32AVX512VNNI(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -11755,15 +11755,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -11772,7 +11772,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -11791,7 +11791,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -11806,7 +11806,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -11845,10 +11845,10 @@ tile12:
 	VMOVUPS    Z1, Z9
 	VMOVUPS    Z0, Z10
 	VMOVUPS    Z1, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -11864,12 +11864,12 @@ tile12:
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -11887,10 +11887,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -11906,7 +11906,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -11917,8 +11917,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 136(SP), R13
 	CMPQ R13, 144(SP)
 	JGE  skip18
@@ -11927,7 +11927,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -12182,9 +12182,9 @@ skip24:
 	VMULPS       Z12, Z11, Z11
 
 skip29:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip30
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z12
 	VMOVUPS 64(BX), Z13
 	VADDPS  Z12, Z0, Z0
@@ -12201,12 +12201,12 @@ skip29:
 	VADDPS  Z13, Z11, Z11
 
 skip30:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip31
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z12
 	VADDPS  Z12, Z0, Z0
@@ -12236,9 +12236,9 @@ skip30:
 	VADDPS  Z12, Z11, Z11
 
 skip31:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip32
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -12251,10 +12251,10 @@ skip31:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip33
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -12270,10 +12270,10 @@ skip31:
 
 skip33:
 skip32:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -12304,10 +12304,10 @@ tile11:
 	VMOVUPS    Z1, Z7
 	VMOVUPS    Z0, Z8
 	VMOVUPS    Z1, Z9
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -12321,12 +12321,12 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip34
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -12342,10 +12342,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip34:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip36
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -12359,7 +12359,7 @@ skip34:
 	JMP     end35
 
 skip36:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -12369,8 +12369,8 @@ skip36:
 	LEAQ  (R8)(R9*4), R9
 
 end35:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
 	JGE  skip37
@@ -12379,7 +12379,7 @@ loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip39
@@ -12608,9 +12608,9 @@ skip43:
 	VMULPS       Z10, Z9, Z9
 
 skip48:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip49
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z10
 	VMOVUPS 64(BX), Z11
 	VADDPS  Z10, Z0, Z0
@@ -12625,12 +12625,12 @@ skip48:
 	VADDPS  Z11, Z9, Z9
 
 skip49:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip50
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z10
 	VADDPS  Z10, Z0, Z0
@@ -12656,9 +12656,9 @@ skip49:
 	VADDPS  Z10, Z9, Z9
 
 skip50:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip51
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z10
 	VMAXPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z10, Z1
 	VMAXPS       Z2, Z10, Z2
@@ -12669,10 +12669,10 @@ skip50:
 	VMAXPS       Z7, Z10, Z7
 	VMAXPS       Z8, Z10, Z8
 	VMAXPS       Z9, Z10, Z9
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip52
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z10
 	VMINPS       Z0, Z10, Z0
 	VMINPS       Z1, Z10, Z1
 	VMINPS       Z2, Z10, Z2
@@ -12686,10 +12686,10 @@ skip50:
 
 skip52:
 skip51:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -12716,10 +12716,10 @@ tile10:
 	VMOVUPS    Z1, Z5
 	VMOVUPS    Z0, Z6
 	VMOVUPS    Z1, Z7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -12730,12 +12730,12 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip53
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -12748,10 +12748,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip53:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip55
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -12763,7 +12763,7 @@ skip53:
 	JMP     end54
 
 skip55:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -12772,8 +12772,8 @@ skip55:
 	LEAQ  (DI)(R8*4), R8
 
 end54:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
 	JGE  skip56
@@ -12782,7 +12782,7 @@ loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip58
@@ -12985,9 +12985,9 @@ skip62:
 	VMULPS       Z8, Z7, Z7
 
 skip67:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z8
 	VMOVUPS 64(BX), Z9
 	VADDPS  Z8, Z0, Z0
@@ -13000,12 +13000,12 @@ skip67:
 	VADDPS  Z9, Z7, Z7
 
 skip68:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip69
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z8
 	VADDPS  Z8, Z0, Z0
@@ -13026,9 +13026,9 @@ skip68:
 	VADDPS  Z8, Z7, Z7
 
 skip69:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip70
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
@@ -13037,10 +13037,10 @@ skip69:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip71
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -13052,10 +13052,10 @@ skip69:
 
 skip71:
 skip70:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -13077,10 +13077,10 @@ tile9:
 	VMOVUPS    Z1, Z3
 	VMOVUPS    Z0, Z4
 	VMOVUPS    Z1, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -13089,12 +13089,12 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip72
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -13105,10 +13105,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip72:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip74
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -13118,7 +13118,7 @@ skip72:
 	JMP     end73
 
 skip74:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -13126,8 +13126,8 @@ skip74:
 	LEAQ  (SI)(DI*4), DI
 
 end73:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
 	JGE  skip75
@@ -13136,7 +13136,7 @@ loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip77
@@ -13313,9 +13313,9 @@ skip81:
 	VMULPS       Z6, Z5, Z5
 
 skip86:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip87
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VMOVUPS 64(BX), Z7
 	VADDPS  Z6, Z0, Z0
@@ -13326,12 +13326,12 @@ skip86:
 	VADDPS  Z7, Z5, Z5
 
 skip87:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip88
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z6
 	VADDPS  Z6, Z0, Z0
@@ -13348,19 +13348,19 @@ skip87:
 	VADDPS  Z6, Z5, Z5
 
 skip88:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip89
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip90
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -13370,10 +13370,10 @@ skip88:
 
 skip90:
 skip89:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -13391,21 +13391,21 @@ tile8:
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z1, Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip91
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -13413,10 +13413,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip91:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip93
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -13424,15 +13424,15 @@ skip91:
 	JMP     end92
 
 skip93:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end92:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
 	JGE  skip94
@@ -13441,7 +13441,7 @@ loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip96
@@ -13592,9 +13592,9 @@ skip100:
 	VMULPS       Z4, Z3, Z3
 
 skip105:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip106
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z5
 	VADDPS  Z4, Z0, Z0
@@ -13603,12 +13603,12 @@ skip105:
 	VADDPS  Z5, Z3, Z3
 
 skip106:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip107
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z4
 	VADDPS  Z4, Z0, Z0
@@ -13620,17 +13620,17 @@ skip106:
 	VADDPS  Z4, Z3, Z3
 
 skip107:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip108
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip109
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -13638,10 +13638,10 @@ skip107:
 
 skip109:
 skip108:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, 64(SI)
@@ -13654,41 +13654,41 @@ tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
 	VMOVUPS    64(BX), Z1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip110
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
 skip110:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip112
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end111
 
 skip112:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end111:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
 	JGE  skip113
@@ -13697,7 +13697,7 @@ loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip115
@@ -13822,21 +13822,21 @@ skip119:
 	VMULPS       Z2, Z1, Z1
 
 skip124:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip125
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z2
 	VMOVUPS 64(BX), Z3
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 
 skip125:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip126
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Z2
 	VADDPS  Z2, Z0, Z0
@@ -13844,24 +13844,24 @@ skip125:
 	VADDPS  Z2, Z1, Z1
 
 skip126:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip127
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
 skip128:
 skip127:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -13877,7 +13877,7 @@ done5:
 // Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·byteGemmUnder32AVX512VNNI(SB), $168-8
 	MOVQ         k+0(FP), CX
-	MOVQ         Gemm_N+0(CX), AX
+	MOVQ         ByteGemm_N+0(CX), AX
 	ANDQ         $+15, AX
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
@@ -13887,8 +13887,8 @@ TEXT ·byteGemmUnder32AVX512VNNI(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -13901,15 +13901,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -13918,7 +13918,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -13937,7 +13937,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -13952,7 +13952,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -13991,10 +13991,10 @@ tile12:
 	VMOVUPS    Z1, Z9
 	VMOVUPS    Z0, Z10
 	VMOVUPS    Z1, Z11
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -14010,12 +14010,12 @@ tile12:
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -14033,10 +14033,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -14052,7 +14052,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -14063,8 +14063,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 136(SP), R13
 	CMPQ R13, 144(SP)
 	JGE  skip18
@@ -14073,7 +14073,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -14328,9 +14328,9 @@ skip24:
 	VMULPS       Z12, Z11, Z11
 
 skip29:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip30
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z12
 	VMOVUPS.Z 64(BX), K1, Z13
 	VADDPS    Z12, Z0, Z0
@@ -14347,12 +14347,12 @@ skip29:
 	VADDPS    Z13, Z11, Z11
 
 skip30:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip31
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z12
 	VADDPS    Z12, Z0, Z0
@@ -14382,9 +14382,9 @@ skip30:
 	VADDPS    Z12, Z11, Z11
 
 skip31:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip32
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z12
 	VMAXPS       Z0, Z12, Z0
 	VMAXPS       Z1, Z12, Z1
 	VMAXPS       Z2, Z12, Z2
@@ -14397,10 +14397,10 @@ skip31:
 	VMAXPS       Z9, Z12, Z9
 	VMAXPS       Z10, Z12, Z10
 	VMAXPS       Z11, Z12, Z11
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip33
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z12
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z12
 	VMINPS       Z0, Z12, Z0
 	VMINPS       Z1, Z12, Z1
 	VMINPS       Z2, Z12, Z2
@@ -14416,10 +14416,10 @@ skip31:
 
 skip33:
 skip32:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -14450,10 +14450,10 @@ tile11:
 	VMOVUPS    Z1, Z7
 	VMOVUPS    Z0, Z8
 	VMOVUPS    Z1, Z9
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -14467,12 +14467,12 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip34
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -14488,10 +14488,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip34:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip36
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -14505,7 +14505,7 @@ skip34:
 	JMP     end35
 
 skip36:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -14515,8 +14515,8 @@ skip36:
 	LEAQ  (R8)(R9*4), R9
 
 end35:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
 	JGE  skip37
@@ -14525,7 +14525,7 @@ loop38:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip39
@@ -14754,9 +14754,9 @@ skip43:
 	VMULPS       Z10, Z9, Z9
 
 skip48:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip49
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z10
 	VMOVUPS.Z 64(BX), K1, Z11
 	VADDPS    Z10, Z0, Z0
@@ -14771,12 +14771,12 @@ skip48:
 	VADDPS    Z11, Z9, Z9
 
 skip49:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip50
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z10
 	VADDPS    Z10, Z0, Z0
@@ -14802,9 +14802,9 @@ skip49:
 	VADDPS    Z10, Z9, Z9
 
 skip50:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip51
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z10
 	VMAXPS       Z0, Z10, Z0
 	VMAXPS       Z1, Z10, Z1
 	VMAXPS       Z2, Z10, Z2
@@ -14815,10 +14815,10 @@ skip50:
 	VMAXPS       Z7, Z10, Z7
 	VMAXPS       Z8, Z10, Z8
 	VMAXPS       Z9, Z10, Z9
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip52
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z10
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z10
 	VMINPS       Z0, Z10, Z0
 	VMINPS       Z1, Z10, Z1
 	VMINPS       Z2, Z10, Z2
@@ -14832,10 +14832,10 @@ skip50:
 
 skip52:
 skip51:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -14862,10 +14862,10 @@ tile10:
 	VMOVUPS    Z1, Z5
 	VMOVUPS    Z0, Z6
 	VMOVUPS    Z1, Z7
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -14876,12 +14876,12 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip53
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -14894,10 +14894,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip53:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip55
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -14909,7 +14909,7 @@ skip53:
 	JMP     end54
 
 skip55:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -14918,8 +14918,8 @@ skip55:
 	LEAQ  (DI)(R8*4), R8
 
 end54:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
 	JGE  skip56
@@ -14928,7 +14928,7 @@ loop57:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip58
@@ -15131,9 +15131,9 @@ skip62:
 	VMULPS       Z8, Z7, Z7
 
 skip67:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip68
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z8
 	VMOVUPS.Z 64(BX), K1, Z9
 	VADDPS    Z8, Z0, Z0
@@ -15146,12 +15146,12 @@ skip67:
 	VADDPS    Z9, Z7, Z7
 
 skip68:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip69
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z8
 	VADDPS    Z8, Z0, Z0
@@ -15172,9 +15172,9 @@ skip68:
 	VADDPS    Z8, Z7, Z7
 
 skip69:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip70
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z8
 	VMAXPS       Z0, Z8, Z0
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
@@ -15183,10 +15183,10 @@ skip69:
 	VMAXPS       Z5, Z8, Z5
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip71
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z8
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z8
 	VMINPS       Z0, Z8, Z0
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
@@ -15198,10 +15198,10 @@ skip69:
 
 skip71:
 skip70:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -15223,10 +15223,10 @@ tile9:
 	VMOVUPS    Z1, Z3
 	VMOVUPS    Z0, Z4
 	VMOVUPS    Z1, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -15235,12 +15235,12 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip72
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -15251,10 +15251,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip72:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip74
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -15264,7 +15264,7 @@ skip72:
 	JMP     end73
 
 skip74:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -15272,8 +15272,8 @@ skip74:
 	LEAQ  (SI)(DI*4), DI
 
 end73:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
 	JGE  skip75
@@ -15282,7 +15282,7 @@ loop76:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip77
@@ -15459,9 +15459,9 @@ skip81:
 	VMULPS       Z6, Z5, Z5
 
 skip86:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip87
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z6
 	VMOVUPS.Z 64(BX), K1, Z7
 	VADDPS    Z6, Z0, Z0
@@ -15472,12 +15472,12 @@ skip86:
 	VADDPS    Z7, Z5, Z5
 
 skip87:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip88
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z6
 	VADDPS    Z6, Z0, Z0
@@ -15494,19 +15494,19 @@ skip87:
 	VADDPS    Z6, Z5, Z5
 
 skip88:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip89
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip90
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -15516,10 +15516,10 @@ skip88:
 
 skip90:
 skip89:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -15537,21 +15537,21 @@ tile8:
 	VMOVUPS    64(BX), Z1
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z1, Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
 	PREFETCHT0 64(SI)(BX*4)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip91
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 64(SI)
 	PREFETCHT0 (SI)
@@ -15559,10 +15559,10 @@ tile8:
 	PREFETCHT0 (SI)(BX*4)
 
 skip91:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip93
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -15570,15 +15570,15 @@ skip91:
 	JMP     end92
 
 skip93:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end92:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
 	JGE  skip94
@@ -15587,7 +15587,7 @@ loop95:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip96
@@ -15738,9 +15738,9 @@ skip100:
 	VMULPS       Z4, Z3, Z3
 
 skip105:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip106
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z4
 	VMOVUPS.Z 64(BX), K1, Z5
 	VADDPS    Z4, Z0, Z0
@@ -15749,12 +15749,12 @@ skip105:
 	VADDPS    Z5, Z3, Z3
 
 skip106:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip107
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS   (SI), Z4
 	VADDPS    Z4, Z0, Z0
@@ -15766,17 +15766,17 @@ skip106:
 	VADDPS    Z4, Z3, Z3
 
 skip107:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip108
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip109
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -15784,10 +15784,10 @@ skip107:
 
 skip109:
 skip108:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, K1, 64(SI)
@@ -15800,41 +15800,41 @@ tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
 	VMOVUPS    64(BX), Z1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip110
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 64(BX)
 	PREFETCHT0 (BX)
 
 skip110:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip112
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end111
 
 skip112:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end111:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
 	JGE  skip113
@@ -15843,7 +15843,7 @@ loop114:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip115
@@ -15968,21 +15968,21 @@ skip119:
 	VMULPS       Z2, Z1, Z1
 
 skip124:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip125
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS   (BX), Z2
 	VMOVUPS.Z 64(BX), K1, Z3
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 
 skip125:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip126
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), BX
+	MOVQ      ByteGemm_Residual+0(CX), BX
 	LEAQ      (BX)(SI*4), BX
 	VMOVUPS   (BX), Z2
 	VADDPS    Z2, Z0, Z0
@@ -15990,24 +15990,24 @@ skip125:
 	VADDPS    Z2, Z1, Z1
 
 skip126:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip127
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip128
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
 skip128:
 skip127:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, K1, 64(BX)
@@ -16028,8 +16028,8 @@ TEXT ·byteGemm16AVX512VNNI(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -16042,15 +16042,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -16059,7 +16059,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -16078,7 +16078,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -16093,7 +16093,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -16126,10 +16126,10 @@ tile12:
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z0, Z4
 	VMOVUPS    Z0, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -16139,12 +16139,12 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -16156,10 +16156,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -16175,7 +16175,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -16186,8 +16186,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 136(SP), R13
 	CMPQ R13, 144(SP)
 	JGE  skip18
@@ -16196,7 +16196,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -16371,9 +16371,9 @@ skip24:
 	VMULPS       Z6, Z5, Z5
 
 skip27:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip28
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z6
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z6, Z1, Z1
@@ -16383,12 +16383,12 @@ skip27:
 	VADDPS  Z6, Z5, Z5
 
 skip28:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip29
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z6
 	VADDPS  Z6, Z0, Z0
@@ -16406,19 +16406,19 @@ skip28:
 	VADDPS  Z6, Z5, Z5
 
 skip29:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip30
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -16428,10 +16428,10 @@ skip29:
 
 skip31:
 skip30:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -16451,10 +16451,10 @@ tile11:
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z0, Z4
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -16463,12 +16463,12 @@ tile11:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip32
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -16479,10 +16479,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip32:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip34
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -16496,7 +16496,7 @@ skip32:
 	JMP     end33
 
 skip34:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -16506,8 +16506,8 @@ skip34:
 	LEAQ  (R8)(R9*4), R9
 
 end33:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
 	JGE  skip35
@@ -16516,7 +16516,7 @@ loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip37
@@ -16675,9 +16675,9 @@ skip41:
 	VMULPS       Z5, Z4, Z4
 
 skip44:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip45
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z5
 	VADDPS  Z5, Z0, Z0
 	VADDPS  Z5, Z1, Z1
@@ -16686,12 +16686,12 @@ skip44:
 	VADDPS  Z5, Z4, Z4
 
 skip45:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip46
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z5
 	VADDPS  Z5, Z0, Z0
@@ -16707,18 +16707,18 @@ skip45:
 	VADDPS  Z5, Z4, Z4
 
 skip46:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip47
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip48
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z5
 	VMINPS       Z0, Z5, Z0
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
@@ -16727,10 +16727,10 @@ skip46:
 
 skip48:
 skip47:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -16748,22 +16748,22 @@ tile10:
 	VMOVUPS    Z0, Z1
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z0, Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip49
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -16772,10 +16772,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip49:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip51
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -16787,7 +16787,7 @@ skip49:
 	JMP     end50
 
 skip51:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -16796,8 +16796,8 @@ skip51:
 	LEAQ  (DI)(R8*4), R8
 
 end50:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
 	JGE  skip52
@@ -16806,7 +16806,7 @@ loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip54
@@ -16949,9 +16949,9 @@ skip58:
 	VMULPS       Z4, Z3, Z3
 
 skip61:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip62
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z4
 	VADDPS  Z4, Z0, Z0
 	VADDPS  Z4, Z1, Z1
@@ -16959,12 +16959,12 @@ skip61:
 	VADDPS  Z4, Z3, Z3
 
 skip62:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip63
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z4
 	VADDPS  Z4, Z0, Z0
@@ -16977,17 +16977,17 @@ skip62:
 	VADDPS  Z4, Z3, Z3
 
 skip63:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip64
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip65
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -16995,10 +16995,10 @@ skip63:
 
 skip65:
 skip64:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -17013,21 +17013,21 @@ tile9:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    Z0, Z1
 	VMOVUPS    Z0, Z2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip66
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -17035,10 +17035,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip66:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -17048,7 +17048,7 @@ skip66:
 	JMP     end67
 
 skip68:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -17056,8 +17056,8 @@ skip68:
 	LEAQ  (SI)(DI*4), DI
 
 end67:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
 	JGE  skip69
@@ -17066,7 +17066,7 @@ loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip71
@@ -17193,21 +17193,21 @@ skip75:
 	VMULPS       Z3, Z2, Z2
 
 skip78:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip79
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z3
 	VADDPS  Z3, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z3, Z2, Z2
 
 skip79:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip80
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z3
 	VADDPS  Z3, Z0, Z0
@@ -17218,26 +17218,26 @@ skip79:
 	VADDPS  Z3, Z2, Z2
 
 skip80:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip81
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
 skip82:
 skip81:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -17250,28 +17250,28 @@ tile8:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
 	VMOVUPS    Z0, Z1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip83
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
 skip83:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip85
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -17279,15 +17279,15 @@ skip83:
 	JMP     end84
 
 skip85:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end84:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
 	JGE  skip86
@@ -17296,7 +17296,7 @@ loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip88
@@ -17407,20 +17407,20 @@ skip92:
 	VMULPS       Z2, Z1, Z1
 
 skip95:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip96
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z2
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z2, Z1, Z1
 
 skip96:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip97
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), DI
+	MOVQ    ByteGemm_Residual+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS (SI), Z2
 	VADDPS  Z2, Z0, Z0
@@ -17428,24 +17428,24 @@ skip96:
 	VADDPS  Z2, Z1, Z1
 
 skip97:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip99
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
 skip99:
 skip98:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, (SI)
 	VMOVUPS Z1, (SI)(BX*4)
@@ -17455,39 +17455,39 @@ skip98:
 tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip100
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
 skip100:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip102
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end101
 
 skip102:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end101:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
 	JGE  skip103
@@ -17496,7 +17496,7 @@ loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip105
@@ -17591,40 +17591,40 @@ skip109:
 	VMULPS       Z1, Z0, Z0
 
 skip112:
-	CMPQ    Gemm_Bias+0(CX), $+0
+	CMPQ    ByteGemm_Bias+0(CX), $+0
 	JEQ     skip113
-	MOVQ    Gemm_Bias+0(CX), BX
+	MOVQ    ByteGemm_Bias+0(CX), BX
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
 
 skip113:
-	CMPQ    Gemm_Residual+0(CX), $+0
+	CMPQ    ByteGemm_Residual+0(CX), $+0
 	JEQ     skip114
-	MOVQ    Gemm_ResidualStride+0(CX), BX
+	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_Residual+0(CX), BX
+	MOVQ    ByteGemm_Residual+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS (BX), Z1
 	VADDPS  Z1, Z0, Z0
 
 skip114:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip115
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip116
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip116:
 skip115:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, (BX)
 	ADDQ    $+1, AX
@@ -17639,7 +17639,7 @@ done5:
 // Requires: AVX, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·byteGemmUnder16AVX512VNNI(SB), $168-8
 	MOVQ         k+0(FP), CX
-	MOVQ         Gemm_N+0(CX), AX
+	MOVQ         ByteGemm_N+0(CX), AX
 	ANDQ         $+15, AX
 	MOVQ         $-1, DX
 	BZHIQ        AX, DX, DX
@@ -17649,8 +17649,8 @@ TEXT ·byteGemmUnder16AVX512VNNI(SB), $168-8
 	ORL          $0x00008040, AX
 	MOVL         AX, 4(SP)
 	VLDMXCSR     4(SP)
-	MOVQ         Gemm_Segments+0(CX), AX
-	MOVQ         Gemm_Segments+8+0(CX), BX
+	MOVQ         ByteGemm_Segments+0(CX), AX
+	MOVQ         ByteGemm_Segments+8+0(CX), BX
 	CMPQ         AX, $+0
 	JNE          skip1
 	LEAQ         71(SP), AX
@@ -17663,15 +17663,15 @@ skip1:
 	MOVQ  AX, 136(SP)
 	LEAQ  (AX)(BX*4), AX
 	MOVQ  AX, 144(SP)
-	MOVQ  Gemm_B+0(CX), DX
+	MOVQ  ByteGemm_B+0(CX), DX
 	MOVQ  $+0, 152(SP)
 	MOVQ  DX, 160(SP)
-	CMPQ  Gemm_Prefetch+8+0(CX), $+0
+	CMPQ  ByteGemm_Prefetch+8+0(CX), $+0
 	JLE   skip2
-	MOVQ  Gemm_Prefetch+8+0(CX), SI
+	MOVQ  ByteGemm_Prefetch+8+0(CX), SI
 	MOVQ  $+4, AX
 	IMULQ AX, SI
-	IMULQ Gemm_K+0(CX), BX
+	IMULQ ByteGemm_K+0(CX), BX
 	MOVQ  $+8, AX
 	IMULQ AX, BX
 	SHRQ  $0x02, BX
@@ -17680,7 +17680,7 @@ skip1:
 	MOVQ  $+6, DX
 	IMULQ DX, AX
 	MOVQ  BX, DI
-	IMULQ Gemm_M+0(CX), DI
+	IMULQ ByteGemm_M+0(CX), DI
 	XORL  DX, DX
 	DIVQ  DI
 	ADDQ  $+1, AX
@@ -17699,7 +17699,7 @@ skip3:
 
 skip4:
 	MOVQ  AX, 152(SP)
-	MOVQ  Gemm_Prefetch+0(CX), DX
+	MOVQ  ByteGemm_Prefetch+0(CX), DX
 	IMULQ AX, BX
 	SUBQ  BX, SI
 	ADDQ  DX, SI
@@ -17714,7 +17714,7 @@ next13:
 	MOVQ 160(SP), DX
 
 skip14:
-	MOVQ Gemm_M+0(CX), BX
+	MOVQ ByteGemm_M+0(CX), BX
 	SUBQ AX, BX
 	CMPQ BX, $+14
 	JGE  tile12
@@ -17747,10 +17747,10 @@ tile12:
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z0, Z4
 	VMOVUPS    Z0, Z5
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -17760,12 +17760,12 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip15
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -17777,10 +17777,10 @@ tile12:
 	PREFETCHT0 (SI)(BX*4)
 
 skip15:
-	MOVQ    Gemm_A+0(CX), R11
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R11
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip17
-	MOVQ    Gemm_ARows+0(CX), R10
+	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
 	MOVLQSX 4(R10)(AX*4), SI
@@ -17796,7 +17796,7 @@ skip15:
 	JMP     end16
 
 skip17:
-	MOVQ  Gemm_AStride+0(CX), R10
+	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
 	LEAQ  (R11)(BX*4), BX
@@ -17807,8 +17807,8 @@ skip17:
 	LEAQ  (R9)(R10*4), R10
 
 end16:
-	MOVQ Gemm_B+0(CX), R11
-	MOVQ Gemm_BStride+0(CX), R12
+	MOVQ ByteGemm_B+0(CX), R11
+	MOVQ ByteGemm_BStride+0(CX), R12
 	MOVQ 136(SP), R13
 	CMPQ R13, 144(SP)
 	JGE  skip18
@@ -17817,7 +17817,7 @@ loop19:
 	MOVLQSX (R13), R14
 	LEAQ    4(R13), R13
 	MOVQ    R14, R15
-	ADDQ    Gemm_K+0(CX), R15
+	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
 	CMPQ    R14, R15
 	JGE     skip20
@@ -17992,9 +17992,9 @@ skip24:
 	VMULPS       Z6, Z5, Z5
 
 skip27:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip28
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
@@ -18004,12 +18004,12 @@ skip27:
 	VADDPS    Z6, Z5, Z5
 
 skip28:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip29
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z6
 	VADDPS    Z6, Z0, Z0
@@ -18027,19 +18027,19 @@ skip28:
 	VADDPS    Z6, Z5, Z5
 
 skip29:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip30
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z6
 	VMAXPS       Z0, Z6, Z0
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z6
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z6
 	VMINPS       Z0, Z6, Z0
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
@@ -18049,10 +18049,10 @@ skip29:
 
 skip31:
 skip30:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -18072,10 +18072,10 @@ tile11:
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z0, Z3
 	VMOVUPS    Z0, Z4
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -18084,12 +18084,12 @@ tile11:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip32
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -18100,10 +18100,10 @@ tile11:
 	PREFETCHT0 (SI)
 
 skip32:
-	MOVQ    Gemm_A+0(CX), R10
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R10
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip34
-	MOVQ    Gemm_ARows+0(CX), R9
+	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
 	MOVLQSX 4(R9)(AX*4), SI
@@ -18117,7 +18117,7 @@ skip32:
 	JMP     end33
 
 skip34:
-	MOVQ  Gemm_AStride+0(CX), R9
+	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
 	LEAQ  (R10)(BX*4), BX
@@ -18127,8 +18127,8 @@ skip34:
 	LEAQ  (R8)(R9*4), R9
 
 end33:
-	MOVQ Gemm_B+0(CX), R10
-	MOVQ Gemm_BStride+0(CX), R11
+	MOVQ ByteGemm_B+0(CX), R10
+	MOVQ ByteGemm_BStride+0(CX), R11
 	MOVQ 136(SP), R12
 	CMPQ R12, 144(SP)
 	JGE  skip35
@@ -18137,7 +18137,7 @@ loop36:
 	MOVLQSX (R12), R13
 	LEAQ    4(R12), R12
 	MOVQ    R13, R14
-	ADDQ    Gemm_K+0(CX), R14
+	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
 	CMPQ    R13, R14
 	JGE     skip37
@@ -18296,9 +18296,9 @@ skip41:
 	VMULPS       Z5, Z4, Z4
 
 skip44:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip45
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
@@ -18307,12 +18307,12 @@ skip44:
 	VADDPS    Z5, Z4, Z4
 
 skip45:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip46
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z5
 	VADDPS    Z5, Z0, Z0
@@ -18328,18 +18328,18 @@ skip45:
 	VADDPS    Z5, Z4, Z4
 
 skip46:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip47
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z5
 	VMAXPS       Z0, Z5, Z0
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip48
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z5
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z5
 	VMINPS       Z0, Z5, Z0
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
@@ -18348,10 +18348,10 @@ skip46:
 
 skip48:
 skip47:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -18369,22 +18369,22 @@ tile10:
 	VMOVUPS    Z0, Z1
 	VMOVUPS    Z0, Z2
 	VMOVUPS    Z0, Z3
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip49
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -18393,10 +18393,10 @@ tile10:
 	PREFETCHT0 (SI)(BX*4)
 
 skip49:
-	MOVQ    Gemm_A+0(CX), R9
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R9
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip51
-	MOVQ    Gemm_ARows+0(CX), R8
+	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
 	MOVLQSX 4(R8)(AX*4), SI
@@ -18408,7 +18408,7 @@ skip49:
 	JMP     end50
 
 skip51:
-	MOVQ  Gemm_AStride+0(CX), R8
+	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
 	LEAQ  (R9)(BX*4), BX
@@ -18417,8 +18417,8 @@ skip51:
 	LEAQ  (DI)(R8*4), R8
 
 end50:
-	MOVQ Gemm_B+0(CX), R9
-	MOVQ Gemm_BStride+0(CX), R10
+	MOVQ ByteGemm_B+0(CX), R9
+	MOVQ ByteGemm_BStride+0(CX), R10
 	MOVQ 136(SP), R11
 	CMPQ R11, 144(SP)
 	JGE  skip52
@@ -18427,7 +18427,7 @@ loop53:
 	MOVLQSX (R11), R12
 	LEAQ    4(R11), R11
 	MOVQ    R12, R13
-	ADDQ    Gemm_K+0(CX), R13
+	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
 	CMPQ    R12, R13
 	JGE     skip54
@@ -18570,9 +18570,9 @@ skip58:
 	VMULPS       Z4, Z3, Z3
 
 skip61:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip62
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
@@ -18580,12 +18580,12 @@ skip61:
 	VADDPS    Z4, Z3, Z3
 
 skip62:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip63
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -18598,17 +18598,17 @@ skip62:
 	VADDPS    Z4, Z3, Z3
 
 skip63:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip64
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z4
 	VMAXPS       Z0, Z4, Z0
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip65
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z4
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z4
 	VMINPS       Z0, Z4, Z0
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
@@ -18616,10 +18616,10 @@ skip63:
 
 skip65:
 skip64:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -18634,21 +18634,21 @@ tile9:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    Z0, Z1
 	VMOVUPS    Z0, Z2
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip66
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
@@ -18656,10 +18656,10 @@ tile9:
 	PREFETCHT0 (SI)
 
 skip66:
-	MOVQ    Gemm_A+0(CX), R8
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), R8
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip68
-	MOVQ    Gemm_ARows+0(CX), DI
+	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
 	MOVLQSX 4(DI)(AX*4), SI
@@ -18669,7 +18669,7 @@ skip66:
 	JMP     end67
 
 skip68:
-	MOVQ  Gemm_AStride+0(CX), DI
+	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
 	LEAQ  (R8)(BX*4), BX
@@ -18677,8 +18677,8 @@ skip68:
 	LEAQ  (SI)(DI*4), DI
 
 end67:
-	MOVQ Gemm_B+0(CX), R8
-	MOVQ Gemm_BStride+0(CX), R9
+	MOVQ ByteGemm_B+0(CX), R8
+	MOVQ ByteGemm_BStride+0(CX), R9
 	MOVQ 136(SP), R10
 	CMPQ R10, 144(SP)
 	JGE  skip69
@@ -18687,7 +18687,7 @@ loop70:
 	MOVLQSX (R10), R11
 	LEAQ    4(R10), R10
 	MOVQ    R11, R12
-	ADDQ    Gemm_K+0(CX), R12
+	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
 	CMPQ    R11, R12
 	JGE     skip71
@@ -18814,21 +18814,21 @@ skip75:
 	VMULPS       Z3, Z2, Z2
 
 skip78:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip79
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
 skip79:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip80
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z3
 	VADDPS    Z3, Z0, Z0
@@ -18839,26 +18839,26 @@ skip79:
 	VADDPS    Z3, Z2, Z2
 
 skip80:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip81
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z3
 	VMAXPS       Z0, Z3, Z0
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip82
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z3
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z3
 	VMINPS       Z0, Z3, Z0
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 
 skip82:
 skip81:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -18871,28 +18871,28 @@ tile8:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
 	VMOVUPS    Z0, Z1
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), DI
+	MOVQ       ByteGemm_C+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip83
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), DI
+	MOVQ       ByteGemm_Residual+0(CX), DI
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
 skip83:
-	MOVQ    Gemm_A+0(CX), DI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), DI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip85
-	MOVQ    Gemm_ARows+0(CX), SI
+	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
@@ -18900,15 +18900,15 @@ skip83:
 	JMP     end84
 
 skip85:
-	MOVQ  Gemm_AStride+0(CX), SI
+	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
 end84:
-	MOVQ Gemm_B+0(CX), DI
-	MOVQ Gemm_BStride+0(CX), R8
+	MOVQ ByteGemm_B+0(CX), DI
+	MOVQ ByteGemm_BStride+0(CX), R8
 	MOVQ 136(SP), R9
 	CMPQ R9, 144(SP)
 	JGE  skip86
@@ -18917,7 +18917,7 @@ loop87:
 	MOVLQSX (R9), R10
 	LEAQ    4(R9), R9
 	MOVQ    R10, R11
-	ADDQ    Gemm_K+0(CX), R11
+	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
 	CMPQ    R10, R11
 	JGE     skip88
@@ -19028,20 +19028,20 @@ skip92:
 	VMULPS       Z2, Z1, Z1
 
 skip95:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip96
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
 skip96:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip97
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), DI
+	MOVQ      ByteGemm_Residual+0(CX), DI
 	LEAQ      (DI)(SI*4), SI
 	VMOVUPS.Z (SI), K1, Z2
 	VADDPS    Z2, Z0, Z0
@@ -19049,24 +19049,24 @@ skip96:
 	VADDPS    Z2, Z1, Z1
 
 skip97:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip98
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z2
 	VMAXPS       Z0, Z2, Z0
 	VMAXPS       Z1, Z2, Z1
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip99
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z2
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z2
 	VMINPS       Z0, Z2, Z0
 	VMINPS       Z1, Z2, Z1
 
 skip99:
 skip98:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), DI
+	MOVQ    ByteGemm_C+0(CX), DI
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Z0, K1, (SI)
 	VMOVUPS Z1, K1, (SI)(BX*4)
@@ -19076,39 +19076,39 @@ skip98:
 tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
 	VMOVUPS    (BX), Z0
-	MOVQ       Gemm_CStride+0(CX), BX
+	MOVQ       ByteGemm_CStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_C+0(CX), BX
+	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
-	CMPQ       Gemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Residual+0(CX), $+0
 	JEQ        skip100
-	MOVQ       Gemm_ResidualStride+0(CX), BX
+	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
-	MOVQ       Gemm_Residual+0(CX), BX
+	MOVQ       ByteGemm_Residual+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
 skip100:
-	MOVQ    Gemm_A+0(CX), SI
-	CMPQ    Gemm_ARows+0(CX), $+0
+	MOVQ    ByteGemm_A+0(CX), SI
+	CMPQ    ByteGemm_ARows+0(CX), $+0
 	JEQ     skip102
-	MOVQ    Gemm_ARows+0(CX), BX
+	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
 	JMP     end101
 
 skip102:
-	MOVQ  Gemm_AStride+0(CX), BX
+	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
 end101:
-	MOVQ Gemm_B+0(CX), SI
-	MOVQ Gemm_BStride+0(CX), DI
+	MOVQ ByteGemm_B+0(CX), SI
+	MOVQ ByteGemm_BStride+0(CX), DI
 	MOVQ 136(SP), R8
 	CMPQ R8, 144(SP)
 	JGE  skip103
@@ -19117,7 +19117,7 @@ loop104:
 	MOVLQSX (R8), R9
 	LEAQ    4(R8), R8
 	MOVQ    R9, R10
-	ADDQ    Gemm_K+0(CX), R10
+	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
 	CMPQ    R9, R10
 	JGE     skip105
@@ -19212,40 +19212,40 @@ skip109:
 	VMULPS       Z1, Z0, Z0
 
 skip112:
-	CMPQ      Gemm_Bias+0(CX), $+0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
 	JEQ       skip113
-	MOVQ      Gemm_Bias+0(CX), BX
+	MOVQ      ByteGemm_Bias+0(CX), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
 skip113:
-	CMPQ      Gemm_Residual+0(CX), $+0
+	CMPQ      ByteGemm_Residual+0(CX), $+0
 	JEQ       skip114
-	MOVQ      Gemm_ResidualStride+0(CX), BX
+	MOVQ      ByteGemm_ResidualStride+0(CX), BX
 	MOVQ      AX, SI
 	IMULQ     BX, SI
-	MOVQ      Gemm_Residual+0(CX), BX
+	MOVQ      ByteGemm_Residual+0(CX), BX
 	LEAQ      (BX)(SI*4), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
 skip114:
-	TESTB        $0x01, Gemm_Clamp+Clamp_On+0(CX)
+	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
 	JEQ          skip115
-	VBROADCASTSS Gemm_Clamp+Clamp_Min+0(CX), Z1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Gemm_Clamp+Clamp_Max+0(CX), BX
+	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
 	JEQ          skip116
-	VBROADCASTSS Gemm_Clamp+Clamp_Max+0(CX), Z1
+	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip116:
 skip115:
-	MOVQ    Gemm_CStride+0(CX), BX
+	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
-	MOVQ    Gemm_C+0(CX), BX
+	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Z0, K1, (BX)
 	ADDQ    $+1, AX

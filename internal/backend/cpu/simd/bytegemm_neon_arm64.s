@@ -11,8 +11,8 @@ TEXT ·byteGemm16NEON(SB), $80-8
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVD Gemm_Segments(R0), R2
-	MOVD Gemm_Segments+8(R0), R3
+	MOVD ByteGemm_Segments(R0), R2
+	MOVD ByteGemm_Segments+8(R0), R3
 	CMP $0, R2
 	BNE skip1
 	MOVD $scratch-16(SP), R4
@@ -25,17 +25,17 @@ skip1:
 	MOVD R2, slot-32(SP)
 	ADD R3<<2, R2, R2
 	MOVD R2, slot-48(SP)
-	MOVD Gemm_B(R0), R2
+	MOVD ByteGemm_B(R0), R2
 	MOVD $0, R4
 	MOVD R4, slot-64(SP)
 	MOVD R2, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	CMP $0, R4
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD Gemm_K(R0), R5
+	MOVD ByteGemm_K(R0), R5
 	MUL R5, R3
 	MOVD $2, R5
 	MUL R5, R3
@@ -46,7 +46,7 @@ skip1:
 	MOVD $6, R6
 	MUL R6, R5
 	MOVD R3, R6
-	MOVD Gemm_M(R0), R7
+	MOVD ByteGemm_M(R0), R7
 	MUL R7, R6
 	UDIV R6, R5
 	ADD $1, R5
@@ -64,7 +64,7 @@ skip3:
 
 skip4:
 	MOVD R5, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R2
+	MOVD ByteGemm_Prefetch(R0), R2
 	MUL R5, R3
 	SUB R3, R4
 	ADD R2, R4
@@ -80,7 +80,7 @@ next13:
 	MOVD slot-80(SP), R2
 
 skip14:
-	MOVD Gemm_M(R0), R4
+	MOVD ByteGemm_M(R0), R4
 	SUB R3, R4
 	CMP $14, R4
 	BGE tile12
@@ -131,10 +131,10 @@ tile12:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -147,13 +147,13 @@ tile12:
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -168,11 +168,11 @@ tile12:
 	PRFM 48(R4), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -189,7 +189,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R3, R12
 	MUL R11, R12
 	ADD R12<<2, R4, R6
@@ -200,8 +200,8 @@ skip17:
 	ADD R11<<2, R10, R5
 
 end16:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -211,7 +211,7 @@ loop19:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -1148,10 +1148,10 @@ skip24:
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 
 skip33:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip34
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F24
 	FMOVQ 16(R4), F25
 	FMOVQ 32(R4), F26
@@ -1182,13 +1182,13 @@ skip33:
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 
 skip34:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip35
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -1245,10 +1245,10 @@ skip34:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
 skip35:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip36
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F24
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
 	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
@@ -1298,10 +1298,10 @@ skip35:
 	WORD $0x6eb91f16 // bit v22.16b, v24.16b, v25.16b
 	WORD $0x6eb7e719 // fcmgt v25.4s, v24.4s, v23.4s
 	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip37
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F24
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
 	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
@@ -1355,10 +1355,10 @@ skip35:
 skip37:
 
 skip36:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -1414,10 +1414,10 @@ tile11:
 	VMOV V1.B16, V17.B16
 	VMOV V2.B16, V18.B16
 	VMOV V3.B16, V19.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -1428,13 +1428,13 @@ tile11:
 	PRFM 48(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip38
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -1447,11 +1447,11 @@ tile11:
 	PRFM 48(R5), PLDL1KEEP
 
 skip38:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip40
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -1466,7 +1466,7 @@ skip38:
 	B end39
 
 skip40:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
 	ADD R11<<2, R4, R6
@@ -1476,8 +1476,8 @@ skip40:
 	ADD R10<<2, R9, R5
 
 end39:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -1487,7 +1487,7 @@ loop42:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -2290,10 +2290,10 @@ skip47:
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 
 skip56:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip57
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F20
 	FMOVQ 16(R4), F21
 	FMOVQ 32(R4), F22
@@ -2320,13 +2320,13 @@ skip56:
 	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 
 skip57:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip58
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -2374,10 +2374,10 @@ skip57:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
 skip58:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip59
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F20
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
 	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
@@ -2419,10 +2419,10 @@ skip58:
 	WORD $0x6eb51e92 // bit v18.16b, v20.16b, v21.16b
 	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
 	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip60
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F20
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
 	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
@@ -2468,10 +2468,10 @@ skip58:
 skip60:
 
 skip59:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -2518,10 +2518,10 @@ tile10:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -2530,13 +2530,13 @@ tile10:
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip61
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -2547,11 +2547,11 @@ tile10:
 	PRFM 48(R4), PLDL1KEEP
 
 skip61:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip63
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -2564,7 +2564,7 @@ skip61:
 	B end62
 
 skip63:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
 	ADD R10<<2, R4, R6
@@ -2573,8 +2573,8 @@ skip63:
 	ADD R9<<2, R8, R5
 
 end62:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -2584,7 +2584,7 @@ loop65:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -3253,10 +3253,10 @@ skip70:
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 
 skip79:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip80
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
 	FMOVQ 32(R4), F18
@@ -3279,13 +3279,13 @@ skip79:
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 
 skip80:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip81
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -3324,10 +3324,10 @@ skip80:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
 skip81:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip82
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F16
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
 	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
@@ -3361,10 +3361,10 @@ skip81:
 	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
 	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
 	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip83
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F16
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
 	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
@@ -3402,10 +3402,10 @@ skip81:
 skip83:
 
 skip82:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -3443,23 +3443,23 @@ tile9:
 	VMOV V1.B16, V9.B16
 	VMOV V2.B16, V10.B16
 	VMOV V3.B16, V11.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip84
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -3468,11 +3468,11 @@ tile9:
 	PRFM 48(R5), PLDL1KEEP
 
 skip84:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip86
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -3483,7 +3483,7 @@ skip84:
 	B end85
 
 skip86:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
 	ADD R9<<2, R4, R6
@@ -3491,8 +3491,8 @@ skip86:
 	ADD R8<<2, R7, R5
 
 end85:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -3502,7 +3502,7 @@ loop88:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -4037,10 +4037,10 @@ skip93:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip102:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip103
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
@@ -4059,13 +4059,13 @@ skip102:
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 
 skip103:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip104
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -4095,10 +4095,10 @@ skip103:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip104:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip105
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -4124,10 +4124,10 @@ skip104:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip106
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -4157,10 +4157,10 @@ skip104:
 skip106:
 
 skip105:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -4189,32 +4189,32 @@ tile8:
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
 	VMOV V3.B16, V7.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip107
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
 
 skip107:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip109
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -4223,15 +4223,15 @@ skip107:
 	B end108
 
 skip109:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
 end108:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -4241,7 +4241,7 @@ loop111:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -4642,10 +4642,10 @@ skip116:
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
 skip125:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip126
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -4660,13 +4660,13 @@ skip125:
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
 skip126:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip127
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -4687,10 +4687,10 @@ skip126:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip127:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip128
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -4708,10 +4708,10 @@ skip127:
 	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
 	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip129
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -4733,10 +4733,10 @@ skip127:
 skip129:
 
 skip128:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -4756,42 +4756,42 @@ tile7:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 48(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip130
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 48(R4), PLDL1KEEP
 
 skip130:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip132
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
 	B end131
 
 skip132:
-	MOVD Gemm_AStride(R0), R6
+	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
 end131:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R6
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
@@ -4801,7 +4801,7 @@ loop134:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
-	MOVD Gemm_K(R0), R10
+	MOVD ByteGemm_K(R0), R10
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
@@ -5068,10 +5068,10 @@ skip139:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip148:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip149
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
@@ -5082,13 +5082,13 @@ skip148:
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 
 skip149:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip150
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -5100,10 +5100,10 @@ skip149:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip150:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip151
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -5113,10 +5113,10 @@ skip150:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip152
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -5130,10 +5130,10 @@ skip150:
 skip152:
 
 skip151:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -5149,13 +5149,13 @@ done5:
 // func byteGemmUnder16NEON(k *struct{})
 TEXT ·byteGemmUnder16NEON(SB), $80-8
 	MOVD k+0(FP), R0
-	MOVD Gemm_N(R0), R1
+	MOVD ByteGemm_N(R0), R1
 	AND $3, R1
 	MRS FPCR, R2
 	ORR $16777216, R2, R3
 	MSR R3, FPCR
-	MOVD Gemm_Segments(R0), R3
-	MOVD Gemm_Segments+8(R0), R4
+	MOVD ByteGemm_Segments(R0), R3
+	MOVD ByteGemm_Segments+8(R0), R4
 	CMP $0, R3
 	BNE skip1
 	MOVD $scratch-16(SP), R5
@@ -5168,17 +5168,17 @@ skip1:
 	MOVD R3, slot-32(SP)
 	ADD R4<<2, R3, R3
 	MOVD R3, slot-48(SP)
-	MOVD Gemm_B(R0), R3
+	MOVD ByteGemm_B(R0), R3
 	MOVD $0, R5
 	MOVD R5, slot-64(SP)
 	MOVD R3, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	CMP $0, R5
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD Gemm_K(R0), R6
+	MOVD ByteGemm_K(R0), R6
 	MUL R6, R4
 	MOVD $2, R6
 	MUL R6, R4
@@ -5189,7 +5189,7 @@ skip1:
 	MOVD $6, R7
 	MUL R7, R6
 	MOVD R4, R7
-	MOVD Gemm_M(R0), R8
+	MOVD ByteGemm_M(R0), R8
 	MUL R8, R7
 	UDIV R7, R6
 	ADD $1, R6
@@ -5207,7 +5207,7 @@ skip3:
 
 skip4:
 	MOVD R6, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R3
+	MOVD ByteGemm_Prefetch(R0), R3
 	MUL R6, R4
 	SUB R4, R5
 	ADD R3, R5
@@ -5223,7 +5223,7 @@ next13:
 	MOVD slot-80(SP), R3
 
 skip14:
-	MOVD Gemm_M(R0), R5
+	MOVD ByteGemm_M(R0), R5
 	SUB R4, R5
 	CMP $14, R5
 	BGE tile12
@@ -5274,10 +5274,10 @@ tile12:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -5290,13 +5290,13 @@ tile12:
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -5311,11 +5311,11 @@ tile12:
 	PRFM 48(R5), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -5332,7 +5332,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R12
+	MOVD ByteGemm_AStride(R0), R12
 	MOVD R4, R13
 	MUL R12, R13
 	ADD R13<<2, R5, R7
@@ -5343,8 +5343,8 @@ skip17:
 	ADD R12<<2, R11, R6
 
 end16:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R12
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R12
 	MOVD slot-32(SP), R13
 	MOVD slot-48(SP), R14
 	CMP R14, R13
@@ -5354,7 +5354,7 @@ loop19:
 	MOVW 0(R13), R14
 	ADD $4, R13, R13
 	MOVD R14, R15
-	MOVD Gemm_K(R0), R16
+	MOVD ByteGemm_K(R0), R16
 	ADD R16, R15
 	SUB $3, R15
 	CMP R15, R14
@@ -6291,10 +6291,10 @@ skip24:
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 
 skip33:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip34
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F24
 	FMOVQ 16(R5), F25
 	FMOVQ 32(R5), F26
@@ -6331,13 +6331,13 @@ skip33:
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 
 skip34:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip35
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -6430,10 +6430,10 @@ skip34:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
 skip35:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip36
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F24
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
 	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
@@ -6483,10 +6483,10 @@ skip35:
 	WORD $0x6eb91f16 // bit v22.16b, v24.16b, v25.16b
 	WORD $0x6eb7e719 // fcmgt v25.4s, v24.4s, v23.4s
 	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip37
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F24
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
 	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
@@ -6540,10 +6540,10 @@ skip35:
 skip37:
 
 skip36:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -6635,10 +6635,10 @@ tile11:
 	VMOV V1.B16, V17.B16
 	VMOV V2.B16, V18.B16
 	VMOV V3.B16, V19.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -6649,13 +6649,13 @@ tile11:
 	PRFM 48(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 48(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip38
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -6668,11 +6668,11 @@ tile11:
 	PRFM 48(R6), PLDL1KEEP
 
 skip38:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip40
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -6687,7 +6687,7 @@ skip38:
 	B end39
 
 skip40:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
 	ADD R12<<2, R5, R7
@@ -6697,8 +6697,8 @@ skip40:
 	ADD R11<<2, R10, R6
 
 end39:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -6708,7 +6708,7 @@ loop42:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -7511,10 +7511,10 @@ skip47:
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 
 skip56:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip57
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F20
 	FMOVQ 16(R5), F21
 	FMOVQ 32(R5), F22
@@ -7547,13 +7547,13 @@ skip56:
 	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 
 skip57:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip58
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -7631,10 +7631,10 @@ skip57:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
 skip58:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip59
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F20
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
 	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
@@ -7676,10 +7676,10 @@ skip58:
 	WORD $0x6eb51e92 // bit v18.16b, v20.16b, v21.16b
 	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
 	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip60
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F20
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
 	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
@@ -7725,10 +7725,10 @@ skip58:
 skip60:
 
 skip59:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -7805,10 +7805,10 @@ tile10:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -7817,13 +7817,13 @@ tile10:
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip61
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -7834,11 +7834,11 @@ tile10:
 	PRFM 48(R5), PLDL1KEEP
 
 skip61:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip63
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -7851,7 +7851,7 @@ skip61:
 	B end62
 
 skip63:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
 	ADD R11<<2, R5, R7
@@ -7860,8 +7860,8 @@ skip63:
 	ADD R10<<2, R9, R6
 
 end62:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -7871,7 +7871,7 @@ loop65:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -8540,10 +8540,10 @@ skip70:
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 
 skip79:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip80
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F16
 	FMOVQ 16(R5), F17
 	FMOVQ 32(R5), F18
@@ -8572,13 +8572,13 @@ skip79:
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 
 skip80:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip81
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -8641,10 +8641,10 @@ skip80:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
 skip81:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip82
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F16
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
 	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
@@ -8678,10 +8678,10 @@ skip81:
 	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
 	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
 	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip83
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F16
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
 	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
@@ -8719,10 +8719,10 @@ skip81:
 skip83:
 
 skip82:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -8784,23 +8784,23 @@ tile9:
 	VMOV V1.B16, V9.B16
 	VMOV V2.B16, V10.B16
 	VMOV V3.B16, V11.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
 	PRFM 48(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 48(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip84
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -8809,11 +8809,11 @@ tile9:
 	PRFM 48(R6), PLDL1KEEP
 
 skip84:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip86
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -8824,7 +8824,7 @@ skip84:
 	B end85
 
 skip86:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
 	ADD R10<<2, R5, R7
@@ -8832,8 +8832,8 @@ skip86:
 	ADD R9<<2, R8, R6
 
 end85:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -8843,7 +8843,7 @@ loop88:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -9378,10 +9378,10 @@ skip93:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip102:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip103
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
 	FMOVQ 32(R5), F14
@@ -9406,13 +9406,13 @@ skip102:
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 
 skip103:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip104
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -9460,10 +9460,10 @@ skip103:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip104:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip105
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -9489,10 +9489,10 @@ skip104:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip106
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -9522,10 +9522,10 @@ skip104:
 skip106:
 
 skip105:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -9572,32 +9572,32 @@ tile8:
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
 	VMOV V3.B16, V7.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip107
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 
 skip107:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip109
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -9606,15 +9606,15 @@ skip107:
 	B end108
 
 skip109:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
 end108:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -9624,7 +9624,7 @@ loop111:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -10025,10 +10025,10 @@ skip116:
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
 skip125:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip126
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
 	FMOVQ 32(R5), F10
@@ -10049,13 +10049,13 @@ skip125:
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
 skip126:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip127
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -10088,10 +10088,10 @@ skip126:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip127:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip128
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -10109,10 +10109,10 @@ skip127:
 	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
 	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip129
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -10134,10 +10134,10 @@ skip127:
 skip129:
 
 skip128:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -10169,42 +10169,42 @@ tile7:
 	FMOVQ 16(R5), F1
 	FMOVQ 32(R5), F2
 	FMOVQ 48(R5), F3
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip130
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 48(R5), PLDL1KEEP
 
 skip130:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip132
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
 	B end131
 
 skip132:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
 end131:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -10214,7 +10214,7 @@ loop134:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -10481,10 +10481,10 @@ skip139:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip148:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip149
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
@@ -10501,13 +10501,13 @@ skip148:
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 
 skip149:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip150
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ 0(R5), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -10525,10 +10525,10 @@ skip149:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip150:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip151
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -10538,10 +10538,10 @@ skip150:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip152
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -10555,10 +10555,10 @@ skip150:
 skip152:
 
 skip151:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -10583,8 +10583,8 @@ TEXT ·byteGemm12NEON(SB), $80-8
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVD Gemm_Segments(R0), R2
-	MOVD Gemm_Segments+8(R0), R3
+	MOVD ByteGemm_Segments(R0), R2
+	MOVD ByteGemm_Segments+8(R0), R3
 	CMP $0, R2
 	BNE skip1
 	MOVD $scratch-16(SP), R4
@@ -10597,17 +10597,17 @@ skip1:
 	MOVD R2, slot-32(SP)
 	ADD R3<<2, R2, R2
 	MOVD R2, slot-48(SP)
-	MOVD Gemm_B(R0), R2
+	MOVD ByteGemm_B(R0), R2
 	MOVD $0, R4
 	MOVD R4, slot-64(SP)
 	MOVD R2, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	CMP $0, R4
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD Gemm_K(R0), R5
+	MOVD ByteGemm_K(R0), R5
 	MUL R5, R3
 	MOVD $2, R5
 	MUL R5, R3
@@ -10618,7 +10618,7 @@ skip1:
 	MOVD $6, R6
 	MUL R6, R5
 	MOVD R3, R6
-	MOVD Gemm_M(R0), R7
+	MOVD ByteGemm_M(R0), R7
 	MUL R7, R6
 	UDIV R6, R5
 	ADD $1, R5
@@ -10636,7 +10636,7 @@ skip3:
 
 skip4:
 	MOVD R5, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R2
+	MOVD ByteGemm_Prefetch(R0), R2
 	MUL R5, R3
 	SUB R3, R4
 	ADD R2, R4
@@ -10652,7 +10652,7 @@ next13:
 	MOVD slot-80(SP), R2
 
 skip14:
-	MOVD Gemm_M(R0), R4
+	MOVD ByteGemm_M(R0), R4
 	SUB R3, R4
 	CMP $14, R4
 	BGE tile12
@@ -10697,10 +10697,10 @@ tile12:
 	VMOV V0.B16, V15.B16
 	VMOV V1.B16, V16.B16
 	VMOV V2.B16, V17.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -10713,13 +10713,13 @@ tile12:
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -10734,11 +10734,11 @@ tile12:
 	PRFM 32(R4), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -10755,7 +10755,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R3, R12
 	MUL R11, R12
 	ADD R12<<2, R4, R6
@@ -10766,8 +10766,8 @@ skip17:
 	ADD R11<<2, R10, R5
 
 end16:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -10777,7 +10777,7 @@ loop19:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -11514,10 +11514,10 @@ skip24:
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 
 skip31:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip32
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F18
 	FMOVQ 16(R4), F19
 	FMOVQ 32(R4), F20
@@ -11541,13 +11541,13 @@ skip31:
 	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
 
 skip32:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip33
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -11592,10 +11592,10 @@ skip32:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
 skip33:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip34
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F18
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
 	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
@@ -11633,10 +11633,10 @@ skip33:
 	WORD $0x6eb31e50 // bit v16.16b, v18.16b, v19.16b
 	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
 	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip35
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F18
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
 	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
@@ -11678,10 +11678,10 @@ skip33:
 skip35:
 
 skip34:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -11726,10 +11726,10 @@ tile11:
 	VMOV V0.B16, V12.B16
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -11740,13 +11740,13 @@ tile11:
 	PRFM 32(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip36
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -11759,11 +11759,11 @@ tile11:
 	PRFM 32(R5), PLDL1KEEP
 
 skip36:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip38
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -11778,7 +11778,7 @@ skip36:
 	B end37
 
 skip38:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
 	ADD R11<<2, R4, R6
@@ -11788,8 +11788,8 @@ skip38:
 	ADD R10<<2, R9, R5
 
 end37:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -11799,7 +11799,7 @@ loop40:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -12432,10 +12432,10 @@ skip45:
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
 
 skip52:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip53
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F15
 	FMOVQ 16(R4), F16
 	FMOVQ 32(R4), F17
@@ -12456,13 +12456,13 @@ skip52:
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 
 skip53:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip54
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -12500,10 +12500,10 @@ skip53:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
 skip54:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip55
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F15
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
 	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
@@ -12535,10 +12535,10 @@ skip54:
 	WORD $0x6eb01ded // bit v13.16b, v15.16b, v16.16b
 	WORD $0x6eaee5f0 // fcmgt v16.4s, v15.4s, v14.4s
 	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip56
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F15
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
 	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
@@ -12574,10 +12574,10 @@ skip54:
 skip56:
 
 skip55:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -12615,10 +12615,10 @@ tile10:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -12627,13 +12627,13 @@ tile10:
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip57
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -12644,11 +12644,11 @@ tile10:
 	PRFM 32(R4), PLDL1KEEP
 
 skip57:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip59
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -12661,7 +12661,7 @@ skip57:
 	B end58
 
 skip59:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
 	ADD R10<<2, R4, R6
@@ -12670,8 +12670,8 @@ skip59:
 	ADD R9<<2, R8, R5
 
 end58:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -12681,7 +12681,7 @@ loop61:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -13210,10 +13210,10 @@ skip66:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip73:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip74
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
@@ -13231,13 +13231,13 @@ skip73:
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 
 skip74:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip75
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -13268,10 +13268,10 @@ skip74:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip75:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip76
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -13297,10 +13297,10 @@ skip75:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip77
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -13330,10 +13330,10 @@ skip75:
 skip77:
 
 skip76:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -13364,23 +13364,23 @@ tile9:
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
 	VMOV V2.B16, V8.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip78
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -13389,11 +13389,11 @@ tile9:
 	PRFM 32(R5), PLDL1KEEP
 
 skip78:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip80
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -13404,7 +13404,7 @@ skip78:
 	B end79
 
 skip80:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
 	ADD R9<<2, R4, R6
@@ -13412,8 +13412,8 @@ skip80:
 	ADD R8<<2, R7, R5
 
 end79:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -13423,7 +13423,7 @@ loop82:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -13848,10 +13848,10 @@ skip87:
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 
 skip94:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip95
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
 	FMOVQ 32(R4), F11
@@ -13866,13 +13866,13 @@ skip94:
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 
 skip95:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip96
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -13896,10 +13896,10 @@ skip95:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
 skip96:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip97
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F9
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
 	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
@@ -13919,10 +13919,10 @@ skip96:
 	WORD $0x6eaa1d27 // bit v7.16b, v9.16b, v10.16b
 	WORD $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
 	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip98
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F9
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
 	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
@@ -13946,10 +13946,10 @@ skip96:
 skip98:
 
 skip97:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -13973,32 +13973,32 @@ tile8:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip99
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
 
 skip99:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip101
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -14007,15 +14007,15 @@ skip99:
 	B end100
 
 skip101:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
 end100:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -14025,7 +14025,7 @@ loop103:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -14346,10 +14346,10 @@ skip108:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip115:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip116
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
 	FMOVQ 32(R4), F8
@@ -14361,13 +14361,13 @@ skip115:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 
 skip116:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip117
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -14384,10 +14384,10 @@ skip116:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip117:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip118
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -14401,10 +14401,10 @@ skip117:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip119
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -14422,10 +14422,10 @@ skip117:
 skip119:
 
 skip118:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -14442,42 +14442,42 @@ tile7:
 	FMOVQ 0(R4), F0
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 32(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip120
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 32(R4), PLDL1KEEP
 
 skip120:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip122
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
 	B end121
 
 skip122:
-	MOVD Gemm_AStride(R0), R6
+	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
 end121:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R6
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
@@ -14487,7 +14487,7 @@ loop124:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
-	MOVD Gemm_K(R0), R10
+	MOVD ByteGemm_K(R0), R10
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
@@ -14704,10 +14704,10 @@ skip129:
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
 skip136:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip137
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F3
 	FMOVQ 16(R4), F4
 	FMOVQ 32(R4), F5
@@ -14716,13 +14716,13 @@ skip136:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 
 skip137:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip138
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ 0(R4), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -14732,10 +14732,10 @@ skip137:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip138:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip139
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -14743,10 +14743,10 @@ skip138:
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
 	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip140
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -14758,10 +14758,10 @@ skip138:
 skip140:
 
 skip139:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -14776,13 +14776,13 @@ done5:
 // func byteGemmUnder12NEON(k *struct{})
 TEXT ·byteGemmUnder12NEON(SB), $80-8
 	MOVD k+0(FP), R0
-	MOVD Gemm_N(R0), R1
+	MOVD ByteGemm_N(R0), R1
 	AND $3, R1
 	MRS FPCR, R2
 	ORR $16777216, R2, R3
 	MSR R3, FPCR
-	MOVD Gemm_Segments(R0), R3
-	MOVD Gemm_Segments+8(R0), R4
+	MOVD ByteGemm_Segments(R0), R3
+	MOVD ByteGemm_Segments+8(R0), R4
 	CMP $0, R3
 	BNE skip1
 	MOVD $scratch-16(SP), R5
@@ -14795,17 +14795,17 @@ skip1:
 	MOVD R3, slot-32(SP)
 	ADD R4<<2, R3, R3
 	MOVD R3, slot-48(SP)
-	MOVD Gemm_B(R0), R3
+	MOVD ByteGemm_B(R0), R3
 	MOVD $0, R5
 	MOVD R5, slot-64(SP)
 	MOVD R3, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	CMP $0, R5
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD Gemm_K(R0), R6
+	MOVD ByteGemm_K(R0), R6
 	MUL R6, R4
 	MOVD $2, R6
 	MUL R6, R4
@@ -14816,7 +14816,7 @@ skip1:
 	MOVD $6, R7
 	MUL R7, R6
 	MOVD R4, R7
-	MOVD Gemm_M(R0), R8
+	MOVD ByteGemm_M(R0), R8
 	MUL R8, R7
 	UDIV R7, R6
 	ADD $1, R6
@@ -14834,7 +14834,7 @@ skip3:
 
 skip4:
 	MOVD R6, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R3
+	MOVD ByteGemm_Prefetch(R0), R3
 	MUL R6, R4
 	SUB R4, R5
 	ADD R3, R5
@@ -14850,7 +14850,7 @@ next13:
 	MOVD slot-80(SP), R3
 
 skip14:
-	MOVD Gemm_M(R0), R5
+	MOVD ByteGemm_M(R0), R5
 	SUB R4, R5
 	CMP $14, R5
 	BGE tile12
@@ -14895,10 +14895,10 @@ tile12:
 	VMOV V0.B16, V15.B16
 	VMOV V1.B16, V16.B16
 	VMOV V2.B16, V17.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -14911,13 +14911,13 @@ tile12:
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -14932,11 +14932,11 @@ tile12:
 	PRFM 32(R5), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -14953,7 +14953,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R12
+	MOVD ByteGemm_AStride(R0), R12
 	MOVD R4, R13
 	MUL R12, R13
 	ADD R13<<2, R5, R7
@@ -14964,8 +14964,8 @@ skip17:
 	ADD R12<<2, R11, R6
 
 end16:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R12
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R12
 	MOVD slot-32(SP), R13
 	MOVD slot-48(SP), R14
 	CMP R14, R13
@@ -14975,7 +14975,7 @@ loop19:
 	MOVW 0(R13), R14
 	ADD $4, R13, R13
 	MOVD R14, R15
-	MOVD Gemm_K(R0), R16
+	MOVD ByteGemm_K(R0), R16
 	ADD R16, R15
 	SUB $3, R15
 	CMP R15, R14
@@ -15712,10 +15712,10 @@ skip24:
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 
 skip31:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip32
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F18
 	FMOVQ 16(R5), F19
 	FMOVS 32(R5), F20
@@ -15745,13 +15745,13 @@ skip31:
 	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
 
 skip32:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip33
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -15832,10 +15832,10 @@ skip32:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
 skip33:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip34
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F18
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
 	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
@@ -15873,10 +15873,10 @@ skip33:
 	WORD $0x6eb31e50 // bit v16.16b, v18.16b, v19.16b
 	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
 	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip35
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F18
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
 	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
@@ -15918,10 +15918,10 @@ skip33:
 skip35:
 
 skip34:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -16002,10 +16002,10 @@ tile11:
 	VMOV V0.B16, V12.B16
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -16016,13 +16016,13 @@ tile11:
 	PRFM 32(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 32(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip36
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -16035,11 +16035,11 @@ tile11:
 	PRFM 32(R6), PLDL1KEEP
 
 skip36:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip38
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -16054,7 +16054,7 @@ skip36:
 	B end37
 
 skip38:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
 	ADD R12<<2, R5, R7
@@ -16064,8 +16064,8 @@ skip38:
 	ADD R11<<2, R10, R6
 
 end37:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -16075,7 +16075,7 @@ loop40:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -16708,10 +16708,10 @@ skip45:
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
 
 skip52:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip53
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F15
 	FMOVQ 16(R5), F16
 	FMOVS 32(R5), F17
@@ -16738,13 +16738,13 @@ skip52:
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 
 skip53:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip54
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -16812,10 +16812,10 @@ skip53:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
 skip54:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip55
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F15
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
 	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
@@ -16847,10 +16847,10 @@ skip54:
 	WORD $0x6eb01ded // bit v13.16b, v15.16b, v16.16b
 	WORD $0x6eaee5f0 // fcmgt v16.4s, v15.4s, v14.4s
 	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip56
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F15
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
 	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
@@ -16886,10 +16886,10 @@ skip54:
 skip56:
 
 skip55:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -16957,10 +16957,10 @@ tile10:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -16969,13 +16969,13 @@ tile10:
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip57
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -16986,11 +16986,11 @@ tile10:
 	PRFM 32(R5), PLDL1KEEP
 
 skip57:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip59
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -17003,7 +17003,7 @@ skip57:
 	B end58
 
 skip59:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
 	ADD R11<<2, R5, R7
@@ -17012,8 +17012,8 @@ skip59:
 	ADD R10<<2, R9, R6
 
 end58:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -17023,7 +17023,7 @@ loop61:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -17552,10 +17552,10 @@ skip66:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip73:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip74
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
 	FMOVS 32(R5), F14
@@ -17579,13 +17579,13 @@ skip73:
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 
 skip74:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip75
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -17640,10 +17640,10 @@ skip74:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip75:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip76
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -17669,10 +17669,10 @@ skip75:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip77
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -17702,10 +17702,10 @@ skip75:
 skip77:
 
 skip76:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -17760,23 +17760,23 @@ tile9:
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
 	VMOV V2.B16, V8.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
 	PRFM 32(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 32(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip78
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -17785,11 +17785,11 @@ tile9:
 	PRFM 32(R6), PLDL1KEEP
 
 skip78:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip80
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -17800,7 +17800,7 @@ skip78:
 	B end79
 
 skip80:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
 	ADD R10<<2, R5, R7
@@ -17808,8 +17808,8 @@ skip80:
 	ADD R9<<2, R8, R6
 
 end79:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -17819,7 +17819,7 @@ loop82:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -18244,10 +18244,10 @@ skip87:
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 
 skip94:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip95
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F9
 	FMOVQ 16(R5), F10
 	FMOVS 32(R5), F11
@@ -18268,13 +18268,13 @@ skip94:
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 
 skip95:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip96
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -18316,10 +18316,10 @@ skip95:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
 skip96:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip97
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F9
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
 	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
@@ -18339,10 +18339,10 @@ skip96:
 	WORD $0x6eaa1d27 // bit v7.16b, v9.16b, v10.16b
 	WORD $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
 	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip98
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F9
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
 	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
@@ -18366,10 +18366,10 @@ skip96:
 skip98:
 
 skip97:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -18411,32 +18411,32 @@ tile8:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip99
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 
 skip99:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip101
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -18445,15 +18445,15 @@ skip99:
 	B end100
 
 skip101:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
 end100:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -18463,7 +18463,7 @@ loop103:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -18784,10 +18784,10 @@ skip108:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip115:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip116
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
 	FMOVS 32(R5), F8
@@ -18805,13 +18805,13 @@ skip115:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 
 skip116:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip117
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -18840,10 +18840,10 @@ skip116:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip117:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip118
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -18857,10 +18857,10 @@ skip117:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip119
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -18878,10 +18878,10 @@ skip117:
 skip119:
 
 skip118:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -18910,42 +18910,42 @@ tile7:
 	FMOVQ 0(R5), F0
 	FMOVQ 16(R5), F1
 	FMOVQ 32(R5), F2
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip120
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 32(R5), PLDL1KEEP
 
 skip120:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip122
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
 	B end121
 
 skip122:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
 end121:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -18955,7 +18955,7 @@ loop124:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -19172,10 +19172,10 @@ skip129:
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
 skip136:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip137
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F3
 	FMOVQ 16(R5), F4
 	FMOVS 32(R5), F5
@@ -19190,13 +19190,13 @@ skip136:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 
 skip137:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip138
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -19212,10 +19212,10 @@ skip137:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip138:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip139
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -19223,10 +19223,10 @@ skip138:
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
 	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip140
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -19238,10 +19238,10 @@ skip138:
 skip140:
 
 skip139:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -19265,8 +19265,8 @@ TEXT ·byteGemm8NEON(SB), $80-8
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVD Gemm_Segments(R0), R2
-	MOVD Gemm_Segments+8(R0), R3
+	MOVD ByteGemm_Segments(R0), R2
+	MOVD ByteGemm_Segments+8(R0), R3
 	CMP $0, R2
 	BNE skip1
 	MOVD $scratch-16(SP), R4
@@ -19279,17 +19279,17 @@ skip1:
 	MOVD R2, slot-32(SP)
 	ADD R3<<2, R2, R2
 	MOVD R2, slot-48(SP)
-	MOVD Gemm_B(R0), R2
+	MOVD ByteGemm_B(R0), R2
 	MOVD $0, R4
 	MOVD R4, slot-64(SP)
 	MOVD R2, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	CMP $0, R4
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD Gemm_K(R0), R5
+	MOVD ByteGemm_K(R0), R5
 	MUL R5, R3
 	MOVD $2, R5
 	MUL R5, R3
@@ -19300,7 +19300,7 @@ skip1:
 	MOVD $6, R6
 	MUL R6, R5
 	MOVD R3, R6
-	MOVD Gemm_M(R0), R7
+	MOVD ByteGemm_M(R0), R7
 	MUL R7, R6
 	UDIV R6, R5
 	ADD $1, R5
@@ -19318,7 +19318,7 @@ skip3:
 
 skip4:
 	MOVD R5, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R2
+	MOVD ByteGemm_Prefetch(R0), R2
 	MUL R5, R3
 	SUB R3, R4
 	ADD R2, R4
@@ -19334,7 +19334,7 @@ next13:
 	MOVD slot-80(SP), R2
 
 skip14:
-	MOVD Gemm_M(R0), R4
+	MOVD ByteGemm_M(R0), R4
 	SUB R3, R4
 	CMP $14, R4
 	BGE tile12
@@ -19373,10 +19373,10 @@ tile12:
 	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
 	VMOV V1.B16, V11.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -19389,13 +19389,13 @@ tile12:
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -19410,11 +19410,11 @@ tile12:
 	PRFM 16(R4), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -19431,7 +19431,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R3, R12
 	MUL R11, R12
 	ADD R12<<2, R4, R6
@@ -19442,8 +19442,8 @@ skip17:
 	ADD R11<<2, R10, R5
 
 end16:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -19453,7 +19453,7 @@ loop19:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -19990,10 +19990,10 @@ skip24:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip29:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip30
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -20010,13 +20010,13 @@ skip29:
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
 skip30:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip31
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -20049,10 +20049,10 @@ skip30:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip31:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip32
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -20078,10 +20078,10 @@ skip31:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip33
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -20111,10 +20111,10 @@ skip31:
 skip33:
 
 skip32:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -20148,10 +20148,10 @@ tile11:
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	VMOV V1.B16, V9.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -20162,13 +20162,13 @@ tile11:
 	PRFM 16(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip34
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -20181,11 +20181,11 @@ tile11:
 	PRFM 16(R5), PLDL1KEEP
 
 skip34:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip36
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -20200,7 +20200,7 @@ skip34:
 	B end35
 
 skip36:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
 	ADD R11<<2, R4, R6
@@ -20210,8 +20210,8 @@ skip36:
 	ADD R10<<2, R9, R5
 
 end35:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -20221,7 +20221,7 @@ loop38:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -20684,10 +20684,10 @@ skip43:
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 
 skip48:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip49
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F10
 	FMOVQ 16(R4), F11
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -20702,13 +20702,13 @@ skip48:
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 
 skip49:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip50
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -20736,10 +20736,10 @@ skip49:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
 skip50:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip51
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F10
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
 	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
@@ -20761,10 +20761,10 @@ skip50:
 	WORD $0x6eab1d48 // bit v8.16b, v10.16b, v11.16b
 	WORD $0x6ea9e54b // fcmgt v11.4s, v10.4s, v9.4s
 	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip52
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F10
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
 	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
@@ -20790,10 +20790,10 @@ skip50:
 skip52:
 
 skip51:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -20822,10 +20822,10 @@ tile10:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -20834,13 +20834,13 @@ tile10:
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip53
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -20851,11 +20851,11 @@ tile10:
 	PRFM 16(R4), PLDL1KEEP
 
 skip53:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip55
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -20868,7 +20868,7 @@ skip53:
 	B end54
 
 skip55:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
 	ADD R10<<2, R4, R6
@@ -20877,8 +20877,8 @@ skip55:
 	ADD R9<<2, R8, R5
 
 end54:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -20888,7 +20888,7 @@ loop57:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -21277,10 +21277,10 @@ skip62:
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
 skip67:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip68
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -21293,13 +21293,13 @@ skip67:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
 skip68:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip69
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -21322,10 +21322,10 @@ skip68:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip69:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip70
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -21343,10 +21343,10 @@ skip69:
 	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
 	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip71
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -21368,10 +21368,10 @@ skip69:
 skip71:
 
 skip70:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -21395,23 +21395,23 @@ tile9:
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip72
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -21420,11 +21420,11 @@ tile9:
 	PRFM 16(R5), PLDL1KEEP
 
 skip72:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip74
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -21435,7 +21435,7 @@ skip72:
 	B end73
 
 skip74:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
 	ADD R9<<2, R4, R6
@@ -21443,8 +21443,8 @@ skip74:
 	ADD R8<<2, R7, R5
 
 end73:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -21454,7 +21454,7 @@ loop76:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -21769,10 +21769,10 @@ skip81:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip86:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip87
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -21783,13 +21783,13 @@ skip86:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
 skip87:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip88
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -21807,10 +21807,10 @@ skip87:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip88:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip89
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -21824,10 +21824,10 @@ skip88:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip90
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -21845,10 +21845,10 @@ skip88:
 skip90:
 
 skip89:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -21867,32 +21867,32 @@ tile8:
 	FMOVQ 16(R4), F1
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip91
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
 
 skip91:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip93
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -21901,15 +21901,15 @@ skip91:
 	B end92
 
 skip93:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
 end92:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -21919,7 +21919,7 @@ loop95:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -22160,10 +22160,10 @@ skip100:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip105:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip106
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -22172,13 +22172,13 @@ skip105:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
 skip106:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip107
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -22191,10 +22191,10 @@ skip106:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip107:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip108
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -22204,10 +22204,10 @@ skip107:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip109
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -22221,10 +22221,10 @@ skip107:
 skip109:
 
 skip108:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -22238,42 +22238,42 @@ tile7:
 	MOVD ByteGemm_Offsets(R0), R4
 	FMOVQ 0(R4), F0
 	FMOVQ 16(R4), F1
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 16(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip110
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 16(R4), PLDL1KEEP
 
 skip110:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip112
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
 	B end111
 
 skip112:
-	MOVD Gemm_AStride(R0), R6
+	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
 end111:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R6
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
@@ -22283,7 +22283,7 @@ loop114:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
-	MOVD Gemm_K(R0), R10
+	MOVD ByteGemm_K(R0), R10
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
@@ -22450,23 +22450,23 @@ skip119:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
 skip124:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip125
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
 skip125:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip126
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ 0(R4), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -22474,19 +22474,19 @@ skip125:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip126:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip127
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip128
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
@@ -22496,10 +22496,10 @@ skip126:
 skip128:
 
 skip127:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -22513,13 +22513,13 @@ done5:
 // func byteGemmUnder8NEON(k *struct{})
 TEXT ·byteGemmUnder8NEON(SB), $80-8
 	MOVD k+0(FP), R0
-	MOVD Gemm_N(R0), R1
+	MOVD ByteGemm_N(R0), R1
 	AND $3, R1
 	MRS FPCR, R2
 	ORR $16777216, R2, R3
 	MSR R3, FPCR
-	MOVD Gemm_Segments(R0), R3
-	MOVD Gemm_Segments+8(R0), R4
+	MOVD ByteGemm_Segments(R0), R3
+	MOVD ByteGemm_Segments+8(R0), R4
 	CMP $0, R3
 	BNE skip1
 	MOVD $scratch-16(SP), R5
@@ -22532,17 +22532,17 @@ skip1:
 	MOVD R3, slot-32(SP)
 	ADD R4<<2, R3, R3
 	MOVD R3, slot-48(SP)
-	MOVD Gemm_B(R0), R3
+	MOVD ByteGemm_B(R0), R3
 	MOVD $0, R5
 	MOVD R5, slot-64(SP)
 	MOVD R3, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	CMP $0, R5
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD Gemm_K(R0), R6
+	MOVD ByteGemm_K(R0), R6
 	MUL R6, R4
 	MOVD $2, R6
 	MUL R6, R4
@@ -22553,7 +22553,7 @@ skip1:
 	MOVD $6, R7
 	MUL R7, R6
 	MOVD R4, R7
-	MOVD Gemm_M(R0), R8
+	MOVD ByteGemm_M(R0), R8
 	MUL R8, R7
 	UDIV R7, R6
 	ADD $1, R6
@@ -22571,7 +22571,7 @@ skip3:
 
 skip4:
 	MOVD R6, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R3
+	MOVD ByteGemm_Prefetch(R0), R3
 	MUL R6, R4
 	SUB R4, R5
 	ADD R3, R5
@@ -22587,7 +22587,7 @@ next13:
 	MOVD slot-80(SP), R3
 
 skip14:
-	MOVD Gemm_M(R0), R5
+	MOVD ByteGemm_M(R0), R5
 	SUB R4, R5
 	CMP $14, R5
 	BGE tile12
@@ -22626,10 +22626,10 @@ tile12:
 	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
 	VMOV V1.B16, V11.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -22642,13 +22642,13 @@ tile12:
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -22663,11 +22663,11 @@ tile12:
 	PRFM 16(R5), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -22684,7 +22684,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R12
+	MOVD ByteGemm_AStride(R0), R12
 	MOVD R4, R13
 	MUL R12, R13
 	ADD R13<<2, R5, R7
@@ -22695,8 +22695,8 @@ skip17:
 	ADD R12<<2, R11, R6
 
 end16:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R12
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R12
 	MOVD slot-32(SP), R13
 	MOVD slot-48(SP), R14
 	CMP R14, R13
@@ -22706,7 +22706,7 @@ loop19:
 	MOVW 0(R13), R14
 	ADD $4, R13, R13
 	MOVD R14, R15
-	MOVD Gemm_K(R0), R16
+	MOVD ByteGemm_K(R0), R16
 	ADD R16, R15
 	SUB $3, R15
 	CMP R15, R14
@@ -23243,10 +23243,10 @@ skip24:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip29:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip30
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVS 16(R5), F13
 	ADD $20, R5, R5
@@ -23269,13 +23269,13 @@ skip29:
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
 skip30:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip31
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -23344,10 +23344,10 @@ skip30:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip31:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip32
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -23373,10 +23373,10 @@ skip31:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip33
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -23406,10 +23406,10 @@ skip31:
 skip33:
 
 skip32:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -23479,10 +23479,10 @@ tile11:
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	VMOV V1.B16, V9.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -23493,13 +23493,13 @@ tile11:
 	PRFM 16(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 16(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip34
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -23512,11 +23512,11 @@ tile11:
 	PRFM 16(R6), PLDL1KEEP
 
 skip34:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip36
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -23531,7 +23531,7 @@ skip34:
 	B end35
 
 skip36:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
 	ADD R12<<2, R5, R7
@@ -23541,8 +23541,8 @@ skip36:
 	ADD R11<<2, R10, R6
 
 end35:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -23552,7 +23552,7 @@ loop38:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -24015,10 +24015,10 @@ skip43:
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 
 skip48:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip49
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F10
 	FMOVS 16(R5), F11
 	ADD $20, R5, R5
@@ -24039,13 +24039,13 @@ skip48:
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 
 skip49:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip50
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -24103,10 +24103,10 @@ skip49:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
 skip50:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip51
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F10
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
 	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
@@ -24128,10 +24128,10 @@ skip50:
 	WORD $0x6eab1d48 // bit v8.16b, v10.16b, v11.16b
 	WORD $0x6ea9e54b // fcmgt v11.4s, v10.4s, v9.4s
 	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip52
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F10
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
 	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
@@ -24157,10 +24157,10 @@ skip50:
 skip52:
 
 skip51:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -24219,10 +24219,10 @@ tile10:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -24231,13 +24231,13 @@ tile10:
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip53
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -24248,11 +24248,11 @@ tile10:
 	PRFM 16(R5), PLDL1KEEP
 
 skip53:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip55
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -24265,7 +24265,7 @@ skip53:
 	B end54
 
 skip55:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
 	ADD R11<<2, R5, R7
@@ -24274,8 +24274,8 @@ skip55:
 	ADD R10<<2, R9, R6
 
 end54:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -24285,7 +24285,7 @@ loop57:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -24674,10 +24674,10 @@ skip62:
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
 skip67:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip68
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F8
 	FMOVS 16(R5), F9
 	ADD $20, R5, R5
@@ -24696,13 +24696,13 @@ skip67:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
 skip68:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip69
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -24749,10 +24749,10 @@ skip68:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip69:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip70
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -24770,10 +24770,10 @@ skip69:
 	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
 	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip71
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -24795,10 +24795,10 @@ skip69:
 skip71:
 
 skip70:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -24846,23 +24846,23 @@ tile9:
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
 	PRFM 16(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 16(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip72
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -24871,11 +24871,11 @@ tile9:
 	PRFM 16(R6), PLDL1KEEP
 
 skip72:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip74
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -24886,7 +24886,7 @@ skip72:
 	B end73
 
 skip74:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
 	ADD R10<<2, R5, R7
@@ -24894,8 +24894,8 @@ skip74:
 	ADD R9<<2, R8, R6
 
 end73:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -24905,7 +24905,7 @@ loop76:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -25220,10 +25220,10 @@ skip81:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip86:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip87
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F6
 	FMOVS 16(R5), F7
 	ADD $20, R5, R5
@@ -25240,13 +25240,13 @@ skip86:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
 skip87:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip88
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -25282,10 +25282,10 @@ skip87:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip88:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip89
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -25299,10 +25299,10 @@ skip88:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip90
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -25320,10 +25320,10 @@ skip88:
 skip90:
 
 skip89:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -25360,32 +25360,32 @@ tile8:
 	FMOVQ 16(R5), F1
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip91
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 
 skip91:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip93
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -25394,15 +25394,15 @@ skip91:
 	B end92
 
 skip93:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
 end92:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -25412,7 +25412,7 @@ loop95:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -25653,10 +25653,10 @@ skip100:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip105:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip106
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F4
 	FMOVS 16(R5), F5
 	ADD $20, R5, R5
@@ -25671,13 +25671,13 @@ skip105:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
 skip106:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip107
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -25702,10 +25702,10 @@ skip106:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip107:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip108
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -25715,10 +25715,10 @@ skip107:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip109
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -25732,10 +25732,10 @@ skip107:
 skip109:
 
 skip108:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -25761,42 +25761,42 @@ tile7:
 	MOVD ByteGemm_Offsets(R0), R5
 	FMOVQ 0(R5), F0
 	FMOVQ 16(R5), F1
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip110
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 16(R5), PLDL1KEEP
 
 skip110:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip112
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
 	B end111
 
 skip112:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
 end111:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -25806,7 +25806,7 @@ loop114:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -25973,10 +25973,10 @@ skip119:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
 skip124:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip125
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F2
 	FMOVS 16(R5), F3
 	ADD $20, R5, R5
@@ -25989,13 +25989,13 @@ skip124:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
 skip125:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip126
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ 0(R5), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -26009,19 +26009,19 @@ skip125:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip126:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip127
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip128
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
@@ -26031,10 +26031,10 @@ skip126:
 skip128:
 
 skip127:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ F0, 0(R5)
 	FMOVS F1, 16(R5)
@@ -26057,8 +26057,8 @@ TEXT ·byteGemm4NEON(SB), $80-8
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVD Gemm_Segments(R0), R2
-	MOVD Gemm_Segments+8(R0), R3
+	MOVD ByteGemm_Segments(R0), R2
+	MOVD ByteGemm_Segments+8(R0), R3
 	CMP $0, R2
 	BNE skip1
 	MOVD $scratch-16(SP), R4
@@ -26071,17 +26071,17 @@ skip1:
 	MOVD R2, slot-32(SP)
 	ADD R3<<2, R2, R2
 	MOVD R2, slot-48(SP)
-	MOVD Gemm_B(R0), R2
+	MOVD ByteGemm_B(R0), R2
 	MOVD $0, R4
 	MOVD R4, slot-64(SP)
 	MOVD R2, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	CMP $0, R4
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD Gemm_K(R0), R5
+	MOVD ByteGemm_K(R0), R5
 	MUL R5, R3
 	MOVD $2, R5
 	MUL R5, R3
@@ -26092,7 +26092,7 @@ skip1:
 	MOVD $6, R6
 	MUL R6, R5
 	MOVD R3, R6
-	MOVD Gemm_M(R0), R7
+	MOVD ByteGemm_M(R0), R7
 	MUL R7, R6
 	UDIV R6, R5
 	ADD $1, R5
@@ -26110,7 +26110,7 @@ skip3:
 
 skip4:
 	MOVD R5, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R2
+	MOVD ByteGemm_Prefetch(R0), R2
 	MUL R5, R3
 	SUB R3, R4
 	ADD R2, R4
@@ -26126,7 +26126,7 @@ next13:
 	MOVD slot-80(SP), R2
 
 skip14:
-	MOVD Gemm_M(R0), R4
+	MOVD ByteGemm_M(R0), R4
 	SUB R3, R4
 	CMP $14, R4
 	BGE tile12
@@ -26159,10 +26159,10 @@ tile12:
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V5.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -26175,13 +26175,13 @@ tile12:
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -26196,11 +26196,11 @@ tile12:
 	PRFM 0(R4), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -26217,7 +26217,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R3, R12
 	MUL R11, R12
 	ADD R12<<2, R4, R6
@@ -26228,8 +26228,8 @@ skip17:
 	ADD R11<<2, R10, R5
 
 end16:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -26239,7 +26239,7 @@ loop19:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -26576,10 +26576,10 @@ skip24:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip27:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip28
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -26589,13 +26589,13 @@ skip27:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip28:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip29
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -26616,10 +26616,10 @@ skip28:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip29:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip30
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -26633,10 +26633,10 @@ skip29:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip31
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -26654,10 +26654,10 @@ skip29:
 skip31:
 
 skip30:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R6
@@ -26680,10 +26680,10 @@ tile11:
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -26694,13 +26694,13 @@ tile11:
 	PRFM 0(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip32
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -26713,11 +26713,11 @@ tile11:
 	PRFM 0(R5), PLDL1KEEP
 
 skip32:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip34
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -26732,7 +26732,7 @@ skip32:
 	B end33
 
 skip34:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
 	ADD R11<<2, R4, R6
@@ -26742,8 +26742,8 @@ skip34:
 	ADD R10<<2, R9, R5
 
 end33:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -26753,7 +26753,7 @@ loop36:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -27046,10 +27046,10 @@ skip41:
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 
 skip44:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip45
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
@@ -27058,13 +27058,13 @@ skip44:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip45:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip46
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
@@ -27082,10 +27082,10 @@ skip45:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip46:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip47
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F5
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
@@ -27097,10 +27097,10 @@ skip46:
 	WORD $0x6ea61ca3 // bit v3.16b, v5.16b, v6.16b
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip48
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F5
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
@@ -27116,10 +27116,10 @@ skip46:
 skip48:
 
 skip47:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R6
@@ -27139,10 +27139,10 @@ tile10:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -27151,13 +27151,13 @@ tile10:
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip49
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -27168,11 +27168,11 @@ tile10:
 	PRFM 0(R4), PLDL1KEEP
 
 skip49:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip51
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -27185,7 +27185,7 @@ skip49:
 	B end50
 
 skip51:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
 	ADD R10<<2, R4, R6
@@ -27194,8 +27194,8 @@ skip51:
 	ADD R9<<2, R8, R5
 
 end50:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -27205,7 +27205,7 @@ loop53:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -27454,10 +27454,10 @@ skip58:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip61:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip62
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
@@ -27465,13 +27465,13 @@ skip61:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip62:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip63
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -27486,10 +27486,10 @@ skip62:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip63:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip64
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -27499,10 +27499,10 @@ skip63:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip65
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -27516,10 +27516,10 @@ skip63:
 skip65:
 
 skip64:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R6
@@ -27536,23 +27536,23 @@ tile9:
 	FMOVQ 0(R4), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip66
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -27561,11 +27561,11 @@ tile9:
 	PRFM 0(R5), PLDL1KEEP
 
 skip66:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip68
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -27576,7 +27576,7 @@ skip66:
 	B end67
 
 skip68:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
 	ADD R9<<2, R4, R6
@@ -27584,8 +27584,8 @@ skip68:
 	ADD R8<<2, R7, R5
 
 end67:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -27595,7 +27595,7 @@ loop70:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -27800,23 +27800,23 @@ skip75:
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
 skip78:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip79
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip79:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip80
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -27828,10 +27828,10 @@ skip79:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip80:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip81
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -27839,10 +27839,10 @@ skip80:
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
 	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip82
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -27854,10 +27854,10 @@ skip80:
 skip82:
 
 skip81:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R6
@@ -27871,32 +27871,32 @@ tile8:
 	MOVD ByteGemm_Offsets(R0), R4
 	FMOVQ 0(R4), F0
 	VMOV V0.B16, V1.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip83
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
 
 skip83:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip85
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -27905,15 +27905,15 @@ skip83:
 	B end84
 
 skip85:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
 end84:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -27923,7 +27923,7 @@ loop87:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -28084,22 +28084,22 @@ skip92:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
 skip95:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip96
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip96:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip97
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -28108,19 +28108,19 @@ skip96:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip97:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip98
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip99
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
@@ -28130,10 +28130,10 @@ skip97:
 skip99:
 
 skip98:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R4
@@ -28144,42 +28144,42 @@ skip98:
 tile7:
 	MOVD ByteGemm_Offsets(R0), R4
 	FMOVQ 0(R4), F0
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 0(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip100
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 0(R4), PLDL1KEEP
 
 skip100:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip102
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
 	B end101
 
 skip102:
-	MOVD Gemm_AStride(R0), R6
+	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
 end101:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R6
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
@@ -28189,7 +28189,7 @@ loop104:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
-	MOVD Gemm_K(R0), R10
+	MOVD ByteGemm_K(R0), R10
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
@@ -28306,37 +28306,37 @@ skip109:
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 
 skip112:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip113
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
 skip113:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip114
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
 skip114:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip115
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F1
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip116
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F1
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -28344,10 +28344,10 @@ skip114:
 skip116:
 
 skip115:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	ADD $1, R3
@@ -28360,13 +28360,13 @@ done5:
 // func byteGemmUnder4NEON(k *struct{})
 TEXT ·byteGemmUnder4NEON(SB), $80-8
 	MOVD k+0(FP), R0
-	MOVD Gemm_N(R0), R1
+	MOVD ByteGemm_N(R0), R1
 	AND $3, R1
 	MRS FPCR, R2
 	ORR $16777216, R2, R3
 	MSR R3, FPCR
-	MOVD Gemm_Segments(R0), R3
-	MOVD Gemm_Segments+8(R0), R4
+	MOVD ByteGemm_Segments(R0), R3
+	MOVD ByteGemm_Segments+8(R0), R4
 	CMP $0, R3
 	BNE skip1
 	MOVD $scratch-16(SP), R5
@@ -28379,17 +28379,17 @@ skip1:
 	MOVD R3, slot-32(SP)
 	ADD R4<<2, R3, R3
 	MOVD R3, slot-48(SP)
-	MOVD Gemm_B(R0), R3
+	MOVD ByteGemm_B(R0), R3
 	MOVD $0, R5
 	MOVD R5, slot-64(SP)
 	MOVD R3, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	CMP $0, R5
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD Gemm_K(R0), R6
+	MOVD ByteGemm_K(R0), R6
 	MUL R6, R4
 	MOVD $2, R6
 	MUL R6, R4
@@ -28400,7 +28400,7 @@ skip1:
 	MOVD $6, R7
 	MUL R7, R6
 	MOVD R4, R7
-	MOVD Gemm_M(R0), R8
+	MOVD ByteGemm_M(R0), R8
 	MUL R8, R7
 	UDIV R7, R6
 	ADD $1, R6
@@ -28418,7 +28418,7 @@ skip3:
 
 skip4:
 	MOVD R6, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R3
+	MOVD ByteGemm_Prefetch(R0), R3
 	MUL R6, R4
 	SUB R4, R5
 	ADD R3, R5
@@ -28434,7 +28434,7 @@ next13:
 	MOVD slot-80(SP), R3
 
 skip14:
-	MOVD Gemm_M(R0), R5
+	MOVD ByteGemm_M(R0), R5
 	SUB R4, R5
 	CMP $14, R5
 	BGE tile12
@@ -28467,10 +28467,10 @@ tile12:
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V5.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -28483,13 +28483,13 @@ tile12:
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -28504,11 +28504,11 @@ tile12:
 	PRFM 0(R5), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -28525,7 +28525,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R12
+	MOVD ByteGemm_AStride(R0), R12
 	MOVD R4, R13
 	MUL R12, R13
 	ADD R13<<2, R5, R7
@@ -28536,8 +28536,8 @@ skip17:
 	ADD R12<<2, R11, R6
 
 end16:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R12
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R12
 	MOVD slot-32(SP), R13
 	MOVD slot-48(SP), R14
 	CMP R14, R13
@@ -28547,7 +28547,7 @@ loop19:
 	MOVW 0(R13), R14
 	ADD $4, R13, R13
 	MOVD R14, R15
-	MOVD Gemm_K(R0), R16
+	MOVD ByteGemm_K(R0), R16
 	ADD R16, R15
 	SUB $3, R15
 	CMP R15, R14
@@ -28884,10 +28884,10 @@ skip24:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip27:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip28
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F6
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -28903,13 +28903,13 @@ skip27:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip28:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip29
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F6
 	ADD $4, R6, R7
@@ -28966,10 +28966,10 @@ skip28:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip29:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip30
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -28983,10 +28983,10 @@ skip29:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip31
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -29004,10 +29004,10 @@ skip29:
 skip31:
 
 skip30:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -29066,10 +29066,10 @@ tile11:
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -29080,13 +29080,13 @@ tile11:
 	PRFM 0(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 0(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip32
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -29099,11 +29099,11 @@ tile11:
 	PRFM 0(R6), PLDL1KEEP
 
 skip32:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip34
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -29118,7 +29118,7 @@ skip32:
 	B end33
 
 skip34:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
 	ADD R12<<2, R5, R7
@@ -29128,8 +29128,8 @@ skip34:
 	ADD R11<<2, R10, R6
 
 end33:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -29139,7 +29139,7 @@ loop36:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -29432,10 +29432,10 @@ skip41:
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 
 skip44:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip45
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F5
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -29450,13 +29450,13 @@ skip44:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip45:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip46
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F5
 	ADD $4, R6, R7
@@ -29504,10 +29504,10 @@ skip45:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip46:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip47
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F5
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
@@ -29519,10 +29519,10 @@ skip46:
 	WORD $0x6ea61ca3 // bit v3.16b, v5.16b, v6.16b
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip48
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F5
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
@@ -29538,10 +29538,10 @@ skip46:
 skip48:
 
 skip47:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -29591,10 +29591,10 @@ tile10:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -29603,13 +29603,13 @@ tile10:
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip49
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -29620,11 +29620,11 @@ tile10:
 	PRFM 0(R5), PLDL1KEEP
 
 skip49:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip51
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -29637,7 +29637,7 @@ skip49:
 	B end50
 
 skip51:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
 	ADD R11<<2, R5, R7
@@ -29646,8 +29646,8 @@ skip51:
 	ADD R10<<2, R9, R6
 
 end50:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -29657,7 +29657,7 @@ loop53:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -29906,10 +29906,10 @@ skip58:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip61:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip62
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F4
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -29923,13 +29923,13 @@ skip61:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip62:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip63
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F4
 	ADD $4, R6, R7
@@ -29968,10 +29968,10 @@ skip62:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip63:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip64
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -29981,10 +29981,10 @@ skip63:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip65
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -29998,10 +29998,10 @@ skip63:
 skip65:
 
 skip64:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -30042,23 +30042,23 @@ tile9:
 	FMOVQ 0(R5), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 0(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip66
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -30067,11 +30067,11 @@ tile9:
 	PRFM 0(R6), PLDL1KEEP
 
 skip66:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip68
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -30082,7 +30082,7 @@ skip66:
 	B end67
 
 skip68:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
 	ADD R10<<2, R5, R7
@@ -30090,8 +30090,8 @@ skip68:
 	ADD R9<<2, R8, R6
 
 end67:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -30101,7 +30101,7 @@ loop70:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -30306,10 +30306,10 @@ skip75:
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
 skip78:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip79
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F3
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -30322,13 +30322,13 @@ skip78:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip79:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip80
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F3
 	ADD $4, R6, R7
@@ -30358,10 +30358,10 @@ skip79:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip80:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip81
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -30369,10 +30369,10 @@ skip80:
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
 	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip82
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -30384,10 +30384,10 @@ skip80:
 skip82:
 
 skip81:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -30419,32 +30419,32 @@ tile8:
 	MOVD ByteGemm_Offsets(R0), R5
 	FMOVQ 0(R5), F0
 	VMOV V0.B16, V1.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip83
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 
 skip83:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip85
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -30453,15 +30453,15 @@ skip83:
 	B end84
 
 skip85:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
 end84:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -30471,7 +30471,7 @@ loop87:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -30632,10 +30632,10 @@ skip92:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
 skip95:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip96
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F2
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -30647,13 +30647,13 @@ skip95:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip96:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip97
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F2
 	ADD $4, R6, R7
@@ -30674,19 +30674,19 @@ skip96:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip97:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip98
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip99
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
@@ -30696,10 +30696,10 @@ skip97:
 skip99:
 
 skip98:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -30722,42 +30722,42 @@ skip98:
 tile7:
 	MOVD ByteGemm_Offsets(R0), R5
 	FMOVQ 0(R5), F0
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip100
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 0(R5), PLDL1KEEP
 
 skip100:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip102
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
 	B end101
 
 skip102:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
 end101:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -30767,7 +30767,7 @@ loop104:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -30884,10 +30884,10 @@ skip109:
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 
 skip112:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip113
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F1
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -30898,13 +30898,13 @@ skip112:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
 skip113:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip114
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVS 0(R5), F1
 	ADD $4, R5, R5
@@ -30916,17 +30916,17 @@ skip113:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
 skip114:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip115
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F1
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip116
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F1
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -30934,10 +30934,10 @@ skip114:
 skip116:
 
 skip115:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVS F0, 0(R5)
 	ADD $4, R5, R5

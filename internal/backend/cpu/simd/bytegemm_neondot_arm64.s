@@ -11,8 +11,8 @@ TEXT ·byteGemm16NEONDOT(SB), $80-8
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVD Gemm_Segments(R0), R2
-	MOVD Gemm_Segments+8(R0), R3
+	MOVD ByteGemm_Segments(R0), R2
+	MOVD ByteGemm_Segments+8(R0), R3
 	CMP $0, R2
 	BNE skip1
 	MOVD $scratch-16(SP), R4
@@ -25,17 +25,17 @@ skip1:
 	MOVD R2, slot-32(SP)
 	ADD R3<<2, R2, R2
 	MOVD R2, slot-48(SP)
-	MOVD Gemm_B(R0), R2
+	MOVD ByteGemm_B(R0), R2
 	MOVD $0, R4
 	MOVD R4, slot-64(SP)
 	MOVD R2, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	CMP $0, R4
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD Gemm_K(R0), R5
+	MOVD ByteGemm_K(R0), R5
 	MUL R5, R3
 	MOVD $2, R5
 	MUL R5, R3
@@ -46,7 +46,7 @@ skip1:
 	MOVD $6, R6
 	MUL R6, R5
 	MOVD R3, R6
-	MOVD Gemm_M(R0), R7
+	MOVD ByteGemm_M(R0), R7
 	MUL R7, R6
 	UDIV R6, R5
 	ADD $1, R5
@@ -64,7 +64,7 @@ skip3:
 
 skip4:
 	MOVD R5, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R2
+	MOVD ByteGemm_Prefetch(R0), R2
 	MUL R5, R3
 	SUB R3, R4
 	ADD R2, R4
@@ -80,7 +80,7 @@ next13:
 	MOVD slot-80(SP), R2
 
 skip14:
-	MOVD Gemm_M(R0), R4
+	MOVD ByteGemm_M(R0), R4
 	SUB R3, R4
 	CMP $14, R4
 	BGE tile12
@@ -131,10 +131,10 @@ tile12:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -147,13 +147,13 @@ tile12:
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -168,11 +168,11 @@ tile12:
 	PRFM 48(R4), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -189,7 +189,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R3, R12
 	MUL R11, R12
 	ADD R12<<2, R4, R6
@@ -200,8 +200,8 @@ skip17:
 	ADD R11<<2, R10, R5
 
 end16:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -211,7 +211,7 @@ loop19:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -662,10 +662,10 @@ skip24:
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 
 skip33:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip34
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F24
 	FMOVQ 16(R4), F25
 	FMOVQ 32(R4), F26
@@ -696,13 +696,13 @@ skip33:
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 
 skip34:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip35
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -759,10 +759,10 @@ skip34:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
 skip35:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip36
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F24
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
 	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
@@ -812,10 +812,10 @@ skip35:
 	WORD $0x6eb91f16 // bit v22.16b, v24.16b, v25.16b
 	WORD $0x6eb7e719 // fcmgt v25.4s, v24.4s, v23.4s
 	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip37
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F24
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
 	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
@@ -869,10 +869,10 @@ skip35:
 skip37:
 
 skip36:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -928,10 +928,10 @@ tile11:
 	VMOV V1.B16, V17.B16
 	VMOV V2.B16, V18.B16
 	VMOV V3.B16, V19.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -942,13 +942,13 @@ tile11:
 	PRFM 48(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip38
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -961,11 +961,11 @@ tile11:
 	PRFM 48(R5), PLDL1KEEP
 
 skip38:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip40
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -980,7 +980,7 @@ skip38:
 	B end39
 
 skip40:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
 	ADD R11<<2, R4, R6
@@ -990,8 +990,8 @@ skip40:
 	ADD R10<<2, R9, R5
 
 end39:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -1001,7 +1001,7 @@ loop42:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -1399,10 +1399,10 @@ skip47:
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 
 skip56:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip57
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F20
 	FMOVQ 16(R4), F21
 	FMOVQ 32(R4), F22
@@ -1429,13 +1429,13 @@ skip56:
 	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 
 skip57:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip58
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -1483,10 +1483,10 @@ skip57:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
 skip58:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip59
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F20
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
 	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
@@ -1528,10 +1528,10 @@ skip58:
 	WORD $0x6eb51e92 // bit v18.16b, v20.16b, v21.16b
 	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
 	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip60
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F20
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
 	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
@@ -1577,10 +1577,10 @@ skip58:
 skip60:
 
 skip59:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -1627,10 +1627,10 @@ tile10:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -1639,13 +1639,13 @@ tile10:
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip61
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -1656,11 +1656,11 @@ tile10:
 	PRFM 48(R4), PLDL1KEEP
 
 skip61:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip63
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -1673,7 +1673,7 @@ skip61:
 	B end62
 
 skip63:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
 	ADD R10<<2, R4, R6
@@ -1682,8 +1682,8 @@ skip63:
 	ADD R9<<2, R8, R5
 
 end62:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -1693,7 +1693,7 @@ loop65:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -2038,10 +2038,10 @@ skip70:
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 
 skip79:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip80
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
 	FMOVQ 32(R4), F18
@@ -2064,13 +2064,13 @@ skip79:
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 
 skip80:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip81
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -2109,10 +2109,10 @@ skip80:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
 skip81:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip82
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F16
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
 	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
@@ -2146,10 +2146,10 @@ skip81:
 	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
 	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
 	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip83
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F16
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
 	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
@@ -2187,10 +2187,10 @@ skip81:
 skip83:
 
 skip82:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -2228,23 +2228,23 @@ tile9:
 	VMOV V1.B16, V9.B16
 	VMOV V2.B16, V10.B16
 	VMOV V3.B16, V11.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip84
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -2253,11 +2253,11 @@ tile9:
 	PRFM 48(R5), PLDL1KEEP
 
 skip84:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip86
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -2268,7 +2268,7 @@ skip84:
 	B end85
 
 skip86:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
 	ADD R9<<2, R4, R6
@@ -2276,8 +2276,8 @@ skip86:
 	ADD R8<<2, R7, R5
 
 end85:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -2287,7 +2287,7 @@ loop88:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -2579,10 +2579,10 @@ skip93:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip102:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip103
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
@@ -2601,13 +2601,13 @@ skip102:
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 
 skip103:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip104
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -2637,10 +2637,10 @@ skip103:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip104:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip105
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -2666,10 +2666,10 @@ skip104:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip106
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -2699,10 +2699,10 @@ skip104:
 skip106:
 
 skip105:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -2731,32 +2731,32 @@ tile8:
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
 	VMOV V3.B16, V7.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip107
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
 
 skip107:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip109
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -2765,15 +2765,15 @@ skip107:
 	B end108
 
 skip109:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
 end108:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -2783,7 +2783,7 @@ loop111:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -3022,10 +3022,10 @@ skip116:
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
 skip125:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip126
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -3040,13 +3040,13 @@ skip125:
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
 skip126:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip127
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -3067,10 +3067,10 @@ skip126:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip127:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip128
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -3088,10 +3088,10 @@ skip127:
 	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
 	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip129
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -3113,10 +3113,10 @@ skip127:
 skip129:
 
 skip128:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -3136,42 +3136,42 @@ tile7:
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
 	FMOVQ 48(R4), F3
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 48(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip130
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 48(R4), PLDL1KEEP
 
 skip130:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip132
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
 	B end131
 
 skip132:
-	MOVD Gemm_AStride(R0), R6
+	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
 end131:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R6
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
@@ -3181,7 +3181,7 @@ loop134:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
-	MOVD Gemm_K(R0), R10
+	MOVD ByteGemm_K(R0), R10
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
@@ -3367,10 +3367,10 @@ skip139:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip148:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip149
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
@@ -3381,13 +3381,13 @@ skip148:
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 
 skip149:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip150
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -3399,10 +3399,10 @@ skip149:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip150:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip151
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -3412,10 +3412,10 @@ skip150:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip152
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -3429,10 +3429,10 @@ skip150:
 skip152:
 
 skip151:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -3448,13 +3448,13 @@ done5:
 // func byteGemmUnder16NEONDOT(k *struct{})
 TEXT ·byteGemmUnder16NEONDOT(SB), $80-8
 	MOVD k+0(FP), R0
-	MOVD Gemm_N(R0), R1
+	MOVD ByteGemm_N(R0), R1
 	AND $3, R1
 	MRS FPCR, R2
 	ORR $16777216, R2, R3
 	MSR R3, FPCR
-	MOVD Gemm_Segments(R0), R3
-	MOVD Gemm_Segments+8(R0), R4
+	MOVD ByteGemm_Segments(R0), R3
+	MOVD ByteGemm_Segments+8(R0), R4
 	CMP $0, R3
 	BNE skip1
 	MOVD $scratch-16(SP), R5
@@ -3467,17 +3467,17 @@ skip1:
 	MOVD R3, slot-32(SP)
 	ADD R4<<2, R3, R3
 	MOVD R3, slot-48(SP)
-	MOVD Gemm_B(R0), R3
+	MOVD ByteGemm_B(R0), R3
 	MOVD $0, R5
 	MOVD R5, slot-64(SP)
 	MOVD R3, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	CMP $0, R5
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD Gemm_K(R0), R6
+	MOVD ByteGemm_K(R0), R6
 	MUL R6, R4
 	MOVD $2, R6
 	MUL R6, R4
@@ -3488,7 +3488,7 @@ skip1:
 	MOVD $6, R7
 	MUL R7, R6
 	MOVD R4, R7
-	MOVD Gemm_M(R0), R8
+	MOVD ByteGemm_M(R0), R8
 	MUL R8, R7
 	UDIV R7, R6
 	ADD $1, R6
@@ -3506,7 +3506,7 @@ skip3:
 
 skip4:
 	MOVD R6, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R3
+	MOVD ByteGemm_Prefetch(R0), R3
 	MUL R6, R4
 	SUB R4, R5
 	ADD R3, R5
@@ -3522,7 +3522,7 @@ next13:
 	MOVD slot-80(SP), R3
 
 skip14:
-	MOVD Gemm_M(R0), R5
+	MOVD ByteGemm_M(R0), R5
 	SUB R4, R5
 	CMP $14, R5
 	BGE tile12
@@ -3573,10 +3573,10 @@ tile12:
 	VMOV V1.B16, V21.B16
 	VMOV V2.B16, V22.B16
 	VMOV V3.B16, V23.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -3589,13 +3589,13 @@ tile12:
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -3610,11 +3610,11 @@ tile12:
 	PRFM 48(R5), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -3631,7 +3631,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R12
+	MOVD ByteGemm_AStride(R0), R12
 	MOVD R4, R13
 	MUL R12, R13
 	ADD R13<<2, R5, R7
@@ -3642,8 +3642,8 @@ skip17:
 	ADD R12<<2, R11, R6
 
 end16:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R12
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R12
 	MOVD slot-32(SP), R13
 	MOVD slot-48(SP), R14
 	CMP R14, R13
@@ -3653,7 +3653,7 @@ loop19:
 	MOVW 0(R13), R14
 	ADD $4, R13, R13
 	MOVD R14, R15
-	MOVD Gemm_K(R0), R16
+	MOVD ByteGemm_K(R0), R16
 	ADD R16, R15
 	SUB $3, R15
 	CMP R15, R14
@@ -4104,10 +4104,10 @@ skip24:
 	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
 
 skip33:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip34
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F24
 	FMOVQ 16(R5), F25
 	FMOVQ 32(R5), F26
@@ -4144,13 +4144,13 @@ skip33:
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 
 skip34:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip35
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F24
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -4243,10 +4243,10 @@ skip34:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
 skip35:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip36
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F24
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
 	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
@@ -4296,10 +4296,10 @@ skip35:
 	WORD $0x6eb91f16 // bit v22.16b, v24.16b, v25.16b
 	WORD $0x6eb7e719 // fcmgt v25.4s, v24.4s, v23.4s
 	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip37
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F24
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
 	WORD $0x6eb91f00 // bit v0.16b, v24.16b, v25.16b
@@ -4353,10 +4353,10 @@ skip35:
 skip37:
 
 skip36:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -4448,10 +4448,10 @@ tile11:
 	VMOV V1.B16, V17.B16
 	VMOV V2.B16, V18.B16
 	VMOV V3.B16, V19.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -4462,13 +4462,13 @@ tile11:
 	PRFM 48(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 48(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip38
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -4481,11 +4481,11 @@ tile11:
 	PRFM 48(R6), PLDL1KEEP
 
 skip38:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip40
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -4500,7 +4500,7 @@ skip38:
 	B end39
 
 skip40:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
 	ADD R12<<2, R5, R7
@@ -4510,8 +4510,8 @@ skip40:
 	ADD R11<<2, R10, R6
 
 end39:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -4521,7 +4521,7 @@ loop42:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -4919,10 +4919,10 @@ skip47:
 	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
 
 skip56:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip57
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F20
 	FMOVQ 16(R5), F21
 	FMOVQ 32(R5), F22
@@ -4955,13 +4955,13 @@ skip56:
 	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 
 skip57:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip58
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F20
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -5039,10 +5039,10 @@ skip57:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
 skip58:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip59
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F20
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
 	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
@@ -5084,10 +5084,10 @@ skip58:
 	WORD $0x6eb51e92 // bit v18.16b, v20.16b, v21.16b
 	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
 	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip60
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F20
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
 	WORD $0x6eb51e80 // bit v0.16b, v20.16b, v21.16b
@@ -5133,10 +5133,10 @@ skip58:
 skip60:
 
 skip59:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -5213,10 +5213,10 @@ tile10:
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
 	VMOV V3.B16, V15.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -5225,13 +5225,13 @@ tile10:
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip61
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -5242,11 +5242,11 @@ tile10:
 	PRFM 48(R5), PLDL1KEEP
 
 skip61:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip63
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -5259,7 +5259,7 @@ skip61:
 	B end62
 
 skip63:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
 	ADD R11<<2, R5, R7
@@ -5268,8 +5268,8 @@ skip63:
 	ADD R10<<2, R9, R6
 
 end62:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -5279,7 +5279,7 @@ loop65:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -5624,10 +5624,10 @@ skip70:
 	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 
 skip79:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip80
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F16
 	FMOVQ 16(R5), F17
 	FMOVQ 32(R5), F18
@@ -5656,13 +5656,13 @@ skip79:
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 
 skip80:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip81
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F16
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -5725,10 +5725,10 @@ skip80:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
 skip81:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip82
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F16
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
 	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
@@ -5762,10 +5762,10 @@ skip81:
 	WORD $0x6eb11e0e // bit v14.16b, v16.16b, v17.16b
 	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
 	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip83
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F16
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
 	WORD $0x6eb11e00 // bit v0.16b, v16.16b, v17.16b
@@ -5803,10 +5803,10 @@ skip81:
 skip83:
 
 skip82:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -5868,23 +5868,23 @@ tile9:
 	VMOV V1.B16, V9.B16
 	VMOV V2.B16, V10.B16
 	VMOV V3.B16, V11.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
 	PRFM 48(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 48(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip84
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -5893,11 +5893,11 @@ tile9:
 	PRFM 48(R6), PLDL1KEEP
 
 skip84:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip86
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -5908,7 +5908,7 @@ skip84:
 	B end85
 
 skip86:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
 	ADD R10<<2, R5, R7
@@ -5916,8 +5916,8 @@ skip86:
 	ADD R9<<2, R8, R6
 
 end85:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -5927,7 +5927,7 @@ loop88:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -6219,10 +6219,10 @@ skip93:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip102:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip103
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
 	FMOVQ 32(R5), F14
@@ -6247,13 +6247,13 @@ skip102:
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 
 skip103:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip104
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -6301,10 +6301,10 @@ skip103:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip104:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip105
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -6330,10 +6330,10 @@ skip104:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip106
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -6363,10 +6363,10 @@ skip104:
 skip106:
 
 skip105:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -6413,32 +6413,32 @@ tile8:
 	VMOV V1.B16, V5.B16
 	VMOV V2.B16, V6.B16
 	VMOV V3.B16, V7.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip107
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 48(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 
 skip107:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip109
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -6447,15 +6447,15 @@ skip107:
 	B end108
 
 skip109:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
 end108:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -6465,7 +6465,7 @@ loop111:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -6704,10 +6704,10 @@ skip116:
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
 skip125:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip126
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
 	FMOVQ 32(R5), F10
@@ -6728,13 +6728,13 @@ skip125:
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
 skip126:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip127
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -6767,10 +6767,10 @@ skip126:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip127:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip128
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -6788,10 +6788,10 @@ skip127:
 	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
 	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip129
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -6813,10 +6813,10 @@ skip127:
 skip129:
 
 skip128:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -6848,42 +6848,42 @@ tile7:
 	FMOVQ 16(R5), F1
 	FMOVQ 32(R5), F2
 	FMOVQ 48(R5), F3
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 48(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip130
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 48(R5), PLDL1KEEP
 
 skip130:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip132
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
 	B end131
 
 skip132:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
 end131:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -6893,7 +6893,7 @@ loop134:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -7079,10 +7079,10 @@ skip139:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip148:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip149
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
@@ -7099,13 +7099,13 @@ skip148:
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 
 skip149:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip150
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ 0(R5), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -7123,10 +7123,10 @@ skip149:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip150:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip151
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -7136,10 +7136,10 @@ skip150:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip152
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -7153,10 +7153,10 @@ skip150:
 skip152:
 
 skip151:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -7181,8 +7181,8 @@ TEXT ·byteGemm12NEONDOT(SB), $80-8
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVD Gemm_Segments(R0), R2
-	MOVD Gemm_Segments+8(R0), R3
+	MOVD ByteGemm_Segments(R0), R2
+	MOVD ByteGemm_Segments+8(R0), R3
 	CMP $0, R2
 	BNE skip1
 	MOVD $scratch-16(SP), R4
@@ -7195,17 +7195,17 @@ skip1:
 	MOVD R2, slot-32(SP)
 	ADD R3<<2, R2, R2
 	MOVD R2, slot-48(SP)
-	MOVD Gemm_B(R0), R2
+	MOVD ByteGemm_B(R0), R2
 	MOVD $0, R4
 	MOVD R4, slot-64(SP)
 	MOVD R2, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	CMP $0, R4
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD Gemm_K(R0), R5
+	MOVD ByteGemm_K(R0), R5
 	MUL R5, R3
 	MOVD $2, R5
 	MUL R5, R3
@@ -7216,7 +7216,7 @@ skip1:
 	MOVD $6, R6
 	MUL R6, R5
 	MOVD R3, R6
-	MOVD Gemm_M(R0), R7
+	MOVD ByteGemm_M(R0), R7
 	MUL R7, R6
 	UDIV R6, R5
 	ADD $1, R5
@@ -7234,7 +7234,7 @@ skip3:
 
 skip4:
 	MOVD R5, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R2
+	MOVD ByteGemm_Prefetch(R0), R2
 	MUL R5, R3
 	SUB R3, R4
 	ADD R2, R4
@@ -7250,7 +7250,7 @@ next13:
 	MOVD slot-80(SP), R2
 
 skip14:
-	MOVD Gemm_M(R0), R4
+	MOVD ByteGemm_M(R0), R4
 	SUB R3, R4
 	CMP $14, R4
 	BGE tile12
@@ -7295,10 +7295,10 @@ tile12:
 	VMOV V0.B16, V15.B16
 	VMOV V1.B16, V16.B16
 	VMOV V2.B16, V17.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -7311,13 +7311,13 @@ tile12:
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -7332,11 +7332,11 @@ tile12:
 	PRFM 32(R4), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -7353,7 +7353,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R3, R12
 	MUL R11, R12
 	ADD R12<<2, R4, R6
@@ -7364,8 +7364,8 @@ skip17:
 	ADD R11<<2, R10, R5
 
 end16:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -7375,7 +7375,7 @@ loop19:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -7740,10 +7740,10 @@ skip24:
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 
 skip31:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip32
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F18
 	FMOVQ 16(R4), F19
 	FMOVQ 32(R4), F20
@@ -7767,13 +7767,13 @@ skip31:
 	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
 
 skip32:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip33
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -7818,10 +7818,10 @@ skip32:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
 skip33:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip34
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F18
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
 	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
@@ -7859,10 +7859,10 @@ skip33:
 	WORD $0x6eb31e50 // bit v16.16b, v18.16b, v19.16b
 	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
 	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip35
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F18
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
 	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
@@ -7904,10 +7904,10 @@ skip33:
 skip35:
 
 skip34:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -7952,10 +7952,10 @@ tile11:
 	VMOV V0.B16, V12.B16
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -7966,13 +7966,13 @@ tile11:
 	PRFM 32(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip36
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -7985,11 +7985,11 @@ tile11:
 	PRFM 32(R5), PLDL1KEEP
 
 skip36:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip38
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -8004,7 +8004,7 @@ skip36:
 	B end37
 
 skip38:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
 	ADD R11<<2, R4, R6
@@ -8014,8 +8014,8 @@ skip38:
 	ADD R10<<2, R9, R5
 
 end37:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -8025,7 +8025,7 @@ loop40:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -8348,10 +8348,10 @@ skip45:
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
 
 skip52:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip53
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F15
 	FMOVQ 16(R4), F16
 	FMOVQ 32(R4), F17
@@ -8372,13 +8372,13 @@ skip52:
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 
 skip53:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip54
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -8416,10 +8416,10 @@ skip53:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
 skip54:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip55
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F15
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
 	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
@@ -8451,10 +8451,10 @@ skip54:
 	WORD $0x6eb01ded // bit v13.16b, v15.16b, v16.16b
 	WORD $0x6eaee5f0 // fcmgt v16.4s, v15.4s, v14.4s
 	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip56
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F15
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
 	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
@@ -8490,10 +8490,10 @@ skip54:
 skip56:
 
 skip55:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -8531,10 +8531,10 @@ tile10:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -8543,13 +8543,13 @@ tile10:
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip57
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -8560,11 +8560,11 @@ tile10:
 	PRFM 32(R4), PLDL1KEEP
 
 skip57:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip59
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -8577,7 +8577,7 @@ skip57:
 	B end58
 
 skip59:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
 	ADD R10<<2, R4, R6
@@ -8586,8 +8586,8 @@ skip59:
 	ADD R9<<2, R8, R5
 
 end58:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -8597,7 +8597,7 @@ loop61:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -8878,10 +8878,10 @@ skip66:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip73:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip74
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
@@ -8899,13 +8899,13 @@ skip73:
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 
 skip74:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip75
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -8936,10 +8936,10 @@ skip74:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip75:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip76
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -8965,10 +8965,10 @@ skip75:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip77
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -8998,10 +8998,10 @@ skip75:
 skip77:
 
 skip76:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -9032,23 +9032,23 @@ tile9:
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
 	VMOV V2.B16, V8.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip78
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -9057,11 +9057,11 @@ tile9:
 	PRFM 32(R5), PLDL1KEEP
 
 skip78:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip80
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -9072,7 +9072,7 @@ skip78:
 	B end79
 
 skip80:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
 	ADD R9<<2, R4, R6
@@ -9080,8 +9080,8 @@ skip80:
 	ADD R8<<2, R7, R5
 
 end79:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -9091,7 +9091,7 @@ loop82:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -9330,10 +9330,10 @@ skip87:
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 
 skip94:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip95
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
 	FMOVQ 32(R4), F11
@@ -9348,13 +9348,13 @@ skip94:
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 
 skip95:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip96
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -9378,10 +9378,10 @@ skip95:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
 skip96:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip97
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F9
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
 	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
@@ -9401,10 +9401,10 @@ skip96:
 	WORD $0x6eaa1d27 // bit v7.16b, v9.16b, v10.16b
 	WORD $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
 	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip98
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F9
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
 	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
@@ -9428,10 +9428,10 @@ skip96:
 skip98:
 
 skip97:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -9455,32 +9455,32 @@ tile8:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip99
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
 
 skip99:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip101
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -9489,15 +9489,15 @@ skip99:
 	B end100
 
 skip101:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
 end100:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -9507,7 +9507,7 @@ loop103:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -9704,10 +9704,10 @@ skip108:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip115:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip116
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
 	FMOVQ 32(R4), F8
@@ -9719,13 +9719,13 @@ skip115:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 
 skip116:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip117
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -9742,10 +9742,10 @@ skip116:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip117:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip118
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -9759,10 +9759,10 @@ skip117:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip119
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -9780,10 +9780,10 @@ skip117:
 skip119:
 
 skip118:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -9800,42 +9800,42 @@ tile7:
 	FMOVQ 0(R4), F0
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 32(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip120
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 32(R4), PLDL1KEEP
 
 skip120:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip122
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
 	B end121
 
 skip122:
-	MOVD Gemm_AStride(R0), R6
+	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
 end121:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R6
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
@@ -9845,7 +9845,7 @@ loop124:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
-	MOVD Gemm_K(R0), R10
+	MOVD ByteGemm_K(R0), R10
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
@@ -10000,10 +10000,10 @@ skip129:
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
 skip136:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip137
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F3
 	FMOVQ 16(R4), F4
 	FMOVQ 32(R4), F5
@@ -10012,13 +10012,13 @@ skip136:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 
 skip137:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip138
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ 0(R4), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -10028,10 +10028,10 @@ skip137:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip138:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip139
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -10039,10 +10039,10 @@ skip138:
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
 	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip140
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -10054,10 +10054,10 @@ skip138:
 skip140:
 
 skip139:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -10072,13 +10072,13 @@ done5:
 // func byteGemmUnder12NEONDOT(k *struct{})
 TEXT ·byteGemmUnder12NEONDOT(SB), $80-8
 	MOVD k+0(FP), R0
-	MOVD Gemm_N(R0), R1
+	MOVD ByteGemm_N(R0), R1
 	AND $3, R1
 	MRS FPCR, R2
 	ORR $16777216, R2, R3
 	MSR R3, FPCR
-	MOVD Gemm_Segments(R0), R3
-	MOVD Gemm_Segments+8(R0), R4
+	MOVD ByteGemm_Segments(R0), R3
+	MOVD ByteGemm_Segments+8(R0), R4
 	CMP $0, R3
 	BNE skip1
 	MOVD $scratch-16(SP), R5
@@ -10091,17 +10091,17 @@ skip1:
 	MOVD R3, slot-32(SP)
 	ADD R4<<2, R3, R3
 	MOVD R3, slot-48(SP)
-	MOVD Gemm_B(R0), R3
+	MOVD ByteGemm_B(R0), R3
 	MOVD $0, R5
 	MOVD R5, slot-64(SP)
 	MOVD R3, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	CMP $0, R5
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD Gemm_K(R0), R6
+	MOVD ByteGemm_K(R0), R6
 	MUL R6, R4
 	MOVD $2, R6
 	MUL R6, R4
@@ -10112,7 +10112,7 @@ skip1:
 	MOVD $6, R7
 	MUL R7, R6
 	MOVD R4, R7
-	MOVD Gemm_M(R0), R8
+	MOVD ByteGemm_M(R0), R8
 	MUL R8, R7
 	UDIV R7, R6
 	ADD $1, R6
@@ -10130,7 +10130,7 @@ skip3:
 
 skip4:
 	MOVD R6, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R3
+	MOVD ByteGemm_Prefetch(R0), R3
 	MUL R6, R4
 	SUB R4, R5
 	ADD R3, R5
@@ -10146,7 +10146,7 @@ next13:
 	MOVD slot-80(SP), R3
 
 skip14:
-	MOVD Gemm_M(R0), R5
+	MOVD ByteGemm_M(R0), R5
 	SUB R4, R5
 	CMP $14, R5
 	BGE tile12
@@ -10191,10 +10191,10 @@ tile12:
 	VMOV V0.B16, V15.B16
 	VMOV V1.B16, V16.B16
 	VMOV V2.B16, V17.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -10207,13 +10207,13 @@ tile12:
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -10228,11 +10228,11 @@ tile12:
 	PRFM 32(R5), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -10249,7 +10249,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R12
+	MOVD ByteGemm_AStride(R0), R12
 	MOVD R4, R13
 	MUL R12, R13
 	ADD R13<<2, R5, R7
@@ -10260,8 +10260,8 @@ skip17:
 	ADD R12<<2, R11, R6
 
 end16:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R12
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R12
 	MOVD slot-32(SP), R13
 	MOVD slot-48(SP), R14
 	CMP R14, R13
@@ -10271,7 +10271,7 @@ loop19:
 	MOVW 0(R13), R14
 	ADD $4, R13, R13
 	MOVD R14, R15
-	MOVD Gemm_K(R0), R16
+	MOVD ByteGemm_K(R0), R16
 	ADD R16, R15
 	SUB $3, R15
 	CMP R15, R14
@@ -10636,10 +10636,10 @@ skip24:
 	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 
 skip31:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip32
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F18
 	FMOVQ 16(R5), F19
 	FMOVS 32(R5), F20
@@ -10669,13 +10669,13 @@ skip31:
 	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
 
 skip32:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip33
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F18
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -10756,10 +10756,10 @@ skip32:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
 skip33:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip34
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F18
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
 	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
@@ -10797,10 +10797,10 @@ skip33:
 	WORD $0x6eb31e50 // bit v16.16b, v18.16b, v19.16b
 	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
 	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip35
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F18
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
 	WORD $0x6eb31e40 // bit v0.16b, v18.16b, v19.16b
@@ -10842,10 +10842,10 @@ skip33:
 skip35:
 
 skip34:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -10926,10 +10926,10 @@ tile11:
 	VMOV V0.B16, V12.B16
 	VMOV V1.B16, V13.B16
 	VMOV V2.B16, V14.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -10940,13 +10940,13 @@ tile11:
 	PRFM 32(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 32(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip36
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -10959,11 +10959,11 @@ tile11:
 	PRFM 32(R6), PLDL1KEEP
 
 skip36:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip38
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -10978,7 +10978,7 @@ skip36:
 	B end37
 
 skip38:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
 	ADD R12<<2, R5, R7
@@ -10988,8 +10988,8 @@ skip38:
 	ADD R11<<2, R10, R6
 
 end37:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -10999,7 +10999,7 @@ loop40:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -11322,10 +11322,10 @@ skip45:
 	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
 
 skip52:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip53
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F15
 	FMOVQ 16(R5), F16
 	FMOVS 32(R5), F17
@@ -11352,13 +11352,13 @@ skip52:
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 
 skip53:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip54
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F15
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -11426,10 +11426,10 @@ skip53:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
 skip54:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip55
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F15
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
 	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
@@ -11461,10 +11461,10 @@ skip54:
 	WORD $0x6eb01ded // bit v13.16b, v15.16b, v16.16b
 	WORD $0x6eaee5f0 // fcmgt v16.4s, v15.4s, v14.4s
 	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip56
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F15
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
 	WORD $0x6eb01de0 // bit v0.16b, v15.16b, v16.16b
@@ -11500,10 +11500,10 @@ skip54:
 skip56:
 
 skip55:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -11571,10 +11571,10 @@ tile10:
 	VMOV V0.B16, V9.B16
 	VMOV V1.B16, V10.B16
 	VMOV V2.B16, V11.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -11583,13 +11583,13 @@ tile10:
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip57
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -11600,11 +11600,11 @@ tile10:
 	PRFM 32(R5), PLDL1KEEP
 
 skip57:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip59
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -11617,7 +11617,7 @@ skip57:
 	B end58
 
 skip59:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
 	ADD R11<<2, R5, R7
@@ -11626,8 +11626,8 @@ skip59:
 	ADD R10<<2, R9, R6
 
 end58:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -11637,7 +11637,7 @@ loop61:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -11918,10 +11918,10 @@ skip66:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip73:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip74
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
 	FMOVS 32(R5), F14
@@ -11945,13 +11945,13 @@ skip73:
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 
 skip74:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip75
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -12006,10 +12006,10 @@ skip74:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip75:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip76
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -12035,10 +12035,10 @@ skip75:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip77
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -12068,10 +12068,10 @@ skip75:
 skip77:
 
 skip76:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -12126,23 +12126,23 @@ tile9:
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
 	VMOV V2.B16, V8.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
 	PRFM 32(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 32(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip78
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -12151,11 +12151,11 @@ tile9:
 	PRFM 32(R6), PLDL1KEEP
 
 skip78:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip80
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -12166,7 +12166,7 @@ skip78:
 	B end79
 
 skip80:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
 	ADD R10<<2, R5, R7
@@ -12174,8 +12174,8 @@ skip80:
 	ADD R9<<2, R8, R6
 
 end79:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -12185,7 +12185,7 @@ loop82:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -12424,10 +12424,10 @@ skip87:
 	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
 
 skip94:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip95
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F9
 	FMOVQ 16(R5), F10
 	FMOVS 32(R5), F11
@@ -12448,13 +12448,13 @@ skip94:
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 
 skip95:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip96
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -12496,10 +12496,10 @@ skip95:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
 skip96:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip97
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F9
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
 	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
@@ -12519,10 +12519,10 @@ skip96:
 	WORD $0x6eaa1d27 // bit v7.16b, v9.16b, v10.16b
 	WORD $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
 	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip98
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F9
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
 	WORD $0x6eaa1d20 // bit v0.16b, v9.16b, v10.16b
@@ -12546,10 +12546,10 @@ skip96:
 skip98:
 
 skip97:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -12591,32 +12591,32 @@ tile8:
 	VMOV V0.B16, V3.B16
 	VMOV V1.B16, V4.B16
 	VMOV V2.B16, V5.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip99
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 32(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 
 skip99:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip101
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -12625,15 +12625,15 @@ skip99:
 	B end100
 
 skip101:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
 end100:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -12643,7 +12643,7 @@ loop103:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -12840,10 +12840,10 @@ skip108:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip115:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip116
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
 	FMOVS 32(R5), F8
@@ -12861,13 +12861,13 @@ skip115:
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 
 skip116:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip117
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -12896,10 +12896,10 @@ skip116:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip117:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip118
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -12913,10 +12913,10 @@ skip117:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip119
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -12934,10 +12934,10 @@ skip117:
 skip119:
 
 skip118:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
@@ -12966,42 +12966,42 @@ tile7:
 	FMOVQ 0(R5), F0
 	FMOVQ 16(R5), F1
 	FMOVQ 32(R5), F2
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 32(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip120
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 32(R5), PLDL1KEEP
 
 skip120:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip122
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
 	B end121
 
 skip122:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
 end121:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -13011,7 +13011,7 @@ loop124:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -13166,10 +13166,10 @@ skip129:
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
 skip136:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip137
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F3
 	FMOVQ 16(R5), F4
 	FMOVS 32(R5), F5
@@ -13184,13 +13184,13 @@ skip136:
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 
 skip137:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip138
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -13206,10 +13206,10 @@ skip137:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip138:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip139
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -13217,10 +13217,10 @@ skip138:
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
 	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip140
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -13232,10 +13232,10 @@ skip138:
 skip140:
 
 skip139:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -13259,8 +13259,8 @@ TEXT ·byteGemm8NEONDOT(SB), $80-8
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVD Gemm_Segments(R0), R2
-	MOVD Gemm_Segments+8(R0), R3
+	MOVD ByteGemm_Segments(R0), R2
+	MOVD ByteGemm_Segments+8(R0), R3
 	CMP $0, R2
 	BNE skip1
 	MOVD $scratch-16(SP), R4
@@ -13273,17 +13273,17 @@ skip1:
 	MOVD R2, slot-32(SP)
 	ADD R3<<2, R2, R2
 	MOVD R2, slot-48(SP)
-	MOVD Gemm_B(R0), R2
+	MOVD ByteGemm_B(R0), R2
 	MOVD $0, R4
 	MOVD R4, slot-64(SP)
 	MOVD R2, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	CMP $0, R4
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD Gemm_K(R0), R5
+	MOVD ByteGemm_K(R0), R5
 	MUL R5, R3
 	MOVD $2, R5
 	MUL R5, R3
@@ -13294,7 +13294,7 @@ skip1:
 	MOVD $6, R6
 	MUL R6, R5
 	MOVD R3, R6
-	MOVD Gemm_M(R0), R7
+	MOVD ByteGemm_M(R0), R7
 	MUL R7, R6
 	UDIV R6, R5
 	ADD $1, R5
@@ -13312,7 +13312,7 @@ skip3:
 
 skip4:
 	MOVD R5, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R2
+	MOVD ByteGemm_Prefetch(R0), R2
 	MUL R5, R3
 	SUB R3, R4
 	ADD R2, R4
@@ -13328,7 +13328,7 @@ next13:
 	MOVD slot-80(SP), R2
 
 skip14:
-	MOVD Gemm_M(R0), R4
+	MOVD ByteGemm_M(R0), R4
 	SUB R3, R4
 	CMP $14, R4
 	BGE tile12
@@ -13367,10 +13367,10 @@ tile12:
 	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
 	VMOV V1.B16, V11.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -13383,13 +13383,13 @@ tile12:
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -13404,11 +13404,11 @@ tile12:
 	PRFM 16(R4), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -13425,7 +13425,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R3, R12
 	MUL R11, R12
 	ADD R12<<2, R4, R6
@@ -13436,8 +13436,8 @@ skip17:
 	ADD R11<<2, R10, R5
 
 end16:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -13447,7 +13447,7 @@ loop19:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -13726,10 +13726,10 @@ skip24:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip29:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip30
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -13746,13 +13746,13 @@ skip29:
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
 skip30:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip31
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -13785,10 +13785,10 @@ skip30:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip31:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip32
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -13814,10 +13814,10 @@ skip31:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip33
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -13847,10 +13847,10 @@ skip31:
 skip33:
 
 skip32:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -13884,10 +13884,10 @@ tile11:
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	VMOV V1.B16, V9.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -13898,13 +13898,13 @@ tile11:
 	PRFM 16(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip34
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -13917,11 +13917,11 @@ tile11:
 	PRFM 16(R5), PLDL1KEEP
 
 skip34:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip36
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -13936,7 +13936,7 @@ skip34:
 	B end35
 
 skip36:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
 	ADD R11<<2, R4, R6
@@ -13946,8 +13946,8 @@ skip36:
 	ADD R10<<2, R9, R5
 
 end35:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -13957,7 +13957,7 @@ loop38:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -14205,10 +14205,10 @@ skip43:
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 
 skip48:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip49
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F10
 	FMOVQ 16(R4), F11
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -14223,13 +14223,13 @@ skip48:
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 
 skip49:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip50
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -14257,10 +14257,10 @@ skip49:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
 skip50:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip51
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F10
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
 	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
@@ -14282,10 +14282,10 @@ skip50:
 	WORD $0x6eab1d48 // bit v8.16b, v10.16b, v11.16b
 	WORD $0x6ea9e54b // fcmgt v11.4s, v10.4s, v9.4s
 	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip52
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F10
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
 	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
@@ -14311,10 +14311,10 @@ skip50:
 skip52:
 
 skip51:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -14343,10 +14343,10 @@ tile10:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -14355,13 +14355,13 @@ tile10:
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip53
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -14372,11 +14372,11 @@ tile10:
 	PRFM 16(R4), PLDL1KEEP
 
 skip53:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip55
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -14389,7 +14389,7 @@ skip53:
 	B end54
 
 skip55:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
 	ADD R10<<2, R4, R6
@@ -14398,8 +14398,8 @@ skip55:
 	ADD R9<<2, R8, R5
 
 end54:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -14409,7 +14409,7 @@ loop57:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -14626,10 +14626,10 @@ skip62:
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
 skip67:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip68
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -14642,13 +14642,13 @@ skip67:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
 skip68:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip69
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -14671,10 +14671,10 @@ skip68:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip69:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip70
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -14692,10 +14692,10 @@ skip69:
 	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
 	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip71
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -14717,10 +14717,10 @@ skip69:
 skip71:
 
 skip70:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -14744,23 +14744,23 @@ tile9:
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip72
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -14769,11 +14769,11 @@ tile9:
 	PRFM 16(R5), PLDL1KEEP
 
 skip72:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip74
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -14784,7 +14784,7 @@ skip72:
 	B end73
 
 skip74:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
 	ADD R9<<2, R4, R6
@@ -14792,8 +14792,8 @@ skip74:
 	ADD R8<<2, R7, R5
 
 end73:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -14803,7 +14803,7 @@ loop76:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -14989,10 +14989,10 @@ skip81:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip86:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip87
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -15003,13 +15003,13 @@ skip86:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
 skip87:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip88
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -15027,10 +15027,10 @@ skip87:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip88:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip89
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -15044,10 +15044,10 @@ skip88:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip90
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -15065,10 +15065,10 @@ skip88:
 skip90:
 
 skip89:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -15087,32 +15087,32 @@ tile8:
 	FMOVQ 16(R4), F1
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip91
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
 
 skip91:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip93
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -15121,15 +15121,15 @@ skip91:
 	B end92
 
 skip93:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
 end92:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -15139,7 +15139,7 @@ loop95:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -15294,10 +15294,10 @@ skip100:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip105:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip106
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -15306,13 +15306,13 @@ skip105:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
 skip106:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip107
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -15325,10 +15325,10 @@ skip106:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip107:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip108
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -15338,10 +15338,10 @@ skip107:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip109
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -15355,10 +15355,10 @@ skip107:
 skip109:
 
 skip108:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	FMOVQ F1, 16(R5)
@@ -15372,42 +15372,42 @@ tile7:
 	MOVD ByteGemm_Offsets(R0), R4
 	FMOVQ 0(R4), F0
 	FMOVQ 16(R4), F1
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 16(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip110
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 16(R4), PLDL1KEEP
 
 skip110:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip112
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
 	B end111
 
 skip112:
-	MOVD Gemm_AStride(R0), R6
+	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
 end111:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R6
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
@@ -15417,7 +15417,7 @@ loop114:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
-	MOVD Gemm_K(R0), R10
+	MOVD ByteGemm_K(R0), R10
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
@@ -15541,23 +15541,23 @@ skip119:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
 skip124:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip125
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
 skip125:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip126
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ 0(R4), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -15565,19 +15565,19 @@ skip125:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip126:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip127
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip128
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
@@ -15587,10 +15587,10 @@ skip126:
 skip128:
 
 skip127:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
@@ -15604,13 +15604,13 @@ done5:
 // func byteGemmUnder8NEONDOT(k *struct{})
 TEXT ·byteGemmUnder8NEONDOT(SB), $80-8
 	MOVD k+0(FP), R0
-	MOVD Gemm_N(R0), R1
+	MOVD ByteGemm_N(R0), R1
 	AND $3, R1
 	MRS FPCR, R2
 	ORR $16777216, R2, R3
 	MSR R3, FPCR
-	MOVD Gemm_Segments(R0), R3
-	MOVD Gemm_Segments+8(R0), R4
+	MOVD ByteGemm_Segments(R0), R3
+	MOVD ByteGemm_Segments+8(R0), R4
 	CMP $0, R3
 	BNE skip1
 	MOVD $scratch-16(SP), R5
@@ -15623,17 +15623,17 @@ skip1:
 	MOVD R3, slot-32(SP)
 	ADD R4<<2, R3, R3
 	MOVD R3, slot-48(SP)
-	MOVD Gemm_B(R0), R3
+	MOVD ByteGemm_B(R0), R3
 	MOVD $0, R5
 	MOVD R5, slot-64(SP)
 	MOVD R3, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	CMP $0, R5
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD Gemm_K(R0), R6
+	MOVD ByteGemm_K(R0), R6
 	MUL R6, R4
 	MOVD $2, R6
 	MUL R6, R4
@@ -15644,7 +15644,7 @@ skip1:
 	MOVD $6, R7
 	MUL R7, R6
 	MOVD R4, R7
-	MOVD Gemm_M(R0), R8
+	MOVD ByteGemm_M(R0), R8
 	MUL R8, R7
 	UDIV R7, R6
 	ADD $1, R6
@@ -15662,7 +15662,7 @@ skip3:
 
 skip4:
 	MOVD R6, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R3
+	MOVD ByteGemm_Prefetch(R0), R3
 	MUL R6, R4
 	SUB R4, R5
 	ADD R3, R5
@@ -15678,7 +15678,7 @@ next13:
 	MOVD slot-80(SP), R3
 
 skip14:
-	MOVD Gemm_M(R0), R5
+	MOVD ByteGemm_M(R0), R5
 	SUB R4, R5
 	CMP $14, R5
 	BGE tile12
@@ -15717,10 +15717,10 @@ tile12:
 	VMOV V1.B16, V9.B16
 	VMOV V0.B16, V10.B16
 	VMOV V1.B16, V11.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -15733,13 +15733,13 @@ tile12:
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -15754,11 +15754,11 @@ tile12:
 	PRFM 16(R5), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -15775,7 +15775,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R12
+	MOVD ByteGemm_AStride(R0), R12
 	MOVD R4, R13
 	MUL R12, R13
 	ADD R13<<2, R5, R7
@@ -15786,8 +15786,8 @@ skip17:
 	ADD R12<<2, R11, R6
 
 end16:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R12
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R12
 	MOVD slot-32(SP), R13
 	MOVD slot-48(SP), R14
 	CMP R14, R13
@@ -15797,7 +15797,7 @@ loop19:
 	MOVW 0(R13), R14
 	ADD $4, R13, R13
 	MOVD R14, R15
-	MOVD Gemm_K(R0), R16
+	MOVD ByteGemm_K(R0), R16
 	ADD R16, R15
 	SUB $3, R15
 	CMP R15, R14
@@ -16076,10 +16076,10 @@ skip24:
 	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
 
 skip29:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip30
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVS 16(R5), F13
 	ADD $20, R5, R5
@@ -16102,13 +16102,13 @@ skip29:
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
 skip30:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip31
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F12
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -16177,10 +16177,10 @@ skip30:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
 skip31:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip32
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -16206,10 +16206,10 @@ skip31:
 	WORD $0x6ead1d8a // bit v10.16b, v12.16b, v13.16b
 	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip33
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F12
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
 	WORD $0x6ead1d80 // bit v0.16b, v12.16b, v13.16b
@@ -16239,10 +16239,10 @@ skip31:
 skip33:
 
 skip32:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -16312,10 +16312,10 @@ tile11:
 	VMOV V1.B16, V7.B16
 	VMOV V0.B16, V8.B16
 	VMOV V1.B16, V9.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -16326,13 +16326,13 @@ tile11:
 	PRFM 16(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 16(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip34
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -16345,11 +16345,11 @@ tile11:
 	PRFM 16(R6), PLDL1KEEP
 
 skip34:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip36
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -16364,7 +16364,7 @@ skip34:
 	B end35
 
 skip36:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
 	ADD R12<<2, R5, R7
@@ -16374,8 +16374,8 @@ skip36:
 	ADD R11<<2, R10, R6
 
 end35:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -16385,7 +16385,7 @@ loop38:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -16633,10 +16633,10 @@ skip43:
 	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
 
 skip48:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip49
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F10
 	FMOVS 16(R5), F11
 	ADD $20, R5, R5
@@ -16657,13 +16657,13 @@ skip48:
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 
 skip49:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip50
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F10
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -16721,10 +16721,10 @@ skip49:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
 skip50:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip51
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F10
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
 	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
@@ -16746,10 +16746,10 @@ skip50:
 	WORD $0x6eab1d48 // bit v8.16b, v10.16b, v11.16b
 	WORD $0x6ea9e54b // fcmgt v11.4s, v10.4s, v9.4s
 	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip52
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F10
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
 	WORD $0x6eab1d40 // bit v0.16b, v10.16b, v11.16b
@@ -16775,10 +16775,10 @@ skip50:
 skip52:
 
 skip51:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -16837,10 +16837,10 @@ tile10:
 	VMOV V1.B16, V5.B16
 	VMOV V0.B16, V6.B16
 	VMOV V1.B16, V7.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -16849,13 +16849,13 @@ tile10:
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip53
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -16866,11 +16866,11 @@ tile10:
 	PRFM 16(R5), PLDL1KEEP
 
 skip53:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip55
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -16883,7 +16883,7 @@ skip53:
 	B end54
 
 skip55:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
 	ADD R11<<2, R5, R7
@@ -16892,8 +16892,8 @@ skip55:
 	ADD R10<<2, R9, R6
 
 end54:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -16903,7 +16903,7 @@ loop57:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -17120,10 +17120,10 @@ skip62:
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 
 skip67:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip68
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F8
 	FMOVS 16(R5), F9
 	ADD $20, R5, R5
@@ -17142,13 +17142,13 @@ skip67:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
 skip68:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip69
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -17195,10 +17195,10 @@ skip68:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
 skip69:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip70
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -17216,10 +17216,10 @@ skip69:
 	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
 	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip71
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F8
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
@@ -17241,10 +17241,10 @@ skip69:
 skip71:
 
 skip70:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -17292,23 +17292,23 @@ tile9:
 	VMOV V1.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V1.B16, V5.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
 	PRFM 16(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 16(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip72
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -17317,11 +17317,11 @@ tile9:
 	PRFM 16(R6), PLDL1KEEP
 
 skip72:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip74
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -17332,7 +17332,7 @@ skip72:
 	B end73
 
 skip74:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
 	ADD R10<<2, R5, R7
@@ -17340,8 +17340,8 @@ skip74:
 	ADD R9<<2, R8, R6
 
 end73:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -17351,7 +17351,7 @@ loop76:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -17537,10 +17537,10 @@ skip81:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip86:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip87
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F6
 	FMOVS 16(R5), F7
 	ADD $20, R5, R5
@@ -17557,13 +17557,13 @@ skip86:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
 skip87:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip88
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -17599,10 +17599,10 @@ skip87:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip88:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip89
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -17616,10 +17616,10 @@ skip88:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip90
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -17637,10 +17637,10 @@ skip88:
 skip90:
 
 skip89:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -17677,32 +17677,32 @@ tile8:
 	FMOVQ 16(R5), F1
 	VMOV V0.B16, V2.B16
 	VMOV V1.B16, V3.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip91
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 16(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 
 skip91:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip93
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -17711,15 +17711,15 @@ skip91:
 	B end92
 
 skip93:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
 end92:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -17729,7 +17729,7 @@ loop95:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -17884,10 +17884,10 @@ skip100:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip105:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip106
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F4
 	FMOVS 16(R5), F5
 	ADD $20, R5, R5
@@ -17902,13 +17902,13 @@ skip105:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
 skip106:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip107
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ 0(R6), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -17933,10 +17933,10 @@ skip106:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip107:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip108
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -17946,10 +17946,10 @@ skip107:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip109
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -17963,10 +17963,10 @@ skip107:
 skip109:
 
 skip108:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVQ F0, 0(R6)
 	FMOVS F1, 16(R6)
@@ -17992,42 +17992,42 @@ tile7:
 	MOVD ByteGemm_Offsets(R0), R5
 	FMOVQ 0(R5), F0
 	FMOVQ 16(R5), F1
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 16(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip110
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 16(R5), PLDL1KEEP
 
 skip110:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip112
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
 	B end111
 
 skip112:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
 end111:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -18037,7 +18037,7 @@ loop114:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -18161,10 +18161,10 @@ skip119:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
 skip124:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip125
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F2
 	FMOVS 16(R5), F3
 	ADD $20, R5, R5
@@ -18177,13 +18177,13 @@ skip124:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
 skip125:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip126
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ 0(R5), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -18197,19 +18197,19 @@ skip125:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip126:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip127
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip128
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
@@ -18219,10 +18219,10 @@ skip126:
 skip128:
 
 skip127:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVQ F0, 0(R5)
 	FMOVS F1, 16(R5)
@@ -18245,8 +18245,8 @@ TEXT ·byteGemm4NEONDOT(SB), $80-8
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVD Gemm_Segments(R0), R2
-	MOVD Gemm_Segments+8(R0), R3
+	MOVD ByteGemm_Segments(R0), R2
+	MOVD ByteGemm_Segments+8(R0), R3
 	CMP $0, R2
 	BNE skip1
 	MOVD $scratch-16(SP), R4
@@ -18259,17 +18259,17 @@ skip1:
 	MOVD R2, slot-32(SP)
 	ADD R3<<2, R2, R2
 	MOVD R2, slot-48(SP)
-	MOVD Gemm_B(R0), R2
+	MOVD ByteGemm_B(R0), R2
 	MOVD $0, R4
 	MOVD R4, slot-64(SP)
 	MOVD R2, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	CMP $0, R4
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R4
+	MOVD ByteGemm_Prefetch+8(R0), R4
 	MOVD $4, R5
 	MUL R5, R4
-	MOVD Gemm_K(R0), R5
+	MOVD ByteGemm_K(R0), R5
 	MUL R5, R3
 	MOVD $2, R5
 	MUL R5, R3
@@ -18280,7 +18280,7 @@ skip1:
 	MOVD $6, R6
 	MUL R6, R5
 	MOVD R3, R6
-	MOVD Gemm_M(R0), R7
+	MOVD ByteGemm_M(R0), R7
 	MUL R7, R6
 	UDIV R6, R5
 	ADD $1, R5
@@ -18298,7 +18298,7 @@ skip3:
 
 skip4:
 	MOVD R5, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R2
+	MOVD ByteGemm_Prefetch(R0), R2
 	MUL R5, R3
 	SUB R3, R4
 	ADD R2, R4
@@ -18314,7 +18314,7 @@ next13:
 	MOVD slot-80(SP), R2
 
 skip14:
-	MOVD Gemm_M(R0), R4
+	MOVD ByteGemm_M(R0), R4
 	SUB R3, R4
 	CMP $14, R4
 	BGE tile12
@@ -18347,10 +18347,10 @@ tile12:
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V5.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -18363,13 +18363,13 @@ tile12:
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -18384,11 +18384,11 @@ tile12:
 	PRFM 0(R4), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -18405,7 +18405,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R3, R12
 	MUL R11, R12
 	ADD R12<<2, R4, R6
@@ -18416,8 +18416,8 @@ skip17:
 	ADD R11<<2, R10, R5
 
 end16:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -18427,7 +18427,7 @@ loop19:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -18620,10 +18620,10 @@ skip24:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip27:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip28
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
 	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
@@ -18633,13 +18633,13 @@ skip27:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip28:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip29
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -18660,10 +18660,10 @@ skip28:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip29:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip30
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -18677,10 +18677,10 @@ skip29:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip31
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -18698,10 +18698,10 @@ skip29:
 skip31:
 
 skip30:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R6
@@ -18724,10 +18724,10 @@ tile11:
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -18738,13 +18738,13 @@ tile11:
 	PRFM 0(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip32
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -18757,11 +18757,11 @@ tile11:
 	PRFM 0(R5), PLDL1KEEP
 
 skip32:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip34
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -18776,7 +18776,7 @@ skip32:
 	B end33
 
 skip34:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
 	ADD R11<<2, R4, R6
@@ -18786,8 +18786,8 @@ skip34:
 	ADD R10<<2, R9, R5
 
 end33:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -18797,7 +18797,7 @@ loop36:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -18970,10 +18970,10 @@ skip41:
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 
 skip44:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip45
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
@@ -18982,13 +18982,13 @@ skip44:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip45:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip46
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
@@ -19006,10 +19006,10 @@ skip45:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip46:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip47
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F5
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
@@ -19021,10 +19021,10 @@ skip46:
 	WORD $0x6ea61ca3 // bit v3.16b, v5.16b, v6.16b
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip48
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F5
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
@@ -19040,10 +19040,10 @@ skip46:
 skip48:
 
 skip47:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R6
@@ -19063,10 +19063,10 @@ tile10:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -19075,13 +19075,13 @@ tile10:
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip49
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -19092,11 +19092,11 @@ tile10:
 	PRFM 0(R4), PLDL1KEEP
 
 skip49:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip51
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -19109,7 +19109,7 @@ skip49:
 	B end50
 
 skip51:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
 	ADD R10<<2, R4, R6
@@ -19118,8 +19118,8 @@ skip51:
 	ADD R9<<2, R8, R5
 
 end50:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -19129,7 +19129,7 @@ loop53:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -19282,10 +19282,10 @@ skip58:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip61:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip62
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
@@ -19293,13 +19293,13 @@ skip61:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip62:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip63
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -19314,10 +19314,10 @@ skip62:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip63:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip64
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -19327,10 +19327,10 @@ skip63:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip65
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -19344,10 +19344,10 @@ skip63:
 skip65:
 
 skip64:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R6
@@ -19364,23 +19364,23 @@ tile9:
 	FMOVQ 0(R4), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R4<<3, R5, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip66
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R6
@@ -19389,11 +19389,11 @@ tile9:
 	PRFM 0(R5), PLDL1KEEP
 
 skip66:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip68
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -19404,7 +19404,7 @@ skip66:
 	B end67
 
 skip68:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
 	ADD R9<<2, R4, R6
@@ -19412,8 +19412,8 @@ skip68:
 	ADD R8<<2, R7, R5
 
 end67:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -19423,7 +19423,7 @@ loop70:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -19556,23 +19556,23 @@ skip75:
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
 skip78:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip79
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip79:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip80
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -19584,10 +19584,10 @@ skip79:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip80:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip81
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -19595,10 +19595,10 @@ skip80:
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
 	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip82
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -19610,10 +19610,10 @@ skip80:
 skip82:
 
 skip81:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R6
@@ -19627,32 +19627,32 @@ tile8:
 	MOVD ByteGemm_Offsets(R0), R4
 	FMOVQ 0(R4), F0
 	VMOV V0.B16, V1.B16
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip83
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
 
 skip83:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip85
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
@@ -19661,15 +19661,15 @@ skip83:
 	B end84
 
 skip85:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
 end84:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -19679,7 +19679,7 @@ loop87:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -19792,22 +19792,22 @@ skip92:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
 skip95:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip96
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip96:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip97
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R6
+	MOVD ByteGemm_Residual(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ 0(R5), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -19816,19 +19816,19 @@ skip96:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip97:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip98
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip99
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
@@ -19838,10 +19838,10 @@ skip97:
 skip99:
 
 skip98:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R6
+	MOVD ByteGemm_C(R0), R6
 	ADD R5<<2, R6, R5
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R4
@@ -19852,42 +19852,42 @@ skip98:
 tile7:
 	MOVD ByteGemm_Offsets(R0), R4
 	FMOVQ 0(R4), F0
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 0(R4), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip100
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	PRFM 0(R4), PLDL1KEEP
 
 skip100:
-	MOVD Gemm_A(R0), R4
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_A(R0), R4
+	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
 	BEQ skip102
-	MOVD Gemm_ARows(R0), R5
+	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
 	B end101
 
 skip102:
-	MOVD Gemm_AStride(R0), R6
+	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
 end101:
-	MOVD Gemm_B(R0), R4
-	MOVD Gemm_BStride(R0), R6
+	MOVD ByteGemm_B(R0), R4
+	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
@@ -19897,7 +19897,7 @@ loop104:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
-	MOVD Gemm_K(R0), R10
+	MOVD ByteGemm_K(R0), R10
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
@@ -19990,37 +19990,37 @@ skip109:
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 
 skip112:
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
 	BEQ skip113
-	MOVD Gemm_Bias(R0), R4
+	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
 skip113:
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
 	BEQ skip114
-	MOVD Gemm_ResidualStride(R0), R4
+	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_Residual(R0), R4
+	MOVD ByteGemm_Residual(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
 skip114:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R4
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
 	BEQ skip115
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F1
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R4
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
 	BEQ skip116
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F1
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -20028,10 +20028,10 @@ skip114:
 skip116:
 
 skip115:
-	MOVD Gemm_CStride(R0), R4
+	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
-	MOVD Gemm_C(R0), R4
+	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	ADD $1, R3
@@ -20044,13 +20044,13 @@ done5:
 // func byteGemmUnder4NEONDOT(k *struct{})
 TEXT ·byteGemmUnder4NEONDOT(SB), $80-8
 	MOVD k+0(FP), R0
-	MOVD Gemm_N(R0), R1
+	MOVD ByteGemm_N(R0), R1
 	AND $3, R1
 	MRS FPCR, R2
 	ORR $16777216, R2, R3
 	MSR R3, FPCR
-	MOVD Gemm_Segments(R0), R3
-	MOVD Gemm_Segments+8(R0), R4
+	MOVD ByteGemm_Segments(R0), R3
+	MOVD ByteGemm_Segments+8(R0), R4
 	CMP $0, R3
 	BNE skip1
 	MOVD $scratch-16(SP), R5
@@ -20063,17 +20063,17 @@ skip1:
 	MOVD R3, slot-32(SP)
 	ADD R4<<2, R3, R3
 	MOVD R3, slot-48(SP)
-	MOVD Gemm_B(R0), R3
+	MOVD ByteGemm_B(R0), R3
 	MOVD $0, R5
 	MOVD R5, slot-64(SP)
 	MOVD R3, slot-80(SP)
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	CMP $0, R5
 	BLE skip2
-	MOVD Gemm_Prefetch+8(R0), R5
+	MOVD ByteGemm_Prefetch+8(R0), R5
 	MOVD $4, R6
 	MUL R6, R5
-	MOVD Gemm_K(R0), R6
+	MOVD ByteGemm_K(R0), R6
 	MUL R6, R4
 	MOVD $2, R6
 	MUL R6, R4
@@ -20084,7 +20084,7 @@ skip1:
 	MOVD $6, R7
 	MUL R7, R6
 	MOVD R4, R7
-	MOVD Gemm_M(R0), R8
+	MOVD ByteGemm_M(R0), R8
 	MUL R8, R7
 	UDIV R7, R6
 	ADD $1, R6
@@ -20102,7 +20102,7 @@ skip3:
 
 skip4:
 	MOVD R6, slot-64(SP)
-	MOVD Gemm_Prefetch(R0), R3
+	MOVD ByteGemm_Prefetch(R0), R3
 	MUL R6, R4
 	SUB R4, R5
 	ADD R3, R5
@@ -20118,7 +20118,7 @@ next13:
 	MOVD slot-80(SP), R3
 
 skip14:
-	MOVD Gemm_M(R0), R5
+	MOVD ByteGemm_M(R0), R5
 	SUB R4, R5
 	CMP $14, R5
 	BGE tile12
@@ -20151,10 +20151,10 @@ tile12:
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	VMOV V0.B16, V5.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -20167,13 +20167,13 @@ tile12:
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip15
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -20188,11 +20188,11 @@ tile12:
 	PRFM 0(R5), PLDL1KEEP
 
 skip15:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip17
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -20209,7 +20209,7 @@ skip15:
 	B end16
 
 skip17:
-	MOVD Gemm_AStride(R0), R12
+	MOVD ByteGemm_AStride(R0), R12
 	MOVD R4, R13
 	MUL R12, R13
 	ADD R13<<2, R5, R7
@@ -20220,8 +20220,8 @@ skip17:
 	ADD R12<<2, R11, R6
 
 end16:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R12
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R12
 	MOVD slot-32(SP), R13
 	MOVD slot-48(SP), R14
 	CMP R14, R13
@@ -20231,7 +20231,7 @@ loop19:
 	MOVW 0(R13), R14
 	ADD $4, R13, R13
 	MOVD R14, R15
-	MOVD Gemm_K(R0), R16
+	MOVD ByteGemm_K(R0), R16
 	ADD R16, R15
 	SUB $3, R15
 	CMP R15, R14
@@ -20424,10 +20424,10 @@ skip24:
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
 
 skip27:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip28
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F6
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -20443,13 +20443,13 @@ skip27:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip28:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip29
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F6
 	ADD $4, R6, R7
@@ -20506,10 +20506,10 @@ skip28:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
 skip29:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip30
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -20523,10 +20523,10 @@ skip29:
 	WORD $0x6ea71cc4 // bit v4.16b, v6.16b, v7.16b
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip31
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F6
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
@@ -20544,10 +20544,10 @@ skip29:
 skip31:
 
 skip30:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -20606,10 +20606,10 @@ tile11:
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -20620,13 +20620,13 @@ tile11:
 	PRFM 0(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 0(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip32
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -20639,11 +20639,11 @@ tile11:
 	PRFM 0(R6), PLDL1KEEP
 
 skip32:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip34
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -20658,7 +20658,7 @@ skip32:
 	B end33
 
 skip34:
-	MOVD Gemm_AStride(R0), R11
+	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
 	ADD R12<<2, R5, R7
@@ -20668,8 +20668,8 @@ skip34:
 	ADD R11<<2, R10, R6
 
 end33:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R11
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
@@ -20679,7 +20679,7 @@ loop36:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
-	MOVD Gemm_K(R0), R15
+	MOVD ByteGemm_K(R0), R15
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
@@ -20852,10 +20852,10 @@ skip41:
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 
 skip44:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip45
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F5
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -20870,13 +20870,13 @@ skip44:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip45:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip46
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F5
 	ADD $4, R6, R7
@@ -20924,10 +20924,10 @@ skip45:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
 skip46:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip47
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F5
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
@@ -20939,10 +20939,10 @@ skip46:
 	WORD $0x6ea61ca3 // bit v3.16b, v5.16b, v6.16b
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip48
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F5
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
@@ -20958,10 +20958,10 @@ skip46:
 skip48:
 
 skip47:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -21011,10 +21011,10 @@ tile10:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -21023,13 +21023,13 @@ tile10:
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip49
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -21040,11 +21040,11 @@ tile10:
 	PRFM 0(R5), PLDL1KEEP
 
 skip49:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip51
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -21057,7 +21057,7 @@ skip49:
 	B end50
 
 skip51:
-	MOVD Gemm_AStride(R0), R10
+	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
 	ADD R11<<2, R5, R7
@@ -21066,8 +21066,8 @@ skip51:
 	ADD R10<<2, R9, R6
 
 end50:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R10
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
@@ -21077,7 +21077,7 @@ loop53:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
-	MOVD Gemm_K(R0), R14
+	MOVD ByteGemm_K(R0), R14
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
@@ -21230,10 +21230,10 @@ skip58:
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 
 skip61:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip62
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F4
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -21247,13 +21247,13 @@ skip61:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip62:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip63
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F4
 	ADD $4, R6, R7
@@ -21292,10 +21292,10 @@ skip62:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
 skip63:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip64
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -21305,10 +21305,10 @@ skip63:
 	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
 	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip65
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F4
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
@@ -21322,10 +21322,10 @@ skip63:
 skip65:
 
 skip64:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -21366,23 +21366,23 @@ tile9:
 	FMOVQ 0(R5), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD R5<<3, R6, R6
 	PRFM 0(R6), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip66
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R7
@@ -21391,11 +21391,11 @@ tile9:
 	PRFM 0(R6), PLDL1KEEP
 
 skip66:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip68
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -21406,7 +21406,7 @@ skip66:
 	B end67
 
 skip68:
-	MOVD Gemm_AStride(R0), R9
+	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
 	ADD R10<<2, R5, R7
@@ -21414,8 +21414,8 @@ skip68:
 	ADD R9<<2, R8, R6
 
 end67:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R9
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
@@ -21425,7 +21425,7 @@ loop70:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
-	MOVD Gemm_K(R0), R13
+	MOVD ByteGemm_K(R0), R13
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
@@ -21558,10 +21558,10 @@ skip75:
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 
 skip78:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip79
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F3
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -21574,13 +21574,13 @@ skip78:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip79:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip80
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F3
 	ADD $4, R6, R7
@@ -21610,10 +21610,10 @@ skip79:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
 skip80:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip81
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -21621,10 +21621,10 @@ skip80:
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
 	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip82
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F3
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
@@ -21636,10 +21636,10 @@ skip80:
 skip82:
 
 skip81:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -21671,32 +21671,32 @@ tile8:
 	MOVD ByteGemm_Offsets(R0), R5
 	FMOVQ 0(R5), F0
 	VMOV V0.B16, V1.B16
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip83
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	PRFM 0(R6), PLDL1KEEP
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 
 skip83:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip85
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
@@ -21705,15 +21705,15 @@ skip83:
 	B end84
 
 skip85:
-	MOVD Gemm_AStride(R0), R8
+	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
 end84:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R8
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
@@ -21723,7 +21723,7 @@ loop87:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
-	MOVD Gemm_K(R0), R12
+	MOVD ByteGemm_K(R0), R12
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
@@ -21836,10 +21836,10 @@ skip92:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 
 skip95:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip96
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F2
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -21851,13 +21851,13 @@ skip95:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip96:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip97
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R7
+	MOVD ByteGemm_Residual(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS 0(R6), F2
 	ADD $4, R6, R7
@@ -21878,19 +21878,19 @@ skip96:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
 skip97:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip98
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip99
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F2
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
@@ -21900,10 +21900,10 @@ skip97:
 skip99:
 
 skip98:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R7
+	MOVD ByteGemm_C(R0), R7
 	ADD R6<<2, R7, R6
 	FMOVS F0, 0(R6)
 	ADD $4, R6, R7
@@ -21926,42 +21926,42 @@ skip98:
 tile7:
 	MOVD ByteGemm_Offsets(R0), R5
 	FMOVQ 0(R5), F0
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 0(R5), PLDL1KEEP
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip100
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	PRFM 0(R5), PLDL1KEEP
 
 skip100:
-	MOVD Gemm_A(R0), R5
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_A(R0), R5
+	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
 	BEQ skip102
-	MOVD Gemm_ARows(R0), R6
+	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
 	B end101
 
 skip102:
-	MOVD Gemm_AStride(R0), R7
+	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
 end101:
-	MOVD Gemm_B(R0), R5
-	MOVD Gemm_BStride(R0), R7
+	MOVD ByteGemm_B(R0), R5
+	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
@@ -21971,7 +21971,7 @@ loop104:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
-	MOVD Gemm_K(R0), R11
+	MOVD ByteGemm_K(R0), R11
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
@@ -22064,10 +22064,10 @@ skip109:
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 
 skip112:
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
 	BEQ skip113
-	MOVD Gemm_Bias(R0), R5
+	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F1
 	ADD $4, R5, R5
 	TBZ $1, R1, 5(PC)
@@ -22078,13 +22078,13 @@ skip112:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
 skip113:
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
 	BEQ skip114
-	MOVD Gemm_ResidualStride(R0), R5
+	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_Residual(R0), R5
+	MOVD ByteGemm_Residual(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVS 0(R5), F1
 	ADD $4, R5, R5
@@ -22096,17 +22096,17 @@ skip113:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
 skip114:
-	MOVBU Gemm_Clamp+Clamp_On(R0), R5
+	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
 	BEQ skip115
-	FMOVS Gemm_Clamp+Clamp_Min(R0), F1
+	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Gemm_Clamp+Clamp_Max(R0), R5
+	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
 	BEQ skip116
-	FMOVS Gemm_Clamp+Clamp_Max(R0), F1
+	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -22114,10 +22114,10 @@ skip114:
 skip116:
 
 skip115:
-	MOVD Gemm_CStride(R0), R5
+	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
-	MOVD Gemm_C(R0), R5
+	MOVD ByteGemm_C(R0), R5
 	ADD R6<<2, R5, R5
 	FMOVS F0, 0(R5)
 	ADD $4, R5, R5

@@ -16,7 +16,7 @@ const (
 	Int8
 	Float16
 	BFloat16
-	Uint4 // in Coded alone
+	Uint4 // in Encoded alone
 )
 
 // Bits returns the size of one number.

@@ -4,10 +4,10 @@ package simd
 
 import "golang.org/x/sys/cpu"
 
-// supported takes NEON for granted, as Go itself does.
-func supported() []instructionSet {
+// detect takes NEON for granted, as Go itself does.
+func detect() Features {
 	if cpu.ARM64.HasASIMDDP {
-		return []instructionSet{neon, neondot}
+		return NEON | NEONDot
 	}
-	return []instructionSet{neon}
+	return NEON
 }

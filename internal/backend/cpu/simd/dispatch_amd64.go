@@ -4,46 +4,96 @@
 
 package simd
 
-var geometries = [...]geometry{
-	portable:   portableGeometry,
-	avx2:       {"avx2", 8, 16, 6, false},
-	avx512:     {"avx512", 16, 64, 6, false},
-	avx512vnni: {"avx512vnni", 16, 64, 6, false},
+const avx2 instructionSet = 1
+const avx512 instructionSet = 2
+const avx512vnni instructionSet = 3
+
+var instructionSets = []namedSet{
+	portable:   {"go", 0},
+	avx2:       {"avx2", AVX2},
+	avx512:     {"avx512", AVX2 | AVX512},
+	avx512vnni: {"avx512vnni", AVX2 | AVX512 | AVX512VNNI},
 }
 
-func (k *Gemm) vector() bool {
-	switch active {
+var families = []*family{
+	&attentionFamily,
+	&backwardFamily,
+	&binaryFamily,
+	&bytegemmFamily,
+	&convertFamily,
+	&depthwiseFamily,
+	&encodedFamily,
+	&foldFamily,
+	&gemmFamily,
+	&normalizeFamily,
+	&transposeFamily,
+	&unaryFamily,
+	&winogradFamily,
+}
+
+var attentionFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
+func (k *RunningSoftmax) vector() bool {
+	switch attentionFamily.set {
+	case avx2:
+		runningSoftmaxAVX2(k)
+	case avx512:
+		runningSoftmaxAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Rotate) vector() bool {
+	switch attentionFamily.set {
+	case avx2:
+		rotateAVX2(k)
+	case avx512:
+		rotateAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+var backwardFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
+func (k *SoftmaxGradient) vector() bool {
+	switch backwardFamily.set {
+	case avx2:
+		softmaxGradientAVX2(k)
+	case avx512:
+		softmaxGradientAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *NormGradient) vector() bool {
+	switch backwardFamily.set {
 	case avx2:
 		switch {
-		case k.N == 16:
-			gemm16AVX2(k)
-		case k.N > 8:
-			gemmUnder16AVX2(k)
-		case k.N == 8:
-			gemm8AVX2(k)
-		case k.N > 0:
-			gemmUnder8AVX2(k)
+		case k.RMS:
+			rmsNormGradientAVX2(k)
+		case !k.RMS:
+			layerNormGradientAVX2(k)
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
-		case k.N == 64:
-			gemm64AVX512(k)
-		case k.N > 48:
-			gemmUnder64AVX512(k)
-		case k.N == 48:
-			gemm48AVX512(k)
-		case k.N > 32:
-			gemmUnder48AVX512(k)
-		case k.N == 32:
-			gemm32AVX512(k)
-		case k.N > 16:
-			gemmUnder32AVX512(k)
-		case k.N == 16:
-			gemm16AVX512(k)
-		case k.N > 0:
-			gemmUnder16AVX512(k)
+		case k.RMS:
+			rmsNormGradientAVX512(k)
+		case !k.RMS:
+			layerNormGradientAVX512(k)
 		default:
 			return false
 		}
@@ -53,44 +103,193 @@ func (k *Gemm) vector() bool {
 	return true
 }
 
-func (k *Gemv) vector() bool {
-	switch active {
+var binaryFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
+func (k *Binary) vector() bool {
+	switch binaryFamily.set {
 	case avx2:
-		gemvAVX2(k)
-	case avx512, avx512vnni:
-		gemvAVX512(k)
+		switch {
+		case k.Fn == Add && k.A.Scalar:
+			binaryAddScalarAAVX2(k)
+		case k.Fn == Add && k.B.Scalar:
+			binaryAddScalarBAVX2(k)
+		case k.Fn == Add:
+			binaryAddAVX2(k)
+		case k.Fn == Sub && k.A.Scalar:
+			binarySubScalarAAVX2(k)
+		case k.Fn == Sub && k.B.Scalar:
+			binarySubScalarBAVX2(k)
+		case k.Fn == Sub:
+			binarySubAVX2(k)
+		case k.Fn == Mul && k.A.Scalar:
+			binaryMulScalarAAVX2(k)
+		case k.Fn == Mul && k.B.Scalar:
+			binaryMulScalarBAVX2(k)
+		case k.Fn == Mul:
+			binaryMulAVX2(k)
+		case k.Fn == Div && k.A.Scalar:
+			binaryDivScalarAAVX2(k)
+		case k.Fn == Div && k.B.Scalar:
+			binaryDivScalarBAVX2(k)
+		case k.Fn == Div:
+			binaryDivAVX2(k)
+		case k.Fn == Max && k.A.Scalar:
+			binaryMaxScalarAAVX2(k)
+		case k.Fn == Max && k.B.Scalar:
+			binaryMaxScalarBAVX2(k)
+		case k.Fn == Max:
+			binaryMaxAVX2(k)
+		case k.Fn == Min && k.A.Scalar:
+			binaryMinScalarAAVX2(k)
+		case k.Fn == Min && k.B.Scalar:
+			binaryMinScalarBAVX2(k)
+		case k.Fn == Min:
+			binaryMinAVX2(k)
+		case k.Fn == PRelu && k.A.Scalar:
+			binaryPReluScalarAAVX2(k)
+		case k.Fn == PRelu && k.B.Scalar:
+			binaryPReluScalarBAVX2(k)
+		case k.Fn == PRelu:
+			binaryPReluAVX2(k)
+		case k.Fn == Less && k.A.Scalar:
+			binaryLessScalarAAVX2(k)
+		case k.Fn == Less && k.B.Scalar:
+			binaryLessScalarBAVX2(k)
+		case k.Fn == Less:
+			binaryLessAVX2(k)
+		case k.Fn == LessOrEqual && k.A.Scalar:
+			binaryLessOrEqualScalarAAVX2(k)
+		case k.Fn == LessOrEqual && k.B.Scalar:
+			binaryLessOrEqualScalarBAVX2(k)
+		case k.Fn == LessOrEqual:
+			binaryLessOrEqualAVX2(k)
+		case k.Fn == Equal && k.A.Scalar:
+			binaryEqualScalarAAVX2(k)
+		case k.Fn == Equal && k.B.Scalar:
+			binaryEqualScalarBAVX2(k)
+		case k.Fn == Equal:
+			binaryEqualAVX2(k)
+		case k.Fn == NotEqual && k.A.Scalar:
+			binaryNotEqualScalarAAVX2(k)
+		case k.Fn == NotEqual && k.B.Scalar:
+			binaryNotEqualScalarBAVX2(k)
+		case k.Fn == NotEqual:
+			binaryNotEqualAVX2(k)
+		case k.Fn == Keep && k.A.Scalar:
+			binaryKeepScalarAAVX2(k)
+		case k.Fn == Keep && k.B.Scalar:
+			binaryKeepScalarBAVX2(k)
+		case k.Fn == Keep:
+			binaryKeepAVX2(k)
+		case k.Fn == Drop && k.A.Scalar:
+			binaryDropScalarAAVX2(k)
+		case k.Fn == Drop && k.B.Scalar:
+			binaryDropScalarBAVX2(k)
+		case k.Fn == Drop:
+			binaryDropAVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case k.Fn == Add && k.A.Scalar:
+			binaryAddScalarAAVX512(k)
+		case k.Fn == Add && k.B.Scalar:
+			binaryAddScalarBAVX512(k)
+		case k.Fn == Add:
+			binaryAddAVX512(k)
+		case k.Fn == Sub && k.A.Scalar:
+			binarySubScalarAAVX512(k)
+		case k.Fn == Sub && k.B.Scalar:
+			binarySubScalarBAVX512(k)
+		case k.Fn == Sub:
+			binarySubAVX512(k)
+		case k.Fn == Mul && k.A.Scalar:
+			binaryMulScalarAAVX512(k)
+		case k.Fn == Mul && k.B.Scalar:
+			binaryMulScalarBAVX512(k)
+		case k.Fn == Mul:
+			binaryMulAVX512(k)
+		case k.Fn == Div && k.A.Scalar:
+			binaryDivScalarAAVX512(k)
+		case k.Fn == Div && k.B.Scalar:
+			binaryDivScalarBAVX512(k)
+		case k.Fn == Div:
+			binaryDivAVX512(k)
+		case k.Fn == Max && k.A.Scalar:
+			binaryMaxScalarAAVX512(k)
+		case k.Fn == Max && k.B.Scalar:
+			binaryMaxScalarBAVX512(k)
+		case k.Fn == Max:
+			binaryMaxAVX512(k)
+		case k.Fn == Min && k.A.Scalar:
+			binaryMinScalarAAVX512(k)
+		case k.Fn == Min && k.B.Scalar:
+			binaryMinScalarBAVX512(k)
+		case k.Fn == Min:
+			binaryMinAVX512(k)
+		case k.Fn == PRelu && k.A.Scalar:
+			binaryPReluScalarAAVX512(k)
+		case k.Fn == PRelu && k.B.Scalar:
+			binaryPReluScalarBAVX512(k)
+		case k.Fn == PRelu:
+			binaryPReluAVX512(k)
+		case k.Fn == Less && k.A.Scalar:
+			binaryLessScalarAAVX512(k)
+		case k.Fn == Less && k.B.Scalar:
+			binaryLessScalarBAVX512(k)
+		case k.Fn == Less:
+			binaryLessAVX512(k)
+		case k.Fn == LessOrEqual && k.A.Scalar:
+			binaryLessOrEqualScalarAAVX512(k)
+		case k.Fn == LessOrEqual && k.B.Scalar:
+			binaryLessOrEqualScalarBAVX512(k)
+		case k.Fn == LessOrEqual:
+			binaryLessOrEqualAVX512(k)
+		case k.Fn == Equal && k.A.Scalar:
+			binaryEqualScalarAAVX512(k)
+		case k.Fn == Equal && k.B.Scalar:
+			binaryEqualScalarBAVX512(k)
+		case k.Fn == Equal:
+			binaryEqualAVX512(k)
+		case k.Fn == NotEqual && k.A.Scalar:
+			binaryNotEqualScalarAAVX512(k)
+		case k.Fn == NotEqual && k.B.Scalar:
+			binaryNotEqualScalarBAVX512(k)
+		case k.Fn == NotEqual:
+			binaryNotEqualAVX512(k)
+		case k.Fn == Keep && k.A.Scalar:
+			binaryKeepScalarAAVX512(k)
+		case k.Fn == Keep && k.B.Scalar:
+			binaryKeepScalarBAVX512(k)
+		case k.Fn == Keep:
+			binaryKeepAVX512(k)
+		case k.Fn == Drop && k.A.Scalar:
+			binaryDropScalarAAVX512(k)
+		case k.Fn == Drop && k.B.Scalar:
+			binaryDropScalarBAVX512(k)
+		case k.Fn == Drop:
+			binaryDropAVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
 	return true
 }
 
-func (k *Dots) vector() bool {
-	switch active {
-	case avx2:
-		dotsAVX2(k)
-	case avx512, avx512vnni:
-		dotsAVX512(k)
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *peak) vector() bool {
-	switch active {
-	case avx2:
-		peakAVX2(k)
-	case avx512, avx512vnni:
-		peakAVX512(k)
-	default:
-		return false
-	}
-	return true
-}
+var bytegemmFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{6, 64, 16}},
+)
 
 func (k *ByteGemm) vector() bool {
-	switch active {
+	switch bytegemmFamily.set {
 	case avx2:
 		switch {
 		case k.N == 16:
@@ -152,76 +351,13 @@ func (k *ByteGemm) vector() bool {
 	return true
 }
 
-func (k *Unpack) vector() bool {
-	switch active {
-	case avx2:
-		switch {
-		case k.Format == Uint4:
-			unpackUint4AVX2(k)
-		case k.Format == Uint8:
-			unpackUint8AVX2(k)
-		case k.Format == Float16:
-			unpackFloat16AVX2(k)
-		case k.Format == BFloat16:
-			unpackBFloat16AVX2(k)
-		default:
-			return false
-		}
-	case avx512, avx512vnni:
-		switch {
-		case k.Format == Uint4:
-			unpackUint4AVX512(k)
-		case k.Format == Uint8:
-			unpackUint8AVX512(k)
-		case k.Format == Float16:
-			unpackFloat16AVX512(k)
-		case k.Format == BFloat16:
-			unpackBFloat16AVX512(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *CodedGemv) vector() bool {
-	switch active {
-	case avx2:
-		switch {
-		case k.Format == Uint4:
-			gemvUint4AVX2(k)
-		case k.Format == Uint8:
-			gemvUint8AVX2(k)
-		case k.Format == Float16:
-			gemvFloat16AVX2(k)
-		case k.Format == BFloat16:
-			gemvBFloat16AVX2(k)
-		default:
-			return false
-		}
-	case avx512, avx512vnni:
-		switch {
-		case k.Format == Uint4:
-			gemvUint4AVX512(k)
-		case k.Format == Uint8:
-			gemvUint8AVX512(k)
-		case k.Format == Float16:
-			gemvFloat16AVX512(k)
-		case k.Format == BFloat16:
-			gemvBFloat16AVX512(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
+var convertFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
 
 func (k *Widen) vector() bool {
-	switch active {
+	switch convertFamily.set {
 	case avx2:
 		switch {
 		case k.Format == Uint8:
@@ -235,7 +371,7 @@ func (k *Widen) vector() bool {
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
 		case k.Format == Uint8:
 			widenUint8AVX512(k)
@@ -255,7 +391,7 @@ func (k *Widen) vector() bool {
 }
 
 func (k *Narrow) vector() bool {
-	switch active {
+	switch convertFamily.set {
 	case avx2:
 		switch {
 		case k.Format == Uint8 && k.Scale == 1:
@@ -271,7 +407,7 @@ func (k *Narrow) vector() bool {
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
 		case k.Format == Uint8 && k.Scale == 1:
 			roundUint8AVX512(k)
@@ -292,8 +428,13 @@ func (k *Narrow) vector() bool {
 	return true
 }
 
+var depthwiseFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
 func (k *Depthwise) vector() bool {
-	switch active {
+	switch depthwiseFamily.set {
 	case avx2:
 		switch {
 		case k.Width == 3 && k.Stride == 1 && k.Pixels == 8:
@@ -395,7 +536,7 @@ func (k *Depthwise) vector() bool {
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
 		case k.Width == 3 && k.Stride == 1 && k.Pixels == 8:
 			depthwiseW3S1P8AVX512(k)
@@ -502,8 +643,86 @@ func (k *Depthwise) vector() bool {
 	return true
 }
 
+var encodedFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
+func (k *Unpack) vector() bool {
+	switch encodedFamily.set {
+	case avx2:
+		switch {
+		case k.Format == Uint4:
+			unpackUint4AVX2(k)
+		case k.Format == Uint8:
+			unpackUint8AVX2(k)
+		case k.Format == Float16:
+			unpackFloat16AVX2(k)
+		case k.Format == BFloat16:
+			unpackBFloat16AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case k.Format == Uint4:
+			unpackUint4AVX512(k)
+		case k.Format == Uint8:
+			unpackUint8AVX512(k)
+		case k.Format == Float16:
+			unpackFloat16AVX512(k)
+		case k.Format == BFloat16:
+			unpackBFloat16AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *EncodedGemv) vector() bool {
+	switch encodedFamily.set {
+	case avx2:
+		switch {
+		case k.Format == Uint4:
+			gemvUint4AVX2(k)
+		case k.Format == Uint8:
+			gemvUint8AVX2(k)
+		case k.Format == Float16:
+			gemvFloat16AVX2(k)
+		case k.Format == BFloat16:
+			gemvBFloat16AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case k.Format == Uint4:
+			gemvUint4AVX512(k)
+		case k.Format == Uint8:
+			gemvUint8AVX512(k)
+		case k.Format == Float16:
+			gemvFloat16AVX512(k)
+		case k.Format == BFloat16:
+			gemvBFloat16AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var foldFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
 func (k *Window) vector() bool {
-	switch active {
+	switch foldFamily.set {
 	case avx2:
 		switch {
 		case k.Fold == FoldDot:
@@ -517,7 +736,7 @@ func (k *Window) vector() bool {
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
 		case k.Fold == FoldDot:
 			windowDotAVX512(k)
@@ -537,7 +756,7 @@ func (k *Window) vector() bool {
 }
 
 func (k *Reduce) vector() bool {
-	switch active {
+	switch foldFamily.set {
 	case avx2:
 		switch {
 		case k.Fold == FoldSum:
@@ -549,7 +768,7 @@ func (k *Reduce) vector() bool {
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
 		case k.Fold == FoldSum:
 			reduceSumAVX512(k)
@@ -566,171 +785,44 @@ func (k *Reduce) vector() bool {
 	return true
 }
 
-func (k *Binary) vector() bool {
-	switch active {
+var gemmFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
+func (k *Gemm) vector() bool {
+	switch gemmFamily.set {
 	case avx2:
 		switch {
-		case k.Fn == Add && k.A.Scalar:
-			binaryAddScalarAAVX2(k)
-		case k.Fn == Add && k.B.Scalar:
-			binaryAddScalarBAVX2(k)
-		case k.Fn == Add:
-			binaryAddAVX2(k)
-		case k.Fn == Sub && k.A.Scalar:
-			binarySubScalarAAVX2(k)
-		case k.Fn == Sub && k.B.Scalar:
-			binarySubScalarBAVX2(k)
-		case k.Fn == Sub:
-			binarySubAVX2(k)
-		case k.Fn == Mul && k.A.Scalar:
-			binaryMulScalarAAVX2(k)
-		case k.Fn == Mul && k.B.Scalar:
-			binaryMulScalarBAVX2(k)
-		case k.Fn == Mul:
-			binaryMulAVX2(k)
-		case k.Fn == Div && k.A.Scalar:
-			binaryDivScalarAAVX2(k)
-		case k.Fn == Div && k.B.Scalar:
-			binaryDivScalarBAVX2(k)
-		case k.Fn == Div:
-			binaryDivAVX2(k)
-		case k.Fn == Max && k.A.Scalar:
-			binaryMaxScalarAAVX2(k)
-		case k.Fn == Max && k.B.Scalar:
-			binaryMaxScalarBAVX2(k)
-		case k.Fn == Max:
-			binaryMaxAVX2(k)
-		case k.Fn == Min && k.A.Scalar:
-			binaryMinScalarAAVX2(k)
-		case k.Fn == Min && k.B.Scalar:
-			binaryMinScalarBAVX2(k)
-		case k.Fn == Min:
-			binaryMinAVX2(k)
-		case k.Fn == PRelu && k.A.Scalar:
-			binaryPReluScalarAAVX2(k)
-		case k.Fn == PRelu && k.B.Scalar:
-			binaryPReluScalarBAVX2(k)
-		case k.Fn == PRelu:
-			binaryPReluAVX2(k)
-		case k.Fn == Less && k.A.Scalar:
-			binaryLessScalarAAVX2(k)
-		case k.Fn == Less && k.B.Scalar:
-			binaryLessScalarBAVX2(k)
-		case k.Fn == Less:
-			binaryLessAVX2(k)
-		case k.Fn == LessOrEqual && k.A.Scalar:
-			binaryLessOrEqualScalarAAVX2(k)
-		case k.Fn == LessOrEqual && k.B.Scalar:
-			binaryLessOrEqualScalarBAVX2(k)
-		case k.Fn == LessOrEqual:
-			binaryLessOrEqualAVX2(k)
-		case k.Fn == Equal && k.A.Scalar:
-			binaryEqualScalarAAVX2(k)
-		case k.Fn == Equal && k.B.Scalar:
-			binaryEqualScalarBAVX2(k)
-		case k.Fn == Equal:
-			binaryEqualAVX2(k)
-		case k.Fn == NotEqual && k.A.Scalar:
-			binaryNotEqualScalarAAVX2(k)
-		case k.Fn == NotEqual && k.B.Scalar:
-			binaryNotEqualScalarBAVX2(k)
-		case k.Fn == NotEqual:
-			binaryNotEqualAVX2(k)
-		case k.Fn == Keep && k.A.Scalar:
-			binaryKeepScalarAAVX2(k)
-		case k.Fn == Keep && k.B.Scalar:
-			binaryKeepScalarBAVX2(k)
-		case k.Fn == Keep:
-			binaryKeepAVX2(k)
-		case k.Fn == Drop && k.A.Scalar:
-			binaryDropScalarAAVX2(k)
-		case k.Fn == Drop && k.B.Scalar:
-			binaryDropScalarBAVX2(k)
-		case k.Fn == Drop:
-			binaryDropAVX2(k)
+		case k.N == 16:
+			gemm16AVX2(k)
+		case k.N > 8:
+			gemmUnder16AVX2(k)
+		case k.N == 8:
+			gemm8AVX2(k)
+		case k.N > 0:
+			gemmUnder8AVX2(k)
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
-		case k.Fn == Add && k.A.Scalar:
-			binaryAddScalarAAVX512(k)
-		case k.Fn == Add && k.B.Scalar:
-			binaryAddScalarBAVX512(k)
-		case k.Fn == Add:
-			binaryAddAVX512(k)
-		case k.Fn == Sub && k.A.Scalar:
-			binarySubScalarAAVX512(k)
-		case k.Fn == Sub && k.B.Scalar:
-			binarySubScalarBAVX512(k)
-		case k.Fn == Sub:
-			binarySubAVX512(k)
-		case k.Fn == Mul && k.A.Scalar:
-			binaryMulScalarAAVX512(k)
-		case k.Fn == Mul && k.B.Scalar:
-			binaryMulScalarBAVX512(k)
-		case k.Fn == Mul:
-			binaryMulAVX512(k)
-		case k.Fn == Div && k.A.Scalar:
-			binaryDivScalarAAVX512(k)
-		case k.Fn == Div && k.B.Scalar:
-			binaryDivScalarBAVX512(k)
-		case k.Fn == Div:
-			binaryDivAVX512(k)
-		case k.Fn == Max && k.A.Scalar:
-			binaryMaxScalarAAVX512(k)
-		case k.Fn == Max && k.B.Scalar:
-			binaryMaxScalarBAVX512(k)
-		case k.Fn == Max:
-			binaryMaxAVX512(k)
-		case k.Fn == Min && k.A.Scalar:
-			binaryMinScalarAAVX512(k)
-		case k.Fn == Min && k.B.Scalar:
-			binaryMinScalarBAVX512(k)
-		case k.Fn == Min:
-			binaryMinAVX512(k)
-		case k.Fn == PRelu && k.A.Scalar:
-			binaryPReluScalarAAVX512(k)
-		case k.Fn == PRelu && k.B.Scalar:
-			binaryPReluScalarBAVX512(k)
-		case k.Fn == PRelu:
-			binaryPReluAVX512(k)
-		case k.Fn == Less && k.A.Scalar:
-			binaryLessScalarAAVX512(k)
-		case k.Fn == Less && k.B.Scalar:
-			binaryLessScalarBAVX512(k)
-		case k.Fn == Less:
-			binaryLessAVX512(k)
-		case k.Fn == LessOrEqual && k.A.Scalar:
-			binaryLessOrEqualScalarAAVX512(k)
-		case k.Fn == LessOrEqual && k.B.Scalar:
-			binaryLessOrEqualScalarBAVX512(k)
-		case k.Fn == LessOrEqual:
-			binaryLessOrEqualAVX512(k)
-		case k.Fn == Equal && k.A.Scalar:
-			binaryEqualScalarAAVX512(k)
-		case k.Fn == Equal && k.B.Scalar:
-			binaryEqualScalarBAVX512(k)
-		case k.Fn == Equal:
-			binaryEqualAVX512(k)
-		case k.Fn == NotEqual && k.A.Scalar:
-			binaryNotEqualScalarAAVX512(k)
-		case k.Fn == NotEqual && k.B.Scalar:
-			binaryNotEqualScalarBAVX512(k)
-		case k.Fn == NotEqual:
-			binaryNotEqualAVX512(k)
-		case k.Fn == Keep && k.A.Scalar:
-			binaryKeepScalarAAVX512(k)
-		case k.Fn == Keep && k.B.Scalar:
-			binaryKeepScalarBAVX512(k)
-		case k.Fn == Keep:
-			binaryKeepAVX512(k)
-		case k.Fn == Drop && k.A.Scalar:
-			binaryDropScalarAAVX512(k)
-		case k.Fn == Drop && k.B.Scalar:
-			binaryDropScalarBAVX512(k)
-		case k.Fn == Drop:
-			binaryDropAVX512(k)
+		case k.N == 64:
+			gemm64AVX512(k)
+		case k.N > 48:
+			gemmUnder64AVX512(k)
+		case k.N == 48:
+			gemm48AVX512(k)
+		case k.N > 32:
+			gemmUnder48AVX512(k)
+		case k.N == 32:
+			gemm32AVX512(k)
+		case k.N > 16:
+			gemmUnder32AVX512(k)
+		case k.N == 16:
+			gemm16AVX512(k)
+		case k.N > 0:
+			gemmUnder16AVX512(k)
 		default:
 			return false
 		}
@@ -740,8 +832,141 @@ func (k *Binary) vector() bool {
 	return true
 }
 
+func (k *Gemv) vector() bool {
+	switch gemmFamily.set {
+	case avx2:
+		gemvAVX2(k)
+	case avx512:
+		gemvAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Dots) vector() bool {
+	switch gemmFamily.set {
+	case avx2:
+		dotsAVX2(k)
+	case avx512:
+		dotsAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *peak) vector() bool {
+	switch gemmFamily.set {
+	case avx2:
+		peakAVX2(k)
+	case avx512:
+		peakAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+var normalizeFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
+func (k *Softmax) vector() bool {
+	switch normalizeFamily.set {
+	case avx2:
+		softmaxAVX2(k)
+	case avx512:
+		softmaxAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Norm) vector() bool {
+	switch normalizeFamily.set {
+	case avx2:
+		switch {
+		case k.RMS:
+			rmsNormAVX2(k)
+		case !k.RMS:
+			layerNormAVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case k.RMS:
+			rmsNormAVX512(k)
+		case !k.RMS:
+			layerNormAVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var transposeFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+)
+
+func (k *Transpose) vector() bool {
+	switch transposeFamily.set {
+	case avx2:
+		switch {
+		case k.Rows >= 16 && k.Cols >= 8:
+			transposeBand16AVX2(k)
+		case k.Rows >= 8 && k.Cols >= 8:
+			transposeBand8AVX2(k)
+		case k.Rows == 1 && k.Cols >= 8:
+			transposeRows1AVX2(k)
+		case k.Cols == 1 && k.Rows >= 8:
+			transposeCols1AVX2(k)
+		case k.Rows == 2 && k.Cols >= 8:
+			transposeRows2AVX2(k)
+		case k.Cols == 2 && k.Rows >= 8:
+			transposeCols2AVX2(k)
+		case k.Rows == 3 && k.Cols >= 8:
+			transposeRows3AVX2(k)
+		case k.Cols == 3 && k.Rows >= 8:
+			transposeCols3AVX2(k)
+		case k.Rows == 4 && k.Cols >= 8:
+			transposeRows4AVX2(k)
+		case k.Cols == 4 && k.Rows >= 8:
+			transposeCols4AVX2(k)
+		case k.Rows == 5 && k.Cols >= 8:
+			transposeRows5AVX2(k)
+		case k.Cols == 5 && k.Rows >= 8:
+			transposeCols5AVX2(k)
+		case k.Rows == 6 && k.Cols >= 8:
+			transposeRows6AVX2(k)
+		case k.Cols == 6 && k.Rows >= 8:
+			transposeCols6AVX2(k)
+		case k.Rows == 7 && k.Cols >= 8:
+			transposeRows7AVX2(k)
+		case k.Cols == 7 && k.Rows >= 8:
+			transposeCols7AVX2(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var unaryFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
+
 func (k *Unary) vector() bool {
-	switch active {
+	switch unaryFamily.set {
 	case avx2:
 		switch {
 		case k.Fn == Gelu:
@@ -791,7 +1016,7 @@ func (k *Unary) vector() bool {
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
 		case k.Fn == Gelu:
 			unaryGeluAVX512(k)
@@ -846,129 +1071,13 @@ func (k *Unary) vector() bool {
 	return true
 }
 
-func (k *Softmax) vector() bool {
-	switch active {
-	case avx2:
-		softmaxAVX2(k)
-	case avx512, avx512vnni:
-		softmaxAVX512(k)
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *Norm) vector() bool {
-	switch active {
-	case avx2:
-		switch {
-		case k.RMS:
-			rmsNormAVX2(k)
-		case !k.RMS:
-			layerNormAVX2(k)
-		default:
-			return false
-		}
-	case avx512, avx512vnni:
-		switch {
-		case k.RMS:
-			rmsNormAVX512(k)
-		case !k.RMS:
-			layerNormAVX512(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *SoftmaxGradient) vector() bool {
-	switch active {
-	case avx2:
-		softmaxGradientAVX2(k)
-	case avx512, avx512vnni:
-		softmaxGradientAVX512(k)
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *NormGradient) vector() bool {
-	switch active {
-	case avx2:
-		switch {
-		case k.RMS:
-			rmsNormGradientAVX2(k)
-		case !k.RMS:
-			layerNormGradientAVX2(k)
-		default:
-			return false
-		}
-	case avx512, avx512vnni:
-		switch {
-		case k.RMS:
-			rmsNormGradientAVX512(k)
-		case !k.RMS:
-			layerNormGradientAVX512(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *Transpose) vector() bool {
-	switch active {
-	case avx2, avx512, avx512vnni:
-		switch {
-		case k.Rows >= 16 && k.Cols >= 8:
-			transposeBand16AVX2(k)
-		case k.Rows >= 8 && k.Cols >= 8:
-			transposeBand8AVX2(k)
-		case k.Rows == 1 && k.Cols >= 8:
-			transposeRows1AVX2(k)
-		case k.Cols == 1 && k.Rows >= 8:
-			transposeCols1AVX2(k)
-		case k.Rows == 2 && k.Cols >= 8:
-			transposeRows2AVX2(k)
-		case k.Cols == 2 && k.Rows >= 8:
-			transposeCols2AVX2(k)
-		case k.Rows == 3 && k.Cols >= 8:
-			transposeRows3AVX2(k)
-		case k.Cols == 3 && k.Rows >= 8:
-			transposeCols3AVX2(k)
-		case k.Rows == 4 && k.Cols >= 8:
-			transposeRows4AVX2(k)
-		case k.Cols == 4 && k.Rows >= 8:
-			transposeCols4AVX2(k)
-		case k.Rows == 5 && k.Cols >= 8:
-			transposeRows5AVX2(k)
-		case k.Cols == 5 && k.Rows >= 8:
-			transposeCols5AVX2(k)
-		case k.Rows == 6 && k.Cols >= 8:
-			transposeRows6AVX2(k)
-		case k.Cols == 6 && k.Rows >= 8:
-			transposeCols6AVX2(k)
-		case k.Rows == 7 && k.Cols >= 8:
-			transposeRows7AVX2(k)
-		case k.Cols == 7 && k.Rows >= 8:
-			transposeCols7AVX2(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
+var winogradFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+)
 
 func (k *WinogradInput) vector() bool {
-	switch active {
+	switch winogradFamily.set {
 	case avx2:
 		switch {
 		case k.Tile == 4:
@@ -978,7 +1087,7 @@ func (k *WinogradInput) vector() bool {
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
 		case k.Tile == 4:
 			winogradInput4AVX512(k)
@@ -994,7 +1103,7 @@ func (k *WinogradInput) vector() bool {
 }
 
 func (k *WinogradOutput) vector() bool {
-	switch active {
+	switch winogradFamily.set {
 	case avx2:
 		switch {
 		case k.Tile == 4:
@@ -1004,7 +1113,7 @@ func (k *WinogradOutput) vector() bool {
 		default:
 			return false
 		}
-	case avx512, avx512vnni:
+	case avx512:
 		switch {
 		case k.Tile == 4:
 			winogradOutput4AVX512(k)
@@ -1020,58 +1129,268 @@ func (k *WinogradOutput) vector() bool {
 }
 
 //go:noescape
-func gemm16AVX2(k *Gemm)
+func runningSoftmaxAVX2(k *RunningSoftmax)
 
 //go:noescape
-func gemmUnder16AVX2(k *Gemm)
+func runningSoftmaxAVX512(k *RunningSoftmax)
 
 //go:noescape
-func gemm8AVX2(k *Gemm)
+func rotateAVX2(k *Rotate)
 
 //go:noescape
-func gemmUnder8AVX2(k *Gemm)
+func rotateAVX512(k *Rotate)
 
 //go:noescape
-func gemm64AVX512(k *Gemm)
+func softmaxGradientAVX2(k *SoftmaxGradient)
 
 //go:noescape
-func gemmUnder64AVX512(k *Gemm)
+func softmaxGradientAVX512(k *SoftmaxGradient)
 
 //go:noescape
-func gemm48AVX512(k *Gemm)
+func rmsNormGradientAVX2(k *NormGradient)
 
 //go:noescape
-func gemmUnder48AVX512(k *Gemm)
+func layerNormGradientAVX2(k *NormGradient)
 
 //go:noescape
-func gemm32AVX512(k *Gemm)
+func rmsNormGradientAVX512(k *NormGradient)
 
 //go:noescape
-func gemmUnder32AVX512(k *Gemm)
+func layerNormGradientAVX512(k *NormGradient)
 
 //go:noescape
-func gemm16AVX512(k *Gemm)
+func binaryAddScalarAAVX2(k *Binary)
 
 //go:noescape
-func gemmUnder16AVX512(k *Gemm)
+func binaryAddScalarBAVX2(k *Binary)
 
 //go:noescape
-func gemvAVX2(k *Gemv)
+func binaryAddAVX2(k *Binary)
 
 //go:noescape
-func gemvAVX512(k *Gemv)
+func binarySubScalarAAVX2(k *Binary)
 
 //go:noescape
-func dotsAVX2(k *Dots)
+func binarySubScalarBAVX2(k *Binary)
 
 //go:noescape
-func dotsAVX512(k *Dots)
+func binarySubAVX2(k *Binary)
 
 //go:noescape
-func peakAVX2(k *peak)
+func binaryMulScalarAAVX2(k *Binary)
 
 //go:noescape
-func peakAVX512(k *peak)
+func binaryMulScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryMulAVX2(k *Binary)
+
+//go:noescape
+func binaryDivScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryDivScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryDivAVX2(k *Binary)
+
+//go:noescape
+func binaryMaxScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryMaxScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryMaxAVX2(k *Binary)
+
+//go:noescape
+func binaryMinScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryMinScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryMinAVX2(k *Binary)
+
+//go:noescape
+func binaryPReluScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryPReluScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryPReluAVX2(k *Binary)
+
+//go:noescape
+func binaryLessScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryLessScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryLessAVX2(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualAVX2(k *Binary)
+
+//go:noescape
+func binaryEqualScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryEqualScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryEqualAVX2(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryNotEqualAVX2(k *Binary)
+
+//go:noescape
+func binaryKeepScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryKeepScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryKeepAVX2(k *Binary)
+
+//go:noescape
+func binaryDropScalarAAVX2(k *Binary)
+
+//go:noescape
+func binaryDropScalarBAVX2(k *Binary)
+
+//go:noescape
+func binaryDropAVX2(k *Binary)
+
+//go:noescape
+func binaryAddScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryAddScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryAddAVX512(k *Binary)
+
+//go:noescape
+func binarySubScalarAAVX512(k *Binary)
+
+//go:noescape
+func binarySubScalarBAVX512(k *Binary)
+
+//go:noescape
+func binarySubAVX512(k *Binary)
+
+//go:noescape
+func binaryMulScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryMulScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryMulAVX512(k *Binary)
+
+//go:noescape
+func binaryDivScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryDivScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryDivAVX512(k *Binary)
+
+//go:noescape
+func binaryMaxScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryMaxScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryMaxAVX512(k *Binary)
+
+//go:noescape
+func binaryMinScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryMinScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryMinAVX512(k *Binary)
+
+//go:noescape
+func binaryPReluScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryPReluScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryPReluAVX512(k *Binary)
+
+//go:noescape
+func binaryLessScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryLessScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryLessAVX512(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualAVX512(k *Binary)
+
+//go:noescape
+func binaryEqualScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryEqualScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryEqualAVX512(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryNotEqualAVX512(k *Binary)
+
+//go:noescape
+func binaryKeepScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryKeepScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryKeepAVX512(k *Binary)
+
+//go:noescape
+func binaryDropScalarAAVX512(k *Binary)
+
+//go:noescape
+func binaryDropScalarBAVX512(k *Binary)
+
+//go:noescape
+func binaryDropAVX512(k *Binary)
 
 //go:noescape
 func byteGemm16AVX2(k *ByteGemm)
@@ -1132,54 +1451,6 @@ func byteGemm16AVX512VNNI(k *ByteGemm)
 
 //go:noescape
 func byteGemmUnder16AVX512VNNI(k *ByteGemm)
-
-//go:noescape
-func unpackUint4AVX2(k *Unpack)
-
-//go:noescape
-func unpackUint8AVX2(k *Unpack)
-
-//go:noescape
-func unpackFloat16AVX2(k *Unpack)
-
-//go:noescape
-func unpackBFloat16AVX2(k *Unpack)
-
-//go:noescape
-func unpackUint4AVX512(k *Unpack)
-
-//go:noescape
-func unpackUint8AVX512(k *Unpack)
-
-//go:noescape
-func unpackFloat16AVX512(k *Unpack)
-
-//go:noescape
-func unpackBFloat16AVX512(k *Unpack)
-
-//go:noescape
-func gemvUint4AVX2(k *CodedGemv)
-
-//go:noescape
-func gemvUint8AVX2(k *CodedGemv)
-
-//go:noescape
-func gemvFloat16AVX2(k *CodedGemv)
-
-//go:noescape
-func gemvBFloat16AVX2(k *CodedGemv)
-
-//go:noescape
-func gemvUint4AVX512(k *CodedGemv)
-
-//go:noescape
-func gemvUint8AVX512(k *CodedGemv)
-
-//go:noescape
-func gemvFloat16AVX512(k *CodedGemv)
-
-//go:noescape
-func gemvBFloat16AVX512(k *CodedGemv)
 
 //go:noescape
 func widenUint8AVX2(k *Widen)
@@ -1524,6 +1795,54 @@ func depthwiseW7S2P2AVX512(k *Depthwise)
 func depthwiseW7S2P1AVX512(k *Depthwise)
 
 //go:noescape
+func unpackUint4AVX2(k *Unpack)
+
+//go:noescape
+func unpackUint8AVX2(k *Unpack)
+
+//go:noescape
+func unpackFloat16AVX2(k *Unpack)
+
+//go:noescape
+func unpackBFloat16AVX2(k *Unpack)
+
+//go:noescape
+func unpackUint4AVX512(k *Unpack)
+
+//go:noescape
+func unpackUint8AVX512(k *Unpack)
+
+//go:noescape
+func unpackFloat16AVX512(k *Unpack)
+
+//go:noescape
+func unpackBFloat16AVX512(k *Unpack)
+
+//go:noescape
+func gemvUint4AVX2(k *EncodedGemv)
+
+//go:noescape
+func gemvUint8AVX2(k *EncodedGemv)
+
+//go:noescape
+func gemvFloat16AVX2(k *EncodedGemv)
+
+//go:noescape
+func gemvBFloat16AVX2(k *EncodedGemv)
+
+//go:noescape
+func gemvUint4AVX512(k *EncodedGemv)
+
+//go:noescape
+func gemvUint8AVX512(k *EncodedGemv)
+
+//go:noescape
+func gemvFloat16AVX512(k *EncodedGemv)
+
+//go:noescape
+func gemvBFloat16AVX512(k *EncodedGemv)
+
+//go:noescape
 func windowDotAVX2(k *Window)
 
 //go:noescape
@@ -1566,238 +1885,124 @@ func reduceMaxAVX512(k *Reduce)
 func reduceMinAVX512(k *Reduce)
 
 //go:noescape
-func binaryAddScalarAAVX2(k *Binary)
+func gemm16AVX2(k *Gemm)
 
 //go:noescape
-func binaryAddScalarBAVX2(k *Binary)
+func gemmUnder16AVX2(k *Gemm)
 
 //go:noescape
-func binaryAddAVX2(k *Binary)
+func gemm8AVX2(k *Gemm)
 
 //go:noescape
-func binarySubScalarAAVX2(k *Binary)
+func gemmUnder8AVX2(k *Gemm)
 
 //go:noescape
-func binarySubScalarBAVX2(k *Binary)
+func gemm64AVX512(k *Gemm)
 
 //go:noescape
-func binarySubAVX2(k *Binary)
+func gemmUnder64AVX512(k *Gemm)
 
 //go:noescape
-func binaryMulScalarAAVX2(k *Binary)
+func gemm48AVX512(k *Gemm)
 
 //go:noescape
-func binaryMulScalarBAVX2(k *Binary)
+func gemmUnder48AVX512(k *Gemm)
 
 //go:noescape
-func binaryMulAVX2(k *Binary)
+func gemm32AVX512(k *Gemm)
 
 //go:noescape
-func binaryDivScalarAAVX2(k *Binary)
+func gemmUnder32AVX512(k *Gemm)
 
 //go:noescape
-func binaryDivScalarBAVX2(k *Binary)
+func gemm16AVX512(k *Gemm)
 
 //go:noescape
-func binaryDivAVX2(k *Binary)
+func gemmUnder16AVX512(k *Gemm)
 
 //go:noescape
-func binaryMaxScalarAAVX2(k *Binary)
+func gemvAVX2(k *Gemv)
 
 //go:noescape
-func binaryMaxScalarBAVX2(k *Binary)
+func gemvAVX512(k *Gemv)
 
 //go:noescape
-func binaryMaxAVX2(k *Binary)
+func dotsAVX2(k *Dots)
 
 //go:noescape
-func binaryMinScalarAAVX2(k *Binary)
+func dotsAVX512(k *Dots)
 
 //go:noescape
-func binaryMinScalarBAVX2(k *Binary)
+func peakAVX2(k *peak)
 
 //go:noescape
-func binaryMinAVX2(k *Binary)
+func peakAVX512(k *peak)
 
 //go:noescape
-func binaryPReluScalarAAVX2(k *Binary)
+func softmaxAVX2(k *Softmax)
 
 //go:noescape
-func binaryPReluScalarBAVX2(k *Binary)
+func softmaxAVX512(k *Softmax)
 
 //go:noescape
-func binaryPReluAVX2(k *Binary)
+func rmsNormAVX2(k *Norm)
 
 //go:noescape
-func binaryLessScalarAAVX2(k *Binary)
+func layerNormAVX2(k *Norm)
 
 //go:noescape
-func binaryLessScalarBAVX2(k *Binary)
+func rmsNormAVX512(k *Norm)
 
 //go:noescape
-func binaryLessAVX2(k *Binary)
+func layerNormAVX512(k *Norm)
 
 //go:noescape
-func binaryLessOrEqualScalarAAVX2(k *Binary)
+func transposeBand16AVX2(k *Transpose)
 
 //go:noescape
-func binaryLessOrEqualScalarBAVX2(k *Binary)
+func transposeBand8AVX2(k *Transpose)
 
 //go:noescape
-func binaryLessOrEqualAVX2(k *Binary)
+func transposeRows1AVX2(k *Transpose)
 
 //go:noescape
-func binaryEqualScalarAAVX2(k *Binary)
+func transposeCols1AVX2(k *Transpose)
 
 //go:noescape
-func binaryEqualScalarBAVX2(k *Binary)
+func transposeRows2AVX2(k *Transpose)
 
 //go:noescape
-func binaryEqualAVX2(k *Binary)
+func transposeCols2AVX2(k *Transpose)
 
 //go:noescape
-func binaryNotEqualScalarAAVX2(k *Binary)
+func transposeRows3AVX2(k *Transpose)
 
 //go:noescape
-func binaryNotEqualScalarBAVX2(k *Binary)
+func transposeCols3AVX2(k *Transpose)
 
 //go:noescape
-func binaryNotEqualAVX2(k *Binary)
+func transposeRows4AVX2(k *Transpose)
 
 //go:noescape
-func binaryKeepScalarAAVX2(k *Binary)
+func transposeCols4AVX2(k *Transpose)
 
 //go:noescape
-func binaryKeepScalarBAVX2(k *Binary)
+func transposeRows5AVX2(k *Transpose)
 
 //go:noescape
-func binaryKeepAVX2(k *Binary)
+func transposeCols5AVX2(k *Transpose)
 
 //go:noescape
-func binaryDropScalarAAVX2(k *Binary)
+func transposeRows6AVX2(k *Transpose)
 
 //go:noescape
-func binaryDropScalarBAVX2(k *Binary)
+func transposeCols6AVX2(k *Transpose)
 
 //go:noescape
-func binaryDropAVX2(k *Binary)
+func transposeRows7AVX2(k *Transpose)
 
 //go:noescape
-func binaryAddScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryAddScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryAddAVX512(k *Binary)
-
-//go:noescape
-func binarySubScalarAAVX512(k *Binary)
-
-//go:noescape
-func binarySubScalarBAVX512(k *Binary)
-
-//go:noescape
-func binarySubAVX512(k *Binary)
-
-//go:noescape
-func binaryMulScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryMulScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryMulAVX512(k *Binary)
-
-//go:noescape
-func binaryDivScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryDivScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryDivAVX512(k *Binary)
-
-//go:noescape
-func binaryMaxScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryMaxScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryMaxAVX512(k *Binary)
-
-//go:noescape
-func binaryMinScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryMinScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryMinAVX512(k *Binary)
-
-//go:noescape
-func binaryPReluScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryPReluScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryPReluAVX512(k *Binary)
-
-//go:noescape
-func binaryLessScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryLessScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryLessAVX512(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualAVX512(k *Binary)
-
-//go:noescape
-func binaryEqualScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryEqualScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryEqualAVX512(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryNotEqualAVX512(k *Binary)
-
-//go:noescape
-func binaryKeepScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryKeepScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryKeepAVX512(k *Binary)
-
-//go:noescape
-func binaryDropScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryDropScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryDropAVX512(k *Binary)
+func transposeCols7AVX2(k *Transpose)
 
 //go:noescape
 func unaryGeluAVX2(k *Unary)
@@ -1930,90 +2135,6 @@ func unaryCeilAVX512(k *Unary)
 
 //go:noescape
 func unaryRoundAVX512(k *Unary)
-
-//go:noescape
-func softmaxAVX2(k *Softmax)
-
-//go:noescape
-func softmaxAVX512(k *Softmax)
-
-//go:noescape
-func rmsNormAVX2(k *Norm)
-
-//go:noescape
-func layerNormAVX2(k *Norm)
-
-//go:noescape
-func rmsNormAVX512(k *Norm)
-
-//go:noescape
-func layerNormAVX512(k *Norm)
-
-//go:noescape
-func softmaxGradientAVX2(k *SoftmaxGradient)
-
-//go:noescape
-func softmaxGradientAVX512(k *SoftmaxGradient)
-
-//go:noescape
-func rmsNormGradientAVX2(k *NormGradient)
-
-//go:noescape
-func layerNormGradientAVX2(k *NormGradient)
-
-//go:noescape
-func rmsNormGradientAVX512(k *NormGradient)
-
-//go:noescape
-func layerNormGradientAVX512(k *NormGradient)
-
-//go:noescape
-func transposeBand16AVX2(k *Transpose)
-
-//go:noescape
-func transposeBand8AVX2(k *Transpose)
-
-//go:noescape
-func transposeRows1AVX2(k *Transpose)
-
-//go:noescape
-func transposeCols1AVX2(k *Transpose)
-
-//go:noescape
-func transposeRows2AVX2(k *Transpose)
-
-//go:noescape
-func transposeCols2AVX2(k *Transpose)
-
-//go:noescape
-func transposeRows3AVX2(k *Transpose)
-
-//go:noescape
-func transposeCols3AVX2(k *Transpose)
-
-//go:noescape
-func transposeRows4AVX2(k *Transpose)
-
-//go:noescape
-func transposeCols4AVX2(k *Transpose)
-
-//go:noescape
-func transposeRows5AVX2(k *Transpose)
-
-//go:noescape
-func transposeCols5AVX2(k *Transpose)
-
-//go:noescape
-func transposeRows6AVX2(k *Transpose)
-
-//go:noescape
-func transposeCols6AVX2(k *Transpose)
-
-//go:noescape
-func transposeRows7AVX2(k *Transpose)
-
-//go:noescape
-func transposeCols7AVX2(k *Transpose)
 
 //go:noescape
 func winogradInput4AVX2(k *WinogradInput)

@@ -4,32 +4,77 @@
 
 package simd
 
-var geometries = [...]geometry{
-	portable: portableGeometry,
-	neon:     {"neon", 4, 16, 6, true},
-	neondot:  {"neondot", 4, 16, 6, true},
+const neon instructionSet = 1
+const neondot instructionSet = 2
+
+var instructionSets = []namedSet{
+	portable: {"go", 0},
+	neon:     {"neon", NEON},
+	neondot:  {"neondot", NEON | NEONDot},
 }
 
-func (k *Gemm) vector() bool {
-	switch active {
-	case neon, neondot:
+var families = []*family{
+	&attentionFamily,
+	&backwardFamily,
+	&binaryFamily,
+	&bytegemmFamily,
+	&convertFamily,
+	&depthwiseFamily,
+	&encodedFamily,
+	&foldFamily,
+	&gemmFamily,
+	&normalizeFamily,
+	&transposeFamily,
+	&unaryFamily,
+	&winogradFamily,
+}
+
+var attentionFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
+func (k *RunningSoftmax) vector() bool {
+	switch attentionFamily.set {
+	case neon:
+		runningSoftmaxNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Rotate) vector() bool {
+	switch attentionFamily.set {
+	case neon:
+		rotateNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+var backwardFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
+func (k *SoftmaxGradient) vector() bool {
+	switch backwardFamily.set {
+	case neon:
+		softmaxGradientNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *NormGradient) vector() bool {
+	switch backwardFamily.set {
+	case neon:
 		switch {
-		case k.N == 16:
-			gemm16NEON(k)
-		case k.N > 12:
-			gemmUnder16NEON(k)
-		case k.N == 12:
-			gemm12NEON(k)
-		case k.N > 8:
-			gemmUnder12NEON(k)
-		case k.N == 8:
-			gemm8NEON(k)
-		case k.N > 4:
-			gemmUnder8NEON(k)
-		case k.N == 4:
-			gemm4NEON(k)
-		case k.N > 0:
-			gemmUnder4NEON(k)
+		case k.RMS:
+			rmsNormGradientNEON(k)
+		case !k.RMS:
+			layerNormGradientNEON(k)
 		default:
 			return false
 		}
@@ -39,38 +84,108 @@ func (k *Gemm) vector() bool {
 	return true
 }
 
-func (k *Gemv) vector() bool {
-	switch active {
-	case neon, neondot:
-		gemvNEON(k)
+var binaryFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
+func (k *Binary) vector() bool {
+	switch binaryFamily.set {
+	case neon:
+		switch {
+		case k.Fn == Add && k.A.Scalar:
+			binaryAddScalarANEON(k)
+		case k.Fn == Add && k.B.Scalar:
+			binaryAddScalarBNEON(k)
+		case k.Fn == Add:
+			binaryAddNEON(k)
+		case k.Fn == Sub && k.A.Scalar:
+			binarySubScalarANEON(k)
+		case k.Fn == Sub && k.B.Scalar:
+			binarySubScalarBNEON(k)
+		case k.Fn == Sub:
+			binarySubNEON(k)
+		case k.Fn == Mul && k.A.Scalar:
+			binaryMulScalarANEON(k)
+		case k.Fn == Mul && k.B.Scalar:
+			binaryMulScalarBNEON(k)
+		case k.Fn == Mul:
+			binaryMulNEON(k)
+		case k.Fn == Div && k.A.Scalar:
+			binaryDivScalarANEON(k)
+		case k.Fn == Div && k.B.Scalar:
+			binaryDivScalarBNEON(k)
+		case k.Fn == Div:
+			binaryDivNEON(k)
+		case k.Fn == Max && k.A.Scalar:
+			binaryMaxScalarANEON(k)
+		case k.Fn == Max && k.B.Scalar:
+			binaryMaxScalarBNEON(k)
+		case k.Fn == Max:
+			binaryMaxNEON(k)
+		case k.Fn == Min && k.A.Scalar:
+			binaryMinScalarANEON(k)
+		case k.Fn == Min && k.B.Scalar:
+			binaryMinScalarBNEON(k)
+		case k.Fn == Min:
+			binaryMinNEON(k)
+		case k.Fn == PRelu && k.A.Scalar:
+			binaryPReluScalarANEON(k)
+		case k.Fn == PRelu && k.B.Scalar:
+			binaryPReluScalarBNEON(k)
+		case k.Fn == PRelu:
+			binaryPReluNEON(k)
+		case k.Fn == Less && k.A.Scalar:
+			binaryLessScalarANEON(k)
+		case k.Fn == Less && k.B.Scalar:
+			binaryLessScalarBNEON(k)
+		case k.Fn == Less:
+			binaryLessNEON(k)
+		case k.Fn == LessOrEqual && k.A.Scalar:
+			binaryLessOrEqualScalarANEON(k)
+		case k.Fn == LessOrEqual && k.B.Scalar:
+			binaryLessOrEqualScalarBNEON(k)
+		case k.Fn == LessOrEqual:
+			binaryLessOrEqualNEON(k)
+		case k.Fn == Equal && k.A.Scalar:
+			binaryEqualScalarANEON(k)
+		case k.Fn == Equal && k.B.Scalar:
+			binaryEqualScalarBNEON(k)
+		case k.Fn == Equal:
+			binaryEqualNEON(k)
+		case k.Fn == NotEqual && k.A.Scalar:
+			binaryNotEqualScalarANEON(k)
+		case k.Fn == NotEqual && k.B.Scalar:
+			binaryNotEqualScalarBNEON(k)
+		case k.Fn == NotEqual:
+			binaryNotEqualNEON(k)
+		case k.Fn == Keep && k.A.Scalar:
+			binaryKeepScalarANEON(k)
+		case k.Fn == Keep && k.B.Scalar:
+			binaryKeepScalarBNEON(k)
+		case k.Fn == Keep:
+			binaryKeepNEON(k)
+		case k.Fn == Drop && k.A.Scalar:
+			binaryDropScalarANEON(k)
+		case k.Fn == Drop && k.B.Scalar:
+			binaryDropScalarBNEON(k)
+		case k.Fn == Drop:
+			binaryDropNEON(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
 	return true
 }
 
-func (k *Dots) vector() bool {
-	switch active {
-	case neon, neondot:
-		dotsNEON(k)
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *peak) vector() bool {
-	switch active {
-	case neon, neondot:
-		peakNEON(k)
-	default:
-		return false
-	}
-	return true
-}
+var bytegemmFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neondot, NEON | NEONDot, Tile{6, 16, 4}},
+)
 
 func (k *ByteGemm) vector() bool {
-	switch active {
+	switch bytegemmFamily.set {
 	case neon:
 		switch {
 		case k.N == 16:
@@ -119,51 +234,13 @@ func (k *ByteGemm) vector() bool {
 	return true
 }
 
-func (k *Unpack) vector() bool {
-	switch active {
-	case neon, neondot:
-		switch {
-		case k.Format == Uint4:
-			unpackUint4NEON(k)
-		case k.Format == Uint8:
-			unpackUint8NEON(k)
-		case k.Format == Float16:
-			unpackFloat16NEON(k)
-		case k.Format == BFloat16:
-			unpackBFloat16NEON(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *CodedGemv) vector() bool {
-	switch active {
-	case neon, neondot:
-		switch {
-		case k.Format == Uint4:
-			gemvUint4NEON(k)
-		case k.Format == Uint8:
-			gemvUint8NEON(k)
-		case k.Format == Float16:
-			gemvFloat16NEON(k)
-		case k.Format == BFloat16:
-			gemvBFloat16NEON(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
+var convertFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
 
 func (k *Widen) vector() bool {
-	switch active {
-	case neon, neondot:
+	switch convertFamily.set {
+	case neon:
 		switch {
 		case k.Format == Uint8:
 			widenUint8NEON(k)
@@ -183,8 +260,8 @@ func (k *Widen) vector() bool {
 }
 
 func (k *Narrow) vector() bool {
-	switch active {
-	case neon, neondot:
+	switch convertFamily.set {
+	case neon:
 		switch {
 		case k.Format == Uint8 && k.Scale == 1:
 			roundUint8NEON(k)
@@ -205,9 +282,13 @@ func (k *Narrow) vector() bool {
 	return true
 }
 
+var depthwiseFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
 func (k *Depthwise) vector() bool {
-	switch active {
-	case neon, neondot:
+	switch depthwiseFamily.set {
+	case neon:
 		switch {
 		case k.Width == 3 && k.Stride == 1 && k.Pixels == 8:
 			depthwiseW3S1P8NEON(k)
@@ -314,9 +395,59 @@ func (k *Depthwise) vector() bool {
 	return true
 }
 
+var encodedFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
+func (k *Unpack) vector() bool {
+	switch encodedFamily.set {
+	case neon:
+		switch {
+		case k.Format == Uint4:
+			unpackUint4NEON(k)
+		case k.Format == Uint8:
+			unpackUint8NEON(k)
+		case k.Format == Float16:
+			unpackFloat16NEON(k)
+		case k.Format == BFloat16:
+			unpackBFloat16NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *EncodedGemv) vector() bool {
+	switch encodedFamily.set {
+	case neon:
+		switch {
+		case k.Format == Uint4:
+			gemvUint4NEON(k)
+		case k.Format == Uint8:
+			gemvUint8NEON(k)
+		case k.Format == Float16:
+			gemvFloat16NEON(k)
+		case k.Format == BFloat16:
+			gemvBFloat16NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var foldFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
 func (k *Window) vector() bool {
-	switch active {
-	case neon, neondot:
+	switch foldFamily.set {
+	case neon:
 		switch {
 		case k.Fold == FoldDot:
 			windowDotNEON(k)
@@ -336,8 +467,8 @@ func (k *Window) vector() bool {
 }
 
 func (k *Reduce) vector() bool {
-	switch active {
-	case neon, neondot:
+	switch foldFamily.set {
+	case neon:
 		switch {
 		case k.Fold == FoldSum:
 			reduceSumNEON(k)
@@ -354,88 +485,30 @@ func (k *Reduce) vector() bool {
 	return true
 }
 
-func (k *Binary) vector() bool {
-	switch active {
-	case neon, neondot:
+var gemmFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
+func (k *Gemm) vector() bool {
+	switch gemmFamily.set {
+	case neon:
 		switch {
-		case k.Fn == Add && k.A.Scalar:
-			binaryAddScalarANEON(k)
-		case k.Fn == Add && k.B.Scalar:
-			binaryAddScalarBNEON(k)
-		case k.Fn == Add:
-			binaryAddNEON(k)
-		case k.Fn == Sub && k.A.Scalar:
-			binarySubScalarANEON(k)
-		case k.Fn == Sub && k.B.Scalar:
-			binarySubScalarBNEON(k)
-		case k.Fn == Sub:
-			binarySubNEON(k)
-		case k.Fn == Mul && k.A.Scalar:
-			binaryMulScalarANEON(k)
-		case k.Fn == Mul && k.B.Scalar:
-			binaryMulScalarBNEON(k)
-		case k.Fn == Mul:
-			binaryMulNEON(k)
-		case k.Fn == Div && k.A.Scalar:
-			binaryDivScalarANEON(k)
-		case k.Fn == Div && k.B.Scalar:
-			binaryDivScalarBNEON(k)
-		case k.Fn == Div:
-			binaryDivNEON(k)
-		case k.Fn == Max && k.A.Scalar:
-			binaryMaxScalarANEON(k)
-		case k.Fn == Max && k.B.Scalar:
-			binaryMaxScalarBNEON(k)
-		case k.Fn == Max:
-			binaryMaxNEON(k)
-		case k.Fn == Min && k.A.Scalar:
-			binaryMinScalarANEON(k)
-		case k.Fn == Min && k.B.Scalar:
-			binaryMinScalarBNEON(k)
-		case k.Fn == Min:
-			binaryMinNEON(k)
-		case k.Fn == PRelu && k.A.Scalar:
-			binaryPReluScalarANEON(k)
-		case k.Fn == PRelu && k.B.Scalar:
-			binaryPReluScalarBNEON(k)
-		case k.Fn == PRelu:
-			binaryPReluNEON(k)
-		case k.Fn == Less && k.A.Scalar:
-			binaryLessScalarANEON(k)
-		case k.Fn == Less && k.B.Scalar:
-			binaryLessScalarBNEON(k)
-		case k.Fn == Less:
-			binaryLessNEON(k)
-		case k.Fn == LessOrEqual && k.A.Scalar:
-			binaryLessOrEqualScalarANEON(k)
-		case k.Fn == LessOrEqual && k.B.Scalar:
-			binaryLessOrEqualScalarBNEON(k)
-		case k.Fn == LessOrEqual:
-			binaryLessOrEqualNEON(k)
-		case k.Fn == Equal && k.A.Scalar:
-			binaryEqualScalarANEON(k)
-		case k.Fn == Equal && k.B.Scalar:
-			binaryEqualScalarBNEON(k)
-		case k.Fn == Equal:
-			binaryEqualNEON(k)
-		case k.Fn == NotEqual && k.A.Scalar:
-			binaryNotEqualScalarANEON(k)
-		case k.Fn == NotEqual && k.B.Scalar:
-			binaryNotEqualScalarBNEON(k)
-		case k.Fn == NotEqual:
-			binaryNotEqualNEON(k)
-		case k.Fn == Keep && k.A.Scalar:
-			binaryKeepScalarANEON(k)
-		case k.Fn == Keep && k.B.Scalar:
-			binaryKeepScalarBNEON(k)
-		case k.Fn == Keep:
-			binaryKeepNEON(k)
-		case k.Fn == Drop && k.A.Scalar:
-			binaryDropScalarANEON(k)
-		case k.Fn == Drop && k.B.Scalar:
-			binaryDropScalarBNEON(k)
-		case k.Fn == Drop:
-			binaryDropNEON(k)
+		case k.N == 16:
+			gemm16NEON(k)
+		case k.N > 12:
+			gemmUnder16NEON(k)
+		case k.N == 12:
+			gemm12NEON(k)
+		case k.N > 8:
+			gemmUnder12NEON(k)
+		case k.N == 8:
+			gemm8NEON(k)
+		case k.N > 4:
+			gemmUnder8NEON(k)
+		case k.N == 4:
+			gemm4NEON(k)
+		case k.N > 0:
+			gemmUnder4NEON(k)
 		default:
 			return false
 		}
@@ -445,9 +518,109 @@ func (k *Binary) vector() bool {
 	return true
 }
 
+func (k *Gemv) vector() bool {
+	switch gemmFamily.set {
+	case neon:
+		gemvNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Dots) vector() bool {
+	switch gemmFamily.set {
+	case neon:
+		dotsNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *peak) vector() bool {
+	switch gemmFamily.set {
+	case neon:
+		peakNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+var normalizeFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
+func (k *Softmax) vector() bool {
+	switch normalizeFamily.set {
+	case neon:
+		softmaxNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Norm) vector() bool {
+	switch normalizeFamily.set {
+	case neon:
+		switch {
+		case k.RMS:
+			rmsNormNEON(k)
+		case !k.RMS:
+			layerNormNEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var transposeFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
+func (k *Transpose) vector() bool {
+	switch transposeFamily.set {
+	case neon:
+		switch {
+		case k.Rows >= 16 && k.Cols >= 4:
+			transposeBand16NEON(k)
+		case k.Rows >= 8 && k.Cols >= 4:
+			transposeBand8NEON(k)
+		case k.Rows >= 4 && k.Cols >= 4:
+			transposeBand4NEON(k)
+		case k.Rows == 1 && k.Cols >= 4:
+			transposeRows1NEON(k)
+		case k.Cols == 1 && k.Rows >= 4:
+			transposeCols1NEON(k)
+		case k.Rows == 2 && k.Cols >= 4:
+			transposeRows2NEON(k)
+		case k.Cols == 2 && k.Rows >= 4:
+			transposeCols2NEON(k)
+		case k.Rows == 3 && k.Cols >= 4:
+			transposeRows3NEON(k)
+		case k.Cols == 3 && k.Rows >= 4:
+			transposeCols3NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var unaryFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
+
 func (k *Unary) vector() bool {
-	switch active {
-	case neon, neondot:
+	switch unaryFamily.set {
+	case neon:
 		switch {
 		case k.Fn == Gelu:
 			unaryGeluNEON(k)
@@ -502,94 +675,13 @@ func (k *Unary) vector() bool {
 	return true
 }
 
-func (k *Softmax) vector() bool {
-	switch active {
-	case neon, neondot:
-		softmaxNEON(k)
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *Norm) vector() bool {
-	switch active {
-	case neon, neondot:
-		switch {
-		case k.RMS:
-			rmsNormNEON(k)
-		case !k.RMS:
-			layerNormNEON(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *SoftmaxGradient) vector() bool {
-	switch active {
-	case neon, neondot:
-		softmaxGradientNEON(k)
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *NormGradient) vector() bool {
-	switch active {
-	case neon, neondot:
-		switch {
-		case k.RMS:
-			rmsNormGradientNEON(k)
-		case !k.RMS:
-			layerNormGradientNEON(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
-
-func (k *Transpose) vector() bool {
-	switch active {
-	case neon, neondot:
-		switch {
-		case k.Rows >= 16 && k.Cols >= 4:
-			transposeBand16NEON(k)
-		case k.Rows >= 8 && k.Cols >= 4:
-			transposeBand8NEON(k)
-		case k.Rows >= 4 && k.Cols >= 4:
-			transposeBand4NEON(k)
-		case k.Rows == 1 && k.Cols >= 4:
-			transposeRows1NEON(k)
-		case k.Cols == 1 && k.Rows >= 4:
-			transposeCols1NEON(k)
-		case k.Rows == 2 && k.Cols >= 4:
-			transposeRows2NEON(k)
-		case k.Cols == 2 && k.Rows >= 4:
-			transposeCols2NEON(k)
-		case k.Rows == 3 && k.Cols >= 4:
-			transposeRows3NEON(k)
-		case k.Cols == 3 && k.Rows >= 4:
-			transposeCols3NEON(k)
-		default:
-			return false
-		}
-	default:
-		return false
-	}
-	return true
-}
+var winogradFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4}},
+)
 
 func (k *WinogradInput) vector() bool {
-	switch active {
-	case neon, neondot:
+	switch winogradFamily.set {
+	case neon:
 		switch {
 		case k.Tile == 4:
 			winogradInput4NEON(k)
@@ -605,8 +697,8 @@ func (k *WinogradInput) vector() bool {
 }
 
 func (k *WinogradOutput) vector() bool {
-	switch active {
-	case neon, neondot:
+	switch winogradFamily.set {
+	case neon:
 		switch {
 		case k.Tile == 4:
 			winogradOutput4NEON(k)
@@ -622,37 +714,136 @@ func (k *WinogradOutput) vector() bool {
 }
 
 //go:noescape
-func gemm16NEON(k *Gemm)
+func runningSoftmaxNEON(k *RunningSoftmax)
 
 //go:noescape
-func gemmUnder16NEON(k *Gemm)
+func rotateNEON(k *Rotate)
 
 //go:noescape
-func gemm12NEON(k *Gemm)
+func softmaxGradientNEON(k *SoftmaxGradient)
 
 //go:noescape
-func gemmUnder12NEON(k *Gemm)
+func rmsNormGradientNEON(k *NormGradient)
 
 //go:noescape
-func gemm8NEON(k *Gemm)
+func layerNormGradientNEON(k *NormGradient)
 
 //go:noescape
-func gemmUnder8NEON(k *Gemm)
+func binaryAddScalarANEON(k *Binary)
 
 //go:noescape
-func gemm4NEON(k *Gemm)
+func binaryAddScalarBNEON(k *Binary)
 
 //go:noescape
-func gemmUnder4NEON(k *Gemm)
+func binaryAddNEON(k *Binary)
 
 //go:noescape
-func gemvNEON(k *Gemv)
+func binarySubScalarANEON(k *Binary)
 
 //go:noescape
-func dotsNEON(k *Dots)
+func binarySubScalarBNEON(k *Binary)
 
 //go:noescape
-func peakNEON(k *peak)
+func binarySubNEON(k *Binary)
+
+//go:noescape
+func binaryMulScalarANEON(k *Binary)
+
+//go:noescape
+func binaryMulScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryMulNEON(k *Binary)
+
+//go:noescape
+func binaryDivScalarANEON(k *Binary)
+
+//go:noescape
+func binaryDivScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryDivNEON(k *Binary)
+
+//go:noescape
+func binaryMaxScalarANEON(k *Binary)
+
+//go:noescape
+func binaryMaxScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryMaxNEON(k *Binary)
+
+//go:noescape
+func binaryMinScalarANEON(k *Binary)
+
+//go:noescape
+func binaryMinScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryMinNEON(k *Binary)
+
+//go:noescape
+func binaryPReluScalarANEON(k *Binary)
+
+//go:noescape
+func binaryPReluScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryPReluNEON(k *Binary)
+
+//go:noescape
+func binaryLessScalarANEON(k *Binary)
+
+//go:noescape
+func binaryLessScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryLessNEON(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarANEON(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryLessOrEqualNEON(k *Binary)
+
+//go:noescape
+func binaryEqualScalarANEON(k *Binary)
+
+//go:noescape
+func binaryEqualScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryEqualNEON(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarANEON(k *Binary)
+
+//go:noescape
+func binaryNotEqualScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryNotEqualNEON(k *Binary)
+
+//go:noescape
+func binaryKeepScalarANEON(k *Binary)
+
+//go:noescape
+func binaryKeepScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryKeepNEON(k *Binary)
+
+//go:noescape
+func binaryDropScalarANEON(k *Binary)
+
+//go:noescape
+func binaryDropScalarBNEON(k *Binary)
+
+//go:noescape
+func binaryDropNEON(k *Binary)
 
 //go:noescape
 func byteGemm16NEON(k *ByteGemm)
@@ -701,30 +892,6 @@ func byteGemm4NEONDOT(k *ByteGemm)
 
 //go:noescape
 func byteGemmUnder4NEONDOT(k *ByteGemm)
-
-//go:noescape
-func unpackUint4NEON(k *Unpack)
-
-//go:noescape
-func unpackUint8NEON(k *Unpack)
-
-//go:noescape
-func unpackFloat16NEON(k *Unpack)
-
-//go:noescape
-func unpackBFloat16NEON(k *Unpack)
-
-//go:noescape
-func gemvUint4NEON(k *CodedGemv)
-
-//go:noescape
-func gemvUint8NEON(k *CodedGemv)
-
-//go:noescape
-func gemvFloat16NEON(k *CodedGemv)
-
-//go:noescape
-func gemvBFloat16NEON(k *CodedGemv)
 
 //go:noescape
 func widenUint8NEON(k *Widen)
@@ -898,6 +1065,30 @@ func depthwiseW7S2P2NEON(k *Depthwise)
 func depthwiseW7S2P1NEON(k *Depthwise)
 
 //go:noescape
+func unpackUint4NEON(k *Unpack)
+
+//go:noescape
+func unpackUint8NEON(k *Unpack)
+
+//go:noescape
+func unpackFloat16NEON(k *Unpack)
+
+//go:noescape
+func unpackBFloat16NEON(k *Unpack)
+
+//go:noescape
+func gemvUint4NEON(k *EncodedGemv)
+
+//go:noescape
+func gemvUint8NEON(k *EncodedGemv)
+
+//go:noescape
+func gemvFloat16NEON(k *EncodedGemv)
+
+//go:noescape
+func gemvBFloat16NEON(k *EncodedGemv)
+
+//go:noescape
 func windowDotNEON(k *Window)
 
 //go:noescape
@@ -919,121 +1110,73 @@ func reduceMaxNEON(k *Reduce)
 func reduceMinNEON(k *Reduce)
 
 //go:noescape
-func binaryAddScalarANEON(k *Binary)
+func gemm16NEON(k *Gemm)
 
 //go:noescape
-func binaryAddScalarBNEON(k *Binary)
+func gemmUnder16NEON(k *Gemm)
 
 //go:noescape
-func binaryAddNEON(k *Binary)
+func gemm12NEON(k *Gemm)
 
 //go:noescape
-func binarySubScalarANEON(k *Binary)
+func gemmUnder12NEON(k *Gemm)
 
 //go:noescape
-func binarySubScalarBNEON(k *Binary)
+func gemm8NEON(k *Gemm)
 
 //go:noescape
-func binarySubNEON(k *Binary)
+func gemmUnder8NEON(k *Gemm)
 
 //go:noescape
-func binaryMulScalarANEON(k *Binary)
+func gemm4NEON(k *Gemm)
 
 //go:noescape
-func binaryMulScalarBNEON(k *Binary)
+func gemmUnder4NEON(k *Gemm)
 
 //go:noescape
-func binaryMulNEON(k *Binary)
+func gemvNEON(k *Gemv)
 
 //go:noescape
-func binaryDivScalarANEON(k *Binary)
+func dotsNEON(k *Dots)
 
 //go:noescape
-func binaryDivScalarBNEON(k *Binary)
+func peakNEON(k *peak)
 
 //go:noescape
-func binaryDivNEON(k *Binary)
+func softmaxNEON(k *Softmax)
 
 //go:noescape
-func binaryMaxScalarANEON(k *Binary)
+func rmsNormNEON(k *Norm)
 
 //go:noescape
-func binaryMaxScalarBNEON(k *Binary)
+func layerNormNEON(k *Norm)
 
 //go:noescape
-func binaryMaxNEON(k *Binary)
+func transposeBand16NEON(k *Transpose)
 
 //go:noescape
-func binaryMinScalarANEON(k *Binary)
+func transposeBand8NEON(k *Transpose)
 
 //go:noescape
-func binaryMinScalarBNEON(k *Binary)
+func transposeBand4NEON(k *Transpose)
 
 //go:noescape
-func binaryMinNEON(k *Binary)
+func transposeRows1NEON(k *Transpose)
 
 //go:noescape
-func binaryPReluScalarANEON(k *Binary)
+func transposeCols1NEON(k *Transpose)
 
 //go:noescape
-func binaryPReluScalarBNEON(k *Binary)
+func transposeRows2NEON(k *Transpose)
 
 //go:noescape
-func binaryPReluNEON(k *Binary)
+func transposeCols2NEON(k *Transpose)
 
 //go:noescape
-func binaryLessScalarANEON(k *Binary)
+func transposeRows3NEON(k *Transpose)
 
 //go:noescape
-func binaryLessScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryLessNEON(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarANEON(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualNEON(k *Binary)
-
-//go:noescape
-func binaryEqualScalarANEON(k *Binary)
-
-//go:noescape
-func binaryEqualScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryEqualNEON(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarANEON(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryNotEqualNEON(k *Binary)
-
-//go:noescape
-func binaryKeepScalarANEON(k *Binary)
-
-//go:noescape
-func binaryKeepScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryKeepNEON(k *Binary)
-
-//go:noescape
-func binaryDropScalarANEON(k *Binary)
-
-//go:noescape
-func binaryDropScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryDropNEON(k *Binary)
+func transposeCols3NEON(k *Transpose)
 
 //go:noescape
 func unaryGeluNEON(k *Unary)
@@ -1100,51 +1243,6 @@ func unaryCeilNEON(k *Unary)
 
 //go:noescape
 func unaryRoundNEON(k *Unary)
-
-//go:noescape
-func softmaxNEON(k *Softmax)
-
-//go:noescape
-func rmsNormNEON(k *Norm)
-
-//go:noescape
-func layerNormNEON(k *Norm)
-
-//go:noescape
-func softmaxGradientNEON(k *SoftmaxGradient)
-
-//go:noescape
-func rmsNormGradientNEON(k *NormGradient)
-
-//go:noescape
-func layerNormGradientNEON(k *NormGradient)
-
-//go:noescape
-func transposeBand16NEON(k *Transpose)
-
-//go:noescape
-func transposeBand8NEON(k *Transpose)
-
-//go:noescape
-func transposeBand4NEON(k *Transpose)
-
-//go:noescape
-func transposeRows1NEON(k *Transpose)
-
-//go:noescape
-func transposeCols1NEON(k *Transpose)
-
-//go:noescape
-func transposeRows2NEON(k *Transpose)
-
-//go:noescape
-func transposeCols2NEON(k *Transpose)
-
-//go:noescape
-func transposeRows3NEON(k *Transpose)
-
-//go:noescape
-func transposeCols3NEON(k *Transpose)
 
 //go:noescape
 func winogradInput4NEON(k *WinogradInput)

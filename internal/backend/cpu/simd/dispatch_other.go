@@ -4,28 +4,96 @@
 
 package simd
 
-var geometries = [...]geometry{portable: portableGeometry}
+func detect() Features { return 0 }
 
-func supported() []instructionSet { return nil }
+var instructionSets = []namedSet{
+	portable: {"go", 0},
+}
 
-func (*Gemm) vector() bool            { return false }
-func (*Gemv) vector() bool            { return false }
-func (*Dots) vector() bool            { return false }
-func (*peak) vector() bool            { return false }
-func (*ByteGemm) vector() bool        { return false }
-func (*Unpack) vector() bool          { return false }
-func (*CodedGemv) vector() bool       { return false }
-func (*Widen) vector() bool           { return false }
-func (*Narrow) vector() bool          { return false }
-func (*Depthwise) vector() bool       { return false }
-func (*Window) vector() bool          { return false }
-func (*Reduce) vector() bool          { return false }
-func (*Binary) vector() bool          { return false }
-func (*Unary) vector() bool           { return false }
-func (*Softmax) vector() bool         { return false }
-func (*Norm) vector() bool            { return false }
+var families = []*family{
+	&attentionFamily,
+	&backwardFamily,
+	&binaryFamily,
+	&bytegemmFamily,
+	&convertFamily,
+	&depthwiseFamily,
+	&encodedFamily,
+	&foldFamily,
+	&gemmFamily,
+	&normalizeFamily,
+	&transposeFamily,
+	&unaryFamily,
+	&winogradFamily,
+}
+
+var attentionFamily = newFamily()
+
+func (*RunningSoftmax) vector() bool { return false }
+
+func (*Rotate) vector() bool { return false }
+
+var backwardFamily = newFamily()
+
 func (*SoftmaxGradient) vector() bool { return false }
-func (*NormGradient) vector() bool    { return false }
-func (*Transpose) vector() bool       { return false }
-func (*WinogradInput) vector() bool   { return false }
-func (*WinogradOutput) vector() bool  { return false }
+
+func (*NormGradient) vector() bool { return false }
+
+var binaryFamily = newFamily()
+
+func (*Binary) vector() bool { return false }
+
+var bytegemmFamily = newFamily()
+
+func (*ByteGemm) vector() bool { return false }
+
+var convertFamily = newFamily()
+
+func (*Widen) vector() bool { return false }
+
+func (*Narrow) vector() bool { return false }
+
+var depthwiseFamily = newFamily()
+
+func (*Depthwise) vector() bool { return false }
+
+var encodedFamily = newFamily()
+
+func (*Unpack) vector() bool { return false }
+
+func (*EncodedGemv) vector() bool { return false }
+
+var foldFamily = newFamily()
+
+func (*Window) vector() bool { return false }
+
+func (*Reduce) vector() bool { return false }
+
+var gemmFamily = newFamily()
+
+func (*Gemm) vector() bool { return false }
+
+func (*Gemv) vector() bool { return false }
+
+func (*Dots) vector() bool { return false }
+
+func (*peak) vector() bool { return false }
+
+var normalizeFamily = newFamily()
+
+func (*Softmax) vector() bool { return false }
+
+func (*Norm) vector() bool { return false }
+
+var transposeFamily = newFamily()
+
+func (*Transpose) vector() bool { return false }
+
+var unaryFamily = newFamily()
+
+func (*Unary) vector() bool { return false }
+
+var winogradFamily = newFamily()
+
+func (*WinogradInput) vector() bool { return false }
+
+func (*WinogradOutput) vector() bool { return false }

@@ -4,7 +4,7 @@ package simd
 // start is C if Accumulate is set, else Bias, else 0. Each sum is one chain of
 // multiply-adds in the order of B's rows.
 type Gemm struct {
-	M, N, K int // N ≤ PanelWidth; K may be 0
+	M, N, K int // N is at most the columns of [GemmTile]; K may be 0
 
 	// Row i of A starts at ARows[i], or at i*AStride if ARows is nil. The sum
 	// takes K elements from row+s for each s of Segments in turn, while B's
@@ -29,9 +29,12 @@ type Gemm struct {
 	Prefetch []float32
 }
 
+// GemmTile returns the tile of [Gemm]. A panel of B has as many columns.
+func GemmTile() Tile { return gemmFamily.tile }
+
 // MostPrefetched returns how many floats a Gemm of m rows and depth k can fetch:
 // half a row of a panel for every step of each tile.
-func MostPrefetched(m, k int) int { return m * k * PanelWidth() / 2 / TileRows() }
+func MostPrefetched(m, k int) int { return m * k * GemmTile().Columns / 2 / GemmTile().Rows }
 
 // Run computes the panel.
 func (k *Gemm) Run() {
@@ -45,11 +48,11 @@ func (k *Gemm) check() bool {
 	if k.M <= 0 || k.N <= 0 {
 		return false
 	}
-	if k.N > PanelWidth() || k.K < 0 {
-		panic("simd: Gemm needs N ≤ PanelWidth and K ≥ 0")
+	if k.N > GemmTile().Columns || k.K < 0 {
+		panic("simd: Gemm needs N within a tile, and K ≥ 0")
 	}
 	lastRow := k.row(k.M - 1)
-	if segments := k.segments(); len(segments) > 0 && k.K > 0 {
+	if segments := orOneSegment(k.Segments); len(segments) > 0 && k.K > 0 {
 		reach(k.A, lastRow+int(segments[len(segments)-1]), k.K)
 		reach(k.B, (len(segments)*k.K-1)*k.BStride, roundUpToLanes(k.N))
 	}
@@ -59,20 +62,23 @@ func (k *Gemm) check() bool {
 	return true
 }
 
-func (k *Gemm) row(i int) int {
-	if k.ARows != nil {
-		return int(k.ARows[i])
+func (k *Gemm) row(i int) int { return rowStart(k.ARows, k.AStride, i) }
+
+// rowStart returns where a row of a product's left side starts.
+func rowStart(table []int32, stride, row int) int {
+	if table != nil {
+		return int(table[row])
 	}
-	return i * k.AStride
+	return row * stride
 }
 
 var oneSegment = []int32{0}
 
-func (k *Gemm) segments() []int32 {
-	if k.Segments == nil {
+func orOneSegment(segments []int32) []int32 {
+	if segments == nil {
 		return oneSegment
 	}
-	return k.Segments
+	return segments
 }
 
 // A block is the part of C that the twin keeps in registers.
@@ -93,8 +99,9 @@ func (k *Gemm) portable() {
 			if k.K > 0 {
 				// A ragged block repeats its last row.
 				a0, a1, a2 := k.row(i), k.row(i+min(1, rows-1)), k.row(i+rows-1)
-				for n, s := range k.segments() {
-					c.addProduct(k.A[a0+int(s):][:k.K], k.A[a1+int(s):], k.A[a2+int(s):], k.B[n*k.K*k.BStride+j:], k.BStride)
+				for n, s := range orOneSegment(k.Segments) {
+					a, b := k.A[s:], k.B[n*k.K*k.BStride+j:]
+					c.addProduct(a[a0:][:k.K], a[a1:], a[a2:], b, k.BStride)
 				}
 			}
 			for r := range rows {
@@ -148,9 +155,9 @@ func (k *Gemv) Run() {
 		return
 	}
 	if k.K > 0 {
-		last := (k.N - 1) / PanelWidth()
+		last := (k.N - 1) / GemmTile().Columns
 		reach(k.A, 0, k.K)
-		reach(k.B, last*k.PanelStride+(k.K-1)*k.BStride, roundUpToLanes(k.N-last*PanelWidth()))
+		reach(k.B, last*k.PanelStride+(k.K-1)*k.BStride, roundUpToLanes(k.N-last*GemmTile().Columns))
 	}
 	reach(k.C, 0, k.N)
 	reachOptional(k.Bias, 0, k.N)
@@ -171,7 +178,7 @@ func (k *Gemv) portable() {
 			copy(c[:cols], k.Bias[j:])
 		}
 		c0, c1, c2, c3 := c[0], c[1], c[2], c[3]
-		start := j/PanelWidth()*k.PanelStride + j%PanelWidth()
+		start := j/GemmTile().Columns*k.PanelStride + j%GemmTile().Columns
 		for n := range k.K {
 			x, b := k.A[n], (*[run]float32)(k.B[start+n*k.BStride:])
 			c0, c1, c2, c3 = c0+x*b[0], c1+x*b[1], c2+x*b[2], c3+x*b[3]

@@ -19,15 +19,24 @@ var (
 	specials = []float32{nan, inf, -inf, 0, negZero}
 )
 
-func using(set instructionSet, f func()) {
-	defer func(previous instructionSet) { active = previous }(active)
-	active = set
+// using has every family choose again, as if the processor had only some features.
+func using(features Features, f func()) {
+	choose := func(features Features) {
+		available = features
+		for _, family := range families {
+			family.choose(features)
+		}
+	}
+	defer choose(available)
+	choose(features)
 	f()
 }
 
 func eachSet(t *testing.T, test func(t *testing.T)) {
-	for _, set := range runnable() {
-		using(set, func() { t.Run(Name(), test) })
+	for _, set := range instructionSets {
+		if detect().Has(set.needs) {
+			using(set.needs, func() { t.Run(Name(), test) })
+		}
 	}
 }
 
@@ -166,9 +175,11 @@ func sweep(t *testing.T, calls int, tolerance float64, build func(r *trial, call
 
 // runTwin runs a kernel's twin on the layouts of the active set.
 func runTwin(k kernel) {
-	defer func(own geometry) { geometries[portable] = own }(geometries[portable])
-	geometries[portable] = geometries[active]
-	using(portable, k.Run)
+	for _, family := range families {
+		defer func(own instructionSet) { family.set = own }(family.set)
+		family.set = portable
+	}
+	k.Run()
 }
 
 func sweepSet(t *testing.T, calls int, tolerance float64, build func(r *trial, call int) kernel) {

@@ -7,9 +7,13 @@ import (
 	"unsafe"
 
 	"github.com/x448/float16"
+
+	"github.com/skiff/skiff/internal/base/memory"
 )
 
-func bytesOf(s []float32) []byte {
+func quadsOf(s []float32) []Quad { return memory.Cast[Quad](s) }
+
+func bytesOf[T float32 | Quad](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), 4*len(s))
 }
 
@@ -23,9 +27,9 @@ func (r *trial) noise(n int) []float32 {
 }
 
 // pairs returns elements of four weights that keep to PairLimit, and often reach it.
-func (r *trial) pairs(n int) []float32 {
+func (r *trial) pairs(n int) []Quad {
 	limit := int(PairLimit())
-	s := r.output(n)
+	s := quadsOf(r.output(n))
 	for i := 0; i < 4*n; i += 2 {
 		a := r.between(-128, 127)
 		b := min(max(r.between(-200, 200), -128, -limit-min(a, 0)), 127, limit-max(a, 0))
@@ -37,13 +41,14 @@ func (r *trial) pairs(n int) []float32 {
 func TestByteGemm(t *testing.T) {
 	offsets := make([]int32, 64)
 	sweep(t, 14*64*2, 1e-6, func(r *trial, call int) kernel {
-		k := &ByteGemm{Gemm: Gemm{M: 1 + call%14, N: 1 + call/14%PanelWidth(), K: r.between(1, 14), AStride: r.IntN(20), Clamp: r.clamp()}}
+		k := &ByteGemm{M: 1 + call%14, N: 1 + call/14%ByteGemmTile().Columns, K: r.between(1, 14)}
+		k.AStride, k.Clamp = r.IntN(20), r.clamp()
 		segments, width := []int32{0}, roundUpToLanes(k.N)
 		if r.flip() {
 			k.Segments = []int32{1, 20}
 			segments = k.Segments
 		}
-		k.A = r.noise((k.M-1)*k.AStride + int(segments[len(segments)-1]) + k.K)
+		k.A = quadsOf(r.noise((k.M-1)*k.AStride + int(segments[len(segments)-1]) + k.K))
 		k.BStride, k.CStride, k.ResidualStride = r.stride(width), r.stride(k.N), r.stride(k.N)
 		var owners []int // the vector of each spot
 		for vector := range width / Lanes() * r.IntN(2) {
@@ -55,10 +60,10 @@ func TestByteGemm(t *testing.T) {
 		k.B, k.Excess = r.pairs(extent(len(segments)*k.K, k.BStride, width)), r.pairs(len(owners)*Lanes())
 		k.Offsets, k.Scales, k.RowScales, k.Bias = offsets[:width], r.input(width), r.optional(k.M), r.optional(k.N)
 		k.C, k.Residual = r.output(extent(k.M, k.CStride, k.N)), r.optional(extent(k.M, k.ResidualStride, k.N))
-		dot := func(a, b []float32) (sum float64) {
+		dot := func(a, b []Quad) (sum float64) {
 			for i := range 4 {
 				x := float64(bytesOf(a)[i])
-				if InputFormat() == Int8 && x > 127 {
+				if ByteGemmInput() == Int8 && x > 127 {
 					x -= 256
 				}
 				sum += x * float64(int8(bytesOf(b)[i]))
@@ -154,21 +159,21 @@ func TestNarrow(t *testing.T) {
 	})
 }
 
-// coded returns random panels, and a function for their elements.
-func (r *trial) coded(call int) (Coded, func(panel, row, col int) float64) {
-	c, width := Coded{Format: []Format{Uint4, Uint8, Float16, BFloat16}[call%4], Panels: r.between(1, 3)}, PanelWidth()
+// encoded returns random panels, and a function for their elements.
+func (r *trial) encoded(call int) (Encoded, func(panel, row, col int) float64) {
+	c, width := Encoded{Format: []Format{Uint4, Uint8, Float16, BFloat16}[call%4], Panels: r.between(1, 3)}, GemmTile().Columns
 	c.Block = r.between(1, 4) * c.Format.RowsPerLine()
 	if c.K = c.Block; c.isScaled() {
 		c.K, c.ZeroStride = c.Block*r.between(1, 3), r.IntN(2)*width
 		blocks := c.Panels * c.K / c.Block
 		c.Scales, c.Zeros = r.input(blocks*width), r.input(extent(blocks, c.ZeroStride, width))
 	}
-	c.Lines = r.noise(c.Panels * c.K / c.Format.RowsPerLine() * width)
-	for i := 1; i < 4*len(c.Lines) && !c.isScaled(); i += 2 {
-		bytesOf(c.Lines)[i] = bytesOf(c.Lines)[i]&0x83 | 0x3c // a modest exponent
+	c.Lines = bytesOf(r.noise(c.Panels * c.PanelBytes() / 4))
+	for i := 1; i < len(c.Lines) && !c.isScaled(); i += 2 {
+		c.Lines[i] = c.Lines[i]&0x83 | 0x3c // a modest exponent
 	}
 	return c, func(panel, row, col int) float64 {
-		x, block := valueOf(c.Format, bytesOf(c.Lines), panel*c.K*width+c.Format.Place(row, col)), (panel*c.K+row)/c.Block
+		x, block := valueOf(c.Format, c.Lines, panel*c.K*width+c.Format.Position(row, col)), (panel*c.K+row)/c.Block
 		if c.isScaled() {
 			return (x - at(c.Zeros, block*c.ZeroStride+col)) * at(c.Scales, block*width+col)
 		}
@@ -178,19 +183,19 @@ func (r *trial) coded(call int) (Coded, func(panel, row, col int) float64) {
 
 func TestUnpack(t *testing.T) {
 	sweep(t, 200, 1e-6, func(r *trial, call int) kernel {
-		c, element := r.coded(call)
-		k := &Unpack{c, r.output(c.Panels * c.K * PanelWidth())}
+		c, element := r.encoded(call)
+		k := &Unpack{c, r.output(c.Panels * c.K * GemmTile().Columns)}
 		for i := range k.Y {
-			r.want(&k.Y[i], element(i/PanelWidth()/c.K, i/PanelWidth()%c.K, i%PanelWidth()))
+			r.want(&k.Y[i], element(i/GemmTile().Columns/c.K, i/GemmTile().Columns%c.K, i%GemmTile().Columns))
 		}
 		return k
 	})
 }
 
-func TestCodedGemv(t *testing.T) {
+func TestEncodedGemv(t *testing.T) {
 	sweep(t, 200, 1e-5, func(r *trial, call int) kernel {
-		c, element := r.coded(call)
-		k := &CodedGemv{c, r.input(c.K), r.input(c.K / c.Block), r.output(c.Panels * PanelWidth())}
+		c, element := r.encoded(call)
+		k := &EncodedGemv{c, r.input(c.K), r.input(c.K / c.Block), r.output(c.Panels * GemmTile().Columns)}
 		clear(k.Sums)
 		for row := range k.A {
 			k.A[row] /= float32(int(1) << min(c.Format.Bits(), 8))
@@ -199,7 +204,7 @@ func TestCodedGemv(t *testing.T) {
 		for j := range k.C {
 			sum := 0.0
 			for row := range c.K {
-				sum += at(k.A, row) * element(j/PanelWidth(), row, j%PanelWidth())
+				sum += at(k.A, row) * element(j/GemmTile().Columns, row, j%GemmTile().Columns)
 			}
 			r.want(&k.C[j], sum)
 		}

@@ -7,7 +7,7 @@ import (
 
 func TestGemm(t *testing.T) {
 	sweep(t, 22*64*2, 1e-5, func(r *trial, call int) kernel {
-		k := &Gemm{M: 1 + call%22, N: 1 + call/22%PanelWidth(), K: r.IntN(14), AStride: r.IntN(20), Accumulate: r.flip(), Clamp: r.clamp()}
+		k := &Gemm{M: 1 + call%22, N: 1 + call/22%GemmTile().Columns, K: r.IntN(14), AStride: r.IntN(20), Accumulate: r.flip(), Clamp: r.clamp()}
 		row, segments := func(i int) int { return i * k.AStride }, []int32{0}
 		if r.flip() {
 			k.ARows = r.offsets(k.M, 20)
@@ -49,7 +49,7 @@ func TestGemm(t *testing.T) {
 
 func TestGemv(t *testing.T) {
 	sweep(t, 600, 1e-5, func(r *trial, call int) kernel {
-		k, width := &Gemv{N: 1 + call%150, K: r.IntN(12), Accumulate: r.flip(), Clamp: r.clamp()}, PanelWidth()
+		k, width := &Gemv{N: 1 + call%150, K: r.IntN(12), Accumulate: r.flip(), Clamp: r.clamp()}, GemmTile().Columns
 		if r.flip() {
 			k.BStride, k.PanelStride = width, r.stride(k.K*width)
 		} else {

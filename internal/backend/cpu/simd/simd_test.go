@@ -22,7 +22,7 @@ func sameBits(a, b []float32) bool {
 func TestCuttingTheWorkChangesNoBit(t *testing.T) {
 	eachSet(t, func(t *testing.T) {
 		const rows, depth = 19, 67
-		n := PanelWidth()
+		n := GemmTile().Columns
 		a, b, bias := random(rows*depth), random(depth*n), random(n)
 		whole, parts := make([]float32, rows*n), make([]float32, rows*n)
 		check := func(what string) {
@@ -68,7 +68,7 @@ func TestCuttingTheWorkChangesNoBit(t *testing.T) {
 func TestDenormalsAreFlushedOnlyWithinAKernel(t *testing.T) {
 	tiny, c := []float32{1e-40}, []float32{1}
 	(&Gemm{M: 1, N: 1, K: 1, A: tiny, B: slices.Repeat(c, Lanes()), C: c}).Run()
-	if flushed := math.Float32bits(c[0]) == 0; flushed != (active != portable) {
+	if flushed := math.Float32bits(c[0]) == 0; flushed != (gemmFamily.set != portable) {
 		t.Errorf("1e-40·1 = %v on %s", c[0], Name())
 	}
 	if math.Float32bits(tiny[0]*2) == 0 {
@@ -148,4 +148,16 @@ func TestPeakIsAFiniteRate(t *testing.T) {
 			t.Errorf("%v GFLOP/s", rate)
 		}
 	})
+}
+
+func TestEachFamilyChoosesByItsOwnNeeds(t *testing.T) {
+	f := family{choices: []implementation{{set: 1, needs: AVX2}, {set: 2, needs: AVX2 | AVX512 | AVX512VNNI}}}
+	for features, want := range map[Features]instructionSet{
+		0: portable, AVX512: portable, AVX2: 1, AVX2 | AVX512VNNI: 1, AVX2 | AVX512 | AVX512VNNI: 2,
+	} {
+		f.choose(features)
+		if f.set != want {
+			t.Errorf("features %b choose set %d, want %d", features, f.set, want)
+		}
+	}
 }

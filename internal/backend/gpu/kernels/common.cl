@@ -117,6 +117,6 @@ FUNCTION int countOf(Window w, Point out) {
 		for (tap.y = 0; tap.y < w.taps[1]; tap.y++) \
 			for (tap.x = 0; tap.x < w.taps[2]; tap.x++, t++)
 
-// TAIL finishes the sum for element i of a product, in a column.
-#define TAIL(sum, i, column) \
+// EPILOGUE finishes the sum for element i of a product, in a column.
+#define EPILOGUE(sum, i, column) \
 	activate(a.function, (sum) + (a.biased ? bias[column] : 0.0f) + (a.adds ? residual[i] : 0.0f), a.alpha, a.beta) * a.gain + a.shift

@@ -9,4 +9,4 @@ TAPS(a.window, tap, t) {
 	for (int c = 0; pixel >= 0 && c < a.depth; c++)
 		sum = fma(x[pixel * a.xPitch + channel0 + c], WEIGHT(w[(t * a.depth + c) * a.outputs + column]), sum);
 }
-y[i] = TAIL(sum, i, column);
+y[i] = EPILOGUE(sum, i, column);

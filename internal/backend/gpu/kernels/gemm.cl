@@ -68,7 +68,7 @@ for (int k0 = first; k0 < end; k0 += SIDE) {
 	BARRIER;
 }
 
-// Going through shared memory leaves one copy of the tail, and makes its loads and stores dense.
+// Going through shared memory leaves one copy of the epilogue, and makes its loads and stores dense.
 #pragma unroll
 for (int i = 0; i < SHARE; i++)
 #pragma unroll
@@ -78,5 +78,5 @@ const int column = column0 + THREAD % TILE;
 for (int row = row0 + THREAD / TILE; row < min(row0 + TILE, a.m) && column < a.n; row += GROUP / TILE) {
 	// The groups of a convolution are batches that lie side by side.
 	const int to = yAt + row * a.yPitch + column;
-	y[to] = TAIL(results[row - row0][column - column0], to, FORM == PLAIN ? column : yAt + column);
+	y[to] = EPILOGUE(results[row - row0][column - column0], to, FORM == PLAIN ? column : yAt + column);
 }

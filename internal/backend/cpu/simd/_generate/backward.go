@@ -1,6 +1,8 @@
 package main
 
-func backwardFamily(instructionSet) []variant {
+func init() { addFamily("backward", floatSets, backwardVariants) }
+
+func backwardVariants(instructionSet) []variant {
 	return []variant{
 		{"SoftmaxGradient", "softmaxGradient", "", func(b *builder) { b.m.flushingDenormals(func() { softmaxGradient(b) }) }},
 		{"NormGradient", "rmsNormGradient", "k.RMS", func(b *builder) { normGradient(b, true) }},

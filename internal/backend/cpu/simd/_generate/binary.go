@@ -1,6 +1,8 @@
 package main
 
-func binaryFamily(instructionSet) []variant {
+func init() { addFamily("binary", floatSets, binaryVariants) }
+
+func binaryVariants(instructionSet) []variant {
 	plain := func(op vectorOp) func(*builder, Vec, Vec) Vec {
 		return func(b *builder, x, y Vec) Vec { return b.Apply(op, x, y) }
 	}
@@ -32,17 +34,15 @@ func binaryFamily(instructionSet) []variant {
 }
 
 // truth is 1 where a condition holds, and 0 elsewhere.
-func (b *builder) truth(condition Vec) Vec { return b.Choose(condition, b.Const(1), b.Const(0)) }
+func (b *builder) truth(condition Mask) Vec { return b.Choose(condition, b.Const(1), b.Const(0)) }
 
 // isZero is a condition for a bundle of at least n.
-func (b *builder) isZero(x Vec, n int) Vec {
-	return bundleOf(max(n, len(x)), b.IsEqual(x, b.Const(0)).at)
-}
+func (b *builder) isZero(x Vec, n int) Mask { return widened(b.IsEqual(x, b.Const(0)), n) }
 
 // leaky is x·slope where x < 0, else x.
 func (b *builder) leaky(x, slope Vec) Vec {
 	scaled, negative := b.Mul(x, slope), b.IsLess(x, b.Const(0))
-	return b.Choose(bundleOf(len(scaled), negative.at), scaled, x)
+	return b.Choose(widened(negative, len(scaled)), scaled, x)
 }
 
 // elementwise sets Y to a formula of the named Operands, of which the one named

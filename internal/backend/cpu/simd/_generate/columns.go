@@ -16,16 +16,14 @@ func (s span) mask(i int) tailMask {
 }
 
 // Load reads a span. Lanes past its tail are zero.
-func (b *builder) Load(a Addr, s span) Vec {
-	return bundleOf(s.vectors, func(i int) vector { return b.m.load(a.Plus(i*b.lanes), s.mask(i)) })
-}
+func (b *builder) Load(a Addr, s span) Vec { return load[Vec](b, a, s) }
 
 // View is Load for values that are only read, and need not hold registers.
 func (b *builder) View(a Addr, s span) Vec {
 	if s.tail != nil {
 		return b.Load(a, s)
 	}
-	return bundleOf(s.vectors, func(i int) vector { return b.m.view(a.Plus(i * b.lanes)) })
+	return bundleOf[Vec](s.vectors, func(i int) vector { return b.m.view(a.Plus(i * b.lanes)) })
 }
 
 func (b *builder) Store(a Addr, s span, v Vec) {
@@ -43,7 +41,7 @@ func (b *builder) UpdateFrom(op vectorOp, x Vec, a Addr, s span) {
 
 // Fill replaces the lanes past the tail of s, so that they don't sway a fold.
 func (b *builder) Fill(s span, v Vec, outside float64) Vec {
-	return bundleOf(len(v), func(i int) vector {
+	return bundleOf[Vec](len(v), func(i int) vector {
 		if s.mask(i) == nil {
 			return v[i]
 		}

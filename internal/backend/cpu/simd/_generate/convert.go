@@ -1,17 +1,21 @@
 package main
 
-func convertFamily(instructionSet) []variant {
+func init() { addFamily("convert", floatSets, convertVariants) }
+
+func convertVariants(instructionSet) []variant {
 	var variants []variant
 	for _, format := range []string{"Uint8", "Int8", "Float16", "BFloat16"} {
 		when := "k.Format == " + format
-		variants = append(variants, variant{"Widen", "widen" + format, when, func(b *builder) { widen(b.embedded("Conversion"), format) }})
+		add := func(args, name, when string, body func(b *builder)) {
+			inner := func(b *builder) { body(b.embedded("Conversion")) }
+			variants = append(variants, variant{args, name + format, when, inner})
+		}
+		add("Widen", "widen", when, func(b *builder) { widen(b, format) })
 		if format == "Uint8" || format == "Int8" {
-			variants = append(variants, variant{"Narrow", "round" + format, when + " && k.Scale == 1", func(b *builder) {
-				narrow(b.embedded("Conversion"), format, false)
-			}})
+			add("Narrow", "round", when+" && k.Scale == 1", func(b *builder) { narrow(b, format, false) })
 		}
 		if format != "BFloat16" {
-			variants = append(variants, variant{"Narrow", "narrow" + format, when, func(b *builder) { narrow(b.embedded("Conversion"), format, true) }})
+			add("Narrow", "narrow", when, func(b *builder) { narrow(b, format, true) })
 		}
 	}
 	return variants
@@ -34,20 +38,28 @@ func (b *builder) eachCode(bytes int, body func(floats, codes Addr, vectors int)
 	})
 }
 
-// loadNarrow reads vectors of some size of element, as integers or as float16.
-func (b *builder) loadNarrow(a Addr, kind narrowKind, vectors int) Vec {
-	return bundleOf(vectors, func(i int) vector { return b.m.loadNarrow(a.Plus(i*b.lanes*kind.bytes()/4), kind) })
+// loadNarrow reads vectors of an element that is less than a lane: as Ints, or float16 as a Vec.
+func loadNarrow[B Ints | Vec](b *builder, a Addr, kind narrowKind, vectors int) B {
+	return bundleOf[B](vectors, func(i int) vector { return b.m.loadNarrow(a.Plus(i*b.lanes*kind.bytes()/4), kind) })
+}
+
+var narrowKinds = map[string]narrowKind{
+	"Uint8": unsignedBytes, "Int8": signedBytes, "Float16": halfFloats, "BFloat16": unsignedShorts,
 }
 
 func widen(b *builder, format string) {
-	kind := map[string]narrowKind{"Uint8": unsignedBytes, "Int8": signedBytes, "Float16": halfFloats, "BFloat16": unsignedShorts}[format]
+	kind := narrowKinds[format]
 	scale, zero := b.FloatArg("Scale"), b.FloatArg("Zero")
 	b.eachCode(kind.bytes(), func(floats, codes Addr, vectors int) {
-		v := b.loadNarrow(codes, kind, vectors)
-		if kind == unsignedShorts {
-			v = b.Shift(v, 16)
-		} else if kind != halfFloats {
-			v = b.Mul(b.Sub(b.Map(opIntToFloat, v), zero), scale)
+		var v Vec
+		switch kind {
+		case halfFloats:
+			v = loadNarrow[Vec](b, codes, kind, vectors)
+		case unsignedShorts:
+			v = fromBits(b.Shift(loadNarrow[Ints](b, codes, kind, vectors), 16))
+		default:
+			v = b.ToFloats(loadNarrow[Ints](b, codes, kind, vectors))
+			v = b.Mul(b.Sub(v, zero), scale)
 		}
 		b.Store(floats, span{vectors: vectors}, v)
 	})
@@ -65,13 +77,13 @@ func narrow(b *builder, format string, divides bool) {
 		kind, least = signedBytes, -128
 	}
 	scale, zero := b.FloatArg("Scale"), b.FloatArg("Zero")
-	low, high, offset := b.Sub(b.Const(least), zero), b.Sub(b.Const(least+255), zero), b.Map(opFloatToInt, zero)
+	low, high, offset := b.Sub(b.Const(least), zero), b.Sub(b.Const(least+255), zero), b.RoundToInts(zero)
 	b.eachCode(1, func(floats, codes Addr, vectors int) {
 		v := b.Load(floats, span{vectors: vectors})
 		if divides {
 			v = b.Div(v, scale)
 		}
 		v = b.Apply(opLesser, b.Apply(opGreater, v, low), high)
-		b.m.storeNarrow(codes, kind, b.Apply(opIntAdd, b.Map(opFloatToInt, v), offset))
+		b.m.storeNarrow(codes, kind, b.IntAdd(b.RoundToInts(v), offset))
 	})
 }

@@ -4,7 +4,9 @@ import "fmt"
 
 const maxDepthwisePixels = 8
 
-func depthwiseFamily(instructionSet) []variant {
+func init() { addFamily("depthwise", floatSets, depthwiseVariants) }
+
+func depthwiseVariants(instructionSet) []variant {
 	var variants []variant
 	for _, width := range []int{3, 5, 7} {
 		for _, stride := range []int{1, 2} {

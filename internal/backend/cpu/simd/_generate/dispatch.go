@@ -19,34 +19,62 @@ func argumentTypes(variants []variant) (types []string) {
 	return types
 }
 
-// dispatch writes direct calls: through a function value, the argument structs
-// would escape to the heap.
-func dispatch(sets []instructionSet) []byte {
+// dispatch returns the Go that chooses among the assembly of an architecture, which may have none.
+func dispatch(arch, constraint string) []byte {
 	var w, stubs bytes.Buffer
-	fmt.Fprint(&w, header, "//go:build !purego\n\npackage simd\n\nvar geometries = [...]geometry{\nportable: portableGeometry,\n")
-	for _, s := range sets {
-		fmt.Fprintf(&w, "%s: {%[1]q, %d, %d, %d, %t},\n", s.name, s.lanes, s.lanes*s.panelVectors, s.tileRows, s.signed)
+	fmt.Fprintf(&w, "%s//go:build %s\n\npackage simd\n\n", header, constraint)
+	sets := setsOf(arch, instructionSets)
+	writeSets(&w, sets)
+	fmt.Fprint(&w, "\nvar families = []*family{\n")
+	for _, f := range families {
+		fmt.Fprintf(&w, "&%sFamily,\n", f.name)
 	}
 	fmt.Fprint(&w, "}\n")
-	for _, family := range families {
-		for _, args := range argumentTypes(family.variants(sets[0])) {
-			fmt.Fprintf(&w, "\nfunc (k *%s) vector() bool {\nswitch active {\n", args)
-			for _, s := range sets {
-				var users []string
-				for _, user := range sets {
-					if user.provider(family.name).name == s.name {
-						users = append(users, user.name)
-					}
-				}
-				if users != nil {
-					fmt.Fprintf(&w, "case %s:\n", strings.Join(users, ", "))
-					s.writeCalls(&w, &stubs, slices.DeleteFunc(family.variants(s), func(v variant) bool { return v.args != args }))
-				}
-			}
-			fmt.Fprint(&w, "default:\nreturn false\n}\nreturn true\n}\n")
+	for _, f := range families {
+		f.writeChoices(&w, arch)
+		for _, args := range argumentTypes(f.variants(f.sets[0])) {
+			f.writeSwitch(&w, &stubs, arch, args)
 		}
 	}
 	return gofmt(append(w.Bytes(), stubs.Bytes()...))
+}
+
+func writeSets(w *bytes.Buffer, sets []instructionSet) {
+	if len(sets) == 0 {
+		fmt.Fprint(w, "func detect() Features { return 0 }\n")
+	}
+	for i, s := range sets {
+		fmt.Fprintf(w, "const %s instructionSet = %d\n", s.name, i+1)
+	}
+	fmt.Fprint(w, "\nvar instructionSets = []namedSet{\nportable: {\"go\", 0},\n")
+	for _, s := range sets {
+		fmt.Fprintf(w, "%s: {%[1]q, %s},\n", s.name, s.needs)
+	}
+	fmt.Fprint(w, "}\n")
+}
+
+func (f family) writeChoices(w *bytes.Buffer, arch string) {
+	fmt.Fprintf(w, "\nvar %sFamily = newFamily(", f.name)
+	for _, s := range setsOf(arch, f.sets) {
+		tile := fmt.Sprintf("Tile{%d, %d, %d}", s.tileRows, s.lanes*s.panelVectors, s.lanes)
+		fmt.Fprintf(w, "\nimplementation{%s, %s, %s},", s.name, s.needs, tile)
+	}
+	fmt.Fprint(w, "\n)\n")
+}
+
+// writeSwitch writes direct calls: through a function value, the argument structs would escape to the heap.
+func (f family) writeSwitch(w, stubs *bytes.Buffer, arch, args string) {
+	sets := setsOf(arch, f.sets)
+	if len(sets) == 0 {
+		fmt.Fprintf(w, "\nfunc (*%s) vector() bool { return false }\n", args)
+		return
+	}
+	fmt.Fprintf(w, "\nfunc (k *%s) vector() bool {\nswitch %sFamily.set {\n", args, f.name)
+	for _, s := range sets {
+		fmt.Fprintf(w, "case %s:\n", s.name)
+		s.writeCalls(w, stubs, slices.DeleteFunc(f.variants(s), func(v variant) bool { return v.args != args }))
+	}
+	fmt.Fprint(w, "default:\nreturn false\n}\nreturn true\n}\n")
 }
 
 func (s instructionSet) writeCalls(w, stubs *bytes.Buffer, variants []variant) {
@@ -60,18 +88,6 @@ func (s instructionSet) writeCalls(w, stubs *bytes.Buffer, variants []variant) {
 	} else {
 		fmt.Fprintf(w, "switch {\n%sdefault:\nreturn false\n}\n", strings.Join(cases, ""))
 	}
-}
-
-func dispatchToTwins(archs []string) []byte {
-	var w bytes.Buffer
-	fmt.Fprintf(&w, "%s//go:build purego || !(%s)\n\npackage simd\n\n", header, strings.Join(archs, " || "))
-	fmt.Fprint(&w, "var geometries = [...]geometry{portable: portableGeometry}\n\nfunc supported() []instructionSet { return nil }\n\n")
-	for _, family := range families {
-		for _, args := range argumentTypes(family.variants(instructionSets[0])) {
-			fmt.Fprintf(&w, "func (*%s) vector() bool { return false }\n", args)
-		}
-	}
-	return gofmt(w.Bytes())
 }
 
 func gofmt(source []byte) []byte {

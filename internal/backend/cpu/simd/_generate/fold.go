@@ -13,9 +13,13 @@ var (
 	foldSum = fold{"Sum", opAdd, 0}
 	foldMax = fold{"Max", opMax, math.Inf(-1)}
 	foldMin = fold{"Min", opMin, math.Inf(1)}
+	// quickMax may drop a NaN, which the sum of a softmax then meets.
+	quickMax = fold{op: opGreater, identity: math.Inf(-1)}
 )
 
-func foldFamily(instructionSet) []variant {
+func init() { addFamily("fold", floatSets, foldVariants) }
+
+func foldVariants(instructionSet) []variant {
 	variants := []variant{{"Window", "windowDot", "k.Fold == FoldDot", func(b *builder) {
 		b.m.flushingDenormals(func() { window(b, foldDot) })
 	}}}

@@ -31,9 +31,14 @@ func (b *builder) splitExp(x Vec, sign float64, bias int, exact bool) (p, t Vec)
 // exp applies 2ⁿ in two halves, so that it overflows and underflows as it should.
 func (b *builder) exp(x Vec) Vec {
 	p, t := b.splitExp(b.Clip(x, b.Const(-104), b.Const(89)), 1, 2*exponentBias, true)
-	half := b.Shift(t, -1)
-	rest := b.Apply(opIntSub, t, half)
-	return b.Mul(b.Mul(p, b.Shift(half, mantissaBits)), b.Shift(rest, mantissaBits))
+	half := b.Shift(bitsOf(t), -1)
+	rest := b.IntSub(bitsOf(t), half)
+	return b.Mul(b.Mul(p, b.powerOfTwo(half)), b.powerOfTwo(rest))
+}
+
+// powerOfTwo is 2ⁿ, for integers whose low bits hold n + exponentBias.
+func (b *builder) powerOfTwo(biased Ints) Vec {
+	return fromBits(b.Shift(biased, mantissaBits))
 }
 
 // At these arguments of exp, the bits of 2ⁿ are those of 0 and of +Inf.
@@ -42,13 +47,13 @@ const expZero, expInfinite = -88, 88.75
 // expNonPositive is exp(x) for x ≤ 0, and exactly 0 from −88 down.
 func (b *builder) expNonPositive(x Vec) Vec {
 	p, t := b.splitExp(b.AtLeast(x, b.Const(expZero)), 1, exponentBias, false)
-	return b.Mul(p, b.Shift(t, mantissaBits))
+	return b.Mul(p, b.powerOfTwo(bitsOf(t)))
 }
 
 // onePlusExpNeg is 1 + exp(−x), the reciprocal of the sigmoid.
 func (b *builder) onePlusExpNeg(x Vec) Vec {
 	p, t := b.splitExp(b.Clip(x, b.Const(-expInfinite), b.Const(-expZero)), -1, exponentBias, false)
-	return b.Horner(p, b.Shift(t, mantissaBits), b.Const(1))
+	return b.Horner(p, b.powerOfTwo(bitsOf(t)), b.Const(1))
 }
 
 // geluTanh is x·(1 + tanh u)/2 = x·sigmoid(2u), u = √(2/π)·(x + 0.044715x³).
@@ -65,7 +70,7 @@ func (b *builder) gelu(x Vec) Vec {
 	magic := b.Const(rounder + exponentBias)
 	t := b.Add(q, magic)
 	p := b.Polynomial(b.Sub(q, b.Sub(t, magic)), 1, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727)
-	bracket := b.Horner(p, b.Shift(t, mantissaBits), b.Const(-0.5))
+	bracket := b.Horner(p, b.powerOfTwo(bitsOf(t)), b.Const(-0.5))
 	minusAbs := b.Apply(opOr, x, b.Bits(signBit))
 	return b.Horner(bracket, minusAbs, b.Mul(x, b.Const(0.5)))
 }
@@ -94,9 +99,10 @@ func (b *builder) erf(x Vec) Vec {
 func (b *builder) log(x Vec) Vec {
 	denormal := b.IsLess(x, b.Const(0x1p-126))
 	normal := b.Choose(denormal, b.Mul(x, b.Const(1<<mantissaBits)), x)
-	exponent := b.Shift(b.Apply(opIntSub, normal, b.Const(1/math.Sqrt2)), -mantissaBits)
-	f := b.Sub(b.Apply(opIntSub, normal, b.Shift(exponent, mantissaBits)), b.Const(1))
-	n := b.Map(opIntToFloat, exponent)
+	exponent := b.Shift(b.IntSub(bitsOf(normal), bitsOf(b.Const(1/math.Sqrt2))), -mantissaBits)
+	mantissa := fromBits(b.IntSub(bitsOf(normal), b.Shift(exponent, mantissaBits)))
+	f := b.Sub(mantissa, b.Const(1))
+	n := b.ToFloats(exponent)
 	n = b.Choose(denormal, b.Sub(n, b.Const(mantissaBits)), n)
 
 	p := b.Polynomial(f, -0.4999999, 0.3333395, -0.25001755, 0.19962072, -0.16570508, 0.14917974, -0.14307521, 0.08734841)

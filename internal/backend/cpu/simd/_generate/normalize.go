@@ -1,8 +1,8 @@
 package main
 
-import "math"
+func init() { addFamily("normalize", floatSets, normalizeVariants) }
 
-func normalizeFamily(instructionSet) []variant {
+func normalizeVariants(instructionSet) []variant {
 	return []variant{
 		{"Softmax", "softmax", "", func(b *builder) { b.m.flushingDenormals(func() { softmax(b) }) }},
 		{"Norm", "rmsNorm", "k.RMS", func(b *builder) { norm(b, true) }},
@@ -11,8 +11,6 @@ func normalizeFamily(instructionSet) []variant {
 }
 
 func softmax(b *builder) {
-	// This maximum may drop a NaN, which the sum then meets.
-	quickMax := fold{op: opGreater, identity: math.Inf(-1)}
 	x, mask, y := b.Matrix("X", "XStride"), b.Matrix("Mask", "MaskStride"), b.Matrix("Y", "YStride")
 	columns := b.Columns(b.Arg("Cols"), b.bundle)
 	b.EachRow(b.Arg("Rows"), []matrix{x, mask, y}, func() {

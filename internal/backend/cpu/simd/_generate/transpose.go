@@ -2,8 +2,11 @@ package main
 
 import "fmt"
 
+// Memory bounds a transpose, and the narrower kernels take smaller matrices.
+func init() { addFamily("transpose", []instructionSet{avx2Set, neonSet}, transposeVariants) }
+
 // A matrix that is under a vector both ways is left to the twin.
-func transposeFamily(set instructionSet) []variant {
+func transposeVariants(set instructionSet) []variant {
 	var variants []variant
 	add := func(name, when string, rows, cols int) {
 		variants = append(variants, variant{"Transpose", name, when, func(b *builder) { transpose(b, rows, cols) }})
@@ -31,7 +34,7 @@ func transpose(b *builder, rows, cols int) {
 		b.Overlapping(b.Arg("Cols"), cols, func(c Int) {
 			x, corner := b.Walk(b.Pointer(At(xBand, c)), xStride), b.Times(b.Var(c), yStride)
 			for top := 0; top < rows; top += b.lanes {
-				block := bundleOf(min(rows, b.lanes), func(int) vector { return b.Load(x.Next(), source)[0] })
+				block := bundleOf[Vec](min(rows, b.lanes), func(int) vector { return b.Load(x.Next(), source)[0] })
 				y := b.Walk(b.Pointer(At(yBand, corner).Plus(top)), yStride)
 				for _, column := range b.m.(transposer).transpose(block, cols) {
 					if rows < b.lanes {

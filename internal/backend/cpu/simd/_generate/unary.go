@@ -3,7 +3,9 @@ package main
 // A formula maps a bundle, which it must not overwrite. α and β are in registers only if it uses them.
 type formula func(b *builder, x, alpha, beta Vec) Vec
 
-func unaryFamily(set instructionSet) []variant {
+func init() { addFamily("unary", floatSets, unaryVariants) }
+
+func unaryVariants(set instructionSet) []variant {
 	var variants []variant
 	add := func(name string, bundle int, f formula) {
 		variants = append(variants, variant{"Unary", "unary" + name, "k.Fn == " + name, func(b *builder) { unary(b, bundle, f) }})

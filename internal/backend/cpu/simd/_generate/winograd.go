@@ -5,7 +5,9 @@ import (
 	"math"
 )
 
-func winogradFamily(instructionSet) []variant {
+func init() { addFamily("winograd", floatSets, winogradVariants) }
+
+func winogradVariants(instructionSet) []variant {
 	var variants []variant
 	for _, tile := range []int{4, 2} {
 		when := fmt.Sprint("k.Tile == ", tile)

@@ -1,0 +1,98 @@
+package conv
+
+import (
+	"github.com/skiff/skiff/internal/backend/cpu/gemm"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
+	"github.com/skiff/skiff/internal/base/parallel"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// isDepthwise reports whether each filter has a channel of its own, in a line or an image.
+func isDepthwise(conv ops.Conv, w []int) bool {
+	return len(w) <= 4 && w[1] == 1 && w[0] == conv.Groups && w[0] > 1
+}
+
+// tapsFirst is the form of depthwise weights: a row of channels for each tap.
+type tapsFirst struct{}
+
+func (tapsFirst) Size(dims []int) int { return graph.Size(dims) }
+
+func (tapsFirst) Pack(dst []float32, w *graph.Array) {
+	taps := graph.Size(w.Dims[1:])
+	k := simd.Transpose{Rows: w.Dims[0], Cols: taps, X: w.Floats(), XStride: taps, Y: dst, YStride: w.Dims[0]}
+	k.Run()
+}
+
+type depthwise struct {
+	op      ops.Fused
+	core    ops.Conv
+	weights gemm.Weights
+	sliding
+	// spans cut a row for the specialised kernel, and are empty if it cannot serve.
+	spans []span
+
+	w        []float32
+	epilogue gemm.Epilogue
+}
+
+// span is blocks of outputs along a row, in each of which the same input columns exist.
+type span struct {
+	col, pixels, blocks int
+	valid               uint32
+}
+
+func (r *depthwise) Bind(c *ops.Call) {
+	r.bind(c, r.core.Sweeps(c))
+	a := &r.across
+	if r.spans = r.spans[:0]; a.Dilation != 1 || !simd.HasDepthwise(a.Kernel, a.Stride, r.channels) {
+		return
+	}
+	size := work.Evenly(a.Out, simd.MaxDepthwisePixels)
+	for col := 0; col < a.Out; col += size {
+		s := span{col: col, pixels: min(size, a.Out-col), blocks: 1}
+		for j := range (s.pixels-1)*a.Stride + a.Kernel {
+			if at := a.At(col, j); at >= 0 && at < a.In {
+				s.valid |= 1 << j
+			}
+		}
+		if n := len(r.spans) - 1; n >= 0 && r.spans[n].pixels == s.pixels && r.spans[n].valid == s.valid && r.spans[n].blocks*r.channels < work.BlockFloats/16 {
+			r.spans[n].blocks++
+		} else {
+			r.spans = append(r.spans, s)
+		}
+	}
+}
+
+func (r *depthwise) Run(c *ops.Call) {
+	r.x, r.y, r.w, r.epilogue = c.In[0].Floats(), c.Out[0].Floats(), r.weights.Get(c), gemm.NewEpilogue(r.op, c)
+	r.epilogue.Bias = r.epilogue.BiasOrZeros(c.Workspace, r.channels)
+	c.Team.For(r.parts, r)
+}
+
+func (r *depthwise) Do(_, part int) {
+	a, after, clamp := &r.across, r.epilogue, simd.Clamp{}
+	if after.Residual == nil {
+		clamp, after.Clamp = after.Clamp, clamp
+	}
+	for row, end := parallel.Share(r.rows, r.parts, part); row < end; row++ {
+		tap, taps, offset := r.inputRow(row)
+		w, y := r.w[tap*a.Kernel*r.channels:], r.y[row*a.Out*r.yPitch:]
+		k := simd.Depthwise{
+			Channels: r.channels, Width: a.Kernel, Stride: a.Stride, Rows: taps, W: w, Bias: r.epilogue.Bias, Clamp: clamp,
+			X: r.x, XPixel: r.xPitch, XRow: r.down.Dilation * a.In * r.xPitch, YPixel: r.yPitch,
+		}
+		for _, s := range r.spans {
+			k.Pixels, k.Blocks, k.Valid, k.XOffset, k.Y = s.pixels, s.blocks, s.valid, offset+a.At(s.col, 0)*r.xPitch, y[s.col*r.yPitch:]
+			k.Run()
+		}
+		for col := 0; col < a.Out && len(r.spans) == 0; {
+			k, tap := r.window(row, col)
+			k.Fold, k.W, k.WRow, k.Bias, k.Clamp = simd.FoldDot, w[tap*r.channels:], a.Kernel*r.channels, r.epilogue.Bias, clamp
+			k.Run()
+			col += k.Pixels
+		}
+		after.Finish(y, r.yPitch, row*a.Out, a.Out, r.channels)
+	}
+}

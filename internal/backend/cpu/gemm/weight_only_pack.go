@@ -1,0 +1,122 @@
+package gemm
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/work"
+	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// encodedPacker makes the panels of a [simd.Encoded].
+type encodedPacker struct {
+	*backend.Setup
+	core   ops.MatMul
+	format simd.Format
+	width  int // of a panel
+}
+
+// encodedForm tells apart the ways in which one constant may be packed.
+type encodedForm struct {
+	core   ops.MatMul
+	format simd.Format
+}
+
+func (p encodedPacker) pack(w *graph.Value, encoding ops.Encoding) simd.Encoded {
+	f := filterShapeOf(p.core, ops.MustBeKnown(w.Type))
+	m := simd.Encoded{Format: p.format, Panels: generic.CeilDiv(f.outputs, p.width), K: f.channels, Block: f.channels}
+	form := encodedForm{p.core, p.format}
+	if w.DType.IsFloat() && p.format == simd.Uint8 {
+		return backend.Pack(p.Setup, w, form, func() simd.Encoded { return p.quantize(m, w) })
+	}
+	m.Lines = backend.Pack(p.Setup, w, form, func() []byte { return p.lines(m, w) })
+	if w.DType.IsFloat() {
+		return m
+	}
+	m.Block = encoding.Block
+	m.Scales = p.perBlock(encoding.Scales, 0)
+	least, _ := ops.Limits(w.DType)
+	m.Zeros = p.perBlock(encoding.Zeros, -float32(least)) // signed codes have their top bit flipped
+	if slices.ContainsFunc(m.Zeros, func(zero float32) bool { return zero != m.Zeros[0] }) {
+		m.ZeroStride = p.width
+	} else {
+		m.Zeros = slices.Clone(m.Zeros[:p.width])
+	}
+	return m
+}
+
+func (p encodedPacker) newLines(m simd.Encoded) []byte {
+	lines := work.Allocate[byte](m.Panels*m.PanelBytes(), p.Budget)
+	clear(lines)
+	return lines
+}
+
+func (p encodedPacker) lines(m simd.Encoded, w *graph.Value) []byte {
+	// An element's position is the sum of a part for its row and a part for its column.
+	rows := make([]int, m.K)
+	for row := range rows {
+		rows[row] = m.Format.Position(row, 0)
+	}
+	cols := make([]int, w.Dims[ops.OutputAxis(p.core)].Int())
+	for col := range cols {
+		cols[col] = col/p.width*m.K*p.width + m.Format.Position(0, col%p.width)
+	}
+	if p.core.TransposeB {
+		rows, cols = cols, rows
+	}
+	lines := p.newLines(m)
+	p.BorrowRows(w, func(first int, band *graph.Array) {
+		for i, start := range rows[first:][:band.Dims[0]] {
+			scatterRow(lines, start, cols, band, i*len(cols))
+		}
+	})
+	return lines
+}
+
+// scatterRow copies the elements of src from one on to start plus each offset.
+func scatterRow(lines []byte, start int, offsets []int, src *graph.Array, first int) {
+	bits := src.DType.Bits()
+	var flip byte
+	if src.DType.IsInteger() && !src.DType.IsUnsigned() {
+		flip = 1 << (bits - 1)
+	}
+	switch bits {
+	case 16:
+		halves := memory.Cast[uint16](lines)
+		for j, half := range memory.Cast[uint16](src.Bytes)[first:][:len(offsets)] {
+			halves[start+offsets[j]] = half
+		}
+	case 8:
+		for j, code := range src.Bytes[first:][:len(offsets)] {
+			lines[start+offsets[j]] = code ^ flip
+		}
+	default:
+		for j, offset := range offsets {
+			bit, nibble := (first+j)*bits, start+offset
+			code := src.Bytes[bit>>3] >> (bit & 7) & (1<<bits - 1)
+			lines[nibble>>1] |= (code ^ flip) << (nibble & 1 * 4)
+		}
+	}
+}
+
+// perBlock returns scales or zeros, plus a number, as panels. The spare columns
+// repeat the first number.
+func (p encodedPacker) perBlock(v *graph.Value, plus float32) []float32 {
+	a := p.Borrow(v)
+	f, src := filterShapeOf(p.core, a.Dims), a.Floats()
+	panels := work.Allocate[float32](f.channels*generic.RoundUp(f.outputs, p.width), p.Budget)
+	for i := range panels {
+		row := i / p.width
+		col := row/f.channels*p.width + i%p.width
+		source := 0
+		if col < f.outputs {
+			source = col*f.outputStride + row%f.channels*f.channelStride
+		}
+		panels[i] = src[source] + plus
+	}
+	return panels
+}

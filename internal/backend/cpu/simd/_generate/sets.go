@@ -1,0 +1,80 @@
+package main
+
+import (
+	"slices"
+	"strings"
+)
+
+// An instructionSet is a machine and the tile sizes that suit its registers.
+type instructionSet struct {
+	name, arch string // name is also the set's constant in package simd
+	needs      string // its Features there
+	newMachine func() machine
+
+	lanes        int
+	tileRows     int // Gemm's tile is tileRows × panelVectors
+	panelVectors int
+	chains       int // independent multiply-adds that keep the units busy
+	bundle       int // vectors that an element-wise kernel interleaves
+}
+
+var (
+	avx2Set = instructionSet{
+		name: "avx2", arch: "amd64", needs: "AVX2", newMachine: newAVX2,
+		lanes: 8, tileRows: 6, panelVectors: 2, chains: 8, bundle: 4,
+	}
+	avx512Set = instructionSet{
+		name: "avx512", arch: "amd64", needs: "AVX2 | AVX512", newMachine: newAVX512,
+		lanes: 16, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
+	}
+	neonSet = instructionSet{
+		name: "neon", arch: "arm64", needs: "NEON", newMachine: newNEON,
+		lanes: 4, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
+	}
+	vnniSet    = avx512Set.extended("avx512vnni", "AVX512VNNI", newAVX512VNNI)
+	neonDotSet = neonSet.extended("neondot", "NEONDot", newNEONDot)
+)
+
+// instructionSets has each set after those that it is better than.
+var instructionSets = []instructionSet{avx2Set, avx512Set, vnniSet, neonSet, neonDotSet}
+
+// floatSets are those that differ in their arithmetic on float32.
+var floatSets = []instructionSet{avx2Set, avx512Set, neonSet}
+
+// extended returns a set with the same registers and one feature more.
+func (s instructionSet) extended(name, feature string, newMachine func() machine) instructionSet {
+	s.name = name
+	s.needs += " | " + feature
+	s.newMachine = newMachine
+	return s
+}
+
+func (s instructionSet) symbol(v variant) string { return v.name + strings.ToUpper(s.name) }
+
+// A variant is one assembly function. The first variant of an argument type
+// whose condition holds is run; if none does, the twin is.
+type variant struct {
+	args string // the argument struct
+	name string
+	when string // a Go condition on k
+	body func(b *builder)
+}
+
+// A family is one assembly file for each of its sets. Package simd knows it as NAMEFamily.
+type family struct {
+	name     string
+	sets     []instructionSet // the best last
+	variants func(instructionSet) []variant
+}
+
+// families are in the order of their files' names.
+var families []family
+
+// addFamily is called by each family's own file.
+func addFamily(name string, sets []instructionSet, variants func(instructionSet) []variant) {
+	families = append(families, family{name, sets, variants})
+}
+
+func setsOf(arch string, sets []instructionSet) []instructionSet {
+	return slices.DeleteFunc(slices.Clone(sets), func(s instructionSet) bool { return s.arch != arch })
+}

@@ -1,3 +1,0 @@
-// Finishes a product that the vendor's library made.
-EACH(i, a.count);
-y[i] = TAIL(y[i], i, i % a.n);

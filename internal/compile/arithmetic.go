@@ -1,0 +1,88 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// chooseArithmetic decides, for each product by constant weights, in which types it is
+// computed. This file is the only place that weighs the precision against the kernels.
+func (c *Compiler) chooseArithmetic(g *graph.Graph) *graph.Graph {
+	users := g.Users()
+	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
+		fused, isProduct := ops.AsFused(n.Op)
+		if !isProduct || n.In[1].Constant == nil {
+			return nil
+		}
+		weights := n.In[1]
+		product, encoded := fused.Core.(ops.EncodedProduct)
+		if !encoded {
+			if weights.DType != tensor.Float32 {
+				return nil
+			}
+			product = ops.EncodedProduct{Core: fused.Core, Weights: ops.Encoding{DType: tensor.Float32}}
+		}
+		product.SharesWeights = slices.ContainsFunc(users[weights], isNoProduct)
+		product, found := c.withArithmetic(product, weights, fused.Gate)
+		if !found {
+			return nil
+		}
+		fused.Core = product
+		return one(b.Fuse(fused, ops.OperandsOf(fused, w.Values(n.In))))
+	})
+}
+
+func isNoProduct(n *graph.Node) bool {
+	if n == nil {
+		return true
+	}
+	_, isProduct := ops.AsFused(n.Op)
+	return !isProduct
+}
+
+// withArithmetic gives a product the fastest arithmetic that is allowed, if any kernel takes it.
+func (c *Compiler) withArithmetic(p ops.EncodedProduct, weights value, gated bool) (_ ops.EncodedProduct, found bool) {
+	p.FewRows = c.FewRows
+	dims := ops.MustBeKnown(weights.Type)
+	for _, kernel := range c.backend.Products {
+		p.Arithmetic = kernel.Arithmetic
+		if c.allows(p, gated) && kernel.Takes(p, dims) {
+			return p, true
+		}
+	}
+	return p, false
+}
+
+// hasKernel tells the passes that find encoded weights whether to keep them so. Those
+// that no kernel takes are better left to fold into floats.
+func (c *Compiler) hasKernel(p ops.EncodedProduct, weights value) bool {
+	_, found := c.withArithmetic(p, weights, false)
+	return found
+}
+
+// allows reports whether a product's arithmetic is exact enough for the precision.
+func (c *Compiler) allows(p ops.EncodedProduct, gated bool) bool {
+	stored, held := p.Weights.DType, p.Arithmetic.Weights
+	low := c.precision == device.Low
+	switch {
+	case p.Input != nil: // the model itself asks for exact integer sums
+		return p.Arithmetic.Sums.IsInteger()
+	case p.Arithmetic.Input != tensor.Float32:
+		// A language model's activations have outliers, which one scale for a row does not survive.
+		// Decoders are such models, and so are most whose weights come in fewer bits.
+		return low && stored == tensor.Float32 && !p.FewRows && !gated
+	case stored.IsInteger():
+		return held.IsInteger() && held.Bits() >= stored.Bits()
+	}
+	return held == stored || low
+}
+
+// multipliesIntegers reports whether the back end has any kernel with integer sums.
+func (c *Compiler) multipliesIntegers() bool {
+	return slices.ContainsFunc(c.backend.Products, func(k backend.ProductKernel) bool { return k.Sums.IsInteger() })
+}

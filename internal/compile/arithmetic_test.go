@@ -1,0 +1,96 @@
+package compile_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/compile"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/testing/parity"
+	"github.com/skiff/skiff/tensor"
+)
+
+// productExample is an example, with the types of the input and the weights that its product gets, or "" for floats.
+type productExample struct {
+	name       string
+	build      func(n net) value
+	steps      string
+	arithmetic string
+}
+
+func checkProducts(t *testing.T, precision device.Precision, fewRows bool, examples []productExample) {
+	for _, e := range examples {
+		t.Run(e.name, func(t *testing.T) {
+			n := net{parity.NewCase(1)}
+			n.Output(e.build(n))
+			config := parity.Config(t, device.CPU, 1)
+			config.Precision = precision
+			compiler := compile.New(config)
+			compiler.FewRows = fewRows
+			var steps []string
+			arithmetic := ""
+			for _, node := range compiler.Optimize(n.Graph()).Nodes {
+				steps = append(steps, graph.OpName(node.Op))
+				fused, _ := ops.AsFused(node.Op)
+				if p, ok := fused.Core.(ops.EncodedProduct); ok {
+					arithmetic = fmt.Sprint(p.Arithmetic.Input, "×", p.Arithmetic.Weights)
+				}
+			}
+			if got := strings.Join(steps, " "); got != e.steps || arithmetic != e.arithmetic {
+				t.Errorf("the steps are %q in %q, want %q in %q", got, arithmetic, e.steps, e.arithmetic)
+			}
+			n.Check(t, device.CPU)
+		})
+	}
+}
+
+// linear multiplies by square weights that are stored in some type.
+func linear(stored tensor.DType, width int) func(net) value {
+	return func(n net) value {
+		w := ops.Filled(stored, graph.Values[float64](n.Weights(width, width).Data), width, width)
+		return n.matMul(n.Input(3, width), n.Cast(w, tensor.Float32))
+	}
+}
+
+func tied(n net) value {
+	table := n.Weights(128, 128)
+	rows := n.Add(n.Op(ops.Gather{}, table, n.Cast(n.Apply(ops.Abs, n.Input(3)), tensor.Int64)), n.Input(3, 128))
+	return n.Op(ops.MatMul{TransposeB: true}, rows, table)
+}
+
+func gated(n net) value {
+	x := n.Mul(n.Input(1, 2, 2, 128), n.Input(1, 1, 1, 128))
+	return n.Op(ops.Conv{Groups: 1}, x, n.Weights(128, 128, 1, 1))
+}
+
+func TestNormalPrecisionRoundsNothing(t *testing.T) {
+	checkProducts(t, device.Normal, false, []productExample{
+		{"float32", linear(tensor.Float32, 128), "MatMul", ""},
+		{"float16", linear(tensor.Float16, 128), "MatMul", "float32×float16"},
+		{"bfloat16", linear(tensor.BFloat16, 128), "MatMul", "float32×bfloat16"},
+		{"few halves", linear(tensor.Float16, 32), "MatMul", ""},
+		{"a tied table", tied, "Abs Cast Gather Add MatMul", ""},
+	})
+}
+
+func TestLowPrecision(t *testing.T) {
+	checkProducts(t, device.Low, false, []productExample{
+		{"float32", linear(tensor.Float32, 128), "MatMul", "int8×int8"},
+		{"few floats", linear(tensor.Float32, 32), "MatMul", ""},
+		{"bfloat16", linear(tensor.BFloat16, 128), "MatMul", "float32×uint8"},
+		{"a gate", gated, "Gate+Conv", ""},
+	})
+}
+
+func TestArithmeticOfDecoders(t *testing.T) {
+	checkProducts(t, device.Normal, true, []productExample{
+		{"few halves", linear(tensor.Float16, 32), "MatMul", "float32×float16"},
+		{"a tied table", tied, "Abs Cast Gather Add MatMul", "float32×float32"},
+	})
+	checkProducts(t, device.Low, true, []productExample{
+		{"float32 at low precision", linear(tensor.Float32, 128), "MatMul", "float32×uint8"},
+	})
+}

@@ -1,0 +1,201 @@
+package generate
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend/cpu"
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/testenv"
+	"github.com/skiff/skiff/tensor"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func onCPU() exec.Config {
+	return exec.Config{Backend: cpu.Backend(), Threads: 2, Budget: memory.DefaultBudget()}
+}
+
+func load(dir string, config exec.Config) *Decoder {
+	return must(Load(must(engine.FromPath(dir)), config))
+}
+
+func someTokens(n int) []int64 {
+	ids := make([]int64, n)
+	for i := range ids {
+		ids[i] = int64(i * i % 251)
+	}
+	return ids
+}
+
+// logitsOf runs a checkpoint on a whole text, with no cache.
+func logitsOf(t *testing.T, dir string, inputs map[string]*tensor.Tensor) (logits []float32) {
+	t.Helper()
+	model := must(engine.Load(must(engine.FromPath(dir)), onCPU()))
+	err := engine.Run(t.Context(), model, engine.Request[*tensor.Tensor]{
+		Inputs: inputs, Convert: engine.FromTensor,
+		Deliver: func(_ *format.Port, result *graph.Array) error { logits = result.Floats(); return nil },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return logits
+}
+
+func TestCacheAgreesWithWholeText(t *testing.T) {
+	for _, dir := range []string{
+		decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"}),
+		decodertest.Random(t, decodertest.Settings{"tie_word_embeddings": true}),
+		decodertest.RandomGPT2(t, nil),
+	} {
+		cache, ids := load(dir, onCPU()).NewCache(), someTokens(maxSteps+30)
+		whole := logitsOf(t, dir, map[string]*tensor.Tensor{"input_ids": tensor.Of(ids, 1, len(ids))})
+		// It grows by one and by many, past its room, repeats, and goes back.
+		for _, n := range []int{1, 2, 5, 128, 255, 256, 257, 257, 100, 3, len(ids)} {
+			got, size := must(cache.Next(t.Context(), ids[:n])), decodertest.Vocabulary
+			testenv.Near(t, "the logits", tensor.Of(got, size), tensor.Of(whole[(n-1)*size:n*size], size), 1e-4)
+		}
+	}
+}
+
+// Rotary positions are relative, so padding before a text changes nothing.
+func TestDecoderIgnoresPadding(t *testing.T) {
+	dir, size := decodertest.Random(t, nil), 2*decodertest.Vocabulary
+	want := logitsOf(t, dir, map[string]*tensor.Tensor{"input_ids": tensor.Of([]int64{5, 6}, 1, 2)})
+	got := logitsOf(t, dir, map[string]*tensor.Tensor{
+		"input_ids": tensor.Of([]int64{9, 9, 5, 6}, 1, 4), "attention_mask": tensor.Of([]int64{0, 0, 1, 1}, 1, 4),
+	})
+	testenv.Near(t, "the logits", tensor.Of(got[size:], size), tensor.Of(want, size), 1e-4)
+}
+
+func TestDecoderKeepsWeightsNarrow(t *testing.T) {
+	d := load(decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"}), onCPU())
+	steps := d.plan.Load().Steps()
+	products := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Op, "MatMul") })
+	if len(products) != 2*4+1 || slices.ContainsFunc(products, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "bfloat16") }) {
+		t.Errorf("want four products in each layer and one for the logits, all of bfloat16, got %v", products)
+	}
+}
+
+// Inputs must stay floats whatever the weights came as: quantising them too raises
+// distilgpt2's perplexity by half.
+func TestLowDecoderQuantisesOnlyWeights(t *testing.T) {
+	config, ids := onCPU(), someTokens(20)
+	config.Precision = device.Low
+	for dir, want := range map[string]int{
+		decodertest.RandomGPT2(t, nil):                                       4 + 1,
+		decodertest.RandomGPT2(t, decodertest.Settings{"dtype": "bfloat16"}): 4 + 1,
+		decodertest.Random(t, nil):                                           2*3 + 1, // down_proj's sums are no whole blocks
+	} {
+		d := load(dir, config)
+		steps := d.plan.Load().Steps()
+		if coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "uint8 gemm") }); len(coded) != want {
+			t.Errorf("want %d products of floats and codes, got %v", want, coded)
+		}
+		exact, cache := load(dir, onCPU()).NewCache(), d.NewCache()
+		for _, n := range []int{19, 20} { // many rows, and then one
+			got, size := must(cache.Next(t.Context(), ids[:n])), decodertest.Vocabulary
+			testenv.Near(t, "the logits", tensor.Of(got, size), tensor.Of(must(exact.Next(t.Context(), ids[:n])), size), 0.05)
+		}
+	}
+}
+
+type countingCopier struct{ elements *int }
+
+func (c countingCopier) Copy(_ *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
+	*c.elements += r.Size()
+	r.Copy(dst, src)
+}
+
+func TestTokenAtPosition1000CopiesNoCache(t *testing.T) {
+	var copied int
+	counting := *cpu.Backend()
+	counting.NewCopier = func() ops.Copier { return countingCopier{&copied} }
+	config := onCPU()
+	config.Backend = &counting
+	d := load(decodertest.Random(t, nil), config)
+	cache, ids := d.NewCache(), someTokens(1001)
+	copiesAt := func(position int) int {
+		must(cache.Next(t.Context(), ids[:position]))
+		before := slices.Clone(d.pool.parts)
+		copied = 0
+		must(cache.Next(t.Context(), ids[:position+1]))
+		for i, part := range d.pool.parts {
+			if memory.Address(part.Bytes) != memory.Address(before[i].Bytes) {
+				t.Errorf("at position %d, part %d has moved", position, i)
+			}
+		}
+		return copied
+	}
+	if early, late := copiesAt(1), copiesAt(1000); late != early || late >= ops.PageLength {
+		t.Errorf("a token copies %d elements at position 1, and %d at position 1000", early, late)
+	}
+}
+
+func TestTiedTableIsHeldOnce(t *testing.T) {
+	held := func(tied bool) int {
+		source := must(engine.FromPath(decodertest.Reciting(t, "", 0, decodertest.Settings{"tie_word_embeddings": tied})))
+		var before, after runtime.MemStats
+		runtime.GC()
+		runtime.GC() // which empties the pools
+		runtime.ReadMemStats(&before)
+		d := must(Load(source, onCPU()))
+		runtime.GC()
+		runtime.ReadMemStats(&after)
+		runtime.KeepAlive(d)
+		return int(after.HeapAlloc - before.HeapAlloc)
+	}
+	const table = 4 * decodertest.Vocabulary * decodertest.Vocabulary
+	if tied, untied := held(true), held(false); untied-tied < table*3/4 {
+		t.Errorf("a model holds %d bytes with a tied table of %d, and %d with two", tied, table, untied)
+	}
+}
+
+func TestCacheOutlivesFailures(t *testing.T) {
+	d, ids := load(decodertest.Random(t, nil), onCPU()), someTokens(20)
+	want, cache := must(d.NewCache().Next(t.Context(), ids)), d.NewCache()
+	must(cache.Next(t.Context(), ids[:10]))
+	ctx, cancel := context.WithCancel(t.Context())
+	cache.Observe = func(e exec.Event) {
+		if strings.HasPrefix(e.Origin, "layers.1") {
+			cancel()
+		}
+	}
+	if _, err := cache.Next(ctx, append(ids[:10:10], 7, 7, 7)); !errors.Is(err, context.Canceled) {
+		t.Errorf("cancelling between layers gives %v", err)
+	}
+	for _, bad := range [][]int64{nil, someTokens(2049), append(ids[:10:10], decodertest.Vocabulary)} {
+		if _, err := cache.Next(t.Context(), bad); !errors.Is(err, engine.ErrBadInput) {
+			t.Errorf("%d tokens give %v", len(bad), err)
+		}
+	}
+	if n := cache.Reusable(ids); n != 10 {
+		t.Errorf("the cache has %d tokens, want 10", n)
+	}
+	testenv.Near(t, "the logits", tensor.Of(must(cache.Next(t.Context(), ids)), len(want)), tensor.Of(want, len(want)), 1e-4)
+}
+
+func TestCacheKeepsToTheMemoryLimit(t *testing.T) {
+	config := onCPU()
+	config.Budget = 512 << 10
+	cache := load(decodertest.Random(t, nil), config).NewCache()
+	if _, err := cache.Next(t.Context(), someTokens(2000)); err == nil || !strings.Contains(err.Error(), "a cache for 2048 tokens") {
+		t.Errorf("got %v", err)
+	}
+}

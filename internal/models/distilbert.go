@@ -1,0 +1,67 @@
+package models
+
+import (
+	"github.com/skiff/skiff/internal/models/layers"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+func init() {
+	addEncoder("distilbert", "distilbert", func(s settings) distilBERT {
+		c := distilBERT{
+			Vocabulary: 30522, Positions: 512, Width: 768, Inner: 3072, Layers: 6, Heads: 12,
+			Activation: activations["gelu"],
+		}
+		s.read(&c)
+		return c
+	})
+}
+
+// distilBERT is Sanh et al., "DistilBERT, a distilled version of BERT" (2019): BERT
+// with no token types and no pooler.
+type distilBERT struct {
+	Vocabulary int       `setting:"vocab_size"`
+	Positions  int       `setting:"max_position_embeddings"`
+	Width      int       `setting:"hidden_size|dim"`
+	Inner      int       `setting:"hidden_dim"`
+	Layers     int       `setting:"num_hidden_layers|n_layers,layers"`
+	Heads      int       `setting:"num_attention_heads|n_heads"`
+	Activation ops.Unary `setting:"activation"`
+	IsCausal   bool      `setting:"is_causal,fixed"`
+}
+
+const distilBERTEpsilon = 1e-12
+
+func (c distilBERT) forward(m module, b layers.WholeTexts, h head) {
+	x := c.embed(m.In("embeddings"), b)
+	for i := range c.Layers {
+		layer := m.In("transformer.layer", i)
+		attended := c.attention(layer.In("attention"), b, x)
+		x = layer.In("sa_layer_norm").LayerNorm(layer.Add(attended, x), distilBERTEpsilon)
+		fed := c.feedForward(layer.In("ffn"), x)
+		x = layer.In("output_layer_norm").LayerNorm(layer.Add(fed, x), distilBERTEpsilon)
+	}
+	if h.class != sequenceClassifier {
+		h.addTokenOutputs(m, b, x)
+		return
+	}
+	pooler := m.In("pre_classifier")
+	pooled := pooler.Op(ops.Relu, pooler.Linear(b.First(pooler, x), c.Width))
+	m.Output("logits", m.In("classifier").Linear(pooled, h.labels))
+}
+
+func (c distilBERT) embed(m module, b layers.Batch) value {
+	words := m.In("word_embeddings").Embedding(b.IDs(), c.Vocabulary, c.Width)
+	learned := m.In("position_embeddings").Embedding(b.Positions(), c.Positions, c.Width)
+	return m.In("LayerNorm").LayerNorm(m.Add(words, learned), distilBERTEpsilon)
+}
+
+func (c distilBERT) attention(m module, b layers.Batch, x value) value {
+	heads := func(name string) value { return m.SplitHeads(m.In(name).Linear(x, c.Width), c.Heads) }
+	attended := b.Attend(m, layers.Attention{}, heads("q_lin"), heads("k_lin"), heads("v_lin"))
+	return m.In("out_lin").Linear(attended, c.Width)
+}
+
+func (c distilBERT) feedForward(m module, x value) value {
+	inner := m.Op(c.Activation, m.In("lin1").Linear(x, c.Inner))
+	return m.In("lin2").Linear(inner, c.Width)
+}

@@ -1,0 +1,52 @@
+package models_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/skiff/skiff/internal/testing/testenv"
+	"github.com/skiff/skiff/tensorfile"
+)
+
+func readArrays(t *testing.T, path string) (names []string, arrays tensors) {
+	t.Helper()
+	file, err := tensorfile.Read(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	arrays = tensors{}
+	for _, named := range file.Tensors {
+		names, arrays[named.Name] = append(names, named.Name), named.Tensor
+	}
+	return names, arrays
+}
+
+func TestEncodersMatchTransformers(t *testing.T) {
+	python, root := testenv.Python(t), t.TempDir()
+	if out, err := exec.CommandContext(t.Context(), python, "testdata/encoders.py", root).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	folders, err := os.ReadDir(root)
+	if err != nil || len(folders) < 39 {
+		t.Fatalf("there are %d checkpoints: %v", len(folders), err)
+	}
+	for _, folder := range folders {
+		t.Run(folder.Name(), func(t *testing.T) {
+			dir := filepath.Join(root, folder.Name())
+			model := mustLoad(t, dir)
+			for _, given := range []string{"all", "first"} {
+				inputNames, inputs := readArrays(t, filepath.Join(dir, given+".in.npz"))
+				outputNames, want := readArrays(t, filepath.Join(dir, given+".want.npz"))
+				if !slices.Equal(portNames(model.Outputs()), outputNames) || given == "all" && !slices.Equal(portNames(model.Inputs()), inputNames) {
+					t.Fatalf("got %v to %v, want %v to %v", model.Inputs(), model.Outputs(), inputNames, outputNames)
+				}
+				for name, got := range mustRun(t, model, inputs) {
+					testenv.Near(t, name+" of "+given, got, want[name], 1e-4)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,47 @@
+package models_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/models"
+	tiny "github.com/skiff/skiff/internal/testing/checkpointtest"
+	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/internal/testing/modeltest"
+)
+
+// FuzzConfig reaches the architectures that FuzzImport has no weights for.
+func FuzzConfig(f *testing.F) {
+	f.Add(tiny.CriticConfig(""))
+	f.Add(tiny.Painter()[checkpoint.Config])
+	f.Add(`{"model_type": "resnet", "layer_type": "basic", "hidden_sizes": [2, 3], "depths": [1, 2]}`)
+	f.Add(`{"model_type": "vit", "image_size": [32, 16], "patch_size": 8, "num_hidden_layers": 1, "qkv_bias": false}`)
+	f.Add(`{"model_type": "roberta", "pad_token_id": 1, "num_hidden_layers": 1, "architectures": ["ForQuestionAnswering"]}`)
+	f.Add(`{"model_type": "distilbert", "n_layers": 1, "n_heads": 2, "activation": "relu"}`)
+	f.Add(`{"model_type": "gpt2", "n_layer": 1, "n_head": 2}`)
+	f.Add(`{"model_type": "llama", "num_hidden_layers": 1, "num_key_value_heads": 2, "head_dim": 4}`)
+	f.Fuzz(func(t *testing.T, config string) {
+		err := models.Check([]byte(config))
+		if modeltest.NoPanic(t, err); err == nil && !json.Valid([]byte(config)) {
+			t.Fatal("what is not JSON passed")
+		}
+	})
+}
+
+func FuzzImport(f *testing.F) {
+	var examples [][2][]byte
+	scaled := decodertest.Settings{"num_hidden_layers": 1, "rope_theta": 100, "tie_word_embeddings": true,
+		"rope_scaling": decodertest.Settings{"rope_type": "llama3", "factor": 2, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8}}
+	for _, dir := range []string{
+		tiny.Critic().Folder(f, nil), tiny.Painter().Folder(f, nil),
+		decodertest.Random(f, nil), decodertest.Random(f, scaled), decodertest.RandomGPT2(f, nil),
+	} {
+		config, _ := os.ReadFile(filepath.Join(dir, checkpoint.Config))
+		weights, _ := os.ReadFile(filepath.Join(dir, checkpoint.Weights))
+		examples = append(examples, [2][]byte{config, weights})
+	}
+	modeltest.Fuzz(f, checkpoint.Config, checkpoint.Weights, examples...)
+}

@@ -1,0 +1,83 @@
+package models
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/skiff/skiff/internal/models/layers"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// head is what a checkpoint has on top of its base model.
+type head struct {
+	// class is the end of the name of transformers' class for it.
+	class  string
+	labels int // that a classifier tells apart
+}
+
+const (
+	sequenceClassifier = "ForSequenceClassification"
+	tokenClassifier    = "ForTokenClassification"
+	answerFinder       = "ForQuestionAnswering"
+	imageClassifier    = "ForImageClassification"
+)
+
+// A head that served only in pre-training is left off, as AutoModel does: such a
+// checkpoint is wanted for its states.
+var (
+	textHeads  = []string{"Model", "ForMaskedLM", "ForPreTraining", sequenceClassifier, tokenClassifier, answerFinder}
+	imageHeads = []string{"Model", imageClassifier}
+)
+
+// class returns the class that the model was saved from, or "".
+func (s settings) class() string {
+	if classes := lookUp[[]string](s, "architectures", nil); len(classes) > 0 {
+		return classes[0]
+	}
+	return ""
+}
+
+// head returns the one of some known heads that the settings name.
+func (s settings) head(known []string) (h head) {
+	class := cmp.Or(s.class(), known[0])
+	for _, suffix := range known {
+		if len(suffix) > len(h.class) && strings.HasSuffix(class, suffix) {
+			h.class = suffix
+		}
+	}
+	if h.class == "" {
+		s.refusef("the class %.60q is not supported", class)
+	}
+	if strings.HasSuffix(h.class, "Classification") {
+		h.labels = len(lookUp[map[int]string](s, "id2label", nil))
+		if h.labels == 0 {
+			h.labels = within("num_labels", lookUp(s, "num_labels", 2), 1, maxSize)
+		}
+	}
+	return h
+}
+
+// addTokenOutputs serves the heads that all text encoders have alike.
+func (h head) addTokenOutputs(m module, b layers.WholeTexts, states value) {
+	switch h.class {
+	case tokenClassifier:
+		m.Output("logits", m.In("classifier").Linear(states, h.labels))
+	case answerFinder:
+		qa := m.In("qa_outputs")
+		both := qa.Linear(states, 2)
+		m.Output("start_logits", qa.At(both, both.Rank()-1, 0))
+		m.Output("end_logits", qa.At(both, both.Rank()-1, 1))
+	default:
+		m.Output("last_hidden_state", states)
+		// For a pooler that was not saved, transformers makes up a random one.
+		if m.Has("pooler.dense.weight") {
+			m.Output("pooler_output", pool(m.In("pooler"), b, states))
+		}
+	}
+}
+
+// pool is BERT's pooler: a dense layer on the first token.
+func pool(m module, b layers.WholeTexts, states value) value {
+	first := b.First(m, states)
+	return m.Apply(ops.Tanh, m.In("dense").Linear(first, layers.Width(first)))
+}

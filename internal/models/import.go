@@ -1,0 +1,98 @@
+package models
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/models/layers"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Import reads the checkpoint in folder, given a file of which [checkpoint.Is] holds.
+func Import(name string, folder *format.Folder) (_ *format.Model, err error) {
+	defer graph.Catch(&err)
+	config, err := checkpoint.ReadConfig(folder)
+	graph.Check(err)
+	return build(parseSettings(config), func(base string) layers.Weights {
+		return checkpoint.OpenTensors(folder, name, base)
+	}), nil
+}
+
+// Check returns the error that Import would for a config, whatever the weights.
+func Check(config []byte) (err error) {
+	defer graph.Catch(&err)
+	build(parseSettings(config), func(string) layers.Weights { return imagined{} })
+	return nil
+}
+
+// CheckDecoder is [Check] for a model that is to generate text.
+func CheckDecoder(config []byte) (err error) {
+	defer graph.Catch(&err)
+	if modelType := parseSettings(config).modelType(); modelType != "" && !architectures[modelType].generates {
+		decoders := slices.DeleteFunc(modelTypes(), func(name string) bool { return !architectures[name].generates })
+		return fmt.Errorf("%w: the architecture %.60q is not one of those that generate text here: %s",
+			errors.ErrUnsupported, modelType, strings.Join(decoders, ", "))
+	}
+	return Check(config)
+}
+
+func modelTypes() []string { return slices.Sorted(maps.Keys(architectures)) }
+
+func build(s settings, open func(base string) layers.Weights) *format.Model {
+	a := s.architecture()
+	h := s.head(a.heads)
+	weights := open(a.base)
+	return a.build(s, h, func(forward func(module)) *format.Model {
+		return layers.Build("checkpoint, "+s.modelType(), weights, forward)
+	})
+}
+
+func (s settings) modelType() string { return lookUp(s, "model_type", "") }
+
+func (s settings) architecture() architecture {
+	if s.modelType() == "" {
+		s.refusef("it names no model_type, so it is not a checkpoint of transformers")
+	}
+	a, known := architectures[s.modelType()]
+	if !known {
+		s.refusef("the architecture %.60q is not one of %s", s.modelType(), strings.Join(modelTypes(), ", "))
+	}
+	if key := s.foreignSetting(); key != "" {
+		s.refusef("the setting %s is not supported", key)
+	}
+	if len(lookUp[map[string]any](s, "pruned_heads", nil)) > 0 {
+		s.refuse("pruned_heads")
+	}
+	return a
+}
+
+// foreignSetting returns a setting with which a model shares a model_type with
+// others, but not their arithmetic or where their weights are, or else "".
+func (s settings) foreignSetting() string {
+	for _, key := range []string{"quantization_config", "auto_map", "per_layer_config"} {
+		if s.has(key) {
+			return key
+		}
+	}
+	file := lookUp(s, "transformers_weights", checkpoint.Weights)
+	if file != checkpoint.Weights && file != checkpoint.Index {
+		return "transformers_weights"
+	}
+	return ""
+}
+
+// imagined weights are whatever is asked for, and cannot be read.
+type imagined struct{}
+
+func (imagined) Has(string) bool        { return true }
+func (imagined) Equal(_, _ string) bool { return true }
+
+func (imagined) Get(_ string, dims []int) value {
+	return graph.Deferred(tensor.Float32, dims, 1, func([]byte) error { return checkpoint.ErrNoWeights })
+}

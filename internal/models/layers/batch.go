@@ -1,0 +1,55 @@
+package layers
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/skiff/skiff/internal/graph"
+)
+
+// Batch is how the tokens of a graph are laid out. An architecture that asks it for all that
+// depends on that gives a graph for each layout: [Padded], [Packed] and [Cached].
+type Batch interface {
+	// IDs returns the tokens. States have the same axes, and then the width.
+	IDs() Value
+	// TypeIDs adds the input that says which text of a pair each token is of.
+	TypeIDs() Value
+	// Positions returns a list that broadcasts to the tokens: the position of each in its text.
+	Positions() Value
+	// Attend gives each query's weighted values. It takes heads, and joins them again.
+	Attend(m Module, a Attention, q, k, v Value) Value
+	// Wanted drops the states that no output needs. It is for when no layer is left to attend to them.
+	Wanted(m Module, x Value) Value
+}
+
+// WholeTexts is a batch that holds every token of its texts, as an encoder needs.
+type WholeTexts interface {
+	Batch
+	// First returns the state of each text's first token, which stands for them all.
+	First(m Module, x Value) Value
+	// RunningSums adds up a number for each token, from the start of its text to the token itself.
+	RunningSums(m Module, x Value) Value
+}
+
+// Attention is what architectures vary in it.
+type Attention struct {
+	// Scale multiplies the scores. For 0 it is the usual 1/√depth.
+	Scale float64
+	// Causal hides from a token those that follow it.
+	Causal bool
+}
+
+func (a Attention) scale(q Value) float64 { return cmp.Or(a.Scale, 1/math.Sqrt(float64(Width(q)))) }
+
+// SplitHeads turns [..., heads·depth] into [..., heads, depth].
+func (m Module) SplitHeads(x Value, heads int) Value {
+	if Width(x)%heads != 0 {
+		graph.Failf("a width of %d does not divide into %d heads", Width(x), heads)
+	}
+	return m.reshapeLast(x, 1, heads, Width(x)/heads)
+}
+
+// joinHeads undoes SplitHeads.
+func (m Module) joinHeads(x Value) Value { return m.reshapeLast(x, 2, headsOf(x)*Width(x)) }
+
+func headsOf(x Value) int { return x.Dims[x.Rank()-2].Int() }

@@ -1,0 +1,56 @@
+package layers
+
+import (
+	"math"
+	"slices"
+
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Cached is the next tokens of some texts, whose earlier keys and values are in a KV cache.
+// Its inputs are those of [Packed], and then
+//
+//	slots        int64 [tokens]: where each token's keys and values are to be written
+//	key_offsets  int64 [texts+1]: the running sum of the texts' lengths, new tokens included
+//	pages        int64 [texts, most]: the pages of each text, in order
+//
+// The pages of keys and of values follow, for each attention in turn. Each of those is an
+// output too, in the same order, which a run is to write in place. The last output is the model's.
+type Cached struct {
+	Packed
+	slots, keyOffsets, pages Value
+}
+
+// NewCached adds the inputs up to the page table.
+func NewCached(m Module) Cached {
+	b := Cached{Packed: NewPacked(m)}
+	b.slots = m.Input("slots", tensor.Int64, graph.Named("tokens"))
+	b.keyOffsets = m.Input("key_offsets", tensor.Int64, graph.Named("offsets"))
+	b.pages = m.Input("pages", tensor.Int64, graph.Named("texts"), graph.Named("most"))
+	return b
+}
+
+// Wanted keeps the last token of each text, after which the next is predicted.
+func (b Cached) Wanted(m Module, x Value) Value {
+	ends := m.Slice(b.offsets, 0, 1, math.MaxInt)
+	return m.Op(ops.Gather{}, x, m.Sub(ends, ops.Int(1)))
+}
+
+func (b Cached) Attend(m Module, a Attention, q, k, v Value) Value {
+	keys := b.write(m, "keys", ops.WritePages{Keys: true}, k, Width(k), ops.PageLength)
+	values := b.write(m, "values", ops.WritePages{}, v, ops.PageLength, Width(v))
+	op := ops.SequenceAttention{Scale: a.scale(q), Causal: a.Causal, Paged: true}
+	return m.joinHeads(m.Op(op, q, keys, values, b.offsets, b.keyOffsets, b.pages))
+}
+
+// write adds a part of the cache, in which each head of a page has some rows and columns.
+func (b Cached) write(m Module, part string, op ops.WritePages, x Value, rows, columns int) Value {
+	name := m.In(part).Origin
+	page := graph.Dims([]int{headsOf(x), rows, columns})
+	before := m.Input(name, tensor.Float32, slices.Insert(page, 0, graph.Named("pool"))...)
+	after := m.Op(op, before, x, b.slots)
+	m.Output(name, after)
+	return after
+}

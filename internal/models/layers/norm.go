@@ -1,0 +1,27 @@
+package layers
+
+import (
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// LayerNorm is PyTorch's LayerNorm over the last axis.
+func (m Module) LayerNorm(x Value, epsilon float64) Value {
+	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon}, x, m.Weight("weight", Width(x)), m.Weight("bias", Width(x)))
+}
+
+// RMSNorm is PyTorch's RMSNorm over the last axis.
+func (m Module) RMSNorm(x Value, epsilon float64) Value {
+	return m.Op(ops.Norm{Axes: 1, Epsilon: epsilon, RMS: true}, x, m.Weight("weight", Width(x)))
+}
+
+// BatchNorm is PyTorch's BatchNorm2d after training, for channels last.
+func (m Module) BatchNorm(x Value, epsilon float64) Value {
+	width := Width(x)
+	format.MarkStatistics(m.stored("running_mean", width), m.stored("running_var", width))
+	deviation := m.Apply(ops.Sqrt, m.Add(m.Weight("running_var", width), ops.Like(x, epsilon)))
+	scale := m.Div(m.Weight("weight", width), deviation)
+	scaled := m.Mul(x, scale)
+	shift := m.Sub(m.Weight("bias", width), m.Mul(m.Weight("running_mean", width), scale))
+	return m.Add(scaled, shift)
+}

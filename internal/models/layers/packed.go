@@ -1,0 +1,49 @@
+package layers
+
+import (
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Packed is texts end to end, with no padding. Its inputs are lists of int64:
+//
+//	input_ids, position_ids  one for each token, as is the optional token_type_ids
+//	offsets                  where each text starts, and last the number of tokens
+type Packed struct {
+	root                    Module
+	ids, positions, offsets Value
+}
+
+// NewPacked adds those inputs.
+func NewPacked(m Module) Packed {
+	b := Packed{root: m}
+	b.ids = m.Input("input_ids", tensor.Int64, graph.Named("tokens"))
+	b.positions = m.Input("position_ids", tensor.Int64, graph.Named("tokens"))
+	b.offsets = m.Input("offsets", tensor.Int64, graph.Named("offsets"))
+	return b
+}
+
+func (b Packed) IDs() Value { return b.ids }
+
+func (b Packed) TypeIDs() Value { return b.root.optionalInput("token_type_ids", 0) }
+
+func (b Packed) Positions() Value { return b.positions }
+
+func (Packed) Wanted(_ Module, x Value) Value { return x }
+
+func (b Packed) First(m Module, x Value) Value {
+	return m.Op(ops.Gather{}, x, m.Slice(b.offsets, 0, 0, -1))
+}
+
+func (b Packed) RunningSums(m Module, x Value) Value {
+	overAllTexts := m.Op(ops.CumSum{}, x, ops.Int(0))
+	starts := m.Sub(m.UpTo(m.Dim(x, 0)), b.positions)
+	ofEarlierTexts := m.Op(ops.Gather{}, m.Sub(overAllTexts, x), starts)
+	return m.Sub(overAllTexts, ofEarlierTexts)
+}
+
+func (b Packed) Attend(m Module, a Attention, q, k, v Value) Value {
+	op := ops.SequenceAttention{Scale: a.scale(q), Causal: a.Causal}
+	return m.joinHeads(m.Op(op, q, k, v, b.offsets, b.offsets))
+}

@@ -1,0 +1,19 @@
+package layers
+
+import (
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+// Rotation gives rotary positions to the heads of some tokens.
+type Rotation struct{ cos, sin Value }
+
+// Rotation returns that of tokens at some positions. Each point of a head has a frequency, in radians a position.
+func (m Module) Rotation(positions Value, frequencies []float64) Rotation {
+	forEachHead := m.Unsqueeze(m.Cast(positions, tensor.Float32), 1, 2)
+	angles := m.Mul(forEachHead, ops.Filled(tensor.Float32, frequencies, len(frequencies)))
+	return Rotation{cos: m.Apply(ops.Cos, angles), sin: m.Apply(ops.Sin, angles)}
+}
+
+// Rotate turns heads, as [Module.SplitHeads] gives them.
+func (m Module) Rotate(heads Value, r Rotation) Value { return m.Op(ops.Rotary{}, heads, r.cos, r.sin) }

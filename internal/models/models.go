@@ -1,0 +1,86 @@
+// Package models holds the architectures that a checkpoint may have, one file for each.
+//
+// An architecture is a typed config with its defaults, and a forward method in the steps of
+// package layers. Its file adds it with [addEncoder], [addDecoder] or [addVision].
+package models
+
+import (
+	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/models/layers"
+)
+
+type (
+	value  = layers.Value
+	module = layers.Module
+)
+
+// architecture is one of transformers' families of models.
+type architecture struct {
+	// base is the prefix of the weights that are not the head's.
+	base string
+	// heads are the ends of the names of the classes that it has. The first is that of a config that names none.
+	heads     []string
+	generates bool
+	build     func(s settings, head head, graph graphBuilder) *format.Model
+}
+
+// graphBuilder makes one of a model's graphs.
+type graphBuilder func(forward func(module)) *format.Model
+
+// architectures are keyed by model_type.
+var architectures = map[string]architecture{}
+
+func add(modelType string, a architecture) {
+	if _, taken := architectures[modelType]; taken {
+		panic("models: two architectures are called " + modelType)
+	}
+	architectures[modelType] = a
+}
+
+// An encoder gives the states of whole texts, or what a head makes of them.
+type encoder interface {
+	forward(m module, b layers.WholeTexts, h head)
+}
+
+func addEncoder[E encoder](modelType, base string, configure func(settings) E) {
+	build := func(s settings, h head, graph graphBuilder) *format.Model {
+		e := configure(s)
+		model := graph(func(m module) { e.forward(m, layers.NewPadded(m), h) })
+		packed := graph(func(m module) { e.forward(m, layers.NewPacked(m), h) })
+		model.Variants = map[string]*format.Model{format.Packed: packed}
+		return model
+	}
+	add(modelType, architecture{base: base, heads: textHeads, build: build})
+}
+
+// A decoder gives the logits of the tokens that could follow.
+type decoder interface {
+	forward(m module, b layers.Batch) (logits value)
+	// context returns the most positions that it takes.
+	context() int
+}
+
+func addDecoder[D decoder](modelType, base, class string, configure func(settings) D) {
+	build := func(s settings, _ head, graph graphBuilder) *format.Model {
+		d := configure(s)
+		model := graph(func(m module) { m.Output("logits", d.forward(m, layers.NewPadded(m))) })
+		cached := graph(func(m module) { m.Output("logits", d.forward(m, layers.NewCached(m))) })
+		model.Variants = map[string]*format.Model{format.Decoder: cached}
+		model.Context = d.context()
+		return model
+	}
+	add(modelType, architecture{base: base, heads: []string{class}, generates: true, build: build})
+}
+
+// A vision model gives the states of images, or what a head makes of them.
+type vision interface {
+	forward(m module, h head)
+}
+
+func addVision[V vision](modelType, base string, configure func(settings) V) {
+	build := func(s settings, h head, graph graphBuilder) *format.Model {
+		v := configure(s)
+		return graph(func(m module) { v.forward(m, h) })
+	}
+	add(modelType, architecture{base: base, heads: imageHeads, build: build})
+}

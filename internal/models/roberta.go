@@ -1,0 +1,43 @@
+package models
+
+import (
+	"github.com/skiff/skiff/internal/models/layers"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
+
+func init() {
+	addEncoder("roberta", "roberta", func(s settings) roberta { return readRoberta(s, 50265) })
+	addEncoder("xlm-roberta", "roberta", func(s settings) roberta { return readRoberta(s, 30522) })
+}
+
+// roberta is Liu et al., "RoBERTa: A Robustly Optimized BERT Pretraining
+// Approach" (2019), and XLM-R too. It is BERT but for its positions and its head.
+type roberta struct {
+	bert
+	Padding int `setting:"pad_token_id,id"`
+}
+
+func readRoberta(s settings, vocabulary int) roberta {
+	c := roberta{bert: bertDefaults, Padding: 1}
+	c.Vocabulary = vocabulary
+	s.read(&c)
+	return c
+}
+
+func (c roberta) forward(m module, b layers.WholeTexts, h head) {
+	states := c.encode(m, b, c.positions(m.In("embeddings"), b))
+	if h.class != sequenceClassifier {
+		h.addTokenOutputs(m, b, states)
+		return
+	}
+	classifier := m.In("classifier")
+	m.Output("logits", classifier.In("out_proj").Linear(pool(classifier, b, states), h.labels))
+}
+
+// positions are fairseq's: padding stands at the position that is its id, and the other tokens count on from there.
+func (c roberta) positions(m module, b layers.WholeTexts) value {
+	padding := ops.Int(c.Padding)
+	counts := m.Cast(m.Op(ops.NotEqual, b.IDs(), padding), tensor.Int64)
+	return m.Add(m.Mul(b.RunningSums(m, counts), counts), padding)
+}

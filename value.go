@@ -33,13 +33,15 @@ func fromValue(dst *graph.Array, v Value, declared *graph.Type) error {
 		if v.Keys == nil || v.Values == nil || v.Keys.Shape().Rank() != 1 || v.Keys.Shape() != v.Values.Shape() {
 			return errors.New("a map's keys and values must be tensors of rank 1 and one length")
 		}
-		kind, items = graph.Map, []Value{v.Keys, v.Values}
+		kind = graph.Map
+		items = []Value{v.Keys, v.Values}
 	case nil:
 	default:
 		return fmt.Errorf("%T is not a *tensor.Tensor, a skiff.Sequence or a skiff.Map", v)
 	}
 	if declared.Kind == graph.Optional {
-		if kind, items = graph.Optional, nil; v != nil {
+		kind, items = graph.Optional, nil
+		if v != nil {
 			items = []Value{v}
 		}
 	}

@@ -103,7 +103,9 @@ func (ex *Executor) Close() error {
 			p.close()
 		}
 	}
-	ex.closed, ex.programs, ex.eager = true, nil, nil
+	ex.closed = true
+	ex.programs = nil
+	ex.eager = nil
 	return nil
 }
 

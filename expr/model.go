@@ -56,7 +56,8 @@ func Apply(name string, attrs map[string]any, inputs ...*Var) []*Var {
 	if definition == nil {
 		panic(misuse("Apply", "no operator %q is registered%s", name, spelling.Hint(name, ops.DefinedNames())))
 	}
-	attrs, inputs = maps.Clone(attrs), slices.Clone(inputs)
+	attrs = maps.Clone(attrs)
+	inputs = slices.Clone(inputs)
 	var given []ops.Label // by the latest lowering
 	o := operation{name: "Apply(" + name + ")", in: inputs, readsLoD: true, build: func(b *ops.Builder, in []value) (out []value) {
 		labels := make([]ops.Label, len(in))
@@ -116,10 +117,12 @@ func trace(inputs, outputs []*Var) (g *graph.Graph, err error) {
 		return nil, err
 	}
 	refresh(outputs)
-	j, varies := &job{feeds: inputs, results: outputs}, map[*Var]bool{}
+	j := &job{feeds: inputs, results: outputs}
+	varies := map[*Var]bool{}
 	types := make([]graph.Type, len(inputs))
 	for i, v := range inputs {
-		varies[v], types[i] = true, v.openType(cmp.Or(v.name, fmt.Sprint("input", i)))
+		varies[v] = true
+		types[i] = v.openType(cmp.Or(v.name, fmt.Sprint("input", i)))
 	}
 	read := slices.Clone(outputs)
 	for _, o := range upstream(outputs, func(*Var) bool { return true }) {
@@ -129,7 +132,8 @@ func trace(inputs, outputs []*Var) (g *graph.Graph, err error) {
 			}
 		}
 		if slices.ContainsFunc(o.in, func(v *Var) bool { return varies[v] }) {
-			j.work, read = append(j.work, o), append(read, o.in...)
+			j.work = append(j.work, o)
+			read = append(read, o.in...)
 			for _, v := range o.out {
 				varies[v] = true
 			}

@@ -30,7 +30,8 @@ func newJob(work []*operation, targets []*Var, into *graph.Array) *job {
 	for _, o := range work {
 		for _, v := range o.in {
 			if v.ready && !fed[v] && (!o.canEmbed(v) || into != nil && memory.Overlap(into.Bytes, v.data.Bytes)) {
-				fed[v], j.feeds = true, append(j.feeds, v)
+				fed[v] = true
+				j.feeds = append(j.feeds, v)
 			}
 		}
 	}
@@ -138,7 +139,8 @@ func (ex *Executor) programFor(j *job) (*program, error) {
 			if p.fits() {
 				return p, nil
 			}
-			outgrown, *j.programs = p, slices.Delete(*j.programs, i, i+1)
+			outgrown = p
+			*j.programs = slices.Delete(*j.programs, i, i+1)
 			defer p.close()
 			break
 		}
@@ -153,7 +155,8 @@ func (ex *Executor) programFor(j *job) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if *j.programs = slices.Insert(*j.programs, 0, p); len(*j.programs) > maxPrograms {
+	*j.programs = slices.Insert(*j.programs, 0, p)
+	if len(*j.programs) > maxPrograms {
 		(*j.programs)[maxPrograms].close()
 		*j.programs = (*j.programs)[:maxPrograms]
 	}
@@ -194,7 +197,8 @@ func (p *program) fits() bool {
 // open, so that the next resize compiles nothing. Those that have always been
 // equal share a name, which fusions can rely on.
 func widen(feeds []*Var, old *program) []graph.Type {
-	types, names := make([]graph.Type, len(feeds)), map[string]graph.Dim{}
+	types := make([]graph.Type, len(feeds))
+	names := map[string]graph.Dim{}
 	for i, v := range feeds {
 		types[i] = graph.TypeOf(tensor.Meta{DType: v.data.DType, Shape: tensor.ShapeOf(v.data.Dims...)})
 		for axis := 0; old != nil && old.types[i].Rank() == types[i].Rank() && axis < types[i].Rank(); axis++ {

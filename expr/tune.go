@@ -48,7 +48,8 @@ func (ex *Executor) Tune(model *skiff.Model, choose func(Weight) bool) (*Tunable
 		}
 		if err := graph.Try(func() {
 			param := ex.Param(w.Value.Constant.Load(ex.config.Budget).Tensor()).Named(w.Name)
-			t.weights, t.params = append(t.weights, w.Value), append(t.params, param)
+			t.weights = append(t.weights, w.Value)
+			t.params = append(t.params, param)
 		}); err != nil {
 			return nil, fmt.Errorf("weight %q: %w", w.Name, err)
 		}
@@ -65,7 +66,8 @@ func (t *Tunable) Params() []*Var { return slices.Clone(t.params) }
 // Call is [Call] with the Params as they are. It runs with the executor's options.
 func (t *Tunable) Call(inputs map[string]*Var) map[string]*Var {
 	call, o := callOf(t.model, inputs)
-	o.op, o.in = nil, append(o.in, t.params...)
+	o.op = nil
+	o.in = append(o.in, t.params...)
 	o.build = func(_ *ops.Builder, in []value) []value {
 		var w graph.Rewriter
 		for i, weight := range t.weights {

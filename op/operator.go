@@ -33,7 +33,8 @@ func Create(name string, inputs, outputs Slots, attrs Attrs) (*Operator, error) 
 	if err := o.checkSlots(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if o.attrs, err = e.signature.Complete(attrs); err != nil {
+	o.attrs, err = e.signature.Complete(attrs)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return o, nil

@@ -42,7 +42,8 @@ func (r *run) destinations() []*tensor.Tensor {
 
 // deliver puts the results in the scope. No name changes unless all can.
 func (r *run) deliver(results []*tensor.Tensor) {
-	place, final := r.engine.config.Backend.Place, slices.Clone(results)
+	place := r.engine.config.Backend.Place
+	final := slices.Clone(results)
 	for i, result := range results {
 		if held := r.held(i, result.Meta()); held != nil {
 			final[i] = held

@@ -96,7 +96,8 @@ func (d *Definition) signature() (s *paddle.Signature, err error) {
 	for _, name := range slices.Sorted(maps.Keys(d.Attrs)) {
 		s.Attrs = append(s.Attrs, paddle.NewAttr(name, d.Attrs[name]))
 	}
-	if s.Inputs, err = parseSlots(d.Inputs); err != nil {
+	s.Inputs, err = parseSlots(d.Inputs)
+	if err != nil {
 		return nil, err
 	}
 	s.Outputs, err = parseSlots(d.Outputs)
@@ -159,12 +160,14 @@ func (d *Definition) traceGradient(operands []*graph.Value, inputs int, labels [
 		}
 		for i, v := range found {
 			if v != nil {
-				flowing, results = append(flowing, i), append(results, v)
+				flowing = append(flowing, i)
+				results = append(results, v)
 			}
 		}
 		return append(results, all[0]) // a graph needs an output
 	})
-	gradients, results := make([]*graph.Value, inputs), graph.Inline(g, operands)
+	gradients := make([]*graph.Value, inputs)
+	results := graph.Inline(g, operands)
 	for at, i := range flowing {
 		gradients[i] = results[at]
 	}
@@ -182,7 +185,8 @@ func checkCount(slots []paddle.Slot, count int, what string) error {
 func bySlot[T any](slots []paddle.Slot, list []T) map[string][]T {
 	sorted := make(map[string][]T, len(slots))
 	for i, slot := range slots {
-		if sorted[slot.Name] = list[i : i+1 : i+1]; slot.List {
+		sorted[slot.Name] = list[i : i+1 : i+1]
+		if slot.List {
 			sorted[slot.Name] = list[i:]
 		}
 	}

@@ -129,7 +129,8 @@ func List() []Signature {
 		declared := registry.entries[name].signature
 		s := Signature{Name: name, Inputs: slotNames(declared.Inputs), Outputs: slotNames(declared.Outputs), Attrs: Attrs{}}
 		for _, a := range declared.Attrs {
-			if s.Attrs[a.Name] = nil; !a.Required {
+			s.Attrs[a.Name] = nil
+			if !a.Required {
 				s.Attrs[a.Name] = paddle.NewAttr(a.Name, a.Default).Default // a copy
 			}
 		}

@@ -69,7 +69,8 @@ func (r *run) build() {
 				v = symbols.Input(name, graph.TensorType(t.DType(), graph.Dims(t.Shape().Dims())...))
 				inputs = append(inputs, v)
 			}
-			r.values[slot.Name], r.sources[v] = append(r.values[slot.Name], v), t
+			r.values[slot.Name] = append(r.values[slot.Name], v)
+			r.sources[v] = t
 		}
 	}
 	results, labels := r.apply()
@@ -90,7 +91,8 @@ func (r *run) build() {
 // apply returns the results in each slot, and their labels.
 func (r *run) apply() (map[string][]*graph.Value, map[string][]ops.Label) {
 	if r.user == nil {
-		result, labels := r.entry.build(&ops.Builder{}, r.values, r.attrs), map[string][]ops.Label{}
+		result := r.entry.build(&ops.Builder{}, r.values, r.attrs)
+		labels := map[string][]ops.Label{}
 		for slot, values := range result.Outputs {
 			labels[slot] = slices.Repeat([]ops.Label{{LoD: r.joinLoDs(result.Sequences[slot])}}, len(values))
 		}
@@ -175,12 +177,14 @@ func (r *run) releaseLoans() {
 // launch hands the operator to a kernel that was added for the place, and
 // reports whether there is one that takes it.
 func (r *run) launch() bool {
-	place, first := r.engine.config.Backend.Place, slices.Concat(r.graph.Inputs, r.graph.Results())[0]
+	place := r.engine.config.Backend.Place
+	first := slices.Concat(r.graph.Inputs, r.graph.Results())[0]
 	kernel := backend.Named(r.signature.Name, place.Kind, first.DType)
 	if kernel == nil {
 		return false
 	}
-	in, out := map[string][]*tensor.Tensor{}, map[string][]*tensor.Tensor{}
+	in := map[string][]*tensor.Tensor{}
+	out := map[string][]*tensor.Tensor{}
 	for slot, values := range r.values {
 		for _, v := range values {
 			t := r.sources[v]
@@ -217,11 +221,13 @@ func (r *run) evaluate() {
 	taken := viewedConstants(r.graph) // memory that a result must not share
 	for _, v := range r.graph.Inputs {
 		a := r.array(r.sources[v])
-		arrays, taken = append(arrays, &a), append(taken, a.Tensor())
+		arrays = append(arrays, &a)
+		taken = append(taken, a.Tensor())
 	}
 	results := make([]*tensor.Tensor, len(r.graph.Outputs))
 	for i, a := range r.engine.evaluate(r.ctx, r.graph, arrays) {
-		if results[i] = a.Tensor(); a.Remote != nil {
+		results[i] = a.Tensor()
+		if a.Remote != nil {
 			r.loans = append(r.loans, results[i])
 			continue
 		}

@@ -31,14 +31,17 @@ func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedde
 		return nil, err
 	}
 	e := &Embedder{}
-	if e.recipe, err = readRecipe(ctx, site); err != nil {
+	e.recipe, err = readRecipe(ctx, site)
+	if err != nil {
 		return nil, err
 	}
-	if e.tokenizer, err = e.recipe.loadTokenizer(ctx, site); err != nil {
+	e.tokenizer, err = e.recipe.loadTokenizer(ctx, site)
+	if err != nil {
 		return nil, err
 	}
 	findStates := func(network *encoder) error { return network.findStates(ctx, len(e.recipe.pooling) > 0) }
-	if e.encoder, err = loadEncoder(ctx, site, o.Model, findStates); err != nil {
+	e.encoder, err = loadEncoder(ctx, site, o.Model, findStates)
+	if err != nil {
 		return nil, err
 	}
 	e.recipe.complete(e.tokenizer, e.encoder)
@@ -57,7 +60,8 @@ func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, erro
 
 // EmbedAndCount is [Embedder.Embed], and also says how many tokens the model read of each text.
 func (e *Embedder) EmbedAndCount(ctx context.Context, texts []string) (vectors [][]float32, tokens []int, err error) {
-	vectors, tokens = make([][]float32, len(texts)), make([]int, len(texts))
+	vectors = make([][]float32, len(texts))
+	tokens = make([]int, len(texts))
 	encode := func(i int) (tokenizer.Encoding, error) {
 		encoding, err := e.encode(texts[i])
 		tokens[i] = len(encoding.IDs)

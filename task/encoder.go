@@ -52,7 +52,8 @@ func loadEncoder(
 	}
 	model := private.New[skiff.Model](loaded)
 	e := &encoder{model: model, packed: loaded.Variant(format.Packed), threads: loaded.Config().Threads}
-	if err = e.findInputs(); err == nil {
+	err = e.findInputs()
+	if err == nil {
 		err = findOutput(e)
 	}
 	if err != nil {
@@ -72,9 +73,11 @@ func (e *encoder) findInputs() error {
 			const wanted = "input_ids, attention_mask, token_type_ids or position_ids"
 			return fmt.Errorf("it is not a text encoder: its input %v is not %s of rank 2", port, wanted)
 		}
-		e.inputs, e.masked = append(e.inputs, port), e.masked || port.Name == "attention_mask"
+		e.inputs = append(e.inputs, port)
+		e.masked = e.masked || port.Name == "attention_mask"
 		if !port.AnyRank {
-			e.rows, e.length = max(e.rows, port.Shape.At(0)), max(e.length, port.Shape.At(1))
+			e.rows = max(e.rows, port.Shape.At(0))
+			e.length = max(e.length, port.Shape.At(1))
 		}
 	}
 	switch {
@@ -119,7 +122,8 @@ func (e *encoder) findStates(ctx context.Context, willPool bool) error {
 	if shape.At(-1) > maxWidth {
 		return fmt.Errorf("its output %v is wider than the limit of %d", port, maxWidth)
 	}
-	e.width, e.pooled = shape.At(-1), shape.Rank() == 2
+	e.width = shape.At(-1)
+	e.pooled = shape.Rank() == 2
 	return nil
 }
 
@@ -146,10 +150,12 @@ func (e *encoder) runAll(
 	ctx context.Context, n int,
 	encode func(i int) (tokenizer.Encoding, error), take func(i int, states []float32) error,
 ) error {
-	encodings, lengths := make([]tokenizer.Encoding, n), make([]int, n)
+	encodings := make([]tokenizer.Encoding, n)
+	lengths := make([]int, n)
 	err := forEach(ctx, n, e.threads, func(_ context.Context, i int) (err error) {
 		encodings[i], err = encode(i)
-		if lengths[i] = len(encodings[i].IDs); err == nil && lengths[i] == 0 {
+		lengths[i] = len(encodings[i].IDs)
+		if err == nil && lengths[i] == 0 {
 			err = take(i, nil)
 		}
 		if err != nil {
@@ -196,7 +202,8 @@ func (e *encoder) runPadded(ctx context.Context, batch []tokenizer.Encoding) ([]
 	}
 	want := tensor.ShapeOf(max(e.rows, len(batch)), length, e.width)
 	if e.pooled {
-		want, length = tensor.ShapeOf(want.At(0), e.width), 1
+		want = tensor.ShapeOf(want.At(0), e.width)
+		length = 1
 	}
 	if output.Shape() != want {
 		return nil, fmt.Errorf("output %q: want the shape [%v], got %v", e.output, want, output.Meta())
@@ -209,7 +216,8 @@ func (e *encoder) runPadded(ctx context.Context, batch []tokenizer.Encoding) ([]
 }
 
 func (e *encoder) forward(ctx context.Context, batch []tokenizer.Encoding, length int) (*tensor.Tensor, error) {
-	rows, inputs := max(e.rows, len(batch)), map[string]*tensor.Tensor{}
+	rows := max(e.rows, len(batch))
+	inputs := map[string]*tensor.Tensor{}
 	for _, port := range e.inputs {
 		t, err := tensor.Alloc(tensor.DefaultAllocator(), tensor.Meta{DType: port.DType, Shape: tensor.ShapeOf(rows, length)})
 		if err != nil {
@@ -232,7 +240,8 @@ func floats(t *tensor.Tensor) []float32 {
 	if t.DType() == tensor.Float32 {
 		return tensor.Data[float32](t)
 	}
-	array, single := graph.FromTensor(t), tensor.Zeros(tensor.Float32, t.Shape().Size())
+	array := graph.FromTensor(t)
+	single := tensor.Zeros(tensor.Float32, t.Shape().Size())
 	graph.Narrow(single.Bytes(), tensor.Float32, graph.Values[float64](&array))
 	return tensor.Data[float32](single)
 }

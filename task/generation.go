@@ -70,7 +70,8 @@ const overrunShown = 4
 
 // encode gives up on a prompt that is far past the context.
 func (g *Generator) encode(prompt string, options tokenizer.EncodeOptions) ([]int64, error) {
-	options.MaxLength, options.NoTruncation = overrunShown*g.ContextLength(), true
+	options.MaxLength = overrunShown * g.ContextLength()
+	options.NoTruncation = true
 	encoding, err := g.tokenizer.Encode(prompt, options)
 	if errors.Is(err, tokenizer.ErrTooLong) {
 		err = g.tooLong(fmt.Sprint("over ", options.MaxLength))
@@ -108,7 +109,8 @@ func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling,
 		return engine.BadInput(err)
 	}
 	r.stopAt(sampling.Stop)
-	sampler, usage := newSampler(sampling, ids, r.ends...), Usage{Prompt: len(ids), Cached: r.cache.Reusable(ids)}
+	sampler := newSampler(sampling, ids, r.ends...)
+	usage := Usage{Prompt: len(ids), Cached: r.cache.Reusable(ids)}
 	for {
 		logits, err := r.cache.Next(ctx, ids)
 		if err != nil {
@@ -116,7 +118,8 @@ func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling,
 		}
 		usage.Generated++
 		token := Token{Usage: usage}
-		if token.ID, err = sampler.next(logits); err != nil {
+		token.ID, err = sampler.next(logits)
+		if err != nil {
 			return err
 		}
 		ids = append(ids, token.ID)
@@ -166,12 +169,14 @@ func (r *generation) spell(t *Token) (err error) {
 	}
 	if t.Finish != "" {
 		rest, err := r.stream.Flush()
-		if text += rest; err != nil {
+		text += rest
+		if err != nil {
 			return err
 		}
 	}
 	var stopped bool
-	if t.Text, stopped = r.stops.add(text); stopped {
+	t.Text, stopped = r.stops.add(text)
+	if stopped {
 		t.Finish = FinishStop
 	} else if t.Finish != "" {
 		t.Text += r.stops.held

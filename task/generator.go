@@ -35,13 +35,15 @@ func NewGenerator(ctx context.Context, model string, options ...Option) (*Genera
 		return nil, err
 	}
 	g := &Generator{}
-	if g.tokenizer, err = loadTokenizer(ctx, site); err != nil {
+	g.tokenizer, err = loadTokenizer(ctx, site)
+	if err != nil {
 		return nil, err
 	}
 	if err := g.readSettings(&settingsReader{ctx: ctx, site: site}); err != nil {
 		return nil, err
 	}
-	if g.decoder, err = loadDecoder(path, o.Model); err != nil {
+	g.decoder, err = loadDecoder(path, o.Model)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", site, err)
 	}
 	return g, nil

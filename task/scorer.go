@@ -40,10 +40,12 @@ func loadScorer(
 	if files.err != nil {
 		return nil, files.err
 	}
-	if s.tokenizer, err = text.loadTokenizer(ctx, site); err != nil {
+	s.tokenizer, err = text.loadTokenizer(ctx, site)
+	if err != nil {
 		return nil, err
 	}
-	if s.encoder, err = loadEncoder(ctx, site, o.Model, (*encoder).findLogits); err != nil {
+	s.encoder, err = loadEncoder(ctx, site, o.Model, (*encoder).findLogits)
+	if err != nil {
 		return nil, err
 	}
 	s.cut.MaxLength = s.encoder.fit(cmp.Or(most, s.tokenizer.MaxLength(), usualMaxTokens))
@@ -60,7 +62,9 @@ func (e *encoder) findLogits() error {
 	if err != nil {
 		return fmt.Errorf("it does not score whole texts: %w", err)
 	}
-	e.output, e.width, e.pooled = port.Name, port.Shape.At(1), true
+	e.output = port.Name
+	e.width = port.Shape.At(1)
+	e.pooled = true
 	return nil
 }
 

@@ -17,7 +17,9 @@ func Products() int64 { return products.Load() }
 
 // matMul queues the product of the rows of X by one matrix Y.
 func matMul(_ context.Context, call *op.Call) error {
-	x, y, out := call.In["X"][0], call.In["Y"][0], call.Out["Out"][0]
+	x := call.In["X"][0]
+	y := call.In["Y"][0]
+	out := call.Out["Out"][0]
 	if x.Shape().Rank() < 2 || y.Shape().Rank() != 2 || call.Attrs["trans_x"].(bool) {
 		return errors.ErrUnsupported // the CPU then computes it
 	}
@@ -27,7 +29,9 @@ func matMul(_ context.Context, call *op.Call) error {
 	if call.Attrs["trans_y"].(bool) {
 		down, across = 1, depth
 	}
-	left, right, result := x.Buffer().(*buffer), y.Buffer().(*buffer), out.Buffer().(*buffer)
+	left := x.Buffer().(*buffer)
+	right := y.Buffer().(*buffer)
+	result := out.Buffer().(*buffer)
 	products.Add(1)
 	result.driver.launch(func() error {
 		for i := range len(result.bytes) / 4 {

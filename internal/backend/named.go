@@ -90,7 +90,8 @@ func (r customRunner) Run(c *ops.Call) {
 		defer twin.Release()
 		remote = append(remote, twin)
 	}
-	remoteIn, remoteOut := slices.Clip(remote[:len(in)]), remote[len(in):]
+	remoteIn := slices.Clip(remote[:len(in)])
+	remoteOut := remote[len(in):]
 	for i := range in {
 		graph.CheckDevice(tensor.Copy(c.Context, remoteIn[i], in[i]))
 	}

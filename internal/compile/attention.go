@@ -35,7 +35,10 @@ var attentionRules = []rule{
 }
 
 func buildAttention(m *match) value {
-	q, k, v, softmax := m.get("q"), m.get("k"), m.get("v"), opOf[ops.Softmax](m, "weights")
+	q := m.get("q")
+	k := m.get("k")
+	v := m.get("v")
+	softmax := opOf[ops.Softmax](m, "weights")
 	rank := m.old("weights").Rank()
 	if min(q.Rank(), k.Rank(), v.Rank(), rank) < 2 || softmax.Log || graph.Axis(softmax.Axis, rank) != rank-1 {
 		return nil
@@ -78,7 +81,8 @@ func attentionMask(m *match) value {
 }
 
 func putQueriesFirst(m *match) value {
-	op, old := opOf[ops.Attention](m, "attention"), m.old("attention")
+	op := opOf[ops.Attention](m, "attention")
+	old := m.old("attention")
 	order := ops.Sequence(max(old.Rank(), 3))
 	slices.Reverse(order[len(order)-3 : len(order)-1])
 	if _, perm := peel(m.old("y")); op.QueriesFirst || !slices.Equal(perm, order) {

@@ -219,7 +219,8 @@ func (e *epilogue) build(w *graph.Rewriter, b *ops.Builder, users map[value][]*g
 	if len(users[in.X]) == 1 {
 		in.X, in.Gate = ungate(e.core)
 	}
-	in.X, in.Gate = w.Value(in.X), w.Value(in.Gate)
+	in.X = w.Value(in.X)
+	in.Gate = w.Value(in.Gate)
 	op := ops.Fused{Core: e.core.Op, Activation: e.activation, Then: e.then, Output: e.output}
 	if core, ok := e.integerCore(); ok && e.scale != nil {
 		stored := core.Weights.Scales.Data

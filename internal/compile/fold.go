@@ -136,7 +136,8 @@ func (c *folder) foldConstants(_ *ops.Builder, n *graph.Node) []value {
 func (c *folder) evaluate(n *graph.Node) (out []value) {
 	read, written, cost := 0, 0, 1
 	for _, v := range n.In {
-		read, cost = read+c.bytes(v), cost+v.Constant.Cost
+		read = read + c.bytes(v)
+		cost = cost + v.Constant.Cost
 	}
 	for _, v := range n.Out {
 		written += c.bytes(v)
@@ -179,7 +180,8 @@ func (c *folder) afford(n *graph.Node, read, written int) bool {
 		}
 		return arrays
 	}
-	flops, grown := c.flops+ops.Flops(n.Op, &ops.Call{In: shapes(n.In), Out: shapes(n.Out)}), c.grown
+	flops := c.flops + ops.Flops(n.Op, &ops.Call{In: shapes(n.In), Out: shapes(n.Out)})
+	grown := c.grown
 	if written > smallBytes {
 		grown += max(written-read, 0)
 	}

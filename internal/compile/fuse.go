@@ -104,7 +104,9 @@ func trailingAxes(x, list value) int {
 
 // extendNorm gives a norm the gain or the bias that follows it.
 func extendNorm(m *match) value {
-	op, x, operand := opOf[ops.Norm](m, "norm"), m.get("x"), m.get("operand")
+	op := opOf[ops.Norm](m, "norm")
+	x := m.get("x")
+	operand := m.get("operand")
 	if !x.Ranked || !operand.Ranked || !operand.Size().Equal(graph.Product(x.Dims[x.Rank()-op.Axes:])) || !fits(operand, x.Dims) {
 		return nil
 	}

@@ -69,7 +69,8 @@ func join(b *ops.Builder, x value, group []*graph.Node) []value {
 	var weights, biases []value
 	var widths []int
 	for _, n := range group {
-		weights, biases = append(weights, n.In[1]), append(biases, n.In[2:]...)
+		weights = append(weights, n.In[1])
+		biases = append(biases, n.In[2:]...)
 		widths = append(widths, n.In[1].Dims[ops.OutputAxis(op.Core)].Int())
 	}
 	in := ops.Operands[value]{X: x, W: b.Concat(ops.OutputAxis(op.Core), weights...)}

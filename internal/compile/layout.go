@@ -82,17 +82,20 @@ func relabelAxes(n *graph.Node, in []value, perm []int) (_ graph.Op, dropped []i
 		op.Axis = moved(op.Axis)
 		return op, nil
 	case ops.Gather:
-		if op.Axis = moved(op.Axis); in[1].Rank() == 0 {
+		op.Axis = moved(op.Axis)
+		if in[1].Rank() == 0 {
 			return op, []int{op.Axis}
 		} else if in[1].Rank() == 1 && op.Axis < rank-1 {
 			return op, nil
 		}
 	case ops.Softmax:
-		if op.Axis = moved(op.Axis); op.Axis == rank-1 {
+		op.Axis = moved(op.Axis)
+		if op.Axis == rank-1 {
 			return op, nil
 		}
 	case ops.ArgMax:
-		if op.Axis = moved(op.Axis); op.Keep {
+		op.Axis = moved(op.Axis)
+		if op.Keep {
 			return op, nil
 		}
 		return op, []int{op.Axis}
@@ -140,7 +143,8 @@ func sinkAll(b *ops.Builder, n *graph.Node) []value {
 	for _, v := range n.In {
 		// The input with most axes to reorder decides, and not a per-channel one.
 		if _, order := costly(v); len(order) == rank && (perm == nil || !isThin(v)) {
-			if perm = order; !isThin(v) {
+			perm = order
+			if !isThin(v) {
 				break
 			}
 		}
@@ -196,7 +200,8 @@ func sinkReshape(b *ops.Builder, source value, perm []int, dims []graph.Dim) val
 		if slices.Max(g.from)-slices.Min(g.from) >= len(g.from) {
 			return nil
 		}
-		inner, outer = append(inner, g.from...), append(outer, g.to...)
+		inner = append(inner, g.from...)
+		outer = append(outer, g.to...)
 	}
 	shape := formula(b, tensor.Int64, false, ops.Permute(dims, outer))
 	reshaped := b.Op(ops.Reshape{}, b.Transpose(source, inner...), shape)
@@ -227,6 +232,7 @@ next:
 		return nil
 	}
 	last := &groups[len(groups)-1]
-	last.from, last.to = append(last.from, perm[i:]...), append(last.to, ops.Sequence(len(to))[j:]...)
+	last.from = append(last.from, perm[i:]...)
+	last.to = append(last.to, ops.Sequence(len(to))[j:]...)
 	return groups
 }

@@ -78,7 +78,8 @@ func as(name string, p pattern) pattern {
 			return bound == v && rest()
 		}
 		n := len(m.names)
-		m.names, m.values = append(m.names, name), append(m.values, v)
+		m.names = append(m.names, name)
+		m.values = append(m.values, v)
 		defer func() { m.names, m.values = m.names[:n], m.values[:n] }()
 		return p(m, v, rest)
 	}

@@ -47,7 +47,8 @@ func simplify(b *ops.Builder, n *graph.Node) []value {
 		return nil
 	}
 	m := match{Builder: b, current: func(v value) value { return v }}
-	y, simpler := n.Out[0], m.apply(simplifications, n.Out[0], func() bool { return true })
+	y := n.Out[0]
+	simpler := m.apply(simplifications, n.Out[0], func() bool { return true })
 	if _, identity := n.Op.(ops.Identity); simpler == nil || !identity && !sameShape(y, simpler) {
 		return nil
 	}
@@ -84,7 +85,9 @@ func dropIdle(m *match) value {
 func clip(m *match, x value, low, high float64) value {
 	if inner, ok := graph.Producer[ops.Unary](x); ok && inner.Fn == ops.Clip && inner.Alpha <= inner.Beta {
 		limit := ops.Unary{Fn: ops.Clip, Alpha: low, Beta: high}
-		x, low, high = x.Node.In[0], limit.At(inner.Alpha), limit.At(inner.Beta)
+		x = x.Node.In[0]
+		low = limit.At(inner.Alpha)
+		high = limit.At(inner.Beta)
 	}
 	return m.Op(ops.Unary{Fn: ops.Clip, Alpha: low, Beta: high}, x)
 }
@@ -161,10 +164,13 @@ func absorbTranspose(m *match) value {
 // leaves arithmetic between whole float tensors alone, for the fusions to find.
 func sinkExpand(m *match) value {
 	y := m.get("y")
-	in, shapes, whole := slices.Clone(y.Node.In), []value(nil), false
+	in := slices.Clone(y.Node.In)
+	shapes := []value(nil)
+	whole := false
 	for i, v := range in {
 		if _, expands := graph.Producer[ops.Expand](v); expands {
-			in[i], shapes = v.Node.In[0], append(shapes, v.Node.In[1])
+			in[i] = v.Node.In[0]
+			shapes = append(shapes, v.Node.In[1])
 		} else {
 			whole = whole || v.DType.IsFloat() && v.Size() != graph.Int(1)
 		}

@@ -47,7 +47,8 @@ func (o Call) Infer(r *graph.Rule) {
 	}
 	var g *graph.Graph // nil once the model is closed
 	if c := o.Model.open.Load(); c != nil {
-		if g = c.usual.graph; overrides || !namesHold(g.Inputs, given) {
+		g = c.usual.graph
+		if overrides || !namesHold(g.Inputs, given) {
 			var err error
 			g, err = c.loose()
 			graph.Check(err)
@@ -118,13 +119,16 @@ func (o Call) Run(c *ops.Call) {
 func (o Call) Inline(w *graph.Rewriter, in []*graph.Value) []*graph.Value {
 	imported, err := o.Model.Imported()
 	graph.Check(err)
-	given, all, types := byName(o.Inputs, in), make([]*graph.Value, len(imported.Inputs)), map[string]graph.Type{}
+	given := byName(o.Inputs, in)
+	all := make([]*graph.Value, len(imported.Inputs))
+	types := map[string]graph.Type{}
 	for name, v := range given {
 		types[name] = v.Type
 	}
 	o.checkInputs(types)
 	for i, port := range imported.Inputs {
-		if all[i] = given[port.Name]; all[i] == nil && port.Fill != nil {
+		all[i] = given[port.Name]
+		if all[i] == nil && port.Fill != nil {
 			b := ops.Builder{Origin: port.Name}
 			all[i] = b.Op(ops.Expand{}, port.Fill, b.Shape(all[0]))
 		} else if all[i] == nil {

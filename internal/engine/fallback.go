@@ -76,7 +76,8 @@ func (c *compiled) checkShapes(p *program, arrays []graph.Array) (err error) {
 		in[i] = port.Default
 	}
 	for i, at := range p.ports {
-		if in[at] = c.imported.Graph.Inputs[at]; arrays[i].Kind == graph.Tensor {
+		in[at] = c.imported.Graph.Inputs[at]
+		if arrays[i].Kind == graph.Tensor {
 			in[at] = &graph.Value{Type: graph.TensorType(arrays[i].DType, graph.Dims(arrays[i].Dims)...)}
 		}
 	}

@@ -13,7 +13,8 @@ import (
 type filler struct{ row atomic.Pointer[[]byte] }
 
 func (f *filler) fill(dst, element *graph.Array, dims []int, budget memory.Budget) {
-	size, row := graph.ByteSize(element.DType, dims, budget), f.row.Load()
+	size := graph.ByteSize(element.DType, dims, budget)
+	row := f.row.Load()
 	if row == nil || len(*row) < size {
 		longer := memory.Raw(size)
 		for done := copy(longer, element.Bytes); done < size; {

@@ -24,7 +24,8 @@ func Describe(port format.Port) Port {
 	if t.Kind == graph.Tensor {
 		p.DType = t.DType
 	}
-	p.Shape, p.DimNames = t.Meta().Shape, make([]string, len(t.Dims))
+	p.Shape = t.Meta().Shape
+	p.DimNames = make([]string, len(t.Dims))
 	for axis, d := range t.Dims {
 		if name := d.String(); !d.IsConst() && !strings.Contains(name, "?") {
 			p.DimNames[axis] = name

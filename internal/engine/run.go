@@ -50,7 +50,8 @@ func Run[V any](ctx context.Context, m *Model, r Request[V]) error {
 	}
 	var disagreement string
 	if !overrides {
-		if disagreement, err = run(ctx, m, c, c.usual, r); disagreement == "" {
+		disagreement, err = run(ctx, m, c, c.usual, r)
+		if disagreement == "" {
 			return err
 		}
 	}
@@ -130,7 +131,8 @@ func run[V any](ctx context.Context, m *Model, c *compiled, p *program, r Reques
 		return "", BadInput(err)
 	}
 	if p == c.usual {
-		if disagreement = checkSymbols(p.graph.Inputs, f.In); disagreement != "" {
+		disagreement = checkSymbols(p.graph.Inputs, f.In)
+		if disagreement != "" {
 			return disagreement, c.checkShapes(p, f.In)
 		}
 	}
@@ -156,7 +158,8 @@ func (m *Model) takeOutputs(f *exec.Frame, into map[string]*tensor.Tensor) error
 			f.Out[i] = graph.Array{}
 			continue
 		}
-		if known++; t == nil || t.Released() || !t.Place().IsHost() {
+		known++
+		if t == nil || t.Released() || !t.Place().IsHost() {
 			return fmt.Errorf("output %q: want a tensor in host memory", name)
 		}
 		f.Out[i].Alias(t)

@@ -54,28 +54,35 @@ func (a *arena) reset() {
 	for _, old := range a.retired {
 		old.release()
 	}
-	a.top, a.gaps, a.pending, a.retired = 0, a.gaps[:0], a.pending[:0], nil
+	a.top = 0
+	a.gaps = a.gaps[:0]
+	a.pending = a.pending[:0]
+	a.retired = nil
 	a.outgrown = 0
 }
 
 func (a *arena) close() {
 	a.reset()
 	a.memory.release()
-	a.memory, a.size = storage{}, 0
+	a.memory = storage{}
+	a.size = 0
 }
 
 // reserve puts a block in the smallest gap that fits, or else at the top.
 func (a *arena) reserve(b *block, budget memory.Budget) {
 	size, best := memory.RoundUp(b.size), -1
-	b.inArena, a.pending = true, append(a.pending, b)
+	b.inArena = true
+	a.pending = append(a.pending, b)
 	for i, g := range a.gaps {
 		if g.end-g.start >= size && (best < 0 || g.end-g.start < a.gaps[best].end-a.gaps[best].start) {
 			best = i
 		}
 	}
 	if best < 0 {
-		if best = len(a.gaps) - 1; best < 0 || a.gaps[best].end != a.top {
-			best, a.gaps = best+1, append(a.gaps, gap{a.top, a.top})
+		best = len(a.gaps) - 1
+		if best < 0 || a.gaps[best].end != a.top {
+			best = best + 1
+			a.gaps = append(a.gaps, gap{a.top, a.top})
 		}
 		a.top = a.gaps[best].start + size
 		a.gaps[best].end = a.top
@@ -84,17 +91,20 @@ func (a *arena) reserve(b *block, budget memory.Budget) {
 		}
 	}
 	b.offset = a.gaps[best].start
-	if a.gaps[best].start += size; a.gaps[best].start == a.gaps[best].end {
+	a.gaps[best].start += size
+	if a.gaps[best].start == a.gaps[best].end {
 		a.gaps = slices.Delete(a.gaps, best, best+1)
 	}
 }
 
 // release drops one value of a block, at a step.
 func (a *arena) release(b *block, step int) {
-	if b.refs--; b.refs > 0 {
+	b.refs--
+	if b.refs > 0 {
 		return
 	}
-	if b.last = step; !b.inArena || b.size == 0 {
+	b.last = step
+	if !b.inArena || b.size == 0 {
 		return
 	}
 	freed := gap{b.offset, b.offset + memory.RoundUp(b.size)}
@@ -124,8 +134,10 @@ func (a *arena) commit(config *Config, whole bool) {
 		default:
 			a.outgrown += a.size
 		}
-		a.memory, a.size = storage{}, 0
-		a.memory, a.size = newStorage(config.Backend.Place, a.remote, size), size
+		a.memory = storage{}
+		a.size = 0
+		a.memory = newStorage(config.Backend.Place, a.remote, size)
+		a.size = size
 	}
 	for _, b := range a.pending {
 		b.memory = a.memory.cut(b.offset, b.size)

@@ -96,7 +96,8 @@ func (f *Frame) declare(s *step, b *boundStep) {
 		if !slices.EqualFunc(dims, t.Dims, func(n int, d graph.Dim) bool { return d == graph.Int(n) }) || !t.Ranked {
 			dims = f.numbers(t)
 		}
-		v.Dims, v.span = dims, graph.ByteSize(t.DType, dims, f.workspace.Budget)
+		v.Dims = dims
+		v.span = graph.ByteSize(t.DType, dims, f.workspace.Budget)
 		empty = empty && v.span == 0
 	}
 	if empty {

@@ -125,11 +125,14 @@ func (f *Frame) dropLoose(s *step) {
 	for _, slot := range s.frees {
 		v := &f.values[slot]
 		if b := v.block; b != nil && b.loose > 0 {
-			v.Bytes, v.Strings, v.Items = nil, nil, nil
+			v.Bytes = nil
+			v.Strings = nil
+			v.Items = nil
 			if b.last == f.current {
 				f.loose -= b.loose
 				f.workspace.Meter.InUse -= b.loose
-				b.loose, b.memory = 0, storage{}
+				b.loose = 0
+				b.memory = storage{}
 			}
 		}
 	}

@@ -96,7 +96,8 @@ func runLoop(c *ops.Call, loop ops.Loop, f *Frame) {
 		}
 	}
 	for i := range loop.Carried {
-		if *c.Out[i] = f.In[2+i]; trip[0] == 0 {
+		*c.Out[i] = f.In[2+i]
+		if trip[0] == 0 {
 			*c.Out[i] = c.In[2+i].Clone()
 		}
 	}
@@ -123,7 +124,8 @@ func (s *stack) push(a *graph.Array, w *ops.Workspace, others int) int {
 	most := graph.ByteSize(a.DType, []int{3, s.count + 1, a.Size()}, w.Budget)
 	graph.Check(w.Meter.Cover(others + most))
 	s.all.Dims, s.count = a.Dims, s.count+1
-	s.all.Bytes, s.all.Strings = extend(s.all.Bytes, a.Bytes), extend(s.all.Strings, a.Strings)
+	s.all.Bytes = extend(s.all.Bytes, a.Bytes)
+	s.all.Strings = extend(s.all.Strings, a.Strings)
 	return most / 2
 }
 
@@ -144,6 +146,7 @@ func (s *stack) array(item graph.Type) graph.Array {
 			s.all.Dims = append(s.all.Dims, d.Int())
 		}
 	}
-	s.all.DType, s.all.Dims = item.DType, slices.Concat([]int{s.count}, s.all.Dims)
+	s.all.DType = item.DType
+	s.all.Dims = slices.Concat([]int{s.count}, s.all.Dims)
 	return s.all
 }

@@ -57,7 +57,8 @@ func (e *Eager) Infer(op graph.Op, in []*graph.Array) (out []graph.Type, err err
 		}
 		c.Rule.In = append(c.Rule.In, t)
 	}
-	if c.Rule.Apply(op); !resolved(&c.Rule) {
+	c.Rule.Apply(op)
+	if !resolved(&c.Rule) {
 		showData(c)
 		c.Rule.Apply(op)
 	}
@@ -199,7 +200,8 @@ func (e *Eager) Evaluate(ctx context.Context, g *graph.Graph, in []*graph.Array)
 				arrays[v] = v.Constant.Load(e.config.Budget)
 			}
 			taken = append(taken, arrays[v])
-			if users[v] = users[v][1:]; len(users[v]) == 0 {
+			users[v] = users[v][1:]
+			if len(users[v]) == 0 {
 				delete(arrays, v)
 			}
 		}

@@ -20,7 +20,8 @@ func (e *Eager) runRemote(ctx context.Context, op graph.Op) []graph.Array {
 	defer clear(e.call.In)
 	in := make([]*graph.Value, len(e.call.In))
 	for i, a := range e.call.In {
-		if in[i] = (&graph.Value{Type: a.Type()}); a.Remote == nil && a.Kind == graph.Tensor {
+		in[i] = (&graph.Value{Type: a.Type()})
+		if a.Remote == nil && a.Kind == graph.Tensor {
 			in[i].Data = a
 		}
 	}

@@ -104,7 +104,8 @@ func (p *Plan) newFrame(w *ops.Workspace) *Frame {
 	}
 	for i, s := range p.steps {
 		c := &f.steps[i].call
-		c.Workspace, c.Rule.In = w, make([]graph.Type, len(s.in))
+		c.Workspace = w
+		c.Rule.In = make([]graph.Type, len(s.in))
 		for _, slot := range s.in {
 			c.In = append(c.In, &f.values[slot].Array)
 		}
@@ -120,7 +121,10 @@ func (p *Plan) newFrame(w *ops.Workspace) *Frame {
 
 // adopt makes v an array whose memory is not the arena's.
 func (v *value) adopt(a graph.Array) {
-	v.Array, v.typ, v.remote, v.span = a, a.Type(), a.Remote != nil, len(a.Bytes)
+	v.Array = a
+	v.typ = a.Type()
+	v.remote = a.Remote != nil
+	v.span = len(a.Bytes)
 	if v.remote {
 		v.span = a.Size() * v.width()
 	}

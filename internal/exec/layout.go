@@ -148,7 +148,10 @@ func (f *Frame) allocate(s *step, b *boundStep, slot int) {
 	}
 	block := &owner.own
 	if !block.started {
-		block.started, block.first, block.last, block.size = true, f.current, never, owner.Size()*owner.width()
+		block.started = true
+		block.first = f.current
+		block.last = never
+		block.size = owner.Size() * owner.width()
 		if !owner.result {
 			f.arenaOf(v).reserve(block, f.workspace.Budget)
 			b.fresh = append(b.fresh, block)

@@ -90,7 +90,9 @@ func (b *planner) addNode(n, whole *graph.Node) {
 		}
 		return
 	}
-	s.origin, s.node, s.output = n.Origin, whole, n.Out[0]
+	s.origin = n.Origin
+	s.node = whole
+	s.output = n.Out[0]
 	for i, v := range b.standIns.Values(n.In) {
 		if slot, made := b.slotOf[v]; made && s.measures {
 			s.in = append(s.in, slot)
@@ -155,7 +157,10 @@ func (b *planner) copyOf(v *graph.Value, remote bool) int {
 // transfer returns a copy to one side, which is a view if the value is there already.
 func (b *planner) transfer(v *graph.Value, source int, remote bool) step {
 	s := newStep(ops.Identity{})
-	s.in, s.remote, s.crosses, s.output = []int{source}, remote, true, v
+	s.in = []int{source}
+	s.remote = remote
+	s.crosses = true
+	s.output = v
 	b.slots[source].access = ops.Dense
 	return s
 }
@@ -169,7 +174,8 @@ func (b *planner) result(v *graph.Value) step {
 		return b.transfer(v, source, wanted)
 	}
 	s := newStep(ops.Identity{})
-	s.in, s.remote = []int{b.read(v, ops.Strided, wanted)}, wanted
+	s.in = []int{b.read(v, ops.Strided, wanted)}
+	s.remote = wanted
 	return s
 }
 

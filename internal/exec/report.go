@@ -58,7 +58,8 @@ func (s *step) describe() Step {
 
 func (b *boundStep) event(s *step, index int, start time.Time) Event {
 	e := Event{Duration: time.Since(start), Step: s.describe(), Index: index, Start: start}
-	e.Shape, e.Flops = b.call.Out[0].Type().String(), ops.Flops(s.op, &b.call)
+	e.Shape = b.call.Out[0].Type().String()
+	e.Flops = ops.Flops(s.op, &b.call)
 	if variant, ok := b.runner.(interface{ Variant() string }); ok {
 		e.Kernel = variant.Variant()
 	} else if b.runner == nil {

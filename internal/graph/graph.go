@@ -84,7 +84,8 @@ func New(inputs []*Value, outputs []Output) *Graph {
 // Between returns the nodes that some results need, each after its producers. It
 // looks no further back than the given values.
 func Between(given, results []*Value) (nodes []*Node) {
-	seen, isGiven := map[*Node]bool{}, make(map[*Value]bool, len(given))
+	seen := map[*Node]bool{}
+	isGiven := make(map[*Value]bool, len(given))
 	for _, v := range given {
 		isGiven[v] = true
 	}
@@ -92,7 +93,8 @@ func Between(given, results []*Value) (nodes []*Node) {
 		v := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
 		if n := v.Node; n != nil && !seen[n] && !isGiven[v] {
-			seen[n], nodes = true, append(nodes, n)
+			seen[n] = true
+			nodes = append(nodes, n)
 			pending = append(pending, n.In...)
 		}
 	}

@@ -30,7 +30,8 @@ func (f minifloat) hasNegativeZero() bool { return f.nan != 0x80 }
 
 // magnitude also serves the code after the largest, as if the exponent went on.
 func (f minifloat) magnitude(code int) float64 {
-	fraction, exponent := code&(1<<f.fractionBits-1), code>>f.fractionBits
+	fraction := code & (1<<f.fractionBits - 1)
+	exponent := code >> f.fractionBits
 	if exponent > 0 {
 		fraction += 1 << f.fractionBits
 	}
@@ -62,7 +63,8 @@ func (f minifloat) encode(x float64, saturate bool) int {
 		return size < half || size == half && code%2 == 0
 	})
 	if code > f.largest {
-		if code = f.overflow; saturate {
+		code = f.overflow
+		if saturate {
 			code = f.largest
 		}
 	}

@@ -137,7 +137,8 @@ func divide(d, e Dim) Dim {
 		return newAtom(quotient, d, e)
 	}
 	carry := floorDiv(left.n, e.n)
-	exact, left.n = exact.Add(Int(carry)), left.n-carry*e.n
+	exact = exact.Add(Int(carry))
+	left.n = left.n - carry*e.n
 	if left.IsConst() {
 		return exact
 	}

@@ -61,7 +61,8 @@ func TypeOf(meta tensor.Meta) Type {
 func (t *Type) Meta() tensor.Meta {
 	var dims [tensor.MaxRank]int
 	for i, d := range t.Dims {
-		if dims[i] = -1; d.IsConst() {
+		dims[i] = -1
+		if d.IsConst() {
 			dims[i] = d.Int()
 		}
 	}

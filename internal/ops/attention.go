@@ -74,7 +74,8 @@ func (o Attention) scores(b *Builder, in []Value) Value {
 		scores = b.Add(scores, in[3])
 	}
 	if o.Causal {
-		keys, upTo := b.Dim(scores, -1), func(from, to Value) Value { return b.Op(Range{}, from, to, Ints(1)) }
+		keys := b.Dim(scores, -1)
+		upTo := func(from, to Value) Value { return b.Op(Range{}, from, to, Ints(1)) }
 		positions := b.Unsqueeze(upTo(b.Sub(keys, b.Dim(scores, -2)), keys), 1)
 		scores = b.Where(b.Op(LessOrEqual, upTo(Ints(0), keys), positions), scores, Scalar(scores.DType, math.Inf(-1)))
 	}

@@ -42,8 +42,14 @@ func (o FilterGradient) Sweeps(c *Call) []Sweep {
 }
 
 func (o FilterGradient) Run(c *Call) {
-	x, g, dims, sweeps := load[float64](c, c.In[0]), load[float64](c, c.In[1]), c.Out[0].Dims, o.Sweeps(c)
-	outputs, depth, taps, groups := dims[0], dims[1], graph.Size(dims[2:]), o.Conv.Groups
+	x := load[float64](c, c.In[0])
+	g := load[float64](c, c.In[1])
+	dims := c.Out[0].Dims
+	sweeps := o.Sweeps(c)
+	outputs := dims[0]
+	depth := dims[1]
+	taps := graph.Size(dims[2:])
+	groups := o.Conv.Groups
 	produce(c, c.Out[0], func(y []float64) {
 		clear(y)
 		for pixel := range len(g) / outputs {
@@ -86,7 +92,10 @@ func (o Unpool) Sweeps(c *Call) []Sweep {
 }
 
 func (o Unpool) Run(c *Call) {
-	g, x, y, sweeps := load[float64](c, c.In[0]), load[float64](c, c.In[1]), load[float64](c, c.In[2]), o.Sweeps(c)
+	g := load[float64](c, c.In[0])
+	x := load[float64](c, c.In[1])
+	y := load[float64](c, c.In[2])
+	sweeps := o.Sweeps(c)
 	channels := c.In[1].Dims[len(sweeps)+1]
 	left := Scratch[float64](c.Workspace, channels)
 	produce(c, c.Out[0], func(sums []float64) {
@@ -94,7 +103,8 @@ func (o Unpool) Run(c *Call) {
 		for pixel := range len(g) / channels {
 			count, rest := 1, pixel
 			for _, s := range slices.Backward(sweeps) {
-				count, rest = count*o.Pool.Count(s, rest%s.Out), rest/s.Out
+				count = count * o.Pool.Count(s, rest%s.Out)
+				rest = rest / s.Out
 			}
 			copy(left, g[pixel*channels:])
 			eachTap(sweeps, pixel, func(_, input int) {
@@ -128,7 +138,8 @@ func (o NormGradient) Expand(b *Builder, in []Value) []Value {
 		axes := Sequence(in[0].Rank())[in[0].Rank()-o.Norm.Axes:]
 		x, g := in[0], in[1]
 		if !o.Norm.RMS {
-			x, g = b.Sub(x, b.Reduce(Mean, x, axes...)), b.Sub(g, b.Reduce(Mean, g, axes...))
+			x = b.Sub(x, b.Reduce(Mean, x, axes...))
+			g = b.Sub(g, b.Reduce(Mean, g, axes...))
 		}
 		variance := b.Add(b.Reduce(Mean, b.Apply(Square, x), axes...), Scalar(x.DType, o.Norm.Epsilon))
 		along := b.Div(b.Reduce(Mean, b.Mul(g, x), axes...), variance)
@@ -167,7 +178,8 @@ func (o AttentionGradient) Expand(b *Builder, in []Value) []Value {
 func (o Attention) Gradients(b *Builder, g Value, in []Value) []Value {
 	transposed := func(v Value) Value { return b.MoveAxis(v, v.Rank(), -1, -2) }
 	scores, zero := o.scores(b, in), Scalar(g.DType, 0)
-	weights, ofWeights := b.Op(Softmax{Axis: -1}, scores), b.Op(MatMul{TransposeB: true}, g, in[2])
+	weights := b.Op(Softmax{Axis: -1}, scores)
+	ofWeights := b.Op(MatMul{TransposeB: true}, g, in[2])
 	if o.ZeroNaN { // with no NaN on the way, which a second derivative would meet
 		hidden := b.Op(NotEqual, weights, weights)
 		weights = b.Where(hidden, zero, b.Op(Softmax{Axis: -1}, b.Where(hidden, zero, scores)))

@@ -164,7 +164,8 @@ func power[T int64 | uint64](base, exponent T) T {
 
 func zip[T graph.Wide](c *Call, f func(x, y T) T) {
 	out := c.Out[0]
-	x, y := loadBroadcast[T](c, c.In[0], out.Dims), loadBroadcast[T](c, c.In[1], out.Dims)
+	x := loadBroadcast[T](c, c.In[0], out.Dims)
+	y := loadBroadcast[T](c, c.In[1], out.Dims)
 	produce(c, out, func(z []T) {
 		for i := range z {
 			z[i] = f(x[i], y[i])

@@ -23,7 +23,8 @@ func BroadcastDims(a, b []graph.Dim) []graph.Dim {
 		}
 		if joined != long[at] {
 			if shared {
-				dims, shared = slices.Clone(long), false
+				dims = slices.Clone(long)
+				shared = false
 			}
 			dims[at] = joined
 		}
@@ -107,7 +108,8 @@ func trackEach(r *graph.Rule, fn func(x []graph.Dim) graph.Dim) {
 		}
 		in[i] = tracked(&r.In[i])
 	}
-	elems, args := make([]graph.Dim, r.Out[0].Size().Int()), make([]graph.Dim, len(in))
+	elems := make([]graph.Dim, r.Out[0].Size().Int())
+	args := make([]graph.Dim, len(in))
 	for at := range elems {
 		for i := range in {
 			args[i] = in[i][at%len(in[i])]

@@ -86,7 +86,8 @@ func (b *Builder) Transpose(x Value, perm ...int) Value {
 
 // MoveAxis returns x, whose rank is given, with one axis at another position.
 func (b *Builder) MoveAxis(x Value, rank, from, to int) Value {
-	from, to = graph.Axis(from, rank), graph.Axis(to, rank)
+	from = graph.Axis(from, rank)
+	to = graph.Axis(to, rank)
 	return b.Transpose(x, slices.Insert(slices.Delete(Sequence(rank), from, from+1), to, from)...)
 }
 

@@ -34,8 +34,13 @@ func (Append) Infer(r *graph.Rule) {
 }
 
 func (Append) Run(c *Call) {
-	old, fresh, y, limit := c.In[0], c.In[1], c.Out[0], load[int64](c, c.In[3])[0]
-	heads, steps, stepBytes := y.Dims[1], fresh.Dims[2], y.Dims[3]*y.DType.Bits()/8
+	old := c.In[0]
+	fresh := c.In[1]
+	y := c.Out[0]
+	limit := load[int64](c, c.In[3])[0]
+	heads := y.Dims[1]
+	steps := fresh.Dims[2]
+	stepBytes := y.Dims[3] * y.DType.Bits() / 8
 	of := func(a *graph.Array, head int) []byte { return a.Bytes[head*a.Dims[2]*stepBytes:][:a.Dims[2]*stepBytes] }
 	for i, kept := range load[int64](c, c.In[2]) {
 		if kept < 0 || kept > int64(old.Dims[2]) || kept+int64(steps) > limit {

@@ -59,7 +59,8 @@ func Scratch[T any](w *Workspace, n int) []T {
 		// Earlier pieces stay where they are; from the next run on all fit.
 		grown := end + end/4
 		graph.Check(w.Meter.Cover(grown))
-		w.scratch, w.Meter.Scratch = memory.Raw(grown), grown
+		w.scratch = memory.Raw(grown)
+		w.Meter.Scratch = grown
 	}
 	piece := w.scratch[w.used : w.used+size]
 	w.used = end

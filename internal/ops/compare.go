@@ -102,7 +102,8 @@ func (Where) Infer(r *graph.Rule) {
 func (Where) Run(c *Call) {
 	out := c.Out[0]
 	c.Copy(BroadcastRegion(c.In[2].Dims, out.Dims), out, c.In[2])
-	condition, yes := repeated(c, c.In[0]).Bytes, repeated(c, c.In[1])
+	condition := repeated(c, c.In[0]).Bytes
+	yes := repeated(c, c.In[1])
 	for start := 0; start < len(condition); start++ {
 		end := start
 		for end < len(condition) && condition[end] != 0 {

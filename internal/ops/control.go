@@ -80,7 +80,8 @@ func either(a, b graph.Type) graph.Type {
 		graph.Failf("a value is %v one way and %v the other", a, b)
 	}
 	t := graph.Type{Kind: a.Kind, DType: a.DType, Item: generic.Pick(a.Item != nil, a.Item, b.Item)}
-	if t.Ranked = a.Ranked && a.Rank() == b.Rank(); t.Ranked {
+	t.Ranked = a.Ranked && a.Rank() == b.Rank()
+	if t.Ranked {
 		for i, d := range a.Dims {
 			t.Dims = append(t.Dims, generic.Pick(d.IsConst() && d == b.Dims[i], d, graph.Unknown))
 		}

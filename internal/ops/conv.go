@@ -51,7 +51,9 @@ func (o Conv) Sweeps(c *Call) []Sweep { return o.sweeps(c.In[0].Dims, c.Out[0].D
 
 func (o Conv) Run(c *Call) {
 	x, w := load[float64](c, c.In[0]), tapsFirst(c, c.In[1])
-	outputs, depth, sweeps := c.In[1].Dims[0], c.In[1].Dims[1], o.Sweeps(c)
+	outputs := c.In[1].Dims[0]
+	depth := c.In[1].Dims[1]
+	sweeps := o.Sweeps(c)
 	produce(c, c.Out[0], func(y []float64) {
 		clear(y)
 		for pixel := range len(y) / outputs {
@@ -68,7 +70,8 @@ func (o Conv) Run(c *Call) {
 
 // tapsFirst returns filters [a, b, kernel...] as [kernel..., a, b].
 func tapsFirst(c *Call, filters *graph.Array) []float64 {
-	pairs, taps := filters.Dims[0]*filters.Dims[1], graph.Size(filters.Dims[2:])
+	pairs := filters.Dims[0] * filters.Dims[1]
+	taps := graph.Size(filters.Dims[2:])
 	var r Region
 	r.Nest(taps, 1, pairs)
 	r.Nest(pairs, taps, 1)
@@ -164,7 +167,9 @@ func (o ConvTranspose) cropped(sweeps []Sweep) []Sweep {
 
 func (o ConvTranspose) Run(c *Call) {
 	x, w := load[float64](c, c.In[0]), tapsFirst(c, c.In[1])
-	channels, width, sweeps := c.In[1].Dims[0], c.In[1].Dims[1], o.Sweeps(c)
+	channels := c.In[1].Dims[0]
+	width := c.In[1].Dims[1]
+	sweeps := o.Sweeps(c)
 	produce(c, c.Out[0], func(y []float64) {
 		clear(y)
 		for pixel := range len(x) / max(channels, 1) {

@@ -89,7 +89,8 @@ func (d *Definition) BuildLabelled(b *Builder, in []Value, labels []Label, attrs
 	if d.Shape == nil {
 		return d.Expand(in, labels, attrs)
 	}
-	op, types := Custom{d, attrs, labels}, make([]graph.Type, len(in))
+	op := Custom{d, attrs, labels}
+	types := make([]graph.Type, len(in))
 	out := b.Node(op, in...)
 	for i, v := range in {
 		types[i] = v.Type
@@ -127,7 +128,8 @@ func (o Custom) shapes(types []graph.Type) []tensor.Meta {
 		if !t.Ranked {
 			graph.Failf("the rank of input %d is not known, and the operator's shape rule needs it", i)
 		}
-		in[i], static = o.Labels[i].Meta(&t), static && t.Static()
+		in[i] = o.Labels[i].Meta(&t)
+		static = static && t.Static()
 	}
 	out, err := o.Definition.Shape(in, o.Attrs)
 	graph.Check(err)

@@ -67,7 +67,8 @@ func parseEinsum(equation string, operands []Value) (terms []term, result []labe
 		for _, l := range labels {
 			uses[l]++
 		}
-		terms, widest = append(terms, term{x, labels}), max(widest, hidden)
+		terms = append(terms, term{x, labels})
+		widest = max(widest, hidden)
 	}
 	if !explicit {
 		right = "..."
@@ -94,7 +95,8 @@ func parseLabels(text string, hidden int) []label {
 	for i := -hidden; dotted && i < 0; i++ {
 		labels = append(labels, label(i))
 	}
-	if labels = append(labels, []label(after)...); len(labels) > tensor.MaxRank {
+	labels = append(labels, []label(after)...)
+	if len(labels) > tensor.MaxRank {
 		graph.Failf("the term %q has %d axes, but the limit is %d", text, len(labels), tensor.MaxRank)
 	}
 	return labels
@@ -138,7 +140,8 @@ func (b *Builder) diagonal(t term) term {
 			continue
 		}
 		others := slices.DeleteFunc(Sequence(rank), func(axis int) bool { return axis == first || axis == second })
-		x, side := b.Transpose(t.value, slices.Concat(others, []int{first, second})...), b.Dim(t.value, first)
+		x := b.Transpose(t.value, slices.Concat(others, []int{first, second})...)
+		side := b.Dim(t.value, first)
 		flat := b.ReshapeTo(x, b.Dims(x, 0, rank-2), b.Mul(side, side))
 		positions := b.Mul(b.Op(Range{}, Ints(0), side, Ints(1)), b.Add(side, Ints(1)))
 		return b.diagonal(term{b.Op(Gather{Axis: -1}, flat, positions), append(Permute(t.labels, others), l)})
@@ -160,10 +163,12 @@ func (b *Builder) contract(x, y term, needed func(label) bool) term {
 	// MatMul does not broadcast the axis that it sums over.
 	shared := func(l label) bool { return x.has(l) && y.has(l) && !x.isUnit(l) && !y.isUnit(l) }
 	keep := func(l label) bool { return needed(l) || shared(l) }
-	x, y = b.sumOut(x, keep), b.sumOut(y, keep)
+	x = b.sumOut(x, keep)
+	y = b.sumOut(y, keep)
 	batch := x.those(func(l label) bool { return y.has(l) && needed(l) })
 	inner := x.those(func(l label) bool { return !needed(l) })
-	rows, columns := x.those(func(l label) bool { return !y.has(l) }), y.those(func(l label) bool { return !x.has(l) })
+	rows := x.those(func(l label) bool { return !y.has(l) })
+	columns := y.those(func(l label) bool { return !x.has(l) })
 	matrices := func(t term, down, across []label) Value {
 		dims := b.Concat(0, b.dimsOf(t, batch), b.ProductOf(b.dimsOf(t, down)), b.ProductOf(b.dimsOf(t, across)))
 		return b.Op(Reshape{}, b.arrange(t, slices.Concat(batch, down, across)), dims)

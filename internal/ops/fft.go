@@ -29,7 +29,8 @@ func newFFT(w *Workspace, n int) func(x []complex128) {
 	if rest > 1 {
 		return bluestein(w, n)
 	}
-	roots, spare := Scratch[complex128](w, n), Scratch[complex128](w, n)
+	roots := Scratch[complex128](w, n)
+	spare := Scratch[complex128](w, n)
 	for i := range roots {
 		roots[i] = turned(int64(i), int64(n))
 	}
@@ -50,25 +51,31 @@ func stockham(dst, src, roots []complex128, radix, transforms int) {
 	var sums, differences [maxRadix/2 + 1]complex128
 	for k := range transforms {
 		for i := range length {
-			in, out, twist := src[k*radix*length+i:], dst[k*length+i:], i*transforms
+			in := src[k*radix*length+i:]
+			out := dst[k*length+i:]
+			twist := i * transforms
 			if radix == 2 {
-				out[0], out[part] = in[0]+in[length], (in[0]-in[length])*roots[twist]
+				out[0] = in[0] + in[length]
+				out[part] = (in[0] - in[length]) * roots[twist]
 				continue
 			}
 			// Terms m and radix-m share a cosine and a sine, and so do results j and radix-j.
 			out[0] = in[0]
 			for m := 1; m <= radix/2; m++ {
-				sums[m], differences[m] = in[m*length]+in[(radix-m)*length], in[m*length]-in[(radix-m)*length]
+				sums[m] = in[m*length] + in[(radix-m)*length]
+				differences[m] = in[m*length] - in[(radix-m)*length]
 				out[0] += sums[m]
 			}
 			for j := 1; j <= radix/2; j++ {
 				even, odd := in[0], 0i
 				for m := 1; m <= radix/2; m++ {
 					root := roots[j*m%radix*part]
-					even, odd = even+scaled(sums[m], real(root)), odd+scaled(differences[m], imag(root))
+					even = even + scaled(sums[m], real(root))
+					odd = odd + scaled(differences[m], imag(root))
 				}
 				odd = complex(-imag(odd), real(odd))
-				out[j*part], out[(radix-j)*part] = (even+odd)*roots[j*twist], (even-odd)*roots[(radix-j)*twist]
+				out[j*part] = (even + odd) * roots[j*twist]
+				out[(radix-j)*part] = (even - odd) * roots[(radix-j)*twist]
 			}
 		}
 	}
@@ -79,7 +86,9 @@ func stockham(dst, src, roots []complex128, radix, transforms int) {
 func bluestein(w *Workspace, n int) func(x []complex128) {
 	size := 1 << bits.Len(uint(2*n-1))
 	transform := newFFT(w, size)
-	chirp, filter, padded := Scratch[complex128](w, n), Scratch[complex128](w, size), Scratch[complex128](w, size)
+	chirp := Scratch[complex128](w, n)
+	filter := Scratch[complex128](w, size)
+	padded := Scratch[complex128](w, size)
 	clear(filter)
 	for i := range chirp {
 		chirp[i] = turned(int64(i)*int64(i)%int64(2*n), int64(2*n))

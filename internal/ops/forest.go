@@ -94,7 +94,8 @@ func NewForest(t Trees) Forest {
 		f.roots = append(f.roots, int32(root))
 	}
 	for _, fork := range t.Forks {
-		f.columns, f.width = append(f.columns, fork.Feature), max(f.width, fork.Feature+1)
+		f.columns = append(f.columns, fork.Feature)
+		f.width = max(f.width, fork.Feature+1)
 	}
 	slices.Sort(f.columns)
 	f.columns = slices.Clone(slices.Compact(f.columns))
@@ -139,7 +140,8 @@ func (t *Trees) check() {
 	free := slices.DeleteFunc(Sequence(len(t.Forks)), func(i int) bool { return parents[i] > 0 })
 	for i := 0; i < len(free); i++ {
 		for _, to := range [...]int{t.Forks[free[i]].True, t.Forks[free[i]].False} {
-			if link(to, -1); to >= 0 && parents[to] == 0 {
+			link(to, -1)
+			if to >= 0 && parents[to] == 0 {
 				free = append(free, to)
 			}
 		}
@@ -192,8 +194,10 @@ func (f *forest) search(r ordinalRange, members []uint64) ordinalRange {
 	case 1:
 		r.low = members[0]
 	default:
-		upper, lower := f.search(r, members[half:]), f.search(r, members[:half])
-		r.span, r.next = members[half]-1, [2]int32{int32(len(f.ranges)), int32(len(f.ranges) + 1)}
+		upper := f.search(r, members[half:])
+		lower := f.search(r, members[:half])
+		r.span = members[half] - 1
+		r.next = [2]int32{int32(len(f.ranges)), int32(len(f.ranges) + 1)}
 		f.ranges = append(f.ranges, upper, lower)
 	}
 	return r

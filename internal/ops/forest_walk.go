@@ -42,14 +42,18 @@ func (o Forest) Run(c *Call) {
 }
 
 func runForest[T float32 | float64](f *forest, c *Call) {
-	x, y := memory.Cast[T](c.In[0].Bytes), memory.Cast[T](c.Out[0].Bytes)
+	x := memory.Cast[T](c.In[0].Bytes)
+	y := memory.Cast[T](c.Out[0].Bytes)
 	rows, width := c.In[0].Dims[0], c.In[0].Dims[1]
 	block := max(min(rows, forestRows, math.MaxInt32/max(len(f.columns), 1)), 1)
-	allOrdinals, allScores := scratchEach[uint64](c, block, len(f.columns)), scratchEach[float64](c, block, f.targets)
+	allOrdinals := scratchEach[uint64](c, block, len(f.columns))
+	allScores := scratchEach[float64](c, block, f.targets)
 	inBlocks(c, rows, block, func(worker, first, end int) {
-		ordinals, scores := allOrdinals(worker), allScores(worker)[:(end-first)*f.targets]
+		ordinals := allOrdinals(worker)
+		scores := allScores(worker)[:(end-first)*f.targets]
 		for row := first; row < end; row++ {
-			features, dst := x[row*width:][:width], ordinals[(row-first)*len(f.columns):]
+			features := x[row*width:][:width]
+			dst := ordinals[(row-first)*len(f.columns):]
 			for i, column := range f.columns {
 				dst[i] = ordinal(float64(features[column]))
 			}
@@ -94,7 +98,8 @@ func (f *forest) walk(leaves *[forestWalkers]int32, roots []int32, ordinals []ui
 	for tree, root := range roots {
 		for row := range rows {
 			slot := tree*rows + row
-			leaves[slot], walkers[live] = root, walker{int32(slot), int32(row * len(f.columns))}
+			leaves[slot] = root
+			walkers[live] = walker{int32(slot), int32(row * len(f.columns))}
 			live += int(^root>>31) & 1
 		}
 	}

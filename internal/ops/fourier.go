@@ -60,7 +60,8 @@ func (o Fourier) Infer(r *graph.Rule) {
 	if o.OneSided && !o.Inverse {
 		length = length.Div(graph.Int(2)).Add(graph.Int(1))
 	}
-	dims[axis], dims[len(dims)-1] = length, graph.Int(generic.Pick(o.Inverse && o.OneSided, 1, 2))
+	dims[axis] = length
+	dims[len(dims)-1] = graph.Int(generic.Pick(o.Inverse && o.OneSided, 1, 2))
 	r.Shape(0, dims)
 }
 
@@ -68,10 +69,15 @@ func (o Fourier) Run(c *Call) {
 	axis, length := o.extent(&c.Rule)
 	n, last := length.Int(), len(c.In[0].Dims)-1
 	outer, given, inner := Around(c.In[0].Dims[:last], axis)
-	parts, kept, outParts := c.In[0].Dims[last], c.Out[0].Dims[axis], c.Out[0].Dims[last]
-	x, transform, signal := load[float64](c, c.In[0]), newFFT(c.Workspace, n), Scratch[complex128](c.Workspace, n)
+	parts := c.In[0].Dims[last]
+	kept := c.Out[0].Dims[axis]
+	outParts := c.Out[0].Dims[last]
+	x := load[float64](c, c.In[0])
+	transform := newFFT(c.Workspace, n)
+	signal := Scratch[complex128](c.Workspace, n)
 	// The inverse is the transform of the conjugate, conjugated and scaled.
-	sign, scale := generic.Pick(o.Inverse, -1.0, 1), generic.Pick(o.Inverse, 1/float64(n), 1)
+	sign := generic.Pick(o.Inverse, -1.0, 1)
+	scale := generic.Pick(o.Inverse, 1/float64(n), 1)
 	produce(c, c.Out[0], func(y []float64) {
 		for line := range outer * inner {
 			graph.Check(c.Context.Err())

@@ -57,7 +57,9 @@ func (b *Builder) Fuse(op Fused, in Operands[Value]) Value {
 	if len(list) == 2 && op.Activation == (Unary{}) && op.Output == (Quantization{}) {
 		return b.Op(op.Core, list...)
 	}
-	op.Bias, op.Residual, op.Gate = in.Bias != nil, in.Residual != nil, in.Gate != nil
+	op.Bias = in.Bias != nil
+	op.Residual = in.Residual != nil
+	op.Gate = in.Gate != nil
 	return b.Op(op, list...)
 }
 
@@ -141,7 +143,8 @@ func (o Fused) Expand(b *Builder, list []Value) []Value {
 	if o.Residual {
 		y = b.Add(y, b.Op(Reshape{}, in.Residual, b.Shape(y)))
 	}
-	if y = b.Op(o.Then, b.Op(o.Activation, y)); o.Output.DType != 0 {
+	y = b.Op(o.Then, b.Op(o.Activation, y))
+	if o.Output.DType != 0 {
 		y = b.Op(Quantize{}, y, Scalar(y.DType, o.Output.Scale), Scalar(o.Output.DType, o.Output.Zero))
 	}
 	return []Value{y}

@@ -30,7 +30,8 @@ func (o Gather) Infer(r *graph.Rule) {
 		return
 	}
 	if indices, ok := r.In[1].Ints(); ok {
-		from, elems := tracked(&r.In[0]), make([]graph.Dim, len(indices))
+		from := tracked(&r.In[0])
+		elems := make([]graph.Dim, len(indices))
 		for i, index := range indices {
 			if index < -len(from) || index >= len(from) || o.IDs && index < 0 {
 				return // the kernel reports it
@@ -245,7 +246,8 @@ func eachTuple(c *Call, batch int, visit func(i, at, n int)) {
 	dims, shape := c.In[0].Dims, c.In[1].Dims
 	indices := loadIndices(c)
 	depth := shape[len(shape)-1]
-	n, perBatch := graph.Size(dims[batch+depth:]), graph.Size(shape[batch:len(shape)-1])
+	n := graph.Size(dims[batch+depth:])
+	perBatch := graph.Size(shape[batch : len(shape)-1])
 	for i := range graph.Size(shape[:len(shape)-1]) {
 		at := i / perBatch
 		for j, index := range indices[i*depth:][:depth] {

@@ -30,10 +30,13 @@ func (Zip) Run(c *Call) {
 	rows := c.In[1].Dims[0]
 	graph.ByteSize(tensor.Uint8, []int{rows, 3 * int(unsafe.Sizeof(graph.Array{}))}, c.Budget)
 	keys, values := c.In[0].Clone(), c.In[1].Clone()
-	maps, pairs, size := make([]graph.Array, rows), make([]graph.Array, 2*rows), len(values.Bytes)/max(rows, 1)
+	maps := make([]graph.Array, rows)
+	pairs := make([]graph.Array, 2*rows)
+	size := len(values.Bytes) / max(rows, 1)
 	for i := range maps {
 		pair, end := pairs[2*i:2*i+2:2*i+2], (i+1)*size
-		pair[0], pair[1] = keys, graph.Array{DType: values.DType, Dims: keys.Dims, Bytes: values.Bytes[end-size : end : end]}
+		pair[0] = keys
+		pair[1] = graph.Array{DType: values.DType, Dims: keys.Dims, Bytes: values.Bytes[end-size : end : end]}
 		maps[i] = graph.Array{Kind: graph.Map, DType: keys.DType, Items: pair}
 	}
 	*c.Out[0] = graph.Array{Kind: graph.Sequence, Items: maps}
@@ -54,5 +57,6 @@ func (Entries) Infer(r *graph.Rule) {
 }
 
 func (Entries) Run(c *Call) {
-	*c.Out[0], *c.Out[1] = c.In[0].Items[0].Clone(), c.In[0].Items[1].Clone()
+	*c.Out[0] = c.In[0].Items[0].Clone()
+	*c.Out[1] = c.In[0].Items[1].Clone()
 }

@@ -26,9 +26,12 @@ func (o MatMul) Infer(r *graph.Rule) {
 		graph.Failf("cannot multiply %v by %v", r.In[0], r.In[1])
 	}
 	batchA, batchB := a[:max(len(a)-2, 0)], b[:max(len(b)-2, 0)]
-	rows, depth, columns := a[len(batchA):len(a)-1], b[len(batchB)], b[len(batchB)+1:]
+	rows := a[len(batchA) : len(a)-1]
+	depth := b[len(batchB)]
+	columns := b[len(batchB)+1:]
 	if o.TransposeB {
-		depth, columns = b[len(b)-1], b[len(batchB):len(b)-1]
+		depth = b[len(b)-1]
+		columns = b[len(batchB) : len(b)-1]
 	}
 	if a[len(a)-1].Differs(depth) {
 		graph.Failf("cannot multiply %v by %v: the inner dimensions differ", r.In[0], r.In[1])
@@ -48,10 +51,12 @@ func (o MatMul) Products(c *Call) Products {
 	a, b := c.In[0].Dims, c.In[1].Dims
 	p := Products{M: 1, N: 1, K: a[len(a)-1]}
 	if len(a) > 1 {
-		p.M, p.BatchA = a[len(a)-2], a[:len(a)-2]
+		p.M = a[len(a)-2]
+		p.BatchA = a[:len(a)-2]
 	}
 	if len(b) > 1 {
-		p.N, p.BatchB = b[len(b)-generic.Pick(o.TransposeB, 2, 1)], b[:len(b)-2]
+		p.N = b[len(b)-generic.Pick(o.TransposeB, 2, 1)]
+		p.BatchB = b[:len(b)-2]
 	}
 	p.Batch = c.Out[0].Dims[:max(len(p.BatchA), len(p.BatchB))]
 	return p
@@ -62,14 +67,18 @@ func (o MatMul) Run(c *Call) {
 }
 
 func multiply[T graph.Wide](o MatMul, c *Call) {
-	p, a, b := o.Products(c), load[T](c, c.In[0]), load[T](c, c.In[1])
-	strideK, strideN := generic.Pick(o.TransposeB, 1, p.N), generic.Pick(o.TransposeB, p.K, 1)
+	p := o.Products(c)
+	a := load[T](c, c.In[0])
+	b := load[T](c, c.In[1])
+	strideK := generic.Pick(o.TransposeB, 1, p.N)
+	strideN := generic.Pick(o.TransposeB, p.K, 1)
 	produce(c, c.Out[0], func(y []T) {
 		clear(y)
 		for row := range len(y) / p.N {
 			graph.Check(c.Context.Err())
 			left := a[(broadcastIndex(row/p.M, p.Batch, p.BatchA)*p.M+row%p.M)*p.K:][:p.K]
-			right, sums := b[broadcastIndex(row/p.M, p.Batch, p.BatchB)*p.K*p.N:], y[row*p.N:][:p.N]
+			right := b[broadcastIndex(row/p.M, p.Batch, p.BatchB)*p.K*p.N:]
+			sums := y[row*p.N:][:p.N]
 			for k, x := range left {
 				for n := range sums {
 					sums[n] += x * right[k*strideK+n*strideN]
@@ -85,7 +94,8 @@ func broadcastIndex(index int, whole, part []int) int {
 	at, stride := 0, 1
 	for i := 1; i <= len(part); i++ {
 		size := part[len(part)-i]
-		at, stride = at+index%whole[len(whole)-i]%size*stride, stride*size
+		at = at + index%whole[len(whole)-i]%size*stride
+		stride = stride * size
 		index /= whole[len(whole)-i]
 	}
 	return at

@@ -29,7 +29,8 @@ type branch struct {
 // Add has a run of words counted in a column.
 func (o *NGrams) Add(words []int64, column int) {
 	if o.children == nil {
-		o.children, o.columns = map[branch]int{}, map[int]int{}
+		o.children = map[branch]int{}
+		o.columns = map[int]int{}
 	}
 	at := 0
 	for _, word := range words {
@@ -38,7 +39,8 @@ func (o *NGrams) Add(words []int64, column int) {
 		}
 		at = o.children[branch{at, word}]
 	}
-	o.columns[at], o.width = column, max(o.width, column+1)
+	o.columns[at] = column
+	o.width = max(o.width, column+1)
 }
 
 func (o NGrams) Infer(r *graph.Rule) {
@@ -72,7 +74,8 @@ func (o NGrams) Run(c *Call) {
 func (o NGrams) count(counts []float32, words []int64, skip int) {
 	shortest := max(o.Shortest, generic.Pick(skip > 0, 2, 1)) // a lone word counts once, and not for each skip
 	for at, taken := 0, 0; taken < o.Longest && taken*(skip+1) < len(words); {
-		if at = o.children[branch{at, words[taken*(skip+1)]}]; at == 0 {
+		at = o.children[branch{at, words[taken*(skip+1)]}]
+		if at == 0 {
 			return
 		}
 		taken++

@@ -30,16 +30,19 @@ func (Pad) Amounts(r *graph.Rule) (before, after []graph.Dim) {
 	axes := Sequence(rank)
 	if len(r.In) > 3 {
 		var known bool
-		if axes, known = graph.Numbers(r.Contents(3)); !known {
+		axes, known = graph.Numbers(r.Contents(3))
+		if !known {
 			return graph.Unknowns(rank), graph.Unknowns(rank)
 		}
 	}
 	if len(pads) != 2*len(axes) {
 		graph.Failf("%d amounts of padding for %d axes", len(pads), len(axes))
 	}
-	before, after = make([]graph.Dim, rank), make([]graph.Dim, rank)
+	before = make([]graph.Dim, rank)
+	after = make([]graph.Dim, rank)
 	for i, axis := range graph.Axes(axes, rank) {
-		before[axis], after[axis] = pads[i], pads[i+len(axes)]
+		before[axis] = pads[i]
+		after[axis] = pads[i+len(axes)]
 	}
 	return before, after
 }
@@ -78,11 +81,13 @@ func (o Pad) Run(c *Call) {
 		if len(c.In) > 3 {
 			axis = graph.Axis(int(load[int64](c, c.In[3])[i]), rank)
 		}
-		before[axis], after[axis] = int(pads[i]), int(pads[i+len(pads)/2])
+		before[axis] = int(pads[i])
+		after[axis] = int(pads[i+len(pads)/2])
 	}
 	var middle Region
 	for axis := range rank {
-		from, to := graph.Size(x.Dims[axis+1:]), graph.Size(y.Dims[axis+1:])
+		from := graph.Size(x.Dims[axis+1:])
+		to := graph.Size(y.Dims[axis+1:])
 		kept[axis] = max(x.Dims[axis]+min(before[axis], 0)+min(after[axis], 0), 0)
 		middle.From += max(-before[axis], 0) * from
 		before[axis] = min(max(before[axis], 0), y.Dims[axis])
@@ -116,7 +121,8 @@ func (o Pad) fillBorder(c *Call, slab Region, inner, first, kept, start, end int
 	}
 	for at := start; at < end; at++ {
 		r := slab
-		r.From, r.To = slab.To+(first+o.Mode.source(at-first, kept))*inner, slab.To+at*inner
+		r.From = slab.To + (first+o.Mode.source(at-first, kept))*inner
+		r.To = slab.To + at*inner
 		r.Nest(inner, 1, 1)
 		r.Copy(y, y)
 	}

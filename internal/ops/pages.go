@@ -43,7 +43,9 @@ func (o WritePages) Infer(r *graph.Rule) {
 	if !r.ShapeLike(0, 0) || !r.Ranked() {
 		return
 	}
-	pages, rows, slots := r.Dims(0), r.Dims(1), r.Dims(2)
+	pages := r.Dims(0)
+	rows := r.Dims(1)
+	slots := r.Dims(2)
 	if len(pages) != 4 || len(rows) != 3 || len(slots) != 1 {
 		graph.Failf("want pages, rows and a list of slots, got %v, %v and %v", r.In[0], r.In[1], r.In[2])
 	}
@@ -78,7 +80,8 @@ func (o WritePages) Run(c *Call) {
 		if slot < 0 || slot >= room {
 			graph.Failf("%s", UnknownSlot(slot, room))
 		}
-		page, position := int(slot)/strides.Length, int(slot)%strides.Length
+		page := int(slot) / strides.Length
+		position := int(slot) % strides.Length
 		region.From = i * heads * width
 		region.To = page*strides.Page + position*strides.Position
 		region.Copy(pages, rows)

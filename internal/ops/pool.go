@@ -62,7 +62,9 @@ func (o Pool) Count(s Sweep, out int) int {
 func (o Pool) Run(c *Call) { byClass(o, c, c.In[0].DType, pool[float64], pool[int64], pool[uint64]) }
 
 func pool[T graph.Wide](o Pool, c *Call) {
-	in, x, sweeps := c.In[0], load[T](c, c.In[0]), o.Sweeps(c)
+	in := c.In[0]
+	x := load[T](c, c.In[0])
+	sweeps := o.Sweeps(c)
 	last, step := len(in.Dims)-1, reductions[o.Fn].step
 	channels, image := in.Dims[last], graph.Size(in.Dims[1:last])
 	var indices []int64
@@ -89,7 +91,8 @@ func pool[T graph.Wide](o Pool, c *Call) {
 			if o.Fn == Mean {
 				count, rest := 1, pixel
 				for _, s := range slices.Backward(sweeps) {
-					count, rest = count*o.Count(s, rest%s.Out), rest/s.Out
+					count = count * o.Count(s, rest%s.Out)
+					rest = rest / s.Out
 				}
 				for i := range results {
 					results[i] /= T(max(count, 1))

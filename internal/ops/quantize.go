@@ -91,8 +91,10 @@ func (DynamicQuantize) Infer(r *graph.Rule) {
 }
 
 func (DynamicQuantize) Expand(b *Builder, in []Value) []Value {
-	x, number := in[0], func(k float64) Value { return Scalar(tensor.Float32, k) }
-	low, high := b.Op(Min, b.Op(Reduce{Fn: Minimum}, x), number(0)), b.Op(Max, b.Op(Reduce{Fn: Maximum}, x), number(0))
+	x := in[0]
+	number := func(k float64) Value { return Scalar(tensor.Float32, k) }
+	low := b.Op(Min, b.Op(Reduce{Fn: Minimum}, x), number(0))
+	high := b.Op(Max, b.Op(Reduce{Fn: Maximum}, x), number(0))
 	scale := b.Where(b.Op(Equal, low, high), number(1), b.Div(b.Sub(high, low), number(255)))
 	zero := b.Op(Quantize{}, b.Apply(Neg, low), scale, Scalar(tensor.Uint8, 0))
 	return []Value{b.Op(Quantize{}, x, scale, zero), scale, zero}

@@ -36,7 +36,8 @@ func (o Random) Run(c *Call) {
 	}
 	produce(c, c.Out[0], func(y []float64) {
 		for i := range y {
-			if y[i] = uniform(2 * i); o.Normal {
+			y[i] = uniform(2 * i)
+			if o.Normal {
 				y[i] = math.Sqrt(-2*math.Log(1-y[i])) * math.Cos(2*math.Pi*uniform(2*i+1)) // Box and Muller
 			}
 		}

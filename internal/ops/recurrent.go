@@ -65,7 +65,8 @@ func (o Recurrent) Infer(r *graph.Rule) {
 		graph.Failf("the input is %v and the weights are %v, want ranks 3 and 2", r.In[0], r.In[1])
 	}
 	batch, hidden := x[1], w[1]
-	wide, state := hidden.Mul(graph.Int(o.Cell.Gates())), []graph.Dim{batch, hidden}
+	wide := hidden.Mul(graph.Int(o.Cell.Gates()))
+	state := []graph.Dim{batch, hidden}
 	want := [][]graph.Dim{{x[0], batch, wide}, {wide, hidden}, {wide}, state, state}[:3+states]
 	if o.Peepholes {
 		want = append(want, []graph.Dim{hidden.Mul(graph.Int(3))})
@@ -89,14 +90,17 @@ func (o Recurrent) Infer(r *graph.Rule) {
 }
 
 func (o Recurrent) Run(c *Call) {
-	steps, batch, hidden := c.Out[0].Dims[0], c.Out[0].Dims[1], c.Out[0].Dims[2]
+	steps := c.Out[0].Dims[0]
+	batch := c.Out[0].Dims[1]
+	hidden := c.Out[0].Dims[2]
 	wide := o.Cell.Gates() * hidden
 	x := load[float64](c, c.In[0])
 	s := cellState{
 		Recurrent: o, weights: load[float64](c, c.In[1]), bias: load[float64](c, c.In[2]),
 		peepholes: make([]float64, 3*hidden), sums: make([]float64, wide),
 	}
-	h, cell := slices.Clone(load[float64](c, c.In[3])), make([]float64, batch*hidden)
+	h := slices.Clone(load[float64](c, c.In[3]))
+	cell := make([]float64, batch*hidden)
 	if o.Cell == LSTM {
 		copy(cell, load[float64](c, c.In[4]))
 	}
@@ -164,7 +168,8 @@ func (s *cellState) step(x, h, cell []float64) {
 		case RNN:
 			h[i] = s.activate(0, gate(0, i))
 		case GRU:
-			update, reset := s.activate(0, gate(0, i)), generic.Pick(s.ResetAfter, s.activate(0, gate(1, i)), 1)
+			update := s.activate(0, gate(0, i))
+			reset := generic.Pick(s.ResetAfter, s.activate(0, gate(1, i)), 1)
 			h[i] = (1-update)*s.activate(1, x[2*n+i]+reset*s.sums[2*n+i]) + update*h[i]
 		case LSTM:
 			input := s.activate(0, gate(0, i)+s.peepholes[i]*cell[i])

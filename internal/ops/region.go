@@ -62,7 +62,8 @@ func (r *Region) Rows(visit func(from, to int)) {
 		visit(from, to)
 		i := r.Rank - 2
 		for ; i >= 0 && index[i] == r.Loops[i].Size-1; i-- {
-			from, to = from-index[i]*r.Loops[i].From, to-index[i]*r.Loops[i].To
+			from = from - index[i]*r.Loops[i].From
+			to = to - index[i]*r.Loops[i].To
 			index[i] = 0
 		}
 		if i < 0 {
@@ -116,7 +117,8 @@ func copyPacked(r *Region, dst, src []byte, bits int) {
 	inner, mask := r.Inner(), byte(1<<bits-1)
 	r.Rows(func(from, to int) {
 		for range inner.Size {
-			element, shift := src[from*bits/8]>>(from*bits%8)&mask, to*bits%8
+			element := src[from*bits/8] >> (from * bits % 8) & mask
+			shift := to * bits % 8
 			dst[to*bits/8] = dst[to*bits/8]&^(mask<<shift) | element<<shift
 			from, to = from+inner.From, to+inner.To
 		}
@@ -203,7 +205,9 @@ func (v View) Reshape(dims []int) (View, bool) {
 		if left%size != 0 {
 			return View{}, false
 		}
-		strides[i], stride, left = stride, stride*size, left/size
+		strides[i] = stride
+		stride = stride * size
+		left = left / size
 	}
 	return View{Offset: v.Offset, Dims: dims, Strides: strides}, true
 }

@@ -49,7 +49,8 @@ func (o Reshape) Infer(r *graph.Rule) {
 	for i, d := range target {
 		switch {
 		case d == graph.Int(-1) && open < 0:
-			open, dims[i] = i, graph.Int(1)
+			open = i
+			dims[i] = graph.Int(1)
 		case d.IsConst() && d.Int() < 0:
 			graph.Failf("cannot reshape to %s", graph.FormatDims(target))
 		case d == graph.Int(0) && o.ZeroCopies:

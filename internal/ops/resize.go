@@ -74,7 +74,8 @@ func (o Resize) Infer(r *graph.Rule) {
 	in := r.Dims(0)
 	dims, axes := slices.Clone(in), o.axes(len(in))
 	for i := 1; i < inputs; i++ {
-		if needReal(r.In[i].DType); r.In[i].Size().Differs(graph.Int(i * len(axes))) {
+		needReal(r.In[i].DType)
+		if r.In[i].Size().Differs(graph.Int(i * len(axes))) {
 			graph.Failf("input %d is %v, which does not fit %d axes", i, r.In[i], len(axes))
 		}
 	}
@@ -150,7 +151,8 @@ func (o Resize) Filters(c *Call) []Filter {
 		start, end := 0.0, 1.0
 		if o.Coordinates == CropAndResize {
 			region := graph.Values[float64](c.Rule.In[2].Data)
-			start, end = region[i], region[i+len(axes)]
+			start = region[i]
+			end = region[i+len(axes)]
 		}
 		if axis := axes[i]; out[axis] > 0 && (scale != 1 || start != 0 || end != 1) {
 			f := Filter{Axis: axis}
@@ -192,7 +194,9 @@ func (o Resize) addTaps(f *Filter, x float64, length int, scale float64) {
 		// float32 scale from falling to its neighbour.
 		x = float64(float32(x))
 		nearest := [...]float64{math.Ceil(x - 0.5), math.Floor(x + 0.5), math.Floor(x), math.Ceil(x)}[o.Interpolation]
-		f.Width, f.Index, f.Weight = 1, append(f.Index, min(max(int(nearest), 0), length-1)), append(f.Weight, 1)
+		f.Width = 1
+		f.Index = append(f.Index, min(max(int(nearest), 0), length-1))
+		f.Weight = append(f.Weight, 1)
 		return
 	}
 	narrow := generic.Pick(o.Antialias, min(scale, 1), 1)
@@ -205,7 +209,9 @@ func (o Resize) addTaps(f *Filter, x float64, length int, scale float64) {
 		if o.ExcludeOutside && (at < 0 || at >= length) {
 			weight = 0
 		}
-		f.Index, f.Weight, total = append(f.Index, min(max(at, 0), length-1)), append(f.Weight, weight), total+weight
+		f.Index = append(f.Index, min(max(at, 0), length-1))
+		f.Weight = append(f.Weight, weight)
+		total = total + weight
 	}
 	for i := range f.Width {
 		f.Weight[len(f.Weight)-1-i] /= total

@@ -24,7 +24,9 @@ func (o Bins) Infer(r *graph.Rule) {
 	if !r.Ranked() {
 		return
 	}
-	x, regions, owners := r.Dims(0), r.Dims(1), r.Dims(2)
+	x := r.Dims(0)
+	regions := r.Dims(1)
+	owners := r.Dims(2)
 	if len(x) != 4 || len(regions) != 2 || len(owners) != 1 || regions[1].Differs(graph.Int(4)) {
 		graph.Failf("want images, regions [n, 4] and n indices, got %v, %v and %v", r.In[0], r.In[1], r.In[2])
 	}
@@ -44,7 +46,9 @@ const maxRegionSide = 1 << 29
 
 // each has fill compute every bin of every region, which is given in pixels.
 func (o Bins) each(c *Call, fill func(bin []float64, image plane, region box, row, column int)) {
-	x, corners, dims := load[float64](c, c.In[0]), load[float64](c, c.In[1]), c.In[0].Dims
+	x := load[float64](c, c.In[0])
+	corners := load[float64](c, c.In[1])
+	dims := c.In[0].Dims
 	produce(c, c.Out[0], func(y []float64) {
 		for i, owner := range load[int64](c, c.In[2]) {
 			if owner < 0 || owner >= int64(dims[0]) {
@@ -52,7 +56,8 @@ func (o Bins) each(c *Call, fill func(bin []float64, image plane, region box, ro
 			}
 			var region box
 			for j := range region {
-				if region[j] = float32(corners[4*i+j]) * o.Scale; !(math.Abs(float64(region[j])) < maxRegionSide) {
+				region[j] = float32(corners[4*i+j]) * o.Scale
+				if !(math.Abs(float64(region[j])) < maxRegionSide) {
 					graph.Failf("region %d has the coordinate %v", i, corners[4*i+j])
 				}
 			}

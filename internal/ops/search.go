@@ -85,7 +85,8 @@ func (o TopK) Infer(r *graph.Rule) {
 func (o TopK) Run(c *Call) { byClass(o, c, c.In[0].DType, topK[float64], topK[int64], topK[uint64]) }
 
 func topK[T graph.Wide](o TopK, c *Call) {
-	x, indices := load[T](c, c.In[0]), memory.Cast[int64](c.Out[1].Bytes)
+	x := load[T](c, c.In[0])
+	indices := memory.Cast[int64](c.Out[1].Bytes)
 	outer, length, inner := Around(c.In[0].Dims, o.Axis)
 	_, k, _ := Around(c.Out[0].Dims, o.Axis)
 	order := Scratch[int](c.Workspace, length)
@@ -104,7 +105,8 @@ func topK[T graph.Wide](o TopK, c *Call) {
 				if cut && before(i, best[k-1]) > 0 {
 					continue
 				}
-				if best = append(best, i); len(best) == 2*k {
+				best = append(best, i)
+				if len(best) == 2*k {
 					slices.SortFunc(best, before)
 					best, cut = best[:k], true
 				}
@@ -112,7 +114,8 @@ func topK[T graph.Wide](o TopK, c *Call) {
 			slices.SortFunc(best, before)
 			for i, from := range best[:k] {
 				at := (line/inner*k+i)*inner + line%inner
-				y[at], indices[at] = values[from*inner], int64(from)
+				y[at] = values[from*inner]
+				indices[at] = int64(from)
 			}
 		}
 	})
@@ -135,7 +138,8 @@ func (NonZero) Infer(r *graph.Rule) {
 }
 
 func (NonZero) Run(c *Call) {
-	dims, found := c.In[0].Dims, Scratch[int](c.Workspace, c.In[0].Size())[:0]
+	dims := c.In[0].Dims
+	found := Scratch[int](c.Workspace, c.In[0].Size())[:0]
 	for i, x := range load[float64](c, c.In[0]) {
 		if x != 0 {
 			found = append(found, i)
@@ -144,7 +148,8 @@ func (NonZero) Run(c *Call) {
 	y := memory.Cast[int64](c.Allocate(0, len(dims), len(found)).Bytes)
 	for i, at := range found {
 		for axis, size := range slices.Backward(dims) {
-			y[axis*len(found)+i], at = int64(at%size), at/size
+			y[axis*len(found)+i] = int64(at % size)
+			at = at / size
 		}
 	}
 }

@@ -167,7 +167,9 @@ func (o SequenceAttention) Seen(position, keys int) (first, end int) {
 }
 
 func (o SequenceAttention) flops(c *Call) (flops float64) {
-	s, q, y := o.Sequences(c), c.In[0].Dims, c.Out[0].Dims
+	s := o.Sequences(c)
+	q := c.In[0].Dims
+	y := c.Out[0].Dims
 	for i := range s.Count() {
 		_, queries := s.Queries(i)
 		_, keys := s.Keys(i)

@@ -20,7 +20,9 @@ type span struct {
 }
 
 func (Slice) spans(r *graph.Rule) ([]span, bool) {
-	dims, starts, ends := r.Dims(0), r.Contents(1), r.Contents(2)
+	dims := r.Dims(0)
+	starts := r.Contents(1)
+	ends := r.Contents(2)
 	listed, steps := r.Contents(3), r.Contents(4)
 	if len(ends) != len(starts) || len(listed) != len(starts) || len(steps) != len(starts) {
 		graph.Failf("starts, ends, axes and steps have %d, %d, %d and %d elements", len(starts), len(ends), len(listed), len(steps))
@@ -31,7 +33,8 @@ func (Slice) spans(r *graph.Rule) ([]span, bool) {
 	}
 	spans := make([]span, len(axes))
 	for i, axis := range graph.Axes(axes, len(dims)) {
-		s, length := span{axis, graph.Unknown, graph.Unknown, max(steps[i].Int(), -math.MaxInt)}, dims[axis]
+		s := span{axis, graph.Unknown, graph.Unknown, max(steps[i].Int(), -math.MaxInt)}
+		length := dims[axis]
 		switch last := length.Sub(graph.Int(1)); {
 		case !steps[i].IsConst():
 		case s.step == 0:
@@ -92,7 +95,8 @@ func (o Slice) Infer(r *graph.Rule) {
 	}
 	r.Shape(0, dims)
 	if len(spans) == 1 && spans[0].first.IsConst() && trackable(&r.In[0]) && trackable(&r.Out[0]) {
-		in, elems := tracked(&r.In[0]), make([]graph.Dim, spans[0].count.Int())
+		in := tracked(&r.In[0])
+		elems := make([]graph.Dim, spans[0].count.Int())
 		for i := range elems {
 			elems[i] = in[spans[0].first.Int()+i*spans[0].step]
 		}
@@ -105,7 +109,8 @@ func (o Slice) Views(r *graph.Rule, source View) []View {
 	spans, _ := o.spans(r)
 	for _, s := range spans {
 		v.Offset += s.first.Int() * v.Strides[s.axis]
-		if v.Dims[s.axis] = s.count.Int(); v.Dims[s.axis] > 1 {
+		v.Dims[s.axis] = s.count.Int()
+		if v.Dims[s.axis] > 1 {
 			v.Strides[s.axis] *= s.step
 		}
 	}
@@ -143,11 +148,13 @@ func (o Split) lengths(r *graph.Rule, total graph.Dim) []graph.Dim {
 	open := slices.Index(listed, graph.Int(-1))
 	for i, n := range listed {
 		if i != open {
-			lengths[i], left = n, left.Sub(n)
+			lengths[i] = n
+			left = left.Sub(n)
 		}
 	}
 	if open >= 0 {
-		lengths[open], left = left, graph.Int(0)
+		lengths[open] = left
+		left = graph.Int(0)
 	}
 	negative := slices.ContainsFunc(lengths, func(n graph.Dim) bool { return n.IsConst() && n.Int() < 0 })
 	_, numeric := graph.Numbers(listed)

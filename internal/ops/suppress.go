@@ -39,10 +39,13 @@ func (Suppress) Infer(r *graph.Rule) {
 
 func (Suppress) Run(c *Call) {
 	batch, classes, count := Around(c.In[1].Dims, 1)
-	most, limit, least := memory.Cast[int64](c.In[2].Bytes)[0], c.In[3].Floats()[0], c.In[4].Floats()[0]
+	most := memory.Cast[int64](c.In[2].Bytes)[0]
+	limit := c.In[3].Floats()[0]
+	least := c.In[4].Floats()[0]
 	ranking, rows := Scratch[int](c.Workspace, count), []int64{}
 	for line := 0; line < batch*classes && count > 0; line++ {
-		boxes, scores := memory.Cast[box](c.In[0].Bytes)[line/classes*count:], c.In[1].Floats()[line*count:][:count]
+		boxes := memory.Cast[box](c.In[0].Bytes)[line/classes*count:]
+		scores := c.In[1].Floats()[line*count:][:count]
 		ranking = ranking[:0]
 		for i, score := range scores {
 			if score > least || math.IsInf(float64(least), -1) {
@@ -58,7 +61,8 @@ func (Suppress) Run(c *Call) {
 			b := boxes[i].ordered()
 			if !slices.ContainsFunc(kept, func(better box) bool { return b.overlap(better) > limit }) {
 				graph.Check(c.Context.Err())
-				kept, rows = append(kept, b), append(rows, int64(line/classes), int64(line%classes), int64(i))
+				kept = append(kept, b)
+				rows = append(rows, int64(line/classes), int64(line%classes), int64(i))
 			}
 		}
 	}

@@ -26,7 +26,8 @@ func (Distances) Infer(r *graph.Rule) {
 }
 
 func (Distances) Run(c *Call) {
-	x, points := load[float64](c, c.In[0]), load[float64](c, c.In[1])
+	x := load[float64](c, c.In[0])
+	points := load[float64](c, c.In[1])
 	count, depth := c.In[1].Dims[0], c.In[1].Dims[1]
 	produce(c, c.Out[0], func(y []float64) {
 		inBlocks(c, c.In[0].Dims[0], 8, func(_, first, end int) {
@@ -118,7 +119,8 @@ func minimiseOnSimplex(p, q, slopes []float64) {
 			p[i] += step
 			height = 0
 			for j := range p {
-				p[j], slopes[j] = p[j]/(1+step), (slopes[j]+step*q[i*k+j])/(1+step)
+				p[j] = p[j] / (1 + step)
+				slopes[j] = (slopes[j] + step*q[i*k+j]) / (1 + step)
 				height += p[j] * slopes[j]
 			}
 		}

@@ -86,7 +86,8 @@ func (SplitText) Infer(r *graph.Rule) {
 }
 
 func (o SplitText) Run(c *Call) {
-	rows, counts := make([][]string, c.In[0].Size()), memory.Cast[int64](c.Allocate(1, c.In[0].Dims...).Bytes)
+	rows := make([][]string, c.In[0].Size())
+	counts := memory.Cast[int64](c.Allocate(1, c.In[0].Dims...).Bytes)
 	size := 0
 	for i, text := range c.In[0].Strings {
 		c.spend(&size, o.mostPieces(text)*stringSize)
@@ -113,14 +114,16 @@ func (o SplitText) pieces(text string) (pieces []string) {
 		return strings.SplitN(text, o.Delimiter, generic.Pick(o.MostCuts < 0, -1, min(o.MostCuts, len(text))+1))
 	}
 	for {
-		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
+		text = strings.TrimLeftFunc(text, unicode.IsSpace)
+		if text == "" {
 			return pieces
 		}
 		end := strings.IndexFunc(text, unicode.IsSpace)
 		if end < 0 || len(pieces) == o.MostCuts {
 			return append(pieces, text)
 		}
-		pieces, text = append(pieces, text[:end]), text[end:]
+		pieces = append(pieces, text[:end])
+		text = text[end:]
 	}
 }
 

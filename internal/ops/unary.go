@@ -172,7 +172,8 @@ func (o Unary) Run(c *Call) {
 
 // clipping keeps the integers within the limits whole, which floats would not.
 func clipping[T int64 | uint64](o Unary, dtype tensor.DType) func(T) T {
-	low, high := saturated[T](o.Alpha, dtype), saturated[T](o.Beta, dtype)
+	low := saturated[T](o.Alpha, dtype)
+	high := saturated[T](o.Beta, dtype)
 	return func(x T) T { return min(max(x, low), high) }
 }
 

@@ -39,9 +39,11 @@ type Sweep struct {
 func (s *Sweep) Taps(out int) (first, end int) {
 	start := out*s.Stride - s.Before
 	if s.Dilation == 1 {
-		first, end = max(-start, 0), min(s.In-start, s.Kernel)
+		first = max(-start, 0)
+		end = min(s.In-start, s.Kernel)
 	} else {
-		first, end = (max(-start, 0)+s.Dilation-1)/s.Dilation, min((s.In-start+s.Dilation-1)/s.Dilation, s.Kernel)
+		first = (max(-start, 0) + s.Dilation - 1) / s.Dilation
+		end = min((s.In-start+s.Dilation-1)/s.Dilation, s.Kernel)
 	}
 	if first >= end {
 		return 0, 0
@@ -79,7 +81,8 @@ func (w Window) explicit(axis int) Sweep {
 		s.Dilation = w.Dilations[axis]
 	}
 	if w.Pads != nil && w.Padding == Explicit {
-		s.Before, s.After = w.Pads[axis], w.Pads[axis+len(w.Pads)/2]
+		s.Before = w.Pads[axis]
+		s.After = w.Pads[axis+len(w.Pads)/2]
 	}
 	return s
 }
@@ -155,7 +158,8 @@ func (w Window) Plan(in, out, kernel []graph.Dim) []Sweep {
 func WindowOf(sweeps []Sweep) Window {
 	w := Window{Pads: make([]int, 2*len(sweeps))}
 	for axis, s := range sweeps {
-		w.Strides, w.Dilations = append(w.Strides, s.Stride), append(w.Dilations, s.Dilation)
+		w.Strides = append(w.Strides, s.Stride)
+		w.Dilations = append(w.Dilations, s.Dilation)
 		w.Pads[axis], w.Pads[len(sweeps)+axis] = s.Before, s.After
 	}
 	return w

@@ -55,7 +55,8 @@ func compileChain(op ops.Chain, in []*graph.Value) program {
 			p.operands++
 			return p.operands - 1
 		}
-		operand, free = free[len(free)-1], free[:len(free)-1]
+		operand = free[len(free)-1]
+		free = free[:len(free)-1]
 		return operand
 	}
 	operandOf := ops.Sequence(inputs)
@@ -71,11 +72,13 @@ func compileChain(op ops.Chain, in []*graph.Value) program {
 			yes, no := temporary(), temporary()
 			p.instructions = append(p.instructions,
 				instruction{fn: simd.Keep, dst: yes, a: args[1], b: args[0]}, instruction{fn: simd.Drop, dst: no, a: args[2], b: args[0]})
-			next, free = instruction{fn: simd.Add, dst: dst, a: yes, b: no}, append(free, yes, no)
+			next = instruction{fn: simd.Add, dst: dst, a: yes, b: no}
+			free = append(free, yes, no)
 		} else if cast, ok := link.Op.(ops.Cast); ok && cast.To == tensor.Float32 && (next.a > inputs || in[next.a].DType == tensor.Bool) {
 			next.op = ops.Unary{}
 		}
-		p.instructions, operandOf = append(p.instructions, next), append(operandOf, dst)
+		p.instructions = append(p.instructions, next)
+		operandOf = append(operandOf, dst)
 		for _, arg := range link.Args {
 			needed := slices.ContainsFunc(op.Links[i+1:], func(later ops.Link) bool { return slices.Contains(later.Args, arg) })
 			if arg >= inputs && !needed && !slices.Contains(free, operandOf[arg]) {
@@ -132,7 +135,8 @@ func (r *chain) mergeLoops(c *ops.Call) {
 		if operand < r.inputs {
 			a = c.In[operand]
 		}
-		switch axis += len(a.Dims) - len(dims); {
+		axis += len(a.Dims) - len(dims)
+		switch {
 		case axis < 0 || a.Dims[axis] == 1:
 			return 0
 		case a.Strides != nil:
@@ -191,11 +195,14 @@ func (r *chain) Run(c *ops.Call) {
 func (r *chain) Do(worker, part int) {
 	loops := len(r.sizes)
 	height, width := r.sizes[loops-2], r.sizes[loops-1]
-	down, across := generic.CeilDiv(height, r.blockRows), generic.CeilDiv(width, r.blockCols)
+	down := generic.CeilDiv(height, r.blockRows)
+	across := generic.CeilDiv(width, r.blockCols)
 	views := r.views[worker*(r.operands+viewGap):][:r.operands]
 	for unit, end := parallel.Share(r.blocks, r.parts, part); unit < end; unit++ {
-		row, col := unit/across%down*r.blockRows, unit%across*r.blockCols
-		rows, cols := min(r.blockRows, height-row), min(r.blockCols, width-col)
+		row := unit / across % down * r.blockRows
+		col := unit % across * r.blockCols
+		rows := min(r.blockRows, height-row)
+		cols := min(r.blockCols, width-col)
 		for i := range views {
 			if i > r.inputs {
 				views[i].Operand = simd.Operand{Data: r.temporaries.Of(worker)[i*chainBlock:], Stride: cols}
@@ -207,7 +214,9 @@ func (r *chain) Do(worker, part int) {
 			if i < r.inputs {
 				a = r.call.In[i]
 			}
-			view.Stride, view.Scalar, view.dtype = strides[loops-2], strides[loops-1] == 0 && cols > 1, a.DType
+			view.Stride = strides[loops-2]
+			view.Scalar = strides[loops-1] == 0 && cols > 1
+			view.dtype = a.DType
 			switch a.DType {
 			case tensor.Float32:
 				view.Data = a.Floats()[at:]
@@ -236,7 +245,9 @@ func widenBooleans(o *simd.Operand, dst []float32, src []byte, rows, cols int) {
 
 func (p *program) compute(views []operand, rows, cols int) {
 	for _, next := range p.instructions {
-		y, a, b := views[next.dst].Operand, views[next.a].Operand, views[next.b].Operand
+		y := views[next.dst].Operand
+		a := views[next.a].Operand
+		b := views[next.b].Operand
 		switch op := next.op.(type) {
 		case ops.Unary:
 			if a.Scalar {

@@ -24,7 +24,10 @@ func (k *copier) Copy(w *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
 		r.Copy(dst, src)
 		return
 	}
-	k.region, k.dst, k.src, k.loop = r, dst, src, 0
+	k.region = r
+	k.dst = dst
+	k.src = src
+	k.loop = 0
 	for k.loop < r.Rank-1 && r.Loops[k.loop].Size < work.PartsPerWorker*w.Team.Size() {
 		k.loop++
 	}
@@ -37,7 +40,9 @@ func (k *copier) Do(_, part int) {
 	r := *k.region
 	loop := &r.Loops[k.loop]
 	first, end := parallel.Share(loop.Size, k.parts, part)
-	r.From, r.To, loop.Size = r.From+first*loop.From, r.To+first*loop.To, end-first
+	r.From = r.From + first*loop.From
+	r.To = r.To + first*loop.To
+	loop.Size = end - first
 	forwards := !slices.ContainsFunc(r.Loops[:r.Rank], func(s ops.Stride) bool { return s.From < 0 })
 	if k.src.DType.Bits() != 32 || r.Rank < 2 || !forwards || !copyPlanes(&r, k.dst.Floats(), k.src.Floats()) {
 		r.Copy(k.dst, k.src)

@@ -57,9 +57,14 @@ type recurrent struct {
 func (*recurrent) Bind(*ops.Call) {}
 
 func (r *recurrent) Run(c *ops.Call) {
-	steps, batch, y := c.Out[0].Dims[0], c.Out[0].Dims[1], c.Out[0].Floats()
-	r.hidden, r.wide = block.Width(c.Out[0]), block.Width(c.In[0])
-	r.w, r.bias, r.sums = r.weights.Get(c), c.In[2].Floats(), ops.Scratch[float32](c.Workspace, batch*r.wide)
+	steps := c.Out[0].Dims[0]
+	batch := c.Out[0].Dims[1]
+	y := c.Out[0].Floats()
+	r.hidden = block.Width(c.Out[0])
+	r.wide = block.Width(c.In[0])
+	r.w = r.weights.Get(c)
+	r.bias = c.In[2].Floats()
+	r.sums = ops.Scratch[float32](c.Workspace, batch*r.wide)
 	cells := ops.Scratch[float32](c.Workspace, batch*r.hidden)
 	if r.op.Cell == ops.LSTM {
 		cells = c.Out[2].Floats()
@@ -73,7 +78,8 @@ func (r *recurrent) Run(c *ops.Call) {
 	// Neighbours of one length go together.
 	for row := 0; row < batch; row += r.rows {
 		length := steps
-		if r.rows = batch - row; r.op.Lengths {
+		r.rows = batch - row
+		if r.op.Lengths {
 			length = ops.SequenceLength(lengths, row, steps)
 			for r.rows = 1; row+r.rows < batch && lengths[row+r.rows] == lengths[row]; {
 				r.rows++
@@ -81,14 +87,18 @@ func (r *recurrent) Run(c *ops.Call) {
 		}
 		r.rows = min(r.rows, gemm.MaxRows)
 		r.parts = min(work.Split(c.Workspace, generic.CeilDiv(r.hidden, unitBand), unitBand*r.wide*max(r.rows, 4), work.MinProducts), c.Team.Size())
-		r.h, r.cell = c.In[3].Floats()[row*r.hidden:], cells[row*r.hidden:]
+		r.h = c.In[3].Floats()[row*r.hidden:]
+		r.cell = cells[row*r.hidden:]
 		for i := range length {
 			at := i
 			if r.op.Reverse {
 				at = length - 1 - i
 			}
-			r.x, r.next, r.backwards = c.In[0].Floats()[(at*batch+row)*r.wide:], y[(at*batch+row)*r.hidden:], i%2 == 1
-			if r.resetting = r.op.Cell == ops.GRU && !r.op.ResetAfter; r.resetting {
+			r.x = c.In[0].Floats()[(at*batch+row)*r.wide:]
+			r.next = y[(at*batch+row)*r.hidden:]
+			r.backwards = i%2 == 1
+			r.resetting = r.op.Cell == ops.GRU && !r.op.ResetAfter
+			if r.resetting {
 				c.Team.For(r.parts, r)
 			}
 			r.resetting = false
@@ -129,7 +139,8 @@ func (u units) recur(gate int, h []float32, withInput bool) simd.Operand {
 	p := gemm.Product{A: h, AStride: u.hidden, C: u.sums[gate*u.hidden:], CStride: u.wide, Epilogue: gemm.Epilogue{Bias: u.bias[gate*u.hidden:]}}
 	p.B = gemm.Packed(u.w[gate*gemm.PackedSize(u.hidden, u.hidden):], u.hidden, u.hidden)
 	if withInput {
-		p.Epilogue.Residual, p.Epilogue.ResidualPitch = u.x[gate*u.hidden:], u.wide
+		p.Epilogue.Residual = u.x[gate*u.hidden:]
+		p.Epilogue.ResidualPitch = u.wide
 	}
 	p.Run(u.rows, u.first, u.first+u.count)
 	return u.gate(u.sums, gate)
@@ -152,12 +163,17 @@ func (u units) set(y simd.Operand, fn simd.BinaryFn, a, b simd.Operand) simd.Ope
 }
 
 func (r *recurrent) step(u units) {
-	h, next, cell := u.state(r.h), u.state(r.next), u.state(r.cell)
+	h := u.state(r.h)
+	next := u.state(r.next)
+	cell := u.state(r.cell)
 	switch {
 	case r.op.Cell == ops.RNN:
 		u.activate(0, next, u.recur(0, r.h, true))
 	case r.op.Cell == ops.LSTM:
-		input, output, forget, candidate := u.open(0, 0, r.h), u.open(1, 0, r.h), u.open(2, 0, r.h), u.open(3, 1, r.h)
+		input := u.open(0, 0, r.h)
+		output := u.open(1, 0, r.h)
+		forget := u.open(2, 0, r.h)
+		candidate := u.open(3, 1, r.h)
 		u.set(cell, simd.Add, u.set(cell, simd.Mul, cell, forget), u.set(input, simd.Mul, input, candidate))
 		u.set(next, simd.Mul, output, u.activate(2, next, cell))
 	case r.resetting:

@@ -74,7 +74,8 @@ func (r *reduce) Run(c *ops.Call) {
 	}
 	for i, p := range r.passes {
 		r.pass, r.scale = p, 1
-		if r.y = c.Out[0].Floats(); i < len(r.passes)-1 {
+		r.y = c.Out[0].Floats()
+		if i < len(r.passes)-1 {
 			r.y = ops.Scratch[float32](c.Workspace, p.outer*p.chunks*p.inner)
 		} else if r.op.Fn == ops.Mean {
 			r.scale /= float32(c.In[0].Size() / len(r.y))
@@ -92,7 +93,8 @@ func (r *reduce) Do(_, part int) {
 		result, col := unit/bands, unit%bands*columnBand
 		start := result % r.chunks * r.chunk
 		length := min(r.chunk, r.length-start)
-		x, y := r.x[min((result/r.chunks*r.length+start)*r.inner+col, len(r.x)):], r.y[result*r.inner+col:]
+		x := r.x[min((result/r.chunks*r.length+start)*r.inner+col, len(r.x)):]
+		y := r.y[result*r.inner+col:]
 		if r.inner > 1 {
 			k := simd.Window{Fold: r.fold, Channels: min(columnBand, r.inner-col), Rows: 1, Cols: length, Pixels: 1, X: x, XCol: r.inner, Scale: r.scale, Y: y}
 			k.Run()

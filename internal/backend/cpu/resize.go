@@ -65,16 +65,20 @@ func (r *resize) Bind(c *ops.Call) {
 			t.first = max(t.first, 0)
 			p.taps = append(p.taps, t)
 		}
-		r.passes, dims[f.Axis] = append(r.passes, p), len(p.taps)
+		r.passes = append(r.passes, p)
+		dims[f.Axis] = len(p.taps)
 	}
 }
 
 func (r *resize) Run(c *ops.Call) {
-	if r.x = c.In[0].Floats(); len(r.passes) == 0 {
+	r.x = c.In[0].Floats()
+	if len(r.passes) == 0 {
 		copy(c.Out[0].Floats(), r.x)
 	}
 	for i, p := range r.passes {
-		if r.resampling, r.y = p, c.Out[0].Floats(); i < len(r.passes)-1 {
+		r.resampling = p
+		r.y = c.Out[0].Floats()
+		if i < len(r.passes)-1 {
 			r.y = ops.Scratch[float32](c.Workspace, tensor.ShapeOf(p.outer, len(p.taps), p.inner).Size())
 		}
 		r.parts = work.Split(c.Workspace, p.outer*len(p.taps), p.inner, work.MinElements)
@@ -91,7 +95,8 @@ func (r *resize) Do(_, part int) {
 			outer, at = outer+1, 0
 		}
 		t := &r.taps[at]
-		x, y := r.x[(outer*r.length+t.first)*r.inner:], r.y[row*r.inner:][:r.inner]
+		x := r.x[(outer*r.length+t.first)*r.inner:]
+		y := r.y[row*r.inner:][:r.inner]
 		if len(t.weights) == 1 && t.weights[0] == 1 {
 			copy(y, x)
 			continue

@@ -24,7 +24,8 @@ func rowKernel(name string, axes int, apply func(c *ops.Call, x, y []float32, fi
 
 func (r *byRows) Bind(c *ops.Call) {
 	dims := c.In[0].Dims
-	r.rows, r.cols = graph.Size(dims[:len(dims)-r.axes]), graph.Size(dims[len(dims)-r.axes:])
+	r.rows = graph.Size(dims[:len(dims)-r.axes])
+	r.cols = graph.Size(dims[len(dims)-r.axes:])
 	r.parts = work.Split(c.Workspace, r.rows, r.cols, work.MinElements)
 }
 
@@ -34,7 +35,9 @@ func (r *byRows) Run(c *ops.Call) {
 }
 
 func (r *byRows) Do(_, part int) {
-	x, y, step := r.call.In[0].Floats(), r.call.Out[0].Floats(), max(work.BlockFloats/r.cols, 1)
+	x := r.call.In[0].Floats()
+	y := r.call.Out[0].Floats()
+	step := max(work.BlockFloats/r.cols, 1)
 	for row, end := parallel.Share(r.rows, r.parts, part); row < end; row += step {
 		r.apply(r.call, x[row*r.cols:], y[row*r.cols:], row, min(step, end-row), r.cols)
 	}

@@ -14,7 +14,9 @@ import (
 func newAttention(op ops.Attention, _ *graph.Node, s *backend.Setup) *backend.Kernel {
 	halfFactors := s.HalfFactors
 	k := kernel("attention", func(q *queue, c *ops.Call) {
-		y, depth, keys := ops.ViewOf(c.Out[0]), c.In[0].Dims[len(c.In[0].Dims)-1], c.In[2].Dims[len(c.In[2].Dims)-2]
+		y := ops.ViewOf(c.Out[0])
+		depth := c.In[0].Dims[len(c.In[0].Dims)-1]
+		keys := c.In[2].Dims[len(c.In[2].Dims)-2]
 		rows := len(y.Dims) - 2
 		if op.QueriesFirst {
 			y.Dims = slices.Clone(y.Dims)
@@ -26,7 +28,11 @@ func newAttention(op ops.Attention, _ *graph.Node, s *backend.Setup) *backend.Ke
 		strides := func(a *graph.Array) []int { return ops.ViewOf(a).BroadcastStrides(len(y.Dims)) }
 		multiply := func(p product, yStrides []int) {
 			x, w := strides(p.x), strides(p.w)
-			p.m, p.xPitch, p.wPitch, p.yPitch, p.half = y.Dims[rows], x[rows], w[rows], yStrides[rows], halfFactors
+			p.m = y.Dims[rows]
+			p.xPitch = x[rows]
+			p.wPitch = w[rows]
+			p.yPitch = yStrides[rows]
+			p.half = halfFactors
 			p.batch = newNest(y.Dims[:rows], x, w, yStrides)
 			p.run(q)
 		}

@@ -54,7 +54,8 @@ func (cv convolution) tapsFirst(filters []int) ops.Region {
 func (cv convolution) pack(w weights, s *backend.Setup) *graph.Array {
 	return backend.Pack(s, w.Value, filterLayout{cv.form, cv.groups, w.halves}, func() *graph.Array {
 		original := s.Borrow(w.Value)
-		packed, region := graph.NewArray(w.DType, original.Dims, s.Budget), cv.tapsFirst(original.Dims)
+		packed := graph.NewArray(w.DType, original.Dims, s.Budget)
+		region := cv.tapsFirst(original.Dims)
 		region.Copy(&packed, original)
 		if w.halves {
 			return s.Upload(halved(&packed, s.Budget))
@@ -68,14 +69,17 @@ func newConv(cv convolution, w weights, s *backend.Setup) (name string, reads op
 		return "", 0, nil
 	}
 	var packed *graph.Array
-	if name = "implicit gemm"; w.Constant != nil {
-		reads, packed = ops.Packed, cv.pack(w, s)
+	name = "implicit gemm"
+	if w.Constant != nil {
+		reads = ops.Packed
+		packed = cv.pack(w, s)
 		if _, width := cv.group(packed.Dims); width < leastWidth {
 			name = "direct convolution"
 		}
 	}
 	return name, reads, func(q *queue, c *ops.Call, p product) {
-		if p.w = packed; packed == nil {
+		p.w = packed
+		if packed == nil {
 			var release func()
 			p.w, release = q.scratch(tensor.Float32, c.In[1].Dims...)
 			defer release()
@@ -97,11 +101,17 @@ func (cv convolution) run(q *queue, p product, sweeps []ops.Sweep) {
 		l.each(p.y.Size())
 		return
 	}
-	p.m, p.n, p.k = p.y.Size()/outputs, width, depth*graph.Size(p.w.Dims[2:])
-	p.xPitch, p.wPitch, p.yPitch = depth*cv.groups, outputs, outputs
+	p.m = p.y.Size() / outputs
+	p.n = width
+	p.k = depth * graph.Size(p.w.Dims[2:])
+	p.xPitch = depth * cv.groups
+	p.wPitch = outputs
+	p.yPitch = outputs
 	p.batch = newNest([]int{cv.groups}, []int{depth}, []int{width}, []int{width})
 	if cv.groups > 1 || slices.ContainsFunc(sweeps, moves) {
-		p.form, p.sweeps, p.depth = cv.form, sweeps, depth
+		p.form = cv.form
+		p.sweeps = sweeps
+		p.depth = depth
 	}
 	p.run(q)
 }
@@ -126,7 +136,9 @@ func newFilterGradient(op ops.FilterGradient, n *graph.Node, _ *backend.Setup) *
 	}
 	return kernel("filter gradient", func(q *queue, c *ops.Call) {
 		x, g, y, groups := c.In[0], c.In[1], c.Out[0], op.Conv.Groups
-		outputs, depth, taps := y.Dims[0], y.Dims[1], graph.Size(y.Dims[2:])
+		outputs := y.Dims[0]
+		depth := y.Dims[1]
+		taps := graph.Size(y.Dims[2:])
 		pixels, width := g.Size()/outputs, outputs/groups
 		slabs := max(min(pixels/leastSlab, mostPartial/y.Size()), 1)
 		partial, release := q.scratch(tensor.Float32, slabs, taps*depth, outputs)

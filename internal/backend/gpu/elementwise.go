@@ -46,7 +46,8 @@ func newChain(n *graph.Node) *chain {
 			return nil
 		case ch.names[v] != "":
 		case v.Data != nil && v.DType == tensor.Float32 && v.Data.Size() == 1:
-			ch.names[v], ch.scalars = fmt.Sprint("a.scalar", len(ch.scalars)), append(ch.scalars, i)
+			ch.names[v] = fmt.Sprint("a.scalar", len(ch.scalars))
+			ch.scalars = append(ch.scalars, i)
 		default:
 			ch.step += fmt.Sprintf("from[%[1]d] += at * a.strides%[1]d[d]; ", len(ch.arrays))
 			ch.assign(v, elements[v.DType].loaded(fmt.Sprintf("x%[1]d[from[%[1]d]]", len(ch.arrays))))
@@ -83,7 +84,8 @@ func (ch *chain) emit(n *graph.Node) bool {
 		return false
 	}
 	if op, ok := n.Op.(ops.Binary); ok && !y.DType.IsFloat() && (op == ops.Div || op == ops.Mod || op == ops.Rem) {
-		ch.divides, ch.links = true, ch.links+fmt.Sprintf("if (%s == 0) { FAIL(0, 0); } ", ch.names[n.In[1]])
+		ch.divides = true
+		ch.links = ch.links + fmt.Sprintf("if (%s == 0) { FAIL(0, 0); } ", ch.names[n.In[1]])
 	}
 	text = variable.ReplaceAllStringFunc(text, func(letter string) string {
 		if i := strings.Index("XYZ", letter); i >= 0 {
@@ -104,10 +106,12 @@ func (ch *chain) run(q *queue, in []*graph.Array, y *graph.Array) {
 	l.define("STEP", ch.step)
 	l.define("LINKS", ch.links)
 	l.array("y", y)
-	strides, names := make([][]int, len(ch.arrays)), make([]string, len(ch.arrays))
+	strides := make([][]int, len(ch.arrays))
+	names := make([]string, len(ch.arrays))
 	for i, input := range ch.arrays {
 		l.array("x"+strconv.Itoa(i), in[input])
-		strides[i], names[i] = ops.ViewOf(in[input]).BroadcastStrides(len(y.Dims)), "strides"+strconv.Itoa(i)
+		strides[i] = ops.ViewOf(in[input]).BroadcastStrides(len(y.Dims))
+		names[i] = "strides" + strconv.Itoa(i)
 	}
 	l.loops("rank", "sizes", newNest(y.Dims, strides...), names...)
 	for i, input := range ch.scalars {

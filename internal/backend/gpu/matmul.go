@@ -20,12 +20,20 @@ func newMatMul(op ops.MatMul, w weights, s *backend.Setup) (string, ops.Access, 
 	}
 	return "gemm", reads, func(q *queue, c *ops.Call, p product) {
 		sizes := op.Products(c)
-		p.m, p.n, p.k, p.w = sizes.M, sizes.N, sizes.K, cmp.Or(packed, p.w)
-		if p.xPitch, p.wPitch, p.yPitch, p.wTransposed = p.k, p.n, p.n, op.TransposeB; op.TransposeB {
+		p.m = sizes.M
+		p.n = sizes.N
+		p.k = sizes.K
+		p.w = cmp.Or(packed, p.w)
+		p.xPitch = p.k
+		p.wPitch = p.n
+		p.yPitch = p.n
+		p.wTransposed = op.TransposeB
+		if op.TransposeB {
 			p.wPitch = p.k
 		}
 		if graph.Size(sizes.BatchB) == 1 {
-			p.m, sizes = p.m*graph.Size(sizes.Batch), ops.Products{}
+			p.m = p.m * graph.Size(sizes.Batch)
+			sizes = ops.Products{}
 		}
 		strides := func(batch []int, matrix int) []int {
 			dense := ops.DenseStrides(append(slices.Clip(batch), matrix))

@@ -19,7 +19,9 @@ type softmax struct {
 func (s softmax) run(q *queue) {
 	dims := s.x.Dims
 	outer, length, inner := ops.Around(dims, s.axis)
-	last, strides, queries := len(dims)-1, make([]int, len(dims)), 0
+	last := len(dims) - 1
+	strides := make([]int, len(dims))
+	queries := 0
 	if s.mask != nil {
 		strides = ops.ViewOf(s.mask).BroadcastStrides(len(dims))
 	}

@@ -100,7 +100,8 @@ func (p *pool) take(size int) (m driver.Memory, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Some drivers give memory that they lack, and fail at its first use.
-	if err = driver.ErrNoMemory; p.held+size <= p.info.Memory {
+	err = driver.ErrNoMemory
+	if p.held+size <= p.info.Memory {
 		m, err = p.device.Allocate(size)
 	}
 	if err != nil {
@@ -115,7 +116,9 @@ func (p *pool) reuse(size int) (m driver.Memory, stale bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if idle := p.idle[size]; len(idle) > 0 {
-		m, p.idle[size], p.used = idle[len(idle)-1], idle[:len(idle)-1], p.used+size
+		m = idle[len(idle)-1]
+		p.idle[size] = idle[:len(idle)-1]
+		p.used = p.used + size
 	}
 	return m, p.held-p.used > p.used+leastSweep
 }
@@ -157,7 +160,8 @@ func (b *buffer) Release() {
 	p.idle[b.size] = append(p.idle[b.size], b.memory)
 	p.used -= b.size
 	unused := p.used == 0
-	if p.mu.Unlock(); unused && !p.keeps {
+	p.mu.Unlock()
+	if unused && !p.keeps {
 		p.trim()
 	}
 }

@@ -57,7 +57,8 @@ var usual = []ops.Function{ops.Same, ops.Clip, ops.LeakyRelu, ops.HardSigmoid, o
 var activations = func() map[ops.Function]string {
 	sources := map[ops.Function]string{}
 	for fn := range floatFunctions {
-		source, known := "FUNCTION float activate(int function, float X, float A, float B) {\n", usual
+		source := "FUNCTION float activate(int function, float X, float A, float B) {\n"
+		known := usual
 		if !slices.Contains(usual, fn) {
 			known = []ops.Function{fn}
 		}
@@ -78,7 +79,8 @@ func (l *launch) epilogue(t epilogue, y *graph.Array) {
 	l.float("alpha", t.activation.Alpha)
 	l.float("beta", t.activation.Beta)
 	if t.then.Fn == ops.Same {
-		t.then.Alpha, t.then.Beta = 1, math.Copysign(0, -1) // adding -0 changes no number
+		t.then.Alpha = 1
+		t.then.Beta = math.Copysign(0, -1) // adding -0 changes no number
 	}
 	l.float("gain", t.then.Alpha)
 	l.float("shift", t.then.Beta)
@@ -146,7 +148,8 @@ func (p *product) delegate(q *queue) bool {
 	if !fits {
 		return false
 	}
-	if graph.CheckDevice(library.Multiply(call)); p.epilogue != (epilogue{}) {
+	graph.CheckDevice(library.Multiply(call))
+	if p.epilogue != (epilogue{}) {
 		l := q.begin("epilogue")
 		l.epilogue(p.epilogue, p.y)
 		l.int("n", p.n)

@@ -36,7 +36,8 @@ func (q *queue) Publish(result *graph.Remote) {
 // seal ends the open fault, which may then be read.
 func (q *queue) seal() {
 	if q.open != nil {
-		q.faults, q.open = q.faults.with(q.open), nil
+		q.faults = q.faults.with(q.open)
+		q.open = nil
 	}
 }
 
@@ -62,7 +63,9 @@ func (q *queue) Copy(w *ops.Workspace, r *ops.Region, dst, src *graph.Array) {
 		return
 	}
 	width := src.DType.Bits() / 8
-	from, to, bytes := r.From*width, r.To*width, r.Size()*width
+	from := r.From * width
+	to := r.To * width
+	bytes := r.Size() * width
 	switch {
 	case src.Remote == nil:
 		q.unit.write(bufferOf(dst), dst.Remote.Offset+to, src.Bytes[from:][:bytes])
@@ -80,7 +83,9 @@ func bufferOf(a *graph.Array) *buffer { return a.Remote.Buffer.(*buffer) }
 func (q *queue) copyRegion(r *ops.Region, dst, src *graph.Array) {
 	var sizes, from, to []int
 	for _, loop := range slices.Backward(r.Loops[:r.Rank]) {
-		sizes, from, to = append(sizes, loop.Size), append(from, loop.From), append(to, loop.To)
+		sizes = append(sizes, loop.Size)
+		from = append(from, loop.From)
+		to = append(to, loop.To)
 	}
 	l := q.begin("copy")
 	l.pointer("x", word(src.DType), src, r.From)

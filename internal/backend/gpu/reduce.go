@@ -16,9 +16,11 @@ func (l *launch) folding(fn ops.Reduction, dtype tensor.DType) {
 	lowest, highest := "-INFINITY", "INFINITY"
 	switch top := ^uint64(0) >> (64 - dtype.Bits()); {
 	case dtype.IsUnsigned() || dtype == tensor.Bool:
-		lowest, highest = "0", fmt.Sprintf("(u64)%#x", top)
+		lowest = "0"
+		highest = fmt.Sprintf("(u64)%#x", top)
 	case dtype.IsInteger():
-		lowest, highest = fmt.Sprintf("~(i64)%#x", top>>1), fmt.Sprintf("(i64)%#x", top>>1)
+		lowest = fmt.Sprintf("~(i64)%#x", top>>1)
+		highest = fmt.Sprintf("(i64)%#x", top>>1)
 	}
 	how := [...][2]string{ops.Sum: {"Add", "0"}, ops.Mean: {"Add", "0"}, ops.Product: {"Mul", "1"}, ops.Maximum: {"Max", lowest}, ops.Minimum: {"Min", highest}}[fn]
 	l.define("COMBINE", how[0])
@@ -52,7 +54,9 @@ func reduce(q *queue, fn ops.Reduction, x, y *graph.Array, kept, folded nest) {
 		partial, release := q.scratch(widest[elements[x.DType].wide], left, results)
 		defer release()
 		pass(from, partial, 1)
-		from, kept, folded = partial, newNest([]int{results}, []int{1}), newNest([]int{left}, []int{results})
+		from = partial
+		kept = newNest([]int{results}, []int{1})
+		folded = newNest([]int{left}, []int{results})
 	}
 	if fn != ops.Mean || length == 0 && !x.DType.IsFloat() {
 		length = 1
@@ -67,7 +71,8 @@ func newReduce(op ops.Reduce, n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	k := kernel("reduce", func(q *queue, c *ops.Call) {
 		x := ops.ViewOf(c.In[0])
 		axes, _ := op.Axes(&c.Rule)
-		kept, folded := slices.Clone(x.Dims), slices.Repeat([]int{1}, len(x.Dims))
+		kept := slices.Clone(x.Dims)
+		folded := slices.Repeat([]int{1}, len(x.Dims))
 		for _, axis := range axes {
 			kept[axis], folded[axis] = 1, x.Dims[axis]
 		}

@@ -19,9 +19,11 @@ func newPad(op ops.Pad, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 		var sizes, from, kept, before, cropped []int
 		for axis, stride := range slices.Backward(ops.DenseStrides(x.Dims)) {
 			lead, trail := first[axis].Int(), last[axis].Int()
-			sizes, from = append(sizes, y.Dims[axis]), append(from, stride)
+			sizes = append(sizes, y.Dims[axis])
+			from = append(from, stride)
 			kept = append(kept, max(x.Dims[axis]+min(lead, 0)+min(trail, 0), 0))
-			before, cropped = append(before, min(max(lead, 0), y.Dims[axis])), append(cropped, min(max(-lead, 0), x.Dims[axis]))
+			before = append(before, min(max(lead, 0), y.Dims[axis]))
+			cropped = append(cropped, min(max(-lead, 0), x.Dims[axis]))
 		}
 		l := q.begin("pad")
 		l.defines = join(l.defines, padModes)
@@ -57,9 +59,12 @@ func newResize(op ops.Resize, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 }
 
 func resample(q *queue, f ops.Filter, outside float64, x, y *graph.Array) {
-	index, weight := make([]int32, len(f.Index)), make([]float32, len(f.Index))
+	index := make([]int32, len(f.Index))
+	weight := make([]float32, len(f.Index))
 	for tap := range index {
-		if index[tap], weight[tap] = int32(f.Index[tap]), float32(f.Weight[tap]); f.Outside[tap/f.Width] {
+		index[tap] = int32(f.Index[tap])
+		weight[tap] = float32(f.Weight[tap])
+		if f.Outside[tap/f.Width] {
 			index[tap] = -1
 		}
 	}

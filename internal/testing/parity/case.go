@@ -42,7 +42,8 @@ func (c *Case) Symbol(lengths ...int) dim {
 	for i := range chosen {
 		chosen[i] = oneOf(c, lengths...)
 	}
-	c.inputs, c.lengths[v] = append(c.inputs, v), chosen
+	c.inputs = append(c.inputs, v)
+	c.lengths[v] = chosen
 	return v.Dims[0]
 }
 

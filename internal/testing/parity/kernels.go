@@ -351,7 +351,8 @@ func (c *Case) attention() {
 		in := []value{c.strided(append(batch, queries, depth)...), matrices(keys, depth), matrices(keys, width)}
 		op := ops.Attention{Scale: oneOf(c, 1, 0.25, -0.5), Causal: c.IntN(3) == 0, ZeroNaN: c.coin(), QueriesFirst: len(batch) > 0 && c.coin()}
 		if c.rarely() { // only the mask has these axes
-			in[0], op.QueriesFirst = matrices(oneOf(c, queries, graph.Int(1)), depth), false
+			in[0] = matrices(oneOf(c, queries, graph.Int(1)), depth)
+			op.QueriesFirst = false
 		}
 		switch dims := c.narrowed(append(batch, queries, keys)); c.IntN(3) {
 		case 0:

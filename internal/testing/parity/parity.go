@@ -202,7 +202,8 @@ func (t *failer) near(what string, got, want *graph.Array) {
 	a, b := got.Tensor(), want.Tensor()
 	if a.DType() == tensor.Float32 && b.DType() == tensor.Float32 && a.Shape() == b.Shape() {
 		withOne := func(a *graph.Array) *tensor.Tensor { return tensor.Of(append(slices.Clone(a.Floats()), 1), a.Size()+1) }
-		a, b = withOne(got), withOne(want)
+		a = withOne(got)
+		b = withOne(want)
 	}
 	testenv.Near(t, what, a, b, 1e-4)
 }

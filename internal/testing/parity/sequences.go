@@ -25,7 +25,8 @@ func (c *Case) ragged() ragged {
 		SoftCap: oneOf(c, 0, 0, 1.5),
 		Biased:  c.rarely(),
 	}
-	r.queries, r.keys = []int{0}, []int{0}
+	r.queries = []int{0}
+	r.keys = []int{0}
 	for i := range oneOf(c, 1, 2, 4) {
 		keys := oneOf(c, 0, 1, 7, 64, 65, 130, 256, 300, 520)
 		queries := oneOf(c, 0, 1, 1, 3, min(keys, 110))

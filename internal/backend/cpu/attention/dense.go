@@ -68,8 +68,11 @@ func (r *dense) Bind(c *ops.Call) {
 // measure takes the sizes and the strides of the inputs and the result.
 func (r *dense) measure(in []*graph.Array, out ops.View) {
 	rank := len(out.Dims)
-	r.batch, r.queries, r.width = out.Dims[:rank-2], out.Dims[rank-2], out.Dims[rank-1]
-	r.keys, r.depth = in[1].Dims[len(in[1].Dims)-2], block.Width(in[1])
+	r.batch = out.Dims[:rank-2]
+	r.queries = out.Dims[rank-2]
+	r.width = out.Dims[rank-1]
+	r.keys = in[1].Dims[len(in[1].Dims)-2]
+	r.depth = block.Width(in[1])
 	r.y = matrices{batch: out.Strides, stride: out.Strides[rank-2]}
 	for i, m := range []*matrices{&r.q, &r.k, &r.v, &r.mask}[:len(in)] {
 		m.measure(in[i], rank-2)
@@ -87,7 +90,8 @@ func (r *dense) attach(in []*graph.Array) {
 func (r *dense) few() bool { return r.queries < 4 }
 
 func (r *dense) Run(c *ops.Call) {
-	if r.y.data = c.Out[0].Floats(); r.keys == 0 {
+	r.y.data = c.Out[0].Floats()
+	if r.keys == 0 {
 		clear(r.y.data)
 		return
 	}
@@ -103,7 +107,8 @@ func (r *dense) Run(c *ops.Call) {
 }
 
 func (r *dense) Do(worker, part int) {
-	scores, pitch := r.scores.Of(worker), generic.RoundUp(r.keys, gemm.FloatTile.Columns)
+	scores := r.scores.Of(worker)
+	pitch := generic.RoundUp(r.keys, gemm.FloatTile.Columns)
 	var keys, values gemm.Matrix
 	first, end := parallel.Share(r.units, r.parts, part)
 	for unit := first; unit < end; unit++ {
@@ -111,7 +116,8 @@ func (r *dense) Do(worker, part int) {
 		if unit == first || row == 0 {
 			keys, values = r.packHead(worker, head)
 		}
-		rows, q := min(r.block, r.queries-row), r.q.at(r.batch, head, row)
+		rows := min(r.block, r.queries-row)
+		q := r.q.at(r.batch, head, row)
 		seen := max(r.seen(row+rows-1), 1)
 		if r.few() {
 			for i := range rows {
@@ -161,7 +167,8 @@ func (r *dense) weigh(scores []float32, pitch, head, row, rows, keys int) {
 		block.Binary(simd.Add, all, all, simd.Operand{Data: r.mask.at(r.batch, head, row), Stride: r.mask.stride, Scalar: true}, rows, keys)
 		k.Scale = 1
 	} else if r.mask.data != nil {
-		k.Mask, k.MaskStride = r.mask.at(r.batch, head, row), r.mask.stride
+		k.Mask = r.mask.at(r.batch, head, row)
+		k.MaskStride = r.mask.stride
 	}
 	k.Run()
 	for i := 0; i < rows && r.op.ZeroNaN; i++ {

@@ -59,7 +59,8 @@ func (r *gradient) pitch() int { return (generic.CeilDiv(r.forward.keys, 16) | 1
 
 func (r *gradient) Run(c *ops.Call) {
 	f, total := &r.forward, 0
-	if r.out = c.Out; f.keys == 0 || f.queries == 0 || f.width == 0 {
+	r.out = c.Out
+	if f.keys == 0 || f.queries == 0 || f.width == 0 {
 		for _, a := range c.Out {
 			clear(a.Floats())
 		}
@@ -69,7 +70,8 @@ func (r *gradient) Run(c *ops.Call) {
 	for _, size := range r.sizes() {
 		total += size
 	}
-	r.g.data, r.room = c.In[0].Floats(), work.NewPerWorker[float32](c.Workspace, total)
+	r.g.data = c.In[0].Floats()
+	r.room = work.NewPerWorker[float32](c.Workspace, total)
 	c.Team.For(r.parts, r)
 }
 
@@ -89,12 +91,18 @@ func (r *gradient) differentiate(head int, room *[8][]float32) {
 	keysTurned := gemm.Pack(room[0], f.k.at(f.batch, head, 0), f.depth, f.keys, f.k.stride, true)
 	valuesTurned := gemm.Pack(room[1], f.v.at(f.batch, head, 0), f.width, f.keys, f.v.stride, true)
 	keys := gemm.Pack(room[2], f.k.at(f.batch, head, 0), f.keys, f.depth, f.k.stride, false)
-	weights, scores, turned, ofKeys, ofValues := room[3], room[4], room[5], room[6], room[7]
+	weights := room[3]
+	scores := room[4]
+	turned := room[5]
+	ofKeys := room[6]
+	ofValues := room[7]
 	clear(ofKeys)
 	clear(ofValues)
 	for row := 0; row < f.queries; row += gradientQueries {
 		rows := min(gradientQueries, f.queries-row)
-		seen, q, g := max(f.seen(row+rows-1), 1), f.q.at(f.batch, head, row), r.g.at(f.batch, head, row)
+		seen := max(f.seen(row+rows-1), 1)
+		q := f.q.at(f.batch, head, row)
+		g := r.g.at(f.batch, head, row)
 		p := gemm.Product{A: q, AStride: f.q.stride, B: keysTurned, C: weights, CStride: pitch}
 		p.Run(rows, 0, generic.RoundUp(seen, simd.Lanes()))
 		f.weigh(weights, pitch, head, row, rows, seen)

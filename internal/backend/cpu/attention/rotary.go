@@ -38,7 +38,9 @@ type rotary struct {
 func (r *rotary) Bind(c *ops.Call) {
 	dims := c.Out[0].Dims
 	rank := len(dims)
-	r.batch, r.rows, r.depth = dims[:rank-2], dims[rank-2], dims[rank-1]
+	r.batch = dims[:rank-2]
+	r.rows = dims[rank-2]
+	r.depth = dims[rank-1]
 	r.x.measure(c.In[0], rank-2)
 	r.cos.measure(c.In[1], rank-2)
 	r.sin.measure(c.In[2], rank-2)

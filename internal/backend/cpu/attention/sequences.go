@@ -133,7 +133,8 @@ func (r *sequences) unitsBefore(sequence, part int) int {
 func (r *sequences) Do(worker, part int) {
 	w := &r.workers[worker]
 	for sequence := range r.batch.Count() {
-		first, end := r.unitsBefore(sequence, part), r.unitsBefore(sequence, part+1)
+		first := r.unitsBefore(sequence, part)
+		end := r.unitsBefore(sequence, part+1)
 		blocks := r.blocks(sequence)
 		_, queries := r.batch.Queries(sequence)
 		for unit := first; unit < end; unit++ {

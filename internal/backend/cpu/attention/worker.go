@@ -54,7 +54,8 @@ func (w *worker) begin(sequence, group int) {
 	}
 	for position := 0; position < keys; position += ops.PageLength {
 		count := min(ops.PageLength, keys-position)
-		k, v := w.k.of(first+position, group), w.v.of(first+position, group)
+		k := w.k.of(first+position, group)
+		v := w.v.of(first+position, group)
 		block.Transpose(w.keyPages[position*w.depth:], ops.PageLength, k, w.k.batch[0], count, w.depth)
 		block.Copy(w.valuePages[position*w.sumPitch:], w.sumPitch, v, w.v.batch[0], count, w.width)
 	}
@@ -142,7 +143,9 @@ func (w *worker) score(u unit, from, to int) {
 // weighScores turns those of a tile into weights, and scales the sums so far to match them.
 func (w *worker) weighScores(u unit, from, to int) {
 	k := &w.softmax
-	k.X, k.Cols, k.Scale = w.scores, to-from, float32(w.op.Scale)
+	k.X = w.scores
+	k.Cols = to - from
+	k.Scale = float32(w.op.Scale)
 	if w.op.SoftCap > 0 || w.op.Biased || !(k.Scale > 0) {
 		w.adjust(u, from, to)
 		k.Scale = 1

@@ -47,16 +47,20 @@ func (f filters) Size(dims []int) int {
 }
 
 func (f filters) Pack(dst []float32, w *graph.Array) {
-	outputs, channels, taps := w.Dims[0]/f.groups, w.Dims[1], graph.Size(w.Dims[2:])
+	outputs := w.Dims[0] / f.groups
+	channels := w.Dims[1]
+	taps := graph.Size(w.Dims[2:])
 	depth, width := channels*taps, gemm.FloatTile.Columns
 	for group := range f.groups {
-		src, panels := w.Floats()[group*outputs*depth:], dst[group*gemm.PackedSize(depth, outputs):]
+		src := w.Floats()[group*outputs*depth:]
+		panels := dst[group*gemm.PackedSize(depth, outputs):]
 		if taps == 1 || channels == 1 {
 			gemm.Pack(panels, src, depth, outputs, depth, true)
 			continue
 		}
 		for col := 0; col < outputs; col += width {
-			panel, cols := panels[col*depth:][:depth*width], min(width, outputs-col)
+			panel := panels[col*depth:][:depth*width]
+			cols := min(width, outputs-col)
 			if cols < width {
 				clear(panel)
 			}

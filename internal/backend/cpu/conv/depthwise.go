@@ -46,7 +46,8 @@ type span struct {
 func (r *depthwise) Bind(c *ops.Call) {
 	r.bind(c, r.core.Sweeps(c))
 	a := &r.across
-	if r.spans = r.spans[:0]; a.Dilation != 1 || !simd.HasDepthwise(a.Kernel, a.Stride, r.channels) {
+	r.spans = r.spans[:0]
+	if a.Dilation != 1 || !simd.HasDepthwise(a.Kernel, a.Stride, r.channels) {
 		return
 	}
 	size := work.Evenly(a.Out, simd.MaxDepthwisePixels)
@@ -66,13 +67,18 @@ func (r *depthwise) Bind(c *ops.Call) {
 }
 
 func (r *depthwise) Run(c *ops.Call) {
-	r.x, r.y, r.w, r.epilogue = c.In[0].Floats(), c.Out[0].Floats(), r.weights.Get(c), gemm.NewEpilogue(r.op, c)
+	r.x = c.In[0].Floats()
+	r.y = c.Out[0].Floats()
+	r.w = r.weights.Get(c)
+	r.epilogue = gemm.NewEpilogue(r.op, c)
 	r.epilogue.Bias = r.epilogue.BiasOrZeros(c.Workspace, r.channels)
 	c.Team.For(r.parts, r)
 }
 
 func (r *depthwise) Do(_, part int) {
-	a, after, clamp := &r.across, r.epilogue, simd.Clamp{}
+	a := &r.across
+	after := r.epilogue
+	clamp := simd.Clamp{}
 	if after.Residual == nil {
 		clamp, after.Clamp = after.Clamp, clamp
 	}
@@ -84,12 +90,20 @@ func (r *depthwise) Do(_, part int) {
 			X: r.x, XPixel: r.xPitch, XRow: r.down.Dilation * a.In * r.xPitch, YPixel: r.yPitch,
 		}
 		for _, s := range r.spans {
-			k.Pixels, k.Blocks, k.Valid, k.XOffset, k.Y = s.pixels, s.blocks, s.valid, offset+a.At(s.col, 0)*r.xPitch, y[s.col*r.yPitch:]
+			k.Pixels = s.pixels
+			k.Blocks = s.blocks
+			k.Valid = s.valid
+			k.XOffset = offset + a.At(s.col, 0)*r.xPitch
+			k.Y = y[s.col*r.yPitch:]
 			k.Run()
 		}
 		for col := 0; col < a.Out && len(r.spans) == 0; {
 			k, tap := r.window(row, col)
-			k.Fold, k.W, k.WRow, k.Bias, k.Clamp = simd.FoldDot, w[tap*r.channels:], a.Kernel*r.channels, r.epilogue.Bias, clamp
+			k.Fold = simd.FoldDot
+			k.W = w[tap*r.channels:]
+			k.WRow = a.Kernel * r.channels
+			k.Bias = r.epilogue.Bias
+			k.Clamp = clamp
 			k.Run()
 			col += k.Pixels
 		}

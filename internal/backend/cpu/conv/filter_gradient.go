@@ -44,10 +44,16 @@ type filterGradient struct {
 
 func (r *filterGradient) Bind(c *ops.Call) {
 	x, w := c.In[0], c.Out[0].Dims
-	r.sweeps, r.groups = r.op.Sweeps(c), r.op.Conv.Groups
-	r.pixels, r.outputs, r.channels, r.taps = c.In[1].Size()/w[0], w[0]/r.groups, w[1], graph.Size(w[2:])
-	r.slabs, r.colParts = max(min(r.pixels/(2*pixelChunk), mostSlabs, slabFloats/graph.Size(w)), 1), 1
-	if r.depthwise = r.outputs == 1 && r.channels == 1 && len(w) <= 4; r.depthwise {
+	r.sweeps = r.op.Sweeps(c)
+	r.groups = r.op.Conv.Groups
+	r.pixels = c.In[1].Size() / w[0]
+	r.outputs = w[0] / r.groups
+	r.channels = w[1]
+	r.taps = graph.Size(w[2:])
+	r.slabs = max(min(r.pixels/(2*pixelChunk), mostSlabs, slabFloats/graph.Size(w)), 1)
+	r.colParts = 1
+	r.depthwise = r.outputs == 1 && r.channels == 1 && len(w) <= 4
+	if r.depthwise {
 		return
 	}
 	r.windows.Bind(c.Workspace, x.Dims, block.Width(x), r.sweeps, r.channels)
@@ -59,13 +65,17 @@ func (r *filterGradient) Bind(c *ops.Call) {
 
 func (r *filterGradient) Run(c *ops.Call) {
 	y := c.Out[0].Floats()
-	r.x, r.g, r.sums = c.In[0].Floats(), c.In[1].Floats(), ops.Scratch[float32](c.Workspace, r.slabs*len(y))
+	r.x = c.In[0].Floats()
+	r.g = c.In[1].Floats()
+	r.sums = ops.Scratch[float32](c.Workspace, r.slabs*len(y))
 	clear(r.sums)
 	if r.depthwise {
 		c.Team.For(r.slabs, r)
 	} else if r.pixels > 0 {
-		r.x, r.tables = r.windows.Input(c.Workspace, r.x), work.NewPerWorker[int32](c.Workspace, pixelChunk)
-		r.turned, r.panel = work.NewPerWorker[float32](c.Workspace, r.outputs*pixelChunk), work.NewPerWorker[float32](c.Workspace, gemm.PackedSize(pixelChunk, 1))
+		r.x = r.windows.Input(c.Workspace, r.x)
+		r.tables = work.NewPerWorker[int32](c.Workspace, pixelChunk)
+		r.turned = work.NewPerWorker[float32](c.Workspace, r.outputs*pixelChunk)
+		r.panel = work.NewPerWorker[float32](c.Workspace, gemm.PackedSize(pixelChunk, 1))
 		c.Team.For(r.groups*r.slabs*r.colParts, r)
 	}
 	for slab := 1; slab < r.slabs; slab++ {
@@ -91,7 +101,10 @@ func (r *filterGradient) Do(worker, part int) {
 		return
 	}
 	slab, group := part/r.colParts%r.slabs, part/r.colParts/r.slabs
-	width, depth, turned, panel := gemm.FloatTile.Columns, r.taps*r.channels, r.turned.Of(worker), r.panel.Of(worker)
+	width := gemm.FloatTile.Columns
+	depth := r.taps * r.channels
+	turned := r.turned.Of(worker)
+	panel := r.panel.Of(worker)
 	first, last := parallel.Share(generic.CeilDiv(depth, width), r.colParts, part%r.colParts)
 	sums := r.sums[(slab*r.groups+group)*r.outputs*depth:]
 	k := simd.Gemm{M: r.outputs, A: turned, AStride: pixelChunk, B: panel, BStride: width, CStride: depth, Accumulate: true}
@@ -101,7 +114,8 @@ func (r *filterGradient) Do(worker, part int) {
 		r.windows.Locate(table, pixel)
 		block.Transpose(turned, pixelChunk, r.g[(pixel*r.groups+group)*r.outputs:], r.groups*r.outputs, k.K, r.outputs)
 		for col := first * width; col < min(last*width, depth); col += width {
-			k.N, k.C = min(width, depth-col), sums[col:]
+			k.N = min(width, depth-col)
+			k.C = sums[col:]
 			r.packWindows(panel, r.x[group*r.channels:], table, col, k.N)
 			k.Run()
 		}

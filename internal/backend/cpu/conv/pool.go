@@ -32,7 +32,8 @@ type pool struct {
 func (r *pool) Bind(c *ops.Call) { r.bind(c, r.op.Sweeps(c)) }
 
 func (r *pool) Run(c *ops.Call) {
-	r.x, r.y = c.In[0].Floats(), c.Out[0].Floats()
+	r.x = c.In[0].Floats()
+	r.y = c.Out[0].Floats()
 	c.Team.For(r.parts, r)
 }
 
@@ -40,7 +41,8 @@ func (r *pool) Do(_, part int) {
 	for row, end := parallel.Share(r.rows, r.parts, part); row < end; row++ {
 		for col := 0; col < r.across.Out; {
 			k, _ := r.window(row, col)
-			if k.Fold, k.Scale = r.fold, 1; r.op.Fn == ops.Mean {
+			k.Fold, k.Scale = r.fold, 1
+			if r.op.Fn == ops.Mean {
 				k.Scale /= float32(max(r.op.Count(r.down, row%r.down.Out)*r.op.Count(r.across, col), 1))
 			}
 			k.Run()

@@ -26,8 +26,10 @@ func planar(sweeps []ops.Sweep) (down, across ops.Sweep) {
 
 func (s *sliding) bind(c *ops.Call, sweeps []ops.Sweep) {
 	s.down, s.across = planar(sweeps)
-	s.channels, s.rows = block.Width(c.Out[0]), c.Out[0].Dims[0]*s.down.Out
-	s.xPitch, s.yPitch = ops.Pitch(c.In[0]), ops.Pitch(c.Out[0])
+	s.channels = block.Width(c.Out[0])
+	s.rows = c.Out[0].Dims[0] * s.down.Out
+	s.xPitch = ops.Pitch(c.In[0])
+	s.yPitch = ops.Pitch(c.Out[0])
 	s.parts = work.Split(c.Workspace, s.rows, s.across.Out*s.channels, work.MinElements/2)
 }
 

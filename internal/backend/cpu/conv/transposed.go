@@ -34,8 +34,12 @@ func (s spreads) Size(dims []int) int {
 }
 
 func (s spreads) Pack(dst []float32, w *graph.Array) {
-	channels, outputs, taps := w.Dims[0]/s.groups, w.Dims[1], graph.Size(w.Dims[2:])
-	src, width, size := w.Floats(), gemm.FloatTile.Columns, gemm.PackedSize(channels, outputs*taps)
+	channels := w.Dims[0] / s.groups
+	outputs := w.Dims[1]
+	taps := graph.Size(w.Dims[2:])
+	src := w.Floats()
+	width := gemm.FloatTile.Columns
+	size := gemm.PackedSize(channels, outputs*taps)
 	clear(dst)
 	for channel := range w.Dims[0] {
 		row := dst[channel/channels*size+channel%channels*width:]
@@ -67,7 +71,8 @@ type transposed struct {
 func (r *transposed) Bind(c *ops.Call) {
 	x, w, groups := c.In[0], c.In[1].Dims, r.core.Groups
 	r.down, r.across = planar(r.core.Sweeps(c))
-	r.outputs, r.rows = block.Width(c.Out[0]), x.Dims[0]*r.down.In
+	r.outputs = block.Width(c.Out[0])
+	r.rows = x.Dims[0] * r.down.In
 	if pixels := graph.Size(x.Dims[:len(x.Dims)-1]); pixels > 0 {
 		r.product.Cut(c.Workspace, pixels, w[0]/groups, graph.Size(w[1:]), groups)
 	} else {
@@ -83,7 +88,9 @@ func (r *transposed) Run(c *ops.Call) {
 	p.Whole = gemm.Product{A: c.In[0].Floats(), AStride: ops.Pitch(c.In[0]), C: spread, CStride: p.Groups * p.Width}
 	p.Weights = r.weights.Get(c)
 	p.Compute(c.Workspace)
-	r.y, r.yPitch, r.epilogue = c.Out[0].Floats(), ops.Pitch(c.Out[0]), gemm.NewEpilogue(r.op, c)
+	r.y = c.Out[0].Floats()
+	r.yPitch = ops.Pitch(c.Out[0])
+	r.epilogue = gemm.NewEpilogue(r.op, c)
 	r.epilogue.Bias = r.epilogue.BiasOrZeros(c.Workspace, r.outputs)
 	c.Team.For(r.parts, r)
 }

@@ -32,18 +32,25 @@ type unpool struct {
 
 func (r *unpool) Bind(c *ops.Call) {
 	r.down, r.across = planar(r.op.Sweeps(c))
-	r.images, r.channels = c.Out[0].Dims[0], block.Width(c.Out[0])
+	r.images = c.Out[0].Dims[0]
+	r.channels = block.Width(c.Out[0])
 	r.parts = work.Split(c.Workspace, r.images, c.Out[0].Size()/r.images, work.MinElements)
 }
 
 func (r *unpool) Run(c *ops.Call) {
-	r.call, r.rows = c, work.NewPerWorker[float32](c.Workspace, 3*r.across.Out*r.channels)
+	r.call = c
+	r.rows = work.NewPerWorker[float32](c.Workspace, 3*r.across.Out*r.channels)
 	c.Team.For(r.parts, r)
 }
 
 func (r *unpool) Do(worker, part int) {
-	down, length, wide := &r.down, r.across.Out*r.channels, r.across.In*r.channels
-	g, x, y, sums := r.call.In[0].Floats(), r.call.In[1].Floats(), r.call.In[2].Floats(), r.call.Out[0].Floats()
+	down := &r.down
+	length := r.across.Out * r.channels
+	wide := r.across.In * r.channels
+	g := r.call.In[0].Floats()
+	x := r.call.In[1].Floats()
+	y := r.call.In[2].Floats()
+	sums := r.call.Out[0].Floats()
 	shares := r.rows.Of(worker)
 	for image, end := parallel.Share(r.images, r.parts, part); image < end; image++ {
 		clear(sums[image*down.In*wide:][:down.In*wide])
@@ -51,7 +58,8 @@ func (r *unpool) Do(worker, part int) {
 			at := (image*down.Out + row) * length
 			copy(shares, g[at:][:length])
 			for col := 0; col < r.across.Out && r.op.Pool.Fn == ops.Mean; col++ {
-				count, pixel := r.op.Pool.Count(*down, row)*r.op.Pool.Count(r.across, col), shares[col*r.channels:]
+				count := r.op.Pool.Count(*down, row) * r.op.Pool.Count(r.across, col)
+				pixel := shares[col*r.channels:]
 				block.Unary(ops.Unary{Fn: ops.Affine, Alpha: 1 / float64(count)}, pixel, 0, pixel, 0, 1, r.channels)
 			}
 			for tap, last := down.Taps(row); tap < last; tap++ {
@@ -76,7 +84,9 @@ func (r *unpool) handOut(sums, x, y, shares []float32) {
 		}
 		given := pooled(shares)
 		if r.op.Pool.Fn == ops.Maximum {
-			left, chosen, size := given, pooled(shares[a.Out*n:]), (end-first)*n
+			left := given
+			chosen := pooled(shares[a.Out*n:])
+			size := (end - first) * n
 			given = pooled(shares[2*a.Out*n:])
 			block.Binary(simd.Equal, chosen, tapped(x), pooled(y), end-first, n)
 			block.Binary(simd.Keep, given, left, chosen, 1, size)

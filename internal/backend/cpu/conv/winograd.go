@@ -30,7 +30,9 @@ func (t transformed) Size(dims []int) int {
 func (t transformed) Pack(dst []float32, w *graph.Array) { t.PackRows(dst, w.Dims, 0, w) }
 
 func (t transformed) PackRows(dst []float32, dims []int, first int, w *graph.Array) {
-	outputs, channels, width := w.Dims[0], w.Dims[1], gemm.FloatTile.Columns
+	outputs := w.Dims[0]
+	channels := w.Dims[1]
+	width := gemm.FloatTile.Columns
 	held := directPanels.Get().(*[]float32)
 	defer directPanels.Put(held)
 	direct := slices.Grow((*held)[:0], 9*channels*width)[:9*channels*width]
@@ -113,13 +115,17 @@ const (
 
 func (r *winograd) Bind(c *ops.Call) {
 	sweeps := r.core.Sweeps(c)
-	r.down, r.across, r.channels, r.outputs = sweeps[0], sweeps[1], block.Width(c.In[0]), block.Width(c.Out[0])
+	r.down = sweeps[0]
+	r.across = sweeps[1]
+	r.channels = block.Width(c.In[0])
+	r.outputs = block.Width(c.Out[0])
 	r.perRow = generic.CeilDiv(r.across.Out, r.tile)
 	r.perImage = r.perRow * generic.CeilDiv(r.down.Out, r.tile)
 	r.tiles = r.perImage * c.Out[0].Dims[0]
 	workers := c.Team.Size()
 	size := max(winogradFloats/(points(r.tile)*(r.channels+r.outputs)), minTiles)
-	if r.blocks = max(r.tiles/size, 1); r.blocks >= workers {
+	r.blocks = max(r.tiles/size, 1)
+	if r.blocks >= workers {
 		r.blocks = generic.RoundUp(r.blocks, workers)
 	} else {
 		r.blocks = 1
@@ -129,8 +135,12 @@ func (r *winograd) Bind(c *ops.Call) {
 }
 
 func (r *winograd) Run(c *ops.Call) {
-	r.x, r.xPitch, r.y, r.yPitch = c.In[0].Floats(), ops.Pitch(c.In[0]), c.Out[0].Floats(), ops.Pitch(c.Out[0])
-	r.u, r.epilogue = r.weights.Get(c), gemm.NewEpilogue(r.op, c)
+	r.x = c.In[0].Floats()
+	r.xPitch = ops.Pitch(c.In[0])
+	r.y = c.Out[0].Floats()
+	r.yPitch = ops.Pitch(c.Out[0])
+	r.u = r.weights.Get(c)
+	r.epilogue = gemm.NewEpilogue(r.op, c)
 	r.epilogue.Bias = r.epilogue.BiasOrZeros(c.Workspace, r.outputs)
 	r.edges = work.NewPerWorker[float32](c.Workspace, points(r.tile)*max(r.channels, r.outputs))
 	size := points(r.tile) * (skewed(r.most*r.channels) + skewed(r.most*r.outputs))
@@ -186,12 +196,18 @@ func (r *winograd) transformInput(b tileBlock, worker, part, parts int) {
 		k.V = b.v[at*r.channels:]
 		if top >= 0 && top+side <= height && left >= 0 && left+side <= width {
 			k.Tiles = min((width-left-2)/r.tile, r.perRow-col/r.tile, end-at)
-			k.X, k.XPixel, k.XRow = r.x[((image*height+top)*width+left)*r.xPitch:], r.xPitch, width*r.xPitch
+			k.X = r.x[((image*height+top)*width+left)*r.xPitch:]
+			k.XPixel = r.xPitch
+			k.XRow = width * r.xPitch
 			k.Run()
 			continue
 		}
-		k.Tiles, k.X, k.XPixel, k.XRow = 1, r.edges.Of(worker), r.channels, side*r.channels
-		from, to := min(max(-left, 0), side), max(min(width-left, side), 0)
+		k.Tiles = 1
+		k.X = r.edges.Of(worker)
+		k.XPixel = r.channels
+		k.XRow = side * r.channels
+		from := min(max(-left, 0), side)
+		to := max(min(width-left, side), 0)
 		for i := range side {
 			line := k.X[i*k.XRow:][:k.XRow]
 			if top+i < 0 || top+i >= height || from >= to {
@@ -210,7 +226,8 @@ func (r *winograd) multiply(b tileBlock, _, part, parts int) {
 	stride := skewed(gemm.PackedSize(r.channels, r.outputs))
 	for point, end := parallel.Share(points(r.tile), parts, part); point < end; point++ {
 		p := gemm.Product{A: b.v[point*b.vPoint:], AStride: r.channels, C: b.m[point*b.mPoint:], CStride: r.outputs}
-		p.B, p.Next = gemm.Packed(r.u[point*stride:], r.channels, r.outputs), r.u[(point+1)%points(r.tile)*stride:]
+		p.B = gemm.Packed(r.u[point*stride:], r.channels, r.outputs)
+		p.Next = r.u[(point+1)%points(r.tile)*stride:]
 		p.RunAll(b.end - b.first)
 	}
 }
@@ -219,18 +236,27 @@ func (r *winograd) transformOutput(b tileBlock, worker, part, parts int) {
 	height, width, t := r.down.Out, r.across.Out, &r.epilogue
 	for at, end := parallel.Share(b.end-b.first, parts, part); at < end; {
 		image, row, col := r.locate(b.first + at)
-		pixel, rows, cols := (image*height+row)*width+col, min(r.tile, height-row), min(r.tile, width-col)
+		pixel := (image*height+row)*width + col
+		rows := min(r.tile, height-row)
+		cols := min(r.tile, width-col)
 		k := simd.WinogradOutput{Tile: r.tile, Channels: r.outputs, Tiles: 1, M: b.m[at*r.outputs:], MTile: r.outputs, MPoint: b.mPoint, Bias: t.Bias}
 		if rows == r.tile && cols == r.tile {
-			k.Tiles, k.Clamp = min((width-col)/r.tile, end-at), t.Clamp
-			k.Y, k.YPixel, k.YRow = r.y[pixel*r.yPitch:], r.yPitch, width*r.yPitch
-			k.Residual, k.RPixel, k.RRow = block.From(t.Residual, pixel*t.ResidualPitch), t.ResidualPitch, width*t.ResidualPitch
+			k.Tiles = min((width-col)/r.tile, end-at)
+			k.Clamp = t.Clamp
+			k.Y = r.y[pixel*r.yPitch:]
+			k.YPixel = r.yPitch
+			k.YRow = width * r.yPitch
+			k.Residual = block.From(t.Residual, pixel*t.ResidualPitch)
+			k.RPixel = t.ResidualPitch
+			k.RRow = width * t.ResidualPitch
 			k.Run()
 			for i := range rows {
 				t.Activate(k.Y[i*k.YRow:], r.yPitch, k.Tiles*r.tile, r.outputs)
 			}
 		} else {
-			k.Y, k.YPixel, k.YRow = r.edges.Of(worker), r.outputs, r.tile*r.outputs
+			k.Y = r.edges.Of(worker)
+			k.YPixel = r.outputs
+			k.YRow = r.tile * r.outputs
 			k.Run()
 			for i := range rows {
 				t.Finish(k.Y[i*k.YRow:], r.outputs, pixel+i*width, cols, r.outputs)

@@ -67,7 +67,8 @@ func newWinogradChoice(op ops.Fused, core ops.Conv, n *graph.Node, s *backend.Se
 		c.weights = gemm.NewWeights(s, w, transformed{c.fixed})
 		return c
 	}
-	if c.weights = gemm.NewWeights(s, w, filters{1}); c.weights.Constant != nil && c.fixed < 0 {
+	c.weights = gemm.NewWeights(s, w, filters{1})
+	if c.weights.Constant != nil && c.fixed < 0 {
 		c.variants = map[int]func() []float32{}
 		budget := s.Budget
 		for _, tile := range []int{2, 4} {
@@ -114,7 +115,9 @@ type chosen struct {
 func (r *chosen) Variant() string { return methodName(r.winograd.tile) }
 
 func (r *chosen) Bind(c *ops.Call) {
-	y, tile, weights := c.Out[0].Dims, r.choice.fixed, r.choice.weights
+	y := c.Out[0].Dims
+	tile := r.choice.fixed
+	weights := r.choice.weights
 	if tile < 0 {
 		tile = bestTile(y[1], y[2], block.Width(c.In[0]), y[3])
 		weights.Form = transformed{tile}

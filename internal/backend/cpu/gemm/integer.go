@@ -45,7 +45,8 @@ type quantizedForm struct{ outputAxis int }
 
 func newInteger(k Kernel, op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
 	packer := integerPacker{tile: k.Tile, budget: s.Budget, core: p.Core}
-	model, reads := integer{op: op, core: p.Core, tile: k.Tile}, ops.Dense
+	model := integer{op: op, core: p.Core, tile: k.Tile}
+	reads := ops.Dense
 	if p.Input != nil {
 		model.quantization = *p.Input
 		model.weights = packer.fromCodes(s.Borrow(w), p.Weights)
@@ -170,7 +171,8 @@ func (r *integer) Do(worker, part int) {
 		epilogue := r.epilogue.At(row, col)
 		k.Bias, k.Residual = epilogue.Bias, epilogue.Residual
 		if quantizes {
-			k.C, k.CStride = r.results.Of(worker)[held:], narrowedColumns
+			k.C = r.results.Of(worker)[held:]
+			k.CStride = narrowedColumns
 		} else {
 			k.CStride = ops.Pitch(r.y)
 			k.C = r.y.Floats()[row*k.CStride+col:]

@@ -31,13 +31,18 @@ type byteInput struct {
 }
 
 func (in *byteInput) bind(w *ops.Workspace, x *graph.Array) {
-	in.rows, in.channels = graph.Size(x.Dims[:len(x.Dims)-1]), block.Width(x)
-	in.stride, in.parts = generic.CeilDiv(in.channels, quad), work.Split(w, in.rows, in.channels, 2*work.MinElements)
+	in.rows = graph.Size(x.Dims[:len(x.Dims)-1])
+	in.channels = block.Width(x)
+	in.stride = generic.CeilDiv(in.channels, quad)
+	in.parts = work.Split(w, in.rows, in.channels, 2*work.MinElements)
 }
 
 // prepare takes the zero point of an input that is bytes already.
 func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, zero int) {
-	in.x, in.zero, in.scale, in.rowScales = x, zero, 1, nil
+	in.x = x
+	in.zero = zero
+	in.scale = 1
+	in.rowScales = nil
 	isReady := ops.IsByte(x.DType) && block.Formats[x.DType] == simd.ByteGemmInput()
 	switch {
 	case isReady && in.isWholeQuads(x.Bytes):
@@ -46,7 +51,8 @@ func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, zero int) {
 	case x.DType == tensor.Int8:
 		in.zero += 128
 	case in.perRow:
-		in.zero, in.rowScales = 128, ops.Scratch[float32](w, in.rows)
+		in.zero = 128
+		in.rowScales = ops.Scratch[float32](w, in.rows)
 	case x.DType == tensor.Float32:
 		in.findScale(w)
 	}
@@ -66,7 +72,8 @@ func (in *byteInput) findScale(w *ops.Workspace) {
 	w.Team.For(in.parts, in)
 	var low, high float32
 	for _, r := range in.ranges {
-		low, high = min(low, r[0]), max(high, r[1])
+		low = min(low, r[0])
+		high = max(high, r[1])
 	}
 	in.ranges = nil
 	in.zero = 0
@@ -86,7 +93,8 @@ func rangeOf(x []float32) (low, high float32) {
 			k := simd.Reduce{Fold: fold, Rows: 1, Cols: min(len(x), work.BlockFloats), X: x, Y: ends[i:]}
 			k.Run()
 		}
-		low, high = min(low, ends[0]), max(high, ends[1])
+		low = min(low, ends[0])
+		high = max(high, ends[1])
 	}
 	return low, high
 }
@@ -99,7 +107,8 @@ func (in *byteInput) Do(_, part int) {
 		in.ranges[part][0], in.ranges[part][1] = rangeOf(in.x.Floats()[first*in.channels : end*in.channels])
 		return
 	}
-	bytes, step := memory.Cast[byte](in.quads), max(work.BlockFloats/in.channels, 1)
+	bytes := memory.Cast[byte](in.quads)
+	step := max(work.BlockFloats/in.channels, 1)
 	if in.perRow {
 		step = 1
 	}
@@ -129,7 +138,8 @@ func (in *byteInput) copyBytes(dst, src []byte) {
 		flip = 0x80
 	}
 	if in.isWholeQuads(src) {
-		words, flips := memory.Cast[uint32](dst), uint32(flip)*0x01010101
+		words := memory.Cast[uint32](dst)
+		flips := uint32(flip) * 0x01010101
 		for i, word := range memory.Cast[uint32](src) {
 			words[i] = word ^ flips
 		}

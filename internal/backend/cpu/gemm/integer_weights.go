@@ -97,7 +97,8 @@ func takeRow(row []simd.Quad, columns []int16, length int) bool {
 		pair := columns[i/quad*length+i%quad:][:2]
 		a := min(max(pair[0], math.MinInt8), math.MaxInt8)
 		b := min(max(pair[1], math.MinInt8, -limit-min(a, 0)), math.MaxInt8, limit-max(a, 0))
-		bytes[i], bytes[i+1] = int8(a), int8(b)
+		bytes[i] = int8(a)
+		bytes[i+1] = int8(b)
 		pair[0] -= a
 		pair[1] -= b
 		left |= pair[0] | pair[1]

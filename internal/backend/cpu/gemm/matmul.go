@@ -69,7 +69,9 @@ func (r *batched) Bind(c *ops.Call) {
 func (r *batched) panels() int { return generic.CeilDiv(r.N, FloatTile.Columns) }
 
 func (r *batched) share(w *ops.Workspace) {
-	batches, panels, depth := graph.Size(r.Batch), r.panels(), max(r.K, 1)
+	batches := graph.Size(r.Batch)
+	panels := r.panels()
+	depth := max(r.K, 1)
 	tiles := generic.CeilDiv(r.M, FloatTile.Rows)
 	wanted := work.Split(w, batches*tiles*panels, depth*FloatTile.Columns*FloatTile.Rows, work.MinProducts)
 	perMatrix := generic.CeilDiv(min(wanted, w.Team.Size()), batches)
@@ -94,7 +96,9 @@ func (r *batched) direct() bool {
 }
 
 func (r *batched) Run(c *ops.Call) {
-	r.a, r.b, r.c = c.In[0].Floats(), c.In[1].Floats(), c.Out[0].Floats()
+	r.a = c.In[0].Floats()
+	r.b = c.In[1].Floats()
+	r.c = c.Out[0].Floats()
 	r.epilogue = NewEpilogue(r.op, c)
 	if !r.direct() {
 		panelsPerPart := generic.CeilDiv(r.panels(), r.colParts)

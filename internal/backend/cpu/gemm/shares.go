@@ -37,7 +37,8 @@ func newShares(w *ops.Workspace, tile simd.Tile, m, depth, width, groups int) Sh
 	}
 	tiles, panels := generic.CeilDiv(m, tile.Rows), s.panels()
 	parts := work.Split(w, tiles*panels, max(depth, 1)*tile.Columns*tile.Rows, work.MinProducts)
-	s.rowParts, s.colParts = generic.CeilDiv(m, s.rows), 1
+	s.rowParts = generic.CeilDiv(m, s.rows)
+	s.colParts = 1
 	switch workers := w.Team.Size(); {
 	case parts == 1:
 	case m > width*groups || s.rowParts >= parts:

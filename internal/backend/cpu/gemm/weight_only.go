@@ -18,7 +18,8 @@ func weightOnlyKernel(held tensor.DType, format simd.Format) Kernel {
 		if !isLinear(p, dims) {
 			return false
 		}
-		stored, depth := p.Weights.DType, filterShapeOf(p.Core, dims).channels
+		stored := p.Weights.DType
+		depth := filterShapeOf(p.Core, dims).channels
 		gains := p.FewRows || graph.Size(dims) >= minNarrowWeights
 		switch {
 		case stored.IsInteger():

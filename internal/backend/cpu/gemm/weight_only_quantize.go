@@ -40,7 +40,8 @@ func (p encodedPacker) quantize(m simd.Encoded, w *graph.Value) simd.Encoded {
 		for channel := 0; channel < f.channels; channel += m.Block {
 			for output := range f.outputs {
 				q.read(band, output*f.outputStride+channel*f.channelStride, f.channelStride)
-				panel, col := (firstOutput+output)/p.width, (firstOutput+output)%p.width
+				panel := (firstOutput + output) / p.width
+				col := (firstOutput + output) % p.width
 				row := panel*m.K + firstChannel + channel // counted on through the panels
 				m.Scales[row/m.Block*p.width+col] = q.encode()
 				for i, codes := range q.codes {

@@ -131,7 +131,9 @@ func (w *Windows) pad(dst []float32) {
 // Do pads some rows.
 func (w *Windows) Do(_, part int) {
 	inner := len(w.sweeps) - 1
-	across, length, channels := w.sweeps[inner], w.strides[inner], w.dims[inner+2]
+	across := w.sweeps[inner]
+	length := w.strides[inner]
+	channels := w.dims[inner+2]
 	for row, end := parallel.Share(len(w.padded)/length, w.parts, part); row < end; row++ {
 		dst := w.padded[row*length:][:length]
 		source, inside := w.sourceOf(row)

@@ -15,11 +15,14 @@ func (k *SoftmaxGradient) Run() {
 		return
 	}
 	reach(k.Weights, (k.Rows-1)*k.Stride, k.Cols)
-	if reach(k.G, (k.Rows-1)*k.Stride, k.Cols); k.vector() {
+	reach(k.G, (k.Rows-1)*k.Stride, k.Cols)
+	if k.vector() {
 		return
 	}
 	for r := range k.Rows {
-		weights, g, mean := k.Weights[r*k.Stride:][:k.Cols], k.G[r*k.Stride:], 0.0
+		weights := k.Weights[r*k.Stride:][:k.Cols]
+		g := k.G[r*k.Stride:]
+		mean := 0.0
 		for i, w := range weights {
 			mean += float64(w) * float64(g[i])
 		}
@@ -46,18 +49,21 @@ func (k *NormGradient) Run() {
 	}
 	reach(k.X, 0, size)
 	reach(k.G, 0, size)
-	if reach(k.Y, 0, size); k.vector() {
+	reach(k.Y, 0, size)
+	if k.vector() {
 		return
 	}
 	for at, n := 0, float64(k.Cols); at < size; at += k.Cols {
 		x, g := k.X[at:][:k.Cols], k.G[at:][:k.Cols]
 		var mean, drift, variance, along float64
 		if !k.RMS {
-			mean, drift = sum(x)/n, sum(g)/n
+			mean = sum(x) / n
+			drift = sum(g) / n
 		}
 		for i, v := range x {
 			d := float64(v) - mean
-			variance, along = variance+d*d/n, along+d*float64(g[i])/n
+			variance = variance + d*d/n
+			along = along + d*float64(g[i])/n
 		}
 		variance += float64(k.Epsilon)
 		along, scale := along/variance, 1/math.Sqrt(variance)

@@ -69,7 +69,9 @@ func (k *Binary) Run() {
 
 func (k *Binary) portable() {
 	for r := range k.Rows {
-		a, b, y := k.A.Data[r*k.A.Stride:], k.B.Data[r*k.B.Stride:], k.Y[r*k.YStride:][:k.Cols]
+		a := k.A.Data[r*k.A.Stride:]
+		b := k.B.Data[r*k.B.Stride:]
+		y := k.Y[r*k.YStride:][:k.Cols]
 		u, v := a[0], b[0]
 		fn, aScalar, bScalar := k.Fn, k.A.Scalar, k.B.Scalar
 		for i := range y {

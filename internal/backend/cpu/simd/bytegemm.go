@@ -150,9 +150,15 @@ func (k *ByteGemm) sumRow(sums []int32, a []Quad) {
 }
 
 func addByteProducts(sums []int32, x Quad, b []Quad) {
-	x0, x1, x2, x3 := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
+	x0 := int32(x[0])
+	x1 := int32(x[1])
+	x2 := int32(x[2])
+	x3 := int32(x[3])
 	if ByteGemmInput() == Int8 {
-		x0, x1, x2, x3 = int32(int8(x0)), int32(int8(x1)), int32(int8(x2)), int32(int8(x3))
+		x0 = int32(int8(x0))
+		x1 = int32(int8(x1))
+		x2 = int32(int8(x2))
+		x3 = int32(int8(x3))
 	}
 	for j, w := range b[:len(sums)] {
 		sums[j] += x0*int32(int8(w[0])) + x1*int32(int8(w[1])) + x2*int32(int8(w[2])) + x3*int32(int8(w[3]))

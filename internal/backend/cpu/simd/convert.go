@@ -103,7 +103,8 @@ func (c *Conversion) encode(codes []byte, i int, x float32) {
 	case c.Format == BFloat16:
 		binary.LittleEndian.PutUint16(codes[2*i:], uint16((bits+0x7fff+bits>>16&1)>>16))
 	default:
-		code, least := math.RoundToEven(float64(x/c.Scale))+float64(c.Zero), -128*float64(c.Format-Uint8)
+		code := math.RoundToEven(float64(x/c.Scale)) + float64(c.Zero)
+		least := -128 * float64(c.Format-Uint8)
 		if !(code > least) {
 			code = least
 		}

@@ -40,7 +40,8 @@ func (k *Depthwise) Run() {
 	if k.Rows > 0 {
 		reach(k.W, 0, k.Rows*k.Width*k.Channels)
 		if valid := k.Valid & (1<<((k.Pixels-1)*k.Stride+k.Width) - 1); valid != 0 {
-			first, last := bits.TrailingZeros32(valid), (k.Blocks-1)*k.Pixels*k.Stride+bits.Len32(valid)-1
+			first := bits.TrailingZeros32(valid)
+			last := (k.Blocks-1)*k.Pixels*k.Stride + bits.Len32(valid) - 1
 			reach(k.X, k.XOffset+first*k.XPixel, k.Channels)
 			reach(k.X, k.XOffset+(k.Rows-1)*k.XRow+last*k.XPixel, k.Channels)
 		}
@@ -71,7 +72,8 @@ func (k *Depthwise) portable() {
 }
 
 func addProducts(y, x, w []float32) {
-	x, w = x[:len(y)], w[:len(y)]
+	x = x[:len(y)]
+	w = w[:len(y)]
 	for i := range y {
 		y[i] += x[i] * w[i]
 	}

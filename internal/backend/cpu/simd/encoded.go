@@ -52,7 +52,8 @@ func (f Format) Position(row, col int) int {
 func (c *Encoded) at(row, col int) float32 {
 	conversion := Conversion{Format: c.Format}
 	if block := row / c.Block; c.isScaled() {
-		conversion.Scale, conversion.Zero = c.Scales[block*GemmTile().Columns+col], c.Zeros[block*c.ZeroStride+col]
+		conversion.Scale = c.Scales[block*GemmTile().Columns+col]
+		conversion.Zero = c.Zeros[block*c.ZeroStride+col]
 	}
 	return conversion.decode(c.Lines, c.Format.Position(row, col))
 }
@@ -69,7 +70,8 @@ func (k *Unpack) Run() {
 		return
 	}
 	y := k.Y[:k.Panels*k.K*GemmTile().Columns]
-	if reach(k.Y, 0, len(y)); k.vector() {
+	reach(k.Y, 0, len(y))
+	if k.vector() {
 		return
 	}
 	for i := range y {
@@ -92,7 +94,8 @@ func (k *EncodedGemv) Run() {
 		return
 	}
 	reach(k.A, 0, k.K)
-	if reach(k.C, 0, k.Panels*GemmTile().Columns); k.isScaled() {
+	reach(k.C, 0, k.Panels*GemmTile().Columns)
+	if k.isScaled() {
 		reach(k.Sums, 0, k.K/k.Block)
 	}
 	if k.vector() {

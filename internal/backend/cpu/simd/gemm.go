@@ -98,7 +98,9 @@ func (k *Gemm) portable() {
 			}
 			if k.K > 0 {
 				// A ragged block repeats its last row.
-				a0, a1, a2 := k.row(i), k.row(i+min(1, rows-1)), k.row(i+rows-1)
+				a0 := k.row(i)
+				a1 := k.row(i + min(1, rows-1))
+				a2 := k.row(i + rows - 1)
 				for n, s := range orOneSegment(k.Segments) {
 					a, b := k.A[s:], k.B[n*k.K*k.BStride+j:]
 					c.addProduct(a[a0:][:k.K], a[a1:], a[a2:], b, k.BStride)
@@ -120,15 +122,25 @@ func (c *block) addProduct(a0, a1, a2, b []float32, stride int) {
 	c00, c01, c02, c03 := c[0][0], c[0][1], c[0][2], c[0][3]
 	c10, c11, c12, c13 := c[1][0], c[1][1], c[1][2], c[1][3]
 	c20, c21, c22, c23 := c[2][0], c[2][1], c[2][2], c[2][3]
-	a1, a2 = a1[:len(a0)], a2[:len(a0)]
+	a1 = a1[:len(a0)]
+	a2 = a2[:len(a0)]
 	for n, x := range a0 {
 		row := b[n*stride : n*stride+4]
 		b0, b1, b2, b3 := row[0], row[1], row[2], row[3]
-		c00, c01, c02, c03 = c00+x*b0, c01+x*b1, c02+x*b2, c03+x*b3
+		c00 = c00 + x*b0
+		c01 = c01 + x*b1
+		c02 = c02 + x*b2
+		c03 = c03 + x*b3
 		x = a1[n]
-		c10, c11, c12, c13 = c10+x*b0, c11+x*b1, c12+x*b2, c13+x*b3
+		c10 = c10 + x*b0
+		c11 = c11 + x*b1
+		c12 = c12 + x*b2
+		c13 = c13 + x*b3
 		x = a2[n]
-		c20, c21, c22, c23 = c20+x*b0, c21+x*b1, c22+x*b2, c23+x*b3
+		c20 = c20 + x*b0
+		c21 = c21 + x*b1
+		c22 = c22 + x*b2
+		c23 = c23 + x*b3
 	}
 	*c = block{{c00, c01, c02, c03}, {c10, c11, c12, c13}, {c20, c21, c22, c23}}
 }
@@ -181,7 +193,10 @@ func (k *Gemv) portable() {
 		start := j/GemmTile().Columns*k.PanelStride + j%GemmTile().Columns
 		for n := range k.K {
 			x, b := k.A[n], (*[run]float32)(k.B[start+n*k.BStride:])
-			c0, c1, c2, c3 = c0+x*b[0], c1+x*b[1], c2+x*b[2], c3+x*b[3]
+			c0 = c0 + x*b[0]
+			c1 = c1 + x*b[1]
+			c2 = c2 + x*b[2]
+			c3 = c3 + x*b[3]
 		}
 		c = [...]float32{c0, c1, c2, c3}
 		for n, sum := range c[:cols] {
@@ -223,7 +238,10 @@ func (k *Dots) portable() {
 		a, b := k.A[:k.K], k.B[n*k.BStride:][:k.K]
 		var s0, s1, s2, s3 float32
 		for ; len(a) >= 4; a, b = a[4:], b[4:] {
-			s0, s1, s2, s3 = s0+a[0]*b[0], s1+a[1]*b[1], s2+a[2]*b[2], s3+a[3]*b[3]
+			s0 = s0 + a[0]*b[0]
+			s1 = s1 + a[1]*b[1]
+			s2 = s2 + a[2]*b[2]
+			s3 = s3 + a[3]*b[3]
 		}
 		for i, x := range a {
 			s0 += x * b[i]

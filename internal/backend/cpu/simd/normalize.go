@@ -38,7 +38,8 @@ func (k *Softmax) portable() {
 			if k.Mask != nil {
 				v += k.Mask[r*k.MaskStride+i]
 			}
-			y[i], top = v, max(top, v)
+			y[i] = v
+			top = max(top, v)
 		}
 		for i, v := range y {
 			y[i] = narrowFlushing(math.Exp(float64(v - top)))

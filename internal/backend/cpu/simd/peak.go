@@ -33,8 +33,18 @@ func (k *peak) portable() {
 	var a, b, c, d, e, f, g, h, i, j, l, m float32 = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
 	x, y := 1-1/float32(k.Steps), float32(k.Steps)
 	for range k.Steps {
-		a, b, c, d, e, f = a*x+y, b*x+y, c*x+y, d*x+y, e*x+y, f*x+y
-		g, h, i, j, l, m = g*x+y, h*x+y, i*x+y, j*x+y, l*x+y, m*x+y
+		a = a*x + y
+		b = b*x + y
+		c = c*x + y
+		d = d*x + y
+		e = e*x + y
+		f = f*x + y
+		g = g*x + y
+		h = h*x + y
+		i = i*x + y
+		j = j*x + y
+		l = l*x + y
+		m = m*x + y
 	}
 	k.Chains, k.Sum = 12, a+b+c+d+e+f+g+h+i+j+l+m
 }

@@ -73,7 +73,10 @@ func (k *WinogradInput) portable() {
 func spread(n int, v []float32, vs int, d []float32, ds int) {
 	d0, d1, d2, d3 := d[0], d[ds], d[2*ds], d[3*ds]
 	if n == 4 {
-		v[0], v[vs], v[2*vs], v[3*vs] = d0-d2, d1+d2, d2-d1, d3-d1
+		v[0] = d0 - d2
+		v[vs] = d1 + d2
+		v[2*vs] = d2 - d1
+		v[3*vs] = d3 - d1
 		return
 	}
 	d4, d5 := d[4*ds], d[5*ds]

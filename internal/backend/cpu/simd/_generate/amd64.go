@@ -101,7 +101,8 @@ func (m *amd64) register(x Int) reg.Register {
 func (m *amd64) memory(a Addr) operand.Mem {
 	mem := operand.Mem{Base: m.register(a.base), Disp: 4 * a.offset}
 	if a.index != nil {
-		mem.Index, mem.Scale = m.register(a.index), uint8(4*a.scale)
+		mem.Index = m.register(a.index)
+		mem.Scale = uint8(4 * a.scale)
 	}
 	return mem
 }

@@ -45,7 +45,10 @@ func (m *arm64) emit(format string, operands ...any) *instruction {
 }
 
 func (m *arm64) function(name string, body func()) {
-	m.code, m.frame, m.args, m.sums = nil, 0, &register{class: general}, map[Addr]*register{}
+	m.code = nil
+	m.frame = 0
+	m.args = &register{class: general}
+	m.sums = map[Addr]*register{}
 	m.emit("MOVD k+0(FP), R%v", m.args)
 	body()
 	m.emit("RET")

@@ -39,14 +39,17 @@ func runningSoftmax(b *builder) {
 func rotate(b *builder) {
 	const vectors = 2 // each needs six registers
 	x, y := b.Matrix("X", "XStride"), b.Matrix("Y", "YStride")
-	cosines, sines := b.Matrix("Cos", "AngleStride"), b.Matrix("Sin", "AngleStride")
+	cosines := b.Matrix("Cos", "AngleStride")
+	sines := b.Matrix("Sin", "AngleStride")
 	half := b.Var(b.Arg("Half"))
 	columns := b.Columns(half, vectors)
 	b.EachRow(b.Arg("Rows"), []matrix{x, y, cosines, sines}, func() {
 		xSecond, ySecond := b.Pointer(x.At(half)), b.Pointer(y.At(half))
 		columns.Each(func(column Int, s span) {
-			first, second := b.Load(x.At(column), s), b.Load(At(xSecond, column), s)
-			cos, sin := b.Load(cosines.At(column), s), b.Load(sines.At(column), s)
+			first := b.Load(x.At(column), s)
+			second := b.Load(At(xSecond, column), s)
+			cos := b.Load(cosines.At(column), s)
+			sin := b.Load(sines.At(column), s)
 			b.Store(y.At(column), s, b.Sub(b.Mul(first, cos), b.Mul(second, sin)))
 			b.Store(At(ySecond, column), s, b.Add(b.Mul(first, sin), b.Mul(second, cos)))
 		})

@@ -99,7 +99,9 @@ func (m *avx) binary(o vectorOp, dst, a, b vector) {
 	switch o {
 	case opMin, opMax:
 		// On NaN or a tie, x86 returns the second operand: so take both orders.
-		y, forth, back := m.held(b), m.fresh(), m.fresh()
+		y := m.held(b)
+		forth := m.fresh()
+		back := m.fresh()
 		if o == opMin {
 			m.VMINPS(y, x, forth)
 			m.VMINPS(x, y, back)

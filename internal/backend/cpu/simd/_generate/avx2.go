@@ -33,7 +33,9 @@ func (m *avx2) words(bits uint64) operand.Mem {
 }
 
 func (m *avx2) tail(count Int) tailMask {
-	n, table, mask := m.GP64(), m.GP64(), m.AllocLocal(ymmBytes)
+	n := m.GP64()
+	table := m.GP64()
+	mask := m.AllocLocal(ymmBytes)
 	m.MOVQ(op(count), n)
 	m.ANDQ(op(7), n)
 	m.NEGQ(n)
@@ -65,7 +67,8 @@ func (m *avx2) storeFirst(a Addr, lanes int, v vector) {
 	if lanes&4 != 0 {
 		m.VMOVUPS(part, dst)
 		if lanes > 4 {
-			part, dst = m.XMM(), dst.Offset(16)
+			part = m.XMM()
+			dst = dst.Offset(16)
 			m.VEXTRACTF128(operand.U8(1), op(v), part)
 		}
 	}
@@ -89,7 +92,9 @@ func (m *avx2) storeNarrow(a Addr, kind narrowKind, v []vector) {
 	}
 	// Packing works within halves, which leaves the words to be put in order.
 	at := func(i int) operand.Op { return op(v[i%len(v)]) }
-	first, second, order := m.YMM(), m.YMM(), m.YMM()
+	first := m.YMM()
+	second := m.YMM()
+	order := m.YMM()
 	m.VPACKSSDW(at(1), at(0), first)
 	if len(v) > 2 {
 		m.VPACKSSDW(at(3), at(2), second)
@@ -164,8 +169,10 @@ func (m *avx2) transpose(rows []vector, columns int) []vector {
 			return rows[min(i, len(rows)-1)]
 		}
 		for c := range min(columns, 4) {
-			pair, single := []operand.U8{0x44, 0xee}[c/2], []operand.U8{0x88, 0xdd}[c%2]
-			upper, lower := once(shuffle{false, pair, row(0), row(1)}), once(shuffle{false, pair, row(2), row(3)})
+			pair := []operand.U8{0x44, 0xee}[c/2]
+			single := []operand.U8{0x88, 0xdd}[c%2]
+			upper := once(shuffle{false, pair, row(0), row(1)})
+			lower := once(shuffle{false, pair, row(2), row(3)})
 			quarters[half][c] = once(shuffle{false, single, upper, lower})
 		}
 	}

@@ -26,8 +26,10 @@ func (b *builder) shifted(x term, less Vec) term {
 }
 
 func softmaxGradient(b *builder) {
-	weights, g := b.Matrix("Weights", "Stride"), b.Matrix("G", "Stride")
-	columns, scale := b.Columns(b.Arg("Cols"), b.bundle), b.FloatArg("Scale")
+	weights := b.Matrix("Weights", "Stride")
+	g := b.Matrix("G", "Stride")
+	columns := b.Columns(b.Arg("Cols"), b.bundle)
+	scale := b.FloatArg("Scale")
 	b.EachRow(b.Arg("Rows"), []matrix{weights, g}, func() {
 		mean := b.foldRow(foldSum, columns, b.product(b.reading(weights), b.reading(g)))
 		result := b.product(b.reading(weights), b.shifted(b.reading(g), mean))
@@ -37,15 +39,18 @@ func softmaxGradient(b *builder) {
 
 func normGradient(b *builder, rms bool) {
 	rows := []matrix{b.Matrix("X", "Cols"), b.Matrix("G", "Cols"), b.Matrix("Y", "Cols")}
-	columns, count := b.Columns(b.Arg("Cols"), b.bundle/2), Vec{b.m.broadcastCount(b.Arg("Cols"))}
+	columns := b.Columns(b.Arg("Cols"), b.bundle/2)
+	count := Vec{b.m.broadcastCount(b.Arg("Cols"))}
 	mean := func(of term) Vec { return b.Div(b.foldRow(foldSum, columns, of), count) }
 	b.EachRow(b.Arg("Rows"), rows, func() {
 		x, g := b.reading(rows[0]), b.reading(rows[1])
 		if !rms {
-			x, g = b.shifted(x, mean(x)), b.shifted(g, mean(g))
+			x = b.shifted(x, mean(x))
+			g = b.shifted(g, mean(g))
 		}
 		variance := b.Add(mean(b.product(x, x)), b.FloatArg("Epsilon"))
-		along, scale := b.Div(mean(b.product(x, g)), variance), b.Div(b.Const(1), b.Map(opSqrt, variance))
+		along := b.Div(mean(b.product(x, g)), variance)
+		scale := b.Div(b.Const(1), b.Map(opSqrt, variance))
 		columns.Each(func(column Int, s span) {
 			b.Store(rows[2].At(column), s, b.Mul(b.Sub(g(column, s), b.Mul(x(column, s), along)), scale))
 		})

@@ -23,7 +23,8 @@ func binaryVariants(instructionSet) []variant {
 		for _, scalar := range []string{"A", "B", ""} {
 			name, when := "binary"+fn.name, "k.Fn == "+fn.name
 			if scalar != "" {
-				name, when = name+"Scalar"+scalar, when+" && k."+scalar+".Scalar"
+				name = name + "Scalar" + scalar
+				when = when + " && k." + scalar + ".Scalar"
 			}
 			variants = append(variants, variant{"Binary", name, when, func(b *builder) {
 				elementwise(b, []string{"A", "B"}, scalar, func(x []Vec) Vec { return fn.formula(b, x[0], x[1]) })
@@ -52,7 +53,8 @@ func elementwise(b *builder, names []string, scalar string, formula func([]Vec) 
 	for _, name := range names {
 		matrices = append(matrices, b.Matrix(name+" Operand.Data", name+" Operand.Stride"))
 	}
-	y, columns := b.Matrix("Y", "YStride"), b.Columns(b.Arg("Cols"), b.bundle)
+	y := b.Matrix("Y", "YStride")
+	columns := b.Columns(b.Arg("Cols"), b.bundle)
 	b.EachRow(b.Arg("Rows"), append(matrices, y), func() {
 		values := make([]Vec, len(names))
 		for i, name := range names {

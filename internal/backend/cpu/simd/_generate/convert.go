@@ -23,9 +23,12 @@ func convertVariants(instructionSet) []variant {
 
 // eachCode emits body for runs of whole vectors of a Conversion.
 func (b *builder) eachCode(bytes int, body func(floats, codes Addr, vectors int)) {
-	floatRow, codeRow := b.Matrix("Floats", "FloatStride"), b.Var(b.Arg("Codes"))
+	floatRow := b.Matrix("Floats", "FloatStride")
+	codeRow := b.Var(b.Arg("Codes"))
 	b.EachRow(b.Arg("Rows"), []matrix{floatRow}, func() {
-		floats, codes, left := b.Var(floatRow.row), b.Var(codeRow), b.Var(b.Arg("Cols"))
+		floats := b.Var(floatRow.row)
+		codes := b.Var(codeRow)
+		left := b.Var(b.Arg("Cols"))
 		for vectors := b.bundle; vectors > 0; vectors /= 2 {
 			b.While(Not(Less(left, vectors*b.lanes)), func() {
 				body(At(floats, 0), At(codes, 0), vectors)
@@ -77,7 +80,9 @@ func narrow(b *builder, format string, divides bool) {
 		kind, least = signedBytes, -128
 	}
 	scale, zero := b.FloatArg("Scale"), b.FloatArg("Zero")
-	low, high, offset := b.Sub(b.Const(least), zero), b.Sub(b.Const(least+255), zero), b.RoundToInts(zero)
+	low := b.Sub(b.Const(least), zero)
+	high := b.Sub(b.Const(least+255), zero)
+	offset := b.RoundToInts(zero)
 	b.eachCode(1, func(floats, codes Addr, vectors int) {
 		v := b.Load(floats, span{vectors: vectors})
 		if divides {

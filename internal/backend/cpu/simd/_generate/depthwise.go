@@ -27,11 +27,14 @@ func depthwise(b *builder, width, stride, pixels int) {
 	inputs := (pixels-1)*stride + width
 	all := 1<<inputs - 1
 	valid := b.Keep(b.Arg32("Valid"), all)
-	channels, xPixel := b.Var(b.Arg("Channels")), b.Var(b.Arg("XPixel"))
-	xBlock, yBlock := b.Pointer(At(b.Arg("X"), b.Arg("XOffset"))), b.Var(b.Arg("Y"))
+	channels := b.Var(b.Arg("Channels"))
+	xPixel := b.Var(b.Arg("XPixel"))
+	xBlock := b.Pointer(At(b.Arg("X"), b.Arg("XOffset")))
+	yBlock := b.Var(b.Arg("Y"))
 
 	addRows := func(sums Vec, channel Int, checked bool) {
-		row, filter := b.Pointer(At(xBlock, channel)), b.Walk(b.Pointer(At(b.Arg("W"), channel)), channels)
+		row := b.Pointer(At(xBlock, channel))
+		filter := b.Walk(b.Pointer(At(b.Arg("W"), channel)), channels)
 		b.EachRow(b.Arg("Rows"), []matrix{{row, b.Arg("XRow")}}, func() {
 			taps := make([]Vec, width)
 			for c := range taps {

@@ -96,7 +96,8 @@ func unpack(b *builder, c coding) {
 		p.eachBlock(func() {
 			var scale, zero Vec
 			if c.isScaled() {
-				scale, zero = p.Load(At(p.scales, 0), p.row), p.Load(At(p.zeros, 0), p.row)
+				scale = p.Load(At(p.scales, 0), p.row)
+				zero = p.Load(At(p.zeros, 0), p.row)
 			}
 			p.eachRow(func(row int, v Vec) {
 				if c.isScaled() {
@@ -112,7 +113,9 @@ func unpack(b *builder, c coding) {
 func encodedGemv(b *builder, c coding) {
 	p, out := newEncodedPanels(b, c), b.Var(b.Arg("C"))
 	p.Repeat(p.Arg("Panels"), func() {
-		a, sumsOfA, total := b.Var(b.Arg("A")), b.Var(b.Arg("Sums")), p.Copies(p.panelVectors, p.Const(0))
+		a := b.Var(b.Arg("A"))
+		sumsOfA := b.Var(b.Arg("Sums"))
+		total := p.Copies(p.panelVectors, p.Const(0))
 		p.eachBlock(func() {
 			sums := [2]Vec{p.Copies(p.panelVectors, p.Const(0)), p.Copies(p.panelVectors, p.Const(0))}
 			addRow := func(row int, v Vec) { p.AddProduct(sums[row%2], p.Broadcast(At(a, row)), v) }

@@ -30,7 +30,8 @@ func (floatSteps) finish(_ *gemmPanel, sums []Vec, _ []Int, _ func(sum, a, b Vec
 func gemv(b *builder) {
 	b.m.flushingDenormals(func() {
 		a, panel := b.Var(b.Arg("A")), b.Var(b.Arg("B"))
-		stride, panelStride := b.Var(b.Arg("BStride")), b.Var(b.Arg("PanelStride"))
+		stride := b.Var(b.Arg("BStride"))
+		panelStride := b.Var(b.Arg("PanelStride"))
 		b.Columns(b.Arg("N"), b.chains).Each(func(column Int, s span) {
 			sum := b.Declare(s.vectors)
 			b.IfElse(True(b.Arg("Accumulate")),
@@ -71,13 +72,17 @@ func gemv(b *builder) {
 func dots(b *builder) {
 	const vectors = 2 // chains for each row
 	b.m.flushingDenormals(func() {
-		a, c, left := b.Var(b.Arg("A")), b.Var(b.Arg("C")), b.Var(b.Arg("N"))
-		next, columns := b.Matrix("B", "BStride"), b.Columns(b.Arg("K"), vectors)
+		a := b.Var(b.Arg("A"))
+		c := b.Var(b.Arg("C"))
+		left := b.Var(b.Arg("N"))
+		next := b.Matrix("B", "BStride")
+		columns := b.Columns(b.Arg("K"), vectors)
 		for _, n := range []int{b.chains / vectors, 1} {
 			b.While(Not(Less(left, n)), func() {
 				rows, sums := make([]Int, n), make([]Vec, n)
 				for i := range rows {
-					rows[i], sums[i] = b.Var(next.row), b.Copies(vectors, b.Const(0))
+					rows[i] = b.Var(next.row)
+					sums[i] = b.Copies(vectors, b.Const(0))
 					b.Advance(next.row, next.stride)
 				}
 				columns.Each(func(k Int, s span) {
@@ -97,7 +102,8 @@ func dots(b *builder) {
 }
 
 func peak(b *builder) {
-	sums, one := b.Copies(b.tileRows*b.panelVectors, b.Const(0)), b.Hold(b.Const(1))
+	sums := b.Copies(b.tileRows*b.panelVectors, b.Const(0))
+	one := b.Hold(b.Const(1))
 	b.Repeat(b.Arg("Steps"), func() { b.AddProduct(sums, one, one) })
 	b.Set(b.Arg("Chains"), len(sums)*b.lanes)
 }

@@ -187,7 +187,8 @@ func (m *neon) load(a Addr, t tailMask) vector {
 }
 
 func (m *neon) store(a Addr, t tailMask, v vector) {
-	if v = m.held(v); t == nil {
+	v = m.held(v)
+	if t == nil {
 		m.write(16, a, v)
 	} else {
 		m.write(4, a, v)
@@ -196,7 +197,8 @@ func (m *neon) store(a Addr, t tailMask, v vector) {
 }
 
 func (m *neon) storeFirst(a Addr, lanes int, v vector) {
-	if m.write(4*min(lanes, 2), a, v); lanes == 3 {
+	m.write(4*min(lanes, 2), a, v)
+	if lanes == 3 {
 		p := m.newInt()
 		m.address(p, a.Plus(2))
 		m.do(storeLane[2], m.held(v).register, p.(*register))
@@ -258,7 +260,8 @@ func (m *neon) binary(o vectorOp, dst, a, b vector) {
 		m.into(dst, neonOps[o], a, b)
 		return
 	}
-	a, b = m.held(a), m.held(b)
+	a = m.held(a)
+	b = m.held(b)
 	low, high := a, b
 	if o == opGreater {
 		low, high = b, a
@@ -323,7 +326,8 @@ func (m *neon) transpose(rows []vector, columns int) []vector {
 	row := func(i int) vector { return rows[min(i, len(rows)-1)] }
 	result := make([]vector, columns)
 	for parity := range min(columns, 2) {
-		upper, lower := m.result(trn[parity], row(0), row(1)), m.result(trn[parity], row(2), row(3))
+		upper := m.result(trn[parity], row(0), row(1))
+		lower := m.result(trn[parity], row(2), row(3))
 		for c := parity; c < columns; c += 2 {
 			result[c] = m.result(zip[c/2], upper, lower)
 		}

@@ -11,7 +11,9 @@ func normalizeVariants(instructionSet) []variant {
 }
 
 func softmax(b *builder) {
-	x, mask, y := b.Matrix("X", "XStride"), b.Matrix("Mask", "MaskStride"), b.Matrix("Y", "YStride")
+	x := b.Matrix("X", "XStride")
+	mask := b.Matrix("Mask", "MaskStride")
+	y := b.Matrix("Y", "YStride")
 	columns := b.Columns(b.Arg("Cols"), b.bundle)
 	b.EachRow(b.Arg("Rows"), []matrix{x, mask, y}, func() {
 		scale := b.FloatArg("Scale")
@@ -36,7 +38,8 @@ func softmax(b *builder) {
 func norm(b *builder, rms bool) {
 	x, y := b.Matrix("X", "XStride"), b.Matrix("Y", "YStride")
 	gain, bias := b.Var(b.Arg("Gain")), b.Var(b.Arg("Bias"))
-	columns, count := b.Columns(b.Arg("Cols"), b.bundle), Vec{b.m.broadcastCount(b.Arg("Cols"))}
+	columns := b.Columns(b.Arg("Cols"), b.bundle)
+	count := Vec{b.m.broadcastCount(b.Arg("Cols"))}
 	b.EachRow(b.Arg("Rows"), []matrix{x, y}, func() {
 		load := func(column Int, s span) Vec { return b.Load(x.At(column), s) }
 		var variance Vec
@@ -47,7 +50,8 @@ func norm(b *builder, rms bool) {
 				return b.Mul(v, v)
 			}), count)
 		} else {
-			mean, total := b.Div(b.foldRow(foldSum, columns, load), count), b.Copies(1, b.Const(0))
+			mean := b.Div(b.foldRow(foldSum, columns, load), count)
+			total := b.Copies(1, b.Const(0))
 			squares := b.foldRow(foldSum, columns, func(column Int, s span) Vec {
 				d := b.Fill(s, b.Sub(load(column, s), mean), 0)
 				b.Update(opAdd, total, b.Merge(opAdd, d))

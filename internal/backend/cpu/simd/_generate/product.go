@@ -95,7 +95,8 @@ func product[S, F bundle](b *builder, columns span, steps productSteps[S, F]) {
 }
 
 func (g *gemmPanel) planSegmentsAndPrefetch() {
-	first, count := g.Var(g.Arg("Segments")), g.Var(g.Len("Segments"))
+	first := g.Var(g.Arg("Segments"))
+	count := g.Var(g.Len("Segments"))
 	g.If(Equal(first, 0), func() {
 		g.Set(first, g.m.scratch(1))
 		g.Store(At(first, 0), oneVector, g.Const(0))

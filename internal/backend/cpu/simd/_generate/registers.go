@@ -34,7 +34,8 @@ func allocate(code []instruction) error {
 	for at, i := range code {
 		for _, r := range i.registers {
 			if r.first == 0 {
-				r.first, all = at+1, append(all, r)
+				r.first = at + 1
+				all = append(all, r)
 			}
 			r.last = at + 1
 		}
@@ -63,7 +64,8 @@ func allocate(code []instruction) error {
 		if free < 0 {
 			return fmt.Errorf("it needs more than %d %s registers", len(r.class.numbers), r.class.name)
 		}
-		r.number, live = choices[free], append(live, r)
+		r.number = choices[free]
+		live = append(live, r)
 	}
 	return nil
 }

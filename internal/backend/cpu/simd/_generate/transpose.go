@@ -24,15 +24,18 @@ func transposeVariants(set instructionSet) []variant {
 
 // transpose covers the matrix with rows×cols blocks, which overlap at the edges.
 func transpose(b *builder, rows, cols int) {
-	xStride, yStride := b.Var(b.Arg("XStride")), b.Var(b.Arg("YStride"))
+	xStride := b.Var(b.Arg("XStride"))
+	yStride := b.Var(b.Arg("YStride"))
 	source := oneVector
 	if cols < b.lanes {
 		source.tail = b.m.tail(cols)
 	}
 	b.Overlapping(b.Arg("Rows"), rows, func(r Int) {
-		xBand, yBand := b.Pointer(At(b.Arg("X"), b.Times(b.Var(r), xStride))), b.Pointer(At(b.Arg("Y"), r))
+		xBand := b.Pointer(At(b.Arg("X"), b.Times(b.Var(r), xStride)))
+		yBand := b.Pointer(At(b.Arg("Y"), r))
 		b.Overlapping(b.Arg("Cols"), cols, func(c Int) {
-			x, corner := b.Walk(b.Pointer(At(xBand, c)), xStride), b.Times(b.Var(c), yStride)
+			x := b.Walk(b.Pointer(At(xBand, c)), xStride)
+			corner := b.Times(b.Var(c), yStride)
 			for top := 0; top < rows; top += b.lanes {
 				block := bundleOf[Vec](min(rows, b.lanes), func(int) vector { return b.Load(x.Next(), source)[0] })
 				y := b.Walk(b.Pointer(At(yBand, corner).Plus(top)), yStride)

@@ -47,8 +47,11 @@ func unaryVariants(set instructionSet) []variant {
 
 func unary(b *builder, bundle int, f formula) {
 	alpha, beta := b.FloatArg("Alpha"), b.FloatArg("Beta")
-	x, y, left := b.Var(b.Arg("X")), b.Var(b.Arg("Y")), b.Var(b.Arg("Rows"))
-	xStride, yStride := b.Var(b.Arg("XStride")), b.Var(b.Arg("YStride"))
+	x := b.Var(b.Arg("X"))
+	y := b.Var(b.Arg("Y"))
+	left := b.Var(b.Arg("Rows"))
+	xStride := b.Var(b.Arg("XStride"))
+	yStride := b.Var(b.Arg("YStride"))
 
 	// Rows go in pairs, so that even a panel-wide row fills the bundle.
 	for _, rows := range []int{2, 1} {
@@ -57,7 +60,8 @@ func unary(b *builder, bundle int, f formula) {
 			b.DoWhile(Not(Less(left, rows)), func() {
 				xs, ys := []Int{x}, []Int{y}
 				if rows == 2 {
-					xs, ys = append(xs, b.Pointer(At(x, xStride))), append(ys, b.Pointer(At(y, yStride)))
+					xs = append(xs, b.Pointer(At(x, xStride)))
+					ys = append(ys, b.Pointer(At(y, yStride)))
 				}
 				columns.Each(func(column Int, s span) {
 					var v Vec

@@ -34,7 +34,8 @@ func (b *builder) spread(d []Vec) []Vec {
 	last := b.AddProduct(b.Add(d[1], d[5]), d[3], b.Const(-2.5))
 	for _, p := range []float64{pointA, pointB} {
 		other := b.Const(-1 / (p * p))
-		even, odd := b.MulAdd(d[2], other, d[4]), b.MulAdd(d[1], other, d[3])
+		even := b.MulAdd(d[2], other, d[4])
+		odd := b.MulAdd(d[1], other, d[3])
 		v = append(v, b.MulAdd(odd, b.Const(p), even), b.AddProduct(even, odd, b.Const(-p)))
 	}
 	return append(v, last)
@@ -87,9 +88,12 @@ func (b *builder) lines(corner Addr, along, between Int) func() *walk {
 
 func winogradInput(b *builder, tile int) {
 	n := tile + 2
-	stack, pixel, point := b.m.scratch(n*n), b.Var(b.Arg("XPixel")), b.Var(b.Arg("VPoint"))
+	stack := b.m.scratch(n * n)
+	pixel := b.Var(b.Arg("XPixel"))
+	point := b.Var(b.Arg("VPoint"))
 	pointRow := b.Times(b.Var(n), point)
-	x, v := matrix{b.Var(b.Arg("X")), b.Slot(b.Times(b.Var(tile), pixel))}, b.Matrix("V", "VTile")
+	x := matrix{b.Var(b.Arg("X")), b.Slot(b.Times(b.Var(tile), pixel))}
+	v := b.Matrix("V", "VTile")
 	b.EachRow(b.Arg("Tiles"), []matrix{x, v}, func() {
 		b.Overlapping(b.Arg("Channels"), b.lanes, func(channel Int) {
 			columns := b.lines(v.At(channel), pointRow, point)
@@ -112,7 +116,8 @@ func winogradOutput(b *builder, tile int) {
 		b.Overlapping(b.Arg("Channels"), b.lanes, func(channel Int) {
 			points := b.Walk(b.Pointer(m.At(channel)), b.Var(b.Arg("MPoint")))
 			bias := b.Load(At(b.Arg("Bias"), channel), oneVector)
-			yTop, residualTop := b.Pointer(y.At(channel)), b.Pointer(residual.At(channel))
+			yTop := b.Pointer(y.At(channel))
+			residualTop := b.Pointer(residual.At(channel))
 			b.bothWays(n, stack, b.gather, func() *walk { return points }, func(column []Vec) {
 				for _, v := range column {
 					b.Update(opAdd, v, bias)

@@ -3,8 +3,11 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
-  enable: [errorlint, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]
+  enable: [errorlint, lll, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled, cancelling]
   exclusions:

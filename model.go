@@ -58,7 +58,9 @@ func (m *Model) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (map[
 // Given every output, and the shapes of the run before, it allocates nothing,
 // unless the model has shapes that depend on its data.
 func (m *Model) RunInto(ctx context.Context, inputs, outputs map[string]*tensor.Tensor) error {
-	return engine.Run(ctx, m.engine(), engine.Request[*tensor.Tensor]{Inputs: m.engine().WithOffsets(inputs), Convert: engine.FromTensor, Into: outputs})
+	return engine.Run(ctx, m.engine(), engine.Request[*tensor.Tensor]{
+		Inputs: m.engine().WithOffsets(inputs), Convert: engine.FromTensor, Into: outputs,
+	})
 }
 
 // RunValues is [Model.Run] for a model that takes or gives more than tensors.

@@ -111,7 +111,8 @@ func (ex *Executor) Close() error {
 
 func (ex *Executor) remember(p *program) {
 	if len(ex.programs) == cap(ex.programs) {
-		ex.programs = slices.DeleteFunc(ex.programs, func(held weak.Pointer[program]) bool { return held.Value() == nil })
+		isGone := func(held weak.Pointer[program]) bool { return held.Value() == nil }
+		ex.programs = slices.DeleteFunc(ex.programs, isGone)
 	}
 	ex.programs = append(ex.programs, weak.Make(p))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/private"
 	"github.com/skiff/skiff/internal/base/spelling"
 	"github.com/skiff/skiff/internal/engine"
@@ -59,14 +60,12 @@ func Apply(name string, attrs map[string]any, inputs ...*Var) []*Var {
 	attrs = maps.Clone(attrs)
 	inputs = slices.Clone(inputs)
 	var given []ops.Label // by the latest lowering
-	o := operation{name: "Apply(" + name + ")", in: inputs, readsLoD: true, build: func(b *ops.Builder, in []value) (out []value) {
-		labels := make([]ops.Label, len(in))
-		for i, v := range inputs {
-			labels[i] = ops.Label{Layout: v.layout, LoD: v.lod}
-		}
+	o := operation{name: "Apply(" + name + ")", in: inputs, readsLoD: true}
+	o.build = func(b *ops.Builder, in []value) (out []value) {
+		labels := generic.Map(inputs, func(v *Var) ops.Label { return ops.Label{Layout: v.layout, LoD: v.lod} })
 		out, given = definition.BuildLabelled(b, in, labels, attrs)
 		return out
-	}}
+	}
 	o.label = func(i int, result *Var) { result.layout, result.lod = given[i].Layout, given[i].LoD }
 	return o.results()
 }
@@ -140,7 +139,8 @@ func trace(inputs, outputs []*Var) (g *graph.Graph, err error) {
 		}
 	}
 	// The tuned kernels make the weights, where folding would use the plain ones.
-	if _, err := Eval(context.Background(), slices.DeleteFunc(read, func(v *Var) bool { return varies[v] })...); err != nil {
+	weights := slices.DeleteFunc(read, func(v *Var) bool { return varies[v] })
+	if _, err := Eval(context.Background(), weights...); err != nil {
 		return nil, err
 	}
 	err = graph.Try(func() { g = j.graph(types, (*operation).inline) })
@@ -179,7 +179,9 @@ func checkLoDUnread(inputs, outputs []*Var) error {
 		for _, v := range o.in {
 			source := cutBy[v]
 			if source != nil && o.readsLoD {
-				return fmt.Errorf("expr.%s reads the LoD of %s, which a model cannot follow: evaluate the expression instead, or fix the lengths with SequenceUnpad", o.name, source.title())
+				const remedy = "evaluate the expression instead, or fix the lengths with SequenceUnpad"
+				return fmt.Errorf("expr.%s reads the LoD of %s, which a model cannot follow: %s",
+					o.name, source.title(), remedy)
 			}
 			for _, result := range o.out {
 				if source != nil && result.lod != nil && slices.Contains(o.rows, v) {

@@ -13,7 +13,8 @@ import (
 // held returns the tensor that the scope has for an output, if it fits.
 func (r *run) held(output int, meta tensor.Meta) *tensor.Tensor {
 	t, ok := r.scope.Get(r.graph.Outputs[output].Name)
-	if !ok || t.Released() || t.DType() != meta.DType || t.Shape() != meta.Shape || t.Place() != r.engine.config.Backend.Place {
+	place := r.engine.config.Backend.Place
+	if !ok || t.Released() || t.DType() != meta.DType || t.Shape() != meta.Shape || t.Place() != place {
 		return nil
 	}
 	return t
@@ -28,7 +29,8 @@ func (r *run) destinations() []*tensor.Tensor {
 	}
 	for i, out := range r.engine.settle(r.graph).Outputs {
 		if !out.Static() {
-			graph.Failf("a device's kernel cannot be given the output %v, whose shape depends on the data or overflows", out.Type)
+			const problem = "whose shape depends on the data or overflows"
+			graph.Failf("a device's kernel cannot be given the output %v, %s", out.Type, problem)
 		}
 		meta := tensor.Meta{DType: out.DType, Shape: tensor.ShapeOf(ops.MustBeKnown(out.Type)...)}
 		t := r.held(i, meta)
@@ -83,7 +85,10 @@ func overlapsAny(t *tensor.Tensor, others []*tensor.Tensor) bool {
 	return slices.ContainsFunc(others, func(other *tensor.Tensor) bool {
 		switch {
 		case !t.Place().IsHost() || !other.Place().IsHost():
-			return t.Place() == other.Place() && (!reflect.ValueOf(t.Buffer()).Comparable() || t.Buffer() == other.Buffer())
+			if t.Place() != other.Place() {
+				return false
+			}
+			return !reflect.ValueOf(t.Buffer()).Comparable() || t.Buffer() == other.Buffer()
 		case t.DType() == tensor.String || other.DType() == tensor.String:
 			return t.DType() == other.DType()
 		}

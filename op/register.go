@@ -150,7 +150,9 @@ func (d *Definition) entry(s *paddle.Signature) *entry {
 	return e
 }
 
-func (d *Definition) traceGradient(operands []*graph.Value, inputs int, labels []ops.Label, attrs ops.Attrs) []*graph.Value {
+func (d *Definition) traceGradient(
+	operands []*graph.Value, inputs int, labels []ops.Label, attrs ops.Attrs,
+) []*graph.Value {
 	var flowing []int
 	g, _ := trace(operands, labels, func(all []*expr.Var) (results []*expr.Var) {
 		outputs := (len(all) - inputs) / 2
@@ -195,7 +197,9 @@ func bySlot[T any](slots []paddle.Slot, list []T) map[string][]T {
 
 // trace returns some expressions as a graph, for inputs like these, and the
 // labels of its outputs.
-func trace(like []*graph.Value, labels []ops.Label, build func(in []*expr.Var) []*expr.Var) (g *graph.Graph, given []ops.Label) {
+func trace(
+	like []*graph.Value, labels []ops.Label, build func(in []*expr.Var) []*expr.Var,
+) (g *graph.Graph, given []ops.Label) {
 	ex, err := expr.NewExecutor(expr.LazyFull, skiff.WithDevice(device.Reference))
 	graph.Check(err)
 	defer ex.Close()

@@ -68,7 +68,8 @@ func lookup(name string) (*entry, error) {
 	if e := registry.entries[name]; e != nil {
 		return e, nil
 	}
-	return nil, fmt.Errorf("unknown operator %q%s", name, spelling.Hint(name, slices.Sorted(maps.Keys(registry.entries))))
+	hint := spelling.Hint(name, slices.Sorted(maps.Keys(registry.entries)))
+	return nil, fmt.Errorf("unknown operator %q%s", name, hint)
 }
 
 // AddKernel gives an operator a kernel for a kind of place or an element type
@@ -127,7 +128,9 @@ func List() []Signature {
 	var list []Signature
 	for _, name := range slices.Sorted(maps.Keys(registry.entries)) {
 		declared := registry.entries[name].signature
-		s := Signature{Name: name, Inputs: slotNames(declared.Inputs), Outputs: slotNames(declared.Outputs), Attrs: Attrs{}}
+		s := Signature{
+			Name: name, Inputs: slotNames(declared.Inputs), Outputs: slotNames(declared.Outputs), Attrs: Attrs{},
+		}
 		for _, a := range declared.Attrs {
 			s.Attrs[a.Name] = nil
 			if !a.Required {

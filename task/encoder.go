@@ -219,7 +219,8 @@ func (e *encoder) forward(ctx context.Context, batch []tokenizer.Encoding, lengt
 	rows := max(e.rows, len(batch))
 	inputs := map[string]*tensor.Tensor{}
 	for _, port := range e.inputs {
-		t, err := tensor.Alloc(tensor.DefaultAllocator(), tensor.Meta{DType: port.DType, Shape: tensor.ShapeOf(rows, length)})
+		meta := tensor.Meta{DType: port.DType, Shape: tensor.ShapeOf(rows, length)}
+		t, err := tensor.Alloc(tensor.DefaultAllocator(), meta)
 		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", port.Name, err)
 		}

@@ -83,7 +83,8 @@ func (g *Generator) encode(prompt string, options tokenizer.EncodeOptions) ([]in
 }
 
 func (g *Generator) tooLong(tokens any) error {
-	return fmt.Errorf("the prompt has %v tokens, but the model's context holds %d, new tokens included", tokens, g.ContextLength())
+	return fmt.Errorf("the prompt has %v tokens, but the model's context holds %d, new tokens included",
+		tokens, g.ContextLength())
 }
 
 // tokens makes a sequence that ends with the error of produce, if it has one.
@@ -142,7 +143,8 @@ func (g *Generator) checkPrompt(length, maxLength int) error {
 	case length >= g.ContextLength():
 		return g.tooLong(length)
 	case maxLength > 0 && length >= maxLength:
-		return fmt.Errorf("the prompt has %d tokens, but max_length is %d, new tokens included: give a number of new tokens", length, maxLength)
+		return fmt.Errorf("the prompt has %d tokens, but max_length is %d, new tokens included: "+
+			"give a number of new tokens", length, maxLength)
 	}
 	return nil
 }

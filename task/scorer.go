@@ -79,7 +79,10 @@ func logitsOf(model *skiff.Model) (skiff.Port, error) {
 }
 
 // score calls take, on several goroutines, with the logits of each of n inputs.
-func (s *scorer) score(ctx context.Context, n int, encode func(i int) (tokenizer.Encoding, error), take func(i int, logits []float32) error) error {
+func (s *scorer) score(
+	ctx context.Context, n int,
+	encode func(i int) (tokenizer.Encoding, error), take func(i int, logits []float32) error,
+) error {
 	return s.encoder.runAll(ctx, n, encode, func(i int, logits []float32) error {
 		if logits == nil {
 			return errors.New("it has no tokens")

@@ -46,11 +46,12 @@ func activation(op ops.Unary) func(*match) value {
 }
 
 var (
-	cubed = mul(apply(ops.Square, x), x)
+	cubed         = mul(apply(ops.Square, x), x)
+	geluQuadratic = oneOf(times(apply(ops.Square, x), 0.044715), mul(times(x, 0.044715), x))
 	// The argument of tanh in GELU's approximation, as it is written out and factored.
 	geluCubic = oneOf(
 		times(add(x, oneOf(times(cubed, 0.044715), mul(mul(times(x, 0.044715), x), x))), math.Sqrt(2/math.Pi)),
-		product(x, add(exactly(1), oneOf(times(apply(ops.Square, x), 0.044715), mul(times(x, 0.044715), x))), math.Sqrt(2/math.Pi)),
+		product(x, add(exactly(1), geluQuadratic), math.Sqrt(2/math.Pi)),
 	)
 	relu6OfShifted = is(ops.Unary{Fn: ops.Clip, Beta: 6}, add(x, exactly(3)))
 )
@@ -107,7 +108,7 @@ func extendNorm(m *match) value {
 	op := opOf[ops.Norm](m, "norm")
 	x := m.get("x")
 	operand := m.get("operand")
-	if !x.Ranked || !operand.Ranked || !operand.Size().Equal(graph.Product(x.Dims[x.Rank()-op.Axes:])) || !fits(operand, x.Dims) {
+	if !x.Ranked || !fits(operand, x.Dims) || !operand.Size().Equal(graph.Product(x.Dims[x.Rank()-op.Axes:])) {
 		return nil
 	}
 	if gain := m.get("gain"); gain != nil {
@@ -124,13 +125,17 @@ func absorbPadding(m *match) value {
 		rule.In = append(rule.In, v.Type)
 	}
 	fill, known := pad.In[2].Scalar()
-	if !known || fill != 0 || conv.Padding != ops.Explicit || !pad.In[0].Ranked || !pad.In[1].Static() || !pad.In[len(pad.In)-1].Static() {
+	listsAreCounted := pad.In[1].Static() && pad.In[len(pad.In)-1].Static()
+	if !known || fill != 0 || conv.Padding != ops.Explicit || !pad.In[0].Ranked || !listsAreCounted {
 		return nil
 	}
 	before, after := ops.Pad{}.Amounts(&rule)
 	pads, known := graph.Numbers(slices.Concat(before, after))
 	rank := len(before)
-	if !known || slices.Min(pads) < 0 || slices.Max(pads) > 1<<20 || pads[0]+pads[rank-1]+pads[rank]+pads[2*rank-1] != 0 {
+	if !known || slices.Min(pads) < 0 || slices.Max(pads) > 1<<20 {
+		return nil
+	}
+	if ofBatchAndChannels := pads[0] + pads[rank-1] + pads[rank] + pads[2*rank-1]; ofBatchAndChannels != 0 {
 		return nil
 	}
 	pads = slices.Concat(pads[1:rank-1], pads[rank+1:2*rank-1])

@@ -97,7 +97,7 @@ func mayConform(t, want *graph.Type) bool {
 		return true
 	}
 	return want.Kind == graph.Tensor && t.DType == want.DType &&
-		(!t.Ranked || !want.Ranked || slices.EqualFunc(t.Dims, want.Dims, func(a, b graph.Dim) bool { return !a.Differs(b) }))
+		(!t.Ranked || !want.Ranked || graph.MayEqual(t.Dims, want.Dims))
 }
 
 func (o Call) Run(c *ops.Call) {

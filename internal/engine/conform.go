@@ -24,7 +24,8 @@ func conform(a *graph.Array, want *graph.Type) error {
 	}
 	for i := range a.Items {
 		// Declared shapes of items are often those of one example.
-		if err := conform(&a.Items[i], &graph.Type{Kind: want.Item.Kind, DType: want.Item.DType, Item: want.Item.Item}); err != nil {
+		item := graph.Type{Kind: want.Item.Kind, DType: want.Item.DType, Item: want.Item.Item}
+		if err := conform(&a.Items[i], &item); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
 		}
 	}

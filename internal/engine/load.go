@@ -37,7 +37,8 @@ func build(imported *format.Model, folder *format.Folder, config exec.Config, va
 	}
 	defer folder.Rest()
 	defer graph.Catch(&err)
-	variants = slices.DeleteFunc(slices.Clone(variants), func(name string) bool { return imported.Variants[name] == nil })
+	isAbsent := func(name string) bool { return imported.Variants[name] == nil }
+	variants = slices.DeleteFunc(slices.Clone(variants), isAbsent)
 	all := []*compiled{newCompiled(imported, folder, config)}
 	for _, name := range variants {
 		all = append(all, newCompiled(imported.Variants[name], folder, config))
@@ -146,7 +147,8 @@ func refine(declared, inferred graph.Type) graph.Type {
 	}
 	t.Dims = slices.Clone(inferred.Dims)
 	for i, d := range t.Dims {
-		if !d.IsConst() && declared.Rank() == t.Rank() && !declared.Dims[i].IsConst() && declared.Dims[i] != graph.Unknown {
+		isNamed := declared.Rank() == t.Rank() && !declared.Dims[i].IsConst() && declared.Dims[i] != graph.Unknown
+		if !d.IsConst() && isNamed {
 			t.Dims[i] = declared.Dims[i]
 		}
 	}

@@ -10,7 +10,9 @@ import (
 
 // AddOffsets adds, for each input NAME.lodN that is left out, level N of the LoD
 // of the input NAME.
-func AddOffsets[T any](m *Model, inputs map[string]*T, lod func(*T) tensor.LoD, offsets func(x *T, level int) *T) map[string]*T {
+func AddOffsets[T any](
+	m *Model, inputs map[string]*T, lod func(*T) tensor.LoD, offsets func(x *T, level int) *T,
+) map[string]*T {
 	for i := range m.inputs {
 		name := m.inputs[i].Name
 		at := strings.LastIndex(name, ".lod")

@@ -96,7 +96,8 @@ func unknownName[V any](what string, ports []format.Port, given map[string]V) er
 			names = append(names, port.Name)
 		}
 	}
-	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(given)), func(name string) bool { return slices.Contains(names, name) })
+	isKnown := func(name string) bool { return slices.Contains(names, name) }
+	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(given)), isKnown)
 	return fmt.Errorf("the model has no %s %q: its %ss are %q", what, unknown[0], what, names)
 }
 
@@ -182,7 +183,8 @@ func (m *Model) takeOutputs(f *exec.Frame, into map[string]*tensor.Tensor) error
 func CheckOverlap(out *graph.Array, inputs []graph.Array) error {
 	for i := range inputs {
 		in := inputs[i].Bytes
-		if memory.Overlap(out.Bytes, in) && (len(in) != len(out.Bytes) || memory.Address(in) != memory.Address(out.Bytes)) {
+		isExactly := len(in) == len(out.Bytes) && memory.Address(in) == memory.Address(out.Bytes)
+		if memory.Overlap(out.Bytes, in) && !isExactly {
 			return errors.New("it partly overlaps an input; it may be exactly an input, or apart from all")
 		}
 	}

@@ -88,7 +88,10 @@ func (f *Frame) declare(s *step, b *boundStep) {
 	for i, slot := range s.out {
 		v, t := &f.values[slot], b.call.Rule.Out[i]
 		dims, spare := v.Dims, v.own.spare
-		*v = value{Array: graph.Array{Kind: t.Kind, DType: t.DType}, typ: t, remote: s.remote, result: slot >= f.plan.firstResult()}
+		*v = value{
+			Array: graph.Array{Kind: t.Kind, DType: t.DType}, typ: t,
+			remote: s.remote, result: slot >= f.plan.firstResult(),
+		}
 		v.own.spare = spare
 		if b.mode == selfSized {
 			continue

@@ -115,7 +115,8 @@ type stack struct {
 // push returns the bytes that the stack then holds, beside others that its loop does.
 func (s *stack) push(a *graph.Array, w *ops.Workspace, others int) int {
 	if s.count > 0 && !slices.Equal(a.Dims, s.all.Dims) {
-		graph.Failf("trip %d gives the shape %s, but the first gave %s", s.count, graph.FormatDims(a.Dims), graph.FormatDims(s.all.Dims))
+		graph.Failf("trip %d gives the shape %s, but the first gave %s",
+			s.count, graph.FormatDims(a.Dims), graph.FormatDims(s.all.Dims))
 	}
 	if len(a.Dims) == tensor.MaxRank || a.DType.Bits()%8 != 0 {
 		graph.Failf("cannot stack %v", a.Type())

@@ -33,7 +33,9 @@ const maxRunners = 256
 // NewEager returns an Eager that runs where config says.
 func NewEager(config Config) *Eager {
 	config.Resident = true
-	return &Eager{config: config, call: ops.Call{Workspace: config.newWorkspace()}, runners: map[runnerKey]backend.Runner{}}
+	return &Eager{
+		config: config, call: ops.Call{Workspace: config.newWorkspace()}, runners: map[runnerKey]backend.Runner{},
+	}
 }
 
 // Frame returns a frame that shares e's scratch memory and team, so that many
@@ -45,7 +47,9 @@ func (e *Eager) Frame(p *Plan) *Frame { return p.newFrame(e.call.Workspace) }
 func (e *Eager) Infer(op graph.Op, in []*graph.Array) (out []graph.Type, err error) {
 	defer graph.Catch(&err)
 	c := &e.call
-	c.In, c.Rule.In, e.dims = append(c.In[:0], in...), c.Rule.In[:0], e.dims[:0]
+	c.In = append(c.In[:0], in...)
+	c.Rule.In = c.Rule.In[:0]
+	e.dims = e.dims[:0]
 	for _, a := range in {
 		start := len(e.dims)
 		for _, d := range a.Dims {
@@ -73,7 +77,9 @@ func (e *Eager) Run(ctx context.Context, op graph.Op) (out []graph.Array, err er
 	if e.wantsDevice(c.In) {
 		return e.runRemote(ctx, op), nil
 	}
-	c.Context, c.Out, out = ctx, c.Out[:0], make([]graph.Array, len(c.Rule.Out))
+	c.Context = ctx
+	c.Out = c.Out[:0]
+	out = make([]graph.Array, len(c.Rule.Out))
 	c.Team.Begin()
 	defer e.end()
 	c.EndStep()

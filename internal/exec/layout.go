@@ -130,7 +130,9 @@ func (f *Frame) arenaOf(v *value) *arena {
 // lieIn makes v a view of what starts at some byte of a block.
 func (v *value) lieIn(b *block, base int, view ops.View) {
 	b.refs++
-	v.block, v.offset, v.span = b, base+view.Offset*v.width(), view.Span()*v.width()
+	v.block = b
+	v.offset = base + view.Offset*v.width()
+	v.span = view.Span() * v.width()
 	if access, _ := view.Access(); access != ops.Dense {
 		v.Strides = view.Strides
 	}

@@ -41,7 +41,10 @@ func (p *Plan) Steps() []Step {
 }
 
 func (s *step) describe() Step {
-	d := Step{Op: graph.OpName(s.op), Kernel: "view or copy", Origin: s.origin, Fallback: s.fallsBack, Node: s.node, Output: s.output}
+	d := Step{
+		Op: graph.OpName(s.op), Kernel: "view or copy", Origin: s.origin,
+		Fallback: s.fallsBack, Node: s.node, Output: s.output,
+	}
 	switch {
 	case s.kernel != nil:
 		d.Kernel = s.kernel.Name

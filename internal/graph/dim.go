@@ -70,6 +70,11 @@ func (d Dim) Equal(e Dim) bool {
 // EqualDims is Equal for lists.
 func EqualDims(a, b []Dim) bool { return slices.EqualFunc(a, b, Dim.Equal) }
 
+// MayEqual reports whether two lists are not known to differ.
+func MayEqual(a, b []Dim) bool {
+	return slices.EqualFunc(a, b, func(d, e Dim) bool { return !d.Differs(e) })
+}
+
 // Differs reports whether d and e are different numbers.
 func (d Dim) Differs(e Dim) bool { return d.IsConst() && e.IsConst() && d != e }
 

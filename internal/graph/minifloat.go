@@ -42,7 +42,8 @@ func (f minifloat) decode(code int) float64 {
 	unsigned := code &^ f.sign()
 	x := f.magnitude(unsigned)
 	switch {
-	case code == f.sign() && !f.hasNegativeZero() || unsigned > f.largest && (unsigned != f.overflow || f.overflow == f.nan):
+	case code == f.sign() && !f.hasNegativeZero(),
+		unsigned > f.largest && (unsigned != f.overflow || f.overflow == f.nan):
 		return math.NaN()
 	case unsigned > f.largest:
 		x = math.Inf(1)

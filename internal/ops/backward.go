@@ -31,7 +31,7 @@ func (o FilterGradient) Infer(r *graph.Rule) {
 // mustMatch fails if a gradient is known not to be like its value.
 func mustMatch(gradient, of graph.Type) {
 	if gradient.DType != of.DType || gradient.Ranked && of.Ranked &&
-		!slices.EqualFunc(gradient.Dims, of.Dims, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
+		!graph.MayEqual(gradient.Dims, of.Dims) {
 		graph.Failf("the gradient is %v, want %v", gradient, of)
 	}
 }
@@ -186,5 +186,8 @@ func (o Attention) Gradients(b *Builder, g Value, in []Value) []Value {
 	}
 	ofScores := b.Mul(weights, b.Sub(ofWeights, b.Reduce(Sum, b.Mul(ofWeights, weights), -1)))
 	scaled := b.Scale(ofScores, o.Scale)
-	return []Value{b.Op(MatMul{}, scaled, in[1]), b.Op(MatMul{}, transposed(scaled), in[0]), b.Op(MatMul{}, transposed(weights), g), ofScores}
+	ofQueries := b.Op(MatMul{}, scaled, in[1])
+	ofKeys := b.Op(MatMul{}, transposed(scaled), in[0])
+	ofValues := b.Op(MatMul{}, transposed(weights), g)
+	return []Value{ofQueries, ofKeys, ofValues, ofScores}
 }

@@ -31,7 +31,8 @@ const (
 )
 
 var binaryNames = [...]string{
-	"Add", "Sub", "Mul", "Div", "Mod", "Rem", "Pow", "Max", "Min", "PRelu", "And", "Or", "Xor", "ShiftLeft", "ShiftRight",
+	"Add", "Sub", "Mul", "Div", "Mod", "Rem", "Pow", "Max", "Min", "PRelu",
+	"And", "Or", "Xor", "ShiftLeft", "ShiftRight",
 }
 
 func (o Binary) Name() string { return binaryNames[o] }

@@ -44,7 +44,8 @@ func (Append) Run(c *Call) {
 	of := func(a *graph.Array, head int) []byte { return a.Bytes[head*a.Dims[2]*stepBytes:][:a.Dims[2]*stepBytes] }
 	for i, kept := range load[int64](c, c.In[2]) {
 		if kept < 0 || kept > int64(old.Dims[2]) || kept+int64(steps) > limit {
-			graph.Failf("sequence %d would have %d old steps and %d new, but the cache has %d and the total length is %d",
+			graph.Failf("sequence %d would have %d old steps and %d new, "+
+				"but the cache has %d and the total length is %d",
 				i, kept, steps, old.Dims[2], limit)
 		}
 		for head := i * heads; head < (i+1)*heads; head++ {

@@ -60,14 +60,19 @@ func CanLink(n *graph.Node) bool {
 		return isFloat(n.In[0])
 	case Cast:
 		from := n.In[0].DType
-		return isFloat(n.Out[0]) && (from == tensor.Bool || IsByte(from) || IsHalf(from)) || isFloat(n.In[0]) && IsHalf(op.To)
+		widens := isFloat(n.Out[0]) && (from == tensor.Bool || IsByte(from) || IsHalf(from))
+		return widens || isFloat(n.In[0]) && IsHalf(op.To)
 	case Quantize:
-		return isFloat(n.In[0]) && IsByte(n.Out[0].DType) && n.In[1].Size() == graph.Int(1) && n.In[2].Size() == graph.Int(1)
+		return isFloat(n.In[0]) && IsByte(n.Out[0].DType) && hasOneScale(n)
 	case Dequantize:
-		return isFloat(n.Out[0]) && IsByte(n.In[0].DType) && IsByte(n.In[2].DType) &&
-			n.In[1].Size() == graph.Int(1) && n.In[2].Size() == graph.Int(1)
+		return isFloat(n.Out[0]) && IsByte(n.In[0].DType) && IsByte(n.In[2].DType) && hasOneScale(n)
 	}
 	return false
+}
+
+// hasOneScale reports whether a Quantize or a Dequantize has one scale and one zero point.
+func hasOneScale(n *graph.Node) bool {
+	return n.In[1].Size() == graph.Int(1) && n.In[2].Size() == graph.Int(1)
 }
 
 // IsHalf reports whether a type is float16 or bfloat16.

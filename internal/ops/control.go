@@ -19,7 +19,8 @@ func (o If) Bodies() []*graph.Graph { return []*graph.Graph{o.Then, o.Else} }
 func (If) WithBodies(bodies []*graph.Graph) graph.Op { return If{bodies[0], bodies[1]} }
 
 func (o If) Infer(r *graph.Rule) {
-	if len(r.In) != 1+len(o.Then.Inputs) || len(r.In) != 1+len(o.Else.Inputs) || len(o.Then.Outputs) != len(o.Else.Outputs) {
+	inputs := len(r.In) - 1
+	if len(o.Then.Inputs) != inputs || len(o.Else.Inputs) != inputs || len(o.Then.Outputs) != len(o.Else.Outputs) {
 		graph.Failf("the branches differ in their inputs or outputs")
 	}
 	needOne(r.In[0], tensor.Bool, "the condition")

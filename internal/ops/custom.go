@@ -153,7 +153,7 @@ func (o Custom) Expand(b *Builder, in []Value) []Value {
 	}
 	for i, v := range out {
 		want := promised[i]
-		if v.DType != want.DType || v.Ranked && !slices.EqualFunc(v.Dims, want.Dims, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
+		if v.DType != want.DType || v.Ranked && !graph.MayEqual(v.Dims, want.Dims) {
 			graph.Failf("output %d is %v by the decomposition, but %v by the shape rule", i, v.Type, want.Type)
 		}
 		if dims, ok := graph.Numbers(want.Dims); ok && !v.Static() {
@@ -173,7 +173,8 @@ func (o Custom) Gradient(in, out, given []Value) []Value {
 	for _, meta := range o.shapes(types) {
 		ofOutputs = append(ofOutputs, Label{meta.Layout, meta.LoD})
 	}
-	found := o.Definition.Gradient(slices.Concat(in, out, given), len(in), slices.Concat(o.Labels, ofOutputs, ofOutputs), o.Attrs)
+	labels := slices.Concat(o.Labels, ofOutputs, ofOutputs)
+	found := o.Definition.Gradient(slices.Concat(in, out, given), len(in), labels, o.Attrs)
 	for i, gradient := range found {
 		if gradient != nil {
 			mustMatch(gradient.Type, in[i].Type)

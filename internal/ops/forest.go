@@ -120,7 +120,8 @@ func (t *Trees) check() {
 	parents := make([]int, len(t.Forks))
 	link := func(to, count int) {
 		if to >= len(t.Forks) || ^to >= len(t.Leaves) {
-			graph.Failf("a tree refers to %s %d, which does not exist", generic.Pick(to < 0, "leaf", "node"), max(to, ^to))
+			kind := generic.Pick(to < 0, "leaf", "node")
+			graph.Failf("a tree refers to %s %d, which does not exist", kind, max(to, ^to))
 		}
 		if to >= 0 {
 			parents[to] += count
@@ -167,7 +168,9 @@ func (f *forest) rangeOf(fork Fork) ordinalRange {
 		if fork.MissingHolds {
 			bottom, top = 0, 0
 		}
-		bounds := [...][2]uint64{AtMost: {bottom, at}, Below: {bottom, at - 1}, AtLeast: {at, top}, Above: {at + 1, top}}[fork.Test]
+		bounds := [...][2]uint64{
+			AtMost: {bottom, at}, Below: {bottom, at - 1}, AtLeast: {at, top}, Above: {at + 1, top},
+		}[fork.Test]
 		r.low, r.span = bounds[0], bounds[1]-bounds[0]
 		return r
 	}

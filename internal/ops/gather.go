@@ -183,7 +183,7 @@ func declareIndexed(r *graph.Rule) {
 
 func checkUpdates(r *graph.Rule, want []graph.Dim) {
 	got := r.Dims(2)
-	if !slices.EqualFunc(got, want, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
+	if !graph.MayEqual(got, want) {
 		graph.Failf("the updates have the shape %s, want %s", graph.FormatDims(got), graph.FormatDims(want))
 	}
 }

@@ -24,12 +24,16 @@ func (o Random) Infer(r *graph.Rule) {
 	}
 }
 
+var significantBits = map[tensor.DType]int{
+	tensor.Float64: 53, tensor.Float32: 24, tensor.Float16: 11, tensor.BFloat16: 8,
+}
+
 func (o Random) Run(c *Call) {
 	key := mix(load[uint64](c, c.In[1])[0])
 	// No more bits than the type holds, so that none rounds up to 1.
 	bits := 53
 	if !o.Normal {
-		bits = map[tensor.DType]int{tensor.Float64: 53, tensor.Float32: 24, tensor.Float16: 11, tensor.BFloat16: 8}[o.DType]
+		bits = significantBits[o.DType]
 	}
 	uniform := func(i int) float64 {
 		return float64(mix(key+uint64(i)*0x9e3779b97f4a7c15)>>(64-bits)) / float64(uint64(1)<<bits)

@@ -83,7 +83,7 @@ func (o Recurrent) Infer(r *graph.Rule) {
 	}
 	for i, dims := range want {
 		typed := generic.Pick(o.Lengths && i == inputs-1, r.In[i].DType.IsInteger(), r.In[i].DType == dtype)
-		if !typed || !slices.EqualFunc(r.Dims(i), dims, func(a, b graph.Dim) bool { return !a.Differs(b) }) {
+		if !typed || !graph.MayEqual(r.Dims(i), dims) {
 			graph.Failf("operand %d is %v, want the shape %s", i, r.In[i], graph.FormatDims(dims))
 		}
 	}

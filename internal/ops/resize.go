@@ -128,7 +128,8 @@ func (o Resize) scales(r *graph.Rule, axes []int) []float64 {
 		scales[i] = float64(size) / float64(lengths[i])
 	}
 	if o.Aspect != Stretch && len(axes) > 0 {
-		return slices.Repeat([]float64{generic.Pick(o.Aspect == NotLarger, slices.Min(scales), slices.Max(scales))}, len(axes))
+		common := generic.Pick(o.Aspect == NotLarger, slices.Min(scales), slices.Max(scales))
+		return slices.Repeat([]float64{common}, len(axes))
 	}
 	return scales
 }

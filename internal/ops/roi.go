@@ -30,7 +30,8 @@ func (o Bins) Infer(r *graph.Rule) {
 	if len(x) != 4 || len(regions) != 2 || len(owners) != 1 || regions[1].Differs(graph.Int(4)) {
 		graph.Failf("want images, regions [n, 4] and n indices, got %v, %v and %v", r.In[0], r.In[1], r.In[2])
 	}
-	r.Shape(0, []graph.Dim{agree(regions[0], owners[0], "the numbers of regions"), graph.Int(o.Rows), graph.Int(o.Columns), x[3]})
+	count := agree(regions[0], owners[0], "the numbers of regions")
+	r.Shape(0, []graph.Dim{count, graph.Int(o.Rows), graph.Int(o.Columns), x[3]})
 }
 
 // plane is one channels-last image.
@@ -64,7 +65,8 @@ func (o Bins) each(c *Call, fill func(bin []float64, image plane, region box, ro
 			image := plane{x[int(owner)*graph.Size(dims[1:]):], dims[1], dims[2], dims[3]}
 			for bin := range o.Rows * o.Columns {
 				graph.Check(c.Context.Err())
-				fill(y[(i*o.Rows*o.Columns+bin)*image.channels:][:image.channels], image, region, bin/o.Columns, bin%o.Columns)
+				pixel := y[(i*o.Rows*o.Columns+bin)*image.channels:][:image.channels]
+				fill(pixel, image, region, bin/o.Columns, bin%o.Columns)
 			}
 		}
 	})

@@ -25,7 +25,8 @@ func (Slice) spans(r *graph.Rule) ([]span, bool) {
 	ends := r.Contents(2)
 	listed, steps := r.Contents(3), r.Contents(4)
 	if len(ends) != len(starts) || len(listed) != len(starts) || len(steps) != len(starts) {
-		graph.Failf("starts, ends, axes and steps have %d, %d, %d and %d elements", len(starts), len(ends), len(listed), len(steps))
+		graph.Failf("starts, ends, axes and steps have %d, %d, %d and %d elements",
+			len(starts), len(ends), len(listed), len(steps))
 	}
 	axes, known := graph.Numbers(listed)
 	if !known {

@@ -32,7 +32,7 @@ func (Suppress) Infer(r *graph.Rule) {
 		return
 	}
 	boxes, scores := r.Dims(0), r.Dims(1)
-	if len(boxes) != 3 || len(scores) != 3 || boxes[2].Differs(graph.Int(4)) || boxes[0].Differs(scores[0]) || boxes[1].Differs(scores[2]) {
+	if len(scores) != 3 || !graph.MayEqual(boxes, []graph.Dim{scores[0], scores[2], graph.Int(4)}) {
 		graph.Failf("want boxes [batch, n, 4] and scores [batch, classes, n], got %v and %v", r.In[0], r.In[1])
 	}
 }

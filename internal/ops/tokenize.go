@@ -55,7 +55,8 @@ func (o Tokenize) tokens(text string) []string {
 		}
 		tokens = pieces
 	}
-	tokens = slices.DeleteFunc(tokens, func(token string) bool { return utf8.RuneCountInString(token) < max(o.Shortest, 1) })
+	isShort := func(token string) bool { return utf8.RuneCountInString(token) < max(o.Shortest, 1) }
+	tokens = slices.DeleteFunc(tokens, isShort)
 	if o.Mark {
 		return slices.Concat([]string{"\x02"}, tokens, []string{"\x03"})
 	}

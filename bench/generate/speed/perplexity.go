@@ -32,7 +32,8 @@ func perplexity(folder, file string, windows int, options []skiff.Option) float6
 	var surprise float64
 	for i := range windows {
 		ids := encoding.IDs[i*(len(encoding.IDs)/windows):][:window]
-		outputs, err := model.Run(context.Background(), map[string]*tensor.Tensor{"input_ids": tensor.Of(ids, 1, window)})
+		inputs := map[string]*tensor.Tensor{"input_ids": tensor.Of(ids, 1, window)}
+		outputs, err := model.Run(context.Background(), inputs)
 		check(err)
 		logits := tensor.Data[float32](outputs["logits"])
 		vocabulary := len(logits) / window

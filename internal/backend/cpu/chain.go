@@ -29,7 +29,10 @@ func chainKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 		op.Links = []ops.Link{{Op: n.Op, Args: ops.Sequence(len(n.In))}}
 	}
 	p := compileChain(op, n.In)
-	return &backend.Kernel{Name: chainName, Reads: block.AllStrided, Writes: ops.Pitched, Aliases: backend.AnyInput, New: func() backend.Runner { return &chain{program: p} }}
+	return &backend.Kernel{
+		Name: chainName, Reads: block.AllStrided, Writes: ops.Pitched, Aliases: backend.AnyInput,
+		New: func() backend.Runner { return &chain{program: p} },
+	}
 }
 
 // program is a chain as instructions on blocks. The operands are the inputs, the
@@ -71,16 +74,18 @@ func compileChain(op ops.Chain, in []*graph.Value) program {
 		} else if link.Op == (ops.Where{}) {
 			yes, no := temporary(), temporary()
 			p.instructions = append(p.instructions,
-				instruction{fn: simd.Keep, dst: yes, a: args[1], b: args[0]}, instruction{fn: simd.Drop, dst: no, a: args[2], b: args[0]})
+				instruction{fn: simd.Keep, dst: yes, a: args[1], b: args[0]},
+				instruction{fn: simd.Drop, dst: no, a: args[2], b: args[0]})
 			next = instruction{fn: simd.Add, dst: dst, a: yes, b: no}
 			free = append(free, yes, no)
-		} else if cast, ok := link.Op.(ops.Cast); ok && cast.To == tensor.Float32 && (next.a > inputs || in[next.a].DType == tensor.Bool) {
+		} else if widens(link.Op) && (next.a > inputs || in[next.a].DType == tensor.Bool) {
 			next.op = ops.Unary{}
 		}
 		p.instructions = append(p.instructions, next)
 		operandOf = append(operandOf, dst)
 		for _, arg := range link.Args {
-			needed := slices.ContainsFunc(op.Links[i+1:], func(later ops.Link) bool { return slices.Contains(later.Args, arg) })
+			reads := func(later ops.Link) bool { return slices.Contains(later.Args, arg) }
+			needed := slices.ContainsFunc(op.Links[i+1:], reads)
 			if arg >= inputs && !needed && !slices.Contains(free, operandOf[arg]) {
 				free = append(free, operandOf[arg])
 			}
@@ -116,7 +121,8 @@ func (r *chain) Bind(c *ops.Call) {
 	rows, cols := r.sizes[len(r.sizes)-2], r.sizes[len(r.sizes)-1]
 	r.blockCols = min(generic.RoundUp(work.Evenly(cols, chainBlock), 16), cols)
 	r.blockRows = min(chainBlock/r.blockCols, rows)
-	r.blocks = graph.Size(r.sizes[:len(r.sizes)-2]) * generic.CeilDiv(rows, r.blockRows) * generic.CeilDiv(cols, r.blockCols)
+	perPlane := generic.CeilDiv(rows, r.blockRows) * generic.CeilDiv(cols, r.blockCols)
+	r.blocks = graph.Size(r.sizes[:len(r.sizes)-2]) * perPlane
 	r.parts = work.Split(c.Workspace, r.blocks, r.blockRows*r.blockCols*len(r.instructions), work.MinElements)
 	r.booleans = slices.ContainsFunc(c.In, func(a *graph.Array) bool { return a.DType == tensor.Bool })
 	if n := min(r.parts, 2); len(r.views) < n*r.operands {
@@ -209,7 +215,8 @@ func (r *chain) Do(worker, part int) {
 				continue
 			}
 			strides := r.strides[i*loops:][:loops]
-			at := block.BatchOffset(unit/across/down, r.sizes[:loops-2], strides) + row*strides[loops-2] + col*strides[loops-1]
+			plane := block.BatchOffset(unit/across/down, r.sizes[:loops-2], strides)
+			at := plane + row*strides[loops-2] + col*strides[loops-1]
 			a, view := r.call.Out[0], &views[i]
 			if i < r.inputs {
 				a = r.call.In[i]
@@ -291,4 +298,9 @@ func slowBinary(op ops.Binary, y, a, b simd.Operand, rows, cols int) {
 			y.Data[row*y.Stride+col] = float32(op.At(at(a, row, col), at(b, row, col)))
 		}
 	}
+}
+
+func widens(op graph.Op) bool {
+	cast, ok := op.(ops.Cast)
+	return ok && cast.To == tensor.Float32
 }

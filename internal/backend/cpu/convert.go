@@ -14,7 +14,8 @@ func convert(y, x *operand, scale, zero float32, rows, cols int) {
 	}
 	c := simd.Conversion{
 		Format: block.Formats[codes.dtype], Rows: rows, Cols: cols, Scale: scale, Zero: zero,
-		Floats: floats.Data, FloatStride: floats.Stride, Codes: codes.bytes, CodeStride: codes.Stride * codes.dtype.Bits() / 8,
+		Floats: floats.Data, FloatStride: floats.Stride, Codes: codes.bytes,
+		CodeStride: codes.Stride * codes.dtype.Bits() / 8,
 	}
 	if x.Stride == cols && y.Stride == cols {
 		c.Rows, c.Cols = 1, rows*cols

@@ -61,7 +61,8 @@ func copyPlanes(r *ops.Region, dst, src []float32) bool {
 		r.Rank--
 		r.Rows(func(from, to int) {
 			for row := 0; row < rows.Size; row += step {
-				block.Copy(dst[to+row*rows.To:], rows.To, src[from+row*rows.From:], rows.From, min(step, rows.Size-row), inner.Size)
+				count := min(step, rows.Size-row)
+				block.Copy(dst[to+row*rows.To:], rows.To, src[from+row*rows.From:], rows.From, count, inner.Size)
 			}
 		})
 	case inner.From > 1 && across >= 0:

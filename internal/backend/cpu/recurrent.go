@@ -86,7 +86,8 @@ func (r *recurrent) Run(c *ops.Call) {
 			}
 		}
 		r.rows = min(r.rows, gemm.MaxRows)
-		r.parts = min(work.Split(c.Workspace, generic.CeilDiv(r.hidden, unitBand), unitBand*r.wide*max(r.rows, 4), work.MinProducts), c.Team.Size())
+		bands := generic.CeilDiv(r.hidden, unitBand)
+		r.parts = min(work.Split(c.Workspace, bands, unitBand*r.wide*max(r.rows, 4), work.MinProducts), c.Team.Size())
 		r.h = c.In[3].Floats()[row*r.hidden:]
 		r.cell = cells[row*r.hidden:]
 		for i := range length {
@@ -136,7 +137,8 @@ func (u units) gate(s []float32, gate int) simd.Operand {
 
 // recur returns a gate's product with h, plus its input if asked.
 func (u units) recur(gate int, h []float32, withInput bool) simd.Operand {
-	p := gemm.Product{A: h, AStride: u.hidden, C: u.sums[gate*u.hidden:], CStride: u.wide, Epilogue: gemm.Epilogue{Bias: u.bias[gate*u.hidden:]}}
+	p := gemm.Product{A: h, AStride: u.hidden, C: u.sums[gate*u.hidden:], CStride: u.wide}
+	p.Epilogue.Bias = u.bias[gate*u.hidden:]
 	p.B = gemm.Packed(u.w[gate*gemm.PackedSize(u.hidden, u.hidden):], u.hidden, u.hidden)
 	if withInput {
 		p.Epilogue.Residual = u.x[gate*u.hidden:]
@@ -183,7 +185,8 @@ func (r *recurrent) step(u units) {
 		var candidate simd.Operand
 		if r.op.ResetAfter {
 			reset := u.open(1, 0, r.h)
-			candidate = u.activate(1, reset, u.set(reset, simd.Add, u.set(reset, simd.Mul, reset, u.recur(2, r.h, false)), u.gate(r.x, 2)))
+			remembered := u.set(reset, simd.Mul, reset, u.recur(2, r.h, false))
+			candidate = u.activate(1, reset, u.set(reset, simd.Add, remembered, u.gate(r.x, 2)))
 		} else {
 			candidate = u.open(2, 1, r.cell)
 		}

@@ -19,7 +19,8 @@ func reduceKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if !ok {
 		return nil
 	}
-	return &backend.Kernel{Name: work.KernelName("reduce"), New: func() backend.Runner { return &reduce{op: op, fold: fold} }}
+	newRunner := func() backend.Runner { return &reduce{op: op, fold: fold} }
+	return &backend.Kernel{Name: work.KernelName("reduce"), New: newRunner}
 }
 
 // A long axis is folded in chunks of a fixed length, and then the chunks' results
@@ -54,7 +55,10 @@ func (r *reduce) Bind(c *ops.Call) {
 		for start > 0 && (slices.Contains(axes, start-1) || dims[start-1] == 1) {
 			start--
 		}
-		p := pass{outer: graph.Size(dims[:start]), length: graph.Size(dims[start:end]), inner: graph.Size(dims[end:]), chunk: columnChunk}
+		p := pass{
+			outer: graph.Size(dims[:start]), length: graph.Size(dims[start:end]),
+			inner: graph.Size(dims[end:]), chunk: columnChunk,
+		}
 		if p.inner == 1 {
 			p.chunk = rowChunk
 		}
@@ -96,7 +100,10 @@ func (r *reduce) Do(_, part int) {
 		x := r.x[min((result/r.chunks*r.length+start)*r.inner+col, len(r.x)):]
 		y := r.y[result*r.inner+col:]
 		if r.inner > 1 {
-			k := simd.Window{Fold: r.fold, Channels: min(columnBand, r.inner-col), Rows: 1, Cols: length, Pixels: 1, X: x, XCol: r.inner, Scale: r.scale, Y: y}
+			k := simd.Window{
+				Fold: r.fold, Channels: min(columnBand, r.inner-col), Rows: 1, Cols: length,
+				Pixels: 1, X: x, XCol: r.inner, Scale: r.scale, Y: y,
+			}
 			k.Run()
 			continue
 		}

@@ -102,7 +102,10 @@ func (r *resize) Do(_, part int) {
 			continue
 		}
 		if whole > 0 {
-			k := simd.Gemv{N: whole, K: len(t.weights), A: t.weights, B: x, BStride: r.inner, PanelStride: gemm.FloatTile.Columns, C: y}
+			k := simd.Gemv{
+				N: whole, K: len(t.weights), A: t.weights, B: x, BStride: r.inner,
+				PanelStride: gemm.FloatTile.Columns, C: y,
+			}
 			k.Run()
 		}
 		for i := whole; i < r.inner; i++ {

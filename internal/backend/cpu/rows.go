@@ -19,7 +19,8 @@ type byRows struct {
 }
 
 func rowKernel(name string, axes int, apply func(c *ops.Call, x, y []float32, first, rows, cols int)) *backend.Kernel {
-	return &backend.Kernel{Name: work.KernelName(name), New: func() backend.Runner { return &byRows{axes: axes, apply: apply} }}
+	newRunner := func() backend.Runner { return &byRows{axes: axes, apply: apply} }
+	return &backend.Kernel{Name: work.KernelName(name), New: newRunner}
 }
 
 func (r *byRows) Bind(c *ops.Call) {
@@ -59,13 +60,18 @@ func softmaxKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 func normKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	op, x := n.Op.(ops.Norm), n.In[0]
 	for _, v := range n.In[1:] {
-		if !x.Ranked || v.Rank() < op.Axes || !v.Static() || !v.Size().Equal(graph.Product(v.Dims[v.Rank()-op.Axes:])) ||
-			!graph.EqualDims(v.Dims[v.Rank()-op.Axes:], x.Dims[x.Rank()-op.Axes:]) {
+		if !x.Ranked || v.Rank() < op.Axes || !v.Static() {
+			return nil
+		}
+		row := v.Dims[v.Rank()-op.Axes:]
+		if !v.Size().Equal(graph.Product(row)) || !graph.EqualDims(row, x.Dims[x.Rank()-op.Axes:]) {
 			return nil
 		}
 	}
 	return rowKernel("norm", op.Axes, func(c *ops.Call, x, y []float32, _, rows, cols int) {
-		k := simd.Norm{Rows: rows, Cols: cols, X: x, XStride: cols, Epsilon: float32(op.Epsilon), RMS: op.RMS, Y: y, YStride: cols}
+		k := simd.Norm{
+			Rows: rows, Cols: cols, X: x, XStride: cols, Epsilon: float32(op.Epsilon), RMS: op.RMS, Y: y, YStride: cols,
+		}
 		if len(c.In) > 1 {
 			k.Gain = c.In[1].Floats()
 		}
@@ -79,7 +85,10 @@ func normKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 func normGradientKernel(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	op := n.Op.(ops.NormGradient).Norm
 	return rowKernel("norm gradient", op.Axes, func(c *ops.Call, x, y []float32, first, rows, cols int) {
-		k := simd.NormGradient{Rows: rows, Cols: cols, X: x, G: c.In[1].Floats()[first*cols:], Y: y, Epsilon: float32(op.Epsilon), RMS: op.RMS}
+		k := simd.NormGradient{
+			Rows: rows, Cols: cols, X: x, G: c.In[1].Floats()[first*cols:], Y: y,
+			Epsilon: float32(op.Epsilon), RMS: op.RMS,
+		}
 		k.Run()
 	})
 }

@@ -34,6 +34,11 @@ func pooling(op ops.Pool, n *graph.Node) []call {
 	if kind == "" || len(op.Kernel) != 2 || dilates || op.Ceil || !n.In[0].DType.IsFloat() {
 		return nil
 	}
+	// Paddle counts padding as we do only where both sides have as much.
+	even := op.Padding == ops.Explicit && slices.Equal(op.Pads[:len(op.Pads)/2], op.Pads[len(op.Pads)/2:])
+	if op.Fn == ops.Mean && op.CountPadding && !even {
+		return nil
+	}
 	given := ops.Attrs{"pooling_type": kind, "ksize": op.Kernel, "exclusive": !op.CountPadding, "data_format": "NHWC"}
 	sized := func(x, y []int) ops.Attrs {
 		attrs, _ := windowAttrs(op.Window, x, y, op.Kernel)

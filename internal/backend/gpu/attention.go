@@ -37,7 +37,9 @@ func newAttention(op ops.Attention, _ *graph.Node, s *backend.Setup) *backend.Ke
 			p.run(q)
 		}
 		multiply(product{x: c.In[0], w: c.In[1], y: scores, n: keys, k: depth, wTransposed: true}, strides(scores))
-		weights := softmax{x: scores, y: scores, axis: rows + 1, scale: op.Scale, causal: op.Causal, zeroNaN: op.ZeroNaN}
+		weights := softmax{
+			x: scores, y: scores, axis: rows + 1, scale: op.Scale, causal: op.Causal, zeroNaN: op.ZeroNaN,
+		}
 		if len(c.In) > 3 {
 			weights.mask = c.In[3]
 		}
@@ -157,7 +159,8 @@ func newRotary(op ops.Rotary, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 		l.array("cosines", c.In[1])
 		l.array("sines", c.In[2])
 		l.array("y", c.Out[0])
-		l.loops("rank", "sizes", newNest(points, x, strides(c.In[1]), strides(c.In[2]), y), "from", "cosine", "sine", "to")
+		loops := newNest(points, x, strides(c.In[1]), strides(c.In[2]), y)
+		l.loops("rank", "sizes", loops, "from", "cosine", "sine", "to")
 		l.int("apart", apart)
 		l.each(graph.Size(points))
 	})

@@ -44,7 +44,9 @@ func (cv convolution) group(filters []int) (depth, width int) {
 func (cv convolution) tapsFirst(filters []int) ops.Region {
 	depth, width := cv.group(filters)
 	taps := graph.Size(filters[2:])
-	from := ops.View{Dims: []int{taps, depth, cv.groups, width}, Strides: []int{1, taps, width * depth * taps, depth * taps}}
+	from := ops.View{
+		Dims: []int{taps, depth, cv.groups, width}, Strides: []int{1, taps, width * depth * taps, depth * taps},
+	}
 	if cv.form == transposed {
 		from.Strides[1], from.Strides[3] = width*taps, taps
 	}
@@ -154,7 +156,8 @@ func newFilterGradient(op ops.FilterGradient, n *graph.Node, _ *backend.Setup) *
 			l.each(partial.Size())
 		} else {
 			p := product{
-				form: filters, x: x, w: g, y: partial, m: taps * depth, n: width, k: pixels, xPitch: depth * groups, wPitch: outputs, yPitch: outputs,
+				form: filters, x: x, w: g, y: partial, m: taps * depth, n: width, k: pixels,
+				xPitch: depth * groups, wPitch: outputs, yPitch: outputs,
 				batch:  newNest([]int{groups, slabs}, []int{depth, 0}, []int{width, 0}, []int{width, y.Size()}),
 				sweeps: op.Sweeps(c), depth: depth, slab: generic.CeilDiv(pixels, slabs), slabs: slabs,
 			}

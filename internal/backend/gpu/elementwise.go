@@ -80,7 +80,8 @@ func (ch *chain) emit(n *graph.Node) bool {
 		return true
 	}
 	text, y := formula(n), n.Out[0]
-	if text == "" || !computes(y.DType) || slices.ContainsFunc(n.In, func(v *graph.Value) bool { return ch.names[v] == "" }) {
+	isUnnamed := func(v *graph.Value) bool { return ch.names[v] == "" }
+	if text == "" || !computes(y.DType) || slices.ContainsFunc(n.In, isUnnamed) {
 		return false
 	}
 	if op, ok := n.Op.(ops.Binary); ok && !y.DType.IsFloat() && (op == ops.Div || op == ops.Mod || op == ops.Rem) {

@@ -13,11 +13,15 @@ import (
 // function's parameters A and B. An operator with none runs on the CPU.
 var (
 	floatFunctions = map[ops.Function]string{
-		ops.Same: "X", ops.Neg: "-X", ops.Abs: "fabs(X)", ops.Sign: "X > 0 ? 1.0f : X < 0 ? -1.0f : X", ops.Square: "X * X",
-		ops.Floor: "floor(X)", ops.Ceil: "ceil(X)", ops.Round: "rint(X)", ops.Reciprocal: "1.0f / X", ops.Sqrt: "sqrt(X)",
+		ops.Same: "X", ops.Neg: "-X", ops.Abs: "fabs(X)",
+		ops.Sign: "X > 0 ? 1.0f : X < 0 ? -1.0f : X", ops.Square: "X * X",
+		ops.Floor: "floor(X)", ops.Ceil: "ceil(X)", ops.Round: "rint(X)",
+		ops.Reciprocal: "1.0f / X", ops.Sqrt: "sqrt(X)",
 		ops.Exp: "exp(X)", ops.Log: "log(X)", ops.Log1p: "log1p(X)", ops.Erf: "erf(X)",
-		ops.Sin: "sin(X)", ops.Cos: "cos(X)", ops.Tan: "tan(X)", ops.Asin: "asin(X)", ops.Acos: "acos(X)", ops.Atan: "atan(X)",
-		ops.Sinh: "sinh(X)", ops.Cosh: "cosh(X)", ops.Tanh: "tanh(X)", ops.Asinh: "asinh(X)", ops.Acosh: "acosh(X)", ops.Atanh: "atanh(X)",
+		ops.Sin: "sin(X)", ops.Cos: "cos(X)", ops.Tan: "tan(X)",
+		ops.Asin: "asin(X)", ops.Acos: "acos(X)", ops.Atan: "atan(X)",
+		ops.Sinh: "sinh(X)", ops.Cosh: "cosh(X)", ops.Tanh: "tanh(X)",
+		ops.Asinh: "asinh(X)", ops.Acosh: "acosh(X)", ops.Atanh: "atanh(X)",
 		ops.Sigmoid:         "sigmoid(X)",
 		ops.Softplus:        "Max(X, 0.0f) + log1p(exp(-fabs(X)))",
 		ops.Softsign:        "X / (1.0f + fabs(X))",
@@ -47,12 +51,15 @@ var (
 	integerBinaries = map[ops.Binary]string{
 		ops.Add: "(u64)X + Y", ops.Sub: "(u64)X - Y", ops.Mul: "(u64)X * Y",
 		ops.Max: "Max(X, Y)", ops.Min: "Min(X, Y)", ops.PRelu: "X < 0 ? (u64)X * Y : X",
-		ops.Div: "Y == 0 ? 0 : Y < 0 && Y + 1 == 0 ? 0 - (u64)X : X / Y", ops.Rem: "REMAINDER(X, Y)", ops.Mod: "TOWARD(REMAINDER(X, Y), Y)",
+		ops.Div: "Y == 0 ? 0 : Y < 0 && Y + 1 == 0 ? 0 - (u64)X : X / Y",
+		ops.Rem: "REMAINDER(X, Y)", ops.Mod: "TOWARD(REMAINDER(X, Y), Y)",
 		ops.And: "X & Y", ops.Or: "X | Y", ops.Xor: "X ^ Y",
 		ops.ShiftLeft: "(u64)Y < 64 ? (u64)X << Y : 0", ops.ShiftRight: "(u64)Y < 64 ? X >> Y : X >> 63 >> 1",
 	}
 
-	comparisons = map[ops.Compare]string{ops.Equal: "X == Y", ops.NotEqual: "X != Y", ops.Less: "X < Y", ops.LessOrEqual: "X <= Y"}
+	comparisons = map[ops.Compare]string{
+		ops.Equal: "X == Y", ops.NotEqual: "X != Y", ops.Less: "X < Y", ops.LessOrEqual: "X <= Y",
+	}
 )
 
 var variable = regexp.MustCompile(`\b[XYZAB]\b`)

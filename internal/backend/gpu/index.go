@@ -24,7 +24,9 @@ func byElements(axis int, x, indices []int) indexing {
 	data := ops.DenseStrides(x)
 	stride := data[axis]
 	data[axis] = 0
-	return indexing{dims: indices, data: data, tuple: ops.DenseStrides(indices), lengths: x[axis : axis+1], strides: []int{stride}}
+	return indexing{
+		dims: indices, data: data, tuple: ops.DenseStrides(indices), lengths: x[axis : axis+1], strides: []int{stride},
+	}
 }
 
 func byTuples(batch int, x, indices []int) indexing {

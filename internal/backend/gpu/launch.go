@@ -35,7 +35,10 @@ type pointer struct{ name, element string }
 // begin starts a launch of one of the files in the kernels folder.
 func (q *queue) begin(body string) *launch {
 	l := &q.launch
-	*l = launch{q: q, body: body, defines: l.defines[:0], fields: l.fields[:0], args: l.args[:0], pointers: l.pointers[:0], buffers: l.buffers[:0], key: l.key[:0]}
+	*l = launch{
+		q: q, body: body, defines: l.defines[:0], fields: l.fields[:0], args: l.args[:0],
+		pointers: l.pointers[:0], buffers: l.buffers[:0], key: l.key[:0],
+	}
 	return l
 }
 
@@ -140,7 +143,8 @@ func (l *launch) window(name string, sweeps []ops.Sweep) {
 		if at := axis - maxSpatial + len(sweeps); at >= 0 {
 			s = sweeps[at]
 		}
-		if reach := float64(s.Out)*float64(s.Stride) + float64(s.Kernel)*float64(s.Dilation) + float64(s.In+s.Before); reach > maxElements {
+		reach := float64(s.Out)*float64(s.Stride) + float64(s.Kernel)*float64(s.Dilation) + float64(s.In+s.Before)
+		if reach > maxElements {
 			graph.Failf("the window reaches too far for a GPU's kernels")
 		}
 		for i, n := range [...]int{s.In, s.Out, s.Kernel, s.Stride, s.Dilation, s.Before} {
@@ -198,5 +202,6 @@ func (l *launch) run(groups int) {
 	l.align()
 	k, err := l.q.unit.programs.kernel(l)
 	graph.CheckDevice(err)
-	graph.CheckDevice(l.q.unit.pool.retrying(func() error { return l.q.unit.device.Launch(k, groups, l.buffers, l.args) }))
+	unit := l.q.unit
+	graph.CheckDevice(unit.pool.retrying(func() error { return unit.device.Launch(k, groups, l.buffers, l.args) }))
 }

@@ -39,7 +39,8 @@ func newMatMul(op ops.MatMul, w weights, s *backend.Setup) (string, ops.Access, 
 			dense := ops.DenseStrides(append(slices.Clip(batch), matrix))
 			return ops.View{Dims: batch, Strides: dense}.BroadcastStrides(len(sizes.Batch))
 		}
-		p.batch = newNest(sizes.Batch, strides(sizes.BatchA, p.m*p.k), strides(sizes.BatchB, p.k*p.n), strides(sizes.Batch, p.m*p.n))
+		xNext, wNext := strides(sizes.BatchA, p.m*p.k), strides(sizes.BatchB, p.k*p.n)
+		p.batch = newNest(sizes.Batch, xNext, wNext, strides(sizes.Batch, p.m*p.n))
 		p.run(q)
 	}
 }

@@ -50,7 +50,8 @@ const (
 
 func (p *pool) allocate(bytes int) (*buffer, error) {
 	if bytes < 0 || bytes > p.info.Largest {
-		return nil, fmt.Errorf("%w: %s is more than the %s that it gives at once", driver.ErrNoMemory, memory.Format(bytes), memory.Format(p.info.Largest))
+		return nil, fmt.Errorf("%w: %s is more than the %s that it gives at once",
+			driver.ErrNoMemory, memory.Format(bytes), memory.Format(p.info.Largest))
 	}
 	size := min(sizeClass(bytes), p.info.Largest)
 	if p.sweepIsDue() {
@@ -105,7 +106,8 @@ func (p *pool) take(size int) (m driver.Memory, err error) {
 		m, err = p.device.Allocate(size)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%w: wanted %s, with %s of %s in use", err, memory.Format(size), memory.Format(p.used), memory.Format(p.info.Memory))
+		return 0, fmt.Errorf("%w: wanted %s, with %s of %s in use",
+			err, memory.Format(size), memory.Format(p.used), memory.Format(p.info.Memory))
 	}
 	p.used, p.held = p.used+size, p.held+size
 	return m, nil

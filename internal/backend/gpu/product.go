@@ -51,7 +51,10 @@ type epilogue struct {
 }
 
 // usual are the activations that share one program, since a tile is slow to compile.
-var usual = []ops.Function{ops.Same, ops.Clip, ops.LeakyRelu, ops.HardSigmoid, ops.HardSwish, ops.Sigmoid, ops.Silu, ops.Gelu, ops.GeluTanh, ops.Tanh}
+var usual = []ops.Function{
+	ops.Same, ops.Clip, ops.LeakyRelu, ops.HardSigmoid, ops.HardSwish,
+	ops.Sigmoid, ops.Silu, ops.Gelu, ops.GeluTanh, ops.Tanh,
+}
 
 // activations has, for each function, the source of an activate that knows it.
 var activations = func() map[ops.Function]string {
@@ -143,7 +146,9 @@ func (p *product) delegate(q *queue) bool {
 	}
 	call := driver.Product{
 		M: p.m, N: p.n, K: p.k, Batch: graph.Size(p.batch.sizes), TransposeB: p.wTransposed, Half: p.half,
-		A: matrix(p.x, 0, p.m, p.k, p.xPitch), B: matrix(p.w, 1, wRows, wColumns, p.wPitch), Y: matrix(p.y, 2, p.m, p.n, p.yPitch),
+		A: matrix(p.x, 0, p.m, p.k, p.xPitch),
+		B: matrix(p.w, 1, wRows, wColumns, p.wPitch),
+		Y: matrix(p.y, 2, p.m, p.n, p.yPitch),
 	}
 	if !fits {
 		return false

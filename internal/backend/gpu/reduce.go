@@ -22,7 +22,10 @@ func (l *launch) folding(fn ops.Reduction, dtype tensor.DType) {
 		lowest = fmt.Sprintf("~(i64)%#x", top>>1)
 		highest = fmt.Sprintf("(i64)%#x", top>>1)
 	}
-	how := [...][2]string{ops.Sum: {"Add", "0"}, ops.Mean: {"Add", "0"}, ops.Product: {"Mul", "1"}, ops.Maximum: {"Max", lowest}, ops.Minimum: {"Min", highest}}[fn]
+	how := [...][2]string{
+		ops.Sum: {"Add", "0"}, ops.Mean: {"Add", "0"}, ops.Product: {"Mul", "1"},
+		ops.Maximum: {"Max", lowest}, ops.Minimum: {"Min", highest},
+	}[fn]
 	l.define("COMBINE", how[0])
 	l.define("IDENTITY", how[1])
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-var padModes = fmt.Sprintf("#define CONSTANT %d\n#define EDGE %d\n#define REFLECT %d\n", ops.PadConstant, ops.PadEdge, ops.PadReflect)
+var padModes = fmt.Sprintf("#define CONSTANT %d\n#define EDGE %d\n#define REFLECT %d\n",
+	ops.PadConstant, ops.PadEdge, ops.PadReflect)
 
 func newPad(op ops.Pad, _ *graph.Node, _ *backend.Setup) *backend.Kernel {
 	return kernel("pad", func(q *queue, c *ops.Call) {

@@ -41,7 +41,9 @@ func (u *unit) compare(op graph.Op, in ...*graph.Array) {
 	for _, a := range in {
 		x, release := q.upload(a)
 		defer release()
-		c.In, c.Rule.In, values = append(c.In, x), append(c.Rule.In, a.Type()), append(values, &graph.Value{Type: a.Type()})
+		c.In = append(c.In, x)
+		c.Rule.In = append(c.Rule.In, a.Type())
+		values = append(values, &graph.Value{Type: a.Type()})
 	}
 	u.backend.Device.Kernel(graph.NewNode("", op, values...), &backend.Setup{Budget: budget}).New().Run(c)
 	got := graph.NewArray(want.DType, want.Dims, budget)

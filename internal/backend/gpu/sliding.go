@@ -8,7 +8,8 @@ import (
 )
 
 func canPool(op ops.Pool) bool {
-	return !op.Indices && len(op.Kernel) <= maxSpatial && (op.Fn == ops.Sum || op.Fn == ops.Mean || op.Fn == ops.Maximum)
+	folds := op.Fn == ops.Sum || op.Fn == ops.Mean || op.Fn == ops.Maximum
+	return folds && !op.Indices && len(op.Kernel) <= maxSpatial
 }
 
 func (l *launch) pool(op ops.Pool, sweeps []ops.Sweep, x, y *graph.Array) {

@@ -21,7 +21,10 @@ func (u *unit) newBackend(place device.Place) *backend.Backend {
 		NewCopier: host.NewCopier,
 		Device:    kernels(place.Kind),
 		NewQueue:  func() backend.Queue { return &queue{unit: u} },
-		Products:  []backend.ProductKernel{halfWeights(tensor.Float16, !hasLibrary), halfWeights(tensor.BFloat16, false)},
+		Products: []backend.ProductKernel{
+			halfWeights(tensor.Float16, !hasLibrary),
+			halfWeights(tensor.BFloat16, false),
+		},
 	}
 }
 

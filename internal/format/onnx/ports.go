@@ -102,7 +102,7 @@ func admits(t, u graph.Type) bool {
 
 // mayMatch reports whether two shapes are not known to differ.
 func mayMatch(a, b []graph.Dim) bool {
-	return slices.EqualFunc(a, b, func(a, b graph.Dim) bool { return !a.Differs(b) })
+	return graph.MayEqual(a, b)
 }
 
 func isUnstated(t graph.Type) bool { return t.Kind == graph.Tensor && t.DType == tensor.Invalid }

@@ -121,7 +121,10 @@ func (r *dense) Do(worker, part int) {
 		seen := max(r.seen(row+rows-1), 1)
 		if r.few() {
 			for i := range rows {
-				k := simd.Dots{N: seen, K: r.depth, A: q[i*r.q.stride:], B: r.k.at(r.batch, head, 0), BStride: r.k.stride, C: scores[i*pitch:]}
+				k := simd.Dots{
+					N: seen, K: r.depth, A: q[i*r.q.stride:], B: r.k.at(r.batch, head, 0),
+					BStride: r.k.stride, C: scores[i*pitch:],
+				}
 				k.Run()
 			}
 		} else {
@@ -160,11 +163,14 @@ func (r *dense) weigh(scores []float32, pitch, head, row, rows, keys int) {
 			scores[i*pitch+key] = float32(math.Inf(-1))
 		}
 	}
-	k := simd.Softmax{Rows: rows, Cols: keys, X: scores, XStride: pitch, Scale: float32(r.op.Scale), Y: scores, YStride: pitch}
+	k := simd.Softmax{
+		Rows: rows, Cols: keys, X: scores, XStride: pitch, Scale: float32(r.op.Scale), Y: scores, YStride: pitch,
+	}
 	if r.maskPerRow {
 		all := simd.Operand{Data: scores, Stride: pitch}
 		block.Unary(ops.Unary{Fn: ops.Affine, Alpha: r.op.Scale}, scores, pitch, scores, pitch, rows, keys)
-		block.Binary(simd.Add, all, all, simd.Operand{Data: r.mask.at(r.batch, head, row), Stride: r.mask.stride, Scalar: true}, rows, keys)
+		mask := simd.Operand{Data: r.mask.at(r.batch, head, row), Stride: r.mask.stride, Scalar: true}
+		block.Binary(simd.Add, all, all, mask, rows, keys)
 		k.Scale = 1
 	} else if r.mask.data != nil {
 		k.Mask = r.mask.at(r.batch, head, row)

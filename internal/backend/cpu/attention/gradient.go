@@ -108,19 +108,23 @@ func (r *gradient) differentiate(head int, room *[8][]float32) {
 		f.weigh(weights, pitch, head, row, rows, seen)
 		p = gemm.Product{A: g, AStride: r.g.stride, B: valuesTurned, C: scores, CStride: pitch}
 		p.Run(rows, 0, generic.RoundUp(seen, simd.Lanes()))
-		k := simd.SoftmaxGradient{Rows: rows, Cols: seen, Stride: pitch, Scale: float32(f.op.Scale), Weights: weights, G: scores}
+		k := simd.SoftmaxGradient{
+			Rows: rows, Cols: seen, Stride: pitch, Scale: float32(f.op.Scale), Weights: weights, G: scores,
+		}
 		k.Run()
 		// The sums are kept transposed, so that only the small side is turned.
 		accumulate := func(sums, a []float32, stride, cols int, b []float32) {
 			block.Transpose(turned, gradientQueries, a, stride, rows, cols)
-			p := gemm.Product{A: turned, AStride: gradientQueries, B: gemm.Unpacked(b, rows, seen, pitch), C: sums, CStride: pitch}
+			right := gemm.Unpacked(b, rows, seen, pitch)
+			p := gemm.Product{A: turned, AStride: gradientQueries, B: right, C: sums, CStride: pitch}
 			p.Epilogue = gemm.Epilogue{Residual: sums, ResidualPitch: pitch}
 			p.Run(cols, 0, seen)
 		}
 		accumulate(ofKeys, q, f.q.stride, f.depth, scores)
 		accumulate(ofValues, g, r.g.stride, f.width, weights)
 		keys.Rows = seen
-		p = gemm.Product{A: scores, AStride: pitch, B: keys, C: r.out[0].Floats()[(head*f.queries+row)*f.depth:], CStride: f.depth}
+		ofQueries := r.out[0].Floats()[(head*f.queries+row)*f.depth:]
+		p = gemm.Product{A: scores, AStride: pitch, B: keys, C: ofQueries, CStride: f.depth}
 		p.Run(rows, 0, f.depth)
 	}
 	block.Transpose(r.out[1].Floats()[head*f.keys*f.depth:], f.depth, ofKeys, pitch, f.depth, f.keys)

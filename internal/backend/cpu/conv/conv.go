@@ -67,7 +67,8 @@ func (f filters) Pack(dst []float32, w *graph.Array) {
 			for channel := range channels {
 				k := simd.Transpose{
 					Rows: cols, Cols: taps,
-					X: src[col*depth+channel*taps:], XStride: depth, Y: panel[channel*width:], YStride: channels * width,
+					X: src[col*depth+channel*taps:], XStride: depth,
+					Y: panel[channel*width:], YStride: channels * width,
 				}
 				k.Run()
 			}

@@ -58,7 +58,9 @@ func (r *depthwise) Bind(c *ops.Call) {
 				s.valid |= 1 << j
 			}
 		}
-		if n := len(r.spans) - 1; n >= 0 && r.spans[n].pixels == s.pixels && r.spans[n].valid == s.valid && r.spans[n].blocks*r.channels < work.BlockFloats/16 {
+		n := len(r.spans) - 1
+		repeats := n >= 0 && r.spans[n].pixels == s.pixels && r.spans[n].valid == s.valid
+		if repeats && r.spans[n].blocks*r.channels < work.BlockFloats/16 {
 			r.spans[n].blocks++
 		} else {
 			r.spans = append(r.spans, s)
@@ -86,7 +88,8 @@ func (r *depthwise) Do(_, part int) {
 		tap, taps, offset := r.inputRow(row)
 		w, y := r.w[tap*a.Kernel*r.channels:], r.y[row*a.Out*r.yPitch:]
 		k := simd.Depthwise{
-			Channels: r.channels, Width: a.Kernel, Stride: a.Stride, Rows: taps, W: w, Bias: r.epilogue.Bias, Clamp: clamp,
+			Channels: r.channels, Width: a.Kernel, Stride: a.Stride, Rows: taps,
+			W: w, Bias: r.epilogue.Bias, Clamp: clamp,
 			X: r.x, XPixel: r.xPitch, XRow: r.down.Dilation * a.In * r.xPitch, YPixel: r.yPitch,
 		}
 		for _, s := range r.spans {

@@ -15,7 +15,8 @@ import (
 // FilterGradient is the kernel of [ops.FilterGradient].
 func FilterGradient(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	op := n.Op.(ops.FilterGradient)
-	return &backend.Kernel{Name: work.KernelName("filter gradient"), New: func() backend.Runner { return &filterGradient{op: op} }}
+	newRunner := func() backend.Runner { return &filterGradient{op: op} }
+	return &backend.Kernel{Name: work.KernelName("filter gradient"), New: newRunner}
 }
 
 const (
@@ -59,7 +60,8 @@ func (r *filterGradient) Bind(c *ops.Call) {
 	r.windows.Bind(c.Workspace, x.Dims, block.Width(x), r.sweeps, r.channels)
 	panels := generic.CeilDiv(r.taps*r.channels, gemm.FloatTile.Columns)
 	if units := r.groups * r.slabs; units < mostSlabs && units%c.Team.Size() != 0 {
-		r.colParts = min(work.Split(c.Workspace, panels, r.pixels*r.outputs*gemm.FloatTile.Columns, work.MinProducts), c.Team.Size())
+		costOfPanel := r.pixels * r.outputs * gemm.FloatTile.Columns
+		r.colParts = min(work.Split(c.Workspace, panels, costOfPanel, work.MinProducts), c.Team.Size())
 	}
 }
 
@@ -107,7 +109,9 @@ func (r *filterGradient) Do(worker, part int) {
 	panel := r.panel.Of(worker)
 	first, last := parallel.Share(generic.CeilDiv(depth, width), r.colParts, part%r.colParts)
 	sums := r.sums[(slab*r.groups+group)*r.outputs*depth:]
-	k := simd.Gemm{M: r.outputs, A: turned, AStride: pixelChunk, B: panel, BStride: width, CStride: depth, Accumulate: true}
+	k := simd.Gemm{
+		M: r.outputs, A: turned, AStride: pixelChunk, B: panel, BStride: width, CStride: depth, Accumulate: true,
+	}
 	for pixel, end := parallel.Share(r.pixels, r.slabs, slab); pixel < end; pixel += k.K {
 		k.K = work.Evenly(end-pixel, pixelChunk)
 		table := r.tables.Of(worker)[:k.K]
@@ -122,7 +126,7 @@ func (r *filterGradient) Do(worker, part int) {
 	}
 }
 
-// packWindows fills a panel with some columns of the windows that a table places.
+// packWindows fills a panel with some columns of the windows that a table locates.
 func (r *filterGradient) packWindows(panel, x []float32, table []int32, first, cols int) {
 	segments, width := r.windows.Segments, gemm.FloatTile.Columns
 	length := r.taps * r.channels / len(segments)
@@ -134,7 +138,8 @@ func (r *filterGradient) packWindows(panel, x []float32, table []int32, first, c
 		}
 		for col := first; col < first+cols; {
 			n := min(length-col%length, first+cols-col)
-			block.Copy(panel[row*width+col-first:], width, x[int(table[row]+segments[col/length])+col%length:], int(step), rows, n)
+			tap := int(table[row]+segments[col/length]) + col%length
+			block.Copy(panel[row*width+col-first:], width, x[tap:], int(step), rows, n)
 			col += n
 		}
 		row += rows
@@ -152,8 +157,10 @@ func (r *filterGradient) sumEachChannel(slab int) {
 				if first, end := across.Reached(tap); first < end {
 					sums := r.sums[(slab*r.taps+tapRow*across.Kernel+tap)*channels:]
 					k := simd.Window{
-						Fold: simd.FoldDot, Channels: channels, Rows: 1, Cols: end - first, Pixels: 1, Bias: sums, Y: sums,
-						X: x[across.At(first, tap)*channels:], XCol: across.Stride * channels, W: r.g[(row*across.Out+first)*channels:],
+						Fold: simd.FoldDot, Channels: channels, Rows: 1,
+						Cols: end - first, Pixels: 1, Bias: sums, Y: sums,
+						X: x[across.At(first, tap)*channels:], XCol: across.Stride * channels,
+						W: r.g[(row*across.Out+first)*channels:],
 					}
 					k.Run()
 				}

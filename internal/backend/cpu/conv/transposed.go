@@ -20,8 +20,10 @@ func Transposed(op ops.Fused, core ops.ConvTranspose, n *graph.Node, s *backend.
 	}
 	packed := gemm.NewWeights(s, w, spreads{core.Groups})
 	return &backend.Kernel{
-		Name: work.KernelName("transposed convolution"), Reads: gemm.FusedReads(op, ops.Pitched, packed.Access()), Writes: ops.Pitched,
-		New: func() backend.Runner { return &transposed{op: op, core: core, weights: packed} },
+		Name:   work.KernelName("transposed convolution"),
+		Reads:  gemm.FusedReads(op, ops.Pitched, packed.Access()),
+		Writes: ops.Pitched,
+		New:    func() backend.Runner { return &transposed{op: op, core: core, weights: packed} },
 	}
 }
 

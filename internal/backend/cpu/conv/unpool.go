@@ -16,7 +16,8 @@ func Unpool(n *graph.Node, _ *backend.Setup) *backend.Kernel {
 	if len(op.Pool.Kernel) > 2 {
 		return nil
 	}
-	return &backend.Kernel{Name: work.KernelName("pool gradient"), New: func() backend.Runner { return &unpool{op: op} }}
+	newRunner := func() backend.Runner { return &unpool{op: op} }
+	return &backend.Kernel{Name: work.KernelName("pool gradient"), New: newRunner}
 }
 
 // unpool hands a row of gradients out to each tap in turn. Windows may overlap, so

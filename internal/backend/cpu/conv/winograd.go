@@ -50,14 +50,16 @@ var directPanels = sync.Pool{New: func() any { return new([]float32) }}
 // transform makes the weights from those packed for direct convolution.
 func (t transformed) transform(dst, direct []float32, channels, outputs int) {
 	for col := 0; col < outputs; col += gemm.FloatTile.Columns {
-		t.transformPanel(dst[col*channels:], skewed(gemm.PackedSize(channels, outputs)), direct[9*channels*col:], channels)
+		pointStride := skewed(gemm.PackedSize(channels, outputs))
+		t.transformPanel(dst[col*channels:], pointStride, direct[9*channels*col:], channels)
 	}
 }
 
 // transformPanel computes G·g·Gᵀ for all filters g of a panel, as one product.
 func (t transformed) transformPanel(dst []float32, pointStride int, direct []float32, channels int) {
 	n := channels * gemm.FloatTile.Columns
-	p := gemm.Product{A: filterTransforms[t.tile], AStride: 9, B: gemm.Unpacked(direct, 9, n, n), C: dst, CStride: pointStride}
+	taps := gemm.Unpacked(direct, 9, n, n)
+	p := gemm.Product{A: filterTransforms[t.tile], AStride: 9, B: taps, C: dst, CStride: pointStride}
 	p.Run(points(t.tile), 0, n)
 }
 
@@ -173,7 +175,10 @@ func (r *winograd) Do(worker, part int) {
 func (r *winograd) block(worker, index int) tileBlock {
 	rows := gemm.FloatTile.Rows
 	first, end := parallel.Share(generic.CeilDiv(r.tiles, rows), r.blocks, index)
-	b := tileBlock{first: first * rows, end: min(end*rows, r.tiles), vPoint: skewed(r.most * r.channels), mPoint: skewed(r.most * r.outputs)}
+	b := tileBlock{
+		first: first * rows, end: min(end*rows, r.tiles),
+		vPoint: skewed(r.most * r.channels), mPoint: skewed(r.most * r.outputs),
+	}
 	b.v = r.sharedBuffer
 	if !r.shared {
 		b.v = r.buffers.Of(worker)
@@ -215,7 +220,8 @@ func (r *winograd) transformInput(b tileBlock, worker, part, parts int) {
 				continue
 			}
 			clear(line[:from*r.channels])
-			block.Copy(line[from*r.channels:], r.channels, r.x[((image*height+top+i)*width+left+from)*r.xPitch:], r.xPitch, to-from, r.channels)
+			pixel := (image*height+top+i)*width + left + from
+			block.Copy(line[from*r.channels:], r.channels, r.x[pixel*r.xPitch:], r.xPitch, to-from, r.channels)
 			clear(line[to*r.channels:])
 		}
 		k.Run()
@@ -239,7 +245,10 @@ func (r *winograd) transformOutput(b tileBlock, worker, part, parts int) {
 		pixel := (image*height+row)*width + col
 		rows := min(r.tile, height-row)
 		cols := min(r.tile, width-col)
-		k := simd.WinogradOutput{Tile: r.tile, Channels: r.outputs, Tiles: 1, M: b.m[at*r.outputs:], MTile: r.outputs, MPoint: b.mPoint, Bias: t.Bias}
+		k := simd.WinogradOutput{
+			Tile: r.tile, Channels: r.outputs, Tiles: 1, M: b.m[at*r.outputs:],
+			MTile: r.outputs, MPoint: b.mPoint, Bias: t.Bias,
+		}
 		if rows == r.tile && cols == r.tile {
 			k.Tiles = min((width-col)/r.tile, end-at)
 			k.Clamp = t.Clamp

@@ -61,7 +61,9 @@ func newInteger(k Kernel, op ops.Fused, p ops.EncodedProduct, w *graph.Value, s 
 		return &r
 	}
 	return &backend.Kernel{
-		Name: work.KernelName("int8 gemm"), Reads: FusedReads(op, reads, ops.Packed), Writes: ops.Pitched, New: newRunner,
+		Name:  work.KernelName("int8 gemm"),
+		Reads: FusedReads(op, reads, ops.Packed), Writes: ops.Pitched,
+		New: newRunner,
 	}
 }
 

@@ -72,5 +72,7 @@ func filterShapeOf(core graph.Op, dims []int) filterShape {
 		return filterShape{outputs: dims[1], channels: dims[0], taps: 1, outputStride: 1, channelStride: dims[1]}
 	}
 	taps := graph.Size(dims[2:])
-	return filterShape{outputs: dims[0], channels: dims[1], taps: taps, outputStride: dims[1] * taps, channelStride: taps}
+	return filterShape{
+		outputs: dims[0], channels: dims[1], taps: taps, outputStride: dims[1] * taps, channelStride: taps,
+	}
 }

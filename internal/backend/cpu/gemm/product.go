@@ -42,7 +42,9 @@ type Product struct {
 // Of returns the product from a step's first input to its output, with no B.
 func Of(op ops.Fused, c *ops.Call) Product {
 	x, y := c.In[0], c.Out[0]
-	return Product{A: x.Floats(), AStride: ops.Pitch(x), C: y.Floats(), CStride: ops.Pitch(y), Epilogue: NewEpilogue(op, c)}
+	return Product{
+		A: x.Floats(), AStride: ops.Pitch(x), C: y.Floats(), CStride: ops.Pitch(y), Epilogue: NewEpilogue(op, c),
+	}
 }
 
 // lookahead is memory to fetch into the cache, a share with each panel.

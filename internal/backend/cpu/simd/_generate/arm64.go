@@ -9,7 +9,9 @@ import (
 )
 
 // Go keeps R18 for the system, R27 for the assembler, and R28 up for itself.
-var general = &registerClass{"general", []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 19, 20, 21, 22, 23, 24, 25, 26}}
+var general = &registerClass{"general", []int{
+	0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 19, 20, 21, 22, 23, 24, 25, 26,
+}}
 
 // arm64 is the scalar half of a machine, in Go's own mnemonics.
 type arm64 struct {
@@ -196,7 +198,10 @@ func (m *arm64) jumpIf(c Cond, label string) {
 	default:
 		m.emit("CMP R%v, R%v", m.register(c.b), m.register(c.a))
 	}
-	mnemonic := [...]string{less: "BLT", notLess: "BGE", greater: "BGT", notGreater: "BLE", equal: "BEQ", notEqual: "BNE", anyBits: "BNE", noBits: "BEQ"}
+	mnemonic := [...]string{
+		less: "BLT", notLess: "BGE", greater: "BGT", notGreater: "BLE",
+		equal: "BEQ", notEqual: "BNE", anyBits: "BNE", noBits: "BEQ",
+	}
 	m.emit("%s %s", mnemonic[c.relation], label).target = label
 }
 

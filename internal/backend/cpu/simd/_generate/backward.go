@@ -4,7 +4,9 @@ func init() { addFamily("backward", floatSets, backwardVariants) }
 
 func backwardVariants(instructionSet) []variant {
 	return []variant{
-		{"SoftmaxGradient", "softmaxGradient", "", func(b *builder) { b.m.flushingDenormals(func() { softmaxGradient(b) }) }},
+		{"SoftmaxGradient", "softmaxGradient", "", func(b *builder) {
+			b.m.flushingDenormals(func() { softmaxGradient(b) })
+		}},
 		{"NormGradient", "rmsNormGradient", "k.RMS", func(b *builder) { normGradient(b, true) }},
 		{"NormGradient", "layerNormGradient", "!k.RMS", func(b *builder) { normGradient(b, false) }},
 	}

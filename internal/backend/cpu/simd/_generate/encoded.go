@@ -16,7 +16,9 @@ func encodedVariants(instructionSet) []variant {
 		when := "k.Format == " + c.name
 		variants = append(variants,
 			variant{"Unpack", "unpack" + c.name, when, func(b *builder) { unpack(b, c) }},
-			variant{"EncodedGemv", "gemv" + c.name, when, func(b *builder) { b.m.flushingDenormals(func() { encodedGemv(b, c) }) }})
+			variant{"EncodedGemv", "gemv" + c.name, when, func(b *builder) {
+				b.m.flushingDenormals(func() { encodedGemv(b, c) })
+			}})
 	}
 	return variants
 }

@@ -57,7 +57,9 @@ func window(b *builder, f fold) {
 					}
 					for i := range result {
 						part := span{1, s.mask(i)}
-						b.AddProduct(result[i:i+1], b.Load(taps[0].At(i*b.lanes), part), b.Load(taps[1].At(i*b.lanes), part))
+						x := b.Load(taps[0].At(i*b.lanes), part)
+						weight := b.Load(taps[1].At(i*b.lanes), part)
+						b.AddProduct(result[i:i+1], x, weight)
 					}
 				})
 			})

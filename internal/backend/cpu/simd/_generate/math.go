@@ -105,7 +105,8 @@ func (b *builder) log(x Vec) Vec {
 	n := b.ToFloats(exponent)
 	n = b.Choose(denormal, b.Sub(n, b.Const(mantissaBits)), n)
 
-	p := b.Polynomial(f, -0.4999999, 0.3333395, -0.25001755, 0.19962072, -0.16570508, 0.14917974, -0.14307521, 0.08734841)
+	p := b.Polynomial(f,
+		-0.4999999, 0.3333395, -0.25001755, 0.19962072, -0.16570508, 0.14917974, -0.14307521, 0.08734841)
 	y := b.AddProduct(b.Horner(p, b.Mul(f, f), f), n, b.Const(ln2High))
 
 	zero := b.Const(0)

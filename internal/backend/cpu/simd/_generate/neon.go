@@ -6,7 +6,8 @@ import (
 )
 
 var vectorRegisters = &registerClass{"vector", []int{
-	0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
+	0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19,
+	20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
 }}
 
 // neon is the machine for Advanced SIMD, with or without the dot product.
@@ -54,7 +55,8 @@ func (m *neon) assembly() ([]byte, error) {
 	head := []byte("\n#include \"textflag.h\"\n#include \"go_asm.h\"\n")
 	for i, words := range m.constants {
 		for half := range 2 {
-			head = fmt.Appendf(head, "\nDATA constants<>+%d(SB)/8, $0x%08x%08x", 16*i+8*half, words[2*half+1], words[2*half])
+			const line = "\nDATA constants<>+%d(SB)/8, $0x%08x%08x"
+			head = fmt.Appendf(head, line, 16*i+8*half, words[2*half+1], words[2*half])
 		}
 	}
 	if m.constants != nil {

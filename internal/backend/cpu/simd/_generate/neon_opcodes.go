@@ -25,12 +25,16 @@ var neonOps = map[vectorOp]opcode{
 	opAnd: onBits("and", 0x4e201c00), opOr: onBits("orr", 0x4ea01c00), opXor: onBits("eor", 0x6e201c00),
 	opIntAdd: onFloats("add", 0x4ea08400), opIntSub: onFloats("sub", 0x6ea08400),
 	opSqrt: onEach("fsqrt", 0x6ea1f800), opFloor: onEach("frintm", 0x4e219800), opCeil: onEach("frintp", 0x4ea18800),
-	opRound: onEach("frintn", 0x4e218800), opIntToFloat: onEach("scvtf", 0x4e21d800), opFloatToInt: onEach("fcvtns", 0x4e21a800),
+	opRound:      onEach("frintn", 0x4e218800),
+	opIntToFloat: onEach("scvtf", 0x4e21d800),
+	opFloatToInt: onEach("fcvtns", 0x4e21a800),
 }
 
 // reversed has each comparison with its operands swapped.
 var reversed = [...]opcode{
-	isLess: onFloats("fcmgt", 0x6ea0e400), isAtMost: onFloats("fcmge", 0x6e20e400), isEqual: onFloats("fcmeq", 0x4e20e400),
+	isLess:   onFloats("fcmgt", 0x6ea0e400),
+	isAtMost: onFloats("fcmge", 0x6e20e400),
+	isEqual:  onFloats("fcmeq", 0x4e20e400),
 }
 
 var (

@@ -53,13 +53,15 @@ func allocate(code []instruction) error {
 	}
 	var live []*register
 	for _, r := range all {
-		live = slices.DeleteFunc(live, func(other *register) bool { return other.last <= r.first && other.first < r.first })
+		hasEnded := func(other *register) bool { return other.last <= r.first && other.first < r.first }
+		live = slices.DeleteFunc(live, hasEnded)
 		choices := r.class.numbers
 		if r.twin != nil {
 			choices = append([]int{r.twin.number}, choices...)
 		}
 		free := slices.IndexFunc(choices, func(number int) bool {
-			return !slices.ContainsFunc(live, func(other *register) bool { return other.class == r.class && other.number == number })
+			holds := func(other *register) bool { return other.class == r.class && other.number == number }
+			return !slices.ContainsFunc(live, holds)
 		})
 		if free < 0 {
 			return fmt.Errorf("it needs more than %d %s registers", len(r.class.numbers), r.class.name)

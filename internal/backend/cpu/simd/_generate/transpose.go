@@ -13,7 +13,8 @@ func transposeVariants(set instructionSet) []variant {
 	}
 	// Bands of 16 rows write whole cache lines.
 	for rows := cacheLine / 4; rows >= set.lanes; rows /= 2 {
-		add(fmt.Sprint("transposeBand", rows), fmt.Sprintf("k.Rows >= %d && k.Cols >= %d", rows, set.lanes), rows, set.lanes)
+		when := fmt.Sprintf("k.Rows >= %d && k.Cols >= %d", rows, set.lanes)
+		add(fmt.Sprint("transposeBand", rows), when, rows, set.lanes)
 	}
 	for n := 1; n < set.lanes; n++ {
 		add(fmt.Sprint("transposeRows", n), fmt.Sprintf("k.Rows == %d && k.Cols >= %d", n, set.lanes), n, set.lanes)

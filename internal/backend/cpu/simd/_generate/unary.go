@@ -8,7 +8,8 @@ func init() { addFamily("unary", floatSets, unaryVariants) }
 func unaryVariants(set instructionSet) []variant {
 	var variants []variant
 	add := func(name string, bundle int, f formula) {
-		variants = append(variants, variant{"Unary", "unary" + name, "k.Fn == " + name, func(b *builder) { unary(b, bundle, f) }})
+		body := func(b *builder) { unary(b, bundle, f) }
+		variants = append(variants, variant{"Unary", "unary" + name, "k.Fn == " + name, body})
 	}
 	pure := func(f func(*builder, Vec) Vec) formula {
 		return func(b *builder, x, _, _ Vec) Vec { return f(b, x) }

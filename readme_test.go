@@ -16,7 +16,8 @@ func readText(t *testing.T, path string) string {
 }
 
 func TestReadmeShowsTheExample(t *testing.T) {
-	program := strings.NewReplacer("package skiff_test", "package main", "func Example()", "func main()").Replace(readText(t, "example_test.go"))
+	asProgram := strings.NewReplacer("package skiff_test", "package main", "func Example()", "func main()")
+	program := asProgram.Replace(readText(t, "example_test.go"))
 	if !strings.Contains(readText(t, "README.md"), "```go\n"+program+"```\n") {
 		t.Errorf("README.md lacks this program:\n%s", program)
 	}

@@ -32,7 +32,8 @@ func ExampleOperator_Run() {
 	scope := op.NewScope()
 	scope.Set("X", tensor.Of([]float32{1, 2}, 2))
 	scope.Set("Out", tensor.Of(out, 4))
-	expand, err := op.Create("expand", op.Slots{"X": {"X"}}, op.Slots{"Out": {"Out"}}, op.Attrs{"expand_times": []int{2}})
+	attrs := op.Attrs{"expand_times": []int{2}}
+	expand, err := op.Create("expand", op.Slots{"X": {"X"}}, op.Slots{"Out": {"Out"}}, attrs)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -19,7 +19,8 @@ func TestAUsersOperatorCarriesLayoutAndLoD(t *testing.T) {
 		return []*expr.Var{expr.SequencePool(expr.GlobalAvgPool(in[0]), expr.SequenceSum)}
 	}
 	shape := func(in []tensor.Meta, _ op.Attrs) ([]tensor.Meta, error) {
-		return []tensor.Meta{{DType: in[0].DType, Shape: tensor.ShapeOf(2, 1, 1, 1), Layout: in[0].Layout, LoD: in[0].LoD[:1]}}, nil
+		x := in[0]
+		return []tensor.Meta{{DType: x.DType, Shape: tensor.ShapeOf(2, 1, 1, 1), Layout: x.Layout, LoD: x.LoD[:1]}}, nil
 	}
 	kernel := op.Kernel{Kind: "cpu", Run: func(_ context.Context, call *op.Call) error {
 		if got := labels(call.In["X"][0]); got != labels(x) {
@@ -34,7 +35,9 @@ func TestAUsersOperatorCarriesLayoutAndLoD(t *testing.T) {
 			t.Errorf("the result is %s", labels(y))
 		}
 	}
-	for _, d := range []op.Definition{{Decompose: pool}, {Decompose: pool, Shape: shape}, {Shape: shape, Kernels: []op.Kernel{kernel}}} {
+	for _, d := range []op.Definition{
+		{Decompose: pool}, {Decompose: pool, Shape: shape}, {Shape: shape, Kernels: []op.Kernel{kernel}},
+	} {
 		d.Name, d.Inputs, d.Outputs = unique("Pool"), []string{"X"}, []string{"Out"}
 		check(t, op.Register(d))
 		scope := scopeOf(variables{"x": x})
@@ -43,7 +46,9 @@ func TestAUsersOperatorCarriesLayoutAndLoD(t *testing.T) {
 		for _, mode := range []expr.Mode{expr.Eager, expr.LazyContent, expr.LazyFull} {
 			ex, err := expr.NewExecutor(mode)
 			check(t, err)
-			in := ex.InputOf(tensor.Meta{DType: tensor.Float32, Shape: tensor.ShapeOf(-1, 2, 1, 1), Layout: x.Layout(), LoD: x.LoD()})
+			in := ex.InputOf(tensor.Meta{
+				DType: tensor.Float32, Shape: tensor.ShapeOf(-1, 2, 1, 1), Layout: x.Layout(), LoD: x.LoD(),
+			})
 			if mode == expr.Eager {
 				check(t, in.Set(x))
 			}

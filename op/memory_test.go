@@ -26,7 +26,10 @@ func TestAHeldOutputIsFilled(t *testing.T) {
 
 func TestAnOutputThatDoesNotFitIsReplaced(t *testing.T) {
 	_, board := newBoard(t)
-	for _, old := range []*tensor.Tensor{floats(7), tensor.Of([]float32{7, 7}, 1, 2), tensor.Of([]int32{7, 7}, 2), on(t, board, floats(7, 7))} {
+	misfits := []*tensor.Tensor{
+		floats(7), tensor.Of([]float32{7, 7}, 1, 2), tensor.Of([]int32{7, 7}, 2), on(t, board, floats(7, 7)),
+	}
+	for _, old := range misfits {
 		before := on(t, device.CPU, old).Clone()
 		root := scopeOf(variables{"x": floats(-1, 2), "y": old})
 		check(t, run(t.Context(), root.Child(), device.CPU, "relu X=x -> Out=y", nil))
@@ -70,7 +73,8 @@ func TestAResultNeverAliasesAnInput(t *testing.T) {
 	words := []string{"a"}
 	scope := scopeOf(variables{"x": tensor.Of(words, 1)})
 	check(t, run(t.Context(), scope, device.CPU, "assign X=x -> Out=y", nil))
-	if tensor.Data[string](get(t, scope, "y"))[0] = "b"; words[0] != "a" {
+	tensor.Data[string](get(t, scope, "y"))[0] = "b"
+	if words[0] != "a" {
 		t.Error("the strings are shared")
 	}
 }
@@ -90,11 +94,14 @@ func TestADevicesKernel(t *testing.T) {
 	}
 	check(t, op.AddKernel("scale", op.Kernel{Kind: place.Kind, DType: tensor.Float32, Run: reverse}))
 	x := on(t, place, floats(1, 2))
-	scope := scopeOf(variables{"x": x, "host": floats(3, 4), "by": on(t, place, floats(5)), "whole": tensor.Of([]int32{1}, 1)})
+	scope := scopeOf(variables{
+		"x": x, "host": floats(3, 4), "by": on(t, place, floats(5)), "whole": tensor.Of([]int32{1}, 1),
+	})
 	scale := func(slots string) error { return run(t.Context(), scope, place, "scale "+slots, nil) }
 
 	check(t, scale("X=x ScaleTensor=by -> Out=x"))
-	if holds(t, x, 2, 1); !given.In["ScaleTensor"][0].Place().IsHost() || given.Attrs["scale"] != 1.0 || given.Place != place {
+	holds(t, x, 2, 1)
+	if !given.In["ScaleTensor"][0].Place().IsHost() || given.Attrs["scale"] != 1.0 || given.Place != place {
 		t.Errorf("the kernel was given %v", given)
 	}
 	check(t, scale("X=host -> Out=x"))

@@ -16,7 +16,9 @@ func TestOperatorOnEveryPlace(t *testing.T) {
 	newBoard(t)
 	for _, from := range device.Places() {
 		for _, place := range device.Places() {
-			scope := scopeOf(variables{"x": on(t, from, ramp(2, 1, 2)), "times": on(t, from, tensor.Of([]int32{1, 2, 1}, 3))})
+			x := on(t, from, ramp(2, 1, 2))
+			times := on(t, from, tensor.Of([]int32{1, 2, 1}, 3))
+			scope := scopeOf(variables{"x": x, "times": times})
 			check(t, run(t.Context(), scope, place, "tile X=x RepeatTimes=times -> Out=y", nil))
 			y := get(t, scope.Child(), "y")
 			if holds(t, y, 0, 1, 0, 1, 2, 3, 2, 3); y.Place() != place || y.Shape() != tensor.ShapeOf(2, 2, 2) {
@@ -31,7 +33,8 @@ func TestMistakes(t *testing.T) {
 	released := on(t, board, floats(1))
 	released.Release()
 	scope := scopeOf(variables{
-		"x": ramp(2, 3), "image": ramp(1, 1, 4, 4), "weights": ramp(1, 1, 2, 2), "ids": tensor.Of([]int64{-1}, 1), "gone": released,
+		"x": ramp(2, 3), "image": ramp(1, 1, 4, 4), "weights": ramp(1, 1, 2, 2),
+		"ids": tensor.Of([]int64{-1}, 1), "gone": released,
 	})
 	for _, c := range []struct {
 		call  string
@@ -68,7 +71,8 @@ func TestMistakes(t *testing.T) {
 		{"conv2d Input=image Filter=weights -> Output=y", op.Attrs{"strides": []int{0, 1}}, `want at least 1`},
 		{"conv2d Input=image Filter=weights -> Output=y", op.Attrs{"paddings": []int{1}}, `want a length among [2 4]`},
 		{"conv2d Input=image Filter=weights -> Output=y", op.Attrs{"data_format": "CHWN"}, `want one of ["NCHW"`},
-		{"conv2d_transpose Input=image Filter=weights -> Output=y", op.Attrs{"output_size": []int{5, 6}}, `allow is [5 5]`},
+		{"conv2d_transpose Input=image Filter=weights -> Output=y", op.Attrs{"output_size": []int{5, 6}},
+			`allow is [5 5]`},
 		{"nearest_interp_v2 X=image -> Out=y", nil, `want a size or a scale`},
 		{"dropout X=x -> Out=y", nil, `set "is_test"`},
 		{"dropout X=x -> Out=y", op.Attrs{"dropout_prob": 2}, `want 0 to 1`},
@@ -89,7 +93,8 @@ func TestMistakes(t *testing.T) {
 
 func TestAttributesTakeGoTypes(t *testing.T) {
 	scope := op.NewScope()
-	check(t, run(t.Context(), scope, device.CPU, "fill_constant -> Out=y", op.Attrs{"shape": []int64{2}, "value": int32(7), "dtype": tensor.Int16}))
+	attrs := op.Attrs{"shape": []int64{2}, "value": int32(7), "dtype": tensor.Int16}
+	check(t, run(t.Context(), scope, device.CPU, "fill_constant -> Out=y", attrs))
 	if got := tensor.Data[int16](get(t, scope, "y")); !slices.Equal(got, []int16{7, 7}) {
 		t.Errorf("got %v", got)
 	}

@@ -42,7 +42,8 @@ func TestAgainstPaddle(t *testing.T) {
 		if !slices.ContainsFunc(cases, func(c *peerCase) bool { return c.Op == name }) {
 			t.Errorf("%s has no case", name)
 		}
-		check(t, op.AddKernel(name, op.Kernel{Kind: place.Kind, Run: func(context.Context, *op.Call) error { return nil }}))
+		doNothing := func(context.Context, *op.Call) error { return nil }
+		check(t, op.AddKernel(name, op.Kernel{Kind: place.Kind, Run: doNothing}))
 	}
 	for _, c := range cases {
 		t.Run(c.Op, func(t *testing.T) {
@@ -67,7 +68,8 @@ func (c *peerCase) checkOnDevice(t *testing.T, place device.Place) {
 	if slices.Contains([]string{"where_index", "masked_select", "multiclass_nms3"}, c.Op) || c.Attrs["maxlen"] == -1 {
 		o, err := op.Create(c.Op, c.Inputs, c.Outputs, c.Attrs)
 		check(t, err)
-		if err := o.Run(t.Context(), scopeOf(c.in), place); err == nil || !strings.Contains(err.Error(), "depends on the data") {
+		err = o.Run(t.Context(), scopeOf(c.in), place)
+		if err == nil || !strings.Contains(err.Error(), "depends on the data") {
 			t.Errorf("got %v, want a refusal of the output's shape", err)
 		}
 		return

@@ -48,7 +48,8 @@ func throughEachDoor(t *testing.T, name string, place device.Place, visit func(y
 		ex, err := expr.NewExecutor(mode, skiff.WithDevice(place))
 		check(t, err)
 		var result *expr.Var
-		if err = expr.Try(func() { result = expr.Apply(name, attrs, ex.Param(in["x"]), ex.Param(in["y"]))[0] }); err == nil {
+		err = expr.Try(func() { result = expr.Apply(name, attrs, ex.Param(in["x"]), ex.Param(in["y"]))[0] })
+		if err == nil {
 			z, err = result.Eval(t.Context())
 		}
 		visit(z, err)
@@ -85,7 +86,8 @@ func TestAUsersOperatorWorksEverywhere(t *testing.T) {
 					holds(t, z, 13, 26)
 				})
 			}
-			if !slices.ContainsFunc(op.List(), func(s op.Signature) bool { return s.Name == d.Name && s.Attrs["a"] == 1.0 }) {
+			matches := func(s op.Signature) bool { return s.Name == d.Name && s.Attrs["a"] == 1.0 }
+			if !slices.ContainsFunc(op.List(), matches) {
 				t.Error("it is not listed")
 			}
 		})
@@ -122,9 +124,12 @@ func TestFaultsInAUsersOperator(t *testing.T) {
 		"0 outputs from the shape rule":    shape(nil, nil),
 		"output 0 of the shape rule":       shape([]tensor.Meta{{}}, nil),
 		"but float32[3] by the shape rule": shape([]tensor.Meta{ramp(3).Meta()}, nil),
-		"has no kernel for float32":        func(d *op.Definition) { d.Decompose, d.Kernels[0].DType = nil, tensor.Int8 },
-		`unknown attribute "a"`:            func(d *op.Definition) { d.Attrs = nil },
-		`the attribute "b" is missing`:     func(d *op.Definition) { d.Attrs["b"] = nil },
+		"has no kernel for float32": func(d *op.Definition) {
+			d.Decompose = nil
+			d.Kernels[0].DType = tensor.Int8
+		},
+		`unknown attribute "a"`:        func(d *op.Definition) { d.Attrs = nil },
+		`the attribute "b" is missing`: func(d *op.Definition) { d.Attrs["b"] = nil },
 		"2 outputs from the decomposition": func(d *op.Definition) {
 			d.Kernels, d.Decompose = nil, func(in []*expr.Var, _ op.Attrs) []*expr.Var { return in }
 		},
@@ -161,21 +166,28 @@ func TestAttributesFromAnONNXFile(t *testing.T) {
 	name := unique("Spy")
 	check(t, op.Register(op.Definition{
 		Name: name, Inputs: []string{"X"}, Outputs: []string{"Out"},
-		Attrs:     op.Attrs{"n": 0, "on": false, "text": "", "ints": []int{}, "floats": []float64{}, "words": []string{}, "table": nil},
+		Attrs: op.Attrs{
+			"n": 0, "on": false, "text": "", "ints": []int{}, "floats": []float64{}, "words": []string{}, "table": nil,
+		},
 		Decompose: func(in []*expr.Var, attrs op.Attrs) []*expr.Var { got = attrs; return in },
 	}))
 	load := func(op string) error {
-		_, err := skiff.LoadBytes(onnxtest.Model(20, onnxtest.Input("x", tensor.Float32, 1), onnxtest.OutputOf("y", nil),
-			onnxtest.Node(op, "x", "y", onnxtest.Attr("n", 4), onnxtest.Attr("on", 1), onnxtest.Attr("text", "a"),
-				onnxtest.Attr("ints", []int{1, 2}), onnxtest.Attr("floats", []float32{0.5}), onnxtest.Attr("words", []string{"b"}),
-				onnxtest.Attr("table", floats(5, 6)))))
+		node := onnxtest.Node(op, "x", "y",
+			onnxtest.Attr("n", 4), onnxtest.Attr("on", 1), onnxtest.Attr("text", "a"),
+			onnxtest.Attr("ints", []int{1, 2}), onnxtest.Attr("floats", []float32{0.5}),
+			onnxtest.Attr("words", []string{"b"}), onnxtest.Attr("table", floats(5, 6)))
+		model := onnxtest.Model(20, onnxtest.Input("x", tensor.Float32, 1), onnxtest.OutputOf("y", nil), node)
+		_, err := skiff.LoadBytes(model)
 		return err
 	}
 	refused(t, load(name), name) // ONNX's own domain is not for users
 	check(t, load("vendor."+name))
 	holds(t, got["table"].(*tensor.Tensor), 5, 6)
-	if got["n"] != 4 || got["on"] != true || got["text"] != "a" || !slices.Equal(got["ints"].([]int), []int{1, 2}) ||
-		!slices.Equal(got["floats"].([]float64), []float64{0.5}) || !slices.Equal(got["words"].([]string), []string{"b"}) {
+	scalarsMatch := got["n"] == 4 && got["on"] == true && got["text"] == "a"
+	listsMatch := slices.Equal(got["ints"].([]int), []int{1, 2}) &&
+		slices.Equal(got["floats"].([]float64), []float64{0.5}) &&
+		slices.Equal(got["words"].([]string), []string{"b"})
+	if !scalarsMatch || !listsMatch {
 		t.Errorf("got %v", got)
 	}
 }

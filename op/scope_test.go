@@ -15,7 +15,8 @@ func TestScopesShadow(t *testing.T) {
 	holds(t, get(t, child.Child(), "a"), 3)
 	holds(t, get(t, child, "b"), 2)
 	holds(t, get(t, root, "a"), 1)
-	if _, found := root.Get("c"); found || child.Parent() != root || root.Parent() != nil || !slices.Equal(child.Names(), []string{"a", "c"}) {
+	_, found := root.Get("c")
+	if found || child.Parent() != root || root.Parent() != nil || !slices.Equal(child.Names(), []string{"a", "c"}) {
 		t.Errorf("the root has %v, and the child %v", root.Names(), child.Names())
 	}
 	child.Delete("a", "b")

@@ -57,7 +57,8 @@ func TestOperatorOnEveryPlace(t *testing.T) {
 			want = append(want, slices.Repeat(ramp[i-6:], 10)...)
 		}
 	}
-	expand := must(op.Create("expand", op.Slots{"X": {"X"}, "ExpandTimes": {"ExpandTimes"}}, op.Slots{"Out": {"Out"}}, op.Attrs{}))
+	inputs := op.Slots{"X": {"X"}, "ExpandTimes": {"ExpandTimes"}}
+	expand := must(op.Create("expand", inputs, op.Slots{"Out": {"Out"}}, op.Attrs{}))
 	for _, place := range device.Places() {
 		x, scope := must(tensor.Of(ramp, 3, 1, 7).To(place)), op.NewScope()
 		scope.Set("X", x)

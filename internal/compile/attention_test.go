@@ -58,8 +58,11 @@ func TestAttention(t *testing.T) {
 		{"softmax over the queries", attention(untouched, 2, untouched), "MatMul Div Softmax MatMul"},
 		{"shares that are an output", attention(added, -1, exposed), "MatMul Div+Add Softmax MatMul"},
 		{"scores that are reused", attention(reused, -1, untouched), "MatMul Div Softmax Softmax MatMul"},
-		{"joined projections", projected(false, untouched), "MatMul+Bias Split Reshape Transpose Reshape Reshape Transpose Transpose Attention"},
-		{"queries of another input", projected(true, untouched), "MatMul+Bias Reshape Transpose MatMul+Bias MatMul+Bias Reshape Reshape Transpose Transpose Attention"},
-		{"queries that are an output", projected(false, exposed), "MatMul+Bias Reshape Transpose MatMul+Bias Split Reshape Reshape Transpose Transpose Attention"},
+		{"joined projections", projected(false, untouched),
+			"MatMul+Bias Split Reshape Transpose Reshape Reshape Transpose Transpose Attention"},
+		{"queries of another input", projected(true, untouched),
+			"MatMul+Bias Reshape Transpose MatMul+Bias MatMul+Bias Reshape Reshape Transpose Transpose Attention"},
+		{"queries that are an output", projected(false, exposed),
+			"MatMul+Bias Reshape Transpose MatMul+Bias Split Reshape Reshape Transpose Transpose Attention"},
 	})
 }

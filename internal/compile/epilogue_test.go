@@ -34,19 +34,43 @@ func TestEpilogues(t *testing.T) {
 			return n.relu(n.Add(x, n.Add(n.dense(x), n.Weights(8))))
 		}, "MatMul+Bias+Residual+Relu"},
 		{"a bias that is an input", func(n net) value { return n.Add(n.Input(8), n.dense(n.tokens())) }, "MatMul+Bias"},
-		{"past a reshape", func(n net) value { return n.Apply(ops.Tanh, n.Reshape(n.dense(n.Input(6, 8)), 2, 3, 8)) }, "MatMul+Tanh Reshape"},
-		{"a residual after the activation", func(n net) value { x := n.tokens(); return n.Add(n.relu(n.dense(x)), x) }, "MatMul+Relu Add"},
-		{"an addend for each row", func(n net) value { return n.Add(n.dense(n.Input(8, 8)), n.Weights(8, 1)) }, "MatMul Add"},
-		{"an addend that enlarges", func(n net) value { return n.Add(n.dense(n.Input(1, 8)), n.Input(3, 8)) }, "MatMul Add"},
-		{"a product that is subtracted", func(n net) value { return n.Sub(n.Weights(8), n.dense(n.tokens())) }, "MatMul Sub"},
-		{"a product that is an output", func(n net) value { return n.relu(exposed(n, n.dense(n.tokens()))) }, "MatMul Relu"},
-		{"a product that is reused", func(n net) value { return n.relu(reused(n, n.dense(n.tokens()))) }, "MatMul Softmax Relu"},
+		{"past a reshape", func(n net) value {
+			return n.Apply(ops.Tanh, n.Reshape(n.dense(n.Input(6, 8)), 2, 3, 8))
+		}, "MatMul+Tanh Reshape"},
+		{"a residual after the activation", func(n net) value {
+			x := n.tokens()
+			return n.Add(n.relu(n.dense(x)), x)
+		}, "MatMul+Relu Add"},
+		{"an addend for each row", func(n net) value {
+			return n.Add(n.dense(n.Input(8, 8)), n.Weights(8, 1))
+		}, "MatMul Add"},
+		{"an addend that enlarges", func(n net) value {
+			return n.Add(n.dense(n.Input(1, 8)), n.Input(3, 8))
+		}, "MatMul Add"},
+		{"a product that is subtracted", func(n net) value {
+			return n.Sub(n.Weights(8), n.dense(n.tokens()))
+		}, "MatMul Sub"},
+		{"a product that is an output", func(n net) value {
+			return n.relu(exposed(n, n.dense(n.tokens())))
+		}, "MatMul Relu"},
+		{"a product that is reused", func(n net) value {
+			return n.relu(reused(n, n.dense(n.tokens())))
+		}, "MatMul Softmax Relu"},
 
 		{"batch norm", func(n net) value { return n.relu(n.batchNorm(n.conv(n.image(), 3), 8)) }, "Conv+Bias+Relu"},
-		{"batch norm along the width", func(n net) value { return n.batchNorm(n.conv(n.image(), 3), 6, 1) }, "Conv Sub+Div+Mul+Add"},
-		{"batch norm after the activation", func(n net) value { return n.batchNorm(n.relu(n.conv(n.image(), 3)), 8) }, "Conv+Relu Sub+Div+Mul+Add"},
-		{"batch norm before padding", func(n net) value { return n.conv(n.batchNorm(n.image(), 8), 3) }, "Sub+Div+Mul+Add Conv"},
-		{"scaling after a residual", func(n net) value { x := n.image(); return n.Mul(n.Add(n.conv(x, 1), x), n.Weights(8)) }, "Conv+Residual Mul"},
+		{"batch norm along the width", func(n net) value {
+			return n.batchNorm(n.conv(n.image(), 3), 6, 1)
+		}, "Conv Sub+Div+Mul+Add"},
+		{"batch norm after the activation", func(n net) value {
+			return n.batchNorm(n.relu(n.conv(n.image(), 3)), 8)
+		}, "Conv+Relu Sub+Div+Mul+Add"},
+		{"batch norm before padding", func(n net) value {
+			return n.conv(n.batchNorm(n.image(), 8), 3)
+		}, "Sub+Div+Mul+Add Conv"},
+		{"scaling after a residual", func(n net) value {
+			x := n.image()
+			return n.Mul(n.Add(n.conv(x, 1), x), n.Weights(8))
+		}, "Conv+Residual Mul"},
 
 		{"squeeze-and-excite", excited(1, untouched, 2, 1, 1, 8), "Gate+Conv"},
 		{"a gate on pixels", excited(1, untouched, 2, 6, 6, 1), "Mul Conv"},
@@ -74,10 +98,18 @@ func padded(fill float64) tap {
 
 func TestTransposesCancel(t *testing.T) {
 	checkExamples(t, []example{
-		{"batch norm and activation", between(func(n net, x value) value { return n.relu(n.batchNorm(x, 8, 1, 1)) }), "Transpose Conv+Bias+Relu Conv Transpose"},
-		{"residual", between(func(n net, x value) value { return n.Add(n.planar(x, 3), x) }), "Transpose Conv Conv+Residual Conv Transpose"},
-		{"concat", between(func(n net, x value) value { return n.Concat(1, x, n.planar(x, 3)) }), "Transpose Conv Conv Concat Conv Transpose"},
-		{"slice", between(func(n net, x value) value { return n.Slice(x, 1, 2, 6) }), "Transpose Conv Slice Conv Transpose"},
+		{"batch norm and activation", between(func(n net, x value) value {
+			return n.relu(n.batchNorm(x, 8, 1, 1))
+		}), "Transpose Conv+Bias+Relu Conv Transpose"},
+		{"residual", between(func(n net, x value) value {
+			return n.Add(n.planar(x, 3), x)
+		}), "Transpose Conv Conv+Residual Conv Transpose"},
+		{"concat", between(func(n net, x value) value {
+			return n.Concat(1, x, n.planar(x, 3))
+		}), "Transpose Conv Conv Concat Conv Transpose"},
+		{"slice", between(func(n net, x value) value {
+			return n.Slice(x, 1, 2, 6)
+		}), "Transpose Conv Slice Conv Transpose"},
 		{"squeeze-and-excite", between(func(n net, x value) value {
 			return n.Mul(x, n.Apply(ops.Sigmoid, n.planar(n.Reduce(ops.Mean, x, 2, 3), 1)))
 		}), "Transpose Conv ReduceMean Conv+Sigmoid Gate+Conv Transpose"},
@@ -86,6 +118,8 @@ func TestTransposesCancel(t *testing.T) {
 		}), "Transpose Conv Reshape Transpose Reshape Conv Transpose"},
 		{"padding with zeros", between(padded(0)), "Transpose Conv Conv Conv Transpose"},
 		{"padding with ones", between(padded(1)), "Transpose Conv Pad Conv Conv Transpose"},
-		{"softmax along the width", between(func(n net, x value) value { return n.Op(ops.Softmax{Axis: 3}, x) }), "Transpose Conv Transpose Softmax Transpose Conv Transpose"},
+		{"softmax along the width", between(func(n net, x value) value {
+			return n.Op(ops.Softmax{Axis: 3}, x)
+		}), "Transpose Conv Transpose Softmax Transpose Conv Transpose"},
 	})
 }

@@ -47,7 +47,9 @@ func TestActivations(t *testing.T) {
 		{"GELU by tanh with a wrong constant", geluTanh(0.0447), "Mul+Square+Mul+Mul+Add+Mul+Tanh+Add+Mul"},
 		{"SiLU", silu(untouched), "Silu"},
 		{"SiLU whose sigmoid is an output", silu(exposed), "Sigmoid Mul"},
-		{"a gate by another value", func(n net) value { return n.Mul(n.Input(8), n.Apply(ops.Sigmoid, n.Input(8))) }, "Sigmoid+Mul"},
+		{"a gate by another value", func(n net) value {
+			return n.Mul(n.Input(8), n.Apply(ops.Sigmoid, n.Input(8)))
+		}, "Sigmoid+Mul"},
 		{"hard-swish", hardSwish(6), "Mul+HardSwish"},
 		{"hard-swish with a wrong clip", hardSwish(5), "Mul+Add+Clip+Mul+Div"},
 		{"hard-swish by hard sigmoid", func(n net) value {
@@ -76,10 +78,15 @@ func TestNorms(t *testing.T) {
 		{"layer norm", layerNorm(-1, 2, untouched, 8), "LayerNorm"},
 		{"over an inner axis", layerNorm(1, 1, untouched, 8), "ReduceMean Sub Square ReduceMean Add+Sqrt Div+Mul+Add"},
 		{"centred over another axis", layerNorm(1, 2, untouched, 8), "ReduceMean Sub RMSNorm"},
-		{"whose variance is an output", layerNorm(2, 2, exposed, 8), "ReduceMean Sub Square ReduceMean Add+Sqrt Div+Mul+Add"},
+		{"whose variance is an output", layerNorm(2, 2, exposed, 8),
+			"ReduceMean Sub Square ReduceMean Add+Sqrt Div+Mul+Add"},
 		{"with a gain that enlarges", layerNorm(2, 2, untouched, 8, 1, 1, 1), "LayerNorm Mul+Add"},
-		{"RMS norm", func(n net) value { return n.Mul(n.Weights(8), n.standardised(n.tokens(), -1, untouched)) }, "RMSNorm"},
-		{"RMS norm whose mean is reused", func(n net) value { return n.standardised(n.tokens(), -1, reused) }, "Square ReduceMean Softmax Add+Sqrt Div"},
+		{"RMS norm", func(n net) value {
+			return n.Mul(n.Weights(8), n.standardised(n.tokens(), -1, untouched))
+		}, "RMSNorm"},
+		{"RMS norm whose mean is reused", func(n net) value {
+			return n.standardised(n.tokens(), -1, reused)
+		}, "Square ReduceMean Softmax Add+Sqrt Div"},
 	})
 }
 

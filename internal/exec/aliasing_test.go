@@ -47,7 +47,9 @@ func TestOutputsOverInputs(t *testing.T) {
 		}, false, 0},
 		{"an input that is read later", func(x value) []value { return []value{tanh(x), dense(x)} }, true, 0},
 		{"a reversal", func(x value) []value { return []value{build.Reverse(x, 0)} }, true, size},
-		{"a row that is broadcast", func(x value) []value { return []value{build.Add(x, build.Slice(x, 0, 0, 1))} }, true, 0},
+		{"a row that is broadcast", func(x value) []value {
+			return []value{build.Add(x, build.Slice(x, 0, 0, 1))}
+		}, true, 0},
 		{"an update", func(x value) []value { return []value{written(x)} }, false, 0},
 		{"an update that is read", func(x value) []value {
 			pages := written(x)
@@ -57,7 +59,8 @@ func TestOutputsOverInputs(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			x := new(graph.Scope).Input("x", graph.TensorType(tensor.Float32, graph.Int(4), graph.Int(16)))
-			g := graph.New([]value{x}, generic.Map(c.formula(x), func(v value) graph.Output { return graph.Output{Value: v} }))
+			outputs := generic.Map(c.formula(x), func(v value) graph.Output { return graph.Output{Value: v} })
+			g := graph.New([]value{x}, outputs)
 			apart := frameFor(t, backend.Reference(), g)
 			apart.In[0] = *ramp(4, 16)
 			over := frameFor(t, cpu.Backend(), g)
@@ -76,7 +79,8 @@ func TestOutputsOverInputs(t *testing.T) {
 			}
 			detours := over.values[over.plan.firstResult()].block.detoured
 			if detours != c.detours || copier.elements != c.copied {
-				t.Errorf("a detour: %v, and %d elements copied; want %v and %d", detours, copier.elements, c.detours, c.copied)
+				t.Errorf("a detour: %v, and %d elements copied; want %v and %d",
+					detours, copier.elements, c.detours, c.copied)
 			}
 		})
 	}

@@ -27,7 +27,8 @@ func TestLiveBlocksNeverOverlap(t *testing.T) {
 			}
 			for _, other := range live {
 				if b.offset < other.offset+other.size && other.offset < b.offset+b.size {
-					t.Fatalf("seed %d: %d bytes at %d overlap %d at %d", seed, b.size, b.offset, other.size, other.offset)
+					t.Fatalf("seed %d: %d bytes at %d overlap %d at %d",
+						seed, b.size, b.offset, other.size, other.offset)
 				}
 			}
 			live = append(live, b)

@@ -104,8 +104,10 @@ func TestCopiesAndArena(t *testing.T) {
 				got, copies := compute(t, f, in)
 				want, _ := compute(t, reference, in)
 				testenv.Near(t, "y", got, want, 1e-4)
-				if copies != c.copies || f.arena.top != c.arena*len(in.Bytes) {
-					t.Errorf("%d copies in an arena of %d bytes, want %d in %d", copies, f.arena.top, c.copies, c.arena*len(in.Bytes))
+				wantBytes := c.arena * len(in.Bytes)
+				if copies != c.copies || f.arena.top != wantBytes {
+					t.Errorf("%d copies in an arena of %d bytes, want %d in %d",
+						copies, f.arena.top, c.copies, wantBytes)
 				}
 				if i > 0 && memory.Address(f.arena.memory.bytes) != arena {
 					t.Errorf("run %d has a new arena", i)

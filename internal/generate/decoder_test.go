@@ -88,7 +88,8 @@ func TestDecoderKeepsWeightsNarrow(t *testing.T) {
 	d := load(decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"}), onCPU())
 	steps := d.plan.Load().Steps()
 	products := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Op, "MatMul") })
-	if len(products) != 2*4+1 || slices.ContainsFunc(products, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "bfloat16") }) {
+	isWide := func(s exec.Step) bool { return !strings.Contains(s.Kernel, "bfloat16") }
+	if len(products) != 2*4+1 || slices.ContainsFunc(products, isWide) {
 		t.Errorf("want four products in each layer and one for the logits, all of bfloat16, got %v", products)
 	}
 }
@@ -98,20 +99,23 @@ func TestDecoderKeepsWeightsNarrow(t *testing.T) {
 func TestLowDecoderQuantisesOnlyWeights(t *testing.T) {
 	config, ids := onCPU(), someTokens(20)
 	config.Precision = device.Low
+	halves := decodertest.Settings{"dtype": "bfloat16"}
 	for dir, want := range map[string]int{
-		decodertest.RandomGPT2(t, nil):                                       4 + 1,
-		decodertest.RandomGPT2(t, decodertest.Settings{"dtype": "bfloat16"}): 4 + 1,
-		decodertest.Random(t, nil):                                           2*3 + 1, // down_proj's sums are no whole blocks
+		decodertest.RandomGPT2(t, nil):    4 + 1,
+		decodertest.RandomGPT2(t, halves): 4 + 1,
+		decodertest.Random(t, nil):        2*3 + 1, // down_proj's sums are no whole blocks
 	} {
 		d := load(dir, config)
 		steps := d.plan.Load().Steps()
-		if coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "uint8 gemm") }); len(coded) != want {
+		coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "uint8 gemm") })
+		if len(coded) != want {
 			t.Errorf("want %d products of floats and codes, got %v", want, coded)
 		}
 		exact, cache := load(dir, onCPU()).NewCache(), d.NewCache()
 		for _, n := range []int{19, 20} { // many rows, and then one
 			got, size := must(cache.Next(t.Context(), ids[:n])), decodertest.Vocabulary
-			testenv.Near(t, "the logits", tensor.Of(got, size), tensor.Of(must(exact.Next(t.Context(), ids[:n])), size), 0.05)
+			exactLogits := must(exact.Next(t.Context(), ids[:n]))
+			testenv.Near(t, "the logits", tensor.Of(got, size), tensor.Of(exactLogits, size), 0.05)
 		}
 	}
 }
@@ -150,7 +154,8 @@ func TestTokenAtPosition1000CopiesNoCache(t *testing.T) {
 
 func TestTiedTableIsHeldOnce(t *testing.T) {
 	held := func(tied bool) int {
-		source := must(engine.FromPath(decodertest.Reciting(t, "", 0, decodertest.Settings{"tie_word_embeddings": tied})))
+		dir := decodertest.Reciting(t, "", 0, decodertest.Settings{"tie_word_embeddings": tied})
+		source := must(engine.FromPath(dir))
 		var before, after runtime.MemStats
 		runtime.GC()
 		runtime.GC() // which empties the pools
@@ -188,14 +193,16 @@ func TestCacheOutlivesFailures(t *testing.T) {
 	if n := cache.Reusable(ids); n != 10 {
 		t.Errorf("the cache has %d tokens, want 10", n)
 	}
-	testenv.Near(t, "the logits", tensor.Of(must(cache.Next(t.Context(), ids)), len(want)), tensor.Of(want, len(want)), 1e-4)
+	got := must(cache.Next(t.Context(), ids))
+	testenv.Near(t, "the logits", tensor.Of(got, len(want)), tensor.Of(want, len(want)), 1e-4)
 }
 
 func TestCacheKeepsToTheMemoryLimit(t *testing.T) {
 	config := onCPU()
 	config.Budget = 512 << 10
 	cache := load(decodertest.Random(t, nil), config).NewCache()
-	if _, err := cache.Next(t.Context(), someTokens(2000)); err == nil || !strings.Contains(err.Error(), "a cache for 2048 tokens") {
+	_, err := cache.Next(t.Context(), someTokens(2000))
+	if err == nil || !strings.Contains(err.Error(), "a cache for 2048 tokens") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -43,7 +43,8 @@ func TestATextIsTheSameInAnyPass(t *testing.T) {
 			fresh := alone.NewCache()
 			want := must(fresh.Next(t.Context(), feed.Cache.ids))
 			if !slices.Equal(logits[i*len(want):][:len(want)], want) {
-				t.Fatalf("a text of %d tokens, %d of them new, differs from itself alone", len(feed.Cache.ids), len(feed.IDs))
+				t.Fatalf("a text of %d tokens, %d of them new, differs from itself alone",
+					len(feed.Cache.ids), len(feed.IDs))
 			}
 			fresh.Release()
 		}

@@ -50,9 +50,12 @@ func randomFormula(r *rand.Rand, depth int, dims []Dim, lengths []int64) formula
 		n := r.Int64N(9) - 2
 		return formula{Int(n), fmt.Sprint(n), n, true}
 	}
-	op, x, y := arithmetic[r.IntN(len(arithmetic))], randomFormula(r, depth-1, dims, lengths), randomFormula(r, depth-1, dims, lengths)
+	op := arithmetic[r.IntN(len(arithmetic))]
+	x := randomFormula(r, depth-1, dims, lengths)
+	y := randomFormula(r, depth-1, dims, lengths)
 	value, defined := op.numbers(x.value, y.value)
-	return formula{op.dims(x.dim, y.dim), fmt.Sprintf("%s(%s, %s)", op.name, x.text, y.text), value, defined && x.defined && y.defined}
+	text := fmt.Sprintf("%s(%s, %s)", op.name, x.text, y.text)
+	return formula{op.dims(x.dim, y.dim), text, value, defined && x.defined && y.defined}
 }
 
 func TestDimsAgreeWithIntegers(t *testing.T) {
@@ -69,8 +72,12 @@ func TestDimsAgreeWithIntegers(t *testing.T) {
 		if got := x.dim.Substitute(func(s Source) Dim { return Int(lengths[s.Axis]) }); got != Int(x.value) {
 			t.Fatalf("%s became %v, which at %v is %v, want %d", x.text, x.dim, lengths, got, x.value)
 		}
-		if y.defined && (x.dim.Equal(y.dim) && x.value != y.value || x.dim.Differs(y.dim) && x.value == y.value || x.dim.AtLeast(y.dim) && x.value < y.value) {
-			t.Fatalf("%s and %s are compared wrongly: at %v they are %d and %d", x.text, y.text, lengths, x.value, y.value)
+		wrong := x.dim.Equal(y.dim) && x.value != y.value ||
+			x.dim.Differs(y.dim) && x.value == y.value ||
+			x.dim.AtLeast(y.dim) && x.value < y.value
+		if y.defined && wrong {
+			t.Fatalf("%s and %s are compared wrongly: at %v they are %d and %d",
+				x.text, y.text, lengths, x.value, y.value)
 		}
 	}
 	if compared < cases/3 {
@@ -109,7 +116,8 @@ func TestWhatHasNoValueIsUnknown(t *testing.T) {
 		intricate = intricate.Mul(a.Add(b))
 	}
 	for i, d := range []Dim{
-		most.Add(Int(1)), least.Sub(Int(1)), most.Mul(Int(2)), least.Mul(Int(-1)), Int(-1).Mul(least), a.Mul(most).Add(a),
+		most.Add(Int(1)), least.Sub(Int(1)),
+		most.Mul(Int(2)), least.Mul(Int(-1)), Int(-1).Mul(least), a.Mul(most).Add(a),
 		a.Div(Int(0)), Int(2).Broadcast(Int(3)), Unknown.Min(a), intricate,
 	} {
 		if d != Unknown {

@@ -62,7 +62,8 @@ func portNames(ports []skiff.Port) (names []string) {
 func resaved(change func(name string, w *tensor.Tensor) (string, *tensor.Tensor)) string {
 	changed := tiny.Weights{}
 	for name, w := range tiny.CriticWeights() {
-		if name, w = change(name, w); w != nil {
+		name, w = change(name, w)
+		if w != nil {
 			changed[name] = w
 		}
 	}
@@ -85,7 +86,8 @@ func retyped(dtype tensor.DType) tiny.Files {
 func sharded() tiny.Files {
 	shards, index := map[string]tiny.Weights{"a.safetensors": {}, "b.safetensors": {}}, map[string]string{}
 	for name, w := range tiny.CriticWeights() {
-		if index[name] = "a.safetensors"; strings.HasSuffix(name, "bias") {
+		index[name] = "a.safetensors"
+		if strings.HasSuffix(name, "bias") {
 			index[name] = "b.safetensors"
 		}
 		shards[index[name]][name] = w
@@ -107,7 +109,9 @@ func TestEveryWayOfSavingLoads(t *testing.T) {
 		"a folder":       {},
 		"by its config":  {nil, checkpoint.Config},
 		"by its weights": {nil, checkpoint.Weights},
-		"other weights":  {tiny.Files{checkpoint.Weights: "", "best.safetensors": tiny.CriticWeights().File()}, "best.safetensors"},
+		"other weights": {
+			tiny.Files{checkpoint.Weights: "", "best.safetensors": tiny.CriticWeights().File()}, "best.safetensors",
+		},
 		"shards":         {sharded(), ""},
 		"by a shard":     {sharded(), "b.safetensors"},
 		"a BOM":          {tiny.Files{checkpoint.Config: "\ufeff" + tiny.CriticConfig("")}, ""},
@@ -133,14 +137,17 @@ func TestEveryWayOfSavingLoads(t *testing.T) {
 func TestOnePlanServesWithAndWithoutAMask(t *testing.T) {
 	// Only a file that is over a megabyte is read again.
 	weights := tiny.CriticWeights()
-	words := append(tensor.Data[float32](weights["bert.embeddings.word_embeddings.weight"]), make([]float32, 1<<19-14)...)
+	words := tensor.Data[float32](weights["bert.embeddings.word_embeddings.weight"])
+	words = append(words, make([]float32, 1<<19-14)...)
 	weights["bert.embeddings.word_embeddings.weight"] = tensor.Of(words, 1<<18, 2)
-	dir := tiny.Critic().Folder(t, tiny.Files{checkpoint.Config: tiny.CriticConfig(`, "vocab_size": 262144`), checkpoint.Weights: weights.File()})
+	config := tiny.CriticConfig(`, "vocab_size": 262144`)
+	dir := tiny.Critic().Folder(t, tiny.Files{checkpoint.Config: config, checkpoint.Weights: weights.File()})
 	model := mustLoad(t, dir)
 	if err := os.Remove(filepath.Join(dir, checkpoint.Weights)); err != nil {
 		t.Fatal(err)
 	}
-	if got := model.Inputs(); !slices.Equal(portNames(got), []string{"input_ids", "attention_mask", "token_type_ids"}) || got[0].Optional || !got[1].Optional {
+	wantNames := []string{"input_ids", "attention_mask", "token_type_ids"}
+	if got := model.Inputs(); !slices.Equal(portNames(got), wantNames) || got[0].Optional || !got[1].Optional {
 		t.Errorf("the inputs are %v", got)
 	}
 	for _, c := range []struct {
@@ -154,7 +161,8 @@ func TestOnePlanServesWithAndWithoutAMask(t *testing.T) {
 	} {
 		testenv.Near(t, "logits", mustRun(t, model, c.inputs)["logits"], c.want, 1e-5)
 	}
-	hidden := mustRun(t, model, tensors{"input_ids": review, "attention_mask": tensor.Zeros(tensor.Int64, 1, 4)})["logits"]
+	allPadding := tensors{"input_ids": review, "attention_mask": tensor.Zeros(tensor.Int64, 1, 4)}
+	hidden := mustRun(t, model, allPadding)["logits"]
 	if math.IsNaN(float64(tensor.Data[float32](hidden)[1])) {
 		t.Errorf("a row of padding gives %v", hidden)
 	}
@@ -172,7 +180,8 @@ func TestExpressionsCallAndTuneACheckpoint(t *testing.T) {
 		t.Fatal(err)
 	}
 	inputs := map[string]*expr.Var{"input_ids": expr.Const(review)}
-	for name, outputs := range map[string]map[string]*expr.Var{"called": expr.Call(model, inputs), "tuned": tunable.Call(inputs)} {
+	results := map[string]map[string]*expr.Var{"called": expr.Call(model, inputs), "tuned": tunable.Call(inputs)}
+	for name, outputs := range results {
 		got, err := outputs["logits"].Eval(t.Context())
 		if err != nil {
 			t.Fatal(err)
@@ -182,7 +191,10 @@ func TestExpressionsCallAndTuneACheckpoint(t *testing.T) {
 }
 
 func TestAPreTrainedModelGivesItsStates(t *testing.T) {
-	for want, changes := range map[string]tiny.Files{"last_hidden_state pooler_output": {}, "last_hidden_state": renamed("pooler", "cls")} {
+	for want, changes := range map[string]tiny.Files{
+		"last_hidden_state pooler_output": {},
+		"last_hidden_state":               renamed("pooler", "cls"),
+	} {
 		changes[checkpoint.Config] = tiny.CriticConfig(`, "architectures": ["BertForMaskedLM"]`)
 		if got := portNames(mustLoad(t, tiny.Critic().Folder(t, changes)).Outputs()); strings.Join(got, " ") != want {
 			t.Errorf("the outputs are %q, want %s", got, want)
@@ -192,11 +204,13 @@ func TestAPreTrainedModelGivesItsStates(t *testing.T) {
 
 func TestHalvesStayNarrow(t *testing.T) {
 	const wide = 1 << 19
-	weights, half := tiny.CriticWeights(), func(dims ...int) *tensor.Tensor { return tensor.Zeros(tensor.BFloat16, dims...) }
+	weights := tiny.CriticWeights()
+	half := func(dims ...int) *tensor.Tensor { return tensor.Zeros(tensor.BFloat16, dims...) }
 	weights["bert.embeddings.word_embeddings.weight"] = half(wide, 2)
 	weights["classifier.weight"], weights["classifier.bias"] = half(wide, 2), half(wide)
 	config := tiny.CriticConfig(`, "vocab_size": 524288, "id2label": null, "num_labels": 524288`)
-	model := mustLoad(t, tiny.Critic().Folder(t, tiny.Files{checkpoint.Config: config, checkpoint.Weights: weights.File()}))
+	dir := tiny.Critic().Folder(t, tiny.Files{checkpoint.Config: config, checkpoint.Weights: weights.File()})
+	model := mustLoad(t, dir)
 	g, _, err := engine.Of(model).Compiled()
 	if err != nil {
 		t.Fatal(err)
@@ -218,11 +232,17 @@ func TestACheckpointComesBeforeItsExports(t *testing.T) {
 		changes tiny.Files
 		output  string
 	}{
-		"both":         {tiny.Files{"onnx/model.onnx": network}, "logits"},
-		"model.onnx":   {tiny.Files{"model.onnx": network}, "last_hidden_state"},
-		"no weights":   {tiny.Files{"onnx/model.onnx": network, checkpoint.Weights: ""}, "last_hidden_state"},
-		"architecture": {tiny.Files{"onnx/model.onnx": network, checkpoint.Config: `{"model_type": "mpnet"}`}, "last_hidden_state"},
-		"setting":      {tiny.Files{"onnx/model.onnx": network, checkpoint.Config: tiny.CriticConfig(`, "hidden_act": "mish"`)}, "last_hidden_state"},
+		"both":       {tiny.Files{"onnx/model.onnx": network}, "logits"},
+		"model.onnx": {tiny.Files{"model.onnx": network}, "last_hidden_state"},
+		"no weights": {tiny.Files{"onnx/model.onnx": network, checkpoint.Weights: ""}, "last_hidden_state"},
+		"architecture": {
+			tiny.Files{"onnx/model.onnx": network, checkpoint.Config: `{"model_type": "mpnet"}`},
+			"last_hidden_state",
+		},
+		"setting": {
+			tiny.Files{"onnx/model.onnx": network, checkpoint.Config: tiny.CriticConfig(`, "hidden_act": "mish"`)},
+			"last_hidden_state",
+		},
 	} {
 		if got := mustLoad(t, tiny.Critic().Folder(t, c.changes)).Outputs()[0].Name; got != c.output {
 			t.Errorf("%s: the output is %s, want %s", name, got, c.output)
@@ -298,10 +318,11 @@ func TestNoAdviceWhereAnExportWouldNotServe(t *testing.T) {
 func TestBrokenCheckpointsNameTheCause(t *testing.T) {
 	lostShard, whole := sharded(), tiny.CriticWeights().File()
 	lostShard["b.safetensors"] = ""
+	const escapingIndex = `{"weight_map": {"w": "../w.safetensors"}}`
 	for want, changes := range map[string]tiny.Files{
 		"pytorch_model.bin":                       {checkpoint.Weights: "", "pytorch_model.bin": "PK"},
 		"b.safetensors: file does not exist":      lostShard,
-		"leaves the model's folder":               {checkpoint.Weights: "", checkpoint.Index: `{"weight_map": {"w": "../w.safetensors"}}`},
+		"leaves the model's folder":               {checkpoint.Weights: "", checkpoint.Index: escapingIndex},
 		"has no weight_map":                       {checkpoint.Weights: "", checkpoint.Index: `{}`},
 		"truncated":                               {checkpoint.Weights: whole[:len(whole)-1]},
 		"Git LFS":                                 {checkpoint.Weights: "version https://git-lfs.github.com/spec/v1\n"},

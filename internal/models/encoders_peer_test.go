@@ -40,7 +40,9 @@ func TestEncodersMatchTransformers(t *testing.T) {
 			for _, given := range []string{"all", "first"} {
 				inputNames, inputs := readArrays(t, filepath.Join(dir, given+".in.npz"))
 				outputNames, want := readArrays(t, filepath.Join(dir, given+".want.npz"))
-				if !slices.Equal(portNames(model.Outputs()), outputNames) || given == "all" && !slices.Equal(portNames(model.Inputs()), inputNames) {
+				sameOutputs := slices.Equal(portNames(model.Outputs()), outputNames)
+				sameInputs := slices.Equal(portNames(model.Inputs()), inputNames)
+				if !sameOutputs || given == "all" && !sameInputs {
 					t.Fatalf("got %v to %v, want %v to %v", model.Inputs(), model.Outputs(), inputNames, outputNames)
 				}
 				for name, got := range mustRun(t, model, inputs) {

@@ -19,7 +19,8 @@ func FuzzConfig(f *testing.F) {
 	f.Add(tiny.Painter()[checkpoint.Config])
 	f.Add(`{"model_type": "resnet", "layer_type": "basic", "hidden_sizes": [2, 3], "depths": [1, 2]}`)
 	f.Add(`{"model_type": "vit", "image_size": [32, 16], "patch_size": 8, "num_hidden_layers": 1, "qkv_bias": false}`)
-	f.Add(`{"model_type": "roberta", "pad_token_id": 1, "num_hidden_layers": 1, "architectures": ["ForQuestionAnswering"]}`)
+	f.Add(`{"model_type": "roberta", "pad_token_id": 1, "num_hidden_layers": 1, ` +
+		`"architectures": ["ForQuestionAnswering"]}`)
 	f.Add(`{"model_type": "distilbert", "n_layers": 1, "n_heads": 2, "activation": "relu"}`)
 	f.Add(`{"model_type": "gpt2", "n_layer": 1, "n_head": 2}`)
 	f.Add(`{"model_type": "llama", "num_hidden_layers": 1, "num_key_value_heads": 2, "head_dim": 4}`)
@@ -33,8 +34,13 @@ func FuzzConfig(f *testing.F) {
 
 func FuzzImport(f *testing.F) {
 	var examples [][2][]byte
-	scaled := decodertest.Settings{"num_hidden_layers": 1, "rope_theta": 100, "tie_word_embeddings": true,
-		"rope_scaling": decodertest.Settings{"rope_type": "llama3", "factor": 2, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8}}
+	scaling := decodertest.Settings{
+		"rope_type": "llama3", "factor": 2, "low_freq_factor": 1, "high_freq_factor": 4,
+		"original_max_position_embeddings": 8,
+	}
+	scaled := decodertest.Settings{
+		"num_hidden_layers": 1, "rope_theta": 100, "tie_word_embeddings": true, "rope_scaling": scaling,
+	}
 	for _, dir := range []string{
 		tiny.Critic().Folder(f, nil), tiny.Painter().Folder(f, nil),
 		decodertest.Random(f, nil), decodertest.Random(f, scaled), decodertest.RandomGPT2(f, nil),

@@ -37,7 +37,8 @@ func TestPackedTextsMatchPaddedOnes(t *testing.T) {
 				for name, want := range run(t, padded, tensors{"input_ids": tensor.Of(text, 1, len(text))}) {
 					got := rest[name][:len(want)]
 					rest[name] = rest[name][len(want):]
-					testenv.Near(t, modelType+class+" "+name, tensor.Of(got, len(got)), tensor.Of(want, len(want)), 1e-5)
+					what := modelType + class + " " + name
+					testenv.Near(t, what, tensor.Of(got, len(got)), tensor.Of(want, len(want)), 1e-5)
 					if !slices.Equal(got, alone[name]) {
 						t.Errorf("%s%s: %s of %d tokens depends on the batch", modelType, class, name, len(text))
 					}
@@ -57,7 +58,8 @@ func packed(texts ...[]int64) tensors {
 		offsets = append(offsets, int64(len(positions)))
 	}
 	list := func(values []int64) *tensor.Tensor { return tensor.Of(values, len(values)) }
-	return tensors{"input_ids": list(slices.Concat(texts...)), "position_ids": list(positions), "offsets": list(offsets)}
+	ids := slices.Concat(texts...)
+	return tensors{"input_ids": list(ids), "position_ids": list(positions), "offsets": list(offsets)}
 }
 
 func run(t *testing.T, imported *format.Model, inputs tensors) map[string][]float32 {

@@ -36,7 +36,8 @@ var _ = table(func() []testCase {
 		gives(attention{Causal: true}, in{tokens(0, 0), zeros, values, i64(0, 2), whole}, tokens(5, 8)),
 		gives(attention{Causal: true}, in{tokens(0, 0), tokens(0), tokens(6), i64(0, 2), i64(0, 1)}, tokens(0, 6)),
 		// Four heads share two: neighbours share one.
-		gives(attention{}, in{f64(0, 0, 0, 0).as(1, 4, 1), f64(0, 0).as(1, 2, 1), f64(1, 2).as(1, 2, 1), i64(0, 1), i64(0, 1)},
+		gives(attention{},
+			in{f64(0, 0, 0, 0).as(1, 4, 1), f64(0, 0).as(1, 2, 1), f64(1, 2).as(1, 2, 1), i64(0, 1), i64(0, 1)},
 			f64(1, 1, 2, 2).as(1, 4, 1)),
 		// The cap takes a huge score to ln 3.
 		gives(attention{Scale: 1, SoftCap: ln3}, in{tokens(1e6), tokens(0, 1), tokens(0, 20), i64(0, 1), i64(0, 2)},

@@ -100,12 +100,14 @@ func newPlace(t *testing.T, s *spy, library driver.Multiplier) device.Place {
 	real, err := device.ParsePlace(testenv.GPU(t))
 	check(t, err)
 	open := opencl.Open
-	if s.dialect, s.live = gpu.OpenCL, map[driver.Memory]bool{}; real.Kind == "cuda" {
+	s.dialect = gpu.OpenCL
+	s.live = map[driver.Memory]bool{}
+	if real.Kind == "cuda" {
 		open, s.dialect = cuda.Open, gpu.CUDA
 	}
 	kinds++
 	place := device.Place{Kind: device.Kind(fmt.Sprint("gpu", kinds))}
-	check(t, gpu.Register(place.Kind, gpu.Vendor{Dialect: s.dialect, Count: func() (int, error) { return 1, nil }, Open: func(int) (_ driver.Device, err error) {
+	openSpied := func(int) (_ driver.Device, err error) {
 		s.Device, err = open(real.Index)
 		if vendors, ok := s.Device.(driver.Multiplier); ok && library == nil && s.rewrite == nil {
 			library = vendors
@@ -114,7 +116,9 @@ func newPlace(t *testing.T, s *spy, library driver.Multiplier) device.Place {
 			return delegating{s, library}, err
 		}
 		return s, err
-	}}))
+	}
+	countOne := func() (int, error) { return 1, nil }
+	check(t, gpu.Register(place.Kind, gpu.Vendor{Dialect: s.dialect, Count: countOne, Open: openSpied}))
 	return place
 }
 

@@ -49,12 +49,17 @@ var others = map[string]func(c *parity.Case){
 		x := c.Input(9, 10)
 		var functions []ops.Unary
 		for fn := range ops.Functions {
-			if fn != ops.Log && fn != ops.Log1p && fn != ops.Sqrt && fn != ops.Acosh && fn != ops.Atanh && fn != ops.Reciprocal {
+			partial := fn == ops.Log || fn == ops.Log1p || fn == ops.Sqrt ||
+				fn == ops.Acosh || fn == ops.Atanh || fn == ops.Reciprocal
+			if !partial {
 				functions = append(functions, ops.Unary{Fn: fn, Alpha: 0.25, Beta: 0.5})
 			}
 		}
 		each(c, functions, x)
-		each(c, []ops.Unary{{Fn: ops.Log}, {Fn: ops.Log1p}, {Fn: ops.Sqrt}, {Fn: ops.Acosh}, {Fn: ops.Reciprocal}}, c.Op(ops.Unary{Fn: ops.Affine, Alpha: 1, Beta: 3}, x))
+		shifted := c.Op(ops.Unary{Fn: ops.Affine, Alpha: 1, Beta: 3}, x)
+		each(c, []ops.Unary{
+			{Fn: ops.Log}, {Fn: ops.Log1p}, {Fn: ops.Sqrt}, {Fn: ops.Acosh}, {Fn: ops.Reciprocal},
+		}, shifted)
 		c.Output(c.Apply(ops.Atanh, c.Scale(x, 0.5)))
 	},
 	"float pairs": func(c *parity.Case) {
@@ -67,35 +72,45 @@ var others = map[string]func(c *parity.Case){
 		for _, dtype := range []tensor.DType{tensor.Int8, tensor.Uint32} {
 			x := c.Cast(whole(c, tensor.Int64, 300, 9, 10), dtype)
 			odd := c.Op(ops.Or, c.Cast(whole(c, tensor.Int64, 5, 10), dtype), ops.Scalar(dtype, 1))
-			each(c, []ops.Binary{ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Rem, ops.Max, ops.Min, ops.PRelu, ops.And, ops.Xor, ops.ShiftLeft, ops.ShiftRight}, x, odd)
+			each(c, []ops.Binary{
+				ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Mod, ops.Rem, ops.Max, ops.Min, ops.PRelu,
+				ops.And, ops.Xor, ops.ShiftLeft, ops.ShiftRight,
+			}, x, odd)
 			each(c, []ops.Unary{{Fn: ops.Neg}, {Fn: ops.Abs}, {Fn: ops.Sign}, {Fn: ops.Square}}, x)
-			c.Output(c.Reduce(ops.Maximum, x, 0), c.Reduce(ops.Mean, x, 1), c.Op(ops.CumSum{Reverse: true}, x, ops.Ints(1)))
+			c.Output(c.Reduce(ops.Maximum, x, 0), c.Reduce(ops.Mean, x, 1))
+			c.Output(c.Op(ops.CumSum{Reverse: true}, x, ops.Ints(1)))
 		}
 	},
 	"search": func(c *parity.Case) {
 		x := whole(c, tensor.Float32, 2, 3, 700, 5)
-		c.Output(c.Op(ops.ArgMax{Axis: 1}, x), c.Op(ops.ArgMax{Axis: 1, Least: true, Last: true}, x), c.Op(ops.ArgMax{Axis: 2}, x))
+		c.Output(c.Op(ops.ArgMax{Axis: 1}, x), c.Op(ops.ArgMax{Axis: 1, Least: true, Last: true}, x))
+		c.Output(c.Op(ops.ArgMax{Axis: 2}, x))
 		c.Output(c.Op(ops.CumSum{Exclusive: true}, x, ops.Ints(1)))
 	},
 	"indices": func(c *parity.Case) {
 		x, few, tuples := c.Input(4, 6, 5), whole(c, tensor.Int64, 4, 3, 9, 4), whole(c, tensor.Int64, 4, 4, 7, 2)
-		c.Output(c.Op(ops.Gather{Axis: 1}, x, few), c.Op(ops.GatherElements{Axis: 1}, x, few), c.Op(ops.GatherND{}, x, tuples), c.Op(ops.GatherND{Batch: 1}, x, tuples))
+		c.Output(c.Op(ops.Gather{Axis: 1}, x, few), c.Op(ops.GatherElements{Axis: 1}, x, few))
+		c.Output(c.Op(ops.GatherND{}, x, tuples), c.Op(ops.GatherND{Batch: 1}, x, tuples))
 		for _, how := range []ops.Scattering{{}, {Combine: true, By: ops.Add}, {Combine: true, By: ops.Max}} {
-			c.Output(c.Op(ops.ScatterElements{Axis: 1, Scattering: how}, x, few, c.Input(3, 9, 4)), c.Op(ops.ScatterND{Scattering: how}, x, tuples, c.Input(4, 7, 5)))
+			c.Output(c.Op(ops.ScatterElements{Axis: 1, Scattering: how}, x, few, c.Input(3, 9, 4)))
+			c.Output(c.Op(ops.ScatterND{Scattering: how}, x, tuples, c.Input(4, 7, 5)))
 		}
 	},
 	"long sums": func(c *parity.Case) {
 		x := c.Op(ops.Unary{Fn: ops.Affine, Alpha: 1e-6, Beta: 1.1}, c.Input(400_000, 3))
 		c.Output(c.Reduce(ops.Mean, x, 0), c.Reduce(ops.Mean, x, 0, 1), c.Op(ops.CumSum{}, x, ops.Ints(0)))
-		c.Output(c.Op(ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: ops.Max}}, c.Input(4), whole(c, tensor.Int64, 4, 70_000, 1), c.Input(70_000)))
+		scatterMax := ops.ScatterND{Scattering: ops.Scattering{Combine: true, By: ops.Max}}
+		c.Output(c.Op(scatterMax, c.Input(4), whole(c, tensor.Int64, 4, 70_000, 1), c.Input(70_000)))
 	},
 	"made": func(c *parity.Case) {
 		x := c.Input(c.Symbol(70, 300))
-		c.Output(c.Op(ops.Range{}, ops.Ints(5), c.Dim(x, 0), ops.Ints(3)), c.Op(ops.Random{DType: tensor.Float32}, c.Shape(x), ops.Ints(-7)))
+		c.Output(c.Op(ops.Range{}, ops.Ints(5), c.Dim(x, 0), ops.Ints(3)))
+		c.Output(c.Op(ops.Random{DType: tensor.Float32}, c.Shape(x), ops.Ints(-7)))
 	},
 	"pads": func(c *parity.Case) {
 		for mode := ops.PadConstant; mode <= ops.PadWrap; mode++ {
-			c.Output(c.Op(ops.Pad{Mode: mode}, c.Input(3, 1, 5), ops.Ints(7, 2, -1, -1, 0, 9), ops.Scalar(tensor.Float32, 2)))
+			pads := ops.Ints(7, 2, -1, -1, 0, 9)
+			c.Output(c.Op(ops.Pad{Mode: mode}, c.Input(3, 1, 5), pads, ops.Scalar(tensor.Float32, 2)))
 		}
 	},
 	"gradients of wide and narrow filters": func(c *parity.Case) {

@@ -27,8 +27,9 @@ import (
 func TestOutsideCasesOnGPU(t *testing.T) {
 	cases, err := verify.Find(filepath.Join(testenv.Shared(t), "onnx", "cases"))
 	check(t, err)
+	tolerance := verify.Tolerance{Relative: verify.Standard.Relative, Absolute: 1e-4}
 	for _, dir := range cases {
-		if err := verify.Case(t.Context(), dir, verify.Tolerance{Relative: verify.Standard.Relative, Absolute: 1e-4}, skiff.WithDevice(onGPU(t))); err != nil {
+		if err := verify.Case(t.Context(), dir, tolerance, skiff.WithDevice(onGPU(t))); err != nil {
 			t.Errorf("%s: %v", filepath.Base(dir), err)
 		}
 	}
@@ -123,7 +124,8 @@ func TestLowPrecisionRoundsWeightsToHalves(t *testing.T) {
 	defer model.Close()
 	got, want := predict(t, model, 64), predict(t, network(t), 64)
 	testenv.Near(t, "y", got, want, 4.0/(1<<11)) // float16 has 11 bits
-	if slices.EqualFunc(tensor.Data[float32](got), tensor.Data[float32](want), func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-5 }) {
+	near := func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-5 }
+	if slices.EqualFunc(tensor.Data[float32](got), tensor.Data[float32](want), near) {
 		t.Error("the results are those of float32")
 	}
 }

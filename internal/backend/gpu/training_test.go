@@ -27,7 +27,8 @@ func train(t *testing.T, mode expr.Mode, place device.Place) (losses, filters *t
 	params := []*expr.Var{scaled(8, 3, 3, 3), scaled(32, 5)}
 	x, labels := ex.Const(waves(6, 3, 6, 6)), ex.Const(tensor.Of([]int64{0, 4, 2, 1, 3, 4}, 6))
 	step := func() *expr.Step {
-		features := expr.MaxPool(expr.Relu(expr.Conv(x, params[0], expr.ConvOptions{})), []int{2, 2}, expr.Window{Strides: []int{2, 2}})
+		activations := expr.Relu(expr.Conv(x, params[0], expr.ConvOptions{}))
+		features := expr.MaxPool(activations, []int{2, 2}, expr.Window{Strides: []int{2, 2}})
 		loss := nn.CrossEntropy(expr.MatMul(expr.Reshape(features, 6, 32), params[1]), labels)
 		var updates []expr.Assignment
 		gradients, err := expr.Grad(loss, params...)
@@ -43,7 +44,8 @@ func train(t *testing.T, mode expr.Mode, place device.Place) (losses, filters *t
 	for s := step(); len(seen) < 4; {
 		out, err := s.Run(t.Context())
 		check(t, err)
-		if seen = append(seen, tensor.Data[float32](out[0])[0]); mode == expr.Eager {
+		seen = append(seen, tensor.Data[float32](out[0])[0])
+		if mode == expr.Eager {
 			s = step()
 		}
 		if len(seen) == 2 { // a write from the host comes between steps

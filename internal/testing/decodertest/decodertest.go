@@ -26,7 +26,8 @@ const (
 	Vocabulary = 260
 
 	// Template writes "role:content<turn>" for each message, and then "assistant:".
-	Template = `{% for m in messages %}{% if m.role not in ["system", "user", "assistant"] %}{{ raise_exception("unknown role") }}{% endif %}` +
+	Template = `{% for m in messages %}` +
+		`{% if m.role not in ["system", "user", "assistant"] %}{{ raise_exception("unknown role") }}{% endif %}` +
 		`{{ m.role }}:{{ m.content }}{{ eos_token }}{% endfor %}{% if add_generation_prompt %}assistant:{% endif %}`
 )
 
@@ -83,7 +84,9 @@ func Random(t testing.TB, settings Settings) string {
 // RandomGPT2 is [Random] for a GPT-2 of one layer.
 func RandomGPT2(t testing.TB, settings Settings) string {
 	const width, positions = 32, 1024
-	m := model{config: Settings{"model_type": "gpt2", "n_embd": width, "n_layer": 1, "n_head": 2, "n_positions": positions}}
+	m := model{config: Settings{
+		"model_type": "gpt2", "n_embd": width, "n_layer": 1, "n_head": 2, "n_positions": positions,
+	}}
 	add := func(name string, mean float32, dims ...int) {
 		m.seed(name+".weight", mean, dims...)
 		m.seed(name+".bias", 0, dims[len(dims)-1])
@@ -104,7 +107,9 @@ func RandomGPT2(t testing.TB, settings Settings) string {
 // script, which must have none twice, it writes the next; after any other, last.
 func Reciting(t testing.TB, script string, last int, settings Settings) string {
 	const n = Vocabulary
-	m := model{config: Settings{"hidden_size": n, "num_hidden_layers": 0, "num_attention_heads": 1, "bos_token_id": End, "eos_token_id": End}}
+	m := model{config: Settings{
+		"hidden_size": n, "num_hidden_layers": 0, "num_attention_heads": 1, "bos_token_id": End, "eos_token_id": End,
+	}}
 	table := make([]float32, n*n)
 	head := make([]float32, n*n)
 	ones := make([]float32, n)
@@ -134,7 +139,8 @@ func (m *model) write(t testing.TB, settings Settings) string {
 	}
 	WriteJSON(t, filepath.Join(dir, "config.json"), config)
 	WriteTokenizer(t, dir)
-	if err := tensorfile.Write(filepath.Join(dir, "model.safetensors"), &tensorfile.File{Tensors: m.weights}); err != nil {
+	weights := &tensorfile.File{Tensors: m.weights}
+	if err := tensorfile.Write(filepath.Join(dir, "model.safetensors"), weights); err != nil {
 		t.Fatal(err)
 	}
 	return dir
@@ -155,7 +161,10 @@ func WriteTokenizer(t testing.TB, dir string) {
 	}
 	byteLevel := Settings{"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false}
 	special := func(id int, text string) Settings {
-		return Settings{"id": id, "content": text, "special": true, "single_word": false, "lstrip": false, "rstrip": false, "normalized": false}
+		return Settings{
+			"id": id, "content": text, "special": true,
+			"single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
+		}
 	}
 	WriteJSON(t, filepath.Join(dir, "tokenizer.json"), Settings{
 		"model":         Settings{"type": "BPE", "vocab": vocabulary, "merges": []string{}},
@@ -163,7 +172,8 @@ func WriteTokenizer(t testing.TB, dir string) {
 		"pre_tokenizer": byteLevel,
 		"decoder":       byteLevel,
 	})
-	WriteJSON(t, filepath.Join(dir, "tokenizer_config.json"), Settings{"chat_template": Template, "eos_token": "<turn>"})
+	chat := Settings{"chat_template": Template, "eos_token": "<turn>"}
+	WriteJSON(t, filepath.Join(dir, "tokenizer_config.json"), chat)
 }
 
 // WriteJSON writes a file of settings.

@@ -94,8 +94,9 @@ func TestLinksNoNetworkCommandLineOrLoader(t *testing.T) {
 	if !slices.Contains(linked, module+"/internal/exec") {
 		t.Fatalf("the list of dependencies is not whole: %q", linked)
 	}
+	unwanted := []string{"net/http", "plugin", "runtime/cgo", "github.com/spf13", "github.com/ebitengine/purego"}
 	for _, pkg := range linked {
-		for _, banned := range []string{"net/http", "plugin", "runtime/cgo", "github.com/spf13", "github.com/ebitengine/purego"} {
+		for _, banned := range unwanted {
 			if strings.HasPrefix(pkg+"/", banned+"/") {
 				t.Errorf("package skiff links %s", pkg)
 			}

@@ -33,7 +33,10 @@ func (c *Case) filterGradient() {
 func (c *Case) unpool() {
 	c.retry(func() {
 		axes := oneOf(c, 1, 2, 2)
-		op := ops.Pool{Window: c.window(axes), Fn: oneOf(c, ops.Maximum, ops.Maximum, ops.Mean, ops.Sum), Kernel: listOf(c, axes, 1, 2, 3), Ceil: c.coin(), CountPadding: c.coin()}
+		op := ops.Pool{
+			Window: c.window(axes), Fn: oneOf(c, ops.Maximum, ops.Maximum, ops.Mean, ops.Sum),
+			Kernel: listOf(c, axes, 1, 2, 3), Ceil: c.coin(), CountPadding: c.coin(),
+		}
 		x := c.Op(ops.Relu, c.input(c.image(axes, oneOf(c, 1, 8, 21))...)) // which makes ties
 		y := c.Op(op, x)
 		c.Output(c.Op(ops.Unpool{Pool: op}, c.gradientOf(y), x, y))

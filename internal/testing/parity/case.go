@@ -32,7 +32,11 @@ type Case struct {
 
 // NewCase returns an empty case whose choices all follow from a seed.
 func NewCase(seed uint64) *Case {
-	return &Case{Rand: rand.New(rand.NewPCG(seed, 1)), lengths: map[value][runs]int{}, fills: map[value]func([]int) *graph.Array{}}
+	return &Case{
+		Rand:    rand.New(rand.NewPCG(seed, 1)),
+		lengths: map[value][runs]int{},
+		fills:   map[value]func([]int) *graph.Array{},
+	}
 }
 
 // Symbol returns a dimension that takes some of the given lengths.

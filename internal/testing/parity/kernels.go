@@ -181,7 +181,8 @@ func (c *Case) conv() {
 		depth := oneOf(c, 1, 1, 3, 8, 17, 50, 400)
 		width := oneOf(c, 1, 2, 8, 13, 16, 35)
 		filters := append([]int{groups * width, depth}, listOf(c, axes, 1, 2, 3, 3, 5)...)
-		c.convolve(ops.Conv{Window: c.window(axes), Groups: groups}, c.pitched(c.image(axes, groups*depth)...), filters...)
+		op := ops.Conv{Window: c.window(axes), Groups: groups}
+		c.convolve(op, c.pitched(c.image(axes, groups*depth)...), filters...)
 	})
 }
 
@@ -190,7 +191,8 @@ func (c *Case) depthwise() {
 		axes := oneOf(c, 1, 2, 2)
 		channels := oneOf(c, 2, 7, 8, 9, 16, 24, 43, 72)
 		filters := append([]int{channels, 1}, listOf(c, axes, 1, 2, 3, 3, 5, 7)...)
-		c.convolve(ops.Conv{Window: c.window(axes), Groups: channels}, c.pitched(c.image(axes, channels)...), filters...)
+		op := ops.Conv{Window: c.window(axes), Groups: channels}
+		c.convolve(op, c.pitched(c.image(axes, channels)...), filters...)
 	})
 }
 
@@ -349,7 +351,10 @@ func (c *Case) attention() {
 		c.limit(1<<20, append(batch, queries, keys, depth.Add(width))...)
 		matrices := func(rows, cols dim) value { return c.strided(append(c.narrowed(batch), rows, cols)...) }
 		in := []value{c.strided(append(batch, queries, depth)...), matrices(keys, depth), matrices(keys, width)}
-		op := ops.Attention{Scale: oneOf(c, 1, 0.25, -0.5), Causal: c.IntN(3) == 0, ZeroNaN: c.coin(), QueriesFirst: len(batch) > 0 && c.coin()}
+		op := ops.Attention{
+			Scale: oneOf(c, 1, 0.25, -0.5), Causal: c.IntN(3) == 0,
+			ZeroNaN: c.coin(), QueriesFirst: len(batch) > 0 && c.coin(),
+		}
 		if c.rarely() { // only the mask has these axes
 			in[0] = matrices(oneOf(c, queries, graph.Int(1)), depth)
 			op.QueriesFirst = false
@@ -358,7 +363,9 @@ func (c *Case) attention() {
 		case 0:
 			in = append(in, c.strided(dims...))
 		case 1:
-			in = append(in, c.Op(ops.Where{}, c.truths(dims...), scalar(0), scalar(oneOf(c, math.Inf(-1), -math.MaxFloat32))))
+			visible := c.truths(dims...)
+			penalty := scalar(oneOf(c, math.Inf(-1), -math.MaxFloat32))
+			in = append(in, c.Op(ops.Where{}, visible, scalar(0), penalty))
 		}
 		c.deliver(c.Op(op, in...))
 	})
@@ -379,7 +386,9 @@ func (c *Case) recurrent() {
 			in = append(in, c.operand(batch, hidden))
 		}
 		if op.Lengths {
-			in = append(in, c.Op(ops.Mod, c.Cast(c.Scale(c.input(batch), 3), tensor.Int64), c.Add(c.Dim(in[0], 0), ops.Ints(1))))
+			lengths := c.Cast(c.Scale(c.input(batch), 3), tensor.Int64)
+			bound := c.Add(c.Dim(in[0], 0), ops.Ints(1))
+			in = append(in, c.Op(ops.Mod, lengths, bound))
 		}
 		c.Output(c.Node(op, in...)...)
 	})
@@ -388,7 +397,8 @@ func (c *Case) recurrent() {
 func (c *Case) resize() {
 	c.retry(func() {
 		op := ops.Resize{
-			Axes: c.Perm(4)[:1+c.IntN(3)], Interpolation: ops.Interpolation(c.IntN(6)), Coordinates: ops.Coordinates(c.IntN(6)),
+			Axes:          c.Perm(4)[:1+c.IntN(3)],
+			Interpolation: ops.Interpolation(c.IntN(6)), Coordinates: ops.Coordinates(c.IntN(6)),
 			CubicA: -0.75, Antialias: c.rarely(), ExcludeOutside: c.rarely(),
 		}
 		x := c.pitched(c.image(2, oneOf(c, 1, 3, 8, 21))...)
@@ -405,7 +415,8 @@ func (c *Case) resize() {
 }
 
 func (c *Case) regions() {
-	y := c.Cast(c.Scale(c.pitched(c.shape(1)...), 64), oneOf(c, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int8, tensor.Float64))
+	x := c.Scale(c.pitched(c.shape(1)...), 64)
+	y := c.Cast(x, oneOf(c, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Int8, tensor.Float64))
 	for range 1 + c.IntN(3) {
 		c.retry(func() {
 			moved := c.rearrange(y)

@@ -201,7 +201,9 @@ func (t *failer) near(what string, got, want *graph.Array) {
 	t.Helper()
 	a, b := got.Tensor(), want.Tensor()
 	if a.DType() == tensor.Float32 && b.DType() == tensor.Float32 && a.Shape() == b.Shape() {
-		withOne := func(a *graph.Array) *tensor.Tensor { return tensor.Of(append(slices.Clone(a.Floats()), 1), a.Size()+1) }
+		withOne := func(a *graph.Array) *tensor.Tensor {
+			return tensor.Of(append(slices.Clone(a.Floats()), 1), a.Size()+1)
+		}
 		a = withOne(got)
 		b = withOne(want)
 	}

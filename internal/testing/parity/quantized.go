@@ -65,13 +65,17 @@ func (c *Case) integer() {
 			c.Output(y)
 			return
 		case 1:
-			sums := c.Add(c.Op(ops.IntegerProduct{Core: core}, bytes, w, zero, wZero), c.Cast(c.codes(tensor.Int16, n), tensor.Int32))
+			product := c.Op(ops.IntegerProduct{Core: core}, bytes, w, zero, wZero)
+			sums := c.Add(product, c.Cast(c.codes(tensor.Int16, n), tensor.Int32))
 			y = c.Mul(c.Cast(sums, tensor.Float32), c.Mul(scale, c.powers(n)))
 		case 2:
-			y = c.Op(core, c.Op(ops.Dequantize{}, bytes, scale, zero), c.Op(ops.Dequantize{}, w, c.powers(along...), wZero))
+			floats := c.Op(ops.Dequantize{}, bytes, scale, zero)
+			weights := c.Op(ops.Dequantize{}, w, c.powers(along...), wZero)
+			y = c.Op(core, floats, weights)
 		default:
 			in := c.Node(ops.DynamicQuantize{}, x)
-			y = c.epilogue(c.Mul(c.Cast(c.Op(ops.IntegerProduct{Core: core}, in[0], w, in[2], wZero), tensor.Float32), c.Mul(in[1], c.powers(n))))
+			sums := c.Op(ops.IntegerProduct{Core: core}, in[0], w, in[2], wZero)
+			y = c.epilogue(c.Mul(c.Cast(sums, tensor.Float32), c.Mul(in[1], c.powers(n))))
 			scale = nil
 		}
 		c.limit(1<<20, append(slices.Clone(y.Dims), graph.Int(graph.Size(dims)/n))...)
@@ -79,7 +83,8 @@ func (c *Case) integer() {
 			c.deliver(c.epilogue(y))
 			return
 		}
-		c.Output(c.Op(ops.Quantize{}, c.Op(oneOf(c, ops.Relu, ops.Unary{}), y), scalar(oneOf(c, 1, 0.125)), c.codes(c.byteType())))
+		activated := c.Op(oneOf(c, ops.Relu, ops.Unary{}), y)
+		c.Output(c.Op(ops.Quantize{}, activated, scalar(oneOf(c, 1, 0.125)), c.codes(c.byteType())))
 	})
 }
 
@@ -100,7 +105,8 @@ func (c *Case) weightOnly() {
 		x := c.pitched(c.length(1, 1, 2, 3, 7, 70), graph.Int(blocks*block))
 		c.limit(2<<20, append(slices.Clone(x.Dims), graph.Int(n))...)
 		if graph.Size(matrix) > 16<<10 && c.IntN(3) > 0 || c.rarely() { // smaller ones become float32
-			halves := ops.Filled(oneOf(c, tensor.Float16, tensor.BFloat16), graph.Values[float64](c.floats(matrix)), matrix...)
+			dtype := oneOf(c, tensor.Float16, tensor.BFloat16)
+			halves := ops.Filled(dtype, graph.Values[float64](c.floats(matrix)), matrix...)
 			c.deliver(c.epilogue(c.Op(op, x, c.Cast(halves, tensor.Float32))))
 			return
 		}

@@ -53,7 +53,8 @@ func (t *tangle) grow() {
 		graph.Failf("too large")
 	}
 	for _, n := range graph.New(nil, []graph.Output{{Value: y}}).Nodes {
-		if v := n.Out[0]; v != y && v.DType == tensor.Float32 && !slices.Contains(t.values, v) && n.Origin != masked.Origin {
+		v := n.Out[0]
+		if v != y && v.DType == tensor.Float32 && !slices.Contains(t.values, v) && n.Origin != masked.Origin {
 			t.values = append(t.values, v)
 		}
 	}
@@ -105,7 +106,9 @@ func (c *Case) rearrange(x value) value {
 			graph.Failf("odd")
 		}
 		halves := ops.Ints(ops.Permute([]int{2, x.Dims[axis].Int() / 2}, c.Perm(2))...)
-		return c.Op(ops.Reshape{}, x, c.Concat(0, c.Slice(c.Shape(x), 0, 0, axis), halves, c.Slice(c.Shape(x), 0, axis+1, rank)))
+		before := c.Slice(c.Shape(x), 0, 0, axis)
+		after := c.Slice(c.Shape(x), 0, axis+1, rank)
+		return c.Op(ops.Reshape{}, x, c.Concat(0, before, halves, after))
 	case 5, 6:
 		bounds := listOf(c, 2, 0, 0, 1, 2, -1, -2, math.MaxInt, math.MaxInt, math.MinInt)
 		step := oneOf(c, 1, 1, 1, 2, -1, -2)
@@ -139,7 +142,9 @@ func (t *tangle) joined(x value) value {
 	in := []value{x}
 	for range t.IntN(4) {
 		v := oneOf(t.Case, t.values...)
-		if v.Rank() != x.Rank() || !graph.EqualDims(v.Dims[:axis], x.Dims[:axis]) || !graph.EqualDims(v.Dims[axis+1:], x.Dims[axis+1:]) {
+		fits := v.Rank() == x.Rank() &&
+			graph.EqualDims(v.Dims[:axis], x.Dims[:axis]) && graph.EqualDims(v.Dims[axis+1:], x.Dims[axis+1:])
+		if !fits {
 			v = oneOf(t.Case, x, t.Op(oneOf(t.Case, smooth...), x))
 		}
 		in = slices.Insert(in, t.IntN(len(in)+1), v)
@@ -242,7 +247,8 @@ func (t *tangle) convolved(x value) value {
 	case 2:
 		x = t.Op(ops.ConvTranspose{Window: window, Groups: 1}, x, filters(channels, 2))
 	case 3:
-		return t.Op(ops.Resize{Axes: []int{-1}, Interpolation: ops.Linear}, t.MoveAxis(x, axes+2, -1, 1), ops.Filled(tensor.Float32, []float64{1.5}, 1))
+		resize := ops.Resize{Axes: []int{-1}, Interpolation: ops.Linear}
+		return t.Op(resize, t.MoveAxis(x, axes+2, -1, 1), ops.Filled(tensor.Float32, []float64{1.5}, 1))
 	default:
 		x = t.Op(ops.Conv{Window: window, Groups: 1}, x, filters(oneOf(t.Case, channels, 1, 4), channels))
 	}

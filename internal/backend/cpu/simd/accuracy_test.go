@@ -58,7 +58,8 @@ func ulp(x float64) float64 {
 func eachBatch(visit func(x []float32)) {
 	var x []float32
 	for bits := uint64(0); bits < 1<<32; bits += *floatStep {
-		if x = append(x, math.Float32frombits(uint32(bits))); len(x) == 1<<12 {
+		x = append(x, math.Float32frombits(uint32(bits)))
+		if len(x) == 1<<12 {
 			visit(x)
 			x = x[:0]
 		}

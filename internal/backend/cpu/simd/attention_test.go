@@ -46,7 +46,9 @@ func TestHiddenScoresChangeNoBit(t *testing.T) {
 		}
 		for n := 1; n < 200; n += 3 {
 			hidden := slices.Repeat([]float32{-inf}, 64)
-			if alone, among := sumOf(random(n)), sumOf(slices.Concat(hidden, random(n), hidden[:n%64])); alone != among {
+			alone := sumOf(random(n))
+			among := sumOf(slices.Concat(hidden, random(n), hidden[:n%64]))
+			if alone != among {
 				t.Errorf("%d scores sum to %v alone, and to %v among hidden ones", n, alone, among)
 			}
 		}

@@ -33,10 +33,15 @@ func BenchmarkPeak(b *testing.B) {
 }
 
 func BenchmarkGemm(b *testing.B) {
-	for _, s := range [][3]int{{128, 16, 384}, {16, 16, 384}, {49, 16, 256}, {96, 16, 64}, {96, 16, 32}, {96, 16, 16}, {96, 16, 9}, {96, 8, 96}} {
+	sizes := [][3]int{
+		{128, 16, 384}, {16, 16, 384}, {49, 16, 256},
+		{96, 16, 64}, {96, 16, 32}, {96, 16, 16}, {96, 16, 9}, {96, 8, 96},
+	}
+	for _, s := range sizes {
 		m, n, k := s[0], s[1], s[2]
 		measure(b, fmt.Sprintf("%dx%dx%d", m, n, k), 2*m*n*k, "GFLOP/s", &Gemm{
-			M: m, N: n, K: k, A: random(m * k), AStride: k, B: aligned(k * 16), BStride: 16, C: aligned(m * 48), CStride: 48,
+			M: m, N: n, K: k,
+			A: random(m * k), AStride: k, B: aligned(k * 16), BStride: 16, C: aligned(m * 48), CStride: 48,
 			Bias: random(n), Clamp: Clamp{true, 0, 6}, Prefetch: random(k * 16),
 		})
 	}
@@ -48,7 +53,8 @@ func aligned(n int) []float32 { return random(max(n, 1<<14))[:n] }
 func BenchmarkMemoryBound(b *testing.B) {
 	const n, k = 32768, 768
 	w, x, y := random(n*k), random(k), random(n)
-	measure(b, "Gemv", 4*n*k, "GB/s", &Gemv{N: n, K: k, A: x, B: w, BStride: GemmTile().Columns, PanelStride: k * GemmTile().Columns, C: y})
+	width := GemmTile().Columns
+	measure(b, "Gemv", 4*n*k, "GB/s", &Gemv{N: n, K: k, A: x, B: w, BStride: width, PanelStride: k * width, C: y})
 	measure(b, "Dots", 4*n*k, "GB/s", &Dots{N: n, K: k, A: x, B: w, BStride: k, C: y})
 	measure(b, "Reduce", 4*n*k, "GB/s", &Reduce{Fold: FoldSum, Rows: n, Cols: k, X: w, XStride: k, Y: y})
 }
@@ -59,8 +65,10 @@ func BenchmarkDepthwise(b *testing.B) {
 		width, stride := s[0], s[1]
 		row := (pixels*stride + width) * ch
 		measure(b, fmt.Sprintf("%dx%[1]d_stride%d", width, stride), 2*pixels*ch*width*width, "GFLOP/s", &Depthwise{
-			Channels: ch, Width: width, Stride: stride, Rows: width, Pixels: 8, Blocks: pixels / 8, Valid: math.MaxUint32,
-			X: aligned(width * row), XPixel: ch, XRow: row, W: aligned(width * width * ch), Bias: aligned(ch), Y: aligned(pixels * ch), YPixel: ch,
+			Channels: ch, Width: width, Stride: stride, Rows: width,
+			Pixels: 8, Blocks: pixels / 8, Valid: math.MaxUint32,
+			X: aligned(width * row), XPixel: ch, XRow: row,
+			W: aligned(width * width * ch), Bias: aligned(ch), Y: aligned(pixels * ch), YPixel: ch,
 		})
 	}
 }
@@ -71,11 +79,22 @@ func BenchmarkRows(b *testing.B) {
 	for _, f := range unaryFormulas[Exp:] {
 		measure(b, f.name, n, unit, &Unary{Fn: f.fn, Rows: n / 16, Cols: 16, X: x, XStride: 16, Y: y, YStride: 16})
 	}
-	measure(b, "Softmax", n, unit, &Softmax{Rows: n / 128, Cols: 128, X: x, XStride: 128, Scale: 1, Mask: x, Y: y, YStride: 128})
-	measure(b, "Norm", n, unit, &Norm{Rows: n / 384, Cols: 384, X: x, XStride: 384, Gain: x, Bias: x, Y: y, YStride: 384})
+	measure(b, "Softmax", n, unit, &Softmax{
+		Rows: n / 128, Cols: 128, X: x, XStride: 128, Scale: 1, Mask: x, Y: y, YStride: 128,
+	})
+	measure(b, "Norm", n, unit, &Norm{
+		Rows: n / 384, Cols: 384, X: x, XStride: 384, Gain: x, Bias: x, Y: y, YStride: 384,
+	})
 	measure(b, "Transpose", n, unit, &Transpose{Rows: 64, Cols: 48, X: x, XStride: 48, Y: y, YStride: 64})
 	measure(b, "Transpose3Rows", n, unit, &Transpose{Rows: 3, Cols: 1024, X: x, XStride: 1024, Y: y, YStride: 3})
-	measure(b, "MaxPool3x3", 28*64, unit, &Window{Fold: FoldMax, Channels: 64, Rows: 3, Cols: 3, Pixels: 28, X: x, XRow: 58 * 64, XCol: 64, XPixel: 128, Y: y, YPixel: 64})
-	measure(b, "WinogradInput", 7*16*64, unit, &WinogradInput{Tile: 4, Channels: 64, Tiles: 7, X: x, XPixel: 64, XRow: 30 * 64, V: y, VTile: 64, VPoint: 7*64 + 16})
-	measure(b, "WinogradOutput", 7*16*64, unit, &WinogradOutput{Tile: 4, Channels: 64, Tiles: 7, M: x, MTile: 64, MPoint: 7*64 + 16, Bias: x, Y: y, YPixel: 64, YRow: 28 * 64})
+	measure(b, "MaxPool3x3", 28*64, unit, &Window{
+		Fold: FoldMax, Channels: 64, Rows: 3, Cols: 3, Pixels: 28,
+		X: x, XRow: 58 * 64, XCol: 64, XPixel: 128, Y: y, YPixel: 64,
+	})
+	measure(b, "WinogradInput", 7*16*64, unit, &WinogradInput{
+		Tile: 4, Channels: 64, Tiles: 7, X: x, XPixel: 64, XRow: 30 * 64, V: y, VTile: 64, VPoint: 7*64 + 16,
+	})
+	measure(b, "WinogradOutput", 7*16*64, unit, &WinogradOutput{
+		Tile: 4, Channels: 64, Tiles: 7, M: x, MTile: 64, MPoint: 7*64 + 16, Bias: x, Y: y, YPixel: 64, YRow: 28 * 64,
+	})
 }

@@ -77,12 +77,14 @@ func TestByteGemm(t *testing.T) {
 				for n := range len(segments) * k.K {
 					sum += dot(a[int(segments[n/k.K])+n%k.K:], k.B[n*k.BStride+j:])
 				}
-				for n, spot := range slices.DeleteFunc(slices.Clone(k.Spots), func(spot int32) bool { return spot < 0 }) {
+				spots := slices.DeleteFunc(slices.Clone(k.Spots), func(spot int32) bool { return spot < 0 })
+				for n, spot := range spots {
 					if owners[n] == j/Lanes() {
 						sum += dot(a[spot:], k.Excess[n*Lanes()+j%Lanes():])
 					}
 				}
-				if sum *= at(k.Scales, j); k.RowScales != nil {
+				sum *= at(k.Scales, j)
+				if k.RowScales != nil {
 					sum *= at(k.RowScales, i)
 				}
 				r.want(&k.C[i*k.CStride+j], clamped(k.Clamp, sum+at(k.Bias, j)+at(k.Residual, i*k.ResidualStride+j)))
@@ -109,7 +111,10 @@ func valueOf(f Format, codes []byte, i int) float64 {
 
 func TestWiden(t *testing.T) {
 	sweep(t, 4*70*3, 0, func(r *trial, call int) kernel {
-		k := &Widen{Conversion{Format: Format(call % 4), Rows: r.between(1, 3), Cols: 1 + call/4%70, Scale: r.value(), Zero: float32(r.IntN(100))}}
+		k := &Widen{Conversion{
+			Format: Format(call % 4), Rows: r.between(1, 3), Cols: 1 + call/4%70,
+			Scale: r.value(), Zero: float32(r.IntN(100)),
+		}}
 		size := k.Format.Bits() / 8
 		k.FloatStride, k.CodeStride = r.stride(k.Cols), r.stride(k.Cols)*size
 		n := extent(k.Rows, k.CodeStride, k.Cols*size)
@@ -130,12 +135,14 @@ func TestNarrow(t *testing.T) {
 	region := bytesOf(guarded(t, 1<<16))
 	eachSet(t, func(t *testing.T) {
 		for call := range 4 * 70 * 2 {
-			k := Narrow{Conversion{Format: Format(call % 4), Rows: 2, Cols: 1 + call/4%70, Scale: []float32{1, 0.5}[call/280], Zero: 3}}
+			scale := []float32{1, 0.5}[call/280]
+			k := Narrow{Conversion{Format: Format(call % 4), Rows: 2, Cols: 1 + call/4%70, Scale: scale, Zero: 3}}
 			size := k.Format.Bits() / 8
 			k.FloatStride, k.CodeStride, k.Floats = k.Cols, (k.Cols+1)*size, random(2*k.Cols)
 			k.Codes = region[len(region)-k.CodeStride-k.Cols*size:]
 			for i := range k.Floats {
-				if k.Floats[i] *= 100; size == 1 && i%3 == 0 {
+				k.Floats[i] *= 100
+				if size == 1 && i%3 == 0 {
 					k.Floats[i] = float32(math.Round(float64(k.Floats[i]))) / 4
 				}
 			}
@@ -161,9 +168,11 @@ func TestNarrow(t *testing.T) {
 
 // encoded returns random panels, and a function for their elements.
 func (r *trial) encoded(call int) (Encoded, func(panel, row, col int) float64) {
-	c, width := Encoded{Format: []Format{Uint4, Uint8, Float16, BFloat16}[call%4], Panels: r.between(1, 3)}, GemmTile().Columns
+	c := Encoded{Format: []Format{Uint4, Uint8, Float16, BFloat16}[call%4], Panels: r.between(1, 3)}
+	width := GemmTile().Columns
 	c.Block = r.between(1, 4) * c.Format.RowsPerLine()
-	if c.K = c.Block; c.isScaled() {
+	c.K = c.Block
+	if c.isScaled() {
 		c.K, c.ZeroStride = c.Block*r.between(1, 3), r.IntN(2)*width
 		blocks := c.Panels * c.K / c.Block
 		c.Scales, c.Zeros = r.input(blocks*width), r.input(extent(blocks, c.ZeroStride, width))

@@ -7,7 +7,10 @@ import (
 
 func TestGemm(t *testing.T) {
 	sweep(t, 22*64*2, 1e-5, func(r *trial, call int) kernel {
-		k := &Gemm{M: 1 + call%22, N: 1 + call/22%GemmTile().Columns, K: r.IntN(14), AStride: r.IntN(20), Accumulate: r.flip(), Clamp: r.clamp()}
+		k := &Gemm{
+			M: 1 + call%22, N: 1 + call/22%GemmTile().Columns, K: r.IntN(14),
+			AStride: r.IntN(20), Accumulate: r.flip(), Clamp: r.clamp(),
+		}
 		row, segments := func(i int) int { return i * k.AStride }, []int32{0}
 		if r.flip() {
 			k.ARows = r.offsets(k.M, 20)
@@ -97,7 +100,8 @@ func TestDepthwise(t *testing.T) {
 	sweep(t, 48*12, 1e-5, func(r *trial, call int) kernel {
 		k := &Depthwise{
 			Width: 3 + 2*(call%3), Stride: 1 + call/3%2, Pixels: 1 + call/6%MaxDepthwisePixels,
-			Channels: Lanes() + r.IntN(18), Rows: r.IntN(5), Blocks: r.between(1, 3), Valid: math.MaxUint32, Clamp: r.clamp(),
+			Channels: Lanes() + r.IntN(18), Rows: r.IntN(5), Blocks: r.between(1, 3),
+			Valid: math.MaxUint32, Clamp: r.clamp(),
 		}
 		inputs := (k.Pixels-1)*k.Stride + k.Width
 		first, last := 0, inputs-1
@@ -212,7 +216,8 @@ func TestWinogradInput(t *testing.T) {
 
 func TestWinogradOutput(t *testing.T) {
 	sweep(t, 144, 1e-5, func(r *trial, call int) kernel {
-		k := &WinogradOutput{Tile: 2 + call%2*2, Channels: Lanes() + call/2%18, Tiles: r.between(1, 3), Clamp: r.clamp()}
+		channels := Lanes() + call/2%18
+		k := &WinogradOutput{Tile: 2 + call%2*2, Channels: channels, Tiles: r.between(1, 3), Clamp: r.clamp()}
 		n, a := k.Tile+2, outputMatrix(k.Tile)
 		k.MTile, k.RPixel, k.YPixel = r.stride(k.Channels), r.stride(k.Channels), r.stride(k.Channels)
 		point := extent(k.Tiles, k.MTile, k.Channels)

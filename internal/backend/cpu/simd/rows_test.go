@@ -20,10 +20,14 @@ var foldFormulas = map[Fold]struct {
 func TestWindow(t *testing.T) {
 	for fold, f := range foldFormulas {
 		sweep(t, 280, f.tolerance, func(r *trial, call int) kernel {
-			k := &Window{Fold: fold, Channels: 1 + call%140, Rows: r.IntN(4), Cols: r.IntN(4), Pixels: r.between(1, 3), Scale: r.value(), Clamp: r.clamp()}
+			k := &Window{
+				Fold: fold, Channels: 1 + call%140, Rows: r.IntN(4), Cols: r.IntN(4), Pixels: r.between(1, 3),
+				Scale: r.value(), Clamp: r.clamp(),
+			}
 			k.XCol, k.XPixel, k.YPixel = r.stride(k.Channels), r.stride(k.Channels), r.stride(k.Channels)
 			k.XRow, k.WRow = r.stride(k.Cols*k.XCol), r.stride(k.Cols*k.Channels)
-			k.X = r.spiked(r.input(extent(k.Pixels, k.XPixel, extent(k.Rows, k.XRow, extent(k.Cols, k.XCol, k.Channels)))), 10)
+			window := extent(k.Rows, k.XRow, extent(k.Cols, k.XCol, k.Channels))
+			k.X = r.spiked(r.input(extent(k.Pixels, k.XPixel, window)), 10)
 			k.Y = r.output(extent(k.Pixels, k.YPixel, k.Channels))
 			if fold == FoldDot {
 				k.W, k.Bias = r.input(extent(k.Rows, k.WRow, k.Cols*k.Channels)), r.optional(k.Channels)
@@ -134,7 +138,8 @@ func TestUnary(t *testing.T) {
 	for _, f := range unaryFormulas {
 		t.Run(f.name, func(t *testing.T) {
 			sweep(t, 2*75, min(f.ulps, 1)*1e-6, func(r *trial, call int) kernel {
-				k := &Unary{Fn: f.fn, Rows: 1 + call%2*r.between(1, 4), Cols: 1 + call/2, Alpha: testAlpha, Beta: testBeta}
+				rows := 1 + call%2*r.between(1, 4)
+				k := &Unary{Fn: f.fn, Rows: rows, Cols: 1 + call/2, Alpha: testAlpha, Beta: testBeta}
 				x := r.operand(k.Rows, k.Cols, false)
 				for i := range x.Data {
 					x.Data[i] *= 5
@@ -154,7 +159,8 @@ func TestSoftmax(t *testing.T) {
 	sweep(t, 600, 5e-7, func(r *trial, call int) kernel {
 		k := &Softmax{Rows: r.between(1, 3), Cols: 1 + call%100, Scale: 20 * r.value()}
 		k.XStride, k.MaskStride = r.stride(k.Cols), r.IntN(2)*r.stride(k.Cols)
-		k.X, k.Mask = r.input(extent(k.Rows, k.XStride, k.Cols)), r.spiked(r.optional(extent(k.Rows, k.MaskStride, k.Cols)), 60)
+		k.X = r.input(extent(k.Rows, k.XStride, k.Cols))
+		k.Mask = r.spiked(r.optional(extent(k.Rows, k.MaskStride, k.Cols)), 60)
 		k.Y, k.YStride = r.result(k.Rows, k.Cols, Operand{Data: k.X, Stride: k.XStride})
 		for i := range k.Rows {
 			exp := func(j int) float64 {

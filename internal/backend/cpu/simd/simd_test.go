@@ -40,7 +40,11 @@ func TestCuttingTheWorkChangesNoBit(t *testing.T) {
 		for i := range rows {
 			(&Gemm{M: 1, N: n, K: 5, A: a[i*depth:], B: b, BStride: n, C: parts[i*n:], Bias: bias}).Run()
 		}
-		(&Gemm{M: rows, N: n, K: depth - 5, A: a[5:], AStride: depth, B: b[5*n:], BStride: n, C: parts, CStride: n, Accumulate: true}).Run()
+		rest := Gemm{
+			M: rows, N: n, K: depth - 5,
+			A: a[5:], AStride: depth, B: b[5*n:], BStride: n, C: parts, CStride: n, Accumulate: true,
+		}
+		rest.Run()
 		check("Gemm in parts")
 
 		clear(whole)
@@ -51,8 +55,16 @@ func TestCuttingTheWorkChangesNoBit(t *testing.T) {
 		check("Dots")
 
 		ch := Lanes() + 5
-		(&Depthwise{Channels: ch, Width: 3, Stride: 1, Rows: 3, Pixels: 7, Blocks: 1, Valid: math.MaxUint32, X: a, XPixel: ch, XRow: 9 * ch, W: b, Bias: bias, Y: whole, YPixel: ch}).Run()
-		(&Window{Fold: FoldDot, Channels: ch, Rows: 3, Cols: 3, Pixels: 7, X: a, XRow: 9 * ch, XCol: ch, XPixel: ch, W: b, WRow: 3 * ch, Bias: bias, Y: parts, YPixel: ch}).Run()
+		depthwise := Depthwise{
+			Channels: ch, Width: 3, Stride: 1, Rows: 3, Pixels: 7, Blocks: 1, Valid: math.MaxUint32,
+			X: a, XPixel: ch, XRow: 9 * ch, W: b, Bias: bias, Y: whole, YPixel: ch,
+		}
+		depthwise.Run()
+		window := Window{
+			Fold: FoldDot, Channels: ch, Rows: 3, Cols: 3, Pixels: 7,
+			X: a, XRow: 9 * ch, XCol: ch, XPixel: ch, W: b, WRow: 3 * ch, Bias: bias, Y: parts, YPixel: ch,
+		}
+		window.Run()
 		check("Window from Depthwise")
 
 		for _, f := range unaryFormulas {
@@ -94,11 +106,16 @@ func TestTransposeKeepsEveryBit(t *testing.T) {
 func TestShortSlicesPanic(t *testing.T) {
 	s, long := make([]float32, 31, 1000), make([]float32, 1000)
 	for name, k := range map[string]kernel{
-		"Gemm's table":    &Gemm{M: 2, N: 1, K: 2, A: s, ARows: []int32{0, 20}, Segments: []int32{0, 10}, B: long, C: long},
+		"Gemm's table": &Gemm{
+			M: 2, N: 1, K: 2, A: s, ARows: []int32{0, 20}, Segments: []int32{0, 10}, B: long, C: long,
+		},
 		"Gemm's padded B": &Gemm{M: 1, N: 1, K: 2, A: long, B: s, BStride: 24, C: long},
 		"Gemv":            &Gemv{N: 32, K: 1, A: long, B: s, PanelStride: 16, C: long},
 		"Dots":            &Dots{N: 2, K: 16, A: long, B: s, BStride: 16, C: long},
-		"Depthwise":       &Depthwise{Channels: 16, Width: 3, Stride: 1, Rows: 1, Pixels: 1, Blocks: 1, Valid: 7, X: long, XOffset: -1, W: long, Bias: long, Y: long},
+		"Depthwise": &Depthwise{
+			Channels: 16, Width: 3, Stride: 1, Rows: 1, Pixels: 1, Blocks: 1, Valid: 7,
+			X: long, XOffset: -1, W: long, Bias: long, Y: long,
+		},
 		"Window":          &Window{Fold: FoldMax, Channels: 16, Rows: 2, Cols: 1, Pixels: 1, X: s, XRow: 16, Y: long},
 		"Reduce":          &Reduce{Fold: FoldSum, Rows: 32, Cols: 1, X: long, Y: s},
 		"Binary":          &Binary{Rows: 1, Cols: 32, A: Operand{Data: long}, B: Operand{Data: s}, Y: long},

@@ -166,7 +166,10 @@ func (r *generation) spell(t *Token) (err error) {
 	var text string
 	if slices.Contains(r.ends, t.ID) {
 		t.Finish = FinishStop
-	} else if text, err = r.stream.Add(t.ID); err != nil {
+	} else {
+		text, err = r.stream.Add(t.ID)
+	}
+	if err != nil {
 		return err
 	}
 	if t.Finish != "" {

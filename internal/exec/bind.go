@@ -55,10 +55,10 @@ func (f *Frame) inferShapes(from int) (to int, usedData bool) {
 			usedData = true
 			showData(&b.call)
 			rule.Apply(s.op)
-			b.mode = computed
-		} else if b.mode = computed; f.precompute(s, b) {
+		} else if f.precompute(s, b) {
 			continue
 		}
+		b.mode = computed
 		f.declare(s, b)
 	}
 	return f.current, usedData

@@ -56,7 +56,7 @@ func (b *Backend) OnHost() *Backend {
 // ProductKernel describes one way to multiply by constant weights.
 type ProductKernel struct {
 	ops.Arithmetic
-	// Takes reports whether the kernel can compute a product whose weights have some
-	// dimensions. If that would round anything, it must also be worth the loss.
+	// Takes reports whether the kernel can compute a product, as it is encoded, whose weights
+	// have some dimensions. If that would round anything, it must also be worth the loss.
 	Takes func(p ops.EncodedProduct, dims []int) bool
 }

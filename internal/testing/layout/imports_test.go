@@ -1,7 +1,9 @@
 package layout_test
 
 import (
+	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -100,6 +102,23 @@ func TestLinksNoNetworkCommandLineOrLoader(t *testing.T) {
 			if strings.HasPrefix(pkg+"/", banned+"/") {
 				t.Errorf("package skiff links %s", pkg)
 			}
+		}
+	}
+}
+
+func TestTheArchitectureNamesEveryFolder(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, pkg := range goList(t, module+"/...") {
+		folder := strings.TrimPrefix(pkg, module+"/")
+		top, _, _ := strings.Cut(folder, "/")
+		if top != "internal" {
+			folder = top
+		}
+		if pkg != module && !strings.Contains(string(page), path.Base(folder)+"`") {
+			t.Errorf("docs/architecture.md does not name %s", folder)
 		}
 	}
 }

@@ -32,6 +32,8 @@ func takesAsIntegers(p ops.EncodedProduct, dims []int) bool {
 		return false
 	case p.Input != nil:
 		return true
+	case p.Weights.DType != tensor.Float32:
+		return false
 	}
 	// A convolution with a window is left to Winograd.
 	strides := slices.ContainsFunc(conv.Strides, func(n int) bool { return n != 1 })

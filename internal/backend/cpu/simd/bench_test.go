@@ -33,16 +33,17 @@ func BenchmarkPeak(b *testing.B) {
 }
 
 func BenchmarkGemm(b *testing.B) {
+	width := GemmTile().Columns
 	sizes := [][3]int{
-		{128, 16, 384}, {16, 16, 384}, {49, 16, 256},
-		{96, 16, 64}, {96, 16, 32}, {96, 16, 16}, {96, 16, 9}, {96, 8, 96},
+		{128, width, 384}, {16, width, 384}, {49, width, 256},
+		{96, width, 64}, {96, width, 32}, {96, width, 16}, {96, width, 9}, {96, width / 2, 96},
 	}
 	for _, s := range sizes {
 		m, n, k := s[0], s[1], s[2]
 		measure(b, fmt.Sprintf("%dx%dx%d", m, n, k), 2*m*n*k, "GFLOP/s", &Gemm{
 			M: m, N: n, K: k,
-			A: random(m * k), AStride: k, B: aligned(k * 16), BStride: 16, C: aligned(m * 48), CStride: 48,
-			Bias: random(n), Clamp: Clamp{true, 0, 6}, Prefetch: random(k * 16),
+			A: random(m * k), AStride: k, B: aligned(k * width), BStride: width, C: aligned(m * 80), CStride: 80,
+			Bias: random(n), Clamp: Clamp{true, 0, 6}, Prefetch: random(k * width),
 		})
 	}
 }

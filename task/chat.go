@@ -34,7 +34,8 @@ func (g *Generator) Reply(ctx context.Context, messages []Message, sampling Samp
 }
 
 // Chat is a conversation that keeps its cache between turns, so that a turn
-// computes only what is new. It serves one goroutine at a time.
+// computes only what is new. When memory runs short, other texts take the caches of
+// chats that are between turns, which then compute theirs again. It serves one goroutine at a time.
 type Chat struct {
 	// Messages are the turns so far. They may be changed between turns, which
 	// costs computing again from the first change.
@@ -68,6 +69,8 @@ func (c *Chat) turn(ctx context.Context, sampling Sampling, added ...Message) it
 	return tokens(func(yield func(Token) bool) error {
 		if memory.AccountOf(ctx) != nil { // the job that pays for the pages ends with this turn
 			defer c.cache.Release()
+		} else {
+			defer c.cache.Rest()
 		}
 		messages := slices.Concat(c.Messages, added)
 		var pieces []string

@@ -1,7 +1,8 @@
 // Package backend says what a device must offer to run graphs.
 //
 // A [Backend] is one value: its kernels, its copies, its queue and what it can do.
-// The compiler and the planner are handed it, and look nothing up by a place's name.
+// The compiler and the planner are handed it. Only the kernels that a program adds with
+// op.AddKernel are found by the name of their place.
 package backend
 
 import (

@@ -72,10 +72,8 @@ func (c *Compiler) allows(p ops.EncodedProduct, gated bool) bool {
 	switch {
 	case p.Input != nil: // the model itself asks for exact integer sums
 		return p.Arithmetic.Sums.IsInteger()
-	case p.Arithmetic.Input != tensor.Float32:
-		// A language model's activations have outliers, which one scale for a row does not survive.
-		// Decoders are such models, and so are most whose weights come in fewer bits.
-		return low && stored == tensor.Float32 && !p.FewRows && !gated
+	case p.Arithmetic.Input != tensor.Float32 || p.Arithmetic.Sums != tensor.Float32:
+		return low && !gated
 	case stored.IsInteger():
 		return held.IsInteger() && held.Bits() >= stored.Bits()
 	}

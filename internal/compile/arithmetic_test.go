@@ -61,6 +61,8 @@ func tied(n net) value {
 	return n.Op(ops.MatMul{TransposeB: true}, rows, table)
 }
 
+func scaledLogits(n net) value { return n.Scale(tied(n), 0.25) }
+
 func gated(n net) value {
 	x := n.Mul(n.Input(1, 2, 2, 128), n.Input(1, 1, 1, 128))
 	return n.Op(ops.Conv{Groups: 1}, x, n.Weights(128, 128, 1, 1))
@@ -89,6 +91,7 @@ func TestArithmeticOfDecoders(t *testing.T) {
 	checkProducts(t, device.Normal, true, []productExample{
 		{"few halves", linear(tensor.Float16, 32), "MatMul", "float32×float16"},
 		{"a tied table", tied, "Abs Cast Gather Add MatMul", "float32×float32"},
+		{"a tied table with scaled logits", scaledLogits, "Abs Cast Gather Add MatMul Mul", "float32×float32"},
 	})
 	checkProducts(t, device.Low, true, []productExample{
 		{"float32 at low precision", linear(tensor.Float32, 128), "MatMul", "float32×uint8"},

@@ -14,6 +14,8 @@ import (
 type epilogue struct {
 	core  *graph.Node
 	width int // of the last axis
+	// tied says that another kind of node reads the weights, so a scaled copy would double them.
+	tied bool
 	// Constant steps gather into y·scale + shift; each is nil until it is needed.
 	scale, shift     []float64
 	bias, residual   value
@@ -31,6 +33,7 @@ func fuseEpilogues(g *graph.Graph) *graph.Graph {
 	// Backwards, so that of two products that meet in a sum, the later takes it.
 	for _, n := range slices.Backward(g.Nodes) {
 		if e := newEpilogue(n); e != nil {
+			e.tied = slices.ContainsFunc(users[n.In[1]], isNoProduct)
 			endingAt[e.grow(users, taken)] = e
 		}
 	}
@@ -208,7 +211,7 @@ func (e *epilogue) canScale() bool {
 	}
 	w := e.core.In[1]
 	_, multiplies := e.core.Op.(ops.MatMul)
-	if w.Constant == nil || multiplies && w.Rank() != 2 {
+	if w.Constant == nil || e.tied || multiplies && w.Rank() != 2 {
 		return false
 	}
 	return w.Dims[ops.OutputAxis(e.core.Op)] == graph.Int(e.width)

@@ -41,8 +41,19 @@ func (c *Cache) Release() {
 	c.lease.end()
 }
 
+// Rest lets other texts take the cache's pages, if they need them before it is next used.
+func (c *Cache) Rest() { c.lease.pool.rest(c.lease) }
+
+// wake ends a rest.
+func (c *Cache) wake() {
+	if !c.lease.pool.wake(c.lease) {
+		c.ids = c.ids[:0]
+	}
+}
+
 // Reusable returns how many of a text's first tokens Next would not compute again.
 func (c *Cache) Reusable(ids []int64) (n int) {
+	c.wake()
 	for n < min(len(c.ids), len(ids)-1) && c.ids[n] == ids[n] {
 		n++
 	}
@@ -98,17 +109,21 @@ func (l *lease) extend(account *memory.Account, pages int) {
 		graph.Failf("a cache for %d tokens would take over the memory limit of %d bytes",
 			pages*ops.PageLength, l.pool.config.Budget)
 	}
+	cost := more * l.pool.chargePerPage()
+	graph.Check(account.Take(cost))
+	err := graph.Try(func() { l.pages = append(l.pages, l.pool.take(more)...) })
+	if err != nil {
+		account.Give(cost)
+		graph.Check(err)
+	}
 	if account != nil {
-		cost := more * l.pool.chargePerPage()
-		graph.Check(account.Take(cost))
 		l.account = account
 		l.charged += cost
 	}
-	l.pages = append(l.pages, l.pool.take(more)...)
 }
 
 func (l *lease) end() {
-	l.pool.give(l.pages)
+	l.pool.give(l)
 	l.account.Give(l.charged)
-	*l = lease{pool: l.pool}
+	l.account, l.charged = nil, 0
 }

@@ -81,7 +81,8 @@ type Feed struct {
 }
 
 // Pass adds the tokens of each feed to its cache, and writes the logits of the token after
-// them to a row of logits. The caches must differ, and after a failure are as they were.
+// them to a row of logits. The caches must differ, and none may be at rest.
+// After a failure they are as they were.
 func (d *Decoder) Pass(ctx context.Context, feeds []Feed, logits []float32, observe func(exec.Event)) error {
 	for _, feed := range feeds {
 		if err := d.check(feed.IDs, len(feed.Cache.ids)); err != nil {

@@ -33,7 +33,9 @@ type pool struct {
 	mu     sync.Mutex
 	owners []*page // by index, and nil where that is free
 	used   int
-	closed bool
+	// resting are the leases whose pages may be taken away, the longest unused first.
+	resting []*lease
+	closed  bool
 }
 
 // page is a claim on one index of the pool.
@@ -61,6 +63,9 @@ func (p *pool) chargePerPage() int { return 2 * p.pageBytes }
 func (p *pool) take(count int) []*page {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for p.used+count > p.most && len(p.resting) > 0 && !p.closed {
+		p.free(p.resting[0])
+	}
 	switch needed := p.used + count; {
 	case p.closed:
 		graph.Check(engine.ErrModelClosed)
@@ -81,59 +86,110 @@ func (p *pool) take(count int) []*page {
 	return pages
 }
 
-// give takes pages back, and shrinks the pool if it is then over half empty.
-func (p *pool) give(pages []*page) {
+// rest lets a lease's pages be taken away until it is woken.
+func (p *pool) rest(l *lease) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unlist(l)
+	p.resting = append(p.resting, l)
+}
+
+// wake ends a lease's rest, and reports whether it still has any pages.
+func (p *pool) wake(l *lease) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unlist(l)
+	return len(l.pages) > 0
+}
+
+func (p *pool) unlist(l *lease) {
+	if i := slices.Index(p.resting, l); i >= 0 {
+		p.resting = slices.Delete(p.resting, i, i+1)
+	}
+}
+
+func (p *pool) free(l *lease) {
+	p.unlist(l)
+	for _, given := range l.pages {
+		p.owners[given.index] = nil
+	}
+	p.used -= len(l.pages)
+	l.pages = nil
+}
+
+// give takes a lease's pages back, and shrinks the pool if it is then over half empty.
+func (p *pool) give(l *lease) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return
 	}
-	for _, given := range pages {
-		p.owners[given.index] = nil
-	}
-	p.used -= len(pages)
+	p.free(l)
 	if len(p.owners) > max(2*p.used, leastPages) {
-		// With no memory for the smaller pool, the larger still serves.
+		// With no memory for the smaller parts, the larger still serve.
 		_ = graph.Try(func() { p.move(p.roomFor(p.used)) })
 	}
 }
 
-// move puts the pages that are in use at the start of a pool of another size. If it fails, nothing has changed.
+// move gives the pool another size. It goes part by part, so that only one is ever held twice.
+// If it fails, the pool has the smaller of the two sizes.
 func (p *pool) move(size int) {
 	p.moving.Lock()
 	defer p.moving.Unlock()
-	live := slices.DeleteFunc(slices.Clone(p.owners), func(owner *page) bool { return owner == nil })
-	parts := p.copyPages(live, size)
-	p.owners = append(live, make([]*page, size-len(live))...)
-	for index, owner := range live {
-		owner.index = index
-	}
 	p.moved()
-	release(p.parts)
-	p.parts = parts
-}
-
-// copyPages returns new parts with room for some pages, which begin with copies of the given ones.
-func (p *pool) copyPages(pages []*page, size int) (parts []graph.Array) {
 	workspace := p.config.Backend.NewWorkspace(1, p.config.Budget)
 	workspace.Context = context.Background()
-	defer func() {
-		if len(parts) < len(p.parts) {
-			release(parts)
-		}
-	}()
-	for _, old := range p.parts {
-		part := p.newPart(old.DType, slices.Concat([]int{size}, old.Dims[1:]))
-		elements := graph.Size(old.Dims[1:])
-		for index, owner := range pages {
-			region := ops.Region{From: owner.index * elements, To: index * elements}
-			region.Nest(elements, 1, 1)
-			workspace.EndStep()
-			workspace.Copy(region, &part, &old)
-		}
-		parts = append(parts, part)
+	if size < len(p.owners) {
+		p.gatherBelow(workspace, size)
+		p.owners = p.owners[:size]
 	}
-	return parts
+	defer p.trimParts()
+	for i, old := range p.parts {
+		part := p.newPart(old.DType, slices.Concat([]int{size}, old.Dims[1:]))
+		for index, owner := range p.owners {
+			if owner != nil {
+				copyPage(workspace, &part, index, &old, index)
+			}
+		}
+		p.parts[i] = part
+		release(old)
+	}
+	p.owners = append(p.owners, make([]*page, size-len(p.owners))...)
+}
+
+// gatherBelow moves the pages from some index on to free ones before it.
+func (p *pool) gatherBelow(workspace *ops.Workspace, end int) {
+	for _, owner := range p.owners[end:] {
+		if owner == nil {
+			continue
+		}
+		free := slices.Index(p.owners, nil)
+		for i := range p.parts {
+			copyPage(workspace, &p.parts[i], free, &p.parts[i], owner.index)
+		}
+		p.owners[owner.index] = nil
+		p.owners[free] = owner
+		owner.index = free
+	}
+}
+
+// trimParts hides the pages that only some parts have, after a move that failed.
+func (p *pool) trimParts() {
+	for i := range p.parts {
+		part := &p.parts[i]
+		part.Dims[0] = len(p.owners)
+		if part.Remote == nil {
+			part.Bytes = part.Bytes[:part.Size()*part.DType.Bits()/8]
+		}
+	}
+}
+
+func copyPage(workspace *ops.Workspace, dst *graph.Array, to int, src *graph.Array, from int) {
+	elements := graph.Size(src.Dims[1:])
+	region := ops.Region{From: from * elements, To: to * elements}
+	region.Nest(elements, 1, 1)
+	workspace.EndStep()
+	workspace.Copy(region, dst, src)
 }
 
 func (p *pool) newPart(dtype tensor.DType, dims []int) graph.Array {
@@ -144,11 +200,9 @@ func (p *pool) newPart(dtype tensor.DType, dims []int) graph.Array {
 }
 
 // release hands back a device's memory. The collector has the host's.
-func release(parts []graph.Array) {
-	for _, part := range parts {
-		if part.Remote != nil {
-			part.Remote.Owner.Release()
-		}
+func release(part graph.Array) {
+	if part.Remote != nil {
+		part.Remote.Owner.Release()
 	}
 }
 
@@ -157,7 +211,9 @@ func (p *pool) close() {
 	defer p.mu.Unlock()
 	p.moving.Lock()
 	defer p.moving.Unlock()
-	release(p.parts)
-	p.parts, p.owners = nil, nil
+	for _, part := range p.parts {
+		release(part)
+	}
+	p.parts, p.owners, p.resting = nil, nil, nil
 	p.closed = true
 }

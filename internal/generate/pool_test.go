@@ -93,6 +93,37 @@ func TestAllTextsShareTheBudget(t *testing.T) {
 	must(second.Next(t.Context(), ids))
 }
 
+func TestACacheAtRestGivesWay(t *testing.T) {
+	dir, config := decodertest.Random(t, nil), onCPU()
+	config.Budget = memory.Budget(40 * load(dir, config).pool.pageBytes)
+	d, ids := load(dir, config), someTokens(15*ops.PageLength)
+	caches := []*Cache{d.NewCache(), d.NewCache(), d.NewCache()}
+	want := slices.Clone(must(caches[0].Next(t.Context(), ids)))
+	for _, c := range caches {
+		must(c.Next(t.Context(), ids))
+		c.Rest()
+	}
+	if oldest, newer := caches[0].Reusable(ids), caches[1].Reusable(ids); oldest != 0 || newer != len(ids)-1 {
+		t.Errorf("the oldest kept %d tokens and the next %d, want none and all but the last", oldest, newer)
+	}
+	if !slices.Equal(must(caches[0].Next(t.Context(), ids)), want) {
+		t.Error("a text that lost its pages differs")
+	}
+}
+
+func TestPagesThatAreRefusedCostNothing(t *testing.T) {
+	dir, config := decodertest.Random(t, nil), onCPU()
+	config.Budget = memory.Budget(40 * load(dir, config).pool.pageBytes)
+	d, ids, server := load(dir, config), someTokens(25*ops.PageLength), memory.NewPool(1<<30)
+	first := d.NewCache()
+	defer first.Release()
+	must(first.Next(t.Context(), ids))
+	_, err := d.NewCache().Next(memory.WithAccount(t.Context(), server.Open()), ids)
+	if !errors.Is(err, memory.ErrBusy) || server.Held() != 0 {
+		t.Errorf("after %v, the account holds %d bytes", err, server.Held())
+	}
+}
+
 func TestPagesAreChargedUntilRelease(t *testing.T) {
 	d, server := load(decodertest.Random(t, nil), onCPU()), memory.NewPool(1<<30)
 	cache := d.NewCache()

@@ -67,7 +67,7 @@ func (c bert) embed(m module, b layers.Batch, positions value) value {
 func (c bert) attention(m module, b layers.Batch, x value) value {
 	self := m.In("self")
 	heads := func(name string) value { return self.SplitHeads(self.In(name).Linear(x, c.Width), c.Heads) }
-	attended := b.Attend(self, layers.Attention{}, heads("query"), heads("key"), heads("value"))
+	attended := b.Attend(self, layers.Bidirectional(c.Width, c.Heads), heads("query"), heads("key"), heads("value"))
 	return c.addAndNorm(m.In("output"), attended, x)
 }
 

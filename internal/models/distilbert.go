@@ -57,7 +57,7 @@ func (c distilBERT) embed(m module, b layers.Batch) value {
 
 func (c distilBERT) attention(m module, b layers.Batch, x value) value {
 	heads := func(name string) value { return m.SplitHeads(m.In(name).Linear(x, c.Width), c.Heads) }
-	attended := b.Attend(m, layers.Attention{}, heads("q_lin"), heads("k_lin"), heads("v_lin"))
+	attended := b.Attend(m, layers.Bidirectional(c.Width, c.Heads), heads("q_lin"), heads("k_lin"), heads("v_lin"))
 	return m.In("out_lin").Linear(attended, c.Width)
 }
 

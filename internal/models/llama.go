@@ -38,7 +38,7 @@ type llama struct {
 
 	// normsHeads gives the queries and the keys an RMS norm of their own.
 	normsHeads bool
-	// scale multiplies the scores of attention, if it is not 0.
+	// scale multiplies the scores of attention. It is 1/√Depth unless a relative changes it.
 	scale       float64
 	frequencies []float64
 }
@@ -56,6 +56,7 @@ func (c llama) read(s settings) llama {
 	if c.Heads%c.Groups != 0 {
 		graph.Failf("%d heads do not divide among %d num_key_value_heads", c.Heads, c.Groups)
 	}
+	c.scale = layers.UsualScale(c.Depth)
 	c.frequencies = readRope(s, c.Theta, c.Context).frequencies(c.Depth)
 	return c
 }

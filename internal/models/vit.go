@@ -82,7 +82,7 @@ func (c vit) attention(layer module, x value) value {
 	m := layer.In("attention.attention")
 	x = layer.In("layernorm_before").LayerNorm(x, c.Epsilon)
 	heads := func(name string) value { return m.SplitHeads(m.In(name).Project(x, c.Width, c.QKVBias), c.Heads) }
-	attended := patches.Attend(m, layers.Attention{}, heads("query"), heads("key"), heads("value"))
+	attended := patches.Attend(m, layers.Bidirectional(c.Width, c.Heads), heads("query"), heads("key"), heads("value"))
 	return layer.In("attention.output.dense").Linear(attended, c.Width)
 }
 

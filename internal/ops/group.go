@@ -38,6 +38,7 @@ func (o Group) Types(r *graph.Rule) map[Value]graph.Type {
 		r.Starved = r.Starved || inner.Starved
 		for i, v := range n.Out {
 			types[v] = inner.Out[i]
+			r.Starved = r.Starved || !inner.Out[i].Static()
 		}
 	}
 	return types

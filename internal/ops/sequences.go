@@ -181,8 +181,11 @@ func (o SequenceAttention) flops(c *Call) (flops float64) {
 func (o SequenceAttention) Run(c *Call) {
 	a := plainAttention{
 		SequenceAttention: o, sequences: o.Sequences(c),
-		q: load[float64](c, c.In[0]), k: load[float64](c, c.In[1]), v: load[float64](c, c.In[2]),
+		q:     load[float64](c, c.In[0]),
 		heads: c.In[0].Dims[1], groups: c.In[1].Dims[1], depth: c.In[0].Dims[2], width: c.Out[0].Dims[2],
+	}
+	if !o.Paged {
+		a.k, a.v = load[float64](c, c.In[1]), load[float64](c, c.In[2])
 	}
 	if o.Biased {
 		a.bias = load[float64](c, c.In[len(c.In)-1])
@@ -192,6 +195,10 @@ func (o SequenceAttention) Run(c *Call) {
 		for sequence := range a.sequences.Count() {
 			first, queries := a.sequences.Queries(sequence)
 			_, keys := a.sequences.Keys(sequence)
+			if o.Paged {
+				pages := a.sequences.Pages(sequence)[:generic.CeilDiv(keys, a.sequences.PageLength)]
+				a.k, a.v = loadPages(c.In[1], pages), loadPages(c.In[2], pages)
+			}
 			for i := range queries * a.heads {
 				graph.Check(c.Context.Err())
 				row := first*a.heads + i
@@ -201,11 +208,22 @@ func (o SequenceAttention) Run(c *Call) {
 	})
 }
 
+// loadPages returns some pages of a pool, in order. It reads no others, since other runs may be writing them.
+func loadPages(pool *graph.Array, pages []int64) []float64 {
+	size := graph.Size(pool.Dims[1:])
+	bytes := size * pool.DType.Bits() / 8
+	values := make([]float64, len(pages)*size)
+	for i, page := range pages {
+		graph.Widen(values[i*size:][:size], pool.DType, pool.Bytes[int(page)*bytes:][:bytes])
+	}
+	return values
+}
+
 // plainAttention takes one head of one query at a time.
 type plainAttention struct {
 	SequenceAttention
 	sequences                   Sequences
-	q, k, v, bias               []float64
+	q, k, v, bias               []float64 // of pages, k and v hold only those of one sequence
 	heads, groups, depth, width int
 	scores                      []float64
 }
@@ -252,7 +270,7 @@ func (a *plainAttention) locate(sequence, group, position int) (key, stride, val
 		return row * a.depth, 1, row * a.width
 	}
 	length := a.sequences.PageLength
-	matrix := int(a.sequences.Pages(sequence)[position/length])*a.groups + group
+	matrix := position/length*a.groups + group
 	within := position % length
 	return matrix*a.depth*length + within, length, (matrix*length + within) * a.width
 }

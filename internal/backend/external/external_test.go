@@ -16,8 +16,10 @@ import (
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/testing/parity"
 	"github.com/skiff/skiff/internal/testing/testenv"
+	"github.com/skiff/skiff/internal/tools/verify"
 	"github.com/skiff/skiff/op"
 	"github.com/skiff/skiff/tensor"
 )
@@ -109,6 +111,11 @@ func check(t *testing.T, err error) {
 	}
 }
 
+func repetitions(c *parity.Case) {
+	c.Output(c.Op(ops.Tile{}, c.Input(2, 3), ops.Ints(2, 3)))
+	c.Output(c.Op(ops.Expand{}, c.Input(2, 1), ops.Ints(2, 5)))
+}
+
 func TestSpellingsComputeTheirNodes(t *testing.T) {
 	all := generic.Map(op.List(), func(s op.Signature) string { return s.Name })
 	// Without the first spellings, the later ones are reached.
@@ -120,6 +127,7 @@ func TestSpellingsComputeTheirNodes(t *testing.T) {
 			ran = append(ran, parity.Sweep(t, v.place, 15, parity.Kernels[family])...)
 		}
 		ran = append(ran, parity.Sweep(t, v.place, 40, parity.Tangle)...)
+		ran = append(ran, parity.Sweep(t, v.place, 2, repetitions)...)
 	}
 	operators := strings.FieldsFunc(strings.Join(ran, " "), func(r rune) bool { return r == ' ' || r == '+' })
 	for _, want := range strings.Fields(`matmul matmul_v2 conv2d depthwise_conv2d pool2d softmax layer_norm reduce_sum
@@ -200,6 +208,21 @@ func TestExpressionsRunOnThePlace(t *testing.T) {
 		testenv.Near(t, mode.String(), host, tensor.Of([]float32{2, 6, 2, 6}, 4), 0)
 		if v.uploads.Load() < 2 {
 			t.Errorf("%v: the place was sent %d operands", mode, v.uploads.Load())
+		}
+	}
+}
+
+// Every case of ONNX's that the CPU passes also passes on a place with a kernel for each operator.
+func TestONNXNodeSuiteOnThePlace(t *testing.T) {
+	v := newVendor(t, generic.Map(op.List(), func(s op.Signature) string { return s.Name })...)
+	cases, err := verify.Find(testenv.NodeSuite(t))
+	check(t, err)
+	limits := verify.Tolerance{Relative: 1e-3, Absolute: 1e-5} // each step of a formula is rounded
+	for _, dir := range cases {
+		err := verify.Case(t.Context(), dir, limits, skiff.WithDevice(v.place))
+		isRandom := strings.Contains(dir, "bernoulli") || strings.Contains(dir, "dropout")
+		if err != nil && !isRandom && verify.Case(t.Context(), dir, verify.Standard) == nil {
+			t.Errorf("%s: %v", filepath.Base(dir), err)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package layers
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/skiff/skiff/internal/graph"
@@ -33,13 +32,17 @@ type WholeTexts interface {
 
 // Attention is what architectures vary in it.
 type Attention struct {
-	// Scale multiplies the scores. For 0 it is the usual 1/√depth.
+	// Scale multiplies the scores.
 	Scale float64
 	// Causal hides from a token those that follow it.
 	Causal bool
 }
 
-func (a Attention) scale(q Value) float64 { return cmp.Or(a.Scale, 1/math.Sqrt(float64(Width(q)))) }
+// UsualScale returns that of attention whose heads have some depth.
+func UsualScale(depth int) float64 { return 1 / math.Sqrt(float64(depth)) }
+
+// Bidirectional is an encoder's attention, for states of some width.
+func Bidirectional(width, heads int) Attention { return Attention{Scale: UsualScale(width / heads)} }
 
 // SplitHeads turns [..., heads·depth] into [..., heads, depth].
 func (m Module) SplitHeads(x Value, heads int) Value {

@@ -41,7 +41,7 @@ func (b Cached) Wanted(m Module, x Value) Value {
 func (b Cached) Attend(m Module, a Attention, q, k, v Value) Value {
 	keys := b.write(m, "keys", ops.WritePages{Keys: true}, k, Width(k), ops.PageLength)
 	values := b.write(m, "values", ops.WritePages{}, v, ops.PageLength, Width(v))
-	op := ops.SequenceAttention{Scale: a.scale(q), Causal: a.Causal, Paged: true}
+	op := ops.SequenceAttention{Scale: a.Scale, Causal: a.Causal, Paged: true}
 	return m.joinHeads(m.Op(op, q, keys, values, b.offsets, b.keyOffsets, b.pages))
 }
 

@@ -44,6 +44,6 @@ func (b Packed) RunningSums(m Module, x Value) Value {
 }
 
 func (b Packed) Attend(m Module, a Attention, q, k, v Value) Value {
-	op := ops.SequenceAttention{Scale: a.scale(q), Causal: a.Causal}
+	op := ops.SequenceAttention{Scale: a.Scale, Causal: a.Causal}
 	return m.joinHeads(m.Op(op, q, k, v, b.offsets, b.offsets))
 }

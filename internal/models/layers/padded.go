@@ -41,7 +41,7 @@ func (Padded) First(m Module, x Value) Value { return m.At(x, 1, 0) }
 func (Padded) RunningSums(m Module, x Value) Value { return m.Op(ops.CumSum{}, x, ops.Int(1)) }
 
 func (b Padded) Attend(m Module, a Attention, q, k, v Value) Value {
-	op := ops.Attention{Scale: a.scale(q), Causal: a.Causal}
+	op := ops.Attention{Scale: a.Scale, Causal: a.Causal}
 	if headsOf(k) != headsOf(q) {
 		return b.attendInGroups(m, op, q, k, v)
 	}

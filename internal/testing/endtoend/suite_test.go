@@ -2,7 +2,6 @@ package endtoend_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,12 +33,7 @@ func knownFailures(t *testing.T) map[string]string {
 
 func TestONNXNodeSuite(t *testing.T) {
 	known := knownFailures(t)
-	archive, unpacked := filepath.Join(testenv.Shared(t), "onnx", "node-tests-1.22.tar.xz"), t.TempDir()
-	tar := exec.CommandContext(t.Context(), "tar", "-xf", archive, "-C", unpacked)
-	if out, err := tar.CombinedOutput(); err != nil {
-		t.Fatalf("tar: %v\n%s", err, out)
-	}
-	cases, err := verify.Find(unpacked)
+	cases, err := verify.Find(testenv.NodeSuite(t))
 	check(t, err)
 	passed := 0
 	for _, dir := range cases {

@@ -5,11 +5,24 @@ package testenv
 
 import (
 	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 )
 
 // Shared returns the folder of outside test data.
 func Shared(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_SHARED") }
+
+// NodeSuite unpacks ONNX's own operator tests, and returns their folder.
+func NodeSuite(t testing.TB) string {
+	t.Helper()
+	archive, unpacked := filepath.Join(Shared(t), "onnx", "node-tests-1.22.tar.xz"), t.TempDir()
+	tar := exec.CommandContext(t.Context(), "tar", "-xf", archive, "-C", unpacked)
+	if out, err := tar.CombinedOutput(); err != nil {
+		t.Fatalf("tar: %v\n%s", err, out)
+	}
+	return unpacked
+}
 
 // Python returns an interpreter that has the peers installed.
 func Python(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_PYTHON") }

@@ -32,7 +32,9 @@ func takesAsIntegers(p ops.EncodedProduct, dims []int) bool {
 		return false
 	case p.Input != nil:
 		return true
-	case p.Weights.DType != tensor.Float32:
+	case p.Weights.DType != tensor.Float32 || p.FewRows:
+		// A language model's activations have outliers, which one scale for a row does not survive.
+		// Decoders are such models, and so are most whose weights come in fewer bits.
 		return false
 	}
 	// A convolution with a window is left to Winograd.

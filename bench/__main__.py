@@ -11,12 +11,26 @@ from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
-from bench import arrays, chart, concurrency, embedding, footprint, formats, low, report, skiff, store, timing, training
+from bench import (
+    arrays,
+    busy,
+    chart,
+    concurrency,
+    embedding,
+    footprint,
+    formats,
+    low,
+    report,
+    skiff,
+    store,
+    timing,
+    training,
+)
 from bench.engine import Engine, EngineError
 from bench.options import parse
 from bench.peers import BASELINE, TITLES
 from bench.results import Entry
-from bench.suite import Model
+from bench.suite import Case, Model
 from bench.worker import Worker
 
 Row = (
@@ -25,7 +39,7 @@ Row = (
     | embedding.Comparison
     | concurrency.Scaling
     | arrays.Comparison
-    | low.Comparison
+    | busy.Comparison
     | training.Comparison
 )
 
@@ -84,11 +98,21 @@ def compare_footprints(options: Namespace, binary: Path | None) -> bool:
     return not any(row.failure for row in rows)
 
 
+def timed_cases(options: Namespace) -> list[tuple[Model, Case]]:
+    return [(model, case) for model in options.models for case in model.cases if case.timed]
+
+
 def compare_precisions(options: Namespace, binary: Path) -> bool:
-    entries = [(model, *entry) for model in options.models for entry in product(model.cases, options.threads)]
-    rows = [low.measure(binary, model, case, threads, options.rounds) for model, case, threads in entries]
-    publish(options, [], low.markdown(rows), rows)
-    return all(row.agrees for row in rows)
+    entries = product(timed_cases(options), options.threads)
+    rows = [low.measure(binary, model, case, threads, options.rounds) for (model, case), threads in entries]
+    publish(options, ["openvino"], low.markdown(rows), rows)
+    return all(row.results["skiff"].agrees for row in rows)
+
+
+def compare_on_busy_cores(options: Namespace, binary: Path) -> bool:
+    rows = [busy.measure(binary, model, case, options.rounds) for model, case in timed_cases(options)]
+    publish(options, [], busy.markdown(rows), rows)
+    return True
 
 
 def compare_formats(options: Namespace, binary: Path, folder: Path) -> bool:
@@ -108,8 +132,7 @@ def compare_embedding(options: Namespace, folder: Path) -> bool:
 def compare_concurrency(options: Namespace, folder: Path) -> bool:
     program = skiff.build(folder, "./bench/concurrent")
     export(options.models)
-    timed = [(model, case) for model in options.models for case in model.cases if case.timed]
-    rows = [concurrency.measure(program, model, case, options.rounds) for model, case in timed]
+    rows = [concurrency.measure(program, model, case, options.rounds) for model, case in timed_cases(options)]
     publish(options, [BASELINE], concurrency.markdown(rows), rows)
     return True
 
@@ -146,6 +169,8 @@ def main(options: Namespace) -> bool:
             return compare_formats(options, binary, Path(folder))
         if options.low and binary:
             return compare_precisions(options, binary)
+        if options.busy and binary:
+            return compare_on_busy_cores(options, binary)
         return (compare_footprints if options.footprint else compare_times)(options, binary)
 
 

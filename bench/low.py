@@ -1,62 +1,41 @@
-"""Compare Skiff at low precision with itself in float32, on MiniLM."""
+"""Compare Skiff at low precision with OpenVINO at its default one."""
 
 import sys
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from statistics import median
 
-import numpy as np
-
-from bench import report, store
-from bench.agreement import Floats, cosine_distance
+from bench import report, timing
+from bench.agreement import Rule
+from bench.engine import Engine
+from bench.peers import TITLES
+from bench.results import Entry, mean_ratio
 from bench.skiff import Skiff
 from bench.suite import Case, Model
-from bench.timing import MAX_ROUNDS, TURN_MS
+from bench.worker import Worker
 
-LEAST_COSINE = 0.99
-
-
-@dataclass
-class Comparison:
-    name: str
-    threads: int
-    cosine: float  # of the row whose two embeddings are furthest apart
-    float32_ms: list[float] = field(default_factory=list)
-    low_ms: list[float] = field(default_factory=list)
-
-    @property
-    def agrees(self) -> bool:
-        return self.cosine >= LEAST_COSINE
+RIVAL = "openvino_default"
+MODELS = ["cnn", "minilm", "vit-dynamo-sdpa", "distilgpt2*-dynamo-sdpa"]
+# Seeded networks magnify any rounding, so cosines are only shown. The Go tests hold real models to theirs.
+ANY_COSINE = Rule(2, cosine=True)
 
 
-def embeddings(engine: Skiff, model: Model, case: Case) -> Floats:
-    mask = store.load(store.inputs_path(model, case))["attention_mask"][..., None]
-    means: Floats = (engine.run(model, case)["last_hidden_state"] * mask).sum(axis=1) / mask.sum(axis=1)
-    return means
+def measure(binary: Path, model: Model, case: Case, threads: int, rounds: int | None) -> Entry:
+    print(f"running {model.name}/{case.name} on {threads}", file=sys.stderr)
+    with closing(Worker(RIVAL, threads)) as rival:
+        engines: dict[str, Engine] = {"skiff": Skiff(binary, threads, "low"), "normal": Skiff(binary, threads)}
+        engines[RIVAL] = rival
+        return timing.measure(replace(model, rule=ANY_COSINE), case, threads, engines, rounds, baseline=RIVAL)
 
 
-def measure(binary: Path, model: Model, case: Case, threads: int, rounds: int | None) -> Comparison:
-    name = f"{model.name}/{case.name}"
-    print(f"running {name} on {threads}", file=sys.stderr)
-    normal, low = Skiff(binary, threads), Skiff(binary, threads, "low")
-    distances = map(cosine_distance, embeddings(low, model, case), embeddings(normal, model, case))
-    result = Comparison(name, threads, 1 - float(np.max(list(distances))))
-    if case.timed:
-        runs = max(1, round(TURN_MS / normal.time(model, case, 1).median_ms))
-        turns = [(normal, result.float32_ms), (low, result.low_ms)]
-        for turn in range(rounds or MAX_ROUNDS):
-            for engine, times in turns[:: -1 if turn % 2 else 1]:
-                times.append(engine.time(model, case, runs).median_ms)
-    return result
+def row(entry: Entry) -> list[str]:
+    times = map(report.cell, entry.results.values())
+    cosines = (f"{1 - entry.results[name].error:.4f}" for name in ("skiff", RIVAL))
+    return [entry.name, str(entry.threads), *times, report.times(entry.ratio(RIVAL)), *cosines]
 
 
-def row(comparison: Comparison) -> list[str]:
-    normal, low = (median(times) if times else None for times in (comparison.float32_ms, comparison.low_ms))
-    ratio = low / normal if low and normal and comparison.agrees else None
-    times = [report.milliseconds(normal), report.milliseconds(low), report.times(ratio)]
-    return [comparison.name, str(comparison.threads), *times, f"{comparison.cosine:.5f}"]
-
-
-def markdown(comparisons: list[Comparison]) -> str:
-    table = report.table(["entry", "threads", "float32", "low", "ratio", "cosine"], map(row, comparisons))
-    return f"Skiff's median milliseconds, and the least cosine between mean-pooled embeddings.\n\n{table}"
+def markdown(entries: list[Entry]) -> str:
+    header = ["entry", "threads", "low", "normal", TITLES[RIVAL], "ratio", "Skiff's cosine", "OpenVINO's"]
+    legend = "Median milliseconds, and the least cosine of any output with ONNX Runtime's in float32."
+    mean = f"The geometric mean of the ratios is {report.times(mean_ratio(entries, RIVAL))}."
+    return "\n\n".join([legend, report.table(header, map(row, entries)), mean])

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bench import formats, peers, suite
+from bench import formats, low, peers, suite
 
 
 def positive(text: str) -> int:
@@ -53,7 +53,8 @@ def parse() -> argparse.Namespace:
     mode("--footprint", action="store_true", help="compare load time and peak memory with ONNX Runtime")
     mode("--embed", action="store_true", help="embed 32 texts of 8 to 256 tokens, against ONNX Runtime")
     mode("--concurrent", action="store_true", help="compare two goroutines on one model with one")
-    mode("--low", action="store_true", help="compare MiniLM at low precision with Skiff's own float32")
+    mode("--low", action="store_true", help="compare low precision with OpenVINO at its default one")
+    mode("--busy", action="store_true", help="compare two threads with one, beside two busy processes")
     mode("--formats", action="store_true", help="compare with MNN and Paddle Inference on their own files")
     mode("--expressions", action="store_true", help="compare package expr with NumPy, PyTorch and gonum")
     mode("--training", action="store_true", help="compare a step of training, and its memory, with PyTorch")
@@ -63,24 +64,21 @@ def parse() -> argparse.Namespace:
 
     options = parser.parse_args()
     patterns = [pattern for text in options.only for pattern in text.split(",")]
+    usual = low.MODELS if options.low else formats.MODELS if options.formats else []
     try:
-        options.models = suite.select(
-            patterns or (["minilm"] if options.low else formats.MODELS if options.formats else [])
-        )
+        options.models = suite.select(patterns or usual)
     except ValueError as error:
         parser.error(str(error))
     if options.skiff and not options.skiff.is_file():
         parser.error(f"--skiff: {options.skiff} is not a file")
-    if options.low and (options.no_skiff or any(model.architecture != "minilm" for model in options.models)):
-        parser.error("--low runs Skiff alone, and only on MiniLM's float32 files")
-    if options.formats and (options.no_skiff or options.chart):
-        parser.error("--formats takes neither --no-skiff nor --chart")
+    if (options.formats or options.low or options.busy) and (options.no_skiff or options.chart):
+        parser.error("this mode takes neither --no-skiff nor --chart")
     has_own_program = options.embed or options.concurrent or options.expressions or options.training
     if has_own_program and (options.skiff or options.no_skiff):
         parser.error("this mode builds a program of its own, and takes neither --skiff nor --no-skiff")
     if (options.embed or options.expressions or options.training) and options.only:
         parser.error("--embed, --expressions and --training have their own jobs, and take no --only")
     any_timed = any(case.timed for model in options.models for case in model.cases)
-    if options.chart and (options.footprint or options.export_only or options.low or has_own_program or not any_timed):
+    if options.chart and (options.footprint or options.export_only or has_own_program or not any_timed):
         parser.error("--chart draws the main table, and this run makes none")
     return options

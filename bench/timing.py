@@ -21,16 +21,18 @@ def recording_failure(result: Result) -> Iterator[None]:
         result.failure = " ".join(str(error).split())
 
 
-def measure(model: Model, case: Case, threads: int, engines: Mapping[str, Engine], rounds: int | None) -> Entry:
+def measure(
+    model: Model, case: Case, threads: int, engines: Mapping[str, Engine], rounds: int | None, baseline: str = BASELINE
+) -> Entry:
     results = {name: Result(model.rule, excused=model.int8 and name == BASELINE) for name in engines}
     entry = Entry(f"{model.name}/{case.name}", model.architecture, model.group, threads, results)
     for name, engine in engines.items():
         with recording_failure(results[name]):
             results[name].error = engine.check(model, case)
-    if not case.timed or results[BASELINE].failure:
+    if not case.timed or results[baseline].failure:
         return entry
 
-    estimate_ms = engines[BASELINE].time(model, case, 1).median_ms
+    estimate_ms = engines[baseline].time(model, case, 1).median_ms
     entry.runs = max(1, round(TURN_MS / estimate_ms))
     rounds = rounds or max(MIN_ROUNDS, min(MAX_ROUNDS, round(ENTRY_MS / estimate_ms)))
     floors = []

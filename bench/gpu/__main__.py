@@ -78,7 +78,16 @@ def passes_tests(device: str) -> bool:
     if shared.is_dir():
         environment["SKIFF_TEST_SHARED"] = str(shared.resolve())
     # Go's cache of results knows nothing of the device or its driver.
-    line = ["go", "test", "-count=1", "-timeout=1h", "-tags=gpu", "./gpu/...", "./internal/backend/gpu/...", "./cmd/skiff"]
+    line = [
+        "go",
+        "test",
+        "-count=1",
+        "-timeout=1h",
+        "-tags=gpu",
+        "./gpu/...",
+        "./internal/backend/gpu/...",
+        "./cmd/skiff",
+    ]
     return subprocess.run(line, cwd=store.REPOSITORY, env=environment, stdout=sys.stderr, check=False).returncode == 0
 
 

@@ -1,4 +1,4 @@
-"""The other engines, each at its best float32 settings. A process imports only the one it runs."""
+"""The other engines, each at its best settings. A process imports only the one it runs."""
 
 from importlib import import_module
 from pathlib import Path
@@ -9,11 +9,14 @@ from bench.inputs import Arrays
 BASELINE = "onnxruntime"
 CLASSES = {"onnxruntime": "OnnxRuntime", "openvino": "OpenVino", "mnn": "Mnn"}
 NATIVE_CLASSES = {"paddle": "Paddle"}  # these read no ONNX
+LOW_CLASSES = {"openvino_default": "OpenVinoDefault"}  # these may compute in less than float32
 TITLES = {
     "skiff": "Skiff",
     "onnx": "Skiff on the ONNX form",
+    "normal": "Skiff at normal precision",
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
+    "openvino_default": "OpenVINO's default",
     "mnn": "MNN",
     "paddle": "Paddle",
 }
@@ -31,5 +34,5 @@ class Peer(Protocol):
 
 
 def find(name: str) -> type[Peer]:
-    peer: type[Peer] = getattr(import_module(f"bench.peers.{name}"), (CLASSES | NATIVE_CLASSES)[name])
+    peer: type[Peer] = getattr(import_module(f"bench.peers.{name}"), (CLASSES | NATIVE_CLASSES | LOW_CLASSES)[name])
     return peer

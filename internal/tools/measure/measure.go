@@ -38,6 +38,7 @@ type Report struct {
 	Inputs         []Input `json:"inputs"`
 	Runs           int     `json:"runs"`
 	MedianMS       float64 `json:"median_ms"`
+	MeanMS         float64 `json:"mean_ms"`
 	MinMS          float64 `json:"min_ms"`
 	P99MS          float64 `json:"p99_ms"`
 	LoadMS         float64 `json:"load_ms"`
@@ -109,6 +110,7 @@ func (b *Bench) report(times []time.Duration) *Report {
 		Inputs:         []Input{},
 		Runs:           len(times),
 		MedianMS:       medianMS(times),
+		MeanMS:         meanMS(times),
 		MinMS:          Milliseconds(times[0]),
 		P99MS:          Milliseconds(times[p99]),
 		PeakRSSBytes:   peakMemory(),
@@ -149,4 +151,12 @@ func peakMemory() int64 {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int64(stats.Sys)
+}
+
+func meanMS(times []time.Duration) float64 {
+	var total time.Duration
+	for _, t := range times {
+		total += t
+	}
+	return Milliseconds(total) / float64(len(times))
 }

@@ -26,13 +26,16 @@ type Setup struct {
 type Shortcuts struct {
 	// Winograd allows fewer multiplications for a 3×3 convolution.
 	Winograd bool
-	// HalfFactors allows a vendor's library to round both factors of a product to 16 bits.
-	HalfFactors bool
+	// SplitFactors and HalfFactors are for attention, and for products of two values that are not
+	// constants. They allow each factor to be held as the sum of two bfloat16, or in 16 bits alone.
+	SplitFactors, HalfFactors bool
 }
 
-// ShortcutsAt returns those that a precision allows.
+// ShortcutsAt returns those that a precision allows. Products by constant weights
+// are chosen for one at a time, by the compiler.
 func ShortcutsAt(precision device.Precision) Shortcuts {
-	return Shortcuts{Winograd: precision != device.High, HalfFactors: precision == device.Low}
+	withinTolerance := precision != device.High
+	return Shortcuts{Winograd: withinTolerance, SplitFactors: withinTolerance, HalfFactors: precision == device.Low}
 }
 
 type packKey struct {

@@ -28,13 +28,23 @@ func (c *Compiler) chooseArithmetic(g *graph.Graph) *graph.Graph {
 			product = ops.EncodedProduct{Core: fused.Core, Weights: ops.Encoding{DType: tensor.Float32}}
 		}
 		product.SharesWeights = slices.ContainsFunc(users[weights], isNoProduct)
-		product, found := c.withArithmetic(product, weights, fused.Gate)
+		product.Rows = rowsOf(n.Out[0])
+		product, found := c.withArithmetic(product, weights)
 		if !found {
 			return nil
 		}
 		fused.Core = product
 		return one(b.Fuse(fused, ops.OperandsOf(fused, w.Values(n.In))))
 	})
+}
+
+// rowsOf returns how many a product's result has, or 0 if that varies.
+func rowsOf(y value) int {
+	dims, known := graph.Numbers(y.Dims)
+	if !known || y.Rank() < 1 {
+		return 0
+	}
+	return graph.Size(dims[:len(dims)-1])
 }
 
 func isNoProduct(n *graph.Node) bool {
@@ -46,12 +56,12 @@ func isNoProduct(n *graph.Node) bool {
 }
 
 // withArithmetic gives a product the fastest arithmetic that is allowed, if any kernel takes it.
-func (c *Compiler) withArithmetic(p ops.EncodedProduct, weights value, gated bool) (_ ops.EncodedProduct, found bool) {
+func (c *Compiler) withArithmetic(p ops.EncodedProduct, weights value) (_ ops.EncodedProduct, found bool) {
 	p.FewRows = c.FewRows
 	dims := ops.MustBeKnown(weights.Type)
 	for _, kernel := range c.backend.Products {
 		p.Arithmetic = kernel.Arithmetic
-		if c.allows(p, gated) && kernel.Takes(p, dims) {
+		if c.allows(p) && kernel.Takes(p, dims) {
 			return p, true
 		}
 	}
@@ -61,19 +71,21 @@ func (c *Compiler) withArithmetic(p ops.EncodedProduct, weights value, gated boo
 // hasKernel tells the passes that find encoded weights whether to keep them so. Those
 // that no kernel takes are better left to fold into floats.
 func (c *Compiler) hasKernel(p ops.EncodedProduct, weights value) bool {
-	_, found := c.withArithmetic(p, weights, false)
+	_, found := c.withArithmetic(p, weights)
 	return found
 }
 
 // allows reports whether a product's arithmetic is exact enough for the precision.
-func (c *Compiler) allows(p ops.EncodedProduct, gated bool) bool {
+func (c *Compiler) allows(p ops.EncodedProduct) bool {
 	stored, held := p.Weights.DType, p.Arithmetic.Weights
 	low := c.precision == device.Low
 	switch {
 	case p.Input != nil: // the model itself asks for exact integer sums
 		return p.Arithmetic.Sums.IsInteger()
+	case p.Arithmetic.Split:
+		return c.precision != device.High
 	case p.Arithmetic.Input != tensor.Float32 || p.Arithmetic.Sums != tensor.Float32:
-		return low && !gated
+		return low
 	case stored.IsInteger():
 		return held.IsInteger() && held.Bits() >= stored.Bits()
 	}

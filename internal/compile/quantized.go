@@ -86,6 +86,7 @@ func (c *Compiler) quantizedRules() []rule {
 	}
 	sumOfBytes := is(ops.Quantize{}, add(term("a"), term("b")), scalar("scale"), scalar("zero"))
 	maxPool := as("y", node(func(op ops.Pool) bool { return op.Fn == ops.Maximum && !op.Indices }, x))
+	pooledCodes := is(ops.Quantize{}, as("y", node[ops.Pool](nil, decoded)), scalar("to scale"), scalar("to zero"))
 
 	return []rule{
 		{qdqSpelling, c.qdqProduct},
@@ -93,6 +94,7 @@ func (c *Compiler) quantizedRules() []rule {
 		{dynamicSpelling, c.dynamicProduct},
 		{weightOnly, c.weightOnlyProduct},
 		{sumOfBytes, addCodes},
+		{pooledCodes, poolCodes},
 		{maxPool, poolBytes},
 	}
 }
@@ -159,6 +161,7 @@ func (c *Compiler) integerProduct(m *match, core graph.Op, x, weightScales value
 			Zeros:  ops.Filled(tensor.Float32, zeros, oneBlockEach...),
 		},
 		Input: &ops.QuantizedInput{
+			DType:   x.DType,
 			Zero:    int(m.number("zero", 0)),
 			Offsets: generic.Map(offsets, func(offset float64) int64 { return int64(offset) }),
 		},
@@ -246,9 +249,27 @@ func addCodes(m *match) value {
 	return m.Op(ops.Quantize{}, m.Add(term("a"), term("b")), ops.Scalar(tensor.Float32, 1), m.get("zero"))
 }
 
+// poolCodes takes the maximum of the codes themselves, if they are quantised again as they were.
+func poolCodes(m *match) value {
+	pool, x := opOf[ops.Pool](m, "y"), m.old("x")
+	sameZero := m.old("to zero").DType == x.DType && m.number("to zero", 0) == m.number("zero", 0)
+	scale := m.number("scale", 1)
+	isUsual := scale > 1e-30 && scale < 1e30 && isFloat32(m.old("y")) // so that no code overflows or vanishes
+	ranks := m.old("scale").Rank() + m.old("zero").Rank() + m.old("to scale").Rank() + m.old("to zero").Rank()
+	if !sameZero || m.number("to scale", 1) != scale || !isUsual || ranks > 0 {
+		return nil
+	}
+	codes := m.reviewed("decoded", m.get("x"))
+	if !pool.TakesQuads(codes.Type) {
+		return nil
+	}
+	return m.Op(pool, codes)
+}
+
+// poolBytes leaves to the kernel for floats what the one for bytes does not take.
 func poolBytes(m *match) value {
 	x := m.get("x")
-	if !ops.IsByte(x.DType) {
+	if !ops.IsByte(x.DType) || opOf[ops.Pool](m, "y").TakesQuads(x.Type) {
 		return nil
 	}
 	y := m.Op(opOf[ops.Pool](m, "y"), m.Cast(x, tensor.Float32))

@@ -57,8 +57,11 @@ func (c *Constant) Borrow(buffer *[]byte, budget memory.Budget) *Array {
 	return a
 }
 
+// BandRows divides the height of every band of [Constant.BorrowRows] but the last.
+const BandRows = 64
+
 // BorrowRows is Borrow for a few rows at a time, if the source allows that, and
-// otherwise for all at once. Every band but the last has a multiple of 64 rows.
+// otherwise for all at once.
 func (c *Constant) BorrowRows(buffer *[]byte, budget memory.Budget, visit func(first int, band *Array)) {
 	const bandBytes = 1 << 20
 	if c.readAt == nil || len(c.dims) == 0 || c.dtype.Bits() < 8 || Size(c.dims) == 0 {
@@ -66,7 +69,7 @@ func (c *Constant) BorrowRows(buffer *[]byte, budget memory.Budget, visit func(f
 		return
 	}
 	rowBytes := ByteSize(c.dtype, c.dims[1:], budget)
-	for first, step := 0, max(bandBytes/64/rowBytes, 1)*64; first < c.dims[0]; first += step {
+	for first, step := 0, max(bandBytes/BandRows/rowBytes, 1)*BandRows; first < c.dims[0]; first += step {
 		band := c.within(buffer, append([]int{min(step, c.dims[0]-first)}, c.dims[1:]...), budget)
 		Check(c.readAt(band.Bytes, first*rowBytes))
 		visit(first, band)

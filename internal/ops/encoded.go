@@ -20,12 +20,17 @@ type Encoding struct {
 }
 
 // Arithmetic is the types in which a kernel holds both sides of a product, and its sums.
-type Arithmetic struct{ Input, Weights, Sums tensor.DType }
+type Arithmetic struct {
+	Input, Weights, Sums tensor.DType
+	// Split says that a number is held as the sum of two of its type, which keeps 16 bits of it.
+	Split bool
+}
 
 // QuantizedInput says that a product is of integers, and exact. Its input is bytes, or
 // else floats that go through [DynamicQuantize], whose scale then multiplies the weights'.
 type QuantizedInput struct {
-	Zero int // of bytes
+	DType tensor.DType
+	Zero  int // of bytes
 	// Offsets are added to the integer sums, one for each output.
 	Offsets []int64
 }
@@ -38,8 +43,10 @@ type EncodedProduct struct {
 	// Input is nil if the input is plain float32. If it is set, each output's weights are one block.
 	Input *QuantizedInput
 
-	// Arithmetic is what the compiler chose. The definition ignores it, and the two fields below.
+	// Arithmetic is what the compiler chose. The definition ignores it, and the fields below.
 	Arithmetic Arithmetic
+	// Rows is how many the input has, or 0 if that varies.
+	Rows int
 	// FewRows says that the input mostly has so few that reading the weights is the whole cost.
 	FewRows bool
 	// SharesWeights says that another kind of node reads them too, so they stay in memory as they are.

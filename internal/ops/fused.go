@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/skiff/skiff/internal/graph"
@@ -9,7 +10,7 @@ import (
 
 // Fused is a MatMul or a convolution with its epilogue:
 // Activation(Core(x·gate, w) + bias + residual). The inputs are x, w, and those
-// of bias, residual and gate that it has.
+// of bias, residual, gate and addend that it has.
 type Fused struct {
 	Core       graph.Op
 	Bias       bool // one number for each position along the last axis
@@ -20,6 +21,21 @@ type Fused struct {
 	Then Unary
 	// Output, if it has a type, quantises the result.
 	Output Quantization
+	// Sum, if its Output has a type, then adds other bytes. A step with a gate has none.
+	Sum QuantizedSum
+}
+
+// QuantizedSum adds two tensors of codes, each times its own scale, and rounds the sum to codes again.
+type QuantizedSum struct {
+	Scale          float64      // of the result that it follows
+	Addend, Output Quantization // the output's scale is 1
+}
+
+func (s QuantizedSum) isSet() bool { return s.Output.DType != tensor.Invalid }
+
+// OnlyRounds reports whether the results are at most clamped before they are quantised, with a scale of 1.
+func (o Fused) OnlyRounds() bool {
+	return o.Output.Scale == 1 && o.Then.Fn == Same && (o.Activation.Fn == Same || o.Activation.Fn == Clip)
 }
 
 // Quantization is a scale and a zero point for a whole tensor.
@@ -29,7 +45,7 @@ type Quantization struct {
 }
 
 // Operands are the inputs of a Fused by role. The optional ones may be zero.
-type Operands[T any] struct{ X, W, Bias, Residual, Gate T }
+type Operands[T any] struct{ X, W, Bias, Residual, Gate, Addend T }
 
 // OperandsOf sorts a list that has an entry for each input of o.
 func OperandsOf[T any](o Fused, in []T) Operands[T] {
@@ -41,7 +57,10 @@ func OperandsOf[T any](o Fused, in []T) Operands[T] {
 		operands.Residual, rest = rest[0], rest[1:]
 	}
 	if o.Gate {
-		operands.Gate = rest[0]
+		operands.Gate, rest = rest[0], rest[1:]
+	}
+	if o.Sum.isSet() {
+		operands.Addend = rest[0]
 	}
 	return operands
 }
@@ -49,7 +68,7 @@ func OperandsOf[T any](o Fused, in []T) Operands[T] {
 // Fuse applies op to whichever operands are given, and sets its flags to match.
 func (b *Builder) Fuse(op Fused, in Operands[Value]) Value {
 	list := []Value{in.X, in.W}
-	for _, v := range []Value{in.Bias, in.Residual, in.Gate} {
+	for _, v := range []Value{in.Bias, in.Residual, in.Gate, in.Addend} {
 		if v != nil {
 			list = append(list, v)
 		}
@@ -88,16 +107,15 @@ func (o Fused) Name() string {
 	add(o.Activation.Fn != Same, o.Activation.Name())
 	add(o.Then.Fn != Same, "Affine")
 	add(o.Output.DType != tensor.Invalid, "Quantize")
+	add(o.Sum.isSet(), "Add")
 	return strings.Join(parts, "+")
 }
 
 func (o Fused) Infer(r *graph.Rule) {
-	inputs := 2 + countTrue(o.Bias, o.Residual, o.Gate)
+	inputs := 2 + countTrue(o.Bias, o.Residual, o.Gate, o.Sum.isSet())
 	r.Tensors(inputs, inputs)
 	o.inferCore(r)
-	if o.Output.DType != tensor.Invalid {
-		r.Out[0].DType = o.Output.DType
-	}
+	r.Out[0].DType = cmp.Or(o.Sum.Output.DType, o.Output.DType, r.Out[0].DType)
 	if !r.Out[0].Ranked {
 		return
 	}
@@ -108,6 +126,10 @@ func (o Fused) Infer(r *graph.Rule) {
 	}
 	if o.Residual {
 		agree(in.Residual.Size(), graph.Product(y), "the sizes of the residual and the result")
+	}
+	if o.Sum.isSet() {
+		needType(in.Addend, o.Sum.Addend.DType)
+		agree(in.Addend.Size(), graph.Product(y), "the sizes of the addend and the result")
 	}
 	if o.Gate {
 		agree(in.Gate.Size(), x[0].Mul(x[len(x)-1]), "the sizes of the gate and the channels")
@@ -144,8 +166,18 @@ func (o Fused) Expand(b *Builder, list []Value) []Value {
 		y = b.Add(y, b.Op(Reshape{}, in.Residual, b.Shape(y)))
 	}
 	y = b.Op(o.Then, b.Op(o.Activation, y))
-	if o.Output.DType != 0 {
-		y = b.Op(Quantize{}, y, Scalar(y.DType, o.Output.Scale), Scalar(o.Output.DType, o.Output.Zero))
+	if o.Output.DType != tensor.Invalid {
+		y = o.Output.apply(b, Quantize{}, y)
+	}
+	if o.Sum.isSet() {
+		own := Quantization{DType: o.Output.DType, Scale: o.Sum.Scale, Zero: o.Output.Zero}
+		addend := o.Sum.Addend.apply(b, Dequantize{}, b.Op(Reshape{}, in.Addend, b.Shape(y)))
+		y = o.Sum.Output.apply(b, Quantize{}, b.Add(own.apply(b, Dequantize{}, y), addend))
 	}
 	return []Value{y}
+}
+
+// apply quantises or dequantises x.
+func (q Quantization) apply(b *Builder, op graph.Op, x Value) Value {
+	return b.Op(op, x, Scalar(tensor.Float32, q.Scale), Scalar(q.DType, q.Zero))
 }

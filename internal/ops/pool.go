@@ -101,3 +101,13 @@ func pool[T graph.Wide](o Pool, c *Call) {
 		}
 	})
 }
+
+// TakesQuads reports whether a pool is a maximum over a line or an image of bytes whose channels
+// come in fours, which tuned kernels take as they are.
+func (o Pool) TakesQuads(x graph.Type) bool {
+	if o.Fn != Maximum || o.Indices || len(o.Kernel) > 2 || !IsByte(x.DType) || x.Rank() < 1 {
+		return false
+	}
+	channels := x.Dims[x.Rank()-1]
+	return channels.IsConst() && channels.Int()%4 == 0
+}

@@ -22,9 +22,12 @@ var Backend = sync.OnceValue(func() *backend.Backend {
 		Optimizes: true,
 		Host:      kernels(),
 		NewCopier: func() ops.Copier { return &copier{} },
-		Products:  gemm.Offered(),
+		Products:  products.Describe(),
 	}
 })
+
+// products are the kernels for constant weights that the compiler chooses among.
+var products = append(gemm.All(), conv.ByteDepthwise).Usable()
 
 func kernels() *backend.Table {
 	const float = tensor.Float32
@@ -37,6 +40,7 @@ func kernels() *backend.Table {
 	backend.Add[ops.EncodedProduct](t, productKernel, float)
 	backend.Add[ops.FilterGradient](t, conv.FilterGradient, float)
 	backend.Add[ops.Pool](t, conv.Pool, float)
+	backend.Add[ops.Pool](t, conv.BytePool, tensor.Uint8, tensor.Int8)
 	backend.Add[ops.Unpool](t, conv.Unpool, float)
 	backend.Add[ops.Recurrent](t, recurrentKernel, float)
 
@@ -67,7 +71,9 @@ func productKernel(n *graph.Node, s *backend.Setup) *backend.Kernel {
 	op, _ := ops.AsFused(n.Op)
 	switch core := op.Core.(type) {
 	case ops.EncodedProduct:
-		return gemm.Encoded(op, core, n.In[1], s)
+		if k := products.Find(core, n.In[1]); k != nil {
+			return k.New(op, core, n.In[1], s)
+		}
 	case ops.MatMul:
 		return gemm.MatMul(op, core, n.In[1], s)
 	case ops.Conv:

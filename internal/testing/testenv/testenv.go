@@ -36,6 +36,9 @@ func Models(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_MODELS
 // ArmAssembler returns GNU's assembler for arm64.
 func ArmAssembler(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_ARM_AS") }
 
+// X86Assembler returns GNU's assembler for amd64.
+func X86Assembler(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_X86_AS") }
+
 // GPU returns the device to test on, such as "opencl" or "cuda:1".
 func GPU(t testing.TB) string { t.Helper(); return need(t, "SKIFF_TEST_GPU") }
 

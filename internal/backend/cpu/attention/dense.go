@@ -17,12 +17,13 @@ import (
 )
 
 // Dense is the kernel of [ops.Attention].
-func Dense(n *graph.Node, _ *backend.Setup) *backend.Kernel {
+func Dense(n *graph.Node, s *backend.Setup) *backend.Kernel {
 	op := n.Op.(ops.Attention)
 	if op.Causal && !(op.Scale > 0) { // hidden scores are -Inf before they are scaled
 		return nil
 	}
-	newRunner := func() backend.Runner { return &dense{op: op} }
+	shortcuts := s.Shortcuts
+	newRunner := func() backend.Runner { return &dense{op: op, shortcuts: shortcuts} }
 	return &backend.Kernel{Name: work.KernelName("tiled attention"), Reads: block.AllStrided, New: newRunner}
 }
 
@@ -37,12 +38,15 @@ const (
 // its memory grows only with the number of keys.
 type dense struct {
 	op                           ops.Attention
+	shortcuts                    backend.Shortcuts
+	rounding                     gemm.Rounding
 	batch                        []int
 	queries, keys, depth, width  int
 	q, k, v, mask, y             matrices
 	maskPerRow                   bool // one number serves all keys
 	block, blocks, units, parts  int
 	scores, keyPanels, valPanels work.PerWorker[float32]
+	scratch                      work.PerWorker[simd.Quad]
 }
 
 func (r *dense) Bind(c *ops.Call) {
@@ -54,7 +58,8 @@ func (r *dense) Bind(c *ops.Call) {
 		out = ops.View{Dims: ops.Permute(out.Dims, order), Strides: ops.Permute(out.Strides, order)}
 	}
 	r.measure(c.In, out)
-	tileRows := gemm.FloatTile.Rows
+	r.rounding = gemm.RoundingFor(r.shortcuts, min(r.queries, r.keys), r.depth, r.width)
+	tileRows := r.rounding.TileRows()
 	most := max(scoreFloats/max(r.keys, 1), minQueries)
 	r.block = min(generic.RoundUp(work.Evenly(r.queries, most), tileRows), r.queries)
 	r.blocks = generic.CeilDiv(r.queries, r.block)
@@ -97,17 +102,18 @@ func (r *dense) Run(c *ops.Call) {
 	}
 	r.attach(c.In)
 	r.scores = work.NewPerWorker[float32](c.Workspace, r.block*generic.RoundUp(r.keys, gemm.FloatTile.Columns))
+	r.scratch = work.NewPerWorker[simd.Quad](c.Workspace, r.rounding.ScratchSize(r.block, max(r.depth, r.keys)))
 	if !r.few() {
-		r.keyPanels = work.NewPerWorker[float32](c.Workspace, gemm.PackedSize(r.depth, r.keys))
+		r.keyPanels = work.NewPerWorker[float32](c.Workspace, r.rounding.PackedSize(r.depth, r.keys))
 	}
 	if !r.few() || r.width%simd.Lanes() != 0 {
-		r.valPanels = work.NewPerWorker[float32](c.Workspace, gemm.PackedSize(r.keys, r.width))
+		r.valPanels = work.NewPerWorker[float32](c.Workspace, r.rounding.PackedSize(r.keys, r.width))
 	}
 	c.Team.For(r.parts, r)
 }
 
 func (r *dense) Do(worker, part int) {
-	scores := r.scores.Of(worker)
+	scores, scratch := r.scores.Of(worker), r.scratch.Of(worker)
 	pitch := generic.RoundUp(r.keys, gemm.FloatTile.Columns)
 	var keys, values gemm.Matrix
 	first, end := parallel.Share(r.units, r.parts, part)
@@ -118,7 +124,7 @@ func (r *dense) Do(worker, part int) {
 		}
 		rows := min(r.block, r.queries-row)
 		q := r.q.at(r.batch, head, row)
-		seen := max(r.seen(row+rows-1), 1)
+		seen := min(generic.RoundUp(max(r.seen(row+rows-1), 1), r.rounding.Granule()), r.keys)
 		if r.few() {
 			for i := range rows {
 				k := simd.Dots{
@@ -129,23 +135,25 @@ func (r *dense) Do(worker, part int) {
 			}
 		} else {
 			// Whole vectors of scores are cheaper to store, and the panels are padded.
-			p := gemm.Product{A: q, AStride: r.q.stride, B: keys, C: scores, CStride: pitch}
+			p := gemm.Product{A: q, AStride: r.q.stride, B: keys, C: scores, CStride: pitch, Scratch: scratch}
 			p.Run(rows, 0, generic.RoundUp(seen, simd.Lanes()))
 		}
 		r.weigh(scores, pitch, head, row, rows, seen)
 		values.Rows = seen
 		p := gemm.Product{A: scores, AStride: pitch, B: values, C: r.y.at(r.batch, head, row), CStride: r.y.stride}
+		p.Scratch = scratch
 		p.Run(rows, 0, r.width)
 	}
 }
 
 func (r *dense) packHead(worker, head int) (keys, values gemm.Matrix) {
+	k, v, scratch := r.k.at(r.batch, head, 0), r.v.at(r.batch, head, 0), r.scratch.Of(worker)
 	if !r.few() {
-		keys = gemm.Pack(r.keyPanels.Of(worker), r.k.at(r.batch, head, 0), r.depth, r.keys, r.k.stride, true)
+		keys = r.rounding.Pack(r.keyPanels.Of(worker), k, r.depth, r.keys, r.k.stride, true, scratch)
 	} else if r.width%simd.Lanes() == 0 {
-		return keys, gemm.Unpacked(r.v.at(r.batch, head, 0), r.keys, r.width, r.v.stride)
+		return keys, gemm.Unpacked(v, r.keys, r.width, r.v.stride)
 	}
-	return keys, gemm.Pack(r.valPanels.Of(worker), r.v.at(r.batch, head, 0), r.keys, r.width, r.v.stride, false)
+	return keys, r.rounding.Pack(r.valPanels.Of(worker), v, r.keys, r.width, r.v.stride, false, scratch)
 }
 
 // seen returns how many keys a query sees.

@@ -15,16 +15,18 @@ import (
 )
 
 // Sequences is the kernel of [ops.SequenceAttention].
-func Sequences(n *graph.Node, _ *backend.Setup) *backend.Kernel {
+func Sequences(n *graph.Node, s *backend.Setup) *backend.Kernel {
 	op := n.Op.(ops.SequenceAttention)
 	reads := []ops.Access{ops.Strided, ops.Strided, ops.Strided}
+	shortcuts := s.Shortcuts
 	if op.Paged {
+		shortcuts = backend.Shortcuts{} // a token would have to round all the pages before it
 		if keys := n.In[1]; keys.Rank() != 4 || keys.Dims[3] != graph.Int(ops.PageLength) {
 			return nil
 		}
 		reads = reads[:1]
 	}
-	newRunner := func() backend.Runner { return &sequences{op: op} }
+	newRunner := func() backend.Runner { return &sequences{op: op, shortcuts: shortcuts} }
 	return &backend.Kernel{Name: work.KernelName("sequence attention"), Reads: reads, New: newRunner}
 }
 
@@ -41,6 +43,7 @@ const (
 // one group, whose rows go through that group's keys and values together.
 type sequences struct {
 	op                   ops.SequenceAttention
+	shortcuts            backend.Shortcuts
 	groups, groupHeads   int
 	depth, width         int
 	q, k, v, y           matrices // of [heads, elements] for each token

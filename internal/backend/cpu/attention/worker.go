@@ -24,6 +24,7 @@ type worker struct {
 	softmax      simd.RunningSoftmax
 	// keyPages and valuePages hold a group's keys and values, where they cannot be read as they lie.
 	keyPages, valuePages []float32
+	rounded              roundedGroup
 }
 
 // prepare takes the scratch memory for one run, whose sequences have up to some number of keys.
@@ -42,6 +43,7 @@ func (w *worker) prepare(r *sequences, workspace *ops.Workspace, longest int) {
 	positions := generic.RoundUp(longest, ops.PageLength)
 	w.keyPages = floats(positions, r.depth)
 	w.valuePages = floats(positions, r.sumPitch)
+	w.rounded.prepare(w, workspace, longest)
 }
 
 // begin turns to a group of a sequence. Keys and values that are not in pages are copied into some.
@@ -49,7 +51,8 @@ func (w *worker) begin(sequence, group int) {
 	w.sequence, w.group = sequence, group
 	first, keys := w.batch.Keys(sequence)
 	w.keys = keys
-	if w.op.Paged {
+	w.rounded.begin(w, first)
+	if w.op.Paged || !w.rounded.IsPlain() {
 		return
 	}
 	for position := 0; position < keys; position += ops.PageLength {
@@ -101,6 +104,7 @@ func (w *worker) attend(first, end int) {
 	w.startRows(u)
 	firstKey, _ := w.op.Seen(u.position, w.keys)
 	_, endKey := w.op.Seen(u.position+u.queries-1, w.keys)
+	endKey = min(generic.RoundUp(endKey, w.rounded.Granule()), w.keys)
 	for from := firstKey / tileKeys * tileKeys; from < endKey; from += tileKeys {
 		to := min(from+tileKeys, endKey)
 		w.score(u, from, to)
@@ -132,6 +136,10 @@ func (w *worker) startRows(u unit) {
 func (w *worker) score(u unit, from, to int) {
 	rows := w.softmax.Rows
 	p := gemm.Product{A: w.q.of(u.token, w.group*w.groupHeads), RowStarts: w.rowStarts[:rows], CStride: w.scorePitch}
+	if !w.rounded.IsPlain() {
+		w.rounded.score(w, p, from, to)
+		return
+	}
 	for position := from; position < to; position += ops.PageLength {
 		p.B = w.keyPage(position)
 		p.C = w.scores[position-from:]
@@ -212,6 +220,10 @@ var hidden = slices.Repeat([]float32{float32(math.Inf(-1))}, tileKeys)
 // addValues adds those of one tile to the sums, by their weights.
 func (w *worker) addValues(from, to int) {
 	p := gemm.Product{AStride: w.scorePitch, C: w.sums, CStride: w.sumPitch, Accumulate: true}
+	if !w.rounded.IsPlain() {
+		w.rounded.addValues(w, p, from, to)
+		return
+	}
 	step := generic.Pick(w.op.Paged, ops.PageLength, tileKeys) // our own pages follow each other
 	for position := from; position < to; position += step {
 		p.A = w.scores[position-from:]

@@ -100,10 +100,7 @@ func (r *direct) Bind(c *ops.Call) {
 func (r *direct) Run(c *ops.Call) {
 	p := &r.product
 	p.Whole = gemm.Of(r.op, c)
-	if r.op.Gate {
-		p.Gate = ops.OperandsOf(r.op, c.In).Gate.Floats()
-		p.GateRows = p.M / c.Out[0].Dims[0]
-	}
+	p.UseGate(r.op, c)
 	if p.Windows != nil {
 		p.Whole.A = r.windows.Input(c.Workspace, p.Whole.A)
 		p.Whole.Segments = r.windows.Segments

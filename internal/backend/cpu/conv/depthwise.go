@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/gemm"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/backend/cpu/work"
@@ -25,46 +26,69 @@ func (tapsFirst) Pack(dst []float32, w *graph.Array) {
 	k.Run()
 }
 
-type depthwise struct {
-	op      ops.Fused
-	core    ops.Conv
-	weights gemm.Weights
-	sliding
-	// spans cut a row for the specialised kernel, and are empty if it cannot serve.
-	spans []span
-
-	w        []float32
-	epilogue gemm.Epilogue
-}
-
 // span is blocks of outputs along a row, in each of which the same input columns exist.
 type span struct {
 	col, pixels, blocks int
 	valid               uint32
 }
 
-func (r *depthwise) Bind(c *ops.Call) {
-	r.bind(c, r.core.Sweeps(c))
-	a := &r.across
-	r.spans = r.spans[:0]
-	if a.Dilation != 1 || !simd.HasDepthwise(a.Kernel, a.Stride, r.channels) {
-		return
-	}
+// appendSpans cuts a row of outputs for the specialised kernels.
+func (s *sliding) appendSpans(spans []span) []span {
+	a := &s.across
 	size := work.Evenly(a.Out, simd.MaxDepthwisePixels)
 	for col := 0; col < a.Out; col += size {
-		s := span{col: col, pixels: min(size, a.Out-col), blocks: 1}
-		for j := range (s.pixels-1)*a.Stride + a.Kernel {
+		next := span{col: col, pixels: min(size, a.Out-col), blocks: 1}
+		for j := range (next.pixels-1)*a.Stride + a.Kernel {
 			if at := a.At(col, j); at >= 0 && at < a.In {
-				s.valid |= 1 << j
+				next.valid |= 1 << j
 			}
 		}
-		n := len(r.spans) - 1
-		repeats := n >= 0 && r.spans[n].pixels == s.pixels && r.spans[n].valid == s.valid
-		if repeats && r.spans[n].blocks*r.channels < work.BlockFloats/16 {
-			r.spans[n].blocks++
+		n := len(spans) - 1
+		repeats := n >= 0 && spans[n].pixels == next.pixels && spans[n].valid == next.valid
+		if repeats && spans[n].blocks*s.channels < work.BlockFloats/16 {
+			spans[n].blocks++
 		} else {
-			r.spans = append(r.spans, s)
+			spans = append(spans, next)
 		}
+	}
+	return spans
+}
+
+// depthwiseRow returns the arguments for a row of outputs, given all the weights, with no span yet.
+func (s *sliding) depthwiseRow(row int, weights []float32) simd.DepthwiseRow {
+	tap, taps, offset := s.inputRow(row)
+	a := &s.across
+	return simd.DepthwiseRow{
+		Channels: s.channels, Width: a.Kernel, Stride: a.Stride, Rows: taps, W: weights[tap*a.Kernel*s.channels:],
+		XOffset: offset, XPixel: s.xPitch, XRow: s.down.Dilation * a.In * s.xPitch, YPixel: s.yPitch,
+	}
+}
+
+// within returns those for a span of the row.
+func (s *sliding) within(k simd.DepthwiseRow, part span) simd.DepthwiseRow {
+	k.Pixels, k.Blocks, k.Valid = part.pixels, part.blocks, part.valid
+	k.XOffset += s.across.At(part.col, 0) * s.xPitch
+	k.Y = block.From(k.Y, part.col*k.YPixel)
+	return k
+}
+
+type depthwise struct {
+	op      ops.Fused
+	core    ops.Conv
+	weights gemm.Weights
+	sliding
+	// spans are empty if the specialised kernel cannot serve.
+	spans []span
+
+	w        []float32
+	epilogue gemm.Epilogue
+}
+
+func (r *depthwise) Bind(c *ops.Call) {
+	r.bind(c, r.core.Sweeps(c))
+	r.spans = r.spans[:0]
+	if a := &r.across; a.Dilation == 1 && simd.HasDepthwise(a.Kernel, a.Stride, r.channels) {
+		r.spans = r.appendSpans(r.spans)
 	}
 }
 
@@ -85,31 +109,22 @@ func (r *depthwise) Do(_, part int) {
 		clamp, after.Clamp = after.Clamp, clamp
 	}
 	for row, end := parallel.Share(r.rows, r.parts, part); row < end; row++ {
-		tap, taps, offset := r.inputRow(row)
-		w, y := r.w[tap*a.Kernel*r.channels:], r.y[row*a.Out*r.yPitch:]
-		k := simd.Depthwise{
-			Channels: r.channels, Width: a.Kernel, Stride: a.Stride, Rows: taps,
-			W: w, Bias: r.epilogue.Bias, Clamp: clamp,
-			X: r.x, XPixel: r.xPitch, XRow: r.down.Dilation * a.In * r.xPitch, YPixel: r.yPitch,
-		}
+		whole := r.depthwiseRow(row, r.w)
+		whole.Bias, whole.Clamp, whole.Y = r.epilogue.Bias, clamp, r.y[row*a.Out*r.yPitch:]
 		for _, s := range r.spans {
-			k.Pixels = s.pixels
-			k.Blocks = s.blocks
-			k.Valid = s.valid
-			k.XOffset = offset + a.At(s.col, 0)*r.xPitch
-			k.Y = y[s.col*r.yPitch:]
+			k := simd.Depthwise{DepthwiseRow: r.within(whole, s), X: r.x}
 			k.Run()
 		}
 		for col := 0; col < a.Out && len(r.spans) == 0; {
 			k, tap := r.window(row, col)
 			k.Fold = simd.FoldDot
-			k.W = w[tap*r.channels:]
+			k.W = whole.W[tap*r.channels:]
 			k.WRow = a.Kernel * r.channels
 			k.Bias = r.epilogue.Bias
 			k.Clamp = clamp
 			k.Run()
 			col += k.Pixels
 		}
-		after.Finish(y, r.yPitch, row*a.Out, a.Out, r.channels)
+		after.Finish(whole.Y, r.yPitch, row*a.Out, a.Out, r.channels)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Epilogue is what a fused step does to its sums: add a bias and a residual, and
@@ -41,6 +42,9 @@ func FusedReads(op ops.Fused, x, w ops.Access) []ops.Access {
 		reads = append(reads, ops.Dense)
 	}
 	if op.Residual {
+		reads = append(reads, ops.Pitched)
+	}
+	if op.Sum.Output.DType != tensor.Invalid {
 		reads = append(reads, ops.Pitched)
 	}
 	return reads

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend"
-	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/generic"
@@ -13,69 +12,33 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// integerKernel multiplies bytes by bytes. A quantised model's sums are exact. Floats are
-// quantised with a scale for each output's weights, and one for each row of the input.
+// ExactIntegers is the arithmetic of a quantised model.
+var ExactIntegers = ops.Arithmetic{Input: tensor.Int8, Weights: tensor.Int8, Sums: tensor.Int32}
+
 var integerKernel = Kernel{
-	Arithmetic: ops.Arithmetic{Input: tensor.Int8, Weights: tensor.Int8, Sums: tensor.Int32},
-	Tile:       simd.ByteGemmTile(),
-	Takes:      takesAsIntegers,
+	Arithmetic: ExactIntegers,
+	Takes:      func(p ops.EncodedProduct, dims []int) bool { return p.Input != nil && isOneProduct(p, dims) },
 	New:        newInteger,
 }
 
-// minIntegerDepth is the shortest sum that repays quantising its input.
-const minIntegerDepth = 64
-
-func takesAsIntegers(p ops.EncodedProduct, dims []int) bool {
-	conv, convolves := p.Core.(ops.Conv)
-	switch {
-	case convolves && conv.Groups != 1, !convolves && !isLinear(p, dims):
-		return false
-	case p.Input != nil:
-		return true
-	case p.Weights.DType != tensor.Float32 || p.FewRows:
-		// A language model's activations have outliers, which one scale for a row does not survive.
-		// Decoders are such models, and so are most whose weights come in fewer bits.
-		return false
-	}
-	// A convolution with a window is left to Winograd.
-	strides := slices.ContainsFunc(conv.Strides, func(n int) bool { return n != 1 })
-	pads := slices.ContainsFunc(conv.Pads, func(n int) bool { return n != 0 })
-	f := filterShapeOf(p.Core, dims)
-	return f.taps == 1 && !strides && !pads && f.channels >= minIntegerDepth && graph.Size(dims) >= minNarrowWeights
-}
-
-// quantizedForm is the form of float weights that were quantised.
-type quantizedForm struct{ outputAxis int }
-
-func newInteger(k Kernel, op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
-	packer := integerPacker{tile: k.Tile, budget: s.Budget, core: p.Core}
-	model := integer{op: op, core: p.Core, tile: k.Tile}
-	reads := ops.Dense
-	if p.Input != nil {
-		model.quantization = *p.Input
-		model.weights = packer.fromCodes(s.Borrow(w), p.Weights)
-	} else {
-		reads = ops.Pitched
-		model.input.perRow = true
-		quantize := func() *integerWeights { return packer.fromFloats(s.Borrow(w)) }
-		model.weights = backend.Pack(s, w, quantizedForm{ops.OutputAxis(p.Core)}, quantize)
-	}
+func newInteger(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
+	packer := integerPacker{tile: simd.ByteGemmTile(), budget: s.Budget, core: p.Core}
+	model := integer{op: op, core: p.Core, quantization: *p.Input, weights: packer.pack(s.Borrow(w), p.Weights)}
 	newRunner := func() backend.Runner {
 		r := model
 		return &r
 	}
 	return &backend.Kernel{
 		Name:  work.KernelName("int8 gemm"),
-		Reads: FusedReads(op, reads, ops.Packed), Writes: ops.Pitched,
+		Reads: FusedReads(op, ops.Dense, ops.Packed), Writes: ops.Pitched,
 		New: newRunner,
 	}
 }
 
-// integer is a MatMul or a convolution of bytes, whose sums become floats in registers.
+// integer is a MatMul or a convolution of bytes, whose sums are scaled and quantised again in registers.
 type integer struct {
 	op           ops.Fused
 	core         graph.Op
-	tile         simd.Tile
 	weights      *integerWeights
 	quantization ops.QuantizedInput
 
@@ -88,14 +51,24 @@ type integer struct {
 	whole     simd.ByteGemm
 	epilogue  Epilogue
 	y         *graph.Array
+	output    ByteOutput
 	rowStarts work.PerWorker[int32]
-	results   work.PerWorker[float32] // before they are quantised
+	results   work.PerWorker[float32] // that are quantised apart
+	scratch   work.PerWorker[simd.Quad]
 }
 
+// minTileRows and most of one tile's depth are the least that AMX is faster for.
+// Its sums are the same, so the choice changes no result.
+const minTileRows, minTileDepth = 8, 12
+
 func (r *integer) Bind(c *ops.Call) {
-	w := r.weights
+	w, tile := r.weights, simd.ByteGemmTile()
+	m := c.Out[0].Size() / w.outputs
+	if simd.Available().Has(simd.AMX) && m >= minTileRows && w.depth >= minTileDepth {
+		tile = onTiles(tile)
+	}
 	r.input.bind(c.Workspace, c.In[0])
-	r.shares = newShares(c.Workspace, r.tile, c.Out[0].Size()/w.outputs, w.depth, w.outputs, 1)
+	r.shares = newShares(c.Workspace, tile, m, w.depth, w.outputs, 1)
 	r.excess = w.excess
 	conv, convolves := r.core.(ops.Conv)
 	r.windowed = convolves && !IsPointwise(conv.Sweeps(c))
@@ -120,23 +93,27 @@ func (r *integer) withinWindow(e excess) excess {
 }
 
 func (r *integer) Run(c *ops.Call) {
-	in, k := &r.input, &r.whole
+	in, k, rows := &r.input, &r.whole, r.shares.rows
 	in.prepare(c.Workspace, c.In[0], r.quantization.Zero)
 	r.y = c.Out[0]
 	r.epilogue = NewEpilogue(r.op, c)
+	r.output = NewByteOutput(r.op, c)
 	*k = simd.ByteGemm{
-		K: r.weights.depth, A: in.quads, AStride: in.stride, BStride: r.tile.Columns,
-		ResidualStride: r.epilogue.ResidualPitch, Clamp: r.epilogue.Clamp,
+		K: r.weights.depth, A: in.quads, AStride: in.stride, BStride: r.shares.tile.Columns,
+		ResidualStride: r.epilogue.ResidualPitch,
 	}
 	r.scaleOutputs(c.Workspace)
 	if r.windowed {
 		k.A = r.windows.quadInput(c.Workspace, in.quads, byte(in.zero))
 		k.Segments = r.windows.Segments
 		k.K /= len(k.Segments)
-		r.rowStarts = work.NewPerWorker[int32](c.Workspace, r.shares.rows)
+		r.rowStarts = work.NewPerWorker[int32](c.Workspace, rows)
 	}
-	if r.y.DType != tensor.Float32 {
-		r.results = work.NewPerWorker[float32](c.Workspace, r.shares.rows*narrowedColumns)
+	if r.output.Quantizes() {
+		r.results = work.NewPerWorker[float32](c.Workspace, rows*k.BStride)
+	}
+	if usesTiles(r.shares.tile) {
+		r.scratch = work.NewPerWorker[simd.Quad](c.Workspace, rows*(simd.TileSumStride+tileStride(r.weights.panelRows)))
 	}
 	c.Team.For(r.shares.parts(), r)
 }
@@ -155,45 +132,47 @@ func (r *integer) scaleOutputs(workspace *ops.Workspace) {
 	}
 }
 
-// narrowedColumns are whole panels. They are quantised together, which writes whole cache lines.
-const narrowedColumns = 64
-
 func (r *integer) Do(worker, part int) {
 	row, end, first, last := r.shares.part(part)
-	k, width := r.whole, r.tile.Columns
+	k := r.whole
 	k.M = end - row
-	k.RowScales = block.From(r.input.rowScales, row)
 	if r.windowed {
 		k.ARows = r.rowStarts.Of(worker)[:k.M]
 		r.windows.Locate(k.ARows, row)
 	} else {
 		k.A = k.A[row*k.AStride:]
 	}
-	quantizes := r.y.DType != tensor.Float32
+	var tiles simd.TileGemm
+	if usesTiles(r.shares.tile) {
+		tiles = r.handToTiles(&k, r.scratch.Of(worker))
+	}
 	for panel := first; panel < last; panel++ {
-		col := panel * width
-		held := (panel - first) * width % narrowedColumns // results that wait to be quantised
 		r.takePanel(&k, panel)
-		epilogue := r.epilogue.At(row, col)
-		k.Bias, k.Residual = epilogue.Bias, epilogue.Residual
-		if quantizes {
-			k.C = r.results.Of(worker)[held:]
-			k.CStride = narrowedColumns
-		} else {
-			k.CStride = ops.Pitch(r.y)
-			k.C = r.y.Floats()[row*k.CStride+col:]
+		if k.Sums != nil {
+			tiles.N, tiles.B, tiles.Prefetch = k.N, k.B, k.Prefetch
+			tiles.Run()
+			k.Prefetch = nil
 		}
-		k.Run()
-		epilogue.Activate(k.C, k.CStride, k.M, k.N)
-		if quantizes && (held+width == narrowedColumns || panel == last-1) {
-			r.quantizeResults(r.results.Of(worker), row, k.M, col-held, held+k.N)
-		}
+		r.finishPanel(&k, worker, row, panel*k.BStride)
+	}
+}
+
+// handToTiles returns the kernel that takes over the sums of k, which keeps the excess and the epilogue.
+func (r *integer) handToTiles(k *simd.ByteGemm, scratch []simd.Quad) simd.TileGemm {
+	a := quadRows{quads: k.A, count: k.M, stride: k.AStride, length: k.K, starts: k.ARows, segments: k.Segments}
+	k.K, k.Sums = 0, scratch[:k.M*simd.TileSumStride]
+	if length := r.weights.panelRows; r.windowed || a.length != length {
+		a = a.gathered(scratch[len(k.Sums):], length)
+	}
+	return simd.TileGemm{
+		Arithmetic: simd.Bytes, M: k.M, Steps: a.length / simd.TileSide,
+		A: a.quads, AStride: a.stride, BStride: k.BStride, Sums: k.Sums,
 	}
 }
 
 func (r *integer) takePanel(k *simd.ByteGemm, panel int) {
-	w, width := r.weights, r.tile.Columns
-	col, size := panel*width, w.depth*width
+	w, width := r.weights, k.BStride
+	col, size := panel*width, w.panelRows*width
 	k.N = min(width, w.outputs-col)
 	k.B = w.panels[panel*size:]
 	k.Prefetch = k.B[size:min(2*size, len(k.B))]
@@ -203,12 +182,25 @@ func (r *integer) takePanel(k *simd.ByteGemm, panel int) {
 	k.Excess = r.excess[panel].weights
 }
 
-func (r *integer) quantizeResults(results []float32, row, rows, col, cols int) {
-	pitch := ops.Pitch(r.y)
-	k := simd.Narrow{Conversion: simd.Conversion{
-		Format: block.Formats[r.y.DType], Scale: float32(r.op.Output.Scale), Zero: float32(r.op.Output.Zero),
-		Rows: rows, Cols: cols, Floats: results, FloatStride: narrowedColumns,
-		Codes: r.y.Bytes[row*pitch+col:], CodeStride: pitch,
-	}}
+// finishPanel runs the vector kernel, and takes its results to the output.
+func (r *integer) finishPanel(k *simd.ByteGemm, worker, row, col int) {
+	epilogue := r.epilogue.At(row, col)
+	k.Bias, k.Residual = epilogue.Bias, epilogue.Residual
+	if r.output.InRegisters.Codes != nil && simd.ByteGemmStoresCodes(k.N) {
+		k.Output, k.Clamp = r.output.InRegisters.At(row, col), simd.Clamp{}
+		k.Run()
+		return
+	}
+	k.Output, k.Clamp = simd.Requantization{}, epilogue.Clamp
+	if r.output.Quantizes() {
+		k.C, k.CStride = r.results.Of(worker), k.BStride
+	} else {
+		k.CStride = ops.Pitch(r.y)
+		k.C = r.y.Floats()[row*k.CStride+col:]
+	}
 	k.Run()
+	epilogue.Activate(k.C, k.CStride, k.M, k.N)
+	if r.output.Quantizes() {
+		r.output.Store(k.C, k.CStride, row, k.M, col, k.N)
+	}
 }

@@ -1,12 +1,12 @@
 package gemm
 
 import (
+	"encoding/binary"
 	"math"
 
 	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/backend/cpu/work"
-	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
@@ -17,23 +17,20 @@ import (
 // byteInput makes the left side of an integer product: rows of bytes in whole quads,
 // signed or not as the kernel wants.
 type byteInput struct {
-	// perRow quantises floats with a scale for each row, and not as DynamicQuantize does.
-	perRow                 bool
 	rows, channels, stride int // stride is in quads
 	parts                  int
 
-	x         *graph.Array
-	quads     []simd.Quad
-	zero      int
-	scale     float32
-	rowScales []float32
-	ranges    [][2]float32 // of each part, while they are being found
+	x      *graph.Array
+	quads  []simd.Quad
+	zero   int
+	scale  float32
+	ranges [][2]float32 // of each part, while they are being found
 }
 
 func (in *byteInput) bind(w *ops.Workspace, x *graph.Array) {
 	in.rows = graph.Size(x.Dims[:len(x.Dims)-1])
 	in.channels = block.Width(x)
-	in.stride = generic.CeilDiv(in.channels, quad)
+	in.stride = quadsFor(in.channels)
 	in.parts = work.Split(w, in.rows, in.channels, 2*work.MinElements)
 }
 
@@ -42,7 +39,6 @@ func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, zero int) {
 	in.x = x
 	in.zero = zero
 	in.scale = 1
-	in.rowScales = nil
 	isReady := ops.IsByte(x.DType) && block.Formats[x.DType] == simd.ByteGemmInput()
 	switch {
 	case isReady && in.isWholeQuads(x.Bytes):
@@ -50,9 +46,6 @@ func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, zero int) {
 		return
 	case x.DType == tensor.Int8:
 		in.zero += 128
-	case in.perRow:
-		in.zero = 128
-		in.rowScales = ops.Scratch[float32](w, in.rows)
 	case x.DType == tensor.Float32:
 		in.findScale(w)
 	}
@@ -64,7 +57,7 @@ func (in *byteInput) prepare(w *ops.Workspace, x *graph.Array, zero int) {
 }
 
 func (in *byteInput) isWholeQuads(bytes []byte) bool {
-	return in.channels%quad == 0 && memory.Address(bytes)%uintptr(quad) == 0
+	return in.channels == in.stride*quad && memory.Address(bytes)%uintptr(quad) == 0
 }
 
 func (in *byteInput) findScale(w *ops.Workspace) {
@@ -109,9 +102,6 @@ func (in *byteInput) Do(_, part int) {
 	}
 	bytes := memory.Cast[byte](in.quads)
 	step := max(work.BlockFloats/in.channels, 1)
-	if in.perRow {
-		step = 1
-	}
 	for row := first; row < end; row += step {
 		rows, dst := min(step, end-row), bytes[row*in.stride*quad:]
 		if in.x.DType != tensor.Float32 {
@@ -123,11 +113,6 @@ func (in *byteInput) Do(_, part int) {
 			Floats: in.x.Floats()[row*ops.Pitch(in.x):], FloatStride: ops.Pitch(in.x),
 			Codes: dst, CodeStride: in.stride * quad,
 		}}
-		if in.perRow {
-			low, high := rangeOf(k.Floats[:in.channels])
-			k.Scale = max(high, -low) / 127
-			in.rowScales[row] = k.Scale
-		}
 		k.Run()
 	}
 }
@@ -145,9 +130,15 @@ func (in *byteInput) copyBytes(dst, src []byte) {
 		}
 		return
 	}
+	// Whole quads are read while they lie within src, since spare bytes may be anything.
+	flips := uint32(flip) * 0x01010101
 	for row := range len(src) / in.channels {
-		for i, code := range src[row*in.channels:][:in.channels] {
-			dst[row*in.stride*quad+i] = code ^ flip
+		from, to, i := src[row*in.channels:], dst[row*in.stride*quad:], 0
+		for ; i < in.channels && i+quad <= len(from); i += quad {
+			binary.LittleEndian.PutUint32(to[i:], binary.LittleEndian.Uint32(from[i:])^flips)
+		}
+		for ; i < in.channels; i++ {
+			to[i] = from[i] ^ flip
 		}
 	}
 }

@@ -15,6 +15,11 @@ import (
 // quad is the bytes in a [simd.Quad].
 const quad = len(simd.Quad{})
 
+// quadsFor returns how many some channels take, in whole steps of the kernel.
+func quadsFor(channels int) int {
+	return generic.RoundUp(generic.CeilDiv(channels, quad), simd.ByteGemmTile().Steps)
+}
+
 // integerWeights are weights less their zero points, packed for simd.ByteGemm.
 // Along the sum they go tap by tap, with each tap's channels padded to whole quads.
 //
@@ -23,6 +28,7 @@ const quad = len(simd.Quad{})
 // costs the kernel one more step for each vector that has any.
 type integerWeights struct {
 	outputs, depth int // depth is in quads
+	panelRows      int // the depth, up to whole tiles where there is AMX
 	panels         []simd.Quad
 	excess         []excess // of each panel
 	// sums and scales have a number for each output, up to whole panels.
@@ -43,14 +49,23 @@ type integerPacker struct {
 	core   graph.Op
 }
 
-// pack has fill set each output's weights, which start as zeros, and return their scale.
-func (p integerPacker) pack(f filterShape, fill func(output int, column []int16) float32) *integerWeights {
-	width := p.tile.Columns
+// pack takes codes that have one block for each output.
+func (p integerPacker) pack(codes *graph.Array, encoding ops.Encoding) *integerWeights {
+	f, width := filterShapeOf(p.core, codes.Dims), p.tile.Columns
+	zeros := graph.Values[int64](encoding.Zeros.Constant.Load(p.budget))
 	padded := generic.RoundUp(f.outputs, width)
-	w := &integerWeights{outputs: f.outputs, depth: f.taps * generic.CeilDiv(f.channels, quad)}
-	w.panels = work.Allocate[simd.Quad](w.depth*padded, p.budget)
+	w := &integerWeights{outputs: f.outputs, depth: f.taps * quadsFor(f.channels)}
+	w.panelRows = w.depth
+	if simd.Available().Has(simd.AMX) {
+		w.panelRows = generic.RoundUp(w.depth, simd.TileSide)
+	}
+	w.panels = work.Allocate[simd.Quad](w.panelRows*padded, p.budget)
+	clear(w.panels)
 	w.sums = make([]int32, padded)
 	w.scales = make([]float32, padded)
+	for i, scale := range graph.Values[float64](encoding.Scales.Constant.Load(p.budget)) {
+		w.scales[i] = float32(scale)
+	}
 
 	length := w.depth * quad
 	columns := make([]int16, width*length)
@@ -58,12 +73,14 @@ func (p integerPacker) pack(f filterShape, fill func(output int, column []int16)
 		clear(columns)
 		for j := range min(width, w.outputs-first) {
 			column := columns[j*length:][:length]
-			w.scales[first+j] = fill(first+j, column)
+			centre(column, codes, f, first+j, int16(zeros[first+j]))
 			for _, weight := range column {
 				w.sums[first+j] += int32(weight)
 			}
 		}
-		w.excess = append(w.excess, p.fillPanel(w.panels[first*w.depth:], columns, w.depth))
+		panel := w.panels[first*w.panelRows:][:w.depth*width]
+		w.excess = append(w.excess, p.fillPanel(panel, columns, w.depth))
+		p.tile.Interleave(panel)
 	}
 	return w
 }
@@ -106,44 +123,15 @@ func takeRow(row []simd.Quad, columns []int16, length int) bool {
 	return left != 0
 }
 
-// fromCodes packs the weights of a quantised model, which have one block for each output.
-func (p integerPacker) fromCodes(codes *graph.Array, encoding ops.Encoding) *integerWeights {
-	zeros := graph.Values[int64](encoding.Zeros.Constant.Load(p.budget))
-	scales := graph.Values[float64](encoding.Scales.Constant.Load(p.budget))
+// centre fills a column with the weights of one output, less their zero point.
+func centre(column []int16, codes *graph.Array, f filterShape, output int, zero int16) {
 	flip := generic.Pick[byte](codes.DType == tensor.Int8, 0x80, 0)
-	f := filterShapeOf(p.core, codes.Dims)
-	return p.pack(f, func(output int, column []int16) float32 {
-		zero := int16(zeros[output]) + int16(flip)
-		src := codes.Bytes[output*f.outputStride:]
-		for tap := range f.taps {
-			for c := range column[:f.channels] {
-				column[c] = int16(src[c*f.channelStride+tap]^flip) - zero
-			}
-			column = column[generic.RoundUp(f.channels, quad):]
+	zero += int16(flip)
+	src := codes.Bytes[output*f.outputStride:]
+	for tap := range f.taps {
+		for c := range column[:f.channels] {
+			column[c] = int16(src[c*f.channelStride+tap]^flip) - zero
 		}
-		return float32(scales[output])
-	})
-}
-
-// fromFloats gives each output of a product with one tap the finest scale that leaves no excess.
-func (p integerPacker) fromFloats(weights *graph.Array) *integerWeights {
-	f := filterShapeOf(p.core, weights.Dims)
-	values := make([]float32, generic.RoundUp(f.channels, quad))
-	return p.pack(f, func(output int, column []int16) float32 {
-		copyEvery(values[:f.channels], weights.Floats()[output*f.outputStride:], f.channelStride)
-		var largest, largestPair float32
-		for c := 0; c < len(values); c += 2 {
-			a, b := values[c], values[c+1]
-			largest = max(largest, a, -a, b, -b)
-			largestPair = max(largestPair, a+b, -a-b)
-		}
-		// Rounding may add 1 to a pair.
-		scale := max(largest/math.MaxInt8, largestPair/float32(simd.PairLimit()-1))
-		if scale > 0 && scale <= math.MaxFloat32 {
-			for c, value := range values {
-				column[c] = int16(math.RoundToEven(float64(value / scale)))
-			}
-		}
-		return scale
-	})
+		column = column[quadsFor(f.channels)*quad:]
+	}
 }

@@ -1,54 +1,68 @@
 package gemm
 
 import (
+	"slices"
+
 	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-// Kernel describes one way to multiply by constant weights.
+// Kernel describes one way to multiply by constant weights. It has its own tile and its own packing.
 type Kernel struct {
 	ops.Arithmetic
-	Tile simd.Tile
 	// Needs are the features without which another kernel is faster.
 	Needs simd.Features
 	// Takes is that of [backend.ProductKernel].
 	Takes func(p ops.EncodedProduct, dims []int) bool
 	// New packs the weights w.
-	New func(k Kernel, op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel
+	New func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel
+	// Matrix, if set, packs them for a [Product] of floats, which may be part of a larger step.
+	Matrix func(p ops.EncodedProduct, w *graph.Value, s *backend.Setup) Matrix
 }
 
-// kernels are the fastest first. The compiler gives a product the first that
+// Kernels are the fastest first. The compiler gives a product the first that
 // takes it, of those that its precision allows.
-var kernels = []Kernel{
-	integerKernel,
-	weightOnlyKernel(tensor.Uint4, simd.Uint4),
-	weightOnlyKernel(tensor.Uint8, simd.Uint8),
-	weightOnlyKernel(tensor.Float16, simd.Float16),
-	weightOnlyKernel(tensor.BFloat16, simd.BFloat16),
-	inPlaceKernel,
+type Kernels []Kernel
+
+// All returns this package's kernels.
+func All() Kernels {
+	return Kernels{
+		integerKernel,
+		tilePairKernel,
+		blockKernel,
+		vectorPairKernel(simd.AVX512 | simd.AVX512VNNI | simd.AVX512BF16),
+		vectorPairKernel(simd.NEONDot | simd.NEONI8MM | simd.NEONBF16),
+		inPlaceKernel,
+		splitKernel,
+		weightOnlyKernel(tensor.Uint4, simd.Uint4),
+		weightOnlyKernel(tensor.Uint8, simd.Uint8),
+		weightOnlyKernel(tensor.Float16, simd.Float16),
+		weightOnlyKernel(tensor.BFloat16, simd.BFloat16),
+	}
 }
 
-// Offered describes the kernels that this processor has the features for.
-func Offered() (offered []backend.ProductKernel) {
-	for _, k := range kernels {
-		if simd.Available().Has(k.Needs) {
-			offered = append(offered, backend.ProductKernel{Arithmetic: k.Arithmetic, Takes: k.Takes})
-		}
-	}
-	return offered
+// Usable returns those that this processor has the features for.
+func (list Kernels) Usable() Kernels {
+	return slices.DeleteFunc(slices.Clone(list), func(k Kernel) bool { return !simd.Available().Has(k.Needs) })
 }
 
-// Encoded is the kernel of a product in the arithmetic that was chosen for it, or nil if there is none.
-func Encoded(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
-	if w.Constant == nil {
-		return nil
+// Describe returns what the compiler needs to know.
+func (list Kernels) Describe() []backend.ProductKernel {
+	describe := func(k Kernel) backend.ProductKernel {
+		return backend.ProductKernel{Arithmetic: k.Arithmetic, Takes: k.Takes}
 	}
-	for _, k := range kernels {
-		if k.Arithmetic == p.Arithmetic && simd.Available().Has(k.Needs) && k.Takes(p, ops.MustBeKnown(w.Type)) {
-			return k.New(k, op, p, w, s)
+	return generic.Map(list, describe)
+}
+
+// Find returns the kernel of a product by w in the arithmetic that was chosen for it, or nil.
+func (list Kernels) Find(p ops.EncodedProduct, w *graph.Value) *Kernel {
+	for i, k := range list {
+		if w.Constant != nil && k.Arithmetic == p.Arithmetic && k.Takes(p, ops.MustBeKnown(w.Type)) {
+			return &list[i]
 		}
 	}
 	return nil
@@ -64,8 +78,21 @@ func isLinear(p ops.EncodedProduct, dims []int) bool {
 	return multiplies && len(dims) == 2 && graph.Size(dims) > 0
 }
 
+// isOneProduct reports whether a product is linear, or a convolution with one group that is not empty.
+func isOneProduct(p ops.EncodedProduct, dims []int) bool {
+	conv, convolves := p.Core.(ops.Conv)
+	return convolves && conv.Groups == 1 && graph.Size(dims) > 0 || isLinear(p, dims)
+}
+
+func isStrided(core graph.Op) bool {
+	conv, _ := core.(ops.Conv)
+	return slices.ContainsFunc(conv.Strides, func(n int) bool { return n != 1 })
+}
+
 // filterShape says where the weight of an output, a channel and a tap is.
 type filterShape struct{ outputs, channels, taps, outputStride, channelStride int }
+
+func (f filterShape) size() int { return f.outputs * f.channels * f.taps }
 
 func filterShapeOf(core graph.Op, dims []int) filterShape {
 	if ops.OutputAxis(core) == 1 {

@@ -22,7 +22,7 @@ var storedTypes = []tensor.DType{
 
 // Every kernel in the list is held to the definition, on all the products here that it takes.
 func TestEveryKernelMatchesTheDefinition(t *testing.T) {
-	for _, kernel := range gemm.Offered() {
+	for _, kernel := range gemm.All().Usable().Describe() {
 		t.Run(fmt.Sprint(kernel.Input, " by ", kernel.Weights), func(t *testing.T) {
 			taken := 0
 			for _, stored := range storedTypes {

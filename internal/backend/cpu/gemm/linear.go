@@ -11,7 +11,7 @@ import (
 // MatMul is the kernel of a float32 [ops.MatMul] whose right side is w.
 func MatMul(op ops.Fused, core ops.MatMul, w *graph.Value, s *backend.Setup) *backend.Kernel {
 	if w.Constant == nil || w.Rank() != 2 {
-		return batchedKernel(op, core)
+		return batchedKernel(op, core, s.Shortcuts)
 	}
 	packed := NewWeights(s, w, panels{core.TransposeB})
 	return &backend.Kernel{

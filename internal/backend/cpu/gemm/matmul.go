@@ -16,29 +16,30 @@ import (
 // they lie. That is as fast for a few rows, and a packed copy would double them.
 var inPlaceKernel = Kernel{
 	Arithmetic: ops.Arithmetic{Input: tensor.Float32, Weights: tensor.Float32, Sums: tensor.Float32},
-	Tile:       FloatTile,
 	Takes: func(p ops.EncodedProduct, dims []int) bool {
 		return isLinear(p, dims) && p.FewRows && p.SharesWeights && p.Weights.DType == tensor.Float32
 	},
-	New: func(_ Kernel, op ops.Fused, p ops.EncodedProduct, _ *graph.Value, _ *backend.Setup) *backend.Kernel {
-		return batchedKernel(op, p.Core.(ops.MatMul))
+	New: func(op ops.Fused, p ops.EncodedProduct, _ *graph.Value, _ *backend.Setup) *backend.Kernel {
+		return batchedKernel(op, p.Core.(ops.MatMul), backend.Shortcuts{})
 	},
 }
 
-func batchedKernel(op ops.Fused, core ops.MatMul) *backend.Kernel {
+func batchedKernel(op ops.Fused, core ops.MatMul, shortcuts backend.Shortcuts) *backend.Kernel {
 	return &backend.Kernel{
 		Name:  work.KernelName("gemm"),
 		Reads: FusedReads(op, ops.Strided, ops.Strided),
-		New:   func() backend.Runner { return &batched{op: op, core: core} },
+		New:   func() backend.Runner { return &batched{op: op, core: core, shortcuts: shortcuts} },
 	}
 }
 
 // batched multiplies batches of matrices that change from run to run. Each part
 // packs the columns that it needs.
 type batched struct {
-	op   ops.Fused
-	core ops.MatMul
+	op        ops.Fused
+	core      ops.MatMul
+	shortcuts backend.Shortcuts
 	ops.Products
+	rounding           Rounding
 	aBatch, bBatch     []int // strides
 	aStride, bStride   int
 	transposed         bool
@@ -48,6 +49,7 @@ type batched struct {
 	a, b, c  []float32
 	epilogue Epilogue
 	packed   work.PerWorker[float32]
+	scratch  work.PerWorker[simd.Quad]
 }
 
 // maxPackedFloats bounds the columns that one part packs, unless they are few.
@@ -63,6 +65,7 @@ func (r *batched) Bind(c *ops.Call) {
 		r.Batch = nil
 		r.aStride = ops.Pitch(c.In[0])
 	}
+	r.rounding = RoundingFor(r.shortcuts, r.M, r.K, r.N)
 	r.share(c.Workspace)
 }
 
@@ -102,7 +105,8 @@ func (r *batched) Run(c *ops.Call) {
 	r.epilogue = NewEpilogue(r.op, c)
 	if !r.direct() {
 		panelsPerPart := generic.CeilDiv(r.panels(), r.colParts)
-		r.packed = work.NewPerWorker[float32](c.Workspace, r.K*panelsPerPart*FloatTile.Columns)
+		r.packed = work.NewPerWorker[float32](c.Workspace, r.rounding.PackedSize(r.K, panelsPerPart*FloatTile.Columns))
+		r.scratch = work.NewPerWorker[simd.Quad](c.Workspace, r.rounding.ScratchSize(min(r.M, MaxBlockRows), r.K))
 	}
 	c.Team.For(r.parts, r)
 }
@@ -131,7 +135,8 @@ func (r *batched) multiply(worker, matrix, row, rows, col, cols int) {
 	b = b[col*generic.Pick(r.transposed, r.bStride, 1):]
 	switch {
 	case !r.direct():
-		p.B = Pack(r.packed.Of(worker), b, r.K, cols, r.bStride, r.transposed)
+		p.Scratch = r.scratch.Of(worker)
+		p.B = r.rounding.Pack(r.packed.Of(worker), b, r.K, cols, r.bStride, r.transposed, p.Scratch)
 		p.RunAll(rows)
 	case r.transposed:
 		r.dots(&p, b, rows, cols)

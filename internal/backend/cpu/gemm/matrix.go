@@ -1,7 +1,7 @@
 // Package gemm holds the matrix products that MatMul, convolution and attention are made of.
 //
-// The left side is read where it lies. The right side is packed into panels, each
-// as wide as the tile of the kernel that reads it.
+// The right side is packed into panels, each as wide as the tile of the kernel that
+// reads it. The left side is read where it lies, unless it must first be rounded.
 package gemm
 
 import (
@@ -18,6 +18,30 @@ type Matrix struct {
 	Data                   []float32
 	Rows, Cols             int
 	RowStride, PanelStride int
+
+	// If it was rounded, its panels are quads, and Rows counts the channels of one tap.
+	method method
+	quads  []simd.Quad
+}
+
+// panel returns the quads of the one that starts at a column.
+func (m *Matrix) panel(col int) []simd.Quad {
+	return m.quads[col/m.RowStride*m.PanelStride:][:m.PanelStride]
+}
+
+func (m *Matrix) tile() simd.Tile {
+	if m.method == nil {
+		return FloatTile
+	}
+	return m.method.tile()
+}
+
+// ScratchSize returns that of a [Product] of up to some rows by the matrix.
+func (m *Matrix) ScratchSize(rows int) int {
+	if m.method == nil {
+		return 0
+	}
+	return scratchSize(m.method, rows, 1, m.Rows)
 }
 
 // PackedSize returns how many floats a packed matrix takes.
@@ -25,12 +49,15 @@ func PackedSize(rows, cols int) int { return rows * generic.RoundUp(cols, FloatT
 
 // Packed returns the matrix whose panels lie one after another in data.
 func Packed(data []float32, rows, cols int) Matrix {
-	return Matrix{data[:PackedSize(rows, cols)], rows, cols, FloatTile.Columns, rows * FloatTile.Columns}
+	return Matrix{
+		Data: data[:PackedSize(rows, cols)], Rows: rows, Cols: cols,
+		RowStride: FloatTile.Columns, PanelStride: rows * FloatTile.Columns,
+	}
 }
 
 // Unpacked returns a row-major matrix, whose rows must be readable up to whole vectors.
 func Unpacked(data []float32, rows, cols, stride int) Matrix {
-	return Matrix{data, rows, cols, stride, FloatTile.Columns}
+	return Matrix{Data: data, Rows: rows, Cols: cols, RowStride: stride, PanelStride: FloatTile.Columns}
 }
 
 // Pack copies src into panels. Its rows, or if transposed its columns, are

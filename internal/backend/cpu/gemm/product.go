@@ -14,11 +14,13 @@ const (
 	// maxDepth is the longest sum of one pass. A panel so deep overflows the
 	// first-level cache, which costs less than going over the results again.
 	maxDepth = 1024
+	// MaxBlockRows are the most that RunAll takes at a time.
+	MaxBlockRows = max(MaxRows, maxTileBlockRows)
 	// MaxRows keeps a block of results in the cache until its lines are whole.
 	MaxRows = 216
 )
 
-// Product is C = Epilogue(A·B) in float32, for a block of rows that fits the cache.
+// Product is C = Epilogue(A·B), for a block of rows that fits the cache.
 type Product struct {
 	A       []float32
 	AStride int
@@ -27,6 +29,8 @@ type Product struct {
 	RowStarts, Segments []int32
 
 	B Matrix
+	// Scratch is needed if B was rounded. A then has no Segments.
+	Scratch []simd.Quad
 	// Next is what follows B, to fetch during its last panel.
 	Next []float32
 	// coming is fetched instead of B, if there is any.
@@ -65,6 +69,10 @@ func (l *lookahead) next() []float32 {
 // blockRows returns how many of m rows to take at a time, for sums of some depth. They
 // stay in the second-level cache while the panels go by.
 func blockRows(m, depth int, tile simd.Tile) int {
+	if usesTiles(tile) {
+		limit := max(min(tileBlockQuads/max(depth, 1), maxTileBlockRows)/tile.Rows, 1) * tile.Rows
+		return generic.RoundUp(work.Evenly(m, limit), tile.Rows)
+	}
 	passDepth := max(work.Evenly(depth, maxDepth), 1)
 	limit := min(work.BlockFloats/passDepth, MaxRows) / tile.Rows * tile.Rows
 	return generic.RoundUp(work.Evenly(m, limit), tile.Rows)
@@ -73,6 +81,10 @@ func blockRows(m, depth int, tile simd.Tile) int {
 // Run computes the columns from first, which starts a panel, up to end, for m rows.
 // A long sum takes several passes, each over some rows of B.
 func (p *Product) Run(m, first, end int) {
+	if p.B.method != nil {
+		p.runRounded(p.round(p.Scratch, m), first, end)
+		return
+	}
 	if m == 1 && p.Segments == nil {
 		p.runRow(first, end)
 		return
@@ -168,7 +180,7 @@ func (p *Product) runRow(first, end int) {
 
 // RunAll computes every column for any number of evenly spaced rows.
 func (p Product) RunAll(m int) {
-	step := blockRows(m, p.B.Rows, FloatTile)
+	step := blockRows(m, p.B.Rows, p.B.tile())
 	a, c, epilogue := p.A, p.C, p.Epilogue
 	for row := 0; row < m; row += step {
 		p.A = a[min(row*p.AStride, len(a)):]

@@ -1,7 +1,6 @@
 package gemm
 
 import (
-	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/generic"
@@ -17,12 +16,9 @@ type Tiling struct {
 	AGroup int
 	// Windows, if set, locate the rows of A.
 	Windows *Windows
-	// Gate, if set, has a row of factors for each GateRows rows of A.
-	Gate     []float32
-	GateRows int
 
+	gate      gate
 	rowStarts work.PerWorker[int32]
-	gated     work.PerWorker[float32]
 }
 
 // Cut sets the sizes, and shares the work out.
@@ -30,13 +26,13 @@ func (t *Tiling) Cut(w *ops.Workspace, m, depth, width, groups int) {
 	t.Shares = newShares(w, FloatTile, m, depth, width, groups)
 }
 
+// UseGate has the next Compute apply the gate of a step, if it has one.
+func (t *Tiling) UseGate(op ops.Fused, c *ops.Call) { t.gate = gateOf(op, c, t.rows) }
+
 // Compute returns when the product is done.
 func (t *Tiling) Compute(w *ops.Workspace) {
 	if t.Windows != nil {
 		t.rowStarts = work.NewPerWorker[int32](w, t.rows)
-	}
-	if t.Gate != nil {
-		t.gated = work.NewPerWorker[float32](w, t.rows*t.Depth)
 	}
 	w.Team.For(t.parts(), t)
 }
@@ -51,9 +47,7 @@ func (t *Tiling) Do(worker, part int) {
 	} else {
 		p.A = p.A[min(row*p.AStride, len(p.A)):]
 	}
-	if t.Gate != nil {
-		t.applyGate(&p, t.gated.Of(worker), row, end)
-	}
+	t.gate.apply(&p, worker, row, end)
 	if t.streams && t.colParts == 1 && end < t.M {
 		p.coming = t.memoryOf(end, min(end-row, t.M-end))
 	}
@@ -86,16 +80,4 @@ func (t *Tiling) memoryOf(row, rows int) (l lookahead) {
 	share := generic.CeilDiv(l.size(), max(t.panels()-2, 1))
 	l.share = max(min(share, simd.MostPrefetched(rows, t.Depth)), 1)
 	return l
-}
-
-func (t *Tiling) applyGate(p *Product, gated []float32, first, end int) {
-	for row := first; row < end; {
-		image := row / t.GateRows
-		rows := min(end, (image+1)*t.GateRows) - row
-		x := simd.Operand{Data: p.A[(row-first)*p.AStride:], Stride: p.AStride}
-		y := simd.Operand{Data: gated[(row-first)*t.Depth:], Stride: t.Depth}
-		block.Binary(simd.Mul, y, x, simd.Operand{Data: t.Gate[image*t.Depth:]}, rows, t.Depth)
-		row += rows
-	}
-	p.A, p.AStride = gated, t.Depth
 }

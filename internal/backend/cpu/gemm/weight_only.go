@@ -5,7 +5,6 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/backend/cpu/work"
-	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -21,35 +20,30 @@ func weightOnlyKernel(held tensor.DType, format simd.Format) Kernel {
 		stored := p.Weights.DType
 		depth := filterShapeOf(p.Core, dims).channels
 		gains := p.FewRows || graph.Size(dims) >= minNarrowWeights
-		switch {
-		case stored.IsInteger():
+		if stored.IsInteger() {
 			return max(stored.Bits(), 4) == format.Bits() && p.Weights.Block%format.RowsPerLine() == 0
-		case stored == held:
-			return gains && depth%format.RowsPerLine() == 0
 		}
-		// For many rows, float32 weights are faster as they are.
-		return format == simd.Uint8 && gains && (p.FewRows || stored != tensor.Float32) && depth%(lowBlock/2) == 0
+		return stored == held && gains && depth%format.RowsPerLine() == 0
 	}
-	newKernel := func(k Kernel, op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
-		packer := encodedPacker{Setup: s, core: p.Core.(ops.MatMul), format: format, width: k.Tile.Columns}
+	newKernel := func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
+		packer := encodedPacker{Setup: s, core: p.Core.(ops.MatMul), format: format}
 		matrix := packer.pack(w, p.Weights)
-		name := generic.Pick(w.DType.IsInteger(), w.DType, held).String() + " gemm"
+		name := w.DType.String() + " gemm"
 		return &backend.Kernel{
 			Name:   work.KernelName(name),
 			Reads:  FusedReads(op, ops.Pitched, ops.Packed),
 			Writes: ops.Pitched,
-			New:    func() backend.Runner { return &weightOnly{op: op, tile: k.Tile, matrix: matrix} },
+			New:    func() backend.Runner { return &weightOnly{op: op, matrix: matrix} },
 		}
 	}
 	arithmetic := ops.Arithmetic{Input: tensor.Float32, Weights: held, Sums: tensor.Float32}
-	return Kernel{Arithmetic: arithmetic, Tile: FloatTile, Takes: takes, New: newKernel}
+	return Kernel{Arithmetic: arithmetic, Takes: takes, New: newKernel}
 }
 
 // weightOnly has a few rows take the weights as they are, at the speed of memory.
 // For more, each worker widens some panels at a time.
 type weightOnly struct {
 	op     ops.Fused
-	tile   simd.Tile
 	matrix simd.Encoded
 
 	m, n, parts  int
@@ -68,17 +62,17 @@ const (
 func (r *weightOnly) Bind(c *ops.Call) {
 	r.n = block.Width(c.Out[0])
 	r.m = c.Out[0].Size() / r.n
-	panelSize := r.matrix.K * r.tile.Columns
+	panelSize := r.matrix.K * FloatTile.Columns
 	r.parts = work.Split(c.Workspace, r.matrix.Panels, panelSize*r.m, work.MinProducts/2)
 	r.panelsAtOnce = max(widenedFloats/panelSize, 1)
-	if r.m > blockRows(r.m, r.matrix.K, r.tile) {
+	if r.m > blockRows(r.m, r.matrix.K, FloatTile) {
 		r.panelsAtOnce *= 4 // which spares reading the rows so often
 	}
 }
 
 func (r *weightOnly) Run(c *ops.Call) {
 	r.whole = Of(r.op, c)
-	size := min(r.panelsAtOnce, r.matrix.Panels) * r.tile.Columns
+	size := min(r.panelsAtOnce, r.matrix.Panels) * FloatTile.Columns
 	if r.m > maxDecodingRows {
 		size *= r.matrix.K
 	} else if r.matrix.Scales != nil {
@@ -105,8 +99,8 @@ func (r *weightOnly) Do(worker, part int) {
 	buffer := r.buffers.Of(worker)
 	for first, end := parallel.Share(r.matrix.Panels, r.parts, part); first < end; first += r.panelsAtOnce {
 		weights := r.panels(first, min(r.panelsAtOnce, end-first))
-		col := first * r.tile.Columns
-		cols := min(weights.Panels*r.tile.Columns, r.n-col)
+		col := first * FloatTile.Columns
+		cols := min(weights.Panels*FloatTile.Columns, r.n-col)
 		p := r.whole
 		p.C = p.C[col:]
 		p.Epilogue = p.Epilogue.At(0, col)
@@ -131,7 +125,7 @@ func (r *weightOnly) panels(first, count int) simd.Encoded {
 	m, skipped := r.matrix, first*r.blocks()
 	m.Panels = count
 	m.Lines = m.Lines[first*m.PanelBytes():]
-	m.Scales = block.From(m.Scales, skipped*r.tile.Columns)
+	m.Scales = block.From(m.Scales, skipped*FloatTile.Columns)
 	m.Zeros = block.From(m.Zeros, skipped*m.ZeroStride)
 	return m
 }

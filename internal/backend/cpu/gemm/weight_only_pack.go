@@ -12,12 +12,11 @@ import (
 	"github.com/skiff/skiff/internal/ops"
 )
 
-// encodedPacker makes the panels of a [simd.Encoded].
+// encodedPacker makes the panels of a [simd.Encoded], which are as wide as those of floats.
 type encodedPacker struct {
 	*backend.Setup
 	core   ops.MatMul
 	format simd.Format
-	width  int // of a panel
 }
 
 // encodedForm tells apart the ways in which one constant may be packed.
@@ -28,11 +27,8 @@ type encodedForm struct {
 
 func (p encodedPacker) pack(w *graph.Value, encoding ops.Encoding) simd.Encoded {
 	f := filterShapeOf(p.core, ops.MustBeKnown(w.Type))
-	m := simd.Encoded{Format: p.format, Panels: generic.CeilDiv(f.outputs, p.width), K: f.channels, Block: f.channels}
+	m := simd.Encoded{Format: p.format, Panels: generic.CeilDiv(f.outputs, FloatTile.Columns), K: f.channels, Block: f.channels}
 	form := encodedForm{p.core, p.format}
-	if w.DType.IsFloat() && p.format == simd.Uint8 {
-		return backend.Pack(p.Setup, w, form, func() simd.Encoded { return p.quantize(m, w) })
-	}
 	m.Lines = backend.Pack(p.Setup, w, form, func() []byte { return p.lines(m, w) })
 	if w.DType.IsFloat() {
 		return m
@@ -42,33 +38,29 @@ func (p encodedPacker) pack(w *graph.Value, encoding ops.Encoding) simd.Encoded 
 	least, _ := ops.Limits(w.DType)
 	m.Zeros = p.perBlock(encoding.Zeros, -float32(least)) // signed codes have their top bit flipped
 	if slices.ContainsFunc(m.Zeros, func(zero float32) bool { return zero != m.Zeros[0] }) {
-		m.ZeroStride = p.width
+		m.ZeroStride = FloatTile.Columns
 	} else {
-		m.Zeros = slices.Clone(m.Zeros[:p.width])
+		m.Zeros = slices.Clone(m.Zeros[:FloatTile.Columns])
 	}
 	return m
 }
 
-func (p encodedPacker) newLines(m simd.Encoded) []byte {
-	lines := work.Allocate[byte](m.Panels*m.PanelBytes(), p.Budget)
-	clear(lines)
-	return lines
-}
-
 func (p encodedPacker) lines(m simd.Encoded, w *graph.Value) []byte {
 	// An element's position is the sum of a part for its row and a part for its column.
+	width := FloatTile.Columns
 	rows := make([]int, m.K)
 	for row := range rows {
 		rows[row] = m.Format.Position(row, 0)
 	}
 	cols := make([]int, w.Dims[ops.OutputAxis(p.core)].Int())
 	for col := range cols {
-		cols[col] = col/p.width*m.K*p.width + m.Format.Position(0, col%p.width)
+		cols[col] = col/width*m.K*width + m.Format.Position(0, col%width)
 	}
 	if p.core.TransposeB {
 		rows, cols = cols, rows
 	}
-	lines := p.newLines(m)
+	lines := work.Allocate[byte](m.Panels*m.PanelBytes(), p.Budget)
+	clear(lines)
 	p.BorrowRows(w, func(first int, band *graph.Array) {
 		for i, start := range rows[first:][:band.Dims[0]] {
 			scatterRow(lines, start, cols, band, i*len(cols))
@@ -108,10 +100,10 @@ func scatterRow(lines []byte, start int, offsets []int, src *graph.Array, first 
 func (p encodedPacker) perBlock(v *graph.Value, plus float32) []float32 {
 	a := p.Borrow(v)
 	f, src := filterShapeOf(p.core, a.Dims), a.Floats()
-	panels := work.Allocate[float32](f.channels*generic.RoundUp(f.outputs, p.width), p.Budget)
+	panels := work.Allocate[float32](f.channels*generic.RoundUp(f.outputs, FloatTile.Columns), p.Budget)
 	for i := range panels {
-		row := i / p.width
-		col := row/f.channels*p.width + i%p.width
+		row := i / FloatTile.Columns
+		col := row/f.channels*FloatTile.Columns + i%FloatTile.Columns
 		source := 0
 		if col < f.outputs {
 			source = col*f.outputStride + row%f.channels*f.channelStride

@@ -65,12 +65,13 @@ func BenchmarkDepthwise(b *testing.B) {
 	for _, s := range [][2]int{{3, 1}, {3, 2}, {5, 1}, {7, 1}} {
 		width, stride := s[0], s[1]
 		row := (pixels*stride + width) * ch
-		measure(b, fmt.Sprintf("%dx%[1]d_stride%d", width, stride), 2*pixels*ch*width*width, "GFLOP/s", &Depthwise{
+		name := fmt.Sprintf("%dx%[1]d_stride%d", width, stride)
+		measure(b, name, 2*pixels*ch*width*width, "GFLOP/s", &Depthwise{DepthwiseRow{
 			Channels: ch, Width: width, Stride: stride, Rows: width,
 			Pixels: 8, Blocks: pixels / 8, Valid: math.MaxUint32,
-			X: aligned(width * row), XPixel: ch, XRow: row,
+			XPixel: ch, XRow: row,
 			W: aligned(width * width * ch), Bias: aligned(ch), Y: aligned(pixels * ch), YPixel: ch,
-		})
+		}, aligned(width * row)})
 	}
 }
 
@@ -97,5 +98,28 @@ func BenchmarkRows(b *testing.B) {
 	})
 	measure(b, "WinogradOutput", 7*16*64, unit, &WinogradOutput{
 		Tile: 4, Channels: 64, Tiles: 7, M: x, MTile: 64, MPoint: 7*64 + 16, Bias: x, Y: y, YPixel: 64, YRow: 28 * 64,
+	})
+}
+
+func BenchmarkRoundedProducts(b *testing.B) {
+	const m, channels = 126, 768
+	n := ByteGemmTile().Columns
+	c, x := aligned(m*n), aligned(m*channels)
+	product := func(depth int) QuadProduct {
+		return QuadProduct{
+			M: m, N: n, K: depth, C: c, CStride: n,
+			A: make([]Quad, m*depth), AStride: depth, B: quadsOf(aligned(depth * n)), BStride: n,
+		}
+	}
+	blocks := &BlockGemm{product(channels / 64 * 18), 16}
+	measure(b, "BlockGemm", 2*m*n*channels, "GFLOP/s", blocks)
+	if HasPairGemm() {
+		measure(b, "PairGemm", 2*m*n*channels, "GFLOP/s", &PairGemm{QuadProduct: product(channels / 2)})
+	}
+	measure(b, "RoundBlocks", m*channels, "values/ns", &RoundBlocks{
+		Rows: m, Blocks: channels / 64, Length: 64, X: x, XStride: channels, Y: blocks.A, YStride: blocks.K,
+	})
+	measure(b, "RoundGroups", m*channels, "values/ns", &RoundGroups{
+		Rows: m, Groups: channels / 32, X: x, XStride: channels, Y: quadsOf(aligned(m * channels)), YStride: channels / 2,
 	})
 }

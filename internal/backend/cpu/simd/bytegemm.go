@@ -1,8 +1,5 @@
 package simd
 
-// A Quad is four bytes that follow each other in a sum.
-type Quad [4]byte
-
 // ByteGemmTile returns the tile of [ByteGemm]. A panel of B has as many columns.
 func ByteGemmTile() Tile { return bytegemmFamily.tile }
 
@@ -14,11 +11,16 @@ func ByteGemmInput() Format {
 	return Uint8
 }
 
+// ByteGemmStoresCodes reports whether ByteGemm can requantise a panel of some columns.
+func ByteGemmStoresCodes(columns int) bool {
+	return columns%ByteGemmTile().Lanes == 0 || bytegemmFamily.needs == 0 || bytegemmFamily.needs.Has(AVX512)
+}
+
 // PairLimit bounds neighbouring weights in ByteGemm. A set with no dot product adds
 // their products in 16 bits, which would overflow if two of one sign came to more.
 func PairLimit() int16 {
 	switch needs := bytegemmFamily.needs; {
-	case needs == 0, needs.Has(AVX512VNNI), needs.Has(NEONDot):
+	case needs == 0, needs&(AVXVNNI|AVX512VNNI|NEONDot) != 0:
 		return 256
 	case needs.Has(NEON):
 		return 255
@@ -28,8 +30,8 @@ func PairLimit() int16 {
 
 // ByteGemm is [Gemm] for integers, whose fields mean what its do. The bytes of B are
 // int8, and the product of two quads is the sum of their four. It computes
-// C = clamp((Offsets + A·B)·Scales·RowScales + Bias + Residual), where the sum is
-// an exact int32.
+// clamp((Offsets + Sums + A·B)·Scales + Bias + Residual), where the sum is
+// an exact int32, and stores that in C or else as Output says.
 //
 // In B, the first two and the last two bytes of a quad must keep to PairLimit.
 // What a weight has beyond that goes in Excess.
@@ -46,11 +48,15 @@ type ByteGemm struct {
 
 	C       []float32
 	CStride int
+	// Output may have Codes only for an N that ByteGemmStoresCodes.
+	Output Requantization
+
+	// Sums, which may be nil, are those of a [TileGemm].
+	Sums []Quad
 
 	// Offsets and Scales are readable up to a whole number of vectors.
 	Offsets        []int32
 	Scales         []float32
-	RowScales      []float32 // may be nil
 	Bias, Residual []float32
 	ResidualStride int
 	Clamp          Clamp
@@ -76,19 +82,23 @@ func (k *ByteGemm) Run() {
 func (k *ByteGemm) row(i int) int { return rowStart(k.ARows, k.AStride, i) }
 
 func (k *ByteGemm) check() {
-	if k.N > ByteGemmTile().Columns || k.K < 0 {
-		panic("simd: ByteGemm needs N within a tile, and K ≥ 0")
+	tile := ByteGemmTile()
+	if k.N > tile.Columns || k.K < 0 || k.K%tile.Steps != 0 || k.Output.Codes != nil && !ByteGemmStoresCodes(k.N) {
+		panic("simd: no ByteGemm kernel of this shape")
 	}
-	columns := ByteGemmTile().wholeVectors(k.N)
-	lastRow := k.row(k.M - 1)
+	columns := tile.wholeVectors(k.N)
 	if segments := orOneSegment(k.Segments); len(segments) > 0 && k.K > 0 {
-		reach(k.A, lastRow+int(segments[len(segments)-1]), k.K)
-		reach(k.B, (len(segments)*k.K-1)*k.BStride, columns)
+		reach(k.A, k.row(k.M-1)+int(segments[len(segments)-1]), k.K)
+		reach(k.B, tile.position(len(segments)*k.K-1, columns-1, k.BStride), 1)
 	}
-	reach(k.C, (k.M-1)*k.CStride, k.N)
+	if k.Output.Codes != nil {
+		k.Output.check(k.M, k.N)
+	} else {
+		reach(k.C, (k.M-1)*k.CStride, k.N)
+	}
+	reachTileSums(k.Sums, k.M, columns)
 	reach(k.Offsets, 0, columns)
 	reach(k.Scales, 0, columns)
-	reachOptional(k.RowScales, 0, k.M)
 	reachOptional(k.Bias, 0, k.N)
 	reachOptional(k.Residual, (k.M-1)*k.ResidualStride, k.N)
 }
@@ -113,43 +123,49 @@ func (k *ByteGemm) portable() {
 	for i := range k.M {
 		var room [widestTile]int32
 		sums := room[:k.N]
+		copy(sums, k.Offsets)
+		for j := 0; j < k.N && k.Sums != nil; j++ {
+			sums[j] += k.Sums[i*TileSumStride+j].integer()
+		}
 		k.sumRow(sums, k.A[min(k.row(i), len(k.A)):])
 		for j, sum := range sums {
 			y := float32(float32(sum) * k.Scales[j])
-			if k.RowScales != nil {
-				y = float32(y * k.RowScales[i])
-			}
 			if k.Bias != nil {
 				y += k.Bias[j]
 			}
 			if k.Residual != nil {
 				y += k.Residual[i*k.ResidualStride+j]
 			}
-			k.C[i*k.CStride+j] = k.Clamp.apply(y)
+			if k.Output.Codes != nil {
+				k.Output.store(i, j, k.Clamp.apply(y))
+			} else {
+				k.C[i*k.CStride+j] = k.Clamp.apply(y)
+			}
 		}
 	}
 }
 
 func (k *ByteGemm) sumRow(sums []int32, a []Quad) {
-	copy(sums, k.Offsets)
+	tile := ByteGemmTile()
 	for n, segment := range orOneSegment(k.Segments) {
 		for step := range k.K {
-			addByteProducts(sums, a[int(segment)+step], k.B[(n*k.K+step)*k.BStride:])
+			addByteProducts(sums, a[int(segment)+step], k.B[tile.position(n*k.K+step, 0, k.BStride):], tile.Steps)
 		}
 	}
-	lanes, excess := ByteGemmTile().Lanes, k.Excess
+	lanes, excess := tile.Lanes, k.Excess
 	for _, spot := range k.Spots {
 		columns := min(len(sums), lanes)
 		if spot < 0 {
 			sums = sums[columns:]
 			continue
 		}
-		addByteProducts(sums[:columns], a[spot], excess)
+		addByteProducts(sums[:columns], a[spot], excess, 1)
 		excess = excess[lanes:]
 	}
 }
 
-func addByteProducts(sums []int32, x Quad, b []Quad) {
+// addByteProducts takes quads of b that are some distance apart.
+func addByteProducts(sums []int32, x Quad, b []Quad, apart int) {
 	x0 := int32(x[0])
 	x1 := int32(x[1])
 	x2 := int32(x[2])
@@ -160,7 +176,8 @@ func addByteProducts(sums []int32, x Quad, b []Quad) {
 		x2 = int32(int8(x2))
 		x3 = int32(int8(x3))
 	}
-	for j, w := range b[:len(sums)] {
+	for j := range sums {
+		w := b[j*apart]
 		sums[j] += x0*int32(int8(w[0])) + x1*int32(int8(w[1])) + x2*int32(int8(w[2])) + x3*int32(int8(w[3]))
 	}
 }

@@ -17,7 +17,15 @@ DATA constants<>+64(SB)/8, $0x0001000100010001
 DATA constants<>+72(SB)/8, $0x0001000100010001
 DATA constants<>+80(SB)/8, $0x0001000100010001
 DATA constants<>+88(SB)/8, $0x0001000100010001
-GLOBL constants<>(SB), RODATA|NOPTR, $96
+DATA constants<>+96(SB)/8, $0x000000ff000000ff
+DATA constants<>+104(SB)/8, $0x000000ff000000ff
+DATA constants<>+112(SB)/8, $0x000000ff000000ff
+DATA constants<>+120(SB)/8, $0x000000ff000000ff
+DATA constants<>+128(SB)/8, $0x0703060205010400
+DATA constants<>+136(SB)/8, $0x0703060205010400
+DATA constants<>+144(SB)/8, $0x0703060205010400
+DATA constants<>+152(SB)/8, $0x0703060205010400
+GLOBL constants<>(SB), RODATA|NOPTR, $160
 
 // func byteGemm16AVX2(k *struct{})
 // Requires: AVX, AVX2, MMX+
@@ -145,8 +153,29 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip15
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+	VPADDD     512(BX), Y4, Y4
+	VPADDD     544(BX), Y5, Y5
+	VPADDD     768(BX), Y6, Y6
+	VPADDD     800(BX), Y7, Y7
+	VPADDD     1024(BX), Y8, Y8
+	VPADDD     1056(BX), Y9, Y9
+	VPADDD     1280(BX), Y10, Y10
+	VPADDD     1312(BX), Y11, Y11
+
+skip15:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip16
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -161,10 +190,10 @@ tile12:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip15:
+skip16:
 	MOVQ    ByteGemm_A+0(CX), R11
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip17
+	JEQ     skip18
 	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
@@ -178,9 +207,9 @@ skip15:
 	LEAQ    (R11)(R9*4), R9
 	MOVLQSX 20(R10)(AX*4), R10
 	LEAQ    (R11)(R10*4), R10
-	JMP     end16
+	JMP     end17
 
-skip17:
+skip18:
 	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
@@ -191,61 +220,61 @@ skip17:
 	LEAQ  (R8)(R10*4), R9
 	LEAQ  (R9)(R10*4), R10
 
-end16:
+end17:
 	MOVQ ByteGemm_B+0(CX), R11
 	MOVQ ByteGemm_BStride+0(CX), R12
-	MOVQ 72(SP), R13
-	CMPQ R13, 80(SP)
-	JGE  skip18
+	MOVQ 72(SP), R14
+	CMPQ R14, 80(SP)
+	JGE  skip19
 
-loop19:
-	MOVLQSX (R13), R14
-	LEAQ    4(R13), R13
-	MOVQ    R14, R15
+loop20:
+	MOVLQSX (R14), R13
+	LEAQ    4(R14), R14
+	MOVQ    R13, R15
 	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
-	CMPQ    R14, R15
-	JGE     skip20
+	CMPQ    R13, R15
+	JGE     skip21
 
-loop21:
+loop22:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (BX)(R14*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS (SI)(R14*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS (DI)(R14*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS (R8)(R14*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS (R9)(R14*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS (R10)(R14*4), Y14
+	VBROADCASTSS (R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -254,42 +283,42 @@ loop21:
 	VPADDD       Y12, Y11, Y11
 	VMOVUPS      (R11)(R12*4), Y12
 	VMOVUPS      32(R11)(R12*4), Y13
-	VBROADCASTSS 4(BX)(R14*4), Y14
+	VBROADCASTSS 4(BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS 4(SI)(R14*4), Y14
+	VBROADCASTSS 4(SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS 4(DI)(R14*4), Y14
+	VBROADCASTSS 4(DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS 4(R8)(R14*4), Y14
+	VBROADCASTSS 4(R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS 4(R9)(R14*4), Y14
+	VBROADCASTSS 4(R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS 4(R10)(R14*4), Y14
+	VBROADCASTSS 4(R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -301,42 +330,42 @@ loop21:
 	LEAQ         (R11)(R12*8), R11
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
-	VBROADCASTSS 8(BX)(R14*4), Y14
+	VBROADCASTSS 8(BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS 8(SI)(R14*4), Y14
+	VBROADCASTSS 8(SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS 8(DI)(R14*4), Y14
+	VBROADCASTSS 8(DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS 8(R8)(R14*4), Y14
+	VBROADCASTSS 8(R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS 8(R9)(R14*4), Y14
+	VBROADCASTSS 8(R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS 8(R10)(R14*4), Y14
+	VBROADCASTSS 8(R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -345,42 +374,42 @@ loop21:
 	VPADDD       Y12, Y11, Y11
 	VMOVUPS      (R11)(R12*4), Y12
 	VMOVUPS      32(R11)(R12*4), Y13
-	VBROADCASTSS 12(BX)(R14*4), Y14
+	VBROADCASTSS 12(BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS 12(SI)(R14*4), Y14
+	VBROADCASTSS 12(SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS 12(DI)(R14*4), Y14
+	VBROADCASTSS 12(DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS 12(R8)(R14*4), Y14
+	VBROADCASTSS 12(R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS 12(R9)(R14*4), Y14
+	VBROADCASTSS 12(R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS 12(R10)(R14*4), Y14
+	VBROADCASTSS 12(R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -390,54 +419,54 @@ loop21:
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (R11)(R12*8), R11
-	ADDQ         $+4, R14
-	CMPQ         R14, R15
-	JLT          loop21
+	ADDQ         $+4, R13
+	CMPQ         R13, R15
+	JLT          loop22
 
-skip20:
+skip21:
 	ADDQ $+3, R15
-	CMPQ R14, R15
-	JGE  skip22
+	CMPQ R13, R15
+	JGE  skip23
 
-loop23:
+loop24:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (BX)(R14*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS (SI)(R14*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS (DI)(R14*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS (R8)(R14*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS (R9)(R14*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS (R10)(R14*4), Y14
+	VBROADCASTSS (R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -445,25 +474,25 @@ loop23:
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 	LEAQ         (R11)(R12*4), R11
-	ADDQ         $+1, R14
-	CMPQ         R14, R15
-	JLT          loop23
+	ADDQ         $+1, R13
+	CMPQ         R13, R15
+	JLT          loop24
 
-skip22:
-	CMPQ R13, 80(SP)
-	JLT  loop19
+skip23:
+	CMPQ R14, 80(SP)
+	JLT  loop20
 
-skip18:
+skip19:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip24
+	JLE     skip25
 	MOVQ    ByteGemm_Spots+0(CX), R11
 	MOVQ    ByteGemm_Excess+0(CX), R12
 	MOVLQSX (R11), R13
 	LEAQ    4(R11), R11
 	CMPQ    R13, $+0
-	JLT     skip25
+	JLT     skip26
 
-loop26:
+loop27:
 	VMOVUPS      (R12), Y12
 	VBROADCASTSS (BX)(R13*4), Y13
 	VPMADDUBSW   Y12, Y13, Y13
@@ -493,15 +522,15 @@ loop26:
 	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
 	CMPQ         R13, $+0
-	JGE          loop26
+	JGE          loop27
 
-skip25:
+skip26:
 	MOVLQSX (R11), R13
 	LEAQ    4(R11), R11
 	CMPQ    R13, $+0
-	JLT     skip27
+	JLT     skip28
 
-loop28:
+loop29:
 	VMOVUPS      (R12), Y12
 	VBROADCASTSS (BX)(R13*4), Y13
 	VPMADDUBSW   Y12, Y13, Y13
@@ -531,77 +560,54 @@ loop28:
 	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
 	CMPQ         R13, $+0
-	JGE          loop28
+	JGE          loop29
 
-skip27:
-skip24:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y12
-	VMOVUPS      32(BX), Y13
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y12, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y13, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y12, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y13, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y12, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y13, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y12, Y6, Y6
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       Y13, Y7, Y7
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       Y12, Y8, Y8
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y13, Y9, Y9
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       Y12, Y10, Y10
-	VCVTDQ2PS    Y11, Y11
-	VMULPS       Y13, Y11, Y11
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip29
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y12
-	VMULPS       Y12, Y0, Y0
-	VMULPS       Y12, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y12
-	VMULPS       Y12, Y2, Y2
-	VMULPS       Y12, Y3, Y3
-	VBROADCASTSS 8(BX)(AX*4), Y12
-	VMULPS       Y12, Y4, Y4
-	VMULPS       Y12, Y5, Y5
-	VBROADCASTSS 12(BX)(AX*4), Y12
-	VMULPS       Y12, Y6, Y6
-	VMULPS       Y12, Y7, Y7
-	VBROADCASTSS 16(BX)(AX*4), Y12
-	VMULPS       Y12, Y8, Y8
-	VMULPS       Y12, Y9, Y9
-	VBROADCASTSS 20(BX)(AX*4), Y12
-	VMULPS       Y12, Y10, Y10
-	VMULPS       Y12, Y11, Y11
-
-skip29:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip30
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y12
-	VMOVUPS 32(BX), Y13
-	VADDPS  Y12, Y0, Y0
-	VADDPS  Y13, Y1, Y1
-	VADDPS  Y12, Y2, Y2
-	VADDPS  Y13, Y3, Y3
-	VADDPS  Y12, Y4, Y4
-	VADDPS  Y13, Y5, Y5
-	VADDPS  Y12, Y6, Y6
-	VADDPS  Y13, Y7, Y7
-	VADDPS  Y12, Y8, Y8
-	VADDPS  Y13, Y9, Y9
-	VADDPS  Y12, Y10, Y10
-	VADDPS  Y13, Y11, Y11
+skip28:
+skip25:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y12
+	VMOVUPS   32(BX), Y13
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y12, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y13, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y12, Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y13, Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y12, Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VMULPS    Y13, Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VMULPS    Y12, Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VMULPS    Y13, Y7, Y7
+	VCVTDQ2PS Y8, Y8
+	VMULPS    Y12, Y8, Y8
+	VCVTDQ2PS Y9, Y9
+	VMULPS    Y13, Y9, Y9
+	VCVTDQ2PS Y10, Y10
+	VMULPS    Y12, Y10, Y10
+	VCVTDQ2PS Y11, Y11
+	VMULPS    Y13, Y11, Y11
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip30
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y12
+	VMOVUPS   32(BX), Y13
+	VADDPS    Y12, Y0, Y0
+	VADDPS    Y13, Y1, Y1
+	VADDPS    Y12, Y2, Y2
+	VADDPS    Y13, Y3, Y3
+	VADDPS    Y12, Y4, Y4
+	VADDPS    Y13, Y5, Y5
+	VADDPS    Y12, Y6, Y6
+	VADDPS    Y13, Y7, Y7
+	VADDPS    Y12, Y8, Y8
+	VADDPS    Y13, Y9, Y9
+	VADDPS    Y12, Y10, Y10
+	VADDPS    Y13, Y11, Y11
 
 skip30:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
@@ -673,6 +679,240 @@ skip31:
 
 skip33:
 skip32:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip35
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y12
+	VMAXPS       Y12, Y0, Y0
+	VMAXPS       Y12, Y1, Y1
+	VMAXPS       Y12, Y2, Y2
+	VMAXPS       Y12, Y3, Y3
+	VMAXPS       Y12, Y4, Y4
+	VMAXPS       Y12, Y5, Y5
+	VMAXPS       Y12, Y6, Y6
+	VMAXPS       Y12, Y7, Y7
+	VMAXPS       Y12, Y8, Y8
+	VMAXPS       Y12, Y9, Y9
+	VMAXPS       Y12, Y10, Y10
+	VMAXPS       Y12, Y11, Y11
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y12
+	VMINPS       Y12, Y0, Y0
+	VMINPS       Y12, Y1, Y1
+	VMINPS       Y12, Y2, Y2
+	VMINPS       Y12, Y3, Y3
+	VMINPS       Y12, Y4, Y4
+	VMINPS       Y12, Y5, Y5
+	VMINPS       Y12, Y6, Y6
+	VMINPS       Y12, Y7, Y7
+	VMINPS       Y12, Y8, Y8
+	VMINPS       Y12, Y9, Y9
+	VMINPS       Y12, Y10, Y10
+	VMINPS       Y12, Y11, Y11
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip36
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y12
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y12, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VROUNDPS     $0x08, Y3, Y3
+	VMULPS       Y12, Y3, Y3
+	VROUNDPS     $0x08, Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VROUNDPS     $0x08, Y5, Y5
+	VMULPS       Y12, Y5, Y5
+	VROUNDPS     $0x08, Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VROUNDPS     $0x08, Y7, Y7
+	VMULPS       Y12, Y7, Y7
+	VROUNDPS     $0x08, Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VROUNDPS     $0x08, Y9, Y9
+	VMULPS       Y12, Y9, Y9
+	VROUNDPS     $0x08, Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VROUNDPS     $0x08, Y11, Y11
+	VMULPS       Y12, Y11, Y11
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y12
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y13
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y14
+	VPMOVZXBD    (BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y0, Y0
+	VPMOVZXBD    8(BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y2, Y2
+	VPMOVZXBD    8(BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y3, Y3
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y4, Y4
+	VPMOVZXBD    8(BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y5, Y5
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y6, Y6
+	VPMOVZXBD    8(BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y7, Y7
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y8, Y8
+	VPMOVZXBD    8(BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y9, Y9
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y10, Y10
+	VPMOVZXBD    8(BX), Y15
+	VXORPS       Y13, Y15, Y15
+	VSUBPS       Y14, Y15, Y15
+	VMULPS       Y12, Y15, Y15
+	VADDPS       Y15, Y11, Y11
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y12
+	VMAXPS       Y12, Y0, Y0
+	VMAXPS       Y12, Y1, Y1
+	VMAXPS       Y12, Y2, Y2
+	VMAXPS       Y12, Y3, Y3
+	VMAXPS       Y12, Y4, Y4
+	VMAXPS       Y12, Y5, Y5
+	VMAXPS       Y12, Y6, Y6
+	VMAXPS       Y12, Y7, Y7
+	VMAXPS       Y12, Y8, Y8
+	VMAXPS       Y12, Y9, Y9
+	VMAXPS       Y12, Y10, Y10
+	VMAXPS       Y12, Y11, Y11
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y12
+	VMINPS       Y12, Y0, Y0
+	VMINPS       Y12, Y1, Y1
+	VMINPS       Y12, Y2, Y2
+	VMINPS       Y12, Y3, Y3
+	VMINPS       Y12, Y4, Y4
+	VMINPS       Y12, Y5, Y5
+	VMINPS       Y12, Y6, Y6
+	VMINPS       Y12, Y7, Y7
+	VMINPS       Y12, Y8, Y8
+	VMINPS       Y12, Y9, Y9
+	VMINPS       Y12, Y10, Y10
+	VMINPS       Y12, Y11, Y11
+
+skip36:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y12
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y12, Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y12, Y1, Y1
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VANDPS       constants<>+96(SB), Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y12, Y0, Y2
+	VCVTPS2DQ    Y3, Y0
+	VPADDD       Y12, Y0, Y3
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VANDPS       constants<>+96(SB), Y3, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y4, Y0
+	VPADDD       Y12, Y0, Y4
+	VCVTPS2DQ    Y5, Y0
+	VPADDD       Y12, Y0, Y5
+	VANDPS       constants<>+96(SB), Y4, Y0
+	VANDPS       constants<>+96(SB), Y5, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y6, Y0
+	VPADDD       Y12, Y0, Y6
+	VCVTPS2DQ    Y7, Y0
+	VPADDD       Y12, Y0, Y7
+	VANDPS       constants<>+96(SB), Y6, Y0
+	VANDPS       constants<>+96(SB), Y7, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y8, Y0
+	VPADDD       Y12, Y0, Y8
+	VCVTPS2DQ    Y9, Y0
+	VPADDD       Y12, Y0, Y9
+	VANDPS       constants<>+96(SB), Y8, Y0
+	VANDPS       constants<>+96(SB), Y9, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y10, Y0
+	VPADDD       Y12, Y0, Y10
+	VCVTPS2DQ    Y11, Y0
+	VPADDD       Y12, Y0, Y11
+	VANDPS       constants<>+96(SB), Y10, Y0
+	VANDPS       constants<>+96(SB), Y11, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end34
+
+skip35:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -692,8 +932,10 @@ skip32:
 	VMOVUPS Y9, 32(SI)
 	VMOVUPS Y10, (SI)(BX*4)
 	VMOVUPS Y11, 32(SI)(BX*4)
-	ADDQ    $+6, AX
-	JMP     next13
+
+end34:
+	ADDQ $+6, AX
+	JMP  next13
 
 tile11:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -719,8 +961,27 @@ tile11:
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip37
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+	VPADDD     512(BX), Y4, Y4
+	VPADDD     544(BX), Y5, Y5
+	VPADDD     768(BX), Y6, Y6
+	VPADDD     800(BX), Y7, Y7
+	VPADDD     1024(BX), Y8, Y8
+	VPADDD     1056(BX), Y9, Y9
+
+skip37:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip34
+	JEQ        skip38
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -734,10 +995,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 
-skip34:
+skip38:
 	MOVQ    ByteGemm_A+0(CX), R10
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip36
+	JEQ     skip40
 	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -749,9 +1010,9 @@ skip34:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end35
+	JMP     end39
 
-skip36:
+skip40:
 	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -761,218 +1022,218 @@ skip36:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end35:
+end39:
 	MOVQ ByteGemm_B+0(CX), R10
 	MOVQ ByteGemm_BStride+0(CX), R11
-	MOVQ 72(SP), R12
-	CMPQ R12, 80(SP)
-	JGE  skip37
-
-loop38:
-	MOVLQSX (R12), R13
-	LEAQ    4(R12), R12
-	MOVQ    R13, R14
-	ADDQ    ByteGemm_K+0(CX), R14
-	SUBQ    $+3, R14
-	CMPQ    R13, R14
-	JGE     skip39
-
-loop40:
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VBROADCASTSS (BX)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y0, Y0
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS (SI)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y2, Y2
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS (DI)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y4, Y4
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS (R8)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y6, Y6
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS (R9)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMADDUBSW   Y11, Y12, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y9, Y9
-	VMOVUPS      (R10)(R11*4), Y10
-	VMOVUPS      32(R10)(R11*4), Y11
-	VBROADCASTSS 4(BX)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y0, Y0
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS 4(SI)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y2, Y2
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS 4(DI)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y4, Y4
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS 4(R8)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y6, Y6
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS 4(R9)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMADDUBSW   Y11, Y12, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y9, Y9
-	PREFETCHT1   (DX)
-	ADDQ         88(SP), DX
-	LEAQ         (R10)(R11*8), R10
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VBROADCASTSS 8(BX)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y0, Y0
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS 8(SI)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y2, Y2
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS 8(DI)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y4, Y4
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS 8(R8)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y6, Y6
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS 8(R9)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMADDUBSW   Y11, Y12, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y9, Y9
-	VMOVUPS      (R10)(R11*4), Y10
-	VMOVUPS      32(R10)(R11*4), Y11
-	VBROADCASTSS 12(BX)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y0, Y0
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS 12(SI)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y2, Y2
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS 12(DI)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y4, Y4
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS 12(R8)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y13
-	VPMADDWD     constants<>+64(SB), Y13, Y13
-	VPADDD       Y13, Y6, Y6
-	VPMADDUBSW   Y11, Y12, Y12
-	VPMADDWD     constants<>+64(SB), Y12, Y12
-	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS 12(R9)(R13*4), Y12
-	VPMADDUBSW   Y10, Y12, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y8, Y8
-	VPMADDUBSW   Y11, Y12, Y10
-	VPMADDWD     constants<>+64(SB), Y10, Y10
-	VPADDD       Y10, Y9, Y9
-	PREFETCHT1   (DX)
-	ADDQ         88(SP), DX
-	LEAQ         (R10)(R11*8), R10
-	ADDQ         $+4, R13
-	CMPQ         R13, R14
-	JLT          loop40
-
-skip39:
-	ADDQ $+3, R14
-	CMPQ R13, R14
+	MOVQ 72(SP), R13
+	CMPQ R13, 80(SP)
 	JGE  skip41
 
 loop42:
+	MOVLQSX (R13), R12
+	LEAQ    4(R13), R13
+	MOVQ    R12, R14
+	ADDQ    ByteGemm_K+0(CX), R14
+	SUBQ    $+3, R14
+	CMPQ    R12, R14
+	JGE     skip43
+
+loop44:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
-	VBROADCASTSS (BX)(R13*4), Y12
+	VBROADCASTSS (BX)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y0, Y0
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS (SI)(R13*4), Y12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y2, Y2
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS (DI)(R13*4), Y12
+	VBROADCASTSS (DI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y4, Y4
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS (R8)(R13*4), Y12
+	VBROADCASTSS (R8)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y6, Y6
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS (R9)(R13*4), Y12
+	VBROADCASTSS (R9)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y10
+	VPMADDWD     constants<>+64(SB), Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMADDUBSW   Y11, Y12, Y10
+	VPMADDWD     constants<>+64(SB), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      (R10)(R11*4), Y10
+	VMOVUPS      32(R10)(R11*4), Y11
+	VBROADCASTSS 4(BX)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VBROADCASTSS 4(SI)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS 4(DI)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VBROADCASTSS 4(R8)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VBROADCASTSS 4(R9)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y10
+	VPMADDWD     constants<>+64(SB), Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMADDUBSW   Y11, Y12, Y10
+	VPMADDWD     constants<>+64(SB), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
+	LEAQ         (R10)(R11*8), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS 8(BX)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VBROADCASTSS 8(SI)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS 8(DI)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VBROADCASTSS 8(R8)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VBROADCASTSS 8(R9)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y10
+	VPMADDWD     constants<>+64(SB), Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMADDUBSW   Y11, Y12, Y10
+	VPMADDWD     constants<>+64(SB), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      (R10)(R11*4), Y10
+	VMOVUPS      32(R10)(R11*4), Y11
+	VBROADCASTSS 12(BX)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VBROADCASTSS 12(SI)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS 12(DI)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VBROADCASTSS 12(R8)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VBROADCASTSS 12(R9)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y10
+	VPMADDWD     constants<>+64(SB), Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMADDUBSW   Y11, Y12, Y10
+	VPMADDWD     constants<>+64(SB), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
+	LEAQ         (R10)(R11*8), R10
+	ADDQ         $+4, R12
+	CMPQ         R12, R14
+	JLT          loop44
+
+skip43:
+	ADDQ $+3, R14
+	CMPQ R12, R14
+	JGE  skip45
+
+loop46:
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (BX)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VBROADCASTSS (SI)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS (DI)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VBROADCASTSS (R8)(R12*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     constants<>+64(SB), Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     constants<>+64(SB), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VBROADCASTSS (R9)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y8, Y8
@@ -980,25 +1241,25 @@ loop42:
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y9, Y9
 	LEAQ         (R10)(R11*4), R10
-	ADDQ         $+1, R13
-	CMPQ         R13, R14
-	JLT          loop42
+	ADDQ         $+1, R12
+	CMPQ         R12, R14
+	JLT          loop46
+
+skip45:
+	CMPQ R13, 80(SP)
+	JLT  loop42
 
 skip41:
-	CMPQ R12, 80(SP)
-	JLT  loop38
-
-skip37:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip43
+	JLE     skip47
 	MOVQ    ByteGemm_Spots+0(CX), R10
 	MOVQ    ByteGemm_Excess+0(CX), R11
 	MOVLQSX (R10), R12
 	LEAQ    4(R10), R10
 	CMPQ    R12, $+0
-	JLT     skip44
+	JLT     skip48
 
-loop45:
+loop49:
 	VMOVUPS      (R11), Y10
 	VBROADCASTSS (BX)(R12*4), Y11
 	VPMADDUBSW   Y10, Y11, Y11
@@ -1024,15 +1285,15 @@ loop45:
 	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
 	CMPQ         R12, $+0
-	JGE          loop45
+	JGE          loop49
 
-skip44:
+skip48:
 	MOVLQSX (R10), R12
 	LEAQ    4(R10), R10
 	CMPQ    R12, $+0
-	JLT     skip46
+	JLT     skip50
 
-loop47:
+loop51:
 	VMOVUPS      (R11), Y10
 	VBROADCASTSS (BX)(R12*4), Y11
 	VPMADDUBSW   Y10, Y11, Y11
@@ -1058,72 +1319,52 @@ loop47:
 	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
 	CMPQ         R12, $+0
-	JGE          loop47
+	JGE          loop51
 
-skip46:
-skip43:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y10
-	VMOVUPS      32(BX), Y11
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y10, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y11, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y10, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y11, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y10, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y11, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y10, Y6, Y6
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       Y11, Y7, Y7
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       Y10, Y8, Y8
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y11, Y9, Y9
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip48
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y10
-	VMULPS       Y10, Y0, Y0
-	VMULPS       Y10, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y10
-	VMULPS       Y10, Y2, Y2
-	VMULPS       Y10, Y3, Y3
-	VBROADCASTSS 8(BX)(AX*4), Y10
-	VMULPS       Y10, Y4, Y4
-	VMULPS       Y10, Y5, Y5
-	VBROADCASTSS 12(BX)(AX*4), Y10
-	VMULPS       Y10, Y6, Y6
-	VMULPS       Y10, Y7, Y7
-	VBROADCASTSS 16(BX)(AX*4), Y10
-	VMULPS       Y10, Y8, Y8
-	VMULPS       Y10, Y9, Y9
+skip50:
+skip47:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y10
+	VMOVUPS   32(BX), Y11
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y10, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y11, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y10, Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y11, Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y10, Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VMULPS    Y11, Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VMULPS    Y10, Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VMULPS    Y11, Y7, Y7
+	VCVTDQ2PS Y8, Y8
+	VMULPS    Y10, Y8, Y8
+	VCVTDQ2PS Y9, Y9
+	VMULPS    Y11, Y9, Y9
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip52
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y10
+	VMOVUPS   32(BX), Y11
+	VADDPS    Y10, Y0, Y0
+	VADDPS    Y11, Y1, Y1
+	VADDPS    Y10, Y2, Y2
+	VADDPS    Y11, Y3, Y3
+	VADDPS    Y10, Y4, Y4
+	VADDPS    Y11, Y5, Y5
+	VADDPS    Y10, Y6, Y6
+	VADDPS    Y11, Y7, Y7
+	VADDPS    Y10, Y8, Y8
+	VADDPS    Y11, Y9, Y9
 
-skip48:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip49
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y10
-	VMOVUPS 32(BX), Y11
-	VADDPS  Y10, Y0, Y0
-	VADDPS  Y11, Y1, Y1
-	VADDPS  Y10, Y2, Y2
-	VADDPS  Y11, Y3, Y3
-	VADDPS  Y10, Y4, Y4
-	VADDPS  Y11, Y5, Y5
-	VADDPS  Y10, Y6, Y6
-	VADDPS  Y11, Y7, Y7
-	VADDPS  Y10, Y8, Y8
-	VADDPS  Y11, Y9, Y9
-
-skip49:
+skip52:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip50
+	JEQ     skip53
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1152,9 +1393,9 @@ skip49:
 	VMOVUPS 32(SI), Y10
 	VADDPS  Y10, Y9, Y9
 
-skip50:
+skip53:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip51
+	JEQ          skip54
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y10
 	VMAXPS       Y0, Y10, Y0
 	VMAXPS       Y1, Y10, Y1
@@ -1168,7 +1409,7 @@ skip50:
 	VMAXPS       Y9, Y10, Y9
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip52
+	JEQ          skip55
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y10
 	VMINPS       Y0, Y10, Y0
 	VMINPS       Y1, Y10, Y1
@@ -1181,8 +1422,207 @@ skip50:
 	VMINPS       Y8, Y10, Y8
 	VMINPS       Y9, Y10, Y9
 
-skip52:
-skip51:
+skip55:
+skip54:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip57
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y10
+	VMAXPS       Y10, Y0, Y0
+	VMAXPS       Y10, Y1, Y1
+	VMAXPS       Y10, Y2, Y2
+	VMAXPS       Y10, Y3, Y3
+	VMAXPS       Y10, Y4, Y4
+	VMAXPS       Y10, Y5, Y5
+	VMAXPS       Y10, Y6, Y6
+	VMAXPS       Y10, Y7, Y7
+	VMAXPS       Y10, Y8, Y8
+	VMAXPS       Y10, Y9, Y9
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y10
+	VMINPS       Y10, Y0, Y0
+	VMINPS       Y10, Y1, Y1
+	VMINPS       Y10, Y2, Y2
+	VMINPS       Y10, Y3, Y3
+	VMINPS       Y10, Y4, Y4
+	VMINPS       Y10, Y5, Y5
+	VMINPS       Y10, Y6, Y6
+	VMINPS       Y10, Y7, Y7
+	VMINPS       Y10, Y8, Y8
+	VMINPS       Y10, Y9, Y9
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip58
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y10
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y10, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y10, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y10, Y2, Y2
+	VROUNDPS     $0x08, Y3, Y3
+	VMULPS       Y10, Y3, Y3
+	VROUNDPS     $0x08, Y4, Y4
+	VMULPS       Y10, Y4, Y4
+	VROUNDPS     $0x08, Y5, Y5
+	VMULPS       Y10, Y5, Y5
+	VROUNDPS     $0x08, Y6, Y6
+	VMULPS       Y10, Y6, Y6
+	VROUNDPS     $0x08, Y7, Y7
+	VMULPS       Y10, Y7, Y7
+	VROUNDPS     $0x08, Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VROUNDPS     $0x08, Y9, Y9
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y10
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y11
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y12
+	VPMOVZXBD    (BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y0, Y0
+	VPMOVZXBD    8(BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y2, Y2
+	VPMOVZXBD    8(BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y3, Y3
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y4, Y4
+	VPMOVZXBD    8(BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y5, Y5
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y6, Y6
+	VPMOVZXBD    8(BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y7, Y7
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y8, Y8
+	VPMOVZXBD    8(BX), Y13
+	VXORPS       Y11, Y13, Y13
+	VSUBPS       Y12, Y13, Y13
+	VMULPS       Y10, Y13, Y13
+	VADDPS       Y13, Y9, Y9
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y10
+	VMAXPS       Y10, Y0, Y0
+	VMAXPS       Y10, Y1, Y1
+	VMAXPS       Y10, Y2, Y2
+	VMAXPS       Y10, Y3, Y3
+	VMAXPS       Y10, Y4, Y4
+	VMAXPS       Y10, Y5, Y5
+	VMAXPS       Y10, Y6, Y6
+	VMAXPS       Y10, Y7, Y7
+	VMAXPS       Y10, Y8, Y8
+	VMAXPS       Y10, Y9, Y9
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y10
+	VMINPS       Y10, Y0, Y0
+	VMINPS       Y10, Y1, Y1
+	VMINPS       Y10, Y2, Y2
+	VMINPS       Y10, Y3, Y3
+	VMINPS       Y10, Y4, Y4
+	VMINPS       Y10, Y5, Y5
+	VMINPS       Y10, Y6, Y6
+	VMINPS       Y10, Y7, Y7
+	VMINPS       Y10, Y8, Y8
+	VMINPS       Y10, Y9, Y9
+
+skip58:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y10
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y10, Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y10, Y1, Y1
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VANDPS       constants<>+96(SB), Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y10, Y0, Y2
+	VCVTPS2DQ    Y3, Y0
+	VPADDD       Y10, Y0, Y3
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VANDPS       constants<>+96(SB), Y3, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y4, Y0
+	VPADDD       Y10, Y0, Y4
+	VCVTPS2DQ    Y5, Y0
+	VPADDD       Y10, Y0, Y5
+	VANDPS       constants<>+96(SB), Y4, Y0
+	VANDPS       constants<>+96(SB), Y5, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y6, Y0
+	VPADDD       Y10, Y0, Y6
+	VCVTPS2DQ    Y7, Y0
+	VPADDD       Y10, Y0, Y7
+	VANDPS       constants<>+96(SB), Y6, Y0
+	VANDPS       constants<>+96(SB), Y7, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y8, Y0
+	VPADDD       Y10, Y0, Y8
+	VCVTPS2DQ    Y9, Y0
+	VPADDD       Y10, Y0, Y9
+	VANDPS       constants<>+96(SB), Y8, Y0
+	VANDPS       constants<>+96(SB), Y9, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end56
+
+skip57:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1200,8 +1640,10 @@ skip51:
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y8, (SI)
 	VMOVUPS Y9, 32(SI)
-	ADDQ    $+5, AX
-	JMP     next13
+
+end56:
+	ADDQ $+5, AX
+	JMP  next13
 
 tile10:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -1223,8 +1665,25 @@ tile10:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip59
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+	VPADDD     512(BX), Y4, Y4
+	VPADDD     544(BX), Y5, Y5
+	VPADDD     768(BX), Y6, Y6
+	VPADDD     800(BX), Y7, Y7
+
+skip59:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip53
+	JEQ        skip60
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1236,10 +1695,10 @@ tile10:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip53:
+skip60:
 	MOVQ    ByteGemm_A+0(CX), R9
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip55
+	JEQ     skip62
 	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -1249,9 +1708,9 @@ skip53:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end54
+	JMP     end61
 
-skip55:
+skip62:
 	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -1260,47 +1719,47 @@ skip55:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end54:
+end61:
 	MOVQ ByteGemm_B+0(CX), R9
 	MOVQ ByteGemm_BStride+0(CX), R10
-	MOVQ 72(SP), R11
-	CMPQ R11, 80(SP)
-	JGE  skip56
+	MOVQ 72(SP), R12
+	CMPQ R12, 80(SP)
+	JGE  skip63
 
-loop57:
-	MOVLQSX (R11), R12
-	LEAQ    4(R11), R11
-	MOVQ    R12, R13
+loop64:
+	MOVLQSX (R12), R11
+	LEAQ    4(R12), R12
+	MOVQ    R11, R13
 	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
-	CMPQ    R12, R13
-	JGE     skip58
+	CMPQ    R11, R13
+	JGE     skip65
 
-loop59:
+loop66:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
-	VBROADCASTSS (BX)(R12*4), Y10
+	VBROADCASTSS (BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS (SI)(R12*4), Y10
+	VBROADCASTSS (SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS (DI)(R12*4), Y10
+	VBROADCASTSS (DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS (R8)(R12*4), Y10
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -1309,28 +1768,28 @@ loop59:
 	VPADDD       Y8, Y7, Y7
 	VMOVUPS      (R9)(R10*4), Y8
 	VMOVUPS      32(R9)(R10*4), Y9
-	VBROADCASTSS 4(BX)(R12*4), Y10
+	VBROADCASTSS 4(BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS 4(SI)(R12*4), Y10
+	VBROADCASTSS 4(SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS 4(DI)(R12*4), Y10
+	VBROADCASTSS 4(DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS 4(R8)(R12*4), Y10
+	VBROADCASTSS 4(R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -1342,28 +1801,28 @@ loop59:
 	LEAQ         (R9)(R10*8), R9
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
-	VBROADCASTSS 8(BX)(R12*4), Y10
+	VBROADCASTSS 8(BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS 8(SI)(R12*4), Y10
+	VBROADCASTSS 8(SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS 8(DI)(R12*4), Y10
+	VBROADCASTSS 8(DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS 8(R8)(R12*4), Y10
+	VBROADCASTSS 8(R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -1372,28 +1831,28 @@ loop59:
 	VPADDD       Y8, Y7, Y7
 	VMOVUPS      (R9)(R10*4), Y8
 	VMOVUPS      32(R9)(R10*4), Y9
-	VBROADCASTSS 12(BX)(R12*4), Y10
+	VBROADCASTSS 12(BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS 12(SI)(R12*4), Y10
+	VBROADCASTSS 12(SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS 12(DI)(R12*4), Y10
+	VBROADCASTSS 12(DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS 12(R8)(R12*4), Y10
+	VBROADCASTSS 12(R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -1403,40 +1862,40 @@ loop59:
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (R9)(R10*8), R9
-	ADDQ         $+4, R12
-	CMPQ         R12, R13
-	JLT          loop59
+	ADDQ         $+4, R11
+	CMPQ         R11, R13
+	JLT          loop66
 
-skip58:
+skip65:
 	ADDQ $+3, R13
-	CMPQ R12, R13
-	JGE  skip60
+	CMPQ R11, R13
+	JGE  skip67
 
-loop61:
+loop68:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
-	VBROADCASTSS (BX)(R12*4), Y10
+	VBROADCASTSS (BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS (SI)(R12*4), Y10
+	VBROADCASTSS (SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS (DI)(R12*4), Y10
+	VBROADCASTSS (DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS (R8)(R12*4), Y10
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -1444,25 +1903,25 @@ loop61:
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 	LEAQ         (R9)(R10*4), R9
-	ADDQ         $+1, R12
-	CMPQ         R12, R13
-	JLT          loop61
+	ADDQ         $+1, R11
+	CMPQ         R11, R13
+	JLT          loop68
 
-skip60:
-	CMPQ R11, 80(SP)
-	JLT  loop57
+skip67:
+	CMPQ R12, 80(SP)
+	JLT  loop64
 
-skip56:
+skip63:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip62
+	JLE     skip69
 	MOVQ    ByteGemm_Spots+0(CX), R9
 	MOVQ    ByteGemm_Excess+0(CX), R10
 	MOVLQSX (R9), R11
 	LEAQ    4(R9), R9
 	CMPQ    R11, $+0
-	JLT     skip63
+	JLT     skip70
 
-loop64:
+loop71:
 	VMOVUPS      (R10), Y8
 	VBROADCASTSS (BX)(R11*4), Y9
 	VPMADDUBSW   Y8, Y9, Y9
@@ -1484,15 +1943,15 @@ loop64:
 	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
 	CMPQ         R11, $+0
-	JGE          loop64
+	JGE          loop71
 
-skip63:
+skip70:
 	MOVLQSX (R9), R11
 	LEAQ    4(R9), R9
 	CMPQ    R11, $+0
-	JLT     skip65
+	JLT     skip72
 
-loop66:
+loop73:
 	VMOVUPS      (R10), Y8
 	VBROADCASTSS (BX)(R11*4), Y9
 	VPMADDUBSW   Y8, Y9, Y9
@@ -1514,63 +1973,46 @@ loop66:
 	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
 	CMPQ         R11, $+0
-	JGE          loop66
+	JGE          loop73
 
-skip65:
-skip62:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y8
-	VMOVUPS      32(BX), Y9
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y8, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y9, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y8, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y9, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y8, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y9, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y8, Y6, Y6
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       Y9, Y7, Y7
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip67
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y8
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 8(BX)(AX*4), Y8
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 12(BX)(AX*4), Y8
-	VMULPS       Y8, Y6, Y6
-	VMULPS       Y8, Y7, Y7
+skip72:
+skip69:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y8
+	VMOVUPS   32(BX), Y9
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y8, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y9, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y8, Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y9, Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y8, Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VMULPS    Y9, Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VMULPS    Y8, Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VMULPS    Y9, Y7, Y7
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip74
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y8
+	VMOVUPS   32(BX), Y9
+	VADDPS    Y8, Y0, Y0
+	VADDPS    Y9, Y1, Y1
+	VADDPS    Y8, Y2, Y2
+	VADDPS    Y9, Y3, Y3
+	VADDPS    Y8, Y4, Y4
+	VADDPS    Y9, Y5, Y5
+	VADDPS    Y8, Y6, Y6
+	VADDPS    Y9, Y7, Y7
 
-skip67:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip68
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y8
-	VMOVUPS 32(BX), Y9
-	VADDPS  Y8, Y0, Y0
-	VADDPS  Y9, Y1, Y1
-	VADDPS  Y8, Y2, Y2
-	VADDPS  Y9, Y3, Y3
-	VADDPS  Y8, Y4, Y4
-	VADDPS  Y9, Y5, Y5
-	VADDPS  Y8, Y6, Y6
-	VADDPS  Y9, Y7, Y7
-
-skip68:
+skip74:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip69
+	JEQ     skip75
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1594,9 +2036,9 @@ skip68:
 	VMOVUPS 32(SI)(BX*4), Y8
 	VADDPS  Y8, Y7, Y7
 
-skip69:
+skip75:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip70
+	JEQ          skip76
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y8
 	VMAXPS       Y0, Y8, Y0
 	VMAXPS       Y1, Y8, Y1
@@ -1608,7 +2050,7 @@ skip69:
 	VMAXPS       Y7, Y8, Y7
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip71
+	JEQ          skip77
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMINPS       Y1, Y8, Y1
@@ -1619,8 +2061,172 @@ skip69:
 	VMINPS       Y6, Y8, Y6
 	VMINPS       Y7, Y8, Y7
 
-skip71:
-skip70:
+skip77:
+skip76:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip79
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y8
+	VMAXPS       Y8, Y0, Y0
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y8, Y2, Y2
+	VMAXPS       Y8, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y8, Y5, Y5
+	VMAXPS       Y8, Y6, Y6
+	VMAXPS       Y8, Y7, Y7
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y8
+	VMINPS       Y8, Y0, Y0
+	VMINPS       Y8, Y1, Y1
+	VMINPS       Y8, Y2, Y2
+	VMINPS       Y8, Y3, Y3
+	VMINPS       Y8, Y4, Y4
+	VMINPS       Y8, Y5, Y5
+	VMINPS       Y8, Y6, Y6
+	VMINPS       Y8, Y7, Y7
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip80
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y8
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y8, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y8, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y8, Y2, Y2
+	VROUNDPS     $0x08, Y3, Y3
+	VMULPS       Y8, Y3, Y3
+	VROUNDPS     $0x08, Y4, Y4
+	VMULPS       Y8, Y4, Y4
+	VROUNDPS     $0x08, Y5, Y5
+	VMULPS       Y8, Y5, Y5
+	VROUNDPS     $0x08, Y6, Y6
+	VMULPS       Y8, Y6, Y6
+	VROUNDPS     $0x08, Y7, Y7
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y8
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y9
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y10
+	VPMOVZXBD    (BX), Y11
+	VXORPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y11, Y0, Y0
+	VPMOVZXBD    8(BX), Y11
+	VXORPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y11, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y11
+	VXORPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y11, Y2, Y2
+	VPMOVZXBD    8(BX), Y11
+	VXORPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y11, Y3, Y3
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y11
+	VXORPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y11, Y4, Y4
+	VPMOVZXBD    8(BX), Y11
+	VXORPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y11, Y5, Y5
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y11
+	VXORPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y11, Y6, Y6
+	VPMOVZXBD    8(BX), Y11
+	VXORPS       Y9, Y11, Y11
+	VSUBPS       Y10, Y11, Y11
+	VMULPS       Y8, Y11, Y11
+	VADDPS       Y11, Y7, Y7
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y8
+	VMAXPS       Y8, Y0, Y0
+	VMAXPS       Y8, Y1, Y1
+	VMAXPS       Y8, Y2, Y2
+	VMAXPS       Y8, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y8, Y5, Y5
+	VMAXPS       Y8, Y6, Y6
+	VMAXPS       Y8, Y7, Y7
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y8
+	VMINPS       Y8, Y0, Y0
+	VMINPS       Y8, Y1, Y1
+	VMINPS       Y8, Y2, Y2
+	VMINPS       Y8, Y3, Y3
+	VMINPS       Y8, Y4, Y4
+	VMINPS       Y8, Y5, Y5
+	VMINPS       Y8, Y6, Y6
+	VMINPS       Y8, Y7, Y7
+
+skip80:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y8
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y8, Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y8, Y1, Y1
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VANDPS       constants<>+96(SB), Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y8, Y0, Y2
+	VCVTPS2DQ    Y3, Y0
+	VPADDD       Y8, Y0, Y3
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VANDPS       constants<>+96(SB), Y3, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y4, Y0
+	VPADDD       Y8, Y0, Y4
+	VCVTPS2DQ    Y5, Y0
+	VPADDD       Y8, Y0, Y5
+	VANDPS       constants<>+96(SB), Y4, Y0
+	VANDPS       constants<>+96(SB), Y5, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y6, Y0
+	VPADDD       Y8, Y0, Y6
+	VCVTPS2DQ    Y7, Y0
+	VPADDD       Y8, Y0, Y7
+	VANDPS       constants<>+96(SB), Y6, Y0
+	VANDPS       constants<>+96(SB), Y7, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end78
+
+skip79:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1635,8 +2241,10 @@ skip70:
 	VMOVUPS Y5, 32(SI)
 	VMOVUPS Y6, (SI)(BX*4)
 	VMOVUPS Y7, 32(SI)(BX*4)
-	ADDQ    $+4, AX
-	JMP     next13
+
+end78:
+	ADDQ $+4, AX
+	JMP  next13
 
 tile9:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -1655,8 +2263,23 @@ tile9:
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip81
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+	VPADDD     512(BX), Y4, Y4
+	VPADDD     544(BX), Y5, Y5
+
+skip81:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip72
+	JEQ        skip82
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -1667,10 +2290,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 
-skip72:
+skip82:
 	MOVQ    ByteGemm_A+0(CX), R8
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip74
+	JEQ     skip84
 	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -1678,9 +2301,9 @@ skip72:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end73
+	JMP     end83
 
-skip74:
+skip84:
 	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -1688,40 +2311,40 @@ skip74:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end73:
+end83:
 	MOVQ ByteGemm_B+0(CX), R8
 	MOVQ ByteGemm_BStride+0(CX), R9
-	MOVQ 72(SP), R10
-	CMPQ R10, 80(SP)
-	JGE  skip75
+	MOVQ 72(SP), R11
+	CMPQ R11, 80(SP)
+	JGE  skip85
 
-loop76:
-	MOVLQSX (R10), R11
-	LEAQ    4(R10), R10
-	MOVQ    R11, R12
+loop86:
+	MOVLQSX (R11), R10
+	LEAQ    4(R11), R11
+	MOVQ    R10, R12
 	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
-	CMPQ    R11, R12
-	JGE     skip77
+	CMPQ    R10, R12
+	JGE     skip87
 
-loop78:
+loop88:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
-	VBROADCASTSS (BX)(R11*4), Y8
+	VBROADCASTSS (BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS (SI)(R11*4), Y8
+	VBROADCASTSS (SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS (DI)(R11*4), Y8
+	VBROADCASTSS (DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -1730,21 +2353,21 @@ loop78:
 	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (R8)(R9*4), Y6
 	VMOVUPS      32(R8)(R9*4), Y7
-	VBROADCASTSS 4(BX)(R11*4), Y8
+	VBROADCASTSS 4(BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS 4(SI)(R11*4), Y8
+	VBROADCASTSS 4(SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS 4(DI)(R11*4), Y8
+	VBROADCASTSS 4(DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -1756,21 +2379,21 @@ loop78:
 	LEAQ         (R8)(R9*8), R8
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
-	VBROADCASTSS 8(BX)(R11*4), Y8
+	VBROADCASTSS 8(BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS 8(SI)(R11*4), Y8
+	VBROADCASTSS 8(SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS 8(DI)(R11*4), Y8
+	VBROADCASTSS 8(DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -1779,21 +2402,21 @@ loop78:
 	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (R8)(R9*4), Y6
 	VMOVUPS      32(R8)(R9*4), Y7
-	VBROADCASTSS 12(BX)(R11*4), Y8
+	VBROADCASTSS 12(BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS 12(SI)(R11*4), Y8
+	VBROADCASTSS 12(SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS 12(DI)(R11*4), Y8
+	VBROADCASTSS 12(DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -1803,33 +2426,33 @@ loop78:
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (R8)(R9*8), R8
-	ADDQ         $+4, R11
-	CMPQ         R11, R12
-	JLT          loop78
+	ADDQ         $+4, R10
+	CMPQ         R10, R12
+	JLT          loop88
 
-skip77:
+skip87:
 	ADDQ $+3, R12
-	CMPQ R11, R12
-	JGE  skip79
+	CMPQ R10, R12
+	JGE  skip89
 
-loop80:
+loop90:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
-	VBROADCASTSS (BX)(R11*4), Y8
+	VBROADCASTSS (BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS (SI)(R11*4), Y8
+	VBROADCASTSS (SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS (DI)(R11*4), Y8
+	VBROADCASTSS (DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -1837,25 +2460,25 @@ loop80:
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	LEAQ         (R8)(R9*4), R8
-	ADDQ         $+1, R11
-	CMPQ         R11, R12
-	JLT          loop80
+	ADDQ         $+1, R10
+	CMPQ         R10, R12
+	JLT          loop90
 
-skip79:
-	CMPQ R10, 80(SP)
-	JLT  loop76
+skip89:
+	CMPQ R11, 80(SP)
+	JLT  loop86
 
-skip75:
+skip85:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip81
+	JLE     skip91
 	MOVQ    ByteGemm_Spots+0(CX), R8
 	MOVQ    ByteGemm_Excess+0(CX), R9
 	MOVLQSX (R8), R10
 	LEAQ    4(R8), R8
 	CMPQ    R10, $+0
-	JLT     skip82
+	JLT     skip92
 
-loop83:
+loop93:
 	VMOVUPS      (R9), Y6
 	VBROADCASTSS (BX)(R10*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
@@ -1873,15 +2496,15 @@ loop83:
 	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
 	CMPQ         R10, $+0
-	JGE          loop83
+	JGE          loop93
 
-skip82:
+skip92:
 	MOVLQSX (R8), R10
 	LEAQ    4(R8), R8
 	CMPQ    R10, $+0
-	JLT     skip84
+	JLT     skip94
 
-loop85:
+loop95:
 	VMOVUPS      (R9), Y6
 	VBROADCASTSS (BX)(R10*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
@@ -1899,54 +2522,40 @@ loop85:
 	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
 	CMPQ         R10, $+0
-	JGE          loop85
+	JGE          loop95
 
-skip84:
-skip81:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y6, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y7, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y6, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y7, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y6, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y7, Y5, Y5
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip86
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y6
-	VMULPS       Y6, Y0, Y0
-	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y6
-	VMULPS       Y6, Y2, Y2
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 8(BX)(AX*4), Y6
-	VMULPS       Y6, Y4, Y4
-	VMULPS       Y6, Y5, Y5
+skip94:
+skip91:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y6
+	VMOVUPS   32(BX), Y7
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y6, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y7, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y6, Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y7, Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y6, Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VMULPS    Y7, Y5, Y5
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip96
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y6
+	VMOVUPS   32(BX), Y7
+	VADDPS    Y6, Y0, Y0
+	VADDPS    Y7, Y1, Y1
+	VADDPS    Y6, Y2, Y2
+	VADDPS    Y7, Y3, Y3
+	VADDPS    Y6, Y4, Y4
+	VADDPS    Y7, Y5, Y5
 
-skip86:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip87
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y6
-	VMOVUPS 32(BX), Y7
-	VADDPS  Y6, Y0, Y0
-	VADDPS  Y7, Y1, Y1
-	VADDPS  Y6, Y2, Y2
-	VADDPS  Y7, Y3, Y3
-	VADDPS  Y6, Y4, Y4
-	VADDPS  Y7, Y5, Y5
-
-skip87:
+skip96:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip88
+	JEQ     skip97
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -1966,9 +2575,9 @@ skip87:
 	VMOVUPS 32(SI), Y6
 	VADDPS  Y6, Y5, Y5
 
-skip88:
+skip97:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip89
+	JEQ          skip98
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y6
 	VMAXPS       Y0, Y6, Y0
 	VMAXPS       Y1, Y6, Y1
@@ -1978,7 +2587,7 @@ skip88:
 	VMAXPS       Y5, Y6, Y5
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip90
+	JEQ          skip99
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMINPS       Y1, Y6, Y1
@@ -1987,8 +2596,137 @@ skip88:
 	VMINPS       Y4, Y6, Y4
 	VMINPS       Y5, Y6, Y5
 
-skip90:
-skip89:
+skip99:
+skip98:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip101
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y6
+	VMINPS       Y6, Y0, Y0
+	VMINPS       Y6, Y1, Y1
+	VMINPS       Y6, Y2, Y2
+	VMINPS       Y6, Y3, Y3
+	VMINPS       Y6, Y4, Y4
+	VMINPS       Y6, Y5, Y5
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip102
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y6
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y6, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y6, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y6, Y2, Y2
+	VROUNDPS     $0x08, Y3, Y3
+	VMULPS       Y6, Y3, Y3
+	VROUNDPS     $0x08, Y4, Y4
+	VMULPS       Y6, Y4, Y4
+	VROUNDPS     $0x08, Y5, Y5
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y6
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y7
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y8
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y0, Y0
+	VPMOVZXBD    8(BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y2, Y2
+	VPMOVZXBD    8(BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y3, Y3
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y4, Y4
+	VPMOVZXBD    8(BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y5, Y5
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y6
+	VMINPS       Y6, Y0, Y0
+	VMINPS       Y6, Y1, Y1
+	VMINPS       Y6, Y2, Y2
+	VMINPS       Y6, Y3, Y3
+	VMINPS       Y6, Y4, Y4
+	VMINPS       Y6, Y5, Y5
+
+skip102:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y6
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y6, Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y6, Y1, Y1
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VANDPS       constants<>+96(SB), Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y6, Y0, Y2
+	VCVTPS2DQ    Y3, Y0
+	VPADDD       Y6, Y0, Y3
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VANDPS       constants<>+96(SB), Y3, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y4, Y0
+	VPADDD       Y6, Y0, Y4
+	VCVTPS2DQ    Y5, Y0
+	VPADDD       Y6, Y0, Y5
+	VANDPS       constants<>+96(SB), Y4, Y0
+	VANDPS       constants<>+96(SB), Y5, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end100
+
+skip101:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2001,8 +2739,10 @@ skip89:
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, 32(SI)
-	ADDQ    $+3, AX
-	JMP     next13
+
+end100:
+	ADDQ $+3, AX
+	JMP  next13
 
 tile8:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -2017,8 +2757,21 @@ tile8:
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip103
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+
+skip103:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip91
+	JEQ        skip104
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -2027,51 +2780,51 @@ tile8:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip91:
+skip104:
 	MOVQ    ByteGemm_A+0(CX), DI
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip93
+	JEQ     skip106
 	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end92
+	JMP     end105
 
-skip93:
+skip106:
 	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end92:
+end105:
 	MOVQ ByteGemm_B+0(CX), DI
 	MOVQ ByteGemm_BStride+0(CX), R8
-	MOVQ 72(SP), R9
-	CMPQ R9, 80(SP)
-	JGE  skip94
+	MOVQ 72(SP), R10
+	CMPQ R10, 80(SP)
+	JGE  skip107
 
-loop95:
-	MOVLQSX (R9), R10
-	LEAQ    4(R9), R9
-	MOVQ    R10, R11
+loop108:
+	MOVLQSX (R10), R9
+	LEAQ    4(R10), R10
+	MOVQ    R9, R11
 	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
-	CMPQ    R10, R11
-	JGE     skip96
+	CMPQ    R9, R11
+	JGE     skip109
 
-loop97:
+loop110:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
-	VBROADCASTSS (BX)(R10*4), Y6
+	VBROADCASTSS (BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (SI)(R10*4), Y6
+	VBROADCASTSS (SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -2080,14 +2833,14 @@ loop97:
 	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (DI)(R8*4), Y4
 	VMOVUPS      32(DI)(R8*4), Y5
-	VBROADCASTSS 4(BX)(R10*4), Y6
+	VBROADCASTSS 4(BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 4(SI)(R10*4), Y6
+	VBROADCASTSS 4(SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -2099,14 +2852,14 @@ loop97:
 	LEAQ         (DI)(R8*8), DI
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
-	VBROADCASTSS 8(BX)(R10*4), Y6
+	VBROADCASTSS 8(BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 8(SI)(R10*4), Y6
+	VBROADCASTSS 8(SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -2115,14 +2868,14 @@ loop97:
 	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (DI)(R8*4), Y4
 	VMOVUPS      32(DI)(R8*4), Y5
-	VBROADCASTSS 12(BX)(R10*4), Y6
+	VBROADCASTSS 12(BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 12(SI)(R10*4), Y6
+	VBROADCASTSS 12(SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -2132,26 +2885,26 @@ loop97:
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (DI)(R8*8), DI
-	ADDQ         $+4, R10
-	CMPQ         R10, R11
-	JLT          loop97
+	ADDQ         $+4, R9
+	CMPQ         R9, R11
+	JLT          loop110
 
-skip96:
+skip109:
 	ADDQ $+3, R11
-	CMPQ R10, R11
-	JGE  skip98
+	CMPQ R9, R11
+	JGE  skip111
 
-loop99:
+loop112:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
-	VBROADCASTSS (BX)(R10*4), Y6
+	VBROADCASTSS (BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (SI)(R10*4), Y6
+	VBROADCASTSS (SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -2159,25 +2912,25 @@ loop99:
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	LEAQ         (DI)(R8*4), DI
-	ADDQ         $+1, R10
-	CMPQ         R10, R11
-	JLT          loop99
+	ADDQ         $+1, R9
+	CMPQ         R9, R11
+	JLT          loop112
 
-skip98:
-	CMPQ R9, 80(SP)
-	JLT  loop95
+skip111:
+	CMPQ R10, 80(SP)
+	JLT  loop108
 
-skip94:
+skip107:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip100
+	JLE     skip113
 	MOVQ    ByteGemm_Spots+0(CX), DI
 	MOVQ    ByteGemm_Excess+0(CX), R8
 	MOVLQSX (DI), R9
 	LEAQ    4(DI), DI
 	CMPQ    R9, $+0
-	JLT     skip101
+	JLT     skip114
 
-loop102:
+loop115:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (BX)(R9*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -2191,15 +2944,15 @@ loop102:
 	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
 	CMPQ         R9, $+0
-	JGE          loop102
+	JGE          loop115
 
-skip101:
+skip114:
 	MOVLQSX (DI), R9
 	LEAQ    4(DI), DI
 	CMPQ    R9, $+0
-	JLT     skip103
+	JLT     skip116
 
-loop104:
+loop117:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (BX)(R9*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -2213,45 +2966,34 @@ loop104:
 	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
 	CMPQ         R9, $+0
-	JGE          loop104
+	JGE          loop117
 
-skip103:
-skip100:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y4
-	VMOVUPS      32(BX), Y5
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y4, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y5, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y5, Y3, Y3
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip105
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y4
-	VMULPS       Y4, Y0, Y0
-	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y4
-	VMULPS       Y4, Y2, Y2
-	VMULPS       Y4, Y3, Y3
+skip116:
+skip113:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y4
+	VMOVUPS   32(BX), Y5
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y4, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y5, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y4, Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y5, Y3, Y3
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip118
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y4
+	VMOVUPS   32(BX), Y5
+	VADDPS    Y4, Y0, Y0
+	VADDPS    Y5, Y1, Y1
+	VADDPS    Y4, Y2, Y2
+	VADDPS    Y5, Y3, Y3
 
-skip105:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip106
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VADDPS  Y4, Y0, Y0
-	VADDPS  Y5, Y1, Y1
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y5, Y3, Y3
-
-skip106:
+skip118:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip107
+	JEQ     skip119
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2266,9 +3008,9 @@ skip106:
 	VMOVUPS 32(SI)(BX*4), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip107:
+skip119:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip108
+	JEQ          skip120
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -2276,15 +3018,109 @@ skip107:
 	VMAXPS       Y3, Y4, Y3
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip109
+	JEQ          skip121
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 
-skip109:
-skip108:
+skip121:
+skip120:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip123
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y4
+	VMINPS       Y4, Y0, Y0
+	VMINPS       Y4, Y1, Y1
+	VMINPS       Y4, Y2, Y2
+	VMINPS       Y4, Y3, Y3
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip124
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y4
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VROUNDPS     $0x08, Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y4
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y6
+	VPMOVZXBD    (BX), Y7
+	VXORPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y0, Y0
+	VPMOVZXBD    8(BX), Y7
+	VXORPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y7
+	VXORPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y2, Y2
+	VPMOVZXBD    8(BX), Y7
+	VXORPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y4
+	VMINPS       Y4, Y0, Y0
+	VMINPS       Y4, Y1, Y1
+	VMINPS       Y4, Y2, Y2
+	VMINPS       Y4, Y3, Y3
+
+skip124:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y4
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y4, Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y4, Y1, Y1
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VANDPS       constants<>+96(SB), Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y4, Y0, Y2
+	VCVTPS2DQ    Y3, Y0
+	VPADDD       Y4, Y0, Y3
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VANDPS       constants<>+96(SB), Y3, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end122
+
+skip123:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2294,8 +3130,10 @@ skip108:
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, (SI)(BX*4)
 	VMOVUPS Y3, 32(SI)(BX*4)
-	ADDQ    $+2, AX
-	JMP     next13
+
+end122:
+	ADDQ $+2, AX
+	JMP  next13
 
 tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -2307,8 +3145,19 @@ tile7:
 	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip125
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+
+skip125:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip110
+	JEQ        skip126
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -2316,41 +3165,41 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
 
-skip110:
+skip126:
 	MOVQ    ByteGemm_A+0(CX), SI
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip112
+	JEQ     skip128
 	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end111
+	JMP     end127
 
-skip112:
+skip128:
 	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end111:
+end127:
 	MOVQ ByteGemm_B+0(CX), SI
 	MOVQ ByteGemm_BStride+0(CX), DI
-	MOVQ 72(SP), R8
-	CMPQ R8, 80(SP)
-	JGE  skip113
+	MOVQ 72(SP), R9
+	CMPQ R9, 80(SP)
+	JGE  skip129
 
-loop114:
-	MOVLQSX (R8), R9
-	LEAQ    4(R8), R8
-	MOVQ    R9, R10
+loop130:
+	MOVLQSX (R9), R8
+	LEAQ    4(R9), R9
+	MOVQ    R8, R10
 	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
-	CMPQ    R9, R10
-	JGE     skip115
+	CMPQ    R8, R10
+	JGE     skip131
 
-loop116:
+loop132:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
-	VBROADCASTSS (BX)(R9*4), Y4
+	VBROADCASTSS (BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -2359,7 +3208,7 @@ loop116:
 	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (SI)(DI*4), Y2
 	VMOVUPS      32(SI)(DI*4), Y3
-	VBROADCASTSS 4(BX)(R9*4), Y4
+	VBROADCASTSS 4(BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -2371,7 +3220,7 @@ loop116:
 	LEAQ         (SI)(DI*8), SI
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
-	VBROADCASTSS 8(BX)(R9*4), Y4
+	VBROADCASTSS 8(BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -2380,7 +3229,7 @@ loop116:
 	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (SI)(DI*4), Y2
 	VMOVUPS      32(SI)(DI*4), Y3
-	VBROADCASTSS 12(BX)(R9*4), Y4
+	VBROADCASTSS 12(BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -2390,19 +3239,19 @@ loop116:
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (SI)(DI*8), SI
-	ADDQ         $+4, R9
-	CMPQ         R9, R10
-	JLT          loop116
+	ADDQ         $+4, R8
+	CMPQ         R8, R10
+	JLT          loop132
 
-skip115:
+skip131:
 	ADDQ $+3, R10
-	CMPQ R9, R10
-	JGE  skip117
+	CMPQ R8, R10
+	JGE  skip133
 
-loop118:
+loop134:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
-	VBROADCASTSS (BX)(R9*4), Y4
+	VBROADCASTSS (BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -2410,25 +3259,25 @@ loop118:
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	LEAQ         (SI)(DI*4), SI
-	ADDQ         $+1, R9
-	CMPQ         R9, R10
-	JLT          loop118
+	ADDQ         $+1, R8
+	CMPQ         R8, R10
+	JLT          loop134
 
-skip117:
-	CMPQ R8, 80(SP)
-	JLT  loop114
+skip133:
+	CMPQ R9, 80(SP)
+	JLT  loop130
 
-skip113:
+skip129:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip119
+	JLE     skip135
 	MOVQ    ByteGemm_Spots+0(CX), SI
 	MOVQ    ByteGemm_Excess+0(CX), DI
 	MOVLQSX (SI), R8
 	LEAQ    4(SI), SI
 	CMPQ    R8, $+0
-	JLT     skip120
+	JLT     skip136
 
-loop121:
+loop137:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R8*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
@@ -2438,15 +3287,15 @@ loop121:
 	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
 	CMPQ         R8, $+0
-	JGE          loop121
+	JGE          loop137
 
-skip120:
+skip136:
 	MOVLQSX (SI), R8
 	LEAQ    4(SI), SI
 	CMPQ    R8, $+0
-	JLT     skip122
+	JLT     skip138
 
-loop123:
+loop139:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R8*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
@@ -2456,36 +3305,28 @@ loop123:
 	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
 	CMPQ         R8, $+0
-	JGE          loop123
+	JGE          loop139
 
-skip122:
-skip119:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y2
-	VMOVUPS      32(BX), Y3
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y2, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y3, Y1, Y1
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip124
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y2, Y1, Y1
+skip138:
+skip135:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y2
+	VMOVUPS   32(BX), Y3
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y2, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y3, Y1, Y1
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip140
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y2
+	VMOVUPS   32(BX), Y3
+	VADDPS    Y2, Y0, Y0
+	VADDPS    Y3, Y1, Y1
 
-skip124:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip125
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y2
-	VMOVUPS 32(BX), Y3
-	VADDPS  Y2, Y0, Y0
-	VADDPS  Y3, Y1, Y1
-
-skip125:
+skip140:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip126
+	JEQ     skip141
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2496,21 +3337,80 @@ skip125:
 	VMOVUPS 32(BX), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip126:
+skip141:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip127
+	JEQ          skip142
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip128
+	JEQ          skip143
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
-skip128:
-skip127:
+skip143:
+skip142:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip145
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y2
+	VMINPS       Y2, Y0, Y0
+	VMINPS       Y2, Y1, Y1
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip146
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y2
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y2
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y4
+	VPMOVZXBD    (BX), Y5
+	VXORPS       Y3, Y5, Y5
+	VSUBPS       Y4, Y5, Y5
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y5, Y0, Y0
+	VPMOVZXBD    8(BX), Y5
+	VXORPS       Y3, Y5, Y5
+	VSUBPS       Y4, Y5, Y5
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y5, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y2
+	VMINPS       Y2, Y0, Y0
+	VMINPS       Y2, Y1, Y1
+
+skip146:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y2
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y2, Y0, Y0
+	VCVTPS2DQ    Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VANDPS       constants<>+96(SB), Y1, Y1
+	VPACKSSDW    Y1, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVUPS      X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end144
+
+skip145:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -2518,8 +3418,10 @@ skip127:
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
-	ADDQ    $+1, AX
-	JMP     next13
+
+end144:
+	ADDQ $+1, AX
+	JMP  next13
 
 done5:
 	VLDMXCSR (SP)
@@ -2658,8 +3560,29 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip15
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+	VPADDD     512(BX), Y4, Y4
+	VPADDD     544(BX), Y5, Y5
+	VPADDD     768(BX), Y6, Y6
+	VPADDD     800(BX), Y7, Y7
+	VPADDD     1024(BX), Y8, Y8
+	VPADDD     1056(BX), Y9, Y9
+	VPADDD     1280(BX), Y10, Y10
+	VPADDD     1312(BX), Y11, Y11
+
+skip15:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip16
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -2674,10 +3597,10 @@ tile12:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip15:
+skip16:
 	MOVQ    ByteGemm_A+0(CX), R11
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip17
+	JEQ     skip18
 	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
@@ -2691,9 +3614,9 @@ skip15:
 	LEAQ    (R11)(R9*4), R9
 	MOVLQSX 20(R10)(AX*4), R10
 	LEAQ    (R11)(R10*4), R10
-	JMP     end16
+	JMP     end17
 
-skip17:
+skip18:
 	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
@@ -2704,61 +3627,61 @@ skip17:
 	LEAQ  (R8)(R10*4), R9
 	LEAQ  (R9)(R10*4), R10
 
-end16:
+end17:
 	MOVQ ByteGemm_B+0(CX), R11
 	MOVQ ByteGemm_BStride+0(CX), R12
-	MOVQ 104(SP), R13
-	CMPQ R13, 112(SP)
-	JGE  skip18
+	MOVQ 104(SP), R14
+	CMPQ R14, 112(SP)
+	JGE  skip19
 
-loop19:
-	MOVLQSX (R13), R14
-	LEAQ    4(R13), R13
-	MOVQ    R14, R15
+loop20:
+	MOVLQSX (R14), R13
+	LEAQ    4(R14), R14
+	MOVQ    R13, R15
 	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
-	CMPQ    R14, R15
-	JGE     skip20
+	CMPQ    R13, R15
+	JGE     skip21
 
-loop21:
+loop22:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (BX)(R14*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS (SI)(R14*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS (DI)(R14*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS (R8)(R14*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS (R9)(R14*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS (R10)(R14*4), Y14
+	VBROADCASTSS (R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -2767,42 +3690,42 @@ loop21:
 	VPADDD       Y12, Y11, Y11
 	VMOVUPS      (R11)(R12*4), Y12
 	VMOVUPS      32(R11)(R12*4), Y13
-	VBROADCASTSS 4(BX)(R14*4), Y14
+	VBROADCASTSS 4(BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS 4(SI)(R14*4), Y14
+	VBROADCASTSS 4(SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS 4(DI)(R14*4), Y14
+	VBROADCASTSS 4(DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS 4(R8)(R14*4), Y14
+	VBROADCASTSS 4(R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS 4(R9)(R14*4), Y14
+	VBROADCASTSS 4(R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS 4(R10)(R14*4), Y14
+	VBROADCASTSS 4(R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -2814,42 +3737,42 @@ loop21:
 	LEAQ         (R11)(R12*8), R11
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
-	VBROADCASTSS 8(BX)(R14*4), Y14
+	VBROADCASTSS 8(BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS 8(SI)(R14*4), Y14
+	VBROADCASTSS 8(SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS 8(DI)(R14*4), Y14
+	VBROADCASTSS 8(DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS 8(R8)(R14*4), Y14
+	VBROADCASTSS 8(R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS 8(R9)(R14*4), Y14
+	VBROADCASTSS 8(R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS 8(R10)(R14*4), Y14
+	VBROADCASTSS 8(R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -2858,42 +3781,42 @@ loop21:
 	VPADDD       Y12, Y11, Y11
 	VMOVUPS      (R11)(R12*4), Y12
 	VMOVUPS      32(R11)(R12*4), Y13
-	VBROADCASTSS 12(BX)(R14*4), Y14
+	VBROADCASTSS 12(BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS 12(SI)(R14*4), Y14
+	VBROADCASTSS 12(SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS 12(DI)(R14*4), Y14
+	VBROADCASTSS 12(DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS 12(R8)(R14*4), Y14
+	VBROADCASTSS 12(R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS 12(R9)(R14*4), Y14
+	VBROADCASTSS 12(R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS 12(R10)(R14*4), Y14
+	VBROADCASTSS 12(R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -2903,54 +3826,54 @@ loop21:
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (R11)(R12*8), R11
-	ADDQ         $+4, R14
-	CMPQ         R14, R15
-	JLT          loop21
+	ADDQ         $+4, R13
+	CMPQ         R13, R15
+	JLT          loop22
 
-skip20:
+skip21:
 	ADDQ $+3, R15
-	CMPQ R14, R15
-	JGE  skip22
+	CMPQ R13, R15
+	JGE  skip23
 
-loop23:
+loop24:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (BX)(R14*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS (SI)(R14*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS (DI)(R14*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS (R8)(R14*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS (R9)(R14*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y15
 	VPMADDWD     constants<>+64(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y14
 	VPMADDWD     constants<>+64(SB), Y14, Y14
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS (R10)(R14*4), Y14
+	VBROADCASTSS (R10)(R13*4), Y14
 	VPMADDUBSW   Y12, Y14, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y10, Y10
@@ -2958,25 +3881,25 @@ loop23:
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 	LEAQ         (R11)(R12*4), R11
-	ADDQ         $+1, R14
-	CMPQ         R14, R15
-	JLT          loop23
+	ADDQ         $+1, R13
+	CMPQ         R13, R15
+	JLT          loop24
 
-skip22:
-	CMPQ R13, 112(SP)
-	JLT  loop19
+skip23:
+	CMPQ R14, 112(SP)
+	JLT  loop20
 
-skip18:
+skip19:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip24
+	JLE     skip25
 	MOVQ    ByteGemm_Spots+0(CX), R11
 	MOVQ    ByteGemm_Excess+0(CX), R12
 	MOVLQSX (R11), R13
 	LEAQ    4(R11), R11
 	CMPQ    R13, $+0
-	JLT     skip25
+	JLT     skip26
 
-loop26:
+loop27:
 	VMOVUPS      (R12), Y12
 	VBROADCASTSS (BX)(R13*4), Y13
 	VPMADDUBSW   Y12, Y13, Y13
@@ -3006,15 +3929,15 @@ loop26:
 	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
 	CMPQ         R13, $+0
-	JGE          loop26
+	JGE          loop27
 
-skip25:
+skip26:
 	MOVLQSX (R11), R13
 	LEAQ    4(R11), R11
 	CMPQ    R13, $+0
-	JLT     skip27
+	JLT     skip28
 
-loop28:
+loop29:
 	VMOVUPS      (R12), Y12
 	VBROADCASTSS (BX)(R13*4), Y13
 	VPMADDUBSW   Y12, Y13, Y13
@@ -3044,60 +3967,37 @@ loop28:
 	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
 	CMPQ         R13, $+0
-	JGE          loop28
+	JGE          loop29
 
-skip27:
-skip24:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y12
-	VMOVUPS      32(BX), Y13
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y12, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y13, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y12, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y13, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y12, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y13, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y12, Y6, Y6
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       Y13, Y7, Y7
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       Y12, Y8, Y8
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y13, Y9, Y9
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       Y12, Y10, Y10
-	VCVTDQ2PS    Y11, Y11
-	VMULPS       Y13, Y11, Y11
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip29
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y12
-	VMULPS       Y12, Y0, Y0
-	VMULPS       Y12, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y12
-	VMULPS       Y12, Y2, Y2
-	VMULPS       Y12, Y3, Y3
-	VBROADCASTSS 8(BX)(AX*4), Y12
-	VMULPS       Y12, Y4, Y4
-	VMULPS       Y12, Y5, Y5
-	VBROADCASTSS 12(BX)(AX*4), Y12
-	VMULPS       Y12, Y6, Y6
-	VMULPS       Y12, Y7, Y7
-	VBROADCASTSS 16(BX)(AX*4), Y12
-	VMULPS       Y12, Y8, Y8
-	VMULPS       Y12, Y9, Y9
-	VBROADCASTSS 20(BX)(AX*4), Y12
-	VMULPS       Y12, Y10, Y10
-	VMULPS       Y12, Y11, Y11
-
-skip29:
+skip28:
+skip25:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y12
+	VMOVUPS    32(BX), Y13
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y12, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y13, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y12, Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	VMULPS     Y13, Y3, Y3
+	VCVTDQ2PS  Y4, Y4
+	VMULPS     Y12, Y4, Y4
+	VCVTDQ2PS  Y5, Y5
+	VMULPS     Y13, Y5, Y5
+	VCVTDQ2PS  Y6, Y6
+	VMULPS     Y12, Y6, Y6
+	VCVTDQ2PS  Y7, Y7
+	VMULPS     Y13, Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VMULPS     Y12, Y8, Y8
+	VCVTDQ2PS  Y9, Y9
+	VMULPS     Y13, Y9, Y9
+	VCVTDQ2PS  Y10, Y10
+	VMULPS     Y12, Y10, Y10
+	VCVTDQ2PS  Y11, Y11
+	VMULPS     Y13, Y11, Y11
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip30
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -3245,8 +4145,27 @@ tile11:
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip34
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+	VPADDD     512(BX), Y4, Y4
+	VPADDD     544(BX), Y5, Y5
+	VPADDD     768(BX), Y6, Y6
+	VPADDD     800(BX), Y7, Y7
+	VPADDD     1024(BX), Y8, Y8
+	VPADDD     1056(BX), Y9, Y9
+
+skip34:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip35
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3260,10 +4179,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 
-skip34:
+skip35:
 	MOVQ    ByteGemm_A+0(CX), R10
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip36
+	JEQ     skip37
 	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -3275,9 +4194,9 @@ skip34:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end35
+	JMP     end36
 
-skip36:
+skip37:
 	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -3287,54 +4206,54 @@ skip36:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end35:
+end36:
 	MOVQ ByteGemm_B+0(CX), R10
 	MOVQ ByteGemm_BStride+0(CX), R11
-	MOVQ 104(SP), R12
-	CMPQ R12, 112(SP)
-	JGE  skip37
+	MOVQ 104(SP), R13
+	CMPQ R13, 112(SP)
+	JGE  skip38
 
-loop38:
-	MOVLQSX (R12), R13
-	LEAQ    4(R12), R12
-	MOVQ    R13, R14
+loop39:
+	MOVLQSX (R13), R12
+	LEAQ    4(R13), R13
+	MOVQ    R12, R14
 	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
-	CMPQ    R13, R14
-	JGE     skip39
+	CMPQ    R12, R14
+	JGE     skip40
 
-loop40:
+loop41:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
-	VBROADCASTSS (BX)(R13*4), Y12
+	VBROADCASTSS (BX)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y0, Y0
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS (SI)(R13*4), Y12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y2, Y2
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS (DI)(R13*4), Y12
+	VBROADCASTSS (DI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y4, Y4
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS (R8)(R13*4), Y12
+	VBROADCASTSS (R8)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y6, Y6
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS (R9)(R13*4), Y12
+	VBROADCASTSS (R9)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y8, Y8
@@ -3343,35 +4262,35 @@ loop40:
 	VPADDD       Y10, Y9, Y9
 	VMOVUPS      (R10)(R11*4), Y10
 	VMOVUPS      32(R10)(R11*4), Y11
-	VBROADCASTSS 4(BX)(R13*4), Y12
+	VBROADCASTSS 4(BX)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y0, Y0
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS 4(SI)(R13*4), Y12
+	VBROADCASTSS 4(SI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y2, Y2
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS 4(DI)(R13*4), Y12
+	VBROADCASTSS 4(DI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y4, Y4
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS 4(R8)(R13*4), Y12
+	VBROADCASTSS 4(R8)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y6, Y6
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS 4(R9)(R13*4), Y12
+	VBROADCASTSS 4(R9)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y8, Y8
@@ -3383,35 +4302,35 @@ loop40:
 	LEAQ         (R10)(R11*8), R10
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
-	VBROADCASTSS 8(BX)(R13*4), Y12
+	VBROADCASTSS 8(BX)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y0, Y0
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS 8(SI)(R13*4), Y12
+	VBROADCASTSS 8(SI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y2, Y2
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS 8(DI)(R13*4), Y12
+	VBROADCASTSS 8(DI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y4, Y4
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS 8(R8)(R13*4), Y12
+	VBROADCASTSS 8(R8)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y6, Y6
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS 8(R9)(R13*4), Y12
+	VBROADCASTSS 8(R9)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y8, Y8
@@ -3420,35 +4339,35 @@ loop40:
 	VPADDD       Y10, Y9, Y9
 	VMOVUPS      (R10)(R11*4), Y10
 	VMOVUPS      32(R10)(R11*4), Y11
-	VBROADCASTSS 12(BX)(R13*4), Y12
+	VBROADCASTSS 12(BX)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y0, Y0
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS 12(SI)(R13*4), Y12
+	VBROADCASTSS 12(SI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y2, Y2
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS 12(DI)(R13*4), Y12
+	VBROADCASTSS 12(DI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y4, Y4
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS 12(R8)(R13*4), Y12
+	VBROADCASTSS 12(R8)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y6, Y6
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS 12(R9)(R13*4), Y12
+	VBROADCASTSS 12(R9)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y8, Y8
@@ -3458,47 +4377,47 @@ loop40:
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (R10)(R11*8), R10
-	ADDQ         $+4, R13
-	CMPQ         R13, R14
-	JLT          loop40
+	ADDQ         $+4, R12
+	CMPQ         R12, R14
+	JLT          loop41
 
-skip39:
+skip40:
 	ADDQ $+3, R14
-	CMPQ R13, R14
-	JGE  skip41
+	CMPQ R12, R14
+	JGE  skip42
 
-loop42:
+loop43:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
-	VBROADCASTSS (BX)(R13*4), Y12
+	VBROADCASTSS (BX)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y0, Y0
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y1, Y1
-	VBROADCASTSS (SI)(R13*4), Y12
+	VBROADCASTSS (SI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y2, Y2
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y3, Y3
-	VBROADCASTSS (DI)(R13*4), Y12
+	VBROADCASTSS (DI)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y4, Y4
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y5, Y5
-	VBROADCASTSS (R8)(R13*4), Y12
+	VBROADCASTSS (R8)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y13
 	VPMADDWD     constants<>+64(SB), Y13, Y13
 	VPADDD       Y13, Y6, Y6
 	VPMADDUBSW   Y11, Y12, Y12
 	VPMADDWD     constants<>+64(SB), Y12, Y12
 	VPADDD       Y12, Y7, Y7
-	VBROADCASTSS (R9)(R13*4), Y12
+	VBROADCASTSS (R9)(R12*4), Y12
 	VPMADDUBSW   Y10, Y12, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y8, Y8
@@ -3506,25 +4425,25 @@ loop42:
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y9, Y9
 	LEAQ         (R10)(R11*4), R10
-	ADDQ         $+1, R13
-	CMPQ         R13, R14
-	JLT          loop42
+	ADDQ         $+1, R12
+	CMPQ         R12, R14
+	JLT          loop43
 
-skip41:
-	CMPQ R12, 112(SP)
-	JLT  loop38
+skip42:
+	CMPQ R13, 112(SP)
+	JLT  loop39
 
-skip37:
+skip38:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip43
+	JLE     skip44
 	MOVQ    ByteGemm_Spots+0(CX), R10
 	MOVQ    ByteGemm_Excess+0(CX), R11
 	MOVLQSX (R10), R12
 	LEAQ    4(R10), R10
 	CMPQ    R12, $+0
-	JLT     skip44
+	JLT     skip45
 
-loop45:
+loop46:
 	VMOVUPS      (R11), Y10
 	VBROADCASTSS (BX)(R12*4), Y11
 	VPMADDUBSW   Y10, Y11, Y11
@@ -3550,15 +4469,15 @@ loop45:
 	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
 	CMPQ         R12, $+0
-	JGE          loop45
+	JGE          loop46
 
-skip44:
+skip45:
 	MOVLQSX (R10), R12
 	LEAQ    4(R10), R10
 	CMPQ    R12, $+0
-	JLT     skip46
+	JLT     skip47
 
-loop47:
+loop48:
 	VMOVUPS      (R11), Y10
 	VBROADCASTSS (BX)(R12*4), Y11
 	VPMADDUBSW   Y10, Y11, Y11
@@ -3584,53 +4503,33 @@ loop47:
 	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
 	CMPQ         R12, $+0
-	JGE          loop47
+	JGE          loop48
 
-skip46:
-skip43:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y10
-	VMOVUPS      32(BX), Y11
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y10, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y11, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y10, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y11, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y10, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y11, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y10, Y6, Y6
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       Y11, Y7, Y7
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       Y10, Y8, Y8
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y11, Y9, Y9
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip48
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y10
-	VMULPS       Y10, Y0, Y0
-	VMULPS       Y10, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y10
-	VMULPS       Y10, Y2, Y2
-	VMULPS       Y10, Y3, Y3
-	VBROADCASTSS 8(BX)(AX*4), Y10
-	VMULPS       Y10, Y4, Y4
-	VMULPS       Y10, Y5, Y5
-	VBROADCASTSS 12(BX)(AX*4), Y10
-	VMULPS       Y10, Y6, Y6
-	VMULPS       Y10, Y7, Y7
-	VBROADCASTSS 16(BX)(AX*4), Y10
-	VMULPS       Y10, Y8, Y8
-	VMULPS       Y10, Y9, Y9
-
-skip48:
+skip47:
+skip44:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y10
+	VMOVUPS    32(BX), Y11
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y10, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y11, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y10, Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	VMULPS     Y11, Y3, Y3
+	VCVTDQ2PS  Y4, Y4
+	VMULPS     Y10, Y4, Y4
+	VCVTDQ2PS  Y5, Y5
+	VMULPS     Y11, Y5, Y5
+	VCVTDQ2PS  Y6, Y6
+	VMULPS     Y10, Y6, Y6
+	VCVTDQ2PS  Y7, Y7
+	VMULPS     Y11, Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VMULPS     Y10, Y8, Y8
+	VCVTDQ2PS  Y9, Y9
+	VMULPS     Y11, Y9, Y9
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip49
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -3760,8 +4659,25 @@ tile10:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip53
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+	VPADDD     512(BX), Y4, Y4
+	VPADDD     544(BX), Y5, Y5
+	VPADDD     768(BX), Y6, Y6
+	VPADDD     800(BX), Y7, Y7
+
+skip53:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip54
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -3773,10 +4689,10 @@ tile10:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip53:
+skip54:
 	MOVQ    ByteGemm_A+0(CX), R9
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip55
+	JEQ     skip56
 	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -3786,9 +4702,9 @@ skip53:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end54
+	JMP     end55
 
-skip55:
+skip56:
 	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -3797,47 +4713,47 @@ skip55:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end54:
+end55:
 	MOVQ ByteGemm_B+0(CX), R9
 	MOVQ ByteGemm_BStride+0(CX), R10
-	MOVQ 104(SP), R11
-	CMPQ R11, 112(SP)
-	JGE  skip56
+	MOVQ 104(SP), R12
+	CMPQ R12, 112(SP)
+	JGE  skip57
 
-loop57:
-	MOVLQSX (R11), R12
-	LEAQ    4(R11), R11
-	MOVQ    R12, R13
+loop58:
+	MOVLQSX (R12), R11
+	LEAQ    4(R12), R12
+	MOVQ    R11, R13
 	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
-	CMPQ    R12, R13
-	JGE     skip58
+	CMPQ    R11, R13
+	JGE     skip59
 
-loop59:
+loop60:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
-	VBROADCASTSS (BX)(R12*4), Y10
+	VBROADCASTSS (BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS (SI)(R12*4), Y10
+	VBROADCASTSS (SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS (DI)(R12*4), Y10
+	VBROADCASTSS (DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS (R8)(R12*4), Y10
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -3846,28 +4762,28 @@ loop59:
 	VPADDD       Y8, Y7, Y7
 	VMOVUPS      (R9)(R10*4), Y8
 	VMOVUPS      32(R9)(R10*4), Y9
-	VBROADCASTSS 4(BX)(R12*4), Y10
+	VBROADCASTSS 4(BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS 4(SI)(R12*4), Y10
+	VBROADCASTSS 4(SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS 4(DI)(R12*4), Y10
+	VBROADCASTSS 4(DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS 4(R8)(R12*4), Y10
+	VBROADCASTSS 4(R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -3879,28 +4795,28 @@ loop59:
 	LEAQ         (R9)(R10*8), R9
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
-	VBROADCASTSS 8(BX)(R12*4), Y10
+	VBROADCASTSS 8(BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS 8(SI)(R12*4), Y10
+	VBROADCASTSS 8(SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS 8(DI)(R12*4), Y10
+	VBROADCASTSS 8(DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS 8(R8)(R12*4), Y10
+	VBROADCASTSS 8(R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -3909,28 +4825,28 @@ loop59:
 	VPADDD       Y8, Y7, Y7
 	VMOVUPS      (R9)(R10*4), Y8
 	VMOVUPS      32(R9)(R10*4), Y9
-	VBROADCASTSS 12(BX)(R12*4), Y10
+	VBROADCASTSS 12(BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS 12(SI)(R12*4), Y10
+	VBROADCASTSS 12(SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS 12(DI)(R12*4), Y10
+	VBROADCASTSS 12(DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS 12(R8)(R12*4), Y10
+	VBROADCASTSS 12(R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -3940,40 +4856,40 @@ loop59:
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (R9)(R10*8), R9
-	ADDQ         $+4, R12
-	CMPQ         R12, R13
-	JLT          loop59
+	ADDQ         $+4, R11
+	CMPQ         R11, R13
+	JLT          loop60
 
-skip58:
+skip59:
 	ADDQ $+3, R13
-	CMPQ R12, R13
-	JGE  skip60
+	CMPQ R11, R13
+	JGE  skip61
 
-loop61:
+loop62:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
-	VBROADCASTSS (BX)(R12*4), Y10
+	VBROADCASTSS (BX)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS (SI)(R12*4), Y10
+	VBROADCASTSS (SI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS (DI)(R12*4), Y10
+	VBROADCASTSS (DI)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y11
 	VPMADDWD     constants<>+64(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y10
 	VPMADDWD     constants<>+64(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS (R8)(R12*4), Y10
+	VBROADCASTSS (R8)(R11*4), Y10
 	VPMADDUBSW   Y8, Y10, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y6, Y6
@@ -3981,25 +4897,25 @@ loop61:
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 	LEAQ         (R9)(R10*4), R9
-	ADDQ         $+1, R12
-	CMPQ         R12, R13
-	JLT          loop61
+	ADDQ         $+1, R11
+	CMPQ         R11, R13
+	JLT          loop62
 
-skip60:
-	CMPQ R11, 112(SP)
-	JLT  loop57
+skip61:
+	CMPQ R12, 112(SP)
+	JLT  loop58
 
-skip56:
+skip57:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip62
+	JLE     skip63
 	MOVQ    ByteGemm_Spots+0(CX), R9
 	MOVQ    ByteGemm_Excess+0(CX), R10
 	MOVLQSX (R9), R11
 	LEAQ    4(R9), R9
 	CMPQ    R11, $+0
-	JLT     skip63
+	JLT     skip64
 
-loop64:
+loop65:
 	VMOVUPS      (R10), Y8
 	VBROADCASTSS (BX)(R11*4), Y9
 	VPMADDUBSW   Y8, Y9, Y9
@@ -4021,15 +4937,15 @@ loop64:
 	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
 	CMPQ         R11, $+0
-	JGE          loop64
+	JGE          loop65
 
-skip63:
+skip64:
 	MOVLQSX (R9), R11
 	LEAQ    4(R9), R9
 	CMPQ    R11, $+0
-	JLT     skip65
+	JLT     skip66
 
-loop66:
+loop67:
 	VMOVUPS      (R10), Y8
 	VBROADCASTSS (BX)(R11*4), Y9
 	VPMADDUBSW   Y8, Y9, Y9
@@ -4051,46 +4967,29 @@ loop66:
 	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
 	CMPQ         R11, $+0
-	JGE          loop66
+	JGE          loop67
 
-skip65:
-skip62:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y8
-	VMOVUPS      32(BX), Y9
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y8, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y9, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y8, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y9, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y8, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y9, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y8, Y6, Y6
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       Y9, Y7, Y7
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip67
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y8
-	VMULPS       Y8, Y0, Y0
-	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y8
-	VMULPS       Y8, Y2, Y2
-	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 8(BX)(AX*4), Y8
-	VMULPS       Y8, Y4, Y4
-	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 12(BX)(AX*4), Y8
-	VMULPS       Y8, Y6, Y6
-	VMULPS       Y8, Y7, Y7
-
-skip67:
+skip66:
+skip63:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y8
+	VMOVUPS    32(BX), Y9
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y8, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y9, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y8, Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	VMULPS     Y9, Y3, Y3
+	VCVTDQ2PS  Y4, Y4
+	VMULPS     Y8, Y4, Y4
+	VCVTDQ2PS  Y5, Y5
+	VMULPS     Y9, Y5, Y5
+	VCVTDQ2PS  Y6, Y6
+	VMULPS     Y8, Y6, Y6
+	VCVTDQ2PS  Y7, Y7
+	VMULPS     Y9, Y7, Y7
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip68
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -4201,8 +5100,23 @@ tile9:
 	PREFETCHT0 32(SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip72
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+	VPADDD     512(BX), Y4, Y4
+	VPADDD     544(BX), Y5, Y5
+
+skip72:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip73
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4213,10 +5127,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 32(SI)
 
-skip72:
+skip73:
 	MOVQ    ByteGemm_A+0(CX), R8
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip74
+	JEQ     skip75
 	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -4224,9 +5138,9 @@ skip72:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end73
+	JMP     end74
 
-skip74:
+skip75:
 	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -4234,40 +5148,40 @@ skip74:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end73:
+end74:
 	MOVQ ByteGemm_B+0(CX), R8
 	MOVQ ByteGemm_BStride+0(CX), R9
-	MOVQ 104(SP), R10
-	CMPQ R10, 112(SP)
-	JGE  skip75
+	MOVQ 104(SP), R11
+	CMPQ R11, 112(SP)
+	JGE  skip76
 
-loop76:
-	MOVLQSX (R10), R11
-	LEAQ    4(R10), R10
-	MOVQ    R11, R12
+loop77:
+	MOVLQSX (R11), R10
+	LEAQ    4(R11), R11
+	MOVQ    R10, R12
 	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
-	CMPQ    R11, R12
-	JGE     skip77
+	CMPQ    R10, R12
+	JGE     skip78
 
-loop78:
+loop79:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
-	VBROADCASTSS (BX)(R11*4), Y8
+	VBROADCASTSS (BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS (SI)(R11*4), Y8
+	VBROADCASTSS (SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS (DI)(R11*4), Y8
+	VBROADCASTSS (DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -4276,21 +5190,21 @@ loop78:
 	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (R8)(R9*4), Y6
 	VMOVUPS      32(R8)(R9*4), Y7
-	VBROADCASTSS 4(BX)(R11*4), Y8
+	VBROADCASTSS 4(BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS 4(SI)(R11*4), Y8
+	VBROADCASTSS 4(SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS 4(DI)(R11*4), Y8
+	VBROADCASTSS 4(DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -4302,21 +5216,21 @@ loop78:
 	LEAQ         (R8)(R9*8), R8
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
-	VBROADCASTSS 8(BX)(R11*4), Y8
+	VBROADCASTSS 8(BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS 8(SI)(R11*4), Y8
+	VBROADCASTSS 8(SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS 8(DI)(R11*4), Y8
+	VBROADCASTSS 8(DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -4325,21 +5239,21 @@ loop78:
 	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (R8)(R9*4), Y6
 	VMOVUPS      32(R8)(R9*4), Y7
-	VBROADCASTSS 12(BX)(R11*4), Y8
+	VBROADCASTSS 12(BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS 12(SI)(R11*4), Y8
+	VBROADCASTSS 12(SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS 12(DI)(R11*4), Y8
+	VBROADCASTSS 12(DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -4349,33 +5263,33 @@ loop78:
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (R8)(R9*8), R8
-	ADDQ         $+4, R11
-	CMPQ         R11, R12
-	JLT          loop78
+	ADDQ         $+4, R10
+	CMPQ         R10, R12
+	JLT          loop79
 
-skip77:
+skip78:
 	ADDQ $+3, R12
-	CMPQ R11, R12
-	JGE  skip79
+	CMPQ R10, R12
+	JGE  skip80
 
-loop80:
+loop81:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
-	VBROADCASTSS (BX)(R11*4), Y8
+	VBROADCASTSS (BX)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y0, Y0
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS (SI)(R11*4), Y8
+	VBROADCASTSS (SI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y9
 	VPMADDWD     constants<>+64(SB), Y9, Y9
 	VPADDD       Y9, Y2, Y2
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     constants<>+64(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS (DI)(R11*4), Y8
+	VBROADCASTSS (DI)(R10*4), Y8
 	VPMADDUBSW   Y6, Y8, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y4, Y4
@@ -4383,25 +5297,25 @@ loop80:
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	LEAQ         (R8)(R9*4), R8
-	ADDQ         $+1, R11
-	CMPQ         R11, R12
-	JLT          loop80
+	ADDQ         $+1, R10
+	CMPQ         R10, R12
+	JLT          loop81
 
-skip79:
-	CMPQ R10, 112(SP)
-	JLT  loop76
+skip80:
+	CMPQ R11, 112(SP)
+	JLT  loop77
 
-skip75:
+skip76:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip81
+	JLE     skip82
 	MOVQ    ByteGemm_Spots+0(CX), R8
 	MOVQ    ByteGemm_Excess+0(CX), R9
 	MOVLQSX (R8), R10
 	LEAQ    4(R8), R8
 	CMPQ    R10, $+0
-	JLT     skip82
+	JLT     skip83
 
-loop83:
+loop84:
 	VMOVUPS      (R9), Y6
 	VBROADCASTSS (BX)(R10*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
@@ -4419,15 +5333,15 @@ loop83:
 	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
 	CMPQ         R10, $+0
-	JGE          loop83
+	JGE          loop84
 
-skip82:
+skip83:
 	MOVLQSX (R8), R10
 	LEAQ    4(R8), R8
 	CMPQ    R10, $+0
-	JLT     skip84
+	JLT     skip85
 
-loop85:
+loop86:
 	VMOVUPS      (R9), Y6
 	VBROADCASTSS (BX)(R10*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
@@ -4445,39 +5359,25 @@ loop85:
 	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
 	CMPQ         R10, $+0
-	JGE          loop85
+	JGE          loop86
 
-skip84:
-skip81:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y6, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y7, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y6, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y7, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y6, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y7, Y5, Y5
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip86
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y6
-	VMULPS       Y6, Y0, Y0
-	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y6
-	VMULPS       Y6, Y2, Y2
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 8(BX)(AX*4), Y6
-	VMULPS       Y6, Y4, Y4
-	VMULPS       Y6, Y5, Y5
-
-skip86:
+skip85:
+skip82:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y6
+	VMOVUPS    32(BX), Y7
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y6, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y7, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y6, Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	VMULPS     Y7, Y3, Y3
+	VCVTDQ2PS  Y4, Y4
+	VMULPS     Y6, Y4, Y4
+	VCVTDQ2PS  Y5, Y5
+	VMULPS     Y7, Y5, Y5
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip87
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -4570,8 +5470,21 @@ tile8:
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip91
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+	VPADDD     256(BX), Y2, Y2
+	VPADDD     288(BX), Y3, Y3
+
+skip91:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip92
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4580,51 +5493,51 @@ tile8:
 	PREFETCHT0 32(SI)
 	PREFETCHT0 32(SI)(BX*4)
 
-skip91:
+skip92:
 	MOVQ    ByteGemm_A+0(CX), DI
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip93
+	JEQ     skip94
 	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end92
+	JMP     end93
 
-skip93:
+skip94:
 	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end92:
+end93:
 	MOVQ ByteGemm_B+0(CX), DI
 	MOVQ ByteGemm_BStride+0(CX), R8
-	MOVQ 104(SP), R9
-	CMPQ R9, 112(SP)
-	JGE  skip94
+	MOVQ 104(SP), R10
+	CMPQ R10, 112(SP)
+	JGE  skip95
 
-loop95:
-	MOVLQSX (R9), R10
-	LEAQ    4(R9), R9
-	MOVQ    R10, R11
+loop96:
+	MOVLQSX (R10), R9
+	LEAQ    4(R10), R10
+	MOVQ    R9, R11
 	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
-	CMPQ    R10, R11
-	JGE     skip96
+	CMPQ    R9, R11
+	JGE     skip97
 
-loop97:
+loop98:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
-	VBROADCASTSS (BX)(R10*4), Y6
+	VBROADCASTSS (BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (SI)(R10*4), Y6
+	VBROADCASTSS (SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -4633,14 +5546,14 @@ loop97:
 	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (DI)(R8*4), Y4
 	VMOVUPS      32(DI)(R8*4), Y5
-	VBROADCASTSS 4(BX)(R10*4), Y6
+	VBROADCASTSS 4(BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 4(SI)(R10*4), Y6
+	VBROADCASTSS 4(SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -4652,14 +5565,14 @@ loop97:
 	LEAQ         (DI)(R8*8), DI
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
-	VBROADCASTSS 8(BX)(R10*4), Y6
+	VBROADCASTSS 8(BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 8(SI)(R10*4), Y6
+	VBROADCASTSS 8(SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -4668,14 +5581,14 @@ loop97:
 	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (DI)(R8*4), Y4
 	VMOVUPS      32(DI)(R8*4), Y5
-	VBROADCASTSS 12(BX)(R10*4), Y6
+	VBROADCASTSS 12(BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 12(SI)(R10*4), Y6
+	VBROADCASTSS 12(SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -4685,26 +5598,26 @@ loop97:
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (DI)(R8*8), DI
-	ADDQ         $+4, R10
-	CMPQ         R10, R11
-	JLT          loop97
+	ADDQ         $+4, R9
+	CMPQ         R9, R11
+	JLT          loop98
 
-skip96:
+skip97:
 	ADDQ $+3, R11
-	CMPQ R10, R11
-	JGE  skip98
+	CMPQ R9, R11
+	JGE  skip99
 
-loop99:
+loop100:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
-	VBROADCASTSS (BX)(R10*4), Y6
+	VBROADCASTSS (BX)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (SI)(R10*4), Y6
+	VBROADCASTSS (SI)(R9*4), Y6
 	VPMADDUBSW   Y4, Y6, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y2, Y2
@@ -4712,25 +5625,25 @@ loop99:
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	LEAQ         (DI)(R8*4), DI
-	ADDQ         $+1, R10
-	CMPQ         R10, R11
-	JLT          loop99
+	ADDQ         $+1, R9
+	CMPQ         R9, R11
+	JLT          loop100
 
-skip98:
-	CMPQ R9, 112(SP)
-	JLT  loop95
+skip99:
+	CMPQ R10, 112(SP)
+	JLT  loop96
 
-skip94:
+skip95:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip100
+	JLE     skip101
 	MOVQ    ByteGemm_Spots+0(CX), DI
 	MOVQ    ByteGemm_Excess+0(CX), R8
 	MOVLQSX (DI), R9
 	LEAQ    4(DI), DI
 	CMPQ    R9, $+0
-	JLT     skip101
+	JLT     skip102
 
-loop102:
+loop103:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (BX)(R9*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -4744,15 +5657,15 @@ loop102:
 	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
 	CMPQ         R9, $+0
-	JGE          loop102
+	JGE          loop103
 
-skip101:
+skip102:
 	MOVLQSX (DI), R9
 	LEAQ    4(DI), DI
 	CMPQ    R9, $+0
-	JLT     skip103
+	JLT     skip104
 
-loop104:
+loop105:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (BX)(R9*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -4766,32 +5679,21 @@ loop104:
 	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
 	CMPQ         R9, $+0
-	JGE          loop104
+	JGE          loop105
 
-skip103:
-skip100:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y4
-	VMOVUPS      32(BX), Y5
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y4, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y5, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y5, Y3, Y3
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip105
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y4
-	VMULPS       Y4, Y0, Y0
-	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 4(BX)(AX*4), Y4
-	VMULPS       Y4, Y2, Y2
-	VMULPS       Y4, Y3, Y3
-
-skip105:
+skip104:
+skip101:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y4
+	VMOVUPS    32(BX), Y5
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y4, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y5, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y4, Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	VMULPS     Y5, Y3, Y3
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip106
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -4865,8 +5767,19 @@ tile7:
 	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip110
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     32(BX), Y1, Y1
+
+skip110:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip111
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -4874,41 +5787,41 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 32(BX)
 
-skip110:
+skip111:
 	MOVQ    ByteGemm_A+0(CX), SI
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip112
+	JEQ     skip113
 	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end111
+	JMP     end112
 
-skip112:
+skip113:
 	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end111:
+end112:
 	MOVQ ByteGemm_B+0(CX), SI
 	MOVQ ByteGemm_BStride+0(CX), DI
-	MOVQ 104(SP), R8
-	CMPQ R8, 112(SP)
-	JGE  skip113
+	MOVQ 104(SP), R9
+	CMPQ R9, 112(SP)
+	JGE  skip114
 
-loop114:
-	MOVLQSX (R8), R9
-	LEAQ    4(R8), R8
-	MOVQ    R9, R10
+loop115:
+	MOVLQSX (R9), R8
+	LEAQ    4(R9), R9
+	MOVQ    R8, R10
 	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
-	CMPQ    R9, R10
-	JGE     skip115
+	CMPQ    R8, R10
+	JGE     skip116
 
-loop116:
+loop117:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
-	VBROADCASTSS (BX)(R9*4), Y4
+	VBROADCASTSS (BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -4917,7 +5830,7 @@ loop116:
 	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (SI)(DI*4), Y2
 	VMOVUPS      32(SI)(DI*4), Y3
-	VBROADCASTSS 4(BX)(R9*4), Y4
+	VBROADCASTSS 4(BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -4929,7 +5842,7 @@ loop116:
 	LEAQ         (SI)(DI*8), SI
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
-	VBROADCASTSS 8(BX)(R9*4), Y4
+	VBROADCASTSS 8(BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -4938,7 +5851,7 @@ loop116:
 	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (SI)(DI*4), Y2
 	VMOVUPS      32(SI)(DI*4), Y3
-	VBROADCASTSS 12(BX)(R9*4), Y4
+	VBROADCASTSS 12(BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -4948,19 +5861,19 @@ loop116:
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (SI)(DI*8), SI
-	ADDQ         $+4, R9
-	CMPQ         R9, R10
-	JLT          loop116
+	ADDQ         $+4, R8
+	CMPQ         R8, R10
+	JLT          loop117
 
-skip115:
+skip116:
 	ADDQ $+3, R10
-	CMPQ R9, R10
-	JGE  skip117
+	CMPQ R8, R10
+	JGE  skip118
 
-loop118:
+loop119:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
-	VBROADCASTSS (BX)(R9*4), Y4
+	VBROADCASTSS (BX)(R8*4), Y4
 	VPMADDUBSW   Y2, Y4, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -4968,25 +5881,25 @@ loop118:
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	LEAQ         (SI)(DI*4), SI
-	ADDQ         $+1, R9
-	CMPQ         R9, R10
-	JLT          loop118
+	ADDQ         $+1, R8
+	CMPQ         R8, R10
+	JLT          loop119
 
-skip117:
-	CMPQ R8, 112(SP)
-	JLT  loop114
+skip118:
+	CMPQ R9, 112(SP)
+	JLT  loop115
 
-skip113:
+skip114:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip119
+	JLE     skip120
 	MOVQ    ByteGemm_Spots+0(CX), SI
 	MOVQ    ByteGemm_Excess+0(CX), DI
 	MOVLQSX (SI), R8
 	LEAQ    4(SI), SI
 	CMPQ    R8, $+0
-	JLT     skip120
+	JLT     skip121
 
-loop121:
+loop122:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R8*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
@@ -4996,15 +5909,15 @@ loop121:
 	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
 	CMPQ         R8, $+0
-	JGE          loop121
+	JGE          loop122
 
-skip120:
+skip121:
 	MOVLQSX (SI), R8
 	LEAQ    4(SI), SI
 	CMPQ    R8, $+0
-	JLT     skip122
+	JLT     skip123
 
-loop123:
+loop124:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (BX)(R8*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
@@ -5014,25 +5927,17 @@ loop123:
 	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
 	CMPQ         R8, $+0
-	JGE          loop123
+	JGE          loop124
 
-skip122:
-skip119:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y2
-	VMOVUPS      32(BX), Y3
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y2, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y3, Y1, Y1
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip124
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y2, Y1, Y1
-
-skip124:
+skip123:
+skip120:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y2
+	VMOVUPS    32(BX), Y3
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y2, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y3, Y1, Y1
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip125
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -5207,8 +6112,23 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip15
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+	VPADDD     512(BX), Y2, Y2
+	VPADDD     768(BX), Y3, Y3
+	VPADDD     1024(BX), Y4, Y4
+	VPADDD     1280(BX), Y5, Y5
+
+skip15:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip16
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5223,10 +6143,10 @@ tile12:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip15:
+skip16:
 	MOVQ    ByteGemm_A+0(CX), R11
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip17
+	JEQ     skip18
 	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
@@ -5240,9 +6160,9 @@ skip15:
 	LEAQ    (R11)(R9*4), R9
 	MOVLQSX 20(R10)(AX*4), R10
 	LEAQ    (R11)(R10*4), R10
-	JMP     end16
+	JMP     end17
 
-skip17:
+skip18:
 	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
@@ -5253,70 +6173,70 @@ skip17:
 	LEAQ  (R8)(R10*4), R9
 	LEAQ  (R9)(R10*4), R10
 
-end16:
+end17:
 	MOVQ ByteGemm_B+0(CX), R11
 	MOVQ ByteGemm_BStride+0(CX), R12
-	MOVQ 72(SP), R13
-	CMPQ R13, 80(SP)
-	JGE  skip18
+	MOVQ 72(SP), R14
+	CMPQ R14, 80(SP)
+	JGE  skip19
 
-loop19:
-	MOVLQSX (R13), R14
-	LEAQ    4(R13), R13
-	MOVQ    R14, R15
+loop20:
+	MOVLQSX (R14), R13
+	LEAQ    4(R14), R14
+	MOVQ    R13, R15
 	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
-	CMPQ    R14, R15
-	JGE     skip20
+	CMPQ    R13, R15
+	JGE     skip21
 
-loop21:
+loop22:
 	VMOVUPS      (R11), Y6
-	VBROADCASTSS (BX)(R14*4), Y7
+	VBROADCASTSS (BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS (SI)(R14*4), Y7
+	VBROADCASTSS (SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS (DI)(R14*4), Y7
+	VBROADCASTSS (DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS (R8)(R14*4), Y7
+	VBROADCASTSS (R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS (R9)(R14*4), Y7
+	VBROADCASTSS (R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS (R10)(R14*4), Y7
+	VBROADCASTSS (R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (R11)(R12*4), Y6
-	VBROADCASTSS 4(BX)(R14*4), Y7
+	VBROADCASTSS 4(BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS 4(SI)(R14*4), Y7
+	VBROADCASTSS 4(SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS 4(DI)(R14*4), Y7
+	VBROADCASTSS 4(DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS 4(R8)(R14*4), Y7
+	VBROADCASTSS 4(R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS 4(R9)(R14*4), Y7
+	VBROADCASTSS 4(R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS 4(R10)(R14*4), Y7
+	VBROADCASTSS 4(R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
@@ -5324,113 +6244,113 @@ loop21:
 	ADDQ         88(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	VMOVUPS      (R11), Y6
-	VBROADCASTSS 8(BX)(R14*4), Y7
+	VBROADCASTSS 8(BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS 8(SI)(R14*4), Y7
+	VBROADCASTSS 8(SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS 8(DI)(R14*4), Y7
+	VBROADCASTSS 8(DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS 8(R8)(R14*4), Y7
+	VBROADCASTSS 8(R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS 8(R9)(R14*4), Y7
+	VBROADCASTSS 8(R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS 8(R10)(R14*4), Y7
+	VBROADCASTSS 8(R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (R11)(R12*4), Y6
-	VBROADCASTSS 12(BX)(R14*4), Y7
+	VBROADCASTSS 12(BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS 12(SI)(R14*4), Y7
+	VBROADCASTSS 12(SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS 12(DI)(R14*4), Y7
+	VBROADCASTSS 12(DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS 12(R8)(R14*4), Y7
+	VBROADCASTSS 12(R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS 12(R9)(R14*4), Y7
+	VBROADCASTSS 12(R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS 12(R10)(R14*4), Y7
+	VBROADCASTSS 12(R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (R11)(R12*8), R11
-	ADDQ         $+4, R14
-	CMPQ         R14, R15
-	JLT          loop21
+	ADDQ         $+4, R13
+	CMPQ         R13, R15
+	JLT          loop22
 
-skip20:
+skip21:
 	ADDQ $+3, R15
-	CMPQ R14, R15
-	JGE  skip22
+	CMPQ R13, R15
+	JGE  skip23
 
-loop23:
+loop24:
 	VMOVUPS      (R11), Y6
-	VBROADCASTSS (BX)(R14*4), Y7
+	VBROADCASTSS (BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS (SI)(R14*4), Y7
+	VBROADCASTSS (SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS (DI)(R14*4), Y7
+	VBROADCASTSS (DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS (R8)(R14*4), Y7
+	VBROADCASTSS (R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS (R9)(R14*4), Y7
+	VBROADCASTSS (R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS (R10)(R14*4), Y7
+	VBROADCASTSS (R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	LEAQ         (R11)(R12*4), R11
-	ADDQ         $+1, R14
-	CMPQ         R14, R15
-	JLT          loop23
+	ADDQ         $+1, R13
+	CMPQ         R13, R15
+	JLT          loop24
 
-skip22:
-	CMPQ R13, 80(SP)
-	JLT  loop19
+skip23:
+	CMPQ R14, 80(SP)
+	JLT  loop20
 
-skip18:
+skip19:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip24
+	JLE     skip25
 	MOVQ    ByteGemm_Spots+0(CX), R11
 	MOVQ    ByteGemm_Excess+0(CX), R12
 	MOVLQSX (R11), R13
 	LEAQ    4(R11), R11
 	CMPQ    R13, $+0
-	JLT     skip25
+	JLT     skip26
 
-loop26:
+loop27:
 	VMOVUPS      (R12), Y6
 	VBROADCASTSS (BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
@@ -5460,51 +6380,34 @@ loop26:
 	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
 	CMPQ         R13, $+0
-	JGE          loop26
+	JGE          loop27
 
+skip26:
 skip25:
-skip24:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y6
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y6, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y6, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y6, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y6, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y6, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y6, Y5, Y5
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip27
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y6
-	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y6
-	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 8(BX)(AX*4), Y6
-	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 12(BX)(AX*4), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 16(BX)(AX*4), Y6
-	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 20(BX)(AX*4), Y6
-	VMULPS       Y6, Y5, Y5
-
-skip27:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip28
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y6
-	VADDPS  Y6, Y0, Y0
-	VADDPS  Y6, Y1, Y1
-	VADDPS  Y6, Y2, Y2
-	VADDPS  Y6, Y3, Y3
-	VADDPS  Y6, Y4, Y4
-	VADDPS  Y6, Y5, Y5
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y6
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y6, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y6, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y6, Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y6, Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y6, Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VMULPS    Y6, Y5, Y5
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip28
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y6
+	VADDPS    Y6, Y0, Y0
+	VADDPS    Y6, Y1, Y1
+	VADDPS    Y6, Y2, Y2
+	VADDPS    Y6, Y3, Y3
+	VADDPS    Y6, Y4, Y4
+	VADDPS    Y6, Y5, Y5
 
 skip28:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
@@ -5552,6 +6455,156 @@ skip29:
 
 skip31:
 skip30:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip33
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y6
+	VMINPS       Y6, Y0, Y0
+	VMINPS       Y6, Y1, Y1
+	VMINPS       Y6, Y2, Y2
+	VMINPS       Y6, Y3, Y3
+	VMINPS       Y6, Y4, Y4
+	VMINPS       Y6, Y5, Y5
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip34
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y6
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y6, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y6, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y6, Y2, Y2
+	VROUNDPS     $0x08, Y3, Y3
+	VMULPS       Y6, Y3, Y3
+	VROUNDPS     $0x08, Y4, Y4
+	VMULPS       Y6, Y4, Y4
+	VROUNDPS     $0x08, Y5, Y5
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y6
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y7
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y8
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y0, Y0
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y2, Y2
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y3, Y3
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y4, Y4
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y9
+	VXORPS       Y7, Y9, Y9
+	VSUBPS       Y8, Y9, Y9
+	VMULPS       Y6, Y9, Y9
+	VADDPS       Y9, Y5, Y5
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y6
+	VMAXPS       Y6, Y0, Y0
+	VMAXPS       Y6, Y1, Y1
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y6, Y3, Y3
+	VMAXPS       Y6, Y4, Y4
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y6
+	VMINPS       Y6, Y0, Y0
+	VMINPS       Y6, Y1, Y1
+	VMINPS       Y6, Y2, Y2
+	VMINPS       Y6, Y3, Y3
+	VMINPS       Y6, Y4, Y4
+	VMINPS       Y6, Y5, Y5
+
+skip34:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y6
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y6, Y0, Y0
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y7
+	VPERMD       Y0, Y7, Y7
+	VMOVSD       X7, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y1, Y0
+	VPADDD       Y6, Y0, Y1
+	VANDPS       constants<>+96(SB), Y1, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y6, Y0, Y2
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y3, Y0
+	VPADDD       Y6, Y0, Y3
+	VANDPS       constants<>+96(SB), Y3, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y4, Y0
+	VPADDD       Y6, Y0, Y4
+	VANDPS       constants<>+96(SB), Y4, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y5, Y0
+	VPADDD       Y6, Y0, Y5
+	VANDPS       constants<>+96(SB), Y5, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end32
+
+skip33:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5565,8 +6618,10 @@ skip30:
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y4, (SI)
 	VMOVUPS Y5, (SI)(BX*4)
-	ADDQ    $+6, AX
-	JMP     next13
+
+end32:
+	ADDQ $+6, AX
+	JMP  next13
 
 tile11:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -5587,8 +6642,22 @@ tile11:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip35
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+	VPADDD     512(BX), Y2, Y2
+	VPADDD     768(BX), Y3, Y3
+	VPADDD     1024(BX), Y4, Y4
+
+skip35:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip32
+	JEQ        skip36
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5602,10 +6671,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip32:
+skip36:
 	MOVQ    ByteGemm_A+0(CX), R10
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip34
+	JEQ     skip38
 	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -5617,9 +6686,9 @@ skip32:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end33
+	JMP     end37
 
-skip34:
+skip38:
 	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -5629,164 +6698,164 @@ skip34:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end33:
+end37:
 	MOVQ ByteGemm_B+0(CX), R10
 	MOVQ ByteGemm_BStride+0(CX), R11
-	MOVQ 72(SP), R12
-	CMPQ R12, 80(SP)
-	JGE  skip35
-
-loop36:
-	MOVLQSX (R12), R13
-	LEAQ    4(R12), R12
-	MOVQ    R13, R14
-	ADDQ    ByteGemm_K+0(CX), R14
-	SUBQ    $+3, R14
-	CMPQ    R13, R14
-	JGE     skip37
-
-loop38:
-	VMOVUPS      (R10), Y5
-	VBROADCASTSS (BX)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS (SI)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (DI)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS (R8)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS (R9)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y5
-	VPMADDWD     constants<>+64(SB), Y5, Y5
-	VPADDD       Y5, Y4, Y4
-	VMOVUPS      (R10)(R11*4), Y5
-	VBROADCASTSS 4(BX)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS 4(SI)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 4(DI)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS 4(R8)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS 4(R9)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y5
-	VPMADDWD     constants<>+64(SB), Y5, Y5
-	VPADDD       Y5, Y4, Y4
-	PREFETCHT1   (DX)
-	ADDQ         88(SP), DX
-	LEAQ         (R10)(R11*8), R10
-	VMOVUPS      (R10), Y5
-	VBROADCASTSS 8(BX)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS 8(SI)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 8(DI)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS 8(R8)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS 8(R9)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y5
-	VPMADDWD     constants<>+64(SB), Y5, Y5
-	VPADDD       Y5, Y4, Y4
-	VMOVUPS      (R10)(R11*4), Y5
-	VBROADCASTSS 12(BX)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS 12(SI)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 12(DI)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS 12(R8)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y6
-	VPMADDWD     constants<>+64(SB), Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS 12(R9)(R13*4), Y6
-	VPMADDUBSW   Y5, Y6, Y5
-	VPMADDWD     constants<>+64(SB), Y5, Y5
-	VPADDD       Y5, Y4, Y4
-	PREFETCHT1   (DX)
-	ADDQ         88(SP), DX
-	LEAQ         (R10)(R11*8), R10
-	ADDQ         $+4, R13
-	CMPQ         R13, R14
-	JLT          loop38
-
-skip37:
-	ADDQ $+3, R14
-	CMPQ R13, R14
+	MOVQ 72(SP), R13
+	CMPQ R13, 80(SP)
 	JGE  skip39
 
 loop40:
+	MOVLQSX (R13), R12
+	LEAQ    4(R13), R13
+	MOVQ    R12, R14
+	ADDQ    ByteGemm_K+0(CX), R14
+	SUBQ    $+3, R14
+	CMPQ    R12, R14
+	JGE     skip41
+
+loop42:
 	VMOVUPS      (R10), Y5
-	VBROADCASTSS (BX)(R13*4), Y6
+	VBROADCASTSS (BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS (SI)(R13*4), Y6
+	VBROADCASTSS (SI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (DI)(R13*4), Y6
+	VBROADCASTSS (DI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS (R8)(R13*4), Y6
+	VBROADCASTSS (R8)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS (R9)(R13*4), Y6
+	VBROADCASTSS (R9)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     constants<>+64(SB), Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VMOVUPS      (R10)(R11*4), Y5
+	VBROADCASTSS 4(BX)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS 4(SI)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS 4(DI)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 4(R8)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS 4(R9)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     constants<>+64(SB), Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
+	LEAQ         (R10)(R11*8), R10
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS 8(BX)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS 8(SI)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS 8(DI)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 8(R8)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS 8(R9)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     constants<>+64(SB), Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	VMOVUPS      (R10)(R11*4), Y5
+	VBROADCASTSS 12(BX)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS 12(SI)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS 12(DI)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS 12(R8)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS 12(R9)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     constants<>+64(SB), Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	PREFETCHT1   (DX)
+	ADDQ         88(SP), DX
+	LEAQ         (R10)(R11*8), R10
+	ADDQ         $+4, R12
+	CMPQ         R12, R14
+	JLT          loop42
+
+skip41:
+	ADDQ $+3, R14
+	CMPQ R12, R14
+	JGE  skip43
+
+loop44:
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS (BX)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (SI)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (DI)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (R8)(R12*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     constants<>+64(SB), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS (R9)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y4, Y4
 	LEAQ         (R10)(R11*4), R10
-	ADDQ         $+1, R13
-	CMPQ         R13, R14
-	JLT          loop40
+	ADDQ         $+1, R12
+	CMPQ         R12, R14
+	JLT          loop44
+
+skip43:
+	CMPQ R13, 80(SP)
+	JLT  loop40
 
 skip39:
-	CMPQ R12, 80(SP)
-	JLT  loop36
-
-skip35:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip41
+	JLE     skip45
 	MOVQ    ByteGemm_Spots+0(CX), R10
 	MOVQ    ByteGemm_Excess+0(CX), R11
 	MOVLQSX (R10), R12
 	LEAQ    4(R10), R10
 	CMPQ    R12, $+0
-	JLT     skip42
+	JLT     skip46
 
-loop43:
+loop47:
 	VMOVUPS      (R11), Y5
 	VBROADCASTSS (BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
@@ -5812,50 +6881,35 @@ loop43:
 	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
 	CMPQ         R12, $+0
-	JGE          loop43
+	JGE          loop47
 
-skip42:
-skip41:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y5
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y5, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y5, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y5, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y5, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y5, Y4, Y4
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip44
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y5
-	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 8(BX)(AX*4), Y5
-	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 12(BX)(AX*4), Y5
-	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 16(BX)(AX*4), Y5
-	VMULPS       Y5, Y4, Y4
-
-skip44:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip45
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y5
-	VADDPS  Y5, Y0, Y0
-	VADDPS  Y5, Y1, Y1
-	VADDPS  Y5, Y2, Y2
-	VADDPS  Y5, Y3, Y3
-	VADDPS  Y5, Y4, Y4
-
+skip46:
 skip45:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y5
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y5, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y5, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y5, Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y5, Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VMULPS    Y5, Y4, Y4
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip48
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y5
+	VADDPS    Y5, Y0, Y0
+	VADDPS    Y5, Y1, Y1
+	VADDPS    Y5, Y2, Y2
+	VADDPS    Y5, Y3, Y3
+	VADDPS    Y5, Y4, Y4
+
+skip48:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip46
+	JEQ     skip49
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5874,9 +6928,9 @@ skip45:
 	VMOVUPS (SI), Y5
 	VADDPS  Y5, Y4, Y4
 
-skip46:
+skip49:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip47
+	JEQ          skip50
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y5
 	VMAXPS       Y0, Y5, Y0
 	VMAXPS       Y1, Y5, Y1
@@ -5885,7 +6939,7 @@ skip46:
 	VMAXPS       Y4, Y5, Y4
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip48
+	JEQ          skip51
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMINPS       Y1, Y5, Y1
@@ -5893,8 +6947,137 @@ skip46:
 	VMINPS       Y3, Y5, Y3
 	VMINPS       Y4, Y5, Y4
 
-skip48:
-skip47:
+skip51:
+skip50:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip53
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y5
+	VMAXPS       Y5, Y0, Y0
+	VMAXPS       Y5, Y1, Y1
+	VMAXPS       Y5, Y2, Y2
+	VMAXPS       Y5, Y3, Y3
+	VMAXPS       Y5, Y4, Y4
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y5
+	VMINPS       Y5, Y0, Y0
+	VMINPS       Y5, Y1, Y1
+	VMINPS       Y5, Y2, Y2
+	VMINPS       Y5, Y3, Y3
+	VMINPS       Y5, Y4, Y4
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip54
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y5
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y5, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y5, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y5, Y2, Y2
+	VROUNDPS     $0x08, Y3, Y3
+	VMULPS       Y5, Y3, Y3
+	VROUNDPS     $0x08, Y4, Y4
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y6
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y7
+	VPMOVZXBD    (BX), Y8
+	VXORPS       Y6, Y8, Y8
+	VSUBPS       Y7, Y8, Y8
+	VMULPS       Y5, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y8
+	VXORPS       Y6, Y8, Y8
+	VSUBPS       Y7, Y8, Y8
+	VMULPS       Y5, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y8
+	VXORPS       Y6, Y8, Y8
+	VSUBPS       Y7, Y8, Y8
+	VMULPS       Y5, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y8
+	VXORPS       Y6, Y8, Y8
+	VSUBPS       Y7, Y8, Y8
+	VMULPS       Y5, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y8
+	VXORPS       Y6, Y8, Y8
+	VSUBPS       Y7, Y8, Y8
+	VMULPS       Y5, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y5
+	VMAXPS       Y5, Y0, Y0
+	VMAXPS       Y5, Y1, Y1
+	VMAXPS       Y5, Y2, Y2
+	VMAXPS       Y5, Y3, Y3
+	VMAXPS       Y5, Y4, Y4
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y5
+	VMINPS       Y5, Y0, Y0
+	VMINPS       Y5, Y1, Y1
+	VMINPS       Y5, Y2, Y2
+	VMINPS       Y5, Y3, Y3
+	VMINPS       Y5, Y4, Y4
+
+skip54:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y5
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y5, Y0, Y0
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y6
+	VPERMD       Y0, Y6, Y6
+	VMOVSD       X6, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y1, Y0
+	VPADDD       Y5, Y0, Y1
+	VANDPS       constants<>+96(SB), Y1, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y5, Y0, Y2
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y3, Y0
+	VPADDD       Y5, Y0, Y3
+	VANDPS       constants<>+96(SB), Y3, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y4, Y0
+	VPADDD       Y5, Y0, Y4
+	VANDPS       constants<>+96(SB), Y4, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end52
+
+skip53:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -5907,8 +7090,10 @@ skip47:
 	VMOVUPS Y3, (SI)(BX*4)
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y4, (SI)
-	ADDQ    $+5, AX
-	JMP     next13
+
+end52:
+	ADDQ $+5, AX
+	JMP  next13
 
 tile10:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -5926,8 +7111,21 @@ tile10:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip55
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+	VPADDD     512(BX), Y2, Y2
+	VPADDD     768(BX), Y3, Y3
+
+skip55:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip49
+	JEQ        skip56
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -5939,10 +7137,10 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip49:
+skip56:
 	MOVQ    ByteGemm_A+0(CX), R9
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip51
+	JEQ     skip58
 	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -5952,9 +7150,9 @@ skip49:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end50
+	JMP     end57
 
-skip51:
+skip58:
 	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -5963,54 +7161,54 @@ skip51:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end50:
+end57:
 	MOVQ ByteGemm_B+0(CX), R9
 	MOVQ ByteGemm_BStride+0(CX), R10
-	MOVQ 72(SP), R11
-	CMPQ R11, 80(SP)
-	JGE  skip52
+	MOVQ 72(SP), R12
+	CMPQ R12, 80(SP)
+	JGE  skip59
 
-loop53:
-	MOVLQSX (R11), R12
-	LEAQ    4(R11), R11
-	MOVQ    R12, R13
+loop60:
+	MOVLQSX (R12), R11
+	LEAQ    4(R12), R12
+	MOVQ    R11, R13
 	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
-	CMPQ    R12, R13
-	JGE     skip54
+	CMPQ    R11, R13
+	JGE     skip61
 
-loop55:
+loop62:
 	VMOVUPS      (R9), Y4
-	VBROADCASTSS (BX)(R12*4), Y5
+	VBROADCASTSS (BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS (SI)(R12*4), Y5
+	VBROADCASTSS (SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS (DI)(R12*4), Y5
+	VBROADCASTSS (DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS (R8)(R12*4), Y5
+	VBROADCASTSS (R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (R9)(R10*4), Y4
-	VBROADCASTSS 4(BX)(R12*4), Y5
+	VBROADCASTSS 4(BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS 4(SI)(R12*4), Y5
+	VBROADCASTSS 4(SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS 4(DI)(R12*4), Y5
+	VBROADCASTSS 4(DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS 4(R8)(R12*4), Y5
+	VBROADCASTSS 4(R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
@@ -6018,89 +7216,89 @@ loop55:
 	ADDQ         88(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	VMOVUPS      (R9), Y4
-	VBROADCASTSS 8(BX)(R12*4), Y5
+	VBROADCASTSS 8(BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS 8(SI)(R12*4), Y5
+	VBROADCASTSS 8(SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS 8(DI)(R12*4), Y5
+	VBROADCASTSS 8(DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS 8(R8)(R12*4), Y5
+	VBROADCASTSS 8(R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (R9)(R10*4), Y4
-	VBROADCASTSS 12(BX)(R12*4), Y5
+	VBROADCASTSS 12(BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS 12(SI)(R12*4), Y5
+	VBROADCASTSS 12(SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS 12(DI)(R12*4), Y5
+	VBROADCASTSS 12(DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS 12(R8)(R12*4), Y5
+	VBROADCASTSS 12(R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (R9)(R10*8), R9
-	ADDQ         $+4, R12
-	CMPQ         R12, R13
-	JLT          loop55
+	ADDQ         $+4, R11
+	CMPQ         R11, R13
+	JLT          loop62
 
-skip54:
+skip61:
 	ADDQ $+3, R13
-	CMPQ R12, R13
-	JGE  skip56
+	CMPQ R11, R13
+	JGE  skip63
 
-loop57:
+loop64:
 	VMOVUPS      (R9), Y4
-	VBROADCASTSS (BX)(R12*4), Y5
+	VBROADCASTSS (BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS (SI)(R12*4), Y5
+	VBROADCASTSS (SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS (DI)(R12*4), Y5
+	VBROADCASTSS (DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS (R8)(R12*4), Y5
+	VBROADCASTSS (R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	LEAQ         (R9)(R10*4), R9
-	ADDQ         $+1, R12
-	CMPQ         R12, R13
-	JLT          loop57
+	ADDQ         $+1, R11
+	CMPQ         R11, R13
+	JLT          loop64
 
-skip56:
-	CMPQ R11, 80(SP)
-	JLT  loop53
+skip63:
+	CMPQ R12, 80(SP)
+	JLT  loop60
 
-skip52:
+skip59:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip58
+	JLE     skip65
 	MOVQ    ByteGemm_Spots+0(CX), R9
 	MOVQ    ByteGemm_Excess+0(CX), R10
 	MOVLQSX (R9), R11
 	LEAQ    4(R9), R9
 	CMPQ    R11, $+0
-	JLT     skip59
+	JLT     skip66
 
-loop60:
+loop67:
 	VMOVUPS      (R10), Y4
 	VBROADCASTSS (BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -6122,45 +7320,32 @@ loop60:
 	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
 	CMPQ         R11, $+0
-	JGE          loop60
+	JGE          loop67
 
-skip59:
-skip58:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y4
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y4, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y4, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y4, Y3, Y3
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip61
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y4
-	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y4
-	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 8(BX)(AX*4), Y4
-	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 12(BX)(AX*4), Y4
-	VMULPS       Y4, Y3, Y3
+skip66:
+skip65:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y4
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y4, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y4, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y4, Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y4, Y3, Y3
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip68
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y4
+	VADDPS    Y4, Y0, Y0
+	VADDPS    Y4, Y1, Y1
+	VADDPS    Y4, Y2, Y2
+	VADDPS    Y4, Y3, Y3
 
-skip61:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip62
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y4
-	VADDPS  Y4, Y0, Y0
-	VADDPS  Y4, Y1, Y1
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y4, Y3, Y3
-
-skip62:
+skip68:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip63
+	JEQ     skip69
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6176,9 +7361,9 @@ skip62:
 	VMOVUPS (SI)(BX*4), Y4
 	VADDPS  Y4, Y3, Y3
 
-skip63:
+skip69:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip64
+	JEQ          skip70
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y4
 	VMAXPS       Y0, Y4, Y0
 	VMAXPS       Y1, Y4, Y1
@@ -6186,15 +7371,123 @@ skip63:
 	VMAXPS       Y3, Y4, Y3
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip65
+	JEQ          skip71
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
 
-skip65:
-skip64:
+skip71:
+skip70:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip73
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y4
+	VMINPS       Y4, Y0, Y0
+	VMINPS       Y4, Y1, Y1
+	VMINPS       Y4, Y2, Y2
+	VMINPS       Y4, Y3, Y3
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip74
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y4
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VROUNDPS     $0x08, Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y4
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y5
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y6
+	VPMOVZXBD    (BX), Y7
+	VXORPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y0, Y0
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y7
+	VXORPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y7
+	VXORPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y2, Y2
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y7
+	VXORPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y7, Y7
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y4
+	VMAXPS       Y4, Y0, Y0
+	VMAXPS       Y4, Y1, Y1
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y4, Y3, Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y4
+	VMINPS       Y4, Y0, Y0
+	VMINPS       Y4, Y1, Y1
+	VMINPS       Y4, Y2, Y2
+	VMINPS       Y4, Y3, Y3
+
+skip74:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y4
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y4, Y0, Y0
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y5
+	VPERMD       Y0, Y5, Y5
+	VMOVSD       X5, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y1, Y0
+	VPADDD       Y4, Y0, Y1
+	VANDPS       constants<>+96(SB), Y1, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y4, Y0, Y2
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y3, Y0
+	VPADDD       Y4, Y0, Y3
+	VANDPS       constants<>+96(SB), Y3, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end72
+
+skip73:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6205,8 +7498,10 @@ skip64:
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y2, (SI)
 	VMOVUPS Y3, (SI)(BX*4)
-	ADDQ    $+4, AX
-	JMP     next13
+
+end72:
+	ADDQ $+4, AX
+	JMP  next13
 
 tile9:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -6222,8 +7517,20 @@ tile9:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip75
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+	VPADDD     512(BX), Y2, Y2
+
+skip75:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip66
+	JEQ        skip76
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -6234,10 +7541,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip66:
+skip76:
 	MOVQ    ByteGemm_A+0(CX), R8
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip68
+	JEQ     skip78
 	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -6245,9 +7552,9 @@ skip66:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end67
+	JMP     end77
 
-skip68:
+skip78:
 	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -6255,46 +7562,46 @@ skip68:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end67:
+end77:
 	MOVQ ByteGemm_B+0(CX), R8
 	MOVQ ByteGemm_BStride+0(CX), R9
-	MOVQ 72(SP), R10
-	CMPQ R10, 80(SP)
-	JGE  skip69
+	MOVQ 72(SP), R11
+	CMPQ R11, 80(SP)
+	JGE  skip79
 
-loop70:
-	MOVLQSX (R10), R11
-	LEAQ    4(R10), R10
-	MOVQ    R11, R12
+loop80:
+	MOVLQSX (R11), R10
+	LEAQ    4(R11), R11
+	MOVQ    R10, R12
 	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
-	CMPQ    R11, R12
-	JGE     skip71
+	CMPQ    R10, R12
+	JGE     skip81
 
-loop72:
+loop82:
 	VMOVUPS      (R8), Y3
-	VBROADCASTSS (BX)(R11*4), Y4
+	VBROADCASTSS (BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS (SI)(R11*4), Y4
+	VBROADCASTSS (SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS (DI)(R11*4), Y4
+	VBROADCASTSS (DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	VMOVUPS      (R8)(R9*4), Y3
-	VBROADCASTSS 4(BX)(R11*4), Y4
+	VBROADCASTSS 4(BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS 4(SI)(R11*4), Y4
+	VBROADCASTSS 4(SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS 4(DI)(R11*4), Y4
+	VBROADCASTSS 4(DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
@@ -6302,77 +7609,77 @@ loop72:
 	ADDQ         88(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	VMOVUPS      (R8), Y3
-	VBROADCASTSS 8(BX)(R11*4), Y4
+	VBROADCASTSS 8(BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS 8(SI)(R11*4), Y4
+	VBROADCASTSS 8(SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS 8(DI)(R11*4), Y4
+	VBROADCASTSS 8(DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	VMOVUPS      (R8)(R9*4), Y3
-	VBROADCASTSS 12(BX)(R11*4), Y4
+	VBROADCASTSS 12(BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS 12(SI)(R11*4), Y4
+	VBROADCASTSS 12(SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS 12(DI)(R11*4), Y4
+	VBROADCASTSS 12(DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (R8)(R9*8), R8
-	ADDQ         $+4, R11
-	CMPQ         R11, R12
-	JLT          loop72
+	ADDQ         $+4, R10
+	CMPQ         R10, R12
+	JLT          loop82
 
-skip71:
+skip81:
 	ADDQ $+3, R12
-	CMPQ R11, R12
-	JGE  skip73
+	CMPQ R10, R12
+	JGE  skip83
 
-loop74:
+loop84:
 	VMOVUPS      (R8), Y3
-	VBROADCASTSS (BX)(R11*4), Y4
+	VBROADCASTSS (BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS (SI)(R11*4), Y4
+	VBROADCASTSS (SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS (DI)(R11*4), Y4
+	VBROADCASTSS (DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	LEAQ         (R8)(R9*4), R8
-	ADDQ         $+1, R11
-	CMPQ         R11, R12
-	JLT          loop74
+	ADDQ         $+1, R10
+	CMPQ         R10, R12
+	JLT          loop84
 
-skip73:
-	CMPQ R10, 80(SP)
-	JLT  loop70
+skip83:
+	CMPQ R11, 80(SP)
+	JLT  loop80
 
-skip69:
+skip79:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip75
+	JLE     skip85
 	MOVQ    ByteGemm_Spots+0(CX), R8
 	MOVQ    ByteGemm_Excess+0(CX), R9
 	MOVLQSX (R8), R10
 	LEAQ    4(R8), R8
 	CMPQ    R10, $+0
-	JLT     skip76
+	JLT     skip86
 
-loop77:
+loop87:
 	VMOVUPS      (R9), Y3
 	VBROADCASTSS (BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
@@ -6390,40 +7697,29 @@ loop77:
 	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
 	CMPQ         R10, $+0
-	JGE          loop77
+	JGE          loop87
 
-skip76:
-skip75:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y3
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y3, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y3, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y3, Y2, Y2
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip78
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y3
-	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y3
-	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 8(BX)(AX*4), Y3
-	VMULPS       Y3, Y2, Y2
+skip86:
+skip85:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y3
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y3, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y3, Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y3, Y2, Y2
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip88
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y3
+	VADDPS    Y3, Y0, Y0
+	VADDPS    Y3, Y1, Y1
+	VADDPS    Y3, Y2, Y2
 
-skip78:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip79
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y3
-	VADDPS  Y3, Y0, Y0
-	VADDPS  Y3, Y1, Y1
-	VADDPS  Y3, Y2, Y2
-
-skip79:
+skip88:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip80
+	JEQ     skip89
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6437,23 +7733,110 @@ skip79:
 	VMOVUPS (SI), Y3
 	VADDPS  Y3, Y2, Y2
 
-skip80:
+skip89:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip81
+	JEQ          skip90
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y3
 	VMAXPS       Y0, Y3, Y0
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip82
+	JEQ          skip91
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 
-skip82:
-skip81:
+skip91:
+skip90:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip93
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y3
+	VMAXPS       Y3, Y0, Y0
+	VMAXPS       Y3, Y1, Y1
+	VMAXPS       Y3, Y2, Y2
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y3
+	VMINPS       Y3, Y0, Y0
+	VMINPS       Y3, Y1, Y1
+	VMINPS       Y3, Y2, Y2
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip94
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y3
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y3, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VROUNDPS     $0x08, Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y4
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y5
+	VPMOVZXBD    (BX), Y6
+	VXORPS       Y4, Y6, Y6
+	VSUBPS       Y5, Y6, Y6
+	VMULPS       Y3, Y6, Y6
+	VADDPS       Y6, Y0, Y0
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y6
+	VXORPS       Y4, Y6, Y6
+	VSUBPS       Y5, Y6, Y6
+	VMULPS       Y3, Y6, Y6
+	VADDPS       Y6, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y6
+	VXORPS       Y4, Y6, Y6
+	VSUBPS       Y5, Y6, Y6
+	VMULPS       Y3, Y6, Y6
+	VADDPS       Y6, Y2, Y2
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y3
+	VMAXPS       Y3, Y0, Y0
+	VMAXPS       Y3, Y1, Y1
+	VMAXPS       Y3, Y2, Y2
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y3
+	VMINPS       Y3, Y0, Y0
+	VMINPS       Y3, Y1, Y1
+	VMINPS       Y3, Y2, Y2
+
+skip94:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y3
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y3, Y0, Y0
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y4
+	VPERMD       Y0, Y4, Y4
+	VMOVSD       X4, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y1, Y0
+	VPADDD       Y3, Y0, Y1
+	VANDPS       constants<>+96(SB), Y1, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y2, Y0
+	VPADDD       Y3, Y0, Y2
+	VANDPS       constants<>+96(SB), Y2, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end92
+
+skip93:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6463,8 +7846,10 @@ skip81:
 	VMOVUPS Y1, (SI)(BX*4)
 	LEAQ    (SI)(BX*8), SI
 	VMOVUPS Y2, (SI)
-	ADDQ    $+3, AX
-	JMP     next13
+
+end92:
+	ADDQ $+3, AX
+	JMP  next13
 
 tile8:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -6477,8 +7862,19 @@ tile8:
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip95
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+
+skip95:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip83
+	JEQ        skip96
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -6487,56 +7883,56 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip83:
+skip96:
 	MOVQ    ByteGemm_A+0(CX), DI
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip85
+	JEQ     skip98
 	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end84
+	JMP     end97
 
-skip85:
+skip98:
 	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end84:
+end97:
 	MOVQ ByteGemm_B+0(CX), DI
 	MOVQ ByteGemm_BStride+0(CX), R8
-	MOVQ 72(SP), R9
-	CMPQ R9, 80(SP)
-	JGE  skip86
+	MOVQ 72(SP), R10
+	CMPQ R10, 80(SP)
+	JGE  skip99
 
-loop87:
-	MOVLQSX (R9), R10
-	LEAQ    4(R9), R9
-	MOVQ    R10, R11
+loop100:
+	MOVLQSX (R10), R9
+	LEAQ    4(R10), R10
+	MOVQ    R9, R11
 	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
-	CMPQ    R10, R11
-	JGE     skip88
+	CMPQ    R9, R11
+	JGE     skip101
 
-loop89:
+loop102:
 	VMOVUPS      (DI), Y2
-	VBROADCASTSS (BX)(R10*4), Y3
+	VBROADCASTSS (BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS (SI)(R10*4), Y3
+	VBROADCASTSS (SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (DI)(R8*4), Y2
-	VBROADCASTSS 4(BX)(R10*4), Y3
+	VBROADCASTSS 4(BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS 4(SI)(R10*4), Y3
+	VBROADCASTSS 4(SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
@@ -6544,65 +7940,65 @@ loop89:
 	ADDQ         88(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	VMOVUPS      (DI), Y2
-	VBROADCASTSS 8(BX)(R10*4), Y3
+	VBROADCASTSS 8(BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS 8(SI)(R10*4), Y3
+	VBROADCASTSS 8(SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (DI)(R8*4), Y2
-	VBROADCASTSS 12(BX)(R10*4), Y3
+	VBROADCASTSS 12(BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS 12(SI)(R10*4), Y3
+	VBROADCASTSS 12(SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (DI)(R8*8), DI
-	ADDQ         $+4, R10
-	CMPQ         R10, R11
-	JLT          loop89
+	ADDQ         $+4, R9
+	CMPQ         R9, R11
+	JLT          loop102
 
-skip88:
+skip101:
 	ADDQ $+3, R11
-	CMPQ R10, R11
-	JGE  skip90
+	CMPQ R9, R11
+	JGE  skip103
 
-loop91:
+loop104:
 	VMOVUPS      (DI), Y2
-	VBROADCASTSS (BX)(R10*4), Y3
+	VBROADCASTSS (BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS (SI)(R10*4), Y3
+	VBROADCASTSS (SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	LEAQ         (DI)(R8*4), DI
-	ADDQ         $+1, R10
-	CMPQ         R10, R11
-	JLT          loop91
+	ADDQ         $+1, R9
+	CMPQ         R9, R11
+	JLT          loop104
 
-skip90:
-	CMPQ R9, 80(SP)
-	JLT  loop87
+skip103:
+	CMPQ R10, 80(SP)
+	JLT  loop100
 
-skip86:
+skip99:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip92
+	JLE     skip105
 	MOVQ    ByteGemm_Spots+0(CX), DI
 	MOVQ    ByteGemm_Excess+0(CX), R8
 	MOVLQSX (DI), R9
 	LEAQ    4(DI), DI
 	CMPQ    R9, $+0
-	JLT     skip93
+	JLT     skip106
 
-loop94:
+loop107:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
@@ -6616,35 +8012,26 @@ loop94:
 	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
 	CMPQ         R9, $+0
-	JGE          loop94
+	JGE          loop107
 
-skip93:
-skip92:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y2
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y2, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y2, Y1, Y1
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip95
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y2
-	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y2
-	VMULPS       Y2, Y1, Y1
+skip106:
+skip105:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y2
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y2, Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VMULPS    Y2, Y1, Y1
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip108
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y2
+	VADDPS    Y2, Y0, Y0
+	VADDPS    Y2, Y1, Y1
 
-skip95:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip96
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y2
-	VADDPS  Y2, Y0, Y0
-	VADDPS  Y2, Y1, Y1
-
-skip96:
+skip108:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip97
+	JEQ     skip109
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6655,21 +8042,87 @@ skip96:
 	VMOVUPS (SI)(BX*4), Y2
 	VADDPS  Y2, Y1, Y1
 
-skip97:
+skip109:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip98
+	JEQ          skip110
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y2
 	VMAXPS       Y0, Y2, Y0
 	VMAXPS       Y1, Y2, Y1
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip99
+	JEQ          skip111
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMINPS       Y1, Y2, Y1
 
-skip99:
-skip98:
+skip111:
+skip110:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip113
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y2
+	VMINPS       Y2, Y0, Y0
+	VMINPS       Y2, Y1, Y1
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip114
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y2
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VROUNDPS     $0x08, Y1, Y1
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y2
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y3
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y4
+	VPMOVZXBD    (BX), Y5
+	VXORPS       Y3, Y5, Y5
+	VSUBPS       Y4, Y5, Y5
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y5, Y0, Y0
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VPMOVZXBD    (BX), Y5
+	VXORPS       Y3, Y5, Y5
+	VSUBPS       Y4, Y5, Y5
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y5, Y1, Y1
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y2
+	VMAXPS       Y2, Y0, Y0
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y2
+	VMINPS       Y2, Y0, Y0
+	VMINPS       Y2, Y1, Y1
+
+skip114:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y2
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y2, Y0, Y0
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y3
+	VPERMD       Y0, Y3, Y3
+	VMOVSD       X3, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	VCVTPS2DQ    Y1, Y0
+	VPADDD       Y2, Y0, Y1
+	VANDPS       constants<>+96(SB), Y1, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end112
+
+skip113:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6677,8 +8130,10 @@ skip98:
 	LEAQ    (DI)(SI*4), SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, (SI)(BX*4)
-	ADDQ    $+2, AX
-	JMP     next13
+
+end112:
+	ADDQ $+2, AX
+	JMP  next13
 
 tile7:
 	MOVQ       ByteGemm_Offsets+0(CX), BX
@@ -6689,8 +8144,18 @@ tile7:
 	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
+	CMPQ       ByteGemm_Sums+0(CX), $+0
+	JEQ        skip115
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+
+skip115:
 	CMPQ       ByteGemm_Residual+0(CX), $+0
-	JEQ        skip100
+	JEQ        skip116
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -6698,45 +8163,45 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
-skip100:
+skip116:
 	MOVQ    ByteGemm_A+0(CX), SI
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip102
+	JEQ     skip118
 	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end101
+	JMP     end117
 
-skip102:
+skip118:
 	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end101:
+end117:
 	MOVQ ByteGemm_B+0(CX), SI
 	MOVQ ByteGemm_BStride+0(CX), DI
-	MOVQ 72(SP), R8
-	CMPQ R8, 80(SP)
-	JGE  skip103
+	MOVQ 72(SP), R9
+	CMPQ R9, 80(SP)
+	JGE  skip119
 
-loop104:
-	MOVLQSX (R8), R9
-	LEAQ    4(R8), R8
-	MOVQ    R9, R10
+loop120:
+	MOVLQSX (R9), R8
+	LEAQ    4(R9), R9
+	MOVQ    R8, R10
 	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
-	CMPQ    R9, R10
-	JGE     skip105
+	CMPQ    R8, R10
+	JGE     skip121
 
-loop106:
+loop122:
 	VMOVUPS      (SI), Y1
-	VBROADCASTSS (BX)(R9*4), Y2
+	VBROADCASTSS (BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 	VMOVUPS      (SI)(DI*4), Y1
-	VBROADCASTSS 4(BX)(R9*4), Y2
+	VBROADCASTSS 4(BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
@@ -6744,53 +8209,53 @@ loop106:
 	ADDQ         88(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	VMOVUPS      (SI), Y1
-	VBROADCASTSS 8(BX)(R9*4), Y2
+	VBROADCASTSS 8(BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 	VMOVUPS      (SI)(DI*4), Y1
-	VBROADCASTSS 12(BX)(R9*4), Y2
+	VBROADCASTSS 12(BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 	PREFETCHT1   (DX)
 	ADDQ         88(SP), DX
 	LEAQ         (SI)(DI*8), SI
-	ADDQ         $+4, R9
-	CMPQ         R9, R10
-	JLT          loop106
+	ADDQ         $+4, R8
+	CMPQ         R8, R10
+	JLT          loop122
 
-skip105:
+skip121:
 	ADDQ $+3, R10
-	CMPQ R9, R10
-	JGE  skip107
+	CMPQ R8, R10
+	JGE  skip123
 
-loop108:
+loop124:
 	VMOVUPS      (SI), Y1
-	VBROADCASTSS (BX)(R9*4), Y2
+	VBROADCASTSS (BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 	LEAQ         (SI)(DI*4), SI
-	ADDQ         $+1, R9
-	CMPQ         R9, R10
-	JLT          loop108
+	ADDQ         $+1, R8
+	CMPQ         R8, R10
+	JLT          loop124
 
-skip107:
-	CMPQ R8, 80(SP)
-	JLT  loop104
+skip123:
+	CMPQ R9, 80(SP)
+	JLT  loop120
 
-skip103:
+skip119:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip109
+	JLE     skip125
 	MOVQ    ByteGemm_Spots+0(CX), SI
 	MOVQ    ByteGemm_Excess+0(CX), DI
 	MOVLQSX (SI), R8
 	LEAQ    4(SI), SI
 	CMPQ    R8, $+0
-	JLT     skip110
+	JLT     skip126
 
-loop111:
+loop127:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS (BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
@@ -6800,30 +8265,23 @@ loop111:
 	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
 	CMPQ         R8, $+0
-	JGE          loop111
+	JGE          loop127
 
-skip110:
-skip109:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y1
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y1, Y0, Y0
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip112
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y1
-	VMULPS       Y1, Y0, Y0
+skip126:
+skip125:
+	MOVQ      ByteGemm_Scales+0(CX), BX
+	VMOVUPS   (BX), Y1
+	VCVTDQ2PS Y0, Y0
+	VMULPS    Y1, Y0, Y0
+	CMPQ      ByteGemm_Bias+0(CX), $+0
+	JEQ       skip128
+	MOVQ      ByteGemm_Bias+0(CX), BX
+	VMOVUPS   (BX), Y1
+	VADDPS    Y1, Y0, Y0
 
-skip112:
-	CMPQ    ByteGemm_Bias+0(CX), $+0
-	JEQ     skip113
-	MOVQ    ByteGemm_Bias+0(CX), BX
-	VMOVUPS (BX), Y1
-	VADDPS  Y1, Y0, Y0
-
-skip113:
+skip128:
 	CMPQ    ByteGemm_Residual+0(CX), $+0
-	JEQ     skip114
+	JEQ     skip129
 	MOVQ    ByteGemm_ResidualStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
@@ -6832,27 +8290,74 @@ skip113:
 	VMOVUPS (BX), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip114:
+skip129:
 	TESTB        $0x01, ByteGemm_Clamp+Clamp_On+0(CX)
-	JEQ          skip115
+	JEQ          skip130
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Min+0(CX), Y1
 	VMAXPS       Y0, Y1, Y0
 	MOVLQZX      ByteGemm_Clamp+Clamp_Max+0(CX), BX
 	CMPQ         BX, $+2139095040
-	JEQ          skip116
+	JEQ          skip131
 	VBROADCASTSS ByteGemm_Clamp+Clamp_Max+0(CX), Y1
 	VMINPS       Y0, Y1, Y0
 
-skip116:
-skip115:
+skip131:
+skip130:
+	CMPQ         ByteGemm_Output+Requantization_Codes+0(CX), $+0
+	JEQ          skip133
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Min+0(CX), Y1
+	VMAXPS       Y1, Y0, Y0
+	VBROADCASTSS ByteGemm_Output+Requantization_Range+Range_Max+0(CX), Y1
+	VMINPS       Y1, Y0, Y0
+	CMPQ         ByteGemm_Output+Requantization_Addend+0(CX), $+0
+	JEQ          skip134
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Addend+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_Scale+0(CX), Y1
+	VROUNDPS     $0x08, Y0, Y0
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendScale+0(CX), Y1
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_bits+0(CX), Y2
+	VBROADCASTSS ByteGemm_Output+Requantization_AddendCentring+Centring_origin+0(CX), Y3
+	VPMOVZXBD    (BX), Y4
+	VXORPS       Y2, Y4, Y4
+	VSUBPS       Y3, Y4, Y4
+	VMULPS       Y1, Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	ADDQ         ByteGemm_Output+Requantization_AddendStride+0(CX), BX
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Min+0(CX), Y1
+	VMAXPS       Y1, Y0, Y0
+	VBROADCASTSS ByteGemm_Output+Requantization_SumRange+Range_Max+0(CX), Y1
+	VMINPS       Y1, Y0, Y0
+
+skip134:
+	VBROADCASTSS ByteGemm_Output+Requantization_Zero+0(CX), Y1
+	MOVQ         AX, BX
+	IMULQ        ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	ADDQ         ByteGemm_Output+Requantization_Codes+0(CX), BX
+	VCVTPS2DQ    Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VANDPS       constants<>+96(SB), Y0, Y0
+	VPACKSSDW    Y0, Y0, Y0
+	VPACKUSWB    Y0, Y0, Y0
+	VPMOVZXBD    constants<>+128(SB), Y1
+	VPERMD       Y0, Y1, Y1
+	VMOVSD       X1, (BX)
+	ADDQ         ByteGemm_Output+Requantization_CodeStride+0(CX), BX
+	JMP          end132
+
+skip133:
 	MOVQ    ByteGemm_CStride+0(CX), BX
 	MOVQ    AX, SI
 	IMULQ   BX, SI
 	MOVQ    ByteGemm_C+0(CX), BX
 	LEAQ    (BX)(SI*4), BX
 	VMOVUPS Y0, (BX)
-	ADDQ    $+1, AX
-	JMP     next13
+
+end132:
+	ADDQ $+1, AX
+	JMP  next13
 
 done5:
 	VLDMXCSR (SP)
@@ -6985,8 +8490,23 @@ tile12:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip15
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+	VPADDD     512(BX), Y2, Y2
+	VPADDD     768(BX), Y3, Y3
+	VPADDD     1024(BX), Y4, Y4
+	VPADDD     1280(BX), Y5, Y5
+
+skip15:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip16
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7001,10 +8521,10 @@ tile12:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip15:
+skip16:
 	MOVQ    ByteGemm_A+0(CX), R11
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip17
+	JEQ     skip18
 	MOVQ    ByteGemm_ARows+0(CX), R10
 	MOVLQSX (R10)(AX*4), BX
 	LEAQ    (R11)(BX*4), BX
@@ -7018,9 +8538,9 @@ skip15:
 	LEAQ    (R11)(R9*4), R9
 	MOVLQSX 20(R10)(AX*4), R10
 	LEAQ    (R11)(R10*4), R10
-	JMP     end16
+	JMP     end17
 
-skip17:
+skip18:
 	MOVQ  ByteGemm_AStride+0(CX), R10
 	MOVQ  AX, BX
 	IMULQ R10, BX
@@ -7031,70 +8551,70 @@ skip17:
 	LEAQ  (R8)(R10*4), R9
 	LEAQ  (R9)(R10*4), R10
 
-end16:
+end17:
 	MOVQ ByteGemm_B+0(CX), R11
 	MOVQ ByteGemm_BStride+0(CX), R12
-	MOVQ 104(SP), R13
-	CMPQ R13, 112(SP)
-	JGE  skip18
+	MOVQ 104(SP), R14
+	CMPQ R14, 112(SP)
+	JGE  skip19
 
-loop19:
-	MOVLQSX (R13), R14
-	LEAQ    4(R13), R13
-	MOVQ    R14, R15
+loop20:
+	MOVLQSX (R14), R13
+	LEAQ    4(R14), R14
+	MOVQ    R13, R15
 	ADDQ    ByteGemm_K+0(CX), R15
 	SUBQ    $+3, R15
-	CMPQ    R14, R15
-	JGE     skip20
+	CMPQ    R13, R15
+	JGE     skip21
 
-loop21:
+loop22:
 	VMOVUPS      (R11), Y6
-	VBROADCASTSS (BX)(R14*4), Y7
+	VBROADCASTSS (BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS (SI)(R14*4), Y7
+	VBROADCASTSS (SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS (DI)(R14*4), Y7
+	VBROADCASTSS (DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS (R8)(R14*4), Y7
+	VBROADCASTSS (R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS (R9)(R14*4), Y7
+	VBROADCASTSS (R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS (R10)(R14*4), Y7
+	VBROADCASTSS (R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (R11)(R12*4), Y6
-	VBROADCASTSS 4(BX)(R14*4), Y7
+	VBROADCASTSS 4(BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS 4(SI)(R14*4), Y7
+	VBROADCASTSS 4(SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS 4(DI)(R14*4), Y7
+	VBROADCASTSS 4(DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS 4(R8)(R14*4), Y7
+	VBROADCASTSS 4(R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS 4(R9)(R14*4), Y7
+	VBROADCASTSS 4(R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS 4(R10)(R14*4), Y7
+	VBROADCASTSS 4(R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
@@ -7102,113 +8622,113 @@ loop21:
 	ADDQ         120(SP), DX
 	LEAQ         (R11)(R12*8), R11
 	VMOVUPS      (R11), Y6
-	VBROADCASTSS 8(BX)(R14*4), Y7
+	VBROADCASTSS 8(BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS 8(SI)(R14*4), Y7
+	VBROADCASTSS 8(SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS 8(DI)(R14*4), Y7
+	VBROADCASTSS 8(DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS 8(R8)(R14*4), Y7
+	VBROADCASTSS 8(R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS 8(R9)(R14*4), Y7
+	VBROADCASTSS 8(R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS 8(R10)(R14*4), Y7
+	VBROADCASTSS 8(R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	VMOVUPS      (R11)(R12*4), Y6
-	VBROADCASTSS 12(BX)(R14*4), Y7
+	VBROADCASTSS 12(BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS 12(SI)(R14*4), Y7
+	VBROADCASTSS 12(SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS 12(DI)(R14*4), Y7
+	VBROADCASTSS 12(DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS 12(R8)(R14*4), Y7
+	VBROADCASTSS 12(R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS 12(R9)(R14*4), Y7
+	VBROADCASTSS 12(R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS 12(R10)(R14*4), Y7
+	VBROADCASTSS 12(R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (R11)(R12*8), R11
-	ADDQ         $+4, R14
-	CMPQ         R14, R15
-	JLT          loop21
+	ADDQ         $+4, R13
+	CMPQ         R13, R15
+	JLT          loop22
 
-skip20:
+skip21:
 	ADDQ $+3, R15
-	CMPQ R14, R15
-	JGE  skip22
+	CMPQ R13, R15
+	JGE  skip23
 
-loop23:
+loop24:
 	VMOVUPS      (R11), Y6
-	VBROADCASTSS (BX)(R14*4), Y7
+	VBROADCASTSS (BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
-	VBROADCASTSS (SI)(R14*4), Y7
+	VBROADCASTSS (SI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS (DI)(R14*4), Y7
+	VBROADCASTSS (DI)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
-	VBROADCASTSS (R8)(R14*4), Y7
+	VBROADCASTSS (R8)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
-	VBROADCASTSS (R9)(R14*4), Y7
+	VBROADCASTSS (R9)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
 	VPMADDWD     constants<>+64(SB), Y7, Y7
 	VPADDD       Y7, Y4, Y4
-	VBROADCASTSS (R10)(R14*4), Y7
+	VBROADCASTSS (R10)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 	LEAQ         (R11)(R12*4), R11
-	ADDQ         $+1, R14
-	CMPQ         R14, R15
-	JLT          loop23
+	ADDQ         $+1, R13
+	CMPQ         R13, R15
+	JLT          loop24
 
-skip22:
-	CMPQ R13, 112(SP)
-	JLT  loop19
+skip23:
+	CMPQ R14, 112(SP)
+	JLT  loop20
 
-skip18:
+skip19:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip24
+	JLE     skip25
 	MOVQ    ByteGemm_Spots+0(CX), R11
 	MOVQ    ByteGemm_Excess+0(CX), R12
 	MOVLQSX (R11), R13
 	LEAQ    4(R11), R11
 	CMPQ    R13, $+0
-	JLT     skip25
+	JLT     skip26
 
-loop26:
+loop27:
 	VMOVUPS      (R12), Y6
 	VBROADCASTSS (BX)(R13*4), Y7
 	VPMADDUBSW   Y6, Y7, Y7
@@ -7238,41 +8758,24 @@ loop26:
 	MOVLQSX      (R11), R13
 	LEAQ         4(R11), R11
 	CMPQ         R13, $+0
-	JGE          loop26
+	JGE          loop27
 
+skip26:
 skip25:
-skip24:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y6
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y6, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y6, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y6, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y6, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y6, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y6, Y5, Y5
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip27
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y6
-	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y6
-	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 8(BX)(AX*4), Y6
-	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 12(BX)(AX*4), Y6
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 16(BX)(AX*4), Y6
-	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 20(BX)(AX*4), Y6
-	VMULPS       Y6, Y5, Y5
-
-skip27:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y6
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y6, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y6, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y6, Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	VMULPS     Y6, Y3, Y3
+	VCVTDQ2PS  Y4, Y4
+	VMULPS     Y6, Y4, Y4
+	VCVTDQ2PS  Y5, Y5
+	VMULPS     Y6, Y5, Y5
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip28
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -7378,8 +8881,22 @@ tile11:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip32
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+	VPADDD     512(BX), Y2, Y2
+	VPADDD     768(BX), Y3, Y3
+	VPADDD     1024(BX), Y4, Y4
+
+skip32:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip33
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7393,10 +8910,10 @@ tile11:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip32:
+skip33:
 	MOVQ    ByteGemm_A+0(CX), R10
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip34
+	JEQ     skip35
 	MOVQ    ByteGemm_ARows+0(CX), R9
 	MOVLQSX (R9)(AX*4), BX
 	LEAQ    (R10)(BX*4), BX
@@ -7408,9 +8925,9 @@ skip32:
 	LEAQ    (R10)(R8*4), R8
 	MOVLQSX 16(R9)(AX*4), R9
 	LEAQ    (R10)(R9*4), R9
-	JMP     end33
+	JMP     end34
 
-skip34:
+skip35:
 	MOVQ  ByteGemm_AStride+0(CX), R9
 	MOVQ  AX, BX
 	IMULQ R9, BX
@@ -7420,62 +8937,62 @@ skip34:
 	LEAQ  (DI)(R9*4), R8
 	LEAQ  (R8)(R9*4), R9
 
-end33:
+end34:
 	MOVQ ByteGemm_B+0(CX), R10
 	MOVQ ByteGemm_BStride+0(CX), R11
-	MOVQ 104(SP), R12
-	CMPQ R12, 112(SP)
-	JGE  skip35
+	MOVQ 104(SP), R13
+	CMPQ R13, 112(SP)
+	JGE  skip36
 
-loop36:
-	MOVLQSX (R12), R13
-	LEAQ    4(R12), R12
-	MOVQ    R13, R14
+loop37:
+	MOVLQSX (R13), R12
+	LEAQ    4(R13), R13
+	MOVQ    R12, R14
 	ADDQ    ByteGemm_K+0(CX), R14
 	SUBQ    $+3, R14
-	CMPQ    R13, R14
-	JGE     skip37
+	CMPQ    R12, R14
+	JGE     skip38
 
-loop38:
+loop39:
 	VMOVUPS      (R10), Y5
-	VBROADCASTSS (BX)(R13*4), Y6
+	VBROADCASTSS (BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS (SI)(R13*4), Y6
+	VBROADCASTSS (SI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (DI)(R13*4), Y6
+	VBROADCASTSS (DI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS (R8)(R13*4), Y6
+	VBROADCASTSS (R8)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS (R9)(R13*4), Y6
+	VBROADCASTSS (R9)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y4, Y4
 	VMOVUPS      (R10)(R11*4), Y5
-	VBROADCASTSS 4(BX)(R13*4), Y6
+	VBROADCASTSS 4(BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS 4(SI)(R13*4), Y6
+	VBROADCASTSS 4(SI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 4(DI)(R13*4), Y6
+	VBROADCASTSS 4(DI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS 4(R8)(R13*4), Y6
+	VBROADCASTSS 4(R8)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS 4(R9)(R13*4), Y6
+	VBROADCASTSS 4(R9)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y4, Y4
@@ -7483,101 +9000,101 @@ loop38:
 	ADDQ         120(SP), DX
 	LEAQ         (R10)(R11*8), R10
 	VMOVUPS      (R10), Y5
-	VBROADCASTSS 8(BX)(R13*4), Y6
+	VBROADCASTSS 8(BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS 8(SI)(R13*4), Y6
+	VBROADCASTSS 8(SI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 8(DI)(R13*4), Y6
+	VBROADCASTSS 8(DI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS 8(R8)(R13*4), Y6
+	VBROADCASTSS 8(R8)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS 8(R9)(R13*4), Y6
+	VBROADCASTSS 8(R9)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y4, Y4
 	VMOVUPS      (R10)(R11*4), Y5
-	VBROADCASTSS 12(BX)(R13*4), Y6
+	VBROADCASTSS 12(BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS 12(SI)(R13*4), Y6
+	VBROADCASTSS 12(SI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS 12(DI)(R13*4), Y6
+	VBROADCASTSS 12(DI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS 12(R8)(R13*4), Y6
+	VBROADCASTSS 12(R8)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS 12(R9)(R13*4), Y6
+	VBROADCASTSS 12(R9)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y4, Y4
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (R10)(R11*8), R10
-	ADDQ         $+4, R13
-	CMPQ         R13, R14
-	JLT          loop38
+	ADDQ         $+4, R12
+	CMPQ         R12, R14
+	JLT          loop39
 
-skip37:
+skip38:
 	ADDQ $+3, R14
-	CMPQ R13, R14
-	JGE  skip39
+	CMPQ R12, R14
+	JGE  skip40
 
-loop40:
+loop41:
 	VMOVUPS      (R10), Y5
-	VBROADCASTSS (BX)(R13*4), Y6
+	VBROADCASTSS (BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS (SI)(R13*4), Y6
+	VBROADCASTSS (SI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (DI)(R13*4), Y6
+	VBROADCASTSS (DI)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS (R8)(R13*4), Y6
+	VBROADCASTSS (R8)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
 	VPMADDWD     constants<>+64(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
-	VBROADCASTSS (R9)(R13*4), Y6
+	VBROADCASTSS (R9)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y4, Y4
 	LEAQ         (R10)(R11*4), R10
-	ADDQ         $+1, R13
-	CMPQ         R13, R14
-	JLT          loop40
+	ADDQ         $+1, R12
+	CMPQ         R12, R14
+	JLT          loop41
 
-skip39:
-	CMPQ R12, 112(SP)
-	JLT  loop36
+skip40:
+	CMPQ R13, 112(SP)
+	JLT  loop37
 
-skip35:
+skip36:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip41
+	JLE     skip42
 	MOVQ    ByteGemm_Spots+0(CX), R10
 	MOVQ    ByteGemm_Excess+0(CX), R11
 	MOVLQSX (R10), R12
 	LEAQ    4(R10), R10
 	CMPQ    R12, $+0
-	JLT     skip42
+	JLT     skip43
 
-loop43:
+loop44:
 	VMOVUPS      (R11), Y5
 	VBROADCASTSS (BX)(R12*4), Y6
 	VPMADDUBSW   Y5, Y6, Y6
@@ -7603,37 +9120,22 @@ loop43:
 	MOVLQSX      (R10), R12
 	LEAQ         4(R10), R10
 	CMPQ         R12, $+0
-	JGE          loop43
+	JGE          loop44
 
+skip43:
 skip42:
-skip41:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y5
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y5, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y5, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y5, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y5, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y5, Y4, Y4
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip44
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y5
-	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 8(BX)(AX*4), Y5
-	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 12(BX)(AX*4), Y5
-	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 16(BX)(AX*4), Y5
-	VMULPS       Y5, Y4, Y4
-
-skip44:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y5
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y5, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y5, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y5, Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	VMULPS     Y5, Y3, Y3
+	VCVTDQ2PS  Y4, Y4
+	VMULPS     Y5, Y4, Y4
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip45
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -7728,8 +9230,21 @@ tile10:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip49
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+	VPADDD     512(BX), Y2, Y2
+	VPADDD     768(BX), Y3, Y3
+
+skip49:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip50
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -7741,10 +9256,10 @@ tile10:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip49:
+skip50:
 	MOVQ    ByteGemm_A+0(CX), R9
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip51
+	JEQ     skip52
 	MOVQ    ByteGemm_ARows+0(CX), R8
 	MOVLQSX (R8)(AX*4), BX
 	LEAQ    (R9)(BX*4), BX
@@ -7754,9 +9269,9 @@ skip49:
 	LEAQ    (R9)(DI*4), DI
 	MOVLQSX 12(R8)(AX*4), R8
 	LEAQ    (R9)(R8*4), R8
-	JMP     end50
+	JMP     end51
 
-skip51:
+skip52:
 	MOVQ  ByteGemm_AStride+0(CX), R8
 	MOVQ  AX, BX
 	IMULQ R8, BX
@@ -7765,54 +9280,54 @@ skip51:
 	LEAQ  (SI)(R8*4), DI
 	LEAQ  (DI)(R8*4), R8
 
-end50:
+end51:
 	MOVQ ByteGemm_B+0(CX), R9
 	MOVQ ByteGemm_BStride+0(CX), R10
-	MOVQ 104(SP), R11
-	CMPQ R11, 112(SP)
-	JGE  skip52
+	MOVQ 104(SP), R12
+	CMPQ R12, 112(SP)
+	JGE  skip53
 
-loop53:
-	MOVLQSX (R11), R12
-	LEAQ    4(R11), R11
-	MOVQ    R12, R13
+loop54:
+	MOVLQSX (R12), R11
+	LEAQ    4(R12), R12
+	MOVQ    R11, R13
 	ADDQ    ByteGemm_K+0(CX), R13
 	SUBQ    $+3, R13
-	CMPQ    R12, R13
-	JGE     skip54
+	CMPQ    R11, R13
+	JGE     skip55
 
-loop55:
+loop56:
 	VMOVUPS      (R9), Y4
-	VBROADCASTSS (BX)(R12*4), Y5
+	VBROADCASTSS (BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS (SI)(R12*4), Y5
+	VBROADCASTSS (SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS (DI)(R12*4), Y5
+	VBROADCASTSS (DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS (R8)(R12*4), Y5
+	VBROADCASTSS (R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (R9)(R10*4), Y4
-	VBROADCASTSS 4(BX)(R12*4), Y5
+	VBROADCASTSS 4(BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS 4(SI)(R12*4), Y5
+	VBROADCASTSS 4(SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS 4(DI)(R12*4), Y5
+	VBROADCASTSS 4(DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS 4(R8)(R12*4), Y5
+	VBROADCASTSS 4(R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
@@ -7820,89 +9335,89 @@ loop55:
 	ADDQ         120(SP), DX
 	LEAQ         (R9)(R10*8), R9
 	VMOVUPS      (R9), Y4
-	VBROADCASTSS 8(BX)(R12*4), Y5
+	VBROADCASTSS 8(BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS 8(SI)(R12*4), Y5
+	VBROADCASTSS 8(SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS 8(DI)(R12*4), Y5
+	VBROADCASTSS 8(DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS 8(R8)(R12*4), Y5
+	VBROADCASTSS 8(R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	VMOVUPS      (R9)(R10*4), Y4
-	VBROADCASTSS 12(BX)(R12*4), Y5
+	VBROADCASTSS 12(BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS 12(SI)(R12*4), Y5
+	VBROADCASTSS 12(SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS 12(DI)(R12*4), Y5
+	VBROADCASTSS 12(DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS 12(R8)(R12*4), Y5
+	VBROADCASTSS 12(R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (R9)(R10*8), R9
-	ADDQ         $+4, R12
-	CMPQ         R12, R13
-	JLT          loop55
+	ADDQ         $+4, R11
+	CMPQ         R11, R13
+	JLT          loop56
 
-skip54:
+skip55:
 	ADDQ $+3, R13
-	CMPQ R12, R13
-	JGE  skip56
+	CMPQ R11, R13
+	JGE  skip57
 
-loop57:
+loop58:
 	VMOVUPS      (R9), Y4
-	VBROADCASTSS (BX)(R12*4), Y5
+	VBROADCASTSS (BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
-	VBROADCASTSS (SI)(R12*4), Y5
+	VBROADCASTSS (SI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
-	VBROADCASTSS (DI)(R12*4), Y5
+	VBROADCASTSS (DI)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
 	VPMADDWD     constants<>+64(SB), Y5, Y5
 	VPADDD       Y5, Y2, Y2
-	VBROADCASTSS (R8)(R12*4), Y5
+	VBROADCASTSS (R8)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 	LEAQ         (R9)(R10*4), R9
-	ADDQ         $+1, R12
-	CMPQ         R12, R13
-	JLT          loop57
+	ADDQ         $+1, R11
+	CMPQ         R11, R13
+	JLT          loop58
 
-skip56:
-	CMPQ R11, 112(SP)
-	JLT  loop53
+skip57:
+	CMPQ R12, 112(SP)
+	JLT  loop54
 
-skip52:
+skip53:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip58
+	JLE     skip59
 	MOVQ    ByteGemm_Spots+0(CX), R9
 	MOVQ    ByteGemm_Excess+0(CX), R10
 	MOVLQSX (R9), R11
 	LEAQ    4(R9), R9
 	CMPQ    R11, $+0
-	JLT     skip59
+	JLT     skip60
 
-loop60:
+loop61:
 	VMOVUPS      (R10), Y4
 	VBROADCASTSS (BX)(R11*4), Y5
 	VPMADDUBSW   Y4, Y5, Y5
@@ -7924,33 +9439,20 @@ loop60:
 	MOVLQSX      (R9), R11
 	LEAQ         4(R9), R9
 	CMPQ         R11, $+0
-	JGE          loop60
+	JGE          loop61
 
+skip60:
 skip59:
-skip58:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y4
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y4, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y4, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y4, Y2, Y2
-	VCVTDQ2PS    Y3, Y3
-	VMULPS       Y4, Y3, Y3
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip61
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y4
-	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y4
-	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 8(BX)(AX*4), Y4
-	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 12(BX)(AX*4), Y4
-	VMULPS       Y4, Y3, Y3
-
-skip61:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y4
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y4, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y4, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y4, Y2, Y2
+	VCVTDQ2PS  Y3, Y3
+	VMULPS     Y4, Y3, Y3
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip62
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -8033,8 +9535,20 @@ tile9:
 	PREFETCHT0 (SI)(BX*4)
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip66
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+	VPADDD     512(BX), Y2, Y2
+
+skip66:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip67
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8045,10 +9559,10 @@ tile9:
 	LEAQ       (SI)(BX*8), SI
 	PREFETCHT0 (SI)
 
-skip66:
+skip67:
 	MOVQ    ByteGemm_A+0(CX), R8
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip68
+	JEQ     skip69
 	MOVQ    ByteGemm_ARows+0(CX), DI
 	MOVLQSX (DI)(AX*4), BX
 	LEAQ    (R8)(BX*4), BX
@@ -8056,9 +9570,9 @@ skip66:
 	LEAQ    (R8)(SI*4), SI
 	MOVLQSX 8(DI)(AX*4), DI
 	LEAQ    (R8)(DI*4), DI
-	JMP     end67
+	JMP     end68
 
-skip68:
+skip69:
 	MOVQ  ByteGemm_AStride+0(CX), DI
 	MOVQ  AX, BX
 	IMULQ DI, BX
@@ -8066,46 +9580,46 @@ skip68:
 	LEAQ  (BX)(DI*4), SI
 	LEAQ  (SI)(DI*4), DI
 
-end67:
+end68:
 	MOVQ ByteGemm_B+0(CX), R8
 	MOVQ ByteGemm_BStride+0(CX), R9
-	MOVQ 104(SP), R10
-	CMPQ R10, 112(SP)
-	JGE  skip69
+	MOVQ 104(SP), R11
+	CMPQ R11, 112(SP)
+	JGE  skip70
 
-loop70:
-	MOVLQSX (R10), R11
-	LEAQ    4(R10), R10
-	MOVQ    R11, R12
+loop71:
+	MOVLQSX (R11), R10
+	LEAQ    4(R11), R11
+	MOVQ    R10, R12
 	ADDQ    ByteGemm_K+0(CX), R12
 	SUBQ    $+3, R12
-	CMPQ    R11, R12
-	JGE     skip71
+	CMPQ    R10, R12
+	JGE     skip72
 
-loop72:
+loop73:
 	VMOVUPS      (R8), Y3
-	VBROADCASTSS (BX)(R11*4), Y4
+	VBROADCASTSS (BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS (SI)(R11*4), Y4
+	VBROADCASTSS (SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS (DI)(R11*4), Y4
+	VBROADCASTSS (DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	VMOVUPS      (R8)(R9*4), Y3
-	VBROADCASTSS 4(BX)(R11*4), Y4
+	VBROADCASTSS 4(BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS 4(SI)(R11*4), Y4
+	VBROADCASTSS 4(SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS 4(DI)(R11*4), Y4
+	VBROADCASTSS 4(DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
@@ -8113,77 +9627,77 @@ loop72:
 	ADDQ         120(SP), DX
 	LEAQ         (R8)(R9*8), R8
 	VMOVUPS      (R8), Y3
-	VBROADCASTSS 8(BX)(R11*4), Y4
+	VBROADCASTSS 8(BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS 8(SI)(R11*4), Y4
+	VBROADCASTSS 8(SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS 8(DI)(R11*4), Y4
+	VBROADCASTSS 8(DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	VMOVUPS      (R8)(R9*4), Y3
-	VBROADCASTSS 12(BX)(R11*4), Y4
+	VBROADCASTSS 12(BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS 12(SI)(R11*4), Y4
+	VBROADCASTSS 12(SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS 12(DI)(R11*4), Y4
+	VBROADCASTSS 12(DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (R8)(R9*8), R8
-	ADDQ         $+4, R11
-	CMPQ         R11, R12
-	JLT          loop72
+	ADDQ         $+4, R10
+	CMPQ         R10, R12
+	JLT          loop73
 
-skip71:
+skip72:
 	ADDQ $+3, R12
-	CMPQ R11, R12
-	JGE  skip73
+	CMPQ R10, R12
+	JGE  skip74
 
-loop74:
+loop75:
 	VMOVUPS      (R8), Y3
-	VBROADCASTSS (BX)(R11*4), Y4
+	VBROADCASTSS (BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS (SI)(R11*4), Y4
+	VBROADCASTSS (SI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
 	VPMADDWD     constants<>+64(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VBROADCASTSS (DI)(R11*4), Y4
+	VBROADCASTSS (DI)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y2, Y2
 	LEAQ         (R8)(R9*4), R8
-	ADDQ         $+1, R11
-	CMPQ         R11, R12
-	JLT          loop74
+	ADDQ         $+1, R10
+	CMPQ         R10, R12
+	JLT          loop75
 
-skip73:
-	CMPQ R10, 112(SP)
-	JLT  loop70
+skip74:
+	CMPQ R11, 112(SP)
+	JLT  loop71
 
-skip69:
+skip70:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip75
+	JLE     skip76
 	MOVQ    ByteGemm_Spots+0(CX), R8
 	MOVQ    ByteGemm_Excess+0(CX), R9
 	MOVLQSX (R8), R10
 	LEAQ    4(R8), R8
 	CMPQ    R10, $+0
-	JLT     skip76
+	JLT     skip77
 
-loop77:
+loop78:
 	VMOVUPS      (R9), Y3
 	VBROADCASTSS (BX)(R10*4), Y4
 	VPMADDUBSW   Y3, Y4, Y4
@@ -8201,29 +9715,18 @@ loop77:
 	MOVLQSX      (R8), R10
 	LEAQ         4(R8), R8
 	CMPQ         R10, $+0
-	JGE          loop77
+	JGE          loop78
 
+skip77:
 skip76:
-skip75:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y3
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y3, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y3, Y1, Y1
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y3, Y2, Y2
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip78
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y3
-	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y3
-	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 8(BX)(AX*4), Y3
-	VMULPS       Y3, Y2, Y2
-
-skip78:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y3
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y3, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y3, Y1, Y1
+	VCVTDQ2PS  Y2, Y2
+	VMULPS     Y3, Y2, Y2
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip79
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -8295,8 +9798,19 @@ tile8:
 	LEAQ       (DI)(SI*4), SI
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip83
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+	VPADDD     256(BX), Y1, Y1
+
+skip83:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip84
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8305,56 +9819,56 @@ tile8:
 	PREFETCHT0 (SI)
 	PREFETCHT0 (SI)(BX*4)
 
-skip83:
+skip84:
 	MOVQ    ByteGemm_A+0(CX), DI
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip85
+	JEQ     skip86
 	MOVQ    ByteGemm_ARows+0(CX), SI
 	MOVLQSX (SI)(AX*4), BX
 	LEAQ    (DI)(BX*4), BX
 	MOVLQSX 4(SI)(AX*4), SI
 	LEAQ    (DI)(SI*4), SI
-	JMP     end84
+	JMP     end85
 
-skip85:
+skip86:
 	MOVQ  ByteGemm_AStride+0(CX), SI
 	MOVQ  AX, BX
 	IMULQ SI, BX
 	LEAQ  (DI)(BX*4), BX
 	LEAQ  (BX)(SI*4), SI
 
-end84:
+end85:
 	MOVQ ByteGemm_B+0(CX), DI
 	MOVQ ByteGemm_BStride+0(CX), R8
-	MOVQ 104(SP), R9
-	CMPQ R9, 112(SP)
-	JGE  skip86
+	MOVQ 104(SP), R10
+	CMPQ R10, 112(SP)
+	JGE  skip87
 
-loop87:
-	MOVLQSX (R9), R10
-	LEAQ    4(R9), R9
-	MOVQ    R10, R11
+loop88:
+	MOVLQSX (R10), R9
+	LEAQ    4(R10), R10
+	MOVQ    R9, R11
 	ADDQ    ByteGemm_K+0(CX), R11
 	SUBQ    $+3, R11
-	CMPQ    R10, R11
-	JGE     skip88
+	CMPQ    R9, R11
+	JGE     skip89
 
-loop89:
+loop90:
 	VMOVUPS      (DI), Y2
-	VBROADCASTSS (BX)(R10*4), Y3
+	VBROADCASTSS (BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS (SI)(R10*4), Y3
+	VBROADCASTSS (SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (DI)(R8*4), Y2
-	VBROADCASTSS 4(BX)(R10*4), Y3
+	VBROADCASTSS 4(BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS 4(SI)(R10*4), Y3
+	VBROADCASTSS 4(SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
@@ -8362,65 +9876,65 @@ loop89:
 	ADDQ         120(SP), DX
 	LEAQ         (DI)(R8*8), DI
 	VMOVUPS      (DI), Y2
-	VBROADCASTSS 8(BX)(R10*4), Y3
+	VBROADCASTSS 8(BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS 8(SI)(R10*4), Y3
+	VBROADCASTSS 8(SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	VMOVUPS      (DI)(R8*4), Y2
-	VBROADCASTSS 12(BX)(R10*4), Y3
+	VBROADCASTSS 12(BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS 12(SI)(R10*4), Y3
+	VBROADCASTSS 12(SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (DI)(R8*8), DI
-	ADDQ         $+4, R10
-	CMPQ         R10, R11
-	JLT          loop89
+	ADDQ         $+4, R9
+	CMPQ         R9, R11
+	JLT          loop90
 
-skip88:
+skip89:
 	ADDQ $+3, R11
-	CMPQ R10, R11
-	JGE  skip90
+	CMPQ R9, R11
+	JGE  skip91
 
-loop91:
+loop92:
 	VMOVUPS      (DI), Y2
-	VBROADCASTSS (BX)(R10*4), Y3
+	VBROADCASTSS (BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
 	VPMADDWD     constants<>+64(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
-	VBROADCASTSS (SI)(R10*4), Y3
+	VBROADCASTSS (SI)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y2
 	VPMADDWD     constants<>+64(SB), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 	LEAQ         (DI)(R8*4), DI
-	ADDQ         $+1, R10
-	CMPQ         R10, R11
-	JLT          loop91
+	ADDQ         $+1, R9
+	CMPQ         R9, R11
+	JLT          loop92
 
-skip90:
-	CMPQ R9, 112(SP)
-	JLT  loop87
+skip91:
+	CMPQ R10, 112(SP)
+	JLT  loop88
 
-skip86:
+skip87:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip92
+	JLE     skip93
 	MOVQ    ByteGemm_Spots+0(CX), DI
 	MOVQ    ByteGemm_Excess+0(CX), R8
 	MOVLQSX (DI), R9
 	LEAQ    4(DI), DI
 	CMPQ    R9, $+0
-	JLT     skip93
+	JLT     skip94
 
-loop94:
+loop95:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (BX)(R9*4), Y3
 	VPMADDUBSW   Y2, Y3, Y3
@@ -8434,25 +9948,16 @@ loop94:
 	MOVLQSX      (DI), R9
 	LEAQ         4(DI), DI
 	CMPQ         R9, $+0
-	JGE          loop94
+	JGE          loop95
 
+skip94:
 skip93:
-skip92:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y2
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y2, Y0, Y0
-	VCVTDQ2PS    Y1, Y1
-	VMULPS       Y2, Y1, Y1
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip95
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y2
-	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 4(BX)(AX*4), Y2
-	VMULPS       Y2, Y1, Y1
-
-skip95:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y2
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y2, Y0, Y0
+	VCVTDQ2PS  Y1, Y1
+	VMULPS     Y2, Y1, Y1
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip96
 	MOVQ       ByteGemm_Bias+0(CX), BX
@@ -8512,8 +10017,18 @@ tile7:
 	MOVQ       ByteGemm_C+0(CX), BX
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
-	CMPQ       ByteGemm_Residual+0(CX), $+0
+	CMPQ       ByteGemm_Sums+0(CX), $+0
 	JEQ        skip100
+	MOVQ       AX, BX
+	MOVQ       $+64, SI
+	IMULQ      SI, BX
+	MOVQ       ByteGemm_Sums+0(CX), SI
+	LEAQ       (SI)(BX*4), BX
+	VPADDD     (BX), Y0, Y0
+
+skip100:
+	CMPQ       ByteGemm_Residual+0(CX), $+0
+	JEQ        skip101
 	MOVQ       ByteGemm_ResidualStride+0(CX), BX
 	MOVQ       AX, SI
 	IMULQ      BX, SI
@@ -8521,45 +10036,45 @@ tile7:
 	LEAQ       (BX)(SI*4), BX
 	PREFETCHT0 (BX)
 
-skip100:
+skip101:
 	MOVQ    ByteGemm_A+0(CX), SI
 	CMPQ    ByteGemm_ARows+0(CX), $+0
-	JEQ     skip102
+	JEQ     skip103
 	MOVQ    ByteGemm_ARows+0(CX), BX
 	MOVLQSX (BX)(AX*4), BX
 	LEAQ    (SI)(BX*4), BX
-	JMP     end101
+	JMP     end102
 
-skip102:
+skip103:
 	MOVQ  ByteGemm_AStride+0(CX), BX
 	MOVQ  AX, DI
 	IMULQ BX, DI
 	LEAQ  (SI)(DI*4), BX
 
-end101:
+end102:
 	MOVQ ByteGemm_B+0(CX), SI
 	MOVQ ByteGemm_BStride+0(CX), DI
-	MOVQ 104(SP), R8
-	CMPQ R8, 112(SP)
-	JGE  skip103
+	MOVQ 104(SP), R9
+	CMPQ R9, 112(SP)
+	JGE  skip104
 
-loop104:
-	MOVLQSX (R8), R9
-	LEAQ    4(R8), R8
-	MOVQ    R9, R10
+loop105:
+	MOVLQSX (R9), R8
+	LEAQ    4(R9), R9
+	MOVQ    R8, R10
 	ADDQ    ByteGemm_K+0(CX), R10
 	SUBQ    $+3, R10
-	CMPQ    R9, R10
-	JGE     skip105
+	CMPQ    R8, R10
+	JGE     skip106
 
-loop106:
+loop107:
 	VMOVUPS      (SI), Y1
-	VBROADCASTSS (BX)(R9*4), Y2
+	VBROADCASTSS (BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 	VMOVUPS      (SI)(DI*4), Y1
-	VBROADCASTSS 4(BX)(R9*4), Y2
+	VBROADCASTSS 4(BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
@@ -8567,53 +10082,53 @@ loop106:
 	ADDQ         120(SP), DX
 	LEAQ         (SI)(DI*8), SI
 	VMOVUPS      (SI), Y1
-	VBROADCASTSS 8(BX)(R9*4), Y2
+	VBROADCASTSS 8(BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 	VMOVUPS      (SI)(DI*4), Y1
-	VBROADCASTSS 12(BX)(R9*4), Y2
+	VBROADCASTSS 12(BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 	PREFETCHT1   (DX)
 	ADDQ         120(SP), DX
 	LEAQ         (SI)(DI*8), SI
-	ADDQ         $+4, R9
-	CMPQ         R9, R10
-	JLT          loop106
+	ADDQ         $+4, R8
+	CMPQ         R8, R10
+	JLT          loop107
 
-skip105:
+skip106:
 	ADDQ $+3, R10
-	CMPQ R9, R10
-	JGE  skip107
+	CMPQ R8, R10
+	JGE  skip108
 
-loop108:
+loop109:
 	VMOVUPS      (SI), Y1
-	VBROADCASTSS (BX)(R9*4), Y2
+	VBROADCASTSS (BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
 	VPMADDWD     constants<>+64(SB), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 	LEAQ         (SI)(DI*4), SI
-	ADDQ         $+1, R9
-	CMPQ         R9, R10
-	JLT          loop108
+	ADDQ         $+1, R8
+	CMPQ         R8, R10
+	JLT          loop109
 
-skip107:
-	CMPQ R8, 112(SP)
-	JLT  loop104
+skip108:
+	CMPQ R9, 112(SP)
+	JLT  loop105
 
-skip103:
+skip104:
 	CMPQ    ByteGemm_Spots+8+0(CX), $+0
-	JLE     skip109
+	JLE     skip110
 	MOVQ    ByteGemm_Spots+0(CX), SI
 	MOVQ    ByteGemm_Excess+0(CX), DI
 	MOVLQSX (SI), R8
 	LEAQ    4(SI), SI
 	CMPQ    R8, $+0
-	JLT     skip110
+	JLT     skip111
 
-loop111:
+loop112:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS (BX)(R8*4), Y2
 	VPMADDUBSW   Y1, Y2, Y1
@@ -8623,21 +10138,14 @@ loop111:
 	MOVLQSX      (SI), R8
 	LEAQ         4(SI), SI
 	CMPQ         R8, $+0
-	JGE          loop111
+	JGE          loop112
 
+skip111:
 skip110:
-skip109:
-	MOVQ         ByteGemm_Scales+0(CX), BX
-	VMOVUPS      (BX), Y1
-	VCVTDQ2PS    Y0, Y0
-	VMULPS       Y1, Y0, Y0
-	CMPQ         ByteGemm_RowScales+0(CX), $+0
-	JEQ          skip112
-	MOVQ         ByteGemm_RowScales+0(CX), BX
-	VBROADCASTSS (BX)(AX*4), Y1
-	VMULPS       Y1, Y0, Y0
-
-skip112:
+	MOVQ       ByteGemm_Scales+0(CX), BX
+	VMOVUPS    (BX), Y1
+	VCVTDQ2PS  Y0, Y0
+	VMULPS     Y1, Y0, Y0
 	CMPQ       ByteGemm_Bias+0(CX), $+0
 	JEQ        skip113
 	MOVQ       ByteGemm_Bias+0(CX), BX

@@ -1105,52 +1105,9 @@ skip24:
 	WORD $0x6e3adf16 // fmul v22.4s, v24.4s, v26.4s
 	WORD $0x4e21daf8 // scvtf v24.4s, v23.4s
 	WORD $0x6e3bdf17 // fmul v23.4s, v24.4s, v27.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip33
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
-	FMOVS 4(R4), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38dc84 // fmul v4.4s, v4.4s, v24.4s
-	WORD $0x6e38dca5 // fmul v5.4s, v5.4s, v24.4s
-	WORD $0x6e38dcc6 // fmul v6.4s, v6.4s, v24.4s
-	WORD $0x6e38dce7 // fmul v7.4s, v7.4s, v24.4s
-	FMOVS 8(R4), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38dd08 // fmul v8.4s, v8.4s, v24.4s
-	WORD $0x6e38dd29 // fmul v9.4s, v9.4s, v24.4s
-	WORD $0x6e38dd4a // fmul v10.4s, v10.4s, v24.4s
-	WORD $0x6e38dd6b // fmul v11.4s, v11.4s, v24.4s
-	FMOVS 12(R4), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
-	WORD $0x6e38ddad // fmul v13.4s, v13.4s, v24.4s
-	WORD $0x6e38ddce // fmul v14.4s, v14.4s, v24.4s
-	WORD $0x6e38ddef // fmul v15.4s, v15.4s, v24.4s
-	FMOVS 16(R4), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
-	WORD $0x6e38de31 // fmul v17.4s, v17.4s, v24.4s
-	WORD $0x6e38de52 // fmul v18.4s, v18.4s, v24.4s
-	WORD $0x6e38de73 // fmul v19.4s, v19.4s, v24.4s
-	FMOVS 20(R4), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
-	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
-	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
-	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-
-skip33:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip34
+	BEQ skip33
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F24
 	FMOVQ 16(R4), F25
@@ -1181,10 +1138,10 @@ skip33:
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 
-skip34:
+skip33:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip35
+	BEQ skip34
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -1244,10 +1201,10 @@ skip34:
 	FMOVQ 48(R4), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
-skip35:
+skip34:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip36
+	BEQ skip35
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
@@ -1300,7 +1257,7 @@ skip35:
 	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip37
+	BEQ skip36
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
@@ -1352,9 +1309,552 @@ skip35:
 	WORD $0x6eb8e6f9 // fcmgt v25.4s, v23.4s, v24.4s
 	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
 
-skip37:
-
 skip36:
+
+skip35:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip38
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
+	WORD $0x6ef91f00 // bif v0.16b, v24.16b, v25.16b
+	WORD $0x6eb8e439 // fcmgt v25.4s, v1.4s, v24.4s
+	WORD $0x6ef91f01 // bif v1.16b, v24.16b, v25.16b
+	WORD $0x6eb8e459 // fcmgt v25.4s, v2.4s, v24.4s
+	WORD $0x6ef91f02 // bif v2.16b, v24.16b, v25.16b
+	WORD $0x6eb8e479 // fcmgt v25.4s, v3.4s, v24.4s
+	WORD $0x6ef91f03 // bif v3.16b, v24.16b, v25.16b
+	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
+	WORD $0x6ef91f04 // bif v4.16b, v24.16b, v25.16b
+	WORD $0x6eb8e4b9 // fcmgt v25.4s, v5.4s, v24.4s
+	WORD $0x6ef91f05 // bif v5.16b, v24.16b, v25.16b
+	WORD $0x6eb8e4d9 // fcmgt v25.4s, v6.4s, v24.4s
+	WORD $0x6ef91f06 // bif v6.16b, v24.16b, v25.16b
+	WORD $0x6eb8e4f9 // fcmgt v25.4s, v7.4s, v24.4s
+	WORD $0x6ef91f07 // bif v7.16b, v24.16b, v25.16b
+	WORD $0x6eb8e519 // fcmgt v25.4s, v8.4s, v24.4s
+	WORD $0x6ef91f08 // bif v8.16b, v24.16b, v25.16b
+	WORD $0x6eb8e539 // fcmgt v25.4s, v9.4s, v24.4s
+	WORD $0x6ef91f09 // bif v9.16b, v24.16b, v25.16b
+	WORD $0x6eb8e559 // fcmgt v25.4s, v10.4s, v24.4s
+	WORD $0x6ef91f0a // bif v10.16b, v24.16b, v25.16b
+	WORD $0x6eb8e579 // fcmgt v25.4s, v11.4s, v24.4s
+	WORD $0x6ef91f0b // bif v11.16b, v24.16b, v25.16b
+	WORD $0x6eb8e599 // fcmgt v25.4s, v12.4s, v24.4s
+	WORD $0x6ef91f0c // bif v12.16b, v24.16b, v25.16b
+	WORD $0x6eb8e5b9 // fcmgt v25.4s, v13.4s, v24.4s
+	WORD $0x6ef91f0d // bif v13.16b, v24.16b, v25.16b
+	WORD $0x6eb8e5d9 // fcmgt v25.4s, v14.4s, v24.4s
+	WORD $0x6ef91f0e // bif v14.16b, v24.16b, v25.16b
+	WORD $0x6eb8e5f9 // fcmgt v25.4s, v15.4s, v24.4s
+	WORD $0x6ef91f0f // bif v15.16b, v24.16b, v25.16b
+	WORD $0x6eb8e619 // fcmgt v25.4s, v16.4s, v24.4s
+	WORD $0x6ef91f10 // bif v16.16b, v24.16b, v25.16b
+	WORD $0x6eb8e639 // fcmgt v25.4s, v17.4s, v24.4s
+	WORD $0x6ef91f11 // bif v17.16b, v24.16b, v25.16b
+	WORD $0x6eb8e659 // fcmgt v25.4s, v18.4s, v24.4s
+	WORD $0x6ef91f12 // bif v18.16b, v24.16b, v25.16b
+	WORD $0x6eb8e679 // fcmgt v25.4s, v19.4s, v24.4s
+	WORD $0x6ef91f13 // bif v19.16b, v24.16b, v25.16b
+	WORD $0x6eb8e699 // fcmgt v25.4s, v20.4s, v24.4s
+	WORD $0x6ef91f14 // bif v20.16b, v24.16b, v25.16b
+	WORD $0x6eb8e6b9 // fcmgt v25.4s, v21.4s, v24.4s
+	WORD $0x6ef91f15 // bif v21.16b, v24.16b, v25.16b
+	WORD $0x6eb8e6d9 // fcmgt v25.4s, v22.4s, v24.4s
+	WORD $0x6ef91f16 // bif v22.16b, v24.16b, v25.16b
+	WORD $0x6eb8e6f9 // fcmgt v25.4s, v23.4s, v24.4s
+	WORD $0x6ef91f17 // bif v23.16b, v24.16b, v25.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
+	WORD $0x6ef91f00 // bif v0.16b, v24.16b, v25.16b
+	WORD $0x6ea1e719 // fcmgt v25.4s, v24.4s, v1.4s
+	WORD $0x6ef91f01 // bif v1.16b, v24.16b, v25.16b
+	WORD $0x6ea2e719 // fcmgt v25.4s, v24.4s, v2.4s
+	WORD $0x6ef91f02 // bif v2.16b, v24.16b, v25.16b
+	WORD $0x6ea3e719 // fcmgt v25.4s, v24.4s, v3.4s
+	WORD $0x6ef91f03 // bif v3.16b, v24.16b, v25.16b
+	WORD $0x6ea4e719 // fcmgt v25.4s, v24.4s, v4.4s
+	WORD $0x6ef91f04 // bif v4.16b, v24.16b, v25.16b
+	WORD $0x6ea5e719 // fcmgt v25.4s, v24.4s, v5.4s
+	WORD $0x6ef91f05 // bif v5.16b, v24.16b, v25.16b
+	WORD $0x6ea6e719 // fcmgt v25.4s, v24.4s, v6.4s
+	WORD $0x6ef91f06 // bif v6.16b, v24.16b, v25.16b
+	WORD $0x6ea7e719 // fcmgt v25.4s, v24.4s, v7.4s
+	WORD $0x6ef91f07 // bif v7.16b, v24.16b, v25.16b
+	WORD $0x6ea8e719 // fcmgt v25.4s, v24.4s, v8.4s
+	WORD $0x6ef91f08 // bif v8.16b, v24.16b, v25.16b
+	WORD $0x6ea9e719 // fcmgt v25.4s, v24.4s, v9.4s
+	WORD $0x6ef91f09 // bif v9.16b, v24.16b, v25.16b
+	WORD $0x6eaae719 // fcmgt v25.4s, v24.4s, v10.4s
+	WORD $0x6ef91f0a // bif v10.16b, v24.16b, v25.16b
+	WORD $0x6eabe719 // fcmgt v25.4s, v24.4s, v11.4s
+	WORD $0x6ef91f0b // bif v11.16b, v24.16b, v25.16b
+	WORD $0x6eace719 // fcmgt v25.4s, v24.4s, v12.4s
+	WORD $0x6ef91f0c // bif v12.16b, v24.16b, v25.16b
+	WORD $0x6eade719 // fcmgt v25.4s, v24.4s, v13.4s
+	WORD $0x6ef91f0d // bif v13.16b, v24.16b, v25.16b
+	WORD $0x6eaee719 // fcmgt v25.4s, v24.4s, v14.4s
+	WORD $0x6ef91f0e // bif v14.16b, v24.16b, v25.16b
+	WORD $0x6eafe719 // fcmgt v25.4s, v24.4s, v15.4s
+	WORD $0x6ef91f0f // bif v15.16b, v24.16b, v25.16b
+	WORD $0x6eb0e719 // fcmgt v25.4s, v24.4s, v16.4s
+	WORD $0x6ef91f10 // bif v16.16b, v24.16b, v25.16b
+	WORD $0x6eb1e719 // fcmgt v25.4s, v24.4s, v17.4s
+	WORD $0x6ef91f11 // bif v17.16b, v24.16b, v25.16b
+	WORD $0x6eb2e719 // fcmgt v25.4s, v24.4s, v18.4s
+	WORD $0x6ef91f12 // bif v18.16b, v24.16b, v25.16b
+	WORD $0x6eb3e719 // fcmgt v25.4s, v24.4s, v19.4s
+	WORD $0x6ef91f13 // bif v19.16b, v24.16b, v25.16b
+	WORD $0x6eb4e719 // fcmgt v25.4s, v24.4s, v20.4s
+	WORD $0x6ef91f14 // bif v20.16b, v24.16b, v25.16b
+	WORD $0x6eb5e719 // fcmgt v25.4s, v24.4s, v21.4s
+	WORD $0x6ef91f15 // bif v21.16b, v24.16b, v25.16b
+	WORD $0x6eb6e719 // fcmgt v25.4s, v24.4s, v22.4s
+	WORD $0x6ef91f16 // bif v22.16b, v24.16b, v25.16b
+	WORD $0x6eb7e719 // fcmgt v25.4s, v24.4s, v23.4s
+	WORD $0x6ef91f17 // bif v23.16b, v24.16b, v25.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip39
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x4e218819 // frintn v25.4s, v0.4s
+	WORD $0x6e38df20 // fmul v0.4s, v25.4s, v24.4s
+	WORD $0x4e218839 // frintn v25.4s, v1.4s
+	WORD $0x6e38df21 // fmul v1.4s, v25.4s, v24.4s
+	WORD $0x4e218859 // frintn v25.4s, v2.4s
+	WORD $0x6e38df22 // fmul v2.4s, v25.4s, v24.4s
+	WORD $0x4e218879 // frintn v25.4s, v3.4s
+	WORD $0x6e38df23 // fmul v3.4s, v25.4s, v24.4s
+	WORD $0x4e218899 // frintn v25.4s, v4.4s
+	WORD $0x6e38df24 // fmul v4.4s, v25.4s, v24.4s
+	WORD $0x4e2188b9 // frintn v25.4s, v5.4s
+	WORD $0x6e38df25 // fmul v5.4s, v25.4s, v24.4s
+	WORD $0x4e2188d9 // frintn v25.4s, v6.4s
+	WORD $0x6e38df26 // fmul v6.4s, v25.4s, v24.4s
+	WORD $0x4e2188f9 // frintn v25.4s, v7.4s
+	WORD $0x6e38df27 // fmul v7.4s, v25.4s, v24.4s
+	WORD $0x4e218919 // frintn v25.4s, v8.4s
+	WORD $0x6e38df28 // fmul v8.4s, v25.4s, v24.4s
+	WORD $0x4e218939 // frintn v25.4s, v9.4s
+	WORD $0x6e38df29 // fmul v9.4s, v25.4s, v24.4s
+	WORD $0x4e218959 // frintn v25.4s, v10.4s
+	WORD $0x6e38df2a // fmul v10.4s, v25.4s, v24.4s
+	WORD $0x4e218979 // frintn v25.4s, v11.4s
+	WORD $0x6e38df2b // fmul v11.4s, v25.4s, v24.4s
+	WORD $0x4e218999 // frintn v25.4s, v12.4s
+	WORD $0x6e38df2c // fmul v12.4s, v25.4s, v24.4s
+	WORD $0x4e2189b9 // frintn v25.4s, v13.4s
+	WORD $0x6e38df2d // fmul v13.4s, v25.4s, v24.4s
+	WORD $0x4e2189d9 // frintn v25.4s, v14.4s
+	WORD $0x6e38df2e // fmul v14.4s, v25.4s, v24.4s
+	WORD $0x4e2189f9 // frintn v25.4s, v15.4s
+	WORD $0x6e38df2f // fmul v15.4s, v25.4s, v24.4s
+	WORD $0x4e218a19 // frintn v25.4s, v16.4s
+	WORD $0x6e38df30 // fmul v16.4s, v25.4s, v24.4s
+	WORD $0x4e218a39 // frintn v25.4s, v17.4s
+	WORD $0x6e38df31 // fmul v17.4s, v25.4s, v24.4s
+	WORD $0x4e218a59 // frintn v25.4s, v18.4s
+	WORD $0x6e38df32 // fmul v18.4s, v25.4s, v24.4s
+	WORD $0x4e218a79 // frintn v25.4s, v19.4s
+	WORD $0x6e38df33 // fmul v19.4s, v25.4s, v24.4s
+	WORD $0x4e218a99 // frintn v25.4s, v20.4s
+	WORD $0x6e38df34 // fmul v20.4s, v25.4s, v24.4s
+	WORD $0x4e218ab9 // frintn v25.4s, v21.4s
+	WORD $0x6e38df35 // fmul v21.4s, v25.4s, v24.4s
+	WORD $0x4e218ad9 // frintn v25.4s, v22.4s
+	WORD $0x6e38df36 // fmul v22.4s, v25.4s, v24.4s
+	WORD $0x4e218af9 // frintn v25.4s, v23.4s
+	WORD $0x6e38df37 // fmul v23.4s, v25.4s, v24.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F25
+	WORD $0x4e040739 // dup v25.4s, v25.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F26
+	WORD $0x4e04075a // dup v26.4s, v26.s[0]
+	FMOVS 0(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd400 // fadd v0.4s, v0.4s, v27.4s
+	FMOVS 4(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd421 // fadd v1.4s, v1.4s, v27.4s
+	FMOVS 8(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd442 // fadd v2.4s, v2.4s, v27.4s
+	FMOVS 12(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd484 // fadd v4.4s, v4.4s, v27.4s
+	FMOVS 4(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd4a5 // fadd v5.4s, v5.4s, v27.4s
+	FMOVS 8(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd4c6 // fadd v6.4s, v6.4s, v27.4s
+	FMOVS 12(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	FMOVS 4(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd529 // fadd v9.4s, v9.4s, v27.4s
+	FMOVS 8(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd54a // fadd v10.4s, v10.4s, v27.4s
+	FMOVS 12(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd58c // fadd v12.4s, v12.4s, v27.4s
+	FMOVS 4(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd5ad // fadd v13.4s, v13.4s, v27.4s
+	FMOVS 8(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd5ce // fadd v14.4s, v14.4s, v27.4s
+	FMOVS 12(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd610 // fadd v16.4s, v16.4s, v27.4s
+	FMOVS 4(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd631 // fadd v17.4s, v17.4s, v27.4s
+	FMOVS 8(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd652 // fadd v18.4s, v18.4s, v27.4s
+	FMOVS 12(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd694 // fadd v20.4s, v20.4s, v27.4s
+	FMOVS 4(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd6b5 // fadd v21.4s, v21.4s, v27.4s
+	FMOVS 8(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd6d6 // fadd v22.4s, v22.4s, v27.4s
+	FMOVS 12(R4), F27
+	WORD $0x2f08a77b // uxtl v27.8h, v27.8b
+	WORD $0x2f10a77b // uxtl v27.4s, v27.4h
+	WORD $0x6e391f7b // eor v27.16b, v27.16b, v25.16b
+	WORD $0x4ebad77b // fsub v27.4s, v27.4s, v26.4s
+	WORD $0x6e38df7b // fmul v27.4s, v27.4s, v24.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
+	WORD $0x6ef91f00 // bif v0.16b, v24.16b, v25.16b
+	WORD $0x6eb8e439 // fcmgt v25.4s, v1.4s, v24.4s
+	WORD $0x6ef91f01 // bif v1.16b, v24.16b, v25.16b
+	WORD $0x6eb8e459 // fcmgt v25.4s, v2.4s, v24.4s
+	WORD $0x6ef91f02 // bif v2.16b, v24.16b, v25.16b
+	WORD $0x6eb8e479 // fcmgt v25.4s, v3.4s, v24.4s
+	WORD $0x6ef91f03 // bif v3.16b, v24.16b, v25.16b
+	WORD $0x6eb8e499 // fcmgt v25.4s, v4.4s, v24.4s
+	WORD $0x6ef91f04 // bif v4.16b, v24.16b, v25.16b
+	WORD $0x6eb8e4b9 // fcmgt v25.4s, v5.4s, v24.4s
+	WORD $0x6ef91f05 // bif v5.16b, v24.16b, v25.16b
+	WORD $0x6eb8e4d9 // fcmgt v25.4s, v6.4s, v24.4s
+	WORD $0x6ef91f06 // bif v6.16b, v24.16b, v25.16b
+	WORD $0x6eb8e4f9 // fcmgt v25.4s, v7.4s, v24.4s
+	WORD $0x6ef91f07 // bif v7.16b, v24.16b, v25.16b
+	WORD $0x6eb8e519 // fcmgt v25.4s, v8.4s, v24.4s
+	WORD $0x6ef91f08 // bif v8.16b, v24.16b, v25.16b
+	WORD $0x6eb8e539 // fcmgt v25.4s, v9.4s, v24.4s
+	WORD $0x6ef91f09 // bif v9.16b, v24.16b, v25.16b
+	WORD $0x6eb8e559 // fcmgt v25.4s, v10.4s, v24.4s
+	WORD $0x6ef91f0a // bif v10.16b, v24.16b, v25.16b
+	WORD $0x6eb8e579 // fcmgt v25.4s, v11.4s, v24.4s
+	WORD $0x6ef91f0b // bif v11.16b, v24.16b, v25.16b
+	WORD $0x6eb8e599 // fcmgt v25.4s, v12.4s, v24.4s
+	WORD $0x6ef91f0c // bif v12.16b, v24.16b, v25.16b
+	WORD $0x6eb8e5b9 // fcmgt v25.4s, v13.4s, v24.4s
+	WORD $0x6ef91f0d // bif v13.16b, v24.16b, v25.16b
+	WORD $0x6eb8e5d9 // fcmgt v25.4s, v14.4s, v24.4s
+	WORD $0x6ef91f0e // bif v14.16b, v24.16b, v25.16b
+	WORD $0x6eb8e5f9 // fcmgt v25.4s, v15.4s, v24.4s
+	WORD $0x6ef91f0f // bif v15.16b, v24.16b, v25.16b
+	WORD $0x6eb8e619 // fcmgt v25.4s, v16.4s, v24.4s
+	WORD $0x6ef91f10 // bif v16.16b, v24.16b, v25.16b
+	WORD $0x6eb8e639 // fcmgt v25.4s, v17.4s, v24.4s
+	WORD $0x6ef91f11 // bif v17.16b, v24.16b, v25.16b
+	WORD $0x6eb8e659 // fcmgt v25.4s, v18.4s, v24.4s
+	WORD $0x6ef91f12 // bif v18.16b, v24.16b, v25.16b
+	WORD $0x6eb8e679 // fcmgt v25.4s, v19.4s, v24.4s
+	WORD $0x6ef91f13 // bif v19.16b, v24.16b, v25.16b
+	WORD $0x6eb8e699 // fcmgt v25.4s, v20.4s, v24.4s
+	WORD $0x6ef91f14 // bif v20.16b, v24.16b, v25.16b
+	WORD $0x6eb8e6b9 // fcmgt v25.4s, v21.4s, v24.4s
+	WORD $0x6ef91f15 // bif v21.16b, v24.16b, v25.16b
+	WORD $0x6eb8e6d9 // fcmgt v25.4s, v22.4s, v24.4s
+	WORD $0x6ef91f16 // bif v22.16b, v24.16b, v25.16b
+	WORD $0x6eb8e6f9 // fcmgt v25.4s, v23.4s, v24.4s
+	WORD $0x6ef91f17 // bif v23.16b, v24.16b, v25.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
+	WORD $0x6ef91f00 // bif v0.16b, v24.16b, v25.16b
+	WORD $0x6ea1e719 // fcmgt v25.4s, v24.4s, v1.4s
+	WORD $0x6ef91f01 // bif v1.16b, v24.16b, v25.16b
+	WORD $0x6ea2e719 // fcmgt v25.4s, v24.4s, v2.4s
+	WORD $0x6ef91f02 // bif v2.16b, v24.16b, v25.16b
+	WORD $0x6ea3e719 // fcmgt v25.4s, v24.4s, v3.4s
+	WORD $0x6ef91f03 // bif v3.16b, v24.16b, v25.16b
+	WORD $0x6ea4e719 // fcmgt v25.4s, v24.4s, v4.4s
+	WORD $0x6ef91f04 // bif v4.16b, v24.16b, v25.16b
+	WORD $0x6ea5e719 // fcmgt v25.4s, v24.4s, v5.4s
+	WORD $0x6ef91f05 // bif v5.16b, v24.16b, v25.16b
+	WORD $0x6ea6e719 // fcmgt v25.4s, v24.4s, v6.4s
+	WORD $0x6ef91f06 // bif v6.16b, v24.16b, v25.16b
+	WORD $0x6ea7e719 // fcmgt v25.4s, v24.4s, v7.4s
+	WORD $0x6ef91f07 // bif v7.16b, v24.16b, v25.16b
+	WORD $0x6ea8e719 // fcmgt v25.4s, v24.4s, v8.4s
+	WORD $0x6ef91f08 // bif v8.16b, v24.16b, v25.16b
+	WORD $0x6ea9e719 // fcmgt v25.4s, v24.4s, v9.4s
+	WORD $0x6ef91f09 // bif v9.16b, v24.16b, v25.16b
+	WORD $0x6eaae719 // fcmgt v25.4s, v24.4s, v10.4s
+	WORD $0x6ef91f0a // bif v10.16b, v24.16b, v25.16b
+	WORD $0x6eabe719 // fcmgt v25.4s, v24.4s, v11.4s
+	WORD $0x6ef91f0b // bif v11.16b, v24.16b, v25.16b
+	WORD $0x6eace719 // fcmgt v25.4s, v24.4s, v12.4s
+	WORD $0x6ef91f0c // bif v12.16b, v24.16b, v25.16b
+	WORD $0x6eade719 // fcmgt v25.4s, v24.4s, v13.4s
+	WORD $0x6ef91f0d // bif v13.16b, v24.16b, v25.16b
+	WORD $0x6eaee719 // fcmgt v25.4s, v24.4s, v14.4s
+	WORD $0x6ef91f0e // bif v14.16b, v24.16b, v25.16b
+	WORD $0x6eafe719 // fcmgt v25.4s, v24.4s, v15.4s
+	WORD $0x6ef91f0f // bif v15.16b, v24.16b, v25.16b
+	WORD $0x6eb0e719 // fcmgt v25.4s, v24.4s, v16.4s
+	WORD $0x6ef91f10 // bif v16.16b, v24.16b, v25.16b
+	WORD $0x6eb1e719 // fcmgt v25.4s, v24.4s, v17.4s
+	WORD $0x6ef91f11 // bif v17.16b, v24.16b, v25.16b
+	WORD $0x6eb2e719 // fcmgt v25.4s, v24.4s, v18.4s
+	WORD $0x6ef91f12 // bif v18.16b, v24.16b, v25.16b
+	WORD $0x6eb3e719 // fcmgt v25.4s, v24.4s, v19.4s
+	WORD $0x6ef91f13 // bif v19.16b, v24.16b, v25.16b
+	WORD $0x6eb4e719 // fcmgt v25.4s, v24.4s, v20.4s
+	WORD $0x6ef91f14 // bif v20.16b, v24.16b, v25.16b
+	WORD $0x6eb5e719 // fcmgt v25.4s, v24.4s, v21.4s
+	WORD $0x6ef91f15 // bif v21.16b, v24.16b, v25.16b
+	WORD $0x6eb6e719 // fcmgt v25.4s, v24.4s, v22.4s
+	WORD $0x6ef91f16 // bif v22.16b, v24.16b, v25.16b
+	WORD $0x6eb7e719 // fcmgt v25.4s, v24.4s, v23.4s
+	WORD $0x6ef91f17 // bif v23.16b, v24.16b, v25.16b
+
+skip39:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F24
+	WORD $0x4e040718 // dup v24.4s, v24.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a819 // fcvtns v25.4s, v0.4s
+	WORD $0x4eb88720 // add v0.4s, v25.4s, v24.4s
+	WORD $0x4e21a839 // fcvtns v25.4s, v1.4s
+	WORD $0x4eb88721 // add v1.4s, v25.4s, v24.4s
+	WORD $0x4e21a859 // fcvtns v25.4s, v2.4s
+	WORD $0x4eb88722 // add v2.4s, v25.4s, v24.4s
+	WORD $0x4e21a879 // fcvtns v25.4s, v3.4s
+	WORD $0x4eb88723 // add v3.4s, v25.4s, v24.4s
+	WORD $0x4e411819 // uzp1 v25.8h, v0.8h, v1.8h
+	WORD $0x4e43185a // uzp1 v26.8h, v2.8h, v3.8h
+	WORD $0x4e1a1b39 // uzp1 v25.16b, v25.16b, v26.16b
+	FMOVQ F25, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a899 // fcvtns v25.4s, v4.4s
+	WORD $0x4eb88724 // add v4.4s, v25.4s, v24.4s
+	WORD $0x4e21a8b9 // fcvtns v25.4s, v5.4s
+	WORD $0x4eb88725 // add v5.4s, v25.4s, v24.4s
+	WORD $0x4e21a8d9 // fcvtns v25.4s, v6.4s
+	WORD $0x4eb88726 // add v6.4s, v25.4s, v24.4s
+	WORD $0x4e21a8f9 // fcvtns v25.4s, v7.4s
+	WORD $0x4eb88727 // add v7.4s, v25.4s, v24.4s
+	WORD $0x4e451899 // uzp1 v25.8h, v4.8h, v5.8h
+	WORD $0x4e4718da // uzp1 v26.8h, v6.8h, v7.8h
+	WORD $0x4e1a1b39 // uzp1 v25.16b, v25.16b, v26.16b
+	FMOVQ F25, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a919 // fcvtns v25.4s, v8.4s
+	WORD $0x4eb88728 // add v8.4s, v25.4s, v24.4s
+	WORD $0x4e21a939 // fcvtns v25.4s, v9.4s
+	WORD $0x4eb88729 // add v9.4s, v25.4s, v24.4s
+	WORD $0x4e21a959 // fcvtns v25.4s, v10.4s
+	WORD $0x4eb8872a // add v10.4s, v25.4s, v24.4s
+	WORD $0x4e21a979 // fcvtns v25.4s, v11.4s
+	WORD $0x4eb8872b // add v11.4s, v25.4s, v24.4s
+	WORD $0x4e491919 // uzp1 v25.8h, v8.8h, v9.8h
+	WORD $0x4e4b195a // uzp1 v26.8h, v10.8h, v11.8h
+	WORD $0x4e1a1b39 // uzp1 v25.16b, v25.16b, v26.16b
+	FMOVQ F25, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a999 // fcvtns v25.4s, v12.4s
+	WORD $0x4eb8872c // add v12.4s, v25.4s, v24.4s
+	WORD $0x4e21a9b9 // fcvtns v25.4s, v13.4s
+	WORD $0x4eb8872d // add v13.4s, v25.4s, v24.4s
+	WORD $0x4e21a9d9 // fcvtns v25.4s, v14.4s
+	WORD $0x4eb8872e // add v14.4s, v25.4s, v24.4s
+	WORD $0x4e21a9f9 // fcvtns v25.4s, v15.4s
+	WORD $0x4eb8872f // add v15.4s, v25.4s, v24.4s
+	WORD $0x4e4d1999 // uzp1 v25.8h, v12.8h, v13.8h
+	WORD $0x4e4f19da // uzp1 v26.8h, v14.8h, v15.8h
+	WORD $0x4e1a1b39 // uzp1 v25.16b, v25.16b, v26.16b
+	FMOVQ F25, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21aa19 // fcvtns v25.4s, v16.4s
+	WORD $0x4eb88730 // add v16.4s, v25.4s, v24.4s
+	WORD $0x4e21aa39 // fcvtns v25.4s, v17.4s
+	WORD $0x4eb88731 // add v17.4s, v25.4s, v24.4s
+	WORD $0x4e21aa59 // fcvtns v25.4s, v18.4s
+	WORD $0x4eb88732 // add v18.4s, v25.4s, v24.4s
+	WORD $0x4e21aa79 // fcvtns v25.4s, v19.4s
+	WORD $0x4eb88733 // add v19.4s, v25.4s, v24.4s
+	WORD $0x4e511a19 // uzp1 v25.8h, v16.8h, v17.8h
+	WORD $0x4e531a5a // uzp1 v26.8h, v18.8h, v19.8h
+	WORD $0x4e1a1b39 // uzp1 v25.16b, v25.16b, v26.16b
+	FMOVQ F25, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21aa99 // fcvtns v25.4s, v20.4s
+	WORD $0x4eb88734 // add v20.4s, v25.4s, v24.4s
+	WORD $0x4e21aab9 // fcvtns v25.4s, v21.4s
+	WORD $0x4eb88735 // add v21.4s, v25.4s, v24.4s
+	WORD $0x4e21aad9 // fcvtns v25.4s, v22.4s
+	WORD $0x4eb88736 // add v22.4s, v25.4s, v24.4s
+	WORD $0x4e21aaf9 // fcvtns v25.4s, v23.4s
+	WORD $0x4eb88737 // add v23.4s, v25.4s, v24.4s
+	WORD $0x4e551a98 // uzp1 v24.8h, v20.8h, v21.8h
+	WORD $0x4e571ad9 // uzp1 v25.8h, v22.8h, v23.8h
+	WORD $0x4e191b18 // uzp1 v24.16b, v24.16b, v25.16b
+	FMOVQ F24, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end37
+
+skip38:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -1389,6 +1889,8 @@ skip36:
 	FMOVQ F21, 16(R4)
 	FMOVQ F22, 32(R4)
 	FMOVQ F23, 48(R4)
+
+end37:
 	ADD $6, R3
 	B next13
 
@@ -1430,7 +1932,7 @@ tile11:
 	PRFM 48(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip38
+	BEQ skip40
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -1446,11 +1948,11 @@ tile11:
 	ADD R4<<3, R5, R5
 	PRFM 48(R5), PLDL1KEEP
 
-skip38:
+skip40:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip40
+	BEQ skip42
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -1463,9 +1965,9 @@ skip38:
 	ADD R9<<2, R4, R9
 	MOVW 16(R5), R5
 	ADD R5<<2, R4, R5
-	B end39
+	B end41
 
-skip40:
+skip42:
 	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
@@ -1475,15 +1977,15 @@ skip40:
 	ADD R10<<2, R8, R9
 	ADD R10<<2, R9, R5
 
-end39:
+end41:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BGE skip41
+	BGE skip43
 
-loop42:
+loop44:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
@@ -1491,9 +1993,9 @@ loop42:
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE skip43
+	BGE skip45
 
-loop44:
+loop46:
 	FMOVQ 0(R4), F20
 	FMOVQ 16(R4), F21
 	FMOVQ 32(R4), F22
@@ -1887,14 +2389,14 @@ loop44:
 	ADD R10<<3, R4, R4
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop44
+	BLT loop46
 
-skip43:
+skip45:
 	ADD $3, R13
 	CMP R13, R12
-	BGE skip45
+	BGE skip47
 
-loop46:
+loop48:
 	FMOVQ 0(R4), F20
 	FMOVQ 16(R4), F21
 	FMOVQ 32(R4), F22
@@ -1997,25 +2499,25 @@ loop46:
 	ADD R10<<2, R4, R4
 	ADD $1, R12
 	CMP R13, R12
-	BLT loop46
+	BLT loop48
 
-skip45:
+skip47:
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BLT loop42
+	BLT loop44
 
-skip41:
+skip43:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip47
+	BLE skip49
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R10
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip48
+	BLT skip50
 
-loop49:
+loop51:
 	FMOVQ 0(R10), F20
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F21
@@ -2056,15 +2558,15 @@ loop49:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop49
+	BGE loop51
 
-skip48:
+skip50:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip50
+	BLT skip52
 
-loop51:
+loop53:
 	FMOVQ 0(R10), F20
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F21
@@ -2105,15 +2607,15 @@ loop51:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop51
+	BGE loop53
 
-skip50:
+skip52:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip52
+	BLT skip54
 
-loop53:
+loop55:
 	FMOVQ 0(R10), F20
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F21
@@ -2154,15 +2656,15 @@ loop53:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop53
+	BGE loop55
 
-skip52:
+skip54:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip54
+	BLT skip56
 
-loop55:
+loop57:
 	FMOVQ 0(R10), F20
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F21
@@ -2203,11 +2705,11 @@ loop55:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop55
+	BGE loop57
 
-skip54:
+skip56:
 
-skip47:
+skip49:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F20
 	FMOVQ 16(R4), F21
@@ -2253,46 +2755,9 @@ skip47:
 	WORD $0x6e36de92 // fmul v18.4s, v20.4s, v22.4s
 	WORD $0x4e21da74 // scvtf v20.4s, v19.4s
 	WORD $0x6e37de93 // fmul v19.4s, v20.4s, v23.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip56
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
-	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
-	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
-	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
-	FMOVS 4(R4), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34dc84 // fmul v4.4s, v4.4s, v20.4s
-	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
-	WORD $0x6e34dcc6 // fmul v6.4s, v6.4s, v20.4s
-	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
-	FMOVS 8(R4), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34dd08 // fmul v8.4s, v8.4s, v20.4s
-	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
-	WORD $0x6e34dd4a // fmul v10.4s, v10.4s, v20.4s
-	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
-	FMOVS 12(R4), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34dd8c // fmul v12.4s, v12.4s, v20.4s
-	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
-	WORD $0x6e34ddce // fmul v14.4s, v14.4s, v20.4s
-	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
-	FMOVS 16(R4), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
-	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
-	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-
-skip56:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip57
+	BEQ skip58
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F20
 	FMOVQ 16(R4), F21
@@ -2319,10 +2784,10 @@ skip56:
 	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
 	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 
-skip57:
+skip58:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip58
+	BEQ skip59
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -2373,10 +2838,10 @@ skip57:
 	FMOVQ 48(R5), F20
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
-skip58:
+skip59:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip59
+	BEQ skip60
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
@@ -2421,7 +2886,7 @@ skip58:
 	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip60
+	BEQ skip61
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
@@ -2465,9 +2930,468 @@ skip58:
 	WORD $0x6eb4e675 // fcmgt v21.4s, v19.4s, v20.4s
 	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
 
-skip60:
+skip61:
 
-skip59:
+skip60:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip63
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
+	WORD $0x6ef51e80 // bif v0.16b, v20.16b, v21.16b
+	WORD $0x6eb4e435 // fcmgt v21.4s, v1.4s, v20.4s
+	WORD $0x6ef51e81 // bif v1.16b, v20.16b, v21.16b
+	WORD $0x6eb4e455 // fcmgt v21.4s, v2.4s, v20.4s
+	WORD $0x6ef51e82 // bif v2.16b, v20.16b, v21.16b
+	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
+	WORD $0x6ef51e83 // bif v3.16b, v20.16b, v21.16b
+	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
+	WORD $0x6ef51e84 // bif v4.16b, v20.16b, v21.16b
+	WORD $0x6eb4e4b5 // fcmgt v21.4s, v5.4s, v20.4s
+	WORD $0x6ef51e85 // bif v5.16b, v20.16b, v21.16b
+	WORD $0x6eb4e4d5 // fcmgt v21.4s, v6.4s, v20.4s
+	WORD $0x6ef51e86 // bif v6.16b, v20.16b, v21.16b
+	WORD $0x6eb4e4f5 // fcmgt v21.4s, v7.4s, v20.4s
+	WORD $0x6ef51e87 // bif v7.16b, v20.16b, v21.16b
+	WORD $0x6eb4e515 // fcmgt v21.4s, v8.4s, v20.4s
+	WORD $0x6ef51e88 // bif v8.16b, v20.16b, v21.16b
+	WORD $0x6eb4e535 // fcmgt v21.4s, v9.4s, v20.4s
+	WORD $0x6ef51e89 // bif v9.16b, v20.16b, v21.16b
+	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
+	WORD $0x6ef51e8a // bif v10.16b, v20.16b, v21.16b
+	WORD $0x6eb4e575 // fcmgt v21.4s, v11.4s, v20.4s
+	WORD $0x6ef51e8b // bif v11.16b, v20.16b, v21.16b
+	WORD $0x6eb4e595 // fcmgt v21.4s, v12.4s, v20.4s
+	WORD $0x6ef51e8c // bif v12.16b, v20.16b, v21.16b
+	WORD $0x6eb4e5b5 // fcmgt v21.4s, v13.4s, v20.4s
+	WORD $0x6ef51e8d // bif v13.16b, v20.16b, v21.16b
+	WORD $0x6eb4e5d5 // fcmgt v21.4s, v14.4s, v20.4s
+	WORD $0x6ef51e8e // bif v14.16b, v20.16b, v21.16b
+	WORD $0x6eb4e5f5 // fcmgt v21.4s, v15.4s, v20.4s
+	WORD $0x6ef51e8f // bif v15.16b, v20.16b, v21.16b
+	WORD $0x6eb4e615 // fcmgt v21.4s, v16.4s, v20.4s
+	WORD $0x6ef51e90 // bif v16.16b, v20.16b, v21.16b
+	WORD $0x6eb4e635 // fcmgt v21.4s, v17.4s, v20.4s
+	WORD $0x6ef51e91 // bif v17.16b, v20.16b, v21.16b
+	WORD $0x6eb4e655 // fcmgt v21.4s, v18.4s, v20.4s
+	WORD $0x6ef51e92 // bif v18.16b, v20.16b, v21.16b
+	WORD $0x6eb4e675 // fcmgt v21.4s, v19.4s, v20.4s
+	WORD $0x6ef51e93 // bif v19.16b, v20.16b, v21.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
+	WORD $0x6ef51e80 // bif v0.16b, v20.16b, v21.16b
+	WORD $0x6ea1e695 // fcmgt v21.4s, v20.4s, v1.4s
+	WORD $0x6ef51e81 // bif v1.16b, v20.16b, v21.16b
+	WORD $0x6ea2e695 // fcmgt v21.4s, v20.4s, v2.4s
+	WORD $0x6ef51e82 // bif v2.16b, v20.16b, v21.16b
+	WORD $0x6ea3e695 // fcmgt v21.4s, v20.4s, v3.4s
+	WORD $0x6ef51e83 // bif v3.16b, v20.16b, v21.16b
+	WORD $0x6ea4e695 // fcmgt v21.4s, v20.4s, v4.4s
+	WORD $0x6ef51e84 // bif v4.16b, v20.16b, v21.16b
+	WORD $0x6ea5e695 // fcmgt v21.4s, v20.4s, v5.4s
+	WORD $0x6ef51e85 // bif v5.16b, v20.16b, v21.16b
+	WORD $0x6ea6e695 // fcmgt v21.4s, v20.4s, v6.4s
+	WORD $0x6ef51e86 // bif v6.16b, v20.16b, v21.16b
+	WORD $0x6ea7e695 // fcmgt v21.4s, v20.4s, v7.4s
+	WORD $0x6ef51e87 // bif v7.16b, v20.16b, v21.16b
+	WORD $0x6ea8e695 // fcmgt v21.4s, v20.4s, v8.4s
+	WORD $0x6ef51e88 // bif v8.16b, v20.16b, v21.16b
+	WORD $0x6ea9e695 // fcmgt v21.4s, v20.4s, v9.4s
+	WORD $0x6ef51e89 // bif v9.16b, v20.16b, v21.16b
+	WORD $0x6eaae695 // fcmgt v21.4s, v20.4s, v10.4s
+	WORD $0x6ef51e8a // bif v10.16b, v20.16b, v21.16b
+	WORD $0x6eabe695 // fcmgt v21.4s, v20.4s, v11.4s
+	WORD $0x6ef51e8b // bif v11.16b, v20.16b, v21.16b
+	WORD $0x6eace695 // fcmgt v21.4s, v20.4s, v12.4s
+	WORD $0x6ef51e8c // bif v12.16b, v20.16b, v21.16b
+	WORD $0x6eade695 // fcmgt v21.4s, v20.4s, v13.4s
+	WORD $0x6ef51e8d // bif v13.16b, v20.16b, v21.16b
+	WORD $0x6eaee695 // fcmgt v21.4s, v20.4s, v14.4s
+	WORD $0x6ef51e8e // bif v14.16b, v20.16b, v21.16b
+	WORD $0x6eafe695 // fcmgt v21.4s, v20.4s, v15.4s
+	WORD $0x6ef51e8f // bif v15.16b, v20.16b, v21.16b
+	WORD $0x6eb0e695 // fcmgt v21.4s, v20.4s, v16.4s
+	WORD $0x6ef51e90 // bif v16.16b, v20.16b, v21.16b
+	WORD $0x6eb1e695 // fcmgt v21.4s, v20.4s, v17.4s
+	WORD $0x6ef51e91 // bif v17.16b, v20.16b, v21.16b
+	WORD $0x6eb2e695 // fcmgt v21.4s, v20.4s, v18.4s
+	WORD $0x6ef51e92 // bif v18.16b, v20.16b, v21.16b
+	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
+	WORD $0x6ef51e93 // bif v19.16b, v20.16b, v21.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip64
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x4e218815 // frintn v21.4s, v0.4s
+	WORD $0x6e34dea0 // fmul v0.4s, v21.4s, v20.4s
+	WORD $0x4e218835 // frintn v21.4s, v1.4s
+	WORD $0x6e34dea1 // fmul v1.4s, v21.4s, v20.4s
+	WORD $0x4e218855 // frintn v21.4s, v2.4s
+	WORD $0x6e34dea2 // fmul v2.4s, v21.4s, v20.4s
+	WORD $0x4e218875 // frintn v21.4s, v3.4s
+	WORD $0x6e34dea3 // fmul v3.4s, v21.4s, v20.4s
+	WORD $0x4e218895 // frintn v21.4s, v4.4s
+	WORD $0x6e34dea4 // fmul v4.4s, v21.4s, v20.4s
+	WORD $0x4e2188b5 // frintn v21.4s, v5.4s
+	WORD $0x6e34dea5 // fmul v5.4s, v21.4s, v20.4s
+	WORD $0x4e2188d5 // frintn v21.4s, v6.4s
+	WORD $0x6e34dea6 // fmul v6.4s, v21.4s, v20.4s
+	WORD $0x4e2188f5 // frintn v21.4s, v7.4s
+	WORD $0x6e34dea7 // fmul v7.4s, v21.4s, v20.4s
+	WORD $0x4e218915 // frintn v21.4s, v8.4s
+	WORD $0x6e34dea8 // fmul v8.4s, v21.4s, v20.4s
+	WORD $0x4e218935 // frintn v21.4s, v9.4s
+	WORD $0x6e34dea9 // fmul v9.4s, v21.4s, v20.4s
+	WORD $0x4e218955 // frintn v21.4s, v10.4s
+	WORD $0x6e34deaa // fmul v10.4s, v21.4s, v20.4s
+	WORD $0x4e218975 // frintn v21.4s, v11.4s
+	WORD $0x6e34deab // fmul v11.4s, v21.4s, v20.4s
+	WORD $0x4e218995 // frintn v21.4s, v12.4s
+	WORD $0x6e34deac // fmul v12.4s, v21.4s, v20.4s
+	WORD $0x4e2189b5 // frintn v21.4s, v13.4s
+	WORD $0x6e34dead // fmul v13.4s, v21.4s, v20.4s
+	WORD $0x4e2189d5 // frintn v21.4s, v14.4s
+	WORD $0x6e34deae // fmul v14.4s, v21.4s, v20.4s
+	WORD $0x4e2189f5 // frintn v21.4s, v15.4s
+	WORD $0x6e34deaf // fmul v15.4s, v21.4s, v20.4s
+	WORD $0x4e218a15 // frintn v21.4s, v16.4s
+	WORD $0x6e34deb0 // fmul v16.4s, v21.4s, v20.4s
+	WORD $0x4e218a35 // frintn v21.4s, v17.4s
+	WORD $0x6e34deb1 // fmul v17.4s, v21.4s, v20.4s
+	WORD $0x4e218a55 // frintn v21.4s, v18.4s
+	WORD $0x6e34deb2 // fmul v18.4s, v21.4s, v20.4s
+	WORD $0x4e218a75 // frintn v21.4s, v19.4s
+	WORD $0x6e34deb3 // fmul v19.4s, v21.4s, v20.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F21
+	WORD $0x4e0406b5 // dup v21.4s, v21.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F22
+	WORD $0x4e0406d6 // dup v22.4s, v22.s[0]
+	FMOVS 0(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d400 // fadd v0.4s, v0.4s, v23.4s
+	FMOVS 4(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d421 // fadd v1.4s, v1.4s, v23.4s
+	FMOVS 8(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d442 // fadd v2.4s, v2.4s, v23.4s
+	FMOVS 12(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d463 // fadd v3.4s, v3.4s, v23.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d484 // fadd v4.4s, v4.4s, v23.4s
+	FMOVS 4(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d4a5 // fadd v5.4s, v5.4s, v23.4s
+	FMOVS 8(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	FMOVS 12(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d508 // fadd v8.4s, v8.4s, v23.4s
+	FMOVS 4(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d529 // fadd v9.4s, v9.4s, v23.4s
+	FMOVS 8(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d54a // fadd v10.4s, v10.4s, v23.4s
+	FMOVS 12(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d56b // fadd v11.4s, v11.4s, v23.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d58c // fadd v12.4s, v12.4s, v23.4s
+	FMOVS 4(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d5ad // fadd v13.4s, v13.4s, v23.4s
+	FMOVS 8(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d5ce // fadd v14.4s, v14.4s, v23.4s
+	FMOVS 12(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d610 // fadd v16.4s, v16.4s, v23.4s
+	FMOVS 4(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	FMOVS 8(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d652 // fadd v18.4s, v18.4s, v23.4s
+	FMOVS 12(R4), F23
+	WORD $0x2f08a6f7 // uxtl v23.8h, v23.8b
+	WORD $0x2f10a6f7 // uxtl v23.4s, v23.4h
+	WORD $0x6e351ef7 // eor v23.16b, v23.16b, v21.16b
+	WORD $0x4eb6d6f7 // fsub v23.4s, v23.4s, v22.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
+	WORD $0x6ef51e80 // bif v0.16b, v20.16b, v21.16b
+	WORD $0x6eb4e435 // fcmgt v21.4s, v1.4s, v20.4s
+	WORD $0x6ef51e81 // bif v1.16b, v20.16b, v21.16b
+	WORD $0x6eb4e455 // fcmgt v21.4s, v2.4s, v20.4s
+	WORD $0x6ef51e82 // bif v2.16b, v20.16b, v21.16b
+	WORD $0x6eb4e475 // fcmgt v21.4s, v3.4s, v20.4s
+	WORD $0x6ef51e83 // bif v3.16b, v20.16b, v21.16b
+	WORD $0x6eb4e495 // fcmgt v21.4s, v4.4s, v20.4s
+	WORD $0x6ef51e84 // bif v4.16b, v20.16b, v21.16b
+	WORD $0x6eb4e4b5 // fcmgt v21.4s, v5.4s, v20.4s
+	WORD $0x6ef51e85 // bif v5.16b, v20.16b, v21.16b
+	WORD $0x6eb4e4d5 // fcmgt v21.4s, v6.4s, v20.4s
+	WORD $0x6ef51e86 // bif v6.16b, v20.16b, v21.16b
+	WORD $0x6eb4e4f5 // fcmgt v21.4s, v7.4s, v20.4s
+	WORD $0x6ef51e87 // bif v7.16b, v20.16b, v21.16b
+	WORD $0x6eb4e515 // fcmgt v21.4s, v8.4s, v20.4s
+	WORD $0x6ef51e88 // bif v8.16b, v20.16b, v21.16b
+	WORD $0x6eb4e535 // fcmgt v21.4s, v9.4s, v20.4s
+	WORD $0x6ef51e89 // bif v9.16b, v20.16b, v21.16b
+	WORD $0x6eb4e555 // fcmgt v21.4s, v10.4s, v20.4s
+	WORD $0x6ef51e8a // bif v10.16b, v20.16b, v21.16b
+	WORD $0x6eb4e575 // fcmgt v21.4s, v11.4s, v20.4s
+	WORD $0x6ef51e8b // bif v11.16b, v20.16b, v21.16b
+	WORD $0x6eb4e595 // fcmgt v21.4s, v12.4s, v20.4s
+	WORD $0x6ef51e8c // bif v12.16b, v20.16b, v21.16b
+	WORD $0x6eb4e5b5 // fcmgt v21.4s, v13.4s, v20.4s
+	WORD $0x6ef51e8d // bif v13.16b, v20.16b, v21.16b
+	WORD $0x6eb4e5d5 // fcmgt v21.4s, v14.4s, v20.4s
+	WORD $0x6ef51e8e // bif v14.16b, v20.16b, v21.16b
+	WORD $0x6eb4e5f5 // fcmgt v21.4s, v15.4s, v20.4s
+	WORD $0x6ef51e8f // bif v15.16b, v20.16b, v21.16b
+	WORD $0x6eb4e615 // fcmgt v21.4s, v16.4s, v20.4s
+	WORD $0x6ef51e90 // bif v16.16b, v20.16b, v21.16b
+	WORD $0x6eb4e635 // fcmgt v21.4s, v17.4s, v20.4s
+	WORD $0x6ef51e91 // bif v17.16b, v20.16b, v21.16b
+	WORD $0x6eb4e655 // fcmgt v21.4s, v18.4s, v20.4s
+	WORD $0x6ef51e92 // bif v18.16b, v20.16b, v21.16b
+	WORD $0x6eb4e675 // fcmgt v21.4s, v19.4s, v20.4s
+	WORD $0x6ef51e93 // bif v19.16b, v20.16b, v21.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
+	WORD $0x6ef51e80 // bif v0.16b, v20.16b, v21.16b
+	WORD $0x6ea1e695 // fcmgt v21.4s, v20.4s, v1.4s
+	WORD $0x6ef51e81 // bif v1.16b, v20.16b, v21.16b
+	WORD $0x6ea2e695 // fcmgt v21.4s, v20.4s, v2.4s
+	WORD $0x6ef51e82 // bif v2.16b, v20.16b, v21.16b
+	WORD $0x6ea3e695 // fcmgt v21.4s, v20.4s, v3.4s
+	WORD $0x6ef51e83 // bif v3.16b, v20.16b, v21.16b
+	WORD $0x6ea4e695 // fcmgt v21.4s, v20.4s, v4.4s
+	WORD $0x6ef51e84 // bif v4.16b, v20.16b, v21.16b
+	WORD $0x6ea5e695 // fcmgt v21.4s, v20.4s, v5.4s
+	WORD $0x6ef51e85 // bif v5.16b, v20.16b, v21.16b
+	WORD $0x6ea6e695 // fcmgt v21.4s, v20.4s, v6.4s
+	WORD $0x6ef51e86 // bif v6.16b, v20.16b, v21.16b
+	WORD $0x6ea7e695 // fcmgt v21.4s, v20.4s, v7.4s
+	WORD $0x6ef51e87 // bif v7.16b, v20.16b, v21.16b
+	WORD $0x6ea8e695 // fcmgt v21.4s, v20.4s, v8.4s
+	WORD $0x6ef51e88 // bif v8.16b, v20.16b, v21.16b
+	WORD $0x6ea9e695 // fcmgt v21.4s, v20.4s, v9.4s
+	WORD $0x6ef51e89 // bif v9.16b, v20.16b, v21.16b
+	WORD $0x6eaae695 // fcmgt v21.4s, v20.4s, v10.4s
+	WORD $0x6ef51e8a // bif v10.16b, v20.16b, v21.16b
+	WORD $0x6eabe695 // fcmgt v21.4s, v20.4s, v11.4s
+	WORD $0x6ef51e8b // bif v11.16b, v20.16b, v21.16b
+	WORD $0x6eace695 // fcmgt v21.4s, v20.4s, v12.4s
+	WORD $0x6ef51e8c // bif v12.16b, v20.16b, v21.16b
+	WORD $0x6eade695 // fcmgt v21.4s, v20.4s, v13.4s
+	WORD $0x6ef51e8d // bif v13.16b, v20.16b, v21.16b
+	WORD $0x6eaee695 // fcmgt v21.4s, v20.4s, v14.4s
+	WORD $0x6ef51e8e // bif v14.16b, v20.16b, v21.16b
+	WORD $0x6eafe695 // fcmgt v21.4s, v20.4s, v15.4s
+	WORD $0x6ef51e8f // bif v15.16b, v20.16b, v21.16b
+	WORD $0x6eb0e695 // fcmgt v21.4s, v20.4s, v16.4s
+	WORD $0x6ef51e90 // bif v16.16b, v20.16b, v21.16b
+	WORD $0x6eb1e695 // fcmgt v21.4s, v20.4s, v17.4s
+	WORD $0x6ef51e91 // bif v17.16b, v20.16b, v21.16b
+	WORD $0x6eb2e695 // fcmgt v21.4s, v20.4s, v18.4s
+	WORD $0x6ef51e92 // bif v18.16b, v20.16b, v21.16b
+	WORD $0x6eb3e695 // fcmgt v21.4s, v20.4s, v19.4s
+	WORD $0x6ef51e93 // bif v19.16b, v20.16b, v21.16b
+
+skip64:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a815 // fcvtns v21.4s, v0.4s
+	WORD $0x4eb486a0 // add v0.4s, v21.4s, v20.4s
+	WORD $0x4e21a835 // fcvtns v21.4s, v1.4s
+	WORD $0x4eb486a1 // add v1.4s, v21.4s, v20.4s
+	WORD $0x4e21a855 // fcvtns v21.4s, v2.4s
+	WORD $0x4eb486a2 // add v2.4s, v21.4s, v20.4s
+	WORD $0x4e21a875 // fcvtns v21.4s, v3.4s
+	WORD $0x4eb486a3 // add v3.4s, v21.4s, v20.4s
+	WORD $0x4e411815 // uzp1 v21.8h, v0.8h, v1.8h
+	WORD $0x4e431856 // uzp1 v22.8h, v2.8h, v3.8h
+	WORD $0x4e161ab5 // uzp1 v21.16b, v21.16b, v22.16b
+	FMOVQ F21, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a895 // fcvtns v21.4s, v4.4s
+	WORD $0x4eb486a4 // add v4.4s, v21.4s, v20.4s
+	WORD $0x4e21a8b5 // fcvtns v21.4s, v5.4s
+	WORD $0x4eb486a5 // add v5.4s, v21.4s, v20.4s
+	WORD $0x4e21a8d5 // fcvtns v21.4s, v6.4s
+	WORD $0x4eb486a6 // add v6.4s, v21.4s, v20.4s
+	WORD $0x4e21a8f5 // fcvtns v21.4s, v7.4s
+	WORD $0x4eb486a7 // add v7.4s, v21.4s, v20.4s
+	WORD $0x4e451895 // uzp1 v21.8h, v4.8h, v5.8h
+	WORD $0x4e4718d6 // uzp1 v22.8h, v6.8h, v7.8h
+	WORD $0x4e161ab5 // uzp1 v21.16b, v21.16b, v22.16b
+	FMOVQ F21, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a915 // fcvtns v21.4s, v8.4s
+	WORD $0x4eb486a8 // add v8.4s, v21.4s, v20.4s
+	WORD $0x4e21a935 // fcvtns v21.4s, v9.4s
+	WORD $0x4eb486a9 // add v9.4s, v21.4s, v20.4s
+	WORD $0x4e21a955 // fcvtns v21.4s, v10.4s
+	WORD $0x4eb486aa // add v10.4s, v21.4s, v20.4s
+	WORD $0x4e21a975 // fcvtns v21.4s, v11.4s
+	WORD $0x4eb486ab // add v11.4s, v21.4s, v20.4s
+	WORD $0x4e491915 // uzp1 v21.8h, v8.8h, v9.8h
+	WORD $0x4e4b1956 // uzp1 v22.8h, v10.8h, v11.8h
+	WORD $0x4e161ab5 // uzp1 v21.16b, v21.16b, v22.16b
+	FMOVQ F21, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a995 // fcvtns v21.4s, v12.4s
+	WORD $0x4eb486ac // add v12.4s, v21.4s, v20.4s
+	WORD $0x4e21a9b5 // fcvtns v21.4s, v13.4s
+	WORD $0x4eb486ad // add v13.4s, v21.4s, v20.4s
+	WORD $0x4e21a9d5 // fcvtns v21.4s, v14.4s
+	WORD $0x4eb486ae // add v14.4s, v21.4s, v20.4s
+	WORD $0x4e21a9f5 // fcvtns v21.4s, v15.4s
+	WORD $0x4eb486af // add v15.4s, v21.4s, v20.4s
+	WORD $0x4e4d1995 // uzp1 v21.8h, v12.8h, v13.8h
+	WORD $0x4e4f19d6 // uzp1 v22.8h, v14.8h, v15.8h
+	WORD $0x4e161ab5 // uzp1 v21.16b, v21.16b, v22.16b
+	FMOVQ F21, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21aa15 // fcvtns v21.4s, v16.4s
+	WORD $0x4eb486b0 // add v16.4s, v21.4s, v20.4s
+	WORD $0x4e21aa35 // fcvtns v21.4s, v17.4s
+	WORD $0x4eb486b1 // add v17.4s, v21.4s, v20.4s
+	WORD $0x4e21aa55 // fcvtns v21.4s, v18.4s
+	WORD $0x4eb486b2 // add v18.4s, v21.4s, v20.4s
+	WORD $0x4e21aa75 // fcvtns v21.4s, v19.4s
+	WORD $0x4eb486b3 // add v19.4s, v21.4s, v20.4s
+	WORD $0x4e511a14 // uzp1 v20.8h, v16.8h, v17.8h
+	WORD $0x4e531a55 // uzp1 v21.8h, v18.8h, v19.8h
+	WORD $0x4e151a94 // uzp1 v20.16b, v20.16b, v21.16b
+	FMOVQ F20, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end62
+
+skip63:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -2497,6 +3421,8 @@ skip59:
 	FMOVQ F17, 16(R5)
 	FMOVQ F18, 32(R5)
 	FMOVQ F19, 48(R5)
+
+end62:
 	ADD $5, R3
 	B next13
 
@@ -2532,7 +3458,7 @@ tile10:
 	PRFM 48(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip61
+	BEQ skip65
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -2546,11 +3472,11 @@ tile10:
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
 
-skip61:
+skip65:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip63
+	BEQ skip67
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -2561,9 +3487,9 @@ skip61:
 	ADD R8<<2, R4, R8
 	MOVW 12(R5), R5
 	ADD R5<<2, R4, R5
-	B end62
+	B end66
 
-skip63:
+skip67:
 	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
@@ -2572,15 +3498,15 @@ skip63:
 	ADD R9<<2, R7, R8
 	ADD R9<<2, R8, R5
 
-end62:
+end66:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BGE skip64
+	BGE skip68
 
-loop65:
+loop69:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
@@ -2588,9 +3514,9 @@ loop65:
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
-	BGE skip66
+	BGE skip70
 
-loop67:
+loop71:
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
 	FMOVQ 32(R4), F18
@@ -2911,14 +3837,14 @@ loop67:
 	ADD R9<<3, R4, R4
 	ADD $4, R11
 	CMP R12, R11
-	BLT loop67
+	BLT loop71
 
-skip66:
+skip70:
 	ADD $3, R12
 	CMP R12, R11
-	BGE skip68
+	BGE skip72
 
-loop69:
+loop73:
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
 	FMOVQ 32(R4), F18
@@ -3002,25 +3928,25 @@ loop69:
 	ADD R9<<2, R4, R4
 	ADD $1, R11
 	CMP R12, R11
+	BLT loop73
+
+skip72:
+	MOVD slot-48(SP), R11
+	CMP R11, R10
 	BLT loop69
 
 skip68:
-	MOVD slot-48(SP), R11
-	CMP R11, R10
-	BLT loop65
-
-skip64:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip70
+	BLE skip74
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R9
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip71
+	BLT skip75
 
-loop72:
+loop76:
 	FMOVQ 0(R9), F16
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F17
@@ -3054,15 +3980,15 @@ loop72:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop72
+	BGE loop76
 
-skip71:
+skip75:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip73
+	BLT skip77
 
-loop74:
+loop78:
 	FMOVQ 0(R9), F16
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F17
@@ -3096,15 +4022,15 @@ loop74:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop74
+	BGE loop78
 
-skip73:
+skip77:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip75
+	BLT skip79
 
-loop76:
+loop80:
 	FMOVQ 0(R9), F16
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F17
@@ -3138,15 +4064,15 @@ loop76:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop76
+	BGE loop80
 
-skip75:
+skip79:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip77
+	BLT skip81
 
-loop78:
+loop82:
 	FMOVQ 0(R9), F16
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F17
@@ -3180,11 +4106,11 @@ loop78:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop78
+	BGE loop82
 
-skip77:
+skip81:
 
-skip70:
+skip74:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
@@ -3222,40 +4148,9 @@ skip70:
 	WORD $0x6e32de0e // fmul v14.4s, v16.4s, v18.4s
 	WORD $0x4e21d9f0 // scvtf v16.4s, v15.4s
 	WORD $0x6e33de0f // fmul v15.4s, v16.4s, v19.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip79
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F16
-	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
-	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
-	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
-	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
-	FMOVS 4(R4), F16
-	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
-	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
-	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
-	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
-	FMOVS 8(R4), F16
-	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
-	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
-	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
-	FMOVS 12(R4), F16
-	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
-	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-
-skip79:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip80
+	BEQ skip83
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F16
 	FMOVQ 16(R4), F17
@@ -3278,10 +4173,10 @@ skip79:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 
-skip80:
+skip83:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip81
+	BEQ skip84
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -3323,10 +4218,10 @@ skip80:
 	FMOVQ 48(R4), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
-skip81:
+skip84:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip82
+	BEQ skip85
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
@@ -3363,7 +4258,7 @@ skip81:
 	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip83
+	BEQ skip86
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
@@ -3399,9 +4294,384 @@ skip81:
 	WORD $0x6eb0e5f1 // fcmgt v17.4s, v15.4s, v16.4s
 	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
 
-skip83:
+skip86:
 
-skip82:
+skip85:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip88
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6ef11e00 // bif v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6ef11e01 // bif v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6ef11e02 // bif v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6ef11e03 // bif v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6ef11e04 // bif v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6ef11e05 // bif v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6ef11e06 // bif v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6ef11e07 // bif v7.16b, v16.16b, v17.16b
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6ef11e08 // bif v8.16b, v16.16b, v17.16b
+	WORD $0x6eb0e531 // fcmgt v17.4s, v9.4s, v16.4s
+	WORD $0x6ef11e09 // bif v9.16b, v16.16b, v17.16b
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6ef11e0a // bif v10.16b, v16.16b, v17.16b
+	WORD $0x6eb0e571 // fcmgt v17.4s, v11.4s, v16.4s
+	WORD $0x6ef11e0b // bif v11.16b, v16.16b, v17.16b
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6ef11e0c // bif v12.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5b1 // fcmgt v17.4s, v13.4s, v16.4s
+	WORD $0x6ef11e0d // bif v13.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6ef11e0e // bif v14.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5f1 // fcmgt v17.4s, v15.4s, v16.4s
+	WORD $0x6ef11e0f // bif v15.16b, v16.16b, v17.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6ef11e00 // bif v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ef11e01 // bif v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ef11e02 // bif v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6ef11e03 // bif v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ef11e04 // bif v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6ef11e05 // bif v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ef11e06 // bif v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6ef11e07 // bif v7.16b, v16.16b, v17.16b
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ef11e08 // bif v8.16b, v16.16b, v17.16b
+	WORD $0x6ea9e611 // fcmgt v17.4s, v16.4s, v9.4s
+	WORD $0x6ef11e09 // bif v9.16b, v16.16b, v17.16b
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6ef11e0a // bif v10.16b, v16.16b, v17.16b
+	WORD $0x6eabe611 // fcmgt v17.4s, v16.4s, v11.4s
+	WORD $0x6ef11e0b // bif v11.16b, v16.16b, v17.16b
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6ef11e0c // bif v12.16b, v16.16b, v17.16b
+	WORD $0x6eade611 // fcmgt v17.4s, v16.4s, v13.4s
+	WORD $0x6ef11e0d // bif v13.16b, v16.16b, v17.16b
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6ef11e0e // bif v14.16b, v16.16b, v17.16b
+	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
+	WORD $0x6ef11e0f // bif v15.16b, v16.16b, v17.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip89
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	WORD $0x4e218811 // frintn v17.4s, v0.4s
+	WORD $0x6e30de20 // fmul v0.4s, v17.4s, v16.4s
+	WORD $0x4e218831 // frintn v17.4s, v1.4s
+	WORD $0x6e30de21 // fmul v1.4s, v17.4s, v16.4s
+	WORD $0x4e218851 // frintn v17.4s, v2.4s
+	WORD $0x6e30de22 // fmul v2.4s, v17.4s, v16.4s
+	WORD $0x4e218871 // frintn v17.4s, v3.4s
+	WORD $0x6e30de23 // fmul v3.4s, v17.4s, v16.4s
+	WORD $0x4e218891 // frintn v17.4s, v4.4s
+	WORD $0x6e30de24 // fmul v4.4s, v17.4s, v16.4s
+	WORD $0x4e2188b1 // frintn v17.4s, v5.4s
+	WORD $0x6e30de25 // fmul v5.4s, v17.4s, v16.4s
+	WORD $0x4e2188d1 // frintn v17.4s, v6.4s
+	WORD $0x6e30de26 // fmul v6.4s, v17.4s, v16.4s
+	WORD $0x4e2188f1 // frintn v17.4s, v7.4s
+	WORD $0x6e30de27 // fmul v7.4s, v17.4s, v16.4s
+	WORD $0x4e218911 // frintn v17.4s, v8.4s
+	WORD $0x6e30de28 // fmul v8.4s, v17.4s, v16.4s
+	WORD $0x4e218931 // frintn v17.4s, v9.4s
+	WORD $0x6e30de29 // fmul v9.4s, v17.4s, v16.4s
+	WORD $0x4e218951 // frintn v17.4s, v10.4s
+	WORD $0x6e30de2a // fmul v10.4s, v17.4s, v16.4s
+	WORD $0x4e218971 // frintn v17.4s, v11.4s
+	WORD $0x6e30de2b // fmul v11.4s, v17.4s, v16.4s
+	WORD $0x4e218991 // frintn v17.4s, v12.4s
+	WORD $0x6e30de2c // fmul v12.4s, v17.4s, v16.4s
+	WORD $0x4e2189b1 // frintn v17.4s, v13.4s
+	WORD $0x6e30de2d // fmul v13.4s, v17.4s, v16.4s
+	WORD $0x4e2189d1 // frintn v17.4s, v14.4s
+	WORD $0x6e30de2e // fmul v14.4s, v17.4s, v16.4s
+	WORD $0x4e2189f1 // frintn v17.4s, v15.4s
+	WORD $0x6e30de2f // fmul v15.4s, v17.4s, v16.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	FMOVS 0(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d400 // fadd v0.4s, v0.4s, v19.4s
+	FMOVS 4(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
+	FMOVS 8(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d442 // fadd v2.4s, v2.4s, v19.4s
+	FMOVS 12(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
+	FMOVS 4(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
+	FMOVS 8(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d4c6 // fadd v6.4s, v6.4s, v19.4s
+	FMOVS 12(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d508 // fadd v8.4s, v8.4s, v19.4s
+	FMOVS 4(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d529 // fadd v9.4s, v9.4s, v19.4s
+	FMOVS 8(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d54a // fadd v10.4s, v10.4s, v19.4s
+	FMOVS 12(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d58c // fadd v12.4s, v12.4s, v19.4s
+	FMOVS 4(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
+	FMOVS 8(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d5ce // fadd v14.4s, v14.4s, v19.4s
+	FMOVS 12(R4), F19
+	WORD $0x2f08a673 // uxtl v19.8h, v19.8b
+	WORD $0x2f10a673 // uxtl v19.4s, v19.4h
+	WORD $0x6e311e73 // eor v19.16b, v19.16b, v17.16b
+	WORD $0x4eb2d673 // fsub v19.4s, v19.4s, v18.4s
+	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
+	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
+	WORD $0x6ef11e00 // bif v0.16b, v16.16b, v17.16b
+	WORD $0x6eb0e431 // fcmgt v17.4s, v1.4s, v16.4s
+	WORD $0x6ef11e01 // bif v1.16b, v16.16b, v17.16b
+	WORD $0x6eb0e451 // fcmgt v17.4s, v2.4s, v16.4s
+	WORD $0x6ef11e02 // bif v2.16b, v16.16b, v17.16b
+	WORD $0x6eb0e471 // fcmgt v17.4s, v3.4s, v16.4s
+	WORD $0x6ef11e03 // bif v3.16b, v16.16b, v17.16b
+	WORD $0x6eb0e491 // fcmgt v17.4s, v4.4s, v16.4s
+	WORD $0x6ef11e04 // bif v4.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4b1 // fcmgt v17.4s, v5.4s, v16.4s
+	WORD $0x6ef11e05 // bif v5.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4d1 // fcmgt v17.4s, v6.4s, v16.4s
+	WORD $0x6ef11e06 // bif v6.16b, v16.16b, v17.16b
+	WORD $0x6eb0e4f1 // fcmgt v17.4s, v7.4s, v16.4s
+	WORD $0x6ef11e07 // bif v7.16b, v16.16b, v17.16b
+	WORD $0x6eb0e511 // fcmgt v17.4s, v8.4s, v16.4s
+	WORD $0x6ef11e08 // bif v8.16b, v16.16b, v17.16b
+	WORD $0x6eb0e531 // fcmgt v17.4s, v9.4s, v16.4s
+	WORD $0x6ef11e09 // bif v9.16b, v16.16b, v17.16b
+	WORD $0x6eb0e551 // fcmgt v17.4s, v10.4s, v16.4s
+	WORD $0x6ef11e0a // bif v10.16b, v16.16b, v17.16b
+	WORD $0x6eb0e571 // fcmgt v17.4s, v11.4s, v16.4s
+	WORD $0x6ef11e0b // bif v11.16b, v16.16b, v17.16b
+	WORD $0x6eb0e591 // fcmgt v17.4s, v12.4s, v16.4s
+	WORD $0x6ef11e0c // bif v12.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5b1 // fcmgt v17.4s, v13.4s, v16.4s
+	WORD $0x6ef11e0d // bif v13.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5d1 // fcmgt v17.4s, v14.4s, v16.4s
+	WORD $0x6ef11e0e // bif v14.16b, v16.16b, v17.16b
+	WORD $0x6eb0e5f1 // fcmgt v17.4s, v15.4s, v16.4s
+	WORD $0x6ef11e0f // bif v15.16b, v16.16b, v17.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
+	WORD $0x6ef11e00 // bif v0.16b, v16.16b, v17.16b
+	WORD $0x6ea1e611 // fcmgt v17.4s, v16.4s, v1.4s
+	WORD $0x6ef11e01 // bif v1.16b, v16.16b, v17.16b
+	WORD $0x6ea2e611 // fcmgt v17.4s, v16.4s, v2.4s
+	WORD $0x6ef11e02 // bif v2.16b, v16.16b, v17.16b
+	WORD $0x6ea3e611 // fcmgt v17.4s, v16.4s, v3.4s
+	WORD $0x6ef11e03 // bif v3.16b, v16.16b, v17.16b
+	WORD $0x6ea4e611 // fcmgt v17.4s, v16.4s, v4.4s
+	WORD $0x6ef11e04 // bif v4.16b, v16.16b, v17.16b
+	WORD $0x6ea5e611 // fcmgt v17.4s, v16.4s, v5.4s
+	WORD $0x6ef11e05 // bif v5.16b, v16.16b, v17.16b
+	WORD $0x6ea6e611 // fcmgt v17.4s, v16.4s, v6.4s
+	WORD $0x6ef11e06 // bif v6.16b, v16.16b, v17.16b
+	WORD $0x6ea7e611 // fcmgt v17.4s, v16.4s, v7.4s
+	WORD $0x6ef11e07 // bif v7.16b, v16.16b, v17.16b
+	WORD $0x6ea8e611 // fcmgt v17.4s, v16.4s, v8.4s
+	WORD $0x6ef11e08 // bif v8.16b, v16.16b, v17.16b
+	WORD $0x6ea9e611 // fcmgt v17.4s, v16.4s, v9.4s
+	WORD $0x6ef11e09 // bif v9.16b, v16.16b, v17.16b
+	WORD $0x6eaae611 // fcmgt v17.4s, v16.4s, v10.4s
+	WORD $0x6ef11e0a // bif v10.16b, v16.16b, v17.16b
+	WORD $0x6eabe611 // fcmgt v17.4s, v16.4s, v11.4s
+	WORD $0x6ef11e0b // bif v11.16b, v16.16b, v17.16b
+	WORD $0x6eace611 // fcmgt v17.4s, v16.4s, v12.4s
+	WORD $0x6ef11e0c // bif v12.16b, v16.16b, v17.16b
+	WORD $0x6eade611 // fcmgt v17.4s, v16.4s, v13.4s
+	WORD $0x6ef11e0d // bif v13.16b, v16.16b, v17.16b
+	WORD $0x6eaee611 // fcmgt v17.4s, v16.4s, v14.4s
+	WORD $0x6ef11e0e // bif v14.16b, v16.16b, v17.16b
+	WORD $0x6eafe611 // fcmgt v17.4s, v16.4s, v15.4s
+	WORD $0x6ef11e0f // bif v15.16b, v16.16b, v17.16b
+
+skip89:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a811 // fcvtns v17.4s, v0.4s
+	WORD $0x4eb08620 // add v0.4s, v17.4s, v16.4s
+	WORD $0x4e21a831 // fcvtns v17.4s, v1.4s
+	WORD $0x4eb08621 // add v1.4s, v17.4s, v16.4s
+	WORD $0x4e21a851 // fcvtns v17.4s, v2.4s
+	WORD $0x4eb08622 // add v2.4s, v17.4s, v16.4s
+	WORD $0x4e21a871 // fcvtns v17.4s, v3.4s
+	WORD $0x4eb08623 // add v3.4s, v17.4s, v16.4s
+	WORD $0x4e411811 // uzp1 v17.8h, v0.8h, v1.8h
+	WORD $0x4e431852 // uzp1 v18.8h, v2.8h, v3.8h
+	WORD $0x4e121a31 // uzp1 v17.16b, v17.16b, v18.16b
+	FMOVQ F17, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a891 // fcvtns v17.4s, v4.4s
+	WORD $0x4eb08624 // add v4.4s, v17.4s, v16.4s
+	WORD $0x4e21a8b1 // fcvtns v17.4s, v5.4s
+	WORD $0x4eb08625 // add v5.4s, v17.4s, v16.4s
+	WORD $0x4e21a8d1 // fcvtns v17.4s, v6.4s
+	WORD $0x4eb08626 // add v6.4s, v17.4s, v16.4s
+	WORD $0x4e21a8f1 // fcvtns v17.4s, v7.4s
+	WORD $0x4eb08627 // add v7.4s, v17.4s, v16.4s
+	WORD $0x4e451891 // uzp1 v17.8h, v4.8h, v5.8h
+	WORD $0x4e4718d2 // uzp1 v18.8h, v6.8h, v7.8h
+	WORD $0x4e121a31 // uzp1 v17.16b, v17.16b, v18.16b
+	FMOVQ F17, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a911 // fcvtns v17.4s, v8.4s
+	WORD $0x4eb08628 // add v8.4s, v17.4s, v16.4s
+	WORD $0x4e21a931 // fcvtns v17.4s, v9.4s
+	WORD $0x4eb08629 // add v9.4s, v17.4s, v16.4s
+	WORD $0x4e21a951 // fcvtns v17.4s, v10.4s
+	WORD $0x4eb0862a // add v10.4s, v17.4s, v16.4s
+	WORD $0x4e21a971 // fcvtns v17.4s, v11.4s
+	WORD $0x4eb0862b // add v11.4s, v17.4s, v16.4s
+	WORD $0x4e491911 // uzp1 v17.8h, v8.8h, v9.8h
+	WORD $0x4e4b1952 // uzp1 v18.8h, v10.8h, v11.8h
+	WORD $0x4e121a31 // uzp1 v17.16b, v17.16b, v18.16b
+	FMOVQ F17, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a991 // fcvtns v17.4s, v12.4s
+	WORD $0x4eb0862c // add v12.4s, v17.4s, v16.4s
+	WORD $0x4e21a9b1 // fcvtns v17.4s, v13.4s
+	WORD $0x4eb0862d // add v13.4s, v17.4s, v16.4s
+	WORD $0x4e21a9d1 // fcvtns v17.4s, v14.4s
+	WORD $0x4eb0862e // add v14.4s, v17.4s, v16.4s
+	WORD $0x4e21a9f1 // fcvtns v17.4s, v15.4s
+	WORD $0x4eb0862f // add v15.4s, v17.4s, v16.4s
+	WORD $0x4e4d1990 // uzp1 v16.8h, v12.8h, v13.8h
+	WORD $0x4e4f19d1 // uzp1 v17.8h, v14.8h, v15.8h
+	WORD $0x4e111a10 // uzp1 v16.16b, v16.16b, v17.16b
+	FMOVQ F16, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end87
+
+skip88:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -3426,6 +4696,8 @@ skip82:
 	FMOVQ F13, 16(R4)
 	FMOVQ F14, 32(R4)
 	FMOVQ F15, 48(R4)
+
+end87:
 	ADD $4, R3
 	B next13
 
@@ -3455,7 +4727,7 @@ tile9:
 	PRFM 48(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip84
+	BEQ skip90
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -3467,11 +4739,11 @@ tile9:
 	ADD R4<<3, R5, R5
 	PRFM 48(R5), PLDL1KEEP
 
-skip84:
+skip90:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip86
+	BEQ skip92
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -3480,9 +4752,9 @@ skip84:
 	ADD R7<<2, R4, R7
 	MOVW 8(R5), R5
 	ADD R5<<2, R4, R5
-	B end85
+	B end91
 
-skip86:
+skip92:
 	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
@@ -3490,15 +4762,15 @@ skip86:
 	ADD R8<<2, R6, R7
 	ADD R8<<2, R7, R5
 
-end85:
+end91:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BGE skip87
+	BGE skip93
 
-loop88:
+loop94:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
@@ -3506,9 +4778,9 @@ loop88:
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
-	BGE skip89
+	BGE skip95
 
-loop90:
+loop96:
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
@@ -3756,14 +5028,14 @@ loop90:
 	ADD R8<<3, R4, R4
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop90
+	BLT loop96
 
-skip89:
+skip95:
 	ADD $3, R11
 	CMP R11, R10
-	BGE skip91
+	BGE skip97
 
-loop92:
+loop98:
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
@@ -3828,25 +5100,25 @@ loop92:
 	ADD R8<<2, R4, R4
 	ADD $1, R10
 	CMP R11, R10
-	BLT loop92
+	BLT loop98
 
-skip91:
+skip97:
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BLT loop88
+	BLT loop94
 
-skip87:
+skip93:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip93
+	BLE skip99
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R8
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip94
+	BLT skip100
 
-loop95:
+loop101:
 	FMOVQ 0(R8), F12
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F13
@@ -3873,15 +5145,15 @@ loop95:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop95
+	BGE loop101
 
-skip94:
+skip100:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip96
+	BLT skip102
 
-loop97:
+loop103:
 	FMOVQ 0(R8), F12
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F13
@@ -3908,15 +5180,15 @@ loop97:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop97
+	BGE loop103
 
-skip96:
+skip102:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip98
+	BLT skip104
 
-loop99:
+loop105:
 	FMOVQ 0(R8), F12
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F13
@@ -3943,15 +5215,15 @@ loop99:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop99
+	BGE loop105
 
-skip98:
+skip104:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip100
+	BLT skip106
 
-loop101:
+loop107:
 	FMOVQ 0(R8), F12
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F13
@@ -3978,11 +5250,11 @@ loop101:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop101
+	BGE loop107
 
-skip100:
+skip106:
 
-skip93:
+skip99:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
@@ -4012,34 +5284,9 @@ skip93:
 	WORD $0x6e2edd8a // fmul v10.4s, v12.4s, v14.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x6e2fdd8b // fmul v11.4s, v12.4s, v15.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip102
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	FMOVS 4(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVS 8(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-
-skip102:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip103
+	BEQ skip108
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
@@ -4058,10 +5305,10 @@ skip102:
 	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 
-skip103:
+skip108:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip104
+	BEQ skip109
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -4094,10 +5341,10 @@ skip103:
 	FMOVQ 48(R5), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip104:
+skip109:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip105
+	BEQ skip110
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
@@ -4126,7 +5373,7 @@ skip104:
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip106
+	BEQ skip111
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
@@ -4154,9 +5401,300 @@ skip104:
 	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 
-skip106:
+skip111:
 
-skip105:
+skip110:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip113
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip114
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4e21880d // frintn v13.4s, v0.4s
+	WORD $0x6e2cdda0 // fmul v0.4s, v13.4s, v12.4s
+	WORD $0x4e21882d // frintn v13.4s, v1.4s
+	WORD $0x6e2cdda1 // fmul v1.4s, v13.4s, v12.4s
+	WORD $0x4e21884d // frintn v13.4s, v2.4s
+	WORD $0x6e2cdda2 // fmul v2.4s, v13.4s, v12.4s
+	WORD $0x4e21886d // frintn v13.4s, v3.4s
+	WORD $0x6e2cdda3 // fmul v3.4s, v13.4s, v12.4s
+	WORD $0x4e21888d // frintn v13.4s, v4.4s
+	WORD $0x6e2cdda4 // fmul v4.4s, v13.4s, v12.4s
+	WORD $0x4e2188ad // frintn v13.4s, v5.4s
+	WORD $0x6e2cdda5 // fmul v5.4s, v13.4s, v12.4s
+	WORD $0x4e2188cd // frintn v13.4s, v6.4s
+	WORD $0x6e2cdda6 // fmul v6.4s, v13.4s, v12.4s
+	WORD $0x4e2188ed // frintn v13.4s, v7.4s
+	WORD $0x6e2cdda7 // fmul v7.4s, v13.4s, v12.4s
+	WORD $0x4e21890d // frintn v13.4s, v8.4s
+	WORD $0x6e2cdda8 // fmul v8.4s, v13.4s, v12.4s
+	WORD $0x4e21892d // frintn v13.4s, v9.4s
+	WORD $0x6e2cdda9 // fmul v9.4s, v13.4s, v12.4s
+	WORD $0x4e21894d // frintn v13.4s, v10.4s
+	WORD $0x6e2cddaa // fmul v10.4s, v13.4s, v12.4s
+	WORD $0x4e21896d // frintn v13.4s, v11.4s
+	WORD $0x6e2cddab // fmul v11.4s, v13.4s, v12.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	FMOVS 8(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	FMOVS 12(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	FMOVS 8(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	FMOVS 12(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	FMOVS 8(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	FMOVS 12(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+
+skip114:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a80d // fcvtns v13.4s, v0.4s
+	WORD $0x4eac85a0 // add v0.4s, v13.4s, v12.4s
+	WORD $0x4e21a82d // fcvtns v13.4s, v1.4s
+	WORD $0x4eac85a1 // add v1.4s, v13.4s, v12.4s
+	WORD $0x4e21a84d // fcvtns v13.4s, v2.4s
+	WORD $0x4eac85a2 // add v2.4s, v13.4s, v12.4s
+	WORD $0x4e21a86d // fcvtns v13.4s, v3.4s
+	WORD $0x4eac85a3 // add v3.4s, v13.4s, v12.4s
+	WORD $0x4e41180d // uzp1 v13.8h, v0.8h, v1.8h
+	WORD $0x4e43184e // uzp1 v14.8h, v2.8h, v3.8h
+	WORD $0x4e0e19ad // uzp1 v13.16b, v13.16b, v14.16b
+	FMOVQ F13, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a88d // fcvtns v13.4s, v4.4s
+	WORD $0x4eac85a4 // add v4.4s, v13.4s, v12.4s
+	WORD $0x4e21a8ad // fcvtns v13.4s, v5.4s
+	WORD $0x4eac85a5 // add v5.4s, v13.4s, v12.4s
+	WORD $0x4e21a8cd // fcvtns v13.4s, v6.4s
+	WORD $0x4eac85a6 // add v6.4s, v13.4s, v12.4s
+	WORD $0x4e21a8ed // fcvtns v13.4s, v7.4s
+	WORD $0x4eac85a7 // add v7.4s, v13.4s, v12.4s
+	WORD $0x4e45188d // uzp1 v13.8h, v4.8h, v5.8h
+	WORD $0x4e4718ce // uzp1 v14.8h, v6.8h, v7.8h
+	WORD $0x4e0e19ad // uzp1 v13.16b, v13.16b, v14.16b
+	FMOVQ F13, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a90d // fcvtns v13.4s, v8.4s
+	WORD $0x4eac85a8 // add v8.4s, v13.4s, v12.4s
+	WORD $0x4e21a92d // fcvtns v13.4s, v9.4s
+	WORD $0x4eac85a9 // add v9.4s, v13.4s, v12.4s
+	WORD $0x4e21a94d // fcvtns v13.4s, v10.4s
+	WORD $0x4eac85aa // add v10.4s, v13.4s, v12.4s
+	WORD $0x4e21a96d // fcvtns v13.4s, v11.4s
+	WORD $0x4eac85ab // add v11.4s, v13.4s, v12.4s
+	WORD $0x4e49190c // uzp1 v12.8h, v8.8h, v9.8h
+	WORD $0x4e4b194d // uzp1 v13.8h, v10.8h, v11.8h
+	WORD $0x4e0d198c // uzp1 v12.16b, v12.16b, v13.16b
+	FMOVQ F12, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end112
+
+skip113:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -4176,6 +5714,8 @@ skip105:
 	FMOVQ F9, 16(R5)
 	FMOVQ F10, 32(R5)
 	FMOVQ F11, 48(R5)
+
+end112:
 	ADD $3, R3
 	B next13
 
@@ -4199,7 +5739,7 @@ tile8:
 	PRFM 48(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip107
+	BEQ skip115
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -4209,35 +5749,35 @@ tile8:
 	ADD R4<<2, R5, R4
 	PRFM 48(R4), PLDL1KEEP
 
-skip107:
+skip115:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip109
+	BEQ skip117
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
 	MOVW 4(R5), R5
 	ADD R5<<2, R4, R5
-	B end108
+	B end116
 
-skip109:
+skip117:
 	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
-end108:
+end116:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BGE skip110
+	BGE skip118
 
-loop111:
+loop119:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
@@ -4245,9 +5785,9 @@ loop111:
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
-	BGE skip112
+	BGE skip120
 
-loop113:
+loop121:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -4422,14 +5962,14 @@ loop113:
 	ADD R7<<3, R4, R4
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop113
+	BLT loop121
 
-skip112:
+skip120:
 	ADD $3, R10
 	CMP R10, R9
-	BGE skip114
+	BGE skip122
 
-loop115:
+loop123:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	FMOVQ 32(R4), F10
@@ -4475,25 +6015,25 @@ loop115:
 	ADD R7<<2, R4, R4
 	ADD $1, R9
 	CMP R10, R9
-	BLT loop115
+	BLT loop123
 
-skip114:
+skip122:
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BLT loop111
+	BLT loop119
 
-skip110:
+skip118:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip116
+	BLE skip124
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R7
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip117
+	BLT skip125
 
-loop118:
+loop126:
 	FMOVQ 0(R7), F8
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F9
@@ -4513,15 +6053,15 @@ loop118:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop118
+	BGE loop126
 
-skip117:
+skip125:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip119
+	BLT skip127
 
-loop120:
+loop128:
 	FMOVQ 0(R7), F8
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F9
@@ -4541,15 +6081,15 @@ loop120:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop120
+	BGE loop128
 
-skip119:
+skip127:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip121
+	BLT skip129
 
-loop122:
+loop130:
 	FMOVQ 0(R7), F8
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F9
@@ -4569,15 +6109,15 @@ loop122:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop122
+	BGE loop130
 
-skip121:
+skip129:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip123
+	BLT skip131
 
-loop124:
+loop132:
 	FMOVQ 0(R7), F8
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F9
@@ -4597,11 +6137,11 @@ loop124:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop124
+	BGE loop132
 
-skip123:
+skip131:
 
-skip116:
+skip124:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
@@ -4623,28 +6163,9 @@ skip116:
 	WORD $0x6e2add06 // fmul v6.4s, v8.4s, v10.4s
 	WORD $0x4e21d8e8 // scvtf v8.4s, v7.4s
 	WORD $0x6e2bdd07 // fmul v7.4s, v8.4s, v11.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip125
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	FMOVS 4(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-
-skip125:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip126
+	BEQ skip133
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
@@ -4659,10 +6180,10 @@ skip125:
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
-skip126:
+skip133:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip127
+	BEQ skip134
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -4686,10 +6207,10 @@ skip126:
 	FMOVQ 48(R4), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip127:
+skip134:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip128
+	BEQ skip135
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
@@ -4710,7 +6231,7 @@ skip127:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip129
+	BEQ skip136
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
@@ -4730,9 +6251,216 @@ skip127:
 	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 
-skip129:
+skip136:
 
-skip128:
+skip135:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip138
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ee91d00 // bif v0.16b, v8.16b, v9.16b
+	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
+	WORD $0x6ee91d01 // bif v1.16b, v8.16b, v9.16b
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ee91d02 // bif v2.16b, v8.16b, v9.16b
+	WORD $0x6ea8e469 // fcmgt v9.4s, v3.4s, v8.4s
+	WORD $0x6ee91d03 // bif v3.16b, v8.16b, v9.16b
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ee91d04 // bif v4.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ee91d05 // bif v5.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ee91d06 // bif v6.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
+	WORD $0x6ee91d07 // bif v7.16b, v8.16b, v9.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ee91d00 // bif v0.16b, v8.16b, v9.16b
+	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
+	WORD $0x6ee91d01 // bif v1.16b, v8.16b, v9.16b
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ee91d02 // bif v2.16b, v8.16b, v9.16b
+	WORD $0x6ea3e509 // fcmgt v9.4s, v8.4s, v3.4s
+	WORD $0x6ee91d03 // bif v3.16b, v8.16b, v9.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ee91d04 // bif v4.16b, v8.16b, v9.16b
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ee91d05 // bif v5.16b, v8.16b, v9.16b
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ee91d06 // bif v6.16b, v8.16b, v9.16b
+	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
+	WORD $0x6ee91d07 // bif v7.16b, v8.16b, v9.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip139
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4e218809 // frintn v9.4s, v0.4s
+	WORD $0x6e28dd20 // fmul v0.4s, v9.4s, v8.4s
+	WORD $0x4e218829 // frintn v9.4s, v1.4s
+	WORD $0x6e28dd21 // fmul v1.4s, v9.4s, v8.4s
+	WORD $0x4e218849 // frintn v9.4s, v2.4s
+	WORD $0x6e28dd22 // fmul v2.4s, v9.4s, v8.4s
+	WORD $0x4e218869 // frintn v9.4s, v3.4s
+	WORD $0x6e28dd23 // fmul v3.4s, v9.4s, v8.4s
+	WORD $0x4e218889 // frintn v9.4s, v4.4s
+	WORD $0x6e28dd24 // fmul v4.4s, v9.4s, v8.4s
+	WORD $0x4e2188a9 // frintn v9.4s, v5.4s
+	WORD $0x6e28dd25 // fmul v5.4s, v9.4s, v8.4s
+	WORD $0x4e2188c9 // frintn v9.4s, v6.4s
+	WORD $0x6e28dd26 // fmul v6.4s, v9.4s, v8.4s
+	WORD $0x4e2188e9 // frintn v9.4s, v7.4s
+	WORD $0x6e28dd27 // fmul v7.4s, v9.4s, v8.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS 0(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	FMOVS 4(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	FMOVS 8(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
+	FMOVS 12(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	FMOVS 4(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	FMOVS 8(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	FMOVS 12(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ee91d00 // bif v0.16b, v8.16b, v9.16b
+	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
+	WORD $0x6ee91d01 // bif v1.16b, v8.16b, v9.16b
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ee91d02 // bif v2.16b, v8.16b, v9.16b
+	WORD $0x6ea8e469 // fcmgt v9.4s, v3.4s, v8.4s
+	WORD $0x6ee91d03 // bif v3.16b, v8.16b, v9.16b
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ee91d04 // bif v4.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ee91d05 // bif v5.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ee91d06 // bif v6.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
+	WORD $0x6ee91d07 // bif v7.16b, v8.16b, v9.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ee91d00 // bif v0.16b, v8.16b, v9.16b
+	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
+	WORD $0x6ee91d01 // bif v1.16b, v8.16b, v9.16b
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ee91d02 // bif v2.16b, v8.16b, v9.16b
+	WORD $0x6ea3e509 // fcmgt v9.4s, v8.4s, v3.4s
+	WORD $0x6ee91d03 // bif v3.16b, v8.16b, v9.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ee91d04 // bif v4.16b, v8.16b, v9.16b
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ee91d05 // bif v5.16b, v8.16b, v9.16b
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ee91d06 // bif v6.16b, v8.16b, v9.16b
+	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
+	WORD $0x6ee91d07 // bif v7.16b, v8.16b, v9.16b
+
+skip139:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a809 // fcvtns v9.4s, v0.4s
+	WORD $0x4ea88520 // add v0.4s, v9.4s, v8.4s
+	WORD $0x4e21a829 // fcvtns v9.4s, v1.4s
+	WORD $0x4ea88521 // add v1.4s, v9.4s, v8.4s
+	WORD $0x4e21a849 // fcvtns v9.4s, v2.4s
+	WORD $0x4ea88522 // add v2.4s, v9.4s, v8.4s
+	WORD $0x4e21a869 // fcvtns v9.4s, v3.4s
+	WORD $0x4ea88523 // add v3.4s, v9.4s, v8.4s
+	WORD $0x4e411809 // uzp1 v9.8h, v0.8h, v1.8h
+	WORD $0x4e43184a // uzp1 v10.8h, v2.8h, v3.8h
+	WORD $0x4e0a1929 // uzp1 v9.16b, v9.16b, v10.16b
+	FMOVQ F9, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a889 // fcvtns v9.4s, v4.4s
+	WORD $0x4ea88524 // add v4.4s, v9.4s, v8.4s
+	WORD $0x4e21a8a9 // fcvtns v9.4s, v5.4s
+	WORD $0x4ea88525 // add v5.4s, v9.4s, v8.4s
+	WORD $0x4e21a8c9 // fcvtns v9.4s, v6.4s
+	WORD $0x4ea88526 // add v6.4s, v9.4s, v8.4s
+	WORD $0x4e21a8e9 // fcvtns v9.4s, v7.4s
+	WORD $0x4ea88527 // add v7.4s, v9.4s, v8.4s
+	WORD $0x4e451888 // uzp1 v8.8h, v4.8h, v5.8h
+	WORD $0x4e4718c9 // uzp1 v9.8h, v6.8h, v7.8h
+	WORD $0x4e091908 // uzp1 v8.16b, v8.16b, v9.16b
+	FMOVQ F8, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end137
+
+skip138:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -4747,6 +6475,8 @@ skip128:
 	FMOVQ F5, 16(R4)
 	FMOVQ F6, 32(R4)
 	FMOVQ F7, 48(R4)
+
+end137:
 	ADD $2, R3
 	B next13
 
@@ -4764,7 +6494,7 @@ tile7:
 	PRFM 48(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip130
+	BEQ skip140
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -4772,32 +6502,32 @@ tile7:
 	ADD R5<<2, R4, R4
 	PRFM 48(R4), PLDL1KEEP
 
-skip130:
+skip140:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip132
+	BEQ skip142
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
-	B end131
+	B end141
 
-skip132:
+skip142:
 	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
-end131:
+end141:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
-	BGE skip133
+	BGE skip143
 
-loop134:
+loop144:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
@@ -4805,9 +6535,9 @@ loop134:
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
-	BGE skip135
+	BGE skip145
 
-loop136:
+loop146:
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
@@ -4909,14 +6639,14 @@ loop136:
 	ADD R6<<3, R4, R4
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop136
+	BLT loop146
 
-skip135:
+skip145:
 	ADD $3, R9
 	CMP R9, R8
-	BGE skip137
+	BGE skip147
 
-loop138:
+loop148:
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
@@ -4943,25 +6673,25 @@ loop138:
 	ADD R6<<2, R4, R4
 	ADD $1, R8
 	CMP R9, R8
-	BLT loop138
+	BLT loop148
 
-skip137:
+skip147:
 	MOVD slot-48(SP), R8
 	CMP R8, R7
-	BLT loop134
+	BLT loop144
 
-skip133:
+skip143:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip139
+	BLE skip149
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R6
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip140
+	BLT skip150
 
-loop141:
+loop151:
 	FMOVQ 0(R6), F4
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F5
@@ -4974,15 +6704,15 @@ loop141:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop141
+	BGE loop151
 
-skip140:
+skip150:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip142
+	BLT skip152
 
-loop143:
+loop153:
 	FMOVQ 0(R6), F4
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F5
@@ -4995,15 +6725,15 @@ loop143:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop143
+	BGE loop153
 
-skip142:
+skip152:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip144
+	BLT skip154
 
-loop145:
+loop155:
 	FMOVQ 0(R6), F4
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F5
@@ -5016,15 +6746,15 @@ loop145:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop145
+	BGE loop155
 
-skip144:
+skip154:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip146
+	BLT skip156
 
-loop147:
+loop157:
 	FMOVQ 0(R6), F4
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F5
@@ -5037,11 +6767,11 @@ loop147:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop147
+	BGE loop157
 
-skip146:
+skip156:
 
-skip139:
+skip149:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
@@ -5055,22 +6785,9 @@ skip139:
 	WORD $0x6e26dc82 // fmul v2.4s, v4.4s, v6.4s
 	WORD $0x4e21d864 // scvtf v4.4s, v3.4s
 	WORD $0x6e27dc83 // fmul v3.4s, v4.4s, v7.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip148
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-
-skip148:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip149
+	BEQ skip158
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
@@ -5081,10 +6798,10 @@ skip148:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 
-skip149:
+skip158:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip150
+	BEQ skip159
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -5099,10 +6816,10 @@ skip149:
 	FMOVQ 48(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip150:
+skip159:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip151
+	BEQ skip160
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -5115,7 +6832,7 @@ skip150:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip152
+	BEQ skip161
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
@@ -5127,9 +6844,132 @@ skip150:
 	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 
-skip152:
+skip161:
 
-skip151:
+skip160:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip163
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip164
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e218805 // frintn v5.4s, v0.4s
+	WORD $0x6e24dca0 // fmul v0.4s, v5.4s, v4.4s
+	WORD $0x4e218825 // frintn v5.4s, v1.4s
+	WORD $0x6e24dca1 // fmul v1.4s, v5.4s, v4.4s
+	WORD $0x4e218845 // frintn v5.4s, v2.4s
+	WORD $0x6e24dca2 // fmul v2.4s, v5.4s, v4.4s
+	WORD $0x4e218865 // frintn v5.4s, v3.4s
+	WORD $0x6e24dca3 // fmul v3.4s, v5.4s, v4.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 0(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	FMOVS 4(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	FMOVS 8(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	FMOVS 12(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+
+skip164:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a805 // fcvtns v5.4s, v0.4s
+	WORD $0x4ea484a0 // add v0.4s, v5.4s, v4.4s
+	WORD $0x4e21a825 // fcvtns v5.4s, v1.4s
+	WORD $0x4ea484a1 // add v1.4s, v5.4s, v4.4s
+	WORD $0x4e21a845 // fcvtns v5.4s, v2.4s
+	WORD $0x4ea484a2 // add v2.4s, v5.4s, v4.4s
+	WORD $0x4e21a865 // fcvtns v5.4s, v3.4s
+	WORD $0x4ea484a3 // add v3.4s, v5.4s, v4.4s
+	WORD $0x4e411804 // uzp1 v4.8h, v0.8h, v1.8h
+	WORD $0x4e431845 // uzp1 v5.8h, v2.8h, v3.8h
+	WORD $0x4e051884 // uzp1 v4.16b, v4.16b, v5.16b
+	FMOVQ F4, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end162
+
+skip163:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -5139,6 +6979,8 @@ skip151:
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
 	FMOVQ F3, 48(R4)
+
+end162:
 	ADD $1, R3
 	B next13
 
@@ -6248,52 +8090,9 @@ skip24:
 	WORD $0x6e3adf16 // fmul v22.4s, v24.4s, v26.4s
 	WORD $0x4e21daf8 // scvtf v24.4s, v23.4s
 	WORD $0x6e3bdf17 // fmul v23.4s, v24.4s, v27.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip33
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38dc00 // fmul v0.4s, v0.4s, v24.4s
-	WORD $0x6e38dc21 // fmul v1.4s, v1.4s, v24.4s
-	WORD $0x6e38dc42 // fmul v2.4s, v2.4s, v24.4s
-	WORD $0x6e38dc63 // fmul v3.4s, v3.4s, v24.4s
-	FMOVS 4(R5), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38dc84 // fmul v4.4s, v4.4s, v24.4s
-	WORD $0x6e38dca5 // fmul v5.4s, v5.4s, v24.4s
-	WORD $0x6e38dcc6 // fmul v6.4s, v6.4s, v24.4s
-	WORD $0x6e38dce7 // fmul v7.4s, v7.4s, v24.4s
-	FMOVS 8(R5), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38dd08 // fmul v8.4s, v8.4s, v24.4s
-	WORD $0x6e38dd29 // fmul v9.4s, v9.4s, v24.4s
-	WORD $0x6e38dd4a // fmul v10.4s, v10.4s, v24.4s
-	WORD $0x6e38dd6b // fmul v11.4s, v11.4s, v24.4s
-	FMOVS 12(R5), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38dd8c // fmul v12.4s, v12.4s, v24.4s
-	WORD $0x6e38ddad // fmul v13.4s, v13.4s, v24.4s
-	WORD $0x6e38ddce // fmul v14.4s, v14.4s, v24.4s
-	WORD $0x6e38ddef // fmul v15.4s, v15.4s, v24.4s
-	FMOVS 16(R5), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38de10 // fmul v16.4s, v16.4s, v24.4s
-	WORD $0x6e38de31 // fmul v17.4s, v17.4s, v24.4s
-	WORD $0x6e38de52 // fmul v18.4s, v18.4s, v24.4s
-	WORD $0x6e38de73 // fmul v19.4s, v19.4s, v24.4s
-	FMOVS 20(R5), F24
-	WORD $0x4e040718 // dup v24.4s, v24.s[0]
-	WORD $0x6e38de94 // fmul v20.4s, v20.4s, v24.4s
-	WORD $0x6e38deb5 // fmul v21.4s, v21.4s, v24.4s
-	WORD $0x6e38ded6 // fmul v22.4s, v22.4s, v24.4s
-	WORD $0x6e38def7 // fmul v23.4s, v23.4s, v24.4s
-
-skip33:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip34
+	BEQ skip33
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F24
 	FMOVQ 16(R5), F25
@@ -6330,10 +8129,10 @@ skip33:
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 
-skip34:
+skip33:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip35
+	BEQ skip34
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -6429,10 +8228,10 @@ skip34:
 	WORD $0x4d4080b8 // ld1 {v24.s}[2], [x5]
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 
-skip35:
+skip34:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip36
+	BEQ skip35
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6ea0e719 // fcmgt v25.4s, v24.4s, v0.4s
@@ -6485,7 +8284,7 @@ skip35:
 	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip37
+	BEQ skip36
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F24
 	WORD $0x4e040718 // dup v24.4s, v24.s[0]
 	WORD $0x6eb8e419 // fcmgt v25.4s, v0.4s, v24.4s
@@ -6537,9 +8336,9 @@ skip35:
 	WORD $0x6eb8e6f9 // fcmgt v25.4s, v23.4s, v24.4s
 	WORD $0x6eb91f17 // bit v23.16b, v24.16b, v25.16b
 
-skip37:
-
 skip36:
+
+skip35:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -6651,7 +8450,7 @@ tile11:
 	PRFM 48(R6), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip38
+	BEQ skip37
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -6667,11 +8466,11 @@ tile11:
 	ADD R5<<3, R6, R6
 	PRFM 48(R6), PLDL1KEEP
 
-skip38:
+skip37:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip40
+	BEQ skip39
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -6684,9 +8483,9 @@ skip38:
 	ADD R10<<2, R5, R10
 	MOVW 16(R6), R6
 	ADD R6<<2, R5, R6
-	B end39
+	B end38
 
-skip40:
+skip39:
 	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
@@ -6696,15 +8495,15 @@ skip40:
 	ADD R11<<2, R9, R10
 	ADD R11<<2, R10, R6
 
-end39:
+end38:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
-	BGE skip41
+	BGE skip40
 
-loop42:
+loop41:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
@@ -6712,9 +8511,9 @@ loop42:
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
-	BGE skip43
+	BGE skip42
 
-loop44:
+loop43:
 	FMOVQ 0(R5), F20
 	FMOVQ 16(R5), F21
 	FMOVQ 32(R5), F22
@@ -7108,14 +8907,14 @@ loop44:
 	ADD R11<<3, R5, R5
 	ADD $4, R13
 	CMP R14, R13
-	BLT loop44
+	BLT loop43
 
-skip43:
+skip42:
 	ADD $3, R14
 	CMP R14, R13
-	BGE skip45
+	BGE skip44
 
-loop46:
+loop45:
 	FMOVQ 0(R5), F20
 	FMOVQ 16(R5), F21
 	FMOVQ 32(R5), F22
@@ -7218,25 +9017,25 @@ loop46:
 	ADD R11<<2, R5, R5
 	ADD $1, R13
 	CMP R14, R13
-	BLT loop46
+	BLT loop45
 
-skip45:
+skip44:
 	MOVD slot-48(SP), R13
 	CMP R13, R12
-	BLT loop42
+	BLT loop41
 
-skip41:
+skip40:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip47
+	BLE skip46
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R11
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip48
+	BLT skip47
 
-loop49:
+loop48:
 	FMOVQ 0(R11), F20
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F21
@@ -7277,15 +9076,15 @@ loop49:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop49
+	BGE loop48
 
-skip48:
+skip47:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip50
+	BLT skip49
 
-loop51:
+loop50:
 	FMOVQ 0(R11), F20
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F21
@@ -7326,15 +9125,15 @@ loop51:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop51
+	BGE loop50
 
-skip50:
+skip49:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip52
+	BLT skip51
 
-loop53:
+loop52:
 	FMOVQ 0(R11), F20
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F21
@@ -7375,15 +9174,15 @@ loop53:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop53
+	BGE loop52
 
-skip52:
+skip51:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip54
+	BLT skip53
 
-loop55:
+loop54:
 	FMOVQ 0(R11), F20
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F21
@@ -7424,11 +9223,11 @@ loop55:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop55
+	BGE loop54
 
-skip54:
+skip53:
 
-skip47:
+skip46:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F20
 	FMOVQ 16(R5), F21
@@ -7474,46 +9273,9 @@ skip47:
 	WORD $0x6e36de92 // fmul v18.4s, v20.4s, v22.4s
 	WORD $0x4e21da74 // scvtf v20.4s, v19.4s
 	WORD $0x6e37de93 // fmul v19.4s, v20.4s, v23.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip56
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34dc00 // fmul v0.4s, v0.4s, v20.4s
-	WORD $0x6e34dc21 // fmul v1.4s, v1.4s, v20.4s
-	WORD $0x6e34dc42 // fmul v2.4s, v2.4s, v20.4s
-	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
-	FMOVS 4(R5), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34dc84 // fmul v4.4s, v4.4s, v20.4s
-	WORD $0x6e34dca5 // fmul v5.4s, v5.4s, v20.4s
-	WORD $0x6e34dcc6 // fmul v6.4s, v6.4s, v20.4s
-	WORD $0x6e34dce7 // fmul v7.4s, v7.4s, v20.4s
-	FMOVS 8(R5), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34dd08 // fmul v8.4s, v8.4s, v20.4s
-	WORD $0x6e34dd29 // fmul v9.4s, v9.4s, v20.4s
-	WORD $0x6e34dd4a // fmul v10.4s, v10.4s, v20.4s
-	WORD $0x6e34dd6b // fmul v11.4s, v11.4s, v20.4s
-	FMOVS 12(R5), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34dd8c // fmul v12.4s, v12.4s, v20.4s
-	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
-	WORD $0x6e34ddce // fmul v14.4s, v14.4s, v20.4s
-	WORD $0x6e34ddef // fmul v15.4s, v15.4s, v20.4s
-	FMOVS 16(R5), F20
-	WORD $0x4e040694 // dup v20.4s, v20.s[0]
-	WORD $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
-	WORD $0x6e34de31 // fmul v17.4s, v17.4s, v20.4s
-	WORD $0x6e34de52 // fmul v18.4s, v18.4s, v20.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-
-skip56:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip57
+	BEQ skip55
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F20
 	FMOVQ 16(R5), F21
@@ -7546,10 +9308,10 @@ skip56:
 	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
 	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 
-skip57:
+skip55:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip58
+	BEQ skip56
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -7630,10 +9392,10 @@ skip57:
 	WORD $0x4d4080b4 // ld1 {v20.s}[2], [x5]
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 
-skip58:
+skip56:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip59
+	BEQ skip57
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6ea0e695 // fcmgt v21.4s, v20.4s, v0.4s
@@ -7678,7 +9440,7 @@ skip58:
 	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip60
+	BEQ skip58
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F20
 	WORD $0x4e040694 // dup v20.4s, v20.s[0]
 	WORD $0x6eb4e415 // fcmgt v21.4s, v0.4s, v20.4s
@@ -7722,9 +9484,9 @@ skip58:
 	WORD $0x6eb4e675 // fcmgt v21.4s, v19.4s, v20.4s
 	WORD $0x6eb51e93 // bit v19.16b, v20.16b, v21.16b
 
-skip60:
+skip58:
 
-skip59:
+skip57:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -7819,7 +9581,7 @@ tile10:
 	PRFM 48(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip61
+	BEQ skip59
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -7833,11 +9595,11 @@ tile10:
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 
-skip61:
+skip59:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip63
+	BEQ skip61
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -7848,9 +9610,9 @@ skip61:
 	ADD R9<<2, R5, R9
 	MOVW 12(R6), R6
 	ADD R6<<2, R5, R6
-	B end62
+	B end60
 
-skip63:
+skip61:
 	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
@@ -7859,15 +9621,15 @@ skip63:
 	ADD R10<<2, R8, R9
 	ADD R10<<2, R9, R6
 
-end62:
+end60:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BGE skip64
+	BGE skip62
 
-loop65:
+loop63:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
@@ -7875,9 +9637,9 @@ loop65:
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE skip66
+	BGE skip64
 
-loop67:
+loop65:
 	FMOVQ 0(R5), F16
 	FMOVQ 16(R5), F17
 	FMOVQ 32(R5), F18
@@ -8198,14 +9960,14 @@ loop67:
 	ADD R10<<3, R5, R5
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop67
+	BLT loop65
 
-skip66:
+skip64:
 	ADD $3, R13
 	CMP R13, R12
-	BGE skip68
+	BGE skip66
 
-loop69:
+loop67:
 	FMOVQ 0(R5), F16
 	FMOVQ 16(R5), F17
 	FMOVQ 32(R5), F18
@@ -8289,25 +10051,25 @@ loop69:
 	ADD R10<<2, R5, R5
 	ADD $1, R12
 	CMP R13, R12
-	BLT loop69
+	BLT loop67
 
-skip68:
+skip66:
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BLT loop65
+	BLT loop63
 
-skip64:
+skip62:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip70
+	BLE skip68
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R10
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip71
+	BLT skip69
 
-loop72:
+loop70:
 	FMOVQ 0(R10), F16
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F17
@@ -8341,15 +10103,15 @@ loop72:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop72
+	BGE loop70
 
-skip71:
+skip69:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip73
+	BLT skip71
 
-loop74:
+loop72:
 	FMOVQ 0(R10), F16
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F17
@@ -8383,15 +10145,15 @@ loop74:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop74
+	BGE loop72
 
-skip73:
+skip71:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip75
+	BLT skip73
 
-loop76:
+loop74:
 	FMOVQ 0(R10), F16
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F17
@@ -8425,15 +10187,15 @@ loop76:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop76
+	BGE loop74
 
-skip75:
+skip73:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip77
+	BLT skip75
 
-loop78:
+loop76:
 	FMOVQ 0(R10), F16
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F17
@@ -8467,11 +10229,11 @@ loop78:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop78
+	BGE loop76
 
-skip77:
+skip75:
 
-skip70:
+skip68:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F16
 	FMOVQ 16(R5), F17
@@ -8509,40 +10271,9 @@ skip70:
 	WORD $0x6e32de0e // fmul v14.4s, v16.4s, v18.4s
 	WORD $0x4e21d9f0 // scvtf v16.4s, v15.4s
 	WORD $0x6e33de0f // fmul v15.4s, v16.4s, v19.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip79
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F16
-	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
-	WORD $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
-	WORD $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
-	WORD $0x6e30dc63 // fmul v3.4s, v3.4s, v16.4s
-	FMOVS 4(R5), F16
-	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
-	WORD $0x6e30dca5 // fmul v5.4s, v5.4s, v16.4s
-	WORD $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
-	WORD $0x6e30dce7 // fmul v7.4s, v7.4s, v16.4s
-	FMOVS 8(R5), F16
-	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
-	WORD $0x6e30dd29 // fmul v9.4s, v9.4s, v16.4s
-	WORD $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
-	WORD $0x6e30dd6b // fmul v11.4s, v11.4s, v16.4s
-	FMOVS 12(R5), F16
-	WORD $0x4e040610 // dup v16.4s, v16.s[0]
-	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
-	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-
-skip79:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip80
+	BEQ skip77
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F16
 	FMOVQ 16(R5), F17
@@ -8571,10 +10302,10 @@ skip79:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 
-skip80:
+skip77:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip81
+	BEQ skip78
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -8640,10 +10371,10 @@ skip80:
 	WORD $0x4d4080b0 // ld1 {v16.s}[2], [x5]
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 
-skip81:
+skip78:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip82
+	BEQ skip79
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6ea0e611 // fcmgt v17.4s, v16.4s, v0.4s
@@ -8680,7 +10411,7 @@ skip81:
 	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip83
+	BEQ skip80
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F16
 	WORD $0x4e040610 // dup v16.4s, v16.s[0]
 	WORD $0x6eb0e411 // fcmgt v17.4s, v0.4s, v16.4s
@@ -8716,9 +10447,9 @@ skip81:
 	WORD $0x6eb0e5f1 // fcmgt v17.4s, v15.4s, v16.4s
 	WORD $0x6eb11e0f // bit v15.16b, v16.16b, v17.16b
 
-skip83:
+skip80:
 
-skip82:
+skip79:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -8796,7 +10527,7 @@ tile9:
 	PRFM 48(R6), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip84
+	BEQ skip81
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -8808,11 +10539,11 @@ tile9:
 	ADD R5<<3, R6, R6
 	PRFM 48(R6), PLDL1KEEP
 
-skip84:
+skip81:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip86
+	BEQ skip83
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -8821,9 +10552,9 @@ skip84:
 	ADD R8<<2, R5, R8
 	MOVW 8(R6), R6
 	ADD R6<<2, R5, R6
-	B end85
+	B end82
 
-skip86:
+skip83:
 	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
@@ -8831,15 +10562,15 @@ skip86:
 	ADD R9<<2, R7, R8
 	ADD R9<<2, R8, R6
 
-end85:
+end82:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BGE skip87
+	BGE skip84
 
-loop88:
+loop85:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
@@ -8847,9 +10578,9 @@ loop88:
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
-	BGE skip89
+	BGE skip86
 
-loop90:
+loop87:
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
 	FMOVQ 32(R5), F14
@@ -9097,14 +10828,14 @@ loop90:
 	ADD R9<<3, R5, R5
 	ADD $4, R11
 	CMP R12, R11
-	BLT loop90
+	BLT loop87
 
-skip89:
+skip86:
 	ADD $3, R12
 	CMP R12, R11
-	BGE skip91
+	BGE skip88
 
-loop92:
+loop89:
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
 	FMOVQ 32(R5), F14
@@ -9169,25 +10900,25 @@ loop92:
 	ADD R9<<2, R5, R5
 	ADD $1, R11
 	CMP R12, R11
-	BLT loop92
+	BLT loop89
 
-skip91:
+skip88:
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BLT loop88
+	BLT loop85
 
-skip87:
+skip84:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip93
+	BLE skip90
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R9
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip94
+	BLT skip91
 
-loop95:
+loop92:
 	FMOVQ 0(R9), F12
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F13
@@ -9214,15 +10945,15 @@ loop95:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop95
+	BGE loop92
 
-skip94:
+skip91:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip96
+	BLT skip93
 
-loop97:
+loop94:
 	FMOVQ 0(R9), F12
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F13
@@ -9249,15 +10980,15 @@ loop97:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop97
+	BGE loop94
 
-skip96:
+skip93:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip98
+	BLT skip95
 
-loop99:
+loop96:
 	FMOVQ 0(R9), F12
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F13
@@ -9284,15 +11015,15 @@ loop99:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop99
+	BGE loop96
 
-skip98:
+skip95:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip100
+	BLT skip97
 
-loop101:
+loop98:
 	FMOVQ 0(R9), F12
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F13
@@ -9319,11 +11050,11 @@ loop101:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop101
+	BGE loop98
 
-skip100:
+skip97:
 
-skip93:
+skip90:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
@@ -9353,34 +11084,9 @@ skip93:
 	WORD $0x6e2edd8a // fmul v10.4s, v12.4s, v14.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x6e2fdd8b // fmul v11.4s, v12.4s, v15.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip102
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	FMOVS 4(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVS 8(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-
-skip102:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip103
+	BEQ skip99
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
@@ -9405,10 +11111,10 @@ skip102:
 	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 
-skip103:
+skip99:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip104
+	BEQ skip100
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -9459,10 +11165,10 @@ skip103:
 	WORD $0x4d4080ac // ld1 {v12.s}[2], [x5]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip104:
+skip100:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip105
+	BEQ skip101
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
@@ -9491,7 +11197,7 @@ skip104:
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip106
+	BEQ skip102
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
@@ -9519,9 +11225,9 @@ skip104:
 	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 
-skip106:
+skip102:
 
-skip105:
+skip101:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -9582,7 +11288,7 @@ tile8:
 	PRFM 48(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip107
+	BEQ skip103
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -9592,35 +11298,35 @@ tile8:
 	ADD R5<<2, R6, R5
 	PRFM 48(R5), PLDL1KEEP
 
-skip107:
+skip103:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip109
+	BEQ skip105
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
 	MOVW 4(R6), R6
 	ADD R6<<2, R5, R6
-	B end108
+	B end104
 
-skip109:
+skip105:
 	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
-end108:
+end104:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BGE skip110
+	BGE skip106
 
-loop111:
+loop107:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
@@ -9628,9 +11334,9 @@ loop111:
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
-	BGE skip112
+	BGE skip108
 
-loop113:
+loop109:
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
 	FMOVQ 32(R5), F10
@@ -9805,14 +11511,14 @@ loop113:
 	ADD R8<<3, R5, R5
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop113
+	BLT loop109
 
-skip112:
+skip108:
 	ADD $3, R11
 	CMP R11, R10
-	BGE skip114
+	BGE skip110
 
-loop115:
+loop111:
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
 	FMOVQ 32(R5), F10
@@ -9858,25 +11564,25 @@ loop115:
 	ADD R8<<2, R5, R5
 	ADD $1, R10
 	CMP R11, R10
-	BLT loop115
-
-skip114:
-	MOVD slot-48(SP), R10
-	CMP R10, R9
 	BLT loop111
 
 skip110:
+	MOVD slot-48(SP), R10
+	CMP R10, R9
+	BLT loop107
+
+skip106:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip116
+	BLE skip112
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R8
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BLT skip117
+	BLT skip113
 
-loop118:
+loop114:
 	FMOVQ 0(R8), F8
 	ADD R9<<2, R7, R10
 	FMOVS 0(R10), F9
@@ -9892,6 +11598,62 @@ loop118:
 	WORD $0x4e28c128 // smull2 v8.8h, v9.16b, v8.16b
 	WORD $0x4e68bd48 // addp v8.8h, v10.8h, v8.8h
 	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	ADD $16, R8, R8
+	MOVW 0(R5), R9
+	ADD $4, R5, R5
+	CMP $0, R9
+	BGE loop114
+
+skip113:
+	MOVW 0(R5), R9
+	ADD $4, R5, R5
+	CMP $0, R9
+	BLT skip115
+
+loop116:
+	FMOVQ 0(R8), F8
+	ADD R9<<2, R7, R10
+	FMOVS 0(R10), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	WORD $0x4e69bd49 // addp v9.8h, v10.8h, v9.8h
+	WORD $0x4e606921 // sadalp v1.4s, v9.8h
+	ADD R9<<2, R6, R10
+	FMOVS 0(R10), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c128 // smull2 v8.8h, v9.16b, v8.16b
+	WORD $0x4e68bd48 // addp v8.8h, v10.8h, v8.8h
+	WORD $0x4e606905 // sadalp v5.4s, v8.8h
+	ADD $16, R8, R8
+	MOVW 0(R5), R9
+	ADD $4, R5, R5
+	CMP $0, R9
+	BGE loop116
+
+skip115:
+	MOVW 0(R5), R9
+	ADD $4, R5, R5
+	CMP $0, R9
+	BLT skip117
+
+loop118:
+	FMOVQ 0(R8), F8
+	ADD R9<<2, R7, R10
+	FMOVS 0(R10), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	WORD $0x4e69bd49 // addp v9.8h, v10.8h, v9.8h
+	WORD $0x4e606922 // sadalp v2.4s, v9.8h
+	ADD R9<<2, R6, R10
+	FMOVS 0(R10), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c128 // smull2 v8.8h, v9.16b, v8.16b
+	WORD $0x4e68bd48 // addp v8.8h, v10.8h, v8.8h
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
 	ADD $16, R8, R8
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
@@ -9912,62 +11674,6 @@ loop120:
 	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
 	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
 	WORD $0x4e69bd49 // addp v9.8h, v10.8h, v9.8h
-	WORD $0x4e606921 // sadalp v1.4s, v9.8h
-	ADD R9<<2, R6, R10
-	FMOVS 0(R10), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
-	WORD $0x4e28c128 // smull2 v8.8h, v9.16b, v8.16b
-	WORD $0x4e68bd48 // addp v8.8h, v10.8h, v8.8h
-	WORD $0x4e606905 // sadalp v5.4s, v8.8h
-	ADD $16, R8, R8
-	MOVW 0(R5), R9
-	ADD $4, R5, R5
-	CMP $0, R9
-	BGE loop120
-
-skip119:
-	MOVW 0(R5), R9
-	ADD $4, R5, R5
-	CMP $0, R9
-	BLT skip121
-
-loop122:
-	FMOVQ 0(R8), F8
-	ADD R9<<2, R7, R10
-	FMOVS 0(R10), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
-	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
-	WORD $0x4e69bd49 // addp v9.8h, v10.8h, v9.8h
-	WORD $0x4e606922 // sadalp v2.4s, v9.8h
-	ADD R9<<2, R6, R10
-	FMOVS 0(R10), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
-	WORD $0x4e28c128 // smull2 v8.8h, v9.16b, v8.16b
-	WORD $0x4e68bd48 // addp v8.8h, v10.8h, v8.8h
-	WORD $0x4e606906 // sadalp v6.4s, v8.8h
-	ADD $16, R8, R8
-	MOVW 0(R5), R9
-	ADD $4, R5, R5
-	CMP $0, R9
-	BGE loop122
-
-skip121:
-	MOVW 0(R5), R9
-	ADD $4, R5, R5
-	CMP $0, R9
-	BLT skip123
-
-loop124:
-	FMOVQ 0(R8), F8
-	ADD R9<<2, R7, R10
-	FMOVS 0(R10), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
-	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
-	WORD $0x4e69bd49 // addp v9.8h, v10.8h, v9.8h
 	WORD $0x4e606923 // sadalp v3.4s, v9.8h
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F9
@@ -9980,11 +11686,11 @@ loop124:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BGE loop124
+	BGE loop120
 
-skip123:
+skip119:
 
-skip116:
+skip112:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
@@ -10006,28 +11712,9 @@ skip116:
 	WORD $0x6e2add06 // fmul v6.4s, v8.4s, v10.4s
 	WORD $0x4e21d8e8 // scvtf v8.4s, v7.4s
 	WORD $0x6e2bdd07 // fmul v7.4s, v8.4s, v11.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip125
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	FMOVS 4(R5), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-
-skip125:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip126
+	BEQ skip121
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
@@ -10048,10 +11735,10 @@ skip125:
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 
-skip126:
+skip121:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip127
+	BEQ skip122
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -10087,10 +11774,10 @@ skip126:
 	WORD $0x4d4080a8 // ld1 {v8.s}[2], [x5]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip127:
+skip122:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip128
+	BEQ skip123
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
@@ -10111,7 +11798,7 @@ skip127:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip129
+	BEQ skip124
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
@@ -10131,9 +11818,9 @@ skip127:
 	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 
-skip129:
+skip124:
 
-skip128:
+skip123:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -10177,7 +11864,7 @@ tile7:
 	PRFM 48(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip130
+	BEQ skip125
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -10185,32 +11872,32 @@ tile7:
 	ADD R6<<2, R5, R5
 	PRFM 48(R5), PLDL1KEEP
 
-skip130:
+skip125:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip132
+	BEQ skip127
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
-	B end131
+	B end126
 
-skip132:
+skip127:
 	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
-end131:
+end126:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BGE skip133
+	BGE skip128
 
-loop134:
+loop129:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
@@ -10218,9 +11905,9 @@ loop134:
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
-	BGE skip135
+	BGE skip130
 
-loop136:
+loop131:
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
@@ -10322,14 +12009,14 @@ loop136:
 	ADD R7<<3, R5, R5
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop136
+	BLT loop131
 
-skip135:
+skip130:
 	ADD $3, R10
 	CMP R10, R9
-	BGE skip137
+	BGE skip132
 
-loop138:
+loop133:
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
@@ -10356,25 +12043,25 @@ loop138:
 	ADD R7<<2, R5, R5
 	ADD $1, R9
 	CMP R10, R9
-	BLT loop138
+	BLT loop133
 
-skip137:
+skip132:
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BLT loop134
+	BLT loop129
 
-skip133:
+skip128:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip139
+	BLE skip134
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R7
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip140
+	BLT skip135
 
-loop141:
+loop136:
 	FMOVQ 0(R7), F4
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F5
@@ -10387,15 +12074,15 @@ loop141:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop141
+	BGE loop136
 
-skip140:
+skip135:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip142
+	BLT skip137
 
-loop143:
+loop138:
 	FMOVQ 0(R7), F4
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F5
@@ -10408,15 +12095,15 @@ loop143:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop143
+	BGE loop138
 
-skip142:
+skip137:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip144
+	BLT skip139
 
-loop145:
+loop140:
 	FMOVQ 0(R7), F4
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F5
@@ -10429,15 +12116,15 @@ loop145:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop145
+	BGE loop140
 
-skip144:
+skip139:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip146
+	BLT skip141
 
-loop147:
+loop142:
 	FMOVQ 0(R7), F4
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F5
@@ -10450,11 +12137,11 @@ loop147:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop147
+	BGE loop142
 
-skip146:
+skip141:
 
-skip139:
+skip134:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
@@ -10468,22 +12155,9 @@ skip139:
 	WORD $0x6e26dc82 // fmul v2.4s, v4.4s, v6.4s
 	WORD $0x4e21d864 // scvtf v4.4s, v3.4s
 	WORD $0x6e27dc83 // fmul v3.4s, v4.4s, v7.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip148
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-
-skip148:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip149
+	BEQ skip143
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
@@ -10500,10 +12174,10 @@ skip148:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 
-skip149:
+skip143:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip150
+	BEQ skip144
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -10524,10 +12198,10 @@ skip149:
 	WORD $0x4d4080a4 // ld1 {v4.s}[2], [x5]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip150:
+skip144:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip151
+	BEQ skip145
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -10540,7 +12214,7 @@ skip150:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip152
+	BEQ skip146
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
@@ -10552,9 +12226,9 @@ skip150:
 	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 
-skip152:
+skip146:
 
-skip151:
+skip145:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -11477,46 +13151,9 @@ skip24:
 	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
 	WORD $0x4e21da32 // scvtf v18.4s, v17.4s
 	WORD $0x6e34de51 // fmul v17.4s, v18.4s, v20.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip31
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
-	WORD $0x6e32dc21 // fmul v1.4s, v1.4s, v18.4s
-	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
-	FMOVS 4(R4), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dc63 // fmul v3.4s, v3.4s, v18.4s
-	WORD $0x6e32dc84 // fmul v4.4s, v4.4s, v18.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVS 8(R4), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
-	WORD $0x6e32dce7 // fmul v7.4s, v7.4s, v18.4s
-	WORD $0x6e32dd08 // fmul v8.4s, v8.4s, v18.4s
-	FMOVS 12(R4), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
-	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
-	WORD $0x6e32dd6b // fmul v11.4s, v11.4s, v18.4s
-	FMOVS 16(R4), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dd8c // fmul v12.4s, v12.4s, v18.4s
-	WORD $0x6e32ddad // fmul v13.4s, v13.4s, v18.4s
-	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
-	FMOVS 20(R4), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
-	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
-
-skip31:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip32
+	BEQ skip31
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F18
 	FMOVQ 16(R4), F19
@@ -11540,10 +13177,10 @@ skip31:
 	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
 	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
 
-skip32:
+skip31:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip33
+	BEQ skip32
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -11591,10 +13228,10 @@ skip32:
 	FMOVQ 32(R4), F18
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
-skip33:
+skip32:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip34
+	BEQ skip33
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
@@ -11635,7 +13272,7 @@ skip33:
 	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip35
+	BEQ skip34
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
@@ -11675,9 +13312,450 @@ skip33:
 	WORD $0x6eb2e633 // fcmgt v19.4s, v17.4s, v18.4s
 	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
 
-skip35:
-
 skip34:
+
+skip33:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip36
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
+	WORD $0x6ef31e40 // bif v0.16b, v18.16b, v19.16b
+	WORD $0x6eb2e433 // fcmgt v19.4s, v1.4s, v18.4s
+	WORD $0x6ef31e41 // bif v1.16b, v18.16b, v19.16b
+	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
+	WORD $0x6ef31e42 // bif v2.16b, v18.16b, v19.16b
+	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
+	WORD $0x6ef31e43 // bif v3.16b, v18.16b, v19.16b
+	WORD $0x6eb2e493 // fcmgt v19.4s, v4.4s, v18.4s
+	WORD $0x6ef31e44 // bif v4.16b, v18.16b, v19.16b
+	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
+	WORD $0x6ef31e45 // bif v5.16b, v18.16b, v19.16b
+	WORD $0x6eb2e4d3 // fcmgt v19.4s, v6.4s, v18.4s
+	WORD $0x6ef31e46 // bif v6.16b, v18.16b, v19.16b
+	WORD $0x6eb2e4f3 // fcmgt v19.4s, v7.4s, v18.4s
+	WORD $0x6ef31e47 // bif v7.16b, v18.16b, v19.16b
+	WORD $0x6eb2e513 // fcmgt v19.4s, v8.4s, v18.4s
+	WORD $0x6ef31e48 // bif v8.16b, v18.16b, v19.16b
+	WORD $0x6eb2e533 // fcmgt v19.4s, v9.4s, v18.4s
+	WORD $0x6ef31e49 // bif v9.16b, v18.16b, v19.16b
+	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
+	WORD $0x6ef31e4a // bif v10.16b, v18.16b, v19.16b
+	WORD $0x6eb2e573 // fcmgt v19.4s, v11.4s, v18.4s
+	WORD $0x6ef31e4b // bif v11.16b, v18.16b, v19.16b
+	WORD $0x6eb2e593 // fcmgt v19.4s, v12.4s, v18.4s
+	WORD $0x6ef31e4c // bif v12.16b, v18.16b, v19.16b
+	WORD $0x6eb2e5b3 // fcmgt v19.4s, v13.4s, v18.4s
+	WORD $0x6ef31e4d // bif v13.16b, v18.16b, v19.16b
+	WORD $0x6eb2e5d3 // fcmgt v19.4s, v14.4s, v18.4s
+	WORD $0x6ef31e4e // bif v14.16b, v18.16b, v19.16b
+	WORD $0x6eb2e5f3 // fcmgt v19.4s, v15.4s, v18.4s
+	WORD $0x6ef31e4f // bif v15.16b, v18.16b, v19.16b
+	WORD $0x6eb2e613 // fcmgt v19.4s, v16.4s, v18.4s
+	WORD $0x6ef31e50 // bif v16.16b, v18.16b, v19.16b
+	WORD $0x6eb2e633 // fcmgt v19.4s, v17.4s, v18.4s
+	WORD $0x6ef31e51 // bif v17.16b, v18.16b, v19.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
+	WORD $0x6ef31e40 // bif v0.16b, v18.16b, v19.16b
+	WORD $0x6ea1e653 // fcmgt v19.4s, v18.4s, v1.4s
+	WORD $0x6ef31e41 // bif v1.16b, v18.16b, v19.16b
+	WORD $0x6ea2e653 // fcmgt v19.4s, v18.4s, v2.4s
+	WORD $0x6ef31e42 // bif v2.16b, v18.16b, v19.16b
+	WORD $0x6ea3e653 // fcmgt v19.4s, v18.4s, v3.4s
+	WORD $0x6ef31e43 // bif v3.16b, v18.16b, v19.16b
+	WORD $0x6ea4e653 // fcmgt v19.4s, v18.4s, v4.4s
+	WORD $0x6ef31e44 // bif v4.16b, v18.16b, v19.16b
+	WORD $0x6ea5e653 // fcmgt v19.4s, v18.4s, v5.4s
+	WORD $0x6ef31e45 // bif v5.16b, v18.16b, v19.16b
+	WORD $0x6ea6e653 // fcmgt v19.4s, v18.4s, v6.4s
+	WORD $0x6ef31e46 // bif v6.16b, v18.16b, v19.16b
+	WORD $0x6ea7e653 // fcmgt v19.4s, v18.4s, v7.4s
+	WORD $0x6ef31e47 // bif v7.16b, v18.16b, v19.16b
+	WORD $0x6ea8e653 // fcmgt v19.4s, v18.4s, v8.4s
+	WORD $0x6ef31e48 // bif v8.16b, v18.16b, v19.16b
+	WORD $0x6ea9e653 // fcmgt v19.4s, v18.4s, v9.4s
+	WORD $0x6ef31e49 // bif v9.16b, v18.16b, v19.16b
+	WORD $0x6eaae653 // fcmgt v19.4s, v18.4s, v10.4s
+	WORD $0x6ef31e4a // bif v10.16b, v18.16b, v19.16b
+	WORD $0x6eabe653 // fcmgt v19.4s, v18.4s, v11.4s
+	WORD $0x6ef31e4b // bif v11.16b, v18.16b, v19.16b
+	WORD $0x6eace653 // fcmgt v19.4s, v18.4s, v12.4s
+	WORD $0x6ef31e4c // bif v12.16b, v18.16b, v19.16b
+	WORD $0x6eade653 // fcmgt v19.4s, v18.4s, v13.4s
+	WORD $0x6ef31e4d // bif v13.16b, v18.16b, v19.16b
+	WORD $0x6eaee653 // fcmgt v19.4s, v18.4s, v14.4s
+	WORD $0x6ef31e4e // bif v14.16b, v18.16b, v19.16b
+	WORD $0x6eafe653 // fcmgt v19.4s, v18.4s, v15.4s
+	WORD $0x6ef31e4f // bif v15.16b, v18.16b, v19.16b
+	WORD $0x6eb0e653 // fcmgt v19.4s, v18.4s, v16.4s
+	WORD $0x6ef31e50 // bif v16.16b, v18.16b, v19.16b
+	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
+	WORD $0x6ef31e51 // bif v17.16b, v18.16b, v19.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip37
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x4e218813 // frintn v19.4s, v0.4s
+	WORD $0x6e32de60 // fmul v0.4s, v19.4s, v18.4s
+	WORD $0x4e218833 // frintn v19.4s, v1.4s
+	WORD $0x6e32de61 // fmul v1.4s, v19.4s, v18.4s
+	WORD $0x4e218853 // frintn v19.4s, v2.4s
+	WORD $0x6e32de62 // fmul v2.4s, v19.4s, v18.4s
+	WORD $0x4e218873 // frintn v19.4s, v3.4s
+	WORD $0x6e32de63 // fmul v3.4s, v19.4s, v18.4s
+	WORD $0x4e218893 // frintn v19.4s, v4.4s
+	WORD $0x6e32de64 // fmul v4.4s, v19.4s, v18.4s
+	WORD $0x4e2188b3 // frintn v19.4s, v5.4s
+	WORD $0x6e32de65 // fmul v5.4s, v19.4s, v18.4s
+	WORD $0x4e2188d3 // frintn v19.4s, v6.4s
+	WORD $0x6e32de66 // fmul v6.4s, v19.4s, v18.4s
+	WORD $0x4e2188f3 // frintn v19.4s, v7.4s
+	WORD $0x6e32de67 // fmul v7.4s, v19.4s, v18.4s
+	WORD $0x4e218913 // frintn v19.4s, v8.4s
+	WORD $0x6e32de68 // fmul v8.4s, v19.4s, v18.4s
+	WORD $0x4e218933 // frintn v19.4s, v9.4s
+	WORD $0x6e32de69 // fmul v9.4s, v19.4s, v18.4s
+	WORD $0x4e218953 // frintn v19.4s, v10.4s
+	WORD $0x6e32de6a // fmul v10.4s, v19.4s, v18.4s
+	WORD $0x4e218973 // frintn v19.4s, v11.4s
+	WORD $0x6e32de6b // fmul v11.4s, v19.4s, v18.4s
+	WORD $0x4e218993 // frintn v19.4s, v12.4s
+	WORD $0x6e32de6c // fmul v12.4s, v19.4s, v18.4s
+	WORD $0x4e2189b3 // frintn v19.4s, v13.4s
+	WORD $0x6e32de6d // fmul v13.4s, v19.4s, v18.4s
+	WORD $0x4e2189d3 // frintn v19.4s, v14.4s
+	WORD $0x6e32de6e // fmul v14.4s, v19.4s, v18.4s
+	WORD $0x4e2189f3 // frintn v19.4s, v15.4s
+	WORD $0x6e32de6f // fmul v15.4s, v19.4s, v18.4s
+	WORD $0x4e218a13 // frintn v19.4s, v16.4s
+	WORD $0x6e32de70 // fmul v16.4s, v19.4s, v18.4s
+	WORD $0x4e218a33 // frintn v19.4s, v17.4s
+	WORD $0x6e32de71 // fmul v17.4s, v19.4s, v18.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F19
+	WORD $0x4e040673 // dup v19.4s, v19.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	FMOVS 0(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d400 // fadd v0.4s, v0.4s, v21.4s
+	FMOVS 4(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
+	FMOVS 8(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d442 // fadd v2.4s, v2.4s, v21.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
+	FMOVS 4(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
+	FMOVS 8(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d4c6 // fadd v6.4s, v6.4s, v21.4s
+	FMOVS 4(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d4e7 // fadd v7.4s, v7.4s, v21.4s
+	FMOVS 8(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d508 // fadd v8.4s, v8.4s, v21.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	FMOVS 4(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d54a // fadd v10.4s, v10.4s, v21.4s
+	FMOVS 8(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d56b // fadd v11.4s, v11.4s, v21.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d58c // fadd v12.4s, v12.4s, v21.4s
+	FMOVS 4(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	FMOVS 8(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d5ce // fadd v14.4s, v14.4s, v21.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d5ef // fadd v15.4s, v15.4s, v21.4s
+	FMOVS 4(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d610 // fadd v16.4s, v16.4s, v21.4s
+	FMOVS 8(R4), F21
+	WORD $0x2f08a6b5 // uxtl v21.8h, v21.8b
+	WORD $0x2f10a6b5 // uxtl v21.4s, v21.4h
+	WORD $0x6e331eb5 // eor v21.16b, v21.16b, v19.16b
+	WORD $0x4eb4d6b5 // fsub v21.4s, v21.4s, v20.4s
+	WORD $0x6e32deb5 // fmul v21.4s, v21.4s, v18.4s
+	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
+	WORD $0x6ef31e40 // bif v0.16b, v18.16b, v19.16b
+	WORD $0x6eb2e433 // fcmgt v19.4s, v1.4s, v18.4s
+	WORD $0x6ef31e41 // bif v1.16b, v18.16b, v19.16b
+	WORD $0x6eb2e453 // fcmgt v19.4s, v2.4s, v18.4s
+	WORD $0x6ef31e42 // bif v2.16b, v18.16b, v19.16b
+	WORD $0x6eb2e473 // fcmgt v19.4s, v3.4s, v18.4s
+	WORD $0x6ef31e43 // bif v3.16b, v18.16b, v19.16b
+	WORD $0x6eb2e493 // fcmgt v19.4s, v4.4s, v18.4s
+	WORD $0x6ef31e44 // bif v4.16b, v18.16b, v19.16b
+	WORD $0x6eb2e4b3 // fcmgt v19.4s, v5.4s, v18.4s
+	WORD $0x6ef31e45 // bif v5.16b, v18.16b, v19.16b
+	WORD $0x6eb2e4d3 // fcmgt v19.4s, v6.4s, v18.4s
+	WORD $0x6ef31e46 // bif v6.16b, v18.16b, v19.16b
+	WORD $0x6eb2e4f3 // fcmgt v19.4s, v7.4s, v18.4s
+	WORD $0x6ef31e47 // bif v7.16b, v18.16b, v19.16b
+	WORD $0x6eb2e513 // fcmgt v19.4s, v8.4s, v18.4s
+	WORD $0x6ef31e48 // bif v8.16b, v18.16b, v19.16b
+	WORD $0x6eb2e533 // fcmgt v19.4s, v9.4s, v18.4s
+	WORD $0x6ef31e49 // bif v9.16b, v18.16b, v19.16b
+	WORD $0x6eb2e553 // fcmgt v19.4s, v10.4s, v18.4s
+	WORD $0x6ef31e4a // bif v10.16b, v18.16b, v19.16b
+	WORD $0x6eb2e573 // fcmgt v19.4s, v11.4s, v18.4s
+	WORD $0x6ef31e4b // bif v11.16b, v18.16b, v19.16b
+	WORD $0x6eb2e593 // fcmgt v19.4s, v12.4s, v18.4s
+	WORD $0x6ef31e4c // bif v12.16b, v18.16b, v19.16b
+	WORD $0x6eb2e5b3 // fcmgt v19.4s, v13.4s, v18.4s
+	WORD $0x6ef31e4d // bif v13.16b, v18.16b, v19.16b
+	WORD $0x6eb2e5d3 // fcmgt v19.4s, v14.4s, v18.4s
+	WORD $0x6ef31e4e // bif v14.16b, v18.16b, v19.16b
+	WORD $0x6eb2e5f3 // fcmgt v19.4s, v15.4s, v18.4s
+	WORD $0x6ef31e4f // bif v15.16b, v18.16b, v19.16b
+	WORD $0x6eb2e613 // fcmgt v19.4s, v16.4s, v18.4s
+	WORD $0x6ef31e50 // bif v16.16b, v18.16b, v19.16b
+	WORD $0x6eb2e633 // fcmgt v19.4s, v17.4s, v18.4s
+	WORD $0x6ef31e51 // bif v17.16b, v18.16b, v19.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
+	WORD $0x6ef31e40 // bif v0.16b, v18.16b, v19.16b
+	WORD $0x6ea1e653 // fcmgt v19.4s, v18.4s, v1.4s
+	WORD $0x6ef31e41 // bif v1.16b, v18.16b, v19.16b
+	WORD $0x6ea2e653 // fcmgt v19.4s, v18.4s, v2.4s
+	WORD $0x6ef31e42 // bif v2.16b, v18.16b, v19.16b
+	WORD $0x6ea3e653 // fcmgt v19.4s, v18.4s, v3.4s
+	WORD $0x6ef31e43 // bif v3.16b, v18.16b, v19.16b
+	WORD $0x6ea4e653 // fcmgt v19.4s, v18.4s, v4.4s
+	WORD $0x6ef31e44 // bif v4.16b, v18.16b, v19.16b
+	WORD $0x6ea5e653 // fcmgt v19.4s, v18.4s, v5.4s
+	WORD $0x6ef31e45 // bif v5.16b, v18.16b, v19.16b
+	WORD $0x6ea6e653 // fcmgt v19.4s, v18.4s, v6.4s
+	WORD $0x6ef31e46 // bif v6.16b, v18.16b, v19.16b
+	WORD $0x6ea7e653 // fcmgt v19.4s, v18.4s, v7.4s
+	WORD $0x6ef31e47 // bif v7.16b, v18.16b, v19.16b
+	WORD $0x6ea8e653 // fcmgt v19.4s, v18.4s, v8.4s
+	WORD $0x6ef31e48 // bif v8.16b, v18.16b, v19.16b
+	WORD $0x6ea9e653 // fcmgt v19.4s, v18.4s, v9.4s
+	WORD $0x6ef31e49 // bif v9.16b, v18.16b, v19.16b
+	WORD $0x6eaae653 // fcmgt v19.4s, v18.4s, v10.4s
+	WORD $0x6ef31e4a // bif v10.16b, v18.16b, v19.16b
+	WORD $0x6eabe653 // fcmgt v19.4s, v18.4s, v11.4s
+	WORD $0x6ef31e4b // bif v11.16b, v18.16b, v19.16b
+	WORD $0x6eace653 // fcmgt v19.4s, v18.4s, v12.4s
+	WORD $0x6ef31e4c // bif v12.16b, v18.16b, v19.16b
+	WORD $0x6eade653 // fcmgt v19.4s, v18.4s, v13.4s
+	WORD $0x6ef31e4d // bif v13.16b, v18.16b, v19.16b
+	WORD $0x6eaee653 // fcmgt v19.4s, v18.4s, v14.4s
+	WORD $0x6ef31e4e // bif v14.16b, v18.16b, v19.16b
+	WORD $0x6eafe653 // fcmgt v19.4s, v18.4s, v15.4s
+	WORD $0x6ef31e4f // bif v15.16b, v18.16b, v19.16b
+	WORD $0x6eb0e653 // fcmgt v19.4s, v18.4s, v16.4s
+	WORD $0x6ef31e50 // bif v16.16b, v18.16b, v19.16b
+	WORD $0x6eb1e653 // fcmgt v19.4s, v18.4s, v17.4s
+	WORD $0x6ef31e51 // bif v17.16b, v18.16b, v19.16b
+
+skip37:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a813 // fcvtns v19.4s, v0.4s
+	WORD $0x4eb28660 // add v0.4s, v19.4s, v18.4s
+	WORD $0x4e21a833 // fcvtns v19.4s, v1.4s
+	WORD $0x4eb28661 // add v1.4s, v19.4s, v18.4s
+	WORD $0x4e21a853 // fcvtns v19.4s, v2.4s
+	WORD $0x4eb28662 // add v2.4s, v19.4s, v18.4s
+	WORD $0x4e411813 // uzp1 v19.8h, v0.8h, v1.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVD F19, 0(R4)
+	WORD $0x4e421853 // uzp1 v19.8h, v2.8h, v2.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVS F19, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a873 // fcvtns v19.4s, v3.4s
+	WORD $0x4eb28663 // add v3.4s, v19.4s, v18.4s
+	WORD $0x4e21a893 // fcvtns v19.4s, v4.4s
+	WORD $0x4eb28664 // add v4.4s, v19.4s, v18.4s
+	WORD $0x4e21a8b3 // fcvtns v19.4s, v5.4s
+	WORD $0x4eb28665 // add v5.4s, v19.4s, v18.4s
+	WORD $0x4e441873 // uzp1 v19.8h, v3.8h, v4.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVD F19, 0(R4)
+	WORD $0x4e4518b3 // uzp1 v19.8h, v5.8h, v5.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVS F19, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a8d3 // fcvtns v19.4s, v6.4s
+	WORD $0x4eb28666 // add v6.4s, v19.4s, v18.4s
+	WORD $0x4e21a8f3 // fcvtns v19.4s, v7.4s
+	WORD $0x4eb28667 // add v7.4s, v19.4s, v18.4s
+	WORD $0x4e21a913 // fcvtns v19.4s, v8.4s
+	WORD $0x4eb28668 // add v8.4s, v19.4s, v18.4s
+	WORD $0x4e4718d3 // uzp1 v19.8h, v6.8h, v7.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVD F19, 0(R4)
+	WORD $0x4e481913 // uzp1 v19.8h, v8.8h, v8.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVS F19, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a933 // fcvtns v19.4s, v9.4s
+	WORD $0x4eb28669 // add v9.4s, v19.4s, v18.4s
+	WORD $0x4e21a953 // fcvtns v19.4s, v10.4s
+	WORD $0x4eb2866a // add v10.4s, v19.4s, v18.4s
+	WORD $0x4e21a973 // fcvtns v19.4s, v11.4s
+	WORD $0x4eb2866b // add v11.4s, v19.4s, v18.4s
+	WORD $0x4e4a1933 // uzp1 v19.8h, v9.8h, v10.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVD F19, 0(R4)
+	WORD $0x4e4b1973 // uzp1 v19.8h, v11.8h, v11.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVS F19, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a993 // fcvtns v19.4s, v12.4s
+	WORD $0x4eb2866c // add v12.4s, v19.4s, v18.4s
+	WORD $0x4e21a9b3 // fcvtns v19.4s, v13.4s
+	WORD $0x4eb2866d // add v13.4s, v19.4s, v18.4s
+	WORD $0x4e21a9d3 // fcvtns v19.4s, v14.4s
+	WORD $0x4eb2866e // add v14.4s, v19.4s, v18.4s
+	WORD $0x4e4d1993 // uzp1 v19.8h, v12.8h, v13.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVD F19, 0(R4)
+	WORD $0x4e4e19d3 // uzp1 v19.8h, v14.8h, v14.8h
+	WORD $0x4e131a73 // uzp1 v19.16b, v19.16b, v19.16b
+	FMOVS F19, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a9f3 // fcvtns v19.4s, v15.4s
+	WORD $0x4eb2866f // add v15.4s, v19.4s, v18.4s
+	WORD $0x4e21aa13 // fcvtns v19.4s, v16.4s
+	WORD $0x4eb28670 // add v16.4s, v19.4s, v18.4s
+	WORD $0x4e21aa33 // fcvtns v19.4s, v17.4s
+	WORD $0x4eb28671 // add v17.4s, v19.4s, v18.4s
+	WORD $0x4e5019f2 // uzp1 v18.8h, v15.8h, v16.8h
+	WORD $0x4e121a52 // uzp1 v18.16b, v18.16b, v18.16b
+	FMOVD F18, 0(R4)
+	WORD $0x4e511a32 // uzp1 v18.8h, v17.8h, v17.8h
+	WORD $0x4e121a52 // uzp1 v18.16b, v18.16b, v18.16b
+	FMOVS F18, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end35
+
+skip36:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -11706,6 +13784,8 @@ skip34:
 	FMOVQ F15, 0(R4)
 	FMOVQ F16, 16(R4)
 	FMOVQ F17, 32(R4)
+
+end35:
 	ADD $6, R3
 	B next13
 
@@ -11742,7 +13822,7 @@ tile11:
 	PRFM 32(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip36
+	BEQ skip38
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -11758,11 +13838,11 @@ tile11:
 	ADD R4<<3, R5, R5
 	PRFM 32(R5), PLDL1KEEP
 
-skip36:
+skip38:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip38
+	BEQ skip40
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -11775,9 +13855,9 @@ skip36:
 	ADD R9<<2, R4, R9
 	MOVW 16(R5), R5
 	ADD R5<<2, R4, R5
-	B end37
+	B end39
 
-skip38:
+skip40:
 	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
@@ -11787,15 +13867,15 @@ skip38:
 	ADD R10<<2, R8, R9
 	ADD R10<<2, R9, R5
 
-end37:
+end39:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BGE skip39
+	BGE skip41
 
-loop40:
+loop42:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
@@ -11803,9 +13883,9 @@ loop40:
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE skip41
+	BGE skip43
 
-loop42:
+loop44:
 	FMOVQ 0(R4), F15
 	FMOVQ 16(R4), F16
 	FMOVQ 32(R4), F17
@@ -12115,14 +14195,14 @@ loop42:
 	ADD R10<<3, R4, R4
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop42
+	BLT loop44
 
-skip41:
+skip43:
 	ADD $3, R13
 	CMP R13, R12
-	BGE skip43
+	BGE skip45
 
-loop44:
+loop46:
 	FMOVQ 0(R4), F15
 	FMOVQ 16(R4), F16
 	FMOVQ 32(R4), F17
@@ -12204,25 +14284,25 @@ loop44:
 	ADD R10<<2, R4, R4
 	ADD $1, R12
 	CMP R13, R12
-	BLT loop44
+	BLT loop46
 
-skip43:
+skip45:
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BLT loop40
+	BLT loop42
 
-skip39:
+skip41:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip45
+	BLE skip47
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R10
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip46
+	BLT skip48
 
-loop47:
+loop49:
 	FMOVQ 0(R10), F15
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F16
@@ -12263,15 +14343,15 @@ loop47:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop47
+	BGE loop49
 
-skip46:
+skip48:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip48
+	BLT skip50
 
-loop49:
+loop51:
 	FMOVQ 0(R10), F15
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F16
@@ -12312,15 +14392,15 @@ loop49:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop49
+	BGE loop51
 
-skip48:
+skip50:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip50
+	BLT skip52
 
-loop51:
+loop53:
 	FMOVQ 0(R10), F15
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F16
@@ -12361,11 +14441,11 @@ loop51:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop51
+	BGE loop53
 
-skip50:
+skip52:
 
-skip45:
+skip47:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F15
 	FMOVQ 16(R4), F16
@@ -12400,41 +14480,9 @@ skip45:
 	WORD $0x6e30dded // fmul v13.4s, v15.4s, v16.4s
 	WORD $0x4e21d9cf // scvtf v15.4s, v14.4s
 	WORD $0x6e31ddee // fmul v14.4s, v15.4s, v17.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip52
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
-	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
-	WORD $0x6e2fdc42 // fmul v2.4s, v2.4s, v15.4s
-	FMOVS 4(R4), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdc63 // fmul v3.4s, v3.4s, v15.4s
-	WORD $0x6e2fdc84 // fmul v4.4s, v4.4s, v15.4s
-	WORD $0x6e2fdca5 // fmul v5.4s, v5.4s, v15.4s
-	FMOVS 8(R4), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdcc6 // fmul v6.4s, v6.4s, v15.4s
-	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x6e2fdd08 // fmul v8.4s, v8.4s, v15.4s
-	FMOVS 12(R4), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdd29 // fmul v9.4s, v9.4s, v15.4s
-	WORD $0x6e2fdd4a // fmul v10.4s, v10.4s, v15.4s
-	WORD $0x6e2fdd6b // fmul v11.4s, v11.4s, v15.4s
-	FMOVS 16(R4), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdd8c // fmul v12.4s, v12.4s, v15.4s
-	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
-	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-
-skip52:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip53
+	BEQ skip54
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F15
 	FMOVQ 16(R4), F16
@@ -12455,10 +14503,10 @@ skip52:
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 
-skip53:
+skip54:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip54
+	BEQ skip55
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -12499,10 +14547,10 @@ skip53:
 	FMOVQ 32(R5), F15
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
-skip54:
+skip55:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip55
+	BEQ skip56
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
@@ -12537,7 +14585,7 @@ skip54:
 	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip56
+	BEQ skip57
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
@@ -12571,9 +14619,383 @@ skip54:
 	WORD $0x6eafe5d0 // fcmgt v16.4s, v14.4s, v15.4s
 	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
 
-skip56:
+skip57:
 
-skip55:
+skip56:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip59
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
+	WORD $0x6ef01de0 // bif v0.16b, v15.16b, v16.16b
+	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
+	WORD $0x6ef01de1 // bif v1.16b, v15.16b, v16.16b
+	WORD $0x6eafe450 // fcmgt v16.4s, v2.4s, v15.4s
+	WORD $0x6ef01de2 // bif v2.16b, v15.16b, v16.16b
+	WORD $0x6eafe470 // fcmgt v16.4s, v3.4s, v15.4s
+	WORD $0x6ef01de3 // bif v3.16b, v15.16b, v16.16b
+	WORD $0x6eafe490 // fcmgt v16.4s, v4.4s, v15.4s
+	WORD $0x6ef01de4 // bif v4.16b, v15.16b, v16.16b
+	WORD $0x6eafe4b0 // fcmgt v16.4s, v5.4s, v15.4s
+	WORD $0x6ef01de5 // bif v5.16b, v15.16b, v16.16b
+	WORD $0x6eafe4d0 // fcmgt v16.4s, v6.4s, v15.4s
+	WORD $0x6ef01de6 // bif v6.16b, v15.16b, v16.16b
+	WORD $0x6eafe4f0 // fcmgt v16.4s, v7.4s, v15.4s
+	WORD $0x6ef01de7 // bif v7.16b, v15.16b, v16.16b
+	WORD $0x6eafe510 // fcmgt v16.4s, v8.4s, v15.4s
+	WORD $0x6ef01de8 // bif v8.16b, v15.16b, v16.16b
+	WORD $0x6eafe530 // fcmgt v16.4s, v9.4s, v15.4s
+	WORD $0x6ef01de9 // bif v9.16b, v15.16b, v16.16b
+	WORD $0x6eafe550 // fcmgt v16.4s, v10.4s, v15.4s
+	WORD $0x6ef01dea // bif v10.16b, v15.16b, v16.16b
+	WORD $0x6eafe570 // fcmgt v16.4s, v11.4s, v15.4s
+	WORD $0x6ef01deb // bif v11.16b, v15.16b, v16.16b
+	WORD $0x6eafe590 // fcmgt v16.4s, v12.4s, v15.4s
+	WORD $0x6ef01dec // bif v12.16b, v15.16b, v16.16b
+	WORD $0x6eafe5b0 // fcmgt v16.4s, v13.4s, v15.4s
+	WORD $0x6ef01ded // bif v13.16b, v15.16b, v16.16b
+	WORD $0x6eafe5d0 // fcmgt v16.4s, v14.4s, v15.4s
+	WORD $0x6ef01dee // bif v14.16b, v15.16b, v16.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
+	WORD $0x6ef01de0 // bif v0.16b, v15.16b, v16.16b
+	WORD $0x6ea1e5f0 // fcmgt v16.4s, v15.4s, v1.4s
+	WORD $0x6ef01de1 // bif v1.16b, v15.16b, v16.16b
+	WORD $0x6ea2e5f0 // fcmgt v16.4s, v15.4s, v2.4s
+	WORD $0x6ef01de2 // bif v2.16b, v15.16b, v16.16b
+	WORD $0x6ea3e5f0 // fcmgt v16.4s, v15.4s, v3.4s
+	WORD $0x6ef01de3 // bif v3.16b, v15.16b, v16.16b
+	WORD $0x6ea4e5f0 // fcmgt v16.4s, v15.4s, v4.4s
+	WORD $0x6ef01de4 // bif v4.16b, v15.16b, v16.16b
+	WORD $0x6ea5e5f0 // fcmgt v16.4s, v15.4s, v5.4s
+	WORD $0x6ef01de5 // bif v5.16b, v15.16b, v16.16b
+	WORD $0x6ea6e5f0 // fcmgt v16.4s, v15.4s, v6.4s
+	WORD $0x6ef01de6 // bif v6.16b, v15.16b, v16.16b
+	WORD $0x6ea7e5f0 // fcmgt v16.4s, v15.4s, v7.4s
+	WORD $0x6ef01de7 // bif v7.16b, v15.16b, v16.16b
+	WORD $0x6ea8e5f0 // fcmgt v16.4s, v15.4s, v8.4s
+	WORD $0x6ef01de8 // bif v8.16b, v15.16b, v16.16b
+	WORD $0x6ea9e5f0 // fcmgt v16.4s, v15.4s, v9.4s
+	WORD $0x6ef01de9 // bif v9.16b, v15.16b, v16.16b
+	WORD $0x6eaae5f0 // fcmgt v16.4s, v15.4s, v10.4s
+	WORD $0x6ef01dea // bif v10.16b, v15.16b, v16.16b
+	WORD $0x6eabe5f0 // fcmgt v16.4s, v15.4s, v11.4s
+	WORD $0x6ef01deb // bif v11.16b, v15.16b, v16.16b
+	WORD $0x6eace5f0 // fcmgt v16.4s, v15.4s, v12.4s
+	WORD $0x6ef01dec // bif v12.16b, v15.16b, v16.16b
+	WORD $0x6eade5f0 // fcmgt v16.4s, v15.4s, v13.4s
+	WORD $0x6ef01ded // bif v13.16b, v15.16b, v16.16b
+	WORD $0x6eaee5f0 // fcmgt v16.4s, v15.4s, v14.4s
+	WORD $0x6ef01dee // bif v14.16b, v15.16b, v16.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip60
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4e218810 // frintn v16.4s, v0.4s
+	WORD $0x6e2fde00 // fmul v0.4s, v16.4s, v15.4s
+	WORD $0x4e218830 // frintn v16.4s, v1.4s
+	WORD $0x6e2fde01 // fmul v1.4s, v16.4s, v15.4s
+	WORD $0x4e218850 // frintn v16.4s, v2.4s
+	WORD $0x6e2fde02 // fmul v2.4s, v16.4s, v15.4s
+	WORD $0x4e218870 // frintn v16.4s, v3.4s
+	WORD $0x6e2fde03 // fmul v3.4s, v16.4s, v15.4s
+	WORD $0x4e218890 // frintn v16.4s, v4.4s
+	WORD $0x6e2fde04 // fmul v4.4s, v16.4s, v15.4s
+	WORD $0x4e2188b0 // frintn v16.4s, v5.4s
+	WORD $0x6e2fde05 // fmul v5.4s, v16.4s, v15.4s
+	WORD $0x4e2188d0 // frintn v16.4s, v6.4s
+	WORD $0x6e2fde06 // fmul v6.4s, v16.4s, v15.4s
+	WORD $0x4e2188f0 // frintn v16.4s, v7.4s
+	WORD $0x6e2fde07 // fmul v7.4s, v16.4s, v15.4s
+	WORD $0x4e218910 // frintn v16.4s, v8.4s
+	WORD $0x6e2fde08 // fmul v8.4s, v16.4s, v15.4s
+	WORD $0x4e218930 // frintn v16.4s, v9.4s
+	WORD $0x6e2fde09 // fmul v9.4s, v16.4s, v15.4s
+	WORD $0x4e218950 // frintn v16.4s, v10.4s
+	WORD $0x6e2fde0a // fmul v10.4s, v16.4s, v15.4s
+	WORD $0x4e218970 // frintn v16.4s, v11.4s
+	WORD $0x6e2fde0b // fmul v11.4s, v16.4s, v15.4s
+	WORD $0x4e218990 // frintn v16.4s, v12.4s
+	WORD $0x6e2fde0c // fmul v12.4s, v16.4s, v15.4s
+	WORD $0x4e2189b0 // frintn v16.4s, v13.4s
+	WORD $0x6e2fde0d // fmul v13.4s, v16.4s, v15.4s
+	WORD $0x4e2189d0 // frintn v16.4s, v14.4s
+	WORD $0x6e2fde0e // fmul v14.4s, v16.4s, v15.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F16
+	WORD $0x4e040610 // dup v16.4s, v16.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F17
+	WORD $0x4e040631 // dup v17.4s, v17.s[0]
+	FMOVS 0(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
+	FMOVS 4(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	FMOVS 8(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
+	FMOVS 4(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	FMOVS 8(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	FMOVS 4(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+	FMOVS 8(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
+	FMOVS 4(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	FMOVS 8(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
+	FMOVS 4(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
+	FMOVS 8(R4), F18
+	WORD $0x2f08a652 // uxtl v18.8h, v18.8b
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
+	WORD $0x6ef01de0 // bif v0.16b, v15.16b, v16.16b
+	WORD $0x6eafe430 // fcmgt v16.4s, v1.4s, v15.4s
+	WORD $0x6ef01de1 // bif v1.16b, v15.16b, v16.16b
+	WORD $0x6eafe450 // fcmgt v16.4s, v2.4s, v15.4s
+	WORD $0x6ef01de2 // bif v2.16b, v15.16b, v16.16b
+	WORD $0x6eafe470 // fcmgt v16.4s, v3.4s, v15.4s
+	WORD $0x6ef01de3 // bif v3.16b, v15.16b, v16.16b
+	WORD $0x6eafe490 // fcmgt v16.4s, v4.4s, v15.4s
+	WORD $0x6ef01de4 // bif v4.16b, v15.16b, v16.16b
+	WORD $0x6eafe4b0 // fcmgt v16.4s, v5.4s, v15.4s
+	WORD $0x6ef01de5 // bif v5.16b, v15.16b, v16.16b
+	WORD $0x6eafe4d0 // fcmgt v16.4s, v6.4s, v15.4s
+	WORD $0x6ef01de6 // bif v6.16b, v15.16b, v16.16b
+	WORD $0x6eafe4f0 // fcmgt v16.4s, v7.4s, v15.4s
+	WORD $0x6ef01de7 // bif v7.16b, v15.16b, v16.16b
+	WORD $0x6eafe510 // fcmgt v16.4s, v8.4s, v15.4s
+	WORD $0x6ef01de8 // bif v8.16b, v15.16b, v16.16b
+	WORD $0x6eafe530 // fcmgt v16.4s, v9.4s, v15.4s
+	WORD $0x6ef01de9 // bif v9.16b, v15.16b, v16.16b
+	WORD $0x6eafe550 // fcmgt v16.4s, v10.4s, v15.4s
+	WORD $0x6ef01dea // bif v10.16b, v15.16b, v16.16b
+	WORD $0x6eafe570 // fcmgt v16.4s, v11.4s, v15.4s
+	WORD $0x6ef01deb // bif v11.16b, v15.16b, v16.16b
+	WORD $0x6eafe590 // fcmgt v16.4s, v12.4s, v15.4s
+	WORD $0x6ef01dec // bif v12.16b, v15.16b, v16.16b
+	WORD $0x6eafe5b0 // fcmgt v16.4s, v13.4s, v15.4s
+	WORD $0x6ef01ded // bif v13.16b, v15.16b, v16.16b
+	WORD $0x6eafe5d0 // fcmgt v16.4s, v14.4s, v15.4s
+	WORD $0x6ef01dee // bif v14.16b, v15.16b, v16.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
+	WORD $0x6ef01de0 // bif v0.16b, v15.16b, v16.16b
+	WORD $0x6ea1e5f0 // fcmgt v16.4s, v15.4s, v1.4s
+	WORD $0x6ef01de1 // bif v1.16b, v15.16b, v16.16b
+	WORD $0x6ea2e5f0 // fcmgt v16.4s, v15.4s, v2.4s
+	WORD $0x6ef01de2 // bif v2.16b, v15.16b, v16.16b
+	WORD $0x6ea3e5f0 // fcmgt v16.4s, v15.4s, v3.4s
+	WORD $0x6ef01de3 // bif v3.16b, v15.16b, v16.16b
+	WORD $0x6ea4e5f0 // fcmgt v16.4s, v15.4s, v4.4s
+	WORD $0x6ef01de4 // bif v4.16b, v15.16b, v16.16b
+	WORD $0x6ea5e5f0 // fcmgt v16.4s, v15.4s, v5.4s
+	WORD $0x6ef01de5 // bif v5.16b, v15.16b, v16.16b
+	WORD $0x6ea6e5f0 // fcmgt v16.4s, v15.4s, v6.4s
+	WORD $0x6ef01de6 // bif v6.16b, v15.16b, v16.16b
+	WORD $0x6ea7e5f0 // fcmgt v16.4s, v15.4s, v7.4s
+	WORD $0x6ef01de7 // bif v7.16b, v15.16b, v16.16b
+	WORD $0x6ea8e5f0 // fcmgt v16.4s, v15.4s, v8.4s
+	WORD $0x6ef01de8 // bif v8.16b, v15.16b, v16.16b
+	WORD $0x6ea9e5f0 // fcmgt v16.4s, v15.4s, v9.4s
+	WORD $0x6ef01de9 // bif v9.16b, v15.16b, v16.16b
+	WORD $0x6eaae5f0 // fcmgt v16.4s, v15.4s, v10.4s
+	WORD $0x6ef01dea // bif v10.16b, v15.16b, v16.16b
+	WORD $0x6eabe5f0 // fcmgt v16.4s, v15.4s, v11.4s
+	WORD $0x6ef01deb // bif v11.16b, v15.16b, v16.16b
+	WORD $0x6eace5f0 // fcmgt v16.4s, v15.4s, v12.4s
+	WORD $0x6ef01dec // bif v12.16b, v15.16b, v16.16b
+	WORD $0x6eade5f0 // fcmgt v16.4s, v15.4s, v13.4s
+	WORD $0x6ef01ded // bif v13.16b, v15.16b, v16.16b
+	WORD $0x6eaee5f0 // fcmgt v16.4s, v15.4s, v14.4s
+	WORD $0x6ef01dee // bif v14.16b, v15.16b, v16.16b
+
+skip60:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a810 // fcvtns v16.4s, v0.4s
+	WORD $0x4eaf8600 // add v0.4s, v16.4s, v15.4s
+	WORD $0x4e21a830 // fcvtns v16.4s, v1.4s
+	WORD $0x4eaf8601 // add v1.4s, v16.4s, v15.4s
+	WORD $0x4e21a850 // fcvtns v16.4s, v2.4s
+	WORD $0x4eaf8602 // add v2.4s, v16.4s, v15.4s
+	WORD $0x4e411810 // uzp1 v16.8h, v0.8h, v1.8h
+	WORD $0x4e101a10 // uzp1 v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R4)
+	WORD $0x4e421850 // uzp1 v16.8h, v2.8h, v2.8h
+	WORD $0x4e101a10 // uzp1 v16.16b, v16.16b, v16.16b
+	FMOVS F16, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a870 // fcvtns v16.4s, v3.4s
+	WORD $0x4eaf8603 // add v3.4s, v16.4s, v15.4s
+	WORD $0x4e21a890 // fcvtns v16.4s, v4.4s
+	WORD $0x4eaf8604 // add v4.4s, v16.4s, v15.4s
+	WORD $0x4e21a8b0 // fcvtns v16.4s, v5.4s
+	WORD $0x4eaf8605 // add v5.4s, v16.4s, v15.4s
+	WORD $0x4e441870 // uzp1 v16.8h, v3.8h, v4.8h
+	WORD $0x4e101a10 // uzp1 v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R4)
+	WORD $0x4e4518b0 // uzp1 v16.8h, v5.8h, v5.8h
+	WORD $0x4e101a10 // uzp1 v16.16b, v16.16b, v16.16b
+	FMOVS F16, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a8d0 // fcvtns v16.4s, v6.4s
+	WORD $0x4eaf8606 // add v6.4s, v16.4s, v15.4s
+	WORD $0x4e21a8f0 // fcvtns v16.4s, v7.4s
+	WORD $0x4eaf8607 // add v7.4s, v16.4s, v15.4s
+	WORD $0x4e21a910 // fcvtns v16.4s, v8.4s
+	WORD $0x4eaf8608 // add v8.4s, v16.4s, v15.4s
+	WORD $0x4e4718d0 // uzp1 v16.8h, v6.8h, v7.8h
+	WORD $0x4e101a10 // uzp1 v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R4)
+	WORD $0x4e481910 // uzp1 v16.8h, v8.8h, v8.8h
+	WORD $0x4e101a10 // uzp1 v16.16b, v16.16b, v16.16b
+	FMOVS F16, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a930 // fcvtns v16.4s, v9.4s
+	WORD $0x4eaf8609 // add v9.4s, v16.4s, v15.4s
+	WORD $0x4e21a950 // fcvtns v16.4s, v10.4s
+	WORD $0x4eaf860a // add v10.4s, v16.4s, v15.4s
+	WORD $0x4e21a970 // fcvtns v16.4s, v11.4s
+	WORD $0x4eaf860b // add v11.4s, v16.4s, v15.4s
+	WORD $0x4e4a1930 // uzp1 v16.8h, v9.8h, v10.8h
+	WORD $0x4e101a10 // uzp1 v16.16b, v16.16b, v16.16b
+	FMOVD F16, 0(R4)
+	WORD $0x4e4b1970 // uzp1 v16.8h, v11.8h, v11.8h
+	WORD $0x4e101a10 // uzp1 v16.16b, v16.16b, v16.16b
+	FMOVS F16, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a990 // fcvtns v16.4s, v12.4s
+	WORD $0x4eaf860c // add v12.4s, v16.4s, v15.4s
+	WORD $0x4e21a9b0 // fcvtns v16.4s, v13.4s
+	WORD $0x4eaf860d // add v13.4s, v16.4s, v15.4s
+	WORD $0x4e21a9d0 // fcvtns v16.4s, v14.4s
+	WORD $0x4eaf860e // add v14.4s, v16.4s, v15.4s
+	WORD $0x4e4d198f // uzp1 v15.8h, v12.8h, v13.8h
+	WORD $0x4e0f19ef // uzp1 v15.16b, v15.16b, v15.16b
+	FMOVD F15, 0(R4)
+	WORD $0x4e4e19cf // uzp1 v15.8h, v14.8h, v14.8h
+	WORD $0x4e0f19ef // uzp1 v15.16b, v15.16b, v15.16b
+	FMOVS F15, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end58
+
+skip59:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -12598,6 +15020,8 @@ skip55:
 	FMOVQ F12, 0(R5)
 	FMOVQ F13, 16(R5)
 	FMOVQ F14, 32(R5)
+
+end58:
 	ADD $5, R3
 	B next13
 
@@ -12629,7 +15053,7 @@ tile10:
 	PRFM 32(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip57
+	BEQ skip61
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -12643,11 +15067,11 @@ tile10:
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
 
-skip57:
+skip61:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip59
+	BEQ skip63
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -12658,9 +15082,9 @@ skip57:
 	ADD R8<<2, R4, R8
 	MOVW 12(R5), R5
 	ADD R5<<2, R4, R5
-	B end58
+	B end62
 
-skip59:
+skip63:
 	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
@@ -12669,15 +15093,15 @@ skip59:
 	ADD R9<<2, R7, R8
 	ADD R9<<2, R8, R5
 
-end58:
+end62:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BGE skip60
+	BGE skip64
 
-loop61:
+loop65:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
@@ -12685,9 +15109,9 @@ loop61:
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
-	BGE skip62
+	BGE skip66
 
-loop63:
+loop67:
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
@@ -12940,14 +15364,14 @@ loop63:
 	ADD R9<<3, R4, R4
 	ADD $4, R11
 	CMP R12, R11
-	BLT loop63
+	BLT loop67
 
-skip62:
+skip66:
 	ADD $3, R12
 	CMP R12, R11
-	BGE skip64
+	BGE skip68
 
-loop65:
+loop69:
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
 	FMOVQ 32(R4), F14
@@ -13014,25 +15438,25 @@ loop65:
 	ADD R9<<2, R4, R4
 	ADD $1, R11
 	CMP R12, R11
+	BLT loop69
+
+skip68:
+	MOVD slot-48(SP), R11
+	CMP R11, R10
 	BLT loop65
 
 skip64:
-	MOVD slot-48(SP), R11
-	CMP R11, R10
-	BLT loop61
-
-skip60:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip66
+	BLE skip70
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R9
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip67
+	BLT skip71
 
-loop68:
+loop72:
 	FMOVQ 0(R9), F12
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F13
@@ -13066,15 +15490,15 @@ loop68:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop68
+	BGE loop72
 
-skip67:
+skip71:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip69
+	BLT skip73
 
-loop70:
+loop74:
 	FMOVQ 0(R9), F12
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F13
@@ -13108,15 +15532,15 @@ loop70:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop70
+	BGE loop74
 
-skip69:
+skip73:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip71
+	BLT skip75
 
-loop72:
+loop76:
 	FMOVQ 0(R9), F12
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F13
@@ -13150,11 +15574,11 @@ loop72:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop72
+	BGE loop76
 
-skip71:
+skip75:
 
-skip66:
+skip70:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
@@ -13183,36 +15607,9 @@ skip66:
 	WORD $0x6e2ddd8a // fmul v10.4s, v12.4s, v13.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x6e2edd8b // fmul v11.4s, v12.4s, v14.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip73
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	FMOVS 4(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	FMOVS 8(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	FMOVS 12(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-
-skip73:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip74
+	BEQ skip77
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
@@ -13230,10 +15627,10 @@ skip73:
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 
-skip74:
+skip77:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip75
+	BEQ skip78
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -13267,10 +15664,10 @@ skip74:
 	FMOVQ 32(R4), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip75:
+skip78:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip76
+	BEQ skip79
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
@@ -13299,7 +15696,7 @@ skip75:
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip77
+	BEQ skip80
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
@@ -13327,9 +15724,316 @@ skip75:
 	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 
-skip77:
+skip80:
 
-skip76:
+skip79:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip82
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip83
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4e21880d // frintn v13.4s, v0.4s
+	WORD $0x6e2cdda0 // fmul v0.4s, v13.4s, v12.4s
+	WORD $0x4e21882d // frintn v13.4s, v1.4s
+	WORD $0x6e2cdda1 // fmul v1.4s, v13.4s, v12.4s
+	WORD $0x4e21884d // frintn v13.4s, v2.4s
+	WORD $0x6e2cdda2 // fmul v2.4s, v13.4s, v12.4s
+	WORD $0x4e21886d // frintn v13.4s, v3.4s
+	WORD $0x6e2cdda3 // fmul v3.4s, v13.4s, v12.4s
+	WORD $0x4e21888d // frintn v13.4s, v4.4s
+	WORD $0x6e2cdda4 // fmul v4.4s, v13.4s, v12.4s
+	WORD $0x4e2188ad // frintn v13.4s, v5.4s
+	WORD $0x6e2cdda5 // fmul v5.4s, v13.4s, v12.4s
+	WORD $0x4e2188cd // frintn v13.4s, v6.4s
+	WORD $0x6e2cdda6 // fmul v6.4s, v13.4s, v12.4s
+	WORD $0x4e2188ed // frintn v13.4s, v7.4s
+	WORD $0x6e2cdda7 // fmul v7.4s, v13.4s, v12.4s
+	WORD $0x4e21890d // frintn v13.4s, v8.4s
+	WORD $0x6e2cdda8 // fmul v8.4s, v13.4s, v12.4s
+	WORD $0x4e21892d // frintn v13.4s, v9.4s
+	WORD $0x6e2cdda9 // fmul v9.4s, v13.4s, v12.4s
+	WORD $0x4e21894d // frintn v13.4s, v10.4s
+	WORD $0x6e2cddaa // fmul v10.4s, v13.4s, v12.4s
+	WORD $0x4e21896d // frintn v13.4s, v11.4s
+	WORD $0x6e2cddab // fmul v11.4s, v13.4s, v12.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	FMOVS 8(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	FMOVS 8(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	FMOVS 8(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	FMOVS 8(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+
+skip83:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a80d // fcvtns v13.4s, v0.4s
+	WORD $0x4eac85a0 // add v0.4s, v13.4s, v12.4s
+	WORD $0x4e21a82d // fcvtns v13.4s, v1.4s
+	WORD $0x4eac85a1 // add v1.4s, v13.4s, v12.4s
+	WORD $0x4e21a84d // fcvtns v13.4s, v2.4s
+	WORD $0x4eac85a2 // add v2.4s, v13.4s, v12.4s
+	WORD $0x4e41180d // uzp1 v13.8h, v0.8h, v1.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R4)
+	WORD $0x4e42184d // uzp1 v13.8h, v2.8h, v2.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVS F13, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a86d // fcvtns v13.4s, v3.4s
+	WORD $0x4eac85a3 // add v3.4s, v13.4s, v12.4s
+	WORD $0x4e21a88d // fcvtns v13.4s, v4.4s
+	WORD $0x4eac85a4 // add v4.4s, v13.4s, v12.4s
+	WORD $0x4e21a8ad // fcvtns v13.4s, v5.4s
+	WORD $0x4eac85a5 // add v5.4s, v13.4s, v12.4s
+	WORD $0x4e44186d // uzp1 v13.8h, v3.8h, v4.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R4)
+	WORD $0x4e4518ad // uzp1 v13.8h, v5.8h, v5.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVS F13, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a8cd // fcvtns v13.4s, v6.4s
+	WORD $0x4eac85a6 // add v6.4s, v13.4s, v12.4s
+	WORD $0x4e21a8ed // fcvtns v13.4s, v7.4s
+	WORD $0x4eac85a7 // add v7.4s, v13.4s, v12.4s
+	WORD $0x4e21a90d // fcvtns v13.4s, v8.4s
+	WORD $0x4eac85a8 // add v8.4s, v13.4s, v12.4s
+	WORD $0x4e4718cd // uzp1 v13.8h, v6.8h, v7.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R4)
+	WORD $0x4e48190d // uzp1 v13.8h, v8.8h, v8.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVS F13, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a92d // fcvtns v13.4s, v9.4s
+	WORD $0x4eac85a9 // add v9.4s, v13.4s, v12.4s
+	WORD $0x4e21a94d // fcvtns v13.4s, v10.4s
+	WORD $0x4eac85aa // add v10.4s, v13.4s, v12.4s
+	WORD $0x4e21a96d // fcvtns v13.4s, v11.4s
+	WORD $0x4eac85ab // add v11.4s, v13.4s, v12.4s
+	WORD $0x4e4a192c // uzp1 v12.8h, v9.8h, v10.8h
+	WORD $0x4e0c198c // uzp1 v12.16b, v12.16b, v12.16b
+	FMOVD F12, 0(R4)
+	WORD $0x4e4b196c // uzp1 v12.8h, v11.8h, v11.8h
+	WORD $0x4e0c198c // uzp1 v12.16b, v12.16b, v12.16b
+	FMOVS F12, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end81
+
+skip82:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -13350,6 +16054,8 @@ skip76:
 	FMOVQ F9, 0(R4)
 	FMOVQ F10, 16(R4)
 	FMOVQ F11, 32(R4)
+
+end81:
 	ADD $4, R3
 	B next13
 
@@ -13376,7 +16082,7 @@ tile9:
 	PRFM 32(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip78
+	BEQ skip84
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -13388,11 +16094,11 @@ tile9:
 	ADD R4<<3, R5, R5
 	PRFM 32(R5), PLDL1KEEP
 
-skip78:
+skip84:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip80
+	BEQ skip86
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -13401,9 +16107,9 @@ skip78:
 	ADD R7<<2, R4, R7
 	MOVW 8(R5), R5
 	ADD R5<<2, R4, R5
-	B end79
+	B end85
 
-skip80:
+skip86:
 	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
@@ -13411,15 +16117,15 @@ skip80:
 	ADD R8<<2, R6, R7
 	ADD R8<<2, R7, R5
 
-end79:
+end85:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BGE skip81
+	BGE skip87
 
-loop82:
+loop88:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
@@ -13427,9 +16133,9 @@ loop82:
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
-	BGE skip83
+	BGE skip89
 
-loop84:
+loop90:
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
 	FMOVQ 32(R4), F11
@@ -13625,14 +16331,14 @@ loop84:
 	ADD R8<<3, R4, R4
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop84
+	BLT loop90
 
-skip83:
+skip89:
 	ADD $3, R11
 	CMP R11, R10
-	BGE skip85
+	BGE skip91
 
-loop86:
+loop92:
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
 	FMOVQ 32(R4), F11
@@ -13684,25 +16390,25 @@ loop86:
 	ADD R8<<2, R4, R4
 	ADD $1, R10
 	CMP R11, R10
-	BLT loop86
+	BLT loop92
 
-skip85:
+skip91:
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BLT loop82
+	BLT loop88
 
-skip81:
+skip87:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip87
+	BLE skip93
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R8
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip88
+	BLT skip94
 
-loop89:
+loop95:
 	FMOVQ 0(R8), F9
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F10
@@ -13729,15 +16435,15 @@ loop89:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop89
+	BGE loop95
 
-skip88:
+skip94:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip90
+	BLT skip96
 
-loop91:
+loop97:
 	FMOVQ 0(R8), F9
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F10
@@ -13764,15 +16470,15 @@ loop91:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop91
+	BGE loop97
 
-skip90:
+skip96:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip92
+	BLT skip98
 
-loop93:
+loop99:
 	FMOVQ 0(R8), F9
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F10
@@ -13799,11 +16505,11 @@ loop93:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop93
+	BGE loop99
 
-skip92:
+skip98:
 
-skip87:
+skip93:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
@@ -13826,31 +16532,9 @@ skip87:
 	WORD $0x6e2add27 // fmul v7.4s, v9.4s, v10.4s
 	WORD $0x4e21d909 // scvtf v9.4s, v8.4s
 	WORD $0x6e2bdd28 // fmul v8.4s, v9.4s, v11.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip94
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
-	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	FMOVS 4(R4), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	FMOVS 8(R4), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
-	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-
-skip94:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip95
+	BEQ skip100
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
@@ -13865,10 +16549,10 @@ skip94:
 	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 
-skip95:
+skip100:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip96
+	BEQ skip101
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -13895,10 +16579,10 @@ skip95:
 	FMOVQ 32(R5), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip96:
+skip101:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip97
+	BEQ skip102
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
@@ -13921,7 +16605,7 @@ skip96:
 	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip98
+	BEQ skip103
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
@@ -13943,9 +16627,249 @@ skip96:
 	WORD $0x6ea9e50a // fcmgt v10.4s, v8.4s, v9.4s
 	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
 
-skip98:
+skip103:
 
-skip97:
+skip102:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip105
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
+	WORD $0x6eea1d20 // bif v0.16b, v9.16b, v10.16b
+	WORD $0x6ea9e42a // fcmgt v10.4s, v1.4s, v9.4s
+	WORD $0x6eea1d21 // bif v1.16b, v9.16b, v10.16b
+	WORD $0x6ea9e44a // fcmgt v10.4s, v2.4s, v9.4s
+	WORD $0x6eea1d22 // bif v2.16b, v9.16b, v10.16b
+	WORD $0x6ea9e46a // fcmgt v10.4s, v3.4s, v9.4s
+	WORD $0x6eea1d23 // bif v3.16b, v9.16b, v10.16b
+	WORD $0x6ea9e48a // fcmgt v10.4s, v4.4s, v9.4s
+	WORD $0x6eea1d24 // bif v4.16b, v9.16b, v10.16b
+	WORD $0x6ea9e4aa // fcmgt v10.4s, v5.4s, v9.4s
+	WORD $0x6eea1d25 // bif v5.16b, v9.16b, v10.16b
+	WORD $0x6ea9e4ca // fcmgt v10.4s, v6.4s, v9.4s
+	WORD $0x6eea1d26 // bif v6.16b, v9.16b, v10.16b
+	WORD $0x6ea9e4ea // fcmgt v10.4s, v7.4s, v9.4s
+	WORD $0x6eea1d27 // bif v7.16b, v9.16b, v10.16b
+	WORD $0x6ea9e50a // fcmgt v10.4s, v8.4s, v9.4s
+	WORD $0x6eea1d28 // bif v8.16b, v9.16b, v10.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
+	WORD $0x6eea1d20 // bif v0.16b, v9.16b, v10.16b
+	WORD $0x6ea1e52a // fcmgt v10.4s, v9.4s, v1.4s
+	WORD $0x6eea1d21 // bif v1.16b, v9.16b, v10.16b
+	WORD $0x6ea2e52a // fcmgt v10.4s, v9.4s, v2.4s
+	WORD $0x6eea1d22 // bif v2.16b, v9.16b, v10.16b
+	WORD $0x6ea3e52a // fcmgt v10.4s, v9.4s, v3.4s
+	WORD $0x6eea1d23 // bif v3.16b, v9.16b, v10.16b
+	WORD $0x6ea4e52a // fcmgt v10.4s, v9.4s, v4.4s
+	WORD $0x6eea1d24 // bif v4.16b, v9.16b, v10.16b
+	WORD $0x6ea5e52a // fcmgt v10.4s, v9.4s, v5.4s
+	WORD $0x6eea1d25 // bif v5.16b, v9.16b, v10.16b
+	WORD $0x6ea6e52a // fcmgt v10.4s, v9.4s, v6.4s
+	WORD $0x6eea1d26 // bif v6.16b, v9.16b, v10.16b
+	WORD $0x6ea7e52a // fcmgt v10.4s, v9.4s, v7.4s
+	WORD $0x6eea1d27 // bif v7.16b, v9.16b, v10.16b
+	WORD $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
+	WORD $0x6eea1d28 // bif v8.16b, v9.16b, v10.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip106
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4e21880a // frintn v10.4s, v0.4s
+	WORD $0x6e29dd40 // fmul v0.4s, v10.4s, v9.4s
+	WORD $0x4e21882a // frintn v10.4s, v1.4s
+	WORD $0x6e29dd41 // fmul v1.4s, v10.4s, v9.4s
+	WORD $0x4e21884a // frintn v10.4s, v2.4s
+	WORD $0x6e29dd42 // fmul v2.4s, v10.4s, v9.4s
+	WORD $0x4e21886a // frintn v10.4s, v3.4s
+	WORD $0x6e29dd43 // fmul v3.4s, v10.4s, v9.4s
+	WORD $0x4e21888a // frintn v10.4s, v4.4s
+	WORD $0x6e29dd44 // fmul v4.4s, v10.4s, v9.4s
+	WORD $0x4e2188aa // frintn v10.4s, v5.4s
+	WORD $0x6e29dd45 // fmul v5.4s, v10.4s, v9.4s
+	WORD $0x4e2188ca // frintn v10.4s, v6.4s
+	WORD $0x6e29dd46 // fmul v6.4s, v10.4s, v9.4s
+	WORD $0x4e2188ea // frintn v10.4s, v7.4s
+	WORD $0x6e29dd47 // fmul v7.4s, v10.4s, v9.4s
+	WORD $0x4e21890a // frintn v10.4s, v8.4s
+	WORD $0x6e29dd48 // fmul v8.4s, v10.4s, v9.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	FMOVS 0(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVS 4(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVS 8(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVS 4(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVS 8(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVS 4(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVS 8(R4), F12
+	WORD $0x2f08a58c // uxtl v12.8h, v12.8b
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e29dd8c // fmul v12.4s, v12.4s, v9.4s
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
+	WORD $0x6eea1d20 // bif v0.16b, v9.16b, v10.16b
+	WORD $0x6ea9e42a // fcmgt v10.4s, v1.4s, v9.4s
+	WORD $0x6eea1d21 // bif v1.16b, v9.16b, v10.16b
+	WORD $0x6ea9e44a // fcmgt v10.4s, v2.4s, v9.4s
+	WORD $0x6eea1d22 // bif v2.16b, v9.16b, v10.16b
+	WORD $0x6ea9e46a // fcmgt v10.4s, v3.4s, v9.4s
+	WORD $0x6eea1d23 // bif v3.16b, v9.16b, v10.16b
+	WORD $0x6ea9e48a // fcmgt v10.4s, v4.4s, v9.4s
+	WORD $0x6eea1d24 // bif v4.16b, v9.16b, v10.16b
+	WORD $0x6ea9e4aa // fcmgt v10.4s, v5.4s, v9.4s
+	WORD $0x6eea1d25 // bif v5.16b, v9.16b, v10.16b
+	WORD $0x6ea9e4ca // fcmgt v10.4s, v6.4s, v9.4s
+	WORD $0x6eea1d26 // bif v6.16b, v9.16b, v10.16b
+	WORD $0x6ea9e4ea // fcmgt v10.4s, v7.4s, v9.4s
+	WORD $0x6eea1d27 // bif v7.16b, v9.16b, v10.16b
+	WORD $0x6ea9e50a // fcmgt v10.4s, v8.4s, v9.4s
+	WORD $0x6eea1d28 // bif v8.16b, v9.16b, v10.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
+	WORD $0x6eea1d20 // bif v0.16b, v9.16b, v10.16b
+	WORD $0x6ea1e52a // fcmgt v10.4s, v9.4s, v1.4s
+	WORD $0x6eea1d21 // bif v1.16b, v9.16b, v10.16b
+	WORD $0x6ea2e52a // fcmgt v10.4s, v9.4s, v2.4s
+	WORD $0x6eea1d22 // bif v2.16b, v9.16b, v10.16b
+	WORD $0x6ea3e52a // fcmgt v10.4s, v9.4s, v3.4s
+	WORD $0x6eea1d23 // bif v3.16b, v9.16b, v10.16b
+	WORD $0x6ea4e52a // fcmgt v10.4s, v9.4s, v4.4s
+	WORD $0x6eea1d24 // bif v4.16b, v9.16b, v10.16b
+	WORD $0x6ea5e52a // fcmgt v10.4s, v9.4s, v5.4s
+	WORD $0x6eea1d25 // bif v5.16b, v9.16b, v10.16b
+	WORD $0x6ea6e52a // fcmgt v10.4s, v9.4s, v6.4s
+	WORD $0x6eea1d26 // bif v6.16b, v9.16b, v10.16b
+	WORD $0x6ea7e52a // fcmgt v10.4s, v9.4s, v7.4s
+	WORD $0x6eea1d27 // bif v7.16b, v9.16b, v10.16b
+	WORD $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
+	WORD $0x6eea1d28 // bif v8.16b, v9.16b, v10.16b
+
+skip106:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a80a // fcvtns v10.4s, v0.4s
+	WORD $0x4ea98540 // add v0.4s, v10.4s, v9.4s
+	WORD $0x4e21a82a // fcvtns v10.4s, v1.4s
+	WORD $0x4ea98541 // add v1.4s, v10.4s, v9.4s
+	WORD $0x4e21a84a // fcvtns v10.4s, v2.4s
+	WORD $0x4ea98542 // add v2.4s, v10.4s, v9.4s
+	WORD $0x4e41180a // uzp1 v10.8h, v0.8h, v1.8h
+	WORD $0x4e0a194a // uzp1 v10.16b, v10.16b, v10.16b
+	FMOVD F10, 0(R4)
+	WORD $0x4e42184a // uzp1 v10.8h, v2.8h, v2.8h
+	WORD $0x4e0a194a // uzp1 v10.16b, v10.16b, v10.16b
+	FMOVS F10, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a86a // fcvtns v10.4s, v3.4s
+	WORD $0x4ea98543 // add v3.4s, v10.4s, v9.4s
+	WORD $0x4e21a88a // fcvtns v10.4s, v4.4s
+	WORD $0x4ea98544 // add v4.4s, v10.4s, v9.4s
+	WORD $0x4e21a8aa // fcvtns v10.4s, v5.4s
+	WORD $0x4ea98545 // add v5.4s, v10.4s, v9.4s
+	WORD $0x4e44186a // uzp1 v10.8h, v3.8h, v4.8h
+	WORD $0x4e0a194a // uzp1 v10.16b, v10.16b, v10.16b
+	FMOVD F10, 0(R4)
+	WORD $0x4e4518aa // uzp1 v10.8h, v5.8h, v5.8h
+	WORD $0x4e0a194a // uzp1 v10.16b, v10.16b, v10.16b
+	FMOVS F10, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a8ca // fcvtns v10.4s, v6.4s
+	WORD $0x4ea98546 // add v6.4s, v10.4s, v9.4s
+	WORD $0x4e21a8ea // fcvtns v10.4s, v7.4s
+	WORD $0x4ea98547 // add v7.4s, v10.4s, v9.4s
+	WORD $0x4e21a90a // fcvtns v10.4s, v8.4s
+	WORD $0x4ea98548 // add v8.4s, v10.4s, v9.4s
+	WORD $0x4e4718c9 // uzp1 v9.8h, v6.8h, v7.8h
+	WORD $0x4e091929 // uzp1 v9.16b, v9.16b, v9.16b
+	FMOVD F9, 0(R4)
+	WORD $0x4e481909 // uzp1 v9.8h, v8.8h, v8.8h
+	WORD $0x4e091929 // uzp1 v9.16b, v9.16b, v9.16b
+	FMOVS F9, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end104
+
+skip105:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -13962,6 +16886,8 @@ skip97:
 	FMOVQ F6, 0(R5)
 	FMOVQ F7, 16(R5)
 	FMOVQ F8, 32(R5)
+
+end104:
 	ADD $3, R3
 	B next13
 
@@ -13983,7 +16909,7 @@ tile8:
 	PRFM 32(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip99
+	BEQ skip107
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -13993,35 +16919,35 @@ tile8:
 	ADD R4<<2, R5, R4
 	PRFM 32(R4), PLDL1KEEP
 
-skip99:
+skip107:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip101
+	BEQ skip109
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
 	MOVW 4(R5), R5
 	ADD R5<<2, R4, R5
-	B end100
+	B end108
 
-skip101:
+skip109:
 	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
-end100:
+end108:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BGE skip102
+	BGE skip110
 
-loop103:
+loop111:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
@@ -14029,9 +16955,9 @@ loop103:
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
-	BGE skip104
+	BGE skip112
 
-loop105:
+loop113:
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
 	FMOVQ 32(R4), F8
@@ -14170,14 +17096,14 @@ loop105:
 	ADD R7<<3, R4, R4
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop105
+	BLT loop113
 
-skip104:
+skip112:
 	ADD $3, R10
 	CMP R10, R9
-	BGE skip106
+	BGE skip114
 
-loop107:
+loop115:
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
 	FMOVQ 32(R4), F8
@@ -14214,25 +17140,25 @@ loop107:
 	ADD R7<<2, R4, R4
 	ADD $1, R9
 	CMP R10, R9
-	BLT loop107
+	BLT loop115
 
-skip106:
+skip114:
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BLT loop103
+	BLT loop111
 
-skip102:
+skip110:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip108
+	BLE skip116
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R7
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip109
+	BLT skip117
 
-loop110:
+loop118:
 	FMOVQ 0(R7), F6
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F7
@@ -14252,15 +17178,15 @@ loop110:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop110
+	BGE loop118
 
-skip109:
+skip117:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip111
+	BLT skip119
 
-loop112:
+loop120:
 	FMOVQ 0(R7), F6
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F7
@@ -14280,15 +17206,15 @@ loop112:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop112
+	BGE loop120
 
-skip111:
+skip119:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip113
+	BLT skip121
 
-loop114:
+loop122:
 	FMOVQ 0(R7), F6
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F7
@@ -14308,11 +17234,11 @@ loop114:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop114
+	BGE loop122
 
-skip113:
+skip121:
 
-skip108:
+skip116:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
@@ -14329,26 +17255,9 @@ skip108:
 	WORD $0x6e27dcc4 // fmul v4.4s, v6.4s, v7.4s
 	WORD $0x4e21d8a6 // scvtf v6.4s, v5.4s
 	WORD $0x6e28dcc5 // fmul v5.4s, v6.4s, v8.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip115
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	FMOVS 4(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-
-skip115:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip116
+	BEQ skip123
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
@@ -14360,10 +17269,10 @@ skip115:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 
-skip116:
+skip123:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip117
+	BEQ skip124
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -14383,10 +17292,10 @@ skip116:
 	FMOVQ 32(R4), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip117:
+skip124:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip118
+	BEQ skip125
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
@@ -14403,7 +17312,7 @@ skip117:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip119
+	BEQ skip126
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
@@ -14419,9 +17328,182 @@ skip117:
 	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 
-skip119:
+skip126:
 
-skip118:
+skip125:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip128
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip129
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4e218807 // frintn v7.4s, v0.4s
+	WORD $0x6e26dce0 // fmul v0.4s, v7.4s, v6.4s
+	WORD $0x4e218827 // frintn v7.4s, v1.4s
+	WORD $0x6e26dce1 // fmul v1.4s, v7.4s, v6.4s
+	WORD $0x4e218847 // frintn v7.4s, v2.4s
+	WORD $0x6e26dce2 // fmul v2.4s, v7.4s, v6.4s
+	WORD $0x4e218867 // frintn v7.4s, v3.4s
+	WORD $0x6e26dce3 // fmul v3.4s, v7.4s, v6.4s
+	WORD $0x4e218887 // frintn v7.4s, v4.4s
+	WORD $0x6e26dce4 // fmul v4.4s, v7.4s, v6.4s
+	WORD $0x4e2188a7 // frintn v7.4s, v5.4s
+	WORD $0x6e26dce5 // fmul v5.4s, v7.4s, v6.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVS 4(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FMOVS 8(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FMOVS 4(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	FMOVS 8(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+
+skip129:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a807 // fcvtns v7.4s, v0.4s
+	WORD $0x4ea684e0 // add v0.4s, v7.4s, v6.4s
+	WORD $0x4e21a827 // fcvtns v7.4s, v1.4s
+	WORD $0x4ea684e1 // add v1.4s, v7.4s, v6.4s
+	WORD $0x4e21a847 // fcvtns v7.4s, v2.4s
+	WORD $0x4ea684e2 // add v2.4s, v7.4s, v6.4s
+	WORD $0x4e411807 // uzp1 v7.8h, v0.8h, v1.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVD F7, 0(R4)
+	WORD $0x4e421847 // uzp1 v7.8h, v2.8h, v2.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVS F7, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a867 // fcvtns v7.4s, v3.4s
+	WORD $0x4ea684e3 // add v3.4s, v7.4s, v6.4s
+	WORD $0x4e21a887 // fcvtns v7.4s, v4.4s
+	WORD $0x4ea684e4 // add v4.4s, v7.4s, v6.4s
+	WORD $0x4e21a8a7 // fcvtns v7.4s, v5.4s
+	WORD $0x4ea684e5 // add v5.4s, v7.4s, v6.4s
+	WORD $0x4e441866 // uzp1 v6.8h, v3.8h, v4.8h
+	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
+	FMOVD F6, 0(R4)
+	WORD $0x4e4518a6 // uzp1 v6.8h, v5.8h, v5.8h
+	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
+	FMOVS F6, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end127
+
+skip128:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -14434,6 +17516,8 @@ skip118:
 	FMOVQ F3, 0(R4)
 	FMOVQ F4, 16(R4)
 	FMOVQ F5, 32(R4)
+
+end127:
 	ADD $2, R3
 	B next13
 
@@ -14450,7 +17534,7 @@ tile7:
 	PRFM 32(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip120
+	BEQ skip130
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -14458,32 +17542,32 @@ tile7:
 	ADD R5<<2, R4, R4
 	PRFM 32(R4), PLDL1KEEP
 
-skip120:
+skip130:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip122
+	BEQ skip132
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
-	B end121
+	B end131
 
-skip122:
+skip132:
 	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
-end121:
+end131:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
-	BGE skip123
+	BGE skip133
 
-loop124:
+loop134:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
@@ -14491,9 +17575,9 @@ loop124:
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
-	BGE skip125
+	BGE skip135
 
-loop126:
+loop136:
 	FMOVQ 0(R4), F3
 	FMOVQ 16(R4), F4
 	FMOVQ 32(R4), F5
@@ -14575,14 +17659,14 @@ loop126:
 	ADD R6<<3, R4, R4
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop126
+	BLT loop136
 
-skip125:
+skip135:
 	ADD $3, R9
 	CMP R9, R8
-	BGE skip127
+	BGE skip137
 
-loop128:
+loop138:
 	FMOVQ 0(R4), F3
 	FMOVQ 16(R4), F4
 	FMOVQ 32(R4), F5
@@ -14604,25 +17688,25 @@ loop128:
 	ADD R6<<2, R4, R4
 	ADD $1, R8
 	CMP R9, R8
-	BLT loop128
+	BLT loop138
 
-skip127:
+skip137:
 	MOVD slot-48(SP), R8
 	CMP R8, R7
-	BLT loop124
+	BLT loop134
 
-skip123:
+skip133:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip129
+	BLE skip139
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R6
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip130
+	BLT skip140
 
-loop131:
+loop141:
 	FMOVQ 0(R6), F3
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F4
@@ -14635,15 +17719,15 @@ loop131:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop131
+	BGE loop141
 
-skip130:
+skip140:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip132
+	BLT skip142
 
-loop133:
+loop143:
 	FMOVQ 0(R6), F3
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F4
@@ -14656,15 +17740,15 @@ loop133:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop133
+	BGE loop143
 
-skip132:
+skip142:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip134
+	BLT skip144
 
-loop135:
+loop145:
 	FMOVQ 0(R6), F3
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F4
@@ -14677,11 +17761,11 @@ loop135:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop135
+	BGE loop145
 
-skip134:
+skip144:
 
-skip129:
+skip139:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F3
 	FMOVQ 16(R4), F4
@@ -14692,21 +17776,9 @@ skip129:
 	WORD $0x6e24dc61 // fmul v1.4s, v3.4s, v4.4s
 	WORD $0x4e21d843 // scvtf v3.4s, v2.4s
 	WORD $0x6e25dc62 // fmul v2.4s, v3.4s, v5.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip136
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F3
-	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-
-skip136:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip137
+	BEQ skip146
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F3
 	FMOVQ 16(R4), F4
@@ -14715,10 +17787,10 @@ skip136:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 
-skip137:
+skip146:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip138
+	BEQ skip147
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -14731,10 +17803,10 @@ skip137:
 	FMOVQ 32(R4), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip138:
+skip147:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip139
+	BEQ skip148
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
@@ -14745,7 +17817,7 @@ skip138:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip140
+	BEQ skip149
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
@@ -14755,9 +17827,115 @@ skip138:
 	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 
-skip140:
+skip149:
 
-skip139:
+skip148:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip151
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
+	WORD $0x6ee41c60 // bif v0.16b, v3.16b, v4.16b
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ee41c61 // bif v1.16b, v3.16b, v4.16b
+	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
+	WORD $0x6ee41c62 // bif v2.16b, v3.16b, v4.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
+	WORD $0x6ee41c60 // bif v0.16b, v3.16b, v4.16b
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ee41c61 // bif v1.16b, v3.16b, v4.16b
+	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
+	WORD $0x6ee41c62 // bif v2.16b, v3.16b, v4.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip152
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4e218804 // frintn v4.4s, v0.4s
+	WORD $0x6e23dc80 // fmul v0.4s, v4.4s, v3.4s
+	WORD $0x4e218824 // frintn v4.4s, v1.4s
+	WORD $0x6e23dc81 // fmul v1.4s, v4.4s, v3.4s
+	WORD $0x4e218844 // frintn v4.4s, v2.4s
+	WORD $0x6e23dc82 // fmul v2.4s, v4.4s, v3.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS 0(R4), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVS 4(R4), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVS 8(R4), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
+	WORD $0x6ee41c60 // bif v0.16b, v3.16b, v4.16b
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ee41c61 // bif v1.16b, v3.16b, v4.16b
+	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
+	WORD $0x6ee41c62 // bif v2.16b, v3.16b, v4.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
+	WORD $0x6ee41c60 // bif v0.16b, v3.16b, v4.16b
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ee41c61 // bif v1.16b, v3.16b, v4.16b
+	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
+	WORD $0x6ee41c62 // bif v2.16b, v3.16b, v4.16b
+
+skip152:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a804 // fcvtns v4.4s, v0.4s
+	WORD $0x4ea38480 // add v0.4s, v4.4s, v3.4s
+	WORD $0x4e21a824 // fcvtns v4.4s, v1.4s
+	WORD $0x4ea38481 // add v1.4s, v4.4s, v3.4s
+	WORD $0x4e21a844 // fcvtns v4.4s, v2.4s
+	WORD $0x4ea38482 // add v2.4s, v4.4s, v3.4s
+	WORD $0x4e411803 // uzp1 v3.8h, v0.8h, v1.8h
+	WORD $0x4e031863 // uzp1 v3.16b, v3.16b, v3.16b
+	FMOVD F3, 0(R4)
+	WORD $0x4e421843 // uzp1 v3.8h, v2.8h, v2.8h
+	WORD $0x4e031863 // uzp1 v3.16b, v3.16b, v3.16b
+	FMOVS F3, 8(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end150
+
+skip151:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -14766,6 +17944,8 @@ skip139:
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
 	FMOVQ F2, 32(R4)
+
+end150:
 	ADD $1, R3
 	B next13
 
@@ -15675,46 +18855,9 @@ skip24:
 	WORD $0x6e33de50 // fmul v16.4s, v18.4s, v19.4s
 	WORD $0x4e21da32 // scvtf v18.4s, v17.4s
 	WORD $0x6e34de51 // fmul v17.4s, v18.4s, v20.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip31
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dc00 // fmul v0.4s, v0.4s, v18.4s
-	WORD $0x6e32dc21 // fmul v1.4s, v1.4s, v18.4s
-	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
-	FMOVS 4(R5), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dc63 // fmul v3.4s, v3.4s, v18.4s
-	WORD $0x6e32dc84 // fmul v4.4s, v4.4s, v18.4s
-	WORD $0x6e32dca5 // fmul v5.4s, v5.4s, v18.4s
-	FMOVS 8(R5), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
-	WORD $0x6e32dce7 // fmul v7.4s, v7.4s, v18.4s
-	WORD $0x6e32dd08 // fmul v8.4s, v8.4s, v18.4s
-	FMOVS 12(R5), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dd29 // fmul v9.4s, v9.4s, v18.4s
-	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
-	WORD $0x6e32dd6b // fmul v11.4s, v11.4s, v18.4s
-	FMOVS 16(R5), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32dd8c // fmul v12.4s, v12.4s, v18.4s
-	WORD $0x6e32ddad // fmul v13.4s, v13.4s, v18.4s
-	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
-	FMOVS 20(R5), F18
-	WORD $0x4e040652 // dup v18.4s, v18.s[0]
-	WORD $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
-	WORD $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
-
-skip31:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip32
+	BEQ skip31
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F18
 	FMOVQ 16(R5), F19
@@ -15744,10 +18887,10 @@ skip31:
 	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
 	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
 
-skip32:
+skip31:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip33
+	BEQ skip32
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -15831,10 +18974,10 @@ skip32:
 	WORD $0x4d4080b2 // ld1 {v18.s}[2], [x5]
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 
-skip33:
+skip32:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip34
+	BEQ skip33
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6ea0e653 // fcmgt v19.4s, v18.4s, v0.4s
@@ -15875,7 +19018,7 @@ skip33:
 	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip35
+	BEQ skip34
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F18
 	WORD $0x4e040652 // dup v18.4s, v18.s[0]
 	WORD $0x6eb2e413 // fcmgt v19.4s, v0.4s, v18.4s
@@ -15915,9 +19058,9 @@ skip33:
 	WORD $0x6eb2e633 // fcmgt v19.4s, v17.4s, v18.4s
 	WORD $0x6eb31e51 // bit v17.16b, v18.16b, v19.16b
 
-skip35:
-
 skip34:
+
+skip33:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -16018,7 +19161,7 @@ tile11:
 	PRFM 32(R6), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip36
+	BEQ skip35
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -16034,11 +19177,11 @@ tile11:
 	ADD R5<<3, R6, R6
 	PRFM 32(R6), PLDL1KEEP
 
-skip36:
+skip35:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip38
+	BEQ skip37
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -16051,9 +19194,9 @@ skip36:
 	ADD R10<<2, R5, R10
 	MOVW 16(R6), R6
 	ADD R6<<2, R5, R6
-	B end37
+	B end36
 
-skip38:
+skip37:
 	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
@@ -16063,15 +19206,15 @@ skip38:
 	ADD R11<<2, R9, R10
 	ADD R11<<2, R10, R6
 
-end37:
+end36:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
-	BGE skip39
+	BGE skip38
 
-loop40:
+loop39:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
@@ -16079,9 +19222,9 @@ loop40:
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
-	BGE skip41
+	BGE skip40
 
-loop42:
+loop41:
 	FMOVQ 0(R5), F15
 	FMOVQ 16(R5), F16
 	FMOVQ 32(R5), F17
@@ -16391,14 +19534,14 @@ loop42:
 	ADD R11<<3, R5, R5
 	ADD $4, R13
 	CMP R14, R13
-	BLT loop42
+	BLT loop41
 
-skip41:
+skip40:
 	ADD $3, R14
 	CMP R14, R13
-	BGE skip43
+	BGE skip42
 
-loop44:
+loop43:
 	FMOVQ 0(R5), F15
 	FMOVQ 16(R5), F16
 	FMOVQ 32(R5), F17
@@ -16480,25 +19623,25 @@ loop44:
 	ADD R11<<2, R5, R5
 	ADD $1, R13
 	CMP R14, R13
-	BLT loop44
+	BLT loop43
 
-skip43:
+skip42:
 	MOVD slot-48(SP), R13
 	CMP R13, R12
-	BLT loop40
+	BLT loop39
 
-skip39:
+skip38:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip45
+	BLE skip44
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R11
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip46
+	BLT skip45
 
-loop47:
+loop46:
 	FMOVQ 0(R11), F15
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F16
@@ -16539,15 +19682,15 @@ loop47:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop47
+	BGE loop46
 
-skip46:
+skip45:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip48
+	BLT skip47
 
-loop49:
+loop48:
 	FMOVQ 0(R11), F15
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F16
@@ -16588,15 +19731,15 @@ loop49:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop49
+	BGE loop48
 
-skip48:
+skip47:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip50
+	BLT skip49
 
-loop51:
+loop50:
 	FMOVQ 0(R11), F15
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F16
@@ -16637,11 +19780,11 @@ loop51:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop51
+	BGE loop50
 
-skip50:
+skip49:
 
-skip45:
+skip44:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F15
 	FMOVQ 16(R5), F16
@@ -16676,41 +19819,9 @@ skip45:
 	WORD $0x6e30dded // fmul v13.4s, v15.4s, v16.4s
 	WORD $0x4e21d9cf // scvtf v15.4s, v14.4s
 	WORD $0x6e31ddee // fmul v14.4s, v15.4s, v17.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip52
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
-	WORD $0x6e2fdc21 // fmul v1.4s, v1.4s, v15.4s
-	WORD $0x6e2fdc42 // fmul v2.4s, v2.4s, v15.4s
-	FMOVS 4(R5), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdc63 // fmul v3.4s, v3.4s, v15.4s
-	WORD $0x6e2fdc84 // fmul v4.4s, v4.4s, v15.4s
-	WORD $0x6e2fdca5 // fmul v5.4s, v5.4s, v15.4s
-	FMOVS 8(R5), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdcc6 // fmul v6.4s, v6.4s, v15.4s
-	WORD $0x6e2fdce7 // fmul v7.4s, v7.4s, v15.4s
-	WORD $0x6e2fdd08 // fmul v8.4s, v8.4s, v15.4s
-	FMOVS 12(R5), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdd29 // fmul v9.4s, v9.4s, v15.4s
-	WORD $0x6e2fdd4a // fmul v10.4s, v10.4s, v15.4s
-	WORD $0x6e2fdd6b // fmul v11.4s, v11.4s, v15.4s
-	FMOVS 16(R5), F15
-	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
-	WORD $0x6e2fdd8c // fmul v12.4s, v12.4s, v15.4s
-	WORD $0x6e2fddad // fmul v13.4s, v13.4s, v15.4s
-	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
-
-skip52:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip53
+	BEQ skip51
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F15
 	FMOVQ 16(R5), F16
@@ -16737,10 +19848,10 @@ skip52:
 	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 
-skip53:
+skip51:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip54
+	BEQ skip52
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -16811,10 +19922,10 @@ skip53:
 	WORD $0x4d4080af // ld1 {v15.s}[2], [x5]
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 
-skip54:
+skip52:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip55
+	BEQ skip53
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6ea0e5f0 // fcmgt v16.4s, v15.4s, v0.4s
@@ -16849,7 +19960,7 @@ skip54:
 	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip56
+	BEQ skip54
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F15
 	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
 	WORD $0x6eafe410 // fcmgt v16.4s, v0.4s, v15.4s
@@ -16883,9 +19994,9 @@ skip54:
 	WORD $0x6eafe5d0 // fcmgt v16.4s, v14.4s, v15.4s
 	WORD $0x6eb01dee // bit v14.16b, v15.16b, v16.16b
 
-skip56:
+skip54:
 
-skip55:
+skip53:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -16971,7 +20082,7 @@ tile10:
 	PRFM 32(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip57
+	BEQ skip55
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -16985,11 +20096,11 @@ tile10:
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 
-skip57:
+skip55:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip59
+	BEQ skip57
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -17000,9 +20111,9 @@ skip57:
 	ADD R9<<2, R5, R9
 	MOVW 12(R6), R6
 	ADD R6<<2, R5, R6
-	B end58
+	B end56
 
-skip59:
+skip57:
 	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
@@ -17011,15 +20122,15 @@ skip59:
 	ADD R10<<2, R8, R9
 	ADD R10<<2, R9, R6
 
-end58:
+end56:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BGE skip60
+	BGE skip58
 
-loop61:
+loop59:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
@@ -17027,9 +20138,9 @@ loop61:
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE skip62
+	BGE skip60
 
-loop63:
+loop61:
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
 	FMOVQ 32(R5), F14
@@ -17282,14 +20393,14 @@ loop63:
 	ADD R10<<3, R5, R5
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop63
+	BLT loop61
 
-skip62:
+skip60:
 	ADD $3, R13
 	CMP R13, R12
-	BGE skip64
+	BGE skip62
 
-loop65:
+loop63:
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
 	FMOVQ 32(R5), F14
@@ -17356,25 +20467,25 @@ loop65:
 	ADD R10<<2, R5, R5
 	ADD $1, R12
 	CMP R13, R12
-	BLT loop65
+	BLT loop63
 
-skip64:
+skip62:
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BLT loop61
+	BLT loop59
 
-skip60:
+skip58:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip66
+	BLE skip64
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R10
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip67
+	BLT skip65
 
-loop68:
+loop66:
 	FMOVQ 0(R10), F12
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F13
@@ -17408,15 +20519,15 @@ loop68:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop68
+	BGE loop66
 
-skip67:
+skip65:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip69
+	BLT skip67
 
-loop70:
+loop68:
 	FMOVQ 0(R10), F12
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F13
@@ -17450,15 +20561,15 @@ loop70:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop70
+	BGE loop68
 
-skip69:
+skip67:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip71
+	BLT skip69
 
-loop72:
+loop70:
 	FMOVQ 0(R10), F12
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F13
@@ -17492,11 +20603,11 @@ loop72:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop72
+	BGE loop70
 
-skip71:
+skip69:
 
-skip66:
+skip64:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
@@ -17525,36 +20636,9 @@ skip66:
 	WORD $0x6e2ddd8a // fmul v10.4s, v12.4s, v13.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x6e2edd8b // fmul v11.4s, v12.4s, v14.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip73
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	FMOVS 4(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	FMOVS 8(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	FMOVS 12(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-
-skip73:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip74
+	BEQ skip71
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVQ 16(R5), F13
@@ -17578,10 +20662,10 @@ skip73:
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 
-skip74:
+skip71:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip75
+	BEQ skip72
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -17639,10 +20723,10 @@ skip74:
 	WORD $0x4d4080ac // ld1 {v12.s}[2], [x5]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip75:
+skip72:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip76
+	BEQ skip73
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
@@ -17671,7 +20755,7 @@ skip75:
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip77
+	BEQ skip74
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
@@ -17699,9 +20783,9 @@ skip75:
 	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 
-skip77:
+skip74:
 
-skip76:
+skip73:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -17772,7 +20856,7 @@ tile9:
 	PRFM 32(R6), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip78
+	BEQ skip75
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -17784,11 +20868,11 @@ tile9:
 	ADD R5<<3, R6, R6
 	PRFM 32(R6), PLDL1KEEP
 
-skip78:
+skip75:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip80
+	BEQ skip77
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -17797,9 +20881,9 @@ skip78:
 	ADD R8<<2, R5, R8
 	MOVW 8(R6), R6
 	ADD R6<<2, R5, R6
-	B end79
+	B end76
 
-skip80:
+skip77:
 	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
@@ -17807,15 +20891,15 @@ skip80:
 	ADD R9<<2, R7, R8
 	ADD R9<<2, R8, R6
 
-end79:
+end76:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BGE skip81
+	BGE skip78
 
-loop82:
+loop79:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
@@ -17823,9 +20907,9 @@ loop82:
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
-	BGE skip83
+	BGE skip80
 
-loop84:
+loop81:
 	FMOVQ 0(R5), F9
 	FMOVQ 16(R5), F10
 	FMOVQ 32(R5), F11
@@ -18021,14 +21105,14 @@ loop84:
 	ADD R9<<3, R5, R5
 	ADD $4, R11
 	CMP R12, R11
-	BLT loop84
+	BLT loop81
 
-skip83:
+skip80:
 	ADD $3, R12
 	CMP R12, R11
-	BGE skip85
+	BGE skip82
 
-loop86:
+loop83:
 	FMOVQ 0(R5), F9
 	FMOVQ 16(R5), F10
 	FMOVQ 32(R5), F11
@@ -18080,25 +21164,25 @@ loop86:
 	ADD R9<<2, R5, R5
 	ADD $1, R11
 	CMP R12, R11
-	BLT loop86
+	BLT loop83
 
-skip85:
+skip82:
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BLT loop82
+	BLT loop79
 
-skip81:
+skip78:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip87
+	BLE skip84
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R9
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip88
+	BLT skip85
 
-loop89:
+loop86:
 	FMOVQ 0(R9), F9
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F10
@@ -18125,15 +21209,15 @@ loop89:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop89
+	BGE loop86
 
-skip88:
+skip85:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip90
+	BLT skip87
 
-loop91:
+loop88:
 	FMOVQ 0(R9), F9
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F10
@@ -18160,15 +21244,15 @@ loop91:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop91
+	BGE loop88
 
-skip90:
+skip87:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip92
+	BLT skip89
 
-loop93:
+loop90:
 	FMOVQ 0(R9), F9
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F10
@@ -18195,11 +21279,11 @@ loop93:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop93
+	BGE loop90
 
-skip92:
+skip89:
 
-skip87:
+skip84:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F9
 	FMOVQ 16(R5), F10
@@ -18222,31 +21306,9 @@ skip87:
 	WORD $0x6e2add27 // fmul v7.4s, v9.4s, v10.4s
 	WORD $0x4e21d909 // scvtf v9.4s, v8.4s
 	WORD $0x6e2bdd28 // fmul v8.4s, v9.4s, v11.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip94
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x6e29dc00 // fmul v0.4s, v0.4s, v9.4s
-	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
-	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
-	FMOVS 4(R5), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
-	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
-	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
-	FMOVS 8(R5), F9
-	WORD $0x4e040529 // dup v9.4s, v9.s[0]
-	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
-	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-
-skip94:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip95
+	BEQ skip91
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F9
 	FMOVQ 16(R5), F10
@@ -18267,10 +21329,10 @@ skip94:
 	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
 	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 
-skip95:
+skip91:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip96
+	BEQ skip92
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -18315,10 +21377,10 @@ skip95:
 	WORD $0x4d4080a9 // ld1 {v9.s}[2], [x5]
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 
-skip96:
+skip92:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip97
+	BEQ skip93
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
@@ -18341,7 +21403,7 @@ skip96:
 	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip98
+	BEQ skip94
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x6ea9e40a // fcmgt v10.4s, v0.4s, v9.4s
@@ -18363,9 +21425,9 @@ skip96:
 	WORD $0x6ea9e50a // fcmgt v10.4s, v8.4s, v9.4s
 	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
 
-skip98:
+skip94:
 
-skip97:
+skip93:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -18421,7 +21483,7 @@ tile8:
 	PRFM 32(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip99
+	BEQ skip95
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -18431,35 +21493,35 @@ tile8:
 	ADD R5<<2, R6, R5
 	PRFM 32(R5), PLDL1KEEP
 
-skip99:
+skip95:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip101
+	BEQ skip97
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
 	MOVW 4(R6), R6
 	ADD R6<<2, R5, R6
-	B end100
+	B end96
 
-skip101:
+skip97:
 	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
-end100:
+end96:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BGE skip102
+	BGE skip98
 
-loop103:
+loop99:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
@@ -18467,9 +21529,9 @@ loop103:
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
-	BGE skip104
+	BGE skip100
 
-loop105:
+loop101:
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
 	FMOVQ 32(R5), F8
@@ -18608,14 +21670,14 @@ loop105:
 	ADD R8<<3, R5, R5
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop105
+	BLT loop101
 
-skip104:
+skip100:
 	ADD $3, R11
 	CMP R11, R10
-	BGE skip106
+	BGE skip102
 
-loop107:
+loop103:
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
 	FMOVQ 32(R5), F8
@@ -18652,25 +21714,25 @@ loop107:
 	ADD R8<<2, R5, R5
 	ADD $1, R10
 	CMP R11, R10
-	BLT loop107
-
-skip106:
-	MOVD slot-48(SP), R10
-	CMP R10, R9
 	BLT loop103
 
 skip102:
+	MOVD slot-48(SP), R10
+	CMP R10, R9
+	BLT loop99
+
+skip98:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip108
+	BLE skip104
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R8
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BLT skip109
+	BLT skip105
 
-loop110:
+loop106:
 	FMOVQ 0(R8), F6
 	ADD R9<<2, R7, R10
 	FMOVS 0(R10), F7
@@ -18690,15 +21752,15 @@ loop110:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BGE loop110
+	BGE loop106
 
-skip109:
+skip105:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BLT skip111
+	BLT skip107
 
-loop112:
+loop108:
 	FMOVQ 0(R8), F6
 	ADD R9<<2, R7, R10
 	FMOVS 0(R10), F7
@@ -18718,15 +21780,15 @@ loop112:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BGE loop112
+	BGE loop108
 
-skip111:
+skip107:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BLT skip113
+	BLT skip109
 
-loop114:
+loop110:
 	FMOVQ 0(R8), F6
 	ADD R9<<2, R7, R10
 	FMOVS 0(R10), F7
@@ -18746,11 +21808,11 @@ loop114:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BGE loop114
+	BGE loop110
 
-skip113:
+skip109:
 
-skip108:
+skip104:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
@@ -18767,26 +21829,9 @@ skip108:
 	WORD $0x6e27dcc4 // fmul v4.4s, v6.4s, v7.4s
 	WORD $0x4e21d8a6 // scvtf v6.4s, v5.4s
 	WORD $0x6e28dcc5 // fmul v5.4s, v6.4s, v8.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip115
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	FMOVS 4(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-
-skip115:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip116
+	BEQ skip111
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
@@ -18804,10 +21849,10 @@ skip115:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 
-skip116:
+skip111:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip117
+	BEQ skip112
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -18839,10 +21884,10 @@ skip116:
 	WORD $0x4d4080a6 // ld1 {v6.s}[2], [x5]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip117:
+skip112:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip118
+	BEQ skip113
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
@@ -18859,7 +21904,7 @@ skip117:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip119
+	BEQ skip114
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
@@ -18875,9 +21920,9 @@ skip117:
 	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 
-skip119:
+skip114:
 
-skip118:
+skip113:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -18918,7 +21963,7 @@ tile7:
 	PRFM 32(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip120
+	BEQ skip115
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -18926,32 +21971,32 @@ tile7:
 	ADD R6<<2, R5, R5
 	PRFM 32(R5), PLDL1KEEP
 
-skip120:
+skip115:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip122
+	BEQ skip117
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
-	B end121
+	B end116
 
-skip122:
+skip117:
 	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
-end121:
+end116:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BGE skip123
+	BGE skip118
 
-loop124:
+loop119:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
@@ -18959,9 +22004,9 @@ loop124:
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
-	BGE skip125
+	BGE skip120
 
-loop126:
+loop121:
 	FMOVQ 0(R5), F3
 	FMOVQ 16(R5), F4
 	FMOVQ 32(R5), F5
@@ -19043,14 +22088,14 @@ loop126:
 	ADD R7<<3, R5, R5
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop126
+	BLT loop121
 
-skip125:
+skip120:
 	ADD $3, R10
 	CMP R10, R9
-	BGE skip127
+	BGE skip122
 
-loop128:
+loop123:
 	FMOVQ 0(R5), F3
 	FMOVQ 16(R5), F4
 	FMOVQ 32(R5), F5
@@ -19072,25 +22117,25 @@ loop128:
 	ADD R7<<2, R5, R5
 	ADD $1, R9
 	CMP R10, R9
-	BLT loop128
+	BLT loop123
 
-skip127:
+skip122:
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BLT loop124
+	BLT loop119
 
-skip123:
+skip118:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip129
+	BLE skip124
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R7
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip130
+	BLT skip125
 
-loop131:
+loop126:
 	FMOVQ 0(R7), F3
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F4
@@ -19103,15 +22148,15 @@ loop131:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop131
+	BGE loop126
 
-skip130:
+skip125:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip132
+	BLT skip127
 
-loop133:
+loop128:
 	FMOVQ 0(R7), F3
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F4
@@ -19124,15 +22169,15 @@ loop133:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop133
+	BGE loop128
 
-skip132:
+skip127:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip134
+	BLT skip129
 
-loop135:
+loop130:
 	FMOVQ 0(R7), F3
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F4
@@ -19145,11 +22190,11 @@ loop135:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop135
-
-skip134:
+	BGE loop130
 
 skip129:
+
+skip124:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F3
 	FMOVQ 16(R5), F4
@@ -19160,21 +22205,9 @@ skip129:
 	WORD $0x6e24dc61 // fmul v1.4s, v3.4s, v4.4s
 	WORD $0x4e21d843 // scvtf v3.4s, v2.4s
 	WORD $0x6e25dc62 // fmul v2.4s, v3.4s, v5.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip136
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F3
-	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-
-skip136:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip137
+	BEQ skip131
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F3
 	FMOVQ 16(R5), F4
@@ -19189,10 +22222,10 @@ skip136:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 
-skip137:
+skip131:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip138
+	BEQ skip132
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -19211,10 +22244,10 @@ skip137:
 	WORD $0x4d4080a3 // ld1 {v3.s}[2], [x5]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip138:
+skip132:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip139
+	BEQ skip133
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
@@ -19225,7 +22258,7 @@ skip138:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip140
+	BEQ skip134
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
@@ -19235,9 +22268,9 @@ skip138:
 	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 
-skip140:
+skip134:
 
-skip139:
+skip133:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -19959,40 +22992,9 @@ skip24:
 	WORD $0x6e2cddca // fmul v10.4s, v14.4s, v12.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x6e2ddd8b // fmul v11.4s, v12.4s, v13.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip29
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	FMOVS 4(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	FMOVS 8(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	FMOVS 12(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVS 16(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	FMOVS 20(R4), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-
-skip29:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip30
+	BEQ skip29
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F12
 	FMOVQ 16(R4), F13
@@ -20009,10 +23011,10 @@ skip29:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
-skip30:
+skip29:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip31
+	BEQ skip30
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -20048,10 +23050,10 @@ skip30:
 	FMOVQ 16(R4), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip31:
+skip30:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip32
+	BEQ skip31
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
@@ -20080,7 +23082,7 @@ skip31:
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip33
+	BEQ skip32
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
@@ -20108,9 +23110,318 @@ skip31:
 	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 
-skip33:
-
 skip32:
+
+skip31:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip34
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip35
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4e21880d // frintn v13.4s, v0.4s
+	WORD $0x6e2cdda0 // fmul v0.4s, v13.4s, v12.4s
+	WORD $0x4e21882d // frintn v13.4s, v1.4s
+	WORD $0x6e2cdda1 // fmul v1.4s, v13.4s, v12.4s
+	WORD $0x4e21884d // frintn v13.4s, v2.4s
+	WORD $0x6e2cdda2 // fmul v2.4s, v13.4s, v12.4s
+	WORD $0x4e21886d // frintn v13.4s, v3.4s
+	WORD $0x6e2cdda3 // fmul v3.4s, v13.4s, v12.4s
+	WORD $0x4e21888d // frintn v13.4s, v4.4s
+	WORD $0x6e2cdda4 // fmul v4.4s, v13.4s, v12.4s
+	WORD $0x4e2188ad // frintn v13.4s, v5.4s
+	WORD $0x6e2cdda5 // fmul v5.4s, v13.4s, v12.4s
+	WORD $0x4e2188cd // frintn v13.4s, v6.4s
+	WORD $0x6e2cdda6 // fmul v6.4s, v13.4s, v12.4s
+	WORD $0x4e2188ed // frintn v13.4s, v7.4s
+	WORD $0x6e2cdda7 // fmul v7.4s, v13.4s, v12.4s
+	WORD $0x4e21890d // frintn v13.4s, v8.4s
+	WORD $0x6e2cdda8 // fmul v8.4s, v13.4s, v12.4s
+	WORD $0x4e21892d // frintn v13.4s, v9.4s
+	WORD $0x6e2cdda9 // fmul v9.4s, v13.4s, v12.4s
+	WORD $0x4e21894d // frintn v13.4s, v10.4s
+	WORD $0x6e2cddaa // fmul v10.4s, v13.4s, v12.4s
+	WORD $0x4e21896d // frintn v13.4s, v11.4s
+	WORD $0x6e2cddab // fmul v11.4s, v13.4s, v12.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	FMOVS 4(R4), F15
+	WORD $0x2f08a5ef // uxtl v15.8h, v15.8b
+	WORD $0x2f10a5ef // uxtl v15.4s, v15.4h
+	WORD $0x6e2d1def // eor v15.16b, v15.16b, v13.16b
+	WORD $0x4eaed5ef // fsub v15.4s, v15.4s, v14.4s
+	WORD $0x6e2cddef // fmul v15.4s, v15.4s, v12.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6eace42d // fcmgt v13.4s, v1.4s, v12.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6eace44d // fcmgt v13.4s, v2.4s, v12.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6eace46d // fcmgt v13.4s, v3.4s, v12.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6eace48d // fcmgt v13.4s, v4.4s, v12.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6eace4ad // fcmgt v13.4s, v5.4s, v12.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6eace4ed // fcmgt v13.4s, v7.4s, v12.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6eace52d // fcmgt v13.4s, v9.4s, v12.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eace54d // fcmgt v13.4s, v10.4s, v12.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
+	WORD $0x6eed1d80 // bif v0.16b, v12.16b, v13.16b
+	WORD $0x6ea1e58d // fcmgt v13.4s, v12.4s, v1.4s
+	WORD $0x6eed1d81 // bif v1.16b, v12.16b, v13.16b
+	WORD $0x6ea2e58d // fcmgt v13.4s, v12.4s, v2.4s
+	WORD $0x6eed1d82 // bif v2.16b, v12.16b, v13.16b
+	WORD $0x6ea3e58d // fcmgt v13.4s, v12.4s, v3.4s
+	WORD $0x6eed1d83 // bif v3.16b, v12.16b, v13.16b
+	WORD $0x6ea4e58d // fcmgt v13.4s, v12.4s, v4.4s
+	WORD $0x6eed1d84 // bif v4.16b, v12.16b, v13.16b
+	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
+	WORD $0x6eed1d85 // bif v5.16b, v12.16b, v13.16b
+	WORD $0x6ea6e58d // fcmgt v13.4s, v12.4s, v6.4s
+	WORD $0x6eed1d86 // bif v6.16b, v12.16b, v13.16b
+	WORD $0x6ea7e58d // fcmgt v13.4s, v12.4s, v7.4s
+	WORD $0x6eed1d87 // bif v7.16b, v12.16b, v13.16b
+	WORD $0x6ea8e58d // fcmgt v13.4s, v12.4s, v8.4s
+	WORD $0x6eed1d88 // bif v8.16b, v12.16b, v13.16b
+	WORD $0x6ea9e58d // fcmgt v13.4s, v12.4s, v9.4s
+	WORD $0x6eed1d89 // bif v9.16b, v12.16b, v13.16b
+	WORD $0x6eaae58d // fcmgt v13.4s, v12.4s, v10.4s
+	WORD $0x6eed1d8a // bif v10.16b, v12.16b, v13.16b
+	WORD $0x6eabe58d // fcmgt v13.4s, v12.4s, v11.4s
+	WORD $0x6eed1d8b // bif v11.16b, v12.16b, v13.16b
+
+skip35:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a80d // fcvtns v13.4s, v0.4s
+	WORD $0x4eac85a0 // add v0.4s, v13.4s, v12.4s
+	WORD $0x4e21a82d // fcvtns v13.4s, v1.4s
+	WORD $0x4eac85a1 // add v1.4s, v13.4s, v12.4s
+	WORD $0x4e41180d // uzp1 v13.8h, v0.8h, v1.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a84d // fcvtns v13.4s, v2.4s
+	WORD $0x4eac85a2 // add v2.4s, v13.4s, v12.4s
+	WORD $0x4e21a86d // fcvtns v13.4s, v3.4s
+	WORD $0x4eac85a3 // add v3.4s, v13.4s, v12.4s
+	WORD $0x4e43184d // uzp1 v13.8h, v2.8h, v3.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a88d // fcvtns v13.4s, v4.4s
+	WORD $0x4eac85a4 // add v4.4s, v13.4s, v12.4s
+	WORD $0x4e21a8ad // fcvtns v13.4s, v5.4s
+	WORD $0x4eac85a5 // add v5.4s, v13.4s, v12.4s
+	WORD $0x4e45188d // uzp1 v13.8h, v4.8h, v5.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a8cd // fcvtns v13.4s, v6.4s
+	WORD $0x4eac85a6 // add v6.4s, v13.4s, v12.4s
+	WORD $0x4e21a8ed // fcvtns v13.4s, v7.4s
+	WORD $0x4eac85a7 // add v7.4s, v13.4s, v12.4s
+	WORD $0x4e4718cd // uzp1 v13.8h, v6.8h, v7.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a90d // fcvtns v13.4s, v8.4s
+	WORD $0x4eac85a8 // add v8.4s, v13.4s, v12.4s
+	WORD $0x4e21a92d // fcvtns v13.4s, v9.4s
+	WORD $0x4eac85a9 // add v9.4s, v13.4s, v12.4s
+	WORD $0x4e49190d // uzp1 v13.8h, v8.8h, v9.8h
+	WORD $0x4e0d19ad // uzp1 v13.16b, v13.16b, v13.16b
+	FMOVD F13, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a94d // fcvtns v13.4s, v10.4s
+	WORD $0x4eac85aa // add v10.4s, v13.4s, v12.4s
+	WORD $0x4e21a96d // fcvtns v13.4s, v11.4s
+	WORD $0x4eac85ab // add v11.4s, v13.4s, v12.4s
+	WORD $0x4e4b194c // uzp1 v12.8h, v10.8h, v11.8h
+	WORD $0x4e0c198c // uzp1 v12.16b, v12.16b, v12.16b
+	FMOVD F12, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end33
+
+skip34:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -20133,6 +23444,8 @@ skip32:
 	ADD R4<<2, R5, R4
 	FMOVQ F10, 0(R4)
 	FMOVQ F11, 16(R4)
+
+end33:
 	ADD $6, R3
 	B next13
 
@@ -20164,7 +23477,7 @@ tile11:
 	PRFM 16(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip34
+	BEQ skip36
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -20180,11 +23493,11 @@ tile11:
 	ADD R4<<3, R5, R5
 	PRFM 16(R5), PLDL1KEEP
 
-skip34:
+skip36:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip36
+	BEQ skip38
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -20197,9 +23510,9 @@ skip34:
 	ADD R9<<2, R4, R9
 	MOVW 16(R5), R5
 	ADD R5<<2, R4, R5
-	B end35
+	B end37
 
-skip36:
+skip38:
 	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
@@ -20209,15 +23522,15 @@ skip36:
 	ADD R10<<2, R8, R9
 	ADD R10<<2, R9, R5
 
-end35:
+end37:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BGE skip37
+	BGE skip39
 
-loop38:
+loop40:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
@@ -20225,9 +23538,9 @@ loop38:
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE skip39
+	BGE skip41
 
-loop40:
+loop42:
 	FMOVQ 0(R4), F10
 	FMOVQ 16(R4), F11
 	ADD R12<<2, R6, R14
@@ -20453,14 +23766,14 @@ loop40:
 	ADD R10<<3, R4, R4
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop40
+	BLT loop42
 
-skip39:
+skip41:
 	ADD $3, R13
 	CMP R13, R12
-	BGE skip41
+	BGE skip43
 
-loop42:
+loop44:
 	FMOVQ 0(R4), F10
 	FMOVQ 16(R4), F11
 	ADD R12<<2, R6, R14
@@ -20521,25 +23834,25 @@ loop42:
 	ADD R10<<2, R4, R4
 	ADD $1, R12
 	CMP R13, R12
-	BLT loop42
+	BLT loop44
 
-skip41:
+skip43:
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BLT loop38
+	BLT loop40
 
-skip37:
+skip39:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip43
+	BLE skip45
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R10
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip44
+	BLT skip46
 
-loop45:
+loop47:
 	FMOVQ 0(R10), F10
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F11
@@ -20580,15 +23893,15 @@ loop45:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop45
+	BGE loop47
 
-skip44:
+skip46:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip46
+	BLT skip48
 
-loop47:
+loop49:
 	FMOVQ 0(R10), F10
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F11
@@ -20629,11 +23942,11 @@ loop47:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop47
+	BGE loop49
 
-skip46:
+skip48:
 
-skip43:
+skip45:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F10
 	FMOVQ 16(R4), F11
@@ -20657,36 +23970,9 @@ skip43:
 	WORD $0x6e2add88 // fmul v8.4s, v12.4s, v10.4s
 	WORD $0x4e21d92a // scvtf v10.4s, v9.4s
 	WORD $0x6e2bdd49 // fmul v9.4s, v10.4s, v11.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip48
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
-	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
-	FMOVS 4(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
-	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
-	FMOVS 8(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
-	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
-	FMOVS 12(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
-	FMOVS 16(R4), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
-	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
-
-skip48:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip49
+	BEQ skip50
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F10
 	FMOVQ 16(R4), F11
@@ -20701,10 +23987,10 @@ skip48:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 
-skip49:
+skip50:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip50
+	BEQ skip51
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -20735,10 +24021,10 @@ skip49:
 	FMOVQ 16(R5), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
-skip50:
+skip51:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip51
+	BEQ skip52
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
@@ -20763,7 +24049,7 @@ skip50:
 	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip52
+	BEQ skip53
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
@@ -20787,9 +24073,273 @@ skip50:
 	WORD $0x6eaae52b // fcmgt v11.4s, v9.4s, v10.4s
 	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
 
-skip52:
+skip53:
 
-skip51:
+skip52:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip55
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6eeb1d40 // bif v0.16b, v10.16b, v11.16b
+	WORD $0x6eaae42b // fcmgt v11.4s, v1.4s, v10.4s
+	WORD $0x6eeb1d41 // bif v1.16b, v10.16b, v11.16b
+	WORD $0x6eaae44b // fcmgt v11.4s, v2.4s, v10.4s
+	WORD $0x6eeb1d42 // bif v2.16b, v10.16b, v11.16b
+	WORD $0x6eaae46b // fcmgt v11.4s, v3.4s, v10.4s
+	WORD $0x6eeb1d43 // bif v3.16b, v10.16b, v11.16b
+	WORD $0x6eaae48b // fcmgt v11.4s, v4.4s, v10.4s
+	WORD $0x6eeb1d44 // bif v4.16b, v10.16b, v11.16b
+	WORD $0x6eaae4ab // fcmgt v11.4s, v5.4s, v10.4s
+	WORD $0x6eeb1d45 // bif v5.16b, v10.16b, v11.16b
+	WORD $0x6eaae4cb // fcmgt v11.4s, v6.4s, v10.4s
+	WORD $0x6eeb1d46 // bif v6.16b, v10.16b, v11.16b
+	WORD $0x6eaae4eb // fcmgt v11.4s, v7.4s, v10.4s
+	WORD $0x6eeb1d47 // bif v7.16b, v10.16b, v11.16b
+	WORD $0x6eaae50b // fcmgt v11.4s, v8.4s, v10.4s
+	WORD $0x6eeb1d48 // bif v8.16b, v10.16b, v11.16b
+	WORD $0x6eaae52b // fcmgt v11.4s, v9.4s, v10.4s
+	WORD $0x6eeb1d49 // bif v9.16b, v10.16b, v11.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
+	WORD $0x6eeb1d40 // bif v0.16b, v10.16b, v11.16b
+	WORD $0x6ea1e54b // fcmgt v11.4s, v10.4s, v1.4s
+	WORD $0x6eeb1d41 // bif v1.16b, v10.16b, v11.16b
+	WORD $0x6ea2e54b // fcmgt v11.4s, v10.4s, v2.4s
+	WORD $0x6eeb1d42 // bif v2.16b, v10.16b, v11.16b
+	WORD $0x6ea3e54b // fcmgt v11.4s, v10.4s, v3.4s
+	WORD $0x6eeb1d43 // bif v3.16b, v10.16b, v11.16b
+	WORD $0x6ea4e54b // fcmgt v11.4s, v10.4s, v4.4s
+	WORD $0x6eeb1d44 // bif v4.16b, v10.16b, v11.16b
+	WORD $0x6ea5e54b // fcmgt v11.4s, v10.4s, v5.4s
+	WORD $0x6eeb1d45 // bif v5.16b, v10.16b, v11.16b
+	WORD $0x6ea6e54b // fcmgt v11.4s, v10.4s, v6.4s
+	WORD $0x6eeb1d46 // bif v6.16b, v10.16b, v11.16b
+	WORD $0x6ea7e54b // fcmgt v11.4s, v10.4s, v7.4s
+	WORD $0x6eeb1d47 // bif v7.16b, v10.16b, v11.16b
+	WORD $0x6ea8e54b // fcmgt v11.4s, v10.4s, v8.4s
+	WORD $0x6eeb1d48 // bif v8.16b, v10.16b, v11.16b
+	WORD $0x6ea9e54b // fcmgt v11.4s, v10.4s, v9.4s
+	WORD $0x6eeb1d49 // bif v9.16b, v10.16b, v11.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip56
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4e21880b // frintn v11.4s, v0.4s
+	WORD $0x6e2add60 // fmul v0.4s, v11.4s, v10.4s
+	WORD $0x4e21882b // frintn v11.4s, v1.4s
+	WORD $0x6e2add61 // fmul v1.4s, v11.4s, v10.4s
+	WORD $0x4e21884b // frintn v11.4s, v2.4s
+	WORD $0x6e2add62 // fmul v2.4s, v11.4s, v10.4s
+	WORD $0x4e21886b // frintn v11.4s, v3.4s
+	WORD $0x6e2add63 // fmul v3.4s, v11.4s, v10.4s
+	WORD $0x4e21888b // frintn v11.4s, v4.4s
+	WORD $0x6e2add64 // fmul v4.4s, v11.4s, v10.4s
+	WORD $0x4e2188ab // frintn v11.4s, v5.4s
+	WORD $0x6e2add65 // fmul v5.4s, v11.4s, v10.4s
+	WORD $0x4e2188cb // frintn v11.4s, v6.4s
+	WORD $0x6e2add66 // fmul v6.4s, v11.4s, v10.4s
+	WORD $0x4e2188eb // frintn v11.4s, v7.4s
+	WORD $0x6e2add67 // fmul v7.4s, v11.4s, v10.4s
+	WORD $0x4e21890b // frintn v11.4s, v8.4s
+	WORD $0x6e2add68 // fmul v8.4s, v11.4s, v10.4s
+	WORD $0x4e21892b // frintn v11.4s, v9.4s
+	WORD $0x6e2add69 // fmul v9.4s, v11.4s, v10.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	FMOVS 0(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd400 // fadd v0.4s, v0.4s, v13.4s
+	FMOVS 4(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	FMOVS 4(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	FMOVS 4(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
+	FMOVS 4(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	FMOVS 4(R4), F13
+	WORD $0x2f08a5ad // uxtl v13.8h, v13.8b
+	WORD $0x2f10a5ad // uxtl v13.4s, v13.4h
+	WORD $0x6e2b1dad // eor v13.16b, v13.16b, v11.16b
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6e2addad // fmul v13.4s, v13.4s, v10.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
+	WORD $0x6eeb1d40 // bif v0.16b, v10.16b, v11.16b
+	WORD $0x6eaae42b // fcmgt v11.4s, v1.4s, v10.4s
+	WORD $0x6eeb1d41 // bif v1.16b, v10.16b, v11.16b
+	WORD $0x6eaae44b // fcmgt v11.4s, v2.4s, v10.4s
+	WORD $0x6eeb1d42 // bif v2.16b, v10.16b, v11.16b
+	WORD $0x6eaae46b // fcmgt v11.4s, v3.4s, v10.4s
+	WORD $0x6eeb1d43 // bif v3.16b, v10.16b, v11.16b
+	WORD $0x6eaae48b // fcmgt v11.4s, v4.4s, v10.4s
+	WORD $0x6eeb1d44 // bif v4.16b, v10.16b, v11.16b
+	WORD $0x6eaae4ab // fcmgt v11.4s, v5.4s, v10.4s
+	WORD $0x6eeb1d45 // bif v5.16b, v10.16b, v11.16b
+	WORD $0x6eaae4cb // fcmgt v11.4s, v6.4s, v10.4s
+	WORD $0x6eeb1d46 // bif v6.16b, v10.16b, v11.16b
+	WORD $0x6eaae4eb // fcmgt v11.4s, v7.4s, v10.4s
+	WORD $0x6eeb1d47 // bif v7.16b, v10.16b, v11.16b
+	WORD $0x6eaae50b // fcmgt v11.4s, v8.4s, v10.4s
+	WORD $0x6eeb1d48 // bif v8.16b, v10.16b, v11.16b
+	WORD $0x6eaae52b // fcmgt v11.4s, v9.4s, v10.4s
+	WORD $0x6eeb1d49 // bif v9.16b, v10.16b, v11.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
+	WORD $0x6eeb1d40 // bif v0.16b, v10.16b, v11.16b
+	WORD $0x6ea1e54b // fcmgt v11.4s, v10.4s, v1.4s
+	WORD $0x6eeb1d41 // bif v1.16b, v10.16b, v11.16b
+	WORD $0x6ea2e54b // fcmgt v11.4s, v10.4s, v2.4s
+	WORD $0x6eeb1d42 // bif v2.16b, v10.16b, v11.16b
+	WORD $0x6ea3e54b // fcmgt v11.4s, v10.4s, v3.4s
+	WORD $0x6eeb1d43 // bif v3.16b, v10.16b, v11.16b
+	WORD $0x6ea4e54b // fcmgt v11.4s, v10.4s, v4.4s
+	WORD $0x6eeb1d44 // bif v4.16b, v10.16b, v11.16b
+	WORD $0x6ea5e54b // fcmgt v11.4s, v10.4s, v5.4s
+	WORD $0x6eeb1d45 // bif v5.16b, v10.16b, v11.16b
+	WORD $0x6ea6e54b // fcmgt v11.4s, v10.4s, v6.4s
+	WORD $0x6eeb1d46 // bif v6.16b, v10.16b, v11.16b
+	WORD $0x6ea7e54b // fcmgt v11.4s, v10.4s, v7.4s
+	WORD $0x6eeb1d47 // bif v7.16b, v10.16b, v11.16b
+	WORD $0x6ea8e54b // fcmgt v11.4s, v10.4s, v8.4s
+	WORD $0x6eeb1d48 // bif v8.16b, v10.16b, v11.16b
+	WORD $0x6ea9e54b // fcmgt v11.4s, v10.4s, v9.4s
+	WORD $0x6eeb1d49 // bif v9.16b, v10.16b, v11.16b
+
+skip56:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a80b // fcvtns v11.4s, v0.4s
+	WORD $0x4eaa8560 // add v0.4s, v11.4s, v10.4s
+	WORD $0x4e21a82b // fcvtns v11.4s, v1.4s
+	WORD $0x4eaa8561 // add v1.4s, v11.4s, v10.4s
+	WORD $0x4e41180b // uzp1 v11.8h, v0.8h, v1.8h
+	WORD $0x4e0b196b // uzp1 v11.16b, v11.16b, v11.16b
+	FMOVD F11, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a84b // fcvtns v11.4s, v2.4s
+	WORD $0x4eaa8562 // add v2.4s, v11.4s, v10.4s
+	WORD $0x4e21a86b // fcvtns v11.4s, v3.4s
+	WORD $0x4eaa8563 // add v3.4s, v11.4s, v10.4s
+	WORD $0x4e43184b // uzp1 v11.8h, v2.8h, v3.8h
+	WORD $0x4e0b196b // uzp1 v11.16b, v11.16b, v11.16b
+	FMOVD F11, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a88b // fcvtns v11.4s, v4.4s
+	WORD $0x4eaa8564 // add v4.4s, v11.4s, v10.4s
+	WORD $0x4e21a8ab // fcvtns v11.4s, v5.4s
+	WORD $0x4eaa8565 // add v5.4s, v11.4s, v10.4s
+	WORD $0x4e45188b // uzp1 v11.8h, v4.8h, v5.8h
+	WORD $0x4e0b196b // uzp1 v11.16b, v11.16b, v11.16b
+	FMOVD F11, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a8cb // fcvtns v11.4s, v6.4s
+	WORD $0x4eaa8566 // add v6.4s, v11.4s, v10.4s
+	WORD $0x4e21a8eb // fcvtns v11.4s, v7.4s
+	WORD $0x4eaa8567 // add v7.4s, v11.4s, v10.4s
+	WORD $0x4e4718cb // uzp1 v11.8h, v6.8h, v7.8h
+	WORD $0x4e0b196b // uzp1 v11.16b, v11.16b, v11.16b
+	FMOVD F11, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a90b // fcvtns v11.4s, v8.4s
+	WORD $0x4eaa8568 // add v8.4s, v11.4s, v10.4s
+	WORD $0x4e21a92b // fcvtns v11.4s, v9.4s
+	WORD $0x4eaa8569 // add v9.4s, v11.4s, v10.4s
+	WORD $0x4e49190a // uzp1 v10.8h, v8.8h, v9.8h
+	WORD $0x4e0a194a // uzp1 v10.16b, v10.16b, v10.16b
+	FMOVD F10, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end54
+
+skip55:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -20809,6 +24359,8 @@ skip51:
 	ADD R4<<3, R5, R5
 	FMOVQ F8, 0(R5)
 	FMOVQ F9, 16(R5)
+
+end54:
 	ADD $5, R3
 	B next13
 
@@ -20836,7 +24388,7 @@ tile10:
 	PRFM 16(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip53
+	BEQ skip57
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -20850,11 +24402,11 @@ tile10:
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
 
-skip53:
+skip57:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip55
+	BEQ skip59
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -20865,9 +24417,9 @@ skip53:
 	ADD R8<<2, R4, R8
 	MOVW 12(R5), R5
 	ADD R5<<2, R4, R5
-	B end54
+	B end58
 
-skip55:
+skip59:
 	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
@@ -20876,15 +24428,15 @@ skip55:
 	ADD R9<<2, R7, R8
 	ADD R9<<2, R8, R5
 
-end54:
+end58:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BGE skip56
+	BGE skip60
 
-loop57:
+loop61:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
@@ -20892,9 +24444,9 @@ loop57:
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
-	BGE skip58
+	BGE skip62
 
-loop59:
+loop63:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	ADD R11<<2, R6, R13
@@ -21079,14 +24631,14 @@ loop59:
 	ADD R9<<3, R4, R4
 	ADD $4, R11
 	CMP R12, R11
-	BLT loop59
+	BLT loop63
 
-skip58:
+skip62:
 	ADD $3, R12
 	CMP R12, R11
-	BGE skip60
+	BGE skip64
 
-loop61:
+loop65:
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
 	ADD R11<<2, R6, R13
@@ -21136,25 +24688,25 @@ loop61:
 	ADD R9<<2, R4, R4
 	ADD $1, R11
 	CMP R12, R11
+	BLT loop65
+
+skip64:
+	MOVD slot-48(SP), R11
+	CMP R11, R10
 	BLT loop61
 
 skip60:
-	MOVD slot-48(SP), R11
-	CMP R11, R10
-	BLT loop57
-
-skip56:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip62
+	BLE skip66
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R9
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip63
+	BLT skip67
 
-loop64:
+loop68:
 	FMOVQ 0(R9), F8
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F9
@@ -21188,15 +24740,15 @@ loop64:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop64
+	BGE loop68
 
-skip63:
+skip67:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip65
+	BLT skip69
 
-loop66:
+loop70:
 	FMOVQ 0(R9), F8
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F9
@@ -21230,11 +24782,11 @@ loop66:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop66
+	BGE loop70
 
-skip65:
+skip69:
 
-skip62:
+skip66:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
@@ -21254,32 +24806,9 @@ skip62:
 	WORD $0x6e28dd46 // fmul v6.4s, v10.4s, v8.4s
 	WORD $0x4e21d8e8 // scvtf v8.4s, v7.4s
 	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip67
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	FMOVS 4(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	FMOVS 8(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	FMOVS 12(R4), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-
-skip67:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip68
+	BEQ skip71
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F8
 	FMOVQ 16(R4), F9
@@ -21292,10 +24821,10 @@ skip67:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
-skip68:
+skip71:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip69
+	BEQ skip72
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -21321,10 +24850,10 @@ skip68:
 	FMOVQ 16(R4), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip69:
+skip72:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip70
+	BEQ skip73
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
@@ -21345,7 +24874,7 @@ skip69:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip71
+	BEQ skip74
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
@@ -21365,9 +24894,228 @@ skip69:
 	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 
-skip71:
+skip74:
 
-skip70:
+skip73:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip76
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ee91d00 // bif v0.16b, v8.16b, v9.16b
+	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
+	WORD $0x6ee91d01 // bif v1.16b, v8.16b, v9.16b
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ee91d02 // bif v2.16b, v8.16b, v9.16b
+	WORD $0x6ea8e469 // fcmgt v9.4s, v3.4s, v8.4s
+	WORD $0x6ee91d03 // bif v3.16b, v8.16b, v9.16b
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ee91d04 // bif v4.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ee91d05 // bif v5.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ee91d06 // bif v6.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
+	WORD $0x6ee91d07 // bif v7.16b, v8.16b, v9.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ee91d00 // bif v0.16b, v8.16b, v9.16b
+	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
+	WORD $0x6ee91d01 // bif v1.16b, v8.16b, v9.16b
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ee91d02 // bif v2.16b, v8.16b, v9.16b
+	WORD $0x6ea3e509 // fcmgt v9.4s, v8.4s, v3.4s
+	WORD $0x6ee91d03 // bif v3.16b, v8.16b, v9.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ee91d04 // bif v4.16b, v8.16b, v9.16b
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ee91d05 // bif v5.16b, v8.16b, v9.16b
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ee91d06 // bif v6.16b, v8.16b, v9.16b
+	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
+	WORD $0x6ee91d07 // bif v7.16b, v8.16b, v9.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip77
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4e218809 // frintn v9.4s, v0.4s
+	WORD $0x6e28dd20 // fmul v0.4s, v9.4s, v8.4s
+	WORD $0x4e218829 // frintn v9.4s, v1.4s
+	WORD $0x6e28dd21 // fmul v1.4s, v9.4s, v8.4s
+	WORD $0x4e218849 // frintn v9.4s, v2.4s
+	WORD $0x6e28dd22 // fmul v2.4s, v9.4s, v8.4s
+	WORD $0x4e218869 // frintn v9.4s, v3.4s
+	WORD $0x6e28dd23 // fmul v3.4s, v9.4s, v8.4s
+	WORD $0x4e218889 // frintn v9.4s, v4.4s
+	WORD $0x6e28dd24 // fmul v4.4s, v9.4s, v8.4s
+	WORD $0x4e2188a9 // frintn v9.4s, v5.4s
+	WORD $0x6e28dd25 // fmul v5.4s, v9.4s, v8.4s
+	WORD $0x4e2188c9 // frintn v9.4s, v6.4s
+	WORD $0x6e28dd26 // fmul v6.4s, v9.4s, v8.4s
+	WORD $0x4e2188e9 // frintn v9.4s, v7.4s
+	WORD $0x6e28dd27 // fmul v7.4s, v9.4s, v8.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	FMOVS 0(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	FMOVS 4(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
+	FMOVS 4(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	FMOVS 4(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	FMOVS 4(R4), F11
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x2f10a56b // uxtl v11.4s, v11.4h
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4eaad56b // fsub v11.4s, v11.4s, v10.4s
+	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ee91d00 // bif v0.16b, v8.16b, v9.16b
+	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
+	WORD $0x6ee91d01 // bif v1.16b, v8.16b, v9.16b
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ee91d02 // bif v2.16b, v8.16b, v9.16b
+	WORD $0x6ea8e469 // fcmgt v9.4s, v3.4s, v8.4s
+	WORD $0x6ee91d03 // bif v3.16b, v8.16b, v9.16b
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ee91d04 // bif v4.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ee91d05 // bif v5.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ee91d06 // bif v6.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
+	WORD $0x6ee91d07 // bif v7.16b, v8.16b, v9.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ee91d00 // bif v0.16b, v8.16b, v9.16b
+	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
+	WORD $0x6ee91d01 // bif v1.16b, v8.16b, v9.16b
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ee91d02 // bif v2.16b, v8.16b, v9.16b
+	WORD $0x6ea3e509 // fcmgt v9.4s, v8.4s, v3.4s
+	WORD $0x6ee91d03 // bif v3.16b, v8.16b, v9.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ee91d04 // bif v4.16b, v8.16b, v9.16b
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ee91d05 // bif v5.16b, v8.16b, v9.16b
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ee91d06 // bif v6.16b, v8.16b, v9.16b
+	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
+	WORD $0x6ee91d07 // bif v7.16b, v8.16b, v9.16b
+
+skip77:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a809 // fcvtns v9.4s, v0.4s
+	WORD $0x4ea88520 // add v0.4s, v9.4s, v8.4s
+	WORD $0x4e21a829 // fcvtns v9.4s, v1.4s
+	WORD $0x4ea88521 // add v1.4s, v9.4s, v8.4s
+	WORD $0x4e411809 // uzp1 v9.8h, v0.8h, v1.8h
+	WORD $0x4e091929 // uzp1 v9.16b, v9.16b, v9.16b
+	FMOVD F9, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a849 // fcvtns v9.4s, v2.4s
+	WORD $0x4ea88522 // add v2.4s, v9.4s, v8.4s
+	WORD $0x4e21a869 // fcvtns v9.4s, v3.4s
+	WORD $0x4ea88523 // add v3.4s, v9.4s, v8.4s
+	WORD $0x4e431849 // uzp1 v9.8h, v2.8h, v3.8h
+	WORD $0x4e091929 // uzp1 v9.16b, v9.16b, v9.16b
+	FMOVD F9, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a889 // fcvtns v9.4s, v4.4s
+	WORD $0x4ea88524 // add v4.4s, v9.4s, v8.4s
+	WORD $0x4e21a8a9 // fcvtns v9.4s, v5.4s
+	WORD $0x4ea88525 // add v5.4s, v9.4s, v8.4s
+	WORD $0x4e451889 // uzp1 v9.8h, v4.8h, v5.8h
+	WORD $0x4e091929 // uzp1 v9.16b, v9.16b, v9.16b
+	FMOVD F9, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a8c9 // fcvtns v9.4s, v6.4s
+	WORD $0x4ea88526 // add v6.4s, v9.4s, v8.4s
+	WORD $0x4e21a8e9 // fcvtns v9.4s, v7.4s
+	WORD $0x4ea88527 // add v7.4s, v9.4s, v8.4s
+	WORD $0x4e4718c8 // uzp1 v8.8h, v6.8h, v7.8h
+	WORD $0x4e081908 // uzp1 v8.16b, v8.16b, v8.16b
+	FMOVD F8, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end75
+
+skip76:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -21384,6 +25132,8 @@ skip70:
 	ADD R4<<2, R5, R4
 	FMOVQ F6, 0(R4)
 	FMOVQ F7, 16(R4)
+
+end75:
 	ADD $4, R3
 	B next13
 
@@ -21407,7 +25157,7 @@ tile9:
 	PRFM 16(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip72
+	BEQ skip78
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -21419,11 +25169,11 @@ tile9:
 	ADD R4<<3, R5, R5
 	PRFM 16(R5), PLDL1KEEP
 
-skip72:
+skip78:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip74
+	BEQ skip80
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -21432,9 +25182,9 @@ skip72:
 	ADD R7<<2, R4, R7
 	MOVW 8(R5), R5
 	ADD R5<<2, R4, R5
-	B end73
+	B end79
 
-skip74:
+skip80:
 	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
@@ -21442,15 +25192,15 @@ skip74:
 	ADD R8<<2, R6, R7
 	ADD R8<<2, R7, R5
 
-end73:
+end79:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BGE skip75
+	BGE skip81
 
-loop76:
+loop82:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
@@ -21458,9 +25208,9 @@ loop76:
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
-	BGE skip77
+	BGE skip83
 
-loop78:
+loop84:
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
 	ADD R10<<2, R6, R12
@@ -21604,14 +25354,14 @@ loop78:
 	ADD R8<<3, R4, R4
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop78
+	BLT loop84
 
-skip77:
+skip83:
 	ADD $3, R11
 	CMP R11, R10
-	BGE skip79
+	BGE skip85
 
-loop80:
+loop86:
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
 	ADD R10<<2, R6, R12
@@ -21650,25 +25400,25 @@ loop80:
 	ADD R8<<2, R4, R4
 	ADD $1, R10
 	CMP R11, R10
-	BLT loop80
+	BLT loop86
 
-skip79:
+skip85:
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BLT loop76
+	BLT loop82
 
-skip75:
+skip81:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip81
+	BLE skip87
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R8
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip82
+	BLT skip88
 
-loop83:
+loop89:
 	FMOVQ 0(R8), F6
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F7
@@ -21695,15 +25445,15 @@ loop83:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop83
+	BGE loop89
 
-skip82:
+skip88:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip84
+	BLT skip90
 
-loop85:
+loop91:
 	FMOVQ 0(R8), F6
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F7
@@ -21730,11 +25480,11 @@ loop85:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop85
+	BGE loop91
 
-skip84:
+skip90:
 
-skip81:
+skip87:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
@@ -21750,28 +25500,9 @@ skip81:
 	WORD $0x6e26dd04 // fmul v4.4s, v8.4s, v6.4s
 	WORD $0x4e21d8a6 // scvtf v6.4s, v5.4s
 	WORD $0x6e27dcc5 // fmul v5.4s, v6.4s, v7.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip86
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	FMOVS 4(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVS 8(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-
-skip86:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip87
+	BEQ skip92
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	FMOVQ 16(R4), F7
@@ -21782,10 +25513,10 @@ skip86:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
-skip87:
+skip92:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip88
+	BEQ skip93
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -21806,10 +25537,10 @@ skip87:
 	FMOVQ 16(R5), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip88:
+skip93:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip89
+	BEQ skip94
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
@@ -21826,7 +25557,7 @@ skip88:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip90
+	BEQ skip95
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
@@ -21842,9 +25573,183 @@ skip88:
 	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 
-skip90:
+skip95:
 
-skip89:
+skip94:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip97
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip98
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4e218807 // frintn v7.4s, v0.4s
+	WORD $0x6e26dce0 // fmul v0.4s, v7.4s, v6.4s
+	WORD $0x4e218827 // frintn v7.4s, v1.4s
+	WORD $0x6e26dce1 // fmul v1.4s, v7.4s, v6.4s
+	WORD $0x4e218847 // frintn v7.4s, v2.4s
+	WORD $0x6e26dce2 // fmul v2.4s, v7.4s, v6.4s
+	WORD $0x4e218867 // frintn v7.4s, v3.4s
+	WORD $0x6e26dce3 // fmul v3.4s, v7.4s, v6.4s
+	WORD $0x4e218887 // frintn v7.4s, v4.4s
+	WORD $0x6e26dce4 // fmul v4.4s, v7.4s, v6.4s
+	WORD $0x4e2188a7 // frintn v7.4s, v5.4s
+	WORD $0x6e26dce5 // fmul v5.4s, v7.4s, v6.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVS 4(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	FMOVS 4(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	FMOVS 4(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+
+skip98:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a807 // fcvtns v7.4s, v0.4s
+	WORD $0x4ea684e0 // add v0.4s, v7.4s, v6.4s
+	WORD $0x4e21a827 // fcvtns v7.4s, v1.4s
+	WORD $0x4ea684e1 // add v1.4s, v7.4s, v6.4s
+	WORD $0x4e411807 // uzp1 v7.8h, v0.8h, v1.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVD F7, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a847 // fcvtns v7.4s, v2.4s
+	WORD $0x4ea684e2 // add v2.4s, v7.4s, v6.4s
+	WORD $0x4e21a867 // fcvtns v7.4s, v3.4s
+	WORD $0x4ea684e3 // add v3.4s, v7.4s, v6.4s
+	WORD $0x4e431847 // uzp1 v7.8h, v2.8h, v3.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVD F7, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a887 // fcvtns v7.4s, v4.4s
+	WORD $0x4ea684e4 // add v4.4s, v7.4s, v6.4s
+	WORD $0x4e21a8a7 // fcvtns v7.4s, v5.4s
+	WORD $0x4ea684e5 // add v5.4s, v7.4s, v6.4s
+	WORD $0x4e451886 // uzp1 v6.8h, v4.8h, v5.8h
+	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
+	FMOVD F6, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end96
+
+skip97:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -21858,6 +25763,8 @@ skip89:
 	ADD R4<<3, R5, R5
 	FMOVQ F4, 0(R5)
 	FMOVQ F5, 16(R5)
+
+end96:
 	ADD $3, R3
 	B next13
 
@@ -21877,7 +25784,7 @@ tile8:
 	PRFM 16(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip91
+	BEQ skip99
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -21887,35 +25794,35 @@ tile8:
 	ADD R4<<2, R5, R4
 	PRFM 16(R4), PLDL1KEEP
 
-skip91:
+skip99:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip93
+	BEQ skip101
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
 	MOVW 4(R5), R5
 	ADD R5<<2, R4, R5
-	B end92
+	B end100
 
-skip93:
+skip101:
 	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
-end92:
+end100:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BGE skip94
+	BGE skip102
 
-loop95:
+loop103:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
@@ -21923,9 +25830,9 @@ loop95:
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
-	BGE skip96
+	BGE skip104
 
-loop97:
+loop105:
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	ADD R9<<2, R6, R11
@@ -22028,14 +25935,14 @@ loop97:
 	ADD R7<<3, R4, R4
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop97
+	BLT loop105
 
-skip96:
+skip104:
 	ADD $3, R10
 	CMP R10, R9
-	BGE skip98
+	BGE skip106
 
-loop99:
+loop107:
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
 	ADD R9<<2, R6, R11
@@ -22063,25 +25970,25 @@ loop99:
 	ADD R7<<2, R4, R4
 	ADD $1, R9
 	CMP R10, R9
-	BLT loop99
+	BLT loop107
 
-skip98:
+skip106:
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BLT loop95
+	BLT loop103
 
-skip94:
+skip102:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip100
+	BLE skip108
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R7
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip101
+	BLT skip109
 
-loop102:
+loop110:
 	FMOVQ 0(R7), F4
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F5
@@ -22101,15 +26008,15 @@ loop102:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop102
+	BGE loop110
 
-skip101:
+skip109:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip103
+	BLT skip111
 
-loop104:
+loop112:
 	FMOVQ 0(R7), F4
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F5
@@ -22129,11 +26036,11 @@ loop104:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop104
+	BGE loop112
 
-skip103:
+skip111:
 
-skip100:
+skip108:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
@@ -22145,24 +26052,9 @@ skip100:
 	WORD $0x6e24dcc2 // fmul v2.4s, v6.4s, v4.4s
 	WORD $0x4e21d864 // scvtf v4.4s, v3.4s
 	WORD $0x6e25dc83 // fmul v3.4s, v4.4s, v5.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip105
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-
-skip105:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip106
+	BEQ skip113
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	FMOVQ 16(R4), F5
@@ -22171,10 +26063,10 @@ skip105:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip106:
+skip113:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip107
+	BEQ skip114
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -22190,10 +26082,10 @@ skip106:
 	FMOVQ 16(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip107:
+skip114:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip108
+	BEQ skip115
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -22206,7 +26098,7 @@ skip107:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip109
+	BEQ skip116
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
@@ -22218,9 +26110,138 @@ skip107:
 	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 
-skip109:
+skip116:
 
-skip108:
+skip115:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip118
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip119
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e218805 // frintn v5.4s, v0.4s
+	WORD $0x6e24dca0 // fmul v0.4s, v5.4s, v4.4s
+	WORD $0x4e218825 // frintn v5.4s, v1.4s
+	WORD $0x6e24dca1 // fmul v1.4s, v5.4s, v4.4s
+	WORD $0x4e218845 // frintn v5.4s, v2.4s
+	WORD $0x6e24dca2 // fmul v2.4s, v5.4s, v4.4s
+	WORD $0x4e218865 // frintn v5.4s, v3.4s
+	WORD $0x6e24dca3 // fmul v3.4s, v5.4s, v4.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 0(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	FMOVS 4(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	FMOVS 4(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+
+skip119:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a805 // fcvtns v5.4s, v0.4s
+	WORD $0x4ea484a0 // add v0.4s, v5.4s, v4.4s
+	WORD $0x4e21a825 // fcvtns v5.4s, v1.4s
+	WORD $0x4ea484a1 // add v1.4s, v5.4s, v4.4s
+	WORD $0x4e411805 // uzp1 v5.8h, v0.8h, v1.8h
+	WORD $0x4e0518a5 // uzp1 v5.16b, v5.16b, v5.16b
+	FMOVD F5, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a845 // fcvtns v5.4s, v2.4s
+	WORD $0x4ea484a2 // add v2.4s, v5.4s, v4.4s
+	WORD $0x4e21a865 // fcvtns v5.4s, v3.4s
+	WORD $0x4ea484a3 // add v3.4s, v5.4s, v4.4s
+	WORD $0x4e431844 // uzp1 v4.8h, v2.8h, v3.8h
+	WORD $0x4e041884 // uzp1 v4.16b, v4.16b, v4.16b
+	FMOVD F4, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end117
+
+skip118:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -22231,6 +26252,8 @@ skip108:
 	ADD R4<<2, R5, R4
 	FMOVQ F2, 0(R4)
 	FMOVQ F3, 16(R4)
+
+end117:
 	ADD $2, R3
 	B next13
 
@@ -22246,7 +26269,7 @@ tile7:
 	PRFM 16(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip110
+	BEQ skip120
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -22254,32 +26277,32 @@ tile7:
 	ADD R5<<2, R4, R4
 	PRFM 16(R4), PLDL1KEEP
 
-skip110:
+skip120:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip112
+	BEQ skip122
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
-	B end111
+	B end121
 
-skip112:
+skip122:
 	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
-end111:
+end121:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
-	BGE skip113
+	BGE skip123
 
-loop114:
+loop124:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
@@ -22287,9 +26310,9 @@ loop114:
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
-	BGE skip115
+	BGE skip125
 
-loop116:
+loop126:
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	ADD R8<<2, R5, R10
@@ -22351,14 +26374,14 @@ loop116:
 	ADD R6<<3, R4, R4
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop116
+	BLT loop126
 
-skip115:
+skip125:
 	ADD $3, R9
 	CMP R9, R8
-	BGE skip117
+	BGE skip127
 
-loop118:
+loop128:
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	ADD R8<<2, R5, R10
@@ -22375,25 +26398,25 @@ loop118:
 	ADD R6<<2, R4, R4
 	ADD $1, R8
 	CMP R9, R8
-	BLT loop118
+	BLT loop128
 
-skip117:
+skip127:
 	MOVD slot-48(SP), R8
 	CMP R8, R7
-	BLT loop114
+	BLT loop124
 
-skip113:
+skip123:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip119
+	BLE skip129
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R6
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip120
+	BLT skip130
 
-loop121:
+loop131:
 	FMOVQ 0(R6), F2
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F3
@@ -22406,15 +26429,15 @@ loop121:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop121
+	BGE loop131
 
-skip120:
+skip130:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip122
+	BLT skip132
 
-loop123:
+loop133:
 	FMOVQ 0(R6), F2
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F3
@@ -22427,11 +26450,11 @@ loop123:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop123
+	BGE loop133
 
-skip122:
+skip132:
 
-skip119:
+skip129:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
@@ -22439,30 +26462,19 @@ skip119:
 	WORD $0x6e22dc80 // fmul v0.4s, v4.4s, v2.4s
 	WORD $0x4e21d822 // scvtf v2.4s, v1.4s
 	WORD $0x6e23dc41 // fmul v1.4s, v2.4s, v3.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip124
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F2
-	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-
-skip124:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip125
+	BEQ skip134
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F2
 	FMOVQ 16(R4), F3
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
-skip125:
+skip134:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip126
+	BEQ skip135
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -22473,10 +26485,10 @@ skip125:
 	FMOVQ 16(R4), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip126:
+skip135:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip127
+	BEQ skip136
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
@@ -22485,7 +26497,7 @@ skip126:
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip128
+	BEQ skip137
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
@@ -22493,9 +26505,93 @@ skip126:
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 
-skip128:
+skip137:
 
-skip127:
+skip136:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip139
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ee31c40 // bif v0.16b, v2.16b, v3.16b
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6ee31c41 // bif v1.16b, v2.16b, v3.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6ee31c40 // bif v0.16b, v2.16b, v3.16b
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ee31c41 // bif v1.16b, v2.16b, v3.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip140
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x4e218803 // frintn v3.4s, v0.4s
+	WORD $0x6e22dc60 // fmul v0.4s, v3.4s, v2.4s
+	WORD $0x4e218823 // frintn v3.4s, v1.4s
+	WORD $0x6e22dc61 // fmul v1.4s, v3.4s, v2.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS 0(R4), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVS 4(R4), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ee31c40 // bif v0.16b, v2.16b, v3.16b
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6ee31c41 // bif v1.16b, v2.16b, v3.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6ee31c40 // bif v0.16b, v2.16b, v3.16b
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ee31c41 // bif v1.16b, v2.16b, v3.16b
+
+skip140:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a803 // fcvtns v3.4s, v0.4s
+	WORD $0x4ea28460 // add v0.4s, v3.4s, v2.4s
+	WORD $0x4e21a823 // fcvtns v3.4s, v1.4s
+	WORD $0x4ea28461 // add v1.4s, v3.4s, v2.4s
+	WORD $0x4e411802 // uzp1 v2.8h, v0.8h, v1.8h
+	WORD $0x4e021842 // uzp1 v2.16b, v2.16b, v2.16b
+	FMOVD F2, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end138
+
+skip139:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -22503,6 +26599,8 @@ skip127:
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
 	FMOVQ F1, 16(R4)
+
+end138:
 	ADD $1, R3
 	B next13
 
@@ -23212,40 +27310,9 @@ skip24:
 	WORD $0x6e2cddca // fmul v10.4s, v14.4s, v12.4s
 	WORD $0x4e21d96c // scvtf v12.4s, v11.4s
 	WORD $0x6e2ddd8b // fmul v11.4s, v12.4s, v13.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip29
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	FMOVS 4(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	FMOVS 8(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	FMOVS 12(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	FMOVS 16(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	FMOVS 20(R5), F12
-	WORD $0x4e04058c // dup v12.4s, v12.s[0]
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
-
-skip29:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip30
+	BEQ skip29
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F12
 	FMOVS 16(R5), F13
@@ -23268,10 +27335,10 @@ skip29:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 
-skip30:
+skip29:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip31
+	BEQ skip30
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -23343,10 +27410,10 @@ skip30:
 	WORD $0x4d4080ac // ld1 {v12.s}[2], [x5]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 
-skip31:
+skip30:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip32
+	BEQ skip31
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6ea0e58d // fcmgt v13.4s, v12.4s, v0.4s
@@ -23375,7 +27442,7 @@ skip31:
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip33
+	BEQ skip32
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x6eace40d // fcmgt v13.4s, v0.4s, v12.4s
@@ -23403,9 +27470,9 @@ skip31:
 	WORD $0x6eace56d // fcmgt v13.4s, v11.4s, v12.4s
 	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
 
-skip33:
-
 skip32:
+
+skip31:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -23495,7 +27562,7 @@ tile11:
 	PRFM 16(R6), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip34
+	BEQ skip33
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -23511,11 +27578,11 @@ tile11:
 	ADD R5<<3, R6, R6
 	PRFM 16(R6), PLDL1KEEP
 
-skip34:
+skip33:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip36
+	BEQ skip35
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -23528,9 +27595,9 @@ skip34:
 	ADD R10<<2, R5, R10
 	MOVW 16(R6), R6
 	ADD R6<<2, R5, R6
-	B end35
+	B end34
 
-skip36:
+skip35:
 	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
@@ -23540,15 +27607,15 @@ skip36:
 	ADD R11<<2, R9, R10
 	ADD R11<<2, R10, R6
 
-end35:
+end34:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
-	BGE skip37
+	BGE skip36
 
-loop38:
+loop37:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
@@ -23556,9 +27623,9 @@ loop38:
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
-	BGE skip39
+	BGE skip38
 
-loop40:
+loop39:
 	FMOVQ 0(R5), F10
 	FMOVQ 16(R5), F11
 	ADD R13<<2, R7, R15
@@ -23784,14 +27851,14 @@ loop40:
 	ADD R11<<3, R5, R5
 	ADD $4, R13
 	CMP R14, R13
-	BLT loop40
+	BLT loop39
 
-skip39:
+skip38:
 	ADD $3, R14
 	CMP R14, R13
-	BGE skip41
+	BGE skip40
 
-loop42:
+loop41:
 	FMOVQ 0(R5), F10
 	FMOVQ 16(R5), F11
 	ADD R13<<2, R7, R15
@@ -23852,25 +27919,25 @@ loop42:
 	ADD R11<<2, R5, R5
 	ADD $1, R13
 	CMP R14, R13
-	BLT loop42
+	BLT loop41
 
-skip41:
+skip40:
 	MOVD slot-48(SP), R13
 	CMP R13, R12
-	BLT loop38
+	BLT loop37
 
-skip37:
+skip36:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip43
+	BLE skip42
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R11
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip44
+	BLT skip43
 
-loop45:
+loop44:
 	FMOVQ 0(R11), F10
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F11
@@ -23911,15 +27978,15 @@ loop45:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop45
+	BGE loop44
 
-skip44:
+skip43:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip46
+	BLT skip45
 
-loop47:
+loop46:
 	FMOVQ 0(R11), F10
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F11
@@ -23960,11 +28027,11 @@ loop47:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop47
+	BGE loop46
 
-skip46:
+skip45:
 
-skip43:
+skip42:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F10
 	FMOVQ 16(R5), F11
@@ -23988,36 +28055,9 @@ skip43:
 	WORD $0x6e2add88 // fmul v8.4s, v12.4s, v10.4s
 	WORD $0x4e21d92a // scvtf v10.4s, v9.4s
 	WORD $0x6e2bdd49 // fmul v9.4s, v10.4s, v11.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip48
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
-	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
-	FMOVS 4(R5), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
-	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
-	FMOVS 8(R5), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
-	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
-	FMOVS 12(R5), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
-	FMOVS 16(R5), F10
-	WORD $0x4e04054a // dup v10.4s, v10.s[0]
-	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
-	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
-
-skip48:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip49
+	BEQ skip47
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F10
 	FMOVS 16(R5), F11
@@ -24038,10 +28078,10 @@ skip48:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 
-skip49:
+skip47:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip50
+	BEQ skip48
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -24102,10 +28142,10 @@ skip49:
 	WORD $0x4d4080aa // ld1 {v10.s}[2], [x5]
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 
-skip50:
+skip48:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip51
+	BEQ skip49
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
@@ -24130,7 +28170,7 @@ skip50:
 	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip52
+	BEQ skip50
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6eaae40b // fcmgt v11.4s, v0.4s, v10.4s
@@ -24154,9 +28194,9 @@ skip50:
 	WORD $0x6eaae52b // fcmgt v11.4s, v9.4s, v10.4s
 	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
 
-skip52:
+skip50:
 
-skip51:
+skip49:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -24233,7 +28273,7 @@ tile10:
 	PRFM 16(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip53
+	BEQ skip51
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -24247,11 +28287,11 @@ tile10:
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 
-skip53:
+skip51:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip55
+	BEQ skip53
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -24262,9 +28302,9 @@ skip53:
 	ADD R9<<2, R5, R9
 	MOVW 12(R6), R6
 	ADD R6<<2, R5, R6
-	B end54
+	B end52
 
-skip55:
+skip53:
 	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
@@ -24273,15 +28313,15 @@ skip55:
 	ADD R10<<2, R8, R9
 	ADD R10<<2, R9, R6
 
-end54:
+end52:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BGE skip56
+	BGE skip54
 
-loop57:
+loop55:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
@@ -24289,9 +28329,9 @@ loop57:
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE skip58
+	BGE skip56
 
-loop59:
+loop57:
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
 	ADD R12<<2, R7, R14
@@ -24476,14 +28516,14 @@ loop59:
 	ADD R10<<3, R5, R5
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop59
+	BLT loop57
 
-skip58:
+skip56:
 	ADD $3, R13
 	CMP R13, R12
-	BGE skip60
+	BGE skip58
 
-loop61:
+loop59:
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
 	ADD R12<<2, R7, R14
@@ -24533,25 +28573,25 @@ loop61:
 	ADD R10<<2, R5, R5
 	ADD $1, R12
 	CMP R13, R12
-	BLT loop61
+	BLT loop59
 
-skip60:
+skip58:
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BLT loop57
+	BLT loop55
 
-skip56:
+skip54:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip62
+	BLE skip60
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R10
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip63
+	BLT skip61
 
-loop64:
+loop62:
 	FMOVQ 0(R10), F8
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F9
@@ -24585,15 +28625,15 @@ loop64:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop64
+	BGE loop62
 
-skip63:
+skip61:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip65
+	BLT skip63
 
-loop66:
+loop64:
 	FMOVQ 0(R10), F8
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F9
@@ -24627,11 +28667,11 @@ loop66:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop66
+	BGE loop64
 
-skip65:
+skip63:
 
-skip62:
+skip60:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F8
 	FMOVQ 16(R5), F9
@@ -24651,32 +28691,9 @@ skip62:
 	WORD $0x6e28dd46 // fmul v6.4s, v10.4s, v8.4s
 	WORD $0x4e21d8e8 // scvtf v8.4s, v7.4s
 	WORD $0x6e29dd07 // fmul v7.4s, v8.4s, v9.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip67
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	FMOVS 4(R5), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	FMOVS 8(R5), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	FMOVS 12(R5), F8
-	WORD $0x4e040508 // dup v8.4s, v8.s[0]
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-
-skip67:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip68
+	BEQ skip65
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F8
 	FMOVS 16(R5), F9
@@ -24695,10 +28712,10 @@ skip67:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
-skip68:
+skip65:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip69
+	BEQ skip66
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -24748,10 +28765,10 @@ skip68:
 	WORD $0x4d4080a8 // ld1 {v8.s}[2], [x5]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 
-skip69:
+skip66:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip70
+	BEQ skip67
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
@@ -24772,7 +28789,7 @@ skip69:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip71
+	BEQ skip68
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
@@ -24792,9 +28809,9 @@ skip69:
 	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 
-skip71:
+skip68:
 
-skip70:
+skip67:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -24858,7 +28875,7 @@ tile9:
 	PRFM 16(R6), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip72
+	BEQ skip69
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -24870,11 +28887,11 @@ tile9:
 	ADD R5<<3, R6, R6
 	PRFM 16(R6), PLDL1KEEP
 
-skip72:
+skip69:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip74
+	BEQ skip71
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -24883,9 +28900,9 @@ skip72:
 	ADD R8<<2, R5, R8
 	MOVW 8(R6), R6
 	ADD R6<<2, R5, R6
-	B end73
+	B end70
 
-skip74:
+skip71:
 	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
@@ -24893,15 +28910,15 @@ skip74:
 	ADD R9<<2, R7, R8
 	ADD R9<<2, R8, R6
 
-end73:
+end70:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BGE skip75
+	BGE skip72
 
-loop76:
+loop73:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
@@ -24909,9 +28926,9 @@ loop76:
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
-	BGE skip77
+	BGE skip74
 
-loop78:
+loop75:
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
 	ADD R11<<2, R7, R13
@@ -25055,14 +29072,14 @@ loop78:
 	ADD R9<<3, R5, R5
 	ADD $4, R11
 	CMP R12, R11
-	BLT loop78
+	BLT loop75
 
-skip77:
+skip74:
 	ADD $3, R12
 	CMP R12, R11
-	BGE skip79
+	BGE skip76
 
-loop80:
+loop77:
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
 	ADD R11<<2, R7, R13
@@ -25101,25 +29118,25 @@ loop80:
 	ADD R9<<2, R5, R5
 	ADD $1, R11
 	CMP R12, R11
-	BLT loop80
+	BLT loop77
 
-skip79:
+skip76:
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BLT loop76
+	BLT loop73
 
-skip75:
+skip72:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip81
+	BLE skip78
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R9
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip82
+	BLT skip79
 
-loop83:
+loop80:
 	FMOVQ 0(R9), F6
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F7
@@ -25146,15 +29163,15 @@ loop83:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop83
+	BGE loop80
 
-skip82:
+skip79:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip84
+	BLT skip81
 
-loop85:
+loop82:
 	FMOVQ 0(R9), F6
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F7
@@ -25181,11 +29198,11 @@ loop85:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop85
-
-skip84:
+	BGE loop82
 
 skip81:
+
+skip78:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F6
 	FMOVQ 16(R5), F7
@@ -25201,28 +29218,9 @@ skip81:
 	WORD $0x6e26dd04 // fmul v4.4s, v8.4s, v6.4s
 	WORD $0x4e21d8a6 // scvtf v6.4s, v5.4s
 	WORD $0x6e27dcc5 // fmul v5.4s, v6.4s, v7.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip86
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	FMOVS 4(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVS 8(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-
-skip86:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip87
+	BEQ skip83
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F6
 	FMOVS 16(R5), F7
@@ -25239,10 +29237,10 @@ skip86:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 
-skip87:
+skip83:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip88
+	BEQ skip84
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -25281,10 +29279,10 @@ skip87:
 	WORD $0x4d4080a6 // ld1 {v6.s}[2], [x5]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip88:
+skip84:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip89
+	BEQ skip85
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
@@ -25301,7 +29299,7 @@ skip88:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip90
+	BEQ skip86
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
@@ -25317,9 +29315,9 @@ skip88:
 	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 
-skip90:
+skip86:
 
-skip89:
+skip85:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -25370,7 +29368,7 @@ tile8:
 	PRFM 16(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip91
+	BEQ skip87
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -25380,35 +29378,35 @@ tile8:
 	ADD R5<<2, R6, R5
 	PRFM 16(R5), PLDL1KEEP
 
-skip91:
+skip87:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip93
+	BEQ skip89
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
 	MOVW 4(R6), R6
 	ADD R6<<2, R5, R6
-	B end92
+	B end88
 
-skip93:
+skip89:
 	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
-end92:
+end88:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BGE skip94
+	BGE skip90
 
-loop95:
+loop91:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
@@ -25416,9 +29414,9 @@ loop95:
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
-	BGE skip96
+	BGE skip92
 
-loop97:
+loop93:
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
 	ADD R10<<2, R7, R12
@@ -25521,14 +29519,14 @@ loop97:
 	ADD R8<<3, R5, R5
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop97
+	BLT loop93
 
-skip96:
+skip92:
 	ADD $3, R11
 	CMP R11, R10
-	BGE skip98
+	BGE skip94
 
-loop99:
+loop95:
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
 	ADD R10<<2, R7, R12
@@ -25556,25 +29554,25 @@ loop99:
 	ADD R8<<2, R5, R5
 	ADD $1, R10
 	CMP R11, R10
-	BLT loop99
-
-skip98:
-	MOVD slot-48(SP), R10
-	CMP R10, R9
 	BLT loop95
 
 skip94:
+	MOVD slot-48(SP), R10
+	CMP R10, R9
+	BLT loop91
+
+skip90:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip100
+	BLE skip96
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R8
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BLT skip101
+	BLT skip97
 
-loop102:
+loop98:
 	FMOVQ 0(R8), F4
 	ADD R9<<2, R7, R10
 	FMOVS 0(R10), F5
@@ -25594,15 +29592,15 @@ loop102:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BGE loop102
+	BGE loop98
 
-skip101:
+skip97:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BLT skip103
+	BLT skip99
 
-loop104:
+loop100:
 	FMOVQ 0(R8), F4
 	ADD R9<<2, R7, R10
 	FMOVS 0(R10), F5
@@ -25622,11 +29620,11 @@ loop104:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BGE loop104
+	BGE loop100
 
-skip103:
+skip99:
 
-skip100:
+skip96:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
@@ -25638,24 +29636,9 @@ skip100:
 	WORD $0x6e24dcc2 // fmul v2.4s, v6.4s, v4.4s
 	WORD $0x4e21d864 // scvtf v4.4s, v3.4s
 	WORD $0x6e25dc83 // fmul v3.4s, v4.4s, v5.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip105
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVS 4(R5), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-
-skip105:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip106
+	BEQ skip101
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F4
 	FMOVS 16(R5), F5
@@ -25670,10 +29653,10 @@ skip105:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 
-skip106:
+skip101:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip107
+	BEQ skip102
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -25701,10 +29684,10 @@ skip106:
 	WORD $0x4d4080a4 // ld1 {v4.s}[2], [x5]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip107:
+skip102:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip108
+	BEQ skip103
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -25717,7 +29700,7 @@ skip107:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip109
+	BEQ skip104
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
@@ -25729,9 +29712,9 @@ skip107:
 	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 
-skip109:
+skip104:
 
-skip108:
+skip103:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -25769,7 +29752,7 @@ tile7:
 	PRFM 16(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip110
+	BEQ skip105
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -25777,32 +29760,32 @@ tile7:
 	ADD R6<<2, R5, R5
 	PRFM 16(R5), PLDL1KEEP
 
-skip110:
+skip105:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip112
+	BEQ skip107
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
-	B end111
+	B end106
 
-skip112:
+skip107:
 	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
-end111:
+end106:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BGE skip113
+	BGE skip108
 
-loop114:
+loop109:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
@@ -25810,9 +29793,9 @@ loop114:
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
-	BGE skip115
+	BGE skip110
 
-loop116:
+loop111:
 	FMOVQ 0(R5), F2
 	FMOVQ 16(R5), F3
 	ADD R9<<2, R6, R11
@@ -25874,14 +29857,14 @@ loop116:
 	ADD R7<<3, R5, R5
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop116
+	BLT loop111
 
-skip115:
+skip110:
 	ADD $3, R10
 	CMP R10, R9
-	BGE skip117
+	BGE skip112
 
-loop118:
+loop113:
 	FMOVQ 0(R5), F2
 	FMOVQ 16(R5), F3
 	ADD R9<<2, R6, R11
@@ -25898,25 +29881,25 @@ loop118:
 	ADD R7<<2, R5, R5
 	ADD $1, R9
 	CMP R10, R9
-	BLT loop118
+	BLT loop113
 
-skip117:
+skip112:
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BLT loop114
+	BLT loop109
 
-skip113:
+skip108:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip119
+	BLE skip114
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R7
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip120
+	BLT skip115
 
-loop121:
+loop116:
 	FMOVQ 0(R7), F2
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F3
@@ -25929,15 +29912,15 @@ loop121:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop121
+	BGE loop116
 
-skip120:
+skip115:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip122
+	BLT skip117
 
-loop123:
+loop118:
 	FMOVQ 0(R7), F2
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F3
@@ -25950,11 +29933,11 @@ loop123:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop123
+	BGE loop118
 
-skip122:
+skip117:
 
-skip119:
+skip114:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F2
 	FMOVQ 16(R5), F3
@@ -25962,20 +29945,9 @@ skip119:
 	WORD $0x6e22dc80 // fmul v0.4s, v4.4s, v2.4s
 	WORD $0x4e21d822 // scvtf v2.4s, v1.4s
 	WORD $0x6e23dc41 // fmul v1.4s, v2.4s, v3.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip124
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F2
-	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-
-skip124:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip125
+	BEQ skip119
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVQ 0(R5), F2
 	FMOVS 16(R5), F3
@@ -25988,10 +29960,10 @@ skip124:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
-skip125:
+skip119:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip126
+	BEQ skip120
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -26008,10 +29980,10 @@ skip125:
 	WORD $0x4d4080a2 // ld1 {v2.s}[2], [x5]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip126:
+skip120:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip127
+	BEQ skip121
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
@@ -26020,7 +29992,7 @@ skip126:
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip128
+	BEQ skip122
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
@@ -26028,9 +30000,9 @@ skip126:
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 
-skip128:
+skip122:
 
-skip127:
+skip121:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -26551,34 +30523,9 @@ skip24:
 	WORD $0x6e26dce4 // fmul v4.4s, v7.4s, v6.4s
 	WORD $0x4e21d8a7 // scvtf v7.4s, v5.4s
 	WORD $0x6e26dce5 // fmul v5.4s, v7.4s, v6.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip27
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	FMOVS 4(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	FMOVS 8(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	FMOVS 12(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVS 16(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	FMOVS 20(R4), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-
-skip27:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip28
+	BEQ skip27
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F6
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -26588,10 +30535,10 @@ skip27:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip28:
+skip27:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip29
+	BEQ skip28
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -26615,10 +30562,10 @@ skip28:
 	FMOVQ 0(R4), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip29:
+skip28:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip30
+	BEQ skip29
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
@@ -26635,7 +30582,7 @@ skip29:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip31
+	BEQ skip30
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
@@ -26651,9 +30598,204 @@ skip29:
 	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 
-skip31:
-
 skip30:
+
+skip29:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip32
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip33
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4e218807 // frintn v7.4s, v0.4s
+	WORD $0x6e26dce0 // fmul v0.4s, v7.4s, v6.4s
+	WORD $0x4e218827 // frintn v7.4s, v1.4s
+	WORD $0x6e26dce1 // fmul v1.4s, v7.4s, v6.4s
+	WORD $0x4e218847 // frintn v7.4s, v2.4s
+	WORD $0x6e26dce2 // fmul v2.4s, v7.4s, v6.4s
+	WORD $0x4e218867 // frintn v7.4s, v3.4s
+	WORD $0x6e26dce3 // fmul v3.4s, v7.4s, v6.4s
+	WORD $0x4e218887 // frintn v7.4s, v4.4s
+	WORD $0x6e26dce4 // fmul v4.4s, v7.4s, v6.4s
+	WORD $0x4e2188a7 // frintn v7.4s, v5.4s
+	WORD $0x6e26dce5 // fmul v5.4s, v7.4s, v6.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x6e271d29 // eor v9.16b, v9.16b, v7.16b
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
+	WORD $0x6ee71cc0 // bif v0.16b, v6.16b, v7.16b
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6ee71cc1 // bif v1.16b, v6.16b, v7.16b
+	WORD $0x6ea2e4c7 // fcmgt v7.4s, v6.4s, v2.4s
+	WORD $0x6ee71cc2 // bif v2.16b, v6.16b, v7.16b
+	WORD $0x6ea3e4c7 // fcmgt v7.4s, v6.4s, v3.4s
+	WORD $0x6ee71cc3 // bif v3.16b, v6.16b, v7.16b
+	WORD $0x6ea4e4c7 // fcmgt v7.4s, v6.4s, v4.4s
+	WORD $0x6ee71cc4 // bif v4.16b, v6.16b, v7.16b
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6ee71cc5 // bif v5.16b, v6.16b, v7.16b
+
+skip33:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a807 // fcvtns v7.4s, v0.4s
+	WORD $0x4ea684e0 // add v0.4s, v7.4s, v6.4s
+	WORD $0x4e401807 // uzp1 v7.8h, v0.8h, v0.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVS F7, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a827 // fcvtns v7.4s, v1.4s
+	WORD $0x4ea684e1 // add v1.4s, v7.4s, v6.4s
+	WORD $0x4e411827 // uzp1 v7.8h, v1.8h, v1.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVS F7, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a847 // fcvtns v7.4s, v2.4s
+	WORD $0x4ea684e2 // add v2.4s, v7.4s, v6.4s
+	WORD $0x4e421847 // uzp1 v7.8h, v2.8h, v2.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVS F7, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a867 // fcvtns v7.4s, v3.4s
+	WORD $0x4ea684e3 // add v3.4s, v7.4s, v6.4s
+	WORD $0x4e431867 // uzp1 v7.8h, v3.8h, v3.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVS F7, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a887 // fcvtns v7.4s, v4.4s
+	WORD $0x4ea684e4 // add v4.4s, v7.4s, v6.4s
+	WORD $0x4e441887 // uzp1 v7.8h, v4.8h, v4.8h
+	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
+	FMOVS F7, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a8a7 // fcvtns v7.4s, v5.4s
+	WORD $0x4ea684e5 // add v5.4s, v7.4s, v6.4s
+	WORD $0x4e4518a6 // uzp1 v6.8h, v5.8h, v5.8h
+	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
+	FMOVS F6, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end31
+
+skip32:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -26670,6 +30812,8 @@ skip30:
 	FMOVQ F4, 0(R5)
 	ADD R4<<2, R5, R4
 	FMOVQ F5, 0(R4)
+
+end31:
 	ADD $6, R3
 	B next13
 
@@ -26696,7 +30840,7 @@ tile11:
 	PRFM 0(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip32
+	BEQ skip34
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -26712,11 +30856,11 @@ tile11:
 	ADD R4<<3, R5, R5
 	PRFM 0(R5), PLDL1KEEP
 
-skip32:
+skip34:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip34
+	BEQ skip36
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -26729,9 +30873,9 @@ skip32:
 	ADD R9<<2, R4, R9
 	MOVW 16(R5), R5
 	ADD R5<<2, R4, R5
-	B end33
+	B end35
 
-skip34:
+skip36:
 	MOVD ByteGemm_AStride(R0), R10
 	MOVD R3, R11
 	MUL R10, R11
@@ -26741,15 +30885,15 @@ skip34:
 	ADD R10<<2, R8, R9
 	ADD R10<<2, R9, R5
 
-end33:
+end35:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BGE skip35
+	BGE skip37
 
-loop36:
+loop38:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
@@ -26757,9 +30901,9 @@ loop36:
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE skip37
+	BGE skip39
 
-loop38:
+loop40:
 	FMOVQ 0(R4), F5
 	ADD R12<<2, R6, R14
 	FMOVS 0(R14), F6
@@ -26901,14 +31045,14 @@ loop38:
 	ADD R10<<3, R4, R4
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop38
+	BLT loop40
 
-skip37:
+skip39:
 	ADD $3, R13
 	CMP R13, R12
-	BGE skip39
+	BGE skip41
 
-loop40:
+loop42:
 	FMOVQ 0(R4), F5
 	ADD R12<<2, R6, R14
 	FMOVS 0(R14), F6
@@ -26948,25 +31092,25 @@ loop40:
 	ADD R10<<2, R4, R4
 	ADD $1, R12
 	CMP R13, R12
-	BLT loop40
+	BLT loop42
 
-skip39:
+skip41:
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BLT loop36
+	BLT loop38
 
-skip35:
+skip37:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip41
+	BLE skip43
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R10
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BLT skip42
+	BLT skip44
 
-loop43:
+loop45:
 	FMOVQ 0(R10), F5
 	ADD R11<<2, R6, R12
 	FMOVS 0(R12), F6
@@ -27007,11 +31151,11 @@ loop43:
 	MOVW 0(R4), R11
 	ADD $4, R4, R4
 	CMP $0, R11
-	BGE loop43
+	BGE loop45
 
-skip42:
+skip44:
 
-skip41:
+skip43:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F5
 	WORD $0x4e21d806 // scvtf v6.4s, v0.4s
@@ -27024,31 +31168,9 @@ skip41:
 	WORD $0x6e25dcc3 // fmul v3.4s, v6.4s, v5.4s
 	WORD $0x4e21d886 // scvtf v6.4s, v4.4s
 	WORD $0x6e25dcc4 // fmul v4.4s, v6.4s, v5.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip44
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
-	FMOVS 4(R4), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	FMOVS 8(R4), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	FMOVS 12(R4), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVS 16(R4), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-
-skip44:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip45
+	BEQ skip46
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F5
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
@@ -27057,10 +31179,10 @@ skip44:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip45:
+skip46:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip46
+	BEQ skip47
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27081,10 +31203,10 @@ skip45:
 	FMOVQ 0(R5), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip46:
+skip47:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip47
+	BEQ skip48
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
@@ -27099,7 +31221,7 @@ skip46:
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip48
+	BEQ skip49
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
@@ -27113,9 +31235,178 @@ skip46:
 	WORD $0x6ea5e486 // fcmgt v6.4s, v4.4s, v5.4s
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 
-skip48:
+skip49:
 
-skip47:
+skip48:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip51
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
+	WORD $0x6ee61ca0 // bif v0.16b, v5.16b, v6.16b
+	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
+	WORD $0x6ee61ca1 // bif v1.16b, v5.16b, v6.16b
+	WORD $0x6ea5e446 // fcmgt v6.4s, v2.4s, v5.4s
+	WORD $0x6ee61ca2 // bif v2.16b, v5.16b, v6.16b
+	WORD $0x6ea5e466 // fcmgt v6.4s, v3.4s, v5.4s
+	WORD $0x6ee61ca3 // bif v3.16b, v5.16b, v6.16b
+	WORD $0x6ea5e486 // fcmgt v6.4s, v4.4s, v5.4s
+	WORD $0x6ee61ca4 // bif v4.16b, v5.16b, v6.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6ee61ca0 // bif v0.16b, v5.16b, v6.16b
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6ee61ca1 // bif v1.16b, v5.16b, v6.16b
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6ee61ca2 // bif v2.16b, v5.16b, v6.16b
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6ee61ca3 // bif v3.16b, v5.16b, v6.16b
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6ee61ca4 // bif v4.16b, v5.16b, v6.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip52
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4e218806 // frintn v6.4s, v0.4s
+	WORD $0x6e25dcc0 // fmul v0.4s, v6.4s, v5.4s
+	WORD $0x4e218826 // frintn v6.4s, v1.4s
+	WORD $0x6e25dcc1 // fmul v1.4s, v6.4s, v5.4s
+	WORD $0x4e218846 // frintn v6.4s, v2.4s
+	WORD $0x6e25dcc2 // fmul v2.4s, v6.4s, v5.4s
+	WORD $0x4e218866 // frintn v6.4s, v3.4s
+	WORD $0x6e25dcc3 // fmul v3.4s, v6.4s, v5.4s
+	WORD $0x4e218886 // frintn v6.4s, v4.4s
+	WORD $0x6e25dcc4 // fmul v4.4s, v6.4s, v5.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVS 0(R4), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F8
+	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
+	WORD $0x6ee61ca0 // bif v0.16b, v5.16b, v6.16b
+	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
+	WORD $0x6ee61ca1 // bif v1.16b, v5.16b, v6.16b
+	WORD $0x6ea5e446 // fcmgt v6.4s, v2.4s, v5.4s
+	WORD $0x6ee61ca2 // bif v2.16b, v5.16b, v6.16b
+	WORD $0x6ea5e466 // fcmgt v6.4s, v3.4s, v5.4s
+	WORD $0x6ee61ca3 // bif v3.16b, v5.16b, v6.16b
+	WORD $0x6ea5e486 // fcmgt v6.4s, v4.4s, v5.4s
+	WORD $0x6ee61ca4 // bif v4.16b, v5.16b, v6.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6ee61ca0 // bif v0.16b, v5.16b, v6.16b
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6ee61ca1 // bif v1.16b, v5.16b, v6.16b
+	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
+	WORD $0x6ee61ca2 // bif v2.16b, v5.16b, v6.16b
+	WORD $0x6ea3e4a6 // fcmgt v6.4s, v5.4s, v3.4s
+	WORD $0x6ee61ca3 // bif v3.16b, v5.16b, v6.16b
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6ee61ca4 // bif v4.16b, v5.16b, v6.16b
+
+skip52:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a806 // fcvtns v6.4s, v0.4s
+	WORD $0x4ea584c0 // add v0.4s, v6.4s, v5.4s
+	WORD $0x4e401806 // uzp1 v6.8h, v0.8h, v0.8h
+	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
+	FMOVS F6, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a826 // fcvtns v6.4s, v1.4s
+	WORD $0x4ea584c1 // add v1.4s, v6.4s, v5.4s
+	WORD $0x4e411826 // uzp1 v6.8h, v1.8h, v1.8h
+	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
+	FMOVS F6, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a846 // fcvtns v6.4s, v2.4s
+	WORD $0x4ea584c2 // add v2.4s, v6.4s, v5.4s
+	WORD $0x4e421846 // uzp1 v6.8h, v2.8h, v2.8h
+	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
+	FMOVS F6, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a866 // fcvtns v6.4s, v3.4s
+	WORD $0x4ea584c3 // add v3.4s, v6.4s, v5.4s
+	WORD $0x4e431866 // uzp1 v6.8h, v3.8h, v3.8h
+	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
+	FMOVS F6, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a886 // fcvtns v6.4s, v4.4s
+	WORD $0x4ea584c4 // add v4.4s, v6.4s, v5.4s
+	WORD $0x4e441885 // uzp1 v5.8h, v4.8h, v4.8h
+	WORD $0x4e0518a5 // uzp1 v5.16b, v5.16b, v5.16b
+	FMOVS F5, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end50
+
+skip51:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27130,6 +31421,8 @@ skip47:
 	FMOVQ F3, 0(R6)
 	ADD R4<<3, R5, R5
 	FMOVQ F4, 0(R5)
+
+end50:
 	ADD $5, R3
 	B next13
 
@@ -27153,7 +31446,7 @@ tile10:
 	PRFM 0(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip49
+	BEQ skip53
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27167,11 +31460,11 @@ tile10:
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
 
-skip49:
+skip53:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip51
+	BEQ skip55
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -27182,9 +31475,9 @@ skip49:
 	ADD R8<<2, R4, R8
 	MOVW 12(R5), R5
 	ADD R5<<2, R4, R5
-	B end50
+	B end54
 
-skip51:
+skip55:
 	MOVD ByteGemm_AStride(R0), R9
 	MOVD R3, R10
 	MUL R9, R10
@@ -27193,15 +31486,15 @@ skip51:
 	ADD R9<<2, R7, R8
 	ADD R9<<2, R8, R5
 
-end50:
+end54:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BGE skip52
+	BGE skip56
 
-loop53:
+loop57:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
@@ -27209,9 +31502,9 @@ loop53:
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
-	BGE skip54
+	BGE skip58
 
-loop55:
+loop59:
 	FMOVQ 0(R4), F4
 	ADD R11<<2, R6, R13
 	FMOVS 0(R13), F5
@@ -27328,14 +31621,14 @@ loop55:
 	ADD R9<<3, R4, R4
 	ADD $4, R11
 	CMP R12, R11
-	BLT loop55
+	BLT loop59
 
-skip54:
+skip58:
 	ADD $3, R12
 	CMP R12, R11
-	BGE skip56
+	BGE skip60
 
-loop57:
+loop61:
 	FMOVQ 0(R4), F4
 	ADD R11<<2, R6, R13
 	FMOVS 0(R13), F5
@@ -27368,25 +31661,25 @@ loop57:
 	ADD R9<<2, R4, R4
 	ADD $1, R11
 	CMP R12, R11
+	BLT loop61
+
+skip60:
+	MOVD slot-48(SP), R11
+	CMP R11, R10
 	BLT loop57
 
 skip56:
-	MOVD slot-48(SP), R11
-	CMP R11, R10
-	BLT loop53
-
-skip52:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip58
+	BLE skip62
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R9
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BLT skip59
+	BLT skip63
 
-loop60:
+loop64:
 	FMOVQ 0(R9), F4
 	ADD R10<<2, R6, R11
 	FMOVS 0(R11), F5
@@ -27420,11 +31713,11 @@ loop60:
 	MOVW 0(R4), R10
 	ADD $4, R4, R4
 	CMP $0, R10
-	BGE loop60
+	BGE loop64
 
-skip59:
+skip63:
 
-skip58:
+skip62:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e21d805 // scvtf v5.4s, v0.4s
@@ -27435,28 +31728,9 @@ skip58:
 	WORD $0x6e24dca2 // fmul v2.4s, v5.4s, v4.4s
 	WORD $0x4e21d865 // scvtf v5.4s, v3.4s
 	WORD $0x6e24dca3 // fmul v3.4s, v5.4s, v4.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip61
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	FMOVS 4(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVS 8(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	FMOVS 12(R4), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-
-skip61:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip62
+	BEQ skip65
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -27464,10 +31738,10 @@ skip61:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip62:
+skip65:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip63
+	BEQ skip66
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27485,10 +31759,10 @@ skip62:
 	FMOVQ 0(R4), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip63:
+skip66:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip64
+	BEQ skip67
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -27501,7 +31775,7 @@ skip63:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip65
+	BEQ skip68
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
@@ -27513,9 +31787,152 @@ skip63:
 	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 
-skip65:
+skip68:
 
-skip64:
+skip67:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip70
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip71
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4e218805 // frintn v5.4s, v0.4s
+	WORD $0x6e24dca0 // fmul v0.4s, v5.4s, v4.4s
+	WORD $0x4e218825 // frintn v5.4s, v1.4s
+	WORD $0x6e24dca1 // fmul v1.4s, v5.4s, v4.4s
+	WORD $0x4e218845 // frintn v5.4s, v2.4s
+	WORD $0x6e24dca2 // fmul v2.4s, v5.4s, v4.4s
+	WORD $0x4e218865 // frintn v5.4s, v3.4s
+	WORD $0x6e24dca3 // fmul v3.4s, v5.4s, v4.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVS 0(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F7
+	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ee51c80 // bif v0.16b, v4.16b, v5.16b
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6ee51c81 // bif v1.16b, v4.16b, v5.16b
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ee51c82 // bif v2.16b, v4.16b, v5.16b
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6ee51c83 // bif v3.16b, v4.16b, v5.16b
+
+skip71:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a805 // fcvtns v5.4s, v0.4s
+	WORD $0x4ea484a0 // add v0.4s, v5.4s, v4.4s
+	WORD $0x4e401805 // uzp1 v5.8h, v0.8h, v0.8h
+	WORD $0x4e0518a5 // uzp1 v5.16b, v5.16b, v5.16b
+	FMOVS F5, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a825 // fcvtns v5.4s, v1.4s
+	WORD $0x4ea484a1 // add v1.4s, v5.4s, v4.4s
+	WORD $0x4e411825 // uzp1 v5.8h, v1.8h, v1.8h
+	WORD $0x4e0518a5 // uzp1 v5.16b, v5.16b, v5.16b
+	FMOVS F5, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a845 // fcvtns v5.4s, v2.4s
+	WORD $0x4ea484a2 // add v2.4s, v5.4s, v4.4s
+	WORD $0x4e421845 // uzp1 v5.8h, v2.8h, v2.8h
+	WORD $0x4e0518a5 // uzp1 v5.16b, v5.16b, v5.16b
+	FMOVS F5, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a865 // fcvtns v5.4s, v3.4s
+	WORD $0x4ea484a3 // add v3.4s, v5.4s, v4.4s
+	WORD $0x4e431864 // uzp1 v4.8h, v3.8h, v3.8h
+	WORD $0x4e041884 // uzp1 v4.16b, v4.16b, v4.16b
+	FMOVS F4, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end69
+
+skip70:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27528,6 +31945,8 @@ skip64:
 	FMOVQ F2, 0(R5)
 	ADD R4<<2, R5, R4
 	FMOVQ F3, 0(R4)
+
+end69:
 	ADD $4, R3
 	B next13
 
@@ -27548,7 +31967,7 @@ tile9:
 	PRFM 0(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip66
+	BEQ skip72
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27560,11 +31979,11 @@ tile9:
 	ADD R4<<3, R5, R5
 	PRFM 0(R5), PLDL1KEEP
 
-skip66:
+skip72:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip68
+	BEQ skip74
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
@@ -27573,9 +31992,9 @@ skip66:
 	ADD R7<<2, R4, R7
 	MOVW 8(R5), R5
 	ADD R5<<2, R4, R5
-	B end67
+	B end73
 
-skip68:
+skip74:
 	MOVD ByteGemm_AStride(R0), R8
 	MOVD R3, R9
 	MUL R8, R9
@@ -27583,15 +32002,15 @@ skip68:
 	ADD R8<<2, R6, R7
 	ADD R8<<2, R7, R5
 
-end67:
+end73:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BGE skip69
+	BGE skip75
 
-loop70:
+loop76:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
@@ -27599,9 +32018,9 @@ loop70:
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
-	BGE skip71
+	BGE skip77
 
-loop72:
+loop78:
 	FMOVQ 0(R4), F3
 	ADD R10<<2, R6, R12
 	FMOVS 0(R12), F4
@@ -27693,14 +32112,14 @@ loop72:
 	ADD R8<<3, R4, R4
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop72
+	BLT loop78
 
-skip71:
+skip77:
 	ADD $3, R11
 	CMP R11, R10
-	BGE skip73
+	BGE skip79
 
-loop74:
+loop80:
 	FMOVQ 0(R4), F3
 	ADD R10<<2, R6, R12
 	FMOVS 0(R12), F4
@@ -27726,25 +32145,25 @@ loop74:
 	ADD R8<<2, R4, R4
 	ADD $1, R10
 	CMP R11, R10
-	BLT loop74
+	BLT loop80
 
-skip73:
+skip79:
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BLT loop70
+	BLT loop76
 
-skip69:
+skip75:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip75
+	BLE skip81
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R8
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BLT skip76
+	BLT skip82
 
-loop77:
+loop83:
 	FMOVQ 0(R8), F3
 	ADD R9<<2, R6, R10
 	FMOVS 0(R10), F4
@@ -27771,11 +32190,11 @@ loop77:
 	MOVW 0(R4), R9
 	ADD $4, R4, R4
 	CMP $0, R9
-	BGE loop77
+	BGE loop83
 
-skip76:
+skip82:
 
-skip75:
+skip81:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F3
 	WORD $0x4e21d804 // scvtf v4.4s, v0.4s
@@ -27784,35 +32203,19 @@ skip75:
 	WORD $0x6e23dc81 // fmul v1.4s, v4.4s, v3.4s
 	WORD $0x4e21d844 // scvtf v4.4s, v2.4s
 	WORD $0x6e23dc82 // fmul v2.4s, v4.4s, v3.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip78
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F3
-	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	FMOVS 4(R4), F3
-	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FMOVS 8(R4), F3
-	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-
-skip78:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip79
+	BEQ skip84
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F3
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip79:
+skip84:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip80
+	BEQ skip85
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27827,10 +32230,10 @@ skip79:
 	FMOVQ 0(R5), F3
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip80:
+skip85:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip81
+	BEQ skip86
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
@@ -27841,7 +32244,7 @@ skip80:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip82
+	BEQ skip87
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
@@ -27851,9 +32254,126 @@ skip80:
 	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 
-skip82:
+skip87:
 
-skip81:
+skip86:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip89
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
+	WORD $0x6ee41c60 // bif v0.16b, v3.16b, v4.16b
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ee41c61 // bif v1.16b, v3.16b, v4.16b
+	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
+	WORD $0x6ee41c62 // bif v2.16b, v3.16b, v4.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
+	WORD $0x6ee41c60 // bif v0.16b, v3.16b, v4.16b
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ee41c61 // bif v1.16b, v3.16b, v4.16b
+	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
+	WORD $0x6ee41c62 // bif v2.16b, v3.16b, v4.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip90
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4e218804 // frintn v4.4s, v0.4s
+	WORD $0x6e23dc80 // fmul v0.4s, v4.4s, v3.4s
+	WORD $0x4e218824 // frintn v4.4s, v1.4s
+	WORD $0x6e23dc81 // fmul v1.4s, v4.4s, v3.4s
+	WORD $0x4e218844 // frintn v4.4s, v2.4s
+	WORD $0x6e23dc82 // fmul v2.4s, v4.4s, v3.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	FMOVS 0(R4), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F6
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4ea5d4c6 // fsub v6.4s, v6.4s, v5.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
+	WORD $0x6ee41c60 // bif v0.16b, v3.16b, v4.16b
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x6ee41c61 // bif v1.16b, v3.16b, v4.16b
+	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
+	WORD $0x6ee41c62 // bif v2.16b, v3.16b, v4.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
+	WORD $0x6ee41c60 // bif v0.16b, v3.16b, v4.16b
+	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
+	WORD $0x6ee41c61 // bif v1.16b, v3.16b, v4.16b
+	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
+	WORD $0x6ee41c62 // bif v2.16b, v3.16b, v4.16b
+
+skip90:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a804 // fcvtns v4.4s, v0.4s
+	WORD $0x4ea38480 // add v0.4s, v4.4s, v3.4s
+	WORD $0x4e401804 // uzp1 v4.8h, v0.8h, v0.8h
+	WORD $0x4e041884 // uzp1 v4.16b, v4.16b, v4.16b
+	FMOVS F4, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a824 // fcvtns v4.4s, v1.4s
+	WORD $0x4ea38481 // add v1.4s, v4.4s, v3.4s
+	WORD $0x4e411824 // uzp1 v4.8h, v1.8h, v1.8h
+	WORD $0x4e041884 // uzp1 v4.16b, v4.16b, v4.16b
+	FMOVS F4, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a844 // fcvtns v4.4s, v2.4s
+	WORD $0x4ea38482 // add v2.4s, v4.4s, v3.4s
+	WORD $0x4e421843 // uzp1 v3.8h, v2.8h, v2.8h
+	WORD $0x4e031863 // uzp1 v3.16b, v3.16b, v3.16b
+	FMOVS F3, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end88
+
+skip89:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27864,6 +32384,8 @@ skip81:
 	FMOVQ F1, 0(R6)
 	ADD R4<<3, R5, R5
 	FMOVQ F2, 0(R5)
+
+end88:
 	ADD $3, R3
 	B next13
 
@@ -27881,7 +32403,7 @@ tile8:
 	PRFM 0(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip83
+	BEQ skip91
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -27891,35 +32413,35 @@ tile8:
 	ADD R4<<2, R5, R4
 	PRFM 0(R4), PLDL1KEEP
 
-skip83:
+skip91:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip85
+	BEQ skip93
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R6
 	ADD R6<<2, R4, R6
 	MOVW 4(R5), R5
 	ADD R5<<2, R4, R5
-	B end84
+	B end92
 
-skip85:
+skip93:
 	MOVD ByteGemm_AStride(R0), R7
 	MOVD R3, R8
 	MUL R7, R8
 	ADD R8<<2, R4, R6
 	ADD R7<<2, R6, R5
 
-end84:
+end92:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BGE skip86
+	BGE skip94
 
-loop87:
+loop95:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
@@ -27927,9 +32449,9 @@ loop87:
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
-	BGE skip88
+	BGE skip96
 
-loop89:
+loop97:
 	FMOVQ 0(R4), F2
 	ADD R9<<2, R6, R11
 	FMOVS 0(R11), F3
@@ -27996,14 +32518,14 @@ loop89:
 	ADD R7<<3, R4, R4
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop89
+	BLT loop97
 
-skip88:
+skip96:
 	ADD $3, R10
 	CMP R10, R9
-	BGE skip90
+	BGE skip98
 
-loop91:
+loop99:
 	FMOVQ 0(R4), F2
 	ADD R9<<2, R6, R11
 	FMOVS 0(R11), F3
@@ -28022,25 +32544,25 @@ loop91:
 	ADD R7<<2, R4, R4
 	ADD $1, R9
 	CMP R10, R9
-	BLT loop91
+	BLT loop99
 
-skip90:
+skip98:
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BLT loop87
+	BLT loop95
 
-skip86:
+skip94:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip92
+	BLE skip100
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R7
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BLT skip93
+	BLT skip101
 
-loop94:
+loop102:
 	FMOVQ 0(R7), F2
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F3
@@ -28060,42 +32582,29 @@ loop94:
 	MOVW 0(R4), R8
 	ADD $4, R4, R4
 	CMP $0, R8
-	BGE loop94
+	BGE loop102
 
-skip93:
+skip101:
 
-skip92:
+skip100:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F2
 	WORD $0x4e21d803 // scvtf v3.4s, v0.4s
 	WORD $0x6e22dc60 // fmul v0.4s, v3.4s, v2.4s
 	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
 	WORD $0x6e22dc61 // fmul v1.4s, v3.4s, v2.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip95
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F2
-	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	FMOVS 4(R4), F2
-	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-
-skip95:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip96
+	BEQ skip103
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip96:
+skip103:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip97
+	BEQ skip104
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -28107,10 +32616,10 @@ skip96:
 	FMOVQ 0(R4), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip97:
+skip104:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip98
+	BEQ skip105
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
@@ -28119,7 +32628,7 @@ skip97:
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip99
+	BEQ skip106
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
@@ -28127,9 +32636,100 @@ skip97:
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 
-skip99:
+skip106:
 
-skip98:
+skip105:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip108
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ee31c40 // bif v0.16b, v2.16b, v3.16b
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6ee31c41 // bif v1.16b, v2.16b, v3.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6ee31c40 // bif v0.16b, v2.16b, v3.16b
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ee31c41 // bif v1.16b, v2.16b, v3.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip109
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x4e218803 // frintn v3.4s, v0.4s
+	WORD $0x6e22dc60 // fmul v0.4s, v3.4s, v2.4s
+	WORD $0x4e218823 // frintn v3.4s, v1.4s
+	WORD $0x6e22dc61 // fmul v1.4s, v3.4s, v2.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS 0(R4), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS 0(R4), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ee31c40 // bif v0.16b, v2.16b, v3.16b
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6ee31c41 // bif v1.16b, v2.16b, v3.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6ee31c40 // bif v0.16b, v2.16b, v3.16b
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ee31c41 // bif v1.16b, v2.16b, v3.16b
+
+skip109:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a803 // fcvtns v3.4s, v0.4s
+	WORD $0x4ea28460 // add v0.4s, v3.4s, v2.4s
+	WORD $0x4e401803 // uzp1 v3.8h, v0.8h, v0.8h
+	WORD $0x4e031863 // uzp1 v3.16b, v3.16b, v3.16b
+	FMOVS F3, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a823 // fcvtns v3.4s, v1.4s
+	WORD $0x4ea28461 // add v1.4s, v3.4s, v2.4s
+	WORD $0x4e411822 // uzp1 v2.8h, v1.8h, v1.8h
+	WORD $0x4e021842 // uzp1 v2.16b, v2.16b, v2.16b
+	FMOVS F2, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end107
+
+skip108:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -28138,6 +32738,8 @@ skip98:
 	FMOVQ F0, 0(R5)
 	ADD R4<<2, R5, R4
 	FMOVQ F1, 0(R4)
+
+end107:
 	ADD $2, R3
 	B next13
 
@@ -28152,7 +32754,7 @@ tile7:
 	PRFM 0(R4), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip100
+	BEQ skip110
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -28160,32 +32762,32 @@ tile7:
 	ADD R5<<2, R4, R4
 	PRFM 0(R4), PLDL1KEEP
 
-skip100:
+skip110:
 	MOVD ByteGemm_A(R0), R4
 	MOVD ByteGemm_ARows(R0), R5
 	CMP $0, R5
-	BEQ skip102
+	BEQ skip112
 	MOVD ByteGemm_ARows(R0), R5
 	ADD R3<<2, R5, R5
 	MOVW 0(R5), R5
 	ADD R5<<2, R4, R5
-	B end101
+	B end111
 
-skip102:
+skip112:
 	MOVD ByteGemm_AStride(R0), R6
 	MOVD R3, R7
 	MUL R6, R7
 	ADD R7<<2, R4, R5
 
-end101:
+end111:
 	MOVD ByteGemm_B(R0), R4
 	MOVD ByteGemm_BStride(R0), R6
 	MOVD slot-32(SP), R7
 	MOVD slot-48(SP), R8
 	CMP R8, R7
-	BGE skip103
+	BGE skip113
 
-loop104:
+loop114:
 	MOVW 0(R7), R8
 	ADD $4, R7, R7
 	MOVD R8, R9
@@ -28193,9 +32795,9 @@ loop104:
 	ADD R10, R9
 	SUB $3, R9
 	CMP R9, R8
-	BGE skip105
+	BGE skip115
 
-loop106:
+loop116:
 	FMOVQ 0(R4), F1
 	ADD R8<<2, R5, R10
 	FMOVS 0(R10), F2
@@ -28237,14 +32839,14 @@ loop106:
 	ADD R6<<3, R4, R4
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop106
+	BLT loop116
 
-skip105:
+skip115:
 	ADD $3, R9
 	CMP R9, R8
-	BGE skip107
+	BGE skip117
 
-loop108:
+loop118:
 	FMOVQ 0(R4), F1
 	ADD R8<<2, R5, R10
 	FMOVS 0(R10), F2
@@ -28256,25 +32858,25 @@ loop108:
 	ADD R6<<2, R4, R4
 	ADD $1, R8
 	CMP R9, R8
-	BLT loop108
+	BLT loop118
 
-skip107:
+skip117:
 	MOVD slot-48(SP), R8
 	CMP R8, R7
-	BLT loop104
+	BLT loop114
 
-skip103:
+skip113:
 	MOVD ByteGemm_Spots+8(R0), R4
 	CMP $0, R4
-	BLE skip109
+	BLE skip119
 	MOVD ByteGemm_Spots(R0), R4
 	MOVD ByteGemm_Excess(R0), R6
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BLT skip110
+	BLT skip120
 
-loop111:
+loop121:
 	FMOVQ 0(R6), F1
 	ADD R7<<2, R5, R8
 	FMOVS 0(R8), F2
@@ -28287,36 +32889,26 @@ loop111:
 	MOVW 0(R4), R7
 	ADD $4, R4, R4
 	CMP $0, R7
-	BGE loop111
+	BGE loop121
 
-skip110:
+skip120:
 
-skip109:
+skip119:
 	MOVD ByteGemm_Scales(R0), R4
 	FMOVQ 0(R4), F1
 	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
 	WORD $0x6e21dc40 // fmul v0.4s, v2.4s, v1.4s
-	MOVD ByteGemm_RowScales(R0), R4
-	CMP $0, R4
-	BEQ skip112
-	MOVD ByteGemm_RowScales(R0), R4
-	ADD R3<<2, R4, R4
-	FMOVS 0(R4), F1
-	WORD $0x4e040421 // dup v1.4s, v1.s[0]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-
-skip112:
 	MOVD ByteGemm_Bias(R0), R4
 	CMP $0, R4
-	BEQ skip113
+	BEQ skip122
 	MOVD ByteGemm_Bias(R0), R4
 	FMOVQ 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip113:
+skip122:
 	MOVD ByteGemm_Residual(R0), R4
 	CMP $0, R4
-	BEQ skip114
+	BEQ skip123
 	MOVD ByteGemm_ResidualStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
@@ -28325,31 +32917,98 @@ skip113:
 	FMOVQ 0(R4), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip114:
+skip123:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R4
 	TST $1, R4
-	BEQ skip115
+	BEQ skip124
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R4
 	CMP $2139095040, R4
-	BEQ skip116
+	BEQ skip125
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
 
-skip116:
+skip125:
 
-skip115:
+skip124:
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R4
+	CMP $0, R4
+	BEQ skip127
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Min(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6ee21c20 // bif v0.16b, v1.16b, v2.16b
+	FMOVS ByteGemm_Output+Requantization_Range+Range_Max(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6ee21c20 // bif v0.16b, v1.16b, v2.16b
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R4
+	CMP $0, R4
+	BEQ skip128
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Addend(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_Scale(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x4e218802 // frintn v2.4s, v0.4s
+	WORD $0x6e21dc40 // fmul v0.4s, v2.4s, v1.4s
+	FMOVS ByteGemm_Output+Requantization_AddendScale(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_bits(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	FMOVS ByteGemm_Output+Requantization_AddendCentring+Centring_origin(R0), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS 0(R4), F4
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	MOVD ByteGemm_Output+Requantization_AddendStride(R0), R5
+	ADD R5, R4
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Min(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6ee21c20 // bif v0.16b, v1.16b, v2.16b
+	FMOVS ByteGemm_Output+Requantization_SumRange+Range_Max(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6ee21c20 // bif v0.16b, v1.16b, v2.16b
+
+skip128:
+	FMOVS ByteGemm_Output+Requantization_Zero(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVD R3, R4
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	MUL R5, R4
+	MOVD ByteGemm_Output+Requantization_Codes(R0), R5
+	ADD R5, R4
+	WORD $0x4e21a802 // fcvtns v2.4s, v0.4s
+	WORD $0x4ea18440 // add v0.4s, v2.4s, v1.4s
+	WORD $0x4e401801 // uzp1 v1.8h, v0.8h, v0.8h
+	WORD $0x4e011821 // uzp1 v1.16b, v1.16b, v1.16b
+	FMOVS F1, 0(R4)
+	MOVD ByteGemm_Output+Requantization_CodeStride(R0), R5
+	ADD R5, R4
+	B end126
+
+skip127:
 	MOVD ByteGemm_CStride(R0), R4
 	MOVD R3, R5
 	MUL R4, R5
 	MOVD ByteGemm_C(R0), R4
 	ADD R5<<2, R4, R4
 	FMOVQ F0, 0(R4)
+
+end126:
 	ADD $1, R3
 	B next13
 
@@ -28859,34 +33518,9 @@ skip24:
 	WORD $0x6e26dce4 // fmul v4.4s, v7.4s, v6.4s
 	WORD $0x4e21d8a7 // scvtf v7.4s, v5.4s
 	WORD $0x6e26dce5 // fmul v5.4s, v7.4s, v6.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip27
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	FMOVS 4(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	FMOVS 8(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	FMOVS 12(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	FMOVS 16(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	FMOVS 20(R5), F6
-	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-
-skip27:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip28
+	BEQ skip27
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F6
 	ADD $4, R5, R5
@@ -28902,10 +33536,10 @@ skip27:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip28:
+skip27:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip29
+	BEQ skip28
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -28965,10 +33599,10 @@ skip28:
 	WORD $0x4d4080a6 // ld1 {v6.s}[2], [x5]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 
-skip29:
+skip28:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip30
+	BEQ skip29
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
@@ -28985,7 +33619,7 @@ skip29:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip31
+	BEQ skip30
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e407 // fcmgt v7.4s, v0.4s, v6.4s
@@ -29001,9 +33635,9 @@ skip29:
 	WORD $0x6ea6e4a7 // fcmgt v7.4s, v5.4s, v6.4s
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 
-skip31:
-
 skip30:
+
+skip29:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -29082,7 +33716,7 @@ tile11:
 	PRFM 0(R6), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip32
+	BEQ skip31
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -29098,11 +33732,11 @@ tile11:
 	ADD R5<<3, R6, R6
 	PRFM 0(R6), PLDL1KEEP
 
-skip32:
+skip31:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip34
+	BEQ skip33
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -29115,9 +33749,9 @@ skip32:
 	ADD R10<<2, R5, R10
 	MOVW 16(R6), R6
 	ADD R6<<2, R5, R6
-	B end33
+	B end32
 
-skip34:
+skip33:
 	MOVD ByteGemm_AStride(R0), R11
 	MOVD R4, R12
 	MUL R11, R12
@@ -29127,15 +33761,15 @@ skip34:
 	ADD R11<<2, R9, R10
 	ADD R11<<2, R10, R6
 
-end33:
+end32:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R11
 	MOVD slot-32(SP), R12
 	MOVD slot-48(SP), R13
 	CMP R13, R12
-	BGE skip35
+	BGE skip34
 
-loop36:
+loop35:
 	MOVW 0(R12), R13
 	ADD $4, R12, R12
 	MOVD R13, R14
@@ -29143,9 +33777,9 @@ loop36:
 	ADD R15, R14
 	SUB $3, R14
 	CMP R14, R13
-	BGE skip37
+	BGE skip36
 
-loop38:
+loop37:
 	FMOVQ 0(R5), F5
 	ADD R13<<2, R7, R15
 	FMOVS 0(R15), F6
@@ -29287,14 +33921,14 @@ loop38:
 	ADD R11<<3, R5, R5
 	ADD $4, R13
 	CMP R14, R13
-	BLT loop38
+	BLT loop37
 
-skip37:
+skip36:
 	ADD $3, R14
 	CMP R14, R13
-	BGE skip39
+	BGE skip38
 
-loop40:
+loop39:
 	FMOVQ 0(R5), F5
 	ADD R13<<2, R7, R15
 	FMOVS 0(R15), F6
@@ -29334,25 +33968,25 @@ loop40:
 	ADD R11<<2, R5, R5
 	ADD $1, R13
 	CMP R14, R13
-	BLT loop40
+	BLT loop39
 
-skip39:
+skip38:
 	MOVD slot-48(SP), R13
 	CMP R13, R12
-	BLT loop36
+	BLT loop35
 
-skip35:
+skip34:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip41
+	BLE skip40
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R11
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BLT skip42
+	BLT skip41
 
-loop43:
+loop42:
 	FMOVQ 0(R11), F5
 	ADD R12<<2, R7, R13
 	FMOVS 0(R13), F6
@@ -29393,11 +34027,11 @@ loop43:
 	MOVW 0(R5), R12
 	ADD $4, R5, R5
 	CMP $0, R12
-	BGE loop43
-
-skip42:
+	BGE loop42
 
 skip41:
+
+skip40:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F5
 	WORD $0x4e21d806 // scvtf v6.4s, v0.4s
@@ -29410,31 +34044,9 @@ skip41:
 	WORD $0x6e25dcc3 // fmul v3.4s, v6.4s, v5.4s
 	WORD $0x4e21d886 // scvtf v6.4s, v4.4s
 	WORD $0x6e25dcc4 // fmul v4.4s, v6.4s, v5.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip44
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
-	FMOVS 4(R5), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	FMOVS 8(R5), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	FMOVS 12(R5), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVS 16(R5), F5
-	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-
-skip44:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip45
+	BEQ skip43
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F5
 	ADD $4, R5, R5
@@ -29449,10 +34061,10 @@ skip44:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip45:
+skip43:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip46
+	BEQ skip44
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -29503,10 +34115,10 @@ skip45:
 	WORD $0x4d4080a5 // ld1 {v5.s}[2], [x5]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 
-skip46:
+skip44:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip47
+	BEQ skip45
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
@@ -29521,7 +34133,7 @@ skip46:
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip48
+	BEQ skip46
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e406 // fcmgt v6.4s, v0.4s, v5.4s
@@ -29535,9 +34147,9 @@ skip46:
 	WORD $0x6ea5e486 // fcmgt v6.4s, v4.4s, v5.4s
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 
-skip48:
+skip46:
 
-skip47:
+skip45:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -29605,7 +34217,7 @@ tile10:
 	PRFM 0(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip49
+	BEQ skip47
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -29619,11 +34231,11 @@ tile10:
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 
-skip49:
+skip47:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip51
+	BEQ skip49
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -29634,9 +34246,9 @@ skip49:
 	ADD R9<<2, R5, R9
 	MOVW 12(R6), R6
 	ADD R6<<2, R5, R6
-	B end50
+	B end48
 
-skip51:
+skip49:
 	MOVD ByteGemm_AStride(R0), R10
 	MOVD R4, R11
 	MUL R10, R11
@@ -29645,15 +34257,15 @@ skip51:
 	ADD R10<<2, R8, R9
 	ADD R10<<2, R9, R6
 
-end50:
+end48:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R10
 	MOVD slot-32(SP), R11
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BGE skip52
+	BGE skip50
 
-loop53:
+loop51:
 	MOVW 0(R11), R12
 	ADD $4, R11, R11
 	MOVD R12, R13
@@ -29661,9 +34273,9 @@ loop53:
 	ADD R14, R13
 	SUB $3, R13
 	CMP R13, R12
-	BGE skip54
+	BGE skip52
 
-loop55:
+loop53:
 	FMOVQ 0(R5), F4
 	ADD R12<<2, R7, R14
 	FMOVS 0(R14), F5
@@ -29780,14 +34392,14 @@ loop55:
 	ADD R10<<3, R5, R5
 	ADD $4, R12
 	CMP R13, R12
-	BLT loop55
+	BLT loop53
 
-skip54:
+skip52:
 	ADD $3, R13
 	CMP R13, R12
-	BGE skip56
+	BGE skip54
 
-loop57:
+loop55:
 	FMOVQ 0(R5), F4
 	ADD R12<<2, R7, R14
 	FMOVS 0(R14), F5
@@ -29820,25 +34432,25 @@ loop57:
 	ADD R10<<2, R5, R5
 	ADD $1, R12
 	CMP R13, R12
-	BLT loop57
+	BLT loop55
 
-skip56:
+skip54:
 	MOVD slot-48(SP), R12
 	CMP R12, R11
-	BLT loop53
+	BLT loop51
 
-skip52:
+skip50:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip58
+	BLE skip56
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R10
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BLT skip59
+	BLT skip57
 
-loop60:
+loop58:
 	FMOVQ 0(R10), F4
 	ADD R11<<2, R7, R12
 	FMOVS 0(R12), F5
@@ -29872,11 +34484,11 @@ loop60:
 	MOVW 0(R5), R11
 	ADD $4, R5, R5
 	CMP $0, R11
-	BGE loop60
+	BGE loop58
 
-skip59:
+skip57:
 
-skip58:
+skip56:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F4
 	WORD $0x4e21d805 // scvtf v5.4s, v0.4s
@@ -29887,28 +34499,9 @@ skip58:
 	WORD $0x6e24dca2 // fmul v2.4s, v5.4s, v4.4s
 	WORD $0x4e21d865 // scvtf v5.4s, v3.4s
 	WORD $0x6e24dca3 // fmul v3.4s, v5.4s, v4.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip61
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	FMOVS 4(R5), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVS 8(R5), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	FMOVS 12(R5), F4
-	WORD $0x4e040484 // dup v4.4s, v4.s[0]
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-
-skip61:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip62
+	BEQ skip59
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F4
 	ADD $4, R5, R5
@@ -29922,10 +34515,10 @@ skip61:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip62:
+skip59:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip63
+	BEQ skip60
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -29967,10 +34560,10 @@ skip62:
 	WORD $0x4d4080a4 // ld1 {v4.s}[2], [x5]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 
-skip63:
+skip60:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip64
+	BEQ skip61
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
@@ -29983,7 +34576,7 @@ skip63:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip65
+	BEQ skip62
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
@@ -29995,9 +34588,9 @@ skip63:
 	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 
-skip65:
+skip62:
 
-skip64:
+skip61:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30054,7 +34647,7 @@ tile9:
 	PRFM 0(R6), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip66
+	BEQ skip63
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30066,11 +34659,11 @@ tile9:
 	ADD R5<<3, R6, R6
 	PRFM 0(R6), PLDL1KEEP
 
-skip66:
+skip63:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip68
+	BEQ skip65
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
@@ -30079,9 +34672,9 @@ skip66:
 	ADD R8<<2, R5, R8
 	MOVW 8(R6), R6
 	ADD R6<<2, R5, R6
-	B end67
+	B end64
 
-skip68:
+skip65:
 	MOVD ByteGemm_AStride(R0), R9
 	MOVD R4, R10
 	MUL R9, R10
@@ -30089,15 +34682,15 @@ skip68:
 	ADD R9<<2, R7, R8
 	ADD R9<<2, R8, R6
 
-end67:
+end64:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R9
 	MOVD slot-32(SP), R10
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BGE skip69
+	BGE skip66
 
-loop70:
+loop67:
 	MOVW 0(R10), R11
 	ADD $4, R10, R10
 	MOVD R11, R12
@@ -30105,9 +34698,9 @@ loop70:
 	ADD R13, R12
 	SUB $3, R12
 	CMP R12, R11
-	BGE skip71
+	BGE skip68
 
-loop72:
+loop69:
 	FMOVQ 0(R5), F3
 	ADD R11<<2, R7, R13
 	FMOVS 0(R13), F4
@@ -30199,14 +34792,14 @@ loop72:
 	ADD R9<<3, R5, R5
 	ADD $4, R11
 	CMP R12, R11
-	BLT loop72
+	BLT loop69
 
-skip71:
+skip68:
 	ADD $3, R12
 	CMP R12, R11
-	BGE skip73
+	BGE skip70
 
-loop74:
+loop71:
 	FMOVQ 0(R5), F3
 	ADD R11<<2, R7, R13
 	FMOVS 0(R13), F4
@@ -30232,25 +34825,25 @@ loop74:
 	ADD R9<<2, R5, R5
 	ADD $1, R11
 	CMP R12, R11
-	BLT loop74
+	BLT loop71
 
-skip73:
+skip70:
 	MOVD slot-48(SP), R11
 	CMP R11, R10
-	BLT loop70
+	BLT loop67
 
-skip69:
+skip66:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip75
+	BLE skip72
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R9
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BLT skip76
+	BLT skip73
 
-loop77:
+loop74:
 	FMOVQ 0(R9), F3
 	ADD R10<<2, R7, R11
 	FMOVS 0(R11), F4
@@ -30277,11 +34870,11 @@ loop77:
 	MOVW 0(R5), R10
 	ADD $4, R5, R5
 	CMP $0, R10
-	BGE loop77
+	BGE loop74
 
-skip76:
+skip73:
 
-skip75:
+skip72:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F3
 	WORD $0x4e21d804 // scvtf v4.4s, v0.4s
@@ -30290,25 +34883,9 @@ skip75:
 	WORD $0x6e23dc81 // fmul v1.4s, v4.4s, v3.4s
 	WORD $0x4e21d844 // scvtf v4.4s, v2.4s
 	WORD $0x6e23dc82 // fmul v2.4s, v4.4s, v3.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip78
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F3
-	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	FMOVS 4(R5), F3
-	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	FMOVS 8(R5), F3
-	WORD $0x4e040463 // dup v3.4s, v3.s[0]
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-
-skip78:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip79
+	BEQ skip75
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F3
 	ADD $4, R5, R5
@@ -30321,10 +34898,10 @@ skip78:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip79:
+skip75:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip80
+	BEQ skip76
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30357,10 +34934,10 @@ skip79:
 	WORD $0x4d4080a3 // ld1 {v3.s}[2], [x5]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 
-skip80:
+skip76:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip81
+	BEQ skip77
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
@@ -30371,7 +34948,7 @@ skip80:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip82
+	BEQ skip78
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e404 // fcmgt v4.4s, v0.4s, v3.4s
@@ -30381,9 +34958,9 @@ skip80:
 	WORD $0x6ea3e444 // fcmgt v4.4s, v2.4s, v3.4s
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 
-skip82:
+skip78:
 
-skip81:
+skip77:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30429,7 +35006,7 @@ tile8:
 	PRFM 0(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip83
+	BEQ skip79
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30439,35 +35016,35 @@ tile8:
 	ADD R5<<2, R6, R5
 	PRFM 0(R5), PLDL1KEEP
 
-skip83:
+skip79:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip85
+	BEQ skip81
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R7
 	ADD R7<<2, R5, R7
 	MOVW 4(R6), R6
 	ADD R6<<2, R5, R6
-	B end84
+	B end80
 
-skip85:
+skip81:
 	MOVD ByteGemm_AStride(R0), R8
 	MOVD R4, R9
 	MUL R8, R9
 	ADD R9<<2, R5, R7
 	ADD R8<<2, R7, R6
 
-end84:
+end80:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R8
 	MOVD slot-32(SP), R9
 	MOVD slot-48(SP), R10
 	CMP R10, R9
-	BGE skip86
+	BGE skip82
 
-loop87:
+loop83:
 	MOVW 0(R9), R10
 	ADD $4, R9, R9
 	MOVD R10, R11
@@ -30475,9 +35052,9 @@ loop87:
 	ADD R12, R11
 	SUB $3, R11
 	CMP R11, R10
-	BGE skip88
+	BGE skip84
 
-loop89:
+loop85:
 	FMOVQ 0(R5), F2
 	ADD R10<<2, R7, R12
 	FMOVS 0(R12), F3
@@ -30544,14 +35121,14 @@ loop89:
 	ADD R8<<3, R5, R5
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop89
+	BLT loop85
 
-skip88:
+skip84:
 	ADD $3, R11
 	CMP R11, R10
-	BGE skip90
+	BGE skip86
 
-loop91:
+loop87:
 	FMOVQ 0(R5), F2
 	ADD R10<<2, R7, R12
 	FMOVS 0(R12), F3
@@ -30570,25 +35147,25 @@ loop91:
 	ADD R8<<2, R5, R5
 	ADD $1, R10
 	CMP R11, R10
-	BLT loop91
-
-skip90:
-	MOVD slot-48(SP), R10
-	CMP R10, R9
 	BLT loop87
 
 skip86:
+	MOVD slot-48(SP), R10
+	CMP R10, R9
+	BLT loop83
+
+skip82:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip92
+	BLE skip88
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R8
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BLT skip93
+	BLT skip89
 
-loop94:
+loop90:
 	FMOVQ 0(R8), F2
 	ADD R9<<2, R7, R10
 	FMOVS 0(R10), F3
@@ -30608,33 +35185,20 @@ loop94:
 	MOVW 0(R5), R9
 	ADD $4, R5, R5
 	CMP $0, R9
-	BGE loop94
+	BGE loop90
 
-skip93:
+skip89:
 
-skip92:
+skip88:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F2
 	WORD $0x4e21d803 // scvtf v3.4s, v0.4s
 	WORD $0x6e22dc60 // fmul v0.4s, v3.4s, v2.4s
 	WORD $0x4e21d823 // scvtf v3.4s, v1.4s
 	WORD $0x6e22dc61 // fmul v1.4s, v3.4s, v2.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip95
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F2
-	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	FMOVS 4(R5), F2
-	WORD $0x4e040442 // dup v2.4s, v2.s[0]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-
-skip95:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip96
+	BEQ skip91
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F2
 	ADD $4, R5, R5
@@ -30646,10 +35210,10 @@ skip95:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip96:
+skip91:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip97
+	BEQ skip92
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30673,10 +35237,10 @@ skip96:
 	WORD $0x4d4080a2 // ld1 {v2.s}[2], [x5]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 
-skip97:
+skip92:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip98
+	BEQ skip93
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
@@ -30685,7 +35249,7 @@ skip97:
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip99
+	BEQ skip94
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
@@ -30693,9 +35257,9 @@ skip97:
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 
-skip99:
+skip94:
 
-skip98:
+skip93:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30730,7 +35294,7 @@ tile7:
 	PRFM 0(R5), PLDL1KEEP
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip100
+	BEQ skip95
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30738,32 +35302,32 @@ tile7:
 	ADD R6<<2, R5, R5
 	PRFM 0(R5), PLDL1KEEP
 
-skip100:
+skip95:
 	MOVD ByteGemm_A(R0), R5
 	MOVD ByteGemm_ARows(R0), R6
 	CMP $0, R6
-	BEQ skip102
+	BEQ skip97
 	MOVD ByteGemm_ARows(R0), R6
 	ADD R4<<2, R6, R6
 	MOVW 0(R6), R6
 	ADD R6<<2, R5, R6
-	B end101
+	B end96
 
-skip102:
+skip97:
 	MOVD ByteGemm_AStride(R0), R7
 	MOVD R4, R8
 	MUL R7, R8
 	ADD R8<<2, R5, R6
 
-end101:
+end96:
 	MOVD ByteGemm_B(R0), R5
 	MOVD ByteGemm_BStride(R0), R7
 	MOVD slot-32(SP), R8
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BGE skip103
+	BGE skip98
 
-loop104:
+loop99:
 	MOVW 0(R8), R9
 	ADD $4, R8, R8
 	MOVD R9, R10
@@ -30771,9 +35335,9 @@ loop104:
 	ADD R11, R10
 	SUB $3, R10
 	CMP R10, R9
-	BGE skip105
+	BGE skip100
 
-loop106:
+loop101:
 	FMOVQ 0(R5), F1
 	ADD R9<<2, R6, R11
 	FMOVS 0(R11), F2
@@ -30815,14 +35379,14 @@ loop106:
 	ADD R7<<3, R5, R5
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop106
+	BLT loop101
 
-skip105:
+skip100:
 	ADD $3, R10
 	CMP R10, R9
-	BGE skip107
+	BGE skip102
 
-loop108:
+loop103:
 	FMOVQ 0(R5), F1
 	ADD R9<<2, R6, R11
 	FMOVS 0(R11), F2
@@ -30834,25 +35398,25 @@ loop108:
 	ADD R7<<2, R5, R5
 	ADD $1, R9
 	CMP R10, R9
-	BLT loop108
+	BLT loop103
 
-skip107:
+skip102:
 	MOVD slot-48(SP), R9
 	CMP R9, R8
-	BLT loop104
+	BLT loop99
 
-skip103:
+skip98:
 	MOVD ByteGemm_Spots+8(R0), R5
 	CMP $0, R5
-	BLE skip109
+	BLE skip104
 	MOVD ByteGemm_Spots(R0), R5
 	MOVD ByteGemm_Excess(R0), R7
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BLT skip110
+	BLT skip105
 
-loop111:
+loop106:
 	FMOVQ 0(R7), F1
 	ADD R8<<2, R6, R9
 	FMOVS 0(R9), F2
@@ -30865,28 +35429,18 @@ loop111:
 	MOVW 0(R5), R8
 	ADD $4, R5, R5
 	CMP $0, R8
-	BGE loop111
+	BGE loop106
 
-skip110:
+skip105:
 
-skip109:
+skip104:
 	MOVD ByteGemm_Scales(R0), R5
 	FMOVQ 0(R5), F1
 	WORD $0x4e21d802 // scvtf v2.4s, v0.4s
 	WORD $0x6e21dc40 // fmul v0.4s, v2.4s, v1.4s
-	MOVD ByteGemm_RowScales(R0), R5
-	CMP $0, R5
-	BEQ skip112
-	MOVD ByteGemm_RowScales(R0), R5
-	ADD R4<<2, R5, R5
-	FMOVS 0(R5), F1
-	WORD $0x4e040421 // dup v1.4s, v1.s[0]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-
-skip112:
 	MOVD ByteGemm_Bias(R0), R5
 	CMP $0, R5
-	BEQ skip113
+	BEQ skip107
 	MOVD ByteGemm_Bias(R0), R5
 	FMOVS 0(R5), F1
 	ADD $4, R5, R5
@@ -30897,10 +35451,10 @@ skip112:
 	WORD $0x4d4080a1 // ld1 {v1.s}[2], [x5]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip113:
+skip107:
 	MOVD ByteGemm_Residual(R0), R5
 	CMP $0, R5
-	BEQ skip114
+	BEQ skip108
 	MOVD ByteGemm_ResidualStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6
@@ -30915,25 +35469,25 @@ skip113:
 	WORD $0x4d4080a1 // ld1 {v1.s}[2], [x5]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
-skip114:
+skip108:
 	MOVBU ByteGemm_Clamp+Clamp_On(R0), R5
 	TST $1, R5
-	BEQ skip115
+	BEQ skip109
 	FMOVS ByteGemm_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
 	MOVWU ByteGemm_Clamp+Clamp_Max(R0), R5
 	CMP $2139095040, R5
-	BEQ skip116
+	BEQ skip110
 	FMOVS ByteGemm_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
 
-skip116:
+skip110:
 
-skip115:
+skip109:
 	MOVD ByteGemm_CStride(R0), R5
 	MOVD R4, R6
 	MUL R5, R6

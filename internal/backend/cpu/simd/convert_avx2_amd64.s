@@ -17,19 +17,23 @@ DATA constants<>+64(SB)/8, $0x437f0000437f0000
 DATA constants<>+72(SB)/8, $0x437f0000437f0000
 DATA constants<>+80(SB)/8, $0x437f0000437f0000
 DATA constants<>+88(SB)/8, $0x437f0000437f0000
-DATA constants<>+96(SB)/8, $0x0703060205010400
-DATA constants<>+104(SB)/8, $0x0703060205010400
-DATA constants<>+112(SB)/8, $0x0703060205010400
-DATA constants<>+120(SB)/8, $0x0703060205010400
-DATA constants<>+128(SB)/8, $0xc3000000c3000000
-DATA constants<>+136(SB)/8, $0xc3000000c3000000
-DATA constants<>+144(SB)/8, $0xc3000000c3000000
-DATA constants<>+152(SB)/8, $0xc3000000c3000000
-DATA constants<>+160(SB)/8, $0x42fe000042fe0000
-DATA constants<>+168(SB)/8, $0x42fe000042fe0000
-DATA constants<>+176(SB)/8, $0x42fe000042fe0000
-DATA constants<>+184(SB)/8, $0x42fe000042fe0000
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+DATA constants<>+96(SB)/8, $0x000000ff000000ff
+DATA constants<>+104(SB)/8, $0x000000ff000000ff
+DATA constants<>+112(SB)/8, $0x000000ff000000ff
+DATA constants<>+120(SB)/8, $0x000000ff000000ff
+DATA constants<>+128(SB)/8, $0x0703060205010400
+DATA constants<>+136(SB)/8, $0x0703060205010400
+DATA constants<>+144(SB)/8, $0x0703060205010400
+DATA constants<>+152(SB)/8, $0x0703060205010400
+DATA constants<>+160(SB)/8, $0xc3000000c3000000
+DATA constants<>+168(SB)/8, $0xc3000000c3000000
+DATA constants<>+176(SB)/8, $0xc3000000c3000000
+DATA constants<>+184(SB)/8, $0xc3000000c3000000
+DATA constants<>+192(SB)/8, $0x42fe000042fe0000
+DATA constants<>+200(SB)/8, $0x42fe000042fe0000
+DATA constants<>+208(SB)/8, $0x42fe000042fe0000
+DATA constants<>+216(SB)/8, $0x42fe000042fe0000
+GLOBL constants<>(SB), RODATA|NOPTR, $224
 
 // func widenUint8AVX2(k *struct{})
 // Requires: AVX, AVX2
@@ -171,12 +175,16 @@ loop4:
 	VPADDD    Y0, Y4, Y4
 	VPADDD    Y0, Y5, Y5
 	VPADDD    Y0, Y6, Y6
+	VANDPS    constants<>+96(SB), Y3, Y3
+	VANDPS    constants<>+96(SB), Y4, Y4
 	VPACKSSDW Y4, Y3, Y3
-	VPACKSSDW Y6, Y5, Y4
+	VANDPS    constants<>+96(SB), Y5, Y4
+	VANDPS    constants<>+96(SB), Y6, Y5
+	VPACKSSDW Y5, Y4, Y4
 	VPACKUSWB Y4, Y3, Y3
-	VPMOVZXBD constants<>+96(SB), Y4
-	VPERMD    Y3, Y4, Y3
-	VMOVUPS   Y3, (DI)
+	VPMOVZXBD constants<>+128(SB), Y4
+	VPERMD    Y3, Y4, Y4
+	VMOVUPS   Y4, (DI)
 	LEAQ      128(SI), SI
 	ADDQ      $+32, DI
 	SUBQ      $+32, R8
@@ -198,11 +206,13 @@ loop6:
 	VCVTPS2DQ Y4, Y4
 	VPADDD    Y0, Y3, Y3
 	VPADDD    Y0, Y4, Y4
+	VANDPS    constants<>+96(SB), Y3, Y3
+	VANDPS    constants<>+96(SB), Y4, Y4
 	VPACKSSDW Y4, Y3, Y3
 	VPACKUSWB Y3, Y3, Y3
-	VPMOVZXBD constants<>+96(SB), Y4
-	VPERMD    Y3, Y4, Y3
-	VMOVUPS   X3, (DI)
+	VPMOVZXBD constants<>+128(SB), Y4
+	VPERMD    Y3, Y4, Y4
+	VMOVUPS   X4, (DI)
 	LEAQ      64(SI), SI
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
@@ -219,11 +229,12 @@ loop8:
 	VMINPS    Y2, Y3, Y3
 	VCVTPS2DQ Y3, Y3
 	VPADDD    Y0, Y3, Y3
+	VANDPS    constants<>+96(SB), Y3, Y3
 	VPACKSSDW Y3, Y3, Y3
 	VPACKUSWB Y3, Y3, Y3
-	VPMOVZXBD constants<>+96(SB), Y4
-	VPERMD    Y3, Y4, Y3
-	VMOVSD    X3, (DI)
+	VPMOVZXBD constants<>+128(SB), Y4
+	VPERMD    Y3, Y4, Y4
+	VMOVSD    X4, (DI)
 	LEAQ      32(SI), SI
 	ADDQ      $+8, DI
 	SUBQ      $+8, R8
@@ -291,12 +302,16 @@ loop4:
 	VPADDD    Y1, Y5, Y5
 	VPADDD    Y1, Y6, Y6
 	VPADDD    Y1, Y7, Y7
+	VANDPS    constants<>+96(SB), Y4, Y4
+	VANDPS    constants<>+96(SB), Y5, Y5
 	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y5
+	VANDPS    constants<>+96(SB), Y6, Y5
+	VANDPS    constants<>+96(SB), Y7, Y6
+	VPACKSSDW Y6, Y5, Y5
 	VPACKUSWB Y5, Y4, Y4
-	VPMOVZXBD constants<>+96(SB), Y5
-	VPERMD    Y4, Y5, Y4
-	VMOVUPS   Y4, (DI)
+	VPMOVZXBD constants<>+128(SB), Y5
+	VPERMD    Y4, Y5, Y5
+	VMOVUPS   Y5, (DI)
 	LEAQ      128(SI), SI
 	ADDQ      $+32, DI
 	SUBQ      $+32, R8
@@ -320,11 +335,13 @@ loop6:
 	VCVTPS2DQ Y5, Y5
 	VPADDD    Y1, Y4, Y4
 	VPADDD    Y1, Y5, Y5
+	VANDPS    constants<>+96(SB), Y4, Y4
+	VANDPS    constants<>+96(SB), Y5, Y5
 	VPACKSSDW Y5, Y4, Y4
 	VPACKUSWB Y4, Y4, Y4
-	VPMOVZXBD constants<>+96(SB), Y5
-	VPERMD    Y4, Y5, Y4
-	VMOVUPS   X4, (DI)
+	VPMOVZXBD constants<>+128(SB), Y5
+	VPERMD    Y4, Y5, Y5
+	VMOVUPS   X5, (DI)
 	LEAQ      64(SI), SI
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
@@ -342,11 +359,12 @@ loop8:
 	VMINPS    Y3, Y4, Y4
 	VCVTPS2DQ Y4, Y4
 	VPADDD    Y1, Y4, Y4
+	VANDPS    constants<>+96(SB), Y4, Y4
 	VPACKSSDW Y4, Y4, Y4
 	VPACKUSWB Y4, Y4, Y4
-	VPMOVZXBD constants<>+96(SB), Y5
-	VPERMD    Y4, Y5, Y4
-	VMOVSD    X4, (DI)
+	VPMOVZXBD constants<>+128(SB), Y5
+	VPERMD    Y4, Y5, Y5
+	VMOVSD    X5, (DI)
 	LEAQ      32(SI), SI
 	ADDQ      $+8, DI
 	SUBQ      $+8, R8
@@ -466,9 +484,9 @@ TEXT ·roundInt8AVX2(SB), $0-8
 	MOVQ         k+0(FP), AX
 	VBROADCASTSS Conversion_Scale+0(AX), Y0
 	VBROADCASTSS Conversion_Zero+0(AX), Y0
-	VMOVUPS      constants<>+128(SB), Y1
+	VMOVUPS      constants<>+160(SB), Y1
 	VSUBPS       Y0, Y1, Y1
-	VMOVUPS      constants<>+160(SB), Y2
+	VMOVUPS      constants<>+192(SB), Y2
 	VSUBPS       Y0, Y2, Y2
 	VCVTPS2DQ    Y0, Y0
 	MOVQ         Conversion_Floats+0(AX), CX
@@ -505,12 +523,16 @@ loop4:
 	VPADDD    Y0, Y4, Y4
 	VPADDD    Y0, Y5, Y5
 	VPADDD    Y0, Y6, Y6
+	VANDPS    constants<>+96(SB), Y3, Y3
+	VANDPS    constants<>+96(SB), Y4, Y4
 	VPACKSSDW Y4, Y3, Y3
-	VPACKSSDW Y6, Y5, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPMOVZXBD constants<>+96(SB), Y4
-	VPERMD    Y3, Y4, Y3
-	VMOVUPS   Y3, (DI)
+	VANDPS    constants<>+96(SB), Y5, Y4
+	VANDPS    constants<>+96(SB), Y6, Y5
+	VPACKSSDW Y5, Y4, Y4
+	VPACKUSWB Y4, Y3, Y3
+	VPMOVZXBD constants<>+128(SB), Y4
+	VPERMD    Y3, Y4, Y4
+	VMOVUPS   Y4, (DI)
 	LEAQ      128(SI), SI
 	ADDQ      $+32, DI
 	SUBQ      $+32, R8
@@ -532,11 +554,13 @@ loop6:
 	VCVTPS2DQ Y4, Y4
 	VPADDD    Y0, Y3, Y3
 	VPADDD    Y0, Y4, Y4
+	VANDPS    constants<>+96(SB), Y3, Y3
+	VANDPS    constants<>+96(SB), Y4, Y4
 	VPACKSSDW Y4, Y3, Y3
-	VPACKSSWB Y3, Y3, Y3
-	VPMOVZXBD constants<>+96(SB), Y4
-	VPERMD    Y3, Y4, Y3
-	VMOVUPS   X3, (DI)
+	VPACKUSWB Y3, Y3, Y3
+	VPMOVZXBD constants<>+128(SB), Y4
+	VPERMD    Y3, Y4, Y4
+	VMOVUPS   X4, (DI)
 	LEAQ      64(SI), SI
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
@@ -553,11 +577,12 @@ loop8:
 	VMINPS    Y2, Y3, Y3
 	VCVTPS2DQ Y3, Y3
 	VPADDD    Y0, Y3, Y3
+	VANDPS    constants<>+96(SB), Y3, Y3
 	VPACKSSDW Y3, Y3, Y3
-	VPACKSSWB Y3, Y3, Y3
-	VPMOVZXBD constants<>+96(SB), Y4
-	VPERMD    Y3, Y4, Y3
-	VMOVSD    X3, (DI)
+	VPACKUSWB Y3, Y3, Y3
+	VPMOVZXBD constants<>+128(SB), Y4
+	VPERMD    Y3, Y4, Y4
+	VMOVSD    X4, (DI)
 	LEAQ      32(SI), SI
 	ADDQ      $+8, DI
 	SUBQ      $+8, R8
@@ -582,9 +607,9 @@ TEXT ·narrowInt8AVX2(SB), $0-8
 	MOVQ         k+0(FP), AX
 	VBROADCASTSS Conversion_Scale+0(AX), Y0
 	VBROADCASTSS Conversion_Zero+0(AX), Y1
-	VMOVUPS      constants<>+128(SB), Y2
+	VMOVUPS      constants<>+160(SB), Y2
 	VSUBPS       Y1, Y2, Y2
-	VMOVUPS      constants<>+160(SB), Y3
+	VMOVUPS      constants<>+192(SB), Y3
 	VSUBPS       Y1, Y3, Y3
 	VCVTPS2DQ    Y1, Y1
 	MOVQ         Conversion_Floats+0(AX), CX
@@ -625,12 +650,16 @@ loop4:
 	VPADDD    Y1, Y5, Y5
 	VPADDD    Y1, Y6, Y6
 	VPADDD    Y1, Y7, Y7
+	VANDPS    constants<>+96(SB), Y4, Y4
+	VANDPS    constants<>+96(SB), Y5, Y5
 	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPMOVZXBD constants<>+96(SB), Y5
-	VPERMD    Y4, Y5, Y4
-	VMOVUPS   Y4, (DI)
+	VANDPS    constants<>+96(SB), Y6, Y5
+	VANDPS    constants<>+96(SB), Y7, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VPACKUSWB Y5, Y4, Y4
+	VPMOVZXBD constants<>+128(SB), Y5
+	VPERMD    Y4, Y5, Y5
+	VMOVUPS   Y5, (DI)
 	LEAQ      128(SI), SI
 	ADDQ      $+32, DI
 	SUBQ      $+32, R8
@@ -654,11 +683,13 @@ loop6:
 	VCVTPS2DQ Y5, Y5
 	VPADDD    Y1, Y4, Y4
 	VPADDD    Y1, Y5, Y5
+	VANDPS    constants<>+96(SB), Y4, Y4
+	VANDPS    constants<>+96(SB), Y5, Y5
 	VPACKSSDW Y5, Y4, Y4
-	VPACKSSWB Y4, Y4, Y4
-	VPMOVZXBD constants<>+96(SB), Y5
-	VPERMD    Y4, Y5, Y4
-	VMOVUPS   X4, (DI)
+	VPACKUSWB Y4, Y4, Y4
+	VPMOVZXBD constants<>+128(SB), Y5
+	VPERMD    Y4, Y5, Y5
+	VMOVUPS   X5, (DI)
 	LEAQ      64(SI), SI
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
@@ -676,11 +707,12 @@ loop8:
 	VMINPS    Y3, Y4, Y4
 	VCVTPS2DQ Y4, Y4
 	VPADDD    Y1, Y4, Y4
+	VANDPS    constants<>+96(SB), Y4, Y4
 	VPACKSSDW Y4, Y4, Y4
-	VPACKSSWB Y4, Y4, Y4
-	VPMOVZXBD constants<>+96(SB), Y5
-	VPERMD    Y4, Y5, Y4
-	VMOVSD    X4, (DI)
+	VPACKUSWB Y4, Y4, Y4
+	VPMOVZXBD constants<>+128(SB), Y5
+	VPERMD    Y4, Y5, Y5
+	VMOVSD    X5, (DI)
 	LEAQ      32(SI), SI
 	ADDQ      $+8, DI
 	SUBQ      $+8, R8

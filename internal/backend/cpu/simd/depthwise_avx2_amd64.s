@@ -17,40 +17,40 @@ GLOBL constants<>(SB), RODATA|NOPTR, $64
 
 // func depthwiseW3S1P8AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S1P8AVX2(SB), $24-8
+TEXT ·depthwiseW3S1P8AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+1023, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -60,99 +60,99 @@ skip4:
 	VMOVUPS Y0, Y7
 	CMPQ    CX, $+1023
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y9, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y9, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y3
 	VFMADD231PS Y9, Y11, Y4
 	VFMADD231PS Y8, Y11, Y5
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y10, Y11, Y4
 	VFMADD231PS Y9, Y11, Y5
 	VFMADD231PS Y8, Y11, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y5
 	VFMADD231PS Y9, Y11, Y6
 	VFMADD231PS Y8, Y11, Y7
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y10, Y11, Y6
 	VFMADD231PS Y9, Y11, Y7
 	VFMADD231PS Y8, Y11, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y10, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y10, Y8, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y9, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
@@ -160,16 +160,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y9, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y3
 	VFMADD231PS Y9, Y11, Y4
 	VFMADD231PS Y8, Y11, Y5
@@ -177,16 +177,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y10, Y11, Y4
 	VFMADD231PS Y9, Y11, Y5
 	VFMADD231PS Y8, Y11, Y6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y5
 	VFMADD231PS Y9, Y11, Y6
 	VFMADD231PS Y8, Y11, Y7
@@ -194,37 +194,37 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y10, Y11, Y6
 	VFMADD231PS Y9, Y11, Y7
 	VFMADD231PS Y8, Y11, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y10, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y10, Y8, Y0
 
 skip20:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y8
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -233,10 +233,10 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMINPS       Y2, Y8, Y2
 	VMINPS       Y3, Y8, Y3
@@ -248,30 +248,32 @@ end5:
 
 skip22:
 skip21:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y7, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -281,40 +283,40 @@ skip1:
 
 // func depthwiseW3S1P7AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S1P7AVX2(SB), $24-8
+TEXT ·depthwiseW3S1P7AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -323,95 +325,95 @@ skip4:
 	VMOVUPS Y0, Y6
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y1
 	VFMADD231PS Y7, Y10, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y1
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y7, Y10, Y3
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y9, Y10, Y2
 	VFMADD231PS Y8, Y10, Y3
 	VFMADD231PS Y7, Y10, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y3
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y7, Y10, Y5
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y9, Y10, Y4
 	VFMADD231PS Y8, Y10, Y5
 	VFMADD231PS Y7, Y10, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y5
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y7, Y10, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y9, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y9, Y7, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y1
 	VFMADD231PS Y7, Y10, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y1
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y7, Y10, Y3
@@ -419,16 +421,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y9, Y10, Y2
 	VFMADD231PS Y8, Y10, Y3
 	VFMADD231PS Y7, Y10, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y3
 	VFMADD231PS Y8, Y10, Y4
 	VFMADD231PS Y7, Y10, Y5
@@ -436,16 +438,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y9, Y10, Y4
 	VFMADD231PS Y8, Y10, Y5
 	VFMADD231PS Y7, Y10, Y6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y5
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y7, Y10, Y0
@@ -453,29 +455,29 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y9, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y9, Y7, Y0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y7
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -483,10 +485,10 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMINPS       Y2, Y7, Y2
 	VMINPS       Y3, Y7, Y3
@@ -497,29 +499,31 @@ end5:
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+7, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+7, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -529,40 +533,40 @@ skip1:
 
 // func depthwiseW3S1P6AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S1P6AVX2(SB), $24-8
+TEXT ·depthwiseW3S1P6AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+255, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -570,90 +574,90 @@ skip4:
 	VMOVUPS Y0, Y5
 	CMPQ    CX, $+255
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y6, Y9, Y1
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y1
 	VFMADD231PS Y6, Y9, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y1
 	VFMADD231PS Y7, Y9, Y2
 	VFMADD231PS Y6, Y9, Y3
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y8, Y9, Y2
 	VFMADD231PS Y7, Y9, Y3
 	VFMADD231PS Y6, Y9, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y3
 	VFMADD231PS Y7, Y9, Y4
 	VFMADD231PS Y6, Y9, Y5
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y8, Y9, Y4
 	VFMADD231PS Y7, Y9, Y5
 	VFMADD231PS Y6, Y9, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y8, Y6, Y5
 	VFMADD231PS Y7, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y8, Y6, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y6, Y9, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y1
 	VFMADD231PS Y6, Y9, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y1
 	VFMADD231PS Y7, Y9, Y2
 	VFMADD231PS Y6, Y9, Y3
@@ -661,16 +665,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y8, Y9, Y2
 	VFMADD231PS Y7, Y9, Y3
 	VFMADD231PS Y6, Y9, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y3
 	VFMADD231PS Y7, Y9, Y4
 	VFMADD231PS Y6, Y9, Y5
@@ -678,47 +682,47 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y8, Y9, Y4
 	VFMADD231PS Y7, Y9, Y5
 	VFMADD231PS Y6, Y9, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y8, Y6, Y5
 	VFMADD231PS Y7, Y6, Y0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y8, Y6, Y0
 
 skip18:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y6
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
 	VMINPS       Y3, Y6, Y3
@@ -728,27 +732,29 @@ end5:
 
 skip20:
 skip19:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -758,126 +764,126 @@ skip1:
 
 // func depthwiseW3S1P5AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S1P5AVX2(SB), $24-8
+TEXT ·depthwiseW3S1P5AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y5, Y8, Y1
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y1
 	VFMADD231PS Y5, Y8, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y5, Y8, Y3
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y7, Y8, Y2
 	VFMADD231PS Y6, Y8, Y3
 	VFMADD231PS Y5, Y8, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y3
 	VFMADD231PS Y6, Y8, Y4
 	VFMADD231PS Y5, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y7, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y7, Y5, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y5, Y8, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y1
 	VFMADD231PS Y5, Y8, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y5, Y8, Y3
@@ -885,16 +891,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y7, Y8, Y2
 	VFMADD231PS Y6, Y8, Y3
 	VFMADD231PS Y5, Y8, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y3
 	VFMADD231PS Y6, Y8, Y4
 	VFMADD231PS Y5, Y8, Y0
@@ -902,38 +908,38 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y7, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y7, Y5, Y0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y5
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y2, Y5, Y2
 	VMINPS       Y3, Y5, Y3
@@ -942,26 +948,28 @@ end5:
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+5, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+5, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -971,120 +979,120 @@ skip1:
 
 // func depthwiseW3S1P4AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S1P4AVX2(SB), $24-8
+TEXT ·depthwiseW3S1P4AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+63, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	CMPQ    CX, $+63
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y4, Y7, Y1
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y5, Y7, Y1
 	VFMADD231PS Y4, Y7, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y6, Y7, Y1
 	VFMADD231PS Y5, Y7, Y2
 	VFMADD231PS Y4, Y7, Y3
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y6, Y7, Y2
 	VFMADD231PS Y5, Y7, Y3
 	VFMADD231PS Y4, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y6, Y4, Y3
 	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y6, Y4, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y4, Y7, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y5, Y7, Y1
 	VFMADD231PS Y4, Y7, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y6, Y7, Y1
 	VFMADD231PS Y5, Y7, Y2
 	VFMADD231PS Y4, Y7, Y3
@@ -1092,45 +1100,45 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y6, Y7, Y2
 	VFMADD231PS Y5, Y7, Y3
 	VFMADD231PS Y4, Y7, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y6, Y4, Y3
 	VFMADD231PS Y5, Y4, Y0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y6, Y4, Y0
 
 skip16:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y4
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
@@ -1138,24 +1146,26 @@ end5:
 
 skip18:
 skip17:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1165,115 +1175,115 @@ skip1:
 
 // func depthwiseW3S1P3AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S1P3AVX2(SB), $24-8
+TEXT ·depthwiseW3S1P3AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+31, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	CMPQ    CX, $+31
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y3, Y6, Y1
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y4, Y6, Y1
 	VFMADD231PS Y3, Y6, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y5, Y6, Y1
 	VFMADD231PS Y4, Y6, Y2
 	VFMADD231PS Y3, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y5, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y5, Y3, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y3, Y6, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y4, Y6, Y1
 	VFMADD231PS Y3, Y6, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y5, Y6, Y1
 	VFMADD231PS Y4, Y6, Y2
 	VFMADD231PS Y3, Y6, Y0
@@ -1281,59 +1291,61 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y5, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y5, Y3, Y0
 
 skip15:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y3
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VMINPS       Y0, Y3, Y0
 
 skip17:
 skip16:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+3, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+3, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1343,156 +1355,158 @@ skip1:
 
 // func depthwiseW3S1P2AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S1P2AVX2(SB), $24-8
+TEXT ·depthwiseW3S1P2AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+15, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	CMPQ    CX, $+15
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y2, Y5, Y1
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y3, Y5, Y1
 	VFMADD231PS Y2, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y4, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y4, Y2, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y2, Y5, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y3, Y5, Y1
 	VFMADD231PS Y2, Y5, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y4, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y4, Y2, Y0
 
 skip14:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip15
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y2
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMINPS       Y0, Y2, Y0
 
 skip16:
 skip15:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1502,140 +1516,142 @@ skip1:
 
 // func depthwiseW3S1P1AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S1P1AVX2(SB), $24-8
+TEXT ·depthwiseW3S1P1AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+7, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	CMPQ    CX, $+7
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y1, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y1, Y4, Y0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
 
 skip13:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip14
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip15
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y1
 	VMINPS       Y0, Y1, Y0
 
 skip15:
 skip14:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y0, (R8)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+1, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+1, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1645,40 +1661,40 @@ skip1:
 
 // func depthwiseW3S2P8AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S2P8AVX2(SB), $24-8
+TEXT ·depthwiseW3S2P8AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+131071, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -1688,221 +1704,221 @@ skip4:
 	VMOVUPS Y0, Y7
 	CMPQ    CX, $+131071
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y4
 	VFMADD231PS Y8, Y11, Y5
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y5
 	VFMADD231PS Y8, Y11, Y6
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y6
 	VFMADD231PS Y8, Y11, Y7
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y7
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y7
 	VFMADD231PS Y8, Y11, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y9, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y10, Y8, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y4
 	VFMADD231PS Y8, Y11, Y5
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y5
 	VFMADD231PS Y8, Y11, Y6
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y6
 	VFMADD231PS Y8, Y11, Y7
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y7
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y7
 	VFMADD231PS Y8, Y11, Y0
 
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y9, Y8, Y0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y10, Y8, Y0
 
 skip27:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y8
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -1911,10 +1927,10 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip29
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMINPS       Y2, Y8, Y2
 	VMINPS       Y3, Y8, Y3
@@ -1926,30 +1942,32 @@ end5:
 
 skip29:
 skip28:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y7, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+16, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+16, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1959,40 +1977,40 @@ skip1:
 
 // func depthwiseW3S2P7AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S2P7AVX2(SB), $24-8
+TEXT ·depthwiseW3S2P7AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+32767, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -2001,201 +2019,201 @@ skip4:
 	VMOVUPS Y0, Y6
 	CMPQ    CX, $+32767
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y1
 	VFMADD231PS Y7, Y10, Y2
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y2
 	VFMADD231PS Y7, Y10, Y3
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y3
 	VFMADD231PS Y7, Y10, Y4
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y4
 	VFMADD231PS Y7, Y10, Y5
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y5
 	VFMADD231PS Y7, Y10, Y6
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y6
 	VFMADD231PS Y7, Y10, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y8, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y9, Y7, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y1
 	VFMADD231PS Y7, Y10, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y2
 	VFMADD231PS Y7, Y10, Y3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y3
 	VFMADD231PS Y7, Y10, Y4
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y4
 	VFMADD231PS Y7, Y10, Y5
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y5
 	VFMADD231PS Y7, Y10, Y6
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y6
 	VFMADD231PS Y7, Y10, Y0
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y8, Y7, Y0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y9, Y7, Y0
 
 skip25:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y7
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -2203,10 +2221,10 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip27
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMINPS       Y2, Y7, Y2
 	VMINPS       Y3, Y7, Y3
@@ -2217,29 +2235,31 @@ end5:
 
 skip27:
 skip26:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+14, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+14, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -2249,40 +2269,40 @@ skip1:
 
 // func depthwiseW3S2P6AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S2P6AVX2(SB), $24-8
+TEXT ·depthwiseW3S2P6AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+8191, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -2290,191 +2310,191 @@ skip4:
 	VMOVUPS Y0, Y5
 	CMPQ    CX, $+8191
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y6, Y9, Y1
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y1
 	VFMADD231PS Y6, Y9, Y2
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y2
 	VFMADD231PS Y6, Y9, Y3
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y3
 	VFMADD231PS Y6, Y9, Y4
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y4
 	VFMADD231PS Y6, Y9, Y5
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y5
 	VFMADD231PS Y6, Y9, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y7, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y8, Y6, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y6, Y9, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y1
 	VFMADD231PS Y6, Y9, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y2
 	VFMADD231PS Y6, Y9, Y3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y3
 	VFMADD231PS Y6, Y9, Y4
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y4
 	VFMADD231PS Y6, Y9, Y5
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y5
 	VFMADD231PS Y6, Y9, Y0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y7, Y6, Y0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y8, Y6, Y0
 
 skip23:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y6
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
 	VMINPS       Y3, Y6, Y3
@@ -2484,27 +2504,29 @@ end5:
 
 skip25:
 skip24:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+12, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+12, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -2514,210 +2536,210 @@ skip1:
 
 // func depthwiseW3S2P5AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S2P5AVX2(SB), $24-8
+TEXT ·depthwiseW3S2P5AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y5, Y8, Y1
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y1
 	VFMADD231PS Y5, Y8, Y2
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y2
 	VFMADD231PS Y5, Y8, Y3
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y3
 	VFMADD231PS Y5, Y8, Y4
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y4
 	VFMADD231PS Y5, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y6, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y7, Y5, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y5, Y8, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y1
 	VFMADD231PS Y5, Y8, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y2
 	VFMADD231PS Y5, Y8, Y3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y3
 	VFMADD231PS Y5, Y8, Y4
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y4
 	VFMADD231PS Y5, Y8, Y0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y6, Y5, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y7, Y5, Y0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y5
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y2, Y5, Y2
 	VMINPS       Y3, Y5, Y3
@@ -2726,26 +2748,28 @@ end5:
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+10, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+10, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -2755,188 +2779,188 @@ skip1:
 
 // func depthwiseW3S2P4AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S2P4AVX2(SB), $24-8
+TEXT ·depthwiseW3S2P4AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y4, Y7, Y1
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y5, Y7, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y6, Y7, Y1
 	VFMADD231PS Y4, Y7, Y2
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y5, Y7, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y6, Y7, Y2
 	VFMADD231PS Y4, Y7, Y3
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y5, Y7, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y6, Y7, Y3
 	VFMADD231PS Y4, Y7, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y5, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y6, Y4, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y4, Y7, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y5, Y7, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y6, Y7, Y1
 	VFMADD231PS Y4, Y7, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y5, Y7, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y6, Y7, Y2
 	VFMADD231PS Y4, Y7, Y3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y5, Y7, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y6, Y7, Y3
 	VFMADD231PS Y4, Y7, Y0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y5, Y4, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y6, Y4, Y0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y4
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
@@ -2944,24 +2968,26 @@ end5:
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -2971,189 +2997,191 @@ skip1:
 
 // func depthwiseW3S2P3AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S2P3AVX2(SB), $24-8
+TEXT ·depthwiseW3S2P3AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y3, Y6, Y1
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y4, Y6, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y5, Y6, Y1
 	VFMADD231PS Y3, Y6, Y2
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y4, Y6, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y5, Y6, Y2
 	VFMADD231PS Y3, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y4, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y5, Y3, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y3, Y6, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y4, Y6, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y5, Y6, Y1
 	VFMADD231PS Y3, Y6, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y4, Y6, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y5, Y6, Y2
 	VFMADD231PS Y3, Y6, Y0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y4, Y3, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y5, Y3, Y0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y3
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VMINPS       Y0, Y3, Y0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -3163,164 +3191,166 @@ skip1:
 
 // func depthwiseW3S2P2AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S2P2AVX2(SB), $24-8
+TEXT ·depthwiseW3S2P2AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+31, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	CMPQ    CX, $+31
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y2, Y5, Y1
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y3, Y5, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y4, Y5, Y1
 	VFMADD231PS Y2, Y5, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y3, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y4, Y2, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y2, Y5, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y3, Y5, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y4, Y5, Y1
 	VFMADD231PS Y2, Y5, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y3, Y2, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y4, Y2, Y0
 
 skip15:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y2
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMINPS       Y0, Y2, Y0
 
 skip17:
 skip16:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -3330,140 +3360,142 @@ skip1:
 
 // func depthwiseW3S2P1AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW3S2P1AVX2(SB), $24-8
+TEXT ·depthwiseW3S2P1AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+7, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	CMPQ    CX, $+7
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y1, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y1, Y4, Y0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
 
 skip13:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip14
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip15
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y1
 	VMINPS       Y0, Y1, Y0
 
 skip15:
 skip14:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y0, (R8)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -3473,40 +3505,40 @@ skip1:
 
 // func depthwiseW5S1P8AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S1P8AVX2(SB), $24-8
+TEXT ·depthwiseW5S1P8AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+4095, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -3516,124 +3548,124 @@ skip4:
 	VMOVUPS Y0, Y7
 	CMPQ    CX, $+4095
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y8, Y13, Y1
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y9, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y1
 	VFMADD231PS Y11, Y13, Y2
 	VFMADD231PS Y10, Y13, Y3
 	VFMADD231PS Y9, Y13, Y4
 	VFMADD231PS Y8, Y13, Y5
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y12, Y13, Y2
 	VFMADD231PS Y11, Y13, Y3
 	VFMADD231PS Y10, Y13, Y4
 	VFMADD231PS Y9, Y13, Y5
 	VFMADD231PS Y8, Y13, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y3
 	VFMADD231PS Y11, Y13, Y4
 	VFMADD231PS Y10, Y13, Y5
 	VFMADD231PS Y9, Y13, Y6
 	VFMADD231PS Y8, Y13, Y7
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y12, Y13, Y4
 	VFMADD231PS Y11, Y13, Y5
 	VFMADD231PS Y10, Y13, Y6
 	VFMADD231PS Y9, Y13, Y7
 	VFMADD231PS Y8, Y13, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y12, Y8, Y5
 	VFMADD231PS Y11, Y8, Y6
 	VFMADD231PS Y10, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y12, Y8, Y6
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y11, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y12, Y8, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y8, Y13, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y9, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
@@ -3641,17 +3673,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y1
 	VFMADD231PS Y11, Y13, Y2
 	VFMADD231PS Y10, Y13, Y3
@@ -3661,7 +3693,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y12, Y13, Y2
 	VFMADD231PS Y11, Y13, Y3
 	VFMADD231PS Y10, Y13, Y4
@@ -3669,10 +3701,10 @@ skip15:
 	VFMADD231PS Y8, Y13, Y6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y3
 	VFMADD231PS Y11, Y13, Y4
 	VFMADD231PS Y10, Y13, Y5
@@ -3682,7 +3714,7 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y12, Y13, Y4
 	VFMADD231PS Y11, Y13, Y5
 	VFMADD231PS Y10, Y13, Y6
@@ -3690,10 +3722,10 @@ skip17:
 	VFMADD231PS Y8, Y13, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y12, Y8, Y5
 	VFMADD231PS Y11, Y8, Y6
 	VFMADD231PS Y10, Y8, Y7
@@ -3702,37 +3734,37 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y12, Y8, Y6
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y11, Y8, Y0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y12, Y8, Y0
 
 skip22:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y8
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -3741,10 +3773,10 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMINPS       Y2, Y8, Y2
 	VMINPS       Y3, Y8, Y3
@@ -3756,30 +3788,32 @@ end5:
 
 skip24:
 skip23:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y7, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -3789,40 +3823,40 @@ skip1:
 
 // func depthwiseW5S1P7AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S1P7AVX2(SB), $24-8
+TEXT ·depthwiseW5S1P7AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -3831,118 +3865,118 @@ skip4:
 	VMOVUPS Y0, Y6
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y7, Y12, Y1
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y8, Y12, Y1
 	VFMADD231PS Y7, Y12, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y9, Y12, Y1
 	VFMADD231PS Y8, Y12, Y2
 	VFMADD231PS Y7, Y12, Y3
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y1
 	VFMADD231PS Y9, Y12, Y2
 	VFMADD231PS Y8, Y12, Y3
 	VFMADD231PS Y7, Y12, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y1
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y9, Y12, Y3
 	VFMADD231PS Y8, Y12, Y4
 	VFMADD231PS Y7, Y12, Y5
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y11, Y12, Y2
 	VFMADD231PS Y10, Y12, Y3
 	VFMADD231PS Y9, Y12, Y4
 	VFMADD231PS Y8, Y12, Y5
 	VFMADD231PS Y7, Y12, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y3
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y9, Y12, Y5
 	VFMADD231PS Y8, Y12, Y6
 	VFMADD231PS Y7, Y12, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y11, Y7, Y4
 	VFMADD231PS Y10, Y7, Y5
 	VFMADD231PS Y9, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y11, Y7, Y5
 	VFMADD231PS Y10, Y7, Y6
 	VFMADD231PS Y9, Y7, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y11, Y7, Y6
 	VFMADD231PS Y10, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y11, Y7, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y7, Y12, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y8, Y12, Y1
 	VFMADD231PS Y7, Y12, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y9, Y12, Y1
 	VFMADD231PS Y8, Y12, Y2
 	VFMADD231PS Y7, Y12, Y3
@@ -3950,17 +3984,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y1
 	VFMADD231PS Y9, Y12, Y2
 	VFMADD231PS Y8, Y12, Y3
 	VFMADD231PS Y7, Y12, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y1
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y9, Y12, Y3
@@ -3970,7 +4004,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y11, Y12, Y2
 	VFMADD231PS Y10, Y12, Y3
 	VFMADD231PS Y9, Y12, Y4
@@ -3978,10 +4012,10 @@ skip15:
 	VFMADD231PS Y7, Y12, Y6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y3
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y9, Y12, Y5
@@ -3991,17 +4025,17 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y11, Y7, Y4
 	VFMADD231PS Y10, Y7, Y5
 	VFMADD231PS Y9, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y11, Y7, Y5
 	VFMADD231PS Y10, Y7, Y6
 	VFMADD231PS Y9, Y7, Y0
@@ -4009,29 +4043,29 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y11, Y7, Y6
 	VFMADD231PS Y10, Y7, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y11, Y7, Y0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y7
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -4039,10 +4073,10 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMINPS       Y2, Y7, Y2
 	VMINPS       Y3, Y7, Y3
@@ -4053,29 +4087,31 @@ end5:
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+7, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+7, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -4085,40 +4121,40 @@ skip1:
 
 // func depthwiseW5S1P6AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S1P6AVX2(SB), $24-8
+TEXT ·depthwiseW5S1P6AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+1023, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -4126,111 +4162,111 @@ skip4:
 	VMOVUPS Y0, Y5
 	CMPQ    CX, $+1023
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y6, Y11, Y1
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y7, Y11, Y1
 	VFMADD231PS Y6, Y11, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
 	VFMADD231PS Y7, Y11, Y2
 	VFMADD231PS Y6, Y11, Y3
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
 	VFMADD231PS Y7, Y11, Y3
 	VFMADD231PS Y6, Y11, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y9, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
 	VFMADD231PS Y7, Y11, Y4
 	VFMADD231PS Y6, Y11, Y5
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y9, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
 	VFMADD231PS Y7, Y11, Y5
 	VFMADD231PS Y6, Y11, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y10, Y6, Y3
 	VFMADD231PS Y9, Y6, Y4
 	VFMADD231PS Y8, Y6, Y5
 	VFMADD231PS Y7, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y10, Y6, Y4
 	VFMADD231PS Y9, Y6, Y5
 	VFMADD231PS Y8, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y10, Y6, Y5
 	VFMADD231PS Y9, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y10, Y6, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y6, Y11, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y7, Y11, Y1
 	VFMADD231PS Y6, Y11, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
 	VFMADD231PS Y7, Y11, Y2
 	VFMADD231PS Y6, Y11, Y3
@@ -4238,17 +4274,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
 	VFMADD231PS Y7, Y11, Y3
 	VFMADD231PS Y6, Y11, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y9, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
@@ -4258,7 +4294,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y9, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
@@ -4266,10 +4302,10 @@ skip15:
 	VFMADD231PS Y6, Y11, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y10, Y6, Y3
 	VFMADD231PS Y9, Y6, Y4
 	VFMADD231PS Y8, Y6, Y5
@@ -4278,47 +4314,47 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y10, Y6, Y4
 	VFMADD231PS Y9, Y6, Y5
 	VFMADD231PS Y8, Y6, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y10, Y6, Y5
 	VFMADD231PS Y9, Y6, Y0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y10, Y6, Y0
 
 skip20:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y6
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
 	VMINPS       Y3, Y6, Y3
@@ -4328,27 +4364,29 @@ end5:
 
 skip22:
 skip21:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -4358,145 +4396,145 @@ skip1:
 
 // func depthwiseW5S1P5AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S1P5AVX2(SB), $24-8
+TEXT ·depthwiseW5S1P5AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y5, Y10, Y1
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y6, Y10, Y1
 	VFMADD231PS Y5, Y10, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
 	VFMADD231PS Y6, Y10, Y2
 	VFMADD231PS Y5, Y10, Y3
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y1
 	VFMADD231PS Y7, Y10, Y2
 	VFMADD231PS Y6, Y10, Y3
 	VFMADD231PS Y5, Y10, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y1
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y7, Y10, Y3
 	VFMADD231PS Y6, Y10, Y4
 	VFMADD231PS Y5, Y10, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y9, Y5, Y2
 	VFMADD231PS Y8, Y5, Y3
 	VFMADD231PS Y7, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y9, Y5, Y3
 	VFMADD231PS Y8, Y5, Y4
 	VFMADD231PS Y7, Y5, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y9, Y5, Y4
 	VFMADD231PS Y8, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y9, Y5, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y5, Y10, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y6, Y10, Y1
 	VFMADD231PS Y5, Y10, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
 	VFMADD231PS Y6, Y10, Y2
 	VFMADD231PS Y5, Y10, Y3
@@ -4504,17 +4542,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y1
 	VFMADD231PS Y7, Y10, Y2
 	VFMADD231PS Y6, Y10, Y3
 	VFMADD231PS Y5, Y10, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y1
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y7, Y10, Y3
@@ -4524,17 +4562,17 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y9, Y5, Y2
 	VFMADD231PS Y8, Y5, Y3
 	VFMADD231PS Y7, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y9, Y5, Y3
 	VFMADD231PS Y8, Y5, Y4
 	VFMADD231PS Y7, Y5, Y0
@@ -4542,38 +4580,38 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y9, Y5, Y4
 	VFMADD231PS Y8, Y5, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y9, Y5, Y0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y5
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y2, Y5, Y2
 	VMINPS       Y3, Y5, Y3
@@ -4582,26 +4620,28 @@ end5:
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+5, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+5, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -4611,137 +4651,137 @@ skip1:
 
 // func depthwiseW5S1P4AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S1P4AVX2(SB), $24-8
+TEXT ·depthwiseW5S1P4AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+255, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	CMPQ    CX, $+255
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y4, Y9, Y1
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y5, Y9, Y1
 	VFMADD231PS Y4, Y9, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y6, Y9, Y1
 	VFMADD231PS Y5, Y9, Y2
 	VFMADD231PS Y4, Y9, Y3
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y1
 	VFMADD231PS Y6, Y9, Y2
 	VFMADD231PS Y5, Y9, Y3
 	VFMADD231PS Y4, Y9, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y1
 	VFMADD231PS Y7, Y4, Y2
 	VFMADD231PS Y6, Y4, Y3
 	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y8, Y4, Y2
 	VFMADD231PS Y7, Y4, Y3
 	VFMADD231PS Y6, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y3
 	VFMADD231PS Y7, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y8, Y4, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y4, Y9, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y5, Y9, Y1
 	VFMADD231PS Y4, Y9, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y6, Y9, Y1
 	VFMADD231PS Y5, Y9, Y2
 	VFMADD231PS Y4, Y9, Y3
@@ -4749,17 +4789,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y1
 	VFMADD231PS Y6, Y9, Y2
 	VFMADD231PS Y5, Y9, Y3
 	VFMADD231PS Y4, Y9, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y1
 	VFMADD231PS Y7, Y4, Y2
 	VFMADD231PS Y6, Y4, Y3
@@ -4768,45 +4808,45 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y8, Y4, Y2
 	VFMADD231PS Y7, Y4, Y3
 	VFMADD231PS Y6, Y4, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y3
 	VFMADD231PS Y7, Y4, Y0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y8, Y4, Y0
 
 skip18:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y4
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
@@ -4814,24 +4854,26 @@ end5:
 
 skip20:
 skip19:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -4841,130 +4883,130 @@ skip1:
 
 // func depthwiseW5S1P3AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S1P3AVX2(SB), $24-8
+TEXT ·depthwiseW5S1P3AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y3, Y8, Y1
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y4, Y8, Y1
 	VFMADD231PS Y3, Y8, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y4, Y8, Y2
 	VFMADD231PS Y3, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y6, Y3, Y1
 	VFMADD231PS Y5, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y1
 	VFMADD231PS Y6, Y3, Y2
 	VFMADD231PS Y5, Y3, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y7, Y3, Y2
 	VFMADD231PS Y6, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y3, Y8, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y4, Y8, Y1
 	VFMADD231PS Y3, Y8, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y4, Y8, Y2
 	VFMADD231PS Y3, Y8, Y0
@@ -4972,16 +5014,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y6, Y3, Y1
 	VFMADD231PS Y5, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y1
 	VFMADD231PS Y6, Y3, Y2
 	VFMADD231PS Y5, Y3, Y0
@@ -4989,59 +5031,61 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y7, Y3, Y2
 	VFMADD231PS Y6, Y3, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y3
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VMINPS       Y0, Y3, Y0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+3, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+3, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -5051,184 +5095,186 @@ skip1:
 
 // func depthwiseW5S1P2AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S1P2AVX2(SB), $24-8
+TEXT ·depthwiseW5S1P2AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+63, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	CMPQ    CX, $+63
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y2, Y7, Y1
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y3, Y7, Y1
 	VFMADD231PS Y2, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y4, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y1
 	VFMADD231PS Y4, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y1
 	VFMADD231PS Y5, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y6, Y2, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y2, Y7, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y3, Y7, Y1
 	VFMADD231PS Y2, Y7, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y4, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y1
 	VFMADD231PS Y4, Y2, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y1
 	VFMADD231PS Y5, Y2, Y0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y6, Y2, Y0
 
 skip16:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y2
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMINPS       Y0, Y2, Y0
 
 skip18:
 skip17:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -5238,164 +5284,166 @@ skip1:
 
 // func depthwiseW5S1P1AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S1P1AVX2(SB), $24-8
+TEXT ·depthwiseW5S1P1AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+31, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	CMPQ    CX, $+31
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y1, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y4, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y5, Y1, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y1, Y6, Y0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y4, Y1, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y5, Y1, Y0
 
 skip15:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y1
 	VMINPS       Y0, Y1, Y0
 
 skip17:
 skip16:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y0, (R8)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+1, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+1, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -5405,40 +5453,40 @@ skip1:
 
 // func depthwiseW5S2P8AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S2P8AVX2(SB), $24-8
+TEXT ·depthwiseW5S2P8AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+524287, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -5448,149 +5496,149 @@ skip4:
 	VMOVUPS Y0, Y7
 	CMPQ    CX, $+524287
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y8, Y13, Y1
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y9, Y13, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y2
 	VFMADD231PS Y10, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y3
 	VFMADD231PS Y9, Y13, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y3
 	VFMADD231PS Y10, Y13, Y4
 	VFMADD231PS Y8, Y13, Y5
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y4
 	VFMADD231PS Y9, Y13, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y4
 	VFMADD231PS Y10, Y13, Y5
 	VFMADD231PS Y8, Y13, Y6
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y5
 	VFMADD231PS Y9, Y13, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y5
 	VFMADD231PS Y10, Y13, Y6
 	VFMADD231PS Y8, Y13, Y7
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y6
 	VFMADD231PS Y9, Y13, Y7
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y6
 	VFMADD231PS Y10, Y13, Y7
 	VFMADD231PS Y8, Y13, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y11, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y12, Y8, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y8, Y13, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y9, Y13, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
@@ -5598,15 +5646,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y2
 	VFMADD231PS Y10, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
@@ -5614,15 +5662,15 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y3
 	VFMADD231PS Y9, Y13, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y3
 	VFMADD231PS Y10, Y13, Y4
 	VFMADD231PS Y8, Y13, Y5
@@ -5630,15 +5678,15 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y4
 	VFMADD231PS Y9, Y13, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y4
 	VFMADD231PS Y10, Y13, Y5
 	VFMADD231PS Y8, Y13, Y6
@@ -5646,15 +5694,15 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y5
 	VFMADD231PS Y9, Y13, Y6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y5
 	VFMADD231PS Y10, Y13, Y6
 	VFMADD231PS Y8, Y13, Y7
@@ -5662,15 +5710,15 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y6
 	VFMADD231PS Y9, Y13, Y7
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y6
 	VFMADD231PS Y10, Y13, Y7
 	VFMADD231PS Y8, Y13, Y0
@@ -5678,43 +5726,43 @@ skip24:
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
 
 skip27:
 	TESTQ       $+131072, CX
 	JEQ         skip28
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y11, Y8, Y0
 
 skip28:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+262144, CX
 	JEQ         skip29
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y12, Y8, Y0
 
 skip29:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip30
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y8
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -5723,10 +5771,10 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMINPS       Y2, Y8, Y2
 	VMINPS       Y3, Y8, Y3
@@ -5738,30 +5786,32 @@ end5:
 
 skip31:
 skip30:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y7, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+16, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+16, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -5771,40 +5821,40 @@ skip1:
 
 // func depthwiseW5S2P7AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S2P7AVX2(SB), $24-8
+TEXT ·depthwiseW5S2P7AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+131071, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -5813,141 +5863,141 @@ skip4:
 	VMOVUPS Y0, Y6
 	CMPQ    CX, $+131071
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y7, Y12, Y1
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y8, Y12, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y9, Y12, Y1
 	VFMADD231PS Y7, Y12, Y2
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y1
 	VFMADD231PS Y8, Y12, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y1
 	VFMADD231PS Y9, Y12, Y2
 	VFMADD231PS Y7, Y12, Y3
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y8, Y12, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y2
 	VFMADD231PS Y9, Y12, Y3
 	VFMADD231PS Y7, Y12, Y4
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y3
 	VFMADD231PS Y8, Y12, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y3
 	VFMADD231PS Y9, Y12, Y4
 	VFMADD231PS Y7, Y12, Y5
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y8, Y12, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y4
 	VFMADD231PS Y9, Y12, Y5
 	VFMADD231PS Y7, Y12, Y6
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y5
 	VFMADD231PS Y8, Y12, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y5
 	VFMADD231PS Y9, Y12, Y6
 	VFMADD231PS Y7, Y12, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y10, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y11, Y7, Y6
 	VFMADD231PS Y9, Y7, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y10, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y11, Y7, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y7, Y12, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y8, Y12, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y9, Y12, Y1
 	VFMADD231PS Y7, Y12, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y1
 	VFMADD231PS Y8, Y12, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y1
 	VFMADD231PS Y9, Y12, Y2
 	VFMADD231PS Y7, Y12, Y3
@@ -5955,15 +6005,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y8, Y12, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y2
 	VFMADD231PS Y9, Y12, Y3
 	VFMADD231PS Y7, Y12, Y4
@@ -5971,15 +6021,15 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y3
 	VFMADD231PS Y8, Y12, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y3
 	VFMADD231PS Y9, Y12, Y4
 	VFMADD231PS Y7, Y12, Y5
@@ -5987,15 +6037,15 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y4
 	VFMADD231PS Y8, Y12, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y4
 	VFMADD231PS Y9, Y12, Y5
 	VFMADD231PS Y7, Y12, Y6
@@ -6003,15 +6053,15 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y5
 	VFMADD231PS Y8, Y12, Y6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y5
 	VFMADD231PS Y9, Y12, Y6
 	VFMADD231PS Y7, Y12, Y0
@@ -6019,43 +6069,43 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y10, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y11, Y7, Y6
 	VFMADD231PS Y9, Y7, Y0
 
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y10, Y7, Y0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y11, Y7, Y0
 
 skip27:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y7
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -6063,10 +6113,10 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip29
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMINPS       Y2, Y7, Y2
 	VMINPS       Y3, Y7, Y3
@@ -6077,29 +6127,31 @@ end5:
 
 skip29:
 skip28:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+14, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+14, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -6109,40 +6161,40 @@ skip1:
 
 // func depthwiseW5S2P6AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S2P6AVX2(SB), $24-8
+TEXT ·depthwiseW5S2P6AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+32767, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -6150,133 +6202,133 @@ skip4:
 	VMOVUPS Y0, Y5
 	CMPQ    CX, $+32767
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y6, Y11, Y1
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y7, Y11, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
 	VFMADD231PS Y6, Y11, Y2
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y7, Y11, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
 	VFMADD231PS Y6, Y11, Y3
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y2
 	VFMADD231PS Y7, Y11, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
 	VFMADD231PS Y6, Y11, Y4
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y3
 	VFMADD231PS Y7, Y11, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
 	VFMADD231PS Y6, Y11, Y5
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y4
 	VFMADD231PS Y7, Y11, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y4
 	VFMADD231PS Y8, Y11, Y5
 	VFMADD231PS Y6, Y11, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y9, Y6, Y5
 	VFMADD231PS Y7, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y10, Y6, Y5
 	VFMADD231PS Y8, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y9, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y10, Y6, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y6, Y11, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y7, Y11, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
 	VFMADD231PS Y6, Y11, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y7, Y11, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
 	VFMADD231PS Y6, Y11, Y3
@@ -6284,15 +6336,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y2
 	VFMADD231PS Y7, Y11, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y2
 	VFMADD231PS Y8, Y11, Y3
 	VFMADD231PS Y6, Y11, Y4
@@ -6300,15 +6352,15 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y3
 	VFMADD231PS Y7, Y11, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y3
 	VFMADD231PS Y8, Y11, Y4
 	VFMADD231PS Y6, Y11, Y5
@@ -6316,15 +6368,15 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y4
 	VFMADD231PS Y7, Y11, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y4
 	VFMADD231PS Y8, Y11, Y5
 	VFMADD231PS Y6, Y11, Y0
@@ -6332,53 +6384,53 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y9, Y6, Y5
 	VFMADD231PS Y7, Y6, Y0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y10, Y6, Y5
 	VFMADD231PS Y8, Y6, Y0
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y9, Y6, Y0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y10, Y6, Y0
 
 skip25:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y6
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip27
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
 	VMINPS       Y3, Y6, Y3
@@ -6388,27 +6440,29 @@ end5:
 
 skip27:
 skip26:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+12, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+12, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -6418,165 +6472,165 @@ skip1:
 
 // func depthwiseW5S2P5AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S2P5AVX2(SB), $24-8
+TEXT ·depthwiseW5S2P5AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+8191, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	CMPQ    CX, $+8191
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y5, Y10, Y1
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y6, Y10, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
 	VFMADD231PS Y5, Y10, Y2
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y1
 	VFMADD231PS Y6, Y10, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y1
 	VFMADD231PS Y7, Y10, Y2
 	VFMADD231PS Y5, Y10, Y3
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y6, Y10, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y2
 	VFMADD231PS Y7, Y10, Y3
 	VFMADD231PS Y5, Y10, Y4
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y3
 	VFMADD231PS Y6, Y10, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y3
 	VFMADD231PS Y7, Y10, Y4
 	VFMADD231PS Y5, Y10, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y8, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y9, Y5, Y4
 	VFMADD231PS Y7, Y5, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y8, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y9, Y5, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y5, Y10, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y6, Y10, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
 	VFMADD231PS Y5, Y10, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y1
 	VFMADD231PS Y6, Y10, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y1
 	VFMADD231PS Y7, Y10, Y2
 	VFMADD231PS Y5, Y10, Y3
@@ -6584,15 +6638,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y2
 	VFMADD231PS Y6, Y10, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y2
 	VFMADD231PS Y7, Y10, Y3
 	VFMADD231PS Y5, Y10, Y4
@@ -6600,15 +6654,15 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y8, Y10, Y3
 	VFMADD231PS Y6, Y10, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y9, Y10, Y3
 	VFMADD231PS Y7, Y10, Y4
 	VFMADD231PS Y5, Y10, Y0
@@ -6616,52 +6670,52 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y8, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y9, Y5, Y4
 	VFMADD231PS Y7, Y5, Y0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y8, Y5, Y0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y9, Y5, Y0
 
 skip23:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y5
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y2, Y5, Y2
 	VMINPS       Y3, Y5, Y3
@@ -6670,26 +6724,28 @@ end5:
 
 skip25:
 skip24:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+10, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+10, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -6699,156 +6755,156 @@ skip1:
 
 // func depthwiseW5S2P4AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S2P4AVX2(SB), $24-8
+TEXT ·depthwiseW5S2P4AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y4, Y9, Y1
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y5, Y9, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y6, Y9, Y1
 	VFMADD231PS Y4, Y9, Y2
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y1
 	VFMADD231PS Y5, Y9, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y1
 	VFMADD231PS Y6, Y9, Y2
 	VFMADD231PS Y4, Y9, Y3
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y2
 	VFMADD231PS Y5, Y9, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y2
 	VFMADD231PS Y6, Y9, Y3
 	VFMADD231PS Y4, Y9, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y7, Y4, Y3
 	VFMADD231PS Y5, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y3
 	VFMADD231PS Y6, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y7, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y4, Y9, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y5, Y9, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y6, Y9, Y1
 	VFMADD231PS Y4, Y9, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y1
 	VFMADD231PS Y5, Y9, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y1
 	VFMADD231PS Y6, Y9, Y2
 	VFMADD231PS Y4, Y9, Y3
@@ -6856,15 +6912,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y7, Y9, Y2
 	VFMADD231PS Y5, Y9, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y8, Y9, Y2
 	VFMADD231PS Y6, Y9, Y3
 	VFMADD231PS Y4, Y9, Y0
@@ -6872,51 +6928,51 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y7, Y4, Y3
 	VFMADD231PS Y5, Y4, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y3
 	VFMADD231PS Y6, Y4, Y0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y7, Y4, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y4
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
@@ -6924,24 +6980,26 @@ end5:
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -6951,147 +7009,147 @@ skip1:
 
 // func depthwiseW5S2P3AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S2P3AVX2(SB), $24-8
+TEXT ·depthwiseW5S2P3AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y3, Y8, Y1
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y4, Y8, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y3, Y8, Y2
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y1
 	VFMADD231PS Y4, Y8, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y1
 	VFMADD231PS Y5, Y8, Y2
 	VFMADD231PS Y3, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y6, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y2
 	VFMADD231PS Y5, Y3, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y6, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y3, Y8, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y4, Y8, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y3, Y8, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y6, Y8, Y1
 	VFMADD231PS Y4, Y8, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y7, Y8, Y1
 	VFMADD231PS Y5, Y8, Y2
 	VFMADD231PS Y3, Y8, Y0
@@ -7099,73 +7157,75 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y6, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y2
 	VFMADD231PS Y5, Y3, Y0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y6, Y3, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y3
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VMINPS       Y0, Y3, Y0
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -7175,192 +7235,194 @@ skip1:
 
 // func depthwiseW5S2P2AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S2P2AVX2(SB), $24-8
+TEXT ·depthwiseW5S2P2AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y2, Y7, Y1
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y3, Y7, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y4, Y7, Y1
 	VFMADD231PS Y2, Y7, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y1
 	VFMADD231PS Y4, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y2, Y7, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y3, Y7, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y4, Y7, Y1
 	VFMADD231PS Y2, Y7, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y1
 	VFMADD231PS Y4, Y2, Y0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y2
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMINPS       Y0, Y2, Y0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -7370,164 +7432,166 @@ skip1:
 
 // func depthwiseW5S2P1AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW5S2P1AVX2(SB), $24-8
+TEXT ·depthwiseW5S2P1AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+31, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	CMPQ    CX, $+31
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y1, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y4, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y5, Y1, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y1, Y6, Y0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y4, Y1, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y5, Y1, Y0
 
 skip15:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y1
 	VMINPS       Y0, Y1, Y0
 
 skip17:
 skip16:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y0, (R8)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -7537,40 +7601,40 @@ skip1:
 
 // func depthwiseW7S1P8AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S1P8AVX2(SB), $24-8
+TEXT ·depthwiseW7S1P8AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+16383, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -7580,57 +7644,57 @@ skip4:
 	VMOVUPS Y0, Y7
 	CMPQ    CX, $+16383
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	VMOVUPS     (R10)(DX*4), Y13
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y14
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(DX*4), Y13
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y14
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y8, Y15, Y1
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y9, Y15, Y1
 	VFMADD231PS Y8, Y15, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y10, Y15, Y1
 	VFMADD231PS Y9, Y15, Y2
 	VFMADD231PS Y8, Y15, Y3
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y11, Y15, Y1
 	VFMADD231PS Y10, Y15, Y2
 	VFMADD231PS Y9, Y15, Y3
 	VFMADD231PS Y8, Y15, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y12, Y15, Y1
 	VFMADD231PS Y11, Y15, Y2
 	VFMADD231PS Y10, Y15, Y3
 	VFMADD231PS Y9, Y15, Y4
 	VFMADD231PS Y8, Y15, Y5
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y1
 	VFMADD231PS Y12, Y15, Y2
 	VFMADD231PS Y11, Y15, Y3
 	VFMADD231PS Y10, Y15, Y4
 	VFMADD231PS Y9, Y15, Y5
 	VFMADD231PS Y8, Y15, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y1
 	VFMADD231PS Y13, Y15, Y2
 	VFMADD231PS Y12, Y15, Y3
@@ -7638,7 +7702,7 @@ loop8:
 	VFMADD231PS Y10, Y15, Y5
 	VFMADD231PS Y9, Y15, Y6
 	VFMADD231PS Y8, Y15, Y7
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y14, Y15, Y2
 	VFMADD231PS Y13, Y15, Y3
 	VFMADD231PS Y12, Y15, Y4
@@ -7646,83 +7710,83 @@ loop8:
 	VFMADD231PS Y10, Y15, Y6
 	VFMADD231PS Y9, Y15, Y7
 	VFMADD231PS Y8, Y15, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y3
 	VFMADD231PS Y13, Y8, Y4
 	VFMADD231PS Y12, Y8, Y5
 	VFMADD231PS Y11, Y8, Y6
 	VFMADD231PS Y10, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y14, Y8, Y4
 	VFMADD231PS Y13, Y8, Y5
 	VFMADD231PS Y12, Y8, Y6
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y5
 	VFMADD231PS Y13, Y8, Y6
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y11, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y14, Y8, Y6
 	VFMADD231PS Y13, Y8, Y7
 	VFMADD231PS Y12, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y7
 	VFMADD231PS Y13, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y14, Y8, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	VMOVUPS     (R10)(DX*4), Y13
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y14
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(DX*4), Y13
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y14
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y8, Y15, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y9, Y15, Y1
 	VFMADD231PS Y8, Y15, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y10, Y15, Y1
 	VFMADD231PS Y9, Y15, Y2
 	VFMADD231PS Y8, Y15, Y3
@@ -7730,17 +7794,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y11, Y15, Y1
 	VFMADD231PS Y10, Y15, Y2
 	VFMADD231PS Y9, Y15, Y3
 	VFMADD231PS Y8, Y15, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y12, Y15, Y1
 	VFMADD231PS Y11, Y15, Y2
 	VFMADD231PS Y10, Y15, Y3
@@ -7750,7 +7814,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y1
 	VFMADD231PS Y12, Y15, Y2
 	VFMADD231PS Y11, Y15, Y3
@@ -7759,10 +7823,10 @@ skip15:
 	VFMADD231PS Y8, Y15, Y6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y1
 	VFMADD231PS Y13, Y15, Y2
 	VFMADD231PS Y12, Y15, Y3
@@ -7774,7 +7838,7 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y14, Y15, Y2
 	VFMADD231PS Y13, Y15, Y3
 	VFMADD231PS Y12, Y15, Y4
@@ -7784,10 +7848,10 @@ skip17:
 	VFMADD231PS Y8, Y15, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y3
 	VFMADD231PS Y13, Y8, Y4
 	VFMADD231PS Y12, Y8, Y5
@@ -7798,7 +7862,7 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y14, Y8, Y4
 	VFMADD231PS Y13, Y8, Y5
 	VFMADD231PS Y12, Y8, Y6
@@ -7806,10 +7870,10 @@ skip19:
 	VFMADD231PS Y10, Y8, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y5
 	VFMADD231PS Y13, Y8, Y6
 	VFMADD231PS Y12, Y8, Y7
@@ -7818,37 +7882,37 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y14, Y8, Y6
 	VFMADD231PS Y13, Y8, Y7
 	VFMADD231PS Y12, Y8, Y0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y7
 	VFMADD231PS Y13, Y8, Y0
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y14, Y8, Y0
 
 skip24:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y8
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -7857,10 +7921,10 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip26
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMINPS       Y2, Y8, Y2
 	VMINPS       Y3, Y8, Y3
@@ -7872,30 +7936,32 @@ end5:
 
 skip26:
 skip25:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y7, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -7905,40 +7971,40 @@ skip1:
 
 // func depthwiseW7S1P7AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S1P7AVX2(SB), $24-8
+TEXT ·depthwiseW7S1P7AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+8191, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -7947,57 +8013,57 @@ skip4:
 	VMOVUPS Y0, Y6
 	CMPQ    CX, $+8191
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	VMOVUPS     (R10)(DX*4), Y12
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y13
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	VMOVUPS     (R9)(DX*4), Y12
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y13
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y7, Y14, Y1
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y8, Y14, Y1
 	VFMADD231PS Y7, Y14, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y9, Y14, Y1
 	VFMADD231PS Y8, Y14, Y2
 	VFMADD231PS Y7, Y14, Y3
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y10, Y14, Y1
 	VFMADD231PS Y9, Y14, Y2
 	VFMADD231PS Y8, Y14, Y3
 	VFMADD231PS Y7, Y14, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y11, Y14, Y1
 	VFMADD231PS Y10, Y14, Y2
 	VFMADD231PS Y9, Y14, Y3
 	VFMADD231PS Y8, Y14, Y4
 	VFMADD231PS Y7, Y14, Y5
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y1
 	VFMADD231PS Y11, Y14, Y2
 	VFMADD231PS Y10, Y14, Y3
 	VFMADD231PS Y9, Y14, Y4
 	VFMADD231PS Y8, Y14, Y5
 	VFMADD231PS Y7, Y14, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y1
 	VFMADD231PS Y12, Y14, Y2
 	VFMADD231PS Y11, Y14, Y3
@@ -8005,83 +8071,83 @@ loop8:
 	VFMADD231PS Y9, Y14, Y5
 	VFMADD231PS Y8, Y14, Y6
 	VFMADD231PS Y7, Y14, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y13, Y7, Y2
 	VFMADD231PS Y12, Y7, Y3
 	VFMADD231PS Y11, Y7, Y4
 	VFMADD231PS Y10, Y7, Y5
 	VFMADD231PS Y9, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y3
 	VFMADD231PS Y12, Y7, Y4
 	VFMADD231PS Y11, Y7, Y5
 	VFMADD231PS Y10, Y7, Y6
 	VFMADD231PS Y9, Y7, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y13, Y7, Y4
 	VFMADD231PS Y12, Y7, Y5
 	VFMADD231PS Y11, Y7, Y6
 	VFMADD231PS Y10, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y5
 	VFMADD231PS Y12, Y7, Y6
 	VFMADD231PS Y11, Y7, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y13, Y7, Y6
 	VFMADD231PS Y12, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	VMOVUPS     (R10)(DX*4), Y12
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y13
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	VMOVUPS     (R9)(DX*4), Y12
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y13
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y7, Y14, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y8, Y14, Y1
 	VFMADD231PS Y7, Y14, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y9, Y14, Y1
 	VFMADD231PS Y8, Y14, Y2
 	VFMADD231PS Y7, Y14, Y3
@@ -8089,17 +8155,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y10, Y14, Y1
 	VFMADD231PS Y9, Y14, Y2
 	VFMADD231PS Y8, Y14, Y3
 	VFMADD231PS Y7, Y14, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y11, Y14, Y1
 	VFMADD231PS Y10, Y14, Y2
 	VFMADD231PS Y9, Y14, Y3
@@ -8109,7 +8175,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y1
 	VFMADD231PS Y11, Y14, Y2
 	VFMADD231PS Y10, Y14, Y3
@@ -8118,10 +8184,10 @@ skip15:
 	VFMADD231PS Y7, Y14, Y6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y1
 	VFMADD231PS Y12, Y14, Y2
 	VFMADD231PS Y11, Y14, Y3
@@ -8133,7 +8199,7 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y13, Y7, Y2
 	VFMADD231PS Y12, Y7, Y3
 	VFMADD231PS Y11, Y7, Y4
@@ -8142,10 +8208,10 @@ skip17:
 	VFMADD231PS Y8, Y7, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y3
 	VFMADD231PS Y12, Y7, Y4
 	VFMADD231PS Y11, Y7, Y5
@@ -8155,17 +8221,17 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y13, Y7, Y4
 	VFMADD231PS Y12, Y7, Y5
 	VFMADD231PS Y11, Y7, Y6
 	VFMADD231PS Y10, Y7, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y5
 	VFMADD231PS Y12, Y7, Y6
 	VFMADD231PS Y11, Y7, Y0
@@ -8173,29 +8239,29 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y13, Y7, Y6
 	VFMADD231PS Y12, Y7, Y0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y0
 
 skip23:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y7
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -8203,10 +8269,10 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMINPS       Y2, Y7, Y2
 	VMINPS       Y3, Y7, Y3
@@ -8217,29 +8283,31 @@ end5:
 
 skip25:
 skip24:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+7, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+7, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -8249,40 +8317,40 @@ skip1:
 
 // func depthwiseW7S1P6AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S1P6AVX2(SB), $24-8
+TEXT ·depthwiseW7S1P6AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+4095, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -8290,132 +8358,132 @@ skip4:
 	VMOVUPS Y0, Y5
 	CMPQ    CX, $+4095
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y6, Y13, Y1
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y7, Y13, Y1
 	VFMADD231PS Y6, Y13, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y8, Y13, Y1
 	VFMADD231PS Y7, Y13, Y2
 	VFMADD231PS Y6, Y13, Y3
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y9, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
 	VFMADD231PS Y7, Y13, Y3
 	VFMADD231PS Y6, Y13, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
 	VFMADD231PS Y7, Y13, Y4
 	VFMADD231PS Y6, Y13, Y5
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
 	VFMADD231PS Y7, Y13, Y5
 	VFMADD231PS Y6, Y13, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y1
 	VFMADD231PS Y11, Y6, Y2
 	VFMADD231PS Y10, Y6, Y3
 	VFMADD231PS Y9, Y6, Y4
 	VFMADD231PS Y8, Y6, Y5
 	VFMADD231PS Y7, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y12, Y6, Y2
 	VFMADD231PS Y11, Y6, Y3
 	VFMADD231PS Y10, Y6, Y4
 	VFMADD231PS Y9, Y6, Y5
 	VFMADD231PS Y8, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y3
 	VFMADD231PS Y11, Y6, Y4
 	VFMADD231PS Y10, Y6, Y5
 	VFMADD231PS Y9, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y12, Y6, Y4
 	VFMADD231PS Y11, Y6, Y5
 	VFMADD231PS Y10, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y5
 	VFMADD231PS Y11, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y12, Y6, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y6, Y13, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y7, Y13, Y1
 	VFMADD231PS Y6, Y13, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y8, Y13, Y1
 	VFMADD231PS Y7, Y13, Y2
 	VFMADD231PS Y6, Y13, Y3
@@ -8423,17 +8491,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y9, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
 	VFMADD231PS Y7, Y13, Y3
 	VFMADD231PS Y6, Y13, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
@@ -8443,7 +8511,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
@@ -8452,10 +8520,10 @@ skip15:
 	VFMADD231PS Y6, Y13, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y1
 	VFMADD231PS Y11, Y6, Y2
 	VFMADD231PS Y10, Y6, Y3
@@ -8466,7 +8534,7 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y12, Y6, Y2
 	VFMADD231PS Y11, Y6, Y3
 	VFMADD231PS Y10, Y6, Y4
@@ -8474,10 +8542,10 @@ skip17:
 	VFMADD231PS Y8, Y6, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y3
 	VFMADD231PS Y11, Y6, Y4
 	VFMADD231PS Y10, Y6, Y5
@@ -8486,47 +8554,47 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y12, Y6, Y4
 	VFMADD231PS Y11, Y6, Y5
 	VFMADD231PS Y10, Y6, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y5
 	VFMADD231PS Y11, Y6, Y0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y12, Y6, Y0
 
 skip22:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y6
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
 	VMINPS       Y3, Y6, Y3
@@ -8536,27 +8604,29 @@ end5:
 
 skip24:
 skip23:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -8566,164 +8636,164 @@ skip1:
 
 // func depthwiseW7S1P5AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S1P5AVX2(SB), $24-8
+TEXT ·depthwiseW7S1P5AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y5, Y12, Y1
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y6, Y12, Y1
 	VFMADD231PS Y5, Y12, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y7, Y12, Y1
 	VFMADD231PS Y6, Y12, Y2
 	VFMADD231PS Y5, Y12, Y3
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y8, Y12, Y1
 	VFMADD231PS Y7, Y12, Y2
 	VFMADD231PS Y6, Y12, Y3
 	VFMADD231PS Y5, Y12, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y9, Y12, Y1
 	VFMADD231PS Y8, Y12, Y2
 	VFMADD231PS Y7, Y12, Y3
 	VFMADD231PS Y6, Y12, Y4
 	VFMADD231PS Y5, Y12, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y10, Y5, Y1
 	VFMADD231PS Y9, Y5, Y2
 	VFMADD231PS Y8, Y5, Y3
 	VFMADD231PS Y7, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y1
 	VFMADD231PS Y10, Y5, Y2
 	VFMADD231PS Y9, Y5, Y3
 	VFMADD231PS Y8, Y5, Y4
 	VFMADD231PS Y7, Y5, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y11, Y5, Y2
 	VFMADD231PS Y10, Y5, Y3
 	VFMADD231PS Y9, Y5, Y4
 	VFMADD231PS Y8, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y3
 	VFMADD231PS Y10, Y5, Y4
 	VFMADD231PS Y9, Y5, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y11, Y5, Y4
 	VFMADD231PS Y10, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y5, Y12, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y6, Y12, Y1
 	VFMADD231PS Y5, Y12, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y7, Y12, Y1
 	VFMADD231PS Y6, Y12, Y2
 	VFMADD231PS Y5, Y12, Y3
@@ -8731,17 +8801,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y8, Y12, Y1
 	VFMADD231PS Y7, Y12, Y2
 	VFMADD231PS Y6, Y12, Y3
 	VFMADD231PS Y5, Y12, Y4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y9, Y12, Y1
 	VFMADD231PS Y8, Y12, Y2
 	VFMADD231PS Y7, Y12, Y3
@@ -8751,7 +8821,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y10, Y5, Y1
 	VFMADD231PS Y9, Y5, Y2
 	VFMADD231PS Y8, Y5, Y3
@@ -8759,10 +8829,10 @@ skip15:
 	VFMADD231PS Y6, Y5, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y1
 	VFMADD231PS Y10, Y5, Y2
 	VFMADD231PS Y9, Y5, Y3
@@ -8772,17 +8842,17 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y11, Y5, Y2
 	VFMADD231PS Y10, Y5, Y3
 	VFMADD231PS Y9, Y5, Y4
 	VFMADD231PS Y8, Y5, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y3
 	VFMADD231PS Y10, Y5, Y4
 	VFMADD231PS Y9, Y5, Y0
@@ -8790,38 +8860,38 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y11, Y5, Y4
 	VFMADD231PS Y10, Y5, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y5
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y2, Y5, Y2
 	VMINPS       Y3, Y5, Y3
@@ -8830,26 +8900,28 @@ end5:
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+5, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+5, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -8859,154 +8931,154 @@ skip1:
 
 // func depthwiseW7S1P4AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S1P4AVX2(SB), $24-8
+TEXT ·depthwiseW7S1P4AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+1023, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	CMPQ    CX, $+1023
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y4, Y11, Y1
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y5, Y11, Y1
 	VFMADD231PS Y4, Y11, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y6, Y11, Y1
 	VFMADD231PS Y5, Y11, Y2
 	VFMADD231PS Y4, Y11, Y3
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y7, Y11, Y1
 	VFMADD231PS Y6, Y11, Y2
 	VFMADD231PS Y5, Y11, Y3
 	VFMADD231PS Y4, Y11, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y1
 	VFMADD231PS Y7, Y4, Y2
 	VFMADD231PS Y6, Y4, Y3
 	VFMADD231PS Y5, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y9, Y4, Y1
 	VFMADD231PS Y8, Y4, Y2
 	VFMADD231PS Y7, Y4, Y3
 	VFMADD231PS Y6, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y1
 	VFMADD231PS Y9, Y4, Y2
 	VFMADD231PS Y8, Y4, Y3
 	VFMADD231PS Y7, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y10, Y4, Y2
 	VFMADD231PS Y9, Y4, Y3
 	VFMADD231PS Y8, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y3
 	VFMADD231PS Y9, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y10, Y4, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y4, Y11, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y5, Y11, Y1
 	VFMADD231PS Y4, Y11, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y6, Y11, Y1
 	VFMADD231PS Y5, Y11, Y2
 	VFMADD231PS Y4, Y11, Y3
@@ -9014,17 +9086,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y7, Y11, Y1
 	VFMADD231PS Y6, Y11, Y2
 	VFMADD231PS Y5, Y11, Y3
 	VFMADD231PS Y4, Y11, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y8, Y4, Y1
 	VFMADD231PS Y7, Y4, Y2
 	VFMADD231PS Y6, Y4, Y3
@@ -9033,17 +9105,17 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y9, Y4, Y1
 	VFMADD231PS Y8, Y4, Y2
 	VFMADD231PS Y7, Y4, Y3
 	VFMADD231PS Y6, Y4, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y1
 	VFMADD231PS Y9, Y4, Y2
 	VFMADD231PS Y8, Y4, Y3
@@ -9052,45 +9124,45 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y10, Y4, Y2
 	VFMADD231PS Y9, Y4, Y3
 	VFMADD231PS Y8, Y4, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y3
 	VFMADD231PS Y9, Y4, Y0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y10, Y4, Y0
 
 skip20:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y4
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
@@ -9098,24 +9170,26 @@ end5:
 
 skip22:
 skip21:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -9125,145 +9199,145 @@ skip1:
 
 // func depthwiseW7S1P3AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S1P3AVX2(SB), $24-8
+TEXT ·depthwiseW7S1P3AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y3, Y10, Y1
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y4, Y10, Y1
 	VFMADD231PS Y3, Y10, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y5, Y10, Y1
 	VFMADD231PS Y4, Y10, Y2
 	VFMADD231PS Y3, Y10, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y6, Y3, Y1
 	VFMADD231PS Y5, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y1
 	VFMADD231PS Y6, Y3, Y2
 	VFMADD231PS Y5, Y3, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y8, Y3, Y1
 	VFMADD231PS Y7, Y3, Y2
 	VFMADD231PS Y6, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y1
 	VFMADD231PS Y8, Y3, Y2
 	VFMADD231PS Y7, Y3, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y9, Y3, Y2
 	VFMADD231PS Y8, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y3, Y10, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y4, Y10, Y1
 	VFMADD231PS Y3, Y10, Y2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y5, Y10, Y1
 	VFMADD231PS Y4, Y10, Y2
 	VFMADD231PS Y3, Y10, Y0
@@ -9271,16 +9345,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y6, Y3, Y1
 	VFMADD231PS Y5, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y7, Y3, Y1
 	VFMADD231PS Y6, Y3, Y2
 	VFMADD231PS Y5, Y3, Y0
@@ -9288,16 +9362,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y8, Y3, Y1
 	VFMADD231PS Y7, Y3, Y2
 	VFMADD231PS Y6, Y3, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y1
 	VFMADD231PS Y8, Y3, Y2
 	VFMADD231PS Y7, Y3, Y0
@@ -9305,59 +9379,61 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y9, Y3, Y2
 	VFMADD231PS Y8, Y3, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y3
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VMINPS       Y0, Y3, Y0
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+3, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+3, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -9367,212 +9443,214 @@ skip1:
 
 // func depthwiseW7S1P2AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S1P2AVX2(SB), $24-8
+TEXT ·depthwiseW7S1P2AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+255, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	CMPQ    CX, $+255
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y2, Y9, Y1
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y3, Y9, Y1
 	VFMADD231PS Y2, Y9, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y4, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y1
 	VFMADD231PS Y4, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y1
 	VFMADD231PS Y5, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y7, Y2, Y1
 	VFMADD231PS Y6, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y8, Y2, Y1
 	VFMADD231PS Y7, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y8, Y2, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y2, Y9, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y3, Y9, Y1
 	VFMADD231PS Y2, Y9, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y4, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y1
 	VFMADD231PS Y4, Y2, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y1
 	VFMADD231PS Y5, Y2, Y0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y7, Y2, Y1
 	VFMADD231PS Y6, Y2, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y8, Y2, Y1
 	VFMADD231PS Y7, Y2, Y0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y8, Y2, Y0
 
 skip18:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y2
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMINPS       Y0, Y2, Y0
 
 skip20:
 skip19:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -9582,188 +9660,190 @@ skip1:
 
 // func depthwiseW7S1P1AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S1P1AVX2(SB), $24-8
+TEXT ·depthwiseW7S1P1AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y1, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y4, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y5, Y1, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y6, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y7, Y1, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y1, Y8, Y0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y4, Y1, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y5, Y1, Y0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y6, Y1, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y7, Y1, Y0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y1
 	VMINPS       Y0, Y1, Y0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y0, (R8)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+1, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+1, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -9773,40 +9853,40 @@ skip1:
 
 // func depthwiseW7S2P8AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S2P8AVX2(SB), $24-8
+TEXT ·depthwiseW7S2P8AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2097151, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -9816,174 +9896,174 @@ skip4:
 	VMOVUPS Y0, Y7
 	CMPQ    CX, $+2097151
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	VMOVUPS     (R10)(DX*4), Y13
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y14
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(DX*4), Y13
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y14
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y8, Y15, Y1
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y9, Y15, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y10, Y15, Y1
 	VFMADD231PS Y8, Y15, Y2
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y11, Y15, Y1
 	VFMADD231PS Y9, Y15, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y12, Y15, Y1
 	VFMADD231PS Y10, Y15, Y2
 	VFMADD231PS Y8, Y15, Y3
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y1
 	VFMADD231PS Y11, Y15, Y2
 	VFMADD231PS Y9, Y15, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y1
 	VFMADD231PS Y12, Y15, Y2
 	VFMADD231PS Y10, Y15, Y3
 	VFMADD231PS Y8, Y15, Y4
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y2
 	VFMADD231PS Y11, Y15, Y3
 	VFMADD231PS Y9, Y15, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y2
 	VFMADD231PS Y12, Y15, Y3
 	VFMADD231PS Y10, Y15, Y4
 	VFMADD231PS Y8, Y15, Y5
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y3
 	VFMADD231PS Y11, Y15, Y4
 	VFMADD231PS Y9, Y15, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y3
 	VFMADD231PS Y12, Y15, Y4
 	VFMADD231PS Y10, Y15, Y5
 	VFMADD231PS Y8, Y15, Y6
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y4
 	VFMADD231PS Y11, Y15, Y5
 	VFMADD231PS Y9, Y15, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y4
 	VFMADD231PS Y12, Y15, Y5
 	VFMADD231PS Y10, Y15, Y6
 	VFMADD231PS Y8, Y15, Y7
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y5
 	VFMADD231PS Y11, Y15, Y6
 	VFMADD231PS Y9, Y15, Y7
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y5
 	VFMADD231PS Y12, Y15, Y6
 	VFMADD231PS Y10, Y15, Y7
 	VFMADD231PS Y8, Y15, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y13, Y8, Y6
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y6
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y13, Y8, Y7
 	VFMADD231PS Y11, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y7
 	VFMADD231PS Y12, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y13, Y8, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	VMOVUPS     (R10)(DX*4), Y13
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y14
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	VMOVUPS     (R9)(DX*4), Y13
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y14
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y8, Y15, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y9, Y15, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y10, Y15, Y1
 	VFMADD231PS Y8, Y15, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y11, Y15, Y1
 	VFMADD231PS Y9, Y15, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y12, Y15, Y1
 	VFMADD231PS Y10, Y15, Y2
 	VFMADD231PS Y8, Y15, Y3
@@ -9991,16 +10071,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y1
 	VFMADD231PS Y11, Y15, Y2
 	VFMADD231PS Y9, Y15, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y1
 	VFMADD231PS Y12, Y15, Y2
 	VFMADD231PS Y10, Y15, Y3
@@ -10009,16 +10089,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y2
 	VFMADD231PS Y11, Y15, Y3
 	VFMADD231PS Y9, Y15, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y2
 	VFMADD231PS Y12, Y15, Y3
 	VFMADD231PS Y10, Y15, Y4
@@ -10027,16 +10107,16 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y3
 	VFMADD231PS Y11, Y15, Y4
 	VFMADD231PS Y9, Y15, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y3
 	VFMADD231PS Y12, Y15, Y4
 	VFMADD231PS Y10, Y15, Y5
@@ -10045,16 +10125,16 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y4
 	VFMADD231PS Y11, Y15, Y5
 	VFMADD231PS Y9, Y15, Y6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y4
 	VFMADD231PS Y12, Y15, Y5
 	VFMADD231PS Y10, Y15, Y6
@@ -10063,16 +10143,16 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y15
+	VMOVUPS     (R11)(BX*4), Y15
 	VFMADD231PS Y13, Y15, Y5
 	VFMADD231PS Y11, Y15, Y6
 	VFMADD231PS Y9, Y15, Y7
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y15
+	VMOVUPS     (R11), Y15
 	VFMADD231PS Y14, Y15, Y5
 	VFMADD231PS Y12, Y15, Y6
 	VFMADD231PS Y10, Y15, Y7
@@ -10081,16 +10161,16 @@ skip24:
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y13, Y8, Y6
 	VFMADD231PS Y11, Y8, Y7
 	VFMADD231PS Y9, Y8, Y0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y6
 	VFMADD231PS Y12, Y8, Y7
 	VFMADD231PS Y10, Y8, Y0
@@ -10098,43 +10178,43 @@ skip26:
 skip27:
 	TESTQ       $+131072, CX
 	JEQ         skip28
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y13, Y8, Y7
 	VFMADD231PS Y11, Y8, Y0
 
 skip28:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+262144, CX
 	JEQ         skip29
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y7
 	VFMADD231PS Y12, Y8, Y0
 
 skip29:
 	TESTQ       $+524288, CX
 	JEQ         skip30
-	VMOVUPS     (R12)(BX*4), Y8
+	VMOVUPS     (R11)(BX*4), Y8
 	VFMADD231PS Y13, Y8, Y0
 
 skip30:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1048576, CX
 	JEQ         skip31
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y14, Y8, Y0
 
 skip31:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip32
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y8
 	VMAXPS       Y1, Y8, Y1
 	VMAXPS       Y2, Y8, Y2
 	VMAXPS       Y3, Y8, Y3
@@ -10143,10 +10223,10 @@ end5:
 	VMAXPS       Y6, Y8, Y6
 	VMAXPS       Y7, Y8, Y7
 	VMAXPS       Y0, Y8, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip33
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMINPS       Y2, Y8, Y2
 	VMINPS       Y3, Y8, Y3
@@ -10158,30 +10238,32 @@ end5:
 
 skip33:
 skip32:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y7, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+16, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+16, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -10191,40 +10273,40 @@ skip1:
 
 // func depthwiseW7S2P7AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S2P7AVX2(SB), $24-8
+TEXT ·depthwiseW7S2P7AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+524287, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -10233,164 +10315,164 @@ skip4:
 	VMOVUPS Y0, Y6
 	CMPQ    CX, $+524287
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	VMOVUPS     (R10)(DX*4), Y12
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y13
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	VMOVUPS     (R9)(DX*4), Y12
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y13
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y7, Y14, Y1
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y8, Y14, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y9, Y14, Y1
 	VFMADD231PS Y7, Y14, Y2
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y10, Y14, Y1
 	VFMADD231PS Y8, Y14, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y11, Y14, Y1
 	VFMADD231PS Y9, Y14, Y2
 	VFMADD231PS Y7, Y14, Y3
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y1
 	VFMADD231PS Y10, Y14, Y2
 	VFMADD231PS Y8, Y14, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y1
 	VFMADD231PS Y11, Y14, Y2
 	VFMADD231PS Y9, Y14, Y3
 	VFMADD231PS Y7, Y14, Y4
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y2
 	VFMADD231PS Y10, Y14, Y3
 	VFMADD231PS Y8, Y14, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y2
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y9, Y14, Y4
 	VFMADD231PS Y7, Y14, Y5
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y3
 	VFMADD231PS Y10, Y14, Y4
 	VFMADD231PS Y8, Y14, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y3
 	VFMADD231PS Y11, Y14, Y4
 	VFMADD231PS Y9, Y14, Y5
 	VFMADD231PS Y7, Y14, Y6
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y10, Y14, Y5
 	VFMADD231PS Y8, Y14, Y6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y4
 	VFMADD231PS Y11, Y14, Y5
 	VFMADD231PS Y9, Y14, Y6
 	VFMADD231PS Y7, Y14, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y12, Y7, Y5
 	VFMADD231PS Y10, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y5
 	VFMADD231PS Y11, Y7, Y6
 	VFMADD231PS Y9, Y7, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y12, Y7, Y6
 	VFMADD231PS Y10, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y6
 	VFMADD231PS Y11, Y7, Y0
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y12, Y7, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	VMOVUPS     (R10)(DX*4), Y12
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y13
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	VMOVUPS     (R9)(DX*4), Y12
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y13
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y7, Y14, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y8, Y14, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y9, Y14, Y1
 	VFMADD231PS Y7, Y14, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y10, Y14, Y1
 	VFMADD231PS Y8, Y14, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y11, Y14, Y1
 	VFMADD231PS Y9, Y14, Y2
 	VFMADD231PS Y7, Y14, Y3
@@ -10398,16 +10480,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y1
 	VFMADD231PS Y10, Y14, Y2
 	VFMADD231PS Y8, Y14, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y1
 	VFMADD231PS Y11, Y14, Y2
 	VFMADD231PS Y9, Y14, Y3
@@ -10416,16 +10498,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y2
 	VFMADD231PS Y10, Y14, Y3
 	VFMADD231PS Y8, Y14, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y2
 	VFMADD231PS Y11, Y14, Y3
 	VFMADD231PS Y9, Y14, Y4
@@ -10434,16 +10516,16 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y3
 	VFMADD231PS Y10, Y14, Y4
 	VFMADD231PS Y8, Y14, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y3
 	VFMADD231PS Y11, Y14, Y4
 	VFMADD231PS Y9, Y14, Y5
@@ -10452,16 +10534,16 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y14
+	VMOVUPS     (R11)(BX*4), Y14
 	VFMADD231PS Y12, Y14, Y4
 	VFMADD231PS Y10, Y14, Y5
 	VFMADD231PS Y8, Y14, Y6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y14
+	VMOVUPS     (R11), Y14
 	VFMADD231PS Y13, Y14, Y4
 	VFMADD231PS Y11, Y14, Y5
 	VFMADD231PS Y9, Y14, Y6
@@ -10470,16 +10552,16 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y12, Y7, Y5
 	VFMADD231PS Y10, Y7, Y6
 	VFMADD231PS Y8, Y7, Y0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y5
 	VFMADD231PS Y11, Y7, Y6
 	VFMADD231PS Y9, Y7, Y0
@@ -10487,43 +10569,43 @@ skip24:
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y12, Y7, Y6
 	VFMADD231PS Y10, Y7, Y0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y6
 	VFMADD231PS Y11, Y7, Y0
 
 skip27:
 	TESTQ       $+131072, CX
 	JEQ         skip28
-	VMOVUPS     (R12)(BX*4), Y7
+	VMOVUPS     (R11)(BX*4), Y7
 	VFMADD231PS Y12, Y7, Y0
 
 skip28:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+262144, CX
 	JEQ         skip29
-	VMOVUPS     (R12), Y7
+	VMOVUPS     (R11), Y7
 	VFMADD231PS Y13, Y7, Y0
 
 skip29:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip30
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y7
 	VMAXPS       Y1, Y7, Y1
 	VMAXPS       Y2, Y7, Y2
 	VMAXPS       Y3, Y7, Y3
@@ -10531,10 +10613,10 @@ end5:
 	VMAXPS       Y5, Y7, Y5
 	VMAXPS       Y6, Y7, Y6
 	VMAXPS       Y0, Y7, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMINPS       Y2, Y7, Y2
 	VMINPS       Y3, Y7, Y3
@@ -10545,29 +10627,31 @@ end5:
 
 skip31:
 skip30:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+14, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+14, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -10577,40 +10661,40 @@ skip1:
 
 // func depthwiseW7S2P6AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S2P6AVX2(SB), $24-8
+TEXT ·depthwiseW7S2P6AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+131071, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
@@ -10618,154 +10702,154 @@ skip4:
 	VMOVUPS Y0, Y5
 	CMPQ    CX, $+131071
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y6, Y13, Y1
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y7, Y13, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y8, Y13, Y1
 	VFMADD231PS Y6, Y13, Y2
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y9, Y13, Y1
 	VFMADD231PS Y7, Y13, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
 	VFMADD231PS Y6, Y13, Y3
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
 	VFMADD231PS Y7, Y13, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
 	VFMADD231PS Y6, Y13, Y4
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
 	VFMADD231PS Y7, Y13, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y2
 	VFMADD231PS Y10, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
 	VFMADD231PS Y6, Y13, Y5
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y3
 	VFMADD231PS Y9, Y13, Y4
 	VFMADD231PS Y7, Y13, Y5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y3
 	VFMADD231PS Y10, Y13, Y4
 	VFMADD231PS Y8, Y13, Y5
 	VFMADD231PS Y6, Y13, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y11, Y6, Y4
 	VFMADD231PS Y9, Y6, Y5
 	VFMADD231PS Y7, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y4
 	VFMADD231PS Y10, Y6, Y5
 	VFMADD231PS Y8, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y11, Y6, Y5
 	VFMADD231PS Y9, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y5
 	VFMADD231PS Y10, Y6, Y0
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y11, Y6, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	VMOVUPS     (R10)(DX*4), Y11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	VMOVUPS     (R9)(DX*4), Y11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y6, Y13, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y7, Y13, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y8, Y13, Y1
 	VFMADD231PS Y6, Y13, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y9, Y13, Y1
 	VFMADD231PS Y7, Y13, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y10, Y13, Y1
 	VFMADD231PS Y8, Y13, Y2
 	VFMADD231PS Y6, Y13, Y3
@@ -10773,16 +10857,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y1
 	VFMADD231PS Y9, Y13, Y2
 	VFMADD231PS Y7, Y13, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y1
 	VFMADD231PS Y10, Y13, Y2
 	VFMADD231PS Y8, Y13, Y3
@@ -10791,16 +10875,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y2
 	VFMADD231PS Y9, Y13, Y3
 	VFMADD231PS Y7, Y13, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y2
 	VFMADD231PS Y10, Y13, Y3
 	VFMADD231PS Y8, Y13, Y4
@@ -10809,16 +10893,16 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y13
+	VMOVUPS     (R11)(BX*4), Y13
 	VFMADD231PS Y11, Y13, Y3
 	VFMADD231PS Y9, Y13, Y4
 	VFMADD231PS Y7, Y13, Y5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y13
+	VMOVUPS     (R11), Y13
 	VFMADD231PS Y12, Y13, Y3
 	VFMADD231PS Y10, Y13, Y4
 	VFMADD231PS Y8, Y13, Y5
@@ -10827,16 +10911,16 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y11, Y6, Y4
 	VFMADD231PS Y9, Y6, Y5
 	VFMADD231PS Y7, Y6, Y0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y4
 	VFMADD231PS Y10, Y6, Y5
 	VFMADD231PS Y8, Y6, Y0
@@ -10844,53 +10928,53 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y11, Y6, Y5
 	VFMADD231PS Y9, Y6, Y0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y5
 	VFMADD231PS Y10, Y6, Y0
 
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Y6
+	VMOVUPS     (R11)(BX*4), Y6
 	VFMADD231PS Y11, Y6, Y0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Y6
+	VMOVUPS     (R11), Y6
 	VFMADD231PS Y12, Y6, Y0
 
 skip27:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y6
 	VMAXPS       Y1, Y6, Y1
 	VMAXPS       Y2, Y6, Y2
 	VMAXPS       Y3, Y6, Y3
 	VMAXPS       Y4, Y6, Y4
 	VMAXPS       Y5, Y6, Y5
 	VMAXPS       Y0, Y6, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip29
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMINPS       Y2, Y6, Y2
 	VMINPS       Y3, Y6, Y3
@@ -10900,27 +10984,29 @@ end5:
 
 skip29:
 skip28:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y5, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+12, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+12, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -10930,184 +11016,184 @@ skip1:
 
 // func depthwiseW7S2P5AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S2P5AVX2(SB), $24-8
+TEXT ·depthwiseW7S2P5AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+32767, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	VMOVUPS Y0, Y4
 	CMPQ    CX, $+32767
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y5, Y12, Y1
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y6, Y12, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y7, Y12, Y1
 	VFMADD231PS Y5, Y12, Y2
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y8, Y12, Y1
 	VFMADD231PS Y6, Y12, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y9, Y12, Y1
 	VFMADD231PS Y7, Y12, Y2
 	VFMADD231PS Y5, Y12, Y3
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y1
 	VFMADD231PS Y8, Y12, Y2
 	VFMADD231PS Y6, Y12, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y1
 	VFMADD231PS Y9, Y12, Y2
 	VFMADD231PS Y7, Y12, Y3
 	VFMADD231PS Y5, Y12, Y4
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y8, Y12, Y3
 	VFMADD231PS Y6, Y12, Y4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y2
 	VFMADD231PS Y9, Y12, Y3
 	VFMADD231PS Y7, Y12, Y4
 	VFMADD231PS Y5, Y12, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y10, Y5, Y3
 	VFMADD231PS Y8, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y3
 	VFMADD231PS Y9, Y5, Y4
 	VFMADD231PS Y7, Y5, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y10, Y5, Y4
 	VFMADD231PS Y8, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y4
 	VFMADD231PS Y9, Y5, Y0
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y10, Y5, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	VMOVUPS     (R10)(DX*4), Y10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	VMOVUPS     (R9)(DX*4), Y10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y5, Y12, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y6, Y12, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y7, Y12, Y1
 	VFMADD231PS Y5, Y12, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y8, Y12, Y1
 	VFMADD231PS Y6, Y12, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y9, Y12, Y1
 	VFMADD231PS Y7, Y12, Y2
 	VFMADD231PS Y5, Y12, Y3
@@ -11115,16 +11201,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y1
 	VFMADD231PS Y8, Y12, Y2
 	VFMADD231PS Y6, Y12, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y1
 	VFMADD231PS Y9, Y12, Y2
 	VFMADD231PS Y7, Y12, Y3
@@ -11133,16 +11219,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y12
+	VMOVUPS     (R11)(BX*4), Y12
 	VFMADD231PS Y10, Y12, Y2
 	VFMADD231PS Y8, Y12, Y3
 	VFMADD231PS Y6, Y12, Y4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y12
+	VMOVUPS     (R11), Y12
 	VFMADD231PS Y11, Y12, Y2
 	VFMADD231PS Y9, Y12, Y3
 	VFMADD231PS Y7, Y12, Y4
@@ -11151,16 +11237,16 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y10, Y5, Y3
 	VFMADD231PS Y8, Y5, Y4
 	VFMADD231PS Y6, Y5, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y3
 	VFMADD231PS Y9, Y5, Y4
 	VFMADD231PS Y7, Y5, Y0
@@ -11168,52 +11254,52 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y10, Y5, Y4
 	VFMADD231PS Y8, Y5, Y0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y4
 	VFMADD231PS Y9, Y5, Y0
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Y5
+	VMOVUPS     (R11)(BX*4), Y5
 	VFMADD231PS Y10, Y5, Y0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Y5
+	VMOVUPS     (R11), Y5
 	VFMADD231PS Y11, Y5, Y0
 
 skip25:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y5
 	VMAXPS       Y1, Y5, Y1
 	VMAXPS       Y2, Y5, Y2
 	VMAXPS       Y3, Y5, Y3
 	VMAXPS       Y4, Y5, Y4
 	VMAXPS       Y0, Y5, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip27
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMINPS       Y2, Y5, Y2
 	VMINPS       Y3, Y5, Y3
@@ -11222,26 +11308,28 @@ end5:
 
 skip27:
 skip26:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+10, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+10, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -11251,173 +11339,173 @@ skip1:
 
 // func depthwiseW7S2P4AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S2P4AVX2(SB), $24-8
+TEXT ·depthwiseW7S2P4AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+8191, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	VMOVUPS Y0, Y3
 	CMPQ    CX, $+8191
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y4, Y11, Y1
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y5, Y11, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y6, Y11, Y1
 	VFMADD231PS Y4, Y11, Y2
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y7, Y11, Y1
 	VFMADD231PS Y5, Y11, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
 	VFMADD231PS Y6, Y11, Y2
 	VFMADD231PS Y4, Y11, Y3
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y7, Y11, Y2
 	VFMADD231PS Y5, Y11, Y3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
 	VFMADD231PS Y6, Y11, Y3
 	VFMADD231PS Y4, Y11, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y9, Y4, Y2
 	VFMADD231PS Y7, Y4, Y3
 	VFMADD231PS Y5, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y2
 	VFMADD231PS Y8, Y4, Y3
 	VFMADD231PS Y6, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y9, Y4, Y3
 	VFMADD231PS Y7, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y3
 	VFMADD231PS Y8, Y4, Y0
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y9, Y4, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	VMOVUPS     (R10)(DX*4), Y9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	VMOVUPS     (R9)(DX*4), Y9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y4, Y11, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y5, Y11, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y6, Y11, Y1
 	VFMADD231PS Y4, Y11, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y7, Y11, Y1
 	VFMADD231PS Y5, Y11, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y8, Y11, Y1
 	VFMADD231PS Y6, Y11, Y2
 	VFMADD231PS Y4, Y11, Y3
@@ -11425,16 +11513,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y11
+	VMOVUPS     (R11)(BX*4), Y11
 	VFMADD231PS Y9, Y11, Y1
 	VFMADD231PS Y7, Y11, Y2
 	VFMADD231PS Y5, Y11, Y3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y11
+	VMOVUPS     (R11), Y11
 	VFMADD231PS Y10, Y11, Y1
 	VFMADD231PS Y8, Y11, Y2
 	VFMADD231PS Y6, Y11, Y3
@@ -11443,16 +11531,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y9, Y4, Y2
 	VFMADD231PS Y7, Y4, Y3
 	VFMADD231PS Y5, Y4, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y2
 	VFMADD231PS Y8, Y4, Y3
 	VFMADD231PS Y6, Y4, Y0
@@ -11460,51 +11548,51 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y9, Y4, Y3
 	VFMADD231PS Y7, Y4, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y3
 	VFMADD231PS Y8, Y4, Y0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Y4
+	VMOVUPS     (R11)(BX*4), Y4
 	VFMADD231PS Y9, Y4, Y0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Y4
+	VMOVUPS     (R11), Y4
 	VFMADD231PS Y10, Y4, Y0
 
 skip23:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y4
 	VMAXPS       Y1, Y4, Y1
 	VMAXPS       Y2, Y4, Y2
 	VMAXPS       Y3, Y4, Y3
 	VMAXPS       Y0, Y4, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMINPS       Y2, Y4, Y2
 	VMINPS       Y3, Y4, Y3
@@ -11512,24 +11600,26 @@ end5:
 
 skip25:
 skip24:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -11539,162 +11629,162 @@ skip1:
 
 // func depthwiseW7S2P3AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S2P3AVX2(SB), $24-8
+TEXT ·depthwiseW7S2P3AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	VMOVUPS Y0, Y2
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y3, Y10, Y1
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y4, Y10, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y5, Y10, Y1
 	VFMADD231PS Y3, Y10, Y2
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y6, Y10, Y1
 	VFMADD231PS Y4, Y10, Y2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
 	VFMADD231PS Y5, Y10, Y2
 	VFMADD231PS Y3, Y10, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y8, Y3, Y1
 	VFMADD231PS Y6, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y1
 	VFMADD231PS Y7, Y3, Y2
 	VFMADD231PS Y5, Y3, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y8, Y3, Y2
 	VFMADD231PS Y6, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y2
 	VFMADD231PS Y7, Y3, Y0
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y8, Y3, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	VMOVUPS     (R10)(DX*4), Y8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	VMOVUPS     (R9)(DX*4), Y8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y3, Y10, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y4, Y10, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y5, Y10, Y1
 	VFMADD231PS Y3, Y10, Y2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y10
+	VMOVUPS     (R11)(BX*4), Y10
 	VFMADD231PS Y6, Y10, Y1
 	VFMADD231PS Y4, Y10, Y2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y10
+	VMOVUPS     (R11), Y10
 	VFMADD231PS Y7, Y10, Y1
 	VFMADD231PS Y5, Y10, Y2
 	VFMADD231PS Y3, Y10, Y0
@@ -11702,16 +11792,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y8, Y3, Y1
 	VFMADD231PS Y6, Y3, Y2
 	VFMADD231PS Y4, Y3, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y1
 	VFMADD231PS Y7, Y3, Y2
 	VFMADD231PS Y5, Y3, Y0
@@ -11719,73 +11809,75 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y8, Y3, Y2
 	VFMADD231PS Y6, Y3, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y2
 	VFMADD231PS Y7, Y3, Y0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Y3
+	VMOVUPS     (R11)(BX*4), Y3
 	VFMADD231PS Y8, Y3, Y0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Y3
+	VMOVUPS     (R11), Y3
 	VFMADD231PS Y9, Y3, Y0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y3
 	VMAXPS       Y1, Y3, Y1
 	VMAXPS       Y2, Y3, Y2
 	VMAXPS       Y0, Y3, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMINPS       Y2, Y3, Y2
 	VMINPS       Y0, Y3, Y0
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Y2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -11795,220 +11887,222 @@ skip1:
 
 // func depthwiseW7S2P2AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S2P2AVX2(SB), $24-8
+TEXT ·depthwiseW7S2P2AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	VMOVUPS Y0, Y1
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y2, Y9, Y1
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y3, Y9, Y1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y4, Y9, Y1
 	VFMADD231PS Y2, Y9, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y1
 	VFMADD231PS Y4, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y7, Y2, Y1
 	VFMADD231PS Y5, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y8, Y2, Y1
 	VFMADD231PS Y6, Y2, Y0
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y7, Y2, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y8, Y2, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y2
-	VMOVUPS     (R10)(DX*4), Y3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y4
-	VMOVUPS     (R10)(DX*4), Y5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y6
-	VMOVUPS     (R10)(DX*4), Y7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R9)(DX*4), Y3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R9)(DX*4), Y5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y6
+	VMOVUPS     (R9)(DX*4), Y7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y2, Y9, Y1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y9
+	VMOVUPS     (R11)(BX*4), Y9
 	VFMADD231PS Y3, Y9, Y1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y9
+	VMOVUPS     (R11), Y9
 	VFMADD231PS Y4, Y9, Y1
 	VFMADD231PS Y2, Y9, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y5, Y2, Y1
 	VFMADD231PS Y3, Y2, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y6, Y2, Y1
 	VFMADD231PS Y4, Y2, Y0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y7, Y2, Y1
 	VFMADD231PS Y5, Y2, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y8, Y2, Y1
 	VFMADD231PS Y6, Y2, Y0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Y2
+	VMOVUPS     (R11)(BX*4), Y2
 	VFMADD231PS Y7, Y2, Y0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Y2
+	VMOVUPS     (R11), Y2
 	VFMADD231PS Y8, Y2, Y0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y2
 	VMAXPS       Y1, Y2, Y1
 	VMAXPS       Y0, Y2, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMINPS       Y0, Y2, Y0
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Y1, (R9)
-	VMOVUPS Y0, (R9)(R10*4)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	VMOVUPS Y0, (R9)(R8*4)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -12018,188 +12112,190 @@ skip1:
 
 // func depthwiseW7S2P1AVX2(k *struct{})
 // Requires: AVX, FMA3
-TEXT ·depthwiseW7S2P1AVX2(SB), $24-8
+TEXT ·depthwiseW7S2P1AVX2(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+8, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+8, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Y0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Y0
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y1, Y8, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y4, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y5, Y1, Y0
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y6, Y1, Y0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Y1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y7, Y1, Y0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Y1
-	VMOVUPS     (R10)(DX*4), Y2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y3
-	VMOVUPS     (R10)(DX*4), Y4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y5
-	VMOVUPS     (R10)(DX*4), Y6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Y7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R9)(DX*4), Y2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y3
+	VMOVUPS     (R9)(DX*4), Y4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y5
+	VMOVUPS     (R9)(DX*4), Y6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Y7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Y8
+	VMOVUPS     (R11), Y8
 	VFMADD231PS Y1, Y8, Y0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y2, Y1, Y0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y3, Y1, Y0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y4, Y1, Y0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y5, Y1, Y0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Y1
+	VMOVUPS     (R11)(BX*4), Y1
 	VFMADD231PS Y6, Y1, Y0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Y1
+	VMOVUPS     (R11), Y1
 	VFMADD231PS Y7, Y1, Y0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Y1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Y1
 	VMINPS       Y0, Y1, Y0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Y0, (R9)
-	ADDQ    $+8, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y0, (R8)
+	ADDQ    $+8, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:

@@ -10,40 +10,40 @@ GLOBL constants<>(SB), RODATA|NOPTR, $4
 
 // func depthwiseW3S1P8AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S1P8AVX512(SB), $24-8
+TEXT ·depthwiseW3S1P8AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+1023, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -53,99 +53,99 @@ skip4:
 	VMOVUPS Z0, Z7
 	CMPQ    CX, $+1023
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z9, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z9, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z3
 	VFMADD231PS Z9, Z11, Z4
 	VFMADD231PS Z8, Z11, Z5
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z10, Z11, Z4
 	VFMADD231PS Z9, Z11, Z5
 	VFMADD231PS Z8, Z11, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z5
 	VFMADD231PS Z9, Z11, Z6
 	VFMADD231PS Z8, Z11, Z7
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z10, Z11, Z6
 	VFMADD231PS Z9, Z11, Z7
 	VFMADD231PS Z8, Z11, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z10, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z10, Z8, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z9, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
@@ -153,16 +153,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z9, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z3
 	VFMADD231PS Z9, Z11, Z4
 	VFMADD231PS Z8, Z11, Z5
@@ -170,16 +170,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z10, Z11, Z4
 	VFMADD231PS Z9, Z11, Z5
 	VFMADD231PS Z8, Z11, Z6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z5
 	VFMADD231PS Z9, Z11, Z6
 	VFMADD231PS Z8, Z11, Z7
@@ -187,37 +187,37 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z10, Z11, Z6
 	VFMADD231PS Z9, Z11, Z7
 	VFMADD231PS Z8, Z11, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z10, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z10, Z8, Z0
 
 skip20:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z8
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
 	VMAXPS       Z3, Z8, Z3
@@ -226,10 +226,10 @@ end5:
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
 	VMAXPS       Z0, Z8, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z8
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
 	VMINPS       Z3, Z8, Z3
@@ -241,30 +241,32 @@ end5:
 
 skip22:
 skip21:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z7, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -274,40 +276,40 @@ skip1:
 
 // func depthwiseW3S1P7AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S1P7AVX512(SB), $24-8
+TEXT ·depthwiseW3S1P7AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -316,95 +318,95 @@ skip4:
 	VMOVUPS Z0, Z6
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z1
 	VFMADD231PS Z7, Z10, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z1
 	VFMADD231PS Z8, Z10, Z2
 	VFMADD231PS Z7, Z10, Z3
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z9, Z10, Z2
 	VFMADD231PS Z8, Z10, Z3
 	VFMADD231PS Z7, Z10, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z3
 	VFMADD231PS Z8, Z10, Z4
 	VFMADD231PS Z7, Z10, Z5
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z9, Z10, Z4
 	VFMADD231PS Z8, Z10, Z5
 	VFMADD231PS Z7, Z10, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z5
 	VFMADD231PS Z8, Z10, Z6
 	VFMADD231PS Z7, Z10, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z9, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z9, Z7, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z1
 	VFMADD231PS Z7, Z10, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z1
 	VFMADD231PS Z8, Z10, Z2
 	VFMADD231PS Z7, Z10, Z3
@@ -412,16 +414,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z9, Z10, Z2
 	VFMADD231PS Z8, Z10, Z3
 	VFMADD231PS Z7, Z10, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z3
 	VFMADD231PS Z8, Z10, Z4
 	VFMADD231PS Z7, Z10, Z5
@@ -429,16 +431,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z9, Z10, Z4
 	VFMADD231PS Z8, Z10, Z5
 	VFMADD231PS Z7, Z10, Z6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z5
 	VFMADD231PS Z8, Z10, Z6
 	VFMADD231PS Z7, Z10, Z0
@@ -446,29 +448,29 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z9, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z9, Z7, Z0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z7
 	VMAXPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z7, Z3
@@ -476,10 +478,10 @@ end5:
 	VMAXPS       Z5, Z7, Z5
 	VMAXPS       Z6, Z7, Z6
 	VMAXPS       Z0, Z7, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z7
 	VMINPS       Z1, Z7, Z1
 	VMINPS       Z2, Z7, Z2
 	VMINPS       Z3, Z7, Z3
@@ -490,29 +492,31 @@ end5:
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+7, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+7, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -522,40 +526,40 @@ skip1:
 
 // func depthwiseW3S1P6AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S1P6AVX512(SB), $24-8
+TEXT ·depthwiseW3S1P6AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+255, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -563,90 +567,90 @@ skip4:
 	VMOVUPS Z0, Z5
 	CMPQ    CX, $+255
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z6, Z9, Z1
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z1
 	VFMADD231PS Z6, Z9, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z1
 	VFMADD231PS Z7, Z9, Z2
 	VFMADD231PS Z6, Z9, Z3
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z8, Z9, Z2
 	VFMADD231PS Z7, Z9, Z3
 	VFMADD231PS Z6, Z9, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z3
 	VFMADD231PS Z7, Z9, Z4
 	VFMADD231PS Z6, Z9, Z5
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z8, Z9, Z4
 	VFMADD231PS Z7, Z9, Z5
 	VFMADD231PS Z6, Z9, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z8, Z6, Z5
 	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z8, Z6, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z6, Z9, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z1
 	VFMADD231PS Z6, Z9, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z1
 	VFMADD231PS Z7, Z9, Z2
 	VFMADD231PS Z6, Z9, Z3
@@ -654,16 +658,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z8, Z9, Z2
 	VFMADD231PS Z7, Z9, Z3
 	VFMADD231PS Z6, Z9, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z3
 	VFMADD231PS Z7, Z9, Z4
 	VFMADD231PS Z6, Z9, Z5
@@ -671,47 +675,47 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z8, Z9, Z4
 	VFMADD231PS Z7, Z9, Z5
 	VFMADD231PS Z6, Z9, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z8, Z6, Z5
 	VFMADD231PS Z7, Z6, Z0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z8, Z6, Z0
 
 skip18:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z6
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
 	VMAXPS       Z0, Z6, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z6
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
 	VMINPS       Z3, Z6, Z3
@@ -721,27 +725,29 @@ end5:
 
 skip20:
 skip19:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -751,126 +757,126 @@ skip1:
 
 // func depthwiseW3S1P5AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S1P5AVX512(SB), $24-8
+TEXT ·depthwiseW3S1P5AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	VMOVUPS Z0, Z4
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z5, Z8, Z1
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z1
 	VFMADD231PS Z5, Z8, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z5, Z8, Z3
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z7, Z8, Z2
 	VFMADD231PS Z6, Z8, Z3
 	VFMADD231PS Z5, Z8, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z3
 	VFMADD231PS Z6, Z8, Z4
 	VFMADD231PS Z5, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z7, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z7, Z5, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z5, Z8, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z1
 	VFMADD231PS Z5, Z8, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z5, Z8, Z3
@@ -878,16 +884,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z7, Z8, Z2
 	VFMADD231PS Z6, Z8, Z3
 	VFMADD231PS Z5, Z8, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z3
 	VFMADD231PS Z6, Z8, Z4
 	VFMADD231PS Z5, Z8, Z0
@@ -895,38 +901,38 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z7, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z7, Z5, Z0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z5
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
 	VMAXPS       Z0, Z5, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z5
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
 	VMINPS       Z3, Z5, Z3
@@ -935,26 +941,28 @@ end5:
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+5, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+5, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -964,120 +972,120 @@ skip1:
 
 // func depthwiseW3S1P4AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S1P4AVX512(SB), $24-8
+TEXT ·depthwiseW3S1P4AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+63, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	CMPQ    CX, $+63
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z4, Z7, Z1
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z5, Z7, Z1
 	VFMADD231PS Z4, Z7, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z6, Z7, Z1
 	VFMADD231PS Z5, Z7, Z2
 	VFMADD231PS Z4, Z7, Z3
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z6, Z7, Z2
 	VFMADD231PS Z5, Z7, Z3
 	VFMADD231PS Z4, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z6, Z4, Z3
 	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z6, Z4, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z4, Z7, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z5, Z7, Z1
 	VFMADD231PS Z4, Z7, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z6, Z7, Z1
 	VFMADD231PS Z5, Z7, Z2
 	VFMADD231PS Z4, Z7, Z3
@@ -1085,45 +1093,45 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z6, Z7, Z2
 	VFMADD231PS Z5, Z7, Z3
 	VFMADD231PS Z4, Z7, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z6, Z4, Z3
 	VFMADD231PS Z5, Z4, Z0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z6, Z4, Z0
 
 skip16:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z4
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
 	VMAXPS       Z0, Z4, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z4
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
@@ -1131,24 +1139,26 @@ end5:
 
 skip18:
 skip17:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1158,115 +1168,115 @@ skip1:
 
 // func depthwiseW3S1P3AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S1P3AVX512(SB), $24-8
+TEXT ·depthwiseW3S1P3AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+31, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	CMPQ    CX, $+31
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z3, Z6, Z1
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z4, Z6, Z1
 	VFMADD231PS Z3, Z6, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z5, Z6, Z1
 	VFMADD231PS Z4, Z6, Z2
 	VFMADD231PS Z3, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z5, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z5, Z3, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z3, Z6, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z4, Z6, Z1
 	VFMADD231PS Z3, Z6, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z5, Z6, Z1
 	VFMADD231PS Z4, Z6, Z2
 	VFMADD231PS Z3, Z6, Z0
@@ -1274,59 +1284,61 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z5, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z5, Z3, Z0
 
 skip15:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z3
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	VMAXPS       Z0, Z3, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z3
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VMINPS       Z0, Z3, Z0
 
 skip17:
 skip16:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+3, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+3, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1336,156 +1348,158 @@ skip1:
 
 // func depthwiseW3S1P2AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S1P2AVX512(SB), $24-8
+TEXT ·depthwiseW3S1P2AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+15, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	CMPQ    CX, $+15
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z2, Z5, Z1
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z3, Z5, Z1
 	VFMADD231PS Z2, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z4, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z4, Z2, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z2, Z5, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z3, Z5, Z1
 	VFMADD231PS Z2, Z5, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z4, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z4, Z2, Z0
 
 skip14:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip15
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z2
 	VMAXPS       Z1, Z2, Z1
 	VMAXPS       Z0, Z2, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z2
 	VMINPS       Z1, Z2, Z1
 	VMINPS       Z0, Z2, Z0
 
 skip16:
 skip15:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1495,140 +1509,142 @@ skip1:
 
 // func depthwiseW3S1P1AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S1P1AVX512(SB), $24-8
+TEXT ·depthwiseW3S1P1AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+7, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	CMPQ    CX, $+7
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z1, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z1, Z4, Z0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
 
 skip13:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip14
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip15
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip15:
 skip14:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z0, (R8)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+1, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+1, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1638,40 +1654,40 @@ skip1:
 
 // func depthwiseW3S2P8AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S2P8AVX512(SB), $24-8
+TEXT ·depthwiseW3S2P8AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+131071, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -1681,221 +1697,221 @@ skip4:
 	VMOVUPS Z0, Z7
 	CMPQ    CX, $+131071
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z4
 	VFMADD231PS Z8, Z11, Z5
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z5
 	VFMADD231PS Z8, Z11, Z6
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z6
 	VFMADD231PS Z8, Z11, Z7
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z7
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z7
 	VFMADD231PS Z8, Z11, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z9, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z10, Z8, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z4
 	VFMADD231PS Z8, Z11, Z5
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z5
 	VFMADD231PS Z8, Z11, Z6
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z6
 	VFMADD231PS Z8, Z11, Z7
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z7
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z7
 	VFMADD231PS Z8, Z11, Z0
 
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z9, Z8, Z0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z10, Z8, Z0
 
 skip27:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z8
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
 	VMAXPS       Z3, Z8, Z3
@@ -1904,10 +1920,10 @@ end5:
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
 	VMAXPS       Z0, Z8, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip29
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z8
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
 	VMINPS       Z3, Z8, Z3
@@ -1919,30 +1935,32 @@ end5:
 
 skip29:
 skip28:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z7, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+16, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+16, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -1952,40 +1970,40 @@ skip1:
 
 // func depthwiseW3S2P7AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S2P7AVX512(SB), $24-8
+TEXT ·depthwiseW3S2P7AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+32767, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -1994,201 +2012,201 @@ skip4:
 	VMOVUPS Z0, Z6
 	CMPQ    CX, $+32767
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z1
 	VFMADD231PS Z7, Z10, Z2
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z2
 	VFMADD231PS Z7, Z10, Z3
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z3
 	VFMADD231PS Z7, Z10, Z4
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z4
 	VFMADD231PS Z7, Z10, Z5
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z5
 	VFMADD231PS Z7, Z10, Z6
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z6
 	VFMADD231PS Z7, Z10, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z8, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z9, Z7, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z1
 	VFMADD231PS Z7, Z10, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z2
 	VFMADD231PS Z7, Z10, Z3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z3
 	VFMADD231PS Z7, Z10, Z4
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z4
 	VFMADD231PS Z7, Z10, Z5
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z5
 	VFMADD231PS Z7, Z10, Z6
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z6
 	VFMADD231PS Z7, Z10, Z0
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z8, Z7, Z0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z9, Z7, Z0
 
 skip25:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z7
 	VMAXPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z7, Z3
@@ -2196,10 +2214,10 @@ end5:
 	VMAXPS       Z5, Z7, Z5
 	VMAXPS       Z6, Z7, Z6
 	VMAXPS       Z0, Z7, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip27
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z7
 	VMINPS       Z1, Z7, Z1
 	VMINPS       Z2, Z7, Z2
 	VMINPS       Z3, Z7, Z3
@@ -2210,29 +2228,31 @@ end5:
 
 skip27:
 skip26:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+14, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+14, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -2242,40 +2262,40 @@ skip1:
 
 // func depthwiseW3S2P6AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S2P6AVX512(SB), $24-8
+TEXT ·depthwiseW3S2P6AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+8191, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -2283,191 +2303,191 @@ skip4:
 	VMOVUPS Z0, Z5
 	CMPQ    CX, $+8191
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z6, Z9, Z1
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z1
 	VFMADD231PS Z6, Z9, Z2
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z2
 	VFMADD231PS Z6, Z9, Z3
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z3
 	VFMADD231PS Z6, Z9, Z4
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z4
 	VFMADD231PS Z6, Z9, Z5
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z5
 	VFMADD231PS Z6, Z9, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z7, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z8, Z6, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z6, Z9, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z1
 	VFMADD231PS Z6, Z9, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z2
 	VFMADD231PS Z6, Z9, Z3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z3
 	VFMADD231PS Z6, Z9, Z4
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z4
 	VFMADD231PS Z6, Z9, Z5
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z5
 	VFMADD231PS Z6, Z9, Z0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z7, Z6, Z0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z8, Z6, Z0
 
 skip23:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z6
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
 	VMAXPS       Z0, Z6, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z6
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
 	VMINPS       Z3, Z6, Z3
@@ -2477,27 +2497,29 @@ end5:
 
 skip25:
 skip24:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+12, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+12, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -2507,210 +2529,210 @@ skip1:
 
 // func depthwiseW3S2P5AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S2P5AVX512(SB), $24-8
+TEXT ·depthwiseW3S2P5AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	VMOVUPS Z0, Z4
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z5, Z8, Z1
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z1
 	VFMADD231PS Z5, Z8, Z2
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z2
 	VFMADD231PS Z5, Z8, Z3
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z3
 	VFMADD231PS Z5, Z8, Z4
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z4
 	VFMADD231PS Z5, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z6, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z7, Z5, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z5, Z8, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z1
 	VFMADD231PS Z5, Z8, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z2
 	VFMADD231PS Z5, Z8, Z3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z3
 	VFMADD231PS Z5, Z8, Z4
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z4
 	VFMADD231PS Z5, Z8, Z0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z6, Z5, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z7, Z5, Z0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z5
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
 	VMAXPS       Z0, Z5, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z5
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
 	VMINPS       Z3, Z5, Z3
@@ -2719,26 +2741,28 @@ end5:
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+10, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+10, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -2748,188 +2772,188 @@ skip1:
 
 // func depthwiseW3S2P4AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S2P4AVX512(SB), $24-8
+TEXT ·depthwiseW3S2P4AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z4, Z7, Z1
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z5, Z7, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z6, Z7, Z1
 	VFMADD231PS Z4, Z7, Z2
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z5, Z7, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z6, Z7, Z2
 	VFMADD231PS Z4, Z7, Z3
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z5, Z7, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z6, Z7, Z3
 	VFMADD231PS Z4, Z7, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z5, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z6, Z4, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z4, Z7, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z5, Z7, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z6, Z7, Z1
 	VFMADD231PS Z4, Z7, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z5, Z7, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z6, Z7, Z2
 	VFMADD231PS Z4, Z7, Z3
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z5, Z7, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z6, Z7, Z3
 	VFMADD231PS Z4, Z7, Z0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z5, Z4, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z6, Z4, Z0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z4
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
 	VMAXPS       Z0, Z4, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z4
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
@@ -2937,24 +2961,26 @@ end5:
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -2964,189 +2990,191 @@ skip1:
 
 // func depthwiseW3S2P3AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S2P3AVX512(SB), $24-8
+TEXT ·depthwiseW3S2P3AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z3, Z6, Z1
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z4, Z6, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z5, Z6, Z1
 	VFMADD231PS Z3, Z6, Z2
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z4, Z6, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z5, Z6, Z2
 	VFMADD231PS Z3, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z4, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z5, Z3, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z3, Z6, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z4, Z6, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z5, Z6, Z1
 	VFMADD231PS Z3, Z6, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z4, Z6, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z5, Z6, Z2
 	VFMADD231PS Z3, Z6, Z0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z4, Z3, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z5, Z3, Z0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z3
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	VMAXPS       Z0, Z3, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z3
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VMINPS       Z0, Z3, Z0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -3156,164 +3184,166 @@ skip1:
 
 // func depthwiseW3S2P2AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S2P2AVX512(SB), $24-8
+TEXT ·depthwiseW3S2P2AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+31, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	CMPQ    CX, $+31
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z2, Z5, Z1
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z3, Z5, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z4, Z5, Z1
 	VFMADD231PS Z2, Z5, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z3, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z4, Z2, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z2, Z5, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z3, Z5, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z4, Z5, Z1
 	VFMADD231PS Z2, Z5, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z3, Z2, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z4, Z2, Z0
 
 skip15:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z2
 	VMAXPS       Z1, Z2, Z1
 	VMAXPS       Z0, Z2, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z2
 	VMINPS       Z1, Z2, Z1
 	VMINPS       Z0, Z2, Z0
 
 skip17:
 skip16:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -3323,140 +3353,142 @@ skip1:
 
 // func depthwiseW3S2P1AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW3S2P1AVX512(SB), $24-8
+TEXT ·depthwiseW3S2P1AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+7, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	CMPQ    CX, $+7
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z1, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z1, Z4, Z0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
 
 skip13:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip14
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip15
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip15:
 skip14:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z0, (R8)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -3466,40 +3498,40 @@ skip1:
 
 // func depthwiseW5S1P8AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S1P8AVX512(SB), $24-8
+TEXT ·depthwiseW5S1P8AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+4095, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -3509,124 +3541,124 @@ skip4:
 	VMOVUPS Z0, Z7
 	CMPQ    CX, $+4095
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z8, Z13, Z1
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z9, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z1
 	VFMADD231PS Z11, Z13, Z2
 	VFMADD231PS Z10, Z13, Z3
 	VFMADD231PS Z9, Z13, Z4
 	VFMADD231PS Z8, Z13, Z5
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z12, Z13, Z2
 	VFMADD231PS Z11, Z13, Z3
 	VFMADD231PS Z10, Z13, Z4
 	VFMADD231PS Z9, Z13, Z5
 	VFMADD231PS Z8, Z13, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z3
 	VFMADD231PS Z11, Z13, Z4
 	VFMADD231PS Z10, Z13, Z5
 	VFMADD231PS Z9, Z13, Z6
 	VFMADD231PS Z8, Z13, Z7
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z12, Z13, Z4
 	VFMADD231PS Z11, Z13, Z5
 	VFMADD231PS Z10, Z13, Z6
 	VFMADD231PS Z9, Z13, Z7
 	VFMADD231PS Z8, Z13, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z12, Z8, Z5
 	VFMADD231PS Z11, Z8, Z6
 	VFMADD231PS Z10, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z12, Z8, Z6
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z11, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z12, Z8, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z8, Z13, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z9, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
@@ -3634,17 +3666,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z1
 	VFMADD231PS Z11, Z13, Z2
 	VFMADD231PS Z10, Z13, Z3
@@ -3654,7 +3686,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z12, Z13, Z2
 	VFMADD231PS Z11, Z13, Z3
 	VFMADD231PS Z10, Z13, Z4
@@ -3662,10 +3694,10 @@ skip15:
 	VFMADD231PS Z8, Z13, Z6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z3
 	VFMADD231PS Z11, Z13, Z4
 	VFMADD231PS Z10, Z13, Z5
@@ -3675,7 +3707,7 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z12, Z13, Z4
 	VFMADD231PS Z11, Z13, Z5
 	VFMADD231PS Z10, Z13, Z6
@@ -3683,10 +3715,10 @@ skip17:
 	VFMADD231PS Z8, Z13, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z12, Z8, Z5
 	VFMADD231PS Z11, Z8, Z6
 	VFMADD231PS Z10, Z8, Z7
@@ -3695,37 +3727,37 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z12, Z8, Z6
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z11, Z8, Z0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z12, Z8, Z0
 
 skip22:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z8
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
 	VMAXPS       Z3, Z8, Z3
@@ -3734,10 +3766,10 @@ end5:
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
 	VMAXPS       Z0, Z8, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z8
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
 	VMINPS       Z3, Z8, Z3
@@ -3749,30 +3781,32 @@ end5:
 
 skip24:
 skip23:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z7, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -3782,40 +3816,40 @@ skip1:
 
 // func depthwiseW5S1P7AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S1P7AVX512(SB), $24-8
+TEXT ·depthwiseW5S1P7AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -3824,118 +3858,118 @@ skip4:
 	VMOVUPS Z0, Z6
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z7, Z12, Z1
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z8, Z12, Z1
 	VFMADD231PS Z7, Z12, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z9, Z12, Z1
 	VFMADD231PS Z8, Z12, Z2
 	VFMADD231PS Z7, Z12, Z3
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z1
 	VFMADD231PS Z9, Z12, Z2
 	VFMADD231PS Z8, Z12, Z3
 	VFMADD231PS Z7, Z12, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z1
 	VFMADD231PS Z10, Z12, Z2
 	VFMADD231PS Z9, Z12, Z3
 	VFMADD231PS Z8, Z12, Z4
 	VFMADD231PS Z7, Z12, Z5
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z11, Z12, Z2
 	VFMADD231PS Z10, Z12, Z3
 	VFMADD231PS Z9, Z12, Z4
 	VFMADD231PS Z8, Z12, Z5
 	VFMADD231PS Z7, Z12, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z3
 	VFMADD231PS Z10, Z12, Z4
 	VFMADD231PS Z9, Z12, Z5
 	VFMADD231PS Z8, Z12, Z6
 	VFMADD231PS Z7, Z12, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z11, Z7, Z4
 	VFMADD231PS Z10, Z7, Z5
 	VFMADD231PS Z9, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z11, Z7, Z5
 	VFMADD231PS Z10, Z7, Z6
 	VFMADD231PS Z9, Z7, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z11, Z7, Z6
 	VFMADD231PS Z10, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z11, Z7, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z7, Z12, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z8, Z12, Z1
 	VFMADD231PS Z7, Z12, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z9, Z12, Z1
 	VFMADD231PS Z8, Z12, Z2
 	VFMADD231PS Z7, Z12, Z3
@@ -3943,17 +3977,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z1
 	VFMADD231PS Z9, Z12, Z2
 	VFMADD231PS Z8, Z12, Z3
 	VFMADD231PS Z7, Z12, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z1
 	VFMADD231PS Z10, Z12, Z2
 	VFMADD231PS Z9, Z12, Z3
@@ -3963,7 +3997,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z11, Z12, Z2
 	VFMADD231PS Z10, Z12, Z3
 	VFMADD231PS Z9, Z12, Z4
@@ -3971,10 +4005,10 @@ skip15:
 	VFMADD231PS Z7, Z12, Z6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z3
 	VFMADD231PS Z10, Z12, Z4
 	VFMADD231PS Z9, Z12, Z5
@@ -3984,17 +4018,17 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z11, Z7, Z4
 	VFMADD231PS Z10, Z7, Z5
 	VFMADD231PS Z9, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z11, Z7, Z5
 	VFMADD231PS Z10, Z7, Z6
 	VFMADD231PS Z9, Z7, Z0
@@ -4002,29 +4036,29 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z11, Z7, Z6
 	VFMADD231PS Z10, Z7, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z11, Z7, Z0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z7
 	VMAXPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z7, Z3
@@ -4032,10 +4066,10 @@ end5:
 	VMAXPS       Z5, Z7, Z5
 	VMAXPS       Z6, Z7, Z6
 	VMAXPS       Z0, Z7, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z7
 	VMINPS       Z1, Z7, Z1
 	VMINPS       Z2, Z7, Z2
 	VMINPS       Z3, Z7, Z3
@@ -4046,29 +4080,31 @@ end5:
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+7, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+7, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -4078,40 +4114,40 @@ skip1:
 
 // func depthwiseW5S1P6AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S1P6AVX512(SB), $24-8
+TEXT ·depthwiseW5S1P6AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+1023, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -4119,111 +4155,111 @@ skip4:
 	VMOVUPS Z0, Z5
 	CMPQ    CX, $+1023
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z6, Z11, Z1
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z7, Z11, Z1
 	VFMADD231PS Z6, Z11, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
 	VFMADD231PS Z7, Z11, Z2
 	VFMADD231PS Z6, Z11, Z3
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
 	VFMADD231PS Z7, Z11, Z3
 	VFMADD231PS Z6, Z11, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z9, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
 	VFMADD231PS Z7, Z11, Z4
 	VFMADD231PS Z6, Z11, Z5
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z9, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
 	VFMADD231PS Z7, Z11, Z5
 	VFMADD231PS Z6, Z11, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z10, Z6, Z3
 	VFMADD231PS Z9, Z6, Z4
 	VFMADD231PS Z8, Z6, Z5
 	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z10, Z6, Z4
 	VFMADD231PS Z9, Z6, Z5
 	VFMADD231PS Z8, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z10, Z6, Z5
 	VFMADD231PS Z9, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z10, Z6, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z6, Z11, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z7, Z11, Z1
 	VFMADD231PS Z6, Z11, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
 	VFMADD231PS Z7, Z11, Z2
 	VFMADD231PS Z6, Z11, Z3
@@ -4231,17 +4267,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
 	VFMADD231PS Z7, Z11, Z3
 	VFMADD231PS Z6, Z11, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z9, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
@@ -4251,7 +4287,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z9, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
@@ -4259,10 +4295,10 @@ skip15:
 	VFMADD231PS Z6, Z11, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z10, Z6, Z3
 	VFMADD231PS Z9, Z6, Z4
 	VFMADD231PS Z8, Z6, Z5
@@ -4271,47 +4307,47 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z10, Z6, Z4
 	VFMADD231PS Z9, Z6, Z5
 	VFMADD231PS Z8, Z6, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z10, Z6, Z5
 	VFMADD231PS Z9, Z6, Z0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z10, Z6, Z0
 
 skip20:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z6
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
 	VMAXPS       Z0, Z6, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z6
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
 	VMINPS       Z3, Z6, Z3
@@ -4321,27 +4357,29 @@ end5:
 
 skip22:
 skip21:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -4351,145 +4389,145 @@ skip1:
 
 // func depthwiseW5S1P5AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S1P5AVX512(SB), $24-8
+TEXT ·depthwiseW5S1P5AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	VMOVUPS Z0, Z4
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z5, Z10, Z1
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z6, Z10, Z1
 	VFMADD231PS Z5, Z10, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
 	VFMADD231PS Z6, Z10, Z2
 	VFMADD231PS Z5, Z10, Z3
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z1
 	VFMADD231PS Z7, Z10, Z2
 	VFMADD231PS Z6, Z10, Z3
 	VFMADD231PS Z5, Z10, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z1
 	VFMADD231PS Z8, Z10, Z2
 	VFMADD231PS Z7, Z10, Z3
 	VFMADD231PS Z6, Z10, Z4
 	VFMADD231PS Z5, Z10, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z9, Z5, Z2
 	VFMADD231PS Z8, Z5, Z3
 	VFMADD231PS Z7, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z9, Z5, Z3
 	VFMADD231PS Z8, Z5, Z4
 	VFMADD231PS Z7, Z5, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z9, Z5, Z4
 	VFMADD231PS Z8, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z9, Z5, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z5, Z10, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z6, Z10, Z1
 	VFMADD231PS Z5, Z10, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
 	VFMADD231PS Z6, Z10, Z2
 	VFMADD231PS Z5, Z10, Z3
@@ -4497,17 +4535,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z1
 	VFMADD231PS Z7, Z10, Z2
 	VFMADD231PS Z6, Z10, Z3
 	VFMADD231PS Z5, Z10, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z1
 	VFMADD231PS Z8, Z10, Z2
 	VFMADD231PS Z7, Z10, Z3
@@ -4517,17 +4555,17 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z9, Z5, Z2
 	VFMADD231PS Z8, Z5, Z3
 	VFMADD231PS Z7, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z9, Z5, Z3
 	VFMADD231PS Z8, Z5, Z4
 	VFMADD231PS Z7, Z5, Z0
@@ -4535,38 +4573,38 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z9, Z5, Z4
 	VFMADD231PS Z8, Z5, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z9, Z5, Z0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z5
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
 	VMAXPS       Z0, Z5, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z5
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
 	VMINPS       Z3, Z5, Z3
@@ -4575,26 +4613,28 @@ end5:
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+5, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+5, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -4604,137 +4644,137 @@ skip1:
 
 // func depthwiseW5S1P4AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S1P4AVX512(SB), $24-8
+TEXT ·depthwiseW5S1P4AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+255, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	CMPQ    CX, $+255
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z4, Z9, Z1
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z5, Z9, Z1
 	VFMADD231PS Z4, Z9, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z6, Z9, Z1
 	VFMADD231PS Z5, Z9, Z2
 	VFMADD231PS Z4, Z9, Z3
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z1
 	VFMADD231PS Z6, Z9, Z2
 	VFMADD231PS Z5, Z9, Z3
 	VFMADD231PS Z4, Z9, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z1
 	VFMADD231PS Z7, Z4, Z2
 	VFMADD231PS Z6, Z4, Z3
 	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z8, Z4, Z2
 	VFMADD231PS Z7, Z4, Z3
 	VFMADD231PS Z6, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z3
 	VFMADD231PS Z7, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z8, Z4, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z4, Z9, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z5, Z9, Z1
 	VFMADD231PS Z4, Z9, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z6, Z9, Z1
 	VFMADD231PS Z5, Z9, Z2
 	VFMADD231PS Z4, Z9, Z3
@@ -4742,17 +4782,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z1
 	VFMADD231PS Z6, Z9, Z2
 	VFMADD231PS Z5, Z9, Z3
 	VFMADD231PS Z4, Z9, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z1
 	VFMADD231PS Z7, Z4, Z2
 	VFMADD231PS Z6, Z4, Z3
@@ -4761,45 +4801,45 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z8, Z4, Z2
 	VFMADD231PS Z7, Z4, Z3
 	VFMADD231PS Z6, Z4, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z3
 	VFMADD231PS Z7, Z4, Z0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z8, Z4, Z0
 
 skip18:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z4
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
 	VMAXPS       Z0, Z4, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z4
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
@@ -4807,24 +4847,26 @@ end5:
 
 skip20:
 skip19:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -4834,130 +4876,130 @@ skip1:
 
 // func depthwiseW5S1P3AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S1P3AVX512(SB), $24-8
+TEXT ·depthwiseW5S1P3AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z3, Z8, Z1
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z4, Z8, Z1
 	VFMADD231PS Z3, Z8, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z4, Z8, Z2
 	VFMADD231PS Z3, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z6, Z3, Z1
 	VFMADD231PS Z5, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z1
 	VFMADD231PS Z6, Z3, Z2
 	VFMADD231PS Z5, Z3, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z7, Z3, Z2
 	VFMADD231PS Z6, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z3, Z8, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z4, Z8, Z1
 	VFMADD231PS Z3, Z8, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z4, Z8, Z2
 	VFMADD231PS Z3, Z8, Z0
@@ -4965,16 +5007,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z6, Z3, Z1
 	VFMADD231PS Z5, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z1
 	VFMADD231PS Z6, Z3, Z2
 	VFMADD231PS Z5, Z3, Z0
@@ -4982,59 +5024,61 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z7, Z3, Z2
 	VFMADD231PS Z6, Z3, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z3
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	VMAXPS       Z0, Z3, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z3
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VMINPS       Z0, Z3, Z0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+3, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+3, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -5044,184 +5088,186 @@ skip1:
 
 // func depthwiseW5S1P2AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S1P2AVX512(SB), $24-8
+TEXT ·depthwiseW5S1P2AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+63, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	CMPQ    CX, $+63
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z2, Z7, Z1
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z3, Z7, Z1
 	VFMADD231PS Z2, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z4, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z1
 	VFMADD231PS Z4, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z1
 	VFMADD231PS Z5, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z6, Z2, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z2, Z7, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z3, Z7, Z1
 	VFMADD231PS Z2, Z7, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z4, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z1
 	VFMADD231PS Z4, Z2, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z1
 	VFMADD231PS Z5, Z2, Z0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z6, Z2, Z0
 
 skip16:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z2
 	VMAXPS       Z1, Z2, Z1
 	VMAXPS       Z0, Z2, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z2
 	VMINPS       Z1, Z2, Z1
 	VMINPS       Z0, Z2, Z0
 
 skip18:
 skip17:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -5231,164 +5277,166 @@ skip1:
 
 // func depthwiseW5S1P1AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S1P1AVX512(SB), $24-8
+TEXT ·depthwiseW5S1P1AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+31, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	CMPQ    CX, $+31
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z1, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z4, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z5, Z1, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z1, Z6, Z0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z4, Z1, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z5, Z1, Z0
 
 skip15:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip17:
 skip16:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z0, (R8)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+1, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+1, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -5398,40 +5446,40 @@ skip1:
 
 // func depthwiseW5S2P8AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S2P8AVX512(SB), $24-8
+TEXT ·depthwiseW5S2P8AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+524287, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -5441,149 +5489,149 @@ skip4:
 	VMOVUPS Z0, Z7
 	CMPQ    CX, $+524287
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z8, Z13, Z1
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z9, Z13, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z2
 	VFMADD231PS Z10, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z3
 	VFMADD231PS Z9, Z13, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z3
 	VFMADD231PS Z10, Z13, Z4
 	VFMADD231PS Z8, Z13, Z5
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z4
 	VFMADD231PS Z9, Z13, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z4
 	VFMADD231PS Z10, Z13, Z5
 	VFMADD231PS Z8, Z13, Z6
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z5
 	VFMADD231PS Z9, Z13, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z5
 	VFMADD231PS Z10, Z13, Z6
 	VFMADD231PS Z8, Z13, Z7
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z6
 	VFMADD231PS Z9, Z13, Z7
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z6
 	VFMADD231PS Z10, Z13, Z7
 	VFMADD231PS Z8, Z13, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z11, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z12, Z8, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z8, Z13, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z9, Z13, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
@@ -5591,15 +5639,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z2
 	VFMADD231PS Z10, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
@@ -5607,15 +5655,15 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z3
 	VFMADD231PS Z9, Z13, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z3
 	VFMADD231PS Z10, Z13, Z4
 	VFMADD231PS Z8, Z13, Z5
@@ -5623,15 +5671,15 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z4
 	VFMADD231PS Z9, Z13, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z4
 	VFMADD231PS Z10, Z13, Z5
 	VFMADD231PS Z8, Z13, Z6
@@ -5639,15 +5687,15 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z5
 	VFMADD231PS Z9, Z13, Z6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z5
 	VFMADD231PS Z10, Z13, Z6
 	VFMADD231PS Z8, Z13, Z7
@@ -5655,15 +5703,15 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z6
 	VFMADD231PS Z9, Z13, Z7
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z6
 	VFMADD231PS Z10, Z13, Z7
 	VFMADD231PS Z8, Z13, Z0
@@ -5671,43 +5719,43 @@ skip24:
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
 
 skip27:
 	TESTQ       $+131072, CX
 	JEQ         skip28
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z11, Z8, Z0
 
 skip28:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+262144, CX
 	JEQ         skip29
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z12, Z8, Z0
 
 skip29:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip30
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z8
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
 	VMAXPS       Z3, Z8, Z3
@@ -5716,10 +5764,10 @@ end5:
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
 	VMAXPS       Z0, Z8, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z8
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
 	VMINPS       Z3, Z8, Z3
@@ -5731,30 +5779,32 @@ end5:
 
 skip31:
 skip30:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z7, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+16, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+16, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -5764,40 +5814,40 @@ skip1:
 
 // func depthwiseW5S2P7AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S2P7AVX512(SB), $24-8
+TEXT ·depthwiseW5S2P7AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+131071, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -5806,141 +5856,141 @@ skip4:
 	VMOVUPS Z0, Z6
 	CMPQ    CX, $+131071
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z7, Z12, Z1
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z8, Z12, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z9, Z12, Z1
 	VFMADD231PS Z7, Z12, Z2
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z1
 	VFMADD231PS Z8, Z12, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z1
 	VFMADD231PS Z9, Z12, Z2
 	VFMADD231PS Z7, Z12, Z3
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z2
 	VFMADD231PS Z8, Z12, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z2
 	VFMADD231PS Z9, Z12, Z3
 	VFMADD231PS Z7, Z12, Z4
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z3
 	VFMADD231PS Z8, Z12, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z3
 	VFMADD231PS Z9, Z12, Z4
 	VFMADD231PS Z7, Z12, Z5
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z4
 	VFMADD231PS Z8, Z12, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z4
 	VFMADD231PS Z9, Z12, Z5
 	VFMADD231PS Z7, Z12, Z6
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z5
 	VFMADD231PS Z8, Z12, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z5
 	VFMADD231PS Z9, Z12, Z6
 	VFMADD231PS Z7, Z12, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z10, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z11, Z7, Z6
 	VFMADD231PS Z9, Z7, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z10, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z11, Z7, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z7, Z12, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z8, Z12, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z9, Z12, Z1
 	VFMADD231PS Z7, Z12, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z1
 	VFMADD231PS Z8, Z12, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z1
 	VFMADD231PS Z9, Z12, Z2
 	VFMADD231PS Z7, Z12, Z3
@@ -5948,15 +5998,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z2
 	VFMADD231PS Z8, Z12, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z2
 	VFMADD231PS Z9, Z12, Z3
 	VFMADD231PS Z7, Z12, Z4
@@ -5964,15 +6014,15 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z3
 	VFMADD231PS Z8, Z12, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z3
 	VFMADD231PS Z9, Z12, Z4
 	VFMADD231PS Z7, Z12, Z5
@@ -5980,15 +6030,15 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z4
 	VFMADD231PS Z8, Z12, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z4
 	VFMADD231PS Z9, Z12, Z5
 	VFMADD231PS Z7, Z12, Z6
@@ -5996,15 +6046,15 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z5
 	VFMADD231PS Z8, Z12, Z6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z5
 	VFMADD231PS Z9, Z12, Z6
 	VFMADD231PS Z7, Z12, Z0
@@ -6012,43 +6062,43 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z10, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z11, Z7, Z6
 	VFMADD231PS Z9, Z7, Z0
 
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z10, Z7, Z0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z11, Z7, Z0
 
 skip27:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z7
 	VMAXPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z7, Z3
@@ -6056,10 +6106,10 @@ end5:
 	VMAXPS       Z5, Z7, Z5
 	VMAXPS       Z6, Z7, Z6
 	VMAXPS       Z0, Z7, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip29
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z7
 	VMINPS       Z1, Z7, Z1
 	VMINPS       Z2, Z7, Z2
 	VMINPS       Z3, Z7, Z3
@@ -6070,29 +6120,31 @@ end5:
 
 skip29:
 skip28:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+14, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+14, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -6102,40 +6154,40 @@ skip1:
 
 // func depthwiseW5S2P6AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S2P6AVX512(SB), $24-8
+TEXT ·depthwiseW5S2P6AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+32767, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -6143,133 +6195,133 @@ skip4:
 	VMOVUPS Z0, Z5
 	CMPQ    CX, $+32767
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z6, Z11, Z1
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z7, Z11, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
 	VFMADD231PS Z6, Z11, Z2
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z7, Z11, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
 	VFMADD231PS Z6, Z11, Z3
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z2
 	VFMADD231PS Z7, Z11, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
 	VFMADD231PS Z6, Z11, Z4
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z3
 	VFMADD231PS Z7, Z11, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
 	VFMADD231PS Z6, Z11, Z5
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z4
 	VFMADD231PS Z7, Z11, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z4
 	VFMADD231PS Z8, Z11, Z5
 	VFMADD231PS Z6, Z11, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z9, Z6, Z5
 	VFMADD231PS Z7, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z10, Z6, Z5
 	VFMADD231PS Z8, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z9, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z10, Z6, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z6, Z11, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z7, Z11, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
 	VFMADD231PS Z6, Z11, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z7, Z11, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
 	VFMADD231PS Z6, Z11, Z3
@@ -6277,15 +6329,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z2
 	VFMADD231PS Z7, Z11, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z2
 	VFMADD231PS Z8, Z11, Z3
 	VFMADD231PS Z6, Z11, Z4
@@ -6293,15 +6345,15 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z3
 	VFMADD231PS Z7, Z11, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z3
 	VFMADD231PS Z8, Z11, Z4
 	VFMADD231PS Z6, Z11, Z5
@@ -6309,15 +6361,15 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z4
 	VFMADD231PS Z7, Z11, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z4
 	VFMADD231PS Z8, Z11, Z5
 	VFMADD231PS Z6, Z11, Z0
@@ -6325,53 +6377,53 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z9, Z6, Z5
 	VFMADD231PS Z7, Z6, Z0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z10, Z6, Z5
 	VFMADD231PS Z8, Z6, Z0
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z9, Z6, Z0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z10, Z6, Z0
 
 skip25:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z6
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
 	VMAXPS       Z0, Z6, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip27
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z6
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
 	VMINPS       Z3, Z6, Z3
@@ -6381,27 +6433,29 @@ end5:
 
 skip27:
 skip26:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+12, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+12, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -6411,165 +6465,165 @@ skip1:
 
 // func depthwiseW5S2P5AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S2P5AVX512(SB), $24-8
+TEXT ·depthwiseW5S2P5AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+8191, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	VMOVUPS Z0, Z4
 	CMPQ    CX, $+8191
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z5, Z10, Z1
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z6, Z10, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
 	VFMADD231PS Z5, Z10, Z2
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z1
 	VFMADD231PS Z6, Z10, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z1
 	VFMADD231PS Z7, Z10, Z2
 	VFMADD231PS Z5, Z10, Z3
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z2
 	VFMADD231PS Z6, Z10, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z2
 	VFMADD231PS Z7, Z10, Z3
 	VFMADD231PS Z5, Z10, Z4
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z3
 	VFMADD231PS Z6, Z10, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z3
 	VFMADD231PS Z7, Z10, Z4
 	VFMADD231PS Z5, Z10, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z8, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z9, Z5, Z4
 	VFMADD231PS Z7, Z5, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z8, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z9, Z5, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z5, Z10, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z6, Z10, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
 	VFMADD231PS Z5, Z10, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z1
 	VFMADD231PS Z6, Z10, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z1
 	VFMADD231PS Z7, Z10, Z2
 	VFMADD231PS Z5, Z10, Z3
@@ -6577,15 +6631,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z2
 	VFMADD231PS Z6, Z10, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z2
 	VFMADD231PS Z7, Z10, Z3
 	VFMADD231PS Z5, Z10, Z4
@@ -6593,15 +6647,15 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z8, Z10, Z3
 	VFMADD231PS Z6, Z10, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z9, Z10, Z3
 	VFMADD231PS Z7, Z10, Z4
 	VFMADD231PS Z5, Z10, Z0
@@ -6609,52 +6663,52 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z8, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z9, Z5, Z4
 	VFMADD231PS Z7, Z5, Z0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z8, Z5, Z0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z9, Z5, Z0
 
 skip23:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z5
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
 	VMAXPS       Z0, Z5, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z5
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
 	VMINPS       Z3, Z5, Z3
@@ -6663,26 +6717,28 @@ end5:
 
 skip25:
 skip24:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+10, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+10, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -6692,156 +6748,156 @@ skip1:
 
 // func depthwiseW5S2P4AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S2P4AVX512(SB), $24-8
+TEXT ·depthwiseW5S2P4AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z4, Z9, Z1
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z5, Z9, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z6, Z9, Z1
 	VFMADD231PS Z4, Z9, Z2
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z1
 	VFMADD231PS Z5, Z9, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z1
 	VFMADD231PS Z6, Z9, Z2
 	VFMADD231PS Z4, Z9, Z3
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z2
 	VFMADD231PS Z5, Z9, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z2
 	VFMADD231PS Z6, Z9, Z3
 	VFMADD231PS Z4, Z9, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z7, Z4, Z3
 	VFMADD231PS Z5, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z3
 	VFMADD231PS Z6, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z7, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z4, Z9, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z5, Z9, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z6, Z9, Z1
 	VFMADD231PS Z4, Z9, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z1
 	VFMADD231PS Z5, Z9, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z1
 	VFMADD231PS Z6, Z9, Z2
 	VFMADD231PS Z4, Z9, Z3
@@ -6849,15 +6905,15 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z7, Z9, Z2
 	VFMADD231PS Z5, Z9, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z8, Z9, Z2
 	VFMADD231PS Z6, Z9, Z3
 	VFMADD231PS Z4, Z9, Z0
@@ -6865,51 +6921,51 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z7, Z4, Z3
 	VFMADD231PS Z5, Z4, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z3
 	VFMADD231PS Z6, Z4, Z0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z7, Z4, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z4
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
 	VMAXPS       Z0, Z4, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z4
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
@@ -6917,24 +6973,26 @@ end5:
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -6944,147 +7002,147 @@ skip1:
 
 // func depthwiseW5S2P3AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S2P3AVX512(SB), $24-8
+TEXT ·depthwiseW5S2P3AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z3, Z8, Z1
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z4, Z8, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z3, Z8, Z2
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z1
 	VFMADD231PS Z4, Z8, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z1
 	VFMADD231PS Z5, Z8, Z2
 	VFMADD231PS Z3, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z6, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z2
 	VFMADD231PS Z5, Z3, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z6, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z3, Z8, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z4, Z8, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z3, Z8, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z6, Z8, Z1
 	VFMADD231PS Z4, Z8, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z7, Z8, Z1
 	VFMADD231PS Z5, Z8, Z2
 	VFMADD231PS Z3, Z8, Z0
@@ -7092,73 +7150,75 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z6, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z2
 	VFMADD231PS Z5, Z3, Z0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z6, Z3, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z3
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	VMAXPS       Z0, Z3, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z3
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VMINPS       Z0, Z3, Z0
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -7168,192 +7228,194 @@ skip1:
 
 // func depthwiseW5S2P2AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S2P2AVX512(SB), $24-8
+TEXT ·depthwiseW5S2P2AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z2, Z7, Z1
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z3, Z7, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z4, Z7, Z1
 	VFMADD231PS Z2, Z7, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z1
 	VFMADD231PS Z4, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z2, Z7, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z3, Z7, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z4, Z7, Z1
 	VFMADD231PS Z2, Z7, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z1
 	VFMADD231PS Z4, Z2, Z0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z2
 	VMAXPS       Z1, Z2, Z1
 	VMAXPS       Z0, Z2, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z2
 	VMINPS       Z1, Z2, Z1
 	VMINPS       Z0, Z2, Z0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -7363,164 +7425,166 @@ skip1:
 
 // func depthwiseW5S2P1AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW5S2P1AVX512(SB), $24-8
+TEXT ·depthwiseW5S2P1AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+31, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	CMPQ    CX, $+31
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z1, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z4, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z5, Z1, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z1, Z6, Z0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z4, Z1, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z5, Z1, Z0
 
 skip15:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip16
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip17
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip17:
 skip16:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z0, (R8)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -7530,40 +7594,40 @@ skip1:
 
 // func depthwiseW7S1P8AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S1P8AVX512(SB), $24-8
+TEXT ·depthwiseW7S1P8AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+16383, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -7573,57 +7637,57 @@ skip4:
 	VMOVUPS Z0, Z7
 	CMPQ    CX, $+16383
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	VMOVUPS     (R10)(DX*4), Z13
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z14
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	VMOVUPS     (R9)(DX*4), Z13
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z14
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z8, Z15, Z1
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z9, Z15, Z1
 	VFMADD231PS Z8, Z15, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z10, Z15, Z1
 	VFMADD231PS Z9, Z15, Z2
 	VFMADD231PS Z8, Z15, Z3
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z11, Z15, Z1
 	VFMADD231PS Z10, Z15, Z2
 	VFMADD231PS Z9, Z15, Z3
 	VFMADD231PS Z8, Z15, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z12, Z15, Z1
 	VFMADD231PS Z11, Z15, Z2
 	VFMADD231PS Z10, Z15, Z3
 	VFMADD231PS Z9, Z15, Z4
 	VFMADD231PS Z8, Z15, Z5
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z1
 	VFMADD231PS Z12, Z15, Z2
 	VFMADD231PS Z11, Z15, Z3
 	VFMADD231PS Z10, Z15, Z4
 	VFMADD231PS Z9, Z15, Z5
 	VFMADD231PS Z8, Z15, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z1
 	VFMADD231PS Z13, Z15, Z2
 	VFMADD231PS Z12, Z15, Z3
@@ -7631,7 +7695,7 @@ loop8:
 	VFMADD231PS Z10, Z15, Z5
 	VFMADD231PS Z9, Z15, Z6
 	VFMADD231PS Z8, Z15, Z7
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z14, Z15, Z2
 	VFMADD231PS Z13, Z15, Z3
 	VFMADD231PS Z12, Z15, Z4
@@ -7639,83 +7703,83 @@ loop8:
 	VFMADD231PS Z10, Z15, Z6
 	VFMADD231PS Z9, Z15, Z7
 	VFMADD231PS Z8, Z15, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z3
 	VFMADD231PS Z13, Z8, Z4
 	VFMADD231PS Z12, Z8, Z5
 	VFMADD231PS Z11, Z8, Z6
 	VFMADD231PS Z10, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z14, Z8, Z4
 	VFMADD231PS Z13, Z8, Z5
 	VFMADD231PS Z12, Z8, Z6
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z5
 	VFMADD231PS Z13, Z8, Z6
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z11, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z14, Z8, Z6
 	VFMADD231PS Z13, Z8, Z7
 	VFMADD231PS Z12, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z7
 	VFMADD231PS Z13, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z14, Z8, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	VMOVUPS     (R10)(DX*4), Z13
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z14
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	VMOVUPS     (R9)(DX*4), Z13
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z14
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z8, Z15, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z9, Z15, Z1
 	VFMADD231PS Z8, Z15, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z10, Z15, Z1
 	VFMADD231PS Z9, Z15, Z2
 	VFMADD231PS Z8, Z15, Z3
@@ -7723,17 +7787,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z11, Z15, Z1
 	VFMADD231PS Z10, Z15, Z2
 	VFMADD231PS Z9, Z15, Z3
 	VFMADD231PS Z8, Z15, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z12, Z15, Z1
 	VFMADD231PS Z11, Z15, Z2
 	VFMADD231PS Z10, Z15, Z3
@@ -7743,7 +7807,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z1
 	VFMADD231PS Z12, Z15, Z2
 	VFMADD231PS Z11, Z15, Z3
@@ -7752,10 +7816,10 @@ skip15:
 	VFMADD231PS Z8, Z15, Z6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z1
 	VFMADD231PS Z13, Z15, Z2
 	VFMADD231PS Z12, Z15, Z3
@@ -7767,7 +7831,7 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z14, Z15, Z2
 	VFMADD231PS Z13, Z15, Z3
 	VFMADD231PS Z12, Z15, Z4
@@ -7777,10 +7841,10 @@ skip17:
 	VFMADD231PS Z8, Z15, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z3
 	VFMADD231PS Z13, Z8, Z4
 	VFMADD231PS Z12, Z8, Z5
@@ -7791,7 +7855,7 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z14, Z8, Z4
 	VFMADD231PS Z13, Z8, Z5
 	VFMADD231PS Z12, Z8, Z6
@@ -7799,10 +7863,10 @@ skip19:
 	VFMADD231PS Z10, Z8, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z5
 	VFMADD231PS Z13, Z8, Z6
 	VFMADD231PS Z12, Z8, Z7
@@ -7811,37 +7875,37 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z14, Z8, Z6
 	VFMADD231PS Z13, Z8, Z7
 	VFMADD231PS Z12, Z8, Z0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z7
 	VFMADD231PS Z13, Z8, Z0
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z14, Z8, Z0
 
 skip24:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z8
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
 	VMAXPS       Z3, Z8, Z3
@@ -7850,10 +7914,10 @@ end5:
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
 	VMAXPS       Z0, Z8, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip26
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z8
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
 	VMINPS       Z3, Z8, Z3
@@ -7865,30 +7929,32 @@ end5:
 
 skip26:
 skip25:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z7, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -7898,40 +7964,40 @@ skip1:
 
 // func depthwiseW7S1P7AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S1P7AVX512(SB), $24-8
+TEXT ·depthwiseW7S1P7AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+8191, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -7940,57 +8006,57 @@ skip4:
 	VMOVUPS Z0, Z6
 	CMPQ    CX, $+8191
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	VMOVUPS     (R10)(DX*4), Z12
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z13
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	VMOVUPS     (R9)(DX*4), Z12
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z13
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z7, Z14, Z1
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z8, Z14, Z1
 	VFMADD231PS Z7, Z14, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z9, Z14, Z1
 	VFMADD231PS Z8, Z14, Z2
 	VFMADD231PS Z7, Z14, Z3
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z10, Z14, Z1
 	VFMADD231PS Z9, Z14, Z2
 	VFMADD231PS Z8, Z14, Z3
 	VFMADD231PS Z7, Z14, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z11, Z14, Z1
 	VFMADD231PS Z10, Z14, Z2
 	VFMADD231PS Z9, Z14, Z3
 	VFMADD231PS Z8, Z14, Z4
 	VFMADD231PS Z7, Z14, Z5
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z1
 	VFMADD231PS Z11, Z14, Z2
 	VFMADD231PS Z10, Z14, Z3
 	VFMADD231PS Z9, Z14, Z4
 	VFMADD231PS Z8, Z14, Z5
 	VFMADD231PS Z7, Z14, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z1
 	VFMADD231PS Z12, Z14, Z2
 	VFMADD231PS Z11, Z14, Z3
@@ -7998,83 +8064,83 @@ loop8:
 	VFMADD231PS Z9, Z14, Z5
 	VFMADD231PS Z8, Z14, Z6
 	VFMADD231PS Z7, Z14, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z13, Z7, Z2
 	VFMADD231PS Z12, Z7, Z3
 	VFMADD231PS Z11, Z7, Z4
 	VFMADD231PS Z10, Z7, Z5
 	VFMADD231PS Z9, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z3
 	VFMADD231PS Z12, Z7, Z4
 	VFMADD231PS Z11, Z7, Z5
 	VFMADD231PS Z10, Z7, Z6
 	VFMADD231PS Z9, Z7, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z13, Z7, Z4
 	VFMADD231PS Z12, Z7, Z5
 	VFMADD231PS Z11, Z7, Z6
 	VFMADD231PS Z10, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z5
 	VFMADD231PS Z12, Z7, Z6
 	VFMADD231PS Z11, Z7, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z13, Z7, Z6
 	VFMADD231PS Z12, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	VMOVUPS     (R10)(DX*4), Z12
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z13
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	VMOVUPS     (R9)(DX*4), Z12
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z13
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z7, Z14, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z8, Z14, Z1
 	VFMADD231PS Z7, Z14, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z9, Z14, Z1
 	VFMADD231PS Z8, Z14, Z2
 	VFMADD231PS Z7, Z14, Z3
@@ -8082,17 +8148,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z10, Z14, Z1
 	VFMADD231PS Z9, Z14, Z2
 	VFMADD231PS Z8, Z14, Z3
 	VFMADD231PS Z7, Z14, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z11, Z14, Z1
 	VFMADD231PS Z10, Z14, Z2
 	VFMADD231PS Z9, Z14, Z3
@@ -8102,7 +8168,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z1
 	VFMADD231PS Z11, Z14, Z2
 	VFMADD231PS Z10, Z14, Z3
@@ -8111,10 +8177,10 @@ skip15:
 	VFMADD231PS Z7, Z14, Z6
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z1
 	VFMADD231PS Z12, Z14, Z2
 	VFMADD231PS Z11, Z14, Z3
@@ -8126,7 +8192,7 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z13, Z7, Z2
 	VFMADD231PS Z12, Z7, Z3
 	VFMADD231PS Z11, Z7, Z4
@@ -8135,10 +8201,10 @@ skip17:
 	VFMADD231PS Z8, Z7, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z3
 	VFMADD231PS Z12, Z7, Z4
 	VFMADD231PS Z11, Z7, Z5
@@ -8148,17 +8214,17 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z13, Z7, Z4
 	VFMADD231PS Z12, Z7, Z5
 	VFMADD231PS Z11, Z7, Z6
 	VFMADD231PS Z10, Z7, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z5
 	VFMADD231PS Z12, Z7, Z6
 	VFMADD231PS Z11, Z7, Z0
@@ -8166,29 +8232,29 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z13, Z7, Z6
 	VFMADD231PS Z12, Z7, Z0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z0
 
 skip23:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z7
 	VMAXPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z7, Z3
@@ -8196,10 +8262,10 @@ end5:
 	VMAXPS       Z5, Z7, Z5
 	VMAXPS       Z6, Z7, Z6
 	VMAXPS       Z0, Z7, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z7
 	VMINPS       Z1, Z7, Z1
 	VMINPS       Z2, Z7, Z2
 	VMINPS       Z3, Z7, Z3
@@ -8210,29 +8276,31 @@ end5:
 
 skip25:
 skip24:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+7, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+7, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -8242,40 +8310,40 @@ skip1:
 
 // func depthwiseW7S1P6AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S1P6AVX512(SB), $24-8
+TEXT ·depthwiseW7S1P6AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+4095, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -8283,132 +8351,132 @@ skip4:
 	VMOVUPS Z0, Z5
 	CMPQ    CX, $+4095
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z6, Z13, Z1
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z7, Z13, Z1
 	VFMADD231PS Z6, Z13, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z8, Z13, Z1
 	VFMADD231PS Z7, Z13, Z2
 	VFMADD231PS Z6, Z13, Z3
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z9, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
 	VFMADD231PS Z7, Z13, Z3
 	VFMADD231PS Z6, Z13, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
 	VFMADD231PS Z7, Z13, Z4
 	VFMADD231PS Z6, Z13, Z5
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
 	VFMADD231PS Z7, Z13, Z5
 	VFMADD231PS Z6, Z13, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z1
 	VFMADD231PS Z11, Z6, Z2
 	VFMADD231PS Z10, Z6, Z3
 	VFMADD231PS Z9, Z6, Z4
 	VFMADD231PS Z8, Z6, Z5
 	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z12, Z6, Z2
 	VFMADD231PS Z11, Z6, Z3
 	VFMADD231PS Z10, Z6, Z4
 	VFMADD231PS Z9, Z6, Z5
 	VFMADD231PS Z8, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z3
 	VFMADD231PS Z11, Z6, Z4
 	VFMADD231PS Z10, Z6, Z5
 	VFMADD231PS Z9, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z12, Z6, Z4
 	VFMADD231PS Z11, Z6, Z5
 	VFMADD231PS Z10, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z5
 	VFMADD231PS Z11, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z12, Z6, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z6, Z13, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z7, Z13, Z1
 	VFMADD231PS Z6, Z13, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z8, Z13, Z1
 	VFMADD231PS Z7, Z13, Z2
 	VFMADD231PS Z6, Z13, Z3
@@ -8416,17 +8484,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z9, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
 	VFMADD231PS Z7, Z13, Z3
 	VFMADD231PS Z6, Z13, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
@@ -8436,7 +8504,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
@@ -8445,10 +8513,10 @@ skip15:
 	VFMADD231PS Z6, Z13, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z1
 	VFMADD231PS Z11, Z6, Z2
 	VFMADD231PS Z10, Z6, Z3
@@ -8459,7 +8527,7 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z12, Z6, Z2
 	VFMADD231PS Z11, Z6, Z3
 	VFMADD231PS Z10, Z6, Z4
@@ -8467,10 +8535,10 @@ skip17:
 	VFMADD231PS Z8, Z6, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z3
 	VFMADD231PS Z11, Z6, Z4
 	VFMADD231PS Z10, Z6, Z5
@@ -8479,47 +8547,47 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z12, Z6, Z4
 	VFMADD231PS Z11, Z6, Z5
 	VFMADD231PS Z10, Z6, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z5
 	VFMADD231PS Z11, Z6, Z0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z12, Z6, Z0
 
 skip22:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z6
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
 	VMAXPS       Z0, Z6, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z6
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
 	VMINPS       Z3, Z6, Z3
@@ -8529,27 +8597,29 @@ end5:
 
 skip24:
 skip23:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -8559,164 +8629,164 @@ skip1:
 
 // func depthwiseW7S1P5AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S1P5AVX512(SB), $24-8
+TEXT ·depthwiseW7S1P5AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	VMOVUPS Z0, Z4
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z5, Z12, Z1
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z6, Z12, Z1
 	VFMADD231PS Z5, Z12, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z7, Z12, Z1
 	VFMADD231PS Z6, Z12, Z2
 	VFMADD231PS Z5, Z12, Z3
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z8, Z12, Z1
 	VFMADD231PS Z7, Z12, Z2
 	VFMADD231PS Z6, Z12, Z3
 	VFMADD231PS Z5, Z12, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z9, Z12, Z1
 	VFMADD231PS Z8, Z12, Z2
 	VFMADD231PS Z7, Z12, Z3
 	VFMADD231PS Z6, Z12, Z4
 	VFMADD231PS Z5, Z12, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z10, Z5, Z1
 	VFMADD231PS Z9, Z5, Z2
 	VFMADD231PS Z8, Z5, Z3
 	VFMADD231PS Z7, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z1
 	VFMADD231PS Z10, Z5, Z2
 	VFMADD231PS Z9, Z5, Z3
 	VFMADD231PS Z8, Z5, Z4
 	VFMADD231PS Z7, Z5, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z11, Z5, Z2
 	VFMADD231PS Z10, Z5, Z3
 	VFMADD231PS Z9, Z5, Z4
 	VFMADD231PS Z8, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z3
 	VFMADD231PS Z10, Z5, Z4
 	VFMADD231PS Z9, Z5, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z11, Z5, Z4
 	VFMADD231PS Z10, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z5, Z12, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z6, Z12, Z1
 	VFMADD231PS Z5, Z12, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z7, Z12, Z1
 	VFMADD231PS Z6, Z12, Z2
 	VFMADD231PS Z5, Z12, Z3
@@ -8724,17 +8794,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z8, Z12, Z1
 	VFMADD231PS Z7, Z12, Z2
 	VFMADD231PS Z6, Z12, Z3
 	VFMADD231PS Z5, Z12, Z4
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z9, Z12, Z1
 	VFMADD231PS Z8, Z12, Z2
 	VFMADD231PS Z7, Z12, Z3
@@ -8744,7 +8814,7 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z10, Z5, Z1
 	VFMADD231PS Z9, Z5, Z2
 	VFMADD231PS Z8, Z5, Z3
@@ -8752,10 +8822,10 @@ skip15:
 	VFMADD231PS Z6, Z5, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z1
 	VFMADD231PS Z10, Z5, Z2
 	VFMADD231PS Z9, Z5, Z3
@@ -8765,17 +8835,17 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z11, Z5, Z2
 	VFMADD231PS Z10, Z5, Z3
 	VFMADD231PS Z9, Z5, Z4
 	VFMADD231PS Z8, Z5, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z3
 	VFMADD231PS Z10, Z5, Z4
 	VFMADD231PS Z9, Z5, Z0
@@ -8783,38 +8853,38 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z11, Z5, Z4
 	VFMADD231PS Z10, Z5, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z5
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
 	VMAXPS       Z0, Z5, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z5
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
 	VMINPS       Z3, Z5, Z3
@@ -8823,26 +8893,28 @@ end5:
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+5, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+5, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -8852,154 +8924,154 @@ skip1:
 
 // func depthwiseW7S1P4AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S1P4AVX512(SB), $24-8
+TEXT ·depthwiseW7S1P4AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+1023, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	CMPQ    CX, $+1023
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z4, Z11, Z1
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z5, Z11, Z1
 	VFMADD231PS Z4, Z11, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z6, Z11, Z1
 	VFMADD231PS Z5, Z11, Z2
 	VFMADD231PS Z4, Z11, Z3
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z7, Z11, Z1
 	VFMADD231PS Z6, Z11, Z2
 	VFMADD231PS Z5, Z11, Z3
 	VFMADD231PS Z4, Z11, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z1
 	VFMADD231PS Z7, Z4, Z2
 	VFMADD231PS Z6, Z4, Z3
 	VFMADD231PS Z5, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z9, Z4, Z1
 	VFMADD231PS Z8, Z4, Z2
 	VFMADD231PS Z7, Z4, Z3
 	VFMADD231PS Z6, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z1
 	VFMADD231PS Z9, Z4, Z2
 	VFMADD231PS Z8, Z4, Z3
 	VFMADD231PS Z7, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z10, Z4, Z2
 	VFMADD231PS Z9, Z4, Z3
 	VFMADD231PS Z8, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z3
 	VFMADD231PS Z9, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z10, Z4, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z4, Z11, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z5, Z11, Z1
 	VFMADD231PS Z4, Z11, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z6, Z11, Z1
 	VFMADD231PS Z5, Z11, Z2
 	VFMADD231PS Z4, Z11, Z3
@@ -9007,17 +9079,17 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z7, Z11, Z1
 	VFMADD231PS Z6, Z11, Z2
 	VFMADD231PS Z5, Z11, Z3
 	VFMADD231PS Z4, Z11, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z8, Z4, Z1
 	VFMADD231PS Z7, Z4, Z2
 	VFMADD231PS Z6, Z4, Z3
@@ -9026,17 +9098,17 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z9, Z4, Z1
 	VFMADD231PS Z8, Z4, Z2
 	VFMADD231PS Z7, Z4, Z3
 	VFMADD231PS Z6, Z4, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z1
 	VFMADD231PS Z9, Z4, Z2
 	VFMADD231PS Z8, Z4, Z3
@@ -9045,45 +9117,45 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z10, Z4, Z2
 	VFMADD231PS Z9, Z4, Z3
 	VFMADD231PS Z8, Z4, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z3
 	VFMADD231PS Z9, Z4, Z0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z10, Z4, Z0
 
 skip20:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z4
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
 	VMAXPS       Z0, Z4, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z4
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
@@ -9091,24 +9163,26 @@ end5:
 
 skip22:
 skip21:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -9118,145 +9192,145 @@ skip1:
 
 // func depthwiseW7S1P3AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S1P3AVX512(SB), $24-8
+TEXT ·depthwiseW7S1P3AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z3, Z10, Z1
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z4, Z10, Z1
 	VFMADD231PS Z3, Z10, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z5, Z10, Z1
 	VFMADD231PS Z4, Z10, Z2
 	VFMADD231PS Z3, Z10, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z6, Z3, Z1
 	VFMADD231PS Z5, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z1
 	VFMADD231PS Z6, Z3, Z2
 	VFMADD231PS Z5, Z3, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z8, Z3, Z1
 	VFMADD231PS Z7, Z3, Z2
 	VFMADD231PS Z6, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z1
 	VFMADD231PS Z8, Z3, Z2
 	VFMADD231PS Z7, Z3, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z9, Z3, Z2
 	VFMADD231PS Z8, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z3, Z10, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z4, Z10, Z1
 	VFMADD231PS Z3, Z10, Z2
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z5, Z10, Z1
 	VFMADD231PS Z4, Z10, Z2
 	VFMADD231PS Z3, Z10, Z0
@@ -9264,16 +9338,16 @@ skip12:
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z6, Z3, Z1
 	VFMADD231PS Z5, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z7, Z3, Z1
 	VFMADD231PS Z6, Z3, Z2
 	VFMADD231PS Z5, Z3, Z0
@@ -9281,16 +9355,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z8, Z3, Z1
 	VFMADD231PS Z7, Z3, Z2
 	VFMADD231PS Z6, Z3, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z1
 	VFMADD231PS Z8, Z3, Z2
 	VFMADD231PS Z7, Z3, Z0
@@ -9298,59 +9372,61 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z9, Z3, Z2
 	VFMADD231PS Z8, Z3, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z3
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	VMAXPS       Z0, Z3, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z3
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VMINPS       Z0, Z3, Z0
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+3, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+3, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -9360,212 +9436,214 @@ skip1:
 
 // func depthwiseW7S1P2AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S1P2AVX512(SB), $24-8
+TEXT ·depthwiseW7S1P2AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+255, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	CMPQ    CX, $+255
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z2, Z9, Z1
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z3, Z9, Z1
 	VFMADD231PS Z2, Z9, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z4, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z1
 	VFMADD231PS Z4, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z1
 	VFMADD231PS Z5, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z7, Z2, Z1
 	VFMADD231PS Z6, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z8, Z2, Z1
 	VFMADD231PS Z7, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z8, Z2, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z2, Z9, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z3, Z9, Z1
 	VFMADD231PS Z2, Z9, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z4, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z1
 	VFMADD231PS Z4, Z2, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z1
 	VFMADD231PS Z5, Z2, Z0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z7, Z2, Z1
 	VFMADD231PS Z6, Z2, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z8, Z2, Z1
 	VFMADD231PS Z7, Z2, Z0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z8, Z2, Z0
 
 skip18:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z2
 	VMAXPS       Z1, Z2, Z1
 	VMAXPS       Z0, Z2, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z2
 	VMINPS       Z1, Z2, Z1
 	VMINPS       Z0, Z2, Z0
 
 skip20:
 skip19:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -9575,188 +9653,190 @@ skip1:
 
 // func depthwiseW7S1P1AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S1P1AVX512(SB), $24-8
+TEXT ·depthwiseW7S1P1AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z1, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z4, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z5, Z1, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z6, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z7, Z1, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z1, Z8, Z0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z4, Z1, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z5, Z1, Z0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z6, Z1, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z7, Z1, Z0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z0, (R8)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+1, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+1, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -9766,40 +9846,40 @@ skip1:
 
 // func depthwiseW7S2P8AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S2P8AVX512(SB), $24-8
+TEXT ·depthwiseW7S2P8AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2097151, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -9809,174 +9889,174 @@ skip4:
 	VMOVUPS Z0, Z7
 	CMPQ    CX, $+2097151
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	VMOVUPS     (R10)(DX*4), Z13
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z14
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	VMOVUPS     (R9)(DX*4), Z13
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z14
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z8, Z15, Z1
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z9, Z15, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z10, Z15, Z1
 	VFMADD231PS Z8, Z15, Z2
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z11, Z15, Z1
 	VFMADD231PS Z9, Z15, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z12, Z15, Z1
 	VFMADD231PS Z10, Z15, Z2
 	VFMADD231PS Z8, Z15, Z3
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z1
 	VFMADD231PS Z11, Z15, Z2
 	VFMADD231PS Z9, Z15, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z1
 	VFMADD231PS Z12, Z15, Z2
 	VFMADD231PS Z10, Z15, Z3
 	VFMADD231PS Z8, Z15, Z4
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z2
 	VFMADD231PS Z11, Z15, Z3
 	VFMADD231PS Z9, Z15, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z2
 	VFMADD231PS Z12, Z15, Z3
 	VFMADD231PS Z10, Z15, Z4
 	VFMADD231PS Z8, Z15, Z5
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z3
 	VFMADD231PS Z11, Z15, Z4
 	VFMADD231PS Z9, Z15, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z3
 	VFMADD231PS Z12, Z15, Z4
 	VFMADD231PS Z10, Z15, Z5
 	VFMADD231PS Z8, Z15, Z6
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z4
 	VFMADD231PS Z11, Z15, Z5
 	VFMADD231PS Z9, Z15, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z4
 	VFMADD231PS Z12, Z15, Z5
 	VFMADD231PS Z10, Z15, Z6
 	VFMADD231PS Z8, Z15, Z7
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z5
 	VFMADD231PS Z11, Z15, Z6
 	VFMADD231PS Z9, Z15, Z7
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z15
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z5
 	VFMADD231PS Z12, Z15, Z6
 	VFMADD231PS Z10, Z15, Z7
 	VFMADD231PS Z8, Z15, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z13, Z8, Z6
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z6
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z13, Z8, Z7
 	VFMADD231PS Z11, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z7
 	VFMADD231PS Z12, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z13, Z8, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z8
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	VMOVUPS     (R10)(DX*4), Z13
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z14
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	VMOVUPS     (R9)(DX*4), Z13
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z14
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z8, Z15, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z9, Z15, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z10, Z15, Z1
 	VFMADD231PS Z8, Z15, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z11, Z15, Z1
 	VFMADD231PS Z9, Z15, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z12, Z15, Z1
 	VFMADD231PS Z10, Z15, Z2
 	VFMADD231PS Z8, Z15, Z3
@@ -9984,16 +10064,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z1
 	VFMADD231PS Z11, Z15, Z2
 	VFMADD231PS Z9, Z15, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z1
 	VFMADD231PS Z12, Z15, Z2
 	VFMADD231PS Z10, Z15, Z3
@@ -10002,16 +10082,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z2
 	VFMADD231PS Z11, Z15, Z3
 	VFMADD231PS Z9, Z15, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z2
 	VFMADD231PS Z12, Z15, Z3
 	VFMADD231PS Z10, Z15, Z4
@@ -10020,16 +10100,16 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z3
 	VFMADD231PS Z11, Z15, Z4
 	VFMADD231PS Z9, Z15, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z3
 	VFMADD231PS Z12, Z15, Z4
 	VFMADD231PS Z10, Z15, Z5
@@ -10038,16 +10118,16 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z4
 	VFMADD231PS Z11, Z15, Z5
 	VFMADD231PS Z9, Z15, Z6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z4
 	VFMADD231PS Z12, Z15, Z5
 	VFMADD231PS Z10, Z15, Z6
@@ -10056,16 +10136,16 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z15
+	VMOVUPS     (R11)(BX*4), Z15
 	VFMADD231PS Z13, Z15, Z5
 	VFMADD231PS Z11, Z15, Z6
 	VFMADD231PS Z9, Z15, Z7
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z15
+	VMOVUPS     (R11), Z15
 	VFMADD231PS Z14, Z15, Z5
 	VFMADD231PS Z12, Z15, Z6
 	VFMADD231PS Z10, Z15, Z7
@@ -10074,16 +10154,16 @@ skip24:
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z13, Z8, Z6
 	VFMADD231PS Z11, Z8, Z7
 	VFMADD231PS Z9, Z8, Z0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z6
 	VFMADD231PS Z12, Z8, Z7
 	VFMADD231PS Z10, Z8, Z0
@@ -10091,43 +10171,43 @@ skip26:
 skip27:
 	TESTQ       $+131072, CX
 	JEQ         skip28
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z13, Z8, Z7
 	VFMADD231PS Z11, Z8, Z0
 
 skip28:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+262144, CX
 	JEQ         skip29
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z7
 	VFMADD231PS Z12, Z8, Z0
 
 skip29:
 	TESTQ       $+524288, CX
 	JEQ         skip30
-	VMOVUPS     (R12)(BX*4), Z8
+	VMOVUPS     (R11)(BX*4), Z8
 	VFMADD231PS Z13, Z8, Z0
 
 skip30:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1048576, CX
 	JEQ         skip31
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z14, Z8, Z0
 
 skip31:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip32
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z8
 	VMAXPS       Z1, Z8, Z1
 	VMAXPS       Z2, Z8, Z2
 	VMAXPS       Z3, Z8, Z3
@@ -10136,10 +10216,10 @@ end5:
 	VMAXPS       Z6, Z8, Z6
 	VMAXPS       Z7, Z8, Z7
 	VMAXPS       Z0, Z8, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip33
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z8
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z8
 	VMINPS       Z1, Z8, Z1
 	VMINPS       Z2, Z8, Z2
 	VMINPS       Z3, Z8, Z3
@@ -10151,30 +10231,32 @@ end5:
 
 skip33:
 skip32:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z7, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+16, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+8, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+16, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+8, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -10184,40 +10266,40 @@ skip1:
 
 // func depthwiseW7S2P7AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S2P7AVX512(SB), $24-8
+TEXT ·depthwiseW7S2P7AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+524287, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -10226,164 +10308,164 @@ skip4:
 	VMOVUPS Z0, Z6
 	CMPQ    CX, $+524287
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	VMOVUPS     (R10)(DX*4), Z12
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z13
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	VMOVUPS     (R9)(DX*4), Z12
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z13
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z7, Z14, Z1
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z8, Z14, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z9, Z14, Z1
 	VFMADD231PS Z7, Z14, Z2
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z10, Z14, Z1
 	VFMADD231PS Z8, Z14, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z11, Z14, Z1
 	VFMADD231PS Z9, Z14, Z2
 	VFMADD231PS Z7, Z14, Z3
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z1
 	VFMADD231PS Z10, Z14, Z2
 	VFMADD231PS Z8, Z14, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z1
 	VFMADD231PS Z11, Z14, Z2
 	VFMADD231PS Z9, Z14, Z3
 	VFMADD231PS Z7, Z14, Z4
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z2
 	VFMADD231PS Z10, Z14, Z3
 	VFMADD231PS Z8, Z14, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z2
 	VFMADD231PS Z11, Z14, Z3
 	VFMADD231PS Z9, Z14, Z4
 	VFMADD231PS Z7, Z14, Z5
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z3
 	VFMADD231PS Z10, Z14, Z4
 	VFMADD231PS Z8, Z14, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z3
 	VFMADD231PS Z11, Z14, Z4
 	VFMADD231PS Z9, Z14, Z5
 	VFMADD231PS Z7, Z14, Z6
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z4
 	VFMADD231PS Z10, Z14, Z5
 	VFMADD231PS Z8, Z14, Z6
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z14
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z4
 	VFMADD231PS Z11, Z14, Z5
 	VFMADD231PS Z9, Z14, Z6
 	VFMADD231PS Z7, Z14, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z12, Z7, Z5
 	VFMADD231PS Z10, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z5
 	VFMADD231PS Z11, Z7, Z6
 	VFMADD231PS Z9, Z7, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z12, Z7, Z6
 	VFMADD231PS Z10, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z6
 	VFMADD231PS Z11, Z7, Z0
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z12, Z7, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z7
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	VMOVUPS     (R10)(DX*4), Z12
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z13
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	VMOVUPS     (R9)(DX*4), Z12
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z13
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z7, Z14, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z8, Z14, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z9, Z14, Z1
 	VFMADD231PS Z7, Z14, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z10, Z14, Z1
 	VFMADD231PS Z8, Z14, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z11, Z14, Z1
 	VFMADD231PS Z9, Z14, Z2
 	VFMADD231PS Z7, Z14, Z3
@@ -10391,16 +10473,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z1
 	VFMADD231PS Z10, Z14, Z2
 	VFMADD231PS Z8, Z14, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z1
 	VFMADD231PS Z11, Z14, Z2
 	VFMADD231PS Z9, Z14, Z3
@@ -10409,16 +10491,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z2
 	VFMADD231PS Z10, Z14, Z3
 	VFMADD231PS Z8, Z14, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z2
 	VFMADD231PS Z11, Z14, Z3
 	VFMADD231PS Z9, Z14, Z4
@@ -10427,16 +10509,16 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z3
 	VFMADD231PS Z10, Z14, Z4
 	VFMADD231PS Z8, Z14, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z3
 	VFMADD231PS Z11, Z14, Z4
 	VFMADD231PS Z9, Z14, Z5
@@ -10445,16 +10527,16 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z14
+	VMOVUPS     (R11)(BX*4), Z14
 	VFMADD231PS Z12, Z14, Z4
 	VFMADD231PS Z10, Z14, Z5
 	VFMADD231PS Z8, Z14, Z6
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z14
+	VMOVUPS     (R11), Z14
 	VFMADD231PS Z13, Z14, Z4
 	VFMADD231PS Z11, Z14, Z5
 	VFMADD231PS Z9, Z14, Z6
@@ -10463,16 +10545,16 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z12, Z7, Z5
 	VFMADD231PS Z10, Z7, Z6
 	VFMADD231PS Z8, Z7, Z0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z5
 	VFMADD231PS Z11, Z7, Z6
 	VFMADD231PS Z9, Z7, Z0
@@ -10480,43 +10562,43 @@ skip24:
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z12, Z7, Z6
 	VFMADD231PS Z10, Z7, Z0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z6
 	VFMADD231PS Z11, Z7, Z0
 
 skip27:
 	TESTQ       $+131072, CX
 	JEQ         skip28
-	VMOVUPS     (R12)(BX*4), Z7
+	VMOVUPS     (R11)(BX*4), Z7
 	VFMADD231PS Z12, Z7, Z0
 
 skip28:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+262144, CX
 	JEQ         skip29
-	VMOVUPS     (R12), Z7
+	VMOVUPS     (R11), Z7
 	VFMADD231PS Z13, Z7, Z0
 
 skip29:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip30
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z7
 	VMAXPS       Z1, Z7, Z1
 	VMAXPS       Z2, Z7, Z2
 	VMAXPS       Z3, Z7, Z3
@@ -10524,10 +10606,10 @@ end5:
 	VMAXPS       Z5, Z7, Z5
 	VMAXPS       Z6, Z7, Z6
 	VMAXPS       Z0, Z7, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip31
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z7
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z7
 	VMINPS       Z1, Z7, Z1
 	VMINPS       Z2, Z7, Z2
 	VMINPS       Z3, Z7, Z3
@@ -10538,29 +10620,31 @@ end5:
 
 skip31:
 skip30:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z6, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z6, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+14, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+7, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+14, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+7, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -10570,40 +10654,40 @@ skip1:
 
 // func depthwiseW7S2P6AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S2P6AVX512(SB), $24-8
+TEXT ·depthwiseW7S2P6AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+131071, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
@@ -10611,154 +10695,154 @@ skip4:
 	VMOVUPS Z0, Z5
 	CMPQ    CX, $+131071
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z6, Z13, Z1
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z7, Z13, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z8, Z13, Z1
 	VFMADD231PS Z6, Z13, Z2
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z9, Z13, Z1
 	VFMADD231PS Z7, Z13, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
 	VFMADD231PS Z6, Z13, Z3
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
 	VFMADD231PS Z7, Z13, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
 	VFMADD231PS Z6, Z13, Z4
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
 	VFMADD231PS Z7, Z13, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z2
 	VFMADD231PS Z10, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
 	VFMADD231PS Z6, Z13, Z5
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z3
 	VFMADD231PS Z9, Z13, Z4
 	VFMADD231PS Z7, Z13, Z5
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z13
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z3
 	VFMADD231PS Z10, Z13, Z4
 	VFMADD231PS Z8, Z13, Z5
 	VFMADD231PS Z6, Z13, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z11, Z6, Z4
 	VFMADD231PS Z9, Z6, Z5
 	VFMADD231PS Z7, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z4
 	VFMADD231PS Z10, Z6, Z5
 	VFMADD231PS Z8, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z11, Z6, Z5
 	VFMADD231PS Z9, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z5
 	VFMADD231PS Z10, Z6, Z0
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z11, Z6, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z6
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	VMOVUPS     (R10)(DX*4), Z11
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z12
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	VMOVUPS     (R9)(DX*4), Z11
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z12
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z6, Z13, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z7, Z13, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z8, Z13, Z1
 	VFMADD231PS Z6, Z13, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z9, Z13, Z1
 	VFMADD231PS Z7, Z13, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z10, Z13, Z1
 	VFMADD231PS Z8, Z13, Z2
 	VFMADD231PS Z6, Z13, Z3
@@ -10766,16 +10850,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z1
 	VFMADD231PS Z9, Z13, Z2
 	VFMADD231PS Z7, Z13, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z1
 	VFMADD231PS Z10, Z13, Z2
 	VFMADD231PS Z8, Z13, Z3
@@ -10784,16 +10868,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z2
 	VFMADD231PS Z9, Z13, Z3
 	VFMADD231PS Z7, Z13, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z2
 	VFMADD231PS Z10, Z13, Z3
 	VFMADD231PS Z8, Z13, Z4
@@ -10802,16 +10886,16 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z13
+	VMOVUPS     (R11)(BX*4), Z13
 	VFMADD231PS Z11, Z13, Z3
 	VFMADD231PS Z9, Z13, Z4
 	VFMADD231PS Z7, Z13, Z5
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z13
+	VMOVUPS     (R11), Z13
 	VFMADD231PS Z12, Z13, Z3
 	VFMADD231PS Z10, Z13, Z4
 	VFMADD231PS Z8, Z13, Z5
@@ -10820,16 +10904,16 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z11, Z6, Z4
 	VFMADD231PS Z9, Z6, Z5
 	VFMADD231PS Z7, Z6, Z0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z4
 	VFMADD231PS Z10, Z6, Z5
 	VFMADD231PS Z8, Z6, Z0
@@ -10837,53 +10921,53 @@ skip22:
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z11, Z6, Z5
 	VFMADD231PS Z9, Z6, Z0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z5
 	VFMADD231PS Z10, Z6, Z0
 
 skip25:
 	TESTQ       $+32768, CX
 	JEQ         skip26
-	VMOVUPS     (R12)(BX*4), Z6
+	VMOVUPS     (R11)(BX*4), Z6
 	VFMADD231PS Z11, Z6, Z0
 
 skip26:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+65536, CX
 	JEQ         skip27
-	VMOVUPS     (R12), Z6
+	VMOVUPS     (R11), Z6
 	VFMADD231PS Z12, Z6, Z0
 
 skip27:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip28
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z6
 	VMAXPS       Z1, Z6, Z1
 	VMAXPS       Z2, Z6, Z2
 	VMAXPS       Z3, Z6, Z3
 	VMAXPS       Z4, Z6, Z4
 	VMAXPS       Z5, Z6, Z5
 	VMAXPS       Z0, Z6, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip29
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z6
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z6
 	VMINPS       Z1, Z6, Z1
 	VMINPS       Z2, Z6, Z2
 	VMINPS       Z3, Z6, Z3
@@ -10893,27 +10977,29 @@ end5:
 
 skip29:
 skip28:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z5, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+12, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+6, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+12, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+6, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -10923,184 +11009,184 @@ skip1:
 
 // func depthwiseW7S2P5AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S2P5AVX512(SB), $24-8
+TEXT ·depthwiseW7S2P5AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+32767, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	VMOVUPS Z0, Z4
 	CMPQ    CX, $+32767
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z5, Z12, Z1
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z6, Z12, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z7, Z12, Z1
 	VFMADD231PS Z5, Z12, Z2
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z8, Z12, Z1
 	VFMADD231PS Z6, Z12, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z9, Z12, Z1
 	VFMADD231PS Z7, Z12, Z2
 	VFMADD231PS Z5, Z12, Z3
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z1
 	VFMADD231PS Z8, Z12, Z2
 	VFMADD231PS Z6, Z12, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z1
 	VFMADD231PS Z9, Z12, Z2
 	VFMADD231PS Z7, Z12, Z3
 	VFMADD231PS Z5, Z12, Z4
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z2
 	VFMADD231PS Z8, Z12, Z3
 	VFMADD231PS Z6, Z12, Z4
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z12
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z2
 	VFMADD231PS Z9, Z12, Z3
 	VFMADD231PS Z7, Z12, Z4
 	VFMADD231PS Z5, Z12, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z10, Z5, Z3
 	VFMADD231PS Z8, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z3
 	VFMADD231PS Z9, Z5, Z4
 	VFMADD231PS Z7, Z5, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z10, Z5, Z4
 	VFMADD231PS Z8, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z4
 	VFMADD231PS Z9, Z5, Z0
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z10, Z5, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z5
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	VMOVUPS     (R10)(DX*4), Z10
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z11
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	VMOVUPS     (R9)(DX*4), Z10
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z11
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z5, Z12, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z6, Z12, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z7, Z12, Z1
 	VFMADD231PS Z5, Z12, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z8, Z12, Z1
 	VFMADD231PS Z6, Z12, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z9, Z12, Z1
 	VFMADD231PS Z7, Z12, Z2
 	VFMADD231PS Z5, Z12, Z3
@@ -11108,16 +11194,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z1
 	VFMADD231PS Z8, Z12, Z2
 	VFMADD231PS Z6, Z12, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z1
 	VFMADD231PS Z9, Z12, Z2
 	VFMADD231PS Z7, Z12, Z3
@@ -11126,16 +11212,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z12
+	VMOVUPS     (R11)(BX*4), Z12
 	VFMADD231PS Z10, Z12, Z2
 	VFMADD231PS Z8, Z12, Z3
 	VFMADD231PS Z6, Z12, Z4
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z12
+	VMOVUPS     (R11), Z12
 	VFMADD231PS Z11, Z12, Z2
 	VFMADD231PS Z9, Z12, Z3
 	VFMADD231PS Z7, Z12, Z4
@@ -11144,16 +11230,16 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z10, Z5, Z3
 	VFMADD231PS Z8, Z5, Z4
 	VFMADD231PS Z6, Z5, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z3
 	VFMADD231PS Z9, Z5, Z4
 	VFMADD231PS Z7, Z5, Z0
@@ -11161,52 +11247,52 @@ skip20:
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z10, Z5, Z4
 	VFMADD231PS Z8, Z5, Z0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z4
 	VFMADD231PS Z9, Z5, Z0
 
 skip23:
 	TESTQ       $+8192, CX
 	JEQ         skip24
-	VMOVUPS     (R12)(BX*4), Z5
+	VMOVUPS     (R11)(BX*4), Z5
 	VFMADD231PS Z10, Z5, Z0
 
 skip24:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16384, CX
 	JEQ         skip25
-	VMOVUPS     (R12), Z5
+	VMOVUPS     (R11), Z5
 	VFMADD231PS Z11, Z5, Z0
 
 skip25:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip26
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z5
 	VMAXPS       Z1, Z5, Z1
 	VMAXPS       Z2, Z5, Z2
 	VMAXPS       Z3, Z5, Z3
 	VMAXPS       Z4, Z5, Z4
 	VMAXPS       Z0, Z5, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip27
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z5
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z5
 	VMINPS       Z1, Z5, Z1
 	VMINPS       Z2, Z5, Z2
 	VMINPS       Z3, Z5, Z3
@@ -11215,26 +11301,28 @@ end5:
 
 skip27:
 skip26:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z4, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+10, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+5, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+10, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+5, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -11244,173 +11332,173 @@ skip1:
 
 // func depthwiseW7S2P4AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S2P4AVX512(SB), $24-8
+TEXT ·depthwiseW7S2P4AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+8191, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	VMOVUPS Z0, Z3
 	CMPQ    CX, $+8191
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z4, Z11, Z1
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z5, Z11, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z6, Z11, Z1
 	VFMADD231PS Z4, Z11, Z2
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z7, Z11, Z1
 	VFMADD231PS Z5, Z11, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
 	VFMADD231PS Z6, Z11, Z2
 	VFMADD231PS Z4, Z11, Z3
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z7, Z11, Z2
 	VFMADD231PS Z5, Z11, Z3
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z11
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
 	VFMADD231PS Z6, Z11, Z3
 	VFMADD231PS Z4, Z11, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z9, Z4, Z2
 	VFMADD231PS Z7, Z4, Z3
 	VFMADD231PS Z5, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z2
 	VFMADD231PS Z8, Z4, Z3
 	VFMADD231PS Z6, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z9, Z4, Z3
 	VFMADD231PS Z7, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z3
 	VFMADD231PS Z8, Z4, Z0
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z9, Z4, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z4
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	VMOVUPS     (R10)(DX*4), Z9
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z10
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	VMOVUPS     (R9)(DX*4), Z9
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z10
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z4, Z11, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z5, Z11, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z6, Z11, Z1
 	VFMADD231PS Z4, Z11, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z7, Z11, Z1
 	VFMADD231PS Z5, Z11, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z8, Z11, Z1
 	VFMADD231PS Z6, Z11, Z2
 	VFMADD231PS Z4, Z11, Z3
@@ -11418,16 +11506,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z11
+	VMOVUPS     (R11)(BX*4), Z11
 	VFMADD231PS Z9, Z11, Z1
 	VFMADD231PS Z7, Z11, Z2
 	VFMADD231PS Z5, Z11, Z3
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z11
+	VMOVUPS     (R11), Z11
 	VFMADD231PS Z10, Z11, Z1
 	VFMADD231PS Z8, Z11, Z2
 	VFMADD231PS Z6, Z11, Z3
@@ -11436,16 +11524,16 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z9, Z4, Z2
 	VFMADD231PS Z7, Z4, Z3
 	VFMADD231PS Z5, Z4, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z2
 	VFMADD231PS Z8, Z4, Z3
 	VFMADD231PS Z6, Z4, Z0
@@ -11453,51 +11541,51 @@ skip18:
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z9, Z4, Z3
 	VFMADD231PS Z7, Z4, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z3
 	VFMADD231PS Z8, Z4, Z0
 
 skip21:
 	TESTQ       $+2048, CX
 	JEQ         skip22
-	VMOVUPS     (R12)(BX*4), Z4
+	VMOVUPS     (R11)(BX*4), Z4
 	VFMADD231PS Z9, Z4, Z0
 
 skip22:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4096, CX
 	JEQ         skip23
-	VMOVUPS     (R12), Z4
+	VMOVUPS     (R11), Z4
 	VFMADD231PS Z10, Z4, Z0
 
 skip23:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip24
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z4
 	VMAXPS       Z1, Z4, Z1
 	VMAXPS       Z2, Z4, Z2
 	VMAXPS       Z3, Z4, Z3
 	VMAXPS       Z0, Z4, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip25
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z4
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z4
 	VMINPS       Z1, Z4, Z1
 	VMINPS       Z2, Z4, Z2
 	VMINPS       Z3, Z4, Z3
@@ -11505,24 +11593,26 @@ end5:
 
 skip25:
 skip24:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+8, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+4, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+8, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+4, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -11532,162 +11622,162 @@ skip1:
 
 // func depthwiseW7S2P3AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S2P3AVX512(SB), $24-8
+TEXT ·depthwiseW7S2P3AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+2047, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	VMOVUPS Z0, Z2
 	CMPQ    CX, $+2047
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z3, Z10, Z1
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z4, Z10, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z5, Z10, Z1
 	VFMADD231PS Z3, Z10, Z2
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z6, Z10, Z1
 	VFMADD231PS Z4, Z10, Z2
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z10
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
 	VFMADD231PS Z5, Z10, Z2
 	VFMADD231PS Z3, Z10, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z8, Z3, Z1
 	VFMADD231PS Z6, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z1
 	VFMADD231PS Z7, Z3, Z2
 	VFMADD231PS Z5, Z3, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z8, Z3, Z2
 	VFMADD231PS Z6, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z2
 	VFMADD231PS Z7, Z3, Z0
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z8, Z3, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z3
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	VMOVUPS     (R10)(DX*4), Z8
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z9
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	VMOVUPS     (R9)(DX*4), Z8
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z9
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z3, Z10, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z4, Z10, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z5, Z10, Z1
 	VFMADD231PS Z3, Z10, Z2
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z10
+	VMOVUPS     (R11)(BX*4), Z10
 	VFMADD231PS Z6, Z10, Z1
 	VFMADD231PS Z4, Z10, Z2
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z10
+	VMOVUPS     (R11), Z10
 	VFMADD231PS Z7, Z10, Z1
 	VFMADD231PS Z5, Z10, Z2
 	VFMADD231PS Z3, Z10, Z0
@@ -11695,16 +11785,16 @@ skip14:
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z8, Z3, Z1
 	VFMADD231PS Z6, Z3, Z2
 	VFMADD231PS Z4, Z3, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z1
 	VFMADD231PS Z7, Z3, Z2
 	VFMADD231PS Z5, Z3, Z0
@@ -11712,73 +11802,75 @@ skip16:
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z8, Z3, Z2
 	VFMADD231PS Z6, Z3, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z2
 	VFMADD231PS Z7, Z3, Z0
 
 skip19:
 	TESTQ       $+512, CX
 	JEQ         skip20
-	VMOVUPS     (R12)(BX*4), Z3
+	VMOVUPS     (R11)(BX*4), Z3
 	VFMADD231PS Z8, Z3, Z0
 
 skip20:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+1024, CX
 	JEQ         skip21
-	VMOVUPS     (R12), Z3
+	VMOVUPS     (R11), Z3
 	VFMADD231PS Z9, Z3, Z0
 
 skip21:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip22
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z3
 	VMAXPS       Z1, Z3, Z1
 	VMAXPS       Z2, Z3, Z2
 	VMAXPS       Z0, Z3, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip23
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z3
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z3
 	VMINPS       Z1, Z3, Z1
 	VMINPS       Z2, Z3, Z2
 	VMINPS       Z0, Z3, Z0
 
 skip23:
 skip22:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z2, (R9)(R10*4)
-	LEAQ    (R9)(R10*8), R9
+	VMOVUPS Z2, (R9)(R8*4)
+	LEAQ    (R9)(R8*8), R9
 	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+6, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+3, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+6, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+3, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -11788,220 +11880,222 @@ skip1:
 
 // func depthwiseW7S2P2AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S2P2AVX512(SB), $24-8
+TEXT ·depthwiseW7S2P2AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+511, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	VMOVUPS Z0, Z1
 	CMPQ    CX, $+511
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z2, Z9, Z1
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z3, Z9, Z1
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z9
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z4, Z9, Z1
 	VFMADD231PS Z2, Z9, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z1
 	VFMADD231PS Z4, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z7, Z2, Z1
 	VFMADD231PS Z5, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z8, Z2, Z1
 	VFMADD231PS Z6, Z2, Z0
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z7, Z2, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z2
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z8, Z2, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z2
-	VMOVUPS     (R10)(DX*4), Z3
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z4
-	VMOVUPS     (R10)(DX*4), Z5
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(DX*4), Z7
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z8
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z2
+	VMOVUPS     (R9)(DX*4), Z3
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z4
+	VMOVUPS     (R9)(DX*4), Z5
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(DX*4), Z7
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z8
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z2, Z9, Z1
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z9
+	VMOVUPS     (R11)(BX*4), Z9
 	VFMADD231PS Z3, Z9, Z1
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z9
+	VMOVUPS     (R11), Z9
 	VFMADD231PS Z4, Z9, Z1
 	VFMADD231PS Z2, Z9, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z5, Z2, Z1
 	VFMADD231PS Z3, Z2, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z6, Z2, Z1
 	VFMADD231PS Z4, Z2, Z0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z7, Z2, Z1
 	VFMADD231PS Z5, Z2, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z8, Z2, Z1
 	VFMADD231PS Z6, Z2, Z0
 
 skip17:
 	TESTQ       $+128, CX
 	JEQ         skip18
-	VMOVUPS     (R12)(BX*4), Z2
+	VMOVUPS     (R11)(BX*4), Z2
 	VFMADD231PS Z7, Z2, Z0
 
 skip18:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+256, CX
 	JEQ         skip19
-	VMOVUPS     (R12), Z2
+	VMOVUPS     (R11), Z2
 	VFMADD231PS Z8, Z2, Z0
 
 skip19:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip20
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z2
 	VMAXPS       Z1, Z2, Z1
 	VMAXPS       Z0, Z2, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip21
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z2
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z2
 	VMINPS       Z1, Z2, Z1
 	VMINPS       Z0, Z2, Z0
 
 skip21:
 skip20:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R10
+	LEAQ    (R10)(R9*4), R9
 	VMOVUPS Z1, (R9)
-	VMOVUPS Z0, (R9)(R10*4)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	VMOVUPS Z0, (R9)(R8*4)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+4, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+2, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+4, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+2, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:
@@ -12011,188 +12105,190 @@ skip1:
 
 // func depthwiseW7S2P1AVX512(k *struct{})
 // Requires: AVX, AVX512F
-TEXT ·depthwiseW7S2P1AVX512(SB), $24-8
+TEXT ·depthwiseW7S2P1AVX512(SB), $32-8
 	MOVQ     k+0(FP), AX
 	VSTMXCSR (SP)
 	MOVL     (SP), CX
 	ORL      $0x00008040, CX
 	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVLQZX  Depthwise_Valid+0(AX), CX
+	MOVLQZX  DepthwiseRow_Valid+0(AX), CX
 	ANDQ     $+127, CX
-	MOVQ     Depthwise_Channels+0(AX), DX
-	MOVQ     Depthwise_XPixel+0(AX), BX
+	MOVQ     DepthwiseRow_Channels+0(AX), DX
+	MOVQ     DepthwiseRow_XPixel+0(AX), BX
 	MOVQ     Depthwise_X+0(AX), SI
-	MOVQ     Depthwise_XOffset+0(AX), DI
+	MOVQ     DepthwiseRow_XOffset+0(AX), DI
 	LEAQ     (SI)(DI*4), SI
-	MOVQ     Depthwise_Y+0(AX), DI
-	MOVQ     Depthwise_Blocks+0(AX), R8
-	MOVQ     R8, 8(SP)
-	CMPQ     8(SP), $+0
+	MOVQ     $+0, 8(SP)
+	MOVQ     DepthwiseRow_Blocks+0(AX), DI
+	MOVQ     DI, 16(SP)
+	CMPQ     16(SP), $+0
 	JLE      skip1
 
 loop2:
-	MOVQ $+0, R8
-	MOVQ DX, R9
-	SUBQ $+16, R9
-	MOVQ R9, 16(SP)
+	MOVQ $+0, DI
+	MOVQ DX, R8
+	SUBQ $+16, R8
+	MOVQ R8, 24(SP)
 
 loop3:
-	CMPQ R8, 16(SP)
+	CMPQ DI, 24(SP)
 	JLE  skip4
-	MOVQ 16(SP), R8
+	MOVQ 24(SP), DI
 
 skip4:
-	MOVQ    Depthwise_Bias+0(AX), R9
-	VMOVUPS (R9)(R8*4), Z0
+	MOVQ    DepthwiseRow_Bias+0(AX), R8
+	VMOVUPS (R8)(DI*4), Z0
 	CMPQ    CX, $+127
 	JNE     skip6
-	LEAQ    (SI)(R8*4), R9
-	MOVQ    Depthwise_W+0(AX), R10
-	LEAQ    (R10)(R8*4), R10
-	MOVQ    Depthwise_Rows+0(AX), R11
-	CMPQ    R11, $+0
+	LEAQ    (SI)(DI*4), R8
+	MOVQ    DepthwiseRow_W+0(AX), R9
+	LEAQ    (R9)(DI*4), R9
+	MOVQ    DepthwiseRow_Rows+0(AX), R10
+	CMPQ    R10, $+0
 	JLE     skip7
 
 loop8:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z1, Z8, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z4, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z5, Z1, Z0
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z6, Z1, Z0
-	LEAQ        (R12)(BX*8), R12
-	VMOVUPS     (R12), Z1
+	LEAQ        (R11)(BX*8), R11
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z7, Z1, Z0
-	MOVQ        Depthwise_XRow+0(AX), R12
-	LEAQ        (R9)(R12*4), R9
-	SUBQ        $+1, R11
-	CMPQ        R11, $+0
+	MOVQ        DepthwiseRow_XRow+0(AX), R11
+	LEAQ        (R8)(R11*4), R8
+	SUBQ        $+1, R10
+	CMPQ        R10, $+0
 	JGT         loop8
 
 skip7:
 	JMP end5
 
 skip6:
-	LEAQ (SI)(R8*4), R9
-	MOVQ Depthwise_W+0(AX), R10
-	LEAQ (R10)(R8*4), R10
-	MOVQ Depthwise_Rows+0(AX), R11
-	CMPQ R11, $+0
+	LEAQ (SI)(DI*4), R8
+	MOVQ DepthwiseRow_W+0(AX), R9
+	LEAQ (R9)(DI*4), R9
+	MOVQ DepthwiseRow_Rows+0(AX), R10
+	CMPQ R10, $+0
 	JLE  skip9
 
 loop10:
-	VMOVUPS     (R10), Z1
-	VMOVUPS     (R10)(DX*4), Z2
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z3
-	VMOVUPS     (R10)(DX*4), Z4
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z5
-	VMOVUPS     (R10)(DX*4), Z6
-	LEAQ        (R10)(DX*8), R10
-	VMOVUPS     (R10), Z7
-	LEAQ        (R10)(DX*4), R10
-	MOVQ        R9, R12
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R9)(DX*4), Z2
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z3
+	VMOVUPS     (R9)(DX*4), Z4
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z5
+	VMOVUPS     (R9)(DX*4), Z6
+	LEAQ        (R9)(DX*8), R9
+	VMOVUPS     (R9), Z7
+	LEAQ        (R9)(DX*4), R9
+	MOVQ        R8, R11
 	TESTQ       $+1, CX
 	JEQ         skip11
-	VMOVUPS     (R12), Z8
+	VMOVUPS     (R11), Z8
 	VFMADD231PS Z1, Z8, Z0
 
 skip11:
 	TESTQ       $+2, CX
 	JEQ         skip12
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z2, Z1, Z0
 
 skip12:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+4, CX
 	JEQ         skip13
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z3, Z1, Z0
 
 skip13:
 	TESTQ       $+8, CX
 	JEQ         skip14
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z4, Z1, Z0
 
 skip14:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+16, CX
 	JEQ         skip15
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z5, Z1, Z0
 
 skip15:
 	TESTQ       $+32, CX
 	JEQ         skip16
-	VMOVUPS     (R12)(BX*4), Z1
+	VMOVUPS     (R11)(BX*4), Z1
 	VFMADD231PS Z6, Z1, Z0
 
 skip16:
-	LEAQ        (R12)(BX*8), R12
+	LEAQ        (R11)(BX*8), R11
 	TESTQ       $+64, CX
 	JEQ         skip17
-	VMOVUPS     (R12), Z1
+	VMOVUPS     (R11), Z1
 	VFMADD231PS Z7, Z1, Z0
 
 skip17:
-	MOVQ Depthwise_XRow+0(AX), R12
-	LEAQ (R9)(R12*4), R9
-	SUBQ $+1, R11
-	CMPQ R11, $+0
+	MOVQ DepthwiseRow_XRow+0(AX), R11
+	LEAQ (R8)(R11*4), R8
+	SUBQ $+1, R10
+	CMPQ R10, $+0
 	JGT  loop10
 
 skip9:
 end5:
-	TESTB        $0x01, Depthwise_Clamp+Clamp_On+0(AX)
+	TESTB        $0x01, DepthwiseRow_Clamp+Clamp_On+0(AX)
 	JEQ          skip18
-	VBROADCASTSS Depthwise_Clamp+Clamp_Min+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Min+0(AX), Z1
 	VMAXPS       Z0, Z1, Z0
-	MOVLQZX      Depthwise_Clamp+Clamp_Max+0(AX), R9
-	CMPQ         R9, $+2139095040
+	MOVLQZX      DepthwiseRow_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
 	JEQ          skip19
-	VBROADCASTSS Depthwise_Clamp+Clamp_Max+0(AX), Z1
+	VBROADCASTSS DepthwiseRow_Clamp+Clamp_Max+0(AX), Z1
 	VMINPS       Z0, Z1, Z0
 
 skip19:
 skip18:
-	LEAQ    (DI)(R8*4), R9
-	MOVQ    Depthwise_YPixel+0(AX), R10
-	VMOVUPS Z0, (R9)
-	ADDQ    $+16, R8
-	CMPQ    R8, DX
+	MOVQ    DepthwiseRow_YPixel+0(AX), R8
+	MOVQ    8(SP), R9
+	IMULQ   R8, R9
+	ADDQ    DI, R9
+	MOVQ    DepthwiseRow_Y+0(AX), R8
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z0, (R8)
+	ADDQ    $+16, DI
+	CMPQ    DI, DX
 	JLT     loop3
-	MOVQ    $+2, R8
-	IMULQ   BX, R8
-	LEAQ    (SI)(R8*4), SI
-	MOVQ    $+1, R8
-	IMULQ   Depthwise_YPixel+0(AX), R8
-	LEAQ    (DI)(R8*4), DI
-	SUBQ    $+1, 8(SP)
-	CMPQ    8(SP), $+0
+	MOVQ    $+2, DI
+	IMULQ   BX, DI
+	LEAQ    (SI)(DI*4), SI
+	ADDQ    $+1, 8(SP)
+	SUBQ    $+1, 16(SP)
+	CMPQ    16(SP), $+0
 	JGT     loop2
 
 skip1:

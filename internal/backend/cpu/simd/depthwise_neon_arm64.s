@@ -6,41 +6,42 @@
 #include "go_asm.h"
 
 // func depthwiseW3S1P8NEON(k *struct{})
-TEXT ·depthwiseW3S1P8NEON(SB), $32-8
+TEXT ·depthwiseW3S1P8NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $1023, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -50,107 +51,107 @@ skip4:
 	VMOV V0.B16, V7.B16
 	CMP $1023, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
 	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
 	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
 	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
 	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
 	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
 	WORD $0x4e28cd66 // fmla v6.4s, v11.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
 	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
 	WORD $0x4e28cd67 // fmla v7.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
 	WORD $0x4e29cd67 // fmla v7.4s, v11.4s, v9.4s
 	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
 	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
@@ -158,17 +159,17 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
 	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
 	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
 	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
@@ -176,17 +177,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
 	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
 	WORD $0x4e28cd66 // fmla v6.4s, v11.4s, v8.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
 	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
 	WORD $0x4e28cd67 // fmla v7.4s, v11.4s, v8.4s
@@ -194,41 +195,41 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
 	WORD $0x4e29cd67 // fmla v7.4s, v11.4s, v9.4s
 	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 
 skip20:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -246,10 +247,10 @@ end5:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip22
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -271,38 +272,41 @@ end5:
 skip22:
 
 skip21:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F7, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $8, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $8, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $8, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $8, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -310,41 +314,42 @@ skip1:
 	RET
 
 // func depthwiseW3S1P7NEON(k *struct{})
-TEXT ·depthwiseW3S1P7NEON(SB), $32-8
+TEXT ·depthwiseW3S1P7NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $511, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -353,102 +358,102 @@ skip4:
 	VMOV V0.B16, V6.B16
 	CMP $511, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
 	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e27cd43 // fmla v3.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
 	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
 	WORD $0x4e27cd44 // fmla v4.4s, v10.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
 	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
 	WORD $0x4e27cd45 // fmla v5.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
 	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
 	WORD $0x4e27cd46 // fmla v6.4s, v10.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
 	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
 	WORD $0x4e27cd40 // fmla v0.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
 	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e27cd43 // fmla v3.4s, v10.4s, v7.4s
@@ -456,17 +461,17 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
 	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
 	WORD $0x4e27cd44 // fmla v4.4s, v10.4s, v7.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
 	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
 	WORD $0x4e27cd45 // fmla v5.4s, v10.4s, v7.4s
@@ -474,17 +479,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
 	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
 	WORD $0x4e27cd46 // fmla v6.4s, v10.4s, v7.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
 	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
 	WORD $0x4e27cd40 // fmla v0.4s, v10.4s, v7.4s
@@ -492,32 +497,32 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
 
 skip19:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea1e4e8 // fcmgt v8.4s, v7.4s, v1.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -533,10 +538,10 @@ end5:
 	WORD $0x6ea81ce6 // bit v6.16b, v7.16b, v8.16b
 	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
 	WORD $0x6ea81ce0 // bit v0.16b, v7.16b, v8.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea7e428 // fcmgt v8.4s, v1.4s, v7.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -556,36 +561,39 @@ end5:
 skip21:
 
 skip20:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $7, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $7, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $7, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $7, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -593,41 +601,42 @@ skip1:
 	RET
 
 // func depthwiseW3S1P6NEON(k *struct{})
-TEXT ·depthwiseW3S1P6NEON(SB), $32-8
+TEXT ·depthwiseW3S1P6NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $255, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -635,97 +644,97 @@ skip4:
 	VMOV V0.B16, V5.B16
 	CMP $255, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
 	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F9
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
 	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
 	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
 	WORD $0x4e26cd24 // fmla v4.4s, v9.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F9
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
 	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
 	WORD $0x4e26cd25 // fmla v5.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
 	WORD $0x4e27cd25 // fmla v5.4s, v9.4s, v7.4s
 	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
 	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
 	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
@@ -733,17 +742,17 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
 	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
 	WORD $0x4e26cd24 // fmla v4.4s, v9.4s, v6.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
 	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
 	WORD $0x4e26cd25 // fmla v5.4s, v9.4s, v6.4s
@@ -751,41 +760,41 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
 	WORD $0x4e27cd25 // fmla v5.4s, v9.4s, v7.4s
 	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
 
 skip18:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -799,10 +808,10 @@ end5:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -820,34 +829,37 @@ end5:
 skip20:
 
 skip19:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $6, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $6, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $6, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $6, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -855,133 +867,134 @@ skip1:
 	RET
 
 // func depthwiseW3S1P5NEON(k *struct{})
-TEXT ·depthwiseW3S1P5NEON(SB), $32-8
+TEXT ·depthwiseW3S1P5NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $127, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	CMP $127, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
 	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e27cd02 // fmla v2.4s, v8.4s, v7.4s
 	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
 	WORD $0x4e25cd04 // fmla v4.4s, v8.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
 	WORD $0x4e25cd00 // fmla v0.4s, v8.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e27cca4 // fmla v4.4s, v5.4s, v7.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
 	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
@@ -989,17 +1002,17 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e27cd02 // fmla v2.4s, v8.4s, v7.4s
 	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
 	WORD $0x4e25cd04 // fmla v4.4s, v8.4s, v5.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
 	WORD $0x4e25cd00 // fmla v0.4s, v8.4s, v5.4s
@@ -1007,32 +1020,32 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e27cca4 // fmla v4.4s, v5.4s, v7.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
 
 skip17:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip18
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -1044,10 +1057,10 @@ end5:
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -1063,32 +1076,35 @@ end5:
 skip19:
 
 skip18:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $5, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $5, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $5, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $5, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -1096,127 +1112,128 @@ skip1:
 	RET
 
 // func depthwiseW3S1P4NEON(k *struct{})
-TEXT ·depthwiseW3S1P4NEON(SB), $32-8
+TEXT ·depthwiseW3S1P4NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $63, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	CMP $63, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
 	WORD $0x4e24cce2 // fmla v2.4s, v7.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
 	WORD $0x4e24cce3 // fmla v3.4s, v7.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	WORD $0x4e25cce3 // fmla v3.4s, v7.4s, v5.4s
 	WORD $0x4e24cce0 // fmla v0.4s, v7.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
 	WORD $0x4e24cce2 // fmla v2.4s, v7.4s, v4.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
 	WORD $0x4e24cce3 // fmla v3.4s, v7.4s, v4.4s
@@ -1224,41 +1241,41 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	WORD $0x4e25cce3 // fmla v3.4s, v7.4s, v5.4s
 	WORD $0x4e24cce0 // fmla v0.4s, v7.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 
 skip16:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip17
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -1268,10 +1285,10 @@ end5:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip18
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -1285,30 +1302,33 @@ end5:
 skip18:
 
 skip17:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $4, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $4, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $4, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $4, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -1316,121 +1336,122 @@ skip1:
 	RET
 
 // func depthwiseW3S1P3NEON(k *struct{})
-TEXT ·depthwiseW3S1P3NEON(SB), $32-8
+TEXT ·depthwiseW3S1P3NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $31, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	CMP $31, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
 	WORD $0x4e23ccc2 // fmla v2.4s, v6.4s, v3.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
 	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
 	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
 	WORD $0x4e23ccc2 // fmla v2.4s, v6.4s, v3.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
 	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
 	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
@@ -1438,32 +1459,32 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
 
 skip15:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip16
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -1471,10 +1492,10 @@ end5:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip17
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -1486,28 +1507,31 @@ end5:
 skip17:
 
 skip16:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $3, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $3, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $3, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $3, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -1515,148 +1539,149 @@ skip1:
 	RET
 
 // func depthwiseW3S1P2NEON(k *struct{})
-TEXT ·depthwiseW3S1P2NEON(SB), $32-8
+TEXT ·depthwiseW3S1P2NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $15, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	CMP $15, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
 	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
 	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
 
 skip14:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip15
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip16
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
@@ -1666,26 +1691,29 @@ end5:
 skip16:
 
 skip15:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $2, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $2, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $2, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $2, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -1693,131 +1721,132 @@ skip1:
 	RET
 
 // func depthwiseW3S1P1NEON(k *struct{})
-TEXT ·depthwiseW3S1P1NEON(SB), $32-8
+TEXT ·depthwiseW3S1P1NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $7, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	CMP $7, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e21cc80 // fmla v0.4s, v4.4s, v1.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F1
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e21cc80 // fmla v0.4s, v4.4s, v1.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
 
 skip13:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip14
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip15
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -1825,24 +1854,27 @@ end5:
 skip15:
 
 skip14:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R7
+	ADD R8<<2, R7, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $1, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $1, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $1, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $1, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -1850,41 +1882,42 @@ skip1:
 	RET
 
 // func depthwiseW3S2P8NEON(k *struct{})
-TEXT ·depthwiseW3S2P8NEON(SB), $32-8
+TEXT ·depthwiseW3S2P8NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $131071, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -1894,241 +1927,241 @@ skip4:
 	VMOV V0.B16, V7.B16
 	CMP $131071, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
 	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
 	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
 	WORD $0x4e28cd66 // fmla v6.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
 	WORD $0x4e28cd67 // fmla v7.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e29cd67 // fmla v7.4s, v11.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e29cd67 // fmla v7.4s, v11.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd67 // fmla v7.4s, v11.4s, v10.4s
 	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
-	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F8
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
 	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
 	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd65 // fmla v5.4s, v11.4s, v10.4s
 	WORD $0x4e28cd66 // fmla v6.4s, v11.4s, v8.4s
 
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
 	WORD $0x4e28cd67 // fmla v7.4s, v11.4s, v8.4s
 
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd67 // fmla v7.4s, v11.4s, v9.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd67 // fmla v7.4s, v11.4s, v10.4s
 	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
 
 skip25:
 	TST $32768, R2
 	BEQ skip26
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
 
 skip26:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $65536, R2
 	BEQ skip27
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 
 skip27:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip28
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -2146,10 +2179,10 @@ end5:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip29
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -2171,38 +2204,41 @@ end5:
 skip29:
 
 skip28:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F7, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $16, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $8, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $16, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $8, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -2210,41 +2246,42 @@ skip1:
 	RET
 
 // func depthwiseW3S2P7NEON(k *struct{})
-TEXT ·depthwiseW3S2P7NEON(SB), $32-8
+TEXT ·depthwiseW3S2P7NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $32767, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -2253,219 +2290,219 @@ skip4:
 	VMOV V0.B16, V6.B16
 	CMP $32767, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
-	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F10
+	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F10
+	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
 	WORD $0x4e27cd43 // fmla v3.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
-	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F10
+	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
 	WORD $0x4e27cd44 // fmla v4.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
-	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F10
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
 	WORD $0x4e27cd45 // fmla v5.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
-	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F10
+	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
 	WORD $0x4e27cd46 // fmla v6.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
-	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F10
+	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd46 // fmla v6.4s, v10.4s, v9.4s
 	WORD $0x4e27cd40 // fmla v0.4s, v10.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F7
+	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
 	WORD $0x4e27cd43 // fmla v3.4s, v10.4s, v7.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
 	WORD $0x4e27cd44 // fmla v4.4s, v10.4s, v7.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd44 // fmla v4.4s, v10.4s, v9.4s
 	WORD $0x4e27cd45 // fmla v5.4s, v10.4s, v7.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd45 // fmla v5.4s, v10.4s, v8.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
 	WORD $0x4e27cd46 // fmla v6.4s, v10.4s, v7.4s
 
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd46 // fmla v6.4s, v10.4s, v8.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd46 // fmla v6.4s, v10.4s, v9.4s
 	WORD $0x4e27cd40 // fmla v0.4s, v10.4s, v7.4s
 
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
 
 skip25:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip26
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea1e4e8 // fcmgt v8.4s, v7.4s, v1.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -2481,10 +2518,10 @@ end5:
 	WORD $0x6ea81ce6 // bit v6.16b, v7.16b, v8.16b
 	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
 	WORD $0x6ea81ce0 // bit v0.16b, v7.16b, v8.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip27
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea7e428 // fcmgt v8.4s, v1.4s, v7.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -2504,36 +2541,39 @@ end5:
 skip27:
 
 skip26:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $14, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $7, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $14, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $7, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -2541,41 +2581,42 @@ skip1:
 	RET
 
 // func depthwiseW3S2P6NEON(k *struct{})
-TEXT ·depthwiseW3S2P6NEON(SB), $32-8
+TEXT ·depthwiseW3S2P6NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $8191, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -2583,197 +2624,197 @@ skip4:
 	VMOV V0.B16, V5.B16
 	CMP $8191, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
-	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F9
+	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
 	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
-	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F9
+	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
-	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F9
+	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
 	WORD $0x4e26cd24 // fmla v4.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
-	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F9
+	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
 	WORD $0x4e26cd25 // fmla v5.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
-	WORD $0x4e27cd25 // fmla v5.4s, v9.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F9
+	WORD $0x4e27cd25 // fmla v5.4s, v9.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
 	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F6
+	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
 	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd23 // fmla v3.4s, v9.4s, v7.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
 	WORD $0x4e26cd24 // fmla v4.4s, v9.4s, v6.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd24 // fmla v4.4s, v9.4s, v7.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
 	WORD $0x4e26cd25 // fmla v5.4s, v9.4s, v6.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd25 // fmla v5.4s, v9.4s, v7.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
 	WORD $0x4e26cd20 // fmla v0.4s, v9.4s, v6.4s
 
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
 
 skip23:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip24
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -2787,10 +2828,10 @@ end5:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip25
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -2808,34 +2849,37 @@ end5:
 skip25:
 
 skip24:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $12, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $6, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $12, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $6, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -2843,216 +2887,217 @@ skip1:
 	RET
 
 // func depthwiseW3S2P5NEON(k *struct{})
-TEXT ·depthwiseW3S2P5NEON(SB), $32-8
+TEXT ·depthwiseW3S2P5NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $2047, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	CMP $2047, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
-	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F8
+	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
 	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F8
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd02 // fmla v2.4s, v8.4s, v7.4s
 	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
-	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F8
+	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	WORD $0x4e25cd04 // fmla v4.4s, v8.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
-	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F8
+	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd04 // fmla v4.4s, v8.4s, v7.4s
 	WORD $0x4e25cd00 // fmla v0.4s, v8.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
-	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F5
+	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
 	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd02 // fmla v2.4s, v8.4s, v7.4s
 	WORD $0x4e25cd03 // fmla v3.4s, v8.4s, v5.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e26cd03 // fmla v3.4s, v8.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	WORD $0x4e25cd04 // fmla v4.4s, v8.4s, v5.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e26cd04 // fmla v4.4s, v8.4s, v6.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd04 // fmla v4.4s, v8.4s, v7.4s
 	WORD $0x4e25cd00 // fmla v0.4s, v8.4s, v5.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
 
 skip21:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip22
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -3064,10 +3109,10 @@ end5:
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip23
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -3083,32 +3128,35 @@ end5:
 skip23:
 
 skip22:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $10, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $5, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $10, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $5, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -3116,193 +3164,194 @@ skip1:
 	RET
 
 // func depthwiseW3S2P4NEON(k *struct{})
-TEXT ·depthwiseW3S2P4NEON(SB), $32-8
+TEXT ·depthwiseW3S2P4NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $511, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	CMP $511, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F7
+	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	WORD $0x4e24cce2 // fmla v2.4s, v7.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F7
+	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	WORD $0x4e24cce3 // fmla v3.4s, v7.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e25cce3 // fmla v3.4s, v7.4s, v5.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F7
+	WORD $0x4e25cce3 // fmla v3.4s, v7.4s, v5.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	WORD $0x4e24cce0 // fmla v0.4s, v7.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F4
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e25cce1 // fmla v1.4s, v7.4s, v5.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	WORD $0x4e24cce2 // fmla v2.4s, v7.4s, v4.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e25cce2 // fmla v2.4s, v7.4s, v5.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	WORD $0x4e24cce3 // fmla v3.4s, v7.4s, v4.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e25cce3 // fmla v3.4s, v7.4s, v5.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
 	WORD $0x4e24cce0 // fmla v0.4s, v7.4s, v4.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 
 skip19:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -3312,10 +3361,10 @@ end5:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -3329,30 +3378,33 @@ end5:
 skip21:
 
 skip20:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $8, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $4, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $8, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $4, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -3360,170 +3412,171 @@ skip1:
 	RET
 
 // func depthwiseW3S2P3NEON(k *struct{})
-TEXT ·depthwiseW3S2P3NEON(SB), $32-8
+TEXT ·depthwiseW3S2P3NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $127, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	CMP $127, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F6
+	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
 	WORD $0x4e23ccc2 // fmla v2.4s, v6.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F6
+	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F3
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e24ccc1 // fmla v1.4s, v6.4s, v4.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
 	WORD $0x4e23ccc2 // fmla v2.4s, v6.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	WORD $0x4e23ccc0 // fmla v0.4s, v6.4s, v3.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
 
 skip17:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip18
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -3531,10 +3584,10 @@ end5:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -3546,28 +3599,31 @@ end5:
 skip19:
 
 skip18:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $6, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $3, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $6, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $3, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -3575,156 +3631,157 @@ skip1:
 	RET
 
 // func depthwiseW3S2P2NEON(k *struct{})
-TEXT ·depthwiseW3S2P2NEON(SB), $32-8
+TEXT ·depthwiseW3S2P2NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $31, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	CMP $31, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
-	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F5
+	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
 	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F2
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e23cca1 // fmla v1.4s, v5.4s, v3.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
 	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
 
 skip15:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip16
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip17
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
@@ -3734,26 +3791,29 @@ end5:
 skip17:
 
 skip16:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $4, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $2, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $4, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $2, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -3761,131 +3821,132 @@ skip1:
 	RET
 
 // func depthwiseW3S2P1NEON(k *struct{})
-TEXT ·depthwiseW3S2P1NEON(SB), $32-8
+TEXT ·depthwiseW3S2P1NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $7, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	CMP $7, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e21cc80 // fmla v0.4s, v4.4s, v1.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F1
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e21cc80 // fmla v0.4s, v4.4s, v1.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
 
 skip13:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip14
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip15
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -3893,24 +3954,27 @@ end5:
 skip15:
 
 skip14:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R7
+	ADD R8<<2, R7, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $2, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $1, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $2, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $1, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -3918,41 +3982,42 @@ skip1:
 	RET
 
 // func depthwiseW5S1P8NEON(k *struct{})
-TEXT ·depthwiseW5S1P8NEON(SB), $32-8
+TEXT ·depthwiseW5S1P8NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $4095, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -3962,135 +4027,135 @@ skip4:
 	VMOV V0.B16, V7.B16
 	CMP $4095, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e28cda1 // fmla v1.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
 	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2acda1 // fmla v1.4s, v13.4s, v10.4s
 	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
 	WORD $0x4e28cda3 // fmla v3.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
 	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
 	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
 	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
 	WORD $0x4e2bcda2 // fmla v2.4s, v13.4s, v11.4s
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e29cda4 // fmla v4.4s, v13.4s, v9.4s
 	WORD $0x4e28cda5 // fmla v5.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
 	WORD $0x4e2bcda3 // fmla v3.4s, v13.4s, v11.4s
 	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
 	WORD $0x4e29cda5 // fmla v5.4s, v13.4s, v9.4s
 	WORD $0x4e28cda6 // fmla v6.4s, v13.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
 	WORD $0x4e2bcda4 // fmla v4.4s, v13.4s, v11.4s
 	WORD $0x4e2acda5 // fmla v5.4s, v13.4s, v10.4s
 	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
 	WORD $0x4e28cda7 // fmla v7.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
 	WORD $0x4e2bcda5 // fmla v5.4s, v13.4s, v11.4s
 	WORD $0x4e2acda6 // fmla v6.4s, v13.4s, v10.4s
 	WORD $0x4e29cda7 // fmla v7.4s, v13.4s, v9.4s
 	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd05 // fmla v5.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2ccd06 // fmla v6.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd07 // fmla v7.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e28cda1 // fmla v1.4s, v13.4s, v8.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
 	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2acda1 // fmla v1.4s, v13.4s, v10.4s
 	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
 	WORD $0x4e28cda3 // fmla v3.4s, v13.4s, v8.4s
@@ -4098,18 +4163,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
 	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
 	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
 	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
 	WORD $0x4e2bcda2 // fmla v2.4s, v13.4s, v11.4s
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
@@ -4119,8 +4184,8 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
 	WORD $0x4e2bcda3 // fmla v3.4s, v13.4s, v11.4s
 	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
@@ -4128,10 +4193,10 @@ skip15:
 	WORD $0x4e28cda6 // fmla v6.4s, v13.4s, v8.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
 	WORD $0x4e2bcda4 // fmla v4.4s, v13.4s, v11.4s
 	WORD $0x4e2acda5 // fmla v5.4s, v13.4s, v10.4s
@@ -4141,8 +4206,8 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
 	WORD $0x4e2bcda5 // fmla v5.4s, v13.4s, v11.4s
 	WORD $0x4e2acda6 // fmla v6.4s, v13.4s, v10.4s
@@ -4150,10 +4215,10 @@ skip17:
 	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd05 // fmla v5.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
@@ -4162,41 +4227,41 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2ccd06 // fmla v6.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd07 // fmla v7.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
 
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
 
 skip22:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip23
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -4214,10 +4279,10 @@ end5:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip24
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -4239,38 +4304,41 @@ end5:
 skip24:
 
 skip23:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F7, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $8, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $8, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $8, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $8, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -4278,41 +4346,42 @@ skip1:
 	RET
 
 // func depthwiseW5S1P7NEON(k *struct{})
-TEXT ·depthwiseW5S1P7NEON(SB), $32-8
+TEXT ·depthwiseW5S1P7NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $2047, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -4321,128 +4390,128 @@ skip4:
 	VMOV V0.B16, V6.B16
 	CMP $2047, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
 	WORD $0x4e27cd82 // fmla v2.4s, v12.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
 	WORD $0x4e27cd83 // fmla v3.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
 	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
 	WORD $0x4e27cd84 // fmla v4.4s, v12.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
 	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
 	WORD $0x4e27cd85 // fmla v5.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
 	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
 	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
 	WORD $0x4e28cd85 // fmla v5.4s, v12.4s, v8.4s
 	WORD $0x4e27cd86 // fmla v6.4s, v12.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
 	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
 	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
 	WORD $0x4e28cd86 // fmla v6.4s, v12.4s, v8.4s
 	WORD $0x4e27cd80 // fmla v0.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2bcce4 // fmla v4.4s, v7.4s, v11.4s
 	WORD $0x4e2acce5 // fmla v5.4s, v7.4s, v10.4s
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2bcce5 // fmla v5.4s, v7.4s, v11.4s
 	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2bcce6 // fmla v6.4s, v7.4s, v11.4s
 	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
 	WORD $0x4e27cd82 // fmla v2.4s, v12.4s, v7.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
 	WORD $0x4e27cd83 // fmla v3.4s, v12.4s, v7.4s
@@ -4450,18 +4519,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
 	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
 	WORD $0x4e27cd84 // fmla v4.4s, v12.4s, v7.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
@@ -4471,8 +4540,8 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
 	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
 	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
@@ -4480,10 +4549,10 @@ skip15:
 	WORD $0x4e27cd86 // fmla v6.4s, v12.4s, v7.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
 	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
 	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
@@ -4493,18 +4562,18 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2bcce4 // fmla v4.4s, v7.4s, v11.4s
 	WORD $0x4e2acce5 // fmla v5.4s, v7.4s, v10.4s
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2bcce5 // fmla v5.4s, v7.4s, v11.4s
 	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
@@ -4512,32 +4581,32 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2bcce6 // fmla v6.4s, v7.4s, v11.4s
 	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
 
 skip21:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip22
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea1e4e8 // fcmgt v8.4s, v7.4s, v1.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -4553,10 +4622,10 @@ end5:
 	WORD $0x6ea81ce6 // bit v6.16b, v7.16b, v8.16b
 	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
 	WORD $0x6ea81ce0 // bit v0.16b, v7.16b, v8.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip23
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea7e428 // fcmgt v8.4s, v1.4s, v7.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -4576,36 +4645,39 @@ end5:
 skip23:
 
 skip22:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $7, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $7, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $7, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $7, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -4613,41 +4685,42 @@ skip1:
 	RET
 
 // func depthwiseW5S1P6NEON(k *struct{})
-TEXT ·depthwiseW5S1P6NEON(SB), $32-8
+TEXT ·depthwiseW5S1P6NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $1023, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -4655,121 +4728,121 @@ skip4:
 	VMOV V0.B16, V5.B16
 	CMP $1023, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
 	WORD $0x4e27cd62 // fmla v2.4s, v11.4s, v7.4s
 	WORD $0x4e26cd63 // fmla v3.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
 	WORD $0x4e27cd63 // fmla v3.4s, v11.4s, v7.4s
 	WORD $0x4e26cd64 // fmla v4.4s, v11.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
 	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
 	WORD $0x4e27cd64 // fmla v4.4s, v11.4s, v7.4s
 	WORD $0x4e26cd65 // fmla v5.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
 	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
 	WORD $0x4e27cd65 // fmla v5.4s, v11.4s, v7.4s
 	WORD $0x4e26cd60 // fmla v0.4s, v11.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc4 // fmla v4.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
 	WORD $0x4e27cd62 // fmla v2.4s, v11.4s, v7.4s
 	WORD $0x4e26cd63 // fmla v3.4s, v11.4s, v6.4s
@@ -4777,18 +4850,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
 	WORD $0x4e27cd63 // fmla v3.4s, v11.4s, v7.4s
 	WORD $0x4e26cd64 // fmla v4.4s, v11.4s, v6.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
 	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
@@ -4798,8 +4871,8 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
 	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
@@ -4807,10 +4880,10 @@ skip15:
 	WORD $0x4e26cd60 // fmla v0.4s, v11.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc4 // fmla v4.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
@@ -4819,41 +4892,41 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 
 skip20:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -4867,10 +4940,10 @@ end5:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip22
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -4888,34 +4961,37 @@ end5:
 skip22:
 
 skip21:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $6, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $6, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $6, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $6, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -4923,155 +4999,156 @@ skip1:
 	RET
 
 // func depthwiseW5S1P5NEON(k *struct{})
-TEXT ·depthwiseW5S1P5NEON(SB), $32-8
+TEXT ·depthwiseW5S1P5NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $511, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	CMP $511, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
 	WORD $0x4e25cd42 // fmla v2.4s, v10.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
 	WORD $0x4e26cd42 // fmla v2.4s, v10.4s, v6.4s
 	WORD $0x4e25cd43 // fmla v3.4s, v10.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
 	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
 	WORD $0x4e26cd43 // fmla v3.4s, v10.4s, v6.4s
 	WORD $0x4e25cd44 // fmla v4.4s, v10.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e27cd43 // fmla v3.4s, v10.4s, v7.4s
 	WORD $0x4e26cd44 // fmla v4.4s, v10.4s, v6.4s
 	WORD $0x4e25cd40 // fmla v0.4s, v10.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e29cca2 // fmla v2.4s, v5.4s, v9.4s
 	WORD $0x4e28cca3 // fmla v3.4s, v5.4s, v8.4s
 	WORD $0x4e27cca4 // fmla v4.4s, v5.4s, v7.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
 	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
 	WORD $0x4e25cd42 // fmla v2.4s, v10.4s, v5.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
 	WORD $0x4e26cd42 // fmla v2.4s, v10.4s, v6.4s
 	WORD $0x4e25cd43 // fmla v3.4s, v10.4s, v5.4s
@@ -5079,18 +5156,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
 	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
 	WORD $0x4e26cd43 // fmla v3.4s, v10.4s, v6.4s
 	WORD $0x4e25cd44 // fmla v4.4s, v10.4s, v5.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e27cd43 // fmla v3.4s, v10.4s, v7.4s
@@ -5100,18 +5177,18 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e29cca2 // fmla v2.4s, v5.4s, v9.4s
 	WORD $0x4e28cca3 // fmla v3.4s, v5.4s, v8.4s
 	WORD $0x4e27cca4 // fmla v4.4s, v5.4s, v7.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
 	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
@@ -5119,32 +5196,32 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
 
 skip19:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -5156,10 +5233,10 @@ end5:
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -5175,32 +5252,35 @@ end5:
 skip21:
 
 skip20:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $5, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $5, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $5, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $5, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -5208,147 +5288,148 @@ skip1:
 	RET
 
 // func depthwiseW5S1P4NEON(k *struct{})
-TEXT ·depthwiseW5S1P4NEON(SB), $32-8
+TEXT ·depthwiseW5S1P4NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $255, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	CMP $255, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e24cd21 // fmla v1.4s, v9.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
 	WORD $0x4e24cd22 // fmla v2.4s, v9.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F9
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
 	WORD $0x4e25cd22 // fmla v2.4s, v9.4s, v5.4s
 	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
 	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
 	WORD $0x4e25cd23 // fmla v3.4s, v9.4s, v5.4s
 	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
 	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e24cd21 // fmla v1.4s, v9.4s, v4.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
 	WORD $0x4e24cd22 // fmla v2.4s, v9.4s, v4.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
 	WORD $0x4e25cd22 // fmla v2.4s, v9.4s, v5.4s
 	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
@@ -5356,18 +5437,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
 	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
 	WORD $0x4e25cd23 // fmla v3.4s, v9.4s, v5.4s
 	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
@@ -5376,41 +5457,41 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
 	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
 
 skip18:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -5420,10 +5501,10 @@ end5:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -5437,30 +5518,33 @@ end5:
 skip20:
 
 skip19:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $4, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $4, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $4, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $4, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -5468,139 +5552,140 @@ skip1:
 	RET
 
 // func depthwiseW5S1P3NEON(k *struct{})
-TEXT ·depthwiseW5S1P3NEON(SB), $32-8
+TEXT ·depthwiseW5S1P3NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $127, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	CMP $127, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e23cd01 // fmla v1.4s, v8.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e24cd01 // fmla v1.4s, v8.4s, v4.4s
 	WORD $0x4e23cd02 // fmla v2.4s, v8.4s, v3.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e24cd02 // fmla v2.4s, v8.4s, v4.4s
 	WORD $0x4e23cd00 // fmla v0.4s, v8.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e23cd01 // fmla v1.4s, v8.4s, v3.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e24cd01 // fmla v1.4s, v8.4s, v4.4s
 	WORD $0x4e23cd02 // fmla v2.4s, v8.4s, v3.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e24cd02 // fmla v2.4s, v8.4s, v4.4s
 	WORD $0x4e23cd00 // fmla v0.4s, v8.4s, v3.4s
@@ -5608,17 +5693,17 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
@@ -5626,32 +5711,32 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
 
 skip17:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip18
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -5659,10 +5744,10 @@ end5:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -5674,28 +5759,31 @@ end5:
 skip19:
 
 skip18:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $3, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $3, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $3, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $3, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -5703,180 +5791,181 @@ skip1:
 	RET
 
 // func depthwiseW5S1P2NEON(k *struct{})
-TEXT ·depthwiseW5S1P2NEON(SB), $32-8
+TEXT ·depthwiseW5S1P2NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $63, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	CMP $63, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e22cce1 // fmla v1.4s, v7.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e23cce1 // fmla v1.4s, v7.4s, v3.4s
 	WORD $0x4e22cce0 // fmla v0.4s, v7.4s, v2.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e22cce1 // fmla v1.4s, v7.4s, v2.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e23cce1 // fmla v1.4s, v7.4s, v3.4s
 	WORD $0x4e22cce0 // fmla v0.4s, v7.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
 
 skip16:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip17
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip18
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
@@ -5886,26 +5975,29 @@ end5:
 skip18:
 
 skip17:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $2, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $2, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $2, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $2, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -5913,159 +6005,160 @@ skip1:
 	RET
 
 // func depthwiseW5S1P1NEON(k *struct{})
-TEXT ·depthwiseW5S1P1NEON(SB), $32-8
+TEXT ·depthwiseW5S1P1NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $31, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	CMP $31, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e21ccc0 // fmla v0.4s, v6.4s, v1.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F1
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
-	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F1
+	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e21ccc0 // fmla v0.4s, v6.4s, v1.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
 
 skip15:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip16
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip17
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -6073,24 +6166,27 @@ end5:
 skip17:
 
 skip16:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R7
+	ADD R8<<2, R7, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $1, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $1, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $1, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $1, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -6098,41 +6194,42 @@ skip1:
 	RET
 
 // func depthwiseW5S2P8NEON(k *struct{})
-TEXT ·depthwiseW5S2P8NEON(SB), $32-8
+TEXT ·depthwiseW5S2P8NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $524287, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -6142,164 +6239,164 @@ skip4:
 	VMOV V0.B16, V7.B16
 	CMP $524287, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e28cda1 // fmla v1.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
-	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F13
+	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2acda1 // fmla v1.4s, v13.4s, v10.4s
 	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
 	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
 	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
 	WORD $0x4e28cda3 // fmla v3.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda2 // fmla v2.4s, v13.4s, v11.4s
 	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda3 // fmla v3.4s, v13.4s, v11.4s
 	WORD $0x4e29cda4 // fmla v4.4s, v13.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
 	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
 	WORD $0x4e28cda5 // fmla v5.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda4 // fmla v4.4s, v13.4s, v11.4s
 	WORD $0x4e29cda5 // fmla v5.4s, v13.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
 	WORD $0x4e2acda5 // fmla v5.4s, v13.4s, v10.4s
 	WORD $0x4e28cda6 // fmla v6.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda5 // fmla v5.4s, v13.4s, v11.4s
 	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda5 // fmla v5.4s, v13.4s, v12.4s
 	WORD $0x4e2acda6 // fmla v6.4s, v13.4s, v10.4s
 	WORD $0x4e28cda7 // fmla v7.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda6 // fmla v6.4s, v13.4s, v11.4s
 	WORD $0x4e29cda7 // fmla v7.4s, v13.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
 	WORD $0x4e2acda7 // fmla v7.4s, v13.4s, v10.4s
 	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd07 // fmla v7.4s, v8.4s, v12.4s
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
-	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F8
+	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e28cda1 // fmla v1.4s, v13.4s, v8.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2acda1 // fmla v1.4s, v13.4s, v10.4s
 	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
 	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
 	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
 	WORD $0x4e28cda3 // fmla v3.4s, v13.4s, v8.4s
@@ -6307,16 +6404,16 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda2 // fmla v2.4s, v13.4s, v11.4s
 	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
@@ -6324,16 +6421,16 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda3 // fmla v3.4s, v13.4s, v11.4s
 	WORD $0x4e29cda4 // fmla v4.4s, v13.4s, v9.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
 	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
 	WORD $0x4e28cda5 // fmla v5.4s, v13.4s, v8.4s
@@ -6341,16 +6438,16 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda4 // fmla v4.4s, v13.4s, v11.4s
 	WORD $0x4e29cda5 // fmla v5.4s, v13.4s, v9.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
 	WORD $0x4e2acda5 // fmla v5.4s, v13.4s, v10.4s
 	WORD $0x4e28cda6 // fmla v6.4s, v13.4s, v8.4s
@@ -6358,16 +6455,16 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda5 // fmla v5.4s, v13.4s, v11.4s
 	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda5 // fmla v5.4s, v13.4s, v12.4s
 	WORD $0x4e2acda6 // fmla v6.4s, v13.4s, v10.4s
 	WORD $0x4e28cda7 // fmla v7.4s, v13.4s, v8.4s
@@ -6375,16 +6472,16 @@ skip22:
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda6 // fmla v6.4s, v13.4s, v11.4s
 	WORD $0x4e29cda7 // fmla v7.4s, v13.4s, v9.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda6 // fmla v6.4s, v13.4s, v12.4s
 	WORD $0x4e2acda7 // fmla v7.4s, v13.4s, v10.4s
 	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
@@ -6392,47 +6489,47 @@ skip24:
 skip25:
 	TST $32768, R2
 	BEQ skip26
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
 
 skip26:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $65536, R2
 	BEQ skip27
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd07 // fmla v7.4s, v8.4s, v12.4s
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 
 skip27:
 	TST $131072, R2
 	BEQ skip28
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
 
 skip28:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $262144, R2
 	BEQ skip29
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
 
 skip29:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip30
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -6450,10 +6547,10 @@ end5:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip31
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -6475,38 +6572,41 @@ end5:
 skip31:
 
 skip30:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F7, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $16, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $8, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $16, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $8, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -6514,41 +6614,42 @@ skip1:
 	RET
 
 // func depthwiseW5S2P7NEON(k *struct{})
-TEXT ·depthwiseW5S2P7NEON(SB), $32-8
+TEXT ·depthwiseW5S2P7NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $131071, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -6557,155 +6658,155 @@ skip4:
 	VMOV V0.B16, V6.B16
 	CMP $131071, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
-	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F12
+	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e27cd82 // fmla v2.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
 	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
 	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
 	WORD $0x4e27cd83 // fmla v3.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
 	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
 	WORD $0x4e27cd84 // fmla v4.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
 	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
 	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
 	WORD $0x4e27cd85 // fmla v5.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
 	WORD $0x4e28cd85 // fmla v5.4s, v12.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
 	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
 	WORD $0x4e27cd86 // fmla v6.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	WORD $0x4e28cd86 // fmla v6.4s, v12.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
 	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
 	WORD $0x4e27cd80 // fmla v0.4s, v12.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2bcce6 // fmla v6.4s, v7.4s, v11.4s
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F7
+	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e27cd82 // fmla v2.4s, v12.4s, v7.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
 	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
 	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
 	WORD $0x4e27cd83 // fmla v3.4s, v12.4s, v7.4s
@@ -6713,16 +6814,16 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
 	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
 	WORD $0x4e27cd84 // fmla v4.4s, v12.4s, v7.4s
@@ -6730,16 +6831,16 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd83 // fmla v3.4s, v12.4s, v10.4s
 	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
 	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
 	WORD $0x4e27cd85 // fmla v5.4s, v12.4s, v7.4s
@@ -6747,16 +6848,16 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd84 // fmla v4.4s, v12.4s, v10.4s
 	WORD $0x4e28cd85 // fmla v5.4s, v12.4s, v8.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd84 // fmla v4.4s, v12.4s, v11.4s
 	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
 	WORD $0x4e27cd86 // fmla v6.4s, v12.4s, v7.4s
@@ -6764,16 +6865,16 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd85 // fmla v5.4s, v12.4s, v10.4s
 	WORD $0x4e28cd86 // fmla v6.4s, v12.4s, v8.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd85 // fmla v5.4s, v12.4s, v11.4s
 	WORD $0x4e29cd86 // fmla v6.4s, v12.4s, v9.4s
 	WORD $0x4e27cd80 // fmla v0.4s, v12.4s, v7.4s
@@ -6781,47 +6882,47 @@ skip22:
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2bcce6 // fmla v6.4s, v7.4s, v11.4s
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
 
 skip25:
 	TST $32768, R2
 	BEQ skip26
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
 
 skip26:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $65536, R2
 	BEQ skip27
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
 
 skip27:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip28
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea1e4e8 // fcmgt v8.4s, v7.4s, v1.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -6837,10 +6938,10 @@ end5:
 	WORD $0x6ea81ce6 // bit v6.16b, v7.16b, v8.16b
 	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
 	WORD $0x6ea81ce0 // bit v0.16b, v7.16b, v8.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip29
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea7e428 // fcmgt v8.4s, v1.4s, v7.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -6860,36 +6961,39 @@ end5:
 skip29:
 
 skip28:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $14, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $7, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $14, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $7, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -6897,41 +7001,42 @@ skip1:
 	RET
 
 // func depthwiseW5S2P6NEON(k *struct{})
-TEXT ·depthwiseW5S2P6NEON(SB), $32-8
+TEXT ·depthwiseW5S2P6NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $32767, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -6939,146 +7044,146 @@ skip4:
 	VMOV V0.B16, V5.B16
 	CMP $32767, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 	WORD $0x4e27cd62 // fmla v2.4s, v11.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
 	WORD $0x4e26cd63 // fmla v3.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
 	WORD $0x4e27cd63 // fmla v3.4s, v11.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
 	WORD $0x4e26cd64 // fmla v4.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
 	WORD $0x4e27cd64 // fmla v4.4s, v11.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
 	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
 	WORD $0x4e26cd65 // fmla v5.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
 	WORD $0x4e27cd65 // fmla v5.4s, v11.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
 	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
 	WORD $0x4e26cd60 // fmla v0.4s, v11.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F6
+	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 	WORD $0x4e27cd62 // fmla v2.4s, v11.4s, v7.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
 	WORD $0x4e26cd63 // fmla v3.4s, v11.4s, v6.4s
@@ -7086,16 +7191,16 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd62 // fmla v2.4s, v11.4s, v9.4s
 	WORD $0x4e27cd63 // fmla v3.4s, v11.4s, v7.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
 	WORD $0x4e28cd63 // fmla v3.4s, v11.4s, v8.4s
 	WORD $0x4e26cd64 // fmla v4.4s, v11.4s, v6.4s
@@ -7103,16 +7208,16 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd63 // fmla v3.4s, v11.4s, v9.4s
 	WORD $0x4e27cd64 // fmla v4.4s, v11.4s, v7.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd63 // fmla v3.4s, v11.4s, v10.4s
 	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
 	WORD $0x4e26cd65 // fmla v5.4s, v11.4s, v6.4s
@@ -7120,16 +7225,16 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd64 // fmla v4.4s, v11.4s, v9.4s
 	WORD $0x4e27cd65 // fmla v5.4s, v11.4s, v7.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
 	WORD $0x4e28cd65 // fmla v5.4s, v11.4s, v8.4s
 	WORD $0x4e26cd60 // fmla v0.4s, v11.4s, v6.4s
@@ -7137,47 +7242,47 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
 
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 
 skip25:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip26
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -7191,10 +7296,10 @@ end5:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip27
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -7212,34 +7317,37 @@ end5:
 skip27:
 
 skip26:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $12, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $6, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $12, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $6, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -7247,178 +7355,179 @@ skip1:
 	RET
 
 // func depthwiseW5S2P5NEON(k *struct{})
-TEXT ·depthwiseW5S2P5NEON(SB), $32-8
+TEXT ·depthwiseW5S2P5NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $8191, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	CMP $8191, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
-	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F10
+	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
 	WORD $0x4e25cd42 // fmla v2.4s, v10.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
 	WORD $0x4e26cd42 // fmla v2.4s, v10.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
 	WORD $0x4e25cd43 // fmla v3.4s, v10.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e26cd43 // fmla v3.4s, v10.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
 	WORD $0x4e27cd43 // fmla v3.4s, v10.4s, v7.4s
 	WORD $0x4e25cd44 // fmla v4.4s, v10.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
 	WORD $0x4e26cd44 // fmla v4.4s, v10.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
 	WORD $0x4e27cd44 // fmla v4.4s, v10.4s, v7.4s
 	WORD $0x4e25cd40 // fmla v0.4s, v10.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
-	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F5
+	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
 	WORD $0x4e25cd42 // fmla v2.4s, v10.4s, v5.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd41 // fmla v1.4s, v10.4s, v8.4s
 	WORD $0x4e26cd42 // fmla v2.4s, v10.4s, v6.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd41 // fmla v1.4s, v10.4s, v9.4s
 	WORD $0x4e27cd42 // fmla v2.4s, v10.4s, v7.4s
 	WORD $0x4e25cd43 // fmla v3.4s, v10.4s, v5.4s
@@ -7426,16 +7535,16 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
 	WORD $0x4e26cd43 // fmla v3.4s, v10.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd42 // fmla v2.4s, v10.4s, v9.4s
 	WORD $0x4e27cd43 // fmla v3.4s, v10.4s, v7.4s
 	WORD $0x4e25cd44 // fmla v4.4s, v10.4s, v5.4s
@@ -7443,16 +7552,16 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e28cd43 // fmla v3.4s, v10.4s, v8.4s
 	WORD $0x4e26cd44 // fmla v4.4s, v10.4s, v6.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e29cd43 // fmla v3.4s, v10.4s, v9.4s
 	WORD $0x4e27cd44 // fmla v4.4s, v10.4s, v7.4s
 	WORD $0x4e25cd40 // fmla v0.4s, v10.4s, v5.4s
@@ -7460,47 +7569,47 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
 
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
 
 skip23:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip24
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -7512,10 +7621,10 @@ end5:
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip25
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -7531,32 +7640,35 @@ end5:
 skip25:
 
 skip24:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $10, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $5, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $10, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $5, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -7564,168 +7676,169 @@ skip1:
 	RET
 
 // func depthwiseW5S2P4NEON(k *struct{})
-TEXT ·depthwiseW5S2P4NEON(SB), $32-8
+TEXT ·depthwiseW5S2P4NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $2047, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	CMP $2047, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e24cd21 // fmla v1.4s, v9.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
-	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F9
+	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
 	WORD $0x4e24cd22 // fmla v2.4s, v9.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
 	WORD $0x4e25cd22 // fmla v2.4s, v9.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F9
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
 	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
 	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
 	WORD $0x4e25cd23 // fmla v3.4s, v9.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F9
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
-	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F4
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e24cd21 // fmla v1.4s, v9.4s, v4.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e25cd21 // fmla v1.4s, v9.4s, v5.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e26cd21 // fmla v1.4s, v9.4s, v6.4s
 	WORD $0x4e24cd22 // fmla v2.4s, v9.4s, v4.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd21 // fmla v1.4s, v9.4s, v7.4s
 	WORD $0x4e25cd22 // fmla v2.4s, v9.4s, v5.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
 	WORD $0x4e26cd22 // fmla v2.4s, v9.4s, v6.4s
 	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
@@ -7733,16 +7846,16 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e27cd22 // fmla v2.4s, v9.4s, v7.4s
 	WORD $0x4e25cd23 // fmla v3.4s, v9.4s, v5.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
 	WORD $0x4e26cd23 // fmla v3.4s, v9.4s, v6.4s
 	WORD $0x4e24cd20 // fmla v0.4s, v9.4s, v4.4s
@@ -7750,47 +7863,47 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
 
 skip21:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip22
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -7800,10 +7913,10 @@ end5:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip23
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -7817,30 +7930,33 @@ end5:
 skip23:
 
 skip22:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $8, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $4, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $8, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $4, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -7848,158 +7964,159 @@ skip1:
 	RET
 
 // func depthwiseW5S2P3NEON(k *struct{})
-TEXT ·depthwiseW5S2P3NEON(SB), $32-8
+TEXT ·depthwiseW5S2P3NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $511, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	CMP $511, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e23cd01 // fmla v1.4s, v8.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
-	WORD $0x4e24cd01 // fmla v1.4s, v8.4s, v4.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F8
+	WORD $0x4e24cd01 // fmla v1.4s, v8.4s, v4.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e23cd02 // fmla v2.4s, v8.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
 	WORD $0x4e24cd02 // fmla v2.4s, v8.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
 	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
 	WORD $0x4e23cd00 // fmla v0.4s, v8.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F3
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e23cd01 // fmla v1.4s, v8.4s, v3.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e24cd01 // fmla v1.4s, v8.4s, v4.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e23cd02 // fmla v2.4s, v8.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
 	WORD $0x4e24cd02 // fmla v2.4s, v8.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e27cd01 // fmla v1.4s, v8.4s, v7.4s
 	WORD $0x4e25cd02 // fmla v2.4s, v8.4s, v5.4s
 	WORD $0x4e23cd00 // fmla v0.4s, v8.4s, v3.4s
@@ -8007,47 +8124,47 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
 
 skip19:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -8055,10 +8172,10 @@ end5:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -8070,28 +8187,31 @@ end5:
 skip21:
 
 skip20:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $6, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $3, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $6, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $3, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -8099,188 +8219,189 @@ skip1:
 	RET
 
 // func depthwiseW5S2P2NEON(k *struct{})
-TEXT ·depthwiseW5S2P2NEON(SB), $32-8
+TEXT ·depthwiseW5S2P2NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $127, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	CMP $127, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e22cce1 // fmla v1.4s, v7.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e23cce1 // fmla v1.4s, v7.4s, v3.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F7
+	WORD $0x4e23cce1 // fmla v1.4s, v7.4s, v3.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
 	WORD $0x4e22cce0 // fmla v0.4s, v7.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
-	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F2
+	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e22cce1 // fmla v1.4s, v7.4s, v2.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e23cce1 // fmla v1.4s, v7.4s, v3.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e24cce1 // fmla v1.4s, v7.4s, v4.4s
 	WORD $0x4e22cce0 // fmla v0.4s, v7.4s, v2.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
 
 skip17:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip18
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
@@ -8290,26 +8411,29 @@ end5:
 skip19:
 
 skip18:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $4, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $2, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $4, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $2, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -8317,159 +8441,160 @@ skip1:
 	RET
 
 // func depthwiseW5S2P1NEON(k *struct{})
-TEXT ·depthwiseW5S2P1NEON(SB), $32-8
+TEXT ·depthwiseW5S2P1NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $31, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	CMP $31, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e21ccc0 // fmla v0.4s, v6.4s, v1.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F1
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
-	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F1
+	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e21ccc0 // fmla v0.4s, v6.4s, v1.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
 
 skip15:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip16
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip17
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -8477,24 +8602,27 @@ end5:
 skip17:
 
 skip16:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R7
+	ADD R8<<2, R7, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $2, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $1, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $2, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $1, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -8502,41 +8630,42 @@ skip1:
 	RET
 
 // func depthwiseW7S1P8NEON(k *struct{})
-TEXT ·depthwiseW7S1P8NEON(SB), $32-8
+TEXT ·depthwiseW7S1P8NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $16383, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -8546,63 +8675,63 @@ skip4:
 	VMOV V0.B16, V7.B16
 	CMP $16383, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F13
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F14
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F13
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F14
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e28cde1 // fmla v1.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e29cde1 // fmla v1.4s, v15.4s, v9.4s
 	WORD $0x4e28cde2 // fmla v2.4s, v15.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2acde1 // fmla v1.4s, v15.4s, v10.4s
 	WORD $0x4e29cde2 // fmla v2.4s, v15.4s, v9.4s
 	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
 	WORD $0x4e2acde2 // fmla v2.4s, v15.4s, v10.4s
 	WORD $0x4e29cde3 // fmla v3.4s, v15.4s, v9.4s
 	WORD $0x4e28cde4 // fmla v4.4s, v15.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ccde1 // fmla v1.4s, v15.4s, v12.4s
 	WORD $0x4e2bcde2 // fmla v2.4s, v15.4s, v11.4s
 	WORD $0x4e2acde3 // fmla v3.4s, v15.4s, v10.4s
 	WORD $0x4e29cde4 // fmla v4.4s, v15.4s, v9.4s
 	WORD $0x4e28cde5 // fmla v5.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
 	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
 	WORD $0x4e2bcde3 // fmla v3.4s, v15.4s, v11.4s
 	WORD $0x4e2acde4 // fmla v4.4s, v15.4s, v10.4s
 	WORD $0x4e29cde5 // fmla v5.4s, v15.4s, v9.4s
 	WORD $0x4e28cde6 // fmla v6.4s, v15.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde1 // fmla v1.4s, v15.4s, v14.4s
 	WORD $0x4e2dcde2 // fmla v2.4s, v15.4s, v13.4s
 	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
@@ -8610,8 +8739,8 @@ loop8:
 	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
 	WORD $0x4e29cde6 // fmla v6.4s, v15.4s, v9.4s
 	WORD $0x4e28cde7 // fmla v7.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
 	WORD $0x4e2ccde4 // fmla v4.4s, v15.4s, v12.4s
@@ -8619,90 +8748,90 @@ loop8:
 	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
 	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
 	WORD $0x4e28cde0 // fmla v0.4s, v15.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd03 // fmla v3.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd04 // fmla v4.4s, v8.4s, v13.4s
 	WORD $0x4e2ccd05 // fmla v5.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	WORD $0x4e2acd07 // fmla v7.4s, v8.4s, v10.4s
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2ecd04 // fmla v4.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd05 // fmla v5.4s, v8.4s, v13.4s
 	WORD $0x4e2ccd06 // fmla v6.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd05 // fmla v5.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd06 // fmla v6.4s, v8.4s, v13.4s
 	WORD $0x4e2ccd07 // fmla v7.4s, v8.4s, v12.4s
 	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2ecd06 // fmla v6.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd07 // fmla v7.4s, v8.4s, v13.4s
 	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd07 // fmla v7.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd00 // fmla v0.4s, v8.4s, v13.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd00 // fmla v0.4s, v8.4s, v14.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F13
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F14
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F13
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F14
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e28cde1 // fmla v1.4s, v15.4s, v8.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e29cde1 // fmla v1.4s, v15.4s, v9.4s
 	WORD $0x4e28cde2 // fmla v2.4s, v15.4s, v8.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2acde1 // fmla v1.4s, v15.4s, v10.4s
 	WORD $0x4e29cde2 // fmla v2.4s, v15.4s, v9.4s
 	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
@@ -8710,18 +8839,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
 	WORD $0x4e2acde2 // fmla v2.4s, v15.4s, v10.4s
 	WORD $0x4e29cde3 // fmla v3.4s, v15.4s, v9.4s
 	WORD $0x4e28cde4 // fmla v4.4s, v15.4s, v8.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ccde1 // fmla v1.4s, v15.4s, v12.4s
 	WORD $0x4e2bcde2 // fmla v2.4s, v15.4s, v11.4s
 	WORD $0x4e2acde3 // fmla v3.4s, v15.4s, v10.4s
@@ -8731,8 +8860,8 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
 	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
 	WORD $0x4e2bcde3 // fmla v3.4s, v15.4s, v11.4s
@@ -8741,10 +8870,10 @@ skip15:
 	WORD $0x4e28cde6 // fmla v6.4s, v15.4s, v8.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde1 // fmla v1.4s, v15.4s, v14.4s
 	WORD $0x4e2dcde2 // fmla v2.4s, v15.4s, v13.4s
 	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
@@ -8756,8 +8885,8 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
 	WORD $0x4e2ccde4 // fmla v4.4s, v15.4s, v12.4s
@@ -8767,10 +8896,10 @@ skip17:
 	WORD $0x4e28cde0 // fmla v0.4s, v15.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd03 // fmla v3.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd04 // fmla v4.4s, v8.4s, v13.4s
 	WORD $0x4e2ccd05 // fmla v5.4s, v8.4s, v12.4s
@@ -8781,8 +8910,8 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2ecd04 // fmla v4.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd05 // fmla v5.4s, v8.4s, v13.4s
 	WORD $0x4e2ccd06 // fmla v6.4s, v8.4s, v12.4s
@@ -8790,10 +8919,10 @@ skip19:
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd05 // fmla v5.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd06 // fmla v6.4s, v8.4s, v13.4s
 	WORD $0x4e2ccd07 // fmla v7.4s, v8.4s, v12.4s
@@ -8802,41 +8931,41 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2ecd06 // fmla v6.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd07 // fmla v7.4s, v8.4s, v13.4s
 	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd07 // fmla v7.4s, v8.4s, v14.4s
 	WORD $0x4e2dcd00 // fmla v0.4s, v8.4s, v13.4s
 
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd00 // fmla v0.4s, v8.4s, v14.4s
 
 skip24:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip25
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -8854,10 +8983,10 @@ end5:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip26
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -8879,38 +9008,41 @@ end5:
 skip26:
 
 skip25:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F7, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $8, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $8, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $8, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $8, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -8918,41 +9050,42 @@ skip1:
 	RET
 
 // func depthwiseW7S1P7NEON(k *struct{})
-TEXT ·depthwiseW7S1P7NEON(SB), $32-8
+TEXT ·depthwiseW7S1P7NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $8191, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -8961,63 +9094,63 @@ skip4:
 	VMOV V0.B16, V6.B16
 	CMP $8191, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F12
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F13
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F12
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F13
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e27cdc1 // fmla v1.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e28cdc1 // fmla v1.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc2 // fmla v2.4s, v14.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F14
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e29cdc1 // fmla v1.4s, v14.4s, v9.4s
 	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2acdc1 // fmla v1.4s, v14.4s, v10.4s
 	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
 	WORD $0x4e28cdc3 // fmla v3.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc4 // fmla v4.4s, v14.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F14
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e2bcdc1 // fmla v1.4s, v14.4s, v11.4s
 	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
 	WORD $0x4e29cdc3 // fmla v3.4s, v14.4s, v9.4s
 	WORD $0x4e28cdc4 // fmla v4.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc5 // fmla v5.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc1 // fmla v1.4s, v14.4s, v12.4s
 	WORD $0x4e2bcdc2 // fmla v2.4s, v14.4s, v11.4s
 	WORD $0x4e2acdc3 // fmla v3.4s, v14.4s, v10.4s
 	WORD $0x4e29cdc4 // fmla v4.4s, v14.4s, v9.4s
 	WORD $0x4e28cdc5 // fmla v5.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc6 // fmla v6.4s, v14.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F14
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
@@ -9025,90 +9158,90 @@ loop8:
 	WORD $0x4e29cdc5 // fmla v5.4s, v14.4s, v9.4s
 	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2dcce2 // fmla v2.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce3 // fmla v3.4s, v7.4s, v12.4s
 	WORD $0x4e2bcce4 // fmla v4.4s, v7.4s, v11.4s
 	WORD $0x4e2acce5 // fmla v5.4s, v7.4s, v10.4s
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce4 // fmla v4.4s, v7.4s, v12.4s
 	WORD $0x4e2bcce5 // fmla v5.4s, v7.4s, v11.4s
 	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2dcce4 // fmla v4.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce5 // fmla v5.4s, v7.4s, v12.4s
 	WORD $0x4e2bcce6 // fmla v6.4s, v7.4s, v11.4s
 	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce5 // fmla v5.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce6 // fmla v6.4s, v7.4s, v12.4s
 	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2dcce6 // fmla v6.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce0 // fmla v0.4s, v7.4s, v12.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce0 // fmla v0.4s, v7.4s, v13.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F12
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F13
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F12
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F13
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e27cdc1 // fmla v1.4s, v14.4s, v7.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e28cdc1 // fmla v1.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc2 // fmla v2.4s, v14.4s, v7.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e29cdc1 // fmla v1.4s, v14.4s, v9.4s
 	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
@@ -9116,18 +9249,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2acdc1 // fmla v1.4s, v14.4s, v10.4s
 	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
 	WORD $0x4e28cdc3 // fmla v3.4s, v14.4s, v8.4s
 	WORD $0x4e27cdc4 // fmla v4.4s, v14.4s, v7.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e2bcdc1 // fmla v1.4s, v14.4s, v11.4s
 	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
 	WORD $0x4e29cdc3 // fmla v3.4s, v14.4s, v9.4s
@@ -9137,8 +9270,8 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc1 // fmla v1.4s, v14.4s, v12.4s
 	WORD $0x4e2bcdc2 // fmla v2.4s, v14.4s, v11.4s
 	WORD $0x4e2acdc3 // fmla v3.4s, v14.4s, v10.4s
@@ -9147,10 +9280,10 @@ skip15:
 	WORD $0x4e27cdc6 // fmla v6.4s, v14.4s, v7.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
@@ -9162,8 +9295,8 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2dcce2 // fmla v2.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce3 // fmla v3.4s, v7.4s, v12.4s
 	WORD $0x4e2bcce4 // fmla v4.4s, v7.4s, v11.4s
@@ -9172,10 +9305,10 @@ skip17:
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce4 // fmla v4.4s, v7.4s, v12.4s
 	WORD $0x4e2bcce5 // fmla v5.4s, v7.4s, v11.4s
@@ -9185,18 +9318,18 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2dcce4 // fmla v4.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce5 // fmla v5.4s, v7.4s, v12.4s
 	WORD $0x4e2bcce6 // fmla v6.4s, v7.4s, v11.4s
 	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce5 // fmla v5.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce6 // fmla v6.4s, v7.4s, v12.4s
 	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
@@ -9204,32 +9337,32 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2dcce6 // fmla v6.4s, v7.4s, v13.4s
 	WORD $0x4e2ccce0 // fmla v0.4s, v7.4s, v12.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce0 // fmla v0.4s, v7.4s, v13.4s
 
 skip23:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip24
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea1e4e8 // fcmgt v8.4s, v7.4s, v1.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -9245,10 +9378,10 @@ end5:
 	WORD $0x6ea81ce6 // bit v6.16b, v7.16b, v8.16b
 	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
 	WORD $0x6ea81ce0 // bit v0.16b, v7.16b, v8.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip25
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea7e428 // fcmgt v8.4s, v1.4s, v7.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -9268,36 +9401,39 @@ end5:
 skip25:
 
 skip24:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $7, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $7, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $7, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $7, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -9305,41 +9441,42 @@ skip1:
 	RET
 
 // func depthwiseW7S1P6NEON(k *struct{})
-TEXT ·depthwiseW7S1P6NEON(SB), $32-8
+TEXT ·depthwiseW7S1P6NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $4095, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -9347,145 +9484,145 @@ skip4:
 	VMOV V0.B16, V5.B16
 	CMP $4095, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e26cda1 // fmla v1.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e27cda1 // fmla v1.4s, v13.4s, v7.4s
 	WORD $0x4e26cda2 // fmla v2.4s, v13.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e28cda1 // fmla v1.4s, v13.4s, v8.4s
 	WORD $0x4e27cda2 // fmla v2.4s, v13.4s, v7.4s
 	WORD $0x4e26cda3 // fmla v3.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
 	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
 	WORD $0x4e27cda3 // fmla v3.4s, v13.4s, v7.4s
 	WORD $0x4e26cda4 // fmla v4.4s, v13.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2acda1 // fmla v1.4s, v13.4s, v10.4s
 	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
 	WORD $0x4e28cda3 // fmla v3.4s, v13.4s, v8.4s
 	WORD $0x4e27cda4 // fmla v4.4s, v13.4s, v7.4s
 	WORD $0x4e26cda5 // fmla v5.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
 	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
 	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
 	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
 	WORD $0x4e27cda5 // fmla v5.4s, v13.4s, v7.4s
 	WORD $0x4e26cda0 // fmla v0.4s, v13.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc1 // fmla v1.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc2 // fmla v2.4s, v6.4s, v11.4s
 	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc4 // fmla v4.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc3 // fmla v3.4s, v6.4s, v11.4s
 	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc3 // fmla v3.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
 	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2cccc4 // fmla v4.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e26cda1 // fmla v1.4s, v13.4s, v6.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e27cda1 // fmla v1.4s, v13.4s, v7.4s
 	WORD $0x4e26cda2 // fmla v2.4s, v13.4s, v6.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e28cda1 // fmla v1.4s, v13.4s, v8.4s
 	WORD $0x4e27cda2 // fmla v2.4s, v13.4s, v7.4s
 	WORD $0x4e26cda3 // fmla v3.4s, v13.4s, v6.4s
@@ -9493,18 +9630,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
 	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
 	WORD $0x4e27cda3 // fmla v3.4s, v13.4s, v7.4s
 	WORD $0x4e26cda4 // fmla v4.4s, v13.4s, v6.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2acda1 // fmla v1.4s, v13.4s, v10.4s
 	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
 	WORD $0x4e28cda3 // fmla v3.4s, v13.4s, v8.4s
@@ -9514,8 +9651,8 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
 	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
 	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
@@ -9524,10 +9661,10 @@ skip15:
 	WORD $0x4e26cda0 // fmla v0.4s, v13.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc1 // fmla v1.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc2 // fmla v2.4s, v6.4s, v11.4s
 	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
@@ -9538,8 +9675,8 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc3 // fmla v3.4s, v6.4s, v11.4s
 	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
@@ -9547,10 +9684,10 @@ skip17:
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc3 // fmla v3.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
 	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
@@ -9559,41 +9696,41 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2cccc4 // fmla v4.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
 
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
 
 skip22:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip23
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -9607,10 +9744,10 @@ end5:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip24
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -9628,34 +9765,37 @@ end5:
 skip24:
 
 skip23:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $6, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $6, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $6, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $6, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -9663,177 +9803,178 @@ skip1:
 	RET
 
 // func depthwiseW7S1P5NEON(k *struct{})
-TEXT ·depthwiseW7S1P5NEON(SB), $32-8
+TEXT ·depthwiseW7S1P5NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $2047, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	CMP $2047, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e25cd81 // fmla v1.4s, v12.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e26cd81 // fmla v1.4s, v12.4s, v6.4s
 	WORD $0x4e25cd82 // fmla v2.4s, v12.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
 	WORD $0x4e26cd82 // fmla v2.4s, v12.4s, v6.4s
 	WORD $0x4e25cd83 // fmla v3.4s, v12.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
 	WORD $0x4e27cd82 // fmla v2.4s, v12.4s, v7.4s
 	WORD $0x4e26cd83 // fmla v3.4s, v12.4s, v6.4s
 	WORD $0x4e25cd84 // fmla v4.4s, v12.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
 	WORD $0x4e27cd83 // fmla v3.4s, v12.4s, v7.4s
 	WORD $0x4e26cd84 // fmla v4.4s, v12.4s, v6.4s
 	WORD $0x4e25cd80 // fmla v0.4s, v12.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
 	WORD $0x4e29cca2 // fmla v2.4s, v5.4s, v9.4s
 	WORD $0x4e28cca3 // fmla v3.4s, v5.4s, v8.4s
 	WORD $0x4e27cca4 // fmla v4.4s, v5.4s, v7.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca1 // fmla v1.4s, v5.4s, v11.4s
 	WORD $0x4e2acca2 // fmla v2.4s, v5.4s, v10.4s
 	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
 	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
 	WORD $0x4e2acca3 // fmla v3.4s, v5.4s, v10.4s
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	WORD $0x4e2acca4 // fmla v4.4s, v5.4s, v10.4s
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2bcca4 // fmla v4.4s, v5.4s, v11.4s
 	WORD $0x4e2acca0 // fmla v0.4s, v5.4s, v10.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca0 // fmla v0.4s, v5.4s, v11.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e25cd81 // fmla v1.4s, v12.4s, v5.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e26cd81 // fmla v1.4s, v12.4s, v6.4s
 	WORD $0x4e25cd82 // fmla v2.4s, v12.4s, v5.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
 	WORD $0x4e26cd82 // fmla v2.4s, v12.4s, v6.4s
 	WORD $0x4e25cd83 // fmla v3.4s, v12.4s, v5.4s
@@ -9841,18 +9982,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
 	WORD $0x4e27cd82 // fmla v2.4s, v12.4s, v7.4s
 	WORD $0x4e26cd83 // fmla v3.4s, v12.4s, v6.4s
 	WORD $0x4e25cd84 // fmla v4.4s, v12.4s, v5.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
 	WORD $0x4e27cd83 // fmla v3.4s, v12.4s, v7.4s
@@ -9862,8 +10003,8 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
 	WORD $0x4e29cca2 // fmla v2.4s, v5.4s, v9.4s
 	WORD $0x4e28cca3 // fmla v3.4s, v5.4s, v8.4s
@@ -9871,10 +10012,10 @@ skip15:
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca1 // fmla v1.4s, v5.4s, v11.4s
 	WORD $0x4e2acca2 // fmla v2.4s, v5.4s, v10.4s
 	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
@@ -9884,18 +10025,18 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
 	WORD $0x4e2acca3 // fmla v3.4s, v5.4s, v10.4s
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	WORD $0x4e2acca4 // fmla v4.4s, v5.4s, v10.4s
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
@@ -9903,32 +10044,32 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2bcca4 // fmla v4.4s, v5.4s, v11.4s
 	WORD $0x4e2acca0 // fmla v0.4s, v5.4s, v10.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca0 // fmla v0.4s, v5.4s, v11.4s
 
 skip21:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip22
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -9940,10 +10081,10 @@ end5:
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip23
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -9959,32 +10100,35 @@ end5:
 skip23:
 
 skip22:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $5, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $5, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $5, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $5, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -9992,167 +10136,168 @@ skip1:
 	RET
 
 // func depthwiseW7S1P4NEON(k *struct{})
-TEXT ·depthwiseW7S1P4NEON(SB), $32-8
+TEXT ·depthwiseW7S1P4NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $1023, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	CMP $1023, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e24cd61 // fmla v1.4s, v11.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e25cd61 // fmla v1.4s, v11.4s, v5.4s
 	WORD $0x4e24cd62 // fmla v2.4s, v11.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
 	WORD $0x4e25cd62 // fmla v2.4s, v11.4s, v5.4s
 	WORD $0x4e24cd63 // fmla v3.4s, v11.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
 	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
 	WORD $0x4e24cd60 // fmla v0.4s, v11.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
 	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc81 // fmla v1.4s, v4.4s, v10.4s
 	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
 	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
 	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
 	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e24cd61 // fmla v1.4s, v11.4s, v4.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e25cd61 // fmla v1.4s, v11.4s, v5.4s
 	WORD $0x4e24cd62 // fmla v2.4s, v11.4s, v4.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
 	WORD $0x4e25cd62 // fmla v2.4s, v11.4s, v5.4s
 	WORD $0x4e24cd63 // fmla v3.4s, v11.4s, v4.4s
@@ -10160,18 +10305,18 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
 	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
 	WORD $0x4e24cd60 // fmla v0.4s, v11.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
@@ -10180,18 +10325,18 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
 	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc81 // fmla v1.4s, v4.4s, v10.4s
 	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
@@ -10200,41 +10345,41 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
 	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
 	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
 
 skip20:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -10244,10 +10389,10 @@ end5:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip22
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -10261,30 +10406,33 @@ end5:
 skip22:
 
 skip21:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $4, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $4, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $4, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $4, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -10292,157 +10440,158 @@ skip1:
 	RET
 
 // func depthwiseW7S1P3NEON(k *struct{})
-TEXT ·depthwiseW7S1P3NEON(SB), $32-8
+TEXT ·depthwiseW7S1P3NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $511, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	CMP $511, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e23cd41 // fmla v1.4s, v10.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e24cd41 // fmla v1.4s, v10.4s, v4.4s
 	WORD $0x4e23cd42 // fmla v2.4s, v10.4s, v3.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
 	WORD $0x4e24cd42 // fmla v2.4s, v10.4s, v4.4s
 	WORD $0x4e23cd40 // fmla v0.4s, v10.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
 	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
 	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e23cd41 // fmla v1.4s, v10.4s, v3.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e24cd41 // fmla v1.4s, v10.4s, v4.4s
 	WORD $0x4e23cd42 // fmla v2.4s, v10.4s, v3.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
 	WORD $0x4e24cd42 // fmla v2.4s, v10.4s, v4.4s
 	WORD $0x4e23cd40 // fmla v0.4s, v10.4s, v3.4s
@@ -10450,17 +10599,17 @@ skip12:
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
@@ -10468,17 +10617,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
 	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
@@ -10486,32 +10635,32 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
 	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
 
 skip19:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -10519,10 +10668,10 @@ end5:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -10534,28 +10683,31 @@ end5:
 skip21:
 
 skip20:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $3, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $3, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $3, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $3, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -10563,212 +10715,213 @@ skip1:
 	RET
 
 // func depthwiseW7S1P2NEON(k *struct{})
-TEXT ·depthwiseW7S1P2NEON(SB), $32-8
+TEXT ·depthwiseW7S1P2NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $255, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	CMP $255, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e22cd21 // fmla v1.4s, v9.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e23cd21 // fmla v1.4s, v9.4s, v3.4s
 	WORD $0x4e22cd20 // fmla v0.4s, v9.4s, v2.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
 	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
 	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e22cd21 // fmla v1.4s, v9.4s, v2.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e23cd21 // fmla v1.4s, v9.4s, v3.4s
 	WORD $0x4e22cd20 // fmla v0.4s, v9.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
 	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
 	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<2, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
 
 skip18:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
@@ -10778,26 +10931,29 @@ end5:
 skip20:
 
 skip19:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $2, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $2, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $2, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $2, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -10805,187 +10961,188 @@ skip1:
 	RET
 
 // func depthwiseW7S1P1NEON(k *struct{})
-TEXT ·depthwiseW7S1P1NEON(SB), $32-8
+TEXT ·depthwiseW7S1P1NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $127, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	CMP $127, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e21cd00 // fmla v0.4s, v8.4s, v1.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F1
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F1
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
-	WORD $0x4e26cc20 // fmla v0.4s, v1.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F1
+	WORD $0x4e26cc20 // fmla v0.4s, v1.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e27cc20 // fmla v0.4s, v1.4s, v7.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e21cd00 // fmla v0.4s, v8.4s, v1.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e26cc20 // fmla v0.4s, v1.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e27cc20 // fmla v0.4s, v1.4s, v7.4s
 
 skip17:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip18
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -10993,24 +11150,27 @@ end5:
 skip19:
 
 skip18:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R7
+	ADD R8<<2, R7, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $1, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $1, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $1, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $1, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -11018,41 +11178,42 @@ skip1:
 	RET
 
 // func depthwiseW7S2P8NEON(k *struct{})
-TEXT ·depthwiseW7S2P8NEON(SB), $32-8
+TEXT ·depthwiseW7S2P8NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $2097151, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -11062,192 +11223,192 @@ skip4:
 	VMOV V0.B16, V7.B16
 	CMP $2097151, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F13
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F14
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F13
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F14
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e28cde1 // fmla v1.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
-	WORD $0x4e29cde1 // fmla v1.4s, v15.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F15
+	WORD $0x4e29cde1 // fmla v1.4s, v15.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2acde1 // fmla v1.4s, v15.4s, v10.4s
 	WORD $0x4e28cde2 // fmla v2.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
 	WORD $0x4e29cde2 // fmla v2.4s, v15.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ccde1 // fmla v1.4s, v15.4s, v12.4s
 	WORD $0x4e2acde2 // fmla v2.4s, v15.4s, v10.4s
 	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde2 // fmla v2.4s, v15.4s, v11.4s
 	WORD $0x4e29cde3 // fmla v3.4s, v15.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde1 // fmla v1.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
 	WORD $0x4e2acde3 // fmla v3.4s, v15.4s, v10.4s
 	WORD $0x4e28cde4 // fmla v4.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde2 // fmla v2.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde3 // fmla v3.4s, v15.4s, v11.4s
 	WORD $0x4e29cde4 // fmla v4.4s, v15.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
 	WORD $0x4e2acde4 // fmla v4.4s, v15.4s, v10.4s
 	WORD $0x4e28cde5 // fmla v5.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde4 // fmla v4.4s, v15.4s, v11.4s
 	WORD $0x4e29cde5 // fmla v5.4s, v15.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde4 // fmla v4.4s, v15.4s, v12.4s
 	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
 	WORD $0x4e28cde6 // fmla v6.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde5 // fmla v5.4s, v15.4s, v11.4s
 	WORD $0x4e29cde6 // fmla v6.4s, v15.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde5 // fmla v5.4s, v15.4s, v12.4s
 	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
 	WORD $0x4e28cde7 // fmla v7.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde6 // fmla v6.4s, v15.4s, v11.4s
 	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F15
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
 	WORD $0x4e2acde7 // fmla v7.4s, v15.4s, v10.4s
 	WORD $0x4e28cde0 // fmla v0.4s, v15.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2dcd06 // fmla v6.4s, v8.4s, v13.4s
 	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd06 // fmla v6.4s, v8.4s, v14.4s
 	WORD $0x4e2ccd07 // fmla v7.4s, v8.4s, v12.4s
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2dcd07 // fmla v7.4s, v8.4s, v13.4s
 	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F8
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd07 // fmla v7.4s, v8.4s, v14.4s
 	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
-	WORD $0x4e2dcd00 // fmla v0.4s, v8.4s, v13.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F8
+	WORD $0x4e2dcd00 // fmla v0.4s, v8.4s, v13.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd00 // fmla v0.4s, v8.4s, v14.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F13
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F14
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F13
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F14
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e28cde1 // fmla v1.4s, v15.4s, v8.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e29cde1 // fmla v1.4s, v15.4s, v9.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2acde1 // fmla v1.4s, v15.4s, v10.4s
 	WORD $0x4e28cde2 // fmla v2.4s, v15.4s, v8.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
 	WORD $0x4e29cde2 // fmla v2.4s, v15.4s, v9.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ccde1 // fmla v1.4s, v15.4s, v12.4s
 	WORD $0x4e2acde2 // fmla v2.4s, v15.4s, v10.4s
 	WORD $0x4e28cde3 // fmla v3.4s, v15.4s, v8.4s
@@ -11255,17 +11416,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde2 // fmla v2.4s, v15.4s, v11.4s
 	WORD $0x4e29cde3 // fmla v3.4s, v15.4s, v9.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde1 // fmla v1.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
 	WORD $0x4e2acde3 // fmla v3.4s, v15.4s, v10.4s
@@ -11274,17 +11435,17 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde2 // fmla v2.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde3 // fmla v3.4s, v15.4s, v11.4s
 	WORD $0x4e29cde4 // fmla v4.4s, v15.4s, v9.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde2 // fmla v2.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
 	WORD $0x4e2acde4 // fmla v4.4s, v15.4s, v10.4s
@@ -11293,17 +11454,17 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde4 // fmla v4.4s, v15.4s, v11.4s
 	WORD $0x4e29cde5 // fmla v5.4s, v15.4s, v9.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde3 // fmla v3.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde4 // fmla v4.4s, v15.4s, v12.4s
 	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
@@ -11312,17 +11473,17 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde4 // fmla v4.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde5 // fmla v5.4s, v15.4s, v11.4s
 	WORD $0x4e29cde6 // fmla v6.4s, v15.4s, v9.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde4 // fmla v4.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde5 // fmla v5.4s, v15.4s, v12.4s
 	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
@@ -11331,17 +11492,17 @@ skip22:
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F15
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F15
 	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
 	WORD $0x4e2bcde6 // fmla v6.4s, v15.4s, v11.4s
 	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F15
+	FMOVQ 0(R10), F15
 	WORD $0x4e2ecde5 // fmla v5.4s, v15.4s, v14.4s
 	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
 	WORD $0x4e2acde7 // fmla v7.4s, v15.4s, v10.4s
@@ -11350,17 +11511,17 @@ skip24:
 skip25:
 	TST $32768, R2
 	BEQ skip26
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2dcd06 // fmla v6.4s, v8.4s, v13.4s
 	WORD $0x4e2bcd07 // fmla v7.4s, v8.4s, v11.4s
 	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
 
 skip26:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $65536, R2
 	BEQ skip27
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd06 // fmla v6.4s, v8.4s, v14.4s
 	WORD $0x4e2ccd07 // fmla v7.4s, v8.4s, v12.4s
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
@@ -11368,47 +11529,47 @@ skip26:
 skip27:
 	TST $131072, R2
 	BEQ skip28
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2dcd07 // fmla v7.4s, v8.4s, v13.4s
 	WORD $0x4e2bcd00 // fmla v0.4s, v8.4s, v11.4s
 
 skip28:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $262144, R2
 	BEQ skip29
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd07 // fmla v7.4s, v8.4s, v14.4s
 	WORD $0x4e2ccd00 // fmla v0.4s, v8.4s, v12.4s
 
 skip29:
 	TST $524288, R2
 	BEQ skip30
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F8
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F8
 	WORD $0x4e2dcd00 // fmla v0.4s, v8.4s, v13.4s
 
 skip30:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1048576, R2
 	BEQ skip31
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e2ecd00 // fmla v0.4s, v8.4s, v14.4s
 
 skip31:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip32
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -11426,10 +11587,10 @@ end5:
 	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
 	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
 	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip33
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F8
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
 	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
@@ -11451,38 +11612,41 @@ end5:
 skip33:
 
 skip32:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F7, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $16, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $8, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $16, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $8, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -11490,41 +11654,42 @@ skip1:
 	RET
 
 // func depthwiseW7S2P7NEON(k *struct{})
-TEXT ·depthwiseW7S2P7NEON(SB), $32-8
+TEXT ·depthwiseW7S2P7NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $524287, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -11533,181 +11698,181 @@ skip4:
 	VMOV V0.B16, V6.B16
 	CMP $524287, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F12
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F13
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F12
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F13
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e27cdc1 // fmla v1.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
-	WORD $0x4e28cdc1 // fmla v1.4s, v14.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F14
+	WORD $0x4e28cdc1 // fmla v1.4s, v14.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e29cdc1 // fmla v1.4s, v14.4s, v9.4s
 	WORD $0x4e27cdc2 // fmla v2.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2acdc1 // fmla v1.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F14
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e2bcdc1 // fmla v1.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
 	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc1 // fmla v1.4s, v14.4s, v12.4s
 	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc3 // fmla v3.4s, v14.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F14
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	WORD $0x4e2bcdc2 // fmla v2.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc3 // fmla v3.4s, v14.4s, v9.4s
 	WORD $0x4e27cdc4 // fmla v4.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
 	WORD $0x4e2acdc3 // fmla v3.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc4 // fmla v4.4s, v14.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F14
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc2 // fmla v2.4s, v14.4s, v13.4s
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc4 // fmla v4.4s, v14.4s, v9.4s
 	WORD $0x4e27cdc5 // fmla v5.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
 	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc5 // fmla v5.4s, v14.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F14
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	WORD $0x4e2bcdc4 // fmla v4.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc5 // fmla v5.4s, v14.4s, v9.4s
 	WORD $0x4e27cdc6 // fmla v6.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2acdc5 // fmla v5.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F14
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc4 // fmla v4.4s, v14.4s, v13.4s
 	WORD $0x4e2bcdc5 // fmla v5.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
 	WORD $0x4e27cdc0 // fmla v0.4s, v14.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2ccce5 // fmla v5.4s, v7.4s, v12.4s
 	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce5 // fmla v5.4s, v7.4s, v13.4s
 	WORD $0x4e2bcce6 // fmla v6.4s, v7.4s, v11.4s
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2ccce6 // fmla v6.4s, v7.4s, v12.4s
 	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F7
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce6 // fmla v6.4s, v7.4s, v13.4s
 	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
-	WORD $0x4e2ccce0 // fmla v0.4s, v7.4s, v12.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F7
+	WORD $0x4e2ccce0 // fmla v0.4s, v7.4s, v12.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce0 // fmla v0.4s, v7.4s, v13.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F12
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F13
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F12
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F13
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e27cdc1 // fmla v1.4s, v14.4s, v7.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e28cdc1 // fmla v1.4s, v14.4s, v8.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e29cdc1 // fmla v1.4s, v14.4s, v9.4s
 	WORD $0x4e27cdc2 // fmla v2.4s, v14.4s, v7.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2acdc1 // fmla v1.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e2bcdc1 // fmla v1.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
 	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
@@ -11715,17 +11880,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc1 // fmla v1.4s, v14.4s, v12.4s
 	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc3 // fmla v3.4s, v14.4s, v8.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	WORD $0x4e2bcdc2 // fmla v2.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc3 // fmla v3.4s, v14.4s, v9.4s
@@ -11734,17 +11899,17 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
 	WORD $0x4e2acdc3 // fmla v3.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc4 // fmla v4.4s, v14.4s, v8.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc2 // fmla v2.4s, v14.4s, v13.4s
 	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc4 // fmla v4.4s, v14.4s, v9.4s
@@ -11753,17 +11918,17 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
 	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc5 // fmla v5.4s, v14.4s, v8.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	WORD $0x4e2bcdc4 // fmla v4.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc5 // fmla v5.4s, v14.4s, v9.4s
@@ -11772,17 +11937,17 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F14
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F14
 	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
 	WORD $0x4e2acdc5 // fmla v5.4s, v14.4s, v10.4s
 	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F14
 	WORD $0x4e2dcdc4 // fmla v4.4s, v14.4s, v13.4s
 	WORD $0x4e2bcdc5 // fmla v5.4s, v14.4s, v11.4s
 	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
@@ -11791,17 +11956,17 @@ skip22:
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2ccce5 // fmla v5.4s, v7.4s, v12.4s
 	WORD $0x4e2acce6 // fmla v6.4s, v7.4s, v10.4s
 	WORD $0x4e28cce0 // fmla v0.4s, v7.4s, v8.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce5 // fmla v5.4s, v7.4s, v13.4s
 	WORD $0x4e2bcce6 // fmla v6.4s, v7.4s, v11.4s
 	WORD $0x4e29cce0 // fmla v0.4s, v7.4s, v9.4s
@@ -11809,47 +11974,47 @@ skip24:
 skip25:
 	TST $32768, R2
 	BEQ skip26
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2ccce6 // fmla v6.4s, v7.4s, v12.4s
 	WORD $0x4e2acce0 // fmla v0.4s, v7.4s, v10.4s
 
 skip26:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $65536, R2
 	BEQ skip27
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce6 // fmla v6.4s, v7.4s, v13.4s
 	WORD $0x4e2bcce0 // fmla v0.4s, v7.4s, v11.4s
 
 skip27:
 	TST $131072, R2
 	BEQ skip28
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F7
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F7
 	WORD $0x4e2ccce0 // fmla v0.4s, v7.4s, v12.4s
 
 skip28:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $262144, R2
 	BEQ skip29
-	FMOVQ 0(R11), F7
+	FMOVQ 0(R10), F7
 	WORD $0x4e2dcce0 // fmla v0.4s, v7.4s, v13.4s
 
 skip29:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip30
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea1e4e8 // fcmgt v8.4s, v7.4s, v1.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -11865,10 +12030,10 @@ end5:
 	WORD $0x6ea81ce6 // bit v6.16b, v7.16b, v8.16b
 	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
 	WORD $0x6ea81ce0 // bit v0.16b, v7.16b, v8.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip31
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F7
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea7e428 // fcmgt v8.4s, v1.4s, v7.4s
 	WORD $0x6ea81ce1 // bit v1.16b, v7.16b, v8.16b
@@ -11888,36 +12053,39 @@ end5:
 skip31:
 
 skip30:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F6, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F6, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $14, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $7, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $14, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $7, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -11925,41 +12093,42 @@ skip1:
 	RET
 
 // func depthwiseW7S2P6NEON(k *struct{})
-TEXT ·depthwiseW7S2P6NEON(SB), $32-8
+TEXT ·depthwiseW7S2P6NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $131071, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -11967,170 +12136,170 @@ skip4:
 	VMOV V0.B16, V5.B16
 	CMP $131071, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e26cda1 // fmla v1.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
-	WORD $0x4e27cda1 // fmla v1.4s, v13.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F13
+	WORD $0x4e27cda1 // fmla v1.4s, v13.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e28cda1 // fmla v1.4s, v13.4s, v8.4s
 	WORD $0x4e26cda2 // fmla v2.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
 	WORD $0x4e27cda2 // fmla v2.4s, v13.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2acda1 // fmla v1.4s, v13.4s, v10.4s
 	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
 	WORD $0x4e26cda3 // fmla v3.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
 	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
 	WORD $0x4e27cda3 // fmla v3.4s, v13.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
 	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
 	WORD $0x4e28cda3 // fmla v3.4s, v13.4s, v8.4s
 	WORD $0x4e26cda4 // fmla v4.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda2 // fmla v2.4s, v13.4s, v11.4s
 	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
 	WORD $0x4e27cda4 // fmla v4.4s, v13.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
 	WORD $0x4e26cda5 // fmla v5.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda3 // fmla v3.4s, v13.4s, v11.4s
 	WORD $0x4e29cda4 // fmla v4.4s, v13.4s, v9.4s
 	WORD $0x4e27cda5 // fmla v5.4s, v13.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F13
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
 	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
 	WORD $0x4e28cda5 // fmla v5.4s, v13.4s, v8.4s
 	WORD $0x4e26cda0 // fmla v0.4s, v13.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
 	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc4 // fmla v4.4s, v6.4s, v12.4s
 	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
 	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F6
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
-	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F6
+	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F11
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F12
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F11
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F12
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e26cda1 // fmla v1.4s, v13.4s, v6.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e27cda1 // fmla v1.4s, v13.4s, v7.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e28cda1 // fmla v1.4s, v13.4s, v8.4s
 	WORD $0x4e26cda2 // fmla v2.4s, v13.4s, v6.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e29cda1 // fmla v1.4s, v13.4s, v9.4s
 	WORD $0x4e27cda2 // fmla v2.4s, v13.4s, v7.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2acda1 // fmla v1.4s, v13.4s, v10.4s
 	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
 	WORD $0x4e26cda3 // fmla v3.4s, v13.4s, v6.4s
@@ -12138,17 +12307,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda1 // fmla v1.4s, v13.4s, v11.4s
 	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
 	WORD $0x4e27cda3 // fmla v3.4s, v13.4s, v7.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda1 // fmla v1.4s, v13.4s, v12.4s
 	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
 	WORD $0x4e28cda3 // fmla v3.4s, v13.4s, v8.4s
@@ -12157,17 +12326,17 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda2 // fmla v2.4s, v13.4s, v11.4s
 	WORD $0x4e29cda3 // fmla v3.4s, v13.4s, v9.4s
 	WORD $0x4e27cda4 // fmla v4.4s, v13.4s, v7.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda2 // fmla v2.4s, v13.4s, v12.4s
 	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
 	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
@@ -12176,17 +12345,17 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F13
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F13
 	WORD $0x4e2bcda3 // fmla v3.4s, v13.4s, v11.4s
 	WORD $0x4e29cda4 // fmla v4.4s, v13.4s, v9.4s
 	WORD $0x4e27cda5 // fmla v5.4s, v13.4s, v7.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F13
+	FMOVQ 0(R10), F13
 	WORD $0x4e2ccda3 // fmla v3.4s, v13.4s, v12.4s
 	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
 	WORD $0x4e28cda5 // fmla v5.4s, v13.4s, v8.4s
@@ -12195,17 +12364,17 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
 	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
 	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc4 // fmla v4.4s, v6.4s, v12.4s
 	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
@@ -12213,47 +12382,47 @@ skip22:
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
 	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 
 skip25:
 	TST $32768, R2
 	BEQ skip26
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F6
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F6
 	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
 
 skip26:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $65536, R2
 	BEQ skip27
-	FMOVQ 0(R11), F6
+	FMOVQ 0(R10), F6
 	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
 
 skip27:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip28
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -12267,10 +12436,10 @@ end5:
 	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea71cc0 // bit v0.16b, v6.16b, v7.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip29
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F6
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6ea6e427 // fcmgt v7.4s, v1.4s, v6.4s
 	WORD $0x6ea71cc1 // bit v1.16b, v6.16b, v7.16b
@@ -12288,34 +12457,37 @@ end5:
 skip29:
 
 skip28:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F5, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $12, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $6, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $12, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $6, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -12323,200 +12495,201 @@ skip1:
 	RET
 
 // func depthwiseW7S2P5NEON(k *struct{})
-TEXT ·depthwiseW7S2P5NEON(SB), $32-8
+TEXT ·depthwiseW7S2P5NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $32767, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	VMOV V0.B16, V4.B16
 	CMP $32767, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e25cd81 // fmla v1.4s, v12.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
-	WORD $0x4e26cd81 // fmla v1.4s, v12.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F12
+	WORD $0x4e26cd81 // fmla v1.4s, v12.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
 	WORD $0x4e25cd82 // fmla v2.4s, v12.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
 	WORD $0x4e26cd82 // fmla v2.4s, v12.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e27cd82 // fmla v2.4s, v12.4s, v7.4s
 	WORD $0x4e25cd83 // fmla v3.4s, v12.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
 	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
 	WORD $0x4e26cd83 // fmla v3.4s, v12.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
 	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
 	WORD $0x4e27cd83 // fmla v3.4s, v12.4s, v7.4s
 	WORD $0x4e25cd84 // fmla v4.4s, v12.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
 	WORD $0x4e26cd84 // fmla v4.4s, v12.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F12
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
 	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
 	WORD $0x4e27cd84 // fmla v4.4s, v12.4s, v7.4s
 	WORD $0x4e25cd80 // fmla v0.4s, v12.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2acca3 // fmla v3.4s, v5.4s, v10.4s
 	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2acca4 // fmla v4.4s, v5.4s, v10.4s
 	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F5
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca4 // fmla v4.4s, v5.4s, v11.4s
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
-	WORD $0x4e2acca0 // fmla v0.4s, v5.4s, v10.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F5
+	WORD $0x4e2acca0 // fmla v0.4s, v5.4s, v10.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca0 // fmla v0.4s, v5.4s, v11.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F10
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F11
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F10
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F11
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e25cd81 // fmla v1.4s, v12.4s, v5.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e26cd81 // fmla v1.4s, v12.4s, v6.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e27cd81 // fmla v1.4s, v12.4s, v7.4s
 	WORD $0x4e25cd82 // fmla v2.4s, v12.4s, v5.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e28cd81 // fmla v1.4s, v12.4s, v8.4s
 	WORD $0x4e26cd82 // fmla v2.4s, v12.4s, v6.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
 	WORD $0x4e27cd82 // fmla v2.4s, v12.4s, v7.4s
 	WORD $0x4e25cd83 // fmla v3.4s, v12.4s, v5.4s
@@ -12524,17 +12697,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd81 // fmla v1.4s, v12.4s, v10.4s
 	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
 	WORD $0x4e26cd83 // fmla v3.4s, v12.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd81 // fmla v1.4s, v12.4s, v11.4s
 	WORD $0x4e29cd82 // fmla v2.4s, v12.4s, v9.4s
 	WORD $0x4e27cd83 // fmla v3.4s, v12.4s, v7.4s
@@ -12543,17 +12716,17 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F12
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F12
 	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
 	WORD $0x4e26cd84 // fmla v4.4s, v12.4s, v6.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F12
+	FMOVQ 0(R10), F12
 	WORD $0x4e2bcd82 // fmla v2.4s, v12.4s, v11.4s
 	WORD $0x4e29cd83 // fmla v3.4s, v12.4s, v9.4s
 	WORD $0x4e27cd84 // fmla v4.4s, v12.4s, v7.4s
@@ -12562,17 +12735,17 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2acca3 // fmla v3.4s, v5.4s, v10.4s
 	WORD $0x4e28cca4 // fmla v4.4s, v5.4s, v8.4s
 	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca3 // fmla v3.4s, v5.4s, v11.4s
 	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
 	WORD $0x4e27cca0 // fmla v0.4s, v5.4s, v7.4s
@@ -12580,47 +12753,47 @@ skip20:
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2acca4 // fmla v4.4s, v5.4s, v10.4s
 	WORD $0x4e28cca0 // fmla v0.4s, v5.4s, v8.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca4 // fmla v4.4s, v5.4s, v11.4s
 	WORD $0x4e29cca0 // fmla v0.4s, v5.4s, v9.4s
 
 skip23:
 	TST $8192, R2
 	BEQ skip24
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F5
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F5
 	WORD $0x4e2acca0 // fmla v0.4s, v5.4s, v10.4s
 
 skip24:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16384, R2
 	BEQ skip25
-	FMOVQ 0(R11), F5
+	FMOVQ 0(R10), F5
 	WORD $0x4e2bcca0 // fmla v0.4s, v5.4s, v11.4s
 
 skip25:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip26
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -12632,10 +12805,10 @@ end5:
 	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
 	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
 	WORD $0x6ea61ca0 // bit v0.16b, v5.16b, v6.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip27
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F5
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
 	WORD $0x6ea61ca1 // bit v1.16b, v5.16b, v6.16b
@@ -12651,32 +12824,35 @@ end5:
 skip27:
 
 skip26:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F4, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F4, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $10, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $5, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $10, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $5, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -12684,188 +12860,189 @@ skip1:
 	RET
 
 // func depthwiseW7S2P4NEON(k *struct{})
-TEXT ·depthwiseW7S2P4NEON(SB), $32-8
+TEXT ·depthwiseW7S2P4NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $8191, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
 	CMP $8191, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e24cd61 // fmla v1.4s, v11.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
-	WORD $0x4e25cd61 // fmla v1.4s, v11.4s, v5.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F11
+	WORD $0x4e25cd61 // fmla v1.4s, v11.4s, v5.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
 	WORD $0x4e24cd62 // fmla v2.4s, v11.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
 	WORD $0x4e25cd62 // fmla v2.4s, v11.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
 	WORD $0x4e24cd63 // fmla v3.4s, v11.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 	WORD $0x4e27cd62 // fmla v2.4s, v11.4s, v7.4s
 	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F11
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
 	WORD $0x4e26cd63 // fmla v3.4s, v11.4s, v6.4s
 	WORD $0x4e24cd60 // fmla v0.4s, v11.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
 	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F4
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
-	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F4
+	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F9
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F10
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F9
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F10
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e24cd61 // fmla v1.4s, v11.4s, v4.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e25cd61 // fmla v1.4s, v11.4s, v5.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e26cd61 // fmla v1.4s, v11.4s, v6.4s
 	WORD $0x4e24cd62 // fmla v2.4s, v11.4s, v4.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e27cd61 // fmla v1.4s, v11.4s, v7.4s
 	WORD $0x4e25cd62 // fmla v2.4s, v11.4s, v5.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e28cd61 // fmla v1.4s, v11.4s, v8.4s
 	WORD $0x4e26cd62 // fmla v2.4s, v11.4s, v6.4s
 	WORD $0x4e24cd63 // fmla v3.4s, v11.4s, v4.4s
@@ -12873,17 +13050,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F11
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F11
 	WORD $0x4e29cd61 // fmla v1.4s, v11.4s, v9.4s
 	WORD $0x4e27cd62 // fmla v2.4s, v11.4s, v7.4s
 	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F11
+	FMOVQ 0(R10), F11
 	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
 	WORD $0x4e28cd62 // fmla v2.4s, v11.4s, v8.4s
 	WORD $0x4e26cd63 // fmla v3.4s, v11.4s, v6.4s
@@ -12892,17 +13069,17 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
 	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
@@ -12910,47 +13087,47 @@ skip18:
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
 	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
 	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
 
 skip21:
 	TST $2048, R2
 	BEQ skip22
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F4
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F4
 	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
 
 skip22:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4096, R2
 	BEQ skip23
-	FMOVQ 0(R11), F4
+	FMOVQ 0(R10), F4
 	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
 
 skip23:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip24
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -12960,10 +13137,10 @@ end5:
 	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip25
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F4
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
 	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
@@ -12977,30 +13154,33 @@ end5:
 skip25:
 
 skip24:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F3, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $8, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $4, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $8, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $4, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -13008,176 +13188,177 @@ skip1:
 	RET
 
 // func depthwiseW7S2P3NEON(k *struct{})
-TEXT ·depthwiseW7S2P3NEON(SB), $32-8
+TEXT ·depthwiseW7S2P3NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $2047, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	CMP $2047, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e23cd41 // fmla v1.4s, v10.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
-	WORD $0x4e24cd41 // fmla v1.4s, v10.4s, v4.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F10
+	WORD $0x4e24cd41 // fmla v1.4s, v10.4s, v4.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
 	WORD $0x4e23cd42 // fmla v2.4s, v10.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
 	WORD $0x4e24cd42 // fmla v2.4s, v10.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F10
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
 	WORD $0x4e25cd42 // fmla v2.4s, v10.4s, v5.4s
 	WORD $0x4e23cd40 // fmla v0.4s, v10.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F3
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
-	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F3
+	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F8
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F9
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F8
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F9
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e23cd41 // fmla v1.4s, v10.4s, v3.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e24cd41 // fmla v1.4s, v10.4s, v4.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
 	WORD $0x4e23cd42 // fmla v2.4s, v10.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F10
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F10
 	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
 	WORD $0x4e24cd42 // fmla v2.4s, v10.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F10
+	FMOVQ 0(R10), F10
 	WORD $0x4e27cd41 // fmla v1.4s, v10.4s, v7.4s
 	WORD $0x4e25cd42 // fmla v2.4s, v10.4s, v5.4s
 	WORD $0x4e23cd40 // fmla v0.4s, v10.4s, v3.4s
@@ -13185,17 +13366,17 @@ skip14:
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
@@ -13203,47 +13384,47 @@ skip16:
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
 
 skip19:
 	TST $512, R2
 	BEQ skip20
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F3
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F3
 	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
 
 skip20:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $1024, R2
 	BEQ skip21
-	FMOVQ 0(R11), F3
+	FMOVQ 0(R10), F3
 	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
 
 skip21:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip22
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea1e464 // fcmgt v4.4s, v3.4s, v1.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -13251,10 +13432,10 @@ end5:
 	WORD $0x6ea41c62 // bit v2.16b, v3.16b, v4.16b
 	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
 	WORD $0x6ea41c60 // bit v0.16b, v3.16b, v4.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip23
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F3
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
 	WORD $0x6ea41c61 // bit v1.16b, v3.16b, v4.16b
@@ -13266,28 +13447,31 @@ end5:
 skip23:
 
 skip22:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R10
-	FMOVQ F2, 0(R10)
-	ADD R9<<3, R8, R8
+	ADD R7<<2, R8, R9
+	FMOVQ F2, 0(R9)
+	ADD R7<<3, R8, R8
 	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $6, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $3, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $6, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $3, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -13295,220 +13479,221 @@ skip1:
 	RET
 
 // func depthwiseW7S2P2NEON(k *struct{})
-TEXT ·depthwiseW7S2P2NEON(SB), $32-8
+TEXT ·depthwiseW7S2P2NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $511, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	VMOV V0.B16, V1.B16
 	CMP $511, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e22cd21 // fmla v1.4s, v9.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
-	WORD $0x4e23cd21 // fmla v1.4s, v9.4s, v3.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F9
+	WORD $0x4e23cd21 // fmla v1.4s, v9.4s, v3.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F9
 	WORD $0x4e24cd21 // fmla v1.4s, v9.4s, v4.4s
 	WORD $0x4e22cd20 // fmla v0.4s, v9.4s, v2.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F2
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
 	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
-	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F2
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F2
 	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F2
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F3
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F4
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F5
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F6
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F7
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F8
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F2
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F3
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F4
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F5
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F6
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F7
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F8
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e22cd21 // fmla v1.4s, v9.4s, v2.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F9
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F9
 	WORD $0x4e23cd21 // fmla v1.4s, v9.4s, v3.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F9
+	FMOVQ 0(R10), F9
 	WORD $0x4e24cd21 // fmla v1.4s, v9.4s, v4.4s
 	WORD $0x4e22cd20 // fmla v0.4s, v9.4s, v2.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
 	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
 
 skip17:
 	TST $128, R2
 	BEQ skip18
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F2
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F2
 	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
 
 skip18:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $256, R2
 	BEQ skip19
-	FMOVQ 0(R11), F2
+	FMOVQ 0(R10), F2
 	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
 
 skip19:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip20
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip21
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F2
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F2
 	WORD $0x4e040442 // dup v2.4s, v2.s[0]
 	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
 	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
@@ -13518,26 +13703,29 @@ end5:
 skip21:
 
 skip20:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R9
+	ADD R8<<2, R9, R8
 	FMOVQ F1, 0(R8)
-	ADD R9<<2, R8, R8
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	ADD R7<<2, R8, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $4, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $2, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $4, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $2, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:
@@ -13545,187 +13733,188 @@ skip1:
 	RET
 
 // func depthwiseW7S2P1NEON(k *struct{})
-TEXT ·depthwiseW7S2P1NEON(SB), $32-8
+TEXT ·depthwiseW7S2P1NEON(SB), $48-8
 	MOVD k+0(FP), R0
 	MRS FPCR, R1
 	ORR $16777216, R1, R2
 	MSR R2, FPCR
-	MOVWU Depthwise_Valid(R0), R2
+	MOVWU DepthwiseRow_Valid(R0), R2
 	AND $127, R2
-	MOVD Depthwise_Channels(R0), R3
-	MOVD Depthwise_XPixel(R0), R4
+	MOVD DepthwiseRow_Channels(R0), R3
+	MOVD DepthwiseRow_XPixel(R0), R4
 	MOVD Depthwise_X(R0), R5
-	MOVD Depthwise_XOffset(R0), R6
+	MOVD DepthwiseRow_XOffset(R0), R6
 	ADD R6<<2, R5, R5
-	MOVD Depthwise_Y(R0), R6
-	MOVD Depthwise_Blocks(R0), R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $0, R6
+	MOVD R6, slot-16(SP)
+	MOVD DepthwiseRow_Blocks(R0), R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BLE skip1
 
 loop2:
-	MOVD $0, R7
-	MOVD R3, R8
-	SUB $4, R8
-	MOVD R8, slot-32(SP)
+	MOVD $0, R6
+	MOVD R3, R7
+	SUB $4, R7
+	MOVD R7, slot-48(SP)
 
 loop3:
-	MOVD slot-32(SP), R8
-	CMP R8, R7
+	MOVD slot-48(SP), R7
+	CMP R7, R6
 	BLE skip4
-	MOVD slot-32(SP), R7
+	MOVD slot-48(SP), R6
 
 skip4:
-	MOVD Depthwise_Bias(R0), R8
-	ADD R7<<2, R8, R8
-	FMOVQ 0(R8), F0
+	MOVD DepthwiseRow_Bias(R0), R7
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F0
 	CMP $127, R2
 	BNE skip6
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip7
 
 loop8:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
+	FMOVQ 0(R10), F8
 	WORD $0x4e21cd00 // fmla v0.4s, v8.4s, v1.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F1
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
-	ADD R4<<3, R11, R11
-	FMOVQ 0(R11), F1
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
-	WORD $0x4e26cc20 // fmla v0.4s, v1.4s, v6.4s
-	ADD R4<<3, R11, R11
+	ADD R4<<2, R10, R11
 	FMOVQ 0(R11), F1
+	WORD $0x4e26cc20 // fmla v0.4s, v1.4s, v6.4s
+	ADD R4<<3, R10, R10
+	FMOVQ 0(R10), F1
 	WORD $0x4e27cc20 // fmla v0.4s, v1.4s, v7.4s
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop8
 
 skip7:
 	B end5
 
 skip6:
-	ADD R7<<2, R5, R8
-	MOVD Depthwise_W(R0), R9
-	ADD R7<<2, R9, R9
-	MOVD Depthwise_Rows(R0), R10
-	CMP $0, R10
+	ADD R6<<2, R5, R7
+	MOVD DepthwiseRow_W(R0), R8
+	ADD R6<<2, R8, R8
+	MOVD DepthwiseRow_Rows(R0), R9
+	CMP $0, R9
 	BLE skip9
 
 loop10:
-	FMOVQ 0(R9), F1
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F2
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F3
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F4
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F5
-	ADD R3<<2, R9, R11
-	FMOVQ 0(R11), F6
-	ADD R3<<3, R9, R9
-	FMOVQ 0(R9), F7
-	ADD R3<<2, R9, R9
-	MOVD R8, R11
+	FMOVQ 0(R8), F1
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F2
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F3
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F4
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F5
+	ADD R3<<2, R8, R10
+	FMOVQ 0(R10), F6
+	ADD R3<<3, R8, R8
+	FMOVQ 0(R8), F7
+	ADD R3<<2, R8, R8
+	MOVD R7, R10
 	TST $1, R2
 	BEQ skip11
-	FMOVQ 0(R11), F8
+	FMOVQ 0(R10), F8
 	WORD $0x4e21cd00 // fmla v0.4s, v8.4s, v1.4s
 
 skip11:
 	TST $2, R2
 	BEQ skip12
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 
 skip12:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $4, R2
 	BEQ skip13
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
 
 skip13:
 	TST $8, R2
 	BEQ skip14
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e24cc20 // fmla v0.4s, v1.4s, v4.4s
 
 skip14:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $16, R2
 	BEQ skip15
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
 
 skip15:
 	TST $32, R2
 	BEQ skip16
-	ADD R4<<2, R11, R12
-	FMOVQ 0(R12), F1
+	ADD R4<<2, R10, R11
+	FMOVQ 0(R11), F1
 	WORD $0x4e26cc20 // fmla v0.4s, v1.4s, v6.4s
 
 skip16:
-	ADD R4<<3, R11, R11
+	ADD R4<<3, R10, R10
 	TST $64, R2
 	BEQ skip17
-	FMOVQ 0(R11), F1
+	FMOVQ 0(R10), F1
 	WORD $0x4e27cc20 // fmla v0.4s, v1.4s, v7.4s
 
 skip17:
-	MOVD Depthwise_XRow(R0), R11
-	ADD R11<<2, R8, R8
-	SUB $1, R10
-	CMP $0, R10
+	MOVD DepthwiseRow_XRow(R0), R10
+	ADD R10<<2, R7, R7
+	SUB $1, R9
+	CMP $0, R9
 	BGT loop10
 
 skip9:
 
 end5:
-	MOVBU Depthwise_Clamp+Clamp_On(R0), R8
-	TST $1, R8
+	MOVBU DepthwiseRow_Clamp+Clamp_On(R0), R7
+	TST $1, R7
 	BEQ skip18
-	FMOVS Depthwise_Clamp+Clamp_Min(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Min(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
-	MOVWU Depthwise_Clamp+Clamp_Max(R0), R8
-	CMP $2139095040, R8
+	MOVWU DepthwiseRow_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
 	BEQ skip19
-	FMOVS Depthwise_Clamp+Clamp_Max(R0), F1
+	FMOVS DepthwiseRow_Clamp+Clamp_Max(R0), F1
 	WORD $0x4e040421 // dup v1.4s, v1.s[0]
 	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
 	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
@@ -13733,24 +13922,27 @@ end5:
 skip19:
 
 skip18:
-	ADD R7<<2, R6, R8
-	MOVD Depthwise_YPixel(R0), R9
-	FMOVQ F0, 0(R8)
-	ADD $4, R7
-	CMP R3, R7
+	MOVD DepthwiseRow_YPixel(R0), R7
+	MOVD slot-16(SP), R8
+	MUL R7, R8
+	ADD R6, R8
+	MOVD DepthwiseRow_Y(R0), R7
+	ADD R8<<2, R7, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+	CMP R3, R6
 	BLT loop3
-	MOVD $2, R7
-	MUL R4, R7
-	ADD R7<<2, R5, R5
-	MOVD $1, R7
-	MOVD Depthwise_YPixel(R0), R8
-	MUL R8, R7
-	ADD R7<<2, R6, R6
-	MOVD slot-16(SP), R7
-	SUB $1, R7
-	MOVD R7, slot-16(SP)
-	MOVD slot-16(SP), R7
-	CMP $0, R7
+	MOVD $2, R6
+	MUL R4, R6
+	ADD R6<<2, R5, R5
+	MOVD slot-16(SP), R6
+	ADD $1, R6
+	MOVD R6, slot-16(SP)
+	MOVD slot-32(SP), R6
+	SUB $1, R6
+	MOVD R6, slot-32(SP)
+	MOVD slot-32(SP), R6
+	CMP $0, R6
 	BGT loop2
 
 skip1:

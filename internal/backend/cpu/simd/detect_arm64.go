@@ -4,10 +4,11 @@ package simd
 
 import "golang.org/x/sys/cpu"
 
-// detect takes NEON for granted, as Go itself does.
-func detect() Features {
+// detect returns those of some features that can be used. It takes NEON for granted, as Go itself does.
+func detect(wanted Features) Features {
+	features := NEON | matrixFeatures()
 	if cpu.ARM64.HasASIMDDP {
-		return NEON | NEONDot
+		features |= NEONDot
 	}
-	return NEON
+	return features & wanted
 }

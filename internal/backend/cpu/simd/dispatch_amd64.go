@@ -5,35 +5,46 @@
 package simd
 
 const avx2 instructionSet = 1
-const avx512 instructionSet = 2
-const avx512vnni instructionSet = 3
+const avxvnni instructionSet = 2
+const avx512 instructionSet = 3
+const avx512vnni instructionSet = 4
+const avx512bf16 instructionSet = 5
+const amx instructionSet = 6
 
 var instructionSets = []namedSet{
 	portable:   {"go", 0},
 	avx2:       {"avx2", AVX2},
+	avxvnni:    {"avxvnni", AVX2 | AVXVNNI},
 	avx512:     {"avx512", AVX2 | AVX512},
 	avx512vnni: {"avx512vnni", AVX2 | AVX512 | AVX512VNNI},
+	avx512bf16: {"avx512bf16", AVX2 | AVX512 | AVX512VNNI | AVX512BF16},
+	amx:        {"amx", AVX2 | AMX},
 }
 
 var families = []*family{
 	&attentionFamily,
 	&backwardFamily,
 	&binaryFamily,
+	&blockgemmFamily,
 	&bytegemmFamily,
 	&convertFamily,
 	&depthwiseFamily,
+	&bytedepthwiseFamily,
 	&encodedFamily,
 	&foldFamily,
 	&gemmFamily,
 	&normalizeFamily,
+	&pairgemmFamily,
+	&pairsFamily,
+	&tilesFamily,
 	&transposeFamily,
 	&unaryFamily,
 	&winogradFamily,
 }
 
 var attentionFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *RunningSoftmax) vector() bool {
@@ -61,8 +72,8 @@ func (k *Rotate) vector() bool {
 }
 
 var backwardFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *SoftmaxGradient) vector() bool {
@@ -104,8 +115,8 @@ func (k *NormGradient) vector() bool {
 }
 
 var binaryFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *Binary) vector() bool {
@@ -282,10 +293,146 @@ func (k *Binary) vector() bool {
 	return true
 }
 
+var blockgemmFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avxvnni, AVX2 | AVXVNNI, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{6, 64, 16, 1}},
+)
+
+func (k *BlockGemm) vector() bool {
+	switch blockgemmFamily.set {
+	case avx2:
+		switch {
+		case k.N == 16:
+			blockGemm16AVX2(k)
+		case k.N > 8:
+			blockGemmUnder16AVX2(k)
+		case k.N == 8:
+			blockGemm8AVX2(k)
+		case k.N > 0:
+			blockGemmUnder8AVX2(k)
+		default:
+			return false
+		}
+	case avxvnni:
+		switch {
+		case k.N == 16:
+			blockGemm16AVXVNNI(k)
+		case k.N > 8:
+			blockGemmUnder16AVXVNNI(k)
+		case k.N == 8:
+			blockGemm8AVXVNNI(k)
+		case k.N > 0:
+			blockGemmUnder8AVXVNNI(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case k.N == 64:
+			blockGemm64AVX512(k)
+		case k.N > 48:
+			blockGemmUnder64AVX512(k)
+		case k.N == 48:
+			blockGemm48AVX512(k)
+		case k.N > 32:
+			blockGemmUnder48AVX512(k)
+		case k.N == 32:
+			blockGemm32AVX512(k)
+		case k.N > 16:
+			blockGemmUnder32AVX512(k)
+		case k.N == 16:
+			blockGemm16AVX512(k)
+		case k.N > 0:
+			blockGemmUnder16AVX512(k)
+		default:
+			return false
+		}
+	case avx512vnni:
+		switch {
+		case k.N == 64:
+			blockGemm64AVX512VNNI(k)
+		case k.N > 48:
+			blockGemmUnder64AVX512VNNI(k)
+		case k.N == 48:
+			blockGemm48AVX512VNNI(k)
+		case k.N > 32:
+			blockGemmUnder48AVX512VNNI(k)
+		case k.N == 32:
+			blockGemm32AVX512VNNI(k)
+		case k.N > 16:
+			blockGemmUnder32AVX512VNNI(k)
+		case k.N == 16:
+			blockGemm16AVX512VNNI(k)
+		case k.N > 0:
+			blockGemmUnder16AVX512VNNI(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *RoundBlocks) vector() bool {
+	switch blockgemmFamily.set {
+	case avx2:
+		switch {
+		case k.Length == 32:
+			roundBlocks32AVX2(k)
+		case k.Length == 48:
+			roundBlocks48AVX2(k)
+		case k.Length == 64:
+			roundBlocks64AVX2(k)
+		default:
+			return false
+		}
+	case avxvnni:
+		switch {
+		case k.Length == 32:
+			roundBlocks32AVXVNNI(k)
+		case k.Length == 48:
+			roundBlocks48AVXVNNI(k)
+		case k.Length == 64:
+			roundBlocks64AVXVNNI(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case k.Length == 32:
+			roundBlocks32AVX512(k)
+		case k.Length == 48:
+			roundBlocks48AVX512(k)
+		case k.Length == 64:
+			roundBlocks64AVX512(k)
+		default:
+			return false
+		}
+	case avx512vnni:
+		switch {
+		case k.Length == 32:
+			roundBlocks32AVX512VNNI(k)
+		case k.Length == 48:
+			roundBlocks48AVX512VNNI(k)
+		case k.Length == 64:
+			roundBlocks64AVX512VNNI(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var bytegemmFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
-	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avxvnni, AVX2 | AVXVNNI, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{6, 64, 16, 1}},
 )
 
 func (k *ByteGemm) vector() bool {
@@ -300,6 +447,19 @@ func (k *ByteGemm) vector() bool {
 			byteGemm8AVX2(k)
 		case k.N > 0:
 			byteGemmUnder8AVX2(k)
+		default:
+			return false
+		}
+	case avxvnni:
+		switch {
+		case k.N == 16:
+			byteGemm16AVXVNNI(k)
+		case k.N > 8:
+			byteGemmUnder16AVXVNNI(k)
+		case k.N == 8:
+			byteGemm8AVXVNNI(k)
+		case k.N > 0:
+			byteGemmUnder8AVXVNNI(k)
 		default:
 			return false
 		}
@@ -352,8 +512,8 @@ func (k *ByteGemm) vector() bool {
 }
 
 var convertFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *Widen) vector() bool {
@@ -429,8 +589,8 @@ func (k *Narrow) vector() bool {
 }
 
 var depthwiseFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *Depthwise) vector() bool {
@@ -643,9 +803,160 @@ func (k *Depthwise) vector() bool {
 	return true
 }
 
+var bytedepthwiseFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+)
+
+func (k *ByteDepthwise) vector() bool {
+	switch bytedepthwiseFamily.set {
+	case avx2:
+		switch {
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 8:
+			byteDepthwiseW3S1P8AVX2(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 7:
+			byteDepthwiseW3S1P7AVX2(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 6:
+			byteDepthwiseW3S1P6AVX2(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 5:
+			byteDepthwiseW3S1P5AVX2(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 4:
+			byteDepthwiseW3S1P4AVX2(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 3:
+			byteDepthwiseW3S1P3AVX2(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 2:
+			byteDepthwiseW3S1P2AVX2(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 1:
+			byteDepthwiseW3S1P1AVX2(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 8:
+			byteDepthwiseW3S2P8AVX2(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 7:
+			byteDepthwiseW3S2P7AVX2(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 6:
+			byteDepthwiseW3S2P6AVX2(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 5:
+			byteDepthwiseW3S2P5AVX2(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 4:
+			byteDepthwiseW3S2P4AVX2(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 3:
+			byteDepthwiseW3S2P3AVX2(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 2:
+			byteDepthwiseW3S2P2AVX2(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 1:
+			byteDepthwiseW3S2P1AVX2(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 8:
+			byteDepthwiseW5S1P8AVX2(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 7:
+			byteDepthwiseW5S1P7AVX2(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 6:
+			byteDepthwiseW5S1P6AVX2(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 5:
+			byteDepthwiseW5S1P5AVX2(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 4:
+			byteDepthwiseW5S1P4AVX2(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 3:
+			byteDepthwiseW5S1P3AVX2(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 2:
+			byteDepthwiseW5S1P2AVX2(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 1:
+			byteDepthwiseW5S1P1AVX2(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 8:
+			byteDepthwiseW5S2P8AVX2(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 7:
+			byteDepthwiseW5S2P7AVX2(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 6:
+			byteDepthwiseW5S2P6AVX2(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 5:
+			byteDepthwiseW5S2P5AVX2(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 4:
+			byteDepthwiseW5S2P4AVX2(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 3:
+			byteDepthwiseW5S2P3AVX2(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 2:
+			byteDepthwiseW5S2P2AVX2(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 1:
+			byteDepthwiseW5S2P1AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 8:
+			byteDepthwiseW3S1P8AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 7:
+			byteDepthwiseW3S1P7AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 6:
+			byteDepthwiseW3S1P6AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 5:
+			byteDepthwiseW3S1P5AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 4:
+			byteDepthwiseW3S1P4AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 3:
+			byteDepthwiseW3S1P3AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 2:
+			byteDepthwiseW3S1P2AVX512(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 1:
+			byteDepthwiseW3S1P1AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 8:
+			byteDepthwiseW3S2P8AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 7:
+			byteDepthwiseW3S2P7AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 6:
+			byteDepthwiseW3S2P6AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 5:
+			byteDepthwiseW3S2P5AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 4:
+			byteDepthwiseW3S2P4AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 3:
+			byteDepthwiseW3S2P3AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 2:
+			byteDepthwiseW3S2P2AVX512(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 1:
+			byteDepthwiseW3S2P1AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 8:
+			byteDepthwiseW5S1P8AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 7:
+			byteDepthwiseW5S1P7AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 6:
+			byteDepthwiseW5S1P6AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 5:
+			byteDepthwiseW5S1P5AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 4:
+			byteDepthwiseW5S1P4AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 3:
+			byteDepthwiseW5S1P3AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 2:
+			byteDepthwiseW5S1P2AVX512(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 1:
+			byteDepthwiseW5S1P1AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 8:
+			byteDepthwiseW5S2P8AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 7:
+			byteDepthwiseW5S2P7AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 6:
+			byteDepthwiseW5S2P6AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 5:
+			byteDepthwiseW5S2P5AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 4:
+			byteDepthwiseW5S2P4AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 3:
+			byteDepthwiseW5S2P3AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 2:
+			byteDepthwiseW5S2P2AVX512(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 1:
+			byteDepthwiseW5S2P1AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var encodedFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *Unpack) vector() bool {
@@ -717,8 +1028,8 @@ func (k *EncodedGemv) vector() bool {
 }
 
 var foldFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *Window) vector() bool {
@@ -733,6 +1044,10 @@ func (k *Window) vector() bool {
 			windowMaxAVX2(k)
 		case k.Fold == FoldMin:
 			windowMinAVX2(k)
+		case k.Fold == FoldMaxUint8:
+			windowMaxUint8AVX2(k)
+		case k.Fold == FoldMaxInt8:
+			windowMaxInt8AVX2(k)
 		default:
 			return false
 		}
@@ -746,6 +1061,10 @@ func (k *Window) vector() bool {
 			windowMaxAVX512(k)
 		case k.Fold == FoldMin:
 			windowMinAVX512(k)
+		case k.Fold == FoldMaxUint8:
+			windowMaxUint8AVX512(k)
+		case k.Fold == FoldMaxInt8:
+			windowMaxInt8AVX512(k)
 		default:
 			return false
 		}
@@ -786,8 +1105,8 @@ func (k *Reduce) vector() bool {
 }
 
 var gemmFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *Gemm) vector() bool {
@@ -869,8 +1188,8 @@ func (k *peak) vector() bool {
 }
 
 var normalizeFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *Softmax) vector() bool {
@@ -911,8 +1230,147 @@ func (k *Norm) vector() bool {
 	return true
 }
 
+var pairgemmFamily = newFamily(
+	implementation{avx512bf16, AVX2 | AVX512 | AVX512VNNI | AVX512BF16, Tile{6, 64, 16, 1}},
+)
+
+func (k *PairGemm) vector() bool {
+	switch pairgemmFamily.set {
+	case avx512bf16:
+		switch {
+		case k.N == 64:
+			pairGemm64AVX512BF16(k)
+		case k.N > 48:
+			pairGemmUnder64AVX512BF16(k)
+		case k.N == 48:
+			pairGemm48AVX512BF16(k)
+		case k.N > 32:
+			pairGemmUnder48AVX512BF16(k)
+		case k.N == 32:
+			pairGemm32AVX512BF16(k)
+		case k.N > 16:
+			pairGemmUnder32AVX512BF16(k)
+		case k.N == 16:
+			pairGemm16AVX512BF16(k)
+		case k.N > 0:
+			pairGemmUnder16AVX512BF16(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var pairsFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+)
+
+func (k *RoundPairs) vector() bool {
+	switch pairsFamily.set {
+	case avx2:
+		switch {
+		case !k.Split:
+			roundPairsAVX2(k)
+		case k.Split:
+			splitPairsAVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case !k.Split:
+			roundPairsAVX512(k)
+		case k.Split:
+			splitPairsAVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *RoundGroups) vector() bool {
+	switch pairsFamily.set {
+	case avx2:
+		switch {
+		case !k.Split:
+			roundGroupsAVX2(k)
+		case k.Split:
+			splitGroupsAVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch {
+		case !k.Split:
+			roundGroupsAVX512(k)
+		case k.Split:
+			splitGroupsAVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var tilesFamily = newFamily(
+	implementation{amx, AVX2 | AMX, Tile{6, 16, 8, 1}},
+)
+
+func (k *tileBlocks) vector() bool {
+	switch tilesFamily.set {
+	case amx:
+		switch {
+		case k.Arithmetic == Bytes && k.Down == 2 && k.Across == 2:
+			tilesBytes2x2AMX(k)
+		case k.Arithmetic == Bytes && k.Down == 2 && k.Across == 1:
+			tilesBytes2x1AMX(k)
+		case k.Arithmetic == Bytes && k.Down == 1 && k.Across == 2:
+			tilesBytes1x2AMX(k)
+		case k.Arithmetic == Bytes && k.Down == 1 && k.Across == 1:
+			tilesBytes1x1AMX(k)
+		case k.Arithmetic == Pairs && k.Down == 2 && k.Across == 2:
+			tilesPairs2x2AMX(k)
+		case k.Arithmetic == Pairs && k.Down == 2 && k.Across == 1:
+			tilesPairs2x1AMX(k)
+		case k.Arithmetic == Pairs && k.Down == 1 && k.Across == 2:
+			tilesPairs1x2AMX(k)
+		case k.Arithmetic == Pairs && k.Down == 1 && k.Across == 1:
+			tilesPairs1x1AMX(k)
+		case k.Arithmetic == SplitPairs && k.Down == 2 && k.Across == 2:
+			tilesSplitPairs2x2AMX(k)
+		case k.Arithmetic == SplitPairs && k.Down == 2 && k.Across == 1:
+			tilesSplitPairs2x1AMX(k)
+		case k.Arithmetic == SplitPairs && k.Down == 1 && k.Across == 2:
+			tilesSplitPairs1x2AMX(k)
+		case k.Arithmetic == SplitPairs && k.Down == 1 && k.Across == 1:
+			tilesSplitPairs1x1AMX(k)
+		case k.Arithmetic == SplitByPairs && k.Down == 2 && k.Across == 2:
+			tilesSplitByPairs2x2AMX(k)
+		case k.Arithmetic == SplitByPairs && k.Down == 2 && k.Across == 1:
+			tilesSplitByPairs2x1AMX(k)
+		case k.Arithmetic == SplitByPairs && k.Down == 1 && k.Across == 2:
+			tilesSplitByPairs1x2AMX(k)
+		case k.Arithmetic == SplitByPairs && k.Down == 1 && k.Across == 1:
+			tilesSplitByPairs1x1AMX(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var transposeFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
 )
 
 func (k *Transpose) vector() bool {
@@ -961,8 +1419,8 @@ func (k *Transpose) vector() bool {
 }
 
 var unaryFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *Unary) vector() bool {
@@ -1072,8 +1530,8 @@ func (k *Unary) vector() bool {
 }
 
 var winogradFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
 )
 
 func (k *WinogradInput) vector() bool {
@@ -1393,6 +1851,114 @@ func binaryDropScalarBAVX512(k *Binary)
 func binaryDropAVX512(k *Binary)
 
 //go:noescape
+func blockGemm16AVX2(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder16AVX2(k *BlockGemm)
+
+//go:noescape
+func blockGemm8AVX2(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder8AVX2(k *BlockGemm)
+
+//go:noescape
+func blockGemm16AVXVNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder16AVXVNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemm8AVXVNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder8AVXVNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemm64AVX512(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder64AVX512(k *BlockGemm)
+
+//go:noescape
+func blockGemm48AVX512(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder48AVX512(k *BlockGemm)
+
+//go:noescape
+func blockGemm32AVX512(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder32AVX512(k *BlockGemm)
+
+//go:noescape
+func blockGemm16AVX512(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder16AVX512(k *BlockGemm)
+
+//go:noescape
+func blockGemm64AVX512VNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder64AVX512VNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemm48AVX512VNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder48AVX512VNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemm32AVX512VNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder32AVX512VNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemm16AVX512VNNI(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder16AVX512VNNI(k *BlockGemm)
+
+//go:noescape
+func roundBlocks32AVX2(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks48AVX2(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks64AVX2(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks32AVXVNNI(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks48AVXVNNI(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks64AVXVNNI(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks32AVX512(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks48AVX512(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks64AVX512(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks32AVX512VNNI(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks48AVX512VNNI(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks64AVX512VNNI(k *RoundBlocks)
+
+//go:noescape
 func byteGemm16AVX2(k *ByteGemm)
 
 //go:noescape
@@ -1403,6 +1969,18 @@ func byteGemm8AVX2(k *ByteGemm)
 
 //go:noescape
 func byteGemmUnder8AVX2(k *ByteGemm)
+
+//go:noescape
+func byteGemm16AVXVNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder16AVXVNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemm8AVXVNNI(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder8AVXVNNI(k *ByteGemm)
 
 //go:noescape
 func byteGemm64AVX512(k *ByteGemm)
@@ -1795,6 +2373,198 @@ func depthwiseW7S2P2AVX512(k *Depthwise)
 func depthwiseW7S2P1AVX512(k *Depthwise)
 
 //go:noescape
+func byteDepthwiseW3S1P8AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P7AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P6AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P5AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P4AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P3AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P2AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P1AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P8AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P7AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P6AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P5AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P4AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P3AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P2AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P1AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P8AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P7AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P6AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P5AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P4AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P3AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P2AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P1AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P8AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P7AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P6AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P5AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P4AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P3AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P2AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P1AVX2(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P8AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P7AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P6AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P5AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P4AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P3AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P2AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P1AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P8AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P7AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P6AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P5AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P4AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P3AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P2AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P1AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P8AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P7AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P6AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P5AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P4AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P3AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P2AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P1AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P8AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P7AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P6AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P5AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P4AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P3AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P2AVX512(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P1AVX512(k *ByteDepthwise)
+
+//go:noescape
 func unpackUint4AVX2(k *Unpack)
 
 //go:noescape
@@ -1855,6 +2625,12 @@ func windowMaxAVX2(k *Window)
 func windowMinAVX2(k *Window)
 
 //go:noescape
+func windowMaxUint8AVX2(k *Window)
+
+//go:noescape
+func windowMaxInt8AVX2(k *Window)
+
+//go:noescape
 func windowDotAVX512(k *Window)
 
 //go:noescape
@@ -1865,6 +2641,12 @@ func windowMaxAVX512(k *Window)
 
 //go:noescape
 func windowMinAVX512(k *Window)
+
+//go:noescape
+func windowMaxUint8AVX512(k *Window)
+
+//go:noescape
+func windowMaxInt8AVX512(k *Window)
 
 //go:noescape
 func reduceSumAVX2(k *Reduce)
@@ -1955,6 +2737,102 @@ func rmsNormAVX512(k *Norm)
 
 //go:noescape
 func layerNormAVX512(k *Norm)
+
+//go:noescape
+func pairGemm64AVX512BF16(k *PairGemm)
+
+//go:noescape
+func pairGemmUnder64AVX512BF16(k *PairGemm)
+
+//go:noescape
+func pairGemm48AVX512BF16(k *PairGemm)
+
+//go:noescape
+func pairGemmUnder48AVX512BF16(k *PairGemm)
+
+//go:noescape
+func pairGemm32AVX512BF16(k *PairGemm)
+
+//go:noescape
+func pairGemmUnder32AVX512BF16(k *PairGemm)
+
+//go:noescape
+func pairGemm16AVX512BF16(k *PairGemm)
+
+//go:noescape
+func pairGemmUnder16AVX512BF16(k *PairGemm)
+
+//go:noescape
+func roundPairsAVX2(k *RoundPairs)
+
+//go:noescape
+func splitPairsAVX2(k *RoundPairs)
+
+//go:noescape
+func roundPairsAVX512(k *RoundPairs)
+
+//go:noescape
+func splitPairsAVX512(k *RoundPairs)
+
+//go:noescape
+func roundGroupsAVX2(k *RoundGroups)
+
+//go:noescape
+func splitGroupsAVX2(k *RoundGroups)
+
+//go:noescape
+func roundGroupsAVX512(k *RoundGroups)
+
+//go:noescape
+func splitGroupsAVX512(k *RoundGroups)
+
+//go:noescape
+func tilesBytes2x2AMX(k *tileBlocks)
+
+//go:noescape
+func tilesBytes2x1AMX(k *tileBlocks)
+
+//go:noescape
+func tilesBytes1x2AMX(k *tileBlocks)
+
+//go:noescape
+func tilesBytes1x1AMX(k *tileBlocks)
+
+//go:noescape
+func tilesPairs2x2AMX(k *tileBlocks)
+
+//go:noescape
+func tilesPairs2x1AMX(k *tileBlocks)
+
+//go:noescape
+func tilesPairs1x2AMX(k *tileBlocks)
+
+//go:noescape
+func tilesPairs1x1AMX(k *tileBlocks)
+
+//go:noescape
+func tilesSplitPairs2x2AMX(k *tileBlocks)
+
+//go:noescape
+func tilesSplitPairs2x1AMX(k *tileBlocks)
+
+//go:noescape
+func tilesSplitPairs1x2AMX(k *tileBlocks)
+
+//go:noescape
+func tilesSplitPairs1x1AMX(k *tileBlocks)
+
+//go:noescape
+func tilesSplitByPairs2x2AMX(k *tileBlocks)
+
+//go:noescape
+func tilesSplitByPairs2x1AMX(k *tileBlocks)
+
+//go:noescape
+func tilesSplitByPairs1x2AMX(k *tileBlocks)
+
+//go:noescape
+func tilesSplitByPairs1x1AMX(k *tileBlocks)
 
 //go:noescape
 func transposeBand16AVX2(k *Transpose)

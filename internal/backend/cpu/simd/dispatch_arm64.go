@@ -6,31 +6,40 @@ package simd
 
 const neon instructionSet = 1
 const neondot instructionSet = 2
+const neoni8mm instructionSet = 3
+const neonbf16 instructionSet = 4
 
 var instructionSets = []namedSet{
 	portable: {"go", 0},
 	neon:     {"neon", NEON},
 	neondot:  {"neondot", NEON | NEONDot},
+	neoni8mm: {"neoni8mm", NEON | NEONDot | NEONI8MM},
+	neonbf16: {"neonbf16", NEON | NEONDot | NEONI8MM | NEONBF16},
 }
 
 var families = []*family{
 	&attentionFamily,
 	&backwardFamily,
 	&binaryFamily,
+	&blockgemmFamily,
 	&bytegemmFamily,
 	&convertFamily,
 	&depthwiseFamily,
+	&bytedepthwiseFamily,
 	&encodedFamily,
 	&foldFamily,
 	&gemmFamily,
 	&normalizeFamily,
+	&pairgemmFamily,
+	&pairsFamily,
+	&tilesFamily,
 	&transposeFamily,
 	&unaryFamily,
 	&winogradFamily,
 }
 
 var attentionFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *RunningSoftmax) vector() bool {
@@ -54,7 +63,7 @@ func (k *Rotate) vector() bool {
 }
 
 var backwardFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *SoftmaxGradient) vector() bool {
@@ -85,7 +94,7 @@ func (k *NormGradient) vector() bool {
 }
 
 var binaryFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Binary) vector() bool {
@@ -179,9 +188,128 @@ func (k *Binary) vector() bool {
 	return true
 }
 
+var blockgemmFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neondot, NEON | NEONDot, Tile{6, 16, 4, 1}},
+	implementation{neoni8mm, NEON | NEONDot | NEONI8MM, Tile{6, 16, 4, 2}},
+)
+
+func (k *BlockGemm) vector() bool {
+	switch blockgemmFamily.set {
+	case neon:
+		switch {
+		case k.N == 16:
+			blockGemm16NEON(k)
+		case k.N > 12:
+			blockGemmUnder16NEON(k)
+		case k.N == 12:
+			blockGemm12NEON(k)
+		case k.N > 8:
+			blockGemmUnder12NEON(k)
+		case k.N == 8:
+			blockGemm8NEON(k)
+		case k.N > 4:
+			blockGemmUnder8NEON(k)
+		case k.N == 4:
+			blockGemm4NEON(k)
+		case k.N > 0:
+			blockGemmUnder4NEON(k)
+		default:
+			return false
+		}
+	case neondot:
+		switch {
+		case k.N == 16:
+			blockGemm16NEONDOT(k)
+		case k.N > 12:
+			blockGemmUnder16NEONDOT(k)
+		case k.N == 12:
+			blockGemm12NEONDOT(k)
+		case k.N > 8:
+			blockGemmUnder12NEONDOT(k)
+		case k.N == 8:
+			blockGemm8NEONDOT(k)
+		case k.N > 4:
+			blockGemmUnder8NEONDOT(k)
+		case k.N == 4:
+			blockGemm4NEONDOT(k)
+		case k.N > 0:
+			blockGemmUnder4NEONDOT(k)
+		default:
+			return false
+		}
+	case neoni8mm:
+		switch {
+		case k.N == 16:
+			blockGemm16NEONI8MM(k)
+		case k.N > 12:
+			blockGemmUnder16NEONI8MM(k)
+		case k.N == 12:
+			blockGemm12NEONI8MM(k)
+		case k.N > 8:
+			blockGemmUnder12NEONI8MM(k)
+		case k.N == 8:
+			blockGemm8NEONI8MM(k)
+		case k.N > 4:
+			blockGemmUnder8NEONI8MM(k)
+		case k.N == 4:
+			blockGemm4NEONI8MM(k)
+		case k.N > 0:
+			blockGemmUnder4NEONI8MM(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *RoundBlocks) vector() bool {
+	switch blockgemmFamily.set {
+	case neon:
+		switch {
+		case k.Length == 32:
+			roundBlocks32NEON(k)
+		case k.Length == 48:
+			roundBlocks48NEON(k)
+		case k.Length == 64:
+			roundBlocks64NEON(k)
+		default:
+			return false
+		}
+	case neondot:
+		switch {
+		case k.Length == 32:
+			roundBlocks32NEONDOT(k)
+		case k.Length == 48:
+			roundBlocks48NEONDOT(k)
+		case k.Length == 64:
+			roundBlocks64NEONDOT(k)
+		default:
+			return false
+		}
+	case neoni8mm:
+		switch {
+		case k.Length == 32:
+			roundBlocks32NEONI8MM(k)
+		case k.Length == 48:
+			roundBlocks48NEONI8MM(k)
+		case k.Length == 64:
+			roundBlocks64NEONI8MM(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var bytegemmFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
-	implementation{neondot, NEON | NEONDot, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neondot, NEON | NEONDot, Tile{6, 16, 4, 1}},
+	implementation{neoni8mm, NEON | NEONDot | NEONI8MM, Tile{6, 16, 4, 2}},
 )
 
 func (k *ByteGemm) vector() bool {
@@ -228,6 +356,27 @@ func (k *ByteGemm) vector() bool {
 		default:
 			return false
 		}
+	case neoni8mm:
+		switch {
+		case k.N == 16:
+			byteGemm16NEONI8MM(k)
+		case k.N > 12:
+			byteGemmUnder16NEONI8MM(k)
+		case k.N == 12:
+			byteGemm12NEONI8MM(k)
+		case k.N > 8:
+			byteGemmUnder12NEONI8MM(k)
+		case k.N == 8:
+			byteGemm8NEONI8MM(k)
+		case k.N > 4:
+			byteGemmUnder8NEONI8MM(k)
+		case k.N == 4:
+			byteGemm4NEONI8MM(k)
+		case k.N > 0:
+			byteGemmUnder4NEONI8MM(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -235,7 +384,7 @@ func (k *ByteGemm) vector() bool {
 }
 
 var convertFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Widen) vector() bool {
@@ -283,7 +432,7 @@ func (k *Narrow) vector() bool {
 }
 
 var depthwiseFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Depthwise) vector() bool {
@@ -395,8 +544,89 @@ func (k *Depthwise) vector() bool {
 	return true
 }
 
+var bytedepthwiseFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+)
+
+func (k *ByteDepthwise) vector() bool {
+	switch bytedepthwiseFamily.set {
+	case neon:
+		switch {
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 8:
+			byteDepthwiseW3S1P8NEON(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 7:
+			byteDepthwiseW3S1P7NEON(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 6:
+			byteDepthwiseW3S1P6NEON(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 5:
+			byteDepthwiseW3S1P5NEON(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 4:
+			byteDepthwiseW3S1P4NEON(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 3:
+			byteDepthwiseW3S1P3NEON(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 2:
+			byteDepthwiseW3S1P2NEON(k)
+		case k.Width == 3 && k.Stride == 1 && k.Pixels == 1:
+			byteDepthwiseW3S1P1NEON(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 8:
+			byteDepthwiseW3S2P8NEON(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 7:
+			byteDepthwiseW3S2P7NEON(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 6:
+			byteDepthwiseW3S2P6NEON(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 5:
+			byteDepthwiseW3S2P5NEON(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 4:
+			byteDepthwiseW3S2P4NEON(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 3:
+			byteDepthwiseW3S2P3NEON(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 2:
+			byteDepthwiseW3S2P2NEON(k)
+		case k.Width == 3 && k.Stride == 2 && k.Pixels == 1:
+			byteDepthwiseW3S2P1NEON(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 8:
+			byteDepthwiseW5S1P8NEON(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 7:
+			byteDepthwiseW5S1P7NEON(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 6:
+			byteDepthwiseW5S1P6NEON(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 5:
+			byteDepthwiseW5S1P5NEON(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 4:
+			byteDepthwiseW5S1P4NEON(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 3:
+			byteDepthwiseW5S1P3NEON(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 2:
+			byteDepthwiseW5S1P2NEON(k)
+		case k.Width == 5 && k.Stride == 1 && k.Pixels == 1:
+			byteDepthwiseW5S1P1NEON(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 8:
+			byteDepthwiseW5S2P8NEON(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 7:
+			byteDepthwiseW5S2P7NEON(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 6:
+			byteDepthwiseW5S2P6NEON(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 5:
+			byteDepthwiseW5S2P5NEON(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 4:
+			byteDepthwiseW5S2P4NEON(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 3:
+			byteDepthwiseW5S2P3NEON(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 2:
+			byteDepthwiseW5S2P2NEON(k)
+		case k.Width == 5 && k.Stride == 2 && k.Pixels == 1:
+			byteDepthwiseW5S2P1NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var encodedFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Unpack) vector() bool {
@@ -442,7 +672,7 @@ func (k *EncodedGemv) vector() bool {
 }
 
 var foldFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Window) vector() bool {
@@ -457,6 +687,10 @@ func (k *Window) vector() bool {
 			windowMaxNEON(k)
 		case k.Fold == FoldMin:
 			windowMinNEON(k)
+		case k.Fold == FoldMaxUint8:
+			windowMaxUint8NEON(k)
+		case k.Fold == FoldMaxInt8:
+			windowMaxInt8NEON(k)
 		default:
 			return false
 		}
@@ -486,7 +720,7 @@ func (k *Reduce) vector() bool {
 }
 
 var gemmFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Gemm) vector() bool {
@@ -549,7 +783,7 @@ func (k *peak) vector() bool {
 }
 
 var normalizeFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Softmax) vector() bool {
@@ -579,8 +813,83 @@ func (k *Norm) vector() bool {
 	return true
 }
 
+var pairgemmFamily = newFamily(
+	implementation{neonbf16, NEON | NEONDot | NEONI8MM | NEONBF16, Tile{6, 16, 4, 2}},
+)
+
+func (k *PairGemm) vector() bool {
+	switch pairgemmFamily.set {
+	case neonbf16:
+		switch {
+		case k.N == 16:
+			pairGemm16NEONBF16(k)
+		case k.N > 12:
+			pairGemmUnder16NEONBF16(k)
+		case k.N == 12:
+			pairGemm12NEONBF16(k)
+		case k.N > 8:
+			pairGemmUnder12NEONBF16(k)
+		case k.N == 8:
+			pairGemm8NEONBF16(k)
+		case k.N > 4:
+			pairGemmUnder8NEONBF16(k)
+		case k.N == 4:
+			pairGemm4NEONBF16(k)
+		case k.N > 0:
+			pairGemmUnder4NEONBF16(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var pairsFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+)
+
+func (k *RoundPairs) vector() bool {
+	switch pairsFamily.set {
+	case neon:
+		switch {
+		case !k.Split:
+			roundPairsNEON(k)
+		case k.Split:
+			splitPairsNEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *RoundGroups) vector() bool {
+	switch pairsFamily.set {
+	case neon:
+		switch {
+		case !k.Split:
+			roundGroupsNEON(k)
+		case k.Split:
+			splitGroupsNEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var tilesFamily = newFamily()
+
+func (*tileBlocks) vector() bool { return false }
+
 var transposeFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Transpose) vector() bool {
@@ -615,7 +924,7 @@ func (k *Transpose) vector() bool {
 }
 
 var unaryFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *Unary) vector() bool {
@@ -676,7 +985,7 @@ func (k *Unary) vector() bool {
 }
 
 var winogradFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1}},
 )
 
 func (k *WinogradInput) vector() bool {
@@ -846,6 +1155,105 @@ func binaryDropScalarBNEON(k *Binary)
 func binaryDropNEON(k *Binary)
 
 //go:noescape
+func blockGemm16NEON(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder16NEON(k *BlockGemm)
+
+//go:noescape
+func blockGemm12NEON(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder12NEON(k *BlockGemm)
+
+//go:noescape
+func blockGemm8NEON(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder8NEON(k *BlockGemm)
+
+//go:noescape
+func blockGemm4NEON(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder4NEON(k *BlockGemm)
+
+//go:noescape
+func blockGemm16NEONDOT(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder16NEONDOT(k *BlockGemm)
+
+//go:noescape
+func blockGemm12NEONDOT(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder12NEONDOT(k *BlockGemm)
+
+//go:noescape
+func blockGemm8NEONDOT(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder8NEONDOT(k *BlockGemm)
+
+//go:noescape
+func blockGemm4NEONDOT(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder4NEONDOT(k *BlockGemm)
+
+//go:noescape
+func blockGemm16NEONI8MM(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder16NEONI8MM(k *BlockGemm)
+
+//go:noescape
+func blockGemm12NEONI8MM(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder12NEONI8MM(k *BlockGemm)
+
+//go:noescape
+func blockGemm8NEONI8MM(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder8NEONI8MM(k *BlockGemm)
+
+//go:noescape
+func blockGemm4NEONI8MM(k *BlockGemm)
+
+//go:noescape
+func blockGemmUnder4NEONI8MM(k *BlockGemm)
+
+//go:noescape
+func roundBlocks32NEON(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks48NEON(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks64NEON(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks32NEONDOT(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks48NEONDOT(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks64NEONDOT(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks32NEONI8MM(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks48NEONI8MM(k *RoundBlocks)
+
+//go:noescape
+func roundBlocks64NEONI8MM(k *RoundBlocks)
+
+//go:noescape
 func byteGemm16NEON(k *ByteGemm)
 
 //go:noescape
@@ -892,6 +1300,30 @@ func byteGemm4NEONDOT(k *ByteGemm)
 
 //go:noescape
 func byteGemmUnder4NEONDOT(k *ByteGemm)
+
+//go:noescape
+func byteGemm16NEONI8MM(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder16NEONI8MM(k *ByteGemm)
+
+//go:noescape
+func byteGemm12NEONI8MM(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder12NEONI8MM(k *ByteGemm)
+
+//go:noescape
+func byteGemm8NEONI8MM(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder8NEONI8MM(k *ByteGemm)
+
+//go:noescape
+func byteGemm4NEONI8MM(k *ByteGemm)
+
+//go:noescape
+func byteGemmUnder4NEONI8MM(k *ByteGemm)
 
 //go:noescape
 func widenUint8NEON(k *Widen)
@@ -1065,6 +1497,102 @@ func depthwiseW7S2P2NEON(k *Depthwise)
 func depthwiseW7S2P1NEON(k *Depthwise)
 
 //go:noescape
+func byteDepthwiseW3S1P8NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P7NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P6NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P5NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P4NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P3NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P2NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S1P1NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P8NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P7NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P6NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P5NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P4NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P3NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P2NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW3S2P1NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P8NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P7NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P6NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P5NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P4NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P3NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P2NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S1P1NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P8NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P7NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P6NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P5NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P4NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P3NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P2NEON(k *ByteDepthwise)
+
+//go:noescape
+func byteDepthwiseW5S2P1NEON(k *ByteDepthwise)
+
+//go:noescape
 func unpackUint4NEON(k *Unpack)
 
 //go:noescape
@@ -1099,6 +1627,12 @@ func windowMaxNEON(k *Window)
 
 //go:noescape
 func windowMinNEON(k *Window)
+
+//go:noescape
+func windowMaxUint8NEON(k *Window)
+
+//go:noescape
+func windowMaxInt8NEON(k *Window)
 
 //go:noescape
 func reduceSumNEON(k *Reduce)
@@ -1150,6 +1684,42 @@ func rmsNormNEON(k *Norm)
 
 //go:noescape
 func layerNormNEON(k *Norm)
+
+//go:noescape
+func pairGemm16NEONBF16(k *PairGemm)
+
+//go:noescape
+func pairGemmUnder16NEONBF16(k *PairGemm)
+
+//go:noescape
+func pairGemm12NEONBF16(k *PairGemm)
+
+//go:noescape
+func pairGemmUnder12NEONBF16(k *PairGemm)
+
+//go:noescape
+func pairGemm8NEONBF16(k *PairGemm)
+
+//go:noescape
+func pairGemmUnder8NEONBF16(k *PairGemm)
+
+//go:noescape
+func pairGemm4NEONBF16(k *PairGemm)
+
+//go:noescape
+func pairGemmUnder4NEONBF16(k *PairGemm)
+
+//go:noescape
+func roundPairsNEON(k *RoundPairs)
+
+//go:noescape
+func splitPairsNEON(k *RoundPairs)
+
+//go:noescape
+func roundGroupsNEON(k *RoundGroups)
+
+//go:noescape
+func splitGroupsNEON(k *RoundGroups)
 
 //go:noescape
 func transposeBand16NEON(k *Transpose)

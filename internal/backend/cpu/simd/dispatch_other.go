@@ -4,7 +4,7 @@
 
 package simd
 
-func detect() Features { return 0 }
+func detect(Features) Features { return 0 }
 
 var instructionSets = []namedSet{
 	portable: {"go", 0},
@@ -14,13 +14,18 @@ var families = []*family{
 	&attentionFamily,
 	&backwardFamily,
 	&binaryFamily,
+	&blockgemmFamily,
 	&bytegemmFamily,
 	&convertFamily,
 	&depthwiseFamily,
+	&bytedepthwiseFamily,
 	&encodedFamily,
 	&foldFamily,
 	&gemmFamily,
 	&normalizeFamily,
+	&pairgemmFamily,
+	&pairsFamily,
+	&tilesFamily,
 	&transposeFamily,
 	&unaryFamily,
 	&winogradFamily,
@@ -42,6 +47,12 @@ var binaryFamily = newFamily()
 
 func (*Binary) vector() bool { return false }
 
+var blockgemmFamily = newFamily()
+
+func (*BlockGemm) vector() bool { return false }
+
+func (*RoundBlocks) vector() bool { return false }
+
 var bytegemmFamily = newFamily()
 
 func (*ByteGemm) vector() bool { return false }
@@ -55,6 +66,10 @@ func (*Narrow) vector() bool { return false }
 var depthwiseFamily = newFamily()
 
 func (*Depthwise) vector() bool { return false }
+
+var bytedepthwiseFamily = newFamily()
+
+func (*ByteDepthwise) vector() bool { return false }
 
 var encodedFamily = newFamily()
 
@@ -83,6 +98,20 @@ var normalizeFamily = newFamily()
 func (*Softmax) vector() bool { return false }
 
 func (*Norm) vector() bool { return false }
+
+var pairgemmFamily = newFamily()
+
+func (*PairGemm) vector() bool { return false }
+
+var pairsFamily = newFamily()
+
+func (*RoundPairs) vector() bool { return false }
+
+func (*RoundGroups) vector() bool { return false }
+
+var tilesFamily = newFamily()
+
+func (*tileBlocks) vector() bool { return false }
 
 var transposeFamily = newFamily()
 

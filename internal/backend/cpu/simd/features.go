@@ -10,11 +10,16 @@ type Features uint32
 
 // The features that kernels may need.
 const (
-	AVX2   Features = 1 << iota // with FMA and F16C
-	AVX512                      // F, DQ, BW and VL, with BMI2
+	AVX2 Features = 1 << iota // with FMA and F16C
+	AVXVNNI
+	AVX512 // F, DQ, BW and VL, with BMI2
 	AVX512VNNI
+	AVX512BF16
+	AMX // tiles of int8 and of bfloat16, which the system has let the process use
 	NEON
 	NEONDot
+	NEONI8MM
+	NEONBF16
 )
 
 // Has reports whether f includes all of some features.
@@ -32,16 +37,18 @@ type namedSet struct {
 	needs Features
 }
 
-var available = limited(detect(), os.Getenv("SKIFF_ISA"))
+var available = detect(allowedBy(os.Getenv("SKIFF_ISA")))
 
-// limited returns only the features of the named set, if they are all there.
-func limited(features Features, name string) Features {
-	for _, set := range instructionSets {
-		if strings.EqualFold(set.name, name) && features.Has(set.needs) {
+const allFeatures = ^Features(0)
+
+// allowedBy returns the features of the named set, if the processor has them. The best set limits nothing.
+func allowedBy(name string) Features {
+	for _, set := range instructionSets[:len(instructionSets)-1] {
+		if strings.EqualFold(set.name, name) && detect(set.needs) == set.needs {
 			return set.needs
 		}
 	}
-	return features
+	return allFeatures
 }
 
 // Available returns the features that kernels may use.
@@ -62,6 +69,9 @@ type Tile struct {
 	Rows, Columns int
 	// Lanes is how many of its columns one vector holds.
 	Lanes int
+	// Steps is how many rows of B one instruction takes: 1, or 2 where it multiplies small
+	// matrices. K is then even, and B's rows are packed, and interleaved by [Tile.Interleave].
+	Steps int
 }
 
 // widestTile is the most columns in any tile.
@@ -69,6 +79,26 @@ const widestTile = 64
 
 // wholeVectors rounds a number of columns up to a multiple of the lanes.
 func (t Tile) wholeVectors(columns int) int { return (columns + t.Lanes - 1) &^ (t.Lanes - 1) }
+
+// Interleave puts some rows of a panel in the order that the tile reads them in.
+func (t Tile) Interleave(rows []Quad) {
+	if t.Steps == 1 {
+		return
+	}
+	var plain [2 * widestTile]Quad
+	for ; len(rows) > 0; rows = rows[2*t.Columns:] {
+		copy(plain[:2*t.Columns], rows)
+		for i, quad := range plain[:2*t.Columns] {
+			rows[t.position(i/t.Columns, i%t.Columns, t.Columns)] = quad
+		}
+	}
+}
+
+// position returns where an element of B is.
+func (t Tile) position(row, column, stride int) int {
+	within := row & (t.Steps - 1)
+	return (row-within)*stride + column*t.Steps + within
+}
 
 // An implementation is the assembly that one instruction set has for a family.
 type implementation struct {
@@ -78,7 +108,7 @@ type implementation struct {
 }
 
 // twins can read any implementation's layouts. By themselves, they take AVX2's.
-var twins = implementation{set: portable, tile: Tile{Rows: 6, Columns: 16, Lanes: 8}}
+var twins = implementation{set: portable, tile: Tile{Rows: 6, Columns: 16, Lanes: 8, Steps: 1}}
 
 // A family is kernels that are generated together. Each chooses its implementation by itself.
 type family struct {

@@ -11,12 +11,17 @@ const (
 	FoldSum             // (Σ x)·Scale
 	FoldMax             // NaN propagates
 	FoldMin             // NaN propagates
+	// FoldMaxUint8 and FoldMaxInt8 are for Window alone. They take each float as four bytes.
+	FoldMaxUint8
+	FoldMaxInt8
 )
 
 func (f Fold) identity() float32 {
 	switch f {
-	case FoldDot, FoldSum:
+	case FoldDot, FoldSum, FoldMaxUint8:
 		return 0
+	case FoldMaxInt8:
+		return math.Float32frombits(0x80808080)
 	case FoldMax:
 		return float32(math.Inf(-1))
 	case FoldMin:
@@ -31,8 +36,20 @@ func (f Fold) combine(a, b float32) float32 {
 		return max(a, b)
 	case FoldMin:
 		return min(a, b)
+	case FoldMaxUint8:
+		return greaterBytes(QuadOf(a), QuadOf(b), 0).float()
+	case FoldMaxInt8:
+		return greaterBytes(QuadOf(a), QuadOf(b), 0x80).float()
 	}
 	return a + b
+}
+
+// greaterBytes compares bytes with some bits flipped.
+func greaterBytes(a, b Quad, flip byte) Quad {
+	for i := range a {
+		a[i] = max(a[i]^flip, b[i]^flip) ^ flip
+	}
+	return a
 }
 
 // Window folds a Rows×Cols window of channels-last input, row by row, for each
@@ -124,8 +141,8 @@ func (k *Reduce) Run() {
 	if k.Rows <= 0 {
 		return
 	}
-	if k.Fold == FoldDot {
-		panic("simd: Reduce has no FoldDot")
+	if k.Fold == FoldDot || k.Fold > FoldMin {
+		panic("simd: Reduce has no such fold")
 	}
 	if k.Cols > 0 {
 		reach(k.X, (k.Rows-1)*k.XStride, k.Cols)

@@ -21,7 +21,11 @@ DATA constants<>+96(SB)/8, $0x7f8000007f800000
 DATA constants<>+104(SB)/8, $0x7f8000007f800000
 DATA constants<>+112(SB)/8, $0x7f8000007f800000
 DATA constants<>+120(SB)/8, $0x7f8000007f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $128
+DATA constants<>+128(SB)/8, $0x8080808080808080
+DATA constants<>+136(SB)/8, $0x8080808080808080
+DATA constants<>+144(SB)/8, $0x8080808080808080
+DATA constants<>+152(SB)/8, $0x8080808080808080
+GLOBL constants<>(SB), RODATA|NOPTR, $160
 
 // func windowDotAVX2(k *struct{})
 // Requires: AVX, FMA3
@@ -1937,6 +1941,688 @@ skip5:
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
 	JGT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func windowMaxUint8AVX2(k *struct{})
+// Requires: AVX, AVX2
+TEXT ·windowMaxUint8AVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Window_X+0(AX), CX
+	MOVQ    Window_Y+0(AX), DX
+	MOVQ    Window_Channels+0(AX), BX
+	ANDQ    $-64, BX
+	MOVQ    Window_Channels+0(AX), SI
+	ANDQ    $+7, SI
+	NEGQ    SI
+	LEAQ    constants<>+0(SB), DI
+	VMOVUPS 32(DI)(SI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Window_Pixels+0(AX), SI
+	CMPQ    SI, $+0
+	JLE     skip1
+
+loop2:
+	MOVQ $+0, DI
+	CMPQ DI, BX
+	JGE  skip3
+
+loop4:
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+32(SB), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	VMOVUPS constants<>+32(SB), Y2
+	VMOVUPS constants<>+32(SB), Y3
+	VMOVUPS constants<>+32(SB), Y4
+	VMOVUPS constants<>+32(SB), Y5
+	VMOVUPS constants<>+32(SB), Y6
+	VMOVUPS constants<>+32(SB), Y7
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip5
+
+loop6:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip7
+
+loop8:
+	VMOVUPS (R10), Y8
+	VPMAXUB Y8, Y0, Y0
+	VMOVUPS 32(R10), Y8
+	VPMAXUB Y8, Y1, Y1
+	VMOVUPS 64(R10), Y8
+	VPMAXUB Y8, Y2, Y2
+	VMOVUPS 96(R10), Y8
+	VPMAXUB Y8, Y3, Y3
+	VMOVUPS 128(R10), Y8
+	VPMAXUB Y8, Y4, Y4
+	VMOVUPS 160(R10), Y8
+	VPMAXUB Y8, Y5, Y5
+	VMOVUPS 192(R10), Y8
+	VPMAXUB Y8, Y6, Y6
+	VMOVUPS 224(R10), Y8
+	VPMAXUB Y8, Y7, Y7
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop8
+
+skip7:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop6
+
+skip5:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip9
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+
+skip10:
+skip9:
+	VMOVUPS Y0, (DX)(DI*4)
+	VMOVUPS Y1, 32(DX)(DI*4)
+	VMOVUPS Y2, 64(DX)(DI*4)
+	VMOVUPS Y3, 96(DX)(DI*4)
+	VMOVUPS Y4, 128(DX)(DI*4)
+	VMOVUPS Y5, 160(DX)(DI*4)
+	VMOVUPS Y6, 192(DX)(DI*4)
+	VMOVUPS Y7, 224(DX)(DI*4)
+	ADDQ    $+64, DI
+	CMPQ    DI, BX
+	JLT     loop4
+
+skip3:
+	CMPQ    DI, Window_Channels+0(AX)
+	JGE     skip11
+	TESTB   $0x20, Window_Channels+0(AX)
+	JEQ     skip12
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+32(SB), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	VMOVUPS constants<>+32(SB), Y2
+	VMOVUPS constants<>+32(SB), Y3
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip15
+
+loop16:
+	VMOVUPS (R10), Y4
+	VPMAXUB Y4, Y0, Y0
+	VMOVUPS 32(R10), Y4
+	VPMAXUB Y4, Y1, Y1
+	VMOVUPS 64(R10), Y4
+	VPMAXUB Y4, Y2, Y2
+	VMOVUPS 96(R10), Y4
+	VPMAXUB Y4, Y3, Y3
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop16
+
+skip15:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop14
+
+skip13:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip17
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip18:
+skip17:
+	VMOVUPS Y0, (DX)(DI*4)
+	VMOVUPS Y1, 32(DX)(DI*4)
+	VMOVUPS Y2, 64(DX)(DI*4)
+	VMOVUPS Y3, 96(DX)(DI*4)
+	ADDQ    $+32, DI
+
+skip12:
+	TESTB   $0x10, Window_Channels+0(AX)
+	JEQ     skip19
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+32(SB), Y0
+	VMOVUPS constants<>+32(SB), Y1
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip20
+
+loop21:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip22
+
+loop23:
+	VMOVUPS (R10), Y2
+	VPMAXUB Y2, Y0, Y0
+	VMOVUPS 32(R10), Y2
+	VPMAXUB Y2, Y1, Y1
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop23
+
+skip22:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop21
+
+skip20:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip24
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+
+skip25:
+skip24:
+	VMOVUPS Y0, (DX)(DI*4)
+	VMOVUPS Y1, 32(DX)(DI*4)
+	ADDQ    $+16, DI
+
+skip19:
+	TESTB   $0x08, Window_Channels+0(AX)
+	JEQ     skip26
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+32(SB), Y0
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip27
+
+loop28:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip29
+
+loop30:
+	VMOVUPS (R10), Y1
+	VPMAXUB Y1, Y0, Y0
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop30
+
+skip29:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop28
+
+skip27:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip31
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip32
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip32:
+skip31:
+	VMOVUPS Y0, (DX)(DI*4)
+	ADDQ    $+8, DI
+
+skip26:
+	TESTB   $0x07, Window_Channels+0(AX)
+	JEQ     skip33
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+32(SB), Y0
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip34
+
+loop35:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip36
+
+loop37:
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (R10), Y1, Y1
+	VPMAXUB    Y1, Y0, Y0
+	MOVQ       Window_XCol+0(AX), R12
+	LEAQ       (R10)(R12*4), R10
+	SUBQ       $+1, R11
+	CMPQ       R11, $+0
+	JGT        loop37
+
+skip36:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop35
+
+skip34:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip38
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip39
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip39:
+skip38:
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (DX)(DI*4)
+
+skip33:
+skip11:
+	MOVQ Window_XPixel+0(AX), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ Window_YPixel+0(AX), DI
+	LEAQ (DX)(DI*4), DX
+	SUBQ $+1, SI
+	CMPQ SI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func windowMaxInt8AVX2(k *struct{})
+// Requires: AVX, AVX2
+TEXT ·windowMaxInt8AVX2(SB), $32-8
+	MOVQ    k+0(FP), AX
+	MOVQ    Window_X+0(AX), CX
+	MOVQ    Window_Y+0(AX), DX
+	MOVQ    Window_Channels+0(AX), BX
+	ANDQ    $-64, BX
+	MOVQ    Window_Channels+0(AX), SI
+	ANDQ    $+7, SI
+	NEGQ    SI
+	LEAQ    constants<>+0(SB), DI
+	VMOVUPS 32(DI)(SI*4), Y0
+	VMOVUPS Y0, (SP)
+	MOVQ    Window_Pixels+0(AX), SI
+	CMPQ    SI, $+0
+	JLE     skip1
+
+loop2:
+	MOVQ $+0, DI
+	CMPQ DI, BX
+	JGE  skip3
+
+loop4:
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+128(SB), Y0
+	VMOVUPS constants<>+128(SB), Y1
+	VMOVUPS constants<>+128(SB), Y2
+	VMOVUPS constants<>+128(SB), Y3
+	VMOVUPS constants<>+128(SB), Y4
+	VMOVUPS constants<>+128(SB), Y5
+	VMOVUPS constants<>+128(SB), Y6
+	VMOVUPS constants<>+128(SB), Y7
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip5
+
+loop6:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip7
+
+loop8:
+	VMOVUPS (R10), Y8
+	VPMAXSB Y8, Y0, Y0
+	VMOVUPS 32(R10), Y8
+	VPMAXSB Y8, Y1, Y1
+	VMOVUPS 64(R10), Y8
+	VPMAXSB Y8, Y2, Y2
+	VMOVUPS 96(R10), Y8
+	VPMAXSB Y8, Y3, Y3
+	VMOVUPS 128(R10), Y8
+	VPMAXSB Y8, Y4, Y4
+	VMOVUPS 160(R10), Y8
+	VPMAXSB Y8, Y5, Y5
+	VMOVUPS 192(R10), Y8
+	VPMAXSB Y8, Y6, Y6
+	VMOVUPS 224(R10), Y8
+	VPMAXSB Y8, Y7, Y7
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop8
+
+skip7:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop6
+
+skip5:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip9
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMINPS       Y1, Y8, Y1
+	VMINPS       Y2, Y8, Y2
+	VMINPS       Y3, Y8, Y3
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+
+skip10:
+skip9:
+	VMOVUPS Y0, (DX)(DI*4)
+	VMOVUPS Y1, 32(DX)(DI*4)
+	VMOVUPS Y2, 64(DX)(DI*4)
+	VMOVUPS Y3, 96(DX)(DI*4)
+	VMOVUPS Y4, 128(DX)(DI*4)
+	VMOVUPS Y5, 160(DX)(DI*4)
+	VMOVUPS Y6, 192(DX)(DI*4)
+	VMOVUPS Y7, 224(DX)(DI*4)
+	ADDQ    $+64, DI
+	CMPQ    DI, BX
+	JLT     loop4
+
+skip3:
+	CMPQ    DI, Window_Channels+0(AX)
+	JGE     skip11
+	TESTB   $0x20, Window_Channels+0(AX)
+	JEQ     skip12
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+128(SB), Y0
+	VMOVUPS constants<>+128(SB), Y1
+	VMOVUPS constants<>+128(SB), Y2
+	VMOVUPS constants<>+128(SB), Y3
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip13
+
+loop14:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip15
+
+loop16:
+	VMOVUPS (R10), Y4
+	VPMAXSB Y4, Y0, Y0
+	VMOVUPS 32(R10), Y4
+	VPMAXSB Y4, Y1, Y1
+	VMOVUPS 64(R10), Y4
+	VPMAXSB Y4, Y2, Y2
+	VMOVUPS 96(R10), Y4
+	VPMAXSB Y4, Y3, Y3
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop16
+
+skip15:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop14
+
+skip13:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip17
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+
+skip18:
+skip17:
+	VMOVUPS Y0, (DX)(DI*4)
+	VMOVUPS Y1, 32(DX)(DI*4)
+	VMOVUPS Y2, 64(DX)(DI*4)
+	VMOVUPS Y3, 96(DX)(DI*4)
+	ADDQ    $+32, DI
+
+skip12:
+	TESTB   $0x10, Window_Channels+0(AX)
+	JEQ     skip19
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+128(SB), Y0
+	VMOVUPS constants<>+128(SB), Y1
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip20
+
+loop21:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip22
+
+loop23:
+	VMOVUPS (R10), Y2
+	VPMAXSB Y2, Y0, Y0
+	VMOVUPS 32(R10), Y2
+	VPMAXSB Y2, Y1, Y1
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop23
+
+skip22:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop21
+
+skip20:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip24
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMINPS       Y1, Y2, Y1
+
+skip25:
+skip24:
+	VMOVUPS Y0, (DX)(DI*4)
+	VMOVUPS Y1, 32(DX)(DI*4)
+	ADDQ    $+16, DI
+
+skip19:
+	TESTB   $0x08, Window_Channels+0(AX)
+	JEQ     skip26
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+128(SB), Y0
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip27
+
+loop28:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip29
+
+loop30:
+	VMOVUPS (R10), Y1
+	VPMAXSB Y1, Y0, Y0
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop30
+
+skip29:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop28
+
+skip27:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip31
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip32
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip32:
+skip31:
+	VMOVUPS Y0, (DX)(DI*4)
+	ADDQ    $+8, DI
+
+skip26:
+	TESTB   $0x07, Window_Channels+0(AX)
+	JEQ     skip33
+	LEAQ    (CX)(DI*4), R8
+	VMOVUPS constants<>+128(SB), Y0
+	MOVQ    Window_Rows+0(AX), R9
+	CMPQ    R9, $+0
+	JLE     skip34
+
+loop35:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip36
+
+loop37:
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS (R10), Y1, Y1
+	VPMAXSB    Y1, Y0, Y0
+	MOVQ       Window_XCol+0(AX), R12
+	LEAQ       (R10)(R12*4), R10
+	SUBQ       $+1, R11
+	CMPQ       R11, $+0
+	JGT        loop37
+
+skip36:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop35
+
+skip34:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip38
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip39
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Y1
+	VMINPS       Y0, Y1, Y0
+
+skip39:
+skip38:
+	VMOVUPS    (SP), Y1
+	VMASKMOVPS Y0, Y1, (DX)(DI*4)
+
+skip33:
+skip11:
+	MOVQ Window_XPixel+0(AX), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ Window_YPixel+0(AX), DI
+	LEAQ (DX)(DI*4), DX
+	SUBQ $+1, SI
+	CMPQ SI, $+0
+	JGT  loop2
 
 skip1:
 	VZEROUPPER

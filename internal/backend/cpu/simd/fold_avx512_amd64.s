@@ -8,7 +8,8 @@
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0xff800000
 DATA constants<>+8(SB)/4, $0x7f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $12
+DATA constants<>+12(SB)/4, $0x80808080
+GLOBL constants<>(SB), RODATA|NOPTR, $16
 
 // func windowDotAVX512(k *struct{})
 // Requires: AVX, AVX512F, BMI2
@@ -1913,6 +1914,682 @@ skip5:
 	SUBQ       $+1, SI
 	CMPQ       SI, $+0
 	JGT        loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func windowMaxUint8AVX512(k *struct{})
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·windowMaxUint8AVX512(SB), $0-8
+	MOVQ  k+0(FP), AX
+	MOVQ  Window_X+0(AX), CX
+	MOVQ  Window_Y+0(AX), DX
+	MOVQ  Window_Channels+0(AX), BX
+	ANDQ  $-128, BX
+	MOVQ  Window_Channels+0(AX), SI
+	ANDQ  $+15, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  Window_Pixels+0(AX), SI
+	CMPQ  SI, $+0
+	JLE   skip1
+
+loop2:
+	MOVQ $+0, DI
+	CMPQ DI, BX
+	JGE  skip3
+
+loop4:
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+0(SB), Z7
+	VMOVUPS      Z7, Z0
+	VMOVUPS      Z7, Z1
+	VMOVUPS      Z7, Z2
+	VMOVUPS      Z7, Z3
+	VMOVUPS      Z7, Z4
+	VMOVUPS      Z7, Z5
+	VMOVUPS      Z7, Z6
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip5
+
+loop6:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip7
+
+loop8:
+	VMOVUPS (R10), Z8
+	VPMAXUB Z8, Z0, Z0
+	VMOVUPS 64(R10), Z8
+	VPMAXUB Z8, Z1, Z1
+	VMOVUPS 128(R10), Z8
+	VPMAXUB Z8, Z2, Z2
+	VMOVUPS 192(R10), Z8
+	VPMAXUB Z8, Z3, Z3
+	VMOVUPS 256(R10), Z8
+	VPMAXUB Z8, Z4, Z4
+	VMOVUPS 320(R10), Z8
+	VPMAXUB Z8, Z5, Z5
+	VMOVUPS 384(R10), Z8
+	VPMAXUB Z8, Z6, Z6
+	VMOVUPS 448(R10), Z8
+	VPMAXUB Z8, Z7, Z7
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop8
+
+skip7:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop6
+
+skip5:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip9
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+
+skip10:
+skip9:
+	VMOVUPS Z0, (DX)(DI*4)
+	VMOVUPS Z1, 64(DX)(DI*4)
+	VMOVUPS Z2, 128(DX)(DI*4)
+	VMOVUPS Z3, 192(DX)(DI*4)
+	VMOVUPS Z4, 256(DX)(DI*4)
+	VMOVUPS Z5, 320(DX)(DI*4)
+	VMOVUPS Z6, 384(DX)(DI*4)
+	VMOVUPS Z7, 448(DX)(DI*4)
+	ADDQ    $+128, DI
+	CMPQ    DI, BX
+	JLT     loop4
+
+skip3:
+	CMPQ         DI, Window_Channels+0(AX)
+	JGE          skip11
+	TESTB        $0x40, Window_Channels+0(AX)
+	JEQ          skip12
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+0(SB), Z3
+	VMOVUPS      Z3, Z0
+	VMOVUPS      Z3, Z1
+	VMOVUPS      Z3, Z2
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip13
+
+loop14:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip15
+
+loop16:
+	VMOVUPS (R10), Z4
+	VPMAXUB Z4, Z0, Z0
+	VMOVUPS 64(R10), Z4
+	VPMAXUB Z4, Z1, Z1
+	VMOVUPS 128(R10), Z4
+	VPMAXUB Z4, Z2, Z2
+	VMOVUPS 192(R10), Z4
+	VPMAXUB Z4, Z3, Z3
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop16
+
+skip15:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop14
+
+skip13:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip17
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+
+skip18:
+skip17:
+	VMOVUPS Z0, (DX)(DI*4)
+	VMOVUPS Z1, 64(DX)(DI*4)
+	VMOVUPS Z2, 128(DX)(DI*4)
+	VMOVUPS Z3, 192(DX)(DI*4)
+	ADDQ    $+64, DI
+
+skip12:
+	TESTB        $0x20, Window_Channels+0(AX)
+	JEQ          skip19
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+0(SB), Z1
+	VMOVUPS      Z1, Z0
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip20
+
+loop21:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip22
+
+loop23:
+	VMOVUPS (R10), Z2
+	VPMAXUB Z2, Z0, Z0
+	VMOVUPS 64(R10), Z2
+	VPMAXUB Z2, Z1, Z1
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop23
+
+skip22:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop21
+
+skip20:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip24
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+
+skip25:
+skip24:
+	VMOVUPS Z0, (DX)(DI*4)
+	VMOVUPS Z1, 64(DX)(DI*4)
+	ADDQ    $+32, DI
+
+skip19:
+	TESTB        $0x10, Window_Channels+0(AX)
+	JEQ          skip26
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+0(SB), Z0
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip27
+
+loop28:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip29
+
+loop30:
+	VMOVUPS (R10), Z1
+	VPMAXUB Z1, Z0, Z0
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop30
+
+skip29:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop28
+
+skip27:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip31
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z1
+	VMAXPS       Z0, Z1, Z0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip32
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z1
+	VMINPS       Z0, Z1, Z0
+
+skip32:
+skip31:
+	VMOVUPS Z0, (DX)(DI*4)
+	ADDQ    $+16, DI
+
+skip26:
+	TESTB        $0x0f, Window_Channels+0(AX)
+	JEQ          skip33
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+0(SB), Z0
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip34
+
+loop35:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip36
+
+loop37:
+	VMOVUPS.Z (R10), K1, Z1
+	VPMAXUB   Z1, Z0, Z0
+	MOVQ      Window_XCol+0(AX), R12
+	LEAQ      (R10)(R12*4), R10
+	SUBQ      $+1, R11
+	CMPQ      R11, $+0
+	JGT       loop37
+
+skip36:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop35
+
+skip34:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip38
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z1
+	VMAXPS       Z0, Z1, Z0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip39
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z1
+	VMINPS       Z0, Z1, Z0
+
+skip39:
+skip38:
+	VMOVUPS Z0, K1, (DX)(DI*4)
+
+skip33:
+skip11:
+	MOVQ Window_XPixel+0(AX), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ Window_YPixel+0(AX), DI
+	LEAQ (DX)(DI*4), DX
+	SUBQ $+1, SI
+	CMPQ SI, $+0
+	JGT  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func windowMaxInt8AVX512(k *struct{})
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·windowMaxInt8AVX512(SB), $0-8
+	MOVQ  k+0(FP), AX
+	MOVQ  Window_X+0(AX), CX
+	MOVQ  Window_Y+0(AX), DX
+	MOVQ  Window_Channels+0(AX), BX
+	ANDQ  $-128, BX
+	MOVQ  Window_Channels+0(AX), SI
+	ANDQ  $+15, SI
+	MOVQ  $-1, DI
+	BZHIQ SI, DI, DI
+	KMOVW DI, K1
+	MOVQ  Window_Pixels+0(AX), SI
+	CMPQ  SI, $+0
+	JLE   skip1
+
+loop2:
+	MOVQ $+0, DI
+	CMPQ DI, BX
+	JGE  skip3
+
+loop4:
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+12(SB), Z7
+	VMOVUPS      Z7, Z0
+	VMOVUPS      Z7, Z1
+	VMOVUPS      Z7, Z2
+	VMOVUPS      Z7, Z3
+	VMOVUPS      Z7, Z4
+	VMOVUPS      Z7, Z5
+	VMOVUPS      Z7, Z6
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip5
+
+loop6:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip7
+
+loop8:
+	VMOVUPS (R10), Z8
+	VPMAXSB Z8, Z0, Z0
+	VMOVUPS 64(R10), Z8
+	VPMAXSB Z8, Z1, Z1
+	VMOVUPS 128(R10), Z8
+	VPMAXSB Z8, Z2, Z2
+	VMOVUPS 192(R10), Z8
+	VPMAXSB Z8, Z3, Z3
+	VMOVUPS 256(R10), Z8
+	VPMAXSB Z8, Z4, Z4
+	VMOVUPS 320(R10), Z8
+	VPMAXSB Z8, Z5, Z5
+	VMOVUPS 384(R10), Z8
+	VPMAXSB Z8, Z6, Z6
+	VMOVUPS 448(R10), Z8
+	VPMAXSB Z8, Z7, Z7
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop8
+
+skip7:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop6
+
+skip5:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip9
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z8
+	VMAXPS       Z0, Z8, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip10
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z8
+	VMINPS       Z0, Z8, Z0
+	VMINPS       Z1, Z8, Z1
+	VMINPS       Z2, Z8, Z2
+	VMINPS       Z3, Z8, Z3
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+
+skip10:
+skip9:
+	VMOVUPS Z0, (DX)(DI*4)
+	VMOVUPS Z1, 64(DX)(DI*4)
+	VMOVUPS Z2, 128(DX)(DI*4)
+	VMOVUPS Z3, 192(DX)(DI*4)
+	VMOVUPS Z4, 256(DX)(DI*4)
+	VMOVUPS Z5, 320(DX)(DI*4)
+	VMOVUPS Z6, 384(DX)(DI*4)
+	VMOVUPS Z7, 448(DX)(DI*4)
+	ADDQ    $+128, DI
+	CMPQ    DI, BX
+	JLT     loop4
+
+skip3:
+	CMPQ         DI, Window_Channels+0(AX)
+	JGE          skip11
+	TESTB        $0x40, Window_Channels+0(AX)
+	JEQ          skip12
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+12(SB), Z3
+	VMOVUPS      Z3, Z0
+	VMOVUPS      Z3, Z1
+	VMOVUPS      Z3, Z2
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip13
+
+loop14:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip15
+
+loop16:
+	VMOVUPS (R10), Z4
+	VPMAXSB Z4, Z0, Z0
+	VMOVUPS 64(R10), Z4
+	VPMAXSB Z4, Z1, Z1
+	VMOVUPS 128(R10), Z4
+	VPMAXSB Z4, Z2, Z2
+	VMOVUPS 192(R10), Z4
+	VPMAXSB Z4, Z3, Z3
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop16
+
+skip15:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop14
+
+skip13:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip17
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip18
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+
+skip18:
+skip17:
+	VMOVUPS Z0, (DX)(DI*4)
+	VMOVUPS Z1, 64(DX)(DI*4)
+	VMOVUPS Z2, 128(DX)(DI*4)
+	VMOVUPS Z3, 192(DX)(DI*4)
+	ADDQ    $+64, DI
+
+skip12:
+	TESTB        $0x20, Window_Channels+0(AX)
+	JEQ          skip19
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+12(SB), Z1
+	VMOVUPS      Z1, Z0
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip20
+
+loop21:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip22
+
+loop23:
+	VMOVUPS (R10), Z2
+	VPMAXSB Z2, Z0, Z0
+	VMOVUPS 64(R10), Z2
+	VPMAXSB Z2, Z1, Z1
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop23
+
+skip22:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop21
+
+skip20:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip24
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z2
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip25
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+
+skip25:
+skip24:
+	VMOVUPS Z0, (DX)(DI*4)
+	VMOVUPS Z1, 64(DX)(DI*4)
+	ADDQ    $+32, DI
+
+skip19:
+	TESTB        $0x10, Window_Channels+0(AX)
+	JEQ          skip26
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+12(SB), Z0
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip27
+
+loop28:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip29
+
+loop30:
+	VMOVUPS (R10), Z1
+	VPMAXSB Z1, Z0, Z0
+	MOVQ    Window_XCol+0(AX), R12
+	LEAQ    (R10)(R12*4), R10
+	SUBQ    $+1, R11
+	CMPQ    R11, $+0
+	JGT     loop30
+
+skip29:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop28
+
+skip27:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip31
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z1
+	VMAXPS       Z0, Z1, Z0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip32
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z1
+	VMINPS       Z0, Z1, Z0
+
+skip32:
+skip31:
+	VMOVUPS Z0, (DX)(DI*4)
+	ADDQ    $+16, DI
+
+skip26:
+	TESTB        $0x0f, Window_Channels+0(AX)
+	JEQ          skip33
+	LEAQ         (CX)(DI*4), R8
+	VBROADCASTSS constants<>+12(SB), Z0
+	MOVQ         Window_Rows+0(AX), R9
+	CMPQ         R9, $+0
+	JLE          skip34
+
+loop35:
+	MOVQ R8, R10
+	MOVQ Window_Cols+0(AX), R11
+	CMPQ R11, $+0
+	JLE  skip36
+
+loop37:
+	VMOVUPS.Z (R10), K1, Z1
+	VPMAXSB   Z1, Z0, Z0
+	MOVQ      Window_XCol+0(AX), R12
+	LEAQ      (R10)(R12*4), R10
+	SUBQ      $+1, R11
+	CMPQ      R11, $+0
+	JGT       loop37
+
+skip36:
+	MOVQ Window_XRow+0(AX), R10
+	LEAQ (R8)(R10*4), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+0
+	JGT  loop35
+
+skip34:
+	TESTB        $0x01, Window_Clamp+Clamp_On+0(AX)
+	JEQ          skip38
+	VBROADCASTSS Window_Clamp+Clamp_Min+0(AX), Z1
+	VMAXPS       Z0, Z1, Z0
+	MOVLQZX      Window_Clamp+Clamp_Max+0(AX), R8
+	CMPQ         R8, $+2139095040
+	JEQ          skip39
+	VBROADCASTSS Window_Clamp+Clamp_Max+0(AX), Z1
+	VMINPS       Z0, Z1, Z0
+
+skip39:
+skip38:
+	VMOVUPS Z0, K1, (DX)(DI*4)
+
+skip33:
+skip11:
+	MOVQ Window_XPixel+0(AX), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ Window_YPixel+0(AX), DI
+	LEAQ (DX)(DI*4), DX
+	SUBQ $+1, SI
+	CMPQ SI, $+0
+	JGT  loop2
 
 skip1:
 	VZEROUPPER

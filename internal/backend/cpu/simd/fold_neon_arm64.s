@@ -11,7 +11,9 @@ DATA constants<>+16(SB)/8, $0xff800000ff800000
 DATA constants<>+24(SB)/8, $0xff800000ff800000
 DATA constants<>+32(SB)/8, $0x7f8000007f800000
 DATA constants<>+40(SB)/8, $0x7f8000007f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $48
+DATA constants<>+48(SB)/8, $0x8080808080808080
+DATA constants<>+56(SB)/8, $0x8080808080808080
+GLOBL constants<>(SB), RODATA|NOPTR, $64
 
 // func windowDotNEON(k *struct{})
 TEXT ·windowDotNEON(SB), $0-8
@@ -2084,6 +2086,823 @@ skip5:
 	MOVD Reduce_XStride(R0), R7
 	ADD R7<<2, R2, R2
 	ADD $4, R3, R3
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop2
+
+skip1:
+	RET
+
+// func windowMaxUint8NEON(k *struct{})
+TEXT ·windowMaxUint8NEON(SB), $0-8
+	MOVD k+0(FP), R0
+	MOVD Window_X(R0), R1
+	MOVD Window_Y(R0), R2
+	MOVD Window_Channels(R0), R3
+	AND $-32, R3
+	MOVD Window_Channels(R0), R4
+	AND $3, R4
+	MOVD Window_Pixels(R0), R5
+	CMP $0, R5
+	BLE skip1
+
+loop2:
+	MOVD $0, R6
+	CMP R3, R6
+	BGE skip3
+
+loop4:
+	ADD R6<<2, R1, R7
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD Window_Rows(R0), R8
+	CMP $0, R8
+	BLE skip5
+
+loop6:
+	MOVD R7, R9
+	MOVD Window_Cols(R0), R10
+	CMP $0, R10
+	BLE skip7
+
+loop8:
+	FMOVQ 0(R9), F8
+	WORD $0x6e286400 // umax v0.16b, v0.16b, v8.16b
+	FMOVQ 16(R9), F8
+	WORD $0x6e286421 // umax v1.16b, v1.16b, v8.16b
+	FMOVQ 32(R9), F8
+	WORD $0x6e286442 // umax v2.16b, v2.16b, v8.16b
+	FMOVQ 48(R9), F8
+	WORD $0x6e286463 // umax v3.16b, v3.16b, v8.16b
+	FMOVQ 64(R9), F8
+	WORD $0x6e286484 // umax v4.16b, v4.16b, v8.16b
+	FMOVQ 80(R9), F8
+	WORD $0x6e2864a5 // umax v5.16b, v5.16b, v8.16b
+	FMOVQ 96(R9), F8
+	WORD $0x6e2864c6 // umax v6.16b, v6.16b, v8.16b
+	FMOVQ 112(R9), F8
+	WORD $0x6e2864e7 // umax v7.16b, v7.16b, v8.16b
+	MOVD Window_XCol(R0), R11
+	ADD R11<<2, R9, R9
+	SUB $1, R10
+	CMP $0, R10
+	BGT loop8
+
+skip7:
+	MOVD Window_XRow(R0), R9
+	ADD R9<<2, R7, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop6
+
+skip5:
+	MOVBU Window_Clamp+Clamp_On(R0), R7
+	TST $1, R7
+	BEQ skip9
+	FMOVS Window_Clamp+Clamp_Min(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
+	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
+	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
+	WORD $0x6ea3e509 // fcmgt v9.4s, v8.4s, v3.4s
+	WORD $0x6ea91d03 // bit v3.16b, v8.16b, v9.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ea91d05 // bit v5.16b, v8.16b, v9.16b
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
+	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
+	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
+	BEQ skip10
+	FMOVS Window_Clamp+Clamp_Max(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
+	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
+	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
+	WORD $0x6ea8e469 // fcmgt v9.4s, v3.4s, v8.4s
+	WORD $0x6ea91d03 // bit v3.16b, v8.16b, v9.16b
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ea91d05 // bit v5.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
+	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+
+skip10:
+
+skip9:
+	ADD R6<<2, R2, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
+	ADD $32, R6
+	CMP R3, R6
+	BLT loop4
+
+skip3:
+	MOVD Window_Channels(R0), R7
+	CMP R7, R6
+	BGE skip11
+	MOVBU Window_Channels(R0), R7
+	TST $16, R7
+	BEQ skip12
+	ADD R6<<2, R1, R7
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD Window_Rows(R0), R8
+	CMP $0, R8
+	BLE skip13
+
+loop14:
+	MOVD R7, R9
+	MOVD Window_Cols(R0), R10
+	CMP $0, R10
+	BLE skip15
+
+loop16:
+	FMOVQ 0(R9), F4
+	WORD $0x6e246400 // umax v0.16b, v0.16b, v4.16b
+	FMOVQ 16(R9), F4
+	WORD $0x6e246421 // umax v1.16b, v1.16b, v4.16b
+	FMOVQ 32(R9), F4
+	WORD $0x6e246442 // umax v2.16b, v2.16b, v4.16b
+	FMOVQ 48(R9), F4
+	WORD $0x6e246463 // umax v3.16b, v3.16b, v4.16b
+	MOVD Window_XCol(R0), R11
+	ADD R11<<2, R9, R9
+	SUB $1, R10
+	CMP $0, R10
+	BGT loop16
+
+skip15:
+	MOVD Window_XRow(R0), R9
+	ADD R9<<2, R7, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop14
+
+skip13:
+	MOVBU Window_Clamp+Clamp_On(R0), R7
+	TST $1, R7
+	BEQ skip17
+	FMOVS Window_Clamp+Clamp_Min(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
+	BEQ skip18
+	FMOVS Window_Clamp+Clamp_Max(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+
+skip18:
+
+skip17:
+	ADD R6<<2, R2, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	ADD $16, R6
+
+skip12:
+	MOVBU Window_Channels(R0), R7
+	TST $8, R7
+	BEQ skip19
+	ADD R6<<2, R1, R7
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD Window_Rows(R0), R8
+	CMP $0, R8
+	BLE skip20
+
+loop21:
+	MOVD R7, R9
+	MOVD Window_Cols(R0), R10
+	CMP $0, R10
+	BLE skip22
+
+loop23:
+	FMOVQ 0(R9), F2
+	WORD $0x6e226400 // umax v0.16b, v0.16b, v2.16b
+	FMOVQ 16(R9), F2
+	WORD $0x6e226421 // umax v1.16b, v1.16b, v2.16b
+	MOVD Window_XCol(R0), R11
+	ADD R11<<2, R9, R9
+	SUB $1, R10
+	CMP $0, R10
+	BGT loop23
+
+skip22:
+	MOVD Window_XRow(R0), R9
+	ADD R9<<2, R7, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop21
+
+skip20:
+	MOVBU Window_Clamp+Clamp_On(R0), R7
+	TST $1, R7
+	BEQ skip24
+	FMOVS Window_Clamp+Clamp_Min(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
+	BEQ skip25
+	FMOVS Window_Clamp+Clamp_Max(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
+
+skip25:
+
+skip24:
+	ADD R6<<2, R2, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	ADD $8, R6
+
+skip19:
+	MOVBU Window_Channels(R0), R7
+	TST $4, R7
+	BEQ skip26
+	ADD R6<<2, R1, R7
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD Window_Rows(R0), R8
+	CMP $0, R8
+	BLE skip27
+
+loop28:
+	MOVD R7, R9
+	MOVD Window_Cols(R0), R10
+	CMP $0, R10
+	BLE skip29
+
+loop30:
+	FMOVQ 0(R9), F1
+	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
+	MOVD Window_XCol(R0), R11
+	ADD R11<<2, R9, R9
+	SUB $1, R10
+	CMP $0, R10
+	BGT loop30
+
+skip29:
+	MOVD Window_XRow(R0), R9
+	ADD R9<<2, R7, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop28
+
+skip27:
+	MOVBU Window_Clamp+Clamp_On(R0), R7
+	TST $1, R7
+	BEQ skip31
+	FMOVS Window_Clamp+Clamp_Min(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
+	BEQ skip32
+	FMOVS Window_Clamp+Clamp_Max(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+
+skip32:
+
+skip31:
+	ADD R6<<2, R2, R7
+	FMOVQ F0, 0(R7)
+	ADD $4, R6
+
+skip26:
+	MOVBU Window_Channels(R0), R7
+	TST $3, R7
+	BEQ skip33
+	ADD R6<<2, R1, R7
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD Window_Rows(R0), R8
+	CMP $0, R8
+	BLE skip34
+
+loop35:
+	MOVD R7, R9
+	MOVD Window_Cols(R0), R10
+	CMP $0, R10
+	BLE skip36
+
+loop37:
+	FMOVS 0(R9), F1
+	ADD $4, R9, R11
+	TBZ $1, R4, 5(PC)
+	WORD $0x0d409161 // ld1 {v1.s}[1], [x11]
+	TBZ $0, R4, 3(PC)
+	ADD $4, R11
+	WORD $0x4d408161 // ld1 {v1.s}[2], [x11]
+	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
+	MOVD Window_XCol(R0), R11
+	ADD R11<<2, R9, R9
+	SUB $1, R10
+	CMP $0, R10
+	BGT loop37
+
+skip36:
+	MOVD Window_XRow(R0), R9
+	ADD R9<<2, R7, R7
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop35
+
+skip34:
+	MOVBU Window_Clamp+Clamp_On(R0), R7
+	TST $1, R7
+	BEQ skip38
+	FMOVS Window_Clamp+Clamp_Min(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R7
+	CMP $2139095040, R7
+	BEQ skip39
+	FMOVS Window_Clamp+Clamp_Max(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+
+skip39:
+
+skip38:
+	ADD R6<<2, R2, R6
+	FMOVS F0, 0(R6)
+	ADD $4, R6, R6
+	TBZ $1, R4, 5(PC)
+	WORD $0x0d0090c0 // st1 {v0.s}[1], [x6]
+	TBZ $0, R4, 3(PC)
+	ADD $4, R6
+	WORD $0x4d0080c0 // st1 {v0.s}[2], [x6]
+
+skip33:
+
+skip11:
+	MOVD Window_XPixel(R0), R6
+	ADD R6<<2, R1, R1
+	MOVD Window_YPixel(R0), R6
+	ADD R6<<2, R2, R2
+	SUB $1, R5
+	CMP $0, R5
+	BGT loop2
+
+skip1:
+	RET
+
+// func windowMaxInt8NEON(k *struct{})
+TEXT ·windowMaxInt8NEON(SB), $0-8
+	MOVD k+0(FP), R0
+	MOVD $constants<>(SB), R1
+	MOVD Window_X(R0), R2
+	MOVD Window_Y(R0), R3
+	MOVD Window_Channels(R0), R4
+	AND $-32, R4
+	MOVD Window_Channels(R0), R5
+	AND $3, R5
+	MOVD Window_Pixels(R0), R6
+	CMP $0, R6
+	BLE skip1
+
+loop2:
+	MOVD $0, R7
+	CMP R4, R7
+	BGE skip3
+
+loop4:
+	ADD R7<<2, R2, R8
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R1), F1
+	FMOVQ 48(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R1), F4
+	FMOVQ 48(R1), F5
+	FMOVQ 48(R1), F6
+	FMOVQ 48(R1), F7
+	MOVD Window_Rows(R0), R9
+	CMP $0, R9
+	BLE skip5
+
+loop6:
+	MOVD R8, R10
+	MOVD Window_Cols(R0), R11
+	CMP $0, R11
+	BLE skip7
+
+loop8:
+	FMOVQ 0(R10), F8
+	WORD $0x4e286400 // smax v0.16b, v0.16b, v8.16b
+	FMOVQ 16(R10), F8
+	WORD $0x4e286421 // smax v1.16b, v1.16b, v8.16b
+	FMOVQ 32(R10), F8
+	WORD $0x4e286442 // smax v2.16b, v2.16b, v8.16b
+	FMOVQ 48(R10), F8
+	WORD $0x4e286463 // smax v3.16b, v3.16b, v8.16b
+	FMOVQ 64(R10), F8
+	WORD $0x4e286484 // smax v4.16b, v4.16b, v8.16b
+	FMOVQ 80(R10), F8
+	WORD $0x4e2864a5 // smax v5.16b, v5.16b, v8.16b
+	FMOVQ 96(R10), F8
+	WORD $0x4e2864c6 // smax v6.16b, v6.16b, v8.16b
+	FMOVQ 112(R10), F8
+	WORD $0x4e2864e7 // smax v7.16b, v7.16b, v8.16b
+	MOVD Window_XCol(R0), R12
+	ADD R12<<2, R10, R10
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop8
+
+skip7:
+	MOVD Window_XRow(R0), R10
+	ADD R10<<2, R8, R8
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop6
+
+skip5:
+	MOVBU Window_Clamp+Clamp_On(R0), R8
+	TST $1, R8
+	BEQ skip9
+	FMOVS Window_Clamp+Clamp_Min(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
+	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
+	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
+	WORD $0x6ea2e509 // fcmgt v9.4s, v8.4s, v2.4s
+	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
+	WORD $0x6ea3e509 // fcmgt v9.4s, v8.4s, v3.4s
+	WORD $0x6ea91d03 // bit v3.16b, v8.16b, v9.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
+	WORD $0x6ea5e509 // fcmgt v9.4s, v8.4s, v5.4s
+	WORD $0x6ea91d05 // bit v5.16b, v8.16b, v9.16b
+	WORD $0x6ea6e509 // fcmgt v9.4s, v8.4s, v6.4s
+	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
+	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
+	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R8
+	CMP $2139095040, R8
+	BEQ skip10
+	FMOVS Window_Clamp+Clamp_Max(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
+	WORD $0x6ea8e429 // fcmgt v9.4s, v1.4s, v8.4s
+	WORD $0x6ea91d01 // bit v1.16b, v8.16b, v9.16b
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ea91d02 // bit v2.16b, v8.16b, v9.16b
+	WORD $0x6ea8e469 // fcmgt v9.4s, v3.4s, v8.4s
+	WORD $0x6ea91d03 // bit v3.16b, v8.16b, v9.16b
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ea91d05 // bit v5.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4c9 // fcmgt v9.4s, v6.4s, v8.4s
+	WORD $0x6ea91d06 // bit v6.16b, v8.16b, v9.16b
+	WORD $0x6ea8e4e9 // fcmgt v9.4s, v7.4s, v8.4s
+	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+
+skip10:
+
+skip9:
+	ADD R7<<2, R3, R8
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	FMOVQ F4, 64(R8)
+	FMOVQ F5, 80(R8)
+	FMOVQ F6, 96(R8)
+	FMOVQ F7, 112(R8)
+	ADD $32, R7
+	CMP R4, R7
+	BLT loop4
+
+skip3:
+	MOVD Window_Channels(R0), R8
+	CMP R8, R7
+	BGE skip11
+	MOVBU Window_Channels(R0), R8
+	TST $16, R8
+	BEQ skip12
+	ADD R7<<2, R2, R8
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R1), F1
+	FMOVQ 48(R1), F2
+	FMOVQ 48(R1), F3
+	MOVD Window_Rows(R0), R9
+	CMP $0, R9
+	BLE skip13
+
+loop14:
+	MOVD R8, R10
+	MOVD Window_Cols(R0), R11
+	CMP $0, R11
+	BLE skip15
+
+loop16:
+	FMOVQ 0(R10), F4
+	WORD $0x4e246400 // smax v0.16b, v0.16b, v4.16b
+	FMOVQ 16(R10), F4
+	WORD $0x4e246421 // smax v1.16b, v1.16b, v4.16b
+	FMOVQ 32(R10), F4
+	WORD $0x4e246442 // smax v2.16b, v2.16b, v4.16b
+	FMOVQ 48(R10), F4
+	WORD $0x4e246463 // smax v3.16b, v3.16b, v4.16b
+	MOVD Window_XCol(R0), R12
+	ADD R12<<2, R10, R10
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop16
+
+skip15:
+	MOVD Window_XRow(R0), R10
+	ADD R10<<2, R8, R8
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop14
+
+skip13:
+	MOVBU Window_Clamp+Clamp_On(R0), R8
+	TST $1, R8
+	BEQ skip17
+	FMOVS Window_Clamp+Clamp_Min(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
+	WORD $0x6ea2e485 // fcmgt v5.4s, v4.4s, v2.4s
+	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R8
+	CMP $2139095040, R8
+	BEQ skip18
+	FMOVS Window_Clamp+Clamp_Max(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea4e405 // fcmgt v5.4s, v0.4s, v4.4s
+	WORD $0x6ea51c80 // bit v0.16b, v4.16b, v5.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ea51c81 // bit v1.16b, v4.16b, v5.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x6ea51c82 // bit v2.16b, v4.16b, v5.16b
+	WORD $0x6ea4e465 // fcmgt v5.4s, v3.4s, v4.4s
+	WORD $0x6ea51c83 // bit v3.16b, v4.16b, v5.16b
+
+skip18:
+
+skip17:
+	ADD R7<<2, R3, R8
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	ADD $16, R7
+
+skip12:
+	MOVBU Window_Channels(R0), R8
+	TST $8, R8
+	BEQ skip19
+	ADD R7<<2, R2, R8
+	FMOVQ 48(R1), F0
+	FMOVQ 48(R1), F1
+	MOVD Window_Rows(R0), R9
+	CMP $0, R9
+	BLE skip20
+
+loop21:
+	MOVD R8, R10
+	MOVD Window_Cols(R0), R11
+	CMP $0, R11
+	BLE skip22
+
+loop23:
+	FMOVQ 0(R10), F2
+	WORD $0x4e226400 // smax v0.16b, v0.16b, v2.16b
+	FMOVQ 16(R10), F2
+	WORD $0x4e226421 // smax v1.16b, v1.16b, v2.16b
+	MOVD Window_XCol(R0), R12
+	ADD R12<<2, R10, R10
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop23
+
+skip22:
+	MOVD Window_XRow(R0), R10
+	ADD R10<<2, R8, R8
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop21
+
+skip20:
+	MOVBU Window_Clamp+Clamp_On(R0), R8
+	TST $1, R8
+	BEQ skip24
+	FMOVS Window_Clamp+Clamp_Min(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R8
+	CMP $2139095040, R8
+	BEQ skip25
+	FMOVS Window_Clamp+Clamp_Max(R0), F2
+	WORD $0x4e040442 // dup v2.4s, v2.s[0]
+	WORD $0x6ea2e403 // fcmgt v3.4s, v0.4s, v2.4s
+	WORD $0x6ea31c40 // bit v0.16b, v2.16b, v3.16b
+	WORD $0x6ea2e423 // fcmgt v3.4s, v1.4s, v2.4s
+	WORD $0x6ea31c41 // bit v1.16b, v2.16b, v3.16b
+
+skip25:
+
+skip24:
+	ADD R7<<2, R3, R8
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	ADD $8, R7
+
+skip19:
+	MOVBU Window_Channels(R0), R8
+	TST $4, R8
+	BEQ skip26
+	ADD R7<<2, R2, R8
+	FMOVQ 48(R1), F0
+	MOVD Window_Rows(R0), R9
+	CMP $0, R9
+	BLE skip27
+
+loop28:
+	MOVD R8, R10
+	MOVD Window_Cols(R0), R11
+	CMP $0, R11
+	BLE skip29
+
+loop30:
+	FMOVQ 0(R10), F1
+	WORD $0x4e216400 // smax v0.16b, v0.16b, v1.16b
+	MOVD Window_XCol(R0), R12
+	ADD R12<<2, R10, R10
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop30
+
+skip29:
+	MOVD Window_XRow(R0), R10
+	ADD R10<<2, R8, R8
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop28
+
+skip27:
+	MOVBU Window_Clamp+Clamp_On(R0), R8
+	TST $1, R8
+	BEQ skip31
+	FMOVS Window_Clamp+Clamp_Min(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R8
+	CMP $2139095040, R8
+	BEQ skip32
+	FMOVS Window_Clamp+Clamp_Max(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+
+skip32:
+
+skip31:
+	ADD R7<<2, R3, R8
+	FMOVQ F0, 0(R8)
+	ADD $4, R7
+
+skip26:
+	MOVBU Window_Channels(R0), R8
+	TST $3, R8
+	BEQ skip33
+	ADD R7<<2, R2, R8
+	FMOVQ 48(R1), F0
+	MOVD Window_Rows(R0), R9
+	CMP $0, R9
+	BLE skip34
+
+loop35:
+	MOVD R8, R10
+	MOVD Window_Cols(R0), R11
+	CMP $0, R11
+	BLE skip36
+
+loop37:
+	FMOVS 0(R10), F1
+	ADD $4, R10, R12
+	TBZ $1, R5, 5(PC)
+	WORD $0x0d409181 // ld1 {v1.s}[1], [x12]
+	TBZ $0, R5, 3(PC)
+	ADD $4, R12
+	WORD $0x4d408181 // ld1 {v1.s}[2], [x12]
+	WORD $0x4e216400 // smax v0.16b, v0.16b, v1.16b
+	MOVD Window_XCol(R0), R12
+	ADD R12<<2, R10, R10
+	SUB $1, R11
+	CMP $0, R11
+	BGT loop37
+
+skip36:
+	MOVD Window_XRow(R0), R10
+	ADD R10<<2, R8, R8
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop35
+
+skip34:
+	MOVBU Window_Clamp+Clamp_On(R0), R8
+	TST $1, R8
+	BEQ skip38
+	FMOVS Window_Clamp+Clamp_Min(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+	MOVWU Window_Clamp+Clamp_Max(R0), R8
+	CMP $2139095040, R8
+	BEQ skip39
+	FMOVS Window_Clamp+Clamp_Max(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	WORD $0x6ea1e402 // fcmgt v2.4s, v0.4s, v1.4s
+	WORD $0x6ea21c20 // bit v0.16b, v1.16b, v2.16b
+
+skip39:
+
+skip38:
+	ADD R7<<2, R3, R7
+	FMOVS F0, 0(R7)
+	ADD $4, R7, R7
+	TBZ $1, R5, 5(PC)
+	WORD $0x0d0090e0 // st1 {v0.s}[1], [x7]
+	TBZ $0, R5, 3(PC)
+	ADD $4, R7
+	WORD $0x4d0080e0 // st1 {v0.s}[2], [x7]
+
+skip33:
+
+skip11:
+	MOVD Window_XPixel(R0), R7
+	ADD R7<<2, R2, R2
+	MOVD Window_YPixel(R0), R7
+	ADD R7<<2, R3, R3
 	SUB $1, R6
 	CMP $0, R6
 	BGT loop2

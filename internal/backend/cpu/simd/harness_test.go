@@ -34,7 +34,7 @@ func using(features Features, f func()) {
 
 func eachSet(t *testing.T, test func(t *testing.T)) {
 	for _, set := range instructionSets {
-		if detect().Has(set.needs) {
+		if detect(allFeatures).Has(set.needs) {
 			using(set.needs, func() { t.Run(Name(), test) })
 		}
 	}
@@ -50,6 +50,8 @@ type trial struct {
 	atEnd   bool // which of a region's guard pages the buffer touches
 	buffers [][]float32
 	wants   map[*float32]float64
+	// wantedBits are for outputs that are no floats.
+	wantedBits map[*float32]uint32
 }
 
 func (r *trial) between(low, high int) int { return low + r.IntN(high-low+1) }
@@ -138,6 +140,16 @@ func at(s []float32, i int) float64 {
 // want records what a plain formula gives for an element. No other may change.
 func (r *trial) want(element *float32, value float64) { r.wants[element] = value }
 
+// wantByte is want for one of the bytes of a buffer.
+func (r *trial) wantByte(buffer []float32, i int, value byte) {
+	element, shift := &buffer[i/4], i%4*8
+	bits, written := r.wantedBits[element]
+	if !written {
+		bits = math.Float32bits(*element)
+	}
+	r.wantedBits[element] = bits&^(0xff<<shift) | uint32(value)<<shift
+}
+
 // near reports agreement to a tolerance, which is relative above 1. A tolerance
 // of 0 asks for the correctly rounded value, with the right sign of zero.
 func near(got float32, want, tolerance float64) bool {
@@ -182,9 +194,18 @@ func runTwin(k kernel) {
 	k.Run()
 }
 
+// sweepWhere is sweep for the sets that have some features.
+func sweepWhere(t *testing.T, needs Features, calls int, tolerance float64, build func(r *trial, call int) kernel) {
+	eachSet(t, func(t *testing.T) {
+		if available == 0 || available.Has(needs) {
+			sweepSet(t, calls, tolerance, build)
+		}
+	})
+}
+
 func sweepSet(t *testing.T, calls int, tolerance float64, build func(r *trial, call int) kernel) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	regions := make([][]float32, 8)
+	regions := make([][]float32, 12)
 	for i := range regions {
 		regions[i] = guarded(t, 1<<16)
 	}
@@ -196,6 +217,7 @@ func sweepSet(t *testing.T, calls int, tolerance float64, build func(r *trial, c
 	}()
 	for call := range calls {
 		r := &trial{Rand: rand.New(rand.NewPCG(1, uint64(call))), regions: regions, wants: map[*float32]float64{}}
+		r.wantedBits = map[*float32]uint32{}
 		r.atEnd = r.IntN(4) > 0
 		k = build(r, call)
 		before := slices.Concat(r.buffers...)
@@ -213,6 +235,9 @@ func sweepSet(t *testing.T, calls int, tolerance float64, build func(r *trial, c
 					ok := math.Float32bits(got) == math.Float32bits(before[n])
 					if written {
 						ok = near(got, want, tolerance) && near(got, float64(twin[n]), tolerance)
+					} else if bits, written := r.wantedBits[&buffer[i]]; written {
+						ok = math.Float32bits(got) == bits
+						want = float64(math.Float32frombits(bits))
 					}
 					if !ok {
 						t.Fatalf("%s %s: buffer %d[%d] went from %v to %v; an output: %v, formula %v, twin %v",

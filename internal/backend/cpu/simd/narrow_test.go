@@ -2,7 +2,6 @@ package simd
 
 import (
 	"math"
-	"slices"
 	"testing"
 	"unsafe"
 
@@ -24,74 +23,6 @@ func (r *trial) noise(n int) []float32 {
 		bytesOf(s)[i] = byte(r.Uint32())
 	}
 	return s
-}
-
-// pairs returns elements of four weights that keep to PairLimit, and often reach it.
-func (r *trial) pairs(n int) []Quad {
-	limit := int(PairLimit())
-	s := quadsOf(r.output(n))
-	for i := 0; i < 4*n; i += 2 {
-		a := r.between(-128, 127)
-		b := min(max(r.between(-200, 200), -128, -limit-min(a, 0)), 127, limit-max(a, 0))
-		bytesOf(s)[i], bytesOf(s)[i+1] = byte(a), byte(b)
-	}
-	return s
-}
-
-func TestByteGemm(t *testing.T) {
-	offsets := make([]int32, 64)
-	sweep(t, 14*64*2, 1e-6, func(r *trial, call int) kernel {
-		k := &ByteGemm{M: 1 + call%14, N: 1 + call/14%ByteGemmTile().Columns, K: r.between(1, 14)}
-		k.AStride, k.Clamp = r.IntN(20), r.clamp()
-		segments, width := []int32{0}, roundUpToLanes(k.N)
-		if r.flip() {
-			k.Segments = []int32{1, 20}
-			segments = k.Segments
-		}
-		k.A = quadsOf(r.noise((k.M-1)*k.AStride + int(segments[len(segments)-1]) + k.K))
-		k.BStride, k.CStride, k.ResidualStride = r.stride(width), r.stride(k.N), r.stride(k.N)
-		var owners []int // the vector of each spot
-		for vector := range width / Lanes() * r.IntN(2) {
-			for range r.IntN(3) {
-				k.Spots, owners = append(k.Spots, int32(r.IntN(k.K))), append(owners, vector)
-			}
-			k.Spots = append(k.Spots, -1)
-		}
-		k.B, k.Excess = r.pairs(extent(len(segments)*k.K, k.BStride, width)), r.pairs(len(owners)*Lanes())
-		k.Offsets, k.Scales, k.RowScales, k.Bias = offsets[:width], r.input(width), r.optional(k.M), r.optional(k.N)
-		k.C, k.Residual = r.output(extent(k.M, k.CStride, k.N)), r.optional(extent(k.M, k.ResidualStride, k.N))
-		dot := func(a, b []Quad) (sum float64) {
-			for i := range 4 {
-				x := float64(bytesOf(a)[i])
-				if ByteGemmInput() == Int8 && x > 127 {
-					x -= 256
-				}
-				sum += x * float64(int8(bytesOf(b)[i]))
-			}
-			return sum
-		}
-		for j := range k.N {
-			k.Offsets[j], k.Scales[j] = int32(r.between(-9999, 9999)), k.Scales[j]/(1<<18)
-			for i := range k.M {
-				sum, a := float64(k.Offsets[j]), k.A[i*k.AStride:]
-				for n := range len(segments) * k.K {
-					sum += dot(a[int(segments[n/k.K])+n%k.K:], k.B[n*k.BStride+j:])
-				}
-				spots := slices.DeleteFunc(slices.Clone(k.Spots), func(spot int32) bool { return spot < 0 })
-				for n, spot := range spots {
-					if owners[n] == j/Lanes() {
-						sum += dot(a[spot:], k.Excess[n*Lanes()+j%Lanes():])
-					}
-				}
-				sum *= at(k.Scales, j)
-				if k.RowScales != nil {
-					sum *= at(k.RowScales, i)
-				}
-				r.want(&k.C[i*k.CStride+j], clamped(k.Clamp, sum+at(k.Bias, j)+at(k.Residual, i*k.ResidualStride+j)))
-			}
-		}
-		return k
-	})
 }
 
 // valueOf returns the number, not yet scaled, that element i of some codes holds.

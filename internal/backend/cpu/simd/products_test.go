@@ -98,11 +98,11 @@ func TestDots(t *testing.T) {
 
 func TestDepthwise(t *testing.T) {
 	sweep(t, 48*12, 1e-5, func(r *trial, call int) kernel {
-		k := &Depthwise{
+		k := &Depthwise{DepthwiseRow: DepthwiseRow{
 			Width: 3 + 2*(call%3), Stride: 1 + call/3%2, Pixels: 1 + call/6%MaxDepthwisePixels,
 			Channels: Lanes() + r.IntN(18), Rows: r.IntN(5), Blocks: r.between(1, 3),
 			Valid: math.MaxUint32, Clamp: r.clamp(),
-		}
+		}}
 		inputs := (k.Pixels-1)*k.Stride + k.Width
 		first, last := 0, inputs-1
 		if r.flip() {

@@ -11,7 +11,7 @@
 //   - A result does not depend on its place in a tile or a tail, nor on how
 //     the caller cuts the work. It may differ between instruction sets.
 //
-// In assembly, Gemm, Gemv, Dots, Depthwise, the softmaxes, the Winograd transforms
+// In assembly, the products, Depthwise, the softmaxes, the Winograd transforms
 // and Window's FoldDot treat denormals as zero. Go cannot preempt assembly, so
 // callers should keep a call under about 100 µs.
 package simd

@@ -55,10 +55,10 @@ func TestCuttingTheWorkChangesNoBit(t *testing.T) {
 		check("Dots")
 
 		ch := Lanes() + 5
-		depthwise := Depthwise{
+		depthwise := Depthwise{X: a, DepthwiseRow: DepthwiseRow{
 			Channels: ch, Width: 3, Stride: 1, Rows: 3, Pixels: 7, Blocks: 1, Valid: math.MaxUint32,
-			X: a, XPixel: ch, XRow: 9 * ch, W: b, Bias: bias, Y: whole, YPixel: ch,
-		}
+			XPixel: ch, XRow: 9 * ch, W: b, Bias: bias, Y: whole, YPixel: ch,
+		}}
 		depthwise.Run()
 		window := Window{
 			Fold: FoldDot, Channels: ch, Rows: 3, Cols: 3, Pixels: 7,
@@ -112,10 +112,10 @@ func TestShortSlicesPanic(t *testing.T) {
 		"Gemm's padded B": &Gemm{M: 1, N: 1, K: 2, A: long, B: s, BStride: 24, C: long},
 		"Gemv":            &Gemv{N: 32, K: 1, A: long, B: s, PanelStride: 16, C: long},
 		"Dots":            &Dots{N: 2, K: 16, A: long, B: s, BStride: 16, C: long},
-		"Depthwise": &Depthwise{
+		"Depthwise": &Depthwise{X: long, DepthwiseRow: DepthwiseRow{
 			Channels: 16, Width: 3, Stride: 1, Rows: 1, Pixels: 1, Blocks: 1, Valid: 7,
-			X: long, XOffset: -1, W: long, Bias: long, Y: long,
-		},
+			XOffset: -1, W: long, Bias: long, Y: long,
+		}},
 		"Window":          &Window{Fold: FoldMax, Channels: 16, Rows: 2, Cols: 1, Pixels: 1, X: s, XRow: 16, Y: long},
 		"Reduce":          &Reduce{Fold: FoldSum, Rows: 32, Cols: 1, X: long, Y: s},
 		"Binary":          &Binary{Rows: 1, Cols: 32, A: Operand{Data: long}, B: Operand{Data: s}, Y: long},
@@ -143,7 +143,7 @@ func TestEmptyWorkNeedsNoMemory(t *testing.T) {
 		(&Gemm{M: 1}).Run()
 		(&Gemv{K: 1}).Run()
 		(&Dots{K: 1}).Run()
-		(&Depthwise{Channels: 16, Pixels: 1}).Run()
+		(&Depthwise{DepthwiseRow: DepthwiseRow{Channels: 16, Pixels: 1}}).Run()
 		(&Window{Channels: 1}).Run()
 		(&Reduce{Cols: 1}).Run()
 		(&Binary{Rows: 1}).Run()

@@ -18,6 +18,8 @@ import (
 type amd64 struct {
 	*build.Context
 	args reg.Register
+	// encoders are for the instructions that Go's assembler lacks.
+	encoders map[*ir.Instruction]encoder
 }
 
 func (m *amd64) function(name string, body func()) {
@@ -41,6 +43,9 @@ func (m *amd64) assembly() ([]byte, error) {
 	}
 	for _, f := range file.Functions() {
 		f.Nodes = slices.DeleteFunc(f.Nodes, isIdleMove)
+	}
+	for i, encode := range m.encoders {
+		spellInBytes(i, encode)
 	}
 	text, err := printer.NewGoAsm(printer.Config{}).Print(file)
 	_, text, _ = bytes.Cut(text, []byte("\n")) // avo's own header

@@ -58,6 +58,8 @@ func (m *avx) loadNarrow(a Addr, kind narrowKind) vector {
 	return v
 }
 
+func (m *avx) storeHalves(a Addr, v vector) { m.VCVTPS2PH(operand.U8(0), op(v), m.memory(a)) }
+
 func (m *avx) broadcast(a Addr) vector { return m.broadcastField(m.memory(a)) }
 
 func (m *avx) broadcastField(field Int) vector {
@@ -119,6 +121,7 @@ func (m *avx) binary(o vectorOp, dst, a, b vector) {
 			opAdd: m.VADDPS, opSub: m.VSUBPS, opMul: m.VMULPS, opDiv: m.VDIVPS,
 			opGreater: m.VMAXPS, opLesser: m.VMINPS,
 			opAnd: m.VANDPS, opOr: m.VORPS, opXor: m.VXORPS, opIntAdd: m.VPADDD, opIntSub: m.VPSUBD,
+			opMaxUint8: m.VPMAXUB, opMaxInt8: m.VPMAXSB,
 		}[o](y, x, d)
 	}
 }
@@ -157,7 +160,7 @@ func (m *avx) shift(a vector, left int) vector {
 const pairOfOnes = 0x00010001
 
 // pairwise is byteProducts by way of sums of two, which saturate at 16 bits.
-func (m *avx) pairwise(ones vector) func(sum, a, b vector) {
+func (m *avx) pairwise(ones vector) dotProduct {
 	return func(sum, a, b vector) {
 		pairs := m.fresh()
 		m.VPMADDUBSW(op(b), op(a), pairs)

@@ -8,6 +8,7 @@ import (
 // and tail masks stay in memory, as there are only 16 registers.
 type avx2 struct {
 	avx
+	vnni      bool
 	constants map[uint64]operand.Mem
 }
 
@@ -16,6 +17,12 @@ func newAVX2() machine {
 	// A tail mask is a window onto these two.
 	m.constant(1<<32 - 1)
 	m.constant(0)
+	return m
+}
+
+func newAVXVNNI() machine {
+	m := newAVX2().(*avx2)
+	m.vnni = true
 	return m
 }
 
@@ -83,38 +90,53 @@ func (m *avx2) storeFirst(a Addr, lanes int, v vector) {
 	}
 }
 
-func (m *avx2) storeNarrow(a Addr, kind narrowKind, v []vector) {
-	if kind == halfFloats {
-		for i := range v {
-			m.VCVTPS2PH(operand.U8(0), op(v[i]), m.memory(a.Plus(4*i)))
-		}
+// storeBytes packs, which saturates, so it first clears all but the low bytes.
+func (m *avx2) storeBytes(a Addr, v []vector) {
+	if len(v) == 3 {
+		m.storeBytes(a, v[:2])
+		m.storeBytes(a.Plus(4), v[2:])
 		return
 	}
-	// Packing works within halves, which leaves the words to be put in order.
-	at := func(i int) operand.Op { return op(v[i%len(v)]) }
-	first := m.YMM()
-	second := m.YMM()
-	order := m.YMM()
-	m.VPACKSSDW(at(1), at(0), first)
-	if len(v) > 2 {
-		m.VPACKSSDW(at(3), at(2), second)
-	} else {
-		second = first
+	lowByte := func(v vector) operand.Op {
+		low := m.YMM()
+		m.VANDPS(op(m.constant(0xff)), m.held(v), low)
+		return low
 	}
-	[...]func(...operand.Op){m.VPACKUSWB, m.VPACKSSWB}[kind](second, first, first)
+	shorts := func(v []vector) operand.Op {
+		first := lowByte(v[0])
+		second := first
+		if len(v) > 1 {
+			second = lowByte(v[1])
+		}
+		m.VPACKSSDW(second, first, first)
+		return first
+	}
+	first := shorts(v)
+	second := first
+	if len(v) > 2 {
+		second = shorts(v[2:])
+	}
+	m.VPACKUSWB(second, first, first)
+	// Packing works within halves, which leaves the words to be put in order.
+	order := m.YMM()
 	m.VPMOVZXBD(m.words(0x0703060205010400), order)
-	m.VPERMD(first, order, first)
+	m.VPERMD(first, order, order)
 	switch len(v) {
 	case 1:
-		m.VMOVSD(first.AsX(), m.memory(a))
+		m.VMOVSD(order.AsX(), m.memory(a))
 	case 2:
-		m.VMOVUPS(first.AsX(), m.memory(a))
+		m.VMOVUPS(order.AsX(), m.memory(a))
 	default:
-		m.VMOVUPS(first, m.memory(a))
+		m.VMOVUPS(order, m.memory(a))
 	}
 }
 
-func (m *avx2) byteProducts() func(sum, a, b vector) { return m.pairwise(m.constant(pairOfOnes)) }
+func (m *avx2) byteProducts() dotProduct {
+	if m.vnni {
+		return m.unlistedDot(vexDotBytes)
+	}
+	return m.pairwise(m.constant(pairOfOnes))
+}
 
 func (m *avx2) fill(t tailMask, v, outside vector) vector { return m.choose(t, v, outside) }
 

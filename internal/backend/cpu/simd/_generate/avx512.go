@@ -68,17 +68,23 @@ func (m *avx512) storeFirst(a Addr, lanes int, v vector) {
 	}
 }
 
-func (m *avx512) storeNarrow(a Addr, kind narrowKind, v []vector) {
+func (m *avx512) storeBytes(a Addr, v []vector) {
 	for i := range v {
-		if kind == halfFloats {
-			m.VCVTPS2PH(operand.U8(0), op(v[i]), m.memory(a.Plus(8*i)))
-		} else {
-			m.VPMOVDB(op(v[i]), m.memory(a.Plus(4*i)))
-		}
+		m.VPMOVDB(op(v[i]), m.memory(a.Plus(4*i)))
 	}
 }
 
-func (m *avx512) byteProducts() func(sum, a, b vector) {
+func (m *avx512) storeSomeBytes(a Addr, t tailMask, v vector) { m.VPMOVDB(op(v), op(t), m.memory(a)) }
+
+func (m *avx512) loadSomeBytes(a Addr, t tailMask) vector {
+	v := m.ZMM()
+	m.VPMOVZXBD_Z(m.memory(a), op(t), v)
+	return v
+}
+
+func (m *avx512) pairProducts() dotProduct { return m.unlistedDot(evexDotPairs) }
+
+func (m *avx512) byteProducts() dotProduct {
 	if m.vnni {
 		return func(sum, a, b vector) { m.VPDPBUSD(op(b), op(a), op(sum)) }
 	}

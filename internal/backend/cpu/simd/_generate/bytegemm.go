@@ -1,9 +1,9 @@
 package main
 
-func init() {
-	addFamily("bytegemm", instructionSets, func(set instructionSet) []variant {
-		return productVariants(set, "ByteGemm", "byteGemm", byteSteps{})
-	})
+func init() { addFamily("bytegemm", byteSets, byteGemmVariants) }
+
+func byteGemmVariants(set instructionSet) []variant {
+	return productVariants(set, "ByteGemm", "byteGemm", byteSteps{})
 }
 
 // byteSteps is the arithmetic of ByteGemm.
@@ -13,26 +13,13 @@ func (byteSteps) start(g *gemmPanel, sums []Ints) {
 	offsets := load[Ints](g.builder, At(g.Var(g.Arg("Offsets")), 0), span{vectors: g.columns.vectors})
 	assign(g.builder, sums[0], offsets)
 	repeatFirstRow(g, sums)
+	addTileSums(g, opIntAdd, sums)
 }
 
-func (byteSteps) multiplyAdd(g *gemmPanel) func(sum Ints, a, b Quads) {
-	addProducts := g.m.byteProducts()
-	return func(sum Ints, a, b Quads) {
-		for i := range sum {
-			addProducts(sum[i], a[0], b[i])
-		}
-	}
-}
-
-func (s byteSteps) finish(g *gemmPanel, sums []Ints, a []Int, multiplyAdd func(sum Ints, a, b Quads)) []Vec {
-	g.If(Greater(g.Len("Spots"), 0), func() { s.addExcess(g, sums, a, multiplyAdd) })
-	results := s.scale(g, sums)
-	g.If(NotNil(g.Arg("RowScales")), func() {
-		table := g.Var(g.Arg("RowScales"))
-		for i, row := range results {
-			g.Update(opMul, row, g.Broadcast(At(table, g.row).Plus(i)))
-		}
-	})
+func (s byteSteps) sum(g *gemmPanel, sums []Ints, a []Int) []Vec {
+	newInnerLoop(g, sums, a, g.byteDot()).all()
+	g.If(Greater(g.Len("Spots"), 0), func() { s.addExcess(g, sums, a) })
+	results := toScaledFloats(g.builder, sums, At(g.Var(g.Arg("Scales")), 0))
 	g.If(NotNil(g.Arg("Bias")), func() {
 		bias := g.Load(At(g.Var(g.Arg("Bias")), 0), g.columns)
 		for _, row := range results {
@@ -42,10 +29,26 @@ func (s byteSteps) finish(g *gemmPanel, sums []Ints, a []Int, multiplyAdd func(s
 	return results
 }
 
-func (byteSteps) addExcess(g *gemmPanel, sums []Ints, a []Int, multiplyAdd func(sum Ints, a, b Quads)) {
+func (byteSteps) store(g *gemmPanel, results []Vec) {
+	if _, masks := g.m.(byteMasker); g.columns.tail != nil && !masks {
+		g.storeFloats(results)
+		return
+	}
+	r := g.nested("Output", "Requantization")
+	rowsOf := func(data, stride string) byteRows {
+		first := g.Inc(g.Times(g.Var(g.row), r.Arg(stride)), r.Arg(data))
+		return byteRows{first, r.Arg(stride)}
+	}
+	g.IfElse(NotNil(r.Arg("Codes")),
+		func() { r.requantize(results, g.columns, rowsOf, true) },
+		func() { g.storeFloats(results) })
+}
+
+func (byteSteps) addExcess(g *gemmPanel, sums []Ints, a []Int) {
 	spot := g.Var(g.Arg("Spots"))
 	excess := g.Var(g.Arg("Excess"))
 	k := g.m.newInt()
+	dot := g.m.byteProducts()
 	next := func() {
 		g.m.loadInt32(k, At(spot, 0))
 		g.Advance(spot, 1)
@@ -55,7 +58,7 @@ func (byteSteps) addExcess(g *gemmPanel, sums []Ints, a []Int, multiplyAdd func(
 		g.While(Not(Less(k, 0)), func() {
 			weights := load[Quads](g.builder, At(excess, 0), oneVector)
 			for i, sum := range sums {
-				multiplyAdd(sum[v:v+1], broadcast[Quads](g.builder, At(a[i], k)), weights)
+				dot(sum[v], g.m.broadcast(At(a[i], k)), weights[0])
 			}
 			g.Advance(excess, g.lanes)
 			next()
@@ -63,13 +66,13 @@ func (byteSteps) addExcess(g *gemmPanel, sums []Ints, a []Int, multiplyAdd func(
 	}
 }
 
-// scale makes floats of the sums in their own registers, since there are none to spare.
-func (byteSteps) scale(g *gemmPanel, sums []Ints) (results []Vec) {
-	scales := g.Load(At(g.Var(g.Arg("Scales")), 0), span{vectors: g.columns.vectors})
+// toScaledFloats multiplies sums by a scale for each column, in their own registers, since there are none to spare.
+func toScaledFloats(b *builder, sums []Ints, columnScales Addr) (results []Vec) {
+	scales := b.Load(columnScales, span{vectors: len(sums[0])})
 	for _, sum := range sums {
 		row := fromBits(sum)
 		for i := range sum {
-			binaryInto(g.builder, row[i:i+1], opMul, g.ToFloats(sum[i:i+1]), scales[i:i+1])
+			binaryInto(b, row[i:i+1], opMul, b.ToFloats(sum[i:i+1]), scales[i:i+1])
 		}
 		results = append(results, row)
 	}

@@ -71,13 +71,15 @@ func widen(b *builder, format string) {
 func narrow(b *builder, format string, divides bool) {
 	if format == "Float16" {
 		b.eachCode(2, func(floats, codes Addr, vectors int) {
-			b.m.storeNarrow(codes, halfFloats, b.Load(floats, span{vectors: vectors}))
+			for i, v := range b.Load(floats, span{vectors: vectors}) {
+				b.m.storeHalves(codes.Plus(i*b.lanes/2), v)
+			}
 		})
 		return
 	}
-	kind, least := unsignedBytes, 0.0
+	least := 0.0
 	if format == "Int8" {
-		kind, least = signedBytes, -128
+		least = -128
 	}
 	scale, zero := b.FloatArg("Scale"), b.FloatArg("Zero")
 	low := b.Sub(b.Const(least), zero)
@@ -89,6 +91,6 @@ func narrow(b *builder, format string, divides bool) {
 			v = b.Div(v, scale)
 		}
 		v = b.Apply(opLesser, b.Apply(opGreater, v, low), high)
-		b.m.storeNarrow(codes, kind, b.IntAdd(b.RoundToInts(v), offset))
+		b.m.storeBytes(codes, b.IntAdd(b.RoundToInts(v), offset))
 	})
 }

@@ -41,7 +41,7 @@ func dispatch(arch, constraint string) []byte {
 
 func writeSets(w *bytes.Buffer, sets []instructionSet) {
 	if len(sets) == 0 {
-		fmt.Fprint(w, "func detect() Features { return 0 }\n")
+		fmt.Fprint(w, "func detect(Features) Features { return 0 }\n")
 	}
 	for i, s := range sets {
 		fmt.Fprintf(w, "const %s instructionSet = %d\n", s.name, i+1)
@@ -56,7 +56,7 @@ func writeSets(w *bytes.Buffer, sets []instructionSet) {
 func (f family) writeChoices(w *bytes.Buffer, arch string) {
 	fmt.Fprintf(w, "\nvar %sFamily = newFamily(", f.name)
 	for _, s := range setsOf(arch, f.sets) {
-		tile := fmt.Sprintf("Tile{%d, %d, %d}", s.tileRows, s.lanes*s.panelVectors, s.lanes)
+		tile := fmt.Sprintf("Tile{%d, %d, %d, %d}", s.tileRows, s.lanes*s.panelVectors, s.lanes, s.stepsAtOnce())
 		fmt.Fprintf(w, "\nimplementation{%s, %s, %s},", s.name, s.needs, tile)
 	}
 	fmt.Fprint(w, "\n)\n")

@@ -29,6 +29,13 @@ func foldVariants(instructionSet) []variant {
 			variant{"Window", "window" + f.name, when, func(b *builder) { window(b, f) }},
 			variant{"Reduce", "reduce" + f.name, when, func(b *builder) { reduce(b, f) }})
 	}
+	// Four bytes go through a lane as its bits, and the identities are the least of them.
+	unsigned := fold{"Uint8", opMaxUint8, 0}
+	signed := fold{"Int8", opMaxInt8, float64(math.Float32frombits(0x80808080))}
+	for _, f := range []fold{unsigned, signed} {
+		when := "k.Fold == FoldMax" + f.name
+		variants = append(variants, variant{"Window", "windowMax" + f.name, when, func(b *builder) { window(b, f) }})
+	}
 	return variants
 }
 

@@ -21,11 +21,12 @@ func (floatSteps) start(g *gemmPanel, sums []Vec) {
 	})
 }
 
-func (floatSteps) multiplyAdd(g *gemmPanel) func(sum, a, b Vec) {
-	return func(sum, a, b Vec) { g.AddProduct(sum, a, b) }
+func (floatSteps) sum(g *gemmPanel, sums []Vec, a []Int) []Vec {
+	newInnerLoop(g, sums, a, func(sum, a, b vector) { g.m.mulAdd(sum, a, b, sum) }).all()
+	return sums
 }
 
-func (floatSteps) finish(_ *gemmPanel, sums []Vec, _ []Int, _ func(sum, a, b Vec)) []Vec { return sums }
+func (floatSteps) store(g *gemmPanel, results []Vec) { g.storeFloats(results) }
 
 func gemv(b *builder) {
 	b.m.flushingDenormals(func() {

@@ -8,7 +8,7 @@ type (
 	Vec []vector
 	// Ints have an int32 in each lane.
 	Ints []vector
-	// Quads have four bytes in each lane.
+	// Quads have four bytes in each lane: four integers, or two bfloat16.
 	Quads []vector
 	// A Mask has the result of a comparison for each lane. Only Choose can read it.
 	Mask []vector
@@ -89,9 +89,14 @@ func (b *builder) ToFloats(x Ints) Vec { return unaryOf[Vec](b, opIntToFloat, x)
 // RoundToInts rounds to nearest, with ties to even.
 func (b *builder) RoundToInts(x Vec) Ints { return unaryOf[Ints](b, opFloatToInt, x) }
 
+// IntArg broadcasts a 32-bit field.
+func (b *builder) IntArg(name string) Ints { return Ints{b.m.broadcastField(b.Arg(name))} }
+
 func (b *builder) IntConst(bits uint32) Ints { return Ints{b.m.constant(bits)} }
 func (b *builder) IntAdd(x, y Ints) Ints     { return binaryOf(b, opIntAdd, x, y) }
 func (b *builder) IntSub(x, y Ints) Ints     { return binaryOf(b, opIntSub, x, y) }
+func (b *builder) IntOr(x, y Ints) Ints      { return binaryOf(b, opOr, x, y) }
+func (b *builder) IntXor(x, y Ints) Ints     { return binaryOf(b, opXor, x, y) }
 func (b *builder) IntAnd(x, y Ints) Ints     { return binaryOf(b, opAnd, x, y) }
 
 // Shift shifts the lanes as signed integers, to the right if left < 0.

@@ -67,6 +67,8 @@ const (
 	opXor
 	opIntAdd
 	opIntSub
+	opMaxUint8 // of each byte
+	opMaxInt8
 	opSqrt
 	opFloor
 	opCeil
@@ -126,7 +128,8 @@ type machine interface {
 	store(a Addr, t tailMask, v vector)
 	storeFirst(a Addr, lanes int, v vector)
 	loadNarrow(a Addr, kind narrowKind) vector
-	storeNarrow(a Addr, kind narrowKind, v []vector) // of 1, 2 or 4 vectors whose values fit
+	storeHalves(a Addr, v vector)
+	storeBytes(a Addr, v []vector) // the low byte of each lane, of up to 4 vectors
 	fill(t tailMask, v, outside vector) vector
 	broadcast(a Addr) vector
 	broadcastField(field Int) vector
@@ -137,11 +140,36 @@ type machine interface {
 	mulAdd(dst, a, b, c vector) // dst = a·b + c; cheapest if dst is a or c
 	// byteProducts readies an operation that adds to each lane the products of a's
 	// four bytes and b's four int8. The set says whether a's are signed.
-	byteProducts() func(sum, a, b vector)
+	byteProducts() dotProduct
 	compare(r comparison, a, b vector) condition
 	choose(c condition, yes, no vector) vector
 	shift(v vector, left int) vector        // of 32-bit integers; right shifts keep the sign
 	exchange(v vector, distance int) vector // lane i swaps with lane i^distance
+}
+
+// A dotProduct adds to each lane of sum the products of the elements in that lane of a and of b.
+type dotProduct func(sum, a, b vector)
+
+// A pairMultiplier is a machine with a dotProduct of two bfloat16 in each lane.
+type pairMultiplier interface {
+	pairProducts() dotProduct
+}
+
+// A matrixMultiplier is a machine with four lanes, whose sums can be two rows by two columns.
+// Each half of a is then two steps of one row, and each half of b two steps of one column.
+type matrixMultiplier interface {
+	byteMatrixProducts() dotProduct
+	pairMatrixProducts() dotProduct
+	// loadHalves reads two lanes from each address.
+	loadHalves(low, high Addr) vector
+	// swapHalves exchanges the high half of x with the low half of y.
+	swapHalves(x, y vector)
+}
+
+// A byteMasker is a machine that can load and store the bytes of a ragged vector.
+type byteMasker interface {
+	loadSomeBytes(a Addr, t tailMask) vector
+	storeSomeBytes(a Addr, t tailMask, v vector)
 }
 
 // A transposer is a machine that has its own family of transposes.

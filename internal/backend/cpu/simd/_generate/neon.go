@@ -216,11 +216,12 @@ func (m *neon) loadNarrow(a Addr, kind narrowKind) vector {
 	return v
 }
 
-func (m *neon) storeNarrow(a Addr, kind narrowKind, v []vector) {
-	if kind == halfFloats {
-		for i := range v {
-			m.write(8, a.Plus(2*i), m.result(toHalves, v[i]))
-		}
+func (m *neon) storeHalves(a Addr, v vector) { m.write(8, a, m.result(toHalves, v)) }
+
+func (m *neon) storeBytes(a Addr, v []vector) {
+	if len(v) == 3 {
+		m.storeBytes(a, v[:2])
+		m.storeBytes(a.Plus(2), v[2:])
 		return
 	}
 	first := m.result(lowShorts, v[0], v[1%len(v)])
@@ -298,7 +299,7 @@ func (m *neon) mulAdd(dst, a, b, c vector) {
 }
 
 // byteProducts takes a's bytes to be signed.
-func (m *neon) byteProducts() func(sum, a, b vector) {
+func (m *neon) byteProducts() dotProduct {
 	if m.dot {
 		return func(sum, a, b vector) { m.do(sdotByLane, m.held(sum).register, m.held(b).register, a.(*lane).register) }
 	}
@@ -321,7 +322,7 @@ func (m *neon) exchange(v vector, distance int) vector {
 	if distance == 1 {
 		return m.result(swapPairs, v)
 	}
-	return m.result(swapHalves, v, v)
+	return m.result(rotateHalves, v, v)
 }
 
 func (m *neon) transpose(rows []vector, columns int) []vector {

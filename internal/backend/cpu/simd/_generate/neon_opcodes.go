@@ -24,6 +24,7 @@ var neonOps = map[vectorOp]opcode{
 	opMax: onFloats("fmax", 0x4e20f400), opMin: onFloats("fmin", 0x4ea0f400),
 	opAnd: onBits("and", 0x4e201c00), opOr: onBits("orr", 0x4ea01c00), opXor: onBits("eor", 0x6e201c00),
 	opIntAdd: onFloats("add", 0x4ea08400), opIntSub: onFloats("sub", 0x6ea08400),
+	opMaxUint8: onBits("umax", 0x6e206400), opMaxInt8: onBits("smax", 0x4e206400),
 	opSqrt: onEach("fsqrt", 0x6ea1f800), opFloor: onEach("frintm", 0x4e219800), opCeil: onEach("frintp", 0x4ea18800),
 	opRound:      onEach("frintn", 0x4e218800),
 	opIntToFloat: onEach("scvtf", 0x4e21d800),
@@ -42,7 +43,7 @@ var (
 	bsl, bit, bif = onBits("bsl", 0x6e601c00), onBits("bit", 0x6ea01c00), onBits("bif", 0x6ee01c00)
 	trn           = [2]opcode{onFloats("trn1", 0x4e802800), onFloats("trn2", 0x4e806800)}
 	zip           = [2]opcode{{0x4ec03800, "zip1 vD.2d, vN.2d, vM.2d"}, {0x4ec07800, "zip2 vD.2d, vN.2d, vM.2d"}}
-	swapHalves    = opcode{0x6e004000, "ext vD.16b, vN.16b, vM.16b, #8"}
+	rotateHalves  = opcode{0x6e004000, "ext vD.16b, vN.16b, vM.16b, #8"}
 	swapPairs     = onEach("rev64", 0x4ea00800)
 
 	zeroVector = opcode{0x6f00e400, "movi vD.2d, #0"}
@@ -50,6 +51,8 @@ var (
 	spreadInt  = opcode{0x4e040c00, "dup vD.4s, wN"}
 	fmlaByLane = opcode{0x4f801000, "fmla vD.4s, vN.4s, vM.s[0]"}
 	sdotByLane = opcode{0x4f80e000, "sdot vD.4s, vN.16b, vM.4b[0]"}
+	smmla      = opcode{0x4e80a400, "smmla vD.4s, vN.16b, vM.16b"}
+	bfmmla     = opcode{0x6e40ec00, "bfmmla vD.4s, vN.8h, vM.8h"}
 	loadLane   = [3]opcode{1: {0x0d409000, "ld1 {vD.s}[1], [xN]"}, 2: {0x4d408000, "ld1 {vD.s}[2], [xN]"}}
 	storeLane  = [3]opcode{1: {0x0d009000, "st1 {vD.s}[1], [xN]"}, 2: {0x4d008000, "st1 {vD.s}[2], [xN]"}}
 

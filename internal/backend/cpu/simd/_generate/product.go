@@ -3,18 +3,18 @@ package main
 import "fmt"
 
 // productSteps is one arithmetic for the tiles and loops that all products share. Its sums
-// have lanes of type S, and both its factors of type F. The arguments have Gemm's names.
-type productSteps[S, F bundle] interface {
+// have lanes of type S. The arguments have Gemm's names.
+type productSteps[S bundle] interface {
 	// start sets the first values of a tile's sums.
 	start(g *gemmPanel, sums []S)
-	// multiplyAdd readies the operation sum += a·b, for one vector of a.
-	multiplyAdd(g *gemmPanel) func(sum S, a, b F)
-	// finish makes floats of the sums, with the bias in them. a has the tile's rows of A.
-	finish(g *gemmPanel, sums []S, a []Int, multiplyAdd func(sum S, a, b F)) []Vec
+	// sum adds all the products, and makes floats of the sums. a has the tile's rows of A.
+	sum(g *gemmPanel, sums []S, a []Int) []Vec
+	// store writes the results.
+	store(g *gemmPanel, results []Vec)
 }
 
 // productVariants returns one for each whole and ragged number of vectors in a panel.
-func productVariants[S, F bundle](set instructionSet, args, name string, steps productSteps[S, F]) []variant {
+func productVariants[S bundle](set instructionSet, args, name string, steps productSteps[S]) []variant {
 	var variants []variant
 	for vectors := set.panelVectors; vectors > 0; vectors-- {
 		width := vectors * set.lanes
@@ -58,7 +58,7 @@ type gemmPanel struct {
 	lastPrefetch           Int // where a tile starts if it is to end with Prefetch
 }
 
-func product[S, F bundle](b *builder, columns span, steps productSteps[S, F]) {
+func product[S bundle](b *builder, columns span, steps productSteps[S]) {
 	b.m.flushingDenormals(func() {
 		g := &gemmPanel{builder: b, columns: columns}
 		g.planSegmentsAndPrefetch()
@@ -150,7 +150,7 @@ func repeatFirstRow[S bundle](g *gemmPanel, sums []S) {
 	g.eachRow(len(sums), "C", "CStride", g.warm)
 }
 
-func tile[S, F bundle](g *gemmPanel, rows int, steps productSteps[S, F]) {
+func tile[S bundle](g *gemmPanel, rows int, steps productSteps[S]) {
 	sums := make([]S, rows)
 	for i := range sums {
 		sums[i] = declare[S](g.builder, g.columns.vectors)
@@ -159,15 +159,16 @@ func tile[S, F bundle](g *gemmPanel, rows int, steps productSteps[S, F]) {
 	hasResidual := NotNil(g.Arg("Residual"))
 	g.If(hasResidual, func() { g.eachRow(rows, "Residual", "ResidualStride", g.warm) })
 
-	a := g.rowsOfA(rows)
-	multiplyAdd := steps.multiplyAdd(g)
-	addProducts(g, sums, a, multiplyAdd)
-	results := steps.finish(g, sums, a, multiplyAdd)
+	results := steps.sum(g, sums, g.rowsOfA(rows))
 
 	addResidual := func(i int, residual Addr) { g.UpdateFrom(opAdd, results[i], residual, g.columns) }
 	g.If(hasResidual, func() { g.eachRow(rows, "Residual", "ResidualStride", addResidual) })
 	g.ApplyClamp(results...)
-	g.eachRow(rows, "C", "CStride", func(i int, c Addr) { g.Store(c, g.columns, results[i]) })
+	steps.store(g, results)
+}
+
+func (g *gemmPanel) storeFloats(results []Vec) {
+	g.eachRow(len(results), "C", "CStride", func(i int, c Addr) { g.Store(c, g.columns, results[i]) })
 }
 
 // startFromBias sets sum to the Bias from column on, or to 0 if there is none.
@@ -197,33 +198,4 @@ func (g *gemmPanel) rowsOfA(rows int) []Int {
 		}
 	})
 	return a
-}
-
-func addProducts[S, F bundle](g *gemmPanel, sums []S, a []Int, multiplyAdd func(sum S, a, b F)) {
-	panel := g.Walk(g.Var(g.Arg("B")), g.Var(g.Arg("BStride")))
-	segment, k := g.Var(g.segments), g.m.newInt()
-	steps := func(n int) func() {
-		return func() {
-			for step := range n {
-				row := load[F](g.builder, panel.Next(), span{vectors: g.columns.vectors})
-				for i, sum := range sums {
-					multiplyAdd(sum, broadcast[F](g.builder, At(a[i], k).Plus(step)), row)
-				}
-				for range g.prefetches(step+1) - g.prefetches(step) {
-					g.m.prefetch(At(g.prefetch, 0), 2)
-					g.Inc(g.prefetch, g.prefetchStep)
-				}
-			}
-			panel.Settle()
-			g.Inc(k, n)
-		}
-	}
-	g.While(Less(segment, g.segmentsEnd), func() {
-		g.m.loadInt32(k, At(segment, 0))
-		g.Advance(segment, 1)
-		end := g.Dec(g.Inc(g.Var(k), g.Arg("K")), unroll-1)
-		g.While(Less(k, end), steps(unroll))
-		g.Inc(end, unroll-1)
-		g.While(Less(k, end), steps(1))
-	})
 }

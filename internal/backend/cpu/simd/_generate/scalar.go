@@ -11,6 +11,7 @@ type builder struct {
 	instructionSet
 	m      machine
 	args   string
+	within string // the offset of args, and a plus sign, if it is a field
 	labels *int
 }
 
@@ -19,6 +20,13 @@ func (b *builder) embedded(args string) *builder {
 	inner := *b
 	inner.args = args
 	return &inner
+}
+
+// nested returns the builder for a field of the arguments that is a struct of some type.
+func (b *builder) nested(field, args string) *builder {
+	inner := b.embedded(args)
+	inner.within = b.offset(field) + "+"
+	return inner
 }
 
 // Arg is an integer or bool field, or the pointer of a slice. A nested field is
@@ -36,7 +44,7 @@ func (b *builder) Arg32(name string) Int {
 func (b *builder) Len(name string) Int { return b.m.field(b.offset(name) + "+8") }
 
 func (b *builder) offset(name string) string {
-	return b.args + "_" + strings.NewReplacer(" ", "+", ".", "_").Replace(name)
+	return b.within + b.args + "_" + strings.NewReplacer(" ", "+", ".", "_").Replace(name)
 }
 
 // Var copies x into a new register.

@@ -16,6 +16,8 @@ type instructionSet struct {
 	panelVectors int
 	chains       int // independent multiply-adds that keep the units busy
 	bundle       int // vectors that an element-wise kernel interleaves
+	// multipliesMatrices says that the machine is a matrixMultiplier.
+	multipliesMatrices bool
 }
 
 var (
@@ -31,12 +33,23 @@ var (
 		name: "neon", arch: "arm64", needs: "NEON", newMachine: newNEON,
 		lanes: 4, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
 	}
+	avxVNNISet = avx2Set.extended("avxvnni", "AVXVNNI", newAVXVNNI)
 	vnniSet    = avx512Set.extended("avx512vnni", "AVX512VNNI", newAVX512VNNI)
-	neonDotSet = neonSet.extended("neondot", "NEONDot", newNEONDot)
+	bf16Set    = vnniSet.extended("avx512bf16", "AVX512BF16", newAVX512VNNI)
+	// amxSet needs no more than AVX2, so that it can be emulated on most processors.
+	amxSet      = avx2Set.extended("amx", "AMX", newAMX)
+	neonDotSet  = neonSet.extended("neondot", "NEONDot", newNEONDot)
+	i8mmSet     = neonDotSet.extended("neoni8mm", "NEONI8MM", newNEONDot).withMatrices()
+	neonBF16Set = i8mmSet.extended("neonbf16", "NEONBF16", newNEONDot)
 )
 
 // instructionSets has each set after those that it is better than.
-var instructionSets = []instructionSet{avx2Set, avx512Set, vnniSet, neonSet, neonDotSet}
+var instructionSets = []instructionSet{
+	avx2Set, avxVNNISet, avx512Set, vnniSet, bf16Set, amxSet, neonSet, neonDotSet, i8mmSet, neonBF16Set,
+}
+
+// byteSets are those that differ in their products of bytes.
+var byteSets = []instructionSet{avx2Set, avxVNNISet, avx512Set, vnniSet, neonSet, neonDotSet, i8mmSet}
 
 // floatSets are those that differ in their arithmetic on float32.
 var floatSets = []instructionSet{avx2Set, avx512Set, neonSet}
@@ -47,6 +60,19 @@ func (s instructionSet) extended(name, feature string, newMachine func() machine
 	s.needs += " | " + feature
 	s.newMachine = newMachine
 	return s
+}
+
+func (s instructionSet) withMatrices() instructionSet {
+	s.multipliesMatrices = true
+	return s
+}
+
+// stepsAtOnce is how many rows of B one instruction multiplies by.
+func (s instructionSet) stepsAtOnce() int {
+	if s.multipliesMatrices {
+		return 2
+	}
+	return 1
 }
 
 func (s instructionSet) symbol(v variant) string { return v.name + strings.ToUpper(s.name) }

@@ -6,6 +6,10 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend"
+	"github.com/skiff/skiff/internal/backend/cpu/gemm"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/compile"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
@@ -21,13 +25,27 @@ type productExample struct {
 	arithmetic string
 }
 
+// withProducts returns a back end that offers the product kernels of a processor with some features.
+func withProducts(b *backend.Backend, features simd.Features) *backend.Backend {
+	other := *b
+	other.Products = gemm.All().For(features).Describe()
+	return &other
+}
+
 func checkProducts(t *testing.T, precision device.Precision, fewRows bool, examples []productExample) {
+	checkProductsOn(t, simd.AVX2, precision, fewRows, examples)
+}
+
+func checkProductsOn(
+	t *testing.T, features simd.Features, precision device.Precision, fewRows bool, examples []productExample,
+) {
 	for _, e := range examples {
 		t.Run(e.name, func(t *testing.T) {
 			n := net{parity.NewCase(1)}
 			n.Output(e.build(n))
 			config := parity.Config(t, device.CPU, 1)
 			config.Precision = precision
+			config.Backend = withProducts(config.Backend, features)
 			compiler := compile.New(config)
 			compiler.FewRows = fewRows
 			var steps []string
@@ -36,7 +54,8 @@ func checkProducts(t *testing.T, precision device.Precision, fewRows bool, examp
 				steps = append(steps, graph.OpName(node.Op))
 				fused, _ := ops.AsFused(node.Op)
 				if p, ok := fused.Core.(ops.EncodedProduct); ok {
-					arithmetic = fmt.Sprint(p.Arithmetic.Input, "×", p.Arithmetic.Weights)
+					a := p.Arithmetic
+					arithmetic = fmt.Sprint(generic.Pick(a.Split, "split ", ""), a.Input, "×", a.Weights)
 				}
 			}
 			if got := strings.Join(steps, " "); got != e.steps || arithmetic != e.arithmetic {
@@ -51,7 +70,7 @@ func checkProducts(t *testing.T, precision device.Precision, fewRows bool, examp
 func linear(stored tensor.DType, width int) func(net) value {
 	return func(n net) value {
 		w := ops.Filled(stored, graph.Values[float64](n.Weights(width, width).Data), width, width)
-		return n.matMul(n.Input(3, width), n.Cast(w, tensor.Float32))
+		return n.matMul(n.Input(20, width), n.Cast(w, tensor.Float32))
 	}
 }
 
@@ -78,12 +97,47 @@ func TestNormalPrecisionRoundsNothing(t *testing.T) {
 	})
 }
 
+func convolution(channels, size, stride int) func(net) value {
+	return func(n net) value {
+		op := ops.Conv{Groups: 1, Window: ops.Window{Strides: []int{stride, stride}}}
+		return n.Op(op, n.Input(1, 6, 6, channels), n.Weights(channels, channels, size, size))
+	}
+}
+
 func TestLowPrecision(t *testing.T) {
-	checkProducts(t, device.Low, false, []productExample{
-		{"float32", linear(tensor.Float32, 128), "MatMul", "int8×int8"},
+	const blocks, pairs = "int8×int8", "bfloat16×bfloat16"
+	checkProductsOn(t, simd.AVX2, device.Low, false, []productExample{
+		{"float32", linear(tensor.Float32, 128), "MatMul", blocks},
 		{"few floats", linear(tensor.Float32, 32), "MatMul", ""},
-		{"bfloat16", linear(tensor.BFloat16, 128), "MatMul", "float32×uint8"},
-		{"a gate", gated, "Gate+Conv", ""},
+		{"bfloat16", linear(tensor.BFloat16, 128), "MatMul", blocks},
+		{"a gate", gated, "Gate+Conv", blocks},
+		{"a wide convolution", convolution(64, 3, 1), "Conv", blocks},
+	})
+	checkProductsOn(t, simd.AVX512|simd.AVX512VNNI|simd.AVX512BF16, device.Low, false, []productExample{
+		{"many floats", linear(tensor.Float32, 128), "MatMul", blocks},
+		{"few floats in pairs", linear(tensor.Float32, 32), "MatMul", pairs},
+		{"a convolution that Winograd takes", convolution(32, 3, 1), "Conv", ""},
+		{"a strided convolution", convolution(32, 3, 2), "Conv", pairs},
+	})
+	checkProductsOn(t, simd.AMX, device.Low, false, []productExample{
+		{"floats on tiles", linear(tensor.Float32, 128), "MatMul", pairs},
+		{"a convolution on tiles", convolution(32, 3, 1), "Conv", pairs},
+	})
+	checkProductsOn(t, simd.AMX, device.Low, true, []productExample{
+		{"a decoder beside tiles", linear(tensor.Float32, 128), "MatMul", blocks},
+	})
+}
+
+func TestTilesSplitFloats(t *testing.T) {
+	const split = "split bfloat16×bfloat16"
+	checkProductsOn(t, simd.AMX, device.Normal, false, []productExample{
+		{"float32", linear(tensor.Float32, 128), "MatMul", split},
+		{"bfloat16", linear(tensor.BFloat16, 128), "MatMul", split},
+		{"float16", linear(tensor.Float16, 128), "MatMul", "float32×float16"},
+		{"a convolution", convolution(128, 1, 1), "Conv", ""},
+	})
+	checkProductsOn(t, simd.AMX, device.High, false, []productExample{
+		{"high precision", linear(tensor.Float32, 128), "MatMul", ""},
 	})
 }
 
@@ -94,6 +148,6 @@ func TestArithmeticOfDecoders(t *testing.T) {
 		{"a tied table with scaled logits", scaledLogits, "Abs Cast Gather Add MatMul Mul", "float32×float32"},
 	})
 	checkProducts(t, device.Low, true, []productExample{
-		{"float32 at low precision", linear(tensor.Float32, 128), "MatMul", "float32×uint8"},
+		{"float32 at low precision", linear(tensor.Float32, 128), "MatMul", "int8×int8"},
 	})
 }

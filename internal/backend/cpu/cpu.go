@@ -10,6 +10,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/attention"
 	"github.com/skiff/skiff/internal/backend/cpu/conv"
 	"github.com/skiff/skiff/internal/backend/cpu/gemm"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -27,7 +28,7 @@ var Backend = sync.OnceValue(func() *backend.Backend {
 })
 
 // products are the kernels for constant weights that the compiler chooses among.
-var products = append(gemm.All(), conv.ByteDepthwise).Usable()
+var products = append(gemm.All(), conv.ByteDepthwise).For(simd.Available())
 
 func kernels() *backend.Table {
 	const float = tensor.Float32

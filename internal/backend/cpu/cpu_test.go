@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/testing/parity"
 )
 
@@ -20,14 +22,23 @@ var reached = map[string][]string{
 	"FilterGradient": {"filter gradient"}, "Unpool": {"pool gradient"}, "NormGradient": {"norm gradient"},
 	"AttentionGradient": {"tiled attention gradient"},
 	"PackedAttention":   {"sequence attention"}, "PagedAttention": {"sequence attention"}, "Rotary": {"rotary"},
+	"ByteLayer": {"int8 gemm", "int8 depthwise", "int8 pool"}, "LowMatMul": {lowKernel()}, "LowConv": {lowKernel()},
 	"WeightOnly": {"uint4 gemm", "int4 gemm", "int8 gemm", "int2 gemm", "float16 gemm", "bfloat16 gemm"},
 }
 
+func lowKernel() string {
+	return generic.Pick(simd.Available().Has(simd.AMX), "bfloat16×bfloat16 gemm", "int8 block gemm")
+}
+
 // The purego build tag turns this on the portable kernels.
-func TestKernels(t *testing.T) {
-	for _, family := range slices.Sorted(maps.Keys(parity.Kernels)) {
+func TestKernels(t *testing.T) { sweep(t, parity.Kernels, 60) }
+
+func TestRoundedKernels(t *testing.T) { sweep(t, parity.RoundedKernels, 30) }
+
+func sweep(t *testing.T, families map[string]func(*parity.Case), cases int) {
+	for _, family := range slices.Sorted(maps.Keys(families)) {
 		t.Run(family, func(t *testing.T) {
-			ran := parity.Sweep(t, device.CPU, 60, parity.Kernels[family])
+			ran := parity.Sweep(t, device.CPU, cases, families[family])
 			for _, want := range reached[family] {
 				if !slices.ContainsFunc(ran, func(name string) bool { return strings.HasPrefix(name, want) }) {
 					t.Errorf("no case ran %q, only %q", want, ran)

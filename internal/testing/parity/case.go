@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -28,14 +29,19 @@ type Case struct {
 	lengths map[value][runs]int
 	// fills make the contents of inputs that cannot be just any floats.
 	fills map[value]func(dims []int) *graph.Array
+
+	precision device.Precision
+	// magnitude is that of the values on the way to the results, since a sum may cancel to nothing.
+	magnitude float64
 }
 
 // NewCase returns an empty case whose choices all follow from a seed.
 func NewCase(seed uint64) *Case {
 	return &Case{
-		Rand:    rand.New(rand.NewPCG(seed, 1)),
-		lengths: map[value][runs]int{},
-		fills:   map[value]func([]int) *graph.Array{},
+		Rand:      rand.New(rand.NewPCG(seed, 1)),
+		lengths:   map[value][runs]int{},
+		magnitude: 1,
+		fills:     map[value]func([]int) *graph.Array{},
 	}
 }
 

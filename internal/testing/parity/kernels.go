@@ -17,6 +17,7 @@ var Kernels = map[string]func(*Case){
 	"Chain": (*Case).chain, "Softmax": (*Case).softmax, "Norm": (*Case).norm, "Reduce": (*Case).reduce,
 	"Attention": (*Case).attention, "Recurrent": (*Case).recurrent, "Resize": (*Case).resize, "Copy": (*Case).regions,
 	"Integer": (*Case).integer, "WeightOnly": (*Case).weightOnly, "Conversion": (*Case).conversion,
+	"ByteLayer":      (*Case).byteLayer,
 	"FilterGradient": (*Case).filterGradient, "Unpool": (*Case).unpool, "NormGradient": (*Case).normGradient,
 	"AttentionGradient": (*Case).attentionGradient,
 	"PackedAttention":   (*Case).packedAttention, "PagedAttention": (*Case).pagedAttention, "Rotary": (*Case).rotary,

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/compile"
 	"github.com/skiff/skiff/internal/engine"
@@ -76,6 +77,8 @@ func (c *Case) Check(t testing.TB, place device.Place) {
 func (c *Case) check(t *failer, place device.Place, kernels *[]string) (compared int) {
 	t.Helper()
 	t.source = c.Graph()
+	t.precision = c.precision
+	t.magnitude = float32(c.magnitude)
 	reference := t.frame(t.source, device.Reference, 1)
 	var frames []*exec.Frame
 	for run := range runs {
@@ -91,7 +94,7 @@ func (c *Case) check(t *failer, place device.Place, kernels *[]string) (compared
 		}
 		compared++
 		if frames == nil {
-			t.must(graph.Try(func() { t.compiled = compile.Optimize(t.source, Config(t, place, 1)) }))
+			t.must(graph.Try(func() { t.compiled = compile.Optimize(t.source, t.config(place, 1)) }))
 			for _, threads := range []int{1, 2, 7} {
 				frames = append(frames, t.frame(t.compiled, place, threads))
 			}
@@ -158,6 +161,14 @@ type failer struct {
 	title            string
 	source, compiled *graph.Graph
 	in               []graph.Array
+	precision        device.Precision
+	magnitude        float32
+}
+
+func (t *failer) config(place device.Place, threads int) exec.Config {
+	config := Config(t, place, threads)
+	config.Precision = t.precision
+	return config
 }
 
 func (t *failer) Fatalf(format string, args ...any) {
@@ -181,7 +192,7 @@ func (t *failer) must(err error) {
 
 func (t *failer) frame(g *graph.Graph, place device.Place, threads int) *exec.Frame {
 	t.Helper()
-	plan, err := exec.NewPlan(g, Config(t, place, threads))
+	plan, err := exec.NewPlan(g, t.config(place, threads))
 	t.must(err)
 	return plan.Acquire()
 }
@@ -195,19 +206,19 @@ func (t *failer) same(what string, got, want []graph.Array) {
 	}
 }
 
-// near allows 1e-4 of the largest result, or of the operands' 1 if that is more,
-// since a sum may cancel to nothing.
+// near allows 1e-4 of the largest result, or of the case's magnitude if that is more. At
+// low precision it allows what rounding both sides of a product to 8 bits costs.
 func (t *failer) near(what string, got, want *graph.Array) {
 	t.Helper()
 	a, b := got.Tensor(), want.Tensor()
 	if a.DType() == tensor.Float32 && b.DType() == tensor.Float32 && a.Shape() == b.Shape() {
-		withOne := func(a *graph.Array) *tensor.Tensor {
-			return tensor.Of(append(slices.Clone(a.Floats()), 1), a.Size()+1)
+		withMagnitude := func(a *graph.Array) *tensor.Tensor {
+			return tensor.Of(append(slices.Clone(a.Floats()), t.magnitude), a.Size()+1)
 		}
-		a = withOne(got)
-		b = withOne(want)
+		a = withMagnitude(got)
+		b = withMagnitude(want)
 	}
-	testenv.Near(t, what, a, b, 1e-4)
+	testenv.Near(t, what, a, b, generic.Pick(t.precision == device.Low, 2e-2, 1e-4))
 }
 
 func isPanic(err error) bool {

@@ -131,3 +131,50 @@ func (c *Case) conversion() {
 	c.Output(c.Op(ops.Quantize{}, c.Add(decoded(), decoded()), c.powers(), c.codes(c.byteType())))
 	c.Output(sum, c.Op(ops.Quantize{}, c.Apply(ops.Abs, sum), scalar(1), c.codes(c.byteType())))
 }
+
+// quantizer returns a function that rounds to bytes and back, with one scale and zero point.
+func (c *Case) quantizer(scale float64) func(value) value {
+	zero := c.codes(c.byteType())
+	return func(x value) value {
+		return c.Op(ops.Dequantize{}, c.Op(ops.Quantize{}, x, scalar(scale), zero), scalar(scale), zero)
+	}
+}
+
+func (c *Case) byteConv(op ops.Conv, x value, filters ...int) value {
+	along := slices.Repeat([]int{1}, len(filters))
+	along[0] = oneOf(c, 1, filters[0])
+	w := c.codes(c.byteType(), filters...)
+	y := c.Op(op, x, c.Op(ops.Dequantize{}, w, c.powers(along...), c.codes(w.DType, along...)))
+	c.limit(1<<20, append(graph.Dims(filters[1:]), y.Size())...)
+	c.limit(60<<10, y.Dims...)
+	return y
+}
+
+// byteLayer is one layer of a quantised network of convolutions.
+func (c *Case) byteLayer() {
+	c.retry(func() {
+		axes := oneOf(c, 1, 2, 2)
+		channels := oneOf(c, 4, 16, 24, 32, 67, 80)
+		round := c.quantizer(1.0 / 128)
+		x := round(c.input(c.image(axes, channels)...))
+		var y value
+		switch c.IntN(4) {
+		case 0:
+			pool := ops.Pool{Window: c.window(axes), Fn: ops.Maximum, Kernel: listOf(c, axes, 1, 2, 3), Ceil: c.coin()}
+			y = round(c.Op(pool, x))
+			c.limit(60<<10, y.Dims...)
+		case 1:
+			y = c.byteConv(ops.Conv{Groups: 1}, x, append([]int{channels, channels}, listOf(c, axes, 1)...)...)
+			y = c.quantizer(0.125)(c.Add(c.quantizer(0.25)(y), x))
+		default:
+			op := ops.Conv{Window: c.window(axes), Groups: channels}
+			y = c.byteConv(op, x, append([]int{channels, 1}, listOf(c, axes, 3, 3, 5, 2)...)...)
+			if c.rarely() {
+				y = c.epilogue(y)
+			} else {
+				y = c.quantizer(1.0 / 16)(c.Op(oneOf(c, ops.Unary{}, activations[0], activations[1]), y))
+			}
+		}
+		c.Output(y)
+	})
+}

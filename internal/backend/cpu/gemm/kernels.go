@@ -45,9 +45,9 @@ func All() Kernels {
 	}
 }
 
-// Usable returns those that this processor has the features for.
-func (list Kernels) Usable() Kernels {
-	return slices.DeleteFunc(slices.Clone(list), func(k Kernel) bool { return !simd.Available().Has(k.Needs) })
+// For returns those that suit a processor with some features.
+func (list Kernels) For(features simd.Features) Kernels {
+	return slices.DeleteFunc(slices.Clone(list), func(k Kernel) bool { return !features.Has(k.Needs) })
 }
 
 // Describe returns what the compiler needs to know.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -98,6 +99,19 @@ func TestLargeRepliesAreStreamed(t *testing.T) {
 	}
 }
 
+// connection ends a read whose deadline has come, as a real one does.
+type connection struct {
+	http.ResponseWriter
+	upload *io.PipeWriter
+}
+
+func (c connection) SetReadDeadline(deadline time.Time) error {
+	if !deadline.IsZero() && time.Until(deadline) <= 0 {
+		return c.upload.CloseWithError(os.ErrDeadlineExceeded)
+	}
+	return nil
+}
+
 func TestStalledUploadsTurnNobodyAway(t *testing.T) {
 	const maxBody = mib
 	padded := xorRequest + strings.Repeat(" ", maxBody-len(xorRequest))
@@ -110,7 +124,7 @@ func TestStalledUploadsTurnNobodyAway(t *testing.T) {
 			body, upload := io.Pipe()
 			r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, infer, body)
 			r.Header.Set("Content-Encoding", encoding)
-			clients.Go(func() { s.ServeHTTP(httptest.NewRecorder(), r) })
+			clients.Go(func() { s.ServeHTTP(connection{httptest.NewRecorder(), upload}, r) })
 			_, err := io.WriteString(upload, sent)
 			check(t, err)
 			uploads = append(uploads, upload)
@@ -132,10 +146,10 @@ func TestAStalledUploadGivesWayToALargeOne(t *testing.T) {
 	defer web.Close()
 	padded := xorRequest + strings.Repeat(" ", maxBody*3/4)
 	for range 4 {
-		connection, err := net.Dial("tcp", web.Listener.Addr().String())
+		client, err := net.Dial("tcp", web.Listener.Addr().String())
 		check(t, err)
-		defer connection.Close()
-		_, err = fmt.Fprintf(connection, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s",
+		defer client.Close()
+		_, err = fmt.Fprintf(client, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s",
 			infer, maxBody, padded[:maxBody*3/4-1])
 		check(t, err)
 	}

@@ -34,7 +34,11 @@ func (c *Compiler) chooseArithmetic(g *graph.Graph) *graph.Graph {
 			return nil
 		}
 		fused.Core = product
-		return one(b.Fuse(fused, ops.OperandsOf(fused, w.Values(n.In))))
+		in := ops.OperandsOf(fused, w.Values(n.In))
+		if roundsVocabulary(fused, product, weights) {
+			return one(c.normalizedProduct(b, fused, in))
+		}
+		return one(b.Fuse(fused, in))
 	})
 }
 

@@ -28,11 +28,15 @@ type Compiler struct {
 	backend   *backend.Backend
 	precision device.Precision
 	folder
+	normalized map[normalizedKey]normalized
 }
 
 // New returns a compiler for plans that will have some config.
 func New(config exec.Config) *Compiler {
-	return &Compiler{backend: config.Backend, precision: config.Precision, folder: newFolder(config.Budget)}
+	return &Compiler{
+		backend: config.Backend, precision: config.Precision,
+		folder: newFolder(config.Budget), normalized: map[normalizedKey]normalized{},
+	}
 }
 
 // A pass gives a new graph, or the same one if it found nothing.

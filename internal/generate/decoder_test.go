@@ -94,22 +94,17 @@ func TestDecoderKeepsWeightsNarrow(t *testing.T) {
 	}
 }
 
-// Inputs must stay floats whatever the weights came as: quantising them too raises
-// distilgpt2's perplexity by half.
-func TestLowDecoderQuantisesOnlyWeights(t *testing.T) {
+func TestLowDecoderMultipliesBytes(t *testing.T) {
 	config, ids := onCPU(), someTokens(20)
 	config.Precision = device.Low
-	halves := decodertest.Settings{"dtype": "bfloat16"}
-	for dir, want := range map[string]int{
-		decodertest.RandomGPT2(t, nil):    4 + 1,
-		decodertest.RandomGPT2(t, halves): 4 + 1,
-		decodertest.Random(t, nil):        2*3 + 1, // down_proj's sums are no whole blocks
-	} {
+	for _, dtype := range []string{"float32", "bfloat16"} {
+		const want = 2*4 + 1
+		dir := decodertest.Random(t, decodertest.Settings{"dtype": dtype, "hidden_size": 128})
 		d := load(dir, config)
 		steps := d.plan.Load().Steps()
-		coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "uint8 gemm") })
+		coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "int8 block gemm") })
 		if len(coded) != want {
-			t.Errorf("want %d products of floats and codes, got %v", want, coded)
+			t.Errorf("want %d products of bytes, got %v", want, coded)
 		}
 		exact, cache := load(dir, onCPU()).NewCache(), d.NewCache()
 		for _, n := range []int{19, 20} { // many rows, and then one

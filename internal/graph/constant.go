@@ -13,7 +13,7 @@ type Constant struct {
 	dims  []int
 	data  *Array
 	read  func(dst []byte) error
-	// readAt is set if any part can be read alone.
+	// readAt is set if some whole rows can be read alone.
 	readAt func(dst []byte, offset int) error
 	// Cost counts the reads and operators that one load takes.
 	Cost int

@@ -71,6 +71,22 @@ func Widen[T Wide](dst []T, dtype tensor.DType, src []byte) {
 	}
 }
 
+// widenFloats is [Widen] from float32, float16 or bfloat16.
+func widenFloats(dst []float32, dtype tensor.DType, src []byte) {
+	switch dtype {
+	case tensor.Float16:
+		for i, h := range memory.Cast[tensor.F16](src) {
+			dst[i] = h.Float32()
+		}
+	case tensor.BFloat16:
+		for i, h := range memory.Cast[tensor.BF16](src) {
+			dst[i] = h.Float32()
+		}
+	default:
+		copy(dst, memory.Cast[float32](src))
+	}
+}
+
 // Narrow writes src to the first elements in dst. Floats round to nearest, and
 // integers wrap.
 func Narrow[T Wide](dst []byte, dtype tensor.DType, src []T) {

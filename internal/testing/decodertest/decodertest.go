@@ -3,8 +3,10 @@
 package decodertest
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -38,6 +40,8 @@ type Settings = map[string]any
 type model struct {
 	config  Settings
 	weights []tensorfile.Named
+	// narrowing divides the seeded weights, so that a wide model magnifies errors no more than a narrow one.
+	narrowing float32
 }
 
 func (m *model) add(name string, values []float32, dims ...int) {
@@ -49,18 +53,25 @@ func (m *model) seed(name string, mean float32, dims ...int) {
 	r := rand.New(rand.NewPCG(5, uint64(len(m.weights))))
 	values := make([]float32, tensor.ShapeOf(dims...).Size())
 	for i := range values {
-		values[i] = mean + float32(r.NormFloat64())/4
+		values[i] = mean + float32(r.NormFloat64())/cmp.Or(m.narrowing, 4)
 	}
 	m.add(name, values, dims...)
 }
 
 // Random returns the folder of a Llama with two layers of seeded weights, which never ends a text.
+// The settings may give its "hidden_size".
 func Random(t testing.TB, settings Settings) string {
-	const width, inner, heads, groups, depth = 32, 48, 4, 2, 16
+	const heads, groups = 4, 2
+	width, given := settings["hidden_size"].(int)
+	if !given {
+		width = 32
+	}
+	inner, depth := width*3/2, width/2
 	m := model{config: Settings{
 		"hidden_size": width, "intermediate_size": inner, "num_hidden_layers": 2,
 		"num_attention_heads": heads, "num_key_value_heads": groups, "head_dim": depth,
 	}}
+	m.narrowing = float32(math.Sqrt(float64(width) / 2))
 	add := func(name string, mean float32, dims ...int) { m.seed(name+".weight", mean, dims...) }
 	add("model.embed_tokens", 0, Vocabulary, width)
 	for _, layer := range []string{"model.layers.0.", "model.layers.1."} {

@@ -8,6 +8,7 @@ import (
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/expr"
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/format/onnxpb/onnxtest"
 	"github.com/skiff/skiff/tensor"
 )
@@ -51,5 +52,36 @@ func checkLowProduct(t *testing.T, dtype tensor.DType, depth, transposed int) {
 	}
 	if !(0.01 < worst && worst < 0.06) {
 		t.Errorf("the worst error is %v of a typical sum, want that of 8-bit codes", worst)
+	}
+}
+
+// In GPT-2's last product, one input is hundreds of times the others, and its weights hardly differ.
+func TestLowPrecisionKeepsLogitsBesideAnOutlier(t *testing.T) {
+	const rows, depth, tokens, outlier = 3, 64, 600, 5
+	random := rand.New(rand.NewPCG(1, 1))
+	x, w := make([]float32, rows*depth), make([]float32, tokens*depth)
+	for i := range x {
+		x[i] = float32(random.NormFloat64() * generic.Pick(i%depth == outlier, 300.0, 1))
+	}
+	for i := range w {
+		w[i] = float32(generic.Pick(i%depth == outlier, 0.3+random.NormFloat64()/1000, random.NormFloat64()/8))
+	}
+	for transposed := range 2 {
+		stored, err := expr.Transpose(expr.Const(tensor.Of(w, tokens, depth)), 1-transposed, transposed).Eval(t.Context())
+		check(t, err)
+		data := onnxtest.Model(17, onnxtest.Input("x", tensor.Float32, "rows", depth), onnxtest.OutputOf("y", nil),
+			onnxtest.Initializer("w", stored), onnxtest.Node("Gemm", "x w", "y", onnxtest.Attr("transB", transposed)))
+		model, err := skiff.LoadBytes(data, skiff.WithPrecision(device.Low))
+		check(t, err)
+		for i, got := range tensor.Data[float32](run(t, model, tensors{"x": tensor.Of(x, rows, depth)})["y"]) {
+			want := 0.0
+			for k := range depth {
+				want += float64(x[i/tokens*depth+k]) * float64(w[i%tokens*depth+k])
+			}
+			if math.Abs(float64(got)-want) > 0.06 { // the logits of a row are about 1 apart
+				t.Fatalf("logit %d is %v, want %v", i, got, want)
+			}
+		}
+		check(t, model.Close())
 	}
 }

@@ -40,7 +40,7 @@ type Settings = map[string]any
 type model struct {
 	config  Settings
 	weights []tensorfile.Named
-	// narrowing divides the seeded weights, so that a wide model magnifies errors no more than a narrow one.
+	// narrowing divides the seeded weights, so that the layers of a wide model do not magnify their inputs.
 	narrowing float32
 }
 
@@ -71,7 +71,9 @@ func Random(t testing.TB, settings Settings) string {
 		"hidden_size": width, "intermediate_size": inner, "num_hidden_layers": 2,
 		"num_attention_heads": heads, "num_key_value_heads": groups, "head_dim": depth,
 	}}
-	m.narrowing = float32(math.Sqrt(float64(width) / 2))
+	if given {
+		m.narrowing = float32(math.Sqrt(float64(width)))
+	}
 	add := func(name string, mean float32, dims ...int) { m.seed(name+".weight", mean, dims...) }
 	add("model.embed_tokens", 0, Vocabulary, width)
 	for _, layer := range []string{"model.layers.0.", "model.layers.1."} {

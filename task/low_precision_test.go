@@ -43,13 +43,7 @@ func at(precision device.Precision) Option { return WithModelOptions(skiff.WithP
 
 func checkCosine(t *testing.T, what string, got, want []float32) {
 	t.Helper()
-	var product, gotSquares, wantSquares float64
-	for i := range want {
-		product += float64(got[i]) * float64(want[i])
-		gotSquares += float64(got[i]) * float64(got[i])
-		wantSquares += float64(want[i]) * float64(want[i])
-	}
-	cosine := product / math.Sqrt(gotSquares*wantSquares)
+	cosine := testenv.Cosine(got, want)
 	t.Logf("%.30q: %.4f", what, cosine)
 	if !(cosine >= minCosine) || slices.Equal(got, want) {
 		t.Errorf("%.30q: the cosine is %v, want at least %v from other numbers", what, cosine, minCosine)

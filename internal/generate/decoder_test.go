@@ -108,9 +108,11 @@ func TestLowDecoderMultipliesBytes(t *testing.T) {
 		}
 		exact, cache := load(dir, onCPU()).NewCache(), d.NewCache()
 		for _, n := range []int{19, 20} { // many rows, and then one
-			got, size := must(cache.Next(t.Context(), ids[:n])), decodertest.Vocabulary
-			exactLogits := must(exact.Next(t.Context(), ids[:n]))
-			testenv.Near(t, "the logits", tensor.Of(got, size), tensor.Of(exactLogits, size), 0.05)
+			got, exactLogits := must(cache.Next(t.Context(), ids[:n])), must(exact.Next(t.Context(), ids[:n]))
+			// Each of nine products is a hundredth off, so the logits are three or four.
+			if cosine := testenv.Cosine(got, exactLogits); !(cosine >= 0.998) {
+				t.Errorf("after %d tokens, the cosine of the logits is %v", n, cosine)
+			}
 		}
 	}
 }

@@ -2,12 +2,14 @@
 //
 // Waking a goroutine costs more than a small step, so helpers spin between
 // the steps of a run and park when it ends. They join only while a core is
-// free: when many runs are under way, each keeps to its own.
+// free: when many runs are under way, each keeps to its own, and cores that
+// other processes keep busy are left to them.
 package parallel
 
 import (
 	"runtime"
 	"sync/atomic"
+	"time"
 )
 
 // Task is work in independent parts.
@@ -20,11 +22,14 @@ type Task interface {
 const (
 	spinsPerYield = 2000 // about 2 µs
 	idleYields    = 1000 // a helper with no work for this long parks
+	// patience is how much longer than its own share took an owner spins for its helpers.
+	patience = 200 * time.Microsecond
 )
 
 var (
 	busy   atomic.Int32 // goroutines in a run, helpers included
-	cores  atomic.Int32
+	cores  atomic.Int32 // that they may use
+	host   crowding
 	parked = make(chan chan *seat, 1024)
 )
 
@@ -36,7 +41,11 @@ type Team struct {
 	job     atomic.Uint32 // odd while parts may be claimed
 	inside  atomic.Int32  // helpers that may be reading task
 	failure atomic.Pointer[any]
-	counted bool // cores is fresh for this run
+	counted time.Duration // when cores was last set in this run, or 0
+
+	// The last helper to leave wakes an owner that sleeps.
+	sleeping atomic.Bool
+	wake     chan struct{}
 }
 
 // A seat has a share of the parts. A worker empties its own first, so that it
@@ -52,7 +61,7 @@ type seat struct {
 
 // NewTeam returns a team of at most size workers.
 func NewTeam(size int) *Team {
-	t := &Team{seats: make([]seat, max(size, 1))}
+	t := &Team{seats: make([]seat, max(size, 1)), wake: make(chan struct{}, 1)}
 	for i := range t.seats {
 		t.seats[i].team = t
 		t.seats[i].worker = i
@@ -67,7 +76,7 @@ func (t *Team) Size() int { return len(t.seats) }
 func (t *Team) Begin() {
 	busy.Add(1)
 	t.running.Store(true)
-	t.counted = false
+	t.counted = 0
 }
 
 // End finishes a run, and lets the helpers park.
@@ -91,16 +100,44 @@ func (t *Team) For(parts int, task Task) {
 		t.seats[i].end = int64(parts) * int64(i+1) / int64(len(t.seats))
 	}
 	t.job.Add(1)
-	t.recruit()
+	start := now()
+	t.recruit(start)
 	t.work(0)
 	t.job.Add(1)
-	for spins := 1; t.inside.Load() != 0; spins++ {
-		if spins%(50*spinsPerYield) == 0 {
-			runtime.Gosched()
-		}
+	if t.inside.Load() != 0 {
+		t.await(start)
 	}
 	if failure := t.failure.Swap(nil); failure != nil {
 		panic(*failure)
+	}
+}
+
+// await returns when the helpers have finished their parts. Each took at most one since the
+// owner took its last, so one that is far behind has lost its core. The owner then offers its own.
+func (t *Team) await(start time.Duration) {
+	finished := now()
+	due := finished + (finished - start) + patience
+	for spins := 1; t.inside.Load() != 0; spins++ {
+		if spins%spinsPerYield != 0 || now() < due {
+			continue
+		}
+		t.sleeping.Store(true)
+		for t.inside.Load() != 0 {
+			<-t.wake
+		}
+		t.sleeping.Store(false)
+		host.stalled(now(), now()-due, int(cores.Load()))
+		t.counted = 0
+	}
+}
+
+// leave ends a helper's part in a job.
+func (t *Team) leave() {
+	if t.inside.Add(-1) == 0 && t.sleeping.Load() {
+		select {
+		case t.wake <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -119,10 +156,10 @@ func (t *Team) work(worker int) {
 	}
 }
 
-func (t *Team) recruit() {
-	if !t.counted {
-		cores.Store(int32(runtime.GOMAXPROCS(0)))
-		t.counted = true
+func (t *Team) recruit(at time.Duration) {
+	if t.counted == 0 || at-t.counted > shortestRest {
+		cores.Store(int32(host.usable(at, runtime.GOMAXPROCS(0))))
+		t.counted = at
 	}
 	for i := 1; i < len(t.seats) && busy.Load() < cores.Load(); i++ {
 		if s := &t.seats[i]; !s.taken.Load() {
@@ -159,7 +196,7 @@ func (s *seat) help() {
 			if t.job.Load() == job {
 				t.work(s.worker)
 			}
-			t.inside.Add(-1)
+			t.leave()
 			done = job
 			spins = 0
 			if busy.Load() > cores.Load() {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 type taskFunc func(worker, part int)
@@ -15,6 +16,7 @@ func (f taskFunc) Do(worker, part int) { f(worker, part) }
 // withCores lets helpers join on a machine of any size, once earlier ones have parked.
 func withCores(t *testing.T, n int) {
 	before := runtime.GOMAXPROCS(n)
+	host.usable(now()+time.Hour, n) // takes back the cores that earlier tests gave up
 	t.Cleanup(func() {
 		for busy.Load() != 0 {
 			runtime.Gosched()
@@ -90,6 +92,30 @@ func TestPanicReachesTheOwner(t *testing.T) {
 			}))
 		}()
 		checkRun(t, team)
+	}
+}
+
+func TestOwnerSleepsUntilASlowHelperIsDone(t *testing.T) {
+	withCores(t, 4)
+	team := NewTeam(2)
+	team.Begin()
+	defer team.End()
+	var both sync.WaitGroup
+	both.Add(2)
+	done := false
+	team.For(2, taskFunc(func(worker, _ int) {
+		both.Done()
+		both.Wait()
+		if worker == 0 {
+			return
+		}
+		for !team.sleeping.Load() {
+			runtime.Gosched()
+		}
+		done = true
+	}))
+	if !done {
+		t.Error("the owner went on without the helper")
 	}
 }
 

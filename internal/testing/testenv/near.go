@@ -53,3 +53,14 @@ func Near(t Failer, what string, got, want *tensor.Tensor, share float64) {
 		}
 	}
 }
+
+// Cosine returns that of the angle between two vectors.
+func Cosine(a, b []float32) float64 {
+	var product, aSquares, bSquares float64
+	for i := range b {
+		product += float64(a[i]) * float64(b[i])
+		aSquares += float64(a[i]) * float64(a[i])
+		bSquares += float64(b[i]) * float64(b[i])
+	}
+	return product / math.Sqrt(aSquares*bSquares)
+}

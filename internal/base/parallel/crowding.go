@@ -1,0 +1,58 @@
+package parallel
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// Stalls may take one part in stallShare of the time, and a burst of them maxDebt more.
+	stallShare = 20
+	maxDebt    = 8 * time.Millisecond
+	// A core that was given up is tried again after a rest, which doubles while the tries fail.
+	shortestRest = 25 * time.Millisecond
+	longestRest  = 800 * time.Millisecond
+)
+
+var origin = time.Now()
+
+func now() time.Duration { return time.Since(origin) }
+
+// crowding learns how many cores other processes leave free. A helper that shares its core is
+// stopped for milliseconds at a time, in the middle of a part, and the whole team waits.
+type crowding struct {
+	mu      sync.Mutex
+	givenUp int
+	// debt is the time lost to stalls beyond their share, as of the last one.
+	debt, lastStall time.Duration
+	rest, nextTry   time.Duration
+}
+
+// stalled notes that a team lost some time, while so many cores were in use.
+func (c *crowding) stalled(at, lost time.Duration, inUse int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.debt = max(c.debt-(at-c.lastStall)/stallShare, 0) + lost
+	c.lastStall = at
+	if c.debt <= maxDebt || inUse <= 1 {
+		return
+	}
+	if at-c.nextTry > longestRest {
+		c.rest = 0 // the last try went well
+	}
+	c.rest = min(max(2*c.rest, shortestRest), longestRest)
+	c.nextTry = at + c.rest
+	c.givenUp += max(inUse/4, 1)
+	c.debt = 0
+}
+
+// usable returns how many of the process's cores to use.
+func (c *crowding) usable(at time.Duration, all int) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.givenUp > 0 && at >= c.nextTry {
+		c.givenUp--
+		c.nextTry += shortestRest
+	}
+	return max(all-c.givenUp, 1)
+}

@@ -106,6 +106,7 @@ MODELS = (
     *variants("distilgpt2-step", "distilgpt2", STEPS),
     *(cnn(name, "wider") for name in WIDER_CNNS),
     recurrent("lstm", "wider"),
+    recurrent("bilstm", "wider"),
     # bench/README.md gives the reasons for these limits.
     quantised("minilm", "int8", SENTENCES, Rule(1e-2, cosine=True)),
     quantised("minilm", "fp16", SENTENCES, Rule(2e-3)),

@@ -27,7 +27,7 @@ def build(model: suite.Model) -> Network:
         from bench.export import transformer
 
         return transformer.BUILDERS[model.network](model.attention)
-    family = recurrent if model.name in recurrent.CELLS else vision
+    family = recurrent if model.name in recurrent.LAYERS else vision
     network: Network = family.build(model.name, model.cases[0].make_inputs())
     return network
 

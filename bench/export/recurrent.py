@@ -1,18 +1,20 @@
-"""The recurrent networks: two layers of 256 units and a linear head."""
+"""The recurrent networks: two layers and a linear head."""
 
 from torch import Tensor, nn
 
 from bench.export.network import Network
 from bench.inputs import Arrays
 
-CELLS = {"gru": nn.GRU, "lstm": nn.LSTM}
+# The cell, its units, and its directions.
+LAYERS = {"gru": (nn.GRU, 256, 1), "lstm": (nn.LSTM, 256, 1), "bilstm": (nn.LSTM, 192, 2)}
 
 
 class Tagger(nn.Module):
-    def __init__(self, cell: str, features: int) -> None:
+    def __init__(self, name: str, features: int) -> None:
         super().__init__()
-        self.layers = CELLS[cell](features, 256, num_layers=2, batch_first=True)
-        self.head = nn.Linear(256, 64)
+        cell, units, directions = LAYERS[name]
+        self.layers = cell(features, units, num_layers=2, batch_first=True, bidirectional=directions == 2)
+        self.head = nn.Linear(directions * units, 64)
 
     def forward(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(self.layers(x)[0])

@@ -111,9 +111,10 @@ func TestLowPrecision(t *testing.T) {
 		{"few floats", linear(tensor.Float32, 32), "MatMul", ""},
 		{"bfloat16", linear(tensor.BFloat16, 128), "MatMul", blocks},
 		{"a gate", gated, "Gate+Conv", blocks},
-		{"a wide convolution", convolution(64, 3, 1), "Conv", blocks},
+		{"a convolution that Winograd does faster", convolution(64, 3, 1), "Conv", ""},
 	})
 	checkProductsOn(t, simd.AVX512|simd.AVX512VNNI|simd.AVX512BF16, device.Low, false, []productExample{
+		{"a wide convolution", convolution(64, 3, 1), "Conv", blocks},
 		{"many floats", linear(tensor.Float32, 128), "MatMul", blocks},
 		{"few floats in pairs", linear(tensor.Float32, 32), "MatMul", pairs},
 		{"a convolution that Winograd takes", convolution(32, 3, 1), "Conv", ""},

@@ -56,7 +56,7 @@ func (c *Compiler) passes() []pass {
 		repeated(fuse),     // what the moves above have brought together
 		c.offload,          // while nodes are still the plain ones that a vendor has kernels for
 		fuseEpilogues,      // before chains would take the same nodes
-		fuseSumsOfCodes,    // once products quantise their own results
+		arrangeCodes,       // once products quantise their own results
 		joinProjections,    // once their biases are part of them
 		fold,               // the joined weights
 		c.chooseArithmetic, // once the weights are final, since scaling or joining them needs floats

@@ -36,7 +36,7 @@ func (g gates) Pack(dst []float32, w *graph.Array) {
 	}
 }
 
-// unitBand is how many hidden units are taken at a time.
+// unitBand is the fewest hidden units that a worker takes. It is whole panels.
 const unitBand = 64
 
 // recurrent shares the hidden units of each step between the team, so each worker
@@ -112,16 +112,17 @@ func (r *recurrent) Run(c *ops.Call) {
 
 func (r *recurrent) Do(_, part int) {
 	first, end := parallel.Share(generic.CeilDiv(r.hidden, unitBand), r.parts, part)
-	for i := first; i < end; i++ {
-		band := i
-		if r.backwards {
-			band = first + end - 1 - i // the weights used last are still in the cache
-		}
-		r.step(units{r, band * unitBand, min(unitBand, r.hidden-band*unitBand)})
+	first, end = first*unitBand, min(end*unitBand, r.hidden)
+	u := units{r, first, end - first}
+	gates := r.op.Cell.Gates()
+	for i := range gates {
+		// The weights used last are still in the cache.
+		u.recur(generic.Pick(r.backwards, gates-1-i, i))
 	}
+	u.update()
 }
 
-// units is a band of hidden units in the step in hand.
+// units is one worker's hidden units in the step in hand.
 type units struct {
 	*recurrent
 	first, count int
@@ -135,17 +136,32 @@ func (u units) gate(s []float32, gate int) simd.Operand {
 	return simd.Operand{Data: s[gate*u.hidden+u.first:], Stride: u.wide}
 }
 
-// recur returns a gate's product with h, plus its input if asked.
-func (u units) recur(gate int, h []float32, withInput bool) simd.Operand {
-	p := gemm.Product{A: h, AStride: u.hidden, C: u.sums[gate*u.hidden:], CStride: u.wide}
-	p.Epilogue.Bias = u.bias[gate*u.hidden:]
+// The gates of a GRU, in the order of its weights.
+const (
+	updateGate = iota
+	resetGate
+	candidateGate
+)
+
+// recur sets a gate's sums to its product with the state, plus its input.
+func (u units) recur(gate int) {
+	isGRU := u.op.Cell == ops.GRU
+	if isGRU && !u.op.ResetAfter && u.resetting != (gate == resetGate) {
+		return // it belongs to the step's other half
+	}
+	p := gemm.Product{A: u.h, AStride: u.hidden, C: u.sums[gate*u.hidden:], CStride: u.wide}
 	p.B = gemm.Packed(u.w[gate*gemm.PackedSize(u.hidden, u.hidden):], u.hidden, u.hidden)
-	if withInput {
-		p.Epilogue.Residual = u.x[gate*u.hidden:]
-		p.Epilogue.ResidualPitch = u.wide
+	p.Epilogue.Bias = u.bias[gate*u.hidden:]
+	p.Epilogue.Residual = u.x[gate*u.hidden:]
+	p.Epilogue.ResidualPitch = u.wide
+	if isGRU && gate == candidateGate {
+		if u.op.ResetAfter {
+			p.Epilogue.Residual = nil // the input is added after the reset
+		} else {
+			p.A = u.cell
+		}
 	}
 	p.Run(u.rows, u.first, u.first+u.count)
-	return u.gate(u.sums, gate)
 }
 
 func (u units) activate(which int, y, x simd.Operand) simd.Operand {
@@ -154,9 +170,9 @@ func (u units) activate(which int, y, x simd.Operand) simd.Operand {
 }
 
 // open returns a gate, activated.
-func (u units) open(gate, activation int, h []float32) simd.Operand {
-	sum := u.recur(gate, h, true)
-	return u.activate(activation, sum, sum)
+func (u units) open(gate, activation int) simd.Operand {
+	sums := u.gate(u.sums, gate)
+	return u.activate(activation, sums, sums)
 }
 
 func (u units) set(y simd.Operand, fn simd.BinaryFn, a, b simd.Operand) simd.Operand {
@@ -164,32 +180,31 @@ func (u units) set(y simd.Operand, fn simd.BinaryFn, a, b simd.Operand) simd.Ope
 	return y
 }
 
-func (r *recurrent) step(u units) {
-	h := u.state(r.h)
-	next := u.state(r.next)
-	cell := u.state(r.cell)
+// update takes the gates' sums to the next state.
+func (u units) update() {
+	h := u.state(u.h)
+	next := u.state(u.next)
+	cell := u.state(u.cell)
 	switch {
-	case r.op.Cell == ops.RNN:
-		u.activate(0, next, u.recur(0, r.h, true))
-	case r.op.Cell == ops.LSTM:
-		input := u.open(0, 0, r.h)
-		output := u.open(1, 0, r.h)
-		forget := u.open(2, 0, r.h)
-		candidate := u.open(3, 1, r.h)
+	case u.op.Cell == ops.RNN:
+		u.activate(0, next, u.gate(u.sums, 0))
+	case u.op.Cell == ops.LSTM:
+		input := u.open(0, 0)
+		output := u.open(1, 0)
+		forget := u.open(2, 0)
+		candidate := u.open(3, 1)
 		u.set(cell, simd.Add, u.set(cell, simd.Mul, cell, forget), u.set(input, simd.Mul, input, candidate))
 		u.set(next, simd.Mul, output, u.activate(2, next, cell))
-	case r.resetting:
-		u.set(cell, simd.Mul, u.open(1, 0, r.h), h) // a GRU has no other use for cell
+	case u.resetting:
+		u.set(cell, simd.Mul, u.open(resetGate, 0), h) // a GRU has no other use for cell
 	default:
-		update := u.open(0, 0, r.h)
-		var candidate simd.Operand
-		if r.op.ResetAfter {
-			reset := u.open(1, 0, r.h)
-			remembered := u.set(reset, simd.Mul, reset, u.recur(2, r.h, false))
-			candidate = u.activate(1, reset, u.set(reset, simd.Add, remembered, u.gate(r.x, 2)))
-		} else {
-			candidate = u.open(2, 1, r.cell)
+		if u.op.ResetAfter {
+			sums := u.gate(u.sums, candidateGate)
+			remembered := u.set(sums, simd.Mul, u.open(resetGate, 0), sums)
+			u.set(sums, simd.Add, remembered, u.gate(u.x, candidateGate))
 		}
+		update := u.open(updateGate, 0)
+		candidate := u.open(candidateGate, 1)
 		u.set(next, simd.Add, candidate, u.set(next, simd.Mul, update, u.set(next, simd.Sub, h, candidate)))
 	}
 }

@@ -132,7 +132,13 @@ func (in *byteInput) copyBytes(dst, src []byte) {
 	}
 	// Whole quads are read while they lie within src, since spare bytes may be anything.
 	flips := uint32(flip) * 0x01010101
-	for row := range len(src) / in.channels {
+	row := 0
+	if in.stride == 1 { // an image's colours
+		for words := memory.Cast[uint32](dst); row*in.channels+quad <= len(src); row++ {
+			words[row] = binary.LittleEndian.Uint32(src[row*in.channels:]) ^ flips
+		}
+	}
+	for ; row < len(src)/in.channels; row++ {
 		from, to, i := src[row*in.channels:], dst[row*in.stride*quad:], 0
 		for ; i < in.channels && i+quad <= len(from); i += quad {
 			binary.LittleEndian.PutUint32(to[i:], binary.LittleEndian.Uint32(from[i:])^flips)

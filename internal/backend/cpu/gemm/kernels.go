@@ -33,7 +33,10 @@ func All() Kernels {
 	return Kernels{
 		integerKernel,
 		tilePairKernel,
-		blockKernel,
+		blockKernel(simd.AVX512VNNI),
+		blockKernel(simd.AVXVNNI),
+		blockKernel(simd.NEONDot),
+		blockKernel(0),
 		vectorPairKernel(simd.AVX512 | simd.AVX512VNNI | simd.AVX512BF16),
 		vectorPairKernel(simd.NEONDot | simd.NEONI8MM | simd.NEONBF16),
 		inPlaceKernel,
@@ -84,9 +87,10 @@ func isOneProduct(p ops.EncodedProduct, dims []int) bool {
 	return convolves && conv.Groups == 1 && graph.Size(dims) > 0 || isLinear(p, dims)
 }
 
-func isStrided(core graph.Op) bool {
+// suitsWinograd reports whether a product is by 3×3 filters that move a pixel at a time.
+func suitsWinograd(core graph.Op, f filterShape) bool {
 	conv, _ := core.(ops.Conv)
-	return slices.ContainsFunc(conv.Strides, func(n int) bool { return n != 1 })
+	return f.taps == 3*3 && !slices.ContainsFunc(slices.Concat(conv.Strides, conv.Dilations), func(n int) bool { return n > 1 })
 }
 
 // filterShape says where the weight of an output, a channel and a tap is.

@@ -9,7 +9,10 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-var pairArithmetic = ops.Arithmetic{Input: tensor.BFloat16, Weights: tensor.BFloat16, Sums: tensor.Float32}
+var (
+	pairArithmetic  = ops.Arithmetic{Input: tensor.BFloat16, Weights: tensor.BFloat16, Sums: tensor.Float32}
+	blockArithmetic = ops.Arithmetic{Input: tensor.Int8, Weights: tensor.Int8, Sums: tensor.Float32}
+)
 
 // tilePairKernel leaves a decoder to bytes, since reading the weights is then the whole cost.
 var tilePairKernel = roundedKernel(pairArithmetic, simd.AMX,
@@ -18,11 +21,16 @@ var tilePairKernel = roundedKernel(pairArithmetic, simd.AMX,
 	},
 	func(ops.EncodedProduct, filterShape) method { return &tilePairs })
 
-var blockKernel = roundedKernel(ops.Arithmetic{Input: tensor.Int8, Weights: tensor.Int8, Sums: tensor.Float32}, 0,
-	func(_ ops.EncodedProduct, f filterShape) bool {
-		return f.channels >= maxBlockLength && f.size() >= minNarrowWeights && f.taps*f.outputs >= minBlockOutputs
-	},
-	func(_ ops.EncodedProduct, f filterShape) method { return blocksFor(f.channels) })
+// blockKernel is four times as fast as float32 with a dot product of bytes, and otherwise
+// twice, which Winograd beats.
+func blockKernel(dotProduct simd.Features) Kernel {
+	takes := func(p ops.EncodedProduct, f filterShape) bool {
+		gains := f.channels >= maxBlockLength && f.size() >= minNarrowWeights && f.taps*f.outputs >= minBlockOutputs
+		return gains && (dotProduct != 0 || !suitsWinograd(p.Core, f))
+	}
+	choose := func(_ ops.EncodedProduct, f filterShape) method { return blocksFor(f.channels) }
+	return roundedKernel(blockArithmetic, dotProduct, takes, choose)
+}
 
 // minBlockOutputs are the fewest uses of an input that repay finding its block's range.
 const minBlockOutputs = 48
@@ -30,7 +38,7 @@ const minBlockOutputs = 48
 // vectorPairKernel is twice as fast as float32 at most, which Winograd beats.
 func vectorPairKernel(needs simd.Features) Kernel {
 	takes := func(p ops.EncodedProduct, f filterShape) bool {
-		return f.channels >= simd.GroupPairs && f.outputs >= simd.GroupPairs && (f.taps == 1 || isStrided(p.Core))
+		return f.channels >= simd.GroupPairs && f.outputs >= simd.GroupPairs && !suitsWinograd(p.Core, f)
 	}
 	return roundedKernel(pairArithmetic, needs, takes, func(ops.EncodedProduct, filterShape) method { return &vectorPairs })
 }

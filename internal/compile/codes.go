@@ -20,10 +20,14 @@ func takesAddend(op ops.Fused) bool {
 	return core.Input != nil && op.OnlyRounds() && op.Sum == ops.QuantizedSum{} && (!convolves || conv.Groups == 1)
 }
 
-// fuseSumsOfCodes has a quantised product add the other branch of a residual block while its results are in registers.
-func fuseSumsOfCodes(g *graph.Graph) *graph.Graph {
+// transposedCodes is how a quantised network takes an image whose channels are first.
+var transposedCodes = node[ops.Transpose](nil, is(ops.Quantize{}, as("x", such(isFloat32)), scalar("scale"), scalar("zero")))
+
+// arrangeCodes has a quantised product add the other branch of a residual block while its results
+// are in registers. It also moves floats in place of their codes, since only those have a vector kernel.
+func arrangeCodes(g *graph.Graph) *graph.Graph {
 	users := g.Users()
-	rules := []rule{{as("y", sumOfCodes), addInEpilogue}}
+	rules := []rule{{as("y", sumOfCodes), addInEpilogue}, {as("y", transposedCodes), quantizeTransposed}}
 	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
 		m := match{Builder: b, current: w.Value}
 		return one(m.apply(rules, n.Out[0], func() bool { return private(m.inner, users) }))
@@ -44,4 +48,11 @@ func addInEpilogue(m *match) value {
 	}
 	m.Origin = product.Node.Origin
 	return m.Op(op, append(generic.Map(product.Node.In, m.current), m.get("addend"))...)
+}
+
+func quantizeTransposed(m *match) value {
+	if m.old("scale").Rank()+m.old("zero").Rank() > 0 {
+		return nil
+	}
+	return m.Op(ops.Quantize{}, m.Op(m.old("y").Node.Op, m.get("x")), m.get("scale"), m.get("zero"))
 }

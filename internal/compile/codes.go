@@ -26,12 +26,7 @@ var transposedCodes = node[ops.Transpose](nil, is(ops.Quantize{}, as("x", such(i
 // arrangeCodes has a quantised product add the other branch of a residual block while its results
 // are in registers. It also moves floats in place of their codes, since only those have a vector kernel.
 func arrangeCodes(g *graph.Graph) *graph.Graph {
-	users := g.Users()
-	rules := []rule{{as("y", sumOfCodes), addInEpilogue}, {as("y", transposedCodes), quantizeTransposed}}
-	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
-		m := match{Builder: b, current: w.Value}
-		return one(m.apply(rules, n.Out[0], func() bool { return private(m.inner, users) }))
-	})
+	return replacePrivate(g, []rule{{as("y", sumOfCodes), addInEpilogue}, {as("y", transposedCodes), quantizeTransposed}})
 }
 
 func addInEpilogue(m *match) value {

@@ -57,6 +57,7 @@ func (c *Compiler) passes() []pass {
 		c.offload,          // while nodes are still the plain ones that a vendor has kernels for
 		fuseEpilogues,      // before chains would take the same nodes
 		arrangeCodes,       // once products quantise their own results
+		c.fuseExpansions,   // once each convolution has its epilogue
 		joinProjections,    // once their biases are part of them
 		fold,               // the joined weights
 		c.chooseArithmetic, // once the weights are final, since scaling or joining them needs floats
@@ -103,6 +104,15 @@ func replace(g *graph.Graph, rules []rule) *graph.Graph {
 	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
 		m := match{Builder: b, current: w.Value}
 		return one(m.apply(rules, n.Out[0], func() bool { return len(n.Out) == 1 }))
+	})
+}
+
+// replacePrivate applies rules only where nothing else uses the values within a match.
+func replacePrivate(g *graph.Graph, rules []rule) *graph.Graph {
+	users := g.Users()
+	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
+		m := match{Builder: b, current: w.Value}
+		return one(m.apply(rules, n.Out[0], func() bool { return private(m.inner, users) }))
 	})
 }
 

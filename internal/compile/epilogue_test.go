@@ -123,3 +123,20 @@ func TestTransposesCancel(t *testing.T) {
 		}), "Transpose Conv Transpose Softmax Transpose Conv Transpose"},
 	})
 }
+
+func TestLargeExpansionsJoinTheirDepthwise(t *testing.T) {
+	block := func(side int, inner tap) func(net) value {
+		return func(n net) value {
+			const wide = 64
+			x := n.Op(ops.Conv{Groups: 1}, n.Input(1, side, side, 2), n.Weights(wide, 2, 1, 1))
+			x = inner(n, n.relu(n.Add(x, n.Weights(wide))))
+			strided := ops.Conv{Groups: wide, Window: ops.Window{Strides: []int{2, 2}}}
+			return n.Add(n.Op(strided, x, n.Weights(wide, 1, 3, 3)), n.Weights(wide))
+		}
+	}
+	checkExamples(t, []example{
+		{"large", block(64, untouched), "Conv+Bias+Relu+Conv+Bias"},
+		{"small", block(8, untouched), "Conv+Bias+Relu Conv+Bias"},
+		{"an output", block(64, exposed), "Conv+Bias+Relu Conv+Bias"},
+	})
+}

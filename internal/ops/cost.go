@@ -23,6 +23,8 @@ func Flops(op graph.Op, c *Call) float64 {
 		return 2 * results * last(0, 1)
 	case Conv:
 		return 2 * results * perFilter(c.In[1])
+	case ExpandedDepthwise:
+		return 2*float64(c.In[0].Size())*float64(c.In[1].Dims[0]) + 2*results*perFilter(c.In[3])
 	case FilterGradient:
 		return 2 * float64(c.In[1].Size()) * perFilter(c.Out[0])
 	case ConvTranspose:

@@ -14,7 +14,23 @@ var _ = table(func() []testCase {
 	codes := ops.Quantization{DType: tensor.Uint8, Scale: 2, Zero: 3}
 	pixels := f32(1, 2, 3, 4).as(1, 2, 2)
 	filter := f32(1, 1).as(1, 2, 1)
+	// The codes 5 and 0 stand for 2 and -3 halves, and 12 and 7 for 2 and -3 twos.
+	sum := ops.QuantizedSum{
+		Scale:  0.5,
+		Addend: ops.Quantization{DType: tensor.Uint8, Scale: 2, Zero: 10},
+		Output: ops.Quantization{DType: tensor.Uint8, Scale: 1, Zero: 20},
+	}
+	expanded := ops.ExpandedDepthwise{
+		Pointwise: ops.Fused{Core: conv, Bias: true, Activation: ops.Relu},
+		Depthwise: ops.Fused{Core: ops.Conv{Groups: 2}, Bias: true},
+	}
 	return []testCase{
+		gives(ops.Fused{Core: product, Output: codes, Sum: sum}, in{x, w, u8(12, 7).as(1, 2)}, u8(25, 12).as(1, 2)),
+		refuses(ops.Fused{Core: product, Output: codes, Sum: sum}, in{x, w, u8(1)}, "the sizes of the addend and the"),
+		// The channels are 2, 3 and 1, 0 after the first.
+		gives(expanded, in{line(1, 2), f32(1, -1).as(2, 1, 1), f32(1, 2), f32(1, 10, 2, 20).as(2, 1, 2), f32(100, 200)},
+			f32(132, 202).as(1, 1, 2)),
+		refuses(expanded, in{line(1, 2), f32(1, -1).as(2, 1, 1), f32(1, 2)}, "wrong number of inputs"),
 		gives(ops.Fused{Core: product}, in{x, w}, f32(5, -7).as(1, 2)),
 		gives(ops.Fused{Core: product, Bias: true}, in{x, w, f32(10, 20)}, f32(15, 13).as(1, 2)),
 		gives(ops.Fused{Core: product, Bias: true}, in{ramp(0, 2), w, f32(10, 20)}, ramp(0, 2)),

@@ -39,6 +39,7 @@ func kernels() *backend.Table {
 	backend.Add[ops.Conv](t, productKernel, float)
 	backend.Add[ops.ConvTranspose](t, productKernel, float)
 	backend.Add[ops.EncodedProduct](t, productKernel, float)
+	backend.Add[ops.ExpandedDepthwise](t, conv.Expanded, float)
 	backend.Add[ops.FilterGradient](t, conv.FilterGradient, float)
 	backend.Add[ops.Pool](t, conv.Pool, float)
 	backend.Add[ops.Pool](t, conv.BytePool, tensor.Uint8, tensor.Int8)

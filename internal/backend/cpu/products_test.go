@@ -3,6 +3,7 @@ package cpu_test
 import (
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"testing"
 
@@ -185,4 +186,31 @@ func compute(t *testing.T, g *graph.Graph, place device.Place, in []graph.Array)
 	}
 	steps := plan.Steps()
 	return f.Out[0].Tensor(), steps[len(steps)-1].Kernel
+}
+
+// Where the processor splits floats, the rest of an infinity must not become NaN, nor the largest floats infinite.
+func TestProductsKeepInfinitiesAndNaN(t *testing.T) {
+	const rows, depth, outputs = 40, 128, 160
+	inf := float32(math.Inf(1))
+	for _, special := range []float32{inf, -inf, float32(math.NaN()), math.MaxFloat32} {
+		for _, stored := range []tensor.DType{tensor.Float32, tensor.BFloat16, tensor.Invalid} {
+			for side := range 2 {
+				c := parity.NewCase(1)
+				x, w := c.Weights(rows, depth).Data, c.Weights(depth, outputs).Data
+				[]*graph.Array{x, w}[side].Floats()[5] = special
+				in := []graph.Array{*x}
+				left, right := c.Input(rows, depth), graph.Const(w)
+				if stored == tensor.Invalid { // not a constant
+					in = append(in, *w)
+					right = c.Input(depth, outputs)
+				} else {
+					right = c.Cast(ops.Filled(stored, graph.Values[float64](w), depth, outputs), tensor.Float32)
+				}
+				c.Output(c.Op(ops.MatMul{}, left, right))
+				got, _ := compute(t, compile.Optimize(c.Graph(), parity.Config(t, device.CPU, 1)), device.CPU, in)
+				want, _ := compute(t, c.Graph(), device.Reference, in)
+				testenv.Near(t, fmt.Sprint(special, " on side ", side, " by ", stored), got, want, 1e-4)
+			}
+		}
+	}
 }

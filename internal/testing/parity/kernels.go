@@ -17,7 +17,7 @@ var Kernels = map[string]func(*Case){
 	"Chain": (*Case).chain, "Softmax": (*Case).softmax, "Norm": (*Case).norm, "Reduce": (*Case).reduce,
 	"Attention": (*Case).attention, "Recurrent": (*Case).recurrent, "Resize": (*Case).resize, "Copy": (*Case).regions,
 	"Integer": (*Case).integer, "WeightOnly": (*Case).weightOnly, "Conversion": (*Case).conversion,
-	"ByteLayer":      (*Case).byteLayer,
+	"Expanded": (*Case).expanded, "ByteLayer": (*Case).byteLayer,
 	"FilterGradient": (*Case).filterGradient, "Unpool": (*Case).unpool, "NormGradient": (*Case).normGradient,
 	"AttentionGradient": (*Case).attentionGradient,
 	"PackedAttention":   (*Case).packedAttention, "PagedAttention": (*Case).pagedAttention, "Rotary": (*Case).rotary,
@@ -194,6 +194,23 @@ func (c *Case) depthwise() {
 		filters := append([]int{channels, 1}, listOf(c, axes, 1, 2, 3, 3, 5, 7)...)
 		op := ops.Conv{Window: c.window(axes), Groups: channels}
 		c.convolve(op, c.pitched(c.image(axes, channels)...), filters...)
+	})
+}
+
+func (c *Case) expanded() {
+	c.retry(func() {
+		channels, wide := oneOf(c, 1, 3, 8), oneOf(c, 16, 24, 43, 400)
+		window := ops.Window{Pads: listOf(c, 4, 0, 1, 1, 2, 9), Strides: listOf(c, 2, 1, 2)}
+		op := ops.ExpandedDepthwise{
+			Pointwise: ops.Fused{Core: ops.Conv{Groups: 1}, Bias: true, Activation: oneOf(c, activations...)},
+			Depthwise: ops.Fused{Core: ops.Conv{Window: window, Groups: wide}, Bias: true, Activation: activations[0]},
+		}
+		x := c.pitched(c.image(2, channels)...)
+		c.limit(120<<10, append(slices.Clone(x.Dims[:3]), graph.Int(wide))...)
+		taps := c.Weights(wide, 1, oneOf(c, 1, 3, 5), oneOf(c, 3, 3, 5))
+		y := c.Op(op, x, c.Weights(wide, channels, 1, 1), c.Weights(wide), taps, c.Weights(wide))
+		c.limit(60<<10, y.Dims...)
+		c.deliver(y)
 	})
 }
 

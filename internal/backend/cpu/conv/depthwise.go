@@ -15,6 +15,14 @@ func isDepthwise(conv ops.Conv, w []int) bool {
 	return len(w) <= 4 && w[1] == 1 && w[0] == conv.Groups && w[0] > 1
 }
 
+// lastOrOne returns the stride or the dilation along a row.
+func lastOrOne(list []int) int {
+	if len(list) == 0 {
+		return 1
+	}
+	return list[len(list)-1]
+}
+
 // tapsFirst is the form of depthwise weights: a row of channels for each tap.
 type tapsFirst struct{}
 
@@ -102,29 +110,35 @@ func (r *depthwise) Run(c *ops.Call) {
 }
 
 func (r *depthwise) Do(_, part int) {
+	for row, end := parallel.Share(r.rows, r.parts, part); row < end; row++ {
+		r.convolveRow(row, r.x, 0)
+	}
+}
+
+// convolveRow computes a row of outputs. If there are spans, x may be the input from some offset on.
+func (r *depthwise) convolveRow(row int, x []float32, offset int) {
 	a := &r.across
 	after := r.epilogue
 	clamp := simd.Clamp{}
 	if after.Residual == nil {
 		clamp, after.Clamp = after.Clamp, clamp
 	}
-	for row, end := parallel.Share(r.rows, r.parts, part); row < end; row++ {
-		whole := r.depthwiseRow(row, r.w)
-		whole.Bias, whole.Clamp, whole.Y = r.epilogue.Bias, clamp, r.y[row*a.Out*r.yPitch:]
-		for _, s := range r.spans {
-			k := simd.Depthwise{DepthwiseRow: r.within(whole, s), X: r.x}
-			k.Run()
-		}
-		for col := 0; col < a.Out && len(r.spans) == 0; {
-			k, tap := r.window(row, col)
-			k.Fold = simd.FoldDot
-			k.W = whole.W[tap*r.channels:]
-			k.WRow = a.Kernel * r.channels
-			k.Bias = r.epilogue.Bias
-			k.Clamp = clamp
-			k.Run()
-			col += k.Pixels
-		}
-		after.Finish(whole.Y, r.yPitch, row*a.Out, a.Out, r.channels)
+	whole := r.depthwiseRow(row, r.w)
+	whole.XOffset -= offset
+	whole.Bias, whole.Clamp, whole.Y = r.epilogue.Bias, clamp, r.y[row*a.Out*r.yPitch:]
+	for _, s := range r.spans {
+		k := simd.Depthwise{DepthwiseRow: r.within(whole, s), X: x}
+		k.Run()
 	}
+	for col := 0; col < a.Out && len(r.spans) == 0; {
+		k, tap := r.window(row, col)
+		k.Fold = simd.FoldDot
+		k.W = whole.W[tap*r.channels:]
+		k.WRow = a.Kernel * r.channels
+		k.Bias = r.epilogue.Bias
+		k.Clamp = clamp
+		k.Run()
+		col += k.Pixels
+	}
+	after.Finish(whole.Y, r.yPitch, row*a.Out, a.Out, r.channels)
 }

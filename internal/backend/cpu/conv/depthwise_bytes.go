@@ -2,7 +2,6 @@ package conv
 
 import (
 	"math"
-	"slices"
 
 	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/cpu/block"
@@ -27,9 +26,8 @@ func takesBytesDepthwise(p ops.EncodedProduct, dims []int) bool {
 	if !convolves || p.Input == nil || !ops.IsByte(p.Input.DType) || !isDepthwise(conv, dims) {
 		return false
 	}
-	last := func(list []int) int { return slices.Concat([]int{1}, list)[len(list)] }
-	fits := simd.HasByteDepthwise(last(dims), last(conv.Strides), dims[0])
-	return fits && last(conv.Dilations) == 1 && graph.Size(dims[1:]) <= maxExactTaps
+	fits := simd.HasByteDepthwise(dims[len(dims)-1], lastOrOne(conv.Strides), dims[0])
+	return fits && lastOrOne(conv.Dilations) == 1 && graph.Size(dims[1:]) <= maxExactTaps
 }
 
 func newByteDepthwise(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {

@@ -20,8 +20,6 @@ type Kernel struct {
 	Takes func(p ops.EncodedProduct, dims []int) bool
 	// New packs the weights w.
 	New func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel
-	// Matrix, if set, packs them for a [Product] of floats, which may be part of a larger step.
-	Matrix func(p ops.EncodedProduct, w *graph.Value, s *backend.Setup) Matrix
 }
 
 // Kernels are the fastest first. The compiler gives a product the first that

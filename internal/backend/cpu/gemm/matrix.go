@@ -36,14 +36,6 @@ func (m *Matrix) tile() simd.Tile {
 	return m.method.tile()
 }
 
-// ScratchSize returns that of a [Product] of up to some rows by the matrix.
-func (m *Matrix) ScratchSize(rows int) int {
-	if m.method == nil {
-		return 0
-	}
-	return scratchSize(m.method, rows, 1, m.Rows)
-}
-
 // PackedSize returns how many floats a packed matrix takes.
 func PackedSize(rows, cols int) int { return rows * generic.RoundUp(cols, FloatTile.Columns) }
 

@@ -67,11 +67,8 @@ func roundedKernel(
 	takes := func(p ops.EncodedProduct, dims []int) bool {
 		return isOneProduct(p, dims) && p.Weights.DType.IsFloat() && gains(p, filterShapeOf(p.Core, dims))
 	}
-	matrix := func(p ops.EncodedProduct, w *graph.Value, s *backend.Setup) Matrix {
-		return packRounded(s, choose(p, filterShapeOf(p.Core, ops.MustBeKnown(w.Type))), p.Core, w)
-	}
 	newKernel := func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
-		weights := matrix(p, w, s)
+		weights := packRounded(s, choose(p, filterShapeOf(p.Core, ops.MustBeKnown(w.Type))), p.Core, w)
 		return &backend.Kernel{
 			Name:   work.KernelName(weights.method.name() + " gemm"),
 			Reads:  FusedReads(op, ops.Pitched, ops.Packed),
@@ -79,5 +76,5 @@ func roundedKernel(
 			New:    func() backend.Runner { return &rounded{op: op, core: p.Core, weights: weights} },
 		}
 	}
-	return Kernel{Arithmetic: arithmetic, Needs: needs, Takes: takes, New: newKernel, Matrix: matrix}
+	return Kernel{Arithmetic: arithmetic, Needs: needs, Takes: takes, New: newKernel}
 }

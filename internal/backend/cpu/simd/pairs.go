@@ -46,9 +46,10 @@ func (k *RoundPairs) portable() {
 				k.Y[at] = joinPair(nearestBrain(first), nearestBrain(second))
 				continue
 			}
-			firstLeading, secondLeading := leadingPart(first), leadingPart(second)
+			firstLeading, firstRest := splitBrain(first)
+			secondLeading, secondRest := splitBrain(second)
 			k.Y[at] = joinPair(firstLeading, secondLeading)
-			k.Rest[at] = joinPair(nearestBrain(first-firstLeading), nearestBrain(second-secondLeading))
+			k.Rest[at] = joinPair(firstRest, secondRest)
 		}
 	}
 }
@@ -64,12 +65,14 @@ func nearestBrain(x float32) float32 {
 	return math.Float32frombits(math.Float32bits(x+halfUnit) &^ 0xffff)
 }
 
-func leadingPart(x float32) float32 {
-	const largest = 0x1.fep127 // of bfloat16
+func splitBrain(x float32) (leading, rest float32) {
+	// These are the largest bfloat16, and the largest sum of two that is a finite float32.
+	const largest, largestSum = 0x1.fep127, 0x1.fffep127
 	if math.IsInf(float64(x), 0) {
-		return float32(math.Copysign(1, float64(x)))
+		return float32(math.Copysign(1, float64(x))), x
 	}
-	return nearestBrain(clip(x, -largest, largest))
+	leading = nearestBrain(clip(x, -largest, largest))
+	return leading, nearestBrain(clip(x, -largestSum, largestSum) - leading)
 }
 
 // GroupPairs is how many pairs a group of [RoundGroups] has.

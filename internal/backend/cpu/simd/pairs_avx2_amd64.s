@@ -49,7 +49,15 @@ DATA constants<>+320(SB)/8, $0x7f7f00007f7f0000
 DATA constants<>+328(SB)/8, $0x7f7f00007f7f0000
 DATA constants<>+336(SB)/8, $0x7f7f00007f7f0000
 DATA constants<>+344(SB)/8, $0x7f7f00007f7f0000
-GLOBL constants<>(SB), RODATA|NOPTR, $352
+DATA constants<>+352(SB)/8, $0xff7fff00ff7fff00
+DATA constants<>+360(SB)/8, $0xff7fff00ff7fff00
+DATA constants<>+368(SB)/8, $0xff7fff00ff7fff00
+DATA constants<>+376(SB)/8, $0xff7fff00ff7fff00
+DATA constants<>+384(SB)/8, $0x7f7fff007f7fff00
+DATA constants<>+392(SB)/8, $0x7f7fff007f7fff00
+DATA constants<>+400(SB)/8, $0x7f7fff007f7fff00
+DATA constants<>+408(SB)/8, $0x7f7fff007f7fff00
+GLOBL constants<>(SB), RODATA|NOPTR, $416
 
 // func roundPairsAVX2(k *struct{})
 // Requires: AVX, AVX2, FMA3
@@ -247,34 +255,44 @@ skip5:
 	VMAXPS      Y1, Y4, Y4
 	VMOVUPS     constants<>+320(SB), Y5
 	VMINPS      Y4, Y5, Y4
-	VBLENDVPS   Y2, Y3, Y4, Y2
-	VANDPS      constants<>+64(SB), Y2, Y3
+	VBLENDVPS   Y2, Y3, Y4, Y3
+	VANDPS      constants<>+64(SB), Y3, Y4
+	VMOVUPS     constants<>+96(SB), Y5
+	VFMADD213PS Y3, Y4, Y5
+	VANDPS      constants<>+160(SB), Y5, Y3
+	VMOVUPS     constants<>+352(SB), Y4
+	VMAXPS      Y1, Y4, Y4
+	VMOVUPS     constants<>+384(SB), Y5
+	VMINPS      Y4, Y5, Y4
+	VSUBPS      Y3, Y4, Y4
+	VBLENDVPS   Y2, Y1, Y4, Y1
+	VANDPS      constants<>+64(SB), Y1, Y2
 	VMOVUPS     constants<>+96(SB), Y4
-	VFMADD213PS Y2, Y3, Y4
-	VANDPS      constants<>+160(SB), Y4, Y2
-	VSUBPS      Y2, Y1, Y1
-	VANDPS      constants<>+64(SB), Y1, Y3
-	VMOVUPS     constants<>+96(SB), Y4
-	VFMADD213PS Y1, Y3, Y4
+	VFMADD213PS Y1, Y2, Y4
 	VANDPS      constants<>+192(SB), Y0, Y1
 	VCMPPS      $0x00, constants<>+224(SB), Y1, Y1
-	VANDPS      constants<>+256(SB), Y0, Y3
+	VANDPS      constants<>+256(SB), Y0, Y2
 	VMOVUPS     constants<>+288(SB), Y5
 	VMAXPS      Y0, Y5, Y5
 	VMOVUPS     constants<>+320(SB), Y6
 	VMINPS      Y5, Y6, Y5
-	VBLENDVPS   Y1, Y3, Y5, Y1
-	VANDPS      constants<>+64(SB), Y1, Y3
+	VBLENDVPS   Y1, Y2, Y5, Y2
+	VANDPS      constants<>+64(SB), Y2, Y5
+	VMOVUPS     constants<>+96(SB), Y6
+	VFMADD213PS Y2, Y5, Y6
+	VANDPS      constants<>+160(SB), Y6, Y2
+	VMOVUPS     constants<>+352(SB), Y5
+	VMAXPS      Y0, Y5, Y5
+	VMOVUPS     constants<>+384(SB), Y6
+	VMINPS      Y5, Y6, Y5
+	VSUBPS      Y2, Y5, Y5
+	VBLENDVPS   Y1, Y0, Y5, Y0
+	VANDPS      constants<>+64(SB), Y0, Y1
 	VMOVUPS     constants<>+96(SB), Y5
-	VFMADD213PS Y1, Y3, Y5
-	VANDPS      constants<>+160(SB), Y5, Y1
-	VSUBPS      Y1, Y0, Y0
-	VANDPS      constants<>+64(SB), Y0, Y3
-	VMOVUPS     constants<>+96(SB), Y5
-	VFMADD213PS Y0, Y3, Y5
-	VPSRAD      $0x10, Y2, Y0
+	VFMADD213PS Y0, Y1, Y5
+	VPSRAD      $0x10, Y3, Y0
 	VANDPS      constants<>+128(SB), Y0, Y0
-	VANDPS      constants<>+160(SB), Y1, Y1
+	VANDPS      constants<>+160(SB), Y2, Y1
 	VORPS       Y1, Y0, Y0
 	VMOVUPS     Y0, (BX)(R9*4)
 	VPSRAD      $0x10, Y4, Y0
@@ -307,34 +325,44 @@ skip8:
 	VMAXPS      Y1, Y4, Y4
 	VMOVUPS     constants<>+320(SB), Y5
 	VMINPS      Y4, Y5, Y4
-	VBLENDVPS   Y2, Y3, Y4, Y2
-	VANDPS      constants<>+64(SB), Y2, Y3
+	VBLENDVPS   Y2, Y3, Y4, Y3
+	VANDPS      constants<>+64(SB), Y3, Y4
+	VMOVUPS     constants<>+96(SB), Y5
+	VFMADD213PS Y3, Y4, Y5
+	VANDPS      constants<>+160(SB), Y5, Y3
+	VMOVUPS     constants<>+352(SB), Y4
+	VMAXPS      Y1, Y4, Y4
+	VMOVUPS     constants<>+384(SB), Y5
+	VMINPS      Y4, Y5, Y4
+	VSUBPS      Y3, Y4, Y4
+	VBLENDVPS   Y2, Y1, Y4, Y1
+	VANDPS      constants<>+64(SB), Y1, Y2
 	VMOVUPS     constants<>+96(SB), Y4
-	VFMADD213PS Y2, Y3, Y4
-	VANDPS      constants<>+160(SB), Y4, Y2
-	VSUBPS      Y2, Y1, Y1
-	VANDPS      constants<>+64(SB), Y1, Y3
-	VMOVUPS     constants<>+96(SB), Y4
-	VFMADD213PS Y1, Y3, Y4
+	VFMADD213PS Y1, Y2, Y4
 	VANDPS      constants<>+192(SB), Y0, Y1
 	VCMPPS      $0x00, constants<>+224(SB), Y1, Y1
-	VANDPS      constants<>+256(SB), Y0, Y3
+	VANDPS      constants<>+256(SB), Y0, Y2
 	VMOVUPS     constants<>+288(SB), Y5
 	VMAXPS      Y0, Y5, Y5
 	VMOVUPS     constants<>+320(SB), Y6
 	VMINPS      Y5, Y6, Y5
-	VBLENDVPS   Y1, Y3, Y5, Y1
-	VANDPS      constants<>+64(SB), Y1, Y3
+	VBLENDVPS   Y1, Y2, Y5, Y2
+	VANDPS      constants<>+64(SB), Y2, Y5
+	VMOVUPS     constants<>+96(SB), Y6
+	VFMADD213PS Y2, Y5, Y6
+	VANDPS      constants<>+160(SB), Y6, Y2
+	VMOVUPS     constants<>+352(SB), Y5
+	VMAXPS      Y0, Y5, Y5
+	VMOVUPS     constants<>+384(SB), Y6
+	VMINPS      Y5, Y6, Y5
+	VSUBPS      Y2, Y5, Y5
+	VBLENDVPS   Y1, Y0, Y5, Y0
+	VANDPS      constants<>+64(SB), Y0, Y1
 	VMOVUPS     constants<>+96(SB), Y5
-	VFMADD213PS Y1, Y3, Y5
-	VANDPS      constants<>+160(SB), Y5, Y1
-	VSUBPS      Y1, Y0, Y0
-	VANDPS      constants<>+64(SB), Y0, Y3
-	VMOVUPS     constants<>+96(SB), Y5
-	VFMADD213PS Y0, Y3, Y5
-	VPSRAD      $0x10, Y2, Y0
+	VFMADD213PS Y0, Y1, Y5
+	VPSRAD      $0x10, Y3, Y0
 	VANDPS      constants<>+128(SB), Y0, Y0
-	VANDPS      constants<>+160(SB), Y1, Y1
+	VANDPS      constants<>+160(SB), Y2, Y1
 	VORPS       Y1, Y0, Y0
 	VMOVUPS     (SP), Y1
 	VMASKMOVPS  Y0, Y1, (BX)(R9*4)
@@ -390,35 +418,45 @@ loop4:
 	VMAXPS      Y0, Y4, Y4
 	VMOVUPS     constants<>+320(SB), Y5
 	VMINPS      Y4, Y5, Y4
-	VBLENDVPS   Y2, Y3, Y4, Y2
-	VANDPS      constants<>+64(SB), Y2, Y3
+	VBLENDVPS   Y2, Y3, Y4, Y3
+	VANDPS      constants<>+64(SB), Y3, Y4
+	VMOVUPS     constants<>+96(SB), Y5
+	VFMADD213PS Y3, Y4, Y5
+	VANDPS      constants<>+160(SB), Y5, Y3
+	VMOVUPS     constants<>+352(SB), Y4
+	VMAXPS      Y0, Y4, Y4
+	VMOVUPS     constants<>+384(SB), Y5
+	VMINPS      Y4, Y5, Y4
+	VSUBPS      Y3, Y4, Y4
+	VBLENDVPS   Y2, Y0, Y4, Y0
+	VANDPS      constants<>+64(SB), Y0, Y2
 	VMOVUPS     constants<>+96(SB), Y4
-	VFMADD213PS Y2, Y3, Y4
-	VANDPS      constants<>+160(SB), Y4, Y2
-	VSUBPS      Y2, Y0, Y0
-	VANDPS      constants<>+64(SB), Y0, Y3
-	VMOVUPS     constants<>+96(SB), Y4
-	VFMADD213PS Y0, Y3, Y4
+	VFMADD213PS Y0, Y2, Y4
 	VANDPS      constants<>+192(SB), Y1, Y0
 	VCMPPS      $0x00, constants<>+224(SB), Y0, Y0
-	VANDPS      constants<>+256(SB), Y1, Y3
+	VANDPS      constants<>+256(SB), Y1, Y2
 	VMOVUPS     constants<>+288(SB), Y5
 	VMAXPS      Y1, Y5, Y5
 	VMOVUPS     constants<>+320(SB), Y6
 	VMINPS      Y5, Y6, Y5
-	VBLENDVPS   Y0, Y3, Y5, Y0
-	VANDPS      constants<>+64(SB), Y0, Y3
+	VBLENDVPS   Y0, Y2, Y5, Y2
+	VANDPS      constants<>+64(SB), Y2, Y5
+	VMOVUPS     constants<>+96(SB), Y6
+	VFMADD213PS Y2, Y5, Y6
+	VANDPS      constants<>+160(SB), Y6, Y2
+	VMOVUPS     constants<>+352(SB), Y5
+	VMAXPS      Y1, Y5, Y5
+	VMOVUPS     constants<>+384(SB), Y6
+	VMINPS      Y5, Y6, Y5
+	VSUBPS      Y2, Y5, Y5
+	VBLENDVPS   Y0, Y1, Y5, Y0
+	VANDPS      constants<>+64(SB), Y0, Y1
 	VMOVUPS     constants<>+96(SB), Y5
-	VFMADD213PS Y0, Y3, Y5
-	VANDPS      constants<>+160(SB), Y5, Y0
-	VSUBPS      Y0, Y1, Y1
-	VANDPS      constants<>+64(SB), Y1, Y3
-	VMOVUPS     constants<>+96(SB), Y5
-	VFMADD213PS Y1, Y3, Y5
-	VPSRAD      $0x10, Y2, Y1
-	VANDPS      constants<>+128(SB), Y1, Y1
-	VANDPS      constants<>+160(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
+	VFMADD213PS Y0, Y1, Y5
+	VPSRAD      $0x10, Y3, Y0
+	VANDPS      constants<>+128(SB), Y0, Y0
+	VANDPS      constants<>+160(SB), Y2, Y1
+	VORPS       Y1, Y0, Y0
 	VMOVUPS     Y0, (DI)
 	VPSRAD      $0x10, Y4, Y0
 	VANDPS      constants<>+128(SB), Y0, Y0
@@ -434,35 +472,45 @@ loop4:
 	VMAXPS      Y0, Y4, Y4
 	VMOVUPS     constants<>+320(SB), Y5
 	VMINPS      Y4, Y5, Y4
-	VBLENDVPS   Y2, Y3, Y4, Y2
-	VANDPS      constants<>+64(SB), Y2, Y3
+	VBLENDVPS   Y2, Y3, Y4, Y3
+	VANDPS      constants<>+64(SB), Y3, Y4
+	VMOVUPS     constants<>+96(SB), Y5
+	VFMADD213PS Y3, Y4, Y5
+	VANDPS      constants<>+160(SB), Y5, Y3
+	VMOVUPS     constants<>+352(SB), Y4
+	VMAXPS      Y0, Y4, Y4
+	VMOVUPS     constants<>+384(SB), Y5
+	VMINPS      Y4, Y5, Y4
+	VSUBPS      Y3, Y4, Y4
+	VBLENDVPS   Y2, Y0, Y4, Y0
+	VANDPS      constants<>+64(SB), Y0, Y2
 	VMOVUPS     constants<>+96(SB), Y4
-	VFMADD213PS Y2, Y3, Y4
-	VANDPS      constants<>+160(SB), Y4, Y2
-	VSUBPS      Y2, Y0, Y0
-	VANDPS      constants<>+64(SB), Y0, Y3
-	VMOVUPS     constants<>+96(SB), Y4
-	VFMADD213PS Y0, Y3, Y4
+	VFMADD213PS Y0, Y2, Y4
 	VANDPS      constants<>+192(SB), Y1, Y0
 	VCMPPS      $0x00, constants<>+224(SB), Y0, Y0
-	VANDPS      constants<>+256(SB), Y1, Y3
+	VANDPS      constants<>+256(SB), Y1, Y2
 	VMOVUPS     constants<>+288(SB), Y5
 	VMAXPS      Y1, Y5, Y5
 	VMOVUPS     constants<>+320(SB), Y6
 	VMINPS      Y5, Y6, Y5
-	VBLENDVPS   Y0, Y3, Y5, Y0
-	VANDPS      constants<>+64(SB), Y0, Y3
+	VBLENDVPS   Y0, Y2, Y5, Y2
+	VANDPS      constants<>+64(SB), Y2, Y5
+	VMOVUPS     constants<>+96(SB), Y6
+	VFMADD213PS Y2, Y5, Y6
+	VANDPS      constants<>+160(SB), Y6, Y2
+	VMOVUPS     constants<>+352(SB), Y5
+	VMAXPS      Y1, Y5, Y5
+	VMOVUPS     constants<>+384(SB), Y6
+	VMINPS      Y5, Y6, Y5
+	VSUBPS      Y2, Y5, Y5
+	VBLENDVPS   Y0, Y1, Y5, Y0
+	VANDPS      constants<>+64(SB), Y0, Y1
 	VMOVUPS     constants<>+96(SB), Y5
-	VFMADD213PS Y0, Y3, Y5
-	VANDPS      constants<>+160(SB), Y5, Y0
-	VSUBPS      Y0, Y1, Y1
-	VANDPS      constants<>+64(SB), Y1, Y3
-	VMOVUPS     constants<>+96(SB), Y5
-	VFMADD213PS Y1, Y3, Y5
-	VPSRAD      $0x10, Y2, Y1
-	VANDPS      constants<>+128(SB), Y1, Y1
-	VANDPS      constants<>+160(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
+	VFMADD213PS Y0, Y1, Y5
+	VPSRAD      $0x10, Y3, Y0
+	VANDPS      constants<>+128(SB), Y0, Y0
+	VANDPS      constants<>+160(SB), Y2, Y1
+	VORPS       Y1, Y0, Y0
 	VMOVUPS     Y0, 32(DI)
 	VPSRAD      $0x10, Y4, Y0
 	VANDPS      constants<>+128(SB), Y0, Y0

@@ -15,7 +15,9 @@ DATA constants<>+24(SB)/4, $0x7f800000
 DATA constants<>+28(SB)/4, $0xbf800000
 DATA constants<>+32(SB)/4, $0xff7f0000
 DATA constants<>+36(SB)/4, $0x7f7f0000
-GLOBL constants<>(SB), RODATA|NOPTR, $40
+DATA constants<>+40(SB)/4, $0xff7fff00
+DATA constants<>+44(SB)/4, $0x7f7fff00
+GLOBL constants<>(SB), RODATA|NOPTR, $48
 
 // func roundPairsAVX512(k *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
@@ -217,46 +219,56 @@ skip5:
 	VFMADD231PS  Z4, Z2, Z3
 	VBROADCASTSS constants<>+16(SB), Z2
 	VANDPS       Z2, Z3, Z2
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+4(SB), Z3
-	VANDPS       Z3, Z1, Z3
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z4
+	VMAXPS       Z1, Z3, Z3
+	VMINPS       Z3, Z4, Z3
+	VSUBPS       Z2, Z3, Z3
+	VMOVUPS      Z1, K2, Z3
+	VBROADCASTSS constants<>+4(SB), Z1
+	VANDPS       Z1, Z3, Z1
 	VBROADCASTSS constants<>+8(SB), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS constants<>+20(SB), Z3
-	VANDPS       Z3, Z0, Z3
+	VFMADD231PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+20(SB), Z1
+	VANDPS       Z1, Z0, Z1
 	VBROADCASTSS constants<>+24(SB), Z4
-	VCMPPS       $0x00, Z4, Z3, K2
-	VBROADCASTSS constants<>+28(SB), Z3
-	VANDPS       Z3, Z0, Z3
+	VCMPPS       $0x00, Z4, Z1, K2
+	VBROADCASTSS constants<>+28(SB), Z1
+	VANDPS       Z1, Z0, Z1
 	VBROADCASTSS constants<>+32(SB), Z4
 	VBROADCASTSS constants<>+36(SB), Z5
 	VMAXPS       Z0, Z4, Z4
 	VMINPS       Z4, Z5, Z4
-	VMOVUPS      Z3, K2, Z4
-	VBROADCASTSS constants<>+4(SB), Z3
-	VANDPS       Z3, Z4, Z3
+	VMOVUPS      Z1, K2, Z4
+	VBROADCASTSS constants<>+4(SB), Z1
+	VANDPS       Z1, Z4, Z1
 	VBROADCASTSS constants<>+8(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS constants<>+16(SB), Z3
-	VANDPS       Z3, Z4, Z3
-	VSUBPS       Z3, Z0, Z0
-	VBROADCASTSS constants<>+4(SB), Z4
-	VANDPS       Z4, Z0, Z4
+	VFMADD231PS  Z5, Z1, Z4
+	VBROADCASTSS constants<>+16(SB), Z1
+	VANDPS       Z1, Z4, Z1
+	VBROADCASTSS constants<>+40(SB), Z4
+	VBROADCASTSS constants<>+44(SB), Z5
+	VMAXPS       Z0, Z4, Z4
+	VMINPS       Z4, Z5, Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVUPS      Z0, K2, Z4
+	VBROADCASTSS constants<>+4(SB), Z0
+	VANDPS       Z0, Z4, Z0
 	VBROADCASTSS constants<>+8(SB), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VPSRAD       $0x10, Z2, Z2
-	VBROADCASTSS constants<>+12(SB), Z4
-	VANDPS       Z4, Z2, Z2
-	VBROADCASTSS constants<>+16(SB), Z4
-	VANDPS       Z4, Z3, Z3
-	VORPS        Z3, Z2, Z2
-	VMOVUPS      Z2, (BX)(R9*4)
-	VPSRAD       $0x10, Z1, Z1
+	VFMADD231PS  Z5, Z0, Z4
+	VPSRAD       $0x10, Z2, Z0
 	VBROADCASTSS constants<>+12(SB), Z2
-	VANDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+16(SB), Z2
 	VANDPS       Z2, Z0, Z0
-	VORPS        Z0, Z1, Z0
+	VBROADCASTSS constants<>+16(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (BX)(R9*4)
+	VPSRAD       $0x10, Z3, Z0
+	VBROADCASTSS constants<>+12(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VANDPS       Z1, Z4, Z1
+	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, (SI)(R9*4)
 	ADDQ         $+16, R9
 	CMPQ         R9, DI
@@ -291,46 +303,56 @@ skip8:
 	VFMADD231PS  Z4, Z2, Z3
 	VBROADCASTSS constants<>+16(SB), Z2
 	VANDPS       Z2, Z3, Z2
-	VSUBPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+4(SB), Z3
-	VANDPS       Z3, Z1, Z3
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z4
+	VMAXPS       Z1, Z3, Z3
+	VMINPS       Z3, Z4, Z3
+	VSUBPS       Z2, Z3, Z3
+	VMOVUPS      Z1, K2, Z3
+	VBROADCASTSS constants<>+4(SB), Z1
+	VANDPS       Z1, Z3, Z1
 	VBROADCASTSS constants<>+8(SB), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS constants<>+20(SB), Z3
-	VANDPS       Z3, Z0, Z3
+	VFMADD231PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+20(SB), Z1
+	VANDPS       Z1, Z0, Z1
 	VBROADCASTSS constants<>+24(SB), Z4
-	VCMPPS       $0x00, Z4, Z3, K2
-	VBROADCASTSS constants<>+28(SB), Z3
-	VANDPS       Z3, Z0, Z3
+	VCMPPS       $0x00, Z4, Z1, K2
+	VBROADCASTSS constants<>+28(SB), Z1
+	VANDPS       Z1, Z0, Z1
 	VBROADCASTSS constants<>+32(SB), Z4
 	VBROADCASTSS constants<>+36(SB), Z5
 	VMAXPS       Z0, Z4, Z4
 	VMINPS       Z4, Z5, Z4
-	VMOVUPS      Z3, K2, Z4
-	VBROADCASTSS constants<>+4(SB), Z3
-	VANDPS       Z3, Z4, Z3
+	VMOVUPS      Z1, K2, Z4
+	VBROADCASTSS constants<>+4(SB), Z1
+	VANDPS       Z1, Z4, Z1
 	VBROADCASTSS constants<>+8(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS constants<>+16(SB), Z3
-	VANDPS       Z3, Z4, Z3
-	VSUBPS       Z3, Z0, Z0
-	VBROADCASTSS constants<>+4(SB), Z4
-	VANDPS       Z4, Z0, Z4
+	VFMADD231PS  Z5, Z1, Z4
+	VBROADCASTSS constants<>+16(SB), Z1
+	VANDPS       Z1, Z4, Z1
+	VBROADCASTSS constants<>+40(SB), Z4
+	VBROADCASTSS constants<>+44(SB), Z5
+	VMAXPS       Z0, Z4, Z4
+	VMINPS       Z4, Z5, Z4
+	VSUBPS       Z1, Z4, Z4
+	VMOVUPS      Z0, K2, Z4
+	VBROADCASTSS constants<>+4(SB), Z0
+	VANDPS       Z0, Z4, Z0
 	VBROADCASTSS constants<>+8(SB), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VPSRAD       $0x10, Z2, Z2
-	VBROADCASTSS constants<>+12(SB), Z4
-	VANDPS       Z4, Z2, Z2
-	VBROADCASTSS constants<>+16(SB), Z4
-	VANDPS       Z4, Z3, Z3
-	VORPS        Z3, Z2, Z2
-	VMOVUPS      Z2, K1, (BX)(R9*4)
-	VPSRAD       $0x10, Z1, Z1
+	VFMADD231PS  Z5, Z0, Z4
+	VPSRAD       $0x10, Z2, Z0
 	VBROADCASTSS constants<>+12(SB), Z2
-	VANDPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+16(SB), Z2
 	VANDPS       Z2, Z0, Z0
-	VORPS        Z0, Z1, Z0
+	VBROADCASTSS constants<>+16(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (BX)(R9*4)
+	VPSRAD       $0x10, Z3, Z0
+	VBROADCASTSS constants<>+12(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VANDPS       Z1, Z4, Z1
+	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (SI)(R9*4)
 
 skip7:
@@ -388,45 +410,55 @@ loop4:
 	VFMADD231PS  Z4, Z2, Z3
 	VBROADCASTSS constants<>+16(SB), Z2
 	VANDPS       Z2, Z3, Z2
-	VSUBPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+4(SB), Z3
-	VANDPS       Z3, Z0, Z3
+	VBROADCASTSS constants<>+40(SB), Z3
+	VBROADCASTSS constants<>+44(SB), Z4
+	VMAXPS       Z0, Z3, Z3
+	VMINPS       Z3, Z4, Z3
+	VSUBPS       Z2, Z3, Z3
+	VMOVUPS      Z0, K1, Z3
+	VBROADCASTSS constants<>+4(SB), Z0
+	VANDPS       Z0, Z3, Z0
 	VBROADCASTSS constants<>+8(SB), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS constants<>+20(SB), Z3
-	VANDPS       Z3, Z1, Z3
+	VFMADD231PS  Z4, Z0, Z3
+	VBROADCASTSS constants<>+20(SB), Z0
+	VANDPS       Z0, Z1, Z0
 	VBROADCASTSS constants<>+24(SB), Z4
-	VCMPPS       $0x00, Z4, Z3, K1
-	VBROADCASTSS constants<>+28(SB), Z3
-	VANDPS       Z3, Z1, Z3
+	VCMPPS       $0x00, Z4, Z0, K1
+	VBROADCASTSS constants<>+28(SB), Z0
+	VANDPS       Z0, Z1, Z0
 	VBROADCASTSS constants<>+32(SB), Z4
 	VBROADCASTSS constants<>+36(SB), Z5
 	VMAXPS       Z1, Z4, Z4
 	VMINPS       Z4, Z5, Z4
-	VMOVUPS      Z3, K1, Z4
-	VBROADCASTSS constants<>+4(SB), Z3
-	VANDPS       Z3, Z4, Z3
+	VMOVUPS      Z0, K1, Z4
+	VBROADCASTSS constants<>+4(SB), Z0
+	VANDPS       Z0, Z4, Z0
 	VBROADCASTSS constants<>+8(SB), Z5
-	VFMADD231PS  Z5, Z3, Z4
-	VBROADCASTSS constants<>+16(SB), Z3
-	VANDPS       Z3, Z4, Z3
-	VSUBPS       Z3, Z1, Z1
-	VBROADCASTSS constants<>+4(SB), Z4
-	VANDPS       Z4, Z1, Z4
+	VFMADD231PS  Z5, Z0, Z4
+	VBROADCASTSS constants<>+16(SB), Z0
+	VANDPS       Z0, Z4, Z0
+	VBROADCASTSS constants<>+40(SB), Z4
+	VBROADCASTSS constants<>+44(SB), Z5
+	VMAXPS       Z1, Z4, Z4
+	VMINPS       Z4, Z5, Z4
+	VSUBPS       Z0, Z4, Z4
+	VMOVUPS      Z1, K1, Z4
+	VBROADCASTSS constants<>+4(SB), Z1
+	VANDPS       Z1, Z4, Z1
 	VBROADCASTSS constants<>+8(SB), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VPSRAD       $0x10, Z2, Z2
-	VBROADCASTSS constants<>+12(SB), Z4
-	VANDPS       Z4, Z2, Z2
-	VBROADCASTSS constants<>+16(SB), Z4
-	VANDPS       Z4, Z3, Z3
-	VORPS        Z3, Z2, Z2
-	VMOVUPS      Z2, (DI)
-	VPSRAD       $0x10, Z0, Z0
+	VFMADD231PS  Z5, Z1, Z4
+	VPSRAD       $0x10, Z2, Z1
 	VBROADCASTSS constants<>+12(SB), Z2
-	VANDPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+16(SB), Z2
 	VANDPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+16(SB), Z2
+	VANDPS       Z2, Z0, Z0
+	VORPS        Z0, Z1, Z0
+	VMOVUPS      Z0, (DI)
+	VPSRAD       $0x10, Z3, Z0
+	VBROADCASTSS constants<>+12(SB), Z1
+	VANDPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+16(SB), Z1
+	VANDPS       Z1, Z4, Z1
 	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, 64(DI)
 	LEAQ         128(SI), SI

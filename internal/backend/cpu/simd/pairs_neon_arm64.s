@@ -23,7 +23,11 @@ DATA constants<>+112(SB)/8, $0xff7f0000ff7f0000
 DATA constants<>+120(SB)/8, $0xff7f0000ff7f0000
 DATA constants<>+128(SB)/8, $0x7f7f00007f7f0000
 DATA constants<>+136(SB)/8, $0x7f7f00007f7f0000
-GLOBL constants<>(SB), RODATA|NOPTR, $144
+DATA constants<>+144(SB)/8, $0xff7fff00ff7fff00
+DATA constants<>+152(SB)/8, $0xff7fff00ff7fff00
+DATA constants<>+160(SB)/8, $0x7f7fff007f7fff00
+DATA constants<>+168(SB)/8, $0x7f7fff007f7fff00
+GLOBL constants<>(SB), RODATA|NOPTR, $176
 
 // func roundPairsNEON(k *struct{})
 TEXT ·roundPairsNEON(SB), $0-8
@@ -298,22 +302,30 @@ skip5:
 	FMOVQ 128(R1), F4
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x6e661c62 // bsl v2.16b, v3.16b, v6.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e661c64 // bsl v4.16b, v3.16b, v6.16b
 	FMOVQ 0(R1), F3
-	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	FMOVQ 16(R1), F4
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 16(R1), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
 	FMOVQ 48(R1), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 0(R1), F3
-	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 144(R1), F4
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	FMOVQ 160(R1), F4
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
+	WORD $0x4ea3d4c4 // fsub v4.4s, v6.4s, v3.4s
+	WORD $0x6e641c22 // bsl v2.16b, v1.16b, v4.16b
+	FMOVQ 0(R1), F1
+	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
 	FMOVQ 16(R1), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 64(R1), F3
-	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 64(R1), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	FMOVQ 80(R1), F4
-	WORD $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	WORD $0x4e21e481 // fcmeq v1.4s, v4.4s, v1.4s
 	FMOVQ 96(R1), F4
 	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
 	FMOVQ 112(R1), F5
@@ -322,32 +334,40 @@ skip5:
 	FMOVQ 128(R1), F5
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
-	WORD $0x6e671c83 // bsl v3.16b, v4.16b, v7.16b
+	VMOV V1.B16, V5.B16
+	WORD $0x6e671c85 // bsl v5.16b, v4.16b, v7.16b
 	FMOVQ 0(R1), F4
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	FMOVQ 16(R1), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 16(R1), F6
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
 	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea3d400 // fsub v0.4s, v0.4s, v3.4s
-	FMOVQ 0(R1), F4
-	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 144(R1), F5
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	FMOVQ 160(R1), F5
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x4ea4d4e5 // fsub v5.4s, v7.4s, v4.4s
+	WORD $0x6e651c01 // bsl v1.16b, v0.16b, v5.16b
+	FMOVQ 0(R1), F0
+	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	FMOVQ 16(R1), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ 32(R1), F4
-	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
-	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	WORD $0x4f300460 // sshr v0.4s, v3.4s, #16
+	FMOVQ 32(R1), F3
+	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
+	FMOVQ 48(R1), F3
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	ADD R9<<2, R4, R10
-	FMOVQ F2, 0(R10)
-	WORD $0x4f300421 // sshr v1.4s, v1.4s, #16
+	FMOVQ F0, 0(R10)
+	WORD $0x4f300440 // sshr v0.4s, v2.4s, #16
 	FMOVQ 32(R1), F2
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	FMOVQ 48(R1), F2
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	FMOVQ 48(R1), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
 	ADD R9<<2, R5, R10
 	FMOVQ F0, 0(R10)
 	ADD $4, R9
@@ -396,22 +416,30 @@ skip8:
 	FMOVQ 128(R1), F4
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x6e661c62 // bsl v2.16b, v3.16b, v6.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e661c64 // bsl v4.16b, v3.16b, v6.16b
 	FMOVQ 0(R1), F3
-	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	FMOVQ 16(R1), F4
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 16(R1), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
 	FMOVQ 48(R1), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 0(R1), F3
-	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 144(R1), F4
+	WORD $0x6ea1e485 // fcmgt v5.4s, v4.4s, v1.4s
+	WORD $0x6e611c85 // bsl v5.16b, v4.16b, v1.16b
+	FMOVQ 160(R1), F4
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
+	WORD $0x4ea3d4c4 // fsub v4.4s, v6.4s, v3.4s
+	WORD $0x6e641c22 // bsl v2.16b, v1.16b, v4.16b
+	FMOVQ 0(R1), F1
+	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
 	FMOVQ 16(R1), F4
-	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	FMOVQ 64(R1), F3
-	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	FMOVQ 64(R1), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	FMOVQ 80(R1), F4
-	WORD $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	WORD $0x4e21e481 // fcmeq v1.4s, v4.4s, v1.4s
 	FMOVQ 96(R1), F4
 	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
 	FMOVQ 112(R1), F5
@@ -420,38 +448,46 @@ skip8:
 	FMOVQ 128(R1), F5
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
-	WORD $0x6e671c83 // bsl v3.16b, v4.16b, v7.16b
+	VMOV V1.B16, V5.B16
+	WORD $0x6e671c85 // bsl v5.16b, v4.16b, v7.16b
 	FMOVQ 0(R1), F4
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	FMOVQ 16(R1), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 16(R1), F6
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
 	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea3d400 // fsub v0.4s, v0.4s, v3.4s
-	FMOVQ 0(R1), F4
-	WORD $0x4e241c04 // and v4.16b, v0.16b, v4.16b
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 144(R1), F5
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6e601ca6 // bsl v6.16b, v5.16b, v0.16b
+	FMOVQ 160(R1), F5
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x4ea4d4e5 // fsub v5.4s, v7.4s, v4.4s
+	WORD $0x6e651c01 // bsl v1.16b, v0.16b, v5.16b
+	FMOVQ 0(R1), F0
+	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	FMOVQ 16(R1), F5
-	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ 32(R1), F4
-	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
-	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
+	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	WORD $0x4f300460 // sshr v0.4s, v3.4s, #16
+	FMOVQ 32(R1), F3
+	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
+	FMOVQ 48(R1), F3
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	ADD R9<<2, R4, R10
-	FMOVS F2, 0(R10)
+	FMOVS F0, 0(R10)
 	ADD $4, R10, R10
 	TBZ $1, R7, 5(PC)
-	WORD $0x0d009142 // st1 {v2.s}[1], [x10]
+	WORD $0x0d009140 // st1 {v0.s}[1], [x10]
 	TBZ $0, R7, 3(PC)
 	ADD $4, R10
-	WORD $0x4d008142 // st1 {v2.s}[2], [x10]
-	WORD $0x4f300421 // sshr v1.4s, v1.4s, #16
+	WORD $0x4d008140 // st1 {v0.s}[2], [x10]
+	WORD $0x4f300440 // sshr v0.4s, v2.4s, #16
 	FMOVQ 32(R1), F2
-	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	FMOVQ 48(R1), F2
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	FMOVQ 48(R1), F2
+	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
 	ADD R9<<2, R5, R9
 	FMOVS F0, 0(R9)
 	ADD $4, R9, R9
@@ -511,22 +547,30 @@ loop4:
 	FMOVQ 128(R1), F4
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x6e661c62 // bsl v2.16b, v3.16b, v6.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e661c64 // bsl v4.16b, v3.16b, v6.16b
 	FMOVQ 0(R1), F3
-	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	FMOVQ 16(R1), F4
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 16(R1), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
 	FMOVQ 48(R1), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
-	FMOVQ 0(R1), F3
-	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 144(R1), F4
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	FMOVQ 160(R1), F4
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
+	WORD $0x4ea3d4c4 // fsub v4.4s, v6.4s, v3.4s
+	WORD $0x6e641c02 // bsl v2.16b, v0.16b, v4.16b
+	FMOVQ 0(R1), F0
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
 	FMOVQ 16(R1), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 64(R1), F3
-	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
+	FMOVQ 64(R1), F0
+	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	FMOVQ 80(R1), F4
-	WORD $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	WORD $0x4e20e480 // fcmeq v0.4s, v4.4s, v0.4s
 	FMOVQ 96(R1), F4
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
 	FMOVQ 112(R1), F5
@@ -535,31 +579,39 @@ loop4:
 	FMOVQ 128(R1), F5
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
-	WORD $0x6e671c83 // bsl v3.16b, v4.16b, v7.16b
+	VMOV V0.B16, V5.B16
+	WORD $0x6e671c85 // bsl v5.16b, v4.16b, v7.16b
 	FMOVQ 0(R1), F4
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	FMOVQ 16(R1), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 16(R1), F6
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
 	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	FMOVQ 0(R1), F4
-	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 144(R1), F5
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	FMOVQ 160(R1), F5
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x4ea4d4e5 // fsub v5.4s, v7.4s, v4.4s
+	WORD $0x6e651c20 // bsl v0.16b, v1.16b, v5.16b
+	FMOVQ 0(R1), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	FMOVQ 16(R1), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ 32(R1), F4
-	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
-	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 0(R6)
-	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	WORD $0x4f300461 // sshr v1.4s, v3.4s, #16
+	FMOVQ 32(R1), F3
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	FMOVQ 48(R1), F3
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	FMOVQ F1, 0(R6)
+	WORD $0x4f300441 // sshr v1.4s, v2.4s, #16
 	FMOVQ 32(R1), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	FMOVQ 48(R1), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ 48(R1), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	FMOVQ F0, 64(R6)
 	FMOVQ 16(R5), F0
 	FMOVQ 80(R5), F1
@@ -575,22 +627,30 @@ loop4:
 	FMOVQ 128(R1), F4
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x6e661c62 // bsl v2.16b, v3.16b, v6.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e661c64 // bsl v4.16b, v3.16b, v6.16b
 	FMOVQ 0(R1), F3
-	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	FMOVQ 16(R1), F4
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 16(R1), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
 	FMOVQ 48(R1), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
-	FMOVQ 0(R1), F3
-	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 144(R1), F4
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	FMOVQ 160(R1), F4
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
+	WORD $0x4ea3d4c4 // fsub v4.4s, v6.4s, v3.4s
+	WORD $0x6e641c02 // bsl v2.16b, v0.16b, v4.16b
+	FMOVQ 0(R1), F0
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
 	FMOVQ 16(R1), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 64(R1), F3
-	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
+	FMOVQ 64(R1), F0
+	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	FMOVQ 80(R1), F4
-	WORD $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	WORD $0x4e20e480 // fcmeq v0.4s, v4.4s, v0.4s
 	FMOVQ 96(R1), F4
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
 	FMOVQ 112(R1), F5
@@ -599,31 +659,39 @@ loop4:
 	FMOVQ 128(R1), F5
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
-	WORD $0x6e671c83 // bsl v3.16b, v4.16b, v7.16b
+	VMOV V0.B16, V5.B16
+	WORD $0x6e671c85 // bsl v5.16b, v4.16b, v7.16b
 	FMOVQ 0(R1), F4
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	FMOVQ 16(R1), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 16(R1), F6
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
 	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	FMOVQ 0(R1), F4
-	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 144(R1), F5
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	FMOVQ 160(R1), F5
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x4ea4d4e5 // fsub v5.4s, v7.4s, v4.4s
+	WORD $0x6e651c20 // bsl v0.16b, v1.16b, v5.16b
+	FMOVQ 0(R1), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	FMOVQ 16(R1), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ 32(R1), F4
-	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
-	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 16(R6)
-	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	WORD $0x4f300461 // sshr v1.4s, v3.4s, #16
+	FMOVQ 32(R1), F3
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	FMOVQ 48(R1), F3
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	FMOVQ F1, 16(R6)
+	WORD $0x4f300441 // sshr v1.4s, v2.4s, #16
 	FMOVQ 32(R1), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	FMOVQ 48(R1), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ 48(R1), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	FMOVQ F0, 80(R6)
 	FMOVQ 32(R5), F0
 	FMOVQ 96(R5), F1
@@ -639,22 +707,30 @@ loop4:
 	FMOVQ 128(R1), F4
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x6e661c62 // bsl v2.16b, v3.16b, v6.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e661c64 // bsl v4.16b, v3.16b, v6.16b
 	FMOVQ 0(R1), F3
-	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	FMOVQ 16(R1), F4
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 16(R1), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
 	FMOVQ 48(R1), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
-	FMOVQ 0(R1), F3
-	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 144(R1), F4
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	FMOVQ 160(R1), F4
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
+	WORD $0x4ea3d4c4 // fsub v4.4s, v6.4s, v3.4s
+	WORD $0x6e641c02 // bsl v2.16b, v0.16b, v4.16b
+	FMOVQ 0(R1), F0
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
 	FMOVQ 16(R1), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 64(R1), F3
-	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
+	FMOVQ 64(R1), F0
+	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	FMOVQ 80(R1), F4
-	WORD $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	WORD $0x4e20e480 // fcmeq v0.4s, v4.4s, v0.4s
 	FMOVQ 96(R1), F4
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
 	FMOVQ 112(R1), F5
@@ -663,31 +739,39 @@ loop4:
 	FMOVQ 128(R1), F5
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
-	WORD $0x6e671c83 // bsl v3.16b, v4.16b, v7.16b
+	VMOV V0.B16, V5.B16
+	WORD $0x6e671c85 // bsl v5.16b, v4.16b, v7.16b
 	FMOVQ 0(R1), F4
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	FMOVQ 16(R1), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 16(R1), F6
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
 	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	FMOVQ 0(R1), F4
-	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 144(R1), F5
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	FMOVQ 160(R1), F5
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x4ea4d4e5 // fsub v5.4s, v7.4s, v4.4s
+	WORD $0x6e651c20 // bsl v0.16b, v1.16b, v5.16b
+	FMOVQ 0(R1), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	FMOVQ 16(R1), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ 32(R1), F4
-	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
-	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 32(R6)
-	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	WORD $0x4f300461 // sshr v1.4s, v3.4s, #16
+	FMOVQ 32(R1), F3
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	FMOVQ 48(R1), F3
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	FMOVQ F1, 32(R6)
+	WORD $0x4f300441 // sshr v1.4s, v2.4s, #16
 	FMOVQ 32(R1), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	FMOVQ 48(R1), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ 48(R1), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	FMOVQ F0, 96(R6)
 	FMOVQ 48(R5), F0
 	FMOVQ 112(R5), F1
@@ -703,22 +787,30 @@ loop4:
 	FMOVQ 128(R1), F4
 	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
 	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
-	WORD $0x6e661c62 // bsl v2.16b, v3.16b, v6.16b
+	VMOV V2.B16, V4.B16
+	WORD $0x6e661c64 // bsl v4.16b, v3.16b, v6.16b
 	FMOVQ 0(R1), F3
-	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	FMOVQ 16(R1), F4
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 16(R1), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
 	FMOVQ 48(R1), F3
-	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
-	FMOVQ 0(R1), F3
-	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	FMOVQ 144(R1), F4
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
+	FMOVQ 160(R1), F4
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x6e651c86 // bsl v6.16b, v4.16b, v5.16b
+	WORD $0x4ea3d4c4 // fsub v4.4s, v6.4s, v3.4s
+	WORD $0x6e641c02 // bsl v2.16b, v0.16b, v4.16b
+	FMOVQ 0(R1), F0
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
 	FMOVQ 16(R1), F4
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	FMOVQ 64(R1), F3
-	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
+	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
+	FMOVQ 64(R1), F0
+	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	FMOVQ 80(R1), F4
-	WORD $0x4e23e483 // fcmeq v3.4s, v4.4s, v3.4s
+	WORD $0x4e20e480 // fcmeq v0.4s, v4.4s, v0.4s
 	FMOVQ 96(R1), F4
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
 	FMOVQ 112(R1), F5
@@ -727,31 +819,39 @@ loop4:
 	FMOVQ 128(R1), F5
 	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
 	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
-	WORD $0x6e671c83 // bsl v3.16b, v4.16b, v7.16b
+	VMOV V0.B16, V5.B16
+	WORD $0x6e671c85 // bsl v5.16b, v4.16b, v7.16b
 	FMOVQ 0(R1), F4
-	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	FMOVQ 16(R1), F5
-	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 16(R1), F6
+	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
 	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	FMOVQ 0(R1), F4
-	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
+	WORD $0x4e241ca4 // and v4.16b, v5.16b, v4.16b
+	FMOVQ 144(R1), F5
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6e611ca6 // bsl v6.16b, v5.16b, v1.16b
+	FMOVQ 160(R1), F5
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x4ea4d4e5 // fsub v5.4s, v7.4s, v4.4s
+	WORD $0x6e651c20 // bsl v0.16b, v1.16b, v5.16b
+	FMOVQ 0(R1), F1
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	FMOVQ 16(R1), F5
-	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
-	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
-	FMOVQ 32(R1), F4
-	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
-	FMOVQ 48(R1), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	FMOVQ F2, 48(R6)
-	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
+	WORD $0x4e25cc20 // fmla v0.4s, v1.4s, v5.4s
+	WORD $0x4f300461 // sshr v1.4s, v3.4s, #16
+	FMOVQ 32(R1), F3
+	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	FMOVQ 48(R1), F3
+	WORD $0x4e231c83 // and v3.16b, v4.16b, v3.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	FMOVQ F1, 48(R6)
+	WORD $0x4f300441 // sshr v1.4s, v2.4s, #16
 	FMOVQ 32(R1), F2
-	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	FMOVQ 48(R1), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	FMOVQ 48(R1), F2
+	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	FMOVQ F0, 112(R6)
 	ADD $128, R5, R5
 	ADD $128, R6, R6

@@ -30,11 +30,12 @@ func (b *builder) nearestBrain(x Vec) Ints {
 
 // splitBrain returns two such, which add up to x. See RoundPairs in package simd.
 func (b *builder) splitBrain(x Vec) (leading, rest Ints) {
-	const signAndOne, largest = 0xbf800000, 0x1.fep127
+	const signAndOne, largest, largestSum = 0xbf800000, 0x1.fep127, 0x1.fffep127
 	infinite := b.IsEqual(b.Abs(x), b.Const(math.Inf(1)))
 	finite := b.Choose(infinite, b.Apply(opAnd, x, b.Bits(signAndOne)), b.Clip(x, b.Const(-largest), b.Const(largest)))
 	leading = b.IntAnd(b.nearestBrain(finite), b.IntConst(highHalf))
-	return leading, b.nearestBrain(b.Sub(x, fromBits(leading)))
+	bounded := b.Clip(x, b.Const(-largestSum), b.Const(largestSum))
+	return leading, b.nearestBrain(b.Choose(infinite, x, b.Sub(bounded, fromBits(leading))))
 }
 
 func (b *builder) joinHighHalves(first, second Ints) Vec {

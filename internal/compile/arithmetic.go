@@ -35,8 +35,8 @@ func (c *Compiler) chooseArithmetic(g *graph.Graph) *graph.Graph {
 		}
 		fused.Core = product
 		in := ops.OperandsOf(fused, w.Values(n.In))
-		if roundsVocabulary(fused, product, weights) {
-			return one(c.normalizedProduct(b, fused, in))
+		if vocabulary := c.centredVocabulary(fused, weights); vocabulary != nil {
+			return one(vocabulary.product(b, fused, in))
 		}
 		return one(b.Fuse(fused, in))
 	})

@@ -45,9 +45,10 @@ func joinConvolutions(m *match) value {
 	}
 	isPointwise := first.Groups == 1 && !exceeds(pointwise[2:], 1) && !exceeds(first.Strides, 1) && !exceeds(first.Pads, 0)
 	isDepthwise := second.Groups == pointwise[0] && second.Groups == depthwise[0] && !exceeds(second.Dilations, 1)
+	isUsual := slices.Contains([]int{3, 5, 7}, depthwise[3]) && !exceeds(second.Strides, 2) // which have kernels
 	image, known := graph.Numbers(expanded.Dims[1:])
 	gains := known && graph.Size(image) >= minExpandedFloats && 0 < pointwise[1] && pointwise[1] < maxExpandedChannels
-	if !isPointwise || !isDepthwise || !gains {
+	if !isPointwise || !isDepthwise || !isUsual || !gains {
 		return nil
 	}
 	return m.Op(op, x, m.get("pointwise"), m.get("pointwise bias"), m.get("depthwise"), m.get("depthwise bias"))

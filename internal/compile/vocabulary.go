@@ -10,87 +10,112 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// A language model's last product has inputs hundreds of times their neighbours, in channels whose
-// weights are nearly the same for every token. Rounded as they are, those cost GPT-2 up to 8% of
-// its perplexity. So each channel's weights are brought to the range from -1 to 1 first:
+// A language model's last product may have inputs hundreds of times their neighbours, in channels
+// whose weights are nearly the same for every token. Rounded as they are, those cost GPT-2 up to 8% of
+// its perplexity. So the common part of such a channel is multiplied apart, and what is left is
+// stretched to the weights' former size, which shrinks the input by as much:
 //
-//	x·W = (x∘radii)·((W - centres)/radii) + x·centres
+//	x·W = (x∘factors)·((W - centres)/factors) + x·centres
 
 // minOutputsPerChannel marks a product by a vocabulary, beside which the extra steps cost nothing.
 const minOutputsPerChannel = 8
 
-// normalized is weights whose channels all have one range.
-type normalized struct{ weights, centres, radii value }
+// centred is the terms of that formula.
+type centred struct{ weights, centres, factors value }
 
-type normalizedKey struct {
+type centredKey struct {
 	weights    *graph.Constant
 	outputAxis int
 }
 
-// roundsVocabulary reports whether a product by a vocabulary loses bits of both its sides.
-func roundsVocabulary(fused ops.Fused, p ops.EncodedProduct, w value) bool {
+// centredVocabulary returns nil unless a product by a vocabulary rounds both its sides, and has such channels.
+func (c *Compiler) centredVocabulary(fused ops.Fused, w value) *centred {
+	p := fused.Core.(ops.EncodedProduct)
 	_, multiplies := p.Core.(ops.MatMul)
-	rounds := p.Weights.DType.IsFloat() && p.Arithmetic.Input != tensor.Float32 && !p.Arithmetic.Split
+	rounds := p.Weights.IsPlain() && p.Arithmetic.Input != tensor.Float32 && !p.Arithmetic.Split
 	onlyAdds := fused.Activation.Fn == ops.Same && fused.Then.Fn == ops.Same && fused.Output == ops.Quantization{}
-	if !multiplies || !rounds || !onlyAdds {
-		return false
-	}
 	axis := ops.OutputAxis(p.Core)
-	return w.Dims[axis].Int() >= minOutputsPerChannel*w.Dims[1-axis].Int()
+	if !multiplies || !rounds || !onlyAdds || w.Dims[axis].Int() < minOutputsPerChannel*w.Dims[1-axis].Int() {
+		return nil
+	}
+	key := centredKey{w.Constant, axis}
+	if _, known := c.centred[key]; !known {
+		c.centred[key] = c.centre(w, axis)
+	}
+	return c.centred[key]
 }
 
-// normalizedProduct is the formula above.
-func (c *Compiler) normalizedProduct(b *ops.Builder, fused ops.Fused, in ops.Operands[value]) value {
+// product is the formula above.
+func (v *centred) product(b *ops.Builder, fused ops.Fused, in ops.Operands[value]) value {
 	p := fused.Core.(ops.EncodedProduct)
-	key := normalizedKey{in.W.Constant, ops.OutputAxis(p.Core)}
-	if _, known := c.normalized[key]; !known {
-		c.normalized[key] = c.normalize(in.W, key.outputAxis)
-	}
-	n := c.normalized[key]
-	common := b.Op(ops.MatMul{TransposeB: true}, in.X, n.centres)
-	in.X = b.Mul(in.X, n.radii)
-	in.W = n.weights
+	common := b.Op(ops.MatMul{TransposeB: true}, in.X, v.centres)
+	in.X = b.Mul(in.X, v.factors)
+	in.W = v.weights
 	p.Weights.DType = tensor.Float32
 	fused.Core = p
 	return b.Add(b.Fuse(fused, in), common)
 }
 
-func (c *Compiler) normalize(w value, outputAxis int) normalized {
+func (c *Compiler) centre(w value, outputAxis int) *centred {
+	ranges := c.oneSidedRanges(w, outputAxis)
+	if len(ranges) == 0 {
+		return nil
+	}
 	channels := w.Dims[1-outputAxis].Int()
-	lows, highs := c.channelRanges(w, outputAxis)
-	centres, radii := make([]float32, channels), slices.Repeat([]float32{1}, channels)
-	inverses := slices.Clone(radii)
-	for i := range channels {
-		if radius := highs[i]/2 - lows[i]/2; radius <= math.MaxFloat32 { // other channels stay as they are
-			centres[i] = lows[i] + radius
-			radii[i] = max(radius, 0x1p-100)
-			inverses[i] = 1 / radii[i]
-		}
+	centres, factors := make([]float32, channels), slices.Repeat([]float32{1}, channels)
+	for _, r := range ranges {
+		radius := r.high/2 - r.low/2
+		centres[r.channel] = r.low + radius
+		factors[r.channel] = max(radius/centres[r.channel], radius/-centres[r.channel], 0x1p-24)
 	}
 	weights := w.Constant.MapRows(c.budget, func(index int, row []float32) {
-		for i, weight := range row {
-			channel := generic.Pick(outputAxis == 0, i, index)
-			row[i] = (weight - centres[channel]) * inverses[channel]
+		for _, r := range ranges {
+			part := r.within(row, index, outputAxis)
+			for i, weight := range part {
+				part[i] = (weight - centres[r.channel]) / factors[r.channel]
+			}
 		}
 	})
-	return normalized{weights, graph.Const(graph.ArrayOf(centres, 1, channels)), graph.Const(graph.ArrayOf(radii, channels))}
+	return &centred{
+		weights: weights,
+		centres: graph.Const(graph.ArrayOf(centres, 1, channels)), factors: graph.Const(graph.ArrayOf(factors, channels)),
+	}
 }
 
-// channelRanges returns the least and the greatest weight of each channel. They leave out NaN.
-func (c *Compiler) channelRanges(w value, outputAxis int) (lows, highs []float32) {
-	channels := w.Dims[1-outputAxis].Int()
-	lows = slices.Repeat([]float32{math.MaxFloat32}, channels)
-	highs = slices.Repeat([]float32{-math.MaxFloat32}, channels)
-	w.Constant.EachRow(c.budget, func(index int, row []float32) {
-		for i, weight := range row {
-			channel := generic.Pick(outputAxis == 0, i, index)
-			if weight < lows[channel] {
-				lows[channel] = weight
-			}
-			if weight > highs[channel] {
-				highs[channel] = weight
+// channelRange is the least and the greatest weight of a channel.
+type channelRange struct {
+	channel   int
+	low, high float32
+}
+
+// within returns the channel's weights in one row of the matrix.
+func (r channelRange) within(row []float32, index, outputAxis int) []float32 {
+	if outputAxis == 0 {
+		return row[r.channel:][:1]
+	}
+	return generic.Pick(index == r.channel, row, nil)
+}
+
+// oneSidedRanges returns those of the channels whose weights are finite and all have one sign.
+func (c *Compiler) oneSidedRanges(w value, outputAxis int) []channelRange {
+	ranges := make([]channelRange, w.Dims[1-outputAxis].Int())
+	for i := range ranges {
+		ranges[i] = channelRange{i, math.MaxFloat32, -math.MaxFloat32}
+	}
+	isRuledOut := func(r channelRange) bool {
+		return !(r.low > 0 && r.high <= math.MaxFloat32 || r.high < 0 && r.low >= -math.MaxFloat32)
+	}
+	for index, row := range w.Constant.Rows(c.budget) {
+		for i := range ranges {
+			r := &ranges[i]
+			for _, weight := range r.within(row, index, outputAxis) {
+				r.low, r.high = min(r.low, weight), max(r.high, weight)
 			}
 		}
-	})
-	return lows, highs
+		ranges = slices.DeleteFunc(ranges, isRuledOut)
+		if len(ranges) == 0 {
+			break
+		}
+	}
+	return ranges
 }

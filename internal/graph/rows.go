@@ -1,35 +1,55 @@
 package graph
 
 import (
+	"iter"
+
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/tensor"
 )
 
-// EachRow shows visit the rows of a matrix of floats, as float32.
-func (c *Constant) EachRow(budget memory.Budget, visit func(index int, row []float32)) {
-	var buffer []byte
-	row := make([]float32, c.dims[1])
-	rowBytes := ByteSize(c.dtype, c.dims[1:], budget)
-	c.BorrowRows(&buffer, budget, func(first int, band *Array) {
-		for i := range band.Dims[0] {
-			widenFloats(row, c.dtype, band.Bytes[i*rowBytes:][:rowBytes])
-			visit(first+i, row)
+// Rows yields those of a matrix of floats, as float32, in memory that the next reuses.
+func (c *Constant) Rows(budget memory.Budget) iter.Seq2[int, []float32] {
+	return func(yield func(int, []float32) bool) {
+		row := make([]float32, c.dims[1])
+		rowBytes := ByteSize(c.dtype, c.dims[1:], budget)
+		bands := c.Bands(budget)
+		var buffer, band []byte
+		for i := range c.dims[0] {
+			if i%BandRows == 0 {
+				band = bands(&buffer, i, min(BandRows, c.dims[0]-i))
+			}
+			widenFloats(row, c.dtype, band[i%BandRows*rowBytes:][:rowBytes])
+			if !yield(i, row) {
+				return
+			}
 		}
-	})
+	}
+}
+
+// A BandReader returns the bytes of some rows, which may be in buffer. Several goroutines may call it at once.
+type BandReader func(buffer *[]byte, first, rows int) []byte
+
+// Bands returns a reader of a matrix. One that cannot be read in parts is loaded now.
+func (c *Constant) Bands(budget memory.Budget) BandReader {
+	rowBytes := ByteSize(c.dtype, c.dims[1:], budget)
+	if c.readAt == nil {
+		whole := c.Load(budget).Bytes
+		return func(_ *[]byte, first, rows int) []byte { return whole[first*rowBytes:][:rows*rowBytes] }
+	}
+	return func(buffer *[]byte, first, rows int) []byte {
+		band := c.within(buffer, []int{rows, c.dims[1]}, budget)
+		Check(c.readAt(band.Bytes, first*rowBytes))
+		return band.Bytes
+	}
 }
 
 // MapRows returns a float32 constant, whose rows change makes of those of a matrix of floats.
 // It can be read in bands if the matrix can.
 func (c *Constant) MapRows(budget memory.Budget, change func(index int, row []float32)) *Value {
 	width := c.dims[1]
-	rowBytes := ByteSize(c.dtype, c.dims[1:], budget)
 	readAt := func(dst []byte, offset int) error {
 		floats, first := memory.Cast[float32](dst), offset/(4*width)
-		source, err := c.bytesAt(first*rowBytes, len(floats)/width*rowBytes, budget)
-		if err != nil {
-			return err
-		}
-		widenFloats(floats, c.dtype, source)
+		widenFloats(floats, c.dtype, c.Bands(budget)(new([]byte), first, len(floats)/width))
 		for i := range len(floats) / width {
 			change(first+i, floats[i*width:][:width])
 		}
@@ -40,12 +60,4 @@ func (c *Constant) MapRows(budget memory.Budget, change func(index int, row []fl
 		v.Constant.readAt = readAt
 	}
 	return v
-}
-
-func (c *Constant) bytesAt(offset, size int, budget memory.Budget) ([]byte, error) {
-	if c.readAt == nil {
-		return c.Load(budget).Bytes[offset:][:size], nil
-	}
-	part := memory.Raw(size)
-	return part, c.readAt(part, offset)
 }

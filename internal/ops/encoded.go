@@ -19,6 +19,9 @@ type Encoding struct {
 	Scales, Zeros Value
 }
 
+// IsPlain reports whether the weights are floats that stand for themselves.
+func (e Encoding) IsPlain() bool { return e.DType.IsFloat() }
+
 // Arithmetic is the types in which a kernel holds both sides of a product, and its sums.
 type Arithmetic struct {
 	Input, Weights, Sums tensor.DType

@@ -10,12 +10,14 @@ import (
 func simulate(all, free int, stretch time.Duration) (lost, used float64) {
 	const total, stall = 10 * time.Second, 3 * time.Millisecond
 	var c crowding
+	preempted := 0
 	for at := time.Duration(0); at < total; {
 		inUse, start := c.usable(at, all), at
 		at += stretch
 		if inUse > free {
 			at += stall
-			c.stalled(at, stall, inUse)
+			preempted++
+			c.stalled(at, stall, inUse, preempted)
 			lost += stall.Seconds() / total.Seconds()
 		}
 		used += float64(inUse) * (at - start).Seconds() / total.Seconds()
@@ -40,10 +42,28 @@ func TestRareStallsCostNoCore(t *testing.T) {
 
 func TestCoresComeBack(t *testing.T) {
 	var c crowding
-	for range 100 {
-		c.stalled(time.Second, time.Second, c.usable(time.Second, 16))
+	for i := range 100 {
+		c.stalled(time.Second, time.Second, c.usable(time.Second, 16), 10*i)
 	}
 	if crowded, later := c.usable(time.Second, 16), c.usable(3*time.Second, 16); crowded != 1 || later != 16 {
 		t.Errorf("%d cores are used, and %d two seconds later", crowded, later)
+	}
+}
+
+func TestLongPartsCostNoCore(t *testing.T) {
+	var c crowding
+	for at := time.Duration(0); at < time.Second; at += 5 * time.Millisecond {
+		c.stalled(at, 4*time.Millisecond, 2, 0)
+		if c.usable(at, 2) < 2 {
+			t.Fatalf("a core is given up after %v, though no thread was stopped", at)
+		}
+	}
+}
+
+func TestASmallTeamOnALargeHostGivesUpItsOwnCores(t *testing.T) {
+	var c crowding
+	c.stalled(time.Second, time.Second, 2, 100)
+	if usable := c.usable(time.Second, 64); usable != 1 {
+		t.Errorf("%d cores are used", usable)
 	}
 }

@@ -113,7 +113,7 @@ func (t *Team) For(parts int, task Task) {
 }
 
 // await returns when the helpers have finished their parts. Each took at most one since the
-// owner took its last, so one that is far behind has lost its core. The owner then offers its own.
+// owner took its last, so one that is far behind may have lost its core. The owner then offers its own.
 func (t *Team) await(start time.Duration) {
 	finished := now()
 	due := finished + (finished - start) + patience
@@ -126,7 +126,7 @@ func (t *Team) await(start time.Duration) {
 			<-t.wake
 		}
 		t.sleeping.Store(false)
-		host.stalled(now(), now()-due, int(cores.Load()))
+		host.stalled(now(), now()-due, int(busy.Load()), preemptions())
 		t.counted = 0
 	}
 }

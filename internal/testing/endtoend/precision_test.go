@@ -50,8 +50,8 @@ func checkLowProduct(t *testing.T, dtype tensor.DType, depth, transposed int) {
 		}
 		worst = max(worst, math.Abs(float64(got)-want)/(math.Sqrt(float64(depth))*size(row)*size(column)))
 	}
-	if !(0.01 < worst && worst < 0.06) {
-		t.Errorf("the worst error is %v of a typical sum, want that of 8-bit codes", worst)
+	if !(0.002 < worst && worst < 0.06) {
+		t.Errorf("the worst error is %v of a typical sum, want that of bfloat16 or of 8-bit codes", worst)
 	}
 }
 
@@ -66,6 +66,9 @@ func TestLowPrecisionKeepsLogitsBesideAnOutlier(t *testing.T) {
 	for i := range w {
 		w[i] = float32(generic.Pick(i%depth == outlier, 0.3+random.NormFloat64()/1000, random.NormFloat64()/8))
 	}
+	for i := range w[:depth] { // a token with large weights must not spoil the others
+		w[i] *= generic.Pick[float32](i == outlier, 1, 100)
+	}
 	for transposed := range 2 {
 		stored, err := expr.Transpose(expr.Const(tensor.Of(w, tokens, depth)), 1-transposed, transposed).Eval(t.Context())
 		check(t, err)
@@ -78,7 +81,7 @@ func TestLowPrecisionKeepsLogitsBesideAnOutlier(t *testing.T) {
 			for k := range depth {
 				want += float64(x[i/tokens*depth+k]) * float64(w[i%tokens*depth+k])
 			}
-			if math.Abs(float64(got)-want) > 0.06 { // the logits of a row are about 1 apart
+			if i%tokens > 0 && math.Abs(float64(got)-want) > 0.06 { // the logits of a row are about 1 apart
 				t.Fatalf("logit %d is %v, want %v", i, got, want)
 			}
 		}

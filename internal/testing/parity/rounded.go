@@ -13,7 +13,8 @@ import (
 // RoundedKernels make cases that are large enough to be multiplied in fewer bits.
 var RoundedKernels = map[string]func(*Case){
 	"LowMatMul": (*Case).lowMatMul, "LowConv": (*Case).lowConv, "LowAttention": (*Case).lowAttention,
-	"SplitMatMul": (*Case).wideMatMul, "SplitAttention": (*Case).wideAttention,
+	"LowPackedAttention": (*Case).lowPackedAttention,
+	"SplitMatMul":        (*Case).wideMatMul, "SplitAttention": (*Case).wideAttention,
 }
 
 // Low has the case compiled at low precision. Its sums have up to some number of terms.
@@ -76,15 +77,20 @@ func (c *Case) lowAttention() {
 	c.wideAttention()
 }
 
+func (c *Case) lowPackedAttention() {
+	c.precision = device.Low
+	c.packedAttention()
+}
+
 func (c *Case) wideAttention() {
 	c.retry(func() {
 		heads := c.length(1, 2, 3)
-		queries, keys := c.length(32, 45, 70), c.length(32, 33, 64, 95, 200)
-		depth, width := oneOf(c, 32, 40, 64), graph.Int(oneOf(c, 32, 47, 64))
+		queries, keys := c.length(32, 45, 64, 70), c.length(32, 33, 64, 95, 200)
+		depth, width := oneOf(c, 32, 40, 64, 70), graph.Int(oneOf(c, 32, 47, 64, 70))
 		c.limit(2<<20, heads, queries, keys, width.Add(graph.Int(depth)))
 		in := []value{
 			c.strided(heads, queries, graph.Int(depth)),
-			c.strided(heads, keys, graph.Int(depth)),
+			c.Add(c.strided(heads, keys, graph.Int(depth)), c.Scale(c.Weights(depth), 30)), // a common bias
 			c.strided(heads, keys, width),
 		}
 		if c.coin() {

@@ -16,7 +16,7 @@ type ragged struct {
 }
 
 func (c *Case) ragged() ragged {
-	r := ragged{groups: oneOf(c, 1, 2, 3), depth: oneOf(c, 1, 8, 20, 32), width: oneOf(c, 3, 16, 40, 80)}
+	r := ragged{groups: oneOf(c, 1, 2, 3), depth: oneOf(c, 1, 8, 20, 32, 64), width: oneOf(c, 3, 16, 40, 80)}
 	r.heads = r.groups * oneOf(c, 1, 1, 2, 7)
 	r.op = ops.SequenceAttention{
 		Scale:   oneOf(c, 0.3, 0.3, 1, -0.5),

@@ -39,7 +39,7 @@ const (
 type dense struct {
 	op                           ops.Attention
 	shortcuts                    backend.Shortcuts
-	rounding                     gemm.Rounding
+	ofScores, ofValues           gemm.Rounding
 	batch                        []int
 	queries, keys, depth, width  int
 	q, k, v, mask, y             matrices
@@ -58,8 +58,9 @@ func (r *dense) Bind(c *ops.Call) {
 		out = ops.View{Dims: ops.Permute(out.Dims, order), Strides: ops.Permute(out.Strides, order)}
 	}
 	r.measure(c.In, out)
-	r.rounding = gemm.RoundingFor(r.shortcuts, min(r.queries, r.keys), r.depth, r.width)
-	tileRows := r.rounding.TileRows()
+	r.ofScores = gemm.RoundingForScores(r.shortcuts, r.queries, r.depth, r.keys)
+	r.ofValues = gemm.RoundingFor(r.shortcuts, r.queries, r.keys, r.width)
+	tileRows := max(r.ofScores.TileRows(), r.ofValues.TileRows())
 	most := max(scoreFloats/max(r.keys, 1), minQueries)
 	r.block = min(generic.RoundUp(work.Evenly(r.queries, most), tileRows), r.queries)
 	r.blocks = generic.CeilDiv(r.queries, r.block)
@@ -102,12 +103,13 @@ func (r *dense) Run(c *ops.Call) {
 	}
 	r.attach(c.In)
 	r.scores = work.NewPerWorker[float32](c.Workspace, r.block*generic.RoundUp(r.keys, gemm.FloatTile.Columns))
-	r.scratch = work.NewPerWorker[simd.Quad](c.Workspace, r.rounding.ScratchSize(r.block, max(r.depth, r.keys)))
+	scratchSize := max(r.ofScores.ScratchSize(r.block, r.depth), r.ofValues.ScratchSize(r.block, r.keys))
+	r.scratch = work.NewPerWorker[simd.Quad](c.Workspace, scratchSize)
 	if !r.few() {
-		r.keyPanels = work.NewPerWorker[float32](c.Workspace, r.rounding.PackedSize(r.depth, r.keys))
+		r.keyPanels = work.NewPerWorker[float32](c.Workspace, r.ofScores.PackedSize(r.depth, r.keys))
 	}
 	if !r.few() || r.width%simd.Lanes() != 0 {
-		r.valPanels = work.NewPerWorker[float32](c.Workspace, r.rounding.PackedSize(r.keys, r.width))
+		r.valPanels = work.NewPerWorker[float32](c.Workspace, r.ofValues.PackedSize(r.keys, r.width))
 	}
 	c.Team.For(r.parts, r)
 }
@@ -124,7 +126,7 @@ func (r *dense) Do(worker, part int) {
 		}
 		rows := min(r.block, r.queries-row)
 		q := r.q.at(r.batch, head, row)
-		seen := min(generic.RoundUp(max(r.seen(row+rows-1), 1), r.rounding.Granule()), r.keys)
+		seen := min(generic.RoundUp(max(r.seen(row+rows-1), 1), r.ofValues.Granule()), r.keys)
 		if r.few() {
 			for i := range rows {
 				k := simd.Dots{
@@ -149,11 +151,11 @@ func (r *dense) Do(worker, part int) {
 func (r *dense) packHead(worker, head int) (keys, values gemm.Matrix) {
 	k, v, scratch := r.k.at(r.batch, head, 0), r.v.at(r.batch, head, 0), r.scratch.Of(worker)
 	if !r.few() {
-		keys = r.rounding.Pack(r.keyPanels.Of(worker), k, r.depth, r.keys, r.k.stride, true, scratch)
+		keys = r.ofScores.Pack(r.keyPanels.Of(worker), k, r.depth, r.keys, r.k.stride, true, scratch)
 	} else if r.width%simd.Lanes() == 0 {
 		return keys, gemm.Unpacked(v, r.keys, r.width, r.v.stride)
 	}
-	return keys, r.rounding.Pack(r.valPanels.Of(worker), v, r.keys, r.width, r.v.stride, false, scratch)
+	return keys, r.ofValues.Pack(r.valPanels.Of(worker), v, r.keys, r.width, r.v.stride, false, scratch)
 }
 
 // seen returns how many keys a query sees.

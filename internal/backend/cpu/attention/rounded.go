@@ -10,40 +10,48 @@ import (
 // roundedGroup holds a worker's keys and values in fewer bits, where that is allowed and pays.
 // A sequence's own length decides that, so its result does not depend on the others.
 type roundedGroup struct {
-	gemm.Rounding
-	keys, values []gemm.Matrix // for each tile
-	memory       []float32
-	scratch      []simd.Quad
+	ofScores, ofValues gemm.Rounding
+	keys, values       []gemm.Matrix // for each tile
+	memory             []float32
+	scratch            []simd.Quad
 }
 
-func (w *worker) roundingFor(keys int) gemm.Rounding {
-	return gemm.RoundingFor(w.shortcuts, keys, w.depth, w.width)
+// choose sets the roundings for a sequence of some length.
+func (g *roundedGroup) choose(w *worker, keys int) {
+	g.ofScores = gemm.RoundingForScores(w.shortcuts, keys, w.depth, keys)
+	g.ofValues = gemm.RoundingFor(w.shortcuts, keys, keys, w.width)
 }
 
 // prepare takes the memory for sequences of up to some number of keys.
 func (g *roundedGroup) prepare(w *worker, workspace *ops.Workspace, longest int) {
-	r := w.roundingFor(longest)
-	if r.IsPlain() {
+	g.choose(w, longest)
+	if g.ofScores.IsPlain() && g.ofValues.IsPlain() {
 		return
 	}
-	perTile := r.PackedSize(w.depth, tileKeys) + r.PackedSize(tileKeys, w.width)
+	perTile := g.ofScores.PackedSize(w.depth, tileKeys) + g.ofValues.PackedSize(tileKeys, w.width)
 	g.memory = ops.Scratch[float32](workspace, generic.CeilDiv(longest, tileKeys)*perTile)
-	g.scratch = ops.Scratch[simd.Quad](workspace, r.ScratchSize(w.unitQueries*w.groupHeads, max(w.depth, tileKeys)))
+	rows := w.unitQueries * w.groupHeads
+	scratchSize := max(g.ofScores.ScratchSize(rows, w.depth), g.ofValues.ScratchSize(rows, tileKeys))
+	g.scratch = ops.Scratch[simd.Quad](workspace, scratchSize)
 }
 
 // begin packs the group in hand, whose sequence starts at some token.
 func (g *roundedGroup) begin(w *worker, firstToken int) {
-	g.Rounding = w.roundingFor(w.keys)
+	g.choose(w, w.keys)
 	g.keys, g.values = g.keys[:0], g.values[:0]
 	free := g.memory
-	for position := 0; position < w.keys && !g.IsPlain(); position += tileKeys {
+	for position := 0; position < w.keys; position += tileKeys {
 		count := min(tileKeys, w.keys-position)
-		k := w.k.of(firstToken+position, w.group)
-		v := w.v.of(firstToken+position, w.group)
-		g.keys = append(g.keys, g.Pack(free, k, w.depth, count, w.k.batch[0], true, g.scratch))
-		free = free[g.PackedSize(w.depth, count):]
-		g.values = append(g.values, g.Pack(free, v, count, w.width, w.v.batch[0], false, g.scratch))
-		free = free[g.PackedSize(count, w.width):]
+		if !g.ofScores.IsPlain() {
+			k := w.k.of(firstToken+position, w.group)
+			g.keys = append(g.keys, g.ofScores.Pack(free, k, w.depth, count, w.k.batch[0], true, g.scratch))
+			free = free[g.ofScores.PackedSize(w.depth, count):]
+		}
+		if !g.ofValues.IsPlain() {
+			v := w.v.of(firstToken+position, w.group)
+			g.values = append(g.values, g.ofValues.Pack(free, v, count, w.width, w.v.batch[0], false, g.scratch))
+			free = free[g.ofValues.PackedSize(count, w.width):]
+		}
 	}
 }
 

@@ -52,15 +52,19 @@ func (w *worker) begin(sequence, group int) {
 	first, keys := w.batch.Keys(sequence)
 	w.keys = keys
 	w.rounded.begin(w, first)
-	if w.op.Paged || !w.rounded.IsPlain() {
+	if w.op.Paged {
 		return
 	}
 	for position := 0; position < keys; position += ops.PageLength {
 		count := min(ops.PageLength, keys-position)
-		k := w.k.of(first+position, group)
-		v := w.v.of(first+position, group)
-		block.Transpose(w.keyPages[position*w.depth:], ops.PageLength, k, w.k.batch[0], count, w.depth)
-		block.Copy(w.valuePages[position*w.sumPitch:], w.sumPitch, v, w.v.batch[0], count, w.width)
+		if w.rounded.ofScores.IsPlain() {
+			k := w.k.of(first+position, group)
+			block.Transpose(w.keyPages[position*w.depth:], ops.PageLength, k, w.k.batch[0], count, w.depth)
+		}
+		if w.rounded.ofValues.IsPlain() {
+			v := w.v.of(first+position, group)
+			block.Copy(w.valuePages[position*w.sumPitch:], w.sumPitch, v, w.v.batch[0], count, w.width)
+		}
 	}
 }
 
@@ -104,7 +108,7 @@ func (w *worker) attend(first, end int) {
 	w.startRows(u)
 	firstKey, _ := w.op.Seen(u.position, w.keys)
 	_, endKey := w.op.Seen(u.position+u.queries-1, w.keys)
-	endKey = min(generic.RoundUp(endKey, w.rounded.Granule()), w.keys)
+	endKey = min(generic.RoundUp(endKey, w.rounded.ofValues.Granule()), w.keys)
 	for from := firstKey / tileKeys * tileKeys; from < endKey; from += tileKeys {
 		to := min(from+tileKeys, endKey)
 		w.score(u, from, to)
@@ -136,7 +140,7 @@ func (w *worker) startRows(u unit) {
 func (w *worker) score(u unit, from, to int) {
 	rows := w.softmax.Rows
 	p := gemm.Product{A: w.q.of(u.token, w.group*w.groupHeads), RowStarts: w.rowStarts[:rows], CStride: w.scorePitch}
-	if !w.rounded.IsPlain() {
+	if !w.rounded.ofScores.IsPlain() {
 		w.rounded.score(w, p, from, to)
 		return
 	}
@@ -220,7 +224,7 @@ var hidden = slices.Repeat([]float32{float32(math.Inf(-1))}, tileKeys)
 // addValues adds those of one tile to the sums, by their weights.
 func (w *worker) addValues(from, to int) {
 	p := gemm.Product{AStride: w.scorePitch, C: w.sums, CStride: w.sumPitch, Accumulate: true}
-	if !w.rounded.IsPlain() {
+	if !w.rounded.ofValues.IsPlain() {
 		w.rounded.addValues(w, p, from, to)
 		return
 	}

@@ -65,7 +65,7 @@ func (r *integer) Bind(c *ops.Call) {
 	w, tile := r.weights, simd.ByteGemmTile()
 	m := c.Out[0].Size() / w.outputs
 	if simd.Available().Has(simd.AMX) && m >= minTileRows && w.depth >= minTileDepth {
-		tile = onTiles(tile)
+		tile = onAMX(tile)
 	}
 	r.input.bind(c.Workspace, c.In[0])
 	r.shares = newShares(c.Workspace, tile, m, w.depth, w.outputs, 1)
@@ -112,7 +112,7 @@ func (r *integer) Run(c *ops.Call) {
 	if r.output.Quantizes() {
 		r.results = work.NewPerWorker[float32](c.Workspace, rows*k.BStride)
 	}
-	if usesTiles(r.shares.tile) {
+	if r.shares.tile.OnAMX {
 		r.scratch = work.NewPerWorker[simd.Quad](c.Workspace, rows*(simd.TileSumStride+tileStride(r.weights.panelRows)))
 	}
 	c.Team.For(r.shares.parts(), r)
@@ -143,7 +143,7 @@ func (r *integer) Do(worker, part int) {
 		k.A = k.A[row*k.AStride:]
 	}
 	var tiles simd.TileGemm
-	if usesTiles(r.shares.tile) {
+	if r.shares.tile.OnAMX {
 		tiles = r.handToTiles(&k, r.scratch.Of(worker))
 	}
 	for panel := first; panel < last; panel++ {

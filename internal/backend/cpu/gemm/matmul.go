@@ -65,7 +65,8 @@ func (r *batched) Bind(c *ops.Call) {
 		r.Batch = nil
 		r.aStride = ops.Pitch(c.In[0])
 	}
-	r.rounding = RoundingFor(r.shortcuts, r.M, r.K, r.N)
+	// Bfloat16 alone would not do, since this may be the scores of an attention that was not fused.
+	r.rounding = RoundingFor(backend.Shortcuts{SplitFactors: r.shortcuts.SplitFactors}, r.M, r.K, r.N)
 	r.share(c.Workspace)
 }
 

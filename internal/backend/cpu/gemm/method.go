@@ -52,7 +52,7 @@ func (r runs) clearQuads(first, end int) {
 // leftLayout returns the length of a row of the left side, with the zeros that fill its last tile, and the stride of rows.
 func leftLayout(m method, taps, channels int) (length, stride int) {
 	quads, _ := m.quads(channels)
-	if !usesTiles(m.tile()) {
+	if !m.tile().OnAMX {
 		return taps * quads, taps * quads
 	}
 	length = generic.RoundUp(taps*quads, simd.TileSide)
@@ -62,7 +62,7 @@ func leftLayout(m method, taps, channels int) (length, stride int) {
 // panelRows returns how many rows a panel of the right side has.
 func panelRows(m method, taps, channels int) int {
 	_, quads := m.quads(channels)
-	if usesTiles(m.tile()) {
+	if m.tile().OnAMX {
 		return generic.RoundUp(taps*quads, simd.TileSide)
 	}
 	return taps * quads
@@ -76,7 +76,7 @@ func roundedMatrix(m method, taps, channels, cols int) (_ Matrix, size int) {
 	return matrix, panel * generic.CeilDiv(cols, width)
 }
 
-// packColumns rounds runs, some taps to a column, into the rows of a panel. It has them wait in their own quads.
+// packColumns rounds runs into their own quads, and transposes those into the rows of a panel. Some taps make a column.
 func packColumns(m method, rows []simd.Quad, columns runs, taps int) {
 	_, columns.quadStride = m.quads(columns.channels)
 	m.roundRight(columns)
@@ -92,21 +92,28 @@ type Rounding struct {
 	pairs *pairs
 }
 
-// minRoundedSide is the least size, along each axis of a product, that repays rounding both its sides.
-const minRoundedSide = 32
+// These are the least sizes, along each axis of a product, that repay rounding or splitting both its sides.
+const minRoundedSide, minSplitSide = 32, 64
 
 // RoundingFor returns the fastest that some shortcuts allow, for products of some size.
 func RoundingFor(allowed backend.Shortcuts, m, depth, width int) Rounding {
-	switch hasTiles := simd.Available().Has(simd.AMX); {
-	case min(m, depth, width) < minRoundedSide:
-	case hasTiles && allowed.HalfFactors:
+	side := min(m, depth, width)
+	switch hasAMX := simd.Available().Has(simd.AMX); {
+	case side < minRoundedSide:
+	case hasAMX && allowed.HalfFactors:
 		return Rounding{&tilePairs}
-	case hasTiles && allowed.SplitFactors:
+	case hasAMX && allowed.SplitFactors && side >= minSplitSide:
 		return Rounding{&splitPairs}
 	case allowed.HalfFactors && simd.HasPairGemm() && simd.PairGemmTile().Steps == 1: // interleaving is slow
 		return Rounding{&vectorPairs}
 	}
 	return Rounding{}
+}
+
+// RoundingForScores is for a product that goes into a softmax. That turns its absolute error into a
+// relative one, and the keys of some models share a bias of hundreds. So it is one level more exact.
+func RoundingForScores(allowed backend.Shortcuts, m, depth, width int) Rounding {
+	return RoundingFor(backend.Shortcuts{SplitFactors: allowed.HalfFactors}, m, depth, width)
 }
 
 // IsPlain reports whether nothing is rounded.

@@ -69,7 +69,7 @@ func (l *lookahead) next() []float32 {
 // blockRows returns how many of m rows to take at a time, for sums of some depth. They
 // stay in the second-level cache while the panels go by.
 func blockRows(m, depth int, tile simd.Tile) int {
-	if usesTiles(tile) {
+	if tile.OnAMX {
 		limit := max(min(tileBlockQuads/max(depth, 1), maxTileBlockRows)/tile.Rows, 1) * tile.Rows
 		return generic.RoundUp(work.Evenly(m, limit), tile.Rows)
 	}

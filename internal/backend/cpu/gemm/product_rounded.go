@@ -27,10 +27,10 @@ func (p *Product) round(dst []simd.Quad, m int) quadRows {
 	return quadRows{quads: dst, count: m, stride: stride, length: length}
 }
 
-// runRounded is Run for rows that have been rounded. The end of Scratch is for their sums.
+// runRounded is Run for rows that have been rounded. Their sums go in Scratch, after the room for the rows.
 func (p *Product) runRounded(a quadRows, first, end int) {
 	b := &p.B
-	sums := p.Scratch[len(p.Scratch)-a.count*simd.TileSumStride:]
+	sums := p.Scratch[a.count*a.stride:][:a.count*simd.TileSumStride]
 	k := simd.QuadProduct{
 		M: a.count, K: a.length, A: a.quads, AStride: a.stride, ARows: a.starts, Segments: a.segments,
 		BStride: b.RowStride, CStride: p.CStride, Accumulate: p.Accumulate,

@@ -141,7 +141,7 @@ func (r *rounded) rowsOf(worker, row, end int) quadRows {
 	}
 	rows.starts = r.locate(worker, row, end)
 	rows.segments = r.windows.Segments
-	if usesTiles(r.shares.tile) {
+	if r.shares.tile.OnAMX {
 		length, _ := leftLayout(r.weights.method, r.taps, r.weights.Rows)
 		return rows.gathered(r.scratch.Of(worker), length)
 	}

@@ -25,7 +25,7 @@ func packRounded(s *backend.Setup, m method, core graph.Op, w *graph.Value) Matr
 		p := roundedPacker{Setup: s, core: core}
 		p.pack(m, w)
 		if p.metInfinity {
-			// Only splitting keeps an infinity from meeting the rest of an input, which may have either sign.
+			// The two parts of an input may differ in sign, and an infinite weight times both would add up to NaN.
 			p.pack(&splitPairs, w)
 		}
 		return p.matrix

@@ -30,7 +30,7 @@ const (
 
 func newShares(w *ops.Workspace, tile simd.Tile, m, depth, width, groups int) Shares {
 	s := Shares{M: m, Depth: depth, Width: width, Groups: groups, tile: tile, rows: blockRows(m, depth, tile)}
-	s.streams = groups == 1 && !usesTiles(tile) && depth*width <= cachedWeights && m > 2*s.rows
+	s.streams = groups == 1 && !tile.OnAMX && depth*width <= cachedWeights && m > 2*s.rows
 	if s.streams {
 		tilesInCache := max(streamedFloats/(depth+2*width)/tile.Rows, 2)
 		s.rows = min(s.rows, tilesInCache*tile.Rows)

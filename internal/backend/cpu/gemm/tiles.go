@@ -11,13 +11,12 @@ const (
 	tileBlockQuads   = 160 << 10
 )
 
-// onTiles returns the tile of a product whose sums AMX computes, and a vector kernel finishes.
-func onTiles(vector simd.Tile) simd.Tile {
+// onAMX returns the tile of a product whose sums AMX computes, and a vector kernel finishes.
+func onAMX(vector simd.Tile) simd.Tile {
 	vector.Rows = tileRows
+	vector.OnAMX = true
 	return vector
 }
-
-func usesTiles(t simd.Tile) bool { return t.Rows == tileRows }
 
 // tileStride returns a stride for rows of whole tiles that spreads them over the cache's sets.
 func tileStride(length int) int { return length | simd.TileSide }

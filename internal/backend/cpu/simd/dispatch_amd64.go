@@ -43,8 +43,8 @@ var families = []*family{
 }
 
 var attentionFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *RunningSoftmax) vector() bool {
@@ -72,8 +72,8 @@ func (k *Rotate) vector() bool {
 }
 
 var backwardFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *SoftmaxGradient) vector() bool {
@@ -115,8 +115,8 @@ func (k *NormGradient) vector() bool {
 }
 
 var binaryFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *Binary) vector() bool {
@@ -294,10 +294,10 @@ func (k *Binary) vector() bool {
 }
 
 var blockgemmFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avxvnni, AVX2 | AVXVNNI, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
-	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avxvnni, AVX2 | AVXVNNI, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *BlockGemm) vector() bool {
@@ -429,10 +429,10 @@ func (k *RoundBlocks) vector() bool {
 }
 
 var bytegemmFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avxvnni, AVX2 | AVXVNNI, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
-	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avxvnni, AVX2 | AVXVNNI, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *ByteGemm) vector() bool {
@@ -512,8 +512,8 @@ func (k *ByteGemm) vector() bool {
 }
 
 var convertFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *Widen) vector() bool {
@@ -589,8 +589,8 @@ func (k *Narrow) vector() bool {
 }
 
 var depthwiseFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *Depthwise) vector() bool {
@@ -804,8 +804,8 @@ func (k *Depthwise) vector() bool {
 }
 
 var bytedepthwiseFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *ByteDepthwise) vector() bool {
@@ -955,8 +955,8 @@ func (k *ByteDepthwise) vector() bool {
 }
 
 var encodedFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *Unpack) vector() bool {
@@ -1028,8 +1028,8 @@ func (k *EncodedGemv) vector() bool {
 }
 
 var foldFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *Window) vector() bool {
@@ -1105,8 +1105,8 @@ func (k *Reduce) vector() bool {
 }
 
 var gemmFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *Gemm) vector() bool {
@@ -1188,8 +1188,8 @@ func (k *peak) vector() bool {
 }
 
 var normalizeFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *Softmax) vector() bool {
@@ -1231,7 +1231,7 @@ func (k *Norm) vector() bool {
 }
 
 var pairgemmFamily = newFamily(
-	implementation{avx512bf16, AVX2 | AVX512 | AVX512VNNI | AVX512BF16, Tile{6, 64, 16, 1}},
+	implementation{avx512bf16, AVX2 | AVX512 | AVX512VNNI | AVX512BF16, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *PairGemm) vector() bool {
@@ -1264,8 +1264,8 @@ func (k *PairGemm) vector() bool {
 }
 
 var pairsFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *RoundPairs) vector() bool {
@@ -1321,7 +1321,7 @@ func (k *RoundGroups) vector() bool {
 }
 
 var tilesFamily = newFamily(
-	implementation{amx, AVX2 | AMX, Tile{6, 16, 8, 1}},
+	implementation{amx, AVX2 | AMX, Tile{6, 16, 8, 1, false}},
 )
 
 func (k *tileBlocks) vector() bool {
@@ -1370,7 +1370,7 @@ func (k *tileBlocks) vector() bool {
 }
 
 var transposeFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
 )
 
 func (k *Transpose) vector() bool {
@@ -1419,8 +1419,8 @@ func (k *Transpose) vector() bool {
 }
 
 var unaryFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *Unary) vector() bool {
@@ -1530,8 +1530,8 @@ func (k *Unary) vector() bool {
 }
 
 var winogradFamily = newFamily(
-	implementation{avx2, AVX2, Tile{6, 16, 8, 1}},
-	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1}},
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
 )
 
 func (k *WinogradInput) vector() bool {

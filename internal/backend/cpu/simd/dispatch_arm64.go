@@ -39,7 +39,7 @@ var families = []*family{
 }
 
 var attentionFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *RunningSoftmax) vector() bool {
@@ -63,7 +63,7 @@ func (k *Rotate) vector() bool {
 }
 
 var backwardFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *SoftmaxGradient) vector() bool {
@@ -94,7 +94,7 @@ func (k *NormGradient) vector() bool {
 }
 
 var binaryFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Binary) vector() bool {
@@ -189,9 +189,9 @@ func (k *Binary) vector() bool {
 }
 
 var blockgemmFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
-	implementation{neondot, NEON | NEONDot, Tile{6, 16, 4, 1}},
-	implementation{neoni8mm, NEON | NEONDot | NEONI8MM, Tile{6, 16, 4, 2}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+	implementation{neondot, NEON | NEONDot, Tile{6, 16, 4, 1, false}},
+	implementation{neoni8mm, NEON | NEONDot | NEONI8MM, Tile{6, 16, 4, 2, false}},
 )
 
 func (k *BlockGemm) vector() bool {
@@ -307,9 +307,9 @@ func (k *RoundBlocks) vector() bool {
 }
 
 var bytegemmFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
-	implementation{neondot, NEON | NEONDot, Tile{6, 16, 4, 1}},
-	implementation{neoni8mm, NEON | NEONDot | NEONI8MM, Tile{6, 16, 4, 2}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+	implementation{neondot, NEON | NEONDot, Tile{6, 16, 4, 1, false}},
+	implementation{neoni8mm, NEON | NEONDot | NEONI8MM, Tile{6, 16, 4, 2, false}},
 )
 
 func (k *ByteGemm) vector() bool {
@@ -384,7 +384,7 @@ func (k *ByteGemm) vector() bool {
 }
 
 var convertFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Widen) vector() bool {
@@ -432,7 +432,7 @@ func (k *Narrow) vector() bool {
 }
 
 var depthwiseFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Depthwise) vector() bool {
@@ -545,7 +545,7 @@ func (k *Depthwise) vector() bool {
 }
 
 var bytedepthwiseFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *ByteDepthwise) vector() bool {
@@ -626,7 +626,7 @@ func (k *ByteDepthwise) vector() bool {
 }
 
 var encodedFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Unpack) vector() bool {
@@ -672,7 +672,7 @@ func (k *EncodedGemv) vector() bool {
 }
 
 var foldFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Window) vector() bool {
@@ -720,7 +720,7 @@ func (k *Reduce) vector() bool {
 }
 
 var gemmFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Gemm) vector() bool {
@@ -783,7 +783,7 @@ func (k *peak) vector() bool {
 }
 
 var normalizeFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Softmax) vector() bool {
@@ -814,7 +814,7 @@ func (k *Norm) vector() bool {
 }
 
 var pairgemmFamily = newFamily(
-	implementation{neonbf16, NEON | NEONDot | NEONI8MM | NEONBF16, Tile{6, 16, 4, 2}},
+	implementation{neonbf16, NEON | NEONDot | NEONI8MM | NEONBF16, Tile{6, 16, 4, 2, false}},
 )
 
 func (k *PairGemm) vector() bool {
@@ -847,7 +847,7 @@ func (k *PairGemm) vector() bool {
 }
 
 var pairsFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *RoundPairs) vector() bool {
@@ -889,7 +889,7 @@ var tilesFamily = newFamily()
 func (*tileBlocks) vector() bool { return false }
 
 var transposeFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Transpose) vector() bool {
@@ -924,7 +924,7 @@ func (k *Transpose) vector() bool {
 }
 
 var unaryFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *Unary) vector() bool {
@@ -985,7 +985,7 @@ func (k *Unary) vector() bool {
 }
 
 var winogradFamily = newFamily(
-	implementation{neon, NEON, Tile{6, 16, 4, 1}},
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
 
 func (k *WinogradInput) vector() bool {

@@ -72,6 +72,8 @@ type Tile struct {
 	// Steps is how many rows of B one instruction takes: 1, or 2 where it multiplies small
 	// matrices. K is then even, and B's rows are packed, and interleaved by [Tile.Interleave].
 	Steps int
+	// OnAMX says that the block is held in AMX's tile registers.
+	OnAMX bool
 }
 
 // widestTile is the most columns in any tile.

@@ -43,11 +43,11 @@ func (k *RoundPairs) portable() {
 			}
 			first, at := k.First[row*k.XStride+col], row*k.YStride+col
 			if !k.Split {
-				k.Y[at] = joinPair(nearestBrain(first), nearestBrain(second))
+				k.Y[at] = joinPair(nearestBF16(first), nearestBF16(second))
 				continue
 			}
-			firstLeading, firstRest := splitBrain(first)
-			secondLeading, secondRest := splitBrain(second)
+			firstLeading, firstRest := splitBF16(first)
+			secondLeading, secondRest := splitBF16(second)
 			k.Y[at] = joinPair(firstLeading, secondLeading)
 			k.Rest[at] = joinPair(firstRest, secondRest)
 		}
@@ -58,21 +58,21 @@ func joinPair(first, second float32) Quad {
 	return quadOfBits(math.Float32bits(first)>>16 | math.Float32bits(second))
 }
 
-// nearestBrain returns the bfloat16 that is nearest to x.
-func nearestBrain(x float32) float32 {
+// nearestBF16 returns the bfloat16 that is nearest to x.
+func nearestBF16(x float32) float32 {
 	const signAndExponent = 0xff800000
 	halfUnit := math.Float32frombits(math.Float32bits(x)&signAndExponent) * 0x1p-8
 	return math.Float32frombits(math.Float32bits(x+halfUnit) &^ 0xffff)
 }
 
-func splitBrain(x float32) (leading, rest float32) {
+func splitBF16(x float32) (leading, rest float32) {
 	// These are the largest bfloat16, and the largest sum of two that is a finite float32.
 	const largest, largestSum = 0x1.fep127, 0x1.fffep127
 	if math.IsInf(float64(x), 0) {
 		return float32(math.Copysign(1, float64(x))), x
 	}
-	leading = nearestBrain(clip(x, -largest, largest))
-	return leading, nearestBrain(clip(x, -largestSum, largestSum) - leading)
+	leading = nearestBF16(clip(x, -largest, largest))
+	return leading, nearestBF16(clip(x, -largestSum, largestSum) - leading)
 }
 
 // GroupPairs is how many pairs a group of [RoundGroups] has.

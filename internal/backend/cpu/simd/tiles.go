@@ -40,7 +40,7 @@ type TileGemm struct {
 	A, B             []Quad
 	AStride, BStride int
 	Sums             []Quad
-	// Prefetch is pulled into the L2 cache evenly over the call.
+	// Prefetch is pulled into the L2 cache evenly over the call, as far as there is time.
 	Prefetch []Quad
 }
 
@@ -100,7 +100,7 @@ type tileBlocks struct {
 
 // runBlocks computes some rows and columns, each of which are whole blocks or less than one.
 func (k *TileGemm) runBlocks(row, rows, column, columns int, prefetch []Quad) {
-	const side, linesPerTile, cacheLine = 2 * TileSide, 8, 64
+	const side, linesPerPass, cacheLine = 2 * TileSide, 32, 64
 	height := min(rows, side)
 	blocks := tileBlocks{
 		Arithmetic: k.Arithmetic, Shapes: &shapesByHeight[height], Steps: k.Steps,
@@ -111,7 +111,7 @@ func (k *TileGemm) runBlocks(row, rows, column, columns int, prefetch []Quad) {
 	}
 	if len(prefetch) > 0 {
 		_, inB := k.Arithmetic.parts()
-		prefetches := blocks.RowBlocks * blocks.ColumnBlocks * k.Steps * inB * linesPerTile
+		prefetches := blocks.RowBlocks * blocks.ColumnBlocks * k.Steps * inB * linesPerPass / blocks.Down
 		blocks.Prefetch = prefetch
 		blocks.PrefetchStep = min(4*len(prefetch)/prefetches, cacheLine)
 	}

@@ -85,6 +85,22 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	SUBQ       $+1, R13
 	CMPQ       R13, $+0
 	JGT        loop6
@@ -165,6 +181,22 @@ loop6:
 	LEAQ       64(R11), R11
 	LEAQ       64(R12), R12
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -274,6 +306,54 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	SUBQ       $+1, R12
 	CMPQ       R12, $+0
 	JGT        loop6
@@ -348,6 +428,54 @@ loop6:
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x49; BYTE $0x5e; BYTE $0xc4 // tdpbusd tmm0, tmm4, tmm6
 	LEAQ       64(R11), R11
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -462,6 +590,22 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	SUBQ       $+1, R13
 	CMPQ       R13, $+0
 	JGT        loop6
@@ -542,6 +686,22 @@ loop6:
 	LEAQ       64(R11), R11
 	LEAQ       64(R12), R12
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -651,6 +811,54 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	SUBQ       $+1, R12
 	CMPQ       R12, $+0
 	JGT        loop6
@@ -725,6 +933,54 @@ loop6:
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	LEAQ       64(R11), R11
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -852,7 +1108,39 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -973,7 +1261,39 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -1091,7 +1411,103 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -1203,7 +1619,103 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -1324,6 +1836,22 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	SUBQ       $+1, R13
 	CMPQ       R13, $+0
 	JGT        loop6
@@ -1408,6 +1936,22 @@ loop6:
 	LEAQ       128(R11), R11
 	LEAQ       128(R12), R12
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
@@ -1520,6 +2064,54 @@ loop6:
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	SUBQ       $+1, R12
 	CMPQ       R12, $+0
 	JGT        loop6
@@ -1596,6 +2188,54 @@ loop6:
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	LEAQ       128(R11), R11
 	LEAQ       (DI)(R10*4), DI
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
+	PREFETCHT1 (BX)
+	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)
 	ADDQ       tileBlocks_PrefetchStep+0(AX), BX
 	PREFETCHT1 (BX)

@@ -56,7 +56,7 @@ func writeSets(w *bytes.Buffer, sets []instructionSet) {
 func (f family) writeChoices(w *bytes.Buffer, arch string) {
 	fmt.Fprintf(w, "\nvar %sFamily = newFamily(", f.name)
 	for _, s := range setsOf(arch, f.sets) {
-		tile := fmt.Sprintf("Tile{%d, %d, %d, %d}", s.tileRows, s.lanes*s.panelVectors, s.lanes, s.stepsAtOnce())
+		tile := fmt.Sprintf("Tile{%d, %d, %d, %d, false}", s.tileRows, s.lanes*s.panelVectors, s.lanes, s.stepsAtOnce())
 		fmt.Fprintf(w, "\nimplementation{%s, %s, %s},", s.name, s.needs, tile)
 	}
 	fmt.Fprint(w, "\n)\n")

@@ -21,21 +21,21 @@ func pairVariants(instructionSet) []variant {
 
 const highHalf = 0xffff0000
 
-// nearestBrain returns floats whose high halves are x rounded to bfloat16. It adds half a unit
+// nearestBF16 returns floats whose high halves are x rounded to bfloat16. It adds half a unit
 // as a float, since adding to the bits would turn some NaNs into zeros.
-func (b *builder) nearestBrain(x Vec) Ints {
+func (b *builder) nearestBF16(x Vec) Ints {
 	const signAndExponent = 0xff800000
 	return bitsOf(b.MulAdd(b.Apply(opAnd, x, b.Bits(signAndExponent)), b.Const(0x1p-8), x))
 }
 
-// splitBrain returns two such, which add up to x. See RoundPairs in package simd.
-func (b *builder) splitBrain(x Vec) (leading, rest Ints) {
+// splitBF16 returns two such, which add up to x. See RoundPairs in package simd.
+func (b *builder) splitBF16(x Vec) (leading, rest Ints) {
 	const signAndOne, largest, largestSum = 0xbf800000, 0x1.fep127, 0x1.fffep127
 	infinite := b.IsEqual(b.Abs(x), b.Const(math.Inf(1)))
 	finite := b.Choose(infinite, b.Apply(opAnd, x, b.Bits(signAndOne)), b.Clip(x, b.Const(-largest), b.Const(largest)))
-	leading = b.IntAnd(b.nearestBrain(finite), b.IntConst(highHalf))
+	leading = b.IntAnd(b.nearestBF16(finite), b.IntConst(highHalf))
 	bounded := b.Clip(x, b.Const(-largestSum), b.Const(largestSum))
-	return leading, b.nearestBrain(b.Choose(infinite, x, b.Sub(bounded, fromBits(leading))))
+	return leading, b.nearestBF16(b.Choose(infinite, x, b.Sub(bounded, fromBits(leading))))
 }
 
 func (b *builder) joinHighHalves(first, second Ints) Vec {
@@ -46,11 +46,11 @@ func (b *builder) joinHighHalves(first, second Ints) Vec {
 // storePairs writes the pairs of two spans to y, and if they are split the pairs of what is left to rest.
 func (b *builder) storePairs(y, rest Addr, s span, first, second Vec, split bool) {
 	if !split {
-		b.Store(y, s, b.joinHighHalves(b.nearestBrain(first), b.nearestBrain(second)))
+		b.Store(y, s, b.joinHighHalves(b.nearestBF16(first), b.nearestBF16(second)))
 		return
 	}
-	firstLeading, firstRest := b.splitBrain(first)
-	secondLeading, secondRest := b.splitBrain(second)
+	firstLeading, firstRest := b.splitBF16(first)
+	secondLeading, secondRest := b.splitBF16(second)
 	b.Store(y, s, b.joinHighHalves(firstLeading, secondLeading))
 	b.Store(rest, s, b.joinHighHalves(firstRest, secondRest))
 }

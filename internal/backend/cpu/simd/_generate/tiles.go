@@ -9,8 +9,9 @@ const (
 	tileSide = 16
 	// sumStride is between the rows of TileGemm's Sums.
 	sumStride = 64
-	// linesPerPass are prefetched for each tile of B that a column goes through.
-	linesPerPass = 8
+	// linesPerPass are prefetched for each step of B, by a block of one tile's height: half a panel's
+	// worth. A taller block fetches half as many, since others are likely to follow it.
+	linesPerPass = 32
 )
 
 // A tileKind is one Arithmetic of TileGemm. A split side has a tile of rests after each leading one.
@@ -127,7 +128,7 @@ func tilesIn(split bool) int {
 }
 
 func (t tileBlock) fetchAhead(prefetch Int) {
-	for range linesPerPass {
+	for range linesPerPass / t.down {
 		t.m.prefetch(At(prefetch, 0), 2)
 		t.Inc(prefetch, t.Arg("PrefetchStep"))
 	}

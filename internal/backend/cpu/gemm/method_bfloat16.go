@@ -7,8 +7,11 @@ import (
 
 // pairs is the method of bfloat16, with two in a quad. Channels go in groups of 32, each of which
 // pairs its first half with its second, so that rounding moves nothing between lanes.
+// A split row or column has each group's leading parts, and then its rests:
+//
+//	| 16 quads, leading parts of 0–31 | 16 quads, rests of 0–31 | 16 quads, leading parts of 32–63 | …
 type pairs struct {
-	onTiles    bool
+	onAMX      bool
 	arithmetic simd.TileArithmetic
 }
 
@@ -32,8 +35,8 @@ func (p *pairs) name() string {
 }
 
 func (p *pairs) tile() simd.Tile {
-	if p.onTiles {
-		return onTiles(simd.PairGemmTile())
+	if p.onAMX {
+		return onAMX(simd.PairGemmTile())
 	}
 	return simd.PairGemmTile()
 }
@@ -115,7 +118,7 @@ func (p *pairs) arrange(rows []simd.Quad) { p.tile().Interleave(rows) }
 
 func (p *pairs) multiply(product simd.QuadProduct, sums []simd.Quad) {
 	k := simd.PairGemm{QuadProduct: product}
-	if p.onTiles {
+	if p.onAMX {
 		tiles := simd.TileGemm{
 			Arithmetic: p.arithmetic, M: k.M, N: k.N, Steps: k.K / simd.TileSide / generic.Pick(p.splitsLeft(), 2, 1),
 			A: k.A, AStride: k.AStride, B: k.B, BStride: k.BStride, Sums: sums, Prefetch: k.Prefetch,

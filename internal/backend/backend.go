@@ -60,4 +60,6 @@ type ProductKernel struct {
 	// Takes reports whether the kernel can compute a product, as it is encoded, whose weights
 	// have some dimensions. If that would round anything, it must also be worth the loss.
 	Takes func(p ops.EncodedProduct, dims []int) bool
+	// ServesRows says that the place has a kernel for the [ops.TiedRows] of such a product.
+	ServesRows bool
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/skiff/skiff/device"
 	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -12,8 +13,9 @@ import (
 // Setup is what the kernels of some plans share while they are made. Plans that are
 // made with one Setup hold each packed constant once between them.
 type Setup struct {
-	Place  device.Place
-	Budget memory.Budget
+	Place   device.Place
+	Budget  memory.Budget
+	Threads int
 	Shortcuts
 
 	staging []byte
@@ -55,6 +57,17 @@ func Pack[T any](s *Setup, v *graph.Value, form any, pack func() T) T {
 		s.packed[key] = pack()
 	}
 	return s.packed[key].(T)
+}
+
+// Workers returns how many [Setup.InParallel] may have.
+func (s *Setup) Workers() int { return max(s.Threads, 1) }
+
+// InParallel does some parts of the packing of one constant. No two calls at once have the same worker.
+func (s *Setup) InParallel(parts int, do func(worker, part int)) {
+	team := parallel.NewTeam(s.Threads)
+	team.Begin()
+	defer team.End()
+	team.For(parts, parallel.Func(do))
 }
 
 // Borrow returns the contents of a constant, until the next is borrowed.

@@ -14,7 +14,8 @@ import (
 // computed. This file is the only place that weighs the precision against the kernels.
 func (c *Compiler) chooseArithmetic(g *graph.Graph) *graph.Graph {
 	users := g.Users()
-	return rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
+	ties := map[*graph.Constant]tie{}
+	g = rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
 		fused, isProduct := ops.AsFused(n.Op)
 		if !isProduct || n.In[1].Constant == nil {
 			return nil
@@ -29,17 +30,26 @@ func (c *Compiler) chooseArithmetic(g *graph.Graph) *graph.Graph {
 		}
 		product.SharesWeights = slices.ContainsFunc(users[weights], isNoProduct)
 		product.Rows = rowsOf(n.Out[0])
-		product, found := c.withArithmetic(product, weights)
-		if !found {
+		product, kernel := c.withArithmetic(product, weights)
+		if kernel == nil {
 			return nil
 		}
 		fused.Core = product
 		in := ops.OperandsOf(fused, w.Values(n.In))
-		if vocabulary := c.centredVocabulary(fused, weights); vocabulary != nil {
+		vocabulary := c.centredVocabulary(fused, weights)
+		if vocabulary != nil {
+			product.Weights.DType = vocabulary.weights.DType
+			fused.Core = product
+		}
+		if product.SharesWeights && kernel.ServesRows && ops.OutputAxis(product) == 0 && product.Weights.Block == 0 {
+			ties[weights.Constant] = tie{product, vocabulary}
+		}
+		if vocabulary != nil {
 			return one(vocabulary.product(b, fused, in))
 		}
 		return one(b.Fuse(fused, in))
 	})
+	return readTiedRows(g, ties)
 }
 
 // rowsOf returns how many a product's result has, or 0 if that varies.
@@ -59,24 +69,24 @@ func isNoProduct(n *graph.Node) bool {
 	return !isProduct
 }
 
-// withArithmetic gives a product the fastest arithmetic that is allowed, if any kernel takes it.
-func (c *Compiler) withArithmetic(p ops.EncodedProduct, weights value) (_ ops.EncodedProduct, found bool) {
+// withArithmetic gives a product the fastest arithmetic that is allowed, and returns its kernel or nil.
+func (c *Compiler) withArithmetic(p ops.EncodedProduct, weights value) (ops.EncodedProduct, *backend.ProductKernel) {
 	p.FewRows = c.FewRows
 	dims := ops.MustBeKnown(weights.Type)
-	for _, kernel := range c.backend.Products {
+	for i, kernel := range c.backend.Products {
 		p.Arithmetic = kernel.Arithmetic
 		if c.allows(p) && kernel.Takes(p, dims) {
-			return p, true
+			return p, &c.backend.Products[i]
 		}
 	}
-	return p, false
+	return p, nil
 }
 
 // hasKernel tells the passes that find encoded weights whether to keep them so. Those
 // that no kernel takes are better left to fold into floats.
 func (c *Compiler) hasKernel(p ops.EncodedProduct, weights value) bool {
-	_, found := c.withArithmetic(p, weights)
-	return found
+	_, kernel := c.withArithmetic(p, weights)
+	return kernel != nil
 }
 
 // allows reports whether a product's arithmetic is exact enough for the precision.
@@ -86,7 +96,7 @@ func (c *Compiler) allows(p ops.EncodedProduct) bool {
 	switch {
 	case p.Input != nil: // the model itself asks for exact integer sums
 		return p.Arithmetic.Sums.IsInteger()
-	case p.Arithmetic.Split:
+	case p.Arithmetic.Split, p.Weights.Format != 0: // GGUF's are made for inputs of 8 bits
 		return c.precision != device.High
 	case p.Arithmetic.Input != tensor.Float32 || p.Arithmetic.Sums != tensor.Float32:
 		return low

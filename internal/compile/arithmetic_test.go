@@ -76,7 +76,7 @@ func linear(stored tensor.DType, width int) func(net) value {
 
 func tied(n net) value {
 	table := n.Weights(128, 128)
-	rows := n.Add(n.Op(ops.Gather{}, table, n.Cast(n.Apply(ops.Abs, n.Input(3)), tensor.Int64)), n.Input(3, 128))
+	rows := n.Add(n.Op(ops.Gather{IDs: true}, table, n.Cast(n.Apply(ops.Abs, n.Input(3)), tensor.Int64)), n.Input(3, 128))
 	return n.Op(ops.MatMul{TransposeB: true}, rows, table)
 }
 
@@ -145,10 +145,11 @@ func TestTilesSplitFloats(t *testing.T) {
 func TestArithmeticOfDecoders(t *testing.T) {
 	checkProducts(t, device.Normal, true, []productExample{
 		{"few halves", linear(tensor.Float16, 32), "MatMul", "float32×float16"},
-		{"a tied table", tied, "Abs Cast Gather Add MatMul", "float32×float32"},
-		{"a tied table with scaled logits", scaledLogits, "Abs Cast Gather Add MatMul Mul", "float32×float32"},
+		{"a tied table", tied, "Abs Cast TiedRows Add MatMul", "float32×float32"},
+		{"a tied table with scaled logits", scaledLogits, "Abs Cast TiedRows Add MatMul Mul", "float32×float32"},
 	})
 	checkProducts(t, device.Low, true, []productExample{
+		{"a tied table at low precision", tied, "Abs Cast TiedRows Add MatMul", "int8×int8"},
 		{"float32 at low precision", linear(tensor.Float32, 128), "MatMul", "int8×int8"},
 	})
 }

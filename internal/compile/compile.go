@@ -46,7 +46,8 @@ type pass func(*graph.Graph) *graph.Graph
 func (c *Compiler) passes() []pass {
 	fold := repeated(c.fold)
 	return []pass{
-		widenHalves,        // first, so that the others need only know float32
+		c.keepBlockWeights, // before folding would decode them for good
+		widenHalves,        // early, so that the others need only know float32
 		c.keepHalfWeights,  // before folding would widen them for good
 		fold,               // leaves one spelling of each formula, for the patterns to find
 		repeated(fuse),     // while formulas are as they were written, before transposes move through them
@@ -61,6 +62,7 @@ func (c *Compiler) passes() []pass {
 		joinProjections,    // once their biases are part of them
 		fold,               // the joined weights
 		c.chooseArithmetic, // once the weights are final, since scaling or joining them needs floats
+		narrowCache,        // which follows from the products' arithmetic
 		c.optimizeBodies,   // those of the branches that folding has not removed
 		fuseChains,         // last, since no pattern sees into a chain
 	}

@@ -158,6 +158,9 @@ func (c *folder) evaluate(n *graph.Node) (out []value) {
 		}
 		return out
 	}
+	if op, joins := n.Op.(ops.Concat); joins && op.Axis == 0 && n.Out[0].Rank() == 2 && n.Out[0].DType.Bits() >= 8 {
+		return one(graph.Stacked(n.In, c.budget))
+	}
 	_, relabels := n.Op.(ops.Relabeling)
 	for i, v := range n.Out {
 		out = append(out, graph.Deferred(v.DType, ops.MustBeKnown(v.Type), cost, func(dst []byte) error {

@@ -47,12 +47,9 @@ func (c *Compiler) centredVocabulary(fused ops.Fused, w value) *centred {
 
 // product is the formula above.
 func (v *centred) product(b *ops.Builder, fused ops.Fused, in ops.Operands[value]) value {
-	p := fused.Core.(ops.EncodedProduct)
 	common := b.Op(ops.MatMul{TransposeB: true}, in.X, v.centres)
 	in.X = b.Mul(in.X, v.factors)
 	in.W = v.weights
-	p.Weights.DType = tensor.Float32
-	fused.Core = p
 	return b.Add(b.Fuse(fused, in), common)
 }
 

@@ -30,7 +30,9 @@ type Config struct {
 }
 
 func (c Config) newSetup() *backend.Setup {
-	return &backend.Setup{Place: c.Backend.Place, Budget: c.Budget, Shortcuts: backend.ShortcutsAt(c.Precision)}
+	return &backend.Setup{
+		Place: c.Backend.Place, Budget: c.Budget, Threads: c.Threads, Shortcuts: backend.ShortcutsAt(c.Precision),
+	}
 }
 
 func (c Config) newWorkspace() *ops.Workspace { return c.Backend.NewWorkspace(c.Threads, c.Budget) }

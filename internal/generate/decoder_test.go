@@ -102,7 +102,7 @@ func TestLowDecoderMultipliesBytes(t *testing.T) {
 		dir := decodertest.Random(t, decodertest.Settings{"dtype": dtype, "hidden_size": 128})
 		d := load(dir, config)
 		steps := d.plan.Load().Steps()
-		coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "int8 block gemm") })
+		coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "Q8_0 gemm") })
 		if len(coded) != want {
 			t.Errorf("want %d products of bytes, got %v", want, coded)
 		}

@@ -61,3 +61,43 @@ func (c *Constant) MapRows(budget memory.Budget, change func(index int, row []fl
 	}
 	return v
 }
+
+// Stacked returns the constant that has the rows of some matrices in turn. It can be read in bands if they all can.
+func Stacked(parts []*Value, budget memory.Budget) *Value {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	first := parts[0].Constant
+	dims, cost, banded := []int{0, first.dims[1]}, 0, true
+	for _, part := range parts {
+		c := part.Constant
+		dims[0] += c.dims[0]
+		cost += c.Cost
+		banded = banded && (c.readAt != nil || c.data != nil)
+	}
+	readAt := func(dst []byte, offset int) error {
+		for _, part := range parts {
+			c := part.Constant
+			size := ByteSize(c.dtype, c.dims, budget)
+			if n := min(size-offset, len(dst)); n > 0 {
+				c.readPart(dst[:n], offset, budget)
+				dst = dst[n:]
+			}
+			offset = max(offset-size, 0)
+		}
+		return nil
+	}
+	v := Deferred(first.dtype, dims, cost, func(dst []byte) error { return readAt(dst, 0) })
+	if banded {
+		v.Constant.readAt = readAt
+	}
+	return v
+}
+
+func (c *Constant) readPart(dst []byte, offset int, budget memory.Budget) {
+	if c.readAt != nil {
+		Check(c.readAt(dst, offset))
+	} else {
+		copy(dst, c.Load(budget).Bytes[offset:])
+	}
+}

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -8,15 +9,11 @@ import (
 // inBlocks shares rows across the team, some at a time, until the run is
 // cancelled. It is for plain kernels that have no tuned twin.
 func inBlocks(c *Call, rows, block int, do func(worker, first, end int)) {
-	c.Team.For((rows+block-1)/block, taskOf(func(worker, part int) {
+	c.Team.For((rows+block-1)/block, parallel.Func(func(worker, part int) {
 		graph.Check(c.Context.Err())
 		do(worker, part*block, min(part*block+block, rows))
 	}))
 }
-
-type taskOf func(worker, part int)
-
-func (t taskOf) Do(worker, part int) { t(worker, part) }
 
 // scratchEach is [Scratch] with a matrix for each worker.
 func scratchEach[T any](c *Call, rows, columns int) func(worker int) []T {

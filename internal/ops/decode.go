@@ -22,10 +22,14 @@ func (o DecodeBlocks) Infer(r *graph.Rule) {
 
 func decodedDims(format quant.Format, stored []graph.Dim) []graph.Dim {
 	layout, last := format.Layout(), graph.Axis(-1, len(stored))
-	if !stored[last].IsConst() || stored[last].Int()%layout.Bytes != 0 {
+	dims := slices.Clone(stored)
+	if !stored[last].IsConst() {
+		dims[last] = graph.Unknown
+		return dims
+	}
+	if stored[last].Int()%layout.Bytes != 0 {
 		graph.Failf("rows of %v bytes are not whole blocks of %v", stored[last], format)
 	}
-	dims := slices.Clone(stored)
 	dims[last] = graph.Int(stored[last].Int() / layout.Bytes * layout.Weights)
 	return dims
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/quant"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/tensor"
 )
@@ -17,6 +18,8 @@ type Encoding struct {
 	// Scales and Zeros are constants. They are [outputs, blocks] if the weights have
 	// their outputs first, and otherwise [blocks, outputs].
 	Scales, Zeros Value
+	// Format, if set, says that the weights are bytes, each row of which is an output's blocks with their scales.
+	Format quant.Format
 }
 
 // IsPlain reports whether the weights are floats that stand for themselves.
@@ -52,7 +55,7 @@ type EncodedProduct struct {
 	Rows int
 	// FewRows says that the input mostly has so few that reading the weights is the whole cost.
 	FewRows bool
-	// SharesWeights says that another kind of node reads them too, so they stay in memory as they are.
+	// SharesWeights says that another kind of node reads them too, as it does a tied embedding.
 	SharesWeights bool
 }
 
@@ -66,6 +69,11 @@ func (o EncodedProduct) Name() string {
 func (o EncodedProduct) Infer(r *graph.Rule) {
 	r.Tensors(2, 2)
 	needType(r.In[1], o.Weights.DType)
+	if format := o.Weights.Format; format != 0 && r.In[1].Ranked {
+		stored := r.In[1].Dims
+		defer func() { r.In[1].Dims = stored }()
+		r.In[1].Dims = decodedDims(format, stored)
+	}
 	inferAs(r, o.Core, tensor.Float32)
 }
 
@@ -78,6 +86,9 @@ func (o EncodedProduct) Expand(b *Builder, in []Value) []Value {
 
 // decode returns the weights as float32.
 func (o EncodedProduct) decode(b *Builder, codes Value) Value {
+	if o.Weights.Format != 0 {
+		return b.Op(DecodeBlocks{o.Weights.Format}, codes)
+	}
 	w, e := b.Cast(codes, tensor.Float32), o.Weights
 	if e.Block == 0 {
 		return w
@@ -104,6 +115,23 @@ func (o EncodedProduct) expandIntegers(b *Builder, x, w Value) Value {
 	sums := b.Op(IntegerProduct{o.Core}, x, w, zero, weightZeros)
 	sums = b.Add(sums, Filled(tensor.Int32, o.Input.Offsets, outputs))
 	return b.Mul(b.Cast(sums, tensor.Float32), scales)
+}
+
+// TiedRows looks up rows of a product's weights by their ids, and gives them as float32. The weights are
+// floats or in a Format, with their outputs first. Only the compiler makes one.
+type TiedRows struct{ Product EncodedProduct }
+
+func (o TiedRows) Infer(r *graph.Rule) {
+	Gather{IDs: true}.Infer(r)
+	needType(r.In[0], o.Product.Weights.DType)
+	r.Out[0].DType = tensor.Float32
+	if format := o.Product.Weights.Format; format != 0 && r.Out[0].Ranked {
+		r.Shape(0, decodedDims(format, r.Out[0].Dims))
+	}
+}
+
+func (o TiedRows) Expand(b *Builder, in []Value) []Value {
+	return []Value{o.Product.decode(b, b.Op(Gather{IDs: true}, in...))}
 }
 
 // OutputAxis returns the axis of a product's weights that its outputs are along.

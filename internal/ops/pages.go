@@ -18,6 +18,11 @@ import (
 // PageLength is the positions in a page that tuned kernels take.
 const PageLength = 64
 
+// narrowsInPages reports whether pages of some type hold keys and values of another, rounded.
+func narrowsInPages(rows, pages tensor.DType) bool {
+	return rows == tensor.Float32 && pages == tensor.Float16
+}
+
 // WritePages gives its first input, which is pages, with the rows of its second,
 // [tokens, heads, width], written in the int64 slots that its third lists.
 type WritePages struct {
@@ -38,7 +43,9 @@ func (o WritePages) axes() (positions, elements int) {
 func (o WritePages) Infer(r *graph.Rule) {
 	r.Tensors(3, 3)
 	r.Declare(needReal(r.In[0].DType))
-	needType(r.In[1], r.In[0].DType)
+	if !narrowsInPages(r.In[1].DType, r.In[0].DType) {
+		needType(r.In[1], r.In[0].DType)
+	}
 	needType(r.In[2], tensor.Int64)
 	if !r.ShapeLike(0, 0) || !r.Ranked() {
 		return
@@ -70,6 +77,9 @@ func (o WritePages) Strides(dims []int) PageStrides {
 
 func (o WritePages) Run(c *Call) {
 	pages, rows := c.Out[0], c.In[1]
+	if rows.DType != pages.DType {
+		rows = Evaluate(Cast{To: pages.DType}, []*graph.Array{rows}, c.Budget)[0]
+	}
 	heads, width := rows.Dims[1], rows.Dims[2]
 	strides := o.Strides(pages.Dims)
 	room := int64(pages.Dims[0] * strides.Length)

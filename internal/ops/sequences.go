@@ -50,8 +50,9 @@ func (o SequenceAttention) Infer(r *graph.Rule) {
 	}
 	rank := generic.Pick(o.Paged, 4, 3)
 	q := operandDims(r, 0, dtype, 3, "the queries")
-	k := operandDims(r, 1, dtype, rank, "the keys")
-	v := operandDims(r, 2, dtype, rank, "the values")
+	stored := generic.Pick(o.Paged && narrowsInPages(dtype, r.In[1].DType), r.In[1].DType, dtype)
+	k := operandDims(r, 1, stored, rank, "the keys")
+	v := operandDims(r, 2, stored, rank, "the values")
 	agree(q[2], k[2], "the depths of the queries and the keys")
 	agree(k[0], v[0], "the numbers of keys and values")
 	heads := q[1]

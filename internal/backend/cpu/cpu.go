@@ -39,6 +39,7 @@ func kernels() *backend.Table {
 	backend.Add[ops.Conv](t, productKernel, float)
 	backend.Add[ops.ConvTranspose](t, productKernel, float)
 	backend.Add[ops.EncodedProduct](t, productKernel, float)
+	backend.Add[ops.TiedRows](t, tiedRowsKernel, float)
 	backend.Add[ops.ExpandedDepthwise](t, conv.Expanded, float)
 	backend.Add[ops.FilterGradient](t, conv.FilterGradient, float)
 	backend.Add[ops.Pool](t, conv.Pool, float)
@@ -49,6 +50,7 @@ func kernels() *backend.Table {
 	backend.Add[ops.Attention](t, attention.Dense, float)
 	backend.Add[ops.AttentionGradient](t, attention.Gradient, float)
 	backend.Add[ops.SequenceAttention](t, attention.Sequences, float)
+	backend.Add[ops.WritePages](t, attention.WritePages, float, tensor.Float16)
 	backend.Add[ops.Rotary](t, attention.Rotary, float)
 
 	backend.Add[ops.Chain](t, chainKernel, float, tensor.Uint8, tensor.Int8, tensor.Float16, tensor.BFloat16)
@@ -84,4 +86,8 @@ func productKernel(n *graph.Node, s *backend.Setup) *backend.Kernel {
 		return conv.Transposed(op, core, n, s)
 	}
 	return nil
+}
+
+func tiedRowsKernel(n *graph.Node, s *backend.Setup) *backend.Kernel {
+	return gemm.TiedRows(products.Find(n.Op.(ops.TiedRows).Product, n.In[0]), n, s)
 }

@@ -23,6 +23,8 @@ var reached = map[string][]string{
 	"AttentionGradient": {"tiled attention gradient"},
 	"PackedAttention":   {"sequence attention"}, "PagedAttention": {"sequence attention"}, "Rotary": {"rotary"},
 	"ByteLayer": {"int8 gemm", "int8 depthwise", "int8 pool"}, "LowMatMul": {lowKernel()}, "LowConv": {lowKernel()},
+	"Blocks": {"Q4_0 gemm", "Q6_K gemm", "tied embedding"}, "LowNibbles": {"Q4_0 gemm", "Q4_1 gemm"},
+	"HalfPages":  {"sequence attention", "write pages"},
 	"Expanded":   {"expansion and depthwise"},
 	"WeightOnly": {"uint4 gemm", "int4 gemm", "int8 gemm", "int2 gemm", "float16 gemm", "bfloat16 gemm"},
 }

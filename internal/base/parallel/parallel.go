@@ -19,6 +19,12 @@ type Task interface {
 	Do(worker, part int)
 }
 
+// Func is a function as a [Task].
+type Func func(worker, part int)
+
+// Do calls it.
+func (f Func) Do(worker, part int) { f(worker, part) }
+
 const (
 	spinsPerYield = 2000 // about 2 µs
 	idleYields    = 1000 // a helper with no work for this long parks

@@ -9,10 +9,6 @@ import (
 	"time"
 )
 
-type taskFunc func(worker, part int)
-
-func (f taskFunc) Do(worker, part int) { f(worker, part) }
-
 // withCores lets helpers join on a machine of any size, once earlier ones have parked.
 func withCores(t *testing.T, n int) {
 	before := runtime.GOMAXPROCS(n)
@@ -31,7 +27,7 @@ func checkRun(t *testing.T, team *Team) {
 	defer team.End()
 	for _, parts := range []int{0, 1, 2, 3, 7, 64, 1000} {
 		done, working := make([]int, parts), make([]atomic.Bool, team.Size())
-		team.For(parts, taskFunc(func(worker, part int) {
+		team.For(parts, Func(func(worker, part int) {
 			if working[worker].Swap(true) {
 				t.Errorf("worker %d has two parts at once", worker)
 			}
@@ -83,7 +79,7 @@ func TestPanicReachesTheOwner(t *testing.T) {
 			// Each worker holds its part until the other has one.
 			var both sync.WaitGroup
 			both.Add(2)
-			team.For(2, taskFunc(func(worker, _ int) {
+			team.For(2, Func(func(worker, _ int) {
 				both.Done()
 				both.Wait()
 				if worker == culprit {
@@ -103,7 +99,7 @@ func TestOwnerSleepsUntilASlowHelperIsDone(t *testing.T) {
 	var both sync.WaitGroup
 	both.Add(2)
 	done := false
-	team.For(2, taskFunc(func(worker, _ int) {
+	team.For(2, Func(func(worker, _ int) {
 		both.Done()
 		both.Wait()
 		if worker == 0 {
@@ -126,7 +122,7 @@ func TestNoHelperJoinsWithoutAFreeCore(t *testing.T) {
 		each.Begin()
 		defer each.End()
 	}
-	team.For(100, taskFunc(func(worker, _ int) {
+	team.For(100, Func(func(worker, _ int) {
 		runtime.Gosched()
 		if worker != 0 {
 			t.Errorf("worker %d joined", worker)

@@ -100,6 +100,16 @@ type Block struct {
 // Unpack reads the block at the start of a file's data. It sets only the terms that the format has.
 func (l *Layout) Unpack(b *Block, data []byte) { l.unpack(b, data[:l.Bytes]) }
 
+// Terms returns the scale and the minimum of one group of a block, with their factors.
+func (l *Layout) Terms(b *Block, group int) (scale, least float32) {
+	scale, least = b.Scale.Float32(), b.Min.Float32()
+	if l.HasFactors() {
+		scale *= float32(b.Factors[group])
+		least *= float32(b.MinFactors[group])
+	}
+	return scale, least
+}
+
 // Weigh writes the weights of a block.
 func (l *Layout) Weigh(dst []float32, b *Block) {
 	var codes [MaxWeights]byte
@@ -107,11 +117,7 @@ func (l *Layout) Weigh(dst []float32, b *Block) {
 		binary.LittleEndian.PutUint64(codes[8*i:], word)
 	}
 	for group := range l.Weights / l.Group {
-		scale, least := b.Scale.Float32(), b.Min.Float32()
-		if l.HasFactors() {
-			scale *= float32(b.Factors[group])
-			least *= float32(b.MinFactors[group])
-		}
+		scale, least := l.Terms(b, group)
 		for i := group * l.Group; i < (group+1)*l.Group; i++ {
 			dst[i] = scale * float32(l.Level(codes[i]))
 			if l.HasMin {

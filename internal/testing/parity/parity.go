@@ -78,6 +78,7 @@ func (c *Case) check(t *failer, place device.Place, kernels *[]string) (compared
 	t.Helper()
 	t.source = c.Graph()
 	t.precision = c.precision
+	t.rounds = c.rounds || c.precision == device.Low
 	t.magnitude = float32(c.magnitude)
 	reference := t.frame(t.source, device.Reference, 1)
 	var frames []*exec.Frame
@@ -162,6 +163,7 @@ type failer struct {
 	source, compiled *graph.Graph
 	in               []graph.Array
 	precision        device.Precision
+	rounds           bool
 	magnitude        float32
 }
 
@@ -206,8 +208,8 @@ func (t *failer) same(what string, got, want []graph.Array) {
 	}
 }
 
-// near allows 1e-4 of the largest result, or of the case's magnitude if that is more. At
-// low precision it allows what rounding both sides of a product to 8 bits costs.
+// near allows 1e-4 of the largest result, or of the case's magnitude if that is more. Where
+// products round their sides to 8 bits, it allows what that costs.
 func (t *failer) near(what string, got, want *graph.Array) {
 	t.Helper()
 	a, b := got.Tensor(), want.Tensor()
@@ -218,7 +220,7 @@ func (t *failer) near(what string, got, want *graph.Array) {
 		a = withMagnitude(got)
 		b = withMagnitude(want)
 	}
-	testenv.Near(t, what, a, b, generic.Pick(t.precision == device.Low, 2e-2, 1e-4))
+	testenv.Near(t, what, a, b, generic.Pick(t.rounds, 2e-2, 1e-4))
 }
 
 func isPanic(err error) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/device"
+	"github.com/skiff/skiff/internal/base/quant"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -13,6 +14,7 @@ import (
 // RoundedKernels make cases that are large enough to be multiplied in fewer bits.
 var RoundedKernels = map[string]func(*Case){
 	"LowMatMul": (*Case).lowMatMul, "LowConv": (*Case).lowConv, "LowAttention": (*Case).lowAttention,
+	"Blocks": (*Case).blocks, "LowNibbles": (*Case).lowNibbles, "HalfPages": (*Case).halfPages,
 	"LowPackedAttention": (*Case).lowPackedAttention,
 	"SplitMatMul":        (*Case).wideMatMul, "SplitAttention": (*Case).wideAttention,
 }
@@ -100,3 +102,69 @@ func (c *Case) wideAttention() {
 		c.deliver(c.Op(op, in...))
 	})
 }
+
+// BlockWeights returns random weights in a format, decoded. They are about as large as the inputs.
+func (c *Case) BlockWeights(format quant.Format, outputs, depth int) value {
+	layout := format.Layout()
+	data := make([]byte, outputs*depth/layout.Weights*layout.Bytes)
+	weights := make([]float32, layout.Weights)
+	var kinds [7][]byte
+	for i := range kinds {
+		kinds[i] = make([]byte, layout.Bytes)
+		for largest := float32(0); !(0.1 < largest && largest <= 1); { // until the scales happen to suit
+			for j := range kinds[i] {
+				kinds[i][j] = byte(c.Uint32())
+			}
+			layout.Decode(weights, kinds[i])
+			largest = max(slices.Max(weights), -slices.Min(weights))
+		}
+	}
+	for block := range slices.Chunk(data, layout.Bytes) {
+		copy(block, oneOf(c, kinds[:]...))
+	}
+	return c.Op(ops.DecodeBlocks{Format: format}, graph.Const(graph.ArrayOf(data, outputs, len(data)/outputs)))
+}
+
+// blocks has products by a GGUF file's weights, which may be a stack of formats, or embeddings too.
+func (c *Case) blocks() {
+	c.retry(func() {
+		format := oneOf(c, quant.Formats...)
+		k := format.Layout().Weights * oneOf(c, 1, 2, 5)
+		if format.Layout().Weights == quant.Run && c.rarely() {
+			k = 60 * quant.Run
+		}
+		n := oneOf(c, 1, 16, 32, 37, 130)
+		rows := c.length(1, 2, 3, 4, 7, 13, 16, 70, 150)
+		c.limit(1<<20, rows, graph.Int(k), graph.Int(n))
+		c.limit(40<<10, graph.Int(k), graph.Int(n))
+		w, x := c.BlockWeights(format, n, k), c.pitched(rows, graph.Int(k))
+		switch c.IntN(4) {
+		case 0:
+			w = c.Concat(0, w, c.BlockWeights(format, 3, k), c.BlockWeights(quant.Q8_0, 5, k))
+		case 1:
+			c.Output(c.Op(ops.Gather{IDs: true}, w, c.Cast(c.Scale(c.Apply(ops.Abs, c.Input(5)), float64(n-1)), tensor.Int64)))
+		}
+		c.rounds = true
+		c.summed(k)
+		c.deliver(c.epilogue(c.Op(ops.MatMul{TransposeB: true}, x, w)))
+	})
+}
+
+func (c *Case) lowNibbles() {
+	c.retry(func() {
+		op := ops.MatMul{TransposeB: c.coin()}
+		n, blocks, block := oneOf(c, 1, 16, 40, 70), oneOf(c, 1, 3), oneOf(c, 32, 64, 128)
+		matrix, dims, each := []int{blocks * block, n}, []int{blocks, block, n}, []int{blocks, 1, n}
+		if op.TransposeB {
+			matrix, dims, each = []int{n, blocks * block}, []int{n, blocks, block}, []int{n, blocks, 1}
+		}
+		w := c.codes(oneOf(c, tensor.Uint4, tensor.Int4, tensor.Int2), dims...)
+		zeros := oneOf(c, c.codes(w.DType, each...), ops.Like(w, 0))
+		decoded := c.Op(ops.Dequantize{}, w, c.Scale(c.Weights(each...), 1.0/16), zeros)
+		x := c.pitched(c.length(1, 2, 7, 20), graph.Int(blocks*block))
+		c.Low(blocks * block)
+		c.deliver(c.epilogue(c.Op(op, x, c.Reshape(decoded, matrix...))))
+	})
+}
+
+func (c *Case) halfPages() { c.attendToPages(tensor.Float16) }

@@ -6,6 +6,7 @@ import (
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // ragged is the sizes of attention over some sequences.
@@ -56,8 +57,10 @@ func (c *Case) packedAttention() {
 	})
 }
 
-// pagedAttention scatters the pages over the pool, and first writes the last key of each sequence.
-func (c *Case) pagedAttention() {
+func (c *Case) pagedAttention() { c.attendToPages(tensor.Float32) }
+
+// attendToPages scatters the pages over the pool, and first writes the last key of each sequence.
+func (c *Case) attendToPages(dtype tensor.DType) {
 	c.retry(func() {
 		r := c.ragged()
 		r.op.Paged = true
@@ -71,7 +74,7 @@ func (c *Case) pagedAttention() {
 			}
 		}
 		written := func(op ops.WritePages, elements, rows, columns int) value {
-			pages := c.Input(len(table), r.groups, rows, columns)
+			pages := c.Cast(c.Input(len(table), r.groups, rows, columns), dtype)
 			return c.Op(op, pages, c.strided(graph.Dims([]int{len(slots), r.groups, elements})...), ops.Ints(slots...))
 		}
 		keys := written(ops.WritePages{Keys: true}, r.depth, r.depth, ops.PageLength)

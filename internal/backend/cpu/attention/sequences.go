@@ -9,9 +9,11 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // Sequences is the kernel of [ops.SequenceAttention].
@@ -46,7 +48,8 @@ type sequences struct {
 	shortcuts            backend.Shortcuts
 	groups, groupHeads   int
 	depth, width         int
-	q, k, v, y           matrices // of [heads, elements] for each token
+	q, k, v, y           matrices    // of [heads, elements] for each token
+	halves               simd.Halves // of pages
 	bias                 []float32
 	unitQueries          int
 	scorePitch, sumPitch int
@@ -73,6 +76,7 @@ func (r *sequences) Bind(c *ops.Call) {
 		r.k.measure(c.In[1], 1)
 		r.v.measure(c.In[2], 1)
 	}
+	r.halves = generic.Pick(c.In[1].DType == tensor.Float16, simd.F16Halves, simd.NoHalves)
 	r.unitQueries = max(unitRows/r.groupHeads, 1)
 	r.scorePitch = tileKeys + simd.Lanes() // which spreads the rows over the cache
 	r.sumPitch = generic.RoundUp(r.width, simd.Lanes())
@@ -84,8 +88,8 @@ func (r *sequences) Bind(c *ops.Call) {
 func (r *sequences) Run(c *ops.Call) {
 	r.batch = r.op.Sequences(c)
 	r.q.data = c.In[0].Floats()
-	r.k.data = c.In[1].Floats()
-	r.v.data = c.In[2].Floats()
+	r.k.data = memory.Cast[float32](c.In[1].Bytes)
+	r.v.data = memory.Cast[float32](c.In[2].Bytes)
 	r.y.data = c.Out[0].Floats()
 	if r.op.Biased {
 		r.bias = c.In[len(c.In)-1].Floats()

@@ -8,6 +8,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/gemm"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
@@ -76,14 +77,14 @@ func (m *matrices) of(token, head int) []float32 {
 // pageOf returns the group's part of the page that holds a position, in a cache with some elements for each.
 func (w *worker) pageOf(cache []float32, position, elements int) []float32 {
 	page := int(w.batch.Pages(w.sequence)[position/ops.PageLength])
-	size := ops.PageLength * elements
+	size := w.halves.Elements(ops.PageLength * elements)
 	return cache[(page*w.groups+w.group)*size:][:size]
 }
 
 // keyPage returns the keys of the page that starts at a position, as columns.
 func (w *worker) keyPage(position int) gemm.Matrix {
 	if w.op.Paged {
-		return gemm.Unpacked(w.pageOf(w.k.data, position, w.depth), w.depth, ops.PageLength, ops.PageLength)
+		return gemm.UnpackedHalves(w.pageOf(w.k.data, position, w.depth), w.halves, w.depth, ops.PageLength, ops.PageLength)
 	}
 	return gemm.Unpacked(w.keyPages[position*w.depth:], w.depth, ops.PageLength, ops.PageLength)
 }
@@ -94,11 +95,19 @@ func (w *worker) valuePage(position, count int) gemm.Matrix {
 		return gemm.Unpacked(w.valuePages[position*w.sumPitch:], count, w.width, w.sumPitch)
 	}
 	page := w.pageOf(w.v.data, position, w.width)
-	if w.width != w.sumPitch {
+	switch {
+	case w.width == w.sumPitch:
+		return gemm.UnpackedHalves(page, w.halves, count, w.width, w.width)
+	case w.halves == simd.NoHalves:
 		block.Copy(w.valuePages, w.sumPitch, page, w.width, count, w.width)
-		page = w.valuePages
+	default:
+		k := simd.Widen{Conversion: simd.Conversion{
+			Format: simd.Float16, Rows: count, Cols: w.width,
+			Floats: w.valuePages, FloatStride: w.sumPitch, Codes: memory.Cast[byte](page), CodeStride: 2 * w.width,
+		}}
+		k.Run()
 	}
-	return gemm.Unpacked(page, count, w.width, w.sumPitch)
+	return gemm.Unpacked(w.valuePages, count, w.width, w.sumPitch)
 }
 
 // attend computes the results of the sequence's queries from first up to end.

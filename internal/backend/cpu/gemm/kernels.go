@@ -20,6 +20,8 @@ type Kernel struct {
 	Takes func(p ops.EncodedProduct, dims []int) bool
 	// New packs the weights w.
 	New func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel
+	// Columns, if set, reads what New packs of a matrix whose outputs are first, so that a tied embedding needs no copy.
+	Columns func(p ops.EncodedProduct, w *graph.Value, s *backend.Setup) ColumnReader
 }
 
 // Kernels are the fastest first. The compiler gives a product the first that
@@ -30,6 +32,7 @@ type Kernels []Kernel
 func All() Kernels {
 	return Kernels{
 		integerKernel,
+		quantizedKernel,
 		tilePairKernel,
 		blockKernel(simd.AVX512VNNI),
 		blockKernel(simd.AVXVNNI),
@@ -37,12 +40,12 @@ func All() Kernels {
 		blockKernel(0),
 		vectorPairKernel(simd.AVX512 | simd.AVX512VNNI | simd.AVX512BF16),
 		vectorPairKernel(simd.NEONDot | simd.NEONI8MM | simd.NEONBF16),
-		inPlaceKernel,
+		tiedKernel,
 		splitKernel,
 		weightOnlyKernel(tensor.Uint4, simd.Uint4),
 		weightOnlyKernel(tensor.Uint8, simd.Uint8),
-		weightOnlyKernel(tensor.Float16, simd.Float16),
-		weightOnlyKernel(tensor.BFloat16, simd.BFloat16),
+		halfKernel(tensor.Float16),
+		halfKernel(tensor.BFloat16),
 	}
 }
 
@@ -54,7 +57,7 @@ func (list Kernels) For(features simd.Features) Kernels {
 // Describe returns what the compiler needs to know.
 func (list Kernels) Describe() []backend.ProductKernel {
 	describe := func(k Kernel) backend.ProductKernel {
-		return backend.ProductKernel{Arithmetic: k.Arithmetic, Takes: k.Takes}
+		return backend.ProductKernel{Arithmetic: k.Arithmetic, Takes: k.Takes, ServesRows: k.Columns != nil}
 	}
 	return generic.Map(list, describe)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 // MatMul is the kernel of a float32 [ops.MatMul] whose right side is w.
@@ -20,6 +21,21 @@ func MatMul(op ops.Fused, core ops.MatMul, w *graph.Value, s *backend.Setup) *ba
 		Writes: ops.Pitched,
 		New:    func() backend.Runner { return &linear{op: op, tiling: Tiling{Weights: packed.Constant}} },
 	}
+}
+
+// tiedKernel is MatMul's own, for a decoder's weights that are its embeddings too.
+var tiedKernel = Kernel{
+	Arithmetic: ops.Arithmetic{Input: tensor.Float32, Weights: tensor.Float32, Sums: tensor.Float32},
+	Takes: func(p ops.EncodedProduct, dims []int) bool {
+		return isLinear(p, dims) && p.FewRows && p.SharesWeights && p.Weights.DType == tensor.Float32
+	},
+	New: func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
+		return MatMul(op, p.Core.(ops.MatMul), w, s)
+	},
+	Columns: func(_ ops.EncodedProduct, w *graph.Value, s *backend.Setup) ColumnReader {
+		dims := ops.MustBeKnown(w.Type)
+		return Packed(NewWeights(s, w, panels{true}).Constant, dims[1], dims[0]).readColumn
+	},
 }
 
 // panels is the form of a matrix.

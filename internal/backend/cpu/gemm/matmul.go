@@ -9,20 +9,7 @@ import (
 	"github.com/skiff/skiff/internal/base/parallel"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
-
-// Weights that another node reads too, as it does a tied embedding, are multiplied where
-// they lie. That is as fast for a few rows, and a packed copy would double them.
-var inPlaceKernel = Kernel{
-	Arithmetic: ops.Arithmetic{Input: tensor.Float32, Weights: tensor.Float32, Sums: tensor.Float32},
-	Takes: func(p ops.EncodedProduct, dims []int) bool {
-		return isLinear(p, dims) && p.FewRows && p.SharesWeights && p.Weights.DType == tensor.Float32
-	},
-	New: func(op ops.Fused, p ops.EncodedProduct, _ *graph.Value, _ *backend.Setup) *backend.Kernel {
-		return batchedKernel(op, p.Core.(ops.MatMul), backend.Shortcuts{})
-	},
-}
 
 func batchedKernel(op ops.Fused, core ops.MatMul, shortcuts backend.Shortcuts) *backend.Kernel {
 	return &backend.Kernel{

@@ -18,6 +18,7 @@ type Matrix struct {
 	Data                   []float32
 	Rows, Cols             int
 	RowStride, PanelStride int
+	Halves                 simd.Halves
 
 	// If it was rounded, its panels are quads, and Rows counts the channels of one tap.
 	method method
@@ -50,6 +51,14 @@ func Packed(data []float32, rows, cols int) Matrix {
 // Unpacked returns a row-major matrix, whose rows must be readable up to whole vectors.
 func Unpacked(data []float32, rows, cols, stride int) Matrix {
 	return Matrix{Data: data, Rows: rows, Cols: cols, RowStride: stride, PanelStride: FloatTile.Columns}
+}
+
+// UnpackedHalves is Unpacked for numbers that may be halves. The stride counts numbers, and is even.
+func UnpackedHalves(data []float32, kind simd.Halves, rows, cols, stride int) Matrix {
+	return Matrix{
+		Data: data, Rows: rows, Cols: cols, Halves: kind,
+		RowStride: kind.Elements(stride), PanelStride: kind.Elements(FloatTile.Columns),
+	}
 }
 
 // Pack copies src into panels. Its rows, or if transposed its columns, are
@@ -92,4 +101,16 @@ func (m Matrix) fill(first, rows int, src []float32, stride int) {
 // from returns the data from a row on, of the panel that starts at a column.
 func (m *Matrix) from(row, col int) []float32 {
 	return m.Data[col/FloatTile.Columns*m.PanelStride+row*m.RowStride:]
+}
+
+// readColumn is a [ColumnReader] for a matrix that was not rounded.
+func (m Matrix) readColumn(dst []float32, column int) {
+	panel, within := m.from(0, column), column%FloatTile.Columns
+	for row := range dst {
+		if m.Halves == simd.NoHalves {
+			dst[row] = panel[row*m.RowStride+within]
+		} else {
+			dst[row] = m.Halves.At(panel[row*m.RowStride:], within)
+		}
+	}
 }

@@ -94,7 +94,7 @@ func (p *Product) Run(m, first, end int) {
 	depth := work.Evenly(length, maxDepth)
 	segmentsPerPass := work.Evenly(segments, max(maxDepth/max(length, 1), 1))
 	k := simd.Gemm{
-		M: m, AStride: p.AStride, ARows: p.RowStarts, BStride: p.B.RowStride,
+		M: m, AStride: p.AStride, ARows: p.RowStarts, BStride: p.B.RowStride, Halves: p.B.Halves,
 		CStride: p.CStride, ResidualStride: p.Epilogue.ResidualPitch,
 	}
 	for row := 0; ; {
@@ -152,7 +152,7 @@ func (p *Product) runPass(k *simd.Gemm, row, rows, first, end int) {
 
 // ahead returns some rows of a panel, or nil if B is not packed.
 func (p *Product) ahead(row, col, rows int) []float32 {
-	width := FloatTile.Columns
+	width := p.B.Halves.Elements(FloatTile.Columns)
 	if p.B.RowStride != width || p.B.PanelStride < p.B.Rows*width {
 		return nil
 	}
@@ -162,7 +162,7 @@ func (p *Product) ahead(row, col, rows int) []float32 {
 func (p *Product) runRow(first, end int) {
 	b := &p.B
 	k := simd.Gemv{K: b.Rows, A: p.A, BStride: b.RowStride, PanelStride: b.PanelStride, Clamp: p.Epilogue.Clamp}
-	k.Accumulate = p.Accumulate
+	k.Accumulate, k.Halves = p.Accumulate, b.Halves
 	if p.RowStarts != nil {
 		k.A = p.A[p.RowStarts[0]:]
 	}

@@ -50,7 +50,8 @@ var splitKernel = roundedKernel(
 	func(p ops.EncodedProduct, f filterShape) bool {
 		_, multiplies := p.Core.(ops.MatMul)
 		fills := f.channels >= groupChannels && f.outputs >= simd.TileSide && (p.Rows == 0 || p.Rows >= simd.TileSide)
-		return multiplies && p.Weights.DType != tensor.Float16 && fills && f.size() >= minNarrowWeights
+		isTied := p.FewRows && p.SharesWeights // which it could not give back
+		return multiplies && p.Weights.DType != tensor.Float16 && fills && !isTied && f.size() >= minNarrowWeights
 	},
 	func(p ops.EncodedProduct, _ filterShape) method {
 		if p.Weights.DType == tensor.BFloat16 {

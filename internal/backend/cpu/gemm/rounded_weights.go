@@ -10,7 +10,6 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
-	"github.com/skiff/skiff/tensor"
 )
 
 // roundedForm tells apart the ways in which one constant may be packed.
@@ -92,15 +91,7 @@ func (p *roundedPacker) addChannels(first int, band *graph.Array) {
 // floats returns some rows of a band, which start at an element and are a stride apart, with no gaps.
 func (p *roundedPacker) floats(band *graph.Array, start, stride, rows, cols int) []float32 {
 	p.widened = resized(p.widened, rows*cols)
-	if band.DType == tensor.Float32 {
-		block.Copy(p.widened, cols, band.Floats()[start:], stride, rows, cols)
-		return p.widened
-	}
-	k := simd.Widen{Conversion: simd.Conversion{
-		Format: block.Formats[band.DType], Rows: rows, Cols: cols,
-		Floats: p.widened, FloatStride: cols, Codes: band.Bytes[2*start:], CodeStride: 2 * stride,
-	}}
-	k.Run()
+	widen(p.widened, band, start, stride, rows, cols)
 	return p.widened
 }
 

@@ -11,19 +11,11 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// weightOnlyKernel multiplies floats by weights that stay in fewer bits.
+// weightOnlyKernel multiplies floats by codes of 4 or 8 bits, whose scales are apart from them.
 func weightOnlyKernel(held tensor.DType, format simd.Format) Kernel {
 	takes := func(p ops.EncodedProduct, dims []int) bool {
-		if !isLinear(p, dims) {
-			return false
-		}
-		stored := p.Weights.DType
-		depth := filterShapeOf(p.Core, dims).channels
-		gains := p.FewRows || graph.Size(dims) >= minNarrowWeights
-		if stored.IsInteger() {
-			return max(stored.Bits(), 4) == format.Bits() && p.Weights.Block%format.RowsPerLine() == 0
-		}
-		return stored == held && gains && depth%format.RowsPerLine() == 0
+		e := p.Weights
+		return isLinear(p, dims) && e.Block > 0 && max(e.DType.Bits(), 4) == format.Bits() && e.Block%format.RowsPerLine() == 0
 	}
 	newKernel := func(op ops.Fused, p ops.EncodedProduct, w *graph.Value, s *backend.Setup) *backend.Kernel {
 		packer := encodedPacker{Setup: s, core: p.Core.(ops.MatMul), format: format}
@@ -64,10 +56,16 @@ func (r *weightOnly) Bind(c *ops.Call) {
 	r.m = c.Out[0].Size() / r.n
 	panelSize := r.matrix.K * FloatTile.Columns
 	r.parts = work.Split(c.Workspace, r.matrix.Panels, panelSize*r.m, work.MinProducts/2)
-	r.panelsAtOnce = max(widenedFloats/panelSize, 1)
-	if r.m > blockRows(r.m, r.matrix.K, FloatTile) {
-		r.panelsAtOnce *= 4 // which spares reading the rows so often
+	r.panelsAtOnce = widenedPanels(r.m, r.matrix.K)
+}
+
+// widenedPanels returns how many of some depth to widen at a time, for m rows.
+func widenedPanels(m, depth int) int {
+	panels := max(widenedFloats/(depth*FloatTile.Columns), 1)
+	if m > blockRows(m, depth, FloatTile) {
+		return 4 * panels // which spares reading the rows so often
 	}
+	return panels
 }
 
 func (r *weightOnly) Run(c *ops.Call) {
@@ -75,7 +73,7 @@ func (r *weightOnly) Run(c *ops.Call) {
 	size := min(r.panelsAtOnce, r.matrix.Panels) * FloatTile.Columns
 	if r.m > maxDecodingRows {
 		size *= r.matrix.K
-	} else if r.matrix.Scales != nil {
+	} else {
 		r.sumBlocks(c.Workspace)
 	}
 	r.buffers = work.NewPerWorker[float32](c.Workspace, size)
@@ -112,7 +110,7 @@ func (r *weightOnly) Do(worker, part int) {
 			continue
 		}
 		for row := range r.m {
-			sums := block.From(r.blockSums, row*r.blocks())
+			sums := r.blockSums[row*r.blocks():]
 			k := simd.EncodedGemv{Encoded: weights, A: p.A[row*p.AStride:], Sums: sums, C: buffer}
 			k.Run()
 			copy(p.C[row*p.CStride:], buffer[:cols])
@@ -125,7 +123,7 @@ func (r *weightOnly) panels(first, count int) simd.Encoded {
 	m, skipped := r.matrix, first*r.blocks()
 	m.Panels = count
 	m.Lines = m.Lines[first*m.PanelBytes():]
-	m.Scales = block.From(m.Scales, skipped*FloatTile.Columns)
-	m.Zeros = block.From(m.Zeros, skipped*m.ZeroStride)
+	m.Scales = m.Scales[skipped*FloatTile.Columns:]
+	m.Zeros = m.Zeros[skipped*m.ZeroStride:]
 	return m
 }

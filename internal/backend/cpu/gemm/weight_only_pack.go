@@ -7,7 +7,6 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
 	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/generic"
-	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
@@ -27,13 +26,10 @@ type encodedForm struct {
 
 func (p encodedPacker) pack(w *graph.Value, encoding ops.Encoding) simd.Encoded {
 	f := filterShapeOf(p.core, ops.MustBeKnown(w.Type))
-	m := simd.Encoded{Format: p.format, Panels: generic.CeilDiv(f.outputs, FloatTile.Columns), K: f.channels, Block: f.channels}
+	m := simd.Encoded{Format: p.format, K: f.channels, Block: encoding.Block}
+	m.Panels = generic.CeilDiv(f.outputs, FloatTile.Columns)
 	form := encodedForm{p.core, p.format}
 	m.Lines = backend.Pack(p.Setup, w, form, func() []byte { return p.lines(m, w) })
-	if w.DType.IsFloat() {
-		return m
-	}
-	m.Block = encoding.Block
 	m.Scales = p.perBlock(encoding.Scales, 0)
 	least, _ := ops.Limits(w.DType)
 	m.Zeros = p.perBlock(encoding.Zeros, -float32(least)) // signed codes have their top bit flipped
@@ -73,15 +69,10 @@ func (p encodedPacker) lines(m simd.Encoded, w *graph.Value) []byte {
 func scatterRow(lines []byte, start int, offsets []int, src *graph.Array, first int) {
 	bits := src.DType.Bits()
 	var flip byte
-	if src.DType.IsInteger() && !src.DType.IsUnsigned() {
+	if !src.DType.IsUnsigned() {
 		flip = 1 << (bits - 1)
 	}
 	switch bits {
-	case 16:
-		halves := memory.Cast[uint16](lines)
-		for j, half := range memory.Cast[uint16](src.Bytes)[first:][:len(offsets)] {
-			halves[start+offsets[j]] = half
-		}
 	case 8:
 		for j, code := range src.Bytes[first:][:len(offsets)] {
 			lines[start+offsets[j]] = code ^ flip

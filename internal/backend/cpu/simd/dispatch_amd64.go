@@ -4,6 +4,8 @@
 
 package simd
 
+import "github.com/skiff/skiff/internal/base/quant"
+
 const avx2 instructionSet = 1
 const avxvnni instructionSet = 2
 const avx512 instructionSet = 3
@@ -36,6 +38,7 @@ var families = []*family{
 	&normalizeFamily,
 	&pairgemmFamily,
 	&pairsFamily,
+	&quantgemmFamily,
 	&tilesFamily,
 	&transposeFamily,
 	&unaryFamily,
@@ -967,10 +970,6 @@ func (k *Unpack) vector() bool {
 			unpackUint4AVX2(k)
 		case k.Format == Uint8:
 			unpackUint8AVX2(k)
-		case k.Format == Float16:
-			unpackFloat16AVX2(k)
-		case k.Format == BFloat16:
-			unpackBFloat16AVX2(k)
 		default:
 			return false
 		}
@@ -980,10 +979,6 @@ func (k *Unpack) vector() bool {
 			unpackUint4AVX512(k)
 		case k.Format == Uint8:
 			unpackUint8AVX512(k)
-		case k.Format == Float16:
-			unpackFloat16AVX512(k)
-		case k.Format == BFloat16:
-			unpackBFloat16AVX512(k)
 		default:
 			return false
 		}
@@ -1001,10 +996,6 @@ func (k *EncodedGemv) vector() bool {
 			gemvUint4AVX2(k)
 		case k.Format == Uint8:
 			gemvUint8AVX2(k)
-		case k.Format == Float16:
-			gemvFloat16AVX2(k)
-		case k.Format == BFloat16:
-			gemvBFloat16AVX2(k)
 		default:
 			return false
 		}
@@ -1014,10 +1005,6 @@ func (k *EncodedGemv) vector() bool {
 			gemvUint4AVX512(k)
 		case k.Format == Uint8:
 			gemvUint8AVX512(k)
-		case k.Format == Float16:
-			gemvFloat16AVX512(k)
-		case k.Format == BFloat16:
-			gemvBFloat16AVX512(k)
 		default:
 			return false
 		}
@@ -1113,35 +1100,83 @@ func (k *Gemm) vector() bool {
 	switch gemmFamily.set {
 	case avx2:
 		switch {
-		case k.N == 16:
+		case k.N == 16 && k.Halves == NoHalves:
 			gemm16AVX2(k)
-		case k.N > 8:
+		case k.N > 8 && k.Halves == NoHalves:
 			gemmUnder16AVX2(k)
-		case k.N == 8:
+		case k.N == 8 && k.Halves == NoHalves:
 			gemm8AVX2(k)
-		case k.N > 0:
+		case k.N > 0 && k.Halves == NoHalves:
 			gemmUnder8AVX2(k)
+		case k.N == 16 && k.Halves == F16Halves:
+			gemmF1616AVX2(k)
+		case k.N > 8 && k.Halves == F16Halves:
+			gemmF16Under16AVX2(k)
+		case k.N == 8 && k.Halves == F16Halves:
+			gemmF168AVX2(k)
+		case k.N > 0 && k.Halves == F16Halves:
+			gemmF16Under8AVX2(k)
+		case k.N == 16 && k.Halves == BF16Halves:
+			gemmBF1616AVX2(k)
+		case k.N > 8 && k.Halves == BF16Halves:
+			gemmBF16Under16AVX2(k)
+		case k.N == 8 && k.Halves == BF16Halves:
+			gemmBF168AVX2(k)
+		case k.N > 0 && k.Halves == BF16Halves:
+			gemmBF16Under8AVX2(k)
 		default:
 			return false
 		}
 	case avx512:
 		switch {
-		case k.N == 64:
+		case k.N == 64 && k.Halves == NoHalves:
 			gemm64AVX512(k)
-		case k.N > 48:
+		case k.N > 48 && k.Halves == NoHalves:
 			gemmUnder64AVX512(k)
-		case k.N == 48:
+		case k.N == 48 && k.Halves == NoHalves:
 			gemm48AVX512(k)
-		case k.N > 32:
+		case k.N > 32 && k.Halves == NoHalves:
 			gemmUnder48AVX512(k)
-		case k.N == 32:
+		case k.N == 32 && k.Halves == NoHalves:
 			gemm32AVX512(k)
-		case k.N > 16:
+		case k.N > 16 && k.Halves == NoHalves:
 			gemmUnder32AVX512(k)
-		case k.N == 16:
+		case k.N == 16 && k.Halves == NoHalves:
 			gemm16AVX512(k)
-		case k.N > 0:
+		case k.N > 0 && k.Halves == NoHalves:
 			gemmUnder16AVX512(k)
+		case k.N == 64 && k.Halves == F16Halves:
+			gemmF1664AVX512(k)
+		case k.N > 48 && k.Halves == F16Halves:
+			gemmF16Under64AVX512(k)
+		case k.N == 48 && k.Halves == F16Halves:
+			gemmF1648AVX512(k)
+		case k.N > 32 && k.Halves == F16Halves:
+			gemmF16Under48AVX512(k)
+		case k.N == 32 && k.Halves == F16Halves:
+			gemmF1632AVX512(k)
+		case k.N > 16 && k.Halves == F16Halves:
+			gemmF16Under32AVX512(k)
+		case k.N == 16 && k.Halves == F16Halves:
+			gemmF1616AVX512(k)
+		case k.N > 0 && k.Halves == F16Halves:
+			gemmF16Under16AVX512(k)
+		case k.N == 64 && k.Halves == BF16Halves:
+			gemmBF1664AVX512(k)
+		case k.N > 48 && k.Halves == BF16Halves:
+			gemmBF16Under64AVX512(k)
+		case k.N == 48 && k.Halves == BF16Halves:
+			gemmBF1648AVX512(k)
+		case k.N > 32 && k.Halves == BF16Halves:
+			gemmBF16Under48AVX512(k)
+		case k.N == 32 && k.Halves == BF16Halves:
+			gemmBF1632AVX512(k)
+		case k.N > 16 && k.Halves == BF16Halves:
+			gemmBF16Under32AVX512(k)
+		case k.N == 16 && k.Halves == BF16Halves:
+			gemmBF1616AVX512(k)
+		case k.N > 0 && k.Halves == BF16Halves:
+			gemmBF16Under16AVX512(k)
 		default:
 			return false
 		}
@@ -1154,9 +1189,27 @@ func (k *Gemm) vector() bool {
 func (k *Gemv) vector() bool {
 	switch gemmFamily.set {
 	case avx2:
-		gemvAVX2(k)
+		switch {
+		case k.Halves == NoHalves:
+			gemvAVX2(k)
+		case k.Halves == F16Halves:
+			gemvF16AVX2(k)
+		case k.Halves == BF16Halves:
+			gemvBF16AVX2(k)
+		default:
+			return false
+		}
 	case avx512:
-		gemvAVX512(k)
+		switch {
+		case k.Halves == NoHalves:
+			gemvAVX512(k)
+		case k.Halves == F16Halves:
+			gemvF16AVX512(k)
+		case k.Halves == BF16Halves:
+			gemvBF16AVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -1311,6 +1364,441 @@ func (k *RoundGroups) vector() bool {
 			roundGroupsAVX512(k)
 		case k.Split:
 			splitGroupsAVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var quantgemmFamily = newFamily(
+	implementation{avx2, AVX2, Tile{4, 16, 8, 1, false}},
+	implementation{avxvnni, AVX2 | AVXVNNI, Tile{4, 16, 8, 1, false}},
+	implementation{avx512vnni, AVX2 | AVX512 | AVX512VNNI, Tile{4, 32, 16, 1, false}},
+)
+
+func (k *Widening) vector() bool {
+	switch quantgemmFamily.set {
+	case avx2:
+		switch {
+		case k.Format == quant.Q4_0:
+			widenCodesQ4_0AVX2(k)
+		case k.Format == quant.Q4_K:
+			widenCodesQ4_KAVX2(k)
+		case k.Format == quant.Q6_K:
+			widenCodesQ6_KAVX2(k)
+		case k.Format == quant.Q5_0:
+			widenCodesQ5_0AVX2(k)
+		case k.Format == quant.Q5_K:
+			widenCodesQ5_KAVX2(k)
+		case k.Format == quant.Q4_1:
+			widenCodesQ4_1AVX2(k)
+		case k.Format == quant.Q5_1:
+			widenCodesQ5_1AVX2(k)
+		case k.Format == quant.Q3_K:
+			widenCodesQ3_KAVX2(k)
+		case k.Format == quant.Q2_K:
+			widenCodesQ2_KAVX2(k)
+		case k.Format == quant.IQ4_NL:
+			widenCodesIQ4_NLAVX2(k)
+		case k.Format == quant.IQ4_XS:
+			widenCodesIQ4_XSAVX2(k)
+		default:
+			return false
+		}
+	case avxvnni:
+		switch {
+		case k.Format == quant.Q4_0:
+			widenCodesQ4_0AVXVNNI(k)
+		case k.Format == quant.Q4_K:
+			widenCodesQ4_KAVXVNNI(k)
+		case k.Format == quant.Q6_K:
+			widenCodesQ6_KAVXVNNI(k)
+		case k.Format == quant.Q5_0:
+			widenCodesQ5_0AVXVNNI(k)
+		case k.Format == quant.Q5_K:
+			widenCodesQ5_KAVXVNNI(k)
+		case k.Format == quant.Q4_1:
+			widenCodesQ4_1AVXVNNI(k)
+		case k.Format == quant.Q5_1:
+			widenCodesQ5_1AVXVNNI(k)
+		case k.Format == quant.Q3_K:
+			widenCodesQ3_KAVXVNNI(k)
+		case k.Format == quant.Q2_K:
+			widenCodesQ2_KAVXVNNI(k)
+		case k.Format == quant.IQ4_NL:
+			widenCodesIQ4_NLAVXVNNI(k)
+		case k.Format == quant.IQ4_XS:
+			widenCodesIQ4_XSAVXVNNI(k)
+		default:
+			return false
+		}
+	case avx512vnni:
+		switch {
+		case k.Format == quant.Q4_0:
+			widenCodesQ4_0AVX512VNNI(k)
+		case k.Format == quant.Q4_K:
+			widenCodesQ4_KAVX512VNNI(k)
+		case k.Format == quant.Q6_K:
+			widenCodesQ6_KAVX512VNNI(k)
+		case k.Format == quant.Q5_0:
+			widenCodesQ5_0AVX512VNNI(k)
+		case k.Format == quant.Q5_K:
+			widenCodesQ5_KAVX512VNNI(k)
+		case k.Format == quant.Q4_1:
+			widenCodesQ4_1AVX512VNNI(k)
+		case k.Format == quant.Q5_1:
+			widenCodesQ5_1AVX512VNNI(k)
+		case k.Format == quant.Q3_K:
+			widenCodesQ3_KAVX512VNNI(k)
+		case k.Format == quant.Q2_K:
+			widenCodesQ2_KAVX512VNNI(k)
+		case k.Format == quant.IQ4_NL:
+			widenCodesIQ4_NLAVX512VNNI(k)
+		case k.Format == quant.IQ4_XS:
+			widenCodesIQ4_XSAVX512VNNI(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *QuantGemm) vector() bool {
+	switch quantgemmFamily.set {
+	case avx2:
+		switch {
+		case k.Format == quant.Q4_0 && k.Widened:
+			widenedGemmQ4_0AVX2(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 1:
+			quantGemm1Q4_0AVX2(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 2:
+			quantGemm2Q4_0AVX2(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 4:
+			quantGemm4Q4_0AVX2(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 1:
+			quantGemm1Q8_0AVX2(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 2:
+			quantGemm2Q8_0AVX2(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 4:
+			quantGemm4Q8_0AVX2(k)
+		case k.Format == quant.Q4_K && k.Widened:
+			widenedGemmQ4_KAVX2(k)
+		case k.Format == quant.Q4_K && k.TileRows == 1:
+			quantGemm1Q4_KAVX2(k)
+		case k.Format == quant.Q4_K && k.TileRows == 2:
+			quantGemm2Q4_KAVX2(k)
+		case k.Format == quant.Q4_K && k.TileRows == 4:
+			quantGemm4Q4_KAVX2(k)
+		case k.Format == quant.Q6_K && k.Widened:
+			widenedGemmQ6_KAVX2(k)
+		case k.Format == quant.Q6_K && k.TileRows == 1:
+			quantGemm1Q6_KAVX2(k)
+		case k.Format == quant.Q6_K && k.TileRows == 2:
+			quantGemm2Q6_KAVX2(k)
+		case k.Format == quant.Q6_K && k.TileRows == 4:
+			quantGemm4Q6_KAVX2(k)
+		case k.Format == quant.Q5_0 && k.Widened:
+			widenedGemmQ5_0AVX2(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 1:
+			quantGemm1Q5_0AVX2(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 2:
+			quantGemm2Q5_0AVX2(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 4:
+			quantGemm4Q5_0AVX2(k)
+		case k.Format == quant.Q5_K && k.Widened:
+			widenedGemmQ5_KAVX2(k)
+		case k.Format == quant.Q5_K && k.TileRows == 1:
+			quantGemm1Q5_KAVX2(k)
+		case k.Format == quant.Q5_K && k.TileRows == 2:
+			quantGemm2Q5_KAVX2(k)
+		case k.Format == quant.Q5_K && k.TileRows == 4:
+			quantGemm4Q5_KAVX2(k)
+		case k.Format == quant.Q4_1 && k.Widened:
+			widenedGemmQ4_1AVX2(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 1:
+			quantGemm1Q4_1AVX2(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 2:
+			quantGemm2Q4_1AVX2(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 4:
+			quantGemm4Q4_1AVX2(k)
+		case k.Format == quant.Q5_1 && k.Widened:
+			widenedGemmQ5_1AVX2(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 1:
+			quantGemm1Q5_1AVX2(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 2:
+			quantGemm2Q5_1AVX2(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 4:
+			quantGemm4Q5_1AVX2(k)
+		case k.Format == quant.Q3_K && k.Widened:
+			widenedGemmQ3_KAVX2(k)
+		case k.Format == quant.Q3_K && k.TileRows == 1:
+			quantGemm1Q3_KAVX2(k)
+		case k.Format == quant.Q3_K && k.TileRows == 2:
+			quantGemm2Q3_KAVX2(k)
+		case k.Format == quant.Q3_K && k.TileRows == 4:
+			quantGemm4Q3_KAVX2(k)
+		case k.Format == quant.Q2_K && k.Widened:
+			widenedGemmQ2_KAVX2(k)
+		case k.Format == quant.Q2_K && k.TileRows == 1:
+			quantGemm1Q2_KAVX2(k)
+		case k.Format == quant.Q2_K && k.TileRows == 2:
+			quantGemm2Q2_KAVX2(k)
+		case k.Format == quant.Q2_K && k.TileRows == 4:
+			quantGemm4Q2_KAVX2(k)
+		case k.Format == quant.IQ4_NL && k.Widened:
+			widenedGemmIQ4_NLAVX2(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 1:
+			quantGemm1IQ4_NLAVX2(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 2:
+			quantGemm2IQ4_NLAVX2(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 4:
+			quantGemm4IQ4_NLAVX2(k)
+		case k.Format == quant.IQ4_XS && k.Widened:
+			widenedGemmIQ4_XSAVX2(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 1:
+			quantGemm1IQ4_XSAVX2(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 2:
+			quantGemm2IQ4_XSAVX2(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 4:
+			quantGemm4IQ4_XSAVX2(k)
+		default:
+			return false
+		}
+	case avxvnni:
+		switch {
+		case k.Format == quant.Q4_0 && k.Widened:
+			widenedGemmQ4_0AVXVNNI(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 1:
+			quantGemm1Q4_0AVXVNNI(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 2:
+			quantGemm2Q4_0AVXVNNI(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 4:
+			quantGemm4Q4_0AVXVNNI(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 1:
+			quantGemm1Q8_0AVXVNNI(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 2:
+			quantGemm2Q8_0AVXVNNI(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 4:
+			quantGemm4Q8_0AVXVNNI(k)
+		case k.Format == quant.Q4_K && k.Widened:
+			widenedGemmQ4_KAVXVNNI(k)
+		case k.Format == quant.Q4_K && k.TileRows == 1:
+			quantGemm1Q4_KAVXVNNI(k)
+		case k.Format == quant.Q4_K && k.TileRows == 2:
+			quantGemm2Q4_KAVXVNNI(k)
+		case k.Format == quant.Q4_K && k.TileRows == 4:
+			quantGemm4Q4_KAVXVNNI(k)
+		case k.Format == quant.Q6_K && k.Widened:
+			widenedGemmQ6_KAVXVNNI(k)
+		case k.Format == quant.Q6_K && k.TileRows == 1:
+			quantGemm1Q6_KAVXVNNI(k)
+		case k.Format == quant.Q6_K && k.TileRows == 2:
+			quantGemm2Q6_KAVXVNNI(k)
+		case k.Format == quant.Q6_K && k.TileRows == 4:
+			quantGemm4Q6_KAVXVNNI(k)
+		case k.Format == quant.Q5_0 && k.Widened:
+			widenedGemmQ5_0AVXVNNI(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 1:
+			quantGemm1Q5_0AVXVNNI(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 2:
+			quantGemm2Q5_0AVXVNNI(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 4:
+			quantGemm4Q5_0AVXVNNI(k)
+		case k.Format == quant.Q5_K && k.Widened:
+			widenedGemmQ5_KAVXVNNI(k)
+		case k.Format == quant.Q5_K && k.TileRows == 1:
+			quantGemm1Q5_KAVXVNNI(k)
+		case k.Format == quant.Q5_K && k.TileRows == 2:
+			quantGemm2Q5_KAVXVNNI(k)
+		case k.Format == quant.Q5_K && k.TileRows == 4:
+			quantGemm4Q5_KAVXVNNI(k)
+		case k.Format == quant.Q4_1 && k.Widened:
+			widenedGemmQ4_1AVXVNNI(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 1:
+			quantGemm1Q4_1AVXVNNI(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 2:
+			quantGemm2Q4_1AVXVNNI(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 4:
+			quantGemm4Q4_1AVXVNNI(k)
+		case k.Format == quant.Q5_1 && k.Widened:
+			widenedGemmQ5_1AVXVNNI(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 1:
+			quantGemm1Q5_1AVXVNNI(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 2:
+			quantGemm2Q5_1AVXVNNI(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 4:
+			quantGemm4Q5_1AVXVNNI(k)
+		case k.Format == quant.Q3_K && k.Widened:
+			widenedGemmQ3_KAVXVNNI(k)
+		case k.Format == quant.Q3_K && k.TileRows == 1:
+			quantGemm1Q3_KAVXVNNI(k)
+		case k.Format == quant.Q3_K && k.TileRows == 2:
+			quantGemm2Q3_KAVXVNNI(k)
+		case k.Format == quant.Q3_K && k.TileRows == 4:
+			quantGemm4Q3_KAVXVNNI(k)
+		case k.Format == quant.Q2_K && k.Widened:
+			widenedGemmQ2_KAVXVNNI(k)
+		case k.Format == quant.Q2_K && k.TileRows == 1:
+			quantGemm1Q2_KAVXVNNI(k)
+		case k.Format == quant.Q2_K && k.TileRows == 2:
+			quantGemm2Q2_KAVXVNNI(k)
+		case k.Format == quant.Q2_K && k.TileRows == 4:
+			quantGemm4Q2_KAVXVNNI(k)
+		case k.Format == quant.IQ4_NL && k.Widened:
+			widenedGemmIQ4_NLAVXVNNI(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 1:
+			quantGemm1IQ4_NLAVXVNNI(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 2:
+			quantGemm2IQ4_NLAVXVNNI(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 4:
+			quantGemm4IQ4_NLAVXVNNI(k)
+		case k.Format == quant.IQ4_XS && k.Widened:
+			widenedGemmIQ4_XSAVXVNNI(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 1:
+			quantGemm1IQ4_XSAVXVNNI(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 2:
+			quantGemm2IQ4_XSAVXVNNI(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 4:
+			quantGemm4IQ4_XSAVXVNNI(k)
+		default:
+			return false
+		}
+	case avx512vnni:
+		switch {
+		case k.Format == quant.Q4_0 && k.Widened:
+			widenedGemmQ4_0AVX512VNNI(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 1:
+			quantGemm1Q4_0AVX512VNNI(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 2:
+			quantGemm2Q4_0AVX512VNNI(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 4:
+			quantGemm4Q4_0AVX512VNNI(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 1:
+			quantGemm1Q8_0AVX512VNNI(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 2:
+			quantGemm2Q8_0AVX512VNNI(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 4:
+			quantGemm4Q8_0AVX512VNNI(k)
+		case k.Format == quant.Q4_K && k.Widened:
+			widenedGemmQ4_KAVX512VNNI(k)
+		case k.Format == quant.Q4_K && k.TileRows == 1:
+			quantGemm1Q4_KAVX512VNNI(k)
+		case k.Format == quant.Q4_K && k.TileRows == 2:
+			quantGemm2Q4_KAVX512VNNI(k)
+		case k.Format == quant.Q4_K && k.TileRows == 4:
+			quantGemm4Q4_KAVX512VNNI(k)
+		case k.Format == quant.Q6_K && k.Widened:
+			widenedGemmQ6_KAVX512VNNI(k)
+		case k.Format == quant.Q6_K && k.TileRows == 1:
+			quantGemm1Q6_KAVX512VNNI(k)
+		case k.Format == quant.Q6_K && k.TileRows == 2:
+			quantGemm2Q6_KAVX512VNNI(k)
+		case k.Format == quant.Q6_K && k.TileRows == 4:
+			quantGemm4Q6_KAVX512VNNI(k)
+		case k.Format == quant.Q5_0 && k.Widened:
+			widenedGemmQ5_0AVX512VNNI(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 1:
+			quantGemm1Q5_0AVX512VNNI(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 2:
+			quantGemm2Q5_0AVX512VNNI(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 4:
+			quantGemm4Q5_0AVX512VNNI(k)
+		case k.Format == quant.Q5_K && k.Widened:
+			widenedGemmQ5_KAVX512VNNI(k)
+		case k.Format == quant.Q5_K && k.TileRows == 1:
+			quantGemm1Q5_KAVX512VNNI(k)
+		case k.Format == quant.Q5_K && k.TileRows == 2:
+			quantGemm2Q5_KAVX512VNNI(k)
+		case k.Format == quant.Q5_K && k.TileRows == 4:
+			quantGemm4Q5_KAVX512VNNI(k)
+		case k.Format == quant.Q4_1 && k.Widened:
+			widenedGemmQ4_1AVX512VNNI(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 1:
+			quantGemm1Q4_1AVX512VNNI(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 2:
+			quantGemm2Q4_1AVX512VNNI(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 4:
+			quantGemm4Q4_1AVX512VNNI(k)
+		case k.Format == quant.Q5_1 && k.Widened:
+			widenedGemmQ5_1AVX512VNNI(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 1:
+			quantGemm1Q5_1AVX512VNNI(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 2:
+			quantGemm2Q5_1AVX512VNNI(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 4:
+			quantGemm4Q5_1AVX512VNNI(k)
+		case k.Format == quant.Q3_K && k.Widened:
+			widenedGemmQ3_KAVX512VNNI(k)
+		case k.Format == quant.Q3_K && k.TileRows == 1:
+			quantGemm1Q3_KAVX512VNNI(k)
+		case k.Format == quant.Q3_K && k.TileRows == 2:
+			quantGemm2Q3_KAVX512VNNI(k)
+		case k.Format == quant.Q3_K && k.TileRows == 4:
+			quantGemm4Q3_KAVX512VNNI(k)
+		case k.Format == quant.Q2_K && k.Widened:
+			widenedGemmQ2_KAVX512VNNI(k)
+		case k.Format == quant.Q2_K && k.TileRows == 1:
+			quantGemm1Q2_KAVX512VNNI(k)
+		case k.Format == quant.Q2_K && k.TileRows == 2:
+			quantGemm2Q2_KAVX512VNNI(k)
+		case k.Format == quant.Q2_K && k.TileRows == 4:
+			quantGemm4Q2_KAVX512VNNI(k)
+		case k.Format == quant.IQ4_NL && k.Widened:
+			widenedGemmIQ4_NLAVX512VNNI(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 1:
+			quantGemm1IQ4_NLAVX512VNNI(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 2:
+			quantGemm2IQ4_NLAVX512VNNI(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 4:
+			quantGemm4IQ4_NLAVX512VNNI(k)
+		case k.Format == quant.IQ4_XS && k.Widened:
+			widenedGemmIQ4_XSAVX512VNNI(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 1:
+			quantGemm1IQ4_XSAVX512VNNI(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 2:
+			quantGemm2IQ4_XSAVX512VNNI(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 4:
+			quantGemm4IQ4_XSAVX512VNNI(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *RoundRuns) vector() bool {
+	switch quantgemmFamily.set {
+	case avx2:
+		switch {
+		case k.Group == 16:
+			roundRuns16AVX2(k)
+		case k.Group == 32:
+			roundRuns32AVX2(k)
+		default:
+			return false
+		}
+	case avxvnni:
+		switch {
+		case k.Group == 16:
+			roundRuns16AVXVNNI(k)
+		case k.Group == 32:
+			roundRuns32AVXVNNI(k)
+		default:
+			return false
+		}
+	case avx512vnni:
+		switch {
+		case k.Group == 16:
+			roundRuns16AVX512VNNI(k)
+		case k.Group == 32:
+			roundRuns32AVX512VNNI(k)
 		default:
 			return false
 		}
@@ -2571,22 +3059,10 @@ func unpackUint4AVX2(k *Unpack)
 func unpackUint8AVX2(k *Unpack)
 
 //go:noescape
-func unpackFloat16AVX2(k *Unpack)
-
-//go:noescape
-func unpackBFloat16AVX2(k *Unpack)
-
-//go:noescape
 func unpackUint4AVX512(k *Unpack)
 
 //go:noescape
 func unpackUint8AVX512(k *Unpack)
-
-//go:noescape
-func unpackFloat16AVX512(k *Unpack)
-
-//go:noescape
-func unpackBFloat16AVX512(k *Unpack)
 
 //go:noescape
 func gemvUint4AVX2(k *EncodedGemv)
@@ -2595,22 +3071,10 @@ func gemvUint4AVX2(k *EncodedGemv)
 func gemvUint8AVX2(k *EncodedGemv)
 
 //go:noescape
-func gemvFloat16AVX2(k *EncodedGemv)
-
-//go:noescape
-func gemvBFloat16AVX2(k *EncodedGemv)
-
-//go:noescape
 func gemvUint4AVX512(k *EncodedGemv)
 
 //go:noescape
 func gemvUint8AVX512(k *EncodedGemv)
-
-//go:noescape
-func gemvFloat16AVX512(k *EncodedGemv)
-
-//go:noescape
-func gemvBFloat16AVX512(k *EncodedGemv)
 
 //go:noescape
 func windowDotAVX2(k *Window)
@@ -2679,6 +3143,30 @@ func gemm8AVX2(k *Gemm)
 func gemmUnder8AVX2(k *Gemm)
 
 //go:noescape
+func gemmF1616AVX2(k *Gemm)
+
+//go:noescape
+func gemmF16Under16AVX2(k *Gemm)
+
+//go:noescape
+func gemmF168AVX2(k *Gemm)
+
+//go:noescape
+func gemmF16Under8AVX2(k *Gemm)
+
+//go:noescape
+func gemmBF1616AVX2(k *Gemm)
+
+//go:noescape
+func gemmBF16Under16AVX2(k *Gemm)
+
+//go:noescape
+func gemmBF168AVX2(k *Gemm)
+
+//go:noescape
+func gemmBF16Under8AVX2(k *Gemm)
+
+//go:noescape
 func gemm64AVX512(k *Gemm)
 
 //go:noescape
@@ -2703,10 +3191,70 @@ func gemm16AVX512(k *Gemm)
 func gemmUnder16AVX512(k *Gemm)
 
 //go:noescape
+func gemmF1664AVX512(k *Gemm)
+
+//go:noescape
+func gemmF16Under64AVX512(k *Gemm)
+
+//go:noescape
+func gemmF1648AVX512(k *Gemm)
+
+//go:noescape
+func gemmF16Under48AVX512(k *Gemm)
+
+//go:noescape
+func gemmF1632AVX512(k *Gemm)
+
+//go:noescape
+func gemmF16Under32AVX512(k *Gemm)
+
+//go:noescape
+func gemmF1616AVX512(k *Gemm)
+
+//go:noescape
+func gemmF16Under16AVX512(k *Gemm)
+
+//go:noescape
+func gemmBF1664AVX512(k *Gemm)
+
+//go:noescape
+func gemmBF16Under64AVX512(k *Gemm)
+
+//go:noescape
+func gemmBF1648AVX512(k *Gemm)
+
+//go:noescape
+func gemmBF16Under48AVX512(k *Gemm)
+
+//go:noescape
+func gemmBF1632AVX512(k *Gemm)
+
+//go:noescape
+func gemmBF16Under32AVX512(k *Gemm)
+
+//go:noescape
+func gemmBF1616AVX512(k *Gemm)
+
+//go:noescape
+func gemmBF16Under16AVX512(k *Gemm)
+
+//go:noescape
 func gemvAVX2(k *Gemv)
 
 //go:noescape
+func gemvF16AVX2(k *Gemv)
+
+//go:noescape
+func gemvBF16AVX2(k *Gemv)
+
+//go:noescape
 func gemvAVX512(k *Gemv)
+
+//go:noescape
+func gemvF16AVX512(k *Gemv)
+
+//go:noescape
+func gemvBF16AVX512(k *Gemv)
 
 //go:noescape
 func dotsAVX2(k *Dots)
@@ -2785,6 +3333,546 @@ func roundGroupsAVX512(k *RoundGroups)
 
 //go:noescape
 func splitGroupsAVX512(k *RoundGroups)
+
+//go:noescape
+func widenCodesQ4_0AVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ4_KAVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ6_KAVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ5_0AVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ5_KAVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ4_1AVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ5_1AVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ3_KAVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ2_KAVX2(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_NLAVX2(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_XSAVX2(k *Widening)
+
+//go:noescape
+func widenCodesQ4_0AVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ4_KAVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ6_KAVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ5_0AVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ5_KAVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ4_1AVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ5_1AVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ3_KAVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ2_KAVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_NLAVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_XSAVXVNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ4_0AVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ4_KAVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ6_KAVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ5_0AVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ5_KAVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ4_1AVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ5_1AVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ3_KAVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesQ2_KAVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_NLAVX512VNNI(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_XSAVX512VNNI(k *Widening)
+
+//go:noescape
+func widenedGemmQ4_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q8_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q8_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q8_0AVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_KAVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ6_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q6_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q6_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q6_KAVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_0AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_0AVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_KAVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_1AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_1AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_1AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_1AVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_1AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_1AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_1AVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_1AVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ3_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q3_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q3_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q3_KAVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ2_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q2_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q2_KAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q2_KAVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_NLAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_NLAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_NLAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_NLAVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_XSAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_XSAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_XSAVX2(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_XSAVX2(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q8_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q8_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q8_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ6_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q6_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q6_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q6_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_0AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_1AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_1AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_1AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_1AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_1AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_1AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_1AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_1AVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ3_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q3_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q3_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q3_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ2_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q2_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q2_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q2_KAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_NLAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_NLAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_NLAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_NLAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_XSAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_XSAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_XSAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_XSAVXVNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q8_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q8_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q8_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ6_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q6_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q6_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q6_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_0AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_1AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_1AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_1AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_1AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_1AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_1AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_1AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_1AVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ3_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q3_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q3_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q3_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ2_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q2_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q2_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q2_KAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_NLAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_NLAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_NLAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_NLAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_XSAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_XSAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_XSAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_XSAVX512VNNI(k *QuantGemm)
+
+//go:noescape
+func roundRuns16AVX2(k *RoundRuns)
+
+//go:noescape
+func roundRuns32AVX2(k *RoundRuns)
+
+//go:noescape
+func roundRuns16AVXVNNI(k *RoundRuns)
+
+//go:noescape
+func roundRuns32AVXVNNI(k *RoundRuns)
+
+//go:noescape
+func roundRuns16AVX512VNNI(k *RoundRuns)
+
+//go:noescape
+func roundRuns32AVX512VNNI(k *RoundRuns)
 
 //go:noescape
 func tilesBytes2x2AMX(k *tileBlocks)

@@ -4,6 +4,8 @@
 
 package simd
 
+import "github.com/skiff/skiff/internal/base/quant"
+
 const neon instructionSet = 1
 const neondot instructionSet = 2
 const neoni8mm instructionSet = 3
@@ -32,6 +34,7 @@ var families = []*family{
 	&normalizeFamily,
 	&pairgemmFamily,
 	&pairsFamily,
+	&quantgemmFamily,
 	&tilesFamily,
 	&transposeFamily,
 	&unaryFamily,
@@ -637,10 +640,6 @@ func (k *Unpack) vector() bool {
 			unpackUint4NEON(k)
 		case k.Format == Uint8:
 			unpackUint8NEON(k)
-		case k.Format == Float16:
-			unpackFloat16NEON(k)
-		case k.Format == BFloat16:
-			unpackBFloat16NEON(k)
 		default:
 			return false
 		}
@@ -658,10 +657,6 @@ func (k *EncodedGemv) vector() bool {
 			gemvUint4NEON(k)
 		case k.Format == Uint8:
 			gemvUint8NEON(k)
-		case k.Format == Float16:
-			gemvFloat16NEON(k)
-		case k.Format == BFloat16:
-			gemvBFloat16NEON(k)
 		default:
 			return false
 		}
@@ -727,22 +722,54 @@ func (k *Gemm) vector() bool {
 	switch gemmFamily.set {
 	case neon:
 		switch {
-		case k.N == 16:
+		case k.N == 16 && k.Halves == NoHalves:
 			gemm16NEON(k)
-		case k.N > 12:
+		case k.N > 12 && k.Halves == NoHalves:
 			gemmUnder16NEON(k)
-		case k.N == 12:
+		case k.N == 12 && k.Halves == NoHalves:
 			gemm12NEON(k)
-		case k.N > 8:
+		case k.N > 8 && k.Halves == NoHalves:
 			gemmUnder12NEON(k)
-		case k.N == 8:
+		case k.N == 8 && k.Halves == NoHalves:
 			gemm8NEON(k)
-		case k.N > 4:
+		case k.N > 4 && k.Halves == NoHalves:
 			gemmUnder8NEON(k)
-		case k.N == 4:
+		case k.N == 4 && k.Halves == NoHalves:
 			gemm4NEON(k)
-		case k.N > 0:
+		case k.N > 0 && k.Halves == NoHalves:
 			gemmUnder4NEON(k)
+		case k.N == 16 && k.Halves == F16Halves:
+			gemmF1616NEON(k)
+		case k.N > 12 && k.Halves == F16Halves:
+			gemmF16Under16NEON(k)
+		case k.N == 12 && k.Halves == F16Halves:
+			gemmF1612NEON(k)
+		case k.N > 8 && k.Halves == F16Halves:
+			gemmF16Under12NEON(k)
+		case k.N == 8 && k.Halves == F16Halves:
+			gemmF168NEON(k)
+		case k.N > 4 && k.Halves == F16Halves:
+			gemmF16Under8NEON(k)
+		case k.N == 4 && k.Halves == F16Halves:
+			gemmF164NEON(k)
+		case k.N > 0 && k.Halves == F16Halves:
+			gemmF16Under4NEON(k)
+		case k.N == 16 && k.Halves == BF16Halves:
+			gemmBF1616NEON(k)
+		case k.N > 12 && k.Halves == BF16Halves:
+			gemmBF16Under16NEON(k)
+		case k.N == 12 && k.Halves == BF16Halves:
+			gemmBF1612NEON(k)
+		case k.N > 8 && k.Halves == BF16Halves:
+			gemmBF16Under12NEON(k)
+		case k.N == 8 && k.Halves == BF16Halves:
+			gemmBF168NEON(k)
+		case k.N > 4 && k.Halves == BF16Halves:
+			gemmBF16Under8NEON(k)
+		case k.N == 4 && k.Halves == BF16Halves:
+			gemmBF164NEON(k)
+		case k.N > 0 && k.Halves == BF16Halves:
+			gemmBF16Under4NEON(k)
 		default:
 			return false
 		}
@@ -755,7 +782,16 @@ func (k *Gemm) vector() bool {
 func (k *Gemv) vector() bool {
 	switch gemmFamily.set {
 	case neon:
-		gemvNEON(k)
+		switch {
+		case k.Halves == NoHalves:
+			gemvNEON(k)
+		case k.Halves == F16Halves:
+			gemvF16NEON(k)
+		case k.Halves == BF16Halves:
+			gemvBF16NEON(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -875,6 +911,305 @@ func (k *RoundGroups) vector() bool {
 			roundGroupsNEON(k)
 		case k.Split:
 			splitGroupsNEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var quantgemmFamily = newFamily(
+	implementation{neon, NEON, Tile{4, 8, 4, 1, false}},
+	implementation{neondot, NEON | NEONDot, Tile{4, 8, 4, 1, false}},
+)
+
+func (k *Widening) vector() bool {
+	switch quantgemmFamily.set {
+	case neon:
+		switch {
+		case k.Format == quant.Q4_0:
+			widenCodesQ4_0NEON(k)
+		case k.Format == quant.Q4_K:
+			widenCodesQ4_KNEON(k)
+		case k.Format == quant.Q6_K:
+			widenCodesQ6_KNEON(k)
+		case k.Format == quant.Q5_0:
+			widenCodesQ5_0NEON(k)
+		case k.Format == quant.Q5_K:
+			widenCodesQ5_KNEON(k)
+		case k.Format == quant.Q4_1:
+			widenCodesQ4_1NEON(k)
+		case k.Format == quant.Q5_1:
+			widenCodesQ5_1NEON(k)
+		case k.Format == quant.Q3_K:
+			widenCodesQ3_KNEON(k)
+		case k.Format == quant.Q2_K:
+			widenCodesQ2_KNEON(k)
+		case k.Format == quant.IQ4_NL:
+			widenCodesIQ4_NLNEON(k)
+		case k.Format == quant.IQ4_XS:
+			widenCodesIQ4_XSNEON(k)
+		default:
+			return false
+		}
+	case neondot:
+		switch {
+		case k.Format == quant.Q4_0:
+			widenCodesQ4_0NEONDOT(k)
+		case k.Format == quant.Q4_K:
+			widenCodesQ4_KNEONDOT(k)
+		case k.Format == quant.Q6_K:
+			widenCodesQ6_KNEONDOT(k)
+		case k.Format == quant.Q5_0:
+			widenCodesQ5_0NEONDOT(k)
+		case k.Format == quant.Q5_K:
+			widenCodesQ5_KNEONDOT(k)
+		case k.Format == quant.Q4_1:
+			widenCodesQ4_1NEONDOT(k)
+		case k.Format == quant.Q5_1:
+			widenCodesQ5_1NEONDOT(k)
+		case k.Format == quant.Q3_K:
+			widenCodesQ3_KNEONDOT(k)
+		case k.Format == quant.Q2_K:
+			widenCodesQ2_KNEONDOT(k)
+		case k.Format == quant.IQ4_NL:
+			widenCodesIQ4_NLNEONDOT(k)
+		case k.Format == quant.IQ4_XS:
+			widenCodesIQ4_XSNEONDOT(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *QuantGemm) vector() bool {
+	switch quantgemmFamily.set {
+	case neon:
+		switch {
+		case k.Format == quant.Q4_0 && k.Widened:
+			widenedGemmQ4_0NEON(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 1:
+			quantGemm1Q4_0NEON(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 2:
+			quantGemm2Q4_0NEON(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 4:
+			quantGemm4Q4_0NEON(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 1:
+			quantGemm1Q8_0NEON(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 2:
+			quantGemm2Q8_0NEON(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 4:
+			quantGemm4Q8_0NEON(k)
+		case k.Format == quant.Q4_K && k.Widened:
+			widenedGemmQ4_KNEON(k)
+		case k.Format == quant.Q4_K && k.TileRows == 1:
+			quantGemm1Q4_KNEON(k)
+		case k.Format == quant.Q4_K && k.TileRows == 2:
+			quantGemm2Q4_KNEON(k)
+		case k.Format == quant.Q4_K && k.TileRows == 4:
+			quantGemm4Q4_KNEON(k)
+		case k.Format == quant.Q6_K && k.Widened:
+			widenedGemmQ6_KNEON(k)
+		case k.Format == quant.Q6_K && k.TileRows == 1:
+			quantGemm1Q6_KNEON(k)
+		case k.Format == quant.Q6_K && k.TileRows == 2:
+			quantGemm2Q6_KNEON(k)
+		case k.Format == quant.Q6_K && k.TileRows == 4:
+			quantGemm4Q6_KNEON(k)
+		case k.Format == quant.Q5_0 && k.Widened:
+			widenedGemmQ5_0NEON(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 1:
+			quantGemm1Q5_0NEON(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 2:
+			quantGemm2Q5_0NEON(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 4:
+			quantGemm4Q5_0NEON(k)
+		case k.Format == quant.Q5_K && k.Widened:
+			widenedGemmQ5_KNEON(k)
+		case k.Format == quant.Q5_K && k.TileRows == 1:
+			quantGemm1Q5_KNEON(k)
+		case k.Format == quant.Q5_K && k.TileRows == 2:
+			quantGemm2Q5_KNEON(k)
+		case k.Format == quant.Q5_K && k.TileRows == 4:
+			quantGemm4Q5_KNEON(k)
+		case k.Format == quant.Q4_1 && k.Widened:
+			widenedGemmQ4_1NEON(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 1:
+			quantGemm1Q4_1NEON(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 2:
+			quantGemm2Q4_1NEON(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 4:
+			quantGemm4Q4_1NEON(k)
+		case k.Format == quant.Q5_1 && k.Widened:
+			widenedGemmQ5_1NEON(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 1:
+			quantGemm1Q5_1NEON(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 2:
+			quantGemm2Q5_1NEON(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 4:
+			quantGemm4Q5_1NEON(k)
+		case k.Format == quant.Q3_K && k.Widened:
+			widenedGemmQ3_KNEON(k)
+		case k.Format == quant.Q3_K && k.TileRows == 1:
+			quantGemm1Q3_KNEON(k)
+		case k.Format == quant.Q3_K && k.TileRows == 2:
+			quantGemm2Q3_KNEON(k)
+		case k.Format == quant.Q3_K && k.TileRows == 4:
+			quantGemm4Q3_KNEON(k)
+		case k.Format == quant.Q2_K && k.Widened:
+			widenedGemmQ2_KNEON(k)
+		case k.Format == quant.Q2_K && k.TileRows == 1:
+			quantGemm1Q2_KNEON(k)
+		case k.Format == quant.Q2_K && k.TileRows == 2:
+			quantGemm2Q2_KNEON(k)
+		case k.Format == quant.Q2_K && k.TileRows == 4:
+			quantGemm4Q2_KNEON(k)
+		case k.Format == quant.IQ4_NL && k.Widened:
+			widenedGemmIQ4_NLNEON(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 1:
+			quantGemm1IQ4_NLNEON(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 2:
+			quantGemm2IQ4_NLNEON(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 4:
+			quantGemm4IQ4_NLNEON(k)
+		case k.Format == quant.IQ4_XS && k.Widened:
+			widenedGemmIQ4_XSNEON(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 1:
+			quantGemm1IQ4_XSNEON(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 2:
+			quantGemm2IQ4_XSNEON(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 4:
+			quantGemm4IQ4_XSNEON(k)
+		default:
+			return false
+		}
+	case neondot:
+		switch {
+		case k.Format == quant.Q4_0 && k.Widened:
+			widenedGemmQ4_0NEONDOT(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 1:
+			quantGemm1Q4_0NEONDOT(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 2:
+			quantGemm2Q4_0NEONDOT(k)
+		case k.Format == quant.Q4_0 && k.TileRows == 4:
+			quantGemm4Q4_0NEONDOT(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 1:
+			quantGemm1Q8_0NEONDOT(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 2:
+			quantGemm2Q8_0NEONDOT(k)
+		case k.Format == quant.Q8_0 && k.TileRows == 4:
+			quantGemm4Q8_0NEONDOT(k)
+		case k.Format == quant.Q4_K && k.Widened:
+			widenedGemmQ4_KNEONDOT(k)
+		case k.Format == quant.Q4_K && k.TileRows == 1:
+			quantGemm1Q4_KNEONDOT(k)
+		case k.Format == quant.Q4_K && k.TileRows == 2:
+			quantGemm2Q4_KNEONDOT(k)
+		case k.Format == quant.Q4_K && k.TileRows == 4:
+			quantGemm4Q4_KNEONDOT(k)
+		case k.Format == quant.Q6_K && k.Widened:
+			widenedGemmQ6_KNEONDOT(k)
+		case k.Format == quant.Q6_K && k.TileRows == 1:
+			quantGemm1Q6_KNEONDOT(k)
+		case k.Format == quant.Q6_K && k.TileRows == 2:
+			quantGemm2Q6_KNEONDOT(k)
+		case k.Format == quant.Q6_K && k.TileRows == 4:
+			quantGemm4Q6_KNEONDOT(k)
+		case k.Format == quant.Q5_0 && k.Widened:
+			widenedGemmQ5_0NEONDOT(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 1:
+			quantGemm1Q5_0NEONDOT(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 2:
+			quantGemm2Q5_0NEONDOT(k)
+		case k.Format == quant.Q5_0 && k.TileRows == 4:
+			quantGemm4Q5_0NEONDOT(k)
+		case k.Format == quant.Q5_K && k.Widened:
+			widenedGemmQ5_KNEONDOT(k)
+		case k.Format == quant.Q5_K && k.TileRows == 1:
+			quantGemm1Q5_KNEONDOT(k)
+		case k.Format == quant.Q5_K && k.TileRows == 2:
+			quantGemm2Q5_KNEONDOT(k)
+		case k.Format == quant.Q5_K && k.TileRows == 4:
+			quantGemm4Q5_KNEONDOT(k)
+		case k.Format == quant.Q4_1 && k.Widened:
+			widenedGemmQ4_1NEONDOT(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 1:
+			quantGemm1Q4_1NEONDOT(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 2:
+			quantGemm2Q4_1NEONDOT(k)
+		case k.Format == quant.Q4_1 && k.TileRows == 4:
+			quantGemm4Q4_1NEONDOT(k)
+		case k.Format == quant.Q5_1 && k.Widened:
+			widenedGemmQ5_1NEONDOT(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 1:
+			quantGemm1Q5_1NEONDOT(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 2:
+			quantGemm2Q5_1NEONDOT(k)
+		case k.Format == quant.Q5_1 && k.TileRows == 4:
+			quantGemm4Q5_1NEONDOT(k)
+		case k.Format == quant.Q3_K && k.Widened:
+			widenedGemmQ3_KNEONDOT(k)
+		case k.Format == quant.Q3_K && k.TileRows == 1:
+			quantGemm1Q3_KNEONDOT(k)
+		case k.Format == quant.Q3_K && k.TileRows == 2:
+			quantGemm2Q3_KNEONDOT(k)
+		case k.Format == quant.Q3_K && k.TileRows == 4:
+			quantGemm4Q3_KNEONDOT(k)
+		case k.Format == quant.Q2_K && k.Widened:
+			widenedGemmQ2_KNEONDOT(k)
+		case k.Format == quant.Q2_K && k.TileRows == 1:
+			quantGemm1Q2_KNEONDOT(k)
+		case k.Format == quant.Q2_K && k.TileRows == 2:
+			quantGemm2Q2_KNEONDOT(k)
+		case k.Format == quant.Q2_K && k.TileRows == 4:
+			quantGemm4Q2_KNEONDOT(k)
+		case k.Format == quant.IQ4_NL && k.Widened:
+			widenedGemmIQ4_NLNEONDOT(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 1:
+			quantGemm1IQ4_NLNEONDOT(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 2:
+			quantGemm2IQ4_NLNEONDOT(k)
+		case k.Format == quant.IQ4_NL && k.TileRows == 4:
+			quantGemm4IQ4_NLNEONDOT(k)
+		case k.Format == quant.IQ4_XS && k.Widened:
+			widenedGemmIQ4_XSNEONDOT(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 1:
+			quantGemm1IQ4_XSNEONDOT(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 2:
+			quantGemm2IQ4_XSNEONDOT(k)
+		case k.Format == quant.IQ4_XS && k.TileRows == 4:
+			quantGemm4IQ4_XSNEONDOT(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *RoundRuns) vector() bool {
+	switch quantgemmFamily.set {
+	case neon:
+		switch {
+		case k.Group == 16:
+			roundRuns16NEON(k)
+		case k.Group == 32:
+			roundRuns32NEON(k)
+		default:
+			return false
+		}
+	case neondot:
+		switch {
+		case k.Group == 16:
+			roundRuns16NEONDOT(k)
+		case k.Group == 32:
+			roundRuns32NEONDOT(k)
 		default:
 			return false
 		}
@@ -1599,22 +1934,10 @@ func unpackUint4NEON(k *Unpack)
 func unpackUint8NEON(k *Unpack)
 
 //go:noescape
-func unpackFloat16NEON(k *Unpack)
-
-//go:noescape
-func unpackBFloat16NEON(k *Unpack)
-
-//go:noescape
 func gemvUint4NEON(k *EncodedGemv)
 
 //go:noescape
 func gemvUint8NEON(k *EncodedGemv)
-
-//go:noescape
-func gemvFloat16NEON(k *EncodedGemv)
-
-//go:noescape
-func gemvBFloat16NEON(k *EncodedGemv)
 
 //go:noescape
 func windowDotNEON(k *Window)
@@ -1668,7 +1991,61 @@ func gemm4NEON(k *Gemm)
 func gemmUnder4NEON(k *Gemm)
 
 //go:noescape
+func gemmF1616NEON(k *Gemm)
+
+//go:noescape
+func gemmF16Under16NEON(k *Gemm)
+
+//go:noescape
+func gemmF1612NEON(k *Gemm)
+
+//go:noescape
+func gemmF16Under12NEON(k *Gemm)
+
+//go:noescape
+func gemmF168NEON(k *Gemm)
+
+//go:noescape
+func gemmF16Under8NEON(k *Gemm)
+
+//go:noescape
+func gemmF164NEON(k *Gemm)
+
+//go:noescape
+func gemmF16Under4NEON(k *Gemm)
+
+//go:noescape
+func gemmBF1616NEON(k *Gemm)
+
+//go:noescape
+func gemmBF16Under16NEON(k *Gemm)
+
+//go:noescape
+func gemmBF1612NEON(k *Gemm)
+
+//go:noescape
+func gemmBF16Under12NEON(k *Gemm)
+
+//go:noescape
+func gemmBF168NEON(k *Gemm)
+
+//go:noescape
+func gemmBF16Under8NEON(k *Gemm)
+
+//go:noescape
+func gemmBF164NEON(k *Gemm)
+
+//go:noescape
+func gemmBF16Under4NEON(k *Gemm)
+
+//go:noescape
 func gemvNEON(k *Gemv)
+
+//go:noescape
+func gemvF16NEON(k *Gemv)
+
+//go:noescape
+func gemvBF16NEON(k *Gemv)
 
 //go:noescape
 func dotsNEON(k *Dots)
@@ -1720,6 +2097,366 @@ func roundGroupsNEON(k *RoundGroups)
 
 //go:noescape
 func splitGroupsNEON(k *RoundGroups)
+
+//go:noescape
+func widenCodesQ4_0NEON(k *Widening)
+
+//go:noescape
+func widenCodesQ4_KNEON(k *Widening)
+
+//go:noescape
+func widenCodesQ6_KNEON(k *Widening)
+
+//go:noescape
+func widenCodesQ5_0NEON(k *Widening)
+
+//go:noescape
+func widenCodesQ5_KNEON(k *Widening)
+
+//go:noescape
+func widenCodesQ4_1NEON(k *Widening)
+
+//go:noescape
+func widenCodesQ5_1NEON(k *Widening)
+
+//go:noescape
+func widenCodesQ3_KNEON(k *Widening)
+
+//go:noescape
+func widenCodesQ2_KNEON(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_NLNEON(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_XSNEON(k *Widening)
+
+//go:noescape
+func widenCodesQ4_0NEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesQ4_KNEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesQ6_KNEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesQ5_0NEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesQ5_KNEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesQ4_1NEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesQ5_1NEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesQ3_KNEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesQ2_KNEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_NLNEONDOT(k *Widening)
+
+//go:noescape
+func widenCodesIQ4_XSNEONDOT(k *Widening)
+
+//go:noescape
+func widenedGemmQ4_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q8_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q8_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q8_0NEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_KNEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ6_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q6_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q6_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q6_KNEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_0NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_0NEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_KNEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_1NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_1NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_1NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_1NEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_1NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_1NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_1NEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_1NEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ3_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q3_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q3_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q3_KNEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ2_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q2_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q2_KNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q2_KNEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_NLNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_NLNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_NLNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_NLNEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_XSNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_XSNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_XSNEON(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_XSNEON(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q8_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q8_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q8_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ6_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q6_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q6_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q6_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_0NEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ4_1NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q4_1NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q4_1NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q4_1NEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ5_1NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q5_1NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q5_1NEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q5_1NEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ3_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q3_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q3_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q3_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmQ2_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1Q2_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2Q2_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4Q2_KNEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_NLNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_NLNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_NLNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_NLNEONDOT(k *QuantGemm)
+
+//go:noescape
+func widenedGemmIQ4_XSNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm1IQ4_XSNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm2IQ4_XSNEONDOT(k *QuantGemm)
+
+//go:noescape
+func quantGemm4IQ4_XSNEONDOT(k *QuantGemm)
+
+//go:noescape
+func roundRuns16NEON(k *RoundRuns)
+
+//go:noescape
+func roundRuns32NEON(k *RoundRuns)
+
+//go:noescape
+func roundRuns16NEONDOT(k *RoundRuns)
+
+//go:noescape
+func roundRuns32NEONDOT(k *RoundRuns)
 
 //go:noescape
 func transposeBand16NEON(k *Transpose)

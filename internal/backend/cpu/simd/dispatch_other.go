@@ -25,6 +25,7 @@ var families = []*family{
 	&normalizeFamily,
 	&pairgemmFamily,
 	&pairsFamily,
+	&quantgemmFamily,
 	&tilesFamily,
 	&transposeFamily,
 	&unaryFamily,
@@ -108,6 +109,14 @@ var pairsFamily = newFamily()
 func (*RoundPairs) vector() bool { return false }
 
 func (*RoundGroups) vector() bool { return false }
+
+var quantgemmFamily = newFamily()
+
+func (*Widening) vector() bool { return false }
+
+func (*QuantGemm) vector() bool { return false }
+
+func (*RoundRuns) vector() bool { return false }
 
 var tilesFamily = newFamily()
 

@@ -1,15 +1,13 @@
 package simd
 
-// Encoded is panels of a matrix, in fewer bits than float32. A panel is K rows of
-// the columns of [GemmTile], and is made of lines that each take as much room as a row
-// of floats. For Float16, a line is two rows. For Uint4, Uint8 and BFloat16 it has
-// a 32-bit word for each column, with some rows from the low bits up.
+// Encoded is panels of a matrix of Uint4 or Uint8 codes. A panel is K rows of the columns of
+// [GemmTile], and is made of lines. A line has a 32-bit word for each column, with some rows from the low bits up.
 type Encoded struct {
 	Format    Format
 	Panels, K int
 	Lines     []byte
 	// Block rows, a whole number of lines, share a row of Scales and one of Zeros.
-	// It divides K. For floats it is K, and those two are not read.
+	// It divides K.
 	Block  int
 	Scales []float32
 	// Zeros moves on by ZeroStride, which may be 0, for each block of each panel.
@@ -23,37 +21,31 @@ func (f Format) RowsPerLine() int { return 32 / f.Bits() }
 // PanelBytes returns the size of one panel's lines.
 func (c *Encoded) PanelBytes() int { return c.K * GemmTile().Columns * c.Format.Bits() / 8 }
 
-func (c *Encoded) isScaled() bool { return c.Format == Uint4 || c.Format == Uint8 }
-
 func (c *Encoded) check() bool {
 	if c.Panels <= 0 || c.K <= 0 {
 		return false
 	}
-	if c.Format == Int8 || c.Block <= 0 || c.K%c.Block != 0 || c.Block%c.Format.RowsPerLine() != 0 {
+	if c.Format != Uint4 && c.Format != Uint8 || c.Block <= 0 || c.K%c.Block != 0 || c.Block%c.Format.RowsPerLine() != 0 {
 		panic("simd: no Encoded kernel of this shape")
 	}
 	reach(c.Lines, 0, c.Panels*c.PanelBytes())
-	if blocks := c.Panels * c.K / c.Block; c.isScaled() {
-		reach(c.Scales, 0, blocks*GemmTile().Columns)
-		reach(c.Zeros, (blocks-1)*c.ZeroStride, GemmTile().Columns)
-	}
+	blocks := c.Panels * c.K / c.Block
+	reach(c.Scales, 0, blocks*GemmTile().Columns)
+	reach(c.Zeros, (blocks-1)*c.ZeroStride, GemmTile().Columns)
 	return true
 }
 
 // Position returns where an element of a panel is, counted in elements from its start.
 func (f Format) Position(row, col int) int {
-	if per := f.RowsPerLine(); f != Float16 {
-		return (row/per*GemmTile().Columns+col)*per + row%per
-	}
-	return row*GemmTile().Columns + col
+	per := f.RowsPerLine()
+	return (row/per*GemmTile().Columns+col)*per + row%per
 }
 
 // at returns an element, where rows count on through the panels.
 func (c *Encoded) at(row, col int) float32 {
-	conversion := Conversion{Format: c.Format}
-	if block := row / c.Block; c.isScaled() {
-		conversion.Scale = c.Scales[block*GemmTile().Columns+col]
-		conversion.Zero = c.Zeros[block*c.ZeroStride+col]
+	block := row / c.Block
+	conversion := Conversion{
+		Format: c.Format, Scale: c.Scales[block*GemmTile().Columns+col], Zero: c.Zeros[block*c.ZeroStride+col],
 	}
 	return conversion.decode(c.Lines, c.Format.Position(row, col))
 }
@@ -83,7 +75,7 @@ func (k *Unpack) Run() {
 type EncodedGemv struct {
 	Encoded
 	A []float32
-	// Sums has the sum of A over each block, unless the format is of floats.
+	// Sums has the sum of A over each block.
 	Sums []float32
 	C    []float32
 }
@@ -95,9 +87,7 @@ func (k *EncodedGemv) Run() {
 	}
 	reach(k.A, 0, k.K)
 	reach(k.C, 0, k.Panels*GemmTile().Columns)
-	if k.isScaled() {
-		reach(k.Sums, 0, k.K/k.Block)
-	}
+	reach(k.Sums, 0, k.K/k.Block)
 	if k.vector() {
 		return
 	}

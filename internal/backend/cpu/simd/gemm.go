@@ -1,5 +1,11 @@
 package simd
 
+import (
+	"math"
+
+	"github.com/x448/float16"
+)
+
 // Gemm computes one column panel of C = clamp(start + A·B + Residual), where
 // start is C if Accumulate is set, else Bias, else 0. Each sum is one chain of
 // multiply-adds in the order of B's rows.
@@ -16,6 +22,7 @@ type Gemm struct {
 	// Each row of B is readable up to N rounded up to Lanes.
 	B       []float32
 	BStride int
+	Halves  Halves
 
 	C          []float32
 	CStride    int
@@ -27,6 +34,38 @@ type Gemm struct {
 
 	// Prefetch is pulled into the L2 cache evenly over the call.
 	Prefetch []float32
+}
+
+// Halves says that each element of a B holds two numbers of 16 bits, the first lowest. Strides still count elements.
+type Halves int
+
+// The kinds of halves.
+const (
+	NoHalves Halves = iota
+	F16Halves
+	BF16Halves
+)
+
+// Elements returns how many an even count of numbers takes.
+func (h Halves) Elements(numbers int) int {
+	if h == NoHalves {
+		return numbers
+	}
+	return numbers / 2
+}
+
+// At returns one number of a row of halves.
+func (h Halves) At(row []float32, i int) float32 {
+	bits := math.Float32bits(row[i/2]) >> (i % 2 * 16)
+	if h == BF16Halves {
+		return math.Float32frombits(bits << 16)
+	}
+	return float16.Frombits(uint16(bits)).Float32()
+}
+
+// four returns the first numbers of a row of halves.
+func (h Halves) four(row []float32) [4]float32 {
+	return [4]float32{h.At(row, 0), h.At(row, 1), h.At(row, 2), h.At(row, 3)}
 }
 
 // GemmTile returns the tile of [Gemm]. A panel of B has as many columns.
@@ -54,7 +93,7 @@ func (k *Gemm) check() bool {
 	lastRow := k.row(k.M - 1)
 	if segments := orOneSegment(k.Segments); len(segments) > 0 && k.K > 0 {
 		reach(k.A, lastRow+int(segments[len(segments)-1]), k.K)
-		reach(k.B, (len(segments)*k.K-1)*k.BStride, roundUpToLanes(k.N))
+		reach(k.B, (len(segments)*k.K-1)*k.BStride, k.Halves.Elements(roundUpToLanes(k.N)))
 	}
 	reach(k.C, (k.M-1)*k.CStride, k.N)
 	reachOptional(k.Bias, 0, k.N)
@@ -102,8 +141,8 @@ func (k *Gemm) portable() {
 				a1 := k.row(i + min(1, rows-1))
 				a2 := k.row(i + rows - 1)
 				for n, s := range orOneSegment(k.Segments) {
-					a, b := k.A[s:], k.B[n*k.K*k.BStride+j:]
-					c.addProduct(a[a0:][:k.K], a[a1:], a[a2:], b, k.BStride)
+					a, b := k.A[s:], k.B[n*k.K*k.BStride+k.Halves.Elements(j):]
+					c.addProduct(a[a0:][:k.K], a[a1:], a[a2:], b, k.BStride, k.Halves)
 				}
 			}
 			for r := range rows {
@@ -118,14 +157,19 @@ func (k *Gemm) portable() {
 	}
 }
 
-func (c *block) addProduct(a0, a1, a2, b []float32, stride int) {
+func (c *block) addProduct(a0, a1, a2, b []float32, stride int, halves Halves) {
 	c00, c01, c02, c03 := c[0][0], c[0][1], c[0][2], c[0][3]
 	c10, c11, c12, c13 := c[1][0], c[1][1], c[1][2], c[1][3]
 	c20, c21, c22, c23 := c[2][0], c[2][1], c[2][2], c[2][3]
 	a1 = a1[:len(a0)]
 	a2 = a2[:len(a0)]
 	for n, x := range a0 {
-		row := b[n*stride : n*stride+4]
+		var row [4]float32
+		if halves == NoHalves {
+			row = [4]float32(b[n*stride:])
+		} else {
+			row = halves.four(b[n*stride:])
+		}
 		b0, b1, b2, b3 := row[0], row[1], row[2], row[3]
 		c00 = c00 + x*b0
 		c01 = c01 + x*b1
@@ -154,6 +198,7 @@ type Gemv struct {
 	// last panel are readable up to a whole number of vectors.
 	B                    []float32
 	BStride, PanelStride int
+	Halves               Halves
 
 	C              []float32
 	Accumulate     bool
@@ -169,7 +214,7 @@ func (k *Gemv) Run() {
 	if k.K > 0 {
 		last := (k.N - 1) / GemmTile().Columns
 		reach(k.A, 0, k.K)
-		reach(k.B, last*k.PanelStride+(k.K-1)*k.BStride, roundUpToLanes(k.N-last*GemmTile().Columns))
+		reach(k.B, last*k.PanelStride+(k.K-1)*k.BStride, k.Halves.Elements(roundUpToLanes(k.N-last*GemmTile().Columns)))
 	}
 	reach(k.C, 0, k.N)
 	reachOptional(k.Bias, 0, k.N)
@@ -190,9 +235,15 @@ func (k *Gemv) portable() {
 			copy(c[:cols], k.Bias[j:])
 		}
 		c0, c1, c2, c3 := c[0], c[1], c[2], c[3]
-		start := j/GemmTile().Columns*k.PanelStride + j%GemmTile().Columns
+		start := j/GemmTile().Columns*k.PanelStride + k.Halves.Elements(j%GemmTile().Columns)
 		for n := range k.K {
-			x, b := k.A[n], (*[run]float32)(k.B[start+n*k.BStride:])
+			x, row := k.A[n], k.B[start+n*k.BStride:]
+			var b [run]float32
+			if k.Halves == NoHalves {
+				b = [run]float32(row)
+			} else {
+				b = k.Halves.four(row)
+			}
 			c0 = c0 + x*b[0]
 			c1 = c1 + x*b[1]
 			c2 = c2 + x*b[2]

@@ -99,25 +99,16 @@ func TestNarrow(t *testing.T) {
 
 // encoded returns random panels, and a function for their elements.
 func (r *trial) encoded(call int) (Encoded, func(panel, row, col int) float64) {
-	c := Encoded{Format: []Format{Uint4, Uint8, Float16, BFloat16}[call%4], Panels: r.between(1, 3)}
+	c := Encoded{Format: []Format{Uint4, Uint8}[call%2], Panels: r.between(1, 3)}
 	width := GemmTile().Columns
 	c.Block = r.between(1, 4) * c.Format.RowsPerLine()
-	c.K = c.Block
-	if c.isScaled() {
-		c.K, c.ZeroStride = c.Block*r.between(1, 3), r.IntN(2)*width
-		blocks := c.Panels * c.K / c.Block
-		c.Scales, c.Zeros = r.input(blocks*width), r.input(extent(blocks, c.ZeroStride, width))
-	}
+	c.K, c.ZeroStride = c.Block*r.between(1, 3), r.IntN(2)*width
+	blocks := c.Panels * c.K / c.Block
+	c.Scales, c.Zeros = r.input(blocks*width), r.input(extent(blocks, c.ZeroStride, width))
 	c.Lines = bytesOf(r.noise(c.Panels * c.PanelBytes() / 4))
-	for i := 1; i < len(c.Lines) && !c.isScaled(); i += 2 {
-		c.Lines[i] = c.Lines[i]&0x83 | 0x3c // a modest exponent
-	}
 	return c, func(panel, row, col int) float64 {
 		x, block := valueOf(c.Format, c.Lines, panel*c.K*width+c.Format.Position(row, col)), (panel*c.K+row)/c.Block
-		if c.isScaled() {
-			return (x - at(c.Zeros, block*c.ZeroStride+col)) * at(c.Scales, block*width+col)
-		}
-		return x
+		return (x - at(c.Zeros, block*c.ZeroStride+col)) * at(c.Scales, block*width+col)
 	}
 }
 
@@ -138,7 +129,7 @@ func TestEncodedGemv(t *testing.T) {
 		k := &EncodedGemv{c, r.input(c.K), r.input(c.K / c.Block), r.output(c.Panels * GemmTile().Columns)}
 		clear(k.Sums)
 		for row := range k.A {
-			k.A[row] /= float32(int(1) << min(c.Format.Bits(), 8))
+			k.A[row] /= float32(int(1) << c.Format.Bits())
 			k.Sums[row/c.Block] += k.A[row]
 		}
 		for j := range k.C {

@@ -5,11 +5,25 @@ import (
 	"testing"
 )
 
+// matrix returns some elements of a B, and a function that reads a number from a row that starts at one.
+func (r *trial) matrix(h Halves, elements int) ([]float32, func(start, i int) float64) {
+	if h == NoHalves {
+		b := r.input(elements)
+		return b, func(start, i int) float64 { return at(b, start+i) }
+	}
+	b := r.noise(elements)
+	for i := 1; i < 4*elements; i += 2 {
+		bytesOf(b)[i] = bytesOf(b)[i]&0x83 | 0x3c // a modest exponent
+	}
+	format := map[Halves]Format{F16Halves: Float16, BF16Halves: BFloat16}[h]
+	return b, func(start, i int) float64 { return valueOf(format, bytesOf(b), 2*start+i) }
+}
+
 func TestGemm(t *testing.T) {
-	sweep(t, 22*64*2, 1e-5, func(r *trial, call int) kernel {
+	sweep(t, 22*64*3, 1e-5, func(r *trial, call int) kernel {
 		k := &Gemm{
 			M: 1 + call%22, N: 1 + call/22%GemmTile().Columns, K: r.IntN(14),
-			AStride: r.IntN(20), Accumulate: r.flip(), Clamp: r.clamp(),
+			AStride: r.IntN(20), Accumulate: r.flip(), Clamp: r.clamp(), Halves: Halves(call / (22 * 64)),
 		}
 		row, segments := func(i int) int { return i * k.AStride }, []int32{0}
 		if r.flip() {
@@ -21,9 +35,10 @@ func TestGemm(t *testing.T) {
 			segments = k.Segments
 		}
 		k.A = r.spiked(r.input(row(k.M-1)+int(segments[len(segments)-1])+k.K), 200)
-		width := roundUpToLanes(k.N)
+		width := k.Halves.Elements(roundUpToLanes(k.N))
 		k.BStride, k.CStride, k.ResidualStride = r.stride(width), r.stride(k.N), r.stride(k.N)
-		k.B, k.Bias = r.input(extent(len(segments)*k.K, k.BStride, width)), r.optional(k.N)
+		b, weight := r.matrix(k.Halves, extent(len(segments)*k.K, k.BStride, width))
+		k.B, k.Bias = b, r.optional(k.N)
 		switch size := extent(k.M, k.CStride, k.N); {
 		case r.IntN(4) == 0:
 			k.C = r.input(size)
@@ -41,7 +56,7 @@ func TestGemm(t *testing.T) {
 					sum = at(k.C, i*k.CStride+j)
 				}
 				for n := range len(segments) * k.K {
-					sum += at(k.A, row(i)+int(segments[n/k.K])+n%k.K) * at(k.B, n*k.BStride+j)
+					sum += at(k.A, row(i)+int(segments[n/k.K])+n%k.K) * weight(n*k.BStride, j)
 				}
 				r.want(&k.C[i*k.CStride+j], clamped(k.Clamp, sum+at(k.Residual, i*k.ResidualStride+j)))
 			}
@@ -51,15 +66,18 @@ func TestGemm(t *testing.T) {
 }
 
 func TestGemv(t *testing.T) {
-	sweep(t, 600, 1e-5, func(r *trial, call int) kernel {
+	sweep(t, 900, 1e-5, func(r *trial, call int) kernel {
 		k, width := &Gemv{N: 1 + call%150, K: r.IntN(12), Accumulate: r.flip(), Clamp: r.clamp()}, GemmTile().Columns
+		k.Halves = Halves(call / 150 % 3)
+		panel, padded := k.Halves.Elements(width), roundUpToLanes(k.N)
 		if r.flip() {
-			k.BStride, k.PanelStride = width, r.stride(k.K*width)
+			k.BStride, k.PanelStride = panel, r.stride(k.K*panel)
 		} else {
-			k.BStride, k.PanelStride = r.stride(roundUpToLanes(k.N)), width
+			k.BStride, k.PanelStride = r.stride(k.Halves.Elements(padded)), panel
 		}
-		column := func(j int) int { return j/width*k.PanelStride + j%width }
-		k.A, k.B = r.input(k.K), r.input(extent(k.K, k.BStride, column(roundUpToLanes(k.N)-1)+1))
+		last := (padded - 1) / width
+		b, weight := r.matrix(k.Halves, extent(k.K, k.BStride, last*k.PanelStride+k.Halves.Elements(padded-last*width)))
+		k.A, k.B = r.input(k.K), b
 		k.Bias, k.Residual = r.optional(k.N), r.optional(k.N)
 		if k.Accumulate {
 			k.C = r.input(k.N)
@@ -72,7 +90,7 @@ func TestGemv(t *testing.T) {
 				sum = at(k.C, j)
 			}
 			for n := range k.K {
-				sum += at(k.A, n) * at(k.B, n*k.BStride+column(j))
+				sum += at(k.A, n) * weight(n*k.BStride+j/width*k.PanelStride, j%width)
 			}
 			r.want(&k.C[j], clamped(k.Clamp, sum+at(k.Residual, j)))
 		}

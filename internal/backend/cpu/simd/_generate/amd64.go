@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math/bits"
+	"regexp"
 	"slices"
 
 	"github.com/mmcloughlin/avo/build"
@@ -49,7 +51,17 @@ func (m *amd64) assembly() ([]byte, error) {
 	}
 	text, err := printer.NewGoAsm(printer.Config{}).Print(file)
 	_, text, _ = bytes.Cut(text, []byte("\n")) // avo's own header
-	return text, err
+	return text, cmp.Or(err, checkRegisters(text))
+}
+
+// upperRegister matches those that only AVX-512 has. Avo gives them out when the first 16 are taken.
+var upperRegister = regexp.MustCompile(`.*\b[XY](1[6-9]|[23][0-9])\b.*`)
+
+func checkRegisters(text []byte) error {
+	if line := upperRegister.Find(text); line != nil && !bytes.Contains(text, []byte(", Z0")) {
+		return fmt.Errorf("a kernel needs over 16 registers: %s", line)
+	}
+	return nil
 }
 
 // isIdleMove finds the copies that register allocation made needless.

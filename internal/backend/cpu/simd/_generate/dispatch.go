@@ -24,6 +24,9 @@ func dispatch(arch, constraint string) []byte {
 	var w, stubs bytes.Buffer
 	fmt.Fprintf(&w, "%s//go:build %s\n\npackage simd\n\n", header, constraint)
 	sets := setsOf(arch, instructionSets)
+	if len(sets) > 0 {
+		fmt.Fprint(&w, "import \"github.com/skiff/skiff/internal/base/quant\"\n\n")
+	}
 	writeSets(&w, sets)
 	fmt.Fprint(&w, "\nvar families = []*family{\n")
 	for _, f := range families {

@@ -6,13 +6,11 @@ type coding struct {
 	bits int
 }
 
-func (c coding) isScaled() bool { return c.bits < 16 }
-
 func init() { addFamily("encoded", floatSets, encodedVariants) }
 
 func encodedVariants(instructionSet) []variant {
 	var variants []variant
-	for _, c := range []coding{{"Uint4", 4}, {"Uint8", 8}, {"Float16", 16}, {"BFloat16", 16}} {
+	for _, c := range []coding{{"Uint4", 4}, {"Uint8", 8}} {
 		when := "k.Format == " + c.name
 		variants = append(variants,
 			variant{"Unpack", "unpack" + c.name, when, func(b *builder) { unpack(b, c) }},
@@ -46,10 +44,7 @@ const lineAhead = 512
 func (p encodedPanels) eachRow(body func(row int, codes Vec), afterLine func(rows int)) {
 	left, rows := p.Var(p.Arg("Block")), 32/p.bits
 	p.DoWhile(Greater(left, 0), func() {
-		var words Ints
-		if p.name != "Float16" {
-			words = load[Ints](p.builder, At(p.lines, 0), p.row)
-		}
+		words := load[Ints](p.builder, At(p.lines, 0), p.row)
 		for line := 0; line < p.panelVectors*p.lanes; line += cacheLine / 4 {
 			p.m.prefetch(At(p.lines, lineAhead+line), 1)
 		}
@@ -63,14 +58,7 @@ func (p encodedPanels) eachRow(body func(row int, codes Vec), afterLine func(row
 }
 
 func (p encodedPanels) decode(words Ints, row int) Vec {
-	switch {
-	case words == nil:
-		return loadNarrow[Vec](p.builder, At(p.lines, row*p.panelVectors*p.lanes/2), halfFloats, p.panelVectors)
-	case !p.isScaled() && row == 0:
-		return fromBits(p.Shift(words, 16))
-	case !p.isScaled():
-		return fromBits(p.IntAnd(words, p.IntConst(0xffff0000)))
-	case row > 0:
+	if row > 0 {
 		words = p.Shift(words, -row*p.bits)
 	}
 	// One at a time, so that the mask takes no register.
@@ -83,10 +71,8 @@ func (p encodedPanels) eachBlock(body func()) {
 	left := p.Var(p.Arg("K"))
 	p.DoWhile(Greater(left, 0), func() {
 		body()
-		if p.isScaled() {
-			p.Advance(p.scales, p.panelVectors*p.lanes)
-			p.Advance(p.zeros, p.Arg("ZeroStride"))
-		}
+		p.Advance(p.scales, p.panelVectors*p.lanes)
+		p.Advance(p.zeros, p.Arg("ZeroStride"))
 		p.Dec(left, p.Arg("Block"))
 	})
 }
@@ -96,16 +82,9 @@ func unpack(b *builder, c coding) {
 	width := p.panelVectors * p.lanes
 	p.Repeat(p.Arg("Panels"), func() {
 		p.eachBlock(func() {
-			var scale, zero Vec
-			if c.isScaled() {
-				scale = p.Load(At(p.scales, 0), p.row)
-				zero = p.Load(At(p.zeros, 0), p.row)
-			}
+			scale, zero := p.Load(At(p.scales, 0), p.row), p.Load(At(p.zeros, 0), p.row)
 			p.eachRow(func(row int, v Vec) {
-				if c.isScaled() {
-					v = p.Mul(p.Sub(v, zero), scale)
-				}
-				p.Store(At(y, row*width), p.row, v)
+				p.Store(At(y, row*width), p.row, p.Mul(p.Sub(v, zero), scale))
 			}, func(rows int) { p.Advance(y, rows*width) })
 		})
 	})
@@ -123,10 +102,6 @@ func encodedGemv(b *builder, c coding) {
 			addRow := func(row int, v Vec) { p.AddProduct(sums[row%2], p.Broadcast(At(a, row)), v) }
 			p.eachRow(addRow, func(rows int) { p.Advance(a, rows) })
 			sum := p.Add(sums[0], sums[1])
-			if !c.isScaled() {
-				p.Update(opAdd, total, sum)
-				return
-			}
 			sum = p.Sub(sum, p.Mul(p.Load(At(p.zeros, 0), p.row), p.Broadcast(At(sumsOfA, 0))))
 			p.AddProduct(total, sum, p.Load(At(p.scales, 0), p.row))
 			p.Advance(sumsOfA, 1)

@@ -1,16 +1,47 @@
 package main
 
+import "strings"
+
 func init() { addFamily("gemm", floatSets, gemmVariants) }
 
-func gemmVariants(set instructionSet) []variant {
-	return append(productVariants(set, "Gemm", "gemm", floatSteps{}),
-		variant{"Gemv", "gemv", "", gemv},
-		variant{"Dots", "dots", "", dots},
-		variant{"peak", "peak", "", peak})
+func gemmVariants(set instructionSet) (variants []variant) {
+	for _, h := range []halves{noHalves, "F16", "BF16"} {
+		when, name := "k.Halves == "+string(h)+"Halves", strings.TrimPrefix(string(h), "No")
+		for _, v := range productVariants(set, "Gemm", "gemm"+name, floatSteps{h}) {
+			v.when += " && " + when
+			variants = append(variants, v)
+		}
+		variants = append(variants, variant{"Gemv", "gemv" + name, when, func(b *builder) { gemv(b, h) }})
+	}
+	return append(variants, variant{"Dots", "dots", "", dots}, variant{"peak", "peak", "", peak})
+}
+
+// halves names one of the Halves of package simd.
+type halves string
+
+const noHalves halves = "No"
+
+// load reads some vectors of a row of B.
+func (h halves) load(b *builder, a Addr, vectors int) Vec {
+	switch h {
+	case "F16":
+		return loadNarrow[Vec](b, a, halfFloats, vectors)
+	case "BF16":
+		return fromBits(b.Shift(loadNarrow[Ints](b, a, unsignedShorts, vectors), 16))
+	}
+	return b.Load(a, span{vectors: vectors})
+}
+
+// elements returns how many some numbers take.
+func (h halves) elements(numbers int) int {
+	if h == noHalves {
+		return numbers
+	}
+	return numbers / 2
 }
 
 // floatSteps is the arithmetic of Gemm.
-type floatSteps struct{}
+type floatSteps struct{ halves halves }
 
 func (floatSteps) start(g *gemmPanel, sums []Vec) {
 	g.IfElse(True(g.Arg("Accumulate")), func() {
@@ -21,14 +52,16 @@ func (floatSteps) start(g *gemmPanel, sums []Vec) {
 	})
 }
 
-func (floatSteps) sum(g *gemmPanel, sums []Vec, a []Int) []Vec {
-	newInnerLoop(g, sums, a, func(sum, a, b vector) { g.m.mulAdd(sum, a, b, sum) }).all()
+func (s floatSteps) sum(g *gemmPanel, sums []Vec, a []Int) []Vec {
+	l := newInnerLoop(g, sums, a, func(sum, a, b vector) { g.m.mulAdd(sum, a, b, sum) })
+	l.halves = s.halves
+	l.all()
 	return sums
 }
 
 func (floatSteps) store(g *gemmPanel, results []Vec) { g.storeFloats(results) }
 
-func gemv(b *builder) {
+func gemv(b *builder, h halves) {
 	b.m.flushingDenormals(func() {
 		a, panel := b.Var(b.Arg("A")), b.Var(b.Arg("B"))
 		stride := b.Var(b.Arg("BStride"))
@@ -47,14 +80,14 @@ func gemv(b *builder) {
 				if width == b.panelVectors {
 					b.Advance(panel, panelStride)
 				} else {
-					b.Advance(panel, width*b.lanes)
+					b.Advance(panel, h.elements(width*b.lanes))
 				}
 			}
 			k, row := b.Var(0), b.Var(0)
 			b.While(Less(k, b.Arg("K")), func() {
 				x := b.Broadcast(At(a, k))
 				for i, p := range panels {
-					b.AddProduct(sum[i*width:][:width], x, b.Load(At(p, row), span{vectors: width}))
+					b.AddProduct(sum[i*width:][:width], x, h.load(b, At(p, row), width))
 				}
 				b.Inc(row, stride)
 				b.Inc(k, 1)

@@ -60,6 +60,7 @@ var (
 	addp, sadalp  = opcode{0x4e60bc00, "addp vD.8h, vN.8h, vM.8h"}, opcode{0x4e606800, "sadalp vD.4s, vN.8h"}
 	lowShorts     = opcode{0x4e401800, "uzp1 vD.8h, vN.8h, vM.8h"}
 	lowBytes      = onBits("uzp1", 0x4e001800)
+	lookUpBytes   = opcode{0x4e000000, "tbl vD.16b, {vN.16b}, vM.16b"}
 	toHalves      = opcode{0x0e216800, "fcvtn vD.4h, vN.4s"}
 
 	// widenings lists the steps from each narrowKind to whole lanes.

@@ -3,11 +3,12 @@ package main
 // An innerLoop goes along the sums of one tile. A step is a lane of each row of A, and a row of B.
 type innerLoop[S bundle] struct {
 	*gemmPanel
-	sums  []S
-	a     []Int // the rows of A
-	k     Int   // the step, as an index into those
-	panel *walk
-	dot   dotProduct
+	sums   []S
+	a      []Int // the rows of A
+	k      Int   // the step, as an index into those
+	panel  *walk
+	dot    dotProduct
+	halves halves // of B, if it is of floats
 	// matrices is set if dot is one of a matrixMultiplier's.
 	matrices matrixMultiplier
 }
@@ -87,7 +88,7 @@ func (l *innerLoop[S]) steps(n int) {
 }
 
 func (l *innerLoop[S]) vectorStep(step int) {
-	row := load[Quads](l.builder, l.panel.Next(), span{vectors: l.columns.vectors})
+	row := l.halves.load(l.builder, l.panel.Next(), l.columns.vectors)
 	for i, sum := range l.sums {
 		x := l.m.broadcast(At(l.a[i], l.k).Plus(step))
 		for v := range sum {

@@ -12,6 +12,7 @@ type instructionSet struct {
 	newMachine func() machine
 
 	lanes        int
+	registers    int // for vectors
 	tileRows     int // Gemm's tile is tileRows × panelVectors
 	panelVectors int
 	chains       int // independent multiply-adds that keep the units busy
@@ -23,15 +24,15 @@ type instructionSet struct {
 var (
 	avx2Set = instructionSet{
 		name: "avx2", arch: "amd64", needs: "AVX2", newMachine: newAVX2,
-		lanes: 8, tileRows: 6, panelVectors: 2, chains: 8, bundle: 4,
+		lanes: 8, registers: 16, tileRows: 6, panelVectors: 2, chains: 8, bundle: 4,
 	}
 	avx512Set = instructionSet{
 		name: "avx512", arch: "amd64", needs: "AVX2 | AVX512", newMachine: newAVX512,
-		lanes: 16, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
+		lanes: 16, registers: 32, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
 	}
 	neonSet = instructionSet{
 		name: "neon", arch: "arm64", needs: "NEON", newMachine: newNEON,
-		lanes: 4, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
+		lanes: 4, registers: 32, tileRows: 6, panelVectors: 4, chains: 8, bundle: 4,
 	}
 	avxVNNISet = avx2Set.extended("avxvnni", "AVXVNNI", newAVXVNNI)
 	vnniSet    = avx512Set.extended("avx512vnni", "AVX512VNNI", newAVX512VNNI)
@@ -59,6 +60,12 @@ func (s instructionSet) extended(name, feature string, newMachine func() machine
 	s.name = name
 	s.needs += " | " + feature
 	s.newMachine = newMachine
+	return s
+}
+
+// withTile returns the set for a family that has a tile of its own.
+func (s instructionSet) withTile(rows, vectors int) instructionSet {
+	s.tileRows, s.panelVectors = rows, vectors
 	return s
 }
 

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"sync"
@@ -24,9 +25,10 @@ import (
 type Client struct {
 	*session
 	impatient bool
+	vet       func(contents io.Reader, size int64) error // or nil
 }
 
-// A session is what a client shares with its impatient twin.
+// A session is what a client shares with those that are made from it.
 type session struct {
 	endpoint *url.URL
 	cacheDir string
@@ -98,7 +100,15 @@ func New(options ...Option) (*Client, error) {
 // Impatient returns a client that keeps to the same commits as c, for files that
 // the caller can do without. Where c would wait for the hub and try again, it soon
 // fails with [ErrNotCached]. A download that has begun is seen through.
-func (c *Client) Impatient() *Client { return &Client{session: c.session, impatient: true} }
+func (c *Client) Impatient() *Client { return &Client{session: c.session, impatient: true, vet: c.vet} }
+
+// Vetting returns a client that keeps to the same commits as c, and calls vet before it downloads
+// a file. Vet may read as much of the file's start as it needs, which has not been checked against the
+// file's hash. If it returns an error, nothing is stored, and [Client.File] fails with that error.
+// The size is -1 if the hub does not say.
+func (c *Client) Vetting(vet func(contents io.Reader, size int64) error) *Client {
+	return &Client{session: c.session, impatient: c.impatient, vet: vet}
+}
 
 // File returns the local path of a file of the repository ORG/NAME[@REVISION],
 // and downloads it if need be.
@@ -113,7 +123,7 @@ func (c *Client) File(ctx context.Context, repo, file string) (string, error) {
 	}
 	path, err := c.file(ctx, rev, file)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", Ref{repo, file}, err)
+		return "", fmt.Errorf("%s: %w", Ref{Repo: repo, File: file}, err)
 	}
 	rev.record() // only now, so that a failed update leaves the old snapshot in use
 	return path, nil
@@ -161,6 +171,9 @@ func (c *Client) fetch(ctx context.Context, rev *revision, file string, remote r
 	}
 	if path, _ := rev.cache.lookUp(remote.commit, file); path != "" {
 		return path, nil
+	}
+	if err := c.vetRemote(ctx, rev, file, remote); err != nil {
+		return "", err
 	}
 	path, err := c.store(ctx, rev, file, remote)
 	if errors.Is(err, fs.ErrNotExist) {

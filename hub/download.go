@@ -47,7 +47,7 @@ func (c *Client) download(ctx context.Context, rev *revision, file string, remot
 	if err != nil {
 		return err
 	}
-	t := transfer{client: c, ref: Ref{rev.spelling, file}, remote: remote, file: partial}
+	t := transfer{client: c, ref: Ref{Repo: rev.spelling, File: file}, remote: remote, file: partial}
 	t.address = c.fileURL(rev.repo, remote.commit, file)
 	t.done, err = partial.Seek(0, io.SeekEnd)
 	if err == nil {

@@ -47,7 +47,7 @@ func TestResumes(t *testing.T) {
 			if fmt.Sprint(ranges) != test.ranges {
 				t.Errorf("asked for %v, want %s", ranges, test.ranges)
 			}
-			if size := int64(len(weights)); last != (Progress{Ref{testRepo, "onnx/model.onnx"}, size, size}) {
+			if size := int64(len(weights)); last != (Progress{Ref{Repo: testRepo, File: "onnx/model.onnx"}, size, size}) {
 				t.Errorf("the last report was %#v", last)
 			}
 		})

@@ -36,10 +36,15 @@ func readChatTemplate(files *settingsReader, tokens map[string]string) *chatTemp
 	}
 	files.read("tokenizer_config.json", &config, false)
 	source := cmp.Or(readTemplateFile(files), defaultTemplate(config.Template))
+	return newChatTemplate(source, tokens, config.Controls)
+}
+
+// newChatTemplate returns nil for an empty source.
+func newChatTemplate(source string, tokens map[string]string, controls []string) *chatTemplate {
 	if source == "" {
 		return nil
 	}
-	t := &chatTemplate{source: source, tokens: tokens, controls: config.Controls}
+	t := &chatTemplate{source: source, tokens: tokens, controls: controls}
 	t.parsed = sync.OnceValues(func() (*jinja.Template, error) { return jinja.Parse(source) })
 	return t
 }

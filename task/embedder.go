@@ -23,29 +23,43 @@ type Embedder struct {
 //
 // Pooling, normalisation, lower-casing and the length limit are as the model's
 // sentence-transformers files state. Without those, a vector is the mean over a
-// text's tokens, or a language model's last state, and is not normalised.
+// text's tokens, or a language model's last state, and is not normalised. A GGUF
+// file that states its pooling gives normalised vectors.
 func NewEmbedder(ctx context.Context, model string, options ...Option) (*Embedder, error) {
 	model = cmp.Or(model, defaultEmbedder)
 	site, o, err := locate.With(model, options)
 	if err != nil {
 		return nil, err
 	}
-	e := &Embedder{}
-	e.recipe, err = readRecipe(ctx, site)
+	source, err := site.GGUF(ctx)
 	if err != nil {
 		return nil, err
 	}
-	e.tokenizer, err = e.recipe.loadTokenizer(ctx, site)
+	e := &Embedder{}
+	if source != nil {
+		err = e.readGGUF(site, source)
+	} else {
+		err = e.readSettings(ctx, site)
+	}
 	if err != nil {
 		return nil, err
 	}
 	findStates := func(network *encoder) error { return network.findStates(ctx, len(e.recipe.pooling) > 0) }
-	e.encoder, err = loadEncoder(ctx, site, o.Model, findStates)
+	e.encoder, err = loadEncoder(ctx, site, source, o.Model, findStates)
 	if err != nil {
 		return nil, err
 	}
 	e.recipe.complete(e.tokenizer, e.encoder)
 	return e, nil
+}
+
+func (e *Embedder) readSettings(ctx context.Context, site *locate.Site) (err error) {
+	e.recipe, err = readRecipe(ctx, site)
+	if err != nil {
+		return err
+	}
+	e.tokenizer, err = e.recipe.loadTokenizer(ctx, site)
+	return err
 }
 
 // Dim returns the length of each vector.

@@ -39,14 +39,18 @@ type encoder struct {
 	pooled  bool // the output has a state for each text, and not for each token
 }
 
+// loadEncoder takes the site's model from source, if that has been opened already.
 func loadEncoder(
-	ctx context.Context, site *locate.Site, options []skiff.Option, findOutput func(*encoder) error,
-) (*encoder, error) {
-	path, err := site.Model(ctx)
-	if err != nil {
-		return nil, err
+	ctx context.Context, site *locate.Site, source *engine.Source, options []skiff.Option,
+	findOutput func(*encoder) error,
+) (_ *encoder, err error) {
+	if source == nil {
+		source, err = openModel(ctx, site)
+		if err != nil {
+			return nil, err
+		}
 	}
-	loaded, err := loadWithPacked(path, options)
+	loaded, err := loadWithPacked(source, options)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +65,14 @@ func loadEncoder(
 		return nil, errors.Join(err, model.Close())
 	}
 	return e, nil
+}
+
+func openModel(ctx context.Context, site *locate.Site) (*engine.Source, error) {
+	path, err := site.Model(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return engine.FromPath(path)
 }
 
 func (e *encoder) findInputs() error {

@@ -38,8 +38,8 @@ func (o Overrides) Validate() error {
 }
 
 // Sampling returns what is given, and the rest as transformers would take it from the model's
-// generation_config.json. The text is greedy unless that file asks for sampling, or
-// a temperature, top-k, top-p or min-p is given.
+// generation_config.json, or from a GGUF file's metadata. The text is greedy unless that file asks
+// for sampling, or a temperature, top-k, top-p or min-p is given.
 //
 // A setting in the file that Skiff cannot apply is an error that matches [errors.ErrUnsupported].
 func (g *Generator) Sampling(given Overrides) (Sampling, error) {
@@ -170,8 +170,12 @@ var (
 		"forced_bos_token_id": nil, "forced_eos_token_id": nil, "begin_suppress_tokens": nil, "sequence_bias": nil,
 		"exponential_decay_length_penalty": nil, "watermarking_config": nil, "dola_layers": nil,
 		"constraints": nil, "force_words_ids": nil, "max_time": nil,
+		penaltyWindowKey: -1.0,
 	}
-	unappliedInSampling = map[string]any{"typical_p": 1.0, "epsilon_cutoff": 0.0, "eta_cutoff": 0.0, "top_h": nil}
+	unappliedInSampling = map[string]any{
+		"typical_p": 1.0, "epsilon_cutoff": 0.0, "eta_cutoff": 0.0, "top_h": nil,
+		"general.sampling.mirostat": 0.0, "general.sampling.xtc_probability": 0.0, "general.sampling.sequence": nil,
+	}
 )
 
 func (c *generationConfig) checkSupported(samples bool) error {

@@ -23,45 +23,46 @@ type Generator struct {
 	config    generationConfig
 }
 
-// NewGenerator loads a checkpoint of GPT-2 or the Llama family, or for ""
+// NewGenerator loads a checkpoint or a GGUF file of GPT-2 or the Llama family, or for ""
 // SmolLM2-135M-Instruct from the hub.
 func NewGenerator(ctx context.Context, model string, options ...Option) (*Generator, error) {
 	site, o, err := locate.With(cmp.Or(model, defaultGenerator), options)
 	if err != nil {
 		return nil, err
 	}
-	path, err := site.Decoder(ctx)
+	source, err := site.Decoder(ctx)
 	if err != nil {
 		return nil, err
 	}
 	g := &Generator{}
-	g.tokenizer, err = loadTokenizer(ctx, site)
+	if source.IsGGUF() {
+		err = g.readGGUF(site, source)
+	} else {
+		err = g.readSettings(&settingsReader{ctx: ctx, site: site})
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := g.readSettings(&settingsReader{ctx: ctx, site: site}); err != nil {
-		return nil, err
-	}
-	g.decoder, err = loadDecoder(path, o.Model)
+	g.decoder, err = loadDecoder(source, o.Model)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", site, err)
 	}
 	return g, nil
 }
 
-func loadDecoder(path string, options []skiff.Option) (*generate.Decoder, error) {
+func loadDecoder(source *engine.Source, options []skiff.Option) (*generate.Decoder, error) {
 	config, err := engine.Configure(options)
-	if err != nil {
-		return nil, err
-	}
-	source, err := engine.FromPath(path)
 	if err != nil {
 		return nil, err
 	}
 	return generate.Load(source, config)
 }
 
-func (g *Generator) readSettings(files *settingsReader) error {
+func (g *Generator) readSettings(files *settingsReader) (err error) {
+	g.tokenizer, err = loadTokenizer(files.ctx, files.site)
+	if err != nil {
+		return err
+	}
 	files.refuseAdapter()
 	g.config = readGenerationConfig(files)
 	g.template = readChatTemplate(files, g.tokenizer.NamedTokens())

@@ -13,11 +13,7 @@ import (
 )
 
 // loadWithPacked is skiff.Load, with the model's packed variant where that is the faster.
-func loadWithPacked(path string, options []skiff.Option) (*engine.Model, error) {
-	source, err := engine.FromPath(path)
-	if err != nil {
-		return nil, err
-	}
+func loadWithPacked(source *engine.Source, options []skiff.Option) (*engine.Model, error) {
 	config, err := engine.Configure(options)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 type scorer struct {
 	classes
 	prompt    string // before the first text
+	types     int    // of token that the network tells apart, or 0 if unstated
 	tokenizer *tokenizer.Tokenizer
 	cut       tokenizer.EncodeOptions
 	encoder   *encoder
@@ -29,32 +30,47 @@ func loadScorer(
 	if err != nil {
 		return nil, err
 	}
-	files := &settingsReader{ctx: ctx, site: site}
-	text := readText(files)
-	s := &scorer{classes: files.classes(), prompt: text.prompt}
-	var network struct {
-		Types int `json:"type_vocab_size"`
-	}
-	files.read("config.json", &network, false)
-	most := text.limit(files)
-	if files.err != nil {
-		return nil, files.err
-	}
-	s.tokenizer, err = text.loadTokenizer(ctx, site)
+	source, err := site.GGUF(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.encoder, err = loadEncoder(ctx, site, o.Model, (*encoder).findLogits)
+	s := &scorer{}
+	if source != nil {
+		err = s.readGGUF(site, source)
+	} else {
+		err = s.readSettings(&settingsReader{ctx: ctx, site: site}, readText)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s.cut.MaxLength = s.encoder.fit(cmp.Or(most, s.tokenizer.MaxLength(), usualMaxTokens))
+	s.encoder, err = loadEncoder(ctx, site, source, o.Model, (*encoder).findLogits)
+	if err != nil {
+		return nil, err
+	}
+	s.cut.MaxLength = s.encoder.fit(cmp.Or(s.cut.MaxLength, s.tokenizer.MaxLength(), usualMaxTokens))
 	// Such a network has no embedding for a second text, whatever its tokenizer numbers it.
-	if network.Types == 1 {
+	if s.types == 1 {
 		isTypes := func(p skiff.Port) bool { return p.Optional && p.Name == "token_type_ids" }
 		s.encoder.inputs = slices.DeleteFunc(s.encoder.inputs, isTypes)
 	}
 	return s, nil
+}
+
+func (s *scorer) readSettings(files *settingsReader, readText func(*settingsReader) textSettings) (err error) {
+	text := readText(files)
+	s.classes = files.classes()
+	s.prompt = text.prompt
+	var network struct {
+		Types int `json:"type_vocab_size"`
+	}
+	files.read("config.json", &network, false)
+	s.types = network.Types
+	s.cut.MaxLength = text.limit(files)
+	if files.err != nil {
+		return files.err
+	}
+	s.tokenizer, err = text.loadTokenizer(files.ctx, files.site)
+	return err
 }
 
 func (e *encoder) findLogits() error {

@@ -2,7 +2,8 @@
 // tokenizer and settings.
 //
 // A model's name is a folder, a model's file with its other files beside it, or
-// hf:ORG/NAME[@REVISION][/FILE] for one that package hub fetches.
+// hf:ORG/NAME[@REVISION][/FILE or :QUANT] for one that package hub fetches. A GGUF
+// file holds its own tokenizer and settings, and nothing beside it is read.
 package task
 
 import (

@@ -38,9 +38,26 @@ func newBPE(spec *modelSpec) (model, vocabulary, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("merges: %w", err)
 	}
+	m := newUnmergedBPE(spec, v, len(pairs))
+	if max(len(m.prefix), len(m.suffix)) > maxInsertBytes {
+		return nil, nil, fmt.Errorf("the prefix or suffix is longer than %d bytes", maxInsertBytes)
+	}
+	for rank, pair := range pairs {
+		if len(pair) != 2 {
+			return nil, nil, fmt.Errorf("merge %d has %d tokens, want 2", rank+1, len(pair))
+		}
+		if !m.addMerge(rank, pair[0], pair[1]) {
+			return nil, nil, fmt.Errorf("merge %.40q needs a token that is not in the vocabulary", pair)
+		}
+	}
+	return m, v, nil
+}
+
+// newUnmergedBPE takes a spec's options, and makes room for a number of merges.
+func newUnmergedBPE(spec *modelSpec, v vocabulary, merges int) *bpe {
 	m := &bpe{
 		vocabulary:  v,
-		merges:      make(map[[2]int32]merge, len(pairs)),
+		merges:      make(map[[2]int32]merge, merges),
 		suffix:      spec.Suffix,
 		bytes:       v.byteTokens(spec.ByteFallback),
 		unknown:     v.unknown(spec.UnknownToken),
@@ -51,33 +68,25 @@ func newBPE(spec *modelSpec) (model, vocabulary, error) {
 	if spec.Prefix != nil {
 		m.prefix = *spec.Prefix
 	}
-	if max(len(m.prefix), len(m.suffix)) > maxInsertBytes {
-		return nil, nil, fmt.Errorf("the prefix or suffix is longer than %d bytes", maxInsertBytes)
-	}
 	m.longestToken = 1
 	for token := range v {
 		m.longestToken = max(m.longestToken, len(token))
 	}
-	if err := m.addMerges(pairs); err != nil {
-		return nil, nil, err
-	}
-	return m, v, nil
+	return m
 }
 
-func (m *bpe) addMerges(pairs [][]string) error {
-	for rank, pair := range pairs {
-		if len(pair) != 2 {
-			return fmt.Errorf("merge %d has %d tokens, want 2", rank+1, len(pair))
-		}
-		left := m.vocabulary.id(pair[0])
-		right := m.vocabulary.id(pair[1])
-		joined := m.vocabulary.id(pair[0] + strings.TrimPrefix(pair[1], m.prefix))
-		if min(left, right, joined) == noID {
-			return fmt.Errorf("merge %.40q needs a token that is not in the vocabulary", pair)
-		}
-		m.merges[[2]int32{left, right}] = merge{int32(rank), joined}
+// addMerge reports whether both tokens, and what they join into, are in the vocabulary.
+func (m *bpe) addMerge(rank int, left, right string) bool {
+	pair := [2]int32{m.vocabulary.id(left), m.vocabulary.id(right)}
+	if pair[0] == noID || pair[1] == noID {
+		return false
 	}
-	return nil
+	joined := m.vocabulary.id(left + strings.TrimPrefix(right, m.prefix))
+	if joined == noID {
+		return false
+	}
+	m.merges[pair] = merge{int32(rank), joined}
+	return true
 }
 
 // readMerges accepts both ["a b"] and the newer [["a", "b"]].

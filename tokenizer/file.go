@@ -1,12 +1,14 @@
 package tokenizer
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"sync"
@@ -16,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/skiff/skiff/internal/base/generic"
+	"github.com/skiff/skiff/internal/format/gguf"
 )
 
 // These limits bound the work that a file can ask for each byte of text.
@@ -26,7 +29,7 @@ const (
 	maxSteps       = 32  // in one stage, nested sequences included
 )
 
-// Load reads a tokenizer.json file.
+// Load reads a tokenizer.json file, or the tokenizer in a GGUF file.
 func Load(path string) (*Tokenizer, error) { return load(path, Parse) }
 
 func load(path string, parse func([]byte) (*Tokenizer, error)) (*Tokenizer, error) {
@@ -35,15 +38,23 @@ func load(path string, parse func([]byte) (*Tokenizer, error)) (*Tokenizer, erro
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	t, err := read(f, parse)
+	if _, namesFile := errors.AsType[*fs.PathError](err); err != nil && !namesFile {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return t, err
+}
+
+func read(f *os.File, parse func([]byte) (*Tokenizer, error)) (*Tokenizer, error) {
+	contents := bufio.NewReader(io.LimitReader(f, maxFileBytes+1))
+	if head, _ := contents.Peek(contents.Size()); gguf.Is(head) {
+		return loadGGUF(f)
+	}
+	data, err := io.ReadAll(contents)
 	if err != nil {
 		return nil, err
 	}
-	t, err := parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return t, nil
+	return parse(data)
 }
 
 // Parse reads the contents of a tokenizer.json file, and keeps no reference to them.
@@ -55,7 +66,10 @@ func Parse(data []byte) (*Tokenizer, error) {
 	return file.build()
 }
 
-func (file *fileSpec) build() (_ *Tokenizer, err error) {
+func (file *fileSpec) build() (*Tokenizer, error) { return file.buildAround(newModel(file.Model)) }
+
+// buildAround builds all the steps but the model. It reports their faults together with the model's.
+func (file *fileSpec) buildAround(m model, v vocabulary, modelErr error) (_ *Tokenizer, err error) {
 	t := &Tokenizer{maxLength: file.Truncation.MaxLength, truncateLeft: file.Truncation.Direction == "Left"}
 	if t.maxLength < 0 {
 		return nil, fmt.Errorf("the truncation length %d is negative", t.maxLength)
@@ -63,7 +77,7 @@ func (file *fileSpec) build() (_ *Tokenizer, err error) {
 	var errs [5]error
 	t.normalizers, errs[0] = buildStage("normalizer", file.Normalizer, newNormalizer)
 	t.preTokenizers, errs[1] = newPreTokenizers(file.PreTokenizer)
-	t.model, t.vocabulary, errs[2] = newModel(file.Model)
+	t.model, t.vocabulary, errs[2] = m, v, modelErr
 	t.single, t.pair, errs[3] = newTemplates(file.PostProcessor)
 	t.decoders, errs[4] = buildStage("decoder", file.Decoder, newDecoder)
 	if err := errors.Join(errs[:]...); err != nil {

@@ -49,7 +49,7 @@ type config struct {
 
 func orFalse(setting *bool) bool { return setting != nil && *setting }
 
-// Load is [Settings.Parse] for a file.
+// Load is [Settings.Parse] for a file. A GGUF file has settings of its own, and these do not apply to it.
 func (s Settings) Load(path string) (*Tokenizer, error) { return load(path, s.Parse) }
 
 // Parse reads the contents of a tokenizer.json file, and gives the tokenizer that

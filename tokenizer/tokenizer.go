@@ -1,5 +1,6 @@
 // Package tokenizer turns text into token ids and back, as a model's
-// tokenizer.json describes and the Hugging Face tokenizers library does.
+// tokenizer.json describes and the Hugging Face tokenizers library does. It also
+// reads the tokenizer in a GGUF file.
 //
 // A text is cut at its added tokens, normalised and split into words. The
 // file's model (WordPiece, BPE, Unigram or WordLevel) turns each word into ids,

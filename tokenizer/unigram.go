@@ -36,7 +36,7 @@ func newUnigram(spec *modelSpec) (model, vocabulary, error) {
 		return nil, nil, fmt.Errorf("vocab: %w", err)
 	}
 	v := make(vocabulary, len(entries))
-	m := &unigram{vocabulary: v, scores: make([]float64, len(entries)), unknown: noID, unknownScore: math.Inf(1)}
+	scores := make([]float64, len(entries))
 	for id, entry := range entries {
 		token, isText := entry[0].(string)
 		score, isNumber := entry[1].(float64)
@@ -44,21 +44,29 @@ func newUnigram(spec *modelSpec) (model, vocabulary, error) {
 			return nil, nil, fmt.Errorf("vocab entry %d is not a token and its score", id)
 		}
 		v[token] = int32(id)
-		m.scores[id] = score
-		m.unknownScore = min(m.unknownScore, score-unknownPenalty)
+		scores[id] = score
 	}
 	if err := v.check(); err != nil {
 		return nil, nil, err
 	}
+	unknown := int32(noID)
 	if spec.UnknownID != nil {
-		m.unknown = *spec.UnknownID
-		if m.unknown < 0 || int(m.unknown) >= len(entries) {
-			return nil, nil, fmt.Errorf("unk_id %d is not in the vocabulary", m.unknown)
+		unknown = *spec.UnknownID
+		if unknown < 0 || int(unknown) >= len(entries) {
+			return nil, nil, fmt.Errorf("unk_id %d is not in the vocabulary", unknown)
 		}
 	}
-	m.tokens = newTrie(v)
-	m.bytes = v.byteTokens(spec.ByteFallback)
-	return m, v, nil
+	return unigramOf(v, scores, unknown, spec.ByteFallback), v, nil
+}
+
+// unigramOf takes a score for each id.
+func unigramOf(v vocabulary, scores []float64, unknown int32, byteFallback bool) *unigram {
+	m := &unigram{vocabulary: v, tokens: newTrie(v), scores: scores, unknown: unknown, unknownScore: math.Inf(1)}
+	m.bytes = v.byteTokens(byteFallback)
+	for _, id := range v {
+		m.unknownScore = min(m.unknownScore, scores[id]-unknownPenalty)
+	}
+	return m
 }
 
 func (m *unigram) encode(w *workspace, word string) error {

@@ -15,6 +15,11 @@ func newWordPiece(spec *modelSpec) (model, vocabulary, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	return wordPieceOf(spec, v), v, nil
+}
+
+// wordPieceOf takes a spec's options.
+func wordPieceOf(spec *modelSpec, v vocabulary) *wordPiece {
 	m := &wordPiece{tokens: newTrie(v), unknown: v.unknown(spec.UnknownToken), maxWordRunes: 100}
 	m.continuation = m.tokens.walk("##")
 	if spec.Prefix != nil {
@@ -23,7 +28,7 @@ func newWordPiece(spec *modelSpec) (model, vocabulary, error) {
 	if spec.MaxWordRunes != nil {
 		m.maxWordRunes = *spec.MaxWordRunes
 	}
-	return m, v, nil
+	return m
 }
 
 func (m *wordPiece) encode(w *workspace, word string) error {

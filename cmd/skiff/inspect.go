@@ -92,11 +92,15 @@ func printModel(w io.Writer, m *describe.Model) error {
 	for _, key := range slices.Sorted(maps.Keys(m.Metadata)) {
 		t.row("", key, describe.Shorten(m.Metadata[key], 80))
 	}
-	heading("operators", len(m.Operators))
-	commonestFirst := func(a, b string) int { return cmp.Or(m.Operators[b]-m.Operators[a], cmp.Compare(a, b)) }
-	for _, name := range slices.SortedFunc(maps.Keys(m.Operators), commonestFirst) {
-		t.row("", name, m.Operators[name])
+	tally := func(title string, counts map[string]int) {
+		heading(title, len(counts))
+		commonestFirst := func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }
+		for _, name := range slices.SortedFunc(maps.Keys(counts), commonestFirst) {
+			t.row("", name, counts[name])
+		}
 	}
+	tally("weight types", m.WeightTypes)
+	tally("operators", m.Operators)
 	heading("unsupported operators", len(m.Unsupported))
 	for _, name := range m.Unsupported {
 		t.row("", name)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/format/gguf"
 	"github.com/skiff/skiff/internal/models"
 )
 
@@ -20,9 +21,12 @@ import (
 // and importing that says why.
 var patterns = []string{
 	"model.onnx", checkpoint.Weights, checkpoint.Index, "onnx/model.onnx", "*.onnx", "onnx/*.onnx",
-	"inference.json", "inference.pdmodel", "*.pdmodel", "*.pdiparams", "__model__", "*.mnn", "model.json",
-	checkpoint.Config,
+	"inference.json", "inference.pdmodel", "*.pdmodel", "*.pdiparams", "__model__", "*.mnn", GGUFPattern,
+	"model.json", checkpoint.Config,
 }
+
+// GGUFPattern is the one that finds GGUF files.
+const GGUFPattern = "*" + gguf.Extension
 
 // Candidates returns the files that a folder or a repository may be known by:
 // those of the first pattern, in order of preference, that match finds any for.
@@ -45,7 +49,11 @@ func Candidates(
 				continue
 			}
 		}
-		if found, err := match(pattern); err != nil || len(found) > 0 {
+		found, err := match(pattern)
+		if pattern == GGUFPattern {
+			found = gguf.Models(found)
+		}
+		if err != nil || len(found) > 0 {
 			return found, err
 		}
 	}
@@ -75,9 +83,15 @@ func findModel(dir fs.FS, name string) (string, error) {
 		if checkpoints, _ := fs.Glob(dir, "*.pdparams"); len(checkpoints) > 0 {
 			return checkpoints[0], nil // importing it says what to do
 		}
-		return "", fmt.Errorf("%s holds no .onnx, .pdmodel, .pdiparams or .mnn file, and no config.json", name)
-	case len(found) > 1:
-		return "", fmt.Errorf("%s holds several models (%s): name one", name, strings.Join(found, ", "))
+		return "", fmt.Errorf("%s holds no .onnx, .pdmodel, .pdiparams, .mnn or .gguf file, and no config.json", name)
 	}
-	return found[0], nil
+	return found[0], CheckOne(name, found)
+}
+
+// CheckOne returns an error if a folder has several candidates.
+func CheckOne(folder string, found []string) error {
+	if len(found) > 1 {
+		return fmt.Errorf("%s holds several models (%s): name one", folder, strings.Join(found, ", "))
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/format"
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/format/gguf"
 	"github.com/skiff/skiff/internal/format/mnn"
 	"github.com/skiff/skiff/internal/format/onnx"
 	"github.com/skiff/skiff/internal/format/paddle"
@@ -25,6 +26,7 @@ type importer struct {
 
 // importers are tried in order. ONNX, whose files have no mark, takes what is left.
 var importers = []importer{
+	{isGGUF, readGGUF},
 	{isCheckpoint, readCheckpoint},
 	oneFile(paddle.Is, paddle.Import),
 	oneFile(mnn.Is, mnn.Import),
@@ -42,6 +44,49 @@ func oneFile(
 			return read(s.file, s.base, s.folder, budget)
 		},
 	}
+}
+
+func isGGUF(_ *Source, head []byte) bool { return gguf.Is(head) }
+
+func readGGUF(s *Source, _ memory.Budget) (*format.Model, error) {
+	header, err := s.openGGUF()
+	if err != nil {
+		return nil, err
+	}
+	return models.ImportGGUF(header)
+}
+
+// IsGGUF reports whether the model is in that format, whatever its name.
+func (s *Source) IsGGUF() bool {
+	defer s.Rest()
+	head, _ := s.head() // importing reports a file that cannot be read
+	return gguf.Is(head)
+}
+
+// GGUF returns the header of a model that must be in that format. Importing does not read it again.
+func (s *Source) GGUF() (*gguf.Header, error) {
+	defer s.Rest()
+	head, err := s.head()
+	if err != nil {
+		return nil, err
+	}
+	header, err := s.openGGUF()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, cmp.Or(sniff.NotData(head), err))
+	}
+	return header, nil
+}
+
+func (s *Source) openGGUF() (*gguf.Header, error) {
+	if s.header != nil {
+		return s.header, nil
+	}
+	header, err := gguf.Open(s.file, s.base, func(name string) (gguf.File, error) { return s.folder.Open(name) })
+	if err != nil {
+		return nil, err
+	}
+	s.header = header
+	return header, nil
 }
 
 func isCheckpoint(s *Source, head []byte) bool { return checkpoint.Is(s.base, head, s.folder) }

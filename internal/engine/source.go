@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/internal/format"
+	"github.com/skiff/skiff/internal/format/gguf"
 )
 
 // Source is a model's main file, and the folder that holds its others.
@@ -18,6 +19,7 @@ type Source struct {
 	base   string // the main file's name in folder
 	file   *format.File
 	folder *format.Folder
+	header *gguf.Header // of a GGUF model, once it is read
 }
 
 // FromPath finds the model that a file or a folder holds.

@@ -124,7 +124,7 @@ type File struct {
 	size     int64
 	modified time.Time
 
-	mu     sync.Mutex
+	mu     sync.RWMutex // reads share it, so that several cores can pack weights at once
 	reader io.ReaderAt
 }
 
@@ -136,6 +136,13 @@ func (f *File) Size() int64 { return f.size }
 
 // ReadAt implements io.ReaderAt. It fails if the file has changed.
 func (f *File) ReadAt(p []byte, offset int64) (int, error) {
+	f.mu.RLock()
+	if f.reader != nil {
+		defer f.mu.RUnlock()
+		return f.read(p, offset)
+	}
+	f.mu.RUnlock()
+
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.reader == nil {
@@ -143,6 +150,10 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 			return 0, err
 		}
 	}
+	return f.read(p, offset)
+}
+
+func (f *File) read(p []byte, offset int64) (int, error) {
 	n, err := f.reader.ReadAt(p, offset)
 	if errors.Is(err, io.EOF) && n == len(p) {
 		err = nil

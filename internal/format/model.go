@@ -21,6 +21,8 @@ type Model struct {
 	Operators map[string]int
 	// Metadata is the file's own notes.
 	Metadata map[string]string
+	// WeightTypes counts the file's weights by its own names for their types, if it has any.
+	WeightTypes map[string]int
 	// Unsupported lists, sorted, every operator that cannot be imported, with a
 	// reason in brackets where it is only some form of it. Graph is nil if
 	// there are any.

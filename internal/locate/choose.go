@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -15,8 +16,11 @@ import (
 	"github.com/skiff/skiff/internal/format/checkpoint"
 )
 
-// mainFile chooses in a repository as skiff.Load does in a folder.
+// mainFile chooses in a repository as skiff.Load does in a folder, and among GGUF files as llama.cpp does.
 func (s *Site) mainFile(ctx context.Context) (string, error) {
+	if s.ref.Quant != "" {
+		return s.quantFile(ctx)
+	}
 	// Files under the usual names are forms of one model. So one that is at hand
 	// serves, with no wait for a silent hub to say whether it has another.
 	quick := search{client: s.client.Impatient(), repo: s.ref.Repo, skipUncached: true}
@@ -36,7 +40,7 @@ func (s *Site) mainFile(ctx context.Context) (string, error) {
 	case len(found) == 0 && thorough.unlisted != nil:
 		return "", fmt.Errorf("%s: found no model under a usual name; %w", s, thorough.unlisted)
 	case len(found) == 0:
-		return "", fmt.Errorf("%s: found no .onnx, .pdmodel, .pdiparams or .mnn file and no config.json "+
+		return "", fmt.Errorf("%s: found no .onnx, .pdmodel, .pdiparams, .mnn or .gguf file and no config.json "+
 			"at its top or in onnx/: name one as %s/FILE", s, s)
 	case len(found) > 1:
 		return "", fmt.Errorf("%s holds several models (%s): name one, as in %s/%s",
@@ -66,10 +70,13 @@ func (s *search) run(ctx context.Context) ([]string, error) {
 		return files
 	})
 	match := func(pattern string) ([]string, error) {
+		if pattern == engine.GGUFPattern {
+			return s.findGGUF(ctx, list())
+		}
 		if strings.Contains(pattern, "*") {
 			return matching(list(), pattern), nil
 		}
-		_, err := s.client.File(ctx, s.repo, pattern)
+		err := probe(ctx, s.client, s.repo, pattern)
 		if errors.Is(err, fs.ErrNotExist) || (s.skipUncached && errors.Is(err, hub.ErrNotCached)) {
 			return nil, nil
 		}
@@ -77,6 +84,33 @@ func (s *search) run(ctx context.Context) ([]string, error) {
 	}
 	read := func(file string) ([]byte, error) { return readJSON(s.client.File(ctx, s.repo, file)) }
 	return engine.Candidates(match, read)
+}
+
+// findGGUF returns the one file to take, or none. It is given the repository's files, unless they are unlisted.
+func (s *search) findGGUF(ctx context.Context, files []string) ([]string, error) {
+	file := usualGGUF(files)
+	if s.unlisted != nil && !s.skipUncached && ggufRepoSuffix.MatchString(repoName(s.repo)) {
+		var err error
+		file, err = findByCustom(ctx, s.client, s.repo, usualQuants...)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if file == "" {
+		return nil, nil
+	}
+	return []string{file}, nil
+}
+
+var errOnlyProbing = errors.New("the file is not to be downloaded")
+
+// probe returns the error that fetching a file would start with, and downloads nothing.
+func probe(ctx context.Context, client *hub.Client, repo, file string) error {
+	_, err := client.Vetting(func(io.Reader, int64) error { return errOnlyProbing }).File(ctx, repo, file)
+	if errors.Is(err, errOnlyProbing) {
+		return nil
+	}
+	return err
 }
 
 func matching(files []string, pattern string) []string {

@@ -15,7 +15,9 @@ import (
 	"strings"
 
 	"github.com/skiff/skiff/hub"
+	"github.com/skiff/skiff/internal/format/gguf"
 	"github.com/skiff/skiff/internal/format/paddle"
+	"github.com/skiff/skiff/internal/models"
 )
 
 // Finder finds models, one at a time. The zero Finder is ready to use.
@@ -37,7 +39,7 @@ type Site struct {
 	snapshot *snapshot // set if dir is in the hub's cache
 }
 
-// Find returns the site of a file, a folder or hf:ORG/NAME[@REVISION][/FILE].
+// Find returns the site of a file, a folder or hf:ORG/NAME[@REVISION][/FILE or :QUANT].
 func (f *Finder) Find(name string) (*Site, error) {
 	if !strings.HasPrefix(name, hub.Prefix) {
 		return f.onDisk(name)
@@ -56,7 +58,7 @@ func (f *Finder) Find(name string) (*Site, error) {
 }
 
 // extensions end the names of files, and not of repositories.
-var extensions = []string{".onnx", ".pdmodel", ".pdiparams", ".json", ".mnn", ".safetensors"}
+var extensions = []string{".onnx", ".pdmodel", ".pdiparams", ".json", ".mnn", ".safetensors", gguf.Extension}
 
 func (f *Finder) onDisk(name string) (*Site, error) {
 	info, err := os.Stat(name)
@@ -95,6 +97,9 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
+	}
+	if isGGUF(file) {
+		return s.fetchGGUF(ctx, file, models.CheckGGUF)
 	}
 	if inCheckpoint(file) {
 		return s.fetchCheckpoint(ctx, file)

@@ -16,6 +16,7 @@ type head struct {
 }
 
 const (
+	noHead             = "Model"
 	sequenceClassifier = "ForSequenceClassification"
 	tokenClassifier    = "ForTokenClassification"
 	answerFinder       = "ForQuestionAnswering"
@@ -25,8 +26,8 @@ const (
 // A head that served only in pre-training is left off, as AutoModel does: such a
 // checkpoint is wanted for its states.
 var (
-	textHeads  = []string{"Model", "ForMaskedLM", "ForPreTraining", sequenceClassifier, tokenClassifier, answerFinder}
-	imageHeads = []string{"Model", imageClassifier}
+	textHeads  = []string{noHead, "ForMaskedLM", "ForPreTraining", sequenceClassifier, tokenClassifier, answerFinder}
+	imageHeads = []string{noHead, imageClassifier}
 )
 
 // class returns the class that the model was saved from, or "".

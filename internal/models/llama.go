@@ -64,10 +64,13 @@ func (c llama) read(s settings) llama {
 func (c llama) context() int { return c.Context }
 
 func (c llama) forward(m module, b layers.Batch) value {
-	vocabulary := c.vocabulary(m)
-	x := vocabulary.Embed(b.IDs())
+	return c.vocabulary(m).Logits(c.states(m, b))
+}
+
+func (c llama) states(m module, b layers.Batch) value {
+	x := c.vocabulary(m).Embed(b.IDs())
 	x = decoderLayers(m.In("layers"), b, x, c.Layers, c.layer(m, b))
-	return vocabulary.Logits(m.In("norm").RMSNorm(x, c.Epsilon))
+	return m.In("norm").RMSNorm(x, c.Epsilon)
 }
 
 func (c llama) vocabulary(m module) layers.Vocabulary {

@@ -1,7 +1,8 @@
-// Package models holds the architectures that a checkpoint may have, one file for each.
+// Package models holds the architectures that a checkpoint or a GGUF file may have, one file for each.
 //
 // An architecture is a typed config with its defaults, and a forward method in the steps of
 // package layers. Its file adds it with [addEncoder], [addDecoder] or [addVision].
+// gguf_spellings.go gives the names that its settings and its weights have in GGUF.
 package models
 
 import (
@@ -61,8 +62,11 @@ type decoder interface {
 }
 
 func addDecoder[D decoder](modelType, base, class string, configure func(settings) D) {
-	build := func(s settings, _ head, graph graphBuilder) *format.Model {
+	build := func(s settings, h head, graph graphBuilder) *format.Model {
 		d := configure(s)
+		if h.class == noHead {
+			return buildStates(s, d, graph)
+		}
 		model := graph(func(m module) { m.Output("logits", d.forward(m, layers.NewPadded(m))) })
 		cached := graph(func(m module) { m.Output("logits", d.forward(m, layers.NewCached(m))) })
 		model.Variants = map[string]*format.Model{format.Decoder: cached}
@@ -70,6 +74,20 @@ func addDecoder[D decoder](modelType, base, class string, configure func(setting
 		return model
 	}
 	add(modelType, architecture{base: base, heads: []string{class}, generates: true, build: build})
+}
+
+// buildStates gives the model of a decoder that embeds texts, which has no logits.
+func buildStates(s settings, d decoder, graph graphBuilder) *format.Model {
+	embedder, ok := d.(interface {
+		states(m module, b layers.Batch) value
+	})
+	if !ok {
+		s.refusef("a %s that embeds texts is not supported", s.modelType())
+	}
+	model := graph(func(m module) { m.Output("last_hidden_state", embedder.states(m, layers.NewPadded(m))) })
+	packed := graph(func(m module) { m.Output("last_hidden_state", embedder.states(m, layers.NewPacked(m))) })
+	model.Variants = map[string]*format.Model{format.Packed: packed}
+	return model
 }
 
 // A vision model gives the states of images, or what a head makes of them.

@@ -18,7 +18,13 @@ type rope struct {
 	FewTurns     float64 `setting:"low_freq_factor"`
 	ManyTurns    float64 `setting:"high_freq_factor"`
 	Share        float64 `setting:"partial_rotary_factor,fixed"`
+
+	// divisors, if there are any, slow each frequency further.
+	divisors []float64
 }
+
+// ropeDivisors names the tensor in which a GGUF file has Llama 3's scaling worked out, and the setting made of it.
+const ropeDivisors = "rope_freqs.weight"
 
 // readRope takes the theta and the context that the settings around those of the rope give.
 func readRope(s settings, theta float64, context int) rope {
@@ -42,6 +48,7 @@ func readRope(s settings, theta float64, context int) rope {
 	}{FirstContext: r.FirstContext, Share: 1}
 	s.read(&outer)
 	r.FirstContext = outer.FirstContext
+	r.divisors = lookUp[[]float64](s, ropeDivisors, nil)
 
 	if r.Theta == 0 || r.Factor == 0 {
 		graph.Failf("rope_theta is %v and its factor %v, want more than 0", r.Theta, r.Factor)
@@ -65,6 +72,9 @@ func (r rope) frequencies(depth int) []float64 {
 		// Far positions magnify the last bit, so this rounds where transformers does.
 		exponent := float32(2*i) / float32(depth)
 		rates[i] = r.slowed(float64(1 / float32(math.Pow(r.Theta, float64(exponent)))))
+		if i < len(r.divisors) {
+			rates[i] /= r.divisors[i]
+		}
 	}
 	return rates
 }

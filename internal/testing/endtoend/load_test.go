@@ -77,7 +77,7 @@ func TestLoadSaysWhatIsWrong(t *testing.T) {
 	eachLoader(t, func(t *testing.T, load func(string) (*skiff.Model, error)) {
 		for name, want := range map[string]string{
 			"several":       " holds several models (a.onnx, b.onnx): name one",
-			"none":          " holds no .onnx, .pdmodel, .pdiparams or .mnn file, and no config.json",
+			"none":          " holds no .onnx, .pdmodel, .pdiparams, .mnn or .gguf file, and no config.json",
 			"empty.onnx":    ": the file is empty",
 			"x.npy":         ": the file is a NumPy array, not a model",
 			"labels.json":   ": the file is JSON, not a model",

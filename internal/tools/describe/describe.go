@@ -18,6 +18,7 @@ type Model struct {
 	Operators   map[string]int    `json:"operators"`
 	Unsupported []string          `json:"unsupported"`
 	Metadata    map[string]string `json:"metadata"`
+	WeightTypes map[string]int    `json:"weight_types,omitempty"`
 	Plan        []Step            `json:"plan,omitempty"`
 
 	compiled *graph.Graph
@@ -59,6 +60,7 @@ func Inspect(path string, config exec.Config, compile bool) (*Model, error) {
 		Operators:   imported.Operators,
 		Unsupported: append([]string{}, imported.Unsupported...),
 		Metadata:    imported.Metadata,
+		WeightTypes: imported.WeightTypes,
 	}
 	if !compile || len(m.Unsupported) > 0 {
 		return m, nil

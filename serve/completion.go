@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -143,7 +144,7 @@ func (x *exchange) chat() error {
 	}
 	chat := generator.NewChat(messages...)
 	chat.Variables = templateVariables
-	return x.generate(request, chatForm, chat.Reply(x.ctx, request.sampling))
+	return x.generate(request, chatForm, func(ctx context.Context) tokens { return chat.Reply(ctx, request.sampling) })
 }
 
 func (x *exchange) complete() error {
@@ -161,5 +162,7 @@ func (x *exchange) complete() error {
 	if sampling.MaxTokens == 0 && sampling.MaxLength == 0 {
 		sampling.MaxTokens = usualCompletionTokens
 	}
-	return x.generate(request, textForm, request.model.Generator.Generate(x.ctx, prompts[0], sampling))
+	return x.generate(request, textForm, func(ctx context.Context) tokens {
+		return request.model.Generator.Generate(ctx, prompts[0], sampling)
+	})
 }

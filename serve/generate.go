@@ -2,10 +2,13 @@ package serve
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"iter"
 	"strings"
+	"time"
 
+	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/task"
 )
 
@@ -37,6 +40,8 @@ var (
 // promptCost is the bytes that a byte of a request may take, until its prompt is written and tokenized.
 const promptCost = 16 + tokenizingCost
 
+type tokens = iter.Seq2[task.Token, error]
+
 // generation is the reply to one request for a completion.
 type generation struct {
 	x       *exchange
@@ -50,9 +55,11 @@ type generation struct {
 
 // generate writes tokens as they come, or all at the end. A stream's headers wait for
 // its first token, so that a bad prompt still gets its status.
-func (x *exchange) generate(request *completionRequest, f form, tokens iter.Seq2[task.Token, error]) error {
+func (x *exchange) generate(request *completionRequest, f form, begin func(context.Context) tokens) error {
 	g := &generation{x: x, request: request, form: f, id: f.prefix + rand.Text()}
-	err := x.run(request.model, func() error { return g.consume(tokens) })
+	// The generator gives turns itself, so that its texts share their passes.
+	ctx := generate.WithSettings(x.ctx, generate.Settings{StartBy: time.Now().Add(x.patience())})
+	err := g.consume(begin(ctx))
 	x.countTokens("prompt", g.last.Usage.Prompt)
 	x.countTokens("generated", g.last.Usage.Generated)
 	switch {
@@ -72,7 +79,7 @@ func (x *exchange) generate(request *completionRequest, f form, tokens iter.Seq2
 	return cmp.Or(err, x.sendEvent([]byte("[DONE]")))
 }
 
-func (g *generation) consume(tokens iter.Seq2[task.Token, error]) error {
+func (g *generation) consume(tokens tokens) error {
 	preparing := promptCost * g.request.size
 	if err := g.x.account.Take(preparing); err != nil {
 		return err
@@ -131,6 +138,8 @@ func (g *generation) withUsage(body object) object {
 		"prompt_tokens":     used.Prompt,
 		"completion_tokens": used.Generated,
 		"total_tokens":      used.Prompt + used.Generated,
+
+		"prompt_tokens_details": object{"cached_tokens": used.Cached},
 	}
 	return body
 }

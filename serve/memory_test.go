@@ -77,7 +77,7 @@ func TestOneBudgetCoversAllRequests(t *testing.T) {
 	finish := readSlowly(t, s, floats(2*mib)) // its results stay until they are read
 	expect(t, call(t.Context(), s, grow, floats(2*mib)), 429, "hold the memory")
 	expect(t, call(t.Context(), s, infer, xorRequest+strings.Repeat(" ", mib)), 429)
-	long := `{"prompt":"` + strings.Repeat("a", 1500) + `","max_tokens":1}` // whose cache takes 1 MiB
+	long := `{"prompt":"` + strings.Repeat("a", 2000) + `","max_tokens":1}` // whose cache takes 1 MiB
 	expect(t, call(t.Context(), s, "/v1/completions", long), 429, "hold the memory")
 	expect(t, call(t.Context(), s, infer, xorRequest), 200)
 	finish()

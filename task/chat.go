@@ -27,8 +27,7 @@ type Message struct {
 // Its tokens and errors are as those of [Generator.Generate].
 func (g *Generator) Reply(ctx context.Context, messages []Message, sampling Sampling) iter.Seq2[Token, error] {
 	return tokens(func(yield func(Token) bool) error {
-		c := g.NewChat()
-		defer c.cache.Release()
+		c := &Chat{generator: g}
 		return c.answer(ctx, messages, sampling, yield)
 	})
 }
@@ -44,13 +43,13 @@ type Chat struct {
 	// are: "enable_thinking", for one. Each is read as its JSON.
 	Variables map[string]any
 
-	generator *Generator
-	cache     *generate.Cache
+	generator    *Generator
+	conversation *generate.Conversation
 }
 
 // NewChat starts a conversation, perhaps with a system message or earlier turns.
 func (g *Generator) NewChat(messages ...Message) *Chat {
-	return &Chat{Messages: slices.Clone(messages), generator: g, cache: g.decoder.NewCache()}
+	return &Chat{Messages: slices.Clone(messages), generator: g, conversation: g.decoder.NewConversation()}
 }
 
 // Say gives the reply to the user's text. When the loop ends, both are added to
@@ -67,11 +66,6 @@ func (c *Chat) Reply(ctx context.Context, sampling Sampling) iter.Seq2[Token, er
 
 func (c *Chat) turn(ctx context.Context, sampling Sampling, added ...Message) iter.Seq2[Token, error] {
 	return tokens(func(yield func(Token) bool) error {
-		if memory.AccountOf(ctx) != nil { // the job that pays for the pages ends with this turn
-			defer c.cache.Release()
-		} else {
-			defer c.cache.Rest()
-		}
 		messages := slices.Concat(c.Messages, added)
 		var pieces []string
 		err := c.answer(ctx, messages, sampling, func(t Token) bool {
@@ -99,7 +93,10 @@ func (c *Chat) answer(ctx context.Context, messages []Message, sampling Sampling
 		return err
 	}
 	stream := g.tokenizer.NewStream(nil, tokenizer.DecodeOptions{})
-	run := generation{Generator: g, cache: c.cache, stream: stream, ends: g.config.Ends}
+	run := generation{Generator: g, stream: stream, ends: g.config.Ends}
+	if memory.AccountOf(ctx) == nil { // a server's chat has only this turn
+		run.conversation = c.conversation
+	}
 	if id, ok := g.tokenizer.ID(g.template.tokens["eos_token"]); ok {
 		run.ends = append(slices.Clip(run.ends), id) // the end of a turn, which a config may not list
 	}

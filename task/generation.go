@@ -1,10 +1,12 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/engine"
@@ -30,21 +32,20 @@ type Finish string
 const (
 	// FinishStop says that the model ended the text, or wrote a stop string.
 	FinishStop Finish = "stop"
-	// FinishLength says that MaxTokens or MaxLength was reached, or the context is full.
+	// FinishLength says that MaxTokens or MaxLength was reached, or the context or the memory limit holds no more.
 	FinishLength Finish = "length"
 )
 
 // Usage counts the tokens of a generation.
 type Usage struct {
 	Prompt int
-	// Cached is how many of the prompt's were not computed again.
+	// Cached is how many of the prompt's were not computed again, since an earlier text began with them.
 	Cached    int
 	Generated int
 }
 
-// Generate continues a text, with no chat template. Each token is computed when
-// the loop asks for it, so leaving the loop ends the work, and cancelling ctx
-// stops it within a token.
+// Generate continues a text, with no chat template. Tokens are computed only a
+// little ahead of the loop, so leaving the loop or cancelling ctx ends the work.
 //
 // An error ends the sequence. One that is the caller's fault, such as a prompt
 // that is too long, comes before any token and matches [skiff.ErrBadInput].
@@ -57,10 +58,8 @@ func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampli
 		if len(ids) == 0 {
 			ids = slices.Clone(g.config.Start)
 		}
-		cache := g.decoder.NewCache()
-		defer cache.Release()
 		stream := g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{})
-		run := generation{Generator: g, cache: cache, stream: stream, ends: g.config.Ends}
+		run := generation{Generator: g, stream: stream, ends: g.config.Ends}
 		return run.extend(ctx, ids, sampling, yield)
 	})
 }
@@ -99,10 +98,14 @@ func tokens(produce func(yield func(Token) bool) error) iter.Seq2[Token, error] 
 // generation is the making of one text.
 type generation struct {
 	*Generator
-	cache  *generate.Cache
-	stream *tokenizer.Stream
-	ends   []int64
-	stops  stopper
+	conversation *generate.Conversation // or nil
+	stream       *tokenizer.Stream
+	ends         []int64
+	stops        stopper
+
+	sampler *sampler
+	usage   Usage
+	longest int // the most tokens that the text may have
 }
 
 func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling, yield func(Token) bool) error {
@@ -110,30 +113,32 @@ func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling,
 		return engine.BadInput(err)
 	}
 	r.stopAt(sampling.Stop)
-	sampler := newSampler(sampling, ids, r.ends...)
-	usage := Usage{Prompt: len(ids), Cached: r.cache.Reusable(ids)}
-	for {
-		logits, err := r.cache.Next(ctx, ids)
-		if err != nil {
+	r.sampler = newSampler(sampling, ids, r.ends...)
+	r.usage = Usage{Prompt: len(ids)}
+	r.longest = min(r.decoder.Longest(ctx), cmp.Or(sampling.MaxLength, math.MaxInt))
+	request := generate.Request[Token]{Prompt: ids, Choose: r.choose, Conversation: r.conversation}
+	for token, err := range generate.Continue(ctx, r.decoder, request) {
+		if err != nil || !yield(token) || token.Finish != "" {
 			return err
-		}
-		usage.Generated++
-		token := Token{Usage: usage}
-		token.ID, err = sampler.next(logits)
-		if err != nil {
-			return err
-		}
-		ids = append(ids, token.ID)
-		if usage.Generated == sampling.MaxTokens || len(ids) == sampling.MaxLength || len(ids) == r.ContextLength() {
-			token.Finish = FinishLength
-		}
-		if err := r.spell(&token); err != nil {
-			return err
-		}
-		if !yield(token) || token.Finish != "" {
-			return nil
 		}
 	}
+	return nil
+}
+
+// choose makes the next token. It runs on the decoder's goroutines.
+func (r *generation) choose(logits []float32, cached int) (choice generate.Choice[Token], err error) {
+	r.usage.Cached = cached
+	r.usage.Generated++
+	token := Token{Usage: r.usage}
+	token.ID, err = r.sampler.next(logits)
+	if err != nil {
+		return choice, err
+	}
+	if r.usage.Generated == r.sampler.MaxTokens || r.usage.Prompt+r.usage.Generated >= r.longest {
+		token.Finish = FinishLength
+	}
+	err = r.spell(&token)
+	return generate.Choice[Token]{IDs: []int64{token.ID}, Ends: token.Finish != "", Value: token}, err
 }
 
 func (g *Generator) checkPrompt(length, maxLength int) error {

@@ -63,7 +63,7 @@ func TestGenerateStops(t *testing.T) {
 		"at once after no prompt":      {"", Sampling{}, "", FinishStop},
 	} {
 		got := record(g.Generate(t.Context(), test.prompt, test.sampling))
-		usage := Usage{Prompt: max(len(test.prompt), 1), Generated: len(got.ids)}
+		usage := Usage{Prompt: max(len(test.prompt), 1), Cached: got.last.Usage.Cached, Generated: len(got.ids)}
 		pieces := strings.Join(got.pieces, "|")
 		if got.err != nil || pieces != test.want || got.last.Finish != test.finish || got.last.Usage != usage {
 			t.Errorf("%s: got %+v", name, got)

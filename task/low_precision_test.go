@@ -158,9 +158,8 @@ func TestLowPrecisionKeepsPerplexity(t *testing.T) {
 		g := openGenerator(t, name, at(device.Low))
 		ids, err := g.encode(strings.ReplaceAll(prose, "\n", " "), tokenizer.EncodeOptions{})
 		must(t, err)
-		cache := g.decoder.NewCache()
 		stepwise := perplexity(ids, func(n int) []float32 {
-			logits, err := cache.Next(t.Context(), ids[:n])
+			logits, err := g.decoder.Logits(t.Context(), ids[:n])
 			must(t, err)
 			return logits
 		})

@@ -1,129 +1,214 @@
 package generate
 
 import (
-	"context"
-	"runtime"
+	"container/list"
 	"slices"
 
 	"github.com/skiff/skiff/internal/base/generic"
-	"github.com/skiff/skiff/internal/base/memory"
-	"github.com/skiff/skiff/internal/engine"
-	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 )
 
-// maxSteps tokens of a text go in one pass, which bounds the working memory of a long prompt.
-const maxSteps = 512
+// Pages that no text holds are kept for later texts up to these limits, and those of the last text always.
+const (
+	maxIdleBytes  = 512 << 20
+	maxIdleTokens = 32 << 10
+	idleShare     = 4 // of the most pages
+)
 
-// Cache holds the keys and values of one text. It serves one goroutine at a time.
-type Cache struct {
-	// Observe, if set, is told of each step.
-	Observe func(exec.Event)
-
-	decoder *Decoder
-	ids     []int64
-	lease   *lease
-	logits  []float32
+// cache is a tree of pages, in which texts that begin alike share the pages of that beginning.
+type cache struct {
+	*pool
+	root page
+	// idle has the pages that no text holds, the longest unused first. So each comes before its parent.
+	idle list.List
+	// resting are the leases of conversations between their turns, the longest unused first.
+	resting []*lease
 }
 
-// NewCache returns an empty cache. Its pages go back at Release, or else once it is collected.
-func (d *Decoder) NewCache() *Cache {
-	c := &Cache{decoder: d, lease: &lease{pool: d.pool}}
-	// Giving back may wait for passes, which a clean-up must not.
-	runtime.AddCleanup(c, func(l *lease) { go l.end() }, c.lease)
-	return c
+// page holds the keys and values of some tokens, which follow those of its parent.
+type page struct {
+	index    int     // in the pool
+	ids      []int64 // of the positions that are written
+	parent   *page
+	children []*page
+	holders  int
+	waiting  *list.Element // in idle
 }
 
-// Release empties the cache, which may then be used again.
-func (c *Cache) Release() {
-	c.ids = c.ids[:0]
-	c.lease.end()
+// A lease is the pages that one text holds, in order, and how many positions of them it has written.
+// Only whole pages are shared, so it alone holds the page that it writes next.
+type lease struct {
+	pages  []*page
+	length int
 }
 
-// Rest lets other texts take the cache's pages, if they need them before it is next used.
-func (c *Cache) Rest() { c.lease.pool.rest(c.lease) }
-
-// wake ends a rest.
-func (c *Cache) wake() {
-	if !c.lease.pool.wake(c.lease) {
-		c.ids = c.ids[:0]
-	}
-}
-
-// Reusable returns how many of a text's first tokens Next would not compute again.
-func (c *Cache) Reusable(ids []int64) (n int) {
-	c.wake()
-	for n < min(len(c.ids), len(ids)-1) && c.ids[n] == ids[n] {
+func commonLength(a, b []int64) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
 		n++
 	}
 	return n
 }
 
-// Next returns the logits of the token that follows a text, in memory that the
-// next call reuses. The cache forgets whatever it held that the text does not
-// begin with. A failure leaves it sound.
-func (c *Cache) Next(ctx context.Context, ids []int64) (_ []float32, err error) {
-	defer graph.Catch(&err)
-	d := c.decoder
-	if d.plan.Load() == nil {
-		return nil, engine.ErrModelClosed
-	}
-	kept := c.Reusable(ids)
-	if err := d.check(ids[kept:], kept); err != nil {
-		return nil, engine.BadInput(err)
-	}
-	c.ids = c.ids[:kept]
-	c.reserve(memory.AccountOf(ctx), len(ids)) // all at once, so that a prompt too large fails before any work
-	if c.logits == nil {
-		c.logits = make([]float32, d.vocabulary)
-	}
-	for steps := range slices.Chunk(ids[kept:], maxSteps) {
-		if err := d.Pass(ctx, []Feed{{c, steps}}, c.logits, c.Observe); err != nil {
-			return nil, err
+// longest returns how many of some tokens the pages below p begin with, and the page of the last.
+func (p *page) longest(ids []int64) (last *page, length int) {
+	for _, child := range p.children {
+		end, n := child, commonLength(child.ids, ids)
+		if n == ops.PageLength {
+			if deeper, more := child.longest(ids[n:]); more > 0 {
+				end, n = deeper, n+more
+			}
+		}
+		if n > length {
+			last, length = end, n
 		}
 	}
-	return c.logits, nil
+	return last, length
 }
 
-func (c *Cache) reserve(account *memory.Account, positions int) {
-	c.lease.extend(account, generic.CeilDiv(positions, ops.PageLength))
+// path returns the pages from the root's child down to p.
+func (p *page) path() (pages []*page) {
+	for ; p.parent != nil; p = p.parent {
+		pages = append(pages, p)
+	}
+	slices.Reverse(pages)
+	return pages
 }
 
-// lease is the pages that a cache holds, in the order of their positions.
-type lease struct {
-	pool  *pool
-	pages []*page
-	// account is that of the job that pays for them, if any does, and charged is in bytes.
-	account *memory.Account
-	charged int
-}
-
-// extend makes sure of some pages in all.
-func (l *lease) extend(account *memory.Account, pages int) {
-	more := pages - len(l.pages)
-	if more <= 0 {
+// catchUp gives a lease the longest beginning of some tokens that has been computed, if that is more than it has.
+func (c *cache) catchUp(l *lease, ids []int64) {
+	last, length := c.root.longest(ids)
+	if length <= l.length {
 		return
 	}
-	if pages > l.pool.most {
-		graph.Failf("a cache for %d tokens would take over the memory limit of %d bytes",
-			pages*ops.PageLength, l.pool.config.Budget)
+	path := last.path()
+	for _, p := range path {
+		c.hold(p)
 	}
-	cost := more * l.pool.chargePerPage()
-	graph.Check(account.Take(cost))
-	err := graph.Try(func() { l.pages = append(l.pages, l.pool.take(more)...) })
-	if err != nil {
-		account.Give(cost)
-		graph.Check(err)
+	c.release(l)
+	*l = lease{path, length}
+	within := length - (len(path)-1)*ops.PageLength
+	if within == ops.PageLength || last.holders == 1 && within == len(last.ids) {
+		return
 	}
-	if account != nil {
-		l.account = account
-		l.charged += cost
+	// The page goes on in another way, or is another text's to write.
+	defer c.drop(last)
+	*l = lease{path[:len(path)-1], length - within}
+	if c.extend(l, length) && graph.Try(func() { c.copy(l.pages[len(path)-1].index, last.index) }) == nil {
+		l.commit(ids[:length])
 	}
 }
 
-func (l *lease) end() {
-	l.pool.give(l)
-	l.account.Give(l.charged)
-	l.account, l.charged = nil, 0
+// extend reports whether a lease has room for some positions in all. For that it takes, if it
+// must, the pages that no text holds, and then those of conversations at rest.
+func (c *cache) extend(l *lease, positions int) bool {
+	count := generic.CeilDiv(positions, ops.PageLength) - len(l.pages)
+	for count > 0 && !c.makeRoom(count) {
+		switch {
+		case c.idle.Len() > 0:
+			c.evict()
+		case len(c.resting) > 0:
+			c.wake(c.resting[0])
+		default:
+			return false
+		}
+	}
+	for range count {
+		p := &page{parent: c.parentAt(l, len(l.pages)), holders: 1}
+		p.parent.children = append(p.parent.children, p)
+		c.place(p)
+		l.pages = append(l.pages, p)
+	}
+	return true
+}
+
+// parentAt returns that of a lease's page with some number.
+func (c *cache) parentAt(l *lease, number int) *page {
+	if number == 0 {
+		return &c.root
+	}
+	return l.pages[number-1]
+}
+
+// commit notes that all of some tokens are written, of which the lease had the first.
+func (l *lease) commit(ids []int64) {
+	for ; l.length < len(ids); l.length++ {
+		p := l.pages[l.length/ops.PageLength]
+		p.ids = append(p.ids, ids[l.length])
+	}
+}
+
+// release empties a lease. Its pages stay until their room is needed.
+func (c *cache) release(l *lease) {
+	for _, p := range slices.Backward(l.pages) {
+		c.drop(p)
+	}
+	*l = lease{}
+}
+
+// rest moves a text's pages to a lease that keeps them until it is woken, unless texts need the room.
+func (c *cache) rest(from, to *lease) {
+	c.wake(to)
+	*to, *from = *from, lease{}
+	c.resting = append(c.resting, to)
+}
+
+// wake releases a lease that may be at rest.
+func (c *cache) wake(l *lease) {
+	c.resting = slices.DeleteFunc(c.resting, func(other *lease) bool { return other == l })
+	c.release(l)
+}
+
+func (c *cache) hold(p *page) {
+	p.holders++
+	if p.waiting != nil {
+		c.idle.Remove(p.waiting)
+		p.waiting = nil
+	}
+}
+
+func (c *cache) drop(p *page) {
+	p.holders--
+	if p.holders > 0 {
+		return
+	}
+	repeats := func(twin *page) bool { return twin != p && commonLength(twin.ids, p.ids) == len(p.ids) }
+	if len(p.children) == 0 && (len(p.ids) == 0 || slices.ContainsFunc(p.parent.children, repeats)) {
+		c.remove(p)
+		return
+	}
+	p.waiting = c.idle.PushBack(p)
+}
+
+// evict removes the page that has been idle the longest.
+func (c *cache) evict() { c.remove(c.idle.Remove(c.idle.Front()).(*page)) }
+
+func (c *cache) remove(p *page) {
+	p.parent.children = slices.DeleteFunc(p.parent.children, func(child *page) bool { return child == p })
+	c.free(p)
+}
+
+// trim holds the idle pages to their limits, or to some number if that is more.
+func (c *cache) trim(least int) {
+	limit := min(maxIdleBytes/max(c.pageBytes, 1), maxIdleTokens/ops.PageLength, c.most()/idleShare)
+	for c.idle.Len() > max(limit, least) {
+		c.evict()
+	}
+	c.shrink()
+}
+
+// forgetUnused removes all pages but those of texts under way.
+func (c *cache) forgetUnused() {
+	for len(c.resting) > 0 {
+		c.wake(c.resting[0])
+	}
+	for c.idle.Len() > 0 {
+		c.evict()
+	}
+}
+
+// clear forgets all, and frees the memory. No text may hold a page.
+func (c *cache) clear() {
+	c.forgetUnused()
+	c.empty()
 }

@@ -1,7 +1,6 @@
 package generate
 
 import (
-	"context"
 	"errors"
 	"runtime"
 	"slices"
@@ -64,11 +63,11 @@ func TestCacheAgreesWithWholeText(t *testing.T) {
 		decodertest.Random(t, decodertest.Settings{"tie_word_embeddings": true}),
 		decodertest.RandomGPT2(t, nil),
 	} {
-		cache, ids := load(dir, onCPU()).NewCache(), someTokens(maxSteps+30)
+		d, ids := load(dir, onCPU()), someTokens(mostSlice+30)
 		whole := logitsOf(t, dir, map[string]*tensor.Tensor{"input_ids": tensor.Of(ids, 1, len(ids))})
 		// It grows by one and by many, past its room, repeats, and goes back.
 		for _, n := range []int{1, 2, 5, 128, 255, 256, 257, 257, 100, 3, len(ids)} {
-			got, size := must(cache.Next(t.Context(), ids[:n])), decodertest.Vocabulary
+			got, size := must(d.Logits(t.Context(), ids[:n])), decodertest.Vocabulary
 			testenv.Near(t, "the logits", tensor.Of(got, size), tensor.Of(whole[(n-1)*size:n*size], size), 1e-4)
 		}
 	}
@@ -86,7 +85,7 @@ func TestDecoderIgnoresPadding(t *testing.T) {
 
 func TestDecoderKeepsWeightsNarrow(t *testing.T) {
 	d := load(decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"}), onCPU())
-	steps := d.plan.Load().Steps()
+	steps := d.scheduler.network.plan.Steps()
 	products := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Op, "MatMul") })
 	isWide := func(s exec.Step) bool { return !strings.Contains(s.Kernel, "bfloat16") }
 	if len(products) != 2*4+1 || slices.ContainsFunc(products, isWide) {
@@ -101,14 +100,17 @@ func TestLowDecoderMultipliesBytes(t *testing.T) {
 		const want = 2*4 + 1
 		dir := decodertest.Random(t, decodertest.Settings{"dtype": dtype, "hidden_size": 128})
 		d := load(dir, config)
-		steps := d.plan.Load().Steps()
+		steps := d.scheduler.network.plan.Steps()
 		coded := slices.DeleteFunc(steps, func(s exec.Step) bool { return !strings.Contains(s.Kernel, "Q8_0 gemm") })
 		if len(coded) != want {
 			t.Errorf("want %d products of bytes, got %v", want, coded)
 		}
-		exact, cache := load(dir, onCPU()).NewCache(), d.NewCache()
+		if dtype := d.scheduler.cache.parts[0].DType; dtype != tensor.Float16 {
+			t.Errorf("the cache is %v", dtype)
+		}
+		exact := load(dir, onCPU())
 		for _, n := range []int{19, 20} { // many rows, and then one
-			got, exactLogits := must(cache.Next(t.Context(), ids[:n])), must(exact.Next(t.Context(), ids[:n]))
+			got, exactLogits := must(d.Logits(t.Context(), ids[:n])), must(exact.Logits(t.Context(), ids[:n]))
 			// Each of nine products is a hundredth off, so the logits are three or four.
 			if cosine := testenv.Cosine(got, exactLogits); !(cosine >= 0.998) {
 				t.Errorf("after %d tokens, the cosine of the logits is %v", n, cosine)
@@ -131,13 +133,15 @@ func TestTokenAtPosition1000CopiesNoCache(t *testing.T) {
 	config := onCPU()
 	config.Backend = &counting
 	d := load(decodertest.Random(t, nil), config)
-	cache, ids := d.NewCache(), someTokens(1001)
+	ids := someTokens(1001)
 	copiesAt := func(position int) int {
-		must(cache.Next(t.Context(), ids[:position]))
-		before := slices.Clone(d.pool.parts)
+		must(d.Logits(t.Context(), ids[:position]))
+		settle(d)
+		before := slices.Clone(d.scheduler.cache.parts)
 		copied = 0
-		must(cache.Next(t.Context(), ids[:position+1]))
-		for i, part := range d.pool.parts {
+		must(d.Logits(t.Context(), ids[:position+1]))
+		settle(d)
+		for i, part := range d.scheduler.cache.parts {
 			if memory.Address(part.Bytes) != memory.Address(before[i].Bytes) {
 				t.Errorf("at position %d, part %d has moved", position, i)
 			}
@@ -150,56 +154,50 @@ func TestTokenAtPosition1000CopiesNoCache(t *testing.T) {
 }
 
 func TestTiedTableIsHeldOnce(t *testing.T) {
+	t.Run("float32", func(t *testing.T) { checkTiedTable(t, "float32", device.Normal, 4) })
+	t.Run("bfloat16", func(t *testing.T) { checkTiedTable(t, "bfloat16", device.Normal, 2) })
+	t.Run("low", func(t *testing.T) { checkTiedTable(t, "bfloat16", device.Low, 2) })
+}
+
+func checkTiedTable(t *testing.T, dtype string, precision device.Precision, bytesEach int) {
+	const width = 512
+	config := onCPU()
+	config.Precision = precision
 	held := func(tied bool) int {
-		dir := decodertest.Reciting(t, "", 0, decodertest.Settings{"tie_word_embeddings": tied})
+		dir := decodertest.Random(t, decodertest.Settings{
+			"tie_word_embeddings": tied, "dtype": dtype, "hidden_size": width, "num_hidden_layers": 0,
+		})
 		source := must(engine.FromPath(dir))
 		var before, after runtime.MemStats
 		runtime.GC()
 		runtime.GC() // which empties the pools
 		runtime.ReadMemStats(&before)
-		d := must(Load(source, onCPU()))
+		d := must(Load(source, config))
 		runtime.GC()
 		runtime.ReadMemStats(&after)
 		runtime.KeepAlive(d)
 		return int(after.HeapAlloc - before.HeapAlloc)
 	}
-	const table = 4 * decodertest.Vocabulary * decodertest.Vocabulary
+	table := bytesEach * width * decodertest.Vocabulary
 	if tied, untied := held(true), held(false); untied-tied < table*3/4 {
 		t.Errorf("a model holds %d bytes with a tied table of %d, and %d with two", tied, table, untied)
 	}
 }
 
-func TestCacheOutlivesFailures(t *testing.T) {
-	d, ids := load(decodertest.Random(t, nil), onCPU()), someTokens(20)
-	want, cache := must(d.NewCache().Next(t.Context(), ids)), d.NewCache()
-	must(cache.Next(t.Context(), ids[:10]))
-	ctx, cancel := context.WithCancel(t.Context())
-	cache.Observe = func(e exec.Event) {
-		if strings.HasPrefix(e.Origin, "layers.1") {
-			cancel()
-		}
-	}
-	if _, err := cache.Next(ctx, append(ids[:10:10], 7, 7, 7)); !errors.Is(err, context.Canceled) {
-		t.Errorf("cancelling between layers gives %v", err)
-	}
-	for _, bad := range [][]int64{nil, someTokens(2049), append(ids[:10:10], decodertest.Vocabulary)} {
-		if _, err := cache.Next(t.Context(), bad); !errors.Is(err, engine.ErrBadInput) {
+func TestBadPromptsAreRefused(t *testing.T) {
+	d := load(decodertest.Random(t, nil), onCPU())
+	for _, bad := range [][]int64{nil, someTokens(2049), {1, decodertest.Vocabulary}, {-1}} {
+		if _, err := d.Logits(t.Context(), bad); !errors.Is(err, engine.ErrBadInput) {
 			t.Errorf("%d tokens give %v", len(bad), err)
 		}
 	}
-	if n := cache.Reusable(ids); n != 10 {
-		t.Errorf("the cache has %d tokens, want 10", n)
-	}
-	got := must(cache.Next(t.Context(), ids))
-	testenv.Near(t, "the logits", tensor.Of(got, len(want)), tensor.Of(want, len(want)), 1e-4)
 }
 
 func TestCacheKeepsToTheMemoryLimit(t *testing.T) {
 	config := onCPU()
 	config.Budget = 512 << 10
-	cache := load(decodertest.Random(t, nil), config).NewCache()
-	_, err := cache.Next(t.Context(), someTokens(2000))
-	if err == nil || !strings.Contains(err.Error(), "a cache for 2048 tokens") {
+	_, err := load(decodertest.Random(t, nil), config).Logits(t.Context(), someTokens(2000))
+	if !errors.Is(err, memory.ErrTooLarge) || !strings.Contains(err.Error(), "a cache for 2000 tokens") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/skiff/skiff/tokenizer"
 )
 
-const window = 512
+const window, windows = 512, 16
 
 // perplexity is over every token but the first of windows spread through a text.
-func perplexity(folder, file string, windows int, options []skiff.Option) float64 {
+func perplexity(folder, file string, options []skiff.Option) float64 {
 	text, err := os.ReadFile(file)
 	check(err)
 	t, err := tokenizer.Load(filepath.Join(folder, "tokenizer.json"))

@@ -163,24 +163,24 @@ func TestCyclesLeakNoDeviceMemory(t *testing.T) {
 
 func TestCacheStaysOnGPU(t *testing.T) {
 	dir := decodertest.Random(t, decodertest.Settings{"dtype": "bfloat16"})
-	var caches []*generate.Cache
+	var decoders []*generate.Decoder
 	for _, place := range []device.Place{onGPU(t), device.CPU} {
 		source, err := engine.FromPath(dir)
 		check(t, err)
 		decoder, err := generate.Load(source, parity.Config(t, place, 1))
 		check(t, err)
 		defer decoder.Close()
-		caches = append(caches, decoder.NewCache())
+		decoders = append(decoders, decoder)
 	}
 	// The cache grows in place, moves, and is cut.
 	for _, text := range []string{"a ca", "a cat", "a cats", "a catsup" + strings.Repeat(" on it", 60), "a dog"} {
 		var logits []*tensor.Tensor
-		for _, cache := range caches {
+		for _, decoder := range decoders {
 			var ids []int64
 			for _, letter := range text {
 				ids = append(ids, int64(letter))
 			}
-			next, err := cache.Next(t.Context(), ids)
+			next, err := decoder.Logits(t.Context(), ids)
 			check(t, err)
 			logits = append(logits, tensor.Of(next, len(next)))
 		}

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -21,10 +22,13 @@ var DefaultBudget = sync.OnceValue(func() Budget {
 // Check returns an error if n bytes are too many.
 func (b Budget) Check(n int) error {
 	if n < 0 || n > int(b) {
-		return fmt.Errorf("needs %s, over the memory limit of %s", Format(n), Format(int(b)))
+		return fmt.Errorf("needs %s, %w of %s", Format(n), ErrOverBudget, Format(int(b)))
 	}
 	return nil
 }
+
+// ErrOverBudget is in the errors of [Budget.Check].
+var ErrOverBudget = errors.New("over the memory limit")
 
 // Format writes a number of bytes for people.
 func Format(n int) string {

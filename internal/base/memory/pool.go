@@ -51,6 +51,14 @@ type Account struct {
 // Open returns an empty account.
 func (p *Pool) Open() *Account { return &Account{pool: p} }
 
+// Pool returns the account's, or nil.
+func (a *Account) Pool() *Pool {
+	if a == nil {
+		return nil
+	}
+	return a.pool
+}
+
 // Take claims n more bytes. Its error matches [ErrBusy] or [ErrTooLarge].
 func (a *Account) Take(n int) error {
 	if a == nil || n == 0 {

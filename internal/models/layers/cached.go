@@ -1,7 +1,6 @@
 package layers
 
 import (
-	"math"
 	"slices"
 
 	"github.com/skiff/skiff/internal/graph"
@@ -12,6 +11,7 @@ import (
 // Cached is the next tokens of some texts, whose earlier keys and values are in a KV cache.
 // Its inputs are those of [Packed], and then
 //
+//	wanted       int64 [rows]: the tokens whose logits are wanted
 //	slots        int64 [tokens]: where each token's keys and values are to be written
 //	key_offsets  int64 [texts+1]: the running sum of the texts' lengths, new tokens included
 //	pages        int64 [texts, most]: the pages of each text, in order
@@ -20,23 +20,20 @@ import (
 // output too, in the same order, which a run is to write in place. The last output is the model's.
 type Cached struct {
 	Packed
-	slots, keyOffsets, pages Value
+	wanted, slots, keyOffsets, pages Value
 }
 
 // NewCached adds the inputs up to the page table.
 func NewCached(m Module) Cached {
 	b := Cached{Packed: NewPacked(m)}
+	b.wanted = m.Input("wanted", tensor.Int64, graph.Named("rows"))
 	b.slots = m.Input("slots", tensor.Int64, graph.Named("tokens"))
 	b.keyOffsets = m.Input("key_offsets", tensor.Int64, graph.Named("offsets"))
 	b.pages = m.Input("pages", tensor.Int64, graph.Named("texts"), graph.Named("most"))
 	return b
 }
 
-// Wanted keeps the last token of each text, after which the next is predicted.
-func (b Cached) Wanted(m Module, x Value) Value {
-	ends := m.Slice(b.offsets, 0, 1, math.MaxInt)
-	return m.Op(ops.Gather{}, x, m.Sub(ends, ops.Int(1)))
-}
+func (b Cached) Wanted(m Module, x Value) Value { return m.Op(ops.Gather{}, x, b.wanted) }
 
 func (b Cached) Attend(m Module, a Attention, q, k, v Value) Value {
 	keys := b.write(m, "keys", ops.WritePages{Keys: true}, k, Width(k), ops.PageLength)

@@ -1,0 +1,99 @@
+package generate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/graph"
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// firstCacheInput follows the tokens and the lists that [layers.Cached] describes.
+const firstCacheInput = 7
+
+// A feed is what one text has in a pass: some of its pending tokens, and after the last of those perhaps a draft.
+type feed struct {
+	*text
+	tokens, draft []int64
+
+	// logits are what the pass gave, and the rest is what was chosen from them.
+	logits []float32
+	right  int // of the draft
+	ends   bool
+	err    error
+}
+
+// wanted returns how many of the feed's last positions need logits.
+func (f *feed) wanted() int {
+	if len(f.tokens) < len(f.pending()) {
+		return 0
+	}
+	return 1 + len(f.draft)
+}
+
+// network runs the passes.
+type network struct {
+	plan       *exec.Plan
+	vocabulary int
+	logits     []float32
+}
+
+// run writes the keys and values of some feeds to their pages, and gives them their logits until the next pass.
+func (n *network) run(ctx context.Context, feeds []feed, pages []graph.Array) (err error) {
+	defer graph.Catch(&err)
+	f := n.plan.Acquire()
+	defer n.plan.Release(f)
+	rows := describe(f.In[:firstCacheInput], feeds)
+	graph.Check(memory.AccountOf(ctx).Take(4 * rows * n.vocabulary))
+	if len(n.logits) < rows*n.vocabulary {
+		n.logits = memory.Make[float32](rows * n.vocabulary)
+	}
+	logits := n.logits[:rows*n.vocabulary]
+	copy(f.In[firstCacheInput:], pages)
+	copy(f.Out, pages)
+	f.Out[len(f.Out)-1] = *graph.ArrayOf(logits, rows, n.vocabulary)
+	for i := range feeds {
+		size := feeds[i].wanted() * n.vocabulary
+		feeds[i].logits, logits = logits[:size], logits[size:]
+		if feeds[i].Observe != nil {
+			f.Observe = feeds[i].Observe
+		}
+	}
+	return f.Run(ctx)
+}
+
+// describe fills the inputs that say which tokens there are and where their pages are. It returns the rows of logits.
+func describe(in []graph.Array, feeds []feed) int {
+	most := 0
+	for _, f := range feeds {
+		most = max(most, len(f.lease.pages))
+	}
+	var ids, positions, slots, wanted []int64
+	offsets, keyOffsets := []int64{0}, []int64{0}
+	table := make([]int64, len(feeds)*most)
+	for i, f := range feeds {
+		pages := table[i*most:]
+		for j, p := range f.lease.pages {
+			pages[j] = int64(p.index)
+		}
+		position := int64(f.lease.length)
+		for _, id := range slices.Concat(f.tokens, f.draft) {
+			ids = append(ids, id)
+			positions = append(positions, position)
+			slots = append(slots, pages[position/ops.PageLength]*ops.PageLength+position%ops.PageLength)
+			position++
+		}
+		for row := len(ids) - f.wanted(); row < len(ids); row++ {
+			wanted = append(wanted, int64(row))
+		}
+		offsets = append(offsets, int64(len(ids)))
+		keyOffsets = append(keyOffsets, keyOffsets[i]+position)
+	}
+	for i, list := range [...][]int64{ids, positions, offsets, wanted, slots, keyOffsets} {
+		in[i] = *graph.ArrayOf(list, len(list))
+	}
+	in[firstCacheInput-1] = *graph.ArrayOf(table, len(feeds), most)
+	return len(wanted)
+}

@@ -1,0 +1,182 @@
+package generate
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/skiff/skiff/internal/ops"
+)
+
+// maxTexts are the most in one pass. Others wait.
+const maxTexts = 64
+
+// plan returns the feeds of the next pass: a token of each text that is being written, and slices of prompts.
+func (s *scheduler) plan() (feeds []feed) {
+	var prompting []*text
+	for _, t := range s.admit() {
+		if len(t.pending()) == 1 {
+			feeds = append(feeds, feed{text: t, tokens: t.pending()})
+		} else {
+			prompting = append(prompting, t)
+		}
+	}
+	if len(prompting) == 0 {
+		s.addDrafts(feeds)
+		return feeds
+	}
+	return append(feeds, slice(prompting, s.pace.promptTokens(len(feeds)))...)
+}
+
+// admit returns the texts that can go on, with pages for all their tokens. They get pages in
+// the order in which they came, so the oldest always goes on.
+func (s *scheduler) admit() (ready []*text) {
+	isFull := false
+	for i, t := range s.texts {
+		isUnderWay := t.lease.pages != nil
+		if t.isPaused() || len(ready) == s.pace.within(maxTexts) || isFull && !isUnderWay {
+			continue
+		}
+		if len(t.pending()) > 1 {
+			s.cache.catchUp(&t.lease, t.ids[:len(t.ids)-1]) // the last must give logits
+		}
+		fits := s.cache.extend(&t.lease, len(t.ids))
+		for ; !fits && s.preempt(ready, i, isUnderWay); isFull = true {
+			fits = s.cache.extend(&t.lease, len(t.ids))
+		}
+		if fits {
+			t.admitted.Store(true)
+			ready = append(ready, t)
+			continue
+		}
+		isFull = true
+		if !isUnderWay {
+			s.cache.release(&t.lease)
+		}
+	}
+	return ready
+}
+
+// preempt takes a text's pages for the one at some index, and reports whether there were any to take. The
+// loser computes them again later. It waits for its reader, or else is the youngest, and gives way only
+// to a text that is under way.
+func (s *scheduler) preempt(ready []*text, index int, isUnderWay bool) bool {
+	var loser *text
+	for i, t := range s.texts {
+		if i == index || t.lease.pages == nil || slices.Contains(ready, t) {
+			continue
+		}
+		if t.isPaused() {
+			loser = t
+			break
+		}
+		if isUnderWay && i > index {
+			loser = t
+		}
+	}
+	if loser != nil {
+		s.cache.release(&loser.lease)
+	}
+	return loser != nil
+}
+
+// slice shares some tokens between prompts. The oldest is sure of a quarter, and
+// the shortest have the rest, so a short prompt never waits for a long one.
+func slice(prompting []*text, tokens int) (feeds []feed) {
+	for i, t := range prompting {
+		if !slices.ContainsFunc(prompting[:i], func(older *text) bool { return t.repeats(older) }) {
+			feeds = append(feeds, feed{text: t})
+		}
+	}
+	give := func(f *feed, most int) {
+		more := min(most, len(f.pending())-len(f.tokens))
+		f.tokens = f.pending()[:len(f.tokens)+more]
+		tokens -= more
+	}
+	give(&feeds[0], max(tokens/4, 1))
+	slices.SortStableFunc(feeds, func(a, b feed) int { return cmp.Compare(len(a.pending()), len(b.pending())) })
+	for i := range feeds {
+		give(&feeds[i], tokens)
+	}
+	return slices.DeleteFunc(feeds, func(f feed) bool { return len(f.tokens) == 0 })
+}
+
+// repeats reports whether another text is about to compute a page's worth of t's next tokens, which t can then share.
+func (t *text) repeats(other *text) bool {
+	length := t.lease.length
+	return other.lease.length == length && commonLength(t.ids, other.ids) >= length+ops.PageLength
+}
+
+// addDrafts fills a pass of few rows with guesses.
+func (s *scheduler) addDrafts(feeds []feed) {
+	if len(feeds) == 0 || len(feeds) > maxDraftRows/2 {
+		return
+	}
+	rows := maxDraftRows >> bits.Len(uint(len(feeds)-1)) // for each
+	for i := range feeds {
+		f := &feeds[i]
+		if f.NoDrafts || s.pace.limit > 0 {
+			continue
+		}
+		draft := f.drafter.guess(f.ids, max(min(rows-1, f.longest-1-len(f.ids)), 0))
+		if len(draft) > 0 && s.cache.extend(&f.lease, len(f.ids)+len(draft)) {
+			f.draft = draft
+		}
+	}
+}
+
+// pace sizes the slices of prompts by how long passes take, which changes no result.
+type pace struct {
+	perToken time.Duration
+	// limit, if set, is the most tokens that there has been working memory for.
+	limit int
+}
+
+const (
+	// A new request waits for the pass under way, and a text that is being written waits for each.
+	longPass, shortPass = 250 * time.Millisecond, 100 * time.Millisecond
+	// Slices are multiples of leastSlice. With nobody to hold up, they have at least fullSpeedSlice.
+	leastSlice, fullSpeedSlice, mostSlice = 16, 64, 512
+)
+
+// promptTokens returns how many the next pass should have, beside some texts that are being written.
+func (p *pace) promptTokens(writing int) int {
+	length, least := longPass, fullSpeedSlice
+	if writing > 0 {
+		length, least = shortPass, leastSlice
+	}
+	tokens := least
+	if p.perToken > 0 {
+		tokens = min(max(int(length/p.perToken)/leastSlice*leastSlice, least), mostSlice)
+	}
+	return p.within(tokens)
+}
+
+func (p *pace) within(tokens int) int { return min(tokens, cmp.Or(p.limit, tokens)) }
+
+func tokensIn(feeds []feed) (n int) {
+	for _, f := range feeds {
+		n += len(f.tokens) + len(f.draft)
+	}
+	return n
+}
+
+func (p *pace) learn(feeds []feed, took time.Duration) {
+	if tokens := tokensIn(feeds); tokens >= leastSlice {
+		p.perToken = max(took/time.Duration(tokens), 1)
+	}
+	if p.limit > 0 {
+		p.limit += p.limit/8 + 1
+	}
+	if p.limit >= mostSlice {
+		p.limit = 0
+	}
+}
+
+// halve follows a pass that had too little memory. It reports whether a smaller one can be tried.
+func (p *pace) halve(feeds []feed) bool {
+	tried := p.within(tokensIn(feeds))
+	p.limit = max(tried/2, 1)
+	return tried > 1
+}

@@ -1,0 +1,169 @@
+package generate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/exec"
+)
+
+// Request is a text to continue. Its reader is given values of type T.
+type Request[T any] struct {
+	Prompt []int64
+	// Choose is given the logits of what follows the text so far, which it may change, and how many of
+	// the prompt's tokens were not computed for this request. The calls come one at a time, on other
+	// goroutines than the reader's, and the last may come after the reader has left.
+	Choose func(logits []float32, cached int) (Choice[T], error)
+	// Conversation, if set, is given the text's pages when it ends.
+	Conversation *Conversation
+}
+
+// Choice is how a text goes on.
+type Choice[T any] struct {
+	// IDs are the tokens that follow. There is at least one, unless the text ends.
+	IDs   []int64
+	Ends  bool
+	Value T
+}
+
+// Settings are those of the texts that are continued under a context.
+type Settings struct {
+	// StartBy, if set, is when a text that still waits for room fails with [memory.ErrBusy].
+	StartBy time.Time
+	// NoDrafts and Observe are for benchmarks. Observe is told of each step of the text's passes.
+	NoDrafts bool
+	Observe  func(exec.Event)
+}
+
+type settingsKey struct{}
+
+// WithSettings returns a context that has some.
+func WithSettings(ctx context.Context, s Settings) context.Context {
+	return context.WithValue(ctx, settingsKey{}, s)
+}
+
+// runAhead is how many choices may wait for a text's reader. Then the text waits, and the others go on.
+const runAhead = 16
+
+// text is a request as the scheduler has it.
+type text struct {
+	Settings
+	// choose also hands the choice's value to the reader, and unread counts those that it has not taken.
+	choose func(logits []float32, cached int) (ids []int64, ends bool, err error)
+	unread func() int
+	// end is called once, with the text's error if it has one.
+	end      func(err error)
+	shared   *memory.Pool // the budget that the request shares with other jobs, if any
+	keep     *lease       // its conversation's
+	longest  int
+	admitted atomic.Bool
+
+	ids     []int64
+	lease   lease
+	drafter drafter
+	// cached starts as the prompt's length, and goes down with each token computed until the first choice.
+	cached  int
+	started bool
+}
+
+// pending returns the tokens whose keys and values are yet to be computed.
+func (t *text) pending() []int64 { return t.ids[t.lease.length:] }
+
+func (t *text) isPaused() bool { return t.unread() >= runAhead }
+
+// Continue yields the value of each choice. An error ends the sequence. The text also ends at
+// [Decoder.Longest], and leaving the loop or cancelling ctx ends the work.
+func Continue[T any](ctx context.Context, d *Decoder, r Request[T]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		if err := read(ctx, d, r, func(value T) bool { return yield(value, nil) }); err != nil {
+			var none T
+			yield(none, err)
+		}
+	}
+}
+
+func read[T any](ctx context.Context, d *Decoder, r Request[T], yield func(T) bool) error {
+	s := d.scheduler
+	if err := cmp.Or(s.interruption(ctx), d.check(ctx, r.Prompt)); err != nil {
+		return err
+	}
+	var failure error
+	values := make(chan T, runAhead+maxDraftRows) // one pass makes no more choices
+	t := newText(ctx, d, r, values)
+	t.end = func(err error) {
+		failure = err
+		close(values)
+	}
+	s.post(func() { s.add(t) })
+	defer s.post(func() { s.finish(t, nil) })
+	defer runtime.KeepAlive(r.Conversation)
+
+	var late <-chan time.Time
+	if !t.StartBy.IsZero() {
+		late = time.After(time.Until(t.StartBy))
+	}
+	for {
+		select {
+		case value, more := <-values:
+			if !more {
+				return failure
+			}
+			s.post(nil) // it may have been waiting for this reader
+			if err := s.interruption(ctx); err != nil || !yield(value) {
+				return err
+			}
+		case <-late:
+			if !t.admitted.Load() {
+				return fmt.Errorf("%w: the text's turn did not come", memory.ErrBusy)
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func newText[T any](ctx context.Context, d *Decoder, r Request[T], values chan<- T) *text {
+	t := &text{ids: slices.Clone(r.Prompt), cached: len(r.Prompt), longest: d.Longest(ctx)}
+	t.Settings, _ = ctx.Value(settingsKey{}).(Settings)
+	t.shared = memory.AccountOf(ctx).Pool()
+	if r.Conversation != nil {
+		t.keep = r.Conversation.lease
+	}
+	t.unread = func() int { return len(values) }
+	t.choose = func(logits []float32, cached int) ([]int64, bool, error) {
+		choice, err := r.Choose(logits, cached)
+		if err == nil {
+			values <- choice.Value
+		}
+		return choice.IDs, choice.Ends, err
+	}
+	return t
+}
+
+// interruption returns why a text cannot go on, if it cannot.
+func (s *scheduler) interruption(ctx context.Context) error {
+	if s.lifetime.Err() != nil {
+		return engine.ErrModelClosed
+	}
+	return ctx.Err()
+}
+
+// Logits returns those of the token that follows a text.
+func (d *Decoder) Logits(ctx context.Context, ids []int64) (logits []float32, err error) {
+	keep := func(logits []float32, _ int) (Choice[[]float32], error) {
+		return Choice[[]float32]{Ends: true, Value: slices.Clone(logits)}, nil
+	}
+	err = read(ctx, d, Request[[]float32]{Prompt: ids, Choose: keep}, func(value []float32) bool {
+		logits = value
+		return true
+	})
+	return logits, err
+}

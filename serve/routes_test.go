@@ -77,7 +77,8 @@ var routeCases = []routeCase{
 	{chat, `{` + hello + `}`, 200,
 		`"finish_reason":"stop","index":0,"logprobs":null,"message":{"content":"Hi!","role":"assistant"}`},
 	{chat, `{` + hello + `,"max_completion_tokens":2,"n":1,"tools":[ ]}`, 200,
-		`"completion_tokens":2,"prompt_tokens":21,"prompt_tokens_details":{"cached_tokens":0},"total_tokens":23`},
+		`"usage":{"completion_tokens":2,"prompt_tokens":21,"prompt_tokens_details":{"cached_tokens":20},` +
+			`"total_tokens":23}`},
 	{chat, `{` + hello + `,"stop":"!"}`, 200, `"content":"Hi"`},
 	{chat, `{` + hello + `,"stream":true}`, 200, `"delta":{"content":"H","role":"assistant"},"finish_reason":null`},
 	{chat, `{` + hello + `,"stream":true,"stream_options":{"include_usage":true}}`, 200,

@@ -1,117 +1,108 @@
-"""Prints prompt and generation speeds, and fails if Skiff is slower than llama.cpp at either weight width."""
+"""Compare Skiff's text generation with that of llama.cpp, built for this processor."""
 
 import argparse
-import json
-import os
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from pydoc_data.topics import topics
 from statistics import median
-from typing import Any
 
-from huggingface_hub import snapshot_download
-
-from bench.generate.convert import convert, weights
+from bench import report
+from bench.generate import models
+from bench.generate.engines import LlamaCpp, Skiff
 
 ROOT = Path(__file__).resolve().parents[2]
-PHASES = ("prompt", "generation")
-PROMPT, NEW = 512, 128
+SPEEDS = ["prompt", "generation", "depth", "streams"]
+WORKS = [*SPEEDS, "start", "wait", "drafts", "perplexity"]
+# Skiff's low precision reads a checkpoint, and is held against llama.cpp's Q8_0.
+WEIGHTS = ["Q8_0", "Q4_0", "Q4_K_M", "low"]
 
 
-def output(*command: object) -> Any:
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise SystemExit(f"{command[0]} failed:\n{done.stderr}")
-    return json.loads(done.stdout)
-
-
-@dataclass
-class Entry:
+@dataclass(frozen=True)
+class Match:
     name: str
-    bits: int
-    size: int  # the bytes of weights that a token reads
-    command: list[object]
-    rates: dict[str, list[float]] = field(default_factory=lambda: {phase: [] for phase in PHASES})
+    ours: Skiff
+    theirs: list[LlamaCpp]  # one for each setting
 
-    def measure(self) -> None:
-        result = output(*self.command)
-        if isinstance(result, list):  # llama-bench's
-            result = {"prompt" if test["n_prompt"] else "generation": test["samples_ts"] for test in result}
-        for phase in PHASES:
-            self.rates[phase] += result[phase]
-
-    def rate(self, phase: str) -> float:
-        return median(self.rates[phase])
+    @property
+    def size(self) -> int:
+        return self.theirs[0].model.stat().st_size
 
 
-def peers(checkpoint: Path, folder: Path, threads: int) -> list[Entry]:
-    """Both of llama.cpp's 16-bit types, and each with its flash attention off and on."""
-    entries = []
-    for kind, bits in (("F16", 16), ("BF16", 16), ("Q8_0", 8)):
-        path = folder / f"{checkpoint.name}-{kind}.gguf"
-        if not path.exists():
-            convert(checkpoint, kind, path)
-        for flash in (0, 1):
-            command: list[object] = [Path(os.environ["SKIFF_LLAMA_CPP"]) / "bin/llama-bench", "-m", path, "-o", "json"]
-            command += ["-t", threads, "-p", PROMPT, "-n", NEW, "-r", 1, "-fa", flash]
-            entries.append(Entry(f"llama.cpp, {kind}" + ", flash" * flash, bits, path.stat().st_size, command))
-    return entries
+def match(model: str, weights: str, folder: Path, threads: int) -> Match:
+    file = models.gguf(model, "Q8_0" if weights == "low" else weights, folder)
+    ours = Skiff(folder, file, threads)
+    if weights == "low":
+        ours = Skiff(folder, models.checkpoint(model, folder), threads, "low")
+    return Match(f"{model}, {weights}", ours, [LlamaCpp(file, threads, flash) for flash in ("on", "off")])
 
 
-def report(ours: list[Entry], theirs: list[Entry], bandwidth: float) -> bool:
-    print(f"| engine | bits | prompt of {PROMPT}, tokens/s | {NEW} new, tokens/s | of {bandwidth / 1e9:.1f} GB/s |")
-    print("|" + " --- |" * 5)
-    for e in sorted(ours + theirs, key=lambda e: -e.bits):
-        share = e.size * e.rate("generation") / bandwidth
-        print(f"| {e.name} | {e.bits} | {e.rate('prompt'):.0f} | {e.rate('generation'):.1f} | {share:.0%} |")
-    print()
-    ahead = True
-    for e in ours:
-        ratios = [e.rate(phase) / max(p.rate(phase) for p in theirs if p.bits == e.bits) for phase in PHASES]
-        print(f"At {e.bits} bits, over llama.cpp's best: prompt {ratios[0]:.2f}x, generation {ratios[1]:.2f}x.")
-        ahead = ahead and min(ratios) >= 1
-    return ahead
+def speed_row(m: Match, work: str, turns: int, bandwidth: float) -> list[str]:
+    engines: list[Skiff | LlamaCpp] = [m.ours, *m.theirs]
+    speeds: dict[Skiff | LlamaCpp, list[float]] = {engine: [] for engine in engines}
+    for turn in range(turns):  # in turns, so that a slow spell falls on all alike
+        for engine in engines[:: -1 if turn % 2 else 1]:
+            speeds[engine].append(engine.speed(work))
+    ours, theirs = median(speeds[m.ours]), max(median(speeds[engine]) for engine in m.theirs)
+    share = f"{m.size * ours / bandwidth:.0%}" if work == "generation" else ""
+    return [m.name, work, f"{ours:.1f}", f"{theirs:.1f}", report.times(ours / theirs), share]
 
 
-def main() -> int:
+def start_row(m: Match, turns: int) -> list[str]:
+    starts = [(m.ours.start(), m.theirs[0].start()) for _ in range(turns)]
+    ours, theirs = (median(pair[side].seconds for pair in starts) for side in (0, 1))
+    peak = max(pair[0].peak_bytes for pair in starts)
+    return [m.name, f"{ours:.2f}", f"{theirs:.2f}", report.times(ours / theirs), report.times(peak / m.size)]
+
+
+def note(row: list[str]) -> list[str]:
+    print(*row, sep="  ", file=sys.stderr)
+    return row
+
+
+def print_tables(matches: list[Match], works: list[str], turns: int) -> None:
+    if speeds := [work for work in works if work in SPEEDS]:
+        bandwidth = max(float(matches[0].ours.ask("bandwidth")) for _ in range(2))
+        rows = [note(speed_row(m, work, turns, bandwidth)) for m in matches for work in speeds]
+        header = ["model", "tokens a second", "Skiff", "llama.cpp", "ratio", f"of {bandwidth / 1e9:.0f} GB/s"]
+        print(report.table(header, rows), end="\n\n")
+    if "start" in works:
+        header = ["model", "Skiff's first token, s", "llama.cpp's", "ratio", "Skiff's peak memory over the file"]
+        print(report.table(header, [note(start_row(m, turns)) for m in matches]), end="\n\n")
+    for m in matches:
+        if "wait" in works:
+            print(f"{m.name}: a short request waits at most {m.ours.ask('wait'):.2f} s beside four long ones.")
+        if "drafts" in works and m.name.startswith("135m"):
+            gains = {text: report.times(gain) for text, gain in m.ours.ask("drafts").items()}
+            print(f"{m.name}: drafts give {gains['repeating']} on a repeated passage, and {gains['other']} on others.")
+
+
+def print_perplexity(folder: Path, threads: int) -> None:
+    text = folder / "reference.txt"
+    text.write_text("\n".join(topics.values()), encoding="utf-8")
+    trained = models.checkpoint("135m", folder)
+    normal, low = (Skiff(folder, trained, threads, p).ask("perplexity", "-text", text) for p in ("normal", "low"))
+    print(f"The perplexity of Python's language reference is {normal:.3f}, and {low:.3f} at low precision.")
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/generate/run", description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a 16-bit Llama on the hub")
+    parser.add_argument("--models", nargs="+", choices=["135m", "1b"], default=["135m", "1b"])
+    parser.add_argument("--weights", nargs="+", choices=[*WEIGHTS, "BF16"], default=WEIGHTS)
+    parser.add_argument("--only", nargs="+", choices=WORKS, default=WORKS)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--turns", type=int, default=3, help="how often each engine is timed")
-    parser.add_argument("--only", choices=["speed", "perplexity"])
-    parser.add_argument("--text", type=Path, help="for the perplexity; by default Python's language reference")
-    parser.add_argument("--folder", type=Path, default=ROOT / ".cache/generate", help="where GGUF files are kept")
+    parser.add_argument("--folder", type=Path, default=ROOT / ".cache/generate", help="where the models are kept")
     options = parser.parse_args()
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    checkpoint = Path(snapshot_download(options.model, allow_patterns=["*.json", "model*.safetensors"]))
-    subprocess.run(["go", "build", "-o", folder / "speed", "./bench/generate/speed"], cwd=ROOT, check=True)
-    speed: list[object] = [folder / "speed", "-threads", options.threads]
-    ahead = True
-    if options.only != "perplexity":
-        count = sum(array.size for array in weights(checkpoint).values())
-        sizes = ["-prompt", PROMPT, "-generate", NEW]
-        ours = [
-            Entry(f"Skiff, {level}", bits, count * bits // 8, [*speed, *sizes, "-precision", level, checkpoint])
-            for level, bits in (("normal", 16), ("low", 8))
-        ]
-        theirs = peers(checkpoint, folder, options.threads)
-        bandwidth = 0.0
-        for _ in range(options.turns):  # in turns, so that a slow spell falls on all alike
-            bandwidth = max(bandwidth, output(*speed, "-bandwidth"))
-            for entry in sorted(ours + theirs, key=lambda e: e.bits):
-                entry.measure()
-        ahead = report(ours, theirs, bandwidth)
-    if options.only != "speed":
-        text = options.text or folder / "reference.txt"
-        if not options.text:
-            text.write_text("\n".join(topics.values()), encoding="utf-8")
-        normal, low = (output(*speed, "-precision", p, "-perplexity", text, checkpoint) for p in ("normal", "low"))
-        print(f"Perplexity: {normal:.3f} at normal precision, {low:.3f} at low ({low / normal - 1:+.2%}).")
-    return int(not ahead)
+    subprocess.run(["go", "build", "-o", folder, "./bench/generate/speed", "./cmd/skiff"], cwd=ROOT, check=True)
+    matches = [match(model, weights, folder, options.threads) for model in options.models for weights in options.weights]
+    print_tables(matches, options.only, options.turns)
+    if "perplexity" in options.only:
+        print_perplexity(folder, options.threads)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -26,7 +26,7 @@ func (s *scheduler) plan() (feeds []feed) {
 		s.addDrafts(feeds)
 		return feeds
 	}
-	return append(feeds, slice(prompting, s.pace.promptTokens(len(feeds)))...)
+	return append(feeds, slice(prompting, s.pace.promptTokens(len(s.texts) > 1))...)
 }
 
 // admit returns the texts that can go on, with pages for all their tokens. They get pages in
@@ -134,16 +134,16 @@ type pace struct {
 }
 
 const (
-	// A new request waits for the pass under way, and a text that is being written waits for each.
+	// A new request waits for the pass under way, and a text that shares the passes waits for each.
 	longPass, shortPass = 250 * time.Millisecond, 100 * time.Millisecond
 	// Slices are multiples of leastSlice. With nobody to hold up, they have at least fullSpeedSlice.
 	leastSlice, fullSpeedSlice, mostSlice = 16, 64, 512
 )
 
-// promptTokens returns how many the next pass should have, beside some texts that are being written.
-func (p *pace) promptTokens(writing int) int {
+// promptTokens returns how many the next pass should have, which other texts may have to wait for.
+func (p *pace) promptTokens(isShared bool) int {
 	length, least := longPass, fullSpeedSlice
-	if writing > 0 {
+	if isShared {
 		length, least = shortPass, leastSlice
 	}
 	tokens := least

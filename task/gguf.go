@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/gguf"
 	"github.com/skiff/skiff/internal/locate"
-	"github.com/skiff/skiff/internal/models"
 	"github.com/skiff/skiff/tokenizer"
 )
 
@@ -20,8 +20,7 @@ func readGGUF(site *locate.Site, source *engine.Source, settings any) (gguf.Meta
 	if err != nil {
 		return nil, nil, err
 	}
-	// An unsupported architecture says more than the unsupported tokenizer that may go with it.
-	if err := cmp.Or(models.CheckGGUF(header), header.Metadata.Decode(settings)); err != nil {
+	if err := header.Metadata.Decode(settings); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", site, err)
 	}
 	t, err := tokenizer.FromGGUF(header.Metadata)
@@ -94,8 +93,9 @@ func (stated ggufGeneration) config(metadata gguf.Metadata) generationConfig {
 	}
 	for key, value := range metadata {
 		if n, isWhole := value.(int64); isWhole {
-			c.all[key] = float64(n) // as JSON has it
-		} else if _, matters := unappliedInSampling[key]; matters {
+			value = float64(n) // as JSON has it
+		}
+		if strings.HasPrefix(key, "general.sampling.") {
 			c.all[key] = value
 		}
 	}

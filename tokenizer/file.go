@@ -88,13 +88,18 @@ func (file *fileSpec) buildAround(m model, v vocabulary, modelErr error) (_ *Tok
 	if err != nil {
 		return nil, err
 	}
-	t.tokensByID = sync.OnceValue(func() map[int32]string {
+	// This is built on first use, since few callers decode.
+	tokensByID := sync.OnceValue(func() map[int32]string {
 		tokens := t.vocabulary.invert()
 		for id, text := range t.added.text {
 			tokens[id] = text
 		}
 		return tokens
 	})
+	t.tokenOf = func(id int32) (string, bool) {
+		token, ok := tokensByID()[id]
+		return token, ok
+	}
 	return t, nil
 }
 

@@ -104,6 +104,7 @@ func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.tokenOf = tokensOf(g.Tokens)
 	t.named = map[string]string{}
 	for role, id := range g.named {
 		t.named[role] = g.Tokens[id]
@@ -113,6 +114,16 @@ func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
 		return nil, err
 	}
 	return t, nil
+}
+
+// tokensOf spares a generator's first token the inverting of its vocabulary.
+func tokensOf(tokens []string) func(id int32) (string, bool) {
+	return func(id int32) (string, bool) {
+		if id < 0 || int(id) >= len(tokens) {
+			return "", false
+		}
+		return tokens[id], tokens[id] != ""
+	}
 }
 
 // loadGGUF reads no more than the header, which of a model in parts is in the first.
@@ -162,27 +173,26 @@ func (g *ggufSpec) typeOf(id int) int64 {
 // isText reports whether a token is one that the model makes of text, and not one that is found in it first.
 func (g *ggufSpec) isText(id int) bool {
 	kind := g.typeOf(id)
-	return kind != unknownType && kind != controlType && kind != userDefinedType && kind != unusedType
+	return g.Tokens[id] != "" && kind != unknownType && kind != controlType && kind != userDefinedType
 }
 
-// vocabulary also gives g.Tokens the spelling that the vocabulary has.
+// vocabulary also gives g.Tokens the spelling that the vocabulary has, which is "" for one that it lacks.
 func (g *ggufSpec) vocabulary(kind ggufModel) (vocabulary, error) {
-	if kind.respell != nil {
-		respelled := make([]string, len(g.Tokens))
-		for id, token := range g.Tokens {
-			respelled[id] = kind.respell(token, g.typeOf(id))
-		}
-		g.Tokens = respelled
-	}
+	g.Tokens = slices.Clone(g.Tokens)
 	v := make(vocabulary, len(g.Tokens))
 	for id, token := range g.Tokens {
 		if len(token) > maxTokenBytes {
 			return nil, fmt.Errorf("token %.40q is longer than %d bytes", token, maxTokenBytes)
 		}
 		// No text holds a token that is not UTF-8, and decoding must not give one.
-		if g.typeOf(id) != unusedType && token != "" && utf8.ValidString(token) {
-			v[token] = int32(id)
+		if g.typeOf(id) == unusedType || token == "" || !utf8.ValidString(token) {
+			g.Tokens[id] = ""
+			continue
 		}
+		if kind.respell != nil {
+			g.Tokens[id] = kind.respell(token, g.typeOf(id))
+		}
+		v[g.Tokens[id]] = int32(id)
 	}
 	if len(v) == 0 {
 		return nil, errors.New("tokenizer.ggml.tokens has none that is used")
@@ -204,7 +214,7 @@ func (g *ggufSpec) readRoles(metadata gguf.Metadata, kind ggufModel, v vocabular
 			return fmt.Errorf("%s is %.60s, want the id of a token", key, metadata.Describe(key))
 		}
 		// Converters write -1, as a signed or an unsigned number, for a token that the model lacks.
-		if isWhole && id >= 0 && id < int64(len(g.Tokens)) && v.id(g.Tokens[id]) != noID {
+		if isWhole && id >= 0 && id < int64(len(g.Tokens)) && g.Tokens[id] != "" {
 			g.named[role] = int32(id)
 		}
 	}
@@ -221,7 +231,7 @@ func (g *ggufSpec) addedTokens() (added []numberedToken) {
 		kind := g.typeOf(id)
 		token := addedToken{Content: content, Special: hasRole[id] || kind == controlType || kind == unknownType}
 		token.LStrip = hasRole[id] && content == robertaTokens["mask_token"] // it stands for a word with its space
-		if (token.Special || kind == userDefinedType) && utf8.ValidString(content) {
+		if token.Special || kind == userDefinedType {
 			added = append(added, numberedToken{addedToken: token})
 		}
 	}
@@ -249,7 +259,11 @@ func (g *ggufSpec) templates() (single, pair template, err error) {
 		return both[0], both[1], nil
 	}
 	single = slices.Concat(start, template{{text: 0}}, end)
-	return single, slices.Concat(single, start, template{{text: 1}}, end), nil
+	second := slices.Concat(start, template{{text: 1}}, end)
+	for i := range second {
+		second[i].typeID = 1
+	}
+	return single, slices.Concat(single, second), nil
 }
 
 // frame returns, if it is wanted, the slot of the token that has one role or else another.

@@ -39,16 +39,33 @@ func buildSentencePieceBPE(g *ggufSpec, v vocabulary, steps *fileSpec) (model, e
 		steps.Decoder = sequence(steps.Decoder, &stepSpec{Type: "Strip", Content: " ", Start: 1})
 	}
 
-	// There is no list of merges: any two tokens join if the result is one too, and the best score goes first.
 	options := &modelSpec{UnknownToken: g.unknownToken(), FuseUnknown: true, ByteFallback: true}
 	m := newUnmergedBPE(options, v, 2*len(v))
-	compare := g.byScore()
+	return m, g.mergeByScore(m)
+}
+
+// These bound the merges that are tried, at many times those of any published vocabulary.
+const (
+	maxPieceBytes = 512
+	maxPiecesSize = 16 << 20
+)
+
+// mergeByScore stands in for a list of merges: any two tokens join if that makes a third, the best score first.
+func (g *ggufSpec) mergeByScore(m *bpe) error {
 	var ids []int
-	for id := range g.Tokens {
-		if g.isText(id) {
-			ids = append(ids, id)
+	size := 0
+	for id, token := range g.Tokens {
+		if !g.isText(id) {
+			continue
+		}
+		ids = append(ids, id)
+		size += len(token)
+		if len(token) > maxPieceBytes || size > maxPiecesSize {
+			return fmt.Errorf("tokenizer.ggml.tokens is over the limit for SentencePiece: "+
+				"%d bytes for a token, and %d MiB in all", maxPieceBytes, maxPiecesSize>>20)
 		}
 	}
+	compare := g.byScore()
 	slices.SortStableFunc(ids, compare)
 	rank := 0
 	for i, id := range ids {
@@ -56,15 +73,12 @@ func buildSentencePieceBPE(g *ggufSpec, v vocabulary, steps *fileSpec) (model, e
 			rank++
 		}
 		token := g.Tokens[id]
-		for cut := range token[:min(len(token), maxPieceBytes)] {
+		for cut := range token {
 			m.addMerge(rank, token[:cut], token[cut:])
 		}
 	}
-	return m, nil
+	return nil
 }
-
-// maxPieceBytes bounds the work for one token. SentencePiece trains none longer than 512 characters.
-const maxPieceBytes = 2048
 
 // byScore returns the order in which tokens are made.
 func (g *ggufSpec) byScore() func(a, b int) int {
@@ -118,6 +132,7 @@ func buildUnigram(g *ggufSpec, v vocabulary, steps *fileSpec) (model, error) {
 	isXLMRoberta := g.Architecture == "bert"
 	g.AddsStart = cmp.Or(g.AddsStart, &isXLMRoberta)
 	g.AddsEnd = cmp.Or(g.AddsEnd, new(true))
+	g.AddsSeparator = new(true) // the converter misses it in XLM-R's template, which is the one with a start and an end
 	mark := metaspace(config{AddPrefixSpace: g.AddsSpace})
 	steps.Normalizer = &stepSpec{Type: "Precompiled", Charsmap: g.Charsmap}
 	steps.PreTokenizer, steps.Decoder = mark, mark

@@ -30,7 +30,7 @@ func (t *Tokenizer) NewStream(prompt []int64, options DecodeOptions) *Stream {
 }
 
 func (s *Stream) shows(id int64) bool {
-	_, known := s.tokenizer.tokensByID()[int32(id)]
+	_, known := s.tokenizer.tokenOf(int32(id))
 	if !known || id != int64(int32(id)) {
 		return false
 	}

@@ -18,7 +18,7 @@ import (
 type Tokenizer struct {
 	vocabulary    vocabulary
 	added         addedTokens
-	tokensByID    func() map[int32]string // built on first use, since few callers decode
+	tokenOf       func(id int32) (string, bool)
 	normalizers   []normalizer
 	preTokenizers []preTokenizer
 	model         model
@@ -58,10 +58,9 @@ type DecodeOptions struct {
 
 // Decode turns ids into text.
 func (t *Tokenizer) Decode(ids []int64, options DecodeOptions) (string, error) {
-	byID := t.tokensByID()
 	tokens := make([]string, 0, len(ids))
 	for _, id := range ids {
-		token, ok := byID[int32(id)]
+		token, ok := t.tokenOf(int32(id))
 		if !ok || id != int64(int32(id)) {
 			return "", fmt.Errorf("token id %d is not in the vocabulary", id)
 		}

@@ -42,7 +42,7 @@ for texts DistilBERT SST-2 (270 MB), which tells their sentiment.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx file or hf:ORG/NAME[@REVISION][/FILE]")
+	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx or .gguf file, or hf:ORG/NAME")
 	c.addTo(cmd)
 	flags.Var(parsed[int]{&c.top, parseTop}, "top", "print the best `N` labels, or for 0 all")
 	flags.BoolVar(&c.json, "json", false, "print an object for each input")

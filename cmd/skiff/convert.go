@@ -20,9 +20,10 @@ func newConvert() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "convert MODEL -o FILE",
 		Short: "Write a model as ONNX",
-		Long: `Write a checkpoint, or an ONNX, Paddle or MNN model, as standard ONNX, with its
-names and metadata. The opset is 17, unless an operator or a type needs a later
-one. Past 2 GB, the weights go in a second file beside FILE.`,
+		Long: `Write a checkpoint, or an ONNX, Paddle, MNN or GGUF model, as standard ONNX,
+with its names and metadata. The opset is 17, unless an operator or a type needs
+a later one. GGUF's quantised weights are written as float32. Past 2 GB, the
+weights go in a second file beside FILE.`,
 		Example: `  skiff convert inference.pdmodel -o model.onnx
   skiff convert model.mnn -o model.onnx`,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -56,7 +56,7 @@ The default model, all-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 		RunE: work(c.run),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx file or hf:ORG/NAME[@REVISION][/FILE]")
+	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx or .gguf file, or hf:ORG/NAME")
 	c.addTo(cmd)
 	flags.VarP(parsed[string]{&c.output, npyPath}, "output", "o", "write float32[texts, size] to `FILE`, an .npy")
 	flags.BoolVar(&c.json, "json", false, "print the vectors as a JSON array of arrays")

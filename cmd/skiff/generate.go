@@ -56,7 +56,7 @@ generation_config.json; a model that states none takes the likeliest tokens.`,
 	}
 	flags := cmd.Flags()
 	given := &c.given
-	flags.StringVar(&c.model, "model", "", "use `MODEL`: a checkpoint's folder or hf:ORG/NAME")
+	flags.StringVar(&c.model, "model", "", "use `MODEL`: a checkpoint's folder, a .gguf file or hf:ORG/NAME[:QUANT]")
 	flags.BoolVar(&c.chat, "chat", false, "hold a conversation, with a turn for each line of standard input")
 	flags.BoolVar(&c.raw, "raw", false, "continue PROMPT, without the chat template")
 	flags.StringVar(&c.system, "system", "", "begin with the system message `TEXT`")

@@ -33,8 +33,8 @@ func newRoot() *cobra.Command {
 		Short: "Run neural networks, in pure Go",
 		Long: `Skiff runs neural networks, in pure Go.
 
-A MODEL is an ONNX, Paddle or MNN file, a folder that holds one or a checkpoint,
-or hf:ORG/NAME[@REVISION][/FILE] from the Hugging Face Hub.
+A MODEL is an ONNX, Paddle, MNN or GGUF file, a folder that holds one or a
+checkpoint, or hf:ORG/NAME[@REVISION][/FILE or :QUANT] from the Hugging Face Hub.
 The exit status is 0, 1 for a failure, or 2 for wrong usage.`,
 		Example: `  skiff embed "a cat sleeps" "a kitten naps" "tax law"
   skiff run model.onnx -i in.npz -o out.npz

@@ -45,7 +45,7 @@ The default model, ms-marco-MiniLM-L6-v2, is downloaded on first use (90 MB).`,
 		RunE: work(c.run),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx file or hf:ORG/NAME[@REVISION][/FILE]")
+	flags.StringVar(&c.model, "model", "", "use `MODEL`: a folder, an .onnx or .gguf file, or hf:ORG/NAME")
 	c.addTo(cmd)
 	flags.Var(parsed[int]{&c.top, parseTop}, "top", "print only the best `N` (default all)")
 	flags.BoolVar(&c.json, "json", false, "print a JSON array with each text's index, score and logit")

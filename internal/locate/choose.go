@@ -14,6 +14,7 @@ import (
 	"github.com/skiff/skiff/hub"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/checkpoint"
+	"github.com/skiff/skiff/internal/format/gguf"
 )
 
 // mainFile chooses in a repository as skiff.Load does in a folder, and among GGUF files as llama.cpp does.
@@ -71,7 +72,8 @@ func (s *search) run(ctx context.Context) ([]string, error) {
 	})
 	match := func(pattern string) ([]string, error) {
 		if pattern == engine.GGUFPattern {
-			return s.findGGUF(ctx, list())
+			file, err := s.findGGUF(ctx, list())
+			return gguf.Models([]string{file}), err
 		}
 		if strings.Contains(pattern, "*") {
 			return matching(list(), pattern), nil
@@ -86,20 +88,12 @@ func (s *search) run(ctx context.Context) ([]string, error) {
 	return engine.Candidates(match, read)
 }
 
-// findGGUF returns the one file to take, or none. It is given the repository's files, unless they are unlisted.
-func (s *search) findGGUF(ctx context.Context, files []string) ([]string, error) {
-	file := usualGGUF(files)
-	if s.unlisted != nil && !s.skipUncached && ggufRepoSuffix.MatchString(repoName(s.repo)) {
-		var err error
-		file, err = findByCustom(ctx, s.client, s.repo, usualQuants...)
-		if err != nil {
-			return nil, err
-		}
+// findGGUF returns the one file to take, or "". It is given the repository's files, unless they are unlisted.
+func (s *search) findGGUF(ctx context.Context, files []string) (string, error) {
+	if s.unlisted != nil && !s.skipUncached && isNamedForGGUF(s.repo) {
+		return findByCustom(ctx, s.client, s.repo, usualQuants...)
 	}
-	if file == "" {
-		return nil, nil
-	}
-	return []string{file}, nil
+	return usualGGUF(files), nil
 }
 
 var errOnlyProbing = errors.New("the file is not to be downloaded")

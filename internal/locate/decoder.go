@@ -21,29 +21,23 @@ import (
 // Decoder is Model for a language model: its checkpoint or else its GGUF file, whatever exports
 // lie beside them. It downloads no weights of a model that cannot generate text.
 func (s *Site) Decoder(ctx context.Context) (*engine.Source, error) {
-	if s.namesFile() {
-		if source, err := s.ggufDecoder(ctx, s.ref.File); source != nil || err != nil {
+	namesFile := s.name != s.dir && (s.client == nil || s.ref.File != "" || s.ref.Quant != "")
+	if namesFile {
+		if source, err := s.ggufDecoder(ctx, s.ggufFile); source != nil || err != nil {
 			return source, err
 		}
 	}
 	local, refused := s.checkpointDecoder(ctx)
-	if refused == nil && (s.namesFile() || hasWeights(filepath.Dir(local))) {
-		return engine.FromPath(local)
-	}
-	if !s.namesFile() && !errors.Is(refused, hub.ErrNotCached) {
-		if source, err := s.unnamedGGUFDecoder(ctx, refused); source != nil || err != nil {
+	lacksCheckpoint := refused != nil || !hasWeights(filepath.Dir(local))
+	if !namesFile && lacksCheckpoint && !errors.Is(refused, hub.ErrNotCached) {
+		if source, err := s.ggufDecoder(ctx, s.anyGGUFFile); source != nil || err != nil {
 			return source, err
 		}
 	}
 	if refused != nil {
 		return nil, refused
 	}
-	return engine.FromPath(local) // importing it says what is missing
-}
-
-// namesFile reports whether the site's name says which of its models is meant.
-func (s *Site) namesFile() bool {
-	return s.name != s.dir && (s.client == nil || s.ref.File+s.ref.Quant != "")
+	return engine.FromPath(local)
 }
 
 func hasWeights(dir string) bool {
@@ -53,58 +47,31 @@ func hasWeights(dir string) bool {
 	})
 }
 
-// ggufDecoder returns nil if the model that the site names, or a file of its repository, is not GGUF.
-func (s *Site) ggufDecoder(ctx context.Context, file string) (source *engine.Source, err error) {
-	if s.ref.Quant != "" {
-		file, err = s.quantFile(ctx)
-	}
-	switch {
-	case err != nil:
-	case s.client == nil:
-		source, err = s.ggufOnDisk(ctx)
-	case isGGUF(file):
-		source, err = s.openFetched(ctx, file, models.CheckGGUFDecoder)
-	}
-	if source == nil {
+// ggufDecoder returns nil if find gives no file.
+func (s *Site) ggufDecoder(ctx context.Context, find func(context.Context) (string, error)) (*engine.Source, error) {
+	file, err := find(ctx)
+	if file == "" {
 		return nil, err
 	}
-	header, err := source.GGUF()
-	if err == nil {
-		err = models.CheckGGUFDecoder(header)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s, err)
-	}
-	return source, nil
+	return s.openGGUF(ctx, file, models.CheckGGUFDecoder)
 }
 
-// unnamedGGUFDecoder returns nil if a folder or a repository, which has no checkpoint to use, has no GGUF file either.
-func (s *Site) unnamedGGUFDecoder(ctx context.Context, refused error) (*engine.Source, error) {
+// anyGGUFFile is ggufFile for a folder or a repository, whatever other formats it has.
+func (s *Site) anyGGUFFile(ctx context.Context) (string, error) {
 	if s.client == nil {
 		files, _ := fs.Glob(os.DirFS(s.dir), engine.GGUFPattern) // the pattern is sound
-		found := gguf.Models(files)
-		if len(found) != 1 {
-			return nil, engine.CheckOne(s.name, found)
+		if found := gguf.Models(files); len(found) > 0 {
+			return s.onlyGGUF(ctx, found)
 		}
-		if s.snapshot != nil {
-			if err := s.snapshot.checkChoice(ctx, s.dir); err != nil {
-				return nil, err
-			}
-		}
-		file := filepath.Join(s.dir, found[0])
-		return (&Site{name: file, dir: s.dir}).ggufDecoder(ctx, "")
+		return "", nil
 	}
 	repository := search{client: s.client, repo: s.ref.Repo}
-	if !errors.Is(refused, fs.ErrNotExist) { // a server asks this of every model, which must not make it wait
+	if !isNamedForGGUF(s.ref.Repo) { // a server asks this of every model, and one that is cached must not wait
 		repository.client = s.client.Impatient()
 	}
 	var files []string
 	files, repository.unlisted = repository.client.Files(ctx, s.ref.Repo)
-	found, err := repository.findGGUF(ctx, files)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return s.ggufDecoder(ctx, found[0])
+	return repository.findGGUF(ctx, files)
 }
 
 // checkpointDecoder returns the path of one of the checkpoint's files.

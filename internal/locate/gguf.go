@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/format/gguf"
@@ -20,57 +21,49 @@ type headerCheck func(*gguf.Header) error
 // GGUF returns the model that [Site.Model] would, if that is in GGUF, and otherwise nil. Such a model has all
 // of its settings inside it, so a task must know before it reads any. No other model's weights are downloaded.
 func (s *Site) GGUF(ctx context.Context) (*engine.Source, error) {
-	if s.client == nil {
-		return s.ggufOnDisk(ctx)
-	}
-	file := s.ref.File
+	file, err := s.ggufFile(ctx)
 	if file == "" {
-		var err error
-		file, err = s.mainFile(ctx)
-		if err != nil && s.ref.Quant == "" {
-			return nil, ctx.Err() // Model will say what is wrong, if the task gets that far
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if !isGGUF(file) {
-		return nil, nil
-	}
-	return s.openFetched(ctx, file, models.CheckGGUF)
-}
-
-// openFetched is for a task, which needs the model's tokenizer too.
-func (s *Site) openFetched(ctx context.Context, file string, check headerCheck) (*engine.Source, error) {
-	local, err := s.fetchGGUF(ctx, file, func(header *gguf.Header) error {
-		if err := check(header); err != nil {
-			return err
-		}
-		_, err := tokenizer.FromGGUF(header.Metadata)
-		return err
-	})
-	if err != nil {
 		return nil, err
 	}
-	return openGGUF(local)
+	return s.openGGUF(ctx, file, models.CheckGGUF)
 }
 
 func isGGUF(file string) bool { return path.Ext(file) == gguf.Extension }
 
-func (s *Site) ggufOnDisk(ctx context.Context) (*engine.Source, error) {
-	if s.name == s.dir {
-		found, _ := engine.CandidatesIn(os.DirFS(s.dir))
-		if len(found) == 0 || !isGGUF(found[0]) {
-			return nil, nil
+// ggufFile returns the path of the site's model, on disk or in its repository, or "" if that is not GGUF.
+func (s *Site) ggufFile(ctx context.Context) (file string, err error) {
+	switch {
+	case s.client == nil && s.name == s.dir:
+		if found, _ := engine.CandidatesIn(os.DirFS(s.dir)); len(found) > 0 && isGGUF(found[0]) {
+			return s.onlyGGUF(ctx, found)
 		}
-	} else if !isGGUF(s.name) && !startsAsGGUF(s.name) {
-		return nil, nil
+	case s.client == nil && startsAsGGUF(s.name):
+		return s.name, nil
+	case s.client == nil:
+		file = s.name
+	case s.ref.Quant != "":
+		return s.quantFile(ctx)
+	case s.ref.File != "":
+		file = s.ref.File
+	default:
+		file, _ = s.mainFile(ctx) // Model will say what is wrong, if the task gets that far
 	}
-	local, err := s.Model(ctx)
+	if !isGGUF(file) {
+		return "", nil
+	}
+	return file, nil
+}
+
+// onlyGGUF returns the path of the one model that a folder must have.
+func (s *Site) onlyGGUF(ctx context.Context, found []string) (string, error) {
+	err := engine.CheckOne(s.name, found)
+	if err == nil && s.snapshot != nil {
+		err = s.snapshot.checkChoice(ctx, s.dir)
+	}
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return openGGUF(local)
+	return filepath.Join(s.dir, found[0]), nil
 }
 
 // startsAsGGUF knows a file with any name, as those in Ollama's store have.
@@ -79,16 +72,36 @@ func startsAsGGUF(file string) bool {
 	return err == nil && source.IsGGUF()
 }
 
-// openGGUF reads the header, and fails for a file of any other format.
-func openGGUF(file string) (*engine.Source, error) {
+// openGGUF returns a model whose header has passed a check. It is for a task, which needs the tokenizer too.
+func (s *Site) openGGUF(ctx context.Context, file string, check headerCheck) (_ *engine.Source, err error) {
+	if s.client != nil {
+		file, err = s.fetchGGUF(ctx, file, s.withTokenizer(check))
+		if err != nil {
+			return nil, err
+		}
+	}
 	source, err := engine.FromPath(file)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := source.GGUF(); err != nil {
+	header, err := source.GGUF()
+	if err != nil {
 		return nil, err
 	}
+	if err := check(header); err != nil {
+		return nil, fmt.Errorf("%s: %w", s, err)
+	}
 	return source, nil
+}
+
+func (s *Site) withTokenizer(check headerCheck) headerCheck {
+	return func(header *gguf.Header) error {
+		if err := check(header); err != nil {
+			return err
+		}
+		_, s.tokenizerErr = tokenizer.FromGGUF(header.Metadata)
+		return s.tokenizerErr
+	}
 }
 
 // fetchGGUF downloads all the parts of a model, and returns the path of the first.

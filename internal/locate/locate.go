@@ -37,6 +37,8 @@ type Site struct {
 	ref      hub.Ref
 	dir      string
 	snapshot *snapshot // set if dir is in the hub's cache
+	// tokenizerErr is why a task would not download a GGUF model. A server must not then fetch it as a bare network.
+	tokenizerErr error
 }
 
 // Find returns the site of a file, a folder or hf:ORG/NAME[@REVISION][/FILE or :QUANT].
@@ -99,7 +101,7 @@ func (s *Site) Model(ctx context.Context) (string, error) {
 		}
 	}
 	if isGGUF(file) {
-		return s.fetchGGUF(ctx, file, models.CheckGGUF)
+		return s.fetchGGUF(ctx, file, func(h *gguf.Header) error { return cmp.Or(models.CheckGGUF(h), s.tokenizerErr) })
 	}
 	if inCheckpoint(file) {
 		return s.fetchCheckpoint(ctx, file)

@@ -71,6 +71,8 @@ func repoName(repo string) string {
 	return repo[strings.Index(repo, "/")+1:]
 }
 
+func isNamedForGGUF(repo string) bool { return ggufRepoSuffix.MatchString(repoName(repo)) }
+
 // findByCustom is for a hub that cannot list files. For each quantisation in turn, it asks for the names that
 // publishers give such a file, and it returns "" if the repository has none of them.
 func findByCustom(ctx context.Context, client *hub.Client, repo string, quants ...string) (string, error) {

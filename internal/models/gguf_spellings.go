@@ -3,7 +3,9 @@ package models
 import (
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/skiff/skiff/internal/format/gguf"
 	"github.com/skiff/skiff/internal/graph"
 )
 
@@ -99,7 +101,10 @@ func llamaSpelling(modelType string) ggufSpelling {
 
 func completeLlama(m *ggufModel, s settings) {
 	hasBias := func(modules ...string) bool {
-		return slices.ContainsFunc(modules, func(module string) bool { return m.has("blk.0." + module + ".bias") })
+		return slices.ContainsFunc(m.header.Tensors, func(t *gguf.Tensor) bool {
+			module, isBias := strings.CutSuffix(t.Name, ".bias")
+			return isBias && slices.Contains(modules, module[strings.LastIndex(module, ".")+1:])
+		})
 	}
 	s.set("attention_bias", hasBias("attn_q", "attn_k", "attn_v", "attn_output"))
 	s.set("mlp_bias", hasBias("ffn_gate", "ffn_up", "ffn_down"))

@@ -3,6 +3,8 @@ package gguf
 import (
 	"fmt"
 	"reflect"
+
+	"github.com/skiff/skiff/internal/base/generic"
 )
 
 // Metadata is a file's settings by their keys. A value is a string, a bool, an int64 or a float64, or a slice of
@@ -50,7 +52,10 @@ func (m Metadata) Decode(settings any) error {
 // assign reports whether a value fits a place. An integer may stand for a float.
 func assign(place reflect.Value, value any) bool {
 	n, isInteger := value.(int64)
+	integers, areIntegers := value.([]int64)
 	switch {
+	case areIntegers && place.Type() == reflect.TypeFor[[]float64]():
+		place.Set(reflect.ValueOf(generic.Map(integers, func(n int64) float64 { return float64(n) })))
 	case isInteger && place.CanInt() && !place.OverflowInt(n):
 		place.SetInt(n)
 	case isInteger && place.CanFloat():

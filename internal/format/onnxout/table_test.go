@@ -12,7 +12,6 @@ import (
 var unconverted = map[string]string{
 	"only the compiler makes it":                        "Formula",
 	"only variants for inference have them":             "SequenceAttention WritePages",
-	"it is only applied to constants, which are folded": "DecodeBlocks",
 	"it is only a part of others":                       "Bins",
 	"refused: it keeps its tables in a form of its own": "Forest Lookup NGrams",
 	"refused: ONNX has it only inside other operators":  "Couple Entries Tokenize",

@@ -79,6 +79,11 @@ func compareWithPeer(t *testing.T, path string, cases []peerCase) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	compareWithPeerOn(t, tokenizer, path, cases)
+}
+
+// compareWithPeerOn gives the peer the tokenizer.json at path.
+func compareWithPeerOn(t *testing.T, tokenizer *Tokenizer, path string, cases []peerCase) {
 	for i, c := range cases {
 		cases[i].Hex = nil
 		for _, text := range c.texts {

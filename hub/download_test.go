@@ -47,7 +47,8 @@ func TestResumes(t *testing.T) {
 			if fmt.Sprint(ranges) != test.ranges {
 				t.Errorf("asked for %v, want %s", ranges, test.ranges)
 			}
-			if size := int64(len(weights)); last != (Progress{Ref{Repo: testRepo, File: "onnx/model.onnx"}, size, size}) {
+			ref, size := Ref{Repo: testRepo, File: "onnx/model.onnx"}, int64(len(weights))
+			if last != (Progress{ref, size, size}) {
 				t.Errorf("the last report was %#v", last)
 			}
 		})

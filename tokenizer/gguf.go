@@ -52,7 +52,7 @@ var ggufRoles = [][2]string{
 	{"eot_token", "tokenizer.ggml.eot_token_id"},
 	{"eom_token", "tokenizer.ggml.eom_token_id"},
 	{"unk_token", "tokenizer.ggml.unknown_token_id"},
-	{"sep_token", "tokenizer.ggml.seperator_token_id"}, //nolint:misspell // the format spells it so
+	{"sep_token", "tokenizer.ggml.seperator_token_id"}, // the format spells it so
 	{"pad_token", "tokenizer.ggml.padding_token_id"},
 	{"cls_token", "tokenizer.ggml.cls_token_id"},
 	{"mask_token", "tokenizer.ggml.mask_token_id"},

@@ -138,6 +138,8 @@ func TestQuantsOnAMirrorThatListsNothing(t *testing.T) {
 		"tiny-q5_0.gguf": string(reciting(t, "five").Bytes()),
 		"Bert.Q8_0.gguf": string(gguftest.Encoder().Bytes()),
 	}))
+	wantFailure(t, "generate a --model hf:org/Other-GGUF", "name one as hf:org/Other-GGUF/FILE")
+	wantFailure(t, "embed a --model hf:org/Other-GGUF", "the list of the files of hf:org/Other-GGUF")
 	for _, offline := range []string{"", "1"} {
 		t.Setenv("HF_HUB_OFFLINE", offline)
 		succeed(t, "generate --raw > --model hf:org/Tiny-GGUF", "eight")

@@ -71,7 +71,11 @@ func (s *Site) anyGGUFFile(ctx context.Context) (string, error) {
 	}
 	var files []string
 	files, repository.unlisted = repository.client.Files(ctx, s.ref.Repo)
-	return repository.findGGUF(ctx, files)
+	file, err := repository.findGGUF(ctx, files)
+	if file == "" && err == nil && repository.unlisted != nil && isNamedForGGUF(s.ref.Repo) {
+		return "", s.errUnlisted(repository.unlisted)
+	}
+	return file, err
 }
 
 // checkpointDecoder returns the path of one of the checkpoint's files.

@@ -46,7 +46,11 @@ func (s *Site) ggufFile(ctx context.Context) (file string, err error) {
 	case s.ref.File != "":
 		file = s.ref.File
 	default:
-		file, _ = s.mainFile(ctx) // Model will say what is wrong, if the task gets that far
+		file, err = s.mainFile(ctx)
+		// For any other repository, Model will say what is wrong if the task gets that far.
+		if err != nil && isNamedForGGUF(s.ref.Repo) {
+			return "", err
+		}
 	}
 	if !isGGUF(file) {
 		return "", nil

@@ -24,8 +24,7 @@ func (s *Site) quantFile(ctx context.Context) (string, error) {
 	if unlisted != nil {
 		file, err := findByCustom(ctx, s.client, s.ref.Repo, quant)
 		if file == "" && err == nil {
-			err = fmt.Errorf("%s: found no %s file under a usual name, so name one as %s%s/FILE; %w",
-				s, quant, hub.Prefix, s.ref.Repo, unlisted)
+			err = s.errUnlisted(unlisted)
 		}
 		return file, err
 	}
@@ -38,6 +37,11 @@ func (s *Site) quantFile(ctx context.Context) (string, error) {
 	}
 	quants := slices.Compact(slices.Sorted(slices.Values(generic.Map(all, gguf.Quant))))
 	return "", fmt.Errorf("%s: the repository has no %s file, only %s", s, quant, strings.Join(quants, ", "))
+}
+
+func (s *Site) errUnlisted(cause error) error {
+	return fmt.Errorf("%s: found no such GGUF file under a usual name, so name one as %s%s/FILE; %w",
+		s, hub.Prefix, s.ref.Repo, cause)
 }
 
 // usualGGUF returns the file to take of those that a repository lists, or "" if none is GGUF.

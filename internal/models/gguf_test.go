@@ -90,11 +90,12 @@ func TestGGUFLoadsFromEverySource(t *testing.T) {
 	parts["config.json"] = `{"model_type": "llama"}`
 	parts["mmproj-F16.gguf"] = "GGUF"
 	dir := testenv.Folder(t, parts)
+	part := filepath.Join(dir, "critic-00002-of-00003.gguf")
 	unnamed := testenv.Folder(t, map[string]string{"model.safetensors": string(f.Bytes()), "config.json": "{}"})
 	for name, load := range map[string]func() (*skiff.Model, error){
 		"bytes":      func() (*skiff.Model, error) { return skiff.LoadBytes(f.Bytes()) },
 		"a folder":   func() (*skiff.Model, error) { return skiff.Load(dir) },
-		"a part":     func() (*skiff.Model, error) { return skiff.Load(filepath.Join(dir, "critic-00002-of-00003.gguf")) },
+		"a part":     func() (*skiff.Model, error) { return skiff.Load(part) },
 		"an FS":      func() (*skiff.Model, error) { return skiff.LoadFS(os.DirFS(dir), ".") },
 		"by content": func() (*skiff.Model, error) { return skiff.Load(filepath.Join(unnamed, "model.safetensors")) },
 	} {

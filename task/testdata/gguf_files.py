@@ -1,5 +1,6 @@
 """Write each case on standard input as a GGUF file, with transformers' float32 answer on the weights in that file."""
 
+import functools
 import json
 import sys
 from pathlib import Path
@@ -131,6 +132,7 @@ def answer(case: Case) -> None:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)  # other tests run beside this one, and spinning threads would wait on them
+    gguf.get_tensor_name_map = functools.cache(gguf.get_tensor_name_map)  # transformers asks for one in each module
     with torch.no_grad():
         for each in json.load(sys.stdin.buffer):
             answer(each)

@@ -24,7 +24,8 @@ var decoderNames = strings.NewReplacer(
 	"model.embed_tokens", "token_embd", "model.norm", "output_norm", "lm_head", "output", "model.layers", "blk",
 	"input_layernorm", "attn_norm", "post_attention_layernorm", "ffn_norm",
 	"self_attn.q_proj", "attn_q", "self_attn.k_proj", "attn_k", "self_attn.v_proj", "attn_v",
-	"self_attn.o_proj", "attn_output", "mlp.gate_proj", "ffn_gate", "mlp.up_proj", "ffn_up", "mlp.down_proj", "ffn_down",
+	"self_attn.o_proj", "attn_output", "mlp.gate_proj", "ffn_gate", "mlp.up_proj", "ffn_up",
+	"mlp.down_proj", "ffn_down",
 
 	"wte", "token_embd", "wpe", "position_embd", "ln_f", "output_norm", "h.0", "blk.0", "ln_1", "attn_norm",
 	"attn.c_attn", "attn_qkv", "attn.c_proj", "attn_output", "ln_2", "ffn_norm", "mlp.c_fc", "ffn_up",

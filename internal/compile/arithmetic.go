@@ -14,7 +14,7 @@ import (
 // computed. This file is the only place that weighs the precision against the kernels.
 func (c *Compiler) chooseArithmetic(g *graph.Graph) *graph.Graph {
 	users := g.Users()
-	ties := map[*graph.Constant]tie{}
+	ties := map[*graph.Constant]ops.EncodedProduct{}
 	g = rewrite(g, func(w *graph.Rewriter, b *ops.Builder, n *graph.Node) []value {
 		fused, isProduct := ops.AsFused(n.Op)
 		if !isProduct || n.In[1].Constant == nil {
@@ -36,16 +36,11 @@ func (c *Compiler) chooseArithmetic(g *graph.Graph) *graph.Graph {
 		}
 		fused.Core = product
 		in := ops.OperandsOf(fused, w.Values(n.In))
-		vocabulary := c.centredVocabulary(fused, weights)
-		if vocabulary != nil {
-			product.Weights.DType = vocabulary.weights.DType
-			fused.Core = product
+		if outliers := c.outliersOf(fused, in.X, weights); outliers != nil {
+			outliers.takeApart(b, &in)
 		}
 		if product.SharesWeights && kernel.ServesRows && ops.OutputAxis(product) == 0 && product.Weights.Block == 0 {
-			ties[weights.Constant] = tie{product, vocabulary}
-		}
-		if vocabulary != nil {
-			return one(vocabulary.product(b, fused, in))
+			ties[weights.Constant] = product
 		}
 		return one(b.Fuse(fused, in))
 	})

@@ -28,14 +28,14 @@ type Compiler struct {
 	backend   *backend.Backend
 	precision device.Precision
 	folder
-	centred map[centredKey]*centred
+	outliers map[outliersKey]*outliers
 }
 
 // New returns a compiler for plans that will have some config.
 func New(config exec.Config) *Compiler {
 	return &Compiler{
 		backend: config.Backend, precision: config.Precision,
-		folder: newFolder(config.Budget), centred: map[centredKey]*centred{},
+		folder: newFolder(config.Budget), outliers: map[outliersKey]*outliers{},
 	}
 }
 

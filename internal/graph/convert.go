@@ -71,8 +71,8 @@ func Widen[T Wide](dst []T, dtype tensor.DType, src []byte) {
 	}
 }
 
-// widenFloats is [Widen] from float32, float16 or bfloat16.
-func widenFloats(dst []float32, dtype tensor.DType, src []byte) {
+// WidenFloats is [Widen] from float32, float16 or bfloat16.
+func WidenFloats(dst []float32, dtype tensor.DType, src []byte) {
 	switch dtype {
 	case tensor.Float16:
 		for i, h := range memory.Cast[tensor.F16](src) {

@@ -1,30 +1,8 @@
 package graph
 
 import (
-	"iter"
-
 	"github.com/skiff/skiff/internal/base/memory"
-	"github.com/skiff/skiff/tensor"
 )
-
-// Rows yields those of a matrix of floats, as float32, in memory that the next reuses.
-func (c *Constant) Rows(budget memory.Budget) iter.Seq2[int, []float32] {
-	return func(yield func(int, []float32) bool) {
-		row := make([]float32, c.dims[1])
-		rowBytes := ByteSize(c.dtype, c.dims[1:], budget)
-		bands := c.Bands(budget)
-		var buffer, band []byte
-		for i := range c.dims[0] {
-			if i%BandRows == 0 {
-				band = bands(&buffer, i, min(BandRows, c.dims[0]-i))
-			}
-			widenFloats(row, c.dtype, band[i%BandRows*rowBytes:][:rowBytes])
-			if !yield(i, row) {
-				return
-			}
-		}
-	}
-}
 
 // A BandReader returns the bytes of some rows, which may be in buffer. Several goroutines may call it at once.
 type BandReader func(buffer *[]byte, first, rows int) []byte
@@ -41,25 +19,6 @@ func (c *Constant) Bands(budget memory.Budget) BandReader {
 		Check(c.readAt(band.Bytes, first*rowBytes))
 		return band.Bytes
 	}
-}
-
-// MapRows returns a float32 constant, whose rows change makes of those of a matrix of floats.
-// It can be read in bands if the matrix can.
-func (c *Constant) MapRows(budget memory.Budget, change func(index int, row []float32)) *Value {
-	width := c.dims[1]
-	readAt := func(dst []byte, offset int) error {
-		floats, first := memory.Cast[float32](dst), offset/(4*width)
-		widenFloats(floats, c.dtype, c.Bands(budget)(new([]byte), first, len(floats)/width))
-		for i := range len(floats) / width {
-			change(first+i, floats[i*width:][:width])
-		}
-		return nil
-	}
-	v := Deferred(tensor.Float32, c.dims, c.Cost+1, func(dst []byte) error { return readAt(dst, 0) })
-	if c.readAt != nil || c.data != nil {
-		v.Constant.readAt = readAt
-	}
-	return v
 }
 
 // Stacked returns the constant that has the rows of some matrices in turn. It can be read in bands if they all can.

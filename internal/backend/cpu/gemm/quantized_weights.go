@@ -47,8 +47,8 @@ func (w *quantizedWeights) readColumn(dst []float32, column int) {
 type blockSource interface {
 	// turnTo readies some columns.
 	turnTo(first, count int)
-	// block reads one of one of those.
-	block(b *quant.Block, column, index int)
+	// put writes a block of some of those, from one on, at the start of a panel's data.
+	put(p *simd.PanelLayout, data []byte, index, first, count int)
 }
 
 // quantizedForm tells apart the ways in which one constant may be packed.
@@ -96,14 +96,10 @@ func (w *quantizedWeights) fill(s *backend.Setup, newSource func() blockSource) 
 		source, first := sources[worker], band*graph.BandRows
 		count := min(graph.BandRows, w.outputs-first)
 		source.turnTo(first, count)
-		var b quant.Block
 		for start := 0; start < count; start += w.Columns {
 			data := w.data[(first+start)/w.Columns*w.panelBytes():]
 			for index := range w.runs * quant.Run / w.Weights {
-				for column := range min(w.Columns, count-start) {
-					source.block(&b, start+column, index)
-					w.Put(data, column, &b)
-				}
+				source.put(&w.PanelLayout, data, index, start, min(w.Columns, count-start))
 				data = data[w.BlockBytes:]
 			}
 		}
@@ -116,12 +112,21 @@ type storedBlocks struct {
 	bands        graph.BandReader
 	rowBytes     int
 	buffer, band []byte
+	block        quant.Block
 }
 
 func (s *storedBlocks) turnTo(first, count int) { s.band = s.bands(&s.buffer, first, count) }
 
-func (s *storedBlocks) block(b *quant.Block, column, index int) {
-	s.Unpack(b, s.band[column*s.rowBytes+index*s.Bytes:])
+func (s *storedBlocks) put(p *simd.PanelLayout, data []byte, index, first, count int) {
+	for column := range count {
+		stored := s.band[(first+column)*s.rowBytes+index*s.Bytes:]
+		if s.Bits == 8 {
+			p.PutBytes(data, column, float16.Frombits(binary.LittleEndian.Uint16(stored)), (*[quant.Run]byte)(stored[2:]))
+			continue
+		}
+		s.Unpack(&s.block, stored)
+		p.Put(data, column, &s.block)
+	}
 }
 
 // floatFactor makes a block's scale twice its largest weight, so that it has all its bits from 3e-5 to 3e4.
@@ -143,13 +148,12 @@ func (s *floatBlocks) turnTo(first, count int) {
 	k.Run()
 }
 
-func (s *floatBlocks) block(b *quant.Block, column, index int) {
-	const toUnsigned = 0x8080808080808080
-	run := memory.Cast[byte](s.quads[(column*s.channels/quant.Run+index)*simd.RunQuads(quant.Run):])
-	for i := range quant.Run / 8 {
-		b.Codes[i] = binary.LittleEndian.Uint64(run[8*i:]) ^ toUnsigned
+func (s *floatBlocks) put(p *simd.PanelLayout, data []byte, index, first, count int) {
+	for column := range count {
+		run := s.quads[((first+column)*(s.channels/quant.Run)+index)*simd.RunQuads(quant.Run):]
+		scale := float16.Fromfloat32(memory.Cast[float32](run)[quant.Run/quad])
+		p.PutBytes(data, column, scale, (*[quant.Run]byte)(memory.Cast[byte](run)))
 	}
-	b.Scale = float16.Fromfloat32(math.Float32frombits(binary.LittleEndian.Uint32(run[quant.Run:])))
 }
 
 // nibbleBlocks are codes of up to 4 bits with float32 scales and zero points, as ONNX and MNN have them.
@@ -191,8 +195,15 @@ func newNibbleBlocks(s *backend.Setup, p ops.EncodedProduct, v *graph.Value) nib
 
 func (n *nibbleBlocks) turnTo(first, _ int) { n.first = first }
 
-func (n *nibbleBlocks) block(b *quant.Block, column, index int) {
-	column += n.first
+func (n *nibbleBlocks) put(p *simd.PanelLayout, data []byte, index, first, count int) {
+	var b quant.Block
+	for column := range count {
+		n.read(&b, n.first+first+column, index)
+		p.Put(data, column, &b)
+	}
+}
+
+func (n *nibbleBlocks) read(b *quant.Block, column, index int) {
 	bits := n.codes.DType.Bits()
 	flip := byte(-n.least) // which makes signed codes count from their least
 	clear(b.Codes[:quant.Run/8])

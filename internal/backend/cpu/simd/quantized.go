@@ -3,6 +3,7 @@ package simd
 import (
 	"encoding/binary"
 
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/base/quant"
 	"github.com/x448/float16"
 )
@@ -133,6 +134,17 @@ func (p *PanelLayout) Put(data []byte, column int, b *quant.Block) {
 		}
 		p.putCodes(data[4*column:], (*[4]uint64)(b.Codes[4*run:]))
 		data = data[4*p.Bits*width:]
+	}
+}
+
+// PutBytes is Put for Q8_0, whose codes are signed bytes. Loading such a file is little else, so it has its own loop.
+func (p *PanelLayout) PutBytes(data []byte, column int, scale float16.Float16, codes *[quant.Run]byte) {
+	width := p.Columns
+	memory.Cast[float16.Float16](data)[column] = scale
+	rows, flip := memory.Cast[uint32](data)[width/2+column:], p.flip^eachByte*0x80
+	for i := range runSteps / 2 {
+		two := binary.LittleEndian.Uint64(codes[8*i:]) ^ flip
+		rows[2*i*width], rows[(2*i+1)*width] = uint32(two), uint32(two>>32)
 	}
 }
 

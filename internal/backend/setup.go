@@ -19,6 +19,9 @@ type Setup struct {
 	Shortcuts
 
 	staging []byte
+	// slab is what is left of the last that weights were cut from, and cut their sum.
+	slab    []byte
+	cut     int
 	packed  map[packKey]any
 	remote  []*tensor.Tensor
 	holders atomic.Int32
@@ -59,6 +62,25 @@ func Pack[T any](s *Setup, v *graph.Value, form any, pack func() T) T {
 	return s.packed[key].(T)
 }
 
+// Allocate returns aligned memory with unspecified contents, for packed weights. Those of a large model are
+// cut from slabs, since a matrix that is smaller than a huge page would not get one.
+func (s *Setup) Allocate(size int) []byte {
+	const largestSlab, piecesPerSlab = 32 << 20, 4
+	size = graph.ByteSize(tensor.Uint8, []int{size}, s.Budget)
+	room := memory.RoundUp(size)
+	s.cut += room
+	if room > len(s.slab) {
+		slabSize := min(s.cut/2, largestSlab)
+		if room > slabSize/piecesPerSlab {
+			return memory.Raw(size)
+		}
+		s.slab = memory.Raw(slabSize)
+	}
+	piece := s.slab[:size:size]
+	s.slab = s.slab[room:]
+	return piece
+}
+
 // Workers returns how many [Setup.InParallel] may have.
 func (s *Setup) Workers() int { return max(s.Threads, 1) }
 
@@ -97,7 +119,7 @@ func (s *Setup) Upload(a *graph.Array) *graph.Array {
 
 // Finish lets go of all that only the making of kernels needs.
 func (s *Setup) Finish() {
-	s.staging = nil
+	s.staging, s.slab = nil, nil
 	s.packed = nil
 }
 

@@ -81,6 +81,14 @@ func (w *worker) pageOf(cache []float32, position, elements int) []float32 {
 	return cache[(page*w.groups+w.group)*size:][:size]
 }
 
+// followingPage is pageOf for one that is soon needed, or nil. Pages lie anywhere, so the processor cannot foresee it.
+func (w *worker) followingPage(cache []float32, position, elements int) []float32 {
+	if !w.op.Paged || position >= w.keys {
+		return nil
+	}
+	return w.pageOf(cache, position, elements)
+}
+
 // keyPage returns the keys of the page that starts at a position, as columns.
 func (w *worker) keyPage(position int) gemm.Matrix {
 	if w.op.Paged {
@@ -156,6 +164,7 @@ func (w *worker) score(u unit, from, to int) {
 	for position := from; position < to; position += ops.PageLength {
 		p.B = w.keyPage(position)
 		p.C = w.scores[position-from:]
+		p.FetchAhead(w.followingPage(w.v.data, position, w.width), ops.PageLength)
 		// Whole vectors are cheaper to store. What lies past the last key is never read.
 		p.Run(rows, 0, generic.RoundUp(min(ops.PageLength, to-position), simd.Lanes()))
 	}
@@ -241,6 +250,7 @@ func (w *worker) addValues(from, to int) {
 	for position := from; position < to; position += step {
 		p.A = w.scores[position-from:]
 		p.B = w.valuePage(position, min(step, to-position))
+		p.FetchAhead(w.followingPage(w.k.data, position+tileKeys, w.depth), w.width)
 		p.Run(w.softmax.Rows, 0, w.width)
 	}
 }

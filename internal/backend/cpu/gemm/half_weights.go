@@ -42,7 +42,8 @@ func packHalves(s *backend.Setup, p ops.EncodedProduct, w *graph.Value) Matrix {
 	return backend.Pack(s, w, halfForm{axis}, func() Matrix {
 		f := filterShapeOf(p.Core, ops.MustBeKnown(w.Type))
 		m := Matrix{
-			Data: work.Allocate[float32](PackedSize(f.channels, f.outputs)/2, s.Budget), Rows: f.channels, Cols: f.outputs,
+			Data: memory.Cast[float32](s.Allocate(2 * PackedSize(f.channels, f.outputs))),
+			Rows: f.channels, Cols: f.outputs,
 			RowStride: width / 2, PanelStride: f.channels * width / 2,
 			Halves: generic.Pick(w.DType == tensor.Float16, simd.F16Halves, simd.BF16Halves),
 		}

@@ -66,6 +66,12 @@ func (l *lookahead) next() []float32 {
 	return piece
 }
 
+// FetchAhead has the next Run, which is of some columns, bring other memory into the cache.
+func (p *Product) FetchAhead(data []float32, columns int) {
+	p.coming = lookahead{share: generic.CeilDiv(len(data), generic.CeilDiv(columns, FloatTile.Columns))}
+	p.coming.runs[0] = data
+}
+
 // blockRows returns how many of m rows to take at a time, for sums of some depth. They
 // stay in the second-level cache while the panels go by.
 func blockRows(m, depth int, tile simd.Tile) int {

@@ -8,7 +8,6 @@ import (
 	"github.com/skiff/skiff/internal/backend"
 	"github.com/skiff/skiff/internal/backend/cpu/block"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
-	"github.com/skiff/skiff/internal/backend/cpu/work"
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/base/quant"
@@ -86,7 +85,7 @@ func packQuantized(s *backend.Setup, p ops.EncodedProduct, v *graph.Value) *quan
 // fill has the team pack a band of columns at a time.
 func (w *quantizedWeights) fill(s *backend.Setup, newSource func() blockSource) {
 	w.PanelLayout = simd.PanelsOf(w.format)
-	w.data = work.Allocate[byte](w.panels()*w.panelBytes(), s.Budget)
+	w.data = s.Allocate(w.panels() * w.panelBytes())
 	clear(w.data[w.outputs/w.Columns*w.panelBytes():])
 	sources := make([]blockSource, s.Workers())
 	s.InParallel(generic.CeilDiv(w.outputs, graph.BandRows), func(worker, band int) {

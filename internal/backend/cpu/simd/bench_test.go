@@ -5,6 +5,9 @@ import (
 	"math"
 	"testing"
 	"time"
+
+	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/internal/base/quant"
 )
 
 // measure reports work per nanosecond in the quickest batch of calls, which
@@ -122,4 +125,24 @@ func BenchmarkRoundedProducts(b *testing.B) {
 	measure(b, "RoundGroups", m*channels, "values/ns", &RoundGroups{
 		Rows: m, Groups: channels / 32, X: x, XStride: channels, Y: quadsOf(aligned(m * channels)), YStride: channels / 2,
 	})
+}
+
+// The panel is in the first-level cache, so this is the limit of the arithmetic.
+func BenchmarkQuantGemm(b *testing.B) {
+	const runs = 16
+	for _, f := range []quant.Format{quant.Q8_0, quant.Q4_0, quant.Q4_K, quant.Q5_0, quant.Q6_K} {
+		for _, rows := range []int{1, 4, 32} {
+			p := PanelsOf(f)
+			k := QuantGemm{TileRows: min(rows, 4), Tiles: max(rows/4, 1), Widened: rows == 32 && p.Bits < 8}
+			k.Quantized = Quantized{Format: f, Panels: 1, Runs: runs, Data: memory.Zeroed(p.WidenedBytes(runs))}
+			k.AStride, k.CStride, k.Prefetch = runs*RunQuads(p.Group), p.Columns, k.Data
+			k.A, k.C = make([]Quad, rows*k.AStride), make([]float32, rows*k.CStride)
+			b.Run(fmt.Sprint(f, "/", rows), func(b *testing.B) {
+				for b.Loop() {
+					k.Run()
+				}
+				b.ReportMetric(float64(2*rows*runs*quant.Run*p.Columns)*float64(b.N)/float64(b.Elapsed()), "GOP/s")
+			})
+		}
+	}
 }

@@ -32,8 +32,8 @@ type Model struct {
 	unfit error
 }
 
-// Load opens a file, a folder or hf:ORG/NAME[@REVISION][/FILE]. The checkpoint of a language
-// model becomes a Generator. Anything else is a Network, and if it reads tokens and
+// Load opens a file, a folder or hf:ORG/NAME[@REVISION][/FILE]. The checkpoint or GGUF file of a
+// language model becomes a Generator. Anything else is a Network, and if it reads tokens and
 // has a tokenizer, also an Embedder or a Reranker with the same weights.
 func Load(ctx context.Context, model string, options ...task.Option) (m Model, err error) {
 	site, settings, err := locate.With(model, options)

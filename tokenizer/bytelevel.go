@@ -82,19 +82,23 @@ func isSymbol(r rune) bool {
 	return !unicode.IsSpace(r) && !unicode.IsLetter(r) && !unicode.IsNumber(r)
 }
 
-// decodeByteLevel takes a token with a character outside the alphabet, as an added one may have, as it stands.
 func decodeByteLevel(tokens []string) []string {
 	var out []byte
 	for _, token := range tokens {
-		start := len(out)
-		for _, r := range token {
-			b, ok := runeBytes[r]
-			if !ok {
-				out = append(out[:start], token...)
-				break
-			}
-			out = append(out, b)
-		}
+		out = appendByteLevel(out, token)
 	}
 	return []string{repairUTF8(string(out))}
+}
+
+// appendByteLevel takes a token with a character outside the alphabet, as an added one may have, as it stands.
+func appendByteLevel(out []byte, token string) []byte {
+	start := len(out)
+	for _, r := range token {
+		b, ok := runeBytes[r]
+		if !ok {
+			return append(out[:start], token...)
+		}
+		out = append(out, b)
+	}
+	return out
 }

@@ -113,15 +113,21 @@ func decodeByteTokens(tokens []string) (out []string) {
 		run = run[:0]
 	}
 	for _, token := range tokens {
-		if len(token) == len("<0x00>") && strings.HasPrefix(token, "<0x") && token[5] == '>' {
-			if b, err := strconv.ParseUint(token[3:5], 16, 8); err == nil {
-				run = append(run, byte(b))
-				continue
-			}
+		if b, ok := parseByteToken(token); ok {
+			run = append(run, b)
+			continue
 		}
 		flush()
 		out = append(out, token)
 	}
 	flush()
 	return out
+}
+
+func parseByteToken(token string) (b byte, ok bool) {
+	if len(token) != len("<0x00>") || !strings.HasPrefix(token, "<0x") || token[5] != '>' {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(token[3:5], 16, 8)
+	return byte(n), err == nil
 }

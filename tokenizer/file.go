@@ -83,6 +83,8 @@ func (file *fileSpec) buildAround(m model, v vocabulary, modelErr error) (_ *Tok
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
+	// This only flattens the steps that have just been built, so it cannot fail.
+	t.decoderSteps, _ = buildStage("decoder", file.Decoder, func(s *stepSpec) (*stepSpec, error) { return s, nil })
 	added := generic.Map(file.AddedTokens, func(token numberedToken) addedToken { return token.addedToken })
 	t.added, err = newAddedTokens(added, t.vocabulary, t.normalize)
 	if err != nil {

@@ -11,6 +11,7 @@ package tokenizer
 import (
 	"fmt"
 	"maps"
+	"math"
 	"strings"
 )
 
@@ -24,6 +25,7 @@ type Tokenizer struct {
 	model         model
 	single, pair  template
 	decoders      []decoder
+	decoderSteps  []*stepSpec
 	maxLength     int
 	truncateLeft  bool
 	named         map[string]string
@@ -48,6 +50,14 @@ func (t *Tokenizer) ID(token string) (id int64, ok bool) {
 		found, ok = t.vocabulary[token]
 	}
 	return int64(found), ok
+}
+
+// Token returns the token that has an id, as the file spells it.
+func (t *Tokenizer) Token(id int64) (token string, ok bool) {
+	if id < 0 || id > math.MaxInt32 {
+		return "", false
+	}
+	return t.tokenOf(int32(id))
 }
 
 // DecodeOptions adjust a decoding. The zero value drops special tokens.

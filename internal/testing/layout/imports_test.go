@@ -33,7 +33,8 @@ var layers = []string{
 	"internal/ops",
 	"internal/graph internal/tools/element",
 	"tensor",
-	"device internal/format/table internal/format/sniff internal/generate/jinja internal/media",
+	"device internal/format/table internal/format/sniff internal/media",
+	"internal/generate/jinja internal/generate/grammar",
 	"internal/base internal/backend/cpu/simd internal/backend/gpu/driver",
 }
 

@@ -1,0 +1,1 @@
+"""Compares the speed of constrained decoding with llguidance."""

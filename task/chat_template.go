@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/engine"
@@ -26,6 +27,8 @@ type chatTemplate struct {
 	tokens map[string]string // such as eos_token
 	// controls, if the model lists them, are the added tokens that a message must not pose as.
 	controls []string
+	// calls is how it writes those of tools, or nil if it has none that is known here.
+	calls *callForm
 }
 
 // readChatTemplate returns nil for a model that has none.
@@ -44,7 +47,7 @@ func newChatTemplate(source string, tokens map[string]string, controls []string)
 	if source == "" {
 		return nil
 	}
-	t := &chatTemplate{source: source, tokens: tokens, controls: controls}
+	t := &chatTemplate{source: source, tokens: tokens, controls: controls, calls: callFormOf(source)}
 	t.parsed = sync.OnceValues(func() (*jinja.Template, error) { return jinja.Parse(source) })
 	return t
 }
@@ -85,13 +88,55 @@ var plainRole = regexp.MustCompile(`^\w+$`)
 // argumentNames are what transformers takes beside a template's variables, and not as one.
 var argumentNames = []string{"messages", "chat_template", "continue_final_message"}
 
+// markers returns those of its calls. The template may be nil.
+func (t *chatTemplate) markers() []string {
+	if t == nil {
+		return nil
+	}
+	return cmp.Or(t.calls, hermesForm).markers
+}
+
+func (t *chatTemplate) reasons() bool { return strings.Contains(t.source, "think>") }
+
+// firstPart returns the one that the reply to a prompt begins in. A template may open the reasoning, or close it too.
+func (t *chatTemplate) firstPart(prompt jinja.Text) part {
+	end := strings.TrimRightFunc(prompt.String, unicode.IsSpace)
+	isOwn := len(prompt.Untrusted) == 0 || prompt.Untrusted[len(prompt.Untrusted)-1].End < len(end)
+	switch {
+	case !t.reasons(), isOwn && strings.HasSuffix(end, thinkClosing):
+		return answer
+	case isOwn && strings.HasSuffix(end, thinkOpening):
+		return reasoning
+	}
+	return beginning
+}
+
 // render returns the prompt for the assistant's next turn.
-func (t *chatTemplate) render(ctx context.Context, messages []Message, given map[string]any) (jinja.Text, error) {
+func (t *chatTemplate) render(ctx context.Context, messages []Message, tools []Tool, given map[string]any) (jinja.Text, error) {
+	usesTools := func(m Message) bool { return len(m.Calls) > 0 }
+	if t.calls != nil || len(tools) == 0 && !slices.ContainsFunc(messages, usesTools) {
+		return t.run(ctx, messages, tools, given)
+	}
+	spelled := func(hasSystemRole bool) (jinja.Text, error) {
+		plain, err := spellTools(messages, tools, hasSystemRole)
+		if err != nil {
+			return jinja.Text{}, engine.BadInput(err)
+		}
+		return t.run(ctx, plain, nil, given)
+	}
+	prompt, err := spelled(true)
+	if errors.Is(err, engine.ErrBadInput) { // as some templates refuse a system message
+		return spelled(false)
+	}
+	return prompt, err
+}
+
+func (t *chatTemplate) run(ctx context.Context, messages []Message, tools []Tool, given map[string]any) (jinja.Text, error) {
 	template, err := t.parsed()
 	if err != nil {
 		return jinja.Text{}, fmt.Errorf("the chat template cannot be read: %w", err)
 	}
-	variables, err := t.variables(messages, given)
+	variables, err := t.variables(messages, tools, given)
 	if err != nil {
 		return jinja.Text{}, engine.BadInput(err)
 	}
@@ -103,7 +148,7 @@ func (t *chatTemplate) render(ctx context.Context, messages []Message, given map
 	return prompt, err
 }
 
-func (t *chatTemplate) variables(messages []Message, given map[string]any) (map[string]any, error) {
+func (t *chatTemplate) variables(messages []Message, tools []Tool, given map[string]any) (map[string]any, error) {
 	if len(messages) == 0 {
 		return nil, errors.New("there are no messages to reply to")
 	}
@@ -112,17 +157,16 @@ func (t *chatTemplate) variables(messages []Message, given map[string]any) (map[
 		if m.Role == "" {
 			return nil, fmt.Errorf("message %d has no role", i)
 		}
-		var role any = m.Role
-		if plainRole.MatchString(m.Role) {
-			role = jinja.Trusted(m.Role)
-		}
-		message := jinja.Object{{Key: "role", Value: role}, {Key: "content", Value: m.Content}}
-		if m.Name != "" {
-			message = append(message, jinja.Member{Key: "name", Value: m.Name})
+		message, err := t.message(m)
+		if err != nil {
+			return nil, fmt.Errorf("message %d: %w", i, err)
 		}
 		list[i] = message
 	}
 	variables := map[string]any{"messages": list, "add_generation_prompt": true, "tools": nil, "documents": nil}
+	if len(tools) > 0 {
+		variables["tools"] = toolValues(tools)
+	}
 	for name, token := range t.tokens {
 		variables[name] = jinja.Trusted(token)
 	}
@@ -133,6 +177,27 @@ func (t *chatTemplate) variables(messages []Message, given map[string]any) (map[
 		variables[name] = value
 	}
 	return variables, nil
+}
+
+// message returns one as transformers gives it to a template.
+func (t *chatTemplate) message(m Message) (jinja.Object, error) {
+	var role any = m.Role
+	if plainRole.MatchString(m.Role) {
+		role = jinja.Trusted(m.Role)
+	}
+	message := jinja.Object{{Key: "role", Value: role}, {Key: "content", Value: m.Content}}
+	add := func(has bool, key string, value any) {
+		if has {
+			message = append(message, jinja.Member{Key: key, Value: value})
+		}
+	}
+	form := cmp.Or(t.calls, hermesForm)
+	calls, err := form.callValues(m.Calls)
+	add(m.Name != "", "name", m.Name)
+	add(m.Reasoning != "", "reasoning_content", m.Reasoning)
+	add(len(calls) > 0, "tool_calls", calls)
+	add(m.CallID != "", "tool_call_id", form.id(m.CallID))
+	return message, err
 }
 
 // encodeOptions let only the template's own text give special tokens, which it writes all of.

@@ -104,3 +104,6 @@ func (e *Embedder) encode(text string) (tokenizer.Encoding, error) {
 
 // Close releases the model.
 func (e *Embedder) Close() error { return e.encoder.model.Close() }
+
+// Tokenizer returns the model's tokenizer.
+func (e *Embedder) Tokenizer() *tokenizer.Tokenizer { return e.tokenizer }

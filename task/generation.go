@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
+	"maps"
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/tokenizer"
@@ -20,6 +21,12 @@ type Token struct {
 	// Text is what the token adds, in whole characters. It is empty for a special
 	// token, and while what has come could be part of a character or a stop string.
 	Text string
+	// Reasoning is what it adds to the thoughts that some models write before they reply.
+	Reasoning string
+	// Call is what it adds to a call of a tool, if anything.
+	Call *CallPiece
+	// Logprobs are set if [Sampling] asks for them.
+	Logprobs *Logprobs
 	// Finish is set on the last token alone.
 	Finish Finish
 	// Usage counts up to and including this token.
@@ -34,7 +41,12 @@ const (
 	FinishStop Finish = "stop"
 	// FinishLength says that MaxTokens or MaxLength was reached, or the context or the memory limit holds no more.
 	FinishLength Finish = "length"
+	// FinishToolCalls says that the model ended its reply with calls, and waits for their results.
+	FinishToolCalls Finish = "tool_calls"
 )
+
+// ErrContextLength is matched by the error of a prompt that leaves no room in the model's context.
+var ErrContextLength = errors.New("the context is too short")
 
 // Usage counts the tokens of a generation.
 type Usage struct {
@@ -58,9 +70,9 @@ func (g *Generator) Generate(ctx context.Context, prompt string, sampling Sampli
 		if len(ids) == 0 {
 			ids = slices.Clone(g.config.Start)
 		}
-		stream := g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{})
-		run := generation{Generator: g, stream: stream, ends: g.config.Ends}
-		return run.extend(ctx, ids, sampling, yield)
+		run := generation{Generator: g, ends: g.config.Ends}
+		run.reply.stream = g.tokenizer.NewStream(ids, tokenizer.DecodeOptions{})
+		return run.extend(ctx, ids, answer, sampling, yield)
 	})
 }
 
@@ -82,8 +94,9 @@ func (g *Generator) encode(prompt string, options tokenizer.EncodeOptions) ([]in
 }
 
 func (g *Generator) tooLong(tokens any) error {
-	return fmt.Errorf("the prompt has %v tokens, but the model's context holds %d, new tokens included",
+	err := fmt.Errorf("the prompt has %v tokens, but the model's context holds %d, new tokens included",
 		tokens, g.ContextLength())
+	return engine.Classify(err, ErrContextLength)
 }
 
 // tokens makes a sequence that ends with the error of produce, if it has one.
@@ -99,46 +112,124 @@ func tokens(produce func(yield func(Token) bool) error) iter.Seq2[Token, error] 
 type generation struct {
 	*Generator
 	conversation *generate.Conversation // or nil
-	stream       *tokenizer.Stream
+	reply        reply
 	ends         []int64
-	stops        stopper
 
 	sampler *sampler
 	usage   Usage
-	longest int // the most tokens that the text may have
+	longest int       // the most tokens that the text may have
+	raw     []float32 // the model's own logits, if their probabilities are wanted
 }
 
-func (r *generation) extend(ctx context.Context, ids []int64, sampling Sampling, yield func(Token) bool) error {
+// extend continues a prompt, whose reply begins in some part.
+func (r *generation) extend(ctx context.Context, ids []int64, first part, sampling Sampling, yield func(Token) bool) error {
 	if err := errors.Join(sampling.Validate(), r.checkPrompt(len(ids), sampling.MaxLength)); err != nil {
 		return engine.BadInput(err)
 	}
-	r.stopAt(sampling.Stop)
-	r.sampler = newSampler(sampling, ids, r.ends...)
-	r.usage = Usage{Prompt: len(ids)}
-	r.longest = min(r.decoder.Longest(ctx), cmp.Or(sampling.MaxLength, math.MaxInt))
-	request := generate.Request[Token]{Prompt: ids, Choose: r.choose, Conversation: r.conversation}
-	for token, err := range generate.Continue(ctx, r.decoder, request) {
-		if err != nil || !yield(token) || token.Finish != "" {
+	if err := r.prepare(ids, sampling); err != nil {
+		return err
+	}
+	r.reply.begin(first)
+	request := generate.Request[[]Token]{Prompt: ids, Choose: r.choose, Conversation: r.conversation}
+	for tokens, err := range generate.Continue(ctx, r.decoder, request) {
+		if err != nil {
 			return err
+		}
+		for _, token := range tokens {
+			if !yield(token) || token.Finish != "" {
+				return nil
+			}
 		}
 	}
 	return nil
 }
 
-// choose makes the next token. It runs on the decoder's goroutines.
-func (r *generation) choose(logits []float32, cached int) (choice generate.Choice[Token], err error) {
-	r.usage.Cached = cached
-	r.usage.Generated++
-	token := Token{Usage: r.usage}
-	token.ID, err = r.sampler.next(logits)
+func (r *generation) prepare(prompt []int64, sampling Sampling) (err error) {
+	sampling.LogitBias = maps.Clone(sampling.LogitBias) // the decoder may read it after the caller has left
+	for id := range sampling.LogitBias {
+		if size := r.decoder.Vocabulary(); id >= int64(size) {
+			return engine.BadInput(fmt.Errorf("a logit bias is for the token %d, but the model has %d", id, size))
+		}
+	}
+	if r.reply.form == nil && sampling.Constraint != nil {
+		r.reply.form = sampling.Constraint.grammar
+	}
+	if r.reply.form == nil {
+		r.stopAt(slices.Clone(sampling.Stop))
+	}
+	if r.reply.form != nil || r.reply.ofCalls != nil || sampling.Logprobs {
+		r.reply.spellings, err = r.spellings()
+	}
+	r.sampler = newSampler(sampling, prompt, r.ends...)
+	r.usage = Usage{Prompt: len(prompt)}
+	return err
+}
+
+// choose makes the next token, and those that a grammar then forces. It runs on the decoder's goroutines.
+func (r *generation) choose(logits []float32, p generate.Progress) (choice generate.Choice[[]Token], err error) {
+	r.usage.Cached = p.Cached
+	r.longest = min(p.Longest, cmp.Or(r.sampler.MaxLength, p.Longest))
+	sampled, err := r.sample(logits)
 	if err != nil {
 		return choice, err
 	}
-	if r.usage.Generated == r.sampler.MaxTokens || r.usage.Prompt+r.usage.Generated >= r.longest {
-		token.Finish = FinishLength
+	for next := []Token{sampled}; len(next) > 0 && !choice.Ends; next = next[1:] {
+		token := next[0]
+		if err := r.add(&token); err != nil {
+			return choice, err
+		}
+		choice.IDs, choice.Value = append(choice.IDs, token.ID), append(choice.Value, token)
+		choice.Ends = token.Finish != ""
+		// A forced token has no probability, since the model is not asked.
+		if guide := r.reply.guide; guide != nil && len(choice.IDs) == 1 && !r.sampler.Logprobs {
+			next = append(next, generic.Map(guide.forced(r.tokenizer), func(id int64) Token { return Token{ID: id} })...)
+		}
 	}
-	err = r.spell(&token)
-	return generate.Choice[Token]{IDs: []int64{token.ID}, Ends: token.Finish != "", Value: token}, err
+	return choice, nil
+}
+
+func (r *generation) sample(logits []float32) (t Token, err error) {
+	if r.sampler.Logprobs {
+		r.raw = append(r.raw[:0], logits...)
+	}
+	r.sampler.weigh(logits)
+	if r.reply.guide == nil {
+		r.sampler.forbid(logits)
+	}
+	if err := r.reply.restrict(logits, r.ends); err != nil {
+		return t, err
+	}
+	t.ID, err = r.sampler.choose(logits)
+	if err == nil && r.sampler.Logprobs {
+		t.Logprobs = r.logprobs(r.raw, t.ID)
+	}
+	return t, err
+}
+
+// add gives a token all but its id, and marks it if it ends the generation.
+func (r *generation) add(t *Token) (err error) {
+	r.sampler.note(t.ID)
+	r.usage.Generated++
+	t.Usage = r.usage
+	stopped := slices.Contains(r.ends, t.ID)
+	if !stopped {
+		stopped, err = r.reply.add(t)
+	}
+	stopped = stopped || r.reply.isWhole()
+	isFull := r.usage.Generated == r.sampler.MaxTokens || r.usage.Prompt+r.usage.Generated >= r.longest
+	if err != nil || !stopped && !isFull {
+		return err
+	}
+	stoppedAtLast, err := r.reply.finish(t)
+	switch {
+	case !stopped && !stoppedAtLast:
+		t.Finish = FinishLength
+	case r.reply.parser.count > 0:
+		t.Finish = FinishToolCalls
+	default:
+		t.Finish = FinishStop
+	}
+	return err
 }
 
 func (g *Generator) checkPrompt(length, maxLength int) error {
@@ -156,7 +247,7 @@ func (g *Generator) checkPrompt(length, maxLength int) error {
 
 // stopAt takes a stop string that spells a special token by its id, since it never shows in the text.
 func (r *generation) stopAt(stops []string) {
-	r.stops.stops = stops
+	r.reply.stops.stops = stops
 	for _, stop := range stops {
 		if id, ok := r.tokenizer.ID(stop); ok {
 			if text, _ := r.tokenizer.Decode([]int64{id}, tokenizer.DecodeOptions{}); text == "" {
@@ -164,32 +255,4 @@ func (r *generation) stopAt(stops []string) {
 			}
 		}
 	}
-}
-
-// spell gives a token its text, and marks it if it stops the generation.
-func (r *generation) spell(t *Token) (err error) {
-	var text string
-	if slices.Contains(r.ends, t.ID) {
-		t.Finish = FinishStop
-	} else {
-		text, err = r.stream.Add(t.ID)
-	}
-	if err != nil {
-		return err
-	}
-	if t.Finish != "" {
-		rest, err := r.stream.Flush()
-		text += rest
-		if err != nil {
-			return err
-		}
-	}
-	var stopped bool
-	t.Text, stopped = r.stops.add(text)
-	if stopped {
-		t.Finish = FinishStop
-	} else if t.Finish != "" {
-		t.Text += r.stops.held
-	}
-	return nil
 }

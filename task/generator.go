@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/engine"
@@ -15,12 +16,15 @@ import (
 const defaultGenerator = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 // Generator continues texts and answers messages with a language model. It is
-// safe for any number of goroutines, whose generations share its weights.
+// safe for any number of goroutines, whose generations share each pass over its
+// weights, and the cache of any beginning that their prompts have in common.
 type Generator struct {
 	decoder   *generate.Decoder
 	tokenizer *tokenizer.Tokenizer
 	template  *chatTemplate // nil if the model has none
 	config    generationConfig
+	// spellings wait for their first use, since they take a tenth of a second.
+	spellings func() (*spellings, error)
 }
 
 // NewGenerator loads a checkpoint or a GGUF file of GPT-2 or the Llama family, or for ""
@@ -35,6 +39,7 @@ func NewGenerator(ctx context.Context, model string, options ...Option) (*Genera
 		return nil, err
 	}
 	g := &Generator{}
+	g.spellings = sync.OnceValues(func() (*spellings, error) { return newSpellings(g.tokenizer, g.template.markers()) })
 	if source.IsGGUF() {
 		err = g.readGGUF(site, source)
 	} else {
@@ -71,6 +76,9 @@ func (g *Generator) readSettings(files *settingsReader) (err error) {
 
 // ContextLength returns the most tokens that a prompt and what follows it may have together.
 func (g *Generator) ContextLength() int { return g.decoder.Context() }
+
+// Tokenizer returns the model's tokenizer.
+func (g *Generator) Tokenizer() *tokenizer.Tokenizer { return g.tokenizer }
 
 // CanChat reports whether the model has the chat template that [Generator.Reply] and a [Chat] need.
 func (g *Generator) CanChat() bool { return g.template != nil }

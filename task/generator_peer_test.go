@@ -152,7 +152,7 @@ func compareTokens(t *testing.T, c decoderCase, want decoderAnswer) {
 		t.Errorf("got %v, %v, want %v", got.ids, got.err, want.Greedy)
 	}
 	if c.Messages != nil {
-		if got, err := g.template.render(t.Context(), c.Messages, nil); got.String != want.Rendered {
+		if got, err := g.template.render(t.Context(), c.Messages, nil, nil); got.String != want.Rendered {
 			t.Errorf("the template gives %q, %v, want %q", got.String, err, want.Rendered)
 		}
 		if got := record(g.Reply(t.Context(), c.Messages, sampling)); !slices.Equal(got.ids, want.Reply) {

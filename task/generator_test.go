@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -212,7 +213,7 @@ func TestChatKeepsItsCache(t *testing.T) {
 		{Role: "user", Content: "b"}, {Role: "assistant", Content: "Hi!"},
 		{Role: "user", Content: "c"}, {Role: "assistant", Content: "H"},
 	}
-	if !slices.Equal(chat.Messages, want) {
+	if !reflect.DeepEqual(chat.Messages, want) {
 		t.Errorf("got %v", chat.Messages)
 	}
 }
@@ -261,7 +262,7 @@ func TestWhereTemplatesComeFrom(t *testing.T) {
 			if !strings.Contains(err.Error(), test.want) {
 				t.Errorf("want %q, got %v", test.want, err)
 			}
-		} else if got, _ := g.template.render(t.Context(), messages, nil); got.String != test.want {
+		} else if got, _ := g.template.render(t.Context(), messages, nil, nil); got.String != test.want {
 			t.Errorf("got %q, want %q", got.String, test.want)
 		}
 	}

@@ -100,3 +100,6 @@ func (r *Reranker) Model() *skiff.Model { return r.scorer.encoder.model }
 
 // Close releases the model.
 func (r *Reranker) Close() error { return r.scorer.encoder.model.Close() }
+
+// Tokenizer returns the model's tokenizer.
+func (r *Reranker) Tokenizer() *tokenizer.Tokenizer { return r.scorer.tokenizer }

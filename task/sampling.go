@@ -14,9 +14,17 @@ import (
 // full; [Generator.Sampling] gives the model's own settings. The steps apply in
 // the order of the fields, as in transformers.
 type Sampling struct {
+	// Constraint, if set, is the form that the answer must have. While a text is held to that, or to the form
+	// of a call, NoRepeatNgram, Banned and MinTokens do not apply. Nor does Stop.
+	Constraint *Constraint
+	// LogitBias is added to the logits of the tokens that it has by their ids, and is from -100 to 100.
+	LogitBias map[int64]float64
 	// RepetitionPenalty, above 1, weighs against the tokens of the prompt and
 	// the text so far. 0 is the same as 1.
 	RepetitionPenalty float64
+	// FrequencyPenalty is taken from a token's logit for each time that it has been
+	// generated, and PresencePenalty once if it has. They are from -2 to 2, as in OpenAI's API.
+	FrequencyPenalty, PresencePenalty float64
 	// NoRepeatNgram keeps any run of that many tokens from coming twice; 0 allows all.
 	NoRepeatNgram int
 	// Banned lists runs of token ids that the text may not complete.
@@ -39,6 +47,9 @@ type Sampling struct {
 	MaxLength int
 	// Stop ends the text before the first of these strings that appears in it.
 	Stop []string
+	// Logprobs gives each token its probability, and those of the TopLogprobs likeliest, which are up to 20.
+	Logprobs    bool
+	TopLogprobs int
 }
 
 // Validate reports a setting that is out of range.
@@ -64,6 +75,19 @@ func (s Sampling) Validate() error {
 			fmt.Sprint(s.Banned))
 	case slices.Contains(s.Stop, ""):
 		return errors.New("a stop string is empty")
+	case !within(math.Abs(s.FrequencyPenalty), 2):
+		return fmt.Errorf("a frequency penalty of %v: want -2 to 2", s.FrequencyPenalty)
+	case !within(math.Abs(s.PresencePenalty), 2):
+		return fmt.Errorf("a presence penalty of %v: want -2 to 2", s.PresencePenalty)
+	case s.TopLogprobs < 0 || s.TopLogprobs > maxTopLogprobs || s.TopLogprobs > 0 && !s.Logprobs:
+		return fmt.Errorf("%d top logprobs: want 0 to %d, and with logprobs on", s.TopLogprobs, maxTopLogprobs)
+	case s.Constraint != nil && s.Constraint.grammar == nil:
+		return errors.New("the constraint is empty: make it with NewSchema, NewPattern or NewChoices")
+	}
+	for id, bias := range s.LogitBias {
+		if id < 0 || !within(math.Abs(bias), 100) {
+			return fmt.Errorf("a logit bias of %v for the token %d: want -100 to 100, for an id that is not negative", bias, id)
+		}
 	}
 	return nil
 }
@@ -72,10 +96,10 @@ func (s Sampling) Validate() error {
 type sampler struct {
 	Sampling
 	random     *rand.Rand
-	text       []int64 // the prompt, and the tokens chosen so far
-	seen       map[int64]bool
-	prompted   int     // the prompt's length
-	ends       []int64 // the tokens that MinTokens holds back
+	text       []int64       // the prompt, and the tokens chosen so far
+	seen       map[int64]int // how often each has been generated; 0 for the prompt's
+	prompted   int           // the prompt's length
+	ends       []int64       // the tokens that MinTokens holds back
 	candidates []candidate
 }
 
@@ -90,20 +114,32 @@ func newSampler(settings Sampling, prompt []int64, ends ...int64) *sampler {
 	if settings.Seed != nil {
 		seed = uint64(*settings.Seed)
 	}
-	s := &sampler{Sampling: settings, random: rand.New(rand.NewPCG(seed, 0)), seen: map[int64]bool{}}
+	s := &sampler{Sampling: settings, random: rand.New(rand.NewPCG(seed, 0)), seen: map[int64]int{}}
 	s.text = slices.Clone(prompt)
 	s.prompted = len(prompt)
 	s.ends = ends
 	for _, id := range prompt {
-		s.seen[id] = true
+		s.seen[id] = 0
 	}
 	return s
 }
 
-// next chooses a token. It may change the logits.
-func (s *sampler) next(logits []float32) (int64, error) {
+// weigh applies the biases and the penalties.
+func (s *sampler) weigh(logits []float32) {
+	for id, bias := range s.LogitBias {
+		logits[id] += float32(bias)
+	}
 	s.penalize(logits)
-	s.forbid(logits)
+	if s.FrequencyPenalty == 0 && s.PresencePenalty == 0 {
+		return
+	}
+	for id, count := range s.seen {
+		logits[id] -= float32(float64(count)*s.FrequencyPenalty + float64(min(count, 1))*s.PresencePenalty)
+	}
+}
+
+// choose takes a token by logits that have been weighed.
+func (s *sampler) choose(logits []float32) (int64, error) {
 	best, top := argmax(logits)
 	if !isFinite(top) {
 		return 0, fmt.Errorf("the model gave a logit of %v: its weights may be damaged", top)
@@ -115,9 +151,13 @@ func (s *sampler) next(logits []float32) (int64, error) {
 		list, mass = s.heavyEnough(list, mass)
 		id = s.draw(list, mass)
 	}
-	s.seen[id] = true
-	s.text = append(s.text, id)
 	return id, nil
+}
+
+// note adds a token to the text.
+func (s *sampler) note(id int64) {
+	s.seen[id]++
+	s.text = append(s.text, id)
 }
 
 // argmax returns the first of the largest logits, or the first NaN.
@@ -151,15 +191,10 @@ func (s *sampler) penalize(logits []float32) {
 
 // forbid rules out the tokens that NoRepeatNgram, Banned and MinTokens do not allow next.
 func (s *sampler) forbid(logits []float32) {
-	ruleOut := func(id int64) {
-		if 0 <= id && id < int64(len(logits)) {
-			logits[id] = float32(math.Inf(-1))
-		}
-	}
 	ruleOutEnd := func(run []int64) {
 		last := len(run) - 1
 		if last <= len(s.text) && slices.Equal(run[:last], s.text[len(s.text)-last:]) {
-			ruleOut(run[last])
+			ruleOut(logits, run[last])
 		}
 	}
 	for end := s.NoRepeatNgram; s.NoRepeatNgram > 0 && end <= len(s.text); end++ {
@@ -169,8 +204,14 @@ func (s *sampler) forbid(logits []float32) {
 		ruleOutEnd(run)
 	}
 	if len(s.text)-s.prompted < s.MinTokens {
-		for _, id := range s.ends {
-			ruleOut(id)
+		ruleOut(logits, s.ends...)
+	}
+}
+
+func ruleOut(logits []float32, ids ...int64) {
+	for _, id := range ids {
+		if 0 <= id && id < int64(len(logits)) {
+			logits[id] = ruledOut
 		}
 	}
 }

@@ -73,3 +73,24 @@ func TestSamplerRefusesDamagedLogits(t *testing.T) {
 		}
 	}
 }
+
+// next is what a generation does with no constraint.
+func (s *sampler) next(logits []float32) (int64, error) {
+	s.weigh(logits)
+	s.forbid(logits)
+	id, err := s.choose(logits)
+	s.note(id)
+	return id, err
+}
+
+func TestBiasesAndPenaltiesAreOpenAIs(t *testing.T) {
+	s := newSampler(Sampling{FrequencyPenalty: 0.5, PresencePenalty: 0.25, LogitBias: map[int64]float64{3: -4}}, []int64{0})
+	for _, id := range []int64{1, 2, 2, 2} {
+		s.note(id)
+	}
+	logits := []float32{1, 1, 1, 1}
+	s.weigh(logits)
+	if want := []float32{1, 1 - 0.5 - 0.25, 1 - 3*0.5 - 0.25, 1 - 4}; !slices.Equal(logits, want) {
+		t.Errorf("got %v, want %v", logits, want)
+	}
+}

@@ -5,8 +5,9 @@ import "strings"
 // stopper passes text on up to the first stop string, and holds back what could
 // be the start of one.
 type stopper struct {
-	stops []string
-	held  string
+	stops   []string
+	held    string
+	stopped bool
 }
 
 // add returns the text that is now sure to be wanted, and whether a stop string follows it.
@@ -20,7 +21,7 @@ func (s *stopper) add(piece string) (text string, stopped bool) {
 		}
 	}
 	if stopped {
-		s.held = ""
+		s.held, s.stopped = "", true
 		return text[:end], true
 	}
 	for at := range text {

@@ -7,11 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"strings"
-	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -34,6 +31,7 @@ type generateCommand struct {
 	given            task.Overrides
 	sampling         task.Sampling // with the model's own settings, once it is loaded
 	model, system    string
+	schema           string // the name of its file
 	variables        map[string]any
 	chat, raw, stats bool
 }
@@ -49,6 +47,7 @@ from standard input. The default model, SmolLM2-135M-Instruct, is downloaded on
 first use (270 MB). Sampling flags that are left out follow the model's
 generation_config.json; a model that states none takes the likeliest tokens.`,
 		Example: `  skiff generate "What is the capital of France?"
+  skiff generate --schema city.json "Describe Paris."
   skiff generate --chat --temperature 0.7 --top-p 0.9
   skiff generate --model hf:distilbert/distilgpt2 --max-tokens 30 "Once upon a time"`,
 		Args: c.check,
@@ -60,6 +59,7 @@ generation_config.json; a model that states none takes the likeliest tokens.`,
 	flags.BoolVar(&c.chat, "chat", false, "hold a conversation, with a turn for each line of standard input")
 	flags.BoolVar(&c.raw, "raw", false, "continue PROMPT, without the chat template")
 	flags.StringVar(&c.system, "system", "", "begin with the system message `TEXT`")
+	flags.StringVar(&c.schema, "schema", "", "answer with JSON that fits the JSON Schema in `FILE`")
 	flags.Var(parsed[map[string]any]{&c.variables, parseVariables}, "chat-template-kwargs",
 		`give the chat template the variables in `+"`JSON`"+`, such as {"enable_thinking": false}`)
 	flags.Var(optional[int]{&given.MaxTokens}, "max-tokens",
@@ -99,6 +99,8 @@ func (c *generateCommand) check(_ *cobra.Command, args []string) error {
 		return errors.New("want a PROMPT, or --chat")
 	case c.raw && c.needsTemplate():
 		return errors.New("--chat, --system and --chat-template-kwargs need the chat template, which --raw turns off")
+	case c.schema != "" && c.given.Stop != nil:
+		return errors.New("--stop would cut short the JSON that --schema asks for")
 	case c.chat && len(args) == 1 && args[0] == "-":
 		return errors.New("--chat reads standard input already: leave out the -")
 	}
@@ -106,6 +108,10 @@ func (c *generateCommand) check(_ *cobra.Command, args []string) error {
 }
 
 func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
+	constraint, err := readSchema(c.schema)
+	if err != nil {
+		return err
+	}
 	generator, err := loadTask(cmd, &c.engine, c.model, task.NewGenerator)
 	if err != nil {
 		return err
@@ -115,6 +121,7 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	c.sampling.Constraint = constraint
 	if c.given.MaxTokens == nil && c.sampling.MaxTokens == 0 && c.sampling.MaxLength == 0 {
 		c.sampling.MaxTokens = usualMaxTokens
 	}
@@ -135,6 +142,27 @@ func (c *generateCommand) run(cmd *cobra.Command, args []string) error {
 		return c.converse(cmd, chat)
 	}
 	return nil
+}
+
+// readSchema returns nil if no file is named.
+func readSchema(path string) (*task.Constraint, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	schema, err := io.ReadAll(io.LimitReader(file, maxPromptBytes)) // far past the limit of a schema
+	if err != nil {
+		return nil, err
+	}
+	constraint, err := task.NewSchema(schema)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return constraint, nil
 }
 
 // answer prints what follows the PROMPT argument.
@@ -225,62 +253,4 @@ func isTerminal(stream any) bool {
 	}
 	info, err := file.Stat()
 	return err == nil && info.Mode()&os.ModeCharDevice != 0
-}
-
-// withoutControls keeps a model from sending commands to the terminal.
-func withoutControls(r rune) rune {
-	if unicode.IsControl(r) && r != '\n' && r != '\t' {
-		return -1
-	}
-	return r
-}
-
-func (c *generateCommand) print(cmd *cobra.Command, tokens iter.Seq2[task.Token, error]) error {
-	w := cmd.OutOrStdout()
-	start := time.Now()
-	var last task.Token
-	var reading time.Duration
-	for token, err := range tokens {
-		if err != nil {
-			if last.Usage.Generated > 0 {
-				fmt.Fprintln(w)
-			}
-			return err
-		}
-		last = token
-		if token.Usage.Generated == 1 {
-			reading = time.Since(start)
-			start = time.Now()
-		}
-		if _, err := io.WriteString(w, strings.Map(withoutControls, token.Text)); err != nil {
-			return err
-		}
-	}
-	fmt.Fprintln(w)
-	if c.stats {
-		printStats(cmd, last.Usage, reading, time.Since(start))
-	}
-	if last.Finish == task.FinishLength {
-		c.explainLimit(cmd, last.Usage)
-	}
-	return nil
-}
-
-// printStats takes the time up to the first new token, and the time after it.
-func printStats(cmd *cobra.Command, u task.Usage, reading, writing time.Duration) {
-	promptRate := float64(u.Prompt-u.Cached) / reading.Seconds()
-	newRate := float64(u.Generated-1) / max(writing.Seconds(), 1e-9)
-	cmd.PrintErrf("prompt: %d tokens (%d cached), %.1f a second; new: %d tokens, %.1f a second\n",
-		u.Prompt, u.Cached, promptRate, u.Generated, newRate)
-}
-
-// explainLimit says which limit cut a text short, unless it was the user's own.
-func (c *generateCommand) explainLimit(cmd *cobra.Command, u task.Usage) {
-	atSetLimit := u.Generated == c.sampling.MaxTokens || u.Prompt+u.Generated == c.sampling.MaxLength
-	switch {
-	case !atSetLimit:
-		cmd.PrintErrln("skiff: stopped, since the model's context is full")
-	case c.given.MaxTokens == nil:
-		cmd.PrintErrf("skiff: stopped after %d tokens; --max-tokens allows more\n", u.Generated)
-	}
 }

@@ -103,6 +103,9 @@ func (c *cache) catchUp(l *lease, ids []int64) {
 // must, the pages that no text holds, and then those of conversations at rest.
 func (c *cache) extend(l *lease, positions int) bool {
 	count := generic.CeilDiv(positions, ops.PageLength) - len(l.pages)
+	if count > 0 && !c.makeRoom(count) && !c.makeRoom(count-c.reclaimable()) {
+		return false
+	}
 	for count > 0 && !c.makeRoom(count) {
 		switch {
 		case c.idle.Len() > 0:
@@ -120,6 +123,15 @@ func (c *cache) extend(l *lease, positions int) bool {
 		l.pages = append(l.pages, p)
 	}
 	return true
+}
+
+// reclaimable returns at least as many pages as extend could take.
+func (c *cache) reclaimable() int {
+	pages := c.idle.Len()
+	for _, l := range c.resting {
+		pages += len(l.pages)
+	}
+	return pages
 }
 
 // parentAt returns that of a lease's page with some number.

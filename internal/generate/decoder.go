@@ -50,17 +50,15 @@ func Load(source *engine.Source, config exec.Config) (_ *Decoder, err error) {
 	d := &Decoder{context: imported.Context, vocabulary: layers.Width(logits.Value)}
 	// Idle frames would keep the pool's old memory alive when it moves.
 	pages := newPool(config, g.Inputs[firstCacheInput:], plan.DropIdle)
-	d.scheduler = newScheduler(&network{plan: plan, vocabulary: d.vocabulary}, pages)
+	d.scheduler = newScheduler(&network{plan: plan, vocabulary: d.vocabulary}, pages, d.context)
 	return d, nil
 }
 
 // Context returns the most tokens that a text may have.
 func (d *Decoder) Context() int { return d.context }
 
-// Longest is Context, or less if the memory limit holds no such text, even alone.
-func (d *Decoder) Longest(ctx context.Context) int {
-	return min(d.context, d.scheduler.cache.longestText(memory.AccountOf(ctx).Pool()))
-}
+// Vocabulary returns how many logits a token has.
+func (d *Decoder) Vocabulary() int { return d.vocabulary }
 
 // Close ends the texts under way with an error, and lets go of the weights and the pages.
 func (d *Decoder) Close() { d.scheduler.close() }

@@ -15,6 +15,7 @@ const maxTexts = 64
 // plan returns the feeds of the next pass: a token of each text that is being written, and slices of prompts.
 func (s *scheduler) plan() (feeds []feed) {
 	var prompting []*text
+	s.cache.refusal = nil
 	for _, t := range s.admit() {
 		if len(t.pending()) == 1 {
 			feeds = append(feeds, feed{text: t, tokens: t.pending()})
@@ -30,28 +31,30 @@ func (s *scheduler) plan() (feeds []feed) {
 }
 
 // admit returns the texts that can go on, with pages for all their tokens. They get pages in
-// the order in which they came, so the oldest always goes on.
+// the order in which they came, so the oldest that has begun always goes on.
 func (s *scheduler) admit() (ready []*text) {
-	isFull := false
+	isFull := false // so that a new text waits for those before it
 	for i, t := range s.texts {
-		isUnderWay := t.lease.pages != nil
-		if t.isPaused() || len(ready) == s.pace.within(maxTexts) || isFull && !isUnderWay {
+		hadPages := t.lease.pages != nil
+		if t.isPaused() || len(ready) == s.pace.within(maxTexts) || isFull && !t.isUnderWay() {
 			continue
 		}
+		mayPreempt := t.isUnderWay()
 		if len(t.pending()) > 1 {
 			s.cache.catchUp(&t.lease, t.ids[:len(t.ids)-1]) // the last must give logits
 		}
+		if slices.ContainsFunc(ready, t.repeats) {
+			continue
+		}
 		fits := s.cache.extend(&t.lease, len(t.ids))
-		for ; !fits && s.preempt(ready, i, isUnderWay); isFull = true {
+		isFull = isFull || !fits
+		for !fits && s.preempt(ready, i, mayPreempt) {
 			fits = s.cache.extend(&t.lease, len(t.ids))
 		}
 		if fits {
 			t.admitted.Store(true)
 			ready = append(ready, t)
-			continue
-		}
-		isFull = true
-		if !isUnderWay {
+		} else if !hadPages {
 			s.cache.release(&t.lease)
 		}
 	}
@@ -84,10 +87,8 @@ func (s *scheduler) preempt(ready []*text, index int, isUnderWay bool) bool {
 // slice shares some tokens between prompts. The oldest is sure of a quarter, and
 // the shortest have the rest, so a short prompt never waits for a long one.
 func slice(prompting []*text, tokens int) (feeds []feed) {
-	for i, t := range prompting {
-		if !slices.ContainsFunc(prompting[:i], func(older *text) bool { return t.repeats(older) }) {
-			feeds = append(feeds, feed{text: t})
-		}
+	for _, t := range prompting {
+		feeds = append(feeds, feed{text: t})
 	}
 	give := func(f *feed, most int) {
 		more := min(most, len(f.pending())-len(f.tokens))
@@ -119,10 +120,8 @@ func (s *scheduler) addDrafts(feeds []feed) {
 		if f.NoDrafts || s.pace.limit > 0 {
 			continue
 		}
-		draft := f.drafter.guess(f.ids, max(min(rows-1, f.longest-1-len(f.ids)), 0))
-		if len(draft) > 0 && s.cache.extend(&f.lease, len(f.ids)+len(draft)) {
-			f.draft = draft
-		}
+		room := min(len(f.lease.pages)*ops.PageLength, s.longest()-1) - len(f.ids)
+		f.draft = f.drafter.guess(f.ids, max(min(rows-1, room), 0))
 	}
 }
 

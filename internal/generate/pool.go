@@ -24,6 +24,8 @@ type pool struct {
 	workspace *ops.Workspace
 	// account, if set, is charged for all the pool's room.
 	account *memory.Account
+	// refusal is why it last could not grow, although its limits allowed that.
+	refusal error
 
 	// parts are the keys or the values of each layer, whose first axis is the pages.
 	parts  []graph.Array
@@ -72,14 +74,15 @@ func (p *pool) makeRoom(count int) bool {
 
 func (p *pool) grow(size int) bool {
 	cost := size*p.pageBytes - p.bytes()
-	if p.account.Take(cost) != nil {
+	p.refusal = p.account.Take(cost)
+	if p.refusal != nil {
 		return false
 	}
-	if graph.Try(func() { p.move(size) }) != nil {
+	p.refusal = graph.Try(func() { p.move(size) })
+	if p.refusal != nil {
 		p.account.Give(cost)
-		return false
 	}
-	return true
+	return p.refusal == nil
 }
 
 // shrink does so if the pool is over half empty.
@@ -177,10 +180,12 @@ func (p *pool) newPart(dtype tensor.DType, dims []int) graph.Array {
 	return graph.NewArray(dtype, dims, p.config.Budget)
 }
 
-// release hands back a device's memory. The collector has the host's.
+// release hands back a part's memory now, since beside large weights the collector seldom runs.
 func release(part graph.Array) {
 	if part.Remote != nil {
 		part.Remote.Owner.Release()
+	} else {
+		memory.Discard(part.Bytes)
 	}
 }
 

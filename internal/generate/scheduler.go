@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/skiff/skiff/internal/base/generic"
@@ -15,8 +16,9 @@ import (
 	"github.com/skiff/skiff/internal/graph"
 )
 
-// retryTime is how long texts wait before they look again for memory that other jobs hold.
-const retryTime = 20 * time.Millisecond
+// Texts look again for memory that other jobs hold after each retryTime. After patientTries they give back their
+// own, since the others may be generators that wait for that.
+const retryTime, patientTries = 20 * time.Millisecond, 10
 
 // scheduler has a goroutine while there is work. Other goroutines only post chores to that, so
 // its texts and its cache need no lock.
@@ -28,6 +30,11 @@ type scheduler struct {
 	chores           []func()
 	working, stirred bool
 
+	passes     atomic.Int64
+	isRetrying atomic.Bool
+
+	context int
+	stalls  int // since the last pass
 	network *network
 	cache   *cache
 	texts   []*text // the oldest first
@@ -38,8 +45,8 @@ type scheduler struct {
 	spare *memory.Spare
 }
 
-func newScheduler(n *network, pages *pool) *scheduler {
-	s := &scheduler{network: n, cache: &cache{pool: pages}, choosers: parallel.NewTeam(pages.config.Threads)}
+func newScheduler(n *network, pages *pool, contextLength int) *scheduler {
+	s := &scheduler{context: contextLength, network: n, cache: &cache{pool: pages}, choosers: parallel.NewTeam(pages.config.Threads)}
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	s.lifetime.Done() // makes its channel now, and not within a caller's synctest bubble
 	return s
@@ -60,13 +67,8 @@ func (s *scheduler) post(chore func()) {
 }
 
 func (s *scheduler) work() {
-	for ran := true; ; ran = s.pass() {
-		s.mu.Lock()
-		chores := s.chores
-		s.working = ran || s.stirred
-		s.chores, s.stirred = nil, false
-		goesOn := s.working
-		s.mu.Unlock()
+	for hasMore := true; ; hasMore = s.pass() {
+		chores, goesOn := s.takeChores(hasMore)
 		if !goesOn {
 			return
 		}
@@ -74,6 +76,15 @@ func (s *scheduler) work() {
 			chore()
 		}
 	}
+}
+
+// takeChores also decides whether the goroutine goes on, under the lock, so that no post is missed.
+func (s *scheduler) takeChores(hasMore bool) (chores []func(), goesOn bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.working = hasMore || s.stirred
+	chores, s.chores, s.stirred = s.chores, nil, false
+	return chores, s.working
 }
 
 func (s *scheduler) close() {
@@ -99,30 +110,36 @@ func (s *scheduler) add(t *text) {
 		t.end(engine.ErrModelClosed)
 		return
 	}
-	if len(s.texts) == 0 {
-		s.join(t.shared)
+	s.spare.Forget()
+	s.spare = nil
+	if err := s.join(t.shared); err != nil {
+		t.end(err)
+		return
 	}
 	if t.keep != nil {
 		s.cache.wake(t.keep)
 	}
-	// A text that came under no shared budget, or a larger one, keeps to that of the texts under way.
-	t.longest = min(t.longest, s.cache.longestText(s.cache.account.Pool()))
 	s.texts = append(s.texts, t)
 }
 
-// join charges the pool to a budget that other jobs share, if there is one.
-func (s *scheduler) join(shared *memory.Pool) {
-	s.spare.Forget()
-	s.spare = nil
-	if shared == nil {
-		return
+// join charges the pool to a budget that other jobs share, unless there is none or it has one.
+func (s *scheduler) join(shared *memory.Pool) error {
+	if shared == nil || s.cache.account != nil {
+		return nil
 	}
 	account := shared.Open()
 	if s.cache.bytes() > shared.Size()/2 || account.Take(s.cache.bytes()) != nil {
+		if len(s.texts) > 0 {
+			return memory.ErrBusy
+		}
 		s.cache.clear()
 	}
 	s.cache.account = account
+	return nil
 }
+
+// longest returns the most tokens that a text may have now.
+func (s *scheduler) longest() int { return min(s.context, s.cache.longestText(s.cache.account.Pool())) }
 
 // leave undoes join. The pages stay until the other jobs need their room.
 func (s *scheduler) leave() {
@@ -172,15 +189,17 @@ func (s *scheduler) forget(l *lease) {
 func (s *scheduler) pass() bool {
 	feeds := s.plan()
 	if len(feeds) == 0 {
-		return s.stall(s.unpaused())
+		return s.stall(cmp.Or(s.cache.refusal, memory.ErrBusy))
 	}
 	start := time.Now()
 	if err := s.run(feeds); err != nil {
 		return s.failed(feeds, err)
 	}
+	s.passes.Add(1)
+	s.stalls = 0
 	s.pace.learn(feeds, time.Since(start))
 	s.choosers.Begin()
-	s.choosers.For(len(feeds), parallel.Func(func(_, i int) { s.choose(&feeds[i]) }))
+	s.choosers.For(len(feeds), parallel.Func(func(_, i int) { s.advance(&feeds[i]) }))
 	s.choosers.End()
 	for _, f := range feeds {
 		f.lease.commit(f.ids[:f.lease.length+len(f.tokens)+f.right])
@@ -189,10 +208,6 @@ func (s *scheduler) pass() bool {
 		}
 	}
 	return true
-}
-
-func (s *scheduler) unpaused() []*text {
-	return slices.DeleteFunc(slices.Clone(s.texts), (*text).isPaused)
 }
 
 func (s *scheduler) run(feeds []feed) error {
@@ -209,14 +224,15 @@ func (s *scheduler) run(feeds []feed) error {
 func (s *scheduler) failed(feeds []feed, err error) bool {
 	texts := generic.Map(feeds, func(f feed) *text { return f.text })
 	isBusy := errors.Is(err, memory.ErrBusy)
-	isTooLarge := errors.Is(err, memory.ErrTooLarge) || errors.Is(err, memory.ErrOverBudget)
+	_, isExhausted := errors.AsType[memory.Exhausted](err)
+	isTooLarge := isExhausted || errors.Is(err, memory.ErrTooLarge) || errors.Is(err, memory.ErrOverBudget)
 	switch {
 	case s.lifetime.Err() != nil:
 		err = engine.ErrModelClosed
 	case (isBusy || isTooLarge) && (s.pace.halve(feeds) || s.giveUpPages(texts)):
 		return true
 	case isBusy:
-		return s.stall(texts)
+		return s.stall(err)
 	}
 	for _, t := range texts {
 		s.finish(t, err)
@@ -235,32 +251,48 @@ func (s *scheduler) giveUpPages(needy []*text) bool {
 	return s.cache.shrinkTo(s.cache.used)
 }
 
-// stall deals with texts for which other jobs leave no memory. Those that have begun wait for it, and the
-// first that has not is refused. It reports whether to go on at once.
-func (s *scheduler) stall(texts []*text) bool {
-	if i := slices.IndexFunc(texts, func(t *text) bool { return !t.started }); i >= 0 {
-		s.finish(texts[i], memory.ErrBusy)
+// stall deals with texts that have no memory for some reason, and reports whether to go on at once. The first that
+// has not begun is refused. The others wait, if it is only that other jobs hold the memory.
+func (s *scheduler) stall(reason error) bool {
+	waiting := slices.DeleteFunc(slices.Clone(s.texts), (*text).isPaused)
+	if len(waiting) == 0 {
+		return false
+	}
+	if i := slices.IndexFunc(waiting, func(t *text) bool { return !t.started }); i >= 0 {
+		s.finish(waiting[i], reason)
 		return true
 	}
-	if len(texts) > 0 {
-		time.AfterFunc(retryTime, func() { s.post(nil) })
+	if !errors.Is(reason, memory.ErrBusy) || len(waiting[0].ids) > s.longest() {
+		s.finish(waiting[0], reason)
+		return true
+	}
+	if s.isRetrying.CompareAndSwap(false, true) {
+		s.stalls++
+		time.AfterFunc(retryTime, func() {
+			s.isRetrying.Store(false)
+			s.post(nil)
+		})
+	}
+	if s.stalls >= patientTries {
+		s.giveUpPages(nil)
 	}
 	return false
 }
 
-// choose adds to a text what follows from a feed's logits, for as long as its draft turns out right.
+// advance adds to a text what follows from a feed's logits, for as long as its draft turns out right.
 // So the text is what it would have been with no draft.
-func (s *scheduler) choose(f *feed) {
+func (s *scheduler) advance(f *feed) {
 	defer graph.Catch(&f.err)
 	if !f.started {
-		f.cached = max(f.cached-len(f.tokens), 0)
+		f.computed += len(f.tokens)
 	}
+	progress := Progress{Cached: max(f.prompt-f.computed, 0), Longest: s.longest()}
 	for logits := range slices.Chunk(f.logits, s.network.vocabulary) {
 		f.started = true
-		ids, ends, err := f.text.choose(logits, f.cached)
+		ids, ends, err := f.ask(logits, progress)
 		graph.Check(cmp.Or(err, checkIDs(ids, s.network.vocabulary)))
 		f.ids = append(f.ids, ids...)
-		f.ends = ends || len(f.ids) >= f.longest
+		f.ends = ends || len(f.ids) >= progress.Longest
 		if f.ends || f.right == len(f.draft) || !slices.Equal(ids, f.draft[f.right:][:1]) {
 			break
 		}

@@ -32,14 +32,14 @@ type step struct {
 // that drafts are both right and wrong.
 func request(prompt []int64, count int) Request[step] {
 	text := slices.Clone(prompt)
-	choose := func(logits []float32, cached int) (Choice[step], error) {
+	choose := func(logits []float32, p Progress) (Choice[step], error) {
 		sum := crc32.ChecksumIEEE(memory.Cast[byte](logits))
 		id := int64(sum % 251)
 		if sum%8 != 0 && len(text) >= 20 {
 			id = text[len(text)-20]
 		}
 		text = append(text, id)
-		return Choice[step]{IDs: []int64{id}, Ends: len(text) == len(prompt)+count, Value: step{id, sum, cached}}, nil
+		return Choice[step]{IDs: []int64{id}, Ends: len(text) == len(prompt)+count, Value: step{id, sum, p.Cached}}, nil
 	}
 	return Request[step]{Prompt: prompt, Choose: choose}
 }
@@ -216,6 +216,11 @@ func TestTextsSharePassesAndTheirPrompt(t *testing.T) {
 			t.Errorf("text %d had %d tokens cached, of %d in common", i+1, cached, common)
 		}
 	}
+	onScheduler(d, func(s *scheduler) {
+		if size := len(s.cache.owners); size > 3*texts {
+			t.Errorf("the pool has %d pages", size)
+		}
+	})
 	if passes.Load() > 3*count {
 		t.Errorf("%d texts of %d tokens took %d passes", texts, count, passes.Load())
 	}
@@ -236,7 +241,7 @@ func TestAShortPromptOvertakesALongOne(t *testing.T) {
 	d := load(decodertest.Random(t, nil), onCPU())
 	var order []int
 	noting := func(prompt []int64) Request[step] {
-		return Request[step]{Prompt: prompt, Choose: func([]float32, int) (Choice[step], error) {
+		return Request[step]{Prompt: prompt, Choose: func([]float32, Progress) (Choice[step], error) {
 			order = append(order, len(prompt))
 			return Choice[step]{Ends: true}, nil
 		}}
@@ -252,7 +257,7 @@ func TestDraftsSparePassesWhereATextRepeats(t *testing.T) {
 	d, prompt := load(decodertest.Random(t, nil), onCPU()), someTokens(40)
 	repeating := func() Request[step] {
 		n := 0
-		return Request[step]{Prompt: prompt, Choose: func([]float32, int) (Choice[step], error) {
+		return Request[step]{Prompt: prompt, Choose: func([]float32, Progress) (Choice[step], error) {
 			n++
 			return Choice[step]{IDs: prompt[n%len(prompt):][:1], Ends: n == count}, nil
 		}}
@@ -311,6 +316,46 @@ func TestATextThatHasBegunWaitsForMemoryThatOthersHold(t *testing.T) {
 	}
 }
 
+func TestDecodersThatShareABudgetAllEnd(t *testing.T) {
+	dir := decodertest.Random(t, nil)
+	ctx, _ := withPages(t, load(dir, onCPU()), 16)
+	var begun, ended sync.WaitGroup
+	begun.Add(3)
+	for range 3 {
+		ended.Go(func() {
+			count := 0
+			for _, err := range Continue(ctx, load(dir, onCPU()), request(someTokens(10), 900)) {
+				if count++; count == 1 {
+					begun.Done()
+					begun.Wait()
+				}
+				if err != nil {
+					t.Errorf("after %d tokens: %v", count, err)
+				}
+			}
+		})
+	}
+	ended.Wait()
+}
+
+func TestARefusedTextCostsOthersNothing(t *testing.T) {
+	d := load(decodertest.Random(t, nil), onCPU())
+	ctx, shared := withPages(t, d, 40)
+	must(collect(ctx, d, request(someTokens(300), 1)))
+	next, stop := iter.Pull2(Continue(ctx, d, request([]int64{9}, 100)))
+	defer stop()
+	_, _, _ = next()
+	other := shared.Open()
+	onScheduler(d, func(*scheduler) { _ = other.Take((shared.Size() - shared.Held()) * 3 / 4) })
+	if _, err := collect(ctx, d, request(someTokens(2000)[1:], 1)); !errors.Is(err, memory.ErrBusy) {
+		t.Errorf("a text with no room gives %v", err)
+	}
+	other.Close()
+	if cached := must(collect(ctx, d, request(someTokens(300), 1)))[0].cached; cached != 299 {
+		t.Errorf("%d tokens are still cached", cached)
+	}
+}
+
 func TestIdlePagesGiveWayToOtherJobs(t *testing.T) {
 	d := load(decodertest.Random(t, nil), onCPU())
 	ctx, shared := withPages(t, d, 40)
@@ -355,9 +400,9 @@ func TestIdlePagesKeepToTheirLimitAndAConversationKeepsItsOwn(t *testing.T) {
 
 func TestAFailingChoiceEndsOnlyItsText(t *testing.T) {
 	d := load(decodertest.Random(t, nil), onCPU())
-	for _, choose := range []func([]float32, int) (Choice[step], error){
-		func([]float32, int) (Choice[step], error) { panic("a bug") },
-		func([]float32, int) (Choice[step], error) { return Choice[step]{IDs: []int64{-1}}, nil },
+	for _, choose := range []func([]float32, Progress) (Choice[step], error){
+		func([]float32, Progress) (Choice[step], error) { panic("a bug") },
+		func([]float32, Progress) (Choice[step], error) { return Choice[step]{IDs: []int64{-1}}, nil },
 	} {
 		if _, err := collect(t.Context(), d, Request[step]{Prompt: someTokens(5), Choose: choose}); err == nil {
 			t.Error("there is no error")

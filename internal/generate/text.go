@@ -3,6 +3,7 @@ package generate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"runtime"
@@ -18,12 +19,19 @@ import (
 // Request is a text to continue. Its reader is given values of type T.
 type Request[T any] struct {
 	Prompt []int64
-	// Choose is given the logits of what follows the text so far, which it may change, and how many of
-	// the prompt's tokens were not computed for this request. The calls come one at a time, on other
-	// goroutines than the reader's, and the last may come after the reader has left.
-	Choose func(logits []float32, cached int) (Choice[T], error)
+	// Choose is given the logits of what follows the text so far, which it may change. The calls come one
+	// at a time, on other goroutines than the reader's, and the last may come after the reader has left.
+	Choose func(logits []float32, p Progress) (Choice[T], error)
 	// Conversation, if set, is given the text's pages when it ends.
 	Conversation *Conversation
+}
+
+// Progress is what a choice needs to know of its text.
+type Progress struct {
+	// Cached is how many of the prompt's tokens were not computed for this request.
+	Cached int
+	// Longest is the most tokens that the context and the memory limit allow. The text ends when it has so many.
+	Longest int
 }
 
 // Choice is how a text goes on.
@@ -38,6 +46,8 @@ type Choice[T any] struct {
 type Settings struct {
 	// StartBy, if set, is when a text that still waits for room fails with [memory.ErrBusy].
 	StartBy time.Time
+	// Waiting, if set, is called on the reader's goroutine while a text waits for others that are going on.
+	Waiting func()
 	// NoDrafts and Observe are for benchmarks. Observe is told of each step of the text's passes.
 	NoDrafts bool
 	Observe  func(exec.Event)
@@ -53,34 +63,37 @@ func WithSettings(ctx context.Context, s Settings) context.Context {
 // runAhead is how many choices may wait for a text's reader. Then the text waits, and the others go on.
 const runAhead = 16
 
+const waitingPeriod = 200 * time.Millisecond
+
 // text is a request as the scheduler has it.
 type text struct {
 	Settings
-	// choose also hands the choice's value to the reader, and unread counts those that it has not taken.
-	choose func(logits []float32, cached int) (ids []int64, ends bool, err error)
+	// ask has the request choose, and hands the value to the reader. unread counts those that it has not taken.
+	ask    func(logits []float32, p Progress) (ids []int64, ends bool, err error)
 	unread func() int
 	// end is called once, with the text's error if it has one.
 	end      func(err error)
 	shared   *memory.Pool // the budget that the request shares with other jobs, if any
 	keep     *lease       // its conversation's
-	longest  int
 	admitted atomic.Bool
 
 	ids     []int64
 	lease   lease
 	drafter drafter
-	// cached starts as the prompt's length, and goes down with each token computed until the first choice.
-	cached  int
-	started bool
+	// computed counts the tokens that it has fed before its first choice, with which it has started.
+	prompt, computed int
+	started          bool
 }
 
 // pending returns the tokens whose keys and values are yet to be computed.
 func (t *text) pending() []int64 { return t.ids[t.lease.length:] }
 
+func (t *text) isUnderWay() bool { return t.started || t.lease.pages != nil }
+
 func (t *text) isPaused() bool { return t.unread() >= runAhead }
 
-// Continue yields the value of each choice. An error ends the sequence. The text also ends at
-// [Decoder.Longest], and leaving the loop or cancelling ctx ends the work.
+// Continue yields the value of each choice. An error ends the sequence. Leaving the loop or
+// cancelling ctx ends the work.
 func Continue[T any](ctx context.Context, d *Decoder, r Request[T]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		if err := read(ctx, d, r, func(value T) bool { return yield(value, nil) }); err != nil {
@@ -97,7 +110,7 @@ func read[T any](ctx context.Context, d *Decoder, r Request[T], yield func(T) bo
 	}
 	var failure error
 	values := make(chan T, runAhead+maxDraftRows) // one pass makes no more choices
-	t := newText(ctx, d, r, values)
+	t := newText(ctx, r, values)
 	t.end = func(err error) {
 		failure = err
 		close(values)
@@ -106,7 +119,11 @@ func read[T any](ctx context.Context, d *Decoder, r Request[T], yield func(T) bo
 	defer s.post(func() { s.finish(t, nil) })
 	defer runtime.KeepAlive(r.Conversation)
 
-	var late <-chan time.Time
+	var late, waited <-chan time.Time
+	if t.Waiting != nil {
+		waited = time.Tick(waitingPeriod)
+	}
+	passes := s.passes.Load()
 	if !t.StartBy.IsZero() {
 		late = time.After(time.Until(t.StartBy))
 	}
@@ -124,22 +141,30 @@ func read[T any](ctx context.Context, d *Decoder, r Request[T], yield func(T) bo
 			if !t.admitted.Load() {
 				return fmt.Errorf("%w: the text's turn did not come", memory.ErrBusy)
 			}
+		case <-waited:
+			if s.passes.Load() > passes && t.admitted.Load() {
+				passes = s.passes.Load()
+				t.Waiting()
+			}
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func newText[T any](ctx context.Context, d *Decoder, r Request[T], values chan<- T) *text {
-	t := &text{ids: slices.Clone(r.Prompt), cached: len(r.Prompt), longest: d.Longest(ctx)}
+func newText[T any](ctx context.Context, r Request[T], values chan<- T) *text {
+	t := &text{ids: slices.Clone(r.Prompt), prompt: len(r.Prompt)}
 	t.Settings, _ = ctx.Value(settingsKey{}).(Settings)
 	t.shared = memory.AccountOf(ctx).Pool()
 	if r.Conversation != nil {
 		t.keep = r.Conversation.lease
 	}
 	t.unread = func() int { return len(values) }
-	t.choose = func(logits []float32, cached int) ([]int64, bool, error) {
-		choice, err := r.Choose(logits, cached)
+	t.ask = func(logits []float32, p Progress) ([]int64, bool, error) {
+		choice, err := r.Choose(logits, p)
+		if err == nil && len(choice.IDs) == 0 && !choice.Ends {
+			err = errors.New("a text neither ends nor goes on")
+		}
 		if err == nil {
 			values <- choice.Value
 		}
@@ -158,7 +183,7 @@ func (s *scheduler) interruption(ctx context.Context) error {
 
 // Logits returns those of the token that follows a text.
 func (d *Decoder) Logits(ctx context.Context, ids []int64) (logits []float32, err error) {
-	keep := func(logits []float32, _ int) (Choice[[]float32], error) {
+	keep := func(logits []float32, _ Progress) (Choice[[]float32], error) {
 		return Choice[[]float32]{Ends: true, Value: slices.Clone(logits)}, nil
 	}
 	err = read(ctx, d, Request[[]float32]{Prompt: ids, Choose: keep}, func(value []float32) bool {

@@ -18,6 +18,15 @@ func adviseHugePages(block []byte) {
 	}
 }
 
+// Discard gives the system the pages of a block whose contents nobody needs, without waiting for the collector.
+func Discard(block []byte) {
+	page := os.Getpagesize()
+	skip := int(-Address(block) % uintptr(page))
+	if whole := (len(block) - skip) / page; whole > 0 {
+		_ = syscall.Madvise(block[skip:skip+whole*page], syscall.MADV_DONTNEED) // only a hint
+	}
+}
+
 func readLimits() limits {
 	l := limits{physical: unlimited, backed: unlimited, group: groupLimit(os.DirFS("/")), addresses: unlimited}
 	var info syscall.Sysinfo_t

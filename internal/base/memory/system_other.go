@@ -19,3 +19,6 @@ func readLimits() limits {
 	}
 	return limits{physical: cmp.Or(physicalMemory(), guess), backed: unlimited, group: unlimited, addresses: unlimited}
 }
+
+// Discard leaves a block to the collector.
+func Discard([]byte) {}

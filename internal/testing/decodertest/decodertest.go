@@ -10,6 +10,9 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"unicode"
 
@@ -139,6 +142,46 @@ func Reciting(t testing.TB, script string, last int, settings Settings) string {
 	}
 	return m.write(t, settings)
 }
+
+// Scripted returns the folder of a GPT-2 with no layers, which wants each token of a script at its place, and
+// then <end>. Its template must write one byte. Up to two markers become special tokens.
+func Scripted(t testing.TB, template, script string, markers ...string) string {
+	const n, positions = Vocabulary, 512
+	added := Settings{}
+	for i, marker := range markers {
+		added[strconv.Itoa(Turn+1+i)] = Settings{"content": marker, "special": true}
+		script = strings.ReplaceAll(script, marker, string([]byte{firstMarker + byte(i)}))
+	}
+	table := make([]float32, n*n)
+	for id := range n {
+		table[id*n+id] = 1
+	}
+	wishes := make([]float32, positions*n)
+	for at := range positions {
+		id := End
+		if at < len(script) {
+			id = int(script[at])
+		}
+		if firstMarker <= id && id < End {
+			id += Turn + 1 - firstMarker
+		}
+		wishes[at*n+id] = 100
+	}
+	m := model{config: Settings{
+		"model_type": "gpt2", "n_embd": n, "n_layer": 0, "n_head": 1, "n_positions": positions, "eos_token_id": End,
+	}}
+	m.add("wte.weight", table, n, n)
+	m.add("wpe.weight", wishes, positions, n)
+	m.add("ln_f.weight", slices.Repeat([]float32{1}, n), n)
+	m.add("ln_f.bias", make([]float32, n), n)
+	dir := m.write(t, nil)
+	settings := Settings{"chat_template": template, "added_tokens_decoder": added}
+	WriteJSON(t, filepath.Join(dir, "tokenizer_config.json"), settings)
+	return dir
+}
+
+// firstMarker stands for one in a script, since UTF-8 has neither this byte nor the next.
+const firstMarker = 0xfe
 
 func (m *model) write(t testing.TB, settings Settings) string {
 	t.Helper()

@@ -52,14 +52,14 @@ type blockSource interface {
 
 // quantizedForm tells apart the ways in which one constant may be packed.
 type quantizedForm struct {
-	format     quant.Format
-	outputAxis int
-	scales     *graph.Value
+	format        quant.Format
+	outputAxis    int
+	scales, zeros *graph.Value
 }
 
 func packQuantized(s *backend.Setup, p ops.EncodedProduct, v *graph.Value) *quantizedWeights {
 	e, axis := p.Weights, ops.OutputAxis(p.Core)
-	return backend.Pack(s, v, quantizedForm{e.Format, axis, e.Scales}, func() *quantizedWeights {
+	return backend.Pack(s, v, quantizedForm{e.Format, axis, e.Scales, e.Zeros}, func() *quantizedWeights {
 		f := filterShapeOf(p.Core, ops.MustBeKnown(v.Type))
 		w := &quantizedWeights{format: e.Format, outputs: f.outputs, runs: f.channels / quant.Run, factor: 1}
 		var newSource func() blockSource

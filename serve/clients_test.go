@@ -20,27 +20,39 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
-// runClient runs a script of testdata against a server. The script finds the address
-// and the key in its environment, and what it should expect on its standard input.
+const clientKey = "sesame"
+
+// runClient runs a script of testdata against a server of some models.
 func runClient(t *testing.T, script string, models map[string]serve.Model, want any) {
 	t.Helper()
-	const key = "sesame"
-	python := filepath.Join(testenv.Clients(t), "bin", "python")
-	config := serve.Config{APIKey: key, MaxBody: 4 << 20, Logger: slog.New(slog.DiscardHandler)}
+	config := serve.Config{APIKey: clientKey, MaxBody: 4 << 20, Logger: slog.New(slog.DiscardHandler)}
 	handler, err := serve.New(models, config)
 	check(t, err)
 	server := httptest.NewServer(handler)
 	defer server.Close()
+	runScript(t, script, server.Listener.Addr().String(), want)
+}
+
+// runScript gives one of testdata what it should expect, on its standard input.
+func runScript(t *testing.T, script, address string, want any) {
+	t.Helper()
+	python := filepath.Join(testenv.Clients(t), "bin", "python")
 	input, err := json.Marshal(want)
 	check(t, err)
 	path := filepath.Join("testdata", script)
 	_, err = os.Stat(path) // so that Go's cache of results depends on it
 	check(t, err)
 	cmd := exec.CommandContext(t.Context(), python, "-B", path)
-	// None of the user's environment, whose proxies and keys the clients would take up.
-	cmd.Env = []string{"ADDRESS=" + server.Listener.Addr().String(), "KEY=" + key}
 	cmd.Stdin = bytes.NewReader(input)
-	if output, err := cmd.CombinedOutput(); err != nil {
+	runAgainst(t, address, cmd)
+}
+
+// runAgainst runs a client, which finds the server's address and key in its environment.
+func runAgainst(t *testing.T, address string, client *exec.Cmd) {
+	t.Helper()
+	// None of the user's environment, whose proxies and keys the clients would take up.
+	client.Env = []string{"ADDRESS=" + address, "KEY=" + clientKey}
+	if output, err := client.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
 }

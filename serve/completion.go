@@ -3,166 +3,119 @@ package serve
 import (
 	"context"
 	"encoding/json"
-	"maps"
+	"fmt"
 	"net/http"
-	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/skiff/skiff/task"
 )
 
-const (
-	// maxPromptBytes is more than the longest context holds.
-	maxPromptBytes = 4 << 20
-	maxMessages    = 2048
-	maxVariables   = 256
-	// usualCompletionTokens is OpenAI's limit for a completion that states none.
-	usualCompletionTokens = 16
-)
+// usualCompletionTokens is OpenAI's limit for a completion that states none.
+const usualCompletionTokens = 16
 
-// completionRequest is what a request for chat and one for the continuing of a prompt have in common.
-type completionRequest struct {
-	size                 int // of the body
-	model                *served
-	sampling             task.Sampling
-	stream, streamsUsage bool
-}
+var textForm = form{idPrefix: "cmpl-", object: "text_completion", chunkObject: "text_completion"}
 
-// readCompletion takes the fields that only the route has.
-func (x *exchange) readCompletion(own fields) (*completionRequest, error) {
-	r := &completionRequest{size: len(x.body)}
-	if r.size > maxPromptBytes {
-		return nil, refusal(http.StatusRequestEntityTooLarge,
-			"the body is over the limit of %d bytes for a completion", maxPromptBytes)
-	}
-	var model string
-	var given task.Overrides
-	var maxCompletionTokens *int
-	all := fields{
-		"model": &model, "stream": &r.stream,
-		"stream_options": fields{"include_usage": &r.streamsUsage, "include_obfuscation": ignored},
-
-		"temperature": &given.Temperature, "top_p": &given.TopP, "top_k": &given.TopK, "min_p": &given.MinP,
-		"repetition_penalty": &given.RepetitionPenalty, "seed": &given.Seed, "stop": x.texts(&given.Stop),
-		"min_tokens": &given.MinTokens, "max_tokens": &given.MaxTokens, "max_completion_tokens": &maxCompletionTokens,
-
-		"n": only("1"), "logprobs": only("false"), "top_logprobs": only("0"), "logit_bias": only("{}"),
-		"frequency_penalty": only("0"), "presence_penalty": only("0"), "response_format": only(`{"type":"text"}`),
-		"ignore_eos": only("false"), "skip_special_tokens": only("true"),
-
-		"user": ignored, "metadata": ignored, "store": ignored, "service_tier": ignored, "safety_identifier": ignored,
-		"prompt_cache_key": ignored, "prompt_cache_retention": ignored, "cache_prompt": ignored, "keep_alive": ignored,
-	}
-	maps.Copy(all, own)
-	err := x.decode(all)
-	if err != nil {
-		return nil, err
-	}
-	r.model, err = x.model(model, generates)
-	if err != nil {
-		return nil, err
-	}
-	if maxCompletionTokens != nil {
-		given.MaxTokens = maxCompletionTokens
-	}
-	if given.MaxTokens != nil && *given.MaxTokens < 1 {
-		return nil, badRequest("max_tokens: want at least 1, got %d", *given.MaxTokens)
-	}
-	if given.TopK != nil && *given.TopK == -1 { // vLLM's way to keep all
-		given.TopK = new(0)
-	}
-	given.Stop = slices.DeleteFunc(given.Stop, func(stop string) bool { return stop == "" })
-	r.sampling, err = r.model.Generator.Sampling(given)
-	if err != nil {
-		return nil, badRequest("%w", err)
-	}
-	return r, nil
-}
-
-// roles has what chat templates call each of OpenAI's.
-var roles = map[string]string{
-	"system":    "system",
-	"developer": "system",
-	"user":      "user",
-	"assistant": "assistant",
-	"tool":      "tool",
-}
-
-func (x *exchange) messages(into *[]task.Message) member {
-	return list(maxMessages, "messages", func(path string, value json.RawMessage) error {
-		var role, name string
-		var parts []string
-		err := fields{
-			"role": &role, "name": &name, "content": x.texts(&parts),
-			"tool_calls": only("[]"), "annotations": ignored, "refusal": only(`""`), "reasoning_content": only(`""`),
-		}.read(path, value)
-		if err != nil {
-			return err
-		}
-		if roles[role] == "" {
-			return badRequest("%s.role: want system, developer, user, assistant or tool, got %.40q", path, role)
-		}
-		*into = append(*into, task.Message{Role: roles[role], Name: name, Content: strings.Join(parts, "\n")})
-		return nil
-	})
-}
-
-// variables keeps each value as JSON, so that its keys keep their order.
-func variables(into map[string]any) member {
-	return func(path string, value json.RawMessage) error {
-		var given map[string]json.RawMessage
-		if err := fill(&given, path, value); err != nil {
-			return err
-		}
-		if len(given) > maxVariables {
-			return refusal(http.StatusRequestEntityTooLarge,
-				"%s has over the limit of %d variables", path, maxVariables)
-		}
-		for name, v := range given {
-			into[name] = v
-		}
-		return nil
-	}
-}
-
-func (x *exchange) chat() error {
-	var messages []task.Message
-	templateVariables := map[string]any{}
-	request, err := x.readCompletion(fields{
-		"messages": x.messages(&messages), "chat_template_kwargs": variables(templateVariables),
-
-		"tools": only("[]"), "tool_choice": only(`"none"`, `"auto"`), "parallel_tool_calls": ignored,
-		"functions": only("[]"), "function_call": only(`"none"`, `"auto"`), "modalities": only(`["text"]`),
-		"add_generation_prompt": only("true"), "continue_final_message": only("false"), "prediction": ignored,
-	})
-	if err != nil {
-		return err
-	}
-	generator := request.model.Generator
-	if !generator.CanChat() {
-		return badRequest("the model %q has no chat template: use /v1/completions", request.model.name)
-	}
-	chat := generator.NewChat(messages...)
-	chat.Variables = templateVariables
-	return x.generate(request, chatForm, func(ctx context.Context) tokens { return chat.Reply(ctx, request.sampling) })
-}
-
+// complete continues prompts. The choices of each stand together, in the order of the prompts.
 func (x *exchange) complete() error {
+	request := newGenerationRequest()
 	var prompts []string
-	request, err := x.readCompletion(fields{
-		"prompt": x.texts(&prompts), "best_of": only("1"), "echo": only("false"), "suffix": only(`""`),
+	var bestOf int
+	own := request.choiceFields().with(fields{
+		"prompt": x.texts(&prompts), "logprobs": member(request.readLogprobsCount), "best_of": &bestOf,
+		"echo": only("false"), "suffix": only(`""`), "top_logprobs": only("0"),
 	})
-	if err != nil {
+	if err := x.readGeneration(request, "max_completion_tokens", own); err != nil {
 		return err
 	}
-	if len(prompts) != 1 {
-		return badRequest("prompt: want one text, got %d", len(prompts))
+	switch {
+	case len(prompts) == 0:
+		return badRequest("prompt: want at least one text")
+	case len(prompts)*request.n > maxChoices:
+		return refusal(http.StatusRequestEntityTooLarge,
+			"prompt: %d texts with an n of %d are over the limit of %d choices", len(prompts), request.n, maxChoices)
+	case bestOf > 1 && bestOf != request.n:
+		return badRequest("best_of is not supported: leave it out, or set it to n")
 	}
-	sampling := request.sampling
-	if sampling.MaxTokens == 0 && sampling.MaxLength == 0 {
-		sampling.MaxTokens = usualCompletionTokens
+	if request.sampling.MaxTokens == 0 && request.sampling.MaxLength == 0 {
+		request.sampling.MaxTokens = usualCompletionTokens
 	}
-	return x.generate(request, textForm, func(ctx context.Context) tokens {
-		return request.model.Generator.Generate(ctx, prompts[0], sampling)
-	})
+	sequences := make([]sequence, len(prompts)*request.n)
+	choices := make([]choice, len(sequences))
+	for i := range sequences {
+		place := i / request.n
+		prompt := prompts[place]
+		begin := func(ctx context.Context) tokens {
+			continuation := request.model.Generator.Generate(ctx, prompt, request.samplingOf(i))
+			if len(prompts) == 1 {
+				return continuation
+			}
+			return blaming(place, continuation)
+		}
+		sequences[i] = sequence{begin: begin, toPrepare: promptCost * len(prompt)}
+		choices[i] = &textChoice{wantsLogprobs: request.logprobs, offset: utf8.RuneCountInString(prompt)}
+	}
+	return x.generate(request, sequences, x.newChoiceWriter(request, textForm, choices))
+}
+
+// readLogprobsCount takes this route's logprobs, which is how many of the likeliest tokens to list.
+func (r *generationRequest) readLogprobsCount(path string, value json.RawMessage) error {
+	if string(value) == "false" { // as for chat
+		return nil
+	}
+	r.logprobs = true
+	return between(&r.topLogprobs, 0, maxTopLogprobs)(path, value)
+}
+
+// blaming has an error say which of several prompts it is of.
+func blaming(place int, continuation tokens) tokens {
+	return func(yield func(task.Token, error) bool) {
+		for token, err := range continuation {
+			if err != nil {
+				err = fmt.Errorf("prompt[%d]: %w", place, err)
+			}
+			if !yield(token, err) {
+				return
+			}
+		}
+	}
+}
+
+// textChoice is what follows a prompt.
+type textChoice struct {
+	wantsLogprobs bool
+	// offset is the characters that come before logprobs, the prompt's included.
+	offset int
+
+	text     strings.Builder
+	logprobs []*task.Logprobs
+}
+
+func (c *textChoice) pieces(token task.Token) []object {
+	if token.Text == "" && token.Logprobs == nil && token.Finish == "" {
+		return nil
+	}
+	c.gather(token)
+	piece := c.whole()
+	for _, l := range c.logprobs {
+		c.offset += charactersBegun(l.Bytes)
+	}
+	c.text.Reset()
+	c.logprobs = nil
+	return []object{piece}
+}
+
+func (c *textChoice) gather(token task.Token) {
+	c.text.WriteString(token.Text)
+	if token.Logprobs != nil {
+		c.logprobs = append(c.logprobs, token.Logprobs)
+	}
+}
+
+func (c *textChoice) whole() object {
+	whole := object{"text": c.text.String(), "logprobs": nil}
+	if c.wantsLogprobs {
+		whole["logprobs"] = logprobColumns(c.logprobs, c.offset)
+	}
+	return whole
 }

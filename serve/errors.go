@@ -9,6 +9,7 @@ import (
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/internal/base/memory"
+	"github.com/skiff/skiff/task"
 )
 
 // statusClientLeft is nginx's. It is only logged and counted.
@@ -78,21 +79,32 @@ var codes = map[int]any{
 	http.StatusTooManyRequests: "rate_limit_exceeded",
 }
 
+func (x *exchange) errorMessage(status int, err error) string {
+	if status == http.StatusGatewayTimeout {
+		return fmt.Sprintf("the request took more than the server's limit of %v", x.config.Timeout)
+	}
+	return err.Error()
+}
+
 // errorBody has the form of the protocol that the path belongs to.
 func (x *exchange) errorBody(status int, err error) object {
-	message := err.Error()
+	message := x.errorMessage(status, err)
+	switch path := x.r.URL.Path; {
+	case path == "/v2/rerank":
+		return object{"message": message}
+	case !strings.HasPrefix(path, "/v1/") && path != "/tokenize" && path != "/detokenize":
+		return object{"error": message}
+	}
 	kind := "invalid_request_error"
 	switch {
-	case status == http.StatusGatewayTimeout:
-		message = fmt.Sprintf("the request took more than the server's limit of %v", x.config.Timeout)
-		kind = "server_error"
 	case status == http.StatusTooManyRequests:
 		kind = "rate_limit_error"
 	case status >= http.StatusInternalServerError:
 		kind = "server_error"
 	}
-	if !strings.HasPrefix(x.r.URL.Path, "/v1/") {
-		return object{"error": message}
+	code := codes[status]
+	if errors.Is(err, task.ErrContextLength) {
+		code = "context_length_exceeded"
 	}
-	return object{"error": object{"message": message, "type": kind, "param": nil, "code": codes[status]}}
+	return object{"error": object{"message": message, "type": kind, "param": nil, "code": code}}
 }

@@ -26,6 +26,7 @@ type exchange struct {
 	ctx     context.Context
 	timer   *time.Timer
 	account *memory.Account
+	held    *memory.Account // of the server's holdings
 
 	body              []byte
 	received, hadTurn bool
@@ -36,8 +37,9 @@ type exchange struct {
 }
 
 func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
-	x := &exchange{Server: s, w: w, r: r, begun: time.Now(), account: s.memory.Open()}
+	x := &exchange{Server: s, w: w, r: r, begun: time.Now(), account: s.memory.Open(), held: s.holdings.Open()}
 	defer x.account.Close()
+	defer x.held.Close()
 	ctx, cancel := context.WithCancelCause(memory.WithAccount(r.Context(), x.account))
 	defer cancel(nil)
 	x.ctx = ctx

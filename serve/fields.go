@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -41,6 +42,41 @@ func only(neutral ...string) member {
 	}
 }
 
+// refused is a member that is not supported, with what to do in its place.
+func refused(advice string) member {
+	return func(path string, _ json.RawMessage) error { return badRequest("%s is not supported: %s", path, advice) }
+}
+
+// oneOf is a member that is one of some words.
+func oneOf(into *string, words ...string) member {
+	return func(path string, value json.RawMessage) error {
+		if err := fill(into, path, value); err != nil {
+			return err
+		}
+		if !slices.Contains(words, *into) {
+			return badRequest("%s: want %s, got %.40q", path, strings.Join(words, " or "), *into)
+		}
+		return nil
+	}
+}
+
+// between is a member that is a number in a range.
+func between[T int | float64](into *T, least, most T) member {
+	return func(path string, value json.RawMessage) error {
+		if err := fill(into, path, value); err != nil {
+			return err
+		}
+		if *into < least || *into > most {
+			return badRequest("%s: want %v to %v, got %v", path, least, most, *into)
+		}
+		return nil
+	}
+}
+
+func tooMany(path string, most int, what string) error {
+	return refusal(http.StatusRequestEntityTooLarge, "%s has over the limit of %d %s", path, most, what)
+}
+
 // decodingCost is the bytes that a byte of a body may take while it is decoded, of which one stays.
 const decodingCost = 6
 
@@ -61,6 +97,20 @@ func (x *exchange) decode(into fields) error {
 
 // read takes valid JSON. It is a [member], so objects can nest.
 func (f fields) read(path string, value json.RawMessage) error {
+	return eachMember(path, value, func(name, path string, value json.RawMessage) error {
+		return fill(f[name], path, value)
+	})
+}
+
+// with returns the fields and some more, which take the place of any with the same name.
+func (f fields) with(more fields) fields {
+	all := maps.Clone(f)
+	maps.Copy(all, more)
+	return all
+}
+
+// eachMember visits those of an object that are not null.
+func eachMember(path string, value json.RawMessage, visit func(name, path string, value json.RawMessage) error) error {
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	if opening, _ := decoder.Token(); opening != json.Delim('{') {
 		return badRequest("%s: want an object, got %.60s", cmp.Or(path, "the JSON"), value)
@@ -76,11 +126,33 @@ func (f fields) read(path string, value json.RawMessage) error {
 		}
 		name, _ := key.(string)
 		memberPath := strings.TrimPrefix(fmt.Sprintf("%s.%.80s", path, name), ".")
-		if err := fill(f[name], memberPath, value); err != nil {
+		if err := visit(name, memberPath, value); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// variants are the fields of an object for each value of its "type". Under "" are those of one that has none.
+type variants map[string]fields
+
+// read returns the type.
+func (v variants) read(path string, value json.RawMessage) (kind string, err error) {
+	err = eachMember(path, value, func(name, path string, value json.RawMessage) error {
+		if name != "type" {
+			return nil
+		}
+		return fill(&kind, path, value)
+	})
+	if err != nil {
+		return "", err
+	}
+	chosen, known := v[kind]
+	if !known {
+		kinds := slices.DeleteFunc(slices.Sorted(maps.Keys(v)), func(kind string) bool { return kind == "" })
+		return "", badRequest("%s.type: %.40q is not supported: want %s", path, kind, strings.Join(kinds, " or "))
+	}
+	return kind, fields{"type": ignored}.with(chosen).read(path, value)
 }
 
 func fill(target any, path string, value json.RawMessage) error {
@@ -108,7 +180,7 @@ func list(most int, what string, item member) member {
 		_, _ = decoder.Token() // the bracket
 		for i := 0; decoder.More(); i++ {
 			if i == most {
-				return refusal(http.StatusRequestEntityTooLarge, "%s has over the limit of %d %s", path, most, what)
+				return tooMany(path, most, what)
 			}
 			var element json.RawMessage
 			if err := decoder.Decode(&element); err != nil {
@@ -151,4 +223,17 @@ func readText(value json.RawMessage) (string, error) {
 		return "", fmt.Errorf("want text, got %.60s", value)
 	}
 	return *part.Text, nil
+}
+
+// stringList is a member that is a list of strings.
+func stringList(into *[]string, most int, what string) member {
+	return list(most, what, func(path string, value json.RawMessage) error {
+		var text string
+		if value[0] != '"' {
+			return badRequest("%s: want a string, got %.60s", path, value)
+		}
+		err := fill(&text, path, value)
+		*into = append(*into, text)
+		return err
+	})
 }

@@ -15,17 +15,19 @@ import (
 	"github.com/skiff/skiff/internal/locate"
 	"github.com/skiff/skiff/internal/tools/describe"
 	"github.com/skiff/skiff/task"
+	"github.com/skiff/skiff/tokenizer"
 )
 
-// Model is what is served under one name. Each field that is set answers its own routes.
+// Model is what is served under one name. Each field that is set answers its own routes,
+// and any but Network also answers /tokenize and /detokenize.
 type Model struct {
 	// Network answers /v2/models/NAME/infer.
 	Network *skiff.Model
 	// Embedder answers /v1/embeddings.
 	Embedder *task.Embedder
-	// Reranker answers /v1/rerank.
+	// Reranker answers /v1/rerank and /v2/rerank.
 	Reranker *task.Reranker
-	// Generator answers /v1/chat/completions and /v1/completions.
+	// Generator answers /v1/chat/completions, /v1/completions and /v1/responses.
 	Generator *task.Generator
 
 	// unfit says why a network of tokens is no embedder or reranker.
@@ -114,6 +116,19 @@ func (m Model) Close() (err error) {
 	return err
 }
 
+// tokenizer returns that of the model's task, or nil.
+func (m Model) tokenizer() *tokenizer.Tokenizer {
+	switch {
+	case m.Generator != nil:
+		return m.Generator.Tokenizer()
+	case m.Embedder != nil:
+		return m.Embedder.Tokenizer()
+	case m.Reranker != nil:
+		return m.Reranker.Tokenizer()
+	}
+	return nil
+}
+
 // ability is something that a model may do.
 type ability struct {
 	verb string
@@ -125,6 +140,7 @@ var (
 	embeds    = ability{"embed", func(m Model) bool { return m.Embedder != nil }}
 	reranks   = ability{"rerank", func(m Model) bool { return m.Reranker != nil }}
 	generates = ability{"generate text", func(m Model) bool { return m.Generator != nil }}
+	tokenizes = ability{"tokenize", func(m Model) bool { return m.tokenizer() != nil }}
 	exists    = ability{has: func(Model) bool { return true }}
 )
 
@@ -143,6 +159,8 @@ type served struct {
 	name    string
 	runs    chan struct{} // has an element for each run under way
 	batcher *batcher
+	// tokenBytes waits for its first use, since it takes a moment for a large vocabulary.
+	tokenBytes func() ([][]byte, error)
 }
 
 // model returns the one that a request names. It need name none if only one has the ability.

@@ -113,16 +113,17 @@ func (w *replyWriter) send(piece []byte) error {
 	return nil
 }
 
-func (x *exchange) send(body object) error {
+// send writes an event whose data is JSON.
+func (x *exchange) send(name string, body object) error {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	return x.sendEvent(data)
+	return x.sendEvent(name, data)
 }
 
-// sendEvent writes one server-sent event.
-func (x *exchange) sendEvent(data []byte) error {
+// sendEvent writes one server-sent event, whose name may be empty.
+func (x *exchange) sendEvent(name string, data []byte) error {
 	if x.status == 0 {
 		x.w.Header().Set("Cache-Control", "no-cache")
 		x.writeHeader(http.StatusOK, "text/event-stream")
@@ -131,7 +132,8 @@ func (x *exchange) sendEvent(data []byte) error {
 	_ = controller.SetWriteDeadline(time.Now().Add(replyTime)) // a slow reader holds up a run
 	// On HTTP/2 a deadline that is left would end the stream between two events.
 	defer func() { _ = controller.SetWriteDeadline(time.Time{}) }()
-	_, err := fmt.Fprintf(x.w, "data: %s\n\n", data)
+	nameLine := generic.Pick(name == "", "", "event: "+name+"\n")
+	_, err := fmt.Fprintf(x.w, "%sdata: %s\n\n", nameLine, data)
 	if err := cmp.Or(err, controller.Flush()); err != nil && !errors.Is(err, http.ErrNotSupported) {
 		return refusal(statusClientLeft, "%w", err)
 	}

@@ -3,10 +3,15 @@ package serve
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
+	"math"
 	"net/http"
 	"slices"
+	"sort"
+	"unicode/utf8"
 
 	"github.com/skiff/skiff/task"
+	"github.com/skiff/skiff/tokenizer"
 )
 
 const (
@@ -16,16 +21,17 @@ const (
 	turnBytes = 4 * turnTokens
 )
 
-// rerank has the form that Cohere and Jina gave it.
+// rerank has the form that Cohere and Jina gave it. Cohere's two versions differ only in what they may leave out.
 func (x *exchange) rerank() error {
 	var model string
 	var query *string
 	var texts []string
-	var topN int
+	var topN, maxTokens int
 	var returnDocuments bool
 	err := x.decode(fields{
 		"model": &model, "query": &query, "documents": x.texts(&texts),
 		"top_n": &topN, "return_documents": &returnDocuments,
+		"max_tokens_per_doc": between(&maxTokens, 1, math.MaxInt32), "priority": ignored,
 		"truncate": only("true"), "raw_scores": only("false"), "user": ignored,
 	})
 	if err != nil {
@@ -46,7 +52,11 @@ func (x *exchange) rerank() error {
 	case topN < 0:
 		return badRequest("top_n: %d is negative", topN)
 	}
-	matches, err := x.rank(m, *query, texts)
+	beginnings, err := x.beginnings(m, texts, maxTokens)
+	if err != nil {
+		return err
+	}
+	matches, err := x.rank(m, *query, beginnings)
 	if err != nil {
 		return err
 	}
@@ -61,6 +71,46 @@ func (x *exchange) rerank() error {
 		return result
 	}
 	return x.replyWithList("results", len(matches), item, object{"id": rand.Text(), "model": m.name})
+}
+
+// beginnings cuts texts to some tokens each, unless that is 0.
+func (x *exchange) beginnings(m *served, texts []string, maxTokens int) ([]string, error) {
+	if maxTokens == 0 {
+		return texts, nil
+	}
+	tokenizing := tokenizingCost * longest(texts)
+	if err := x.account.Take(tokenizing); err != nil {
+		return nil, err
+	}
+	defer x.account.Give(tokenizing)
+	cut := slices.Clone(texts)
+	for i, text := range texts {
+		if err := x.ctx.Err(); err != nil {
+			return nil, err
+		}
+		cut[i] = beginning(m.Reranker.Tokenizer(), text, maxTokens)
+	}
+	return cut, nil
+}
+
+// beginning returns a long start of a text that has no more than some tokens. It searches the
+// text itself, since decoding its first tokens would lose what the vocabulary lacks.
+func beginning(t *tokenizer.Tokenizer, text string, maxTokens int) string {
+	options := tokenizer.EncodeOptions{MaxLength: maxTokens, NoTruncation: true, NoSpecialTokens: true}
+	start := func(length int) string {
+		for length > 0 && length < len(text) && !utf8.RuneStart(text[length]) {
+			length--
+		}
+		return text[:length]
+	}
+	isTooLong := func(length int) bool {
+		_, err := t.Encode(start(length), options) // the reranker meets any other error again
+		return errors.Is(err, tokenizer.ErrTooLong)
+	}
+	if !isTooLong(len(text)) {
+		return text
+	}
+	return start(sort.Search(len(text), func(length int) bool { return isTooLong(length + 1) }))
 }
 
 // rank queues again for each few texts, so that a short request waits for no long one.

@@ -1,6 +1,7 @@
 package serve_test
 
 import (
+	"context"
 	"encoding/json"
 	"log/slog"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skiff/skiff/internal/testing/decodertest"
 	"github.com/skiff/skiff/internal/testing/embedtest"
@@ -22,6 +24,10 @@ type routeCase struct {
 }
 
 const infer, embed, rerank, chat = "/v2/models/xor/infer", "/v1/embeddings", "/v1/rerank", "/v1/chat/completions"
+
+const complete, respond, cohere = "/v1/completions", "/v1/responses", "/v2/rerank"
+
+const tokenize, detokenize = "/tokenize", "/detokenize"
 
 const hello = `"messages":[{"role":"user","content":"hello"}],"temperature":0`
 
@@ -73,22 +79,45 @@ var routeCases = []routeCase{
 	{rerank, `{"query":"a","top_n":1,"documents":[` + strings.Repeat(`"a",`, 999) + `"c"]}`, 200,
 		`"results":[{"index":999,`},
 	{rerank, `{"documents":["a"]}`, 400, "query"},
+	{cohere, `{"model":"rank","query":"a","documents":["a","c"],"top_n":1,"priority":1}`, 200,
+		`"results":[{"index":1,"relevance_score":0.9999977396`},
+	{cohere, `{"query":"a","documents":["a 猫 c c","b b"],"max_tokens_per_doc":2,"return_documents":true}`, 200,
+		`{"document":{"text":"a 猫 c c"},"index":0,"relevance_score":0.99998329`}, // 1/(1+e⁻¹¹)
+	{cohere, `{"query":"a","documents":["a"],"max_tokens_per_doc":0}`, 400,
+		`{"message":"max_tokens_per_doc: want 1 to`},
+	{cohere, `{"query":"a","documents":["a"],"relevant_spans":{}}`, 400, "relevant_spans is not supported"},
+
+	{tokenize, `{"model":"chat","content":"é<turn>"}`, 200, `{"tokens":[195,169,257],"count":3,"max_model_len":2048}`},
+	{tokenize, `{"model":"embed","content":"a b"}`, 200, `{"tokens":[3,4],"count":2}`},
+	{tokenize, `{"model":"embed","content":"a","add_special":true}`, 200, `"tokens":[1,3,2]`},
+	{tokenize, `{"model":"rank","prompt":"a b"}`, 200, `"tokens":[1,3,4,2]`},
+	{tokenize, `{"model":"rank","prompt":"a b","add_special_tokens":false}`, 200, `"tokens":[3,4]`},
+	{tokenize, `{"model":"chat","content":""}`, 200, `"tokens":[]`},
+	{tokenize, `{"model":"chat","content":"<end>","parse_special":false}`, 200, `"count":5`},
+	{tokenize, `{"model":"chat","content":"aé","with_pieces":true}`, 200,
+		`[{"id":97,"piece":"a"},{"id":195,"piece":[195]},`},
+	{tokenize, `{"model":"chat","prompt":"a b","return_token_strs":true}`, 200, `"token_strs":["a","Ġ","b"]`},
+	{tokenize, `{"model":"chat","prompt":"a","content":"a"}`, 400, `{"error":{"code":null,"message":"want one text`},
+	{tokenize, `{"model":"chat",` + hello + `}`, 400, "messages is not supported"},
+	{tokenize, `{"model":"xor","content":"a"}`, 400, "cannot tokenize"},
+	{detokenize, `{"model":"chat","tokens":[195,169,256]}`, 200, `{"content":"é\u003cend\u003e","prompt":"é`},
+	{detokenize, `{"model":"chat","tokens":[97,9999]}`, 400, "9999 is not in the vocabulary"},
+	{detokenize, `{"model":"chat","tokens":[null]}`, 400, "tokens[0]: want a whole number"},
 
 	{chat, `{` + hello + `}`, 200,
-		`"finish_reason":"stop","index":0,"logprobs":null,"message":{"content":"Hi!","role":"assistant"}`},
+		`"finish_reason":"stop","index":0,"logprobs":null,"message":{"content":"Hi!","refusal":null,"role"`},
 	{chat, `{` + hello + `,"max_completion_tokens":2,"n":1,"tools":[ ]}`, 200,
 		`"usage":{"completion_tokens":2,"prompt_tokens":21,"prompt_tokens_details":{"cached_tokens":20},` +
 			`"total_tokens":23}`},
 	{chat, `{` + hello + `,"stop":"!"}`, 200, `"content":"Hi"`},
-	{chat, `{` + hello + `,"stream":true}`, 200, `"delta":{"content":"H","role":"assistant"},"finish_reason":null`},
+	{chat, `{` + hello + `,"stream":true}`, 200, `"delta":{"content":"H"},"finish_reason":null`},
 	{chat, `{` + hello + `,"stream":true,"stream_options":{"include_usage":true}}`, 200,
 		"\"total_tokens\":25}}\n\ndata: [DONE]\n\n"},
-	{chat, `{` + hello + `,"n":2}`, 400, "n is not supported"},
 	{chat, `{` + hello + `,"grammar":"root ::= x"}`, 400, "grammar is not supported"},
 	{chat, `{` + hello + `,"frequency_penalty":0.00,"response_format":{ "type":"text" },"store":true}`, 200,
 		`"content":"Hi!"`},
 	{chat, `{"messages":[{"role":"assistant","tool_calls":[{"id":"1"}]}]}`, 400,
-		"messages[0].tool_calls is not supported"},
+		"messages[0].tool_calls[0]: the function needs a name"},
 	{chat, `{"messages":[{"role":"user","content":"a"}],"temperature":99,"min_p":1}`, 200, `"content":"Hi!"`},
 	{chat, `{"messages":[{"role":"user","content":"a<turn>"}]}`, 200, `"prompt_tokens":23`},
 	{chat, `{` + hello + `,"chat_template_kwargs":{"messages":[]}}`, 400, `\"messages\"`},
@@ -102,14 +131,16 @@ var routeCases = []routeCase{
 
 func TestRoutes(t *testing.T) {
 	s := newServer(t, serve.Config{})
-	for _, c := range routeCases {
+	for _, c := range slices.Concat(routeCases, generationCases) {
 		expect(t, call(t.Context(), s, c.path, c.body), c.status, c.want)
 	}
 }
 
 func FuzzRequests(f *testing.F) {
-	posts := []string{infer, embed, rerank, chat, "/v1/completions", "/v2/models/embed/infer"}
-	for _, c := range routeCases {
+	posts := []string{
+		infer, embed, rerank, chat, complete, "/v2/models/embed/infer", respond, cohere, tokenize, detokenize,
+	}
+	for _, c := range slices.Concat(routeCases, generationCases) {
 		if i := slices.Index(posts, c.path); i >= 0 {
 			f.Add(uint8(i), c.body, "")
 		}
@@ -122,7 +153,10 @@ func FuzzRequests(f *testing.F) {
 	f.Add(uint8(5), tokens, "")
 	s := newServer(f, serve.Config{})
 	f.Fuzz(func(t *testing.T, route uint8, body, length string) {
-		w := call(t.Context(), s, posts[int(route)%len(posts)], body, "Inference-Header-Content-Length", length)
+		ctx, leave := context.WithCancel(t.Context())
+		defer leave()
+		defer time.AfterFunc(time.Second, leave).Stop() // a request may want many long texts
+		w := call(ctx, s, posts[int(route)%len(posts)], body, "Inference-Header-Content-Length", length)
 		if w.Code >= 500 || w.Code != 200 && !json.Valid(w.Body.Bytes()) {
 			t.Fatalf("%d %s", w.Code, w.Body)
 		}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
@@ -24,7 +25,9 @@ type Server struct {
 	mux     *http.ServeMux
 	metrics *metrics
 	memory  *memory.Pool
-	origins *http.CrossOriginProtection
+	// holdings counts again the part of that which [exchange.hold] takes.
+	holdings *memory.Pool
+	origins  *http.CrossOriginProtection
 
 	admitted atomic.Int64 // requests that wait or run
 	uploads  uploads
@@ -54,12 +57,16 @@ func New(models map[string]Model, config Config) (*Server, error) {
 		return nil, err
 	}
 	s.memory = memory.NewPool(int(config.MemoryLimit))
+	s.holdings = memory.NewPool(s.memory.Size() / heldShare)
 	s.metrics = newMetrics(&s.admitted, s.memory)
 	for _, name := range s.names {
 		m := &served{Model: models[name], name: name, runs: make(chan struct{}, config.MaxRuns)}
 		s.models[name] = m
 		if m.Embedder != nil {
 			m.batcher = &batcher{embed: s.embedTurn(m), workers: config.MaxRuns}
+		}
+		if t := m.tokenizer(); t != nil {
+			m.tokenBytes = sync.OnceValues(t.TokenBytes)
 		}
 		if m.unfit != nil {
 			config.Logger.Warn("the model will serve tensors alone", "model", name, "reason", m.unfit)
@@ -107,8 +114,12 @@ func (s *Server) addRoutes() {
 		{method: get, path: "/v1/models/{model...}", handle: (*exchange).showModel},
 		{method: post, path: "/v1/embeddings", handle: (*exchange).embeddings},
 		{method: post, path: "/v1/rerank", handle: (*exchange).rerank},
+		{method: post, path: "/v2/rerank", handle: (*exchange).rerank},
 		{method: post, path: "/v1/chat/completions", handle: (*exchange).chat},
 		{method: post, path: "/v1/completions", handle: (*exchange).complete},
+		{method: post, path: "/v1/responses", handle: (*exchange).respond},
+		{method: post, path: "/tokenize", handle: (*exchange).tokenize},
+		{method: post, path: "/detokenize", handle: (*exchange).detokenize},
 		{method: get, path: "/metrics", handle: showMetrics},
 		{path: "/", handle: (*exchange).noRoute},
 	}

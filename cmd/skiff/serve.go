@@ -35,7 +35,7 @@ func newServe() *cobra.Command {
 		Use:   "serve NAME=MODEL...",
 		Short: "Serve models over HTTP",
 		Long: `Serve models over HTTP: any with the Open Inference Protocol (KServe v2), and text
-models with OpenAI's API for embeddings and chat, or with /v1/rerank.
+models with OpenAI's API for embeddings, chat and responses, or Cohere's for reranking.
 If ` + keyVariable + ` is set, requests must bring it as a bearer token.
 SIGTERM or Ctrl-C ends the server once it has answered the requests that it has.`,
 		Example: `  skiff serve minilm=hf:sentence-transformers/all-MiniLM-L6-v2
@@ -53,7 +53,8 @@ SIGTERM or Ctrl-C ends the server once it has answered the requests that it has.
 		"refuse a request of over `SIZE` (default 64MiB)")
 	flags.IntVar(&c.config.MaxTexts, "max-texts", 0, "refuse a request of over `N` texts (default 2048)")
 	flags.IntVar(&c.config.MaxRequests, "max-requests", 0, "let `N` requests wait or run (default 256)")
-	flags.IntVar(&c.config.MaxRuns, "max-runs", 0, "let each model do `N` runs at once (default one for each core)")
+	flags.IntVar(&c.config.MaxRuns, "max-runs", 0,
+		"let each model but a generator do `N` runs at once (default one for each core)")
 	flags.DurationVar(&c.config.Timeout, "timeout", 0,
 		"give up on a request, or on a stream's next token, after `TIME` (default 1m)")
 	flags.TextVar(&c.level, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")

@@ -92,8 +92,8 @@ class OpenAI(unittest.TestCase):
         self.assertEqual((caught.exception.code, caught.exception.type), ("model_not_found", "invalid_request_error"))
         with self.assertRaisesRegex(openai.BadRequestError, "token ids"):
             self.client.embeddings.create(model="org/embed", input=[[1, 2]])
-        with self.assertRaisesRegex(openai.BadRequestError, "n is not supported"):
-            self.chat.create(model="random", messages=MESSAGES, n=2)
+        with self.assertRaisesRegex(openai.BadRequestError, "web_search_options is not supported"):
+            self.chat.create(model="random", messages=MESSAGES, web_search_options={})
         with self.assertRaisesRegex(openai.BadRequestError, "unknown role"):
             self.chat.create(model="random", messages=[{"role": "tool", "content": "a"}], stream=True)
         with self.assertRaisesRegex(openai.APIStatusError, "413.*over the limit"):

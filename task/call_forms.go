@@ -1,7 +1,9 @@
 package task
 
 import (
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skiff/skiff/internal/generate/grammar"
 )
@@ -13,6 +15,8 @@ type callForm struct {
 	opening, first                              string
 	beforeName, beforeArguments, afterArguments string
 	between, last                               string
+	// Some versions of a family write an id after the name, or after the arguments.
+	idAfterName, idAfterArguments idForm
 	// single says that a reply has one call at most.
 	single bool
 	// bare lists what may come before a tool's name, in a reply that is a call even with no opening.
@@ -22,6 +26,9 @@ type callForm struct {
 	// needsShortIDs says that the template refuses other ids than nine letters or digits.
 	needsShortIDs bool
 }
+
+// An idForm is what comes before and after a call's id. The zero value is that of no id.
+type idForm struct{ before, after string }
 
 var (
 	// Qwen's is Hermes's too. So is that of a model whose template has no tools.
@@ -37,26 +44,29 @@ var (
 	}
 	mistralListForm = &callForm{
 		opening: "[TOOL_CALLS]", first: "[", beforeName: `{"name": "`, beforeArguments: `", "arguments": `,
-		afterArguments: "}", between: ", ", last: "]",
+		afterArguments: "}", between: ", ", last: "]", idAfterArguments: idForm{`, "id": "`, `"`},
 		markers: []string{"[TOOL_CALLS]"}, needsShortIDs: true,
 	}
 	mistralForm = &callForm{
-		opening: "[TOOL_CALLS]", beforeArguments: "[ARGS]", between: "[TOOL_CALLS]",
-		markers: []string{"[TOOL_CALLS]", "[ARGS]"}, needsShortIDs: true,
+		opening: "[TOOL_CALLS]", beforeArguments: "[ARGS]", between: "[TOOL_CALLS]", idAfterName: idForm{before: "[CALL_ID]"},
+		markers: []string{"[TOOL_CALLS]", "[CALL_ID]", "[ARGS]"}, needsShortIDs: true,
 	}
 )
+
+// foreignMarks tell the templates that share a marker with a form here, but write their calls in another.
+var foreignMarks = []string{"<function=", "<arg_key>", "<invoke ", "<tool_calls>"}
 
 // callFormOf returns the one that a template writes, or nil.
 func callFormOf(template string) *callForm {
 	has := func(text string) bool { return strings.Contains(template, text) }
 	switch {
-	case !has("tools"):
+	case !has("tools"), !has("tool_calls"), slices.ContainsFunc(foreignMarks, has):
 		return nil
 	case has("[TOOL_CALLS]") && has("[ARGS]"):
 		return mistralForm
 	case has("[TOOL_CALLS]"):
 		return mistralListForm
-	case has("<tool_call>") && !has("<function=") && !has("<arg_key>"): // those have no JSON within
+	case has("<tool_call>"):
 		return hermesForm
 	case has("ipython") && has("<|start_header_id|>"):
 		return llamaForm
@@ -76,16 +86,31 @@ func (f *callForm) bareOpenings(tools []callable) (openings []string) {
 
 func optional(g *grammar.Grammar) *grammar.Grammar { return grammar.Repeat(g, 0, 1) }
 
+var shortID = sync.OnceValue(func() *grammar.Grammar {
+	id, _ := grammar.FromPattern(`[0-9A-Za-z]{9}`) // which is valid
+	return id
+})
+
+// grammar lets a model keep its habit. The id that it writes is not used, since it may repeat.
+func (f idForm) grammar() *grammar.Grammar {
+	if f.before == "" {
+		return grammar.Literal("")
+	}
+	return optional(grammar.Sequence(grammar.Literal(f.before), shortID(), grammar.Literal(f.after)))
+}
+
 // blanks is the white space that may come between the parts of a reply.
 var blanks = grammar.Repeat(grammar.OneOf(grammar.Literal(" "), grammar.Literal("\n")), 0, 2)
 
 // grammar returns that of a reply's calls. With mayBeBare, they need no opening if the form allows that.
 func (f *callForm) grammar(tools []callable, single, mayBeBare bool) *grammar.Grammar {
+	afterName := grammar.Sequence(f.idAfterName.grammar(), grammar.Literal(f.beforeArguments))
+	afterArguments := grammar.Sequence(f.idAfterArguments.grammar(), grammar.Literal(f.afterArguments))
 	var each []*grammar.Grammar
 	for _, tool := range tools {
-		each = append(each, grammar.Sequence(grammar.Literal(tool.name+f.beforeArguments), tool.arguments))
+		each = append(each, grammar.Sequence(grammar.Literal(tool.name), afterName, tool.arguments))
 	}
-	call := grammar.Sequence(grammar.Literal(f.beforeName), grammar.OneOf(each...), grammar.Literal(f.afterArguments))
+	call := grammar.Sequence(grammar.Literal(f.beforeName), grammar.OneOf(each...), afterArguments)
 	calls := call
 	if !single && !f.single {
 		calls = grammar.Sequence(call, grammar.Repeat(grammar.Sequence(grammar.Literal(f.between), call), 0, -1))
@@ -117,12 +142,13 @@ func (p *callParser) add(text string) *CallPiece {
 	var arguments []byte
 	for _, b := range []byte(text) {
 		if p.depth == 0 {
-			name, isWhole := strings.CutSuffix(string(p.head), p.form.beforeArguments)
+			head, isWhole := strings.CutSuffix(string(p.head), p.form.beforeArguments)
 			if !isWhole {
 				p.head = append(p.head, b)
 				continue
 			}
-			piece.ID, piece.Name = newCallID(), name[strings.LastIndexAny(name, "\"] \n")+1:]
+			piece.ID = newCallID()
+			piece.Name = p.form.nameIn(head)
 			p.head = p.head[:0]
 			p.count++
 		}
@@ -134,6 +160,14 @@ func (p *callParser) add(text string) *CallPiece {
 	}
 	piece.Index, piece.Arguments = p.count-1, string(arguments)
 	return &piece
+}
+
+// nameIn returns the tool's name, from all that comes before a call's beforeArguments.
+func (f *callForm) nameIn(head string) string {
+	if f.idAfterName.before != "" {
+		head, _, _ = strings.Cut(head, f.idAfterName.before)
+	}
+	return head[strings.LastIndexAny(head, "\"] \n")+1:]
 }
 
 // follow takes in one byte of JSON.

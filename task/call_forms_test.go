@@ -31,6 +31,10 @@ func TestGrammarsAllowTheCallsThatTemplatesWrite(t *testing.T) {
 	tools := sure(callables(testTools, ToolChoice{}))
 	for name, source := range sources {
 		template := newChatTemplate(source, map[string]string{"bos_token": "<s>", "eos_token": "</s>"}, nil)
+		if _, err := template.render(t.Context(), messages[:1], nil, nil); err != nil && name != "ours" {
+			t.Logf("%s refuses even a chat with no tools: %v", name, err)
+			continue
+		}
 		prompt, err := template.render(t.Context(), messages, testTools, nil)
 		if err != nil || !strings.Contains(prompt.String, "21 degrees") || !strings.Contains(prompt.String, "now") {
 			t.Errorf("%s: a tool or a result is missing from %q (%v)", name, prompt.String, err)
@@ -40,6 +44,18 @@ func TestGrammarsAllowTheCallsThatTemplatesWrite(t *testing.T) {
 		_, afterQuestion, _ := strings.Cut(prompt.String, "Is it warm?")
 		if !containsMatch(afterQuestion, calls) {
 			t.Errorf("%s: no call is allowed in %q", name, afterQuestion)
+		}
+	}
+}
+
+func TestTemplatesWithOtherCallsGetThePlainPrompt(t *testing.T) {
+	for _, source := range []string{
+		"tools <tool_call>", // it tells of tools, but would drop the calls that were made
+		"tools tool_calls <tool_call> <invoke name=",
+		"tools tool_calls ipython <|start_header_id|> <function=",
+	} {
+		if form := callFormOf(source); form != nil {
+			t.Errorf("%q has the form %+v", source, form)
 		}
 	}
 }

@@ -14,11 +14,11 @@ import (
 // Each of these templates writes one byte, and has in a comment what tells its form of calls.
 const (
 	plainTemplate       = "?"
-	hermesTemplate      = "{# tools <tool_call> #}?"
-	reasoningTemplate   = "{# tools <tool_call> </think> #}?"
-	llamaTemplate       = "{# tools ipython <|start_header_id|> #}?"
-	mistralListTemplate = "{# tools [TOOL_CALLS] #}?"
-	mistralTemplate     = "{# tools [TOOL_CALLS] [ARGS] #}?"
+	hermesTemplate      = "{# tools tool_calls <tool_call> #}?"
+	reasoningTemplate   = "{# tools tool_calls <tool_call> </think> #}?"
+	llamaTemplate       = "{# tools tool_calls ipython <|start_header_id|> #}?"
+	mistralListTemplate = "{# tools tool_calls [TOOL_CALLS] #}?"
+	mistralTemplate     = "{# tools tool_calls [TOOL_CALLS] [ARGS] #}?"
 )
 
 var testTools = []Tool{
@@ -65,6 +65,11 @@ func TestPartsOfAReply(t *testing.T) {
 			script: `[TOOL_CALLS][{"name": "weather", "arguments": ` + arguments + `}, {"name": "now", "arguments": {}}]`},
 		"Mistral": {template: mistralTemplate, markers: []string{"[TOOL_CALLS]", "[ARGS]"}, want: Message{Calls: both},
 			script: "[TOOL_CALLS]weather[ARGS]" + arguments + "[TOOL_CALLS]now[ARGS]{}"},
+		"Mistral's list, with an id": {template: mistralListTemplate, want: Message{Calls: both},
+			script: `[TOOL_CALLS][{"name": "weather", "arguments": ` + arguments + `, "id": "a1b2c3d4e"}, ` +
+				`{"name": "now", "arguments": {}}]`},
+		"Mistral, with an id": {template: mistralTemplate, want: Message{Calls: both},
+			script: "[TOOL_CALLS]weather[CALL_ID]a1b2c3d4e[ARGS]" + arguments + "[TOOL_CALLS]now[ARGS]{}"},
 
 		"none": {template: hermesTemplate, script: hermesNow, choice: ToolChoice{None: true},
 			want: Message{Content: hermesNow}},

@@ -18,7 +18,7 @@ func TestGenerate(t *testing.T) {
 	limited := decodertest.Reciting(t, "abc", 'x', nil)
 	limits := decodertest.Settings{"max_new_tokens": 2, "suppress_tokens": []int{'c'}}
 	decodertest.WriteJSON(t, filepath.Join(limited, "generation_config.json"), limits)
-	schema := []byte("\ufeff{\r\n\"enum\": [[\"a\u009b\"]]}")
+	schema := []byte("\ufeff{\r\n\"enum\": [\"a\u009b\"]}")
 	check(t, os.WriteFile(filepath.Join(limited, "schema.json"), schema, 0o666))
 	check(t, os.WriteFile(filepath.Join(limited, "unique.json"), []byte(`{"type": "array", "contains": {}}`), 0o666))
 	thinks := decodertest.Scripted(t, "{# <think> #}?", "<think>Hm.</think> Yes")
@@ -38,7 +38,7 @@ func TestGenerate(t *testing.T) {
 		{chats, "-", strings.Repeat("long", 50), exitFailure, "", "has 216 tokens, but the model's context holds 64"},
 		{limited, "--raw a", "", 0, "bx\n", "stopped after 2 tokens"},
 		{limited, "--raw --max-tokens 3 a", "", 0, "bxx\n", ""},
-		{limited, "--schema schema.json --max-tokens 50 a", "", 0, `["a\u009b"]` + "\n", ""},
+		{limited, "--schema schema.json --max-tokens 50 a", "", 0, `"a\u009b"` + "\n", ""},
 		{limited, "--schema schema.json a", "", exitFailure, "", "cut short by the limit of tokens, after 2: --max-tokens"},
 		{limited, "--schema unique.json a", "", exitFailure, "", "contains"},
 		{limited, "--schema schema.json --stop x a", "", exitUsage, "", "--stop"},

@@ -173,11 +173,13 @@ func checkTiedTable(t *testing.T, dtype string, precision device.Precision, byte
 		runtime.GC() // which empties the pools
 		runtime.ReadMemStats(&before)
 		d := must(Load(source, config))
+		defer d.Close() // or the next count could see its memory go
+		runtime.GC()
 		runtime.GC()
 		runtime.ReadMemStats(&after)
-		runtime.KeepAlive(d)
 		return int(after.HeapAlloc - before.HeapAlloc)
 	}
+	held(true) // the first load fills tables that later ones share
 	table := bytesEach * width * decodertest.Vocabulary
 	if tied, untied := held(true), held(false); untied-tied < table*3/4 {
 		t.Errorf("a model holds %d bytes with a tied table of %d, and %d with two", tied, table, untied)

@@ -147,9 +147,11 @@ func Reciting(t testing.TB, script string, last int, settings Settings) string {
 // then <end>. Its template must write one byte. Up to two markers become special tokens.
 func Scripted(t testing.TB, template, script string, markers ...string) string {
 	const n, positions = Vocabulary, 512
-	added := Settings{}
+	added := Settings{} // GPT-2's tokenizer has only those that its settings list
+	for i, token := range append([]string{"<end>", "<turn>"}, markers...) {
+		added[strconv.Itoa(End+i)] = Settings{"content": token, "special": true}
+	}
 	for i, marker := range markers {
-		added[strconv.Itoa(Turn+1+i)] = Settings{"content": marker, "special": true}
 		script = strings.ReplaceAll(script, marker, string([]byte{firstMarker + byte(i)}))
 	}
 	table := make([]float32, n*n)

@@ -36,7 +36,7 @@ type Config struct {
 	MaxRuns int
 	// Timeout bounds a request from its headers to its last byte: a minute. One that
 	// waits half of that for its turn gets a 429, and one that runs past it a 504.
-	// For a stream, it bounds only the wait for each token.
+	// A stream that has had its turn gets a 504 only if its model computes nothing for that long.
 	Timeout time.Duration
 	// Logger gets a record for each request, and none of their contents: [slog.Default].
 	Logger *slog.Logger

@@ -126,7 +126,7 @@ func (c *conversation) replies(r *generationRequest) ([]sequence, error) {
 			chat.ToolChoice = c.toolbox.choice
 			return chat.Reply(ctx, r.samplingOf(i))
 		}
-		sequences[i] = sequence{begin: begin, toPrepare: promptCost * r.size, toKeep: constraintCost * c.toolbox.size}
+		sequences[i] = sequence{begin: begin, toPrepare: promptCost * r.size}
 	}
 	return sequences, nil
 }

@@ -45,8 +45,7 @@ func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
 	x.ctx = ctx
 	x.timer = time.AfterFunc(s.config.Timeout, func() { cancel(context.DeadlineExceeded) })
 	defer x.timer.Stop()
-	deadline := x.begun.Add(s.config.Timeout + replyTime)
-	_ = http.NewResponseController(w).SetWriteDeadline(deadline) // a user's wrapper may have no deadlines
+	x.writeBy(x.begun.Add(s.config.Timeout + replyTime))
 	err := x.dispatch(route)
 	status := x.status
 	if err != nil {
@@ -56,6 +55,11 @@ func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	x.record(route, status, err)
+}
+
+// writeBy sets when writing the response fails. The zero time is never.
+func (x *exchange) writeBy(deadline time.Time) {
+	_ = http.NewResponseController(x.w).SetWriteDeadline(deadline) // a user's wrapper may have no deadlines
 }
 
 func (x *exchange) dispatch(route route) (err error) {

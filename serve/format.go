@@ -3,7 +3,6 @@ package serve
 import (
 	"encoding/json"
 
-	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/task"
 )
 
@@ -12,8 +11,8 @@ const (
 	anyObject = `{"type": "object", "additionalProperties": true}`
 	// maxAlternatives bounds a list of choices before it is decoded.
 	maxAlternatives = 10_000
-	// constraintCost is the bytes that a byte of a schema, a pattern or a choice usually takes once it is compiled.
-	constraintCost = 64
+	// readingCost is the bytes that a byte of a schema, a pattern or a choice takes while it is read.
+	readingCost = 64
 )
 
 // format is the form that a request wants its answer in. It is compiled once all the request is known to be sound.
@@ -34,18 +33,19 @@ func (f *format) set(path string, size int, build func() (*task.Constraint, erro
 }
 
 // compile returns nil for an answer that may have any form.
-func (f *format) compile(account *memory.Account) (*task.Constraint, error) {
+func (f *format) compile(x *exchange) (*task.Constraint, error) {
 	if !f.isSet() {
 		return nil, nil
 	}
-	if err := account.Take(constraintCost * f.size); err != nil {
+	if err := x.account.Take(readingCost * f.size); err != nil {
 		return nil, err
 	}
+	defer x.account.Give(readingCost * f.size)
 	constraint, err := f.build()
 	if err != nil {
 		return nil, badRequest("%s: %w", f.path, err)
 	}
-	return constraint, nil
+	return constraint, x.hold(constraint.Size())
 }
 
 // openAI is the member response_format, or a response's text.format. A schema is enforced, strict or not.

@@ -20,6 +20,9 @@ const (
 	promptTokenCost = 48
 	// startedAtOnce is how many of a request's prompts are being prepared at a time.
 	startedAtOnce = 8
+	// cachedStep is what a count of cached tokens is rounded down to. An exact one would let a client
+	// find another's prompt by guessing a token at a time.
+	cachedStep = 16
 )
 
 type tokens = iter.Seq2[task.Token, error]
@@ -27,8 +30,8 @@ type tokens = iter.Seq2[task.Token, error]
 // sequence is one of the texts that a request wants.
 type sequence struct {
 	begin func(context.Context) tokens
-	// toPrepare is the bytes that it needs until its first token, and toKeep those that it needs to the end.
-	toPrepare, toKeep int
+	// toPrepare is the bytes that it needs until its first token.
+	toPrepare int
 }
 
 // writer makes a route's reply. A stream's headers go with the first thing that it sends.
@@ -74,7 +77,13 @@ func (x *exchange) generate(request *generationRequest, sequences []sequence, w 
 		x: x, request: request, sequences: sequences,
 		steps: make(chan step), started: make(chan struct{}), used: make([]usage, len(sequences)),
 	}
+	if request.stream {
+		x.writeBy(time.Time{}) // its first token may take longer than the timeout
+	}
 	err := g.run(w)
+	if request.stream {
+		x.writeBy(time.Now().Add(replyTime))
+	}
 	used := g.total()
 	x.countTokens("prompt", used.Prompt)
 	x.countTokens("generated", used.Generated)
@@ -121,12 +130,15 @@ func (g *generation) run(w writer) error {
 // The first sequence starts alone. It waits for the request's turn, and leaves its prompt's cache to the others.
 func (g *generation) start(ctx context.Context) ([]step, error) {
 	firsts := make([]step, len(g.sequences))
-	impatient := generate.WithSettings(ctx, generate.Settings{StartBy: time.Now().Add(g.x.patience())})
+	settings := generate.Settings{Hold: g.x.hold, Waiting: g.noteProgress}
+	patient := generate.WithSettings(ctx, settings)
+	settings.StartBy = time.Now().Add(g.x.patience())
+	impatient := generate.WithSettings(ctx, settings)
 	if err := g.startSome(impatient, firsts, 0, 1); err != nil {
 		return nil, err
 	}
 	for from := 1; from < len(firsts); from += startedAtOnce {
-		if err := g.startSome(ctx, firsts, from, min(from+startedAtOnce, len(firsts))); err != nil {
+		if err := g.startSome(patient, firsts, from, min(from+startedAtOnce, len(firsts))); err != nil {
 			return nil, err
 		}
 	}
@@ -137,9 +149,6 @@ func (g *generation) start(ctx context.Context) ([]step, error) {
 func (g *generation) startSome(ctx context.Context, firsts []step, from, to int) error {
 	account := g.x.account
 	for i := from; i < to; i++ {
-		if err := g.x.hold(g.sequences[i].toKeep); err != nil {
-			return err
-		}
 		if err := account.Take(g.sequences[i].toPrepare); err != nil {
 			return err
 		}
@@ -169,15 +178,20 @@ func (g *generation) next() (s step) {
 	if s.err != nil {
 		return s
 	}
-	if g.request.stream {
-		g.x.timer.Reset(g.x.config.Timeout)
-	}
+	g.noteProgress()
 	used := &g.used[s.index]
 	used.Usage = s.token.Usage
 	if s.token.Reasoning != "" { // reasoning comes first, so all before this was reasoning too
 		used.reasoning = used.Generated
 	}
 	return s
+}
+
+// noteProgress starts a stream's timeout again, since that is only for a model which has stopped.
+func (g *generation) noteProgress() {
+	if g.request.stream {
+		g.x.timer.Reset(g.x.config.Timeout)
+	}
 }
 
 // read passes on one sequence. Its last step has an error or a reason to finish, unless ctx has ended.
@@ -234,7 +248,7 @@ func (g *generation) total() (total usage) {
 			total.reasoning += used.reasoning
 		}
 		total.Prompt += choices[0].Prompt
-		total.Cached += cached
+		total.Cached += cached - cached%cachedStep
 	}
 	return total
 }

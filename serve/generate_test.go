@@ -6,13 +6,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/skiff/skiff/internal/exec"
+	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/internal/testing/decodertest"
 	"github.com/skiff/skiff/serve"
 	"github.com/skiff/skiff/task"
@@ -151,4 +155,53 @@ func TestAWholeReplyIsChargedAsItGrows(t *testing.T) {
 	expect(t, call(t.Context(), s, complete, fmt.Sprintf(request, false)), 413, "over 2 MiB", "or for a stream")
 	expect(t, call(t.Context(), s, complete, fmt.Sprintf(request, true)), 200, "[DONE]")
 	await(t, s, "skiff_request_memory_bytes 0")
+}
+
+func TestSchemasAreChargedWhatTheyCompileTo(t *testing.T) {
+	s, _ := randomServer(t, serve.Config{MemoryLimit: 8 * mib})
+	for _, field := range []string{
+		`"guided_json":%s`, `"tools":[{"type":"function","function":{"name":"f","parameters":%s}}]`,
+	} {
+		request := `{` + hello + `,"max_tokens":1,` + field + `}`
+		const schema = `{"properties":{"x":{"pattern":"^[ab]*a[ab]{%d}$"}}}`
+		expect(t, call(t.Context(), s, chat, fmt.Sprintf(request, fmt.Sprintf(schema, 2))), 200)
+		expect(t, call(t.Context(), s, chat, fmt.Sprintf(request, fmt.Sprintf(schema, 12))), 413, "simpler schemas")
+	}
+	await(t, s, "skiff_request_memory_bytes 0")
+}
+
+func TestCachedTokensDoNotTellWhereAPromptDiffers(t *testing.T) {
+	s, _ := randomServer(t, serve.Config{})
+	const secret = "The password of the vault is 1234, and nobody must know."
+	ask := func(prompt string) *httptest.ResponseRecorder {
+		return call(t.Context(), s, complete, `{"max_tokens":1,"prompt":"`+prompt+`"}`)
+	}
+	expect(t, ask(secret), 200, `"cached_tokens":0`)
+	for known, want := range map[int]int{15: 0, 16: 16, 31: 16, 33: 32} {
+		expect(t, ask(secret[:known]+"#"), 200, fmt.Sprintf(`"cached_tokens":%d}`, want))
+	}
+}
+
+func TestTimeoutSparesAStreamWhosePromptIsBeingComputed(t *testing.T) {
+	const timeout = time.Second
+	s, generator := randomServer(t, serve.Config{Timeout: timeout})
+	// Another text slows the passes that it shares, which then take 16 tokens of a prompt each.
+	ctx, stop := context.WithTimeout(t.Context(), timeout*3/2)
+	defer stop()
+	dawdle := func(e exec.Event) {
+		if e.Origin == "layers.0.self_attn" && e.Op == "SequenceAttention" {
+			time.Sleep(timeout / 10)
+		}
+	}
+	slowed := generate.WithSettings(ctx, generate.Settings{Observe: dawdle, NoDrafts: true})
+	next, leave := iter.Pull2(generator.Generate(slowed, "b", task.Sampling{}))
+	_, err, _ := next()
+	check(t, err)
+	context.AfterFunc(ctx, leave)
+
+	body := `{"stream":true,"max_tokens":1,"prompt":"` + strings.Repeat("a", 1000) + `"}`
+	expect(t, call(t.Context(), s, complete, body), 200, "[DONE]")
+	if ctx.Err() == nil {
+		t.Error("the prompt took less than the timeout")
+	}
 }

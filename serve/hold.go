@@ -17,7 +17,7 @@ func (x *exchange) hold(n int) error {
 	err := x.held.Take(n)
 	if errors.Is(err, memory.ErrTooLarge) {
 		return fmt.Errorf("%w: its choices need over %s, their share of the memory limit: "+
-			"ask for fewer choices, tokens or logprobs, or for a stream",
+			"ask for fewer choices, tokens or logprobs, for simpler schemas, or for a stream",
 			memory.ErrTooLarge, memory.Format(x.holdings.Size()))
 	}
 	if err != nil {

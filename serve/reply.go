@@ -128,13 +128,13 @@ func (x *exchange) sendEvent(name string, data []byte) error {
 		x.w.Header().Set("Cache-Control", "no-cache")
 		x.writeHeader(http.StatusOK, "text/event-stream")
 	}
-	controller := http.NewResponseController(x.w)
-	_ = controller.SetWriteDeadline(time.Now().Add(replyTime)) // a slow reader holds up a run
+	x.writeBy(time.Now().Add(replyTime)) // a slow reader holds up a run
 	// On HTTP/2 a deadline that is left would end the stream between two events.
-	defer func() { _ = controller.SetWriteDeadline(time.Time{}) }()
+	defer x.writeBy(time.Time{})
 	nameLine := generic.Pick(name == "", "", "event: "+name+"\n")
 	_, err := fmt.Fprintf(x.w, "%sdata: %s\n\n", nameLine, data)
-	if err := cmp.Or(err, controller.Flush()); err != nil && !errors.Is(err, http.ErrNotSupported) {
+	flushErr := http.NewResponseController(x.w).Flush()
+	if err := cmp.Or(err, flushErr); err != nil && !errors.Is(err, http.ErrNotSupported) {
 		return refusal(statusClientLeft, "%w", err)
 	}
 	return nil

@@ -100,7 +100,7 @@ func (x *exchange) readGeneration(r *generationRequest, limitName string, own fi
 	if err := r.settleSampling(); err != nil {
 		return err
 	}
-	r.sampling.Constraint, err = r.format.compile(x.account)
+	r.sampling.Constraint, err = r.format.compile(x)
 	return err
 }
 

@@ -14,7 +14,9 @@ const (
 	functionF   = `"name":"f","description":"Does it.","parameters":` + sevenSchema
 	chatTools   = `"tools":[{"type":"function","function":{` + functionF + `}},` +
 		`{"type":"function","function":{"name":"g"}}]`
-	flatTools  = `"tools":[{"type":"function",` + functionF + `},{"type":"function","name":"g"}]`
+	flatTools = `"tools":[{"type":"function",` + functionF + `},{"type":"function","name":"g"}]`
+	oddTool   = `"tool_choice":"required","parallel_tool_calls":false,"logit_bias":{"125":100},` +
+		`"tools":[{"type":"function","function":{"name":"f","parameters":`
 	helloInput = `"input":"hello","temperature":0`
 )
 
@@ -53,6 +55,9 @@ var generationCases = []routeCase{
 	{chat, `{` + hello + `,"structured_outputs":{"regex":"a"},"guided_regex":"a"}`, 400, "both constrain the answer"},
 	{chat, `{` + hello + `,"guided_regex":"a","stop":"b"}`, 400, "stop is not supported with guided_regex"},
 
+	{chat, `{` + hello + `,` + oddTool + `{"if":{},"required":["x"],"properties":{"x":{"const":7}}}}}]}`, 200, `\"x\":`},
+	{chat, `{` + hello + `,` + oddTool + `{"properties":{"x":{"type":"str"}}}}}]}`, 200, `"arguments":"{}"`},
+	{chat, `{` + hello + `,` + oddTool + `{"if":{}},"strict":true}}]}`, 400, `the keyword \"if\" cannot be enforced`},
 	{chat, `{` + hello + `,` + chatTools + `}`, 200, `"content":"Hi!"`},
 	{chat, `{` + hello + `,` + chatTools + `,"tool_choice":"none"}`, 200, `"content":"Hi!"`},
 	{chat, `{` + hello + `,` + chatTools + `,"tool_choice":"required","parallel_tool_calls":false}`, 200,

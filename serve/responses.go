@@ -102,6 +102,7 @@ func (r *responseRequest) settings() (settings object, size int) {
 	tools := make([]object, len(r.conversation.toolbox.tools))
 	for i, tool := range r.conversation.toolbox.tools {
 		tools[i] = responseTool(tool)
+		size += len(tool.Description) + len(tool.Parameters)
 	}
 	settings = object{
 		"model": r.model.name, "instructions": r.instructions, "metadata": object{},
@@ -110,7 +111,7 @@ func (r *responseRequest) settings() (settings object, size int) {
 		"temperature": r.sampling.Temperature, "top_p": r.sampling.TopP, "top_logprobs": r.topLogprobs,
 		"max_output_tokens": r.given.MaxTokens, "truncation": "disabled", "previous_response_id": nil,
 	}
-	size = r.conversation.toolbox.size + len(*cmp.Or(r.instructions, new(string)))
+	size += len(*cmp.Or(r.instructions, new(string)))
 	for name, value := range r.echoed {
 		settings[name] = value
 		size += len(value)
@@ -121,6 +122,6 @@ func (r *responseRequest) settings() (settings object, size int) {
 func responseTool(tool task.Tool) object {
 	return object{
 		"type": "function", "name": tool.Name, "description": tool.Description,
-		"parameters": tool.Parameters, "strict": true,
+		"parameters": tool.Parameters, "strict": !tool.Lenient,
 	}
 }

@@ -15,7 +15,6 @@ type toolbox struct {
 	spell  spelling
 	tools  []task.Tool
 	choice task.ToolChoice
-	size   int // of the tools' JSON
 }
 
 func (b *toolbox) fields() fields {
@@ -26,12 +25,13 @@ func (b *toolbox) fields() fields {
 	}
 }
 
-// readTool takes only functions: the server runs no tool itself. Arguments are held to their schema, strict or not.
+// readTool takes only functions: the server runs no tool itself.
 func (b *toolbox) readTool(path string, value json.RawMessage) error {
 	var tool task.Tool
+	var isStrict bool
 	function := fields{
 		"name": &tool.Name, "description": &tool.Description, "parameters": &tool.Parameters,
-		"strict": new(bool), "defer_loading": only("false"),
+		"strict": &isStrict, "defer_loading": only("false"),
 		"type": only(`"function"`), // which some clients repeat here
 	}
 	if _, err := (variants{"function": b.spell("function", function)}).read(path, value); err != nil {
@@ -40,8 +40,8 @@ func (b *toolbox) readTool(path string, value json.RawMessage) error {
 	if tool.Name == "" {
 		return badRequest("%s: the function needs a name", path)
 	}
+	tool.Lenient = !isStrict // most clients pass on tools that others wrote, and cannot change them
 	b.tools = append(b.tools, tool)
-	b.size += len(value)
 	return nil
 }
 

@@ -32,7 +32,7 @@ func scripted(script []task.Token, end func() error) sequence {
 	return sequence{begin: func(context.Context) tokens {
 		return func(yield func(task.Token, error) bool) {
 			for i, token := range script {
-				token.Usage = task.Usage{Prompt: 5, Cached: 2, Generated: i + 1}
+				token.Usage = task.Usage{Prompt: 50, Cached: 47, Generated: i + 1}
 				if !yield(token, nil) {
 					return
 				}
@@ -82,7 +82,7 @@ func TestChatWithEveryPart(t *testing.T) {
 		`"finish_reason":"tool_calls"`, `"content":"One moment.","reasoning_content":"Hm."`,
 		`{"function":{"arguments":"{}","name":"f"},"id":"1","type":"function"}`,
 		`{"function":{"arguments":"{}","name":"g"},"id":"2","type":"function"}`,
-		`"completion_tokens":8,"completion_tokens_details":{"reasoning_tokens":3},"prompt_tokens":5`)
+		`"completion_tokens":8,"completion_tokens_details":{"reasoning_tokens":3},"prompt_tokens":50`)
 	wantInOrder(t, play(t, "/v1/chat/completions", true, scripted(script, nil)),
 		`"delta":{"content":"","role":"assistant"}`,
 		`"delta":{"reasoning_content":"Hm"}`,
@@ -135,7 +135,7 @@ func TestResponseWithEveryPart(t *testing.T) {
 		t.Errorf("whole: %s\nstreamed: %s", whole, last.Response)
 	}
 	wantInOrder(t, whole, `"text":"Hm.","type":"reasoning_text"`, `"text":"One moment."`,
-		`"arguments":"{}","call_id":"1"`, `"arguments":"{}","call_id":"2"`, `"cached_tokens":2`, `"reasoning_tokens":3`)
+		`"arguments":"{}","call_id":"1"`, `"arguments":"{}","call_id":"2"`, `"cached_tokens":32`, `"reasoning_tokens":3`)
 }
 
 func TestResponseThatIsCutShort(t *testing.T) {

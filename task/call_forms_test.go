@@ -28,7 +28,7 @@ func TestGrammarsAllowTheCallsThatTemplatesWrite(t *testing.T) {
 		{Role: "assistant", Calls: []ToolCall{{ID: "call_1", Name: "weather", Arguments: `{"city":"Köln"}`}}},
 		{Role: "tool", CallID: "call_1", Content: "21 degrees"},
 	}
-	tools := sure(callables(testTools, ToolChoice{}))
+	tools := sure(callables(t.Context(), testTools, ToolChoice{}))
 	for name, source := range sources {
 		template := newChatTemplate(source, map[string]string{"bos_token": "<s>", "eos_token": "</s>"}, nil)
 		if _, err := template.render(t.Context(), messages[:1], nil, nil); err != nil && name != "ours" {

@@ -114,8 +114,11 @@ func (c *Chat) answer(ctx context.Context, messages []Message, sampling Sampling
 	}
 	run := generation{Generator: g, ends: g.config.Ends}
 	run.reply.stream = g.tokenizer.NewStream(nil, tokenizer.DecodeOptions{})
-	if err := cmp.Or(sampling.Validate(), c.offerTools(&run.reply, sampling.Constraint)); err != nil {
+	if err := sampling.Validate(); err != nil {
 		return engine.BadInput(err)
+	}
+	if err := c.offerTools(ctx, &run.reply, sampling.Constraint); err != nil {
+		return err
 	}
 	shown := generic.Pick(c.ToolChoice.None, nil, c.Tools)
 	prompt, err := g.template.render(ctx, sampling.Constraint.instruct(messages), shown, c.Variables)
@@ -137,8 +140,8 @@ func (c *Chat) answer(ctx context.Context, messages []Message, sampling Sampling
 }
 
 // offerTools tells a reply which calls it may have, beside an answer that may have a constraint.
-func (c *Chat) offerTools(r *reply, constraint *Constraint) error {
-	tools, err := callables(c.Tools, c.ToolChoice)
+func (c *Chat) offerTools(ctx context.Context, r *reply, constraint *Constraint) error {
+	tools, err := callables(ctx, c.Tools, c.ToolChoice)
 	if err != nil || len(tools) == 0 {
 		return err
 	}

@@ -112,7 +112,9 @@ func (t *chatTemplate) firstPart(prompt jinja.Text) part {
 }
 
 // render returns the prompt for the assistant's next turn.
-func (t *chatTemplate) render(ctx context.Context, messages []Message, tools []Tool, given map[string]any) (jinja.Text, error) {
+func (t *chatTemplate) render(
+	ctx context.Context, messages []Message, tools []Tool, given map[string]any,
+) (jinja.Text, error) {
 	usesTools := func(m Message) bool { return len(m.Calls) > 0 }
 	if t.calls != nil || len(tools) == 0 && !slices.ContainsFunc(messages, usesTools) {
 		return t.run(ctx, messages, tools, given)
@@ -131,7 +133,9 @@ func (t *chatTemplate) render(ctx context.Context, messages []Message, tools []T
 	return prompt, err
 }
 
-func (t *chatTemplate) run(ctx context.Context, messages []Message, tools []Tool, given map[string]any) (jinja.Text, error) {
+func (t *chatTemplate) run(
+	ctx context.Context, messages []Message, tools []Tool, given map[string]any,
+) (jinja.Text, error) {
 	template, err := t.parsed()
 	if err != nil {
 		return jinja.Text{}, fmt.Errorf("the chat template cannot be read: %w", err)

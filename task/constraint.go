@@ -63,6 +63,9 @@ func NewChoices(choices ...string) (*Constraint, error) {
 	return &Constraint{grammar: g}, nil
 }
 
+// Size returns about how many bytes the constraint holds. A short schema may need megabytes.
+func (c *Constraint) Size() int { return c.grammar.Size() + len(c.Instruction) }
+
 // instruct returns the messages with the constraint's instruction, if there is one.
 func (c *Constraint) instruct(messages []Message) []Message {
 	if c == nil || c.Instruction == "" {

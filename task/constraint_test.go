@@ -7,12 +7,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/skiff/skiff"
+	"github.com/skiff/skiff/internal/exec"
 	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/internal/testing/decodertest"
+	"github.com/skiff/skiff/tokenizer"
 )
 
 func TestConstrainedTextsAreTheSameAloneAndTogether(t *testing.T) {
@@ -33,6 +36,33 @@ func TestConstrainedTextsAreTheSameAloneAndTogether(t *testing.T) {
 		if alone := generate(seed); alone != text || !regexp.MustCompile("^"+pattern+"$").MatchString(text) {
 			t.Errorf("seed %d: %q together, and %q alone", seed, text, alone)
 		}
+	}
+}
+
+func TestConstrainedTextsSharePassesWithOthers(t *testing.T) {
+	const texts, length = 8, 40
+	g := openGenerator(t, decodertest.Random(t, nil))
+	var passes atomic.Int64
+	count := func(e exec.Event) {
+		if e.Origin == "layers.0.self_attn" && e.Op == "SequenceAttention" {
+			passes.Add(1)
+			time.Sleep(5 * time.Millisecond) // so that no text ends before the others have come
+		}
+	}
+	ctx := generate.WithSettings(t.Context(), generate.Settings{Observe: count, NoDrafts: true})
+	constraints := []*Constraint{nil, sure(NewPattern(`[a-z]{100}`))}
+	var group sync.WaitGroup
+	for i := range texts {
+		sampling := Sampling{Constraint: constraints[i%2], MaxTokens: length}
+		group.Go(func() {
+			if got := record(g.Generate(ctx, "a", sampling)); got.last.Usage.Generated != length {
+				t.Errorf("text %d: %+v", i, got)
+			}
+		})
+	}
+	group.Wait()
+	if n := passes.Load(); n < length || n >= 2*length {
+		t.Errorf("%d texts of %d tokens took %d passes", texts, length, n)
 	}
 }
 
@@ -129,6 +159,35 @@ func TestLogprobsAreTheModelsOwn(t *testing.T) {
 	for i, p := range append([]Logprob{got.last.Logprobs.Logprob}, got.last.Logprobs.Likeliest...) {
 		if p.ID != want[i].ID || string(p.Bytes) != string(want[i].Bytes) || math.Abs(p.Value-want[i].Value) > 1e-4 {
 			t.Errorf("got %+v, want %+v", p, want[i])
+		}
+	}
+}
+
+func TestSentencePiecesFirstSpaceIsNoPartOfAnAnswer(t *testing.T) {
+	const model = `"model": {"type": "BPE", "merges": [], "vocab": {"▁yes": 0, "yes": 1, "▁no": 2, "Ġyes": 3}}`
+	const pieces, bytes = `{"type": "Metaspace", "replacement": "▁"}`, `{"type": "ByteLevel"}`
+	for _, test := range []struct {
+		decoder, choice, want string
+		ids                   []int64
+	}{
+		{pieces, "yes no", "yes no", []int64{0, 2}},
+		{pieces, "yes no", "yes no", []int64{1, 2}},
+		{pieces, " yes no", " yes no", []int64{0, 2}},
+		{bytes, "yes", "", []int64{3}},
+	} {
+		words := sure(tokenizer.Parse([]byte(`{` + model + `, "decoder": ` + test.decoder + `}`)))
+		r := reply{form: sure(NewChoices(test.choice)).grammar, spellings: sure(newSpellings(words, nil))}
+		r.begin(answer)
+		text := ""
+		for _, id := range test.ids {
+			logits, token := make([]float32, 4), Token{ID: id}
+			if err := r.restrict(logits, nil); err == nil && logits[id] != ruledOut {
+				sure(r.add(&token))
+			}
+			text += token.Text
+		}
+		if text != test.want || r.isWhole() != (text != "") {
+			t.Errorf("%+v: got %q", test, text)
 		}
 	}
 }

@@ -122,7 +122,9 @@ type generation struct {
 }
 
 // extend continues a prompt, whose reply begins in some part.
-func (r *generation) extend(ctx context.Context, ids []int64, first part, sampling Sampling, yield func(Token) bool) error {
+func (r *generation) extend(
+	ctx context.Context, ids []int64, first part, sampling Sampling, yield func(Token) bool,
+) error {
 	if err := errors.Join(sampling.Validate(), r.checkPrompt(len(ids), sampling.MaxLength)); err != nil {
 		return engine.BadInput(err)
 	}

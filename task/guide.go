@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/skiff/skiff/internal/generate/grammar"
@@ -17,6 +18,8 @@ import (
 type spellings struct {
 	bytes      [][]byte
 	vocabulary *grammar.Vocabulary
+	// prefixSpace is " " if a text's first token has one that is no part of the text, as with SentencePiece.
+	prefixSpace string
 }
 
 // newSpellings counts as text some markers, even if they are special tokens.
@@ -30,7 +33,20 @@ func newSpellings(t *tokenizer.Tokenizer, markers []string) (*spellings, error) 
 			all[id] = []byte(marker)
 		}
 	}
-	return &spellings{all, grammar.NewVocabulary(all)}, nil
+	return &spellings{all, grammar.NewVocabulary(all), prefixSpaceOf(t, all)}, nil
+}
+
+// prefixSpaceOf finds it by decoding a token that begins with a space.
+func prefixSpaceOf(t *tokenizer.Tokenizer, all [][]byte) string {
+	id := slices.IndexFunc(all, func(token []byte) bool { return len(token) > 1 && token[0] == ' ' && token[1] != ' ' })
+	if id < 0 {
+		return ""
+	}
+	text, err := t.Decode([]int64{int64(id)}, tokenizer.DecodeOptions{})
+	if err != nil || strings.HasPrefix(text, " ") {
+		return ""
+	}
+	return " "
 }
 
 func (s *spellings) of(id int64) []byte {
@@ -46,10 +62,24 @@ type guide struct {
 	matcher *grammar.Matcher
 	// unfinished is the start of a character, and last the bytes of the last token.
 	unfinished, last []byte
+	// padding has the characters that are dropped until the text has begun.
+	padding string
 }
 
-func newGuide(g *grammar.Grammar, s *spellings) *guide {
-	return &guide{spellings: s, matcher: g.Start(s.vocabulary)}
+// newGuide allows some characters before the text, as many times as padding is long. It leaves
+// out those that the text itself may begin with, since dropping one of them could break its form.
+func newGuide(form *grammar.Grammar, s *spellings, padding string) *guide {
+	g := &guide{spellings: s}
+	var pads []*grammar.Grammar
+	for pad := range strings.SplitSeq(padding, "") {
+		if !form.Start(s.vocabulary).Accept([]byte(pad)) {
+			g.padding += pad
+			pads = append(pads, grammar.Literal(pad))
+		}
+	}
+	padded := grammar.Sequence(grammar.Repeat(grammar.OneOf(pads...), 0, len(padding)), form)
+	g.matcher = padded.Start(s.vocabulary)
+	return g
 }
 
 var errNoToken = errors.New("the model has no token with which the answer could go on")
@@ -106,7 +136,10 @@ func (g *guide) add(id int64) (string, error) {
 	if !g.matcher.Accept(g.last) {
 		return "", errNoToken
 	}
-	text := append(g.unfinished, g.last...)
+	text := append(g.unfinished, bytes.TrimLeft(g.last, g.padding)...)
+	if len(text) > 0 {
+		g.padding = ""
+	}
 	whole := len(text)
 	for whole > 0 && !utf8.Valid(text[:whole]) {
 		whole--

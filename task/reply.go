@@ -49,7 +49,7 @@ type reply struct {
 func (r *reply) begin(first part) {
 	r.part, r.isFresh = first, true
 	if r.form != nil && first != reasoning {
-		r.guide = newGuide(r.form, r.spellings)
+		r.guide = newGuide(r.form, r.spellings, r.spellings.prefixSpace)
 	}
 }
 
@@ -157,7 +157,7 @@ func (r *reply) routeReasoning(t *Token, text string, isLast bool) (rest string)
 	}
 	r.part, r.isFresh, r.hasReasoned = answer, true, true
 	if r.form != nil {
-		r.guide = newGuide(grammar.Sequence(blanks, r.form), r.spellings)
+		r.guide = newGuide(r.form, r.spellings, " \n")
 		return ""
 	}
 	return rest
@@ -165,7 +165,7 @@ func (r *reply) routeReasoning(t *Token, text string, isLast bool) (rest string)
 
 // routeAnswer returns the text that is the answer's, and that which is of calls.
 func (r *reply) routeAnswer(text string, isLast bool) (said, rest string) {
-	if r.isFresh && r.hasReasoned {
+	if r.isFresh && r.hasReasoned && r.form == nil { // a guide drops only what its form can spare
 		text = trimLeft(text)
 	}
 	start, openings := len(text)-len(trimLeft(text)), r.openings
@@ -194,14 +194,14 @@ func (r *reply) routeAnswer(text string, isLast bool) (said, rest string) {
 
 // beginCalls reports whether some text, which starts with an opening, can begin them.
 func (r *reply) beginCalls(text string) bool {
-	if r.guide == nil {
-		g := newGuide(r.ofCalls, r.spellings)
-		if !g.matcher.Accept([]byte(text)) {
-			return false
-		}
-		r.guide = g
+	g := newGuide(r.ofCalls, r.spellings, "")
+	if r.guide != nil { // whose form may allow more than calls
+		g.unfinished, g.last = r.guide.unfinished, r.guide.last
 	}
-	r.part = calls
+	if !g.matcher.Accept(append([]byte(text), g.unfinished...)) {
+		return false
+	}
+	r.guide, r.part = g, calls
 	return true
 }
 

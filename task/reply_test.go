@@ -89,6 +89,9 @@ func TestPartsOfAReply(t *testing.T) {
 			markers: thinkMarkers, want: Message{Reasoning: "<tool_call>?", Calls: one}},
 		"reasoning, and a schema": {template: reasoningTemplate, script: "<think>Hm.</think>\n\n\"a\"",
 			markers: thinkMarkers, constraint: text, want: Message{Reasoning: "Hm.", Content: `"a"`}},
+		"reasoning, and an answer that begins with a space": {template: reasoningTemplate, markers: thinkMarkers,
+			script: "<think>Hm.</think>\n\n a", constraint: sure(NewChoices(" a")),
+			want: Message{Reasoning: "Hm.", Content: " a"}},
 		"a model that does not reason": {template: hermesTemplate, script: "<think>a</think>",
 			want: Message{Content: "<think>a</think>"}},
 	} {

@@ -2,6 +2,8 @@ package task
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -9,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/skiff/skiff/internal/engine"
+	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/internal/generate/grammar"
 )
 
@@ -18,6 +22,9 @@ type Tool struct {
 	Description string `json:"description,omitempty"`
 	// Parameters is the JSON Schema of an object, which the arguments are held to. With none, there are no arguments.
 	Parameters json.RawMessage `json:"parameters,omitempty"`
+	// Lenient holds the arguments to as much of the schema as can be enforced, and at least to an object.
+	// Without it, a schema that cannot be enforced is an error.
+	Lenient bool `json:"-"`
 }
 
 // ToolCall is a model's wish to call a [Tool].
@@ -57,10 +64,10 @@ type callable struct {
 	arguments *grammar.Grammar
 }
 
-// callables returns the tools that a choice allows.
-func callables(tools []Tool, choice ToolChoice) (list []callable, err error) {
+// callables compiles the tools that a choice allows.
+func callables(ctx context.Context, tools []Tool, choice ToolChoice) (list []callable, err error) {
 	if err := checkTools(tools, choice); err != nil {
-		return nil, err
+		return nil, engine.BadInput(err)
 	}
 	for _, tool := range tools {
 		if choice.None || choice.Only != nil && !slices.Contains(choice.Only, tool.Name) {
@@ -68,12 +75,15 @@ func callables(tools []Tool, choice ToolChoice) (list []callable, err error) {
 		}
 		arguments, err := tool.arguments()
 		if err != nil {
-			return nil, fmt.Errorf("the parameters of the tool %s: %w", tool.Name, err)
+			return nil, engine.BadInput(fmt.Errorf("the parameters of the tool %s: %w", tool.Name, err))
+		}
+		if err := cmp.Or(ctx.Err(), generate.Hold(ctx, arguments.Size())); err != nil {
+			return nil, err
 		}
 		list = append(list, callable{tool.Name, arguments})
 	}
 	if choice.Required && len(list) == 0 {
-		return nil, errors.New("a call is required, but no tool may be called")
+		return nil, engine.BadInput(errors.New("a call is required, but no tool may be called"))
 	}
 	return list, nil
 }
@@ -100,7 +110,10 @@ func checkTools(tools []Tool, choice ToolChoice) error {
 	return nil
 }
 
-const noParameters = `{"type": "object", "properties": {}, "additionalProperties": false}`
+const (
+	noParameters  = `{"type": "object", "properties": {}, "additionalProperties": false}`
+	anyParameters = `{"type": "object", "additionalProperties": true}`
+)
 
 // parameters returns the schema, which says that it is of an object.
 func (t Tool) parameters() (json.RawMessage, error) {
@@ -126,7 +139,14 @@ func (t Tool) arguments() (*grammar.Grammar, error) {
 	if err != nil {
 		return nil, err
 	}
-	return grammar.FromSchema(schema)
+	if !t.Lenient {
+		return grammar.FromSchema(schema)
+	}
+	arguments, err := grammar.FromSchemaLeniently(schema)
+	if err != nil {
+		return grammar.FromSchema([]byte(anyParameters))
+	}
+	return arguments, nil
 }
 
 // callIDLength is the one that Mistral's templates take.

@@ -56,7 +56,7 @@ SIGTERM or Ctrl-C ends the server once it has answered the requests that it has.
 	flags.IntVar(&c.config.MaxRuns, "max-runs", 0,
 		"let each model but a generator do `N` runs at once (default one for each core)")
 	flags.DurationVar(&c.config.Timeout, "timeout", 0,
-		"give up on a request, or on a stream's next token, after `TIME` (default 1m)")
+		"give up on a request, or on a stream that has stalled, after `TIME` (default 1m)")
 	flags.TextVar(&c.level, "log-level", slog.LevelInfo, "log from `LEVEL` up: debug, info, warn or error")
 	flags.BoolVar(&c.json, "log-json", false, "log in JSON")
 	c.engine.addTo(cmd)

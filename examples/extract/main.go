@@ -29,7 +29,10 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	messages := []task.Message{{Role: "user", Content: "Find the order in this email.\n\n" + string(email)}}
+	messages := []task.Message{
+		{Role: "system", Content: "Find the order in the user's email."},
+		{Role: "user", Content: string(email)},
+	}
 	found, err := task.Extract[order](ctx, generator, messages, task.Sampling{MaxTokens: 200})
 	if err != nil {
 		log.Fatal(err)

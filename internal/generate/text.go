@@ -46,8 +46,11 @@ type Choice[T any] struct {
 type Settings struct {
 	// StartBy, if set, is when a text that still waits for room fails with [memory.ErrBusy].
 	StartBy time.Time
-	// Waiting, if set, is called on the reader's goroutine while a text waits for others that are going on.
+	// Waiting, if set, is called on the reader's goroutine from time to time, as long as the decoder makes
+	// passes. It tells a text that is queued, or whose prompt is being computed, from one that is stuck.
 	Waiting func()
+	// Hold, if set, is charged the bytes that a text keeps to its end beside its cache, and may refuse them.
+	Hold func(bytes int) error
 	// NoDrafts and Observe are for benchmarks. Observe is told of each step of the text's passes.
 	NoDrafts bool
 	Observe  func(exec.Event)
@@ -58,6 +61,15 @@ type settingsKey struct{}
 // WithSettings returns a context that has some.
 func WithSettings(ctx context.Context, s Settings) context.Context {
 	return context.WithValue(ctx, settingsKey{}, s)
+}
+
+// Hold charges some bytes to a context's [Settings].
+func Hold(ctx context.Context, bytes int) error {
+	s, _ := ctx.Value(settingsKey{}).(Settings)
+	if s.Hold == nil {
+		return nil
+	}
+	return s.Hold(bytes)
 }
 
 // runAhead is how many choices may wait for a text's reader. Then the text waits, and the others go on.
@@ -142,7 +154,7 @@ func read[T any](ctx context.Context, d *Decoder, r Request[T], yield func(T) bo
 				return fmt.Errorf("%w: the text's turn did not come", memory.ErrBusy)
 			}
 		case <-waited:
-			if s.passes.Load() > passes && t.admitted.Load() {
+			if s.passes.Load() > passes {
 				passes = s.passes.Load()
 				t.Waiting()
 			}

@@ -6,6 +6,8 @@ import "sync"
 type compiler struct {
 	budget    *budget
 	lastAdded int32
+	// isLenient has it pass over the keywords that it cannot enforce.
+	isLenient bool
 
 	unions    map[*value]union
 	expanding map[*value]bool
@@ -51,6 +53,20 @@ func (c *compiler) compileRoot(schema *value) rule {
 	return root
 }
 
+// enforce compiles a keyword, and reports whether it could. Only a lenient compiler goes on if not.
+func (c *compiler) enforce(compileKeyword func()) bool {
+	if !c.isLenient {
+		compileKeyword()
+		return true
+	}
+	try := func() (err error) {
+		defer catchRefusal(&err, c.budget)
+		compileKeyword()
+		return nil
+	}
+	return try() == nil
+}
+
 // compile returns the rule of the values that fit all of some schemas.
 func (c *compiler) compile(schemas ...*value) *choice {
 	shapes := c.shapesToWrite(schemas...)
@@ -72,7 +88,7 @@ func (c *compiler) compile(schemas ...*value) *choice {
 func (c *compiler) shapesToWrite(schemas ...*value) []*shape {
 	shapes := c.shapesOf(schemas...)
 	for _, s := range shapes {
-		if !s.isChecked {
+		if !s.isChecked && !c.isLenient {
 			s.isChecked = true
 			c.checkBranches(s)
 		}

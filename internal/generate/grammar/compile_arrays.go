@@ -38,8 +38,9 @@ func (c *compiler) itemSchemas(s *shape, index int) []*value {
 
 func (c *compiler) compileArray(s *shape) *array {
 	a := &array{size: c.spanOf(s, "Items")}
-	if a.size.most > 1 && slices.ContainsFunc(s.all("uniqueItems"), (*value).asBool) {
-		a.unique = c.compileUniqueItems(s, a.size.least)
+	isUnique := a.size.most > 1 && slices.ContainsFunc(s.all("uniqueItems"), (*value).asBool)
+	compileUnique := func() { a.unique = c.compileUniqueItems(s, a.size.least) }
+	if isUnique && c.enforce(compileUnique) {
 		a.rest = &choice{isSatisfiable: len(a.unique) > 0}
 		return a
 	}

@@ -86,7 +86,7 @@ func (c *compiler) stringsOf(s *shape) *stringSet {
 	}
 	set := &stringSet{anyText(), c.spanOf(s, "Length")}
 	isHostname := false
-	for _, f := range formatsOf(s) {
+	for _, f := range c.formatsOf(s) {
 		set.automaton = c.intersect(set.automaton, f.automaton())
 		set.length.most = min(set.length.most, f.longest)
 		isHostname = isHostname || f == formats()["hostname"]
@@ -96,18 +96,18 @@ func (c *compiler) stringsOf(s *shape) *stringSet {
 		if isHostname && strings.HasPrefix(pattern, zodHostLength) {
 			pattern = "^" + strings.TrimPrefix(pattern, zodHostLength)
 		}
-		set.automaton = c.intersect(set.automaton, c.pattern(pattern, keyword))
+		c.enforce(func() { set.automaton = c.intersect(set.automaton, c.pattern(pattern, keyword)) })
 	}
 	s.strings = set
 	return set
 }
 
-func formatsOf(s *shape) []*format {
+func (c *compiler) formatsOf(s *shape) []*format {
 	var found []*format
 	for _, keyword := range s.all("format") {
 		f, known := formats()[keyword.asString()]
 		// zod names formats of its own, and says what they mean with a pattern.
-		if !known && len(s.all("pattern")) == 0 {
+		if !known && len(s.all("pattern")) == 0 && !c.isLenient {
 			refuseAt(keyword.parent, `the "format" %.40q cannot be enforced: give a "pattern" for it`, keyword.token)
 		}
 		if f != nil {

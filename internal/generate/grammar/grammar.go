@@ -10,17 +10,32 @@ import (
 type Grammar struct {
 	rule       rule // nil if no text fits
 	mayBeEmpty bool
+	size       int
 }
 
+// Size returns about how many bytes a compiled grammar holds, erring on the high side.
+// One that was joined from others counts as nothing.
+func (g *Grammar) Size() int { return g.size }
+
 // FromSchema returns the grammar of JSON that fits a JSON Schema, with no white space around it.
-func FromSchema(schema []byte) (_ *Grammar, err error) {
+func FromSchema(schema []byte) (*Grammar, error) { return newCompiler().compileDocument(schema) }
+
+// FromSchemaLeniently is [FromSchema], but passes over the keywords that it cannot enforce,
+// and takes any "oneOf" for an "anyOf". A schema that is not valid, or is over a limit, is still an error.
+func FromSchemaLeniently(schema []byte) (*Grammar, error) {
+	c := newCompiler()
+	c.isLenient = true
+	return c.compileDocument(schema)
+}
+
+func (c *compiler) compileDocument(schema []byte) (_ *Grammar, err error) {
 	root, err := readDocument(schema)
 	if err != nil {
 		return nil, err
 	}
-	c := newCompiler()
 	defer catchRefusal(&err, c.budget)
-	return &Grammar{rule: c.compileRoot(root)}, nil
+	compiled := c.compileRoot(root)
+	return &Grammar{rule: compiled, size: len(schema) + c.budget.bytesHeld()}, nil
 }
 
 // FromPattern returns the grammar of texts that match a regular expression from their start to their end.
@@ -31,7 +46,8 @@ func FromPattern(pattern string) (_ *Grammar, err error) {
 	if matches.isEmpty() {
 		return nil, errors.New("no text matches it")
 	}
-	return &Grammar{rule: newText(matches, anyLength, unquoted, b), mayBeEmpty: matches.accepts[0]}, nil
+	compiled := newText(matches, anyLength, unquoted, b)
+	return &Grammar{rule: compiled, mayBeEmpty: matches.accepts[0], size: b.bytesHeld()}, nil
 }
 
 // FromChoices returns the grammar of a text that is one of some.
@@ -40,17 +56,19 @@ func FromChoices(choices []string) (_ *Grammar, err error) {
 	if len(choices) == 0 {
 		return nil, errors.New("there must be at least one")
 	}
-	size := 0
+	length := 0
 	for _, choice := range choices {
 		if !utf8.ValidString(choice) {
 			refuse("%.40q is not UTF-8", choice)
 		}
-		size += len(choice)
+		length += len(choice)
 	}
-	if len(choices) > maxValues || size > maxSchemaBytes {
+	if len(choices) > maxValues || length > maxSchemaBytes {
 		refuse("they are over the limit of %d choices, or of %d bytes in all", maxValues, maxSchemaBytes)
 	}
-	return &Grammar{rule: newLiterals(choices...), mayBeEmpty: slices.Contains(choices, "")}, nil
+	const bytesPerChoice = 32
+	size := length + bytesPerChoice*len(choices)
+	return &Grammar{rule: newLiterals(choices...), mayBeEmpty: slices.Contains(choices, ""), size: size}, nil
 }
 
 // Literal returns the grammar of one text, which may be empty.

@@ -62,6 +62,9 @@ type budget struct {
 
 func newBudget() *budget { return &budget{left: maxCompileSteps} }
 
+// bytesHeld bounds the size of what the steps so far have made. That was measured at up to 5 bytes a step.
+func (b *budget) bytesHeld() int { return 8 * (maxCompileSteps - b.left) }
+
 func (b *budget) spend(steps int) {
 	b.left -= steps
 	if b.left < 0 {

@@ -99,7 +99,7 @@ func (c *compiler) expand(schema *value) union {
 		all = union{{{ownKeywords, schema}}}
 	}
 	for _, keyword := range schema.items {
-		checkKeyword(keyword)
+		c.enforce(func() { checkKeyword(keyword) })
 		all = c.join(all, keyword)
 	}
 	delete(c.expanding, schema)

@@ -32,6 +32,16 @@ func (f *format) set(path string, size int, build func() (*task.Constraint, erro
 	return nil
 }
 
+// jsonMode does not show its schema, since a small model would answer with that.
+func jsonMode() (*task.Constraint, error) {
+	constraint, err := task.NewSchema([]byte(anyObject))
+	if err != nil {
+		return nil, err
+	}
+	constraint.Instruction = "Answer with a JSON object."
+	return constraint, nil
+}
+
 // compile returns nil for an answer that may have any form.
 func (f *format) compile(x *exchange) (*task.Constraint, error) {
 	if !f.isSet() {
@@ -64,7 +74,7 @@ func (f *format) openAI(spell spelling) member {
 		case schema != nil:
 			return f.readSchema(path, schema)
 		case kind == "json_object":
-			return f.readSchema(path, json.RawMessage(anyObject))
+			return f.set(path, len(anyObject), jsonMode)
 		}
 		return badRequest("%s: json_schema needs a schema", path)
 	}
@@ -96,7 +106,7 @@ func (f *format) readJSONMode(path string, value json.RawMessage) error {
 	if err := fill(&isOn, path, value); err != nil || !isOn {
 		return err
 	}
-	return f.readSchema(path, json.RawMessage(anyObject))
+	return f.set(path, len(anyObject), jsonMode)
 }
 
 func (f *format) readPattern(path string, value json.RawMessage) error {

@@ -42,6 +42,8 @@ var generationCases = []routeCase{
 	{chat, `{` + hello + `,"response_format":{"json_schema":{"name":"n","schema":{"const":7}},"type":"json_schema"}}`,
 		200, `"content":"7"`},
 	{chat, `{` + hello + `,"response_format":{"type":"json_object"},"max_tokens":1}`, 200, `"content":"{"`},
+	{chat, `{` + hello + `,"response_format":{"type":"json_object"},"max_tokens":1}`, 200,
+		fmt.Sprintf(`"prompt_tokens":%d,`, 21+len("\n\nAnswer with a JSON object."))},
 	{chat, `{` + hello + `,"response_format":{"type":"json_schema"}}`, 400, "needs a schema"},
 	{chat, `{` + hello + `,"response_format":{"type":"xml"}}`, 400, `response_format.type: \"xml\" is not supported`},
 	{chat, `{` + hello + `,"guided_json":{"type":"word"}}`, 400, "guided_json: the schema"},
@@ -55,7 +57,8 @@ var generationCases = []routeCase{
 	{chat, `{` + hello + `,"structured_outputs":{"regex":"a"},"guided_regex":"a"}`, 400, "both constrain the answer"},
 	{chat, `{` + hello + `,"guided_regex":"a","stop":"b"}`, 400, "stop is not supported with guided_regex"},
 
-	{chat, `{` + hello + `,` + oddTool + `{"if":{},"required":["x"],"properties":{"x":{"const":7}}}}}]}`, 200, `\"x\":`},
+	{chat, `{` + hello + `,` + oddTool + `{"if":{},"required":["x"],"properties":{"x":{"const":7}}}}}]}`, 200,
+		`\"x\":`},
 	{chat, `{` + hello + `,` + oddTool + `{"properties":{"x":{"type":"str"}}}}}]}`, 200, `"arguments":"{}"`},
 	{chat, `{` + hello + `,` + oddTool + `{"if":{}},"strict":true}}]}`, 400, `the keyword \"if\" cannot be enforced`},
 	{chat, `{` + hello + `,` + chatTools + `}`, 200, `"content":"Hi!"`},
@@ -100,7 +103,7 @@ var generationCases = []routeCase{
 
 	{respond, `{` + helloInput + `}`, 200,
 		`"content":[{"annotations":[],"logprobs":[],"text":"Hi!","type":"output_text"}]`},
-	{respond, `{` + helloInput + `}`, 200, `"cached_tokens":20},"output_tokens":4,`},
+	{respond, `{` + helloInput + `}`, 200, `"cached_tokens":16},"output_tokens":4,`},
 	{respond, `{` + helloInput + `,"max_output_tokens":1}`, 200, `"incomplete_details":{"reason":"max_output_tokens"}`},
 	{respond, `{` + helloInput + `,"max_output_tokens":0}`, 400, "max_output_tokens: want at least 1"},
 	{respond, `{` + helloInput + `,"include":["message.output_text.logprobs"]}`, 200, `"bytes":[33]`},

@@ -107,7 +107,7 @@ var routeCases = []routeCase{
 	{chat, `{` + hello + `}`, 200,
 		`"finish_reason":"stop","index":0,"logprobs":null,"message":{"content":"Hi!","refusal":null,"role"`},
 	{chat, `{` + hello + `,"max_completion_tokens":2,"n":1,"tools":[ ]}`, 200,
-		`"usage":{"completion_tokens":2,"prompt_tokens":21,"prompt_tokens_details":{"cached_tokens":20},` +
+		`"usage":{"completion_tokens":2,"prompt_tokens":21,"prompt_tokens_details":{"cached_tokens":16},` +
 			`"total_tokens":23}`},
 	{chat, `{` + hello + `,"stop":"!"}`, 200, `"content":"Hi"`},
 	{chat, `{` + hello + `,"stream":true}`, 200, `"delta":{"content":"H"},"finish_reason":null`},

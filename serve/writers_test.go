@@ -135,7 +135,8 @@ func TestResponseWithEveryPart(t *testing.T) {
 		t.Errorf("whole: %s\nstreamed: %s", whole, last.Response)
 	}
 	wantInOrder(t, whole, `"text":"Hm.","type":"reasoning_text"`, `"text":"One moment."`,
-		`"arguments":"{}","call_id":"1"`, `"arguments":"{}","call_id":"2"`, `"cached_tokens":32`, `"reasoning_tokens":3`)
+		`"arguments":"{}","call_id":"1"`, `"arguments":"{}","call_id":"2"`,
+		`"cached_tokens":32`, `"reasoning_tokens":3`)
 }
 
 func TestResponseThatIsCutShort(t *testing.T) {

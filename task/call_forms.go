@@ -48,8 +48,9 @@ var (
 		markers: []string{"[TOOL_CALLS]"}, needsShortIDs: true,
 	}
 	mistralForm = &callForm{
-		opening: "[TOOL_CALLS]", beforeArguments: "[ARGS]", between: "[TOOL_CALLS]", idAfterName: idForm{before: "[CALL_ID]"},
-		markers: []string{"[TOOL_CALLS]", "[CALL_ID]", "[ARGS]"}, needsShortIDs: true,
+		opening: "[TOOL_CALLS]", beforeArguments: "[ARGS]", between: "[TOOL_CALLS]",
+		idAfterName: idForm{before: "[CALL_ID]"},
+		markers:     []string{"[TOOL_CALLS]", "[CALL_ID]", "[ARGS]"}, needsShortIDs: true,
 	}
 )
 

@@ -68,6 +68,8 @@ To call one, write its name and its arguments like this, and wait for the <tool_
 {"name": "NAME", "arguments": {"PARAMETER": VALUE}}
 </tool_call>`
 
+const plainCall = "\n<tool_call>\n" + `{"name": %q, "arguments": %s}` + "\n</tool_call>"
+
 // spellTools writes tools, calls and results as plain text, for a template that knows none of them.
 func spellTools(messages []Message, tools []Tool, hasSystemRole bool) (spelled []Message, err error) {
 	for i, m := range messages {
@@ -76,7 +78,7 @@ func spellTools(messages []Message, tools []Tool, hasSystemRole bool) (spelled [
 			if err != nil {
 				return nil, err
 			}
-			m.Content += fmt.Sprintf("\n<tool_call>\n{\"name\": %q, \"arguments\": %s}\n</tool_call>", call.Name, arguments)
+			m.Content += fmt.Sprintf(plainCall, call.Name, arguments)
 		}
 		if m.Calls != nil {
 			m.Content, m.Calls = strings.TrimSpace(m.Content), nil

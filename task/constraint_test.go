@@ -152,7 +152,9 @@ func TestLogprobsAreTheModelsOwn(t *testing.T) {
 	// The norm of a one-hot vector gives the root of its length, which the head doubles for the script's next byte.
 	unit := 1 / math.Sqrt(1.0/decodertest.Vocabulary+1e-6)
 	total := math.Log(math.Exp(2*unit) + math.Exp(unit) + decodertest.Vocabulary - 2)
-	want := []Logprob{{'z', []byte("z"), -total}, {'a', []byte("a"), 2*unit - total}, {256, []byte("<end>"), unit - total}}
+	want := []Logprob{
+		{'z', []byte("z"), -total}, {'a', []byte("a"), 2*unit - total}, {256, []byte("<end>"), unit - total},
+	}
 	if got.err != nil || len(got.last.Logprobs.Likeliest) != 2 {
 		t.Fatalf("got %+v", got)
 	}

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/engine"
 	"github.com/skiff/skiff/internal/generate"
 	"github.com/skiff/skiff/tokenizer"
@@ -184,7 +183,9 @@ func (r *generation) choose(logits []float32, p generate.Progress) (choice gener
 		choice.Ends = token.Finish != ""
 		// A forced token has no probability, since the model is not asked.
 		if guide := r.reply.guide; guide != nil && len(choice.IDs) == 1 && !r.sampler.Logprobs {
-			next = append(next, generic.Map(guide.forced(r.tokenizer), func(id int64) Token { return Token{ID: id} })...)
+			for _, id := range guide.forced(r.tokenizer) {
+				next = append(next, Token{ID: id})
+			}
 		}
 	}
 	return choice, nil

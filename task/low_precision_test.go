@@ -164,7 +164,8 @@ func TestLowPrecisionKeepsPerplexity(t *testing.T) {
 			return logits
 		})
 		want := loadedPerplexity(t, name, ids, device.High)
-		for how, got := range map[string]float64{"a task": stepwise, "Load": loadedPerplexity(t, name, ids, device.Low)} {
+		loaded := loadedPerplexity(t, name, ids, device.Low)
+		for how, got := range map[string]float64{"a task": stepwise, "Load": loaded} {
 			t.Logf("%s through %s: %.4f of %.2f", name, how, got/want, want)
 			if !(math.Abs(got/want-1) <= maxPerplexityRise) {
 				t.Errorf("%s through %s: the perplexity is %v, and %v at high precision", name, how, got, want)

@@ -86,7 +86,7 @@ func (s Sampling) Validate() error {
 	}
 	for id, bias := range s.LogitBias {
 		if id < 0 || !within(math.Abs(bias), 100) {
-			return fmt.Errorf("a logit bias of %v for the token %d: want -100 to 100, for an id that is not negative", bias, id)
+			return fmt.Errorf("a logit bias of %v for the token %d: want -100 to 100, and an id from 0", bias, id)
 		}
 	}
 	return nil

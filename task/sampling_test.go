@@ -84,7 +84,8 @@ func (s *sampler) next(logits []float32) (int64, error) {
 }
 
 func TestBiasesAndPenaltiesAreOpenAIs(t *testing.T) {
-	s := newSampler(Sampling{FrequencyPenalty: 0.5, PresencePenalty: 0.25, LogitBias: map[int64]float64{3: -4}}, []int64{0})
+	sampling := Sampling{FrequencyPenalty: 0.5, PresencePenalty: 0.25, LogitBias: map[int64]float64{3: -4}}
+	s := newSampler(sampling, []int64{0})
 	for _, id := range []int64{1, 2, 2, 2} {
 		s.note(id)
 	}

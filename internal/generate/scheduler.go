@@ -46,7 +46,8 @@ type scheduler struct {
 }
 
 func newScheduler(n *network, pages *pool, contextLength int) *scheduler {
-	s := &scheduler{context: contextLength, network: n, cache: &cache{pool: pages}, choosers: parallel.NewTeam(pages.config.Threads)}
+	s := &scheduler{context: contextLength, network: n, cache: &cache{pool: pages}}
+	s.choosers = parallel.NewTeam(pages.config.Threads)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
 	s.lifetime.Done() // makes its channel now, and not within a caller's synctest bubble
 	return s

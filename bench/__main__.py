@@ -139,8 +139,8 @@ def compare_concurrency(options: Namespace, folder: Path) -> bool:
 
 def compare_expressions(options: Namespace, folder: Path) -> bool:
     program = skiff.build(folder, "./bench/expressions")
-    rows = [arrays.measure(program, job, options.rounds) for job in arrays.JOBS]
-    publish(options, ["NumPy", "torch"], arrays.markdown(rows), rows)
+    rows = arrays.measure(program, ",".join(options.only).split(",") if options.only else [], options.rounds)
+    publish(options, ["NumPy", "onnxruntime"], arrays.markdown(rows), rows)
     return all(row.agrees for row in rows)
 
 

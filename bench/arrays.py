@@ -1,113 +1,93 @@
-"""Compare package expr with NumPy, PyTorch and gonum. As a program, it times the Python side of one job."""
+"""Compare package expr with NumPy and ONNX Runtime, on one thread."""
 
 import json
+import subprocess
 import sys
-import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bench import report
 from bench.agreement import TOLERANCE, relative_error
-from bench.skiff import output_of
+from bench.array_jobs import JOBS, model_of
 
-RUNS, SAMPLES, ROUNDS = 7, 100, 3
-JOBS = {
-    "chain": ("`tanh(a*b + c*d)`, 16M floats", "NumPy"),
-    "tile": ("tile to 64 MB", "NumPy"),
-    "split": ("split the rows of 64 MB in four", "NumPy"),
-    "transpose": ("transpose 64 MB", "NumPy"),
-    "matmul": ("1024³ `MatMul`", "OpenBLAS"),
-    "gonum": ("1024³ `MatMul`", "gonum"),
-    "add": ("eager add of 4 elements", "PyTorch"),
-}
-OPENBLAS_KERNELS = {"Haswell": "avx2", "Zen": "avx2", "SkylakeX": "avx512vl"}  # and the flag that each needs
+ROUNDS = 3
+PEERS = ("NumPy", "ONNX Runtime")
+Asker = Callable[[str], Any]
 
 
 @dataclass
 class Comparison:
     job: str
     error: float = 0
-    skiff_ms: list[float] = field(default_factory=list)
-    peer_ms: list[float] = field(default_factory=list)
+    ms: dict[str, list[float]] = field(default_factory=dict)
 
     @property
     def agrees(self) -> bool:
         return self.error <= TOLERANCE
 
-
-def operand(seed: int, side: int) -> NDArray[np.float32]:
-    return ((np.arange(side * side) * seed % 251).astype(np.float32) / 125 - 1).reshape(side, side).astype(np.float32)
-
-
-def prepare(job: str) -> Callable[[], Any]:
-    if job == "add":
-        import torch  # slow to import, and only this job needs it
-
-        x, y = (torch.from_numpy(operand(seed, 2)) for seed in (3, 5))
-        return lambda: x + y
-    a, b, c, d = (operand(seed, {"matmul": 1024, "tile": 2048}.get(job, 4096)) for seed in (3, 5, 7, 11))
-    jobs: dict[str, Callable[[], Any]] = {
-        "chain": lambda: np.tanh(a * b + c * d),
-        "tile": lambda: np.tile(a, (2, 2)),
-        "split": lambda: [part.copy() for part in np.split(a, 4, 1)][-1],
-        "transpose": lambda: a.T.copy(),
-        "matmul": lambda: a @ b,
-    }
-    return jobs[job]
+    @property
+    def ratio(self) -> float:
+        return median(self.ms["Skiff"]) / min(median(self.ms[peer]) for peer in PEERS if peer in self.ms)
 
 
-def time_job(job: str) -> dict[str, Any]:
-    work, repeats = prepare(job), 100_000 if job == "add" else 1
-    result = np.asarray(work()).ravel()
-    return {
-        "ms": median(timeit.repeat(work, number=repeats, repeat=2 * RUNS)[RUNS:]) * 1e3 / repeats,
-        "samples": result[np.arange(SAMPLES) * (len(result) - 1) // (SAMPLES - 1)].tolist(),
-    }
+@contextmanager
+def started(*command: str) -> Iterator[Asker]:
+    """Start a program that answers the name of a job with a line of JSON."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def ask(job: str) -> Any:
+            assert process.stdin
+            assert process.stdout
+            print(job, file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield ask
 
 
-def peers_of(job: str, program: Path) -> list[list[object]]:
-    """Return the commands that time a job, of which the fastest counts."""
-    if job == "gonum":
-        return [[program, job]]
+def python_side() -> list[str]:
+    """OpenBLAS takes its kernels for AVX-512 only on the processors that it knows."""
     flags = Path("/proc/cpuinfo").read_text(encoding="utf-8").split()
-    kernels = [[f"OPENBLAS_CORETYPE={name}"] for name, flag in OPENBLAS_KERNELS.items() if flag in flags]
-    settings = kernels if job == "matmul" and kernels else [[]]
-    return [["env", "OMP_NUM_THREADS=1", *setting, sys.executable, "-m", __name__, job] for setting in settings]
+    kernels = ["OPENBLAS_CORETYPE=SkylakeX"] if "avx512vl" in flags else []
+    return ["env", "OMP_NUM_THREADS=1", *kernels, sys.executable, "-m", "bench.array_jobs"]
 
 
-def measure(program: Path, job: str, rounds: int | None) -> Comparison:
+def compare(job: str, skiff: Asker, peers: Asker, rounds: int) -> Comparison:
     print(job, file=sys.stderr)
-    row, peers = Comparison(job), peers_of(job, program)
-    times: list[list[float]] = [[] for _ in peers]
-    for _ in range(rounds or ROUNDS):
-        got = json.loads(output_of(program, "matmul" if job == "gonum" else job))
-        row.skiff_ms.append(got["ms"])
-        for line, kept in zip(peers, times, strict=True):
-            want = json.loads(output_of(*line))
-            kept.append(want["ms"])
-            error = relative_error({"y": np.array(got["samples"])}, {"y": np.array(want["samples"])})
+    row = Comparison(job)
+    for _ in range(rounds):
+        got = skiff(job)
+        for name, outcome in {"Skiff": got, **peers(job)}.items():
+            row.ms.setdefault(name, []).append(outcome["ms"])
+            error = relative_error({"y": np.array(got["samples"])}, {"y": np.array(outcome["samples"])})
             row.error = max(row.error, error)
-    row.peer_ms = min(times, key=median)
     return row
 
 
+def measure(program: Path, patterns: list[str], rounds: int | None) -> list[Comparison]:
+    jobs = [job for job in JOBS if not patterns or any(fnmatch(job, pattern) for pattern in patterns)]
+    suppression = program.with_name("suppression.onnx")
+    suppression.write_bytes(model_of(JOBS["suppression of boxes"]))
+    with started(str(program), str(suppression)) as skiff, started(*python_side()) as peers:
+        return [compare(job, skiff, peers, rounds or ROUNDS) for job in jobs]
+
+
 def markdown(rows: list[Comparison]) -> str:
-    def cell(times: list[float]) -> str:
+    def cell(times: list[float] | None) -> str:
+        if not times:
+            return ""
         ms = median(times)
-        return f"{report.milliseconds(ms)} ms" if ms >= 0.1 else f"{ms * 1e3:.2f} µs"
+        return f"{ms:.3g} ms" if ms >= 0.01 else f"{ms * 1e3:.2f} µs"
 
     def cells(row: Comparison) -> list[str]:
-        ratio = report.times(median(row.skiff_ms) / median(row.peer_ms)) if row.agrees else f"off by {row.error:.1e}"
-        return [JOBS[row.job][0], cell(row.skiff_ms), JOBS[row.job][1], cell(row.peer_ms), ratio]
+        ratio = report.times(row.ratio) if row.agrees else f"off by {row.error:.1e}"
+        return [row.job, *(cell(row.ms.get(name)) for name in ("Skiff", *PEERS)), ratio]
 
-    return report.table(["job, on one thread", "Skiff", "peer", "its time", "ratio"], map(cells, rows))
-
-
-if __name__ == "__main__":
-    print(json.dumps(time_job(sys.argv[1])))
+    mean = ["geometric mean", "", "", "", report.times(geometric_mean(row.ratio for row in rows))]
+    return report.table(["job, on one thread", "Skiff", *PEERS, "÷ the faster"], [*map(cells, rows), mean])

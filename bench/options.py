@@ -56,7 +56,7 @@ def parse() -> argparse.Namespace:
     mode("--low", action="store_true", help="compare low precision with OpenVINO at its default one")
     mode("--busy", action="store_true", help="compare two threads with one, beside two busy processes")
     mode("--formats", action="store_true", help="compare with MNN and Paddle Inference on their own files")
-    mode("--expressions", action="store_true", help="compare package expr with NumPy, PyTorch and gonum")
+    mode("--expressions", action="store_true", help="compare package expr with NumPy and ONNX Runtime")
     mode("--training", action="store_true", help="compare a step of training, and its memory, with PyTorch")
     subject = parser.add_mutually_exclusive_group().add_argument
     subject("--skiff", metavar="BINARY", type=Path, help="use this build instead of building ./cmd/skiff")

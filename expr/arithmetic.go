@@ -23,6 +23,12 @@ func Mul[A, B Operand](a A, b B) *Var { return binary("Mul", ops.Mul, a, b) }
 // Div returns a / b. Integers round toward zero, as in Go.
 func Div[A, B Operand](a A, b B) *Var { return binary("Div", ops.Div, a, b) }
 
+// FloorDiv returns a / b rounded down, as Python's // does. So FloorDiv(a, b)·b + Mod(a, b) is a.
+func FloorDiv[A, B Operand](a A, b B) *Var {
+	x, y := pair("FloorDiv", a, b)
+	return applyToElements("FloorDiv", ops.FloorDiv{}, x, y)
+}
+
 // Mod returns the remainder of a / b that has the sign of b, as in NumPy.
 func Mod[A, B Operand](a A, b B) *Var { return binary("Mod", ops.Mod, a, b) }
 

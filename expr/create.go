@@ -121,6 +121,30 @@ func Arange[N Number](dtype tensor.DType, start, stop, step N) *Var {
 	return Cast(apply(name, ops.Range{}, bounds...), dtype)
 }
 
+// Range is [Arange] for bounds that may be computed, such as an element of [ShapeOf]. Each has one
+// element, and the result has their type.
+func Range[A, B, C Operand](start A, stop B, step C) *Var {
+	const name = "Range"
+	like := firstVar(start, stop, step)
+	if like == nil {
+		like, _ = pair(name, start, step)
+	}
+	_, first := pair(name, like, start)
+	_, limit := pair(name, like, stop)
+	_, stride := pair(name, like, step)
+	o := operation{name: name, op: ops.Range{}, in: []*Var{first, limit, stride}, shaping: 3}
+	return o.result()
+}
+
+func firstVar(operands ...any) *Var {
+	for _, operand := range operands {
+		if v, ok := operand.(*Var); ok {
+			return v
+		}
+	}
+	return nil
+}
+
 // Linspace returns count evenly spaced numbers from first to last.
 func Linspace(dtype tensor.DType, first, last float64, count int) *Var {
 	if count < 0 {

@@ -65,11 +65,6 @@ func ScatterAddND(x, indices, updates *Var) *Var {
 
 // OneHot adds a last axis of some length, which is 1 at each index and 0 elsewhere.
 func OneHot(indices *Var, length int, dtype tensor.DType) *Var {
-	return compose("OneHot", func(b *ops.Builder, in []value) value {
-		at := b.Unsqueeze(in[0], -1)
-		shape := b.Concat(0, b.Shape(in[0]), ops.Ints(length))
-		zeros := b.Op(ops.Expand{}, ops.Scalar(dtype, 0), shape)
-		ones := b.Op(ops.Expand{}, ops.Scalar(dtype, 1), b.Shape(at))
-		return b.Op(ops.ScatterElements{Axis: -1}, zeros, at, ones)
-	}, indices).along().result()
+	o := operation{name: "OneHot", op: ops.OneHot{Length: length, DType: dtype}, in: []*Var{indices}}
+	return o.along().result()
 }

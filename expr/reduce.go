@@ -3,47 +3,52 @@ package expr
 import (
 	"slices"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
 )
 
-func reduce(name string, fn ops.Reduction, x *Var, axes []int) *Var {
-	if len(axes) == 0 {
-		return apply(name, ops.Reduce{Fn: fn}, x)
+// reduce folds x as some type, which is that of the result.
+func reduce(name string, fn ops.Reduction, x *Var, axes []int, typeOf func(tensor.DType) tensor.DType) *Var {
+	var op graph.Op = ops.Reduce{Fn: fn}
+	if x != nil && typeOf(x.DType()) != x.DType() {
+		op = ops.CastReduce{Reduce: ops.Reduce{Fn: fn}, To: typeOf(x.DType())}
 	}
-	o := operation{name: name, op: ops.Reduce{Fn: fn}, in: []*Var{x, Ints(axes...)}}
+	if len(axes) == 0 {
+		return apply(name, op, x)
+	}
+	o := operation{name: name, op: op, in: []*Var{x, Ints(axes...)}}
 	return o.along(axes...).result()
 }
 
-// widened returns booleans and integers in 64 bits, so that they can be added up.
-func widened(x *Var) *Var {
+// sumType has booleans and integers in 64 bits, so that they can be added up.
+func sumType(dtype tensor.DType) tensor.DType {
 	switch {
-	case x == nil || x.DType() == tensor.Int64 || x.DType() == tensor.Uint64:
-		return x
-	case x.DType() == tensor.Bool || x.DType().IsInteger() && !x.DType().IsUnsigned():
-		return Cast(x, tensor.Int64)
-	case x.DType().IsInteger():
-		return Cast(x, tensor.Uint64)
+	case dtype.IsUnsigned():
+		return tensor.Uint64
+	case dtype.IsInteger() || dtype == tensor.Bool:
+		return tensor.Int64
 	}
-	return x
+	return dtype
 }
+
+func meanType(dtype tensor.DType) tensor.DType {
+	return generic.Pick(dtype.IsFloat(), dtype, tensor.Float64)
+}
+func sameType(dtype tensor.DType) tensor.DType { return dtype }
+func boolType(tensor.DType) tensor.DType       { return tensor.Bool }
 
 // Sum adds up the elements along some axes, or with none along all, and drops
 // those axes. As in NumPy, booleans and integers give an int64, and unsigned
 // integers a uint64.
-func Sum(x *Var, axes ...int) *Var { return reduce("Sum", ops.Sum, widened(x), axes) }
+func Sum(x *Var, axes ...int) *Var { return reduce("Sum", ops.Sum, x, axes, sumType) }
 
 // Prod is [Sum] for the product.
-func Prod(x *Var, axes ...int) *Var { return reduce("Prod", ops.Product, widened(x), axes) }
+func Prod(x *Var, axes ...int) *Var { return reduce("Prod", ops.Product, x, axes, sumType) }
 
 // Mean is [Sum] for the mean. That of integers or booleans is a float64.
-func Mean(x *Var, axes ...int) *Var {
-	if x != nil && !x.DType().IsFloat() {
-		x = Cast(x, tensor.Float64)
-	}
-	return reduce("Mean", ops.Mean, x, axes)
-}
+func Mean(x *Var, axes ...int) *Var { return reduce("Mean", ops.Mean, x, axes, meanType) }
 
 // Variance is [Mean] for the mean squared distance from the mean.
 func Variance(x *Var, axes ...int) *Var {
@@ -53,16 +58,16 @@ func Variance(x *Var, axes ...int) *Var {
 }
 
 // Max is [Sum] for the greatest element. Of no elements it is the type's least value.
-func Max(x *Var, axes ...int) *Var { return reduce("Max", ops.Maximum, x, axes) }
+func Max(x *Var, axes ...int) *Var { return reduce("Max", ops.Maximum, x, axes, sameType) }
 
 // Min is [Sum] for the least element. Of no elements it is the type's greatest value.
-func Min(x *Var, axes ...int) *Var { return reduce("Min", ops.Minimum, x, axes) }
+func Min(x *Var, axes ...int) *Var { return reduce("Min", ops.Minimum, x, axes, sameType) }
 
 // Any is [Sum] for whether any element is true or not zero.
-func Any(x *Var, axes ...int) *Var { return reduce("Any", ops.Maximum, Cast(x, tensor.Bool), axes) }
+func Any(x *Var, axes ...int) *Var { return reduce("Any", ops.Maximum, x, axes, boolType) }
 
 // All is [Sum] for whether all elements are true or not zero.
-func All(x *Var, axes ...int) *Var { return reduce("All", ops.Minimum, Cast(x, tensor.Bool), axes) }
+func All(x *Var, axes ...int) *Var { return reduce("All", ops.Minimum, x, axes, boolType) }
 
 // KeepDims applies a reduction such as [Sum], and leaves its axes in place with
 // length 1, so that the result broadcasts with x.
@@ -93,7 +98,10 @@ func ArgMin(x *Var, axis int) *Var {
 
 // CumSum returns the running sums along an axis, in the type that [Sum] gives.
 func CumSum(x *Var, axis int) *Var {
-	return alongAxis("CumSum", ops.CumSum{}, axis, widened(x), Ints(axis))[0]
+	if x != nil {
+		x = Cast(x, sumType(x.DType()))
+	}
+	return alongAxis("CumSum", ops.CumSum{}, axis, x, Ints(axis))[0]
 }
 
 // TopK returns the k greatest elements along an axis, greatest first, and their
@@ -104,15 +112,13 @@ func TopK(x *Var, k, axis int) (values, indices *Var) {
 }
 
 // Sort returns the elements along an axis in ascending order, with NaN last.
-func Sort(x *Var, axis int) *Var { return sorted("Sort", x, axis, 0) }
+func Sort(x *Var, axis int) *Var { return alongAxis("Sort", ops.Sort{Axis: axis}, axis, x)[0] }
 
 // ArgSort returns the int64 indices that sort an axis. Equal elements keep their order.
-func ArgSort(x *Var, axis int) *Var { return sorted("ArgSort", x, axis, 1) }
-
-func sorted(name string, x *Var, axis, output int) *Var {
-	return compose(name, func(b *ops.Builder, in []value) value {
+func ArgSort(x *Var, axis int) *Var {
+	return compose("ArgSort", func(b *ops.Builder, in []value) value {
 		length := b.Dim(in[0], graph.Axis(axis, rankOf(in[0])))
-		return b.Node(ops.TopK{Axis: axis, Least: true}, in[0], length)[output]
+		return b.Node(ops.TopK{Axis: axis, Least: true}, in[0], length)[1]
 	}, x).along(axis).keepingAxes().result()
 }
 

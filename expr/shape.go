@@ -122,6 +122,30 @@ func SliceStep(x *Var, start, stop, step, axis int) *Var {
 	return alongAxis("Slice", ops.Slice{}, axis, x, Ints(start), Ints(stop), Ints(axis), Ints(step))[0]
 }
 
+// SliceAt is [Slice] for bounds that may be computed. Each is one integer.
+func SliceAt[A, B Operand](x *Var, start A, stop B, axis int) *Var {
+	const name = "SliceAt"
+	first, limit := pair(name, start, stop)
+	o := compose(name, func(b *ops.Builder, in []value) value {
+		bounds := generic.Map(in[1:], func(bound value) value {
+			if !bound.DType.IsInteger() || bound.Size().Differs(graph.Int(1)) {
+				graph.Failf("a bound is %v, want one integer", bound.Type)
+			}
+			return b.Reshape(b.Cast(bound, tensor.Int64), 1)
+		})
+		return b.Op(ops.Slice{}, in[0], bounds[0], bounds[1], ops.Ints(axis), ops.Ints(1))
+	}, x, first, limit)
+	o.shaping = 2
+	return o.along(axis).keepingAxes().result()
+}
+
+// Dim returns the length of one axis of x as an int64, which follows resizes.
+func Dim(x *Var, axis int) *Var {
+	return compose("Dim", func(b *ops.Builder, in []value) value {
+		return b.At(b.Shape(in[0]), 0, graph.Axis(axis, rankOf(in[0])))
+	}, x).result()
+}
+
 // Flip reverses an axis.
 func Flip(x *Var, axis int) *Var { return SliceStep(x, -1, -End, -1, axis) }
 

@@ -1,11 +1,9 @@
-// Command expressions is Skiff's and gonum's side of bench/run --expressions. It
-// prints a job's median time on one thread, and a few of its results. It is a
-// module of its own, so that Skiff does not depend on gonum.
-//
-//	expressions JOB
+// Command expressions is Skiff's side of bench/run --expressions. For each job that is named on a line of its
+// input, it prints the median time on one thread, and a few of the results.
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"log"
@@ -13,9 +11,6 @@ import (
 	"runtime"
 	"slices"
 	"time"
-
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas32"
 
 	"github.com/skiff/skiff"
 	"github.com/skiff/skiff/expr"
@@ -26,17 +21,7 @@ const runs, samples = 7, 100
 
 type outcome struct {
 	Ms      float64   `json:"ms"`
-	Samples []float32 `json:"samples"`
-}
-
-// operand returns the same numbers as its namesake in arrays.py.
-func operand(seed, side int) *tensor.Tensor {
-	t := tensor.Zeros(tensor.Float32, side, side)
-	data := tensor.Data[float32](t)
-	for i := range data {
-		data[i] = float32(i%251*seed%251)/125 - 1
-	}
-	return t
+	Samples []float64 `json:"samples"`
 }
 
 func must[T any](value T, err error) T {
@@ -46,83 +31,63 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func measure(job func() []float32, repeats int) outcome {
+func read(v *expr.Var) *tensor.Tensor { return must(v.Eval(context.Background())) }
+
+// operands makes a job's inputs, which are the same numbers as in array_jobs.py.
+type operands struct {
+	*expr.Executor
+	made uint64
+}
+
+// draw returns floats from -1 to 1, or integers below a limit.
+func (o *operands) draw(dtype tensor.DType, limit int, dims ...int) *expr.Var {
+	o.made++
+	t := tensor.Zeros(tensor.Float64, dims...)
+	data := tensor.Data[float64](t)
+	for i := range data {
+		bits := (uint64(i) + o.made<<40) * 0x9e3779b97f4a7c15
+		bits = (bits ^ bits>>32) * 0xbf58476d1ce4e5b9 >> 11
+		if limit > 0 {
+			data[i] = float64(bits >> 13 % uint64(limit))
+		} else {
+			data[i] = float64(bits)/(1<<52) - 1
+		}
+	}
+	return o.Const(read(expr.Cast(expr.Const(t), dtype)))
+}
+
+func measure(j job) outcome {
+	o := &operands{Executor: must(expr.NewExecutor(j.mode, skiff.WithThreads(1)))}
+	defer o.Close()
+	work, repeats := j.prepare(o), max(j.repeats, 1)
 	var times []float64
-	var result []float32
+	var result *tensor.Tensor
 	for range 2 * runs { // the first half lets the heap reach its size
 		start := time.Now()
-		for range repeats {
-			result = job()
+		for range repeats - 1 {
+			work()
 		}
+		result = read(work())
 		times = append(times, time.Since(start).Seconds()*1e3/float64(repeats))
 	}
 	slices.Sort(times[runs:])
-	o := outcome{Ms: times[runs+runs/2]}
+	measured := outcome{Ms: times[runs+runs/2]}
+	values := tensor.Data[float64](read(expr.Cast(expr.Const(result), tensor.Float64)))
 	for i := range samples {
-		o.Samples = append(o.Samples, result[i*(len(result)-1)/(samples-1)])
+		measured.Samples = append(measured.Samples, values[i*(len(values)-1)/(samples-1)])
 	}
-	return o
-}
-
-func read(vars ...*expr.Var) []float32 {
-	results := must(expr.Eval(context.Background(), vars...))
-	return tensor.Data[float32](results[len(vars)-1])
-}
-
-// prepare returns a job, and how often to repeat it for one timing.
-func prepare(name string) (job func() []float32, repeats int) {
-	mode, side := expr.LazyFull, 4096
-	switch name {
-	case "add":
-		mode, side = expr.Eager, 2
-	case "tile":
-		side = 2048
-	case "matmul", "gonum":
-		side = 1024
-	}
-	ex := must(expr.NewExecutor(mode, skiff.WithThreads(1)))
-	a := ex.Const(operand(3, side))
-	b := ex.Const(operand(5, side))
-	switch name {
-	case "chain":
-		c := ex.Const(operand(7, side))
-		d := ex.Const(operand(11, side))
-		return func() []float32 {
-			sum := expr.Add(expr.Mul(a, b), expr.Mul(c, d))
-			return read(expr.Tanh(sum))
-		}, 1
-	case "tile":
-		return func() []float32 { return read(expr.Tile(a, expr.Ints(2, 2))) }, 1
-	case "split":
-		return func() []float32 { return read(expr.SplitEqual(a, 4, 1)...) }, 1
-	case "transpose":
-		return func() []float32 { return read(expr.Transpose(a)) }, 1
-	case "matmul":
-		return func() []float32 { return read(expr.MatMul(a, b)) }, 1
-	case "add":
-		sum := read(expr.Add(a, b))
-		return func() []float32 {
-			expr.Add(a, b)
-			return sum
-		}, 100_000
-	}
-	general := func(data []float32) blas32.General {
-		return blas32.General{Rows: side, Cols: side, Stride: side, Data: data}
-	}
-	return func() []float32 {
-		product := make([]float32, side*side)
-		blas32.Gemm(blas.NoTrans, blas.NoTrans, 1, general(read(a)), general(read(b)), 0, general(product))
-		return product
-	}, 1
+	return measured
 }
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: expressions JOB")
-	}
 	runtime.GOMAXPROCS(1)
-	result := measure(prepare(os.Args[1]))
-	if err := json.NewEncoder(os.Stdout).Encode(result); err != nil {
-		log.Fatal(err)
+	for names := bufio.NewScanner(os.Stdin); names.Scan(); runtime.GC() {
+		j, ok := jobs[names.Text()]
+		if !ok {
+			log.Fatalf("there is no job %q", names.Text())
+		}
+		if err := json.NewEncoder(os.Stdout).Encode(measure(j)); err != nil {
+			log.Fatal(err)
+		}
 	}
 }

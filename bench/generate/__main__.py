@@ -98,7 +98,9 @@ def main() -> None:
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["go", "build", "-o", folder, "./bench/generate/speed", "./cmd/skiff"], cwd=ROOT, check=True)
-    matches = [match(model, weights, folder, options.threads) for model in options.models for weights in options.weights]
+    matches = [
+        match(model, weights, folder, options.threads) for model in options.models for weights in options.weights
+    ]
     print_tables(matches, options.only, options.turns)
     if "perplexity" in options.only:
         print_perplexity(folder, options.threads)

@@ -34,21 +34,24 @@ func findChains(g *graph.Graph) chains {
 	users := g.Users()
 	c := chains{last: map[*graph.Node]*graph.Node{}, members: map[*graph.Node][]*graph.Node{}}
 	for _, n := range slices.Backward(g.Nodes) {
-		if !ops.CanLink(n) {
+		if !ops.CanLink(n) || computesShapes(n) {
 			continue
 		}
 		y := n.Out[0]
 		end := c.last[users[y][0]]
 		if !c.canJoin(y, users[y], end) {
-			if y.DType == tensor.Bool { // no chain ends in booleans
-				continue
-			}
 			end = n
 		}
 		c.last[n] = end
 		c.members[end] = append(c.members[end], n)
 	}
 	return c
+}
+
+// computesShapes reports whether a node may be arithmetic on dimensions, which shape rules follow only outside chains.
+func computesShapes(n *graph.Node) bool {
+	y := n.Out[0]
+	return y.DType != tensor.Float32 && (!y.Ranked || y.Static() && y.Rank() <= 1 && y.Size().Int() <= graph.MaxElems)
 }
 
 // canJoin reports whether a value can be made within the chain that ends at a node.
@@ -58,7 +61,7 @@ func (c chains) canJoin(y value, users []*graph.Node, end *graph.Node) bool {
 		return false
 	}
 	// A smaller value is computed apart, once, and not again for each repeat.
-	return y.DType == tensor.Bool || y.DType == tensor.Float32 && sameShape(y, end.Out[0])
+	return sameShape(y, end.Out[0])
 }
 
 // build returns the chain that ends at a node, and its inputs.
@@ -70,11 +73,10 @@ func (c chains) build(end *graph.Node) (op ops.Chain, in []value) {
 			}
 		}
 	}
-	op.DType = end.Out[0].DType
 	values := slices.Clone(in)
 	for _, member := range slices.Backward(c.members[end]) {
 		args := generic.Map(member.In, func(v value) int { return slices.Index(values, v) })
-		op.Links = append(op.Links, ops.Link{Op: member.Op, Args: args})
+		op.Links = append(op.Links, ops.Link{Op: member.Op, Args: args, DType: member.Out[0].DType})
 		values = append(values, member.Out[0])
 	}
 	return op, in

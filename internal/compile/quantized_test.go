@@ -60,7 +60,7 @@ func TestQuantizedPatterns(t *testing.T) {
 	}
 	checkProducts(t, device.Normal, false, []productExample{
 		{"QDQ", qdq(scales(8)), "Quantize QuantizedMatMul", "int8×int8"},
-		{"QDQ with scales along the sum", qdq(scales(8, 1)), "Quantize Dequantize MatMul", ""},
+		{"QDQ with scales along the sum", qdq(scales(8, 1)), "Quantize+Dequantize MatMul", ""},
 		{"QDQ of a convolution", conv(1), "Quantize QuantizedConv", "int8×int8"},
 		{"codes that are transposed", func(n net) value { return n.Transpose(n.quantize(n.image()), 0, 3, 1, 2) },
 			"Transpose Quantize", ""},
@@ -68,7 +68,7 @@ func TestQuantizedPatterns(t *testing.T) {
 			x := n.dequantize(n.quantize(n.tokens()))
 			return n.quantize(n.Add(n.dequantize(n.quantize(n.matMul(x, n.decode(matrix, scales(8))))), x))
 		}, "Quantize QuantizedMatMul+Quantize+Add", "int8×int8"},
-		{"QDQ of a convolution of groups", conv(2), "Quantize Dequantize Conv", ""},
+		{"QDQ of a convolution of groups", conv(2), "Quantize+Dequantize Conv", ""},
 		{"QDQ with its epilogue", func(n net) value { return n.quantize(n.relu(n.Add(qdq(scales())(n), scales(8)))) },
 			"Quantize QuantizedMatMul+Bias+Relu+Quantize", "int8×int8"},
 		{"QOperator", func(n net) value {
@@ -85,6 +85,6 @@ func TestQuantizedPatterns(t *testing.T) {
 		{"a sum of bytes", func(n net) value {
 			x := n.quantize(n.tokens())
 			return n.quantize(n.Add(n.dequantize(x), n.Op(ops.Dequantize{}, x, number(0.25), byteZero)))
-		}, "Quantize Dequantize+Dequantize+Add+Quantize", ""},
+		}, "Quantize+Dequantize+Dequantize+Add+Quantize", ""},
 	})
 }

@@ -131,6 +131,8 @@ func reductions() (all []example) {
 			of(ops.Reduce{Fn: fn}, shape{2, 2}))
 	}
 	return append(all,
+		of(ops.Sort{Axis: 1}, x), of(ops.FloorDiv{}, x, x),
+		of(ops.CastReduce{Reduce: ops.Reduce{Fn: ops.Mean}, To: tensor.Float64}, x),
 		of(ops.CumSum{}, x, ints(1)), of(ops.CumSum{Exclusive: true, Reverse: true}, x, ints(-1)),
 		formula("Range", func(in []value) []value {
 			return b.Node(ops.Range{}, in[0], ops.Scalar(in[0].DType, 5), in[1])

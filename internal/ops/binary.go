@@ -111,7 +111,7 @@ func runIntegers[T int64 | uint64](o Binary, c *Call) {
 		case Rem:
 			return x % y
 		case Pow:
-			return power(x, y)
+			return Power(x, y)
 		case And:
 			return x & y
 		case Or:
@@ -151,10 +151,11 @@ func towardDivisor[T graph.Wide](remainder, divisor T) T {
 	return remainder
 }
 
-func power[T int64 | uint64](base, exponent T) T {
+// Power is [Pow] on integers.
+func Power[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](base, exponent T) T {
 	if exponent < 0 {
 		// The true value rounds toward zero, unless the base is 1 or -1.
-		return generic.Pick(base == 1 || base+1 == 0, power(base, exponent&1), 0)
+		return generic.Pick(base == 1 || base+1 == 0, Power(base, exponent&1), 0)
 	}
 	result := T(1)
 	for ; exponent > 0; exponent, base = exponent>>1, base*base {

@@ -44,6 +44,9 @@ func Filled[T graph.Wide](dtype tensor.DType, values []T, dims ...int) Value {
 // Scalar returns a constant of rank 0.
 func Scalar(dtype tensor.DType, value float64) Value { return Filled(dtype, []float64{value}) }
 
+// Zero returns a constant of rank 0 of any type: 0, false or the empty string.
+func Zero(dtype tensor.DType) Value { return graph.Const(new(graph.FromTensor(tensor.Zeros(dtype)))) }
+
 // Like returns a constant of rank 0 with the element type of x.
 func Like(x Value, value float64) Value { return Scalar(x.DType, value) }
 
@@ -155,6 +158,25 @@ func (b *Builder) UpTo(limit Value) Value {
 
 // Where takes each element from yes or from no.
 func (b *Builder) Where(condition, yes, no Value) Value { return b.Op(Where{}, condition, yes, no) }
+
+// Triangle zeroes the matrices in x on one side of the diagonal at an offset, which is an int64.
+func (b *Builder) Triangle(x, offset Value, keepsUpper bool) Value {
+	const far = 1 << 61 // past any axis, and safe to add to
+	offset = b.Op(Min, b.Op(Max, offset, Int(-far)), Int(far))
+	low := b.UpTo(b.Dim(x, -1))
+	high := b.Unsqueeze(b.Add(b.UpTo(b.Dim(x, -2)), offset), 1)
+	if keepsUpper {
+		low, high = high, low
+	}
+	return b.Where(b.Op(LessOrEqual, low, high), x, Zero(x.DType))
+}
+
+// Frames cuts an axis into runs of some length that start some step apart, which become two axes.
+func (b *Builder) Frames(x Value, axis int, length, step Value) Value {
+	limit := b.Add(b.Sub(b.At(b.Shape(x), 0, axis), length), Int(1))
+	starts := b.Op(Range{}, Int(0), limit, step)
+	return b.Op(Gather{Axis: axis}, x, b.Add(b.Unsqueeze(starts, 1), b.UpTo(length)))
+}
 
 // Plus adds a term that may be nil.
 func (b *Builder) Plus(x, term Value) Value {

@@ -10,16 +10,15 @@ import (
 
 // Chain is element-wise operators that make one pass over memory. Its result
 // is that of its last link.
-type Chain struct {
-	Links []Link
-	DType tensor.DType
-}
+type Chain struct{ Links []Link }
 
 // Link is one operator in a Chain. Its arguments count through the
 // chain's inputs, and then on through the results of the links.
 type Link struct {
 	Op   graph.Op
 	Args []int
+	// DType is that of its result.
+	DType tensor.DType
 }
 
 func (o Chain) Name() string {
@@ -34,7 +33,7 @@ func (Chain) elementwise() {}
 
 func (o Chain) Infer(r *graph.Rule) {
 	r.Tensors(1, -1)
-	r.Declare(o.DType)
+	r.Declare(o.Links[len(o.Links)-1].DType)
 	broadcastAll(r)
 }
 
@@ -46,22 +45,28 @@ func (o Chain) Expand(b *Builder, in []Value) []Value {
 	return values[len(values)-1:]
 }
 
-// CanLink reports whether a node can be in a Chain: it computes with float32,
-// or with the booleans that come of comparing those, or converts between float32
-// and fewer bits.
+// CanLink reports whether a node can be in a Chain. Of 16-bit floats it takes only the conversions to and from float32.
 func CanLink(n *graph.Node) bool {
 	isFloat := func(v Value) bool { return v.DType == tensor.Float32 }
+	isNative := func(v Value) bool { return graph.IsReal(v.DType) && !IsHalf(v.DType) }
+	if len(n.In) == 0 || len(n.Out) != 1 {
+		return false
+	}
+	x, y := n.In[0], n.Out[0]
 	switch op := n.Op.(type) {
-	case Unary, Where:
-		return isFloat(n.Out[0])
+	case Unary:
+		return isNative(x) && (x.DType.IsFloat() || x.DType.IsInteger() && slices.Contains(ofIntegers, op.Fn))
 	case Binary:
-		return isFloat(n.Out[0]) || n.Out[0].DType == tensor.Bool && slices.Contains([]Binary{And, Or, Xor}, op)
+		return isNative(x) && (x.DType != tensor.Bool || slices.Contains(ofBooleans, op))
+	case FloorDiv:
+		return isNative(x) && x.DType.IsInteger()
 	case Compare:
-		return isFloat(n.In[0])
+		return isNative(x)
+	case Where:
+		return isNative(y)
 	case Cast:
-		from := n.In[0].DType
-		widens := isFloat(n.Out[0]) && (from == tensor.Bool || IsByte(from) || IsHalf(from))
-		return widens || isFloat(n.In[0]) && IsHalf(op.To)
+		convertsHalves := IsHalf(x.DType) && isFloat(y) || isFloat(x) && IsHalf(y.DType)
+		return convertsHalves || isNative(x) && isNative(y) && !(op.Saturate && y.DType.IsInteger())
 	case Quantize:
 		return isFloat(n.In[0]) && IsByte(n.Out[0].DType) && hasOneScale(n)
 	case Dequantize:
@@ -69,6 +74,12 @@ func CanLink(n *graph.Node) bool {
 	}
 	return false
 }
+
+// These are the functions that chains have for integers and for booleans.
+var (
+	ofIntegers = []Function{Neg, Abs, Sign, Square}
+	ofBooleans = []Binary{And, Or, Xor, Max, Min, Mul}
+)
 
 // hasOneScale reports whether a Quantize or a Dequantize has one scale and one zero point.
 func hasOneScale(n *graph.Node) bool {

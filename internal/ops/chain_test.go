@@ -8,7 +8,10 @@ import (
 
 var _ = table(func() []testCase {
 	link := func(op graph.Op, args ...int) ops.Link { return ops.Link{Op: op, Args: args} }
-	chain := func(dtype tensor.DType, links ...ops.Link) ops.Chain { return ops.Chain{Links: links, DType: dtype} }
+	chain := func(dtype tensor.DType, links ...ops.Link) ops.Chain {
+		links[len(links)-1].DType = dtype
+		return ops.Chain{Links: links}
+	}
 	gated := chain(tensor.Float32, link(ops.Sub, 0, 1), link(ops.Relu, 2), link(ops.Mul, 3, 0)) // relu(x - y)·x
 	lesser := chain(tensor.Float32, link(ops.Less, 0, 1), link(ops.Where{}, 2, 0, 1))
 	halved := chain(tensor.Float16, link(ops.Div, 0, 1), link(ops.Cast{To: tensor.Float16}, 2))

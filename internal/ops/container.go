@@ -73,7 +73,7 @@ func (o ItemAt) Infer(r *graph.Rule) {
 
 func (ItemAt) Run(c *Call) {
 	items := c.In[0].Items
-	*c.Out[0] = items[position(load[int64](c, c.In[1])[0], len(items))]
+	*c.Out[0] = items[Position(load[int64](c, c.In[1])[0], len(items))]
 }
 
 // Splice gives a sequence that has its third input inserted at the position
@@ -94,7 +94,7 @@ func (Splice) Run(c *Call) {
 	items, index := c.In[0].Items, load[int64](c, c.In[1])[0]
 	at := len(items)
 	if index != int64(at) || len(c.In) == 2 {
-		at = position(index, at)
+		at = Position(index, at)
 	}
 	if len(c.In) == 2 {
 		items = slices.Concat(items[:at], items[at+1:])

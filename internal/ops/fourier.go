@@ -17,8 +17,8 @@ type Fourier struct {
 	OneSided bool
 }
 
-// extent returns the axis and the length of the transform, given that the axis is a number.
-func (o Fourier) extent(r *graph.Rule) (axis int, length graph.Dim) {
+// Extent returns the axis and the length of the transform, given that the axis is a number.
+func (o Fourier) Extent(r *graph.Rule) (axis int, length graph.Dim) {
 	dims := r.Dims(0)
 	axis = graph.Axis(r.Contents(1)[0].Int(), len(dims))
 	switch {
@@ -49,7 +49,7 @@ func (o Fourier) Infer(r *graph.Rule) {
 		r.Starved = true
 		return
 	}
-	axis, length := o.extent(r)
+	axis, length := o.Extent(r)
 	dims := slices.Clone(r.Dims(0))
 	if parts := dims[len(dims)-1]; parts.Differs(graph.Int(1)) && parts.Differs(graph.Int(2)) {
 		graph.Failf("the last dimension of %v must be 1 or 2", r.In[0])
@@ -66,7 +66,7 @@ func (o Fourier) Infer(r *graph.Rule) {
 }
 
 func (o Fourier) Run(c *Call) {
-	axis, length := o.extent(&c.Rule)
+	axis, length := o.Extent(&c.Rule)
 	n, last := length.Int(), len(c.In[0].Dims)-1
 	outer, given, inner := Around(c.In[0].Dims[:last], axis)
 	parts := c.In[0].Dims[last]

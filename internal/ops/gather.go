@@ -36,7 +36,7 @@ func (o Gather) Infer(r *graph.Rule) {
 			if index < -len(from) || index >= len(from) || o.IDs && index < 0 {
 				return // the kernel reports it
 			}
-			elems[i] = from[position(int64(index), len(from))]
+			elems[i] = from[Position(int64(index), len(from))]
 		}
 		track(&r.Out[0], elems)
 	}
@@ -44,7 +44,7 @@ func (o Gather) Infer(r *graph.Rule) {
 
 func (o Gather) Run(c *Call) {
 	x, y := c.In[0], c.Out[0]
-	indices := loadIndices(c)
+	indices := c.Indices(1)
 	outer, length, inner := Around(x.Dims, o.Axis)
 	for _, index := range indices {
 		if o.IDs && (index < 0 || index >= int64(length)) {
@@ -53,7 +53,7 @@ func (o Gather) Run(c *Call) {
 	}
 	for row := range outer {
 		for i, index := range indices {
-			copyRun(y, (row*len(indices)+i)*inner, x, (row*length+position(index, length))*inner, inner)
+			copyRun(y, (row*len(indices)+i)*inner, x, (row*length+Position(index, length))*inner, inner)
 		}
 	}
 }
@@ -88,6 +88,33 @@ func (o GatherND) Infer(r *graph.Rule) {
 
 func (o GatherND) Run(c *Call) {
 	eachTuple(c, o.Batch, func(i, at, n int) { copyRun(c.Out[0], i, c.In[0], at, n) })
+}
+
+// OneHot adds to its indices a last axis of some length, which is 1 at each index and 0 elsewhere.
+type OneHot struct {
+	Length int
+	DType  tensor.DType
+}
+
+func (o OneHot) Infer(r *graph.Rule) {
+	r.Tensors(1, 1)
+	if !r.In[0].DType.IsInteger() {
+		graph.Failf("the indices are %v, want integers", r.In[0].DType)
+	}
+	if o.Length < 0 {
+		graph.Failf("the length %d is negative", o.Length)
+	}
+	r.Declare(needReal(o.DType))
+	if r.Ranked() {
+		r.Shape(0, append(slices.Clone(r.Dims(0)), graph.Int(o.Length)))
+	}
+}
+
+func (o OneHot) Expand(b *Builder, in []Value) []Value {
+	at := b.Unsqueeze(in[0], -1)
+	zeros := b.Op(Expand{}, Scalar(o.DType, 0), b.Concat(0, b.Shape(in[0]), Ints(o.Length)))
+	ones := b.Op(Expand{}, Scalar(o.DType, 1), b.Shape(at))
+	return b.Node(ScatterElements{Axis: -1}, zeros, at, ones)
 }
 
 // Scattering says how scattered updates meet the elements that are there.
@@ -128,9 +155,6 @@ func (o ScatterND) Infer(r *graph.Rule) {
 func (o ScatterND) Run(c *Call) {
 	o.run(c, func(visit func(i, at, n int)) { eachTuple(c, 0, visit) })
 }
-
-// Slices visits where each slice of the updates is, where it goes, and its length.
-func (ScatterND) Slices(c *Call, visit func(from, to, length int)) { eachTuple(c, 0, visit) }
 
 func (s Scattering) infer(r *graph.Rule) {
 	r.Tensors(3, 3)
@@ -226,7 +250,7 @@ func tupleSlices(r *graph.Rule, batch int) []graph.Dim {
 
 // eachElement visits the position of each index, and where it points.
 func eachElement(c *Call, axis int, visit func(i, at int)) {
-	dims, indices := c.In[0].Dims, loadIndices(c)
+	dims, indices := c.In[0].Dims, c.Indices(1)
 	axis = graph.Axis(axis, len(dims))
 	var others Region
 	for i, size := range c.In[1].Dims {
@@ -235,7 +259,7 @@ func eachElement(c *Call, axis int, visit func(i, at int)) {
 	inner, stride := others.Inner(), graph.Size(dims[axis+1:])
 	others.Rows(func(at, i int) {
 		for j := range inner.Size {
-			visit(i+j, at+j*inner.From+position(indices[i+j], dims[axis])*stride)
+			visit(i+j, at+j*inner.From+Position(indices[i+j], dims[axis])*stride)
 		}
 	})
 }
@@ -244,23 +268,23 @@ func eachElement(c *Call, axis int, visit func(i, at int)) {
 // where the tuple points, and the slice's length.
 func eachTuple(c *Call, batch int, visit func(i, at, n int)) {
 	dims, shape := c.In[0].Dims, c.In[1].Dims
-	indices := loadIndices(c)
+	indices := c.Indices(1)
 	depth := shape[len(shape)-1]
 	n := graph.Size(dims[batch+depth:])
 	perBatch := graph.Size(shape[batch : len(shape)-1])
 	for i := range graph.Size(shape[:len(shape)-1]) {
 		at := i / perBatch
 		for j, index := range indices[i*depth:][:depth] {
-			at = at*dims[batch+j] + position(index, dims[batch+j])
+			at = at*dims[batch+j] + Position(index, dims[batch+j])
 		}
 		visit(i*n, at*n, n)
 	}
 }
 
-// loadIndices returns the second input. An unsigned index must not pass for a negative one.
-func loadIndices(c *Call) []int64 {
-	indices := load[int64](c, c.In[1])
-	if c.In[1].DType == tensor.Uint64 {
+// Indices returns an input of integers, which must not be changed. An unsigned index must not pass for a negative one.
+func (c *Call) Indices(input int) []int64 {
+	indices := load[int64](c, c.In[input])
+	if c.In[input].DType == tensor.Uint64 {
 		for _, index := range indices {
 			if index < 0 {
 				graph.Failf("index %d is out of range", uint64(index))
@@ -270,7 +294,8 @@ func loadIndices(c *Call) []int64 {
 	return indices
 }
 
-func position(index int64, length int) int {
+// Position returns where an index points along an axis, or fails.
+func Position(index int64, length int) int {
 	if index < -int64(length) || index >= int64(length) {
 		graph.Failf("%s", OutOfRange(index, int64(length)))
 	}

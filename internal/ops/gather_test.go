@@ -69,5 +69,8 @@ var _ = table(func() []testCase {
 		gives(ops.ScatterND{Scattering: by(ops.Add)}, in{x, i64(1, 1).as(2, 1), x}, f32(0, 1, 2, 6, 9, 12).as(2, 3)),
 		refuses(ops.ScatterND{}, in{x, i64(0), f32(1, 2)}, "the updates have the shape [2], want [3]"),
 		refuses(ops.ScatterND{}, in{x, i64(-3), ramp(3)}, "index -3 is out of range"),
+
+		gives(ops.OneHot{Length: 3, DType: tensor.Float32}, in{i32(1, -1)}, f32(0, 1, 0, 0, 0, 1).as(2, 3)),
+		refuses(ops.OneHot{Length: 3, DType: tensor.Float32}, in{f32(1)}, "want integers"),
 	}
 })

@@ -26,6 +26,9 @@ var reductions = [...]struct {
 	step Binary
 }{Sum: {"Sum", Add}, Mean: {"Mean", Add}, Product: {"Prod", Mul}, Maximum: {"Max", Max}, Minimum: {"Min", Min}}
 
+// Step returns the operator that folds two numbers.
+func (fn Reduction) Step() Binary { return reductions[fn].step }
+
 // Reduce folds the axes of its first input that its second lists, or with no
 // such input all of them.
 type Reduce struct {
@@ -84,7 +87,7 @@ func folded(in []graph.Dim, keep bool, axes ...int) []graph.Dim {
 }
 
 func (o Reduce) Run(c *Call) {
-	byClass(o, c, c.In[0].DType, reduce[float64], reduce[int64], reduce[uint64])
+	byClass(o, c, c.Out[0].DType, reduce[float64], reduce[int64], reduce[uint64])
 }
 
 func reduce[T graph.Wide](o Reduce, c *Call) {
@@ -102,7 +105,7 @@ func reduce[T graph.Wide](o Reduce, c *Call) {
 	region := BroadcastRegion(kept, in.Dims)
 	inner, step := region.Inner(), reductions[o.Fn].step
 	produce(c, c.Out[0], func(y []T) {
-		start := identity[T](step, in.DType)
+		start := identity[T](step, c.Out[0].DType)
 		for i := range y {
 			y[i] = start
 		}
@@ -112,12 +115,29 @@ func reduce[T graph.Wide](o Reduce, c *Call) {
 				result += inner.From
 			}
 		})
-		if n := len(x) / len(y); o.Fn == Mean && (n > 0 || in.DType.IsFloat()) {
+		if n := len(x) / len(y); o.Fn == Mean && (n > 0 || c.Out[0].DType.IsFloat()) {
 			for i := range y {
 				y[i] /= T(n)
 			}
 		}
 	})
+}
+
+// CastReduce is a [Reduce] of its input as another type, such as a sum of bytes in 64 bits.
+type CastReduce struct {
+	Reduce Reduce
+	To     tensor.DType
+}
+
+func (o CastReduce) Name() string { return o.Reduce.Name() }
+
+func (o CastReduce) Infer(r *graph.Rule) {
+	o.Reduce.Infer(r)
+	r.Out[0].DType, r.Out[0].Elems = needReal(o.To), nil
+}
+
+func (o CastReduce) Expand(b *Builder, in []Value) []Value {
+	return b.Node(o.Reduce, append([]Value{b.Cast(in[0], o.To)}, in[1:]...)...)
 }
 
 // identity returns the element of dtype that step leaves others unchanged with.
@@ -157,13 +177,16 @@ func (CumSum) Infer(r *graph.Rule) {
 	}
 }
 
+// Axis returns the one that a call sums along.
+func (CumSum) Axis(c *Call) int { return int(load[int64](c, c.In[1])[0]) }
+
 func (o CumSum) Run(c *Call) {
 	byClass(o, c, c.In[0].DType, cumSum[float64], cumSum[int64], cumSum[uint64])
 }
 
 func cumSum[T graph.Wide](o CumSum, c *Call) {
 	x := load[T](c, c.In[0])
-	outer, length, inner := Around(c.In[0].Dims, int(load[int64](c, c.In[1])[0]))
+	outer, length, inner := Around(c.In[0].Dims, o.Axis(c))
 	produce(c, c.Out[0], func(y []T) {
 		for line := range outer * inner {
 			var sum T

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
 var _ = table(func() []testCase {
@@ -57,5 +58,8 @@ var _ = table(func() []testCase {
 		gives(ops.CumSum{Exclusive: true, Reverse: true}, in{u8(1, 2, 3), i64(0)}, u8(5, 3, 0)),
 		refuses(ops.CumSum{}, in{x, i64(-3)}, "axis -3 is out of range"),
 		refuses(ops.CumSum{}, in{x, i64(0, 1)}, "want one integer"),
+
+		gives(ops.CastReduce{To: tensor.Int64}, in{i8(100, 100, 100)}, i64(300).as()),
+		refuses(ops.CastReduce{To: tensor.String}, in{i8(1)}, "cannot compute with string"),
 	}
 })

@@ -121,6 +121,22 @@ func topK[T graph.Wide](o TopK, c *Call) {
 	})
 }
 
+// Sort gives the elements along an axis in ascending order, with NaN last. −0 and +0 may come in any order.
+type Sort struct{ Axis int }
+
+func (o Sort) Infer(r *graph.Rule) {
+	r.Tensors(1, 1)
+	r.Declare(needReal(r.In[0].DType))
+	if r.ShapeLike(0, 0) {
+		graph.Axis(o.Axis, len(r.Dims(0)))
+	}
+}
+
+func (o Sort) Expand(b *Builder, in []Value) []Value {
+	length := b.Dim(in[0], graph.Axis(o.Axis, in[0].Rank()))
+	return b.Node(TopK{Axis: o.Axis, Least: true}, in[0], length)[:1]
+}
+
 // NonZero gives the indices of the elements that are not zero, as int64 with a
 // row for each axis.
 type NonZero struct{}

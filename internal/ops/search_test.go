@@ -18,6 +18,10 @@ var _ = table(func() []testCase {
 		refuses(ops.ArgMax{}, in{ramp(0, 2)}, "axis 0 of float32[0, 2] is empty"),
 		refuses(ops.ArgMax{}, in{f32(1).as()}, "axis 0 is out of range for rank 0"),
 
+		gives(ops.Sort{}, in{f32(nan, 2, -inf, 1)}, f32(-inf, 1, 2, nan)),
+		gives(ops.Sort{}, in{x}, f32(1, 0, 0, 7, 5, 5).as(2, 3)),
+		refuses(ops.Sort{Axis: 2}, in{x}, "axis 2 is out of range"),
+
 		gives(ops.TopK{Axis: -1}, in{x, i64(2)}, f32(5, 5, 7, 0).as(2, 2), i64(1, 2, 0, 1).as(2, 2)),
 		gives(ops.TopK{Least: true}, in{x, i64(1)}, f32(1, 0, 0).as(1, 3), i64(0, 1, 1).as(1, 3)),
 		gives(ops.TopK{}, in{i32(3, 1, 4, 1, 5, 9, 2, 6, 9, 3), i64(2)}, i32(9, 9), i64(5, 8)),

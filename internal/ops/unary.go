@@ -81,8 +81,8 @@ var functions = [...]struct {
 	Round:      {"Round", of(math.RoundToEven), same[int64]},
 	Reciprocal: {name: "Reciprocal", float: of(func(x float64) float64 { return 1 / x })},
 	Sqrt:       {name: "Sqrt", float: of(math.Sqrt)},
-	Exp:        {name: "Exp", float: of(math.Exp)},
-	Log:        {name: "Log", float: of(math.Log)},
+	Exp:        {name: "Exp", float: of(exp)},
+	Log:        {name: "Log", float: of(log)},
 	Log1p:      {name: "Log1p", float: of(math.Log1p)},
 	Sin:        {name: "Sin", float: of(math.Sin)},
 	Cos:        {name: "Cos", float: of(math.Cos)},
@@ -90,8 +90,8 @@ var functions = [...]struct {
 	Asin:       {name: "Asin", float: of(math.Asin)},
 	Acos:       {name: "Acos", float: of(math.Acos)},
 	Atan:       {name: "Atan", float: of(math.Atan)},
-	Sinh:       {name: "Sinh", float: of(math.Sinh)},
-	Cosh:       {name: "Cosh", float: of(math.Cosh)},
+	Sinh:       {name: "Sinh", float: of(sinh)},
+	Cosh:       {name: "Cosh", float: of(cosh)},
 	Tanh:       {name: "Tanh", float: of(math.Tanh)},
 	Asinh:      {name: "Asinh", float: of(math.Asinh)},
 	Acosh:      {name: "Acosh", float: of(math.Acosh)},
@@ -122,6 +122,38 @@ func of(f func(float64) float64) func(x, _, _ float64) float64 {
 func same[T graph.Wide](x T) T { return x }
 
 func sign[T float64 | int64](x T) T { return generic.Pick(x > 0, 1, generic.Pick(x < 0, -1, x)) }
+
+// nearOverflow is an x from which math.Exp gives +Inf too soon on some processors.
+const nearOverflow = 709
+
+func exp(x float64) float64 {
+	if x > nearOverflow {
+		return math.Exp(x/2) * math.Exp(x/2)
+	}
+	return math.Exp(x)
+}
+
+func cosh(x float64) float64 {
+	if half := math.Abs(x) / 2; 2*half > nearOverflow {
+		return math.Exp(half) / 2 * math.Exp(half)
+	}
+	return math.Cosh(x)
+}
+
+func sinh(x float64) float64 {
+	if math.Abs(x) > nearOverflow {
+		return math.Copysign(cosh(x), x)
+	}
+	return math.Sinh(x)
+}
+
+// log makes a denormal normal, since math.Log misreads those on some processors.
+func log(x float64) float64 {
+	if x < 0x1p-1022 {
+		return math.Log(x*0x1p64) - 64*math.Ln2
+	}
+	return math.Log(x)
+}
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 

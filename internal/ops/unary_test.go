@@ -2,6 +2,7 @@ package ops_test
 
 import (
 	"math"
+	"testing"
 
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -83,3 +84,18 @@ var _ = table(func() []testCase {
 		refuses(fn(ops.Exp), in{sequence(f32(1))}, "want a tensor"),
 	}
 })
+
+// Here the math package goes wrong on some processors. The values are those of C's library.
+func TestFunctionsAtTheEndsOfFloat64(t *testing.T) {
+	for _, test := range []struct {
+		fn      ops.Function
+		x, want float64
+	}{
+		{ops.Exp, 709.5, 1.3549863193146328e308}, {ops.Log, 0x1p-1074, -1074 * math.Ln2},
+		{ops.Cosh, -710, 1.1169973830808555e308}, {ops.Sinh, -710, -1.1169973830808555e308},
+	} {
+		if op := (ops.Unary{Fn: test.fn}); !(math.Abs(op.At(test.x)/test.want-1) < 1e-15) {
+			t.Errorf("%s(%v) is %v, want %v", op.Name(), test.x, op.At(test.x), test.want)
+		}
+	}
+}

@@ -3,6 +3,7 @@
 package cpu
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/skiff/skiff/device"
@@ -11,6 +12,7 @@ import (
 	"github.com/skiff/skiff/internal/backend/cpu/conv"
 	"github.com/skiff/skiff/internal/backend/cpu/gemm"
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/backend/cpu/typed"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/tensor"
@@ -31,11 +33,13 @@ var Backend = sync.OnceValue(func() *backend.Backend {
 var products = append(gemm.All(), conv.ByteDepthwise).For(simd.Available())
 
 func kernels() *backend.Table {
-	const float = tensor.Float32
+	const float, anyType = tensor.Float32, backend.AnyType
+	otherTypes := slices.DeleteFunc(simd.Types(), func(dtype tensor.DType) bool { return dtype == float })
 	t := &backend.Table{}
 
 	backend.Add[ops.Fused](t, productKernel, float, tensor.Uint8, tensor.Int8)
 	backend.Add[ops.MatMul](t, productKernel, float)
+	backend.Add[ops.MatMul](t, gemm.Typed, otherTypes...)
 	backend.Add[ops.Conv](t, productKernel, float)
 	backend.Add[ops.ConvTranspose](t, productKernel, float)
 	backend.Add[ops.EncodedProduct](t, productKernel, float)
@@ -53,20 +57,36 @@ func kernels() *backend.Table {
 	backend.Add[ops.WritePages](t, attention.WritePages, float, tensor.Float16)
 	backend.Add[ops.Rotary](t, attention.Rotary, float)
 
-	backend.Add[ops.Chain](t, chainKernel, float, tensor.Uint8, tensor.Int8, tensor.Float16, tensor.BFloat16)
-	backend.Add[ops.Unary](t, chainKernel, float)
-	backend.Add[ops.Binary](t, chainKernel, float)
-	backend.Add[ops.Where](t, chainKernel, float)
-	backend.Add[ops.Cast](t, chainKernel, float, tensor.Float16, tensor.BFloat16)
+	backend.Add[ops.Chain](t, chainKernel, anyType)
+	backend.Add[ops.Unary](t, chainKernel, anyType)
+	backend.Add[ops.Binary](t, chainKernel, anyType)
+	backend.Add[ops.FloorDiv](t, chainKernel, anyType)
+	backend.Add[ops.Compare](t, chainKernel, anyType)
+	backend.Add[ops.Where](t, chainKernel, anyType)
+	backend.Add[ops.Cast](t, chainKernel, anyType)
 	backend.Add[ops.Quantize](t, chainKernel, tensor.Uint8, tensor.Int8)
 	backend.Add[ops.Dequantize](t, chainKernel, float)
 
 	backend.Add[ops.Softmax](t, softmaxKernel, float)
 	backend.Add[ops.Norm](t, normKernel, float)
 	backend.Add[ops.NormGradient](t, normGradientKernel, float)
-	backend.Add[ops.Reduce](t, reduceKernel, float)
+	backend.Add[ops.Reduce](t, reduceKernel, simd.Types()...)
+	backend.Add[ops.CastReduce](t, reduceKernel, simd.Types()...)
 	backend.Add[ops.Resize](t, resizeKernel, float)
-	backend.Add[ops.ScatterND](t, scatterKernel, float)
+
+	backend.Add[ops.ArgMax](t, typed.ArgMax, anyType)
+	backend.Add[ops.CumSum](t, typed.CumSum, anyType)
+	backend.Add[ops.Fourier](t, typed.Fourier, anyType)
+	backend.Add[ops.Sort](t, typed.Sort, anyType)
+	backend.Add[ops.TopK](t, typed.TopK, anyType)
+	backend.Add[ops.Suppress](t, typed.Suppress, anyType)
+	backend.Add[ops.NonZero](t, typed.NonZero, anyType)
+	backend.Add[ops.OneHot](t, typed.OneHot, anyType)
+	backend.Add[ops.Gather](t, typed.Gather, anyType)
+	backend.Add[ops.GatherElements](t, typed.Gather, anyType)
+	backend.Add[ops.GatherND](t, typed.Gather, anyType)
+	backend.Add[ops.ScatterElements](t, typed.Scatter, anyType)
+	backend.Add[ops.ScatterND](t, typed.Scatter, anyType)
 	return t
 }
 

@@ -24,6 +24,10 @@ var reached = map[string][]string{
 	"PackedAttention":   {"sequence attention"}, "PagedAttention": {"sequence attention"}, "Rotary": {"rotary"},
 	"ByteLayer": {"int8 gemm", "int8 depthwise", "int8 pool"}, "LowMatMul": {lowKernel()}, "LowConv": {lowKernel()},
 	"Blocks": {"Q4_0 gemm", "Q6_K gemm", "tied embedding"}, "LowNibbles": {"Q4_0 gemm", "Q4_1 gemm"},
+	"TypedChain": {"element-wise"}, "TypedFunction": {"element-wise"}, "TypedReduce": {"reduce"},
+	"TypedMatMul": {"float64 gemm", "int32 gemm", "int64 gemm"}, "ArgMax": {"arg-max"}, "CumSum": {"cumulative sum"},
+	"Sort": {"sort"}, "TopK": {"top-k"}, "Gather": {"gather"}, "Scatter": {"scatter"}, "OneHot": {"one-hot"},
+	"NonZero": {"non-zero"}, "Fourier": {"FFT"}, "Suppress": {"suppression"},
 	"HalfPages":  {"sequence attention", "write pages"},
 	"Expanded":   {"expansion and depthwise"},
 	"WeightOnly": {"uint4 gemm", "int4 gemm", "int8 gemm", "int2 gemm", "float16 gemm", "bfloat16 gemm"},
@@ -35,6 +39,8 @@ func lowKernel() string {
 
 // The purego build tag turns this on the portable kernels.
 func TestKernels(t *testing.T) { sweep(t, parity.Kernels, 60) }
+
+func TestTypedKernels(t *testing.T) { sweep(t, parity.TypedKernels, 60) }
 
 func TestRoundedKernels(t *testing.T) { sweep(t, parity.RoundedKernels, 30) }
 

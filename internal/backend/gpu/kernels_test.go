@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
 	"github.com/skiff/skiff/internal/ops"
 	"github.com/skiff/skiff/internal/testing/parity"
@@ -129,13 +130,15 @@ func each[T graph.Op](c *parity.Case, operators []T, in ...value) {
 		for i := range chunk {
 			operands = append(operands, ops.Scalar(tensor.Float32, float64(i)))
 		}
-		chain, y := ops.Chain{DType: in[0].DType}, 0
+		chain, dtype, y := ops.Chain{}, in[0].DType, 0
 		link := func(op graph.Op, args ...int) int {
-			chain.Links = append(chain.Links, ops.Link{Op: op, Args: args})
+			_, compares := op.(ops.Compare)
+			result := generic.Pick(compares, tensor.Bool, dtype)
+			chain.Links = append(chain.Links, ops.Link{Op: op, Args: args, DType: result})
 			return len(operands) + len(chain.Links) - 1
 		}
 		for i, op := range chunk {
-			result := link(ops.Cast{To: chain.DType}, link(op, ops.Sequence(len(in))...))
+			result := link(ops.Cast{To: dtype}, link(op, ops.Sequence(len(in))...))
 			y = link(ops.Where{}, link(ops.Equal, len(in), len(in)+1+i), result, y)
 		}
 		c.Output(c.Op(chain, operands...))

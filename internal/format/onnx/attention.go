@@ -221,7 +221,7 @@ func linearAttention(n *node) []value {
 	k := n.Unsqueeze(byHead(1), 3)
 	v := n.Unsqueeze(byHead(2), 3)
 	q = n.ReshapeTo(q, n.Dims(q, 0, 3), ops.Ints(readers/heads, -1))
-	blank := n.expand(zero(n.in(0).DType), n.Dim(k, 0), ops.Ints(heads), n.Dim(k, 4), n.Dim(v, 4))
+	blank := n.expand(ops.Zero(n.in(0).DType), n.Dim(k, 0), ops.Ints(heads), n.Dim(k, 4), n.Dim(v, 4))
 	past := n.inOr(3, blank)
 	var decay, rate value
 	if rule.gated {

@@ -56,7 +56,7 @@ func listOf[T tensor.Element](elements []T) value {
 }
 
 func constantOfShape(n *node) value {
-	fill := zero(tensor.Float32)
+	fill := ops.Zero(tensor.Float32)
 	if a := n.attribute("value", onnxpb.AttrTensor); a != nil {
 		fill = n.scalar(n.scope.dense(a.Tensor))
 	}

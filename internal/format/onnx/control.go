@@ -93,7 +93,7 @@ func (n *node) batchedScan(in []value, states int) []value {
 			longest := b.Dim(b.use(in[states]), 1)
 			missing := b.Sub(longest, b.Dim(results[i], 0))
 			amounts := b.Concat(0, ops.Ints(0), missing)
-			results[i] = b.Op(ops.Pad{}, results[i], amounts, zero(results[i].DType), ops.Ints(0))
+			results[i] = b.Op(ops.Pad{}, results[i], amounts, ops.Zero(results[i].DType), ops.Ints(0))
 		}
 		return results
 	})

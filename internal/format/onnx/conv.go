@@ -92,7 +92,7 @@ func causalConv(n *node) []value {
 		graph.Failf("the number of channels must be known before the model runs")
 	}
 	history := n.Sub(n.Dim(filters, 2), ops.Int(1))
-	blank := n.expand(zero(x.DType), n.Dims(x, 0, 2), history)
+	blank := n.expand(ops.Zero(x.DType), n.Dims(x, 0, 2), history)
 	whole := n.Concat(2, n.inOr(3, blank), x)
 	signal := n.channelsLast(n.widen(whole), 3)
 	y := n.Op(ops.Conv{Groups: channels.Int()}, signal, n.widen(filters))

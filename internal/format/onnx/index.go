@@ -80,13 +80,7 @@ func oneHot(n *node) value {
 func (n *node) diagonals(x value) value { return n.Sub(n.positions(x, -1), n.positions(x, -2)) }
 
 func trilu(n *node) value {
-	x := n.in(0)
-	low := n.diagonals(x)
-	high := n.scalar(n.inOr(1, ops.Int(0)))
-	if n.int("upper", 1) != 0 {
-		low, high = high, low
-	}
-	return n.Where(n.Op(ops.LessOrEqual, low, high), x, zero(x.DType))
+	return n.Triangle(n.in(0), n.scalar(n.inOr(1, ops.Int(0))), n.int("upper", 1) != 0)
 }
 
 func reverseSequence(n *node) value {

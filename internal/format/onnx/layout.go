@@ -89,7 +89,7 @@ func pad(n *node) value {
 	if n.opset < 11 {
 		return n.Op(op, x, amounts, ops.Like(x, n.float("value", 0)))
 	}
-	fill := generic.Pick(isEmpty(n.optional(2)), zero(x.DType), n.optional(2))
+	fill := generic.Pick(isEmpty(n.optional(2)), ops.Zero(x.DType), n.optional(2))
 	if axes := n.optional(3); axes != nil {
 		return n.Op(op, x, amounts, fill, axes)
 	}
@@ -104,7 +104,7 @@ func centerCropPad(n *node) value {
 	growth := n.Sub(wanted, current)
 	before := n.Div(growth, ops.Int(2)) // toward zero, so the odd one is at the end either way
 	after := n.Sub(growth, before)
-	return n.Op(ops.Pad{}, x, n.Concat(0, before, after), zero(x.DType), axes)
+	return n.Op(ops.Pad{}, x, n.Concat(0, before, after), ops.Zero(x.DType), axes)
 }
 
 func depthToSpace(n *node) value {

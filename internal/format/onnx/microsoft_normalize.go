@@ -68,7 +68,7 @@ func embedAndNorm(n *node) []value {
 	if segments := n.optional(1); segments != nil {
 		sum = n.Add(sum, embed(4, segments))
 	}
-	lengths := n.expand(zero(tensor.Int32), n.Dim(ids, 0))
+	lengths := n.expand(ops.Zero(tensor.Int32), n.Dim(ids, 0))
 	if mask := n.optional(7); mask != nil {
 		counted := n.Op(ops.Equal, n.Ranked(mask, 2), ops.Like(mask, 1))
 		counts := n.Reduce(ops.Sum, n.Cast(counted, tensor.Int32), 1)

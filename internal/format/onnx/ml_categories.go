@@ -82,7 +82,7 @@ func encodeLabels(n *node) value {
 // spreadOut puts values at their positions along a last axis of zeros. Those whose
 // position is its length are dropped.
 func (n *node) spreadOut(values, positions value, length int) value {
-	zeros := n.expand(zero(values.DType), n.Dims(positions, 0, -1), ops.Ints(length+1))
+	zeros := n.expand(ops.Zero(values.DType), n.Dims(positions, 0, -1), ops.Ints(length+1))
 	filled := n.Op(ops.ScatterElements{Axis: -1}, zeros, positions, values)
 	return n.Slice(filled, -1, 0, length)
 }

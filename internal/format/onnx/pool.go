@@ -94,13 +94,13 @@ func maxUnpool(n *node) value {
 	planes := n.Dims(x, 0, 2)
 	padding := n.Add(ops.Ints(pads[:axes]...), ops.Ints(pads[axes:]...))
 	dims := n.Concat(0, planes, n.Sub(sides, padding))
-	zeros := n.expand(zero(x.DType), n.ProductOf(dims))
+	zeros := n.expand(ops.Zero(x.DType), n.ProductOf(dims))
 	flat := n.Op(ops.ScatterElements{}, zeros, n.list(n.in(1)), n.list(x))
 	y := n.ReshapeTo(flat, dims)
 	if wanted := n.optional(2); wanted != nil {
 		before := ops.Ints(make([]int, axes+2)...)
 		after := n.Sub(wanted, dims)
-		return n.Op(ops.Pad{}, y, n.Concat(0, before, after), zero(x.DType))
+		return n.Op(ops.Pad{}, y, n.Concat(0, before, after), ops.Zero(x.DType))
 	}
 	return y
 }
@@ -122,7 +122,7 @@ func col2Im(n *node) value {
 	planes := n.Concat(0, batch, channels)
 	columns := n.ReshapeTo(x, planes, n.Shape(positions))
 	columns = n.ReshapeTo(columns, planes, ops.Ints(-1))
-	zeros := n.expand(zero(x.DType), planes, n.ProductOf(padded))
+	zeros := n.expand(ops.Zero(x.DType), planes, n.ProductOf(padded))
 	targets := n.expand(n.list(positions), n.Shape(columns))
 	y := n.Op(ops.ScatterElements{Axis: 2, Scattering: scatterings["add"]}, zeros, targets, columns)
 	y = n.ReshapeTo(y, planes, padded)

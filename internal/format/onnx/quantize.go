@@ -40,7 +40,7 @@ func (n *node) castTo(x value, to tensor.DType) value {
 
 func quantizeLinear(n *node) value {
 	x, scale := n.in(0), n.in(1)
-	point := n.inOr(2, zero(n.dtype("output_dtype", tensor.Uint8)))
+	point := n.inOr(2, ops.Zero(n.dtype("output_dtype", tensor.Uint8)))
 	if n.dtype("output_dtype", point.DType) != point.DType {
 		graph.Failf("output_dtype is %v, but the zero point is %v", n.dtype("output_dtype", 0), point.DType)
 	}
@@ -53,7 +53,7 @@ func quantizeLinear(n *node) value {
 func dequantizeLinear(n *node) value {
 	x, scale := n.in(0), n.in(1)
 	result := n.dtype("output_dtype", generic.Pick(graph.IsReal(scale.DType), scale.DType, tensor.Float32))
-	point := n.inOr(2, zero(x.DType))
+	point := n.inOr(2, ops.Zero(x.DType))
 	y := n.perSlice(ops.Dequantize{}, x, n.Cast(scale, tensor.Float32), point)
 	return n.Cast(y, result)
 }
@@ -106,7 +106,7 @@ func (n *node) perRow(v value) value {
 // perColumn is perRow for the right side.
 func (n *node) perColumn(v value) value { return n.oneOr(v, func(v value) value { return v }) }
 
-func pointOrZero(point, x value) value { return generic.Pick(point == nil, zero(x.DType), point) }
+func pointOrZero(point, x value) value { return generic.Pick(point == nil, ops.Zero(x.DType), point) }
 
 func matMulInteger(n *node) value {
 	return n.integerMatMul(n.in(0), n.optional(2), n.in(1), n.optional(3))

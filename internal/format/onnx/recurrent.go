@@ -113,7 +113,7 @@ func (n *node) recur(op ops.Recurrent, direction int) []value {
 		x = n.Transpose(x, 1, 0, 2)
 	}
 	products := n.Op(ops.MatMul{TransposeB: true}, x, of(1, 3, 0))
-	bias := n.expand(zero(x.DType), n.Dim(weights, 0))
+	bias := n.expand(ops.Zero(x.DType), n.Dim(weights, 0))
 	if n.optional(3) != nil {
 		halves := n.Node(ops.Split{Parts: 2}, of(3, 2, 0))
 		products = n.Add(products, halves[0])
@@ -124,7 +124,7 @@ func (n *node) recur(op ops.Recurrent, direction int) []value {
 		if n.optional(5+state) != nil {
 			in = append(in, of(5+state, 3, generic.Pick(batchFirst, 1, 0)))
 		} else {
-			in = append(in, n.expand(zero(x.DType), n.Dim(x, 1), n.Dim(weights, 1)))
+			in = append(in, n.expand(ops.Zero(x.DType), n.Dim(x, 1), n.Dim(weights, 1)))
 		}
 	}
 	op.Peepholes = op.Cell == ops.LSTM && n.optional(7) != nil

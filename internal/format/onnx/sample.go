@@ -130,7 +130,7 @@ func (s sampler) sample(n *node, image value, coordinates []value) value {
 	for _, t := range taps {
 		read := n.Op(ops.GatherND{Batch: 1}, pixels, t.index)
 		if s.interpolation < ops.Linear { // exact for any element type
-			return n.Where(n.isZero(t.weight), zero(read.DType), read)
+			return n.Where(n.isZero(t.weight), ops.Zero(read.DType), read)
 		}
 		// Where, since a pixel that stands in for one outside may be infinite.
 		weighted := n.Mul(n.Cast(read, t.weight.DType), t.weight)

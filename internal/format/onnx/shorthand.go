@@ -15,8 +15,6 @@ const toEnd = math.MaxInt
 func truth(holds bool) value { return graph.Const(graph.ArrayOf([]bool{holds})) }
 
 // zero returns the zero of any element type, strings included.
-func zero(dtype tensor.DType) value { return constantOf(tensor.Zeros(dtype), nil) }
-
 // lengthOf returns the size of a list whose converter cannot do without it.
 func lengthOf(list value, most int) int {
 	size := list.Size()

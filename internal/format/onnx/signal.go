@@ -44,10 +44,7 @@ func stft(n *node) value {
 		length = n.size(window)
 	}
 	length = n.scalar(n.int64s(n.inOr(3, length)))
-	limit := n.Add(n.Sub(samples, length), ops.Int(1))
-	starts := n.Op(ops.Range{}, ops.Int(0), limit, step)
-	positions := n.Add(n.Unsqueeze(starts, 1), n.UpTo(length))
-	frames := n.Op(ops.Gather{Axis: 1}, signal, positions)
+	frames := n.Frames(signal, 1, length, step)
 	if window != nil {
 		frames = n.Mul(frames, n.Reshape(window, -1, 1))
 	}

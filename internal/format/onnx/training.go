@@ -26,7 +26,7 @@ func dropout(n *node) []value {
 		dropped := b.happens(ratio, b.Shape(x))
 		kept := b.Op(ops.Xor, dropped, truth(true))
 		share := b.Cast(b.Sub(ops.Like(ratio, 1), ratio), x.DType)
-		return []value{b.Where(kept, b.Div(x, share), zero(x.DType)), kept}
+		return []value{b.Where(kept, b.Div(x, share), ops.Zero(x.DType)), kept}
 	}
 	infer := func(b body) []value {
 		x := b.use(x)

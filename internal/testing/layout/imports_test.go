@@ -35,7 +35,7 @@ var layers = []string{
 	"tensor",
 	"device internal/format/table internal/format/sniff internal/media",
 	"internal/generate/jinja internal/generate/grammar",
-	"internal/base internal/backend/cpu/simd internal/backend/gpu/driver",
+	"internal/base internal/backend/gpu/driver",
 }
 
 // forTests are the packages that may import anything, and that only tests import.

@@ -31,6 +31,7 @@ type Case struct {
 	fills map[value]func(dims []int) *graph.Array
 
 	precision device.Precision
+	isExact   bool
 	rounds    bool // even above low precision
 	// magnitude is that of the values on the way to the results, since a sum may cancel to nothing.
 	magnitude float64

@@ -9,6 +9,7 @@ package parity
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -79,6 +80,7 @@ func (c *Case) check(t *failer, place device.Place, kernels *[]string) (compared
 	t.source = c.Graph()
 	t.precision = c.precision
 	t.rounds = c.rounds || c.precision == device.Low
+	t.isExact = c.isExact
 	t.magnitude = float32(c.magnitude)
 	reference := t.frame(t.source, device.Reference, 1)
 	var frames []*exec.Frame
@@ -163,7 +165,7 @@ type failer struct {
 	source, compiled *graph.Graph
 	in               []graph.Array
 	precision        device.Precision
-	rounds           bool
+	rounds, isExact  bool
 	magnitude        float32
 }
 
@@ -212,6 +214,10 @@ func (t *failer) same(what string, got, want []graph.Array) {
 // products round their sides to 8 bits, it allows what that costs.
 func (t *failer) near(what string, got, want *graph.Array) {
 	t.Helper()
+	if t.isExact {
+		t.equal(what, got, want)
+		return
+	}
 	a, b := got.Tensor(), want.Tensor()
 	if a.DType() == tensor.Float32 && b.DType() == tensor.Float32 && a.Shape() == b.Shape() {
 		withMagnitude := func(a *graph.Array) *tensor.Tensor {
@@ -221,6 +227,21 @@ func (t *failer) near(what string, got, want *graph.Array) {
 		b = withMagnitude(want)
 	}
 	testenv.Near(t, what, a, b, generic.Pick(t.rounds, 2e-2, 1e-4))
+}
+
+// equal takes any NaN for another, and −0 for +0.
+func (t *failer) equal(what string, got, want *graph.Array) {
+	t.Helper()
+	if !want.DType.IsFloat() || got.DType != want.DType || !slices.Equal(got.Dims, want.Dims) {
+		t.same(what+", of", []graph.Array{*got}, []graph.Array{*want})
+		return
+	}
+	wanted := graph.Values[float64](want)
+	for i, x := range graph.Values[float64](got) {
+		if cmp.Compare(x, wanted[i]) != 0 {
+			t.Fatalf("%s: element %d is %v, want %v", what, i, x, wanted[i])
+		}
+	}
 }
 
 func isPanic(err error) bool {

@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/skiff/skiff/internal/backend/cpu/simd"
+	"github.com/skiff/skiff/internal/base/memory"
 	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
 )
 
-// unaryKernels has a zero, which is Copy, for each function that has no kernel.
+// unaryKernels has a zero, which is Copy, for each function that is left to simd.Map.
 var unaryKernels = [math.MaxUint8 + 1]simd.UnaryFn{
 	ops.Neg: simd.Neg, ops.Abs: simd.Abs, ops.Square: simd.Square, ops.Sqrt: simd.Sqrt, ops.Reciprocal: simd.Reciprocal,
 	ops.Floor: simd.Floor, ops.Ceil: simd.Ceil, ops.Round: simd.Round,
@@ -20,10 +22,10 @@ var unaryKernels = [math.MaxUint8 + 1]simd.UnaryFn{
 
 // Unary applies op to a block. y may be x.
 func Unary(op ops.Unary, y []float32, yStride int, x []float32, xStride, rows, cols int) {
+	if xStride == cols && yStride == cols {
+		rows, cols = 1, rows*cols
+	}
 	if fn := unaryKernels[op.Fn]; fn != simd.Copy || op.Fn == ops.Same {
-		if xStride == cols && yStride == cols {
-			rows, cols = 1, rows*cols
-		}
 		k := simd.Unary{
 			Fn: fn, Alpha: float32(op.Alpha), Beta: float32(op.Beta),
 			Rows: rows, Cols: cols, X: x, XStride: xStride, Y: y, YStride: yStride,
@@ -31,11 +33,11 @@ func Unary(op ops.Unary, y []float32, yStride int, x []float32, xStride, rows, c
 		k.Run()
 		return
 	}
-	for row := range rows {
-		for i, value := range x[row*xStride:][:cols] {
-			y[row*yStride+i] = float32(op.At(float64(value)))
-		}
-	}
+	k := simd.Map{Fn: op.Fn, Alpha: op.Alpha, Beta: op.Beta}
+	k.Type, k.Rows, k.Cols = tensor.Float32, rows, cols
+	k.A = simd.Block{Data: memory.Cast[byte](x), Stride: xStride}
+	k.Y = simd.Block{Data: memory.Cast[byte](y), Stride: yStride}
+	k.Run()
 }
 
 // Binary applies fn to a block, whose operands may both be scalars.

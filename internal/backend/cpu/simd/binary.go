@@ -29,11 +29,8 @@ const (
 	Min   // likewise
 	PRelu // a·b if a < 0, else a
 
-	// The comparisons give 1 or 0.
-	Less
-	LessOrEqual
+	// Equal gives 1 or 0.
 	Equal
-	NotEqual
 
 	// Keep is a if b ≠ 0, and Drop is a if b = 0. Otherwise each is −0, so their
 	// sum chooses between two values exactly.
@@ -105,9 +102,9 @@ func (k *Binary) portable() {
 
 func (fn BinaryFn) choose(a, b float32) float32 {
 	switch {
-	case fn == Less && a < b, fn == LessOrEqual && a <= b, fn == Equal && a == b, fn == NotEqual && a != b:
+	case fn == Equal && a == b:
 		return 1
-	case fn < Keep:
+	case fn == Equal:
 		return 0
 	case (b != 0) == (fn == Keep):
 		return a
@@ -115,7 +112,7 @@ func (fn BinaryFn) choose(a, b float32) float32 {
 	return math.Float32frombits(1 << 31)
 }
 
-func leaky(x, slope float32) float32 {
+func leaky[T Number](x, slope T) T {
 	if x < 0 {
 		return x * slope
 	}

@@ -4,7 +4,11 @@
 
 package simd
 
-import "github.com/skiff/skiff/internal/base/quant"
+import (
+	"github.com/skiff/skiff/internal/base/quant"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
 
 const avx2 instructionSet = 1
 const avxvnni instructionSet = 2
@@ -34,15 +38,22 @@ var families = []*family{
 	&bytedepthwiseFamily,
 	&encodedFamily,
 	&foldFamily,
+	&fourierFamily,
 	&gemmFamily,
+	&mapFamily,
 	&normalizeFamily,
 	&pairgemmFamily,
 	&pairsFamily,
 	&quantgemmFamily,
+	&scanFamily,
+	&sortFamily,
 	&tilesFamily,
 	&transposeFamily,
+	&typedgemmFamily,
 	&unaryFamily,
+	&widetransposeFamily,
 	&winogradFamily,
+	&zipFamily,
 }
 
 var attentionFamily = newFamily(
@@ -168,30 +179,12 @@ func (k *Binary) vector() bool {
 			binaryPReluScalarBAVX2(k)
 		case k.Fn == PRelu:
 			binaryPReluAVX2(k)
-		case k.Fn == Less && k.A.Scalar:
-			binaryLessScalarAAVX2(k)
-		case k.Fn == Less && k.B.Scalar:
-			binaryLessScalarBAVX2(k)
-		case k.Fn == Less:
-			binaryLessAVX2(k)
-		case k.Fn == LessOrEqual && k.A.Scalar:
-			binaryLessOrEqualScalarAAVX2(k)
-		case k.Fn == LessOrEqual && k.B.Scalar:
-			binaryLessOrEqualScalarBAVX2(k)
-		case k.Fn == LessOrEqual:
-			binaryLessOrEqualAVX2(k)
 		case k.Fn == Equal && k.A.Scalar:
 			binaryEqualScalarAAVX2(k)
 		case k.Fn == Equal && k.B.Scalar:
 			binaryEqualScalarBAVX2(k)
 		case k.Fn == Equal:
 			binaryEqualAVX2(k)
-		case k.Fn == NotEqual && k.A.Scalar:
-			binaryNotEqualScalarAAVX2(k)
-		case k.Fn == NotEqual && k.B.Scalar:
-			binaryNotEqualScalarBAVX2(k)
-		case k.Fn == NotEqual:
-			binaryNotEqualAVX2(k)
 		case k.Fn == Keep && k.A.Scalar:
 			binaryKeepScalarAAVX2(k)
 		case k.Fn == Keep && k.B.Scalar:
@@ -251,30 +244,12 @@ func (k *Binary) vector() bool {
 			binaryPReluScalarBAVX512(k)
 		case k.Fn == PRelu:
 			binaryPReluAVX512(k)
-		case k.Fn == Less && k.A.Scalar:
-			binaryLessScalarAAVX512(k)
-		case k.Fn == Less && k.B.Scalar:
-			binaryLessScalarBAVX512(k)
-		case k.Fn == Less:
-			binaryLessAVX512(k)
-		case k.Fn == LessOrEqual && k.A.Scalar:
-			binaryLessOrEqualScalarAAVX512(k)
-		case k.Fn == LessOrEqual && k.B.Scalar:
-			binaryLessOrEqualScalarBAVX512(k)
-		case k.Fn == LessOrEqual:
-			binaryLessOrEqualAVX512(k)
 		case k.Fn == Equal && k.A.Scalar:
 			binaryEqualScalarAAVX512(k)
 		case k.Fn == Equal && k.B.Scalar:
 			binaryEqualScalarBAVX512(k)
 		case k.Fn == Equal:
 			binaryEqualAVX512(k)
-		case k.Fn == NotEqual && k.A.Scalar:
-			binaryNotEqualScalarAAVX512(k)
-		case k.Fn == NotEqual && k.B.Scalar:
-			binaryNotEqualScalarBAVX512(k)
-		case k.Fn == NotEqual:
-			binaryNotEqualAVX512(k)
 		case k.Fn == Keep && k.A.Scalar:
 			binaryKeepScalarAAVX512(k)
 		case k.Fn == Keep && k.B.Scalar:
@@ -1091,6 +1066,61 @@ func (k *Reduce) vector() bool {
 	return true
 }
 
+var fourierFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *butterflies) vector() bool {
+	switch fourierFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(2)<<8 | int(tensor.Float32):
+			butterflies2Float32AVX2(k)
+		case int(3)<<8 | int(tensor.Float32):
+			butterflies3Float32AVX2(k)
+		case int(4)<<8 | int(tensor.Float32):
+			butterflies4Float32AVX2(k)
+		case int(5)<<8 | int(tensor.Float32):
+			butterflies5Float32AVX2(k)
+		case int(2)<<8 | int(tensor.Float64):
+			butterflies2Float64AVX2(k)
+		case int(3)<<8 | int(tensor.Float64):
+			butterflies3Float64AVX2(k)
+		case int(4)<<8 | int(tensor.Float64):
+			butterflies4Float64AVX2(k)
+		case int(5)<<8 | int(tensor.Float64):
+			butterflies5Float64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(2)<<8 | int(tensor.Float32):
+			butterflies2Float32AVX512(k)
+		case int(3)<<8 | int(tensor.Float32):
+			butterflies3Float32AVX512(k)
+		case int(4)<<8 | int(tensor.Float32):
+			butterflies4Float32AVX512(k)
+		case int(5)<<8 | int(tensor.Float32):
+			butterflies5Float32AVX512(k)
+		case int(2)<<8 | int(tensor.Float64):
+			butterflies2Float64AVX512(k)
+		case int(3)<<8 | int(tensor.Float64):
+			butterflies3Float64AVX512(k)
+		case int(4)<<8 | int(tensor.Float64):
+			butterflies4Float64AVX512(k)
+		case int(5)<<8 | int(tensor.Float64):
+			butterflies5Float64AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var gemmFamily = newFamily(
 	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
 	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
@@ -1234,6 +1264,293 @@ func (k *peak) vector() bool {
 		peakAVX2(k)
 	case avx512:
 		peakAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+var mapFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *Map) vector() bool {
+	switch mapFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(ops.Neg)<<8 | int(tensor.Float64):
+			mapNegFloat64AVX2(k)
+		case int(ops.Neg)<<8 | int(tensor.Int32):
+			mapNegInt32AVX2(k)
+		case int(ops.Neg)<<8 | int(tensor.Int64):
+			mapNegInt64AVX2(k)
+		case int(ops.Neg)<<8 | int(tensor.Int8):
+			mapNegInt8AVX2(k)
+		case int(ops.Abs)<<8 | int(tensor.Float64):
+			mapAbsFloat64AVX2(k)
+		case int(ops.Abs)<<8 | int(tensor.Int32):
+			mapAbsInt32AVX2(k)
+		case int(ops.Abs)<<8 | int(tensor.Int64):
+			mapAbsInt64AVX2(k)
+		case int(ops.Abs)<<8 | int(tensor.Int8):
+			mapAbsInt8AVX2(k)
+		case int(ops.Square)<<8 | int(tensor.Float64):
+			mapSquareFloat64AVX2(k)
+		case int(ops.Square)<<8 | int(tensor.Int32):
+			mapSquareInt32AVX2(k)
+		case int(ops.Square)<<8 | int(tensor.Int64):
+			mapSquareInt64AVX2(k)
+		case int(ops.Square)<<8 | int(tensor.Int8):
+			mapSquareInt8AVX2(k)
+		case int(ops.Sign)<<8 | int(tensor.Float32):
+			mapSignFloat32AVX2(k)
+		case int(ops.Sign)<<8 | int(tensor.Float64):
+			mapSignFloat64AVX2(k)
+		case int(ops.Sign)<<8 | int(tensor.Int32):
+			mapSignInt32AVX2(k)
+		case int(ops.Sign)<<8 | int(tensor.Int64):
+			mapSignInt64AVX2(k)
+		case int(ops.Floor)<<8 | int(tensor.Float64):
+			mapFloorFloat64AVX2(k)
+		case int(ops.Ceil)<<8 | int(tensor.Float64):
+			mapCeilFloat64AVX2(k)
+		case int(ops.Round)<<8 | int(tensor.Float64):
+			mapRoundFloat64AVX2(k)
+		case int(ops.Sqrt)<<8 | int(tensor.Float64):
+			mapSqrtFloat64AVX2(k)
+		case int(ops.Reciprocal)<<8 | int(tensor.Float64):
+			mapReciprocalFloat64AVX2(k)
+		case int(ops.Affine)<<8 | int(tensor.Float64):
+			mapAffineFloat64AVX2(k)
+		case int(ops.Clip)<<8 | int(tensor.Float64):
+			mapClipFloat64AVX2(k)
+		case int(ops.LeakyRelu)<<8 | int(tensor.Float64):
+			mapLeakyReluFloat64AVX2(k)
+		case int(ops.HardSigmoid)<<8 | int(tensor.Float64):
+			mapHardSigmoidFloat64AVX2(k)
+		case int(ops.HardSwish)<<8 | int(tensor.Float64):
+			mapHardSwishFloat64AVX2(k)
+		case int(ops.ThresholdedRelu)<<8 | int(tensor.Float32):
+			mapThresholdedReluFloat32AVX2(k)
+		case int(ops.ThresholdedRelu)<<8 | int(tensor.Float64):
+			mapThresholdedReluFloat64AVX2(k)
+		case int(ops.Softsign)<<8 | int(tensor.Float32):
+			mapSoftsignFloat32AVX2(k)
+		case int(ops.Softsign)<<8 | int(tensor.Float64):
+			mapSoftsignFloat64AVX2(k)
+		case int(ops.Exp)<<8 | int(tensor.Float64):
+			mapExpFloat64AVX2(k)
+		case int(ops.Log)<<8 | int(tensor.Float64):
+			mapLogFloat64AVX2(k)
+		case int(ops.Tanh)<<8 | int(tensor.Float64):
+			mapTanhFloat64AVX2(k)
+		case int(ops.Sigmoid)<<8 | int(tensor.Float64):
+			mapSigmoidFloat64AVX2(k)
+		case int(ops.Silu)<<8 | int(tensor.Float64):
+			mapSiluFloat64AVX2(k)
+		case int(ops.GeluTanh)<<8 | int(tensor.Float64):
+			mapGeluTanhFloat64AVX2(k)
+		case int(ops.ScaledTanh)<<8 | int(tensor.Float32):
+			mapScaledTanhFloat32AVX2(k)
+		case int(ops.ScaledTanh)<<8 | int(tensor.Float64):
+			mapScaledTanhFloat64AVX2(k)
+		case int(ops.Elu)<<8 | int(tensor.Float32):
+			mapEluFloat32AVX2(k)
+		case int(ops.Elu)<<8 | int(tensor.Float64):
+			mapEluFloat64AVX2(k)
+		case int(ops.Softplus)<<8 | int(tensor.Float32):
+			mapSoftplusFloat32AVX2(k)
+		case int(ops.Softplus)<<8 | int(tensor.Float64):
+			mapSoftplusFloat64AVX2(k)
+		case int(ops.Log1p)<<8 | int(tensor.Float32):
+			mapLog1pFloat32AVX2(k)
+		case int(ops.Log1p)<<8 | int(tensor.Float64):
+			mapLog1pFloat64AVX2(k)
+		case int(ops.Sin)<<8 | int(tensor.Float32):
+			mapSinFloat32AVX2(k)
+		case int(ops.Sin)<<8 | int(tensor.Float64):
+			mapSinFloat64AVX2(k)
+		case int(ops.Cos)<<8 | int(tensor.Float32):
+			mapCosFloat32AVX2(k)
+		case int(ops.Cos)<<8 | int(tensor.Float64):
+			mapCosFloat64AVX2(k)
+		case int(ops.Tan)<<8 | int(tensor.Float32):
+			mapTanFloat32AVX2(k)
+		case int(ops.Tan)<<8 | int(tensor.Float64):
+			mapTanFloat64AVX2(k)
+		case int(ops.Asin)<<8 | int(tensor.Float32):
+			mapAsinFloat32AVX2(k)
+		case int(ops.Asin)<<8 | int(tensor.Float64):
+			mapAsinFloat64AVX2(k)
+		case int(ops.Acos)<<8 | int(tensor.Float32):
+			mapAcosFloat32AVX2(k)
+		case int(ops.Acos)<<8 | int(tensor.Float64):
+			mapAcosFloat64AVX2(k)
+		case int(ops.Atan)<<8 | int(tensor.Float32):
+			mapAtanFloat32AVX2(k)
+		case int(ops.Atan)<<8 | int(tensor.Float64):
+			mapAtanFloat64AVX2(k)
+		case int(ops.Sinh)<<8 | int(tensor.Float32):
+			mapSinhFloat32AVX2(k)
+		case int(ops.Sinh)<<8 | int(tensor.Float64):
+			mapSinhFloat64AVX2(k)
+		case int(ops.Cosh)<<8 | int(tensor.Float32):
+			mapCoshFloat32AVX2(k)
+		case int(ops.Cosh)<<8 | int(tensor.Float64):
+			mapCoshFloat64AVX2(k)
+		case int(ops.Asinh)<<8 | int(tensor.Float32):
+			mapAsinhFloat32AVX2(k)
+		case int(ops.Asinh)<<8 | int(tensor.Float64):
+			mapAsinhFloat64AVX2(k)
+		case int(ops.Acosh)<<8 | int(tensor.Float32):
+			mapAcoshFloat32AVX2(k)
+		case int(ops.Acosh)<<8 | int(tensor.Float64):
+			mapAcoshFloat64AVX2(k)
+		case int(ops.Atanh)<<8 | int(tensor.Float32):
+			mapAtanhFloat32AVX2(k)
+		case int(ops.Atanh)<<8 | int(tensor.Float64):
+			mapAtanhFloat64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(ops.Neg)<<8 | int(tensor.Float64):
+			mapNegFloat64AVX512(k)
+		case int(ops.Neg)<<8 | int(tensor.Int32):
+			mapNegInt32AVX512(k)
+		case int(ops.Neg)<<8 | int(tensor.Int64):
+			mapNegInt64AVX512(k)
+		case int(ops.Neg)<<8 | int(tensor.Int8):
+			mapNegInt8AVX512(k)
+		case int(ops.Abs)<<8 | int(tensor.Float64):
+			mapAbsFloat64AVX512(k)
+		case int(ops.Abs)<<8 | int(tensor.Int32):
+			mapAbsInt32AVX512(k)
+		case int(ops.Abs)<<8 | int(tensor.Int64):
+			mapAbsInt64AVX512(k)
+		case int(ops.Abs)<<8 | int(tensor.Int8):
+			mapAbsInt8AVX512(k)
+		case int(ops.Square)<<8 | int(tensor.Float64):
+			mapSquareFloat64AVX512(k)
+		case int(ops.Square)<<8 | int(tensor.Int32):
+			mapSquareInt32AVX512(k)
+		case int(ops.Square)<<8 | int(tensor.Int64):
+			mapSquareInt64AVX512(k)
+		case int(ops.Square)<<8 | int(tensor.Int8):
+			mapSquareInt8AVX512(k)
+		case int(ops.Sign)<<8 | int(tensor.Float32):
+			mapSignFloat32AVX512(k)
+		case int(ops.Sign)<<8 | int(tensor.Float64):
+			mapSignFloat64AVX512(k)
+		case int(ops.Sign)<<8 | int(tensor.Int32):
+			mapSignInt32AVX512(k)
+		case int(ops.Sign)<<8 | int(tensor.Int64):
+			mapSignInt64AVX512(k)
+		case int(ops.Floor)<<8 | int(tensor.Float64):
+			mapFloorFloat64AVX512(k)
+		case int(ops.Ceil)<<8 | int(tensor.Float64):
+			mapCeilFloat64AVX512(k)
+		case int(ops.Round)<<8 | int(tensor.Float64):
+			mapRoundFloat64AVX512(k)
+		case int(ops.Sqrt)<<8 | int(tensor.Float64):
+			mapSqrtFloat64AVX512(k)
+		case int(ops.Reciprocal)<<8 | int(tensor.Float64):
+			mapReciprocalFloat64AVX512(k)
+		case int(ops.Affine)<<8 | int(tensor.Float64):
+			mapAffineFloat64AVX512(k)
+		case int(ops.Clip)<<8 | int(tensor.Float64):
+			mapClipFloat64AVX512(k)
+		case int(ops.LeakyRelu)<<8 | int(tensor.Float64):
+			mapLeakyReluFloat64AVX512(k)
+		case int(ops.HardSigmoid)<<8 | int(tensor.Float64):
+			mapHardSigmoidFloat64AVX512(k)
+		case int(ops.HardSwish)<<8 | int(tensor.Float64):
+			mapHardSwishFloat64AVX512(k)
+		case int(ops.ThresholdedRelu)<<8 | int(tensor.Float32):
+			mapThresholdedReluFloat32AVX512(k)
+		case int(ops.ThresholdedRelu)<<8 | int(tensor.Float64):
+			mapThresholdedReluFloat64AVX512(k)
+		case int(ops.Softsign)<<8 | int(tensor.Float32):
+			mapSoftsignFloat32AVX512(k)
+		case int(ops.Softsign)<<8 | int(tensor.Float64):
+			mapSoftsignFloat64AVX512(k)
+		case int(ops.Exp)<<8 | int(tensor.Float64):
+			mapExpFloat64AVX512(k)
+		case int(ops.Log)<<8 | int(tensor.Float64):
+			mapLogFloat64AVX512(k)
+		case int(ops.Tanh)<<8 | int(tensor.Float64):
+			mapTanhFloat64AVX512(k)
+		case int(ops.Sigmoid)<<8 | int(tensor.Float64):
+			mapSigmoidFloat64AVX512(k)
+		case int(ops.Silu)<<8 | int(tensor.Float64):
+			mapSiluFloat64AVX512(k)
+		case int(ops.GeluTanh)<<8 | int(tensor.Float64):
+			mapGeluTanhFloat64AVX512(k)
+		case int(ops.ScaledTanh)<<8 | int(tensor.Float32):
+			mapScaledTanhFloat32AVX512(k)
+		case int(ops.ScaledTanh)<<8 | int(tensor.Float64):
+			mapScaledTanhFloat64AVX512(k)
+		case int(ops.Elu)<<8 | int(tensor.Float32):
+			mapEluFloat32AVX512(k)
+		case int(ops.Elu)<<8 | int(tensor.Float64):
+			mapEluFloat64AVX512(k)
+		case int(ops.Softplus)<<8 | int(tensor.Float32):
+			mapSoftplusFloat32AVX512(k)
+		case int(ops.Softplus)<<8 | int(tensor.Float64):
+			mapSoftplusFloat64AVX512(k)
+		case int(ops.Log1p)<<8 | int(tensor.Float32):
+			mapLog1pFloat32AVX512(k)
+		case int(ops.Log1p)<<8 | int(tensor.Float64):
+			mapLog1pFloat64AVX512(k)
+		case int(ops.Sin)<<8 | int(tensor.Float32):
+			mapSinFloat32AVX512(k)
+		case int(ops.Sin)<<8 | int(tensor.Float64):
+			mapSinFloat64AVX512(k)
+		case int(ops.Cos)<<8 | int(tensor.Float32):
+			mapCosFloat32AVX512(k)
+		case int(ops.Cos)<<8 | int(tensor.Float64):
+			mapCosFloat64AVX512(k)
+		case int(ops.Tan)<<8 | int(tensor.Float32):
+			mapTanFloat32AVX512(k)
+		case int(ops.Tan)<<8 | int(tensor.Float64):
+			mapTanFloat64AVX512(k)
+		case int(ops.Asin)<<8 | int(tensor.Float32):
+			mapAsinFloat32AVX512(k)
+		case int(ops.Asin)<<8 | int(tensor.Float64):
+			mapAsinFloat64AVX512(k)
+		case int(ops.Acos)<<8 | int(tensor.Float32):
+			mapAcosFloat32AVX512(k)
+		case int(ops.Acos)<<8 | int(tensor.Float64):
+			mapAcosFloat64AVX512(k)
+		case int(ops.Atan)<<8 | int(tensor.Float32):
+			mapAtanFloat32AVX512(k)
+		case int(ops.Atan)<<8 | int(tensor.Float64):
+			mapAtanFloat64AVX512(k)
+		case int(ops.Sinh)<<8 | int(tensor.Float32):
+			mapSinhFloat32AVX512(k)
+		case int(ops.Sinh)<<8 | int(tensor.Float64):
+			mapSinhFloat64AVX512(k)
+		case int(ops.Cosh)<<8 | int(tensor.Float32):
+			mapCoshFloat32AVX512(k)
+		case int(ops.Cosh)<<8 | int(tensor.Float64):
+			mapCoshFloat64AVX512(k)
+		case int(ops.Asinh)<<8 | int(tensor.Float32):
+			mapAsinhFloat32AVX512(k)
+		case int(ops.Asinh)<<8 | int(tensor.Float64):
+			mapAsinhFloat64AVX512(k)
+		case int(ops.Acosh)<<8 | int(tensor.Float32):
+			mapAcoshFloat32AVX512(k)
+		case int(ops.Acosh)<<8 | int(tensor.Float64):
+			mapAcoshFloat64AVX512(k)
+		case int(ops.Atanh)<<8 | int(tensor.Float32):
+			mapAtanhFloat32AVX512(k)
+		case int(ops.Atanh)<<8 | int(tensor.Float64):
+			mapAtanhFloat64AVX512(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -1808,6 +2125,304 @@ func (k *RoundRuns) vector() bool {
 	return true
 }
 
+var scanFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *Total) vector() bool {
+	switch scanFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(ops.Add)<<8 | int(tensor.Float32):
+			totalAddFloat32AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Float32):
+			totalMaxFloat32AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Float32):
+			totalMinFloat32AVX2(k)
+		case int(ops.Add)<<8 | int(tensor.Float64):
+			totalAddFloat64AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			totalMaxFloat64AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			totalMinFloat64AVX2(k)
+		case int(ops.Add)<<8 | int(tensor.Int32):
+			totalAddInt32AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			totalMaxInt32AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			totalMinInt32AVX2(k)
+		case int(ops.Add)<<8 | int(tensor.Int64):
+			totalAddInt64AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			totalMaxInt64AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			totalMinInt64AVX2(k)
+		case int(ops.Add)<<8 | int(tensor.Int8):
+			totalAddInt8AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Int8):
+			totalMaxInt8AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Int8):
+			totalMinInt8AVX2(k)
+		case int(ops.Add)<<8 | int(tensor.Uint8):
+			totalAddUint8AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Uint8):
+			totalMaxUint8AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Uint8):
+			totalMinUint8AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(ops.Add)<<8 | int(tensor.Float32):
+			totalAddFloat32AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Float32):
+			totalMaxFloat32AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Float32):
+			totalMinFloat32AVX512(k)
+		case int(ops.Add)<<8 | int(tensor.Float64):
+			totalAddFloat64AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			totalMaxFloat64AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			totalMinFloat64AVX512(k)
+		case int(ops.Add)<<8 | int(tensor.Int32):
+			totalAddInt32AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			totalMaxInt32AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			totalMinInt32AVX512(k)
+		case int(ops.Add)<<8 | int(tensor.Int64):
+			totalAddInt64AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			totalMaxInt64AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			totalMinInt64AVX512(k)
+		case int(ops.Add)<<8 | int(tensor.Int8):
+			totalAddInt8AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Int8):
+			totalMaxInt8AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Int8):
+			totalMinInt8AVX512(k)
+		case int(ops.Add)<<8 | int(tensor.Uint8):
+			totalAddUint8AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Uint8):
+			totalMaxUint8AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Uint8):
+			totalMinUint8AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *skip) vector() bool {
+	switch scanFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(Below)<<8 | int(tensor.Float32):
+			skipBelowFloat32AVX2(k)
+		case int(Above)<<8 | int(tensor.Float32):
+			skipAboveFloat32AVX2(k)
+		case int(Within)<<8 | int(tensor.Float32):
+			skipWithinFloat32AVX2(k)
+		case int(Below)<<8 | int(tensor.Float64):
+			skipBelowFloat64AVX2(k)
+		case int(Above)<<8 | int(tensor.Float64):
+			skipAboveFloat64AVX2(k)
+		case int(Within)<<8 | int(tensor.Float64):
+			skipWithinFloat64AVX2(k)
+		case int(Below)<<8 | int(tensor.Int32):
+			skipBelowInt32AVX2(k)
+		case int(Above)<<8 | int(tensor.Int32):
+			skipAboveInt32AVX2(k)
+		case int(Within)<<8 | int(tensor.Int32):
+			skipWithinInt32AVX2(k)
+		case int(Below)<<8 | int(tensor.Int64):
+			skipBelowInt64AVX2(k)
+		case int(Above)<<8 | int(tensor.Int64):
+			skipAboveInt64AVX2(k)
+		case int(Within)<<8 | int(tensor.Int64):
+			skipWithinInt64AVX2(k)
+		case int(Below)<<8 | int(tensor.Int8):
+			skipBelowInt8AVX2(k)
+		case int(Above)<<8 | int(tensor.Int8):
+			skipAboveInt8AVX2(k)
+		case int(Within)<<8 | int(tensor.Int8):
+			skipWithinInt8AVX2(k)
+		case int(Below)<<8 | int(tensor.Uint8):
+			skipBelowUint8AVX2(k)
+		case int(Above)<<8 | int(tensor.Uint8):
+			skipAboveUint8AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(Below)<<8 | int(tensor.Float32):
+			skipBelowFloat32AVX512(k)
+		case int(Above)<<8 | int(tensor.Float32):
+			skipAboveFloat32AVX512(k)
+		case int(Within)<<8 | int(tensor.Float32):
+			skipWithinFloat32AVX512(k)
+		case int(Below)<<8 | int(tensor.Float64):
+			skipBelowFloat64AVX512(k)
+		case int(Above)<<8 | int(tensor.Float64):
+			skipAboveFloat64AVX512(k)
+		case int(Within)<<8 | int(tensor.Float64):
+			skipWithinFloat64AVX512(k)
+		case int(Below)<<8 | int(tensor.Int32):
+			skipBelowInt32AVX512(k)
+		case int(Above)<<8 | int(tensor.Int32):
+			skipAboveInt32AVX512(k)
+		case int(Within)<<8 | int(tensor.Int32):
+			skipWithinInt32AVX512(k)
+		case int(Below)<<8 | int(tensor.Int64):
+			skipBelowInt64AVX512(k)
+		case int(Above)<<8 | int(tensor.Int64):
+			skipAboveInt64AVX512(k)
+		case int(Within)<<8 | int(tensor.Int64):
+			skipWithinInt64AVX512(k)
+		case int(Below)<<8 | int(tensor.Int8):
+			skipBelowInt8AVX512(k)
+		case int(Above)<<8 | int(tensor.Int8):
+			skipAboveInt8AVX512(k)
+		case int(Within)<<8 | int(tensor.Int8):
+			skipWithinInt8AVX512(k)
+		case int(Below)<<8 | int(tensor.Uint8):
+			skipBelowUint8AVX512(k)
+		case int(Above)<<8 | int(tensor.Uint8):
+			skipAboveUint8AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *overlap) vector() bool {
+	switch scanFamily.set {
+	case avx2:
+		overlapAVX2(k)
+	case avx512:
+		overlapAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
+var sortFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *partition) vector() bool {
+	switch sortFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Float32):
+			partitionFloat32AVX2(k)
+		case int(0)<<8 | int(tensor.Float64):
+			partitionFloat64AVX2(k)
+		case int(0)<<8 | int(tensor.Int32):
+			partitionInt32AVX2(k)
+		case int(0)<<8 | int(tensor.Int64):
+			partitionInt64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Float32):
+			partitionFloat32AVX512(k)
+		case int(0)<<8 | int(tensor.Float64):
+			partitionFloat64AVX512(k)
+		case int(0)<<8 | int(tensor.Int32):
+			partitionInt32AVX512(k)
+		case int(0)<<8 | int(tensor.Int64):
+			partitionInt64AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *network) vector() bool {
+	switch sortFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(2)<<8 | int(tensor.Float32):
+			network2Float32AVX2(k)
+		case int(4)<<8 | int(tensor.Float32):
+			network4Float32AVX2(k)
+		case int(8)<<8 | int(tensor.Float32):
+			network8Float32AVX2(k)
+		case int(2)<<8 | int(tensor.Float64):
+			network2Float64AVX2(k)
+		case int(4)<<8 | int(tensor.Float64):
+			network4Float64AVX2(k)
+		case int(8)<<8 | int(tensor.Float64):
+			network8Float64AVX2(k)
+		case int(2)<<8 | int(tensor.Int32):
+			network2Int32AVX2(k)
+		case int(4)<<8 | int(tensor.Int32):
+			network4Int32AVX2(k)
+		case int(8)<<8 | int(tensor.Int32):
+			network8Int32AVX2(k)
+		case int(2)<<8 | int(tensor.Int64):
+			network2Int64AVX2(k)
+		case int(4)<<8 | int(tensor.Int64):
+			network4Int64AVX2(k)
+		case int(8)<<8 | int(tensor.Int64):
+			network8Int64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(2)<<8 | int(tensor.Float32):
+			network2Float32AVX512(k)
+		case int(4)<<8 | int(tensor.Float32):
+			network4Float32AVX512(k)
+		case int(8)<<8 | int(tensor.Float32):
+			network8Float32AVX512(k)
+		case int(2)<<8 | int(tensor.Float64):
+			network2Float64AVX512(k)
+		case int(4)<<8 | int(tensor.Float64):
+			network4Float64AVX512(k)
+		case int(8)<<8 | int(tensor.Float64):
+			network8Float64AVX512(k)
+		case int(2)<<8 | int(tensor.Int32):
+			network2Int32AVX512(k)
+		case int(4)<<8 | int(tensor.Int32):
+			network4Int32AVX512(k)
+		case int(8)<<8 | int(tensor.Int32):
+			network8Int32AVX512(k)
+		case int(2)<<8 | int(tensor.Int64):
+			network2Int64AVX512(k)
+		case int(4)<<8 | int(tensor.Int64):
+			network4Int64AVX512(k)
+		case int(8)<<8 | int(tensor.Int64):
+			network8Int64AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var tilesFamily = newFamily(
 	implementation{amx, AVX2 | AMX, Tile{6, 16, 8, 1, false}},
 )
@@ -1897,6 +2512,115 @@ func (k *Transpose) vector() bool {
 			transposeRows7AVX2(k)
 		case k.Cols == 7 && k.Rows >= 8:
 			transposeCols7AVX2(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var typedgemmFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *TypedGemm) vector() bool {
+	switch typedgemmFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(1)<<8 | int(tensor.Float64):
+			typedGemm1Float64AVX2(k)
+		case int(2)<<8 | int(tensor.Float64):
+			typedGemm2Float64AVX2(k)
+		case int(3)<<8 | int(tensor.Float64):
+			typedGemm3Float64AVX2(k)
+		case int(4)<<8 | int(tensor.Float64):
+			typedGemm4Float64AVX2(k)
+		case int(5)<<8 | int(tensor.Float64):
+			typedGemm5Float64AVX2(k)
+		case int(6)<<8 | int(tensor.Float64):
+			typedGemm6Float64AVX2(k)
+		case int(1)<<8 | int(tensor.Int32):
+			typedGemm1Int32AVX2(k)
+		case int(2)<<8 | int(tensor.Int32):
+			typedGemm2Int32AVX2(k)
+		case int(3)<<8 | int(tensor.Int32):
+			typedGemm3Int32AVX2(k)
+		case int(4)<<8 | int(tensor.Int32):
+			typedGemm4Int32AVX2(k)
+		case int(1)<<8 | int(tensor.Int64):
+			typedGemm1Int64AVX2(k)
+		case int(2)<<8 | int(tensor.Int64):
+			typedGemm2Int64AVX2(k)
+		case int(3)<<8 | int(tensor.Int64):
+			typedGemm3Int64AVX2(k)
+		case int(4)<<8 | int(tensor.Int64):
+			typedGemm4Int64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(1)<<8 | int(tensor.Float64):
+			typedGemm1Float64AVX512(k)
+		case int(2)<<8 | int(tensor.Float64):
+			typedGemm2Float64AVX512(k)
+		case int(3)<<8 | int(tensor.Float64):
+			typedGemm3Float64AVX512(k)
+		case int(4)<<8 | int(tensor.Float64):
+			typedGemm4Float64AVX512(k)
+		case int(5)<<8 | int(tensor.Float64):
+			typedGemm5Float64AVX512(k)
+		case int(6)<<8 | int(tensor.Float64):
+			typedGemm6Float64AVX512(k)
+		case int(1)<<8 | int(tensor.Int32):
+			typedGemm1Int32AVX512(k)
+		case int(2)<<8 | int(tensor.Int32):
+			typedGemm2Int32AVX512(k)
+		case int(3)<<8 | int(tensor.Int32):
+			typedGemm3Int32AVX512(k)
+		case int(4)<<8 | int(tensor.Int32):
+			typedGemm4Int32AVX512(k)
+		case int(1)<<8 | int(tensor.Int64):
+			typedGemm1Int64AVX512(k)
+		case int(2)<<8 | int(tensor.Int64):
+			typedGemm2Int64AVX512(k)
+		case int(3)<<8 | int(tensor.Int64):
+			typedGemm3Int64AVX512(k)
+		case int(4)<<8 | int(tensor.Int64):
+			typedGemm4Int64AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *TypedDots) vector() bool {
+	switch typedgemmFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Float64):
+			typedDotsFloat64AVX2(k)
+		case int(0)<<8 | int(tensor.Int32):
+			typedDotsInt32AVX2(k)
+		case int(0)<<8 | int(tensor.Int64):
+			typedDotsInt64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Float64):
+			typedDotsFloat64AVX512(k)
+		case int(0)<<8 | int(tensor.Int32):
+			typedDotsInt32AVX512(k)
+		case int(0)<<8 | int(tensor.Int64):
+			typedDotsInt64AVX512(k)
 		default:
 			return false
 		}
@@ -2017,6 +2741,23 @@ func (k *Unary) vector() bool {
 	return true
 }
 
+var widetransposeFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *WideTranspose) vector() bool {
+	switch widetransposeFamily.set {
+	case avx2:
+		wideTransposeAVX2(k)
+	case avx512:
+		wideTransposeAVX512(k)
+	default:
+		return false
+	}
+	return true
+}
+
 var winogradFamily = newFamily(
 	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
 	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
@@ -2065,6 +2806,451 @@ func (k *WinogradOutput) vector() bool {
 			winogradOutput4AVX512(k)
 		case k.Tile == 2:
 			winogradOutput2AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var zipFamily = newFamily(
+	implementation{avx2, AVX2, Tile{6, 16, 8, 1, false}},
+	implementation{avx512, AVX2 | AVX512, Tile{6, 64, 16, 1, false}},
+)
+
+func (k *Zip) vector() bool {
+	switch zipFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(ops.Add)<<8 | int(tensor.Float64):
+			zipAddFloat64AVX2(k)
+		case int(ops.Add)<<8 | int(tensor.Int32):
+			zipAddInt32AVX2(k)
+		case int(ops.Add)<<8 | int(tensor.Int64):
+			zipAddInt64AVX2(k)
+		case int(ops.Add)<<8 | int(tensor.Int8):
+			zipAddInt8AVX2(k)
+		case int(ops.Sub)<<8 | int(tensor.Float64):
+			zipSubFloat64AVX2(k)
+		case int(ops.Sub)<<8 | int(tensor.Int32):
+			zipSubInt32AVX2(k)
+		case int(ops.Sub)<<8 | int(tensor.Int64):
+			zipSubInt64AVX2(k)
+		case int(ops.Sub)<<8 | int(tensor.Int8):
+			zipSubInt8AVX2(k)
+		case int(ops.Mul)<<8 | int(tensor.Float64):
+			zipMulFloat64AVX2(k)
+		case int(ops.Mul)<<8 | int(tensor.Int32):
+			zipMulInt32AVX2(k)
+		case int(ops.Mul)<<8 | int(tensor.Int64):
+			zipMulInt64AVX2(k)
+		case int(ops.Mul)<<8 | int(tensor.Int8):
+			zipMulInt8AVX2(k)
+		case int(ops.Div)<<8 | int(tensor.Float64):
+			zipDivFloat64AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			zipMaxFloat64AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			zipMaxInt32AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			zipMaxInt64AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Int8):
+			zipMaxInt8AVX2(k)
+		case int(ops.Max)<<8 | int(tensor.Uint8):
+			zipMaxUint8AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			zipMinFloat64AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			zipMinInt32AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			zipMinInt64AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Int8):
+			zipMinInt8AVX2(k)
+		case int(ops.Min)<<8 | int(tensor.Uint8):
+			zipMinUint8AVX2(k)
+		case int(ops.And)<<8 | int(tensor.Int32):
+			zipAndInt32AVX2(k)
+		case int(ops.And)<<8 | int(tensor.Int64):
+			zipAndInt64AVX2(k)
+		case int(ops.And)<<8 | int(tensor.Int8):
+			zipAndInt8AVX2(k)
+		case int(ops.Or)<<8 | int(tensor.Int32):
+			zipOrInt32AVX2(k)
+		case int(ops.Or)<<8 | int(tensor.Int64):
+			zipOrInt64AVX2(k)
+		case int(ops.Or)<<8 | int(tensor.Int8):
+			zipOrInt8AVX2(k)
+		case int(ops.Xor)<<8 | int(tensor.Int32):
+			zipXorInt32AVX2(k)
+		case int(ops.Xor)<<8 | int(tensor.Int64):
+			zipXorInt64AVX2(k)
+		case int(ops.Xor)<<8 | int(tensor.Int8):
+			zipXorInt8AVX2(k)
+		case int(ops.PRelu)<<8 | int(tensor.Float64):
+			zipPReluFloat64AVX2(k)
+		case int(ops.Pow)<<8 | int(tensor.Float32):
+			zipPowFloat32AVX2(k)
+		case int(ops.Pow)<<8 | int(tensor.Float64):
+			zipPowFloat64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(ops.Add)<<8 | int(tensor.Float64):
+			zipAddFloat64AVX512(k)
+		case int(ops.Add)<<8 | int(tensor.Int32):
+			zipAddInt32AVX512(k)
+		case int(ops.Add)<<8 | int(tensor.Int64):
+			zipAddInt64AVX512(k)
+		case int(ops.Add)<<8 | int(tensor.Int8):
+			zipAddInt8AVX512(k)
+		case int(ops.Sub)<<8 | int(tensor.Float64):
+			zipSubFloat64AVX512(k)
+		case int(ops.Sub)<<8 | int(tensor.Int32):
+			zipSubInt32AVX512(k)
+		case int(ops.Sub)<<8 | int(tensor.Int64):
+			zipSubInt64AVX512(k)
+		case int(ops.Sub)<<8 | int(tensor.Int8):
+			zipSubInt8AVX512(k)
+		case int(ops.Mul)<<8 | int(tensor.Float64):
+			zipMulFloat64AVX512(k)
+		case int(ops.Mul)<<8 | int(tensor.Int32):
+			zipMulInt32AVX512(k)
+		case int(ops.Mul)<<8 | int(tensor.Int64):
+			zipMulInt64AVX512(k)
+		case int(ops.Mul)<<8 | int(tensor.Int8):
+			zipMulInt8AVX512(k)
+		case int(ops.Div)<<8 | int(tensor.Float64):
+			zipDivFloat64AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			zipMaxFloat64AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			zipMaxInt32AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			zipMaxInt64AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Int8):
+			zipMaxInt8AVX512(k)
+		case int(ops.Max)<<8 | int(tensor.Uint8):
+			zipMaxUint8AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			zipMinFloat64AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			zipMinInt32AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			zipMinInt64AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Int8):
+			zipMinInt8AVX512(k)
+		case int(ops.Min)<<8 | int(tensor.Uint8):
+			zipMinUint8AVX512(k)
+		case int(ops.And)<<8 | int(tensor.Int32):
+			zipAndInt32AVX512(k)
+		case int(ops.And)<<8 | int(tensor.Int64):
+			zipAndInt64AVX512(k)
+		case int(ops.And)<<8 | int(tensor.Int8):
+			zipAndInt8AVX512(k)
+		case int(ops.Or)<<8 | int(tensor.Int32):
+			zipOrInt32AVX512(k)
+		case int(ops.Or)<<8 | int(tensor.Int64):
+			zipOrInt64AVX512(k)
+		case int(ops.Or)<<8 | int(tensor.Int8):
+			zipOrInt8AVX512(k)
+		case int(ops.Xor)<<8 | int(tensor.Int32):
+			zipXorInt32AVX512(k)
+		case int(ops.Xor)<<8 | int(tensor.Int64):
+			zipXorInt64AVX512(k)
+		case int(ops.Xor)<<8 | int(tensor.Int8):
+			zipXorInt8AVX512(k)
+		case int(ops.PRelu)<<8 | int(tensor.Float64):
+			zipPReluFloat64AVX512(k)
+		case int(ops.Pow)<<8 | int(tensor.Float32):
+			zipPowFloat32AVX512(k)
+		case int(ops.Pow)<<8 | int(tensor.Float64):
+			zipPowFloat64AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Compare) vector() bool {
+	switch zipFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(ops.Equal)<<8 | int(tensor.Float32):
+			compareEqualFloat32AVX2(k)
+		case int(ops.Equal)<<8 | int(tensor.Float64):
+			compareEqualFloat64AVX2(k)
+		case int(ops.Equal)<<8 | int(tensor.Int32):
+			compareEqualInt32AVX2(k)
+		case int(ops.Equal)<<8 | int(tensor.Int64):
+			compareEqualInt64AVX2(k)
+		case int(ops.Equal)<<8 | int(tensor.Int8):
+			compareEqualInt8AVX2(k)
+		case int(ops.Equal)<<8 | int(tensor.Uint8):
+			compareEqualUint8AVX2(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Float32):
+			compareNotEqualFloat32AVX2(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Float64):
+			compareNotEqualFloat64AVX2(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int32):
+			compareNotEqualInt32AVX2(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int64):
+			compareNotEqualInt64AVX2(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int8):
+			compareNotEqualInt8AVX2(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Uint8):
+			compareNotEqualUint8AVX2(k)
+		case int(ops.Less)<<8 | int(tensor.Float32):
+			compareLessFloat32AVX2(k)
+		case int(ops.Less)<<8 | int(tensor.Float64):
+			compareLessFloat64AVX2(k)
+		case int(ops.Less)<<8 | int(tensor.Int32):
+			compareLessInt32AVX2(k)
+		case int(ops.Less)<<8 | int(tensor.Int64):
+			compareLessInt64AVX2(k)
+		case int(ops.Less)<<8 | int(tensor.Int8):
+			compareLessInt8AVX2(k)
+		case int(ops.Less)<<8 | int(tensor.Uint8):
+			compareLessUint8AVX2(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Float32):
+			compareLessOrEqualFloat32AVX2(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Float64):
+			compareLessOrEqualFloat64AVX2(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int32):
+			compareLessOrEqualInt32AVX2(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int64):
+			compareLessOrEqualInt64AVX2(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int8):
+			compareLessOrEqualInt8AVX2(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Uint8):
+			compareLessOrEqualUint8AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(ops.Equal)<<8 | int(tensor.Float32):
+			compareEqualFloat32AVX512(k)
+		case int(ops.Equal)<<8 | int(tensor.Float64):
+			compareEqualFloat64AVX512(k)
+		case int(ops.Equal)<<8 | int(tensor.Int32):
+			compareEqualInt32AVX512(k)
+		case int(ops.Equal)<<8 | int(tensor.Int64):
+			compareEqualInt64AVX512(k)
+		case int(ops.Equal)<<8 | int(tensor.Int8):
+			compareEqualInt8AVX512(k)
+		case int(ops.Equal)<<8 | int(tensor.Uint8):
+			compareEqualUint8AVX512(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Float32):
+			compareNotEqualFloat32AVX512(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Float64):
+			compareNotEqualFloat64AVX512(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int32):
+			compareNotEqualInt32AVX512(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int64):
+			compareNotEqualInt64AVX512(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int8):
+			compareNotEqualInt8AVX512(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Uint8):
+			compareNotEqualUint8AVX512(k)
+		case int(ops.Less)<<8 | int(tensor.Float32):
+			compareLessFloat32AVX512(k)
+		case int(ops.Less)<<8 | int(tensor.Float64):
+			compareLessFloat64AVX512(k)
+		case int(ops.Less)<<8 | int(tensor.Int32):
+			compareLessInt32AVX512(k)
+		case int(ops.Less)<<8 | int(tensor.Int64):
+			compareLessInt64AVX512(k)
+		case int(ops.Less)<<8 | int(tensor.Int8):
+			compareLessInt8AVX512(k)
+		case int(ops.Less)<<8 | int(tensor.Uint8):
+			compareLessUint8AVX512(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Float32):
+			compareLessOrEqualFloat32AVX512(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Float64):
+			compareLessOrEqualFloat64AVX512(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int32):
+			compareLessOrEqualInt32AVX512(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int64):
+			compareLessOrEqualInt64AVX512(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int8):
+			compareLessOrEqualInt8AVX512(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Uint8):
+			compareLessOrEqualUint8AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Select) vector() bool {
+	switch zipFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Int8):
+			selectInt8AVX2(k)
+		case int(0)<<8 | int(tensor.Int32):
+			selectInt32AVX2(k)
+		case int(0)<<8 | int(tensor.Int64):
+			selectInt64AVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Int8):
+			selectInt8AVX512(k)
+		case int(0)<<8 | int(tensor.Int32):
+			selectInt32AVX512(k)
+		case int(0)<<8 | int(tensor.Int64):
+			selectInt64AVX512(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Cast) vector() bool {
+	switch zipFamily.set {
+	case avx2:
+		switch k.key() {
+		case int(tensor.Float64)<<8 | int(tensor.Float32):
+			castFloat32Float64AVX2(k)
+		case int(tensor.Int32)<<8 | int(tensor.Float32):
+			castFloat32Int32AVX2(k)
+		case int(tensor.Int64)<<8 | int(tensor.Float32):
+			castFloat32Int64AVX2(k)
+		case int(tensor.Int8)<<8 | int(tensor.Float32):
+			castFloat32Int8AVX2(k)
+		case int(tensor.Bool)<<8 | int(tensor.Float32):
+			castFloat32BoolAVX2(k)
+		case int(tensor.Float32)<<8 | int(tensor.Float64):
+			castFloat64Float32AVX2(k)
+		case int(tensor.Int32)<<8 | int(tensor.Float64):
+			castFloat64Int32AVX2(k)
+		case int(tensor.Int64)<<8 | int(tensor.Float64):
+			castFloat64Int64AVX2(k)
+		case int(tensor.Int8)<<8 | int(tensor.Float64):
+			castFloat64Int8AVX2(k)
+		case int(tensor.Bool)<<8 | int(tensor.Float64):
+			castFloat64BoolAVX2(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int32):
+			castInt32Float32AVX2(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int32):
+			castInt32Float64AVX2(k)
+		case int(tensor.Int64)<<8 | int(tensor.Int32):
+			castInt32Int64AVX2(k)
+		case int(tensor.Int8)<<8 | int(tensor.Int32):
+			castInt32Int8AVX2(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int32):
+			castInt32BoolAVX2(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int64):
+			castInt64Float32AVX2(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int64):
+			castInt64Float64AVX2(k)
+		case int(tensor.Int32)<<8 | int(tensor.Int64):
+			castInt64Int32AVX2(k)
+		case int(tensor.Int8)<<8 | int(tensor.Int64):
+			castInt64Int8AVX2(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int64):
+			castInt64BoolAVX2(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int8):
+			castInt8Float32AVX2(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int8):
+			castInt8Float64AVX2(k)
+		case int(tensor.Int32)<<8 | int(tensor.Int8):
+			castInt8Int32AVX2(k)
+		case int(tensor.Int64)<<8 | int(tensor.Int8):
+			castInt8Int64AVX2(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int8):
+			castInt8BoolAVX2(k)
+		case int(tensor.Float32)<<8 | int(tensor.Uint8):
+			castUint8Float32AVX2(k)
+		case int(tensor.Float64)<<8 | int(tensor.Uint8):
+			castUint8Float64AVX2(k)
+		case int(tensor.Int32)<<8 | int(tensor.Uint8):
+			castUint8Int32AVX2(k)
+		case int(tensor.Int64)<<8 | int(tensor.Uint8):
+			castUint8Int64AVX2(k)
+		case int(tensor.Bool)<<8 | int(tensor.Uint8):
+			castUint8BoolAVX2(k)
+		default:
+			return false
+		}
+	case avx512:
+		switch k.key() {
+		case int(tensor.Float64)<<8 | int(tensor.Float32):
+			castFloat32Float64AVX512(k)
+		case int(tensor.Int32)<<8 | int(tensor.Float32):
+			castFloat32Int32AVX512(k)
+		case int(tensor.Int64)<<8 | int(tensor.Float32):
+			castFloat32Int64AVX512(k)
+		case int(tensor.Int8)<<8 | int(tensor.Float32):
+			castFloat32Int8AVX512(k)
+		case int(tensor.Bool)<<8 | int(tensor.Float32):
+			castFloat32BoolAVX512(k)
+		case int(tensor.Float32)<<8 | int(tensor.Float64):
+			castFloat64Float32AVX512(k)
+		case int(tensor.Int32)<<8 | int(tensor.Float64):
+			castFloat64Int32AVX512(k)
+		case int(tensor.Int64)<<8 | int(tensor.Float64):
+			castFloat64Int64AVX512(k)
+		case int(tensor.Int8)<<8 | int(tensor.Float64):
+			castFloat64Int8AVX512(k)
+		case int(tensor.Bool)<<8 | int(tensor.Float64):
+			castFloat64BoolAVX512(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int32):
+			castInt32Float32AVX512(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int32):
+			castInt32Float64AVX512(k)
+		case int(tensor.Int64)<<8 | int(tensor.Int32):
+			castInt32Int64AVX512(k)
+		case int(tensor.Int8)<<8 | int(tensor.Int32):
+			castInt32Int8AVX512(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int32):
+			castInt32BoolAVX512(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int64):
+			castInt64Float32AVX512(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int64):
+			castInt64Float64AVX512(k)
+		case int(tensor.Int32)<<8 | int(tensor.Int64):
+			castInt64Int32AVX512(k)
+		case int(tensor.Int8)<<8 | int(tensor.Int64):
+			castInt64Int8AVX512(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int64):
+			castInt64BoolAVX512(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int8):
+			castInt8Float32AVX512(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int8):
+			castInt8Float64AVX512(k)
+		case int(tensor.Int32)<<8 | int(tensor.Int8):
+			castInt8Int32AVX512(k)
+		case int(tensor.Int64)<<8 | int(tensor.Int8):
+			castInt8Int64AVX512(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int8):
+			castInt8BoolAVX512(k)
+		case int(tensor.Float32)<<8 | int(tensor.Uint8):
+			castUint8Float32AVX512(k)
+		case int(tensor.Float64)<<8 | int(tensor.Uint8):
+			castUint8Float64AVX512(k)
+		case int(tensor.Int32)<<8 | int(tensor.Uint8):
+			castUint8Int32AVX512(k)
+		case int(tensor.Int64)<<8 | int(tensor.Uint8):
+			castUint8Int64AVX512(k)
+		case int(tensor.Bool)<<8 | int(tensor.Uint8):
+			castUint8BoolAVX512(k)
 		default:
 			return false
 		}
@@ -2168,24 +3354,6 @@ func binaryPReluScalarBAVX2(k *Binary)
 func binaryPReluAVX2(k *Binary)
 
 //go:noescape
-func binaryLessScalarAAVX2(k *Binary)
-
-//go:noescape
-func binaryLessScalarBAVX2(k *Binary)
-
-//go:noescape
-func binaryLessAVX2(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarAAVX2(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarBAVX2(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualAVX2(k *Binary)
-
-//go:noescape
 func binaryEqualScalarAAVX2(k *Binary)
 
 //go:noescape
@@ -2193,15 +3361,6 @@ func binaryEqualScalarBAVX2(k *Binary)
 
 //go:noescape
 func binaryEqualAVX2(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarAAVX2(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarBAVX2(k *Binary)
-
-//go:noescape
-func binaryNotEqualAVX2(k *Binary)
 
 //go:noescape
 func binaryKeepScalarAAVX2(k *Binary)
@@ -2285,24 +3444,6 @@ func binaryPReluScalarBAVX512(k *Binary)
 func binaryPReluAVX512(k *Binary)
 
 //go:noescape
-func binaryLessScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryLessScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryLessAVX512(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualAVX512(k *Binary)
-
-//go:noescape
 func binaryEqualScalarAAVX512(k *Binary)
 
 //go:noescape
@@ -2310,15 +3451,6 @@ func binaryEqualScalarBAVX512(k *Binary)
 
 //go:noescape
 func binaryEqualAVX512(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarAAVX512(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarBAVX512(k *Binary)
-
-//go:noescape
-func binaryNotEqualAVX512(k *Binary)
 
 //go:noescape
 func binaryKeepScalarAAVX512(k *Binary)
@@ -3131,6 +4263,54 @@ func reduceMaxAVX512(k *Reduce)
 func reduceMinAVX512(k *Reduce)
 
 //go:noescape
+func butterflies2Float32AVX2(k *butterflies)
+
+//go:noescape
+func butterflies3Float32AVX2(k *butterflies)
+
+//go:noescape
+func butterflies4Float32AVX2(k *butterflies)
+
+//go:noescape
+func butterflies5Float32AVX2(k *butterflies)
+
+//go:noescape
+func butterflies2Float64AVX2(k *butterflies)
+
+//go:noescape
+func butterflies3Float64AVX2(k *butterflies)
+
+//go:noescape
+func butterflies4Float64AVX2(k *butterflies)
+
+//go:noescape
+func butterflies5Float64AVX2(k *butterflies)
+
+//go:noescape
+func butterflies2Float32AVX512(k *butterflies)
+
+//go:noescape
+func butterflies3Float32AVX512(k *butterflies)
+
+//go:noescape
+func butterflies4Float32AVX512(k *butterflies)
+
+//go:noescape
+func butterflies5Float32AVX512(k *butterflies)
+
+//go:noescape
+func butterflies2Float64AVX512(k *butterflies)
+
+//go:noescape
+func butterflies3Float64AVX512(k *butterflies)
+
+//go:noescape
+func butterflies4Float64AVX512(k *butterflies)
+
+//go:noescape
+func butterflies5Float64AVX512(k *butterflies)
+
+//go:noescape
 func gemm16AVX2(k *Gemm)
 
 //go:noescape
@@ -3267,6 +4447,402 @@ func peakAVX2(k *peak)
 
 //go:noescape
 func peakAVX512(k *peak)
+
+//go:noescape
+func mapNegFloat64AVX2(k *Map)
+
+//go:noescape
+func mapNegInt32AVX2(k *Map)
+
+//go:noescape
+func mapNegInt64AVX2(k *Map)
+
+//go:noescape
+func mapNegInt8AVX2(k *Map)
+
+//go:noescape
+func mapAbsFloat64AVX2(k *Map)
+
+//go:noescape
+func mapAbsInt32AVX2(k *Map)
+
+//go:noescape
+func mapAbsInt64AVX2(k *Map)
+
+//go:noescape
+func mapAbsInt8AVX2(k *Map)
+
+//go:noescape
+func mapSquareFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSquareInt32AVX2(k *Map)
+
+//go:noescape
+func mapSquareInt64AVX2(k *Map)
+
+//go:noescape
+func mapSquareInt8AVX2(k *Map)
+
+//go:noescape
+func mapSignFloat32AVX2(k *Map)
+
+//go:noescape
+func mapSignFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSignInt32AVX2(k *Map)
+
+//go:noescape
+func mapSignInt64AVX2(k *Map)
+
+//go:noescape
+func mapFloorFloat64AVX2(k *Map)
+
+//go:noescape
+func mapCeilFloat64AVX2(k *Map)
+
+//go:noescape
+func mapRoundFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSqrtFloat64AVX2(k *Map)
+
+//go:noescape
+func mapReciprocalFloat64AVX2(k *Map)
+
+//go:noescape
+func mapAffineFloat64AVX2(k *Map)
+
+//go:noescape
+func mapClipFloat64AVX2(k *Map)
+
+//go:noescape
+func mapLeakyReluFloat64AVX2(k *Map)
+
+//go:noescape
+func mapHardSigmoidFloat64AVX2(k *Map)
+
+//go:noescape
+func mapHardSwishFloat64AVX2(k *Map)
+
+//go:noescape
+func mapThresholdedReluFloat32AVX2(k *Map)
+
+//go:noescape
+func mapThresholdedReluFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSoftsignFloat32AVX2(k *Map)
+
+//go:noescape
+func mapSoftsignFloat64AVX2(k *Map)
+
+//go:noescape
+func mapExpFloat64AVX2(k *Map)
+
+//go:noescape
+func mapLogFloat64AVX2(k *Map)
+
+//go:noescape
+func mapTanhFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSigmoidFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSiluFloat64AVX2(k *Map)
+
+//go:noescape
+func mapGeluTanhFloat64AVX2(k *Map)
+
+//go:noescape
+func mapScaledTanhFloat32AVX2(k *Map)
+
+//go:noescape
+func mapScaledTanhFloat64AVX2(k *Map)
+
+//go:noescape
+func mapEluFloat32AVX2(k *Map)
+
+//go:noescape
+func mapEluFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSoftplusFloat32AVX2(k *Map)
+
+//go:noescape
+func mapSoftplusFloat64AVX2(k *Map)
+
+//go:noescape
+func mapLog1pFloat32AVX2(k *Map)
+
+//go:noescape
+func mapLog1pFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSinFloat32AVX2(k *Map)
+
+//go:noescape
+func mapSinFloat64AVX2(k *Map)
+
+//go:noescape
+func mapCosFloat32AVX2(k *Map)
+
+//go:noescape
+func mapCosFloat64AVX2(k *Map)
+
+//go:noescape
+func mapTanFloat32AVX2(k *Map)
+
+//go:noescape
+func mapTanFloat64AVX2(k *Map)
+
+//go:noescape
+func mapAsinFloat32AVX2(k *Map)
+
+//go:noescape
+func mapAsinFloat64AVX2(k *Map)
+
+//go:noescape
+func mapAcosFloat32AVX2(k *Map)
+
+//go:noescape
+func mapAcosFloat64AVX2(k *Map)
+
+//go:noescape
+func mapAtanFloat32AVX2(k *Map)
+
+//go:noescape
+func mapAtanFloat64AVX2(k *Map)
+
+//go:noescape
+func mapSinhFloat32AVX2(k *Map)
+
+//go:noescape
+func mapSinhFloat64AVX2(k *Map)
+
+//go:noescape
+func mapCoshFloat32AVX2(k *Map)
+
+//go:noescape
+func mapCoshFloat64AVX2(k *Map)
+
+//go:noescape
+func mapAsinhFloat32AVX2(k *Map)
+
+//go:noescape
+func mapAsinhFloat64AVX2(k *Map)
+
+//go:noescape
+func mapAcoshFloat32AVX2(k *Map)
+
+//go:noescape
+func mapAcoshFloat64AVX2(k *Map)
+
+//go:noescape
+func mapAtanhFloat32AVX2(k *Map)
+
+//go:noescape
+func mapAtanhFloat64AVX2(k *Map)
+
+//go:noescape
+func mapNegFloat64AVX512(k *Map)
+
+//go:noescape
+func mapNegInt32AVX512(k *Map)
+
+//go:noescape
+func mapNegInt64AVX512(k *Map)
+
+//go:noescape
+func mapNegInt8AVX512(k *Map)
+
+//go:noescape
+func mapAbsFloat64AVX512(k *Map)
+
+//go:noescape
+func mapAbsInt32AVX512(k *Map)
+
+//go:noescape
+func mapAbsInt64AVX512(k *Map)
+
+//go:noescape
+func mapAbsInt8AVX512(k *Map)
+
+//go:noescape
+func mapSquareFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSquareInt32AVX512(k *Map)
+
+//go:noescape
+func mapSquareInt64AVX512(k *Map)
+
+//go:noescape
+func mapSquareInt8AVX512(k *Map)
+
+//go:noescape
+func mapSignFloat32AVX512(k *Map)
+
+//go:noescape
+func mapSignFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSignInt32AVX512(k *Map)
+
+//go:noescape
+func mapSignInt64AVX512(k *Map)
+
+//go:noescape
+func mapFloorFloat64AVX512(k *Map)
+
+//go:noescape
+func mapCeilFloat64AVX512(k *Map)
+
+//go:noescape
+func mapRoundFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSqrtFloat64AVX512(k *Map)
+
+//go:noescape
+func mapReciprocalFloat64AVX512(k *Map)
+
+//go:noescape
+func mapAffineFloat64AVX512(k *Map)
+
+//go:noescape
+func mapClipFloat64AVX512(k *Map)
+
+//go:noescape
+func mapLeakyReluFloat64AVX512(k *Map)
+
+//go:noescape
+func mapHardSigmoidFloat64AVX512(k *Map)
+
+//go:noescape
+func mapHardSwishFloat64AVX512(k *Map)
+
+//go:noescape
+func mapThresholdedReluFloat32AVX512(k *Map)
+
+//go:noescape
+func mapThresholdedReluFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSoftsignFloat32AVX512(k *Map)
+
+//go:noescape
+func mapSoftsignFloat64AVX512(k *Map)
+
+//go:noescape
+func mapExpFloat64AVX512(k *Map)
+
+//go:noescape
+func mapLogFloat64AVX512(k *Map)
+
+//go:noescape
+func mapTanhFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSigmoidFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSiluFloat64AVX512(k *Map)
+
+//go:noescape
+func mapGeluTanhFloat64AVX512(k *Map)
+
+//go:noescape
+func mapScaledTanhFloat32AVX512(k *Map)
+
+//go:noescape
+func mapScaledTanhFloat64AVX512(k *Map)
+
+//go:noescape
+func mapEluFloat32AVX512(k *Map)
+
+//go:noescape
+func mapEluFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSoftplusFloat32AVX512(k *Map)
+
+//go:noescape
+func mapSoftplusFloat64AVX512(k *Map)
+
+//go:noescape
+func mapLog1pFloat32AVX512(k *Map)
+
+//go:noescape
+func mapLog1pFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSinFloat32AVX512(k *Map)
+
+//go:noescape
+func mapSinFloat64AVX512(k *Map)
+
+//go:noescape
+func mapCosFloat32AVX512(k *Map)
+
+//go:noescape
+func mapCosFloat64AVX512(k *Map)
+
+//go:noescape
+func mapTanFloat32AVX512(k *Map)
+
+//go:noescape
+func mapTanFloat64AVX512(k *Map)
+
+//go:noescape
+func mapAsinFloat32AVX512(k *Map)
+
+//go:noescape
+func mapAsinFloat64AVX512(k *Map)
+
+//go:noescape
+func mapAcosFloat32AVX512(k *Map)
+
+//go:noescape
+func mapAcosFloat64AVX512(k *Map)
+
+//go:noescape
+func mapAtanFloat32AVX512(k *Map)
+
+//go:noescape
+func mapAtanFloat64AVX512(k *Map)
+
+//go:noescape
+func mapSinhFloat32AVX512(k *Map)
+
+//go:noescape
+func mapSinhFloat64AVX512(k *Map)
+
+//go:noescape
+func mapCoshFloat32AVX512(k *Map)
+
+//go:noescape
+func mapCoshFloat64AVX512(k *Map)
+
+//go:noescape
+func mapAsinhFloat32AVX512(k *Map)
+
+//go:noescape
+func mapAsinhFloat64AVX512(k *Map)
+
+//go:noescape
+func mapAcoshFloat32AVX512(k *Map)
+
+//go:noescape
+func mapAcoshFloat64AVX512(k *Map)
+
+//go:noescape
+func mapAtanhFloat32AVX512(k *Map)
+
+//go:noescape
+func mapAtanhFloat64AVX512(k *Map)
 
 //go:noescape
 func softmaxAVX2(k *Softmax)
@@ -3875,6 +5451,318 @@ func roundRuns16AVX512VNNI(k *RoundRuns)
 func roundRuns32AVX512VNNI(k *RoundRuns)
 
 //go:noescape
+func totalAddFloat32AVX2(k *Total)
+
+//go:noescape
+func totalMaxFloat32AVX2(k *Total)
+
+//go:noescape
+func totalMinFloat32AVX2(k *Total)
+
+//go:noescape
+func totalAddFloat64AVX2(k *Total)
+
+//go:noescape
+func totalMaxFloat64AVX2(k *Total)
+
+//go:noescape
+func totalMinFloat64AVX2(k *Total)
+
+//go:noescape
+func totalAddInt32AVX2(k *Total)
+
+//go:noescape
+func totalMaxInt32AVX2(k *Total)
+
+//go:noescape
+func totalMinInt32AVX2(k *Total)
+
+//go:noescape
+func totalAddInt64AVX2(k *Total)
+
+//go:noescape
+func totalMaxInt64AVX2(k *Total)
+
+//go:noescape
+func totalMinInt64AVX2(k *Total)
+
+//go:noescape
+func totalAddInt8AVX2(k *Total)
+
+//go:noescape
+func totalMaxInt8AVX2(k *Total)
+
+//go:noescape
+func totalMinInt8AVX2(k *Total)
+
+//go:noescape
+func totalAddUint8AVX2(k *Total)
+
+//go:noescape
+func totalMaxUint8AVX2(k *Total)
+
+//go:noescape
+func totalMinUint8AVX2(k *Total)
+
+//go:noescape
+func totalAddFloat32AVX512(k *Total)
+
+//go:noescape
+func totalMaxFloat32AVX512(k *Total)
+
+//go:noescape
+func totalMinFloat32AVX512(k *Total)
+
+//go:noescape
+func totalAddFloat64AVX512(k *Total)
+
+//go:noescape
+func totalMaxFloat64AVX512(k *Total)
+
+//go:noescape
+func totalMinFloat64AVX512(k *Total)
+
+//go:noescape
+func totalAddInt32AVX512(k *Total)
+
+//go:noescape
+func totalMaxInt32AVX512(k *Total)
+
+//go:noescape
+func totalMinInt32AVX512(k *Total)
+
+//go:noescape
+func totalAddInt64AVX512(k *Total)
+
+//go:noescape
+func totalMaxInt64AVX512(k *Total)
+
+//go:noescape
+func totalMinInt64AVX512(k *Total)
+
+//go:noescape
+func totalAddInt8AVX512(k *Total)
+
+//go:noescape
+func totalMaxInt8AVX512(k *Total)
+
+//go:noescape
+func totalMinInt8AVX512(k *Total)
+
+//go:noescape
+func totalAddUint8AVX512(k *Total)
+
+//go:noescape
+func totalMaxUint8AVX512(k *Total)
+
+//go:noescape
+func totalMinUint8AVX512(k *Total)
+
+//go:noescape
+func skipBelowFloat32AVX2(k *skip)
+
+//go:noescape
+func skipAboveFloat32AVX2(k *skip)
+
+//go:noescape
+func skipWithinFloat32AVX2(k *skip)
+
+//go:noescape
+func skipBelowFloat64AVX2(k *skip)
+
+//go:noescape
+func skipAboveFloat64AVX2(k *skip)
+
+//go:noescape
+func skipWithinFloat64AVX2(k *skip)
+
+//go:noescape
+func skipBelowInt32AVX2(k *skip)
+
+//go:noescape
+func skipAboveInt32AVX2(k *skip)
+
+//go:noescape
+func skipWithinInt32AVX2(k *skip)
+
+//go:noescape
+func skipBelowInt64AVX2(k *skip)
+
+//go:noescape
+func skipAboveInt64AVX2(k *skip)
+
+//go:noescape
+func skipWithinInt64AVX2(k *skip)
+
+//go:noescape
+func skipBelowInt8AVX2(k *skip)
+
+//go:noescape
+func skipAboveInt8AVX2(k *skip)
+
+//go:noescape
+func skipWithinInt8AVX2(k *skip)
+
+//go:noescape
+func skipBelowUint8AVX2(k *skip)
+
+//go:noescape
+func skipAboveUint8AVX2(k *skip)
+
+//go:noescape
+func skipBelowFloat32AVX512(k *skip)
+
+//go:noescape
+func skipAboveFloat32AVX512(k *skip)
+
+//go:noescape
+func skipWithinFloat32AVX512(k *skip)
+
+//go:noescape
+func skipBelowFloat64AVX512(k *skip)
+
+//go:noescape
+func skipAboveFloat64AVX512(k *skip)
+
+//go:noescape
+func skipWithinFloat64AVX512(k *skip)
+
+//go:noescape
+func skipBelowInt32AVX512(k *skip)
+
+//go:noescape
+func skipAboveInt32AVX512(k *skip)
+
+//go:noescape
+func skipWithinInt32AVX512(k *skip)
+
+//go:noescape
+func skipBelowInt64AVX512(k *skip)
+
+//go:noescape
+func skipAboveInt64AVX512(k *skip)
+
+//go:noescape
+func skipWithinInt64AVX512(k *skip)
+
+//go:noescape
+func skipBelowInt8AVX512(k *skip)
+
+//go:noescape
+func skipAboveInt8AVX512(k *skip)
+
+//go:noescape
+func skipWithinInt8AVX512(k *skip)
+
+//go:noescape
+func skipBelowUint8AVX512(k *skip)
+
+//go:noescape
+func skipAboveUint8AVX512(k *skip)
+
+//go:noescape
+func overlapAVX2(k *overlap)
+
+//go:noescape
+func overlapAVX512(k *overlap)
+
+//go:noescape
+func partitionFloat32AVX2(k *partition)
+
+//go:noescape
+func partitionFloat64AVX2(k *partition)
+
+//go:noescape
+func partitionInt32AVX2(k *partition)
+
+//go:noescape
+func partitionInt64AVX2(k *partition)
+
+//go:noescape
+func partitionFloat32AVX512(k *partition)
+
+//go:noescape
+func partitionFloat64AVX512(k *partition)
+
+//go:noescape
+func partitionInt32AVX512(k *partition)
+
+//go:noescape
+func partitionInt64AVX512(k *partition)
+
+//go:noescape
+func network2Float32AVX2(k *network)
+
+//go:noescape
+func network4Float32AVX2(k *network)
+
+//go:noescape
+func network8Float32AVX2(k *network)
+
+//go:noescape
+func network2Float64AVX2(k *network)
+
+//go:noescape
+func network4Float64AVX2(k *network)
+
+//go:noescape
+func network8Float64AVX2(k *network)
+
+//go:noescape
+func network2Int32AVX2(k *network)
+
+//go:noescape
+func network4Int32AVX2(k *network)
+
+//go:noescape
+func network8Int32AVX2(k *network)
+
+//go:noescape
+func network2Int64AVX2(k *network)
+
+//go:noescape
+func network4Int64AVX2(k *network)
+
+//go:noescape
+func network8Int64AVX2(k *network)
+
+//go:noescape
+func network2Float32AVX512(k *network)
+
+//go:noescape
+func network4Float32AVX512(k *network)
+
+//go:noescape
+func network8Float32AVX512(k *network)
+
+//go:noescape
+func network2Float64AVX512(k *network)
+
+//go:noescape
+func network4Float64AVX512(k *network)
+
+//go:noescape
+func network8Float64AVX512(k *network)
+
+//go:noescape
+func network2Int32AVX512(k *network)
+
+//go:noescape
+func network4Int32AVX512(k *network)
+
+//go:noescape
+func network8Int32AVX512(k *network)
+
+//go:noescape
+func network2Int64AVX512(k *network)
+
+//go:noescape
+func network4Int64AVX512(k *network)
+
+//go:noescape
+func network8Int64AVX512(k *network)
+
+//go:noescape
 func tilesBytes2x2AMX(k *tileBlocks)
 
 //go:noescape
@@ -3969,6 +5857,108 @@ func transposeRows7AVX2(k *Transpose)
 
 //go:noescape
 func transposeCols7AVX2(k *Transpose)
+
+//go:noescape
+func typedGemm1Float64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Float64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Float64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Float64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm5Float64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm6Float64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm1Int32AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Int32AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Int32AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Int32AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm1Int64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Int64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Int64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Int64AVX2(k *TypedGemm)
+
+//go:noescape
+func typedGemm1Float64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Float64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Float64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Float64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm5Float64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm6Float64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm1Int32AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Int32AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Int32AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Int32AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm1Int64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Int64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Int64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Int64AVX512(k *TypedGemm)
+
+//go:noescape
+func typedDotsFloat64AVX2(k *TypedDots)
+
+//go:noescape
+func typedDotsInt32AVX2(k *TypedDots)
+
+//go:noescape
+func typedDotsInt64AVX2(k *TypedDots)
+
+//go:noescape
+func typedDotsFloat64AVX512(k *TypedDots)
+
+//go:noescape
+func typedDotsInt32AVX512(k *TypedDots)
+
+//go:noescape
+func typedDotsInt64AVX512(k *TypedDots)
 
 //go:noescape
 func unaryGeluAVX2(k *Unary)
@@ -4103,6 +6093,12 @@ func unaryCeilAVX512(k *Unary)
 func unaryRoundAVX512(k *Unary)
 
 //go:noescape
+func wideTransposeAVX2(k *WideTranspose)
+
+//go:noescape
+func wideTransposeAVX512(k *WideTranspose)
+
+//go:noescape
 func winogradInput4AVX2(k *WinogradInput)
 
 //go:noescape
@@ -4125,3 +6121,555 @@ func winogradOutput4AVX512(k *WinogradOutput)
 
 //go:noescape
 func winogradOutput2AVX512(k *WinogradOutput)
+
+//go:noescape
+func zipAddFloat64AVX2(k *Zip)
+
+//go:noescape
+func zipAddInt32AVX2(k *Zip)
+
+//go:noescape
+func zipAddInt64AVX2(k *Zip)
+
+//go:noescape
+func zipAddInt8AVX2(k *Zip)
+
+//go:noescape
+func zipSubFloat64AVX2(k *Zip)
+
+//go:noescape
+func zipSubInt32AVX2(k *Zip)
+
+//go:noescape
+func zipSubInt64AVX2(k *Zip)
+
+//go:noescape
+func zipSubInt8AVX2(k *Zip)
+
+//go:noescape
+func zipMulFloat64AVX2(k *Zip)
+
+//go:noescape
+func zipMulInt32AVX2(k *Zip)
+
+//go:noescape
+func zipMulInt64AVX2(k *Zip)
+
+//go:noescape
+func zipMulInt8AVX2(k *Zip)
+
+//go:noescape
+func zipDivFloat64AVX2(k *Zip)
+
+//go:noescape
+func zipMaxFloat64AVX2(k *Zip)
+
+//go:noescape
+func zipMaxInt32AVX2(k *Zip)
+
+//go:noescape
+func zipMaxInt64AVX2(k *Zip)
+
+//go:noescape
+func zipMaxInt8AVX2(k *Zip)
+
+//go:noescape
+func zipMaxUint8AVX2(k *Zip)
+
+//go:noescape
+func zipMinFloat64AVX2(k *Zip)
+
+//go:noescape
+func zipMinInt32AVX2(k *Zip)
+
+//go:noescape
+func zipMinInt64AVX2(k *Zip)
+
+//go:noescape
+func zipMinInt8AVX2(k *Zip)
+
+//go:noescape
+func zipMinUint8AVX2(k *Zip)
+
+//go:noescape
+func zipAndInt32AVX2(k *Zip)
+
+//go:noescape
+func zipAndInt64AVX2(k *Zip)
+
+//go:noescape
+func zipAndInt8AVX2(k *Zip)
+
+//go:noescape
+func zipOrInt32AVX2(k *Zip)
+
+//go:noescape
+func zipOrInt64AVX2(k *Zip)
+
+//go:noescape
+func zipOrInt8AVX2(k *Zip)
+
+//go:noescape
+func zipXorInt32AVX2(k *Zip)
+
+//go:noescape
+func zipXorInt64AVX2(k *Zip)
+
+//go:noescape
+func zipXorInt8AVX2(k *Zip)
+
+//go:noescape
+func zipPReluFloat64AVX2(k *Zip)
+
+//go:noescape
+func zipPowFloat32AVX2(k *Zip)
+
+//go:noescape
+func zipPowFloat64AVX2(k *Zip)
+
+//go:noescape
+func zipAddFloat64AVX512(k *Zip)
+
+//go:noescape
+func zipAddInt32AVX512(k *Zip)
+
+//go:noescape
+func zipAddInt64AVX512(k *Zip)
+
+//go:noescape
+func zipAddInt8AVX512(k *Zip)
+
+//go:noescape
+func zipSubFloat64AVX512(k *Zip)
+
+//go:noescape
+func zipSubInt32AVX512(k *Zip)
+
+//go:noescape
+func zipSubInt64AVX512(k *Zip)
+
+//go:noescape
+func zipSubInt8AVX512(k *Zip)
+
+//go:noescape
+func zipMulFloat64AVX512(k *Zip)
+
+//go:noescape
+func zipMulInt32AVX512(k *Zip)
+
+//go:noescape
+func zipMulInt64AVX512(k *Zip)
+
+//go:noescape
+func zipMulInt8AVX512(k *Zip)
+
+//go:noescape
+func zipDivFloat64AVX512(k *Zip)
+
+//go:noescape
+func zipMaxFloat64AVX512(k *Zip)
+
+//go:noescape
+func zipMaxInt32AVX512(k *Zip)
+
+//go:noescape
+func zipMaxInt64AVX512(k *Zip)
+
+//go:noescape
+func zipMaxInt8AVX512(k *Zip)
+
+//go:noescape
+func zipMaxUint8AVX512(k *Zip)
+
+//go:noescape
+func zipMinFloat64AVX512(k *Zip)
+
+//go:noescape
+func zipMinInt32AVX512(k *Zip)
+
+//go:noescape
+func zipMinInt64AVX512(k *Zip)
+
+//go:noescape
+func zipMinInt8AVX512(k *Zip)
+
+//go:noescape
+func zipMinUint8AVX512(k *Zip)
+
+//go:noescape
+func zipAndInt32AVX512(k *Zip)
+
+//go:noescape
+func zipAndInt64AVX512(k *Zip)
+
+//go:noescape
+func zipAndInt8AVX512(k *Zip)
+
+//go:noescape
+func zipOrInt32AVX512(k *Zip)
+
+//go:noescape
+func zipOrInt64AVX512(k *Zip)
+
+//go:noescape
+func zipOrInt8AVX512(k *Zip)
+
+//go:noescape
+func zipXorInt32AVX512(k *Zip)
+
+//go:noescape
+func zipXorInt64AVX512(k *Zip)
+
+//go:noescape
+func zipXorInt8AVX512(k *Zip)
+
+//go:noescape
+func zipPReluFloat64AVX512(k *Zip)
+
+//go:noescape
+func zipPowFloat32AVX512(k *Zip)
+
+//go:noescape
+func zipPowFloat64AVX512(k *Zip)
+
+//go:noescape
+func compareEqualFloat32AVX2(k *Compare)
+
+//go:noescape
+func compareEqualFloat64AVX2(k *Compare)
+
+//go:noescape
+func compareEqualInt32AVX2(k *Compare)
+
+//go:noescape
+func compareEqualInt64AVX2(k *Compare)
+
+//go:noescape
+func compareEqualInt8AVX2(k *Compare)
+
+//go:noescape
+func compareEqualUint8AVX2(k *Compare)
+
+//go:noescape
+func compareNotEqualFloat32AVX2(k *Compare)
+
+//go:noescape
+func compareNotEqualFloat64AVX2(k *Compare)
+
+//go:noescape
+func compareNotEqualInt32AVX2(k *Compare)
+
+//go:noescape
+func compareNotEqualInt64AVX2(k *Compare)
+
+//go:noescape
+func compareNotEqualInt8AVX2(k *Compare)
+
+//go:noescape
+func compareNotEqualUint8AVX2(k *Compare)
+
+//go:noescape
+func compareLessFloat32AVX2(k *Compare)
+
+//go:noescape
+func compareLessFloat64AVX2(k *Compare)
+
+//go:noescape
+func compareLessInt32AVX2(k *Compare)
+
+//go:noescape
+func compareLessInt64AVX2(k *Compare)
+
+//go:noescape
+func compareLessInt8AVX2(k *Compare)
+
+//go:noescape
+func compareLessUint8AVX2(k *Compare)
+
+//go:noescape
+func compareLessOrEqualFloat32AVX2(k *Compare)
+
+//go:noescape
+func compareLessOrEqualFloat64AVX2(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt32AVX2(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt64AVX2(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt8AVX2(k *Compare)
+
+//go:noescape
+func compareLessOrEqualUint8AVX2(k *Compare)
+
+//go:noescape
+func compareEqualFloat32AVX512(k *Compare)
+
+//go:noescape
+func compareEqualFloat64AVX512(k *Compare)
+
+//go:noescape
+func compareEqualInt32AVX512(k *Compare)
+
+//go:noescape
+func compareEqualInt64AVX512(k *Compare)
+
+//go:noescape
+func compareEqualInt8AVX512(k *Compare)
+
+//go:noescape
+func compareEqualUint8AVX512(k *Compare)
+
+//go:noescape
+func compareNotEqualFloat32AVX512(k *Compare)
+
+//go:noescape
+func compareNotEqualFloat64AVX512(k *Compare)
+
+//go:noescape
+func compareNotEqualInt32AVX512(k *Compare)
+
+//go:noescape
+func compareNotEqualInt64AVX512(k *Compare)
+
+//go:noescape
+func compareNotEqualInt8AVX512(k *Compare)
+
+//go:noescape
+func compareNotEqualUint8AVX512(k *Compare)
+
+//go:noescape
+func compareLessFloat32AVX512(k *Compare)
+
+//go:noescape
+func compareLessFloat64AVX512(k *Compare)
+
+//go:noescape
+func compareLessInt32AVX512(k *Compare)
+
+//go:noescape
+func compareLessInt64AVX512(k *Compare)
+
+//go:noescape
+func compareLessInt8AVX512(k *Compare)
+
+//go:noescape
+func compareLessUint8AVX512(k *Compare)
+
+//go:noescape
+func compareLessOrEqualFloat32AVX512(k *Compare)
+
+//go:noescape
+func compareLessOrEqualFloat64AVX512(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt32AVX512(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt64AVX512(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt8AVX512(k *Compare)
+
+//go:noescape
+func compareLessOrEqualUint8AVX512(k *Compare)
+
+//go:noescape
+func selectInt8AVX2(k *Select)
+
+//go:noescape
+func selectInt32AVX2(k *Select)
+
+//go:noescape
+func selectInt64AVX2(k *Select)
+
+//go:noescape
+func selectInt8AVX512(k *Select)
+
+//go:noescape
+func selectInt32AVX512(k *Select)
+
+//go:noescape
+func selectInt64AVX512(k *Select)
+
+//go:noescape
+func castFloat32Float64AVX2(k *Cast)
+
+//go:noescape
+func castFloat32Int32AVX2(k *Cast)
+
+//go:noescape
+func castFloat32Int64AVX2(k *Cast)
+
+//go:noescape
+func castFloat32Int8AVX2(k *Cast)
+
+//go:noescape
+func castFloat32BoolAVX2(k *Cast)
+
+//go:noescape
+func castFloat64Float32AVX2(k *Cast)
+
+//go:noescape
+func castFloat64Int32AVX2(k *Cast)
+
+//go:noescape
+func castFloat64Int64AVX2(k *Cast)
+
+//go:noescape
+func castFloat64Int8AVX2(k *Cast)
+
+//go:noescape
+func castFloat64BoolAVX2(k *Cast)
+
+//go:noescape
+func castInt32Float32AVX2(k *Cast)
+
+//go:noescape
+func castInt32Float64AVX2(k *Cast)
+
+//go:noescape
+func castInt32Int64AVX2(k *Cast)
+
+//go:noescape
+func castInt32Int8AVX2(k *Cast)
+
+//go:noescape
+func castInt32BoolAVX2(k *Cast)
+
+//go:noescape
+func castInt64Float32AVX2(k *Cast)
+
+//go:noescape
+func castInt64Float64AVX2(k *Cast)
+
+//go:noescape
+func castInt64Int32AVX2(k *Cast)
+
+//go:noescape
+func castInt64Int8AVX2(k *Cast)
+
+//go:noescape
+func castInt64BoolAVX2(k *Cast)
+
+//go:noescape
+func castInt8Float32AVX2(k *Cast)
+
+//go:noescape
+func castInt8Float64AVX2(k *Cast)
+
+//go:noescape
+func castInt8Int32AVX2(k *Cast)
+
+//go:noescape
+func castInt8Int64AVX2(k *Cast)
+
+//go:noescape
+func castInt8BoolAVX2(k *Cast)
+
+//go:noescape
+func castUint8Float32AVX2(k *Cast)
+
+//go:noescape
+func castUint8Float64AVX2(k *Cast)
+
+//go:noescape
+func castUint8Int32AVX2(k *Cast)
+
+//go:noescape
+func castUint8Int64AVX2(k *Cast)
+
+//go:noescape
+func castUint8BoolAVX2(k *Cast)
+
+//go:noescape
+func castFloat32Float64AVX512(k *Cast)
+
+//go:noescape
+func castFloat32Int32AVX512(k *Cast)
+
+//go:noescape
+func castFloat32Int64AVX512(k *Cast)
+
+//go:noescape
+func castFloat32Int8AVX512(k *Cast)
+
+//go:noescape
+func castFloat32BoolAVX512(k *Cast)
+
+//go:noescape
+func castFloat64Float32AVX512(k *Cast)
+
+//go:noescape
+func castFloat64Int32AVX512(k *Cast)
+
+//go:noescape
+func castFloat64Int64AVX512(k *Cast)
+
+//go:noescape
+func castFloat64Int8AVX512(k *Cast)
+
+//go:noescape
+func castFloat64BoolAVX512(k *Cast)
+
+//go:noescape
+func castInt32Float32AVX512(k *Cast)
+
+//go:noescape
+func castInt32Float64AVX512(k *Cast)
+
+//go:noescape
+func castInt32Int64AVX512(k *Cast)
+
+//go:noescape
+func castInt32Int8AVX512(k *Cast)
+
+//go:noescape
+func castInt32BoolAVX512(k *Cast)
+
+//go:noescape
+func castInt64Float32AVX512(k *Cast)
+
+//go:noescape
+func castInt64Float64AVX512(k *Cast)
+
+//go:noescape
+func castInt64Int32AVX512(k *Cast)
+
+//go:noescape
+func castInt64Int8AVX512(k *Cast)
+
+//go:noescape
+func castInt64BoolAVX512(k *Cast)
+
+//go:noescape
+func castInt8Float32AVX512(k *Cast)
+
+//go:noescape
+func castInt8Float64AVX512(k *Cast)
+
+//go:noescape
+func castInt8Int32AVX512(k *Cast)
+
+//go:noescape
+func castInt8Int64AVX512(k *Cast)
+
+//go:noescape
+func castInt8BoolAVX512(k *Cast)
+
+//go:noescape
+func castUint8Float32AVX512(k *Cast)
+
+//go:noescape
+func castUint8Float64AVX512(k *Cast)
+
+//go:noescape
+func castUint8Int32AVX512(k *Cast)
+
+//go:noescape
+func castUint8Int64AVX512(k *Cast)
+
+//go:noescape
+func castUint8BoolAVX512(k *Cast)

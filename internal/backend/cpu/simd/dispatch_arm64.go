@@ -4,7 +4,11 @@
 
 package simd
 
-import "github.com/skiff/skiff/internal/base/quant"
+import (
+	"github.com/skiff/skiff/internal/base/quant"
+	"github.com/skiff/skiff/internal/ops"
+	"github.com/skiff/skiff/tensor"
+)
 
 const neon instructionSet = 1
 const neondot instructionSet = 2
@@ -30,15 +34,22 @@ var families = []*family{
 	&bytedepthwiseFamily,
 	&encodedFamily,
 	&foldFamily,
+	&fourierFamily,
 	&gemmFamily,
+	&mapFamily,
 	&normalizeFamily,
 	&pairgemmFamily,
 	&pairsFamily,
 	&quantgemmFamily,
+	&scanFamily,
+	&sortFamily,
 	&tilesFamily,
 	&transposeFamily,
+	&typedgemmFamily,
 	&unaryFamily,
+	&widetransposeFamily,
 	&winogradFamily,
+	&zipFamily,
 }
 
 var attentionFamily = newFamily(
@@ -146,30 +157,12 @@ func (k *Binary) vector() bool {
 			binaryPReluScalarBNEON(k)
 		case k.Fn == PRelu:
 			binaryPReluNEON(k)
-		case k.Fn == Less && k.A.Scalar:
-			binaryLessScalarANEON(k)
-		case k.Fn == Less && k.B.Scalar:
-			binaryLessScalarBNEON(k)
-		case k.Fn == Less:
-			binaryLessNEON(k)
-		case k.Fn == LessOrEqual && k.A.Scalar:
-			binaryLessOrEqualScalarANEON(k)
-		case k.Fn == LessOrEqual && k.B.Scalar:
-			binaryLessOrEqualScalarBNEON(k)
-		case k.Fn == LessOrEqual:
-			binaryLessOrEqualNEON(k)
 		case k.Fn == Equal && k.A.Scalar:
 			binaryEqualScalarANEON(k)
 		case k.Fn == Equal && k.B.Scalar:
 			binaryEqualScalarBNEON(k)
 		case k.Fn == Equal:
 			binaryEqualNEON(k)
-		case k.Fn == NotEqual && k.A.Scalar:
-			binaryNotEqualScalarANEON(k)
-		case k.Fn == NotEqual && k.B.Scalar:
-			binaryNotEqualScalarBNEON(k)
-		case k.Fn == NotEqual:
-			binaryNotEqualNEON(k)
 		case k.Fn == Keep && k.A.Scalar:
 			binaryKeepScalarANEON(k)
 		case k.Fn == Keep && k.B.Scalar:
@@ -714,6 +707,39 @@ func (k *Reduce) vector() bool {
 	return true
 }
 
+var fourierFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *butterflies) vector() bool {
+	switch fourierFamily.set {
+	case neon:
+		switch k.key() {
+		case int(2)<<8 | int(tensor.Float32):
+			butterflies2Float32NEON(k)
+		case int(3)<<8 | int(tensor.Float32):
+			butterflies3Float32NEON(k)
+		case int(4)<<8 | int(tensor.Float32):
+			butterflies4Float32NEON(k)
+		case int(5)<<8 | int(tensor.Float32):
+			butterflies5Float32NEON(k)
+		case int(2)<<8 | int(tensor.Float64):
+			butterflies2Float64NEON(k)
+		case int(3)<<8 | int(tensor.Float64):
+			butterflies3Float64NEON(k)
+		case int(4)<<8 | int(tensor.Float64):
+			butterflies4Float64NEON(k)
+		case int(5)<<8 | int(tensor.Float64):
+			butterflies5Float64NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var gemmFamily = newFamily(
 	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
@@ -812,6 +838,155 @@ func (k *peak) vector() bool {
 	switch gemmFamily.set {
 	case neon:
 		peakNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+var mapFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *Map) vector() bool {
+	switch mapFamily.set {
+	case neon:
+		switch k.key() {
+		case int(ops.Neg)<<8 | int(tensor.Float64):
+			mapNegFloat64NEON(k)
+		case int(ops.Neg)<<8 | int(tensor.Int32):
+			mapNegInt32NEON(k)
+		case int(ops.Neg)<<8 | int(tensor.Int64):
+			mapNegInt64NEON(k)
+		case int(ops.Neg)<<8 | int(tensor.Int8):
+			mapNegInt8NEON(k)
+		case int(ops.Abs)<<8 | int(tensor.Float64):
+			mapAbsFloat64NEON(k)
+		case int(ops.Abs)<<8 | int(tensor.Int32):
+			mapAbsInt32NEON(k)
+		case int(ops.Abs)<<8 | int(tensor.Int64):
+			mapAbsInt64NEON(k)
+		case int(ops.Abs)<<8 | int(tensor.Int8):
+			mapAbsInt8NEON(k)
+		case int(ops.Square)<<8 | int(tensor.Float64):
+			mapSquareFloat64NEON(k)
+		case int(ops.Square)<<8 | int(tensor.Int32):
+			mapSquareInt32NEON(k)
+		case int(ops.Square)<<8 | int(tensor.Int64):
+			mapSquareInt64NEON(k)
+		case int(ops.Square)<<8 | int(tensor.Int8):
+			mapSquareInt8NEON(k)
+		case int(ops.Sign)<<8 | int(tensor.Float32):
+			mapSignFloat32NEON(k)
+		case int(ops.Sign)<<8 | int(tensor.Float64):
+			mapSignFloat64NEON(k)
+		case int(ops.Sign)<<8 | int(tensor.Int32):
+			mapSignInt32NEON(k)
+		case int(ops.Sign)<<8 | int(tensor.Int64):
+			mapSignInt64NEON(k)
+		case int(ops.Floor)<<8 | int(tensor.Float64):
+			mapFloorFloat64NEON(k)
+		case int(ops.Ceil)<<8 | int(tensor.Float64):
+			mapCeilFloat64NEON(k)
+		case int(ops.Round)<<8 | int(tensor.Float64):
+			mapRoundFloat64NEON(k)
+		case int(ops.Sqrt)<<8 | int(tensor.Float64):
+			mapSqrtFloat64NEON(k)
+		case int(ops.Reciprocal)<<8 | int(tensor.Float64):
+			mapReciprocalFloat64NEON(k)
+		case int(ops.Affine)<<8 | int(tensor.Float64):
+			mapAffineFloat64NEON(k)
+		case int(ops.Clip)<<8 | int(tensor.Float64):
+			mapClipFloat64NEON(k)
+		case int(ops.LeakyRelu)<<8 | int(tensor.Float64):
+			mapLeakyReluFloat64NEON(k)
+		case int(ops.HardSigmoid)<<8 | int(tensor.Float64):
+			mapHardSigmoidFloat64NEON(k)
+		case int(ops.HardSwish)<<8 | int(tensor.Float64):
+			mapHardSwishFloat64NEON(k)
+		case int(ops.ThresholdedRelu)<<8 | int(tensor.Float32):
+			mapThresholdedReluFloat32NEON(k)
+		case int(ops.ThresholdedRelu)<<8 | int(tensor.Float64):
+			mapThresholdedReluFloat64NEON(k)
+		case int(ops.Softsign)<<8 | int(tensor.Float32):
+			mapSoftsignFloat32NEON(k)
+		case int(ops.Softsign)<<8 | int(tensor.Float64):
+			mapSoftsignFloat64NEON(k)
+		case int(ops.Exp)<<8 | int(tensor.Float64):
+			mapExpFloat64NEON(k)
+		case int(ops.Log)<<8 | int(tensor.Float64):
+			mapLogFloat64NEON(k)
+		case int(ops.Tanh)<<8 | int(tensor.Float64):
+			mapTanhFloat64NEON(k)
+		case int(ops.Sigmoid)<<8 | int(tensor.Float64):
+			mapSigmoidFloat64NEON(k)
+		case int(ops.Silu)<<8 | int(tensor.Float64):
+			mapSiluFloat64NEON(k)
+		case int(ops.GeluTanh)<<8 | int(tensor.Float64):
+			mapGeluTanhFloat64NEON(k)
+		case int(ops.ScaledTanh)<<8 | int(tensor.Float32):
+			mapScaledTanhFloat32NEON(k)
+		case int(ops.ScaledTanh)<<8 | int(tensor.Float64):
+			mapScaledTanhFloat64NEON(k)
+		case int(ops.Elu)<<8 | int(tensor.Float32):
+			mapEluFloat32NEON(k)
+		case int(ops.Elu)<<8 | int(tensor.Float64):
+			mapEluFloat64NEON(k)
+		case int(ops.Softplus)<<8 | int(tensor.Float32):
+			mapSoftplusFloat32NEON(k)
+		case int(ops.Softplus)<<8 | int(tensor.Float64):
+			mapSoftplusFloat64NEON(k)
+		case int(ops.Log1p)<<8 | int(tensor.Float32):
+			mapLog1pFloat32NEON(k)
+		case int(ops.Log1p)<<8 | int(tensor.Float64):
+			mapLog1pFloat64NEON(k)
+		case int(ops.Sin)<<8 | int(tensor.Float32):
+			mapSinFloat32NEON(k)
+		case int(ops.Sin)<<8 | int(tensor.Float64):
+			mapSinFloat64NEON(k)
+		case int(ops.Cos)<<8 | int(tensor.Float32):
+			mapCosFloat32NEON(k)
+		case int(ops.Cos)<<8 | int(tensor.Float64):
+			mapCosFloat64NEON(k)
+		case int(ops.Tan)<<8 | int(tensor.Float32):
+			mapTanFloat32NEON(k)
+		case int(ops.Tan)<<8 | int(tensor.Float64):
+			mapTanFloat64NEON(k)
+		case int(ops.Asin)<<8 | int(tensor.Float32):
+			mapAsinFloat32NEON(k)
+		case int(ops.Asin)<<8 | int(tensor.Float64):
+			mapAsinFloat64NEON(k)
+		case int(ops.Acos)<<8 | int(tensor.Float32):
+			mapAcosFloat32NEON(k)
+		case int(ops.Acos)<<8 | int(tensor.Float64):
+			mapAcosFloat64NEON(k)
+		case int(ops.Atan)<<8 | int(tensor.Float32):
+			mapAtanFloat32NEON(k)
+		case int(ops.Atan)<<8 | int(tensor.Float64):
+			mapAtanFloat64NEON(k)
+		case int(ops.Sinh)<<8 | int(tensor.Float32):
+			mapSinhFloat32NEON(k)
+		case int(ops.Sinh)<<8 | int(tensor.Float64):
+			mapSinhFloat64NEON(k)
+		case int(ops.Cosh)<<8 | int(tensor.Float32):
+			mapCoshFloat32NEON(k)
+		case int(ops.Cosh)<<8 | int(tensor.Float64):
+			mapCoshFloat64NEON(k)
+		case int(ops.Asinh)<<8 | int(tensor.Float32):
+			mapAsinhFloat32NEON(k)
+		case int(ops.Asinh)<<8 | int(tensor.Float64):
+			mapAsinhFloat64NEON(k)
+		case int(ops.Acosh)<<8 | int(tensor.Float32):
+			mapAcoshFloat32NEON(k)
+		case int(ops.Acosh)<<8 | int(tensor.Float64):
+			mapAcoshFloat64NEON(k)
+		case int(ops.Atanh)<<8 | int(tensor.Float32):
+			mapAtanhFloat32NEON(k)
+		case int(ops.Atanh)<<8 | int(tensor.Float64):
+			mapAtanhFloat64NEON(k)
+		default:
+			return false
+		}
 	default:
 		return false
 	}
@@ -1219,6 +1394,178 @@ func (k *RoundRuns) vector() bool {
 	return true
 }
 
+var scanFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *Total) vector() bool {
+	switch scanFamily.set {
+	case neon:
+		switch k.key() {
+		case int(ops.Add)<<8 | int(tensor.Float32):
+			totalAddFloat32NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Float32):
+			totalMaxFloat32NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Float32):
+			totalMinFloat32NEON(k)
+		case int(ops.Add)<<8 | int(tensor.Float64):
+			totalAddFloat64NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			totalMaxFloat64NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			totalMinFloat64NEON(k)
+		case int(ops.Add)<<8 | int(tensor.Int32):
+			totalAddInt32NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			totalMaxInt32NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			totalMinInt32NEON(k)
+		case int(ops.Add)<<8 | int(tensor.Int64):
+			totalAddInt64NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			totalMaxInt64NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			totalMinInt64NEON(k)
+		case int(ops.Add)<<8 | int(tensor.Int8):
+			totalAddInt8NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Int8):
+			totalMaxInt8NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Int8):
+			totalMinInt8NEON(k)
+		case int(ops.Add)<<8 | int(tensor.Uint8):
+			totalAddUint8NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Uint8):
+			totalMaxUint8NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Uint8):
+			totalMinUint8NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *skip) vector() bool {
+	switch scanFamily.set {
+	case neon:
+		switch k.key() {
+		case int(Below)<<8 | int(tensor.Float32):
+			skipBelowFloat32NEON(k)
+		case int(Above)<<8 | int(tensor.Float32):
+			skipAboveFloat32NEON(k)
+		case int(Within)<<8 | int(tensor.Float32):
+			skipWithinFloat32NEON(k)
+		case int(Below)<<8 | int(tensor.Float64):
+			skipBelowFloat64NEON(k)
+		case int(Above)<<8 | int(tensor.Float64):
+			skipAboveFloat64NEON(k)
+		case int(Within)<<8 | int(tensor.Float64):
+			skipWithinFloat64NEON(k)
+		case int(Below)<<8 | int(tensor.Int32):
+			skipBelowInt32NEON(k)
+		case int(Above)<<8 | int(tensor.Int32):
+			skipAboveInt32NEON(k)
+		case int(Within)<<8 | int(tensor.Int32):
+			skipWithinInt32NEON(k)
+		case int(Below)<<8 | int(tensor.Int64):
+			skipBelowInt64NEON(k)
+		case int(Above)<<8 | int(tensor.Int64):
+			skipAboveInt64NEON(k)
+		case int(Within)<<8 | int(tensor.Int64):
+			skipWithinInt64NEON(k)
+		case int(Below)<<8 | int(tensor.Int8):
+			skipBelowInt8NEON(k)
+		case int(Above)<<8 | int(tensor.Int8):
+			skipAboveInt8NEON(k)
+		case int(Within)<<8 | int(tensor.Int8):
+			skipWithinInt8NEON(k)
+		case int(Below)<<8 | int(tensor.Uint8):
+			skipBelowUint8NEON(k)
+		case int(Above)<<8 | int(tensor.Uint8):
+			skipAboveUint8NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *overlap) vector() bool {
+	switch scanFamily.set {
+	case neon:
+		overlapNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
+var sortFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *partition) vector() bool {
+	switch sortFamily.set {
+	case neon:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Float32):
+			partitionFloat32NEON(k)
+		case int(0)<<8 | int(tensor.Float64):
+			partitionFloat64NEON(k)
+		case int(0)<<8 | int(tensor.Int32):
+			partitionInt32NEON(k)
+		case int(0)<<8 | int(tensor.Int64):
+			partitionInt64NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *network) vector() bool {
+	switch sortFamily.set {
+	case neon:
+		switch k.key() {
+		case int(2)<<8 | int(tensor.Float32):
+			network2Float32NEON(k)
+		case int(4)<<8 | int(tensor.Float32):
+			network4Float32NEON(k)
+		case int(8)<<8 | int(tensor.Float32):
+			network8Float32NEON(k)
+		case int(2)<<8 | int(tensor.Float64):
+			network2Float64NEON(k)
+		case int(4)<<8 | int(tensor.Float64):
+			network4Float64NEON(k)
+		case int(8)<<8 | int(tensor.Float64):
+			network8Float64NEON(k)
+		case int(2)<<8 | int(tensor.Int32):
+			network2Int32NEON(k)
+		case int(4)<<8 | int(tensor.Int32):
+			network4Int32NEON(k)
+		case int(8)<<8 | int(tensor.Int32):
+			network8Int32NEON(k)
+		case int(2)<<8 | int(tensor.Int64):
+			network2Int64NEON(k)
+		case int(4)<<8 | int(tensor.Int64):
+			network4Int64NEON(k)
+		case int(8)<<8 | int(tensor.Int64):
+			network8Int64NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
 var tilesFamily = newFamily()
 
 func (*tileBlocks) vector() bool { return false }
@@ -1249,6 +1596,70 @@ func (k *Transpose) vector() bool {
 			transposeRows3NEON(k)
 		case k.Cols == 3 && k.Rows >= 4:
 			transposeCols3NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var typedgemmFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *TypedGemm) vector() bool {
+	switch typedgemmFamily.set {
+	case neon:
+		switch k.key() {
+		case int(1)<<8 | int(tensor.Float64):
+			typedGemm1Float64NEON(k)
+		case int(2)<<8 | int(tensor.Float64):
+			typedGemm2Float64NEON(k)
+		case int(3)<<8 | int(tensor.Float64):
+			typedGemm3Float64NEON(k)
+		case int(4)<<8 | int(tensor.Float64):
+			typedGemm4Float64NEON(k)
+		case int(5)<<8 | int(tensor.Float64):
+			typedGemm5Float64NEON(k)
+		case int(6)<<8 | int(tensor.Float64):
+			typedGemm6Float64NEON(k)
+		case int(1)<<8 | int(tensor.Int32):
+			typedGemm1Int32NEON(k)
+		case int(2)<<8 | int(tensor.Int32):
+			typedGemm2Int32NEON(k)
+		case int(3)<<8 | int(tensor.Int32):
+			typedGemm3Int32NEON(k)
+		case int(4)<<8 | int(tensor.Int32):
+			typedGemm4Int32NEON(k)
+		case int(1)<<8 | int(tensor.Int64):
+			typedGemm1Int64NEON(k)
+		case int(2)<<8 | int(tensor.Int64):
+			typedGemm2Int64NEON(k)
+		case int(3)<<8 | int(tensor.Int64):
+			typedGemm3Int64NEON(k)
+		case int(4)<<8 | int(tensor.Int64):
+			typedGemm4Int64NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *TypedDots) vector() bool {
+	switch typedgemmFamily.set {
+	case neon:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Float64):
+			typedDotsFloat64NEON(k)
+		case int(0)<<8 | int(tensor.Int32):
+			typedDotsInt32NEON(k)
+		case int(0)<<8 | int(tensor.Int64):
+			typedDotsInt64NEON(k)
 		default:
 			return false
 		}
@@ -1319,6 +1730,20 @@ func (k *Unary) vector() bool {
 	return true
 }
 
+var widetransposeFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *WideTranspose) vector() bool {
+	switch widetransposeFamily.set {
+	case neon:
+		wideTransposeNEON(k)
+	default:
+		return false
+	}
+	return true
+}
+
 var winogradFamily = newFamily(
 	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
 )
@@ -1348,6 +1773,246 @@ func (k *WinogradOutput) vector() bool {
 			winogradOutput4NEON(k)
 		case k.Tile == 2:
 			winogradOutput2NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var zipFamily = newFamily(
+	implementation{neon, NEON, Tile{6, 16, 4, 1, false}},
+)
+
+func (k *Zip) vector() bool {
+	switch zipFamily.set {
+	case neon:
+		switch k.key() {
+		case int(ops.Add)<<8 | int(tensor.Float64):
+			zipAddFloat64NEON(k)
+		case int(ops.Add)<<8 | int(tensor.Int32):
+			zipAddInt32NEON(k)
+		case int(ops.Add)<<8 | int(tensor.Int64):
+			zipAddInt64NEON(k)
+		case int(ops.Add)<<8 | int(tensor.Int8):
+			zipAddInt8NEON(k)
+		case int(ops.Sub)<<8 | int(tensor.Float64):
+			zipSubFloat64NEON(k)
+		case int(ops.Sub)<<8 | int(tensor.Int32):
+			zipSubInt32NEON(k)
+		case int(ops.Sub)<<8 | int(tensor.Int64):
+			zipSubInt64NEON(k)
+		case int(ops.Sub)<<8 | int(tensor.Int8):
+			zipSubInt8NEON(k)
+		case int(ops.Mul)<<8 | int(tensor.Float64):
+			zipMulFloat64NEON(k)
+		case int(ops.Mul)<<8 | int(tensor.Int32):
+			zipMulInt32NEON(k)
+		case int(ops.Mul)<<8 | int(tensor.Int64):
+			zipMulInt64NEON(k)
+		case int(ops.Mul)<<8 | int(tensor.Int8):
+			zipMulInt8NEON(k)
+		case int(ops.Div)<<8 | int(tensor.Float64):
+			zipDivFloat64NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Float64):
+			zipMaxFloat64NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Int32):
+			zipMaxInt32NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Int64):
+			zipMaxInt64NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Int8):
+			zipMaxInt8NEON(k)
+		case int(ops.Max)<<8 | int(tensor.Uint8):
+			zipMaxUint8NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Float64):
+			zipMinFloat64NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Int32):
+			zipMinInt32NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Int64):
+			zipMinInt64NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Int8):
+			zipMinInt8NEON(k)
+		case int(ops.Min)<<8 | int(tensor.Uint8):
+			zipMinUint8NEON(k)
+		case int(ops.And)<<8 | int(tensor.Int32):
+			zipAndInt32NEON(k)
+		case int(ops.And)<<8 | int(tensor.Int64):
+			zipAndInt64NEON(k)
+		case int(ops.And)<<8 | int(tensor.Int8):
+			zipAndInt8NEON(k)
+		case int(ops.Or)<<8 | int(tensor.Int32):
+			zipOrInt32NEON(k)
+		case int(ops.Or)<<8 | int(tensor.Int64):
+			zipOrInt64NEON(k)
+		case int(ops.Or)<<8 | int(tensor.Int8):
+			zipOrInt8NEON(k)
+		case int(ops.Xor)<<8 | int(tensor.Int32):
+			zipXorInt32NEON(k)
+		case int(ops.Xor)<<8 | int(tensor.Int64):
+			zipXorInt64NEON(k)
+		case int(ops.Xor)<<8 | int(tensor.Int8):
+			zipXorInt8NEON(k)
+		case int(ops.PRelu)<<8 | int(tensor.Float64):
+			zipPReluFloat64NEON(k)
+		case int(ops.Pow)<<8 | int(tensor.Float32):
+			zipPowFloat32NEON(k)
+		case int(ops.Pow)<<8 | int(tensor.Float64):
+			zipPowFloat64NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Compare) vector() bool {
+	switch zipFamily.set {
+	case neon:
+		switch k.key() {
+		case int(ops.Equal)<<8 | int(tensor.Float32):
+			compareEqualFloat32NEON(k)
+		case int(ops.Equal)<<8 | int(tensor.Float64):
+			compareEqualFloat64NEON(k)
+		case int(ops.Equal)<<8 | int(tensor.Int32):
+			compareEqualInt32NEON(k)
+		case int(ops.Equal)<<8 | int(tensor.Int64):
+			compareEqualInt64NEON(k)
+		case int(ops.Equal)<<8 | int(tensor.Int8):
+			compareEqualInt8NEON(k)
+		case int(ops.Equal)<<8 | int(tensor.Uint8):
+			compareEqualUint8NEON(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Float32):
+			compareNotEqualFloat32NEON(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Float64):
+			compareNotEqualFloat64NEON(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int32):
+			compareNotEqualInt32NEON(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int64):
+			compareNotEqualInt64NEON(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Int8):
+			compareNotEqualInt8NEON(k)
+		case int(ops.NotEqual)<<8 | int(tensor.Uint8):
+			compareNotEqualUint8NEON(k)
+		case int(ops.Less)<<8 | int(tensor.Float32):
+			compareLessFloat32NEON(k)
+		case int(ops.Less)<<8 | int(tensor.Float64):
+			compareLessFloat64NEON(k)
+		case int(ops.Less)<<8 | int(tensor.Int32):
+			compareLessInt32NEON(k)
+		case int(ops.Less)<<8 | int(tensor.Int64):
+			compareLessInt64NEON(k)
+		case int(ops.Less)<<8 | int(tensor.Int8):
+			compareLessInt8NEON(k)
+		case int(ops.Less)<<8 | int(tensor.Uint8):
+			compareLessUint8NEON(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Float32):
+			compareLessOrEqualFloat32NEON(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Float64):
+			compareLessOrEqualFloat64NEON(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int32):
+			compareLessOrEqualInt32NEON(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int64):
+			compareLessOrEqualInt64NEON(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Int8):
+			compareLessOrEqualInt8NEON(k)
+		case int(ops.LessOrEqual)<<8 | int(tensor.Uint8):
+			compareLessOrEqualUint8NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Select) vector() bool {
+	switch zipFamily.set {
+	case neon:
+		switch k.key() {
+		case int(0)<<8 | int(tensor.Int8):
+			selectInt8NEON(k)
+		case int(0)<<8 | int(tensor.Int32):
+			selectInt32NEON(k)
+		case int(0)<<8 | int(tensor.Int64):
+			selectInt64NEON(k)
+		default:
+			return false
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (k *Cast) vector() bool {
+	switch zipFamily.set {
+	case neon:
+		switch k.key() {
+		case int(tensor.Float64)<<8 | int(tensor.Float32):
+			castFloat32Float64NEON(k)
+		case int(tensor.Int32)<<8 | int(tensor.Float32):
+			castFloat32Int32NEON(k)
+		case int(tensor.Int64)<<8 | int(tensor.Float32):
+			castFloat32Int64NEON(k)
+		case int(tensor.Int8)<<8 | int(tensor.Float32):
+			castFloat32Int8NEON(k)
+		case int(tensor.Bool)<<8 | int(tensor.Float32):
+			castFloat32BoolNEON(k)
+		case int(tensor.Float32)<<8 | int(tensor.Float64):
+			castFloat64Float32NEON(k)
+		case int(tensor.Int32)<<8 | int(tensor.Float64):
+			castFloat64Int32NEON(k)
+		case int(tensor.Int64)<<8 | int(tensor.Float64):
+			castFloat64Int64NEON(k)
+		case int(tensor.Int8)<<8 | int(tensor.Float64):
+			castFloat64Int8NEON(k)
+		case int(tensor.Bool)<<8 | int(tensor.Float64):
+			castFloat64BoolNEON(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int32):
+			castInt32Float32NEON(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int32):
+			castInt32Float64NEON(k)
+		case int(tensor.Int64)<<8 | int(tensor.Int32):
+			castInt32Int64NEON(k)
+		case int(tensor.Int8)<<8 | int(tensor.Int32):
+			castInt32Int8NEON(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int32):
+			castInt32BoolNEON(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int64):
+			castInt64Float32NEON(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int64):
+			castInt64Float64NEON(k)
+		case int(tensor.Int32)<<8 | int(tensor.Int64):
+			castInt64Int32NEON(k)
+		case int(tensor.Int8)<<8 | int(tensor.Int64):
+			castInt64Int8NEON(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int64):
+			castInt64BoolNEON(k)
+		case int(tensor.Float32)<<8 | int(tensor.Int8):
+			castInt8Float32NEON(k)
+		case int(tensor.Float64)<<8 | int(tensor.Int8):
+			castInt8Float64NEON(k)
+		case int(tensor.Int32)<<8 | int(tensor.Int8):
+			castInt8Int32NEON(k)
+		case int(tensor.Int64)<<8 | int(tensor.Int8):
+			castInt8Int64NEON(k)
+		case int(tensor.Bool)<<8 | int(tensor.Int8):
+			castInt8BoolNEON(k)
+		case int(tensor.Float32)<<8 | int(tensor.Uint8):
+			castUint8Float32NEON(k)
+		case int(tensor.Float64)<<8 | int(tensor.Uint8):
+			castUint8Float64NEON(k)
+		case int(tensor.Int32)<<8 | int(tensor.Uint8):
+			castUint8Int32NEON(k)
+		case int(tensor.Int64)<<8 | int(tensor.Uint8):
+			castUint8Int64NEON(k)
+		case int(tensor.Bool)<<8 | int(tensor.Uint8):
+			castUint8BoolNEON(k)
 		default:
 			return false
 		}
@@ -1436,24 +2101,6 @@ func binaryPReluScalarBNEON(k *Binary)
 func binaryPReluNEON(k *Binary)
 
 //go:noescape
-func binaryLessScalarANEON(k *Binary)
-
-//go:noescape
-func binaryLessScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryLessNEON(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarANEON(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryLessOrEqualNEON(k *Binary)
-
-//go:noescape
 func binaryEqualScalarANEON(k *Binary)
 
 //go:noescape
@@ -1461,15 +2108,6 @@ func binaryEqualScalarBNEON(k *Binary)
 
 //go:noescape
 func binaryEqualNEON(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarANEON(k *Binary)
-
-//go:noescape
-func binaryNotEqualScalarBNEON(k *Binary)
-
-//go:noescape
-func binaryNotEqualNEON(k *Binary)
 
 //go:noescape
 func binaryKeepScalarANEON(k *Binary)
@@ -1967,6 +2605,30 @@ func reduceMaxNEON(k *Reduce)
 func reduceMinNEON(k *Reduce)
 
 //go:noescape
+func butterflies2Float32NEON(k *butterflies)
+
+//go:noescape
+func butterflies3Float32NEON(k *butterflies)
+
+//go:noescape
+func butterflies4Float32NEON(k *butterflies)
+
+//go:noescape
+func butterflies5Float32NEON(k *butterflies)
+
+//go:noescape
+func butterflies2Float64NEON(k *butterflies)
+
+//go:noescape
+func butterflies3Float64NEON(k *butterflies)
+
+//go:noescape
+func butterflies4Float64NEON(k *butterflies)
+
+//go:noescape
+func butterflies5Float64NEON(k *butterflies)
+
+//go:noescape
 func gemm16NEON(k *Gemm)
 
 //go:noescape
@@ -2052,6 +2714,204 @@ func dotsNEON(k *Dots)
 
 //go:noescape
 func peakNEON(k *peak)
+
+//go:noescape
+func mapNegFloat64NEON(k *Map)
+
+//go:noescape
+func mapNegInt32NEON(k *Map)
+
+//go:noescape
+func mapNegInt64NEON(k *Map)
+
+//go:noescape
+func mapNegInt8NEON(k *Map)
+
+//go:noescape
+func mapAbsFloat64NEON(k *Map)
+
+//go:noescape
+func mapAbsInt32NEON(k *Map)
+
+//go:noescape
+func mapAbsInt64NEON(k *Map)
+
+//go:noescape
+func mapAbsInt8NEON(k *Map)
+
+//go:noescape
+func mapSquareFloat64NEON(k *Map)
+
+//go:noescape
+func mapSquareInt32NEON(k *Map)
+
+//go:noescape
+func mapSquareInt64NEON(k *Map)
+
+//go:noescape
+func mapSquareInt8NEON(k *Map)
+
+//go:noescape
+func mapSignFloat32NEON(k *Map)
+
+//go:noescape
+func mapSignFloat64NEON(k *Map)
+
+//go:noescape
+func mapSignInt32NEON(k *Map)
+
+//go:noescape
+func mapSignInt64NEON(k *Map)
+
+//go:noescape
+func mapFloorFloat64NEON(k *Map)
+
+//go:noescape
+func mapCeilFloat64NEON(k *Map)
+
+//go:noescape
+func mapRoundFloat64NEON(k *Map)
+
+//go:noescape
+func mapSqrtFloat64NEON(k *Map)
+
+//go:noescape
+func mapReciprocalFloat64NEON(k *Map)
+
+//go:noescape
+func mapAffineFloat64NEON(k *Map)
+
+//go:noescape
+func mapClipFloat64NEON(k *Map)
+
+//go:noescape
+func mapLeakyReluFloat64NEON(k *Map)
+
+//go:noescape
+func mapHardSigmoidFloat64NEON(k *Map)
+
+//go:noescape
+func mapHardSwishFloat64NEON(k *Map)
+
+//go:noescape
+func mapThresholdedReluFloat32NEON(k *Map)
+
+//go:noescape
+func mapThresholdedReluFloat64NEON(k *Map)
+
+//go:noescape
+func mapSoftsignFloat32NEON(k *Map)
+
+//go:noescape
+func mapSoftsignFloat64NEON(k *Map)
+
+//go:noescape
+func mapExpFloat64NEON(k *Map)
+
+//go:noescape
+func mapLogFloat64NEON(k *Map)
+
+//go:noescape
+func mapTanhFloat64NEON(k *Map)
+
+//go:noescape
+func mapSigmoidFloat64NEON(k *Map)
+
+//go:noescape
+func mapSiluFloat64NEON(k *Map)
+
+//go:noescape
+func mapGeluTanhFloat64NEON(k *Map)
+
+//go:noescape
+func mapScaledTanhFloat32NEON(k *Map)
+
+//go:noescape
+func mapScaledTanhFloat64NEON(k *Map)
+
+//go:noescape
+func mapEluFloat32NEON(k *Map)
+
+//go:noescape
+func mapEluFloat64NEON(k *Map)
+
+//go:noescape
+func mapSoftplusFloat32NEON(k *Map)
+
+//go:noescape
+func mapSoftplusFloat64NEON(k *Map)
+
+//go:noescape
+func mapLog1pFloat32NEON(k *Map)
+
+//go:noescape
+func mapLog1pFloat64NEON(k *Map)
+
+//go:noescape
+func mapSinFloat32NEON(k *Map)
+
+//go:noescape
+func mapSinFloat64NEON(k *Map)
+
+//go:noescape
+func mapCosFloat32NEON(k *Map)
+
+//go:noescape
+func mapCosFloat64NEON(k *Map)
+
+//go:noescape
+func mapTanFloat32NEON(k *Map)
+
+//go:noescape
+func mapTanFloat64NEON(k *Map)
+
+//go:noescape
+func mapAsinFloat32NEON(k *Map)
+
+//go:noescape
+func mapAsinFloat64NEON(k *Map)
+
+//go:noescape
+func mapAcosFloat32NEON(k *Map)
+
+//go:noescape
+func mapAcosFloat64NEON(k *Map)
+
+//go:noescape
+func mapAtanFloat32NEON(k *Map)
+
+//go:noescape
+func mapAtanFloat64NEON(k *Map)
+
+//go:noescape
+func mapSinhFloat32NEON(k *Map)
+
+//go:noescape
+func mapSinhFloat64NEON(k *Map)
+
+//go:noescape
+func mapCoshFloat32NEON(k *Map)
+
+//go:noescape
+func mapCoshFloat64NEON(k *Map)
+
+//go:noescape
+func mapAsinhFloat32NEON(k *Map)
+
+//go:noescape
+func mapAsinhFloat64NEON(k *Map)
+
+//go:noescape
+func mapAcoshFloat32NEON(k *Map)
+
+//go:noescape
+func mapAcoshFloat64NEON(k *Map)
+
+//go:noescape
+func mapAtanhFloat32NEON(k *Map)
+
+//go:noescape
+func mapAtanhFloat64NEON(k *Map)
 
 //go:noescape
 func softmaxNEON(k *Softmax)
@@ -2459,6 +3319,162 @@ func roundRuns16NEONDOT(k *RoundRuns)
 func roundRuns32NEONDOT(k *RoundRuns)
 
 //go:noescape
+func totalAddFloat32NEON(k *Total)
+
+//go:noescape
+func totalMaxFloat32NEON(k *Total)
+
+//go:noescape
+func totalMinFloat32NEON(k *Total)
+
+//go:noescape
+func totalAddFloat64NEON(k *Total)
+
+//go:noescape
+func totalMaxFloat64NEON(k *Total)
+
+//go:noescape
+func totalMinFloat64NEON(k *Total)
+
+//go:noescape
+func totalAddInt32NEON(k *Total)
+
+//go:noescape
+func totalMaxInt32NEON(k *Total)
+
+//go:noescape
+func totalMinInt32NEON(k *Total)
+
+//go:noescape
+func totalAddInt64NEON(k *Total)
+
+//go:noescape
+func totalMaxInt64NEON(k *Total)
+
+//go:noescape
+func totalMinInt64NEON(k *Total)
+
+//go:noescape
+func totalAddInt8NEON(k *Total)
+
+//go:noescape
+func totalMaxInt8NEON(k *Total)
+
+//go:noescape
+func totalMinInt8NEON(k *Total)
+
+//go:noescape
+func totalAddUint8NEON(k *Total)
+
+//go:noescape
+func totalMaxUint8NEON(k *Total)
+
+//go:noescape
+func totalMinUint8NEON(k *Total)
+
+//go:noescape
+func skipBelowFloat32NEON(k *skip)
+
+//go:noescape
+func skipAboveFloat32NEON(k *skip)
+
+//go:noescape
+func skipWithinFloat32NEON(k *skip)
+
+//go:noescape
+func skipBelowFloat64NEON(k *skip)
+
+//go:noescape
+func skipAboveFloat64NEON(k *skip)
+
+//go:noescape
+func skipWithinFloat64NEON(k *skip)
+
+//go:noescape
+func skipBelowInt32NEON(k *skip)
+
+//go:noescape
+func skipAboveInt32NEON(k *skip)
+
+//go:noescape
+func skipWithinInt32NEON(k *skip)
+
+//go:noescape
+func skipBelowInt64NEON(k *skip)
+
+//go:noescape
+func skipAboveInt64NEON(k *skip)
+
+//go:noescape
+func skipWithinInt64NEON(k *skip)
+
+//go:noescape
+func skipBelowInt8NEON(k *skip)
+
+//go:noescape
+func skipAboveInt8NEON(k *skip)
+
+//go:noescape
+func skipWithinInt8NEON(k *skip)
+
+//go:noescape
+func skipBelowUint8NEON(k *skip)
+
+//go:noescape
+func skipAboveUint8NEON(k *skip)
+
+//go:noescape
+func overlapNEON(k *overlap)
+
+//go:noescape
+func partitionFloat32NEON(k *partition)
+
+//go:noescape
+func partitionFloat64NEON(k *partition)
+
+//go:noescape
+func partitionInt32NEON(k *partition)
+
+//go:noescape
+func partitionInt64NEON(k *partition)
+
+//go:noescape
+func network2Float32NEON(k *network)
+
+//go:noescape
+func network4Float32NEON(k *network)
+
+//go:noescape
+func network8Float32NEON(k *network)
+
+//go:noescape
+func network2Float64NEON(k *network)
+
+//go:noescape
+func network4Float64NEON(k *network)
+
+//go:noescape
+func network8Float64NEON(k *network)
+
+//go:noescape
+func network2Int32NEON(k *network)
+
+//go:noescape
+func network4Int32NEON(k *network)
+
+//go:noescape
+func network8Int32NEON(k *network)
+
+//go:noescape
+func network2Int64NEON(k *network)
+
+//go:noescape
+func network4Int64NEON(k *network)
+
+//go:noescape
+func network8Int64NEON(k *network)
+
+//go:noescape
 func transposeBand16NEON(k *Transpose)
 
 //go:noescape
@@ -2484,6 +3500,57 @@ func transposeRows3NEON(k *Transpose)
 
 //go:noescape
 func transposeCols3NEON(k *Transpose)
+
+//go:noescape
+func typedGemm1Float64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Float64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Float64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Float64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm5Float64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm6Float64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm1Int32NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Int32NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Int32NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Int32NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm1Int64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm2Int64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm3Int64NEON(k *TypedGemm)
+
+//go:noescape
+func typedGemm4Int64NEON(k *TypedGemm)
+
+//go:noescape
+func typedDotsFloat64NEON(k *TypedDots)
+
+//go:noescape
+func typedDotsInt32NEON(k *TypedDots)
+
+//go:noescape
+func typedDotsInt64NEON(k *TypedDots)
 
 //go:noescape
 func unaryGeluNEON(k *Unary)
@@ -2552,6 +3619,9 @@ func unaryCeilNEON(k *Unary)
 func unaryRoundNEON(k *Unary)
 
 //go:noescape
+func wideTransposeNEON(k *WideTranspose)
+
+//go:noescape
 func winogradInput4NEON(k *WinogradInput)
 
 //go:noescape
@@ -2562,3 +3632,279 @@ func winogradOutput4NEON(k *WinogradOutput)
 
 //go:noescape
 func winogradOutput2NEON(k *WinogradOutput)
+
+//go:noescape
+func zipAddFloat64NEON(k *Zip)
+
+//go:noescape
+func zipAddInt32NEON(k *Zip)
+
+//go:noescape
+func zipAddInt64NEON(k *Zip)
+
+//go:noescape
+func zipAddInt8NEON(k *Zip)
+
+//go:noescape
+func zipSubFloat64NEON(k *Zip)
+
+//go:noescape
+func zipSubInt32NEON(k *Zip)
+
+//go:noescape
+func zipSubInt64NEON(k *Zip)
+
+//go:noescape
+func zipSubInt8NEON(k *Zip)
+
+//go:noescape
+func zipMulFloat64NEON(k *Zip)
+
+//go:noescape
+func zipMulInt32NEON(k *Zip)
+
+//go:noescape
+func zipMulInt64NEON(k *Zip)
+
+//go:noescape
+func zipMulInt8NEON(k *Zip)
+
+//go:noescape
+func zipDivFloat64NEON(k *Zip)
+
+//go:noescape
+func zipMaxFloat64NEON(k *Zip)
+
+//go:noescape
+func zipMaxInt32NEON(k *Zip)
+
+//go:noescape
+func zipMaxInt64NEON(k *Zip)
+
+//go:noescape
+func zipMaxInt8NEON(k *Zip)
+
+//go:noescape
+func zipMaxUint8NEON(k *Zip)
+
+//go:noescape
+func zipMinFloat64NEON(k *Zip)
+
+//go:noescape
+func zipMinInt32NEON(k *Zip)
+
+//go:noescape
+func zipMinInt64NEON(k *Zip)
+
+//go:noescape
+func zipMinInt8NEON(k *Zip)
+
+//go:noescape
+func zipMinUint8NEON(k *Zip)
+
+//go:noescape
+func zipAndInt32NEON(k *Zip)
+
+//go:noescape
+func zipAndInt64NEON(k *Zip)
+
+//go:noescape
+func zipAndInt8NEON(k *Zip)
+
+//go:noescape
+func zipOrInt32NEON(k *Zip)
+
+//go:noescape
+func zipOrInt64NEON(k *Zip)
+
+//go:noescape
+func zipOrInt8NEON(k *Zip)
+
+//go:noescape
+func zipXorInt32NEON(k *Zip)
+
+//go:noescape
+func zipXorInt64NEON(k *Zip)
+
+//go:noescape
+func zipXorInt8NEON(k *Zip)
+
+//go:noescape
+func zipPReluFloat64NEON(k *Zip)
+
+//go:noescape
+func zipPowFloat32NEON(k *Zip)
+
+//go:noescape
+func zipPowFloat64NEON(k *Zip)
+
+//go:noescape
+func compareEqualFloat32NEON(k *Compare)
+
+//go:noescape
+func compareEqualFloat64NEON(k *Compare)
+
+//go:noescape
+func compareEqualInt32NEON(k *Compare)
+
+//go:noescape
+func compareEqualInt64NEON(k *Compare)
+
+//go:noescape
+func compareEqualInt8NEON(k *Compare)
+
+//go:noescape
+func compareEqualUint8NEON(k *Compare)
+
+//go:noescape
+func compareNotEqualFloat32NEON(k *Compare)
+
+//go:noescape
+func compareNotEqualFloat64NEON(k *Compare)
+
+//go:noescape
+func compareNotEqualInt32NEON(k *Compare)
+
+//go:noescape
+func compareNotEqualInt64NEON(k *Compare)
+
+//go:noescape
+func compareNotEqualInt8NEON(k *Compare)
+
+//go:noescape
+func compareNotEqualUint8NEON(k *Compare)
+
+//go:noescape
+func compareLessFloat32NEON(k *Compare)
+
+//go:noescape
+func compareLessFloat64NEON(k *Compare)
+
+//go:noescape
+func compareLessInt32NEON(k *Compare)
+
+//go:noescape
+func compareLessInt64NEON(k *Compare)
+
+//go:noescape
+func compareLessInt8NEON(k *Compare)
+
+//go:noescape
+func compareLessUint8NEON(k *Compare)
+
+//go:noescape
+func compareLessOrEqualFloat32NEON(k *Compare)
+
+//go:noescape
+func compareLessOrEqualFloat64NEON(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt32NEON(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt64NEON(k *Compare)
+
+//go:noescape
+func compareLessOrEqualInt8NEON(k *Compare)
+
+//go:noescape
+func compareLessOrEqualUint8NEON(k *Compare)
+
+//go:noescape
+func selectInt8NEON(k *Select)
+
+//go:noescape
+func selectInt32NEON(k *Select)
+
+//go:noescape
+func selectInt64NEON(k *Select)
+
+//go:noescape
+func castFloat32Float64NEON(k *Cast)
+
+//go:noescape
+func castFloat32Int32NEON(k *Cast)
+
+//go:noescape
+func castFloat32Int64NEON(k *Cast)
+
+//go:noescape
+func castFloat32Int8NEON(k *Cast)
+
+//go:noescape
+func castFloat32BoolNEON(k *Cast)
+
+//go:noescape
+func castFloat64Float32NEON(k *Cast)
+
+//go:noescape
+func castFloat64Int32NEON(k *Cast)
+
+//go:noescape
+func castFloat64Int64NEON(k *Cast)
+
+//go:noescape
+func castFloat64Int8NEON(k *Cast)
+
+//go:noescape
+func castFloat64BoolNEON(k *Cast)
+
+//go:noescape
+func castInt32Float32NEON(k *Cast)
+
+//go:noescape
+func castInt32Float64NEON(k *Cast)
+
+//go:noescape
+func castInt32Int64NEON(k *Cast)
+
+//go:noescape
+func castInt32Int8NEON(k *Cast)
+
+//go:noescape
+func castInt32BoolNEON(k *Cast)
+
+//go:noescape
+func castInt64Float32NEON(k *Cast)
+
+//go:noescape
+func castInt64Float64NEON(k *Cast)
+
+//go:noescape
+func castInt64Int32NEON(k *Cast)
+
+//go:noescape
+func castInt64Int8NEON(k *Cast)
+
+//go:noescape
+func castInt64BoolNEON(k *Cast)
+
+//go:noescape
+func castInt8Float32NEON(k *Cast)
+
+//go:noescape
+func castInt8Float64NEON(k *Cast)
+
+//go:noescape
+func castInt8Int32NEON(k *Cast)
+
+//go:noescape
+func castInt8Int64NEON(k *Cast)
+
+//go:noescape
+func castInt8BoolNEON(k *Cast)
+
+//go:noescape
+func castUint8Float32NEON(k *Cast)
+
+//go:noescape
+func castUint8Float64NEON(k *Cast)
+
+//go:noescape
+func castUint8Int32NEON(k *Cast)
+
+//go:noescape
+func castUint8Int64NEON(k *Cast)
+
+//go:noescape
+func castUint8BoolNEON(k *Cast)

@@ -21,15 +21,22 @@ var families = []*family{
 	&bytedepthwiseFamily,
 	&encodedFamily,
 	&foldFamily,
+	&fourierFamily,
 	&gemmFamily,
+	&mapFamily,
 	&normalizeFamily,
 	&pairgemmFamily,
 	&pairsFamily,
 	&quantgemmFamily,
+	&scanFamily,
+	&sortFamily,
 	&tilesFamily,
 	&transposeFamily,
+	&typedgemmFamily,
 	&unaryFamily,
+	&widetransposeFamily,
 	&winogradFamily,
+	&zipFamily,
 }
 
 var attentionFamily = newFamily()
@@ -84,6 +91,10 @@ func (*Window) vector() bool { return false }
 
 func (*Reduce) vector() bool { return false }
 
+var fourierFamily = newFamily()
+
+func (*butterflies) vector() bool { return false }
+
 var gemmFamily = newFamily()
 
 func (*Gemm) vector() bool { return false }
@@ -93,6 +104,10 @@ func (*Gemv) vector() bool { return false }
 func (*Dots) vector() bool { return false }
 
 func (*peak) vector() bool { return false }
+
+var mapFamily = newFamily()
+
+func (*Map) vector() bool { return false }
 
 var normalizeFamily = newFamily()
 
@@ -118,6 +133,20 @@ func (*QuantGemm) vector() bool { return false }
 
 func (*RoundRuns) vector() bool { return false }
 
+var scanFamily = newFamily()
+
+func (*Total) vector() bool { return false }
+
+func (*skip) vector() bool { return false }
+
+func (*overlap) vector() bool { return false }
+
+var sortFamily = newFamily()
+
+func (*partition) vector() bool { return false }
+
+func (*network) vector() bool { return false }
+
 var tilesFamily = newFamily()
 
 func (*tileBlocks) vector() bool { return false }
@@ -126,12 +155,32 @@ var transposeFamily = newFamily()
 
 func (*Transpose) vector() bool { return false }
 
+var typedgemmFamily = newFamily()
+
+func (*TypedGemm) vector() bool { return false }
+
+func (*TypedDots) vector() bool { return false }
+
 var unaryFamily = newFamily()
 
 func (*Unary) vector() bool { return false }
+
+var widetransposeFamily = newFamily()
+
+func (*WideTranspose) vector() bool { return false }
 
 var winogradFamily = newFamily()
 
 func (*WinogradInput) vector() bool { return false }
 
 func (*WinogradOutput) vector() bool { return false }
+
+var zipFamily = newFamily()
+
+func (*Zip) vector() bool { return false }
+
+func (*Compare) vector() bool { return false }
+
+func (*Select) vector() bool { return false }
+
+func (*Cast) vector() bool { return false }

@@ -107,19 +107,16 @@ func TestBinary(t *testing.T) {
 		return map[bool]float64{true: yes, false: no}[condition]
 	}
 	for fn, formula := range map[BinaryFn]func(a, b float64) float64{
-		Add:         func(a, b float64) float64 { return a + b },
-		Sub:         func(a, b float64) float64 { return a - b },
-		Mul:         func(a, b float64) float64 { return a * b },
-		Div:         func(a, b float64) float64 { return a / b },
-		Max:         foldFormulas[FoldMax].combine,
-		Min:         foldFormulas[FoldMin].combine,
-		PRelu:       func(a, b float64) float64 { return choose(a < 0, a*b, a) },
-		Less:        func(a, b float64) float64 { return choose(a < b, 1, 0) },
-		LessOrEqual: func(a, b float64) float64 { return choose(a <= b, 1, 0) },
-		Equal:       func(a, b float64) float64 { return choose(a == b, 1, 0) },
-		NotEqual:    func(a, b float64) float64 { return choose(a != b, 1, 0) },
-		Keep:        func(a, b float64) float64 { return choose(b != 0, a, math.Copysign(0, -1)) },
-		Drop:        func(a, b float64) float64 { return choose(b == 0, a, math.Copysign(0, -1)) },
+		Add:   func(a, b float64) float64 { return a + b },
+		Sub:   func(a, b float64) float64 { return a - b },
+		Mul:   func(a, b float64) float64 { return a * b },
+		Div:   func(a, b float64) float64 { return a / b },
+		Max:   foldFormulas[FoldMax].combine,
+		Min:   foldFormulas[FoldMin].combine,
+		PRelu: func(a, b float64) float64 { return choose(a < 0, a*b, a) },
+		Equal: func(a, b float64) float64 { return choose(a == b, 1, 0) },
+		Keep:  func(a, b float64) float64 { return choose(b != 0, a, math.Copysign(0, -1)) },
+		Drop:  func(a, b float64) float64 { return choose(b == 0, a, math.Copysign(0, -1)) },
 	} {
 		sweep(t, 3*75, 0, func(r *trial, call int) kernel {
 			k := &Binary{Fn: fn, Rows: r.between(1, 3), Cols: 1 + call/3}

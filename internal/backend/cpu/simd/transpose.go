@@ -34,3 +34,31 @@ func (k *Transpose) portable() {
 		}
 	}
 }
+
+// WideTranspose is [Transpose] for elements of eight bytes.
+type WideTranspose struct {
+	Rows, Cols int
+	X          []uint64
+	XStride    int
+	Y          []uint64
+	YStride    int
+}
+
+// Run computes Y. The assembly does the whole squares of a vector's side.
+func (k *WideTranspose) Run() {
+	if k.Rows <= 0 || k.Cols <= 0 {
+		return
+	}
+	reach(k.X, (k.Rows-1)*k.XStride, k.Cols)
+	reach(k.Y, (k.Cols-1)*k.YStride, k.Rows)
+	doneRows, doneCols := 0, 0
+	if side := widetransposeFamily.tile.Lanes / 2; k.vector() {
+		doneRows, doneCols = k.Rows&-side, k.Cols&-side
+	}
+	for c := range k.Cols {
+		y := k.Y[c*k.YStride:][:k.Rows]
+		for r := doneRows * int(truth(c < doneCols)); r < len(y); r++ {
+			y[r] = k.X[r*k.XStride+c]
+		}
+	}
+}

@@ -19,6 +19,8 @@ const ymmBytes, zmmBytes = 32, 64
 // These predicates are the quiet ones, and false of NaN.
 var predicates = [...]operand.U8{isLess: 17, isAtMost: 18, isEqual: 0}
 
+var roundings = map[vectorOp]operand.U8{opRound: 8, opFloor: 9, opCeil: 10}
+
 func newAVX(bytes int) avx {
 	m := avx{amd64: amd64{Context: build.NewContext()}, bytes: bytes}
 	m.table = m.StaticGlobal("constants")
@@ -76,46 +78,17 @@ func (m *avx) broadcastCount(n Int) vector {
 }
 
 func (m *avx) unary(o vectorOp, a vector) vector {
-	v := m.fresh()
-	switch o {
-	case opSqrt:
-		m.VSQRTPS(op(a), v)
-	case opIntToFloat:
-		m.VCVTDQ2PS(op(a), v)
-	case opFloatToInt:
-		m.VCVTPS2DQ(op(a), v)
-	case opRound, opFloor, opCeil:
-		round := func(ops ...operand.Op) { m.VROUNDPS(ops[0], ops[1], ops[2]) }
-		if m.bytes == zmmBytes {
-			round = m.VRNDSCALEPS
-		}
-		round(map[vectorOp]operand.U8{opRound: 8, opFloor: 9, opCeil: 10}[o], op(a), v)
-	default:
-		panic("not a unary operation")
+	if o == opFloatToInt {
+		return m.result("VCVTPS2DQ", a)
 	}
-	return v
+	return m.transform(o, float32s, a)
 }
 
 func (m *avx) binary(o vectorOp, dst, a, b vector) {
 	x, y, d := m.held(a), op(b), op(dst)
 	switch o {
 	case opMin, opMax:
-		// On NaN or a tie, x86 returns the second operand: so take both orders.
-		y := m.held(b)
-		forth := m.fresh()
-		back := m.fresh()
-		if o == opMin {
-			m.VMINPS(y, x, forth)
-			m.VMINPS(x, y, back)
-			m.VORPS(forth, back, d)
-			return
-		}
-		// The orders differ by −0 for a tie of zeros, and subtracting that gives +0.
-		m.VMAXPS(y, x, forth)
-		m.VMAXPS(x, y, back)
-		m.VXORPS(forth, back, back)
-		m.VORPS(back, forth, forth)
-		m.VSUBPS(back, forth, d)
+		m.move(d, m.exactExtreme(o, float32s, x, m.held(b)))
 	default:
 		map[vectorOp]func(...operand.Op){
 			opAdd: m.VADDPS, opSub: m.VSUBPS, opMul: m.VMULPS, opDiv: m.VDIVPS,

@@ -9,10 +9,11 @@ type avx512 struct {
 	avx
 	vnni      bool
 	constants map[uint32]operand.Mem
+	patterns  map[uint64]operand.Mem
 }
 
 func newAVX512() machine {
-	m := &avx512{avx: newAVX(zmmBytes), constants: map[uint32]operand.Mem{}}
+	m := &avx512{avx: newAVX(zmmBytes), constants: map[uint32]operand.Mem{}, patterns: map[uint64]operand.Mem{}}
 	m.intern(0) // the table may not be empty
 	return m
 }
@@ -23,9 +24,13 @@ func newAVX512VNNI() machine {
 	return m
 }
 
+func (m *avx512) nextConstant() operand.Mem {
+	return m.table.Offset(4*len(m.constants) + 8*len(m.patterns))
+}
+
 func (m *avx512) intern(bits uint32) operand.Mem {
 	if _, ok := m.constants[bits]; !ok {
-		m.constants[bits] = m.table.Offset(4 * len(m.constants))
+		m.constants[bits] = m.nextConstant()
 		m.AppendDatum(operand.U32(bits))
 	}
 	return m.constants[bits]

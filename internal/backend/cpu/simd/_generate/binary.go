@@ -13,10 +13,7 @@ func binaryVariants(instructionSet) []variant {
 	}{
 		{"Add", plain(opAdd)}, {"Sub", plain(opSub)}, {"Mul", plain(opMul)}, {"Div", plain(opDiv)},
 		{"Max", plain(opMax)}, {"Min", plain(opMin)}, {"PRelu", (*builder).leaky},
-		{"Less", func(b *builder, x, y Vec) Vec { return b.truth(b.IsLess(x, y)) }},
-		{"LessOrEqual", func(b *builder, x, y Vec) Vec { return b.truth(b.Compare(isAtMost, x, y)) }},
 		{"Equal", func(b *builder, x, y Vec) Vec { return b.truth(b.IsEqual(x, y)) }},
-		{"NotEqual", func(b *builder, x, y Vec) Vec { return b.Choose(b.IsEqual(x, y), b.Const(0), b.Const(1)) }},
 		{"Keep", func(b *builder, x, y Vec) Vec { return b.Choose(b.isZero(y, len(x)), b.Bits(signBit), x) }},
 		{"Drop", func(b *builder, x, y Vec) Vec { return b.Choose(b.isZero(y, len(x)), x, b.Bits(signBit)) }},
 	} {

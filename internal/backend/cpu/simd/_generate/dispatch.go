@@ -25,7 +25,11 @@ func dispatch(arch, constraint string) []byte {
 	fmt.Fprintf(&w, "%s//go:build %s\n\npackage simd\n\n", header, constraint)
 	sets := setsOf(arch, instructionSets)
 	if len(sets) > 0 {
-		fmt.Fprint(&w, "import \"github.com/skiff/skiff/internal/base/quant\"\n\n")
+		fmt.Fprint(&w, "import (\n")
+		for _, path := range []string{"internal/base/quant", "internal/ops", "tensor"} {
+			fmt.Fprintf(&w, "\"github.com/skiff/skiff/%s\"\n", path)
+		}
+		fmt.Fprint(&w, ")\n\n")
 	}
 	writeSets(&w, sets)
 	fmt.Fprint(&w, "\nvar families = []*family{\n")
@@ -75,12 +79,12 @@ func (f family) writeSwitch(w, stubs *bytes.Buffer, arch, args string) {
 	fmt.Fprintf(w, "\nfunc (k *%s) vector() bool {\nswitch %sFamily.set {\n", args, f.name)
 	for _, s := range sets {
 		fmt.Fprintf(w, "case %s:\n", s.name)
-		s.writeCalls(w, stubs, slices.DeleteFunc(f.variants(s), func(v variant) bool { return v.args != args }))
+		f.writeCalls(w, stubs, s, slices.DeleteFunc(f.variants(s), func(v variant) bool { return v.args != args }))
 	}
 	fmt.Fprint(w, "default:\nreturn false\n}\nreturn true\n}\n")
 }
 
-func (s instructionSet) writeCalls(w, stubs *bytes.Buffer, variants []variant) {
+func (f family) writeCalls(w, stubs *bytes.Buffer, s instructionSet, variants []variant) {
 	var cases []string
 	for _, v := range variants {
 		fmt.Fprintf(stubs, "\n//go:noescape\nfunc %s(k *%s)\n", s.symbol(v), v.args)
@@ -88,9 +92,13 @@ func (s instructionSet) writeCalls(w, stubs *bytes.Buffer, variants []variant) {
 	}
 	if variants[0].when == "" {
 		fmt.Fprintf(w, "%s(k)\n", s.symbol(variants[0]))
-	} else {
-		fmt.Fprintf(w, "switch {\n%sdefault:\nreturn false\n}\n", strings.Join(cases, ""))
+		return
 	}
+	subject := ""
+	if f.keyed {
+		subject = "k.key()"
+	}
+	fmt.Fprintf(w, "switch %s {\n%sdefault:\nreturn false\n}\n", subject, strings.Join(cases, ""))
 }
 
 func gofmt(source []byte) []byte {

@@ -75,6 +75,7 @@ const (
 	opRound
 	opIntToFloat
 	opFloatToInt // to nearest, with ties to even
+	opTruncateToInt
 )
 
 // A comparison is of floats, and is false of NaN.
@@ -101,6 +102,8 @@ func (k narrowKind) bytes() int { return 1 + int(k)/2 }
 // A machine emits one assembly file for one instruction set. Its registers are
 // virtual, but are never spilled: a kernel that needs too many fails to build.
 type machine interface {
+	typedMachine
+
 	function(name string, body func())
 	assembly() ([]byte, error)
 	flushingDenormals(body func())

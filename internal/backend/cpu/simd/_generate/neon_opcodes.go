@@ -28,7 +28,7 @@ var neonOps = map[vectorOp]opcode{
 	opSqrt: onEach("fsqrt", 0x6ea1f800), opFloor: onEach("frintm", 0x4e219800), opCeil: onEach("frintp", 0x4ea18800),
 	opRound:      onEach("frintn", 0x4e218800),
 	opIntToFloat: onEach("scvtf", 0x4e21d800),
-	opFloatToInt: onEach("fcvtns", 0x4e21a800),
+	opFloatToInt: onEach("fcvtns", 0x4e21a800), opTruncateToInt: onEach("fcvtzs", 0x4ea1b800),
 }
 
 // reversed has each comparison with its operands swapped.

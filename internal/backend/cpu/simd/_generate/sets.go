@@ -98,6 +98,8 @@ type family struct {
 	name     string
 	sets     []instructionSet // the best last
 	variants func(instructionSet) []variant
+	// keyed says that each variant's condition is a constant, which the arguments' method key must give.
+	keyed bool
 }
 
 // families are in the order of their files' names.
@@ -105,7 +107,12 @@ var families []family
 
 // addFamily is called by each family's own file.
 func addFamily(name string, sets []instructionSet, variants func(instructionSet) []variant) {
-	families = append(families, family{name, sets, variants})
+	families = append(families, family{name, sets, variants, false})
+}
+
+// addKeyedFamily is addFamily for one with too many variants to try in turn.
+func addKeyedFamily(name string, sets []instructionSet, variants func(instructionSet) []variant) {
+	families = append(families, family{name, sets, variants, true})
 }
 
 func setsOf(arch string, sets []instructionSet) []instructionSet {

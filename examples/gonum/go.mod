@@ -1,4 +1,4 @@
-module github.com/skiff/skiff/bench/expressions
+module github.com/skiff/skiff/examples/gonum
 
 go 1.26.0
 

@@ -11,6 +11,7 @@ func init() {
 	register("ai.onnx.preview.training",
 		define("Adagrad", 1, optimizer(1, adagrad)),
 		define("Adam", 1, optimizer(2, adam)),
+		define("Gradient", 1, gradient).unless(namesByReference),
 		define("Momentum", 1, optimizer(1, momentum)),
 	)
 }

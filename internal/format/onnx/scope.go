@@ -17,6 +17,9 @@ type scope struct {
 	// arguments are the attributes of the call that this is within.
 	arguments map[string]*onnxpb.Attribute
 
+	// outline is that of the graph whose nodes are being converted.
+	outline *outline
+
 	parent    *scope
 	values    map[string]value // nil for an input that a call leaves out
 	constants map[string]func() value
@@ -50,11 +53,9 @@ func (s *scope) convert(g *onnxpb.Graph, inputs map[string]value) []value {
 	inner := s.child()
 	inner.values = inputs
 	inner.constants = s.initializers(g)
-	for _, source := range s.outlines[g].nodes {
-		s.credit--
-		if s.credit < 0 {
-			format.RefuseOn(errors.New("loops nest too deeply for the shapes of their values to be found"))
-		}
+	inner.outline = s.outlines[g]
+	for _, source := range inner.outline.nodes {
+		s.spend(1, "loops nest too deeply for the shapes of their values to be found")
 		inner.convertNode(source)
 	}
 	outputs := make([]value, len(g.Outputs))
@@ -65,6 +66,14 @@ func (s *scope) convert(g *onnxpb.Graph, inputs map[string]value) []value {
 		}
 	}
 	return outputs
+}
+
+// spend takes some nodes from the importer's credit, and gives a reason if that runs out.
+func (s *scope) spend(nodes int, reason string) {
+	s.credit -= nodes
+	if s.credit < 0 {
+		format.RefuseOn(errors.New(reason))
+	}
 }
 
 func (s *scope) convertNode(source *onnxpb.Node) {

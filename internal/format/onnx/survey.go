@@ -33,6 +33,8 @@ type function struct {
 type outline struct {
 	nodes []*onnxpb.Node // each after those that it needs
 	free  []string       // the outer values that it uses, at any depth
+	// needs has the values that each node uses, at any depth.
+	needs map[*onnxpb.Node][]string
 	// size and depth take in subgraphs and the functions that are called.
 	size, depth int
 }
@@ -50,17 +52,18 @@ func newSurvey(functions []*onnxpb.Function) *survey {
 
 func (s *survey) outline(g *onnxpb.Graph, versions opsets, depth int) *outline {
 	checkDepth(depth)
-	o := &outline{}
+	o := &outline{needs: map[*onnxpb.Node][]string{}}
 	needs := make([][]string, len(g.Nodes))
 	for i, n := range g.Nodes {
 		s.counts[idOf(n).String()]++
 		o.size++
-		needs[i] = slices.Clip(n.Inputs)
+		needs[i] = append(slices.Clip(n.Inputs), differentiated(n)...)
 		for _, inner := range s.nested(n, versions, depth+1) {
 			needs[i] = append(needs[i], inner.free...)
 			o.size = min(o.size+inner.size, maxNodes+1)
 			o.depth = max(o.depth, inner.depth+1)
 		}
+		o.needs[n] = needs[i]
 		checkDepth(o.depth)
 		if o.size > maxNodes {
 			graph.Failf("the model has over %d nodes, once its functions are expanded", maxNodes)

@@ -78,7 +78,7 @@ func (n *node) arguments(c *format.Closure) map[string]tagged {
 	arguments := map[string]tagged{}
 	for i, names := range n.aliases("aliases_inputs") {
 		for _, name := range names {
-			arguments[name] = tagged{c.Capture(n.in(i)), n.inputs[i].layout}
+			arguments[name] = tagged{c.Capture(n.in(i)), n.inputs[i].traits}
 		}
 	}
 	return arguments
@@ -88,14 +88,14 @@ func choose(n *node) []value {
 	branch := func(field string, side int) format.Branch {
 		return func(c *format.Closure) (outputs []value) {
 			results := n.run(n.subgraph(field), n.arguments(c))
-			var tags []layout
+			var tags []traits
 			for _, pair := range n.aliases("aliases_outputs") {
 				if len(pair) != 2 {
 					graph.Failf("an output has %d names, want one for each branch", len(pair))
 				}
 				t := named(results, pair[side])
 				outputs = append(outputs, t.value)
-				tags = append(tags, t.layout)
+				tags = append(tags, t.traits)
 			}
 			n.tags = tags
 			return outputs
@@ -125,7 +125,7 @@ func countedLoop(n *node) []value {
 		}
 	}
 	step := func(c *format.Closure, trip, going value, carried []value) []value {
-		inputs := map[int]tagged{body.inputs[0]: {trip, nchw}, body.inputs[1]: {n.number(going), nchw}}
+		inputs := map[int]tagged{body.inputs[0]: laidOut(trip, nchw), body.inputs[1]: laidOut(n.number(going), nchw)}
 		for i, t := range n.inputs[2:] {
 			if at, changes := slices.BinarySearch(changing, i); changes {
 				t.value = carried[at]
@@ -138,7 +138,7 @@ func countedLoop(n *node) []value {
 		next := []value{n.holds(s.find(body.outputs[0]).value)}
 		n.tags = nil
 		for i, index := range body.outputs[1:] {
-			n.tags = append(n.tags, s.find(index).layout)
+			n.tags = append(n.tags, s.find(index).traits)
 			if _, changes := slices.BinarySearch(changing, i); changes || i >= len(outputs) {
 				next = append(next, s.find(index).value)
 			}
@@ -177,7 +177,7 @@ func conditionalLoop(n *node) []value {
 	updated := func(c *format.Closure, carried []value) map[string]tagged {
 		arguments := n.arguments(c)
 		for i, pair := range updates {
-			arguments[pair[1]] = tagged{carried[i], first[pair[1]].layout}
+			arguments[pair[1]] = tagged{carried[i], first[pair[1]].traits}
 		}
 		return arguments
 	}
@@ -187,7 +187,7 @@ func conditionalLoop(n *node) []value {
 	}
 	step := func(c *format.Closure, _, going value, carried []value) []value {
 		results := n.run(body, updated(c, carried))
-		results[verdict] = tagged{n.number(going), nchw}
+		results[verdict] = laidOut(n.number(going), nchw)
 		next := generic.Map(updates, func(pair []string) value { return named(results, pair[0]).value })
 		goesOn := test(updated(c, next))
 		return append([]value{goesOn}, next...)
@@ -203,7 +203,7 @@ func conditionalLoop(n *node) []value {
 	var outputs []value
 	for _, name := range n.texts("aliases_outputs") {
 		outputs = append(outputs, named(final, name).value)
-		n.tags = append(n.tags, final[name].layout)
+		n.tags = append(n.tags, final[name].traits)
 	}
 	return outputs
 }

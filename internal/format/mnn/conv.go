@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/skiff/skiff/internal/base/generic"
 	"github.com/skiff/skiff/internal/graph"
@@ -11,12 +12,13 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
+const convFields = "common weight bias quanParameter symmetricQuan sparseParameter external"
+
 func init() {
-	const planar = "common weight bias quanParameter symmetricQuan sparseParameter external"
 	for kind, convert := range map[string]func(*node) value{
 		"Convolution": conv, "ConvolutionDepthwise": conv, "Deconvolution": deconv, "DeconvolutionDepthwise": deconv,
 	} {
-		define(kind, planar, ofAnyRank(convert))
+		define(kind, convFields, ofAnyRank(convert))
 	}
 	define("Convolution3D", "common weight bias external", conv3D)
 	define("ConvTranspose3D", "common weight bias external", conv3D)
@@ -94,7 +96,7 @@ func (n *node) planar() (convolution, record) {
 		window: padded(window, common.byte("padMode"), pads), kernel: common.pair("kernel")[:axes],
 		groups: max(common.int("group"), 1), activation: activationOf(common), x: n.Ranked(n.in(0), axes+2),
 	}
-	if n.op.kind == "ConvolutionDepthwise" || n.op.kind == "DeconvolutionDepthwise" {
+	if strings.Contains(n.op.kind, "Depthwise") {
 		c.groups = common.int("outputCount")
 		if channels := c.x.Dims[n.tagAxis(axes+2)]; c.groups == 0 && channels.IsConst() {
 			c.groups = channels.Int()
@@ -151,6 +153,9 @@ func (n *node) computed(c *convolution, inputs int) {
 }
 
 func conv(n *node) value {
+	if n.hasRanges() && n.hasInt8Weights() {
+		return convInt8(n)
+	}
 	c, common := n.planar()
 	if len(n.inputs) > 1 {
 		n.computed(&c, len(n.inputs))

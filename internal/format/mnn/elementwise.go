@@ -11,7 +11,7 @@ import (
 )
 
 func init() {
-	define("UnaryOp", "opType", func(n *node) value { return n.each(unaries[n.int("opType")]) })
+	define("UnaryOp", "opType T tableInt8", func(n *node) value { return n.each(unaries[n.int("opType")]) })
 	except("UnaryOp", unknownTo(unaries))
 	define("BinaryOp", "opType T activationType", binaryOp)
 	except("BinaryOp", unknownTo(binaries))

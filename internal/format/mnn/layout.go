@@ -14,7 +14,7 @@ func init() {
 	for _, kind := range []string{"Identity", "Dropout"} {
 		define(kind, "", func(n *node) []value {
 			for _, t := range n.inputs {
-				n.tags = append(n.tags, t.layout)
+				n.tags = append(n.tags, t.traits)
 			}
 			return n.all()
 		})

@@ -31,6 +31,8 @@ type importer struct {
 	credit int
 	// convolutions has what each result of a convolution was made of.
 	convolutions map[value]convolution
+	// decoded has the codes behind each value that int8 arithmetic gave.
+	decoded map[value]decoding
 }
 
 // Is reports whether a file of some size that starts with head is an MNN model.
@@ -65,6 +67,7 @@ func Import(file *format.File, name string, folder *format.Folder, budget memory
 	im := &importer{
 		store: newStore(file, name, folder, budget), subgraphs: map[string]*network{},
 		counts: map[string]int{}, unsupported: map[string]bool{}, convolutions: map[value]convolution{},
+		decoded: map[value]decoding{},
 	}
 	net := record{flat.Root(file, file.Size()), netFields}
 	m := &format.Model{Format: "MNN", Operators: im.counts, Metadata: map[string]string{}}

@@ -24,6 +24,9 @@ type network struct {
 	inputs, outputs []int
 	// described has what a model saved with fixed shapes says of its tensors.
 	described map[int]record
+	// ranges has those of the tensors that were calibrated for int8.
+	ranges    map[int]int8Range
+	onlyMoved map[int]bool
 }
 
 // operation is one of a network's nodes.
@@ -46,7 +49,7 @@ func (g *network) name(index int) string {
 
 // readNetwork reads and surveys the operators in a field of a graph's table.
 func (im *importer) readNetwork(r record, names, nodes string) *network {
-	g := &network{names: r.texts(names), described: map[int]record{}}
+	g := &network{names: r.texts(names), described: map[int]record{}, ranges: map[int]int8Range{}}
 	for _, source := range r.children(nodes, opFields) {
 		im.nodes++
 		if im.nodes > maxNodes {
@@ -65,10 +68,11 @@ func (im *importer) readNetwork(r record, names, nodes string) *network {
 	}
 	for _, d := range r.children("extraTensorDescribe", describeFields) {
 		g.described[d.int("index")] = d
-		// The ranges of such tensors may stand for activations, so floats would be wrong.
-		if d.child("quantInfo", fields("scale")).float("scale") != 0 {
-			im.unsupported["int8 activations (convert the float model with --weightQuantBits instead)"] = true
-		}
+		g.readRange(d.int("index"), d.child("quantInfo", rangeFields))
+	}
+	if len(g.ranges) > 0 {
+		g.spreadRanges()
+		g.findOnlyMoved()
 	}
 	return g
 }

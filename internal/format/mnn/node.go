@@ -45,8 +45,17 @@ func except(kind string, objection func(o *operation) string) {
 // tagged is a tensor as MNN sees it.
 type tagged struct {
 	value
-	layout layout
+	traits
 }
+
+// traits is what MNN keeps with a tensor beside its type.
+type traits struct {
+	layout layout
+	array  *array // nil unless the tensor stands for a TensorArray
+}
+
+// laidOut tags a tensor that is no TensorArray.
+func laidOut(v value, l layout) tagged { return tagged{v, traits{layout: l}} }
 
 // declared stands for the layout that an Input operator states.
 const declared layout = -1
@@ -91,9 +100,9 @@ type node struct {
 	op     *operation
 	inputs []tagged
 	// tag is the layout of the outputs, at first that of the first input. An
-	// operator whose outputs differ in it sets tags.
+	// operator whose outputs differ in it, or may be arrays, sets tags.
 	tag  layout
-	tags []layout
+	tags []traits
 }
 
 func (s *scope) convertNode(o *operation) {
@@ -109,14 +118,19 @@ func (s *scope) convertNode(o *operation) {
 	if len(n.inputs) > 0 {
 		n.tag = n.inputs[0].layout
 	}
-	outputs := table[o.kind].convert(n)
+	var outputs []value
+	if n.hasRanges() {
+		outputs = n.convertCalibrated(table[o.kind].convert)
+	} else {
+		outputs = table[o.kind].convert(n)
+	}
 	if len(outputs) < len(o.outputs) {
 		graph.Failf("it has %d outputs, but gives %d", len(o.outputs), len(outputs))
 	}
 	for i, index := range o.outputs {
-		t := tagged{n.settle(outputs[i], 4), n.tag}
+		t := laidOut(n.settle(outputs[i], 4), n.tag)
 		if i < len(n.tags) {
-			t.layout = n.tags[i]
+			t.traits = n.tags[i]
 		}
 		s.tensors[index] = t
 	}
@@ -125,7 +139,7 @@ func (s *scope) convertNode(o *operation) {
 // settle returns a small value as a constant, if it is within some steps of
 // constants. MNN's converter computes axes and ranks, which converters here must know.
 func (n *node) settle(v value, steps int) value {
-	if v.Node == nil || steps == 0 || !v.Static() || !graph.Int(graph.MaxElems).AtLeast(v.Size()) {
+	if v.Node == nil || v.Kind != graph.Tensor || steps == 0 || !v.Static() || !graph.Int(graph.MaxElems).AtLeast(v.Size()) {
 		return v
 	}
 	if _, fixed := graph.Numbers(v.Elems); fixed && v.Elems != nil {
@@ -209,6 +223,7 @@ func inputOp(n *node) value {
 	}
 	t := n.scope.find(n.op.outputs[0])
 	n.tag = generic.Pick(t.layout == declared, n.layout("dformat"), t.layout)
+	n.tags = []traits{{n.tag, t.array}}
 	return t.value
 }
 

@@ -9,9 +9,10 @@ import (
 	"github.com/skiff/skiff/tensor"
 )
 
+const poolFields = "padX padY isGlobal kernelX kernelY strideX strideY type padType dataType ceilModel=1 pads countType"
+
 func init() {
-	define("Pooling", `padX padY isGlobal kernelX kernelY strideX strideY type padType dataType ceilModel=1
-		pads countType`, pool)
+	define("Pooling", poolFields, pool)
 	except("Pooling", func(o *operation) string { return generic.Pick(len(o.outputs) > 1, "with indices", "") })
 	define("Pooling3D", "strides kernels pads type padType isGlobal", pool3D)
 	define("ROIPooling", regionFields, func(n *node) value {
@@ -38,6 +39,13 @@ func (n *node) poolAll() value {
 }
 
 func pool(n *node) value {
+	if n.in(0).DType == tensor.Int8 {
+		return n.asOutput(n.poolCodes(n.in(0)))
+	}
+	return n.poolFloats(true)
+}
+
+func (n *node) poolFloats(mayCountPadding bool) value {
 	const unstated, withPadding = 0, 1
 	if n.flag("isGlobal") {
 		return n.poolAll()
@@ -63,7 +71,7 @@ func pool(n *node) value {
 		Ceil: mode == explicitPadding && n.flag("ceilModel"),
 	}
 	countsByDefault := counting == unstated && mode == explicitPadding && !n.has("pads")
-	op.CountPadding = op.Fn == ops.Mean && (counting == withPadding || countsByDefault)
+	op.CountPadding = mayCountPadding && op.Fn == ops.Mean && (counting == withPadding || countsByDefault)
 	for axis, side := range x.Dims[1:3] {
 		if side.IsConst() && mode != samePadding { // MNN cuts a window down to the image
 			op.Kernel[axis] = min(op.Kernel[axis], side.Int()+pads[axis]+pads[axis+2])
@@ -78,7 +86,7 @@ func pool(n *node) value {
 
 func pool3D(n *node) value {
 	if n.flag("isGlobal") {
-		return n.poolAll()
+		return pool(n)
 	}
 	kernel, pads := n.ints("kernels"), n.ints("pads")
 	if len(pads) == len(kernel) {

@@ -104,12 +104,15 @@ func (im *importer) build(g *network, m *format.Model) *graph.Graph {
 	arguments := map[int]tagged{}
 	for i, port := range m.Inputs {
 		inputs[i] = symbols.Input(port.Name, port.Type)
-		arguments[g.inputs[i]] = tagged{value: b.Cast(inputs[i], working(port.Type.DType)), layout: declared}
+		arguments[g.inputs[i]] = laidOut(b.Cast(inputs[i], working(port.Type.DType)), declared)
 	}
 	s := im.convert(g, arguments, 0)
 	outputs := make([]graph.Output, len(m.Outputs))
 	for i, index := range g.outputs {
 		v := s.find(index).value
+		if v.Kind != graph.Tensor {
+			graph.Failf("the output %q is a TensorArray, which only operators can read", g.name(index))
+		}
 		if v.DType == tensor.Int64 {
 			v = b.Cast(v, tensor.Int32)
 		}

@@ -149,8 +149,7 @@ var opTypes = func() map[int]string {
 		256: `Plugin Select ZerosLike Broastcast SetDiff1D ReluGrad Identity PoolGrad SoftmaxGrad
 			Conv2DBackPropFilter TrainableParam BatchNorm ConvTranspose3D ZeroGrad`,
 		299: `Attention FmhaV2 Fmhca SeqLen2Spatial SplitGeLU GroupNorm LinearAttention RoPE FusedLinear GatedRMSNorm`,
-		512: `Extra ConvInt8 Int8ToFloat DepthwiseConvInt8`,
-		517: `FloatToInt8 EltwiseInt8`,
+		512: `Extra ConvInt8 Int8ToFloat DepthwiseConvInt8 PoolInt8 FloatToInt8 EltwiseInt8`,
 		600: `While If`,
 		603: `LayerNorm GridSample`,
 	} {

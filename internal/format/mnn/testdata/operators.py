@@ -14,7 +14,7 @@ from onnx import numpy_helper, parser
 
 from bench import store
 from bench.inputs import Arrays
-from bench.peers import mnn_convert
+from bench.peers import mnn_convert, mnn_quantize
 from bench.peers.mnn import Mnn, variable
 from bench.peers.onnxruntime import OnnxRuntime
 
@@ -85,6 +85,14 @@ ONNX = {
     "lstm": f"y0, y1, y2 = LSTM<{BOTH}>(r, W4, R4, B4)",
     "gru": f"y0, y1 = GRU<{BOTH}, linear_before_reset=1>(r, W3, R3, B3)",
     "rnn": f"y0, y1 = RNN<{BOTH}>(r, W1, R1, B1)",
+    "sequences": """s = SplitToSequence<axis=1>(x, parts)  y0 = SequenceAt(s, one)  n = Neg(y0)  t = SequenceInsert(s, n, zero)
+        u = SequenceErase(t, one)  y1 = ConcatFromSequence<axis=1>(u)  e = SplitToSequence<axis=2, keepdims=0>(x)
+        y2 = ConcatFromSequence<axis=3, new_axis=1>(e)  k = SequenceConstruct(x, y0)  y3 = ConcatFromSequence<axis=1>(k)
+        f = SplitToSequence<axis=1>(x, three)  i = SequenceLength(k)  y4 = SequenceAt(f, i)""",
+    "sequence-in-loop": """t = Less(zero, one)  e = SequenceEmpty()
+        y0, s = Loop(three, t, x, e) <body = g (int64 i, bool go, float[?,?,?,?] h, seq(float[?,?,?,?]) p) => (bool on, float[?,?,?,?] k, seq(float[?,?,?,?]) q)
+            { on = Identity(go)  k = Add(h, x)  q = SequenceInsert(p, k) }>
+        y1 = ConcatFromSequence<axis=1>(s)  y2 = ConcatFromSequence<axis=2, new_axis=1>(s)  v = SequenceAt(s, one)  y3 = Conv(v, w, b)""",
     "control": """s = ReduceSum<keepdims=0>(x)  p = Greater(s, fhalf)  t = Less(zero, one)
         y0 = If(p) <then_branch = a () => (float[?,?,?,?] u) { u = Abs(x) }, else_branch = b () => (float[?,?,?,?] v) { v = Neg(x) }>
         y1, y2 = Loop(three, t, y0) <body = g (int64 i, bool go, float[?,?,?,?] h) => (bool on, float[?,?,?,?] k, float[?,?,?,?] e)
@@ -146,6 +154,26 @@ def from_onnx(text: str, flags: list[str], folder: Path, exact: bool = True) -> 
     (convert if exact else converted)(path, {"x": IMAGE}, flags, folder)
     if exact:
         store.save(folder / "onnx.npz", OnnxRuntime(path, 1).run({"x": IMAGE}))
+
+
+CALIBRATED = """u = Conv<pads=[1,1,1,1]>(x, first, c)  a = Relu(u)  d = Conv<group=8, pads=[1,1,1,1]>(a, wd, c)
+    s = Add(d, a)  t = Relu(s)  p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(t)  g = GlobalAveragePool(p)
+    e = Sigmoid(g)  k = Mul(p, e)  j = Concat<axis=1>(k, p)  y0 = Conv(j, second, b)
+    f = Flatten(g)  y1 = MatMul(f, third)"""
+
+
+def calibrated(method: str, folder: Path) -> None:
+    """Have MNN's quantiser give ranges to a small network."""
+    model = parser.parse_model(
+        f'<ir_version: 8, opset_import: ["": 17]> g (float[1,3,8,8] x) => (float[?,?,?,?] y0, float[?,?] y1) {{ {CALIBRATED} }}'
+    )
+    layers = {"first": weights(8, 3, 3, 3), "second": weights(6, 16, 1, 1), "third": weights(8, 5)}
+    layers |= {name: CONSTANTS[name] for name in ("c", "wd", "b")}
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in layers.items())
+    onnx.save(model, folder / "model.onnx")
+    convert(folder / "model.onnx", {"x": noise(1, 3, 8, 8)}, [], folder)
+    mnn_quantize.quantize(folder / "model.mnn", folder / "model.mnn", {"x": noise(32, 3, 8, 8)}, method)
+    record(folder)
 
 
 def ints(*numbers: Any) -> Any:
@@ -267,5 +295,7 @@ def cases() -> Iterator[tuple[str, Callable[[Path], None]]]:
                 f"{bits}-bit-{name}",
                 partial(from_onnx, WEIGHTED, ["--weightQuantBits", str(bits), *flags], exact=False),
             )
+    for method in ("KL", "EMA"):  # which give symmetric ranges, and ranges with zero points
+        yield f"calibrated-{method}", partial(calibrated, method)
     yield "channels-last", from_expressions
     yield "caffe", from_caffe

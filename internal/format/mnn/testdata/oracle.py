@@ -7,8 +7,10 @@ import multiprocessing
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
+import described
 import operators
 
 from bench import store
@@ -32,7 +34,7 @@ def network(model: Path, flags: list[str], folder: Path) -> None:
 def main(root: Path, subject: str) -> Iterator[str]:
     """Yield the names of the cases that could not be made."""
     forms = ((form, partial(network, Path(subject), flags)) for form, flags in FORMS.items())
-    for name, job in operators.cases() if subject == "operators" else forms:
+    for name, job in chain(operators.cases(), described.cases()) if subject == "operators" else forms:
         (root / name).mkdir()
         # MNN's converter keeps global state.
         process = multiprocessing.get_context("fork").Process(target=job, args=(root / name,))

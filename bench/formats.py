@@ -22,6 +22,8 @@ from bench.timing import MAX_ROUNDS, TURN_MS, recording_failure
 from bench.worker import Worker
 
 MODELS = ["cnn", "minilm", "gru"]
+# With int8 activations, a code that rounds the other way spreads, so these are held to a cosine with MNN's outputs.
+MNN_INT8 = {"mobilenetv2": Rule(1e-2, cosine=True), "mobilenetv3-small": Rule(2e-4, cosine=True)}
 ONNX = "onnx"  # as a rival: Skiff itself, on the ONNX form
 PADDLE_NETWORKS = {
     "resnet50": "resnet50",
@@ -37,6 +39,7 @@ class Files:
     model: Path
     inputs: Path
     want: Path
+    rule: Rule = Rule()
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,15 @@ class Job:
 
 def python(module: str, *arguments: object) -> None:
     output_of(sys.executable, "-m", module, *arguments)
+
+
+def mnn_int8(model: Model, floats: Files) -> Job:
+    """Calibrate MNN's file on its own input. What MNN then gives is what Skiff must give."""
+    path = floats.model.with_name("int8.mnn")
+    own = Files(path, floats.inputs, path.with_suffix(".npz"), MNN_INT8[model.name])
+    if not own.want.exists():
+        python("bench.peers.mnn_quantize", path.with_name("model.mnn"), own.model, own.inputs, own.want)
+    return Job(f"{model.name}-int8", f"{model.architecture}-int8", "mnn", own, None)
 
 
 def jobs(model: Model, scratch: Path) -> Iterator[Job]:
@@ -70,6 +82,8 @@ def jobs(model: Model, scratch: Path) -> Iterator[Job]:
             Files(source.with_suffix(".mnn"), narrow, onnx.want),
             onnx,
         )
+        if model.name in MNN_INT8:
+            yield mnn_int8(model, onnx)
     if network := PADDLE_NETWORKS.get(model.name):
         folder = source.parent / "paddle"
         own = Files(folder / "inference.json", folder / "in.npz", folder / "want.npz")
@@ -83,7 +97,7 @@ def check_skiff(binary: Path, files: Files) -> float:
         path = Path(folder) / "out.npz"
         output_of(binary, "run", files.model, "-i", files.inputs, "-o", path)
         try:
-            return Rule().error(store.load(path), store.load(files.want))
+            return files.rule.error(store.load(path), store.load(files.want))
         except ValueError as error:
             raise EngineError(str(error)) from error
 
@@ -103,11 +117,11 @@ def measure(binary: Path, job: Job, threads: int, rounds: int | None) -> Entry:
             if files
         }
         engines[job.peer] = (
-            partial(worker.ask, "check", own.model, own.inputs, own.want, Rule()),
+            partial(worker.ask, "check", own.model, own.inputs, own.want, own.rule),
             partial(worker.ask, "time"),
         )
         # A peer's approximations are its own affair here: it is the oracle for its files.
-        results = {name: Result(Rule(), excused=name == job.peer) for name in engines}
+        results = {name: Result(own.rule, excused=name == job.peer) for name in engines}
         entry = Entry(job.name, job.architecture, job.peer, threads, results)
         for name, (check, _) in engines.items():
             with recording_failure(results[name]):
@@ -130,7 +144,9 @@ def row(entry: Entry) -> list[str]:
 
 
 def markdown(entries: list[Entry]) -> str:
-    parts = [f"Median milliseconds. Outputs agree with the expected ones to {Rule()}, unless marked."]
+    rules = {entry.name: entry.results["skiff"].rule for entry in entries}
+    wider = "".join(f" For {name}, that is {rule}." for name, rule in rules.items() if rule != Rule())
+    parts = [f"Median milliseconds. Outputs agree with the expected ones to {Rule()}, unless marked.{wider}"]
     counts, means = sorted({entry.threads for entry in entries}), []
     for peer in dict.fromkeys(entry.group for entry in entries):
         own, title = [entry for entry in entries if entry.group == peer], TITLES[peer]

@@ -1,6 +1,7 @@
 package mnn
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/skiff/skiff/internal/format"
@@ -93,18 +94,20 @@ func scatterItems(n *node, a *array, items value) value {
 func splitToItems(n *node, a *array, _ value) value {
 	x, axis, lengths := n.in(1), n.int("axis"), n.list(n.in(2))
 	total := n.Dim(x, axis)
-	var ends value
 	if lengths.Size() == graph.Int(1) {
 		count := n.Div(n.Add(total, n.Sub(lengths, ops.Int(1))), lengths)
-		ends = n.Mul(n.Add(n.UpTo(count), ops.Int(1)), lengths)
-	} else {
-		ends = n.Op(ops.CumSum{}, lengths, ops.Int(0))
+		left := n.Sub(total, n.Mul(n.UpTo(count), lengths))
+		lengths = n.Op(ops.Min, left, lengths)
 	}
-	starts := n.Sub(ends, lengths)
-	return n.repeat(n.Dim(ends, 0), n.collect(x.DType), func(c *format.Closure, trip, items value) value {
-		start := n.list(n.pick(c.Capture(starts), trip))
-		end := n.list(n.pick(c.Capture(ends), trip))
-		part := n.Op(ops.Slice{}, c.Capture(x), start, end, ops.Ints(axis), ops.Ints(1))
+	starts := n.Op(ops.CumSum{Exclusive: true}, lengths, ops.Int(0))
+	sum := n.Reduce(ops.Sum, lengths, 0)
+	return n.repeat(n.Dim(lengths, 0), n.collect(x.DType), func(c *format.Closure, trip, items value) value {
+		before := n.list(n.pick(c.Capture(starts), trip))
+		length := n.list(n.pick(c.Capture(lengths), trip))
+		after := n.Sub(c.Capture(sum), n.Add(before, length))
+		thirds := n.settle(n.Concat(0, before, length, after), settleSteps)
+		// Split refuses lengths that are negative or do not add up, which a slice would let pass.
+		part := n.Node(ops.Split{Axis: axis, Parts: 3}, c.Capture(x), thirds)[1]
 		if !n.flag("keepdims") {
 			part = n.Squeeze(part, axis)
 		}
@@ -159,12 +162,14 @@ func (n *node) item(a *array, items, at value) value {
 	} else {
 		x = n.Op(ops.ItemAt{Item: *items.Item}, items, at)
 	}
-	for rank := range a.ranks {
-		if len(a.ranks) == 1 && rank >= 0 {
-			return n.Ranked(x, rank)
-		}
+	ranks := slices.Collect(maps.Keys(a.ranks))
+	if len(ranks) != 1 || ranks[0] < 0 {
+		return x
 	}
-	return x
+	if x == a.blank && x.Rank() != ranks[0] {
+		graph.Failf("it reads an item that was never written, and the array has no whole element_shape for its zeros")
+	}
+	return n.Ranked(x, ranks[0])
 }
 
 // stack joins the items at some indices along a new first axis.

@@ -38,7 +38,7 @@ func convInt8(n *node) value {
 	c, common := n.planar()
 	layer := int8Layer{convolution: c, outputs: common.int("outputCount")}
 	stated := n.child("symmetricQuan", int8Fields)
-	if stated.has("scale") {
+	if len(stated.floats("scale")) > 0 {
 		n.readFolded(&layer, stated)
 	} else {
 		n.readScaled(&layer, stated)
@@ -119,8 +119,10 @@ func (z *quantised) perFilter(filters int) (scales, zeros []float64) {
 }
 
 func (n *node) decodeFilters(codes value, scales, zeros []float64) value {
-	dims := generic.Pick(codes.Rank() == 3, []int{len(scales), 1, 1}, []int{len(scales), 1, 1, 1})
-	return n.Op(ops.Dequantize{}, codes, ops.Filled(tensor.Float32, scales, dims...), ops.Filled(tensor.Int8, zeros, dims...))
+	dims := []int{len(scales), 1, 1, 1}[:codes.Rank()]
+	scale := ops.Filled(tensor.Float32, scales, dims...)
+	zero := ops.Filled(tensor.Int8, zeros, dims...)
+	return n.Op(ops.Dequantize{}, codes, scale, zero)
 }
 
 // readFolded reads the older form, which is (Σ weight·code + bias)·scale. Its int32 bias has both
@@ -148,7 +150,8 @@ func (n *node) readFolded(layer *int8Layer, stated record) {
 	for i := range bias {
 		bias[i] = float64(offsets[i]) * scales[i]
 	}
-	layer.filters = n.decodeFilters(n.scope.constant(weights, tensor.Int8, dims...), scales, make([]float64, len(scales)))
+	codes := n.scope.constant(weights, tensor.Int8, dims...)
+	layer.filters = n.decodeFilters(codes, scales, make([]float64, layer.outputs))
 	layer.bias = floatList(bias...)
 	layer.in = int8Range{scale: 1, zero: float64(padding)}
 	layer.out = wholeNumbers.limited(stated)

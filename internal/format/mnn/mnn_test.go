@@ -158,9 +158,21 @@ func (e example) check(t *testing.T, weights []byte) {
 	}
 }
 
-func TestExamples(t *testing.T) {
-	for name, e := range examples {
+func checkAll(t *testing.T, family map[string]example) {
+	for name, e := range family {
 		t.Run(name, func(t *testing.T) { e.check(t, nil) })
+	}
+}
+
+func TestExamples(t *testing.T) { checkAll(t, examples) }
+
+// expectErrors runs each net on x, and looks for its key in the error.
+func expectErrors(t *testing.T, x *tensor.Tensor, nets map[string]table) {
+	t.Helper()
+	for want, n := range nets {
+		if _, err := run(t, folder(n, nil), x, device.CPU); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
 	}
 }
 
@@ -203,8 +215,6 @@ func TestLargeQuantisedMatrix(t *testing.T) {
 func TestErrors(t *testing.T) {
 	escaping := weighted(table{6: []int64{0, 16, 0}}, 0, 0, 0, 0).net
 	escaping[3].([]table)[3][7] = "../secret"
-	calibrated := linear(2, 2, nil)
-	calibrated[1] = []table{{1: 4, 4: table{0: float32(0.1)}}}
 	recursive := op(opIf, table{0: "a", 1: "a", 2: []table{names("p")}, 3: []table{names("q", "q")}}, 1, 0)
 	pastTable := quantised(1, header(3, 1, 2, 3, 0xff), 1)
 	unknown := net(input(0, nchw, 1), op(153, table{}, 2, 0), op(9999, table{}, 3, 2), op(opUnary, table{0: 27}, 1, 3))
@@ -222,7 +232,6 @@ func TestErrors(t *testing.T) {
 		"the file holds 8":                folder(net(constant(1, dims(3), 1, 2)), nil),
 		"nothing defines the tensor":      folder(net(op(opUnary, table{}, 1, 7)), nil),
 		"but the tensor has 6":            folder(raster(dims(3), 4, 0, 0, 1, 0, 0, 0, 1, 1, 1, 3), nil),
-		"int8 activations":                folder(calibrated, nil),
 		"one runs itself":                 folder(branches(recursive, recursive), nil),
 
 		"unsupported operators: Svd, UnaryOp (function 27), operator 9999": folder(unknown, nil),
@@ -274,12 +283,14 @@ func TestIs(t *testing.T) {
 
 func FuzzImport(f *testing.F) {
 	var files [][2][]byte
-	for _, name := range slices.Sorted(maps.Keys(examples)) {
-		files = append(files, [2][]byte{encode(examples[name].net)})
+	for _, family := range []map[string]example{examples, int8Examples, arrayExamples, detectionExamples} {
+		for _, name := range slices.Sorted(maps.Keys(family)) {
+			files = append(files, [2][]byte{encode(family[name].net)})
+		}
 	}
 	// Every operator is seeded, on inputs and parameters that few of them can use.
 	for kind := range 605 {
-		if kind < 160 || kind > 255 && kind < 310 || kind > 599 {
+		if kind < 160 || kind > 255 && kind < 310 || kind > 511 && kind < 520 || kind > 599 {
 			constant := op(opConst, table{0: dims(2), 2: 3, 5: dims(1, 2)}, 2)
 			operands := []int{0, 2, 2, 2}[:1+kind%4]
 			n := net(input(0, nchw, 1, 2, 2, 2), constant, op(kind, table{}, 1, operands...))

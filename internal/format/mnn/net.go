@@ -25,7 +25,8 @@ type network struct {
 	// described has what a model saved with fixed shapes says of its tensors.
 	described map[int]record
 	// ranges has those of the tensors that were calibrated for int8.
-	ranges    map[int]int8Range
+	ranges map[int]int8Range
+	// onlyMoved has the tensors that no operator computes with.
 	onlyMoved map[int]bool
 }
 

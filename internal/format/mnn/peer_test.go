@@ -17,10 +17,11 @@ import (
 const tolerance = 1e-4
 
 // oracle has MNN write the cases of a subject, and returns their folder.
-func oracle(t *testing.T, subject string) string {
+func oracle(t *testing.T, subject ...string) string {
 	t.Helper()
 	dir := t.TempDir()
-	cmd := exec.CommandContext(t.Context(), testenv.Python(t), filepath.Join("testdata", "oracle.py"), dir, subject)
+	arguments := append([]string{filepath.Join("testdata", "oracle.py"), dir}, subject...)
+	cmd := exec.CommandContext(t.Context(), testenv.Python(t), arguments...)
 	root, _ := filepath.Abs(filepath.Join("..", "..", ".."))
 	cmd.Env = append(os.Environ(), "PYTHONPATH="+root)
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -92,6 +93,24 @@ func TestOperatorsMatchPeers(t *testing.T) {
 			}
 			expectNear(t, outputs(t, dir), arrays(t, dir, want), tolerance)
 		})
+	}
+}
+
+// A code that rounds the other way spreads through a network, so int8 is held to a cosine.
+func TestInt8NetworkMatchesMNN(t *testing.T) {
+	t.Parallel()
+	const leastCosine = 0.9998
+	source := filepath.Join(testenv.Models(t), "mobilenetv3-small")
+	dir := filepath.Join(oracle(t, source, "int8"), "int8")
+	got := tensor.Data[float32](outputs(t, dir)["output"])
+	var product, gotSquares, wantSquares float64
+	for i, want := range tensor.Data[float32](arrays(t, dir, "mnn.npz")["output"]) {
+		product += float64(got[i] * want)
+		gotSquares += float64(got[i] * got[i])
+		wantSquares += float64(want * want)
+	}
+	if cosine := product / math.Sqrt(gotSquares*wantSquares); !(cosine >= leastCosine) {
+		t.Errorf("the cosine with MNN's output is %g, want at least %g", cosine, leastCosine)
 	}
 }
 

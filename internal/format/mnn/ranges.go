@@ -45,7 +45,7 @@ func (r int8Range) check() error {
 	case !(r.scale > 0) || math.IsInf(r.scale, 0):
 		return fmt.Errorf("its int8 scale is %g, want a positive number", r.scale)
 	case !isCode(r.zero) || !isCode(r.lowest) || !isCode(r.highest):
-		return fmt.Errorf("its zero point %g and its limits %g and %g must be int8 numbers", r.zero, r.lowest, r.highest)
+		return fmt.Errorf("its zero point %g and its limits %g and %g must be int8", r.zero, r.lowest, r.highest)
 	case r.lowest > r.highest:
 		return errors.New("its lowest int8 code is above its highest")
 	}
@@ -82,12 +82,22 @@ func (g *network) spreadRanges() {
 	keepers := slices.DeleteFunc(slices.Clone(g.ops), func(o *operation) bool {
 		return !slices.Contains(movers, o.kind) && !slices.Contains(rangeKeepers, o.kind)
 	})
-	for range 2 { // what came backwards goes on along other branches
-		for _, o := range keepers {
-			g.lendRange(o.operands(), o.outputs)
-		}
-		for _, o := range slices.Backward(keepers) {
-			g.lendRange(o.outputs, o.operands())
+	for _, o := range keepers {
+		g.lendRange(o.operands(), o.outputs)
+	}
+	for _, o := range slices.Backward(keepers) {
+		g.lendRange(o.outputs, o.operands())
+	}
+}
+
+func (g *network) lendRange(from, to []int) {
+	if len(from) != 1 {
+		return
+	}
+	lent, ok := g.ranges[from[0]]
+	for _, index := range to {
+		if _, has := g.ranges[index]; ok && !has {
+			g.ranges[index] = lent
 		}
 	}
 }
@@ -102,18 +112,6 @@ func (g *network) findOnlyMoved() {
 		for _, index := range o.inputs {
 			soFar, seen := g.onlyMoved[index]
 			g.onlyMoved[index] = (soFar || !seen) && slices.Contains(movers, o.kind)
-		}
-	}
-}
-
-func (g *network) lendRange(from, to []int) {
-	if len(from) != 1 {
-		return
-	}
-	lent, ok := g.ranges[from[0]]
-	for _, index := range to {
-		if _, has := g.ranges[index]; ok && !has {
-			g.ranges[index] = lent
 		}
 	}
 }
@@ -153,14 +151,22 @@ func (n *node) convertCalibrated(convert func(*node) []value) []value {
 		return n.moveCodes(convert)
 	case n.poolsCodes():
 		return []value{n.decode(n.poolCodes(n.codes(0)), n.outputRange())}
-	case slices.Contains(rounders, kind), kind == "UnaryOp" && n.has("tableInt8"):
-		for i := range n.op.operands() {
-			n.inputs[i].value = n.decode(n.codes(i), n.inputRange(i))
-		}
-		codes := n.encode(convert(n)[0], n.outputRange())
-		return []value{n.decode(codes, n.outputRange())}
+	case slices.Contains(rounders, kind), kind == "UnaryOp" && n.has("tableInt8"): // the table is the function, rounded
+		return []value{n.roundAround(convert)}
 	}
 	return convert(n)
+}
+
+// roundAround computes in floats, from rounded operands to a rounded result.
+func (n *node) roundAround(convert func(*node) []value) value {
+	for i := range n.op.operands() {
+		n.inputs[i].value = n.decode(n.codes(i), n.inputRange(i))
+	}
+	y := convert(n)[0]
+	if y.DType != tensor.Float32 { // a comparison
+		return y
+	}
+	return n.decode(n.encode(y, n.outputRange()), n.outputRange())
 }
 
 // moveCodes moves the operands as codes. MNN makes one copy of a run of moves, so only the last rounds floats.

@@ -15,6 +15,9 @@ import (
 // maxUnrolled is the length of the longest such list.
 const maxUnrolled = 256
 
+// settleSteps is how far back a position is followed to constants.
+const settleSteps = 10
+
 func (n *node) collect(dtype tensor.DType, list ...value) value {
 	return n.Op(ops.Collect{Kind: graph.Sequence, Item: graph.Type{DType: dtype}}, list...)
 }
@@ -29,14 +32,14 @@ func listOf(items value) ([]value, bool) {
 
 // known returns the one integer in x, if that does not depend on the inputs.
 func (n *node) known(x value) (int, bool) {
-	if numbers, ok := n.settle(x, 8).Ints(); ok && len(numbers) == 1 {
+	if numbers, ok := n.settle(x, settleSteps).Ints(); ok && len(numbers) == 1 {
 		return numbers[0], true
 	}
 	return 0, false
 }
 
 // pick returns one row of x.
-func (n *node) pick(x, at value) value { return n.settle(n.Op(ops.Gather{}, x, at), 8) }
+func (n *node) pick(x, at value) value { return n.settle(n.Op(ops.Gather{}, x, at), settleSteps) }
 
 func (n *node) length(items value) value {
 	if list, known := listOf(items); known {

@@ -59,7 +59,7 @@ def scales(count: int, about: float) -> list[float]:
 
 
 def int8_operators() -> Net:
-    """Use the older spelling, with a scale for each channel."""
+    """Use the older spelling, with a scale for each channel. MNN itself no longer runs EltwiseInt8."""
     net = Net({"x": noise(2, 8, 6, 6)})
     net.blocked("blocked", "x")
     net.add("q = FloatToInt8 blocked", "QuantizedFloatParam", tensorScale=scales(8, 30), clampMin=-127)
@@ -71,22 +71,11 @@ def int8_operators() -> Net:
     each = dense | {"weight": codes(8, 3, 3), "scale": scales(8, 3e-3)}
     net.add("depthwise = DepthwiseConvInt8 q", "Convolution2D", common=window | {"group": 8}, symmetricQuan=each)
     square = {"kernelX": 2, "kernelY": 2, "strideX": 2, "strideY": 2}
-    net.add("maximum = Pooling q", "Pool", type="MAXPOOL", **square)
+    # On x86, MNN takes negative codes for greater than positive ones, so this follows a ReLU.
+    net.add("maximum = Pooling conv", "Pool", type="MAXPOOL", **square)
     net.add("mean = Pooling q", "Pool", type="AVEPOOL", **square)
     for name in ("q", "conv", "shifted", "depthwise", "maximum", "mean"):
         net.add(f"y_{name} = Int8ToFloat {name}", "QuantizedFloatParam", tensorScale=scales(8, 0.1), zeroPoint=3)
-    return net
-
-
-def int8_sum() -> Net:
-    """Keep to whole sums, since MNN rounds them on Arm and cuts their fractions off on x86."""
-    net = Net({"x": noise(1, 8, 6, 6)})
-    net.blocked("blocked", "x")
-    for name, scale in (("a", 30), ("b", -11)):
-        net.add(f"{name} = FloatToInt8 blocked", "QuantizedFloatParam", tensorScale=scales(8, scale))
-    factors = {"inputQuan0": 4, "inputQuan1": 2, "outputQuan": 0.5}
-    net.add("sum = EltwiseInt8 a b", "EltwiseInt8", **{k: {"tensorScale": [x] * 8} for k, x in factors.items()})
-    net.add("y = Int8ToFloat sum", "QuantizedFloatParam", tensorScale=[1] * 8)
     return net
 
 
@@ -118,7 +107,8 @@ def caffe_ssd(*, refined: bool) -> Net:
     stated: Fields = {"imageWidth": 64, "imageHeight": 48, "stepWidth": 9, "stepHeight": 10, "aspectRatios": [0.7]}
     net.add("y_clipped = PriorBox map4 image4", "PriorBox", minSizes=[9, 30], clip=True, **common | stated)
     net.add("priors = Concat y_wide y_clipped", "Axis", axis=2)
-    limits: Fields = {"nmsThresholdold": 0.3, "keepTopK": 40, "confidenceThreshold": 0.2, "objectnessScore": 0.2}
+    limits: Fields = {"nmsThresholdold": 0.3, "confidenceThreshold": 0.2, "objectnessScore": 0.2}
+    limits["keepTopK"] = 500 if refined else 40  # more and fewer than there are detections
     line = "y = DetectionOutput offsets4 scores4 priors" + " objects4 moves4" * refined
     net.add(line, "DetectionOutput", classCount=classes, shareLocation=1, codeType=2, **limits)
     return net
@@ -136,12 +126,12 @@ def tensorflow_ssd() -> Net:
 def record(describe: Callable[[], Net], folder: Path) -> None:
     net = describe()
     net.write(folder)
-    store.save(folder / "mnn.npz", Mnn(folder / "model.mnn", 1).run(net.inputs))
+    engine = Mnn(folder / "model.mnn", 1)
+    store.save(folder / "mnn.npz", engine.run(net.inputs))
 
 
 def cases() -> Iterator[tuple[str, Callable[[Path], None]]]:
     yield "int8-operators", partial(record, int8_operators)
-    yield "int8-sum", partial(record, int8_sum)
     yield "tensorflow-arrays", partial(record, tensorflow_arrays)
     yield "caffe-ssd", partial(record, partial(caffe_ssd, refined=False))
     yield "caffe-refinedet", partial(record, partial(caffe_ssd, refined=True))

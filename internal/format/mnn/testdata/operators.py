@@ -157,16 +157,15 @@ def from_onnx(text: str, flags: list[str], folder: Path, exact: bool = True) -> 
 
 
 CALIBRATED = """u = Conv<pads=[1,1,1,1]>(x, first, c)  a = Relu(u)  d = Conv<group=8, pads=[1,1,1,1]>(a, wd, c)
-    s = Add(d, a)  t = Relu(s)  p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(t)  g = GlobalAveragePool(p)
-    e = Sigmoid(g)  k = Mul(p, e)  j = Concat<axis=1>(k, p)  y0 = Conv(j, second, b)
-    f = Flatten(g)  y1 = MatMul(f, third)"""
+    s = Add(d, a)  t = {activation}(s)  p = {pool}<kernel_shape=[2,2], strides=[2,2]>(t)  g = GlobalAveragePool(p)
+    e = {gate}(g)  k = Mul(p, e)  j = Concat<axis=1>(k, p)  y0 = Conv(j, second, b)
+    f = Flatten(e)  y1 = MatMul(f, third)"""
 
 
-def calibrated(method: str, folder: Path) -> None:
+def calibrated(text: str, method: str, folder: Path) -> None:
     """Have MNN's quantiser give ranges to a small network."""
-    model = parser.parse_model(
-        f'<ir_version: 8, opset_import: ["": 17]> g (float[1,3,8,8] x) => (float[?,?,?,?] y0, float[?,?] y1) {{ {CALIBRATED} }}'
-    )
+    header = '<ir_version: 8, opset_import: ["": 17]> g (float[1,3,8,8] x) => (float[?,?,?,?] y0, float[?,?] y1)'
+    model = parser.parse_model(f"{header} {{ {text} }}")
     layers = {"first": weights(8, 3, 3, 3), "second": weights(6, 16, 1, 1), "third": weights(8, 5)}
     layers |= {name: CONSTANTS[name] for name in ("c", "wd", "b")}
     model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in layers.items())
@@ -295,7 +294,13 @@ def cases() -> Iterator[tuple[str, Callable[[Path], None]]]:
                 f"{bits}-bit-{name}",
                 partial(from_onnx, WEIGHTED, ["--weightQuantBits", str(bits), *flags], exact=False),
             )
-    for method in ("KL", "EMA"):  # which give symmetric ranges, and ranges with zero points
-        yield f"calibrated-{method}", partial(calibrated, method)
+    yield (
+        "symmetric-ranges",
+        partial(calibrated, CALIBRATED.format(activation="Relu", pool="MaxPool", gate="Sigmoid"), "KL"),
+    )
+    # MNN stops the ReLU of a sum at the code 0, and on x86 its maximum is wrong where codes differ in sign.
+    # This method also leaves a sigmoid in floats, where MNN approximates it.
+    shifted = CALIBRATED.format(activation="Identity", pool="AveragePool", gate="Abs")
+    yield "ranges-with-zero-points", partial(calibrated, shifted, "EMA")
     yield "channels-last", from_expressions
     yield "caffe", from_caffe

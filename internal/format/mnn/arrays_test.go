@@ -47,6 +47,7 @@ func fromRows(y *tensor.Tensor, n table) example { return example{n, threeRows, 
 var (
 	scatterRows = op(opScatterItems, table{}, 2, handle, order, 0, blank)
 	splitRows   = op(opSplit, table{keepDims: 0}, 2, handle, 0, one, blank)
+	readSecond  = op(opRead, table{}, 1, handle, one, 2)
 	stackItems  = op(opJoin, table{newAxis: 1}, 1, handle, 3)
 )
 
@@ -70,9 +71,9 @@ var arrayExamples = map[string]example{
 	"write integers": fromRows(tensor.Of([]int32{2, 0, 1}, 1, 3),
 		withArray(3, zero, table{growing: 1}, op(opWrite, table{}, 3, handle, zero, order, blank), stackItems)),
 	"uneven split": fromRows(floats(dims(1, 2), 5, 6),
-		withArray(3, zero, nil, op(opSplit, table{}, 2, handle, 0, two, blank), op(opRead, table{}, 1, handle, one, 2))),
+		withArray(3, zero, nil, op(opSplit, table{}, 2, handle, 0, two, blank), readSecond)),
 	"split by lengths": fromRows(floats(dims(0, 2)),
-		withArray(3, zero, nil, op(opSplit, table{}, 2, handle, 0, order, blank), op(opRead, table{}, 1, handle, one, 2))),
+		withArray(3, zero, nil, op(opSplit, table{}, 2, handle, 0, order, blank), readSecond)),
 	"in a loop": fromRows(floats(dims(3, 2), 5, 6, 3, 4, 1, 2), appendThrice()),
 }
 
@@ -107,11 +108,12 @@ func TestLongArray(t *testing.T) {
 
 func TestArrayErrors(t *testing.T) {
 	short := integers(4, dims(2), 1, 1)
+	splitShort := op(opSplit, table{}, 3, handle, 0, 4, blank)
 	expectErrors(t, threeRows, map[string]table{
 		"want a TensorArray":     withArray(3, zero, nil, op(opRead, table{}, 1, handle, zero, 0)),
 		`"y" is a TensorArray`:   withArray(3, zero, nil, op(opInsert, table{}, 1, handle, zero, 0, blank)),
 		"out of range":           withArray(3, two, nil, scatterRows, op(opRead, table{}, 1, handle, zero, 2)),
-		"(TensorArraySplit): ":   withArray(3, zero, nil, short, op(opSplit, table{}, 3, handle, 0, 4, blank), stackItems),
+		"(TensorArraySplit): ":   withArray(3, zero, nil, short, splitShort, stackItems),
 		"that was never written": withArray(3, two, nil, op(opWrite, table{}, 3, handle, one, 0, blank), stackItems),
 	})
 }

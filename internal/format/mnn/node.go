@@ -139,7 +139,7 @@ func (s *scope) convertNode(o *operation) {
 // settle returns a small value as a constant, if it is within some steps of
 // constants. MNN's converter computes axes and ranks, which converters here must know.
 func (n *node) settle(v value, steps int) value {
-	if v.Node == nil || v.Kind != graph.Tensor || steps == 0 || !v.Static() || !graph.Int(graph.MaxElems).AtLeast(v.Size()) {
+	if v.Node == nil || steps == 0 || !v.Static() || !graph.Int(graph.MaxElems).AtLeast(v.Size()) {
 		return v
 	}
 	if _, fixed := graph.Numbers(v.Elems); fixed && v.Elems != nil {

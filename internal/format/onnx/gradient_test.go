@@ -64,7 +64,8 @@ func TestGradientErrors(t *testing.T) {
 
 func TestGradientsOfGradientsAreBounded(t *testing.T) {
 	const order = 40
-	all := parts(training, Input("x", tensor.Float32, 2), Node("Tanh", "x", "y0"), OutputOf(fmt.Sprint("y", order), nil))
+	all := parts(training, Input("x", tensor.Float32, 2), Node("Tanh", "x", "y0"))
+	all = append(all, OutputOf(fmt.Sprint("y", order), nil))
 	for i := range order {
 		all = append(all, gradientOf(fmt.Sprint("y", i), "x", "", "x", fmt.Sprint("y", i+1)))
 	}

@@ -24,6 +24,7 @@ class Net:
         self.inputs = inputs
         self.names: list[str] = []
         self.ops: list[Fields] = []
+        self.ranges: dict[str, Fields] = {}
         for name, x in inputs.items():
             dtype = "DT_INT32" if x.dtype.kind == "i" else "DT_FLOAT"
             self.add(f"{name} = Input", "Input", dims=x.shape, dtype=dtype, dformat="NCHW")
@@ -44,7 +45,9 @@ class Net:
 
     def write(self, folder: Path) -> None:
         outputs = [name for name in self.names if name.startswith("y")]
-        text = json.dumps({"oplists": self.ops, "tensorName": self.names, "outputName": outputs})
+        ranges = [{"index": self.names.index(name), "quantInfo": info} for name, info in self.ranges.items()]
+        net = {"oplists": self.ops, "tensorName": self.names, "outputName": outputs, "extraTensorDescribe": ranges}
+        text = json.dumps(net)
         (folder / "model.json").write_text(text, encoding="utf-8")
         mnn_convert.run("JSON", folder / "model.json", folder / "model.mnn")
         store.save(folder / "in.npz", self.inputs)
@@ -76,6 +79,22 @@ def int8_operators() -> Net:
     net.add("mean = Pooling q", "Pool", type="AVEPOOL", **square)
     for name in ("q", "conv", "shifted", "depthwise", "maximum", "mean"):
         net.add(f"y_{name} = Int8ToFloat {name}", "QuantizedFloatParam", tensorScale=scales(8, 0.1), zeroPoint=3)
+    return net
+
+
+def int8_layer() -> Net:
+    """Use a ConvInt8 with a bias of floats, whose tensors' ranges overrule its own scales."""
+    net = Net({"x": noise(2, 8, 6, 6)})
+    net.blocked("blocked", "x")
+    stored = {"buffer": codes(8, 8, 3, 3), "alpha": scales(8, 2e-3), "type": 4, "quantScale": 1}
+    layer = {
+        "common": {"kernelX": 3, "kernelY": 3, "padX": 1, "padY": 1, "outputCount": 8, "inputCount": 8, "relu": True},
+        "bias": weights(8).tolist(),
+        "quanParameter": stored | {"scaleIn": 0.03, "scaleOut": 0.05},
+        "symmetricQuan": {"zeroPoint": 7, "outputZeroPoint": -30},
+    }
+    net.add("y = ConvInt8 blocked", "Convolution2D", **layer)
+    net.ranges = {"blocked": {"scale": 0.021, "zero": -4}, "y": {"scale": 0.033, "zero": -90}}
     return net
 
 
@@ -132,6 +151,7 @@ def record(describe: Callable[[], Net], folder: Path) -> None:
 
 def cases() -> Iterator[tuple[str, Callable[[Path], None]]]:
     yield "int8-operators", partial(record, int8_operators)
+    yield "int8-layer", partial(record, int8_layer)
     yield "tensorflow-arrays", partial(record, tensorflow_arrays)
     yield "caffe-ssd", partial(record, partial(caffe_ssd, refined=False))
     yield "caffe-refinedet", partial(record, partial(caffe_ssd, refined=True))

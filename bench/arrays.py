@@ -19,6 +19,8 @@ from bench.array_jobs import JOBS, model_of
 
 ROUNDS = 3
 PEERS = ("NumPy", "ONNX Runtime")
+FRESH = "into new memory"
+WAYS = ("Skiff", FRESH)
 Asker = Callable[[str], Any]
 
 
@@ -32,9 +34,8 @@ class Comparison:
     def agrees(self) -> bool:
         return self.error <= TOLERANCE
 
-    @property
-    def ratio(self) -> float:
-        return median(self.ms["Skiff"]) / min(median(self.ms[peer]) for peer in PEERS if peer in self.ms)
+    def ratio(self, way: str) -> float:
+        return median(self.ms[way]) / min(median(self.ms[peer]) for peer in PEERS if peer in self.ms)
 
 
 @contextmanager
@@ -63,6 +64,7 @@ def compare(job: str, skiff: Asker, peers: Asker, rounds: int) -> Comparison:
     row = Comparison(job)
     for _ in range(rounds):
         got = skiff(job)
+        row.ms.setdefault(FRESH, []).append(got["fresh_ms"])
         for name, outcome in {"Skiff": got, **peers(job)}.items():
             row.ms.setdefault(name, []).append(outcome["ms"])
             error = relative_error({"y": np.array(got["samples"])}, {"y": np.array(outcome["samples"])})
@@ -86,8 +88,9 @@ def markdown(rows: list[Comparison]) -> str:
         return f"{ms:.3g} ms" if ms >= 0.01 else f"{ms * 1e3:.2f} µs"
 
     def cells(row: Comparison) -> list[str]:
-        ratio = report.times(row.ratio) if row.agrees else f"off by {row.error:.1e}"
-        return [row.job, *(cell(row.ms.get(name)) for name in ("Skiff", *PEERS)), ratio]
+        ratios = [report.times(row.ratio(way)) if row.agrees else f"off by {row.error:.1e}" for way in WAYS]
+        return [row.job, *(cell(row.ms.get(name)) for name in ("Skiff", *PEERS)), *ratios]
 
-    mean = ["geometric mean", "", "", "", report.times(geometric_mean(row.ratio for row in rows))]
-    return report.table(["job, on one thread", "Skiff", *PEERS, "÷ the faster"], [*map(cells, rows), mean])
+    means = [report.times(geometric_mean(row.ratio(way) for row in rows)) for way in WAYS]
+    headings = ["job, on one thread", "Skiff", *PEERS, "÷ the faster", FRESH]
+    return report.table(headings, [*map(cells, rows), ["geometric mean", "", "", "", *means]])
